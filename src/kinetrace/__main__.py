@@ -1,0 +1,3 @@
+from kinetrace.cli.main import main
+
+main()

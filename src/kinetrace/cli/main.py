@@ -1,0 +1,48 @@
+"""The `kinetrace` command. Commands import the library when they run, which keeps `--help` quick."""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from kinetrace.cli import models, run, train
+from kinetrace.core.errors import KinetraceError
+from kinetrace.core.version import VERSION
+
+app = typer.Typer(
+    help="Markerless motion capture: video in, people in 3D out.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(run.run)
+app.command()(run.demo)
+app.add_typer(models.app, name="models")
+app.add_typer(train.app, name="train")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"kinetrace {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    # Unwinding, unlike dying on the spot, removes files that are still being written.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # names that a console cannot show
+    try:
+        app(prog_name="kinetrace")
+    except KinetraceError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,1 @@
+"""Frozen values, geometry and errors. Needs numpy only."""

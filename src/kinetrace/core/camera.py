@@ -1,0 +1,48 @@
+"""A pinhole camera."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinetrace.core.arrays import require_shape
+
+ASSUMED_FOCAL_LENGTH = 1.0  # long sides of the picture: a 36 mm lens, between a phone's and a camcorder's
+
+
+@dataclass(frozen=True, eq=False)
+class Camera:
+    """X_camera = rotation @ X_world + translation, with camera x right, y down and z forward.
+
+    Attributes:
+        size: width and height of the upright picture, pixels.
+        matrix: (3, 3) intrinsics, pixels.
+        distortion: (5,) k1, k2, p1, p2, k3 in OpenCV's model.
+        rotation: (3, 3).
+        translation: (3,) metres.
+        assumed: True if no calibration was given.
+    """
+
+    size: tuple[int, int]
+    matrix: np.ndarray
+    distortion: np.ndarray
+    rotation: np.ndarray
+    translation: np.ndarray
+    assumed: bool
+
+    def __post_init__(self) -> None:
+        require_shape("matrix", self.matrix, 3, 3)
+        require_shape("distortion", self.distortion, 5)
+        require_shape("rotation", self.rotation, 3, 3)
+        require_shape("translation", self.translation, 3)
+
+    @classmethod
+    def assume(cls, size: tuple[int, int]) -> "Camera":
+        """An ordinary lens at the origin, held level and looking along +Y."""
+        focal = ASSUMED_FOCAL_LENGTH * max(size)
+        matrix = np.array([[focal, 0, size[0] / 2], [0, focal, size[1] / 2], [0, 0, 1]])
+        level = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])
+        return cls(size, matrix, np.zeros(5), level, np.zeros(3), assumed=True)
+
+    def rays(self, pixels: np.ndarray) -> np.ndarray:
+        """(..., 3) directions in camera axes, with z = 1, through (..., 2) undistorted pixels."""
+        return np.concatenate([pixels, np.ones_like(pixels[..., :1])], axis=-1) @ np.linalg.inv(self.matrix).T

@@ -1,0 +1,84 @@
+"""Everything known about one recording. It holds no frames."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from kinetrace.core.arrays import require_timeline
+from kinetrace.core.camera import Camera
+from kinetrace.core.keypoints import Keypoints
+from kinetrace.core.motion import Motion
+
+SourceKind = Literal["video", "photo", "sequence"]
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """One camera's recording.
+
+    Attributes:
+        source: absolute path of the video, photo or folder of photos.
+        frames: (T,) numbers of the frames that were read, counted from the start of the source.
+        times: (T,) real seconds from the start of the source.
+        clock_offset: seconds to add to `times` for the capture's clock.
+    """
+
+    source: str
+    kind: SourceKind
+    sha256: str
+    frames: np.ndarray
+    times: np.ndarray
+    camera: Camera
+    clock_offset: float = 0.0
+
+    def __post_init__(self) -> None:
+        require_timeline(self.frames, self.times)
+
+
+@dataclass(frozen=True)
+class Repair:
+    """A change made to what was observed, from its first frame to its last."""
+
+    kind: str
+    first_frame: int
+    last_frame: int
+    joints: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Person:
+    """One person. `views` follows `Capture.views`, with no rows where a view never saw them."""
+
+    id: int
+    views: tuple[Keypoints, ...]
+    motion: Motion
+    repairs: tuple[Repair, ...] = ()
+    quality: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def keypoints(self) -> Keypoints:
+        """The 2D keypoints in the first view."""
+        return self.views[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Capture:
+    """The people in one recording, seen from one view or several.
+
+    Attributes:
+        people: by ID, which counts from 1 in order of box height summed over frames.
+        settings: the options and the version that made it.
+        models: sha256 of each network used, by file name.
+        notes: what a user should know of this result, in words.
+    """
+
+    views: tuple[View, ...]
+    people: tuple[Person, ...]
+    settings: dict[str, str | float | None] = field(default_factory=dict)
+    models: dict[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if any(len(person.views) != len(self.views) for person in self.people):
+            raise ValueError(f"every person needs keypoints for each of the {len(self.views)} views")

@@ -1,0 +1,39 @@
+"""One person's 2D keypoints in one view."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinetrace.core.arrays import require_shape
+from kinetrace.core.rows import Rows
+
+CONFIDENT = 0.5  # below this a keypoint is the model's guess at something it could not see
+
+
+@dataclass(frozen=True, eq=False)
+class Keypoints(Rows):
+    """A row for each frame in which the person was found, timed on the view's clock.
+
+    Attributes:
+        points: (T, J, 2) pixels from the top left corner of the upright picture; NaN outside it.
+        confidence: (T, J) 0 to 1 that the joint is visible there; 0 where the point is NaN.
+        scores: (T,) 0 to 1, for ranking: how sure it is that this is a person in this pose.
+    """
+
+    points: np.ndarray
+    confidence: np.ndarray
+    scores: np.ndarray
+
+    PER_FRAME = ("points", "confidence", "scores")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_shape("points", self.points, len(self.frames), len(self.skeleton), 2)
+        require_shape("confidence", self.confidence, len(self.frames), len(self.skeleton))
+        require_shape("scores", self.scores, len(self.frames))
+
+    @property
+    def box_heights(self) -> np.ndarray:
+        """(T,) pixels from the highest keypoint to the lowest; 0 where there is none."""
+        y = self.points[..., 1]
+        return np.nan_to_num(np.fmax.reduce(y, axis=1) - np.fmin.reduce(y, axis=1))

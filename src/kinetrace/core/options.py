@@ -1,0 +1,23 @@
+"""Choices that the command line and the library share. Light enough to import for `--help`."""
+
+import os
+from collections.abc import Callable
+from typing import Literal
+
+Quality = Literal["fast", "balanced", "best"]
+People = Literal["all", "tallest"] | int
+
+# Called with a stage's name, the work done, and the work in all if that is known.
+Progress = Callable[[str, int, int | None], None]
+
+DEFAULT_QUALITY: Quality = "balanced"
+DEFAULT_EXPORTS = ("csv",)
+
+
+def no_progress(stage: str, done: int, total: int | None) -> None:
+    """The `Progress` of a caller that wants none."""
+
+
+def usable_cores() -> int:
+    """The cores that this process may use, which a cluster's scheduler may set below the machine's."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,73 @@
+"""The CMU motion capture set, in the layout that docs/lifter.md describes."""
+
+import csv
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from kinetrace.core.errors import InputError
+from kinetrace.core.geometry import unit
+from kinetrace.core.skeleton import BODY, SIDES
+
+CREDIT = (
+    "The data used in this project was obtained from mocap.cs.cmu.edu. "
+    "The database was created with funding from NSF EIA-0196217."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Clip:
+    """One take.
+
+    Attributes:
+        positions: (T, J, 3) metres of `BODY` at 30 frames/s, Z up, floor at 0.
+        source_fps: the rate it was available at; under 30, the frames between are interpolated.
+    """
+
+    name: str
+    positions: np.ndarray
+    source_fps: float
+
+
+def read_clips(folder: Path, split: str) -> list[Clip]:
+    """Every clip of a split: train, val or test."""
+    try:
+        with (folder / "index.csv").open(encoding="utf-8-sig", newline="") as index:
+            wanted = {row["clip"] for row in csv.DictReader(index) if row["split"] == split}
+        clips = [clip for path in sorted(folder.glob("cmu/*.npz")) for clip in _read_subject(path, wanted)]
+    except (OSError, KeyError, ValueError) as error:
+        raise InputError(
+            f"{folder}: cannot be read as a motion set ({error!r}). It needs index.csv, with comma-separated "
+            "columns `clip` and `split`, and cmu/*.npz: see docs/lifter.md."
+        ) from error
+    if not clips:
+        raise InputError(f"{folder}: index.csv puts no clip of cmu/*.npz in the split `{split}`.")
+    return clips
+
+
+def _read_subject(path: Path, wanted: set[str]) -> list[Clip]:
+    with np.load(path) as file:
+        names, bounds, rates = file["clips"].tolist(), file["bounds"], file["source_fps"]
+        if wanted.isdisjoint(names):
+            return []
+        metres = (file["root"][:, None] + np.cumsum(file["joints_delta"], axis=0)).astype(np.float32) / 1000
+        body = _as_body(dict(zip(file["joint_names"].tolist(), metres.swapaxes(0, 1), strict=True)))
+    return [
+        Clip(name, body[start:end], float(rate))
+        for name, start, end, rate in zip(names, bounds, bounds[1:], rates, strict=False)
+        if name in wanted
+    ]
+
+
+def _as_body(joints: dict[str, np.ndarray]) -> np.ndarray:
+    """CMU's root lies above and behind the hips, and it has no heels."""
+    joints["pelvis"] = (joints["left_hip"] + joints["right_hip"]) / 2
+    body_left = unit(joints["left_hip"] - joints["right_hip"])
+    for side in SIDES:
+        ankle = joints[f"{side}_ankle"]
+        foot = joints[f"{side}_toe"] - ankle
+        # A pointed foot lies along the shank, and then only the hips tell which way is left.
+        left = unit(np.cross(unit(joints[f"{side}_knee"] - ankle), unit(foot)) + 0.15 * body_left)
+        joints[f"{side}_heel"] = ankle - 0.2 * foot - 0.4 * np.cross(foot, left)
+    return np.stack([joints[name] for name in BODY.joints], axis=1)

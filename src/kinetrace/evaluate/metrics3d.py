@@ -1,0 +1,28 @@
+"""Errors of (T, J, 3) joint positions, as (T, J) distances in the unit of the truth."""
+
+import numpy as np
+
+from kinetrace.core.geometry import align_similarity
+from kinetrace.core.timeline import interpolate
+
+
+def joint_errors(predicted: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """With both sides relative to their pelvis, the mean of these is MPJPE."""
+    return np.linalg.norm(predicted - truth, axis=-1)
+
+
+def aligned_joint_errors(predicted: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """After each frame's best shift, turn and scale. The mean of these is PA-MPJPE."""
+    return joint_errors(align_similarity(predicted, truth), truth)
+
+
+def on_every_frame(values: np.ndarray, frames: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(T, J, D) values at `frames`, with NaN gaps, filled in at the wanted frames, so that a gap wins nothing.
+
+    Returns those values, 0 for a joint that is never known, and which wanted frames had every joint.
+    """
+    known = ~np.isnan(values).any(axis=-1)
+    filled = np.zeros((len(wanted), *values.shape[1:]))
+    for joint in np.flatnonzero(known.any(axis=0)):
+        filled[:, joint] = interpolate(wanted, frames[known[:, joint]], values[known[:, joint], joint])
+    return filled, np.isin(wanted, frames[known.all(axis=1)])

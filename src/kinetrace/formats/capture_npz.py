@@ -1,0 +1,76 @@
+"""`capture.npz`: a whole Capture as NumPy arrays and one JSON header, with no pickle. See docs/files.md."""
+
+import json
+import zipfile
+import zlib
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kinetrace.core.camera import Camera
+from kinetrace.core.capture import Capture, Person, Repair, View
+from kinetrace.core.errors import InputError
+from kinetrace.core.keypoints import Keypoints
+from kinetrace.core.motion import Motion
+from kinetrace.core.skeleton import Skeleton
+
+NAME = "capture.npz"
+FORMAT_VERSION = 1
+MAX_BYTES = 8 * 10**9  # unpacked; a day of one person at 60 frames/s is under half of that
+
+# Field names are the format: renaming or removing one needs a new version and a migration.
+_KINDS = {kind.__name__: kind for kind in (Capture, View, Camera, Person, Repair, Keypoints, Motion, Skeleton)}
+
+
+def write(capture: Capture, path: Path) -> None:
+    arrays: dict[str, Any] = {}
+    header = json.dumps(_pack(capture, "capture", arrays), default=lambda number: number.item())
+    np.savez(path, allow_pickle=False, format_version=FORMAT_VERSION, header=np.bytes_(header), **arrays)
+
+
+def read(path: Path) -> Capture:
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such file. Give a {NAME}, or the folder that holds one.")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+                raise InputError(f"{path}: it unpacks to over {MAX_BYTES // 10**9} GB, the limit for a capture.")
+        with np.load(path, allow_pickle=False) as file:
+            if (version := int(file["format_version"])) > FORMAT_VERSION:
+                raise InputError(f"{path}: it has format version {version}, from a later kinetrace. Upgrade.")
+            capture = _unpack(json.loads(file["header"].item()), file)
+        if not isinstance(capture, Capture):
+            raise ValueError("its header holds no capture")
+    except _DAMAGE as error:
+        raise InputError(f"{path}: this is not a whole kinetrace capture ({error}). Run the source again.") from error
+    return capture
+
+
+_DAMAGE = (OSError, EOFError, ValueError, KeyError, TypeError, AttributeError, MemoryError, RuntimeError)
+_DAMAGE += (zipfile.BadZipFile, zlib.error)  # type: ignore[assignment]
+
+
+def _pack(value: object, key: str, arrays: dict[str, Any]) -> object:
+    if isinstance(value, np.ndarray):
+        arrays[key] = value
+        return {"array": key}
+    if is_dataclass(value):
+        packed = {f.name: _pack(getattr(value, f.name), f"{key}.{f.name}", arrays) for f in fields(value)}
+        return {"kind": type(value).__name__, "fields": packed}
+    if isinstance(value, tuple):
+        return [_pack(item, f"{key}.{number}", arrays) for number, item in enumerate(value)]
+    return {"values": value} if isinstance(value, dict) else value
+
+
+def _unpack(packed: Any, file: Any) -> Any:
+    if isinstance(packed, list):
+        return tuple(_unpack(item, file) for item in packed)
+    if not isinstance(packed, dict):
+        return packed
+    if "array" in packed:
+        return file[packed["array"]]
+    if "values" in packed:
+        return packed["values"]
+    return _KINDS[packed["kind"]](**{name: _unpack(item, file) for name, item in packed["fields"].items()})

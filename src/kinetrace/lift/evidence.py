@@ -1,0 +1,39 @@
+"""What a 2D track shows of each 3D joint."""
+
+import numpy as np
+
+from kinetrace.core.keypoints import CONFIDENT, Keypoints
+from kinetrace.core.motion import State
+from kinetrace.core.skeleton import BODY, both_sides
+from kinetrace.core.timeline import in_short_gap
+from kinetrace.lift.features import INPUTS
+
+LONGEST_FILLED_GAP_S = 0.5
+
+# Joints with no keypoint of their own are seen when any of these is.
+_SHOULDERS, _HEAD = both_sides("shoulder"), ("nose", *both_sides("ear"))
+_WITNESSES = {"pelvis": both_sides("hip"), "spine": _SHOULDERS, "thorax": _SHOULDERS, "neck": _SHOULDERS + _HEAD}
+_WITNESSES["head"] = _HEAD
+
+
+def lifter_inputs(keypoints: Keypoints, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(T, J, 2) pixels and (T, J) confidence of `INPUTS` at `frames`; both are 0 where a joint is missing."""
+    points, confidence = np.zeros((len(frames), len(INPUTS), 2)), np.zeros((len(frames), len(INPUTS)))
+    rows, have = np.searchsorted(frames, keypoints.frames), keypoints.skeleton.joints
+    for column, joint in enumerate(INPUTS.joints):
+        knuckles = (joint.replace("hand", "index"), joint.replace("hand", "pinky"))
+        if sources := [have.index(name) for name in ((joint,) if joint in have else knuckles) if name in have]:
+            points[rows, column] = keypoints.points[:, sources].mean(axis=1)
+            confidence[rows, column] = keypoints.confidence[:, sources].min(axis=1)
+    confidence[np.isnan(points).any(axis=-1)] = 0
+    return np.nan_to_num(points), confidence
+
+
+def joint_states(confidence: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """(T, J) states of `BODY` from (T, J) confidence of `INPUTS`.
+
+    A joint that is in the picture but hidden, or gone only briefly, is filled. Any other is unseen.
+    """
+    best = np.stack([confidence[:, INPUTS.indices(_WITNESSES.get(j, [j]))].max(axis=1) for j in BODY.joints], 1)
+    filled = (best > 0) | in_short_gap(best > 0, times, LONGEST_FILLED_GAP_S)
+    return np.select([best >= CONFIDENT, filled], [State.MEASURED, State.FILLED], State.UNSEEN).astype(np.uint8)

@@ -1,0 +1,52 @@
+"""What a lifter sees. Training and use share this encoding."""
+
+import numpy as np
+
+from kinetrace.core.skeleton import LIMB_JOINTS, TORSO_JOINTS, Skeleton, both_sides
+
+# Every 2D model has the limb joints; the rest are masked where a model lacks them.
+INPUTS = Skeleton((*LIMB_JOINTS, "nose", *both_sides("ear", "hand", "toe", "heel")))
+FEATURES = 3 * len(INPUTS) + 2
+RATE = 30.0  # frames a second
+STATURE = 1.70  # metres: one camera cannot tell size, so every lifted body is this tall
+
+_SIZE_RADIUS = 20  # frames; a slow scale leaves foreshortening visible to the network
+_CENTRE_WEIGHTS = np.array([1.0 if joint in TORSO_JOINTS else 0.03 for joint in INPUTS.joints], np.float32)
+
+
+def encode(points: np.ndarray, confidence: np.ndarray) -> np.ndarray:
+    """Features that do not depend on where in the picture a person is, or how large.
+
+    Args:
+        points: (..., T, J) complex x + iy of `INPUTS` at `RATE`, y down, in any square unit; finite.
+        confidence: (..., T, J) up to 1; 0 or less where the joint is missing.
+
+    Returns:
+        (..., T, FEATURES) float32: x and y about the trunk, confidence, and the trunk's velocity.
+    """
+    seen = (confidence > 0).astype(np.float32)
+    weights = seen * _CENTRE_WEIGHTS
+    centred = (points - _weighted_mean(points, weights)) * seen
+    energy = _moving_sum((centred.real**2 + centred.imag**2).sum(axis=-1))
+    per_size = np.sqrt(_moving_sum(seen.sum(axis=-1)) / np.maximum(energy, 1e-12))
+    per_size = np.where(energy > 1e-12, per_size, 0).astype(np.float32)[..., None]
+
+    steps = _weighted_mean(np.diff(points, axis=-2), weights[..., 1:, :] * seen[..., :-1, :])
+    velocity = np.concatenate([np.zeros_like(centred[..., :1, :1]), steps], axis=-2) * per_size * 5
+    centred *= per_size
+    columns = [centred.real, centred.imag, (0.3 + 0.7 * confidence) * seen]
+    return np.concatenate([*columns, np.tanh(velocity.real), np.tanh(velocity.imag)], -1, dtype=np.float32)
+
+
+def _weighted_mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    total = np.maximum(weights.sum(axis=-1, keepdims=True), 1e-6)
+    return (values * weights).sum(axis=-1, keepdims=True) / total
+
+
+def _moving_sum(values: np.ndarray) -> np.ndarray:
+    """Sums over a window along the last axis, cut short at the ends."""
+    length = values.shape[-1]
+    totals = np.concatenate([np.zeros_like(values[..., :1]), values.cumsum(-1, dtype=np.float64)], axis=-1)
+    frames = np.arange(length)
+    ends, starts = np.minimum(frames + _SIZE_RADIUS + 1, length), np.maximum(frames - _SIZE_RADIUS, 0)
+    return totals[..., ends] - totals[..., starts]

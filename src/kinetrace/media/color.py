@@ -1,0 +1,63 @@
+"""From a stream's own Y'CbCr to display RGB, tone-mapping HDR."""
+
+import functools
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+# Code points of ITU-T H.273, which FFmpeg uses. Values are the red and blue luma weights.
+_BT601, _BT709, _BT2020 = (0.299, 0.114), (0.2126, 0.0722), (0.2627, 0.0593)
+_LUMA_WEIGHTS = {1: _BT709, 4: _BT601, 5: _BT601, 6: _BT601, 7: (0.212, 0.087), 9: _BT2020, 10: _BT2020}
+_PQ, _HLG = 16, 18
+_BT2020_TO_BT709 = np.float32([[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]])
+_REFERENCE_WHITE_NITS = 203  # ITU-R BT.2408
+_KNEE = 0.75  # of white; brighter light is squeezed into what is left
+
+
+@dataclass(frozen=True)
+class ColorSpace:
+    """How a stream encodes colour. `matrix` and `transfer` are H.273 code points."""
+
+    matrix: int
+    transfer: int
+    full_range: bool
+    bits: int
+    high_definition: bool  # players take an untagged stream for BT.709 if so, else BT.601
+
+    def to_rgb(self, planes: list[np.ndarray]) -> np.ndarray:
+        """(H, W, 3) uint8 RGB from three (H, W) planes of one size."""
+        rgb = cv2.transform(cv2.merge(planes), self._to_rgb_matrix)
+        if self.bits > 8:
+            rgb = cv2.convertScaleAbs(rgb)
+        if self.transfer not in (_PQ, _HLG):
+            return rgb
+        light = cv2.transform(cv2.LUT(rgb, _display_light(self.transfer)), _BT2020_TO_BT709)
+        return cv2.convertScaleAbs(cv2.pow(np.maximum(light, 1e-9), 1 / 2.4), alpha=255)
+
+    @functools.cached_property
+    def _to_rgb_matrix(self) -> np.ndarray:
+        red, blue = _LUMA_WEIGHTS.get(self.matrix, _BT709 if self.high_definition else _BT601)
+        green = 1 - red - blue
+        from_cr, from_cb = 2 * (1 - red), 2 * (1 - blue)
+        mix = np.array([[1, 0, from_cr], [1, -blue * from_cb / green, -red * from_cr / green], [1, from_cb, 0]])
+        step = 2 ** (self.bits - 8)
+        spans = np.full(3, 2**self.bits - 1) if self.full_range else np.array([219, 224, 224]) * step
+        zeros = np.array([0 if self.full_range else 16, 128, 128]) * step
+        mix = mix * 255 / spans
+        return np.column_stack([mix, -mix @ zeros])
+
+
+@functools.cache
+def _display_light(transfer: int) -> np.ndarray:
+    """(256,) linear light on an ordinary screen, white at 1, for each HDR signal level (ITU-R BT.2100)."""
+    signal = np.linspace(0, 1, 256)
+    if transfer == _PQ:
+        root = signal ** (1 / 78.84375)
+        nits = 10_000 * (np.maximum(root - 0.8359375, 0) / (18.8515625 - 18.6875 * root)) ** (1 / 0.1593017578125)
+    else:
+        bright = (np.exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12
+        nits = 1000 * np.where(signal <= 0.5, signal**2 / 3, bright) ** 1.2
+    light = nits / _REFERENCE_WHITE_NITS
+    excess = np.maximum(light - _KNEE, 0)
+    return (np.minimum(light, _KNEE) + excess / (1 + excess / (1 - _KNEE))).astype(np.float32)

@@ -1,0 +1,96 @@
+"""One picture, kept as it was decoded. Only the parts that are asked for become upright RGB."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from kinetrace.core.errors import InputError
+from kinetrace.media.color import ColorSpace
+
+MAX_PIXELS = 210_000_000  # a little over the largest phone sensors
+MAX_SIDE = 32_000  # OpenCV addresses a warp's source with 16 bits
+
+
+def require_usable_size(name: object, size: tuple[int, int]) -> None:
+    if size[0] * size[1] > MAX_PIXELS or max(size) > MAX_SIDE:
+        raise InputError(
+            f"{name}: the picture is {size[0]} x {size[1]} pixels, and the limit is {MAX_PIXELS // 10**6} "
+            f"megapixels or {MAX_SIDE} a side. Scale it down."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """Coordinates are pixels of the upright picture, with (0, 0) at its top left corner.
+
+    Attributes:
+        index: the frame's number in its source, from 0.
+        time: real seconds from the start of the source.
+        size: width and height of the upright picture, in square pixels.
+        planes: one (H, W, 3) RGB array, or Y', Cb and Cr, each at its own size; as stored.
+        to_stored: (2, 3) from upright pixels to fractions of a plane's width and height.
+        color: None for RGB.
+    """
+
+    index: int
+    time: float
+    size: tuple[int, int]
+    planes: tuple[np.ndarray, ...]
+    to_stored: np.ndarray
+    color: ColorSpace | None = None
+
+    @classmethod
+    def from_rgb(cls, rgb: np.ndarray, index: int = 0, time: float = 0.0) -> "Frame":
+        height, width = rgb.shape[:2]
+        return cls(index, time, (width, height), (rgb,), np.array([[1 / width, 0, 0], [0, 1 / height, 0]]))
+
+    @property
+    def nbytes(self) -> int:
+        return sum(plane.nbytes for plane in self.planes)
+
+    def crop(self, to_picture: np.ndarray, size: tuple[int, int], black_border: bool = False) -> np.ndarray:
+        """(height, width, 3) uint8 RGB. `to_picture` is the (2, 3) map from crop pixels to the picture's.
+
+        Past the picture's edge, the edge repeats or the crop is black.
+        """
+        to_stored = self.to_stored[:, :2] @ to_picture
+        to_stored[:, 2] += self.to_stored[:, 2]
+        if self.color is None:
+            return _sample(self.planes[0], to_stored, size, 0 if black_border else None)
+        grey = 1 << (self.color.bits - 1)
+        borders = (0, grey, grey) if black_border else (None, None, None)
+        return self.color.to_rgb([_sample(p, to_stored, size, b) for p, b in zip(self.planes, borders, strict=True)])
+
+    def rgb(self, size: tuple[int, int] | None = None) -> np.ndarray:
+        """The whole upright picture as (height, width, 3) uint8, at its own size or another."""
+        width, height = size or self.size
+        return self.crop(np.array([[self.size[0] / width, 0, 0], [0, self.size[1] / height, 0]]), (width, height))
+
+
+def _sample(plane: np.ndarray, to_stored: np.ndarray, size: tuple[int, int], border: int | None) -> np.ndarray:
+    """Warps one plane. Where that shrinks it, the part in use is first halved, so that it does not alias."""
+    height, width = plane.shape[:2]
+    (a, b, x), (c, d, y) = (to_stored * [[width], [height]]).tolist()
+    step = 1 << max(0, int(math.log2(min(math.hypot(a, b), math.hypot(c, d)) + 1e-6)))
+    if 1 < step <= min(width, height) // 4:
+        left, right = _span(x, a * size[0], b * size[1], width, step)
+        top, bottom = _span(y, c * size[0], d * size[1], height, step)
+        plane = plane[top:bottom, left:right]
+        for _ in range(step.bit_length() - 1):
+            plane = cv2.resize(plane, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        a, b, x, c, d, y = (value / step for value in (a, b, x - left, c, d, y - top))
+    # OpenCV counts from the centre of the first pixel, on both sides.
+    matrix = np.array([[a, b, x + (a + b - 1) / 2], [c, d, y + (c + d - 1) / 2]])
+    mode = cv2.BORDER_REPLICATE if border is None else cv2.BORDER_CONSTANT
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(plane, matrix, size, flags=flags, borderMode=mode, borderValue=(border or 0,) * 3)
+
+
+def _span(corner: float, along: float, down: float, length: int, step: int) -> tuple[int, int]:
+    """Multiples of `step` within 0..length that enclose a crop along one axis of the plane."""
+    low, high = corner + min(along, 0) + min(down, 0), corner + max(along, 0) + max(down, 0)
+    cells = length // step
+    first = min(max(math.floor(low / step) - 1, 0), cells - 1)
+    return first * step, min(max(math.ceil(high / step) + 1, first + 1), cells) * step

@@ -1,0 +1,88 @@
+"""Photos, alone or as a sequence of frames."""
+
+import hashlib
+import math
+import re
+import warnings
+from collections.abc import Generator
+from pathlib import Path
+
+import numpy as np
+
+from kinetrace.core.capture import SourceKind
+from kinetrace.core.errors import InputError
+from kinetrace.core.files import sha256_of
+from kinetrace.media.frame import MAX_PIXELS, Frame, require_usable_size
+
+PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".heic", ".heif", ".hif", ".avif", ".webp", ".bmp"}
+PHOTO_SUFFIXES |= {".tif", ".tiff", ".ppm", ".pgm"}
+_FORMATS = ("JPEG", "PNG", "HEIF", "AVIF", "WEBP", "BMP", "TIFF", "PPM")
+
+
+def read_photo(path: Path) -> np.ndarray:
+    """(H, W, 3) uint8 RGB, turned upright by its EXIF tag."""
+    import pillow_heif  # here, to keep them off the path to a video's first frame
+    from PIL import Image, ImageOps
+
+    pillow_heif.register_heif_opener()
+    # Pillow warns at its own limit and refuses at twice that, which a 200-megapixel phone exceeds.
+    Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as stored:
+            require_usable_size(path, stored.size)
+            image = ImageOps.exif_transpose(stored)
+            if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it
+                image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+            return np.asarray(image.convert("RGB"))
+    except (OSError, ValueError, EOFError, SyntaxError, RuntimeError, Image.DecompressionBombError) as error:
+        raise InputError(f"{path}: this photo does not decode ({error}). Copy or export it again.") from error
+
+
+def photos_in(folder: Path) -> list[Path]:
+    """A folder's own photos, with numbers in their names in order: 2 before 10."""
+    paths = [p for p in folder.iterdir() if p.suffix.lower() in PHOTO_SUFFIXES and not p.name.startswith(".")]
+    return sorted(paths, key=lambda p: (re.sub(r"\d+", lambda n: n[0].zfill(24), p.name.lower()), p.name))
+
+
+class Photos:
+    """One photo, or a folder of them at `fps`, read like a `Video`."""
+
+    slowdown = 1.0
+
+    def __init__(self, path: Path, fps: float | None = None, start: float = 0, end: float = math.inf) -> None:
+        self.path, self.rate = path, fps or 1.0
+        self.kind: SourceKind = "sequence" if path.is_dir() else "photo"
+        self.notes: list[str] = []
+        self._paths = photos_in(path) if path.is_dir() else [path]
+        if not self._paths:
+            raise InputError(f"{path}: there is no photo in this folder.")
+        self._indices = [i for i in range(len(self._paths)) if self.kind == "photo" or start <= i / self.rate < end]
+        if not self._indices:
+            raise InputError(
+                f"{path}: there is no frame between --start and --end; "
+                f"the sequence is {len(self._paths) / self.rate:.2f} s long."
+            )
+        self.expected_frames: int | None = len(self._indices)
+        self._first = read_photo(self._paths[self._indices[0]])
+        self.size = (self._first.shape[1], self._first.shape[0])
+
+    def sha256(self) -> str:
+        if self.kind == "photo":
+            return sha256_of(self.path)
+        return hashlib.sha256("".join(map(sha256_of, self._paths)).encode()).hexdigest()
+
+    def frames(self) -> Generator[Frame]:
+        return (self._frame(index) for index in self._indices)
+
+    def window(self, first: int, stop: int) -> list[Frame]:
+        return [self._frame(index) for index in range(first, stop)]
+
+    def _frame(self, index: int) -> Frame:
+        rgb = self._first if index == self._indices[0] else read_photo(self._paths[index])
+        frame = Frame.from_rgb(rgb, index, index / self.rate)
+        if frame.size != self.size:
+            raise InputError(
+                f"{self._paths[index]}: it is {frame.size[0]} x {frame.size[1]} pixels, but the sequence began at "
+                f"{self.size[0]} x {self.size[1]}. Leave out --fps to take the photos one by one."
+            )
+        return frame

@@ -1,0 +1,66 @@
+"""Opens whatever has frames."""
+
+import math
+import queue
+import threading
+from collections.abc import Generator
+from contextlib import closing
+from pathlib import Path
+
+from kinetrace.core.errors import InputError
+from kinetrace.media.frame import Frame
+from kinetrace.media.photos import PHOTO_SUFFIXES, Photos
+from kinetrace.media.video import Video
+
+VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mts", ".m2ts", ".ts", ".mpg", ".mpeg"}
+VIDEO_SUFFIXES |= {".wmv", ".flv", ".3gp", ".3g2", ".mxf", ".dv", ".ogv", ".gif", ".h264", ".h265", ".hevc"}
+
+Source = Video | Photos
+
+
+def open_source(path: Path, fps: float | None = None, start: float | None = None, end: float | None = None) -> Source:
+    """A video, a photo, or a folder of photos taken at `fps`. `start` and `end` are seconds as a player shows."""
+    start, end = start or 0.0, math.inf if end is None else end
+    try:
+        if path.is_dir():
+            if fps is None:
+                raise InputError(f"{path}: this is a folder. Give --fps if its photos are the frames of one clip.")
+            return Photos(path, fps, start, end)
+        if not path.exists():
+            raise InputError(f"{path}: there is no such file. Check the name and the folder.")
+        if not path.is_file() or path.stat().st_size == 0:
+            raise InputError(f"{path}: the file is empty. Copy or export it again.")
+    except OSError as error:
+        raise InputError(f"{path}: it cannot be opened ({error.strerror}).") from error
+    return (Photos if path.suffix.lower() in PHOTO_SUFFIXES else Video)(path, fps, start, end)
+
+
+def read_ahead(frames: Generator[Frame], depth: int) -> Generator[Frame]:
+    """The same frames, decoded on another thread at most `depth` ahead of the caller."""
+    ready: queue.Queue[Frame | BaseException | None] = queue.Queue(depth)
+    abandoned = threading.Event()
+
+    def decode() -> None:
+        try:
+            with closing(frames):
+                for frame in frames:
+                    ready.put(frame)
+                    if abandoned.is_set():
+                        return
+            ready.put(None)
+        except BaseException as error:
+            ready.put(error)
+
+    thread = threading.Thread(target=decode, name="decode", daemon=True)
+    thread.start()
+    try:
+        while (item := ready.get()) is not None:
+            if isinstance(item, BaseException):
+                raise item
+            yield item
+    finally:
+        abandoned.set()
+        while thread.is_alive():
+            while not ready.empty():
+                ready.get()
+            thread.join(0.01)

@@ -1,0 +1,222 @@
+"""Frames of a video file, streamed or by seeking."""
+
+import itertools
+import math
+from collections.abc import Generator
+from contextlib import closing
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+
+from kinetrace.core.capture import SourceKind
+from kinetrace.core.errors import InputError
+from kinetrace.core.files import sha256_of
+from kinetrace.media.decoded import Orientation
+from kinetrace.media.frame import Frame, require_usable_size
+
+_TOLERANCE_S = 1e-4
+
+
+class Video:
+    """Each frame comes at its own timestamp, unless the true capture rate is given or tagged.
+
+    Attributes:
+        size: width and height of the upright picture.
+        rate: real frames a second, on average.
+        slowdown: seconds in a player for each real second.
+        expected_frames: how many `frames` should yield, if the file says.
+        notes: what was assumed or went wrong; complete once `frames` has ended.
+    """
+
+    kind: SourceKind = "video"
+
+    def __init__(self, path: Path, fps: float | None = None, start: float = 0, end: float = math.inf) -> None:
+        self.path, self._start, self._end = path, start, end
+        self.notes: list[str] = []
+        with self._open() as container:
+            stream = self._stream(container)
+            self._stored_rate = float(stream.average_rate or stream.guessed_rate or 25)
+            self._time_base = float(stream.time_base or 0)
+            self._duration = _stated_duration(stream)
+            # AVI has no presentation times, and the ones that FFmpeg makes up for it can be out of order.
+            self._stamp_name = "dts" if container.format.name == "avi" else "pts"
+            self._fps = fps or self._tagged_rate(container)
+            with closing(_decode(container, stream, [])) as frames:
+                first = next(frames, None)
+            if first is None:
+                raise InputError(f"{path}: no frame of this video decodes. Copy or export it again.")
+            self._origin = getattr(first, self._stamp_name)
+            self._orientation = Orientation(first, float(stream.sample_aspect_ratio or 1))
+        self.size = self._orientation.size
+        require_usable_size(path, self.size)
+        self.rate = self._fps or self._stored_rate
+        self.slowdown = self.rate / self._stored_rate
+        self.expected_frames = self._duration and round((min(end, self._duration) - start) * self._stored_rate)
+        self._stored_times: dict[int, float] = {}
+        self._can_seek = self._origin is not None
+
+    def sha256(self) -> str:
+        return sha256_of(self.path)
+
+    def frames(self) -> Generator[Frame]:
+        """Every frame from the start to the end that were asked for."""
+        faults: list[float] = []
+        last = None
+        with closing(self._timed(self._start, faults)) as timed:
+            for index, time, decoded in timed:
+                if time >= self._end - _TOLERANCE_S:
+                    break
+                last = time
+                if time >= self._start - _TOLERANCE_S:
+                    self._stored_times[index] = time
+                    yield self._frame(decoded, index, time)
+            else:
+                self._note_a_break(last or 0.0, faults)
+        if not self._stored_times:
+            raise InputError(
+                f"{self.path}: there is no frame between --start and --end; "
+                f"the video is {self._duration or last or 0:.2f} s long."
+            )
+        if faults:
+            self.notes.append(f"The video is damaged near {faults[0]:.2f} s; what would not decode is left out.")
+
+    def window(self, first: int, stop: int) -> list[Frame]:
+        """Frames `first` to `stop - 1` again, which `frames` has already yielded."""
+        wanted = {self._stored_times[index]: index for index in range(first, stop)}
+        with closing(self._timed(min(wanted), [], first_index=first)) as timed:
+            last = max(wanted)
+            in_reach = itertools.takewhile(lambda item: item[1] <= last, timed)
+            return [self._frame(decoded, wanted[time], time) for _, time, decoded in in_reach if time in wanted]
+
+    def _frame(self, decoded: av.VideoFrame, index: int, stored_time: float) -> Frame:
+        return self._orientation.frame(decoded, index, index / self._fps if self._fps else stored_time)
+
+    def _timed(
+        self, since: float, faults: list[float], first_index: int | None = None
+    ) -> Generator[tuple[int, float, av.VideoFrame]]:
+        """Index, stored time and frame, from `since` or earlier. A caller that knows indices saves the count."""
+        lead = 0.0
+        while self._can_seek and since > lead:
+            with self._open() as container:
+                stream = self._stream(container)
+                try:
+                    container.seek(self._origin + int((since - lead) / self._time_base), stream=stream)
+                except av.FFmpegError:
+                    break
+                with closing(_decode(container, stream, faults)) as frames:
+                    first = next(frames, None)
+                    time = self._stored_time(first) if first else None
+                    if first and time is not None and time <= since + _TOLERANCE_S:
+                        index = self._count_before(time) if first_index is None else first_index
+                        yield from self._rising(itertools.chain([first], frames), index)
+                        return
+            faults.clear()
+            lead = 4 * lead + 1  # some containers land after the key frame that is needed
+        with self._open() as container, closing(_decode(container, self._stream(container), faults)) as frames:
+            yield from self._rising(frames, 0)
+
+    def _rising(
+        self, frames: "itertools.chain[av.VideoFrame] | Generator[av.VideoFrame]", first_index: int
+    ) -> Generator[tuple[int, float, av.VideoFrame]]:
+        """Where timestamps are missing, repeat or start again (joined files), time goes on at the usual rate."""
+        shift, previous = 0.0, -1 / self._stored_rate
+        for index, decoded in enumerate(frames, first_index):
+            time = self._stored_time(decoded)
+            if time is None:
+                time = previous + 1 / self._stored_rate
+            elif (time := time + shift) <= previous:
+                step = (1 if previous - time > 0.5 else 0.5) / self._stored_rate
+                shift += previous + step - time if previous - time > 0.5 else 0
+                time, self._can_seek = previous + step, False
+            previous = time
+            yield index, time, decoded
+
+    def _stored_time(self, item: av.VideoFrame | av.Packet) -> float | None:
+        stamp = getattr(item, self._stamp_name)
+        return None if stamp is None or self._origin is None else (stamp - self._origin) * self._time_base
+
+    def _count_before(self, time: float) -> int:
+        """The number of frames before a stored time, from their packets and without decoding them."""
+        count = 0
+        with self._open() as container:
+            for packet in container.demux(self._stream(container)):
+                at = self._stored_time(packet)
+                if at is not None and at > time + 2:  # past any reordering
+                    break
+                count += at is not None and 0 <= at < time
+        return count
+
+    def _note_a_break(self, last: float, faults: list[float]) -> None:
+        slack = max(0.25, 3 / self._stored_rate)
+        ends_early = self._duration is not None and last < self._duration - slack
+        if ends_early or (faults and faults[-1] - self._origin_s >= last - slack):
+            whole = f" of {self._duration:.2f} s" if ends_early else ""
+            self.notes.append(f"The video breaks off at {last:.2f} s{whole}; the frames before that are kept.")
+            faults[:] = [time for time in faults if time - self._origin_s < last - slack]
+
+    @property
+    def _origin_s(self) -> float:
+        return (self._origin or 0) * self._time_base
+
+    def _tagged_rate(self, container: InputContainer) -> float | None:
+        """Android stores slow motion at 30 frames/s and tags the true rate. It tags ordinary clips too."""
+        tag = container.metadata.get("com.android.capture.fps", "")
+        rate = float(tag) if tag.replace(".", "", 1).isdecimal() else 0.0
+        if rate < max(100, 1.9 * self._stored_rate):
+            return None
+        self.notes.append(f"The video is tagged as slow motion: times are real, at {rate:g} frames/s.")
+        return rate
+
+    def _open(self) -> InputContainer:
+        # The prefix and the list keep a file's name, or a playlist inside it, from reaching a network.
+        options = {"protocol_whitelist": "file"}
+        try:
+            return av.open(f"file:{self.path}", container_options=options, metadata_errors="replace")
+        except av.FFmpegError as error:
+            raise InputError(
+                f"{self.path}: this is not a video or photo that can be read ({error.strerror}). "
+                "If its recording or copy was cut short, copy or export it again."
+            ) from error
+
+    def _stream(self, container: InputContainer) -> av.VideoStream:
+        streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
+        if not streams or container.format.name == "tty":  # FFmpeg would show a text file as a video
+            raise InputError(f"{self.path}: there is no video in this file. Give a video or a photo.")
+        if streams[0].codec_context is None:
+            raise InputError(f"{self.path}: FFmpeg has no decoder for this video. Export it as H.264.")
+        require_usable_size(self.path, (streams[0].width, streams[0].height))
+        return streams[0]
+
+
+def _stated_duration(stream: av.VideoStream) -> float | None:
+    """Seconds that the file claims for this stream, which a file that was cut short still claims."""
+    if stream.container.format.name == "avi" and stream.frames and stream.time_base:
+        return float(stream.frames * stream.time_base)
+    if stream.duration and stream.time_base:
+        return float(stream.duration * stream.time_base)
+    try:  # Matroska and WebM
+        hours, minutes, seconds = map(float, stream.metadata["DURATION"].split(":"))
+    except (KeyError, ValueError):
+        return None
+    return 3600 * hours + 60 * minutes + seconds - float((stream.start_time or 0) * (stream.time_base or 0))
+
+
+def _decode(container: InputContainer, stream: av.VideoStream, faults: list[float]) -> Generator[av.VideoFrame]:
+    """The frames that decode. The container's time of each fault is added to `faults`."""
+    stream.thread_type = "AUTO"
+    time = 0.0
+    try:
+        for packet in container.demux(stream):
+            time = float(packet.dts * packet.time_base) if packet.dts is not None else time
+            try:
+                yield from packet.decode()
+            except av.FFmpegError:
+                faults.append(time)
+    except av.FFmpegError:
+        faults.append(time)
+        try:
+            yield from stream.decode(None)
+        except av.FFmpegError:
+            return

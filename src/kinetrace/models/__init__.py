@@ -1,0 +1,1 @@
+"""Find, fetch and verify weights and samples; run a network."""

@@ -1,0 +1,67 @@
+"""Which recordings a list of files and folders holds, and where each one's result goes."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from kinetrace.core.errors import InputError
+from kinetrace.formats.capture_npz import NAME as CAPTURE_NAME
+from kinetrace.formats.overlay import NAME as OVERLAY_NAME
+from kinetrace.media.photos import photos_in
+from kinetrace.media.source import VIDEO_SUFFIXES
+
+
+@dataclass(frozen=True)
+class Job:
+    source: Path
+    output: Path
+
+
+def plan(inputs: Sequence[Path], output: Path, photo_sequences: bool = False) -> list[Job]:
+    """One file writes into `output`; otherwise each gets `output/<stem>`, under its subfolders.
+
+    With `photo_sequences`, the photos of each folder are one recording.
+    """
+    names: dict[Path, Path] = {}
+    for given in inputs:
+        if not given.is_dir():
+            names.setdefault(given, Path(given.name))
+            continue
+        sources = list(_recordings(given, photo_sequences))
+        if not sources:
+            raise InputError(f"{given}: there is no video or photo in this folder.")
+        for source in sources:
+            names.setdefault(source, source.relative_to(given) if source != given else Path(given.resolve().name))
+    if list(names) == list(inputs) and len(names) == 1:
+        return [Job(inputs[0], output)]
+    return [Job(source, output / name) for source, name in zip(names, _distinct(names), strict=True)]
+
+
+def _recordings(folder: Path, photo_sequences: bool) -> Iterator[Path]:
+    photos = photos_in(folder)
+    yield from [folder] if photos and photo_sequences else photos
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith(".") or (path.name == OVERLAY_NAME and (folder / CAPTURE_NAME).exists()):
+            continue
+        if path.is_dir() and not path.is_symlink():
+            yield from _recordings(path, photo_sequences)
+        elif path.suffix.lower() in VIDEO_SUFFIXES:
+            yield path
+
+
+def _distinct(names: dict[Path, Path]) -> list[Path]:
+    """Stems; with the extension where those collide, then with a number. Some file systems ignore case."""
+    stems = [name if source.is_dir() else name.with_suffix("") for source, name in names.items()]
+    counts = Counter(str(stem).casefold() for stem in stems)
+    taken: set[str] = set()
+    folders = []
+    for name, stem in zip(names.values(), stems, strict=True):
+        wanted = folder = stem if counts[str(stem).casefold()] == 1 and stem.name.strip(".") else name
+        number = 1
+        while str(folder).casefold() in taken:
+            number += 1
+            folder = wanted.with_name(f"{wanted.name}-{number}")
+        taken.add(str(folder).casefold())
+        folders.append(folder)
+    return folders

@@ -1,0 +1,1 @@
+"""Find people, estimate their keypoints, and follow them through time."""

@@ -1,0 +1,116 @@
+"""Google's BlazePose: a detector that aims a crop, and a landmark network that reads it."""
+
+import functools
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from kinetrace.core.skeleton import BLAZEPOSE
+from kinetrace.media.frame import Frame
+from kinetrace.models.runtime import Network
+from kinetrace.pose2d import clothing
+from kinetrace.pose2d.pose import Pose
+from kinetrace.pose2d.region import Region
+
+_DETECTOR_PIXELS, _CROP_PIXELS, _HEATMAP_CELLS = 224, 256, 64
+_JOINTS, _AIMED = len(BLAZEPOSE), len(BLAZEPOSE) + 2  # two aiming points follow the joints
+_UNMIRROR = np.array(BLAZEPOSE.mirror)
+_WINDOW = np.arange(-3, 4)
+_CHANNELS = np.arange(_AIMED)[:, None, None]
+
+
+class Detection(NamedTuple):
+    """`face` is (2,) pixels, or None for a blind guess."""
+
+    score: float
+    face: np.ndarray | None
+    region: Region
+
+
+def _sigmoid(logits: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(0.5 * logits)
+
+
+class Detector:
+    """Sees 224 pixels, so it finds only people who are large in the tile it is given."""
+
+    def __init__(self, path: Path) -> None:
+        self.network = Network(path, ("Identity", "Identity_1"), pixel_range=(-1, 1))
+
+    def detect(self, frame: Frame, tile: Region, least_score: float) -> list[Detection]:
+        to_picture = tile.to_picture(_DETECTOR_PIXELS)
+        boxes, logits = self.network(frame.crop(to_picture, (_DETECTOR_PIXELS,) * 2, black_border=True)[None])
+        scores = _sigmoid(logits[0, :, 0])
+        rows = np.flatnonzero(scores >= least_score)
+        rows = rows[np.argsort(-scores[rows], kind="stable")]
+        # Each row is the face's centre and size, then four points, of which the first two aim the crop.
+        points, sizes = boxes[0, rows].reshape(-1, 6, 2)[:, [0, 2, 3]] + _anchors()[rows, None], boxes[0, rows, 2:4]
+        scores, found = scores[rows], []
+        while len(scores):
+            same = _overlaps(points[:, 0], sizes) > 0.3
+            same[0] = True
+            mean = np.average(points[same], axis=0, weights=scores[same])
+            face, hips, crown = mean @ to_picture[:, :2].T + to_picture[:, 2]
+            found.append(Detection(float(scores[0]), face, Region.around(hips, crown)))
+            points, sizes, scores = points[~same], sizes[~same], scores[~same]
+        return found
+
+
+@functools.cache
+def _anchors() -> np.ndarray:
+    """(2254, 2) centres in the detector's pixels."""
+    grids = [(np.indices((n, n))[::-1].reshape(2, -1).T + 0.5).repeat(k, 0) / n for n, k in ((28, 2), (14, 2), (7, 6))]
+    return np.concatenate(grids) * _DETECTOR_PIXELS
+
+
+def _overlaps(centres: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Intersection over union of each box with the first."""
+    low, high = centres - sizes / 2, centres + sizes / 2
+    shared = np.maximum(np.minimum(high, high[0]) - np.maximum(low, low[0]), 0).prod(axis=1)
+    return shared / np.maximum(sizes.prod(axis=1) + sizes[0].prod() - shared, 1e-9)
+
+
+class Landmarker:
+    """Reads the pose of the person in the middle of a region."""
+
+    def __init__(self, path: Path) -> None:
+        # Landmarks, presence and heatmaps. Segmentation would cost 40 % more.
+        self.network = Network(path, ("Identity", "Identity_1", "Identity_3"), pixel_range=(0, 1))
+
+    def estimate(self, frame: Frame, region: Region, mirrored: bool = False) -> Pose:
+        to_picture = region.to_picture(_CROP_PIXELS, mirrored)
+        crop = frame.crop(to_picture, (_CROP_PIXELS,) * 2)
+        landmarks, presence, heatmaps = self.network(crop[None])
+        landmarks = landmarks.reshape(-1, 5)[:_AIMED]
+        in_crop, peaks = refine_on_heatmaps(landmarks[:, :2], heatmaps[0])
+        points = in_crop @ to_picture[:, :2].T + to_picture[:, 2]
+        inside = ((points >= 0) & (points <= frame.size)).all(axis=1)
+        visibility = _sigmoid(landmarks[:, 3]) * inside
+        joints = _UNMIRROR if mirrored else slice(_JOINTS)
+        return Pose(
+            points[joints].astype(np.float32),
+            visibility[joints],
+            peaks[joints],
+            presence.item(),
+            Region.around(points[_JOINTS], points[_JOINTS + 1]),
+            clothing.sample(crop, in_crop[joints]),
+        )
+
+
+def refine_on_heatmaps(points: np.ndarray, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Moves (35, 2) crop pixels to the centroid of the 7 x 7 cells about each, where a peak lies there.
+
+    Returns the points and the (35,) heights of those peaks.
+    """
+    stride = _CROP_PIXELS // _HEATMAP_CELLS
+    cells = (points / stride).astype(int)[..., None] + _WINDOW
+    inside = (cells >= 0) & (cells < _HEATMAP_CELLS)
+    inside &= inside[..., 3:4]
+    safe = cells * inside
+    heat = _sigmoid(logits[safe[:, 1, :, None], safe[:, 0, None, :], _CHANNELS])
+    heat *= inside[:, 1, :, None] & inside[:, 0, None, :]
+    profiles = np.stack([heat.sum(axis=1), heat.sum(axis=2)], axis=1)
+    centroids = (profiles * cells).sum(axis=2) / (profiles.sum(axis=2) + 1e-9) * stride
+    peaks = heat.max(axis=(1, 2))
+    return np.where(peaks[:, None] >= 0.5, centroids, points), peaks

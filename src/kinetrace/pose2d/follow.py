@@ -1,0 +1,111 @@
+"""Follows one person from frame to frame, forwards or backwards."""
+
+import math
+from collections.abc import Sequence
+from concurrent.futures import Executor, Future
+
+from kinetrace.media.frame import Frame
+from kinetrace.pose2d.blazepose import Landmarker
+from kinetrace.pose2d.effort import Effort
+from kinetrace.pose2d.pose import Pose, fuse
+from kinetrace.pose2d.region import Region
+
+LOST = 0.3  # the score under which there is no one in the crop
+_DOUBTFUL = 0.6
+_MOST_SAVED_PASSES = 60
+_PATIENCE_S, _MOST_MISSES = 0.25, 8
+_LONGEST_LEAP_S, _LONGEST_LEAP = 0.25, 4  # seconds and frames
+
+
+class Follower:
+    """Each crop is aimed by the poses before it, so the frames form a chain that only one core can work on.
+
+    While the person is calm, the chain leaps over frames, whose crops are then aimed from both sides and
+    go to other cores. Every frame is still read by the network.
+    """
+
+    def __init__(self, landmarker: Landmarker, effort: Effort, pool: Executor, time: float, pose: Pose) -> None:
+        self._landmarker, self._effort, self._pool = landmarker, effort, pool
+        self.time, self.pose = time, pose
+        self._earlier: tuple[float, Region] | None = None
+        self._usual_score = pose.score
+        self._spare_passes = _MOST_SAVED_PASSES * min(1.0, 2 * pose.score)
+        self._misses = 0
+        self._leap = 1
+        self.lost = False
+
+    def follow(self, frames: Sequence[Frame]) -> dict[int, Pose | Future[Pose]]:
+        """Poses by frame number, until the frames end or the person is lost."""
+        poses: dict[int, Pose | Future[Pose]] = {}
+        at = 0
+        while at < len(frames) and not self.lost:
+            *between, frame = frames[at : at + self._leap]
+            aim = self._aim(frame.time)
+            pose = self._read(frame, aim)
+            if between and self._needs_another_look(aim, pose):
+                self._leap = 1
+                continue
+            for skipped in between:
+                share = (skipped.time - self.time) / (frame.time - self.time)
+                poses[skipped.index] = self._pool.submit(self._read, skipped, self.pose.region.towards(pose.region, share))
+            at += len(between) + 1
+            earned = self._effort.spare_passes * (len(between) + 1)
+            self._spare_passes = min(self._spare_passes + earned, _MOST_SAVED_PASSES)
+            troubled = self._needs_another_look(aim, pose)
+            pose = self._look_again(frame, aim, pose) if troubled else pose
+            if pose.score >= LOST:
+                poses[frame.index] = pose
+                self._accept(frame.time, pose, len(between) + 1, troubled)
+            else:
+                self._misses, self._leap = self._misses + 1, 1
+                overdue = self._misses > 1 and abs(frame.time - self.time) > _PATIENCE_S
+                self.lost = overdue or self._misses > _MOST_MISSES
+        return poses
+
+    def _aim(self, time: float) -> Region:
+        """The hips and the turn go on as they were; size is too noisy to extrapolate."""
+        last = self.pose.region
+        if self._earlier is None:
+            return last
+        earlier_time, earlier = self._earlier
+        ahead = min((time - self.time) / (self.time - earlier_time), 3)
+        moved, turned = (earlier.towards(last, 1 + ahead * trust) for trust in (0.8, 0.4))
+        return Region(moved.x, moved.y, earlier.towards(last, 0.75).side, turned.angle)
+
+    def _read(self, frame: Frame, region: Region) -> Pose:
+        sides = (False, True) if self._effort.always_mirror else (False,)
+        return fuse([self._landmarker.estimate(frame, region, mirrored) for mirrored in sides])
+
+    def _needs_another_look(self, aim: Region, pose: Pose) -> bool:
+        if pose.score < LOST or aim.mismatch(pose.region) > 2:
+            return True
+        worse = pose.score < self._usual_score - 0.1 or aim.mismatch(pose.region) > 1
+        # What is saved goes first on sudden trouble, and only then on someone who is always hard to see.
+        return self._spare_passes >= 1 and (worse or (pose.score < _DOUBTFUL and self._spare_passes > 15))
+
+    def _look_again(self, frame: Frame, aim: Region, first: Pose) -> Pose:
+        poses = [first]
+        if first.score >= LOST / 2:
+            poses.append(self._landmarker.estimate(frame, first.region, mirrored=True))
+        # A crop that is turned or too tight is the usual cause; a vault or a somersault does both at once.
+        last = self.pose.region
+        others = (last, aim.varied(1.1, 0.6), aim.varied(1.1, -0.6), aim.varied(1.25)._replace(angle=0.0))
+        for attempt, region in enumerate(others):
+            best = max(pose.score for pose in poses)
+            if best >= min(_DOUBTFUL, self._usual_score - 0.1) or self._spare_passes < len(poses) or self._misses > 1:
+                break
+            poses.append(self._landmarker.estimate(frame, region, mirrored=attempt % 2 == 1))
+        self._spare_passes = max(self._spare_passes - len(poses) + 1, 0)
+        return fuse([pose for pose in poses if pose is first or not _someone_else(aim, pose)])
+
+    def _accept(self, time: float, pose: Pose, frames: int, troubled: bool) -> None:
+        period = abs(time - self.time) / (frames + self._misses)
+        change_a_frame = self.pose.region.mismatch(pose.region) / frames
+        reach = min(_LONGEST_LEAP, _LONGEST_LEAP_S / period, 0.8 / max(change_a_frame, 1e-6), frames + 1)
+        self._leap = 1 if troubled else max(1, int(reach))
+        self._usual_score += (pose.score - self._usual_score) * -math.expm1(-period * frames)
+        self._earlier, self.time, self.pose, self._misses = (self.time, self.pose.region), time, pose, 0
+
+
+def _someone_else(aim: Region, pose: Pose) -> bool:
+    return math.dist(aim[:2], pose.region[:2]) > 0.3 * aim.side

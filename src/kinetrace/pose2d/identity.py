@@ -1,0 +1,129 @@
+"""Joins tracklets into people, by where they were heading and what they wore.
+
+This runs after the whole video has been seen, so who came out of a crossing helps to tell who went in.
+"""
+
+import heapq
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinetrace.core.keypoints import Keypoints
+from kinetrace.pose2d import clothing
+from kinetrace.pose2d.tracklet import Tracklet
+
+LONGEST_ABSENCE_S = 10.0
+_MOST_COST = 4.0
+_CLOTHING_UNIT = 7.0  # the difference in clothing that costs 1
+_CHANGE_OF_CLOTHES = 14.0  # a difference within one tracklet at which its crop may have changed bodies
+_MOMENT_S = 0.4
+_CONVINCING = 0.55  # score
+_FADED = 0.45  # score
+_BRIEFEST_S = 0.3
+
+
+@dataclass(eq=False)
+class _Identity:
+    tracklets: list[Tracklet]
+    look: np.ndarray
+
+    def overlaps(self, other: "_Identity") -> bool:
+        spans = sorted((part.times[0], part.times[-1]) for part in self.tracklets + other.tracklets)
+        return any(start <= end for (_, end), (start, _) in zip(spans, spans[1:], strict=False))
+
+
+def identify(tracklets: list[Tracklet], duration: float) -> list[Keypoints]:
+    """Each person's keypoints. What never looked like a person for long enough is dropped."""
+    pieces = sorted((piece for whole in tracklets for piece in _cut_at_changes(whole)), key=lambda t: t.times[0])
+    people = [_trimmed(identity.tracklets) for identity in _link(pieces)]
+    return [person for person in people if person and _is_convincing(person, duration)]
+
+
+def _cut_at_changes(tracklet: Tracklet) -> list[Tracklet]:
+    """Cuts wherever the crop may have slid to someone else. A needless cut is mended by linking."""
+    count, times = len(tracklet.times), tracklet.times
+    if count < 6:
+        return [tracklet]
+    reach = max(3, round(_MOMENT_S / float(np.median(np.diff(times)))))
+    totals = np.concatenate([np.zeros_like(tracklet.looks[:1]), tracklet.looks.cumsum(axis=0)])
+    rows = np.arange(3, count - 2)
+    before, after = totals[rows] - totals[np.maximum(rows - reach, 0)], totals[np.minimum(rows + reach, count)] - totals[rows]
+    change = clothing.difference(before, after)
+    peaks = np.lib.stride_tricks.sliding_window_view(np.pad(change, reach), 2 * reach + 1).argmax(axis=1) == reach
+    cuts = rows[peaks & (change > _CHANGE_OF_CLOTHES)].tolist()
+    return [tracklet.take(slice(start, stop)) for start, stop in zip([0, *cuts], [*cuts, count], strict=True)]
+
+
+def _link(pieces: list[Tracklet]) -> list[_Identity]:
+    """Makes the cheapest link first. Clothing is judged on all that is known of each side by then."""
+    owners = [_Identity([piece], piece.looks.sum(axis=0)) for piece in pieces]
+    members = {owner: [number] for number, owner in enumerate(owners)}
+    starts = np.array([piece.times[0] for piece in pieces])
+    entries, exits = [_heading(piece, 0) for piece in pieces], [_heading(piece, -1) for piece in pieces]
+
+    def cost(travel: float, first: int, second: int) -> float:
+        return travel + float(clothing.difference(owners[first].look, owners[second].look)) / _CLOTHING_UNIT
+
+    links = []
+    for first, piece in enumerate(pieces):
+        for second in range(*np.searchsorted(starts, piece.times[-1] + np.array([0, LONGEST_ABSENCE_S]), "right")):
+            travel = _travel_cost(exits[first], entries[second], starts[second] - piece.times[-1])
+            if travel < _MOST_COST:
+                links.append((cost(travel, first, second), travel, first, second))
+    heapq.heapify(links)
+    while links:
+        was, travel, first, second = heapq.heappop(links)
+        kept, joined = owners[first], owners[second]
+        now = cost(travel, first, second)
+        if kept is joined or now >= _MOST_COST:
+            continue
+        if now > was + 0.05:
+            heapq.heappush(links, (now, travel, first, second))
+        elif not kept.overlaps(joined):
+            kept.tracklets += joined.tracklets
+            kept.look = kept.look + joined.look
+            members[kept] += members[joined]
+            for number in members.pop(joined):
+                owners[number] = kept
+    return list(members)
+
+
+def _heading(piece: Tracklet, end: int) -> tuple[np.ndarray, np.ndarray, float]:
+    """Position, velocity and crop side at one end of a tracklet."""
+    offsets = piece.times - piece.times[end]
+    near = np.abs(offsets) <= _MOMENT_S
+    offsets, places = offsets[near], piece.places[near]
+    centred = offsets - offsets.mean()
+    velocity = centred @ places[:, :2] / (centred @ centred + 0.003)  # a few frames say little of speed
+    return places[:, :2].mean(axis=0) - velocity * offsets.mean(), velocity, float(np.median(places[:, 2]))
+
+
+def _travel_cost(
+    leaving: tuple[np.ndarray, np.ndarray, float], arriving: tuple[np.ndarray, np.ndarray, float], gap: float
+) -> float:
+    """Grows with the gap, and with how far the arrival is from where, how fast and how large it should be."""
+    (start, start_velocity, start_side), (end, end_velocity, end_side) = leaving, arriving
+    side = (start_side + end_side) / 2
+    expected = start + (start_velocity + end_velocity) / 2 * min(gap, 1.5)
+    spread = 0.12 + 0.45 * gap
+    miss = math.dist(expected, end) / side / spread
+    swerve = math.dist(start_velocity, end_velocity) / side / (0.8 + 1.5 * gap)
+    growth = math.log(end_side / start_side) / (0.3 + 0.2 * gap)
+    return 0.6 * math.log(spread / 0.12) + sum(math.log1p(x * x) for x in (miss, swerve, growth))
+
+
+def _trimmed(tracklets: list[Tracklet]) -> Keypoints | None:
+    """The network goes on seeing a person for a moment after they have gone. Such faint ends are cut off."""
+    joined = Keypoints.join([tracklet.keypoints for tracklet in tracklets])
+    spell = np.concatenate([[0], np.cumsum((np.diff(joined.times) > _MOMENT_S) & (np.diff(joined.frames) > 1))])
+    clear = joined.scores >= _FADED
+    since = np.maximum.accumulate(np.where(clear, spell, -1)) == spell
+    until = np.minimum.accumulate(np.where(clear, spell, len(spell))[::-1])[::-1] == spell
+    return joined.take(since & until) if clear.any() else None
+
+
+def _is_convincing(person: Keypoints, duration: float) -> bool:
+    convincing = person.scores >= _CONVINCING
+    span = person.times[-1] - person.times[0]
+    return bool(convincing.mean() >= 0.25 and span >= min(_BRIEFEST_S, duration / 2))

@@ -1,0 +1,98 @@
+"""Chooses where in a video to look for people next, within a small budget for each frame."""
+
+import itertools
+import math
+from collections import deque
+from collections.abc import Iterator, Sequence
+
+import cv2
+import numpy as np
+
+from kinetrace.media.frame import Frame
+from kinetrace.pose2d.pose import Pose
+from kinetrace.pose2d.region import Region
+from kinetrace.pose2d.search import QUARTER_TURNS, tiles_of
+
+_TILE_SHARES = (1, 1 / 2, 1 / 3.5)
+_SWEEP_TILES, _MOVING_TILES = 0.05, 0.12  # a frame
+_EMPTY_VIEW_BONUS = 4  # with no one to follow, the cores are free
+_THUMBNAIL_PIXELS = 240
+_CHANGE_LEVELS = 14  # of 255
+_SMALLEST_PERSON = 0.035  # of the long side
+_RETRIES = 3  # blocks in which to look where someone was lost
+
+
+class Lookout:
+    """Looks everywhere once; then where something moves, where someone was lost, and slowly everywhere again."""
+
+    def __init__(self, size: tuple[int, int], share: float) -> None:
+        self._share = share
+        self._levels = tiles_of(size, _TILE_SHARES)
+        self._scale = _THUMBNAIL_PIXELS / max(size)
+        self._thumbnail_size = (max(1, round(size[0] * self._scale)), max(1, round(size[1] * self._scale)))
+        self._sweep = self._endless_sweep()
+        self._sweep_credit = self._moving_credit = 0.0
+        self._tried: deque[Region] = deque(maxlen=24)
+        self._lost: list[tuple[Region, int]] = []
+
+    def everywhere(self) -> list[Region]:
+        whole = self._levels[0][0]
+        return [*itertools.chain(*self._levels), *(whole.varied(turn=turn) for turn in QUARTER_TURNS[1:])]
+
+    def note_lost(self, region: Region) -> None:
+        self._lost.append((region._replace(angle=0.0), _RETRIES))
+
+    def plan(self, frames: Sequence[Frame], known: Sequence[Pose]) -> tuple[list[Region], list[Region]]:
+        """Detector tiles and blind guesses for the last of these frames, in which `known` people are followed."""
+        # Slow video earns as if it had 15 frames a second, so that people are found as soon in it.
+        earned = self._share * max(len(frames), 15 * (frames[-1].time - frames[0].time))
+        earned *= 1 if known else _EMPTY_VIEW_BONUS
+        self._sweep_credit += earned * _SWEEP_TILES
+        self._moving_credit = min(self._moving_credit + earned * _MOVING_TILES, 12 * self._share)
+
+        tiles = [region.varied(1.2) for region, _ in self._lost]
+        guesses = [region for region, _ in self._lost]
+        self._lost = [(region, left - 1) for region, left in self._lost if left > 1]
+        moving = self._moving_regions(frames, known)
+        if moving is None:
+            self._sweep_credit, self._moving_credit = self._sweep_credit + self._moving_credit, 0
+        for region in sorted(moving or [], key=self._promise, reverse=True):
+            if self._moving_credit >= 2:
+                self._moving_credit -= 2
+                self._tried.append(region)
+                tiles.append(region.varied(1.3))
+                guesses.append(region)
+        tiles += itertools.islice(self._sweep, int(self._sweep_credit))
+        self._sweep_credit %= 1
+        return tiles, guesses
+
+    def _promise(self, region: Region) -> float:
+        """Large things first, but a tree in the wind must not hide everything else."""
+        failures = sum(math.dist(region[:2], tried[:2]) < 0.25 * region.side for tried in self._tried)
+        return region.side / 3**failures
+
+    def _endless_sweep(self) -> Iterator[Region]:
+        """The levels take turns, so large tiles come round more often; each round turns them another way."""
+        turns = (0.0, math.pi, 0.0, math.pi / 2, 0.0, -math.pi / 2)[::-1]
+        rounds = [itertools.cycle([t.varied(turn=turn) for turn in turns for t in level]) for level in self._levels]
+        return map(next, itertools.cycle([tiles for weight, tiles in enumerate(rounds, 1) for _ in range(weight)]))
+
+    def _moving_regions(self, frames: Sequence[Frame], known: Sequence[Pose]) -> list[Region] | None:
+        """Upright crops around what changed in the last moment, apart from known people. None if the camera moved."""
+        last = frames[-1]
+        earlier = min(frames[:-1] or frames, key=lambda frame: abs(last.time - frame.time - 0.15))
+        before, after = (cv2.cvtColor(f.rgb(self._thumbnail_size), cv2.COLOR_RGB2GRAY) for f in (earlier, last))
+        changed = (cv2.absdiff(before, after) > _CHANGE_LEVELS).astype(np.uint8)
+        for pose in known:
+            outline = cv2.convexHull((pose.points * self._scale).astype(np.int32))
+            cv2.fillConvexPoly(changed, outline, 0)
+            cv2.polylines(changed, [outline], True, 0, max(1, min(round(0.2 * pose.region.side * self._scale), 999)))
+        if changed.mean() > 0.15:
+            return None
+        joined = cv2.morphologyEx(changed, cv2.MORPH_CLOSE, np.ones((9, 5), np.uint8))
+        boxes = cv2.connectedComponentsWithStats(joined)[2][1:, :4] / self._scale
+        return [
+            Region(x + width / 2, y + height / 2, 1.45 * max(width, height))
+            for x, y, width, height in boxes.tolist()
+            if max(width, height) >= _SMALLEST_PERSON * max(last.size) and min(width, height) * self._scale >= 3
+        ]

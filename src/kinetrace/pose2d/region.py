@@ -1,0 +1,51 @@
+"""The turned square around a person that the landmark network is shown."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+_MARGIN = 1.25
+
+
+class Region(NamedTuple):
+    """Centre and side in pixels; `angle` is radians clockwise from upright."""
+
+    x: float
+    y: float
+    side: float
+    angle: float = 0.0
+
+    @classmethod
+    def around(cls, hips: np.ndarray, crown: np.ndarray) -> "Region":
+        """From BlazePose's two aiming points: mid-hip, and above the head on a circle that holds the body."""
+        (x, y), (dx, dy) = hips.tolist(), (crown - hips).tolist()
+        return cls(x, y, max(2 * _MARGIN * math.hypot(dx, dy), 1.0), math.atan2(dx, -dy))
+
+    def to_picture(self, pixels: int, mirrored: bool = False) -> np.ndarray:
+        """The (2, 3) map from a square crop of this many pixels a side to the picture."""
+        cos, sin = math.cos(self.angle) * self.side, math.sin(self.angle) * self.side
+        (a, c), (b, d) = ((-cos, -sin) if mirrored else (cos, sin)), (-sin, cos)
+        return np.array(
+            [[a / pixels, b / pixels, self.x - (a + b) / 2], [c / pixels, d / pixels, self.y - (c + d) / 2]]
+        )
+
+    def varied(self, scale: float = 1.0, turn: float = 0.0) -> "Region":
+        return Region(self.x, self.y, self.side * scale, self.angle + turn)
+
+    def towards(self, other: "Region", share: float) -> "Region":
+        """`share` of the way to another region; past 1 it extrapolates."""
+        return Region(
+            self.x + share * (other.x - self.x),
+            self.y + share * (other.y - self.y),
+            self.side * (other.side / self.side) ** share,
+            self.angle + share * math.remainder(other.angle - self.angle, math.tau),
+        )
+
+    def mismatch(self, other: "Region") -> float:
+        """How unlike two crops are. Up to about 1, the network does as well on either."""
+        return math.hypot(
+            math.hypot(other.x - self.x, other.y - self.y) / (0.07 * self.side),
+            math.log(other.side / self.side) / 0.2,
+            math.remainder(other.angle - self.angle, math.tau) / 0.4,
+        )

@@ -1,0 +1,137 @@
+"""Finds and follows everyone in a video, a block of frames at a time."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import closing
+from dataclasses import dataclass, field
+
+from kinetrace.core.options import Progress
+from kinetrace.media.frame import Frame
+from kinetrace.media.history import History
+from kinetrace.media.source import Source, read_ahead
+from kinetrace.pose2d.blazepose import Landmarker
+from kinetrace.pose2d.effort import Effort
+from kinetrace.pose2d.follow import LOST, Follower
+from kinetrace.pose2d.lookout import Lookout
+from kinetrace.pose2d.pose import Pose
+from kinetrace.pose2d.region import Region
+from kinetrace.pose2d.search import Searcher
+from kinetrace.pose2d.tracklet import Tracklet
+
+_BLOCK_S, _BLOCK_PIXELS = 0.4, 50_000_000
+_FOUND = 0.5  # the score that starts a track
+_MERGED = 0.55  # the likeness at which two crops are on one body
+
+
+@dataclass(eq=False)
+class _Track:
+    follower: Follower
+    poses: dict[int, Pose] = field(default_factory=dict)
+
+
+class Tracker:
+    """The result does not depend on the number of cores or on their timing."""
+
+    def __init__(self, source: Source, searcher: Searcher, landmarker: Landmarker, effort: Effort) -> None:
+        self._source, self._searcher, self._landmarker, self._effort = source, searcher, landmarker, effort
+        self._lookout = Lookout(source.size, effort.search_share)
+        self._history = History(source)
+        self._live: list[_Track] = []
+        self._tracks: list[_Track] = []
+        self._in_frame: dict[int, list[_Track]] = {}
+        self.times: dict[int, float] = {}  # of every frame read, by number
+
+    def run(self, progress: Progress) -> list[Tracklet]:
+        width, height = self._source.size
+        length = max(2, min(round(_BLOCK_S * self._source.rate), 24, _BLOCK_PIXELS // (width * height)))
+        with closing(read_ahead(self._source.frames(), length)) as frames:
+            first = [next(frames)]
+            self._remember(first)
+            self._welcome(first[0], self._lookout.everywhere(), [])
+            for block in _blocks(frames, length):
+                self._remember(block)
+                self._advance(block)
+                self._welcome(block[-1], *self._lookout.plan(block, self._poses_in(block[-1].index)))
+                progress("Tracking", len(self.times), self._source.expected_frames)
+        progress("Tracking", len(self.times), len(self.times))
+        return [Tracklet.of(track.poses, self.times) for track in self._tracks if track.poses]
+
+    def _remember(self, block: Sequence[Frame]) -> None:
+        for frame in block:
+            self.times[frame.index] = frame.time
+            self._history.add(frame)
+
+    def _advance(self, block: Sequence[Frame]) -> None:
+        results = self._searcher.pool.map(lambda track: track.follower.follow(block), self._live)
+        found = {track: _settled(poses) for track, poses in zip(self._live, results, strict=True)}
+        self._live = []
+        for frame in block:
+            here = [track for track in found if frame.index in found[track]]
+            for pair in itertools.combinations(here, 2):
+                if pair[0] in found and pair[1] in found:
+                    self._part_if_merged(found, pair, frame.index)
+            for track in found:
+                if frame.index in found[track]:
+                    self._record(track, frame.index, found[track][frame.index])
+        for track in found:
+            if track.follower.lost:
+                self._lookout.note_lost(track.follower.pose.region)
+            else:
+                self._live.append(track)
+
+    def _part_if_merged(self, found: dict[_Track, dict[int, Pose]], pair: tuple[_Track, _Track], index: int) -> None:
+        """Two crops have slid onto one body. Whose it is cannot be told yet, so it starts a new track."""
+        worse, better = sorted(pair, key=lambda track: found[track][index].score)
+        if _one_body(found[worse][index], found[better][index]):
+            heir = _Track(better.follower)
+            self._tracks.append(heir)
+            found[heir] = found.pop(better)
+            del found[worse]
+            self._lookout.note_lost(heir.follower.pose.region)
+
+    def _welcome(self, frame: Frame, tiles: list[Region], guesses: list[Region]) -> None:
+        """Starts a track for each new person in the frame, and follows them back to where they came in."""
+        for pose in self._searcher.find(frame, tiles, guesses, self._poses_in(frame.index)):
+            if pose.score < _FOUND:
+                continue
+            track = _Track(self._follower(frame, pose))
+            self._tracks.append(track)
+            self._live.append(track)
+            self._record(track, frame.index, pose)
+            for index, earlier in self._backwards(frame, pose):
+                if any(_one_body(earlier, other) for other in self._poses_in(index)):
+                    break
+                self._record(track, index, earlier)
+
+    def _backwards(self, frame: Frame, pose: Pose) -> Iterator[tuple[int, Pose]]:
+        follower = self._follower(frame, pose)
+        for block in _blocks(self._history.before(frame.index), 4):
+            yield from sorted(_settled(follower.follow(block)).items(), reverse=True)
+            if follower.lost:
+                return
+
+    def _follower(self, frame: Frame, pose: Pose) -> Follower:
+        return Follower(self._landmarker, self._effort, self._searcher.pool, frame.time, pose)
+
+    def _record(self, track: _Track, index: int, pose: Pose) -> None:
+        track.poses[index] = pose
+        self._in_frame.setdefault(index, []).append(track)
+
+    def _poses_in(self, index: int) -> list[Pose]:
+        return [track.poses[index] for track in self._in_frame.get(index, [])]
+
+
+def _one_body(first: Pose, second: Pose) -> bool:
+    return first.likeness(second) >= _MERGED
+
+
+def _settled(poses: dict[int, Pose | Future[Pose]]) -> dict[int, Pose]:
+    results = {index: pose.result() if isinstance(pose, Future) else pose for index, pose in poses.items()}
+    return {index: pose for index, pose in results.items() if pose.score >= LOST}
+
+
+def _blocks(frames: Iterable[Frame], length: int) -> Iterator[list[Frame]]:
+    remaining = iter(frames)
+    while block := list(itertools.islice(remaining, length)):
+        yield block

@@ -1,0 +1,41 @@
+"""A stretch of frames in which one crop stayed on somebody."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinetrace.core.keypoints import Keypoints
+from kinetrace.core.skeleton import BLAZEPOSE
+from kinetrace.pose2d import clothing
+from kinetrace.pose2d.pose import Pose
+
+
+@dataclass(frozen=True, eq=False)
+class Tracklet:
+    """Attributes:
+    places: (T, 3) x, y and side of the crop that frames the person, pixels.
+    looks: (T, parts, 4) from `clothing.describe`.
+    """
+
+    keypoints: Keypoints
+    places: np.ndarray
+    looks: np.ndarray
+
+    @classmethod
+    def of(cls, poses: dict[int, Pose], times: dict[int, float]) -> "Tracklet":
+        """From poses and times by frame number."""
+        frames = sorted(poses)
+        ordered = [poses[frame] for frame in frames]
+        visibility = np.stack([pose.visibility for pose in ordered])
+        points = np.where(visibility[..., None] > 0, np.stack([pose.points for pose in ordered]), np.nan)
+        scores = np.float32([pose.score for pose in ordered])
+        keypoints = Keypoints(BLAZEPOSE, np.array(frames), np.array([times[f] for f in frames]), points, visibility, scores)
+        looks = clothing.describe(np.stack([pose.colours for pose in ordered]), visibility)
+        return cls(keypoints, np.array([pose.region[:3] for pose in ordered]), looks)
+
+    @property
+    def times(self) -> np.ndarray:
+        return self.keypoints.times
+
+    def take(self, rows: slice) -> "Tracklet":
+        return Tracklet(self.keypoints.take(rows), self.places[rows], self.looks[rows])

@@ -1,0 +1,1 @@
+"""Networks and training loops. The only package that imports torch."""

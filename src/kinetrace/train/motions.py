@@ -1,0 +1,127 @@
+"""Random stretches of recorded motion, on random bodies, seen from random directions."""
+
+import numpy as np
+from scipy.cluster.vq import kmeans2, vq
+
+from kinetrace.core.geometry import frame_from_axes, rotation_from_vector, unit
+from kinetrace.core.skeleton import BODY, SIDES, both_sides
+from kinetrace.evaluate.cmu import Clip
+
+# Metres at the lifter's stature, by a bone's far end. CMU's forearms are a quarter too short.
+_LIMB_LENGTHS = {"elbow": 0.28, "wrist": 0.25, "hand": 0.085, "hip": 0.088, "knee": 0.405, "ankle": 0.41}
+_LIMB_LENGTHS |= {"toe": 0.18, "heel": 0.08}
+_TRUNK_LENGTH = 0.50  # mid-hip to mid-shoulder
+_PARENTS = [0, *(BODY.index(next(p for p, c in BODY.bones if c == joint)) for joint in BODY.joints[1:])]
+_ARM_PARTS, _LEG_PARTS = ("elbow", "wrist", "hand"), ("knee", "ankle", "toe", "heel")
+_ARMS = BODY.indices(both_sides(*_ARM_PARTS))
+_LIMBS = [
+    BODY.indices(f"{side}_{part}" for part in parts[first:])
+    for parts in (_ARM_PARTS, _LEG_PARTS)
+    for side in SIDES
+    for first in (0, 1)
+]
+
+
+class MotionSampler:
+    """Draws stretches of motion, rare poses more often than common ones."""
+
+    def __init__(self, clips: list[Clip]) -> None:
+        self._bones = np.concatenate([_standard_bones(clip.positions) for clip in clips])
+        lengths = np.array([len(clip.positions) for clip in clips])
+        self._last = np.repeat(lengths.cumsum() - 1, lengths)
+        self._first = self._last - np.repeat(lengths - 1, lengths)
+        # Interpolated takes are smoother than real motion, and wrong in flips.
+        trust = np.repeat([min(1.0, 0.25 + clip.source_fps / 50) for clip in clips], lengths)
+        self._cumulative_odds = np.cumsum(_rarity(self._bones) * trust)
+
+    def draw(self, rng: np.random.Generator, count: int, frames: int) -> tuple[np.ndarray, np.ndarray]:
+        """Returns (count, frames, J, 3) `BODY` joints about the pelvis and (count, frames, 3) its travel.
+
+        Both are metres in the axes of a camera that looks at the pelvis: x right, y down, z forward.
+        """
+        speed = np.exp(rng.normal(0.05, 0.25, count)) * rng.choice([1, -1, 0], count, p=[0.8, 0.15, 0.05])
+        bones = self._stretches(rng, speed, frames)
+        borrowers = np.flatnonzero(rng.random(count) < 0.25)
+        bones[borrowers] = _with_arms_of(bones[borrowers], self._stretches(rng, speed[borrowers], frames))
+        travel = bones[:, :, 0] - bones[:, frames // 2, None, 0]
+
+        # One matrix a bone: a turn of its limb that widens the range of poses, its length, then the camera.
+        maps = np.tile(np.eye(3), (count, len(BODY), 1, 1))
+        spread = rng.choice([0.0, 0.1, 0.2], count, p=[0.4, 0.4, 0.2])[:, None]
+        for limb in _LIMBS:
+            maps[:, limb] = rotation_from_vector(rng.normal(size=(count, 3)) * spread)[:, None] @ maps[:, limb]
+        lengths = rng.normal(1, 0.035, (count, len(BODY)))
+        cameras = _cameras(rng, count)
+        maps = cameras[:, None] @ maps * np.sqrt(lengths * lengths[:, BODY.mirror])[..., None, None]
+        joints = _joints(bones.swapaxes(1, 2) @ maps.swapaxes(-1, -2).astype(np.float32), axis=1).swapaxes(1, 2)
+        travel = travel @ cameras.swapaxes(-1, -2).astype(np.float32)
+
+        mirrored = rng.random(count) < 0.5
+        joints[mirrored] = joints[mirrored][:, :, BODY.mirror]
+        joints[mirrored, ..., 0] *= -1
+        travel[mirrored, ..., 0] *= -1
+        return joints, travel
+
+    def _stretches(self, rng: np.random.Generator, speed: np.ndarray, frames: int) -> np.ndarray:
+        """Bones at each speed about a random frame. Past a clip's end its last frame holds, as in use."""
+        middle = np.searchsorted(self._cumulative_odds, rng.random(len(speed)) * self._cumulative_odds[-1])
+        first, last = self._first[middle, None], self._last[middle, None]
+        at = np.clip(middle[:, None] + speed[:, None] * (np.arange(frames) - frames // 2), first, last)
+        before = at.astype(int)
+        bones = self._bones[before]
+        share = (at - before).astype(np.float32)[..., None, None]
+        return bones + share * (self._bones[np.minimum(before + 1, last)] - bones)
+
+
+def _standard_bones(positions: np.ndarray) -> np.ndarray:
+    """(T, J, 3) parent-to-joint vectors of a standard body; the pelvis's entry is its position."""
+    bones = positions - positions[:, _PARENTS]
+    shoulders = positions[:, BODY.indices(both_sides("shoulder"))].mean(axis=1)
+    bones *= _TRUNK_LENGTH / np.percentile(np.linalg.norm(shoulders - positions[:, 0], axis=-1), 80)
+    for part, length in _LIMB_LENGTHS.items():
+        pair = BODY.indices(both_sides(part))
+        bones[:, pair] = unit(bones[:, pair]) * length
+    bones[:, 0] = positions[:, 0]
+    return bones
+
+
+def _joints(bones: np.ndarray, axis: int) -> np.ndarray:
+    """Positions about the pelvis, summed along the tree."""
+    joints = np.moveaxis(bones, axis, 0).copy()
+    joints[0] = 0
+    for child, parent in enumerate(_PARENTS[1:], start=1):
+        joints[child] += joints[parent]
+    return np.moveaxis(joints, 0, axis)
+
+
+def _chest_frame(bones: np.ndarray) -> np.ndarray:
+    left, right = BODY.indices(both_sides("shoulder"))
+    return frame_from_axes(bones[..., left, :] - bones[..., right, :], bones[..., BODY.index("thorax"), :])
+
+
+def _with_arms_of(bones: np.ndarray, donor: np.ndarray) -> np.ndarray:
+    bones[:, :, _ARMS] = donor[:, :, _ARMS] @ _chest_frame(donor) @ _chest_frame(bones).swapaxes(-1, -2)
+    return bones
+
+
+def _rarity(bones: np.ndarray, every: int = 5) -> np.ndarray:
+    """(T,) odds that fall as the number of frames with a like pose rises."""
+    poses = _joints(bones[::every], axis=1)
+    hips = poses[:, BODY.index("left_hip")]
+    heading = frame_from_axes(hips, np.broadcast_to(np.float32([0, 0, 1]), hips.shape))
+    poses = (poses @ heading).reshape(len(poses), -1)
+    kinds = max(1, min(400, len(poses) // 100))
+    centres, _ = kmeans2(poses[::4], kinds, iter=5, minit="points", seed=0)
+    kind, distance = vq(poses, centres)
+    return np.repeat((distance + 0.2) ** 1.5 / np.bincount(kind)[kind] ** 0.5, every)[: len(bones)]
+
+
+def _cameras(rng: np.random.Generator, count: int) -> np.ndarray:
+    """(count, 3, 3) world-to-camera rotations: mostly near level, some from above or rolled."""
+    odd = rng.random((2, count))
+    pitch = np.where(odd[0] < 0.12, rng.uniform(-0.6, 1.2, count), rng.normal(0.1, 0.2, count))
+    roll = np.where(odd[1] < 0.08, rng.uniform(-np.pi, np.pi, count), rng.normal(0, 0.1, count))
+    x, _, z = np.eye(3)
+    tilt = rotation_from_vector(np.outer(pitch + np.pi / 2, x))
+    heading = rotation_from_vector(np.outer(rng.uniform(-np.pi, np.pi, count), z))
+    return rotation_from_vector(np.outer(roll, z)) @ tilt @ heading

@@ -1,0 +1,46 @@
+"""A trained network as one small ONNX file."""
+
+import logging
+import warnings
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from onnx import helper, numpy_helper
+
+from kinetrace.core.files import staged
+from kinetrace.lift.features import FEATURES
+from kinetrace.train.temporal import TemporalLifter
+
+
+def write_lifter(network: TemporalLifter, path: Path, metadata: dict[str, str]) -> None:
+    """Input `features` and output `joints`, for any batch and length, with the weights stored in half precision."""
+    free = torch.export.Dim.DYNAMIC
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            network.eval(),
+            (torch.zeros(2, 2 * network.window, FEATURES),),
+            input_names=["features"],
+            output_names=["joints"],
+            dynamic_shapes=({0: free, 1: free},),
+            verbose=False,
+        )
+    assert program is not None
+    model = program.model_proto
+    graph = model.graph
+    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
+        del part.metadata_props[:]  # the exporter's stack traces name the trainer's own folders
+    _halve_weights(graph)
+    helper.set_model_props(model, metadata)
+    with staged(path.parent) as stage:
+        onnx.save(model, stage / path.name, format="protobuf")
+
+
+def _halve_weights(graph: onnx.GraphProto) -> None:
+    for tensor in graph.initializer:
+        if tensor.data_type == onnx.TensorProto.FLOAT and len(tensor.dims) > 1:
+            name = tensor.name
+            tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor).astype(np.float16), f"{name}.half"))
+            graph.node.insert(0, helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT))
