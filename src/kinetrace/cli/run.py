@@ -27,7 +27,9 @@ def run(
         float | None,
         typer.Option(metavar="RATE", help="The true capture rate: for slow motion, or a folder of frames."),
     ] = None,
-    start: Annotated[float | None, typer.Option(metavar="SECONDS", help="Where to begin, as a player shows it.")] = None,
+    start: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Where to begin, as a player shows it.")
+    ] = None,
     end: Annotated[float | None, typer.Option(metavar="SECONDS", help="Where to stop.")] = None,
     lifter: Annotated[Path | None, typer.Option(metavar="FILE", help="A lifter from `kinetrace train lifter`.")] = None,
     export: Annotated[

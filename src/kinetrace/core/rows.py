@@ -1,7 +1,7 @@
 """Values that have a row for each of some frames."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -33,7 +33,8 @@ class Rows:
         """The rows of parts that share a skeleton and no frame, in order of time."""
         order = np.argsort(np.concatenate([part.frames for part in parts]))
         names = parts[0]._row_fields()
-        return replace(parts[0], **{n: np.concatenate([getattr(part, n) for part in parts])[order] for n in names})
+        arrays: dict[str, Any] = {n: np.concatenate([getattr(part, n) for part in parts])[order] for n in names}
+        return replace(parts[0], **arrays)
 
     def _row_fields(self) -> list[str]:
         return [name for name in ("frames", "times", *self.PER_FRAME) if getattr(self, name) is not None]

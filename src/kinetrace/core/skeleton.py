@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 
 SIDES = ("left", "right")
 
@@ -20,7 +21,7 @@ def other_side(joint: str) -> str:
 def _chains(*chains: str) -> tuple[tuple[str, str], ...]:
     """Bones along space-separated chains of joints, in which `*` stands for each side in turn."""
     paths = [chain.replace("*", f"{side}_").split() for chain in chains for side in SIDES]
-    return tuple(dict.fromkeys(bone for path in paths for bone in zip(path, path[1:], strict=False)))
+    return tuple(dict.fromkeys(bone for path in paths for bone in pairwise(path)))
 
 
 @dataclass(frozen=True)

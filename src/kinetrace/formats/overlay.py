@@ -67,7 +67,9 @@ def draw_person(picture: np.ndarray, keypoints: Keypoints, row: int, number: int
     sure, skeleton = keypoints.confidence[row] >= CONFIDENT, keypoints.skeleton
     bones = [ends for bone in skeleton.bones if inside[ends := skeleton.indices(bone)].all()]
     for near, far in bones:
-        cv2.line(picture, fixed[near], fixed[far], colour, width if sure[near] and sure[far] else 1, cv2.LINE_AA, _SHIFT)
+        cv2.line(
+            picture, fixed[near], fixed[far], colour, width if sure[near] and sure[far] else 1, cv2.LINE_AA, _SHIFT
+        )
     for joint in sorted({joint for bone in bones for joint in bone if sure[joint]}):
         fill = _WHITE if skeleton.joints[joint].startswith("left") else _BLACK
         cv2.circle(picture, fixed[joint], (width << _SHIFT) * 3 // 4, fill, -1, cv2.LINE_AA, _SHIFT)

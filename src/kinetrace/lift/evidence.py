@@ -9,6 +9,7 @@ from kinetrace.core.timeline import in_short_gap
 from kinetrace.lift.features import INPUTS
 
 LONGEST_FILLED_GAP_S = 0.5
+_GLIMPSED = 0.2  # confidence
 
 # Joints with no keypoint of their own are seen when any of these is.
 _SHOULDERS, _HEAD = both_sides("shoulder"), ("nose", *both_sides("ear"))
@@ -32,8 +33,10 @@ def lifter_inputs(keypoints: Keypoints, frames: np.ndarray) -> tuple[np.ndarray,
 def joint_states(confidence: np.ndarray, times: np.ndarray) -> np.ndarray:
     """(T, J) states of `BODY` from (T, J) confidence of `INPUTS`.
 
-    A joint that is in the picture but hidden, or gone only briefly, is filled. Any other is unseen.
+    A hidden joint is filled if the 2D model has a guess at it and some sight of it or of its twin, as with the
+    far arm in a side view, or if it is gone only briefly. Any other is unseen, as are legs behind a table.
     """
     best = np.stack([confidence[:, INPUTS.indices(_WITNESSES.get(j, [j]))].max(axis=1) for j in BODY.joints], 1)
-    filled = (best > 0) | in_short_gap(best > 0, times, LONGEST_FILLED_GAP_S)
+    guessed = (best > 0) & (np.maximum(best, best[:, BODY.mirror]) >= _GLIMPSED)
+    filled = guessed | in_short_gap(guessed, times, LONGEST_FILLED_GAP_S)
     return np.select([best >= CONFIDENT, filled], [State.MEASURED, State.FILLED], State.UNSEEN).astype(np.uint8)

@@ -53,7 +53,7 @@ class Video:
         require_usable_size(path, self.size)
         self.rate = self._fps or self._stored_rate
         self.slowdown = self.rate / self._stored_rate
-        self.expected_frames = self._duration and round((min(end, self._duration) - start) * self._stored_rate)
+        self.expected_frames = round((min(end, self._duration) - start) * self._stored_rate) if self._duration else None
         self._stored_times: dict[int, float] = {}
         self._can_seek = self._origin is not None
 

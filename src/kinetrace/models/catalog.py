@@ -57,7 +57,7 @@ HEAVY = Asset(
     "blazepose-heavy",
     "pose_landmark_heavy.tflite",
     "59e42d71bcd44cbdbabc419f0ff76686595fd265419566bd4009ef703ea8e1fe",
-    "2D keypoints at --quality best",
+    "2D keypoints in photos, in hard frames, and at --quality best",
     _BLAZEPOSE_CREDIT,
     (
         NpmMember(_MEDIAPIPE_NPM, "package/pose_landmark_heavy.tflite"),

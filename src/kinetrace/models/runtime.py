@@ -34,7 +34,7 @@ def native_precision() -> str:
 
 
 class Network:
-    """A compiled network. Each calling thread runs it on one core, which beats sharing a call among cores.
+    """Compiled at its first call. Each calling thread runs it on one core, which beats sharing a call among cores.
 
     Args:
         outputs: names of the outputs to keep, in order; what only the others need is never computed.
@@ -50,41 +50,41 @@ class Network:
         exact: bool = False,
     ) -> None:
         self.name, self.sha256 = path.name, sha256_of(path)
+        self._path, self._outputs, self._pixel_range, self._exact = path, outputs, pixel_range, exact
+        self._compiled: ov.CompiledModel | None = None
+        self._loading, self._local = threading.Lock(), threading.local()
+
+    def __call__(self, batch: np.ndarray) -> list[np.ndarray]:
+        """The outputs, which this thread's next call overwrites."""
+        if not hasattr(self._local, "request"):
+            with self._loading:
+                self._compiled = self._compiled or self._load()
+            self._local.request = self._compiled.create_infer_request()
+        request = self._local.request
+        batch = np.ascontiguousarray(batch)  # named, because the tensor does not keep its memory alive
+        request.set_input_tensor(ov.Tensor(batch, shared_memory=True))
+        request.infer(share_outputs=True)
+        return [request.get_output_tensor(index).data for index in range(len(self._outputs))]
+
+    def _load(self) -> ov.CompiledModel:
         config = {
-            "INFERENCE_PRECISION_HINT": "f32" if exact else native_precision(),
+            "INFERENCE_PRECISION_HINT": "f32" if self._exact else native_precision(),
             "NUM_STREAMS": str(usable_cores()),
             "INFERENCE_NUM_THREADS": str(usable_cores()),
             "ENABLE_CPU_PINNING": "NO",
         }
         cpu = _core().get_property("CPU", "FULL_DEVICE_NAME")
-        key = repr((self.sha256, outputs, pixel_range, config, cpu, ov.get_version()))
+        key = repr((self.sha256, self._outputs, self._pixel_range, config, cpu, ov.get_version()))
         saved = cache_folder() / "compiled" / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.blob"
-        try:
-            self._compiled = _core().import_model(_checked(saved.read_bytes()), "CPU", config)
-        except (OSError, RuntimeError):
-            self._compiled = _core().compile_model(_prepare(path, outputs, pixel_range), "CPU", config)
-            with contextlib.suppress(OSError), staged(saved.parent) as stage:  # a read-only home only costs time
-                blob = self._compiled.export_model().getvalue()
-                (stage / saved.name).write_bytes(hashlib.sha256(blob).digest() + blob)
-        self._outputs = len(outputs)
-        self._local = threading.local()
-
-    def __call__(self, batch: np.ndarray) -> list[np.ndarray]:
-        """The outputs, which this thread's next call overwrites."""
-        if not hasattr(self._local, "request"):
-            self._local.request = self._compiled.create_infer_request()
-        request = self._local.request
-        request.set_input_tensor(ov.Tensor(np.ascontiguousarray(batch), shared_memory=True))
-        request.infer(share_outputs=True)
-        return [request.get_output_tensor(index).data for index in range(self._outputs)]
-
-
-def _checked(saved: bytes) -> bytes:
-    """OpenVINO trusts a compiled network blindly, so each is saved behind its own hash."""
-    digest, blob = saved[:32], saved[32:]
-    if hashlib.sha256(blob).digest() != digest:
-        raise OSError("damaged")
-    return blob
+        with contextlib.suppress(OSError, RuntimeError):
+            # OpenVINO trusts a compiled network blindly, so each is saved with its hash.
+            if sha256_of(saved) == saved.with_suffix(".sha256").read_text():
+                return _core().import_model(ov.tensor_from_file(saved), "CPU", config)
+        compiled = _core().compile_model(_prepare(self._path, self._outputs, self._pixel_range), "CPU", config)
+        with contextlib.suppress(OSError), staged(saved.parent) as stage:  # a read-only home only costs time
+            (stage / saved.name).write_bytes(compiled.export_model().getbuffer())
+            (stage / saved.name).with_suffix(".sha256").write_text(sha256_of(stage / saved.name))
+        return compiled
 
 
 def _prepare(path: Path, outputs: tuple[str, ...], pixel_range: tuple[float, float] | None) -> ov.Model:

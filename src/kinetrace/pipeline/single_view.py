@@ -21,11 +21,12 @@ from kinetrace.models.runtime import native_precision
 from kinetrace.pipeline.result import Capture
 from kinetrace.pipeline.selection import by_prominence, tallest_in_each_frame
 from kinetrace.pose2d.effort import EFFORTS
-from kinetrace.pose2d.estimator import Estimator
+from kinetrace.pose2d.estimator import estimate
+from kinetrace.pose2d.networks import Networks
 
 FPS_RANGE = (0.1, 10_000)
 
-_estimators: dict[Quality, Estimator] = {}
+_networks: dict[Quality, Networks] = {}
 
 
 def capture(
@@ -58,9 +59,10 @@ def capture(
     path = Path(source).absolute()
     media = open_source(path, fps, start, end)
     lifting = Lifter(Path(lifter)) if lifter else _shipped_lifter()
-    if quality not in _estimators:
-        _estimators[quality] = Estimator(quality, progress)
-    sightings = _estimators[quality].estimate(media, progress)
+    if quality not in _networks:
+        _networks[quality] = Networks.load(quality, progress)
+    networks = _networks[quality]
+    sightings = estimate(media, networks, progress)
 
     view = View(str(path), media.kind, media.sha256(), sightings.frames, sightings.times, Camera.assume(media.size))
     chosen = by_prominence(sightings.people)[: None if isinstance(people, str) else people]
@@ -75,8 +77,8 @@ def capture(
         views=(view,),
         people=tuple(replace(person, quality=_quality_of(person, view)) for person in found),
         settings={**settings, "precision": native_precision()},
-        models={**_estimators[quality].hashes, lifting.network.name: lifting.network.sha256},
-        notes=(*media.notes, *_notes_on(found)),
+        models={**networks.hashes, lifting.network.name: lifting.network.sha256},
+        notes=(*media.notes, *networks.notes, *_notes_on(found)),
     )
 
 

@@ -20,7 +20,7 @@ _PARTS = (
 )
 _PART_WEIGHTS = np.array([part[4] for part in _PARTS])
 _FAR_ENDS = np.array([BLAZEPOSE.indices(both_sides(part[1])) for part in _PARTS])
-_LAB_WEIGHTS = np.float32([0.5, 1, 1])  # shade changes lightness more than hue
+_LAB_WEIGHTS = np.array([0.5, 1, 1], np.float32)  # shade changes lightness more than hue
 
 
 def _sample_mix() -> np.ndarray:
@@ -54,8 +54,8 @@ def describe(colours: np.ndarray, visibility: np.ndarray) -> np.ndarray:
 
 
 def difference(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """(...) mean distance in Lab between (..., parts, 4) descriptions, over the parts that both show."""
+    """(...) root mean square distance in Lab between (..., parts, 4) descriptions, over the parts that both show."""
     colours = [d[..., :3] / np.maximum(d[..., 3:], 1e-9) for d in (first, second)]
     shown = [d[..., 3] / np.maximum(d[..., 3].max(axis=-1, keepdims=True), 1e-9) for d in (first, second)]
     weights = np.minimum(*shown) * _PART_WEIGHTS + 1e-9
-    return (np.linalg.norm(colours[0] - colours[1], axis=-1) * weights).sum(axis=-1) / weights.sum(axis=-1)
+    return np.sqrt((((colours[0] - colours[1]) ** 2).sum(axis=-1) * weights).sum(axis=-1) / weights.sum(axis=-1))

@@ -10,21 +10,23 @@ from kinetrace.models.catalog import FULL, HEAVY, LITE, Asset
 class Effort:
     """Attributes:
     searching: the landmark network that confirms a detection.
-    landmarks: the one whose keypoints are kept.
-    always_mirror: every frame also gets a mirrored pass.
-    spare_passes: further passes that a person earns each frame, saved up for hard moments.
+    following: the one that reads every frame.
+    referee: the one that gives a second opinion on hard frames, and on every photo.
+    always_mirror: every frame also gets a mirrored pass, and every photo all its passes.
+    second_looks: how many of them a person earns each frame, saved up for hard moments.
     search_share: scales how many detector tiles a frame may use.
     """
 
     searching: Asset
-    landmarks: Asset
+    following: Asset
+    referee: Asset
     always_mirror: bool
-    spare_passes: float
+    second_looks: float
     search_share: float
 
 
 EFFORTS: dict[Quality, Effort] = {
-    "fast": Effort(LITE, LITE, always_mirror=False, spare_passes=0.08, search_share=0.6),
-    "balanced": Effort(FULL, FULL, always_mirror=False, spare_passes=0.12, search_share=1),
-    "best": Effort(FULL, HEAVY, always_mirror=True, spare_passes=2, search_share=5),
+    "fast": Effort(LITE, LITE, FULL, always_mirror=False, second_looks=0.03, search_share=0.6),
+    "balanced": Effort(FULL, FULL, HEAVY, always_mirror=False, second_looks=0.025, search_share=1),
+    "best": Effort(HEAVY, HEAVY, HEAVY, always_mirror=True, second_looks=1, search_share=4),
 }

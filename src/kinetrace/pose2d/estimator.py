@@ -6,13 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinetrace.core.keypoints import Keypoints
-from kinetrace.core.options import Progress, Quality, no_progress, usable_cores
+from kinetrace.core.options import Progress, no_progress, usable_cores
 from kinetrace.media.source import Source
-from kinetrace.models.catalog import DETECTOR
-from kinetrace.models.store import fetch
-from kinetrace.pose2d.blazepose import Detector, Landmarker
-from kinetrace.pose2d.effort import EFFORTS
 from kinetrace.pose2d.identity import identify
+from kinetrace.pose2d.networks import Networks
 from kinetrace.pose2d.search import Searcher
 from kinetrace.pose2d.still import people_in
 from kinetrace.pose2d.tracker import Tracker
@@ -28,30 +25,20 @@ class Sightings:
     people: list[Keypoints]
 
 
-class Estimator:
-    """Holds the networks of one quality, fetching them if need be."""
-
-    def __init__(self, quality: Quality, progress: Progress = no_progress) -> None:
-        self._effort = EFFORTS[quality]
-        assets = list(dict.fromkeys([self._effort.searching, self._effort.landmarks]))
-        detector, *landmarks = fetch([DETECTOR, *assets], progress)
-        self._detector = Detector(detector)
-        self._landmarkers = [Landmarker(path) for path in landmarks]
-        self.hashes = {model.network.name: model.network.sha256 for model in (self._detector, *self._landmarkers)}
-
-    def estimate(self, source: Source, progress: Progress = no_progress) -> Sightings:
-        pool = ThreadPoolExecutor(usable_cores(), "pose")
-        try:
-            searcher = Searcher(self._detector, self._landmarkers[0], pool)
-            if source.kind == "photo":
-                (frame,) = source.frames()
-                times = {frame.index: frame.time}
-                poses = people_in(frame, searcher, self._landmarkers[-1])
-                people = [Tracklet.of({frame.index: pose}, times).keypoints for pose in poses]
-            else:
-                tracker = Tracker(source, searcher, self._landmarkers[-1], self._effort)
-                tracklets, times = tracker.run(progress), tracker.times
-                people = identify(tracklets, max(times.values()) - min(times.values()))
-        finally:
-            pool.shutdown(cancel_futures=True)
-        return Sightings(np.array(list(times)), np.array(list(times.values())), people)
+def estimate(source: Source, networks: Networks, progress: Progress = no_progress) -> Sightings:
+    pool = ThreadPoolExecutor(usable_cores(), "pose")
+    try:
+        searcher = Searcher(networks.detector, networks.searching, pool)
+        if source.kind == "photo":
+            (frame,) = source.frames()
+            times = {frame.index: frame.time}
+            people = [
+                Tracklet.of({frame.index: pose}, times).keypoints for pose in people_in(frame, searcher, networks)
+            ]
+        else:
+            tracker = Tracker(source, searcher, networks)
+            tracklets, times = tracker.run(progress), tracker.times
+            people = identify(tracklets, max(times.values()) - min(times.values()))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return Sightings(np.array(list(times)), np.array(list(times.values())), people)

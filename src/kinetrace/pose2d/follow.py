@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from concurrent.futures import Executor, Future
 
 from kinetrace.media.frame import Frame
-from kinetrace.pose2d.blazepose import Landmarker
-from kinetrace.pose2d.effort import Effort
+from kinetrace.pose2d.networks import Networks
 from kinetrace.pose2d.pose import Pose, fuse
 from kinetrace.pose2d.region import Region
 
 LOST = 0.3  # the score under which there is no one in the crop
-_DOUBTFUL = 0.6
-_MOST_SAVED_PASSES = 60
+_POOR, _DOUBTFUL = 0.5, 0.65
+_MOST_SAVED_LOOKS, _RESERVED_LOOKS = 60, 8
+_COST_OF_A_PASS = 0.3  # in looks by the referee
+_SLOWEST_TO_ALTERNATE = 20  # frames a second
 _PATIENCE_S, _MOST_MISSES = 0.25, 8
 _LONGEST_LEAP_S, _LONGEST_LEAP = 0.25, 4  # seconds and frames
 
@@ -22,14 +23,20 @@ class Follower:
 
     While the person is calm, the chain leaps over frames, whose crops are then aimed from both sides and
     go to other cores. Every frame is still read by the network.
+
+    Hard frames get a second look, from savings that grow with each frame. That bounds the cost of someone who
+    is always hard to see. `savings` is the share of the most that can be saved which is there at the start.
     """
 
-    def __init__(self, landmarker: Landmarker, effort: Effort, pool: Executor, time: float, pose: Pose) -> None:
-        self._landmarker, self._effort, self._pool = landmarker, effort, pool
+    def __init__(
+        self, networks: Networks, pool: Executor, rate: float, time: float, pose: Pose, savings: float
+    ) -> None:
+        self._networks, self._effort, self._pool = networks, networks.effort, pool
+        self._alternates = rate >= _SLOWEST_TO_ALTERNATE
         self.time, self.pose = time, pose
         self._earlier: tuple[float, Region] | None = None
         self._usual_score = pose.score
-        self._spare_passes = _MOST_SAVED_PASSES * min(1.0, 2 * pose.score)
+        self._looks = _MOST_SAVED_LOOKS * savings
         self._misses = 0
         self._leap = 1
         self.lost = False
@@ -42,15 +49,16 @@ class Follower:
             *between, frame = frames[at : at + self._leap]
             aim = self._aim(frame.time)
             pose = self._read(frame, aim)
-            if between and self._needs_another_look(aim, pose):
+            if between and (pose.score < _POOR or aim.mismatch(pose.region) > 1.5):
                 self._leap = 1
                 continue
             for skipped in between:
                 share = (skipped.time - self.time) / (frame.time - self.time)
-                poses[skipped.index] = self._pool.submit(self._read, skipped, self.pose.region.towards(pose.region, share))
+                poses[skipped.index] = self._pool.submit(
+                    self._read, skipped, self.pose.region.towards(pose.region, share)
+                )
             at += len(between) + 1
-            earned = self._effort.spare_passes * (len(between) + 1)
-            self._spare_passes = min(self._spare_passes + earned, _MOST_SAVED_PASSES)
+            self._looks = min(self._looks + self._effort.second_looks * (len(between) + 1), _MOST_SAVED_LOOKS)
             troubled = self._needs_another_look(aim, pose)
             pose = self._look_again(frame, aim, pose) if troubled else pose
             if pose.score >= LOST:
@@ -73,29 +81,35 @@ class Follower:
         return Region(moved.x, moved.y, earlier.towards(last, 0.75).side, turned.angle)
 
     def _read(self, frame: Frame, region: Region) -> Pose:
-        sides = (False, True) if self._effort.always_mirror else (False,)
-        return fuse([self._landmarker.estimate(frame, region, mirrored) for mirrored in sides])
+        sides = (False, True) if self._effort.always_mirror else (self._mirrors(frame),)
+        return fuse([self._networks.following.estimate(frame, region.snapped(), mirrored) for mirrored in sides])
+
+    def _mirrors(self, frame: Frame) -> bool:
+        """Mirroring every other frame is free, and `steadied` then averages the two opinions."""
+        return self._alternates and frame.index % 2 == 1
 
     def _needs_another_look(self, aim: Region, pose: Pose) -> bool:
         if pose.score < LOST or aim.mismatch(pose.region) > 2:
             return True
         worse = pose.score < self._usual_score - 0.1 or aim.mismatch(pose.region) > 1
         # What is saved goes first on sudden trouble, and only then on someone who is always hard to see.
-        return self._spare_passes >= 1 and (worse or (pose.score < _DOUBTFUL and self._spare_passes > 15))
+        return self._looks >= 1 if worse else pose.score < _DOUBTFUL and self._looks >= _RESERVED_LOOKS
 
     def _look_again(self, frame: Frame, aim: Region, first: Pose) -> Pose:
         poses = [first]
-        if first.score >= LOST / 2:
-            poses.append(self._landmarker.estimate(frame, first.region, mirrored=True))
         # A crop that is turned or too tight is the usual cause; a vault or a somersault does both at once.
-        last = self.pose.region
-        others = (last, aim.varied(1.1, 0.6), aim.varied(1.1, -0.6), aim.varied(1.25)._replace(angle=0.0))
-        for attempt, region in enumerate(others):
-            best = max(pose.score for pose in poses)
-            if best >= min(_DOUBTFUL, self._usual_score - 0.1) or self._spare_passes < len(poses) or self._misses > 1:
+        others = (self.pose.region, aim.varied(1.1, 0.6), aim.varied(1.1, -0.6), aim.varied(1.3)._replace(angle=0.0))
+        for region in others if self._misses < 2 else ():
+            if max(pose.score for pose in poses) >= min(_POOR, self._usual_score - 0.1) or self._looks < 1:
                 break
-            poses.append(self._landmarker.estimate(frame, region, mirrored=attempt % 2 == 1))
-        self._spare_passes = max(self._spare_passes - len(poses) + 1, 0)
+            poses.append(self._networks.following.estimate(frame, region.snapped()))
+            self._looks -= _COST_OF_A_PASS
+        best = max(poses, key=lambda pose: pose.score)
+        if best.score >= LOST / 2 or not self._misses:
+            reader = self._networks.referee if self._looks >= 1 else self._networks.following
+            region = best.region if best.score >= LOST else aim
+            poses.append(reader.estimate(frame, region.snapped(), not self._mirrors(frame)))
+            self._looks = max(self._looks - 1, 0) if self._looks >= 1 else self._looks
         return fuse([pose for pose in poses if pose is first or not _someone_else(aim, pose)])
 
     def _accept(self, time: float, pose: Pose, frames: int, troubled: bool) -> None:

@@ -6,17 +6,20 @@ This runs after the whole video has been seen, so who came out of a crossing hel
 import heapq
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.pose2d import clothing
+from kinetrace.pose2d.steady import steadied
 from kinetrace.pose2d.tracklet import Tracklet
 
 LONGEST_ABSENCE_S = 10.0
-_MOST_COST = 4.0
 _CLOTHING_UNIT = 7.0  # the difference in clothing that costs 1
-_CHANGE_OF_CLOTHES = 14.0  # a difference within one tracklet at which its crop may have changed bodies
+# The most that clothing may differ after an absence of so many seconds, and from frame to frame in one place.
+_ABSENCES_S, _SAME_CLOTHES, _SAME_CLOTHES_AT_ONCE = (2.5, 5.0), (14.0, 5.0), 32.0
+_CHANGE_OF_CLOTHES = 16.0  # a difference within one tracklet at which its crop may have changed bodies
 _MOMENT_S = 0.4
 _CONVINCING = 0.55  # score
 _FADED = 0.45  # score
@@ -30,14 +33,15 @@ class _Identity:
 
     def overlaps(self, other: "_Identity") -> bool:
         spans = sorted((part.times[0], part.times[-1]) for part in self.tracklets + other.tracklets)
-        return any(start <= end for (_, end), (start, _) in zip(spans, spans[1:], strict=False))
+        return any(start <= end for (_, end), (start, _) in pairwise(spans))
 
 
 def identify(tracklets: list[Tracklet], duration: float) -> list[Keypoints]:
     """Each person's keypoints. What never looked like a person for long enough is dropped."""
-    pieces = sorted((piece for whole in tracklets for piece in _cut_at_changes(whole)), key=lambda t: t.times[0])
-    people = [_trimmed(identity.tracklets) for identity in _link(pieces)]
-    return [person for person in people if person and _is_convincing(person, duration)]
+    clear = [whole.take(rows) for whole in tracklets if (rows := _without_faint_ends(whole))]
+    pieces = sorted((piece for whole in clear for piece in _cut_at_changes(whole)), key=lambda t: t.times[0])
+    people = [steadied(Keypoints.join([piece.keypoints for piece in identity.tracklets])) for identity in _link(pieces)]
+    return [person for person in people if _is_convincing(person, duration)]
 
 
 def _cut_at_changes(tracklet: Tracklet) -> list[Tracklet]:
@@ -48,7 +52,10 @@ def _cut_at_changes(tracklet: Tracklet) -> list[Tracklet]:
     reach = max(3, round(_MOMENT_S / float(np.median(np.diff(times)))))
     totals = np.concatenate([np.zeros_like(tracklet.looks[:1]), tracklet.looks.cumsum(axis=0)])
     rows = np.arange(3, count - 2)
-    before, after = totals[rows] - totals[np.maximum(rows - reach, 0)], totals[np.minimum(rows + reach, count)] - totals[rows]
+    before, after = (
+        totals[rows] - totals[np.maximum(rows - reach, 0)],
+        totals[np.minimum(rows + reach, count)] - totals[rows],
+    )
     change = clothing.difference(before, after)
     peaks = np.lib.stride_tricks.sliding_window_view(np.pad(change, reach), 2 * reach + 1).argmax(axis=1) == reach
     cuts = rows[peaks & (change > _CHANGE_OF_CLOTHES)].tolist()
@@ -62,24 +69,23 @@ def _link(pieces: list[Tracklet]) -> list[_Identity]:
     starts = np.array([piece.times[0] for piece in pieces])
     entries, exits = [_heading(piece, 0) for piece in pieces], [_heading(piece, -1) for piece in pieces]
 
-    def cost(travel: float, first: int, second: int) -> float:
-        return travel + float(clothing.difference(owners[first].look, owners[second].look)) / _CLOTHING_UNIT
+    def unlike(first: int, second: int) -> float:
+        return float(clothing.difference(owners[first].look, owners[second].look))
 
     links = []
     for first, piece in enumerate(pieces):
         for second in range(*np.searchsorted(starts, piece.times[-1] + np.array([0, LONGEST_ABSENCE_S]), "right")):
-            travel = _travel_cost(exits[first], entries[second], starts[second] - piece.times[-1])
-            if travel < _MOST_COST:
-                links.append((cost(travel, first, second), travel, first, second))
+            travel, most_unlike = _travel(exits[first], entries[second], starts[second] - piece.times[-1])
+            if most_unlike > 0:
+                links.append((travel + unlike(first, second) / _CLOTHING_UNIT, travel, most_unlike, first, second))
     heapq.heapify(links)
     while links:
-        was, travel, first, second = heapq.heappop(links)
+        was, travel, most_unlike, first, second = heapq.heappop(links)
         kept, joined = owners[first], owners[second]
-        now = cost(travel, first, second)
-        if kept is joined or now >= _MOST_COST:
+        if kept is joined or (difference := unlike(first, second)) > most_unlike:
             continue
-        if now > was + 0.05:
-            heapq.heappush(links, (now, travel, first, second))
+        if (cost := travel + difference / _CLOTHING_UNIT) > was + 0.05:
+            heapq.heappush(links, (cost, travel, most_unlike, first, second))
         elif not kept.overlaps(joined):
             kept.tracklets += joined.tracklets
             kept.look = kept.look + joined.look
@@ -99,10 +105,13 @@ def _heading(piece: Tracklet, end: int) -> tuple[np.ndarray, np.ndarray, float]:
     return places[:, :2].mean(axis=0) - velocity * offsets.mean(), velocity, float(np.median(places[:, 2]))
 
 
-def _travel_cost(
+def _travel(
     leaving: tuple[np.ndarray, np.ndarray, float], arriving: tuple[np.ndarray, np.ndarray, float], gap: float
-) -> float:
-    """Grows with the gap, and with how far the arrival is from where, how fast and how large it should be."""
+) -> tuple[float, float]:
+    """The cost of a link, and the most that clothing may differ across it: 0 if no one could make the journey.
+
+    The cost grows with the gap, and with how far the arrival is from where, how fast and how large it should be.
+    """
     (start, start_velocity, start_side), (end, end_velocity, end_side) = leaving, arriving
     side = (start_side + end_side) / 2
     expected = start + (start_velocity + end_velocity) / 2 * min(gap, 1.5)
@@ -110,17 +119,19 @@ def _travel_cost(
     miss = math.dist(expected, end) / side / spread
     swerve = math.dist(start_velocity, end_velocity) / side / (0.8 + 1.5 * gap)
     growth = math.log(end_side / start_side) / (0.3 + 0.2 * gap)
-    return 0.6 * math.log(spread / 0.12) + sum(math.log1p(x * x) for x in (miss, swerve, growth))
+    cost = 0.6 * math.log(spread / 0.12) + sum(math.log1p(x * x) for x in (miss, swerve, growth))
+    distance = min(math.dist(expected, end), math.dist(start, end)) / side
+    if distance > 0.5 + 2.5 * gap or abs(growth) > 3:
+        return cost, 0.0
+    # People do not appear from nowhere: one who turns up just where another vanished is most likely the same.
+    most = float(np.interp(gap, _ABSENCES_S, _SAME_CLOTHES))
+    return cost, most + (_SAME_CLOTHES_AT_ONCE - most) * math.exp(-gap - distance)
 
 
-def _trimmed(tracklets: list[Tracklet]) -> Keypoints | None:
-    """The network goes on seeing a person for a moment after they have gone. Such faint ends are cut off."""
-    joined = Keypoints.join([tracklet.keypoints for tracklet in tracklets])
-    spell = np.concatenate([[0], np.cumsum((np.diff(joined.times) > _MOMENT_S) & (np.diff(joined.frames) > 1))])
-    clear = joined.scores >= _FADED
-    since = np.maximum.accumulate(np.where(clear, spell, -1)) == spell
-    until = np.minimum.accumulate(np.where(clear, spell, len(spell))[::-1])[::-1] == spell
-    return joined.take(since & until) if clear.any() else None
+def _without_faint_ends(tracklet: Tracklet) -> slice | None:
+    """The network goes on seeing a person for a moment after they have gone."""
+    clear = np.flatnonzero(tracklet.keypoints.scores >= _FADED)
+    return slice(clear[0], clear[-1] + 1) if len(clear) else None
 
 
 def _is_convincing(person: Keypoints, duration: float) -> bool:

@@ -11,9 +11,8 @@ import numpy as np
 from kinetrace.media.frame import Frame
 from kinetrace.pose2d.pose import Pose
 from kinetrace.pose2d.region import Region
-from kinetrace.pose2d.search import QUARTER_TURNS, tiles_of
+from kinetrace.pose2d.search import FINE_SHARE, TILE_SHARES, tiles_of
 
-_TILE_SHARES = (1, 1 / 2, 1 / 3.5)
 _SWEEP_TILES, _MOVING_TILES = 0.05, 0.12  # a frame
 _EMPTY_VIEW_BONUS = 4  # with no one to follow, the cores are free
 _THUMBNAIL_PIXELS = 240
@@ -23,21 +22,17 @@ _RETRIES = 3  # blocks in which to look where someone was lost
 
 
 class Lookout:
-    """Looks everywhere once; then where something moves, where someone was lost, and slowly everywhere again."""
+    """Looks where something moves, where someone was lost, and slowly everywhere."""
 
     def __init__(self, size: tuple[int, int], share: float) -> None:
         self._share = share
-        self._levels = tiles_of(size, _TILE_SHARES)
+        self._levels = [level for share in (*TILE_SHARES, FINE_SHARE) if (level := tiles_of(size, share))]
         self._scale = _THUMBNAIL_PIXELS / max(size)
         self._thumbnail_size = (max(1, round(size[0] * self._scale)), max(1, round(size[1] * self._scale)))
         self._sweep = self._endless_sweep()
         self._sweep_credit = self._moving_credit = 0.0
         self._tried: deque[Region] = deque(maxlen=24)
         self._lost: list[tuple[Region, int]] = []
-
-    def everywhere(self) -> list[Region]:
-        whole = self._levels[0][0]
-        return [*itertools.chain(*self._levels), *(whole.varied(turn=turn) for turn in QUARTER_TURNS[1:])]
 
     def note_lost(self, region: Region) -> None:
         self._lost.append((region._replace(angle=0.0), _RETRIES))
@@ -46,9 +41,9 @@ class Lookout:
         """Detector tiles and blind guesses for the last of these frames, in which `known` people are followed."""
         # Slow video earns as if it had 15 frames a second, so that people are found as soon in it.
         earned = self._share * max(len(frames), 15 * (frames[-1].time - frames[0].time))
-        earned *= 1 if known else _EMPTY_VIEW_BONUS
+        earned *= max(1, len(known) / 2) if known else _EMPTY_VIEW_BONUS
         self._sweep_credit += earned * _SWEEP_TILES
-        self._moving_credit = min(self._moving_credit + earned * _MOVING_TILES, 12 * self._share)
+        self._moving_credit = min(self._moving_credit + earned * _MOVING_TILES, max(12, 4 * len(known)) * self._share)
 
         tiles = [region.varied(1.2) for region, _ in self._lost]
         guesses = [region for region, _ in self._lost]
@@ -75,7 +70,12 @@ class Lookout:
         """The levels take turns, so large tiles come round more often; each round turns them another way."""
         turns = (0.0, math.pi, 0.0, math.pi / 2, 0.0, -math.pi / 2)[::-1]
         rounds = [itertools.cycle([t.varied(turn=turn) for turn in turns for t in level]) for level in self._levels]
-        return map(next, itertools.cycle([tiles for weight, tiles in enumerate(rounds, 1) for _ in range(weight)]))
+        return map(
+            next,
+            itertools.cycle(
+                [tiles for tiles, weight in zip(rounds, (1, 2, 3, 2), strict=False) for _ in range(weight)]
+            ),
+        )
 
     def _moving_regions(self, frames: Sequence[Frame], known: Sequence[Pose]) -> list[Region] | None:
         """Upright crops around what changed in the last moment, apart from known people. None if the camera moved."""

@@ -75,7 +75,7 @@ def fuse(poses: Sequence[Pose]) -> Pose:
     if len(poses) == 1:
         return best
     points, peaks = np.stack([pose.points for pose in poses]), np.stack([pose.peaks for pose in poses])
-    trust = np.float32([(pose.score + 1e-3) / (best.score + 1e-3) for pose in poses]) ** 5
+    trust = np.array([(pose.score + 1e-3) / (best.score + 1e-3) for pose in poses], np.float32) ** 5
     support = _nearness(points[:, None] - points, best.region.side) * (trust[:, None] * (peaks + 0.05) ** 2)
     weights = support[support.sum(axis=1).argmax(axis=0), :, np.arange(len(BLAZEPOSE))].T
     weights /= weights.sum(axis=0)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 _MARGIN = 1.25
+_PLACE_STEP, _SIDE_STEP, _ANGLE_STEP = 0.04, 1.09, math.pi / 18
 
 
 class Region(NamedTuple):
@@ -41,6 +42,16 @@ class Region(NamedTuple):
             self.side * (other.side / self.side) ** share,
             self.angle + share * math.remainder(other.angle - self.angle, math.tau),
         )
+
+    def snapped(self) -> "Region":
+        """The nearest of a fixed set of crops, all close enough to serve.
+
+        Moving a crop by a hair moves keypoints by most of a crop pixel. Snapped, a still person gets the same
+        crop in every frame, and two copies of a video get the same crops.
+        """
+        side = _SIDE_STEP ** round(math.log(self.side, _SIDE_STEP))
+        x, y = (round(at / (_PLACE_STEP * side)) * _PLACE_STEP * side for at in (self.x, self.y))
+        return Region(x, y, side, round(self.angle / _ANGLE_STEP) * _ANGLE_STEP)
 
     def mismatch(self, other: "Region") -> float:
         """How unlike two crops are. Up to about 1, the network does as well on either."""

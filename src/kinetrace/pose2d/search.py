@@ -12,22 +12,35 @@ from kinetrace.pose2d.blazepose import Detection, Detector, Landmarker
 from kinetrace.pose2d.pose import Pose, fuse
 from kinetrace.pose2d.region import Region
 
-QUARTER_TURNS = (0.0, math.pi, math.pi / 2, -math.pi / 2)
+TILE_SHARES, FINE_SHARE = (1, 1 / 2, 1 / 3.5), 1 / 6
+_QUARTER_TURNS = (0.0, math.pi, math.pi / 2, -math.pi / 2)
 SAME_PERSON = 0.4  # likeness
 _SURE = 0.65  # the score above which a second start would find nothing better
 _SMALLEST_TILE = 120  # pixels; smaller ones would show the detector only blur
 _TILE_OVERLAP = 0.35
+_MOST_GUESSES = 300
+_CROWD = 2
+_PLAUSIBLE = 0.45  # score
 _STARTS_AT_ONCE = 4  # fixed, so that the result does not depend on the number of cores
 
 
-def tiles_of(size: tuple[int, int], shares: Sequence[float]) -> list[list[Region]]:
-    """For each share of the picture's long side, overlapping squares of that side which cover the picture."""
-    levels = []
-    for side in (share * max(size) for share in shares):
-        if side >= min(_SMALLEST_TILE, max(size)):
-            across, down = (_tile_centres(length, side) for length in size)
-            levels.append([Region(x, y, side) for y in down for x in across])
-    return levels
+def tiles_of(size: tuple[int, int], share: float) -> list[Region]:
+    """Overlapping squares that cover the picture, each this share of its long side; none if that is too small."""
+    side = share * max(size)
+    if side < min(_SMALLEST_TILE, max(size)):
+        return []
+    across, down = (_tile_centres(length, side) for length in size)
+    return [Region(x, y, side) for y in down for x in across]
+
+
+def _crowd_guesses(size: tuple[int, int], people: list[Pose]) -> list[Region]:
+    """A lattice of crops like these people's. The detector needs a face, and in a crowd many are turned away."""
+    side = float(np.median([pose.region.side for pose in people]))
+    spacing = max(side, math.sqrt(size[0] * size[1] / (0.3 * 0.45 * _MOST_GUESSES)))
+    across, down = (
+        np.arange(share / 2, length / spacing, share) * spacing for length, share in zip(size, (0.3, 0.45), strict=True)
+    )
+    return [Region(x, y, side) for y in down.tolist() for x in across.tolist()]
 
 
 def _tile_centres(length: int, side: float) -> list[float]:
@@ -43,6 +56,21 @@ class Searcher:
     landmarker: Landmarker
     pool: Executor
 
+    def find_everyone(self, frame: Frame, least_detection: float = 0.5) -> list[Pose]:
+        """Searches the whole frame, and more closely if what turns up points to a wide view or a crowd."""
+        (whole,) = tiles_of(frame.size, 1)
+        tiles = [tile for share in TILE_SHARES for tile in tiles_of(frame.size, share)]
+        tiles += [whole.varied(1.5), *(whole.varied(turn=turn) for turn in _QUARTER_TURNS[1:])]
+        # A picture of one person with no face in view still has them in its middle.
+        found = self.find(frame, tiles, [whole.varied(1.2, turn) for turn in _QUARTER_TURNS], (), least_detection)
+        people = [pose for pose in found if pose.score >= _PLAUSIBLE]
+        if min((pose.region.side for pose in people), default=0) < TILE_SHARES[-1] * whole.side:
+            found += self.find(frame, tiles_of(frame.size, FINE_SHARE), (), people, least_detection)
+            people = [pose for pose in found if pose.score >= _PLAUSIBLE]
+        if len(people) >= _CROWD:
+            found += self.find(frame, (), _crowd_guesses(frame.size, people), people)
+        return distinct(found)
+
     def find(
         self,
         frame: Frame,
@@ -56,9 +84,11 @@ class Searcher:
         starts = sorted((hit for in_tile in hits for hit in in_tile), key=lambda hit: -hit.score)
         starts += [Detection(0.0, None, region) for region in guesses]
         found: list[Pose] = []
-        while starts := _unexplained(starts, [*known, *(pose for pose in found if pose.score >= _SURE)]):
+        latest = list(known)
+        while starts := _unexplained(starts, latest):
             now, starts = _far_apart(starts)
-            found += [pose for pose in self.pool.map(lambda s: self._settle(frame, s.region), now) if pose]
+            settled = [pose for pose in self.pool.map(lambda start: self._settle(frame, start.region), now) if pose]
+            found, latest = found + settled, [pose for pose in settled if pose.score >= _SURE]
         return distinct(found, known)
 
     def _settle(self, frame: Frame, region: Region) -> Pose | None:
@@ -87,7 +117,7 @@ def distinct(poses: Sequence[Pose], known: Sequence[Pose] = ()) -> list[Pose]:
     return [fuse(group) for group in groups[len(known) :]]
 
 
-def _unexplained(starts: list[Detection], people: list[Pose]) -> list[Detection]:
+def _unexplained(starts: list[Detection], people: Sequence[Pose]) -> list[Detection]:
     """The starts that would not merely lead to one of these people again."""
 
     def leads_to(start: Detection, person: Pose) -> bool:

@@ -10,12 +10,10 @@ from kinetrace.core.options import Progress
 from kinetrace.media.frame import Frame
 from kinetrace.media.history import History
 from kinetrace.media.source import Source, read_ahead
-from kinetrace.pose2d.blazepose import Landmarker
-from kinetrace.pose2d.effort import Effort
 from kinetrace.pose2d.follow import LOST, Follower
 from kinetrace.pose2d.lookout import Lookout
+from kinetrace.pose2d.networks import Networks
 from kinetrace.pose2d.pose import Pose
-from kinetrace.pose2d.region import Region
 from kinetrace.pose2d.search import Searcher
 from kinetrace.pose2d.tracklet import Tracklet
 
@@ -33,9 +31,9 @@ class _Track:
 class Tracker:
     """The result does not depend on the number of cores or on their timing."""
 
-    def __init__(self, source: Source, searcher: Searcher, landmarker: Landmarker, effort: Effort) -> None:
-        self._source, self._searcher, self._landmarker, self._effort = source, searcher, landmarker, effort
-        self._lookout = Lookout(source.size, effort.search_share)
+    def __init__(self, source: Source, searcher: Searcher, networks: Networks) -> None:
+        self._source, self._searcher, self._networks = source, searcher, networks
+        self._lookout = Lookout(source.size, networks.effort.search_share)
         self._history = History(source)
         self._live: list[_Track] = []
         self._tracks: list[_Track] = []
@@ -48,11 +46,12 @@ class Tracker:
         with closing(read_ahead(self._source.frames(), length)) as frames:
             first = [next(frames)]
             self._remember(first)
-            self._welcome(first[0], self._lookout.everywhere(), [])
+            self._welcome(first[0], self._searcher.find_everyone(first[0]))
             for block in _blocks(frames, length):
                 self._remember(block)
                 self._advance(block)
-                self._welcome(block[-1], *self._lookout.plan(block, self._poses_in(block[-1].index)))
+                known = self._clear_poses_in(block[-1].index)
+                self._welcome(block[-1], self._searcher.find(block[-1], *self._lookout.plan(block, known), known))
                 progress("Tracking", len(self.times), self._source.expected_frames)
         progress("Tracking", len(self.times), len(self.times))
         return [Tracklet.of(track.poses, self.times) for track in self._tracks if track.poses]
@@ -90,19 +89,30 @@ class Tracker:
             del found[worse]
             self._lookout.note_lost(heir.follower.pose.region)
 
-    def _welcome(self, frame: Frame, tiles: list[Region], guesses: list[Region]) -> None:
+    def _welcome(self, frame: Frame, poses: list[Pose]) -> None:
         """Starts a track for each new person in the frame, and follows them back to where they came in."""
-        for pose in self._searcher.find(frame, tiles, guesses, self._poses_in(frame.index)):
-            if pose.score < _FOUND:
-                continue
+        for pose in poses:
             track = _Track(self._follower(frame, pose))
+            if pose.score < _FOUND or not self._claim(track, frame.index, pose):
+                continue
             self._tracks.append(track)
-            self._live.append(track)
-            self._record(track, frame.index, pose)
             for index, earlier in self._backwards(frame, pose):
-                if any(_one_body(earlier, other) for other in self._poses_in(index)):
+                if not self._claim(track, index, earlier):
                     break
-                self._record(track, index, earlier)
+            self._live.append(track)
+
+    def _claim(self, track: _Track, index: int, pose: Pose) -> bool:
+        """Records the pose, unless another track has that body. One that has only a poor hold of it lets go."""
+        rivals = [other for other in self._in_frame.get(index, []) if _one_body(pose, other.poses[index])]
+        if any(rival.poses[index].score >= min(_FOUND, pose.score - 0.05) for rival in rivals):
+            return False
+        for rival in rivals:
+            for later in [frame for frame in rival.poses if frame >= index]:
+                del rival.poses[later]
+                self._in_frame[later].remove(rival)
+        self._live = [other for other in self._live if other not in rivals]
+        self._record(track, index, pose)
+        return True
 
     def _backwards(self, frame: Frame, pose: Pose) -> Iterator[tuple[int, Pose]]:
         follower = self._follower(frame, pose)
@@ -112,18 +122,24 @@ class Tracker:
                 return
 
     def _follower(self, frame: Frame, pose: Pose) -> Follower:
-        return Follower(self._landmarker, self._effort, self._searcher.pool, frame.time, pose)
+        crowd = len(self._live)
+        return Follower(
+            self._networks, self._searcher.pool, self._source.rate, frame.time, pose, savings=1 / (1 + crowd)
+        )
 
     def _record(self, track: _Track, index: int, pose: Pose) -> None:
         track.poses[index] = pose
         self._in_frame.setdefault(index, []).append(track)
 
-    def _poses_in(self, index: int) -> list[Pose]:
-        return [track.poses[index] for track in self._in_frame.get(index, [])]
+    def _clear_poses_in(self, index: int) -> list[Pose]:
+        """Those that need no second opinion. A crop can cling to a body the wrong way up, with a low score."""
+        poses = (track.poses[index] for track in self._in_frame.get(index, []))
+        return [pose for pose in poses if pose.score >= _FOUND]
 
 
 def _one_body(first: Pose, second: Pose) -> bool:
-    return first.likeness(second) >= _MERGED
+    worse, better = sorted((first, second), key=lambda pose: pose.score)
+    return better.likeness(worse) >= _MERGED or (worse.score < _FOUND and worse.is_ghost_of(better))
 
 
 def _settled(poses: dict[int, Pose | Future[Pose]]) -> dict[int, Pose]:

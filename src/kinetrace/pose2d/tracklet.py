@@ -28,8 +28,11 @@ class Tracklet:
         ordered = [poses[frame] for frame in frames]
         visibility = np.stack([pose.visibility for pose in ordered])
         points = np.where(visibility[..., None] > 0, np.stack([pose.points for pose in ordered]), np.nan)
-        scores = np.float32([pose.score for pose in ordered])
-        keypoints = Keypoints(BLAZEPOSE, np.array(frames), np.array([times[f] for f in frames]), points, visibility, scores)
+        scores = np.array([pose.score for pose in ordered], np.float32)
+        # Visibility is near 1 on many a misplaced joint. On LSP, half are right at a peak of 0.4, and 95 % from 0.7.
+        sureness = np.clip((np.stack([pose.peaks for pose in ordered]) - 0.1) / 0.6, 0.01, 1)
+        at = np.array([times[frame] for frame in frames])
+        keypoints = Keypoints(BLAZEPOSE, np.array(frames), at, points, np.minimum(visibility, sureness), scores)
         looks = clothing.describe(np.stack([pose.colours for pose in ordered]), visibility)
         return cls(keypoints, np.array([pose.region[:3] for pose in ordered]), looks)
 

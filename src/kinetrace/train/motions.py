@@ -7,13 +7,14 @@ from kinetrace.core.geometry import frame_from_axes, rotation_from_vector, unit
 from kinetrace.core.skeleton import BODY, SIDES, both_sides
 from kinetrace.evaluate.cmu import Clip
 
-# Metres at the lifter's stature, by a bone's far end. CMU's forearms are a quarter too short.
+# Metres at the lifter's stature, by a bone's far end. CMU's forearms are short and its shoulders wide.
 _LIMB_LENGTHS = {"elbow": 0.28, "wrist": 0.25, "hand": 0.085, "hip": 0.088, "knee": 0.405, "ankle": 0.41}
-_LIMB_LENGTHS |= {"toe": 0.18, "heel": 0.08}
+_LIMB_LENGTHS |= {"shoulder": 0.182, "toe": 0.18, "heel": 0.08}
 _TRUNK_LENGTH = 0.50  # mid-hip to mid-shoulder
 _PARENTS = [0, *(BODY.index(next(p for p, c in BODY.bones if c == joint)) for joint in BODY.joints[1:])]
 _ARM_PARTS, _LEG_PARTS = ("elbow", "wrist", "hand"), ("knee", "ankle", "toe", "heel")
 _ARMS = BODY.indices(both_sides(*_ARM_PARTS))
+_POSE_EVERY = 5  # frames
 _LIMBS = [
     BODY.indices(f"{side}_{part}" for part in parts[first:])
     for parts in (_ARM_PARTS, _LEG_PARTS)
@@ -32,7 +33,13 @@ class MotionSampler:
         self._first = self._last - np.repeat(lengths - 1, lengths)
         # Interpolated takes are smoother than real motion, and wrong in flips.
         trust = np.repeat([min(1.0, 0.25 + clip.source_fps / 50) for clip in clips], lengths)
-        self._cumulative_odds = np.cumsum(_rarity(self._bones) * trust)
+        poses = _joints(self._bones[::_POSE_EVERY], axis=1)
+        hips = poses[:, BODY.index("left_hip")]
+        upright = poses @ frame_from_axes(hips, np.broadcast_to(np.array([0, 0, 1], np.float32), hips.shape))
+        arms = self._bones[::_POSE_EVERY, _ARMS] @ _chest_frame(self._bones[::_POSE_EVERY])
+        self._body_odds, self._arm_odds = (
+            np.cumsum(np.repeat(_rarity(part), _POSE_EVERY)[: len(trust)] * trust) for part in (upright, 3 * arms)
+        )
 
     def draw(self, rng: np.random.Generator, count: int, frames: int) -> tuple[np.ndarray, np.ndarray]:
         """Returns (count, frames, J, 3) `BODY` joints about the pelvis and (count, frames, 3) its travel.
@@ -40,9 +47,14 @@ class MotionSampler:
         Both are metres in the axes of a camera that looks at the pelvis: x right, y down, z forward.
         """
         speed = np.exp(rng.normal(0.05, 0.25, count)) * rng.choice([1, -1, 0], count, p=[0.8, 0.15, 0.05])
-        bones = self._stretches(rng, speed, frames)
-        borrowers = np.flatnonzero(rng.random(count) < 0.25)
-        bones[borrowers] = _with_arms_of(bones[borrowers], self._stretches(rng, speed[borrowers], frames))
+        bones = self._stretches(rng, self._body_odds, speed, frames)
+        borrowers = np.flatnonzero(rng.random(count) < 0.35)
+        donors = self._stretches(rng, self._arm_odds, speed[borrowers], frames)
+        bones[borrowers] = _with_arms_of(bones[borrowers], donors)
+        # Jumps, lifts and gymnastics move both sides alike, and the recordings have few of those.
+        alike = rng.random(count)
+        for limit, parts, frame_of in ((0.22, _ARM_PARTS, _chest_frame), (0.14, _LEG_PARTS, _hip_frame)):
+            bones[alike < limit] = _with_sides_alike(bones[alike < limit], parts, frame_of(bones[alike < limit]))
         travel = bones[:, :, 0] - bones[:, frames // 2, None, 0]
 
         # One matrix a bone: a turn of its limb that widens the range of poses, its length, then the camera.
@@ -62,9 +74,11 @@ class MotionSampler:
         travel[mirrored, ..., 0] *= -1
         return joints, travel
 
-    def _stretches(self, rng: np.random.Generator, speed: np.ndarray, frames: int) -> np.ndarray:
+    def _stretches(
+        self, rng: np.random.Generator, cumulative_odds: np.ndarray, speed: np.ndarray, frames: int
+    ) -> np.ndarray:
         """Bones at each speed about a random frame. Past a clip's end its last frame holds, as in use."""
-        middle = np.searchsorted(self._cumulative_odds, rng.random(len(speed)) * self._cumulative_odds[-1])
+        middle = np.searchsorted(cumulative_odds, rng.random(len(speed)) * cumulative_odds[-1])
         first, last = self._first[middle, None], self._last[middle, None]
         at = np.clip(middle[:, None] + speed[:, None] * (np.arange(frames) - frames // 2), first, last)
         before = at.astype(int)
@@ -104,23 +118,32 @@ def _with_arms_of(bones: np.ndarray, donor: np.ndarray) -> np.ndarray:
     return bones
 
 
-def _rarity(bones: np.ndarray, every: int = 5) -> np.ndarray:
-    """(T,) odds that fall as the number of frames with a like pose rises."""
-    poses = _joints(bones[::every], axis=1)
-    hips = poses[:, BODY.index("left_hip")]
-    heading = frame_from_axes(hips, np.broadcast_to(np.float32([0, 0, 1]), hips.shape))
-    poses = (poses @ heading).reshape(len(poses), -1)
+def _hip_frame(bones: np.ndarray) -> np.ndarray:
+    return frame_from_axes(bones[..., BODY.index("left_hip"), :], bones[..., BODY.index("spine"), :])
+
+
+def _with_sides_alike(bones: np.ndarray, parts: tuple[str, ...], frame: np.ndarray) -> np.ndarray:
+    """The right limb becomes the left one's reflection in the middle plane of `frame`."""
+    left, right = (BODY.indices(f"{side}_{part}" for part in parts) for side in SIDES)
+    across = frame[..., None, :, 1]
+    bones[:, :, right] = bones[:, :, left] - 2 * (bones[:, :, left] @ across.swapaxes(-1, -2)) * across
+    return bones
+
+
+def _rarity(poses: np.ndarray) -> np.ndarray:
+    """(N,) odds for (N, J, 3) poses, which fall as the number of like poses rises."""
+    poses = poses.reshape(len(poses), -1)
     kinds = max(1, min(400, len(poses) // 100))
     centres, _ = kmeans2(poses[::4], kinds, iter=5, minit="points", seed=0)
     kind, distance = vq(poses, centres)
-    return np.repeat((distance + 0.2) ** 1.5 / np.bincount(kind)[kind] ** 0.5, every)[: len(bones)]
+    return (distance + 0.2) ** 1.5 / np.bincount(kind)[kind] ** 0.5
 
 
 def _cameras(rng: np.random.Generator, count: int) -> np.ndarray:
     """(count, 3, 3) world-to-camera rotations: mostly near level, some from above or rolled."""
     odd = rng.random((2, count))
     pitch = np.where(odd[0] < 0.12, rng.uniform(-0.6, 1.2, count), rng.normal(0.1, 0.2, count))
-    roll = np.where(odd[1] < 0.08, rng.uniform(-np.pi, np.pi, count), rng.normal(0, 0.1, count))
+    roll = np.where(odd[1] < 0.08, rng.uniform(-np.pi, np.pi, count), 0.1 * rng.standard_t(3, count))
     x, _, z = np.eye(3)
     tilt = rotation_from_vector(np.outer(pitch + np.pi / 2, x))
     heading = rotation_from_vector(np.outer(rng.uniform(-np.pi, np.pi, count), z))

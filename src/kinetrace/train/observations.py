@@ -4,14 +4,18 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from kinetrace.core.geometry import frame_from_axes, rotation_from_vector
-from kinetrace.core.skeleton import BODY, SIDES, both_sides
+from kinetrace.core.skeleton import BODY, SIDES, TORSO_JOINTS, both_sides
 from kinetrace.lift.features import INPUTS
 
 # Metres forward, left and up from the base of the skull.
-_FACE = {"nose": (0.115, 0.0, 0.03), "left_ear": (0.01, 0.075, 0.05), "right_ear": (0.01, -0.075, 0.05)}
+_FACE = {"nose": (0.1, 0.0, 0.04), "left_ear": (0.02, 0.06, 0.055), "right_ear": (0.02, -0.06, 0.055)}
 _ARM, _LEG = ("elbow", "wrist", "hand"), ("knee", "ankle", "toe", "heel")
-_NOISE_BY_PART = {"shoulder": 0.7, "ear": 0.7, "nose": 0.7, "wrist": 1.2, "hand": 1.5, "toe": 1.5, "heel": 1.3}
-_NOISE_SCALE = np.float32([_NOISE_BY_PART.get(joint.split("_")[-1], 1.0) for joint in INPUTS.joints])
+_NOISE_BY_PART = {"shoulder": 0.9, "ear": 0.8, "wrist": 0.8, "hand": 0.5, "toe": 0.7, "heel": 0.5}
+_NOISE_SCALE = np.array([_NOISE_BY_PART.get(joint.split("_")[-1], 1.0) for joint in INPUTS.joints], np.float32)
+# A hand or foot shares its wrist's or ankle's error.
+_RIDERS = INPUTS.indices(both_sides("hand", "toe", "heel"))
+_CARRIERS = INPUTS.indices(both_sides("wrist", "ankle", "ankle"))
+_TORSO = INPUTS.indices(TORSO_JOINTS)
 _BANK_FRAMES = 1 << 15
 
 
@@ -25,6 +29,18 @@ _LIMB_ENDS = np.array(
 _ARMS, _LEGS = _mask(both_sides(*_ARM)), _mask(both_sides(*_LEG))
 _SWAPS = np.array([_LEGS, _LEGS, _mask(both_sides(*_LEG[1:])), _ARMS, np.ones(len(INPUTS), bool)])
 _OPTIONAL = np.array([_mask(list(_FACE)), _mask(both_sides("hand")), _mask(both_sides("toe", "heel"))])
+
+
+def _hidden(points: np.ndarray, depths: np.ndarray) -> np.ndarray:
+    """(N, T, J) 0 to 1: how far each joint is behind the trunk, or behind its twin on the other side."""
+    trunk, trunk_depth = (values[..., _TORSO].mean(axis=-1, keepdims=True) for values in (points, depths))
+    blockers = ((trunk, trunk_depth, 0.45), (points[..., INPUTS.mirror], depths[..., INPUTS.mirror], 0.35))
+    return np.maximum(
+        *(
+            np.clip(4 * (depths - depth), 0, 1) * np.clip(1.5 - 1.5 * np.abs(points - at) / reach, 0, 1)
+            for at, depth, reach in blockers
+        )
+    )
 
 
 class Observer:
@@ -49,13 +65,19 @@ class Observer:
         distance = np.exp(rng.uniform(np.log(2), np.log(15), (count, 1, 1))).astype(np.float32)
         points = (marks[..., 0] + 1j * marks[..., 1]) * (distance / (distance + marks[..., 2]))
 
-        doubt = np.clip(self._noise(self._slow, count, frames).real * 0.4 + self._uniform(-1.0, 0.3, count), 0, 1)
-        doubt *= (_ARMS | _LEGS) * np.float32(faults > 0)
-        level = faults * np.exp(self._uniform(np.log(0.3), np.log(1.6), count))
+        doubt = self._noise(self._slow, count, frames).real * 0.3 + self._uniform(-0.55, 0.25, count)
+        doubt += self._noise(self._quick, count, frames).imag[..., :1] * self._uniform(0, 0.25, count)
+        doubt += _hidden(points, marks[..., 2]) * self._uniform(0.4, 1.4, count)
+        doubt[..., _RIDERS] = doubt[..., _CARRIERS]
+        doubt = np.clip(doubt, 0, 1) * (np.where(_ARMS | _LEGS, 1, 0.5).astype(np.float32) * (faults > 0))
+        level = faults * np.exp(self._uniform(np.log(0.4), np.log(2.2), count))
         noise = self._noise(self._white, count, frames) * self._uniform(0, 0.012, count)
         noise += self._noise(self._quick, count, frames) * self._uniform(0.003, 0.016, count)
         noise += self._noise(self._slow, count, frames) * self._uniform(0.008, 0.022, count)
-        points += noise * (level * _NOISE_SCALE * (1 + 2 * doubt))
+        noise += self._noise(self._slow, count, 1) * self._uniform(0.004, 0.014, count)
+        noise *= level * _NOISE_SCALE * (1 + 2.5 * doubt)
+        noise[..., _RIDERS] += noise[..., _CARRIERS]
+        points += noise
         self._misplace_limbs(points, doubt, faults)
         self._swap_sides(points, faults)
         seen = self._visible(points, faults)
@@ -78,11 +100,11 @@ class Observer:
         at = dict(zip(BODY.joints, np.moveaxis(joints, 2, 0), strict=True))
         head = frame_from_axes(at["left_shoulder"] - at["right_shoulder"], at["head"] - at["thorax"])
         glance = rotation_from_vector(rng.normal(size=(count, 3)) * [0.1, 0.25, 0.45]).astype(np.float32)
-        face = head.reshape(count, -1, 3) @ (glance @ np.float32(list(_FACE.values())).T)
+        face = head.reshape(count, -1, 3) @ (glance @ np.array(list(_FACE.values()), np.float32).T)
         for column, name in enumerate(_FACE):
             at[name] = at["head"] + face[..., column].reshape(count, -1, 3)
         trunk = at["thorax"]
-        for part, width, rise in (("hip", (0.9, 1.45), (-0.06, 0.14)), ("shoulder", (0.85, 1.1), (-0.1, 0.04))):
+        for part, width, rise in (("hip", (0.85, 1.3), (-0.12, 0.08)), ("shoulder", (0.8, 1.08), (-0.08, 0.05))):
             left, right = both_sides(part)
             middle = (at[left] + at[right]) / 2 + trunk * (faults * self._uniform(*rise, count))
             half = (at[left] - at[right]) / 2 * (1 + faults * (self._uniform(*width, count) - 1))
@@ -104,7 +126,7 @@ class Observer:
                 doubt[row, during, limb] = rng.uniform(0.3, 1)
 
     def _swap_sides(self, points: np.ndarray, faults: float) -> None:
-        for row, during in self._episodes(points, per_second=0.25 * faults, longest=12):
+        for row, during in self._episodes(points, per_second=0.25 * faults, longest=24):
             part = points[row, during]
             part[:] = np.where(_SWAPS[self._rng.integers(len(_SWAPS))], part[:, INPUTS.mirror], part)
 
@@ -114,7 +136,7 @@ class Observer:
         seen = np.ones(points.shape, bool)
         seen &= ~((rng.random((count, len(_OPTIONAL))) < 0.15 * faults) @ _OPTIONAL)[:, None]
         cut = np.flatnonzero(self._chosen(0.14 * faults, count))
-        edge = rng.choice(np.complex64([1j, -1j, 1, -1]), (len(cut), 1, 1), p=[0.7, 0.1, 0.1, 0.1])
+        edge = rng.choice(np.array([1j, -1j, 1, -1], np.complex64), (len(cut), 1, 1), p=[0.7, 0.1, 0.1, 0.1])
         reach = np.where(edge == 1j, self._uniform(-0.2, 0.8, len(cut)), self._uniform(0.15, 0.7, len(cut)))
         seen[cut] &= (points[cut] * edge.conj()).real < reach
         for row, during in self._episodes(points, per_second=0.12 * faults, longest=30):
@@ -129,7 +151,7 @@ class Observer:
         rows = np.repeat(np.arange(count), rng.poisson(rng.gamma(0.5, 2, count) * per_second * frames / 30))
         lengths = np.exp(rng.uniform(0, np.log(longest + 1), len(rows))).astype(int)
         starts = rng.integers(frames, size=len(rows))
-        return [(row, slice(start, start + n)) for row, start, n in zip(rows, starts, lengths, strict=True)]
+        return [(row, slice(start, start + n)) for row, start, n in zip(rows.tolist(), starts, lengths, strict=True)]
 
     def _noise(self, bank: np.ndarray, count: int, frames: int) -> np.ndarray:
         return bank[self._rng.integers(len(bank) - frames, size=(count, 1)) + np.arange(frames)]

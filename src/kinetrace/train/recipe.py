@@ -15,8 +15,8 @@ class Recipe:
     """
 
     blocks: int = 3
-    channels: int = 448
-    steps: int = 14_000
+    channels: int = 384
+    steps: int = 10_000
     batch: int = 256
     learning_rate: float = 3e-3
     dropout: float = 0.0  # no stretch is ever drawn twice, so there is little to overfit

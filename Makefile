@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint benchmarks
+
+demo: .venv/.base
+	$(BIN)/kinetrace demo
+
+test: lint
+	$(BIN)/kinetrace models fetch
+	$(BIN)/pytest -q
+
+lint: .venv/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# DATA is the folder that docs/benchmarks.md describes; SUITES picks some of them.
+benchmarks: .venv/.dev
+	$(BIN)/python -m benchmarks "$(or $(DATA),$(error give DATA=FOLDER))" $(SUITES)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.base: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -e .
+	touch $@
+
+.venv/.dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -e ".[dev]"
+	touch $@ .venv/.base

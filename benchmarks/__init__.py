@@ -1,0 +1,1 @@
+"""kinetrace against MediaPipe, on one machine in one run. See docs/benchmarks.md."""

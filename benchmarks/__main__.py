@@ -1,0 +1,44 @@
+import argparse
+import platform
+import re
+from pathlib import Path
+
+from benchmarks import accuracy, peer, speed
+from kinetrace.core.options import usable_cores
+from kinetrace.models import store
+from kinetrace.models.catalog import CATALOG
+from kinetrace.models.runtime import native_precision
+
+SUITES = {
+    "speed": speed.video,
+    "startup": speed.startup,
+    "parkour": accuracy.parkour,
+    "lsp": accuracy.lsp,
+    "coco": accuracy.coco,
+    "behaviour": accuracy.behaviour,
+}
+
+
+def cpu_name() -> str:
+    info = Path("/proc/cpuinfo")
+    fields = re.findall(r"^(?:model name|cpu family)\s*: (.*)", info.read_text(), re.M) if info.exists() else []
+    return f"{fields[1]} (family {fields[0]})" if len(fields) > 1 else platform.processor()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description="kinetrace against MediaPipe.")
+    parser.add_argument("data", type=Path, help="the folder of test data that docs/benchmarks.md describes")
+    parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; all if none is named")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.suites) - set(SUITES):
+        parser.error(f"no such suite: {', '.join(unknown)}")
+    store.fetch(list(CATALOG.values()))
+    peer.install()
+    print(f"{cpu_name()}, {usable_cores()} cores, {native_precision()}; peer: {peer.REQUIREMENT}", flush=True)
+    for name in arguments.suites or SUITES:
+        print(f"\n{name}")
+        for line in SUITES[name](arguments.data.absolute()):
+            print(f"  {line}", flush=True)
+
+
+main()

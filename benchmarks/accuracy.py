@@ -1,0 +1,116 @@
+"""Accuracy on real labels. Person 1 is scored wherever there is truth, so leaving hard frames out wins nothing."""
+
+import json
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+import kinetrace
+from benchmarks import peer
+from kinetrace.core.skeleton import BLAZEPOSE, BODY, COCO_JOINTS, LIMB_JOINTS
+from kinetrace.evaluate import metrics2d, metrics3d
+from kinetrace.evaluate import parkour as parkour_set
+from kinetrace.evaluate.datasets2d import LSP, read_lsp
+
+_LIMBS, _COCO = BLAZEPOSE.indices(LIMB_JOINTS), BLAZEPOSE.indices(COCO_JOINTS)
+
+
+def parkour(data: Path) -> Iterator[str]:
+    """PA-MPJPE of the 12 limb joints; what is missing is interpolated, on both sides."""
+    clips = parkour_set.read_clips(data / "mono3d" / "parkour")
+    theirs = [
+        (np.array([_or_missing(frame)[_LIMBS] for frame in frames]), np.arange(len(frames)))
+        for frames in peer.landmarks("video", [clip.video for clip in clips])
+    ]
+    reference, line = _parkour_errors(clips, theirs)
+    yield f"MediaPipe full      {line}"
+    for quality in ("fast", "balanced", "best"):
+        motions = [
+            kinetrace.capture(c.video, fps=parkour_set.TRUE_RATE, quality=quality).people[0].motion for c in clips
+        ]
+        error, line = _parkour_errors(clips, [(m.positions[:, BODY.indices(LIMB_JOINTS)], m.frames) for m in motions])
+        yield f"kinetrace {quality:9} {line}  {error / reference:.2f} of the peer's"
+
+
+def _parkour_errors(
+    clips: list[parkour_set.ParkourClip], answers: list[tuple[np.ndarray, np.ndarray]]
+) -> tuple[float, str]:
+    errors, covered, athletes = [], [], []
+    for clip, (positions, frames) in zip(clips, answers, strict=True):
+        filled, whole = metrics3d.on_every_frame(positions, frames, clip.frames)
+        errors += (1000 * metrics3d.aligned_joint_errors(filled, clip.positions).mean(axis=1)).tolist()
+        covered += whole.tolist()
+        athletes += [clip.athlete] * len(clip.frames)
+    apart = ", ".join(f"{name} {np.mean(errors, where=np.equal(athletes, name)):.1f}" for name in sorted(set(athletes)))
+    return np.mean(errors), f"{np.mean(errors):5.1f} mm ({apart}), coverage {np.mean(covered):.1%}"
+
+
+def lsp(data: Path) -> Iterator[str]:
+    """PCK@0.2 of the 12 limb joints, against the torso's diameter, on images 1001 to 1500."""
+    photos = read_lsp(data / "images2d" / "lsp", range(1001, 1501))
+    paths, labels = [photo.path for photo in photos], np.stack([photo.points for photo in photos])
+    truth, sizes = labels[:, LSP.indices(LIMB_JOINTS)], metrics2d.torso_diameters(labels, LSP)
+    for quality, model in (("balanced", "full"), ("best", "heavy")):
+        (theirs, their_ms), (ours, our_ms) = _their_photos(paths, model), _our_photos(paths, quality)
+        their_pck, our_pck = (
+            100 * metrics2d.pck(np.stack([_or_missing(p[0][0] if p else None)[_LIMBS, :2] for p in side]), truth, sizes)
+            for side in (theirs, ours)
+        )
+        yield _side_by_side(model, their_pck, their_ms, quality, our_pck, our_ms)
+
+
+def coco(data: Path) -> Iterator[str]:
+    """Keypoint AP, everyone in each picture."""
+    folder = data / "images2d" / "coco"
+    annotations = folder / "annotations" / "person_keypoints_val2017.json"
+    images = json.loads(annotations.read_bytes())["images"]
+    paths = [folder / "val2017" / image["file_name"] for image in images]
+
+    def ap(side: list) -> float:
+        found = [
+            (i["id"], points[_COCO], score) for i, people in zip(images, side, strict=True) for points, score in people
+        ]
+        return 100 * metrics2d.keypoint_ap(annotations, found)
+
+    for quality, model in (("balanced", "full"), ("best", "heavy")):
+        (theirs, their_ms), (ours, our_ms) = _their_photos(paths, model), _our_photos(paths, quality)
+        yield _side_by_side(model, ap(theirs), their_ms, quality, ap(ours), our_ms)
+
+
+def behaviour(data: Path) -> Iterator[str]:
+    """What the real clips are there to show."""
+    videos = data / "videos"
+    upright, turned = (kinetrace.capture(videos / f"portrait_ball{name}.mp4").people[0] for name in ("", "_rotated"))
+    apart = np.linalg.norm(upright.keypoints.points - turned.keypoints.points, axis=-1)
+    yield f"rotated copy against its original: median {np.nanmedian(apart):.2f} px, mean {np.nanmean(apart):.2f} px"
+    for name in ("outdoor_acrobatics.mp4", "walk_in_one_by_one.mp4"):
+        spans = sorted(person.keypoints.frames[[0, -1]].tolist() for person in kinetrace.capture(videos / name).people)
+        yield f"{name}: first and last frame of each ID {spans}"
+
+
+def _or_missing(joints: list | np.ndarray | None) -> np.ndarray:
+    return np.full((len(BLAZEPOSE), 3), np.nan) if joints is None else np.array(joints)
+
+
+def _their_photos(paths: list[Path], model: str) -> tuple[list, float]:
+    """For each photo its people, as (33, 2) pixels and a score; and milliseconds a photo."""
+    start = time.perf_counter()
+    answers = [np.array(joints or []) for joints in peer.landmarks("photo", paths, heavy=model == "heavy")]
+    people = [[(joints[:, :2], joints[_COCO, 2].mean())] if len(joints) else [] for joints in answers]
+    return people, 1000 * (time.perf_counter() - start) / len(paths)
+
+
+def _our_photos(paths: list[Path], quality: str) -> tuple[list, float]:
+    start = time.perf_counter()
+    captures = (kinetrace.capture(path, quality=quality) for path in paths)
+    people = [[(p.keypoints.points[0], p.keypoints.scores[0]) for p in capture.people] for capture in captures]
+    return people, 1000 * (time.perf_counter() - start) / len(paths)
+
+
+def _side_by_side(model: str, theirs: float, their_ms: float, quality: str, ours: float, our_ms: float) -> str:
+    return (
+        f"MediaPipe {model:5} {theirs:4.1f} ({their_ms:.0f} ms a photo)  "
+        f"kinetrace {quality:8} {ours:4.1f} ({our_ms:.0f} ms)  {ours / theirs:.2f}x"
+    )

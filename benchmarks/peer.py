@@ -1,0 +1,41 @@
+"""MediaPipe, in an environment of its own."""
+
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from kinetrace.models import store
+from kinetrace.models.catalog import HEAVY
+
+REQUIREMENT = "mediapipe==0.10.21"
+WORK = Path(__file__).parent.parent / "build" / "benchmarks"
+_HOME = WORK / "mediapipe"
+_PYTHON = _HOME / "bin" / "python"
+_SCRIPT = Path(__file__).with_name("run_mediapipe.py")
+
+
+def install() -> None:
+    if (_HOME / "installed").exists():
+        return
+    subprocess.run([sys.executable, "-m", "venv", _HOME], check=True)
+    subprocess.run([_PYTHON, "-m", "pip", "install", "--quiet", REQUIREMENT], check=True)
+    # It would otherwise download this at its first use.
+    shutil.copy(store.fetch([HEAVY])[0], next(_HOME.glob("lib/*/site-packages/mediapipe/modules/pose_landmark")))
+    (_HOME / "installed").touch()
+
+
+def counting_command(video: Path) -> list[str | Path]:
+    """Only decodes and infers, and prints the number of frames in which it saw someone."""
+    return [_PYTHON, _SCRIPT, "count", "1", video]
+
+
+def landmarks(kind: str, paths: list[Path], heavy: bool = False) -> list:
+    """For each "photo" or "video": what `run_mediapipe.py` says of it."""
+    with tempfile.TemporaryFile() as output:
+        command = [_PYTHON, _SCRIPT, kind, "2" if heavy else "1", *paths]
+        subprocess.run(command, check=True, stdout=output, stderr=subprocess.DEVNULL)
+        output.seek(0)
+        return json.load(output)

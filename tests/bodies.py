@@ -1,0 +1,80 @@
+"""A walking body made from formulas, so that its 3D is known and owes nothing to any training data."""
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from kinetrace.core.camera import Camera
+from kinetrace.core.capture import Capture, Person, Repair, View
+from kinetrace.core.keypoints import Keypoints
+from kinetrace.core.motion import Motion
+from kinetrace.core.skeleton import BLAZEPOSE, BODY, LIMB_JOINTS, Skeleton
+
+CAMERA = Camera.assume((1280, 720))
+
+
+def walker(times, heading=0.7):
+    """(T, J, 3) metres of `BODY` about the pelvis, Z up. At heading 0 it faces +X, with its left at +Y."""
+    zero = np.zeros_like(times)
+
+    def limb(length, forward_angle):
+        return length * np.column_stack([np.sin(forward_angle), zero, -np.cos(forward_angle)])
+
+    heights = {"pelvis": 0, "spine": 0.32, "thorax": 0.44, "neck": 0.53, "head": 0.62}
+    at = {name: np.column_stack([zero, zero, zero + height]) for name, height in heights.items()}
+    for side, sign in (("left", 1), ("right", -1)):
+        swing, lift = sign * np.sin(2 * np.pi * times), sign * np.cos(2 * np.pi * times)
+        thigh, arm = 0.1 + 0.35 * swing, -0.3 * swing
+        shank = thigh - 0.15 - 0.8 * np.maximum(lift, 0) ** 2
+        hip, shoulder = at["pelvis"] + [0, sign * 0.09, 0], at["pelvis"] + [0, sign * 0.17, 0.5]
+        knee, elbow = hip + limb(0.41, thigh), shoulder + limb(0.28, arm) + [0, sign * 0.03, 0]
+        ankle, wrist = knee + limb(0.41, shank), elbow + limb(0.25, arm + 0.5)
+        parts = {"hip": hip, "knee": knee, "ankle": ankle, "shoulder": shoulder, "elbow": elbow, "wrist": wrist}
+        parts |= {"hand": wrist + limb(0.085, arm + 0.5), "toe": ankle + limb(0.18, shank + 1.3)}
+        parts["heel"] = ankle + limb(0.08, shank - 0.6)
+        at |= {f"{side}_{part}": position for part, position in parts.items()}
+    return np.stack([at[joint] for joint in BODY.joints], axis=1) @ Rotation.from_euler("z", heading).as_matrix().T
+
+
+def filmed(positions, times, joints=LIMB_JOINTS, place=(0.0, 5.0, 0.0)):
+    """The keypoints that `CAMERA` sees of a body standing at `place`."""
+    pixels = (positions[:, BODY.indices(joints)] + place) @ CAMERA.rotation.T @ CAMERA.matrix.T
+    points, count = pixels[..., :2] / pixels[..., 2:], len(times)
+    return Keypoints(Skeleton(joints), np.arange(count), times, points, np.ones(points.shape[:2]), np.ones(count))
+
+
+def random_capture(seed, views=1, people=2):
+    """Every field filled, with gaps and missing values."""
+    rng = np.random.default_rng(seed)
+    frames = np.arange(5, 25)
+    times = frames / 29.97
+
+    def rows():
+        kept = np.sort(rng.choice(len(frames), rng.integers(1, len(frames)), replace=False))
+        return frames[kept], times[kept], len(kept)
+
+    def keypoints():
+        *timeline, count = rows()
+        confidence = np.where(rng.random((count, 33)) < 0.2, 0, rng.uniform(0.01, 1, (count, 33)))
+        points = np.where(confidence[..., None] > 0, rng.uniform(0, 700, (count, 33, 2)), np.nan)
+        return Keypoints(BLAZEPOSE, *timeline, points, confidence, rng.random(count))
+
+    def motion():
+        *timeline, count = rows()
+        states = rng.integers(3, size=(count, len(BODY)), dtype=np.uint8)
+        positions = np.where(states[..., None] > 0, rng.normal(size=(count, len(BODY), 3)), np.nan)
+        fitted = rng.normal(size=(count, len(BODY), 4)), rng.random(len(BODY.bones)), rng.random((count, 2)) < 0.5
+        return Motion(BODY, *timeline, positions, states, "world", *(fitted if rng.random() < 0.5 else ()))
+
+    repairs = (Repair("swap", 6, 8, ("left_knee", "right_knee")),)
+    return Capture(
+        tuple(
+            View(f"/clips/舞 é {n}.mp4", "video", "ab" * 32, frames, times, CAMERA, rng.normal()) for n in range(views)
+        ),
+        tuple(
+            Person(n + 1, tuple(keypoints() for _ in range(views)), motion(), repairs, {"q": rng.random()})
+            for n in range(people)
+        ),
+        {"quality": "balanced", "fps": None, "start": 1.5, "array": "not one"},
+        {"network.onnx": "cd" * 32},
+        ("A note.",),
+    )

@@ -1,0 +1,83 @@
+"""Videos made for tests, with known content."""
+
+import struct
+from fractions import Fraction
+
+import av
+import cv2
+import numpy as np
+
+
+def write_video(
+    path, pictures, rate=30, times=None, codec="libx264", pix_fmt="yuv420p", container=None, **codec_settings
+):
+    """`pictures` are RGB arrays or PyAV frames; `times` are seconds, for a variable rate."""
+    frames = [
+        p if isinstance(p, av.VideoFrame) else av.VideoFrame.from_ndarray(np.ascontiguousarray(p), "rgb24")
+        for p in pictures
+    ]
+    options = {
+        "libx264": {"crf": "12", "preset": "veryfast", "g": "12"},
+        "libx265": {"x265-params": "crf=10:log-level=0"},
+    }
+    metadata = codec_settings.pop("metadata", {})
+    with av.open(f"file:{path}", "w", container_options=container or {}) as file:
+        file.metadata.update(metadata)
+        stream = file.add_stream(codec, rate, options.get(codec, {}))
+        stream.width, stream.height, stream.pix_fmt = frames[0].width, frames[0].height, pix_fmt
+        tick = Fraction(1, 1000) if times is not None else 1 / Fraction(rate)
+        stream.codec_context.time_base = tick
+        for name, value in codec_settings.items():
+            setattr(stream.codec_context, name, value)
+        for index, frame in enumerate(frames):
+            frame.pts, frame.time_base = index if times is None else round(times[index] / tick), tick
+            file.mux(stream.encode(frame))
+        file.mux(stream.encode(None))
+    return path
+
+
+def tag_display_matrix(path, a, b, c, d):
+    """Writes an MP4 track header's matrix (ISO/IEC 14496-12), which shows stored (x, y) at (ax + cy, bx + dy)."""
+    content = bytearray(path.read_bytes())
+    at = content.rindex(b"tkhd") + 44
+    content[at : at + 20] = struct.pack(">5i", a << 16, b << 16, 0, c << 16, d << 16)
+    path.write_bytes(content)
+    return path
+
+
+def numbered(count, size=(64, 48)):
+    """Pictures whose top half has a grey level that tells their number, over noise that gives them bulk."""
+    rng = np.random.default_rng(0)
+    pictures = rng.integers(256, size=(count, size[1], size[0], 1), dtype=np.uint8).repeat(3, axis=3)
+    pictures[:, : size[1] * 2 // 3] = (4 * np.arange(count) + 8)[:, None, None, None]
+    return list(pictures)
+
+
+def number_of(frame):
+    return round((frame.rgb()[:12].mean() - 8) / 4)
+
+
+def patches(size=(96, 64)):
+    """Four by six flat colours, all different."""
+    colours = np.random.default_rng(1).integers(30, 220, (4, 6, 3), dtype=np.uint8)
+    return cv2.resize(colours, size, interpolation=cv2.INTER_NEAREST)
+
+
+def patch_colours(rgb):
+    height, width = rgb.shape[:2]
+    return rgb[height // 8 :: height // 4, width // 12 :: width // 6].astype(float)
+
+
+def stage(actors, frames, size=(640, 360)):
+    """Pictures of cut-out people on a plain ground. Each actor gives (RGBA, x, y of its centre) or None for a frame."""
+    pictures = []
+    for index in range(frames):
+        picture = np.full((size[1], size[0], 3), (196, 204, 190), np.float32)
+        for actor in actors:
+            if placed := actor(index):
+                cutout, x, y = placed
+                shift = np.float32([[1, 0, x - cutout.shape[1] / 2], [0, 1, y - cutout.shape[0] / 2]])
+                layer = cv2.warpAffine(cutout, shift, size)
+                picture += (layer[..., :3] - picture) * (layer[..., 3:] / np.float32(255))
+        pictures.append(picture.astype(np.uint8))
+    return pictures

@@ -1,0 +1,106 @@
+"""The shipped lifter, on a body made from formulas."""
+
+import json
+from dataclasses import asdict, replace
+
+import numpy as np
+import onnx
+import pytest
+from bodies import CAMERA, filmed, walker
+
+from kinetrace import InputError, State
+from kinetrace.core.skeleton import BODY, LIMB_JOINTS, both_sides
+from kinetrace.evaluate.metrics3d import joint_errors
+from kinetrace.lift import lifter as lifting
+from kinetrace.lift.lifter import SHIPPED, Lifter
+from kinetrace.train.recipe import Recipe
+
+LIMBS = BODY.indices(LIMB_JOINTS)
+TIMES = np.arange(90) / 30
+TRUTH = walker(TIMES)
+
+
+@pytest.fixture(scope="module")
+def lift():
+    lifter = Lifter()
+    return lambda keypoints, times=None: lifter.lift(
+        keypoints, CAMERA, *((keypoints.frames, keypoints.times) if times is None else (np.arange(len(times)), times))
+    )
+
+
+def error(motion, truth, joints=LIMBS):
+    """Metres, with no alignment at all, so that axes and scale are tested too."""
+    return joint_errors(motion.positions[:, joints], truth[motion.frames][:, joints]).mean()
+
+
+@pytest.mark.parametrize("heading", [0, 0.7, 1.6, 2.6, 4.0, 4.7])
+def test_a_walk_is_lifted_from_any_side(lift, heading):
+    truth = walker(TIMES, heading)
+    motion = lift(filmed(truth, TIMES))
+    assert error(motion, truth) < 0.07
+    assert np.all(motion.positions[:, 0] == 0) and np.all(motion.states[:, LIMBS] == State.MEASURED)
+
+
+@pytest.mark.parametrize("rate", [5, 12, 25, 50, 240, "variable"])
+def test_any_frame_rate(lift, rate):
+    times = (
+        np.cumsum(np.random.default_rng(0).uniform(0.01, 0.07, 80))
+        if rate == "variable"
+        else np.arange(3 * rate) / rate
+    )
+    assert error(lift(filmed(walker(times), times)), walker(times)) < 0.07
+
+
+def test_a_single_photo(lift):
+    assert error(lift(filmed(TRUTH[7:8], TIMES[:1])), TRUTH[7:8]) < 0.09
+
+
+def test_a_person_at_the_edge_of_the_picture_is_not_turned(lift):
+    assert error(lift(filmed(TRUTH, TIMES, place=(2.2, 5, 0.4))), TRUTH) < 0.07
+
+
+def test_a_mirrored_picture_gives_the_mirrored_body(lift):
+    keypoints = filmed(TRUTH, TIMES, place=(1, 5, 0))
+    mirrored = replace(keypoints, points=keypoints.points[:, keypoints.skeleton.mirror] * [-1, 1] + [1280, 0])
+    expected = lift(keypoints).positions[:, BODY.mirror] * [-1, 1, 1]
+    np.testing.assert_allclose(lift(mirrored).positions, expected, atol=1e-4)
+
+
+def test_a_short_gap_is_filled_and_marked_and_a_long_one_left_out(lift):
+    kept = np.r_[0:20, 25:45, 70:90]
+    motion = lift(filmed(TRUTH, TIMES).take(kept), TIMES)
+    assert motion.frames.tolist() == [*range(45), *range(70, 90)]
+    assert np.all(motion.states[20:25, LIMBS] == State.FILLED)
+    assert error(motion.take(slice(20, 25)), TRUTH) < 0.09
+
+
+def test_a_waist_up_shot_keeps_its_arms_and_marks_its_legs(lift):
+    motion = lift(filmed(TRUTH, TIMES, both_sides("shoulder", "elbow", "wrist", "hip")))
+    legs = BODY.indices(both_sides("knee", "ankle", "toe", "heel"))
+    assert np.all(motion.states[:, legs] == State.UNSEEN) and np.isnan(motion.positions[:, legs]).all()
+    assert error(motion, TRUTH, BODY.indices(both_sides("shoulder", "elbow", "wrist"))) < 0.09
+
+
+def test_a_doubtful_keypoint_is_not_called_measured(lift):
+    keypoints = filmed(TRUTH, TIMES)
+    keypoints.confidence[:, keypoints.skeleton.index("left_wrist")] = 0.2
+    assert np.all(lift(keypoints).states[:, BODY.index("left_wrist")] == State.FILLED)
+
+
+def test_chunks_join_without_a_seam(lift, monkeypatch):
+    whole = lift(filmed(TRUTH, TIMES)).positions
+    monkeypatch.setattr(lifting, "_CHUNK", 17)
+    np.testing.assert_allclose(lift(filmed(TRUTH, TIMES)).positions, whole, atol=1e-5)
+
+
+def test_the_shipped_file_is_small_and_carries_its_recipe_and_credit():
+    about = {entry.key: entry.value for entry in onnx.load(SHIPPED).metadata_props}
+    assert SHIPPED.stat().st_size < 10_000_000
+    assert json.loads(about["recipe"]) == asdict(Recipe())
+    assert "mocap.cs.cmu.edu" in about["credit"]
+
+
+def test_a_file_that_is_no_lifter_is_refused(tmp_path):
+    (tmp_path / "a.onnx").write_bytes(b"nonsense")
+    with pytest.raises(InputError, match="not a lifter"):
+        Lifter(tmp_path / "a.onnx")

@@ -1,0 +1,113 @@
+import functools
+import hashlib
+import http.server
+import threading
+import zipfile
+
+import numpy as np
+import pytest
+
+from kinetrace import ModelError
+from kinetrace.core.options import no_progress
+from kinetrace.lift.features import FEATURES
+from kinetrace.lift.lifter import SHIPPED
+from kinetrace.models import runtime, sources, store
+from kinetrace.models.catalog import DETECTOR, FULL, Asset
+from kinetrace.models.sources import NpmMember, Url, WheelMember
+from kinetrace.pose2d.networks import Networks
+
+CONTENT = b"weights" * 100
+
+
+def asset(*where):
+    return Asset("net", "net.bin", hashlib.sha256(CONTENT).hexdigest(), "", "", where)
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    folder = tmp_path / "模型 cache"
+    monkeypatch.delenv("KINETRACE_MODELS", raising=False)
+    monkeypatch.setattr(store, "cache_folder", lambda: folder)
+    return folder
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """Serves `good` and `bad` on loopback, and lists what was asked for."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    (tmp_path / "good").write_bytes(CONTENT)
+    (tmp_path / "bad").write_bytes(CONTENT[1:])
+    requests = []
+
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def log_request(self, *_):
+            requests.append(self.path)
+
+    with http.server.HTTPServer(("127.0.0.1", 0), functools.partial(Handler, directory=tmp_path)) as httpd:
+        threading.Thread(target=httpd.serve_forever, args=(0.01,), daemon=True).start()
+        yield (lambda name: Url(f"http://127.0.0.1:{httpd.server_port}/{name}")), requests
+        httpd.shutdown()
+
+
+def test_the_first_source_with_the_right_checksum_is_used_once(cache, server):
+    url, requests = server
+    wanted = asset(url("missing"), url("bad"), url("good"), url("spare"))
+    assert store.fetch([wanted]) == store.fetch([wanted]) == [cache / "net.bin"]
+    assert (cache / "net.bin").read_bytes() == CONTENT
+    assert requests == ["/missing", "/bad", "/good"]
+    (cache / "net.bin").write_bytes(b"damaged")
+    assert store.fetch([wanted])[0].read_bytes() == CONTENT
+
+
+def test_failure_names_the_file_the_cause_and_where_to_put_it(cache, server):
+    with pytest.raises(ModelError, match=r"(?s)net\.bin is missing.*checksum is wrong.*模型 cache.*KINETRACE_MODELS"):
+        store.fetch([asset(server[0]("bad"))])
+    assert not cache.exists()
+
+
+def test_a_folder_of_the_users_own_comes_first(cache, tmp_path, monkeypatch):
+    (tmp_path / "net.bin").write_bytes(CONTENT)
+    monkeypatch.setenv("KINETRACE_MODELS", str(tmp_path))
+    assert store.fetch([asset()]) == [tmp_path / "net.bin"]
+
+
+def test_a_member_comes_out_of_a_wheel_through_pip(cache, tmp_path, monkeypatch):
+    with zipfile.ZipFile(tmp_path / "holder-1.0-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("holder/net.bin", CONTENT)
+        wheel.writestr("holder-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: holder\nVersion: 1.0\n")
+        wheel.writestr("holder-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nTag: py3-none-any\n")
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
+    assert store.fetch([asset(WheelMember("holder==1.0", "holder/net.bin"))])[0].read_bytes() == CONTENT
+
+
+def test_without_npm_the_next_source_is_tried(cache, server, monkeypatch):
+    monkeypatch.setattr(sources.shutil, "which", lambda _: None)
+    assert store.fetch([asset(NpmMember("holder", "package/net.bin"), server[0]("good"))])[0].read_bytes() == CONTENT
+
+
+def test_the_weights_on_pypi_are_enough_for_a_run_which_says_so(sample, request):
+    originals = store.fetch([DETECTOR, FULL])
+    cache = request.getfixturevalue("cache")
+    cache.mkdir()
+    for path in originals:
+        (cache / path.name).write_bytes(path.read_bytes())
+    networks = Networks.load("balanced", no_progress)
+    assert networks.referee is networks.following
+    assert "kinetrace models fetch blazepose-heavy" in networks.notes[0]
+
+
+def test_a_compiled_network_is_reused_and_a_damaged_one_replaced(tmp_path, monkeypatch):
+    monkeypatch.setattr(runtime, "cache_folder", lambda: tmp_path)
+    features = np.random.default_rng(0).normal(size=(1, 90, FEATURES)).astype(np.float32)
+
+    def answer():
+        return runtime.Network(SHIPPED, ("joints",), exact=True)(features)[0].copy()
+
+    fresh = answer()
+    (saved,) = tmp_path.glob("compiled/*.blob")
+    written = saved.stat().st_mtime_ns
+    np.testing.assert_array_equal(answer(), fresh)
+    assert saved.stat().st_mtime_ns == written
+    saved.write_bytes(saved.read_bytes()[:-5000] + bytes(5000))
+    np.testing.assert_array_equal(answer(), fresh)
