@@ -67,6 +67,13 @@ def test_someone_who_leaves_for_two_seconds_keeps_their_id_and_the_gap_stays_emp
     assert person.keypoints.frames.tolist() == person.motion.frames.tolist() == [*range(20), *range(80, 110)]
 
 
+def test_a_frame_that_hides_a_still_person_is_never_called_measured(tmp_path, cutout):
+    hidden = [15, 16, 29, 40]
+    (person,) = captured(tmp_path, [lambda n: None if n in hidden else (cutout(0), 300, 180)], 50).people
+    assert sorted(set(range(50)) - set(person.keypoints.frames)) == hidden
+    assert np.all(person.motion.states[hidden] != State.MEASURED)
+
+
 def test_a_small_person_who_comes_in_later_is_found_from_their_first_frame(tmp_path, cutout):
     def small(n):
         return (

@@ -102,7 +102,7 @@ def test_a_compiled_network_is_reused_and_a_damaged_one_replaced(tmp_path, monke
     features = np.random.default_rng(0).normal(size=(1, 90, FEATURES)).astype(np.float32)
 
     def answer():
-        return runtime.Network(SHIPPED, ("joints",), exact=True)(features)[0].copy()
+        return runtime.Network(SHIPPED, ("joints",), exact=True)(features)[0]
 
     fresh = answer()
     (saved,) = tmp_path.glob("compiled/*.blob")

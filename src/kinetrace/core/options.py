@@ -12,6 +12,7 @@ Progress = Callable[[str, int, int | None], None]
 
 DEFAULT_QUALITY: Quality = "balanced"
 DEFAULT_EXPORTS = ("csv",)
+_MOST_CORES = 6
 
 
 def no_progress(stage: str, done: int, total: int | None) -> None:
@@ -19,5 +20,6 @@ def no_progress(stage: str, done: int, total: int | None) -> None:
 
 
 def usable_cores() -> int:
-    """The cores that this process may use, which a cluster's scheduler may set below the machine's."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores to use: those that the scheduler allows, up to the number past which one video gains only memory."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(allowed, _MOST_CORES)

@@ -17,7 +17,7 @@ from kinetrace.models.runtime import Network
 
 SHIPPED = Path(__file__).parent / "weights" / "temporal.onnx"
 _LONGEST_WINDOW = 243
-_CHUNK = 2048  # frames in one call of the network, which bounds its memory
+_CHUNK = 512  # frames in one call of the network, which bounds its memory
 
 
 class Lifter:
@@ -82,7 +82,7 @@ class Lifter:
             features = encode(np.stack([plain, -plain[:, mirror].conj()]), np.stack([trust, trust[:, mirror]]))
             padded = np.pad(features, ((0, 0), (self._margin, self._margin), (0, 0)), mode="edge")
             starts = range(0, len(plain), _CHUNK)
-            chunks = [self.network(padded[:, at : at + _CHUNK + 2 * self._margin])[0].copy() for at in starts]
+            chunks = [self.network(padded[:, at : at + _CHUNK + 2 * self._margin])[0] for at in starts]
             joints, mirrored = np.concatenate(chunks, axis=1)
             results.append((joints + mirrored[:, BODY.mirror] * [-1, 1, 1]) / 2)
         lifted = np.stack(results)

@@ -47,6 +47,6 @@ class Orientation:
 
 
 def _as_array(plane: VideoPlane, dtype: type) -> np.ndarray:
-    rows = np.frombuffer(memoryview(plane), dtype)  # type: ignore[arg-type]
+    rows: np.ndarray = np.frombuffer(memoryview(plane), dtype)
     rows = rows.reshape(plane.height, -1)[:, : plane.width]
     return rows[::-1] if plane.line_size < 0 else rows

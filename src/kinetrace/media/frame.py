@@ -55,13 +55,28 @@ class Frame:
 
         Past the picture's edge, the edge repeats or the crop is black.
         """
+        to_stored = self._to_stored(to_picture)
+        first = _sample(self.planes[0], to_stored, size, 0 if black_border else None)
+        if self.color is None:
+            return first
+        # Video keeps colour at half the resolution of brightness, and so does a crop.
+        half = (size[0] + 1) // 2, (size[1] + 1) // 2
+        to_stored[:, :2] *= np.divide(size, half)
+        grey = 1 << (self.color.bits - 1) if black_border else None
+        chroma = (_sample(plane, to_stored, half, grey, smooth=False) for plane in self.planes[1:])
+        return self.color.to_rgb([first, *(cv2.resize(plane, size) for plane in chroma)])
+
+    def grey_crop(self, to_picture: np.ndarray, size: tuple[int, int], smooth: bool = True) -> np.ndarray:
+        """(height, width) uint8 brightness, on the stream's own scale. Unless `smooth`, it is quicker and may alias."""
+        grey = _sample(self.planes[0], self._to_stored(to_picture), size, None, smooth)
+        if self.color is None:
+            return cv2.cvtColor(grey, cv2.COLOR_RGB2GRAY)
+        return grey if self.color.bits == 8 else (grey >> (self.color.bits - 8)).astype(np.uint8)
+
+    def _to_stored(self, to_picture: np.ndarray) -> np.ndarray:
         to_stored = self.to_stored[:, :2] @ to_picture
         to_stored[:, 2] += self.to_stored[:, 2]
-        if self.color is None:
-            return _sample(self.planes[0], to_stored, size, 0 if black_border else None)
-        grey = 1 << (self.color.bits - 1)
-        borders = (0, grey, grey) if black_border else (None, None, None)
-        return self.color.to_rgb([_sample(p, to_stored, size, b) for p, b in zip(self.planes, borders, strict=True)])
+        return to_stored
 
     def rgb(self, size: tuple[int, int] | None = None) -> np.ndarray:
         """The whole upright picture as (height, width, 3) uint8, at its own size or another."""
@@ -69,12 +84,14 @@ class Frame:
         return self.crop(np.array([[self.size[0] / width, 0, 0], [0, self.size[1] / height, 0]]), (width, height))
 
 
-def _sample(plane: np.ndarray, to_stored: np.ndarray, size: tuple[int, int], border: int | None) -> np.ndarray:
-    """Warps one plane. Where that shrinks it, the part in use is first halved, so that it does not alias."""
+def _sample(
+    plane: np.ndarray, to_stored: np.ndarray, size: tuple[int, int], border: int | None, smooth: bool = True
+) -> np.ndarray:
+    """Warps one plane. If `smooth`, the part in use is first halved as often as fits, so that it does not alias."""
     height, width = plane.shape[:2]
     (a, b, x), (c, d, y) = (to_stored * [[width], [height]]).tolist()
     step = 1 << max(0, int(math.log2(min(math.hypot(a, b), math.hypot(c, d)) + 1e-6)))
-    if 1 < step <= min(width, height) // 4:
+    if smooth and 1 < step <= min(width, height) // 4:
         left, right = _span(x, a * size[0], b * size[1], width, step)
         top, bottom = _span(y, c * size[0], d * size[1], height, step)
         plane = plane[top:bottom, left:right]

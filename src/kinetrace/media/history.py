@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from kinetrace.media.frame import Frame
 from kinetrace.media.source import Source
 
-_RECENT_BYTES = 120_000_000
-_WINDOW_BYTES = 100_000_000
+_RECENT_BYTES = 80_000_000
+_WINDOW_BYTES = 60_000_000
 
 
 class History:

@@ -13,6 +13,7 @@ from av.stream import Disposition
 from kinetrace.core.capture import SourceKind
 from kinetrace.core.errors import InputError
 from kinetrace.core.files import sha256_of
+from kinetrace.core.options import usable_cores
 from kinetrace.media.decoded import Orientation
 from kinetrace.media.frame import Frame, require_usable_size
 
@@ -205,7 +206,10 @@ def _stated_duration(stream: av.VideoStream) -> float | None:
 
 def _decode(container: InputContainer, stream: av.VideoStream, faults: list[float]) -> Generator[av.VideoFrame]:
     """The frames that decode. The container's time of each fault is added to `faults`."""
-    stream.thread_type = "AUTO"
+    stream.thread_type, stream.thread_count = "AUTO", usable_cores()
+    if min(stream.width, stream.height) >= 720:
+        # Deblocking frames that no other depends on is a tenth of the work, and shrinking a crop hides its lack.
+        stream.codec_context.options = {"skip_loop_filter": "noref"}
     time = 0.0
     try:
         for packet in container.demux(stream):

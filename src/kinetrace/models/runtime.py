@@ -5,12 +5,12 @@ import functools
 import hashlib
 import sys
 import threading
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from kinetrace.core.files import sha256_of, staged
-from kinetrace.core.options import usable_cores
 from kinetrace.models.store import cache_folder
 
 # Importing openvino imports its model converter, which sends a usage event. A None entry makes that
@@ -34,7 +34,7 @@ def native_precision() -> str:
 
 
 class Network:
-    """Compiled at its first call. Each calling thread runs it on one core, which beats sharing a call among cores.
+    """Compiled when first called. A call takes one core, and calls at the same time each take a copy.
 
     Args:
         outputs: names of the outputs to keep, in order; what only the others need is never computed.
@@ -51,35 +51,41 @@ class Network:
     ) -> None:
         self.name, self.sha256 = path.name, sha256_of(path)
         self._path, self._outputs, self._pixel_range, self._exact = path, outputs, pixel_range, exact
-        self._compiled: ov.CompiledModel | None = None
-        self._loading, self._local = threading.Lock(), threading.local()
+        self._loading = threading.Lock()
+        self._idle: list[ov.InferRequest] = []
+        self._blob: ov.Tensor | None = None
 
-    def __call__(self, batch: np.ndarray) -> list[np.ndarray]:
-        """The outputs, which this thread's next call overwrites."""
-        if not hasattr(self._local, "request"):
+    @contextlib.contextmanager
+    def run(self, batch: np.ndarray) -> Iterator[list[np.ndarray]]:
+        """Yields the outputs, which are overwritten once the block ends."""
+        try:
+            request = self._idle.pop()
+        except IndexError:
             with self._loading:
-                self._compiled = self._compiled or self._load()
-            self._local.request = self._compiled.create_infer_request()
-        request = self._local.request
+                request = self._load().create_infer_request()
         batch = np.ascontiguousarray(batch)  # named, because the tensor does not keep its memory alive
         request.set_input_tensor(ov.Tensor(batch, shared_memory=True))
         request.infer(share_outputs=True)
-        return [request.get_output_tensor(index).data for index in range(len(self._outputs))]
+        yield [request.get_output_tensor(index).data for index in range(len(self._outputs))]
+        self._idle.append(request)
+
+    def __call__(self, batch: np.ndarray) -> list[np.ndarray]:
+        with self.run(batch) as outputs:
+            return [output.copy() for output in outputs]
 
     def _load(self) -> ov.CompiledModel:
-        config = {
-            "INFERENCE_PRECISION_HINT": "f32" if self._exact else native_precision(),
-            "NUM_STREAMS": str(usable_cores()),
-            "INFERENCE_NUM_THREADS": str(usable_cores()),
-            "ENABLE_CPU_PINNING": "NO",
-        }
+        # With one stream OpenVINO computes on the caller's thread, whose cache holds the input.
+        config = {"NUM_STREAMS": "1", "INFERENCE_NUM_THREADS": "1", "ENABLE_CPU_PINNING": "NO"}
+        config["INFERENCE_PRECISION_HINT"] = "f32" if self._exact else native_precision()
         cpu = _core().get_property("CPU", "FULL_DEVICE_NAME")
         key = repr((self.sha256, self._outputs, self._pixel_range, config, cpu, ov.get_version()))
         saved = cache_folder() / "compiled" / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.blob"
         with contextlib.suppress(OSError, RuntimeError):
             # OpenVINO trusts a compiled network blindly, so each is saved with its hash.
-            if sha256_of(saved) == saved.with_suffix(".sha256").read_text():
-                return _core().import_model(ov.tensor_from_file(saved), "CPU", config)
+            if self._blob is None and sha256_of(saved).encode() == saved.with_suffix(".sha256").read_bytes():
+                self._blob = ov.tensor_from_file(saved)
+            if self._blob is not None:
+                return _core().import_model(self._blob, "CPU", config)
         compiled = _core().compile_model(_prepare(self._path, self._outputs, self._pixel_range), "CPU", config)
         with contextlib.suppress(OSError), staged(saved.parent) as stage:  # a read-only home only costs time
             (stage / saved.name).write_bytes(compiled.export_model().getbuffer())

@@ -86,9 +86,9 @@ class Landmarker:
     def estimate(self, frame: Frame, region: Region, mirrored: bool = False) -> Pose:
         to_picture = region.to_picture(_CROP_PIXELS, mirrored)
         crop = frame.crop(to_picture, (_CROP_PIXELS,) * 2)
-        landmarks, presence, heatmaps = self.network(crop[None])
-        landmarks = landmarks.reshape(-1, 5)[:_AIMED]
-        in_crop, peaks = refine_on_heatmaps(landmarks[:, :2], heatmaps[0])
+        with self.network.run(crop[None]) as (regressed, flag, heatmaps):
+            landmarks, presence = regressed.reshape(-1, 5)[:_AIMED].copy(), flag.item()
+            in_crop, peaks = refine_on_heatmaps(landmarks[:, :2], heatmaps[0])
         points = in_crop @ to_picture[:, :2].T + to_picture[:, 2]
         inside = ((points >= 0) & (points <= frame.size)).all(axis=1)
         visibility = _sigmoid(landmarks[:, 3]) * inside
@@ -101,7 +101,7 @@ class Landmarker:
             points[joints].astype(np.float32),
             visibility[joints],
             peaks[joints],
-            presence.item(),
+            presence,
             aimed,
             clothing.sample(crop, in_crop[joints]),
         )

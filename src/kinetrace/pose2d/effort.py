@@ -12,7 +12,7 @@ class Effort:
     searching: the landmark network that confirms a detection.
     following: the one that reads every frame.
     referee: the one that gives a second opinion on hard frames, and on every photo.
-    always_mirror: every frame also gets a mirrored pass, and every photo all its passes.
+    thorough: every frame gets two passes, plain and mirrored, and no optical flow; every photo gets all its passes.
     second_looks: how many of them a person earns each frame, saved up for hard moments.
     search_share: scales how many detector tiles a frame may use.
     """
@@ -20,13 +20,13 @@ class Effort:
     searching: Asset
     following: Asset
     referee: Asset
-    always_mirror: bool
+    thorough: bool
     second_looks: float
     search_share: float
 
 
 EFFORTS: dict[Quality, Effort] = {
-    "fast": Effort(LITE, LITE, FULL, always_mirror=False, second_looks=0.03, search_share=0.6),
-    "balanced": Effort(FULL, FULL, HEAVY, always_mirror=False, second_looks=0.025, search_share=1),
-    "best": Effort(HEAVY, HEAVY, HEAVY, always_mirror=True, second_looks=1, search_share=4),
+    "fast": Effort(LITE, LITE, FULL, thorough=False, second_looks=0.03, search_share=0.6),
+    "balanced": Effort(FULL, FULL, HEAVY, thorough=False, second_looks=0.025, search_share=1),
+    "best": Effort(HEAVY, HEAVY, HEAVY, thorough=True, second_looks=1, search_share=4),
 }

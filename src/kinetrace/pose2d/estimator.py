@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from kinetrace.core.keypoints import Keypoints
@@ -27,6 +28,8 @@ class Sightings:
 
 def estimate(source: Source, networks: Networks, progress: Progress = no_progress) -> Sightings:
     pool = ThreadPoolExecutor(usable_cores(), "pose")
+    opencv_threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)  # every core already has work, and its threads would double the cost of a crop
     try:
         searcher = Searcher(networks.detector, networks.searching, pool)
         if source.kind == "photo":
@@ -41,4 +44,5 @@ def estimate(source: Source, networks: Networks, progress: Progress = no_progres
             people = identify(tracklets, max(times.values()) - min(times.values()))
     finally:
         pool.shutdown(cancel_futures=True)
+        cv2.setNumThreads(opencv_threads)
     return Sightings(np.array(list(times)), np.array(list(times.values())), people)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from concurrent.futures import Executor, Future
 
 from kinetrace.media.frame import Frame
+from kinetrace.pose2d import flow
 from kinetrace.pose2d.networks import Networks
 from kinetrace.pose2d.pose import Pose, fuse
 from kinetrace.pose2d.region import Region
@@ -15,25 +16,25 @@ _MOST_SAVED_LOOKS, _RESERVED_LOOKS = 60, 8
 _COST_OF_A_PASS = 0.3  # in looks by the referee
 _SLOWEST_TO_ALTERNATE = 20  # frames a second
 _PATIENCE_S, _MOST_MISSES = 0.25, 8
-_LONGEST_LEAP_S, _LONGEST_LEAP = 0.25, 4  # seconds and frames
+_LONGEST_LEAP_S, _LONGEST_LEAP = 0.21, 6  # seconds and frames
 
 
 class Follower:
     """Each crop is aimed by the poses before it, so the frames form a chain that only one core can work on.
 
-    While the person is calm, the chain leaps over frames, whose crops are then aimed from both sides and
-    go to other cores. Every frame is still read by the network.
+    While the person is calm, the chain leaps over frames and leaves them to other cores. Those are followed
+    by optical flow, or where that fails, read by the network in crops aimed from both sides.
 
     Hard frames get a second look, from savings that grow with each frame. That bounds the cost of someone who
     is always hard to see. `savings` is the share of the most that can be saved which is there at the start.
     """
 
     def __init__(
-        self, networks: Networks, pool: Executor, rate: float, time: float, pose: Pose, savings: float
+        self, networks: Networks, pool: Executor, rate: float, frame: Frame, pose: Pose, savings: float
     ) -> None:
         self._networks, self._effort, self._pool = networks, networks.effort, pool
         self._alternates = rate >= _SLOWEST_TO_ALTERNATE
-        self.time, self.pose = time, pose
+        self._frame, self.pose = frame, pose
         self._earlier: tuple[float, Region] | None = None
         self._usual_score = pose.score
         self._looks = _MOST_SAVED_LOOKS * savings
@@ -41,34 +42,38 @@ class Follower:
         self._leap = 1
         self.lost = False
 
-    def follow(self, frames: Sequence[Frame]) -> dict[int, Pose | Future[Pose]]:
-        """Poses by frame number, until the frames end or the person is lost."""
-        poses: dict[int, Pose | Future[Pose]] = {}
+    def follow(self, frames: Sequence[Frame]) -> tuple[dict[int, Pose], list[Future[dict[int, Pose]]]]:
+        """Poses by frame number, until the frames end or the person is lost: the chain's, and those to come."""
+        poses, to_come = {}, []
         at = 0
         while at < len(frames) and not self.lost:
             *between, frame = frames[at : at + self._leap]
             aim = self._aim(frame.time)
-            pose = self._read(frame, aim)
-            if between and (pose.score < _POOR or aim.mismatch(pose.region) > 1.5):
+            pose = self._read(frame, aim, not between and self._mirrors(frame))
+            if between and (pose.score < _POOR or aim.mismatch(pose.region) > 2):
                 self._leap = 1
                 continue
-            for skipped in between:
-                share = (skipped.time - self.time) / (frame.time - self.time)
-                poses[skipped.index] = self._pool.submit(
-                    self._read, skipped, self.pose.region.towards(pose.region, share)
-                )
             at += len(between) + 1
             self._looks = min(self._looks + self._effort.second_looks * (len(between) + 1), _MOST_SAVED_LOOKS)
             troubled = self._needs_another_look(aim, pose)
             pose = self._look_again(frame, aim, pose) if troubled else pose
-            if pose.score >= LOST:
-                poses[frame.index] = pose
-                self._accept(frame.time, pose, len(between) + 1, troubled)
-            else:
+            if pose.score < LOST:
                 self._misses, self._leap = self._misses + 1, 1
-                overdue = self._misses > 1 and abs(frame.time - self.time) > _PATIENCE_S
+                overdue = self._misses > 1 and abs(frame.time - self._frame.time) > _PATIENCE_S
                 self.lost = overdue or self._misses > _MOST_MISSES
-        return poses
+                continue
+            if between:
+                to_come.append(self._pool.submit(self._between, [self._frame, *between, frame], self.pose, pose))
+            poses[frame.index] = pose
+            self._accept(frame, pose, len(between) + 1, troubled and self._looks >= _RESERVED_LOOKS)
+        return poses, to_come
+
+    def _between(self, frames: list[Frame], first: Pose, last: Pose) -> dict[int, Pose]:
+        poses = None if self._effort.thorough else flow.bridge(frames, first, last)
+        if poses is None:
+            aims = (first.region.towards(last.region, n / (len(frames) - 1)) for n in range(1, len(frames) - 1))
+            poses = [self._read(f, aim, self._mirrors(f)) for f, aim in zip(frames[1:-1], aims, strict=True)]
+        return {frame.index: pose for frame, pose in zip(frames[1:-1], poses, strict=True) if pose.score >= LOST}
 
     def _aim(self, time: float) -> Region:
         """The hips and the turn go on as they were; size is too noisy to extrapolate."""
@@ -76,13 +81,13 @@ class Follower:
         if self._earlier is None:
             return last
         earlier_time, earlier = self._earlier
-        ahead = min((time - self.time) / (self.time - earlier_time), 3)
+        ahead = min((time - self._frame.time) / (self._frame.time - earlier_time), 3)
         moved, turned = (earlier.towards(last, 1 + ahead * trust) for trust in (0.8, 0.4))
         return Region(moved.x, moved.y, earlier.towards(last, 0.75).side, turned.angle)
 
-    def _read(self, frame: Frame, region: Region) -> Pose:
-        sides = (False, True) if self._effort.always_mirror else (self._mirrors(frame),)
-        return fuse([self._networks.following.estimate(frame, region.snapped(), mirrored) for mirrored in sides])
+    def _read(self, frame: Frame, region: Region, mirrored: bool) -> Pose:
+        sides = (False, True) if self._effort.thorough else (mirrored,)
+        return fuse([self._networks.following.estimate(frame, region.snapped(), side) for side in sides])
 
     def _mirrors(self, frame: Frame) -> bool:
         """Mirroring every other frame is free, and `steadied` then averages the two opinions."""
@@ -112,13 +117,14 @@ class Follower:
             self._looks = max(self._looks - 1, 0) if self._looks >= 1 else self._looks
         return fuse([pose for pose in poses if pose is first or not _someone_else(aim, pose)])
 
-    def _accept(self, time: float, pose: Pose, frames: int, troubled: bool) -> None:
-        period = abs(time - self.time) / (frames + self._misses)
+    def _accept(self, frame: Frame, pose: Pose, frames: int, troubled: bool) -> None:
+        period = abs(frame.time - self._frame.time) / (frames + self._misses)
         change_a_frame = self.pose.region.mismatch(pose.region) / frames
-        reach = min(_LONGEST_LEAP, _LONGEST_LEAP_S / period, 0.8 / max(change_a_frame, 1e-6), frames + 1)
+        reach = min(_LONGEST_LEAP, _LONGEST_LEAP_S / period, 1.2 / max(change_a_frame, 1e-6), 2 * frames + 1)
         self._leap = 1 if troubled else max(1, int(reach))
         self._usual_score += (pose.score - self._usual_score) * -math.expm1(-period * frames)
-        self._earlier, self.time, self.pose, self._misses = (self.time, self.pose.region), time, pose, 0
+        self._earlier = (self._frame.time, self.pose.region)
+        self._frame, self.pose, self._misses = frame, pose, 0
 
 
 def _someone_else(aim: Region, pose: Pose) -> bool:

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from collections import deque
 from collections.abc import Iterator, Sequence
 
 import cv2
@@ -13,12 +12,12 @@ from kinetrace.pose2d.pose import Pose
 from kinetrace.pose2d.region import Region
 from kinetrace.pose2d.search import FINE_SHARE, TILE_SHARES, tiles_of
 
-_SWEEP_TILES, _MOVING_TILES = 0.05, 0.12  # a frame
+_SWEEP_TILES, _MOVING_TILES = 0.04, 0.1  # a frame
 _EMPTY_VIEW_BONUS = 4  # with no one to follow, the cores are free
 _THUMBNAIL_PIXELS = 240
-_CHANGE_LEVELS = 14  # of 255
+_CHANGE_LEVELS = 12  # of 255
 _SMALLEST_PERSON = 0.035  # of the long side
-_RETRIES = 3  # blocks in which to look where someone was lost
+_RETRIES, _MEMORY_S = 3, 4.0  # looks at one place, and how long they are remembered
 
 
 class Lookout:
@@ -31,7 +30,7 @@ class Lookout:
         self._thumbnail_size = (max(1, round(size[0] * self._scale)), max(1, round(size[1] * self._scale)))
         self._sweep = self._endless_sweep()
         self._sweep_credit = self._moving_credit = 0.0
-        self._tried: deque[Region] = deque(maxlen=24)
+        self._tried: list[tuple[float, Region]] = []
         self._lost: list[tuple[Region, int]] = []
 
     def note_lost(self, region: Region) -> None:
@@ -51,20 +50,20 @@ class Lookout:
         moving = self._moving_regions(frames, known)
         if moving is None:
             self._sweep_credit, self._moving_credit = self._sweep_credit + self._moving_credit, 0
-        for region in sorted(moving or [], key=self._promise, reverse=True):
-            if self._moving_credit >= 2:
+        self._tried = [(time, region) for time, region in self._tried if frames[-1].time - time < _MEMORY_S]
+        # Large things first, but a tree in the wind must not hide everything else.
+        for region in sorted(moving or [], key=lambda region: -region.side / 3 ** self._tries_at(region)):
+            if self._moving_credit >= 2 and self._tries_at(region) < _RETRIES * self._share:
                 self._moving_credit -= 2
-                self._tried.append(region)
+                self._tried.append((frames[-1].time, region))
                 tiles.append(region.varied(1.3))
                 guesses.append(region)
         tiles += itertools.islice(self._sweep, int(self._sweep_credit))
         self._sweep_credit %= 1
         return tiles, guesses
 
-    def _promise(self, region: Region) -> float:
-        """Large things first, but a tree in the wind must not hide everything else."""
-        failures = sum(math.dist(region[:2], tried[:2]) < 0.25 * region.side for tried in self._tried)
-        return region.side / 3**failures
+    def _tries_at(self, region: Region) -> int:
+        return sum(math.dist(region[:2], tried[:2]) < 0.3 * region.side for _, tried in self._tried)
 
     def _endless_sweep(self) -> Iterator[Region]:
         """The levels take turns, so large tiles come round more often; each round turns them another way."""
@@ -81,7 +80,7 @@ class Lookout:
         """Upright crops around what changed in the last moment, apart from known people. None if the camera moved."""
         last = frames[-1]
         earlier = min(frames[:-1] or frames, key=lambda frame: abs(last.time - frame.time - 0.15))
-        before, after = (cv2.cvtColor(f.rgb(self._thumbnail_size), cv2.COLOR_RGB2GRAY) for f in (earlier, last))
+        before, after = (f.grey_crop(np.eye(2, 3) / self._scale, self._thumbnail_size) for f in (earlier, last))
         changed = (cv2.absdiff(before, after) > _CHANGE_LEVELS).astype(np.uint8)
         for pose in known:
             outline = cv2.convexHull((pose.points * self._scale).astype(np.int32))

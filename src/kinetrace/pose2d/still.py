@@ -28,7 +28,7 @@ def people_in(frame: Frame, searcher: Searcher, networks: Networks) -> list[Pose
 def _polish(frame: Frame, pose: Pose, networks: Networks) -> Pose:
     poses: list[Pose] = []
     for scale, turn, mirrored in _VARIANTS:
-        if len(poses) == 2 and min(p.score for p in poses) >= _GOOD and not networks.effort.always_mirror:
+        if len(poses) == 2 and min(p.score for p in poses) >= _GOOD and not networks.effort.thorough:
             break
         aim = max(poses or [pose], key=lambda p: p.score)
         region = (aim if aim.score > 0.8 * pose.score else pose).region

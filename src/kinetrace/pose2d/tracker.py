@@ -10,21 +10,20 @@ from kinetrace.core.options import Progress
 from kinetrace.media.frame import Frame
 from kinetrace.media.history import History
 from kinetrace.media.source import Source, read_ahead
-from kinetrace.pose2d.follow import LOST, Follower
+from kinetrace.pose2d.follow import Follower
 from kinetrace.pose2d.lookout import Lookout
 from kinetrace.pose2d.networks import Networks
 from kinetrace.pose2d.pose import Pose
 from kinetrace.pose2d.search import Searcher
 from kinetrace.pose2d.tracklet import Tracklet
 
-_BLOCK_S, _BLOCK_PIXELS = 0.4, 50_000_000
+_BLOCK_S, _BLOCK_PIXELS = 0.4, 27_000_000
 _FOUND = 0.5  # the score that starts a track
 _MERGED = 0.55  # the likeness at which two crops are on one body
 
 
 @dataclass(eq=False)
 class _Track:
-    follower: Follower
     poses: dict[int, Pose] = field(default_factory=dict)
 
 
@@ -35,7 +34,7 @@ class Tracker:
         self._source, self._searcher, self._networks = source, searcher, networks
         self._lookout = Lookout(source.size, networks.effort.search_share)
         self._history = History(source)
-        self._live: list[_Track] = []
+        self._live: dict[_Track, Follower] = {}
         self._tracks: list[_Track] = []
         self._in_frame: dict[int, list[_Track]] = {}
         self.times: dict[int, float] = {}  # of every frame read, by number
@@ -43,7 +42,7 @@ class Tracker:
     def run(self, progress: Progress) -> list[Tracklet]:
         width, height = self._source.size
         length = max(2, min(round(_BLOCK_S * self._source.rate), 24, _BLOCK_PIXELS // (width * height)))
-        with closing(read_ahead(self._source.frames(), length)) as frames:
+        with closing(read_ahead(self._source.frames(), 2 * length)) as frames:
             first = [next(frames)]
             self._remember(first)
             self._welcome(first[0], self._searcher.find_everyone(first[0]))
@@ -62,9 +61,8 @@ class Tracker:
             self._history.add(frame)
 
     def _advance(self, block: Sequence[Frame]) -> None:
-        results = self._searcher.pool.map(lambda track: track.follower.follow(block), self._live)
-        found = {track: _settled(poses) for track, poses in zip(self._live, results, strict=True)}
-        self._live = []
+        results = self._searcher.pool.map(lambda follower: follower.follow(block), self._live.values())
+        found = {track: _gathered(*poses) for track, poses in zip(self._live, results, strict=True)}
         for frame in block:
             here = [track for track in found if frame.index in found[track]]
             for pair in itertools.combinations(here, 2):
@@ -73,33 +71,30 @@ class Tracker:
             for track in found:
                 if frame.index in found[track]:
                     self._record(track, frame.index, found[track][frame.index])
-        for track in found:
-            if track.follower.lost:
-                self._lookout.note_lost(track.follower.pose.region)
-            else:
-                self._live.append(track)
+        for track in [track for track, follower in self._live.items() if follower.lost]:
+            self._lookout.note_lost(self._live.pop(track).pose.region)
 
     def _part_if_merged(self, found: dict[_Track, dict[int, Pose]], pair: tuple[_Track, _Track], index: int) -> None:
         """Two crops have slid onto one body. Whose it is cannot be told yet, so it starts a new track."""
         worse, better = sorted(pair, key=lambda track: found[track][index].score)
         if _one_body(found[worse][index], found[better][index]):
-            heir = _Track(better.follower)
+            heir = _Track()
             self._tracks.append(heir)
-            found[heir] = found.pop(better)
-            del found[worse]
-            self._lookout.note_lost(heir.follower.pose.region)
+            found[heir], self._live[heir] = found.pop(better), self._live.pop(better)
+            del found[worse], self._live[worse]
+            self._lookout.note_lost(self._live[heir].pose.region)
 
     def _welcome(self, frame: Frame, poses: list[Pose]) -> None:
         """Starts a track for each new person in the frame, and follows them back to where they came in."""
         for pose in poses:
-            track = _Track(self._follower(frame, pose))
+            track = _Track()
             if pose.score < _FOUND or not self._claim(track, frame.index, pose):
                 continue
             self._tracks.append(track)
             for index, earlier in self._backwards(frame, pose):
                 if not self._claim(track, index, earlier):
                     break
-            self._live.append(track)
+            self._live[track] = self._follower(frame, pose)
 
     def _claim(self, track: _Track, index: int, pose: Pose) -> bool:
         """Records the pose, unless another track has that body. One that has only a poor hold of it lets go."""
@@ -110,22 +105,20 @@ class Tracker:
             for later in [frame for frame in rival.poses if frame >= index]:
                 del rival.poses[later]
                 self._in_frame[later].remove(rival)
-        self._live = [other for other in self._live if other not in rivals]
+            self._live.pop(rival, None)
         self._record(track, index, pose)
         return True
 
     def _backwards(self, frame: Frame, pose: Pose) -> Iterator[tuple[int, Pose]]:
         follower = self._follower(frame, pose)
-        for block in _blocks(self._history.before(frame.index), 4):
-            yield from sorted(_settled(follower.follow(block)).items(), reverse=True)
+        for block in _blocks(self._history.before(frame.index), 6):
+            yield from sorted(_gathered(*follower.follow(block)).items(), reverse=True)
             if follower.lost:
                 return
 
     def _follower(self, frame: Frame, pose: Pose) -> Follower:
         crowd = len(self._live)
-        return Follower(
-            self._networks, self._searcher.pool, self._source.rate, frame.time, pose, savings=1 / (1 + crowd)
-        )
+        return Follower(self._networks, self._searcher.pool, self._source.rate, frame, pose, savings=1 / (1 + crowd))
 
     def _record(self, track: _Track, index: int, pose: Pose) -> None:
         track.poses[index] = pose
@@ -142,9 +135,8 @@ def _one_body(first: Pose, second: Pose) -> bool:
     return better.likeness(worse) >= _MERGED or (worse.score < _FOUND and worse.is_ghost_of(better))
 
 
-def _settled(poses: dict[int, Pose | Future[Pose]]) -> dict[int, Pose]:
-    results = {index: pose.result() if isinstance(pose, Future) else pose for index, pose in poses.items()}
-    return {index: pose for index, pose in results.items() if pose.score >= LOST}
+def _gathered(poses: dict[int, Pose], to_come: list[Future[dict[int, Pose]]]) -> dict[int, Pose]:
+    return poses | {index: pose for future in to_come for index, pose in future.result().items()}
 
 
 def _blocks(frames: Iterable[Frame], length: int) -> Iterator[list[Frame]]:
