@@ -3,10 +3,11 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from kinetrace.body.shape import standard_offsets
 from kinetrace.core.camera import Camera
 from kinetrace.core.capture import Capture, Person, Repair, View
 from kinetrace.core.keypoints import Keypoints
-from kinetrace.core.motion import Motion
+from kinetrace.core.motion import Motion, State
 from kinetrace.core.skeleton import BLAZEPOSE, BODY, LIMB_JOINTS, Skeleton
 
 CAMERA = Camera.assume((1280, 720))
@@ -33,6 +34,25 @@ def walker(times, heading=0.7):
         parts["heel"] = ankle + limb(0.08, shank - 0.6)
         at |= {f"{side}_{part}": position for part, position in parts.items()}
     return np.stack([at[joint] for joint in BODY.joints], axis=1) @ Rotation.from_euler("z", heading).as_matrix().T
+
+
+def posed(seed, frames=40, rate=30.0, spread=0.5):
+    """A fitted motion made by forward kinematics: every joint swings smoothly, and the body travels along +X."""
+    rng, times = np.random.default_rng(seed), np.arange(frames) / rate
+    swings = (
+        spread
+        * rng.normal(0, 0.5, (len(BODY), 3))
+        * np.sin(3 * times[:, None, None] + rng.uniform(0, 6, (len(BODY), 3)))
+    )
+    turns = [Rotation.from_rotvec(swing) for swing in swings.swapaxes(0, 1)]
+    offsets = standard_offsets(1.8)
+    positions = [np.array([0.3, 0.2, 0.95]) + np.outer(times, [1, 0, 0])]
+    for joint, parent in enumerate(BODY.parents[1:], start=1):
+        turns[joint] = turns[parent] * turns[joint]
+        positions.append(positions[parent] + turns[parent].apply(offsets[joint]))
+    rotations = np.stack([turn.as_quat(scalar_first=True) for turn in turns], axis=1)
+    states = np.full((frames, len(BODY)), State.MEASURED, np.uint8)
+    return Motion(BODY, np.arange(frames), times, np.stack(positions, axis=1), states, "world", rotations, offsets)
 
 
 def filmed(positions, times, joints=LIMB_JOINTS, place=(0.0, 5.0, 0.0)):
@@ -62,7 +82,7 @@ def random_capture(seed, views=1, people=2):
         *timeline, count = rows()
         states = rng.integers(3, size=(count, len(BODY)), dtype=np.uint8)
         positions = np.where(states[..., None] > 0, rng.normal(size=(count, len(BODY), 3)), np.nan)
-        fitted = rng.normal(size=(count, len(BODY), 4)), rng.random(len(BODY.bones)), rng.random((count, 2)) < 0.5
+        fitted = rng.normal(size=(count, len(BODY), 4)), rng.random((len(BODY), 3)), rng.random((count, 2)) < 0.5
         return Motion(BODY, *timeline, positions, states, "world", *(fitted if rng.random() < 0.5 else ()))
 
     repairs = (Repair("swap", 6, 8, ("left_knee", "right_knee")),)

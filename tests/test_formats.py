@@ -12,7 +12,7 @@ from footage import numbered, write_video
 import kinetrace
 from kinetrace import InputError
 from kinetrace.core.skeleton import BLAZEPOSE, BODY
-from kinetrace.formats import capture_npz, exports
+from kinetrace.formats import capture_npz, overlay
 
 
 def users(capture):
@@ -109,7 +109,7 @@ def test_a_failed_export_leaves_the_earlier_result(tmp_path, monkeypatch):
     def interrupted(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setitem(exports.WRITERS, "overlay", interrupted)
+    monkeypatch.setattr(overlay, "write", interrupted)
     with pytest.raises(KeyboardInterrupt):
         users(random_capture(1)).export(tmp_path, ["csv", "overlay"])
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

@@ -60,8 +60,8 @@ def run(
                     lifter=lifter,
                     progress=progress,
                 )
-                written = result.export(job.output, formats, progress)
-            _describe(job.source, result, written)
+                written, notes = exports.write(result, job.output, formats, progress)
+            _describe(job.source, result, written, notes)
         except InputError as error:
             if len(jobs) == 1:
                 raise
@@ -82,8 +82,8 @@ def demo(output: Output = Path("out/demo")) -> None:
     run([clip], output, export="csv,overlay")
 
 
-def _describe(source: Path, capture: "Capture", written: list[Path]) -> None:
+def _describe(source: Path, capture: "Capture", written: list[Path], notes: list[str]) -> None:
     count, frames = len(capture.people), len(capture.views[0].frames)
     print(f"{source}: {count} {'person' if count == 1 else 'people'} in {frames} frame{'s' * (frames != 1)}")
-    for line in (*capture.notes, f"Wrote {', '.join(path.name for path in written)} in {written[0].parent}"):
+    for line in (*capture.notes, *notes, f"Wrote {', '.join(path.name for path in written)} in {written[0].parent}"):
         print(f"  {line}")

@@ -5,12 +5,13 @@ from typing import Literal
 
 import numpy as np
 
+from kinetrace.core.angles import Angles
 from kinetrace.core.arrays import require_timeline
 from kinetrace.core.camera import Camera
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import Motion
 
-SourceKind = Literal["video", "photo", "sequence"]
+SourceKind = Literal["video", "photo", "sequence", "keypoints", "motion"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,9 +19,10 @@ class View:
     """One camera's recording.
 
     Attributes:
-        source: absolute path of the video, photo or folder of photos.
+        source: absolute path of the file or folder.
         frames: (T,) numbers of the frames that were read, counted from the start of the source.
         times: (T,) real seconds from the start of the source.
+        camera: None for a file of 3D motion.
         clock_offset: seconds to add to `times` for the capture's clock.
     """
 
@@ -29,7 +31,7 @@ class View:
     sha256: str
     frames: np.ndarray
     times: np.ndarray
-    camera: Camera
+    camera: Camera | None
     clock_offset: float = 0.0
 
     def __post_init__(self) -> None:
@@ -55,6 +57,7 @@ class Person:
     motion: Motion
     repairs: tuple[Repair, ...] = ()
     quality: dict[str, float] = field(default_factory=dict)
+    angles: Angles | None = None
 
     @property
     def keypoints(self) -> Keypoints:

@@ -38,3 +38,49 @@ def align_similarity(points: np.ndarray, target: np.ndarray) -> np.ndarray:
     signs[..., -1] = np.sign(np.linalg.det(u @ vt))
     scale = (singular * signs).sum(axis=-1) / np.maximum((centred**2).sum(axis=(-1, -2)), 1e-12)
     return centred @ (u * signs[..., None, :]) @ vt * scale[..., None, None] + centre
+
+
+# Turns our axes (forward, left, up) into those of the ISB and OpenSim (forward, up, right).
+TO_ISB = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])
+
+
+def rotation_from_quaternion(quaternions: np.ndarray) -> np.ndarray:
+    """(..., 3, 3) from (..., 4) w, x, y, z of any length."""
+    axis = quaternions[..., 1:]
+    return rotation_from_vector(
+        unit(axis) * 2 * np.arctan2(np.linalg.norm(axis, axis=-1), quaternions[..., 0])[..., None]
+    )
+
+
+def quaternion_from_rotation(rotations: np.ndarray) -> np.ndarray:
+    """(..., 4) unit w, x, y, z with w >= 0, from (..., 3, 3)."""
+    trace = np.trace(rotations, axis1=-2, axis2=-1)[..., None, None]
+    outer = np.empty((*rotations.shape[:-2], 4, 4), rotations.dtype)  # 4 q q^T; its largest row is the best kept
+    outer[..., :1, :1] = 1 + trace
+    outer[..., 1:, 1:] = rotations + rotations.swapaxes(-1, -2) + (1 - trace) * np.eye(3)
+    outer[..., 0, 1:] = outer[..., 1:, 0] = rotations[..., [2, 0, 1], [1, 2, 0]] - rotations[..., [1, 2, 0], [2, 0, 1]]
+    best = np.diagonal(outer, axis1=-2, axis2=-1).argmax(axis=-1)
+    quaternions = unit(np.take_along_axis(outer, best[..., None, None], axis=-2)[..., 0, :])
+    return np.where(quaternions[..., :1] < 0, -quaternions, quaternions)
+
+
+def vector_from_rotation(rotations: np.ndarray) -> np.ndarray:
+    """(..., 3) axis times angle, at most pi long, from (..., 3, 3)."""
+    quaternions = quaternion_from_rotation(rotations)
+    axis = quaternions[..., 1:]
+    return unit(axis) * 2 * np.arctan2(np.linalg.norm(axis, axis=-1), quaternions[..., 0])[..., None]
+
+
+def continuous(quaternions: np.ndarray) -> np.ndarray:
+    """(T, ..., 4) with signs chosen so that each lies near the one before."""
+    flips = np.where(np.sum(quaternions[1:] * quaternions[:-1], axis=-1, keepdims=True) < 0, -1, 1)
+    return np.concatenate([quaternions[:1], quaternions[1:] * np.cumprod(flips, axis=0)])
+
+
+def zxy_angles(rotations: np.ndarray) -> np.ndarray:
+    """(..., 3) radians a, b, c for which Rz(a) Rx(b) Ry(c) is each rotation, with b within a right angle."""
+    first = np.arctan2(-rotations[..., 0, 1], rotations[..., 1, 1])
+    second = np.arctan2(rotations[..., 2, 1], np.hypot(rotations[..., 0, 1], rotations[..., 1, 1]))
+    # Read with the first turn undone, the third stays right in gimbal lock too.
+    row = np.cos(first)[..., None] * rotations[..., 0, :] + np.sin(first)[..., None] * rotations[..., 1, :]
+    return np.stack([first, second, np.arctan2(row[..., 2], row[..., 0])], axis=-1)

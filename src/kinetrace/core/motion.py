@@ -8,6 +8,7 @@ import numpy as np
 
 from kinetrace.core.arrays import require_shape
 from kinetrace.core.rows import Rows
+from kinetrace.core.skeleton import BODY
 
 
 class State(IntEnum):
@@ -25,9 +26,10 @@ class Motion(Rows):
     Attributes:
         positions: (T, J, 3) metres, right-handed, Z up; NaN where unseen.
         states: (T, J) values of `State`.
-        origin: "pelvis" if every frame has the pelvis at 0, "world" if the floor is at Z = 0.
-        rotations: (T, J, 4) w, x, y, z from each joint's segment to the world, if a skeleton was fitted.
-        bone_lengths: (B,) metres of `skeleton.bones`, if a skeleton was fitted.
+        origin: "world" if the floor is at Z = 0; "pelvis" if travel is unknown, and the pelvis stays at X = Y = 0.
+        rotations: (T, J, 4) w, x, y, z from each joint's segment to the world, once a skeleton is fitted.
+            They are never NaN: an unseen limb takes a resting pose. See `core.kinematics`.
+        offsets: (J, 3) metres from each joint's parent, in the parent's segment, once a skeleton is fitted.
         contacts: (T, 2) whether the left and the right foot are on the floor, if there is a floor.
     """
 
@@ -35,7 +37,7 @@ class Motion(Rows):
     states: np.ndarray
     origin: Literal["pelvis", "world"]
     rotations: np.ndarray | None = None
-    bone_lengths: np.ndarray | None = None
+    offsets: np.ndarray | None = None
     contacts: np.ndarray | None = None
 
     PER_FRAME = ("positions", "states", "rotations", "contacts")
@@ -46,5 +48,20 @@ class Motion(Rows):
         require_shape("positions", self.positions, rows, joints, 3)
         require_shape("states", self.states, rows, joints)
         require_shape("rotations", self.rotations, rows, joints, 4)
-        require_shape("bone_lengths", self.bone_lengths, len(self.skeleton.bones))
+        require_shape("offsets", self.offsets, joints, 3)
         require_shape("contacts", self.contacts, rows, 2)
+
+    @classmethod
+    def from_joints(cls, joints: dict[str, np.ndarray], frames: np.ndarray, times: np.ndarray) -> "Motion":
+        """From (T, 3) positions by name, NaN where missing. `BODY` joints that are not named are unseen."""
+        positions = np.stack([joints.get(name, np.full((len(times), 3), np.nan)) for name in BODY.joints], axis=1)
+        missing = ~np.isfinite(positions).all(axis=-1)
+        states = np.where(missing, State.UNSEEN, State.MEASURED).astype(np.uint8)
+        return cls(BODY, frames, times, np.where(missing[..., None], np.nan, positions), states, "world")
+
+    @property
+    def bone_lengths(self) -> dict[tuple[str, str], float]:
+        """Metres of each (parent, child) bone of the fitted skeleton."""
+        if self.offsets is None:
+            return {}
+        return {bone: float(np.linalg.norm(self.offsets[self.skeleton.index(bone[1])])) for bone in self.skeleton.bones}

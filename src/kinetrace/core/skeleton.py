@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 SIDES = ("left", "right")
+STATURE = 1.70  # metres: one camera cannot tell size, so a person is this tall unless their height is given
 
 
 def both_sides(*parts: str) -> tuple[str, ...]:
@@ -46,6 +47,12 @@ class Skeleton:
 
     def indices(self, joints: Iterable[str]) -> list[int]:
         return [self.index(joint) for joint in joints]
+
+    @property
+    def parents(self) -> list[int]:
+        """For a tree, each joint's parent; the root is its own."""
+        parent_of = {child: parent for parent, child in self.bones}
+        return self.indices(parent_of.get(joint, joint) for joint in self.joints)
 
     @property
     def mirror(self) -> list[int]:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from kinetrace.core.angles import Angles
 from kinetrace.core.camera import Camera
 from kinetrace.core.capture import Capture, Person, Repair, View
 from kinetrace.core.errors import InputError
@@ -21,7 +22,7 @@ FORMAT_VERSION = 1
 MAX_BYTES = 8 * 10**9  # unpacked; a day of one person at 60 frames/s is under half of that
 
 # Field names are the format: renaming or removing one needs a new version and a migration.
-_KINDS = {kind.__name__: kind for kind in (Capture, View, Camera, Person, Repair, Keypoints, Motion, Skeleton)}
+_KINDS = {kind.__name__: kind for kind in (Capture, View, Camera, Person, Repair, Keypoints, Motion, Angles, Skeleton)}
 
 
 def write(capture: Capture, path: Path) -> None:

@@ -17,13 +17,14 @@ _STATE_WORDS = np.array([state.name.lower() for state in State], object)
 _RowsT = TypeVar("_RowsT", bound=Rows)
 
 
-def write(capture: Capture, folder: Path, progress: Progress) -> None:
+def write(capture: Capture, folder: Path, progress: Progress) -> list[str]:
     keypoints = {person.id: person.keypoints for person in capture.people}
     motions = {person.id: person.motion for person in capture.people}
     pixels = {"x_px": "%.2f", "y_px": "%.2f", "conf": "%.3f"}
     metres = {"x_m": "%.4f", "y_m": "%.4f", "z_m": "%.4f", "state": "%s"}
     _write_table(folder / "keypoints2d.csv", keypoints, BLAZEPOSE, pixels, _keypoint_cells)
     _write_table(folder / "joints3d.csv", motions, BODY, metres, _joint_cells)
+    return []
 
 
 def _keypoint_cells(keypoints: Keypoints, row: int) -> np.ndarray:

@@ -1,18 +1,19 @@
 """The table of formats that a capture can be written in."""
 
+import importlib
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
 from kinetrace.core.capture import Capture
 from kinetrace.core.errors import InputError
 from kinetrace.core.files import staged
 from kinetrace.core.options import Progress
-from kinetrace.formats import capture_npz, csv_tables, overlay
+from kinetrace.formats import capture_npz
 
-Writer = Callable[[Capture, Path, Progress], None]  # writes its files into the folder
-
-WRITERS: dict[str, Writer] = {"csv": csv_tables.write, "overlay": overlay.write}
+# Each is a module of this package, imported only when it is used. It has `write(capture, folder, progress)`,
+# which returns what the user should know of the files, in words.
+WRITERS = {"csv": "csv_tables", "overlay": "overlay"}
 
 
 def chosen(formats: Iterable[str] | str) -> list[str]:
@@ -23,20 +24,21 @@ def chosen(formats: Iterable[str] | str) -> list[str]:
     return [name for name in WRITERS if name in names]
 
 
-def write(capture: Capture, folder: Path, formats: list[str], progress: Progress) -> list[Path]:
-    """Earlier files in the folder are replaced only once all the new ones are whole."""
+def write(capture: Capture, folder: Path, formats: list[str], progress: Progress) -> tuple[list[Path], list[str]]:
+    """Returns the files and notes on them. Earlier files in the folder are replaced only once all the new ones are whole."""
     sources = {Path(view.source).resolve() for view in capture.views}
+    notes = []
     try:
         with staged(folder) as stage:
             capture_npz.write(capture, stage / capture_npz.NAME)
             for name in formats:
-                WRITERS[name](capture, stage, progress)
+                notes += importlib.import_module(f"kinetrace.formats.{WRITERS[name]}").write(capture, stage, progress)
             paths = [folder / path.name for path in sorted(stage.iterdir())]
             if clash := next((path for path in paths if path.resolve() in sources), None):
                 raise InputError(f"{clash}: the result would overwrite its own source. Choose another folder.")
     except OSError as error:
         raise _unwritable(folder, error) from error
-    return paths
+    return paths, notes
 
 
 def require_writable(folder: Path) -> None:

@@ -21,9 +21,10 @@ _WHITE, _BLACK = (255, 255, 255), (0, 0, 0)
 _SHIFT = 4  # OpenCV draws at sixteenths of a pixel
 
 
-def write(capture: Capture, folder: Path, progress: Progress) -> None:
+def write(capture: Capture, folder: Path, progress: Progress) -> list[str]:
     view = capture.views[0]
     write_mp4(folder / NAME, _pictures(capture, view, progress))
+    return []
 
 
 def _pictures(capture: Capture, view: View, progress: Progress) -> Iterator[tuple[float, np.ndarray]]:

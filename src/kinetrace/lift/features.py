@@ -8,7 +8,6 @@ from kinetrace.core.skeleton import LIMB_JOINTS, TORSO_JOINTS, Skeleton, both_si
 INPUTS = Skeleton((*LIMB_JOINTS, "nose", *both_sides("ear", "hand", "toe", "heel")))
 FEATURES = 3 * len(INPUTS) + 2
 RATE = 30.0  # frames a second
-STATURE = 1.70  # metres: one camera cannot tell size, so every lifted body is this tall
 
 _SIZE_RADIUS = 20  # frames; a slow scale leaves foreshortening visible to the network
 _CENTRE_WEIGHTS = np.array([1.0 if joint in TORSO_JOINTS else 0.03 for joint in INPUTS.joints], np.float32)

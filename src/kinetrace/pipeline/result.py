@@ -19,7 +19,7 @@ class Capture(core.Capture):
         progress: Progress = no_progress,
     ) -> list[Path]:
         """Writes `capture.npz` and these formats, and returns their paths. If one fails, none is written."""
-        return exports.write(self, Path(folder), exports.chosen(formats), progress)
+        return exports.write(self, Path(folder), exports.chosen(formats), progress)[0]
 
 
 def load(path: str | os.PathLike[str]) -> Capture:

@@ -13,8 +13,8 @@ from kinetrace.core.capture import Person, View
 from kinetrace.core.errors import InputError
 from kinetrace.core.motion import State
 from kinetrace.core.options import DEFAULT_QUALITY, People, Progress, Quality, no_progress
+from kinetrace.core.skeleton import STATURE
 from kinetrace.core.version import VERSION
-from kinetrace.lift.features import STATURE
 from kinetrace.lift.lifter import SHIPPED, Lifter
 from kinetrace.media.source import open_source
 from kinetrace.models.runtime import native_precision
@@ -64,10 +64,11 @@ def capture(
     networks = _networks[quality]
     sightings = estimate(media, networks, progress)
 
-    view = View(str(path), media.kind, media.sha256(), sightings.frames, sightings.times, Camera.assume(media.size))
+    camera = Camera.assume(media.size)
+    view = View(str(path), media.kind, media.sha256(), sightings.frames, sightings.times, camera)
     chosen = by_prominence(sightings.people)[: None if isinstance(people, str) else people]
     found = [
-        Person(number, (keypoints,), lifting.lift(keypoints, view.camera, view.frames, view.times))
+        Person(number, (keypoints,), lifting.lift(keypoints, camera, view.frames, view.times))
         for number, keypoints in enumerate(chosen, start=1)
     ]
     if people == "tallest" and found:

@@ -1,0 +1,55 @@
+"""A motion on an even grid of times, for the formats that have one frame rate."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinetrace.core.geometry import continuous, rotation_from_quaternion
+from kinetrace.core.kinematics import joint_positions
+from kinetrace.core.motion import Motion, State
+from kinetrace.core.timeline import interpolate
+
+_PHOTO_RATE = 30.0
+
+
+@dataclass(frozen=True, eq=False)
+class Sampled:
+    """Gaps are bridged, for formats that have no missing value; the others blank what is not `seen`.
+
+    Attributes:
+        times: (N,) seconds on the capture's clock, `1 / rate` apart.
+        positions: (N, J, 3) metres, with bones of exactly their length.
+        rotations: (N, J, 3, 3) from segment to world.
+        offsets: (J, 3) metres, as in `Motion`.
+        seen: (N, J) False in gaps and for unseen joints.
+    """
+
+    rate: float
+    times: np.ndarray
+    positions: np.ndarray
+    rotations: np.ndarray
+    offsets: np.ndarray
+    seen: np.ndarray
+
+
+def at_fixed_rate(motion: Motion) -> Sampled:
+    """At the motion's own mean rate, so that a source with a steady rate keeps every frame as it is."""
+    assert motion.rotations is not None and motion.offsets is not None, "only a fitted motion can be sampled"
+    steps, duration = int(motion.frames[-1] - motion.frames[0]), float(motion.times[-1] - motion.times[0])
+    rate = round(steps / duration, 6) if steps else _PHOTO_RATE
+    times = np.linspace(motion.times[0], motion.times[-1], steps + 1)
+
+    about_root = joint_positions(motion.skeleton, motion.offsets, rotation_from_quaternion(motion.rotations))
+    known = motion.states != State.UNSEEN
+    placed = known.any(axis=1)
+    roots = np.nansum(motion.positions - about_root, axis=1)[placed] / known.sum(axis=1)[placed, None]
+    roots = interpolate(times, motion.times[placed], roots) if placed.any() else np.zeros((len(times), 3))
+    rotations = rotation_from_quaternion(interpolate(times, motion.times, continuous(motion.rotations)))
+    positions = roots[:, None] + joint_positions(motion.skeleton, motion.offsets, rotations)
+
+    every_frame = np.zeros((steps + 1, len(motion.skeleton)))
+    every_frame[motion.frames - motion.frames[0]] = known
+    frame_times = np.interp(np.arange(steps + 1), motion.frames - motion.frames[0], motion.times)
+    return Sampled(
+        rate, times, positions, rotations, motion.offsets, interpolate(times, frame_times, every_frame) > 0.9
+    )
