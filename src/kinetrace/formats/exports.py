@@ -13,14 +13,15 @@ from kinetrace.formats import capture_npz
 
 # Each is a module of this package, imported only when it is used. It has `write(capture, folder, progress)`,
 # which returns what the user should know of the files, in words.
-WRITERS = {"csv": "csv_tables", "overlay": "overlay"}
+WRITERS = {"csv": "csv_tables", "mesh": "glb_mesh", "coco": "coco_results"}
+WRITERS |= {name: name for name in ("overlay", "trc", "mot", "c3d", "bvh", "glb", "openpose")}
 
 
 def chosen(formats: Iterable[str] | str) -> list[str]:
     """Checked names of formats, from a list or a comma-separated string."""
     names = [name.strip().lower() for name in (formats.split(",") if isinstance(formats, str) else formats)]
     if unknown := [name for name in names if name and name not in WRITERS]:
-        raise InputError(f"--export: {unknown[0]!r} is not a format. Choose from {', '.join(WRITERS)}.")
+        raise InputError(f"{unknown[0]!r} is not a format. Choose from {', '.join(sorted(WRITERS))}.")
     return [name for name in WRITERS if name in names]
 
 
