@@ -1,6 +1,8 @@
 """Text files as people and spreadsheets save them. Every reader of text starts here."""
 
 import csv
+import json
+import math
 import re
 from pathlib import Path
 
@@ -9,45 +11,105 @@ from charset_normalizer import from_bytes
 
 from kinetrace.core.errors import InputError
 
+Row = tuple[int, list[str]]  # a line's number, from 1, and its cells
+
 MAX_BYTES = 2 * 10**9
 _SEPARATORS = "\t;,|"
-_MISSING = {"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none"}
+_MISSING = {"", "-", "na", "n/a", "#n/a", "null", "none"}
+_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
 
 
 def read_text(path: Path) -> str:
     """With every line ending as a newline."""
+    text = from_bytes(_read_bytes(path)).best()
+    if text is None:
+        raise InputError(f"{path}: this is not a text file. Export it again.")
+    return str(text).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_json(path: Path) -> object:
+    try:
+        return json.loads(_read_bytes(path))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: this is not valid JSON ({error}). Mend it, or export it again.") from error
+
+
+def read_rows(path: Path) -> list[Row]:
+    """The line number and trimmed cells of each row that is not empty. With no separator, spaces part the cells."""
+    lines = [(number, line) for number, line in enumerate(read_text(path).split("\n"), start=1) if line.strip()]
+    separator = _separator([line for _, line in lines[-40:]])
+    try:
+        return [(number, cells) for number, line in lines if any(cells := _cells(line, separator))]
+    except csv.Error as error:
+        raise InputError(f"{path}: it cannot be read as a table ({error}).") from error
+
+
+def require_width(path: Path, rows: list[Row], width: int) -> None:
+    """Raises InputError for a row with values beyond its header, since all of them may be in the wrong columns."""
+    for line, cells in rows:
+        if any(cells[width:]):
+            raise InputError(
+                f"{path}, line {line}: it has {len(cells)} cells under a header of {width}. Remove the extra ones; "
+                "if they come from decimal commas, save it with semicolons or tabs between the cells."
+            )
+
+
+def numbers(path: Path, rows: list[Row], columns: list[int]) -> np.ndarray:
+    """(rows, columns) floats, NaN where a cell is empty or past the row's end. A decimal comma is a point."""
+    values, width = np.empty((len(rows), len(columns))), max(columns, default=0) + 1
+    doubtful, has_decimal_comma = None, False
+    for row, (line, cells) in zip(values, rows, strict=True):
+        cells = cells + [""] * (width - len(cells)) if len(cells) < width else cells
+        try:
+            row[:] = [float(cells[column] or "nan") for column in columns]
+        except ValueError:
+            wanted = [cells[column] for column in columns]
+            row[:] = [_number(path, line, cell) for cell in wanted]
+            for cell in () if has_decimal_comma else wanted:
+                if _THOUSANDS.fullmatch(cell):
+                    doubtful = doubtful or (line, cell)
+                elif "," in cell:
+                    has_decimal_comma = True
+    if doubtful and not has_decimal_comma:
+        raise InputError(
+            f"{path}, line {doubtful[0]}: the comma in {doubtful[1]} may mark thousands or decimals. "
+            "Save the numbers with a decimal point and no grouping."
+        )
+    values[np.isinf(values)] = np.nan
+    return values
+
+
+def _read_bytes(path: Path) -> bytes:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path}: it is over {MAX_BYTES // 10**9} GB, the limit for a text file. Split it.")
-        text = from_bytes(path.read_bytes()).best()
+        return path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: it cannot be read ({error.strerror}).") from error
-    if text is None:
-        raise InputError(f"{path}: this is not a text file. Export it again.")
-    return re.sub("\r\n?", "\n", str(text).lstrip("\ufeff"))
 
 
-def read_rows(path: Path) -> list[tuple[int, list[str]]]:
-    """The line number and trimmed cells of each row that is not empty. With no separator, spaces part the cells."""
-    lines = read_text(path).split("\n")
-    tail = [line for line in lines if line.strip()][-20:]
-    # A decimal comma never goes with a comma separator, so any other that is on most lines wins.
-    separator = next((mark for mark in _SEPARATORS if sum(mark in line for line in tail) > len(tail) / 2), None)
+def _separator(lines: list[str]) -> str | None:
+    """A decimal comma never goes with a comma separator, so any other that is on most lines wins."""
+    longest = max(map(len, lines), default=0)
+    lines = [line.strip(" ") for line in lines if len(line) > longest / 20]  # not titles or remarks
+    return next((mark for mark in _SEPARATORS if sum(mark in line for line in lines) > len(lines) / 2), None)
+
+
+def _cells(line: str, separator: str | None) -> list[str]:
+    """Each line is parsed alone, so that a stray quote cannot swallow the rows after it."""
+    if separator is None:
+        return line.split()
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True)) if '"' in line else None
+    return list(map(str.strip, cells or line.split(separator)))
+
+
+def _number(path: Path, line: int, cell: str) -> float:
     try:
-        rows = list(csv.reader(lines, delimiter=separator)) if separator else [line.split() for line in lines]
-    except csv.Error as error:
-        raise InputError(f"{path}: it cannot be read as a table ({error}).") from error
-    trimmed = ((number, [cell.strip() for cell in row]) for number, row in enumerate(rows, start=1))
-    return [(number, cells) for number, cells in trimmed if any(cells)]
-
-
-def numbers(path: Path, rows: list[tuple[int, list[str]]], columns: list[int]) -> np.ndarray:
-    """(rows, columns) floats, NaN where a cell is empty or past the row's end. A decimal comma is a point."""
-    values = np.full((len(rows), len(columns)), np.nan)
-    for row, (line, cells) in zip(values, rows, strict=True):
-        wanted = [cells[column] if column < len(cells) else "" for column in columns]
-        try:
-            row[:] = [np.nan if cell.lower() in _MISSING else float(cell.replace(",", ".")) for cell in wanted]
-        except ValueError as error:
-            raise InputError(f"{path}, line {line}: a number is needed ({error}). Mend or empty that cell.") from error
-    return np.where(np.isinf(values), np.nan, values)
+        return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+    except ValueError as error:
+        if cell.lower() in _MISSING:
+            return math.nan
+        raise InputError(
+            f"{path}, line {line}: a number is needed, not {cell!r:.60}. Mend or empty that cell; "
+            "a number has no unit and no grouping of thousands."
+        ) from error

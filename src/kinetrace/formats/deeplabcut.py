@@ -1,0 +1,70 @@
+"""DeepLabCut's CSV: predictions or labels, of one individual or several, a row a frame."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from kinetrace.core.errors import InputError
+from kinetrace.core.recording import Recording
+from kinetrace.formats.detections import Detections, tracked
+from kinetrace.formats.joint_names import KEYPOINT_JOINTS, recognised
+from kinetrace.formats.numbering import at_rate, every_frame, number_in, require_one_row_each, whole_numbers
+from kinetrace.formats.text import Row, numbers, read_rows, require_width
+
+_COORDS = ("x", "y", "likelihood")
+_HEADER_ROWS = 50
+
+
+def read(path: Path, fps: float | None) -> Recording:
+    rows = read_rows(path)
+    columns, rows = _split(path, rows)
+    names, notes = recognised(path, (part for _, part, _ in columns), KEYPOINT_JOINTS)
+    listed = _frames(path, rows, min(columns.values()) - 1)
+    require_one_row_each(path, listed, np.zeros_like(listed), [line for line, _ in rows])
+
+    # An "individual" with no joint of a person holds the landmarks of the scene.
+    people = list(dict.fromkeys(who for who, part, _ in columns if part in names.values()))
+    values = dict(zip(columns, numbers(path, rows, list(columns.values())).T, strict=True))
+    absent = np.full(len(rows), np.nan)
+    joints = {
+        joint: np.vstack([np.column_stack([values.get((who, name, c), absent) for c in _COORDS]) for who in people])
+        for joint, name in names.items()
+    }
+    found = Detections(np.tile(listed, len(people)), joints, np.repeat(np.arange(len(people)), len(rows)))
+    frames = every_frame(listed)
+    times, rate_notes = at_rate(frames, fps)
+    return tracked(path, found, frames, times, notes + rate_notes)
+
+
+def _split(path: Path, rows: list[Row]) -> tuple[dict[tuple[str, str, str], int], list[Row]]:
+    """The column of each individual, body part and coordinate; and the rows below the header."""
+    labels = [re.sub("[^a-z]", "", next(filter(None, cells)).lower()) for _, cells in rows[:_HEADER_ROWS]]
+    if "bodyparts" not in labels or "coords" not in labels:
+        raise InputError(f"{path}: a DeepLabCut table starts with rows named bodyparts and coords. Export it again.")
+    header = {label: dict(enumerate(cells)) for label, (_, cells) in zip(labels, rows, strict=False)}
+    coords = {column: cell.lower() for column, cell in header["coords"].items()}
+    if "z" in coords.values():
+        raise InputError(f"{path}: this is DeepLabCut's 3D table, whose axes and units are unknown. Give a 2D one.")
+    columns: dict[tuple[str, str, str], int] = {}
+    who = part = ""
+    for column, coord in coords.items():
+        # A spreadsheet's merged cells leave a name over the first of its columns only.
+        who, part = header.get("individuals", {}).get(column) or who, header["bodyparts"].get(column) or part
+        if coord in _COORDS and columns.setdefault((who, part, coord), column) != column:
+            raise InputError(f"{path}: two columns hold the {coord} of {part}. Rename or remove one.")
+    if lone := next((part for who, part, _ in columns if not {(who, part, c) for c in "xy"} <= columns.keys()), None):
+        raise InputError(f"{path}: {lone} needs a column of x and one of y, named so in the row of coords.")
+    body = rows[max(labels.index("coords"), labels.index("bodyparts")) + 1 :]
+    require_width(path, body, len(coords))
+    return columns, body
+
+
+def _frames(path: Path, rows: list[Row], column: int) -> np.ndarray:
+    """(N,) from the index before the values: a frame number, or in a file of labels the name of a picture."""
+    index = [cells[column] if column < len(cells) else "" for _, cells in rows]
+    if any(re.search(r"\.[a-z]+$", cell, re.IGNORECASE) for cell in index):
+        values = np.array([number_in(cell) for cell in index], float)
+    else:
+        values = numbers(path, rows, [column])[:, 0]
+    return whole_numbers(path, values, [line for line, _ in rows], "frame")

@@ -1,0 +1,52 @@
+"""Frame numbers and times for files that list only the frames with someone in them, and seldom state a rate."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from kinetrace.core.errors import InputError
+
+ASSUMED_RATE = 30.0  # frames a second
+LARGEST_NUMBER = 10**12
+_SPARSEST = 1000  # frames for each one that is listed, beyond which the numbers are not those of one clip
+
+
+def number_in(name: str) -> int | None:
+    """The last number in the name of a picture: 12 for `clip3/img0012.png`."""
+    found = re.findall(r"[0-9]+", re.split(r"[\\/]", name)[-1])
+    return int(found[-1]) if found and len(found[-1]) < 30 and int(found[-1]) < LARGEST_NUMBER else None
+
+
+def whole_numbers(path: Path, values: np.ndarray, lines: list[int], what: str) -> np.ndarray:
+    """(N,) integers, from a column of a table whose rows are on these lines."""
+    valid = (values >= 0) & (values < LARGEST_NUMBER) & (values == np.floor(values))
+    if not valid.all():
+        raise InputError(f"{path}, line {lines[valid.argmin()]}: the {what} must be a whole number from 0. Mend it.")
+    return values.astype(np.int64)
+
+
+def every_frame(listed: np.ndarray) -> np.ndarray:
+    """The listed frames, rising, with those between them."""
+    frames = np.unique(listed)
+    if len(frames) and frames[-1] - frames[0] <= _SPARSEST * len(frames):
+        return np.arange(frames[0], frames[-1] + 1)
+    return frames
+
+
+def at_rate(frames: np.ndarray, fps: float | None) -> tuple[np.ndarray, list[str]]:
+    """(T,) seconds, and a note if the rate is assumed."""
+    assumed = f"The file states no frame rate, so {ASSUMED_RATE:g} frames/s is assumed; --fps gives the true one."
+    return frames / (fps or ASSUMED_RATE), [assumed] if fps is None and len(frames) > 1 else []
+
+
+def require_one_row_each(path: Path, frames: np.ndarray, people: np.ndarray, lines: list[int]) -> None:
+    """Raises InputError if two rows of a table are of one person in one frame."""
+    order = np.lexsort((people, frames))
+    repeats = np.flatnonzero((np.diff(frames[order]) == 0) & (np.diff(people[order]) == 0))
+    if len(repeats):
+        first, second = order[repeats[0] : repeats[0] + 2]
+        raise InputError(
+            f"{path}: lines {lines[first]} and {lines[second]} are both frame {frames[first]} of one person. "
+            "Remove one, or give each clip a file of its own."
+        )
