@@ -1,7 +1,9 @@
 """Files that appear whole or not at all, and their hashes."""
 
+import errno
 import hashlib
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +12,11 @@ from pathlib import Path
 
 @contextmanager
 def staged(folder: Path) -> Iterator[Path]:
-    """Yields a scratch folder whose files move into `folder` only if the block ends well."""
+    """Yields a scratch folder whose files and sub-folders move into `folder` only if the block ends well.
+
+    A sub-folder replaces the earlier one whole. A hidden list beside it says which files were written there,
+    so that those go and any others stay.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as scratch:
         yield Path(scratch)
@@ -18,6 +24,11 @@ def staged(folder: Path) -> Iterator[Path]:
         for path in files:
             with path.open("rb+") as file:
                 os.fsync(file.fileno())
+        written = {path: set(_names_in(path)) for path in Path(scratch).iterdir() if path.is_dir()}
+        for path, names in written.items():
+            _adopt_strangers(folder / path.name, path, names)
+        for path, names in written.items():
+            _swap(folder / path.name, path, names)
         for path in files:
             path.replace(folder / path.name)
 
@@ -25,3 +36,47 @@ def staged(folder: Path) -> Iterator[Path]:
 def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _adopt_strangers(old: Path, new: Path, written: set[str]) -> None:
+    """Gives the new folder whatever someone else put in the old one, which is left as it is."""
+    strangers = set(_names_in(old)) - _listed(old) if old.exists() else set()
+    if clashes := strangers & written:
+        raise FileExistsError(errno.EEXIST, f"{Path(old.name, min(clashes))} is not from an earlier run")
+    for name in strangers:
+        if (old / name).is_dir() and not (old / name).is_symlink():
+            shutil.copytree(old / name, new / name, symlinks=True)
+        else:
+            shutil.copy2(old / name, new / name, follow_symlinks=False)
+
+
+def _swap(old: Path, new: Path, written: set[str]) -> None:
+    """No system renames over a full folder. The earlier one waits outside the scratch, where a crash leaves it."""
+    _list(old, _listed(old) | written, new.parent)  # true of whichever folder an interruption leaves
+    aside = old.with_name(f"{new.parent.name}-{old.name}")
+    try:
+        if os.path.lexists(old):
+            old.rename(aside)
+        new.rename(old)
+    finally:
+        if os.path.lexists(aside):
+            aside.rename(old if new.exists() else new)
+    _list(old, written, new.parent)
+
+
+def _names_in(folder: Path) -> Iterator[str]:
+    return (path.name for path in folder.iterdir())
+
+
+def _list_of(folder: Path) -> Path:
+    return folder.with_name(f".{folder.name}.written")
+
+
+def _listed(folder: Path) -> set[str]:
+    return set(os.fsdecode(_list_of(folder).read_bytes()).split("\0")) if _list_of(folder).exists() else set()
+
+
+def _list(folder: Path, names: set[str], scratch: Path) -> None:
+    draft = scratch / _list_of(folder).name
+    draft.write_bytes(os.fsencode("\0".join(sorted(names))))
+    draft.replace(_list_of(folder))
