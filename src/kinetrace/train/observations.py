@@ -5,10 +5,9 @@ from scipy.ndimage import gaussian_filter1d
 
 from kinetrace.core.geometry import frame_from_axes, rotation_from_vector
 from kinetrace.core.skeleton import BODY, SIDES, TORSO_JOINTS, both_sides
+from kinetrace.evaluate.simulator import FACE
 from kinetrace.lift.features import INPUTS
 
-# Metres forward, left and up from the base of the skull.
-_FACE = {"nose": (0.1, 0.0, 0.04), "left_ear": (0.02, 0.06, 0.055), "right_ear": (0.02, -0.06, 0.055)}
 _ARM, _LEG = ("elbow", "wrist", "hand"), ("knee", "ankle", "toe", "heel")
 _NOISE_BY_PART = {"shoulder": 0.9, "ear": 0.8, "wrist": 0.8, "hand": 0.5, "toe": 0.7, "heel": 0.5}
 _NOISE_SCALE = np.array([_NOISE_BY_PART.get(joint.split("_")[-1], 1.0) for joint in INPUTS.joints], np.float32)
@@ -28,7 +27,7 @@ _LIMB_ENDS = np.array(
 )
 _ARMS, _LEGS = _mask(both_sides(*_ARM)), _mask(both_sides(*_LEG))
 _SWAPS = np.array([_LEGS, _LEGS, _mask(both_sides(*_LEG[1:])), _ARMS, np.ones(len(INPUTS), bool)])
-_OPTIONAL = np.array([_mask(list(_FACE)), _mask(both_sides("hand")), _mask(both_sides("toe", "heel"))])
+_OPTIONAL = np.array([_mask(list(FACE)), _mask(both_sides("hand")), _mask(both_sides("toe", "heel"))])
 
 
 def _hidden(points: np.ndarray, depths: np.ndarray) -> np.ndarray:
@@ -100,8 +99,8 @@ class Observer:
         at = dict(zip(BODY.joints, np.moveaxis(joints, 2, 0), strict=True))
         head = frame_from_axes(at["left_shoulder"] - at["right_shoulder"], at["head"] - at["thorax"])
         glance = rotation_from_vector(rng.normal(size=(count, 3)) * [0.1, 0.25, 0.45]).astype(np.float32)
-        face = head.reshape(count, -1, 3) @ (glance @ np.array(list(_FACE.values()), np.float32).T)
-        for column, name in enumerate(_FACE):
+        face = head.reshape(count, -1, 3) @ (glance @ np.array(list(FACE.values()), np.float32).T)
+        for column, name in enumerate(FACE):
             at[name] = at["head"] + face[..., column].reshape(count, -1, 3)
         trunk = at["thorax"]
         for part, width, rise in (("hip", (0.85, 1.3), (-0.12, 0.08)), ("shoulder", (0.8, 1.08), (-0.08, 0.05))):

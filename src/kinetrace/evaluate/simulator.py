@@ -1,0 +1,90 @@
+"""A seeded camera that films known motion, with the faults of a 2D model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from kinetrace.core.camera import Camera
+from kinetrace.core.geometry import frame_from_axes, rotation_from_vector, unit
+from kinetrace.core.keypoints import Keypoints
+from kinetrace.core.skeleton import BODY, Skeleton, both_sides
+from kinetrace.lift.features import INPUTS
+
+# Metres forward, left and up from the base of the skull.
+FACE = {"nose": (0.1, 0.0, 0.04), "left_ear": (0.02, 0.06, 0.055), "right_ear": (0.02, -0.06, 0.055)}
+_SIZE = (1920, 1080)
+_STILL_SPEED, _FLOOR_REACH = 0.25, 0.08  # m/s and m: a true contact is slower and lower
+
+
+@dataclass(frozen=True)
+class Faults:
+    """`white` and `drift` are standard deviations along each axis of the picture, in body heights."""
+
+    white: float = 0.01
+    drift: float = 0.01
+    drift_s: float = 0.3  # the Gaussian that smooths the drift; its correlation falls to 1/e in twice that
+    dropped: float = 0.02  # the share of joints that are missing
+
+
+def place_camera(positions: np.ndarray, rng: np.random.Generator) -> Camera:
+    """On a tripod 1 to 2 m high, on any side, nearly level, and as close as has (T, J, 3) metres all in view."""
+    focal = _SIZE[0] * rng.uniform(0.75, 1.3)
+    matrix = np.array([[focal, 0, _SIZE[0] / 2], [0, focal, _SIZE[1] / 2], [0, 0, 1]])
+    points = positions.reshape(-1, 3)
+    target = (points.min(axis=0) + points.max(axis=0)) / 2
+    side, height, roll = rng.uniform(-np.pi, np.pi), rng.uniform(1, 2), rng.normal(0, 0.03)
+    for distance in 2.5 * 1.1 ** np.arange(60):
+        centre = np.array([*(target[:2] + distance * np.array([np.cos(side), np.sin(side)])), height])
+        forward = unit(target - centre)
+        right = unit(np.cross(forward, [0, 0, 1]))
+        rotation = rotation_from_vector(np.array([0, 0, roll])) @ np.stack([right, np.cross(forward, right), forward])
+        seen = (points - centre) @ rotation.T
+        if np.all(np.abs(seen[:, :2]) * focal < 0.42 * np.array(_SIZE) * seen[:, 2:]) and seen[:, 2].min() > 2:
+            break
+    return Camera(_SIZE, matrix, np.zeros(5), rotation, -rotation @ centre, assumed=False)
+
+
+def film(
+    positions: np.ndarray, times: np.ndarray, camera: Camera, stature: float, rng: np.random.Generator, faults: Faults
+) -> Keypoints:
+    """What a 2D model would report of (T, J, 3) metres of `BODY` at evenly spaced times."""
+    at = dict(zip(BODY.joints, positions.swapaxes(0, 1), strict=True))
+    head = frame_from_axes(at["left_shoulder"] - at["right_shoulder"], at["head"] - at["thorax"])
+    at |= {name: at["head"] + head @ offset for name, offset in FACE.items()}
+    seen = np.stack([at[name] for name in INPUTS.joints], axis=1) @ camera.rotation.T + camera.translation
+
+    spread = faults.drift_s / (times[1] - times[0]) if len(times) > 1 else 1.0
+    margin = int(4 * spread) + 1
+    drift = gaussian_filter1d(rng.normal(size=(len(times) + 2 * margin, len(INPUTS), 2)), spread, axis=0)
+    drift = drift[margin:-margin] * np.sqrt(2 * np.sqrt(np.pi) * spread)
+    seen[..., :2] += stature * (faults.white * rng.normal(size=drift.shape) + faults.drift * drift)
+    pixels = (seen / seen[..., 2:] @ camera.matrix.T)[..., :2]
+    kept = rng.random(pixels.shape[:2]) >= faults.dropped
+    points = np.where(kept[..., None], pixels, np.nan)
+    return Keypoints(Skeleton(INPUTS.joints), np.arange(len(times)), times, points, kept * 1.0, np.ones(len(times)))
+
+
+def distance_travelled(pelvis: np.ndarray, times: np.ndarray, every_s: float = 0.5) -> float:
+    """Metres along the floor of a (T, 3) path, in straight pieces, so that sway and jitter do not count."""
+    marks = np.linspace(times[0], times[-1], max(2, round((times[-1] - times[0]) / every_s) + 1))
+    path = np.column_stack([np.interp(marks, times, pelvis[:, axis]) for axis in (0, 1)])
+    return float(np.linalg.norm(np.diff(path, axis=0), axis=1).sum())
+
+
+def excess_foot_drift(estimated: np.ndarray, truth: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """For each true contact of a heel or toe, how many metres further it strays along the floor than it really did.
+
+    Both are (T, J, 3) of `BODY`. A contact lasts 0.1 s or more; its drift is the farthest from where it began.
+    """
+    excess = []
+    for joint in BODY.indices(both_sides("heel", "toe")):
+        speed = np.linalg.norm(np.gradient(truth[:, joint], times, axis=0), axis=1)
+        down = (speed < _STILL_SPEED) & (truth[:, joint, 2] < _FLOOR_REACH)
+        for start, stop in np.flatnonzero(np.diff(down, prepend=False, append=False)).reshape(-1, 2):
+            if times[stop - 1] - times[start] >= 0.099:
+                ours, true = (
+                    np.linalg.norm(p[start:stop, joint, :2] - p[start, joint, :2], axis=1) for p in (estimated, truth)
+                )
+                excess.append(max(0.0, ours.max() - true.max()))
+    return np.array(excess)
