@@ -3,7 +3,9 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from kinetrace.body.angles import NAMES as ANGLE_NAMES
 from kinetrace.body.shape import standard_offsets
+from kinetrace.core.angles import Angles
 from kinetrace.core.camera import Camera
 from kinetrace.core.capture import Capture, Person, Repair, View
 from kinetrace.core.keypoints import Keypoints
@@ -86,14 +88,17 @@ def random_capture(seed, views=1, people=2):
         return Motion(BODY, *timeline, positions, states, "world", *(fitted if rng.random() < 0.5 else ()))
 
     repairs = (Repair("swap", 6, 8, ("left_knee", "right_knee")),)
+
+    def person(id_):
+        moves = motion()
+        angles = Angles(ANGLE_NAMES, rng.choice([np.nan, -12.345, 170], (len(moves.frames), len(ANGLE_NAMES))))
+        return Person(id_, tuple(keypoints() for _ in range(views)), moves, repairs, {"q": rng.random()}, angles)
+
     return Capture(
         tuple(
             View(f"/clips/舞 é {n}.mp4", "video", "ab" * 32, frames, times, CAMERA, rng.normal()) for n in range(views)
         ),
-        tuple(
-            Person(n + 1, tuple(keypoints() for _ in range(views)), motion(), repairs, {"q": rng.random()})
-            for n in range(people)
-        ),
+        tuple(person(n + 1) for n in range(people)),
         {"quality": "balanced", "fps": None, "start": 1.5, "array": "not one"},
         {"network.onnx": "cd" * 32},
         ("A note.",),

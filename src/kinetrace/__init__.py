@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from kinetrace.core.capture import Person
     from kinetrace.core.keypoints import Keypoints
     from kinetrace.core.motion import Motion, State
-    from kinetrace.pipeline.result import Capture, load
-    from kinetrace.pipeline.single_view import capture
+    from kinetrace.pipeline.result import Capture
+    from kinetrace.pipeline.single_view import capture, load
 
 __all__ = [
     "Capture",
@@ -35,7 +35,7 @@ _HOMES = {
     "Person": "core.capture",
     "State": "core.motion",
     "capture": "pipeline.single_view",
-    "load": "pipeline.result",
+    "load": "pipeline.single_view",
 }
 
 

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from kinetrace.core.skeleton import BODY, STATURE
+from kinetrace.core.geometry import frame_from_axes, unit
+from kinetrace.core.kinematics import along_tree
+from kinetrace.core.skeleton import BODY, SIDES, STATURE, both_sides
 
 # Metres forward, left and up, for a person of `STATURE`; the right side mirrors the left.
 _STANDARD = {
@@ -21,6 +23,10 @@ _STANDARD = {
     "toe": (0.172, 0, -0.053),
     "heel": (-0.06, 0, -0.053),
 }
+# Per cent of the body's mass at each joint, after Dempster's segments.
+_MASS = {"pelvis": 17.0, "spine": 21.0, "thorax": 7.7, "neck": 0, "head": 8.1, "shoulder": 3.6, "elbow": 2.1}
+_MASS |= {"wrist": 1.0, "hand": 0.3, "hip": 5.7, "knee": 7.0, "ankle": 2.5, "toe": 0.6, "heel": 0.3}
+_MASSES = np.array([_MASS[joint.split("_")[-1]] for joint in BODY.joints]) / 100
 SOLE = 0.02  # metres from the floor up to the heel and toe joints of a flat foot
 
 
@@ -28,3 +34,82 @@ def standard_offsets(stature: float = STATURE) -> np.ndarray:
     offsets = np.array([_STANDARD[joint.split("_")[-1]] for joint in BODY.joints], float)
     offsets[[joint.startswith("right") for joint in BODY.joints], 1] *= -1
     return offsets * stature / STATURE
+
+
+def stature_of(offsets: np.ndarray) -> float:
+    """Metres, from the legs and the trunk: no joint marks the crown."""
+    return STATURE * _shoulder_height(offsets) / _shoulder_height(standard_offsets())
+
+
+def _shoulder_height(offsets: np.ndarray) -> float:
+    """From the ankles."""
+    rises = np.abs(offsets[:, 2])
+    return float(
+        rises[BODY.indices(("spine", "thorax"))].sum()
+        + rises[BODY.indices(both_sides("knee", "ankle"))].sum() / 2
+        + offsets[BODY.index("left_shoulder"), 2]
+    )
+
+
+def with_lengths_of(poses: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """(T, J, 3) about the pelvis, with each bone in the direction it had and as long as its offset."""
+    return along_tree(BODY, unit(poses - poses[:, BODY.parents]) * np.linalg.norm(offsets, axis=1, keepdims=True))
+
+
+def centre_of_mass(positions: np.ndarray) -> np.ndarray:
+    """(T, 3) from (T, J, 3), with each segment's mass shared between its ends."""
+    return _MASSES @ positions
+
+
+def measured_offsets(positions: np.ndarray) -> np.ndarray:
+    """The proportions of (T, J, 3) metres, NaN where unseen. Bones never seen are standard, at the others' scale."""
+    at = dict(zip(BODY.joints, positions.swapaxes(0, 1), strict=True))
+    at["shoulders"], at["hips"] = ((at[f"left_{part}"] + at[f"right_{part}"]) / 2 for part in ("shoulder", "hip"))
+
+    def distance(first: str, second: str) -> float:
+        return _median(np.linalg.norm(at[first] - at[second], axis=1))
+
+    offsets = standard_offsets()
+    standard = np.linalg.norm(offsets, axis=1)[1:]
+    ratios = (
+        np.array(
+            [
+                distance(BODY.joints[parent], joint)
+                for joint, parent in zip(BODY.joints[1:], BODY.parents[1:], strict=True)
+            ]
+        )
+        / standard
+    )
+    trunk = distance("hips", "shoulders") / offsets[BODY.indices(("spine", "thorax", "left_shoulder")), 2].sum()
+    usable = ratios > 0.05
+    size = _median(np.append(ratios[usable & (standard > 0.2)], trunk))
+    size = 1.0 if np.isnan(size) else size
+    offsets[1:] *= np.where(usable, ratios, size)[:, None]
+    for joint in ("spine", "thorax", *both_sides("shoulder")):
+        if not usable[BODY.index(joint) - 1] and trunk > 0:
+            offsets[BODY.index(joint)] *= trunk / size
+
+    shoulders, thorax = BODY.indices(both_sides("shoulder")), at["thorax"]
+    chest = frame_from_axes(at["left_shoulder"] - at["right_shoulder"], thorax - at["spine"])
+    middle = np.array([_median(part) for part in ((at["shoulders"] - thorax)[:, None] @ chest)[:, 0].T])
+    if not np.isnan(middle).any():
+        offsets[shoulders] = middle
+    if (width := distance("left_shoulder", "right_shoulder")) > 0:
+        offsets[shoulders, 1] = width / 2, -width / 2
+    for side in SIDES:
+        _level_sole(offsets, *BODY.indices((f"{side}_toe", f"{side}_heel")), distance(f"{side}_toe", f"{side}_heel"))
+    return offsets
+
+
+def _level_sole(offsets: np.ndarray, toe: int, heel: int, sole: float) -> None:
+    """Keeps both distances from the ankle, and makes heel and toe level and `sole` apart, if a foot can be so."""
+    to_toe, to_heel = np.linalg.norm(offsets[[toe, heel]], axis=1)
+    if abs(to_toe - to_heel) < sole < to_toe + to_heel:
+        forward = (sole**2 + to_toe**2 - to_heel**2) / (2 * sole)
+        down = -np.sqrt(to_toe**2 - forward**2)
+        offsets[toe], offsets[heel] = (forward, 0, down), (forward - sole, 0, down)
+
+
+def _median(values: np.ndarray) -> float:
+    known = values[~np.isnan(values)]
+    return float(np.median(known)) if len(known) else np.nan

@@ -36,12 +36,17 @@ class Camera:
         require_shape("translation", self.translation, 3)
 
     @classmethod
-    def assume(cls, size: tuple[int, int]) -> "Camera":
-        """An ordinary lens at the origin, held level and looking along +Y."""
-        focal = ASSUMED_FOCAL_LENGTH * max(size)
+    def assume(cls, size: tuple[int, int], focal: float | None = None) -> "Camera":
+        """A lens of `focal` pixels, or an ordinary one, at the origin, held level and looking along +Y."""
+        focal = focal or ASSUMED_FOCAL_LENGTH * max(size)
         matrix = np.array([[focal, 0, size[0] / 2], [0, focal, size[1] / 2], [0, 0, 1]])
         level = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])
         return cls(size, matrix, np.zeros(5), level, np.zeros(3), assumed=True)
+
+    @property
+    def centre(self) -> np.ndarray:
+        """(3,) metres in the world."""
+        return -self.rotation.T @ self.translation
 
     def rays(self, pixels: np.ndarray) -> np.ndarray:
         """(..., 3) directions in camera axes, with z = 1, through (..., 2) undistorted pixels."""

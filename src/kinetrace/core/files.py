@@ -80,3 +80,8 @@ def _list(folder: Path, names: set[str], scratch: Path) -> None:
     draft = scratch / _list_of(folder).name
     draft.write_bytes(os.fsencode("\0".join(sorted(names))))
     draft.replace(_list_of(folder))
+
+
+def sha256_of_all(paths: list[Path]) -> str:
+    """One hash for the files of a folder, in this order."""
+    return hashlib.sha256("".join(map(sha256_of, paths)).encode()).hexdigest()

@@ -8,10 +8,17 @@ def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
 
 
+def cross_matrix(vectors: np.ndarray) -> np.ndarray:
+    """The (..., 3, 3) matrices that take the cross product with (..., 3) vectors, on their left."""
+    matrices = np.zeros((*vectors.shape, 3), vectors.dtype)
+    matrices[..., [2, 0, 1], [1, 2, 0]], matrices[..., [1, 2, 0], [2, 0, 1]] = vectors, -vectors
+    return matrices
+
+
 def rotation_from_vector(vectors: np.ndarray) -> np.ndarray:
     """(..., 3, 3) rotations about (..., 3) axes, by each axis's length in radians."""
     angle = np.linalg.norm(vectors, axis=-1)[..., None, None]
-    cross = np.cross(np.eye(3, dtype=vectors.dtype), unit(vectors)[..., None, :])
+    cross = cross_matrix(unit(vectors))
     return np.eye(3, dtype=vectors.dtype) + np.sin(angle) * cross + (1 - np.cos(angle)) * (cross @ cross)
 
 

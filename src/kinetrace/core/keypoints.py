@@ -35,5 +35,12 @@ class Keypoints(Rows):
     @property
     def box_heights(self) -> np.ndarray:
         """(T,) pixels from the highest keypoint to the lowest; 0 where there is none."""
-        y = self.points[..., 1]
-        return np.nan_to_num(np.fmax.reduce(y, axis=1) - np.fmin.reduce(y, axis=1))
+        return self._box_sizes()[:, 1]
+
+    @property
+    def extents(self) -> np.ndarray:
+        """(T,) pixels along the longer side of the box, a size that holds for someone lying down too."""
+        return self._box_sizes().max(axis=1)
+
+    def _box_sizes(self) -> np.ndarray:
+        return np.nan_to_num(np.fmax.reduce(self.points, axis=1) - np.fmin.reduce(self.points, axis=1))

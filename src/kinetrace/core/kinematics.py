@@ -11,10 +11,16 @@ from kinetrace.core.skeleton import Skeleton
 
 def joint_positions(skeleton: Skeleton, offsets: np.ndarray, rotations: np.ndarray) -> np.ndarray:
     """(..., J, 3) about the root, from (J, 3) offsets in each parent's segment and (..., J, 3, 3) segment-to-world."""
-    positions = np.zeros(rotations.shape[:-1], rotations.dtype)
+    return along_tree(skeleton, (rotations[..., skeleton.parents, :, :] @ offsets[..., None])[..., 0])
+
+
+def along_tree(skeleton: Skeleton, bones: np.ndarray) -> np.ndarray:
+    """(..., J, 3) about the root, from each joint's vector from its parent."""
+    positions = np.moveaxis(bones, -2, 0).copy()
+    positions[0] = 0
     for joint, parent in enumerate(skeleton.parents[1:], start=1):
-        positions[..., joint, :] = positions[..., parent, :] + rotations[..., parent, :, :] @ offsets[joint]
-    return positions
+        positions[joint] += positions[parent]
+    return np.moveaxis(positions, 0, -2)
 
 
 def local_rotations(skeleton: Skeleton, rotations: np.ndarray) -> np.ndarray:

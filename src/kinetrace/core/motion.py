@@ -10,6 +10,8 @@ from kinetrace.core.arrays import require_shape
 from kinetrace.core.rows import Rows
 from kinetrace.core.skeleton import BODY
 
+LONGEST_FILLED_GAP_S = 0.5
+
 
 class State(IntEnum):
     """Where a joint's position comes from."""

@@ -21,6 +21,7 @@ class Recording:
         size: of the picture, if known.
         ids: each person's ID, if the source numbers them as we do.
         notes: what was assumed or passed over in reading, in words.
+        camera_moved: whether the background was seen to move.
     """
 
     frames: np.ndarray
@@ -30,6 +31,7 @@ class Recording:
     size: tuple[int, int] | None = None
     ids: tuple[int, ...] | None = None
     notes: tuple[str, ...] = ()
+    camera_moved: bool = False
 
     def __post_init__(self) -> None:
         require_timeline(self.frames, self.times)

@@ -16,3 +16,32 @@ def in_short_gap(seen: np.ndarray, times: np.ndarray, longest: float) -> np.ndar
     before = np.maximum.accumulate(np.where(seen, times[:, None], -np.inf))
     after = np.minimum.accumulate(np.where(seen, times[:, None], np.inf)[::-1])[::-1]
     return ~seen & (after - before <= longest)
+
+
+def runs(flags: np.ndarray) -> list[slice]:
+    """The stretches in which (T,) flags are True."""
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
+    return [slice(start, stop) for start, stop in edges.tolist()]
+
+
+def window_sums(values: np.ndarray, times: np.ndarray, reach: float) -> np.ndarray:
+    """Sums of (T, ...) values over the times within `reach` seconds of each."""
+    totals = np.concatenate([np.zeros((1, *values.shape[1:])), values.cumsum(axis=0, dtype=float)])
+    return totals[np.searchsorted(times, times + reach, "right")] - totals[np.searchsorted(times, times - reach)]
+
+
+def bridged(values: np.ndarray, times: np.ndarray, at: np.ndarray | None = None) -> np.ndarray:
+    """(T, J, D) values with NaN gaps interpolated, read at other times if given. A joint never known stays NaN."""
+    at = times if at is None else at
+    known = ~np.isnan(values).any(axis=-1)
+    result = np.full((len(at), *values.shape[1:]), np.nan)
+    for joint in np.flatnonzero(known.any(axis=0)):
+        result[:, joint] = interpolate(at, times[known[:, joint]], values[known[:, joint], joint])
+    return result
+
+
+def white_noise(values: np.ndarray) -> float:
+    """The standard deviation of what changes at random from row to row of (T, ...) values; 0 if too few to tell."""
+    jumps = np.abs(np.diff(values, 4, axis=0)) if len(values) > 4 else np.empty(0)
+    jumps = jumps[~np.isnan(jumps)]
+    return float(np.median(jumps) / (0.6745 * np.sqrt(70))) if len(jumps) else 0.0

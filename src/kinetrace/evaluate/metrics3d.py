@@ -3,7 +3,7 @@
 import numpy as np
 
 from kinetrace.core.geometry import align_similarity
-from kinetrace.core.timeline import interpolate
+from kinetrace.core.timeline import bridged
 
 
 def joint_errors(predicted: np.ndarray, truth: np.ndarray) -> np.ndarray:
@@ -21,8 +21,5 @@ def on_every_frame(values: np.ndarray, frames: np.ndarray, wanted: np.ndarray) -
 
     Returns those values, 0 for a joint that is never known, and which wanted frames had every joint.
     """
-    known = ~np.isnan(values).any(axis=-1)
-    filled = np.zeros((len(wanted), *values.shape[1:]))
-    for joint in np.flatnonzero(known.any(axis=0)):
-        filled[:, joint] = interpolate(wanted, frames[known[:, joint]], values[known[:, joint], joint])
-    return filled, np.isin(wanted, frames[known.all(axis=1)])
+    whole = ~np.isnan(values).any(axis=(1, 2))
+    return np.nan_to_num(bridged(values, frames, wanted)), np.isin(wanted, frames[whole])

@@ -9,6 +9,7 @@ from kinetrace.core.camera import Camera
 from kinetrace.core.geometry import frame_from_axes, rotation_from_vector, unit
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.skeleton import BODY, Skeleton, both_sides
+from kinetrace.core.timeline import runs
 from kinetrace.lift.features import INPUTS
 
 # Metres forward, left and up from the base of the skull.
@@ -81,10 +82,10 @@ def excess_foot_drift(estimated: np.ndarray, truth: np.ndarray, times: np.ndarra
     for joint in BODY.indices(both_sides("heel", "toe")):
         speed = np.linalg.norm(np.gradient(truth[:, joint], times, axis=0), axis=1)
         down = (speed < _STILL_SPEED) & (truth[:, joint, 2] < _FLOOR_REACH)
-        for start, stop in np.flatnonzero(np.diff(down, prepend=False, append=False)).reshape(-1, 2):
-            if times[stop - 1] - times[start] >= 0.099:
+        for run in runs(down):
+            if np.ptp(times[run]) >= 0.099:
                 ours, true = (
-                    np.linalg.norm(p[start:stop, joint, :2] - p[start, joint, :2], axis=1) for p in (estimated, truth)
+                    np.linalg.norm(p[run, joint, :2] - p[run.start, joint, :2], axis=1) for p in (estimated, truth)
                 )
                 excess.append(max(0.0, ours.max() - true.max()))
     return np.array(excess)

@@ -3,6 +3,7 @@
 import importlib
 import tempfile
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from kinetrace.core.capture import Capture
@@ -25,21 +26,33 @@ def chosen(formats: Iterable[str] | str) -> list[str]:
     return [name for name in WRITERS if name in names]
 
 
-def write(capture: Capture, folder: Path, formats: list[str], progress: Progress) -> tuple[list[Path], list[str]]:
+def write(
+    capture: Capture,
+    folder: Path,
+    formats: list[str],
+    progress: Progress,
+    person: int | None = None,
+    with_capture: bool = True,
+) -> tuple[list[Path], list[str]]:
     """Returns the files and notes on them. Earlier files in the folder are replaced only once all the new ones are whole."""
     sources = {Path(view.source).resolve() for view in capture.views}
+    people = tuple(one for one in capture.people if person in (None, one.id))
+    if person is not None and not people:
+        raise InputError(f"--person: there is no person {person}; the IDs are {[one.id for one in capture.people]}.")
     notes = []
     try:
         with staged(folder) as stage:
-            capture_npz.write(capture, stage / capture_npz.NAME)
+            if with_capture:
+                capture_npz.write(capture, stage / capture_npz.NAME)
             for name in formats:
-                notes += importlib.import_module(f"kinetrace.formats.{WRITERS[name]}").write(capture, stage, progress)
+                writer = importlib.import_module(f"kinetrace.formats.{WRITERS[name]}")
+                notes += writer.write(replace(capture, people=people), stage, progress)
             paths = [folder / path.name for path in sorted(stage.iterdir())]
             if clash := next((path for path in paths if path.resolve() in sources), None):
                 raise InputError(f"{clash}: the result would overwrite its own source. Choose another folder.")
     except OSError as error:
         raise _unwritable(folder, error) from error
-    return paths, notes
+    return paths, list(dict.fromkeys(notes))
 
 
 def require_writable(folder: Path) -> None:

@@ -3,12 +3,11 @@
 import numpy as np
 
 from kinetrace.core.keypoints import CONFIDENT, Keypoints
-from kinetrace.core.motion import State
+from kinetrace.core.motion import LONGEST_FILLED_GAP_S, State
 from kinetrace.core.skeleton import BODY, both_sides
 from kinetrace.core.timeline import in_short_gap
 from kinetrace.lift.features import INPUTS
 
-LONGEST_FILLED_GAP_S = 0.5
 _GLIMPSED = 0.2  # confidence
 
 # Joints with no keypoint of their own are seen when any of these is.

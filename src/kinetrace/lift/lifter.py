@@ -1,21 +1,24 @@
 """From one view's 2D track to 3D about the pelvis."""
 
+from collections.abc import Sequence
+from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
 
-from kinetrace.core.camera import Camera
 from kinetrace.core.errors import InputError
-from kinetrace.core.geometry import rotation_between
 from kinetrace.core.keypoints import Keypoints
-from kinetrace.core.motion import Motion, State
+from kinetrace.core.motion import LONGEST_FILLED_GAP_S
 from kinetrace.core.skeleton import BODY, LIMB_JOINTS
-from kinetrace.core.timeline import interpolate
-from kinetrace.lift.evidence import LONGEST_FILLED_GAP_S, joint_states, lifter_inputs
+from kinetrace.core.timeline import bridged, interpolate
+from kinetrace.lift.evidence import joint_states, lifter_inputs
 from kinetrace.lift.features import FEATURES, INPUTS, RATE, encode
+from kinetrace.lift.lifted import Lifted
+from kinetrace.lift.stillness import held
 from kinetrace.models.runtime import Network
 
 SHIPPED = Path(__file__).parent / "weights" / "temporal.onnx"
+_SHARED = [joint for joint in INPUTS.joints if joint in BODY.joints]
 _LONGEST_WINDOW = 243
 _CHUNK = 512  # frames in one call of the network, which bounds its memory
 
@@ -31,31 +34,35 @@ class Lifter:
             raise InputError(f"{path}: this is not a lifter. Give a file from `kinetrace train lifter`.") from error
         self._margin = (_LONGEST_WINDOW - probe.shape[1]) // 2
 
-    def lift(self, keypoints: Keypoints, camera: Camera, frames: np.ndarray, times: np.ndarray) -> Motion:
-        """The motion in world axes. `frames` and `times` are the whole view's, so that short gaps get rows."""
-        found = np.searchsorted(frames, keypoints.frames)
-        breaks = np.flatnonzero((np.diff(found) > 1) & (np.diff(keypoints.times) > LONGEST_FILLED_GAP_S)) + 1
-        spells = [slice(a, b) for a, b in zip([0, *breaks], [*breaks, len(found)], strict=True)]
-        rows = [np.arange(found[spell][0], found[spell][-1] + 1) for spell in spells]
-        positions, states = [], []
-        for spell, spell_rows in zip(spells, rows, strict=True):
-            points, confidence = lifter_inputs(keypoints.take(spell), frames[spell_rows])
-            positions.append(self._in_world(points, confidence, times[spell_rows], camera))
-            states.append(joint_states(confidence, times[spell_rows]))
-        every_row, state = np.concatenate(rows), np.concatenate(states)
-        known = np.where((state != State.UNSEEN)[..., None], np.concatenate(positions), np.nan)
-        return Motion(BODY, frames[every_row], times[every_row], known.astype(np.float32), state, "pelvis")
+    def lift(self, keypoints: Keypoints, frames: np.ndarray, times: np.ndarray, cuts: Sequence[int] = ()) -> Lifted:
+        """`frames` and `times` are the whole view's, so that short gaps get rows.
 
-    def _in_world(self, points: np.ndarray, confidence: np.ndarray, times: np.ndarray, camera: Camera) -> np.ndarray:
-        rays = camera.rays(points)
-        joints = self._at_any_rate(rays[..., 0] + 1j * rays[..., 1], confidence, times)
-        # The network answers for a camera that looks straight at the person.
+        `cuts` are frames that have nothing to do with the one before, which is also so after a long gap.
+        """
+        found = np.searchsorted(frames, keypoints.frames)
+        breaks = (np.diff(found) > 1) & (np.diff(keypoints.times) > LONGEST_FILLED_GAP_S)
+        breaks |= np.diff(np.searchsorted(cuts, keypoints.frames, "right")) > 0
+        spells = []
+        for spell in np.split(np.arange(len(found)), np.flatnonzero(breaks) + 1):
+            rows = slice(found[spell[0]], found[spell[-1]] + 1)
+            spells.append(astuple(self._lift_spell(keypoints.take(spell), frames[rows], times[rows])))
+        return Lifted(*map(np.concatenate, zip(*spells, strict=True)))
+
+    def _lift_spell(self, keypoints: Keypoints, frames: np.ndarray, times: np.ndarray) -> Lifted:
+        points, confidence = lifter_inputs(keypoints, frames)
+        states = joint_states(confidence, times)
+        points, confidence = held(points, confidence, times, float(np.median(keypoints.extents)))
+        poses = self._at_any_rate(points @ [1, 1j], confidence, times)
+
         weights = (confidence > 0) * np.where(np.isin(INPUTS.joints, LIMB_JOINTS), 1, 0.01)
-        sight = (rays * weights[..., None]).sum(axis=1)
-        seen = weights.any(axis=1)
-        if seen.any():
-            sight = interpolate(times, times[seen], sight[seen] / sight[seen, 2:])
-        return joints @ rotation_between(np.array([0.0, 0, 1]), sight).swapaxes(1, 2) @ camera.rotation
+        with np.errstate(invalid="ignore"):
+            centres = (points * weights[..., None]).sum(axis=1) / weights.sum(axis=1, keepdims=True)
+        pixels, trust = np.zeros((len(times), len(BODY), 2)), np.zeros(states.shape)
+        pixels[:, BODY.indices(_SHARED)] = points[:, INPUTS.indices(_SHARED)]
+        trust[:, BODY.indices(_SHARED)] = confidence[:, INPUTS.indices(_SHARED)]
+        return Lifted(
+            frames, times, poses, np.nan_to_num(bridged(centres[:, None], times)[:, 0]), pixels, trust, states
+        )
 
     def _at_any_rate(self, points: np.ndarray, confidence: np.ndarray, times: np.ndarray) -> np.ndarray:
         """Slow video is interpolated up to the network's rate. Fast video is dealt into several streams at that

@@ -1,6 +1,5 @@
 """Photos, alone or as a sequence of frames."""
 
-import hashlib
 import math
 import re
 import warnings
@@ -11,7 +10,7 @@ import numpy as np
 
 from kinetrace.core.capture import SourceKind
 from kinetrace.core.errors import InputError
-from kinetrace.core.files import sha256_of
+from kinetrace.core.files import sha256_of, sha256_of_all
 from kinetrace.media.frame import MAX_PIXELS, Frame, require_usable_size
 
 PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".heic", ".heif", ".hif", ".avif", ".webp", ".bmp"}
@@ -69,7 +68,7 @@ class Photos:
     def sha256(self) -> str:
         if self.kind == "photo":
             return sha256_of(self.path)
-        return hashlib.sha256("".join(map(sha256_of, self._paths)).encode()).hexdigest()
+        return sha256_of_all(self._paths)
 
     def frames(self) -> Generator[Frame]:
         return (self._frame(index) for index in self._indices)

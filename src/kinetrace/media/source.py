@@ -21,18 +21,20 @@ Source = Video | Photos
 def open_source(path: Path, fps: float | None = None, start: float | None = None, end: float | None = None) -> Source:
     """A video, a photo, or a folder of photos taken at `fps`. `start` and `end` are seconds as a player shows."""
     start, end = start or 0.0, math.inf if end is None else end
+    require_present(path)
+    if path.is_dir() and fps is None:
+        raise InputError(f"{path}: this is a folder. Give --fps if its photos are the frames of one clip.")
+    return (Photos if path.is_dir() or path.suffix.lower() in PHOTO_SUFFIXES else Video)(path, fps, start, end)
+
+
+def require_present(path: Path) -> None:
     try:
-        if path.is_dir():
-            if fps is None:
-                raise InputError(f"{path}: this is a folder. Give --fps if its photos are the frames of one clip.")
-            return Photos(path, fps, start, end)
         if not path.exists():
             raise InputError(f"{path}: there is no such file. Check the name and the folder.")
-        if not path.is_file() or path.stat().st_size == 0:
+        if not path.is_dir() and path.stat().st_size == 0:
             raise InputError(f"{path}: the file is empty. Copy or export it again.")
     except OSError as error:
         raise InputError(f"{path}: it cannot be opened ({error.strerror}).") from error
-    return (Photos if path.suffix.lower() in PHOTO_SUFFIXES else Video)(path, fps, start, end)
 
 
 def read_ahead(frames: Generator[Frame], depth: int) -> Generator[Frame]:

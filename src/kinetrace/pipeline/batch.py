@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kinetrace.core.errors import InputError
+from kinetrace.formats import imports
 from kinetrace.formats.capture_npz import NAME as CAPTURE_NAME
 from kinetrace.formats.overlay import NAME as OVERLAY_NAME
 from kinetrace.media.photos import photos_in
@@ -25,12 +26,12 @@ def plan(inputs: Sequence[Path], output: Path, photo_sequences: bool = False) ->
     """
     names: dict[Path, Path] = {}
     for given in inputs:
-        if not given.is_dir():
+        if not given.is_dir() or imports.is_recording(given):
             names.setdefault(given, Path(given.name))
             continue
         sources = list(_recordings(given, photo_sequences))
         if not sources:
-            raise InputError(f"{given}: there is no video or photo in this folder.")
+            raise InputError(f"{given}: there is no video, photo, keypoint file or motion file in this folder.")
         for source in sources:
             names.setdefault(source, source.relative_to(given) if source != given else Path(given.resolve().name))
     if list(names) == list(inputs) and len(names) == 1:
@@ -44,7 +45,9 @@ def _recordings(folder: Path, photo_sequences: bool) -> Iterator[Path]:
     for path in sorted(folder.iterdir()):
         if path.name.startswith(".") or (path.name == OVERLAY_NAME and (folder / CAPTURE_NAME).exists()):
             continue
-        if path.is_dir() and not path.is_symlink():
+        if imports.belongs_in_batch(path):
+            yield path
+        elif path.is_dir() and not path.is_symlink():
             yield from _recordings(path, photo_sequences)
         elif path.suffix.lower() in VIDEO_SUFFIXES:
             yield path

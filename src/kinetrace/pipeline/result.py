@@ -1,4 +1,4 @@
-"""The capture that users hold: core's value, which knows no format, with the means to save and load it."""
+"""The capture that users hold: core's value, which knows no format, with the means to save it."""
 
 import os
 from collections.abc import Iterable
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from kinetrace.core import capture as core
 from kinetrace.core.options import DEFAULT_EXPORTS, Progress, no_progress
-from kinetrace.formats import capture_npz, exports
+from kinetrace.formats import exports
 
 
 class Capture(core.Capture):
@@ -17,12 +17,10 @@ class Capture(core.Capture):
         folder: str | os.PathLike[str],
         formats: Iterable[str] | str = DEFAULT_EXPORTS,
         progress: Progress = no_progress,
+        person: int | None = None,
     ) -> list[Path]:
-        """Writes `capture.npz` and these formats, and returns their paths. If one fails, none is written."""
-        return exports.write(self, Path(folder), exports.chosen(formats), progress)[0]
+        """Writes `capture.npz` and these formats, and returns their paths. If one fails, none is written.
 
-
-def load(path: str | os.PathLike[str]) -> Capture:
-    """Reads a `capture.npz`, given the file or its folder."""
-    path = Path(path)
-    return Capture(**vars(capture_npz.read(path / capture_npz.NAME if path.is_dir() else path)))
+        With the ID of a `person`, the formats hold only them; `capture.npz` always holds everyone.
+        """
+        return exports.write(self, Path(folder), exports.chosen(formats), progress, person)[0]

@@ -1,46 +1,57 @@
 """Which of the people in view are kept, and their order."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
 
-from kinetrace.core.capture import Person, Repair
+from kinetrace.core.capture import Repair
 from kinetrace.core.keypoints import Keypoints
-from kinetrace.core.motion import Motion
+from kinetrace.core.motion import LONGEST_FILLED_GAP_S
+from kinetrace.core.options import People
+from kinetrace.core.timeline import in_short_gap
 
+ANOTHER_BODY = "another person is tallest"
 _STEADY_S = 0.5  # either side of a frame
 
-
-def by_prominence(people: list[Keypoints]) -> list[Keypoints]:
-    """In order of box height summed over frames."""
-    return sorted(people, key=lambda person: -person.box_heights.sum())
+Track = tuple[Keypoints, tuple[Repair, ...]]
 
 
-def tallest_in_each_frame(people: list[Person]) -> Person:
+def chosen(prominence: Sequence[float], ids: Sequence[int] | None, people: People) -> list[tuple[int, int]]:
+    """The ID and the place in the list of each person kept: by their own IDs, or else the most prominent first."""
+    order = np.argsort(ids or -np.array(prominence), kind="stable").tolist()
+    numbered = [(ids[at] if ids else rank, at) for rank, at in enumerate(order, start=1)]
+    return numbered if isinstance(people, str) else numbered[:people]
+
+
+def tallest_in_each_frame(tracks: list[Track]) -> Track:
     """The contextual constraint of Nguyen et al. (2022): of each frame, only the tallest box is kept.
 
     A box is interpolated through a short gap, and its height is its greatest in the second around the frame,
     so that a missed frame or a duck does not hand the track to a bystander. Each change of body is a repair.
     """
-    frames = np.unique(np.concatenate([person.motion.frames for person in people]))
+    frames, first = np.unique(np.concatenate([keypoints.frames for keypoints, _ in tracks]), return_index=True)
+    times = np.concatenate([keypoints.times for keypoints, _ in tracks])[first]
     tallest, owner = np.full(len(frames), -1.0), np.zeros(len(frames), int)
-    for number, person in enumerate(people):
-        rows, heights = np.searchsorted(frames, person.motion.frames), _steady_heights(person)
-        taller = heights > tallest[rows]
-        tallest[rows[taller]], owner[rows[taller]] = heights[taller], number
+    for number, (keypoints, _) in enumerate(tracks):
+        start, last = np.searchsorted(frames, keypoints.frames[[0, -1]])
+        span = slice(start, last + 1)
+        heights = _steady_heights(keypoints, frames[span], times[span])
+        owner[span][heights > tallest[span]] = number
+        tallest[span] = np.maximum(tallest[span], heights)
 
-    def owned(number: int, their_frames: np.ndarray) -> np.ndarray:
-        return owner[np.searchsorted(frames, their_frames)] == number
+    def owned(number: int, some_frames: np.ndarray | int) -> np.ndarray:
+        return owner[np.searchsorted(frames, some_frames)] == number
 
-    keypoints = Keypoints.join([p.keypoints.take(owned(n, p.keypoints.frames)) for n, p in enumerate(people)])
-    motion = Motion.join([p.motion.take(owned(n, p.motion.frames)) for n, p in enumerate(people)])
-    changes = frames[1:][np.diff(owner) != 0].tolist()
-    repairs = tuple(Repair("another person is tallest", frame, frame) for frame in changes)
-    return replace(people[0], views=(keypoints,), motion=motion, repairs=repairs)
+    repairs = [Repair(ANOTHER_BODY, frame, frame) for frame in frames[1:][np.diff(owner) != 0].tolist()]
+    repairs += [repair for n, (_, own) in enumerate(tracks) for repair in own if owned(n, repair.first_frame)]
+    joined = Keypoints.join([keypoints.take(owned(n, keypoints.frames)) for n, (keypoints, _) in enumerate(tracks)])
+    return joined, tuple(sorted(repairs, key=lambda repair: repair.first_frame))
 
 
-def _steady_heights(person: Person) -> np.ndarray:
-    times = person.motion.times
-    heights = np.interp(times, person.keypoints.times, person.keypoints.box_heights)
+def _steady_heights(keypoints: Keypoints, frames: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """At these frames; -1 where the person is away."""
+    found = np.isin(frames, keypoints.frames)
+    here = found | in_short_gap(found[:, None], times, LONGEST_FILLED_GAP_S)[:, 0]
+    heights = np.interp(times, keypoints.times, keypoints.box_heights) * here
     starts, stops = np.searchsorted(times, times - _STEADY_S), np.searchsorted(times, times + _STEADY_S, "right")
-    return np.maximum.reduceat(np.append(heights, 0), np.column_stack([starts, stops]).ravel())[::2]
+    return np.where(here, np.maximum.reduceat(np.append(heights, 0), np.column_stack([starts, stops]).ravel())[::2], -1)

@@ -11,10 +11,10 @@ from kinetrace.media.frame import Frame
 from kinetrace.pose2d.pose import Pose
 from kinetrace.pose2d.region import Region
 from kinetrace.pose2d.search import FINE_SHARE, TILE_SHARES, tiles_of
+from kinetrace.pose2d.thumbnails import Thumbnails
 
 _SWEEP_TILES, _MOVING_TILES = 0.04, 0.1  # a frame
 _EMPTY_VIEW_BONUS = 4  # with no one to follow, the cores are free
-_THUMBNAIL_PIXELS = 240
 _CHANGE_LEVELS = 12  # of 255
 _SMALLEST_PERSON = 0.035  # of the long side
 _RETRIES, _MEMORY_S = 3, 4.0  # looks at one place, and how long they are remembered
@@ -26,8 +26,7 @@ class Lookout:
     def __init__(self, size: tuple[int, int], share: float) -> None:
         self._share = share
         self._levels = [level for share in (*TILE_SHARES, FINE_SHARE) if (level := tiles_of(size, share))]
-        self._scale = _THUMBNAIL_PIXELS / max(size)
-        self._thumbnail_size = (max(1, round(size[0] * self._scale)), max(1, round(size[1] * self._scale)))
+        self._thumbnails = Thumbnails(size)
         self._sweep = self._endless_sweep()
         self._sweep_credit = self._moving_credit = 0.0
         self._tried: list[tuple[float, Region]] = []
@@ -80,18 +79,14 @@ class Lookout:
         """Upright crops around what changed in the last moment, apart from known people. None if the camera moved."""
         last = frames[-1]
         earlier = min(frames[:-1] or frames, key=lambda frame: abs(last.time - frame.time - 0.15))
-        before, after = (f.grey_crop(np.eye(2, 3) / self._scale, self._thumbnail_size) for f in (earlier, last))
-        changed = (cv2.absdiff(before, after) > _CHANGE_LEVELS).astype(np.uint8)
-        for pose in known:
-            outline = cv2.convexHull((pose.points * self._scale).astype(np.int32))
-            cv2.fillConvexPoly(changed, outline, 0)
-            cv2.polylines(changed, [outline], True, 0, max(1, min(round(0.2 * pose.region.side * self._scale), 999)))
+        differs = cv2.absdiff(self._thumbnails.of(earlier), self._thumbnails.of(last)) > _CHANGE_LEVELS
+        changed, scale = differs * (1 - self._thumbnails.covered_by(known)), self._thumbnails.scale
         if changed.mean() > 0.15:
             return None
         joined = cv2.morphologyEx(changed, cv2.MORPH_CLOSE, np.ones((9, 5), np.uint8))
-        boxes = cv2.connectedComponentsWithStats(joined)[2][1:, :4] / self._scale
+        boxes = cv2.connectedComponentsWithStats(joined)[2][1:, :4] / scale
         return [
             Region(x + width / 2, y + height / 2, 1.45 * max(width, height))
             for x, y, width, height in boxes.tolist()
-            if max(width, height) >= _SMALLEST_PERSON * max(last.size) and min(width, height) * self._scale >= 3
+            if max(width, height) >= _SMALLEST_PERSON * max(last.size) and min(width, height) * scale >= 3
         ]

@@ -17,7 +17,6 @@ def steadied(keypoints: Keypoints) -> Keypoints:
     flicker = np.nan_to_num(np.diff(points, 4, axis=0) / 16)
     periods = np.lib.stride_tricks.sliding_window_view(np.diff(keypoints.times), 4)
     even = np.ptp(periods, axis=1) < 0.1 * periods.mean(axis=1)
-    extent = np.nan_to_num(np.fmax.reduce(points, axis=1) - np.fmin.reduce(points, axis=1)).max(axis=1)
-    size = np.linalg.norm(flicker, axis=-1) / (_FLICKER * np.maximum(extent[2:-2, None], 1))
+    size = np.linalg.norm(flicker, axis=-1) / (_FLICKER * np.maximum(keypoints.extents[2:-2, None], 1))
     points[2:-2] -= flicker * (even[:, None] * np.clip(2 - size, 0, 1))[..., None]
     return replace(keypoints, points=points)

@@ -10,11 +10,13 @@ from kinetrace.core.options import Progress
 from kinetrace.media.frame import Frame
 from kinetrace.media.history import History
 from kinetrace.media.source import Source, read_ahead
+from kinetrace.pose2d.camera_watch import CameraWatch
 from kinetrace.pose2d.follow import Follower
 from kinetrace.pose2d.lookout import Lookout
 from kinetrace.pose2d.networks import Networks
 from kinetrace.pose2d.pose import Pose
 from kinetrace.pose2d.search import Searcher
+from kinetrace.pose2d.thumbnails import Thumbnails
 from kinetrace.pose2d.tracklet import Tracklet
 
 _BLOCK_S, _BLOCK_PIXELS = 0.4, 27_000_000
@@ -33,6 +35,7 @@ class Tracker:
     def __init__(self, source: Source, searcher: Searcher, networks: Networks) -> None:
         self._source, self._searcher, self._networks = source, searcher, networks
         self._lookout = Lookout(source.size, networks.effort.search_share)
+        self.camera = CameraWatch(Thumbnails(source.size))
         self._history = History(source)
         self._live: dict[_Track, Follower] = {}
         self._tracks: list[_Track] = []
@@ -46,11 +49,13 @@ class Tracker:
             first = [next(frames)]
             self._remember(first)
             self._welcome(first[0], self._searcher.find_everyone(first[0]))
+            self.camera.see(first[0], self._clear_poses_in(first[0].index))
             for block in _blocks(frames, length):
                 self._remember(block)
                 self._advance(block)
                 known = self._clear_poses_in(block[-1].index)
                 self._welcome(block[-1], self._searcher.find(block[-1], *self._lookout.plan(block, known), known))
+                self.camera.see(block[-1], self._clear_poses_in(block[-1].index))
                 progress("Tracking", len(self.times), self._source.expected_frames)
         progress("Tracking", len(self.times), len(self.times))
         return [Tracklet.of(track.poses, self.times) for track in self._tracks if track.poses]

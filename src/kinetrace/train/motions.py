@@ -4,6 +4,7 @@ import numpy as np
 from scipy.cluster.vq import kmeans2, vq
 
 from kinetrace.core.geometry import frame_from_axes, rotation_from_vector, unit
+from kinetrace.core.kinematics import along_tree
 from kinetrace.core.skeleton import BODY, SIDES, both_sides
 from kinetrace.evaluate.cmu import Clip
 
@@ -11,7 +12,6 @@ from kinetrace.evaluate.cmu import Clip
 _LIMB_LENGTHS = {"elbow": 0.28, "wrist": 0.25, "hand": 0.085, "hip": 0.088, "knee": 0.405, "ankle": 0.41}
 _LIMB_LENGTHS |= {"shoulder": 0.182, "toe": 0.18, "heel": 0.08}
 _TRUNK_LENGTH = 0.50  # mid-hip to mid-shoulder
-_PARENTS = [0, *(BODY.index(next(p for p, c in BODY.bones if c == joint)) for joint in BODY.joints[1:])]
 _ARM_PARTS, _LEG_PARTS = ("elbow", "wrist", "hand"), ("knee", "ankle", "toe", "heel")
 _ARMS = BODY.indices(both_sides(*_ARM_PARTS))
 _POSE_EVERY = 5  # frames
@@ -33,7 +33,7 @@ class MotionSampler:
         self._first = self._last - np.repeat(lengths - 1, lengths)
         # Interpolated takes are smoother than real motion, and wrong in flips.
         trust = np.repeat([min(1.0, 0.25 + clip.source_fps / 50) for clip in clips], lengths)
-        poses = _joints(self._bones[::_POSE_EVERY], axis=1)
+        poses = along_tree(BODY, self._bones[::_POSE_EVERY])
         hips = poses[:, BODY.index("left_hip")]
         upright = poses @ frame_from_axes(hips, np.broadcast_to(np.array([0, 0, 1], np.float32), hips.shape))
         arms = self._bones[::_POSE_EVERY, _ARMS] @ _chest_frame(self._bones[::_POSE_EVERY])
@@ -65,7 +65,7 @@ class MotionSampler:
         lengths = rng.normal(1, 0.035, (count, len(BODY)))
         cameras = _cameras(rng, count)
         maps = cameras[:, None] @ maps * np.sqrt(lengths * lengths[:, BODY.mirror])[..., None, None]
-        joints = _joints(bones.swapaxes(1, 2) @ maps.swapaxes(-1, -2).astype(np.float32), axis=1).swapaxes(1, 2)
+        joints = along_tree(BODY, (bones.swapaxes(1, 2) @ maps.swapaxes(-1, -2).astype(np.float32)).swapaxes(1, 2))
         travel = travel @ cameras.swapaxes(-1, -2).astype(np.float32)
 
         mirrored = rng.random(count) < 0.5
@@ -89,7 +89,7 @@ class MotionSampler:
 
 def _standard_bones(positions: np.ndarray) -> np.ndarray:
     """(T, J, 3) parent-to-joint vectors of a standard body; the pelvis's entry is its position."""
-    bones = positions - positions[:, _PARENTS]
+    bones = positions - positions[:, BODY.parents]
     shoulders = positions[:, BODY.indices(both_sides("shoulder"))].mean(axis=1)
     bones *= _TRUNK_LENGTH / np.percentile(np.linalg.norm(shoulders - positions[:, 0], axis=-1), 80)
     for part, length in _LIMB_LENGTHS.items():
@@ -97,15 +97,6 @@ def _standard_bones(positions: np.ndarray) -> np.ndarray:
         bones[:, pair] = unit(bones[:, pair]) * length
     bones[:, 0] = positions[:, 0]
     return bones
-
-
-def _joints(bones: np.ndarray, axis: int) -> np.ndarray:
-    """Positions about the pelvis, summed along the tree."""
-    joints = np.moveaxis(bones, axis, 0).copy()
-    joints[0] = 0
-    for child, parent in enumerate(_PARENTS[1:], start=1):
-        joints[child] += joints[parent]
-    return np.moveaxis(joints, 0, axis)
 
 
 def _chest_frame(bones: np.ndarray) -> np.ndarray:

@@ -1,0 +1,61 @@
+"""The body fit, on CMU motion seen through the simulated camera."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from kinetrace.body.shape import measured_offsets, stature_of
+from kinetrace.core.camera import Camera
+from kinetrace.core.capture import Person
+from kinetrace.core.recording import Recording
+from kinetrace.core.skeleton import BODY
+from kinetrace.core.timeline import bridged
+from kinetrace.evaluate import cmu, simulator
+from kinetrace.pipeline import people
+from kinetrace.pipeline.options import Options
+
+_LONGEST, _LEAST_TRAVEL = 300, 2.0  # frames of a clip, and metres
+
+
+def captured(truth: np.ndarray, seed: int, lens_known: bool) -> Person:
+    """Films (T, J, 3) metres at 30 frames/s. The pipeline gets the height, perhaps the lens, and never the floor."""
+    rng, times = np.random.default_rng(seed), np.arange(len(truth)) / 30
+    stature, camera = stature_of(measured_offsets(truth)), simulator.place_camera(truth, rng)
+    keypoints = simulator.film(truth, times, camera, stature, rng, simulator.Faults())
+    given = Camera.assume(camera.size, camera.matrix[0, 0] if lens_known else None)
+    recording = Recording(keypoints.frames, times, (keypoints,))
+    (person,), _ = people.from_keypoints(recording, given, lens_known, people.lifter_for(None), Options(height=stature))
+    return replace(person, motion=replace(person.motion, positions=bridged(person.motion.positions, times)))
+
+
+def simulated(data: Path, split: str = "test", every: int = 1) -> Iterator[str]:
+    clips = [
+        clip.positions[:_LONGEST]
+        for clip in cmu.read_clips(data / "mocap", split)[::every]
+        if len(clip.positions) >= 45
+    ]
+    for lens_known in (True, False):
+        travel, drift, stretch = [], [], []
+        for seed, truth in enumerate(clips):
+            motion = captured(truth, seed, lens_known).motion
+            true, ours = (simulator.distance_travelled(p[:, 0], motion.times) for p in (truth, motion.positions))
+            travel += [ours / true - 1] if true >= _LEAST_TRAVEL else []
+            drift += simulator.excess_foot_drift(motion.positions, truth, motion.times).tolist()
+            lengths = np.linalg.norm(motion.positions - motion.positions[:, BODY.parents], axis=-1)[:, 1:]
+            stretch.append(np.median(lengths.std(axis=0) / lengths.mean(axis=0)))
+        yield (
+            f"lens {'known' if lens_known else 'unknown':7}: distance off by {np.mean(np.abs(travel)):.1%} "
+            f"(median {np.median(np.abs(travel)):.1%}, bias {np.mean(travel):+.1%}, {len(travel)} clips); "
+            f"foot drift {100 * np.mean(drift):.2f} cm (median {100 * np.median(drift):.2f}, {len(drift)} contacts); "
+            f"bone length varies by {np.max(stretch):.4%}"
+        )
+
+    standing = [truth[0] for truth in clips if truth[0, BODY.index("head"), 2] > 1.4][:20]
+    spreads = []
+    for seed, pose in enumerate(standing):
+        degrees = captured(np.repeat(pose[None], 300, axis=0), seed, lens_known=False).angles.degrees
+        spreads.append(np.nanstd(degrees[:, (~np.isnan(degrees)).any(axis=0)], axis=0))
+    worst = [spread.max() for spread in spreads]
+    yield f"{len(worst)} poses held for 10 s: an angle's SD {np.concatenate(spreads).mean():.2f} degrees, the worst {max(worst):.2f}"

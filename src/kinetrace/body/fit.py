@@ -1,0 +1,45 @@
+"""The one body fit, in which a camera, several cameras, IMUs and motion files all end."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from kinetrace.body import feet
+from kinetrace.body.first_guess import guess_rotations
+from kinetrace.body.observations import Observation, Points3D
+from kinetrace.body.smoothing import smoothed
+from kinetrace.body.solver import Solver
+from kinetrace.core.geometry import continuous, quaternion_from_rotation
+from kinetrace.core.kinematics import joint_positions
+from kinetrace.core.motion import Motion, State
+from kinetrace.core.skeleton import BODY
+
+_HOLD, _PIN = 0.003, 0.0006  # metres: how closely the smoothed joints are kept to, and planted ones
+
+
+def fit_body(
+    rough: Motion, offsets: np.ndarray, observations: Sequence[Observation], planted: np.ndarray | None = None
+) -> Motion:
+    """A skeleton with these (J, 3) offsets, within its joints' limits, that agrees best with the observations.
+
+    The fitted joints are smoothed, and the skeleton is fitted again to those, so that it ends smooth and rigid.
+
+    Args:
+        rough: gives the frames, the states, and positions to start from; a joint is NaN in all frames or in none.
+        planted: (T, 4) which of `feet.POINTS` stand still, and are to be kept so.
+    """
+    rotations = guess_rotations(rough.positions, offsets)
+    roots = np.nanmean(rough.positions - joint_positions(BODY, offsets, rotations), axis=1)
+    solver = Solver(offsets, roots, rotations)
+    solver.solve(observations, steps=3)
+
+    targets, weights = smoothed(solver.positions, rough.times), np.full(rough.states.shape, _HOLD**-2)
+    if planted is not None:
+        targets = feet.held_still(targets, rough.times, planted)
+        weights[:, feet.POINTS] += planted * _PIN**-2
+    solver.solve([Points3D(targets, weights, robust=False)], steps=2)
+
+    positions = np.where((rough.states != State.UNSEEN)[..., None], solver.positions, np.nan)
+    rotations = continuous(quaternion_from_rotation(solver.rotations))
+    return replace(rough, positions=positions, rotations=rotations, offsets=offsets)

@@ -1,0 +1,116 @@
+"""Inverse kinematics: Gauss-Newton steps on many frames at once."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from kinetrace.body import joints
+from kinetrace.body.observations import Observation, Pulls
+from kinetrace.core.geometry import cross_matrix, rotation_from_vector
+from kinetrace.core.kinematics import joint_positions, local_rotations
+from kinetrace.core.options import usable_cores
+from kinetrace.core.skeleton import BODY
+
+_CHUNK = 128  # frames, which keeps a step's arrays in the cache
+_LONGEST_STEP = 0.6  # radians
+_DAMPING, _AT_A_LIMIT = 2.0, 1e9
+_PARENTS = BODY.parents
+
+
+def _carried() -> np.ndarray:
+    """(J, J) 1 where the row's segment carries the column's joint."""
+    carried = np.eye(len(BODY))
+    for joint in range(len(BODY) - 1, 0, -1):
+        carried[_PARENTS[joint]] += carried[joint]
+    return carried
+
+
+_CARRIED = _carried()
+_OWNERS = np.concatenate([[0, 0, 0], joints.JOINT])  # the root's travel comes before the turns
+_COUPLED = np.triu(_CARRIED[np.ix_(_OWNERS, _OWNERS)], 1)
+_TURNS = np.arange(3, len(_OWNERS))
+
+
+class Solver:
+    """Holds a pose for each frame, and moves them towards whatever observations it is given.
+
+    Attributes:
+        positions: (T, J, 3) metres in the world.
+        rotations: (T, J, 3, 3) segment to world.
+    """
+
+    def __init__(self, offsets: np.ndarray, roots: np.ndarray, rotations: np.ndarray) -> None:
+        self._offsets, self._roots, self._headings = offsets, roots.copy(), rotations[:, 0]
+        local = local_rotations(BODY, rotations)
+        local[:, 0] = np.eye(3)
+        self._turns = joints.turns_of(local)
+        self.positions, self.rotations = np.empty(rotations.shape[:-1]), np.empty_like(rotations)
+
+    def solve(self, observations: Sequence[Observation], steps: int) -> None:
+        def solve_chunk(start: int) -> None:
+            rows = slice(start, start + _CHUNK)
+            for _ in range(steps):
+                self._step(observations, rows)
+            self._pose(rows)
+
+        with ThreadPoolExecutor(usable_cores()) as pool:
+            list(pool.map(solve_chunk, range(0, len(self._roots), _CHUNK)))
+
+    def _pose(self, rows: slice) -> np.ndarray:
+        """Sets positions and rotations from the turns, and returns their (T, J, 3) rotation vectors."""
+        vectors, world = joints.vectors_of(self._turns[rows]), self.rotations[rows]
+        local = joints.MIDDLES @ rotation_from_vector(vectors)
+        for joint, parent in enumerate(_PARENTS):
+            world[:, joint] = (world[:, parent] if joint else self._headings[rows]) @ local[:, joint]
+        self.positions[rows] = self._roots[rows, None] + joint_positions(BODY, self._offsets, world)
+        return vectors
+
+    def _step(self, observations: Sequence[Observation], rows: slice) -> None:
+        vectors = self._pose(rows)
+        pulls = Pulls(self.positions[rows])
+        for observation in observations:
+            observation.pull(pulls, rows)
+        axes = (self.rotations[rows] @ _right_jacobian(vectors)).swapaxes(2, 3)[:, joints.JOINT, joints.AXIS]
+        hessian, gradient = _normal_equations(pulls, axes)
+
+        turns = self._turns[rows]
+        gradient[:, 3:] += (joints.REST - turns) / joints.USUAL**2
+        blocked = np.where(gradient[:, 3:] > 0, turns >= joints.HIGHEST, turns <= joints.LOWEST)
+        hessian[:, _TURNS, _TURNS] += 1 / joints.USUAL**2 + blocked * _AT_A_LIMIT
+        step = np.linalg.solve(hessian + _DAMPING * np.eye(len(_OWNERS)), gradient[..., None])[..., 0]
+        self._roots[rows] += step[:, :3]
+        turns += np.clip(step[:, 3:], -_LONGEST_STEP, _LONGEST_STEP)
+        np.clip(turns, joints.LOWEST, joints.HIGHEST, out=turns)
+
+
+def _right_jacobian(vectors: np.ndarray) -> np.ndarray:
+    """(..., 3, 3) from a change in a rotation vector to the turn it makes, in the turned axes."""
+    angle = np.maximum(np.linalg.norm(vectors, axis=-1), 1e-4)[..., None, None]
+    cross = cross_matrix(vectors)
+    return np.eye(3) - (1 - np.cos(angle)) / angle**2 * cross + (angle - np.sin(angle)) / angle**3 * (cross @ cross)
+
+
+def _normal_equations(pulls: Pulls, axes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(T, N, N) and (T, N) for the root's travel and the turns about (T, N - 3, 3) axes.
+
+    Stiffness is summed up the tree as a robot's inertia is (the composite rigid body algorithm), which is far
+    cheaper than forming the Jacobian. A motion is six numbers: spin, then velocity at the root.
+    """
+    count = len(axes)
+    arms = pulls.positions - pulls.positions[:, :1]
+    lever = cross_matrix(arms)
+    coupling = lever @ pulls.stiffness
+    own = np.empty((count, len(BODY), 6, 7))  # stiffness, with the pull as a last column
+    own[..., :3, :3], own[..., :3, 3:6] = pulls.turn_stiffness - coupling @ lever, coupling
+    own[..., 3:, :3], own[..., 3:, 3:6] = coupling.swapaxes(2, 3), pulls.stiffness
+    own[..., :3, 6], own[..., 3:, 6] = pulls.torque + np.cross(arms, pulls.force), pulls.force
+    carried = (_CARRIED[_OWNERS] @ own.reshape(count, len(BODY), -1)).reshape(count, -1, 6, 7)
+
+    motions = np.zeros((count, len(_OWNERS), 6))
+    motions[:, :3, 3:] = np.eye(3)
+    motions[:, 3:, :3], motions[:, 3:, 3:] = axes, np.cross(arms[:, joints.JOINT], axes)
+    resisted = (motions[:, :, None] @ carried)[:, :, 0]
+    products = motions @ resisted[..., :6].swapaxes(1, 2)
+    upper = products * _COUPLED
+    return upper + upper.swapaxes(1, 2) + products * np.eye(len(_OWNERS)), resisted[..., 6]

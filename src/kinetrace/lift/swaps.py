@@ -1,0 +1,87 @@
+"""Puts right the frames in which a 2D model gave left and right the wrong way round."""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+
+from kinetrace.core.capture import Repair
+from kinetrace.core.keypoints import Keypoints
+from kinetrace.core.skeleton import other_side
+from kinetrace.core.timeline import runs, window_sums
+
+# Parts whose sides change together. The first few are the evidence; the rest go along.
+_GROUPS = (
+    (("knee", "ankle"), ("heel", "toe")),
+    (("elbow", "wrist"), ("hand", "pinky", "index", "thumb")),
+    (("hip",), ()),
+    (("shoulder",), ("ear", "eye", "eye_inner", "eye_outer", "mouth")),
+)
+_LONGEST_STEP_S = 0.08  # slower video shows too little of a limb's path
+_CHANGE_COST, _COST_A_SECOND = 2.5, 3.0
+_LEAST_ROUGHNESS = 0.012  # of the body's extent
+
+
+def repaired(keypoints: Keypoints) -> tuple[Keypoints, tuple[Repair, ...]]:
+    """Chooses the sides that make the limbs' paths smoothest, at a cost for each change.
+
+    In a pirouette or a stride the sides cross smoothly, so swapping them gains nothing.
+    """
+    if len(keypoints.frames) < 5:
+        return keypoints, ()
+    skeleton = keypoints.skeleton
+    points, confidence, repairs = keypoints.points.copy(), keypoints.confidence.copy(), []
+    for evidence, followers in _GROUPS:
+        pairs = [
+            f"left_{part}" for part in evidence + followers if {f"left_{part}", f"right_{part}"} <= set(skeleton.joints)
+        ]
+        left, right = skeleton.indices(pairs), skeleton.indices(map(other_side, pairs))
+        telling = [name.removeprefix("left_") in evidence for name in pairs]
+        if not any(telling):
+            continue
+        apart = (points[:, left] - points[:, right])[:, telling] / max(float(np.median(keypoints.extents)), 1e-6)
+        for run in runs(_swapped(apart, keypoints.times)):
+            for array in (points, confidence):
+                array[run, left + right] = array[run, right + left]
+            first, last = keypoints.frames[run][[0, -1]].tolist()
+            repairs.append(
+                Repair("left and right swapped", first, last, tuple(skeleton.joints[j] for j in left + right))
+            )
+    ordered = tuple(sorted(repairs, key=lambda repair: repair.first_frame))
+    return replace(keypoints, points=points, confidence=confidence), ordered
+
+
+def _swapped(apart: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """(T,) from (T, N, 2) vectors between the sides, which a swap negates."""
+    steps = np.diff(times)
+    ratio = (steps[1:] / steps[:-1])[:, None, None]
+    judged = np.maximum(steps[1:], steps[:-1]) <= _LONGEST_STEP_S
+    # How far each frame is from where the two before it point, if sides change before or after the middle one.
+    rough = np.empty((len(times) - 2, 2, 2))
+    for before, after in itertools.product((0, 1), repeat=2):
+        misses = (-1) ** after * apart[2:] - apart[1:-1] - ratio * (apart[1:-1] - (-1) ** before * apart[:-2])
+        squares = (misses**2).sum(axis=-1)
+        rough[:, before, after] = np.nansum(squares, axis=1) / np.maximum((~np.isnan(squares)).sum(axis=1), 1)
+    least = np.sqrt(rough.min(axis=(1, 2)))
+    usual = window_sums(least, times[1:-1], 0.3) / window_sums(np.ones_like(least), times[1:-1], 0.3)
+    costs = 1.5 * np.log1p(rough / (2 * usual**2 + _LEAST_ROUGHNESS**2)[:, None, None]) * judged[:, None, None]
+    costs[:, :, 1] += _CHANGE_COST
+    return _cheapest_sides(costs.tolist(), (np.minimum(steps, 0.1) * _COST_A_SECOND).tolist())
+
+
+def _cheapest_sides(costs: list[list[list[float]]], rents: list[float]) -> np.ndarray:
+    """Viterbi's algorithm. A state is two bits: whether this frame is swapped, and whether that is a change."""
+    totals = [0.0, _CHANGE_COST + rents[0], 2 * rents[0], _CHANGE_COST + rents[0]]
+    choices = []
+    for cost, rent in zip(costs, rents[1:], strict=True):
+        options = []
+        for swapped, changed in itertools.product((0, 1), repeat=2):
+            was = 2 * (swapped ^ changed)
+            total, state = min((totals[was] + cost[0][changed], was), (totals[was + 1] + cost[1][changed], was + 1))
+            options.append((total + swapped * rent, state))
+        totals = [total for total, _ in options]
+        choices.append([state for _, state in options])
+    states = [totals.index(min(totals))]
+    for choice in reversed(choices):
+        states.append(choice[states[-1]])
+    return np.array([(states[-1] >> 1) ^ (states[-1] & 1), *(state >> 1 for state in reversed(states))], bool)

@@ -1,0 +1,47 @@
+"""The options of a run, checked once."""
+
+import math
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import get_args
+
+from kinetrace.core.errors import InputError
+from kinetrace.core.options import DEFAULT_QUALITY, People, Quality
+from kinetrace.core.version import VERSION
+
+FPS_RANGE, HEIGHT_RANGE = (0.1, 10_000), (0.4, 2.75)
+
+
+@dataclass(frozen=True)
+class Options:
+    """See `kinetrace.capture`. Raises InputError for values that no source could be run with."""
+
+    quality: Quality = DEFAULT_QUALITY
+    people: People = "all"
+    height: float | None = None
+    fps: float | None = None
+    start: float | None = None
+    end: float | None = None
+    calibration: Path | None = None
+    lifter: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.quality not in get_args(Quality):
+            raise InputError(f"--quality is one of {', '.join(get_args(Quality))}; got {self.quality!r}.")
+        if self.people not in ("all", "tallest") and not (isinstance(self.people, int) and self.people >= 1):
+            raise InputError(f"--people is all, tallest, or a number from 1; got {self.people!r}.")
+        if self.height is not None and not HEIGHT_RANGE[0] <= self.height <= HEIGHT_RANGE[1]:
+            hint = f" For {self.height:g} centimetres, give {self.height / 100:g}." if 90 <= self.height <= 275 else ""
+            raise InputError(
+                f"--height is in metres, from {HEIGHT_RANGE[0]} to {HEIGHT_RANGE[1]}; got {self.height:g}.{hint}"
+            )
+        if self.fps is not None and not FPS_RANGE[0] <= self.fps <= FPS_RANGE[1]:
+            raise InputError(
+                f"--fps is the true capture rate, from {FPS_RANGE[0]} to {FPS_RANGE[1]}; got {self.fps:g}."
+            )
+        if not 0 <= (self.start or 0) < (math.inf if self.end is None else self.end):
+            raise InputError(f"--start and --end are seconds, with 0 <= start < end; got {self.start} and {self.end}.")
+
+    def as_settings(self) -> dict[str, str | float | None]:
+        values = {name: str(value) if isinstance(value, Path) else value for name, value in asdict(self).items()}
+        return {"version": VERSION, **values}

@@ -1,0 +1,91 @@
+"""From one view's keypoints, or a file's motions, to people with rigid bodies and angles."""
+
+import functools
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from kinetrace.body.angles import joint_angles
+from kinetrace.body.given import fit_given
+from kinetrace.body.one_view import Scene, build_scene
+from kinetrace.body.shape import stature_of
+from kinetrace.core.camera import Camera
+from kinetrace.core.capture import Person, Repair
+from kinetrace.core.keypoints import Keypoints
+from kinetrace.core.motion import Motion, State
+from kinetrace.core.recording import Recording
+from kinetrace.core.skeleton import BLAZEPOSE
+from kinetrace.lift.lifter import SHIPPED, Lifter
+from kinetrace.lift.swaps import repaired
+from kinetrace.pipeline.options import Options
+from kinetrace.pipeline.selection import ANOTHER_BODY, chosen, tallest_in_each_frame
+
+
+def lifter_for(path: Path | None) -> Lifter:
+    return Lifter(path) if path else _shipped_lifter()
+
+
+@functools.cache
+def _shipped_lifter() -> Lifter:
+    return Lifter(SHIPPED)
+
+
+def from_keypoints(
+    recording: Recording, camera: Camera, lens_known: bool, lifter: Lifter, options: Options
+) -> tuple[list[Person], Scene]:
+    """There must be someone in the recording."""
+    prominence = [keypoints.box_heights.sum() for keypoints in recording.keypoints]
+    tracks = {id_: repaired(recording.keypoints[at]) for id_, at in chosen(prominence, recording.ids, options.people)}
+    if options.people == "tallest":
+        tracks = {1: tallest_in_each_frame(list(tracks.values()))}
+    lifted = [
+        lifter.lift(_undistorted(keypoints, camera), recording.frames, recording.times, _changes_of_body(repairs))
+        for keypoints, repairs in tracks.values()
+    ]
+    scene = build_scene(lifted, camera, options.height, lens_known, fixed=not recording.camera_moved)
+    people = [
+        _person(id_, keypoints, motion, repairs, recording)
+        for (id_, (keypoints, repairs)), motion in zip(tracks.items(), scene.motions, strict=True)
+    ]
+    return people, scene
+
+
+def from_motions(recording: Recording, options: Options) -> list[Person]:
+    """With a height, everything is scaled by what makes person 1 that tall."""
+    prominence = [np.count_nonzero(motion.states) for motion in recording.motions]
+    picked = chosen(prominence, recording.ids, 1 if options.people == "tallest" else options.people)
+    motions = {id_: fit_given(recording.motions[at]) for id_, at in picked}
+    if options.height:
+        scale = options.height / _stature(next(iter(motions.values())))
+        motions = {i: replace(m, positions=m.positions * scale, offsets=scale * m.offsets) for i, m in motions.items()}  # type: ignore[operator]
+    nothing = Keypoints(BLAZEPOSE, np.zeros(0, int), np.zeros(0), np.zeros((0, 33, 2)), np.zeros((0, 33)), np.zeros(0))
+    return [_person(id_, nothing, motion, (), recording) for id_, motion in motions.items()]
+
+
+def _changes_of_body(repairs: tuple[Repair, ...]) -> list[int]:
+    return [repair.first_frame for repair in repairs if repair.kind == ANOTHER_BODY]
+
+
+def _undistorted(keypoints: Keypoints, camera: Camera) -> Keypoints:
+    if not camera.distortion.any():
+        return keypoints
+    points = np.nan_to_num(keypoints.points).reshape(-1, 1, 2).astype(float)
+    points = cv2.undistortPoints(points, camera.matrix, camera.distortion, P=camera.matrix).reshape(
+        keypoints.points.shape
+    )
+    return replace(keypoints, points=np.where(np.isnan(keypoints.points), np.nan, points))
+
+
+def _stature(motion: Motion) -> float:
+    assert motion.offsets is not None
+    return stature_of(motion.offsets)
+
+
+def _person(
+    id_: int, keypoints: Keypoints, motion: Motion, repairs: tuple[Repair, ...], recording: Recording
+) -> Person:
+    quality = {f"share_{state.name.lower()}": float(np.mean(motion.states == state)) for state in State}
+    quality |= {"share_of_frames": len(motion.frames) / len(recording.frames), "stature_m": _stature(motion)}
+    return Person(id_, (keypoints,), motion, repairs, quality, joint_angles(motion))
