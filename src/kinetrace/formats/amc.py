@@ -1,0 +1,107 @@
+"""Reads Acclaim motion, as the CMU database has it: an `.amc` file with its `.asf` skeleton beside it."""
+
+from pathlib import Path
+
+import numpy as np
+
+from kinetrace.core.errors import InputError
+from kinetrace.core.geometry import unit
+from kinetrace.core.recording import Recording
+from kinetrace.formats import asf
+from kinetrace.formats.asf import Acclaim, Bone, Row, acclaim_rows
+from kinetrace.formats.joint_tree import JointTree, euler_rotations, posed_tree
+from kinetrace.formats.text import numbers
+from kinetrace.formats.tree_motion import recording
+
+_USUAL_RATE = 120.0
+
+
+def read(path: Path, fps: float | None = None) -> Recording:
+    """The format has no frame rate: without `fps` it is 120, as in most of the CMU database."""
+    rows = acclaim_rows(path)
+    skeleton_path = _find_skeleton(path)
+    skeleton = asf.read(skeleton_path)
+    keywords = {words[0] for _, words in rows}
+    radians = 1.0 if ":radians" in keywords else np.pi / 180 if ":degrees" in keywords else skeleton.radians
+    frames, values = _frames(path, rows, skeleton, skeleton_path)
+    notes = [] if fps else [f"AMC has no frame rate, so {_USUAL_RATE:g} frames/s was assumed. Give another with --fps."]
+    if partial := int(np.isnan(np.hstack(values)).any(axis=1).sum()):
+        notes.append(f"{partial} of {len(frames)} frames lack some bones, which are unseen there.")
+    return recording(path, [_pose(skeleton, values, radians)], frames, fps or _USUAL_RATE, notes, skeleton.metres)
+
+
+def _find_skeleton(path: Path) -> Path:
+    """`35_01.amc` goes with `35_01.asf`, else `35.asf`, else the only skeleton in its folder."""
+    skeletons = {file.stem.lower(): file for file in sorted(path.parent.iterdir()) if file.suffix.lower() == ".asf"}
+    words = path.stem.lower().split("_")
+    for count in range(len(words), 0, -1):
+        if found := skeletons.get("_".join(words[:count])):
+            return found
+    # A number names a performer, and another's bones would give a wrong motion that looks right.
+    if len(skeletons) == 1 and not (words[0].isdecimal() and next(iter(skeletons)).isdecimal()):
+        return next(iter(skeletons.values()))
+    raise InputError(f"{path}: its skeleton is not beside it. Put {path.stem.split('_')[0]}.asf in the same folder.")
+
+
+def _frames(path: Path, rows: list[Row], skeleton: Acclaim, skeleton_path: Path) -> tuple[np.ndarray, list[np.ndarray]]:
+    """(T,) frame numbers from 0, and each bone's (T, channels): NaN where a frame lacks it, 0 if all do."""
+    counts = {bone.name: len(bone.channels) for bone in skeleton.bones}
+    frames: list[int] = []
+    given: dict[str, dict[int, Row]] = {name: {} for name in counts}
+    for line, (first, *cells) in rows:
+        if first.isdecimal() and len(first) < 10 and not cells:
+            if frames and int(first) <= frames[-1]:
+                raise InputError(
+                    f"{path}, line {line}: frame {first} follows frame {frames[-1]}. Number them in order."
+                )
+            frames.append(int(first))
+        elif not frames or first.startswith(":"):
+            continue
+        elif counts.get(first) == len(cells) and len(frames) - 1 not in given[first]:
+            given[first][len(frames) - 1] = line, cells
+        elif line != rows[-1][0]:  # the last line of a file that was cut short may be anything
+            raise InputError(
+                f"{path}, line {line}: {skeleton_path.name} has no bone {first} with {len(cells)} values, or the frame "
+                "has it twice. Mend that line, or put the skeleton that this motion was made for beside it."
+            )
+    if not given["root"]:
+        raise InputError(f"{path}: it has no numbered frames with a root, so it is empty or not AMC. Export it again.")
+
+    values = [np.full((len(frames), count), np.nan if given[name] else 0.0) for name, count in counts.items()]
+    for table, lines in zip(values, given.values(), strict=True):
+        if lines:
+            table[list(lines)] = numbers(path, list(lines.values()), list(range(table.shape[1])))
+    return np.array(frames) - min(frames[0], 1), values
+
+
+def _pose(skeleton: Acclaim, values: list[np.ndarray], radians: float) -> JointTree:
+    """A joint where each bone starts, which is where its parent ends, then a point where each bone ends."""
+    bones, count = skeleton.bones, len(values[0])
+
+    def column(index: int, channel: str) -> np.ndarray:
+        channels = bones[index].channels
+        return values[index][:, channels.index(channel)] if channel in channels else np.zeros(count)
+
+    def shift(index: int) -> np.ndarray:
+        return np.column_stack([column(index, f"t{axis}") for axis in "xyz"])
+
+    def end(index: int) -> np.ndarray:
+        """(T, 3) in the bone's own frame. The root has no length, and a bone's `l` adds to its own."""
+        reach = bones[index].reach * bool(index)
+        return reach + np.outer(column(index, "l"), unit(reach))
+
+    moves = [(bones[0].reach + shift(0), bones[0].axes @ _turn(bones[0], values[0], radians))]
+    for index, bone in enumerate(bones[1:], start=1):
+        turn = bone.axes @ _turn(bone, values[index], radians) @ bone.axes.T
+        moves.append((end(bone.parent) + shift(index) @ bone.axes.T, turn))
+    moves += [(end(index), np.eye(3)) for index in range(1, len(bones))]
+
+    names = [bone.name for bone in bones] + [""] * (len(bones) - 1)
+    parents = [bone.parent for bone in bones] + list(range(1, len(bones)))
+    return posed_tree(names, parents, np.array([bones[parent].reach * bool(parent) for parent in parents]), moves)
+
+
+def _turn(bone: Bone, values: np.ndarray, radians: float) -> np.ndarray:
+    """(T, 3, 3) about the bone's own axes."""
+    turns = [(channel[1], index) for index, channel in enumerate(bone.channels) if channel.startswith("r")][::-1]
+    return euler_rotations("".join(axis for axis, _ in turns), values[:, [index for _, index in turns]] * radians)

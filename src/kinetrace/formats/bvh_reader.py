@@ -1,0 +1,135 @@
+"""Reads Biovision hierarchy files, with any order of channels."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from kinetrace.core.errors import InputError
+from kinetrace.core.recording import Recording
+from kinetrace.formats.joint_tree import MAX_DEPTH, JointTree, euler_rotations, posed_tree
+from kinetrace.formats.text import numbers, read_text
+from kinetrace.formats.tree_motion import recording
+
+_Rows = list[tuple[int, list[str]]]
+_KEYWORDS = re.compile(r"([{}]|(?<!\S)(?:root|joint|end\s+site|offset|channels)(?![^\s{]))", re.IGNORECASE)
+_CHANNEL = re.compile("[xyz](position|rotation|scale)")
+_MOTION = re.compile(r"^\s*motion\s*$", re.IGNORECASE | re.MULTILINE)
+_HEADER = re.compile(r"(frames|frame ?time)[ :]+(\S+)", re.IGNORECASE)
+
+
+@dataclass
+class _Joint:
+    name: str
+    parent: int
+    offset: np.ndarray = field(default_factory=lambda: np.zeros(3))
+    channels: dict[str, int] = field(default_factory=dict)  # each one's column, in the file's order
+
+
+def read(path: Path, fps: float | None = None) -> Recording:
+    """Each ROOT that is a body is a person. `fps` replaces the file's own rate."""
+    text = read_text(path)
+    if not (motion := _MOTION.search(text)):
+        raise InputError(f"{path}: it has no MOTION line, so it is cut short or is not BVH. Export it again.")
+    skeletons = _skeletons(path, text[: motion.start()])
+    lines = enumerate(text[motion.end() :].split("\n"), start=text.count("\n", 0, motion.end()) + 1)
+    rows = [(number, cells) for number, line in lines if (cells := line.split())]
+    header = {}
+    while rows and (entry := _HEADER.match(" ".join(rows[0][1]))):
+        header[entry[1].lower().replace(" ", "")] = float(numbers(path, [(rows.pop(0)[0], [entry[2]])], [0])[0, 0])
+
+    values, notes = _values(path, rows, sum(len(joint.channels) for joints in skeletons for joint in joints))
+    if header.get("frames", len(values)) != len(values):
+        notes.append(f"The header counts {header['frames']:.0f} frames, but there are {len(values)}. All were read.")
+    rate = fps or _rate(path, header.get("frametime", np.nan))
+    return recording(path, [_pose(joints, values) for joints in skeletons], np.arange(len(values)), rate, notes)
+
+
+def _statements(text: str) -> Iterator[tuple[int, str, list[str]]]:
+    """The line number of each keyword or brace, itself in lower case, and the words up to the next."""
+    lines = text.split("\n")
+    title = next((index for index, line in enumerate(lines) if line.strip().lower() == "hierarchy"), 0)
+    for number, line in enumerate(lines[title:], start=title + 1):
+        _, *parts = _KEYWORDS.split(line)
+        named = False
+        for keyword, rest in zip(parts[::2], parts[1::2], strict=True):
+            keyword = keyword.lower().split()[0]
+            if not (named and keyword in ("root", "joint")):  # in `ROOT root` the second is only a name
+                yield number, keyword, rest.split()
+            named = keyword in ("root", "joint")
+
+
+def _skeletons(path: Path, text: str) -> list[list[_Joint]]:
+    """The joints under each ROOT, each after its parent."""
+    skeletons: list[list[_Joint]] = []
+    inside: list[int] = []
+    columns, awaits_brace = 0, False
+    for line, keyword, words in _statements(text):
+        if awaits_brace != (keyword == "{") or (keyword == "root") == bool(inside):
+            raise InputError(f"{path}, line {line}: the braces of the HIERARCHY do not match. Mend them.")
+        awaits_brace = keyword in ("root", "joint", "end")
+        if keyword == "root":
+            skeletons.append([])
+        joints = skeletons[-1]
+        if awaits_brace:
+            if len(inside) > MAX_DEPTH:
+                raise InputError(f"{path}, line {line}: joints nest over {MAX_DEPTH} deep. Export only the body.")
+            joints.append(_Joint("" if keyword == "end" else " ".join(words), inside[-1] if inside else 0))
+            inside.append(len(joints) - 1)
+        elif keyword == "}":
+            inside.pop()
+        elif keyword == "offset":
+            joints[inside[-1]].offset = numbers(path, [(line, words)], [0, 1, 2])[0]
+            if np.isnan(joints[inside[-1]].offset).any():
+                raise InputError(f"{path}, line {line}: OFFSET needs three numbers. Mend that line.")
+        elif keyword == "channels":
+            names = [word.lower() for word in words[1:]]
+            if words[:1] != [str(len(set(names)))] or not all(map(_CHANNEL.fullmatch, names)):
+                raise InputError(
+                    f"{path}, line {line}: CHANNELS needs a count and that many names, such as Zrotation. Mend it."
+                )
+            joints[inside[-1]].channels = {name: columns + index for index, name in enumerate(names)}
+            columns += len(names)
+    if inside or not skeletons:
+        raise InputError(f"{path}: its HIERARCHY has no ROOT, or lacks a closing brace. Export it again.")
+    return skeletons
+
+
+def _values(path: Path, rows: _Rows, columns: int) -> tuple[np.ndarray, list[str]]:
+    """(T, columns) and notes."""
+    notes = []
+    if len(rows) > 1 and len(rows[-1][1]) < columns:
+        notes.append(f"The file is cut short: line {rows[-1][0]} is not a whole frame, and was left out.")
+        rows = rows[:-1]
+    if not rows:
+        raise InputError(f"{path}: it has a skeleton but no frames. Export it again with its animation.")
+    for line, cells in rows:
+        if len(cells) != columns:
+            raise InputError(
+                f"{path}, line {line}: a frame needs {columns} numbers, one for each channel, with spaces between "
+                f"them; this has {len(cells)}. Mend that line."
+            )
+    return numbers(path, rows, list(range(columns))), notes
+
+
+def _rate(path: Path, frame_time: float) -> float:
+    """Frame times are written to few digits, so a rate very near a whole or a television rate is that rate."""
+    if not 0 < frame_time < np.inf:
+        raise InputError(f"{path}: it has no Frame Time above zero. Give the rate with --fps.")
+    rate = 1 / frame_time
+    return next((usual for usual in (round(rate), round(rate) / 1.001) if abs(usual / rate - 1) < 1e-4), rate)
+
+
+def _pose(joints: list[_Joint], values: np.ndarray) -> JointTree:
+    def move(joint: _Joint) -> tuple[np.ndarray, np.ndarray]:
+        place = np.tile(joint.offset, (len(values), 1))
+        for index, axis in enumerate("xyz"):
+            if (column := joint.channels.get(f"{axis}position")) is not None:
+                place[:, index] = values[:, column]  # in place of the offset, as Blender reads it
+        turns = {name[0]: column for name, column in joint.channels.items() if name.endswith("rotation")}
+        return place, euler_rotations("".join(turns), np.radians(values[:, list(turns.values())]))
+
+    names, parents = [joint.name for joint in joints], [joint.parent for joint in joints]
+    return posed_tree(names, parents, np.array([joint.offset for joint in joints]), map(move, joints))

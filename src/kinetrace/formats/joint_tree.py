@@ -1,0 +1,71 @@
+"""A skeleton as an animation file names and poses it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinetrace.core.geometry import rotation_from_vector
+
+MAX_DEPTH = 100  # joints from the root to a leaf; a body with fingers has about 15
+
+
+@dataclass(frozen=True, eq=False)
+class JointTree:
+    """In the file's own unit and axes.
+
+    Attributes:
+        names: N of them; empty for a point that only ends a bone.
+        parents: N indices, each before its child; the root is first, and its own parent.
+        rest: (N, 3) with no joint turned.
+        positions: (T, N, 3); NaN where the file has no value.
+    """
+
+    names: list[str]
+    parents: list[int]
+    rest: np.ndarray
+    positions: np.ndarray
+
+    def ancestry(self, joint: int) -> list[int]:
+        """From the root down to the joint itself."""
+        line = [joint]
+        while line[-1]:
+            line.append(self.parents[line[-1]])
+        return line[::-1]
+
+    def below(self, joint: int) -> list[int]:
+        found = {joint}
+        for other, parent in enumerate(self.parents):
+            if parent in found:
+                found.add(other)
+        return sorted(found - {joint})
+
+    def distance(self, one: int, other: int) -> float:
+        """At rest."""
+        return float(np.linalg.norm(self.rest[one] - self.rest[other]))
+
+
+def posed_tree(
+    names: list[str], parents: list[int], offsets: np.ndarray, moves: Iterable[tuple[np.ndarray, np.ndarray]]
+) -> JointTree:
+    """From (N, 3) offsets at rest and, for each joint in its parent's frame, its (T, 3) place and (T, 3, 3) turn."""
+    rest: list[np.ndarray] = []
+    positions: list[np.ndarray] = []
+    rotations: list[np.ndarray] = []
+    for parent, offset, (place, turn) in zip(parents, offsets, moves, strict=True):
+        if rest:
+            offset = rest[parent] + offset
+            place = positions[parent] + (rotations[parent] @ place[..., None])[..., 0]
+            turn = rotations[parent] @ turn
+        rest.append(offset)
+        positions.append(place)
+        rotations.append(turn)
+    return JointTree(names, parents, np.array(rest), np.stack(positions, axis=1))
+
+
+def euler_rotations(axes: str, radians: np.ndarray) -> np.ndarray:
+    """(..., 3, 3) from (..., len(axes)) angles: for "zxy", Rz Rx Ry on column vectors."""
+    rotations = np.broadcast_to(np.eye(3), (*radians.shape[:-1], 3, 3))
+    for index, axis in enumerate(axes):
+        rotations = rotations @ rotation_from_vector(radians[..., index, None] * np.eye(3)["xyz".index(axis)])
+    return rotations

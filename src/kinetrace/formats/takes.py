@@ -1,0 +1,58 @@
+"""Each person's motion on the armature, ready for BVH or glTF."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinetrace.body.armature import TO_Y_UP, TPose, bone_turns
+from kinetrace.core.capture import Capture
+from kinetrace.core.options import Progress
+from kinetrace.formats.fixed_rate import at_fixed_rate
+
+
+@dataclass(frozen=True, eq=False)
+class Take:
+    """Attributes:
+    name: the stem of the person's files.
+    times: (N,) seconds from the first frame that was read, `1 / rate` apart.
+    path: (N, 3) metres of the pelvis, Y up.
+    turns: (N, B, 3, 3) of each bone from rest, in its parent's frame.
+    caveats: what the file shows that was not seen, in words.
+    """
+
+    name: str
+    rate: float
+    times: np.ndarray
+    rest: TPose
+    path: np.ndarray
+    turns: np.ndarray
+    caveats: tuple[str, ...]
+
+    def notes(self, file_name: str) -> list[str]:
+        return [f"{file_name}: {'; '.join(self.caveats)}."] if self.caveats else []
+
+
+def takes(capture: Capture, stage: str, progress: Progress) -> Iterator[Take]:
+    """One for each person of whom anything is known."""
+    people = [person for person in capture.people if len(person.motion.frames)]
+    view = capture.views[0]
+    start = min([*(view.times[:1] + view.clock_offset), *(person.motion.times[0] for person in people)], default=0)
+    for done, person in enumerate(people):
+        progress(stage, done, len(people))
+        sampled = at_fixed_rate(person.motion)
+        caveats = _caveats(sampled.seen)
+        if person.motion.origin == "pelvis":
+            caveats.append("travel is unknown, so the figure stays on the spot")
+        rest, path = TPose.of(sampled.offsets), sampled.positions[:, 0] @ TO_Y_UP.T
+        turns = bone_turns(sampled.rotations)
+        yield Take(f"person{person.id}", sampled.rate, sampled.times - start, rest, path, turns, tuple(caveats))
+        progress(stage, done + 1, len(people))
+
+
+def _caveats(seen: np.ndarray) -> list[str]:
+    """From (N, J) whether each joint is known. Neither format has a missing value."""
+    gaps = ~seen.any(axis=1)
+    partial = ~seen.all(axis=1) & ~gaps
+    counts = {"bridge gaps in which the person was unseen": gaps, "have unseen joints in a guessed pose": partial}
+    return [f"{frames.sum()} of {len(seen)} frames {what}" for what, frames in counts.items() if frames.any()]

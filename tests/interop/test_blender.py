@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+from animators import MOTIONS, import_into_blender
+from figures import STARTS, bent, capture_of
+
+from kinetrace.core.options import no_progress
+from kinetrace.formats import exports
+
+PEOPLE = MOTIONS | {"waving": bent({"left_shoulder": [[90, 0, 0]] * 2})}
+
+
+@pytest.fixture(scope="module")
+def imported(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("blender é")
+    exports.write(capture_of(*PEOPLE.values()), folder, ["bvh", "glb"], no_progress)
+    paths = {(name, kind): folder / f"person{n}.{kind}" for n, name in enumerate(PEOPLE, 1) for kind in ("bvh", "glb")}
+    results = import_into_blender({path: PEOPLE[name] for (name, _), path in paths.items()})
+    return {key: results[path] for key, path in paths.items()}
+
+
+@pytest.mark.parametrize("kind", ["bvh", "glb"])
+@pytest.mark.parametrize("name", PEOPLE)
+def test_joints_are_within_a_millimetre_of_ours(imported, name, kind):
+    joints, _, ours = imported[name, kind]
+    worst = np.linalg.norm(joints - ours, axis=-1).max()
+    print(f"{name}, {kind}: {worst * 1000:.4f} mm")
+    assert worst < 0.001
+
+
+@pytest.mark.parametrize("kind", ["bvh", "glb"])
+def test_upright_life_size_and_left_on_the_left(imported, kind):
+    at = dict(zip(STARTS, imported["waving", kind][0][0], strict=True))
+    assert at["Head"][2] == pytest.approx(1.605, abs=0.01) and at["LeftToe_End"][2] == pytest.approx(0.02, abs=0.001)
+    forward = at["LeftToe_End"] - at["LeftFoot"]
+    assert (at["LeftHand"] - at["Hips"]) @ np.cross([0, 0, 1], forward) / np.linalg.norm(forward[:2]) > 0.7
+
+
+def test_the_figure_is_skinned_and_stands_on_the_floor(imported):
+    joints, skin, _ = imported["waving", "glb"]
+    assert skin[:, 2].min() == pytest.approx(0, abs=0.005) and skin[:, 2].max() == pytest.approx(1.8, abs=0.03)
+    across = skin[:, 0] - joints[0, 0, 0]
+    assert across.max() > 0.85 and across.min() > -0.3  # only the left arm is out

@@ -1,0 +1,72 @@
+"""The extra `mesh`, which is too large for `make test`."""
+
+import site
+import socket
+import sys
+import sysconfig
+
+import numpy as np
+import pytest
+from animators import TOOLS, import_into_blender, validate
+from bodies import posed
+from figures import WITHIN_SKIN, Glb, bent, capture_of
+
+from kinetrace.body import mesh
+from kinetrace.body.shape import standard_offsets
+from kinetrace.core.errors import InputError
+from kinetrace.core.options import no_progress
+from kinetrace.core.skeleton import BODY, both_sides
+from kinetrace.formats import exports
+
+site.addsitedir(sysconfig.get_path("purelib", vars={"base": TOOLS / "mesh"}))
+
+
+def _long_legged():
+    offsets = standard_offsets(1.7)
+    offsets[BODY.indices(both_sides("knee", "ankle"))] *= 1.2
+    offsets[BODY.indices(both_sides("elbow", "wrist"))] *= 0.85
+    return offsets
+
+
+SQUAT = {"left_hip": [[0, -90, 0]], "left_knee": [[0, 100, 0]], "right_elbow": [[0, -90, 0]]}
+PEOPLE = {1.8: posed(4), 1.3: bent(SQUAT, standard_offsets(1.3)), 1.863: bent(SQUAT, _long_legged())}  # by stature
+
+
+@pytest.fixture(scope="module")
+def paths(tmp_path_factory):
+    def refuse(*arguments, **settings):
+        raise AssertionError("the mesh must not use the network")
+
+    folder = tmp_path_factory.mktemp("mesh")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(socket.socket, "connect", refuse)
+        patch.setattr(socket, "getaddrinfo", refuse)
+        exports.write(capture_of(*PEOPLE.values()), folder, ["mesh"], no_progress)
+    assert "warp" not in sys.modules
+    return {stature: folder / f"person{n}_mesh.glb" for n, stature in enumerate(PEOPLE, start=1)}
+
+
+@pytest.mark.parametrize("stature", PEOPLE)
+def test_the_skin_has_the_persons_height_and_holds_their_joints(paths, stature):
+    file = Glb(paths[stature])
+    assert np.ptp(file.vertices()[:, 1]) == pytest.approx(stature, rel=0.02)
+    for key in (None, -1):
+        assert file.inside(file.joints(key)[WITHIN_SKIN], key).all()
+    assert validate(paths[stature])["issues"]["messages"] == []
+
+
+def test_blender_poses_it_as_we_do(paths):
+    joints, skin, ours = import_into_blender({paths[1.8]: PEOPLE[1.8]})[paths[1.8]]
+    worst = np.linalg.norm(joints - ours, axis=-1).max()
+    print(f"mesh: {worst * 1000:.4f} mm")
+    assert worst < 0.001
+    expected = Glb(paths[1.8]).vertices(-1)[:, [0, 2, 1]] * [1, -1, 1]
+    np.testing.assert_allclose(np.sort(skin, axis=0), np.sort(expected, axis=0), atol=0.001)
+
+
+def test_a_cache_that_cannot_be_written_is_named(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setattr("anny.paths._ANNY_CACHE_DIR", [tmp_path / "file"])
+    mesh._anny.cache_clear()
+    with pytest.raises(InputError, match="ANNY_CACHE_DIR"):
+        exports.write(capture_of(posed(0)), tmp_path / "out", ["mesh"], no_progress)
