@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 LONGEST_ABSENCE_S = 3.0
-_VELOCITY_MEMORY_S = 0.25
+_MOMENT_S = 0.2  # over which velocity is averaged
 _LONGEST_COAST_S = 1.5
 _SETTLED = 8  # sightings, after which a track is more likely a person than a piece of one
 # Distances are in body sizes: the diagonal of the box around the joints.
-_SPREAD, _SPREAD_PER_S = 0.05, 0.4
-_REACH, _REACH_PER_S = 0.45, 0.6
-_FIRST_SPEED = 4.0  # a second: a sprint, allowed until the track's own speed is known
+_SPREAD, _SPREAD_PER_S = 0.04, 0.3
+_REACH, _REACH_SPREADS = 0.4, 2.0
+_FIRST_SPEED = 2.0  # a second, added to the spread until the track's own speed is known
 _TURNING_BACK = 0.3  # added to the distance from where someone vanished, as against where they were heading
-_NO_MATCH = 10.0  # the cost of a track that goes unseen
+_NO_MATCH, _STRAY, _YOUNG = 8.0, 2.0, 1.0  # costs
 
 
 @dataclass(eq=False)
@@ -31,7 +31,7 @@ class _Track:
     def update(self, time: float, pose: np.ndarray, weights: np.ndarray, size: float) -> None:
         gap, shared = time - self.time, self.weights * weights
         step = shared @ (pose - self.pose) / shared.sum()
-        self.velocity += (step / gap - self.velocity) * max(gap / (gap + _VELOCITY_MEMORY_S), 1 / self.sightings)
+        self.velocity += (step / gap - self.velocity) * max(gap / (gap + _MOMENT_S), 1 / self.sightings)
         self.pose = np.where(weights > 0, pose, self.pose + step)
         self.weights = np.where(weights > 0, weights, np.minimum(self.weights, 0.05 + 0.8 * self.weights))
         self.size = max(size, 0.9 * self.size)
@@ -79,9 +79,10 @@ def _costs(tracks: list[_Track], time: float, poses: np.ndarray, weights: np.nda
     onward, back = ((shared * np.abs(offsets - shift)).sum(axis=-1) / scale for shift in (travel[..., None], 0))
     distance = np.minimum(onward, back + _TURNING_BACK)
 
-    spread = _SPREAD + _SPREAD_PER_S * gap
+    spread = _SPREAD + (_SPREAD_PER_S + (sightings == 1) * _FIRST_SPEED * (gap < _MOMENT_S)) * gap
+    # A pose should have the joints that the track has. A stray limb, above all, does not bring back someone lost.
     explained = ((known > 0) * weights).sum(axis=-1) / weights.sum(axis=-1)
+    covered = (known * (weights > 0)).sum(axis=-1) / known.sum(axis=-1)
     cost = np.log(spread / _SPREAD) + 2 * np.log1p((distance / spread) ** 2) + 2 * (1 - explained)
-    cost += 1 - np.minimum(sightings / _SETTLED, 1)
-    reach = _REACH + _REACH_PER_S * gap + (sightings == 1) * _FIRST_SPEED * np.minimum(gap, 0.2)
-    return np.where((explained > 0) & (distance <= reach), np.minimum(cost, _NO_MATCH - 0.1), np.inf)
+    cost += _STRAY * (1 - covered) * np.minimum(gap / _MOMENT_S, 1) + _YOUNG * np.maximum(1 - sightings / _SETTLED, 0)
+    return np.where((explained > 0) & (distance <= _REACH + _REACH_SPREADS * spread), cost, np.inf)

@@ -65,7 +65,7 @@ def _tables(path: Path) -> dict[str, dict[str, Any]]:
     for heading, entry in document.items():
         table = {key.lower(): value for key, value in entry.items()} if isinstance(entry, dict) else {}
         if heading.lower() != "metadata" and table.keys() & _COUNTS.keys():
-            name = str(table.get("name", heading)).strip()
+            name = str(table.get("name", "")).strip() or heading
             if tables.setdefault(name, table) is not table:
                 raise InputError(f"{path}: two cameras are named {name}. Rename one.")
     if not tables:

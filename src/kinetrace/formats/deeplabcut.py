@@ -17,10 +17,9 @@ _HEADER_ROWS = 50
 
 
 def read(path: Path, fps: float | None) -> Recording:
-    rows = read_rows(path)
-    columns, rows = _split(path, rows)
+    columns, index, rows = _split(path, read_rows(path))
     names, notes = recognised(path, (part for _, part, _ in columns), KEYPOINT_JOINTS)
-    listed = _frames(path, rows, min(columns.values()) - 1)
+    listed = _frames(path, rows, index)
     require_one_row_each(path, listed, np.zeros_like(listed), [line for line, _ in rows])
 
     # An "individual" with no joint of a person holds the landmarks of the scene.
@@ -37,12 +36,17 @@ def read(path: Path, fps: float | None) -> Recording:
     return tracked(path, found, frames, times, notes + rate_notes)
 
 
-def _split(path: Path, rows: list[Row]) -> tuple[dict[tuple[str, str, str], int], list[Row]]:
-    """The column of each individual, body part and coordinate; and the rows below the header."""
-    labels = [re.sub("[^a-z]", "", next(filter(None, cells)).lower()) for _, cells in rows[:_HEADER_ROWS]]
+def _split(path: Path, rows: list[Row]) -> tuple[dict[tuple[str, str, str], int], int, list[Row]]:
+    """The column of each individual, body part and coordinate; that of the index; and the rows below the header."""
+    labels = {
+        label: (row, column)
+        for row, (_, cells) in enumerate(rows[:_HEADER_ROWS])
+        for column, cell in enumerate(cells)
+        if (label := re.sub("[^a-z]", "", cell.lower())) in ("individuals", "bodyparts", "coords")
+    }
     if "bodyparts" not in labels or "coords" not in labels:
         raise InputError(f"{path}: a DeepLabCut table starts with rows named bodyparts and coords. Export it again.")
-    header = {label: dict(enumerate(cells)) for label, (_, cells) in zip(labels, rows, strict=False)}
+    header = {label: dict(enumerate(rows[row][1])) for label, (row, _) in labels.items()}
     coords = {column: cell.lower() for column, cell in header["coords"].items()}
     if "z" in coords.values():
         raise InputError(f"{path}: this is DeepLabCut's 3D table, whose axes and units are unknown. Give a 2D one.")
@@ -55,13 +59,17 @@ def _split(path: Path, rows: list[Row]) -> tuple[dict[tuple[str, str, str], int]
             raise InputError(f"{path}: two columns hold the {coord} of {part}. Rename or remove one.")
     if lone := next((part for who, part, _ in columns if not {(who, part, c) for c in "xy"} <= columns.keys()), None):
         raise InputError(f"{path}: {lone} needs a column of x and one of y, named so in the row of coords.")
-    body = rows[max(labels.index("coords"), labels.index("bodyparts")) + 1 :]
+    body = rows[max(row for row, _ in labels.values()) + 1 :]
     require_width(path, body, len(coords))
-    return columns, body
+    # A file of labels spreads a picture's path over three columns, of which the header names the first.
+    index, first = labels["coords"][1], body[0][1] if body else []
+    while coords.get(index + 1) == "" and any(first[index + 1 : index + 2]):
+        index += 1
+    return columns, index, body
 
 
 def _frames(path: Path, rows: list[Row], column: int) -> np.ndarray:
-    """(N,) from the index before the values: a frame number, or in a file of labels the name of a picture."""
+    """(N,) from the index: a frame number, or in a file of labels the name of a picture."""
     index = [cells[column] if column < len(cells) else "" for _, cells in rows]
     if any(re.search(r"\.[a-z]+$", cell, re.IGNORECASE) for cell in index):
         values = np.array([number_in(cell) for cell in index], float)

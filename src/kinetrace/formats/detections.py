@@ -86,7 +86,8 @@ def _followed(times: np.ndarray, points: np.ndarray, confidence: np.ndarray, dur
     usable = np.flatnonzero((confidence > 0).sum(axis=1) >= _FEWEST_LIMB_JOINTS)
     owners = follow(times[usable], points[usable], confidence[usable])
     people = {owner: usable[rows] for owner, rows in rows_of_each(owners, times[usable]).items()}
-    spans = {owner: np.ptp(times[rows]) for owner, rows in people.items()}
+    period = np.diff(np.unique(times)).min(initial=duration)
+    spans = {owner: (len(rows) - 1) * period for owner, rows in people.items()}
     # If nobody stays, these are separate photos and not a clip.
     briefest = min(_BRIEFEST_S, duration / 2) if 2 * len(people) <= len(usable) else 0
     briefest = min(briefest, max(spans.values(), default=0))

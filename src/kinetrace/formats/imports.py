@@ -14,8 +14,8 @@ OPENPOSE_FOLDER = "openpose"  # where ours are written, beside the capture
 # Each is a module of this package with `read(path, fps)`.
 _BY_SUFFIX = {".trc": "trc", ".c3d": "c3d", ".bvh": "bvh", ".amc": "amc"}
 _TABLES = {
-    "deeplabcut": r"^\W*body.?parts\b",
-    "csv_reader": r"[_ .-]x[_ .(\[-]+(px|[cm]?m)\b",
+    "deeplabcut": r"\bbody.?parts\b.*\bcoords\b|\bscorer\W+DLC",
+    "csv_reader": r"(hip|shoulder)[a-z_ .-]{1,8}x[_ .(\[-]+(px|[cm]?m)\b",
 }
 _JSON = {
     "openpose": r'\A\s*\{.*"people"\s*:\s*\[\s*(\]|\{.*"pose_keypoints)',
@@ -82,5 +82,5 @@ def _reader_of(path: Path) -> str | None:
             start = file.read(_START_BYTES).decode("ascii", "ignore").replace("\0", "").replace("\r", "\n")
     except OSError:
         return None
-    flags = re.IGNORECASE | re.MULTILINE | re.DOTALL
+    flags = re.IGNORECASE | re.DOTALL
     return next((module for module, mark in _BY_CONTENT[suffix].items() if re.search(mark, start, flags)), None)

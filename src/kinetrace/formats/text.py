@@ -17,6 +17,7 @@ MAX_BYTES = 2 * 10**9
 _SEPARATORS = "\t;,|"
 _MISSING = {"", "-", "na", "n/a", "#n/a", "null", "none"}
 _THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
+_UNGROUPED = re.compile(r"[-+]?([0-9]{3}|[0-9]*\.[0-9]+)")
 
 
 def read_text(path: Path) -> str:
@@ -57,24 +58,15 @@ def require_width(path: Path, rows: list[Row], width: int) -> None:
 def numbers(path: Path, rows: list[Row], columns: list[int]) -> np.ndarray:
     """(rows, columns) floats, NaN where a cell is empty or past the row's end. A decimal comma is a point."""
     values, width = np.empty((len(rows), len(columns))), max(columns, default=0) + 1
-    doubtful, has_decimal_comma = None, False
+    unusual = []
     for row, (line, cells) in zip(values, rows, strict=True):
         cells = cells + [""] * (width - len(cells)) if len(cells) < width else cells
         try:
             row[:] = [float(cells[column] or "nan") for column in columns]
         except ValueError:
-            wanted = [cells[column] for column in columns]
-            row[:] = [_number(path, line, cell) for cell in wanted]
-            for cell in () if has_decimal_comma else wanted:
-                if _THOUSANDS.fullmatch(cell):
-                    doubtful = doubtful or (line, cell)
-                elif "," in cell:
-                    has_decimal_comma = True
-    if doubtful and not has_decimal_comma:
-        raise InputError(
-            f"{path}, line {doubtful[0]}: the comma in {doubtful[1]} may mark thousands or decimals. "
-            "Save the numbers with a decimal point and no grouping."
-        )
+            row[:] = [_number(path, line, cells[column]) for column in columns]
+            unusual.append((line, cells))
+    _require_decimal_commas(path, unusual, rows, columns)
     values[np.isinf(values)] = np.nan
     return values
 
@@ -113,3 +105,20 @@ def _number(path: Path, line: int, cell: str) -> float:
             f"{path}, line {line}: a number is needed, not {cell!r:.60}. Mend or empty that cell; "
             "a number has no unit and no grouping of thousands."
         ) from error
+
+
+def _require_decimal_commas(path: Path, unusual: list[Row], rows: list[Row], columns: list[int]) -> None:
+    """1,236 is in doubt if it shares a column with such as 987, and no comma in the `unusual` rows must be decimal."""
+    doubts: dict[int, tuple[int, str]] = {}
+    for line, cells in unusual:
+        for column in columns:
+            if _THOUSANDS.fullmatch(cells[column]):
+                doubts.setdefault(column, (line, cells[column]))
+            elif "," in cells[column]:
+                return
+    for column, (line, cell) in doubts.items():
+        if any(_UNGROUPED.fullmatch(cells[column]) for _, cells in rows if column < len(cells)):
+            raise InputError(
+                f"{path}, line {line}: the comma in {cell} may mark thousands or decimals. "
+                "Save the numbers with a decimal point and no grouping."
+            )
