@@ -227,6 +227,7 @@ def test_each_root_is_a_person(tmp_path):
         (lambda text: text.replace("\n0.20000 ", "\nx ", 1), "a number is needed"),
         (lambda text: text.replace("\n0.20000 ", "\nnan "), "no frame places"),
         (lambda text: text[: text.index("\n0.20000")], "no frames"),
+        (lambda text: text.replace("\n0.20000 ", "\n1e300 ", 1), "too far"),
         (lambda text: text[:500], "no MOTION"),
     ],
 )

@@ -1,6 +1,7 @@
 """Run by Blender's Python: imports each file with default settings, and saves beside it what Blender made of it.
 
 Arguments are FILE RATE FIRST COUNT, repeated: COUNT poses are sampled RATE a second, from FIRST seconds.
+A BVH is also exported again, as `.again.bvh`.
 """
 
 import json
@@ -15,6 +16,7 @@ def sample(path, rate, first, count):
     scene = bpy.context.scene
     if path.suffix == ".bvh":
         bpy.ops.import_anim.bvh(filepath=str(path))
+        bpy.ops.export_anim.bvh(filepath=str(path.with_suffix(".again.bvh")), frame_start=1, frame_end=count)
         frames = [1 + index for index in range(count)]
     else:
         bpy.ops.import_scene.gltf(filepath=str(path))

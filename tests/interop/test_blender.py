@@ -4,14 +4,19 @@ from animators import MOTIONS, import_into_blender
 from figures import STARTS, bent, capture_of
 
 from kinetrace.core.options import no_progress
-from kinetrace.formats import exports
+from kinetrace.core.skeleton import BODY
+from kinetrace.formats import bvh, exports
 
 PEOPLE = MOTIONS | {"waving": bent({"left_shoulder": [[90, 0, 0]] * 2})}
 
 
 @pytest.fixture(scope="module")
-def imported(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("blender é")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("blender é")
+
+
+@pytest.fixture(scope="module")
+def imported(folder):
     exports.write(capture_of(*PEOPLE.values()), folder, ["bvh", "glb"], no_progress)
     paths = {(name, kind): folder / f"person{n}.{kind}" for n, name in enumerate(PEOPLE, 1) for kind in ("bvh", "glb")}
     results = import_into_blender({path: PEOPLE[name] for (name, _), path in paths.items()})
@@ -40,3 +45,11 @@ def test_the_figure_is_skinned_and_stands_on_the_floor(imported):
     assert skin[:, 2].min() == pytest.approx(0, abs=0.005) and skin[:, 2].max() == pytest.approx(1.8, abs=0.03)
     across = skin[:, 0] - joints[0, 0, 0]
     assert across.max() > 0.85 and across.min() > -0.3  # only the left arm is out
+
+
+def test_we_read_the_bvh_that_blender_exports(imported, folder):
+    """It has Z up, and position channels on more than the root."""
+    (motion,) = bvh.read(folder / "person1.again.bvh", None).motions
+    np.testing.assert_allclose(
+        motion.positions[:, BODY.indices(STARTS.values())], imported["wild", "bvh"][2], atol=1e-4
+    )

@@ -125,8 +125,9 @@ def _trunk_warps(build: _Build, rest: TPose, size: float) -> dict[str, _Warp]:
     aside = np.array([_LEFT, _LEFT])
     warps = {bone: _stretch(source, target, aside, (size, width)) for bone, width in widths.items()}
     skull = (rest["HeadTop_End"] - rest["Head"])[1] / (build.vertices[:, 1].max() - build["Head"][1])
-    warps["Head"] = warps["Neck"] = _Warp(build["Head"], rest["Head"], skull * np.eye(3))
-    return warps
+    chest, head = warps["Spine2"], _Warp(build["Head"], rest["Head"], skull * np.eye(3))
+    neck = _Warp(head.source, (chest(head.source) + head.target) / 2, (chest.matrix + head.matrix) / 2)
+    return warps | {"Neck": neck, "Head": head}
 
 
 def _arm_warps(build: _Build, rest: TPose, size: float, side: str) -> dict[str, _Warp]:

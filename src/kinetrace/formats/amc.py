@@ -8,9 +8,9 @@ from kinetrace.core.errors import InputError
 from kinetrace.core.geometry import unit
 from kinetrace.core.recording import Recording
 from kinetrace.formats import asf
-from kinetrace.formats.asf import Acclaim, Bone, Row, acclaim_rows
+from kinetrace.formats.asf import Acclaim, Bone, acclaim_rows
 from kinetrace.formats.joint_tree import JointTree, euler_rotations, posed_tree
-from kinetrace.formats.text import numbers
+from kinetrace.formats.text import Row, numbers
 from kinetrace.formats.tree_motion import recording
 
 _USUAL_RATE = 120.0

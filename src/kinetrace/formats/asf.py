@@ -8,9 +8,8 @@ import numpy as np
 
 from kinetrace.core.errors import InputError
 from kinetrace.formats.joint_tree import MAX_DEPTH, euler_rotations
-from kinetrace.formats.text import numbers, read_text
+from kinetrace.formats.text import Row, numbers, read_text
 
-Row = tuple[int, list[str]]
 _Fields = dict[str, Row]  # the line number and the words after each keyword
 
 _INCH = 0.0254  # the format's own unit, which `length` multiplies

@@ -10,10 +10,9 @@ import numpy as np
 from kinetrace.core.errors import InputError
 from kinetrace.core.recording import Recording
 from kinetrace.formats.joint_tree import MAX_DEPTH, JointTree, euler_rotations, posed_tree
-from kinetrace.formats.text import numbers, read_text
+from kinetrace.formats.text import Row, numbers, read_text
 from kinetrace.formats.tree_motion import recording
 
-_Rows = list[tuple[int, list[str]]]
 _KEYWORDS = re.compile(r"([{}]|(?<!\S)(?:root|joint|end\s+site|offset|channels)(?![^\s{]))", re.IGNORECASE)
 _CHANNEL = re.compile("[xyz](position|rotation|scale)")
 _MOTION = re.compile(r"^\s*motion\s*$", re.IGNORECASE | re.MULTILINE)
@@ -97,7 +96,7 @@ def _skeletons(path: Path, text: str) -> list[list[_Joint]]:
     return skeletons
 
 
-def _values(path: Path, rows: _Rows, columns: int) -> tuple[np.ndarray, list[str]]:
+def _values(path: Path, rows: list[Row], columns: int) -> tuple[np.ndarray, list[str]]:
     """(T, columns) and notes."""
     notes = []
     if len(rows) > 1 and len(rows[-1][1]) < columns:

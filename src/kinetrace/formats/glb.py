@@ -21,15 +21,20 @@ _INFLUENCES = 4  # bones to a vertex: more are optional for a reader
 
 
 def write(capture: Capture, folder: Path, progress: Progress) -> list[str]:
-    return write_figures(capture, folder, progress, mannequin, ".glb")
+    return write_figures(capture, folder, progress, "Writing GLB", mannequin, ".glb")
 
 
 def write_figures(
-    capture: Capture, folder: Path, progress: Progress, figure: Callable[[TPose], list[Surface]], ending: str
+    capture: Capture,
+    folder: Path,
+    progress: Progress,
+    stage: str,
+    figure: Callable[[TPose], list[Surface]],
+    ending: str,
 ) -> list[str]:
     """A file for each person, skinned with what `figure` makes of their proportions."""
     notes = []
-    for take in takes(capture, "Writing GLB", progress):
+    for take in takes(capture, stage, progress):
         path = folder / f"{take.name}{ending}"
         path.write_bytes(_encode(take, figure(take.rest)))
         notes += take.notes(path.name)

@@ -26,6 +26,7 @@ _SPANS = [
     for side in SIDES
     for a, b in (("shoulder", "hip"), ("hip", "knee"), ("knee", "ankle"))
 ]
+_FARTHEST = 1e9  # in the file's unit
 _FROM_UP = {"Y": TO_Y_UP.T, "Z": np.eye(3)}
 _UPRIGHT = 0.75  # cosine of the trunk's lean
 _NEAR_FLOOR = 0.2  # metres
@@ -37,6 +38,8 @@ def recording(
     path: Path, trees: list[JointTree], frames: np.ndarray, rate: float, notes: list[str], metres: float = 1
 ) -> Recording:
     """A person for each tree that is a body. `metres` is the length of the file's unit, as far as the format says."""
+    if any(np.any(np.abs(points) > _FARTHEST) for tree in trees for points in (tree.rest, tree.positions)):
+        raise InputError(f"{path}: a length or position is over {_FARTHEST:g}, in any unit too far. Mend that number.")
     bodies = [(tree, joints) for tree in trees if set(TORSO_JOINTS) <= set(joints := body_joints(tree))]
     if not bodies:
         found = [name for tree in trees for name in tree.names if name]
