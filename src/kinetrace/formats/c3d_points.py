@@ -1,0 +1,154 @@
+"""The labelled points of a C3D file.
+
+ezc3d stops at 65,535 frames and takes a damaged file's sizes on trust in native code, so reading is done here,
+where every array is bounded by the file's length.
+"""
+
+import math
+import struct
+from dataclasses import dataclass
+from itertools import count, takewhile
+from pathlib import Path
+
+import numpy as np
+
+from kinetrace.core.errors import InputError
+from kinetrace.formats.marker_files import MarkerFile
+
+LAST_SHORT_FRAME = 65535
+_BLOCK = 512
+_INTEL, _DEC, _MIPS = 84, 85, 86
+
+
+@dataclass(frozen=True)
+class _Bytes:
+    """A file's content, and the processor whose number formats it uses."""
+
+    content: bytes
+    processor: int
+
+    def integers(self, start: int, number: int, kind: str = "u2") -> np.ndarray:
+        return np.frombuffer(self.content, (">" if self.processor == _MIPS else "<") + kind, number, start)
+
+    def floats(self, start: int, number: int) -> np.ndarray:
+        if self.processor != _DEC:
+            return self.integers(start, number, "f4")
+        # DEC's floats are IEEE's with the two words exchanged and the exponent 2 higher.
+        return self.integers(start, 2 * number).reshape(-1, 2)[:, ::-1].copy().view("<f4")[:, 0] / 4
+
+
+@dataclass(frozen=True)
+class _Parameters:
+    """By `GROUP:NAME`."""
+
+    texts: dict[str, list[str]]
+    numbers: dict[str, list[float]]
+
+    def text(self, name: str) -> str:
+        return next(iter(self.texts.get(name, [])), "")
+
+    def number(self, name: str) -> float:
+        return next(iter(self.numbers.get(name, [])), 0)
+
+    def long(self, name: str) -> int:
+        """A 32-bit number kept as two words, the low one first."""
+        return int(sum(word * 65536**place for place, word in enumerate(self.numbers.get(name, [])[:2])))
+
+
+def read_points(path: Path, fps: float | None) -> MarkerFile:
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: it cannot be read ({error.strerror}).") from error
+    if len(content) < 2 * _BLOCK or content[1] != 0x50:
+        raise InputError(f"{path}: this is not a C3D file, or only the start of one. Export it again.")
+    try:
+        with np.errstate(invalid="ignore", over="ignore"):
+            return _parse(path, content, fps)
+    except (ValueError, IndexError, OverflowError, struct.error) as error:
+        raise InputError(f"{path}: this C3D file is damaged ({error}). Export it again.") from error
+
+
+def _parse(path: Path, content: bytes, fps: float | None) -> MarkerFile:
+    start = (content[0] - 1) * _BLOCK
+    file = _Bytes(content, content[start + 3])
+    if start <= 0 or file.processor not in (_INTEL, _DEC, _MIPS):
+        raise ValueError("its parameters are not where the header says")
+    used, analog, first, last = file.integers(2, 4).tolist()
+    scale, data_start = float(file.floats(12, 1)[0]), (int(file.integers(16, 1)[0]) - 1) * _BLOCK
+    if not used:
+        raise InputError(f"{path}: it holds no markers. Export it again with the marker trajectories.")
+    if not (start < data_start < len(content) and 0 < abs(scale) < np.inf):
+        raise ValueError("its frames are not where the header says")
+    parameters = _parameters(file, start + 4, data_start)
+    if parameters.number("POINT:USED") not in (0, used):
+        raise ValueError("its header and its parameters count different markers")
+
+    rate = fps or float(f"{file.floats(20, 1)[0]:.7g}") or parameters.number("POINT:RATE")
+    if not 1e-3 < rate < 1e6:
+        raise InputError(f"{path}: it states no usable frame rate. Give the rate with --fps.")
+    stated = last - first + 1
+    if last == LAST_SHORT_FRAME:
+        first = parameters.long("TRIAL:ACTUAL_START_FIELD") or first
+        ends = parameters.long("TRIAL:ACTUAL_END_FIELD") - first + 1, int(parameters.number("POINT:LONG_FRAMES"))
+        stated = max(stated, *ends)
+    words = _frame_words(file, data_start, 4 * used + analog, scale < 0, stated, parameters.number("ROTATION:USED") > 0)
+    words = words[:, : 4 * used].reshape(len(words), used, 4).astype(float)
+    points = np.where(words[..., 3:] >= 0, words[..., :3] * (1 if scale < 0 else scale), np.nan)
+
+    pages = (parameters.texts.get(f"POINT:LABELS{page if page > 1 else ''}", []) for page in count(1))
+    names = [name for page in takewhile(bool, pages) for name in page][:used]
+    notes: tuple[str, ...] = ()
+    if len(points) != stated:
+        notes = (f"{path.name}: the header counts {stated} frames, but {len(points)} follow. Those were read.",)
+    frames, units, up = np.arange(len(points)), parameters.text("POINT:UNITS"), parameters.text("POINT:Y_SCREEN")
+    times = (frames + max(first - 1, 0)) / rate
+    return MarkerFile(path, names, points[:, : len(names)], frames, times, units, up.upper(), notes)
+
+
+def _frame_words(file: _Bytes, start: int, width: int, floats: bool, stated: int, more_follows: bool) -> np.ndarray:
+    """(T, width) of the frames that are really there: the stated number, if that fills the file to its last block."""
+    size, room = width * (4 if floats else 2), len(file.content) - start
+    trusted = 0 < stated * size <= room and (more_follows or room - stated * size <= _BLOCK)
+    number = (stated if trusted else room // size) * width
+    words = (file.floats(start, number) if floats else file.integers(start, number, "i2")).reshape(-1, width)
+    if not trusted:
+        words = words[: np.flatnonzero(words.any(axis=1)).max(initial=-1) + 1]  # the rest is padding
+    if not len(words):
+        raise ValueError("it holds no whole frame")
+    return words
+
+
+def _parameters(file: _Bytes, at: int, end: int) -> _Parameters:
+    """Each record is a group or a parameter, and gives the distance to the next."""
+    groups, places = {}, []
+    while at < end - 2:
+        length, group = struct.unpack_from("bb", file.content, at)
+        if not length:
+            break
+        link = at + 2 + abs(length)  # a negative length marks a locked record
+        name = file.content[at + 2 : link].decode("latin-1").upper()
+        if group < 0:
+            groups[-group] = name
+        else:
+            places.append((group, name, link + 2))
+        step = int(file.integers(link, 1)[0])
+        at = link + step if step else end
+    parameters = _Parameters({}, {})
+    for group, name, place in places:
+        if groups.get(group) in ("POINT", "TRIAL", "ROTATION"):
+            _add_value(parameters, f"{groups[group]}:{name}", file, place)
+    return parameters
+
+
+def _add_value(parameters: _Parameters, name: str, file: _Bytes, at: int) -> None:
+    kind, rank = struct.unpack_from("bB", file.content, at)
+    shape, start = file.content[at + 2 : at + 2 + rank], at + 2 + rank
+    number = math.prod(shape)
+    if kind == -1 and number:
+        text, width = file.integers(start, number, "u1").tobytes(), shape[0] if rank else 1
+        items = (text[offset : offset + width] for offset in range(0, number, width))
+        parameters.texts[name] = [item.decode("utf-8", "replace").strip(" \0") for item in items]
+    elif kind in (1, 2, 4):
+        values = file.floats(start, number) if kind == 4 else file.integers(start, number, f"u{kind}")
+        parameters.numbers[name] = values.tolist()

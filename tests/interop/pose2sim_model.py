@@ -1,0 +1,80 @@
+"""Our files through OpenSim, with Pose2Sim's model, marker set and setups. `setup_opensim.sh` installs it.
+
+As a script, it measures the agreement on CMU motion: `PYTHONPATH=tests python tests/interop/pose2sim_model.py MOCAP`.
+"""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from gait import capture_of
+
+from kinetrace.body.angles import joint_angles
+from kinetrace.body.given import fit_given
+from kinetrace.core.motion import Motion
+from kinetrace.core.options import no_progress
+from kinetrace.core.skeleton import BODY, SIDES
+from kinetrace.evaluate.cmu import read_clips
+from kinetrace.formats import mot, trc
+from kinetrace.models.catalog import Asset
+from kinetrace.models.sources import WheelMember
+from kinetrace.models.store import fetch
+
+HERE = Path(__file__).parent
+PYTHON = HERE.parents[1] / "build/interop/opensim/bin/python"
+SETUP = {
+    mot.MODEL: "0b25e3efb09f1a6e8c35dbc9a90afe7248895cc74263e3f4f0dbd29519034707",
+    "Markers_Halpe26.xml": "8261886fcc028f60736a80e3aad80c81a83cb30c234823b46b9ae395363df3e2",
+    "Scaling_Setup_Pose2Sim_Halpe26.xml": "cdabbae2e8346ffd942b30bd588e0e0f8341c8d4d9a55f8bb9b70e1c5c3fb2de",
+    "IK_Setup_Pose2Sim_Halpe26.xml": "8dda7dce47fbde0c268cd1052213a0013b1240873d9e334dbf0a8515b3ed3769",
+}
+ASSETS = [
+    Asset(
+        name,
+        name,
+        sha256,
+        "the OpenSim model that TRC and MOT files are for",
+        "Pose2Sim, by David Pagnon and contributors; BSD-3-Clause",
+        (WheelMember("pose2sim==0.10.49", f"Pose2Sim/OpenSim_Setup/{name}"),),
+    )
+    for name, sha256 in SETUP.items()
+]
+
+
+def through_opensim(motion, folder):
+    """What `in_opensim.py` finds in the motion's TRC and MOT files."""
+    for writer in (trc, mot):
+        writer.write(capture_of(motion), folder, no_progress)
+    command = [PYTHON, HERE / "in_opensim.py", *fetch(ASSETS), folder / "person1.trc", folder / "person1.mot"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stdout + done.stderr
+    with np.load(folder / "opensim.npz") as found:
+        return dict(found)
+
+
+def agreement(motion, folder):
+    """Mean absolute degrees between OpenSim's hip and knee flexion and ours, for a motion with a row every frame."""
+    found, ours = through_opensim(motion, folder), joint_angles(motion)
+    return [
+        float(np.nanmean([np.abs(found[f"ik_{theirs}_{side[0]}"] - ours[f"{side}_{name}"]) for side in SIDES]))
+        for theirs, name in (("hip_flexion", "hip_flexion"), ("knee_angle", "knee_flexion"))
+    ]
+
+
+def measure_on_cmu(mocap):
+    """The first 3 s of every twelfth test clip."""
+    errors = []
+    for clip in read_clips(mocap, "test")[::12]:
+        joints = dict(zip(BODY.joints, clip.positions[:90].astype(float).swapaxes(0, 1), strict=True))
+        frames = np.arange(len(joints["pelvis"]))
+        with tempfile.TemporaryDirectory() as folder:
+            errors.append(agreement(fit_given(Motion.from_joints(joints, frames, frames / 30)), Path(folder)))
+        print(clip.name, np.round(errors[-1], 1))
+    for summary in (np.median, np.mean, np.max):
+        print(f"{summary.__name__} of {len(errors)} clips, hip and knee:", summary(errors, axis=0).round(1))
+
+
+if __name__ == "__main__":
+    measure_on_cmu(Path(sys.argv[1]))

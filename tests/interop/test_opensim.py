@@ -1,0 +1,57 @@
+"""OpenSim itself scales a model on our TRC files, runs inverse kinematics, and poses the model by our MOT files."""
+
+import numpy as np
+import pytest
+from gait import hiding, jointed, striding
+from pose2sim_model import agreement, through_opensim
+
+from kinetrace.core.geometry import TO_ISB
+from kinetrace.core.skeleton import BODY, both_sides
+
+
+def posed_errors(found, motion, joints):
+    """Mean metres from each of our joints to the model's."""
+    ours = motion.positions @ TO_ISB.T
+    return {
+        joint: np.nanmean(np.linalg.norm(found[f"posed_{joint}"] - ours[:, BODY.index(joint)], axis=1))
+        for joint in joints
+    }
+
+
+def flexion_errors(found, flexion):
+    return {name: np.abs(found[f"ik_{name}"] - degrees).mean() for name, degrees in flexion.items()}
+
+
+@pytest.mark.parametrize(("heading", "squat", "stature"), [(0, 0, 1.8), (90, 1, 1.55), (200, 0.5, 1.95)])
+def test_inverse_kinematics_on_the_trc_and_the_model_posed_by_the_mot_agree_with_us(tmp_path, heading, squat, stature):
+    motion, flexion = striding(heading, squat, stature)
+    found = through_opensim(motion, tmp_path)
+
+    errors = flexion_errors(found, flexion)
+    assert max(errors.values()) < 3, errors
+    legs = posed_errors(found, motion, both_sides("hip", "knee", "ankle"))
+    assert max(legs.values()) < 0.025, legs
+    # The model's trunk bends lower than ours, and its feet and elbows have another shape.
+    rest = posed_errors(found, motion, both_sides("toe", "heel", "shoulder", "elbow", "wrist"))
+    assert max(rest.values()) < 0.08, rest
+
+
+def test_unseen_markers_stop_neither_scaling_nor_inverse_kinematics(tmp_path):
+    motion, flexion = striding(-40)
+    found = through_opensim(hiding(motion, slice(5, 12), ("left_elbow", "left_wrist", "right_toe")), tmp_path)
+    assert max(flexion_errors(found, flexion).values()) < 3
+
+
+def test_the_posed_model_follows_a_cartwheel_through_gimbal_lock(tmp_path):
+    times = np.arange(41) / 20
+    degrees = {"pelvis": ("X", 180 * times), "left_shoulder": ("X", 80 * times), "right_hip": ("X", -20 * times)}
+    motion = jointed(times, degrees | {"left_knee": ("Y", 30), "right_elbow": ("Y", -60)})
+    errors = posed_errors(through_opensim(motion, tmp_path), motion, both_sides("knee", "ankle", "elbow", "wrist"))
+    assert max(errors.values()) < 0.08, errors
+
+
+def test_inverse_kinematics_agrees_on_the_sample_clip(sample_capture, tmp_path):
+    for person in sample_capture.people:
+        hip, knee = agreement(person.motion, tmp_path)
+        print(f"person {person.id}: hip {hip:.1f}, knee {knee:.1f} degrees")
+        assert max(hip, knee) < 3
