@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmarks
+.PHONY: demo test test-interop lint benchmarks
 
 demo: .venv/.base
 	$(BIN)/kinetrace demo
@@ -9,6 +9,11 @@ demo: .venv/.base
 test: lint
 	$(BIN)/kinetrace models fetch
 	$(BIN)/pytest -q
+
+# The exports, opened by OpenSim, Blender, Khronos's validator and a second C3D library.
+test-interop: .venv/.dev
+	for setup in tests/interop/setup_*.sh; do bash $$setup || exit; done
+	$(BIN)/pytest -q tests/interop
 
 lint: .venv/.dev
 	$(BIN)/ruff check

@@ -3,7 +3,7 @@ import platform
 import re
 from pathlib import Path
 
-from benchmarks import accuracy, peer, speed
+from benchmarks import accuracy, body, peer, speed
 from kinetrace.core.options import usable_cores
 from kinetrace.models import store
 from kinetrace.models.catalog import CATALOG
@@ -15,6 +15,7 @@ SUITES = {
     "parkour": accuracy.parkour,
     "lsp": accuracy.lsp,
     "coco": accuracy.coco,
+    "simulated": body.simulated,
     "behaviour": accuracy.behaviour,
 }
 

@@ -18,7 +18,7 @@ _LIMBS, _COCO = BLAZEPOSE.indices(LIMB_JOINTS), BLAZEPOSE.indices(COCO_JOINTS)
 
 
 def parkour(data: Path) -> Iterator[str]:
-    """PA-MPJPE of the 12 limb joints; what is missing is interpolated, on both sides."""
+    """PA-MPJPE of the 12 limb joints, and knee flexion; what is missing is interpolated, on both sides."""
     clips = parkour_set.read_clips(data / "mono3d" / "parkour")
     theirs = [
         (np.array([_or_missing(frame)[_LIMBS] for frame in frames]), np.arange(len(frames)))
@@ -37,14 +37,21 @@ def parkour(data: Path) -> Iterator[str]:
 def _parkour_errors(
     clips: list[parkour_set.ParkourClip], answers: list[tuple[np.ndarray, np.ndarray]]
 ) -> tuple[float, str]:
-    errors, covered, athletes = [], [], []
+    errors, knees, stretch, covered, athletes = [], [], [], [], []
     for clip, (positions, frames) in zip(clips, answers, strict=True):
         filled, whole = metrics3d.on_every_frame(positions, frames, clip.frames)
         errors += (1000 * metrics3d.aligned_joint_errors(filled, clip.positions).mean(axis=1)).tolist()
+        ours, true = (metrics3d.bend_angles(*np.split(p[:, 6:], 3, axis=1)) for p in (filled, clip.positions))
+        knees += np.abs(ours - true).ravel().tolist()
+        lengths = np.linalg.norm(
+            positions[:, [2, 3, 4, 5, 8, 9, 10, 11]] - positions[:, [0, 1, 2, 3, 6, 7, 8, 9]], axis=-1
+        )
+        stretch.append(np.mean(np.nanstd(lengths, axis=0) / np.nanmean(lengths, axis=0)))
         covered += whole.tolist()
         athletes += [clip.athlete] * len(clip.frames)
     apart = ", ".join(f"{name} {np.mean(errors, where=np.equal(athletes, name)):.1f}" for name in sorted(set(athletes)))
-    return np.mean(errors), f"{np.mean(errors):5.1f} mm ({apart}), coverage {np.mean(covered):.1%}"
+    line = f"{np.mean(errors):5.1f} mm ({apart}), knee {np.mean(knees):4.1f} degrees"
+    return np.mean(errors), f"{line}, bones vary {np.mean(stretch):.2%}, coverage {np.mean(covered):.1%}"
 
 
 def lsp(data: Path) -> Iterator[str]:

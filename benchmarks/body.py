@@ -30,12 +30,8 @@ def captured(truth: np.ndarray, seed: int, lens_known: bool) -> Person:
     return replace(person, motion=replace(person.motion, positions=bridged(person.motion.positions, times)))
 
 
-def simulated(data: Path, split: str = "test", every: int = 1) -> Iterator[str]:
-    clips = [
-        clip.positions[:_LONGEST]
-        for clip in cmu.read_clips(data / "mocap", split)[::every]
-        if len(clip.positions) >= 45
-    ]
+def simulated(data: Path) -> Iterator[str]:
+    clips = [clip.positions[:_LONGEST] for clip in cmu.read_clips(data / "mocap", "test") if len(clip.positions) >= 45]
     for lens_known in (True, False):
         travel, drift, stretch = [], [], []
         for seed, truth in enumerate(clips):
@@ -57,5 +53,5 @@ def simulated(data: Path, split: str = "test", every: int = 1) -> Iterator[str]:
     for seed, pose in enumerate(standing):
         degrees = captured(np.repeat(pose[None], 300, axis=0), seed, lens_known=False).angles.degrees
         spreads.append(np.nanstd(degrees[:, (~np.isnan(degrees)).any(axis=0)], axis=0))
-    worst = [spread.max() for spread in spreads]
-    yield f"{len(worst)} poses held for 10 s: an angle's SD {np.concatenate(spreads).mean():.2f} degrees, the worst {max(worst):.2f}"
+    every = np.concatenate(spreads)
+    yield f"{len(spreads)} poses held for 10 s: an angle's SD is {every.mean():.2f} degrees, at most {every.max():.2f}"

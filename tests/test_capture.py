@@ -40,8 +40,12 @@ def test_the_jumper_keeps_one_id_through_the_somersault(sample_capture):
     assert jumper.keypoints.frames[0] == 0 and jumper.keypoints.frames[-1] > 215
     assert np.all(np.diff(jumper.motion.frames) == 1)
     at = dict(zip(BODY.joints, jumper.motion.positions.swapaxes(0, 1), strict=True))
-    assert at["head"][:150, 2].min() > 0.45, "upright on the ledge"
-    assert at["head"][168:185, 2].min() < -0.2, "upside down in the air"
+    head_over_pelvis = (at["head"] - at["pelvis"])[:, 2]
+    assert head_over_pelvis[:150].min() > 0.45 and at["pelvis"][:150, 2].min() > 2.2, "upright on the ledge"
+    assert head_over_pelvis[168:185].min() < -0.2 and not jumper.motion.contacts[168:185].any(), (
+        "upside down in the air"
+    )
+    assert abs(np.nanmedian(walker.motion.positions[:, BODY.index("left_toe"), 2])) < 0.12, "she walks on the floor"
     assert 30 <= walker.keypoints.frames[0] <= 42, "followed back to where she came in"
     assert hips(walker)[15, 0] > 1400 and hips(walker)[150, 0] < 250
 
@@ -97,7 +101,17 @@ def test_people_are_chosen_by_prominence_or_by_height_in_each_frame(tmp_path, cu
     assert len(first.keypoints.frames) == 50 and hips(first)[:, 0].max() < 200
     (tallest,) = captured(tmp_path, actors, 50, people="tallest").people
     assert np.flatnonzero(hips(tallest)[:, 0] > 400).tolist() == list(range(20, 35))
-    assert [repair.first_frame for repair in tallest.repairs] == [20, 35]
+    assert [repair.first_frame for repair in tallest.repairs if "tallest" in repair.kind] == [20, 35]
+
+
+def test_a_moving_camera_is_noticed_and_travel_left_unknown(tmp_path, sample_pictures, sample_capture):
+    panned = [sample_pictures[n][230:, 300 - 4 * (n - 100) :] for n in range(100, 150)]
+    capture = kinetrace.capture(write_video(tmp_path / "a.mp4", [picture[:, :400] for picture in panned]))
+    walker = capture.people[0]
+    assert any("camera moves" in note for note in capture.notes) and walker.motion.origin == "pelvis"
+    assert np.nanmax(np.abs(walker.motion.positions[:, 0, :2])) < 1e-9 and walker.motion.contacts is None
+    assert np.nanmax(walker.angles["left_knee_flexion"]) > 45
+    assert sample_capture.people[0].motion.origin == "world"
 
 
 def test_nobody_in_view_is_a_result(tmp_path, sample_pictures):
@@ -149,8 +163,8 @@ def test_a_photo_gives_everyone_in_3d_tallest_first(tmp_path, cutout):
     Image.fromarray(stage(actors, 1)[0]).save(tmp_path / "a.png")
     tall, inverted = kinetrace.capture(tmp_path / "a.png").people
     np.testing.assert_allclose([hips(tall)[0], hips(inverted)[0]], [[450, 180], [150, 180]], atol=10)
-    head = BODY.index("head")
-    assert tall.motion.positions[0, head, 2] > 0.5 and inverted.motion.positions[0, head, 2] < -0.4
+    rises = [np.diff(p.motion.positions[0, BODY.indices(("pelvis", "head")), 2]) for p in (tall, inverted)]
+    assert rises[0] > 0.5 and rises[1] < -0.3
 
 
 def test_legs_out_of_frame_are_unseen(tmp_path, sample):

@@ -20,7 +20,7 @@ def test_run_writes_the_default_files_whatever_the_names(command, walking_clip, 
     source = shutil.copy(walking_clip, tmp_path / "http: café 舞蹈 [bold] %d.mp4")
     done = command("run", source.name, "-o", "résultat %03d [1]", cwd=tmp_path)
     assert done.returncode == 0 and f"{source.name}: 1 person in 30 frames" in done.stdout and "Tracking" in done.stderr
-    assert names_in(tmp_path / "résultat %03d [1]") == ["capture.npz", "joints3d.csv", "keypoints2d.csv"]
+    assert names_in(tmp_path / "résultat %03d [1]") == ["angles.csv", "capture.npz", "joints3d.csv", "keypoints2d.csv"]
     assert kinetrace.load(tmp_path / "résultat %03d [1]").views[0].source == str(source)
 
 
@@ -31,6 +31,8 @@ def test_run_writes_the_default_files_whatever_the_names(command, walking_clip, 
         (("--fps", "nan"), "--fps is the true capture rate"),
         (("--start", "2", "--end", "1"), "start < end"),
         (("--export", "csv,pdf"), "'pdf' is not a format"),
+        (("--height", "178"), "--height is in metres"),
+        (("--calibration", "gone.toml"), "gone.toml"),
         (("--quality", "superb"), "superb"),
     ],
 )
@@ -121,6 +123,22 @@ def test_a_run_with_cached_weights_opens_no_connection(sample, walking_clip, tmp
     assert "FORBIDDEN" in watched("control").stdout
     done = watched("run", walking_clip, "-o", tmp_path / "out", "--export", "csv,overlay")
     assert done.returncode == 0 and "FORBIDDEN" not in done.stdout and "telemetry: []" in done.stdout
+
+
+def test_export_adds_formats_and_our_own_files_run_again(command, sample_capture, tmp_path):
+    sample_capture.export(tmp_path)
+    stored = (tmp_path / "capture.npz").stat().st_mtime_ns
+    assert command("export", tmp_path, "--to", "trc,mot,c3d,bvh,glb", "--person", 2).returncode == 0
+    assert [name for name in names_in(tmp_path) if "person" in name] == [
+        f"person2.{s}" for s in ("bvh", "c3d", "glb", "mot", "trc")
+    ]
+    assert (tmp_path / "capture.npz").stat().st_mtime_ns == stored
+    assert "no person 9" in command("export", tmp_path, "--to", "trc", "--person", 9).stderr
+    assert command("run", tmp_path / "keypoints2d.csv", "-o", tmp_path / "again").returncode == 0
+    knee = sample_capture.people[1].angles["left_knee_flexion"][10:150]
+    for name, most in (("joints3d.csv", 0.5), ("person2.trc", 1), ("person2.c3d", 1), ("person2.bvh", 1), ("again", 3)):
+        read = kinetrace.load(tmp_path / name).people[-1].angles["left_knee_flexion"][10:150]
+        assert abs(read - knee).mean() < most, name
 
 
 def test_help_loads_no_numerical_library(command):

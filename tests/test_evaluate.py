@@ -17,6 +17,11 @@ def test_mpjpe_counts_a_shift_and_pa_mpjpe_does_not():
     np.testing.assert_allclose(metrics3d.aligned_joint_errors(moved, truth), 0, atol=1e-9)
 
 
+def test_bend_angles_count_from_straight():
+    ankles = np.array([[0, 0, -2.0], [1, 0, -1], [0, 1, 0]])
+    np.testing.assert_allclose(metrics3d.bend_angles(np.zeros(3), np.array([0, 0, -1.0]), ankles), [0, 90, 135])
+
+
 def test_missing_frames_are_interpolated_and_counted():
     values = np.array([[[0.0], [np.nan]], [[np.nan], [np.nan]], [[8.0], [np.nan]]])
     filled, _ = metrics3d.on_every_frame(values, np.array([1, 2, 5]), np.arange(7))

@@ -91,6 +91,9 @@ def test_the_tables_hold_every_row_in_order(tmp_path, seed):
             read = [[[float(row[f"{j}_{c}"] or "nan") for c in columns] for j in joints] for row in theirs]
             np.testing.assert_allclose(read, getattr(expected, values), atol=0.006 if part == "keypoints" else 6e-5)
             np.testing.assert_allclose([float(row["time_s"]) for row in theirs], expected.times, atol=1e-6)
+    angles = [row for row in table(tmp_path / "angles.csv") if row["person"] == "2"]
+    read = [float(row["left_knee_flexion_deg"] or "nan") for row in angles]
+    np.testing.assert_allclose(read, capture.people[1].angles["left_knee_flexion"], atol=0.006)
     states = [row["head_state"] for row in rows if row["person"] == "1"]
     assert states == [
         ("unseen", "filled", "measured")[s] for s in capture.people[0].motion.states[:, BODY.index("head")]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from bodies import CAMERA, filmed, walker
+from bodies import filmed, walker
 
 from kinetrace import InputError
 from kinetrace.core.skeleton import BODY, LIMB_JOINTS
@@ -113,8 +113,8 @@ def test_training_learns_and_an_interrupted_run_resumes_to_the_same_file(mocap, 
 
     truth, limbs = walker(TIMES), BODY.indices(LIMB_JOINTS)
     keypoints = filmed(truth, TIMES)
-    motion = Lifter(tmp_path / "whole.onnx").lift(keypoints, CAMERA, keypoints.frames, TIMES)
-    assert aligned_joint_errors(motion.positions[:, limbs], truth[:, limbs]).mean() < 0.15
+    lifted = Lifter(tmp_path / "whole.onnx").lift(keypoints, keypoints.frames, TIMES)
+    assert aligned_joint_errors(lifted.poses[:, limbs], truth[:, limbs]).mean() < 0.15
 
 
 def test_the_command_trains_a_lifter_that_run_takes(command, mocap, walking_clip, tmp_path):

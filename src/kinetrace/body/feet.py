@@ -1,84 +1,105 @@
 """When feet are down, and keeping them where they were put."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from kinetrace.core.skeleton import BODY, both_sides
-from kinetrace.core.timeline import in_short_gap, runs, window_sums
+from kinetrace.core.timeline import frame_period, in_short_gap, runs, window_means, window_sums
 
 POINTS = BODY.indices(both_sides("heel", "toe"))
 _ANKLES = BODY.indices(both_sides("ankle"))
-SLOW, LOW = 0.45, 0.07  # m/s, and metres above the lowest part of the body
+_WRISTS, _HEAD = BODY.indices(both_sides("wrist")), BODY.index("head")
+_SLOW, _LOW = 0.6, 0.07  # m/s, and metres above the lowest part of the body
 _SPEED_REACH_S = 0.07
 _LONGEST_LAPSE_S, _BRIEFEST_S = 0.14, 0.06
-_RELEASE_S = 0.15
-_CREEP = 0.12  # metres that a foot may seem to move in one contact before that is taken for a shuffle
+_LONGEST_APEX_S, _LEAP = 0.3, 0.3  # the top of a jump is slow too, but is reached rising and left falling, at this m/s
+_RELEASE_S, _SWAY_S = 0.15, 0.1
+_CREEP = 0.13  # metres that a foot may seem to move in one contact before that is taken for a shuffle
+_BLIND, _VERTICAL = 0.45, 1.3  # how much movement counts along a camera's line of sight, and up or down
+
+
+@dataclass(frozen=True, eq=False)
+class Footing:
+    """(T, 4) which of `POINTS` are planted, and the (T, 3) line of sight if only one camera saw them."""
+
+    planted: np.ndarray
+    sight: np.ndarray | None
+
+    @property
+    def contacts(self) -> np.ndarray:
+        """(T, 2) whether the left and the right foot are down."""
+        return self.planted[:, :2] | self.planted[:, 2:]
 
 
 def velocities(positions: np.ndarray, times: np.ndarray, reach: float) -> np.ndarray:
     """(T, N, 3) slopes of straight lines through (T, N, 3) positions within `reach` seconds, or a frame, of each."""
     if len(times) < 2:
         return np.zeros_like(positions)
-    reach = max(reach, 1.2 * float(np.median(np.diff(times))))
+    reach = max(reach, 1.2 * frame_period(times))
     clock = (times - times.mean())[:, None, None]
     count, time, square = (window_sums(clock**power, times, reach) for power in range(3))
     moment = window_sums(clock * positions, times, reach) - time * window_sums(positions, times, reach) / count
     return moment / np.maximum(square - time**2 / count, 1e-6)
 
 
-def planted(
-    positions: np.ndarray, times: np.ndarray, seen: np.ndarray, blind_axis: np.ndarray | None = None
-) -> np.ndarray:
-    """(T, 4) which of `POINTS` bear on something, from (T, J, 3) metres with Z up and (T, J) sightings.
+def find_footing(
+    positions: np.ndarray, times: np.ndarray, seen: np.ndarray, sight: np.ndarray | None = None
+) -> Footing:
+    """From (T, J, 3) metres with Z up and (T, J) sightings.
 
-    That is whichever is slow and about the lowest part of the body, so a box or a stair counts as the floor does.
-    Speed along `blind_axis`, the (T, 3) line of sight of a single camera, is mostly error and counts for less.
+    A point is planted if it is slow and about the lowest of the body, so a box or a stair counts as the floor does.
     """
-    velocity = velocities(positions[:, POINTS], times, _SPEED_REACH_S)
-    if blind_axis is not None:
-        velocity -= BLIND * blind_axis[:, None] * (velocity * blind_axis[:, None]).sum(axis=-1, keepdims=True)
-    heights = positions[..., 2]
-    low = heights[:, POINTS] < np.fmin.reduce(heights, axis=1, keepdims=True) + LOW
-    down = (np.linalg.norm(velocity, axis=-1) < SLOW) & low
+    velocity, heights = velocities(positions[:, POINTS], times, _SPEED_REACH_S), positions[..., 2]
+    lowest = np.fmin.reduce(heights, axis=1, keepdims=True)
+    down = (_size(velocity, None if sight is None else sight[:, None]) < _SLOW) & (heights[:, POINTS] < lowest + _LOW)
     down |= in_short_gap(down, times, _LONGEST_LAPSE_S)
     down &= seen[:, POINTS] | np.tile(seen[:, _ANKLES], 2)
-    period = float(np.median(np.diff(times))) if len(times) > 1 else np.inf
-    for column in down.T:
+    hanging = (heights[:, _WRISTS].min(axis=1) > heights[:, _HEAD]) & (
+        lowest[:, 0] > np.percentile(lowest, 5) + 2 * _LOW
+    )
+    down &= ~hanging[:, None]
+    period = frame_period(times)
+    for column, rise in zip(down.T, velocity[..., 2].T, strict=True):
         for run in runs(column):
-            column[run] = (run.stop - run.start) * period >= _BRIEFEST_S
-    return down
+            seconds = (run.stop - run.start) * period
+            apex = rise[max(run.start - 1, 0)] > _LEAP and rise[min(run.stop, len(rise) - 1)] < -_LEAP
+            column[run] = seconds >= _BRIEFEST_S and not (apex and seconds < _LONGEST_APEX_S)
+    return Footing(down, sight)
 
 
-BLIND = 0.5
+def _size(movements: np.ndarray, sight: np.ndarray | None) -> np.ndarray:
+    """How much (..., 3) movements count against standing still. Along a line of sight they are mostly error."""
+    if sight is not None:
+        movements = movements - (1 - _BLIND) * sight * (movements * sight).sum(axis=-1, keepdims=True)
+    return np.linalg.norm(movements * [1, 1, _VERTICAL], axis=-1)
 
 
-def contacts(planted_points: np.ndarray) -> np.ndarray:
-    """(T, 2) whether the left and the right foot are down."""
-    return planted_points[:, :2] | planted_points[:, 2:]
-
-
-def held_still(positions: np.ndarray, times: np.ndarray, planted_points: np.ndarray) -> np.ndarray:
-    """(T, J, 3) with each planted point at one place for its whole contact, and its foot eased there and away."""
-    shifts = np.zeros((len(times), len(POINTS), 3))
+def held_still(positions: np.ndarray, times: np.ndarray, footing: Footing) -> tuple[np.ndarray, np.ndarray]:
+    """(T, J, 3) with each planted point at one place, and its foot eased there and away; and (T, 4) which are held."""
+    shifts, pinned = np.zeros((len(times), len(POINTS), 3)), np.zeros_like(footing.planted)
     for column, point in enumerate(POINTS):
-        path, down = positions[:, point], planted_points[:, column]
-        stays = [stay for run in runs(down) for stay in _stays(path, times, run)]
-        pinned = np.zeros(len(times), bool)
-        for stay in stays:
-            shifts[stay, column], pinned[stay] = np.median(path[stay], axis=0) - path[stay], True
-        if stays:
-            shifts[:, column] = _eased(shifts[:, column], pinned, times)
-    moved = positions.copy()
-    moved[:, POINTS] += shifts
-    moved[:, _ANKLES] += (shifts[:, :2] + shifts[:, 2:]) / 2
-    return moved
+        path = positions[:, point]
+        for stay in (
+            stay for run in runs(footing.planted[:, column]) for stay in _stays(path, times, run, footing.sight)
+        ):
+            shifts[stay, column], pinned[stay, column] = np.median(path[stay], axis=0) - path[stay], True
+    # What all the planted points share is an error in where the body is, and bending the legs would not mend it.
+    shared = shifts.sum(axis=1) / np.maximum(pinned.sum(axis=1, keepdims=True), 1)
+    shared = window_means(window_means(shared, times, _SWAY_S), times, _SWAY_S)
+    moved = positions + shared[:, None]
+    own = np.stack([_eased(shifts[:, n] - shared, pinned[:, n], times) for n in range(len(POINTS))], axis=1)
+    moved[:, POINTS] += own
+    moved[:, _ANKLES] += (own[:, :2] + own[:, 2:]) / 2
+    return moved, pinned
 
 
-def _stays(path: np.ndarray, times: np.ndarray, run: slice) -> list[slice]:
+def _stays(path: np.ndarray, times: np.ndarray, run: slice, sight: np.ndarray | None) -> list[slice]:
     """A contact, or the parts of it between which the foot slid too far to be error. The slide is left free."""
     pending, stays = [run], []
     while pending:
         part = pending.pop()
-        if np.linalg.norm(path[part] - np.median(path[part], axis=0), axis=1).max() <= _CREEP:
+        if _size(path[part] - np.median(path[part], axis=0), None if sight is None else sight[part]).max() <= _CREEP:
             stays.append(part)
             continue
         # Split where the mean before differs most from the mean after.

@@ -19,7 +19,7 @@ _HOLD, _PIN = 0.003, 0.0006  # metres: how closely the smoothed joints are kept 
 
 
 def fit_body(
-    rough: Motion, offsets: np.ndarray, observations: Sequence[Observation], planted: np.ndarray | None = None
+    rough: Motion, offsets: np.ndarray, observations: Sequence[Observation], footing: feet.Footing | None = None
 ) -> Motion:
     """A skeleton with these (J, 3) offsets, within its joints' limits, that agrees best with the observations.
 
@@ -27,19 +27,21 @@ def fit_body(
 
     Args:
         rough: gives the frames, the states, and positions to start from; a joint is NaN in all frames or in none.
-        planted: (T, 4) which of `feet.POINTS` stand still, and are to be kept so.
+        footing: the feet that stand still, and are to be kept so.
     """
     rotations = guess_rotations(rough.positions, offsets)
     roots = np.nanmean(rough.positions - joint_positions(BODY, offsets, rotations), axis=1)
     solver = Solver(offsets, roots, rotations)
-    solver.solve(observations, steps=3)
+    solver.solve(observations, steps=4)
 
     targets, weights = smoothed(solver.positions, rough.times), np.full(rough.states.shape, _HOLD**-2)
-    if planted is not None:
-        targets = feet.held_still(targets, rough.times, planted)
-        weights[:, feet.POINTS] += planted * _PIN**-2
+    if footing is not None:
+        targets, pinned = feet.held_still(targets, rough.times, footing)
+        weights[:, feet.POINTS] += pinned * _PIN**-2
     solver.solve([Points3D(targets, weights, robust=False)], steps=2)
 
     positions = np.where((rough.states != State.UNSEEN)[..., None], solver.positions, np.nan)
     rotations = continuous(quaternion_from_rotation(solver.rotations))
-    return replace(rough, positions=positions, rotations=rotations, offsets=offsets)
+    return replace(
+        rough, positions=positions, rotations=rotations, offsets=offsets, contacts=footing.contacts if footing else None
+    )

@@ -4,13 +4,20 @@ import numpy as np
 
 from kinetrace.body import feet
 from kinetrace.body.shape import SOLE, centre_of_mass
-from kinetrace.core.geometry import unit
+from kinetrace.core.geometry import frame_from_axes, unit
+from kinetrace.core.timeline import frame_period
 
 LEVEL = np.array([0.0, -1, 0])  # up, in the axes of a level camera
 _ROLL, _PITCH, _BALANCE = np.radians([4.0, 15.0, 3.0])  # how far a camera is from level, and a lifted body from plumb
 _MOST_LEAN = np.cos(np.radians(50))
 _ROUGHNESS = 0.04  # metres of error in where a foot comes down
-_STEP_S = 0.5
+_STEP_S, _MOMENT_S = 0.5, 0.25
+_DROP = 0.4  # metres under the feet's level, which is more than error
+
+
+def level_axes(up: np.ndarray) -> np.ndarray:
+    """The (3, 3) rotation to a camera from a world with this up, X to the camera's right and Y away from it."""
+    return frame_from_axes(np.cross(up, [1.0, 0, 0]), up)
 
 
 def up_from_balance(poses: np.ndarray, times: np.ndarray, standing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -21,7 +28,7 @@ def up_from_balance(poses: np.ndarray, times: np.ndarray, standing: np.ndarray) 
     plumb = centre_of_mass(poses) - poses[:, feet.POINTS].mean(axis=1)
     # Someone who lies, sits or is upside down shows nothing, and then the camera is taken to be level.
     standing = standing & (unit(plumb) @ LEVEL > _MOST_LEAN) & (np.linalg.norm(plumb, axis=1) > 0.45)
-    seconds = standing.sum() * (float(np.median(np.diff(times))) if len(times) > 1 else 0.1)
+    seconds = standing.sum() * min(frame_period(times), 0.2)
     weight = min(seconds, 1.0) / _BALANCE**2
     level = np.diag([_ROLL**-2, 0, _PITCH**-2])
     measured = unit(plumb[standing].sum(axis=0)) if weight else LEVEL
@@ -54,8 +61,10 @@ def floor_height(heights: np.ndarray, planted: np.ndarray, period: float) -> flo
 
     With no planted point, as on a treadmill, it is just under where the body is usually lowest.
     """
-    soles = np.sort(heights[:, feet.POINTS][planted])
+    soles, lowest = np.sort(heights[:, feet.POINTS][planted]), heights.min(axis=1)
     if not len(soles):
-        return float(np.percentile(heights.min(axis=1), 25)) - SOLE
-    lowest = soles[min(round(0.4 / period), len(soles) // 4)]
-    return float(np.median(soles[soles < lowest + 0.2])) - SOLE
+        return float(np.percentile(lowest, 25)) - SOLE
+    level = np.median(soles[soles < soles[min(round(_MOMENT_S / period), len(soles) // 4)] + 0.2])
+    # Someone who leaps off a ledge and runs on may never be seen to stand down there.
+    under = lowest[lowest < level - _DROP]
+    return float(np.percentile(under, 40) if len(under) * period > 2 * _MOMENT_S else level) - SOLE

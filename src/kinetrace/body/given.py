@@ -30,5 +30,5 @@ def fit_given(motion: Motion) -> Motion:
     states = np.where(given, motion.states, np.where(known, State.FILLED, State.UNSEEN)).astype(np.uint8)
     rough = replace(motion, positions=whole, states=states)
     fitted = fit_body(rough, measured_offsets(motion.positions), [Points3D(whole, weights)])
-    planted = feet.planted(bridged(fitted.positions, motion.times), motion.times, known)
-    return replace(fitted, contacts=feet.contacts(planted)).take(known.any(axis=1))
+    footing = feet.find_footing(bridged(fitted.positions, motion.times), motion.times, known)
+    return replace(fitted, contacts=footing.contacts if motion.origin == "world" else None).without_empty_rows()

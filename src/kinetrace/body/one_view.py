@@ -6,7 +6,7 @@ import numpy as np
 
 from kinetrace.body import feet, floor
 from kinetrace.body.fit import fit_body
-from kinetrace.body.observations import Points2D, Points3D
+from kinetrace.body.observations import Observation, Points2D, Points3D
 from kinetrace.body.shape import SOLE, measured_offsets, standard_offsets, stature_of, with_lengths_of
 from kinetrace.body.trajectory import Floor, Path, Sighted
 from kinetrace.body.world import posed_camera
@@ -14,22 +14,22 @@ from kinetrace.core.camera import Camera
 from kinetrace.core.geometry import unit
 from kinetrace.core.motion import Motion, State
 from kinetrace.core.skeleton import BODY, STATURE
-from kinetrace.core.timeline import window_sums
+from kinetrace.core.timeline import frame_period, window_means
 from kinetrace.lift.lifted import Lifted
 
-LIFTED, KEYPOINT, OWN = 0.03, 0.04, 0.5  # metres of error in each; and how far a body's proportions are its own
+_LIFTED, _KEYPOINT = 0.03, 0.025  # metres of error
+_OWN_SHAPE = 0.5  # how far a body's proportions are those lifted, and not the standard ones
+_LENS_TRUST, _LENS_METRES = 0.5, 1.5  # the most that steps say of the lens, and the walk at which they say half that
 _STATURES = (0.9, 2.2)
-_FOCAL_STEPS, _FOCAL_SPREAD = np.linspace(-0.6, 0.6, 5), 0.25  # logarithms, about the assumed lens
 _FEET = BODY.indices(("left_ankle", "right_ankle"))
 
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """The camera in the world that was found, and each person's motion and stature in metres."""
+    """The camera in the world that was found, each person's motion, and what was assumed."""
 
     camera: Camera
     motions: list[Motion]
-    statures: list[float]
     notes: list[str]
 
 
@@ -43,7 +43,7 @@ class _Subject:
         seen = np.where((lifted.states != State.UNSEEN)[..., None], lifted.poses, np.nan)
         own = measured_offsets(seen)
         own = (own + own[BODY.mirror] * [1, -1, 1]) / 2
-        offsets = OWN * own * STATURE / stature_of(own) + (1 - OWN) * standard_offsets()
+        offsets = _OWN_SHAPE * own * STATURE / stature_of(own) + (1 - _OWN_SHAPE) * standard_offsets()
         return cls(lifted, offsets * stature / STATURE)
 
     def path(self, camera: Camera) -> Path:
@@ -63,8 +63,7 @@ def build_scene(people: list[Lifted], camera: Camera, height: float | None, lens
     camera, ground, scale, notes = posed_camera(camera, ground, roots[0], height_known=height is not None)
     subjects = [replace(first, offsets=first.offsets * scale)]
     subjects += [_sized_by_floor(_Subject.of(lifted, STATURE), camera, ground, fixed) for lifted in people[1:]]
-    motions = [_fitted(subject, camera, ground, fixed) for subject in subjects]
-    statures = [stature_of(subject.offsets) for subject in subjects]
+    motions = [_fitted(subject, camera, ground, fixed).without_empty_rows() for subject in subjects]
     if height is None and scale == 1:
         notes.append(f"Metres assume that person 1 is {STATURE:.2f} m tall; give --height for their true size.")
     if not fixed:
@@ -73,14 +72,14 @@ def build_scene(people: list[Lifted], camera: Camera, height: float | None, lens
         )
     elif np.mean(people[0].states[:, _FEET] != State.UNSEEN) < 0.05:
         notes.append("Person 1's feet are not seen, so the floor is a guess.")
-    return Scene(camera, motions, statures, notes)
+    return Scene(camera, motions, notes)
 
 
 def _footing(path: Path, ground: Floor) -> tuple[np.ndarray, np.ndarray]:
     """(T, 3) pelvis and (T, 4) planted points. Each helps to find the other."""
     roots = path.solve(ground)
     for _ in range(2):
-        planted = path.planted(roots, ground.up)
+        planted = path.footing(roots, ground.up).planted
         roots = path.solve(ground, planted)
     return roots, planted
 
@@ -88,37 +87,24 @@ def _footing(path: Path, ground: Floor) -> tuple[np.ndarray, np.ndarray]:
 def _survey(path: Path, fixed: bool) -> tuple[Floor, np.ndarray]:
     """The floor, and the (T, 3) pelvis."""
     times, poses = path.sighted.times, path.sighted.poses
-    on_feet = path.sighted.seen[:, _FEET].any(axis=1)
+    on_feet = path.sighted.seen[:, _FEET].max(axis=1)
     up, information = floor.up_from_balance(poses, times, on_feet)
     roots, planted = _footing(path, Floor(up))
     planted = planted & fixed
-    positions, period = roots[:, None] + poses, float(np.median(np.diff(times))) if len(times) > 1 else 1.0
+    positions, period = roots[:, None] + poses, frame_period(times)
     if planted.any():
-        up, information = floor.up_from_balance(poses, times, planted.any(axis=1))
+        up, information = floor.up_from_balance(poses, times, planted.max(axis=1))
         up = floor.level_floor(positions[:, feet.POINTS][planted], period, up, information)
     return Floor(up, -floor.floor_height(positions @ up, planted, period)), roots
 
 
 def _with_likeliest_lens(subject: _Subject, camera: Camera) -> Camera:
     """Steps towards the camera must add up to the change in size, and how much that is depends on the lens."""
-    focal = camera.matrix[0, 0]
     path = subject.path(camera)
-    up, _ = floor.up_from_balance(path.sighted.poses, subject.lifted.times, path.sighted.seen[:, _FEET].any(axis=1))
-    roots, planted = _footing(path, Floor(up))
-    if np.ptp(roots[:, 2]) < 0.15 * np.median(roots[:, 2]):
-        return camera
-    costs = (_FOCAL_STEPS / _FOCAL_SPREAD) ** 2
-    for number, step in enumerate(_FOCAL_STEPS):
-        path = subject.path(Camera.assume(camera.size, focal * np.exp(step)))
-        path.solve(Floor(up), planted)
-        costs[number] += path.cost * LENS
-    fine = np.linspace(_FOCAL_STEPS[0], _FOCAL_STEPS[-1], 61)
-    return Camera.assume(
-        camera.size, focal * np.exp(fine[np.polyval(np.polyfit(_FOCAL_STEPS, costs, 3), fine).argmin()])
-    )
-
-
-LENS = 1.0
+    level = Floor(floor.LEVEL)
+    ratio, metres = path.stride_against_size(path.solve(level), _footing(path, level)[1])
+    trust = _LENS_TRUST * metres / (metres + _LENS_METRES)
+    return Camera.assume(camera.size, camera.matrix[0, 0] * float(np.clip(ratio, 0.4, 2.5)) ** trust)
 
 
 def _sized_by_floor(subject: _Subject, camera: Camera, ground: Floor, fixed: bool) -> _Subject:
@@ -141,15 +127,15 @@ def _fitted(subject: _Subject, camera: Camera, ground: Floor, fixed: bool) -> Mo
     roots, planted = _footing(path, ground) if fixed else (path.solve(ground), None)
     positions = (roots[:, None] + path.sighted.poses - camera.translation) @ camera.rotation
     rough = Motion(BODY, lifted.frames, lifted.times, positions, lifted.states, "world")
-    observations = [
-        Points3D(positions, np.full(lifted.states.shape, LIFTED**-2)),
-        Points2D(camera, lifted.pixels, (lifted.confidence / KEYPOINT) ** 2),
+    observations: list[Observation] = [
+        Points3D(positions, np.full(lifted.states.shape, _LIFTED**-2)),
+        Points2D(camera, lifted.pixels, (lifted.confidence / _KEYPOINT) ** 2),
     ]
-    motion = fit_body(rough, subject.offsets, observations, planted)
-    if planted is not None:
-        return replace(motion, contacts=feet.contacts(planted))
-    lowest = positions[..., 2].min(axis=1) - SOLE
-    lowest = window_sums(lowest, lifted.times, 0.1) / window_sums(np.ones_like(lowest), lifted.times, 0.1)
+    footing = None if planted is None else feet.Footing(planted, path.sight @ camera.rotation)
+    motion = fit_body(rough, subject.offsets, observations, footing)
+    if fixed:
+        return motion
+    lowest = window_means(positions[..., 2].min(axis=1) - SOLE, lifted.times, 0.1)
     pelvis = np.where(np.isnan(motion.positions[:, 0]), positions[:, 0], motion.positions[:, 0])
     return replace(
         motion, positions=motion.positions - np.column_stack([pelvis[:, :2], lowest])[:, None], origin="pelvis"

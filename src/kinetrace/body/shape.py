@@ -90,14 +90,18 @@ def measured_offsets(positions: np.ndarray) -> np.ndarray:
             offsets[BODY.index(joint)] *= trunk / size
 
     shoulders, thorax = BODY.indices(both_sides("shoulder")), at["thorax"]
-    chest = frame_from_axes(at["left_shoulder"] - at["right_shoulder"], thorax - at["spine"])
+    chest = frame_from_axes(
+        at["left_shoulder"] - at["right_shoulder"],
+        np.where(np.isnan(at["neck"]), thorax - at["spine"], at["neck"] - thorax),
+    )
     middle = np.array([_median(part) for part in ((at["shoulders"] - thorax)[:, None] @ chest)[:, 0].T])
     if not np.isnan(middle).any():
         offsets[shoulders] = middle
     if (width := distance("left_shoulder", "right_shoulder")) > 0:
         offsets[shoulders, 1] = width / 2, -width / 2
     for side in SIDES:
-        _level_sole(offsets, *BODY.indices((f"{side}_toe", f"{side}_heel")), distance(f"{side}_toe", f"{side}_heel"))
+        toe, heel = f"{side}_toe", f"{side}_heel"
+        _level_sole(offsets, BODY.index(toe), BODY.index(heel), distance(toe, heel))
     return offsets
 
 

@@ -14,7 +14,9 @@ from kinetrace.core.skeleton import BODY
 
 _CHUNK = 128  # frames, which keeps a step's arrays in the cache
 _LONGEST_STEP = 0.6  # radians
-_DAMPING, _AT_A_LIMIT = 2.0, 1e9
+# Shares of a turn's usual stiffness. A straight limb's twist is nearly free, and a long step in it swings the limb.
+_FIRST_DAMPING, _LAST_DAMPING = 0.002, 0.03
+_AT_A_LIMIT = 1e9
 _PARENTS = BODY.parents
 
 
@@ -50,8 +52,8 @@ class Solver:
     def solve(self, observations: Sequence[Observation], steps: int) -> None:
         def solve_chunk(start: int) -> None:
             rows = slice(start, start + _CHUNK)
-            for _ in range(steps):
-                self._step(observations, rows)
+            for damping in np.geomspace(_FIRST_DAMPING, _LAST_DAMPING, steps):
+                self._step(observations, rows, damping)
             self._pose(rows)
 
         with ThreadPoolExecutor(usable_cores()) as pool:
@@ -66,7 +68,7 @@ class Solver:
         self.positions[rows] = self._roots[rows, None] + joint_positions(BODY, self._offsets, world)
         return vectors
 
-    def _step(self, observations: Sequence[Observation], rows: slice) -> None:
+    def _step(self, observations: Sequence[Observation], rows: slice, damping: float) -> None:
         vectors = self._pose(rows)
         pulls = Pulls(self.positions[rows])
         for observation in observations:
@@ -77,8 +79,9 @@ class Solver:
         turns = self._turns[rows]
         gradient[:, 3:] += (joints.REST - turns) / joints.USUAL**2
         blocked = np.where(gradient[:, 3:] > 0, turns >= joints.HIGHEST, turns <= joints.LOWEST)
-        hessian[:, _TURNS, _TURNS] += 1 / joints.USUAL**2 + blocked * _AT_A_LIMIT
-        step = np.linalg.solve(hessian + _DAMPING * np.eye(len(_OWNERS)), gradient[..., None])[..., 0]
+        usual = np.median(hessian[:, _TURNS, _TURNS], axis=1, keepdims=True)
+        hessian[:, _TURNS, _TURNS] += 1 / joints.USUAL**2 + damping * usual + blocked * _AT_A_LIMIT
+        step = np.linalg.solve(hessian + np.eye(len(_OWNERS)), gradient[..., None])[..., 0]
         self._roots[rows] += step[:, :3]
         turns += np.clip(step[:, 3:], -_LONGEST_STEP, _LONGEST_STEP)
         np.clip(turns, joints.LOWEST, joints.HIGHEST, out=turns)

@@ -6,14 +6,16 @@ import numpy as np
 
 from kinetrace.body import feet
 from kinetrace.body.banded import Chain, apply_stencils, difference_stencils
+from kinetrace.body.floor import level_axes
 from kinetrace.body.shape import SOLE, centre_of_mass
-from kinetrace.core.geometry import frame_from_axes, unit
+from kinetrace.core.geometry import unit
 from kinetrace.core.timeline import interpolate
 
-# The errors of a lifted pose last about this long, so more frames in that time tell no more.
-_ERROR_LASTS_S = 0.3
-RAY, SIZE, SLIP, SINK = 0.02, 0.04, 0.05, 0.02  # metres, share of the distance, m/s and metres
-SURGE, SURGE_IN_FLIGHT, BOUNCE = 2.0, 0.7, 30.0  # m/s^2
+# The error expected of each kind of evidence in one frame.
+_PLACE, _SIZE, _SLIP, _SINK = 0.007, 0.04, 0.35, 0.02  # metres across the view, share of the distance, m/s, metres
+_SURGE, _SURGE_IN_FLIGHT, _BOUNCE = 2.0, 0.7, 30.0  # m/s^2 of the centre of mass: along the floor, and up or down
+_DEPTH_GAIN = 1.35  # a lifter is unsure of depth, and so makes steps along the line of sight this much too short
+_WALKING = 0.4  # m/s
 _OFF_THE_FLOOR = 0.12  # metres, past which a foot stands on something else
 
 
@@ -47,54 +49,65 @@ class Path:
     """Solves for the (T, 3) pelvis in camera axes."""
 
     def __init__(self, sighted: Sighted) -> None:
-        self.sighted, times = sighted, sighted.times
-        periods = np.diff(times)
-        self._share = min(float(np.median(periods)) / _ERROR_LASTS_S, 1.0) if len(periods) else 1.0
+        self.sighted = sighted
         self.alone, sureness = _frame_by_frame(sighted)
         self.sight = unit(self.alone)
         along = self.sight[:, :, None] * self.sight[:, None]
         distance = np.linalg.norm(self.alone, axis=1)[:, None, None]
-        self._seen = ((np.eye(3) - along) * 8 / RAY**2 + along / (SIZE * distance) ** 2) * sureness[:, None, None]
-        self.cost = 0.0
+        self._seen = ((np.eye(3) - along) / _PLACE**2 + along / (_SIZE * distance) ** 2) * sureness[:, None, None]
 
     def solve(self, floor: Floor, planted: np.ndarray | None = None) -> np.ndarray:
-        """With (T, 4) planted points, those stay put, and lie on the floor if they are near it. Sets `cost`."""
+        """With (T, 4) planted points, those stay put, and lie on the floor if they are near it."""
         times, poses = self.sighted.times, self.sighted.poses
         terms = [(np.ones((len(times), 1)), self._seen, self.alone)]
         vertical = np.outer(floor.up, floor.up)
         if len(times) > 2:
-            flying = np.zeros(len(times), bool) if planted is None else ~planted.any(axis=1)
-            surge = np.where(flying[1:-1], SURGE_IN_FLIGHT, SURGE)[:, None, None]
+            flying = np.zeros(len(times) - 2, bool) if planted is None else ~planted[1:-1].any(axis=1)
+            surge = np.where(flying, _SURGE_IN_FLIGHT, _SURGE)[:, None, None]
             bends = difference_stencils(times, 2)
-            steady = (np.eye(3) - vertical) / surge**2 + vertical / BOUNCE**2
+            steady = (np.eye(3) - vertical) / surge**2 + vertical / _BOUNCE**2
             terms.append((bends, steady, -apply_stencils(bends, centre_of_mass(poses))))
         roots = self._solve(terms)
         if planted is not None:
-            roots = self._solve([*terms, *self._footing(roots, floor, planted)])
+            roots = self._solve([*terms, *self._on_feet(roots, floor, planted)])
         return roots
 
-    def planted(self, roots: np.ndarray, up: np.ndarray) -> np.ndarray:
-        """(T, 4) which of `feet.POINTS` are down, if the pelvis takes this path."""
-        to_world = frame_from_axes(np.cross(up, [1.0, 0, 0]), up)
+    def footing(self, roots: np.ndarray, up: np.ndarray) -> feet.Footing:
+        """Which feet are down, if the pelvis takes this path."""
+        to_world = level_axes(up)
         positions = (roots[:, None] + self.sighted.poses) @ to_world
-        return feet.planted(positions, self.sighted.times, self.sighted.seen, self.sight @ to_world)
+        return feet.find_footing(positions, self.sighted.times, self.sighted.seen, self.sight @ to_world)
 
-    def _footing(self, roots: np.ndarray, floor: Floor, planted: np.ndarray) -> list[tuple[np.ndarray, ...]]:
+    def stride_against_size(self, roots: np.ndarray, planted: np.ndarray) -> tuple[float, float]:
+        """How much further in depth the feet carried the body than this path goes, and the metres that show it."""
+        times = self.sighted.times
+        if len(times) < 2:
+            return 1.0, 0.0
+        carried, held = self._carried(planted)
+        speed = feet.velocities(roots[:, None], times, 0.6)[1:, 0, 2]
+        steps = np.diff(times) * held * np.sign(speed) * (np.abs(speed) > _WALKING)
+        metres = float(speed @ steps)
+        return (float(carried[:, 2] @ steps) / metres if metres else 1.0), metres
+
+    def _carried(self, planted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The (T - 1, 3) velocity at which planted feet carry the pelvis, and (T - 1,) whether any does."""
+        times, sight = self.sighted.times, self.sight[1:]
+        both = planted[1:] & planted[:-1] & (np.diff(times) < 0.25)[:, None]
+        relative = apply_stencils(difference_stencils(times, 1), self.sighted.poses[:, feet.POINTS])
+        carried = -(relative * both[..., None]).sum(axis=1) / np.maximum(both.sum(axis=1), 1)[:, None]
+        return carried + (_DEPTH_GAIN - 1) * sight * (carried * sight).sum(axis=1, keepdims=True), both.any(axis=1)
+
+    def _on_feet(self, roots: np.ndarray, floor: Floor, planted: np.ndarray) -> list[tuple[np.ndarray, ...]]:
         times, soles = self.sighted.times, self.sighted.poses[:, feet.POINTS]
         terms: list[tuple[np.ndarray, ...]] = []
         if len(times) > 1:
-            slopes = difference_stencils(times, 1)
-            both = planted[1:] & planted[:-1] & (np.diff(times) < 0.25)[:, None]
-            carried = (
-                -(apply_stencils(slopes, soles) * both[..., None]).sum(axis=1)
-                / np.maximum(both.sum(axis=1), 1)[:, None]
-            )
-            terms.append((slopes, both.any(axis=1)[:, None, None] * np.eye(3) / SLIP**2, carried))
+            carried, held = self._carried(planted)
+            terms.append((difference_stencils(times, 1), held[:, None, None] * np.eye(3) / _SLIP**2, carried))
         if floor.drop is not None:
             heights = (roots[:, None] + soles) @ floor.up + floor.drop - SOLE
             weights = planted * np.exp(-((heights / _OFF_THE_FLOOR) ** 2))
             sunk = (weights * heights).sum(axis=1) / np.maximum(weights.sum(axis=1), 1e-9)
-            firmness = weights.max(axis=1)[:, None, None] * np.outer(floor.up, floor.up) / SINK**2
+            firmness = weights.max(axis=1)[:, None, None] * np.outer(floor.up, floor.up) / _SINK**2
             terms.append((np.ones((len(times), 1)), firmness, roots - sunk[:, None] * floor.up))
         return terms
 
@@ -103,10 +116,7 @@ class Path:
         chain = Chain(len(self.alone), 3, 2)
         for stencils, information, targets in terms:
             chain.add(stencils, information, information @ targets[..., None])
-        roots = chain.solve()[..., 0]
-        misses = [(apply_stencils(stencils, roots) - targets, information) for stencils, information, targets in terms]
-        self.cost = self._share * sum(float(np.einsum("ti,tij,tj", miss, weight, miss)) for miss, weight in misses)
-        return roots
+        return chain.solve()[..., 0]
 
 
 def _frame_by_frame(sighted: Sighted) -> tuple[np.ndarray, np.ndarray]:

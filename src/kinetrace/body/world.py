@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from kinetrace.body.floor import level_axes
 from kinetrace.body.trajectory import Floor
 from kinetrace.core.camera import Camera
-from kinetrace.core.geometry import frame_from_axes, rotation_between
+from kinetrace.core.geometry import rotation_between
 
 _SAME_UP = np.cos(np.radians(25))
 _SAME_FLOOR = 1.35  # the most that the camera's height by a calibration and by a person may differ, as a ratio
@@ -23,7 +24,7 @@ def posed_camera(
     assert found.drop is not None
     up, notes = found.up, []
     if camera.assumed:
-        rotation = frame_from_axes(np.cross(up, [1.0, 0, 0]), up)
+        rotation = level_axes(up)
     else:
         axes = np.vstack([np.eye(3), -np.eye(3)])
         their_up = axes[np.argmax(axes @ camera.rotation.T @ up)]

@@ -53,10 +53,13 @@ TO_ISB = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])
 
 def rotation_from_quaternion(quaternions: np.ndarray) -> np.ndarray:
     """(..., 3, 3) from (..., 4) w, x, y, z of any length."""
+    return rotation_from_vector(_vector_from_quaternion(quaternions))
+
+
+def _vector_from_quaternion(quaternions: np.ndarray) -> np.ndarray:
+    quaternions = np.where(quaternions[..., :1] < 0, -quaternions, quaternions)
     axis = quaternions[..., 1:]
-    return rotation_from_vector(
-        unit(axis) * 2 * np.arctan2(np.linalg.norm(axis, axis=-1), quaternions[..., 0])[..., None]
-    )
+    return unit(axis) * 2 * np.arctan2(np.linalg.norm(axis, axis=-1), quaternions[..., 0])[..., None]
 
 
 def quaternion_from_rotation(rotations: np.ndarray) -> np.ndarray:
@@ -73,9 +76,7 @@ def quaternion_from_rotation(rotations: np.ndarray) -> np.ndarray:
 
 def vector_from_rotation(rotations: np.ndarray) -> np.ndarray:
     """(..., 3) axis times angle, at most pi long, from (..., 3, 3)."""
-    quaternions = quaternion_from_rotation(rotations)
-    axis = quaternions[..., 1:]
-    return unit(axis) * 2 * np.arctan2(np.linalg.norm(axis, axis=-1), quaternions[..., 0])[..., None]
+    return _vector_from_quaternion(quaternion_from_rotation(rotations))
 
 
 def continuous(quaternions: np.ndarray) -> np.ndarray:
@@ -91,3 +92,27 @@ def zxy_angles(rotations: np.ndarray) -> np.ndarray:
     # Read with the first turn undone, the third stays right in gimbal lock too.
     row = np.cos(first)[..., None] * rotations[..., 0, :] + np.sin(first)[..., None] * rotations[..., 1, :]
     return np.stack([first, second, np.arctan2(row[..., 2], row[..., 0])], axis=-1)
+
+
+def unbroken_zxy_angles(rotations: np.ndarray) -> np.ndarray:
+    """(T, ..., 3) `zxy_angles` of (T, ..., 3, 3) rotations, each set the nearest to the one before.
+
+    Every rotation has two sets. Always taking the same one would flip two angles by half a turn whenever a knee
+    bends through a right angle.
+    """
+    angles = np.concatenate(
+        [np.zeros((1, *rotations.shape[1:-1])), zxy_angles(rotations)]
+    )  # the first is nearest to rest
+
+    # In gimbal lock only the sum or difference of the outer angles counts, so the first keeps its last value.
+    free = np.cos(angles[..., 1]) > 1e-6
+    last_free = np.maximum.accumulate(np.where(free, np.arange(len(angles)).reshape(-1, *[1] * (free.ndim - 1)), 0))
+    held = np.take_along_axis(angles[..., 0], last_free, axis=0)
+    angles[..., 2] -= np.sign(angles[..., 1]) * (held - angles[..., 0])
+    angles[..., 0] = held
+
+    others = angles * [1, -1, 1] + np.pi
+    same, other = (np.cos(option[1:] - angles[:-1]).sum(axis=-1) for option in (angles, others))
+    switched = np.cumsum(other > same, axis=0) % 2 == 1
+    angles[1:] = np.where(switched[..., None], others[1:], angles[1:])
+    return np.unwrap(angles, axis=0)[1:]

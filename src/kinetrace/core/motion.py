@@ -1,6 +1,6 @@
 """One person's 3D motion."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Literal
 
@@ -60,6 +60,15 @@ class Motion(Rows):
         missing = ~np.isfinite(positions).all(axis=-1)
         states = np.where(missing, State.UNSEEN, State.MEASURED).astype(np.uint8)
         return cls(BODY, frames, times, np.where(missing[..., None], np.nan, positions), states, "world")
+
+    def scaled(self, factor: float) -> "Motion":
+        offsets = None if self.offsets is None else self.offsets * factor
+        return replace(self, positions=self.positions * factor, offsets=offsets)
+
+    def without_empty_rows(self) -> "Motion":
+        """Less the frames in which every joint is unseen, unless that is all of them."""
+        known = (self.states != State.UNSEEN).any(axis=1)
+        return self.take(known) if known.any() else self
 
     @property
     def bone_lengths(self) -> dict[tuple[str, str], float]:

@@ -18,6 +18,11 @@ def in_short_gap(seen: np.ndarray, times: np.ndarray, longest: float) -> np.ndar
     return ~seen & (after - before <= longest)
 
 
+def frame_period(times: np.ndarray) -> float:
+    """The usual seconds between rows; a photo counts as one second."""
+    return float(np.median(np.diff(times))) if len(times) > 1 else 1.0
+
+
 def runs(flags: np.ndarray) -> list[slice]:
     """The stretches in which (T,) flags are True."""
     edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
@@ -28,6 +33,13 @@ def window_sums(values: np.ndarray, times: np.ndarray, reach: float) -> np.ndarr
     """Sums of (T, ...) values over the times within `reach` seconds of each."""
     totals = np.concatenate([np.zeros((1, *values.shape[1:])), values.cumsum(axis=0, dtype=float)])
     return totals[np.searchsorted(times, times + reach, "right")] - totals[np.searchsorted(times, times - reach)]
+
+
+def window_means(values: np.ndarray, times: np.ndarray, reach: float) -> np.ndarray:
+    """Means of (T, ...) values over the times within `reach` seconds of each."""
+    return window_sums(values, times, reach) / window_sums(
+        np.ones((len(times), *[1] * (values.ndim - 1))), times, reach
+    )
 
 
 def bridged(values: np.ndarray, times: np.ndarray, at: np.ndarray | None = None) -> np.ndarray:

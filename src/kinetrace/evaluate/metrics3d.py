@@ -16,6 +16,12 @@ def aligned_joint_errors(predicted: np.ndarray, truth: np.ndarray) -> np.ndarray
     return joint_errors(align_similarity(predicted, truth), truth)
 
 
+def bend_angles(first: np.ndarray, middle: np.ndarray, last: np.ndarray) -> np.ndarray:
+    """(...) degrees from straight at the middle of three (..., 3) joint centres."""
+    upper, lower = middle - first, last - middle
+    return np.degrees(np.arctan2(np.linalg.norm(np.cross(upper, lower), axis=-1), (upper * lower).sum(axis=-1)))
+
+
 def on_every_frame(values: np.ndarray, frames: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(T, J, D) values at `frames`, with NaN gaps, filled in at the wanted frames, so that a gap wins nothing.
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from kinetrace.body.armature import ARMATURE, children
 from kinetrace.core.capture import Capture
-from kinetrace.core.geometry import zxy_angles
+from kinetrace.core.geometry import unbroken_zxy_angles
 from kinetrace.core.options import Progress
 from kinetrace.formats.bvh_reader import read
 from kinetrace.formats.takes import Take, takes
@@ -15,7 +15,6 @@ from kinetrace.formats.takes import Take, takes
 __all__ = ["read", "write"]
 
 _ROTATION = "Zrotation Xrotation Yrotation"
-_LOCKED = 1e-6  # radians from gimbal lock within which the first angle is only rounding error
 
 
 def write(capture: Capture, folder: Path, progress: Progress) -> list[str]:
@@ -35,7 +34,7 @@ def write(capture: Capture, folder: Path, progress: Progress) -> list[str]:
 
 def _write_take(take: Take, path: Path) -> None:
     moving = [bone for bone in range(len(ARMATURE)) if children(bone)]
-    angles = np.degrees(_smooth_angles(take.turns[:, moving])).reshape(len(take.times), -1)
+    angles = np.degrees(unbroken_zxy_angles(take.turns[:, moving])).reshape(len(take.times), -1)
     header = ["HIERARCHY", *_hierarchy(take.rest.offsets, 0), "MOTION"]
     header += [f"Frames: {len(take.times)}", f"Frame Time: {1 / take.rate:.10f}"]
     with path.open("w", encoding="ascii", newline="") as file:
@@ -53,25 +52,3 @@ def _hierarchy(offsets: np.ndarray, bone: int) -> Iterator[str]:
         yield f"\tCHANNELS 3 {_ROTATION}" if bone else f"\tCHANNELS 6 Xposition Yposition Zposition {_ROTATION}"
     yield from (f"\t{line}" for child in below for line in _hierarchy(offsets, child))
     yield "}"
-
-
-def _smooth_angles(turns: np.ndarray) -> np.ndarray:
-    """(N, B, 3) radians about Z, X and Y for (N, B, 3, 3) rotations, each set the nearest to the one before.
-
-    Every rotation has two sets. Always taking the same one would flip two angles by half a turn whenever a knee
-    bends through a right angle.
-    """
-    angles = np.concatenate([np.zeros((1, turns.shape[1], 3)), zxy_angles(turns)])  # the first is nearest to rest
-
-    # In gimbal lock only the sum or difference of the outer angles counts, so the first keeps its last value.
-    free = np.cos(angles[..., 1]) > _LOCKED
-    last_free = np.maximum.accumulate(np.where(free, np.arange(len(angles))[:, None], 0))
-    held = np.take_along_axis(angles[..., 0], last_free, axis=0)
-    angles[..., 2] -= np.sign(angles[..., 1]) * (held - angles[..., 0])
-    angles[..., 0] = held
-
-    others = angles * [1, -1, 1] + np.pi
-    same, other = (np.cos(option[1:] - angles[:-1]).sum(axis=-1) for option in (angles, others))
-    switched = np.cumsum(other > same, axis=0) % 2 == 1
-    angles[1:] = np.where(switched[..., None], others[1:], angles[1:])
-    return np.unwrap(angles, axis=0)[1:]

@@ -1,4 +1,4 @@
-"""`keypoints2d.csv`, `joints3d.csv` and `angles.csv`: a row is one person in one frame, and an empty cell is missing."""
+"""`keypoints2d.csv`, `joints3d.csv` and `angles.csv`: a row for each person and frame; an empty cell is missing."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path

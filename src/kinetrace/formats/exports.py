@@ -1,6 +1,6 @@
 """The table of formats that a capture can be written in."""
 
-import importlib
+import importlib.util
 import tempfile
 from collections.abc import Iterable
 from dataclasses import replace
@@ -23,6 +23,8 @@ def chosen(formats: Iterable[str] | str) -> list[str]:
     names = [name.strip().lower() for name in (formats.split(",") if isinstance(formats, str) else formats)]
     if unknown := [name for name in names if name and name not in WRITERS]:
         raise InputError(f"{unknown[0]!r} is not a format. Choose from {', '.join(sorted(WRITERS))}.")
+    if "mesh" in names and not importlib.util.find_spec("anny"):  # before the work, not after it
+        raise InputError('`mesh` needs an extra. In kinetrace\'s folder run `pip install ".[mesh]"`, or export `glb`.')
     return [name for name in WRITERS if name in names]
 
 
@@ -34,7 +36,7 @@ def write(
     person: int | None = None,
     with_capture: bool = True,
 ) -> tuple[list[Path], list[str]]:
-    """Returns the files and notes on them. Earlier files in the folder are replaced only once all the new ones are whole."""
+    """Returns the files and notes on them. Earlier files are replaced only once all the new ones are whole."""
     sources = {Path(view.source).resolve() for view in capture.views}
     people = tuple(one for one in capture.people if person in (None, one.id))
     if person is not None and not people:

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from kinetrace.core.capture import Capture, Person
-from kinetrace.core.geometry import TO_ISB, zxy_angles
+from kinetrace.core.geometry import TO_ISB, unbroken_zxy_angles
 from kinetrace.core.options import Progress
 from kinetrace.core.skeleton import BODY, SIDES
 from kinetrace.formats.fixed_rate import Sampled
@@ -40,12 +40,12 @@ def coordinates(sampled: Sampled) -> dict[str, np.ndarray]:
     turned = dict(zip(BODY.joints, (TO_ISB @ sampled.rotations @ TO_ISB.T).swapaxes(0, 1), strict=True))
 
     def between(parent: str, child: str) -> np.ndarray:
-        return zxy_angles(turned[parent].swapaxes(1, 2) @ turned[child])
+        return unbroken_zxy_angles(turned[parent].swapaxes(1, 2) @ turned[child])
 
     def named(names: str, radians: np.ndarray) -> dict[str, np.ndarray]:
         return dict(zip(names.split(), np.degrees(radians).T, strict=True))
 
-    columns = named("pelvis_tilt pelvis_list pelvis_rotation", _unbroken(zxy_angles(turned["pelvis"])))
+    columns = named("pelvis_tilt pelvis_list pelvis_rotation", unbroken_zxy_angles(turned["pelvis"]))
     to_origin = _PELVIS_FROM_HIPS * model_scale(sampled.offsets)
     origin = sampled.positions[:, BODY.index("pelvis")] @ TO_ISB.T + turned["pelvis"] @ to_origin
     columns |= dict(zip(("pelvis_tx", "pelvis_ty", "pelvis_tz"), origin.T, strict=True))
@@ -57,19 +57,11 @@ def coordinates(sampled: Sampled) -> dict[str, np.ndarray]:
         limbs = named("hip_flexion hip_adduction hip_rotation", between("pelvis", hip) * mirror)
         limbs["knee_angle"] = -np.degrees(between(hip, knee)[:, 0])
         limbs |= {"ankle_angle": foot[:, 0], "subtalar_angle": foot[:, 1:] @ _SUBTALAR_AXIS}
-        limbs |= named("arm_flex arm_add arm_rot", _unbroken(between("thorax", shoulder)) * mirror)
+        limbs |= named("arm_flex arm_add arm_rot", between("thorax", shoulder) * mirror)
         limbs["elbow_flex"] = np.degrees(between(shoulder, elbow)[:, 0])
         limbs |= {name: np.full(len(sampled.times), degrees) for name, degrees in _NEUTRAL.items()}
         columns |= {f"{name}_{side[0]}": values for name, values in limbs.items()}
     return columns
-
-
-def _unbroken(angles: np.ndarray) -> np.ndarray:
-    """(N, 3) Z-X-Y radians of the same rotations, without jumps at half a turn or where the second passes 90°."""
-    twins = angles * [1, -1, 1] + np.pi
-    crosses = np.cos(twins[1:] - angles[:-1]).sum(axis=1) > np.cos(angles[1:] - angles[:-1]).sum(axis=1)
-    beyond = np.cumsum(np.append(False, crosses)) % 2 == 1
-    return np.unwrap(np.where(beyond[:, None], twins, angles), axis=0)
 
 
 def _unobserved_notes(person: Person, sampled: Sampled, filename: str) -> list[str]:

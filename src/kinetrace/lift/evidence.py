@@ -4,7 +4,7 @@ import numpy as np
 
 from kinetrace.core.keypoints import CONFIDENT, Keypoints
 from kinetrace.core.motion import LONGEST_FILLED_GAP_S, State
-from kinetrace.core.skeleton import BODY, both_sides
+from kinetrace.core.skeleton import BODY, LIMB_JOINTS, TORSO_JOINTS, both_sides
 from kinetrace.core.timeline import in_short_gap
 from kinetrace.lift.features import INPUTS
 
@@ -14,6 +14,7 @@ _GLIMPSED = 0.2  # confidence
 _SHOULDERS, _HEAD = both_sides("shoulder"), ("nose", *both_sides("ear"))
 _WITNESSES = {"pelvis": both_sides("hip"), "spine": _SHOULDERS, "thorax": _SHOULDERS, "neck": _SHOULDERS + _HEAD}
 _WITNESSES["head"] = _HEAD
+_MAIN = INPUTS.indices(LIMB_JOINTS + _HEAD)
 
 
 def lifter_inputs(keypoints: Keypoints, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -26,7 +27,10 @@ def lifter_inputs(keypoints: Keypoints, frames: np.ndarray) -> tuple[np.ndarray,
             points[rows, column] = keypoints.points[:, sources].mean(axis=1)
             confidence[rows, column] = keypoints.confidence[:, sources].min(axis=1)
     confidence[np.isnan(points).any(axis=-1)] = 0
-    return np.nan_to_num(points), confidence
+    # Of someone who is nearly out of the picture, a 2D model still draws a whole skeleton, wrongly.
+    scrap = (confidence[:, _MAIN] >= CONFIDENT / 2).sum(axis=1) < 4
+    scrap |= (confidence[:, INPUTS.indices(TORSO_JOINTS)] >= CONFIDENT / 2).sum(axis=1) < 2
+    return np.nan_to_num(points), confidence * ~scrap[:, None]
 
 
 def joint_states(confidence: np.ndarray, times: np.ndarray) -> np.ndarray:

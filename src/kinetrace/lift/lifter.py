@@ -10,7 +10,7 @@ from kinetrace.core.errors import InputError
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import LONGEST_FILLED_GAP_S
 from kinetrace.core.skeleton import BODY, LIMB_JOINTS
-from kinetrace.core.timeline import bridged, interpolate
+from kinetrace.core.timeline import bridged, frame_period, interpolate
 from kinetrace.lift.evidence import joint_states, lifter_inputs
 from kinetrace.lift.features import FEATURES, INPUTS, RATE, encode
 from kinetrace.lift.lifted import Lifted
@@ -69,7 +69,7 @@ class Lifter:
         rate, so that every frame is lifted and no detail is lost."""
         if len(times) == 1:
             return self._predict(points[None], confidence[None])[0]
-        period = max(float(np.median(np.diff(times))), (times[-1] - times[0]) / (8 * len(times)))
+        period = max(frame_period(times), (times[-1] - times[0]) / (8 * len(times)))
         period /= max(1, round(period * RATE))
         streams = max(1, round(1 / (period * RATE)))
         length = -(-(round((times[-1] - times[0]) / period) + 1) // streams)

@@ -8,17 +8,17 @@ import numpy as np
 from kinetrace.core.capture import Repair
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.skeleton import other_side
-from kinetrace.core.timeline import runs, window_sums
+from kinetrace.core.timeline import runs, window_means
 
 # Parts whose sides change together. The first few are the evidence; the rest go along.
 _GROUPS = (
-    (("knee", "ankle"), ("heel", "toe")),
+    (("knee", "ankle"), ("heel", "toe", "small_toe")),
     (("elbow", "wrist"), ("hand", "pinky", "index", "thumb")),
     (("hip",), ()),
     (("shoulder",), ("ear", "eye", "eye_inner", "eye_outer", "mouth")),
 )
 _LONGEST_STEP_S = 0.08  # slower video shows too little of a limb's path
-_CHANGE_COST, _COST_A_SECOND = 2.5, 3.0
+_CHANGE_COST, _COST_A_SECOND = 4.0, 10.0
 _LEAST_ROUGHNESS = 0.012  # of the body's extent
 
 
@@ -63,7 +63,7 @@ def _swapped(apart: np.ndarray, times: np.ndarray) -> np.ndarray:
         squares = (misses**2).sum(axis=-1)
         rough[:, before, after] = np.nansum(squares, axis=1) / np.maximum((~np.isnan(squares)).sum(axis=1), 1)
     least = np.sqrt(rough.min(axis=(1, 2)))
-    usual = window_sums(least, times[1:-1], 0.3) / window_sums(np.ones_like(least), times[1:-1], 0.3)
+    usual = window_means(least, times[1:-1], 0.3)
     costs = 1.5 * np.log1p(rough / (2 * usual**2 + _LEAST_ROUGHNESS**2)[:, None, None]) * judged[:, None, None]
     costs[:, :, 1] += _CHANGE_COST
     return _cheapest_sides(costs.tolist(), (np.minimum(steps, 0.1) * _COST_A_SECOND).tolist())

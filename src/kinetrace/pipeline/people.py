@@ -54,12 +54,12 @@ def from_keypoints(
 
 def from_motions(recording: Recording, options: Options) -> list[Person]:
     """With a height, everything is scaled by what makes person 1 that tall."""
-    prominence = [np.count_nonzero(motion.states) for motion in recording.motions]
+    prominence = [float(np.count_nonzero(motion.states)) for motion in recording.motions]
     picked = chosen(prominence, recording.ids, 1 if options.people == "tallest" else options.people)
     motions = {id_: fit_given(recording.motions[at]) for id_, at in picked}
     if options.height:
         scale = options.height / _stature(next(iter(motions.values())))
-        motions = {i: replace(m, positions=m.positions * scale, offsets=scale * m.offsets) for i, m in motions.items()}  # type: ignore[operator]
+        motions = {id_: motion.scaled(scale) for id_, motion in motions.items()}
     nothing = Keypoints(BLAZEPOSE, np.zeros(0, int), np.zeros(0), np.zeros((0, 33, 2)), np.zeros((0, 33)), np.zeros(0))
     return [_person(id_, nothing, motion, (), recording) for id_, motion in motions.items()]
 

@@ -45,7 +45,7 @@ def read(path: Path, options: Options, progress: Progress) -> Reading:
         _networks[options.quality] = Networks.load(options.quality, progress)
     networks = _networks[options.quality]
     recording = estimate(media, networks, progress)
-    focal = None if path.is_dir() else focal_length_px(path, media.size)
+    focal = focal_length_px(path, media.size)
     return Reading(recording, media.kind, media.sha256(), focal, networks.hashes, native_precision())
 
 
@@ -56,8 +56,8 @@ def _trimmed(path: Path, recording: Recording, options: Options) -> Recording:
         return (times >= (options.start or -math.inf) - 1e-6) & (times < (options.end or math.inf) - 1e-6)
 
     inside = wanted(recording.times)
-    if not inside.any():
-        span = f"{recording.times[0]:.2f} to {recording.times[-1]:.2f} s" if len(inside) else "no frames"
+    if len(inside) and not inside.any():
+        span = f"{recording.times[0]:.2f} to {recording.times[-1]:.2f} s"
         raise InputError(f"{path}: there is no frame to read between --start and --end; the file has {span}.")
     keypoints = [k.take(wanted(k.times) & (k.confidence > 0).any(axis=1)) for k in recording.keypoints]
     motions = [m.take(wanted(m.times)) for m in recording.motions]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinetrace.core.skeleton import BLAZEPOSE
+from kinetrace.core.skeleton import BLAZEPOSE, TORSO_JOINTS
 from kinetrace.media.frame import Frame
 from kinetrace.models.runtime import Network
 from kinetrace.pose2d import clothing
@@ -18,6 +18,7 @@ _DETECTOR_PIXELS, _CROP_PIXELS, _HEATMAP_CELLS = 224, 256, 64
 _JOINTS, _AIMED = len(BLAZEPOSE), len(BLAZEPOSE) + 2  # two aiming points follow the joints
 _UNMIRROR = np.array(BLAZEPOSE.mirror)
 _SIDE_PER_REACH = 2.5  # a crop's side over the distance from the hips to the farthest joint
+_CORE, _LEAST_DEPTH = BLAZEPOSE.indices(("nose", *TORSO_JOINTS)), 0.035
 _STRIDE = _CROP_PIXELS // _HEATMAP_CELLS
 _SEEK, _CENTROID = np.arange(-7, 8), np.arange(-3, 4)  # cells
 _SEEK_PRIOR = np.exp(-(_SEEK**2 + _SEEK[:, None] ** 2) / (2 * 6.0**2)).astype(np.float32).ravel()
@@ -90,7 +91,10 @@ class Landmarker:
             landmarks, presence = regressed.reshape(-1, 5)[:_AIMED].copy(), flag.item()
             in_crop, peaks = refine_on_heatmaps(landmarks[:, :2], heatmaps[0])
         points = in_crop @ to_picture[:, :2].T + to_picture[:, 2]
-        inside = ((points >= 0) & (points <= frame.size)).all(axis=1)
+        depth = np.minimum(points, frame.size - points).min(axis=1)  # into the picture
+        inside = depth >= 0
+        # Once someone has walked out, the network goes on finding them in the smear of the picture's edge.
+        presence *= bool(depth[_CORE].max() > _LEAST_DEPTH * region.side)
         visibility = _sigmoid(landmarks[:, 3]) * inside
         joints = _UNMIRROR if mirrored else slice(_JOINTS)
         aimed = Region.around(points[_JOINTS], points[_JOINTS + 1])

@@ -19,7 +19,7 @@ class CameraWatch:
     def __init__(self, thumbnails: Thumbnails) -> None:
         self._thumbnails = thumbnails
         self._anchor = np.zeros((0, 0), np.uint8)
-        self._corners = np.zeros((0, 2), np.float32)
+        self._corners: np.ndarray = np.zeros((0, 2), np.float32)
         self._strikes = 0
 
     @property

@@ -11,6 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from kinetrace.core.keypoints import Keypoints
+from kinetrace.core.timeline import frame_period
 from kinetrace.pose2d import clothing
 from kinetrace.pose2d.steady import steadied
 from kinetrace.pose2d.tracklet import Tracklet
@@ -49,7 +50,7 @@ def _cut_at_changes(tracklet: Tracklet) -> list[Tracklet]:
     count, times = len(tracklet.times), tracklet.times
     if count < 6:
         return [tracklet]
-    reach = max(3, round(_MOMENT_S / float(np.median(np.diff(times)))))
+    reach = max(3, round(_MOMENT_S / frame_period(times)))
     totals = np.concatenate([np.zeros_like(tracklet.looks[:1]), tracklet.looks.cumsum(axis=0)])
     rows = np.arange(3, count - 2)
     before, after = (

@@ -79,10 +79,11 @@ def fuse(poses: Sequence[Pose]) -> Pose:
     support = _nearness(points[:, None] - points, best.region.side) * (trust[:, None] * (peaks + 0.05) ** 2)
     weights = support[support.sum(axis=1).argmax(axis=0), :, np.arange(len(BLAZEPOSE))].T
     weights /= weights.sum(axis=0)
+    visibility = np.stack([pose.visibility for pose in poses])
     return replace(
         best,
         points=(points * weights[..., None]).sum(axis=0),
-        visibility=(np.stack([pose.visibility for pose in poses]) * weights).sum(axis=0),
+        visibility=(visibility * weights).sum(axis=0) * (((visibility > 0) * weights).sum(axis=0) > 0.5),
         peaks=(peaks * weights).sum(axis=0),
     )
 

@@ -14,6 +14,9 @@ _LIMB_LENGTHS |= {"shoulder": 0.182, "toe": 0.18, "heel": 0.08}
 _TRUNK_LENGTH = 0.50  # mid-hip to mid-shoulder
 _ARM_PARTS, _LEG_PARTS = ("elbow", "wrist", "hand"), ("knee", "ankle", "toe", "heel")
 _ARMS = BODY.indices(both_sides(*_ARM_PARTS))
+_HINGES = [
+    (BODY.indices(both_sides(a)), BODY.indices(both_sides(b))) for a, b in (("knee", "ankle"), ("elbow", "wrist"))
+]
 _POSE_EVERY = 5  # frames
 _LIMBS = [
     BODY.indices(f"{side}_{part}" for part in parts[first:])
@@ -55,6 +58,8 @@ class MotionSampler:
         alike = rng.random(count)
         for limit, parts, frame_of in ((0.22, _ARM_PARTS, _chest_frame), (0.14, _LEG_PARTS, _hip_frame)):
             bones[alike < limit] = _with_sides_alike(bones[alike < limit], parts, frame_of(bones[alike < limit]))
+        for upper, lower in _HINGES:
+            bones[:, :, upper], bones[:, :, lower] = _straightened(bones[:, :, upper], bones[:, :, lower], rng)
         travel = bones[:, :, 0] - bones[:, frames // 2, None, 0]
 
         # One matrix a bone: a turn of its limb that widens the range of poses, its length, then the camera.
@@ -97,6 +102,17 @@ def _standard_bones(positions: np.ndarray) -> np.ndarray:
         bones[:, pair] = unit(bones[:, pair]) * length
     bones[:, 0] = positions[:, 0]
     return bones
+
+
+def _straightened(upper: np.ndarray, lower: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """(N, T, 2, 3) bones with slight bends up to 25 degrees slighter. Most CMU subjects' limbs never get straight."""
+    apart = upper / np.linalg.norm(upper[:, :1], axis=-1, keepdims=True) - lower / np.linalg.norm(
+        lower[:, :1], axis=-1, keepdims=True
+    )
+    bend = np.sqrt((apart * apart) @ np.ones((3, 1), np.float32)) + 1e-6  # radians, while small
+    less = rng.uniform(0, 0.44, (len(upper), 1, 1, 1)).astype(np.float32) * np.maximum(1 - bend / 1.6, 0)
+    shift = apart * np.minimum(less / bend, 1) * (np.linalg.norm(upper[:, :1], axis=-1, keepdims=True) / 2)
+    return upper - shift, lower + shift
 
 
 def _chest_frame(bones: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from kinetrace.evaluate.simulator import FACE
 from kinetrace.lift.features import INPUTS
 
 _ARM, _LEG = ("elbow", "wrist", "hand"), ("knee", "ankle", "toe", "heel")
-_NOISE_BY_PART = {"shoulder": 0.9, "ear": 0.8, "wrist": 0.8, "hand": 0.5, "toe": 0.7, "heel": 0.5}
+_NOISE_BY_PART = {"shoulder": 0.9, "ear": 0.8, "wrist": 0.8, "hand": 0.7, "toe": 0.9, "heel": 0.8}
 _NOISE_SCALE = np.array([_NOISE_BY_PART.get(joint.split("_")[-1], 1.0) for joint in INPUTS.joints], np.float32)
 # A hand or foot shares its wrist's or ankle's error.
 _RIDERS = INPUTS.indices(both_sides("hand", "toe", "heel"))
@@ -66,15 +66,17 @@ class Observer:
 
         doubt = self._noise(self._slow, count, frames).real * 0.3 + self._uniform(-0.55, 0.25, count)
         doubt += self._noise(self._quick, count, frames).imag[..., :1] * self._uniform(0, 0.25, count)
-        doubt += _hidden(points, marks[..., 2]) * self._uniform(0.4, 1.4, count)
+        # Each row gets another's pattern of doubt. Its own would tell the network depths that real ones do not.
+        hidden = _hidden(points, marks[..., 2])
+        doubt += np.roll(hidden, 1, axis=0) * self._uniform(0, 1.3, count)
         doubt[..., _RIDERS] = doubt[..., _CARRIERS]
         doubt = np.clip(doubt, 0, 1) * (np.where(_ARMS | _LEGS, 1, 0.5).astype(np.float32) * (faults > 0))
-        level = faults * np.exp(self._uniform(np.log(0.4), np.log(2.2), count))
+        level = faults * np.exp(self._uniform(np.log(0.5), np.log(2.0), count))
         noise = self._noise(self._white, count, frames) * self._uniform(0, 0.012, count)
         noise += self._noise(self._quick, count, frames) * self._uniform(0.003, 0.016, count)
         noise += self._noise(self._slow, count, frames) * self._uniform(0.008, 0.022, count)
         noise += self._noise(self._slow, count, 1) * self._uniform(0.004, 0.014, count)
-        noise *= level * _NOISE_SCALE * (1 + 2.5 * doubt)
+        noise *= level * _NOISE_SCALE * (1 + 1.6 * doubt + hidden)
         noise[..., _RIDERS] += noise[..., _CARRIERS]
         points += noise
         self._misplace_limbs(points, doubt, faults)
@@ -133,7 +135,7 @@ class Observer:
         """(N, T, J) False for joints that the model lacks, the picture's edge cuts off, or a gap hides."""
         rng, count = self._rng, len(points)
         seen = np.ones(points.shape, bool)
-        seen &= ~((rng.random((count, len(_OPTIONAL))) < 0.15 * faults) @ _OPTIONAL)[:, None]
+        seen &= ~((rng.random((count, len(_OPTIONAL))) < 0.22 * faults) @ _OPTIONAL)[:, None]
         cut = np.flatnonzero(self._chosen(0.14 * faults, count))
         edge = rng.choice(np.array([1j, -1j, 1, -1], np.complex64), (len(cut), 1, 1), p=[0.7, 0.1, 0.1, 0.1])
         reach = np.where(edge == 1j, self._uniform(-0.2, 0.8, len(cut)), self._uniform(0.15, 0.7, len(cut)))

@@ -1,0 +1,182 @@
+"""From one simulated camera's keypoints to a body on a floor."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from bodies import filmed, walker
+
+from kinetrace import State
+from kinetrace.body.shape import SOLE
+from kinetrace.core.camera import Camera
+from kinetrace.core.geometry import rotation_from_vector
+from kinetrace.core.recording import Recording
+from kinetrace.core.skeleton import BODY, LIMB_JOINTS, both_sides
+from kinetrace.core.timeline import bridged
+from kinetrace.evaluate import simulator
+from kinetrace.lift.swaps import repaired
+from kinetrace.pipeline import people
+from kinetrace.pipeline.options import Options
+
+TIMES = np.arange(120) / 30
+SOLES = BODY.indices(both_sides("heel", "toe"))
+CLEAN = simulator.Faults(white=0.002, drift=0.002)
+
+
+def strolling(times=TIMES, heading=0.4):
+    """The walker, carried along by whichever foot is lower, so that it stays where it was put."""
+    poses = walker(times, heading)
+    lowest = np.array(SOLES)[poses[:, SOLES, 2].argmin(axis=1)]
+    rows = np.arange(len(times) - 1)
+    steps = poses[rows, lowest[:-1]] - poses[rows + 1, lowest[:-1]]
+    roots = np.vstack([np.zeros(3), steps.cumsum(axis=0)])
+    roots[:, 2] = SOLE - poses[:, SOLES, 2].min(axis=1)
+    return poses + roots[:, None]
+
+
+def through_camera(*truths, seed=0, faults=CLEAN, times=TIMES, change=None, **options):
+    """The people and the scene found, and the true camera. The lens is known, unless `change` gives a camera."""
+    rng = np.random.default_rng(seed)
+    camera = simulator.place_camera(np.concatenate(truths), rng)
+    tracks = tuple(simulator.film(truth, times, camera, 1.7, rng, faults) for truth in truths)
+    given = change(camera) if change else Camera.assume(camera.size, camera.matrix[0, 0])
+    recording = Recording(np.arange(len(times)), times, tracks, ids=tuple(range(1, len(tracks) + 1)))
+    return *people.from_keypoints(recording, given, True, people.lifter_for(None), Options(**options)), camera
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_walk_covers_its_distance_upright_on_the_floor_with_planted_feet(seed):
+    truth = strolling()
+    (person,), scene, camera = through_camera(truth, seed=seed, faults=simulator.Faults(), height=1.7)
+    ours, true = (simulator.distance_travelled(p[:, 0], TIMES) for p in (person.motion.positions, truth))
+    assert true > 3 and ours == pytest.approx(true, rel=0.1)
+    assert np.degrees(np.arccos(scene.camera.rotation[:, 2] @ camera.rotation[:, 2])) < 5
+    assert np.abs(np.nanmin(person.motion.positions[:, SOLES, 2], axis=1) - SOLE).mean() < 0.03
+    assert simulator.excess_foot_drift(bridged(person.motion.positions, TIMES), truth, TIMES).mean() < 0.02
+    assert np.all((person.motion.contacts.mean(axis=0) > 0.3) & (person.motion.contacts.mean(axis=0) < 0.85))
+
+
+def test_height_scales_everything_and_its_absence_is_stated():
+    (tall,), given, _ = through_camera(strolling(), height=2.0)
+    (usual,), assumed, _ = through_camera(strolling())
+    assert given.notes == [] and "1.70 m" in assumed.notes[0] and tall.quality["stature_m"] == pytest.approx(2)
+    assert np.nanmean(np.abs(tall.motion.positions - usual.motion.positions * 2 / 1.7)) < 0.02
+
+
+def test_a_second_person_is_sized_by_the_floor():
+    child = 0.7 * strolling() + np.array([0.3, 1.2, 0])
+    (_, second), _, _ = through_camera(strolling(), child, seed=1, height=1.7)
+    assert second.quality["stature_m"] == pytest.approx(0.7 * 1.7, rel=0.1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_someone_standing_still_has_steady_angles(seed):
+    times = np.arange(300) / 30
+    (person,), _, _ = through_camera(
+        np.repeat(strolling()[:1], 300, axis=0), seed=seed, faults=simulator.Faults(), times=times
+    )
+    assert np.nanmax(np.std(person.angles.degrees, axis=0)) < 1
+
+
+def test_trimming_does_not_tilt_the_body():
+    ups = [through_camera(strolling(), faults=CLEAN)[1].camera.rotation[:, 2]]
+    rng = np.random.default_rng(0)
+    camera = simulator.place_camera(strolling(), rng)
+    part = simulator.film(strolling(), TIMES, camera, 1.7, rng, CLEAN).take(slice(60, 105))
+    lens = Camera.assume(camera.size, camera.matrix[0, 0])
+    _, scene = people.from_keypoints(
+        Recording(part.frames, part.times, (part,)), lens, True, people.lifter_for(None), Options()
+    )
+    assert np.degrees(np.arccos(ups[0] @ scene.camera.rotation[:, 2])) < 2
+
+
+def test_a_jump_keeps_its_height_and_its_flight():
+    height = np.maximum(0, 0.45 - 9.81 / 2 * (TIMES - 2) ** 2)
+    (person,), _, _ = through_camera(strolling()[:1] + height[:, None, None] * [0, 0, 1], height=1.7)
+    assert np.ptp(person.motion.positions[:, 0, 2]) == pytest.approx(0.45, abs=0.04)
+    assert not person.motion.contacts[height > 0.05].any() and person.motion.contacts[:45].any(axis=1).all()
+
+
+@pytest.mark.parametrize("up", ["z", "y"])
+def test_a_calibrations_own_world_is_kept_and_gives_the_size(up):
+    truth = 1.1 * strolling() + np.array([2, -1, 0])
+    to_theirs = rotation_from_vector(np.array([-np.pi / 2 * (up == "y"), 0, 0]))
+    (person,), _, _ = through_camera(truth, seed=2, change=lambda c: replace(c, rotation=c.rotation @ to_theirs.T))
+    assert np.nanmean(np.linalg.norm(person.motion.positions - truth, axis=-1)) < 0.2
+    assert person.quality["stature_m"] == pytest.approx(1.87, rel=0.05)
+
+
+def test_a_calibration_whose_world_is_the_camera_gives_only_its_lens():
+    (person,), scene, _ = through_camera(
+        strolling(), change=lambda c: replace(c, rotation=np.eye(3), translation=np.zeros(3))
+    )
+    assert "only its lens" in scene.notes[0]
+    assert np.abs(np.nanmin(person.motion.positions[:, SOLES, 2], axis=1)).max() < 0.08
+    assert person.motion.positions[:, BODY.index("head"), 2].min() > 1.35
+
+
+def test_a_lens_distortion_is_undone():
+    truth, rng = strolling(), np.random.default_rng(0)
+    camera = simulator.place_camera(truth, rng)
+    straight = simulator.film(truth, TIMES, camera, 1.7, rng, replace(CLEAN, dropped=0))
+    bent_camera = replace(camera, distortion=np.array([-0.3, 0.05, 0, 0, 0]))
+    rays = camera.rays(straight.points).reshape(-1, 3)
+    bent = cv2.projectPoints(rays, np.zeros(3), np.zeros(3), camera.matrix, bent_camera.distortion)[0].reshape(
+        straight.points.shape
+    )
+    first, second = (
+        people.from_keypoints(Recording(k.frames, TIMES, (k,)), c, True, people.lifter_for(None), Options())[0][0]
+        for k, c in ((straight, camera), (replace(straight, points=bent), bent_camera))
+    )
+    assert np.abs(bent - straight.points).max() > 5
+    np.testing.assert_allclose(second.motion.positions, first.motion.positions, atol=0.005)
+
+
+def test_a_waist_up_shot_keeps_its_arm_angles_and_says_that_the_floor_is_a_guess():
+    joints = both_sides("shoulder", "elbow", "wrist", "hip")
+    keypoints = filmed(walker(TIMES), TIMES, joints)
+    camera = Camera.assume((1280, 720))
+    (person,), scene = people.from_keypoints(
+        Recording(keypoints.frames, TIMES, (keypoints,)), camera, True, people.lifter_for(None), Options()
+    )
+    assert np.abs(person.angles["left_elbow_flexion"] - np.degrees(0.5)).mean() < 10
+    assert np.isnan(person.angles["left_knee_flexion"]).all() and "floor is a guess" in scene.notes[-1]
+    assert np.all(person.motion.states[:, SOLES] == State.UNSEEN) and not person.motion.contacts.any()
+
+
+def noisy(keypoints, seed):
+    return replace(
+        keypoints, points=keypoints.points + np.random.default_rng(seed).normal(0, 1.5, keypoints.points.shape)
+    )
+
+
+@pytest.mark.parametrize("length", [1, 2, 5, 10])
+@pytest.mark.parametrize("start", [33, 38, 50])
+def test_swapped_legs_in_a_side_on_run_are_restored_and_recorded(start, length):
+    true = noisy(filmed(walker(1.4 * TIMES, heading=0), TIMES), start)
+    legs, points = true.skeleton.indices(both_sides("knee", "ankle")), true.points.copy()
+    points[start : start + length, legs] = points[start : start + length][:, np.array(true.skeleton.mirror)[legs]]
+    result, (repair,) = repaired(replace(true, points=points))
+    np.testing.assert_array_equal(result.points, true.points)
+    assert (repair.first_frame, repair.last_frame) == (start, start + length - 1) and "left_knee" in repair.joints
+
+
+@pytest.mark.parametrize("turns_a_second", [0.5, 2, 3])
+def test_a_pirouette_is_left_alone(turns_a_second):
+    spin = rotation_from_vector(np.outer(2 * np.pi * turns_a_second * TIMES, [0, 0, 1]))
+    keypoints = noisy(filmed(walker(np.array([0.1]))[0] @ spin.swapaxes(1, 2), TIMES, LIMB_JOINTS), 0)
+    assert repaired(keypoints)[1] == ()
+
+
+def test_the_simulators_noise_is_as_stated():
+    times = np.arange(6000) / 30
+    truth = np.repeat(strolling()[:1], len(times), axis=0)
+    camera = simulator.place_camera(truth, np.random.default_rng(0))
+    knee = truth[0, BODY.index("left_knee")] @ camera.rotation.T + camera.translation
+    for faults in (simulator.Faults(drift=0), simulator.Faults(white=0)):
+        keypoints = simulator.film(truth, times, camera, 1.7, np.random.default_rng(1), faults)
+        metres = camera.rays(keypoints.points[:, keypoints.skeleton.index("left_knee")])[:, :2] * knee[2]
+        np.testing.assert_allclose(np.nanstd(metres, axis=0), 0.017, rtol=0.2)
+        np.testing.assert_allclose(np.nanmean(metres, axis=0), knee[:2], atol=0.004)
+        assert np.mean(keypoints.confidence == 0) == pytest.approx(0.02, abs=0.003)
