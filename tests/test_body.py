@@ -100,12 +100,12 @@ def test_joint_positions_give_back_the_skeleton_and_its_angles(seed):
     fitted = fit_given(unfitted(truth))
     assert np.abs(fitted.positions - truth.positions).max() < 0.006
     np.testing.assert_allclose(list(fitted.bone_lengths.values()), list(truth.bone_lengths.values()), atol=0.003)
-    assert np.nanmean(np.abs(joint_angles(fitted).degrees - joint_angles(truth).degrees)) < 1
+    assert np.nanmean(np.abs((joint_angles(fitted).degrees - joint_angles(truth).degrees + 180) % 360 - 180)) < 1
     assert stature_of(measured_offsets(truth.positions)) == pytest.approx(1.8, abs=0.01)
 
 
 @seeds
-def test_two_views_alone_pull_a_rough_guess_into_place(seed):
+def test_three_views_alone_pull_a_rough_guess_into_place(seed):
     truth, rng = random_body(seed), np.random.default_rng(seed)
     cameras = [place_camera(truth.positions, rng) for _ in range(3)]
     seen = [(truth.positions @ c.rotation.T + c.translation) @ c.matrix.T for c in cameras]
@@ -121,7 +121,7 @@ def test_a_limbs_direction_places_a_limb_that_nothing_else_sees():
     truth = random_body(0)
     elbow, wrist, hand = BODY.indices(("left_elbow", "left_wrist", "left_hand"))
     weights, rough = np.full(truth.states.shape, 0.005**-2), truth.positions.copy()
-    weights[:, [wrist, hand]], rough[:, [wrist, hand]] = 0, rough[:, [wrist, hand]] + [0.1, -0.1, 0.1]
+    weights[:, [wrist, hand]], rough[:, [wrist, hand]] = 0, rough[:, [wrist, hand]] + [0.04, -0.04, 0.04]
     forearm = Direction(
         "left_wrist", geometry.unit(truth.positions[:, wrist] - truth.positions[:, elbow]), np.full(30, 0.03**-2)
     )

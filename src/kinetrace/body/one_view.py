@@ -60,7 +60,7 @@ def build_scene(people: list[Lifted], camera: Camera, height: float | None, lens
         camera = _with_likeliest_lens(first, camera)
     path = first.path(camera)
     ground, roots = _survey(path, fixed)
-    camera, ground, scale, notes = posed_camera(camera, ground, roots[0], height_known=height is not None)
+    camera, ground, scale, notes = posed_camera(camera, ground, roots, height_known=height is not None)
     subjects = [replace(first, offsets=first.offsets * scale)]
     subjects += [_sized_by_floor(_Subject.of(lifted, STATURE), camera, ground, fixed) for lifted in people[1:]]
     motions = [_fitted(subject, camera, ground, fixed).without_empty_rows() for subject in subjects]

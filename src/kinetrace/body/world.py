@@ -14,15 +14,16 @@ _SAME_FLOOR = 1.35  # the most that the camera's height by a calibration and by 
 
 
 def posed_camera(
-    camera: Camera, found: Floor, start: np.ndarray, height_known: bool
+    camera: Camera, found: Floor, path: np.ndarray, height_known: bool
 ) -> tuple[Camera, Floor, float, list[str]]:
     """The camera in a world with Z up and the floor at 0, that floor, a factor for the person's size, and notes.
 
     A calibration's own world is kept as far as it agrees with the floor that was found. Otherwise X is to the
-    camera's right, Y is away from it, and the origin is under `start`, a (3,) point in camera axes.
+    camera's right, Y is away from it, and the origin is under the start of `path`, the (T, 3) pelvis in camera axes.
     """
     assert found.drop is not None
     up, notes = found.up, []
+    footprints = path - np.outer(path @ up + found.drop, up)
     if camera.assumed:
         rotation = level_axes(up)
     else:
@@ -30,13 +31,12 @@ def posed_camera(
         their_up = axes[np.argmax(axes @ camera.rotation.T @ up)]
         # A calibration whose world is its first camera has no floor, though one of its axes is near the vertical.
         height = float(their_up @ camera.centre)
-        agrees = (
-            camera.rotation @ their_up @ up > _SAME_UP and found.drop / _SAME_FLOOR < height < found.drop * _SAME_FLOOR
-        )
+        drop = -float(footprints.mean(axis=0) @ camera.rotation @ their_up)  # by the person's size
+        agrees = camera.rotation @ their_up @ up > _SAME_UP and drop / _SAME_FLOOR < height < drop * _SAME_FLOOR
         to_z = np.diag([1.0, -1, -1]) if their_up[2] < 0 else rotation_between(their_up, np.array([0.0, 0, 1]))
         rotation = camera.rotation @ to_z.T
         if agrees:
-            scale = 1.0 if height_known else height / found.drop
+            scale = 1.0 if height_known else height / drop
             if not height_known:
                 notes.append("Person 1's size is what puts their feet on the calibration's floor.")
             camera = replace(camera, rotation=rotation)
@@ -45,5 +45,4 @@ def posed_camera(
         notes.append(
             "The calibration's world has no floor where the person stands, so only its lens and heading are used."
         )
-    origin = start - up * (start @ up + found.drop)
-    return replace(camera, rotation=rotation, translation=origin), found, 1.0, notes
+    return replace(camera, rotation=rotation, translation=footprints[0]), found, 1.0, notes
