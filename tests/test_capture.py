@@ -101,6 +101,7 @@ def test_people_are_chosen_by_prominence_or_by_height_in_each_frame(tmp_path, cu
     assert len(first.keypoints.frames) == 50 and hips(first)[:, 0].max() < 200
     (tallest,) = captured(tmp_path, actors, 50, people="tallest").people
     assert np.flatnonzero(hips(tallest)[:, 0] > 400).tolist() == list(range(20, 35))
+    assert np.ptp(tallest.motion.positions[:20, 0], axis=0).max() < 0.4, "the change of body is no travel"
     assert [repair.first_frame for repair in tallest.repairs if "tallest" in repair.kind] == [20, 35]
 
 
@@ -112,6 +113,11 @@ def test_a_moving_camera_is_noticed_and_travel_left_unknown(tmp_path, sample_pic
     assert np.nanmax(np.abs(walker.motion.positions[:, 0, :2])) < 1e-9 and walker.motion.contacts is None
     assert np.nanmax(walker.angles["left_knee_flexion"]) > 45
     assert sample_capture.people[0].motion.origin == "world"
+
+
+def test_a_change_of_light_is_no_moving_camera(tmp_path, sample_pictures):
+    dimming = [(picture * (1 - n / 120)).astype(np.uint8) for n, picture in enumerate(sample_pictures[:50])]
+    assert kinetrace.capture(write_video(tmp_path / "a.mp4", dimming)).people[0].motion.origin == "world"
 
 
 def test_nobody_in_view_is_a_result(tmp_path, sample_pictures):

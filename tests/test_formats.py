@@ -105,6 +105,18 @@ def test_nobody_gives_tables_with_only_a_header(tmp_path):
     assert (tmp_path / "joints3d.csv").read_text().count("\n") == 1
 
 
+def test_another_captures_files_are_set_aside_and_the_same_ones_kept(tmp_path):
+    first = users(random_capture(0))
+    first.export(tmp_path, "csv")
+    first.export(tmp_path, [])
+    (tmp_path / "mine.csv").touch()
+    table_before = (tmp_path / "joints3d.csv").read_bytes()
+    users(random_capture(1)).export(tmp_path, [])
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["capture.npz", "earlier-1", "mine.csv"]
+    assert (tmp_path / "earlier-1" / "joints3d.csv").read_bytes() == table_before
+    assert_same(first, kinetrace.load(tmp_path / "earlier-1"))
+
+
 def test_a_failed_export_leaves_the_earlier_result(tmp_path, monkeypatch):
     users(random_capture(0)).export(tmp_path)
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}

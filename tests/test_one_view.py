@@ -8,6 +8,7 @@ import pytest
 from bodies import filmed, walker
 
 from kinetrace import State
+from kinetrace.body import gravity
 from kinetrace.body.shape import SOLE
 from kinetrace.core.camera import Camera
 from kinetrace.core.geometry import rotation_from_vector
@@ -91,6 +92,30 @@ def test_trimming_does_not_tilt_the_body():
     assert np.degrees(np.arccos(ups[0] @ scene.camera.rotation[:, 2])) < 2
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_lunge_does_not_roll_the_world(seed):
+    pose = dict(zip(BODY.joints, walker(np.zeros(1), heading=0)[0], strict=True))
+    for side, knee, ankle in (("left", (0.29, -0.285), (0.6, -0.55)), ("right", (0.33, -0.235), (0.07, -0.55))):
+        places = {
+            "knee": knee,
+            "ankle": ankle,
+            "toe": np.add(ankle, (0.17, -0.053)),
+            "heel": np.add(ankle, (-0.06, -0.053)),
+        }
+        pose |= {f"{side}_{part}": np.insert(place, 1, pose[f"{side}_hip"][1]) for part, place in places.items()}
+    truth = np.tile([pose[joint] + [0, 0, 0.623] for joint in BODY.joints], (len(TIMES), 1, 1))
+    _, scene, camera = through_camera(truth, seed=seed)
+    assert abs(np.degrees(scene.camera.rotation[0, 2] - camera.rotation[0, 2])) < 4
+
+
+@pytest.mark.parametrize("slowed", [1, 4])
+def test_slow_motion_is_told_from_how_a_leap_falls(slowed):
+    height = np.maximum(0, 0.45 - 9.81 / 2 * ((TIMES - 2) / slowed) ** 2)
+    (person,), _, _ = through_camera(strolling()[:1] + height[:, None, None] * [0, 0, 1], height=1.7)
+    assert gravity.slowness(person.motion) == pytest.approx(slowed, rel=0.2)
+    assert gravity.slowness(through_camera(strolling())[0][0].motion) is None
+
+
 def test_a_jump_keeps_its_height_and_its_flight():
     height = np.maximum(0, 0.45 - 9.81 / 2 * (TIMES - 2) ** 2)
     (person,), _, _ = through_camera(strolling()[:1] + height[:, None, None] * [0, 0, 1], height=1.7)
@@ -111,7 +136,7 @@ def test_a_calibration_whose_world_is_the_camera_gives_only_its_lens():
     (person,), scene, _ = through_camera(
         strolling(), change=lambda c: replace(c, rotation=np.eye(3), translation=np.zeros(3))
     )
-    assert "only its lens" in scene.notes[0]
+    assert "only its lens" in scene.notes[-1]
     assert np.abs(np.nanmin(person.motion.positions[:, SOLES, 2], axis=1)).max() < 0.08
     assert person.motion.positions[:, BODY.index("head"), 2].min() > 1.35
 

@@ -1,8 +1,11 @@
 """Joint angles as the International Society of Biomechanics defines them. See docs/body.md for the signs."""
 
+from functools import partial
+
 import numpy as np
 
 from kinetrace.core.angles import Angles
+from kinetrace.core.arrays import in_chunks
 from kinetrace.core.geometry import TO_ISB, rotation_from_quaternion, zxy_angles
 from kinetrace.core.motion import Motion, State
 from kinetrace.core.skeleton import BODY, SIDES, both_sides
@@ -25,7 +28,7 @@ NAMES = (
     *(f"{part}_{way}" for part in ("trunk", "neck") for way in ("flexion", "bend", "rotation")),
     *(f"{side}_{name}" for side in SIDES for name in _OF_A_SIDE),
 )
-_BENT = 20.0  # degrees, under which a limb is too straight to show its twist, or an arm too low to have a plane
+_BENT = 25.0  # degrees, under which a limb is too straight to show its twist, or an arm too low to have a plane
 # The joints that must be seen for a segment to be.
 _DEFINED_BY = {"pelvis": (*both_sides("hip"), "spine"), "thorax": (*both_sides("shoulder"), "spine"), "neck": ("head",)}
 for _side in SIDES:
@@ -39,17 +42,27 @@ for _side in SIDES:
         _DEFINED_BY[f"{_side}_{_near}"] = (f"{_side}_{_near}", f"{_side}_{_far}")
 
 
-def joint_angles(motion: Motion) -> Angles:
-    """From a fitted motion. What was unseen is NaN, and so is any twist that joint centres cannot show."""
+def joint_angles(motion: Motion, foot_roll: bool = True) -> Angles:
+    """From a fitted motion. What was unseen is NaN, and so is any twist that joint centres cannot show.
+
+    `foot_roll` is whether heel, toe and ankle are exact enough to show inversion. From one camera they are not.
+    """
     assert motion.rotations is not None, "angles need a fitted motion"
-    rotations, seen = rotation_from_quaternion(motion.rotations), motion.states != State.UNSEEN
+    degrees = in_chunks(partial(_degrees, foot_roll=foot_roll), motion.rotations, motion.states)
+    heading = degrees[:, NAMES.index("pelvis_rotation")]
+    heading[~np.isnan(heading)] = np.unwrap(heading[~np.isnan(heading)], period=360)
+    return Angles(NAMES, degrees)
+
+
+def _degrees(quaternions: np.ndarray, states: np.ndarray, foot_roll: bool) -> np.ndarray:
+    rotations, seen = rotation_from_quaternion(quaternions), states != State.UNSEEN
     world = {
         segment: np.where(
             seen[:, BODY.indices(joints)].all(axis=1)[:, None, None], rotations[:, BODY.index(segment)], np.nan
         )
         for segment, joints in _DEFINED_BY.items()
     }
-    never = np.full(len(motion.times), np.nan)
+    never = np.full(len(states), np.nan)
 
     def between(proximal: str, distal: str, side: str = "right") -> np.ndarray:
         """In the ISB's axes; a left joint is mirrored, so that the same movement has the same sign."""
@@ -61,7 +74,6 @@ def joint_angles(motion: Motion) -> Angles:
 
     # Heading comes first (Baker, 2001), so that tilt and obliquity do not depend on which way the person faces.
     heading, obliquity, tilt = zxy(world["pelvis"])
-    heading[~np.isnan(heading)] = np.unwrap(heading[~np.isnan(heading)], period=360)
     angles = {"pelvis_tilt": tilt, "pelvis_obliquity": obliquity, "pelvis_rotation": heading}
     extension, bend, twist = zxy(between("pelvis", "thorax"))
     angles |= {"trunk_flexion": -extension, "trunk_bend": bend, "trunk_rotation": twist}
@@ -81,7 +93,7 @@ def joint_angles(motion: Motion) -> Angles:
             "knee_flexion": knee_flexion,
             "ankle_dorsiflexion": dorsiflexion,
             "ankle_inversion": np.where(
-                motion.states[:, BODY.index(f"{side}_heel")] == State.MEASURED, inversion, np.nan
+                foot_roll & (states[:, BODY.index(f"{side}_heel")] == State.MEASURED), inversion, np.nan
             ),
             "shoulder_plane": np.where(raised, plane, np.nan),
             "shoulder_elevation": elevation,
@@ -90,7 +102,7 @@ def joint_angles(motion: Motion) -> Angles:
             "elbow_pronation": never,
         }
         angles |= {f"{side}_{name}": degrees for name, degrees in of_side.items()}
-    return Angles(NAMES, np.column_stack([angles[name] for name in NAMES]))
+    return np.column_stack([angles[name] for name in NAMES])
 
 
 def _yxy(rotations: np.ndarray) -> np.ndarray:

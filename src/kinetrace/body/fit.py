@@ -6,14 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from kinetrace.body import feet
-from kinetrace.body.first_guess import guess_rotations
 from kinetrace.body.observations import Observation, Points3D
 from kinetrace.body.smoothing import smoothed
 from kinetrace.body.solver import Solver
-from kinetrace.core.geometry import continuous, quaternion_from_rotation
-from kinetrace.core.kinematics import joint_positions
+from kinetrace.core.geometry import continuous
 from kinetrace.core.motion import Motion, State
-from kinetrace.core.skeleton import BODY
 
 _HOLD, _PIN = 0.003, 0.0006  # metres: how closely the smoothed joints are kept to, and planted ones
 
@@ -29,9 +26,7 @@ def fit_body(
         rough: gives the frames, the states, and positions to start from; a joint is NaN in all frames or in none.
         footing: the feet that stand still, and are to be kept so.
     """
-    rotations = guess_rotations(rough.positions, offsets)
-    roots = np.nanmean(rough.positions - joint_positions(BODY, offsets, rotations), axis=1)
-    solver = Solver(offsets, roots, rotations)
+    solver = Solver(offsets, rough.positions)
     solver.solve(observations, steps=4)
 
     targets, weights = smoothed(solver.positions, rough.times), np.full(rough.states.shape, _HOLD**-2)
@@ -41,7 +36,7 @@ def fit_body(
     solver.solve([Points3D(targets, weights, robust=False)], steps=2)
 
     positions = np.where((rough.states != State.UNSEEN)[..., None], solver.positions, np.nan)
-    rotations = continuous(quaternion_from_rotation(solver.rotations))
+    rotations = continuous(solver.rotations)
     return replace(
         rough, positions=positions, rotations=rotations, offsets=offsets, contacts=footing.contacts if footing else None
     )

@@ -8,7 +8,8 @@ from kinetrace.core.geometry import frame_from_axes, unit
 from kinetrace.core.timeline import frame_period
 
 LEVEL = np.array([0.0, -1, 0])  # up, in the axes of a level camera
-_ROLL, _PITCH, _BALANCE = np.radians([4.0, 15.0, 3.0])  # how far a camera is from level, and a lifted body from plumb
+_ROLL, _PITCH, _BALANCE = np.radians([2.5, 15.0, 3.5])  # how far a camera is from level, and a lifted body from plumb
+_PLAINLY = 3.0  # standard deviations
 _MOST_LEAN = np.cos(np.radians(50))
 _ROUGHNESS = 0.04  # metres of error in where a foot comes down
 _STEP_S, _MOMENT_S = 0.5, 0.25
@@ -21,22 +22,47 @@ def level_axes(up: np.ndarray) -> np.ndarray:
 
 
 def up_from_balance(poses: np.ndarray, times: np.ndarray, standing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """On average, someone on their feet has their centre of mass above them, however they bend.
+    """Someone who stands has their centre of mass over their feet, however they bend, and both feet level.
 
     Takes (T, J, 3) poses in camera axes and (T,) frames to go by. Returns the (3,) up, and its (3, 3) information.
     """
-    plumb = centre_of_mass(poses) - poses[:, feet.POINTS].mean(axis=1)
+    mass, soles = centre_of_mass(poses), poses[:, feet.POINTS]
+    left, right = soles[:, ::2].mean(axis=1), soles[:, 1::2].mean(axis=1)
     # Someone who lies, sits or is upside down shows nothing, and then the camera is taken to be level.
+    plumb = mass - (left + right) / 2
     standing = standing & (unit(plumb) @ LEVEL > _MOST_LEAN) & (np.linalg.norm(plumb, axis=1) > 0.45)
-    seconds = standing.sum() * min(frame_period(times), 0.2)
-    weight = min(seconds, 1.0) / _BALANCE**2
     level = np.diag([_ROLL**-2, 0, _PITCH**-2])
-    measured = unit(plumb[standing].sum(axis=0)) if weight else LEVEL
-    # A camera that is plainly not level says nothing by being one.
-    level = level / (1 + measured @ level @ measured / 4)
-    information = level + weight * np.eye(3)
-    tilt = measured * weight / np.maximum(np.diag(information), 1e-9) * [1, 0, 1]
-    return tilt + LEVEL * np.sqrt(1 - tilt @ tilt), information
+    if not standing.any():
+        return LEVEL, level
+    share = min(standing.sum() * min(frame_period(times), 0.2), 1.0)
+    up = unit(plumb[standing].sum(axis=0) / standing.sum() + LEVEL)
+    for _ in range(2):
+        stance = share * _stance_information(mass[standing], left[standing], right[standing], up)
+        # A camera that is plainly not level says nothing by being one.
+        alone = _likeliest(stance + 0.01 * level)
+        tilt = np.ix_((0, 2), (0, 2))
+        at_odds = alone[::2] @ level[tilt] @ np.linalg.solve((level + stance)[tilt], stance[tilt] @ alone[::2])
+        information = stance + level / (1 + (at_odds / _PLAINLY**2) ** 3)
+        up = _likeliest(information)
+    return up, information
+
+
+def _stance_information(mass: np.ndarray, left: np.ndarray, right: np.ndarray, up: np.ndarray) -> np.ndarray:
+    """The mean (3, 3) cost of each direction as up, from (T, 3) centres of mass and of the feet."""
+    stride = left - right
+    width, rise = np.linalg.norm(stride, axis=1, keepdims=True), (stride @ up)[:, None]
+    both = np.abs(rise) < 0.12 + 0.3 * width
+    plumb = mass - np.where(both, (left + right) / 2, np.where(rise > 0, right, left))
+    across = unit(np.cross(plumb, stride + 1e-6))
+    # In a lunge the weight can be anywhere between the feet.
+    doubt = np.hypot(_BALANCE, 0.4 * both * width / np.linalg.norm(plumb, axis=1, keepdims=True))
+    rows = np.vstack([across / _BALANCE, np.cross(across, unit(plumb)) / doubt, both * stride / (2 * _ROUGHNESS)])
+    return rows.T @ rows / len(mass)
+
+
+def _likeliest(information: np.ndarray) -> np.ndarray:
+    up = np.linalg.eigh(information)[1][:, 0]
+    return up if up @ LEVEL > 0 else -up
 
 
 def level_floor(soles: np.ndarray, period: float, up: np.ndarray, information: np.ndarray) -> np.ndarray:

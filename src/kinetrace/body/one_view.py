@@ -53,25 +53,42 @@ class _Subject:
         return Path(Sighted(lifted.times, poses, rays, lifted.confidence**2, lifted.states != State.UNSEEN))
 
 
-def build_scene(people: list[Lifted], camera: Camera, height: float | None, lens_known: bool, fixed: bool) -> Scene:
-    """The first person has this height and shows where the floor is. `fixed` is whether the camera stood still."""
-    first = _Subject.of(people[0], height or STATURE)
+def build_scene(
+    people: list[Lifted], camera: Camera, height: float | None, lens_known: bool, fixed: bool, alike: bool = False
+) -> Scene:
+    """The first person has this height. The first whose feet are seen shows where the floor is.
+
+    Args:
+        fixed: whether the camera stood still.
+        alike: everyone gets one skeleton.
+    """
+    subjects = [_Subject.of(lifted, (height if n == 0 else None) or STATURE) for n, lifted in enumerate(people)]
+    footed = [n for n, lifted in enumerate(people) if np.mean(lifted.states[:, _FEET] != State.UNSEEN) > 0.1]
+    surveyor = footed[0] if footed else 0
     if fixed and not lens_known:
-        camera = _with_likeliest_lens(first, camera)
-    path = first.path(camera)
-    ground, roots = _survey(path, fixed)
-    camera, ground, scale, notes = posed_camera(camera, ground, roots, height_known=height is not None)
-    subjects = [replace(first, offsets=first.offsets * scale)]
-    subjects += [_sized_by_floor(_Subject.of(lifted, STATURE), camera, ground, fixed) for lifted in people[1:]]
+        camera = _with_likeliest_lens(subjects[surveyor], camera)
+    ground, roots = _survey(subjects[surveyor].path(camera), fixed)
+    size_known = not footed or (height is not None and surveyor == 0)
+    camera, ground, scale = posed_camera(camera, ground, roots, size_known)
+    subjects[surveyor] = replace(subjects[surveyor], offsets=subjects[surveyor].offsets * scale)
+    for n in range(1, len(subjects)):
+        if alike:
+            subjects[n] = replace(subjects[n], offsets=subjects[0].offsets)
+        elif fixed and n in footed[1:]:
+            subjects[n] = _sized_by_floor(subjects[n], camera, ground)
     motions = [_fitted(subject, camera, ground, fixed).without_empty_rows() for subject in subjects]
-    if height is None and scale == 1:
+
+    notes = []
+    if height is None and scale != 1 and surveyor == 0:
+        notes.append("Person 1's size is what puts their feet on the calibration's floor.")
+    elif height is None:
         notes.append(f"Metres assume that person 1 is {STATURE:.2f} m tall; give --height for their true size.")
-    if not fixed:
+    if ground.found and not camera.assumed:
         notes.append(
-            "The camera moves, so travel and jump height are unknown: each body stays on the spot. Angles hold."
+            "The calibration's world has no floor where the person stands: only its lens and heading are used."
         )
-    elif np.mean(people[0].states[:, _FEET] != State.UNSEEN) < 0.05:
-        notes.append("Person 1's feet are not seen, so the floor is a guess.")
+    if ground.found and not footed:
+        notes.append("No feet are seen, so the floor is a guess.")
     return Scene(camera, motions, notes)
 
 
@@ -107,9 +124,9 @@ def _with_likeliest_lens(subject: _Subject, camera: Camera) -> Camera:
     return Camera.assume(camera.size, camera.matrix[0, 0] * float(np.clip(ratio, 0.4, 2.5)) ** trust)
 
 
-def _sized_by_floor(subject: _Subject, camera: Camera, ground: Floor, fixed: bool) -> _Subject:
+def _sized_by_floor(subject: _Subject, camera: Camera, ground: Floor) -> _Subject:
     """Someone twice as tall would be twice as far away, and only one size puts their feet on the floor."""
-    if not fixed or ground.drop is None or ground.drop < 0.5:
+    if ground.drop is None or ground.drop < 0.5:
         return subject
     path = subject.path(camera)
     roots, planted = _footing(path, Floor(ground.up))

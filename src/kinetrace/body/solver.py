@@ -1,13 +1,14 @@
 """Inverse kinematics: Gauss-Newton steps on many frames at once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from kinetrace.body import joints
+from kinetrace.body.first_guess import guess_rotations
 from kinetrace.body.observations import Observation, Pulls
-from kinetrace.core.geometry import cross_matrix, rotation_from_vector
+from kinetrace.core.geometry import cross_matrix, quaternion_from_rotation, rotation_from_vector
 from kinetrace.core.kinematics import joint_positions, local_rotations
 from kinetrace.core.options import usable_cores
 from kinetrace.core.skeleton import BODY
@@ -39,41 +40,50 @@ class Solver:
 
     Attributes:
         positions: (T, J, 3) metres in the world.
-        rotations: (T, J, 3, 3) segment to world.
+        rotations: (T, J, 4) quaternions from segment to world.
     """
 
-    def __init__(self, offsets: np.ndarray, roots: np.ndarray, rotations: np.ndarray) -> None:
-        self._offsets, self._roots, self._headings = offsets, roots.copy(), rotations[:, 0]
-        local = local_rotations(BODY, rotations)
-        local[:, 0] = np.eye(3)
-        self._turns = joints.turns_of(local)
-        self.positions, self.rotations = np.empty(rotations.shape[:-1]), np.empty_like(rotations)
+    def __init__(self, offsets: np.ndarray, rough: np.ndarray) -> None:
+        """Starts from (T, J, 3) rough positions."""
+        self._offsets, self.positions = offsets, rough.copy()
+        self._roots, self._headings = np.empty((len(rough), 3)), np.empty((len(rough), 3, 3))
+        self._turns, self.rotations = np.empty((len(rough), len(joints.JOINT))), np.empty((len(rough), len(BODY), 4))
+        self._in_chunks(self._guess)
 
     def solve(self, observations: Sequence[Observation], steps: int) -> None:
-        def solve_chunk(start: int) -> None:
-            rows = slice(start, start + _CHUNK)
+        def solve_chunk(rows: slice) -> None:
             for damping in np.geomspace(_FIRST_DAMPING, _LAST_DAMPING, steps):
                 self._step(observations, rows, damping)
-            self._pose(rows)
+            self.rotations[rows] = quaternion_from_rotation(self._pose(rows)[1])
 
+        self._in_chunks(solve_chunk)
+
+    def _in_chunks(self, work: Callable[[slice], None]) -> None:
         with ThreadPoolExecutor(usable_cores()) as pool:
-            list(pool.map(solve_chunk, range(0, len(self._roots), _CHUNK)))
+            list(pool.map(work, (slice(at, at + _CHUNK) for at in range(0, len(self._roots), _CHUNK))))
 
-    def _pose(self, rows: slice) -> np.ndarray:
-        """Sets positions and rotations from the turns, and returns their (T, J, 3) rotation vectors."""
-        vectors, world = joints.vectors_of(self._turns[rows]), self.rotations[rows]
-        local = joints.MIDDLES @ rotation_from_vector(vectors)
+    def _guess(self, rows: slice) -> None:
+        world = guess_rotations(self.positions[rows], self._offsets)
+        self._roots[rows] = np.nanmean(self.positions[rows] - joint_positions(BODY, self._offsets, world), axis=1)
+        local = local_rotations(BODY, world)
+        self._headings[rows], local[:, 0] = world[:, 0], np.eye(3)
+        self._turns[rows] = joints.turns_of(local)
+
+    def _pose(self, rows: slice) -> tuple[np.ndarray, np.ndarray]:
+        """Sets the positions. Returns each joint's (T, J, 3) rotation vector and (T, J, 3, 3) segment to world."""
+        vectors = joints.vectors_of(self._turns[rows])
+        world = joints.MIDDLES @ rotation_from_vector(vectors)
         for joint, parent in enumerate(_PARENTS):
-            world[:, joint] = (world[:, parent] if joint else self._headings[rows]) @ local[:, joint]
+            world[:, joint] = (world[:, parent] if joint else self._headings[rows]) @ world[:, joint]
         self.positions[rows] = self._roots[rows, None] + joint_positions(BODY, self._offsets, world)
-        return vectors
+        return vectors, world
 
     def _step(self, observations: Sequence[Observation], rows: slice, damping: float) -> None:
-        vectors = self._pose(rows)
+        vectors, world = self._pose(rows)
         pulls = Pulls(self.positions[rows])
         for observation in observations:
             observation.pull(pulls, rows)
-        axes = (self.rotations[rows] @ _right_jacobian(vectors)).swapaxes(2, 3)[:, joints.JOINT, joints.AXIS]
+        axes = (world @ _right_jacobian(vectors)).swapaxes(2, 3)[:, joints.JOINT, joints.AXIS]
         hessian, gradient = _normal_equations(pulls, axes)
 
         turns = self._turns[rows]

@@ -43,6 +43,7 @@ class Floor:
 
     up: np.ndarray
     drop: float | None = None
+    found: bool = True  # from the motion, and not given by a calibration
 
 
 class Path:

@@ -13,16 +13,14 @@ _SAME_UP = np.cos(np.radians(25))
 _SAME_FLOOR = 1.35  # the most that the camera's height by a calibration and by a person may differ, as a ratio
 
 
-def posed_camera(
-    camera: Camera, found: Floor, path: np.ndarray, height_known: bool
-) -> tuple[Camera, Floor, float, list[str]]:
-    """The camera in a world with Z up and the floor at 0, that floor, a factor for the person's size, and notes.
+def posed_camera(camera: Camera, found: Floor, path: np.ndarray, size_known: bool) -> tuple[Camera, Floor, float]:
+    """The camera in a world with Z up and the floor at 0, that floor, and a factor for the person's size.
 
     A calibration's own world is kept as far as it agrees with the floor that was found. Otherwise X is to the
     camera's right, Y is away from it, and the origin is under the start of `path`, the (T, 3) pelvis in camera axes.
     """
     assert found.drop is not None
-    up, notes = found.up, []
+    up = found.up
     footprints = path - np.outer(path @ up + found.drop, up)
     if camera.assumed:
         rotation = level_axes(up)
@@ -36,13 +34,7 @@ def posed_camera(
         to_z = np.diag([1.0, -1, -1]) if their_up[2] < 0 else rotation_between(their_up, np.array([0.0, 0, 1]))
         rotation = camera.rotation @ to_z.T
         if agrees:
-            scale = 1.0 if height_known else height / drop
-            if not height_known:
-                notes.append("Person 1's size is what puts their feet on the calibration's floor.")
-            camera = replace(camera, rotation=rotation)
-            return camera, Floor(rotation[:, 2], height), scale, notes
+            scale = 1.0 if size_known else height / drop
+            return replace(camera, rotation=rotation), Floor(rotation[:, 2], height, found=False), scale
         rotation = rotation_between(rotation[:, 2], up) @ rotation
-        notes.append(
-            "The calibration's world has no floor where the person stands, so only its lens and heading are used."
-        )
-    return replace(camera, rotation=rotation, translation=footprints[0]), found, 1.0, notes
+    return replace(camera, rotation=rotation, translation=footprints[0]), found, 1.0

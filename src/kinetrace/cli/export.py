@@ -13,18 +13,18 @@ def export(
     source: Annotated[Path, typer.Argument(metavar="CAPTURE", help="A capture.npz or its folder, or a motion file.")],
     to: Annotated[str, typer.Option(metavar="LIST", help=FORMATS_HELP)],
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="DIR", help="Beside the capture if not given.")
+        Path | None, typer.Option("--output", "-o", metavar="DIR", help="Else beside the capture, or out/<stem>.")
     ] = None,
     person: Annotated[int | None, typer.Option(metavar="ID", help="Only this person.")] = None,
 ) -> None:
     """Write more formats, with no second pass over the video."""
-    from kinetrace.formats import exports
+    from kinetrace.formats import capture_npz, exports
     from kinetrace.pipeline.single_view import load, stored_capture
 
     formats = exports.chosen(to)
     capture, stored = load(source), stored_capture(source)
-    folder = output or (stored.parent if stored else Path("out"))
+    folder = output or (stored.parent if stored else Path("out", source.stem))
     with progress_bar(source.name) as progress:
-        beside = stored is not None and stored.parent.resolve() == folder.resolve()
-        written, notes = exports.write(capture, folder, formats, progress, person, with_capture=not beside)
+        fresh = not (folder / capture_npz.NAME).exists()
+        written, notes = exports.write(capture, folder, formats, progress, person, with_capture=fresh)
     print_result(source, capture, written, notes)

@@ -1,6 +1,16 @@
-"""Checks that values make of their arrays."""
+"""Checks that values make of their arrays, and work on long ones."""
+
+from collections.abc import Callable
 
 import numpy as np
+
+_CHUNK = 512
+
+
+def in_chunks(function: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.ndarray:
+    """`function(*arrays)` for one that treats rows apart, with its temporaries small enough to stay in the cache."""
+    starts = range(0, max(len(arrays[0]), 1), _CHUNK)
+    return np.concatenate([function(*(array[at : at + _CHUNK] for array in arrays)) for at in starts])
 
 
 def require_shape(name: str, array: np.ndarray | None, *shape: int) -> None:

@@ -21,7 +21,7 @@ class Recording:
         size: of the picture, if known.
         ids: each person's ID, if the source numbers them as we do.
         notes: what was assumed or passed over in reading, in words.
-        camera_moved: whether the background was seen to move.
+        camera_moves_at: the time at which the background was first seen to move, if it was.
     """
 
     frames: np.ndarray
@@ -31,7 +31,7 @@ class Recording:
     size: tuple[int, int] | None = None
     ids: tuple[int, ...] | None = None
     notes: tuple[str, ...] = ()
-    camera_moved: bool = False
+    camera_moves_at: float | None = None
 
     def __post_init__(self) -> None:
         require_timeline(self.frames, self.times)

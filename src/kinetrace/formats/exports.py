@@ -1,6 +1,10 @@
 """The table of formats that a capture can be written in."""
 
+import filecmp
 import importlib.util
+import itertools
+import re
+import shutil
 import tempfile
 from collections.abc import Iterable
 from dataclasses import replace
@@ -16,6 +20,9 @@ from kinetrace.formats import capture_npz
 # which returns what the user should know of the files, in words.
 WRITERS = {"csv": "csv_tables", "mesh": "glb_mesh", "coco": "coco_results"}
 WRITERS |= {name: name for name in ("overlay", "trc", "mot", "c3d", "bvh", "glb", "openpose")}
+_RESULT_NAME = re.compile(
+    r"(keypoints2d|joints3d|angles)\.csv|overlay\.mp4|coco_results\.json|openpose|person\d+(_mesh)?\.(trc|mot|c3d|bvh|glb)"
+)
 
 
 def chosen(formats: Iterable[str] | str) -> list[str]:
@@ -52,9 +59,28 @@ def write(
             paths = [folder / path.name for path in sorted(stage.iterdir())]
             if clash := next((path for path in paths if path.resolve() in sources), None):
                 raise InputError(f"{clash}: the result would overwrite its own source. Choose another folder.")
+            if with_capture:
+                notes += _set_aside_leftovers(folder, stage, sources)
     except OSError as error:
         raise _unwritable(folder, error) from error
     return paths, list(dict.fromkeys(notes))
+
+
+def _set_aside_leftovers(folder: Path, stage: Path, sources: set[Path]) -> list[str]:
+    """Files of another capture that this export does not replace would pass for this one's."""
+    old, new = folder / capture_npz.NAME, stage / capture_npz.NAME
+    if not old.is_file() or filecmp.cmp(old, new, shallow=False):
+        return []
+    results = (path for path in folder.iterdir() if _RESULT_NAME.fullmatch(path.name))
+    leftovers = [path for path in results if not (stage / path.name).exists() and path.resolve() not in sources]
+    if not leftovers:
+        return []
+    aside = next(path for n in itertools.count(1) if not (path := folder / f"earlier-{n}").exists())
+    aside.mkdir()
+    shutil.copy2(old, aside)
+    for path in leftovers:
+        path.rename(aside / path.name)
+    return [f"The other files of the capture that was here before are now in {aside.name}."]
 
 
 def require_writable(folder: Path) -> None:

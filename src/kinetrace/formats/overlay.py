@@ -23,6 +23,8 @@ _SHIFT = 4  # OpenCV draws at sixteenths of a pixel
 
 def write(capture: Capture, folder: Path, progress: Progress) -> list[str]:
     view = capture.views[0]
+    if view.kind in ("keypoints", "motion"):
+        return ["There is no overlay, as the source has no pictures."]
     write_mp4(folder / NAME, _pictures(capture, view, progress))
     return []
 

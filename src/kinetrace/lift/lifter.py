@@ -1,7 +1,5 @@
 """From one view's 2D track to 3D about the pelvis."""
 
-from collections.abc import Sequence
-from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
@@ -34,18 +32,14 @@ class Lifter:
             raise InputError(f"{path}: this is not a lifter. Give a file from `kinetrace train lifter`.") from error
         self._margin = (_LONGEST_WINDOW - probe.shape[1]) // 2
 
-    def lift(self, keypoints: Keypoints, frames: np.ndarray, times: np.ndarray, cuts: Sequence[int] = ()) -> Lifted:
-        """`frames` and `times` are the whole view's, so that short gaps get rows.
-
-        `cuts` are frames that have nothing to do with the one before, which is also so after a long gap.
-        """
+    def lift(self, keypoints: Keypoints, frames: np.ndarray, times: np.ndarray) -> Lifted:
+        """`frames` and `times` are the whole view's, so that short gaps get rows. A long one starts afresh."""
         found = np.searchsorted(frames, keypoints.frames)
         breaks = (np.diff(found) > 1) & (np.diff(keypoints.times) > LONGEST_FILLED_GAP_S)
-        breaks |= np.diff(np.searchsorted(cuts, keypoints.frames, "right")) > 0
         spells = []
         for spell in np.split(np.arange(len(found)), np.flatnonzero(breaks) + 1):
             rows = slice(found[spell[0]], found[spell[-1]] + 1)
-            spells.append(astuple(self._lift_spell(keypoints.take(spell), frames[rows], times[rows])))
+            spells.append(vars(self._lift_spell(keypoints.take(spell), frames[rows], times[rows])).values())
         return Lifted(*map(np.concatenate, zip(*spells, strict=True)))
 
     def _lift_spell(self, keypoints: Keypoints, frames: np.ndarray, times: np.ndarray) -> Lifted:

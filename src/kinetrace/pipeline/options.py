@@ -5,6 +5,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import get_args
 
+import numpy as np
+
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import DEFAULT_QUALITY, People, Quality
 from kinetrace.core.version import VERSION
@@ -28,7 +30,9 @@ class Options:
     def __post_init__(self) -> None:
         if self.quality not in get_args(Quality):
             raise InputError(f"--quality is one of {', '.join(get_args(Quality))}; got {self.quality!r}.")
-        if self.people not in ("all", "tallest") and not (isinstance(self.people, int) and self.people >= 1):
+        if self.people not in ("all", "tallest") and not (
+            isinstance(self.people, int | np.integer) and self.people >= 1
+        ):
             raise InputError(f"--people is all, tallest, or a number from 1; got {self.people!r}.")
         if self.height is not None and not HEIGHT_RANGE[0] <= self.height <= HEIGHT_RANGE[1]:
             hint = f" For {self.height:g} centimetres, give {self.height / 100:g}." if 90 <= self.height <= 275 else ""

@@ -15,12 +15,14 @@ from kinetrace.core.camera import Camera
 from kinetrace.core.capture import Person, Repair
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import Motion, State
+from kinetrace.core.options import Progress, no_progress
 from kinetrace.core.recording import Recording
 from kinetrace.core.skeleton import BLAZEPOSE
+from kinetrace.lift.lifted import Lifted
 from kinetrace.lift.lifter import SHIPPED, Lifter
 from kinetrace.lift.swaps import repaired
 from kinetrace.pipeline.options import Options
-from kinetrace.pipeline.selection import ANOTHER_BODY, chosen, tallest_in_each_frame
+from kinetrace.pipeline.selection import chosen, tallest_in_each_frame
 
 
 def lifter_for(path: Path | None) -> Lifter:
@@ -33,23 +35,27 @@ def _shipped_lifter() -> Lifter:
 
 
 def from_keypoints(
-    recording: Recording, camera: Camera, lens_known: bool, lifter: Lifter, options: Options
+    recording: Recording,
+    camera: Camera,
+    lens_known: bool,
+    lifter: Lifter,
+    options: Options,
+    progress: Progress = no_progress,
 ) -> tuple[list[Person], Scene]:
     """There must be someone in the recording."""
     prominence = [keypoints.box_heights.sum() for keypoints in recording.keypoints]
     tracks = {id_: repaired(recording.keypoints[at]) for id_, at in chosen(prominence, recording.ids, options.people)}
-    if options.people == "tallest":
-        tracks = {1: tallest_in_each_frame(list(tracks.values()))}
-    lifted = [
-        lifter.lift(_undistorted(keypoints, camera), recording.frames, recording.times, _changes_of_body(repairs))
-        for keypoints, repairs in tracks.values()
-    ]
-    scene = build_scene(lifted, camera, options.height, lens_known, fixed=not recording.camera_moved)
-    people = [
-        _person(id_, keypoints, motion, repairs, recording)
-        for (id_, (keypoints, repairs)), motion in zip(tracks.items(), scene.motions, strict=True)
-    ]
-    return people, scene
+    lifted: list[Lifted] = []
+    for keypoints, _ in tracks.values():
+        progress("Lifting", len(lifted), len(tracks))
+        lifted.append(lifter.lift(_undistorted(keypoints, camera), recording.frames, recording.times))
+    progress("Fitting bodies", 0, None)
+    tallest = options.people == "tallest"
+    scene = build_scene(lifted, camera, options.height, lens_known, recording.camera_moves_at is None, alike=tallest)
+    found = dict(zip(tracks, zip(tracks.values(), scene.motions, strict=True), strict=True))
+    if tallest:
+        found = {1: tallest_in_each_frame(list(tracks.values()), scene.motions)}
+    return [_person(id_, *track, motion, recording) for id_, (track, motion) in found.items()], scene
 
 
 def from_motions(recording: Recording, options: Options) -> list[Person]:
@@ -61,11 +67,7 @@ def from_motions(recording: Recording, options: Options) -> list[Person]:
         scale = options.height / _stature(next(iter(motions.values())))
         motions = {id_: motion.scaled(scale) for id_, motion in motions.items()}
     nothing = Keypoints(BLAZEPOSE, np.zeros(0, int), np.zeros(0), np.zeros((0, 33, 2)), np.zeros((0, 33)), np.zeros(0))
-    return [_person(id_, nothing, motion, (), recording) for id_, motion in motions.items()]
-
-
-def _changes_of_body(repairs: tuple[Repair, ...]) -> list[int]:
-    return [repair.first_frame for repair in repairs if repair.kind == ANOTHER_BODY]
+    return [_person(id_, nothing, (), motion, recording) for id_, motion in motions.items()]
 
 
 def _undistorted(keypoints: Keypoints, camera: Camera) -> Keypoints:
@@ -84,8 +86,8 @@ def _stature(motion: Motion) -> float:
 
 
 def _person(
-    id_: int, keypoints: Keypoints, motion: Motion, repairs: tuple[Repair, ...], recording: Recording
+    id_: int, keypoints: Keypoints, repairs: tuple[Repair, ...], motion: Motion, recording: Recording
 ) -> Person:
     quality = {f"share_{state.name.lower()}": float(np.mean(motion.states == state)) for state in State}
     quality |= {"share_of_frames": len(motion.frames) / len(recording.frames), "stature_m": _stature(motion)}
-    return Person(id_, (keypoints,), motion, repairs, quality, joint_angles(motion))
+    return Person(id_, (keypoints,), motion, repairs, quality, joint_angles(motion, foot_roll=bool(recording.motions)))

@@ -7,12 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
+from kinetrace.core.camera import Camera
 from kinetrace.core.capture import SourceKind
 from kinetrace.core.errors import InputError
 from kinetrace.core.files import sha256_of, sha256_of_all
 from kinetrace.core.options import Progress, Quality
 from kinetrace.core.recording import Recording
 from kinetrace.formats import imports
+from kinetrace.formats.calibration import camera_for
 from kinetrace.media.focal import focal_length_px
 from kinetrace.media.source import open_source, require_present
 from kinetrace.models.runtime import native_precision
@@ -20,33 +22,62 @@ from kinetrace.pipeline.options import Options
 from kinetrace.pose2d.estimator import estimate
 from kinetrace.pose2d.networks import Networks
 
+_COMMON_SIZES = ((640, 480), (1280, 720), (1920, 1080), (2704, 1520), (3840, 2160))
+_Lens = tuple[Camera, bool, tuple[str, ...]]  # the camera, whether its focal length is known, and notes
 _networks: dict[Quality, Networks] = {}
 
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    """`focal` is the pixels that the file states for its lens, and `models` the hashes of the networks used."""
+    """`camera` is None for a file of motion. `models` are the hashes of the networks used."""
 
     recording: Recording
     kind: SourceKind
     sha256: str
-    focal: float | None = None
+    camera: Camera | None = None
+    lens_known: bool = False
+    camera_notes: tuple[str, ...] = ()
     models: dict[str, str] = field(default_factory=dict)
     precision: str | None = None
 
 
 def read(path: Path, options: Options, progress: Progress) -> Reading:
     require_present(path)
+    if path.suffix.lower() == ".npz":
+        raise InputError(f"{path}: this is a finished capture. For more formats, give it to `kinetrace export`.")
     if imports.is_recording(path):
         recording = _trimmed(path, imports.read(path, options.fps), options)
-        return Reading(recording, "motion" if recording.motions else "keypoints", _sha256(path))
+        if recording.motions:
+            return Reading(recording, "motion", _sha256(path))
+        return Reading(recording, "keypoints", _sha256(path), *_camera_of_keypoints(path, recording, options))
     media = open_source(path, options.fps, options.start, options.end)
+    camera = _camera(
+        path, media.size, options, focal_length_px(path, media.size)
+    )  # a misfit is refused before the work
     if options.quality not in _networks:
         _networks[options.quality] = Networks.load(options.quality, progress)
     networks = _networks[options.quality]
     recording = estimate(media, networks, progress)
-    focal = focal_length_px(path, media.size)
-    return Reading(recording, media.kind, media.sha256(), focal, networks.hashes, native_precision())
+    return Reading(recording, media.kind, media.sha256(), *camera, networks.hashes, native_precision())
+
+
+def _camera(path: Path, size: tuple[int, int] | None, options: Options, focal: float | None = None) -> _Lens:
+    if options.calibration:
+        camera, notes = camera_for(options.calibration, path, size)
+        return camera, True, tuple(notes)
+    assert size is not None
+    return Camera.assume(size, focal), focal is not None, ()
+
+
+def _camera_of_keypoints(path: Path, recording: Recording, options: Options) -> _Lens:
+    if recording.size or options.calibration:
+        return _camera(path, recording.size, options)
+    points = np.concatenate([np.zeros((1, 2)), *(keypoints.points.reshape(-1, 2) for keypoints in recording.keypoints)])
+    width, height = np.ceil(np.nanpercentile(points, 99.9, axis=0)).astype(int).tolist()
+    sizes = (size for wide in _COMMON_SIZES for size in (wide, wide[::-1]))
+    size = next((size for size in sizes if size[0] >= width and size[1] >= height), (max(width, 1), max(height, 1)))
+    note = f"Keypoints do not show the camera: a fixed one of {size[0]} x {size[1]} is assumed. Give --calibration."
+    return Camera.assume(size), False, (note,)
 
 
 def _trimmed(path: Path, recording: Recording, options: Options) -> Recording:

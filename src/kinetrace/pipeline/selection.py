@@ -6,7 +6,7 @@ import numpy as np
 
 from kinetrace.core.capture import Repair
 from kinetrace.core.keypoints import Keypoints
-from kinetrace.core.motion import LONGEST_FILLED_GAP_S
+from kinetrace.core.motion import LONGEST_FILLED_GAP_S, Motion
 from kinetrace.core.options import People
 from kinetrace.core.timeline import in_short_gap
 
@@ -23,7 +23,7 @@ def chosen(prominence: Sequence[float], ids: Sequence[int] | None, people: Peopl
     return numbered if isinstance(people, str) else numbered[:people]
 
 
-def tallest_in_each_frame(tracks: list[Track]) -> Track:
+def tallest_in_each_frame(tracks: list[Track], motions: list[Motion]) -> tuple[Track, Motion]:
     """The contextual constraint of Nguyen et al. (2022): of each frame, only the tallest box is kept.
 
     A box is interpolated through a short gap, and its height is its greatest in the second around the frame,
@@ -40,12 +40,13 @@ def tallest_in_each_frame(tracks: list[Track]) -> Track:
         tallest[span] = np.maximum(tallest[span], heights)
 
     def owned(number: int, some_frames: np.ndarray | int) -> np.ndarray:
-        return owner[np.searchsorted(frames, some_frames)] == number
+        return owner[np.searchsorted(frames, some_frames, "right") - 1] == number
 
     repairs = [Repair(ANOTHER_BODY, frame, frame) for frame in frames[1:][np.diff(owner) != 0].tolist()]
     repairs += [repair for n, (_, own) in enumerate(tracks) for repair in own if owned(n, repair.first_frame)]
     joined = Keypoints.join([keypoints.take(owned(n, keypoints.frames)) for n, (keypoints, _) in enumerate(tracks)])
-    return joined, tuple(sorted(repairs, key=lambda repair: repair.first_frame))
+    motion = Motion.join([motion.take(owned(n, motion.frames)) for n, motion in enumerate(motions)])
+    return (joined, tuple(sorted(repairs, key=lambda repair: repair.first_frame))), motion
 
 
 def _steady_heights(keypoints: Keypoints, frames: np.ndarray, times: np.ndarray) -> np.ndarray:

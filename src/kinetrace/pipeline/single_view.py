@@ -3,22 +3,18 @@
 import os
 from pathlib import Path
 
-import numpy as np
-
-from kinetrace.core.camera import Camera
+from kinetrace.body import gravity
 from kinetrace.core.capture import Person, View
 from kinetrace.core.options import DEFAULT_QUALITY, People, Progress, Quality, no_progress
 from kinetrace.core.recording import Recording
 from kinetrace.formats import capture_npz
-from kinetrace.formats.calibration import camera_for, read_cameras
 from kinetrace.pipeline import people as assembling
 from kinetrace.pipeline.options import Options
-from kinetrace.pipeline.reading import Reading, read
+from kinetrace.pipeline.reading import read
 from kinetrace.pipeline.result import Capture
 from kinetrace.pipeline.selection import ANOTHER_BODY
 
-_COMMON_SIZES = ((640, 480), (1280, 720), (1920, 1080), (2704, 1520), (3840, 2160))
-
+_SLOWEST_FALL = 1.7
 PathLike = str | os.PathLike[str]
 
 
@@ -70,55 +66,41 @@ def stored_capture(path: Path) -> Path | None:
 def run(source: Path, options: Options, progress: Progress) -> Capture:
     path = source.absolute()
     lifter = assembling.lifter_for(options.lifter)
-    if options.calibration:
-        read_cameras(options.calibration)  # a bad file is refused before the work, not after it
     reading = read(path, options, progress)
     recording, models = reading.recording, dict(reading.models)
     notes = list(recording.notes)
     people: list[Person] = []
-    camera = None
-    if recording.motions:
+    camera = reading.camera
+    if camera is None:
         people = assembling.from_motions(recording, options)
-    else:
-        camera, camera_notes = _camera(path, reading, options)
-        if recording.keypoints:
-            lens_known = not camera.assumed or reading.focal is not None
-            people, scene = assembling.from_keypoints(recording, camera, lens_known, lifter, options)
-            camera, notes = scene.camera, [*notes, *camera_notes, *scene.notes]
-            models[lifter.network.name] = lifter.network.sha256
+    elif recording.keypoints:
+        people, scene = assembling.from_keypoints(recording, camera, reading.lens_known, lifter, options, progress)
+        camera, notes = scene.camera, [*notes, *reading.camera_notes, *scene.notes]
+        models[lifter.network.name] = lifter.network.sha256
     return Capture(
         views=(View(str(path), reading.kind, reading.sha256, recording.frames, recording.times, camera),),
         people=tuple(people),
         settings={**options.as_settings(), "precision": reading.precision},
         models=models,
-        notes=(*notes, *_notes_on(people)),
+        notes=(*notes, *_notes_on(people, recording)),
     )
 
 
-def _camera(path: Path, reading: Reading, options: Options) -> tuple[Camera, list[str]]:
-    size = reading.recording.size
-    if options.calibration:
-        return camera_for(options.calibration, path, size)
-    if size:
-        return Camera.assume(size, reading.focal), []
-    size = _likely_size(reading.recording)
-    return Camera.assume(size), [
-        f"The file gives no picture size; {size[0]} x {size[1]} is assumed. Give --calibration."
-    ]
-
-
-def _likely_size(recording: Recording) -> tuple[int, int]:
-    """The smallest common picture that holds the keypoints."""
-    points = np.concatenate([np.zeros((1, 2)), *(keypoints.points.reshape(-1, 2) for keypoints in recording.keypoints)])
-    width, height = np.ceil(np.nanpercentile(points, 99.9, axis=0)).astype(int).tolist()
-    sizes = (size for wide in _COMMON_SIZES for size in (wide, wide[::-1]))
-    return next((size for size in sizes if size[0] >= width and size[1] >= height), (max(width, 1), max(height, 1)))
-
-
-def _notes_on(people: list[Person]) -> list[str]:
+def _notes_on(people: list[Person], recording: Recording) -> list[str]:
     if not people:
         return ["Nobody was found in view."]
     kinds = [repair.kind for person in people for repair in person.repairs]
     changes = kinds.count(ANOTHER_BODY)
-    notes = [f"Who is tallest changes {changes} time(s); --people 1 stays with one person."] * (changes > 0)
-    return notes + [f"Left and right were put right {len(kinds) - changes} time(s)."] * (len(kinds) > changes)
+    notes = []
+    if changes:
+        notes.append(f"Who is tallest changes {changes} time(s); --people 1 stays with one person.")
+    if len(kinds) > changes:
+        notes.append(f"Left and right were put right {len(kinds) - changes} time(s).")
+    if recording.camera_moves_at is not None:
+        notes.append(
+            f"The camera moves, from about {recording.camera_moves_at:.1f} s, so travel and jump height are unknown: "
+            "each body stays on the spot. Angles hold."
+        )
+    if (slowness := gravity.slowness(people[0].motion) or 1) > _SLOWEST_FALL:
+        notes.append(f"Person 1 falls {slowness:.1f} times too slowly. If this is slow motion, give its true --fps.")
+    return notes

@@ -11,6 +11,7 @@ from kinetrace.pose2d.thumbnails import Thumbnails
 
 _MOVED = 0.012  # of the long side: about 6 cm where a person stands
 _FEWEST_CORNERS = 12
+_CRISP = 4e-4  # a corner of about 10 grey levels; fainter ones are noise
 
 
 class CameraWatch:
@@ -18,27 +19,29 @@ class CameraWatch:
 
     def __init__(self, thumbnails: Thumbnails) -> None:
         self._thumbnails = thumbnails
-        self._anchor = np.zeros((0, 0), np.uint8)
+        self._anchor: np.ndarray = np.zeros((0, 0), np.uint8)
         self._corners: np.ndarray = np.zeros((0, 2), np.float32)
-        self._strikes = 0
-
-    @property
-    def moved(self) -> bool:
-        return self._strikes >= 2
+        self._suspected_at: float | None = None
+        self.moves_at: float | None = None  # seconds
 
     def see(self, frame: Frame, people: Sequence[Pose]) -> None:
-        if self.moved:
+        if self.moves_at is not None:
             return
-        picture, background = self._thumbnails.of(frame), 1 - self._thumbnails.covered_by(people)
+        grey, background = self._thumbnails.of(frame), 1 - self._thumbnails.covered_by(people)
+        detail = cv2.addWeighted(grey, 2, cv2.GaussianBlur(grey, (0, 0), 3), -2, 128)  # the same in other light
         if len(self._corners) < _FEWEST_CORNERS:
-            corners = cv2.goodFeaturesToTrack(picture, 80, 0.02, 8, mask=background)
-            self._anchor, self._corners = picture, self._corners if corners is None else corners[:, 0]
+            crisp = cv2.cornerMinEigenVal(detail, 3) > _CRISP
+            corners = cv2.goodFeaturesToTrack(detail, 80, 0.02, 8, mask=background * crisp)
+            self._anchor, self._corners = detail, self._corners if corners is None else corners[:, 0]
             return
         x, y = self._corners.astype(int).T
         corners = self._corners[background[y, x] > 0]
         if len(corners) < _FEWEST_CORNERS:
             return
-        now, found, _ = cv2.calcOpticalFlowPyrLK(self._anchor, picture, corners, corners.copy(), winSize=(11, 11))
-        shifts = np.where(found[:, 0] > 0, np.linalg.norm(now - corners, axis=1), np.inf)
-        # Passers-by and leaves move some corners, and a flash moves them all but once.
-        self._strikes = self._strikes + 1 if np.mean(shifts > _MOVED * max(picture.shape)) > 0.6 else 0
+        now, found, _ = cv2.calcOpticalFlowPyrLK(self._anchor, detail, corners, corners.copy(), winSize=(11, 11))
+        still = (found[:, 0] > 0) & (np.linalg.norm(now - corners, axis=1) < _MOVED * max(detail.shape))
+        # Passers-by and leaves move some corners, and a flash hides them all, but only once.
+        if still.mean() > 0.35:
+            self._suspected_at = None
+        else:
+            self.moves_at, self._suspected_at = self._suspected_at, frame.time

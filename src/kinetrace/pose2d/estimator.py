@@ -24,16 +24,16 @@ def estimate(source: Source, networks: Networks, progress: Progress = no_progres
         searcher = Searcher(networks.detector, networks.searching, pool)
         if source.kind == "photo":
             (frame,) = source.frames()
-            times, moved = {frame.index: frame.time}, False
+            times, moved = {frame.index: frame.time}, None
             people = [
                 Tracklet.of({frame.index: pose}, times).keypoints for pose in people_in(frame, searcher, networks)
             ]
         else:
             tracker = Tracker(source, searcher, networks)
-            tracklets, times, moved = tracker.run(progress), tracker.times, tracker.camera.moved
+            tracklets, times, moved = tracker.run(progress), tracker.times, tracker.camera.moves_at
             people = identify(tracklets, max(times.values()) - min(times.values()))
     finally:
         pool.shutdown(cancel_futures=True)
         cv2.setNumThreads(opencv_threads)
     timeline, notes = (np.array(list(times)), np.array(list(times.values()))), (*source.notes, *networks.notes)
-    return Recording(*timeline, tuple(people), size=source.size, notes=notes, camera_moved=moved)
+    return Recording(*timeline, tuple(people), size=source.size, notes=notes, camera_moves_at=moved)
