@@ -14,6 +14,7 @@ from kinetrace.evaluate import cmu
 from kinetrace.lift.features import encode
 from kinetrace.models.runtime import native_precision
 from kinetrace.train.motions import MotionSampler
+from kinetrace.train.muon import Muon
 from kinetrace.train.observations import Observer
 from kinetrace.train.onnx_export import write_lifter
 from kinetrace.train.recipe import Recipe
@@ -81,7 +82,7 @@ def _optimizers(network: TemporalLifter) -> list[torch.optim.Optimizer]:
     """Muon reaches a lower error than Adam in the same time on a CPU, but is only for hidden matrices."""
     hidden = {name: p for name, p in network.named_parameters() if name.endswith("linear.weight")}
     rest = [p for name, p in network.named_parameters() if name not in hidden]
-    muon = torch.optim.Muon(hidden.values(), weight_decay=0.03, ns_steps=4, adjust_lr_fn="match_rms_adamw")
+    muon = Muon(hidden.values(), torch.bfloat16 if native_precision() == "bf16" else torch.float32)
     return [muon, torch.optim.AdamW(rest, weight_decay=0.0)]
 
 
