@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Literal
 
 Quality = Literal["fast", "balanced", "best"]
+Rubric = Literal["dance", "gymnastics"]
 People = Literal["all", "tallest"] | int
 
 # Called with a stage's name, the work done, and the work in all if that is known.

@@ -1,0 +1,1 @@
+"""Scores, repetitions, gait, jumps and falls."""

@@ -1,0 +1,81 @@
+"""What a person did, in figures. Times are seconds on the capture's clock; None is a figure that was not seen."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Side = Literal["left", "right"]
+
+
+@dataclass(frozen=True)
+class Repetition:
+    """From a resting pose, through the furthest point at `turn_s`, and back.
+
+    Attributes:
+        set: counts from 1; the repetitions of a set are of one movement.
+        angle: the joint angle that moves most in the set, named as in `Angles`.
+    """
+
+    set: int
+    start_s: float
+    turn_s: float
+    end_s: float
+    angle: str
+    range_deg: float | None
+
+    @property
+    def duration_s(self) -> float:
+        return self.end_s - self.start_s
+
+
+@dataclass(frozen=True)
+class Step:
+    """A foot's strike, and when it next leaves the floor. Duration and length are from the other foot's strike."""
+
+    side: Side
+    strike_s: float
+    off_s: float | None
+    duration_s: float | None
+    length_m: float | None
+
+
+@dataclass(frozen=True)
+class Gait:
+    """Means over the steps. A symmetry is 100 times the lesser side's mean over the greater's."""
+
+    steps: tuple[Step, ...]
+    cadence_per_min: float
+    step_length_m: float | None
+    speed_m_s: float | None
+    time_symmetry_pct: float | None
+    length_symmetry_pct: float | None
+
+
+@dataclass(frozen=True)
+class Jump:
+    takeoff_s: float
+    landing_s: float
+    height_m: float | None
+
+    @property
+    def flight_s(self) -> float:
+        return self.landing_s - self.takeoff_s
+
+
+@dataclass(frozen=True)
+class Fall:
+    """`drop_m` and `speed_m_s` are the trunk's, down to the floor."""
+
+    start_s: float
+    impact_s: float
+    drop_m: float
+    speed_m_s: float
+
+
+@dataclass(frozen=True)
+class Measures:
+    """Each is empty, or None, where that movement is not there."""
+
+    repetitions: tuple[Repetition, ...] = ()
+    gait: Gait | None = None
+    jumps: tuple[Jump, ...] = ()
+    falls: tuple[Fall, ...] = ()
