@@ -16,7 +16,7 @@ class Recipe:
 
     blocks: int = 3
     channels: int = 384
-    steps: int = 5000
+    steps: int = 3500
     batch: int = 256
     learning_rate: float = 3e-3
     dropout: float = 0.0  # no stretch is ever drawn twice, so there is little to overfit
