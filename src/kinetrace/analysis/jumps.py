@@ -1,0 +1,101 @@
+"""Flights: the centre of mass falls freely, and the feet are clear of what they left and of what they land on."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kinetrace.analysis.measures import Jump, Step
+from kinetrace.analysis.signals import first_below
+from kinetrace.analysis.stretches import Stretch
+from kinetrace.body.shape import centre_of_mass
+from kinetrace.core.skeleton import SIDES, both_sides
+from kinetrace.core.timeline import runs
+
+_GRAVITY = 9.81
+_FOOT = ("ankle", "heel", "toe")
+_FALLING = 0.45  # of gravity: the least downward acceleration at which a flight is looked for
+_BRIEFEST_S, _SUPPORT_S, _SMOOTHING_S = 0.15, 0.15, 0.04
+_FEWEST_FRAMES = 2.5
+# Metres for a standard adult.
+_TOUCHING, _CLEAR, _LEDGE = 0.02, 0.04, 0.2
+_ONE_FOOT = 0.05  # how much lower a foot is than the other, if it alone takes off or lands
+_HIGHEST_STRIDE = 0.15  # a flight from one foot to the other that rises more is a leap
+# The arc of the centre of mass over what gravity gives in that time: within the first it is a flight, and within
+# the second the clock and the scale agree well enough for a height.
+_FLIGHT_ARC, _TRUE_ARC = (0.45, 2.2), (0.65, 1.5)
+
+
+def find_jumps(stretch: Stretch, walks: Sequence[tuple[Step, ...]] = ()) -> list[Jump]:
+    """The low flights among the steps of `walks` are strides."""
+    seen = stretch.sees("pelvis", *both_sides("hip")) & stretch.sees(*both_sides(*_FOOT))
+    if not (stretch.travels and seen.any()):
+        return []
+    pelvis = stretch.middle("pelvis", *both_sides("hip"))[:, None, 2:]
+    heights = stretch.positions[..., 2:]
+    centre = centre_of_mass(np.where(np.isnan(heights), pelvis, heights))[:, 0]
+    falling = stretch.slope(stretch.slope(centre), _SMOOTHING_S) < -_FALLING * _GRAVITY
+    feet = np.stack([stretch.lowest(*(f"{side}_{part}" for part in _FOOT)) for side in SIDES])
+    lowest, margin = stretch.lowest(), stretch.samples(_SUPPORT_S)
+    stepping = np.zeros(len(seen), bool)
+    for walk in walks:
+        stepping[slice(*np.searchsorted(stretch.times, (walk[0].strike_s, walk[-1].strike_s)))] = True
+
+    jumps: list[Jump] = []
+    for run in runs(falling):
+        around = slice(max(run.start - margin, 0), run.stop + margin)
+        if run.start == 0 or run.stop == len(seen) or not seen[around].all():
+            continue
+        if (ends := _flight(lowest, run, around, stretch.size)) is None:
+            continue
+        takeoff, landing = map(stretch.time_at, ends)
+        if landing - takeoff < max(_BRIEFEST_S, _FEWEST_FRAMES * stretch.source_period):
+            continue
+        arc, height = _ballistics(stretch.times[around], centre[around], takeoff, landing)
+        low = height < _HIGHEST_STRIDE * stretch.size
+        strides = low and (stepping[run].all() or _changes_foot(feet[:, np.round(ends).astype(int)], stretch.size))
+        if _FLIGHT_ARC[0] < arc < _FLIGHT_ARC[1] and not strides and not (jumps and takeoff < jumps[-1].landing_s):
+            jumps.append(Jump(takeoff, landing, height if _TRUE_ARC[0] < arc < _TRUE_ARC[1] else None))
+    return jumps
+
+
+def _flight(lowest: np.ndarray, falling: slice, around: slice, size: float) -> tuple[float, float] | None:
+    """The samples of take-off and landing, from the (T,) height of the body's lowest point; None if it stays down."""
+    last = min(around.stop, len(lowest)) - 1
+    left, reached = lowest[around.start : falling.start + 1].min(), lowest[falling.stop - 1 : last + 1].min()
+    top = falling.start + int(np.argmax(lowest[falling]))
+    if lowest[top] - left < _CLEAR * size and left - reached < _LEDGE * size:
+        return None
+    takeoff = _touch(lowest, left, top, around.start, size)
+    # Feet that are swung onto a box need not come down to it from above.
+    landing = _touch(lowest, reached, top, last, size) if lowest[top] > reached + _TOUCHING * size else falling.stop - 1
+    return takeoff, landing
+
+
+def _touch(lowest: np.ndarray, level: float, top: int, limit: int, size: float) -> float:
+    """The sample at which the body meets a level, going from the top of its flight towards `limit`."""
+    near = first_below(lowest, level + _TOUCHING * size, top, limit)
+    if near is None or near == top:
+        return top
+    # Contact falls between frames, so the last two in the air are carried on to the level.
+    way = 1 if limit > top else -1
+    airborne = top + way * int(abs(near - top) - 1e-9)
+    descent = lowest[airborne - way] - lowest[airborne]
+    onwards = (lowest[airborne] - level) / descent if descent > 0 else np.inf
+    return float(airborne + way * min(onwards, 2 * abs(near - airborne) + 1, abs(limit - airborne)))
+
+
+def _ballistics(times: np.ndarray, centre: np.ndarray, takeoff: float, landing: float) -> tuple[float, float]:
+    """The (T,) centre's arc as a share of free fall's, and the metres that it rises after take-off."""
+    seconds = landing - takeoff
+    first, middle, last = np.interp([takeoff, (takeoff + landing) / 2, landing], times, centre).tolist()
+    # Landing higher or lower than the take-off shortens or lengthens a flight. With neither, this is g t^2 / 8.
+    upwards = max(_GRAVITY * seconds / 2 + (last - first) / seconds, 0)
+    return (middle - (first + last) / 2) / (_GRAVITY * seconds**2 / 8), upwards**2 / (2 * _GRAVITY)
+
+
+def _changes_foot(feet: np.ndarray, size: float) -> bool:
+    """From the (2, 2) heights of the left and right foot at take-off and at landing. One unseen foot may be a run's."""
+    if np.isinf(feet).any():
+        return True
+    takeoff, landing = feet[0] - feet[1]
+    return bool(takeoff * landing < 0 and min(abs(takeoff), abs(landing)) > _ONE_FOOT * size)

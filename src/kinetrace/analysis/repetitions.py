@@ -1,0 +1,99 @@
+"""Repetitions of any exercise, with their range and tempo."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kinetrace.analysis.gait import find_walks
+from kinetrace.analysis.jumps import find_jumps
+from kinetrace.analysis.measures import Jump, Repetition, Step
+from kinetrace.analysis.postures import RATE, postures_of
+from kinetrace.analysis.repeats import Cycle, find_sets
+from kinetrace.analysis.stretches import Stretch, stretches_of
+from kinetrace.body.angles import joint_angles
+from kinetrace.body.first_guess import guess_rotations
+from kinetrace.body.shape import standard_offsets
+from kinetrace.core.angles import Angles
+from kinetrace.core.geometry import quaternion_from_rotation
+from kinetrace.core.motion import Motion, State
+from kinetrace.core.skeleton import both_sides, other_side
+from kinetrace.core.timeline import interpolate
+
+_TRAVELLING, _COURSE_S = 0.5, 1.0  # m/s for a standard adult, and the reach over which that is averaged
+# These wrap round, or swing widely for a small movement of a limb that is nearly straight.
+_UNSTEADY = ("pelvis_rotation", "shoulder_plane", "shoulder_rotation", "hip_rotation")
+_LEAST_SEEN = 0.7  # of a repetition's frames, for its range
+
+
+def find_repetitions(motion: Motion, angles: Angles | None = None) -> tuple[Repetition, ...]:
+    """Of a fitted motion or of bare positions. Without `angles`, ranges are read from the motion itself."""
+    sets = []
+    for stretch in stretches_of(motion):
+        walks = find_walks(stretch)
+        sets += sets_in(stretch, walks, find_jumps(stretch, walks))
+    return described(sets, motion, angles)
+
+
+def sets_in(stretch: Stretch, walks: Sequence[tuple[Step, ...]], jumps: Sequence[Jump]) -> list[list[Cycle]]:
+    """Sets of cycles timed in seconds. Going somewhere on foot is no exercise, and is left out."""
+    postures = postures_of(stretch)
+
+    def during(spans: list[tuple[float, float]]) -> np.ndarray:
+        flags = np.zeros(len(postures.times), bool)
+        for first, last in np.searchsorted(postures.times, np.reshape(spans, (-1, 2))).tolist():
+            flags[first:last] = True
+        return flags
+
+    velocity = stretch.slope(np.nan_to_num(stretch.middle("pelvis", *both_sides("hip"))[:, :2]), _COURSE_S)
+    speed = interpolate(postures.times, stretch.times, np.linalg.norm(velocity, axis=1))
+    flights = [(jump.takeoff_s, jump.landing_s) for jump in jumps]
+    travelling = (speed > _TRAVELLING * stretch.size) & ~during([(start - 0.5, end + 0.5) for start, end in flights])
+    walking = during([_span_of(walk) for walk in walks])
+
+    def timed(cycle: Cycle) -> Cycle:
+        start, turn, end = (float(postures.times[0] + at / RATE) for at in (cycle.start, cycle.turn, cycle.end))
+        return Cycle(start, turn, end, cycle.depth, cycle.mirrored)
+
+    return [list(map(timed, cycles)) for cycles in find_sets(postures, ~(travelling | walking), during(flights))]
+
+
+def _span_of(walk: tuple[Step, ...]) -> tuple[float, float]:
+    """With the step that leads to its first strike, and the one that closes it."""
+    step = (walk[-1].strike_s - walk[0].strike_s) / (len(walk) - 1)
+    return walk[0].strike_s - 1.5 * step, walk[-1].strike_s + 1.2 * step
+
+
+def described(sets: Sequence[list[Cycle]], motion: Motion, angles: Angles | None) -> tuple[Repetition, ...]:
+    """Each set's cycles, by the angle that moves most in it. On the other side of the body that is its mirror image."""
+    if not sets:
+        return ()
+    angles = angles or _angles_of(motion)
+    steady = np.array([not name.endswith(_UNSTEADY) for name in angles.names])
+    opposite = [angles.names.index(other_side(name)) for name in angles.names]
+    repetitions = []
+    for number, cycles in enumerate(sets, start=1):
+        columns = np.array([opposite if cycle.mirrored else range(len(opposite)) for cycle in cycles])
+        ranges = np.take_along_axis(np.array([_ranges(motion.times, angles, cycle) for cycle in cycles]), columns, 1)
+        leading = int(np.argmax(np.nan_to_num(ranges).sum(axis=0) * steady))
+        for cycle, column, degrees in zip(cycles, columns[:, leading], ranges[:, leading].tolist(), strict=True):
+            range_deg = None if np.isnan(degrees) else degrees
+            repetitions.append(Repetition(number, cycle.start, cycle.turn, cycle.end, angles.names[column], range_deg))
+    return tuple(repetitions)
+
+
+def _ranges(times: np.ndarray, angles: Angles, cycle: Cycle) -> np.ndarray:
+    """(A,) degrees; NaN for an angle that was not seen for most of the cycle."""
+    first, last = np.searchsorted(times, (cycle.start, cycle.end)).tolist()
+    degrees = angles.degrees[max(first - 1, 0) : last + 1]
+    seen = np.mean(~np.isnan(degrees), axis=0) >= _LEAST_SEEN
+    return np.where(seen, np.fmax.reduce(degrees) - np.fmin.reduce(degrees), np.nan)
+
+
+def _angles_of(motion: Motion) -> Angles:
+    if motion.rotations is not None:
+        return joint_angles(motion, foot_roll=False)
+    rotations = quaternion_from_rotation(guess_rotations(motion.positions, standard_offsets()))
+    states = np.where(np.isnan(motion.positions).any(axis=-1), State.UNSEEN, State.MEASURED).astype(np.uint8)
+    states[:, motion.skeleton.index("spine")] = State.MEASURED  # hips and shoulders show the trunk well enough
+    guessed = Motion(motion.skeleton, motion.frames, motion.times, motion.positions, states, motion.origin, rotations)
+    return joint_angles(guessed, foot_roll=False)

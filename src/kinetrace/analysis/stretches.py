@@ -1,0 +1,99 @@
+"""A motion as the measures read it: unbroken stretches, evenly sampled."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinetrace.body.shape import standard_offsets
+from kinetrace.core.motion import LONGEST_FILLED_GAP_S, Motion
+from kinetrace.core.skeleton import BODY, both_sides
+from kinetrace.core.timeline import bridged, frame_period, in_short_gap, interpolate, window_means
+
+_PERIODS_S = 1 / 125, 1 / 25  # the finest and the coarsest sampling
+_BRIEFEST_S = 0.4
+_LONG_BONES = BODY.indices(both_sides("elbow", "wrist", "knee", "ankle"))
+_SIZE_SAMPLES = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    """A time in which the person is never lost for longer than a gap that may be filled.
+
+    Attributes:
+        times: (T,) seconds, evenly spaced.
+        positions: (T, J, 3) metres of `BODY`, Z up. Gaps are bridged; a joint that is never seen is NaN.
+        seen: (T, J) False where a position only bridges a long gap.
+        size: the limbs' length over that of a standard adult's, by which distances are scaled.
+        travels: whether the body's path is known, or only its pose.
+        source_period: seconds between the frames that were recorded.
+    """
+
+    times: np.ndarray
+    positions: np.ndarray
+    seen: np.ndarray
+    size: float
+    travels: bool
+    source_period: float
+
+    @property
+    def period(self) -> float:
+        return float(self.times[1] - self.times[0])
+
+    def middle(self, *joints: str) -> np.ndarray:
+        """(T, 3) the mean of those of the joints that are ever seen; NaN if none is."""
+        known = [joint for joint in BODY.indices(joints) if self.seen[:, joint].any()]
+        return self.positions[:, known].mean(axis=1) if known else np.full((len(self.times), 3), np.nan)
+
+    def sees(self, *joints: str) -> np.ndarray:
+        """(T,) whether any of the joints is seen."""
+        return self.seen[:, BODY.indices(joints)].any(axis=1)
+
+    def lowest(self, *joints: str) -> np.ndarray:
+        """(T,) the height of the lowest that is seen of these joints, or of all; infinite where none is."""
+        columns = BODY.indices(joints or BODY.joints)
+        return np.where(self.seen[:, columns], self.positions[:, columns, 2], np.inf).min(axis=1)
+
+    def smoothed(self, values: np.ndarray, reach: float) -> np.ndarray:
+        """Means of (T, ...) values within `reach` seconds."""
+        return window_means(values, self.times, reach + 1e-6) if reach + 1e-6 >= self.period else values
+
+    def slope(self, values: np.ndarray, reach: float = 0.0) -> np.ndarray:
+        """The change per second of (T, ...) values, averaged within `reach` seconds."""
+        return self.smoothed(np.gradient(values, self.period, axis=0), reach)
+
+    def samples(self, seconds: float) -> int:
+        return max(1, round(seconds / self.period))
+
+    def time_at(self, sample: float) -> float:
+        return float(self.times[0] + sample * self.period)
+
+
+def stretches_of(motion: Motion) -> list[Stretch]:
+    """The motion need not be fitted, and may have gaps of any length."""
+    seen = np.isfinite(motion.positions.sum(axis=-1))
+    rows = np.flatnonzero(seen.any(axis=1))
+    parts = np.split(rows, np.flatnonzero(np.diff(motion.times[rows]) > LONGEST_FILLED_GAP_S + 1e-6) + 1)
+    return [
+        _stretch(motion.times[part], motion.positions[part], seen[part], motion.origin == "world")
+        for part in parts
+        if len(part) > 2 and np.ptp(motion.times[part]) >= _BRIEFEST_S
+    ]
+
+
+def _stretch(times: np.ndarray, positions: np.ndarray, seen: np.ndarray, travels: bool) -> Stretch:
+    source_period = frame_period(times)
+    even = np.linspace(times[0], times[-1], round(np.ptp(times) / np.clip(source_period, *_PERIODS_S)) + 1)
+    size = _size(positions[:: max(1, len(times) // _SIZE_SAMPLES)])
+    patchy = seen.any(axis=0) & ~seen.all(axis=0)
+    resampled = interpolate(even, times, positions)
+    resampled[:, patchy] = bridged(positions[:, patchy], times, even)
+    seen[:, patchy] |= in_short_gap(seen[:, patchy], times, LONGEST_FILLED_GAP_S + 1e-6)
+    nearest = np.interp(even, times, np.arange(len(times))).round().astype(int)
+    return Stretch(even, resampled, seen[nearest], size, travels, source_period)
+
+
+def _size(positions: np.ndarray) -> float:
+    bones = positions[:, _LONG_BONES] - positions[:, np.take(BODY.parents, _LONG_BONES)]
+    ratios = np.linalg.norm(bones, axis=-1) / np.linalg.norm(standard_offsets()[_LONG_BONES], axis=-1)
+    usable = ratios[ratios > 0.05]
+    return float(np.median(usable)) if len(usable) else 1.0
