@@ -13,11 +13,11 @@ from kinetrace.core.timeline import runs
 
 _GRAVITY = 9.81
 _FOOT = ("ankle", "heel", "toe")
-_FALLING = 0.45  # of gravity: the least downward acceleration at which a flight is looked for
-_BRIEFEST_S, _SUPPORT_S, _SMOOTHING_S = 0.15, 0.15, 0.04
+_FALLING, _BORNE = 0.55, 0.7  # shares of the body's weight: under one a flight is looked for, and it ends at the other
+_BRIEFEST_S, _SUPPORT_S, _SMOOTHING_S, _LAG_S = 0.15, 0.15, 0.05, 0.025
 _FEWEST_FRAMES = 2.5
 # Metres for a standard adult.
-_TOUCHING, _CLEAR, _LEDGE = 0.02, 0.04, 0.2
+_TOUCHING, _CLEAR, _LEDGE = 0.01, 0.04, 0.2
 _ONE_FOOT = 0.05  # how much lower a foot is than the other, if it alone takes off or lands
 _HIGHEST_STRIDE = 0.15  # a flight from one foot to the other that rises more is a leap
 # The arc of the centre of mass over what gravity gives in that time: within the first it is a flight, and within
@@ -33,7 +33,10 @@ def find_jumps(stretch: Stretch, walks: Sequence[tuple[Step, ...]] = ()) -> list
     pelvis = stretch.middle("pelvis", *both_sides("hip"))[:, None, 2:]
     heights = stretch.positions[..., 2:]
     centre = centre_of_mass(np.where(np.isnan(heights), pelvis, heights))[:, 0]
-    falling = stretch.slope(stretch.slope(centre), _SMOOTHING_S) < -_FALLING * _GRAVITY
+    lag = stretch.samples(_LAG_S)
+    bend = centre[2 * lag :] - 2 * centre[lag:-lag] + centre[: -2 * lag]
+    weight = 1 + np.pad(bend, lag, mode="edge") / (lag * stretch.period) ** 2 / _GRAVITY
+    falling = stretch.smoothed(weight, _SMOOTHING_S) < _FALLING
     feet = np.stack([stretch.lowest(*(f"{side}_{part}" for part in _FOOT)) for side in SIDES])
     lowest, margin = stretch.lowest(), stretch.samples(_SUPPORT_S)
     stepping = np.zeros(len(seen), bool)
@@ -45,7 +48,7 @@ def find_jumps(stretch: Stretch, walks: Sequence[tuple[Step, ...]] = ()) -> list
         around = slice(max(run.start - margin, 0), run.stop + margin)
         if run.start == 0 or run.stop == len(seen) or not seen[around].all():
             continue
-        if (ends := _flight(lowest, run, around, stretch.size)) is None:
+        if (ends := _flight(lowest, weight, run, around, stretch.size)) is None:
             continue
         takeoff, landing = map(stretch.time_at, ends)
         if landing - takeoff < max(_BRIEFEST_S, _FEWEST_FRAMES * stretch.source_period):
@@ -58,30 +61,28 @@ def find_jumps(stretch: Stretch, walks: Sequence[tuple[Step, ...]] = ()) -> list
     return jumps
 
 
-def _flight(lowest: np.ndarray, falling: slice, around: slice, size: float) -> tuple[float, float] | None:
-    """The samples of take-off and landing, from the (T,) height of the body's lowest point; None if it stays down."""
-    last = min(around.stop, len(lowest)) - 1
-    left, reached = lowest[around.start : falling.start + 1].min(), lowest[falling.stop - 1 : last + 1].min()
+def _flight(
+    lowest: np.ndarray, weight: np.ndarray, falling: slice, around: slice, size: float
+) -> tuple[float, float] | None:
+    """The samples of take-off and landing, or None if the body stays down.
+
+    From the (T,) height of its lowest point and the (T,) share of its weight that is borne. Both must show flight:
+    toes seem to rise while they still push, and a quick crouch bears little weight.
+    """
+    first, last = around.start, min(around.stop, len(lowest)) - 1
+    left, reached = lowest[first : falling.start + 1].min(), lowest[falling.stop - 1 : last + 1].min()
     top = falling.start + int(np.argmax(lowest[falling]))
     if lowest[top] - left < _CLEAR * size and left - reached < _LEDGE * size:
         return None
-    takeoff = _touch(lowest, left, top, around.start, size)
-    # Feet that are swung onto a box need not come down to it from above.
-    landing = _touch(lowest, reached, top, last, size) if lowest[top] > reached + _TOUCHING * size else falling.stop - 1
-    return takeoff, landing
-
-
-def _touch(lowest: np.ndarray, level: float, top: int, limit: int, size: float) -> float:
-    """The sample at which the body meets a level, going from the top of its flight towards `limit`."""
-    near = first_below(lowest, level + _TOUCHING * size, top, limit)
-    if near is None or near == top:
-        return top
-    # Contact falls between frames, so the last two in the air are carried on to the level.
-    way = 1 if limit > top else -1
-    airborne = top + way * int(abs(near - top) - 1e-9)
-    descent = lowest[airborne - way] - lowest[airborne]
-    onwards = (lowest[airborne] - level) / descent if descent > 0 else np.inf
-    return float(airborne + way * min(onwards, 2 * abs(near - airborne) + 1, abs(limit - airborne)))
+    inner = (falling.stop - falling.start) // 4
+    unloaded = first_below(-weight, -_BORNE, falling.start + inner, first) or first
+    loaded = first_below(-weight, -_BORNE, falling.stop - 1 - inner, last) or last
+    lifted = first_below(lowest, left + _TOUCHING * size, top, first) or first
+    # Feet that are swung up onto a box need not come down to it from above.
+    touched = (
+        first_below(lowest, reached + _TOUCHING * size, top, last) if lowest[top] > reached + _CLEAR * size else None
+    )
+    return max(unloaded, lifted), min(loaded, touched or last)
 
 
 def _ballistics(times: np.ndarray, centre: np.ndarray, takeoff: float, landing: float) -> tuple[float, float]:

@@ -7,8 +7,9 @@ import numpy as np
 from kinetrace.analysis.gait import find_walks
 from kinetrace.analysis.jumps import find_jumps
 from kinetrace.analysis.measures import Jump, Repetition, Step
-from kinetrace.analysis.postures import RATE, postures_of
-from kinetrace.analysis.repeats import Cycle, find_sets
+from kinetrace.analysis.postures import postures_of
+from kinetrace.analysis.sets import Member, group
+from kinetrace.analysis.cycles import find_cycles
 from kinetrace.analysis.stretches import Stretch, stretches_of
 from kinetrace.body.angles import joint_angles
 from kinetrace.body.first_guess import guess_rotations
@@ -23,6 +24,7 @@ _TRAVELLING, _COURSE_S = 0.5, 1.0  # m/s for a standard adult, and the reach ove
 # These wrap round, or swing widely for a small movement of a limb that is nearly straight.
 _UNSTEADY = ("pelvis_rotation", "shoulder_plane", "shoulder_rotation", "hip_rotation")
 _LEAST_SEEN = 0.7  # of a repetition's frames, for its range
+_LEAP_DEG, _FASTEST_DEG_S = 45, 1200  # no joint moves both this far and this fast between frames
 
 
 def find_repetitions(motion: Motion, angles: Angles | None = None) -> tuple[Repetition, ...]:
@@ -34,8 +36,8 @@ def find_repetitions(motion: Motion, angles: Angles | None = None) -> tuple[Repe
     return described(sets, motion, angles)
 
 
-def sets_in(stretch: Stretch, walks: Sequence[tuple[Step, ...]], jumps: Sequence[Jump]) -> list[list[Cycle]]:
-    """Sets of cycles timed in seconds. Going somewhere on foot is no exercise, and is left out."""
+def sets_in(stretch: Stretch, walks: Sequence[tuple[Step, ...]], jumps: Sequence[Jump]) -> list[list[Member]]:
+    """Going somewhere on foot is no exercise, and is left out."""
     postures = postures_of(stretch)
 
     def during(spans: list[tuple[float, float]]) -> np.ndarray:
@@ -50,11 +52,7 @@ def sets_in(stretch: Stretch, walks: Sequence[tuple[Step, ...]], jumps: Sequence
     travelling = (speed > _TRAVELLING * stretch.size) & ~during([(start - 0.5, end + 0.5) for start, end in flights])
     walking = during([_span_of(walk) for walk in walks])
 
-    def timed(cycle: Cycle) -> Cycle:
-        start, turn, end = (float(postures.times[0] + at / RATE) for at in (cycle.start, cycle.turn, cycle.end))
-        return Cycle(start, turn, end, cycle.depth, cycle.mirrored)
-
-    return [list(map(timed, cycles)) for cycles in find_sets(postures, ~(travelling | walking), during(flights))]
+    return group(postures, find_cycles(postures, ~(travelling | walking), during(flights)), travelling | walking)
 
 
 def _span_of(walk: tuple[Step, ...]) -> tuple[float, float]:
@@ -63,7 +61,7 @@ def _span_of(walk: tuple[Step, ...]) -> tuple[float, float]:
     return walk[0].strike_s - 1.5 * step, walk[-1].strike_s + 1.2 * step
 
 
-def described(sets: Sequence[list[Cycle]], motion: Motion, angles: Angles | None) -> tuple[Repetition, ...]:
+def described(sets: Sequence[list[Member]], motion: Motion, angles: Angles | None) -> tuple[Repetition, ...]:
     """Each set's cycles, by the angle that moves most in it. On the other side of the body that is its mirror image."""
     if not sets:
         return ()
@@ -77,16 +75,18 @@ def described(sets: Sequence[list[Cycle]], motion: Motion, angles: Angles | None
         leading = int(np.argmax(np.nan_to_num(ranges).sum(axis=0) * steady))
         for cycle, column, degrees in zip(cycles, columns[:, leading], ranges[:, leading].tolist(), strict=True):
             range_deg = None if np.isnan(degrees) else degrees
-            repetitions.append(Repetition(number, cycle.start, cycle.turn, cycle.end, angles.names[column], range_deg))
+            repetitions.append(Repetition(number, *cycle.times, angles.names[column], range_deg))
     return tuple(repetitions)
 
 
-def _ranges(times: np.ndarray, angles: Angles, cycle: Cycle) -> np.ndarray:
-    """(A,) degrees; NaN for an angle that was not seen for most of the cycle."""
-    first, last = np.searchsorted(times, (cycle.start, cycle.end)).tolist()
-    degrees = angles.degrees[max(first - 1, 0) : last + 1]
+def _ranges(times: np.ndarray, angles: Angles, cycle: Member) -> np.ndarray:
+    """(A,) degrees; NaN for an angle that was not seen for most of the cycle, or that flips in gimbal lock."""
+    first, last = np.searchsorted(times, cycle.times[::2]).tolist()
+    rows = slice(max(first - 1, 0), last + 1)
+    degrees = angles.degrees[rows]
     seen = np.mean(~np.isnan(degrees), axis=0) >= _LEAST_SEEN
-    return np.where(seen, np.fmax.reduce(degrees) - np.fmin.reduce(degrees), np.nan)
+    leaps = np.abs(np.diff(degrees, axis=0)) > np.maximum(_LEAP_DEG, _FASTEST_DEG_S * np.diff(times[rows]))[:, None]
+    return np.where(seen & ~leaps.any(axis=0), np.fmax.reduce(degrees) - np.fmin.reduce(degrees), np.nan)
 
 
 def _angles_of(motion: Motion) -> Angles:

@@ -1,0 +1,198 @@
+"""Finds the there-and-back movements that a run of poses makes more than once.
+
+A pose that is left and come back to suggests a movement: the line from it to the furthest pose. Each swell of the
+poses along that line is a cycle. Where the cycles of several lines overlap, those that explain most movement are kept.
+"""
+
+from bisect import bisect_right
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from kinetrace.analysis.postures import RATE, Postures, effort, mirrored
+from kinetrace.analysis.signals import swells
+from kinetrace.core.geometry import unit
+
+LEAST_MOVE = 0.4  # in the units of `Postures`: one arm turned by 18°, or one forearm by 29°
+AKIN, ALIKE = 0.6, 0.85  # cosines between changes of pose: a spoiled cycle's to its set, and a true repeat's
+SHALLOWEST = 0.25  # of a full cycle's depth
+_BRIEFEST, _LONGEST = round(0.25 * RATE), round(20 * RATE)  # samples
+_RETURNED = 0.35  # a pose is come back to within this share of the furthest distance from it
+_OVERLAP = 0.15  # the share at each end of a cycle that its neighbour may claim too
+
+
+@dataclass(frozen=True)
+class Cycle:
+    """Samples of `Postures`; how far it goes along its line; and the cosine of its poorer stroke to that line."""
+
+    start: int
+    turn: float
+    end: int
+    depth: float
+    fit: float
+
+    @property
+    def worth(self) -> float:
+        return self.depth * ((self.fit - AKIN) / (1 - AKIN)) ** 2
+
+
+def find_cycles(postures: Postures, free: np.ndarray, airborne: np.ndarray) -> list[Cycle]:
+    """In order of time. They turn only where (N,) `free` is True, and do not end where `airborne` is."""
+    poses = postures.vectors
+    candidates: list[Cycle] = []
+    followed: list[list[np.ndarray]] = [[] for _ in poses]  # the lines that already explain each sample
+    for rest, turn in _suggestions(poses, free):
+        line = unit(poses[turn] - poses[rest])
+        if followed[turn] and np.abs(np.array(followed[turn]) @ line).max() > ALIKE:
+            continue
+        window = slice(max(turn - 2 * _LONGEST, 0), turn + 2 * _LONGEST)
+        readings = [(_along(postures, window, *ends, free), ends[0]) for ends in _readings(poses, rest, turn)]
+        # A set begins and ends at rest, so it has one cycle more if it is read from there.
+        cycles, _ = max(readings, key=lambda read: (_count_around(read[0], turn), -effort(poses[read[1]])))
+        candidates += _grounded(cycles, airborne)
+        lines = [line, mirrored(line)]
+        for cycle in cycles:
+            for known in followed[cycle.start : cycle.end + 1] if cycle.fit > ALIKE else ():
+                known += lines
+    return _worthiest(candidates)
+
+
+def _suggestions(poses: np.ndarray, free: np.ndarray) -> list[tuple[int, int]]:
+    """The samples of a rest and a turn for each there-and-back that has its like nearby, the largest first."""
+    furthest = _excursions(poses[::2].astype(np.float32), _LONGEST // 2)
+    found = [(2 * rest, 2 * turn, distance) for turn, (distance, rest) in sorted(furthest.items()) if free[2 * turn]]
+    if len(found) < 2:
+        return []
+    rests, turns, distances = (np.array(column) for column in zip(*found, strict=True))
+    lines = unit(poses[turns] - poses[rests])
+    opposites = mirrored(lines)
+    nearby = np.searchsorted(turns, np.add.outer(turns, [-_LONGEST, -_BRIEFEST, _BRIEFEST, _LONGEST])).tolist()
+    kept = []
+    for at in np.argsort(-distances, kind="stable").tolist():
+        first, before, after, last = nearby[at]
+        if distances[at] >= distances[before:after].max():
+            likeness = np.maximum(lines[first:last] @ lines[at], opposites[first:last] @ lines[at])
+            likeness[before - first : after - first] = 0
+            kept += [found[at][:2]] * bool(likeness.max() > (AKIN + ALIKE) / 2)
+    return kept
+
+
+def _excursions(poses: np.ndarray, reach: int) -> dict[int, tuple[float, int]]:
+    """For each turn, the squared distance and the sample of the furthest pose that is come back to after it."""
+    squares, furthest = (poses**2).sum(axis=1), {}
+    for first in range(0, len(poses), reach // 2):
+        here, onwards = slice(first, first + reach // 2), slice(first, first + 3 * reach // 2)
+        apart = np.triu(squares[here, None] + squares[onwards] - 2 * poses[here] @ poses[onwards].T)
+        record = np.maximum.accumulate(apart, axis=1)
+        back = (apart < _RETURNED**2 * record) & (record > LEAST_MOVE**2)
+        rests = np.flatnonzero(back.any(axis=1))
+        distances = record[rests, back[rests].argmax(axis=1)]
+        turns = first + (record[rests] >= distances[:, None]).argmax(axis=1)
+        for rest, turn, distance in zip(rests.tolist(), turns.tolist(), distances.tolist(), strict=True):
+            furthest[turn] = max(furthest.get(turn, (0.0, 0)), (distance, first + rest))
+    return furthest
+
+
+def _readings(poses: np.ndarray, rest: int, turn: int) -> list[tuple[int, int]]:
+    """Either end of a movement may be its rest. One that swings from side to side rests in the middle."""
+    line = poses[turn] - poses[rest]
+    if np.linalg.norm(mirrored(poses[rest]) - poses[turn]) > 0.6 * np.linalg.norm(line):
+        return [(rest, turn), (turn, rest)]
+    along = (poses[rest : turn + 1] - (poses[rest] + poses[turn]) / 2) @ line
+    return [(rest + int(np.argmin(np.abs(along))), turn)]
+
+
+def _along(postures: Postures, window: slice, rest: int, turn: int, free: np.ndarray) -> list[Cycle]:
+    """The cycles in a window that follow the line from `rest` to `turn`, or its mirror image."""
+    poses, origin = postures.vectors[window], postures.vectors[rest]
+    line = postures.vectors[turn] - origin
+    depth = float(np.linalg.norm(line))
+    lines = unit(np.stack([line, mirrored(line)]))
+    lines = lines if lines[0] @ lines[1] < ALIKE else lines[:1]
+    alongs = poses @ lines.T - lines @ origin
+    along = np.maximum(alongs[:, 0], alongs[:, -1])
+    found = np.array(swells(along, max(0.8 * SHALLOWEST * depth, LEAST_MOVE / 2)), int).reshape(-1, 3)
+    peaks = found[:, 1:2]
+    # Each is cut where it reaches the resting pose, so that what comes before or after a set is no part of it.
+    resting = np.concatenate([[0], np.flatnonzero(along < 0.1 * depth), [len(along) - 1]])
+    around = resting[np.searchsorted(resting, peaks) + np.array([-1, 0])]
+    ends = np.clip(around, found[:, :1], found[:, 2:])
+    strokes = along[peaks] - along[ends]
+    fits = (strokes / np.maximum(np.linalg.norm(poses[peaks] - poses[ends], axis=-1), 1e-9)).min(axis=1)
+    near = np.linalg.norm(poses[ends] - origin, axis=-1).min(axis=1) < max(depth, 2 * LEAST_MOVE)
+    whole = strokes.min(axis=1) > np.maximum(0.45 * strokes.max(axis=1), 0.1 * depth)
+    shares = (lines.reshape(len(lines), -1, 3) ** 2).sum(axis=-1)  # of the movement, that each bone makes
+
+    cycles, values = [], along.tolist()
+    for at in np.flatnonzero((fits > AKIN) & near & whole & free[window][peaks[:, 0]]).tolist():
+        (before, peak, after), (first, last) = found[at].tolist(), ends[at].tolist()
+        (start, rise), (end, fall) = _stroke(values, peak, first, before), _stroke(values, peak, last, after)
+        rows = slice(window.start + start, window.start + end + 1)
+        seen = shares[alongs[peak].argmax()] @ postures.seen[rows].all(axis=0) > 0.5
+        if _BRIEFEST <= end - start <= _LONGEST and seen and 2 * np.count_nonzero(free[rows]) > end - start:
+            middle = window.start + (rise + fall) / 2
+            cycles.append(Cycle(rows.start, middle, rows.stop - 1, sum(strokes[at].tolist()) / 2, float(fits[at])))
+    return cycles
+
+
+def _stroke(along: list[float], peak: int, rest: int, trough: int) -> tuple[int, int]:
+    """The samples at which a stroke from a peak towards a trough comes to rest, and at which it leaves any hold."""
+    way = 1 if trough > peak else -1
+    height, hold = along[peak] - along[rest], peak
+    while along[hold + way] > along[peak] - 0.03 * height:
+        hold += way
+    edge = hold
+    while along[edge] > along[rest] + 0.1 * height:
+        edge += way
+    creep, floor = 0.1 * height / max(abs(edge - hold), 1), along[rest] - 0.3 * height
+    while edge != trough and along[edge] - along[edge + way] > creep and along[edge] > floor:
+        edge += way
+    return edge, hold
+
+
+def _count_around(cycles: list[Cycle], sample: int) -> int:
+    """How many true repeats follow each other closely through a sample."""
+    true = [cycle for cycle in cycles if cycle.fit > (AKIN + ALIKE) / 2]
+    chains = [true[:1]]
+    for last, cycle in pairwise(true):
+        if cycle.start - last.end > 3 * (cycle.end - cycle.start):
+            chains.append([])
+        chains[-1].append(cycle)
+    return len(min(chains, key=lambda chain: max(chain[0].start - sample, sample - chain[-1].end))) if true else 0
+
+
+def _grounded(cycles: list[Cycle], airborne: np.ndarray) -> list[Cycle]:
+    """Nobody rests in mid-air: the crouch before a jump and the one after it are one cycle."""
+    aloft = [b.start - a.end < RATE and airborne[a.end : b.start + 1].any() for a, b in pairwise(cycles)]
+    joined = cycles[:1]
+    for at, (last, cycle) in enumerate(pairwise(cycles)):
+        hopping = sum(aloft[max(at - 1, 0) : at + 2]) > 1  # each landing is then the next take-off
+        if aloft[at] and not hopping:
+            joined[-1] = replace(last, end=cycle.end, depth=last.depth + cycle.depth, fit=max(last.fit, cycle.fit))
+        else:
+            joined.append(cycle)
+    return joined
+
+
+def _worthiest(candidates: list[Cycle]) -> list[Cycle]:
+    """The cycles that do not overlap and are worth most together, by weighted interval scheduling."""
+
+    def margin(cycle: Cycle) -> float:
+        return _OVERLAP * (cycle.end - cycle.start)
+
+    ordered = sorted(candidates, key=lambda cycle: cycle.end - margin(cycle))
+    ends = [cycle.end - margin(cycle) for cycle in ordered]
+    before = [bisect_right(ends, cycle.start + margin(cycle)) for cycle in ordered]
+    best = [0.0]
+    for cycle, earlier in zip(ordered, before, strict=True):
+        best.append(max(best[-1], best[earlier] + cycle.worth))
+    kept: list[Cycle] = []
+    count = len(ordered)
+    while count:
+        if best[count] == best[count - 1]:
+            count -= 1
+        else:
+            cycle, count = ordered[count - 1], before[count - 1]
+            kept.append(replace(cycle, end=min(cycle.end, kept[-1].start)) if kept else cycle)
+    return [cycle for cycle in kept[::-1] if cycle.turn < cycle.end]
