@@ -16,6 +16,7 @@ from kinetrace.core.geometry import unit
 
 LEAST_MOVE = 0.4  # in the units of `Postures`: one arm turned by 18°, or one forearm by 29°
 AKIN, ALIKE = 0.6, 0.85  # cosines between changes of pose: a spoiled cycle's to its set, and a true repeat's
+_TRUE = 0.9  # a cycle that keeps this close to a line leaves nothing for another line to explain
 SHALLOWEST = 0.25  # of a full cycle's depth
 _BRIEFEST, _LONGEST = round(0.25 * RATE), round(20 * RATE)  # samples
 _RETURNED = 0.35  # a pose is come back to within this share of the furthest distance from it
@@ -41,20 +42,26 @@ def find_cycles(postures: Postures, free: np.ndarray, airborne: np.ndarray) -> l
     """In order of time. They turn only where (N,) `free` is True, and do not end where `airborne` is."""
     poses = postures.vectors
     candidates: list[Cycle] = []
-    followed: list[list[np.ndarray]] = [[] for _ in poses]  # the lines that already explain each sample
-    for rest, turn in _suggestions(poses, free):
-        line = unit(poses[turn] - poses[rest])
-        if followed[turn] and np.abs(np.array(followed[turn]) @ line).max() > ALIKE:
+    explained = np.full(len(poses), np.inf)  # the length of the briefest true repeat that each sample is part of
+    for furthest, turn in _suggestions(poses, free):
+        rest = _stroke_start(poses, furthest, turn)
+        if explained[turn] < 6 * (turn - rest):
             continue
         window = slice(max(turn - 2 * _LONGEST, 0), turn + 2 * _LONGEST)
-        readings = [(_along(postures, window, *ends, free), ends[0]) for ends in _readings(poses, rest, turn)]
+        readings = [
+            (_along(postures, window, near, far, free), near)
+            for near, far in _readings(poses, rest, turn)
+            if not airborne[near]
+        ]
         # A set begins and ends at rest, so it has one cycle more if it is read from there.
-        cycles, _ = max(readings, key=lambda read: (_count_around(read[0], turn), -effort(poses[read[1]])))
+        cycles, _ = max(
+            readings, key=lambda read: (_count_around(read[0], turn), -effort(poses[read[1]])), default=([], 0)
+        )
         candidates += _grounded(cycles, airborne)
-        lines = [line, mirrored(line)]
-        for cycle in cycles:
-            for known in followed[cycle.start : cycle.end + 1] if cycle.fit > ALIKE else ():
-                known += lines
+        true = [cycle for cycle in cycles if cycle.fit > _TRUE]
+        for cycle in true if len(true) > 1 else ():
+            rows = slice(cycle.start, cycle.end + 1)
+            explained[rows] = np.minimum(explained[rows], cycle.end - cycle.start)
     return _worthiest(candidates)
 
 
@@ -92,6 +99,14 @@ def _excursions(poses: np.ndarray, reach: int) -> dict[int, tuple[float, int]]:
         for rest, turn, distance in zip(rests.tolist(), turns.tolist(), distances.tolist(), strict=True):
             furthest[turn] = max(furthest.get(turn, (0.0, 0)), (distance, first + rest))
     return furthest
+
+
+def _stroke_start(poses: np.ndarray, earliest: int, turn: int) -> int:
+    """Where the last stroke towards a turn began. The pose furthest from it may belong to another movement."""
+    distances = np.linalg.norm(poses[earliest : turn + 1] - poses[turn], axis=1)[::-1]
+    record = np.maximum.accumulate(distances)
+    nearer_again = np.append((distances < 0.8 * record) & (record > max(LEAST_MOVE, record[-1] / 2)), True)
+    return turn - int(np.argmax(record >= 0.97 * record[np.argmax(nearer_again) - 1]))
 
 
 def _readings(poses: np.ndarray, rest: int, turn: int) -> list[tuple[int, int]]:
@@ -143,7 +158,7 @@ def _stroke(along: list[float], peak: int, rest: int, trough: int) -> tuple[int,
     while along[hold + way] > along[peak] - 0.03 * height:
         hold += way
     edge = hold
-    while along[edge] > along[rest] + 0.1 * height:
+    while along[edge] > along[rest] + 0.25 * height:
         edge += way
     creep, floor = 0.1 * height / max(abs(edge - hold), 1), along[rest] - 0.3 * height
     while edge != trough and along[edge] - along[edge + way] > creep and along[edge] > floor:
@@ -172,14 +187,16 @@ def _grounded(cycles: list[Cycle], airborne: np.ndarray) -> list[Cycle]:
             joined[-1] = replace(last, end=cycle.end, depth=last.depth + cycle.depth, fit=max(last.fit, cycle.fit))
         else:
             joined.append(cycle)
-    return joined
+    # Nor is standing up between two jumps a cycle.
+    flies = [False, *(bool(airborne[cycle.start : cycle.end].any()) for cycle in joined), False]
+    return [cycle for at, cycle in enumerate(joined) if flies[at + 1] or not (flies[at] and flies[at + 2])]
 
 
 def _worthiest(candidates: list[Cycle]) -> list[Cycle]:
     """The cycles that do not overlap and are worth most together, by weighted interval scheduling."""
 
     def margin(cycle: Cycle) -> float:
-        return _OVERLAP * (cycle.end - cycle.start)
+        return min(_OVERLAP * (cycle.end - cycle.start), _BRIEFEST)
 
     ordered = sorted(candidates, key=lambda cycle: cycle.end - margin(cycle))
     ends = [cycle.end - margin(cycle) for cycle in ordered]

@@ -11,16 +11,20 @@ from kinetrace.analysis.signals import first_below, swells
 from kinetrace.analysis.stretches import Stretch
 from kinetrace.core.geometry import unit
 from kinetrace.core.skeleton import both_sides, other_side
+from kinetrace.core.timeline import runs
 
 _SIDES: tuple[Side, Side] = ("left", "right")
 # Metres and m/s are a standard adult's, and scale with the person.
 _LEAST_SWING, _SLOWEST = 0.1, 0.15  # how far a foot moves against the pelvis, and how fast it bears the body on
+_SHORTEST_STEP = 0.13
 _TRAVELLING = 0.2  # m/s, above which the way ahead is the way the pelvis goes, and not the way it faces
 _LEVEL = 0.04  # metres by which the foot that bears the body may seem higher than the other
 _STEP_S = 0.18, 1.6  # the quickest and the slowest
 _PLANTED = 0.5  # a foot is down while it moves over the ground at under this share of the body's speed
-_SHARPEST_TURN = np.cos(np.radians(100))  # from one step to the next; beyond it a person is rocking to and fro
+_SHARPEST_TURN = np.cos(np.radians(70))  # from one step to the next; beyond it a person is rocking to and fro
 _FEWEST_STRIKES = 4
+_COARSEST_S = 0.21  # between frames
+_HIPS = ("pelvis", *both_sides("hip"))
 _COURSE_S, _SPEED_S = 0.5, 0.01  # the reach of the smoothing of the body's course, and of a foot's speed
 
 
@@ -46,14 +50,26 @@ class _Stance:
 
 def find_walks(stretch: Stretch) -> list[tuple[Step, ...]]:
     """The steps of each unbroken bout of walking or running."""
-    sides = [side for side in _SIDES if stretch.sees(*_foot(side)).any()]
-    body = _first_known(stretch.middle("pelvis", *both_sides("hip")), stretch.middle(*_foot("left"), *_foot("right")))
-    if not sides or stretch.source_period > _STEP_S[0] * 1.2:
+    if stretch.source_period > _COARSEST_S:
         return []
-    ahead = _way_ahead(stretch, body)
-    stances = [stance for side in sides for stance in _stances(stretch, side, body, ahead)]
-    bouts = _bouts(sorted(stances, key=lambda stance: stance.strike_s), one_foot=len(sides) == 1)
-    return [_steps(bout, stretch.travels) for bout in bouts if _is_walk(bout, stretch, len(sides))]
+    feet = {side: seen for side in _SIDES if (seen := stretch.sees(*_foot(side))).any()}
+    # Beside a pelvis one foot is enough, as when the other is hidden for a while; without it both are needed.
+    hips, count = stretch.sees(*_HIPS), sum(feet.values(), np.zeros(len(stretch.times), int))
+    walks = []
+    for part in stretch.parts(count + hips >= 2):
+        between = (part.path(*_foot("left")) + part.path(*_foot("right"))) / 2
+        body = part.patched(part.path(*_HIPS), between)
+        ahead = _way_ahead(part, body)
+        stances = [stance for side in feet for stance in _stances(part, side, body, ahead)]
+        bouts = _bouts(sorted(stances, key=lambda stance: stance.strike_s), one_foot=len(feet) == 1)
+        walks += [_steps(bout, part.travels) for bout in bouts if _is_walk(bout, part, len(feet))]
+    return walks
+
+
+def span_of(walk: tuple[Step, ...], lead: float) -> tuple[float, float]:
+    """Its seconds, from `lead` steps before the first strike to one step after the last."""
+    step = (walk[-1].strike_s - walk[0].strike_s) / (len(walk) - 1)
+    return walk[0].strike_s - lead * step, walk[-1].strike_s + step
 
 
 def summarise(walks: Sequence[tuple[Step, ...]]) -> Gait | None:
@@ -88,15 +104,11 @@ def _foot(side: str) -> tuple[str, ...]:
     return f"{side}_ankle", f"{side}_heel", f"{side}_toe"
 
 
-def _first_known(*paths: np.ndarray) -> np.ndarray:
-    return next((path for path in paths if not np.isnan(path[0, 0])), paths[-1])
-
-
 def _way_ahead(stretch: Stretch, body: np.ndarray) -> np.ndarray:
     """(T, 2) unit directions along the floor."""
-    left = stretch.middle("left_hip") - stretch.middle("right_hip")
+    across = np.cross(stretch.middle("left_hip") - stretch.middle("right_hip"), [0, 0, 1])
     pointing = stretch.middle(*both_sides("toe")) - stretch.middle(*both_sides("heel", "ankle"))
-    facing = np.nan_to_num(_first_known(np.cross(left, [0, 0, 1]), pointing)[:, :2])
+    facing = np.nan_to_num(np.where(np.isnan(across), pointing, across)[:, :2])
     velocity = stretch.slope(body[:, :2], _COURSE_S)
     moving = np.linalg.norm(velocity, axis=1, keepdims=True) > _TRAVELLING * stretch.size
     return unit(stretch.smoothed(unit(np.where(moving, velocity, stretch.smoothed(facing, _COURSE_S))), _COURSE_S / 2))
@@ -104,19 +116,26 @@ def _way_ahead(stretch: Stretch, body: np.ndarray) -> np.ndarray:
 
 def _stances(stretch: Stretch, side: Side, body: np.ndarray, ahead: np.ndarray) -> Iterator[_Stance]:
     """A foot bears the body while it passes from in front of the pelvis to behind it, as the lower of the two."""
-    ankle, heel, toe = (stretch.middle(joint) for joint in _foot(side))
-    ankle = _first_known(ankle, heel, toe)
-    heel, toe = _first_known(heel, ankle), _first_known(toe, ankle)
+    ankle = stretch.path(*_foot(side))
+    seen = ~np.isnan(ankle[:, 0])
+    heel, toe = (stretch.patched(stretch.path(joint), ankle) for joint in _foot(side)[1:])
     reach = np.sum((ankle - body)[:, :2] * ahead, axis=1)
-    backwards = -stretch.slope(reach)
-    heel_velocity, toe_velocity = stretch.slope(heel, _SPEED_S), stretch.slope(toe, _SPEED_S)
+    backwards = -np.sum(stretch.slope(ankle - body)[:, :2] * ahead, axis=1)  # not the slope of `reach`: hips twist
+    heel_velocity, toe_velocity = (stretch.smoothed(np.nan_to_num(stretch.slope(end)), _SPEED_S) for end in (heel, toe))
     body_velocity = stretch.slope(body[:, :2], _COURSE_S / 2)
     height, other_height = stretch.lowest(*_foot(side)), stretch.lowest(*map(other_side, _foot(side)))
-    seen, upright = stretch.sees(*_foot(side)), _upright(stretch, body)
+    upright, toe_seen = _upright(stretch), stretch.sees(f"{side}_toe")
 
-    for before, front, back in swells(reach, _LEAST_SWING * stretch.size):
+    inner = (slice(run.start + (run.start > 0), run.stop - (run.stop < len(seen))) for run in runs(seen))
+    strides = [
+        np.add(swell, run.start).tolist()
+        for run in inner
+        if run.stop - run.start > 2
+        for swell in swells(reach[run], _LEAST_SWING * stretch.size)
+    ]
+    for before, front, back in strides:
         stance = slice(front, back + 1)
-        if not (seen[(before + front) // 2 : (front + back) // 2 + 1].all() and upright[stance].all()):
+        if not upright[stance].all():
             continue
         other = np.where(np.isinf(other_height[stance]), height[stance].min(), other_height[stance])
         bearing = height[stance] < other + _LEVEL * stretch.size
@@ -133,14 +152,18 @@ def _stances(stretch: Stretch, side: Side, body: np.ndarray, ahead: np.ndarray) 
         strike, off = _events(heel_speed, toe_speed, speed, front - before, middle - before, back - before)
         at = before + strike
         place = heel[int(at), :2] + (at % 1) * stretch.period * heel_velocity[int(at), :2]
-        off_s = stretch.time_at(before + off) if off is not None and seen[front : before + int(off) + 1].all() else None
+        off_s = (
+            stretch.time_at(before + off)
+            if off is not None and toe_seen[middle : before + int(off) + 2].all()
+            else None
+        )
         yield _Stance(side, stretch.time_at(at), off_s, place, ahead[int(at)], speed, slip)
 
 
-def _upright(stretch: Stretch, body: np.ndarray) -> np.ndarray:
+def _upright(stretch: Stretch) -> np.ndarray:
     """(T,) False in a crawl, a cartwheel or on the floor. What is not seen is taken for upright."""
-    trunk = unit(stretch.middle("thorax", *both_sides("shoulder")) - body)
-    return ~(trunk[:, 2] < 0.2)
+    chest = ("thorax", *both_sides("shoulder"))
+    return ~(unit(stretch.path(*chest) - stretch.path(*_HIPS))[:, 2] < 0.2)
 
 
 def _events(
@@ -179,8 +202,11 @@ def _is_walk(bout: list[_Stance], stretch: Stretch, feet: int) -> bool:
     """Any movement has a step or two. So few count only if they fill a short take, as in a laboratory's trial."""
     if len(bout) < 2:
         return False
-    covered = (bout[-1].strike_s - bout[0].strike_s) * (len(bout) + 1) / (len(bout) - 1)
-    return len(bout) >= _FEWEST_STRIKES or (len(bout) > feet and covered > 0.6 * np.ptp(stretch.times))
+    interval = (bout[-1].strike_s - bout[0].strike_s) / (len(bout) - 1)
+    if np.median([stance.speed for stance in bout]) * interval * feet / 2 < _SHORTEST_STEP * stretch.size:
+        return False  # marking time
+    fills = interval * (len(bout) + 1) > 0.6 * np.ptp(stretch.times)
+    return len(bout) >= _FEWEST_STRIKES or bool(fills)
 
 
 def _steps(bout: list[_Stance], travels: bool) -> tuple[Step, ...]:

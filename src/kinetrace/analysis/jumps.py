@@ -4,17 +4,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from kinetrace.analysis.gait import span_of
 from kinetrace.analysis.measures import Jump, Step
 from kinetrace.analysis.signals import first_below
 from kinetrace.analysis.stretches import Stretch
 from kinetrace.body.shape import centre_of_mass
 from kinetrace.core.skeleton import SIDES, both_sides
-from kinetrace.core.timeline import runs
+from kinetrace.core.timeline import in_short_gap, runs
 
 _GRAVITY = 9.81
 _FOOT = ("ankle", "heel", "toe")
 _FALLING, _BORNE = 0.55, 0.7  # shares of the body's weight: under one a flight is looked for, and it ends at the other
 _BRIEFEST_S, _SUPPORT_S, _SMOOTHING_S, _LAG_S = 0.15, 0.15, 0.05, 0.025
+_LAPSE_S = 0.25  # for which errors may make a flight seem partly borne
+_RESTING = 0.5  # m/s, under which a foot may be on its support
 _FEWEST_FRAMES = 2.5
 # Metres for a standard adult.
 _TOUCHING, _CLEAR, _LEDGE = 0.01, 0.04, 0.2
@@ -36,26 +39,36 @@ def find_jumps(stretch: Stretch, walks: Sequence[tuple[Step, ...]] = ()) -> list
     lag = stretch.samples(_LAG_S)
     bend = centre[2 * lag :] - 2 * centre[lag:-lag] + centre[: -2 * lag]
     weight = 1 + np.pad(bend, lag, mode="edge") / (lag * stretch.period) ** 2 / _GRAVITY
-    falling = stretch.smoothed(weight, _SMOOTHING_S) < _FALLING
+    borne = stretch.smoothed(weight, _SMOOTHING_S)
+    falling = borne < _FALLING
+    falling |= in_short_gap(falling[:, None], stretch.times, _LAPSE_S)[:, 0] & (borne < 1)  # as when legs are tucked
     feet = np.stack([stretch.lowest(*(f"{side}_{part}" for part in _FOOT)) for side in SIDES])
     lowest, margin = stretch.lowest(), stretch.samples(_SUPPORT_S)
+    resting = np.abs(stretch.slope(np.where(seen, lowest, 0))) < _RESTING
     stepping = np.zeros(len(seen), bool)
     for walk in walks:
-        stepping[slice(*np.searchsorted(stretch.times, (walk[0].strike_s, walk[-1].strike_s)))] = True
+        stepping[slice(*np.searchsorted(stretch.times, span_of(walk, lead=1)))] = True
 
     jumps: list[Jump] = []
     for run in runs(falling):
         around = slice(max(run.start - margin, 0), run.stop + margin)
         if run.start == 0 or run.stop == len(seen) or not seen[around].all():
             continue
+        if not (
+            resting[max(run.start - 2 * margin, 0) : run.start + 1].any() and resting[run.stop :][: 2 * margin].any()
+        ):
+            continue  # swung by the arms, as at the top of a pull-up
         if (ends := _flight(lowest, weight, run, around, stretch.size)) is None:
             continue
         takeoff, landing = map(stretch.time_at, ends)
         if landing - takeoff < max(_BRIEFEST_S, _FEWEST_FRAMES * stretch.source_period):
             continue
+        events = np.round(ends).astype(int)
+        if np.any(feet[:, events].min(axis=0) > lowest[events] + _LEDGE * stretch.size):
+            continue  # a handspring, a dive or a fall
         arc, height = _ballistics(stretch.times[around], centre[around], takeoff, landing)
         low = height < _HIGHEST_STRIDE * stretch.size
-        strides = low and (stepping[run].all() or _changes_foot(feet[:, np.round(ends).astype(int)], stretch.size))
+        strides = low and (stepping[run].any() or _changes_foot(feet[:, events], stretch.size))
         if _FLIGHT_ARC[0] < arc < _FLIGHT_ARC[1] and not strides and not (jumps and takeoff < jumps[-1].landing_s):
             jumps.append(Jump(takeoff, landing, height if _TRUE_ARC[0] < arc < _TRUE_ARC[1] else None))
     return jumps
@@ -74,7 +87,7 @@ def _flight(
     top = falling.start + int(np.argmax(lowest[falling]))
     if lowest[top] - left < _CLEAR * size and left - reached < _LEDGE * size:
         return None
-    inner = (falling.stop - falling.start) // 4
+    inner = (falling.stop - falling.start) // 8
     unloaded = first_below(-weight, -_BORNE, falling.start + inner, first) or first
     loaded = first_below(-weight, -_BORNE, falling.stop - 1 - inner, last) or last
     lifted = first_below(lowest, left + _TOUCHING * size, top, first) or first
@@ -91,7 +104,8 @@ def _ballistics(times: np.ndarray, centre: np.ndarray, takeoff: float, landing: 
     first, middle, last = np.interp([takeoff, (takeoff + landing) / 2, landing], times, centre).tolist()
     # Landing higher or lower than the take-off shortens or lengthens a flight. With neither, this is g t^2 / 8.
     upwards = max(_GRAVITY * seconds / 2 + (last - first) / seconds, 0)
-    return (middle - (first + last) / 2) / (_GRAVITY * seconds**2 / 8), upwards**2 / (2 * _GRAVITY)
+    rising = min(upwards / _GRAVITY, seconds)
+    return (middle - (first + last) / 2) / (_GRAVITY * seconds**2 / 8), upwards * rising - _GRAVITY * rising**2 / 2
 
 
 def _changes_foot(feet: np.ndarray, size: float) -> bool:

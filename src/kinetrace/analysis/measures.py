@@ -63,7 +63,7 @@ class Jump:
 
 @dataclass(frozen=True)
 class Fall:
-    """`drop_m` and `speed_m_s` are the trunk's, down to the floor."""
+    """`drop_m` and `speed_m_s` are the trunk's, down to the floor: the greater of the pelvis's and the mid-trunk's."""
 
     start_s: float
     impact_s: float

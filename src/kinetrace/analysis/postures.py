@@ -16,15 +16,15 @@ _LIMBS[("ankle", "toe")] = 0.5
 # Each bone, and its weight: what is short or far out on a limb is measured less well.
 _BONES = {(f"{side}_{near}", f"{side}_{far}"): weight for (near, far), weight in _LIMBS.items() for side in SIDES}
 _BONES |= {("right_shoulder", "left_shoulder"): 0.8, ("left_shoulder", "right_shoulder"): 0.8, ("neck", "head"): 0.5}
-_UPRIGHTNESS = 1.5  # the weight of the vertical, which shows how the trunk leans
+_UPRIGHTNESS, _HEIGHT = 1.5, 3.0  # the weights of the vertical, which shows lean, and of a metre of the hips' height
 _NEAR, _FAR = (BODY.indices(ends) for ends in zip(*_BONES, strict=True))
-_OPPOSITE = [*(list(_BONES).index((other_side(near), other_side(far))) for near, far in _BONES), len(_BONES)]
+_OPPOSITE = [*(list(_BONES).index((other_side(near), other_side(far))) for near, far in _BONES), -2, -1]
 _WEIGHTS = np.array([*_BONES.values(), _UPRIGHTNESS])[:, None]
 
 
 @dataclass(frozen=True, eq=False)
 class Postures:
-    """The weighted direction of each bone, and of the vertical, in the trunk's frame. An arm turned by 60° moves 1.3.
+    """The weighted directions of the bones and of the vertical in the trunk's frame, and then the hips' height.
 
     Attributes:
         times: (N,) seconds, at `RATE`.
@@ -42,9 +42,10 @@ def postures_of(stretch: Stretch) -> Postures:
     nearest = np.minimum(np.round((times - times[0]) / stretch.period).astype(int), len(stretch.times) - 1)
     bones = unit(stretch.positions[:, _FAR] - stretch.positions[:, _NEAR])
     directions = np.concatenate([bones, np.broadcast_to([0.0, 0, 1], (len(bones), 1, 3))], axis=1)
-    vectors = np.nan_to_num(directions @ _trunk_frames(stretch) * _WEIGHTS).reshape(len(bones), -1)
-    seen = stretch.seen[nearest]
-    seen = np.column_stack([seen[:, _NEAR] & seen[:, _FAR], seen[:, BODY.indices(both_sides("hip"))].any(axis=1)])
+    height = stretch.middle(*both_sides("hip")) * [0, 0, _HEIGHT / stretch.size]
+    parts = np.concatenate([directions @ _trunk_frames(stretch) * _WEIGHTS, height[:, None]], axis=1)
+    vectors, hips = np.nan_to_num(parts).reshape(len(bones), -1), stretch.sees(*both_sides("hip"))
+    seen = np.column_stack([stretch.seen[:, _NEAR] & stretch.seen[:, _FAR], hips, hips])[nearest]
     return Postures(times, interpolate(times, stretch.times, stretch.smoothed(vectors, _SMOOTHING_S)), seen)
 
 
@@ -56,7 +57,7 @@ def mirrored(vectors: np.ndarray) -> np.ndarray:
 def effort(vector: np.ndarray) -> float:
     """How far a (3 B,) pose is from standing with the limbs hanging."""
     bones = vector.reshape(-1, 3)
-    return float(bones[:8, 2].sum() - bones[-1, 2])
+    return float(bones[:8, 2].sum() - bones[-2, 2])
 
 
 def _trunk_frames(stretch: Stretch) -> np.ndarray:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kinetrace.analysis.gait import find_walks
+from kinetrace.analysis.gait import find_walks, span_of
 from kinetrace.analysis.jumps import find_jumps
 from kinetrace.analysis.measures import Jump, Repetition, Step
 from kinetrace.analysis.postures import postures_of
-from kinetrace.analysis.sets import Member, group
+from kinetrace.analysis.sets import Member, group, with_jumps
 from kinetrace.analysis.cycles import find_cycles
 from kinetrace.analysis.stretches import Stretch, stretches_of
 from kinetrace.body.angles import joint_angles
@@ -50,15 +50,10 @@ def sets_in(stretch: Stretch, walks: Sequence[tuple[Step, ...]], jumps: Sequence
     speed = interpolate(postures.times, stretch.times, np.linalg.norm(velocity, axis=1))
     flights = [(jump.takeoff_s, jump.landing_s) for jump in jumps]
     travelling = (speed > _TRAVELLING * stretch.size) & ~during([(start - 0.5, end + 0.5) for start, end in flights])
-    walking = during([_span_of(walk) for walk in walks])
+    walking = during([span_of(walk, lead=0.5) for walk in walks])
 
-    return group(postures, find_cycles(postures, ~(travelling | walking), during(flights)), travelling | walking)
-
-
-def _span_of(walk: tuple[Step, ...]) -> tuple[float, float]:
-    """With the step that leads to its first strike, and the one that closes it."""
-    step = (walk[-1].strike_s - walk[0].strike_s) / (len(walk) - 1)
-    return walk[0].strike_s - 1.5 * step, walk[-1].strike_s + 1.2 * step
+    away = travelling | walking
+    return with_jumps(group(postures, find_cycles(postures, ~away, during(flights)), away), jumps)
 
 
 def described(sets: Sequence[list[Member]], motion: Motion, angles: Angles | None) -> tuple[Repetition, ...]:

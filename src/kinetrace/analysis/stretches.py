@@ -1,13 +1,13 @@
 """A motion as the measures read it: unbroken stretches, evenly sampled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kinetrace.body.shape import standard_offsets
 from kinetrace.core.motion import LONGEST_FILLED_GAP_S, Motion
 from kinetrace.core.skeleton import BODY, both_sides
-from kinetrace.core.timeline import bridged, frame_period, in_short_gap, interpolate, window_means
+from kinetrace.core.timeline import bridged, frame_period, in_short_gap, interpolate, runs, window_means
 
 _PERIODS_S = 1 / 125, 1 / 25  # the finest and the coarsest sampling
 _BRIEFEST_S = 0.4
@@ -43,6 +43,29 @@ class Stretch:
         """(T, 3) the mean of those of the joints that are ever seen; NaN if none is."""
         known = [joint for joint in BODY.indices(joints) if self.seen[:, joint].any()]
         return self.positions[:, known].mean(axis=1) if known else np.full((len(self.times), 3), np.nan)
+
+    def path(self, *joints: str) -> np.ndarray:
+        """(T, 3) of the first joint; where it is unseen the next stands in, and so on. NaN where none is seen."""
+        paths = (np.where(self.seen[:, [at]], self.positions[:, at], np.nan) for at in BODY.indices(joints))
+        path = next(paths)
+        while np.isnan(path[:, 0]).any() and (other := next(paths, None)) is not None:
+            path = self.patched(path, other)
+        return path
+
+    def patched(self, path: np.ndarray, other: np.ndarray) -> np.ndarray:
+        """A (T, 3) path that follows another through its own gaps, without a jump at their edges."""
+        if not np.isnan(path[:, 0]).any():
+            return path
+        offset = np.nan_to_num(bridged((path - other)[:, None], self.times)[:, 0])
+        return np.where(np.isnan(path), other + offset, path)
+
+    def parts(self, kept: np.ndarray) -> list["Stretch"]:
+        """The stretches in which (T,) `kept` is True."""
+        return [
+            replace(self, times=self.times[run], positions=self.positions[run], seen=self.seen[run])
+            for run in runs(kept)
+            if np.ptp(self.times[run]) >= _BRIEFEST_S
+        ]
 
     def sees(self, *joints: str) -> np.ndarray:
         """(T,) whether any of the joints is seen."""
