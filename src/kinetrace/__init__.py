@@ -7,10 +7,14 @@ from kinetrace.core.errors import InputError, KinetraceError, ModelError
 from kinetrace.core.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from kinetrace.analysis.measures import Measures
+    from kinetrace.analysis.measuring import measure
+    from kinetrace.analysis.recognition import Recognition
     from kinetrace.core.capture import Person
     from kinetrace.core.keypoints import Keypoints
     from kinetrace.core.motion import Motion, State
     from kinetrace.pipeline.result import Capture
+    from kinetrace.pipeline.scoring import Score, recognise, score
     from kinetrace.pipeline.single_view import capture, load
 
 __all__ = [
@@ -18,24 +22,36 @@ __all__ = [
     "InputError",
     "Keypoints",
     "KinetraceError",
+    "Measures",
     "ModelError",
     "Motion",
     "Person",
+    "Recognition",
+    "Score",
     "State",
     "__version__",
     "capture",
     "load",
+    "measure",
+    "recognise",
+    "score",
 ]
 
 # Imported on first use, so that `kinetrace --help` loads no numerical library.
 _HOMES = {
     "Capture": "pipeline.result",
     "Keypoints": "core.keypoints",
+    "Measures": "analysis.measures",
     "Motion": "core.motion",
     "Person": "core.capture",
+    "Recognition": "analysis.recognition",
+    "Score": "pipeline.scoring",
     "State": "core.motion",
     "capture": "pipeline.single_view",
     "load": "pipeline.single_view",
+    "measure": "analysis.measuring",
+    "recognise": "pipeline.scoring",
+    "score": "pipeline.scoring",
 }
 
 

@@ -19,10 +19,10 @@ def export(
 ) -> None:
     """Write more formats, with no second pass over the video."""
     from kinetrace.formats import capture_npz, exports
-    from kinetrace.pipeline.single_view import load, stored_capture
+    from kinetrace.pipeline.single_view import load
 
     formats = exports.chosen(to)
-    capture, stored = load(source), stored_capture(source)
+    capture, stored = load(source), capture_npz.stored_at(source)
     folder = output or (stored.parent if stored else Path("out", source.stem))
     with progress_bar(source.name) as progress:
         fresh = not (folder / capture_npz.NAME).exists()

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from kinetrace.cli import export, models, run, train
+from kinetrace.cli import export, models, run, score, train
 from kinetrace.core.errors import KinetraceError
 from kinetrace.core.version import VERSION
 
@@ -19,6 +19,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(run.run)
+app.command()(score.score)
 app.command()(export.export)
 app.command()(run.demo)
 app.add_typer(models.app, name="models")

@@ -5,7 +5,7 @@ import numpy as np
 
 def unit(vectors: np.ndarray) -> np.ndarray:
     """(..., D) vectors scaled to length 1; a zero vector stays zero."""
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+    return vectors / np.maximum(np.sqrt(np.einsum("...i,...i->...", vectors, vectors))[..., None], 1e-12)
 
 
 def cross_matrix(vectors: np.ndarray) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 import math
 import re
-import tomllib
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ import numpy as np
 from kinetrace.core.camera import Camera
 from kinetrace.core.errors import InputError
 from kinetrace.core.geometry import rotation_from_vector
-from kinetrace.formats.text import read_text
+from kinetrace.formats.text import read_toml
 
 # The counts of numbers that each key may hold. A rotation is a Rodrigues vector or a matrix.
 _COUNTS = {"size": (2,), "matrix": (9,), "distortions": (4, 5, 8, 12, 14), "rotation": (3, 9), "translation": (3,)}
@@ -57,10 +56,7 @@ def _same_aspect(one: tuple[int, int], other: tuple[int, int]) -> bool:
 
 def _tables(path: Path) -> dict[str, dict[str, Any]]:
     """Each camera's table, by its name, with keys in lower case."""
-    try:
-        document = tomllib.loads(read_text(path))
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: this is not TOML ({error}). Give a calibration of Anipose or Pose2Sim.") from error
+    document = read_toml(path, "Give a calibration of Anipose or Pose2Sim.")
     tables: dict[str, dict[str, Any]] = {}
     for heading, entry in document.items():
         table = {key.lower(): value for key, value in entry.items()} if isinstance(entry, dict) else {}

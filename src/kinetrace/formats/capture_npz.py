@@ -25,6 +25,11 @@ MAX_BYTES = 8 * 10**9  # unpacked; a day of one person at 60 frames/s is under h
 _KINDS = {kind.__name__: kind for kind in (Capture, View, Camera, Person, Repair, Keypoints, Motion, Angles, Skeleton)}
 
 
+def stored_at(path: Path) -> Path | None:
+    """The capture file that a path stands for, if it stands for one."""
+    return path if path.suffix.lower() == ".npz" else next(path.glob(NAME), None)
+
+
 def write(capture: Capture, path: Path) -> None:
     arrays: dict[str, Any] = {}
     header = json.dumps(_pack(capture, "capture", arrays), default=lambda number: number.item())

@@ -4,7 +4,9 @@ import csv
 import json
 import math
 import re
+import tomllib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from charset_normalizer import from_bytes
@@ -33,6 +35,13 @@ def read_json(path: Path) -> object:
         return json.loads(_read_bytes(path))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: this is not valid JSON ({error}). Mend it, or export it again.") from error
+
+
+def read_toml(path: Path, fix: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: this is not TOML ({error}). {fix}") from error
 
 
 def read_rows(path: Path) -> list[Row]:

@@ -54,13 +54,8 @@ def capture(
 
 def load(path: PathLike) -> Capture:
     """Reads a `capture.npz`, given the file or its folder. Anything else is run through `capture`."""
-    stored = stored_capture(Path(path))
+    stored = capture_npz.stored_at(Path(path))
     return Capture(**vars(capture_npz.read(stored))) if stored else capture(path)
-
-
-def stored_capture(path: Path) -> Path | None:
-    """The capture file that a path stands for, if it stands for one."""
-    return path if path.suffix.lower() == ".npz" else next(path.glob(capture_npz.NAME), None)
 
 
 def run(source: Path, options: Options, progress: Progress) -> Capture:

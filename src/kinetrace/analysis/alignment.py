@@ -1,0 +1,160 @@
+"""Puts an attempt and a reference in step, and turns them to face the same way."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from kinetrace.analysis.bones import Pointing, along_floor, deviations, seen, turned
+from kinetrace.analysis.measures import Repetition
+from kinetrace.analysis.search import Occurrence, occurrences
+from kinetrace.analysis.warping import Warps
+from kinetrace.core.timeline import window_sums
+
+_CLEARLY = 0.05  # better in similarity
+_BAND, _FINEST_S, _ROWS_S = 4, 0.005, 1 / 15  # offsets tried either side, their last spacing, and that of the rows
+_SLOWEST_EXCERPT = 1.5  # of the reference's length
+_STEADINESS = 0.02  # radians of a pose's error that a change of tempo by its whole is worth
+_AT_REST = 0.08  # of the furthest that a movement goes from its first or last pose
+_PAN_S = 1.0  # for how long a moving camera's heading is taken to hold
+
+
+@dataclass(frozen=True, eq=False)
+class Pass:
+    """One run through the reference, or through a part of it: rising seconds of the attempt, and the reference's."""
+
+    times: np.ndarray
+    reference_times: np.ndarray
+    similarity: float
+
+    def holds(self, repetition: Repetition) -> bool:
+        return bool(self.reference_times[0] <= repetition.turn_s <= self.reference_times[-1])
+
+
+def find_passes(attempt: Pointing, reference: Pointing, repetitions: tuple[Repetition, ...] = ()) -> list[Pass]:
+    """The reference inside the attempt, as often as it occurs; or else the attempt inside the reference.
+
+    If the attempt repeats a movement more often than the reference does, each of its repetitions is a pass through
+    one of the reference's.
+    """
+    passes = _as_passes(occurrences(reference, attempt))
+    if attempt.duration < _SLOWEST_EXCERPT * reference.duration and mean_similarity(passes) < 1 - _CLEARLY:
+        part = max(occurrences(attempt, reference, excerpt=True), key=lambda one: one.similarity)
+        if part.similarity > mean_similarity(passes) + _CLEARLY:
+            passes = [Pass(part.routine_times, part.take_times, part.similarity)]
+    single = _single(reference, repetitions)
+    if 0 < single.duration < min(reference.duration, attempt.duration / 1.5):
+        singly = _as_passes(occurrences(single, attempt))
+        gain = mean_similarity(singly) - mean_similarity(passes)
+        counted = sum(max(sum(map(one.holds, repetitions)), 1) for one in passes)
+        if len(singly) > 1 and gain > (-3 * _CLEARLY if len(singly) > counted else _CLEARLY):
+            return singly
+    return passes
+
+
+def mean_similarity(passes: list[Pass]) -> float:
+    return float(np.mean([one.similarity for one in passes]))
+
+
+def unwarped(attempt: Pointing, reference: Pointing, similarity: float) -> Pass:
+    """Start to start and end to end, at one tempo."""
+    return Pass(attempt.times[[0, -1]], reference.times[[0, -1]], similarity)
+
+
+def refined(rough: Pass, attempt: Pointing, reference: Pointing) -> Pass:
+    """To a fraction of a frame, by the deviation itself, in ever narrower bands about the path."""
+    inside = attempt.between(*rough.times[[0, -1]])
+    if inside.duration == 0 or reference.duration == 0:
+        return rough
+    rows = np.searchsorted(inside.times, np.arange(inside.times[0], inside.times[-1], _ROWS_S) - 1e-6)
+    rows = np.union1d(rows, [len(inside.times) - 1])
+    times, ours = inside.times[rows], inside.directions[rows]
+    fixed = attempt.fixed_heading and reference.fixed_heading
+
+    def costs_of(options: np.ndarray) -> np.ndarray:
+        """(T, K) for (T, K) times of the reference, which faces as the middle ones say."""
+        choices = [reference.at(option) for option in options.T]
+        facing_theirs = turned(ours, -headings(ours, choices[len(choices) // 2], times, fixed))
+        return np.stack([_mean_radians(facing_theirs, choice) for choice in choices], axis=1)
+
+    theirs, offsets = np.interp(times, rough.times, rough.reference_times), np.arange(-_BAND, _BAND + 1)
+    spacing = max(float(np.ptp(rough.reference_times)) / len(rough.times) / 2, 2 * _FINEST_S)
+    while spacing > _FINEST_S:
+        options = (_smoothed(theirs)[:, None] + spacing * offsets).clip(*reference.times[[0, -1]])
+        costs = costs_of(options) + 1e-6 * np.abs(offsets)
+        path = Warps(costs, -2, _STEADINESS * (np.arange(-2, 3) * spacing / _ROWS_S) ** 2).best()
+        theirs = options[np.arange(len(times)), path] + spacing * _between_columns(costs, path)
+        theirs = np.maximum.accumulate(theirs).clip(*reference.times[[0, -1]])
+        spacing /= _BAND
+
+    plain = unwarped(attempt, reference, rough.similarity)
+    straight = np.interp(times, plain.times, plain.reference_times)
+    if (
+        inside.duration > 0.9 * attempt.duration
+        and costs_of(straight[:, None]).sum() <= costs_of(theirs[:, None]).sum()
+    ):
+        return plain
+    return Pass(times, theirs, rough.similarity)
+
+
+def headings(ours: np.ndarray, theirs: np.ndarray, times: np.ndarray, fixed: bool) -> np.ndarray:
+    """(T,) radians that turn their (T, 16, 3) directions onto ours: one for all, if it is `fixed`.
+
+    It is the least mean deviation, not the least squares, so that one wrong limb does not turn the others.
+    """
+    products, weights = along_floor(ours) * along_floor(theirs).conj(), np.ones(ours.shape[:2], np.float32)
+    for _ in range(5):
+        sums = (products * weights).sum(axis=1)
+        if not fixed:
+            sums = window_sums(sums.real, times, _PAN_S) + 1j * window_sums(sums.imag, times, _PAN_S)
+        angles = np.angle(np.full(len(sums), sums.sum()) if fixed else sums)
+        cosines = ours[..., 2] * theirs[..., 2] + (products * np.exp(-1j * angles).astype(np.complex64)[:, None]).real
+        weights = 1 / np.sqrt(np.maximum(2 - 2 * cosines, 1e-5))
+    return angles
+
+
+def _as_passes(found: list[Occurrence]) -> list[Pass]:
+    """Neighbours that overlap meet halfway."""
+    passes = []
+    for one in found:
+        times, first, counts = np.unique(one.take_times, return_index=True, return_counts=True)
+        stalled = np.add.reduceat(one.routine_times, first) / counts
+        # What the reference has before the attempt begins, or after it ends, is left out.
+        stalled[[0, -1]] = one.routine_times[[counts[0] - 1, first[-1]]]
+        passes.append(Pass(times, stalled, one.similarity))
+    for n, (before, after) in enumerate(pairwise(passes)):
+        if before.times[-1] >= after.times[0]:
+            middle = (before.times[-1] + after.times[0]) / 2
+            passes[n], passes[n + 1] = _cut(passes[n], -np.inf, middle - 1e-5), _cut(after, middle + 1e-5, np.inf)
+    return passes
+
+
+def _cut(whole: Pass, start: float, end: float) -> Pass:
+    times = np.unique(whole.times.clip(start, end))
+    return replace(whole, times=times, reference_times=np.interp(times, whole.times, whole.reference_times))
+
+
+def _single(reference: Pointing, repetitions: tuple[Repetition, ...]) -> Pointing:
+    """The most typical repetition of a reference that is mostly one set, or else all but the rests at its ends."""
+    one_set = len({one.set for one in repetitions}) == 1
+    if one_set and repetitions[-1].end_s - repetitions[0].start_s > 0.5 * reference.duration:
+        typical = sorted(repetitions, key=lambda one: one.duration_s)[len(repetitions) // 2]
+        return reference.between(typical.start_s, typical.end_s)
+    from_first, from_last = (_mean_radians(reference.directions, reference.directions[[end]]) for end in (0, -1))
+    moved = [np.flatnonzero(away >= _AT_REST * away.max()) for away in (from_first, from_last)]
+    return reference.between(reference.times[max(moved[0][0] - 1, 0)], reference.times[moved[1][-1]])
+
+
+def _between_columns(costs: np.ndarray, path: np.ndarray) -> np.ndarray:
+    """(T,) where, within half a column of the path, a V through its cost and its neighbours' has its tip."""
+    before, at, after = np.take_along_axis(costs, (path[:, None] + [-1, 0, 1]).clip(0, costs.shape[1] - 1), axis=1).T
+    return np.clip((before - after) / np.maximum(2 * (np.maximum(before, after) - at), 1e-4), -0.5, 0.5)
+
+
+def _smoothed(values: np.ndarray) -> np.ndarray:
+    return np.concatenate([values[:1], (values[:-2] + 2 * values[1:-1] + values[2:]) / 4, values[-1:]])
+
+
+def _mean_radians(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    count = (seen(ours) & seen(theirs)).sum(axis=1)
+    return np.where(count, np.radians(np.nansum(deviations(ours, theirs), axis=1)) / np.maximum(count, 1), 1.0)

@@ -1,0 +1,103 @@
+"""The 16 bones that a score compares, and where they point through time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinetrace.core.geometry import unit
+from kinetrace.core.motion import LONGEST_FILLED_GAP_S, Motion
+from kinetrace.core.skeleton import BODY, SIDES, other_side
+from kinetrace.core.timeline import frame_period, interpolate, window_sums
+
+# By name: the near joint, the far joint, and the body part.
+BONES = {
+    "lower_back": ("pelvis", "spine", "trunk"),
+    "upper_back": ("spine", "thorax", "trunk"),
+    "neck": ("thorax", "neck", "head"),
+    "head": ("neck", "head", "head"),
+}
+for _side in SIDES:
+    BONES |= {
+        f"{_side}_collarbone": ("thorax", f"{_side}_shoulder", "trunk"),
+        f"{_side}_upper_arm": (f"{_side}_shoulder", f"{_side}_elbow", f"{_side}_arm"),
+        f"{_side}_forearm": (f"{_side}_elbow", f"{_side}_wrist", f"{_side}_arm"),
+        f"{_side}_hip": ("pelvis", f"{_side}_hip", "trunk"),
+        f"{_side}_thigh": (f"{_side}_hip", f"{_side}_knee", f"{_side}_leg"),
+        f"{_side}_shin": (f"{_side}_knee", f"{_side}_ankle", f"{_side}_leg"),
+    }
+NAMES = list(BONES)
+_NEAR, _FAR = (BODY.indices(bone[end] for bone in BONES.values()) for end in (0, 1))
+_MIRROR = [NAMES.index(other_side(name)) for name in NAMES]
+_LEFTWARDS = np.array([{"left": 1, "right": -1}.get(n.split("_")[0], 0) * n.endswith(("hip", "bone")) for n in NAMES])
+
+
+@dataclass(frozen=True, eq=False)
+class Pointing:
+    """(T, 16, 3) unit vectors with Z up at (T,) rising times; a zero vector is a bone that was not seen.
+
+    `fixed_heading` is False if a moving camera filmed it, so that no direction along the floor lasts.
+    """
+
+    times: np.ndarray
+    directions: np.ndarray
+    fixed_heading: bool = True
+
+    @classmethod
+    def of(cls, motion: Motion) -> "Pointing":
+        directions = unit(np.nan_to_num(motion.positions[:, _FAR] - motion.positions[:, _NEAR])).astype(np.float32)
+        rows = seen(directions).any(axis=1)
+        return cls(motion.times[rows], directions[rows], motion.origin == "world")
+
+    @property
+    def duration(self) -> float:
+        return float(self.times[-1] - self.times[0])
+
+    def between(self, start: float, end: float) -> "Pointing":
+        """The rows of this span; at least one."""
+        first = min(int(np.searchsorted(self.times, start - 1e-6)), len(self.times) - 1)
+        rows = slice(first, max(int(np.searchsorted(self.times, end + 1e-6)), first + 1))
+        return Pointing(self.times[rows], self.directions[rows], self.fixed_heading)
+
+    def mirrored(self) -> "Pointing":
+        return Pointing(self.times, self.directions[:, _MIRROR] * np.array([1, -1, 1], np.float32), self.fixed_heading)
+
+    def at(self, times: np.ndarray) -> np.ndarray:
+        """(N, 16, 3) between rows, and never across a gap."""
+        directions = unit(interpolate(times, self.times, self.directions)).astype(np.float32)
+        shown = interpolate(times, self.times, seen(self.directions)) > 0.999
+        after = np.searchsorted(self.times, times - 1e-6).clip(max=len(self.times) - 1)
+        gaps = np.diff(self.times, prepend=self.times[0]) > max(LONGEST_FILLED_GAP_S, 1.5 * frame_period(self.times))
+        return directions * (shown & ~(gaps[after] & (self.times[after] > times + 1e-6))[:, None])[..., None]
+
+    def sampled(self, step: float) -> "Pointing":
+        """At even steps of about this length, each the mean of its surroundings."""
+        times = np.linspace(self.times[0], self.times[-1], round(self.duration / step) + 1)
+        means = unit(window_sums(self.directions, self.times, step / 2)) * seen(self.directions)[..., None]
+        return Pointing(times, Pointing(self.times, means).at(times), self.fixed_heading)
+
+
+def seen(directions: np.ndarray) -> np.ndarray:
+    return np.einsum("...i,...i->...", directions, directions) > 0.5
+
+
+def along_floor(directions: np.ndarray) -> np.ndarray:
+    """x + iy, in which a turn about the vertical is a product."""
+    return directions[..., 0] + 1j * directions[..., 1]
+
+
+def turned(directions: np.ndarray, headings: np.ndarray) -> np.ndarray:
+    """(T, 16, 3) turned about the vertical by (T,) radians."""
+    flat = along_floor(directions) * np.exp(1j * headings).astype(np.complex64)[:, None]
+    return np.stack([flat.real, flat.imag, directions[..., 2]], axis=-1)
+
+
+def facing(directions: np.ndarray) -> np.ndarray:
+    """(T,) radians from +X, square to the hips and shoulders."""
+    return np.angle(along_floor(directions) @ _LEFTWARDS) - np.pi / 2
+
+
+def deviations(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Degrees between (..., 3) unit vectors; NaN where either is unseen."""
+    apart = first - second  # a dot product of the two would lose small angles
+    chords = np.sqrt(np.einsum("...i,...i->...", apart, apart))
+    return np.where(seen(first) & seen(second), np.degrees(2 * np.arcsin(np.minimum(chords / 2, 1))), np.nan)

@@ -1,0 +1,144 @@
+"""Scores an attempt against a reference performance."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kinetrace.analysis import advice, alignment, summary
+from kinetrace.analysis.alignment import Pass
+from kinetrace.analysis.bones import BONES, NAMES, Pointing, deviations, seen, turned
+from kinetrace.analysis.likeness import SAME_MOVEMENT, stirring
+from kinetrace.analysis.measures import Repetition
+from kinetrace.analysis.repetitions import find_repetitions
+from kinetrace.analysis.score import Frames, Score
+from kinetrace.analysis.timing import timing
+from kinetrace.core.errors import InputError
+from kinetrace.core.motion import Motion
+from kinetrace.core.options import Rubric
+from kinetrace.core.timeline import frame_period
+
+_FEWEST_BONES, _LEAST_SEEN = 4, 0.15
+_WORTH_SAYING = 0.15  # of a take that is left out, or of similarity that mirroring would gain
+_NO_MATCH = "The two movements do not match. They are compared start to end with no warp, and the score is cut."
+_PARTS = np.array([part for _, _, part in BONES.values()])
+
+
+def compare(attempt: Motion, reference: Motion, rubric: Rubric = "dance", mirror: bool = False) -> Score:
+    """Raises InputError if too little of the two is seen."""
+    ours, theirs = pointing(attempt, "the attempt"), pointing(reference, "the reference")
+    theirs = theirs.mirrored() if mirror else theirs
+    repetitions = find_repetitions(reference)
+    passes = alignment.find_passes(ours, theirs, repetitions)
+    similarity = alignment.mean_similarity(passes)
+    matches = similarity >= SAME_MOVEMENT
+    if matches:
+        passes = [alignment.refined(one, ours, theirs) for one in passes]
+    else:
+        passes = [alignment.unwarped(ours, theirs, similarity)]
+
+    times, reference_times, headings, own, other = map(
+        np.concatenate, zip(*(_in_step(one, ours, theirs) for one in passes), strict=True)
+    )
+    frames = Frames(
+        times, deviations(own, other), tuple(bone[:2] for bone in BONES.values()), reference_times, headings
+    )
+    expected = sum(np.ptp(np.searchsorted(attempt.times, one.times[[0, -1]])) + 1 for one in passes) * len(NAMES)
+    known = ~np.isnan(frames.deviations)
+    if known.any(axis=0).sum() < _FEWEST_BONES or known.sum() < _LEAST_SEEN * expected:
+        raise InputError(
+            f"too little is seen of both performers at once to score: {known.sum() / expected:.0%} of bones and "
+            "frames. Film them so that the same limbs are in the picture."
+        )
+
+    def explain(row: int, bone: int) -> tuple[str, tuple[str, ...]]:
+        return advice.difference(own[row], other[row], bone)
+
+    points, deviation = summary.scored(frames.deviations, rubric)
+    score = Score(
+        rubric=rubric,
+        score=points if matches else points * max(similarity, 0),
+        deviation_deg=deviation,
+        matches=matches,
+        similarity=similarity,
+        mirrored=mirror,
+        seen=min(float(known.sum() / expected), 1.0),
+        timing=timing(passes, theirs, rubric) if matches else None,
+        parts=tuple(summary.part(p, frames.deviations[:, p == _PARTS], rubric) for p in dict.fromkeys(_PARTS.tolist())),
+        bones=tuple(summary.part(name, frames.deviations[:, [n]], rubric) for n, name in enumerate(NAMES)),
+        repetitions=summary.by_repetition(frames, _spans(passes, repetitions), rubric, explain) if matches else (),
+        moments=summary.worst_moments(frames, explain) if matches else (),
+        notes=(),
+        frames=frames,
+    )
+    notes = _findings(score) + _coverage(passes, ours, theirs) if matches else [_NO_MATCH]
+    return replace(score, notes=(*notes, *_mirror_hint(score, ours, theirs, repetitions)))
+
+
+def pointing(motion: Motion, who: str) -> Pointing:
+    result = Pointing.of(motion)
+    if (count := int(seen(result.directions).any(axis=0).sum())) < _FEWEST_BONES:
+        raise InputError(
+            f"too little of {who} is seen to score: {count} of {len(NAMES)} bones, and {_FEWEST_BONES} are needed. "
+            "Get more of the body in the picture."
+        )
+    return result
+
+
+def _in_step(one: Pass, ours: Pointing, theirs: Pointing) -> tuple[np.ndarray, ...]:
+    """Our times, theirs, the headings, our directions, and theirs turned by the headings."""
+    rows = ours.between(one.times[0], one.times[-1])
+    their_times = np.interp(rows.times, one.times, one.reference_times)
+    other = theirs.at(their_times)
+    headings = alignment.headings(rows.directions, other, rows.times, ours.fixed_heading and theirs.fixed_heading)
+    return rows.times, their_times, headings, rows.directions, turned(other, headings)
+
+
+def _spans(passes: list[Pass], repetitions: tuple[Repetition, ...]) -> list[tuple[float, float, int]]:
+    """The reference's repetitions on our clock; a pass with none of them in it is one itself."""
+    spans: list[tuple[float, float, int]] = []
+    for one in passes:
+        inside = [
+            (*np.interp([each.start_s, each.end_s], one.reference_times, one.times).tolist(), each.set)
+            for each in repetitions
+            if one.holds(each)
+        ]
+        spans += inside or [(float(one.times[0]), float(one.times[-1]), 0)]
+    return spans
+
+
+def _findings(score: Score) -> list[str]:
+    notes = []
+    bones = sorted((bone.deviation_deg, bone.name) for bone in score.bones if bone.deviation_deg is not None)
+    if bones[-1][0] >= 3:
+        notes.append(f"The {advice.spoken(bones[-1][1])} differs most, by {bones[-1][0]:.0f}° on average.")
+    notes += [f"Repetition {one.number} stands out: {one.note}." for one in score.repetitions if one.spoiled]
+    if unseen := [advice.spoken(bone.name) for bone in score.bones if bone.deviation_deg is None]:
+        notes.append(f"Not seen, and so not scored: {', '.join(unseen)}.")
+    elif score.seen < 1 - _WORTH_SAYING:
+        notes.append(f"{1 - score.seen:.0%} of bones and frames were not seen, and are not scored.")
+    return notes
+
+
+def _coverage(passes: list[Pass], ours: Pointing, theirs: Pointing) -> list[str]:
+    notes = []
+    if sum(np.ptp(one.times) + frame_period(ours.times) for one in passes) < (1 - _WORTH_SAYING) * ours.duration:
+        start, end = (advice.clock(time) for time in (passes[0].times[0], passes[-1].times[-1]))
+        often = f" {len(passes)} times" * (len(passes) > 1)
+        notes.append(f"The routine is found{often} from {start} to {end}; the rest of the attempt is not scored.")
+    movement = np.cumsum(stirring(theirs.directions)) + 1e-6 * np.arange(len(theirs.times))
+    done = sum(np.ptp(np.interp(one.reference_times, theirs.times, movement)) for one in passes)
+    if done < (1 - _WORTH_SAYING) * movement[-1]:
+        notes.append(f"The attempt holds only {done / movement[-1]:.0%} of the reference; only that part is scored.")
+    return notes
+
+
+def _mirror_hint(score: Score, ours: Pointing, theirs: Pointing, repetitions: tuple[Repetition, ...]) -> list[str]:
+    assert score.similarity is not None
+    if score.similarity > 0.8:
+        return []
+    other = alignment.mean_similarity(alignment.find_passes(ours, theirs.mirrored(), repetitions))
+    if other < max(SAME_MOVEMENT, score.similarity + _WORTH_SAYING):
+        return []
+    return [
+        f"It is more like the reference with left and right exchanged: {'drop' if score.mirrored else 'give'} --mirror."
+    ]

@@ -1,0 +1,121 @@
+"""Scores a performance against angles that it should make, with no reference performer."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinetrace.analysis import advice, summary
+from kinetrace.analysis.bones import Pointing, deviations, facing
+from kinetrace.analysis.score import Frames, Score
+from kinetrace.core.capture import Person
+from kinetrace.core.errors import InputError
+from kinetrace.core.geometry import unit
+from kinetrace.core.options import Rubric
+from kinetrace.core.skeleton import BODY
+from kinetrace.core.timeline import frame_period, window_sums
+
+AXES = ("vertical", "forward", "sideways", "x", "y", "z")
+
+
+@dataclass(frozen=True)
+class Target:
+    """One angle to make.
+
+    Attributes:
+        joints: three for the angle at the middle one, where straight is 180; two for a line; or, with `angle`,
+            those that it is about.
+        against: for a line, "floor" or one of `AXES`. Forward and sideways are the body's own.
+        angle: a name from `Angles`.
+    """
+
+    name: str
+    degrees: float
+    joints: tuple[str, ...]
+    against: str | None = None
+    angle: str | None = None
+
+    def measured(self, person: Person) -> np.ndarray:
+        """(T,) degrees; NaN where unseen."""
+        if self.angle is not None:
+            assert person.angles is not None, "only a fitted person has angles"
+            return person.angles[self.angle]
+        points = person.motion.positions[:, BODY.indices(self.joints)]
+        lines = unit(np.nan_to_num(points[:, ::2] - points[:, 1:2]))
+        if self.against is None:
+            return deviations(lines[:, 0], lines[:, 1])
+        to_axis = deviations(lines[:, 0], _axis(self.against, person))
+        acute = np.minimum(to_axis, 180 - to_axis)
+        return 90 - acute if self.against == "floor" else acute
+
+
+@dataclass(frozen=True)
+class Targets:
+    """With `hold_s`, only the best stretch of that length is scored; otherwise the whole take is."""
+
+    name: str
+    targets: tuple[Target, ...]
+    hold_s: float | None = None
+
+
+def against_targets(person: Person, wanted: Targets, rubric: Rubric) -> Score:
+    """Raises InputError if none of the angles is seen."""
+    times, goals = person.motion.times, np.array([target.degrees for target in wanted.targets])
+    errors = (np.column_stack([target.measured(person) for target in wanted.targets]) - goals + 180) % 360 - 180
+    if np.isnan(errors).all():
+        names = ", ".join(target.name for target in wanted.targets)
+        raise InputError(f"too little is seen to score: none of {names}. Get more of the body in the picture.")
+    rows = slice(None) if wanted.hold_s is None else _best_hold(np.abs(errors), times, wanted.hold_s)
+    errors = errors[rows]
+    frames = Frames(times[rows], np.abs(errors), tuple(target.joints for target in wanted.targets))
+
+    def explain(row: int, column: int) -> tuple[str, tuple[str, ...]]:
+        target = wanted.targets[column]
+        words = f"{target.name} is {target.degrees + errors[row, column]:.0f}°, not {target.degrees:g}°"
+        return words, target.joints
+
+    each = tuple(summary.part(one.name, frames.deviations[:, [n]], rubric) for n, one in enumerate(wanted.targets))
+    notes = []
+    if wanted.hold_s is not None and len(times) > 1:
+        notes.append(f"The best hold of {wanted.hold_s:g} s is scored, from {advice.clock(frames.times[0])}.")
+        if np.ptp(frames.times) + 2 * frame_period(times) < wanted.hold_s:
+            notes.append(f"Only {np.ptp(frames.times):.1f} s of it is seen.")
+    if unseen := [one.name for one in each if one.deviation_deg is None]:
+        notes.append(f"Not seen, and so not scored: {', '.join(unseen)}.")
+    points, deviation = summary.scored(frames.deviations, rubric)
+    return Score(
+        rubric=rubric,
+        score=points,
+        deviation_deg=deviation,
+        matches=True,
+        similarity=None,
+        mirrored=False,
+        seen=float(np.mean(~np.isnan(errors))),
+        timing=None,
+        parts=(),
+        bones=each,
+        repetitions=(),
+        moments=summary.worst_moments(frames, explain),
+        notes=tuple(notes),
+        frames=frames,
+    )
+
+
+def _axis(name: str, person: Person) -> np.ndarray:
+    """(T, 3), or (3,) if it is fixed."""
+    if name not in ("forward", "sideways"):
+        return np.eye(3)["xyz".index(name) if name in "xyz" else 2]
+    pointing = Pointing.of(person.motion)
+    heading = facing(pointing.at(person.motion.times)) + (np.pi / 2 if name == "sideways" else 0)
+    return np.column_stack([np.cos(heading), np.sin(heading), np.zeros_like(heading)])
+
+
+def _best_hold(errors: np.ndarray, times: np.ndarray, seconds: float) -> slice:
+    """What is unseen counts as the worst here, or the best hold would be the one that hides the most."""
+    seen_at_all = ~np.isnan(errors).all(axis=0)
+    merit = (180 - np.nan_to_num(errors[:, seen_at_all], nan=180)).sum(axis=1)
+    full = seconds / frame_period(times)
+    means = window_sums(merit, times, seconds / 2) / np.maximum(
+        window_sums(np.ones(len(times)), times, seconds / 2), full
+    )
+    middle = times[means.argmax()]
+    return slice(np.searchsorted(times, middle - seconds / 2), np.searchsorted(times, middle + seconds / 2, "right"))
