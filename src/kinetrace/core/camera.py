@@ -7,6 +7,7 @@ import numpy as np
 from kinetrace.core.arrays import require_shape
 
 ASSUMED_FOCAL_LENGTH = 1.0  # long sides of the picture: a 36 mm lens, between a phone's and a camcorder's
+_UNDISTORTING_STEPS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +48,33 @@ class Camera:
     def centre(self) -> np.ndarray:
         """(3,) metres in the world."""
         return -self.rotation.T @ self.translation
+
+    def project(self, points: np.ndarray) -> np.ndarray:
+        """(..., 2) pixels, distortion included, of (..., 3) points in the world; NaN behind the camera."""
+        local = points @ self.rotation.T + self.translation
+        flat = local[..., :2] / np.where(local[..., 2:] > 1e-6, local[..., 2:], np.nan)
+        return self.distorted(flat) @ self.matrix[:2, :2].T + self.matrix[:2, 2]
+
+    def distorted(self, flat: np.ndarray) -> np.ndarray:
+        """Where the lens puts (..., 2) points of the plane z = 1."""
+        if not self.distortion.any():
+            return flat
+        k1, k2, p1, p2, k3 = self.distortion
+        squared = (flat**2).sum(axis=-1, keepdims=True)
+        gain = 1 + squared * (k1 + squared * (k2 + squared * k3)) + 2 * (flat @ [p2, p1])[..., None]
+        return flat * gain + squared * [p2, p1]
+
+    def undistorted(self, pixels: np.ndarray) -> np.ndarray:
+        """Where (..., 2) pixels would be with no distortion; NaN where the lens's model cannot be undone."""
+        if not self.distortion.any():
+            return pixels
+        flat = wanted = self.rays(pixels)[..., :2]
+        with np.errstate(all="ignore"):
+            for _ in range(_UNDISTORTING_STEPS):
+                miss = wanted - self.distorted(flat)
+                flat = flat + miss
+            flat = np.where(np.abs(miss).max(axis=-1, keepdims=True) < 1e-3, flat, np.nan)
+        return flat @ self.matrix[:2, :2].T + self.matrix[:2, 2]
 
     def rays(self, pixels: np.ndarray) -> np.ndarray:
         """(..., 3) directions in camera axes, with z = 1, through (..., 2) undistorted pixels."""

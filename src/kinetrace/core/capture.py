@@ -24,6 +24,8 @@ class View:
         times: (T,) real seconds from the start of the source.
         camera: None for a file of 3D motion.
         clock_offset: seconds to add to `times` for the capture's clock.
+        used: False for one of several cameras that was left out of the 3D.
+        quality: of one of several cameras: `error_px`, `error_mm`, `sync_confidence` from 0 to 1, `sync_by_sound`.
     """
 
     source: str
@@ -33,6 +35,8 @@ class View:
     times: np.ndarray
     camera: Camera | None
     clock_offset: float = 0.0
+    used: bool = True
+    quality: dict[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         require_timeline(self.frames, self.times)

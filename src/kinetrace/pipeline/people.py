@@ -4,7 +4,6 @@ import functools
 from dataclasses import replace
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from kinetrace.body.angles import joint_angles
@@ -71,13 +70,7 @@ def from_motions(recording: Recording, options: Options) -> list[Person]:
 
 
 def _undistorted(keypoints: Keypoints, camera: Camera) -> Keypoints:
-    if not camera.distortion.any():
-        return keypoints
-    points = np.nan_to_num(keypoints.points).reshape(-1, 1, 2).astype(float)
-    points = cv2.undistortPoints(points, camera.matrix, camera.distortion, P=camera.matrix).reshape(
-        keypoints.points.shape
-    )
-    return replace(keypoints, points=np.where(np.isnan(keypoints.points), np.nan, points))
+    return replace(keypoints, points=camera.undistorted(keypoints.points))
 
 
 def _stature(motion: Motion) -> float:

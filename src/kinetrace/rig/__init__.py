@@ -1,0 +1,1 @@
+"""Several cameras: calibration, synchronisation, association and triangulation."""

@@ -1,0 +1,251 @@
+"""Bundle adjustment: the cameras, and the points that they saw, which agree best with the pixels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
+
+from kinetrace.core.camera import Camera
+from kinetrace.core.geometry import cross_matrix, rotation_from_vector
+
+_PARTS = {"turn": 3, "shift": 3, "focal": 1, "aspect": 1, "centre": 2, "k1": 1, "k2": 1, "p": 2, "k3": 1, "delay": 1}
+_COUNT = sum(_PARTS.values())
+_POSE_AND_DELAY = [*range(6), _COUNT - 1]
+_OUTLIER = 2.5  # standard deviations, at which a sighting has lost half its weight
+_SETTLED = 1e-5  # the share of the cost by which a step that is not the last lowers it
+
+
+@dataclass(frozen=True)
+class Freedom:
+    """How far each of a camera's numbers may be from its start, as a standard deviation: 0 fixes it, and inf frees it.
+
+    `focal` and `aspect` are logarithms, `centre` is pixels, `p` is both tangential terms, and `delay` is seconds.
+    """
+
+    turn: float = np.inf
+    shift: float = np.inf
+    focal: float = 0.0
+    aspect: float = 0.0
+    centre: float = 0.0
+    k1: float = 0.0
+    k2: float = 0.0
+    p: float = 0.0
+    k3: float = 0.0
+    delay: float = 0.0
+
+    @property
+    def spreads(self) -> np.ndarray:
+        return np.repeat([getattr(self, name) for name in _PARTS], list(_PARTS.values()))
+
+
+class Terms(NamedTuple):
+    """Residuals (N, R) in standard deviations, and their derivatives by own (N, R, L) and shared (N, R, S) numbers."""
+
+    residuals: np.ndarray
+    by_own: np.ndarray
+    by_shared: np.ndarray
+
+
+class Structure(Protocol):
+    """J points at each of N instants. They depend on L numbers of each instant, and S that all instants share."""
+
+    @property
+    def points(self) -> np.ndarray:
+        """(N, J, 3) in the world."""
+
+    def basis(self) -> np.ndarray:
+        """(N, J, 3, L) how the points move with the instant's own numbers."""
+
+    def terms(self) -> Terms:
+        """What is known of the points besides the pixels; R and S may be 0."""
+
+    def stepped(self, own: np.ndarray, shared: np.ndarray) -> Self:
+        """After steps of (N, L) and (S,)."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sightings:
+    """Attributes:
+    pixels: (N, C, J, 2), NaN where not seen.
+    weights: (N, C, J) one over the variance in pixels.
+    velocities: (N, C, J, 2) pixels a second, if delays are free. A camera delayed by d saw `pixels + d * velocities`.
+    """
+
+    pixels: np.ndarray
+    weights: np.ndarray
+    velocities: np.ndarray | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Adjusted:
+    """Attributes:
+    delays: (C,) seconds.
+    errors: (N, C, J) pixels between each sighting and its point; NaN where not seen.
+    turn_doubts: (C,) radians, the standard deviation of each camera's rotation by the weights.
+    """
+
+    cameras: list[Camera]
+    structure: Structure
+    delays: np.ndarray
+    errors: np.ndarray
+    cost: float
+    turn_doubts: np.ndarray
+
+
+def adjust(
+    cameras: Sequence[Camera], structure: Structure, sightings: Sightings, freedom: Sequence[Freedom], steps: int = 40
+) -> Adjusted:
+    """Levenberg-Marquardt on a Cauchy loss. The first camera's pose and clock are held, and so define the world."""
+    spreads = np.stack([one.spreads for one in freedom])
+    spreads[0, _POSE_AND_DELAY] = 0
+    state = _State(list(cameras), structure, np.zeros_like(spreads), sightings, spreads)
+    damping = 1e-4
+    for _ in range(steps):
+        equations = _Equations(state)
+        while damping < 1e6 and (trial := state.stepped(*equations.solve(damping))).cost > state.cost:
+            damping *= 8
+        if damping >= 1e6:
+            break
+        gain, state, damping = 1 - trial.cost / max(state.cost, 1e-12), trial, max(damping / 8, 1e-9)
+        if gain < _SETTLED:
+            break
+    errors = np.where(state.seen, np.linalg.norm(state.misses, axis=-1), np.nan)
+    doubts = _Equations(state).turn_doubts()
+    return Adjusted(state.cameras, state.structure, state.moved[:, -1], errors, state.cost, doubts)
+
+
+class _State:
+    """`moved` is (C, 16): the sum of the steps that each camera has taken."""
+
+    def __init__(
+        self, cameras: list[Camera], structure: Structure, moved: np.ndarray, sightings: Sightings, spreads: np.ndarray
+    ) -> None:
+        self.cameras, self.structure, self.moved, self.spreads = cameras, structure, moved, spreads
+        self.sightings, self.terms = sightings, structure.terms()
+        self.seen = (sightings.weights > 0) & ~np.isnan(sightings.pixels[..., 0])
+        pixels = sightings.pixels
+        if sightings.velocities is not None:
+            pixels = pixels + moved[:, -1, None, None] * sightings.velocities
+        misses = pixels - np.stack([camera.project(structure.points) for camera in cameras], axis=1)
+        self.usable = ~np.isnan(misses[..., 0]) & self.seen
+        self.misses = np.where(self.usable[..., None], misses, 1e4)  # behind the camera
+        squares = sightings.weights * self.seen * (self.misses**2).sum(axis=-1) / _OUTLIER**2
+        self.weights = sightings.weights * self.usable / (1 + squares)
+        self.stiffness = np.divide(1, spreads**2, where=spreads > 0, out=np.zeros_like(spreads))
+        priors = (self.stiffness * moved**2).sum() + (self.terms.residuals**2).sum()
+        self.cost = float(_OUTLIER**2 * np.log1p(squares).sum() + priors)
+
+    def stepped(self, of_cameras: np.ndarray, own: np.ndarray, shared: np.ndarray) -> "_State":
+        cameras = [_stepped(camera, step) for camera, step in zip(self.cameras, of_cameras, strict=True)]
+        return _State(
+            cameras, self.structure.stepped(own, shared), self.moved + of_cameras, self.sightings, self.spreads
+        )
+
+
+class _Equations:
+    """The normal equations. Each instant's own numbers are eliminated, so the work grows as the instants do."""
+
+    def __init__(self, state: _State) -> None:
+        self._free = state.spreads > 0
+        basis, terms = state.structure.basis(), state.terms
+        count, joints, _, own = basis.shape
+        ends = np.cumsum([0, *self._free.sum(axis=1), terms.by_shared.shape[2]])
+        self._joint, self._pull = np.zeros((ends[-1], ends[-1])), np.zeros(ends[-1])
+        self._coupling = np.zeros((count, ends[-1], own))
+        stiffness, force = np.zeros((count, joints, 3, 3)), np.zeros((count, joints, 3, 1))
+        flat = basis.reshape(count, -1, own)
+        for view, free in enumerate(self._free):
+            by_camera, by_point = _derivatives(state.cameras[view], state.structure.points)
+            if state.sightings.velocities is not None:
+                by_camera[..., -1] = -np.nan_to_num(state.sightings.velocities[:, view])
+            root = np.sqrt(state.weights[:, view])[..., None, None]
+            by_camera, by_point, misses = (
+                by_camera[..., free] * root,
+                by_point * root,
+                state.misses[:, view, ..., None] * root,
+            )
+            part, rows = slice(ends[view], ends[view + 1]), by_camera.reshape(count * joints * 2, -1)
+            self._joint[part, part] = rows.T @ rows + np.diag(state.stiffness[view, free])
+            self._pull[part] = rows.T @ misses.ravel() - (state.stiffness * state.moved)[view, free]
+            mixed = (by_point.swapaxes(-1, -2) @ by_camera).reshape(count, joints * 3, -1)
+            self._coupling[:, part] = mixed.swapaxes(1, 2) @ flat
+            stiffness += by_point.swapaxes(-1, -2) @ by_point
+            force += by_point.swapaxes(-1, -2) @ misses
+        by_own, by_shared, residuals = (
+            terms.by_own.swapaxes(1, 2),
+            terms.by_shared.swapaxes(1, 2),
+            terms.residuals[..., None],
+        )
+        self._own = flat.swapaxes(1, 2) @ (stiffness @ basis).reshape(flat.shape) + by_own @ terms.by_own
+        self._own_pull = flat.swapaxes(1, 2) @ force.reshape(count, -1, 1) - by_own @ residuals
+        shared = slice(ends[-2], None)
+        self._joint[shared, shared] = (by_shared @ terms.by_shared).sum(axis=0)
+        self._pull[shared] = -(by_shared @ residuals).sum(axis=0)[:, 0]
+        self._coupling[:, shared] = by_shared @ terms.by_own
+
+    def solve(self, damping: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Steps of the (C, 16) cameras, of the instants' (N, L) own numbers, and of the (S,) shared ones."""
+        reduced, inverse, carried = self._reduced(damping)
+        step = np.linalg.solve(reduced, self._pull - (carried @ self._own_pull).sum(axis=0)[:, 0])
+        own = (inverse @ self._own_pull)[..., 0] - step @ carried
+        of_cameras = np.zeros(self._free.shape)
+        of_cameras[self._free] = step[: self._free.sum()]
+        return of_cameras, own, step[self._free.sum() :]
+
+    def turn_doubts(self) -> np.ndarray:
+        variances = np.zeros(self._free.shape)
+        variances[self._free] = np.diag(np.linalg.inv(self._reduced(1e-9)[0]))[: self._free.sum()]
+        return np.sqrt(np.abs(variances[:, :3].sum(axis=1)))
+
+    def _reduced(self, damping: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        inverse = np.linalg.inv(_damped(self._own, damping))
+        carried = self._coupling @ inverse
+        return _damped(self._joint, damping) - np.tensordot(carried, self._coupling, ((0, 2), (0, 2))), inverse, carried
+
+
+def _damped(matrices: np.ndarray, damping: float) -> np.ndarray:
+    return matrices + np.eye(matrices.shape[-1]) * (damping * matrices + 1e-6)
+
+
+def _stepped(camera: Camera, step: np.ndarray) -> Camera:
+    """It turns about the world's origin, so that a turn does not swing the scene out of view."""
+    matrix = camera.matrix.copy()
+    matrix[[0, 1], [0, 1]] *= np.exp(np.clip([step[6], step[6] + step[7]], -1, 1))
+    matrix[:2, 2] += step[8:10]
+    rotation, translation = rotation_from_vector(step[:3]) @ camera.rotation, camera.translation + step[3:6]
+    return replace(
+        camera, matrix=matrix, distortion=camera.distortion + step[10:15], rotation=rotation, translation=translation
+    )
+
+
+def _derivatives(camera: Camera, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of the pixels of (..., 3) points: (..., 2, 16) by the camera's numbers, and (..., 2, 3) by the points."""
+    turned = points @ camera.rotation.T
+    depth = np.maximum(turned[..., 2:] + camera.translation[2], 1e-3)
+    flat = (turned[..., :2] + camera.translation[:2]) / depth
+    x, y, squared = flat[..., :1], flat[..., 1:], (flat**2).sum(axis=-1, keepdims=True)
+    k1, k2, p1, p2, k3 = camera.distortion
+    gain, slope = 1 + squared * (k1 + squared * (k2 + squared * k3)), k1 + squared * (2 * k2 + 3 * squared * k3)
+    mixed = 2 * (slope * x * y + p1 * x + p2 * y)
+    along_x, along_y = (
+        gain + 2 * slope * x * x + 2 * p1 * y + 6 * p2 * x,
+        gain + 2 * slope * y * y + 6 * p1 * y + 2 * p2 * x,
+    )
+    bending = np.concatenate([along_x, mixed, mixed, along_y], axis=-1).reshape(*flat.shape, 2)
+    lens = camera.matrix[:2, :2]
+    by_local = lens @ np.concatenate([bending, -bending @ flat[..., None]], axis=-1) / depth[..., None]
+
+    by_camera = np.zeros((*flat.shape, _COUNT))
+    by_camera[..., :3], by_camera[..., 3:6] = -by_local @ cross_matrix(turned), by_local
+    by_camera[..., 6] = camera.distorted(flat) * np.diag(lens)
+    by_camera[..., 1, 7] = by_camera[..., 1, 6]
+    by_camera[..., 8:10] = np.eye(2)
+    by_p1, by_p2 = (
+        np.concatenate([2 * x * y, squared + 2 * y * y], -1),
+        np.concatenate([squared + 2 * x * x, 2 * x * y], -1),
+    )
+    by_camera[..., 10:15] = lens @ np.stack(
+        [flat * squared, flat * squared**2, by_p1, by_p2, flat * squared**3], axis=-1
+    )
+    return by_camera, by_local @ camera.rotation
