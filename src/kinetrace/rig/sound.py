@@ -1,0 +1,80 @@
+"""Puts videos in step by what their microphones heard."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from kinetrace.core.timeline import window_means
+from kinetrace.media.audio import RATE, sound_of
+from kinetrace.media.source import VIDEO_SUFFIXES
+from kinetrace.media.video import Video
+from kinetrace.rig.correlation import Slide, peaks, tip
+
+_WINDOW, _HOP = 128, 32  # samples
+_BANDS = np.array([2, 4, 6, 9, 13, 19, 28, 42])  # the first bin of each
+_SILENCE = 1e-9  # power
+_ECHO_S = 0.08
+_STANDS_OUT, _RIVAL = 7.0, 0.7  # standard deviations over chance, and the share of the peak that a second may reach
+
+
+@dataclass(frozen=True)
+class Offset:
+    """`seconds` are added to a view's times to get the first view's. `confidence` is from 0 to 1."""
+
+    seconds: float
+    confidence: float
+
+
+@dataclass(frozen=True, eq=False)
+class _Onsets:
+    """(T, bands) how loudness changes, from `start` at steps of `step` real seconds."""
+
+    changes: np.ndarray
+    start: float
+    step: float
+
+
+def offsets_by_sound(paths: Sequence[Path], fps: float | None = None) -> list[Offset | None]:
+    """The first is 0. None where there is no sound, none in common, or a beat that fits at several offsets."""
+    first = _onsets(paths[0], fps)
+    return [Offset(0.0, 1.0), *(first and _offset(first, _onsets(path, fps)) for path in paths[1:])]
+
+
+def _onsets(path: Path, fps: float | None) -> _Onsets | None:
+    """Loudness is compared and not the waves, which differ from one place in a room to another."""
+    if path.suffix.lower() not in VIDEO_SUFFIXES:
+        return None
+    video = Video(path, fps)
+    pieces = sound_of(video)
+    if (first := next(pieces, None)) is None:
+        return None
+    powers, rest = [np.zeros((0, len(_BANDS)))], np.zeros(0, np.float32)
+    for _, samples in itertools.chain([first], pieces):
+        rest = np.concatenate([rest, np.nan_to_num(samples)])
+        if len(rest) >= _WINDOW:
+            windows = sliding_window_view(rest, _WINDOW)[::_HOP]
+            powers.append(np.add.reduceat(np.abs(np.fft.rfft(windows * np.hanning(_WINDOW))) ** 2, _BANDS, axis=1))
+            rest = rest[len(windows) * _HOP :]
+    power = np.concatenate(powers)
+    if len(power) < RATE / _HOP / 2 or power.max() < _SILENCE:
+        return None
+    loudness = np.log(power + 0.05 * np.median(power, axis=0) + 1e-5 * power.max())
+    changes = loudness - window_means(loudness, np.arange(len(loudness)), 8)
+    changes /= changes.std(axis=0) + 1e-9
+    return _Onsets(changes.astype(np.float32), first[0] / video.slowdown, _HOP / RATE / video.slowdown)
+
+
+def _offset(first: _Onsets, other: _Onsets | None) -> Offset | None:
+    if other is None or not np.isclose(first.step, other.step, rtol=0.01):
+        return None
+    slide = Slide(len(first.changes), len(other.changes))
+    match = slide.products("b,b->", first.changes, other.changes)
+    best, *rivals = peaks(match, 2, round(_ECHO_S * RATE / _HOP))
+    rival = max(match[rivals[0]] / match[best], 0) if rivals else 1.0
+    if match[best] < _STANDS_OUT * 1.48 * np.median(np.abs(match)) or rival > _RIVAL:
+        return None
+    return Offset(first.start - other.start + (slide.lags[0] + tip(match, best)) * first.step, float(1 - rival**2))
