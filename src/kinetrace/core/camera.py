@@ -7,6 +7,7 @@ import numpy as np
 from kinetrace.core.arrays import require_shape
 
 ASSUMED_FOCAL_LENGTH = 1.0  # long sides of the picture: a 36 mm lens, between a phone's and a camcorder's
+FROM_OPENCV_PIXELS = 0.5  # we count from the corner of the picture, and OpenCV from the centre of its first pixel
 _UNDISTORTING_STEPS = 20
 
 

@@ -1,0 +1,45 @@
+"""EasyMocap's intri.yml and extri.yml, in OpenCV's dialect of YAML, with keys such as `K_1` and `T_1`."""
+
+import re
+from pathlib import Path
+
+from kinetrace.core.errors import InputError
+from kinetrace.formats.calibration.entry import Entry
+from kinetrace.formats.text import read_text
+
+LENSES, POSES = "intri", "extri"
+_KEY = re.compile(r"^[ \t]*(K|dist|D|H|W|R|Rot|T)_([^:\n]+):", re.MULTILINE)
+
+
+def read(path: Path, text: str) -> list[Entry]:
+    """Given either file, it reads both. With no file of poses, the cameras are lenses alone."""
+    values = _values(path, text)
+    mine, other = (LENSES, POSES) if LENSES in path.name else (POSES, LENSES)
+    partner = path.with_name(path.name.replace(mine, other))
+    if partner != path and partner.is_file():
+        values |= _values(partner, read_text(partner))
+    lenses, posed = ([name for key, name in values if key == wanted] for wanted in "KT")
+    if posed and not lenses:
+        raise InputError(f"{path}: it has poses but no lenses. Put {LENSES}.yml and {POSES}.yml in one folder.")
+    return [_entry(path, name, values) for name in dict.fromkeys(posed + lenses)]
+
+
+def _values(path: Path, text: str) -> dict[tuple[str, str], list[str]]:
+    """The numbers under each key and camera. OpenCV's own parser is not used, since damage can crash it."""
+    parts = _KEY.split(re.sub("#.*", "", text))[1:]
+    values = {}
+    for key, name, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
+        if (key, name.strip()) in values:
+            raise InputError(f"{path}: {key}_{name} is there twice. Remove one.")
+        listed, closed, _ = body.partition("[")[2].partition("]")
+        values[key, name.strip()] = listed.split(",") if closed else body.split()[:1]
+    return values
+
+
+def _entry(path: Path, name: str, values: dict[tuple[str, str], list[str]]) -> Entry:
+    def value(*keys: str) -> list[str] | None:
+        return next((values[key, name] for key in keys if (key, name) in values), None)
+
+    size = [value("W"), value("H")]
+    stated = all(side not in (None, ["-1"], ["0"]) for side in size)
+    return Entry(path, name, size if stated else None, value("K"), value("dist", "D"), value("R", "Rot"), value("T"))

@@ -1,0 +1,114 @@
+"""Which camera of a calibration filmed which view."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from kinetrace.core.errors import InputError
+
+_FOLDERS_UP = 3
+
+
+def names_for(sources: Sequence[Path]) -> list[str]:
+    """Distinct names for the views' cameras, by which `match` finds them again."""
+    for labels in zip(*map(_labels, sources), strict=True):
+        if all(labels) and len(set(map(_whole, labels))) == len(sources):
+            return list(labels)
+    return [f"view_{number}" for number in range(1, len(sources) + 1)]
+
+
+def match(path: Path, names: list[str], sources: Sequence[Path]) -> tuple[list[str], str]:
+    """The name of each view's camera, and how they were found: by name, by order or by both."""
+    if len(names) < len(sources):
+        raise InputError(
+            f"{path}: it has too few cameras: {len(names)} ({_listed(names)}) for {len(sources)} views "
+            f"({_listed(names_for(sources))}). Give the calibration of these cameras, or leave out the other views."
+        )
+    found = _by_name(names, sources)
+    named = [name for name in found if name is not None]
+    if len(set(named)) == len(sources):
+        return named, "by name"
+    if len(names) == len(sources) and len(set(named)) == len(named):
+        unnamed = [source for source, name in zip(sources, found, strict=True) if name is None]
+        # A view numbered as no camera is shows that the two count differently, as from 0 and from 1.
+        if not named or not any(map(_view_number, unnamed)):
+            rest = iter(name for name in names if name not in named)
+            return [name or next(rest) for name in found], "by name, and the rest by order" if named else "by order"
+        if _ascend([_view_number(source) for source in sources]) and _ascend([_number(name) for name in names]):
+            return names, "by order, since their numbers differ"
+    lost = next(source for source, name in zip(sources, found, strict=True) if name is None or named.count(name) > 1)
+    raise InputError(
+        f"{path}: it has cameras {_listed(names)}, and the name of {lost.name} does not tell which filmed it. "
+        "Put one camera's name in the name of each view or of its folder."
+    )
+
+
+def _by_name(names: list[str], sources: Sequence[Path]) -> list[str | None]:
+    """A whole name beats a part of one, and a source's own name beats its folder's."""
+    levels = list(zip(*map(_labels, sources), strict=True))
+    wholes = [_whole(name) for name in names]
+    if len(sources) > 1:
+        for labels in levels:
+            wanted = set(map(_whole, labels))
+            if len(wanted) == len(sources) and all(wholes.count(whole) == 1 for whole in wanted):
+                return [names[wholes.index(_whole(label))] for label in labels]
+    # What all views have in common, such as their folder, tells nothing.
+    telling = [labels for labels in levels[:2] if len(sources) == 1 or len(set(labels)) > 1]
+    return [_named_in(names, [labels[view] for labels in telling]) for view in range(len(sources))]
+
+
+def _named_in(names: list[str], labels: list[str]) -> str | None:
+    for label in labels:
+        found = [name for name in names if _whole(name) == _whole(label)]
+        found = found or [name for name in names if _is_part(_words(name), _words(label))]
+        # Of `side` and `side_left`, the longer is meant where both occur.
+        found = [name for name in found if not any(_words(name) in _words(o) != _words(name) for o in found)]
+        if found:
+            return found[0] if len(found) == 1 else None
+    return None
+
+
+def _labels(source: Path) -> list[str]:
+    """What may name a view: its stem, its folders from the nearest up, then these joined, then with the extension."""
+    source = Path(os.path.normpath(source.absolute()))
+    stem = source.name if source.is_dir() else source.stem
+    folders = [*(folder.name for folder in source.parents), *[""] * _FOLDERS_UP][:_FOLDERS_UP]
+    return [stem, *folders, f"{folders[0]}_{stem}", source.name, "_".join([*folders[::-1], source.name])]
+
+
+def _words(name: str) -> str:
+    """Lower-case words and numbers between spaces, so that `Cam01`, `cam_1` and `camera 1` are all ` cam 1 `."""
+    words = re.findall(r"[0-9]+|[^\W0-9_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    return f" {' '.join('cam' if word == 'camera' else word.lstrip('0') or '0' for word in words)} "
+
+
+def _whole(name: str) -> str:
+    """As whole names, `cam_01` and `1` are the same."""
+    return _words(name).removeprefix(" cam ").strip()
+
+
+def _is_part(name: str, place: str) -> bool:
+    """A bare number or letter counts only after `cam`. Pose2Sim names a camera after a folder, as `int_cam01_img`."""
+    if re.fullmatch(r" (\d{0,3}|\w) ", name):
+        return f" cam{name}" in place
+    numbered = re.search(r" cam (\d+|\w) ", name)
+    return name in place or bool(numbered and numbered[0] in place)
+
+
+def _number(name: str) -> str:
+    """The number of `cam_2` or of `2`, padded so that it sorts as text; empty if there is none."""
+    found = re.search(r"^ (\d+) $| cam (\d+) ", _words(name))
+    return (found[1] or found[2]).zfill(12) if found else ""
+
+
+def _view_number(source: Path) -> str:
+    return next(filter(None, map(_number, _labels(source)[:2])), "")
+
+
+def _ascend(numbers: list[str]) -> bool:
+    return all(numbers) and numbers == sorted(set(numbers))
+
+
+def _listed(names: Sequence[str], most: int = 20) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -1,0 +1,45 @@
+"""A calibrated camera for a picture of another size."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from kinetrace.core.camera import Camera
+from kinetrace.core.errors import InputError
+from kinetrace.formats.calibration.entry import Entry
+
+_SAME_ASPECT = 0.01
+_NEAR_CENTRE = 0.12  # of the picture's side: how far from its middle a lens's axis may be
+
+
+def resized(camera: Camera, entry: Entry, source: Path, size: tuple[int, int] | None) -> tuple[Camera, list[str]]:
+    """`camera`, which `entry` gave, for the upright picture of `source`; and notes for the user."""
+    if size is None or size == camera.size:
+        return camera, []
+    calibrated, actual = ("{} x {}".format(*sides) for sides in (camera.size, size))
+    old, new = np.array(camera.size), np.array(size)
+    if entry.size is None:
+        if np.abs(old / new - 1).max() / 2 > _NEAR_CENTRE:
+            raise InputError(
+                f"{entry.path}: camera {entry.name} states no size, and its centre is that of about {calibrated} "
+                f"pixels, but {source.name} is {actual}. Give the videos at the size they were calibrated at."
+            )
+        return replace(camera, size=size), [f"{entry.path.name} states no picture size, so it is taken as {actual}."]
+    if not _same_aspect(camera.size, size):
+        fix = "A picture of another shape is cropped by an unknown amount: calibrate in the mode that was filmed in."
+        if _same_aspect(camera.size[::-1], size):
+            fix = "It was calibrated sideways, and which way is unknown: calibrate with the picture the same way up."
+        raise InputError(
+            f"{entry.path}: camera {entry.name} is for {calibrated} pixels, but {source.name} is {actual}. {fix}"
+        )
+    # Editors keep pixels square: they scale the whole picture to fit, and fill what is left with equal bars.
+    scale = (new / old).min()
+    matrix = np.diag([scale, scale, 1]) @ camera.matrix
+    matrix[:2, 2] += (new - scale * old) / 2
+    note = f"The calibration is for {calibrated} pixels, and is rescaled to {actual}."
+    return replace(camera, size=size, matrix=matrix), [note]
+
+
+def _same_aspect(one: tuple[int, int], other: tuple[int, int]) -> bool:
+    return abs(one[0] * other[1] / (one[1] * other[0]) - 1) <= _SAME_ASPECT
