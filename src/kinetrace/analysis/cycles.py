@@ -5,6 +5,7 @@ poses along that line is a cycle. Where the cycles of several lines overlap, tho
 """
 
 from bisect import bisect_right
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -16,9 +17,11 @@ from kinetrace.core.geometry import unit
 
 LEAST_MOVE = 0.4  # in the units of `Postures`: one arm turned by 18°, or one forearm by 29°
 AKIN, ALIKE = 0.6, 0.85  # cosines between changes of pose: a spoiled cycle's to its set, and a true repeat's
+_SIMILAR = (AKIN + ALIKE) / 2
 _TRUE = 0.9  # a cycle that keeps this close to a line leaves nothing for another line to explain
 SHALLOWEST = 0.25  # of a full cycle's depth
 _BRIEFEST, _LONGEST = round(0.25 * RATE), round(20 * RATE)  # samples
+_NEARBY = round(5 * RATE)  # a set is followed until it has had no cycle for this long
 _RETURNED = 0.35  # a pose is come back to within this share of the furthest distance from it
 _OVERLAP = 0.15  # the share at each end of a cycle that its neighbour may claim too
 
@@ -43,26 +46,30 @@ def find_cycles(postures: Postures, free: np.ndarray, airborne: np.ndarray) -> l
     poses = postures.vectors
     candidates: list[Cycle] = []
     explained = np.full(len(poses), np.inf)  # the length of the briefest true repeat that each sample is part of
+    followed: defaultdict[int, list[np.ndarray]] = defaultdict(list)  # the lines with true repeats in each few seconds
     for furthest, turn in _suggestions(poses, free):
         rest = _stroke_start(poses, furthest, turn)
-        if explained[turn] < 6 * (turn - rest):
+        line = poses[turn] - poses[rest]
+        if explained[turn] < 6 * (turn - rest) or _already_followed(line, followed[turn // _NEARBY]):
             continue
-        window = slice(max(turn - 2 * _LONGEST, 0), turn + 2 * _LONGEST)
-        readings = [
-            (_along(postures, window, near, far, free), near)
-            for near, far in _readings(poses, rest, turn)
-            if not airborne[near]
-        ]
-        # A set begins and ends at rest, so it has one cycle more if it is read from there.
-        cycles, _ = max(
-            readings, key=lambda read: (_count_around(read[0], turn), -effort(poses[read[1]])), default=([], 0)
-        )
+        readings = [(near, far) for near, far in _readings(poses, rest, turn) if not airborne[near]]
+        cycles = _best_reading(postures, readings, turn, free)
         candidates += _grounded(cycles, airborne)
         true = [cycle for cycle in cycles if cycle.fit > _TRUE]
         for cycle in true if len(true) > 1 else ():
             rows = slice(cycle.start, cycle.end + 1)
             explained[rows] = np.minimum(explained[rows], cycle.end - cycle.start)
+        for spell in {at // _NEARBY for cycle in true for at in (cycle.start, cycle.end)} if len(true) > 1 else ():
+            followed[spell].append(line)
     return _worthiest(candidates)
+
+
+def _already_followed(line: np.ndarray, others: list[np.ndarray]) -> bool:
+    """Whether another line runs the same way, or the opposite, and is not so long that it passed this one over."""
+    length = np.linalg.norm(line)
+    return any(
+        abs(line @ other) > _TRUE * length * (size := np.linalg.norm(other)) and size < 2 * length for other in others
+    )
 
 
 def _suggestions(poses: np.ndarray, free: np.ndarray) -> list[tuple[int, int]]:
@@ -81,13 +88,14 @@ def _suggestions(poses: np.ndarray, free: np.ndarray) -> list[tuple[int, int]]:
         if distances[at] >= distances[before:after].max():
             likeness = np.maximum(lines[first:last] @ lines[at], opposites[first:last] @ lines[at])
             likeness[before - first : after - first] = 0
-            kept += [found[at][:2]] * bool(likeness.max() > (AKIN + ALIKE) / 2)
+            kept += [found[at][:2]] * bool(likeness.max() > _SIMILAR)
     return kept
 
 
 def _excursions(poses: np.ndarray, reach: int) -> dict[int, tuple[float, int]]:
     """For each turn, the squared distance and the sample of the furthest pose that is come back to after it."""
-    squares, furthest = (poses**2).sum(axis=1), {}
+    squares = (poses**2).sum(axis=1)
+    furthest: dict[int, tuple[float, int]] = {}
     for first in range(0, len(poses), reach // 2):
         here, onwards = slice(first, first + reach // 2), slice(first, first + 3 * reach // 2)
         apart = np.triu(squares[here, None] + squares[onwards] - 2 * poses[here] @ poses[onwards].T)
@@ -118,6 +126,24 @@ def _readings(poses: np.ndarray, rest: int, turn: int) -> list[tuple[int, int]]:
     return [(rest + int(np.argmin(np.abs(along))), turn)]
 
 
+def _best_reading(postures: Postures, readings: list[tuple[int, int]], centre: int, free: np.ndarray) -> list[Cycle]:
+    """A set begins and ends at rest, so it has one cycle more when read from there. Failing that, rest is easier."""
+    room = max([_NEARBY, *(3 * abs(turn - rest) for rest, turn in readings)])
+    reach = 2 * room
+    while True:
+        first, last = max(centre - reach, 0), min(centre + reach, len(free))
+        found = [(_along(postures, slice(first, last), rest, turn, free), rest) for rest, turn in readings]
+        cycles, _ = max(
+            found,
+            key=lambda read: (sum(cycle.fit > _SIMILAR for cycle in read[0]), -effort(postures.vectors[read[1]])),
+            default=([], 0),
+        )
+        turns = [cycle.turn for cycle in cycles if cycle.fit > _TRUE] or [centre]
+        if not ((first > 0 and turns[0] < first + room) or (last < len(free) and turns[-1] > last - room)):
+            return cycles
+        reach *= 3  # until both ends of the set are in view
+
+
 def _along(postures: Postures, window: slice, rest: int, turn: int, free: np.ndarray) -> list[Cycle]:
     """The cycles in a window that follow the line from `rest` to `turn`, or its mirror image."""
     poses, origin = postures.vectors[window], postures.vectors[rest]
@@ -128,6 +154,9 @@ def _along(postures: Postures, window: slice, rest: int, turn: int, free: np.nda
     alongs = poses @ lines.T - lines @ origin
     along = np.maximum(alongs[:, 0], alongs[:, -1])
     found = np.array(swells(along, max(0.8 * SHALLOWEST * depth, LEAST_MOVE / 2)), int).reshape(-1, 3)
+    found = found[free[window][found[:, 1]]]
+    if not len(found):
+        return []
     peaks = found[:, 1:2]
     # Each is cut where it reaches the resting pose, so that what comes before or after a set is no part of it.
     resting = np.concatenate([[0], np.flatnonzero(along < 0.1 * depth), [len(along) - 1]])
@@ -139,12 +168,12 @@ def _along(postures: Postures, window: slice, rest: int, turn: int, free: np.nda
     whole = strokes.min(axis=1) > np.maximum(0.45 * strokes.max(axis=1), 0.1 * depth)
     shares = (lines.reshape(len(lines), -1, 3) ** 2).sum(axis=-1)  # of the movement, that each bone makes
 
-    cycles, values = [], along.tolist()
-    for at in np.flatnonzero((fits > AKIN) & near & whole & free[window][peaks[:, 0]]).tolist():
+    cycles, values, all_seen = [], along.tolist(), postures.seen[window].all()
+    for at in np.flatnonzero((fits > AKIN) & near & whole).tolist():
         (before, peak, after), (first, last) = found[at].tolist(), ends[at].tolist()
         (start, rise), (end, fall) = _stroke(values, peak, first, before), _stroke(values, peak, last, after)
         rows = slice(window.start + start, window.start + end + 1)
-        seen = shares[alongs[peak].argmax()] @ postures.seen[rows].all(axis=0) > 0.5
+        seen = all_seen or shares[alongs[peak].argmax()] @ postures.seen[rows].all(axis=0) > 0.5
         if _BRIEFEST <= end - start <= _LONGEST and seen and 2 * np.count_nonzero(free[rows]) > end - start:
             middle = window.start + (rise + fall) / 2
             cycles.append(Cycle(rows.start, middle, rows.stop - 1, sum(strokes[at].tolist()) / 2, float(fits[at])))
@@ -164,17 +193,6 @@ def _stroke(along: list[float], peak: int, rest: int, trough: int) -> tuple[int,
     while edge != trough and along[edge] - along[edge + way] > creep and along[edge] > floor:
         edge += way
     return edge, hold
-
-
-def _count_around(cycles: list[Cycle], sample: int) -> int:
-    """How many true repeats follow each other closely through a sample."""
-    true = [cycle for cycle in cycles if cycle.fit > (AKIN + ALIKE) / 2]
-    chains = [true[:1]]
-    for last, cycle in pairwise(true):
-        if cycle.start - last.end > 3 * (cycle.end - cycle.start):
-            chains.append([])
-        chains[-1].append(cycle)
-    return len(min(chains, key=lambda chain: max(chain[0].start - sample, sample - chain[-1].end))) if true else 0
 
 
 def _grounded(cycles: list[Cycle], airborne: np.ndarray) -> list[Cycle]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from statistics import median
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from kinetrace.core.timeline import runs
 _SIDES: tuple[Side, Side] = ("left", "right")
 # Metres and m/s are a standard adult's, and scale with the person.
 _LEAST_SWING, _SLOWEST = 0.1, 0.15  # how far a foot moves against the pelvis, and how fast it bears the body on
-_SHORTEST_STEP = 0.13
+_SHORTEST_STEP, _RUNNING = 0.13, 2.0
 _TRAVELLING = 0.2  # m/s, above which the way ahead is the way the pelvis goes, and not the way it faces
 _LEVEL = 0.04  # metres by which the foot that bears the body may seem higher than the other
 _STEP_S = 0.18, 1.6  # the quickest and the slowest
@@ -135,7 +136,7 @@ def _stances(stretch: Stretch, side: Side, body: np.ndarray, ahead: np.ndarray) 
     ]
     for before, front, back in strides:
         stance = slice(front, back + 1)
-        if not upright[stance].all():
+        if backwards[stance].max() < _SLOWEST * stretch.size or not upright[stance].all():
             continue
         other = np.where(np.isinf(other_height[stance]), height[stance].min(), other_height[stance])
         bearing = height[stance] < other + _LEVEL * stretch.size
@@ -203,14 +204,17 @@ def _is_walk(bout: list[_Stance], stretch: Stretch, feet: int) -> bool:
     if len(bout) < 2:
         return False
     interval = (bout[-1].strike_s - bout[0].strike_s) / (len(bout) - 1)
-    if np.median([stance.speed for stance in bout]) * interval * feet / 2 < _SHORTEST_STEP * stretch.size:
+    speed = median(stance.speed for stance in bout)
+    if speed * interval * feet / 2 < _SHORTEST_STEP * stretch.size:
         return False  # marking time
-    fills = interval * (len(bout) + 1) > 0.6 * np.ptp(stretch.times)
+    fills = (len(bout) > feet or speed > _RUNNING * stretch.size) and interval * (len(bout) + 1) > 0.6 * np.ptp(
+        stretch.times
+    )
     return len(bout) >= _FEWEST_STRIKES or bool(fills)
 
 
 def _steps(bout: list[_Stance], travels: bool) -> tuple[Step, ...]:
-    slip, speed = np.median([(stance.slip, stance.speed) for stance in bout], axis=0).tolist()
+    slip, speed = median(stance.slip for stance in bout), median(stance.speed for stance in bout)
     belt = slip if slip > speed / 2 else 0.0
     steps = [Step(bout[0].side, bout[0].strike_s, bout[0].off_s, None, None)]
     for last, stance in pairwise(bout):

@@ -54,11 +54,10 @@ def find_jumps(stretch: Stretch, walks: Sequence[tuple[Step, ...]] = ()) -> list
         around = slice(max(run.start - margin, 0), run.stop + margin)
         if run.start == 0 or run.stop == len(seen) or not seen[around].all():
             continue
-        if not (
-            resting[max(run.start - 2 * margin, 0) : run.start + 1].any() and resting[run.stop :][: 2 * margin].any()
-        ):
+        before, after = resting[max(run.start - 2 * margin, 0) : run.start + 1], resting[run.stop :][: 2 * margin]
+        if not (before.any() and after.any()):
             continue  # swung by the arms, as at the top of a pull-up
-        if (ends := _flight(lowest, weight, run, around, stretch.size)) is None:
+        if (ends := _flight(lowest, weight, run, around, stretch.size, lag)) is None:
             continue
         takeoff, landing = map(stretch.time_at, ends)
         if landing - takeoff < max(_BRIEFEST_S, _FEWEST_FRAMES * stretch.source_period):
@@ -68,14 +67,14 @@ def find_jumps(stretch: Stretch, walks: Sequence[tuple[Step, ...]] = ()) -> list
             continue  # a handspring, a dive or a fall
         arc, height = _ballistics(stretch.times[around], centre[around], takeoff, landing)
         low = height < _HIGHEST_STRIDE * stretch.size
-        strides = low and (stepping[run].any() or _changes_foot(feet[:, events], stretch.size))
+        strides = low and _is_stride(feet[:, events], stepping[run].any(), stretch.size)
         if _FLIGHT_ARC[0] < arc < _FLIGHT_ARC[1] and not strides and not (jumps and takeoff < jumps[-1].landing_s):
             jumps.append(Jump(takeoff, landing, height if _TRUE_ARC[0] < arc < _TRUE_ARC[1] else None))
     return jumps
 
 
 def _flight(
-    lowest: np.ndarray, weight: np.ndarray, falling: slice, around: slice, size: float
+    lowest: np.ndarray, weight: np.ndarray, falling: slice, around: slice, size: float, lag: int
 ) -> tuple[float, float] | None:
     """The samples of take-off and landing, or None if the body stays down.
 
@@ -92,10 +91,11 @@ def _flight(
     loaded = first_below(-weight, -_BORNE, falling.stop - 1 - inner, last) or last
     lifted = first_below(lowest, left + _TOUCHING * size, top, first) or first
     # Feet that are swung up onto a box need not come down to it from above.
-    touched = (
-        first_below(lowest, reached + _TOUCHING * size, top, last) if lowest[top] > reached + _CLEAR * size else None
-    )
-    return max(unloaded, lifted), min(loaded, touched or last)
+    from_above = lowest[top] > reached + _CLEAR * size
+    touched = (first_below(lowest, reached + _TOUCHING * size, top, last) if from_above else None) or last
+    # The weight is blurred over `lag` samples, which shortens a flight. Feet that agree that closely are believed too.
+    takeoff = (unloaded + lifted) / 2 if abs(unloaded - lifted) < lag else max(unloaded, lifted)
+    return takeoff, (loaded + touched) / 2 if abs(loaded - touched) < lag else min(loaded, touched)
 
 
 def _ballistics(times: np.ndarray, centre: np.ndarray, takeoff: float, landing: float) -> tuple[float, float]:
@@ -108,9 +108,10 @@ def _ballistics(times: np.ndarray, centre: np.ndarray, takeoff: float, landing: 
     return (middle - (first + last) / 2) / (_GRAVITY * seconds**2 / 8), upwards * rising - _GRAVITY * rising**2 / 2
 
 
-def _changes_foot(feet: np.ndarray, size: float) -> bool:
+def _is_stride(feet: np.ndarray, among_steps: np.bool_, size: float) -> bool:
     """From the (2, 2) heights of the left and right foot at take-off and at landing. One unseen foot may be a run's."""
     if np.isinf(feet).any():
         return True
     takeoff, landing = feet[0] - feet[1]
-    return bool(takeoff * landing < 0 and min(abs(takeoff), abs(landing)) > _ONE_FOOT * size)
+    one_footed = min(abs(takeoff), abs(landing)) > _ONE_FOOT * size
+    return bool(takeoff * landing < 0 if one_footed else among_steps)

@@ -49,6 +49,10 @@ class Gait:
     time_symmetry_pct: float | None
     length_symmetry_pct: float | None
 
+    @property
+    def step_count(self) -> int:
+        return len(self.steps)
+
 
 @dataclass(frozen=True)
 class Jump:

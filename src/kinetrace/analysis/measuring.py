@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary
 from kinetrace.analysis.falls import find_falls
 from kinetrace.analysis.gait import find_walks, summarise
 from kinetrace.analysis.jumps import find_jumps
-from kinetrace.analysis.measures import Measures
+from kinetrace.analysis.measures import Fall, Jump, Measures
 from kinetrace.analysis.repetitions import described, sets_in
 from kinetrace.analysis.stretches import stretches_of
 from kinetrace.core.capture import Person
@@ -27,6 +27,12 @@ def _measure(person: Person) -> Measures:
         its_jumps = find_jumps(stretch, its_walks)
         sets += sets_in(stretch, its_walks, its_jumps)
         walks += its_walks
-        jumps += its_jumps
-        falls += find_falls(stretch)
+        its_falls = find_falls(stretch)
+        jumps += [jump for jump in its_jumps if not any(_ends_in(jump, fall) for fall in its_falls)]
+        falls += its_falls
     return Measures(described(sets, person.motion, person.angles), summarise(walks), tuple(jumps), tuple(falls))
+
+
+def _ends_in(jump: Jump, fall: Fall) -> bool:
+    """A body that slips or trips is in free fall too."""
+    return jump.takeoff_s < fall.impact_s and jump.landing_s > fall.start_s

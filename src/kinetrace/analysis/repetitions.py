@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from kinetrace.analysis.cycles import find_cycles
 from kinetrace.analysis.gait import find_walks, span_of
+from kinetrace.analysis.hops import with_jumps
 from kinetrace.analysis.jumps import find_jumps
 from kinetrace.analysis.measures import Jump, Repetition, Step
 from kinetrace.analysis.postures import postures_of
-from kinetrace.analysis.sets import Member, group, with_jumps
-from kinetrace.analysis.cycles import find_cycles
+from kinetrace.analysis.sets import Member, group
 from kinetrace.analysis.stretches import Stretch, stretches_of
 from kinetrace.body.angles import joint_angles
 from kinetrace.body.first_guess import guess_rotations

@@ -1,24 +1,20 @@
 """Groups cycles into sets of one movement, and drops those that repeat nothing."""
 
-from bisect import bisect
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
 from kinetrace.analysis.cycles import AKIN, ALIKE, LEAST_MOVE, SHALLOWEST, Cycle
-from kinetrace.analysis.measures import Jump
 from kinetrace.analysis.postures import RATE, Postures, mirrored
 from kinetrace.core.geometry import unit
 from kinetrace.core.timeline import interpolate
 
 _LONGEST_REST = round(15 * RATE)  # samples
 _NEIGHBOURS = 4  # cycles on each side among which a set is seen to go on, so that spoiled ones do not break it
-_UNLIKE, _PAIR_ALIKE = 0.4, 0.9  # cosines
+_UNLIKE, _ALIKE_AMONG_MANY = 0.4, 0.8  # cosines
 _ALONG_A_STROKE = np.linspace(0, 1, 5)
 _EMPHASIS = np.array([1, 0.5, 0.5, 0.5, 1, 1, 0.5, 0.5, 0.5, 1])[:, None]  # the ends of strokes are timed best
-_FEWEST_HOPS, _LONGEST_HOP_REST_S, _CROUCH_S = 3, 3.0, 0.4
 
 
 @dataclass(frozen=True)
@@ -33,7 +29,7 @@ def group(postures: Postures, cycles: list[Cycle], away: np.ndarray) -> list[lis
     """A set ends at a long rest, at another movement, and where (N,) `away` says that the person walks off."""
     if len(cycles) < 2:
         return []
-    cycles = _compounded(postures.vectors, cycles)
+    cycles = _compounded(postures.vectors, _closed(postures.vectors, cycles))
     marks = _marks(cycles)
     depths = np.array([cycle.depth for cycle in cycles])
     paths = _paths(postures.vectors, marks)
@@ -54,35 +50,17 @@ def group(postures: Postures, cycles: list[Cycle], away: np.ndarray) -> list[lis
     return sets
 
 
-def with_jumps(sets: list[list[Member]], jumps: Sequence[Jump]) -> list[list[Member]]:
-    """Hops change the pose too little to be found by it, so jumps that follow each other outside any set make one."""
-    members = [member.times for members in sets for member in members]
-    starts = [start for start, _, _ in members]
-    series: list[list[Jump]] = [[]]
-    for jump in jumps:
-        before = bisect(starts, top := (jump.takeoff_s + jump.landing_s) / 2)
-        counted = before > 0 and top < members[before - 1][2]
-        if series[-1] and (counted or not _follows(series[-1][-1], jump, starts)):
-            series.append([])
-        series[-1] += [] if counted else [jump]
-    hops = []
-    for run in (run for run in series if len(run) >= _FEWEST_HOPS):
-        after = bisect(starts, run[0].takeoff_s)
-        earliest, latest = members[after - 1][2] if after else -np.inf, starts[after] if after < len(starts) else np.inf
-        hops.append([Member(tuple(times), False) for times in _crouch_to_crouch(run).clip(earliest, latest).tolist()])
-    return sorted(sets + hops, key=lambda members: members[0].times)
-
-
-def _follows(last: Jump, jump: Jump, other_starts: list[float]) -> bool:
-    unbroken = bisect(other_starts, last.takeoff_s) == bisect(other_starts, jump.takeoff_s)
-    return unbroken and jump.takeoff_s - last.landing_s < _LONGEST_HOP_REST_S
-
-
-def _crouch_to_crouch(jumps: list[Jump]) -> np.ndarray:
-    """(C, 3) the seconds of each jump's start, top and end."""
-    takeoffs, landings = np.array([(jump.takeoff_s, jump.landing_s) for jump in jumps]).T
-    crouches = np.pad(np.minimum((takeoffs[1:] - landings[:-1]) / 2, _CROUCH_S), 1, mode="edge")
-    return np.column_stack([takeoffs - crouches[:-1], (takeoffs + landings) / 2, landings + crouches[1:]])
+def _closed(poses: np.ndarray, cycles: list[Cycle]) -> list[Cycle]:
+    """A swell that ends in another pose is one with the next, if that comes back: sitting down, and getting up."""
+    closed = cycles[:1]
+    for cycle in cycles[1:]:
+        last = closed[-1]
+        away, astray = np.linalg.norm(poses[[last.end, cycle.end]] - poses[last.start], axis=1)
+        if away > 0.7 * max(last.depth, cycle.depth) and astray < 0.4 * away and cycle.start - last.end < _LONGEST_REST:
+            closed[-1] = replace(last, turn=(last.end + cycle.start) / 2, end=cycle.end)
+        else:
+            closed.append(cycle)
+    return closed
 
 
 def _compounded(poses: np.ndarray, cycles: list[Cycle]) -> list[Cycle]:
@@ -94,11 +72,24 @@ def _compounded(poses: np.ndarray, cycles: list[Cycle]) -> list[Cycle]:
     whole, at = [], 0
     while at < len(cycles):
         cycle, at = cycles[at], at + 1
-        if at < len(cycles) and recurs[at - 1] and cosines[at - 1, 0] < _UNLIKE and cycles[at].start - cycle.end < RATE:
+        if at < len(cycles) and recurs[at - 1] and _are_halves(poses, cycle, cycles[at], cosines[at - 1, 0]):
             deeper = max(cycle, cycles[at], key=lambda part: part.depth)
             cycle, at = replace(deeper, start=cycle.start, end=cycles[at].end), at + 1
         whole.append(cycle)
     return whole
+
+
+def _are_halves(poses: np.ndarray, first: Cycle, second: Cycle, cosine: float) -> bool:
+    """Two that are akin may be a good and a spoiled one, unless the body waits at their turns and not between."""
+    if second.start - first.end > RATE or cosine > ALIKE:
+        return False
+    marks = poses[[round(first.turn), round(second.turn), first.end]]
+    move, next_move = unit(marks[:2] - marks[2])
+    if mirrored(move) @ next_move > max(move @ next_move + 1 - ALIKE, AKIN):
+        return False  # one for each side
+    distances = np.linalg.norm(poses[first.start : second.end + 1, None] - marks, axis=-1)
+    *at_turns, between = np.sum(distances < 0.2 * min(first.depth, second.depth), axis=0).tolist()
+    return cosine < _UNLIKE or min(at_turns) > 1.5 * between
 
 
 def _marks(cycles: list[Cycle]) -> np.ndarray:
@@ -140,8 +131,8 @@ def _repeats(paths: np.ndarray, marks: np.ndarray) -> bool:
     """Whether most cycles take the same path as a neighbour. Any lively movement has some that are merely akin."""
     if len(paths) < 2:
         return False
-    # A pair is more easily alike by chance, the more so when it lies far apart.
+    # A pair that lies far apart is easily alike by chance.
     if len(paths) == 2 and marks[1, 0] - marks[0, 2] > 2 * np.ptp(marks, axis=1).max():
         return False
-    pairs = np.argwhere(_likeness(paths) > (ALIKE if len(paths) > 2 else _PAIR_ALIKE))
+    pairs = np.argwhere(_likeness(paths) > (ALIKE if len(paths) < 4 else _ALIKE_AMONG_MANY))
     return len({*pairs[:, 0].tolist(), *(pairs.sum(axis=1) + 1).tolist()}) > len(paths) / 2

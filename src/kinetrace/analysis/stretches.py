@@ -69,7 +69,7 @@ class Stretch:
 
     def sees(self, *joints: str) -> np.ndarray:
         """(T,) whether any of the joints is seen."""
-        return self.seen[:, BODY.indices(joints)].any(axis=1)
+        return np.logical_or.reduce(self.seen[:, BODY.indices(joints)], axis=1)
 
     def lowest(self, *joints: str) -> np.ndarray:
         """(T,) the height of the lowest that is seen of these joints, or of all; infinite where none is."""

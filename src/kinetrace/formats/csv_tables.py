@@ -11,6 +11,7 @@ from kinetrace.core.motion import State
 from kinetrace.core.options import Progress
 from kinetrace.core.rows import Rows
 from kinetrace.core.skeleton import BLAZEPOSE, BODY
+from kinetrace.formats.measure_tables import write_measures
 
 _STATE_WORDS = np.array([state.name.lower() for state in State], object)
 _PIXELS = {"x_px": "%.2f", "y_px": "%.2f", "conf": "%.3f"}
@@ -25,6 +26,7 @@ def write(capture: Capture, folder: Path, progress: Progress) -> list[str]:
         _write_table(folder / "keypoints2d.csv", keypoints, joints, _PIXELS, _keypoint_cells)
     _write_table(folder / "joints3d.csv", motions, BODY.joints, _METRES, _joint_cells)
     _write_table(folder / "angles.csv", motions, ANGLE_NAMES, {"deg": "%.2f"}, _angle_cells)
+    write_measures(capture.people, folder)
     return []
 
 

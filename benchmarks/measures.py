@@ -1,0 +1,172 @@
+"""Repetitions against counts, foot strikes against force plates, and falls."""
+
+import csv
+import functools
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import ezc3d
+import numpy as np
+
+import kinetrace
+from benchmarks.body import captured
+from kinetrace.analysis.falls import find_falls
+from kinetrace.analysis.measures import Measures
+from kinetrace.analysis.measuring import measure
+from kinetrace.analysis.stretches import stretches_of
+from kinetrace.core.motion import Motion
+from kinetrace.core.recording import Recording
+from kinetrace.core.skeleton import BODY
+from kinetrace.evaluate import cmu
+from kinetrace.pipeline import people
+from kinetrace.pipeline.options import Options
+
+# Model-labelled from plots of joint heights: each exercise's first and last second, and its count.
+_Counts = dict[str, dict[str, tuple[float, float, int]]]
+_DEVELOPED_ON: _Counts = {
+    "13_29": {
+        "jacks": (0, 4, 3),
+        "twists": (4, 9.7, 3),
+        "arm circles": (9.7, 15.9, 6),
+        "toe touches": (15.9, 22.5, 3),
+        "knee lifts": (23, 31.6, 6),
+        "squats": (31.6, 38, 2),
+    },
+    "14_06": {"jacks": (0, 4, 3), "squats": (8.5, 13.2, 2), "knee lifts": (13.2, 19.3, 5)},
+    "14_20": {"reach and bend": (14.5, 22.5, 3)},
+    "22_14": {"squats": (0, 6, 2)},
+    "49_02": {"jumps and hops": (0, 18, 22)},
+    "79_93": {"presses": (0, 19, 3)},
+    "86_02": {"squats": (8.5, 16, 3), "reaches": (26, 39.5, 4), "jumps": (49.5, 61, 4), "drinks": (61, 73, 2)},
+}
+# Counted before any result was seen. A few rules were mended after their first run; docs/measures.md has both figures.
+_LABELLED_LATER: _Counts = {
+    "02_05": {"punches": (0, 16, 9)},
+    "02_06": {"scoops": (0, 19, 6)},
+    "13_31": {"knee lifts": (3.3, 8, 4), "toe touches": (8, 11.6, 2), "arm circles": (17.5, 22, 4)},
+    "15_07": {"reaches": (0, 46, 18)},
+    "22_16": {"jacks": (0, 4, 3)},
+    "23_14": {"squats": (0, 6, 3)},
+    "49_03": {"jumps and hops": (0, 13, 18)},
+    "80_71": {"chops": (0, 18, 11)},
+    "86_01": {"jumps": (4.5, 10, 2), "kicks": (27, 34, 3)},
+    "86_03": {"jumps": (16, 21, 2), "kicks": (29, 38.8, 4), "hops": (38.8, 51.5, 8), "arm circles": (52, 59.5, 6)},
+    "86_04": {"reaches": (9, 18, 2), "chops": (41.5, 49, 3), "drinks": (57, 67, 2)},
+    "86_06": {"kicks": (26, 32.5, 3), "chops": (45.5, 51, 3), "knee kicks": (51.3, 58, 3), "reaches": (66.5, 75, 2)},
+    "86_07": {
+        "twists": (9, 16, 4),
+        "arm circles": (16, 21.5, 4),
+        "more twists": (21.5, 30.3, 6),
+        "hops": (37, 42.8, 3),
+    },
+    "86_08": {"squats": (9, 15.3, 3), "arm circles": (22.5, 28, 4), "kicks": (33, 39.5, 3), "reaches": (53, 59.7, 2)},
+    "132_23": {"hops": (0, 7, 3)},
+    "143_18": {"sits": (0, 13, 2)},
+    "143_23": {"punches": (0, 14, 8)},
+}
+_SQUATS = 3  # model-labelled from the frames; the clip ends on the way up from the third
+_FALLS = ("85_15", "90_12", "90_13", "90_16", "90_17", "90_18")
+_NO_FALLS = re.compile(r"walk|\bsit|jump|cartwheel", re.IGNORECASE)
+_PLAIN_WALK = re.compile(r"(slow |normal |fast )?walk(, .*(veer|turn).*)?", re.IGNORECASE)
+_LOADED_N = 20.0
+
+
+@functools.cache
+def _clips(data: Path) -> dict[str, np.ndarray]:
+    splits = ("train", "val", "test")
+    return {clip.name: clip.positions for split in splits for clip in cmu.read_clips(data / "mocap", split)}
+
+
+def _described(data: Path) -> dict[str, str]:
+    with (data / "mocap" / "index.csv").open(encoding="utf-8-sig", newline="") as index:
+        return {row["clip"]: row["description"] for row in csv.DictReader(index)}
+
+
+def _motion(positions: np.ndarray) -> Motion:
+    frames = np.arange(len(positions))
+    return Motion.from_joints(
+        dict(zip(BODY.joints, positions.astype(float).swapaxes(0, 1), strict=True)), frames, frames / 30
+    )
+
+
+def _from_file(positions: np.ndarray) -> Measures:
+    """As `kinetrace run` reads a file of these joints."""
+    motion = _motion(positions)
+    return measure(people.from_motions(Recording(motion.frames, motion.times, motions=(motion,)), Options())[0])
+
+
+def _from_camera(positions: np.ndarray) -> Measures:
+    return measure(captured(positions.astype(float), seed=0, lens_known=False))
+
+
+_SOURCES = {"motion file": _from_file, "simulated camera": _from_camera}
+
+
+def repetitions(data: Path) -> Iterator[str]:
+    counted = measure(kinetrace.capture(data / "videos" / "squats.mp4").people[0]).repetitions
+    yield f"squats.mp4: {len(counted)} of {_SQUATS}"
+    for source, measured in _SOURCES.items():
+        for title, counts in (("developed on", _DEVELOPED_ON), ("labelled later", _LABELLED_LATER)):
+            errors, misses = [], []
+            for clip, exercises in counts.items():
+                turns = [repetition.turn_s for repetition in measured(_clips(data)[clip]).repetitions]
+                for exercise, (first, last, count) in exercises.items():
+                    found = sum(first <= turn < last for turn in turns)
+                    errors.append(abs(found - count))
+                    misses += [f"{clip} {exercise} {found} of {count}"] * (errors[-1] > 1)
+            yield (
+                f"{source}, {len(counts)} clips {title}: of {len(errors)} sets, {errors.count(0)} exact and "
+                f"{len(errors) - len(misses)} within one. Further off: {'; '.join(misses) or 'none'}"
+            )
+
+
+def foot_strikes(data: Path) -> Iterator[str]:
+    for path in sorted((data / "formats" / "c3d").glob("*.c3d")):
+        person = kinetrace.load(path).people[0]
+        file = ezc3d.c3d(str(path), extract_forceplat_data=True)
+        for plate in file["data"]["platform"]:
+            force = plate["force"][2]
+            loaded = np.flatnonzero(np.abs(force - np.median(force)) > _LOADED_N)
+            on, off = loaded[[0, -1]] / file["header"]["analogs"]["frame_rate"]
+            step = min(measure(person).gait.steps, key=lambda step: abs(step.strike_s - on))
+            row = np.searchsorted(person.motion.times, step.strike_s)
+            heel = person.motion.positions[row, BODY.index(f"{step.side}_heel"), :2]
+            corners = plate["corners"][:2] / 1000
+            outside = np.linalg.norm(heel - heel.clip(corners.min(axis=1), corners.max(axis=1)))
+            yield (
+                f"{path.name}, {step.side} foot at {on:.3f} s: strike {1000 * (step.strike_s - on):+.0f} ms, "
+                f"toe-off {1000 * (step.off_s - off):+.0f} ms; the heel lands {100 * outside:.0f} cm off the plate"
+            )
+
+
+def gait(data: Path) -> Iterator[str]:
+    """One camera against the motion that it filmed."""
+    walks = [clip for clip, words in _described(data).items() if _PLAIN_WALK.fullmatch(words)][::4]
+    pairs = [[measured(_clips(data)[clip][:300]) for measured in _SOURCES.values()] for clip in walks]
+    for at, source in enumerate(_SOURCES):
+        found = [pair[at] for pair in pairs]
+        yield (
+            f"{source}, {len(walks)} walks: gait in {sum(bool(m.gait) for m in found)}, "
+            f"repetitions in {sum(bool(m.repetitions) for m in found)}, jumps in {sum(bool(m.jumps) for m in found)}"
+        )
+    gaits = [(true.gait, filmed.gait) for true, filmed in pairs if true.gait and filmed.gait]
+    for figure in ("cadence_per_min", "step_length_m", "speed_m_s"):
+        errors = [abs(getattr(filmed, figure) / getattr(true, figure) - 1) for true, filmed in gaits]
+        yield f"camera against file, {figure}: off by {np.median(errors):.1%} (median), {np.mean(errors):.1%} (mean)"
+
+
+def falls(data: Path) -> Iterator[str]:
+    clips = _clips(data)
+    for source, measured in _SOURCES.items():
+        counts = {clip: len(measured(clips[clip]).falls) for clip in _FALLS}
+        yield f"{source}: {sum(map(bool, counts.values()))} of {len(_FALLS)} found, {counts}"
+    others = [clip for clip in clips if clip not in (*_FALLS, "88_04")]
+    words = _described(data)
+    # On the joints as they are given, because fitting nine hours takes too long.
+    alarms = {clip: sum(len(find_falls(part)) for part in stretches_of(_motion(clips[clip]))) for clip in others}
+    chosen = [clip for clip in others if _NO_FALLS.search(words[clip])]
+    for title, names in (("walks, sits, jumps and cartwheels", chosen), ("every other clip too", others)):
+        hours, count = sum(len(clips[clip]) for clip in names) / 30 / 3600, sum(alarms[clip] for clip in names)
+        where = "; ".join(f"{clip} {words[clip]}" for clip in names if alarms[clip]) or "none"
+        yield f"{title}, {len(names)} clips, {hours:.2f} h: {count / hours:.2f} false alarms an hour ({where})"
