@@ -20,7 +20,9 @@ def test_run_writes_the_default_files_whatever_the_names(command, walking_clip, 
     source = shutil.copy(walking_clip, tmp_path / "http: café 舞蹈 [bold] %d.mp4")
     done = command("run", source.name, "-o", "résultat %03d [1]", cwd=tmp_path)
     assert done.returncode == 0 and f"{source.name}: 1 person in 30 frames" in done.stdout and "Tracking" in done.stderr
-    assert names_in(tmp_path / "résultat %03d [1]") == ["angles.csv", "capture.npz", "joints3d.csv", "keypoints2d.csv"]
+    tables = {"angles.csv", "capture.npz", "joints3d.csv", "keypoints2d.csv"}
+    measures = {"repetitions.csv", "steps.csv", "gait.csv", "jumps.csv", "falls.csv"}
+    assert set(names_in(tmp_path / "résultat %03d [1]")) - measures == tables | {"report.html", "report-view1.mp4"}
     assert kinetrace.load(tmp_path / "résultat %03d [1]").views[0].source == str(source)
 
 
@@ -121,7 +123,7 @@ def test_a_run_with_cached_weights_opens_no_connection(sample, walking_clip, tmp
         )
 
     assert "FORBIDDEN" in watched("control").stdout
-    done = watched("run", walking_clip, "-o", tmp_path / "out", "--export", "csv,overlay")
+    done = watched("run", walking_clip, "-o", tmp_path / "out", "--export", "csv,report,overlay")
     assert done.returncode == 0 and "FORBIDDEN" not in done.stdout and "telemetry: []" in done.stdout
 
 

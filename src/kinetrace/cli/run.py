@@ -13,7 +13,7 @@ from kinetrace.core.options import DEFAULT_EXPORTS, DEFAULT_QUALITY, People, Qua
 if TYPE_CHECKING:
     from kinetrace.core.capture import Capture
 
-FORMATS_HELP = "With commas: csv, overlay, trc, mot, c3d, bvh, glb, mesh, coco, openpose."
+FORMATS_HELP = "With commas: csv, report, overlay, trc, mot, c3d, bvh, glb, mesh, coco, openpose."
 Output = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the results.")]
 
 
@@ -73,7 +73,7 @@ def demo(output: Output = Path("out/demo")) -> None:
     with progress_bar("Sample") as progress:
         (clip,) = fetch([SAMPLE], progress)
     print(f"Sample: {SAMPLE.credit}")
-    run([clip], output, export="csv,overlay,trc,mot,bvh,glb")
+    run([clip], output, export="csv,report,overlay,trc,mot,bvh,glb")
 
 
 def print_result(source: Path, capture: "Capture", written: list[Path], notes: list[str]) -> None:

@@ -12,7 +12,7 @@ People = Literal["all", "tallest"] | int
 Progress = Callable[[str, int, int | None], None]
 
 DEFAULT_QUALITY: Quality = "balanced"
-DEFAULT_EXPORTS = ("csv",)
+DEFAULT_EXPORTS = ("csv", "report")
 _MOST_CORES = 6
 
 

@@ -6,7 +6,8 @@ import itertools
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,10 +19,11 @@ from kinetrace.formats import capture_npz
 
 # Each is a module of this package, imported only when it is used. It has `write(capture, folder, progress)`,
 # which returns what the user should know of the files, in words.
-WRITERS = {"csv": "csv_tables", "mesh": "glb_mesh", "coco": "coco_results"}
+WRITERS = {"csv": "csv_tables", "report": "report_html", "mesh": "glb_mesh", "coco": "coco_results"}
 WRITERS |= {name: name for name in ("overlay", "trc", "mot", "c3d", "bvh", "glb", "openpose")}
 _RESULT_NAME = re.compile(
-    r"(keypoints2d|joints3d|angles)\.csv|overlay\.mp4|coco_results\.json|openpose|person\d+(_mesh)?\.(trc|mot|c3d|bvh|glb)"
+    r"(keypoints2d|joints3d|angles|repetitions|steps|gait|jumps|falls)\.csv|overlay\.mp4|coco_results\.json|openpose"
+    r"|report\.html|report-view\d+(-copy)*\.(mp4|webm)|person\d+(_mesh)?\.(trc|mot|c3d|bvh|glb)"
 )
 
 
@@ -49,20 +51,17 @@ def write(
     if person is not None and not people:
         raise InputError(f"--person: there is no person {person}; the IDs are {[one.id for one in capture.people]}.")
     notes = []
-    try:
-        with staged(folder) as stage:
-            if with_capture:
-                capture_npz.write(capture, stage / capture_npz.NAME)
-            for name in formats:
-                writer = importlib.import_module(f"kinetrace.formats.{WRITERS[name]}")
-                notes += writer.write(replace(capture, people=people), stage, progress)
-            paths = [folder / path.name for path in sorted(stage.iterdir())]
-            if clash := next((path for path in paths if path.resolve() in sources), None):
-                raise InputError(f"{clash}: the result would overwrite its own source. Choose another folder.")
-            if with_capture:
-                notes += _set_aside_leftovers(folder, stage, sources)
-    except OSError as error:
-        raise _unwritable(folder, error) from error
+    with writing(folder) as stage:
+        if with_capture:
+            capture_npz.write(capture, stage / capture_npz.NAME)
+        for name in formats:
+            writer = importlib.import_module(f"kinetrace.formats.{WRITERS[name]}")
+            notes += writer.write(replace(capture, people=people), stage, progress)
+        paths = [folder / path.name for path in sorted(stage.iterdir())]
+        if clash := next((path for path in paths if path.resolve() in sources), None):
+            raise InputError(f"{clash}: the result would overwrite its own source. Choose another folder.")
+        if with_capture:
+            notes += _set_aside_leftovers(folder, stage, sources)
     return paths, list(dict.fromkeys(notes))
 
 
@@ -81,6 +80,16 @@ def _set_aside_leftovers(folder: Path, stage: Path, sources: set[Path]) -> list[
     for path in leftovers:
         path.rename(aside / path.name)
     return [f"The other files of the capture that was here before are now in {aside.name}."]
+
+
+@contextmanager
+def writing(folder: Path) -> Iterator[Path]:
+    """`staged`, with a message for a folder that cannot be written."""
+    try:
+        with staged(folder) as stage:
+            yield stage
+    except OSError as error:
+        raise _unwritable(folder, error) from error
 
 
 def require_writable(folder: Path) -> None:

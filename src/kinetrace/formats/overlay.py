@@ -8,15 +8,14 @@ import cv2
 import numpy as np
 
 from kinetrace.core.capture import Capture, View
-from kinetrace.core.errors import InputError
 from kinetrace.core.keypoints import CONFIDENT, Keypoints
 from kinetrace.core.options import Progress
 from kinetrace.media.mp4 import playable_size, write_mp4
-from kinetrace.media.source import open_source, read_ahead
+from kinetrace.media.recorded import reopen
+from kinetrace.media.source import read_ahead
+from kinetrace.report.colours import colour_of
 
 NAME = "overlay.mp4"
-# Okabe and Ito's colours, which stay apart for colour-blind viewers.
-_COLOURS = ((230, 159, 0), (86, 180, 233), (0, 200, 140), (240, 228, 66), (224, 121, 187), (240, 94, 0), (40, 130, 230))
 _WHITE, _BLACK = (255, 255, 255), (0, 0, 0)
 _SHIFT = 4  # OpenCV draws at sixteenths of a pixel
 
@@ -31,13 +30,7 @@ def write(capture: Capture, folder: Path, progress: Progress) -> list[str]:
 
 def _pictures(capture: Capture, view: View, progress: Progress) -> Iterator[tuple[float, np.ndarray]]:
     """Times as a player shows the source, so that slow motion stays slow, and the pictures."""
-    path = Path(view.source)
-    if not path.exists():
-        raise InputError(f"{path}: the overlay needs this source, which has moved. Put it back, or run it again.")
-    fps, start, end = (_number(capture, name) for name in ("fps", "start", "end"))
-    source = open_source(path, fps, start, end)
-    if source.sha256() != view.sha256:
-        raise InputError(f"{path}: the overlay needs this source, which has changed. Run it again.")
+    source = reopen(capture, view, "the overlay")
     size = playable_size(source.size)
     rows: dict[int, list[tuple[int, Keypoints, int]]] = {}
     for person in reversed(capture.people):
@@ -52,18 +45,13 @@ def _pictures(capture: Capture, view: View, progress: Progress) -> Iterator[tupl
             progress("Overlay", done, len(view.frames))
 
 
-def _number(capture: Capture, setting: str) -> float | None:
-    value = capture.settings.get(setting)
-    return None if value is None else float(value)
-
-
 def draw_person(picture: np.ndarray, keypoints: Keypoints, row: int, number: int, scale: np.ndarray) -> None:
     """Left joints are white and right ones black. Bones to a joint that was not seen clearly are thin."""
     points = keypoints.points[row] * scale - 0.5
     inside = ~np.isnan(points[:, 0])
     if not inside.any():
         return
-    colour = _COLOURS[(number - 1) % len(_COLOURS)]
+    colour = colour_of(number)
     low, high = points[inside].min(axis=0), points[inside].max(axis=0)
     width = int(np.clip(round(max(high - low) / 110), 1, 6)) + 1
     fixed = (np.nan_to_num(points) * (1 << _SHIFT)).astype(int).tolist()

@@ -1,14 +1,18 @@
 """Frames of a video file, streamed or by seeking."""
 
+import functools
 import itertools
 import math
-from collections.abc import Generator
-from contextlib import closing
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import av
+import numpy as np
 from av.container import InputContainer
 from av.stream import Disposition
+from av.video.reformatter import VideoReformatter
 
 from kinetrace.core.capture import SourceKind
 from kinetrace.core.errors import InputError
@@ -20,6 +24,15 @@ from kinetrace.media.frame import Frame, require_usable_size
 _TOLERANCE_S = 1e-4
 
 
+@dataclass(frozen=True)
+class Coding:
+    """`plain` is 8-bit 4:2:0, not interlaced, with timestamps that say when to show each frame."""
+
+    codec: str
+    plain: bool
+    sound: bool
+
+
 class Video:
     """Each frame comes at its own timestamp, unless the true capture rate is given or tagged.
 
@@ -28,13 +41,14 @@ class Video:
         rate: real frames a second, on average.
         slowdown: seconds in a player for each real second.
         expected_frames: how many `frames` should yield, if the file says.
+        end: the stored time at which to stop. Stored times are seconds in a player, from the first frame.
         notes: what was assumed or went wrong; complete once `frames` has ended.
     """
 
     kind: SourceKind = "video"
 
     def __init__(self, path: Path, fps: float | None = None, start: float = 0, end: float = math.inf) -> None:
-        self.path, self._start, self._end = path, start, end
+        self.path, self._start, self.end = path, start, end
         self.notes: list[str] = []
         with self._open() as container:
             stream = self._stream(container)
@@ -50,6 +64,9 @@ class Video:
                 raise InputError(f"{path}: no frame of this video decodes. Copy or export it again.")
             self._origin = getattr(first, self._stamp_name)
             self._orientation = Orientation(first, float(stream.sample_aspect_ratio or 1))
+            in_order = self._stamp_name == "pts" or not stream.codec_context.has_b_frames
+            plain = first.format.name in ("yuv420p", "yuvj420p") and not first.interlaced_frame and in_order
+            self.coding = Coding(stream.codec_context.codec.canonical_name, plain, bool(container.streams.audio))
         self.size = self._orientation.size
         require_usable_size(path, self.size)
         self.rate = self._fps or self._stored_rate
@@ -59,20 +76,41 @@ class Video:
         self._can_seek = self._origin is not None
 
     def sha256(self) -> str:
-        return sha256_of(self.path)
+        status = self.path.stat()
+        return _sha256(self.path, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
 
     def frames(self) -> Generator[Frame]:
         """Every frame from the start to the end that were asked for."""
+        with closing(self._decoded()) as decoded:
+            yield from (self._frame(frame, index, time) for index, time, frame in decoded)
+
+    def shrunk(self, size: tuple[int, int]) -> Generator[tuple[float, av.VideoFrame, bool]]:
+        """The same frames for an encoder: the stored time, the picture at this size, and whether it is a key frame."""
+        converter = VideoReformatter()
+        with closing(self._decoded()) as decoded:
+            for _, time, frame in decoded:
+                yield time, self._orientation.shrunk(frame, size, converter), frame.key_frame
+
+    def includes(self, stored_times: np.ndarray) -> np.ndarray:
+        """Whether each lies between the start and the end."""
+        return (stored_times >= self._start - _TOLERANCE_S) & (stored_times < self.end - _TOLERANCE_S)
+
+    @contextmanager
+    def opened(self) -> Iterator[av.VideoStream]:
+        with self._open() as container:
+            yield self._stream(container)
+
+    def _decoded(self) -> Generator[tuple[int, float, av.VideoFrame]]:
         faults: list[float] = []
         last = None
         with closing(self._timed(self._start, faults)) as timed:
             for index, time, decoded in timed:
-                if time >= self._end - _TOLERANCE_S:
+                if time >= self.end - _TOLERANCE_S:
                     break
                 last = time
                 if time >= self._start - _TOLERANCE_S:
                     self._stored_times[index] = time
-                    yield self._frame(decoded, index, time)
+                    yield index, time, decoded
             else:
                 self._note_a_break(last or 0.0, faults)
         if not self._stored_times:
@@ -86,10 +124,22 @@ class Video:
     def window(self, first: int, stop: int) -> list[Frame]:
         """Frames `first` to `stop - 1` again, which `frames` has already yielded."""
         wanted = {self._stored_times[index]: index for index in range(first, stop)}
-        with closing(self._timed(min(wanted), [], first_index=first)) as timed:
-            last = max(wanted)
-            in_reach = itertools.takewhile(lambda item: item[1] <= last, timed)
-            return [self._frame(decoded, wanted[time], time) for _, time, decoded in in_reach if time in wanted]
+        return list(self._sought(wanted))
+
+    def frames_at(self, stored_times: dict[int, float], delays: np.ndarray) -> Generator[tuple[int, Frame]]:
+        """A few frames by their rising rows, with one seek to each key frame, which lies `delays[row]` before."""
+        for _, rows in itertools.groupby(stored_times, lambda row: self._can_seek and row - delays[row]):
+            yield from ((frame.index, frame) for frame in self._sought({stored_times[row]: row for row in rows}))
+
+    def _sought(self, wanted: dict[float, int]) -> Generator[Frame]:
+        """The frames at these stored times, given these indices."""
+        last = max(wanted)
+        with closing(self._timed(min(wanted), [], first_index=min(wanted.values()))) as timed:
+            for _, time, decoded in timed:
+                if time in wanted:
+                    yield self._frame(decoded, wanted[time], time)
+                if time >= last:
+                    return
 
     def _frame(self, decoded: av.VideoFrame, index: int, stored_time: float) -> Frame:
         return self._orientation.frame(decoded, index, index / self._fps if self._fps else stored_time)
@@ -108,7 +158,7 @@ class Video:
                     break
                 with closing(_decode(container, stream, faults)) as frames:
                     first = next(frames, None)
-                    time = self._stored_time(first) if first else None
+                    time = self.stored_time(first) if first else None
                     if first and time is not None and time <= since + _TOLERANCE_S:
                         index = self._count_before(time) if first_index is None else first_index
                         yield from self._rising(itertools.chain([first], frames), index)
@@ -124,7 +174,7 @@ class Video:
         """Where timestamps are missing, repeat or start again (joined files), time goes on at the usual rate."""
         shift, previous = 0.0, -1 / self._stored_rate
         for index, decoded in enumerate(frames, first_index):
-            time = self._stored_time(decoded)
+            time = self.stored_time(decoded)
             if time is None:
                 time = previous + 1 / self._stored_rate
             elif (time := time + shift) <= previous:
@@ -134,7 +184,7 @@ class Video:
             previous = time
             yield index, time, decoded
 
-    def _stored_time(self, item: av.VideoFrame | av.Packet) -> float | None:
+    def stored_time(self, item: av.VideoFrame | av.Packet) -> float | None:
         stamp = getattr(item, self._stamp_name)
         return None if stamp is None or self._origin is None else (stamp - self._origin) * self._time_base
 
@@ -143,7 +193,7 @@ class Video:
         count = 0
         with self._open() as container:
             for packet in container.demux(self._stream(container)):
-                at = self._stored_time(packet)
+                at = self.stored_time(packet)
                 if at is not None and at > time + 2:  # past any reordering
                     break
                 count += at is not None and 0 <= at < time
@@ -152,13 +202,14 @@ class Video:
     def _note_a_break(self, last: float, faults: list[float]) -> None:
         slack = max(0.25, 3 / self._stored_rate)
         ends_early = self._duration is not None and last < self._duration - slack
-        if ends_early or (faults and faults[-1] - self._origin_s >= last - slack):
+        if ends_early or (faults and faults[-1] - self.origin_s >= last - slack):
             whole = f" of {self._duration:.2f} s" if ends_early else ""
             self.notes.append(f"The video breaks off at {last:.2f} s{whole}; the frames before that are kept.")
-            faults[:] = [time for time in faults if time - self._origin_s < last - slack]
+            faults[:] = [time for time in faults if time - self.origin_s < last - slack]
 
     @property
-    def _origin_s(self) -> float:
+    def origin_s(self) -> float:
+        """The container's time of the first frame, from which stored times count."""
         return (self._origin or 0) * self._time_base
 
     def _tagged_rate(self, container: InputContainer) -> float | None:
@@ -189,6 +240,12 @@ class Video:
             raise InputError(f"{self.path}: FFmpeg has no decoder for this video. Export it as H.264.")
         require_usable_size(self.path, (streams[0].width, streams[0].height))
         return streams[0]
+
+
+@functools.lru_cache(maxsize=16)
+def _sha256(path: Path, version: tuple[int, ...]) -> str:
+    """Remembered, since the page and the overlay check the source that the same run has just hashed."""
+    return sha256_of(path)
 
 
 def _stated_duration(stream: av.VideoStream) -> float | None:

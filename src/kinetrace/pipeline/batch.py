@@ -1,5 +1,6 @@
 """Which recordings a list of files and folders holds, and where each one's result goes."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,9 +9,15 @@ from pathlib import Path
 from kinetrace.core.errors import InputError
 from kinetrace.formats import imports
 from kinetrace.formats.capture_npz import NAME as CAPTURE_NAME
-from kinetrace.formats.overlay import NAME as OVERLAY_NAME
 from kinetrace.media.photos import photos_in
 from kinetrace.media.source import VIDEO_SUFFIXES
+
+# The videos that we write, each with the files that show it to be ours if one lies beside it.
+_OUR_VIDEOS = {
+    r"overlay\.mp4": (CAPTURE_NAME,),
+    r"report-view\d+(-copy)*\.(mp4|webm)": (CAPTURE_NAME, "report.html"),
+    r"score-(attempt|reference)(-copy)*\.(mp4|webm)": ("score.html",),
+}
 
 
 @dataclass(frozen=True)
@@ -29,7 +36,7 @@ def plan(inputs: Sequence[Path], output: Path, photo_sequences: bool = False) ->
         if not given.is_dir() or imports.is_recording(given):
             names.setdefault(given, Path(given.name))
             continue
-        sources = list(_recordings(given, photo_sequences))
+        sources = list(recordings(given, photo_sequences))
         if not sources:
             raise InputError(f"{given}: there is no video, photo, keypoint file or motion file in this folder.")
         for source in sources:
@@ -39,18 +46,23 @@ def plan(inputs: Sequence[Path], output: Path, photo_sequences: bool = False) ->
     return [Job(source, output / name) for source, name in zip(names, _distinct(names), strict=True)]
 
 
-def _recordings(folder: Path, photo_sequences: bool) -> Iterator[Path]:
+def recordings(folder: Path, photo_sequences: bool) -> Iterator[Path]:
     photos = photos_in(folder)
     yield from [folder] if photos and photo_sequences else photos
     for path in sorted(folder.iterdir()):
-        if path.name.startswith(".") or (path.name == OVERLAY_NAME and (folder / CAPTURE_NAME).exists()):
+        if path.name.startswith(".") or _is_our_video(path):
             continue
         if imports.belongs_in_batch(path):
             yield path
         elif path.is_dir() and not path.is_symlink():
-            yield from _recordings(path, photo_sequences)
+            yield from recordings(path, photo_sequences)
         elif path.suffix.lower() in VIDEO_SUFFIXES:
             yield path
+
+
+def _is_our_video(path: Path) -> bool:
+    signs = (name for pattern, names in _OUR_VIDEOS.items() if re.fullmatch(pattern, path.name) for name in names)
+    return any(path.with_name(name).exists() for name in signs)
 
 
 def _distinct(names: dict[Path, Path]) -> list[Path]:

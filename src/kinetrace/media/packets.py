@@ -1,0 +1,116 @@
+"""Part of a video, copied without decoding it."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import av
+import numpy as np
+from av.container import Container, InputContainer, OutputContainer
+
+from kinetrace.media.video import Video
+
+_SOUND = {"mp4": ("aac", "mp3", "mp3float", "opus"), "webm": ("opus", "vorbis")}
+_REORDERING_S = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    """The packets that show a video from its start to its end. Times are stored times.
+
+    Attributes:
+        times: of the frames in the stretch, rising.
+        delays: how many frames lie between each and its key frame.
+        key_time: of the key frame that decoding starts from.
+        first: that frame's place among the packets.
+        stamps: for each packet from there on, in ticks, when to show it.
+    """
+
+    times: np.ndarray
+    delays: np.ndarray
+    key_time: float
+    first: int
+    stamps: np.ndarray
+    bytes: int
+
+    @classmethod
+    def of(cls, video: Video) -> "Stretch | None":
+        """None if the timestamps are missing or repeat, or the file is damaged."""
+        rows = []
+        with video.opened() as stream:
+            try:
+                for packet in _packets(stream):
+                    time = video.stored_time(packet)
+                    if time is None or packet.is_corrupt:
+                        return None
+                    if time > video.end + _REORDERING_S:
+                        break
+                    rows.append((time, packet.is_keyframe, packet.size))
+            except av.FFmpegError:
+                return None
+            tick = float(stream.time_base or 0)
+        times, keys, sizes = np.array(rows, float).reshape(-1, 3).T
+        wanted = np.flatnonzero(video.includes(times))
+        if not len(wanted) or len(np.unique(times)) < len(times):
+            return None
+        starts = np.flatnonzero((keys > 0) & (times <= times[wanted].min()))
+        if not len(starts):
+            return None
+        kept = slice(int(starts[-1]), int(wanted[-1]) + 1)
+        shown, key_time = np.sort(times[kept]), float(times[kept.start])
+        places = np.arange(len(shown))
+        delays = places - np.maximum.accumulate(np.where(np.isin(shown, times[keys > 0]), places, 0))
+        inside, stamps = video.includes(shown), np.rint((times[kept] - key_time) / tick).astype(np.int64)
+        return cls(shown[inside], delays[inside], key_time, kept.start, stamps, int(sizes[kept].sum()))
+
+    def copied(self, stream: av.VideoStream, file: OutputContainer) -> Iterator[av.Packet]:
+        """Adds a stream to `file` at once, and gives its packets, with the key frame at time 0."""
+        copy = file.add_stream_from_template(stream, opaque=True)
+        copy.codec_context.codec_tag = "\0\0\0\0"  # another container's tag may mean nothing in this one
+        # Frames that come after the key frame but are shown before it need packets that are left behind.
+        usable = self.stamps >= 0
+        stamps = self.stamps[usable]
+        # Not every container says when to decode, so that is worked out: in order, and never after showing.
+        rising = np.sort(stamps)
+        decoding = rising - (rising - stamps).max()
+        durations = np.diff(rising, append=2 * rising[-1] - rising[-2] if len(rising) > 1 else 1)
+
+        def packets() -> Iterator[av.Packet]:
+            kept = itertools.compress(itertools.islice(_packets(stream), self.first, None), usable)
+            for *timing, packet in zip(stamps.tolist(), decoding.tolist(), durations.tolist(), kept, strict=False):
+                packet.pts, packet.dts, packet.duration = timing
+                packet.stream = copy
+                yield packet
+
+        return packets()
+
+
+def copied_sound(source: Container, file: OutputContainer, start: float, end: float) -> Iterator[av.Packet]:
+    """Adds a stream to `file` at once if there is sound that suits it, and gives its packets, with `start` at 0."""
+    codecs = _SOUND[file.format.name]
+    stream = next((s for s in source.streams.audio if s.codec_context and s.codec_context.name in codecs), None)
+    if stream is None or not stream.time_base or not stream.codec_context.sample_rate:
+        return iter(())
+    copy = file.add_stream_from_template(stream, opaque=True)
+    copy.codec_context.codec_tag = "\0\0\0\0"
+    first, last = start / stream.time_base, end / stream.time_base
+
+    def packets() -> Iterator[av.Packet]:
+        previous = -1
+        try:
+            for packet in _packets(stream):
+                if packet.pts is not None and packet.pts > last:
+                    return
+                if packet.pts is not None and (stamp := packet.pts - round(first)) > previous:
+                    packet.pts = packet.dts = previous = stamp
+                    packet.stream = copy
+                    yield packet
+        except av.FFmpegError:  # the pictures matter, and the sound may end where it is damaged
+            return
+
+    return packets()
+
+
+def _packets(stream: av.VideoStream | av.AudioStream) -> Iterator[av.Packet]:
+    assert isinstance(stream.container, InputContainer)
+    return (packet for packet in stream.container.demux(stream) if packet.size)

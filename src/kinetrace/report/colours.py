@@ -1,0 +1,8 @@
+"""The colour that stands for each person, on the pages and in the overlay."""
+
+# Okabe and Ito's colours, which stay apart for colour-blind viewers.
+_COLOURS = ((230, 159, 0), (86, 180, 233), (0, 200, 140), (240, 228, 66), (224, 121, 187), (240, 94, 0), (40, 130, 230))
+
+
+def colour_of(person_id: int) -> tuple[int, int, int]:
+    return _COLOURS[(person_id - 1) % len(_COLOURS)]

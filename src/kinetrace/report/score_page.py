@@ -1,0 +1,99 @@
+"""`score.html`: an attempt beside its reference, and where they differ."""
+
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from kinetrace.analysis.score import Score
+from kinetrace.core.options import Progress
+from kinetrace.core.skeleton import Skeleton
+from kinetrace.report.bodies import body_data
+from kinetrace.report.footage import Footage, footage_of
+from kinetrace.report.lanes import lanes_data
+from kinetrace.report.packing import MICROSECOND, Json, packed
+from kinetrace.report.page import write_page
+from kinetrace.report.performer import Performer
+from kinetrace.report.wording import words
+
+NAME = "score.html"
+_DEGREES, _RADIANS = 0.25, 0.002
+
+
+def write(score: Score, attempt: Performer, reference: Performer | None, folder: Path, progress: Progress) -> list[str]:
+    """Writes the page and its videos into `folder`, and returns what the user should know of them.
+
+    `reference` is None for a score against target angles.
+    """
+    performers = {"attempt": attempt} | ({"reference": reference} if reference else {})
+    sources = [view.source for one in performers.values() if one.capture for view in one.capture.views]
+    footage = {
+        role: view
+        for role, performer in performers.items()
+        if (view := _footage(performer, folder / f"score-{role}", progress, sources))
+    }
+    notes = [note for view in footage.values() for note in view.notes]
+    frames = score.frames
+    data: Json = {
+        "times": packed(_clock_times(score, attempt), MICROSECOND),
+        "bodies": {role: body_data(performer.person.motion) for role, performer in performers.items()},
+        "views": {role: view.data for role, view in footage.items()},
+        "mirrored": score.mirrored,
+        "compared": {
+            "times": packed(frames.times, MICROSECOND),
+            "deviations": packed(frames.deviations, _DEGREES),
+            "referenceTimes": None if frames.reference_times is None else packed(frames.reference_times, MICROSECOND),
+            "headings": None if frames.headings is None else packed(frames.headings, _RADIANS),
+            "labels": [words(bone.name) for bone in score.bones],
+            "bones": [_bones_between(joints, attempt.person.motion.skeleton) for joints in frames.joints],
+        },
+        "moments": [[moment.start_s, moment.end_s] for moment in score.moments],
+        "lanes": lanes_data(
+            repetitions=(
+                (one.start_s, one.end_s, str(one.number), "bad" if one.spoiled else "accent")
+                for one in score.repetitions
+            )
+        ),
+    }
+    write_page(
+        folder / NAME,
+        data,
+        title=attempt.name,
+        score=score,
+        performers=performers,
+        footage=footage,
+        notes=[*score.notes, *notes],
+        frames=len(frames.times),
+    )
+    return notes
+
+
+def _footage(performer: Performer, place: Path, progress: Progress, sources: list[str]) -> Footage | None:
+    """From the view that saw most of the performer."""
+    capture, person = performer.capture, performer.person
+    if capture is None or not capture.views:
+        return None
+    best = max(range(len(capture.views)), key=lambda at: float(person.views[at].confidence.sum()))
+    return footage_of(capture, best, [person], place, progress, sources)
+
+
+def _clock_times(score: Score, attempt: Performer) -> np.ndarray:
+    """Every frame from the first that was compared to the last, also those that the performer was away for."""
+    compared = score.frames.times
+    if attempt.capture is None or not attempt.capture.views:
+        return compared
+    times = attempt.capture.views[0].times + attempt.capture.views[0].clock_offset
+    within = times[(times >= compared[0] - MICROSECOND) & (times <= compared[-1] + MICROSECOND)]
+    return within if len(within) >= len(compared) else compared
+
+
+def _bones_between(joints: tuple[str, ...], skeleton: Skeleton) -> list[int]:
+    """The bones, each named by its far joint, on the way from each of these joints to the next."""
+    parents, indices = skeleton.parents, skeleton.indices(joints)
+    if len(indices) == 1:
+        return [joint for joint, parent in enumerate(parents) if indices[0] in (joint, parent)]
+
+    def to_root(joint: int) -> set[int]:
+        return set() if parents[joint] == joint else {joint} | to_root(parents[joint])
+
+    return sorted({bone for near, far in pairwise(indices) for bone in to_root(near) ^ to_root(far)})

@@ -1,0 +1,25 @@
+// Colours on the stage, which is dark in both themes.
+
+import { lerp } from "./vectors.js";
+
+const SIDES = { left: [74, 163, 255], right: [255, 128, 96] };
+const HEAT = [
+  [8, [72, 205, 165]],
+  [24, [250, 200, 70]],
+  [45, [250, 76, 86]],
+];
+
+export const PLAIN = [226, 230, 240];
+export const REFERENCE = [140, 156, 205];
+export const UNSCORED = [120, 126, 142];
+
+/** By the name of a joint. */
+export const sideColour = (joint) => SIDES[joint.split("_")[0]] ?? PLAIN;
+
+export function heatColour(degrees) {
+  if (!Number.isFinite(degrees)) return UNSCORED;
+  const above = HEAT.findIndex(([limit]) => degrees < limit);
+  if (above <= 0) return HEAT.at(above)[1];
+  const [[low, cool], [high, hot]] = HEAT.slice(above - 1, above + 1);
+  return lerp(cool, hot, (degrees - low) / (high - low));
+}
