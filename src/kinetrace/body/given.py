@@ -19,14 +19,21 @@ _IMPLIED_BY = {"pelvis": _HIPS, "spine": _HIPS + _SHOULDERS, "thorax": _SHOULDER
 _IMPLIED_BY |= {f"{side}_heel": (f"{side}_knee", f"{side}_ankle", f"{side}_toe") for side in SIDES}
 
 
+def with_implied(known: np.ndarray) -> np.ndarray:
+    """(T, J) which joints are known, with those that follow from them."""
+    known = known.copy()
+    for joint, others in _IMPLIED_BY.items():
+        known[:, BODY.index(joint)] |= known[:, BODY.indices(others)].all(axis=1)
+    return known
+
+
 def fit_given(motion: Motion) -> Motion:
     """The file's world is kept, and its feet are left to move as they were measured."""
     given = motion.states != State.UNSEEN
     known = given | in_short_gap(given, motion.times, LONGEST_FILLED_GAP_S)
     whole = bridged(motion.positions, motion.times)
     weights = np.where(given, _MEASURED**-2, known * _BRIDGED**-2)
-    for joint, others in _IMPLIED_BY.items():
-        known[:, BODY.index(joint)] |= known[:, BODY.indices(others)].all(axis=1)
+    known = with_implied(known)
     states = np.where(given, motion.states, np.where(known, State.FILLED, State.UNSEEN)).astype(np.uint8)
     rough = replace(motion, positions=whole, states=states)
     fitted = fit_body(rough, measured_offsets(motion.positions), [Points3D(whole, weights)])

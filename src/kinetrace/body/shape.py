@@ -23,6 +23,8 @@ _STANDARD = {
     "toe": (0.172, 0, -0.053),
     "heel": (-0.06, 0, -0.053),
 }
+# Metres forward, left and up from the base of the skull.
+FACE = {"nose": (0.1, 0.0, 0.04), "left_ear": (0.02, 0.06, 0.055), "right_ear": (0.02, -0.06, 0.055)}
 # Per cent of the body's mass at each joint, after Dempster's segments.
 _MASS = {"pelvis": 17.0, "spine": 21.0, "thorax": 7.7, "neck": 0, "head": 8.1, "shoulder": 3.6, "elbow": 2.1}
 _MASS |= {"wrist": 1.0, "hand": 0.3, "hip": 5.7, "knee": 7.0, "ankle": 2.5, "toe": 0.6, "heel": 0.3}

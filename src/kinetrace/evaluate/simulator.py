@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+from kinetrace.body.shape import FACE
 from kinetrace.core.camera import Camera
 from kinetrace.core.geometry import frame_from_axes, rotation_from_vector, unit
 from kinetrace.core.keypoints import Keypoints
@@ -12,8 +13,6 @@ from kinetrace.core.skeleton import BODY, Skeleton, both_sides
 from kinetrace.core.timeline import runs
 from kinetrace.lift.features import INPUTS
 
-# Metres forward, left and up from the base of the skull.
-FACE = {"nose": (0.1, 0.0, 0.04), "left_ear": (0.02, 0.06, 0.055), "right_ear": (0.02, -0.06, 0.055)}
 _SIZE = (1920, 1080)
 _STILL_SPEED, _FLOOR_REACH = 0.25, 0.08  # m/s and m: a true contact is slower and lower
 

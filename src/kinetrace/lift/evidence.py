@@ -4,7 +4,7 @@ import numpy as np
 
 from kinetrace.core.keypoints import CONFIDENT, Keypoints
 from kinetrace.core.motion import LONGEST_FILLED_GAP_S, State
-from kinetrace.core.skeleton import BODY, LIMB_JOINTS, TORSO_JOINTS, both_sides
+from kinetrace.core.skeleton import BODY, LIMB_JOINTS, TORSO_JOINTS, Skeleton, both_sides
 from kinetrace.core.timeline import in_short_gap
 from kinetrace.lift.features import INPUTS
 
@@ -17,13 +17,18 @@ _WITNESSES["head"] = _HEAD
 _MAIN = INPUTS.indices(LIMB_JOINTS + _HEAD)
 
 
+def sources_of(joint: str, skeleton: Skeleton) -> list[int]:
+    """The keypoints whose mean is this joint: its own, or for a hand the knuckles; perhaps none."""
+    have, knuckles = skeleton.joints, (joint.replace("hand", "index"), joint.replace("hand", "pinky"))
+    return [have.index(name) for name in ((joint,) if joint in have else knuckles) if name in have]
+
+
 def lifter_inputs(keypoints: Keypoints, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(T, J, 2) pixels and (T, J) confidence of `INPUTS` at `frames`; both are 0 where a joint is missing."""
     points, confidence = np.zeros((len(frames), len(INPUTS), 2)), np.zeros((len(frames), len(INPUTS)))
-    rows, have = np.searchsorted(frames, keypoints.frames), keypoints.skeleton.joints
+    rows = np.searchsorted(frames, keypoints.frames)
     for column, joint in enumerate(INPUTS.joints):
-        knuckles = (joint.replace("hand", "index"), joint.replace("hand", "pinky"))
-        if sources := [have.index(name) for name in ((joint,) if joint in have else knuckles) if name in have]:
+        if sources := sources_of(joint, keypoints.skeleton):
             points[rows, column] = keypoints.points[:, sources].mean(axis=1)
             confidence[rows, column] = keypoints.confidence[:, sources].min(axis=1)
     confidence[np.isnan(points).any(axis=-1)] = 0

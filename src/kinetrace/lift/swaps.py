@@ -11,7 +11,7 @@ from kinetrace.core.skeleton import other_side
 from kinetrace.core.timeline import runs, window_means
 
 # Parts whose sides change together. The first few are the evidence; the rest go along.
-_GROUPS = (
+GROUPS = (
     (("knee", "ankle"), ("heel", "toe", "small_toe")),
     (("elbow", "wrist"), ("hand", "pinky", "index", "thumb")),
     (("hip",), ()),
@@ -31,7 +31,7 @@ def repaired(keypoints: Keypoints) -> tuple[Keypoints, tuple[Repair, ...]]:
         return keypoints, ()
     skeleton = keypoints.skeleton
     points, confidence, repairs = keypoints.points.copy(), keypoints.confidence.copy(), []
-    for evidence, followers in _GROUPS:
+    for evidence, followers in GROUPS:
         pairs = [
             f"left_{part}" for part in evidence + followers if {f"left_{part}", f"right_{part}"} <= set(skeleton.joints)
         ]

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+from kinetrace.body.shape import FACE
 from kinetrace.core.geometry import frame_from_axes, rotation_from_vector
 from kinetrace.core.skeleton import BODY, SIDES, TORSO_JOINTS, both_sides
-from kinetrace.evaluate.simulator import FACE
 from kinetrace.lift.features import INPUTS
 
 _ARM, _LEG = ("elbow", "wrist", "hand"), ("knee", "ankle", "toe", "heel")

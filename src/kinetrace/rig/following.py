@@ -1,0 +1,191 @@
+"""Follows people through time in 3D. A view's own tracks break and change people, so they are only a hint."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from kinetrace.core.timeline import frame_period, runs
+from kinetrace.rig.detections import BONE_STATURES, BONES, MAIN, Detections, row_medians
+from kinetrace.rig.grouping import Groups, apart, grouped, middle_of
+
+# Distances are in statures.
+_COAST_S, _MOMENT_S = 0.25, 0.1  # how long someone lost is expected, and over what time their velocity is averaged
+_STEP, _STEP_PER_S = 0.15, 2.0  # how far from where they were expected
+_HINT = 0.05  # what it is worth that all views' own tracks say so too
+_LONGEST_ABSENCE_S = 3.5
+_RETURN, _RETURN_PER_S = 0.3, 0.7
+_BRIEFEST_S = 0.4
+_SIZE_RATIO = 0.25  # its logarithm, between two sightings of one person
+_MISSHAPEN = 0.3  # median log ratio of the bones to those of a person who looks this tall
+_LEAP = 0.3  # between a 2D track's consecutive poses, beyond which it has changed people
+
+
+@dataclass(frozen=True, eq=False)
+class Trail:
+    """One person's `groups` at (T,) rising instants."""
+
+    instants: np.ndarray
+    groups: Groups
+
+    @cached_property
+    def stature(self) -> float:
+        return float(np.median(self.groups.statures))
+
+    @classmethod
+    def join(cls, parts: list["Trail"]) -> "Trail":
+        instants, first = np.unique(np.concatenate([part.instants for part in parts]), return_index=True)
+        return cls(instants, Groups.join([part.groups for part in parts]).take(first))
+
+
+@dataclass(eq=False)
+class _Follower:
+    time: float
+    pose: np.ndarray
+    stature: float
+    tracks: np.ndarray  # (C,) the 2D track that each view last gave
+    velocity: np.ndarray = field(default_factory=lambda: np.zeros(3))
+    rows: list[int] = field(default_factory=list)
+
+    def update(self, time: float, pose: np.ndarray, stature: float, tracks: np.ndarray) -> None:
+        gap, step = time - self.time, np.nan_to_num(middle_of(pose - self.pose))
+        self.velocity += (step / gap - self.velocity) * max(gap / (gap + _MOMENT_S), 1 / len(self.rows))
+        self.pose = np.where(np.isnan(pose), self.pose + step, pose)
+        self.stature += (stature - self.stature) / min(len(self.rows) + 1, 10)
+        self.time, self.tracks = time, np.where(tracks >= 0, tracks, self.tracks)
+
+
+def follow(detections: Detections, usable: np.ndarray) -> list[Trail]:
+    """The people whom two or more of the (C,) usable views see together."""
+    period = frame_period(detections.times)
+    pieces = [piece for piece in _pieces(detections, usable, period) if _is_shaped_like_a_person(piece)]
+    briefest = min(_BRIEFEST_S / period, len(detections.times) / 2)
+    trails = _linked(detections, [piece for piece in pieces if len(piece.instants) >= briefest / 4])
+    return [trail for trail in trails if len(trail.instants) >= briefest]
+
+
+def _pieces(detections: Detections, usable: np.ndarray, period: float) -> list[Trail]:
+    """Stretches in which there is no doubt of who is who."""
+    everyone, present, found, instants = list[_Follower](), list[_Follower](), list[Groups](), list[int]()
+    wanted = np.flatnonzero(usable[detections.views])
+    bounds = np.searchsorted(detections.instants[wanted], np.arange(len(detections.times) + 1)).tolist()
+    for instant, (start, stop) in enumerate(pairwise(bounds)):
+        if stop - start < 2:
+            continue
+        time = float(detections.times[instant])
+        present = [one for one in present if time - one.time <= max(_COAST_S, 1.5 * period)]
+        expected = np.array([one.pose + one.velocity * (time - one.time) for one in present]).reshape(-1, len(MAIN), 3)
+        groups = grouped(detections, wanted[start:stop], expected, np.array([one.stature for one in present]))
+        tracks = np.where(groups.members >= 0, detections.tracks[groups.members], -1)
+        owners = _owners(present, expected, groups.poses, tracks, time)
+        for row, sighting in enumerate(zip(groups.poses, groups.statures.tolist(), tracks, strict=True)):
+            if row in owners:
+                owners[row].update(time, *sighting)
+            else:
+                owners[row] = _Follower(time, *sighting)
+                everyone.append(owners[row])
+                present.append(owners[row])
+            owners[row].rows.append(len(instants))
+            instants.append(instant)
+        found.append(groups)
+    if not everyone:
+        return []
+    whole, at = Groups.join(found), np.array(instants)
+    return [Trail(at[one.rows], whole.take(one.rows)) for one in everyone]
+
+
+def _owners(
+    present: list[_Follower], expected: np.ndarray, poses: np.ndarray, tracks: np.ndarray, time: float
+) -> dict[int, _Follower]:
+    """Who each of (G, J, 3) poses is, nearest first."""
+    if not present or not len(poses):
+        return {}
+    gaps, statures = np.array([(time - one.time, one.stature) for one in present]).T[..., None]
+    same = (np.array([one.tracks for one in present])[:, None] == tracks) & (tracks >= 0)
+    distances = apart(expected, poses) / statures
+    costs = distances - _HINT * same.sum(axis=-1) / (tracks >= 0).sum(axis=-1) + gaps / 2
+    near = np.nonzero(distances < _STEP + _STEP_PER_S * gaps)
+    owners: dict[int, _Follower] = {}
+    for _, one, row in sorted(zip(costs[near].tolist(), *(axis.tolist() for axis in near), strict=True)):
+        if row not in owners and present[one] not in owners.values():
+            owners[row] = present[one]
+    return owners
+
+
+def _is_shaped_like_a_person(piece: Trail) -> bool:
+    """Two people's rays may meet by chance, but then the bones come out stretched."""
+    poses = piece.groups.poses
+    lengths = np.linalg.norm(poses[:, BONES[:, 0]] - poses[:, BONES[:, 1]], axis=-1)
+    errors = np.abs(np.log(lengths / (BONE_STATURES * piece.stature) + 1e-12))
+    return bool(row_medians(errors.ravel()) < _MISSHAPEN)
+
+
+def _linked(detections: Detections, pieces: list[Trail]) -> list[Trail]:
+    """Joins the end of each piece to the start of the likeliest later one. `pieces` are in order of their starts."""
+    starts, links = detections.times[[piece.instants[0] for piece in pieces]], []
+    for earlier, piece in enumerate(pieces):
+        end = detections.times[piece.instants[-1]]
+        first, last = np.searchsorted(starts, [end - _COAST_S, end + _LONGEST_ABSENCE_S], "right").tolist()
+        for later in range(max(first, earlier + 1), last):
+            links.append((_link_cost(detections, piece, pieces[later]), earlier, later))
+    successors, continued = dict[int, int](), set[int]()
+    for cost, earlier, later in sorted(links):
+        if cost < np.inf and earlier not in successors and later not in continued:
+            successors[earlier] = later
+            continued.add(later)
+    trails = []
+    for head in sorted(set(range(len(pieces))) - continued):
+        chain = [head]
+        while chain[-1] in successors:
+            chain.append(successors[chain[-1]])
+        trails.append(Trail.join([pieces[link] for link in chain]))
+    return trails
+
+
+def _link_cost(detections: Detections, earlier: Trail, later: Trail) -> float:
+    (left, leaving, old), (came, coming, new) = _end_of(detections, earlier, -1), _end_of(detections, later, 0)
+    gap = max(float(detections.times[later.instants[0]] - detections.times[earlier.instants[-1]]), 0)
+    onward, back = (np.linalg.norm(came - left - travel) for travel in ((leaving + coming) / 2 * gap, 0))
+    reach = (_RETURN + _RETURN_PER_S * gap) * earlier.stature
+    distance = float(min(onward, back + 0.1 * reach)) / reach
+    size, shared = abs(np.log(later.stature / earlier.stature)) / _SIZE_RATIO, len(old & new) / min(len(old), len(new))
+    if max(distance, size) > 1 + shared or later.instants[-1] <= earlier.instants[-1]:
+        return np.inf
+    return distance + size / 2 - shared / 4 + gap / _LONGEST_ABSENCE_S
+
+
+def _end_of(detections: Detections, piece: Trail, end: int) -> tuple[np.ndarray, np.ndarray, set[int]]:
+    """The place, the velocity and the 2D tracks at the first (0) or the last (-1) instant."""
+    times = detections.times[piece.instants] - detections.times[piece.instants[end]]
+    near = piece.groups.take(rows := np.abs(times) <= 3 * _MOMENT_S)
+    middles, times = middle_of(near.poses), times[rows] - times[rows].mean()
+    velocity = times @ middles / (times @ times + 1e-3)
+    return middles[end], velocity, set(detections.tracks[near.members[near.members >= 0]].tolist())
+
+
+def with_lone_views(detections: Detections, trails: list[Trail]) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Each person's (T,) instants and (T, C) detections, with those that only a view's own track vouches for."""
+    owners = np.full(len(detections.instants), -1)
+    for person, trail in enumerate(trails):
+        owners[trail.groups.members[trail.groups.members >= 0]] = person
+    sure, order = owners >= 0, np.argsort(detections.tracks, kind="stable")
+    rays, seen = detections.rays[order, : len(MAIN)], detections.weights[order, : len(MAIN)] > 0
+    moves = row_medians(np.where(seen[1:] & seen[:-1], np.linalg.norm(np.diff(rays, axis=0), axis=-1), np.nan))
+    unbroken = (np.diff(detections.tracks[order]) == 0) & (moves < _LEAP * detections.spans[order[1:]])
+    unbroken &= np.diff(detections.times[detections.instants[order]]) <= _COAST_S
+    for stretch in runs(unbroken):
+        rows = order[stretch.start : stretch.stop + 1]
+        for run in runs(~sure[rows]):
+            beside = {int(owners[rows[at]]) for at in (run.start - 1, run.stop) if 0 <= at < len(rows)}
+            if len(beside) == 1:
+                owners[rows[run]] = beside.pop()
+    people = []
+    for person in range(len(trails)):
+        rows = np.flatnonzero(owners == person)
+        instants, places = np.unique(detections.instants[rows], return_inverse=True)
+        members = np.full((len(instants), len(detections.origins)), -1)
+        for chosen in (~sure[rows], sure[rows]):
+            members[places[chosen], detections.views[rows[chosen]]] = rows[chosen]
+        people.append((instants, members))
+    return people
