@@ -58,6 +58,12 @@ def with_lengths_of(poses: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     return along_tree(BODY, unit(poses - poses[:, BODY.parents]) * np.linalg.norm(offsets, axis=1, keepdims=True))
 
 
+def face_of(at: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """(T, 3) metres of each point of `FACE`, from those of `BODY` by name, for a head that faces as the chest does."""
+    head = frame_from_axes(at["left_shoulder"] - at["right_shoulder"], at["head"] - at["thorax"])
+    return {name: at["head"] + head @ offset for name, offset in FACE.items()}
+
+
 def centre_of_mass(positions: np.ndarray) -> np.ndarray:
     """(T, 3) from (T, J, 3), with each segment's mass shared between its ends."""
     return _MASSES @ positions

@@ -16,6 +16,15 @@ def aligned_joint_errors(predicted: np.ndarray, truth: np.ndarray) -> np.ndarray
     return joint_errors(align_similarity(predicted, truth), truth)
 
 
+def correct_parts(predicted: np.ndarray, truth: np.ndarray, limbs: np.ndarray) -> np.ndarray:
+    """(T, L) whether the ends of (L, 2) limbs are off, on average, by under half the true length. NaN is wrong.
+
+    The mean of these is PCP3D.
+    """
+    lengths = np.linalg.norm(truth[..., limbs[:, 0], :] - truth[..., limbs[:, 1], :], axis=-1)
+    return joint_errors(predicted, truth)[..., limbs].mean(axis=-1) < lengths / 2
+
+
 def bend_angles(first: np.ndarray, middle: np.ndarray, last: np.ndarray) -> np.ndarray:
     """(...) degrees from straight at the middle of three (..., 3) joint centres."""
     upper, lower = middle - first, last - middle

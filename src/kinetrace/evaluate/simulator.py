@@ -5,15 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from kinetrace.body.shape import FACE
+from kinetrace.body.shape import face_of
 from kinetrace.core.camera import Camera
-from kinetrace.core.geometry import frame_from_axes, rotation_from_vector, unit
+from kinetrace.core.geometry import rotation_from_vector, unit
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.skeleton import BODY, Skeleton, both_sides
 from kinetrace.core.timeline import runs
 from kinetrace.lift.features import INPUTS
 
 _SIZE = (1920, 1080)
+_OUTLIER_REACH = (0.1, 0.6)  # body heights
 _STILL_SPEED, _FLOOR_REACH = 0.25, 0.08  # m/s and m: a true contact is slower and lower
 
 
@@ -25,15 +26,20 @@ class Faults:
     drift: float = 0.01
     drift_s: float = 0.3  # the Gaussian that smooths the drift; its correlation falls to 1/e in twice that
     dropped: float = 0.02  # the share of joints that are missing
+    outliers: float = 0.0  # the share of joints that are confidently somewhere else
 
 
-def place_camera(positions: np.ndarray, rng: np.random.Generator) -> Camera:
-    """On a tripod 1 to 2 m high, on any side, nearly level, and as close as has (T, J, 3) metres all in view."""
+def place_camera(positions: np.ndarray, rng: np.random.Generator, bearing: float | None = None) -> Camera:
+    """On a tripod 1 to 2 m high, nearly level, and as close as has (T, J, 3) metres all in view.
+
+    It stands `bearing` radians round from +X, or on any side.
+    """
     focal = _SIZE[0] * rng.uniform(0.75, 1.3)
     matrix = np.array([[focal, 0, _SIZE[0] / 2], [0, focal, _SIZE[1] / 2], [0, 0, 1]])
     points = positions.reshape(-1, 3)
     target = (points.min(axis=0) + points.max(axis=0)) / 2
     side, height, roll = rng.uniform(-np.pi, np.pi), rng.uniform(1, 2), rng.normal(0, 0.03)
+    side = side if bearing is None else bearing
     for distance in 2.5 * 1.1 ** np.arange(60):
         centre = np.array([*(target[:2] + distance * np.array([np.cos(side), np.sin(side)])), height])
         forward = unit(target - centre)
@@ -45,13 +51,19 @@ def place_camera(positions: np.ndarray, rng: np.random.Generator) -> Camera:
     return Camera(_SIZE, matrix, np.zeros(5), rotation, -rotation @ centre, assumed=False)
 
 
+def place_rig(positions: np.ndarray, count: int, rng: np.random.Generator) -> list[Camera]:
+    """Cameras all round (T, J, 3) metres, at roughly even steps. Two stand at about a right angle."""
+    step = 2 * np.pi / (4 if count == 2 else count)
+    bearings = rng.uniform(-np.pi, np.pi) + step * (np.arange(count) + rng.uniform(-0.25, 0.25, count))
+    return [place_camera(positions, rng, bearing) for bearing in bearings.tolist()]
+
+
 def film(
     positions: np.ndarray, times: np.ndarray, camera: Camera, stature: float, rng: np.random.Generator, faults: Faults
 ) -> Keypoints:
     """What a 2D model would report of (T, J, 3) metres of `BODY` at evenly spaced times."""
     at = dict(zip(BODY.joints, positions.swapaxes(0, 1), strict=True))
-    head = frame_from_axes(at["left_shoulder"] - at["right_shoulder"], at["head"] - at["thorax"])
-    at |= {name: at["head"] + head @ offset for name, offset in FACE.items()}
+    at |= face_of(at)
     seen = np.stack([at[name] for name in INPUTS.joints], axis=1) @ camera.rotation.T + camera.translation
 
     spread = faults.drift_s / (times[1] - times[0]) if len(times) > 1 else 1.0
@@ -59,6 +71,10 @@ def film(
     drift = gaussian_filter1d(rng.normal(size=(len(times) + 2 * margin, len(INPUTS), 2)), spread, axis=0)
     drift = drift[margin:-margin] * np.sqrt(2 * np.sqrt(np.pi) * spread)
     seen[..., :2] += stature * (faults.white * rng.normal(size=drift.shape) + faults.drift * drift)
+    if faults.outliers:
+        wrong = rng.random(drift.shape[:2]) < faults.outliers
+        leaps = rng.uniform(*_OUTLIER_REACH, (wrong.sum(), 1)) * unit(rng.normal(size=(wrong.sum(), 2)))
+        seen[wrong, :2] += stature * leaps
     pixels = (seen / seen[..., 2:] @ camera.matrix.T)[..., :2]
     kept = rng.random(pixels.shape[:2]) >= faults.dropped
     points = np.where(kept[..., None], pixels, np.nan)
