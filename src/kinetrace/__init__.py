@@ -13,11 +13,14 @@ if TYPE_CHECKING:
     from kinetrace.core.capture import Person
     from kinetrace.core.keypoints import Keypoints
     from kinetrace.core.motion import Motion, State
+    from kinetrace.pipeline.calibrating import Calibrated, calibrate
+    from kinetrace.pipeline.fusing import fuse
     from kinetrace.pipeline.result import Capture
     from kinetrace.pipeline.scoring import Score, recognise, score
     from kinetrace.pipeline.single_view import capture, load
 
 __all__ = [
+    "Calibrated",
     "Capture",
     "InputError",
     "Keypoints",
@@ -30,7 +33,9 @@ __all__ = [
     "Score",
     "State",
     "__version__",
+    "calibrate",
     "capture",
+    "fuse",
     "load",
     "measure",
     "recognise",
@@ -39,6 +44,7 @@ __all__ = [
 
 # Imported on first use, so that `kinetrace --help` loads no numerical library.
 _HOMES = {
+    "Calibrated": "pipeline.calibrating",
     "Capture": "pipeline.result",
     "Keypoints": "core.keypoints",
     "Measures": "analysis.measures",
@@ -47,7 +53,9 @@ _HOMES = {
     "Recognition": "analysis.recognition",
     "Score": "pipeline.scoring",
     "State": "core.motion",
+    "calibrate": "pipeline.calibrating",
     "capture": "pipeline.single_view",
+    "fuse": "pipeline.fusing",
     "load": "pipeline.single_view",
     "measure": "analysis.measuring",
     "recognise": "pipeline.scoring",

@@ -27,6 +27,9 @@ class Pass:
     reference_times: np.ndarray
     similarity: float
 
+    def our_time(self, reference_time: float) -> float:
+        return float(np.interp(reference_time, self.reference_times, self.times))
+
     def holds(self, repetition: Repetition) -> bool:
         return bool(self.reference_times[0] <= repetition.turn_s <= self.reference_times[-1])
 

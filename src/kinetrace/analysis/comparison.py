@@ -98,9 +98,7 @@ def _spans(passes: list[Pass], repetitions: tuple[Repetition, ...]) -> list[tupl
     spans: list[tuple[float, float, int]] = []
     for one in passes:
         inside = [
-            (*np.interp([each.start_s, each.end_s], one.reference_times, one.times).tolist(), each.set)
-            for each in repetitions
-            if one.holds(each)
+            (one.our_time(each.start_s), one.our_time(each.end_s), each.set) for each in repetitions if one.holds(each)
         ]
         spans += inside or [(float(one.times[0]), float(one.times[-1]), 0)]
     return spans

@@ -9,6 +9,7 @@ from kinetrace.core.timeline import frame_period
 
 LEVEL = np.array([0.0, -1, 0])  # up, in the axes of a level camera
 _ROLL, _PITCH, _BALANCE = np.radians([2.5, 15.0, 3.5])  # how far a camera is from level, and a lifted body from plumb
+_HELD_LEVEL = np.diag([_ROLL**-2, 0, _PITCH**-2])
 _PLAINLY = 3.0  # standard deviations
 _MOST_LEAN = np.cos(np.radians(50))
 _ROUGHNESS = 0.04  # metres of error in where a foot comes down
@@ -21,17 +22,24 @@ def level_axes(up: np.ndarray) -> np.ndarray:
     return frame_from_axes(np.cross(up, [1.0, 0, 0]), up)
 
 
-def up_from_balance(poses: np.ndarray, times: np.ndarray, standing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def held_level(rotation: np.ndarray) -> np.ndarray:
+    """The (3, 3) cost of each direction as up, in axes that this rotation turns into those of a nearly level camera."""
+    return rotation.T @ _HELD_LEVEL @ rotation
+
+
+def up_from_balance(
+    poses: np.ndarray, times: np.ndarray, standing: np.ndarray, level: np.ndarray = _HELD_LEVEL
+) -> tuple[np.ndarray, np.ndarray]:
     """Someone who stands has their centre of mass over their feet, however they bend, and both feet level.
 
-    Takes (T, J, 3) poses in camera axes and (T,) frames to go by. Returns the (3,) up, and its (3, 3) information.
+    Takes (T, J, 3) poses in camera axes and (T,) frames to go by. `level` is what the cameras' attitudes say.
+    Returns the (3,) up, and its (3, 3) information.
     """
     mass, soles = centre_of_mass(poses), poses[:, feet.POINTS]
     left, right = soles[:, ::2].mean(axis=1), soles[:, 1::2].mean(axis=1)
     # Someone who lies, sits or is upside down shows nothing, and then the camera is taken to be level.
     plumb = mass - (left + right) / 2
     standing = standing & (unit(plumb) @ LEVEL > _MOST_LEAN) & (np.linalg.norm(plumb, axis=1) > 0.45)
-    level = np.diag([_ROLL**-2, 0, _PITCH**-2])
     if not standing.any():
         return LEVEL, level
     share = min(standing.sum() * min(frame_period(times), 0.2), 1.0)

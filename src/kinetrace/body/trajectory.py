@@ -51,7 +51,7 @@ class Path:
 
     def __init__(self, sighted: Sighted) -> None:
         self.sighted = sighted
-        self.alone, sureness = _frame_by_frame(sighted)
+        self.alone, sureness = frame_by_frame(sighted)
         self.sight = unit(self.alone)
         along = self.sight[:, :, None] * self.sight[:, None]
         distance = np.linalg.norm(self.alone, axis=1)[:, None, None]
@@ -120,7 +120,7 @@ class Path:
         return chain.solve()[..., 0]
 
 
-def _frame_by_frame(sighted: Sighted) -> tuple[np.ndarray, np.ndarray]:
+def frame_by_frame(sighted: Sighted) -> tuple[np.ndarray, np.ndarray]:
     """The (T, 3) pelvis that puts each frame's joints nearest their rays, and (T,) 0 to 1 for how much was seen."""
     rays, poses, weights = sighted.rays, sighted.poses, sighted.trust
     across = poses - rays * (poses * rays).sum(axis=-1, keepdims=True)

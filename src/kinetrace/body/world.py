@@ -13,6 +13,11 @@ _SAME_UP = np.cos(np.radians(25))
 _SAME_FLOOR = 1.35  # the most that the camera's height by a calibration and by a person may differ, as a ratio
 
 
+def to_z(up: np.ndarray) -> np.ndarray:
+    """The (3, 3) rotation that makes an axis of a world its Z."""
+    return np.diag([1.0, -1, -1]) if up[2] < 0 else rotation_between(up, np.array([0.0, 0, 1]))
+
+
 def posed_camera(camera: Camera, found: Floor, path: np.ndarray, size_known: bool) -> tuple[Camera, Floor, float]:
     """The camera in a world with Z up and the floor at 0, that floor, and a factor for the person's size.
 
@@ -31,8 +36,7 @@ def posed_camera(camera: Camera, found: Floor, path: np.ndarray, size_known: boo
         height = float(their_up @ camera.centre)
         drop = -float(footprints.mean(axis=0) @ camera.rotation @ their_up)  # by the person's size
         agrees = camera.rotation @ their_up @ up > _SAME_UP and drop / _SAME_FLOOR < height < drop * _SAME_FLOOR
-        to_z = np.diag([1.0, -1, -1]) if their_up[2] < 0 else rotation_between(their_up, np.array([0.0, 0, 1]))
-        rotation = camera.rotation @ to_z.T
+        rotation = camera.rotation @ to_z(their_up).T
         if agrees:
             scale = 1.0 if size_known else height / drop
             return replace(camera, rotation=rotation), Floor(rotation[:, 2], height, found=False), scale

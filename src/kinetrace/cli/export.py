@@ -1,17 +1,18 @@
-"""`kinetrace export`."""
+"""`kinetrace export` and `kinetrace merge`, which work on a finished capture."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from kinetrace.cli import options as shared
+from kinetrace.cli.jobs import print_result, work_through
 from kinetrace.cli.progress import progress_bar
-from kinetrace.cli.run import FORMATS_HELP, print_result
 
 
 def export(
     source: Annotated[Path, typer.Argument(metavar="CAPTURE", help="A capture.npz or its folder, or a motion file.")],
-    to: Annotated[str, typer.Option(metavar="LIST", help=FORMATS_HELP)],
+    to: shared.Formats,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="DIR", help="Else beside the capture, or out/<stem>.")
     ] = None,
@@ -28,3 +29,19 @@ def export(
         fresh = not (folder / capture_npz.NAME).exists()
         written, notes = exports.write(capture, folder, formats, progress, person, with_capture=fresh)
     print_result(source, capture, written, notes)
+
+
+def merge(
+    source: Annotated[Path, typer.Argument(metavar="CAPTURE", help="A capture.npz or its folder.")],
+    ids: Annotated[list[int], typer.Argument(metavar="ID...", help="Two or more that are one person.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="DIR", help="Else `merged`, beside the capture.")
+    ] = None,
+    export: shared.Formats = shared.DEFAULT_FORMATS,
+) -> None:
+    """Make one person of several IDs, with no second pass over the video."""
+    from kinetrace.formats import capture_npz, exports
+    from kinetrace.pipeline.single_view import load
+
+    folder = output or (capture_npz.stored_at(source) or source).parent / "merged"
+    work_through([(str(source), lambda _: load(source).merged(*ids), folder)], exports.chosen(export))

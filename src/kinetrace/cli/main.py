@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from kinetrace.cli import export, models, run, score, train
+from kinetrace.cli import calibrate, export, fuse, models, run, score, train
 from kinetrace.core.errors import KinetraceError
 from kinetrace.core.version import VERSION
 
@@ -19,8 +19,11 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(run.run)
+app.command()(calibrate.calibrate)
+app.command()(fuse.fuse)
 app.command()(score.score)
 app.command()(export.export)
+app.command()(export.merge)
 app.command()(run.demo)
 app.add_typer(models.app, name="models")
 app.add_typer(train.app, name="train")

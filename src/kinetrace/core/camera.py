@@ -60,21 +60,27 @@ class Camera:
         """Where the lens puts (..., 2) points of the plane z = 1."""
         if not self.distortion.any():
             return flat
+        return np.stack(self._bent(flat[..., 0], flat[..., 1]), axis=-1)
+
+    def _bent(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Takes the axes apart, since numpy is several times slower along an axis of two."""
         k1, k2, p1, p2, k3 = self.distortion
-        squared = (flat**2).sum(axis=-1, keepdims=True)
-        gain = 1 + squared * (k1 + squared * (k2 + squared * k3)) + 2 * (flat @ [p2, p1])[..., None]
-        return flat * gain + squared * [p2, p1]
+        squared = x * x + y * y
+        gain = 1 + squared * (k1 + squared * (k2 + squared * k3)) + 2 * p2 * x + 2 * p1 * y
+        return x * gain + p2 * squared, y * gain + p1 * squared
 
     def undistorted(self, pixels: np.ndarray) -> np.ndarray:
         """Where (..., 2) pixels would be with no distortion; NaN where the lens's model cannot be undone."""
         if not self.distortion.any():
             return pixels
-        flat = wanted = self.rays(pixels)[..., :2]
+        flat = wanted = np.moveaxis(self.rays(pixels), -1, 0)[:2].copy()
         with np.errstate(all="ignore"):
             for _ in range(_UNDISTORTING_STEPS):
-                miss = wanted - self.distorted(flat)
+                miss = wanted - self._bent(*flat)
                 flat = flat + miss
-            flat = np.where(np.abs(miss).max(axis=-1, keepdims=True) < 1e-3, flat, np.nan)
+                if not (np.abs(miss) > 1e-10).any():
+                    break
+            flat = np.moveaxis(np.where(np.abs(miss).max(axis=0) < 1e-3, flat, np.nan), 0, -1)
         return flat @ self.matrix[:2, :2].T + self.matrix[:2, 2]
 
     def rays(self, pixels: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 import errno
 import hashlib
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -31,6 +32,11 @@ def staged(folder: Path) -> Iterator[Path]:
             _swap(folder / path.name, path, names)
         for path in files:
             path.replace(folder / path.name)
+
+
+def natural_order(name: str) -> tuple[str, str]:
+    """A key that sorts names with their numbers in order: 2 before 10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(24), name.lower()), name
 
 
 def sha256_of(path: Path) -> str:

@@ -36,15 +36,20 @@ def frame_from_axes(left: np.ndarray, up: np.ndarray) -> np.ndarray:
     return np.stack([forward, np.cross(up, forward), up], axis=-1)
 
 
+def nearest_rotation(matrices: np.ndarray) -> np.ndarray:
+    """(..., 3, 3). Of the sum of each target's outer product with its point, it best turns points to targets."""
+    u, _, vt = np.linalg.svd(matrices)
+    u[..., -1] *= np.sign(np.linalg.det(u @ vt))[..., None]
+    return u @ vt
+
+
 def align_similarity(points: np.ndarray, target: np.ndarray) -> np.ndarray:
     """(..., J, 3) points moved, turned and scaled (never mirrored) to lie closest to `target`."""
     centre = target.mean(axis=-2, keepdims=True)
     centred = points - points.mean(axis=-2, keepdims=True)
-    u, singular, vt = np.linalg.svd(centred.swapaxes(-1, -2) @ (target - centre))
-    signs = np.ones_like(singular)
-    signs[..., -1] = np.sign(np.linalg.det(u @ vt))
-    scale = (singular * signs).sum(axis=-1) / np.maximum((centred**2).sum(axis=(-1, -2)), 1e-12)
-    return centred @ (u * signs[..., None, :]) @ vt * scale[..., None, None] + centre
+    turned = centred @ nearest_rotation(centred.swapaxes(-1, -2) @ (target - centre))
+    scale = (turned * (target - centre)).sum(axis=(-1, -2)) / np.maximum((centred**2).sum(axis=(-1, -2)), 1e-12)
+    return turned * scale[..., None, None] + centre
 
 
 # Turns our axes (forward, left, up) into those of the ISB and OpenSim (forward, up, right).

@@ -6,6 +6,7 @@ import numpy as np
 
 from kinetrace.core.arrays import require_shape
 from kinetrace.core.rows import Rows
+from kinetrace.core.skeleton import Skeleton
 
 CONFIDENT = 0.5  # below this a keypoint is the model's guess at something it could not see
 
@@ -31,6 +32,12 @@ class Keypoints(Rows):
         require_shape("points", self.points, len(self.frames), len(self.skeleton), 2)
         require_shape("confidence", self.confidence, len(self.frames), len(self.skeleton))
         require_shape("scores", self.scores, len(self.frames))
+
+    @classmethod
+    def empty(cls, skeleton: Skeleton) -> "Keypoints":
+        """Of a view that never saw the person."""
+        none = np.zeros((0, len(skeleton)))
+        return cls(skeleton, np.zeros(0, int), np.zeros(0), np.zeros((*none.shape, 2)), none, np.zeros(0))
 
     @property
     def box_heights(self) -> np.ndarray:

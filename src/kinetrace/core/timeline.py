@@ -18,6 +18,13 @@ def in_short_gap(seen: np.ndarray, times: np.ndarray, longest: float) -> np.ndar
     return ~seen & (after - before <= longest)
 
 
+def covered(at: np.ndarray, frames: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """Whether each time lies on one of these rows, or between two that are of neighbouring frames."""
+    before, after = np.searchsorted(times, at + 1e-6) - 1, np.searchsorted(times, at - 1e-6)
+    inside = (before >= 0) & (after < len(times))
+    return inside & (frames[after * inside] - frames[before * inside] <= 1)
+
+
 def frame_period(times: np.ndarray) -> float:
     """The usual seconds between rows; a photo counts as one second."""
     return float(np.median(np.diff(times))) if len(times) > 1 else 1.0

@@ -42,6 +42,11 @@ def belongs_in_batch(path: Path) -> bool:
     return path.is_dir() or _reader_of(path) is not None
 
 
+def holds_keypoints(path: Path) -> bool:
+    """Whether something met in a folder is one view's 2D keypoints."""
+    return belongs_in_batch(path) and path.suffix.lower() not in _BY_SUFFIX
+
+
 def read(path: Path, fps: float | None = None) -> Recording:
     """`fps` is the true rate, in place of any that the file states."""
     if not os.path.exists(path):  # noqa: PTH110

@@ -1,7 +1,6 @@
 """Photos, alone or as a sequence of frames."""
 
 import math
-import re
 import warnings
 from collections.abc import Generator
 from pathlib import Path
@@ -10,7 +9,7 @@ import numpy as np
 
 from kinetrace.core.capture import SourceKind
 from kinetrace.core.errors import InputError
-from kinetrace.core.files import sha256_of, sha256_of_all
+from kinetrace.core.files import natural_order, sha256_of, sha256_of_all
 from kinetrace.media.frame import MAX_PIXELS, Frame, require_usable_size
 
 PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".heic", ".heif", ".hif", ".avif", ".webp", ".bmp"}
@@ -40,7 +39,7 @@ def read_photo(path: Path) -> np.ndarray:
 def photos_in(folder: Path) -> list[Path]:
     """A folder's own photos, with numbers in their names in order: 2 before 10."""
     paths = [p for p in folder.iterdir() if p.suffix.lower() in PHOTO_SUFFIXES and not p.name.startswith(".")]
-    return sorted(paths, key=lambda p: (re.sub(r"\d+", lambda n: n[0].zfill(24), p.name.lower()), p.name))
+    return sorted(paths, key=lambda path: natural_order(path.name))
 
 
 class Photos:

@@ -126,6 +126,12 @@ class Video:
         wanted = {self._stored_times[index]: index for index in range(first, stop)}
         return list(self._sought(wanted))
 
+    def again(self, indices: list[int]) -> Generator[Frame]:
+        """These rising frames, which `frames` has already yielded. A long stretch between two is sought past."""
+        leaps = np.flatnonzero((np.diff(indices) > 5 * self._stored_rate) & self._can_seek) + 1
+        for run in np.split(np.array(indices, int), leaps) if indices else ():
+            yield from self._sought({self._stored_times[index]: index for index in run.tolist()})
+
     def frames_at(self, stored_times: dict[int, float], delays: np.ndarray) -> Generator[tuple[int, Frame]]:
         """A few frames by their rising rows, with one seek to each key frame, which lies `delays[row]` before."""
         for _, rows in itertools.groupby(stored_times, lambda row: self._can_seek and row - delays[row]):

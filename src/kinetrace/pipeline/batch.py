@@ -43,7 +43,7 @@ def plan(inputs: Sequence[Path], output: Path, photo_sequences: bool = False) ->
             names.setdefault(source, source.relative_to(given) if source != given else Path(given.resolve().name))
     if list(names) == list(inputs) and len(names) == 1:
         return [Job(inputs[0], output)]
-    return [Job(source, output / name) for source, name in zip(names, _distinct(names), strict=True)]
+    return [Job(source, output / name) for source, name in zip(names, distinct(names), strict=True)]
 
 
 def recordings(folder: Path, photo_sequences: bool) -> Iterator[Path]:
@@ -65,7 +65,7 @@ def _is_our_video(path: Path) -> bool:
     return any(path.with_name(name).exists() for name in signs)
 
 
-def _distinct(names: dict[Path, Path]) -> list[Path]:
+def distinct(names: dict[Path, Path]) -> list[Path]:
     """Stems; with the extension where those collide, then with a number. Some file systems ignore case."""
     stems = [name if source.is_dir() else name.with_suffix("") for source, name in names.items()]
     counts = Counter(str(stem).casefold() for stem in stems)

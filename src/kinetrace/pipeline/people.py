@@ -65,8 +65,13 @@ def from_motions(recording: Recording, options: Options) -> list[Person]:
     if options.height:
         scale = options.height / _stature(next(iter(motions.values())))
         motions = {id_: motion.scaled(scale) for id_, motion in motions.items()}
-    nothing = Keypoints(BLAZEPOSE, np.zeros(0, int), np.zeros(0), np.zeros((0, 33, 2)), np.zeros((0, 33)), np.zeros(0))
-    return [_person(id_, nothing, (), motion, recording) for id_, motion in motions.items()]
+    return [_person(id_, Keypoints.empty(BLAZEPOSE), (), motion, recording) for id_, motion in motions.items()]
+
+
+def quality_of(motion: Motion, frames: int) -> dict[str, float]:
+    """Of a fitted motion, in a recording of so many frames."""
+    quality = {f"share_{state.name.lower()}": float(np.mean(motion.states == state)) for state in State}
+    return quality | {"share_of_frames": len(motion.frames) / frames, "stature_m": _stature(motion)}
 
 
 def _undistorted(keypoints: Keypoints, camera: Camera) -> Keypoints:
@@ -81,6 +86,5 @@ def _stature(motion: Motion) -> float:
 def _person(
     id_: int, keypoints: Keypoints, repairs: tuple[Repair, ...], motion: Motion, recording: Recording
 ) -> Person:
-    quality = {f"share_{state.name.lower()}": float(np.mean(motion.states == state)) for state in State}
-    quality |= {"share_of_frames": len(motion.frames) / len(recording.frames), "stature_m": _stature(motion)}
+    quality = quality_of(motion, len(recording.frames))
     return Person(id_, (keypoints,), motion, repairs, quality, joint_angles(motion, foot_roll=bool(recording.motions)))

@@ -17,6 +17,7 @@ from kinetrace.formats import imports
 from kinetrace.formats.calibration import camera_for
 from kinetrace.media.focal import focal_length_px
 from kinetrace.media.source import open_source, require_present
+from kinetrace.media.video import Video
 from kinetrace.models.runtime import native_precision
 from kinetrace.pipeline.options import Options
 from kinetrace.pose2d.estimator import estimate
@@ -29,7 +30,7 @@ _networks: dict[Quality, Networks] = {}
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    """`camera` is None for a file of motion. `models` are the hashes of the networks used."""
+    """`camera` is None for a file of motion. `models` are the networks' hashes. `video` can be read again."""
 
     recording: Recording
     kind: SourceKind
@@ -39,6 +40,7 @@ class Reading:
     camera_notes: tuple[str, ...] = ()
     models: dict[str, str] = field(default_factory=dict)
     precision: str | None = None
+    video: Video | None = None
 
 
 def read(path: Path, options: Options, progress: Progress) -> Reading:
@@ -54,11 +56,17 @@ def read(path: Path, options: Options, progress: Progress) -> Reading:
     camera = _camera(
         path, media.size, options, focal_length_px(path, media.size)
     )  # a misfit is refused before the work
-    if options.quality not in _networks:
-        _networks[options.quality] = Networks.load(options.quality, progress)
-    networks = _networks[options.quality]
+    networks = networks_for(options.quality, progress)
     recording = estimate(media, networks, progress)
-    return Reading(recording, media.kind, media.sha256(), *camera, networks.hashes, native_precision())
+    video = media if isinstance(media, Video) else None
+    return Reading(recording, media.kind, media.sha256(), *camera, networks.hashes, native_precision(), video)
+
+
+def networks_for(quality: Quality, progress: Progress) -> Networks:
+    """Loaded once."""
+    if quality not in _networks:
+        _networks[quality] = Networks.load(quality, progress)
+    return _networks[quality]
 
 
 def _camera(path: Path, size: tuple[int, int] | None, options: Options, focal: float | None = None) -> _Lens:

@@ -24,3 +24,9 @@ class Capture(core.Capture):
         With the ID of a `person`, the formats hold only them; `capture.npz` always holds everyone.
         """
         return exports.write(self, Path(folder), exports.chosen(formats), progress, person)[0]
+
+    def merged(self, *ids: int) -> "Capture":
+        """With these IDs as one person, who keeps the lowest. Raises InputError if they are seen at the same time."""
+        from kinetrace.pipeline.merging import merged
+
+        return Capture(**vars(merged(self, ids)))

@@ -41,7 +41,7 @@ class _Onsets:
 def offsets_by_sound(paths: Sequence[Path], fps: float | None = None) -> list[Offset | None]:
     """The first is 0. None where there is no sound, none in common, or a beat that fits at several offsets."""
     first = _onsets(paths[0], fps)
-    return [Offset(0.0, 1.0), *(first and _offset(first, _onsets(path, fps)) for path in paths[1:])]
+    return [Offset(0.0, 1.0), *(_offset(first, _onsets(path, fps)) if first else None for path in paths[1:])]
 
 
 def _onsets(path: Path, fps: float | None) -> _Onsets | None:

@@ -1,0 +1,38 @@
+"""`kinetrace fuse`."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kinetrace.cli import options as shared
+from kinetrace.cli.jobs import work_through
+from kinetrace.core.options import DEFAULT_QUALITY
+
+
+def fuse(
+    views: Annotated[
+        list[Path], typer.Argument(metavar="VIEW...", help="Each camera's video or keypoints; or folders of trials.")
+    ],
+    output: shared.Output = Path("out"),
+    quality: shared.Quality = DEFAULT_QUALITY,
+    people: shared.People = "all",
+    height: shared.Height = None,
+    fps: shared.Fps = None,
+    start: shared.Start = None,
+    end: shared.End = None,
+    calibration: shared.Calibration = None,
+    lifter: shared.Lifter = None,
+    export: shared.Formats = shared.DEFAULT_FORMATS,
+) -> None:
+    """Make one 3D capture from several cameras, which need be neither in step nor calibrated."""
+    from kinetrace.formats import exports
+    from kinetrace.pipeline import fusing, trials
+    from kinetrace.pipeline.options import Options
+
+    formats = exports.chosen(export)
+    options = Options(quality, shared.chosen_people(people), height, fps, start, end, calibration, lifter)
+    found = trials.plan(views, output)
+    exports.require_writable(output)
+    work_through([(trial.name, partial(fusing.run, trial.views, options), trial.output) for trial in found], formats)

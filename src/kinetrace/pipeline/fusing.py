@@ -1,0 +1,173 @@
+"""Several views of one scene, from start to finish."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from kinetrace.body.angles import joint_angles
+from kinetrace.core.capture import Person, View
+from kinetrace.core.errors import InputError
+from kinetrace.core.keypoints import Keypoints
+from kinetrace.core.options import DEFAULT_QUALITY, People, Progress, Quality, no_progress
+from kinetrace.core.skeleton import BLAZEPOSE
+from kinetrace.core.timeline import covered, interpolate
+from kinetrace.pipeline import rigging
+from kinetrace.pipeline.options import Options
+from kinetrace.pipeline.people import lifter_for, quality_of
+from kinetrace.pipeline.reading import Reading, networks_for
+from kinetrace.pipeline.result import Capture
+from kinetrace.pipeline.viewing import Viewing, read_views
+from kinetrace.pose2d.guided import Expected, reread
+from kinetrace.rig.bodies import fitted
+from kinetrace.rig.reconstruction import Reconstruction, Triangulated, reconstruct
+from kinetrace.rig.sight import Sight
+from kinetrace.rig.world import stature_in_world, world_of
+
+PathLike = str | os.PathLike[str]
+_LEAST_AGREEMENT = 0.5
+
+
+def fuse(
+    views: Sequence[PathLike],
+    *,
+    quality: Quality = DEFAULT_QUALITY,
+    people: People = "all",
+    height: float | None = None,
+    fps: float | None = None,
+    start: float | None = None,
+    end: float | None = None,
+    calibration: PathLike | None = None,
+    lifter: PathLike | None = None,
+    progress: Progress = no_progress,
+) -> Capture:
+    """The people whom two or more fixed cameras saw, from their videos or keypoint files. See `capture` for options.
+
+    The views need not start together. The first is the clock, and `start` and `end` are its times. With no
+    `calibration`, the cameras are found from a moving person.
+
+    Raises:
+        InputError: a view or an option cannot be used, or the views do not show one scene.
+        ModelError: weights are missing and cannot be fetched.
+    """
+    files = (None if path is None else Path(path) for path in (calibration, lifter))
+    paths = [Path(views)] if isinstance(views, str | os.PathLike) else [Path(view) for view in views]
+    return run(paths, Options(quality, people, height, fps, start, end, *files), progress)
+
+
+def run(sources: Sequence[Path], options: Options, progress: Progress) -> Capture:
+    lifter = lifter_for(options.lifter)
+    viewing = read_views([source.absolute() for source in sources], options, progress)
+    if not any(sight.tracks for sight in viewing.sights):
+        return _capture(viewing, rigging.Rig({}, {}), (), ["Nobody was found in view."], options)
+    if sum(bool(sight.tracks) for sight in viewing.sights) < 2:
+        empty = ", ".join(sight.name for sight in viewing.sights if not sight.tracks)
+        raise InputError(
+            f"{empty}: nobody was found here, which leaves one view. Give another, or use `kinetrace run`."
+        )
+    progress("Putting views in step", 0, None)
+    if viewing.posed:
+        rig = rigging.with_calibration(viewing.sights, viewing.heard, lifter)
+    else:
+        rig = rigging.from_person(viewing.sights, viewing.heard, viewing.lenses, lifter)
+
+    progress("Triangulating", 0, None)
+    sights = list(rig.sights.values())
+    found = reconstruct(sights)
+    agreeing = np.delete(found.agreement, found.dropped)
+    if not found.people or np.sort(agreeing)[-2] < _LEAST_AGREEMENT:
+        raise rigging.disagreement(
+            sights, [viewing.heard[n] for n in rig.sights], lifter, str(options.calibration or "a rig")
+        )
+    if guided := _guided(sights, [viewing.readings[n] for n in rig.sights], found, options, progress):
+        sights, found = guided, reconstruct(guided)
+
+    progress("Fitting bodies", 0, None)
+    chosen = _chosen(found.people, options.people)
+    world = world_of(chosen[0], [sight.camera for sight in sights], viewing.posed, options.height)
+    sights = [replace(sight, camera=world.camera(sight.camera)) for sight in sights]
+    notes = [*rig.notes, *world.notes]
+    for at, n in enumerate(rig.sights):
+        rig.sights[n] = sights[at]
+        errors = {"error_px": found.errors_px[at], "error_mm": 1000 * world.scale * found.errors[at]}
+        rig.quality[n] |= {name: float(error) for name, error in errors.items() if np.isfinite(error)}
+    dropped = [list(rig.sights)[at] for at in found.dropped]
+    notes += [
+        f"{rig.sights[n].name} is left out: it disagrees with the others. It has moved, is out of step, or is not "
+        "the camera that was calibrated."
+        for n in dropped
+    ]
+    absent = [_nobody(sight) for n, sight in enumerate(viewing.sights) if n not in rig.sights]
+    moved = (one.transformed(world.scale, world.rotation, world.translation) for one in chosen)
+    people = tuple(_person(id_, one, sights, absent) for id_, one in enumerate(moved, start=1))
+    if repairs := sum(len(person.repairs) for person in people):
+        notes.append(f"Left and right were put right {repairs} time(s).")
+    capture = _capture(viewing, rig, people, notes, options, dropped)
+    return replace(capture, models=capture.models | {lifter.network.name: lifter.network.sha256})
+
+
+def _guided(
+    sights: list[Sight], readings: list[Reading], found: Reconstruction, options: Options, progress: Progress
+) -> list[Sight] | None:
+    """The views, after a second look wherever one missed a person whom the others saw. None if it changed nothing."""
+    result = list(sights)
+    for at, (sight, reading) in enumerate(zip(sights, readings, strict=True)):
+        if reading.video is None or at in found.dropped or len(sights) - len(found.dropped) < 3:
+            continue
+        progress("Looking again", at, len(sights))
+        people = [Expected(person.views[at], _expected(person, sight)) for person in found.people]
+        if better := reread(reading.video, networks_for(options.quality, progress), sight.frames, sight.times, people):
+            tracks = (better.get(n, one.keypoints) for n, one in enumerate(people))
+            result[at] = replace(sight, tracks=tuple(track for track in tracks if len(track.frames)))
+    return result if any(new is not old for new, old in zip(result, sights, strict=True)) else None
+
+
+def _expected(person: Triangulated, sight: Sight) -> np.ndarray:
+    """(T, 33, 2) pixels in each of the view's frames."""
+    at = sight.times + sight.offset
+    points = interpolate(at, person.times, person.points[:, person.skeleton.indices(BLAZEPOSE.joints)])
+    there = covered(at, person.frames, person.times)
+    return np.where(there[:, None, None], sight.camera.project(points), np.nan)
+
+
+def _chosen(people: Sequence[Triangulated], wanted: People) -> Sequence[Triangulated]:
+    """With several views, who is tallest is known in 3D, and does not change from frame to frame."""
+    if wanted == "tallest":
+        return [max(people, key=stature_in_world)]
+    return people if wanted == "all" else people[:wanted]
+
+
+def _nobody(sight: Sight) -> Keypoints:
+    return Keypoints.empty(sight.tracks[0].skeleton if sight.tracks else BLAZEPOSE)
+
+
+def _person(id_: int, seen: Triangulated, sights: list[Sight], absent: list[Keypoints]) -> Person:
+    motion = fitted(seen, sights)
+    quality = quality_of(motion, len(sights[0].frames))
+    return Person(id_, (*seen.views, *absent), motion, seen.repairs, quality, joint_angles(motion))
+
+
+def _capture(
+    viewing: Viewing,
+    rig: rigging.Rig,
+    people: tuple[Person, ...],
+    notes: list[str],
+    options: Options,
+    dropped: Sequence[int] = (),
+) -> Capture:
+    """Views that could not be put in step come last, so that the first is always the clock."""
+    views = []
+    for n in dict.fromkeys([*rig.sights, *range(len(viewing.sights))]):
+        sight, reading = rig.sights.get(n, viewing.sights[n]), viewing.readings[n]
+        used, where = n in rig.sights and n not in dropped, (str(viewing.paths[n]), reading.kind, reading.sha256)
+        views.append(View(*where, sight.frames, sight.times, sight.camera, sight.offset, used, rig.quality.get(n, {})))
+    precision = next((reading.precision for reading in viewing.readings if reading.precision), None)
+    return Capture(
+        views=tuple(views),
+        people=people,
+        settings={**options.as_settings(), "precision": precision},
+        models={name: digest for reading in viewing.readings for name, digest in reading.models.items()},
+        notes=(*viewing.notes, *notes),
+    )

@@ -1,0 +1,75 @@
+"""How well two views' keypoints can be the same points, at a given offset between their clocks."""
+
+import numpy as np
+
+from kinetrace.core.camera import Camera
+from kinetrace.core.geometry import cross_matrix
+from kinetrace.rig.motion_match import LEAST_OVERLAP_S
+from kinetrace.rig.trails import Trail
+
+_INSTANTS, _FEWEST_POINTS = 120, 60
+_USUAL = 0.012  # of the body's extent: how far a keypoint is from its twin's line
+
+
+class Epipolar:
+    """Two trails, compared at instants of the first. Without `posed` cameras, the likeliest geometry is fitted."""
+
+    def __init__(
+        self, first: Trail, second: Trail, posed: bool, offset: float, part: tuple[float, float] = (0, 1)
+    ) -> None:
+        shared = first.times[second.present(first.times - offset)]
+        shared = shared[round(part[0] * len(shared)) : round(part[1] * len(shared))]
+        self.seconds = float(np.ptp(shared)) if len(shared) else 0.0
+        self._instants = shared[:: -(-max(len(shared), 1) // _INSTANTS)]
+        self._first, self._second = first.at(self._instants), second
+        self._extents = first.extent, second.extent
+        self._known = _fundamental(first.camera, second.camera) if posed else None
+
+    def error(self, offset: float) -> float:
+        """How far a keypoint usually is from its twin's line, as a share of the body; inf if few are shared."""
+        sides = self._first, self._second.at(self._instants - offset)
+        both = ~np.isnan(sides[0] + sides[1])[..., 0]
+        if both.sum() < _FEWEST_POINTS or self.seconds < 0.8 * LEAST_OVERLAP_S:
+            return np.inf
+        centres = [side[both].mean(axis=0) for side in sides]
+        ours, theirs = (
+            np.column_stack([(side[both] - centre) / extent, np.ones(both.sum())])
+            for side, centre, extent in zip(sides, centres, self._extents, strict=True)
+        )
+        if self._known is None:
+            distances = _fitted_distances(ours, theirs)
+        else:
+            to_pixels = [
+                np.array([[e, 0, c[0]], [0, e, c[1]], [0, 0, 1]]) for c, e in zip(centres, self._extents, strict=True)
+            ]
+            distances = _sampson(to_pixels[1].T @ self._known @ to_pixels[0], ours, theirs)[0]
+        return float(_USUAL * np.sqrt(np.expm1(np.log1p((distances / _USUAL) ** 2).mean())))
+
+
+def _fundamental(first: Camera, second: Camera) -> np.ndarray:
+    rotation = second.rotation @ first.rotation.T
+    essential = cross_matrix(second.translation - rotation @ first.translation) @ rotation
+    return np.linalg.inv(second.matrix).T @ essential @ np.linalg.inv(first.matrix)
+
+
+def _sampson(fundamental: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(N,) distances for (N, 3) homogeneous points, and (N,) what their algebraic errors were divided by."""
+    their_lines, our_lines = ours @ fundamental.T, theirs @ fundamental
+    slopes = np.sqrt((their_lines[:, :2] ** 2 + our_lines[:, :2] ** 2) @ np.ones(2)) + 1e-15
+    return np.einsum("ni,ni->n", theirs, their_lines) / slopes, slopes
+
+
+def _fitted_distances(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    """By Taubin's fit, reweighted against outliers. The eight-point one is biased for points that fill little."""
+    terms = (theirs[:, :, None] * ours[:, None]).reshape(-1, 9)[:, :8]
+    weights, level = np.ones(len(ours)), np.diag([1.0, 1, 0])
+    for _ in range(4):
+        mean = weights @ terms / weights.sum()
+        scatter = ((terms - mean) * weights[:, None]).T @ (terms - mean)
+        our_moments, their_moments = ((side * weights[:, None]).T @ side for side in (ours, theirs))
+        noise = (np.kron(level, our_moments) + np.kron(their_moments, level))[:8, :8]
+        whitening = np.linalg.inv(np.linalg.cholesky(noise + 1e-9 * np.trace(noise) * np.eye(8)))
+        solution = whitening.T @ np.linalg.eigh(whitening @ scatter @ whitening.T)[1][:, 0]
+        distances, slopes = _sampson(np.append(solution, -mean @ solution).reshape(3, 3), ours, theirs)
+        weights = 1 / (1 + (distances / _USUAL) ** 2) / np.maximum(slopes / np.median(slopes), 0.5) ** 2
+    return distances

@@ -1,0 +1,123 @@
+"""Which person of another view is the same as one of this view, and how far apart the two clocks are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinetrace.core.timeline import frame_period
+from kinetrace.rig.correlation import tip
+from kinetrace.rig.epipolar import Epipolar
+from kinetrace.rig.motion_match import Likeness, MotionMatch
+from kinetrace.rig.sound import Offset
+from kinetrace.rig.trails import Trail
+
+_PEAKS, _MOST_CANDIDATES = 4, 5
+_ALIKE, _FAINTLY_ALIKE = 0.5, 0.25  # the least correlation of a link, and of one that the geometry bears out
+_TELLING = 0.55  # a link's least share of the best one's evidence
+_FITS, _FITS_POSED = 0.024, 0.035  # the most epipolar error, as a share of the body
+_REACH_S, _ELSEWHERE_S = 0.1, 0.2
+_SHARP, _CLEAR = 1.5, 1.25  # how much worse a second's error must be nearby, and at a rival offset, to be sure
+_DRIFT_FROM_S = 30.0
+
+
+@dataclass(frozen=True, eq=False)
+class Link:
+    """Attributes:
+    offset: seconds to add to the trail's times for the anchor's.
+    rival: another offset that fits nearly as well, such as one a stride away.
+    drift: by how many seconds the offset grows from the first third of the take to the last.
+    """
+
+    trail: Trail
+    offset: float
+    confidence: float
+    evidence: float
+    by_sound: bool = False
+    rival: float | None = None
+    drift: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class _Candidate:
+    trail: Trail
+    likeness: Likeness
+    offset: float
+    error: float
+    sharpness: float
+
+    @property
+    def cost(self) -> float:
+        """A brief overlap fits well by chance, and has little evidence."""
+        return self.error / np.sqrt(self.likeness.evidence * np.sqrt(self.likeness.seconds))
+
+
+def link(anchor: Trail, trails: Sequence[Trail], posed: bool, heard: Offset | None) -> Link | None:
+    """None if nobody among `trails` can be the anchor. `heard` is the offset by sound, which comes first."""
+    matches = [(trail, MotionMatch(anchor, trail)) for trail in trails]
+    if heard:
+        there = [(trail, likeness) for trail, match in matches for likeness in match.at(heard.seconds)]
+        if fitting := _fitting(anchor, there, posed, refine=False):
+            best = min(fitting, key=lambda one: one.error / max(one.likeness.correlation, 0.1))
+            drift = _drift(anchor, best.trail, heard.seconds)
+            return Link(best.trail, heard.seconds, heard.confidence, best.likeness.evidence, True, drift=drift)
+
+    likely = [(trail, likeness) for trail, match in matches for likeness in match.likeliest(_PEAKS)]
+    likely = sorted(likely, key=lambda pair: -pair[1].evidence)[: _MOST_CANDIDATES * (1 + posed)]
+    fitting = _fitting(anchor, [pair for pair in likely if pair[1].correlation >= _FAINTLY_ALIKE], posed, True)
+    if not fitting:
+        return None
+    fitting = [one for one in fitting if one.likeness.evidence >= _TELLING * fitting[0].likeness.evidence]
+    best, *others = sorted(fitting, key=lambda one: one.cost)
+    rival = next((one for one in others if abs(one.offset - best.offset) > _ELSEWHERE_S), None)
+    clearness = np.clip((rival.cost / best.cost - 1) / (_CLEAR - 1), 0, 1) if rival else 1.0
+    confidence = float(clearness * np.clip((best.sharpness - 1) * np.sqrt(best.likeness.seconds) / (_SHARP - 1), 0, 1))
+    doubt = rival.offset if rival and clearness < 0.5 else None
+    return Link(
+        best.trail,
+        best.offset,
+        confidence,
+        best.likeness.evidence,
+        False,
+        doubt,
+        _drift(anchor, best.trail, best.offset),
+    )
+
+
+def _fitting(anchor: Trail, pairs: list[tuple[Trail, Likeness]], posed: bool, refine: bool) -> list[_Candidate]:
+    found = []
+    for trail, likeness in pairs:
+        offset, sharpness = likeness.offset, 1.0
+        given = Epipolar(anchor, trail, posed, offset)
+        if given.error(offset) > 3 * _FITS_POSED:
+            continue
+        if refine:
+            # A calibration's own errors would pass for an offset, so the geometry is fitted even where it is known.
+            offset, sharpness = _refined(Epipolar(anchor, trail, False, offset), offset, _step(anchor, trail))
+        error = max(given.error(offset), 1e-6)
+        alike = posed or likeness.correlation >= (_FAINTLY_ALIKE if sharpness > _SHARP or not refine else _ALIKE)
+        if alike and error < (_FITS_POSED if posed else _FITS):
+            found.append(_Candidate(trail, likeness, offset, error, sharpness))
+    return found
+
+
+def _step(first: Trail, second: Trail) -> float:
+    return float(np.clip(min(frame_period(first.times), frame_period(second.times)) / 2, 1 / 240, 1 / 60))
+
+
+def _refined(epipolar: Epipolar, offset: float, step: float) -> tuple[float, float]:
+    """The offset of least error nearby, and how many times greater the error is a little to either side."""
+    for spacing in (_REACH_S / 3, step):
+        offsets = offset + spacing * np.arange(-3, 4)
+        errors = np.array([epipolar.error(one) for one in offsets])
+        offset = float(offsets[0] + spacing * tip(errors**2, int(errors.argmin())))
+    aside = min(epipolar.error(offset + way * _ELSEWHERE_S) for way in (-1, 1))
+    return offset, float(np.nan_to_num(aside / max(errors.min(), 1e-6), nan=1.0))
+
+
+def _drift(anchor: Trail, trail: Trail, offset: float) -> float:
+    thirds = [Epipolar(anchor, trail, False, offset, part) for part in ((0, 1 / 3), (2 / 3, 1))]
+    if min(third.seconds for third in thirds) < _DRIFT_FROM_S / 3:
+        return 0.0
+    (early, early_sharpness), (late, late_sharpness) = (_refined(one, offset, _step(anchor, trail)) for one in thirds)
+    return late - early if min(early_sharpness, late_sharpness) > _CLEAR else 0.0

@@ -1,0 +1,72 @@
+"""Puts all the views in step, through a person whom they share."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from kinetrace.rig.links import Link, link
+from kinetrace.rig.sound import Offset
+from kinetrace.rig.trails import Trail
+
+_MOST_ANCHORS = 8
+
+
+def through_one_person(trails: Sequence[list[Trail]], heard: Sequence[Offset | None]) -> dict[int, Link]:
+    """With no calibration. By view, the trails of the person whom most views see; offsets are to one view's clock."""
+    best: dict[int, Link] = {}
+    for view, anchor in _anchors(trails):
+        links = _links_to(view, anchor, trails, heard, posed=False, views=range(len(trails)))
+        best = max(best, links, key=lambda found: (len(found), sum(one.evidence for one in found.values())))
+        if len(best) == len(trails):
+            break
+    return best if len(best) > 1 else {}
+
+
+def through_anyone(trails: Sequence[list[Trail]], heard: Sequence[Offset | None]) -> dict[int, Link]:
+    """With posed cameras. By view, for those that anybody links to the others; offsets are to one view's clock."""
+    found: dict[int, Link] = {}
+    for view, anchor in _anchors(trails):
+        if found and view not in found:
+            continue
+        wanted = [other for other in range(len(trails)) if other not in found or found[other].confidence < 0.5]
+        links = _links_to(view, anchor, trails, heard, posed=True, views=wanted)
+        shift = found[view].offset if found else 0.0
+        for other, one in links.items() if len(links) > 1 else ():
+            if other not in found or (other != view and one.confidence > found[other].confidence):
+                found[other] = shifted(one, shift)
+        if len(found) == len(trails) and min(one.confidence for one in found.values()) >= 0.5:
+            break
+    return found
+
+
+def shifted(one: Link, seconds: float) -> Link:
+    return replace(one, offset=one.offset + seconds, rival=None if one.rival is None else one.rival + seconds)
+
+
+def _anchors(trails: Sequence[list[Trail]]) -> list[tuple[int, Trail]]:
+    """The first view's people, then those who stand out most in the other views."""
+    ranked = [
+        (min(view, 1), rank, -trail.prominence, view)
+        for view, own in enumerate(trails)
+        for rank, trail in enumerate(own)
+    ]
+    return [(view, trails[view][rank]) for _, rank, _, view in sorted(ranked)[:_MOST_ANCHORS]]
+
+
+def _links_to(
+    view: int,
+    anchor: Trail,
+    trails: Sequence[list[Trail]],
+    heard: Sequence[Offset | None],
+    posed: bool,
+    views: Sequence[int],
+) -> dict[int, Link]:
+    links = {}
+    for other in (other for other in views if other != view):
+        ours, theirs = heard[view], heard[other]
+        between = ours and theirs and Offset(theirs.seconds - ours.seconds, min(ours.confidence, theirs.confidence))
+        if found := link(anchor, trails[other], posed, between):
+            links[other] = found
+    surest = float(np.max([one.confidence for one in links.values()], initial=0))
+    return {view: Link(anchor, 0.0, surest, 0.0, any(one.by_sound for one in links.values())), **links}

@@ -1,0 +1,137 @@
+"""Metres, up and the floor of a rig's world, from the person in it."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kinetrace.body import feet, floor
+from kinetrace.body.midline import midline
+from kinetrace.body.shape import measured_offsets, stature_of
+from kinetrace.body.world import to_z
+from kinetrace.core.camera import Camera
+from kinetrace.core.geometry import frame_from_axes, rotation_between, unit
+from kinetrace.core.motion import Motion
+from kinetrace.core.skeleton import BODY, STATURE, both_sides
+from kinetrace.core.timeline import bridged, frame_period
+from kinetrace.rig.triangulated import Triangulated
+
+_STATURES = (0.75, 2.4)  # metres. Any other size shows that a calibration is in another unit
+_UNITS = {1e-3: "millimetres", 1e-2: "centimetres", 1.0: "metres"}
+_SAME_HEIGHT, _SAME_FLOOR = 0.08, 0.2  # as a share, and in metres
+# How near the up that is found an axis must be to be the calibration's up: if its floor is right too, and if not.
+_ITS_UP, _ITS_UP_ALONE = np.cos(np.radians([15.0, 3.0]))
+_ANKLES = BODY.indices(both_sides("ankle"))
+
+
+@dataclass(frozen=True, eq=False)
+class World:
+    """X' = scale * rotation @ X + translation is in metres, with Z up and the floor at 0."""
+
+    scale: float
+    rotation: np.ndarray
+    translation: np.ndarray
+    notes: tuple[str, ...]
+
+    def camera(self, camera: Camera) -> Camera:
+        rotation = camera.rotation @ self.rotation.T
+        return replace(
+            camera, rotation=rotation, translation=self.scale * camera.translation - rotation @ self.translation
+        )
+
+
+def world_of(person: Triangulated, cameras: Sequence[Camera], calibrated: bool, height: float | None) -> World:
+    """A calibration's own world is kept as far as the person bears it out.
+
+    Otherwise X is to the first camera's right, Y is away from it, and the origin is under where the person starts.
+    """
+    scale, notes = _scale(stature_in_world(person), calibrated, height)
+    body = _body(person, scale)
+    positions, footed = body.positions, bool(body.states[:, _ANKLES].any())
+    up, level = _ground(positions, body.times, cameras)
+
+    if not calibrated:
+        rotation = frame_from_axes(np.cross(up, cameras[0].rotation[0]), up).T
+        start = rotation @ bridged(positions[:, :1], body.times)[0, 0]
+        translation = -np.array([start[0], start[1], level(up)])
+    else:
+        axes = np.vstack([np.eye(3), -np.eye(3)])
+        their_up = axes[np.argmax(axes @ up)]
+        floored = not footed or abs(level(their_up)) < _SAME_FLOOR
+        keep = their_up @ up > (_ITS_UP if floored else _ITS_UP_ALONE)
+        rotation = (
+            to_z(their_up) if keep else rotation_between(to_z(their_up) @ up, np.array([0.0, 0, 1])) @ to_z(their_up)
+        )
+        translation = np.array([0, 0, 0.0 if keep and floored else -level(rotation[2])])
+        if not np.allclose(rotation, np.eye(3)):
+            notes.append("The calibration's world is turned so that Z is up.")
+        if translation.any():
+            notes.append("The calibration has no floor where the person stands, so the floor is found from their feet.")
+    if not footed and translation.any():
+        notes.append("No feet are seen, so the floor is a guess.")
+    return World(scale, rotation, translation, tuple(notes))
+
+
+def stature_in_world(person: Triangulated) -> float:
+    """In the unit of the person's points."""
+    spread = np.linalg.norm(np.fmax.reduce(person.points, axis=1) - np.fmin.reduce(person.points, axis=1), axis=1)
+    rough = STATURE / np.nanpercentile(spread, 75)  # near enough to metres for the body's own rules of thumb
+    return stature_of(measured_offsets(_body(person, rough).positions)) / rough
+
+
+def _body(person: Triangulated, scale: float) -> Motion:
+    named = dict(zip(person.skeleton.joints, scale * person.points.swapaxes(0, 1), strict=True))
+    return Motion.from_joints(named | midline(named), person.frames, person.times)
+
+
+def _scale(stature: float, calibrated: bool, height: float | None) -> tuple[float, list[str]]:
+    """`stature` is in the world's present unit."""
+    known = next((size for size in _UNITS if calibrated and _STATURES[0] < stature * size < _STATURES[1]), None)
+    if known is None:
+        notes = ["The calibration is in no known unit, so the person gives the scale."] if calibrated else []
+        notes += (
+            []
+            if height
+            else [f"Metres assume that person 1 is {STATURE:.2f} m tall; give --height for their true size."]
+        )
+        return (height or STATURE) / stature, notes
+    notes = [] if known == 1 else [f"By the person's size, the calibration is in {_UNITS[known]}."]
+    if height and abs(math.log(stature * known / height)) > 3 * _SAME_HEIGHT:
+        return height / stature, [
+            f"By the calibration person 1 is {stature * known:.2f} m tall, so --height gives the scale."
+        ]
+    if height and abs(math.log(stature * known / height)) > _SAME_HEIGHT:
+        notes.append(
+            f"By the calibration, which is kept, person 1 is about {stature * known:.2f} m tall, not {height:g}."
+        )
+    return known, notes
+
+
+def _ground(
+    positions: np.ndarray, times: np.ndarray, cameras: Sequence[Camera]
+) -> tuple[np.ndarray, Callable[[np.ndarray], float]]:
+    """The (3,) up, from (T, J, 3) metres with NaN, and the floor's height along any direction near it."""
+    seen = ~np.isnan(positions[..., 0])
+    whole = bridged(positions, times)
+    for joint in np.flatnonzero(~seen.any(axis=0)):  # parents come first
+        whole[:, joint] = whole[:, BODY.parents[joint]] if joint else np.nanmean(whole, axis=1)
+    overhead = unit(np.mean([-camera.rotation[1] for camera in cameras], axis=0))
+    trunk = np.mean(unit(whole[:, BODY.index("thorax")] - whole[:, 0]), axis=0)
+    # Cameras mostly stand upright; if they lie on their sides, only the person tells.
+    guess = unit(trunk) if np.linalg.norm(trunk) > 0.7 and abs(unit(trunk) @ overhead) < 0.5 else overhead
+    across = np.eye(3)[np.abs(guess).argmin()]
+    to_level = (
+        frame_from_axes(np.cross(guess, across), guess) @ floor.level_axes(floor.LEVEL).T
+    )  # as a level camera's axes
+    local, period = whole @ to_level, frame_period(times)
+    upright = [camera for camera in cameras if abs(camera.rotation[0] @ guess) < 0.5]
+    prior = sum(
+        (floor.held_level(camera.rotation @ to_level) for camera in upright), 0.01 * floor.held_level(np.eye(3))
+    )
+    up, information = floor.up_from_balance(local, times, seen[:, _ANKLES].max(axis=1), prior)
+    planted = feet.find_footing(local @ floor.level_axes(up), times, seen).planted
+    if planted.any():
+        up, information = floor.up_from_balance(local, times, planted.max(axis=1), prior)
+        up = floor.level_floor(local[:, feet.POINTS][planted], period, up, information)
+    return to_level @ up, lambda direction: floor.floor_height(whole @ direction, planted, period)
