@@ -70,11 +70,13 @@ class Sightings:
     pixels: (N, C, J, 2), NaN where not seen.
     weights: (N, C, J) one over the variance in pixels.
     velocities: (N, C, J, 2) pixels a second, if delays are free. A camera delayed by d saw `pixels + d * velocities`.
+    jitters: (C,) seconds, if each frame may also slip by itself: the standard deviation of that.
     """
 
     pixels: np.ndarray
     weights: np.ndarray
     velocities: np.ndarray | None = None
+    jitters: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +84,8 @@ class Adjusted:
     """Attributes:
     delays: (C,) seconds.
     errors: (N, C, J) pixels between each sighting and its point; NaN where not seen.
-    turn_doubts: (C,) radians, the standard deviation of each camera's rotation by the weights.
+    doubts: by the names in `Freedom`, the (C,) standard deviations of each camera's numbers by the weights.
+    slips: (N, C) how far each frame slipped in time, in its camera's jitters. `errors` are what that leaves.
     """
 
     cameras: list[Camera]
@@ -90,16 +93,31 @@ class Adjusted:
     delays: np.ndarray
     errors: np.ndarray
     cost: float
-    turn_doubts: np.ndarray
+    doubts: dict[str, np.ndarray]
+    slips: np.ndarray
+
+    @property
+    def turn_doubts(self) -> np.ndarray:
+        """(C,) radians."""
+        return self.doubts["turn"]
 
 
 def adjust(
-    cameras: Sequence[Camera], structure: Structure, sightings: Sightings, freedom: Sequence[Freedom], steps: int = 40
+    cameras: Sequence[Camera],
+    structure: Structure,
+    sightings: Sightings,
+    freedom: Sequence[Freedom],
+    steps: int = 40,
+    expected: Sequence[Camera] | None = None,
 ) -> Adjusted:
-    """Levenberg-Marquardt on a Cauchy loss. The first camera's pose and clock are held, and so define the world."""
+    """Levenberg-Marquardt on a Cauchy loss. The first camera's pose and clock are held, and so define the world.
+
+    The freedom of each lens is counted from the `expected` one, if that is not where it starts.
+    """
     spreads = np.stack([one.spreads for one in freedom])
     spreads[0, _POSE_AND_DELAY] = 0
-    state = _State(list(cameras), structure, np.zeros_like(spreads), sightings, spreads)
+    moved = np.stack([_lens_step(*pair) for pair in zip(expected or cameras, cameras, strict=True)])
+    state = _State(list(cameras), structure, moved, sightings, spreads)
     damping = 1e-4
     for _ in range(steps):
         equations = _Equations(state)
@@ -111,8 +129,8 @@ def adjust(
         if gain < _SETTLED:
             break
     errors = np.where(state.seen, np.linalg.norm(state.misses, axis=-1), np.nan)
-    doubts = _Equations(state).turn_doubts()
-    return Adjusted(state.cameras, state.structure, state.moved[:, -1], errors, state.cost, doubts)
+    doubts = _Equations(state).doubts()
+    return Adjusted(state.cameras, state.structure, state.moved[:, -1], errors, state.cost, doubts, state.slips)
 
 
 class _State:
@@ -130,10 +148,15 @@ class _State:
         misses = pixels - np.stack([camera.project(structure.points) for camera in cameras], axis=1)
         self.usable = ~np.isnan(misses[..., 0]) & self.seen
         self.misses = np.where(self.usable[..., None], misses, 1e4)  # behind the camera
+        self.slips = np.zeros(self.seen.shape[:2])
+        if sightings.jitters is not None and sightings.velocities is not None:
+            moves = np.where(self.usable[..., None], sightings.velocities, 0) * sightings.jitters[:, None, None]
+            self.slips = _slips(self.misses, moves, sightings.weights * self.usable)
+            self.misses = self.misses + self.slips[..., None, None] * moves
         squares = sightings.weights * self.seen * (self.misses**2).sum(axis=-1) / _OUTLIER**2
         self.weights = sightings.weights * self.usable / (1 + squares)
         self.stiffness = np.divide(1, spreads**2, where=spreads > 0, out=np.zeros_like(spreads))
-        priors = (self.stiffness * moved**2).sum() + (self.terms.residuals**2).sum()
+        priors = (self.stiffness * moved**2).sum() + (self.terms.residuals**2).sum() + (self.slips**2).sum()
         self.cost = float(_OUTLIER**2 * np.log1p(squares).sum() + priors)
 
     def stepped(self, of_cameras: np.ndarray, own: np.ndarray, shared: np.ndarray) -> "_State":
@@ -141,6 +164,15 @@ class _State:
         return _State(
             cameras, self.structure.stepped(own, shared), self.moved + of_cameras, self.sightings, self.spreads
         )
+
+
+def _slips(misses: np.ndarray, moves: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(N, C) how many standard deviations each frame slipped by, if one moves its points by (N, C, J, 2) pixels."""
+    along, lengths, robust = (misses * moves).sum(axis=-1), (moves**2).sum(axis=-1), weights
+    for _ in range(3):
+        slips = -(robust * along).sum(axis=-1) / (1 + (robust * lengths).sum(axis=-1))
+        robust = weights / (1 + weights * ((misses + slips[..., None, None] * moves) ** 2).sum(axis=-1) / _OUTLIER**2)
+    return slips
 
 
 class _Equations:
@@ -155,6 +187,7 @@ class _Equations:
         self._coupling = np.zeros((count, ends[-1], own))
         stiffness, force = np.zeros((count, joints, 3, 3)), np.zeros((count, joints, 3, 1))
         flat = basis.reshape(count, -1, own)
+        self._own, self._own_pull = np.zeros((count, own, own)), np.zeros((count, own, 1))
         for view, free in enumerate(self._free):
             by_camera, by_point = _derivatives(state.cameras[view], state.structure.points)
             if state.sightings.velocities is not None:
@@ -172,17 +205,31 @@ class _Equations:
             self._coupling[:, part] = mixed.swapaxes(1, 2) @ flat
             stiffness += by_point.swapaxes(-1, -2) @ by_point
             force += by_point.swapaxes(-1, -2) @ misses
+            if state.sightings.jitters is not None and state.sightings.velocities is not None:
+                moves = np.nan_to_num(state.sightings.velocities[:, view, ..., None]) * state.sightings.jitters[view]
+                self._eliminate_slips(part, state.slips[:, view], moves * root, misses, by_camera, by_point @ basis)
         by_own, by_shared, residuals = (
             terms.by_own.swapaxes(1, 2),
             terms.by_shared.swapaxes(1, 2),
             terms.residuals[..., None],
         )
-        self._own = flat.swapaxes(1, 2) @ (stiffness @ basis).reshape(flat.shape) + by_own @ terms.by_own
-        self._own_pull = flat.swapaxes(1, 2) @ force.reshape(count, -1, 1) - by_own @ residuals
+        self._own += flat.swapaxes(1, 2) @ (stiffness @ basis).reshape(flat.shape) + by_own @ terms.by_own
+        self._own_pull += flat.swapaxes(1, 2) @ force.reshape(count, -1, 1) - by_own @ residuals
         shared = slice(ends[-2], None)
         self._joint[shared, shared] = (by_shared @ terms.by_shared).sum(axis=0)
         self._pull[shared] = -(by_shared @ residuals).sum(axis=0)[:, 0]
         self._coupling[:, shared] = by_shared @ terms.by_own
+
+    def _eliminate_slips(self, part: slice, slips: np.ndarray, moves: np.ndarray, *weighted: np.ndarray) -> None:
+        """Takes out what one camera's (N,) slips can explain of its (N, J, 2, ...) misses and derivatives."""
+        scale = np.sqrt(1 + (moves**2).sum(axis=(1, 2)))
+        miss, by_camera, by_own = ((moves * values).sum(axis=(1, 2)) / scale for values in weighted)
+        miss += slips[:, None] / scale
+        self._joint[part, part] -= by_camera.T @ by_camera
+        self._pull[part] -= by_camera.T @ miss[:, 0]
+        self._coupling[:, part] -= by_camera[:, :, None] * by_own[:, None]
+        self._own -= by_own[:, :, None] * by_own[:, None]
+        self._own_pull -= (by_own * miss)[..., None]
 
     def solve(self, damping: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Steps of the (C, 16) cameras, of the instants' (N, L) own numbers, and of the (S,) shared ones."""
@@ -193,10 +240,11 @@ class _Equations:
         of_cameras[self._free] = step[: self._free.sum()]
         return of_cameras, own, step[self._free.sum() :]
 
-    def turn_doubts(self) -> np.ndarray:
+    def doubts(self) -> dict[str, np.ndarray]:
         variances = np.zeros(self._free.shape)
         variances[self._free] = np.diag(np.linalg.inv(self._reduced(1e-9)[0]))[: self._free.sum()]
-        return np.sqrt(np.abs(variances[:, :3].sum(axis=1)))
+        parts = np.split(np.abs(variances), np.cumsum(list(_PARTS.values()))[:-1], axis=1)
+        return {name: np.sqrt(part.sum(axis=1)) for name, part in zip(_PARTS, parts, strict=True)}
 
     def _reduced(self, damping: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         inverse = np.linalg.inv(_damped(self._own, damping))
@@ -217,6 +265,13 @@ def _stepped(camera: Camera, step: np.ndarray) -> Camera:
     return replace(
         camera, matrix=matrix, distortion=camera.distortion + step[10:15], rotation=rotation, translation=translation
     )
+
+
+def _lens_step(start: Camera, end: Camera) -> np.ndarray:
+    """The (16,) step that gives one camera the other's lens."""
+    across, down = np.log(np.diag(end.matrix)[:2] / np.diag(start.matrix)[:2])
+    centre, distortion = (end.matrix - start.matrix)[:2, 2], end.distortion - start.distortion
+    return np.concatenate([np.zeros(6), [across, down - across], centre, distortion, [0]])
 
 
 def _derivatives(camera: Camera, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

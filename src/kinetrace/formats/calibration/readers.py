@@ -22,6 +22,7 @@ _READERS: dict[str, tuple[str, Callable[[Path, Any], list[Entry]]]] = {
     "VoxelPose": ("json", voxelpose.read),
     "OpenCap": ("json", opencap.read),
 }
+PICKLE_SUFFIXES = (".pickle", ".pkl")
 _FIX = f"Give a calibration of one of: {', '.join(_READERS)}."
 _SUFFIXES = (".toml", ".qca.txt", ".json", f"{easymocap.LENSES}.yml")
 _MAX_BYTES = 10**7
@@ -30,7 +31,7 @@ _MAX_BYTES = 10**7
 def read_entries(path: Path) -> list[Entry]:
     """The cameras of a file, or of the one calibration in a folder."""
     path = _only_calibration(path) if path.is_dir() else path
-    syntax, document = _parsed(path)
+    syntax, document = parsed(path)
     found = (read(path, document) for wanted, read in _READERS.values() if wanted == syntax)
     entries = next(filter(None, found), None)
     if entries is None:
@@ -58,8 +59,9 @@ def _only_calibration(folder: Path) -> Path:
     return found[0]
 
 
-def _parsed(path: Path) -> tuple[str, object]:
-    if path.suffix.lower() in (".pickle", ".pkl", ".npy"):
+def parsed(path: Path) -> tuple[str, object]:
+    """The file's syntax, and its document; the text itself if it is XML or YAML."""
+    if path.suffix.lower() in PICKLE_SUFFIXES:
         raise InputError(
             f"{path}: a pickle can run code when it is opened, so it is not read. "
             "If it is OpenCap's, save its intrinsicMat, distortion and imageSize as JSON."

@@ -1,0 +1,81 @@
+"""Calibration from a board, on four webcams' videos of a ChArUco board."""
+
+import csv
+import itertools
+from collections.abc import Generator, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from kinetrace.core.camera import FROM_OPENCV_PIXELS, Camera
+from kinetrace.core.options import no_progress
+from kinetrace.formats.calibration import read_cameras
+from kinetrace.media.frame import Frame
+from kinetrace.media.video import Video
+from kinetrace.rig.board import search
+from kinetrace.rig.board.solve import solve
+from kinetrace.rig.board.spec import Board, Grid
+
+_BOARD, _CAMERAS, _FRAMES = Board.parse("charuco:4x5:0.054"), 4, 57
+_GRID = Grid(_BOARD.columns - 1, _BOARD.rows - 1, _BOARD.square)
+
+
+class EvenFrames(Video):
+    def frames(self) -> Generator[Frame]:
+        return (frame for frame in super().frames() if frame.index % 2 == 0)
+
+
+def charuco(data: Path) -> Iterator[str]:
+    folder = data / "multiview" / "charuco_4cam"
+    videos = [EvenFrames(folder / f"cam_{number}.mp4") for number in range(_CAMERAS)]
+    pattern = search.identify(_BOARD, videos, no_progress)
+    tracks = [search.follow(pattern, video, video.path.stem, no_progress) for video in videos]
+    rig = solve(tracks, pattern.grid, [None] * _CAMERAS)
+    corners, authors = authors_corners(folder), list(read_cameras(folder / "camera_array.toml").values())
+    late = int(np.abs(rig.offsets).argmax())
+    others = np.where(np.arange(_CAMERAS)[:, None] == late, np.nan, corners)
+    for title, cameras in (("ours, from the even frames", rig.cameras), ("the author's calibration", authors)):
+        yield f"{title}: {scored(cameras, corners[1::2])}"
+        yield f"  without cam_{late}, whose clock is {rig.offsets[late]:+.2f} s off: {scored(cameras, others[1::2])}"
+        yield f"  focal lengths {', '.join(f'{camera.matrix[0, 0]:.0f}' for camera in cameras)} px"
+
+
+def authors_corners(folder: Path) -> np.ndarray:
+    """(frames, J, cameras, 2) pixels. A frame's number is its place among the instants of timestamps.csv."""
+    with (folder / "timestamps.csv").open() as file:
+        instants = sorted({int(row["sync_index"]) for row in csv.DictReader(file)})
+    corners = np.full((_FRAMES, len(_GRID.points), _CAMERAS, 2), np.nan)
+    with (folder / "xy.csv").open() as file:
+        for row in csv.DictReader(file):
+            place = instants.index(int(row["sync_index"])), int(row["keypoint_id"]), int(row["cam_id"])
+            corners[place] = float(row["img_loc_x"]), float(row["img_loc_y"])
+    return corners + FROM_OPENCV_PIXELS
+
+
+def scored(cameras: Sequence[Camera], corners: np.ndarray) -> str:
+    """Every corner that two cameras saw is triangulated by itself, with none rejected, and projected again."""
+    points = np.full((*corners.shape[:2], 3), np.nan)
+    for place in itertools.product(*map(range, corners.shape[:2])):
+        points[place] = _triangulated(cameras, corners[place])
+    errors = np.linalg.norm(np.stack([camera.project(points) for camera in cameras], axis=2) - corners, axis=-1)
+    table = points.reshape(-1, _GRID.rows, _GRID.columns, 3)
+    sides = np.concatenate([np.linalg.norm(np.diff(table, axis=axis), axis=-1).ravel() for axis in (1, 2)])
+    return (
+        f"median {np.nanmedian(errors):.2f} px (RMS {np.sqrt(np.nanmean(errors**2)):.2f}, "
+        f"{np.isfinite(errors).sum()} sightings); square {1000 * np.nanmean(sides):.2f} mm, "
+        f"off by {abs(np.nanmean(sides) / _GRID.square - 1):.2%} (by the median, "
+        f"{abs(np.nanmedian(sides) / _GRID.square - 1):.2%})"
+    )
+
+
+def _triangulated(cameras: Sequence[Camera], pixels: np.ndarray) -> np.ndarray:
+    """The plain linear method, so that the measure owes nothing to our own triangulation."""
+    rows = []
+    for camera, pixel in zip(cameras, pixels, strict=True):
+        if not np.isnan(ray := camera.rays(camera.undistorted(pixel))).any():
+            pose = np.column_stack([camera.rotation, camera.translation])
+            rows += [ray[0] * pose[2] - pose[0], ray[1] * pose[2] - pose[1]]
+    if len(rows) < 4:
+        return np.full(3, np.nan)
+    point = np.linalg.svd(np.array(rows))[2][-1]
+    return point[:3] / point[3]

@@ -1,0 +1,66 @@
+"""Writes the TOML that both Anipose and Pose2Sim read."""
+
+import json
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from kinetrace.core.camera import FROM_OPENCV_PIXELS, Camera
+from kinetrace.core.errors import InputError
+from kinetrace.core.files import staged
+from kinetrace.core.geometry import vector_from_rotation
+from kinetrace.formats.calibration import anipose
+from kinetrace.formats.calibration.readers import PICKLE_SUFFIXES, is_calibration, parsed
+
+_OTHER_SUFFIXES = (".json", ".yml", ".yaml", *PICKLE_SUFFIXES)
+
+
+def write_calibration(path: Path, cameras: Mapping[str, Camera], errors_px: Sequence[float]) -> None:
+    """Writes cameras, in metres, and each one's error. The file appears whole or not at all."""
+    digits = max(2, len(str(len(cameras))))  # Anipose sorts the headings as text
+    parts = [
+        _table(f"cam_{number:0{digits}}", name, camera) for number, (name, camera) in enumerate(cameras.items(), 1)
+    ]
+    errors = np.round(np.array(errors_px, float), 3)
+    parts.append(f"[metadata]\nadjusted = false\nerror = {errors.mean():.3f}\nerrors_px = {errors.tolist()}\n")
+    require_replaceable(path)
+    try:
+        with staged(path.parent) as scratch:
+            (scratch / path.name).write_text("\n".join(parts), encoding="utf-8", errors="replace", newline="\n")
+    except OSError as error:
+        raise _unwritable(path, error) from error
+
+
+def require_replaceable(path: Path) -> None:
+    """Raises InputError unless `path` is free, or holds a calibration such as would be written there."""
+    try:
+        if path.is_dir():
+            raise InputError(f"{path}: this is a folder. Give -o a file, such as {path / 'calibration.toml'}.")
+        if path.exists() and path.stat().st_size and not _is_ours(path):
+            raise InputError(
+                f"{path}: it exists and is not a calibration in this TOML, so it is kept. Give another -o."
+            )
+        if path.suffix.lower() in _OTHER_SUFFIXES:
+            raise InputError(f"{path}: a calibration is written as TOML. Give -o a name that ends in .toml.")
+        tempfile.TemporaryFile(dir=next(folder for folder in path.absolute().parents if folder.exists())).close()
+    except OSError as error:
+        raise _unwritable(path, error) from error
+
+
+def _is_ours(path: Path) -> bool:
+    return is_calibration(path) and bool(anipose.read(path, parsed(path)[1]))
+
+
+def _unwritable(path: Path, error: OSError) -> InputError:
+    return InputError(f"{path}: it cannot be written ({error.strerror}). Give another -o.")
+
+
+def _table(heading: str, name: str, camera: Camera) -> str:
+    matrix = camera.matrix.astype(float)
+    matrix[:2, 2] -= FROM_OPENCV_PIXELS
+    values = matrix, camera.distortion, vector_from_rotation(camera.rotation), camera.translation
+    lines = [f"[{heading}]", f"name = {json.dumps(name, ensure_ascii=False)}", f"size = {list(map(int, camera.size))}"]
+    lines += [f"{key} = {value.astype(float).tolist()}" for key, value in zip(anipose.KEYS, values, strict=True)]
+    return "\n".join([*lines, "fisheye = false\n"])

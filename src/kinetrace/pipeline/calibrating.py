@@ -1,0 +1,104 @@
+"""Cameras from videos of a board, or of a person."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from kinetrace.core.camera import Camera
+from kinetrace.core.errors import InputError
+from kinetrace.core.options import Progress, no_progress
+from kinetrace.formats.calibration import names_for, write_calibration
+from kinetrace.media.source import open_source, require_present
+from kinetrace.pipeline.options import Options
+from kinetrace.rig.board import search
+from kinetrace.rig.board.solve import solve
+from kinetrace.rig.board.spec import Board
+from kinetrace.rig.sound import offsets_by_sound
+
+
+@dataclass(frozen=True, eq=False)
+class Calibrated:
+    """Attributes:
+    cameras: by name, in the order of the videos; metres, Z up.
+    errors_px: for each camera in that order, the median distance of a point from where the calibration puts it.
+    errors_mm: the same, at the board or the person.
+    """
+
+    cameras: dict[str, Camera]
+    errors_px: tuple[float, ...]
+    errors_mm: tuple[float, ...]
+    notes: tuple[str, ...]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the TOML that `fuse`, Anipose and Pose2Sim read. It replaces only an earlier one of that kind."""
+        write_calibration(Path(path), self.cameras, self.errors_px)
+
+
+def calibrate(
+    videos: Iterable[str | os.PathLike[str]] | str | os.PathLike[str],
+    board: str | None = None,
+    height: float | None = None,
+    fps: float | None = None,
+    progress: Progress = no_progress,
+) -> Calibrated:
+    """The lens and the place of each camera that filmed one take.
+
+    Args:
+        videos: one for each camera; with a board, folders of photos too. One alone gives its lens only.
+        board: such as "charuco:4x5:0.054" or "checker:8x5:0.06": squares, and a square's side in metres.
+            With none, the cameras are found from a person who moves.
+        height: of that person, in metres.
+        fps: the true capture rate.
+
+    Raises:
+        InputError: with the cause, and what to film.
+    """
+    paths = [Path(videos)] if isinstance(videos, str | os.PathLike) else [Path(video) for video in videos]
+    Options(height=height, fps=fps)  # checks both
+    if not paths:
+        raise InputError("There is nothing to calibrate from. Give a video for each camera.")
+    for path in paths:
+        require_present(path)
+    repeated, count = Counter(path.resolve() for path in paths).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"{repeated}: it is given twice. Give one video for each camera.")
+    if board is None:
+        return _from_person(paths, height, fps, progress)
+    unused = [] if height is None else ["--height is not used, since the board gives the scale."]
+    return _from_board(paths, Board.parse(board), fps, progress, unused)
+
+
+def _from_board(paths: list[Path], board: Board, fps: float | None, progress: Progress, notes: list[str]) -> Calibrated:
+    sources = [open_source(path, fps or (1.0 if path.is_dir() else None)) for path in paths]
+    if len(set(map(search.is_timed, sources))) > 1:
+        raise InputError("Photos cannot be put in step with videos. Give only videos, or only folders of photos.")
+    pattern = search.identify(board, sources, progress)
+    names = names_for(paths)
+    tracks = [search.follow(pattern, source, name, progress) for source, name in zip(sources, names, strict=True)]
+    heard = offsets_by_sound(paths, fps) if len(paths) > 1 else [None]
+    rig = solve(tracks, pattern.grid, [None if offset is None else offset.seconds for offset in heard], progress)
+    notes = [f"Found a {pattern.description}.", *notes, *rig.notes]
+    notes += [f"{source.path.name}: {note}" for source in sources for note in source.notes]
+    if len(paths) == 1:
+        notes.append("One camera gives its lens alone. With that, `fuse` finds the cameras' places from the person.")
+    cameras = dict(zip(names, rig.cameras, strict=True))
+    return Calibrated(cameras, tuple(rig.errors_px.tolist()), tuple(rig.errors_mm.tolist()), tuple(notes))
+
+
+def _from_person(paths: Sequence[Path], height: float | None, fps: float | None, progress: Progress) -> Calibrated:
+    if len(paths) == 1:
+        raise InputError(f"{paths[0]}: a person calibrates two cameras or more. For one lens, film a board: --board.")
+    from kinetrace.pipeline.fusing import fuse  # here, since a board needs none of the networks
+
+    capture = fuse(paths, height=height, fps=fps, progress=progress)
+    views = dict(zip(names_for(paths), capture.views, strict=True))
+    used = {name: view for name, view in views.items() if view.used and view.camera is not None}
+    notes = [f"{name} is left out, since it does not agree with the others." for name in views if name not in used]
+    return Calibrated(
+        {name: view.camera for name, view in used.items() if view.camera is not None},
+        tuple(float(view.quality["error_px"]) for view in used.values()),
+        tuple(float(view.quality["error_mm"]) for view in used.values()),
+        (*capture.notes, *notes),
+    )

@@ -1,0 +1,1 @@
+"""Cameras from a printed board that they filmed."""

@@ -1,0 +1,148 @@
+"""Follows a board through the frames of each view."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+
+import cv2
+import numpy as np
+
+from kinetrace.core.camera import FROM_OPENCV_PIXELS
+from kinetrace.core.errors import InputError
+from kinetrace.core.options import Progress
+from kinetrace.media.frame import Frame
+from kinetrace.media.source import Source, read_ahead
+from kinetrace.rig.board import charuco, checker
+from kinetrace.rig.board.spec import Board, Grid, Pattern
+from kinetrace.rig.board.track import Track
+
+_LOOKS_A_SECOND = 10  # enough to tell where a hand-held board is in between
+_MOST_SEARCHES, _SLOWEST_SEARCH_S = 100, 1.0  # of whole pictures, while the board is lost
+_IDENTIFYING_LOOKS, _VOTES = 40, 4
+_WHOLE_PX, _NEARBY_PX = 1920, 640  # the longest sides that are searched
+_FEWEST_CORNERS = 6
+_ADVICE = "Film it flat, sharp and evenly lit, filling a tenth of the picture's width or more, and not mirrored."
+
+
+def identify(board: Board, sources: Sequence[Source], progress: Progress) -> Pattern:
+    """The print that frames spread over the sources agree on."""
+    recognise = charuco.identify if board.kind == "charuco" else checker.identify
+    votes: Counter[Pattern] = Counter()
+    for done, source in enumerate(sources):
+        progress("Identifying the board", done, len(sources))
+        for frame in _looks(source, max(_look_period(source), _duration(source) / _IDENTIFYING_LOOKS)):
+            found = (recognise(board, _grey(frame, _whole(frame), side)[0]) for side in _search_sides(frame, source))
+            if pattern := next(filter(None, found), None):
+                votes[pattern] += 1
+                if votes[pattern] == _VOTES:
+                    return pattern
+    if votes:
+        return votes.most_common(1)[0][0]
+    kind = "ChArUco board" if board.kind == "charuco" else "whole checkerboard"
+    raise InputError(
+        f"{', '.join(str(source.path) for source in sources)}: no {kind} of {board.columns} x {board.rows} squares "
+        f"is ever seen. Check the kind and the counts in --board. {_ADVICE}"
+    )
+
+
+def follow(pattern: Pattern, source: Source, name: str, progress: Progress) -> Track:
+    grid, period = pattern.grid, _look_period(source)
+    pause = min(_duration(source) / _MOST_SEARCHES, _SLOWEST_SEARCH_S) if is_timed(source) else 0
+    nothing = np.full((len(grid.points), 2), np.nan)
+    times, rows, searched = [], [], -np.inf
+    last: np.ndarray | None = None
+    for frame in _looks(source, period):
+        progress(f"Finding the board in {name}", frame.index + 1, source.expected_frames)
+        corners = None if last is None else _found(pattern, frame, _around(last, frame), _NEARBY_PX)
+        if corners is None and (last is not None or frame.time - searched >= pause):
+            found = (_found(pattern, frame, _whole(frame), side) for side in _search_sides(frame, source))
+            corners, searched = next((one for one in found if one is not None), None), frame.time
+        if corners is not None and last is not None:
+            corners = grid.renumbered(corners, last)
+        last = corners if is_timed(source) else None
+        times.append(frame.time)
+        rows.append(nothing if corners is None else corners)
+    track = Track(name, source.path, source.size, np.array(times), np.array(rows), is_timed(source))
+    if not track.seen.any():
+        raise InputError(f"{source.path}: the {pattern.description} is never seen in it. {_ADVICE}")
+    return track
+
+
+def is_timed(source: Source) -> bool:
+    """Photos with no rate of their own come a second apart, which says nothing of the time between them."""
+    return source.kind == "video" or source.rate > 1
+
+
+def _duration(source: Source) -> float:
+    return (source.expected_frames or 0) / source.rate
+
+
+def _look_period(source: Source) -> float:
+    return max(round(source.rate / _LOOKS_A_SECOND), 1) / source.rate
+
+
+def _looks(source: Source, period: float) -> Iterator[Frame]:
+    due = -np.inf
+    with closing(read_ahead(source.frames(), 2)) as frames:
+        for frame in frames:
+            if frame.time >= due:
+                due = frame.time + period - 0.5 / source.rate
+                yield frame
+
+
+def _search_sides(frame: Frame, source: Source) -> list[int]:
+    """A near board is found best, and soonest, in a small picture; a far one needs the pixels."""
+    longest = min(max(frame.size), _WHOLE_PX if is_timed(source) else 2 * _WHOLE_PX)
+    return [_NEARBY_PX, longest] if longest > 1.3 * _NEARBY_PX else [longest]
+
+
+def _whole(frame: Frame) -> np.ndarray:
+    return np.array([(0, 0), frame.size])
+
+
+def _around(corners: np.ndarray, frame: Frame) -> np.ndarray:
+    """The (2, 2) first and last corners of a box with room for the board's rim, and for it to move."""
+    low, high = np.nanmin(corners, axis=0), np.nanmax(corners, axis=0)
+    margin = 0.8 * (high - low).max() + 16
+    return np.clip([low - margin, high + margin], 0, frame.size).astype(int)
+
+
+def _grey(frame: Frame, box: np.ndarray, longest: float = np.inf) -> tuple[np.ndarray, float]:
+    """A box of the picture, shrunk to fit `longest`; and the picture's pixels in each of its own."""
+    sides = box[1] - box[0]
+    step = max(sides.max() / longest, 1)
+    width, height = np.maximum(sides / step, 16).astype(int).tolist()
+    return frame.grey_crop(np.column_stack([np.eye(2) * step, box[0]]), (width, height)), step
+
+
+def _found(pattern: Pattern, frame: Frame, box: np.ndarray, longest: int) -> np.ndarray | None:
+    """(J, 2) pixels, if enough corners are in the box to fix the board's pose."""
+    grey, step = _grey(frame, box, longest)
+    corners = (pattern.find(grey) + FROM_OPENCV_PIXELS) * step + box[0]
+    if not _fixes_a_pose(pattern.grid, corners):
+        return None
+    corners = _sharpened(pattern, frame, corners)
+    return corners if _fixes_a_pose(pattern.grid, corners) else None
+
+
+def _fixes_a_pose(grid: Grid, corners: np.ndarray) -> bool:
+    points = grid.points[~np.isnan(corners[:, 0]), :2]
+    if len(points) < min(_FEWEST_CORNERS, len(corners)):
+        return False
+    return bool(np.linalg.svd(points - points.mean(axis=0), compute_uv=False)[1] > 0.9 * grid.square)
+
+
+def _sharpened(pattern: Pattern, frame: Frame, corners: np.ndarray) -> np.ndarray:
+    """To a fraction of a pixel, at the picture's full size. A corner that slides away was not one."""
+    seen, box = ~np.isnan(corners[:, 0]), _around(corners, frame)
+    table = corners.reshape(pattern.grid.rows, pattern.grid.columns, 2)
+    sides = np.concatenate([np.linalg.norm(np.diff(table, axis=axis), axis=-1).ravel() for axis in (0, 1)])
+    if np.isnan(sides).all():
+        return np.full_like(corners, np.nan)
+    reach = int(np.clip(round(pattern.clearance * np.nanpercentile(sides, 25)), 3, 15))
+    grey, origin = _grey(frame, box)[0], box[0] + FROM_OPENCV_PIXELS
+    start = np.clip(corners[seen] - origin, 0, np.array(grey.shape[::-1]) - 1).astype(np.float32)
+    stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 0.005)
+    sharp = corners.copy()
+    sharp[seen] = cv2.cornerSubPix(grey, start, (reach, reach), (-1, -1), stop).reshape(-1, 2) + origin
+    return np.where(np.linalg.norm(sharp - corners, axis=-1, keepdims=True) < reach, sharp, np.nan)
