@@ -3,14 +3,13 @@
 import itertools
 import sys
 import tempfile
-import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 import kinetrace
-from benchmarks import peer
+from benchmarks.samples import pose2sim_demo
 from benchmarks.speed import timed
 from kinetrace.core.capture import Capture, Person, View
 from kinetrace.core.geometry import rotation_from_vector, unit
@@ -123,19 +122,9 @@ def recognition(data: Path) -> Iterator[str]:
 
 
 def cameras(data: Path) -> Iterator[str]:
-    views = [kinetrace.capture(video).people[0] for video in _pose2sim_videos()]
+    views = [kinetrace.capture(video).people[0] for video in pose2sim_demo()[0]]
     each = [kinetrace.score(first, second).deviation_deg for first, second in itertools.combinations(views, 2)]
     yield f"one camera against another: deviation {np.mean(each):.1f} degrees ({', '.join(f'{d:.1f}' for d in each)})"
-
-
-def _pose2sim_videos() -> list[Path]:
-    folder = peer.WORK / "pose2sim"
-    if not (videos := sorted(folder.glob("Pose2Sim/Demo_SinglePerson/videos/*.mp4"))):
-        timed([sys.executable, "-m", "pip", "download", "--no-deps", "--dest", folder, "pose2sim==0.10.49"])
-        with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
-            wheel.extractall(folder, [name for name in wheel.namelist() if "/Demo_" in name])
-        videos = sorted(folder.glob("Pose2Sim/Demo_SinglePerson/videos/*.mp4"))
-    return videos
 
 
 def long_takes(data: Path) -> Iterator[str]:

@@ -1,8 +1,11 @@
 """Errors of (T, J, 3) joint positions, as (T, J) distances in the unit of the truth."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from kinetrace.core.geometry import align_similarity
+from kinetrace.core.camera import Camera
+from kinetrace.core.geometry import align_similarity, nearest_rotation, vector_from_rotation
 from kinetrace.core.timeline import bridged
 
 
@@ -14,6 +17,13 @@ def joint_errors(predicted: np.ndarray, truth: np.ndarray) -> np.ndarray:
 def aligned_joint_errors(predicted: np.ndarray, truth: np.ndarray) -> np.ndarray:
     """After each frame's best shift, turn and scale. The mean of these is PA-MPJPE."""
     return joint_errors(align_similarity(predicted, truth), truth)
+
+
+def camera_turn_errors(found: Sequence[Camera], true: Sequence[Camera]) -> np.ndarray:
+    """(C,) degrees, once the two worlds are turned to agree."""
+    ours, theirs = (np.array([camera.rotation for camera in rig]) for rig in (found, true))
+    turn = nearest_rotation((ours.swapaxes(1, 2) @ theirs).sum(axis=0))
+    return np.degrees(np.linalg.norm(vector_from_rotation(ours @ turn @ theirs.swapaxes(1, 2)), axis=1))
 
 
 def correct_parts(predicted: np.ndarray, truth: np.ndarray, limbs: np.ndarray) -> np.ndarray:

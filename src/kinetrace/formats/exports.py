@@ -22,7 +22,7 @@ from kinetrace.formats import capture_npz
 WRITERS = {"csv": "csv_tables", "report": "report_html", "mesh": "glb_mesh", "coco": "coco_results"}
 WRITERS |= {name: name for name in ("overlay", "trc", "mot", "c3d", "bvh", "glb", "openpose")}
 _RESULT_NAME = re.compile(
-    r"(keypoints2d|joints3d|angles|repetitions|steps|gait|jumps|falls)\.csv|overlay\.mp4|coco_results\.json|openpose"
+    r"(keypoints2d(-view\d+)?|joints3d|angles|repetitions|steps|gait|jumps|falls)\.csv|overlay\.mp4|coco_results\.json|openpose"
     r"|report\.html|report-view\d+(-copy)*\.(mp4|webm)|person\d+(_mesh)?\.(trc|mot|c3d|bvh|glb)"
 )
 

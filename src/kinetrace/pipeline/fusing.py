@@ -14,6 +14,7 @@ from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.options import DEFAULT_QUALITY, People, Progress, Quality, no_progress
 from kinetrace.core.skeleton import BLAZEPOSE
 from kinetrace.core.timeline import covered, interpolate
+from kinetrace.lift.lifter import Lifter
 from kinetrace.pipeline import rigging
 from kinetrace.pipeline.options import Options
 from kinetrace.pipeline.people import lifter_for, quality_of
@@ -67,20 +68,8 @@ def run(sources: Sequence[Path], options: Options, progress: Progress) -> Captur
         raise InputError(
             f"{empty}: nobody was found here, which leaves one view. Give another, or use `kinetrace run`."
         )
-    progress("Putting views in step", 0, None)
-    if viewing.posed:
-        rig = rigging.with_calibration(viewing.sights, viewing.heard, lifter)
-    else:
-        rig = rigging.from_person(viewing.sights, viewing.heard, viewing.lenses, lifter)
-
-    progress("Triangulating", 0, None)
+    rig, found = _triangulated(viewing, lifter, options, progress)
     sights = list(rig.sights.values())
-    found = reconstruct(sights)
-    agreeing = np.delete(found.agreement, found.dropped)
-    if not found.people or np.sort(agreeing)[-2] < _LEAST_AGREEMENT:
-        raise rigging.disagreement(
-            sights, [viewing.heard[n] for n in rig.sights], lifter, str(options.calibration or "a rig")
-        )
     if guided := _guided(sights, [viewing.readings[n] for n in rig.sights], found, options, progress):
         sights, found = guided, reconstruct(guided)
 
@@ -106,6 +95,21 @@ def run(sources: Sequence[Path], options: Options, progress: Progress) -> Captur
         notes.append(f"Left and right were put right {repairs} time(s).")
     capture = _capture(viewing, rig, people, notes, options, dropped)
     return replace(capture, models=capture.models | {lifter.network.name: lifter.network.sha256})
+
+
+def _triangulated(
+    viewing: Viewing, lifter: Lifter, options: Options, progress: Progress
+) -> tuple[rigging.Rig, Reconstruction]:
+    progress("Putting views in step", 0, None)
+    if viewing.posed:
+        rig = rigging.with_calibration(viewing.sights, viewing.heard, lifter)
+    else:
+        rig = rigging.from_person(viewing.sights, viewing.heard, viewing.lenses, lifter)
+    progress("Triangulating", 0, None)
+    found = reconstruct(list(rig.sights.values())) if rig else None
+    if rig and found and found.people and np.sort(np.delete(found.agreement, found.dropped))[-2] >= _LEAST_AGREEMENT:
+        return rig, found
+    raise rigging.disagreement(viewing.sights, viewing.heard, lifter, options.calibration if viewing.posed else None)
 
 
 def _guided(

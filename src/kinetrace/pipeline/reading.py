@@ -43,7 +43,8 @@ class Reading:
     video: Video | None = None
 
 
-def read(path: Path, options: Options, progress: Progress) -> Reading:
+def read(path: Path, options: Options, progress: Progress, alone: bool = True) -> Reading:
+    """A view that is not `alone` is searched less hard, since the others show where to look for whom it missed."""
     require_present(path)
     if path.suffix.lower() == ".npz":
         raise InputError(f"{path}: this is a finished capture. For more formats, give it to `kinetrace export`.")
@@ -57,6 +58,8 @@ def read(path: Path, options: Options, progress: Progress) -> Reading:
         path, media.size, options, focal_length_px(path, media.size)
     )  # a misfit is refused before the work
     networks = networks_for(options.quality, progress)
+    if not alone and not networks.effort.thorough:
+        networks = replace(networks, effort=replace(networks.effort, crowds=False))
     recording = estimate(media, networks, progress)
     video = media if isinstance(media, Video) else None
     return Reading(recording, media.kind, media.sha256(), *camera, networks.hashes, native_precision(), video)

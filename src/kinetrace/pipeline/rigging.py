@@ -1,7 +1,9 @@
 """From what each camera saw by itself, to views that share one clock and one space."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from kinetrace.core.errors import InputError
 from kinetrace.core.timeline import frame_period
 from kinetrace.lift.lifter import Lifter
 from kinetrace.rig import sync
-from kinetrace.rig.links import Link
+from kinetrace.rig.links import Link, fit_as_they_are
 from kinetrace.rig.self_calibration import calibrate_from_person
 from kinetrace.rig.sight import Sight
 from kinetrace.rig.sound import Offset
@@ -32,9 +34,14 @@ class Rig:
     notes: list[str] = field(default_factory=list)
 
 
-def with_calibration(sights: Sequence[Sight], heard: Sequence[Offset | None], lifter: Lifter) -> Rig:
-    """A view that nothing puts in step is taken to start with the first. If it does not, it will disagree."""
-    links = sync.through_anyone([trails_of(sight, lifter) for sight in sights], heard)
+def with_calibration(sights: Sequence[Sight], heard: Sequence[Offset | None], lifter: Lifter) -> Rig | None:
+    """None if no two views fit. One that nothing puts in step is taken to start with the first."""
+    trails = [trails_of(sight, lifter) for sight in sights]
+    links = sync.through_anyone(trails, heard)
+    pairs = itertools.combinations([(n, trail) for n, own in enumerate(trails) for trail in own], 2)
+    fits = (fit_as_they_are(a, b, _heard(heard[m]) - _heard(heard[n])) for (n, a), (m, b) in pairs if n != m)
+    if any(trails) and not links and not any(fits):
+        return None
     start = links[0].offset if 0 in links else links[min(links)].offset - _heard(heard[min(links)]) if links else 0.0
     offsets = [links[n].offset - start if n in links else _heard(heard[n]) for n in range(len(sights))]
     rig = _rig(sights, {n: sync.shifted(one, -start) for n, one in links.items()}, dict(enumerate(offsets)), heard)
@@ -88,16 +95,18 @@ def from_person(
     return rig
 
 
-def disagreement(sights: Sequence[Sight], heard: Sequence[Offset | None], lifter: Lifter, file: str) -> InputError:
-    """Why calibrated views gave no people."""
-    if sync.through_one_person([trails_of(sight, lifter) for sight in sights], heard):
+def disagreement(
+    sights: Sequence[Sight], heard: Sequence[Offset | None], lifter: Lifter, file: Path | None
+) -> InputError:
+    """Why the views gave no people. `file` is the calibration that placed their cameras."""
+    if file and sync.through_one_person([trails_of(sight, lifter) for sight in sights], heard):
         return InputError(
             f"{file}: this calibration does not fit {_names(sights)}, though they show one scene. Check that each view "
             "is matched to its own camera, and that none has moved since; or leave out --calibration."
         )
     return InputError(
         f"{_names(sights)}: nobody is seen in two of these views at once. They show different scenes, do not overlap "
-        f"in time, or are not of the cameras in {file}. {_WHAT_TO_FILM}"
+        f"in time, or are not of {f'the cameras in {file}' if file else 'fixed cameras'}. {_WHAT_TO_FILM}"
     )
 
 

@@ -53,7 +53,7 @@ def read_views(paths: Sequence[Path], options: Options, progress: Progress) -> V
         def of_view(stage: str, done: int, total: int | None, name: str = names[n]) -> None:
             progress(f"{stage} {name}", done, total)
 
-        readings.append(read(path, _of_view(options, n, heard[n]), of_view))
+        readings.append(read(path, _of_view(options, n, heard[n]), of_view, alone=False))
         if readings[-1].camera is None or (readings[-1].kind == "photo" and not calibration):
             raise InputError(f"{path}: a view is a video or a file of 2D keypoints. Give this one to `kinetrace run`.")
 

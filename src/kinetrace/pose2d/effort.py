@@ -15,6 +15,7 @@ class Effort:
     thorough: every frame gets two passes, plain and mirrored, and no optical flow; every photo gets all its passes.
     second_looks: how many of them a person earns each frame, saved up for hard moments.
     search_share: scales how many detector tiles a frame may use.
+    crowds: whether the first frame is also searched for tiny people and for those in a crowd with no face in view.
     """
 
     searching: Asset
@@ -23,6 +24,7 @@ class Effort:
     thorough: bool
     second_looks: float
     search_share: float
+    crowds: bool = True
 
 
 EFFORTS: dict[Quality, Effort] = {

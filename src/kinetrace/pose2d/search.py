@@ -56,14 +56,16 @@ class Searcher:
     landmarker: Landmarker
     pool: Executor
 
-    def find_everyone(self, frame: Frame, least_detection: float = 0.5) -> list[Pose]:
-        """Searches the whole frame, and more closely if what turns up points to a wide view or a crowd."""
+    def find_everyone(self, frame: Frame, least_detection: float = 0.5, crowds: bool = True) -> list[Pose]:
+        """Searches the whole frame; with `crowds`, more closely if what turns up points to a wide view or a crowd."""
         (whole,) = tiles_of(frame.size, 1)
         tiles = [tile for share in TILE_SHARES for tile in tiles_of(frame.size, share)]
         tiles += [whole.varied(1.5), *(whole.varied(turn=turn) for turn in _QUARTER_TURNS[1:])]
         # A picture of one person with no face in view still has them in its middle.
         found = self.find(frame, tiles, [whole.varied(1.2, turn) for turn in _QUARTER_TURNS], (), least_detection)
         people = [pose for pose in found if pose.score >= _PLAUSIBLE]
+        if people and not crowds:
+            return found
         if min((pose.region.side for pose in people), default=0) < TILE_SHARES[-1] * whole.side:
             found += self.find(frame, tiles_of(frame.size, FINE_SHARE), (), people, least_detection)
             people = [pose for pose in found if pose.score >= _PLAUSIBLE]

@@ -48,7 +48,7 @@ class Tracker:
         with closing(read_ahead(self._source.frames(), 2 * length)) as frames:
             first = [next(frames)]
             self._remember(first)
-            self._welcome(first[0], self._searcher.find_everyone(first[0]))
+            self._welcome(first[0], self._searcher.find_everyone(first[0], crowds=self._networks.effort.crowds))
             self.camera.see(first[0], self._clear_poses_in(first[0].index))
             for block in _blocks(frames, length):
                 self._remember(block)

@@ -13,9 +13,10 @@ from kinetrace.rig.sound import Offset
 from kinetrace.rig.trails import Trail
 
 _PEAKS, _MOST_CANDIDATES = 4, 5
-_ALIKE, _FAINTLY_ALIKE = 0.5, 0.25  # the least correlation of a link, and of one that the geometry bears out
+_FAINTLY_ALIKE = 0.25  # the least correlation of a link
+_ALIKE, _ALIKE_S = 0.72, 1.2  # a correlation, and an overlap, that need no sharp fit to bear them out
 _TELLING = 0.55  # a link's least share of the best one's evidence
-_FITS, _FITS_POSED = 0.024, 0.035  # the most epipolar error, as a share of the body
+_FITS_WELL, _FITS, _FITS_POSED = 0.02, 0.024, 0.035  # the most epipolar error, as a share of the body
 _REACH_S, _ELSEWHERE_S = 0.1, 0.2
 _SHARP, _CLEAR = 1.5, 1.25  # how much worse a second's error must be nearby, and at a rival offset, to be sure
 _DRIFT_FROM_S = 30.0
@@ -26,7 +27,7 @@ class Link:
     """Attributes:
     offset: seconds to add to the trail's times for the anchor's.
     rival: another offset that fits nearly as well, such as one a stride away.
-    drift: by how many seconds the offset grows from the first third of the take to the last.
+    drift: by how many seconds the offset grows from the start of the take to its end.
     """
 
     trail: Trail
@@ -45,6 +46,16 @@ class _Candidate:
     offset: float
     error: float
     sharpness: float
+
+    @property
+    def definition(self) -> float:
+        """0 to 1: how plainly the geometry fits at this offset and not beside it."""
+        return float(np.clip((self.sharpness - 1) * np.sqrt(self.likeness.seconds) / (_SHARP - 1), 0, 1))
+
+    @property
+    def is_telling(self) -> bool:
+        """Among all offsets, some brief stretches of any two movements are somewhat alike."""
+        return self.definition > 0.5 or (self.likeness.correlation > _ALIKE and self.likeness.seconds > _ALIKE_S)
 
     @property
     def cost(self) -> float:
@@ -71,7 +82,7 @@ def link(anchor: Trail, trails: Sequence[Trail], posed: bool, heard: Offset | No
     best, *others = sorted(fitting, key=lambda one: one.cost)
     rival = next((one for one in others if abs(one.offset - best.offset) > _ELSEWHERE_S), None)
     clearness = np.clip((rival.cost / best.cost - 1) / (_CLEAR - 1), 0, 1) if rival else 1.0
-    confidence = float(clearness * np.clip((best.sharpness - 1) * np.sqrt(best.likeness.seconds) / (_SHARP - 1), 0, 1))
+    confidence = float(clearness * best.definition)
     doubt = rival.offset if rival and clearness < 0.5 else None
     return Link(
         best.trail,
@@ -95,10 +106,16 @@ def _fitting(anchor: Trail, pairs: list[tuple[Trail, Likeness]], posed: bool, re
             # A calibration's own errors would pass for an offset, so the geometry is fitted even where it is known.
             offset, sharpness = _refined(Epipolar(anchor, trail, False, offset), offset, _step(anchor, trail))
         error = max(given.error(offset), 1e-6)
-        alike = posed or likeness.correlation >= (_FAINTLY_ALIKE if sharpness > _SHARP or not refine else _ALIKE)
-        if alike and error < (_FITS_POSED if posed else _FITS):
-            found.append(_Candidate(trail, likeness, offset, error, sharpness))
-    return found
+        found.append(_Candidate(trail, likeness, offset, error, sharpness))
+    fitting = [one for one in found if one.error < (_FITS_POSED if posed else _FITS)]
+    if refine:
+        return [one for one in fitting if one.is_telling]
+    return [one for one in fitting if posed or one.likeness.correlation >= _FAINTLY_ALIKE]
+
+
+def fit_as_they_are(first: Trail, second: Trail, offset: float) -> bool:
+    """Whether posed cameras see one person at this offset, however little they move."""
+    return Epipolar(first, second, True, offset).error(offset) < _FITS_WELL
 
 
 def _step(first: Trail, second: Trail) -> float:
@@ -120,4 +137,4 @@ def _drift(anchor: Trail, trail: Trail, offset: float) -> float:
     if min(third.seconds for third in thirds) < _DRIFT_FROM_S / 3:
         return 0.0
     (early, early_sharpness), (late, late_sharpness) = (_refined(one, offset, _step(anchor, trail)) for one in thirds)
-    return late - early if min(early_sharpness, late_sharpness) > _CLEAR else 0.0
+    return 1.5 * (late - early) if min(early_sharpness, late_sharpness) > _CLEAR else 0.0

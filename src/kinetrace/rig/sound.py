@@ -17,6 +17,7 @@ from kinetrace.rig.correlation import Slide, peaks, tip
 _WINDOW, _HOP = 128, 32  # samples
 _BANDS = np.array([2, 4, 6, 9, 13, 19, 28, 42])  # the first bin of each
 _SILENCE = 1e-9  # power
+_FADE = 40  # hops
 _ECHO_S = 0.08
 _STANDS_OUT, _RIVAL = 7.0, 0.7  # standard deviations over chance, and the share of the peak that a second may reach
 
@@ -64,6 +65,7 @@ def _onsets(path: Path, fps: float | None) -> _Onsets | None:
         return None
     loudness = np.log(power + 0.05 * np.median(power, axis=0) + 1e-5 * power.max())
     changes = loudness - window_means(loudness, np.arange(len(loudness)), 8)
+    changes[:_FADE], changes[-_FADE:] = 0, 0  # every recording begins and ends alike
     changes /= changes.std(axis=0) + 1e-9
     return _Onsets(changes.astype(np.float32), first[0] / video.slowdown, _HOP / RATE / video.slowdown)
 
@@ -77,4 +79,4 @@ def _offset(first: _Onsets, other: _Onsets | None) -> Offset | None:
     rival = max(match[rivals[0]] / match[best], 0) if rivals else 1.0
     if match[best] < _STANDS_OUT * 1.48 * np.median(np.abs(match)) or rival > _RIVAL:
         return None
-    return Offset(first.start - other.start + (slide.lags[0] + tip(match, best)) * first.step, float(1 - rival**2))
+    return Offset(first.start - other.start + float(slide.lags[0] + tip(match, best)) * first.step, float(1 - rival**2))
