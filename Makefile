@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-interop lint benchmarks
+.PHONY: demo test test-browser test-interop lint benchmarks screenshots
 
 demo: .venv/.base
 	$(BIN)/kinetrace demo
@@ -9,6 +9,13 @@ demo: .venv/.base
 test: lint
 	$(BIN)/kinetrace models fetch
 	$(BIN)/pytest -q
+
+# The pages, in the Chromium that is on PATH.
+test-browser: .venv/.dev
+	$(BIN)/pytest -q tests/browser
+
+screenshots: .venv/.dev
+	PYTHONPATH=tests $(BIN)/python tests/browser/screenshots.py docs/images
 
 # The exports, opened by OpenSim, Blender, Khronos's validator and a second C3D library.
 test-interop: .venv/.dev

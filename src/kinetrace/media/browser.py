@@ -1,7 +1,7 @@
 """A source as a video that browsers play, with as little work as that takes."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,6 @@ from kinetrace.core.errors import InputError
 from kinetrace.core.options import Progress
 from kinetrace.media import mp4
 from kinetrace.media.packets import Stretch, copied_sound
-from kinetrace.media.photos import Photos
 from kinetrace.media.source import Source
 from kinetrace.media.video import Video
 
@@ -57,11 +56,13 @@ def for_browser(source: Source, frames: int, place: Path, progress: Progress) ->
     if isinstance(source, Video) and (playable := _as_it_is(source, frames, place)):
         return playable
     path = place.with_name(f"{place.name}.mp4")
-    playable = _encoded(source, frames, path, progress)
-    if len(playable.times) != frames:
-        path.unlink()
-        raise InputError(f"{source.path}: it no longer decodes to the frames that were captured. Run it again.")
-    return playable
+    for with_sound in (True, False):  # the container may refuse the sound's packets
+        with suppress(av.FFmpegError, ValueError):
+            playable = _encoded(source, frames, path, progress, with_sound)
+            if len(playable.times) == frames:
+                return playable
+    path.unlink(missing_ok=True)
+    raise InputError(f"{source.path}: it could not be made into a video that browsers play. Export it as H.264.")
 
 
 def _as_it_is(video: Video, frames: int, place: Path) -> Playable | None:
@@ -76,16 +77,17 @@ def _as_it_is(video: Video, frames: int, place: Path) -> Playable | None:
         url = video.path.absolute().as_uri()
         return Playable(url, stretch.times, stretch.times, stretch.delays, coding.sound, linked=True)
     path = place.with_name(place.name + _CONTAINERS[coding.codec])
-    with suppress(av.ArgumentError, av.InvalidDataError, ValueError):  # the container refuses these packets
+    with suppress(av.FFmpegError, ValueError):  # the container refuses these packets
         with mp4.created(path) as file, video.opened() as stream:
-            sound = _mux(file, stretch.copied(stream, file), video, stretch.key_time, stretch.times[-1])
+            for packet in _with_sound(stretch.copied(stream, file), file, video, stretch.key_time, stretch.times[-1]):
+                file.mux(packet)
+            sound = bool(file.streams.audio)
         return Playable(quote(path.name), stretch.times - stretch.key_time, stretch.times, stretch.delays, sound)
     path.unlink(missing_ok=True)
     return None
 
 
-def _encoded(source: Source, frames: int, path: Path, progress: Progress) -> Playable:
-    size = mp4.playable_size(source.size, _ENCODED_SIDE)
+def _encoded(source: Source, frames: int, path: Path, progress: Progress, with_sound: bool) -> Playable:
     times: list[float] = []
     delays: list[int] = []
 
@@ -96,23 +98,28 @@ def _encoded(source: Source, frames: int, path: Path, progress: Progress) -> Pla
             progress("Video for the page", len(times), frames)
             yield time - times[0], picture
 
-    with mp4.created(path) as file:
-        if isinstance(source, Photos):
-            pictures = mp4.from_rgb((frame.time, frame.rgb(size)) for frame in source.frames())
-            for packet in mp4.encoded(file, from_zero((*timed, True) for timed in pictures), _ENCODING):
-                file.mux(packet)
-            sound = False
-        else:
-            with closing(source.shrunk(size)) as shrunk:
-                packets = mp4.encoded(file, from_zero(shrunk), _ENCODING)
-                sound = _mux(file, packets, source, times[0], source.end)
+    with mp4.created(path) as file, closing(_pictures(source)) as pictures:
+        packets = mp4.encoded(file, from_zero(pictures), _ENCODING)
+        if with_sound and isinstance(source, Video):
+            packets = _with_sound(packets, file, source, times[0], source.end)
+        for packet in packets:
+            file.mux(packet)
+        sound = bool(file.streams.audio)
     return Playable(quote(path.name), np.array(times) - times[0], np.array(times), np.array(delays), sound)
 
 
-def _mux(file: OutputContainer, pictures: Iterator[av.Packet], video: Video, start: float, end: float) -> bool:
-    """Adds the video's sound between those stored times if browsers play it as it is, and returns whether they do."""
+def _pictures(source: Source) -> Generator[tuple[float, av.VideoFrame, bool]]:
+    """As `Video.shrunk` gives them. Every photo is a key frame."""
+    size = mp4.playable_size(source.size, _ENCODED_SIDE)
+    if isinstance(source, Video):
+        return source.shrunk(size)
+    return ((*timed, True) for timed in mp4.from_rgb((frame.time, frame.rgb(size)) for frame in source.frames()))
+
+
+def _with_sound(
+    pictures: Iterator[av.Packet], file: OutputContainer, video: Video, start: float, end: float
+) -> Iterator[av.Packet]:
+    """In order of time, with the video's sound between those stored times if browsers play it as it is."""
     with video.opened() as stream:
         sound = copied_sound(stream.container, file, video.origin_s + start, video.origin_s + end)
-        for packet in heapq.merge(pictures, sound, key=lambda packet: (packet.dts or 0) * packet.time_base):
-            file.mux(packet)
-    return bool(file.streams.audio)
+        yield from heapq.merge(pictures, sound, key=lambda packet: float((packet.dts or 0) * packet.time_base))

@@ -35,7 +35,7 @@ class Stretch:
 
     @classmethod
     def of(cls, video: Video) -> "Stretch | None":
-        """None if the timestamps are missing or repeat, or the file is damaged."""
+        """None if timestamps are missing or repeat, the file is damaged, or its groups of pictures are open."""
         rows = []
         with video.opened() as stream:
             try:
@@ -53,6 +53,9 @@ class Stretch:
         wanted = np.flatnonzero(video.includes(times))
         if not len(wanted) or len(np.unique(times)) < len(times):
             return None
+        # Chromium fails at a key frame that is followed by frames to show before it.
+        if (times < np.maximum.accumulate(np.where(keys > 0, times, -np.inf))).any():
+            return None
         starts = np.flatnonzero((keys > 0) & (times <= times[wanted].min()))
         if not len(starts):
             return None
@@ -67,16 +70,14 @@ class Stretch:
         """Adds a stream to `file` at once, and gives its packets, with the key frame at time 0."""
         copy = file.add_stream_from_template(stream, opaque=True)
         copy.codec_context.codec_tag = "\0\0\0\0"  # another container's tag may mean nothing in this one
-        # Frames that come after the key frame but are shown before it need packets that are left behind.
-        usable = self.stamps >= 0
-        stamps = self.stamps[usable]
+        stamps = self.stamps
         # Not every container says when to decode, so that is worked out: in order, and never after showing.
         rising = np.sort(stamps)
         decoding = rising - (rising - stamps).max()
         durations = np.diff(rising, append=2 * rising[-1] - rising[-2] if len(rising) > 1 else 1)
 
         def packets() -> Iterator[av.Packet]:
-            kept = itertools.compress(itertools.islice(_packets(stream), self.first, None), usable)
+            kept = itertools.islice(_packets(stream), self.first, None)
             for *timing, packet in zip(stamps.tolist(), decoding.tolist(), durations.tolist(), kept, strict=False):
                 packet.pts, packet.dts, packet.duration = timing
                 packet.stream = copy

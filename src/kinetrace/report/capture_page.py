@@ -40,12 +40,10 @@ def write(capture: Capture, folder: Path, progress: Progress) -> list[str]:
     notes = [note for view in footage for note in view.notes]
     subjects = [_Subject(person, measure(person), quality_of(person), plots_of(person)) for person in capture.people]
     times = _clock_times(capture)
-    camera = next((view.camera for view in capture.views if view.camera is not None), None)
     data: Json = {
         "times": packed(times, MICROSECOND),
         "views": [view.data for view in footage],
         "people": [_subject_data(subject) for subject in subjects],
-        "sight": None if camera is None else camera.rotation[2].tolist(),
     }
     write_page(
         folder / NAME,

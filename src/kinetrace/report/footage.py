@@ -51,6 +51,7 @@ def footage_of(
     name, (width, height) = Path(view.source).name, view.camera.size
     data: Json = {
         "size": (width, height),
+        "sight": view.camera.rotation[2].tolist(),
         "frames": packed(view.frames, 1),
         "times": packed(view.times + view.clock_offset, MICROSECOND),
         "tracks": [track_data(person, index) for person in people],

@@ -50,7 +50,12 @@ export class Body {
   centreOf(row) {
     const pelvis = this.pointOf(row, 0);
     const seen = pelvis ? [pelvis] : Object.values(this.poseAt(row).points);
-    return seen.length ? scale(seen.reduce((sum, point) => add(sum, point)), 1 / seen.length) : null;
+    return seen.length
+      ? scale(
+          seen.reduce((sum, point) => add(sum, point)),
+          1 / seen.length,
+        )
+      : null;
   }
 
   steadyCentreAt(time) {

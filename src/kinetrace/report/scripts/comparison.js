@@ -17,7 +17,9 @@ export class Comparison {
 
   /** The columns that are about any of these bones, each named by its far joint. */
   columnsOf(bones) {
-    return [...this.labels.keys()].filter((column) => this.bones[column].some((bone) => bones.includes(this.joints[bone])));
+    return [...this.labels.keys()].filter((column) =>
+      this.bones[column].some((bone) => bones.includes(this.joints[bone])),
+    );
   }
 
   /** Degrees; NaN if none of these columns was scored. */

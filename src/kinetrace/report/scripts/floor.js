@@ -17,7 +17,11 @@ function addLine(path, camera, points) {
 
 /** Fills a circle on the floor with a colour that fades outwards. */
 export function paintGlow(context, camera, [x, y], radius, colour, alpha) {
-  const [centre, alongX, alongY] = [[x, y, 0], [x + 0.1, y, 0], [x, y + 0.1, 0]].map(camera.project);
+  const [centre, alongX, alongY] = [
+    [x, y, 0],
+    [x + 0.1, y, 0],
+    [x, y + 0.1, 0],
+  ].map(camera.project);
   if (!centre || !alongX || !alongY) return;
   const axes = [alongX, alongY].flatMap((end) => [0, 1].map((axis) => (end[axis] - centre[axis]) * 10 * radius));
   context.save();
@@ -34,9 +38,16 @@ export function paintGrid(context, camera) {
   const paths = Array.from({ length: SHADES }, () => new Path2D());
   for (let x = Math.floor((middleX - REACH) / CELL) * CELL; x < middleX + REACH; x += CELL) {
     for (let y = Math.floor((middleY - REACH) / CELL) * CELL; y < middleY + REACH; y += CELL) {
-      for (const [dx, dy] of [[CELL, 0], [0, CELL]]) {
+      for (const [dx, dy] of [
+        [CELL, 0],
+        [0, CELL],
+      ]) {
         const path = paths[Math.floor((SHADES * Math.hypot(x + dx / 2 - middleX, y + dy / 2 - middleY)) / REACH)];
-        if (path) addLine(path, camera, [[x, y, 0], [x + dx, y + dy, 0]]);
+        if (path)
+          addLine(path, camera, [
+            [x, y, 0],
+            [x + dx, y + dy, 0],
+          ]);
       }
     }
   }
@@ -48,7 +59,7 @@ export function paintGrid(context, camera) {
   context.lineCap = "round";
 }
 
-/** Drawn small and enlarged, which blurs them in every browser. */
+/** Drawn small and enlarged, which makes blurring them cheap. */
 export function paintShadows(context, camera, parts) {
   [shadows.width, shadows.height] = [camera.width, camera.height].map((side) => Math.ceil(side / SHADOW_BLUR));
   const small = shadows.getContext("2d");
@@ -64,9 +75,12 @@ export function paintShadows(context, camera, parts) {
     for (const [x, y] of ends) small.lineTo(x, y);
     small.stroke();
   }
-  Object.assign(context, { globalAlpha: 0.7, imageSmoothingQuality: "high" });
+  small.resetTransform();
+  Object.assign(small, { filter: "blur(1px)", globalCompositeOperation: "copy" });
+  small.drawImage(shadows, 0, 0);
+  context.globalAlpha = 0.75;
   context.drawImage(shadows, 0, 0, shadows.width * SHADOW_BLUR, shadows.height * SHADOW_BLUR);
-  Object.assign(context, { globalAlpha: 1, imageSmoothingQuality: "low" });
+  context.globalAlpha = 1;
 }
 
 /** A line under these points, which fades towards the first. */
@@ -74,7 +88,11 @@ export function paintTrail(context, camera, points, colour) {
   Object.assign(context, { lineWidth: 2, lineCap: "butt" });
   points.slice(1).forEach((point, at) => {
     const path = new Path2D();
-    addLine(path, camera, [points[at], point].map(([x, y]) => [x, y, 0]));
+    addLine(
+      path,
+      camera,
+      [points[at], point].map(([x, y]) => [x, y, 0]),
+    );
     context.strokeStyle = css(colour, (0.6 * at) / points.length);
     context.stroke(path);
   });

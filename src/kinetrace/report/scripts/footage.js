@@ -5,7 +5,7 @@ import { Player } from "./player.js";
 import { clamp, rowNear } from "./rows.js";
 import { Track } from "./track.js";
 
-const CLOSE_UP_MARGIN = 1.4;
+const CLOSE_UP_MARGIN = 1.3;
 
 export class Footage {
   #row = -1;

@@ -21,7 +21,10 @@ function seenRow(body) {
     context.fillRect(0, 0, width, height);
     forEachColumn(body.times, timeline, width, (pixel, rows) => {
       const states = rows.flatMap((row) => body.joints.map((_, joint) => body.stateOf(row, joint)));
-      for (const [least, colour] of [[FILLED, filled], [MEASURED, measured]]) {
+      for (const [least, colour] of [
+        [FILLED, filled],
+        [MEASURED, measured],
+      ]) {
         context.fillStyle = colour;
         context.fillRect(pixel, height, 1, (-height * states.filter((state) => state >= least).length) / states.length);
       }
@@ -59,8 +62,8 @@ function angleRow(body, { degrees, plots, first }, place, clock) {
     const readings = plots[first[place]].series.map((series) => {
       const value = row < 0 ? NaN : degrees[row * columns + series.column];
       const letter = element("small", {}, { left: "L", right: "R" }[series.side] ?? "");
-      const about = Number.isFinite(value) && !isMeasured(series, row) ? "~" : "";
-      return element("span", { className: series.side }, letter, about + degreesText(value));
+      const title = Number.isNaN(value) ? "Unseen" : isMeasured(series, row) ? "Measured" : "Filled";
+      return element("span", { className: series.side, title }, letter, degreesText(value));
     });
     values.replaceChildren(...readings);
   }

@@ -35,7 +35,12 @@ export class Raster {
   #resize(width, height) {
     if (width === this.width && height === this.height) return;
     Object.assign(this.#canvas, { width, height });
-    Object.assign(this, { width, height, image: new ImageData(width, height), nearness: new Float32Array(width * height) });
+    Object.assign(this, {
+      width,
+      height,
+      image: new ImageData(width, height),
+      nearness: new Float32Array(width * height),
+    });
     this.pixels = new Uint32Array(this.image.data.buffer);
   }
 
@@ -74,11 +79,19 @@ export class Raster {
     for (let ring = 0; ring < rings; ring++) {
       const open = Math.min(Math.max(ring, 1), rings - 2) * around;
       for (let step = 0; step < around; step++) {
-        const before = 3 * (open + ((step + around - 1) % around)), after = 3 * (open + ((step + 1) % around));
-        const below = 3 * (Math.max(ring - 1, 0) * around + step), above = 3 * (Math.min(ring + 1, rings - 1) * around + step);
-        const ax = p[above] - p[below], ay = p[above + 1] - p[below + 1], az = p[above + 2] - p[below + 2];
-        const bx = p[after] - p[before], by = p[after + 1] - p[before + 1], bz = p[after + 2] - p[before + 2];
-        let nx = ay * bz - az * by, ny = az * bx - ax * bz, nz = ax * by - ay * bx;
+        const before = 3 * (open + ((step + around - 1) % around)),
+          after = 3 * (open + ((step + 1) % around));
+        const below = 3 * (Math.max(ring - 1, 0) * around + step),
+          above = 3 * (Math.min(ring + 1, rings - 1) * around + step);
+        const ax = p[above] - p[below],
+          ay = p[above + 1] - p[below + 1],
+          az = p[above + 2] - p[below + 2];
+        const bx = p[after] - p[before],
+          by = p[after + 1] - p[before + 1],
+          bz = p[after + 2] - p[before + 2];
+        let nx = ay * bz - az * by,
+          ny = az * bx - ax * bz,
+          nz = ax * by - ay * bx;
         const size = Math.sqrt(nx * nx + ny * ny + nz * nz) || 1;
         nx /= size;
         ny /= size;
@@ -87,7 +100,8 @@ export class Raster {
         const diffuse = 0.3 - 0.06 * ny + 0.66 * lit;
         const glint = 42 * Math.max(0, nx * GLINT[0] + ny * GLINT[1] + nz * GLINT[2]) ** 22;
         const rim = 70 * Math.min(1, 1 + nz) ** 2 * Math.max(0, nx);
-        const from = 3 * (ring * around + step), to = FIELDS * (ring * around + step);
+        const from = 3 * (ring * around + step),
+          to = FIELDS * (ring * around + step);
         const nearness = 1 / Math.max(p[from + 2], NEAREST);
         v[to] = DENSITY * (camera.width / 2 + camera.focal * p[from] * nearness);
         v[to + 1] = DENSITY * (camera.height / 2 + camera.focal * p[from + 1] * nearness);
@@ -101,7 +115,12 @@ export class Raster {
 
   #fill(a, b, c) {
     const v = this.#vertices;
-    const ax = v[a], ay = v[a + 1], bx = v[b] - ax, by = v[b + 1] - ay, cx = v[c] - ax, cy = v[c + 1] - ay;
+    const ax = v[a],
+      ay = v[a + 1],
+      bx = v[b] - ax,
+      by = v[b + 1] - ay,
+      cx = v[c] - ax,
+      cy = v[c + 1] - ay;
     const area = bx * cy - by * cx;
     if (!(area > 0)) return; // it faces away
     const { width, pixels, nearness, dirty } = this;
@@ -114,10 +133,13 @@ export class Raster {
     dirty[1] = Math.min(dirty[1], top);
     dirty[2] = Math.max(dirty[2], right);
     dirty[3] = Math.max(dirty[3], bottom);
-    const bStep = cy / area, cStep = -by / area;
+    const bStep = cy / area,
+      cStep = -by / area;
     for (let y = top; y < bottom; y++) {
-      const dx = left + 0.5 - ax, dy = y + 0.5 - ay;
-      let ofB = (dx * cy - dy * cx) / area, ofC = (dy * bx - dx * by) / area;
+      const dx = left + 0.5 - ax,
+        dy = y + 0.5 - ay;
+      let ofB = (dx * cy - dy * cx) / area,
+        ofC = (dy * bx - dx * by) / area;
       for (let at = y * width + left, end = y * width + right; at < end; at++, ofB += bStep, ofC += cStep) {
         const ofA = 1 - ofB - ofC;
         if (ofA < -1e-6 || ofB < -1e-6 || ofC < -1e-6) continue;

@@ -8,14 +8,13 @@ import { PLAIN, sideColour } from "./palette.js";
 import { personRows } from "./person-rows.js";
 import { drawPortrait } from "./portrait.js";
 import { rowBefore } from "./rows.js";
-import { Scene, framing } from "./scene.js";
+import { Scene, framing, homeAzimuth } from "./scene.js";
 import { Timeline } from "./timeline.js";
 import { connectTransport } from "./transport.js";
 import { lerp } from "./vectors.js";
 
 const LONGEST_SPAN_S = 30;
 const TRAIL_S = 2;
-const ASIDE = 0.45; // radians from the real camera, so that depth shows
 
 const clock = new Clock(data.times);
 const people = data.people.map((person) => ({ ...person, body: new Body(person.body) }));
@@ -50,7 +49,8 @@ function compose() {
 
 function choose(person) {
   chosen = person;
-  for (const panel of document.querySelectorAll("[data-person]")) panel.hidden = Number(panel.dataset.person) !== person?.id;
+  for (const panel of document.querySelectorAll("[data-person]"))
+    panel.hidden = Number(panel.dataset.person) !== person?.id;
   timeline?.setRows(person ? personRows(person, clock) : []);
   const times = person?.body.times ?? [];
   if (times.length && (clock.time < times[0] || clock.time > times.at(-1))) clock.seek(times[0]);
@@ -58,11 +58,13 @@ function choose(person) {
 }
 
 const look = { style: trackStyle, chosen: () => chosen?.id };
-const views = [...document.querySelectorAll(".footage")].map((pane, at) => new Footage(pane, data.views[at], clock, look));
+const views = [...document.querySelectorAll(".footage")].map(
+  (pane, at) => new Footage(pane, data.views[at], clock, look),
+);
 clock.leader = views[0]?.player ?? null;
 
-const front = () => (data.sight ? Math.atan2(-data.sight[1], -data.sight[0]) : chosen.body.headingNear(clock.time));
-const scene = chosen && new Scene(document.querySelector(".scene"), front() + ASIDE, compose);
+const scene =
+  chosen && new Scene(document.querySelector(".scene"), homeAzimuth(data.views[0], chosen.body, clock.time), compose);
 
 const controls = document.querySelector(".timeline");
 const timeline = controls && new Timeline(controls, clock, LONGEST_SPAN_S);

@@ -45,7 +45,9 @@ export class Scene {
   #paint(context, width, height) {
     const { target, room, absent, figures } = this.compose(this.orbit);
     const camera = this.orbit.camera(target, room, width, height);
-    const [ghosts, solids] = [true, false].map((ghost) => figures.filter((one) => !!one.ghost === ghost).flatMap(colouredParts));
+    const [ghosts, solids] = [true, false].map((ghost) =>
+      figures.filter((one) => !!one.ghost === ghost).flatMap(colouredParts),
+    );
     this.pane.querySelector(".absent").hidden = !absent;
     paintGrid(context, camera);
     paintShadows(context, camera, solids);
@@ -53,7 +55,7 @@ export class Scene {
       if (trail) paintTrail(context, camera, trail, [200, 210, 245]);
       for (const [point, colour] of footprints) paintGlow(context, camera, point, 0.26, colour, 0.55);
     }
-    this.#raster.draw(context, camera, ghosts, 0.5);
+    this.#raster.draw(context, camera, ghosts, 0.6);
     this.#raster.draw(context, camera, solids, 1);
     for (const { pose, size, badge } of figures) {
       const points = Object.values(pose.points);
@@ -63,6 +65,11 @@ export class Scene {
       if (at) drawBadge(context, badge.text, at[0], at[1] - 14, css(badge.colour));
     }
   }
+}
+
+/** A little aside from the real camera, or from straight in front, so that depth shows. */
+export function homeAzimuth(view, body, time) {
+  return view ? Math.atan2(-view.sight[1], -view.sight[0]) + 0.4 : body.headingNear(time) + 0.65;
 }
 
 /** The point to look at, and the metres across and up that hold a figure and the floor under it. */

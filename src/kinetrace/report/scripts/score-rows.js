@@ -57,7 +57,7 @@ export function heatRows(comparison) {
         const seen = rows.map((row) => comparison.worstOf(row, columns)).filter(Number.isFinite);
         if (!seen.length) return;
         const degrees = seen.reduce((sum, value) => sum + value) / seen.length;
-        context.fillStyle = css(heatColour(degrees), Math.min(1, 0.35 + degrees / 36));
+        context.fillStyle = css(heatColour(degrees), Math.min(1, 0.4 + degrees / 30));
         context.fillRect(pixel, 0, 1, height);
       });
     },

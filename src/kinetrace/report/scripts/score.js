@@ -8,13 +8,13 @@ import { css, isPressed, onToggle } from "./dom.js";
 import { Footage } from "./footage.js";
 import { marksRow } from "./lanes.js";
 import { PLAIN, REFERENCE, heatColour } from "./palette.js";
-import { Scene, framing } from "./scene.js";
+import { Scene, framing, homeAzimuth } from "./scene.js";
 import { deviationRow, heatRows } from "./score-rows.js";
 import { Timeline } from "./timeline.js";
 import { connectTransport } from "./transport.js";
 import { add, scale, subtract, turnAboutZ } from "./vectors.js";
 
-const APART = 1.35; // metres between the figures
+const APART = 1.3; // metres between the figures
 
 const clock = new Clock(data.times);
 const attempt = new Body(data.bodies.attempt);
@@ -58,8 +58,9 @@ function compose(orbit) {
     figures.push({ pose: attempt.poseAt(row), size, colourOf, badge: badge("Attempt", PLAIN) });
   }
   const pose = reference && referencePose(add((row >= 0 && attempt.centreOf(row)) || target, orbit.right, apart));
-  if (pose) figures.push({ pose, size, colourOf: () => REFERENCE, ghost: !apart, badge: badge("Reference", REFERENCE) });
-  return { target: add(target, orbit.right, apart / 2), room: [room[0] + 0.85 * apart, room[1]], absent: row < 0, figures };
+  if (pose)
+    figures.push({ pose, size, colourOf: () => REFERENCE, ghost: !apart, badge: badge("Reference", REFERENCE) });
+  return { target: add(target, orbit.right, apart / 2), room: [room[0] + apart, room[1]], absent: row < 0, figures };
 }
 
 const STYLES = {
@@ -77,18 +78,30 @@ const views = {};
 for (const pane of document.querySelectorAll(".footage")) {
   const { role } = pane.dataset;
   const view = data.views[role];
-  const look = { style: STYLES[role], chosen: () => view.tracks[0].id, mirrored: data.mirrored && role === "reference" };
+  const look = {
+    style: STYLES[role],
+    chosen: () => view.tracks[0].id,
+    mirrored: data.mirrored && role === "reference",
+  };
   views[role] = new Footage(pane, view, clock, look);
 }
 clock.leader = views.attempt?.player ?? null;
 
-const scene = new Scene(document.querySelector(".scene"), attempt.headingNear(clock.time) + 0.35, compose);
+const scene = new Scene(
+  document.querySelector(".scene"),
+  homeAzimuth(data.views.attempt, attempt, clock.time),
+  compose,
+);
 onToggle(overlayButton, () => scene.repaint());
 
 const controls = document.querySelector(".timeline");
 if (controls) {
   const timeline = new Timeline(controls, clock);
-  timeline.setRows([deviationRow(comparison, data.moments, clock), ...data.lanes.map(marksRow), ...heatRows(comparison)]);
+  timeline.setRows([
+    deviationRow(comparison, data.moments, clock),
+    ...data.lanes.map(marksRow),
+    ...heatRows(comparison),
+  ]);
   connectTransport(controls, clock, timeline);
 }
 for (const bar of document.querySelectorAll("[data-deviation]")) {

@@ -5,6 +5,7 @@ import { clamp } from "./rows.js";
 
 const TICKS = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600];
 const TICK_PIXELS = 64;
+const PIN_PIXELS = 25;
 const FEWEST_FRAMES = 12;
 
 /** A row is `{ kind, label, paint(context, width, height, x), update() }`, where `x(time)` gives pixels. */
@@ -26,6 +27,7 @@ export class Timeline {
     root.querySelector(".zoom-in").addEventListener("click", () => this.zoom(0.5));
     root.querySelector(".zoom-out").addEventListener("click", () => this.zoom(2));
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.repaint());
+    addEventListener("resize", () => this.#placePins());
     clock.watch(() => this.#follow());
   }
 
@@ -56,14 +58,24 @@ export class Timeline {
 
   repaint() {
     for (const row of this.#rows) row.repaint();
-    for (const pin of this.root.querySelectorAll(".pin")) {
-      const share = this.#share(Number(pin.dataset.time));
-      pin.hidden = share < -1e-3 || share > 1 + 1e-3;
-      pin.style.left = `${100 * share}%`;
-    }
+    this.#placePins();
     this.root.querySelector(".zoom-in").ariaDisabled = this.span <= this.shortest;
     this.root.querySelector(".zoom-out").ariaDisabled = this.span >= this.whole;
     this.#update();
+  }
+
+  /** A pin that would cover another goes below it. */
+  #placePins() {
+    const apart = PIN_PIXELS / this.root.querySelector(".above").clientWidth;
+    const placed = [];
+    for (const pin of this.root.querySelectorAll(".pin")) {
+      const share = this.#share(Number(pin.dataset.time));
+      let level = 0;
+      while (placed.some((other) => other.level === level && Math.abs(other.share - share) < apart)) level++;
+      placed.push({ share, level });
+      pin.hidden = share < -1e-3 || share > 1 + 1e-3;
+      Object.assign(pin.style, { left: `${100 * share}%`, marginTop: `${level * PIN_PIXELS}px` });
+    }
   }
 
   #share(time) {

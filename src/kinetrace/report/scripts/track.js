@@ -68,6 +68,7 @@ export class Track {
       context.arc(...point, 0.75 * width, 0, 2 * Math.PI);
       context.fill();
     });
-    if (numbered) drawBadge(context, String(this.id), above[0], Math.max(above[1] - size / 9 - 12, 12), css(this.colour));
+    if (numbered)
+      drawBadge(context, String(this.id), above[0], Math.max(above[1] - size / 9 - 12, 12), css(this.colour));
   }
 }

@@ -1,0 +1,12 @@
+"""Starts the Chromium that is installed; Playwright downloads none."""
+
+import shutil
+
+_NAMES = ("chromium", "chromium-browser", "google-chrome")
+
+
+def launch(playwright):
+    path = next(filter(None, map(shutil.which, _NAMES)), None)
+    if path is None:
+        raise RuntimeError(f"None of {', '.join(_NAMES)} is on PATH. Install Chromium.")
+    return playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-webgl"])

@@ -1,0 +1,33 @@
+"""Every page that a test opens must ask no host for anything, and must raise no error."""
+
+import pytest
+from chromium import launch
+from playwright.sync_api import sync_playwright
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with sync_playwright() as playwright:
+        yield launch(playwright)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a file from disk. `expected` is part of the one error that a test means to cause."""
+    pages, faults = [], []
+
+    def opened(path, width=1100, expected=None, **settings):
+        page = browser.new_page(viewport={"width": width, "height": 800}, reduced_motion="reduce", **settings)
+        pages.append(page)
+        page.set_default_timeout(20_000)
+        page.on("request", lambda request: request.url.startswith(("file:", "data:")) or faults.append(request.url))
+        page.on("pageerror", lambda error: faults.append(error.stack))
+        page.on("console", lambda line: (expected and expected in line.text) or faults.append(line.text))
+        page.goto(path.as_uri())
+        page.locator("body.ready").wait_for()
+        return page
+
+    yield opened
+    for page in pages:
+        page.close()
+    assert not faults
