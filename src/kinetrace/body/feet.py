@@ -15,7 +15,8 @@ _SPEED_REACH_S = 0.07
 _LONGEST_LAPSE_S, _BRIEFEST_S = 0.14, 0.06
 _LONGEST_APEX_S, _LEAP = 0.3, 0.3  # the top of a jump is slow too, but is reached rising and left falling, at this m/s
 _RELEASE_S, _SWAY_S = 0.15, 0.1
-_CREEP = 0.13  # metres that a foot may seem to move in one contact before that is taken for a shuffle
+# Metres that a foot may seem to move in one contact before that is taken for a shuffle, from one camera or several.
+_CREEP, _CREEP_MEASURED = 0.13, 0.05
 _BLIND, _VERTICAL = 0.45, 1.3  # how much movement counts along a camera's line of sight, and up or down
 
 
@@ -84,8 +85,9 @@ def held_still(positions: np.ndarray, times: np.ndarray, footing: Footing) -> tu
             stay for run in runs(footing.planted[:, column]) for stay in _stays(path, times, run, footing.sight)
         ):
             shifts[stay, column], pinned[stay, column] = np.median(path[stay], axis=0) - path[stay], True
-    # What all the planted points share is an error in where the body is, and bending the legs would not mend it.
-    shared = shifts.sum(axis=1) / np.maximum(pinned.sum(axis=1, keepdims=True), 1)
+    # From one camera, what all the planted points share is an error in where the body is, and bending the legs
+    # would not mend it.
+    shared = shifts.sum(axis=1) / np.maximum(pinned.sum(axis=1, keepdims=True), 1) * (footing.sight is not None)
     shared = window_means(window_means(shared, times, _SWAY_S), times, _SWAY_S)
     moved = positions + shared[:, None]
     own = np.stack([_eased(shifts[:, n] - shared, pinned[:, n], times) for n in range(len(POINTS))], axis=1)
@@ -96,10 +98,10 @@ def held_still(positions: np.ndarray, times: np.ndarray, footing: Footing) -> tu
 
 def _stays(path: np.ndarray, times: np.ndarray, run: slice, sight: np.ndarray | None) -> list[slice]:
     """A contact, or the parts of it between which the foot slid too far to be error. The slide is left free."""
-    pending, stays = [run], []
+    pending, stays, creep = [run], [], _CREEP_MEASURED if sight is None else _CREEP
     while pending:
         part = pending.pop()
-        if _size(path[part] - np.median(path[part], axis=0), None if sight is None else sight[part]).max() <= _CREEP:
+        if _size(path[part] - np.median(path[part], axis=0), None if sight is None else sight[part]).max() <= creep:
             stays.append(part)
             continue
         # Split where the mean before differs most from the mean after.

@@ -40,7 +40,7 @@ def repaired(keypoints: Keypoints) -> tuple[Keypoints, tuple[Repair, ...]]:
         if not any(telling):
             continue
         apart = (points[:, left] - points[:, right])[:, telling] / max(float(np.median(keypoints.extents)), 1e-6)
-        for run in runs(_swapped(apart, keypoints.times)):
+        for run in runs(swapped_frames(apart, keypoints.times)):
             for array in (points, confidence):
                 array[run, left + right] = array[run, right + left]
             first, last = keypoints.frames[run][[0, -1]].tolist()
@@ -51,8 +51,8 @@ def repaired(keypoints: Keypoints) -> tuple[Keypoints, tuple[Repair, ...]]:
     return replace(keypoints, points=points, confidence=confidence), ordered
 
 
-def _swapped(apart: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """(T,) from (T, N, 2) vectors between the sides, which a swap negates."""
+def swapped_frames(apart: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """(T,) from (T, N, D) vectors between the sides, in extents of the body, which a swap negates. T is 3 or more."""
     steps = np.diff(times)
     ratio = (steps[1:] / steps[:-1])[:, None, None]
     judged = np.maximum(steps[1:], steps[:-1]) <= _LONGEST_STEP_S

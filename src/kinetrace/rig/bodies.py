@@ -1,7 +1,7 @@
 """From a person's triangulated keypoints to the shared rigid body."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,57 +11,116 @@ from kinetrace.body.given import with_implied
 from kinetrace.body.midline import midline
 from kinetrace.body.observations import Observation, Points2D, Points3D
 from kinetrace.body.shape import measured_offsets
+from kinetrace.body.smoothing import smoothed
+from kinetrace.core.geometry import unit
+from kinetrace.core.keypoints import CONFIDENT
 from kinetrace.core.motion import LONGEST_FILLED_GAP_S, Motion, State
-from kinetrace.core.skeleton import BODY, TORSO_JOINTS
+from kinetrace.core.skeleton import BODY, TORSO_JOINTS, both_sides
 from kinetrace.core.timeline import bridged, in_short_gap
 from kinetrace.lift.evidence import sources_of
 from kinetrace.rig.sight import Sight
 from kinetrace.rig.triangulated import Triangulated
 
-_KEYPOINT, _INFERRED, _BRIDGED = 0.025, 0.02, 0.1  # metres of error
+_KEYPOINT, _GUESSED = 0.025, 0.1  # metres of error
+# The spine's is small because nothing else holds the pelvis's tilt.
+_INFERRED = {"spine": 0.008, "thorax": 0.04, "neck": 0.04, "head": 0.015}
+_INFERRED_WEIGHTS = np.array([_INFERRED.get(joint, np.inf) for joint in BODY.joints]) ** -2
+_ANKLE_OF_EACH_POINT = BODY.indices(both_sides("ankle", "ankle"))
+
+
+@dataclass(frozen=True, eq=False)
+class _Evidence:
+    """As `Triangulated` has them, for `BODY`'s joints, and with rows for short gaps too."""
+
+    frames: np.ndarray
+    times: np.ndarray
+    points: np.ndarray
+    sightlines: np.ndarray
+    weights: np.ndarray
+    states: np.ndarray
 
 
 def fitted(person: Triangulated, sights: Sequence[Sight]) -> Motion:
     """The person and the cameras are in metres, with Z up and the floor at 0."""
-    frames, times, rows = _timeline(person, sights[0])
-    points, sightlines, weights = np.full((len(times), len(BODY), 3), np.nan), *_empty(len(times), len(sights))
+    seen = _evidence(person, sights[0])
+    times, missing = seen.times, np.isnan(seen.points)
+    offsets = measured_offsets(np.where(missing, np.nan, _calmed(bridged(seen.points, times), times)))
+    offsets = (offsets + offsets[BODY.mirror] * [1, -1, 1]) / 2
+    rough = _completed(seen, sights, offsets)
+
+    trust = np.where(missing[..., 0], _GUESSED**-2 * ~np.isnan(rough[..., 0]), _INFERRED_WEIGHTS)
+    observations: list[Observation] = [Points3D(rough, trust)]
+    for view, sight in enumerate(sights):
+        lines, weights = seen.sightlines[:, :, view], seen.weights[..., view]
+        if weights.any():
+            pixels = (lines / np.maximum(lines[..., 2:], 1e-6) @ sight.camera.matrix.T)[..., :2]
+            observations.append(Points2D(sight.camera, pixels, weights / _KEYPOINT**2))
+
+    calm = _calmed(rough, times)
+    soles = calm[:, feet.POINTS]
+    calm[:, feet.POINTS] = np.where(np.isnan(soles), calm[:, _ANKLE_OF_EACH_POINT], soles)
+    footing = feet.find_footing(calm, times, seen.states != State.UNSEEN)
+    return fit_body(Motion(BODY, seen.frames, times, rough, seen.states, "world"), offsets, observations, footing)
+
+
+def _calmed(positions: np.ndarray, times: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(positions), np.nan, smoothed(np.nan_to_num(positions), times))
+
+
+def _evidence(person: Triangulated, first: Sight) -> _Evidence:
+    clock, present = first.times + first.offset, np.isin(first.frames, person.frames)
+    kept = present | in_short_gap(present[:, None], clock, LONGEST_FILLED_GAP_S)[:, 0]
+    rows, shape = np.flatnonzero(present[kept]), (kept.sum(), len(BODY), len(person.views))
+    points, sightlines, weights = np.full((*shape[:2], 3), np.nan), np.zeros((*shape, 3)), np.zeros(shape)
     for joint, name in enumerate(BODY.joints):
         if sources := sources_of(name, person.skeleton):
             points[rows, joint] = person.points[:, sources].mean(axis=1)
             sightlines[rows, joint] = person.sightlines[:, sources].mean(axis=1)
             weights[rows, joint] = person.weights[:, sources].min(axis=1)
-    inferred = midline(dict(zip(person.skeleton.joints, person.points.swapaxes(0, 1), strict=True)), person.times)
-    for name, positions in inferred.items():
-        points[rows, BODY.index(name)] = positions
+    sure = weights.max(axis=-1) >= CONFIDENT**2
+    for name, positions in midline(
+        dict(zip(person.skeleton.joints, person.points.swapaxes(0, 1), strict=True))
+    ).items():
+        points[rows, BODY.index(name)], sure[:, BODY.index(name)] = positions, True
 
-    states = _states(~np.isnan(points[..., 0]), weights.any(axis=-1), times)
-    whole = bridged(points, times)
-    trust = np.where(np.isnan(points[..., 0]), _BRIDGED**-2, np.isin(BODY.joints, list(inferred)) * _INFERRED**-2)
-    observations: list[Observation] = [Points3D(whole, trust * ~np.isnan(whole[..., 0]))]
-    for view, sight in enumerate(sights):
-        lines = sightlines[:, :, view]
-        pixels = (lines / np.maximum(lines[..., 2:], 1e-6) @ sight.camera.matrix.T)[..., :2]
-        observations.append(Points2D(sight.camera, pixels, weights[..., view] / _KEYPOINT**2))
-    offsets = measured_offsets(points)
-    offsets = (offsets + offsets[BODY.mirror] * [1, -1, 1]) / 2
-    motion = fit_body(Motion(BODY, frames, times, whole, states, "world"), offsets, observations)
-    footing = feet.find_footing(bridged(motion.positions, times), times, states != State.UNSEEN)
-    return replace(motion, contacts=footing.contacts).without_empty_rows()
+    states = _states(~np.isnan(points[..., 0]), sure, np.count_nonzero(weights, axis=-1) == 1, clock[kept])
+    known = states.any(axis=1) | ~states.any()
+    return _Evidence(
+        *(values[known] for values in (first.frames[kept], clock[kept], points, sightlines, weights, states))
+    )
 
 
-def _empty(count: int, views: int) -> tuple[np.ndarray, np.ndarray]:
-    return np.zeros((count, len(BODY), views, 3)), np.zeros((count, len(BODY), views))
+def _states(located: np.ndarray, sure: np.ndarray, on_one_ray: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """(T, J). One ray places a joint only if the joint that it hangs from is known: alone, it has no depth."""
+    known = with_implied(located | in_short_gap(located, times, LONGEST_FILLED_GAP_S))
+    placed = known[:, BODY.indices(TORSO_JOINTS)].sum(axis=1) >= 2
+    for joint, parent in enumerate(BODY.parents):
+        known[:, joint] |= on_one_ray[:, joint] & (placed if BODY.joints[joint] in TORSO_JOINTS else known[:, parent])
+    known = with_implied(known | in_short_gap(known, times, LONGEST_FILLED_GAP_S))
+    return np.select([located & sure, known], [State.MEASURED, State.FILLED], State.UNSEEN).astype(np.uint8)
 
 
-def _timeline(person: Triangulated, first: Sight) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The person's frames and those of short gaps between them, their times, and which rows are the person's."""
-    times, seen = first.times + first.offset, np.isin(first.frames, person.frames)
-    kept = seen | in_short_gap(seen[:, None], times, LONGEST_FILLED_GAP_S)[:, 0]
-    return first.frames[kept], times[kept], np.flatnonzero(seen[kept])
-
-
-def _states(measured: np.ndarray, glimpsed: np.ndarray, times: np.ndarray) -> np.ndarray:
-    known = measured | in_short_gap(measured, times, LONGEST_FILLED_GAP_S)
-    placed = known[:, BODY.indices(TORSO_JOINTS)].sum(axis=1, keepdims=True) >= 2
-    known = with_implied(known | (glimpsed & placed))
-    return np.select([measured, known], [State.MEASURED, State.FILLED], State.UNSEEN).astype(np.uint8)
+def _completed(seen: _Evidence, sights: Sequence[Sight], offsets: np.ndarray) -> np.ndarray:
+    """(T, J, 3) for the fit to start from. A missing joint rides on its parent, and on its ray if it has one."""
+    points, times = seen.points, seen.times
+    whole, bones = bridged(points, times), bridged(points - points[:, BODY.parents], times)
+    origins, rotations = (np.array([getattr(s.camera, part) for s in sights]) for part in ("centre", "rotation"))
+    for joint, parent in list(enumerate(BODY.parents))[1:]:
+        rows = np.flatnonzero(np.isnan(points[:, joint, 0]) & ~np.isnan(whole[:, parent, 0]))
+        start, length = whole[rows, parent], np.linalg.norm(offsets[joint])
+        guesses = start + bones[rows, joint]
+        views = seen.weights[rows, joint].argmax(axis=-1)
+        rays = unit((seen.sightlines[rows, joint, views][:, None] @ rotations[views])[:, 0])
+        # The ray meets the bone's reach twice. A bone that was never seen whole is taken to carry straight on.
+        nearest = origins[views] + rays * ((start - origins[views]) * rays).sum(axis=-1, keepdims=True)
+        depth = np.sqrt(np.maximum(length**2 - ((nearest - start) ** 2).sum(axis=-1, keepdims=True), 0))
+        heading = np.where(np.isnan(guesses), start - whole[rows, BODY.parents[parent]], guesses - start)
+        on_ray = (
+            nearest + rays * depth * np.clip(3 * (unit(np.nan_to_num(heading)) * rays).sum(axis=-1), -1, 1)[:, None]
+        )
+        lone = np.count_nonzero(seen.weights[rows, joint], axis=-1) == 1
+        lone &= ~in_short_gap(~np.isnan(points[:, joint, :1]), times, LONGEST_FILLED_GAP_S)[rows, 0]
+        guesses = np.where(lone[:, None], on_ray, guesses)
+        whole[rows, joint] = np.where(np.isnan(guesses), whole[rows, joint], guesses)
+        whole[:, joint] = bridged(whole[:, [joint]], times)[:, 0]
+    return whole

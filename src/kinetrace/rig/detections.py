@@ -20,7 +20,7 @@ _GLIMPSED = 0.15  # confidence, under which a keypoint is not used
 _SAME_INSTANT = 0.05  # of a frame
 _LEAP, _LEAP_PER_S = 0.05, 3.0  # statures between frames, beyond which a keypoint has jumped and not moved
 _LONGEST_STEP = 2.5  # usual frame periods
-_FORESHORTENED = 0.87  # how long a bone usually looks
+_FORESHORTENED = 0.87  # the least that the median bone usually looks, so that a stature errs on the tall side
 
 _CHAINS = ("shoulder elbow", "elbow wrist", "shoulder hip", "hip knee", "knee ankle")
 _BONES = [[f"{side}_{end}" for end in chain.split()] for chain in _CHAINS for side in SIDES]
@@ -63,29 +63,32 @@ class Detections:
 def detections_of(sights: Sequence[Sight]) -> Detections:
     names = (joint for sight in sights for track in sight.tracks for joint in track.skeleton.joints)
     skeleton, times = Skeleton(tuple(dict.fromkeys((*MAIN.joints, *names)))), sights[0].times + sights[0].offset
-    none = np.empty(0, int)
-    parts = [(none, none, none, np.empty((0, len(skeleton), 3)), np.empty((0, len(skeleton))), np.empty(0))]
+    none, nothing = np.empty(0, int), np.empty((0, len(skeleton), 3), np.float32)
+    parts, periods = (
+        [(none, none, none, nothing, nothing[..., 0], np.empty(0))],
+        [frame_period(s.times) for s in sights],
+    )
     for number, (view, track) in enumerate((n, track) for n, sight in enumerate(sights) for track in sight.tracks):
         if len(track.frames):
-            instants, *rest = _at_instants(sights[view], track, skeleton, times)
-            parts.append((instants, np.full(len(instants), view), np.full(len(instants), number), *rest))  # type: ignore[arg-type]
+            instants, rays, weights, spans = _at_instants(sights[view], track, periods[view], skeleton, times)
+            parts.append((instants, np.full(len(instants), view), np.full(len(instants), number), rays, weights, spans))
     order = np.argsort(np.concatenate([part[0] for part in parts]), kind="stable")
     origins = np.array([sight.camera.centre for sight in sights])
     return Detections(skeleton, times, origins, *(np.concatenate(field)[order] for field in zip(*parts, strict=True)))
 
 
 def _at_instants(
-    sight: Sight, track: Keypoints, skeleton: Skeleton, times: np.ndarray
+    sight: Sight, track: Keypoints, period: float, skeleton: Skeleton, times: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """The instants that fall on the track's frames or between consecutive ones, and its rays, weights and spans."""
-    rays, weights = np.zeros((len(track.frames), len(skeleton), 3)), np.zeros((len(track.frames), len(skeleton)))
+    weights = np.zeros((len(track.frames), len(skeleton)), np.float32)
+    rays = np.zeros((*weights.shape, 3), np.float32)
     own, columns = rays_through(sight.camera, track.points), skeleton.indices(track.skeleton.joints)
     usable = (track.confidence >= _GLIMPSED) & ~np.isnan(own[..., 0])
     rays[:, columns], weights[:, columns] = np.where(usable[..., None], own, 0), usable * track.confidence**2
     spans = _spans(rays, weights)
 
     clock, last = track.times + sight.offset, len(track.frames) - 1
-    period = frame_period(sight.times[:100])
     slack = _SAME_INSTANT * period
     instants = np.arange(*np.searchsorted(times, [clock[0] - slack, clock[-1] + slack]))
     before = np.clip(np.searchsorted(clock, times[instants] + slack, "right") - 1, 0, last)

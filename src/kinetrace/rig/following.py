@@ -16,6 +16,7 @@ _STEP, _STEP_PER_S = 0.15, 2.0  # how far from where they were expected
 _HINT = 0.05  # what it is worth that all views' own tracks say so too
 _LONGEST_ABSENCE_S = 3.5
 _RETURN, _RETURN_PER_S = 0.3, 0.7
+_TURNING_BACK = 0.1  # of that reach, for coming back where they left and not where they were heading
 _BRIEFEST_S = 0.4
 _SIZE_RATIO = 0.25  # its logarithm, between two sightings of one person
 _MISSHAPEN = 0.3  # median log ratio of the bones to those of a person who looks this tall
@@ -54,6 +55,25 @@ class _Follower:
         self.pose = np.where(np.isnan(pose), self.pose + step, pose)
         self.stature += (stature - self.stature) / min(len(self.rows) + 1, 10)
         self.time, self.tracks = time, np.where(tracks >= 0, tracks, self.tracks)
+
+
+@dataclass(frozen=True, eq=False)
+class _End:
+    """A person at the first or the last instant of a piece of their trail."""
+
+    time: float
+    place: np.ndarray
+    velocity: np.ndarray
+    stature: float
+    tracks: set[int]
+
+    @classmethod
+    def of(cls, detections: Detections, piece: Trail, end: int) -> "_End":
+        times = detections.times[piece.instants]
+        near = piece.groups.take(rows := np.abs(times - times[end]) <= 3 * _MOMENT_S)
+        middles, clock = middle_of(near.poses), times[rows] - times[rows].mean()
+        tracks = set(detections.tracks[near.members[near.members >= 0]].tolist())
+        return cls(float(times[end]), middles[end], clock @ middles / (clock @ clock + 1e-3), piece.stature, tracks)
 
 
 def follow(detections: Detections, usable: np.ndarray) -> list[Trail]:
@@ -123,12 +143,17 @@ def _is_shaped_like_a_person(piece: Trail) -> bool:
 
 def _linked(detections: Detections, pieces: list[Trail]) -> list[Trail]:
     """Joins the end of each piece to the start of the likeliest later one. `pieces` are in order of their starts."""
-    starts, links = detections.times[[piece.instants[0] for piece in pieces]], []
-    for earlier, piece in enumerate(pieces):
-        end = detections.times[piece.instants[-1]]
-        first, last = np.searchsorted(starts, [end - _COAST_S, end + _LONGEST_ABSENCE_S], "right").tolist()
-        for later in range(max(first, earlier + 1), last):
-            links.append((_link_cost(detections, piece, pieces[later]), earlier, later))
+    starts, ends = ([_End.of(detections, piece, end) for piece in pieces] for end in (0, -1))
+    start_times, links = np.array([start.time for start in starts]), []
+    next_with: dict[int, int] = {}  # of each 2D track, the next piece that starts with it
+    for earlier, end in reversed(list(enumerate(ends))):
+        first, last = np.searchsorted(
+            start_times, [end.time - _COAST_S, end.time + _LONGEST_ABSENCE_S], "right"
+        ).tolist()
+        for later in {*range(first, last), *(next_with.get(track, -1) for track in end.tracks)}:
+            if later >= max(first, earlier + 1) and ends[later].time > end.time:
+                links.append((_link_cost(end, starts[later]), earlier, later))
+        next_with |= dict.fromkeys(starts[earlier].tracks, earlier)
     successors, continued = dict[int, int](), set[int]()
     for cost, earlier, later in sorted(links):
         if cost < np.inf and earlier not in successors and later not in continued:
@@ -143,25 +168,16 @@ def _linked(detections: Detections, pieces: list[Trail]) -> list[Trail]:
     return trails
 
 
-def _link_cost(detections: Detections, earlier: Trail, later: Trail) -> float:
-    (left, leaving, old), (came, coming, new) = _end_of(detections, earlier, -1), _end_of(detections, later, 0)
-    gap = max(float(detections.times[later.instants[0]] - detections.times[earlier.instants[-1]]), 0)
-    onward, back = (np.linalg.norm(came - left - travel) for travel in ((leaving + coming) / 2 * gap, 0))
-    reach = (_RETURN + _RETURN_PER_S * gap) * earlier.stature
-    distance = float(min(onward, back + 0.1 * reach)) / reach
-    size, shared = abs(np.log(later.stature / earlier.stature)) / _SIZE_RATIO, len(old & new) / min(len(old), len(new))
-    if max(distance, size) > 1 + shared or later.instants[-1] <= earlier.instants[-1]:
+def _link_cost(end: _End, start: _End) -> float:
+    """After a long absence, where someone is says nothing, and two views' own tracks must know them again."""
+    gap, shared = max(start.time - end.time, 0), len(end.tracks & start.tracks)
+    travel, reach = (end.velocity + start.velocity) / 2 * gap, (_RETURN + _RETURN_PER_S * gap) * end.stature
+    onward, back = (float(np.linalg.norm(start.place - end.place - way)) / reach for way in (travel, 0))
+    distance, size = min(onward, back + _TURNING_BACK), abs(np.log(start.stature / end.stature)) / _SIZE_RATIO
+    hint = shared / min(len(end.tracks), len(start.tracks))
+    if max(distance, size) > 1 + hint or (gap > _LONGEST_ABSENCE_S and shared < 2):
         return np.inf
-    return distance + size / 2 - shared / 4 + gap / _LONGEST_ABSENCE_S
-
-
-def _end_of(detections: Detections, piece: Trail, end: int) -> tuple[np.ndarray, np.ndarray, set[int]]:
-    """The place, the velocity and the 2D tracks at the first (0) or the last (-1) instant."""
-    times = detections.times[piece.instants] - detections.times[piece.instants[end]]
-    near = piece.groups.take(rows := np.abs(times) <= 3 * _MOMENT_S)
-    middles, times = middle_of(near.poses), times[rows] - times[rows].mean()
-    velocity = times @ middles / (times @ times + 1e-3)
-    return middles[end], velocity, set(detections.tracks[near.members[near.members >= 0]].tolist())
+    return distance + size / 2 - hint / 4 + gap / _LONGEST_ABSENCE_S
 
 
 def with_lone_views(detections: Detections, trails: list[Trail]) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -180,9 +196,8 @@ def with_lone_views(detections: Detections, trails: list[Trail]) -> list[tuple[n
             beside = {int(owners[rows[at]]) for at in (run.start - 1, run.stop) if 0 <= at < len(rows)}
             if len(beside) == 1:
                 owners[rows[run]] = beside.pop()
-    people = []
-    for person in range(len(trails)):
-        rows = np.flatnonzero(owners == person)
+    people, order = [], np.argsort(owners, kind="stable")
+    for rows in np.split(order, np.searchsorted(owners[order], np.arange(len(trails))))[1:]:
         instants, places = np.unique(detections.instants[rows], return_inverse=True)
         members = np.full((len(instants), len(detections.origins)), -1)
         for chosen in (~sure[rows], sure[rows]):

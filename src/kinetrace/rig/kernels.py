@@ -14,25 +14,25 @@ _MOST_PAIRS = 12  # all those of five views; a fixed number keeps the work in pr
 _LEAST_SPREAD = 2 * np.radians(2) ** 2  # of two rays that cross at 2 degrees, which say nothing of depth
 _SUSPECT = 0.4  # of the squared tolerance: least squares hides part of an outlier's miss in the other views
 _GUESS_WEIGHT, _GUESS_REACH = 0.6, 4.0  # a guess counts for less than a view, over twice the tolerance
-_SWAP_COST = 0.5  # of one outlier's
+_SWAP_COST = 1.2  # of an outlier's, so that one outlier is not taken for a swap
 _BEHIND = 1e30
 
 _Point = tuple[float, float, float]
 
 
 def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    options = {"nogil": True, "error_model": "numpy"}
     try:
-        return numba.njit(cache=True, **options)(function)
+        return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
     except RuntimeError:  # neither the package's folder nor the user's cache can be written to
-        return numba.njit(**options)(function)
+        return numba.njit(nogil=True, error_model="numpy")(function)
 
 
 @_compiled
 def _squared_miss(origins: np.ndarray, rays: np.ndarray, view: int, point: _Point) -> float:
     x, y, z = point[0] - origins[view, 0], point[1] - origins[view, 1], point[2] - origins[view, 2]
     along = x * rays[view, 0] + y * rays[view, 1] + z * rays[view, 2]
-    return abs(x * x + y * y + z * z - along * along) if along > 0 else _BEHIND
+    x, y, z = x - along * rays[view, 0], y - along * rays[view, 1], z - along * rays[view, 2]
+    return x * x + y * y + z * z if along > 0 else _BEHIND
 
 
 @_compiled
@@ -150,7 +150,7 @@ def _may_be_swapped(
         if weight > 0 and points[joint, 0] == points[joint, 0]:
             own = _squared_miss(origins, rays[joint], view, (points[joint, 0], points[joint, 1], points[joint, 2]))
             straight += weight * (own / limit if own < limit else 1.0)
-    if straight <= _SWAP_COST / 2:
+    if straight <= _SWAP_COST / 8:
         return False
     for joint in joints:
         weight, twin = weights[joint, view], mirror[joint]
@@ -158,6 +158,51 @@ def _may_be_swapped(
             other = _squared_miss(origins, rays[joint], view, (points[twin, 0], points[twin, 1], points[twin, 2]))
             crossed += weight * (other / limit if other < limit else 1.0)
     return crossed < 1.5 * straight
+
+
+@_compiled
+def _settle(
+    origins: np.ndarray,
+    rays: np.ndarray,
+    weights: np.ndarray,
+    guesses: np.ndarray,
+    limit: float,
+    joints: np.ndarray,
+    mirror: np.ndarray,
+    trial: np.ndarray,
+    seen: np.ndarray,
+    points: np.ndarray,
+    swapped: np.ndarray,
+) -> None:
+    """Locates the joints of one part, exchanging the sides of one view at a time for as long as that pays."""
+    views, price = len(origins), 0.0
+    for j in joints:
+        for view in range(views):
+            price = max(price, _SWAP_COST * weights[j, view])
+    for _ in range(views + 1):
+        cost = 0.0
+        for j in joints:
+            cost += _locate(origins, rays[j], weights[j], guesses[j], limit, trial, seen, points[j])
+        if cost <= price or mirror[joints[0]] == joints[0]:
+            return
+        best, least, spare = -1, cost - price, np.empty(3)
+        for view in range(views):
+            if not swapped[joints[0], view] and _may_be_swapped(
+                origins, rays, weights, points, joints, mirror, view, limit
+            ):
+                _exchange(rays, weights, joints, mirror, view)
+                cost = 0.0
+                for j in joints:
+                    cost += _locate(origins, rays[j], weights[j], guesses[j], limit, trial, seen, spare)
+                    cost += 1e-3 * weights[j, view]  # of two views at odds, the less sure one gives way
+                _exchange(rays, weights, joints, mirror, view)
+                if cost < least:
+                    best, least = view, cost
+        if best < 0:
+            return
+        _exchange(rays, weights, joints, mirror, best)
+        for j in joints:
+            swapped[j, best] = True
 
 
 @_compiled
@@ -182,38 +227,10 @@ def intersect(
     """
     views = len(origins)
     for row in range(len(rays)):
-        lines, trust, guess, found = rays[row], weights[row], guesses[row], points[row]
-        limit = tolerances[row] * tolerances[row]
+        lines, trust, found, limit = rays[row], weights[row], points[row], tolerances[row] * tolerances[row]
         for part in range(len(starts) - 1):
             joints = order[starts[part] : starts[part + 1]]
-            for _ in range(views):
-                cost = 0.0
-                for j in joints:
-                    cost += _locate(origins, lines[j], trust[j], guess[j], limit, trial, seen, found[j])
-                if cost <= _SWAP_COST or mirror[joints[0]] == joints[0]:
-                    break
-                for view in range(views):
-                    misses[row, joints[0], view] = _may_be_swapped(
-                        origins, lines, trust, found, joints, mirror, view, limit
-                    )
-                best, least, tried = -1, cost - _SWAP_COST, False
-                for view in range(views):
-                    if misses[row, joints[0], view] and not swapped[row, joints[0], view]:
-                        _exchange(lines, trust, joints, mirror, view)
-                        cost, tried = 0.0, True
-                        for j in joints:
-                            cost += _locate(origins, lines[j], trust[j], guess[j], limit, trial, seen, found[j])
-                            cost += 1e-3 * trust[j, view]  # of two views at odds, the less sure one gives way
-                        _exchange(lines, trust, joints, mirror, view)
-                        if cost < least:
-                            best, least = view, cost
-                if best < 0:
-                    for j in joints[: len(joints) if tried else 0]:
-                        _locate(origins, lines[j], trust[j], guess[j], limit, trial, seen, found[j])
-                    break
-                _exchange(lines, trust, joints, mirror, best)
-                for j in joints:
-                    swapped[row, j, best] = True
+            _settle(origins, lines, trust, guesses[row], limit, joints, mirror, trial, seen, found, swapped[row])
         for j in range(len(found)):
             for view in range(views):
                 known = trust[j, view] > 0 and found[j, 0] == found[j, 0]

@@ -8,6 +8,7 @@ import numpy as np
 from kinetrace.rig.agreement import Audit
 from kinetrace.rig.detections import detections_of
 from kinetrace.rig.following import follow, with_lone_views
+from kinetrace.rig.ghosts import without_ghosts
 from kinetrace.rig.sight import Sight
 from kinetrace.rig.triangulated import Triangulated, triangulated
 
@@ -35,10 +36,11 @@ def reconstruct(sights: Sequence[Sight]) -> Reconstruction:
     """On the first view's frames, in the cameras' world, whatever its axes and its unit of length."""
     detections, usable = detections_of(sights), np.ones(len(sights), bool)
     while True:
-        trails = follow(detections, usable)
+        trails = without_ghosts(sights, detections, follow(detections, usable), usable)
         dropped = tuple(np.flatnonzero(~usable).tolist())
         if not trails:
-            return Reconstruction((), *np.full((2, len(sights)), np.nan), np.zeros(len(sights)), dropped)
+            unknown = np.full(len(sights), np.nan)
+            return Reconstruction((), unknown, unknown, np.zeros(len(sights)), dropped)
         audit = Audit.of(sights, detections, trails)
         bad = audit.bad_camera(sights, usable) if 2 * (len(dropped) + 1) < len(sights) else None
         if bad is None:

@@ -10,8 +10,9 @@ from kinetrace.core.arrays import require_shape
 from kinetrace.core.capture import Repair
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.rows import Rows
-from kinetrace.core.skeleton import Skeleton
+from kinetrace.core.skeleton import LIMB_JOINTS, Skeleton
 from kinetrace.core.timeline import frame_period, runs
+from kinetrace.lift.swaps import swapped_frames
 from kinetrace.rig.detections import MAIN, Detections, row_medians
 from kinetrace.rig.sight import Sight
 from kinetrace.rig.triangulation import TOLERANCE, intersect, sided_parts, twins
@@ -19,6 +20,7 @@ from kinetrace.rig.triangulation import TOLERANCE, intersect, sided_parts, twins
 _NEIGHBOURS_S = 0.12  # the reach of the median that settles which views to believe
 _MOST_NEIGHBOURS = 6
 _JUMP = 0.15  # statures from that median, beyond which two views agree only by chance
+_OFTEN = 0.25  # of the frames
 _CHUNK = 2048  # frames
 
 
@@ -65,17 +67,23 @@ def triangulated(
     skeleton, times, tolerance = detections.skeleton, detections.times[instants], TOLERANCE * stature
     rays, weights = detections.of(members)
     weights = weights * usable
+    early = _swapped_in_time(detections, members, rays, weights, times)
+    rays, weights = _crossed(rays, early, skeleton), _crossed(weights, early, skeleton)
     guesses = _local_medians(intersect(detections.origins, rays, weights, tolerance, skeleton).points, times)
     found = intersect(detections.origins, rays, weights, tolerance, skeleton, guesses)
-    mirror, swapped = twins(skeleton), found.swapped & (members >= 0)[:, None]
-    rays, weights = np.where(swapped[..., None], rays[:, mirror], rays), np.where(swapped, weights[:, mirror], weights)
+    rays, weights = _crossed(rays, found.swapped, skeleton), _crossed(weights, found.swapped, skeleton)
+    swapped = (found.swapped ^ early) & (members >= 0)[:, None]
 
     jumped = (found.agreed.sum(axis=-1) == 2) & (np.linalg.norm(found.nearest - guesses, axis=-1) > _JUMP * stature)
     points = np.where(jumped[..., None], np.nan, found.points)
     # With no point to judge it by, a ray is kept unless the frames around speak against it.
-    astray = np.linalg.norm(np.cross(guesses[:, :, None] - detections.origins, rays), axis=-1) > _JUMP * stature
-    weights = weights * np.where(np.isnan(points[..., :1]), ~astray, found.agreed)
-    sightlines = np.stack([rays[:, :, n] @ sight.camera.rotation.T for n, sight in enumerate(sights)], axis=2)
+    kept, unplaced = found.agreed.copy(), np.isnan(points[..., 0])
+    misses = np.linalg.norm(np.cross(guesses[unplaced][:, None] - detections.origins, rays[unplaced]), axis=-1)
+    kept[unplaced] = ~(misses > _JUMP * stature)
+    weights = weights * kept
+    sightlines = np.stack(
+        [rays[:, :, n] @ sight.camera.rotation.T.astype(rays.dtype) for n, sight in enumerate(sights)], axis=2
+    )
 
     tracks = np.where(members >= 0, detections.tracks[members], -1)
     tracks -= np.cumsum([0, *(len(sight.tracks) for sight in sights[:-1])]) * (members >= 0)
@@ -85,6 +93,31 @@ def triangulated(
     frames = sights[0].frames[instants]
     repairs = _repairs(sights, skeleton, frames, swapped)
     return Triangulated(skeleton, frames, times, points, sightlines, weights, views, repairs)
+
+
+def _crossed(values: np.ndarray, swapped: np.ndarray, skeleton: Skeleton) -> np.ndarray:
+    """(T, J, ...) values with each joint's twin's in its place, where (T, J, ...) says so."""
+    return np.where(
+        swapped.reshape(swapped.shape + (1,) * (values.ndim - swapped.ndim)), values[:, twins(skeleton)], values
+    )
+
+
+def _swapped_in_time(
+    detections: Detections, members: np.ndarray, rays: np.ndarray, weights: np.ndarray, times: np.ndarray
+) -> np.ndarray:
+    """(T, J, C) by each view's smoothness alone. Two views cannot outvote each other, and may agree when swapped."""
+    swapped, present = np.zeros(weights.shape, bool), np.count_nonzero(weights, axis=1) > 0
+    if np.mean(present.sum(axis=1) == 2) < _OFTEN:
+        return swapped
+    mirror = twins(detections.skeleton)
+    for view in np.flatnonzero(present.sum(axis=0) >= 5):
+        rows = np.flatnonzero(present[:, view])
+        lines = np.where(weights[rows, :, view, None] > 0, rays[rows, :, view], np.nan)
+        apart = (lines - lines[:, mirror]) / np.median(detections.spans[members[rows, view]])
+        for part in sided_parts(detections.skeleton):
+            telling = [joint for joint in part if joint < mirror[joint] < len(LIMB_JOINTS)]
+            swapped[rows[:, None], part, view] = swapped_frames(apart[:, telling], times[rows])[:, None]
+    return swapped
 
 
 def _local_medians(points: np.ndarray, times: np.ndarray) -> np.ndarray:
@@ -110,13 +143,16 @@ def _own_keypoints(
     skeleton, parts = sight.tracks[0].skeleton if sight.tracks else MAIN, []
     seen = np.flatnonzero(tracks >= 0)
     times = detections.times[instants[seen]] - sight.offset
-    reach = 0.75 * max(frame_period(detections.times[:100]), frame_period(sight.times[:100]))
+    reach = 0.75 * max(frame_period(detections.times), frame_period(sight.times))
     for number in np.unique(tracks[seen]).tolist():
         track = sight.tracks[number]
         nearest = np.rint(np.interp(track.times, times, np.arange(len(times)))).astype(int)
         own = (np.abs(times[nearest] - track.times) <= reach) & (tracks[seen[nearest]] == number)
         flips = swapped[seen[nearest[own]]][:, detections.skeleton.indices(track.skeleton.joints)]
-        parts.append(_exchanged(track.take(own), flips))
+        points, confidence = (
+            _crossed(values[own], flips, track.skeleton) for values in (track.points, track.confidence)
+        )
+        parts.append(replace(track.take(own), points=points, confidence=confidence))
     parts = [part for part in parts if part.skeleton == parts[0].skeleton]
     if parts:
         return Keypoints.join(parts)
@@ -124,20 +160,11 @@ def _own_keypoints(
     return Keypoints(skeleton, sight.frames[:0], sight.times[:0], np.empty((*empty.shape, 2)), empty, np.empty(0))
 
 
-def _exchanged(keypoints: Keypoints, flips: np.ndarray) -> Keypoints:
-    mirror, points, confidence = twins(keypoints.skeleton), keypoints.points, keypoints.confidence
-    return replace(
-        keypoints,
-        points=np.where(flips[..., None], points[:, mirror], points),
-        confidence=np.where(flips, confidence[:, mirror], confidence),
-    )
-
-
 def _repairs(
     sights: Sequence[Sight], skeleton: Skeleton, frames: np.ndarray, swapped: np.ndarray
 ) -> tuple[Repair, ...]:
     repairs = [
-        Repair(f"left and right swapped in {sight.name}", *frames[run][[0, -1]].tolist(), joints)
+        Repair(f"left and right swapped in {sight.name}", int(frames[run.start]), int(frames[run.stop - 1]), joints)
         for part in sided_parts(skeleton)
         for joints in [tuple(skeleton.joints[joint] for joint in part)]
         for view, sight in enumerate(sights)

@@ -12,6 +12,7 @@ from kinetrace.core.skeleton import Skeleton, both_sides, other_side
 from kinetrace.lift.swaps import GROUPS
 
 TOLERANCE = 0.06  # statures between a joint and a ray, beyond which the ray is an outlier
+_CHUNK = 512  # rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,26 +78,28 @@ def intersect(
 
     count, joints, views = weights.shape
     points, misses, swapped = np.empty((count, joints, 3)), np.empty(weights.shape), np.zeros(weights.shape, bool)
-    tolerances = np.full(count, tolerance, float)
-    # Fresh arrays of one type and layout, so that one compiled version serves every call.
-    kernels.intersect(
-        np.array(origins, float, order="C"),
-        np.array(rays, float, order="C"),
-        np.array(np.where(np.isnan(rays[..., 0]), 0, weights), float, order="C"),
-        np.full(points.shape, np.nan if guesses is None else guesses, float),
-        tolerances,
-        *_parts(skeleton or Skeleton(tuple(map(str, range(joints))))),
-        points,
-        misses,
-        swapped,
-        np.empty(views),
-        np.empty(views, np.int64),
-    )
-    shares = (misses / tolerances[:, None, None]) ** 2
-    # A point lies the closer to its rays the fewer they are: two would otherwise agree at twice the tolerance.
-    within = np.count_nonzero(shares < 1, axis=-1, keepdims=True)
-    agreed = shares < np.where(within > 2, 1, 0.5)
-    return Triangulation(points, misses, agreed & (np.count_nonzero(agreed, axis=-1, keepdims=True) > 1), swapped)
+    tolerances, agreed = np.full(count, tolerance, float), np.empty(weights.shape, bool)
+    parts = _parts(skeleton or Skeleton(tuple(map(str, range(joints)))))
+    for rows in (slice(start, start + _CHUNK) for start in range(0, count, _CHUNK)):
+        # Fresh arrays of one type and layout, so that one compiled version serves every call.
+        kernels.intersect(
+            np.array(origins, float, order="C"),
+            np.array(rays[rows], float, order="C"),
+            np.array(np.where(np.isnan(rays[rows, ..., 0]), 0, weights[rows]), float, order="C"),
+            np.full(points[rows].shape, np.nan if guesses is None else guesses[rows], float),
+            tolerances[rows],
+            *parts,
+            points[rows],
+            misses[rows],
+            swapped[rows],
+            np.empty(views),
+            np.empty(views, np.int64),
+        )
+        shares = (misses[rows] / tolerances[rows, None, None]) ** 2
+        # A point lies the closer to its rays the fewer they are: two would otherwise agree at twice the tolerance.
+        near = shares < np.where((shares < 1).sum(axis=-1, keepdims=True) > 2, 1, 0.5)
+        agreed[rows] = near & (near.sum(axis=-1, keepdims=True) > 1)
+    return Triangulation(points, misses, agreed, swapped)
 
 
 def twins(skeleton: Skeleton) -> np.ndarray:
