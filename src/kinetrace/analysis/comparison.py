@@ -36,11 +36,11 @@ def compare(attempt: Motion, reference: Motion, rubric: Rubric = "dance", mirror
     else:
         passes = [alignment.unwarped(ours, theirs, similarity)]
 
-    times, reference_times, headings, own, other = map(
+    times, reference_times, weights, headings, own, other = map(
         np.concatenate, zip(*(_in_step(one, ours, theirs) for one in passes), strict=True)
     )
     frames = Frames(
-        times, deviations(own, other), tuple(bone[:2] for bone in BONES.values()), reference_times, headings
+        times, deviations(own, other), weights, tuple(bone[:2] for bone in BONES.values()), reference_times, headings
     )
     expected = sum(np.ptp(np.searchsorted(attempt.times, one.times[[0, -1]])) + 1 for one in passes) * len(NAMES)
     known = ~np.isnan(frames.deviations)
@@ -53,7 +53,7 @@ def compare(attempt: Motion, reference: Motion, rubric: Rubric = "dance", mirror
     def explain(row: int, bone: int) -> tuple[str, tuple[str, ...]]:
         return advice.difference(own[row], other[row], bone)
 
-    points, deviation = summary.scored(frames.deviations, rubric)
+    points, deviation = summary.scored(frames.deviations, weights, rubric)
     score = Score(
         rubric=rubric,
         score=points if matches else points * max(similarity, 0),
@@ -63,8 +63,8 @@ def compare(attempt: Motion, reference: Motion, rubric: Rubric = "dance", mirror
         mirrored=mirror,
         seen=min(float(known.sum() / expected), 1.0),
         timing=timing(passes, theirs, rubric) if matches else None,
-        parts=tuple(summary.part(p, frames.deviations[:, p == _PARTS], rubric) for p in dict.fromkeys(_PARTS.tolist())),
-        bones=tuple(summary.part(name, frames.deviations[:, [n]], rubric) for n, name in enumerate(NAMES)),
+        parts=tuple(summary.part(p, frames, p == _PARTS, rubric) for p in dict.fromkeys(_PARTS.tolist())),
+        bones=tuple(summary.part(name, frames, [n], rubric) for n, name in enumerate(NAMES)),
         repetitions=summary.by_repetition(frames, _spans(passes, repetitions), rubric, explain) if matches else (),
         moments=summary.worst_moments(frames, explain) if matches else (),
         notes=(),
@@ -85,12 +85,14 @@ def pointing(motion: Motion, who: str) -> Pointing:
 
 
 def _in_step(one: Pass, ours: Pointing, theirs: Pointing) -> tuple[np.ndarray, ...]:
-    """Our times, theirs, the headings, our directions, and theirs turned by the headings."""
+    """Our times, theirs, weights, headings, our directions, and theirs turned by the headings."""
     rows = ours.between(one.times[0], one.times[-1])
     their_times = np.interp(rows.times, one.times, one.reference_times)
     other = theirs.at(their_times)
     headings = alignment.headings(rows.directions, other, rows.times, ours.fixed_heading and theirs.fixed_heading)
-    return rows.times, their_times, headings, rows.directions, turned(other, headings)
+    # Both clocks count alike, or a warp could hurry past the part that was done worst.
+    strides = np.gradient(their_times) if np.ptp(their_times) else np.ones(len(their_times))
+    return rows.times, their_times, (1 + strides / strides.mean()) / 2, headings, rows.directions, turned(other, headings)
 
 
 def _spans(passes: list[Pass], repetitions: tuple[Repetition, ...]) -> list[tuple[float, float, int]]:

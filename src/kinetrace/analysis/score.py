@@ -70,6 +70,7 @@ class Frames:
     Attributes:
         times: (T,) rising seconds of the attempt.
         deviations: (T, B) degrees, a column for each of `Score.bones`; NaN where unseen.
+        weights: (T,) how much each counts: more where it stands for more of the reference.
         joints: for each column, the joints at the bone's ends, or those that the target is about.
         reference_times: (T,) seconds of the reference, which go back where it is repeated; None for targets.
         headings: (T,) radians about Z that turn the reference to face as the attempt does; None for targets.
@@ -78,6 +79,7 @@ class Frames:
 
     times: np.ndarray
     deviations: np.ndarray
+    weights: np.ndarray
     joints: tuple[tuple[str, ...], ...]
     reference_times: np.ndarray | None = None
     headings: np.ndarray | None = None

@@ -24,15 +24,15 @@ def mean(values: np.ndarray, axis: int | None = None) -> np.ndarray:
         return np.nansum(values, axis=axis, dtype=float) / (~np.isnan(values)).sum(axis=axis)
 
 
-def scored(deviations: np.ndarray, rubric: Rubric) -> tuple[float, float]:
+def scored(deviations: np.ndarray, weights: np.ndarray, rubric: Rubric) -> tuple[float, float]:
     """The score and the deviation of (T, B) degrees, of which some must be known. Each frame is marked by itself."""
-    each = mean(deviations, axis=1)
-    counts = (~np.isnan(deviations)).sum(axis=1)
-    return float(np.nansum(marks(each, rubric) * counts) / counts.sum()), float(mean(deviations))
+    each, shares = np.nan_to_num(mean(deviations, axis=1)), weights * (~np.isnan(deviations)).sum(axis=1)
+    return float(np.average(marks(each, rubric), weights=shares)), float(np.average(each, weights=shares))
 
 
-def part(name: str, deviations: np.ndarray, rubric: Rubric) -> Part:
-    return Part(name, None, None) if np.isnan(deviations).all() else Part(name, *scored(deviations, rubric))
+def part(name: str, frames: Frames, columns: np.ndarray | list[int], rubric: Rubric) -> Part:
+    own = frames.deviations[:, columns]
+    return Part(name, None, None) if np.isnan(own).all() else Part(name, *scored(own, frames.weights, rubric))
 
 
 def worst_moments(frames: Frames, explain: Explainer) -> tuple[Moment, ...]:
@@ -68,7 +68,8 @@ def by_repetition(
     kept = [n for n, own in enumerate(rows) if not np.isnan(frames.deviations[own]).all()]
     if len(kept) < 2:
         return ()
-    errors = np.sqrt(np.stack([mean(frames.deviations[rows[n]] ** 2, axis=0) for n in kept]))
+    squares = frames.deviations**2 * frames.weights[:, None]
+    errors = np.sqrt([mean(squares[rows[n]], axis=0) / frames.weights[rows[n]].mean() for n in kept])
     sets, excess, spoiled = np.array([spans[n][2] for n in kept]), np.zeros_like(errors), np.zeros(len(kept), bool)
     for members in (sets == number for number in np.unique(sets)):
         own = np.where(np.isnan(errors[members]), np.nan_to_num(mean(errors[members], axis=0)), errors[members])
@@ -79,5 +80,5 @@ def by_repetition(
     for n, over, bad in zip(kept, excess, spoiled.tolist(), strict=True):
         deviations, bone = frames.deviations[rows[n]], int(over.argmax())
         note = explain(rows[n].start + int(np.nanargmax(deviations[:, bone])), bone)[0] if bad else None
-        results.append(ScoredRepetition(n + 1, *spans[n][:2], *scored(deviations, rubric), bad, note))
+        results.append(ScoredRepetition(n + 1, *spans[n][:2], *scored(deviations, frames.weights[rows[n]], rubric), bad, note))
     return tuple(results)

@@ -66,14 +66,14 @@ def against_targets(person: Person, wanted: Targets, rubric: Rubric) -> Score:
         raise InputError(f"too little is seen to score: none of {names}. Get more of the body in the picture.")
     rows = slice(None) if wanted.hold_s is None else _best_hold(np.abs(errors), times, wanted.hold_s)
     errors = errors[rows]
-    frames = Frames(times[rows], np.abs(errors), tuple(target.joints for target in wanted.targets))
+    frames = Frames(times[rows], np.abs(errors), np.ones(len(errors)), tuple(target.joints for target in wanted.targets))
 
     def explain(row: int, column: int) -> tuple[str, tuple[str, ...]]:
         target = wanted.targets[column]
         words = f"{target.name} is {target.degrees + errors[row, column]:.0f}°, not {target.degrees:g}°"
         return words, target.joints
 
-    each = tuple(summary.part(one.name, frames.deviations[:, [n]], rubric) for n, one in enumerate(wanted.targets))
+    each = tuple(summary.part(one.name, frames, [n], rubric) for n, one in enumerate(wanted.targets))
     notes = []
     if wanted.hold_s is not None and len(times) > 1:
         notes.append(f"The best hold of {wanted.hold_s:g} s is scored, from {advice.clock(frames.times[0])}.")
@@ -81,7 +81,7 @@ def against_targets(person: Person, wanted: Targets, rubric: Rubric) -> Score:
             notes.append(f"Only {np.ptp(frames.times):.1f} s of it is seen.")
     if unseen := [one.name for one in each if one.deviation_deg is None]:
         notes.append(f"Not seen, and so not scored: {', '.join(unseen)}.")
-    points, deviation = summary.scored(frames.deviations, rubric)
+    points, deviation = summary.scored(frames.deviations, frames.weights, rubric)
     return Score(
         rubric=rubric,
         score=points,

@@ -11,6 +11,7 @@ from kinetrace.core.capture import Capture, Person
 from kinetrace.core.options import Progress
 from kinetrace.core.timeline import frame_period
 from kinetrace.report.bodies import body_data
+from kinetrace.report.cameras import plan_of
 from kinetrace.report.colours import colour_of
 from kinetrace.report.footage import footage_of
 from kinetrace.report.lanes import lanes_data
@@ -52,6 +53,7 @@ def write(capture: Capture, folder: Path, progress: Progress) -> list[str]:
         capture=capture,
         footage=footage,
         subjects=subjects,
+        plan=plan_of(capture),
         portraits={id_: url for view in reversed(footage) for id_, url in view.portraits.items()},
         notes=[*notes, *assumptions(capture)],
         frames=len(times),
