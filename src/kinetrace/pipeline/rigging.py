@@ -12,7 +12,7 @@ from kinetrace.core.timeline import frame_period
 from kinetrace.lift.lifter import Lifter
 from kinetrace.rig import sync
 from kinetrace.rig.links import Link, fit_as_they_are
-from kinetrace.rig.self_calibration import calibrate_from_person
+from kinetrace.rig.self_calibration import calibrate_from_people
 from kinetrace.rig.sight import Sight
 from kinetrace.rig.sound import Offset
 from kinetrace.rig.trails import Trail, trails_of
@@ -55,7 +55,7 @@ def with_calibration(sights: Sequence[Sight], heard: Sequence[Offset | None], li
 def from_person(
     sights: Sequence[Sight], heard: Sequence[Offset | None], lenses: Sequence[float | None], lifter: Lifter
 ) -> Rig:
-    """See `calibrate_from_person` for `lenses`. Raises InputError unless two views or more fit one moving person."""
+    """See `calibrate_from_people` for `lenses`. Raises InputError unless two views or more fit one moving person."""
     trails = [trails_of(sight, lifter) for sight in sights]
     if all(_movement(trail) < _MOVES for own in trails for trail in own):
         raise InputError(
@@ -64,7 +64,8 @@ def from_person(
         )
     links, notes = dict(sorted(sync.through_one_person(trails, heard).items())), []
     while len(links) > 1:
-        found = calibrate_from_person(list(links.values()), [lenses[n] for n in links])
+        others = [[person.get(n) for n in links] for person in sync.other_people(trails, links)]
+        found = calibrate_from_people(list(links.values()), others, [lenses[n] for n in links])
         if found.errors.max() <= _WORST_ERROR:
             break
         del links[list(links)[found.errors.argmax()]]

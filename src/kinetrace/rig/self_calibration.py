@@ -30,6 +30,8 @@ _BARS = [
 _BARS += [(both_sides(part), len(_SPANS) + n, 0.03) for n, part in enumerate(("hip", "shoulder"))]  # type: ignore[misc]
 _NEAR, _FAR = (JOINTS.indices(ends[end] for ends, _, _ in _BARS) for end in (0, 1))
 _KIND, _SLACK = np.array([bar[1] for bar in _BARS]), np.array([bar[2] for bar in _BARS])
+# (N, J, 3) where one view alone puts the joints, in its camera's axes; and (N, J) about 1 where it sees them.
+_Alone = tuple[np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,74 +50,97 @@ class Found:
     turn_doubts: np.ndarray
 
 
-def calibrate_from_person(links: Sequence[Link], lenses: Sequence[float | None]) -> Found:
-    """`lenses` are how far each focal length may be from its camera's, as a logarithm; None for an assumed one."""
-    trails, offsets = [one.trail for one in links], np.array([one.offset for one in links])
-    instants = _instants(trails, offsets)
-    views = [_alone(trail, instants - offset) for trail, offset in zip(trails, offsets, strict=True)]
-    cameras, points = _first_guess(trails, views)
+def calibrate_from_people(
+    links: Sequence[Link], others: Sequence[Sequence[Trail | None]], lenses: Sequence[float | None]
+) -> Found:
+    """From one person in every view, and `others` in some. Each sequence has an entry for each view.
+
+    `lenses` are how far each focal length may be from its camera's, as a logarithm; None for an assumed one.
+    """
+    first, offsets = [one.trail for one in links], np.array([one.offset for one in links])
+    people = [first, *others]
+    instants = [_instants(trails, offsets, _INSTANTS // len(people)) for trails in people]
+    views = [
+        [_alone(trail, at - offset) for trail, offset in zip(trails, offsets, strict=True)]
+        for trails, at in zip(people, instants, strict=True)
+    ]
+    cameras = _first_guess(first, views[0])
+    points = np.concatenate([_in_world(cameras, own) for own in views])
+    # The origin goes to the people, about whom the cameras turn as they are adjusted.
+    middle = points.mean(axis=(0, 1))
+    cameras = [replace(one, translation=one.translation + one.rotation @ middle) for one in cameras]
+
     # The priors count as they would against instants whose errors had nothing in common.
-    boost = np.sqrt(max(len(instants) * _MEMORY_S / (np.diff(instants).clip(max=_MEMORY_S).sum() + _MEMORY_S), 1))
+    seconds = sum(np.diff(at).clip(max=_MEMORY_S).sum() + _MEMORY_S for at in instants)
+    boost = np.sqrt(max(len(points) * _MEMORY_S / seconds, 1))
     freedom = [
         Freedom(focal=(_LENS if lens is None else lens) / boost, delay=0.0 if one.by_sound else 0.05 / boost)
         for one, lens in zip(links, lenses, strict=True)
     ]
-    sightings = _sightings(trails, offsets, instants)
-    result = adjust(cameras, _Body(points, _standard_lengths(), boost), sightings, freedom, steps=60)
-    errors = np.nanmedian(result.errors, axis=(0, 2)) / [trail.extent for trail in trails]
-    cameras = [_undone(camera, trail.camera) for camera, trail in zip(result.cameras, trails, strict=True)]
+    parts = (_sightings(trails, offsets, at) for trails, at in zip(people, instants, strict=True))
+    sightings = Sightings(*map(np.concatenate, zip(*parts, strict=True)))
+    owners = np.repeat(np.arange(len(people)), [len(at) for at in instants])
+    bodies = _Bodies(points - middle, owners, np.tile(_standard_lengths(), (len(people), 1)), boost)
+    result = adjust(cameras, bodies, sightings, freedom, steps=60)
+    errors = np.nanmedian(result.errors[owners == 0], axis=(0, 2)) / [trail.extent for trail in first]
+    cameras = [_undone(camera, trail.camera) for camera, trail in zip(result.cameras, first, strict=True)]
     return Found(cameras, offsets - result.delays, errors, result.turn_doubts * boost)
 
 
-def _instants(trails: Sequence[Trail], offsets: np.ndarray) -> np.ndarray:
+def _instants(trails: Sequence[Trail | None], offsets: np.ndarray, most: int) -> np.ndarray:
     """Spread over the time that each camera shares with another."""
-    spans = np.array([trail.times[[0, -1]] + offset for trail, offset in zip(trails, offsets, strict=True)])
+    pairs = [(trail, offset) for trail, offset in zip(trails, offsets, strict=True) if trail]
+    spans = np.array([trail.times[[0, -1]] + offset for trail, offset in pairs])
     grid = np.arange(spans.min(), spans.max(), _STEP_S)
-    present = np.array([trail.present(grid - offset) for trail, offset in zip(trails, offsets, strict=True)])
+    present = np.array([trail.present(grid - offset) for trail, offset in pairs])
     present &= present.sum(axis=0) > 1
     shares = np.cumsum((present / np.maximum(present.sum(axis=1, keepdims=True), 1)).max(axis=0))
-    return grid[np.unique(np.searchsorted(shares, (np.arange(_INSTANTS) + 0.5) / _INSTANTS * shares[-1]))]
+    return grid[np.unique(np.searchsorted(shares, (np.arange(most) + 0.5) / most * shares[-1]))]
 
 
-def _alone(trail: Trail, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(N, J, 3) where this view alone puts the joints, in its camera's axes; and (N, J) whether it sees them."""
+def _alone(trail: Trail | None, times: np.ndarray) -> _Alone:
+    if trail is None:
+        return np.zeros((len(times), len(JOINTS), 3)), np.zeros((len(times), len(JOINTS)))
     joints = trail.roots[:, None] + trail.lifted.poses_for(trail.camera)[:, IN_BODY]
-    return interpolate(times, trail.times, joints), ~np.isnan(trail.at(times)[..., 0])
+    return interpolate(times, trail.times, joints), ~np.isnan(trail.at(times)[..., 0]) + 1e-6
 
 
-def _first_guess(
-    trails: Sequence[Trail], views: list[tuple[np.ndarray, np.ndarray]]
-) -> tuple[list[Camera], np.ndarray]:
+def _in_world(cameras: Sequence[Camera], views: Sequence[_Alone]) -> np.ndarray:
+    """(N, J, 3), the mean of what the views say."""
+    points = [(local - camera.translation) @ camera.rotation for camera, (local, _) in zip(cameras, views, strict=True)]
+    weights = np.array([seen for _, seen in views])[..., None]
+    return (points * weights).sum(axis=0) / weights.sum(axis=0)
+
+
+def _first_guess(trails: Sequence[Trail], views: Sequence[_Alone]) -> list[Camera]:
     """Each camera is turned by the poses, which do not depend on its lens, and placed by where the person is."""
-    total, weight = views[0][0] * (views[0][1][..., None] + 1e-6), views[0][1] + 1e-6
-    poses = {0: (np.eye(3), np.zeros(3))}
-    while len(poses) < len(views):
-        view = max(set(range(len(views))) - set(poses), key=lambda n: (views[n][1] & (weight > 0.5)).sum())
-        (local, seen), world = views[view], total / weight[..., None]
-        both = (seen & (weight > 0.5))[..., None]
-        centred = [(side - side.mean(axis=1, keepdims=True)) * both for side in (world, local)]
-        rotation = nearest_rotation(centred[1].reshape(-1, 3).T @ centred[0].reshape(-1, 3))
-        translation = ((local - world @ rotation.T) * both).sum(axis=(0, 1)) / max(both.sum(), 1)
-        poses[view] = rotation, translation
-        total, weight = total + (local - translation) @ rotation * seen[..., None], weight + seen
-    cameras = [
-        replace(trail.camera, distortion=np.zeros(5), rotation=poses[n][0], translation=poses[n][1])
-        for n, trail in enumerate(trails)
+    bare = [
+        replace(trail.camera, distortion=np.zeros(5), rotation=np.eye(3), translation=np.zeros(3)) for trail in trails
     ]
-    # The origin goes to the person, about whom the cameras turn as they are adjusted.
-    middle = (points := total / weight[..., None]).mean(axis=(0, 1))
-    return [replace(one, translation=one.translation + one.rotation @ middle) for one in cameras], points - middle
+    placed = {0: bare[0]}
+    while len(placed) < len(views):
+        known = np.max([views[n][1] for n in placed], axis=0) > 0.5
+        view = max(sorted(set(range(len(views))) - set(placed)), key=lambda n: (views[n][1] * known).sum())
+        local, world = views[view][0], _in_world(list(placed.values()), [views[n] for n in placed])
+        both = (views[view][1] * known)[..., None]
+        ours, theirs = (((side - side.mean(axis=1, keepdims=True)) * both).reshape(-1, 3) for side in (local, world))
+        rotation = nearest_rotation(ours.T @ theirs)
+        translation = ((local - world @ rotation.T) * both).sum(axis=(0, 1)) / max(both.sum(), 1)
+        placed[view] = replace(bare[view], rotation=rotation, translation=translation)
+    return [placed[n] for n in range(len(views))]
 
 
-def _sightings(trails: Sequence[Trail], offsets: np.ndarray, instants: np.ndarray) -> Sightings:
-    before, pixels, after = (
-        np.stack([trail.at(instants - offset + shift) for trail, offset in zip(trails, offsets, strict=True)], axis=1)
-        for shift in (-_STEP_S, 0, _STEP_S)
-    )
-    weights = np.array([(_KEYPOINT * trail.extent) ** -2 for trail in trails])[:, None] * ~np.isnan(pixels[..., 0])
-    return Sightings(
-        pixels, weights * ((weights > 0).sum(axis=1, keepdims=True) > 1), np.nan_to_num(after - before) / (2 * _STEP_S)
-    )
+def _sightings(trails: Sequence[Trail | None], offsets: np.ndarray, instants: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The fields of `Sightings`."""
+    before, pixels, after = np.full((3, len(instants), len(trails), len(JOINTS), 2), np.nan)
+    weights = np.zeros(pixels.shape[:3])
+    for view, trail in enumerate(trails):
+        if trail:
+            at = instants - offsets[view]
+            before[:, view], pixels[:, view], after[:, view] = (trail.at(at + way * _STEP_S) for way in (-1, 0, 1))
+            weights[:, view] = ~np.isnan(pixels[:, view, :, 0]) / (_KEYPOINT * trail.extent) ** 2
+    shared = (weights > 0).sum(axis=1, keepdims=True) > 1
+    return pixels, weights * shared, np.nan_to_num(after - before) / (2 * _STEP_S)
 
 
 def _undone(camera: Camera, given: Camera) -> Camera:
@@ -130,10 +155,16 @@ def _standard_lengths() -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class _Body:
-    """Free joints, held by bars whose lengths all instants share. Those tell depth from a change of lens."""
+class _Bodies:
+    """Free joints, held by bars whose lengths all of a person's instants share. Those tell depth from a change of lens.
+
+    Attributes:
+        owners: (N,) whose each instant is.
+        lengths: (people, kinds of bar). Only the first person is taken to be of about the standard size.
+    """
 
     points: np.ndarray
+    owners: np.ndarray
     lengths: np.ndarray
     boost: float
 
@@ -142,24 +173,27 @@ class _Body:
         return np.broadcast_to(np.eye(size).reshape(len(JOINTS), 3, size), (len(self.points), len(JOINTS), 3, size))
 
     def terms(self) -> Terms:
-        count, bars, kinds = len(self.points), np.arange(len(_BARS)), len(self.lengths)
-        spans, standard = self.points[:, _FAR] - self.points[:, _NEAR], _standard_lengths()
-        stretch = (np.linalg.norm(spans, axis=-1) - self.lengths[_KIND]) / _SLACK
-        # A bar to a misplaced joint gives way.
-        slope = 1 / np.sqrt(1 + stretch**2 / 4)
-        by_own, by_shared = (
-            np.zeros((count, len(bars) + kinds, len(JOINTS), 3)),
-            np.zeros((count, len(bars) + kinds, kinds)),
-        )
-        by_own[:, bars, _FAR] = unit(spans) * (slope / _SLACK)[..., None]
+        (count, bars), kinds = (len(self.points), np.arange(len(_BARS))), self.lengths.shape[1]
+        spans, lengths = self.points[:, _FAR] - self.points[:, _NEAR], self.lengths[self.owners]
+        stretch = (np.linalg.norm(spans, axis=-1) - lengths[:, _KIND]) / _SLACK
+        slopes = 1 / np.sqrt(1 + stretch**2 / 4) / _SLACK  # a bar to a misplaced joint gives way
+        standard = _standard_lengths()
+        firmness = self.boost / (_BUILD * np.maximum(standard, 0.4)) / np.sqrt(np.bincount(self.owners))[:, None]
+        firmness = firmness[self.owners] * np.where(self.owners == 0, 1, 0.1)[:, None]
+
+        by_own = np.zeros((count, len(bars) + kinds, len(JOINTS), 3))
+        by_own[:, bars, _FAR] = unit(spans) * slopes[..., None]
         by_own[:, bars, _NEAR] = -by_own[:, bars, _FAR]
-        by_shared[:, bars, _KIND] = -slope / _SLACK
-        firmness = self.boost / (_BUILD * np.maximum(standard, 0.4) * np.sqrt(count))
-        by_shared[:, len(bars) :] = np.diag(firmness)
-        residuals = np.column_stack(
-            [2 * np.arcsinh(stretch / 2), np.tile((self.lengths - standard) * firmness, (count, 1))]
-        )
-        return Terms(residuals, by_own.reshape(count, len(bars) + kinds, -1), by_shared)
+        by_shared = np.zeros((count, len(bars) + kinds, *self.lengths.shape))
+        rows, whose = np.arange(count)[:, None], self.owners[:, None]
+        by_shared[rows, bars, whose, _KIND] = -slopes
+        by_shared[rows, len(bars) + np.arange(kinds), whose, np.arange(kinds)] = firmness
+        residuals = np.column_stack([2 * np.arcsinh(stretch / 2), (lengths - standard) * firmness])
+        return Terms(residuals, *(by.reshape(*residuals.shape, -1) for by in (by_own, by_shared)))
 
     def stepped(self, own: np.ndarray, shared: np.ndarray) -> Self:
-        return replace(self, points=self.points + own.reshape(self.points.shape), lengths=self.lengths + shared)
+        points, lengths = (
+            self.points + own.reshape(self.points.shape),
+            self.lengths + shared.reshape(self.lengths.shape),
+        )
+        return replace(self, points=points, lengths=lengths)

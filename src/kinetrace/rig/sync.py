@@ -9,7 +9,7 @@ from kinetrace.rig.links import Link, link
 from kinetrace.rig.sound import Offset
 from kinetrace.rig.trails import Trail
 
-_MOST_ANCHORS = 8
+_MOST_ANCHORS, _MOST_OTHERS, _SAME_S = 8, 3, 0.06
 
 
 def through_one_person(trails: Sequence[list[Trail]], heard: Sequence[Offset | None]) -> dict[int, Link]:
@@ -21,6 +21,23 @@ def through_one_person(trails: Sequence[list[Trail]], heard: Sequence[Offset | N
         if len(best) == len(trails):
             break
     return best if len(best) > 1 else {}
+
+
+def other_people(trails: Sequence[list[Trail]], links: dict[int, Link]) -> list[dict[int, Trail]]:
+    """More people whom two or more of the linked views share at the same offsets, each with their trails by view."""
+    free = [[trail for trail in own if n in links and trail is not links[n].trail] for n, own in enumerate(trails)]
+    people: list[dict[int, Trail]] = []
+    for view, anchor in _anchors(free):
+        if anchor not in free[view] or len(people) == _MOST_OTHERS:
+            continue
+        found = _links_to(view, anchor, free, [None] * len(trails), posed=False, views=list(links))
+        same = {
+            n: one.trail for n, one in found.items() if abs(one.offset - links[n].offset + links[view].offset) < _SAME_S
+        }
+        if len(same) > 1:
+            people.append(same)
+            free = [[trail for trail in own if trail is not same.get(n)] for n, own in enumerate(free)]
+    return people
 
 
 def through_anyone(trails: Sequence[list[Trail]], heard: Sequence[Offset | None]) -> dict[int, Link]:

@@ -22,6 +22,7 @@ _UNITS = {1e-3: "millimetres", 1e-2: "centimetres", 1.0: "metres"}
 _SAME_HEIGHT, _SAME_FLOOR = 0.08, 0.2  # as a share, and in metres
 # How near the up that is found an axis must be to be the calibration's up: if its floor is right too, and if not.
 _ITS_UP, _ITS_UP_ALONE = np.cos(np.radians([15.0, 3.0]))
+_LEVEL = np.sin(np.radians(7.0))
 _ANKLES = BODY.indices(both_sides("ankle"))
 
 
@@ -125,13 +126,18 @@ def _ground(
         frame_from_axes(np.cross(guess, across), guess) @ floor.level_axes(floor.LEVEL).T
     )  # as a level camera's axes
     local, period = whole @ to_level, frame_period(times)
-    upright = [camera for camera in cameras if abs(camera.rotation[0] @ guess) < 0.5]
-    prior = sum(
-        (floor.held_level(camera.rotation @ to_level) for camera in upright), 0.01 * floor.held_level(np.eye(3))
-    )
-    up, information = floor.up_from_balance(local, times, seen[:, _ANKLES].max(axis=1), prior)
-    planted = feet.find_footing(local @ floor.level_axes(up), times, seen).planted
-    if planted.any():
-        up, information = floor.up_from_balance(local, times, planted.max(axis=1), prior)
-        up = floor.level_floor(local[:, feet.POINTS][planted], period, up, information)
+    prior, standing = 0.01 * floor.held_level(np.eye(3)), seen[:, _ANKLES].max(axis=1)
+    for _ in range(2):
+        up, information = floor.up_from_balance(local, times, standing, prior)
+        planted = feet.find_footing(local @ floor.level_axes(up), times, seen).planted
+        if planted.any():
+            standing = planted.max(axis=1)
+            up, information = floor.up_from_balance(local, times, standing, prior)
+            up = floor.level_floor(local[:, feet.POINTS][planted], period, up, information)
+        # Cameras on tripods are level from side to side, but those in a laboratory are often turned to fit more in.
+        turns = [camera.rotation @ to_level for camera in cameras]
+        level = [turn for turn in turns if abs(turn[0] @ up) < _LEVEL]
+        if len(level) < max(2, len(turns) / 2):
+            break
+        prior = prior + np.sum([floor.held_level(turn) for turn in level], axis=0)
     return to_level @ up, lambda direction: floor.floor_height(whole @ direction, planted, period)
