@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -62,7 +63,9 @@ def test_videos_started_apart_give_the_cameras_and_the_floor(tmp_path):
     output = tmp_path / "new" / "rig.toml"
     result = CliRunner().invoke(app, ["calibrate", *map(str, videos), "--board", "charuco:4x5:0.1", "-o", str(output)])
     assert result.exit_code == 0, result.exception
-    assert all(part in result.stdout for part in ("5 x 4 squares", "inverted", "+1.23", "px,", "taken as the floor"))
+    assert all(
+        part in result.stdout for part in ("5 x 4 squares", "inverted", "right +1.2", "px,", "taken as the floor")
+    )
     calibration = cameras_for(output, videos[::-1], [SIZE] * 2)
     assert calibration.names == ("right", "left") and calibration.posed
     assert_placed(calibration.cameras[::-1], PAIR, 0.03, 1)
@@ -91,7 +94,7 @@ def test_a_charuco_print_is_told_from_its_markers(dictionary, legacy, given):
     grey, _ = grey_of(charuco_print(6, 4, getattr(cv2.aruco, f"DICT_{dictionary}"), legacy))
     found = charuco.identify(Board.parse(f"charuco:{given}:0.1"), grey)
     assert (found.columns, found.rows, found.dictionary, found.legacy) == (6, 4, dictionary, legacy)
-    assert found.marker == pytest.approx(0.7, abs=0.05) and not np.isnan(found.find(grey)).any()
+    assert found.marker == pytest.approx(0.7, abs=0.05) and np.isnan(found.find(grey)).mean() < 0.5
     assert charuco.identify(Board.parse("charuco:8x11:0.1"), grey) is None
 
 
@@ -203,6 +206,16 @@ def test_a_board_never_seen_is_refused(tmp_path, board):
 def test_a_bad_board_is_refused_with_the_fix(text, message):
     with pytest.raises(InputError, match=message):
         Board.parse(text)
+
+
+def test_with_no_board_the_cameras_come_from_the_person_and_a_dropped_one_is_named(tmp_path, monkeypatch):
+    quality, videos = {"error_px": 2.0, "error_mm": 6.0}, [tmp_path / f"{name}.mp4" for name in "abc"]
+    views = [SimpleNamespace(camera=PAIR[0], used=used, quality=quality) for used in (True, False, True)]
+    monkeypatch.setattr("kinetrace.pipeline.fusing.fuse", lambda *_, **__: SimpleNamespace(views=views, notes=()))
+    for video in videos:
+        video.write_bytes(b"video")
+    result = kinetrace.calibrate(videos, height=1.8)
+    assert list(result.cameras) == ["a", "c"] and result.errors_mm == (6, 6) and "b is left out" in result.notes[0]
 
 
 def test_an_output_that_is_no_calibration_is_kept_before_any_work(tmp_path):

@@ -1,17 +1,22 @@
 """What is known of a camera: a calibration file, or the focal length in a photo or a video."""
 
 import contextlib
+import json
 import struct
+import tomllib
+from dataclasses import replace
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
 from kinetrace.core.errors import InputError
-from kinetrace.formats.calibration import camera_for, read_cameras
+from kinetrace.formats.calibration import camera_for, cameras_for, names_for, read_cameras, write_calibration
 from kinetrace.media.focal import focal_length_px
+from kinetrace.media.video import Video
 
 CAMERA = """
 [table{number}]
@@ -81,6 +86,7 @@ def test_another_resolution_rescales_with_a_note(toml):
     assert half.matrix.tolist() == [[800, 0, 272], [0, 805, 475], [0, 0, 1]] and "544 x 960" in notes[0]
     narrower = camera_for(toml(), CLIP, (1080, 1920))[0]
     assert narrower.size == (1080, 1920) and narrower.matrix[0, 2] == pytest.approx(540)
+    assert narrower.matrix[1, 1:] == pytest.approx([1610 * 1080 / 1088, 960 - 10 * 1080 / 1088])  # between two bars
 
 
 @pytest.mark.parametrize(("size", "message"), [((1070, 1920), "1070 x 1920"), ((1920, 1080), "1920 x 1080.*sideways")])
@@ -114,6 +120,175 @@ def test_any_value_under_any_key_gives_a_camera_or_an_input_error(toml):
             with contextlib.suppress(InputError):
                 camera, _ = camera_for(toml(old=f"{key} =", new=f"{key} = {value} #"), CLIP, (1080, 1920))
                 assert np.isfinite(camera.rotation).all()
+
+
+K, DISTORTION = np.array([[800.0, 0, 330], [0, 810, 235], [0, 0, 1]]), np.array([-0.1, 0.02, 0.003, 0.004, 0.05])
+TURN, SHIFT = np.array([1.7, 0.3, -0.2]), np.array([0.2, 1.1, 3.5])
+ROTATION = cv2.Rodrigues(TURN)[0]
+CENTRE_MM = -1000 * ROTATION.T @ SHIFT
+POINTS = np.array([[0.4, 0.2, 1.5], [-0.9, 0.1, 0.3]])
+
+
+def as_json(document):
+    return json.dumps(document, default=np.ndarray.tolist)
+
+
+def as_yaml(**matrices):
+    blocks = (f"{key}: !!opencv-matrix\n  dt: d\n  data: {value.ravel().tolist()}\n" for key, value in matrices.items())
+    return "%YAML:1.0\n---\n" + "".join(blocks)
+
+
+def qualisys_camera(serial, model):
+    turn = " ".join(f'r{i + 1}{j + 1}="{r}"' for (i, j), r in np.ndenumerate(ROTATION * [[1], [-1], [-1]]))
+    return f"""<camera active="1" serial="{serial}" model="{model}">
+    <fov_video left="10" right="649" top="20" bottom="499"/>
+    <transform x="{CENTRE_MM[0]}" y="{CENTRE_MM[1]}" z="{CENTRE_MM[2]}" {turn}/>
+    <intrinsic focalLengthU="{800 * 64}" focalLengthV="{810 * 64}" centerPointU="{340 * 64}" centerPointV="{255 * 64}"
+      radialDistortion1="-0.1" radialDistortion2="0.02" radialDistortion3="0.05"
+      tangentalDistortion1="0.003" tangentalDistortion2="0.004"/></camera>"""
+
+
+QUALISYS = qualisys_camera(2, "Miqus Video") + qualisys_camera(1, "Miqus M3")
+PANOPTIC = {"name": "00_01", "resolution": [640, 480], "K": K, "distCoef": DISTORTION, "R": ROTATION, "t": 100 * SHIFT}
+SHELF = {
+    "K": K.ravel(),
+    "RT": np.column_stack([ROTATION, SHIFT]).ravel(),
+    "imgSize": [640, 480],
+    "distCoeff": DISTORTION,
+}
+VOXELPOSE = {"fx": 800, "fy": 810, "cx": 330, "cy": 235, "k": DISTORTION[[0, 1, 4]], "p": DISTORTION[2:4]}
+FILES = {
+    "Calib.qca.txt": f"<?xml version='1.0' encoding='ASCII'?><calibration><cameras>{QUALISYS}</cameras></calibration>",
+    "camera_array.toml": f"[cameras.0]\nsize = [640, 480]\nmatrix = {K.tolist()}\ndistortions = {DISTORTION.tolist()}\n"
+    f"rotation = {ROTATION.tolist()}\ntranslation = {SHIFT.tolist()}",
+    "panoptic.json": as_json({"cameras": [PANOPTIC]}),
+    "shelf.json": as_json({"0": SHELF}),
+    "voxelpose.json": as_json({"0": VOXELPOSE | {"R": ROTATION, "T": CENTRE_MM[:, None]}}),
+    "easy/intri.yml": as_yaml(K_1=K, dist_1=DISTORTION),
+    "easy/extri.yml": as_yaml(R_1=TURN, T_1=SHIFT),
+    "opencap.json": as_json({"intrinsicMat": K, "distortion": DISTORTION[None], "imageSize": [[480], [640]]}),
+}
+
+
+@pytest.fixture
+def files(tmp_path):
+    (tmp_path / "easy").mkdir()
+    for name, text in FILES.items():
+        (tmp_path / name).write_text(text, encoding="utf-8-sig", newline="\r\n")
+    return tmp_path
+
+
+@pytest.mark.parametrize("name", [*list(FILES)[:-1], "easy"])
+def test_every_format_projects_as_opencv_does_but_for_half_a_pixel(files, name):
+    calibration = cameras_for(files / name, [CLIP], [(640, 480)])
+    expected = cv2.projectPoints(POINTS, TURN, SHIFT, K, DISTORTION)[0].reshape(-1, 2) + 0.5
+    np.testing.assert_allclose(calibration.cameras[0].project(POINTS), expected)
+    assert calibration.posed and calibration.cameras[0].size == (640, 480)
+
+
+def test_one_lens_serves_every_view(files):
+    calibration = cameras_for(files / "opencap.json", [Path("a.mov"), Path("b_json")], [(1280, 960), None])
+    assert not calibration.posed and [camera.matrix[0, 0] for camera in calibration.cameras] == [1600, 800]
+
+
+def test_a_file_with_no_size_is_checked_by_its_centre(files):
+    with pytest.raises(InputError, match=r"no size.*1280 x 960"):
+        camera_for(files / "easy", CLIP, (1280, 960))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.qca.txt", '<!DOCTYPE a [<!ENTITY b "bb">]><a>&b;</a>', "XML entities"),
+        ("a.qca.txt", "<calibration><cameras>", "not valid XML"),
+        ("a.pickle", "anything", "pickle can run code"),
+        ("extri.yml", FILES["easy/extri.yml"], "no lenses"),
+        ("a.json", "[1, 2]", "no camera"),
+    ],
+)
+def test_other_files_are_refused_with_the_cause(tmp_path, name, text, message):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_cameras(tmp_path / name)
+
+
+def test_a_damaged_file_of_any_format_gives_cameras_or_an_input_error(files):
+    rng = np.random.default_rng(0)
+    for name, text in FILES.items():
+        for start in rng.integers(len(text), size=25):
+            (files / name).write_text(text[:start] + text[start + rng.integers(1, 12) :])
+            with contextlib.suppress(InputError):
+                cameras_for(files / name, [CLIP], [(640, 480)])
+
+
+@pytest.mark.parametrize(
+    ("names", "views", "expected", "how"),
+    [
+        ("0 1 2", "kps/2 kps/0", "2 0", "by name:"),
+        ("cam_01 cam_02", "cam02_json cam01_json", "cam_02 cam_01", "by name:"),
+        ("00_03 00_12", "hd_00_12.mp4 hd_00_03.mp4", "00_12 00_03", "by name:"),
+        ("side back", "side/IMG_2.mov side/IMG_1.mov", "side back", "by order:"),
+        ("side back top", "back.mp4 IMG_2.mov IMG_1.mov", "back side top", "the rest by order"),
+        ("cam_0 cam_1 cam_2", "cam1.mp4 cam2.mp4 cam3.mp4", "cam_0 cam_1 cam_2", "their numbers differ"),
+    ],
+)
+def test_views_are_matched_by_name_and_then_by_order(toml, names, views, expected, how):
+    sources = list(map(Path, views.split()))
+    calibration = cameras_for(toml(*names.split()), sources, [None] * len(sources))
+    assert calibration.names == tuple(expected.split()) and how in calibration.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("names", "views", "message"),
+    [
+        ("a b", "x.mp4 y.mp4 z.mp4", r"too few cameras: 2 \(a, b\) for 3 views \(x, y, z\)"),
+        ("a b c", "x.mp4 y.mp4", "does not tell"),
+        ("cam_0 cam_1", "cam2.mp4 cam1.mp4", "does not tell"),
+        ("cam_1 cam_2", "cam1_walk.mp4 cam1_run.mp4", "does not tell"),
+    ],
+)
+def test_views_that_cannot_be_matched_are_refused(toml, names, views, message):
+    sources = list(map(Path, views.split()))
+    with pytest.raises(InputError, match=message):
+        cameras_for(toml(*names.split()), sources, [None] * len(sources))
+
+
+@pytest.mark.parametrize(
+    "views",
+    ["a/x.mp4 b/x.mp4", "a/1.mp4 a/2.mp4 b/1.mp4", "x.mp4 x.mov", "a/v/x.mp4 b/v/x.mp4", '\u5de6.mp4 "é\\.mp4'],
+)
+def test_the_names_that_are_written_find_their_views_again(toml, tmp_path, views):
+    sources, (camera,) = list(map(Path, views.split())), read_cameras(toml()).values()
+    names = names_for(sources)
+    write_calibration(tmp_path / "new.toml", dict.fromkeys(names, camera), [0.5] * len(names))
+    assert cameras_for(tmp_path / "new.toml", sources[::-1], [None] * len(names)).names == tuple(names[::-1])
+
+
+def test_written_cameras_read_back_and_keep_their_order_when_sorted(files):
+    (camera,) = read_cameras(files / "shelf.json").values()
+    cameras = {f"phone{12 - number}": replace(camera, translation=SHIFT + number) for number in range(12)}
+    for _ in range(2):  # an earlier calibration is replaced
+        write_calibration(files / "new.toml", cameras, [0.5] * 12)
+    tables = tomllib.loads((files / "new.toml").read_text())
+    assert [tables[key]["name"] for key in sorted(tables) if key != "metadata"] == list(cameras)
+    assert tables["cam_01"]["matrix"] == K.tolist()
+    for name, read in read_cameras(files / "new.toml").items():
+        np.testing.assert_allclose(read.project(POINTS), cameras[name].project(POINTS))
+    for name in ("camera_array.toml", "Calib.qca.txt", "easy", "opencap.json/new.toml"):
+        with pytest.raises(InputError, match="Give"):
+            write_calibration(files / name, cameras, [0.5] * 12)
+
+
+@pytest.mark.parametrize("degrees", [90, -90])
+def test_a_camera_calibrated_sideways_is_turned_as_its_video_is(files, degrees):
+    with av.open(files / "clip.mp4", "w") as file:
+        stream = file.add_stream("mpeg4", 25, width=640, height=480)
+        stream.set_display_rotation(degrees)
+        file.mux(stream.encode(av.VideoFrame(640, 480, "yuv420p")) + stream.encode(None))
+    (frame,) = Video(files / "clip.mp4").frames()
+    stored, upright = (camera_for(files / "shelf.json", files / "clip.mp4", size)[0] for size in (None, (480, 640)))
+    shares = upright.project(POINTS) @ frame.to_stored[:, :2].T + frame.to_stored[:, 2]
+    np.testing.assert_allclose(shares * [640, 480], stored.project(POINTS))
 
 
 @pytest.mark.parametrize(

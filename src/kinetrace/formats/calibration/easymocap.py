@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from kinetrace.core.errors import InputError
-from kinetrace.formats.calibration.entry import Entry
+from kinetrace.formats.calibration.entry import Entry, in_order_of_names
 from kinetrace.formats.text import read_text
 
 LENSES, POSES = "intri", "extri"
@@ -21,7 +21,7 @@ def read(path: Path, text: str) -> list[Entry]:
     lenses, posed = ([name for key, name in values if key == wanted] for wanted in "KT")
     if posed and not lenses:
         raise InputError(f"{path}: it has poses but no lenses. Put {LENSES}.yml and {POSES}.yml in one folder.")
-    return [_entry(path, name, values) for name in dict.fromkeys(posed + lenses)]
+    return in_order_of_names(_entry(path, name, values) for name in dict.fromkeys(posed + lenses))
 
 
 def _values(path: Path, text: str) -> dict[tuple[str, str], list[str]]:

@@ -1,6 +1,8 @@
 """One camera as a file states it, and the checks that make it a `Camera`."""
 
 import math
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -87,6 +89,11 @@ def numbers(path: Path, name: str, key: str, value: object, *counts: int) -> np.
         wanted = "a number" if counts == (1,) else f"{' or '.join(map(str, counts[:2]))} numbers"
         raise InputError(f"{path}: camera {name} needs {key} as {wanted}. Mend it, or calibrate again.")
     return values
+
+
+def in_order_of_names(entries: Iterable[Entry]) -> list[Entry]:
+    """With 2 before 10, for formats whose own order is an accident."""
+    return sorted(entries, key=lambda entry: re.sub("[0-9]+", lambda digits: digits[0].zfill(12), entry.name))
 
 
 def fields(table: object) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from kinetrace.core.errors import InputError
-from kinetrace.formats.calibration.entry import Entry, fields, numbers
+from kinetrace.formats.calibration.entry import Entry, fields, in_order_of_names, numbers
 
 _SUBPIXELS = 64
 _TO_OUR_AXES = np.diag([1.0, -1, -1])
@@ -26,8 +26,7 @@ def read(path: Path, text: str) -> list[Entry]:
         raise InputError(f"{path}: this is not valid XML ({error}). Export it again from QTM.") from error
     cameras = [camera for camera in cameras if camera.get("active") != "0"]
     filming = [camera for camera in cameras if re.search("video|none", camera.get("model", ""), re.IGNORECASE)]
-    entries = [_entry(path, camera) for camera in filming or cameras]
-    return sorted(entries, key=lambda entry: re.sub("[0-9]+", lambda digits: digits[0].zfill(12), entry.name))
+    return in_order_of_names(_entry(path, camera) for camera in filming or cameras)
 
 
 def _entry(path: Path, camera: ElementTree.Element) -> Entry:

@@ -1,5 +1,6 @@
 """A calibrated camera for a picture of another size."""
 
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,6 +9,8 @@ import numpy as np
 from kinetrace.core.camera import Camera
 from kinetrace.core.errors import InputError
 from kinetrace.formats.calibration.entry import Entry
+from kinetrace.media.source import VIDEO_SUFFIXES
+from kinetrace.media.video import Video
 
 _SAME_ASPECT = 0.01
 _NEAR_CENTRE = 0.12  # of the picture's side: how far from its middle a lens's axis may be
@@ -17,6 +20,11 @@ def resized(camera: Camera, entry: Entry, source: Path, size: tuple[int, int] | 
     """`camera`, which `entry` gave, for the upright picture of `source`; and notes for the user."""
     if size is None or size == camera.size:
         return camera, []
+    if entry.size is not None and not _same_aspect(camera.size, size) and _same_aspect(camera.size[::-1], size):
+        turn = _quarter_turn(source)
+        if turn is not None:
+            camera, notes = resized(_turned(camera, turn), entry, source, size)
+            return camera, [f"Camera {entry.name} was calibrated sideways, and is turned as its video is.", *notes]
     calibrated, actual = ("{} x {}".format(*sides) for sides in (camera.size, size))
     old, new = np.array(camera.size), np.array(size)
     if entry.size is None:
@@ -39,6 +47,25 @@ def resized(camera: Camera, entry: Entry, source: Path, size: tuple[int, int] | 
     matrix[:2, 2] += (new - scale * old) / 2
     note = f"The calibration is for {calibrated} pixels, and is rescaled to {actual}."
     return replace(camera, size=size, matrix=matrix), [note]
+
+
+def _quarter_turn(source: Path) -> np.ndarray | None:
+    """(2, 2) from a video's stored axes to the upright ones, if it is tagged to be shown on its side."""
+    if source.suffix.lower() not in VIDEO_SUFFIXES or not source.is_file():
+        return None
+    with closing(Video(source).frames()) as frames:
+        turn = np.sign(next(frames).to_stored[:, :2]).T
+    return turn if turn[0, 1] * turn[1, 0] == -1 else None
+
+
+def _turned(camera: Camera, turn: np.ndarray) -> Camera:
+    size, matrix, distortion, axes = camera.size[::-1], np.eye(3), camera.distortion.copy(), np.eye(3)
+    matrix[:2, :2] = np.diag(camera.matrix[[1, 0], [1, 0]])
+    matrix[:2, 2] = turn @ (camera.matrix[:2, 2] - np.array(camera.size) / 2) + np.array(size) / 2
+    distortion[[3, 2]] = turn @ distortion[[3, 2]]  # p2 and p1 are a direction in the picture
+    if not camera.assumed:
+        axes[:2, :2] = turn
+    return Camera(size, matrix, distortion, axes @ camera.rotation, axes @ camera.translation, camera.assumed)
 
 
 def _same_aspect(one: tuple[int, int], other: tuple[int, int]) -> bool:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from kinetrace.formats.calibration.entry import Entry, numbers, tables
+from kinetrace.formats.calibration.entry import Entry, in_order_of_names, numbers, tables
 
 
 def read(path: Path, document: object) -> list[Entry]:
@@ -11,4 +11,4 @@ def read(path: Path, document: object) -> list[Entry]:
         pose = numbers(path, name, "RT", camera["rt"], 12).reshape(3, 4)
         distortion = camera.get("distcoeff", [0] * 5)
         entries.append(Entry(path, name, camera.get("imgsize"), camera.get("k"), distortion, pose[:, :3], pose[:, 3]))
-    return entries
+    return in_order_of_names(entries)

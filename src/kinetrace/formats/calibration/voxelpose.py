@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from kinetrace.formats.calibration.entry import Entry, numbers, tables
+from kinetrace.formats.calibration.entry import Entry, in_order_of_names, numbers, tables
 
 _COUNTS = {"fx": 1, "fy": 1, "cx": 1, "cy": 1, "k": 3, "p": 2, "R": 9, "T": 3}
 
 
 def read(path: Path, document: object) -> list[Entry]:
-    return [_entry(path, name, camera) for name, camera in tables(document, "fx", "fy").items()]
+    return in_order_of_names(_entry(path, name, camera) for name, camera in tables(document, "fx", "fy").items())
 
 
 def _entry(path: Path, name: str, camera: dict[str, Any]) -> Entry:

@@ -28,6 +28,7 @@ class Charuco:
     inverted: bool
     legacy: bool
     marker: float = field(compare=False)
+    legible_px = 44
 
     @property
     def grid(self) -> Grid:

@@ -7,6 +7,8 @@ import numpy as np
 
 from kinetrace.rig.board.spec import Board, Grid
 
+_STRAIGHT = 0.3  # of a square: how much a step along a row or column may differ from the one before
+
 
 @dataclass(frozen=True)
 class Checker:
@@ -16,6 +18,7 @@ class Checker:
     rows: int
     square: float
     clearance = 0.3
+    legible_px = 12
 
     @property
     def grid(self) -> Grid:
@@ -27,26 +30,50 @@ class Checker:
 
     def find(self, grey: np.ndarray) -> np.ndarray:
         """All corners or none. They are numbered as seen from the front, from a dark square if the ends differ."""
-        grid, corners = self.grid, _whole_board(grey)
-        if corners is not None and corners.shape[:2] != (grid.rows, grid.columns):
-            corners = corners.swapaxes(0, 1)
-        if corners is None or corners.shape[:2] != (grid.rows, grid.columns):
+        grid = self.grid
+        corners = _grid_in(grey, grid)
+        if corners is None or not _is_whole_board(grey, corners):
             return np.full((grid.rows * grid.columns, 2), np.nan)
         if np.linalg.det([corners[0, -1] - corners[0, 0], corners[-1, 0] - corners[0, 0]]) < 0:
             corners = corners[::-1]
-        x, y = np.rint((corners[:-1, :-1] + corners[1:, 1:]) / 2).astype(int).transpose(2, 0, 1)
-        shades, odd = grey[y, x], np.indices(x.shape).sum(axis=0) % 2 == 1
-        return (corners[::-1, ::-1] if shades[odd].mean() < shades[~odd].mean() else corners).reshape(-1, 2)
+        return (corners[::-1, ::-1] if _contrasts(grey, corners).mean() < 0 else corners).reshape(-1, 2)
 
 
 def identify(board: Board, grey: np.ndarray) -> Checker | None:
     """The board in this picture, if it has as many squares or as many inner corners as were given."""
-    corners = _whole_board(grey)
-    sides = [] if corners is None else sorted(side + 1 for side in corners.shape[:2])
-    return next((Checker(*reading, board.square) for reading in board.readings if sorted(reading) == sides), None)
+    patterns = (Checker(columns, rows, board.square) for columns, rows in reversed(board.readings))
+    return next((pattern for pattern in patterns if not np.isnan(pattern.find(grey)).any()), None)
 
 
-def _whole_board(grey: np.ndarray) -> np.ndarray | None:
-    """(rows, columns, 2) inner corners. Asked for one size, OpenCV may give any such part of a larger board."""
-    found, corners, layout = cv2.findChessboardCornersSBWithMeta(grey, (3, 3), cv2.CALIB_CB_LARGER)
-    return corners.reshape(*layout.shape, 2).astype(float) if found else None
+def _grid_in(grey: np.ndarray, grid: Grid) -> np.ndarray | None:
+    """(rows, columns, 2) pixels. OpenCV may offer part of a larger board, or scattered points, as that size."""
+    cv2.setRNGSeed(0)  # the search draws at random
+    least = max(grid.columns, 3), max(grid.rows, 3)
+    found, points, layout = cv2.findChessboardCornersSBWithMeta(grey, least, cv2.CALIB_CB_LARGER)
+    if not found:
+        return None
+    corners = points.reshape(*layout.shape, 2).astype(float)
+    return next((c for c in (corners, corners.swapaxes(0, 1)) if c.shape[:2] == (grid.rows, grid.columns)), None)
+
+
+def _is_whole_board(grey: np.ndarray, corners: np.ndarray) -> bool:
+    """Its lines run straight, its squares alternate, and they stop at its rim."""
+    for axis in (0, 1):
+        bends, steps = (np.linalg.norm(np.diff(corners, order, axis), axis=-1) for order in (2, 1))
+        if bends.max() > _STRAIGHT * steps.mean():
+            return False
+    inside = _contrasts(grey, corners)
+    if not (inside * inside.mean() > 0).all():
+        return False
+    wider = np.pad(corners, [(2, 2), (2, 2), (0, 0)], "reflect", reflect_type="odd")
+    beyond = (wider[:2, 2:-2], wider[-2:, 2:-2], wider[2:-2, :2].swapaxes(0, 1), wider[2:-2, -2:].swapaxes(0, 1))
+    strips = (_contrasts(grey, strip) / abs(inside.mean()) for strip in beyond)
+    return not any((strip > 0.5).all() or (strip < -0.5).all() for strip in strips if strip.size > 1)
+
+
+def _contrasts(grey: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    """(R - 1, C - 2) steps in shade along rows of squares between (R, C, 2) corners; over 0 if the first is dark."""
+    middles = np.rint((corners[:-1, :-1] + corners[1:, 1:]) / 2).astype(int)
+    x, y = np.clip(middles, 0, np.array(grey.shape[::-1]) - 1).transpose(2, 0, 1)
+    steps = np.diff(grey[y, x].astype(float), axis=1)
+    return steps * (-1) ** np.indices(steps.shape).sum(axis=0)

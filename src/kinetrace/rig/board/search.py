@@ -6,6 +6,7 @@ from contextlib import closing
 
 import cv2
 import numpy as np
+from scipy.spatial.distance import pdist
 
 from kinetrace.core.camera import FROM_OPENCV_PIXELS
 from kinetrace.core.errors import InputError
@@ -18,8 +19,8 @@ from kinetrace.rig.board.track import Track
 
 _LOOKS_A_SECOND = 10  # enough to tell where a hand-held board is in between
 _MOST_SEARCHES, _SLOWEST_SEARCH_S = 100, 1.0  # of whole pictures, while the board is lost
-_IDENTIFYING_LOOKS, _VOTES = 40, 4
-_WHOLE_PX, _NEARBY_PX = 1920, 640  # the longest sides that are searched
+_IDENTIFYING_LOOKS, _VOTES = 30, 4
+_WHOLE_PX, _SMALL_PX = 1920, 640  # the longest sides that are searched
 _FEWEST_CORNERS = 6
 _ADVICE = "Film it flat, sharp and evenly lit, filling a tenth of the picture's width or more, and not mirrored."
 
@@ -53,7 +54,7 @@ def follow(pattern: Pattern, source: Source, name: str, progress: Progress) -> T
     last: np.ndarray | None = None
     for frame in _looks(source, period):
         progress(f"Finding the board in {name}", frame.index + 1, source.expected_frames)
-        corners = None if last is None else _found(pattern, frame, _around(last, frame), _NEARBY_PX)
+        corners = None if last is None else _found_near(pattern, frame, last)
         if corners is None and (last is not None or frame.time - searched >= pause):
             found = (_found(pattern, frame, _whole(frame), side) for side in _search_sides(frame, source))
             corners, searched = next((one for one in found if one is not None), None), frame.time
@@ -93,7 +94,7 @@ def _looks(source: Source, period: float) -> Iterator[Frame]:
 def _search_sides(frame: Frame, source: Source) -> list[int]:
     """A near board is found best, and soonest, in a small picture; a far one needs the pixels."""
     longest = min(max(frame.size), _WHOLE_PX if is_timed(source) else 2 * _WHOLE_PX)
-    return [_NEARBY_PX, longest] if longest > 1.3 * _NEARBY_PX else [longest]
+    return [_SMALL_PX, longest] if longest > 1.3 * _SMALL_PX else [longest]
 
 
 def _whole(frame: Frame) -> np.ndarray:
@@ -113,6 +114,21 @@ def _grey(frame: Frame, box: np.ndarray, longest: float = np.inf) -> tuple[np.nd
     step = max(sides.max() / longest, 1)
     width, height = np.maximum(sides / step, 16).astype(int).tolist()
     return frame.grey_crop(np.column_stack([np.eye(2) * step, box[0]]), (width, height)), step
+
+
+def _found_near(pattern: Pattern, frame: Frame, last: np.ndarray) -> np.ndarray | None:
+    """Where the board just was, in as few pixels as show it, which is many times quicker than a search."""
+    box = _around(last, frame)
+    fewest = int((box[1] - box[0]).max() * pattern.legible_px / _square_px(pattern.grid, last))
+    corners = _found(pattern, frame, box, fewest)
+    return _found(pattern, frame, box, 2 * fewest) if corners is None else corners
+
+
+def _square_px(grid: Grid, corners: np.ndarray) -> float:
+    """The side of a square where it is foreshortened."""
+    seen = ~np.isnan(corners[:, 0])
+    in_picture, on_board = pdist(corners[seen]), pdist(grid.points[seen]) / grid.square
+    return max(float(np.percentile(in_picture / on_board, 15)), 1)
 
 
 def _found(pattern: Pattern, frame: Frame, box: np.ndarray, longest: int) -> np.ndarray | None:
@@ -135,11 +151,7 @@ def _fixes_a_pose(grid: Grid, corners: np.ndarray) -> bool:
 def _sharpened(pattern: Pattern, frame: Frame, corners: np.ndarray) -> np.ndarray:
     """To a fraction of a pixel, at the picture's full size. A corner that slides away was not one."""
     seen, box = ~np.isnan(corners[:, 0]), _around(corners, frame)
-    table = corners.reshape(pattern.grid.rows, pattern.grid.columns, 2)
-    sides = np.concatenate([np.linalg.norm(np.diff(table, axis=axis), axis=-1).ravel() for axis in (0, 1)])
-    if np.isnan(sides).all():
-        return np.full_like(corners, np.nan)
-    reach = int(np.clip(round(pattern.clearance * np.nanpercentile(sides, 25)), 3, 15))
+    reach = int(np.clip(round(pattern.clearance * _square_px(pattern.grid, corners)), 3, 15))
     grey, origin = _grey(frame, box)[0], box[0] + FROM_OPENCV_PIXELS
     start = np.clip(corners[seen] - origin, 0, np.array(grey.shape[::-1]) - 1).astype(np.float32)
     stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 0.005)

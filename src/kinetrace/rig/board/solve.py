@@ -146,7 +146,7 @@ def _error_mm(result: Fit, view: int) -> float:
 
 
 def _lens_notes(result: Fit) -> list[str]:
-    notes = []
+    notes, central = [], []
     for member, doubt in zip(result.members, result.doubts["focal"], strict=True):
         name, path = member.track.name, member.track.path
         if doubt > _FOCAL_UNKNOWN:
@@ -156,7 +156,11 @@ def _lens_notes(result: Fit) -> list[str]:
         if folds(member.camera):
             notes.append(f"{name}: the lens's model fails in the corners of the picture, which cannot be used.")
         elif coverage(member.track) < _WELL_COVERED:
-            notes.append(f"{name}: the board stayed near the middle, so distortion at the edges is a guess.")
+            central.append(name)
+    if central:
+        notes.append(
+            f"The board stayed near the middle of {', '.join(central)}, so distortion at the edges is a guess."
+        )
     return notes
 
 
@@ -170,11 +174,12 @@ def _timing_notes(result: Fit, bases: set[str]) -> list[str]:
         ]
     starts = ", ".join(f"{member.track.name} {member.offset:+.3f} s" for member in result.members[1:])
     notes = [f"By {' and '.join(sorted(bases))}, the videos start after the first: {starts}."]
-    if uneven := [member for member in result.members if member.jitter > _UNEVEN_S]:
+    if (worst := max(member.jitter for member in result.members)) > _UNEVEN_S:
+        uneven = [member for member in result.members if member.jitter > 0.7 * worst]
         suspects = result.members if len(result.members) == 2 else uneven  # of two, it may be either
         notes.append(
             f"The frames of {' or '.join(member.track.name for member in suspects)} are unevenly spaced in time, by "
-            f"about {1000 * max(member.jitter for member in uneven):.0f} ms. That adds to the error in fast movements."
+            f"about {1000 * worst:.0f} ms. That adds to the error in fast movements."
         )
     return notes
 

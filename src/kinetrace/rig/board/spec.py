@@ -103,5 +103,9 @@ class Pattern(Protocol):
     def clearance(self) -> float:
         """The share of a square's side around each corner that has nothing else printed in it."""
 
+    @property
+    def legible_px(self) -> int:
+        """The side of a square at which the print is still found with ease."""
+
     def find(self, grey: np.ndarray) -> np.ndarray:
         """(J, 2) corners in OpenCV's pixels, roughly; NaN where not seen."""
