@@ -41,7 +41,7 @@ def demo(data: Path) -> Iterator[str]:
         given, found = (capture.people[0].motion.positions[:, _LIMBS] for capture in captures)
         turns = metrics3d.camera_turn_errors(*([view.camera for view in capture.views] for capture in captures))
         apart = 1000 * metrics3d.aligned_joint_errors(found, given).mean()
-        yield f"one against the other: PA-MPJPE {apart:.1f} mm; rotations {turns.mean():.1f} degrees, at most {turns.max():.1f}"
+        yield f"between them: PA-MPJPE {apart:.1f} mm; rotations {turns.mean():.1f} degrees, at most {turns.max():.1f}"
 
         misses = []
         for trims in _TRIMS:
@@ -88,7 +88,7 @@ def self_calibrated(data: Path) -> Iterator[str]:
         angles.append(_angles_apart(given.people[0], found.people[0], (cuts[used[0]]) / 30))
     yield f"{len(turns)} clips, {refused} refused: rotations {np.mean(turns):.2f} degrees (median {np.median(turns):.2f})"
     yield f"hip, knee and elbow flexion against the calibrated run: {np.mean(angles):.2f} degrees"
-    yield f"offsets within a frame in {np.mean(np.less(misses, 1)):.0%} of clips; median {np.median(misses):.2f} frames"
+    yield f"offsets within a frame in {np.mean(np.less(misses, 1)):.0%}; median {np.median(misses):.2f} frames"
 
 
 def _angles_apart(given: Person, found: Person, shift: float) -> float:

@@ -63,12 +63,13 @@ def _compare(clip: Path, real_people: int) -> str:
     with tempfile.TemporaryDirectory() as output:
         ours = timed([_KINETRACE, "run", clip, "-o", output, "--export", "csv"])
         people = kinetrace.load(output).people
+        with_page = timed([_KINETRACE, "run", clip, "-o", Path(output, "page")])
     in_frame = Counter(frame for person in people for frame in person.keypoints.frames.tolist())
     found = sum(min(count, real_people) for count in in_frame.values())
     our_rate, their_rate = found / ours.seconds, int(theirs.printed) / theirs.seconds
     return (
         f"{clip.name:48} MediaPipe {their_rate:5.1f}/s  kinetrace {our_rate:5.1f}/s  {our_rate / their_rate:4.2f}x"
-        f"  ({found} rows against {int(theirs.printed)}, {len(people)} IDs, {ours.peak_mb:.0f} MB)"
+        f", with the page {found / with_page.seconds / their_rate:4.2f}x\n    ({found} rows against {int(theirs.printed)}, {len(people)} IDs, {ours.peak_mb:.0f} MB)"
     )
 
 

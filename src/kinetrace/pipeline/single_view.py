@@ -40,7 +40,7 @@ def capture(
         fps: the true capture rate, for slow motion and for files that state a wrong one or none.
         start: seconds, as a player shows them, of the first frame to read.
         end: seconds at which to stop.
-        calibration: a TOML file of Anipose or Pose2Sim.
+        calibration: ours, or another program's: see docs/calibration.md.
         lifter: a file from `kinetrace train lifter`, in place of the shipped one.
         progress: called with a stage's name, the work done, and the work in all or None.
 
