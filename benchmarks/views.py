@@ -118,7 +118,10 @@ def rig_errors(clips: list[np.ndarray], faults: simulator.Faults = FAULTS) -> It
 
 
 def simulated_rig(data: Path) -> Iterator[str]:
-    yield from rig_errors(clips_of(data, "test"))
+    clips = clips_of(data, "test")
+    yield from rig_errors(clips)
+    yield "With exact keypoints, which leaves what the skeleton and the inferred spine cost:"
+    yield from rig_errors(clips[::4], simulator.Faults(white=0, drift=0, dropped=0))
 
 
 def many_cameras(data: Path) -> Iterator[str]:

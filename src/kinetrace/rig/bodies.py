@@ -9,22 +9,24 @@ from kinetrace.body import feet
 from kinetrace.body.fit import fit_body
 from kinetrace.body.given import with_implied
 from kinetrace.body.midline import midline
-from kinetrace.body.observations import Observation, Points2D, Points3D
+from kinetrace.body.observations import Direction, Observation, Points2D, Points3D
 from kinetrace.body.shape import measured_offsets
 from kinetrace.body.smoothing import smoothed
 from kinetrace.core.geometry import unit
 from kinetrace.core.keypoints import CONFIDENT
 from kinetrace.core.motion import LONGEST_FILLED_GAP_S, Motion, State
 from kinetrace.core.skeleton import BODY, TORSO_JOINTS, both_sides
-from kinetrace.core.timeline import bridged, in_short_gap
+from kinetrace.core.timeline import bridged, frame_period, in_short_gap
 from kinetrace.lift.evidence import sources_of
 from kinetrace.rig.sight import Sight
 from kinetrace.rig.triangulated import Triangulated
 
 _KEYPOINT, _GUESSED = 0.025, 0.1  # metres of error
-# The spine's is small because nothing else holds the pelvis's tilt.
-_INFERRED = {"spine": 0.008, "thorax": 0.04, "neck": 0.04, "head": 0.015}
+_INFERRED = {"spine": 0.02, "thorax": 0.04, "neck": 0.04, "head": 0.015}
 _INFERRED_WEIGHTS = np.array([_INFERRED.get(joint, np.inf) for joint in BODY.joints]) ** -2
+_SPINE = BODY.index("spine")
+_TILT = 0.02  # radians of error in the line to the spine, which is all that shows the tilt of the pelvis
+_ALIKE_S = 2.0  # seen for this long, a bone is half its own length and half the mean of both sides
 _ANKLE_OF_EACH_POINT = BODY.indices(both_sides("ankle", "ankle"))
 
 
@@ -45,11 +47,17 @@ def fitted(person: Triangulated, sights: Sequence[Sight]) -> Motion:
     seen = _evidence(person, sights[0])
     times, missing = seen.times, np.isnan(seen.points)
     offsets = measured_offsets(np.where(missing, np.nan, _calmed(bridged(seen.points, times), times)))
-    offsets = (offsets + offsets[BODY.mirror] * [1, -1, 1]) / 2
+    seconds = (~missing[..., :1]).sum(axis=0) * frame_period(times)
+    twin = (seconds[BODY.mirror] + 1e-6) / (seconds + seconds[BODY.mirror] + 2e-6) * _ALIKE_S / (_ALIKE_S + seconds)
+    offsets += twin * (offsets[BODY.mirror] * [1, -1, 1] - offsets)
     rough = _completed(seen, sights, offsets)
 
     trust = np.where(missing[..., 0], _GUESSED**-2 * ~np.isnan(rough[..., 0]), _INFERRED_WEIGHTS)
-    observations: list[Observation] = [Points3D(rough, trust)]
+    lumbar = unit(rough[:, _SPINE] - rough[:, BODY.parents[_SPINE]])
+    observations: list[Observation] = [
+        Points3D(rough, trust),
+        Direction("spine", lumbar, ~missing[:, _SPINE, 0] / _TILT**2),
+    ]
     for view, sight in enumerate(sights):
         lines, weights = seen.sightlines[:, :, view], seen.weights[..., view]
         if weights.any():
