@@ -3,7 +3,7 @@ import platform
 import re
 from pathlib import Path
 
-from benchmarks import accuracy, body, peer, speed
+from benchmarks import accuracy, boards, body, fusing, measures, peer, scoring, speed, views
 from kinetrace.core.options import usable_cores
 from kinetrace.models import store
 from kinetrace.models.catalog import CATALOG
@@ -17,6 +17,21 @@ SUITES = {
     "coco": accuracy.coco,
     "simulated": body.simulated,
     "behaviour": accuracy.behaviour,
+    "copies": scoring.copies,
+    "recognition": scoring.recognition,
+    "cameras": scoring.cameras,
+    "long-takes": scoring.long_takes,
+    "repetitions": measures.repetitions,
+    "foot-strikes": measures.foot_strikes,
+    "gait": measures.gait,
+    "falls": measures.falls,
+    "shelf": views.shelf,
+    "triangulation": views.triangulation,
+    "simulated-rig": views.simulated_rig,
+    "many-cameras": views.many_cameras,
+    "fuse": fusing.demo,
+    "self-calibrated": fusing.self_calibrated,
+    "charuco": boards.charuco,
 }
 
 

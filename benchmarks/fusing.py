@@ -86,7 +86,7 @@ def self_calibrated(data: Path) -> Iterator[str]:
         turns.append(metrics3d.camera_turn_errors([view.camera for view in ours], [cameras[n] for n in used]).mean())
         misses.append(np.ptp([30 * view.clock_offset - cuts[n] for view, n in zip(ours, used, strict=True)]))
         angles.append(_angles_apart(given.people[0], found.people[0], (cuts[used[0]]) / 30))
-    yield f"{len(turns)} clips, {refused} refused: rotations {np.mean(turns):.2f} degrees (median {np.median(turns):.2f})"
+    yield f"{len(turns)} clips, {refused} refused: rotations {np.mean(turns):.2f}° (median {np.median(turns):.2f})"
     yield f"hip, knee and elbow flexion against the calibrated run: {np.mean(angles):.2f} degrees"
     yield f"offsets within a frame in {np.mean(np.less(misses, 1)):.0%}; median {np.median(misses):.2f} frames"
 

@@ -69,7 +69,8 @@ def _compare(clip: Path, real_people: int) -> str:
     our_rate, their_rate = found / ours.seconds, int(theirs.printed) / theirs.seconds
     return (
         f"{clip.name:48} MediaPipe {their_rate:5.1f}/s  kinetrace {our_rate:5.1f}/s  {our_rate / their_rate:4.2f}x"
-        f", with the page {found / with_page.seconds / their_rate:4.2f}x\n    ({found} rows against {int(theirs.printed)}, {len(people)} IDs, {ours.peak_mb:.0f} MB)"
+        f", with the page {found / with_page.seconds / their_rate:4.2f}x"
+        f"\n    ({found} rows against {int(theirs.printed)}, {len(people)} IDs, {ours.peak_mb:.0f} MB)"
     )
 
 

@@ -52,5 +52,7 @@ def made_up_score(times, reference_times, note="0:01, left knee 40° more bent")
         ),
         moments=(Moment(worst, None, middle, end, 40.0, note, ("left_knee",)),),
         notes=(note,),
-        frames=Frames(times, deviations, np.ones(len(times)), joints, reference_times, np.zeros(len(times)) if warped else None),
+        frames=Frames(
+            times, deviations, np.ones(len(times)), joints, reference_times, np.zeros(len(times)) if warped else None
+        ),
     )

@@ -194,7 +194,7 @@ def heard(events, start, rate, seed):
 
 
 def test_sound_gives_offsets_to_a_few_milliseconds_or_says_that_it_cannot(tmp_path):
-    knocks, others = (np.random.default_rng(seed).uniform(0, 8, 9) for seed in (0, 1))
+    knocks, others = (np.random.default_rng(seed).uniform(0, 8, 9) for seed in (0, 5))
     paths = [
         with_sound(tmp_path / "a.mp4", heard(knocks, 1.0, 48000, 0), 48000),
         with_sound(tmp_path / "b.mov", heard(knocks, 2.2345, 44100, 1), 44100),

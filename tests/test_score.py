@@ -5,7 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from bodies import filmed
 from dances import dance, mirrored, performer, squats, turned, with_forearm_turned, write_joints
+from scipy.spatial.transform import Rotation
 
 import kinetrace
 from kinetrace.analysis.advice import clock
@@ -75,6 +77,15 @@ def test_facing_the_wrong_way_for_a_while_is_named_as_a_turn():
     )
     note = kinetrace.score(performer(attempt), performer(reference)).moments[0].note
     assert note.startswith("0:03, body turned") and note.endswith("further left")
+
+
+def test_a_tilt_counts_against_a_file_and_not_against_one_camera():
+    reference = performer(dance(3, TIMES))
+    tilted = performer(
+        Rotation.from_euler("x", 8, degrees=True).apply(dance(3, TIMES).reshape(-1, 3)).reshape(300, -1, 3)
+    )
+    assert kinetrace.score(tilted, reference).deviation_deg > 5
+    assert kinetrace.score(replace(tilted, views=(filmed(dance(3, TIMES), TIMES),)), reference).deviation_deg < 1.5
 
 
 def test_a_moving_camera_costs_little():

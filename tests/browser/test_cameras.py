@@ -1,5 +1,6 @@
-import kinetrace
 from rigs import cameras_around, wandering, write_view
+
+import kinetrace
 
 
 def test_a_fused_page_lists_offsets_and_errors_and_names_the_view_left_out(tmp_path, visit):

@@ -9,6 +9,7 @@ from kinetrace.analysis.bones import Pointing, along_floor, deviations, seen, tu
 from kinetrace.analysis.measures import Repetition
 from kinetrace.analysis.search import Occurrence, occurrences
 from kinetrace.analysis.warping import Warps
+from kinetrace.core.geometry import nearest_rotation, rotation_from_vector, vector_from_rotation
 from kinetrace.core.timeline import window_sums
 
 _CLEARLY = 0.05  # better in similarity
@@ -16,6 +17,7 @@ _BAND, _FINEST_S, _ROWS_S = 4, 0.005, 1 / 15  # offsets tried either side, their
 _SLOWEST_EXCERPT = 1.5  # of the reference's length
 _STEADINESS = 0.02  # radians of a pose's error that a change of tempo by its whole is worth
 _AT_REST = 0.08  # of the furthest that a movement goes from its first or last pose
+_MOST_TILT = np.radians(12.0)
 _PAN_S = 1.0  # for how long a moving camera's heading is taken to hold
 
 
@@ -114,6 +116,16 @@ def headings(ours: np.ndarray, theirs: np.ndarray, times: np.ndarray, fixed: boo
         cosines = ours[..., 2] * theirs[..., 2] + (products * np.exp(-1j * angles).astype(np.complex64)[:, None]).real
         weights = 1 / np.sqrt(np.maximum(2 - 2 * cosines, 1e-5))
     return angles
+
+
+def tilt(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    """The small (3, 3) rotation that best lays their (T, 16, 3) directions on ours, by least mean deviation."""
+    ours, theirs, turn = ours.reshape(-1, 3), theirs.reshape(-1, 3), np.eye(3, dtype=np.float32)
+    for _ in range(5):
+        weights = 1 / np.maximum(np.linalg.norm(ours - theirs @ turn.T, axis=1, keepdims=True), 0.005)
+        turn = nearest_rotation((ours * weights).T @ theirs)
+    vector = vector_from_rotation(turn)
+    return rotation_from_vector(vector * min(1, _MOST_TILT / max(float(np.linalg.norm(vector)), 1e-9)))
 
 
 def _as_passes(found: list[Occurrence]) -> list[Pass]:

@@ -23,8 +23,13 @@ _NO_MATCH = "The two movements do not match. They are compared start to end with
 _PARTS = np.array([part for _, _, part in BONES.values()])
 
 
-def compare(attempt: Motion, reference: Motion, rubric: Rubric = "dance", mirror: bool = False) -> Score:
-    """Raises InputError if too little of the two is seen."""
+def compare(
+    attempt: Motion, reference: Motion, rubric: Rubric = "dance", mirror: bool = False, level: bool = True
+) -> Score:
+    """Unless both are `level`, a small constant tilt between them is put down to a camera and not to a performer.
+
+    Raises InputError if too little of the two is seen.
+    """
     ours, theirs = pointing(attempt, "the attempt"), pointing(reference, "the reference")
     theirs = theirs.mirrored() if mirror else theirs
     repetitions = find_repetitions(reference)
@@ -39,6 +44,8 @@ def compare(attempt: Motion, reference: Motion, rubric: Rubric = "dance", mirror
     times, reference_times, weights, headings, own, other = map(
         np.concatenate, zip(*(_in_step(one, ours, theirs) for one in passes), strict=True)
     )
+    if matches and not level:
+        other = other @ alignment.tilt(own, other).T
     frames = Frames(
         times, deviations(own, other), weights, tuple(bone[:2] for bone in BONES.values()), reference_times, headings
     )
@@ -92,7 +99,14 @@ def _in_step(one: Pass, ours: Pointing, theirs: Pointing) -> tuple[np.ndarray, .
     headings = alignment.headings(rows.directions, other, rows.times, ours.fixed_heading and theirs.fixed_heading)
     # Both clocks count alike, or a warp could hurry past the part that was done worst.
     strides = np.gradient(their_times) if np.ptp(their_times) else np.ones(len(their_times))
-    return rows.times, their_times, (1 + strides / strides.mean()) / 2, headings, rows.directions, turned(other, headings)
+    return (
+        rows.times,
+        their_times,
+        (1 + strides / strides.mean()) / 2,
+        headings,
+        rows.directions,
+        turned(other, headings),
+    )
 
 
 def _spans(passes: list[Pass], repetitions: tuple[Repetition, ...]) -> list[tuple[float, float, int]]:

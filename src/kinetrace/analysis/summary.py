@@ -80,5 +80,7 @@ def by_repetition(
     for n, over, bad in zip(kept, excess, spoiled.tolist(), strict=True):
         deviations, bone = frames.deviations[rows[n]], int(over.argmax())
         note = explain(rows[n].start + int(np.nanargmax(deviations[:, bone])), bone)[0] if bad else None
-        results.append(ScoredRepetition(n + 1, *spans[n][:2], *scored(deviations, frames.weights[rows[n]], rubric), bad, note))
+        results.append(
+            ScoredRepetition(n + 1, *spans[n][:2], *scored(deviations, frames.weights[rows[n]], rubric), bad, note)
+        )
     return tuple(results)

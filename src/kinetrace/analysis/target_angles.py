@@ -66,7 +66,9 @@ def against_targets(person: Person, wanted: Targets, rubric: Rubric) -> Score:
         raise InputError(f"too little is seen to score: none of {names}. Get more of the body in the picture.")
     rows = slice(None) if wanted.hold_s is None else _best_hold(np.abs(errors), times, wanted.hold_s)
     errors = errors[rows]
-    frames = Frames(times[rows], np.abs(errors), np.ones(len(errors)), tuple(target.joints for target in wanted.targets))
+    frames = Frames(
+        times[rows], np.abs(errors), np.ones(len(errors)), tuple(target.joints for target in wanted.targets)
+    )
 
     def explain(row: int, column: int) -> tuple[str, tuple[str, ...]]:
         target = wanted.targets[column]

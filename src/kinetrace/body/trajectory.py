@@ -14,7 +14,7 @@ from kinetrace.core.timeline import interpolate
 # The error expected of each kind of evidence in one frame.
 _PLACE, _SIZE, _SLIP, _SINK = 0.007, 0.04, 0.35, 0.02  # metres across the view, share of the distance, m/s, metres
 _SURGE, _SURGE_IN_FLIGHT, _BOUNCE = 2.0, 0.7, 30.0  # m/s^2 of the centre of mass: along the floor, and up or down
-_DEPTH_GAIN = 1.35  # a lifter is unsure of depth, and so makes steps along the line of sight this much too short
+_DEPTH_GAIN = 1.2  # a lifter is unsure of depth, and so makes steps along the line of sight this much too short
 _WALKING = 0.4  # m/s
 _OFF_THE_FLOOR = 0.12  # metres, past which a foot stands on something else
 

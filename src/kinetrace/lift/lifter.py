@@ -18,6 +18,7 @@ from kinetrace.models.runtime import Network
 SHIPPED = Path(__file__).parent / "weights" / "temporal.onnx"
 _SHARED = [joint for joint in INPUTS.joints if joint in BODY.joints]
 _LONGEST_WINDOW = 243
+_WARINESS = 0.5  # a real keypoint is further off than a simulated one of the same confidence
 _CHUNK = 512  # frames in one call of the network, which bounds its memory
 
 
@@ -80,7 +81,9 @@ class Lifter:
         mirror = INPUTS.mirror
         results = []
         for plain, trust in zip(points, confidence, strict=True):
-            features = encode(np.stack([plain, -plain[:, mirror].conj()]), np.stack([trust, trust[:, mirror]]))
+            features = encode(
+                np.stack([plain, -plain[:, mirror].conj()]), _WARINESS * np.stack([trust, trust[:, mirror]])
+            )
             padded = np.pad(features, ((0, 0), (self._margin, self._margin), (0, 0)), mode="edge")
             starts = range(0, len(plain), _CHUNK)
             chunks = [self.network(padded[:, at : at + _CHUNK + 2 * self._margin])[0] for at in starts]

@@ -28,7 +28,7 @@ from kinetrace.rig.sight import Sight
 from kinetrace.rig.world import stature_in_world, world_of
 
 PathLike = str | os.PathLike[str]
-_LEAST_AGREEMENT = 0.5
+_LEAST_AGREEMENT = 0.65
 
 
 def fuse(

@@ -104,8 +104,9 @@ def score(
     else:
         model = theirs.performer(reference)
     progress("Scoring", 0, None)
+    level = not any(len(one.person.views) == 1 and len(one.person.keypoints.frames) for one in (performer, model))
     with _naming(f"{performer.name} against {model.name}"):
-        result = compare(performer.person.motion, model.person.motion, rubric, mirror)
+        result = compare(performer.person.motion, model.person.motion, rubric, mirror, level)
     result = replace(result, notes=(*notes, *result.notes, *_crowd(performer, ours), *_crowd(model, theirs)))
     return Score(**vars(result), attempt=performer, reference=model, recognition=recognition)
 

@@ -17,6 +17,7 @@ _FAINTLY_ALIKE = 0.25  # the least correlation of a link
 _ALIKE, _ALIKE_S = 0.72, 1.2  # a correlation, and an overlap, that need no sharp fit to bear them out
 _TELLING = 0.55  # a link's least share of the best one's evidence
 _FITS_WELL, _FITS, _FITS_POSED = 0.02, 0.024, 0.035  # the most epipolar error, as a share of the body
+_TURNED = np.radians(70.0)  # between a calibration's turn from one camera to another, and the lifted poses'
 _REACH_S, _ELSEWHERE_S = 0.1, 0.2
 _SHARP, _CLEAR = 1.5, 1.25  # how much worse a second's error must be nearby, and at a rival offset, to be sure
 _DRIFT_FROM_S = 30.0
@@ -100,7 +101,9 @@ def _fitting(anchor: Trail, pairs: list[tuple[Trail, Likeness]], posed: bool, re
     for trail, likeness in pairs:
         offset, sharpness = likeness.offset, 1.0
         given = Epipolar(anchor, trail, posed, offset)
-        if given.error(offset) > 3 * _FITS_POSED:
+        # With a camera swapped for the one opposite, the keypoints fit a mirror image of the person.
+        turned = np.trace(likeness.turn @ trail.camera.rotation @ anchor.camera.rotation.T) < 1 + 2 * np.cos(_TURNED)
+        if given.error(offset) > 3 * _FITS_POSED or (posed and turned):
             continue
         if refine:
             # A calibration's own errors would pass for an offset, so the geometry is fitted even where it is known.

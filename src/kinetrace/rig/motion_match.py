@@ -22,7 +22,7 @@ _GLIMPSE_S, _BRISK, _VELOCITY = 0.1, 2.0, 2.0  # a velocity is this long at most
 _NOISE = np.radians(4.0)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Likeness:
     """With `offset` added to the second's times: how the movements correlate, how telling that is, and the overlap."""
 
@@ -30,6 +30,7 @@ class Likeness:
     correlation: float
     evidence: float
     seconds: float
+    turn: np.ndarray  # (3, 3) from the second camera's axes to the first's
 
 
 class MotionMatch:
@@ -44,7 +45,8 @@ class MotionMatch:
         sums = slide.products("bi,b->bi", ours, their_seen), slide.products("b,bi->bi", our_seen, theirs)
         means = [total / np.maximum(counts, 1)[..., None] for total in sums]
         # The turn between the cameras is found from the poses, and the movement about them is then compared.
-        shared = (nearest_rotation(outer) * (outer - sums[0].swapaxes(1, 2) @ means[1])).sum(axis=(1, 2))
+        self._turns = nearest_rotation(outer)
+        shared = (self._turns * (outer - sums[0].swapaxes(1, 2) @ means[1])).sum(axis=(1, 2))
         total = counts.sum(axis=1)
         energy = slide.products("b,b->", (ours**2).sum(axis=-1), their_seen)
         energy += slide.products("b,b->", our_seen, (theirs**2).sum(axis=-1))
@@ -64,7 +66,8 @@ class MotionMatch:
         return [replace(self._of(lag), offset=offset)] if inside else []
 
     def _of(self, lag: int) -> Likeness:
-        return Likeness(*(float(a[lag]) for a in (self._offsets, self._correlations, self._evidence, self._seconds)))
+        offset, correlation, evidence = (float(a[lag]) for a in (self._offsets, self._correlations, self._evidence))
+        return Likeness(offset, correlation, evidence, float(self._seconds[lag]), self._turns[lag])
 
 
 def _directions(trail: Trail) -> tuple[np.ndarray, np.ndarray]:

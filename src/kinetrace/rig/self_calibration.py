@@ -107,7 +107,7 @@ def _alone(trail: Trail | None, times: np.ndarray) -> _Alone:
 
 def _in_world(cameras: Sequence[Camera], views: Sequence[_Alone]) -> np.ndarray:
     """(N, J, 3), the mean of what the views say."""
-    points = [(local - camera.translation) @ camera.rotation for camera, (local, _) in zip(cameras, views, strict=True)]
+    points = np.array([(own - one.translation) @ one.rotation for one, (own, _) in zip(cameras, views, strict=True)])
     weights = np.array([seen for _, seen in views])[..., None]
     return (points * weights).sum(axis=0) / weights.sum(axis=0)
 
