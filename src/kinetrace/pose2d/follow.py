@@ -3,9 +3,11 @@
 import math
 from collections.abc import Sequence
 from concurrent.futures import Executor, Future
+from typing import NamedTuple
 
 from kinetrace.media.frame import Frame
 from kinetrace.pose2d import flow
+from kinetrace.pose2d.blazepose import Landmarker
 from kinetrace.pose2d.networks import Networks
 from kinetrace.pose2d.pose import Pose, fuse
 from kinetrace.pose2d.region import Region
@@ -17,6 +19,18 @@ _COST_OF_A_PASS = 0.3  # in looks by the referee
 _SLOWEST_TO_ALTERNATE = 20  # frames a second
 _PATIENCE_S, _MOST_MISSES = 0.25, 8
 _LONGEST_LEAP_S, _LONGEST_LEAP = 0.21, 6  # seconds and frames
+
+
+class Chain(NamedTuple):
+    """Poses by frame number; more or better ones that other cores are at work on; and how it ended."""
+
+    poses: dict[int, Pose]
+    to_come: list[Future[dict[int, Pose]]]
+    lost: bool
+    last: Region
+
+    def gathered(self) -> dict[int, Pose]:
+        return self.poses | {index: pose for future in self.to_come for index, pose in future.result().items()}
 
 
 class Follower:
@@ -42,8 +56,8 @@ class Follower:
         self._leap = 1
         self.lost = False
 
-    def follow(self, frames: Sequence[Frame]) -> tuple[dict[int, Pose], list[Future[dict[int, Pose]]]]:
-        """Poses by frame number, until the frames end or the person is lost: the chain's, and those to come."""
+    def follow(self, frames: Sequence[Frame]) -> Chain:
+        """Until the frames end or the person is lost."""
         poses, to_come = {}, []
         at = 0
         while at < len(frames) and not self.lost:
@@ -56,7 +70,11 @@ class Follower:
             at += len(between) + 1
             self._looks = min(self._looks + self._effort.second_looks * (len(between) + 1), _MOST_SAVED_LOOKS)
             troubled = self._needs_another_look(aim, pose)
-            pose = self._look_again(frame, aim, pose) if troubled else pose
+            if troubled and pose.score >= _POOR and aim.mismatch(pose.region) <= 2:
+                # Good enough to aim the next crop by, so the chain need not wait for the second opinion.
+                to_come.append(self._pool.submit(self._seconded, self._second_reader(), frame, aim, [pose]))
+            elif troubled:
+                pose = self._look_again(frame, aim, pose)
             if pose.score < LOST:
                 self._misses, self._leap = self._misses + 1, 1
                 overdue = self._misses > 1 and abs(frame.time - self._frame.time) > _PATIENCE_S
@@ -66,7 +84,7 @@ class Follower:
                 to_come.append(self._pool.submit(self._between, [self._frame, *between, frame], self.pose, pose))
             poses[frame.index] = pose
             self._accept(frame, pose, len(between) + 1, troubled and self._looks >= _RESERVED_LOOKS)
-        return poses, to_come
+        return Chain(poses, to_come, self.lost, self.pose.region)
 
     def _between(self, frames: list[Frame], first: Pose, last: Pose) -> dict[int, Pose]:
         poses = None if self._effort.thorough else flow.bridge(frames, first, last)
@@ -109,13 +127,22 @@ class Follower:
                 break
             poses.append(self._networks.following.estimate(frame, region.snapped()))
             self._looks -= _COST_OF_A_PASS
-        best = max(poses, key=lambda pose: pose.score)
-        if best.score >= LOST / 2 or not self._misses:
-            reader = self._networks.referee if self._looks >= 1 else self._networks.following
+        worth_it = max(pose.score for pose in poses) >= LOST / 2 or not self._misses
+        return self._seconded(self._second_reader() if worth_it else None, frame, aim, poses)[frame.index]
+
+    def _second_reader(self) -> Landmarker:
+        """The referee, if a look can be paid for."""
+        if self._looks < 1:
+            return self._networks.following
+        self._looks -= 1
+        return self._networks.referee
+
+    def _seconded(self, reader: Landmarker | None, frame: Frame, aim: Region, poses: list[Pose]) -> dict[int, Pose]:
+        if reader:
+            best = max(poses, key=lambda pose: pose.score)
             region = best.region if best.score >= LOST else aim
-            poses.append(reader.estimate(frame, region.snapped(), not self._mirrors(frame)))
-            self._looks = max(self._looks - 1, 0) if self._looks >= 1 else self._looks
-        return fuse([pose for pose in poses if pose is first or not _someone_else(aim, pose)])
+            poses = [*poses, reader.estimate(frame, region.snapped(), not self._mirrors(frame))]
+        return {frame.index: fuse([poses[0], *(pose for pose in poses[1:] if not _someone_else(aim, pose))])}
 
     def _accept(self, frame: Frame, pose: Pose, frames: int, troubled: bool) -> None:
         period = abs(frame.time - self._frame.time) / (frames + self._misses)

@@ -11,7 +11,7 @@ from kinetrace.media.frame import Frame
 from kinetrace.media.history import History
 from kinetrace.media.source import Source, read_ahead
 from kinetrace.pose2d.camera_watch import CameraWatch
-from kinetrace.pose2d.follow import Follower
+from kinetrace.pose2d.follow import Chain, Follower
 from kinetrace.pose2d.lookout import Lookout
 from kinetrace.pose2d.networks import Networks
 from kinetrace.pose2d.pose import Pose
@@ -50,13 +50,18 @@ class Tracker:
             self._remember(first)
             self._welcome(first[0], self._searcher.find_everyone(first[0], crowds=self._networks.effort.crowds))
             self.camera.see(first[0], self._clear_poses_in(first[0].index))
+            earlier = None
             for block in _blocks(frames, length):
+                # The chains run on while the block before is settled and searched, which keeps every core at work.
+                chains = self._start(block, {})
+                if earlier:
+                    self._settle(*earlier)
                 self._remember(block)
-                self._advance(block)
-                known = self._clear_poses_in(block[-1].index)
-                self._welcome(block[-1], self._searcher.find(block[-1], *self._lookout.plan(block, known), known))
-                self.camera.see(block[-1], self._clear_poses_in(block[-1].index))
+                chains = self._start(block, chains)
+                earlier = block, {follower: chain.result() for follower, chain in chains.items()}
                 progress("Tracking", len(self.times), self._source.expected_frames)
+            if earlier:
+                self._settle(*earlier)
         progress("Tracking", len(self.times), len(self.times))
         return [Tracklet.of(track.poses, self.times) for track in self._tracks if track.poses]
 
@@ -65,9 +70,20 @@ class Tracker:
             self.times[frame.index] = frame.time
             self._history.add(frame)
 
-    def _advance(self, block: Sequence[Frame]) -> None:
-        results = self._searcher.pool.map(lambda follower: follower.follow(block), self._live.values())
-        found = {track: _gathered(*poses) for track, poses in zip(self._live, results, strict=True)}
+    def _start(self, block: Sequence[Frame], started: dict[Follower, Future[Chain]]) -> dict[Follower, Future[Chain]]:
+        """A chain through the block for each who is followed now."""
+        submit = self._searcher.pool.submit
+        return {one: started.get(one) or submit(one.follow, block) for one in self._live.values()}
+
+    def _settle(self, block: Sequence[Frame], chains: dict[Follower, Chain]) -> None:
+        self._advance(block, chains)
+        known = self._clear_poses_in(block[-1].index)
+        self._welcome(block[-1], self._searcher.find(block[-1], *self._lookout.plan(block, known), known))
+        self.camera.see(block[-1], self._clear_poses_in(block[-1].index))
+
+    def _advance(self, block: Sequence[Frame], chains: dict[Follower, Chain]) -> None:
+        """The followers are already in the next block, so only their chains may be read."""
+        found = {track: chains[follower].gathered() for track, follower in self._live.items()}
         for frame in block:
             here = [track for track in found if frame.index in found[track]]
             for pair in itertools.combinations(here, 2):
@@ -76,8 +92,8 @@ class Tracker:
             for track in found:
                 if frame.index in found[track]:
                     self._record(track, frame.index, found[track][frame.index])
-        for track in [track for track, follower in self._live.items() if follower.lost]:
-            self._lookout.note_lost(self._live.pop(track).pose.region)
+        for track in [track for track, follower in self._live.items() if chains[follower].lost]:
+            self._lookout.note_lost(chains[self._live.pop(track)].last)
 
     def _part_if_merged(self, found: dict[_Track, dict[int, Pose]], pair: tuple[_Track, _Track], index: int) -> None:
         """Two crops have slid onto one body. Whose it is cannot be told yet, so it starts a new track."""
@@ -87,7 +103,7 @@ class Tracker:
             self._tracks.append(heir)
             found[heir], self._live[heir] = found.pop(better), self._live.pop(better)
             del found[worse], self._live[worse]
-            self._lookout.note_lost(self._live[heir].pose.region)
+            self._lookout.note_lost(found[heir][max(found[heir])].region)
 
     def _welcome(self, frame: Frame, poses: list[Pose]) -> None:
         """Starts a track for each new person in the frame, and follows them back to where they came in."""
@@ -117,13 +133,13 @@ class Tracker:
     def _backwards(self, frame: Frame, pose: Pose) -> Iterator[tuple[int, Pose]]:
         follower = self._follower(frame, pose)
         for block in _blocks(self._history.before(frame.index), 6):
-            yield from sorted(_gathered(*follower.follow(block)).items(), reverse=True)
+            yield from sorted(follower.follow(block).gathered().items(), reverse=True)
             if follower.lost:
                 return
 
     def _follower(self, frame: Frame, pose: Pose) -> Follower:
-        crowd = len(self._live)
-        return Follower(self._networks, self._searcher.pool, self._source.rate, frame, pose, savings=1 / (1 + crowd))
+        savings = 1 / len(self._tracks)  # or someone who is lost and found again and again would never run out
+        return Follower(self._networks, self._searcher.pool, self._source.rate, frame, pose, savings)
 
     def _record(self, track: _Track, index: int, pose: Pose) -> None:
         track.poses[index] = pose
@@ -138,10 +154,6 @@ class Tracker:
 def _one_body(first: Pose, second: Pose) -> bool:
     worse, better = sorted((first, second), key=lambda pose: pose.score)
     return better.likeness(worse) >= _MERGED or (worse.score < _FOUND and worse.is_ghost_of(better))
-
-
-def _gathered(poses: dict[int, Pose], to_come: list[Future[dict[int, Pose]]]) -> dict[int, Pose]:
-    return poses | {index: pose for future in to_come for index, pose in future.result().items()}
 
 
 def _blocks(frames: Iterable[Frame], length: int) -> Iterator[list[Frame]]:
