@@ -1,7 +1,6 @@
 """One camera as a file states it, and the checks that make it a `Camera`."""
 
 import math
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,6 +10,7 @@ import numpy as np
 
 from kinetrace.core.camera import FROM_OPENCV_PIXELS, Camera
 from kinetrace.core.errors import InputError
+from kinetrace.core.files import natural_order
 from kinetrace.core.geometry import rotation_from_vector
 
 
@@ -93,7 +93,7 @@ def numbers(path: Path, name: str, key: str, value: object, *counts: int) -> np.
 
 def in_order_of_names(entries: Iterable[Entry]) -> list[Entry]:
     """With 2 before 10, for formats whose own order is an accident."""
-    return sorted(entries, key=lambda entry: re.sub("[0-9]+", lambda digits: digits[0].zfill(12), entry.name))
+    return sorted(entries, key=lambda entry: natural_order(entry.name))
 
 
 def fields(table: object) -> dict[str, Any]:
