@@ -81,9 +81,8 @@ def coco(data: Path) -> Iterator[str]:
         ]
         return 100 * metrics2d.keypoint_ap(annotations, found)
 
-    for quality, model in (("balanced", "full"), ("best", "heavy")):
-        (theirs, their_ms), (ours, our_ms) = _their_photos(paths, model), _our_photos(paths, quality)
-        yield _side_by_side(model, ap(theirs), their_ms, quality, ap(ours), our_ms)
+    (theirs, their_ms), (ours, our_ms) = _their_photos(paths, "full"), _our_photos(paths, "balanced")
+    yield _side_by_side("full", ap(theirs), their_ms, "balanced", ap(ours), our_ms)
 
 
 def behaviour(data: Path) -> Iterator[str]:

@@ -43,6 +43,7 @@ def made_up_score(times, reference_times, note="0:01, left knee 40° more bent")
         similarity=0.9 if warped else None,
         mirrored=False,
         seen=0.5,
+        covered=1.0,
         timing=Timing(91.0, 0.8, 0.12) if warped else None,
         parts=(Part("left_leg", 80.0, 20.0), Part("right_arm", None, None)) if warped else (),
         bones=(Part("left_shin", 80.0, 20.0), Part("right_forearm", None, None)),

@@ -87,6 +87,33 @@ def test_a_calibration_in_any_axes_and_unit_stands_the_person_up_in_metres(views
     assert np.abs(ours[..., 2] - truth[..., 2]).mean() < (0.05 if drop or scale == 0.054 else 0.01)
 
 
+@pytest.mark.parametrize("calibrated", [False, True])
+def test_someone_who_lies_down_throughout_stays_lying(tmp_path, calibrated):
+    def lying(times):
+        positions = wandering(times)[..., [2, 1, 0]] * [-1, 1, 1]
+        return positions - positions[:, :1] * [0, 0, 1] + [0.8, 0, 0.4]
+
+    paths = [write_view(tmp_path / f"cam{n}.csv", CAMERAS[n], motion=lying) for n in range(4)]
+    capture = kinetrace.fuse(paths, calibration=calibration(tmp_path) if calibrated else None)
+    ups = [view.camera.rotation[:, 2] @ true.rotation[:, 2] for view, true in zip(capture.views, CAMERAS, strict=True)]
+    assert np.degrees(np.arccos(min(*ups, 1))) < (4 if not calibrated else 0.01)
+
+
+def test_a_calibration_from_the_person_keeps_its_names_when_a_view_is_left_out(views, tmp_path):
+    other = write_view(tmp_path / "other.csv", CAMERAS[0], motion=lambda times: wandering(times, seed=7))
+    cameras = kinetrace.calibrate([other, *views[1:]]).cameras
+    assert (
+        list(cameras) == ["cam1", "cam2", "cam3"] and camera_turn_errors(list(cameras.values()), CAMERAS[1:]).max() < 2
+    )
+
+
+def test_a_knocked_first_camera_is_still_the_clock(views, tmp_path):
+    turn = Rotation.from_euler("x", 6, degrees=True).as_matrix()
+    knocked = replace(CAMERAS[0], rotation=turn @ CAMERAS[0].rotation, translation=turn @ CAMERAS[0].translation)
+    capture = kinetrace.fuse(views, calibration=calibration(tmp_path, [knocked, *CAMERAS[1:]]))
+    assert not capture.views[0].used and offsets(capture) == pytest.approx(np.subtract(STARTS, STARTS[0]), abs=0.01)
+
+
 def test_a_camera_that_was_knocked_is_dropped_and_named(views, tmp_path):
     knocked = replace(CAMERAS[2], rotation=Rotation.from_euler("x", 4, degrees=True).as_matrix() @ CAMERAS[2].rotation)
     knocked = replace(knocked, translation=-knocked.rotation @ CAMERAS[2].centre)

@@ -134,6 +134,25 @@ def test_exactly_the_spoiled_repetitions_are_named(in_reference, spoiled):
     assert "left" in result.repetitions[spoiled[2] - 1].note
 
 
+@pytest.mark.parametrize(
+    "depths", [(1, 1, 0.4, 1, 1, 0.4, 1, 1, 1, 0.4), (1, 1, 0.3, 1, 1, 0.3, 1, 1, 1, 0.3), (1, *[0.4] * 9)]
+)
+@pytest.mark.parametrize("in_reference", [1, 10])
+def test_very_shallow_repetitions_are_scored_and_not_skipped(depths, in_reference):
+    repetitions = kinetrace.score(performer(squats(depths)), performer(squats([1] * in_reference))).repetitions
+    assert [one.score < 97.5 for one in repetitions] == [depth < 1 for depth in depths]
+
+
+def test_unlike_repetitions_have_full_marks_against_themselves():
+    take = performer(squats([1, 0.7, 0.9, 1], arms=[0, 20, 0, 30])[:-40])
+    assert kinetrace.score(take, take).score > 99.9
+
+
+def test_someone_who_freezes_halfway_loses_marks():
+    result = kinetrace.score(performer(dance(0, np.minimum(TIMES, 5))), performer(dance(0, TIMES)))
+    assert result.score < 90 and result.covered > 0.9
+
+
 def test_good_repetitions_are_not_spoiled_by_noise():
     attempt = squats([1] * 8) + np.random.default_rng(1).normal(0, 0.006, (510, len(BODY), 3))
     repetitions = kinetrace.score(performer(attempt), performer(squats([1] * 8))).repetitions
@@ -200,8 +219,13 @@ def test_a_folder_of_files_and_captures_is_a_set_of_references(tmp_path, command
     (tmp_path / "known").mkdir()
     write_joints(tmp_path / "known" / "first.csv", dance(0, TIMES[:150]))
     kinetrace.load(write_joints(tmp_path / "b.csv", dance(1, TIMES[:150]))).export(tmp_path / "known" / "second")
+    (tmp_path / "known" / "broken.bvh").write_text("HIERARCHY")
     done = command("score", tmp_path / "b.csv", tmp_path / "known", cwd=tmp_path)
-    assert done.stdout.startswith("Score 100.0 of 100") and "It is second." in done.stdout
+    assert "Passed over" in done.stdout
+    assert [one.name for one in kinetrace.recognise(tmp_path / "known/first.csv", tmp_path / "known").candidates] == [
+        "second"
+    ]
+    assert float(done.stdout.split()[1]) > 99 and "It is second." in done.stdout
     assert (tmp_path / "out" / "score" / "score.html").exists()
     names = [one.name for one in kinetrace.recognise(tmp_path / "b.csv", tmp_path / "known").candidates]
     assert names == ["second", "first.csv"]

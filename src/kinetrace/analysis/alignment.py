@@ -12,12 +12,14 @@ from kinetrace.analysis.warping import Warps
 from kinetrace.core.geometry import nearest_rotation, rotation_from_vector, vector_from_rotation
 from kinetrace.core.timeline import window_sums
 
-_CLEARLY = 0.05  # better in similarity
+_CLEARLY, _FITS = 0.05, 0.7  # better in similarity, and a similarity at which the whole is not taken apart
 _BAND, _FINEST_S, _ROWS_S = 4, 0.005, 1 / 15  # offsets tried either side, their last spacing, and that of the rows
 _SLOWEST_EXCERPT = 1.5  # of the reference's length
 _STEADINESS = 0.02  # radians of a pose's error that a change of tempo by its whole is worth
 _AT_REST = 0.08  # of the furthest that a movement goes from its first or last pose
 _MOST_TILT = np.radians(12.0)
+_LINGER_S, _GIVING_UP = 0.5, 0.25  # the reference's time that a stop may use up, and the share of a take that it lasts
+_EVEN_ROWS = 30
 _PAN_S = 1.0  # for how long a moving camera's heading is taken to hold
 
 
@@ -32,29 +34,61 @@ class Pass:
     def our_time(self, reference_time: float) -> float:
         return float(np.interp(reference_time, self.reference_times, self.times))
 
+    def spans(self, time: float) -> bool:
+        return bool(self.times[0] <= time <= self.times[-1])
+
     def holds(self, repetition: Repetition) -> bool:
         return bool(self.reference_times[0] <= repetition.turn_s <= self.reference_times[-1])
 
 
-def find_passes(attempt: Pointing, reference: Pointing, repetitions: tuple[Repetition, ...] = ()) -> list[Pass]:
+def find_passes(
+    attempt: Pointing, reference: Pointing, repetitions: tuple[Repetition, ...], own: tuple[Repetition, ...]
+) -> list[Pass]:
     """The reference inside the attempt, as often as it occurs; or else the attempt inside the reference.
 
     If the attempt repeats a movement more often than the reference does, each of its repetitions is a pass through
-    one of the reference's.
+    one of the reference's. `repetitions` are the reference's, and `own` the attempt's.
     """
     passes = _as_passes(occurrences(reference, attempt))
     if attempt.duration < _SLOWEST_EXCERPT * reference.duration and mean_similarity(passes) < 1 - _CLEARLY:
         part = max(occurrences(attempt, reference, excerpt=True), key=lambda one: one.similarity)
         if part.similarity > mean_similarity(passes) + _CLEARLY:
-            passes = [Pass(part.routine_times, part.take_times, part.similarity)]
+            passes = [_going_on(Pass(part.routine_times, part.take_times, part.similarity), reference)]
     single = _single(reference, repetitions)
-    if 0 < single.duration < min(reference.duration, attempt.duration / 1.5):
-        singly = _as_passes(occurrences(single, attempt))
-        gain = mean_similarity(singly) - mean_similarity(passes)
-        counted = sum(max(sum(map(one.holds, repetitions)), 1) for one in passes)
-        if len(singly) > 1 and gain > (-3 * _CLEARLY if len(singly) > counted else _CLEARLY):
-            return singly
-    return passes
+    if not 0 < single.duration < attempt.duration / 1.5:
+        return passes
+    found = _as_passes(occurrences(single, attempt))
+    singly, gain = _with_whole_sets(found, own, single), mean_similarity(found) - mean_similarity(passes)
+    left_out = any(not any(whole.spans(one.times.mean()) for whole in passes) for one in singly)
+    better = gain > -3 * _CLEARLY if left_out else gain > _CLEARLY and mean_similarity(passes) < _FITS
+    return singly if len(singly) > 1 and better else passes
+
+
+def _going_on(excerpt: Pass, reference: Pointing) -> Pass:
+    """Someone who stops for good is compared with what the reference goes on to do."""
+    times, theirs = excerpt.times, excerpt.reference_times
+    stop = int(np.searchsorted(theirs, theirs[-1] - _LINGER_S))
+    if stop == 0 or times[-1] - times[stop] < max(_GIVING_UP * np.ptp(times), 3 * _LINGER_S):
+        return excerpt
+    onward = theirs[stop] + (times - times[stop]) * (theirs[stop] - theirs[0]) / (times[stop] - times[0])
+    return replace(
+        excerpt, reference_times=np.maximum(theirs, onward * (times > times[stop])).clip(max=reference.times[-1])
+    )
+
+
+def _with_whole_sets(found: list[Pass], own: tuple[Repetition, ...], single: Pointing) -> list[Pass]:
+    """If some of a set of repetitions are the movement, so are the rest, however badly they were done."""
+    done = {one for one in own if any(each.spans(one.turn_s) for each in found)}
+    passes = list(found)
+    for one in own:
+        if one not in done and one.set in {each.set for each in done}:
+            start = max([one.start_s, *(each.times[-1] + 1e-4 for each in passes if each.times[-1] < one.turn_s)])
+            end = min([one.end_s, *(each.times[0] - 1e-4 for each in passes if each.times[0] > one.turn_s)])
+            times = np.linspace(start, end, _EVEN_ROWS)
+            passes.append(
+                Pass(times, np.linspace(single.times[0], single.times[-1], _EVEN_ROWS), mean_similarity(found))
+            )
+    return sorted(passes, key=lambda one: one.times[0])
 
 
 def mean_similarity(passes: list[Pass]) -> float:

@@ -32,8 +32,8 @@ def compare(
     """
     ours, theirs = pointing(attempt, "the attempt"), pointing(reference, "the reference")
     theirs = theirs.mirrored() if mirror else theirs
-    repetitions = find_repetitions(reference)
-    passes = alignment.find_passes(ours, theirs, repetitions)
+    repetitions, own_repetitions = (find_repetitions(motion, ranges=False) for motion in (reference, attempt))
+    passes = alignment.find_passes(ours, theirs, repetitions, own_repetitions)
     similarity = alignment.mean_similarity(passes)
     matches = similarity >= SAME_MOVEMENT
     if matches:
@@ -69,6 +69,7 @@ def compare(
         similarity=similarity,
         mirrored=mirror,
         seen=min(float(known.sum() / expected), 1.0),
+        covered=_covered(passes, theirs),
         timing=timing(passes, theirs, rubric) if matches else None,
         parts=tuple(summary.part(p, frames, p == _PARTS, rubric) for p in dict.fromkeys(_PARTS.tolist())),
         bones=tuple(summary.part(name, frames, [n], rubric) for n, name in enumerate(NAMES)),
@@ -77,7 +78,7 @@ def compare(
         notes=(),
         frames=frames,
     )
-    notes = _findings(score) + _coverage(passes, ours, theirs) if matches else [_NO_MATCH]
+    notes = _findings(score) + _left_out(passes, ours, score.covered) if matches else [_NO_MATCH]
     return replace(score, notes=(*notes, *_mirror_hint(score, ours, theirs, repetitions)))
 
 
@@ -133,16 +134,20 @@ def _findings(score: Score) -> list[str]:
     return notes
 
 
-def _coverage(passes: list[Pass], ours: Pointing, theirs: Pointing) -> list[str]:
+def _covered(passes: list[Pass], theirs: Pointing) -> float:
+    movement = np.cumsum(stirring(theirs.directions)) + 1e-6 * np.arange(len(theirs.times))
+    done = sum(np.ptp(np.interp(one.reference_times, theirs.times, movement)) for one in passes)
+    return min(float(done / movement[-1]), 1.0) if movement[-1] else 1.0
+
+
+def _left_out(passes: list[Pass], ours: Pointing, covered: float) -> list[str]:
     notes = []
     if sum(np.ptp(one.times) + frame_period(ours.times) for one in passes) < (1 - _WORTH_SAYING) * ours.duration:
         start, end = (advice.clock(time) for time in (passes[0].times[0], passes[-1].times[-1]))
         often = f" {len(passes)} times" * (len(passes) > 1)
         notes.append(f"The routine is found{often} from {start} to {end}; the rest of the attempt is not scored.")
-    movement = np.cumsum(stirring(theirs.directions)) + 1e-6 * np.arange(len(theirs.times))
-    done = sum(np.ptp(np.interp(one.reference_times, theirs.times, movement)) for one in passes)
-    if done < (1 - _WORTH_SAYING) * movement[-1]:
-        notes.append(f"The attempt holds only {done / movement[-1]:.0%} of the reference; only that part is scored.")
+    if covered < 1 - _WORTH_SAYING:
+        notes.append(f"The attempt holds only {covered:.0%} of the reference; only that part is scored.")
     return notes
 
 
@@ -150,7 +155,7 @@ def _mirror_hint(score: Score, ours: Pointing, theirs: Pointing, repetitions: tu
     assert score.similarity is not None
     if score.similarity > 0.8:
         return []
-    other = alignment.mean_similarity(alignment.find_passes(ours, theirs.mirrored(), repetitions))
+    other = alignment.mean_similarity(alignment.find_passes(ours, theirs.mirrored(), repetitions, ()))
     if other < max(SAME_MOVEMENT, score.similarity + _WORTH_SAYING):
         return []
     return [

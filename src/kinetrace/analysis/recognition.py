@@ -35,9 +35,9 @@ def rank(attempt: Motion, references: Mapping[str, Motion]) -> Recognition:
     """A routine done on the other side is still that routine."""
     ours, candidates = pointing(attempt, "the attempt"), []
     for name, motion in references.items():
-        theirs, repetitions = pointing(motion, name), find_repetitions(motion)
+        theirs, repetitions = pointing(motion, name), find_repetitions(motion, ranges=False)
         plain, mirrored = (
-            mean_similarity(find_passes(ours, side, repetitions)) for side in (theirs, theirs.mirrored())
+            mean_similarity(find_passes(ours, side, repetitions, ())) for side in (theirs, theirs.mirrored())
         )
         candidates.append(Candidate(name, max(plain, mirrored - _HANDICAP), mirrored - _HANDICAP > plain))
     return Recognition(tuple(sorted(candidates, key=lambda candidate: -candidate.similarity)))

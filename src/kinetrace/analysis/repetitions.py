@@ -28,13 +28,15 @@ _LEAST_SEEN = 0.7  # of a repetition's frames, for its range
 _LEAP_DEG, _FASTEST_DEG_S = 45, 1200  # no joint moves both this far and this fast between frames
 
 
-def find_repetitions(motion: Motion, angles: Angles | None = None) -> tuple[Repetition, ...]:
-    """Of a fitted motion or of bare positions. Without `angles`, ranges are read from the motion itself."""
+def find_repetitions(motion: Motion, angles: Angles | None = None, ranges: bool = True) -> tuple[Repetition, ...]:
+    """Of a fitted motion or of bare positions. Without `angles`, any `ranges` are read from the motion itself."""
     sets = []
     for stretch in stretches_of(motion):
         walks = find_walks(stretch)
         sets += sets_in(stretch, walks, find_jumps(stretch, walks))
-    return described(sets, motion, angles)
+    if ranges:
+        return described(sets, motion, angles)
+    return tuple(Repetition(n, *cycle.times, "", None) for n, cycles in enumerate(sets, start=1) for cycle in cycles)
 
 
 def sets_in(stretch: Stretch, walks: Sequence[tuple[Step, ...]], jumps: Sequence[Jump]) -> list[list[Member]]:

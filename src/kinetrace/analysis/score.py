@@ -93,6 +93,7 @@ class Score:
     matches: False if the two are not the same movement. They are then compared with no warp, and score low.
     similarity: up to 1, how alike the two move; None for targets.
     seen: the share of bones and frames that both sides showed. Only those are scored.
+        covered: the share of the reference's movement that the attempt goes through.
     parts: trunk, head, arms and legs; none for targets.
     bones: the 16 bones, or the targets.
     moments: the worst first.
@@ -106,6 +107,7 @@ class Score:
     similarity: float | None
     mirrored: bool
     seen: float
+    covered: float
     timing: Timing | None
     parts: tuple[Part, ...]
     bones: tuple[Part, ...]

@@ -37,7 +37,8 @@ class Target:
     def measured(self, person: Person) -> np.ndarray:
         """(T,) degrees; NaN where unseen."""
         if self.angle is not None:
-            assert person.angles is not None, "only a fitted person has angles"
+            if person.angles is None:
+                raise InputError(f"{self.angle} needs a fitted person. Give one from `capture` or `load`.")
             return person.angles[self.angle]
         points = person.motion.positions[:, BODY.indices(self.joints)]
         lines = unit(np.nan_to_num(points[:, ::2] - points[:, 1:2]))
@@ -92,6 +93,7 @@ def against_targets(person: Person, wanted: Targets, rubric: Rubric) -> Score:
         similarity=None,
         mirrored=False,
         seen=float(np.mean(~np.isnan(errors))),
+        covered=1.0,
         timing=None,
         parts=(),
         bones=each,

@@ -23,8 +23,8 @@ def level_axes(up: np.ndarray) -> np.ndarray:
 
 
 def held_level(rotation: np.ndarray) -> np.ndarray:
-    """The (3, 3) cost of each direction as up, in axes that this rotation turns into those of a nearly level camera."""
-    return rotation.T @ _HELD_LEVEL @ rotation
+    """The (..., 3, 3) cost of each direction as up, in axes that a rotation turns into a nearly level camera's."""
+    return rotation.swapaxes(-1, -2) @ _HELD_LEVEL @ rotation
 
 
 def up_from_balance(
@@ -47,11 +47,11 @@ def up_from_balance(
     for _ in range(2):
         stance = share * _stance_information(mass[standing], left[standing], right[standing], up)
         # A camera that is plainly not level says nothing by being one.
-        alone = _likeliest(stance + 0.01 * level)
+        alone = likeliest(stance + 0.01 * level)
         tilt = np.ix_((0, 2), (0, 2))
         at_odds = alone[::2] @ level[tilt] @ np.linalg.solve((level + stance)[tilt], stance[tilt] @ alone[::2])
         information = stance + level / (1 + (at_odds / _PLAINLY**2) ** 3)
-        up = _likeliest(information)
+        up = likeliest(information)
     return up, information
 
 
@@ -68,7 +68,8 @@ def _stance_information(mass: np.ndarray, left: np.ndarray, right: np.ndarray, u
     return rows.T @ rows / len(mass)
 
 
-def _likeliest(information: np.ndarray) -> np.ndarray:
+def likeliest(information: np.ndarray) -> np.ndarray:
+    """The (3,) up of least cost."""
     up = np.linalg.eigh(information)[1][:, 0]
     return up if up @ LEVEL > 0 else -up
 

@@ -73,7 +73,9 @@ def _in_words(result: "Score") -> Iterator[str]:
     from kinetrace.analysis.advice import spoken
 
     digits = 1 if result.full_marks > 10 else 2
-    yield f"Score {result.score:.{digits}f} of {result.full_marks:g} ({result.rubric}): {result.deviation_deg:.1f}° off"
+    share = f", over {result.covered:.0%} of the reference" if result.covered < 0.85 else ""
+    marks = f"{result.score:.{digits}f} of {result.full_marks:g} ({result.rubric})"
+    yield f"Score {marks}: {result.deviation_deg:.1f}° off{share}"
     if timing := result.timing:
         yield f"  Timing {timing.score:.{digits}f}, at {timing.tempo:.0%} of the reference's tempo"
     parts = [f"{spoken(p.name)} {p.deviation_deg:.0f}°" for p in result.parts or result.bones if p.score is not None]

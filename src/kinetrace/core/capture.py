@@ -26,6 +26,7 @@ class View:
         clock_offset: seconds to add to `times` for the capture's clock.
         used: False for one of several cameras that was left out of the 3D.
         quality: of one of several cameras: `error_px`, `error_mm`, `sync_confidence` from 0 to 1, `sync_by_sound`.
+        start, end: seconds, as a player shows them, between which it was read; None for the source's own ends.
     """
 
     source: str
@@ -37,6 +38,8 @@ class View:
     clock_offset: float = 0.0
     used: bool = True
     quality: dict[str, float] = field(default_factory=dict)
+    start: float | None = None
+    end: float | None = None
 
     def __post_init__(self) -> None:
         require_timeline(self.frames, self.times)

@@ -16,7 +16,9 @@ def as_dict(score: Score, attempt: str, reference: str, recognition: Recognition
     times = score.frames.times
     plain = {"attempt": attempt, "reference": reference}
     plain |= {name: getattr(score, name) for name in ("rubric", "score", "full_marks", "deviation_deg", "matches")}
-    result: dict[str, Any] = plain | {name: getattr(score, name) for name in ("similarity", "mirrored", "seen")}
+    result: dict[str, Any] = plain | {
+        name: getattr(score, name) for name in ("similarity", "mirrored", "seen", "covered")
+    }
     result |= {"start_s": float(times[0]), "end_s": float(times[-1]), "timing": score.timing and asdict(score.timing)}
     for name in ("parts", "bones", "repetitions", "moments"):
         result[name] = [asdict(item) for item in getattr(score, name)]

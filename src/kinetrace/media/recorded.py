@@ -12,12 +12,12 @@ def reopen(capture: Capture, view: View, purpose: str) -> Source:
     path = Path(view.source)
     moved = InputError(f"{path}: {purpose} needs this source, which has moved. Put it back, or run it again.")
     changed = InputError(f"{path}: {purpose} needs this source, which has changed. Run it again.")
-    fps, start, end = (capture.settings.get(name) for name in ("fps", "start", "end"))
+    fps = capture.settings.get("fps")
     try:
         if not path.exists():
             raise moved
         try:
-            source = open_source(path, *(None if value is None else float(value) for value in (fps, start, end)))
+            source = open_source(path, None if fps is None else float(fps), view.start, view.end)
         except InputError as error:
             raise changed from error
         if source.sha256() != view.sha256:

@@ -93,12 +93,12 @@ def _from_person(paths: Sequence[Path], height: float | None, fps: float | None,
     from kinetrace.pipeline.fusing import fuse  # here, since a board needs none of the networks
 
     capture = fuse(paths, height=height, fps=fps, progress=progress)
-    views = dict(zip(names_for(paths), capture.views, strict=True))
+    by_source = {Path(view.source): view for view in capture.views}
+    views = {name: by_source[path.absolute()] for name, path in zip(names_for(paths), paths, strict=True)}
     used = {name: view for name, view in views.items() if view.used and view.camera is not None}
-    notes = [f"{name} is left out, since it does not agree with the others." for name in views if name not in used]
     return Calibrated(
         {name: view.camera for name, view in used.items() if view.camera is not None},
         tuple(float(view.quality["error_px"]) for view in used.values()),
         tuple(float(view.quality["error_mm"]) for view in used.values()),
-        (*capture.notes, *notes),
+        capture.notes,
     )

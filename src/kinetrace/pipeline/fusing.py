@@ -29,6 +29,7 @@ from kinetrace.rig.world import stature_in_world, world_of
 
 PathLike = str | os.PathLike[str]
 _LEAST_AGREEMENT = 0.65
+_AT_ODDS = 15  # times the best camera's error, in one that could not be outvoted
 
 
 def fuse(
@@ -107,7 +108,9 @@ def _triangulated(
         rig = rigging.from_person(viewing.sights, viewing.heard, viewing.lenses, lifter)
     progress("Triangulating", 0, None)
     found = reconstruct(list(rig.sights.values())) if rig else None
-    if rig and found and found.people and np.sort(np.delete(found.agreement, found.dropped))[-2] >= _LEAST_AGREEMENT:
+    agreement = np.sort(np.delete(found.agreement, found.dropped)) if found else np.zeros(2)
+    at_odds = found and (np.delete(found.errors, found.dropped) > _AT_ODDS * np.fmin.reduce(found.errors)).any()
+    if rig and found and found.people and agreement[-2] >= _LEAST_AGREEMENT and not at_odds:
         return rig, found
     raise rigging.disagreement(viewing.sights, viewing.heard, lifter, options.calibration if viewing.posed else None)
 
@@ -166,7 +169,18 @@ def _capture(
     for n in dict.fromkeys([*rig.sights, *range(len(viewing.sights))]):
         sight, reading = rig.sights.get(n, viewing.sights[n]), viewing.readings[n]
         used, where = n in rig.sights and n not in dropped, (str(viewing.paths[n]), reading.kind, reading.sha256)
-        views.append(View(*where, sight.frames, sight.times, sight.camera, sight.offset, used, rig.quality.get(n, {})))
+        views.append(
+            View(
+                *where,
+                sight.frames,
+                sight.times,
+                sight.camera,
+                sight.offset,
+                used,
+                rig.quality.get(n, {}),
+                *viewing.spans[n],
+            )
+        )
     precision = next((reading.precision for reading in viewing.readings if reading.precision), None)
     return Capture(
         views=tuple(views),

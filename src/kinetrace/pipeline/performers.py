@@ -4,10 +4,16 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from kinetrace.core.capture import Capture, Person
+import numpy as np
+
+from kinetrace.analysis.bones import Pointing, seen
+from kinetrace.core.capture import Capture, Person, View
 from kinetrace.core.errors import InputError
+from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.options import DEFAULT_QUALITY, Progress, Quality, no_progress
+from kinetrace.core.skeleton import BLAZEPOSE
 from kinetrace.formats import capture_npz, imports
+from kinetrace.pipeline.selection import chosen
 from kinetrace.report.performer import Performer
 
 Side = Person | Capture | str | os.PathLike[str]
@@ -22,6 +28,7 @@ class Casting:
     person: int | None = None
     quality: Quality = DEFAULT_QUALITY
     progress: Progress = no_progress
+    fitted: bool = False  # whether joint angles are needed
 
     def performer(self, side: Side) -> Performer:
         """Raises InputError if there is nobody, or no such person."""
@@ -43,9 +50,23 @@ class Casting:
     def _read(self, path: Path) -> Capture:
         if stored := capture_npz.stored_at(path):
             return capture_npz.read(stored)
+        if not self.fitted and (whole := _as_measured(path)):
+            return whole
         from kinetrace.pipeline import single_view  # a stored capture needs no decoder and no network
 
         return single_view.capture(path, quality=self.quality, progress=self.progress)
+
+
+def _as_measured(path: Path) -> Capture | None:
+    """A motion file that has every bone, as it is. A fit would take longer than the score, and move the bones."""
+    recording = imports.read(path) if imports.is_recording(path) else None
+    if not recording or not recording.motions:
+        return None
+    if not all(seen(Pointing.of(motion).directions).any(axis=0).all() for motion in recording.motions):
+        return None
+    order = chosen([float(np.count_nonzero(motion.states)) for motion in recording.motions], recording.ids, "all")
+    people = tuple(Person(id_, (Keypoints.empty(BLAZEPOSE),), recording.motions[at]) for id_, at in order)
+    return Capture((View(str(path.absolute()), "motion", "", recording.frames, recording.times, None),), people)
 
 
 def is_library(path: Path) -> bool:

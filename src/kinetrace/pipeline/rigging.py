@@ -42,12 +42,19 @@ def with_calibration(sights: Sequence[Sight], heard: Sequence[Offset | None], li
     fits = (fit_as_they_are(a, b, _heard(heard[m]) - _heard(heard[n])) for (n, a), (m, b) in pairs if n != m)
     if any(trails) and not links and not any(fits):
         return None
+    if links and len(links) < len(sights):  # a camera that has been knocked still shows the time
+        free = sync.through_one_person(trails, heard)
+        for shared in sorted(set(free) & set(links))[:1]:
+            links = {
+                n: sync.shifted(one, links[shared].offset - free[shared].offset) for n, one in free.items()
+            } | links
     start = links[0].offset if 0 in links else links[min(links)].offset - _heard(heard[min(links)]) if links else 0.0
     offsets = [links[n].offset - start if n in links else _heard(heard[n]) for n in range(len(sights))]
     rig = _rig(sights, {n: sync.shifted(one, -start) for n, one in links.items()}, dict(enumerate(offsets)), heard)
-    if unknown := [sights[n].name for n in range(1, len(sights)) if n not in links and not heard[n]]:
+    unlinked = [n for n in range(len(sights)) if n not in links and not (heard[n] and any(heard[1:]))]
+    if unknown := [sights[n].name for n in unlinked]:
         rig.notes.append(
-            f"Neither sound nor motion shows when {', '.join(unknown)} began; taken as with {sights[0].name}."
+            f"Neither sound nor motion shows when {', '.join(unknown)} began; the views are taken to start together."
         )
     return rig
 

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any, get_args
 
 from kinetrace.analysis import score as analysis
-from kinetrace.analysis.comparison import compare
+from kinetrace.analysis.comparison import compare, pointing
 from kinetrace.analysis.recognition import Recognition, rank
 from kinetrace.analysis.target_angles import against_targets
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import DEFAULT_QUALITY, Progress, Quality, Rubric, no_progress
-from kinetrace.formats import exports, score_files, targets_toml
+from kinetrace.formats import capture_npz, exports, score_files, targets_toml
 from kinetrace.pipeline.performers import Casting, Side, is_library, library
 from kinetrace.report.performer import Performer
 
@@ -81,26 +81,27 @@ def score(
     theirs = Casting("reference", "--reference-person", reference_person, quality, progress)
     path = Path(reference) if isinstance(reference, str | os.PathLike) else None
     if path and (file := _targets_file(path)):
-        targets, performer = targets_toml.read(file), ours.performer(attempt)
+        targets, performer = targets_toml.read(file), replace(ours, fitted=True).performer(attempt)
         if mirror:
             raise InputError(f"{path}: --mirror needs a reference performer. Exchange left and right in the targets.")
         with _naming(performer.name):
             result = against_targets(performer.person, targets, rubric)
         return Score(**vars(result), attempt=performer, reference=targets.name)
 
-    recognition, notes = None, []
+    recognition = None
+    notes: list[str] = []
     if path and not os.path.exists(path):  # noqa: PTH110 (found out before a video is worked on)
         raise InputError(
             f"{path}: there is no such file. Give a reference, or one of {', '.join(targets_toml.SHIPPED)}."
         )
     performer = ours.performer(attempt)
     if isinstance(reference, Mapping) or (path and is_library(path)):
-        choices = _performers(reference if isinstance(reference, Mapping) else str(path), theirs)
+        choices, notes = _performers(reference if isinstance(reference, Mapping) else str(path), theirs, attempt)
         recognition = _ranked(performer, choices)
         best = recognition.candidates[0]
-        model, mirror = choices[best.name], mirror or best.mirrored
+        model, mirror = choices[best.name], best.mirrored
         sides = ", with left and right exchanged" * mirror
-        notes = [f"It is {best.name}{sides}." if recognition.name else f"It is none of the {len(choices)} references."]
+        notes += [f"It is {best.name}{sides}." if recognition.name else f"It is none of the {len(choices)} references."]
     else:
         model = theirs.performer(reference)
     progress("Scoring", 0, None)
@@ -114,7 +115,9 @@ def score(
 def recognise(attempt: Side, references: References, *, progress: Progress = no_progress) -> Recognition:
     """Which of the references, a folder or a mapping by name, an attempt is. Its `name` is None for none of them."""
     performer = Casting("attempt", "--person", progress=progress).performer(attempt)
-    return _ranked(performer, _performers(references, Casting("reference", "--reference-person", progress=progress)))
+    return _ranked(
+        performer, _performers(references, Casting("reference", "--reference-person", progress=progress), attempt)[0]
+    )
 
 
 def _targets_file(path: Path) -> Path | None:
@@ -123,11 +126,25 @@ def _targets_file(path: Path) -> Path | None:
     return None if os.path.exists(path) else targets_toml.SHIPPED.get(str(path).lower())  # noqa: PTH110
 
 
-def _performers(references: References, casting: Casting) -> dict[str, Performer]:
-    sides = references if isinstance(references, Mapping) else library(Path(references))
-    if not sides:
-        raise InputError("there are no references to choose from. Give at least one.")
-    return {name: replace(casting.performer(side), name=name) for name, side in sides.items()}
+def _performers(references: References, casting: Casting, attempt: Side) -> tuple[dict[str, Performer], list[str]]:
+    """And notes. In a folder, the attempt itself and whatever shows nobody are passed over."""
+    if isinstance(references, Mapping):
+        if not references:
+            raise InputError("there are no references to choose from. Give at least one.")
+        return {name: replace(casting.performer(side), name=name) for name, side in references.items()}, []
+    own = Path(attempt).resolve() if isinstance(attempt, str | os.PathLike) else None
+    found, faults = {}, []
+    for name, path in library(Path(references)).items():
+        try:
+            if own not in (path.resolve(), path.resolve() / capture_npz.NAME):
+                performer = casting.performer(path)
+                pointing(performer.person.motion, name)
+                found[name] = replace(performer, name=name)
+        except InputError as error:
+            faults.append(f"Passed over: {error}")
+    if not found:
+        raise InputError(" ".join([f"{references}: nothing else in this folder can be a reference.", *faults]))
+    return found, faults
 
 
 def _ranked(attempt: Performer, references: dict[str, Performer]) -> Recognition:

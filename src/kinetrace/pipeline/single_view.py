@@ -1,6 +1,7 @@
 """One video, photo, keypoint file or motion file, from start to finish."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from kinetrace.body import gravity
@@ -72,8 +73,9 @@ def run(source: Path, options: Options, progress: Progress) -> Capture:
         people, scene = assembling.from_keypoints(recording, camera, reading.lens_known, lifter, options, progress)
         camera, notes = scene.camera, [*notes, *reading.camera_notes, *scene.notes]
         models[lifter.network.name] = lifter.network.sha256
+    view = View(str(path), reading.kind, reading.sha256, recording.frames, recording.times, camera)
     return Capture(
-        views=(View(str(path), reading.kind, reading.sha256, recording.frames, recording.times, camera),),
+        views=(replace(view, start=options.start, end=options.end),),
         people=tuple(people),
         settings={**options.as_settings(), "precision": reading.precision},
         models=models,

@@ -27,6 +27,7 @@ class Viewing:
         posed: whether a calibration gave the sights' cameras their places.
         lenses: how far each focal length may be off; None where it is assumed.
         heard: offsets by sound.
+        spans: the start and end between which each was read.
     """
 
     paths: Sequence[Path]
@@ -35,6 +36,7 @@ class Viewing:
     posed: bool
     lenses: list[float | None]
     heard: list[Offset | None]
+    spans: list[tuple[float | None, float | None]]
     notes: list[str]
 
 
@@ -47,13 +49,13 @@ def read_views(paths: Sequence[Path], options: Options, progress: Progress) -> V
     progress("Listening", 0, None)
     heard = offsets_by_sound(paths, options.fps)
 
-    readings = []
+    readings, own = [], [_of_view(options, n, one) for n, one in enumerate(heard)]
     for n, path in enumerate(paths):
 
         def of_view(stage: str, done: int, total: int | None, name: str = names[n]) -> None:
             progress(f"{stage} {name}", done, total)
 
-        readings.append(read(path, _of_view(options, n, heard[n]), of_view, alone=False))
+        readings.append(read(path, own[n], of_view, alone=False))
         if readings[-1].camera is None or (readings[-1].kind == "photo" and not calibration):
             raise InputError(f"{path}: a view is a video or a file of 2D keypoints. Give this one to `kinetrace run`.")
 
@@ -70,10 +72,17 @@ def read_views(paths: Sequence[Path], options: Options, progress: Progress) -> V
                 f"{name} seems to move, from about {recording.camera_moves_at:.1f} s. Cameras must stand still."
             )
     if not calibration and any(reading.camera_notes for reading in readings):
-        notes.append("Keypoints do not show the size of the picture, so its centre is a guess. Give --calibration.")
+        notes.append("Keypoints do not show the size of the picture, so its centre is a guess. A board would tell.")
     lenses = [_CALIBRATED_LENS if calibration else _TAGGED_LENS if r.lens_known else None for r in readings]
     return Viewing(
-        paths, readings, sights, bool(calibration and calibration.posed), lenses, heard, list(dict.fromkeys(notes))
+        paths,
+        readings,
+        sights,
+        bool(calibration and calibration.posed),
+        lenses,
+        heard,
+        [(one.start, one.end) for one in own],
+        list(dict.fromkeys(notes)),
     )
 
 

@@ -23,6 +23,9 @@ _SAME_HEIGHT, _SAME_FLOOR = 0.08, 0.2  # as a share, and in metres
 # How near the up that is found an axis must be to be the calibration's up: if its floor is right too, and if not.
 _ITS_UP, _ITS_UP_ALONE = np.cos(np.radians([15.0, 3.0]))
 _LEVEL = np.sin(np.radians(7.0))
+_STANDS, _MOMENT_S = np.cos(np.radians(35.0)), 0.3
+_HIGHEST_STAGE = 1.2  # metres over a calibration's floor at which someone may stand throughout
+_THORAX = BODY.index("thorax")
 _ANKLES = BODY.indices(both_sides("ankle"))
 
 
@@ -59,7 +62,7 @@ def world_of(person: Triangulated, cameras: Sequence[Camera], calibrated: bool, 
     else:
         axes = np.vstack([np.eye(3), -np.eye(3)])
         their_up = axes[np.argmax(axes @ up)]
-        floored = not footed or abs(level(their_up)) < _SAME_FLOOR
+        floored = not footed or -_SAME_FLOOR < level(their_up) < _HIGHEST_STAGE
         keep = their_up @ up > (_ITS_UP if floored else _ITS_UP_ALONE)
         rotation = (
             to_z(their_up) if keep else rotation_between(to_z(their_up) @ up, np.array([0.0, 0, 1])) @ to_z(their_up)
@@ -98,10 +101,6 @@ def _scale(stature: float, calibrated: bool, height: float | None) -> tuple[floa
         )
         return (height or STATURE) / stature, notes
     notes = [] if known == 1 else [f"By the person's size, the calibration is in {_UNITS[known]}."]
-    if height and abs(math.log(stature * known / height)) > 3 * _SAME_HEIGHT:
-        return height / stature, [
-            f"By the calibration person 1 is {stature * known:.2f} m tall, so --height gives the scale."
-        ]
     if height and abs(math.log(stature * known / height)) > _SAME_HEIGHT:
         notes.append(
             f"By the calibration, which is kept, person 1 is about {stature * known:.2f} m tall, not {height:g}."
@@ -117,27 +116,39 @@ def _ground(
     whole = bridged(positions, times)
     for joint in np.flatnonzero(~seen.any(axis=0)):  # parents come first
         whole[:, joint] = whole[:, BODY.parents[joint]] if joint else np.nanmean(whole, axis=1)
-    overhead = unit(np.mean([-camera.rotation[1] for camera in cameras], axis=0))
-    trunk = np.mean(unit(whole[:, BODY.index("thorax")] - whole[:, 0]), axis=0)
-    # Cameras mostly stand upright; if they lie on their sides, only the person tells.
-    guess = unit(trunk) if np.linalg.norm(trunk) > 0.7 and abs(unit(trunk) @ overhead) < 0.5 else overhead
-    across = np.eye(3)[np.abs(guess).argmin()]
-    to_level = (
-        frame_from_axes(np.cross(guess, across), guess) @ floor.level_axes(floor.LEVEL).T
-    )  # as a level camera's axes
-    local, period = whole @ to_level, frame_period(times)
-    prior, standing = 0.01 * floor.held_level(np.eye(3)), seen[:, _ANKLES].max(axis=1)
-    for _ in range(2):
-        up, information = floor.up_from_balance(local, times, standing, prior)
+    turns = _upright_turns(cameras, np.mean(unit(whole[:, _THORAX] - whole[:, 0]), axis=0))
+    overhead = unit(-turns[:, 1].mean(axis=0))
+    across = np.eye(3)[np.abs(overhead).argmin()]
+    to_level = frame_from_axes(np.cross(overhead, across), overhead) @ floor.level_axes(floor.LEVEL).T
+    local, turns, period = whole @ to_level, turns @ to_level, frame_period(times)  # as in a level camera's axes
+    by_cameras = floor.held_level(turns).sum(axis=0)
+    up = floor.likeliest(by_cameras)
+    # Someone who sits or lies says nothing of up, and then the cameras alone must.
+    legs = np.linalg.norm(local[:, 0] - local[:, _ANKLES].mean(axis=1), axis=1)
+    upright = (unit(local[:, _THORAX] - local[:, _ANKLES].mean(axis=1)) @ up > _STANDS) & (legs > 0.6 * np.max(legs))
+    upright &= (unit(local[:, 0] - local[:, _ANKLES].mean(axis=1)) @ up > _STANDS) & seen[:, _ANKLES].any(axis=1)
+    planted = feet.find_footing(local @ floor.level_axes(up), times, seen).planted
+    prior = 0.01 * by_cameras / len(turns)
+    for _ in range(2) if upright.sum() * period > _MOMENT_S else ():
+        standing = upright & planted.any(axis=1)
+        up, information = floor.up_from_balance(local, times, standing if standing.any() else upright, prior)
         planted = feet.find_footing(local @ floor.level_axes(up), times, seen).planted
         if planted.any():
-            standing = planted.max(axis=1)
-            up, information = floor.up_from_balance(local, times, standing, prior)
             up = floor.level_floor(local[:, feet.POINTS][planted], period, up, information)
         # Cameras on tripods are level from side to side, but those in a laboratory are often turned to fit more in.
-        turns = [camera.rotation @ to_level for camera in cameras]
-        level = [turn for turn in turns if abs(turn[0] @ up) < _LEVEL]
-        if len(level) < max(2, len(turns) / 2):
-            break
-        prior = prior + np.sum([floor.held_level(turn) for turn in level], axis=0)
+        level = turns[np.abs(turns[:, 0] @ up) < _LEVEL]
+        if len(level) >= max(2, len(turns) / 2):
+            prior = prior + floor.held_level(level).sum(axis=0)
     return to_level @ up, lambda direction: floor.floor_height(whole @ direction, planted, period)
+
+
+def _upright_turns(cameras: Sequence[Camera], trunk: np.ndarray) -> np.ndarray:
+    """(C, 3, 3) the cameras' rotations, or what they would be if upright, where all lie on their sides.
+
+    Cameras round a scene agree on the picture's axis that is vertical, and not on the other.
+    """
+    turns = np.array([camera.rotation for camera in cameras])
+    signs = np.sign(turns[:, 0] @ trunk)[:, None]
+    sideways = np.stack([signs * turns[:, 1], -signs * turns[:, 0], turns[:, 2]], axis=1)
+    as_they_are, on_their_sides = (np.linalg.norm(option[:, 1].mean(axis=0)) for option in (turns, sideways))
+    return sideways if on_their_sides > as_they_are + 0.05 and np.linalg.norm(trunk) > 0.5 else turns
