@@ -46,7 +46,8 @@ def demo(data: Path) -> Iterator[str]:
         misses = []
         for trims in _TRIMS:
             trimmed = [_trimmed(video, cut, Path(folder, video.name)) for video, cut in zip(videos, trims, strict=True)]
-            offsets = np.array([view.clock_offset for view in kinetrace.fuse(trimmed).views])
+            found = {view.source: view.clock_offset for view in kinetrace.fuse(trimmed).views}
+            offsets = np.array([found[str(path)] for path in trimmed])
             misses += np.abs(60 * offsets - trims + trims[0])[1:].tolist()
         yield f"trimmed by known offsets: off by {np.mean(misses):.2f} frames, at most {max(misses):.2f}"
 

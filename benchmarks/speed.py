@@ -1,11 +1,9 @@
 """Whole processes, timed by the clock on the wall."""
 
-import os
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -31,6 +29,13 @@ _AS_THEY_ARE = (
     ("walk_in_one_by_one.mp4", 1),
     ("outdoor_acrobatics.mp4", 2),
 )
+# A child's peak memory starts from its parent's, so a small process of its own starts the command.
+_STOPWATCH = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stderr=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)
+"""
 
 
 class Timing(NamedTuple):
@@ -40,13 +45,9 @@ class Timing(NamedTuple):
 
 
 def timed(command: list[str | Path]) -> Timing:
-    start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
-        printed = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{command} failed")
-    return Timing(time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 976.6), printed)
+    done = subprocess.run([sys.executable, "-c", _STOPWATCH, *command], capture_output=True, text=True, check=True)
+    seconds, peak = map(float, done.stderr.split())
+    return Timing(seconds, peak / (1e6 if sys.platform == "darwin" else 976.6), done.stdout)
 
 
 def video(data: Path) -> Iterator[str]:

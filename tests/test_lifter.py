@@ -13,6 +13,7 @@ from kinetrace.core.skeleton import BODY, LIMB_JOINTS, both_sides
 from kinetrace.evaluate.metrics3d import joint_errors
 from kinetrace.lift import lifter as lifting
 from kinetrace.lift.lifter import SHIPPED, Lifter
+from kinetrace.lift.swaps import repaired
 from kinetrace.train.recipe import Recipe
 
 LIMBS = BODY.indices(LIMB_JOINTS)
@@ -110,3 +111,14 @@ def test_a_file_that_is_no_lifter_is_refused(tmp_path):
     (tmp_path / "a.onnx").write_bytes(b"nonsense")
     with pytest.raises(InputError, match="not a lifter"):
         Lifter(tmp_path / "a.onnx")
+
+
+def test_a_body_taken_for_its_back_for_a_second_is_turned_round_again_as_one():
+    times = np.arange(180) / 60
+    truth = filmed(walker(times, heading=-1.4), times)
+    points = truth.points.copy()
+    points[60:120] = points[60:120, truth.skeleton.mirror]
+    points[120] = (points[120] + points[120, truth.skeleton.mirror]) / 2
+    mended, repairs = repaired(replace(truth, points=points))
+    assert np.array_equal(np.delete(mended.points, 120, 0), np.delete(truth.points, 120, 0))
+    assert len(repairs) == 1 and len(repairs[0].joints) == 12

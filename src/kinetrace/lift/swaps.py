@@ -17,6 +17,12 @@ GROUPS = (
     (("hip",), ()),
     (("shoulder",), ("ear", "eye", "eye_inner", "eye_outer", "mouth")),
 )
+# A body seen from the front can be taken for one seen from behind, for a long while. No trunk turns round in a frame.
+_TURNED_ROUND = (
+    ("shoulder", "hip"),
+    tuple(p for group in GROUPS for p in sum(group, ()) if p not in ("shoulder", "hip")),
+)
+_PLAINER = 3.0
 _LONGEST_STEP_S = 0.08  # slower video shows too little of a limb's path
 _CHANGE_COST, _COST_A_SECOND = 4.0, 10.0
 _LEAST_ROUGHNESS = 0.012  # of the body's extent
@@ -31,7 +37,7 @@ def repaired(keypoints: Keypoints) -> tuple[Keypoints, tuple[Repair, ...]]:
         return keypoints, ()
     skeleton = keypoints.skeleton
     points, confidence, repairs = keypoints.points.copy(), keypoints.confidence.copy(), []
-    for evidence, followers in GROUPS:
+    for evidence, followers in (_TURNED_ROUND, *GROUPS):
         pairs = [
             f"left_{part}" for part in evidence + followers if {f"left_{part}", f"right_{part}"} <= set(skeleton.joints)
         ]
@@ -40,7 +46,8 @@ def repaired(keypoints: Keypoints) -> tuple[Keypoints, tuple[Repair, ...]]:
         if not any(telling):
             continue
         apart = (points[:, left] - points[:, right])[:, telling] / max(float(np.median(keypoints.extents)), 1e-6)
-        for run in runs(swapped_frames(apart, keypoints.times)):
+        judge = _turned_round if (evidence, followers) == _TURNED_ROUND else swapped_frames
+        for run in runs(judge(apart, keypoints.times)):
             for array in (points, confidence):
                 array[run, left + right] = array[run, right + left]
             first, last = keypoints.frames[run][[0, -1]].tolist()
@@ -51,8 +58,18 @@ def repaired(keypoints: Keypoints) -> tuple[Keypoints, tuple[Repair, ...]]:
     return replace(keypoints, points=points, confidence=confidence), ordered
 
 
-def swapped_frames(apart: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """(T,) from (T, N, D) vectors between the sides, in extents of the body, which a swap negates. T is 3 or more."""
+def _turned_round(apart: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """A lone frame in which the model was in two minds has both sides in the middle, and would pass for a turn."""
+    widths = np.nan_to_num(np.linalg.norm(apart, axis=-1)).sum(axis=1)
+    clear = np.pad(widths[1:-1] >= 0.4 * np.minimum(widths[2:], widths[:-2]), 1, constant_values=True)
+    return swapped_frames(apart[clear], times[clear], _PLAINER)[np.cumsum(clear) - 1]
+
+
+def swapped_frames(apart: np.ndarray, times: np.ndarray, weight: float = 1.0) -> np.ndarray:
+    """(T,) from (T, N, D) vectors between the sides, in extents of the body, which a swap negates. T is 3 or more.
+
+    With more `weight` on smoothness, a swap may last longer.
+    """
     steps = np.diff(times)
     ratio = (steps[1:] / steps[:-1])[:, None, None]
     judged = np.maximum(steps[1:], steps[:-1]) <= _LONGEST_STEP_S
@@ -66,7 +83,7 @@ def swapped_frames(apart: np.ndarray, times: np.ndarray) -> np.ndarray:
     usual = window_means(least, times[1:-1], 0.3)
     costs = 1.5 * np.log1p(rough / (2 * usual**2 + _LEAST_ROUGHNESS**2)[:, None, None]) * judged[:, None, None]
     costs[:, :, 1] += _CHANGE_COST
-    return _cheapest_sides(costs.tolist(), (np.minimum(steps, 0.1) * _COST_A_SECOND).tolist())
+    return _cheapest_sides(costs.tolist(), (np.minimum(steps, 0.1) * _COST_A_SECOND / weight**2).tolist())
 
 
 def _cheapest_sides(costs: list[list[list[float]]], rents: list[float]) -> np.ndarray:

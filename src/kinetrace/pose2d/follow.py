@@ -14,7 +14,7 @@ from kinetrace.pose2d.region import Region
 
 LOST = 0.3  # the score under which there is no one in the crop
 _POOR, _DOUBTFUL = 0.5, 0.65
-_MOST_SAVED_LOOKS, _RESERVED_LOOKS = 60, 8
+_MOST_SAVED_LOOKS, _RESERVED_LOOKS = 44, 8
 _COST_OF_A_PASS = 0.3  # in looks by the referee
 _SLOWEST_TO_ALTERNATE = 20  # frames a second
 _PATIENCE_S, _MOST_MISSES = 0.25, 8

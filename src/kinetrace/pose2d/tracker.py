@@ -138,7 +138,7 @@ class Tracker:
                 return
 
     def _follower(self, frame: Frame, pose: Pose) -> Follower:
-        savings = 1 / len(self._tracks)  # or someone who is lost and found again and again would never run out
+        savings = len(self._tracks) ** -1.5  # or someone who is lost and found again and again would never run out
         return Follower(self._networks, self._searcher.pool, self._source.rate, frame, pose, savings)
 
     def _record(self, track: _Track, index: int, pose: Pose) -> None:
