@@ -84,11 +84,17 @@ def _camera_of_keypoints(path: Path, recording: Recording, options: Options) -> 
     if recording.size or options.calibration:
         return _camera(path, recording.size, options)
     points = np.concatenate([np.zeros((1, 2)), *(keypoints.points.reshape(-1, 2) for keypoints in recording.keypoints)])
-    width, height = np.ceil(np.nanpercentile(points, 99.9, axis=0)).astype(int).tolist()
-    sizes = (size for wide in _COMMON_SIZES for size in (wide, wide[::-1]))
-    size = next((size for size in sizes if size[0] >= width and size[1] >= height), (max(width, 1), max(height, 1)))
+    size = _likeliest_size(points)
     note = f"Keypoints do not show the camera: a fixed one of {size[0]} x {size[1]} is assumed. Give --calibration."
     return Camera.assume(size), False, (note,)
+
+
+def _likeliest_size(points: np.ndarray) -> tuple[int, int]:
+    """A common size that holds (N, 2) pixels, less any strays: a small one, and one that has them near its middle."""
+    middle, far = np.nanpercentile(points, (50, 97), axis=0)
+    sizes = [size for wide in _COMMON_SIZES for size in (wide, wide[::-1]) if (far <= size).all()]
+    sizes = sizes or [(math.ceil(far[0]) + 1, math.ceil(far[1]) + 1)]
+    return min(sizes, key=lambda size: math.dist(middle, np.divide(size, 2)) / max(size) + 0.35 * math.log(max(size)))
 
 
 def _trimmed(path: Path, recording: Recording, options: Options) -> Recording:
