@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import hashlib
+import mmap
 import sys
 import threading
 from collections.abc import Iterator
@@ -53,7 +54,7 @@ class Network:
         self._path, self._outputs, self._pixel_range, self._exact = path, outputs, pixel_range, exact
         self._loading = threading.Lock()
         self._idle: list[ov.InferRequest] = []
-        self._blob: ov.Tensor | None = None
+        self._blob: mmap.mmap | None = None
 
     @contextlib.contextmanager
     def run(self, batch: np.ndarray) -> Iterator[list[np.ndarray]]:
@@ -83,9 +84,14 @@ class Network:
         with contextlib.suppress(OSError, RuntimeError):
             # OpenVINO trusts a compiled network blindly, so each is saved with its hash.
             if self._blob is None and sha256_of(saved).encode() == saved.with_suffix(".sha256").read_bytes():
-                self._blob = ov.tensor_from_file(saved)
+                with saved.open("rb") as file:
+                    self._blob = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
             if self._blob is not None:
-                return _core().import_model(self._blob, "CPU", config)
+                blob = ov.Tensor(np.frombuffer(self._blob, np.uint8), shared_memory=True)
+                compiled = _core().import_model(blob, "CPU", config)
+                if hasattr(mmap, "MADV_DONTNEED"):  # most weights are now repacked; the rest are read back when used
+                    self._blob.madvise(mmap.MADV_DONTNEED)
+                return compiled
         compiled = _core().compile_model(_prepare(self._path, self._outputs, self._pixel_range), "CPU", config)
         with contextlib.suppress(OSError), staged(saved.parent) as stage:  # a read-only home only costs time
             (stage / saved.name).write_bytes(compiled.export_model().getbuffer())

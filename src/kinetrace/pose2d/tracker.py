@@ -45,7 +45,7 @@ class Tracker:
     def run(self, progress: Progress) -> list[Tracklet]:
         width, height = self._source.size
         length = max(2, min(round(_BLOCK_S * self._source.rate), 24, _BLOCK_PIXELS // (width * height)))
-        with closing(read_ahead(self._source.frames(), 2 * length)) as frames:
+        with closing(read_ahead(self._source.frames(), length)) as frames:
             first = [next(frames)]
             self._remember(first)
             self._welcome(first[0], self._searcher.find_everyone(first[0], crowds=self._networks.effort.crowds))
