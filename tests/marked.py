@@ -1,5 +1,7 @@
 """Videos of a green disc that leaps about, and captures whose one keypoint is that disc."""
 
+from dataclasses import replace
+
 import av
 import cv2
 import numpy as np
@@ -64,4 +66,5 @@ def disc_capture(path, **settings):
     keypoints = Keypoints(Skeleton(("disc",)), frames, times, points[:, None], sure[:, None], sure)
     motion = jointed(times, {"left_knee": ("Y", frames)})
     view = View(str(path), source.kind, source.sha256(), frames, times, Camera.assume(source.size))
+    view = replace(view, start=settings.get("start"), end=settings.get("end"))
     return Capture((view,), (Person(1, (keypoints,), motion, angles=joint_angles(motion)),), settings)

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -206,16 +205,6 @@ def test_a_board_never_seen_is_refused(tmp_path, board):
 def test_a_bad_board_is_refused_with_the_fix(text, message):
     with pytest.raises(InputError, match=message):
         Board.parse(text)
-
-
-def test_with_no_board_the_cameras_come_from_the_person_and_a_dropped_one_is_named(tmp_path, monkeypatch):
-    quality, videos = {"error_px": 2.0, "error_mm": 6.0}, [tmp_path / f"{name}.mp4" for name in "abc"]
-    views = [SimpleNamespace(camera=PAIR[0], used=used, quality=quality) for used in (True, False, True)]
-    monkeypatch.setattr("kinetrace.pipeline.fusing.fuse", lambda *_, **__: SimpleNamespace(views=views, notes=()))
-    for video in videos:
-        video.write_bytes(b"video")
-    result = kinetrace.calibrate(videos, height=1.8)
-    assert list(result.cameras) == ["a", "c"] and result.errors_mm == (6, 6) and "b is left out" in result.notes[0]
 
 
 def test_an_output_that_is_no_calibration_is_kept_before_any_work(tmp_path):

@@ -101,7 +101,9 @@ def test_someone_who_lies_down_throughout_stays_lying(tmp_path, calibrated):
 
 def test_a_calibration_from_the_person_keeps_its_names_when_a_view_is_left_out(views, tmp_path):
     other = write_view(tmp_path / "other.csv", CAMERAS[0], motion=lambda times: wandering(times, seed=7))
-    cameras = kinetrace.calibrate([other, *views[1:]]).cameras
+    result = kinetrace.calibrate([other, *views[1:]])
+    cameras = result.cameras
+    assert any("other is left out" in note for note in result.notes) and all(2 < mm < 20 for mm in result.errors_mm)
     assert (
         list(cameras) == ["cam1", "cam2", "cam3"] and camera_turn_errors(list(cameras.values()), CAMERAS[1:]).max() < 2
     )

@@ -18,7 +18,7 @@ from kinetrace.models.runtime import Network
 SHIPPED = Path(__file__).parent / "weights" / "temporal.onnx"
 _SHARED = [joint for joint in INPUTS.joints if joint in BODY.joints]
 _LONGEST_WINDOW = 243
-_WARINESS = 0.4  # a real keypoint is further off than a simulated one of the same confidence
+_WARINESS = 0.5  # a real keypoint is further off than a simulated one of the same confidence
 _CHUNK = 512  # frames in one call of the network, which bounds its memory
 
 
