@@ -6,6 +6,7 @@ from typing import Literal
 
 Quality = Literal["fast", "balanced", "best"]
 Rubric = Literal["dance", "gymnastics"]
+PathLike = str | os.PathLike[str]
 People = Literal["all", "tallest"] | int
 
 # Called with a stage's name, the work done, and the work in all if that is known.

@@ -11,7 +11,7 @@ from kinetrace.body.angles import joint_angles
 from kinetrace.core.capture import Person, View
 from kinetrace.core.errors import InputError
 from kinetrace.core.keypoints import Keypoints
-from kinetrace.core.options import DEFAULT_QUALITY, People, Progress, Quality, no_progress
+from kinetrace.core.options import DEFAULT_QUALITY, PathLike, People, Progress, Quality, no_progress
 from kinetrace.core.skeleton import BLAZEPOSE
 from kinetrace.core.timeline import covered, interpolate
 from kinetrace.lift.lifter import Lifter
@@ -27,7 +27,6 @@ from kinetrace.rig.reconstruction import Reconstruction, Triangulated, reconstru
 from kinetrace.rig.sight import Sight
 from kinetrace.rig.world import stature_in_world, world_of
 
-PathLike = str | os.PathLike[str]
 _LEAST_AGREEMENT = 0.65
 _AT_ODDS = 15  # times the best camera's error, in one that could not be outvoted
 

@@ -21,7 +21,7 @@ from kinetrace.lift.lifted import Lifted
 from kinetrace.lift.lifter import SHIPPED, Lifter
 from kinetrace.lift.swaps import repaired
 from kinetrace.pipeline.options import Options
-from kinetrace.pipeline.selection import chosen, tallest_in_each_frame
+from kinetrace.pipeline.selection import chosen, chosen_motions, tallest_in_each_frame
 
 
 def lifter_for(path: Path | None) -> Lifter:
@@ -59,9 +59,8 @@ def from_keypoints(
 
 def from_motions(recording: Recording, options: Options) -> list[Person]:
     """With a height, everything is scaled by what makes person 1 that tall."""
-    prominence = [float(np.count_nonzero(motion.states)) for motion in recording.motions]
-    picked = chosen(prominence, recording.ids, 1 if options.people == "tallest" else options.people)
-    motions = {id_: fit_given(recording.motions[at]) for id_, at in picked}
+    picked = chosen_motions(recording, 1 if options.people == "tallest" else options.people)
+    motions = {id_: fit_given(motion) for id_, motion in picked.items()}
     if options.height:
         scale = options.height / _stature(next(iter(motions.values())))
         motions = {id_: motion.scaled(scale) for id_, motion in motions.items()}

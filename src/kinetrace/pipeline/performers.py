@@ -4,8 +4,6 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from kinetrace.analysis.bones import Pointing, seen
 from kinetrace.core.capture import Capture, Person, View
 from kinetrace.core.errors import InputError
@@ -13,7 +11,7 @@ from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.options import DEFAULT_QUALITY, Progress, Quality, no_progress
 from kinetrace.core.skeleton import BLAZEPOSE
 from kinetrace.formats import capture_npz, imports
-from kinetrace.pipeline.selection import chosen
+from kinetrace.pipeline.selection import chosen_motions
 from kinetrace.report.performer import Performer
 
 Side = Person | Capture | str | os.PathLike[str]
@@ -64,8 +62,8 @@ def _as_measured(path: Path) -> Capture | None:
         return None
     if not all(seen(Pointing.of(motion).directions).any(axis=0).all() for motion in recording.motions):
         return None
-    order = chosen([float(np.count_nonzero(motion.states)) for motion in recording.motions], recording.ids, "all")
-    people = tuple(Person(id_, (Keypoints.empty(BLAZEPOSE),), recording.motions[at]) for id_, at in order)
+    motions = chosen_motions(recording, "all")
+    people = tuple(Person(id_, (Keypoints.empty(BLAZEPOSE),), motion) for id_, motion in motions.items())
     return Capture((View(str(path.absolute()), "motion", "", recording.frames, recording.times, None),), people)
 
 

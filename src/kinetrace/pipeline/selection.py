@@ -8,6 +8,7 @@ from kinetrace.core.capture import Repair
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import LONGEST_FILLED_GAP_S, Motion
 from kinetrace.core.options import People
+from kinetrace.core.recording import Recording
 from kinetrace.core.timeline import in_short_gap
 
 ANOTHER_BODY = "another person is tallest"
@@ -21,6 +22,12 @@ def chosen(prominence: Sequence[float], ids: Sequence[int] | None, people: Peopl
     order = np.argsort(ids or -np.array(prominence), kind="stable").tolist()
     numbered = [(ids[at] if ids else rank, at) for rank, at in enumerate(order, start=1)]
     return numbered if isinstance(people, str) else numbered[:people]
+
+
+def chosen_motions(recording: Recording, people: People) -> dict[int, Motion]:
+    """A file's motions by ID. With no picture to be prominent in, the one that is most seen comes first."""
+    prominence = [float(np.count_nonzero(motion.states)) for motion in recording.motions]
+    return {id_: recording.motions[at] for id_, at in chosen(prominence, recording.ids, people)}
 
 
 def tallest_in_each_frame(tracks: list[Track], motions: list[Motion]) -> tuple[Track, Motion]:

@@ -1,12 +1,11 @@
 """One video, photo, keypoint file or motion file, from start to finish."""
 
-import os
 from dataclasses import replace
 from pathlib import Path
 
 from kinetrace.body import gravity
 from kinetrace.core.capture import Person, View
-from kinetrace.core.options import DEFAULT_QUALITY, People, Progress, Quality, no_progress
+from kinetrace.core.options import DEFAULT_QUALITY, PathLike, People, Progress, Quality, no_progress
 from kinetrace.core.recording import Recording
 from kinetrace.formats import capture_npz
 from kinetrace.pipeline import people as assembling
@@ -16,7 +15,6 @@ from kinetrace.pipeline.result import Capture
 from kinetrace.pipeline.selection import ANOTHER_BODY
 
 _SLOWEST_FALL = 1.7
-PathLike = str | os.PathLike[str]
 
 
 def capture(
