@@ -16,6 +16,7 @@ from kinetrace.evaluate.metrics3d import camera_turn_errors
 from kinetrace.formats.calibration import write_calibration
 from kinetrace.media.video import Video
 from kinetrace.pipeline import trials
+from kinetrace.pipeline.options import Options
 from kinetrace.pipeline.reading import networks_for
 from kinetrace.pose2d.guided import Expected, reread
 from kinetrace.rig.sound import offsets_by_sound
@@ -246,7 +247,7 @@ def test_a_crop_aimed_from_3d_finds_whom_a_view_missed_and_nobody_else(walking_c
     assert len(list(video.frames())) == len(truth.frames)
     missed = Expected(truth.take((truth.frames < 8) | (truth.frames >= 20)), truth.points)
     nobody = Expected(truth.take(slice(0)), truth.points * 0.4 + 10)
-    found = reread(video, networks_for("balanced", no_progress), view.frames, view.times, [missed, nobody])
+    found = reread(video, networks_for(Options(), no_progress), view.frames, view.times, [missed, nobody])
     assert list(found) == [0] and found[0].frames.tolist() == truth.frames.tolist()
     assert np.nanmedian(np.linalg.norm(found[0].points - truth.points, axis=-1)[8:20]) < 0.025 * truth.extents.mean()
 

@@ -24,15 +24,19 @@ def fuse(
     end: shared.End = None,
     calibration: shared.Calibration = None,
     lifter: shared.Lifter = None,
+    model: shared.Model = None,
+    detector: shared.Detector = None,
+    device: shared.Device = "cpu",
+    imu: shared.Imu = None,
+    fusion: shared.Fusion = "auto",
     export: shared.Formats = shared.DEFAULT_FORMATS,
 ) -> None:
     """Make one 3D capture from several cameras, which need be neither in step nor calibrated."""
     from kinetrace.formats import exports
     from kinetrace.pipeline import fusing, trials
-    from kinetrace.pipeline.options import Options
 
     formats = exports.chosen(export)
-    options = Options(quality, shared.chosen_people(people), height, fps, start, end, calibration, lifter)
+    options = shared.checked(locals())
     found = trials.plan(views, output)
     exports.require_writable(output)
     work_through([(trial.name, partial(fusing.run, trial.views, options), trial.output) for trial in found], formats)

@@ -1,11 +1,14 @@
 """The options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, cast
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from kinetrace.core import options as core
+
+if TYPE_CHECKING:
+    from kinetrace.pipeline.options import Options
 
 FORMATS_HELP = "With commas: csv, report, overlay, trc, mot, c3d, bvh, glb, mesh, coco, openpose."
 DEFAULT_FORMATS = ",".join(core.DEFAULT_EXPORTS)
@@ -21,8 +24,19 @@ Start = Annotated[float | None, typer.Option(metavar="SECONDS", help="Where to b
 End = Annotated[float | None, typer.Option(metavar="SECONDS", help="Where to stop.")]
 Calibration = Annotated[Path | None, typer.Option(metavar="FILE", help="Ours, or another program's.")]
 Lifter = Annotated[Path | None, typer.Option(metavar="FILE", help="A lifter from `kinetrace train lifter`.")]
+Model = Annotated[str | None, typer.Option(metavar="NAME", help="A pose network: ONNX file, hub name or short name.")]
+Detector = Annotated[str | None, typer.Option(metavar="NAME", help="A person detector, named likewise.")]
+Device = Annotated[core.Device, typer.Option(case_sensitive=False, help="Where the networks run.")]
+Imu = Annotated[Path | None, typer.Option(metavar="PATH", help="A file or folder of body-worn sensors' readings.")]
+Fusion = Annotated[core.Fusion, typer.Option(case_sensitive=False, help="How sensors and pictures are put together.")]
 Formats = Annotated[str, typer.Option(metavar="LIST", help=FORMATS_HELP)]
 
 
-def chosen_people(text: str) -> core.People:
-    return cast(core.People, int(text) if text.isdecimal() else text.lower())
+def checked(arguments: dict[str, Any]) -> "Options":
+    """The options of a run, from among a command's arguments."""
+    from kinetrace.pipeline.options import Given, Options
+
+    given = {name: value for name, value in arguments.items() if name in Given.__annotations__}
+    if people := given.get("people"):
+        given["people"] = int(people) if people.isdecimal() else people.lower()
+    return Options(**given)

@@ -25,15 +25,19 @@ def run(
     end: shared.End = None,
     calibration: shared.Calibration = None,
     lifter: shared.Lifter = None,
+    model: shared.Model = None,
+    detector: shared.Detector = None,
+    device: shared.Device = "cpu",
+    imu: shared.Imu = None,
+    fusion: shared.Fusion = "auto",
     export: shared.Formats = shared.DEFAULT_FORMATS,
 ) -> None:
     """Find the people in each input, and write their motion and joint angles."""
     from kinetrace.formats import exports
     from kinetrace.pipeline import batch, single_view
-    from kinetrace.pipeline.options import Options
 
     formats = exports.chosen(export)
-    options = Options(quality, shared.chosen_people(people), height, fps, start, end, calibration, lifter)
+    options = shared.checked(locals())
     jobs = batch.plan(inputs, output, photo_sequences=fps is not None)
     exports.require_writable(output)
     work_through(

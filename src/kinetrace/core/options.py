@@ -5,6 +5,8 @@ from collections.abc import Callable
 from typing import Literal
 
 Quality = Literal["fast", "balanced", "best"]
+Device = Literal["cpu", "cuda"]
+Fusion = Literal["auto", "fit", "psm", "orn", "orn+", "orpsm", "orpsm+"]
 Rubric = Literal["dance", "gymnastics"]
 PathLike = str | os.PathLike[str]
 People = Literal["all", "tallest"] | int

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Unpack
 
 import numpy as np
 
@@ -11,17 +12,15 @@ from kinetrace.body.angles import joint_angles
 from kinetrace.core.capture import Person, View
 from kinetrace.core.errors import InputError
 from kinetrace.core.keypoints import Keypoints
-from kinetrace.core.options import DEFAULT_QUALITY, PathLike, People, Progress, Quality, no_progress
+from kinetrace.core.options import PathLike, People, Progress, no_progress
 from kinetrace.core.skeleton import BLAZEPOSE
-from kinetrace.core.timeline import covered, interpolate
 from kinetrace.lift.lifter import Lifter
 from kinetrace.pipeline import rigging
-from kinetrace.pipeline.options import Options
+from kinetrace.pipeline.guiding import guided
+from kinetrace.pipeline.options import Given, Options
 from kinetrace.pipeline.people import lifter_for, quality_of
-from kinetrace.pipeline.reading import Reading, networks_for
 from kinetrace.pipeline.result import Capture
 from kinetrace.pipeline.viewing import Viewing, read_views
-from kinetrace.pose2d.guided import Expected, reread
 from kinetrace.rig.bodies import fitted
 from kinetrace.rig.reconstruction import Reconstruction, Triangulated, reconstruct
 from kinetrace.rig.sight import Sight
@@ -31,19 +30,7 @@ _LEAST_AGREEMENT = 0.65
 _AT_ODDS = 15  # times the best camera's error, in one that could not be outvoted
 
 
-def fuse(
-    views: Sequence[PathLike],
-    *,
-    quality: Quality = DEFAULT_QUALITY,
-    people: People = "all",
-    height: float | None = None,
-    fps: float | None = None,
-    start: float | None = None,
-    end: float | None = None,
-    calibration: PathLike | None = None,
-    lifter: PathLike | None = None,
-    progress: Progress = no_progress,
-) -> Capture:
+def fuse(views: Sequence[PathLike], *, progress: Progress = no_progress, **options: Unpack[Given]) -> Capture:
     """The people whom two or more fixed cameras saw, from their videos or keypoint files. See `capture` for options.
 
     The views need not start together. The first is the clock, and `start` and `end` are its times. With no
@@ -53,9 +40,8 @@ def fuse(
         InputError: a view or an option cannot be used, or the views do not show one scene.
         ModelError: weights are missing and cannot be fetched.
     """
-    files = (None if path is None else Path(path) for path in (calibration, lifter))
     paths = [Path(views)] if isinstance(views, str | os.PathLike) else [Path(view) for view in views]
-    return run(paths, Options(quality, people, height, fps, start, end, *files), progress)
+    return run(paths, Options.of(**options), progress)
 
 
 def run(sources: Sequence[Path], options: Options, progress: Progress) -> Capture:
@@ -70,8 +56,8 @@ def run(sources: Sequence[Path], options: Options, progress: Progress) -> Captur
         )
     rig, found = _triangulated(viewing, lifter, options, progress)
     sights = list(rig.sights.values())
-    if guided := _guided(sights, [viewing.readings[n] for n in rig.sights], found, options, progress):
-        sights, found = guided, reconstruct(guided)
+    if better := guided(sights, [viewing.readings[n] for n in rig.sights], found, options, progress):
+        sights, found = better, reconstruct(better)
 
     progress("Fitting bodies", 0, None)
     chosen = _chosen(found.people, options.people)
@@ -112,30 +98,6 @@ def _triangulated(
     if rig and found and found.people and agreement[-2] >= _LEAST_AGREEMENT and not at_odds:
         return rig, found
     raise rigging.disagreement(viewing.sights, viewing.heard, lifter, options.calibration if viewing.posed else None)
-
-
-def _guided(
-    sights: list[Sight], readings: list[Reading], found: Reconstruction, options: Options, progress: Progress
-) -> list[Sight] | None:
-    """The views, after a second look wherever one missed a person whom the others saw. None if it changed nothing."""
-    result = list(sights)
-    for at, (sight, reading) in enumerate(zip(sights, readings, strict=True)):
-        if reading.video is None or at in found.dropped or len(sights) - len(found.dropped) < 3:
-            continue
-        progress("Looking again", at, len(sights))
-        people = [Expected(person.views[at], _expected(person, sight)) for person in found.people]
-        if better := reread(reading.video, networks_for(options.quality, progress), sight.frames, sight.times, people):
-            tracks = (better.get(n, one.keypoints) for n, one in enumerate(people))
-            result[at] = replace(sight, tracks=tuple(track for track in tracks if len(track.frames)))
-    return result if any(new is not old for new, old in zip(result, sights, strict=True)) else None
-
-
-def _expected(person: Triangulated, sight: Sight) -> np.ndarray:
-    """(T, 33, 2) pixels in each of the view's frames."""
-    at = sight.times + sight.offset
-    points = interpolate(at, person.times, person.points[:, person.skeleton.indices(BLAZEPOSE.joints)])
-    there = covered(at, person.frames, person.times)
-    return np.where(there[:, None, None], sight.camera.project(points), np.nan)
 
 
 def _chosen(people: Sequence[Triangulated], wanted: People) -> Sequence[Triangulated]:

@@ -1,17 +1,39 @@
 """The options of a run, checked once."""
 
 import math
+import os
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import get_args
+from typing import Any, TypedDict, get_args
 
 import numpy as np
 
 from kinetrace.core.errors import InputError
-from kinetrace.core.options import DEFAULT_QUALITY, People, Quality
+from kinetrace.core.options import DEFAULT_QUALITY, Device, Fusion, PathLike, People, Quality
 from kinetrace.core.version import VERSION
 
 FPS_RANGE, HEIGHT_RANGE = (0.1, 10_000), (0.4, 2.75)
+_NAMED: dict[str, Callable] = {"calibration": Path, "lifter": Path, "imu": Path}
+_NAMED |= {"model": os.fspath, "detector": os.fspath}
+
+
+class Given(TypedDict, total=False):
+    """`Options` as the library takes them: a file may be named by any kind of path."""
+
+    quality: Quality
+    people: People
+    height: float | None
+    fps: float | None
+    start: float | None
+    end: float | None
+    calibration: PathLike | None
+    lifter: PathLike | None
+    model: PathLike | None
+    detector: PathLike | None
+    device: Device
+    imu: PathLike | None
+    fusion: Fusion
 
 
 @dataclass(frozen=True)
@@ -26,10 +48,21 @@ class Options:
     end: float | None = None
     calibration: Path | None = None
     lifter: Path | None = None
+    model: str | None = None
+    detector: str | None = None
+    device: Device = "cpu"
+    imu: Path | None = None
+    fusion: Fusion = "auto"
+
+    @classmethod
+    def of(cls, **given: Any) -> "Options":
+        named = {name: kind(given[name]) for name, kind in _NAMED.items() if given.get(name) is not None}
+        return cls(**given | named)
 
     def __post_init__(self) -> None:
-        if self.quality not in get_args(Quality):
-            raise InputError(f"--quality is one of {', '.join(get_args(Quality))}; got {self.quality!r}.")
+        for name, kind in (("quality", Quality), ("device", Device), ("fusion", Fusion)):
+            if getattr(self, name) not in get_args(kind):
+                raise InputError(f"--{name} is one of {', '.join(get_args(kind))}; got {getattr(self, name)!r}.")
         if self.people not in ("all", "tallest") and not (
             isinstance(self.people, int | np.integer) and self.people >= 1
         ):

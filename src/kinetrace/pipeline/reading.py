@@ -57,7 +57,7 @@ def read(path: Path, options: Options, progress: Progress, alone: bool = True) -
     camera = _camera(
         path, media.size, options, focal_length_px(path, media.size)
     )  # a misfit is refused before the work
-    networks = networks_for(options.quality, progress)
+    networks = networks_for(options, progress)
     if not alone and not networks.effort.thorough:
         networks = replace(networks, effort=replace(networks.effort, crowds=False))
     recording = estimate(media, networks, progress)
@@ -65,8 +65,9 @@ def read(path: Path, options: Options, progress: Progress, alone: bool = True) -
     return Reading(recording, media.kind, media.sha256(), *camera, networks.hashes, native_precision(), video)
 
 
-def networks_for(quality: Quality, progress: Progress) -> Networks:
+def networks_for(options: Options, progress: Progress) -> Networks:
     """Loaded once."""
+    quality = options.quality
     if quality not in _networks:
         _networks[quality] = Networks.load(quality, progress)
     return _networks[quality]

@@ -2,14 +2,15 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Unpack
 
 from kinetrace.body import gravity
 from kinetrace.core.capture import Person, View
-from kinetrace.core.options import DEFAULT_QUALITY, PathLike, People, Progress, Quality, no_progress
+from kinetrace.core.options import PathLike, Progress, no_progress
 from kinetrace.core.recording import Recording
 from kinetrace.formats import capture_npz
 from kinetrace.pipeline import people as assembling
-from kinetrace.pipeline.options import Options
+from kinetrace.pipeline.options import Given, Options
 from kinetrace.pipeline.reading import read
 from kinetrace.pipeline.result import Capture
 from kinetrace.pipeline.selection import ANOTHER_BODY
@@ -17,19 +18,7 @@ from kinetrace.pipeline.selection import ANOTHER_BODY
 _SLOWEST_FALL = 1.7
 
 
-def capture(
-    source: PathLike,
-    *,
-    quality: Quality = DEFAULT_QUALITY,
-    people: People = "all",
-    height: float | None = None,
-    fps: float | None = None,
-    start: float | None = None,
-    end: float | None = None,
-    calibration: PathLike | None = None,
-    lifter: PathLike | None = None,
-    progress: Progress = no_progress,
-) -> Capture:
+def capture(source: PathLike, *, progress: Progress = no_progress, **options: Unpack[Given]) -> Capture:
     """The people in a video, a photo, a folder of photos taken at `fps`, or a file of keypoints or of motion.
 
     Args:
@@ -41,14 +30,18 @@ def capture(
         end: seconds at which to stop.
         calibration: ours, or another program's: see docs/calibration.md.
         lifter: a file from `kinetrace train lifter`, in place of the shipped one.
+        model: the pose network: an ONNX file, a Hugging Face name, or a short name from `kinetrace models`.
+        detector: the network that finds people, named likewise.
+        device: "cpu" or "cuda".
+        imu: a file or folder of body-worn sensors' readings: see docs/imu.md.
+        fusion: how those and the pictures are put together.
         progress: called with a stage's name, the work done, and the work in all or None.
 
     Raises:
         InputError: the source or an option cannot be used.
         ModelError: weights are missing and cannot be fetched.
     """
-    files = (None if path is None else Path(path) for path in (calibration, lifter))
-    return run(Path(source), Options(quality, people, height, fps, start, end, *files), progress)
+    return run(Path(source), Options.of(**options), progress)
 
 
 def load(path: PathLike) -> Capture:
