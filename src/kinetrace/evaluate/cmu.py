@@ -7,13 +7,20 @@ from pathlib import Path
 import numpy as np
 
 from kinetrace.core.errors import InputError
-from kinetrace.core.geometry import unit
+from kinetrace.core.geometry import rotation_from_quaternion, unit
 from kinetrace.core.skeleton import BODY, SIDES
 
 CREDIT = (
     "The data used in this project was obtained from mocap.cs.cmu.edu. "
     "The database was created with funding from NSF EIA-0196217."
 )
+
+SEGMENTS = (
+    *("pelvis", "thorax", "head"),
+    *(f"{side}_{part}" for side in SIDES for part in ("upper_arm", "forearm")),
+    *(f"{side}_{part}" for side in SIDES for part in ("thigh", "shank", "foot")),
+)
+FULL_RATE = 60  # the least `source_fps` of a clip in which every frame was measured
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,11 +30,14 @@ class Clip:
     Attributes:
         positions: (T, J, 3) metres of `BODY` at 30 frames/s, Z up, floor at 0.
         source_fps: the rate it was available at; under 30, the frames between are interpolated.
+        orientations: (T, 13, 3, 3) each of `SEGMENTS` to the world, from a T-pose that faces -Y with the left arm
+            along +X. Only full-rate clips have them.
     """
 
     name: str
     positions: np.ndarray
     source_fps: float
+    orientations: np.ndarray | None = None
 
 
 def read_clips(folder: Path, split: str) -> list[Clip]:
@@ -53,8 +63,9 @@ def _read_subject(path: Path, wanted: set[str]) -> list[Clip]:
             return []
         metres = (file["root"][:, None] + np.cumsum(file["joints_delta"], axis=0)).astype(np.float32) / 1000
         body = _as_body(dict(zip(file["joint_names"].tolist(), metres.swapaxes(0, 1), strict=True)))
+        turns = rotation_from_quaternion(unit(file.get("quat", np.zeros((0, 13, 4))).astype(np.float32)))
     return [
-        Clip(name, body[start:end], float(rate))
+        Clip(name, body[start:end], float(rate), turns[start:end] if end <= len(turns) else None)
         for name, start, end, rate in zip(names, bounds, bounds[1:], rates, strict=False)
         if name in wanted
     ]
