@@ -67,9 +67,7 @@ def film(
     seen = np.stack([at[name] for name in INPUTS.joints], axis=1) @ camera.rotation.T + camera.translation
 
     spread = faults.drift_s / (times[1] - times[0]) if len(times) > 1 else 1.0
-    margin = int(4 * spread) + 1
-    drift = gaussian_filter1d(rng.normal(size=(len(times) + 2 * margin, len(INPUTS), 2)), spread, axis=0)
-    drift = drift[margin:-margin] * np.sqrt(2 * np.sqrt(np.pi) * spread)
+    drift = drifting((len(times), len(INPUTS), 2), spread, rng)
     seen[..., :2] += stature * (faults.white * rng.normal(size=drift.shape) + faults.drift * drift)
     if faults.outliers:
         wrong = rng.random(drift.shape[:2]) < faults.outliers
@@ -79,6 +77,13 @@ def film(
     kept = rng.random(pixels.shape[:2]) >= faults.dropped
     points = np.where(kept[..., None], pixels, np.nan)
     return Keypoints(Skeleton(INPUTS.joints), np.arange(len(times)), times, points, kept * 1.0, np.ones(len(times)))
+
+
+def drifting(shape: tuple[int, ...], spread: float, rng: np.random.Generator) -> np.ndarray:
+    """Noise of unit variance, smoothed along its first axis by a Gaussian of `spread` rows."""
+    margin = int(4 * spread) + 1
+    drift = gaussian_filter1d(rng.normal(size=(shape[0] + 2 * margin, *shape[1:])), spread, axis=0)
+    return drift[margin:-margin] * np.sqrt(2 * np.sqrt(np.pi) * spread)
 
 
 def distance_travelled(pelvis: np.ndarray, times: np.ndarray, every_s: float = 0.5) -> float:
