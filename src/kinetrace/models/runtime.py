@@ -3,15 +3,18 @@
 import contextlib
 import functools
 import hashlib
+import json
 import mmap
 import sys
 import threading
 from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 
 from kinetrace.core.files import sha256_of, staged
+from kinetrace.models.interface import MASK, Layout, Pixels, Shape, sha256_of_network
 from kinetrace.models.store import cache_folder
 
 # Importing openvino imports its model converter, which sends a usage event. A None entry makes that
@@ -41,7 +44,11 @@ class Network:
         outputs: names of the outputs to keep, in order; what only the others need is never computed.
         pixel_range: if given, the input is uint8, and 0 and 255 stand for these two values.
         exact: compute in f32 even where bf16 is native.
+        pixels: in place of `pixel_range`, for a network that takes its channels first.
+        cores: for one call, of a network so slow that it is called alone.
     """
+
+    batch = 1  # more at once gains nothing on a CPU
 
     def __init__(
         self,
@@ -49,12 +56,20 @@ class Network:
         outputs: tuple[str, ...],
         pixel_range: tuple[float, float] | None = None,
         exact: bool = False,
+        pixels: Pixels | None = None,
+        cores: int = 1,
     ) -> None:
-        self.name, self.sha256 = path.name, sha256_of(path)
+        self.name, self.sha256 = path.name, sha256_of_network(path)
+        self._pixels, self._cores = pixels, cores
         self._path, self._outputs, self._pixel_range, self._exact = path, outputs, pixel_range, exact
         self._loading = threading.Lock()
         self._idle: list[ov.InferRequest] = []
         self._blob: mmap.mmap | None = None
+
+    @functools.cached_property
+    def metadata(self) -> dict[str, str]:
+        """An ONNX file's own."""
+        return layout_of(self._path, sha256=self.sha256).metadata
 
     @contextlib.contextmanager
     def run(self, batch: np.ndarray) -> Iterator[list[np.ndarray]]:
@@ -76,11 +91,10 @@ class Network:
 
     def _load(self) -> ov.CompiledModel:
         # With one stream OpenVINO computes on the caller's thread, whose cache holds the input.
-        config = {"NUM_STREAMS": "1", "INFERENCE_NUM_THREADS": "1", "ENABLE_CPU_PINNING": "NO"}
+        config = {"NUM_STREAMS": "1", "INFERENCE_NUM_THREADS": str(self._cores), "ENABLE_CPU_PINNING": "NO"}
         config["INFERENCE_PRECISION_HINT"] = "f32" if self._exact else native_precision()
         cpu = _core().get_property("CPU", "FULL_DEVICE_NAME")
-        key = repr((self.sha256, self._outputs, self._pixel_range, config, cpu, ov.get_version()))
-        saved = cache_folder() / "compiled" / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.blob"
+        saved = _cached(".blob", self.sha256, self._outputs, self._pixels or self._pixel_range, config, cpu)
         with contextlib.suppress(OSError, RuntimeError):
             # OpenVINO trusts a compiled network blindly, so each is saved with its hash.
             if self._blob is None and sha256_of(saved).encode() == saved.with_suffix(".sha256").read_bytes():
@@ -92,11 +106,73 @@ class Network:
                 if hasattr(mmap, "MADV_DONTNEED"):  # most weights are now repacked; the rest are read back when used
                     self._blob.madvise(mmap.MADV_DONTNEED)
                 return compiled
-        compiled = _core().compile_model(_prepare(self._path, self._outputs, self._pixel_range), "CPU", config)
+        model = _prepare(self._path, self._outputs, self._pixel_range)
+        compiled = _core().compile_model(_taking(self._pixels, model) if self._pixels else model, "CPU", config)
         with contextlib.suppress(OSError), staged(saved.parent) as stage:  # a read-only home only costs time
             (stage / saved.name).write_bytes(compiled.export_model().getbuffer())
             (stage / saved.name).with_suffix(".sha256").write_text(sha256_of(stage / saved.name))
         return compiled
+
+
+def layout_of(path: Path, size: tuple[int, int] | None = None, sha256: str | None = None) -> Layout:
+    """Read once, and then from the cache. `size` is a width and a height, for a network that takes any.
+
+    Raises:
+        RuntimeError: OpenVINO cannot read the file.
+    """
+    saved = _cached(".json", sha256 or sha256_of_network(path), size)
+    with contextlib.suppress(OSError, ValueError):
+        fields = json.loads(saved.read_bytes())
+        shapes = {side: {name: tuple(shape) for name, shape in fields[side].items()} for side in ("inputs", "outputs")}
+        return Layout(**fields | shapes)
+    model = _core().read_model(path)
+    if model.inputs and len(_shape(model.inputs[0])) == 4:
+        _fix_size(model, size)
+    noted = model.get_rt_info(["framework"]).astype(dict) if model.has_rt_info(["framework"]) else {}
+    layout = Layout(
+        {port.any_name: _shape(port) for port in model.inputs},
+        {port.any_name: _shape(port) for port in model.outputs},
+        {key: value.astype(str) for key, value in noted.items()},
+        any(node.get_type_name() in ("Softmax", "ScaledDotProductAttention") for node in model.get_ops()),
+    )
+    with contextlib.suppress(OSError), staged(saved.parent) as stage:
+        (stage / saved.name).write_text(json.dumps(asdict(layout)))
+    return layout
+
+
+def _cached(suffix: str, *key: object) -> Path:
+    digest = hashlib.sha256(repr((*key, ov.get_version())).encode()).hexdigest()
+    return cache_folder() / "compiled" / f"{digest[:32]}{suffix}"
+
+
+def _shape(port: ov.Output) -> Shape:
+    shape = port.partial_shape
+    return tuple(n.get_length() if n.is_static else None for n in shape) if shape.rank.is_static else ()
+
+
+def _fix_size(model: ov.Model, size: tuple[int, int] | None) -> None:
+    """Gives the first input's open lengths their values, since a network of fixed shapes is quicker."""
+    width, height = size or (-1, -1)
+    lengths = zip(_shape(model.inputs[0]), (1, 3, height, width), strict=True)
+    model.reshape({0: [given or wanted for given, wanted in lengths]})
+
+
+def _taking(pixels: Pixels, model: ov.Model) -> ov.Model:
+    _fix_size(model, pixels.size)
+    picture, *others = model.get_parameters()
+    for mask in (other for other in others if MASK in other.output(0).get_names()):
+        ones = np.ones([n or 1 for n in _shape(mask.output(0))])  # the network stretches it to the picture
+        mask.output(0).replace(ov.opset13.constant(ones, mask.get_element_type()).output(0))
+    steps = ov.preprocess.PrePostProcessor(ov.Model(model.get_results(), [picture]))
+    steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
+    steps.input().model().set_layout(ov.Layout("NCHW"))
+    preparing = steps.input().preprocess().convert_element_type(ov.Type.f32).convert_layout()
+    if pixels.bgr:
+        preparing.reverse_channels()
+    preparing.mean(list(pixels.mean)).scale(list(pixels.std))
+    for output in range(len(model.outputs)):
+        steps.output(output).tensor().set_element_type(ov.Type.f32)
+    return steps.build()
 
 
 def _prepare(path: Path, outputs: tuple[str, ...], pixel_range: tuple[float, float] | None) -> ov.Model:

@@ -7,17 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kinetrace.core.maps import Maps
 from kinetrace.core.skeleton import BLAZEPOSE, TORSO_JOINTS
 from kinetrace.media.frame import Frame
 from kinetrace.models.runtime import Network
 from kinetrace.pose2d import clothing
 from kinetrace.pose2d.pose import Pose
-from kinetrace.pose2d.region import Region
+from kinetrace.pose2d.region import SIDE_PER_REACH, Region
 
 _DETECTOR_PIXELS, _CROP_PIXELS, _HEATMAP_CELLS = 224, 256, 64
 _JOINTS, _AIMED = len(BLAZEPOSE), len(BLAZEPOSE) + 2  # two aiming points follow the joints
 _UNMIRROR = np.array(BLAZEPOSE.mirror)
-_SIDE_PER_REACH = 2.5  # a crop's side over the distance from the hips to the farthest joint
 _CORE, _LEAST_DEPTH = BLAZEPOSE.indices(("nose", *TORSO_JOINTS)), 0.035
 _STRIDE = _CROP_PIXELS // _HEATMAP_CELLS
 _SEEK, _CENTROID = np.arange(-7, 8), np.arange(-3, 4)  # cells
@@ -100,7 +100,7 @@ class Landmarker:
         aimed = Region.around(points[_JOINTS], points[_JOINTS + 1])
         # The aiming points follow the crop that they were read from, and alone would let its size drift.
         reach = math.sqrt(((points[:_JOINTS] - points[_JOINTS]) ** 2).sum(axis=1).max())
-        aimed = aimed._replace(side=max(math.sqrt(aimed.side * _SIDE_PER_REACH * reach), 1.0))
+        aimed = aimed._replace(side=max(math.sqrt(aimed.side * SIDE_PER_REACH * reach), 1.0))
         return Pose(
             points[joints].astype(np.float32),
             visibility[joints],
@@ -109,6 +109,13 @@ class Landmarker:
             aimed,
             clothing.sample(crop, in_crop[joints]),
         )
+
+    def maps(self, frame: Frame, region: Region) -> Maps:
+        crop = frame.crop(region.to_picture(_CROP_PIXELS), (_CROP_PIXELS,) * 2)
+        with self.network.run(crop[None]) as (_, _, logits):
+            values = _sigmoid(np.ascontiguousarray(logits[0, :, :, :_JOINTS].transpose(2, 0, 1)))
+        # A cell stands for its top left corner, not its middle: that is where the regressed points lie.
+        return Maps(BLAZEPOSE, values, region.to_picture(_HEATMAP_CELLS))
 
 
 def refine_on_heatmaps(points: np.ndarray, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -5,6 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kinetrace.core.skeleton import TORSO_JOINTS, Skeleton
+
+SIDE_PER_REACH = 2.5  # a crop's side over the distance from the hips to the farthest joint
+_REACH_PER_TRUNK = 1.6
 _MARGIN = 1.25
 _PLACE_STEP, _SIDE_STEP, _ANGLE_STEP = 0.04, 1.09, math.pi / 18
 
@@ -22,6 +26,20 @@ class Region(NamedTuple):
         """From BlazePose's two aiming points: mid-hip, and above the head on a circle that holds the body."""
         (x, y), (dx, dy) = hips.tolist(), (crown - hips).tolist()
         return cls(x, y, max(2 * _MARGIN * math.hypot(dx, dy), 1.0), math.atan2(dx, -dy))
+
+    @classmethod
+    def framing(cls, points: np.ndarray, skeleton: Skeleton) -> "Region":
+        """From a person's (J, 2) pixels, of which some may be NaN. With no trunk to aim by, it is upright."""
+        if set(TORSO_JOINTS) <= set(skeleton.joints):
+            shoulders, hips = points[skeleton.indices(TORSO_JOINTS)].reshape(2, 2, 2).mean(axis=1)
+            if np.isfinite(up := shoulders - hips).all():
+                reach = max(np.nanmax(np.linalg.norm(points - hips, axis=1)), _REACH_PER_TRUNK * math.hypot(*up))
+                return cls(
+                    float(hips[0]), float(hips[1]), max(SIDE_PER_REACH * float(reach), 1.0), math.atan2(up[0], -up[1])
+                )
+        low, high = np.nanmin(points, axis=0), np.nanmax(points, axis=0)
+        x, y = ((low + high) / 2).tolist()
+        return cls(x, y, max(1.5 * float((high - low).max()), 1.0))
 
     def to_picture(self, pixels: int, mirrored: bool = False) -> np.ndarray:
         """The (2, 3) map from a square crop of this many pixels a side to the picture."""
