@@ -13,7 +13,10 @@ if TYPE_CHECKING:
     from kinetrace.core.capture import Person
     from kinetrace.core.keypoints import Keypoints
     from kinetrace.core.motion import Motion, State
+    from kinetrace.evaluate.result import Evaluation
     from kinetrace.pipeline.calibrating import Calibrated, calibrate
+    from kinetrace.pipeline.evaluating2d import evaluate_2d
+    from kinetrace.pipeline.evaluating3d import evaluate_3d
     from kinetrace.pipeline.fusing import fuse
     from kinetrace.pipeline.result import Capture
     from kinetrace.pipeline.scoring import Score, recognise, score
@@ -22,6 +25,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Calibrated",
     "Capture",
+    "Evaluation",
     "InputError",
     "Keypoints",
     "KinetraceError",
@@ -35,6 +39,8 @@ __all__ = [
     "__version__",
     "calibrate",
     "capture",
+    "evaluate_2d",
+    "evaluate_3d",
     "fuse",
     "load",
     "measure",
@@ -46,6 +52,7 @@ __all__ = [
 _HOMES = {
     "Calibrated": "pipeline.calibrating",
     "Capture": "pipeline.result",
+    "Evaluation": "evaluate.result",
     "Keypoints": "core.keypoints",
     "Measures": "analysis.measures",
     "Motion": "core.motion",
@@ -55,6 +62,8 @@ _HOMES = {
     "State": "core.motion",
     "calibrate": "pipeline.calibrating",
     "capture": "pipeline.single_view",
+    "evaluate_2d": "pipeline.evaluating2d",
+    "evaluate_3d": "pipeline.evaluating3d",
     "fuse": "pipeline.fusing",
     "load": "pipeline.single_view",
     "measure": "analysis.measuring",

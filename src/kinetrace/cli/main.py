@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from kinetrace.cli import calibrate, export, fuse, models, run, score, train
+from kinetrace.cli import eval as evaluate
 from kinetrace.core.errors import KinetraceError
 from kinetrace.core.version import VERSION
 
@@ -27,6 +28,7 @@ app.command()(export.merge)
 app.command()(run.demo)
 app.add_typer(models.app, name="models")
 app.add_typer(train.app, name="train")
+app.add_typer(evaluate.app, name="eval")
 
 
 def _show_version(asked: bool) -> None:

@@ -1,20 +1,14 @@
-"""Readers of photo sets with 2D labels."""
+"""Photos of Leeds Sports Pose, by their numbers."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy.io import loadmat
 
 from kinetrace.core.skeleton import Skeleton
+from kinetrace.evaluate.sets2d import lsp
 
-LSP = Skeleton(
-    (
-        *("right_ankle", "right_knee", "right_hip", "left_hip", "left_knee", "left_ankle"),
-        *("right_wrist", "right_elbow", "right_shoulder", "left_shoulder", "left_elbow", "left_wrist"),
-        *("neck", "head_top"),
-    )
-)
+LSP = Skeleton(lsp.JOINTS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +22,5 @@ class LabelledPhoto:
 
 def read_lsp(folder: Path, numbers: range) -> list[LabelledPhoto]:
     """Those of the Leeds Sports Pose images, numbered from 1, that are in the folder."""
-    joints = loadmat(folder / "joints.mat")["joints"]
-    paths = {number: folder / "images" / f"im{number:04d}.jpg" for number in numbers}
-    return [LabelledPhoto(path, LSP, joints[:2, :, n - 1].T) for n, path in paths.items() if path.exists()]
+    photos = lsp.photos(folder / "joints.mat")
+    return [LabelledPhoto(folder / "images" / name, LSP, points) for n, name, points in photos if n in numbers]

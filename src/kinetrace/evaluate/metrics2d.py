@@ -1,13 +1,19 @@
-"""Accuracy of 2D keypoints."""
+"""Accuracy of 2D keypoints and boxes."""
 
 import contextlib
 import io
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 
-from kinetrace.core.skeleton import Skeleton
+from kinetrace.core.skeleton import COCO_JOINTS, Skeleton
+from kinetrace.evaluate.finding import from_extra
+
+# How far people's labels of a joint scatter, in the square root of a body's area. The last two are CrowdPose's.
+_COCO_SIGMAS = (0.026, *np.repeat([0.025, 0.035, 0.079, 0.072, 0.062, 0.107, 0.087, 0.089], 2).tolist())
+SIGMAS = dict(zip(COCO_JOINTS, _COCO_SIGMAS, strict=True)) | {"head_top": 0.079, "neck": 0.079}
 
 
 def torso_diameters(truth: np.ndarray, skeleton: Skeleton) -> np.ndarray:
@@ -16,33 +22,56 @@ def torso_diameters(truth: np.ndarray, skeleton: Skeleton) -> np.ndarray:
     return np.linalg.norm(truth[:, shoulder] - truth[:, hip], axis=-1)
 
 
+def distances(predicted: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """(...) between (..., 2) points: NaN where there is no truth, and infinite where there is no prediction."""
+    apart = np.linalg.norm(predicted - truth, axis=-1)
+    return np.where(np.isnan(apart) & ~np.isnan(truth).any(axis=-1), np.inf, apart)
+
+
 def pck(predicted: np.ndarray, truth: np.ndarray, sizes: np.ndarray, threshold: float = 0.2) -> float:
     """The share of (N, J, 2) labelled joints within `threshold` of their (N,) sizes.
 
     NaN truth is skipped, and a NaN prediction is a miss.
     """
-    hits = np.linalg.norm(predicted - truth, axis=-1) <= threshold * sizes[:, None]
-    return float(hits[~np.isnan(truth).any(axis=-1)].mean())
+    apart = distances(predicted, truth)
+    return float((apart <= threshold * sizes[:, None])[~np.isnan(apart)].mean())
+
+
+def overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """(A, B) intersection over union of (A, 4) and (B, 4) boxes: left, top, width, height."""
+    low = np.maximum(first[:, None, :2], second[:, :2])
+    high = np.minimum(first[:, None, :2] + first[:, None, 2:], second[:, :2] + second[:, 2:])
+    common = (high - low).clip(0).prod(axis=-1)
+    return common / np.maximum(first[:, None, 2:].prod(axis=-1) + second[:, 2:].prod(axis=-1) - common, 1e-12)
+
+
+def coco_summary(
+    truth: Path | dict[str, Any],
+    results: list[dict[str, Any]],
+    kind: Literal["keypoints", "bbox"],
+    joints: Sequence[str] = COCO_JOINTS,
+) -> np.ndarray:
+    """The 10 or 12 figures that COCO's evaluator prints, 0 to 1, or -1 with no such labels. Needs the `eval` extra."""
+    library = from_extra("faster_coco_eval")
+    with contextlib.redirect_stdout(io.StringIO()):
+        labels = library.COCO(str(truth) if isinstance(truth, Path) else truth)
+        found = labels.loadRes(results) if results else library.COCO({**labels.dataset, "annotations": []})
+        evaluation = library.COCOeval_faster(labels, found, kind, kpt_oks_sigmas=[SIGMAS[joint] for joint in joints])
+        evaluation.run()
+    return np.array(evaluation.stats)
 
 
 def keypoint_ap(annotations: Path, detections: Sequence[tuple[int, np.ndarray, float]]) -> float:
-    """COCO's AP, 0 to 1, of (image ID, (17, 2) pixels, score) detections. Needs the `eval` extra."""
-    from faster_coco_eval import COCO, COCOeval_faster
-
+    """COCO's AP, 0 to 1, of (image ID, (17, 2) pixels, score) detections."""
     results = [
-        {"image_id": image, "category_id": 1, "score": float(score), "keypoints": _triples(points)}
+        {"image_id": image, "category_id": 1, "score": float(score), "keypoints": as_triples(points)}
         for image, points, score in detections
     ]
-    if not results:
-        return 0.0
-    with contextlib.redirect_stdout(io.StringIO()):
-        truth = COCO(str(annotations))
-        evaluation = COCOeval_faster(truth, truth.loadRes(results), "keypoints")
-        evaluation.run()
-    return float(evaluation.stats[0])
+    return float(coco_summary(annotations, results, "keypoints")[0])
 
 
-def _triples(points: np.ndarray) -> list[float]:
-    """The format has no missing joint, so one is put amid the others, where it leaves their box alone."""
-    known = np.where(np.isnan(points), np.nanmean(points, axis=0), points)
+def as_triples(points: np.ndarray) -> list[float]:
+    """COCO's results have no missing joint, so one is put amid the others, where it leaves their box alone."""
+    there = ~np.isnan(points).any(axis=1, keepdims=True)
+    known = np.where(there, points, points.sum(axis=0, where=there) / max(there.sum(), 1))
     return np.column_stack([known, np.ones(len(points))]).ravel().tolist()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kinetrace.core.camera import Camera
-from kinetrace.core.geometry import align_similarity, nearest_rotation, vector_from_rotation
+from kinetrace.core.geometry import align_similarity, nearest_rotation, unit, vector_from_rotation
 from kinetrace.core.timeline import bridged
 
 
@@ -48,3 +48,31 @@ def on_every_frame(values: np.ndarray, frames: np.ndarray, wanted: np.ndarray) -
     """
     whole = ~np.isnan(values).any(axis=(1, 2))
     return np.nan_to_num(bridged(values, frames, wanted)), np.isin(wanted, frames[whole])
+
+
+def scaled_joint_errors(predicted: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """After each frame's best scale about the origin. With both relative to their pelvis, the mean is N-MPJPE."""
+    scale = np.einsum("tji,tji->t", predicted, truth) / np.maximum(np.einsum("tji,tji->t", predicted, predicted), 1e-12)
+    return joint_errors(predicted * scale[:, None, None], truth)
+
+
+def motion_errors(predicted: np.ndarray, truth: np.ndarray, order: int) -> np.ndarray:
+    """Of the first difference from frame to frame, for MPJVE, or the second, for acceleration. NaN at the start."""
+    errors = np.full(truth.shape[:2], np.nan)
+    errors[order:] = np.linalg.norm(np.diff(predicted - truth, order, axis=0), axis=-1)
+    return errors
+
+
+def bone_angle_errors(predicted: np.ndarray, truth: np.ndarray, bones: np.ndarray) -> np.ndarray:
+    """(T, B) degrees between the directions of (B, 2) bones. One of no length is a right angle off."""
+    ours, true = (unit(joints[:, bones[:, 1]] - joints[:, bones[:, 0]]) for joints in (predicted, truth))
+    return np.degrees(np.arccos(np.einsum("tbi,tbi->tb", ours, true).clip(-1, 1)))
+
+
+def with_true_lengths(predicted: np.ndarray, truth: np.ndarray, bones: np.ndarray) -> np.ndarray:
+    """The prediction with its own directions, and the truth's lengths, for (B, 2) bones listed parents first."""
+    resized = predicted.copy()
+    for parent, child in bones:
+        length = np.linalg.norm(truth[:, child] - truth[:, parent], axis=-1, keepdims=True)
+        resized[:, child] = resized[:, parent] + length * unit(predicted[:, child] - predicted[:, parent])
+    return resized

@@ -1,20 +1,43 @@
-"""Sets of 3D motion seen by cameras. One set is one module, and one entry of `SETS`."""
+"""Sets of 3D motion seen by cameras.
+
+One set is one entry of `SETS`: a module with a `PROTOCOL`, `recognises(path)` and `read(path, split)`.
+"""
 
 from pathlib import Path
-from typing import Literal
 
 from kinetrace.core.errors import InputError
-from kinetrace.evaluate.sets3d import cmu_room
+from kinetrace.evaluate.finding import reading, set_at
+from kinetrace.evaluate.sets3d import cmu_room, human36m, humaneva, mpi_inf_3dhp, mupots, panoptic, parkour, three_dpw
+from kinetrace.evaluate.sets3d.protocol import Protocol
 from kinetrace.evaluate.sets3d.sequence import Sequence3D
 
-__all__ = ["Sequence3D", "read_set"]
+__all__ = ["SETS", "Protocol", "Sequence3D", "protocol_of", "read_set"]
 
-SETS = {"cmu": cmu_room}
+SETS = {
+    "cmu": cmu_room,
+    "h36m": human36m,
+    "3dhp": mpi_inf_3dhp,
+    "mupots": mupots,
+    "3dpw": three_dpw,
+    "panoptic": panoptic,
+    "humaneva": humaneva,
+    "parkour": parkour,
+}
 
 
-def read_set(path: Path, split: Literal["train", "val", "test"]) -> list[Sequence3D]:
-    """Every sequence of a split. The set is recognised from its files."""
-    for module in SETS.values():
-        if module.recognises(path):
-            return module.read(path, split)
-    raise InputError(f"{path}: this is none of the sets {', '.join(SETS)}.")
+def protocol_of(path: Path, name: str | None = None) -> Protocol:
+    return set_at(path, SETS, name).PROTOCOL
+
+
+def read_set(path: Path, split: str, name: str | None = None) -> list[Sequence3D]:
+    """Every sequence of train, val or test. Without its `name` in `SETS`, the set is recognised from its files."""
+    module = set_at(path, SETS, name)
+    protocol: Protocol = module.PROTOCOL
+    if split not in protocol.splits:
+        raise InputError(f"{path}: {protocol.title} has no split {split!r}. It has {', '.join(protocol.splits)}.")
+    needs = f"It needs {protocol.layout}."
+    with reading(path, protocol.title, needs):
+        sequences = module.read(path, split)
+    if not sequences:
+        raise InputError(f"{path}: nothing of {protocol.title}'s split {split!r} is there. {needs}")
+    return sequences

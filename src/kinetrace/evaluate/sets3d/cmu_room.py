@@ -12,8 +12,16 @@ from kinetrace.core.geometry import unit
 from kinetrace.core.h36m import H36M
 from kinetrace.core.skeleton import BODY
 from kinetrace.evaluate import cmu
+from kinetrace.evaluate.sets3d.protocol import Protocol
 from kinetrace.evaluate.sets3d.sequence import Sequence3D
 
+PROTOCOL = Protocol(
+    "CMU",
+    "index.csv and cmu/*.npz, as docs/lifter.md describes",
+    splits=("train", "val", "test"),
+    views=("1", "2", "3", "4"),
+    notes=("The motion is real and the cameras are simulated. Only the full-rate clips were measured in every frame.",),
+)
 RATE = 30.0
 FULL_RATE = "full rate"
 _REACH = 2.0  # metres from the middle; Human3.6M's floor is 4 m long
@@ -45,10 +53,11 @@ def read(path: Path, split: str) -> list[Sequence3D]:
         pieces = list(_pieces(clip.positions[:, joints]))
         subject, subsets = clip.name.partition("_")[0], (FULL_RATE,) * (clip.source_fps >= 60)
         for number, piece in enumerate(pieces, start=1):
-            name = f"{clip.name}-{number}" if len(pieces) > 1 else clip.name
+            take = f"{clip.name}-{number}" if len(pieces) > 1 else clip.name
+            shared = subject, actions[clip.name], RATE, H36M, piece
             sequences += [
-                Sequence3D(f"{name}.{view}", subject, actions[clip.name], RATE, H36M, piece, camera, subsets=subsets)
-                for view, camera in enumerate(rig, start=1)
+                Sequence3D(f"{take}.{view}", *shared, camera, subsets=subsets, take=take, view=view)
+                for view, camera in zip(PROTOCOL.views, rig, strict=True)
             ]
     return sequences
 
@@ -59,7 +68,7 @@ def cameras() -> list[Camera]:
     for corner in _CORNERS:
         centre = np.array([*corner, 1.5]) + rng.uniform(-1, 1, 3) * [0.2, 0.3, 0.1]
         forward = unit(np.array([0, 0, 0.7]) + rng.uniform(-0.1, 0.1, 3) - centre)
-        right = unit(np.cross(forward, [0, 0, 1] + rng.uniform(-0.02, 0.02, 3)))
+        right = unit(np.cross(forward, np.array([0, 0, 1]) + rng.uniform(-0.02, 0.02, 3)))
         rotation = np.stack([right, np.cross(forward, right), forward])
         focal, (x, y) = 1145 + rng.uniform(-5, 5), 500 + rng.uniform(-15, 15, 2)
         matrix = np.array([[focal, 0, x], [0, focal, y], [0, 0, 1]])

@@ -24,9 +24,11 @@ class Sequence3D:
         placed: the camera in that world. Its pixels count as the set's own do.
         labels: (T, J, 2) pixels, where the set gives them and not just their camera.
         scored: (T,) the frames that the set's protocol scores, if not all.
-        first_frame: the frame of the video, from 0, that the first row belongs to.
+        first_frame, step: the frame of the video, from 0, of the first row; and the frames from row to row.
         video: a video or a folder of frames, if the set has one.
         subsets: the parts of the set, besides its action, that it is also reported under.
+        take, view: the names of the scene that all its views and people share, and of this camera.
+        actions: (T,) names, where the action changes within the sequence.
     """
 
     name: str
@@ -39,16 +41,36 @@ class Sequence3D:
     labels: np.ndarray | None = None
     scored: np.ndarray | None = None
     first_frame: int = 0
+    step: int = 1
     video: Path | None = None
     subsets: tuple[str, ...] = ()
+    take: str = ""
+    view: str = ""
+    actions: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         require_shape("world", self.world, len(self), len(self.skeleton), 3)
         require_shape("labels", self.labels, len(self), len(self.skeleton), 2)
         require_shape("scored", self.scored, len(self))
+        require_shape("actions", self.actions, len(self))
 
     def __len__(self) -> int:
         return len(self.world)
+
+    @property
+    def shot(self) -> str:
+        """The name of its video, which everyone in that shares."""
+        return ".".join(filter(None, (self.take or self.name, self.view)))
+
+    @property
+    def frames(self) -> np.ndarray:
+        """(T,) of the video, from 0."""
+        return self.first_frame + self.step * np.arange(len(self))
+
+    @property
+    def counted(self) -> np.ndarray:
+        """(T,) whether a frame is scored and has truth."""
+        return ~np.isnan(self.world[..., 0]).all(axis=1) & (True if self.scored is None else self.scored)
 
     @property
     def times(self) -> np.ndarray:
@@ -63,12 +85,21 @@ class Sequence3D:
     @property
     def positions(self) -> np.ndarray:
         """(T, J, 3) float32 metres from the camera: x right, y down, z forward."""
-        turned = self.world.reshape(-1, 3) @ self.placed.rotation.T + self.placed.translation
-        return turned.astype(np.float32).reshape(self.world.shape)
+        return in_axes_of(self.placed, self.world).astype(np.float32)
 
     @property
     def pixels(self) -> np.ndarray:
         """(T, J, 2) float32, the true 2D. A joint may lie outside the picture."""
         if self.labels is not None:
-            return self.labels.astype(np.float32)
+            return np.array(self.labels, np.float32)
         return self.placed.project(self.world.reshape(-1, 3)).astype(np.float32).reshape(len(self), -1, 2)
+
+
+def in_axes_of(camera: Camera, points: np.ndarray) -> np.ndarray:
+    """(..., 3) points of the camera's world, from the camera."""
+    return (points.reshape(-1, 3) @ camera.rotation.T + camera.translation).reshape(points.shape)
+
+
+def tree(joints: tuple[str, ...], parents: tuple[int, ...]) -> Skeleton:
+    """From the parent of each joint after the first."""
+    return Skeleton(joints, tuple((joints[parent], child) for parent, child in zip(parents, joints[1:], strict=True)))

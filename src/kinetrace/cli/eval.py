@@ -1,0 +1,124 @@
+"""`kinetrace eval`."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kinetrace.cli import options
+from kinetrace.cli.progress import progress_bar
+from kinetrace.core.options import DEFAULT_QUALITY
+
+if TYPE_CHECKING:
+    from kinetrace.evaluate.result import Evaluation, Table
+
+app = typer.Typer(help="Measure a model or saved results on a data set.", no_args_is_help=True)
+
+_SETS_2D = "coco, crowdpose, mpii, lsp, flic, aic, posetrack, penn, jhmdb or mot"
+_SETS_3D = "cmu, h36m, 3dhp, mupots, 3dpw, panoptic, humaneva or parkour"
+_WIDTH = 120
+
+Dataset = Annotated[Path, typer.Argument(metavar="SET", help="The data set's folder.")]
+Results = Annotated[Path | None, typer.Argument(metavar="[RESULTS]", help="Saved results, in place of a model.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+
+
+@app.command("2d")
+def in_2d(
+    dataset: Dataset,
+    results: Results = None,
+    name: Annotated[
+        str | None, typer.Option("--set", metavar="NAME", help=f"If its files do not tell: {_SETS_2D}.")
+    ] = None,
+    split: Annotated[str | None, typer.Option(metavar="NAME", help="If not the one that is published on.")] = None,
+    images: Annotated[Path | None, typer.Option(metavar="DIR", help="The pictures, if they are elsewhere.")] = None,
+    true_boxes: Annotated[bool, typer.Option("--true-boxes", help="Read a pose in each labelled box.")] = False,
+    quality: options.Quality = DEFAULT_QUALITY,
+    model: options.Model = None,
+    detector: options.Detector = None,
+    device: options.Device = "cpu",
+    as_json: AsJson = False,
+) -> None:
+    """Keypoints, boxes and identities: AP, PCK, PCKh, PCP, MOTA and more."""
+    given = _for_library(locals())
+    from kinetrace.pipeline.evaluating2d import evaluate_2d
+
+    with progress_bar(dataset.name) as progress:
+        evaluation = evaluate_2d(**given, progress=progress)
+    show(evaluation, as_json)
+
+
+@app.command("3d")
+def in_3d(
+    dataset: Dataset,
+    results: Results = None,
+    name: Annotated[
+        str | None, typer.Option("--set", metavar="NAME", help=f"If its files do not tell: {_SETS_3D}.")
+    ] = None,
+    split: Annotated[str, typer.Option(metavar="train|val|test", help="The part of the set.")] = "test",
+    lifter: options.Lifter = None,
+    detections: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="2D to lift, in place of the true 2D.")
+    ] = None,
+    noise: Annotated[float, typer.Option(metavar="PX", help="Seeded noise to add to the 2D.")] = 0.0,
+    flip: Annotated[bool, typer.Option(help="Average the lifter's result with that of the mirror image.")] = True,
+    videos: Annotated[bool, typer.Option("--videos", help="Run the whole product on the set's videos.")] = False,
+    vertices: Annotated[Path | None, typer.Option(metavar="FILE", help="The results' meshes, for MPVE.")] = None,
+    true_vertices: Annotated[Path | None, typer.Option(metavar="FILE", help="The true meshes.")] = None,
+    quality: options.Quality = DEFAULT_QUALITY,
+    model: options.Model = None,
+    detector: options.Detector = None,
+    device: options.Device = "cpu",
+    as_json: AsJson = False,
+) -> None:
+    """Joints in 3D: MPJPE, PA-MPJPE, 3DPCK, angles and more."""
+    given = _for_library(locals())
+    from kinetrace.pipeline.evaluating3d import evaluate_3d
+
+    with progress_bar(dataset.name) as progress:
+        evaluation = evaluate_3d(**given, progress=progress)
+    show(evaluation, as_json)
+
+
+def _for_library(arguments: dict) -> dict:
+    return {name: value for name, value in arguments.items() if name != "as_json"}
+
+
+def show(evaluation: "Evaluation", as_json: bool) -> None:
+    print(json.dumps(evaluation.as_dict()) if as_json else "\n".join(_in_words(evaluation)))
+
+
+def _in_words(evaluation: "Evaluation") -> Iterator[str]:
+    size = ", ".join(f"{count:,} {things}" for things, count in evaluation.size.items())
+    yield f"{evaluation.dataset}, {evaluation.split} ({size}): {evaluation.measured}"
+    yield f"Joints ({len(evaluation.joints)}): {', '.join(evaluation.joints) or 'none'}"
+    yield f"Help from ground truth here: {' '.join(evaluation.ground_truth) or 'none'}"
+    yield ""
+    width = max(map(len, evaluation.metrics), default=0)
+    for metric, value in evaluation.metrics.items():
+        yield f"{metric:{width}} {_number(value):>7}  {evaluation.methods.get(metric, '')}".rstrip()
+    tables = {"joint": evaluation.per_joint, "action": evaluation.per_action, "subset": evaluation.subsets}
+    for title, table in tables.items():
+        yield from _tabulated(title, table, list(evaluation.metrics))
+    yield from [""] * bool(evaluation.notes)
+    yield from evaluation.notes
+
+
+def _tabulated(title: str, table: "Table", metrics: list[str]) -> Iterator[str]:
+    """In as many blocks of columns as it takes to fit."""
+    first = max(map(len, [title, *table]))
+    names, blocks = [name.ljust(first) for name in (title, *table)], list[list[str]]()
+    for metric in (metric for metric in metrics if any(metric in row for row in table.values())):
+        cells = [metric, *(_number(row[metric]) if metric in row else "" for row in table.values())]
+        width = max(map(len, cells)) + 2
+        if not blocks or len(blocks[-1][0]) + width > _WIDTH:
+            blocks.append(names)
+        blocks[-1] = [line + cell.rjust(width) for line, cell in zip(blocks[-1], cells, strict=True)]
+    for block in blocks:
+        yield from map(str.rstrip, ["", *block])
+
+
+def _number(value: float) -> str:
+    return f"{value:d}" if isinstance(value, int) else f"{value:.1f}"

@@ -1,0 +1,162 @@
+"""Files of 2D results: COCO's, PoseTrack's, AI Challenger's, MOTChallenge's, MPII's and our own."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kinetrace.core.errors import InputError
+from kinetrace.core.keypoints import Keypoints
+from kinetrace.core.skeleton import COCO_JOINTS
+from kinetrace.evaluate.finding import read_mat, reading, results_by_name
+from kinetrace.evaluate.poses2d import NOBODY, Poses
+from kinetrace.evaluate.sets2d import LabelledSet, mot
+from kinetrace.formats import capture_npz, coco_results, imports, layouts
+from kinetrace.formats.detections import owner_numbers
+from kinetrace.formats.text import read_json
+
+_FILES = (capture_npz.NAME, "keypoints2d.csv", "*.json", "*.txt", "*.csv")
+_FIX = "See docs/evaluation.md for the kinds of file."
+
+
+def read_results(path: Path, labelled: LabelledSet) -> tuple[Poses, list[str]]:
+    """One file for the whole set, or a folder with one for each photo or clip; and notes."""
+    with reading(path, "results", _FIX):
+        path.stat()
+        if path.suffix.lower() in (".mat", ".npy"):
+            return _in_order_of_labels(path, labelled), []
+        if path.suffix.lower() == ".json" and not (path.name == coco_results.NAME and labelled.pictures[0].clip):
+            return _listed(path, labelled)
+        sources = sources_of(labelled)
+        files = results_by_name(path, sources, _FILES)
+    if not files:
+        raise InputError(
+            f"{path}: no file of results here is named for a photo or clip of this split, as "
+            f"{next(iter(sources))}/{capture_npz.NAME} would be. Check --split, or rename them."
+        )
+    parts = []
+    for name, file in files.items():
+        with reading(file, "results", _FIX):
+            parts.append(_of_source(file, sources[name], labelled))
+    lacking = [name for name in sources if name not in files]
+    notes = [
+        f"{len(lacking)} photos or clips have no results, such as {name}; they count as missed." for name in lacking[:1]
+    ]
+    return Poses.join(parts), notes
+
+
+def sources_of(labelled: LabelledSet) -> dict[str, dict[int, int]]:
+    """For each photo or clip by name, the place among the pictures of each of its frames."""
+    sources = defaultdict[str, dict[int, int]](dict)
+    for place, picture in enumerate(labelled.pictures):
+        sources[picture.clip or Path(picture.file).stem or str(picture.id)][picture.frame] = place
+    return sources
+
+
+def poses_of(people: list[Keypoints], places: dict[int, int], shift: float) -> Poses:
+    """From one photo or clip, and our pixels to the set's."""
+    parts = []
+    for track, person in enumerate(people):
+        person = person.take(np.array([frame in places for frame in person.frames.tolist()], bool))
+        pictures, tracks = [places[frame] for frame in person.frames.tolist()], [track] * len(person.frames)
+        given = {"confidence": person.confidence.clip(1e-6), "scores": person.scores, "tracks": tracks}
+        parts.append(Poses.of(person.skeleton.joints, pictures, person.points, **given))
+    return Poses.join(parts).shifted(shift)
+
+
+def _of_source(file: Path, places: dict[int, int], labelled: LabelledSet) -> Poses:
+    suffix, clip = file.suffix.lower(), labelled.pictures[0].clip
+    if suffix == ".npz":
+        return poses_of([person.keypoints for person in capture_npz.read(file).people], places, labelled.shift)
+    if suffix == ".json" and file.name != coco_results.NAME:
+        return _listed(file, labelled)[0]
+    if suffix == ".json" and not clip:
+        return _listed(file, labelled, places[0])[0]
+    if imports.holds_keypoints(file) or file.name in _FILES:
+        return poses_of(list(imports.read(file).keypoints), places, labelled.shift)
+    table = mot.read_table(file)
+    frames = table[:, 0].astype(int) - 1
+    if strays := set(frames.tolist()) - places.keys():
+        raise InputError(f"{file}: the set's clip has no frame {min(strays) + 1}. Check that these results are for it.")
+    scores = np.where(np.isnan(table[:, 6]) | (table[:, 6] == NOBODY).all(), 1, table[:, 6])
+    return Poses.of(
+        (), [places[frame] for frame in frames.tolist()], boxes=table[:, 2:6], tracks=table[:, 1], scores=scores
+    )
+
+
+def _in_order_of_labels(path: Path, labelled: LabelledSet) -> Poses:
+    """(N, J, 2), as MPII's results are kept."""
+    labels = labelled.labels
+    if path.suffix.lower() == ".npy":
+        points = np.load(path, allow_pickle=False)
+    else:
+        arrays = read_mat(path)
+        points = arrays["pos_pred_src"].transpose(2, 0, 1) if "pos_pred_src" in arrays else arrays["preds"]
+    if points[..., :2].shape != labels.points.shape:
+        raise InputError(
+            f"{path}: it has the shape {points.shape}, and this split has {labels.points.shape} labels. Check --split."
+        )
+    return Poses.of(labels.joints, labels.pictures, points[..., :2], answers=np.arange(len(labels)))
+
+
+def _listed(path: Path, labelled: LabelledSet, only: int | None = None) -> tuple[Poses, list[str]]:
+    """`only` is the place of the one picture that the file is for."""
+    entries = _entries(read_json(path))
+    places: dict[object, int] = {}
+    for place, picture in enumerate(labelled.pictures):
+        places |= dict.fromkeys((picture.file, str(Path(picture.file).with_suffix("")) if picture.file else ""), place)
+        places |= dict.fromkeys((picture.id, str(picture.id)), place)
+    kept = [entry for entry in entries if only is not None or entry["image_id"] in places]
+    if entries and not kept:
+        raise InputError(
+            f"{path}: none of its pictures, such as {entries[0]['image_id']!r:.60}, is in this split, whose first is "
+            f"{labelled.pictures[0].id!r}. Check --split, and that the results are for this set."
+        )
+    joints, triples = _keypoints(path, kept, labelled.labels.joints)
+    poses = Poses.of(
+        joints,
+        [places[entry["image_id"]] if only is None else only for entry in kept],
+        triples[..., :2],
+        confidence=triples[..., 2],
+        boxes=[entry.get("bbox") or [np.nan] * 4 for entry in kept],
+        scores=[entry.get("score", 1) for entry in kept],
+        tracks=owner_numbers([entry.get("track_id") for entry in kept]),
+    )
+    if not np.isfinite(poses.scores).all():
+        raise InputError(f"{path}: a score is not a number. Mend it, or export the results again.")
+    left = len(entries) - len(kept)
+    return poses, [f"{left} results are for pictures that this split does not score, and are left out."] * bool(left)
+
+
+def _entries(document: Any) -> list[dict[str, Any]]:
+    """As COCO lists them, and only those of people."""
+    entries = document["annotations"] if isinstance(document, dict) else document
+    if entries and "keypoint_annotations" in entries[0]:
+        return [{**entry, "keypoints": pose} for entry in entries for pose in entry["keypoint_annotations"].values()]
+    return [entry for entry in entries if entry.get("category_id", 1) == 1]
+
+
+def _keypoints(
+    path: Path, entries: list[dict[str, Any]], joints: tuple[str, ...]
+) -> tuple[tuple[str, ...], np.ndarray]:
+    """Their joints, and (N, J, 3) x, y and confidence."""
+    if not any("keypoints" in entry for entry in entries):
+        if not all(entry.get("bbox") for entry in entries):
+            raise InputError(f'{path}: each result needs "keypoints" or "bbox". Export them again.')
+        return (), np.zeros((len(entries), 0, 3))
+    lists = [layouts.flat(path, "keypoints", entry.get("keypoints")) for entry in entries]
+    joints = COCO_JOINTS if "keypoint_scores" in entries[0] else joints  # ours are COCO's, whatever the set
+    joints = next(
+        (known for known in (joints, COCO_JOINTS) if {len(values) for values in lists} == {3 * len(known)}), ()
+    )
+    if not joints:
+        named, _ = layouts.named(path, lists)
+        return tuple(named), np.stack(list(named.values()), axis=1)
+    triples = np.array(lists).reshape(len(entries), len(joints), 3)
+    there = (triples[..., :2] != 0).any(axis=-1) & ((triples[..., 2] > 0) | ~(triples[..., 2] > 0).any())
+    for row, entry in zip(triples, entries, strict=True):
+        if len(own := entry.get("scores") or entry.get("keypoint_scores") or ()) == len(joints):
+            row[:, 2] = own
+    triples[..., 2] = there * np.fmax(triples[..., 2], 1e-6)
+    return joints, triples

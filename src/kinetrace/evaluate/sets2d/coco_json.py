@@ -1,0 +1,69 @@
+"""COCO's JSON, in which other sets are written too."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kinetrace.evaluate.finding import files_in
+from kinetrace.evaluate.poses2d import NOBODY, Poses
+from kinetrace.evaluate.sets2d.labelled import Role
+
+_SPLITS = ("train", "val", "test")
+_BOX_TO_AREA = 0.53  # CrowdPose's, for a label with no area of its own
+
+
+def marked(path: Path, mark: bytes) -> bool:
+    """Whether the set's JSON has this text near either end, where its images and categories are listed."""
+    for file in files_in(path, "annotations/*.json", "annotations/*/*.json", "annot/*.json", "json/*.json", "*.json")[
+        :9
+    ]:
+        with file.open("rb") as stream:
+            start = stream.read(2**18)
+            stream.seek(max(file.stat().st_size - 2**18, len(start)))
+            if mark in start + stream.read():
+                return True
+    return False
+
+
+def file_of(path: Path, split: str, mark: bytes) -> Path:
+    """The JSON with this text that is named for the split, or else the one that is named for none."""
+    files = files_in(path, "annotations/*.json", "annot/*.json", "json/*.json", "*.json")
+    if path.is_dir():
+        named = [file for file in files if split in file.stem.lower() and "trainval" not in file.stem.lower()]
+        files = named or [file for file in files if not any(word in file.stem.lower() for word in _SPLITS)]
+        files = [file for file in files if marked(file, mark)]
+    if len(files) != 1:
+        raise ValueError(f"{len(files)} files fit the split {split}; give the file of labels itself")
+    return files[0]
+
+
+def people_in(document: Any) -> tuple[tuple[str, ...], list[dict[str, Any]]]:
+    """The joints as the file names them, and the annotations of people."""
+    category = next((category for category in document["categories"] if category.get("keypoints")), None)
+    if category is None:
+        raise ValueError("no category has keypoints")
+    people = [entry for entry in document.get("annotations", ()) if entry["category_id"] == category["id"]]
+    return tuple(category["keypoints"]), people
+
+
+def labels_of(images: list[dict[str, Any]], people: list[dict[str, Any]], joints: tuple[str, ...]) -> Poses:
+    places = {image["id"]: place for place, image in enumerate(images)}
+    listed = [entry.get("keypoints") or [0] * (3 * len(joints)) for entry in people]
+    triples = np.array(listed, float).reshape(len(people), len(joints), 3)
+    return Poses.of(
+        joints,
+        [places[entry["image_id"]] for entry in people],
+        np.where(triples[..., 2:] > 0, triples[..., :2], np.nan),
+        boxes=[entry.get("bbox") or [np.nan] * 4 for entry in people],
+        tracks=[entry.get("track_id", NOBODY) for entry in people],
+    )
+
+
+def roles_of(people: list[dict[str, Any]]) -> np.ndarray:
+    unposed = np.where([entry.get("num_keypoints") == 0 for entry in people], Role.UNPOSED, Role.PERSON)
+    return np.where([bool(entry.get("iscrowd")) for entry in people], Role.CROWD, unposed)
+
+
+def areas_of(people: list[dict[str, Any]]) -> np.ndarray:
+    return np.array([entry.get("area", _BOX_TO_AREA * entry["bbox"][2] * entry["bbox"][3]) for entry in people], float)

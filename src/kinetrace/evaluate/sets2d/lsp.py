@@ -1,0 +1,41 @@
+"""Leeds Sports Pose (Johnson and Everingham, BMVC 2010), and its extended training set."""
+
+from pathlib import Path
+
+import numpy as np
+from scipy.io import loadmat
+
+from kinetrace.evaluate.finding import files_in
+from kinetrace.evaluate.poses2d import Poses
+from kinetrace.evaluate.sets2d.labelled import FROM_MATLAB, LabelledSet, Picture
+
+TITLE, SPLITS, LAYOUT = "LSP", ("test", "train", "all"), "joints.mat, and the pictures in images"
+JOINTS = (
+    *("right_ankle", "right_knee", "right_hip", "left_hip", "left_knee", "left_ankle"),
+    *("right_wrist", "right_elbow", "right_shoulder", "left_shoulder", "left_elbow", "left_wrist"),
+    *("neck", "head_top"),
+)
+_NUMBERS = {"train": range(1, 1001), "test": range(1001, 2001), "all": range(1, 10**5)}
+
+
+def recognises(path: Path) -> bool:
+    return bool(files_in(path, "joints.mat"))
+
+
+def read(path: Path, split: str) -> LabelledSet:
+    """Left and right are the person's own. The extended set has no splits, and is read with `all`."""
+    file = files_in(path, "joints.mat")[0]
+    kept = [photo for photo in photos(file) if photo[0] in _NUMBERS[split]]
+    pictures = [Picture(number, name) for number, name, _ in kept]
+    labels = Poses.of(JOINTS, range(len(kept)), [points for _, _, points in kept])
+    return LabelledSet(TITLE, file.with_name("images"), pictures, labels, FROM_MATLAB, "torso", alone=True)
+
+
+def photos(file: Path) -> list[tuple[int, str, np.ndarray]]:
+    """The number from 1, name and (14, 2) joints of each; of only those that are there, if any is."""
+    joints = loadmat(str(file))["joints"]
+    if extended := len(joints) == len(JOINTS):  # there, the third row says whether a joint is labelled
+        joints = np.where(joints[:, 2:] > 0, joints, np.nan).swapaxes(0, 1)
+    names = [f"im{number:0{5 if extended else 4}d}.jpg" for number in range(1, joints.shape[2] + 1)]
+    there = {picture.name for picture in file.with_name("images").glob("*.jpg")} or set(names)
+    return [(n, name, joints[:2, :, n - 1].T) for n, name in enumerate(names, start=1) if name in there]

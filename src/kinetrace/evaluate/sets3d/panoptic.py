@@ -1,0 +1,82 @@
+"""CMU Panoptic (Joo et al., ICCV 2015), with the scenes, cameras, joints and frames of VoxelPose (Tu et al., 2020)."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kinetrace.core.camera import Camera
+from kinetrace.core.skeleton import SIDES, Skeleton
+from kinetrace.evaluate.finding import files_in
+from kinetrace.evaluate.sets3d.protocol import Protocol
+from kinetrace.evaluate.sets3d.sequence import Sequence3D
+from kinetrace.formats.text import read_json
+
+PROTOCOL = Protocol(
+    "CMU Panoptic",
+    "a folder for each scene, with calibration_SCENE.json and hdPose3d_stage1_coco19",
+    views=("00_12", "00_06", "00_23", "00_13", "00_03"),
+    crowds=True,
+)
+_PARTS = ("shoulder", "elbow", "wrist", "hip", "knee", "ankle")
+_JOINTS = ("thorax", "nose", "pelvis", *(f"{side}_{part}" for side in SIDES for part in _PARTS))
+_BONES = ((2, 0), (0, 1), *((start, end + side) for side in (0, 6) for start, end in ((0, 3), (2, 6))))
+_BONES += tuple((joint, joint + 1) for joint in (3, 4, 6, 7, 9, 10, 12, 13))
+SKELETON = Skeleton(_JOINTS, tuple((_JOINTS[parent], _JOINTS[child]) for parent, child in _BONES))
+_SCENES = {
+    "train": (
+        *("160422_ultimatum1", "160224_haggling1", "160226_haggling1", "161202_haggling1"),
+        *(f"160906_{kind}{number}" for kind in ("ian", "band") for number in (1, 2, 3)),
+    ),
+    "test": ("160906_pizza1", "160422_haggling1", "160906_ian5", "160906_band4"),
+}
+_STRIDES = {"train": 3, "test": 12}
+_RATE, _LEAST_CONFIDENCE = 30000 / 1001, 0.1
+_FRAMES = tuple(f"{folder}body3DScene_*.json" for folder in ("hdPose3d_stage1_coco19/", "hdPose3d*/hd/", ""))
+
+
+def recognises(path: Path) -> bool:
+    return path.is_dir() and any(files_in(folder, *_FRAMES) for folder in (path, *path.glob("[0-9]*_*/")))
+
+
+def read(path: Path, split: str) -> list[Sequence3D]:
+    """Named `160906_band4.00_12.p0`, after scene, camera and person. One scene's own folder is read in any split."""
+    folders = [path] if files_in(path, *_FRAMES) else [path / name for name in _SCENES[split] if (path / name).is_dir()]
+    return [sequence for folder in folders for sequence in _scene(folder, _STRIDES[split])]
+
+
+def _scene(folder: Path, stride: int) -> Iterator[Sequence3D]:
+    (file,) = files_in(folder, "calibration_*.json")
+    calibration: Any = read_json(file)
+    take, entries = file.stem.removeprefix("calibration_"), {entry["name"]: entry for entry in calibration["cameras"]}
+    action, people = take.partition("_")[2].rstrip("0123456789"), list(_people(files_in(folder, *_FRAMES), stride))
+    for view in PROTOCOL.views:
+        camera, video = _camera(entries[view]), folder / "hdVideos" / f"hd_{view}.mp4"
+        for person, first, world, scored in people:
+            pixels = camera.project(world).astype(np.float32)
+            pixels[((pixels < 0) | (pixels > camera.size)).any(axis=-1)] = np.nan  # the lens's model fails out there
+            shared = f"{take}.p{person}", action, _RATE, SKELETON, world, camera, pixels, scored, first
+            yield Sequence3D(f"{take}.{view}.p{person}", *shared, video=video, take=take, view=view)
+
+
+def _camera(entry: dict[str, Any]) -> Camera:
+    matrix, distortion, rotation = (np.array(entry[key], float) for key in ("K", "distCoef", "R"))
+    return Camera(tuple(entry["resolution"]), matrix, distortion, rotation, np.ravel(entry["t"]) / 100, assumed=False)
+
+
+def _people(files: list[Path], stride: int) -> Iterator[tuple[int, int, np.ndarray, np.ndarray]]:
+    """Each one's ID, first frame, (T, 15, 3) metres with Y down, and (T,) scored frames."""
+    numbers, tracks = [int(file.stem.rpartition("_")[2]) for file in files], defaultdict[int, dict](dict)
+    for frame, file in zip(numbers, files, strict=True):
+        scene: Any = read_json(file)
+        for body in scene["bodies"]:
+            tracks[body["id"]][frame] = np.array(body["joints19"], np.float32).reshape(19, 4)[: len(SKELETON)]
+    for person, track in tracks.items():
+        first, joints = min(track), np.array(list(track.values()))
+        sure = joints[..., 3:] > _LEAST_CONFIDENCE
+        world = np.full((max(track) - first + 1, len(SKELETON), 3), np.nan, np.float32)
+        world[np.array(list(track)) - first] = np.where(sure & sure[:, 2:3], joints[..., :3] / 100, np.nan)
+        if not np.isnan(world).all():
+            yield person, first, world, np.isin(first + np.arange(len(world)), numbers[::stride])
