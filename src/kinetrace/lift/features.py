@@ -13,12 +13,13 @@ _SIZE_RADIUS = 20  # frames; a slow scale leaves foreshortening visible to the n
 _CENTRE_WEIGHTS = np.array([1.0 if joint in TORSO_JOINTS else 0.03 for joint in INPUTS.joints], np.float32)
 
 
-def encode(points: np.ndarray, confidence: np.ndarray) -> np.ndarray:
+def encode(points: np.ndarray, confidence: np.ndarray, causal: bool = False) -> np.ndarray:
     """Features that do not depend on where in the picture a person is, or how large.
 
     Args:
         points: (..., T, J) complex x + iy of `INPUTS` at `RATE`, y down, in any square unit; finite.
         confidence: (..., T, J) up to 1; 0 or less where the joint is missing.
+        causal: no frame's features depend on a later frame.
 
     Returns:
         (..., T, FEATURES) float32: x and y about the trunk, confidence, and the trunk's velocity.
@@ -26,8 +27,8 @@ def encode(points: np.ndarray, confidence: np.ndarray) -> np.ndarray:
     seen = (confidence > 0).astype(np.float32)
     weights = seen * _CENTRE_WEIGHTS
     centred = (points - _weighted_mean(points, weights)) * seen
-    energy = _moving_sum((centred.real**2 + centred.imag**2).sum(axis=-1))
-    per_size = np.sqrt(_moving_sum(seen.sum(axis=-1)) / np.maximum(energy, 1e-12))
+    energy = _moving_sum((centred.real**2 + centred.imag**2).sum(axis=-1), causal)
+    per_size = np.sqrt(_moving_sum(seen.sum(axis=-1), causal) / np.maximum(energy, 1e-12))
     per_size = np.where(energy > 1e-12, per_size, 0).astype(np.float32)[..., None]
 
     steps = _weighted_mean(np.diff(points, axis=-2), weights[..., 1:, :] * seen[..., :-1, :])
@@ -37,15 +38,25 @@ def encode(points: np.ndarray, confidence: np.ndarray) -> np.ndarray:
     return np.concatenate([*columns, np.tanh(velocity.real), np.tanh(velocity.imag)], -1, dtype=np.float32)
 
 
+def in_picture(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """What the published lifters see: (..., J) complex from (..., J, 2) pixels, with the width from -1 to 1."""
+    return ((pixels[..., 0] + 1j * pixels[..., 1] - complex(*size) / 2) * (2 / size[0])).astype(np.complex64)
+
+
+def interleaved(points: np.ndarray) -> np.ndarray:
+    """(..., 2J) float32 x, y, x, y from (..., J) complex."""
+    return np.ascontiguousarray(points, np.complex64).view(np.float32)
+
+
 def _weighted_mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     total = np.maximum(weights.sum(axis=-1, keepdims=True), 1e-6)
     return (values * weights).sum(axis=-1, keepdims=True) / total
 
 
-def _moving_sum(values: np.ndarray) -> np.ndarray:
+def _moving_sum(values: np.ndarray, causal: bool) -> np.ndarray:
     """Sums over a window along the last axis, cut short at the ends."""
     length = values.shape[-1]
     totals = np.concatenate([np.zeros_like(values[..., :1]), values.cumsum(-1, dtype=np.float64)], axis=-1)
-    frames = np.arange(length)
+    frames = np.arange(length) - causal * _SIZE_RADIUS
     ends, starts = np.minimum(frames + _SIZE_RADIUS + 1, length), np.maximum(frames - _SIZE_RADIUS, 0)
     return totals[..., ends] - totals[..., starts]

@@ -4,37 +4,68 @@ from pathlib import Path
 
 import numpy as np
 
+from kinetrace.core.camera import Camera
 from kinetrace.core.errors import InputError
 from kinetrace.core.keypoints import Keypoints
-from kinetrace.core.motion import LONGEST_FILLED_GAP_S
-from kinetrace.core.skeleton import BODY, LIMB_JOINTS
-from kinetrace.core.timeline import bridged, frame_period, interpolate
+from kinetrace.core.motion import LONGEST_FILLED_GAP_S, State
+from kinetrace.core.skeleton import BODY, LIMB_JOINTS, Skeleton
+from kinetrace.core.timeline import bridged
+from kinetrace.lift import published
 from kinetrace.lift.evidence import joint_states, lifter_inputs
-from kinetrace.lift.features import FEATURES, INPUTS, RATE, encode
+from kinetrace.lift.features import INPUTS, in_picture
 from kinetrace.lift.lifted import Lifted
+from kinetrace.lift.network import LiftingNetwork
 from kinetrace.lift.stillness import held
-from kinetrace.models.runtime import Network
 
 SHIPPED = Path(__file__).parent / "weights" / "temporal.onnx"
 _SHARED = [joint for joint in INPUTS.joints if joint in BODY.joints]
-_LONGEST_WINDOW = 243
-_WARINESS = 0.5  # a real keypoint is further off than a simulated one of the same confidence
-_CHUNK = 512  # frames in one call of the network, which bounds its memory
+_NEEDED = (*published.MIDLINE, *LIMB_JOINTS)
 
 
 class Lifter:
     """Runs a network that `kinetrace train lifter` wrote."""
 
     def __init__(self, path: Path = SHIPPED) -> None:
-        try:
-            self.network = Network(path, ("joints",), exact=True)
-            (probe,) = self.network(np.zeros((1, _LONGEST_WINDOW, FEATURES), np.float32))
-        except (OSError, RuntimeError) as error:
-            raise InputError(f"{path}: this is not a lifter. Give a file from `kinetrace train lifter`.") from error
-        self._margin = (_LONGEST_WINDOW - probe.shape[1]) // 2
+        self._path, self.network = path, LiftingNetwork(path)
+        self.card = self.network.card
+
+    def require_body(self) -> None:
+        """Raises InputError unless it gives a whole body, from joints that a 2D model has."""
+        lacking = [joint for joint in _NEEDED if joint not in self.card.outputs.joints]
+        strange = [joint for joint in self.card.inputs.joints if joint not in (*_NEEDED, *INPUTS.joints)]
+        causes = [f"it does not give {', '.join(lacking)}"] * bool(lacking)
+        causes += [f"it needs {', '.join(strange)}, which no 2D model gives"] * bool(strange)
+        if causes:
+            raise InputError(
+                f"{self._path}: this lifter is for other joints ({', '.join(self.card.outputs.joints)}): "
+                f"{', and '.join(causes)}. Train one on the body's joints, or on Human3.6M's 17."
+            )
+
+    def on_sequence(
+        self, skeleton: Skeleton, pixels: np.ndarray, times: np.ndarray, camera: Camera, flip: bool = True
+    ) -> tuple[Skeleton, np.ndarray]:
+        """Its joints and their (T, K, 3) metres in the camera's axes, from a data set's (T, J, 2) pixels.
+
+        They are about the pelvis; but a trajectory model gives the pelvis alone, about the camera.
+        """
+        card = self.card
+        needed = card.inputs.joints if card.encoding == "picture" else LIMB_JOINTS
+        if lacking := [joint for joint in needed if joint not in skeleton.joints]:
+            raise InputError(
+                f"{self._path}: this lifter is for other joints. It needs {', '.join(lacking)}, and the set has "
+                f"{', '.join(skeleton.joints)}. Train one on this set."
+            )
+        if card.encoding == "picture":
+            whole = np.nan_to_num(bridged(pixels[:, skeleton.indices(needed)], times))
+            points = in_picture(whole, camera.size)
+            return card.outputs, self.network.at_any_rate(points, np.ones(points.shape), times, flip)
+        frames, seen = np.arange(len(times)), ~np.isnan(pixels).any(axis=-1)
+        keypoints = Keypoints(skeleton, frames, times, camera.undistorted(pixels), 1.0 * seen, np.ones(len(times)))
+        return BODY, self._lift_spell(keypoints, frames, times, flip).poses_for(camera)
 
     def lift(self, keypoints: Keypoints, frames: np.ndarray, times: np.ndarray) -> Lifted:
         """`frames` and `times` are the whole view's, so that short gaps get rows. A long one starts afresh."""
+        self.require_body()
         found = np.searchsorted(frames, keypoints.frames)
         breaks = (np.diff(found) > 1) & (np.diff(keypoints.times) > LONGEST_FILLED_GAP_S)
         spells = []
@@ -43,11 +74,12 @@ class Lifter:
             spells.append(vars(self._lift_spell(keypoints.take(spell), frames[rows], times[rows])).values())
         return Lifted(*map(np.concatenate, zip(*spells, strict=True)))
 
-    def _lift_spell(self, keypoints: Keypoints, frames: np.ndarray, times: np.ndarray) -> Lifted:
+    def _lift_spell(self, keypoints: Keypoints, frames: np.ndarray, times: np.ndarray, flip: bool = True) -> Lifted:
         points, confidence = lifter_inputs(keypoints, frames)
         states = joint_states(confidence, times)
+        states[(states == State.MEASURED) & ~np.isin(BODY.joints, self.card.outputs.joints)] = State.FILLED
         points, confidence = held(points, confidence, times, float(np.median(keypoints.extents)))
-        poses = self._at_any_rate(points @ [1, 1j], confidence, times)
+        poses = self._poses(points, confidence, times, flip)
 
         weights = (confidence > 0) * np.where(np.isin(INPUTS.joints, LIMB_JOINTS), 1, 0.01)
         with np.errstate(invalid="ignore"):
@@ -59,35 +91,10 @@ class Lifter:
             frames, times, poses, np.nan_to_num(bridged(centres[:, None], times)[:, 0]), pixels, trust, states
         )
 
-    def _at_any_rate(self, points: np.ndarray, confidence: np.ndarray, times: np.ndarray) -> np.ndarray:
-        """Slow video is interpolated up to the network's rate. Fast video is dealt into several streams at that
-        rate, so that every frame is lifted and no detail is lost."""
-        if len(times) == 1:
-            return self._predict(points[None], confidence[None])[0]
-        period = max(frame_period(times), (times[-1] - times[0]) / (8 * len(times)))
-        period /= max(1, round(period * RATE))
-        streams = max(1, round(1 / (period * RATE)))
-        length = -(-(round((times[-1] - times[0]) / period) + 1) // streams)
-        grid = times[0] + period * np.arange(length * streams)
-
-        seen = interpolate(grid, times, (confidence > 0).astype(float))
-        points = interpolate(grid, times, points * (confidence > 0)) / np.maximum(seen, 1e-6)
-        confidence = interpolate(grid, times, confidence) / np.maximum(seen, 1e-6) * (seen >= 0.5)
-        joints = self._predict(*(a.reshape(length, streams, -1).swapaxes(0, 1) for a in (points, confidence)))
-        return interpolate(times, grid, joints.swapaxes(0, 1).reshape(len(grid), -1, 3))
-
-    def _predict(self, points: np.ndarray, confidence: np.ndarray) -> np.ndarray:
-        """(N, T, J, 3) for (N, T, J) inputs: the mean of a plain and a mirrored pass."""
-        mirror = INPUTS.mirror
-        results = []
-        for plain, trust in zip(points, confidence, strict=True):
-            features = encode(
-                np.stack([plain, -plain[:, mirror].conj()]), _WARINESS * np.stack([trust, trust[:, mirror]])
-            )
-            padded = np.pad(features, ((0, 0), (self._margin, self._margin), (0, 0)), mode="edge")
-            starts = range(0, len(plain), _CHUNK)
-            chunks = [self.network(padded[:, at : at + _CHUNK + 2 * self._margin])[0] for at in starts]
-            joints, mirrored = np.concatenate(chunks, axis=1)
-            results.append((joints + mirrored[:, BODY.mirror] * [-1, 1, 1]) / 2)
-        lifted = np.stack(results)
-        return lifted - lifted[:, :, :1]
+    def _poses(self, points: np.ndarray, confidence: np.ndarray, times: np.ndarray, flip: bool) -> np.ndarray:
+        if self.card.encoding == "body":
+            poses = self.network.at_any_rate(points @ [1, 1j], confidence, times, flip)
+            return poses - poses[:, :1]
+        placed = published.in_training_room(self.card, points, confidence, times)
+        poses = self.network.at_any_rate(placed, np.ones(placed.shape), times, flip)
+        return published.as_body(self.card.outputs, poses)

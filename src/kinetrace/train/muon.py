@@ -12,7 +12,7 @@ _ITERATIONS, _POLYNOMIAL = 4, (3.4445, -4.7750, 2.0315)
 
 
 class Muon(torch.optim.Optimizer):
-    """For matrices: Nesterov momentum, made nearly orthogonal, and scaled to the size of Adam's steps."""
+    """For matrices and kernels: Nesterov momentum, made nearly orthogonal, and scaled to the size of Adam's steps."""
 
     def __init__(self, matrices: Iterable[torch.Tensor], dtype: torch.dtype) -> None:
         super().__init__(matrices, {"lr": 0.0})
@@ -21,20 +21,27 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         (group,) = self.param_groups
+        alike: dict[torch.Size, list[torch.Tensor]] = {}  # those of one shape are worked on as one batch
         for matrix in group["params"]:
-            momentum = self.state[matrix].setdefault("momentum", torch.zeros_like(matrix))
-            momentum.lerp_(matrix.grad, 1 - _MOMENTUM)
-            direction = _orthogonal(matrix.grad.lerp(momentum, _MOMENTUM).to(self._dtype))
-            matrix.mul_(1 - group["lr"] * _DECAY).add_(direction, alpha=-group["lr"] * 0.2 * max(matrix.shape) ** 0.5)
+            if matrix.grad is not None:
+                alike.setdefault(matrix.shape, []).append(matrix)
+        for shape, matrices in alike.items():
+            gradients = torch.stack([matrix.grad for matrix in matrices]).flatten(2)  # type: ignore[misc]
+            momentum = self.state[matrices[0]].setdefault("momentum", torch.zeros_like(gradients))
+            momentum.lerp_(gradients, 1 - _MOMENTUM)
+            directions = _orthogonal(gradients.lerp_(momentum, _MOMENTUM).to(self._dtype))
+            size = group["lr"] * 0.2 * max(gradients.shape[1:]) ** 0.5
+            for matrix, direction in zip(matrices, directions, strict=True):
+                matrix.mul_(1 - group["lr"] * _DECAY).add_(direction.reshape(shape), alpha=-size)
 
 
-def _orthogonal(matrix: torch.Tensor) -> torch.Tensor:
-    """Newton-Schulz steps, which push every singular value towards 1."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return _orthogonal(matrix.T).T
+def _orthogonal(matrices: torch.Tensor) -> torch.Tensor:
+    """Newton-Schulz steps on (N, rows, columns), which push every singular value towards 1."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return _orthogonal(matrices.mT).mT
     a, b, c = _POLYNOMIAL
-    matrix = matrix / matrix.norm().clamp(min=1e-7)
+    matrices = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
     for _ in range(_ITERATIONS):
-        gram = matrix @ matrix.T
-        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=b, alpha=c), matrix, beta=a)
-    return matrix
+        gram = matrices @ matrices.mT
+        matrices = torch.baddbmm(matrices, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), matrices, beta=a)
+    return matrices

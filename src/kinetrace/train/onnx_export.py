@@ -10,21 +10,29 @@ import torch
 from onnx import helper, numpy_helper
 
 from kinetrace.core.files import staged
-from kinetrace.lift.features import FEATURES
-from kinetrace.train.temporal import TemporalLifter
 
 
-def write_lifter(network: TemporalLifter, path: Path, metadata: dict[str, str]) -> None:
-    """Input `features` and output `joints`, for any batch and length, with the weights stored in half precision."""
-    free = torch.export.Dim.DYNAMIC
+def write_onnx(
+    network: torch.nn.Module,
+    example: tuple[str, torch.Tensor],
+    outputs: list[str],
+    free_axes: int,
+    path: Path,
+    metadata: dict[str, str],
+) -> None:
+    """The weights are stored in half precision.
+
+    Args:
+        example: the input's name, and a value of it. Its first `free_axes` axes, each 2 or more, may have any size.
+    """
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             network.eval(),
-            (torch.zeros(2, 2 * network.window, FEATURES),),
-            input_names=["features"],
-            output_names=["joints"],
-            dynamic_shapes=({0: free, 1: free},),
+            (example[1],),
+            input_names=[example[0]],
+            output_names=outputs,
+            dynamic_shapes=(dict.fromkeys(range(free_axes), torch.export.Dim.DYNAMIC),),
             verbose=False,
         )
     assert program is not None

@@ -1,0 +1,66 @@
+"""Runs a lifter's ONNX file over a track of any length and rate."""
+
+from pathlib import Path
+
+import numpy as np
+
+from kinetrace.core.errors import InputError, ModelError
+from kinetrace.core.timeline import frame_period, interpolate
+from kinetrace.lift.card import Card
+from kinetrace.lift.features import encode, interleaved
+from kinetrace.models.runtime import Network
+
+_WARINESS = 0.5  # a real keypoint is further off than a simulated one of the same confidence
+_CHUNK = 512  # frames in one call of the network, which bounds its memory
+
+
+class LiftingNetwork(Network):
+    """A file that `kinetrace train lifter` wrote."""
+
+    def __init__(self, path: Path) -> None:
+        try:
+            super().__init__(path, ("joints",), exact=True)
+            self.card = Card.of(self.metadata)
+            blank = np.zeros((1, 1, len(self.card.inputs)))
+            (probe,) = self(self._features(blank.astype(complex), blank))
+            probe.reshape(len(self.card.outputs), 3)
+        except (OSError, RuntimeError, KeyError, TypeError, ValueError, InputError, ModelError) as error:
+            raise InputError(f"{path}: this is not a lifter. Give a file from `kinetrace train lifter`.") from error
+
+    def at_any_rate(self, points: np.ndarray, confidence: np.ndarray, times: np.ndarray, flip: bool) -> np.ndarray:
+        """(T, K, 3) metres from (T, J) complex points of the card's inputs, and their confidence.
+
+        Slow video is interpolated up to the network's rate. Fast video is dealt into several streams at that rate,
+        so that every frame is lifted and no detail is lost. `flip` takes the mean of a plain and a mirrored pass.
+        """
+        if len(times) == 1 or self.card.behind + self.card.ahead == 0:
+            return self._predict(points, confidence, flip)
+        period = max(frame_period(times), (times[-1] - times[0]) / (8 * len(times)))
+        period /= max(1, round(period * self.card.rate))
+        streams = max(1, round(1 / (period * self.card.rate)))
+        length = -(-(round((times[-1] - times[0]) / period) + 1) // streams)
+        grid = times[0] + period * np.arange(length * streams)
+
+        seen = interpolate(grid, times, (confidence > 0).astype(float))
+        points = interpolate(grid, times, points * (confidence > 0)) / np.maximum(seen, 1e-6)
+        confidence = interpolate(grid, times, confidence) / np.maximum(seen, 1e-6) * (seen >= 0.5)
+        joints = [self._predict(points[first::streams], confidence[first::streams], flip) for first in range(streams)]
+        return interpolate(times, grid, np.stack(joints, axis=1).reshape(len(grid), -1, 3))
+
+    def _predict(self, points: np.ndarray, confidence: np.ndarray, flip: bool) -> np.ndarray:
+        card, length = self.card, len(points)
+        passes = [(points, confidence)]
+        if flip:
+            passes.append((-points[:, card.inputs.mirror].conj(), confidence[:, card.inputs.mirror]))
+        features = self._features(*map(np.stack, zip(*passes, strict=True)))
+        reach = _CHUNK + card.behind + card.ahead
+        joints = np.concatenate([self(features[:, at : at + reach])[0] for at in range(0, length, _CHUNK)], axis=1)
+        return (joints[0] + joints[1][:, card.outputs.mirror] * [-1, 1, 1]) / 2 if flip else joints[0]
+
+    def _features(self, points: np.ndarray, confidence: np.ndarray) -> np.ndarray:
+        """(N, behind + T + ahead, F) from (N, T, J)."""
+        card = self.card
+        margins = ((0, 0), (card.behind, card.ahead), (0, 0))
+        if card.encoding == "picture":
+            return np.pad(interleaved(points), margins, mode="edge")
+        return np.pad(encode(points, _WARINESS * confidence, causal=not card.ahead), margins, mode="edge")

@@ -1,0 +1,78 @@
+"""Two single-frame lifters to compare with: Martinez et al. (ICCV 2017), and SemGCN (Zhao et al., CVPR 2019)."""
+
+import torch
+from torch import nn
+
+from kinetrace.core.skeleton import Skeleton
+from kinetrace.train.lifters.base import AboutRoot, LifterNetwork, Scales, Unit, exactly, weighted
+from kinetrace.train.lifters.recipe import Recipe
+from kinetrace.train.trainer import Batch
+
+
+class Martinez(LifterNetwork):
+    """Residual blocks of two dense layers, between standardised inputs and targets."""
+
+    def __init__(self, skeleton: Skeleton, recipe: Recipe, sample: Batch) -> None:
+        super().__init__()
+        channels = recipe.channels
+        self.front, self.scales = AboutRoot(sample["features"]), Scales(sample["truth"].flatten(2))
+        self.stem = nn.Linear(2 * len(skeleton), channels)
+        self.blocks = nn.ModuleList(
+            nn.Sequential(*(Unit(channels, channels, 1, recipe.dropout) for _ in range(2)))
+            for _ in range(recipe.blocks)
+        )
+        self.head = nn.Linear(channels, 3 * len(skeleton))
+
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        x = self.stem(self.front(features))
+        for block in self.blocks:
+            x = x + block(x)
+        return self.scales.undone(exactly(self.head, x)).unflatten(2, (-1, 3))
+
+    def losses(self, batch: Batch) -> dict[str, torch.Tensor]:
+        misses = (self.predict(batch) - batch["truth"]).flatten(2) / self.scales.spread
+        return {"mse": weighted(misses**2, batch)}
+
+
+class SemGCN(LifterNetwork):
+    """Graph convolutions along the skeleton, without the non-local blocks."""
+
+    def __init__(self, skeleton: Skeleton, recipe: Recipe, sample: Batch) -> None:
+        super().__init__()
+        linked = torch.eye(len(skeleton), dtype=torch.bool)
+        linked[range(len(skeleton)), skeleton.parents] = True
+        linked, channels = linked | linked.T, recipe.channels
+
+        def layer(inputs: int) -> nn.Module:
+            norm = nn.Sequential(nn.Flatten(0, 1), nn.BatchNorm1d(channels), nn.Unflatten(0, (-1, len(skeleton))))
+            return nn.Sequential(_GraphConvolution(linked, inputs, channels), norm, nn.ReLU())
+
+        self.front, self.stem = AboutRoot(sample["features"]), layer(2)
+        self.blocks = nn.ModuleList(nn.Sequential(layer(channels), layer(channels)) for _ in range(recipe.blocks))
+        self.head = _GraphConvolution(linked, channels, 3)
+
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        x = self.stem(self.front(features).flatten(0, 1).unflatten(1, (-1, 2)))
+        for block in self.blocks:
+            x = x + block(x)
+        return 0.1 * exactly(self.head, x).reshape(features.shape[0], features.shape[1], -1, 3)
+
+    def losses(self, batch: Batch) -> dict[str, torch.Tensor]:
+        return {"mse": weighted((self.predict(batch) - batch["truth"]) ** 2, batch)}
+
+
+class _GraphConvolution(nn.Module):
+    """On (N, J, C). Each joint weighs itself and its neighbours by a learned softmax."""
+
+    linked: torch.Tensor
+
+    def __init__(self, linked: torch.Tensor, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.register_buffer("linked", linked)
+        self.logits = nn.Parameter(torch.zeros(linked.shape))
+        self.own, self.others = nn.Linear(inputs, outputs, bias=False), nn.Linear(inputs, outputs)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        shares = self.logits.masked_fill(~self.linked, -1e4).softmax(dim=1)
+        itself = shares * torch.eye(len(shares), device=x.device)
+        return itself.sum(dim=1, keepdim=True) * self.own(x) + self.others((shares - itself) @ x)

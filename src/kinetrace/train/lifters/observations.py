@@ -1,0 +1,229 @@
+"""What a 2D model would report of a 3D body, faults and all."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from kinetrace.body.shape import FACE
+from kinetrace.core.geometry import frame_from_axes, rotation_from_vector
+from kinetrace.core.skeleton import BODY, SIDES, TORSO_JOINTS, both_sides
+from kinetrace.lift.features import INPUTS
+
+_ARM, _LEG = ("elbow", "wrist", "hand"), ("knee", "ankle", "toe", "heel")
+_NOISE_BY_PART = {"shoulder": 0.9, "ear": 0.8, "wrist": 0.8, "hand": 0.7, "toe": 0.9, "heel": 0.8}
+_NOISE_SCALE = np.array([_NOISE_BY_PART.get(joint.split("_")[-1], 1.0) for joint in INPUTS.joints], np.float32)
+# A hand or foot shares its wrist's or ankle's error.
+_RIDERS = INPUTS.indices(both_sides("hand", "toe", "heel"))
+_CARRIERS = INPUTS.indices(both_sides("wrist", "ankle", "ankle"))
+_TORSO = INPUTS.indices(TORSO_JOINTS)
+_TWINS = np.array(INPUTS.mirror)
+_BANK_FRAMES = 1 << 15
+
+# Fitted to BlazePose's reprojection errors on Pose2Sim's demos, by the `lifter-noise` benchmark.
+BLURS = (0, 2, 10)  # frames, of white, quick and slow noise
+SPREADS = (0.004, 0.009, 0.013, 0.014)  # metres along each axis, of those and of a constant offset
+DOUBT_GAIN = 1.6  # how much larger they are in a keypoint with no confidence
+SHARED_IN_LIMB = 0.3  # of their variance
+
+
+def _mask(joints: tuple[str, ...] | list[str]) -> np.ndarray:
+    return np.isin(INPUTS.joints, joints)
+
+
+_LIMB_ENDS = np.array(
+    [_mask([f"{side}_{p}" for p in parts[first:]]) for parts in (_ARM, _LEG) for side in SIDES for first in (0, 1)]
+)
+_LIMBS = _LIMB_ENDS[::2] | [_mask([joint]) for joint in TORSO_JOINTS]
+_ARMS, _LEGS = _mask(both_sides(*_ARM)), _mask(both_sides(*_LEG))
+_SWAPS = np.array([_LEGS, _LEGS, _mask(both_sides(*_LEG[1:])), _ARMS, np.ones(len(INPUTS), bool)])
+_OPTIONAL = np.array([_mask(list(FACE)), _mask(both_sides("hand")), _mask(both_sides("toe", "heel"))])
+
+
+@dataclass(frozen=True)
+class Faults:
+    """How bad the 2D model is. The defaults allow for harder footage than the demos'.
+
+    Attributes:
+        noise: times the fitted spreads.
+        tails: the standard deviation of the logarithm of a limb's noise, which changes slowly.
+        heading: radians by which it misjudges where the body faces, as a standard deviation.
+        telling: the share of stretches in which confidence falls for what is really hidden. In the rest it falls
+            for what is hidden in another stretch, so that it tells nothing of depth.
+        twinning: how far a doubtful joint is drawn to its twin on the other side, at most.
+        episodes: times the usual rate of misplaced and swapped limbs.
+        gaps: times the usual odds of a missing joint.
+        aspect: the standard deviation of a pixel's shape.
+    """
+
+    noise: float = 1.0
+    tails: float = 0.3
+    heading: float = 0.05
+    telling: float = 0.0
+    twinning: float = 0.0
+    episodes: float = 1.0
+    gaps: float = 1.0
+    aspect: float = 0.04
+
+
+FAULTLESS = Faults(0, 0, 0, 0, 0, 0, 0, 0)
+
+
+class Observer:
+    """Projects bodies and spoils the result. Lengths are metres at the depth of the pelvis."""
+
+    def __init__(self, faults: Faults | None = None) -> None:
+        self.faults = faults or Faults()
+        # Slices of one long recording of noise cost far less than fresh noise for every batch.
+        own = np.random.default_rng(0).standard_normal((len(BLURS), _BANK_FRAMES, 2, len(INPUTS) + len(_LIMBS)))
+        mixed = np.sqrt(1 - SHARED_IN_LIMB) * own[..., : len(INPUTS)]
+        mixed += np.sqrt(SHARED_IN_LIMB) * own[..., len(INPUTS) :] @ _LIMBS
+        banks = [gaussian_filter1d(b, blur, 0) if blur else b for b, blur in zip(mixed, BLURS, strict=True)]
+        self._white, self._quick, self._slow = (
+            ((b[:, 0] + 1j * b[:, 1]) / b.std()).astype(np.complex64) for b in banks
+        )
+        self._wander = np.ascontiguousarray(self._slow.real)
+
+    def observe(
+        self, rng: np.random.Generator, joints: np.ndarray, travel: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Turns `MotionSampler.draw`'s result into the arguments of `features.encode`."""
+        faults, draw = self.faults, _Chance(rng, *joints.shape[:2])
+        marks = _landmarks(draw, joints, shifted=faults.noise > 0)
+        distance = np.exp(draw.uniform(np.log(2), np.log(15)))
+        turn = faults.heading * 0.7 * (draw.noise(self._wander[:, :1]) + draw.normal())
+        points = (marks[..., 0] + turn * marks[..., 2] + 1j * marks[..., 1]) * (distance / (distance + marks[..., 2]))
+
+        hidden = _hidden(points, marks[..., 2])
+        doubt = self._doubt(draw, hidden)
+        points += (points[..., _TWINS] - points) * (draw.uniform(0, faults.twinning) * doubt * hidden)
+        points += self._errors(draw, 1 + DOUBT_GAIN * doubt + hidden)
+        self._misplace_limbs(draw, points, doubt)
+        for row, during in draw.episodes(per_second=0.25 * faults.episodes, longest=24):
+            part = points[row, during]
+            part[:] = np.where(_SWAPS[rng.integers(len(_SWAPS))], part[:, _TWINS], part)
+        confidence = np.where(draw.chosen(0.15), 1, 1 - 0.98 * doubt) * self._visible(draw, points)
+
+        # The person crosses the picture and nears the camera, unless the camera follows them.
+        fixed = ~draw.chosen(0.25)
+        shake = draw.noise(self._slow[:, :1]) * draw.uniform(0, 0.3)
+        points += np.where(fixed, travel[..., :1] + 1j * travel[..., 1:2], shake)
+        points *= np.exp(np.clip(-travel[..., 2:] / distance, -0.7, 0.7) * fixed)
+        points.imag *= np.exp(faults.aspect * draw.normal())  # lenses and untagged pixel shapes
+
+        photos, middle = np.flatnonzero(~travel.any(axis=(1, 2))), draw.frames // 2
+        points[photos], confidence[photos] = points[photos, middle, None], confidence[photos, middle, None]
+        return points, confidence
+
+    def _doubt(self, draw: "_Chance", hidden: np.ndarray) -> np.ndarray:
+        """(N, T, J) 0 to 1."""
+        doubt = draw.noise(self._wander) * 0.3 + draw.uniform(-0.55, 0.25)
+        doubt += draw.noise(self._quick[:, :1]).imag * draw.uniform(0, 0.25)
+        rows = np.arange(draw.count)
+        doubt += hidden[rows - ~draw.chosen(self.faults.telling).ravel()] * draw.uniform(0, 1.3)
+        doubt[..., _RIDERS] = doubt[..., _CARRIERS]
+        return np.clip(doubt, 0, 1) * (np.where(_ARMS | _LEGS, 1, 0.5).astype(np.float32) * (self.faults.noise > 0))
+
+    def _errors(self, draw: "_Chance", gain: np.ndarray) -> np.ndarray:
+        """(N, T, J) complex. Other 2D models flicker more than BlazePose, so white noise has the widest range."""
+        white, quick, slow, constant = SPREADS
+        errors = draw.noise(self._white) * draw.uniform(0, 2.5 * white)
+        errors += draw.noise(self._quick) * draw.uniform(0.4 * quick, 1.6 * quick)
+        errors += draw.noise(self._slow) * draw.uniform(0.5 * slow, 1.5 * slow)
+        errors += draw.noise(self._slow, 1) * draw.uniform(0.4 * constant, 1.6 * constant)
+        level = np.exp(draw.uniform(np.log(0.5), np.log(2.0)) + self.faults.tails * draw.noise(self._wander))
+        errors *= level * gain * (self.faults.noise * _NOISE_SCALE)
+        errors[..., _RIDERS] += errors[..., _CARRIERS]
+        return errors
+
+    def _misplace_limbs(self, draw: "_Chance", points: np.ndarray, doubt: np.ndarray) -> None:
+        """For a while a limb's end lies on the other side's, or somewhere else altogether."""
+        rng = draw.rng
+        for row, during in draw.episodes(per_second=0.5 * self.faults.episodes, longest=45):
+            limb = _LIMB_ENDS[rng.integers(len(_LIMB_ENDS))]
+            part = points[row, during]
+            if rng.random() < 0.5:
+                part += (part[:, _TWINS] - part) * (limb * rng.uniform(0.6, 1.0))
+            else:
+                wander = self._quick[rng.integers(_BANK_FRAMES - len(part)) :][: len(part), :1] * 0.04
+                part += (complex(*rng.normal(0, 0.11, 2)) + wander) * np.minimum(limb.cumsum(), 2) * limb / 1.5
+            if rng.random() < 0.6:
+                doubt[row, during, limb] = rng.uniform(0.3, 1)
+
+    def _visible(self, draw: "_Chance", points: np.ndarray) -> np.ndarray:
+        """(N, T, J) False for joints that the model lacks, the picture's edge cuts off, or a gap hides."""
+        rng, gaps = draw.rng, self.faults.gaps
+        seen = np.ones(points.shape, bool)
+        seen &= ~((rng.random((draw.count, len(_OPTIONAL))) < 0.22 * gaps) @ _OPTIONAL)[:, None]
+        cut = np.flatnonzero(draw.chosen(0.14 * gaps))
+        edge = rng.choice(np.array([1j, -1j, 1, -1], np.complex64), (len(cut), 1, 1), p=[0.7, 0.1, 0.1, 0.1])
+        reach = np.where(edge == 1j, draw.uniform(-0.2, 0.8)[cut], draw.uniform(0.15, 0.7)[cut])
+        seen[cut] &= (points[cut] * edge.conj()).real < reach
+        for row, during in draw.episodes(per_second=0.12 * gaps, longest=30):
+            seen[row, during] &= ~_LIMB_ENDS[rng.integers(len(_LIMB_ENDS))]
+        for row, during in draw.episodes(per_second=0.08 * gaps, longest=12):
+            seen[row, during] = False
+        return seen
+
+
+@dataclass(frozen=True)
+class _Chance:
+    """Random values for a batch of `count` stretches: (count, 1, 1), one for each, unless said otherwise."""
+
+    rng: np.random.Generator
+    count: int
+    frames: int
+
+    def uniform(self, low: float, high: float) -> np.ndarray:
+        return self.rng.uniform(low, high, (self.count, 1, 1)).astype(np.float32)
+
+    def normal(self) -> np.ndarray:
+        return self.rng.standard_normal((self.count, 1, 1), np.float32)
+
+    def chosen(self, odds: float) -> np.ndarray:
+        return self.uniform(0, 1) < odds
+
+    def noise(self, bank: np.ndarray, frames: int | None = None) -> np.ndarray:
+        """(count, frames, columns): slices of the bank."""
+        starts = self.rng.integers(len(bank) - self.frames, size=(self.count, 1))
+        return bank[starts + np.arange(frames or self.frames)]
+
+    def episodes(self, per_second: float, longest: int) -> list[tuple[int, slice]]:
+        """Random (row, frames) spans, short ones likelier, and some rows far more troubled than others."""
+        rng = self.rng
+        rows = np.repeat(
+            np.arange(self.count), rng.poisson(rng.gamma(0.5, 2, self.count) * per_second * self.frames / 30)
+        )
+        lengths = np.exp(rng.uniform(0, np.log(longest + 1), len(rows))).astype(int)
+        starts = rng.integers(self.frames, size=len(rows))
+        return [(row, slice(start, start + n)) for row, start, n in zip(rows.tolist(), starts, lengths, strict=True)]
+
+
+def _landmarks(draw: _Chance, joints: np.ndarray, shifted: bool) -> np.ndarray:
+    """(N, T, J, 3) `INPUTS`: a face added, and hips and shoulders where a 2D model might put them."""
+    count = draw.count
+    at = dict(zip(BODY.joints, np.ascontiguousarray(np.moveaxis(joints, 2, 0)), strict=True))
+    head = frame_from_axes(at["left_shoulder"] - at["right_shoulder"], at["head"] - at["thorax"])
+    glance = rotation_from_vector(draw.rng.normal(size=(count, 3)) * [0.1, 0.25, 0.45]).astype(np.float32)
+    face = head.reshape(count, -1, 3) @ (glance @ np.array(list(FACE.values()), np.float32).T)
+    for column, name in enumerate(FACE):
+        at[name] = at["head"] + face[..., column].reshape(count, -1, 3)
+    trunk = at["thorax"]
+    for part, width, rise in (("hip", (0.85, 1.3), (-0.12, 0.08)), ("shoulder", (0.8, 1.08), (-0.08, 0.05))):
+        left, right = both_sides(part)
+        middle = (at[left] + at[right]) / 2 + trunk * (shifted * draw.uniform(*rise))
+        half = (at[left] - at[right]) / 2 * (1 + shifted * (draw.uniform(*width) - 1))
+        at[left], at[right] = middle + half, middle - half
+    return np.stack([at[name] for name in INPUTS.joints], axis=2)
+
+
+def _hidden(points: np.ndarray, depths: np.ndarray) -> np.ndarray:
+    """(N, T, J) 0 to 1: how far each joint is behind the trunk, or behind its twin on the other side."""
+    trunk, trunk_depth = (values[..., _TORSO].mean(axis=-1, keepdims=True) for values in (points, depths))
+    blockers = ((trunk, trunk_depth, 0.45), (points[..., _TWINS], depths[..., _TWINS], 0.35))
+    return np.maximum(
+        *(
+            np.clip(4 * (depths - depth), 0, 1) * np.clip(1.5 - 1.5 * np.abs(points - at) / reach, 0, 1)
+            for at, depth, reach in blockers
+        )
+    )

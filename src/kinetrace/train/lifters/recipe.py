@@ -1,0 +1,133 @@
+"""The lifters that can be trained, by name. Importable without torch."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from kinetrace.core.errors import InputError
+from kinetrace.train.schedule import Schedule
+
+Branch = Literal["attention", "convolution"]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Everything that decides a lifter, besides its data.
+
+    Attributes:
+        simulated: trained on the whole body, through a simulation of a 2D model and its faults. Otherwise on a
+            set's own joints and cameras, as published.
+        blocks: residual blocks, or layers of each branch. A temporal network sees 3 ** (blocks + 1) frames.
+        depth: further blocks of a temporal network, which see one frame.
+        hidden: units in the transformer's last layer but one.
+        batch: stretches of motion in a step.
+        strides, targets: a stretch gives this many targets, 3 ** strides frames apart, which share most of the work.
+        epochs: passes over the set, where the schedule has no steps.
+        noise_px: added to the set's 2D, as a standard deviation.
+        labels: the share of the set whose 3D is used.
+        semi_supervised: the rest is used too, by reprojection.
+    """
+
+    family: Literal["temporal", "trajectory", "transformer", "martinez", "semgcn"] = "temporal"
+    simulated: bool = False
+    blocks: int = 2
+    channels: int = 256
+    depth: int = 0
+    causal: bool = False
+    dropout: float = 0.0
+    branches: tuple[Branch, ...] = ("attention", "convolution")
+    hidden: int = 512
+    virtual_bones: bool = True
+    length_loss: bool = True
+    batch: int = 256
+    strides: int = 0
+    targets: int = 1
+    epochs: int | None = None
+    noise_px: float = 0.0
+    labels: float = 1.0
+    semi_supervised: bool = False
+    schedule: Schedule = field(default_factory=Schedule)
+
+    def __post_init__(self) -> None:
+        if self.channels < 1 or self.batch < 2:
+            raise InputError(f"--channels is 1 or more, and --batch 2 or more; got {self.channels} and {self.batch}.")
+        if not 0 < self.labels <= 1:
+            raise InputError(f"--labels is a share, such as 0.05 for 5 %; got {self.labels:g}.")
+        if not 0 <= self.noise_px < 1000:
+            raise InputError(f"--noise is in pixels, from 0; got {self.noise_px:g}.")
+        if self.simulated and (self.noise_px or self.labels < 1 or self.semi_supervised):
+            raise InputError("--noise, --labels and --semi-supervised are for the published lifters: give an --arch.")
+        if self.semi_supervised and (self.family != "temporal" or self.labels == 1):
+            raise InputError("--semi-supervised needs a temporal or causal --arch, and --labels under 1.")
+
+    @property
+    def window(self) -> int:
+        return 3 ** (self.blocks + 1) if self.family in ("temporal", "trajectory") else 1
+
+    @property
+    def ahead(self) -> int:
+        """The frames that it reads after the one that it answers for."""
+        return 0 if self.causal else self.window // 2
+
+    @property
+    def behind(self) -> int:
+        return self.window - 1 - self.ahead
+
+    @property
+    def frames(self) -> int:
+        """In a stretch."""
+        return self.window + 3**self.strides * (self.targets - 1)
+
+
+def _temporal(blocks: int, batch: int, targets: int) -> tuple[Recipe, Recipe]:
+    small = Recipe(blocks=blocks, batch=batch, strides=2, targets=targets, schedule=Schedule(4000))
+    paper = Schedule(None, None, 1e-3, "amsgrad", "exponential", last_share=0.95**80, last_momentum=0.001)
+    return small, Recipe(
+        blocks=blocks, channels=1024, dropout=0.25, batch=1024, strides=blocks + 1, epochs=80, schedule=paper
+    )
+
+
+def _with(pair: tuple[Recipe, Recipe], **changes: object) -> tuple[Recipe, Recipe]:
+    return replace(pair[0], **changes), replace(pair[1], **changes)  # type: ignore[arg-type]
+
+
+def _adam(rate: float, last_share: float = 1.0) -> Schedule:
+    return Schedule(None, None, rate, "adam", "exponential", last_share)
+
+
+_TEMPORAL = {27: _temporal(2, 256, 6), 81: _temporal(3, 128, 12), 243: _temporal(4, 64, 24)}
+_TRANSFORMER = (
+    Recipe("transformer", blocks=2, channels=64, schedule=Schedule(4000)),
+    Recipe("transformer", blocks=4, channels=256, hidden=1024, batch=512, epochs=80, schedule=_adam(1e-5)),
+)
+# For each name, a size that trains on a CPU in minutes, and the paper's.
+_PUBLISHED = {
+    **{f"temporal{frames}": pair for frames, pair in _TEMPORAL.items()},
+    **{f"causal{frames}": _with(pair, causal=True) for frames, pair in _TEMPORAL.items()},
+    "trajectory": _with((_TEMPORAL[27][0], _TEMPORAL[243][1]), family="trajectory"),
+    "transformer": _TRANSFORMER,
+    "transformer-attention": _with(_TRANSFORMER, branches=("attention",)),
+    "transformer-convolution": _with(_TRANSFORMER, branches=("convolution",)),
+    "transformer-no-virtual": _with(_TRANSFORMER, virtual_bones=False),
+    "transformer-no-length": _with(_TRANSFORMER, length_loss=False),
+    "martinez": (
+        Recipe("martinez", channels=384, batch=1024, schedule=Schedule(4000)),
+        Recipe("martinez", channels=1024, dropout=0.5, batch=64, epochs=200, schedule=_adam(1e-3, 0.14)),
+    ),
+    "semgcn": (
+        Recipe("semgcn", blocks=4, channels=64, schedule=Schedule(4000, learning_rate=0.01)),
+        Recipe("semgcn", blocks=4, channels=128, batch=64, epochs=100, schedule=_adam(1e-3, 0.37)),
+    ),
+}
+_SHIPPED = Recipe(simulated=True, blocks=3, channels=448, depth=3, strides=2, targets=9, schedule=Schedule(40_000))
+_OURS = {"shipped": _SHIPPED, "shipped-causal": replace(_SHIPPED, causal=True, channels=256, depth=2)}
+NAMES = (*_OURS, *_PUBLISHED)
+
+
+def named(name: str = "shipped", published: bool = False) -> Recipe:
+    """With `published`, the paper's size, optimiser and epochs, which need a GPU."""
+    key = name.lower().replace("_", "-")
+    if key not in NAMES:
+        raise InputError(f"--arch is one of {', '.join(NAMES)}; got {name!r}.")
+    if key in _OURS and published:
+        raise InputError(f"--published needs an --arch from a paper: {', '.join(_PUBLISHED)}.")
+    return _OURS[key] if key in _OURS else _PUBLISHED[key][published]

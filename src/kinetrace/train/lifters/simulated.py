@@ -1,0 +1,41 @@
+"""Batches for the shipped lifter: recorded motion, on random bodies, as a 2D model would report it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinetrace.lift.features import encode
+from kinetrace.train.lifters.motions import MotionSampler
+from kinetrace.train.lifters.observations import Observer
+from kinetrace.train.lifters.recipe import Recipe
+
+_CUT = 0.3  # of the stretches lose their start, and as many their end
+
+
+@dataclass(frozen=True)
+class Simulated:
+    """Called with a generator, gives a batch: see `LifterNetwork.losses`."""
+
+    motions: MotionSampler
+    observer: Observer
+    recipe: Recipe
+
+    def __call__(self, rng: np.random.Generator) -> dict[str, np.ndarray]:
+        recipe = self.recipe
+        targets = recipe.behind + 3**recipe.strides * np.arange(recipe.targets)
+        joints, travel = self.motions.draw(rng, recipe.batch, recipe.frames)
+        points, confidence = self.observer.observe(rng, joints, travel)
+
+        # Before a clip starts and after it ends, nothing is seen. A photo is held for the whole window instead.
+        cuts = np.sort(rng.choice(targets, (2, recipe.batch, 1)), axis=0) + rng.integers(4, size=(2, 1, 1)) * [
+            [[-1]],
+            [[1]],
+        ]
+        cut = (rng.random(cuts.shape) < _CUT) & travel.any(axis=(1, 2))[:, None]
+        frames = np.arange(recipe.frames)
+        inside = (~cut[0] | (frames >= cuts[0])) & (~cut[1] | (frames <= cuts[1]))
+        return {
+            "features": encode(points, confidence * inside[..., None], recipe.causal),
+            "truth": joints[:, targets],
+            "weights": inside[:, targets].astype(np.float32),
+        }

@@ -1,0 +1,134 @@
+"""Trains a lifter from a recipe, and writes its ONNX file."""
+
+import json
+import math
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from kinetrace.core.errors import InputError
+from kinetrace.core.options import Device, PathLike, Progress, no_progress
+from kinetrace.core.skeleton import BODY, Skeleton
+from kinetrace.evaluate import cmu
+from kinetrace.evaluate.sets3d import Sequence3D, read_set
+from kinetrace.lift.card import Card
+from kinetrace.lift.features import FEATURES, INPUTS, RATE
+from kinetrace.lift.published import rises_of
+from kinetrace.train.history import History
+from kinetrace.train.lifters.base import AboutRoot, LifterNetwork, folded
+from kinetrace.train.lifters.baselines import Martinez, SemGCN
+from kinetrace.train.lifters.lessons import SemiSupervised, Supervised
+from kinetrace.train.lifters.motions import MotionSampler
+from kinetrace.train.lifters.observations import Observer
+from kinetrace.train.lifters.recipe import Recipe, named
+from kinetrace.train.lifters.simulated import Simulated
+from kinetrace.train.lifters.temporal import TemporalLifter, Trajectory
+from kinetrace.train.lifters.transformer import BoneTransformer
+from kinetrace.train.lifters.windows import Windows, labelled_part
+from kinetrace.train.onnx_export import write_onnx
+from kinetrace.train.trainer import Batch, Draw, Lesson, fit, require_device
+
+_HELD_OUT_BATCHES, _SAMPLE = 4, 512
+
+
+def train_lifter(
+    data: PathLike,
+    output: PathLike,
+    recipe: Recipe | None = None,
+    device: Device = "cpu",
+    progress: Progress = no_progress,
+) -> History:
+    """Trains on a set's `train` split, and validates on its `val` split. Without a recipe, it is the shipped one's.
+
+    A checkpoint lies beside the output until the end, and the same call resumes from it.
+
+    Raises:
+        InputError: the set, the device or a checkpoint cannot be used.
+    """
+    recipe, data, output = recipe or named(), Path(data), Path(output)
+    require_device(device)
+    progress("Reading", 0, None)
+    torch.manual_seed(recipe.schedule.seed)
+    lesson, network, card, frames = (_on_simulation if recipe.simulated else _on_set)(data, recipe)
+    schedule = recipe.schedule
+    if schedule.steps is None and recipe.epochs:
+        schedule = replace(schedule, steps=math.ceil(recipe.epochs * frames / (recipe.batch * recipe.targets)))
+    settings = asdict(recipe) | {"schedule": None, "frames": frames}
+    credit = {"credit": cmu.CREDIT} if (data / "cmu").is_dir() else {}
+
+    def write(history: History) -> None:
+        done = replace(recipe, schedule=replace(schedule, steps=history.steps))
+        write_lifter(network, card, done, output, credit | {"validation": json.dumps(history.figures)})
+
+    return fit(lesson, schedule, output, settings, write, device, progress)
+
+
+def write_lifter(network: LifterNetwork, card: Card, recipe: Recipe, path: Path, metadata: dict[str, str]) -> None:
+    """Input `features` and output `joints`, for any batch and length."""
+    example = torch.rand(2, recipe.window + 2, FEATURES if card.encoding == "body" else 2 * len(card.inputs))
+    metadata = card.as_metadata() | {"recipe": json.dumps(asdict(recipe))} | metadata
+    write_onnx(folded(network), ("features", example), ["joints"], 2, path, metadata)
+
+
+def network_for(skeleton: Skeleton, recipe: Recipe, sample: Batch) -> LifterNetwork:
+    """A published network. `sample` is a batch, from which it takes the scale of its inputs."""
+    features = sample["features"]
+    if recipe.family == "temporal":
+        return TemporalLifter(features.shape[2], len(skeleton), recipe, AboutRoot(features))
+    if recipe.family == "trajectory":
+        return _trajectory(recipe, sample)
+    if recipe.family == "transformer":
+        return BoneTransformer(skeleton, recipe, features)
+    return (Martinez if recipe.family == "martinez" else SemGCN)(skeleton, recipe, sample)
+
+
+def _trajectory(recipe: Recipe, sample: Batch) -> Trajectory:
+    return Trajectory(sample["features"].shape[2], recipe, AboutRoot(sample["features"]), sample["roots"])
+
+
+def _on_simulation(data: Path, recipe: Recipe) -> tuple[Lesson, LifterNetwork, Card, int]:
+    observer = Observer()
+    training, validation = (
+        Simulated(MotionSampler(cmu.read_clips(data, split)), observer, recipe) for split in ("train", "val")
+    )
+    network = TemporalLifter(FEATURES, len(BODY), recipe)
+    card = Card("body", INPUTS, BODY, RATE, recipe.behind, recipe.ahead)
+    return Supervised(network, training, _held_out(validation)), network, card, len(training.motions)
+
+
+def _on_set(data: Path, recipe: Recipe) -> tuple[Lesson, LifterNetwork, Card, int]:
+    labelled, unlabelled = labelled_part(read_set(data, "train"), recipe.labels, recipe.schedule.seed)
+    windows = Windows(labelled, recipe)
+    sample = {name: torch.from_numpy(values) for name, values in windows(np.random.default_rng(0), _SAMPLE).items()}
+    network = network_for(windows.skeleton, recipe, sample)
+    validation = _validation(data)
+    supervised = Supervised(network, windows, _held_out(Windows(validation, recipe)) if validation else [])
+    lesson: Lesson = supervised
+    if recipe.semi_supervised:
+        if not unlabelled:
+            raise InputError(f"{data}: --labels {recipe.labels:g} leaves no sequence unlabelled. Give less.")
+        lesson = SemiSupervised(supervised, _trajectory(recipe, sample), Windows(unlabelled, recipe), windows.skeleton)
+    return lesson, network, _card(windows, recipe, sample["features"]), len(windows)
+
+
+def _validation(data: Path) -> list[Sequence3D]:
+    """Most sets have no such split, and their test split is never looked at."""
+    try:
+        return read_set(data, "val")
+    except InputError:
+        return []
+
+
+def _held_out(draw: Draw) -> list[dict[str, np.ndarray]]:
+    rng = np.random.default_rng(0)
+    return [draw(rng) for _ in range(_HELD_OUT_BATCHES)]
+
+
+def _card(windows: Windows, recipe: Recipe, features: torch.Tensor) -> Card:
+    skeleton, points = windows.skeleton, features[:, recipe.behind].contiguous().numpy().view(np.complex64)
+    middle, size = complex(points.mean()), float(np.median(points.std(axis=1)))
+    outputs = Skeleton(skeleton.joints[:1]) if recipe.family == "trajectory" else skeleton
+    place = (middle.real, middle.imag), size, rises_of(skeleton, points)
+    return Card("picture", skeleton, outputs, windows.rate, recipe.behind, recipe.ahead, *place)

@@ -1,0 +1,83 @@
+"""Random stretches of a 3D set, as the published lifters are trained on."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+import numpy as np
+
+from kinetrace.core.errors import InputError
+from kinetrace.core.timeline import bridged
+from kinetrace.evaluate.noise import noisy
+from kinetrace.evaluate.sets3d import Sequence3D
+from kinetrace.lift.features import in_picture, interleaved
+from kinetrace.train.lifters.recipe import Recipe
+
+
+class Windows:
+    """Called with a generator, gives a batch, half of it mirrored. Past a sequence's end its last frame holds.
+
+    A batch has (N, T, 2J) `features`; for its K targets, (N, K, J, 3) `truth` about the root, (N, K, 1, 3) `roots`
+    and (N, K) `weights`; and (N, 2, 2) `lenses`, the focal lengths and principal point in the features' units.
+    """
+
+    def __init__(self, sequences: Sequence[Sequence3D], recipe: Recipe) -> None:
+        self.skeleton, self._recipe = sequences[0].skeleton, recipe
+        self.rate = float(np.median([sequence.rate for sequence in sequences]))
+        self._ends = np.cumsum([0, *map(len, sequences)])
+        self._points = np.empty((self._ends[-1], len(self.skeleton)), np.complex64)
+        self._positions = np.empty((*self._points.shape, 3), np.float32)
+        self._lenses = np.empty((len(sequences), 2), np.complex64)
+        self._pixel = np.array([2 / sequence.camera.size[0] for sequence in sequences], np.float32)
+        whole = np.empty(len(self._points), bool)
+        for n, sequence in enumerate(sequences):
+            rows, camera, pixels = slice(*self._ends[n : n + 2]), sequence.camera, sequence.pixels
+            self._positions[rows] = sequence.positions
+            whole[rows] = np.isfinite(self._positions[rows].sum(axis=(1, 2)) + pixels.sum(axis=(1, 2)))
+            if not whole[rows].all():
+                pixels = np.nan_to_num(bridged(pixels, sequence.times))
+                np.nan_to_num(self._positions[rows], copy=False)
+            self._points[rows] = in_picture(pixels, camera.size)
+            focal = complex(*np.diag(camera.matrix)[:2]) * self._pixel[n]
+            self._lenses[n] = focal, in_picture(camera.matrix[:2, 2], camera.size)
+        self._whole, self._usable = whole, np.flatnonzero(whole)
+        if not len(self._usable):
+            raise InputError(f"{sequences[0].name}: no frame of this split has all of its joints.")
+
+    def __len__(self) -> int:
+        return len(self._usable)
+
+    def __call__(self, rng: np.random.Generator, count: int | None = None) -> dict[str, np.ndarray]:
+        recipe, count = self._recipe, count or self._recipe.batch
+        middle, spacing = rng.choice(self._usable, count), 3**recipe.strides
+        which = np.searchsorted(self._ends, middle, "right") - 1
+        wanted = (middle - recipe.behind - recipe.targets // 2 * spacing)[:, None] + np.arange(recipe.frames)
+        rows = np.clip(wanted, self._ends[which, None], self._ends[which + 1, None] - 1)
+        targets = slice(recipe.behind, recipe.frames - recipe.ahead, spacing)
+        points, positions, lenses = self._points[rows], self._positions[rows[:, targets]], self._lenses[which]
+
+        mirrored, mirror = slice(None, None, 2), self.skeleton.mirror
+        points[mirrored] = -points[mirrored][..., mirror].conj()
+        positions[mirrored] = positions[mirrored][:, :, mirror] * np.array([-1, 1, 1], np.float32)
+        lenses[mirrored, 1] = -lenses[mirrored, 1].conj()
+        features = interleaved(points)
+        if recipe.noise_px:
+            noise = noisy(np.zeros((*points.shape, 2), np.float32), self.rate, recipe.noise_px, rng)
+            features += noise.reshape(features.shape) * self._pixel[which, None, None]
+        return {
+            "features": features,
+            "truth": positions - positions[:, :, :1],
+            "roots": positions[:, :, :1].copy(),
+            "weights": ((rows == wanted) & self._whole[rows])[:, targets].astype(np.float32),
+            "lenses": interleaved(lenses[..., None]),
+        }
+
+
+def labelled_part(
+    sequences: Sequence[Sequence3D], share: float, seed: int
+) -> tuple[list[Sequence3D], list[Sequence3D]]:
+    """That share of the frames, and the rest. As in a small study, the labelled ones are of few subjects."""
+    subjects = [list(own) for _, own in groupby(sorted(sequences, key=lambda s: s.subject), lambda s: s.subject)]
+    ordered = [sequence for n in np.random.default_rng(seed).permutation(len(subjects)) for sequence in subjects[n]]
+    frames = np.cumsum([len(sequence) for sequence in ordered])
+    count = max(1, np.searchsorted(frames, share * frames[-1], "right"))
+    return ordered[:count], ordered[count:]

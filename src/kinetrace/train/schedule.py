@@ -1,0 +1,51 @@
+"""How long a network is trained, and at what rate. Importable without torch."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from kinetrace.core.errors import InputError
+
+_WARM_UP, _COOL_DOWN = 0.02, 0.8  # shares of the run
+_DROPS = (20 / 30, 25 / 30)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The run ends after `steps` or `minutes`, whichever comes first, and its rate has decayed by then.
+
+    Attributes:
+        steps: a run of a given number of steps always gives the same network; one that the clock ends does not.
+        decay: "linear" warms up, holds, and falls to 0; "exponential" ends at `last_share` of the rate; "drops"
+            falls to a tenth at two thirds of the run, and again at five sixths.
+        last_momentum: batch norm's momentum falls exponentially from 0.1 to this.
+    """
+
+    steps: int | None = None
+    minutes: float | None = None
+    learning_rate: float = 3e-3
+    optimizer: Literal["muon", "adamw", "adam", "amsgrad"] = "muon"
+    decay: Literal["linear", "exponential", "drops"] = "linear"
+    last_share: float = 1.0
+    last_momentum: float = 0.1
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.steps is not None and self.steps < 1:
+            raise InputError(f"--steps is 1 or more; got {self.steps}.")
+        if self.minutes is not None and not 0 < self.minutes < float("inf"):
+            raise InputError(f"--minutes is more than 0; got {self.minutes:g}.")
+        if not 0 <= self.seed < 2**32:
+            raise InputError(f"--seed is from 0 to {2**32 - 1}; got {self.seed}.")
+
+    def share_done(self, step: float, seconds: float) -> float:
+        return max(step / self.steps if self.steps else 0, seconds / (60 * self.minutes) if self.minutes else 0)
+
+    def rate_at(self, done: float) -> float:
+        if self.decay == "linear":
+            return self.learning_rate * max(0, min(done / _WARM_UP, 1, (1 - done) / _COOL_DOWN))
+        if self.decay == "exponential":
+            return self.learning_rate * self.last_share**done
+        return self.learning_rate * 0.1 ** sum(done >= drop for drop in _DROPS)
+
+    def momentum_at(self, done: float) -> float:
+        return 0.1 * (self.last_momentum / 0.1) ** done
