@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from kinetrace.cli.progress import progress_bar
-from kinetrace.core.errors import InputError
+
+_NAMES_HELP = "Short names or Hugging Face names; with none, BlazePose and the sample."
 
 app = typer.Typer(help="List or fetch the weights and the sample.")
 
@@ -19,21 +20,18 @@ def _list_by_default(context: typer.Context) -> None:
 @app.command("list")
 def list_() -> None:
     """Show what each is for, its licence, and whether it is here."""
-    from kinetrace.models import store
-    from kinetrace.models.catalog import CATALOG
+    from kinetrace.models import naming
 
-    for asset in CATALOG.values():
-        print(f"{asset.name}: {asset.purpose}\n  {asset.credit}\n  {store.find(asset) or 'not fetched'}")
+    for entry in naming.SHORT_NAMES.values():
+        print(f"{entry.name}: {entry.purpose}\n  {entry.credit}\n  {naming.find(entry) or 'not fetched'}")
 
 
 @app.command()
-def fetch(names: Annotated[list[str] | None, typer.Argument(help="Which ones; all if none is named.")] = None) -> None:
+def fetch(names: Annotated[list[str] | None, typer.Argument(help=_NAMES_HELP)] = None) -> None:
     """Download and verify them, so that later runs need no network."""
-    from kinetrace.models import store
+    from kinetrace.models import naming, store
     from kinetrace.models.catalog import CATALOG
 
-    if unknown := [name for name in names or [] if name not in CATALOG]:
-        raise InputError(f"{unknown[0]}: there is no such model. Choose from {', '.join(CATALOG)}.")
     with progress_bar("Models") as progress:
-        paths = store.fetch([CATALOG[name] for name in names or CATALOG], progress)
+        paths = [naming.fetch(name, progress) for name in names or ()] or store.fetch(list(CATALOG.values()), progress)
     print(*paths, sep="\n")

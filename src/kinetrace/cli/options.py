@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from kinetrace.core import options as core
+from kinetrace.pose2d import choices
 
 if TYPE_CHECKING:
     from kinetrace.pipeline.options import Options
@@ -25,8 +26,11 @@ End = Annotated[float | None, typer.Option(metavar="SECONDS", help="Where to sto
 Calibration = Annotated[Path | None, typer.Option(metavar="FILE", help="Ours, or another program's.")]
 Lifter = Annotated[Path | None, typer.Option(metavar="FILE", help="A lifter from `kinetrace train lifter`.")]
 Model = Annotated[str | None, typer.Option(metavar="NAME", help="A pose network: ONNX file, hub name or short name.")]
-Detector = Annotated[str | None, typer.Option(metavar="NAME", help="A person detector, named likewise.")]
+Detector = Annotated[str | None, typer.Option(metavar="NAME", help="A person detector, named likewise; or none.")]
 Device = Annotated[core.Device, typer.Option(case_sensitive=False, help="Where the networks run.")]
+Decoder = Annotated[choices.Decoder | None, typer.Option(case_sensitive=False, help="How a --model's maps are read.")]
+FlipTest = Annotated[bool | None, typer.Option(help="Also read each crop mirrored. On at --quality best.")]
+ColourOrder = Annotated[choices.ColourOrder | None, typer.Option(case_sensitive=False, help="What a --model expects.")]
 Imu = Annotated[Path | None, typer.Option(metavar="PATH", help="A file or folder of body-worn sensors' readings.")]
 Fusion = Annotated[core.Fusion, typer.Option(case_sensitive=False, help="How sensors and pictures are put together.")]
 Formats = Annotated[str, typer.Option(metavar="LIST", help=FORMATS_HELP)]

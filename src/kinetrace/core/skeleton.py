@@ -56,8 +56,12 @@ class Skeleton:
 
     @property
     def mirror(self) -> list[int]:
-        """The permutation of joints that swaps left and right."""
-        return self.indices(other_side(joint) for joint in self.joints)
+        """The permutation of joints that swaps left and right. One with no twin stays."""
+        return self.indices(twin if (twin := other_side(joint)) in self.joints else joint for joint in self.joints)
+
+    def among(self, joints: Iterable[str]) -> list[int]:
+        """The indices of those of these joints that it has."""
+        return self.indices(joint for joint in joints if joint in self.joints)
 
 
 TORSO_JOINTS = both_sides("shoulder", "hip")

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from kinetrace.core.errors import InputError
-from kinetrace.core.skeleton import BLAZEPOSE, COCO_JOINTS, SIDES, both_sides
+from kinetrace.core.joint_sets import FACE, FEET, HALPE, HANDS, WHOLE_BODY
+from kinetrace.core.skeleton import BLAZEPOSE, COCO_JOINTS, both_sides
 from kinetrace.formats.joint_names import KEYPOINT_JOINTS
 
 
@@ -14,26 +15,21 @@ def _of(side: str, parts: str) -> tuple[str, ...]:
     return tuple(f"{side}_{part}" for part in parts.split())
 
 
-_ARM, _LEG, _FOOT = "shoulder elbow wrist", "hip knee ankle", "toe small_toe heel"
+_ARM, _LEG = "shoulder elbow wrist", "hip knee ankle"
 _UPPER = ("nose", "mid_shoulder", *_of("right", _ARM), *_of("left", _ARM))
 _LOWER = (*_of("right", _LEG), *_of("left", _LEG), "right_eye", "left_eye", "right_ear", "left_ear")
-_FEET = (*_of("left", _FOOT), *_of("right", _FOOT))
-_FACE = ("",) * 68
-_KNUCKLES = {2: "thumb", 5: "index", 17: "pinky"}  # among a hand's 21 points
-_HANDS = tuple(f"{side}_{_KNUCKLES.get(point, '')}" for side in SIDES for point in range(21))
-_HALPE = (*COCO_JOINTS, "crown", "upper_neck", "mid_hip", *both_sides(*_FOOT.split()))
-_BODY_25B = (*COCO_JOINTS, "upper_neck", "crown", *_FEET)
+_BODY_25B = (*COCO_JOINTS, "upper_neck", "crown", *FEET)
 
-BODY_25 = (*_UPPER, "mid_hip", *_LOWER, *_FEET)
+BODY_25 = (*_UPPER, "mid_hip", *_LOWER, *FEET)
 _LAYOUTS = {
     "COCO-17": COCO_JOINTS,
     "COCO-18": (*_UPPER, *_LOWER),
     "BODY_25": BODY_25,
-    "HALPE-26": _HALPE,
+    "HALPE-26": HALPE,
     "BlazePose-33": BLAZEPOSE.joints,
-    "HALPE-68": (*_HALPE, *_HANDS),
-    "COCO-133": (*COCO_JOINTS, *_FEET, *_FACE, *_HANDS),
-    "HALPE-136": (*_HALPE, *_FACE, *_HANDS),
+    "HALPE-68": (*HALPE, *HANDS),
+    "COCO-133": WHOLE_BODY,
+    "HALPE-136": (*HALPE, *FACE, *HANDS),
 }
 _MIDWAY = 0.12  # of a body's extent: the most that a point between two joints is off their middle
 

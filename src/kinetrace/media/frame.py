@@ -50,13 +50,15 @@ class Frame:
     def nbytes(self) -> int:
         return sum(plane.nbytes for plane in self.planes)
 
-    def crop(self, to_picture: np.ndarray, size: tuple[int, int], black_border: bool = False) -> np.ndarray:
+    def crop(
+        self, to_picture: np.ndarray, size: tuple[int, int], black_border: bool = False, smooth: bool = True
+    ) -> np.ndarray:
         """(height, width, 3) uint8 RGB. `to_picture` is the (2, 3) map from crop pixels to the picture's.
 
-        Past the picture's edge, the edge repeats or the crop is black.
+        Past the picture's edge, the edge repeats or the crop is black. Unless `smooth`, it is quicker and may alias.
         """
         to_stored = self._to_stored(to_picture)
-        first = _sample(self.planes[0], to_stored, size, 0 if black_border else None)
+        first = _sample(self.planes[0], to_stored, size, 0 if black_border else None, smooth)
         if self.color is None:
             return first
         # Video keeps colour at half the resolution of brightness, and so does a crop.
@@ -78,10 +80,11 @@ class Frame:
         to_stored[:, 2] += self.to_stored[:, 2]
         return to_stored
 
-    def rgb(self, size: tuple[int, int] | None = None) -> np.ndarray:
+    def rgb(self, size: tuple[int, int] | None = None, smooth: bool = True) -> np.ndarray:
         """The whole upright picture as (height, width, 3) uint8, at its own size or another."""
         width, height = size or self.size
-        return self.crop(np.array([[self.size[0] / width, 0, 0], [0, self.size[1] / height, 0]]), (width, height))
+        to_picture = np.array([[self.size[0] / width, 0, 0], [0, self.size[1] / height, 0]])
+        return self.crop(to_picture, (width, height), smooth=smooth)
 
 
 def _sample(

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from kinetrace.models.sources import NpmMember, Source, Url, WheelMember
+from kinetrace.models.sources import NpmMember, Source, Url, WheelMember, ZipMember
 
 _GOOGLE = "https://storage.googleapis.com/mediapipe-assets"
 _MEDIAPIPE_WHEEL = "mediapipe==0.10.21"  # the last one that holds weights
@@ -18,6 +18,17 @@ class Asset:
     purpose: str
     credit: str
     sources: tuple[Source, ...]
+
+
+@dataclass(frozen=True)
+class Repository:
+    """On Hugging Face. `sha256` is that of its weights, where it is known."""
+
+    name: str
+    address: str
+    purpose: str
+    credit: str
+    sha256: str | None = None
 
 
 DETECTOR = Asset(
@@ -74,3 +85,75 @@ SAMPLE = Asset(
 )
 
 CATALOG = {asset.name: asset for asset in (DETECTOR, FULL, LITE, HEAVY, SAMPLE)}
+
+
+def _yolox(size: str, purpose: str, sha256: str) -> Asset:
+    address = f"https://github.com/Megvii-BaseDetection/YOLOX/releases/download/0.1.1rc0/yolox_{size}.onnx"
+    return Asset(
+        f"yolox-{size}", f"yolox_{size}.onnx", sha256, purpose, "YOLOX, by Megvii; Apache-2.0", (Url(address),)
+    )
+
+
+def _mmpose(name: str, purpose: str, archive: str, sha256: str) -> Asset:
+    source = ZipMember(f"https://download.openmmlab.com/mmpose/v1/projects/{archive}.zip", "end2end.onnx")
+    credit = "From MMPose, by OpenMMLab; Apache-2.0, but trained on some data that is for research only"
+    return Asset(name, f"{name}.onnx", sha256, purpose, credit, (source,))
+
+
+DETR = Repository(
+    "detr",
+    "facebook/detr-resnet-50",
+    "--detector: thorough and slow",
+    "DETR, by Facebook AI; Apache-2.0",
+    "830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81",
+)
+_OFFERED: tuple[Asset | Repository, ...] = (
+    _yolox("nano", "--detector: the quickest", "c789161ed43c8269fcd4e67c67eeeb4e80c622da2eb296a20bc6007bd18a0b7d"),
+    _yolox("s", "--detector: for crowds", "c5c2d13e59ae883e6af3b45daea64af4833a4951c92d116ec270d9ddbe998063"),
+    _mmpose(
+        "yolox-m",
+        "--detector: trained on people alone",
+        "rtmposev1/onnx_sdk/yolox_m_8xb8-300e_humanart-c2c7a14a",
+        "3dea6513388889f0fff4b77bf7a26013600321b9eb9ceb0e9a400a82572f5f23",
+    ),
+    DETR,
+    _mmpose(
+        "rtmpose-m",
+        "--model: 17 joints",
+        "rtmposev1/onnx_sdk/rtmpose-m_simcc-body7_pt-body7_420e-256x192-e48f03d0_20230504",
+        "5c0a4bf67953e6d2ac43ce15e77dc9d5d354ae18430a47d2c5963a7bc5683e3c",
+    ),
+    _mmpose(
+        "rtmpose-m-feet",
+        "--model: 26 joints, with heels and toes",
+        "rtmposev1/onnx_sdk/rtmpose-m_simcc-body7_pt-body7-halpe26_700e-256x192-4d3e73dd_20230605",
+        "26f3a19e61304a600dfb82d1001d41d24343b89fc70a33ffc84657e0b0bf2ecf",
+    ),
+    _mmpose(
+        "rtmpose-x-feet",
+        "--model: the same joints, larger and slower",
+        "rtmposev1/onnx_sdk/rtmpose-x_simcc-body7_pt-body7-halpe26_700e-384x288-7fb6e239_20230606",
+        "21bdaefd1a9b7934160987e754d8eca191bc44cccbfa3ba2ef71142c6dd05a9a",
+    ),
+    Asset(
+        "dwpose",
+        "dw-ll_ucoco_384.onnx",
+        "724f4ff2439ed61afb86fb8a1951ec39c6220682803b4a8bd4f598cd913b1843",
+        "--model: an RTMPose of 133 joints, with face and hands",
+        "DWPose, by Yang et al.; Apache-2.0, but trained on some data that is for research only",
+        (Url("https://huggingface.co/yzd-v/DWPose/resolve/main/dw-ll_ucoco_384.onnx"),),
+    ),
+    _mmpose(
+        "rtmo-s",
+        "--model: 17 joints of everyone in one pass",
+        "rtmo/onnx_sdk/rtmo-s_8xb32-600e_body7-640x640-dac2bf74_20231211",
+        "d0703d40d19f3921da51ae725402d5fdae4d2478c7442072d3101bd396f370d8",
+    ),
+    Repository(
+        "vitpose",
+        "usyd-community/vitpose-base-simple",
+        "--model: 17 joints; slow without a GPU",
+        "ViTPose, by Xu et al.; Apache-2.0",
+    ),
+)
+OFFERED = {entry.name: entry for entry in _OFFERED}  # fetched only when named

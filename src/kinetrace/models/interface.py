@@ -56,6 +56,7 @@ class Runner(Protocol):
     name: str
     sha256: str
     batch: int
+    precision: str
 
     def __call__(self, batch: np.ndarray) -> list[np.ndarray]: ...
 

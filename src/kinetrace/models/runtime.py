@@ -32,6 +32,7 @@ def _core() -> ov.Core:
     return ov.Core()
 
 
+@functools.cache
 def native_precision() -> str:
     """bf16 where the CPU has instructions for it, else f32."""
     return "bf16" if "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES") else "f32"
@@ -46,9 +47,8 @@ class Network:
         exact: compute in f32 even where bf16 is native.
         pixels: in place of `pixel_range`, for a network that takes its channels first.
         cores: for one call, of a network so slow that it is called alone.
+        batch: with `pixels`, how many pictures the file insists on at once. More than one gains nothing on a CPU.
     """
-
-    batch = 1  # more at once gains nothing on a CPU
 
     def __init__(
         self,
@@ -58,10 +58,12 @@ class Network:
         exact: bool = False,
         pixels: Pixels | None = None,
         cores: int = 1,
+        batch: int = 1,
     ) -> None:
         self.name, self.sha256 = path.name, sha256_of_network(path)
-        self._pixels, self._cores = pixels, cores
-        self._path, self._outputs, self._pixel_range, self._exact = path, outputs, pixel_range, exact
+        self._pixels, self._cores, self.batch = pixels, cores, batch
+        self.precision = "f32" if exact else native_precision()
+        self._path, self._outputs, self._pixel_range = path, outputs, pixel_range
         self._loading = threading.Lock()
         self._idle: list[ov.InferRequest] = []
         self._blob: mmap.mmap | None = None
@@ -86,13 +88,16 @@ class Network:
         self._idle.append(request)
 
     def __call__(self, batch: np.ndarray) -> list[np.ndarray]:
+        if self._pixels and len(batch) != self.batch:
+            filled = np.resize(batch, (-(-len(batch) // self.batch), self.batch, *batch.shape[1:]))
+            return [np.concatenate(output)[: len(batch)] for output in zip(*map(self, filled), strict=True)]
         with self.run(batch) as outputs:
             return [output.copy() for output in outputs]
 
     def _load(self) -> ov.CompiledModel:
         # With one stream OpenVINO computes on the caller's thread, whose cache holds the input.
         config = {"NUM_STREAMS": "1", "INFERENCE_NUM_THREADS": str(self._cores), "ENABLE_CPU_PINNING": "NO"}
-        config["INFERENCE_PRECISION_HINT"] = "f32" if self._exact else native_precision()
+        config["INFERENCE_PRECISION_HINT"] = self.precision
         cpu = _core().get_property("CPU", "FULL_DEVICE_NAME")
         saved = _cached(".blob", self.sha256, self._outputs, self._pixels or self._pixel_range, config, cpu)
         with contextlib.suppress(OSError, RuntimeError):
@@ -166,7 +171,7 @@ def _taking(pixels: Pixels, model: ov.Model) -> ov.Model:
     steps = ov.preprocess.PrePostProcessor(ov.Model(model.get_results(), [picture]))
     steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
     steps.input().model().set_layout(ov.Layout("NCHW"))
-    preparing = steps.input().preprocess().convert_element_type(ov.Type.f32).convert_layout()
+    preparing = steps.input().preprocess().convert_element_type(ov.Type.f32).convert_layout(ov.Layout("NCHW"))
     if pixels.bgr:
         preparing.reverse_channels()
     preparing.mean(list(pixels.mean)).scale(list(pixels.std))

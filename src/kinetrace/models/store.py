@@ -61,6 +61,6 @@ def _download(asset: Asset, scratch: Path) -> Path:
     problem = "has the wrong checksum" if target.exists() else "is missing"
     raise ModelError(
         f"{asset.filename} {problem} and could not be fetched:\n" + "\n".join(failures) + "\n"
-        f"Run `kinetrace models fetch` on a machine with a network, and copy the file to {target.parent} "
-        "or to a folder that KINETRACE_MODELS names."
+        f"Run `kinetrace models fetch {asset.name}` on a machine with a network, and copy the file to "
+        f"{target.parent} or to a folder that KINETRACE_MODELS names."
     )

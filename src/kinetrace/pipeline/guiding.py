@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.options import Progress
-from kinetrace.core.skeleton import BLAZEPOSE
+from kinetrace.core.skeleton import LIMB_JOINTS, Skeleton
 from kinetrace.core.timeline import covered, interpolate
 from kinetrace.pipeline.options import Options
 from kinetrace.pipeline.reading import Reading, networks_for
@@ -23,16 +24,23 @@ def guided(
         if reading.video is None or at in found.dropped or len(sights) - len(found.dropped) < 3:
             continue
         progress("Looking again", at, len(sights))
-        people = [Expected(person.views[at], _expected(person, sight)) for person in found.people]
-        if better := reread(reading.video, networks_for(options, progress), sight.frames, sight.times, people):
+        networks = networks_for(options, progress)
+        if not set(LIMB_JOINTS) <= set(networks.skeleton.joints):
+            continue
+        people = [_expected(person, at, sight, networks.skeleton) for person in found.people]
+        if better := reread(reading.video, networks, sight.frames, sight.times, people):
             tracks = (better.get(n, one.keypoints) for n, one in enumerate(people))
             result[at] = replace(sight, tracks=tuple(track for track in tracks if len(track.frames)))
     return result if any(new is not old for new, old in zip(result, sights, strict=True)) else None
 
 
-def _expected(person: Triangulated, sight: Sight) -> np.ndarray:
-    """(T, 33, 2) pixels in each of the view's frames."""
+def _expected(person: Triangulated, view: int, sight: Sight, skeleton: Skeleton) -> Expected:
     at = sight.times + sight.offset
-    points = interpolate(at, person.times, person.points[:, person.skeleton.indices(BLAZEPOSE.joints)])
+    points = np.full((len(at), len(skeleton), 3), np.nan)
+    shared = [joint for joint in skeleton.joints if joint in person.skeleton.joints]
+    points[:, skeleton.indices(shared)] = interpolate(
+        at, person.times, person.points[:, person.skeleton.indices(shared)]
+    )
     there = covered(at, person.frames, person.times)
-    return np.where(there[:, None, None], sight.camera.project(points), np.nan)
+    own = person.views[view] if len(person.views[view].frames) else Keypoints.empty(skeleton)
+    return Expected(own, np.where(there[:, None, None], sight.camera.project(points), np.nan))

@@ -12,10 +12,12 @@ import numpy as np
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import DEFAULT_QUALITY, Device, Fusion, PathLike, People, Quality
 from kinetrace.core.version import VERSION
+from kinetrace.pose2d.choices import ColourOrder, Decoder
 
 FPS_RANGE, HEIGHT_RANGE = (0.1, 10_000), (0.4, 2.75)
 _NAMED: dict[str, Callable] = {"calibration": Path, "lifter": Path, "imu": Path}
 _NAMED |= {"model": os.fspath, "detector": os.fspath}
+_WORDS = {"quality": Quality, "device": Device, "fusion": Fusion, "decoder": Decoder, "colour_order": ColourOrder}
 
 
 class Given(TypedDict, total=False):
@@ -32,6 +34,9 @@ class Given(TypedDict, total=False):
     model: PathLike | None
     detector: PathLike | None
     device: Device
+    decoder: Decoder | None
+    flip_test: bool | None
+    colour_order: ColourOrder | None
     imu: PathLike | None
     fusion: Fusion
 
@@ -51,6 +56,9 @@ class Options:
     model: str | None = None
     detector: str | None = None
     device: Device = "cpu"
+    decoder: Decoder | None = None
+    flip_test: bool | None = None
+    colour_order: ColourOrder | None = None
     imu: Path | None = None
     fusion: Fusion = "auto"
 
@@ -60,9 +68,9 @@ class Options:
         return cls(**given | named)
 
     def __post_init__(self) -> None:
-        for name, kind in (("quality", Quality), ("device", Device), ("fusion", Fusion)):
-            if getattr(self, name) not in get_args(kind):
-                raise InputError(f"--{name} is one of {', '.join(get_args(kind))}; got {getattr(self, name)!r}.")
+        for name, kind in _WORDS.items():
+            if (word := getattr(self, name)) not in (*get_args(kind), getattr(Options, name)):
+                raise InputError(f"--{name.replace('_', '-')} is one of {', '.join(get_args(kind))}; got {word!r}.")
         if self.people not in ("all", "tallest") and not (
             isinstance(self.people, int | np.integer) and self.people >= 1
         ):

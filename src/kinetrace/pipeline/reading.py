@@ -1,7 +1,7 @@
 """From any source to what it shows: keypoints or motion."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from itertools import compress
 from pathlib import Path
 
@@ -11,21 +11,23 @@ from kinetrace.core.camera import Camera
 from kinetrace.core.capture import SourceKind
 from kinetrace.core.errors import InputError
 from kinetrace.core.files import sha256_of, sha256_of_all
-from kinetrace.core.options import Progress, Quality
+from kinetrace.core.options import Progress
 from kinetrace.core.recording import Recording
 from kinetrace.formats import imports
 from kinetrace.formats.calibration import camera_for
 from kinetrace.media.focal import focal_length_px
 from kinetrace.media.source import open_source, require_present
 from kinetrace.media.video import Video
-from kinetrace.models.runtime import native_precision
 from kinetrace.pipeline.options import Options
+from kinetrace.pose2d import brought
+from kinetrace.pose2d.choices import Choices
 from kinetrace.pose2d.estimator import estimate
 from kinetrace.pose2d.networks import Networks
 
 _COMMON_SIZES = ((640, 480), (1280, 720), (1920, 1080), (2704, 1520), (3840, 2160))
 _Lens = tuple[Camera, bool, tuple[str, ...]]  # the camera, whether its focal length is known, and notes
-_networks: dict[Quality, Networks] = {}
+_MOST_LOADED = 4
+_networks: dict[tuple[Choices, tuple[int, ...]], brought.AnyNetworks] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,19 +60,28 @@ def read(path: Path, options: Options, progress: Progress, alone: bool = True) -
         path, media.size, options, focal_length_px(path, media.size)
     )  # a misfit is refused before the work
     networks = networks_for(options, progress)
-    if not alone and not networks.effort.thorough:
+    if not alone and isinstance(networks, Networks) and not networks.effort.thorough:
         networks = replace(networks, effort=replace(networks.effort, crowds=False))
     recording = estimate(media, networks, progress)
     video = media if isinstance(media, Video) else None
-    return Reading(recording, media.kind, media.sha256(), *camera, networks.hashes, native_precision(), video)
+    return Reading(recording, media.kind, media.sha256(), *camera, networks.hashes, networks.precision, video)
 
 
-def networks_for(options: Options, progress: Progress) -> Networks:
-    """Loaded once."""
-    quality = options.quality
-    if quality not in _networks:
-        _networks[quality] = Networks.load(quality, progress)
-    return _networks[quality]
+def networks_for(options: Options, progress: Progress) -> brought.AnyNetworks:
+    """Loaded once, and again if a named file has changed."""
+    choices = Choices(**{own.name: getattr(options, own.name) for own in fields(Choices)})
+    key = choices, (_changed_at(choices.model), _changed_at(choices.detector))
+    _networks[key] = _networks.pop(key) if key in _networks else brought.load(choices, progress)
+    if len(_networks) > _MOST_LOADED:
+        del _networks[next(iter(_networks))]
+    return _networks[key]
+
+
+def _changed_at(name: str | None) -> int:
+    try:
+        return Path(name).stat().st_mtime_ns if name else 0
+    except OSError:  # a name, not a file
+        return 0
 
 
 def _camera(path: Path, size: tuple[int, int] | None, options: Options, focal: float | None = None) -> _Lens:

@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from kinetrace.core.maps import Maps
-from kinetrace.core.skeleton import BLAZEPOSE, TORSO_JOINTS
+from kinetrace.core.skeleton import BLAZEPOSE, TORSO_JOINTS, Skeleton
 from kinetrace.media.frame import Frame
 from kinetrace.models.runtime import Network
 from kinetrace.pose2d import clothing
+from kinetrace.pose2d.boxes import from_centres, overlaps
 from kinetrace.pose2d.pose import Pose
 from kinetrace.pose2d.region import SIDE_PER_REACH, Region
 
@@ -54,7 +55,8 @@ class Detector:
         points, sizes = boxes[0, rows].reshape(-1, 6, 2)[:, [0, 2, 3]] + _anchors()[rows, None], boxes[0, rows, 2:4]
         scores, found = scores[rows], []
         while len(scores):
-            same = _overlaps(points[:, 0], sizes) > 0.3
+            faces = from_centres(points[:, 0], sizes)
+            same = overlaps(faces[0], faces) > 0.3
             same[0] = True
             mean = np.average(points[same], axis=0, weights=scores[same])
             face, hips, crown = mean @ to_picture[:, :2].T + to_picture[:, 2]
@@ -68,13 +70,6 @@ def _anchors() -> np.ndarray:
     """(2254, 2) centres in the detector's pixels."""
     grids = [(np.indices((n, n))[::-1].reshape(2, -1).T + 0.5).repeat(k, 0) / n for n, k in ((28, 2), (14, 2), (7, 6))]
     return np.concatenate(grids) * _DETECTOR_PIXELS
-
-
-def _overlaps(centres: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Intersection over union of each box with the first."""
-    low, high = centres - sizes / 2, centres + sizes / 2
-    shared = np.maximum(np.minimum(high, high[0]) - np.maximum(low, low[0]), 0).prod(axis=1)
-    return shared / np.maximum(sizes.prod(axis=1) + sizes[0].prod() - shared, 1e-9)
 
 
 class Landmarker:
@@ -110,7 +105,12 @@ class Landmarker:
             clothing.sample(crop, in_crop[joints]),
         )
 
-    def maps(self, frame: Frame, region: Region) -> Maps:
+    def read_at(self, frame: Frame, points: np.ndarray, skeleton: Skeleton) -> Pose:
+        """Aimed by where someone's (J, 2) joints are thought to be."""
+        return self.estimate(frame, Region.framing(points, skeleton))
+
+    def maps_at(self, frame: Frame, points: np.ndarray, skeleton: Skeleton) -> Maps:
+        region = Region.framing(points, skeleton)
         crop = frame.crop(region.to_picture(_CROP_PIXELS), (_CROP_PIXELS,) * 2)
         with self.network.run(crop[None]) as (_, _, logits):
             values = _sigmoid(np.ascontiguousarray(logits[0, :, :, :_JOINTS].transpose(2, 0, 1)))

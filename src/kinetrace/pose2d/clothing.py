@@ -1,11 +1,12 @@
 """The colours that a person wears, by which they are known again after a crossing or an absence."""
 
+import functools
 import itertools
 
 import cv2
 import numpy as np
 
-from kinetrace.core.skeleton import BLAZEPOSE, both_sides
+from kinetrace.core.skeleton import BLAZEPOSE, Skeleton, both_sides
 
 # Each part is a strip between two pairs of joints: shares of the way across it and along it, and a weight.
 _ON_BOTH_LIMBS, _ON_TRUNK = (0, 0, 1, 1), (0.2, 0.4, 0.6, 0.8)
@@ -19,37 +20,41 @@ _PARTS = (
     ("knee", "ankle", _ON_BOTH_LIMBS, (0.2, 0.4, 0.6, 0.8), 0.8),
 )
 _PART_WEIGHTS = np.array([part[4] for part in _PARTS])
-_FAR_ENDS = np.array([BLAZEPOSE.indices(both_sides(part[1])) for part in _PARTS])
 _LAB_WEIGHTS = np.array([0.5, 1, 1], np.float32)  # shade changes lightness more than hue
 
 
-def _sample_mix() -> np.ndarray:
+@functools.cache
+def _corners(skeleton: Skeleton) -> np.ndarray:
+    """(parts, 4) joints: left and right of each strip's near end, then of its far end. Any do for a part it lacks."""
+    found = [skeleton.among(both_sides(near, far)) for near, far, *_ in _PARTS]
+    return np.array([own if len(own) == 4 else (n + np.arange(4)) % len(skeleton) for n, own in enumerate(found)])
+
+
+@functools.cache
+def body_samples(skeleton: Skeleton) -> np.ndarray:
     """(parts * 16, J): each sample point as a mix of joints."""
     rows = []
-    for near, far, across, along, _ in _PARTS:
+    for corners, (_, _, across, along, _) in zip(_corners(skeleton), _PARTS, strict=True):
         for right, down in itertools.product(across, along):
-            row = np.zeros(len(BLAZEPOSE))
-            row[BLAZEPOSE.indices(both_sides(near, far))] = np.outer([1 - down, down], [1 - right, right]).ravel()
+            row = np.zeros(len(skeleton))
+            np.add.at(row, corners, np.outer([1 - down, down], [1 - right, right]).ravel())
             rows.append(row)
     return np.array(rows)
 
 
-BODY_SAMPLES = _sample_mix()
-
-
-def sample(crop: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """(parts, 3) uint8 mean RGB of each part, from a square crop and (J, 2) joints in its pixels."""
-    x, y = np.minimum(np.maximum(BODY_SAMPLES @ points, 0), len(crop) - 1).astype(int).T
+def sample(crop: np.ndarray, points: np.ndarray, skeleton: Skeleton = BLAZEPOSE) -> np.ndarray:
+    """(parts, 3) uint8 mean RGB of each part, from a crop and (J, 2) joints in its pixels."""
+    x, y = np.minimum(np.maximum(body_samples(skeleton) @ points + 1, 1), crop.shape[1::-1]).astype(int).T - 1
     return crop[y, x].reshape(len(_PARTS), -1, 3).mean(axis=1).astype(np.uint8)
 
 
-def describe(colours: np.ndarray, visibility: np.ndarray) -> np.ndarray:
+def describe(colours: np.ndarray, visibility: np.ndarray, skeleton: Skeleton = BLAZEPOSE) -> np.ndarray:
     """(T, parts, 4) weighted Lab colour and its weight, from `sample`s and (T, J) visibility.
 
     Descriptions add: a sum over any frames describes those frames.
     """
     lab = cv2.cvtColor(colours.astype(np.float32) / 255, cv2.COLOR_RGB2Lab) * _LAB_WEIGHTS
-    weights = visibility[:, _FAR_ENDS].mean(axis=2, keepdims=True, dtype=float)
+    weights = visibility[:, _corners(skeleton)[:, 2:]].mean(axis=2, keepdims=True, dtype=float)
     return np.concatenate([lab * weights, weights], axis=2)
 
 

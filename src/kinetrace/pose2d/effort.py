@@ -16,6 +16,7 @@ class Effort:
     second_looks: how many of them a person earns each frame, saved up for hard moments.
     search_share: scales how many detector tiles a frame may use.
     crowds: whether the first frame is also searched for tiny people and for those in a crowd with no face in view.
+    hasty: whether optical flow spares a brought model the frames in which someone is calm.
     """
 
     searching: Asset
@@ -25,10 +26,11 @@ class Effort:
     second_looks: float
     search_share: float
     crowds: bool = True
+    hasty: bool = False
 
 
 EFFORTS: dict[Quality, Effort] = {
-    "fast": Effort(LITE, LITE, FULL, thorough=False, second_looks=0.03, search_share=0.6),
+    "fast": Effort(LITE, LITE, FULL, thorough=False, second_looks=0.03, search_share=0.6, hasty=True),
     "balanced": Effort(FULL, FULL, HEAVY, thorough=False, second_looks=0.025, search_share=1),
     "best": Effort(HEAVY, HEAVY, HEAVY, thorough=True, second_looks=1, search_share=4),
 }

@@ -1,5 +1,6 @@
 """Carries keypoints through the frames between two readings by optical flow, at a tenth of the network's cost."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -7,15 +8,19 @@ import cv2
 import numpy as np
 
 from kinetrace.core.keypoints import CONFIDENT
-from kinetrace.core.skeleton import BLAZEPOSE, LIMB_JOINTS, both_sides
+from kinetrace.core.skeleton import Skeleton, both_sides
 from kinetrace.media.frame import Frame
-from kinetrace.pose2d.pose import Pose
+from kinetrace.pose2d.pose import Pose, main_joints
 
 _PIXELS = 160
 _SAME_PATCH = 20  # mean difference in grey levels
-_CHECKED = BLAZEPOSE.indices(("nose", *LIMB_JOINTS, *both_sides("heel", "toe")))
 # In sides of the crop, which is about 2 m. Within these, flow is as close to the heavy network as the full one is.
 _AGREEMENT, _HIDDEN_TRAVEL, _TRAVEL_A_FRAME = 0.055, 0.12, 0.04
+
+
+@functools.cache
+def _checked(skeleton: Skeleton) -> list[int]:
+    return [*main_joints(skeleton)[0].tolist(), *skeleton.among(both_sides("heel", "toe"))]
 
 
 def bridge(frames: Sequence[Frame], first: Pose, last: Pose) -> list[Pose] | None:
@@ -26,10 +31,10 @@ def bridge(frames: Sequence[Frame], first: Pose, last: Pose) -> list[Pose] | Non
     """
     region = first.region.towards(last.region, 0.5).snapped()
     visibility = np.minimum(first.visibility, last.visibility)
-    seen = visibility >= CONFIDENT
+    seen, checked = visibility >= CONFIDENT, _checked(first.skeleton)
     travel = np.linalg.norm(last.points - first.points, axis=1) / region.side
     limit = np.where(seen, _TRAVEL_A_FRAME * (len(frames) - 1), _HIDDEN_TRAVEL)
-    if ((travel > limit) & (visibility > 0))[_CHECKED].any():
+    if ((travel > limit) & (visibility > 0))[checked].any():
         return None
 
     to_picture = region.to_picture(_PIXELS)
@@ -42,14 +47,14 @@ def bridge(frames: Sequence[Frame], first: Pose, last: Pose) -> list[Pose] | Non
             before, after, path[-1], path[-1].copy(), winSize=(11, 11), maxLevel=2
         )
         followed = (found[:, 0] > 0) & (change[:, 0] < _SAME_PATCH) & seen
-        if followed[_CHECKED].sum() <= 0.7 * seen[_CHECKED].sum():
+        if followed[checked].sum() <= 0.7 * seen[checked].sum():
             return None  # something passed in front, or the light changed
         path.append(np.where(followed[:, None], moved, path[-1]))
         before = after
     points = np.stack(path) @ turn.T + corner
     miss = last.points - points[-1]
     strayed = np.linalg.norm(miss, axis=1) > _AGREEMENT * region.side
-    if (strayed & seen)[_CHECKED].any():
+    if (strayed & seen)[checked].any():
         return None
     points[:, strayed], miss[strayed] = first.points[strayed], (last.points - first.points)[strayed]
 

@@ -1,7 +1,6 @@
 """Reads people again, in crops aimed by where other cameras say that they are."""
 
 import itertools
-import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -11,16 +10,14 @@ import numpy as np
 
 from kinetrace.core.keypoints import CONFIDENT, Keypoints
 from kinetrace.core.options import usable_cores
-from kinetrace.core.skeleton import BLAZEPOSE, LIMB_JOINTS, both_sides
+from kinetrace.core.skeleton import LIMB_JOINTS, TORSO_JOINTS
 from kinetrace.media.frame import Frame
 from kinetrace.media.video import Video
-from kinetrace.pose2d.networks import Networks
+from kinetrace.pose2d.brought import AnyNetworks
 from kinetrace.pose2d.pose import Pose
 from kinetrace.pose2d.region import Region
 from kinetrace.pose2d.tracklet import Tracklet
 
-_LIMBS = BLAZEPOSE.indices(LIMB_JOINTS)
-_HIPS, _SHOULDERS = (BLAZEPOSE.indices(both_sides(part)) for part in ("hip", "shoulder"))
 _NEAR = 0.035  # of a crop's side: a keypoint nearer than this to where it is expected agrees
 _POOR, _BETTER, _FAIR = 0.55, 0.15, 0.4  # shares of the limb joints that agree
 _MOST_MISSES, _PAUSE = 2, 12  # after so many looks in vain, the person is left alone for so many frames
@@ -29,7 +26,7 @@ _SAVED_LOOKS, _LOOKS_A_FRAME = 20, 4.0  # the latter in units of `Effort.second_
 
 @dataclass(frozen=True, eq=False)
 class Expected:
-    """A person's own `keypoints` in one view, and the (T, 33, 2) pixels expected in its every frame; NaN if unknown."""
+    """A person's own `keypoints` in one view, and the (T, J, 2) pixels expected in its every frame; NaN if unknown."""
 
     keypoints: Keypoints
     pixels: np.ndarray
@@ -39,14 +36,16 @@ class Expected:
 class _Look:
     person: int
     row: int
-    region: Region
+    side: float
     agreed: float
 
 
 def reread(
-    video: Video, networks: Networks, frames: np.ndarray, times: np.ndarray, people: Sequence[Expected]
+    video: Video, networks: AnyNetworks, frames: np.ndarray, times: np.ndarray, people: Sequence[Expected]
 ) -> dict[int, Keypoints]:
     """New keypoints for those people, by their place in the list, whom a second look has found or put right."""
+    if (reader := networks.reader) is None:
+        return {}
     looks = sorted(
         (look for n, one in enumerate(people) for look in _looks(n, one, frames, video.size)), key=lambda look: look.row
     )
@@ -55,12 +54,9 @@ def reread(
     found: dict[int, dict[int, Pose]] = {}
 
     def read(look: _Look, frame: Frame) -> tuple[Pose, float]:
-        pose = networks.referee.estimate(frame, look.region)
-        return pose, float(
-            _agreed(
-                pose.points, pose.visibility * pose.peaks * 2, people[look.person].pixels[look.row], look.region.side
-            )
-        )
+        pixels, skeleton = people[look.person].pixels[look.row], people[look.person].keypoints.skeleton
+        pose, limbs = reader.read_at(frame, pixels, skeleton), skeleton.indices(LIMB_JOINTS)
+        return pose, float(_agreed(pose.points, pose.visibility * pose.peaks * 2, pixels, look.side, limbs))
 
     wanted = {int(frames[row]): list(own) for row, own in itertools.groupby(looks, lambda look: look.row)}
     with ThreadPoolExecutor(usable_cores()) as pool, closing(video.again(list(wanted))) as again:
@@ -79,29 +75,23 @@ def reread(
 def _looks(person: int, expected: Expected, frames: np.ndarray, size: tuple[int, int]) -> list[_Look]:
     """The frames in which most of the person should be in view, and the view does not agree."""
     pixels, own = expected.pixels, expected.keypoints
-    hips, shoulders = (pixels[:, joints].mean(axis=1) for joints in (_HIPS, _SHOULDERS))
-    reach = np.fmax.reduce(np.linalg.norm(pixels - hips[:, None], axis=-1), axis=1)
-    sides = 2.5 * np.fmax(reach, 1.6 * np.linalg.norm(shoulders - hips, axis=-1))
-    agreed, rows = np.zeros(len(frames)), np.searchsorted(frames, own.frames)
+    limbs, torso = own.skeleton.indices(LIMB_JOINTS), own.skeleton.indices(TORSO_JOINTS)
+    inside = ((pixels[:, limbs] > 0) & (pixels[:, limbs] < size)).all(axis=-1).mean(axis=1)
+    in_view = (inside >= 0.75) & np.isfinite(pixels[:, torso]).all(axis=(1, 2))
+    sides, agreed, rows = np.zeros(len(frames)), np.zeros(len(frames)), np.searchsorted(frames, own.frames)
+    sides[in_view] = [Region.framing(points, own.skeleton).side for points in pixels[in_view]]
     if len(rows):
-        agreed[rows] = _agreed(own.points, own.confidence, pixels[rows], sides[rows, None])
-    inside = ((pixels[:, _LIMBS] > 0) & (pixels[:, _LIMBS] < size)).all(axis=-1).mean(axis=1)
-    due = (inside >= 0.75) & (agreed < _POOR) & np.isfinite(shoulders + hips).all(axis=1)
-    return [
-        _Look(
-            person,
-            row,
-            Region(hips[row, 0], hips[row, 1], float(sides[row]), math.atan2(up[0], -up[1])),
-            float(agreed[row]),
-        )
-        for row, up in zip(np.flatnonzero(due).tolist(), (shoulders - hips)[due], strict=True)
-    ]
+        agreed[rows] = _agreed(own.points, own.confidence, pixels[rows], sides[rows, None], limbs)
+    due = np.flatnonzero(in_view & (agreed < _POOR)).tolist()
+    return [_Look(person, row, float(sides[row]), float(agreed[row])) for row in due]
 
 
-def _agreed(points: np.ndarray, confidence: np.ndarray, expected: np.ndarray, side: np.ndarray | float) -> np.ndarray:
+def _agreed(
+    points: np.ndarray, confidence: np.ndarray, expected: np.ndarray, side: np.ndarray | float, limbs: list[int]
+) -> np.ndarray:
     """The share of the limb joints that are seen clearly where they are expected."""
-    near = np.linalg.norm(points[..., _LIMBS, :] - expected[..., _LIMBS, :], axis=-1) < _NEAR * side
-    return np.mean(near & (confidence[..., _LIMBS] >= CONFIDENT), axis=-1)
+    near = np.linalg.norm(points[..., limbs, :] - expected[..., limbs, :], axis=-1) < _NEAR * side
+    return np.mean(near & (confidence[..., limbs] >= CONFIDENT), axis=-1)
 
 
 def _patched(old: Keypoints, new: Keypoints) -> Keypoints:

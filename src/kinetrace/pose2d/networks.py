@@ -5,21 +5,25 @@ from dataclasses import dataclass
 
 from kinetrace.core.errors import ModelError
 from kinetrace.core.options import Progress, Quality
+from kinetrace.core.skeleton import BLAZEPOSE, Skeleton
 from kinetrace.models import store
 from kinetrace.models.catalog import DETECTOR
 from kinetrace.pose2d.blazepose import Detector, Landmarker
 from kinetrace.pose2d.effort import EFFORTS, Effort
+from kinetrace.pose2d.families.whole import WholePicture
 
 
 @dataclass(frozen=True)
 class Networks:
-    """See `Effort` for the roles."""
+    """BlazePose. See `Effort` for the roles; a `finder` of boxes takes the place of the detector's tiles."""
 
     effort: Effort
     detector: Detector
     searching: Landmarker
     following: Landmarker
     referee: Landmarker
+    finder: WholePicture | None = None
+    finder_on_gpu: bool = False
 
     @classmethod
     def load(cls, quality: Quality, progress: Progress) -> "Networks":
@@ -39,13 +43,29 @@ class Networks:
         )
 
     @property
+    def skeleton(self) -> Skeleton:
+        return BLAZEPOSE
+
+    @property
+    def reader(self) -> Landmarker:
+        """What best reads someone at a given place."""
+        return self.referee
+
+    @property
+    def precision(self) -> str:
+        return self.following.network.precision
+
+    @property
     def hashes(self) -> dict[str, str]:
-        models = (self.detector, self.searching, self.following, self.referee)
-        return {model.network.name: model.network.sha256 for model in models}
+        models = (self.finder, self.detector, self.searching, self.following, self.referee)
+        return {model.network.name: model.network.sha256 for model in models if model}
 
     @property
     def notes(self) -> list[str]:
         wanted = self.effort.referee
-        if wanted.filename in self.hashes:
-            return []
-        return [f"Hard frames are less exact without {wanted.filename}: run `kinetrace models fetch {wanted.name}`."]
+        notes = ["Only the detector ran on the GPU: BlazePose runs on the CPU."] * self.finder_on_gpu
+        if wanted.filename not in self.hashes:
+            notes += [
+                f"Hard frames are less exact without {wanted.filename}: run `kinetrace models fetch {wanted.name}`."
+            ]
+        return notes

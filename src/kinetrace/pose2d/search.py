@@ -89,11 +89,11 @@ class Searcher:
         latest = list(known)
         while starts := _unexplained(starts, latest):
             now, starts = _far_apart(starts)
-            settled = [pose for pose in self.pool.map(lambda start: self._settle(frame, start.region), now) if pose]
+            settled = [pose for pose in self.pool.map(lambda start: self.settle(frame, start.region), now) if pose]
             found, latest = found + settled, [pose for pose in settled if pose.score >= _SURE]
         return distinct(found, known)
 
-    def _settle(self, frame: Frame, region: Region) -> Pose | None:
+    def settle(self, frame: Frame, region: Region) -> Pose | None:
         """Crops again around each answer until the crop frames it."""
         poses: list[Pose] = []
         for attempt in range(4):

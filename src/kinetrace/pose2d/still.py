@@ -1,12 +1,25 @@
 """Everyone in a photo. With no next frame to refine on, each person gets several passes."""
 
+import math
+from concurrent.futures import Executor
+from dataclasses import replace
+
+import numpy as np
+
 from kinetrace.media.frame import Frame
+from kinetrace.pose2d.boxes import overlaps
+from kinetrace.pose2d.brought import AnyNetworks, Brought
+from kinetrace.pose2d.families.top_down import Aim, TopDown
+from kinetrace.pose2d.in_boxes import fit, in_box, readable, searcher_of
 from kinetrace.pose2d.networks import Networks
 from kinetrace.pose2d.pose import Pose, fuse
-from kinetrace.pose2d.search import Searcher, distinct
+from kinetrace.pose2d.search import distinct
+from kinetrace.pose2d.stretches import Sighting, found_in, sighted
 
 LEAST_DETECTION = 0.3
 _WORTH_POLISHING, LEAST_SCORE, _GOOD = 0.25, 0.45, 0.72
+_LEAST_IN_A_BOX = 0.2  # score: a detector has already said that there is someone
+_SAME_BOX = 0.3  # intersection over union
 # Scale, turn and mirroring of each further crop. A good pose stops after the first two.
 _VARIANTS = (
     (1, 0, False),
@@ -18,11 +31,56 @@ _VARIANTS = (
 )
 
 
-def people_in(frame: Frame, searcher: Searcher, networks: Networks) -> list[Pose]:
-    found = searcher.find_everyone(frame, LEAST_DETECTION)
+def people_in(frame: Frame, networks: AnyNetworks, pool: Executor) -> list[Pose]:
+    """Best first."""
+    if isinstance(networks, Brought):
+        return _by_another_model(frame, networks, pool)
+    if networks.finder:
+        boxed = [box for box in networks.finder.find(frame, LEAST_DETECTION) if readable(box)]
+        poses = in_boxes(frame, np.array(boxed), networks, pool)
+        return [pose for pose in distinct(list(filter(None, poses))) if pose.score >= _LEAST_IN_A_BOX]
+    found = searcher_of(networks, pool).find_everyone(frame, LEAST_DETECTION)
     likely = [pose for pose in found if pose.score >= _WORTH_POLISHING]
-    polished = list(searcher.pool.map(lambda pose: _polish(frame, pose, networks), likely))
+    polished = list(pool.map(lambda pose: _polish(frame, pose, networks), likely))
     return [pose for pose in distinct(polished) if pose.score >= LEAST_SCORE]
+
+
+def in_boxes(frame: Frame, given: np.ndarray, networks: AnyNetworks, pool: Executor) -> list[Pose | None]:
+    """The person in each of (N, 5) scored boxes, if one is seen."""
+    if isinstance(networks, Networks):
+        searcher = searcher_of(networks, pool)
+
+        def read(box: np.ndarray) -> Pose | None:
+            if (pose := in_box(searcher, frame, box)) is None:
+                return None
+            pose = _polish(frame, pose, networks)
+            return replace(pose, presence=pose.presence * math.sqrt(box[4] * fit(pose, box)))
+
+        return list(pool.map(read, given))
+    if networks.reader:
+        return list(_read_together([Aim(frame, box) for box in given], networks.reader, pool))
+    seen = sighted(frame, networks)
+    shares = (overlaps(box, seen.boxes) for box in given)
+    return [seen.poses[share.argmax()] if share.max(initial=0) >= _SAME_BOX else None for share in shares]
+
+
+def _by_another_model(frame: Frame, networks: Brought, pool: Executor) -> list[Pose]:
+    if networks.reader is None:
+        seen = sighted(frame, networks)
+    else:
+        if isinstance(networks.finder, Networks):
+            found = people_in(frame, networks.finder, pool)
+            aims = [Aim.at(frame, pose.points, pose.skeleton, pose.score) for pose in found]
+        else:
+            aims = [Aim(frame, box) for box in found_in(frame, networks)]
+        seen = Sighting(frame, np.array([aim.box for aim in aims]), _read_together(aims, networks.reader, pool))
+    return [pose for pose in seen.once_each().poses if pose.score >= _LEAST_IN_A_BOX]
+
+
+def _read_together(aims: list[Aim], model: TopDown, pool: Executor) -> list[Pose]:
+    size = model.network.batch
+    batches = pool.map(model.read, [aims[at : at + size] for at in range(0, len(aims), size)])
+    return [pose for batch in batches for pose in batch]
 
 
 def _polish(frame: Frame, pose: Pose, networks: Networks) -> Pose:

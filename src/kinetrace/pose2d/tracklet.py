@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinetrace.core.keypoints import Keypoints
-from kinetrace.core.skeleton import BLAZEPOSE
 from kinetrace.pose2d import clothing
 from kinetrace.pose2d.pose import Pose
 
@@ -31,9 +30,9 @@ class Tracklet:
         scores = np.array([pose.score for pose in ordered], np.float32)
         # Visibility is near 1 on many a misplaced joint. On LSP, half are right at a peak of 0.4, and 95 % from 0.7.
         sureness = np.clip((np.stack([pose.peaks for pose in ordered]) - 0.1) / 0.6, 0.01, 1)
-        at = np.array([times[frame] for frame in frames])
-        keypoints = Keypoints(BLAZEPOSE, np.array(frames), at, points, np.minimum(visibility, sureness), scores)
-        looks = clothing.describe(np.stack([pose.colours for pose in ordered]), visibility)
+        at, skeleton = np.array([times[frame] for frame in frames]), ordered[0].skeleton
+        keypoints = Keypoints(skeleton, np.array(frames), at, points, np.minimum(visibility, sureness), scores)
+        looks = clothing.describe(np.stack([pose.colours for pose in ordered]), visibility, skeleton)
         return cls(keypoints, np.array([pose.region[:3] for pose in ordered]), looks)
 
     @property

@@ -1,0 +1,95 @@
+"""Models from Hugging Face. Only settings, safetensors and ONNX files are read: never code, nor a pickle."""
+
+import importlib
+import json
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from kinetrace.core.errors import InputError, ModelError
+from kinetrace.core.files import sha256_of, sha256_of_all, staged
+from kinetrace.core.options import Progress, no_progress
+from kinetrace.models import store
+
+NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?::(\w[\w./-]*\.onnx))?")  # a repository, and perhaps a file of it
+_REBUILT = ("detr", "vitpose")  # as `model_type` has them
+_CONFIG, _WEIGHTS, _USUAL_ONNX = "config.json", "model.safetensors", ("model.onnx", "onnx/model.onnx")
+_WANTED = f"{' or '.join(_USUAL_ONNX)}, or the {_CONFIG} and {_WEIGHTS} of DETR or ViTPose"
+
+
+def find(name: str) -> Path | None:
+    """The ONNX file of a name that has been fetched before."""
+    return next((path for folder in store.folders() if (path := folder / _filename(name)).is_file()), None)
+
+
+def fetch(name: str, progress: Progress = no_progress, sha256: str | None = None) -> Path:
+    """The ONNX file of `owner/repository`, or of `owner/repository:file.onnx`. `sha256` is that of its weights."""
+    if path := find(name):
+        return path
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    from huggingface_hub import errors, hf_hub_download  # slow to import
+
+    repository, _, chosen = name.partition(":")
+
+    def get(file: str) -> Path | None:
+        try:
+            path = Path(hf_hub_download(repository, file))
+        except errors.RemoteEntryNotFoundError:
+            return None
+        except (OSError, ValueError) as error:
+            cause = str(error.__cause__ or error).strip().partition("\n")[0][:200]
+            raise ModelError(
+                f"{name}: there is no such file, and Hugging Face did not serve it ({cause}). Check the name, or run "
+                f"`kinetrace models fetch {name}` on another machine and copy the file to {store.folders()[0]}."
+            ) from error
+        if sha256 and file == _WEIGHTS and sha256_of(path) != sha256:
+            raise ModelError(f"{name}: {path} has the wrong checksum. Delete it and try again.")
+        return path
+
+    progress("Downloading", 0, None)
+    return _save(_onnx_of(name, get, (chosen,) if chosen else None), store.folders()[0] / _filename(name))
+
+
+def from_folder(folder: Path) -> Path:
+    """The ONNX file of a repository that is on disk."""
+
+    def get(file: str) -> Path | None:
+        return folder / file if (folder / file).is_file() else None
+
+    if ready := next(filter(None, map(get, _USUAL_ONNX)), None):
+        return ready
+    digest = sha256_of_all(list(filter(None, map(get, (_CONFIG, _WEIGHTS)))))
+    target = store.cache_folder() / "rebuilt" / digest[:32] / f"{folder.resolve().name}.onnx"
+    return target if target.is_file() else _save(_onnx_of(str(folder), get), target)
+
+
+def _filename(name: str) -> str:
+    return re.sub("[/:]", "--", name).removesuffix(".onnx") + ".onnx"
+
+
+def _onnx_of(name: str, get: Callable[[str], Path | None], files: tuple[str, ...] | None = None) -> bytes:
+    from safetensors import SafetensorError
+    from safetensors.numpy import load_file
+
+    from kinetrace.models.rebuilt.graph import Graph
+
+    try:
+        config = json.loads(path.read_bytes()) if not files and (path := get(_CONFIG)) else {}
+        if (kind := config.get("model_type")) in _REBUILT and (weights := get(_WEIGHTS)):
+            build = importlib.import_module(f"kinetrace.models.rebuilt.{kind}").build
+            return build(Graph(load_file(weights)), config).SerializeToString()
+    except (KeyError, ValueError, TypeError, AttributeError, SafetensorError) as error:
+        raise InputError(f"{name}: this variant cannot be read ({error!r:.200}). Export it as ONNX.") from error
+    if path := next(filter(None, map(get, files or _USUAL_ONNX)), None):
+        return path.read_bytes()
+    raise InputError(f"{name}: it holds no {files[0] if files else _WANTED}. Name a file as owner/name:file.onnx.")
+
+
+def _save(content: bytes, target: Path) -> Path:
+    try:
+        with staged(target.parent) as stage:
+            (stage / target.name).write_bytes(content)
+    except OSError as error:
+        raise ModelError(f"{target}: it cannot be written ({error.strerror}). Make room, or allow it.") from error
+    return target

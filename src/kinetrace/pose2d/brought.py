@@ -1,0 +1,112 @@
+"""The networks that the options name, in place of BlazePose or beside it."""
+
+from dataclasses import dataclass, replace
+
+from kinetrace.core.errors import InputError
+from kinetrace.core.options import Progress, no_progress
+from kinetrace.core.skeleton import LIMB_JOINTS, Skeleton
+from kinetrace.models import cuda, naming
+from kinetrace.models.catalog import CATALOG
+from kinetrace.pose2d.choices import BLAZEPOSE_NAME, NO_DETECTOR, Choices
+from kinetrace.pose2d.effort import EFFORTS, Effort
+from kinetrace.pose2d.families.heatmaps import Heatmaps
+from kinetrace.pose2d.families.table import opened
+from kinetrace.pose2d.families.top_down import TopDown
+from kinetrace.pose2d.families.whole import WholePicture
+from kinetrace.pose2d.networks import Networks
+
+
+@dataclass(frozen=True)
+class Brought:
+    """Another pose model than BlazePose.
+
+    Attributes:
+        finder: for a top-down model, a detector, or BlazePose, or None to read the whole picture as one box.
+            A one-stage model finds people itself.
+    """
+
+    effort: Effort
+    model: TopDown | WholePicture
+    finder: WholePicture | Networks | None
+
+    @property
+    def skeleton(self) -> Skeleton:
+        assert self.model.skeleton is not None
+        return self.model.skeleton
+
+    @property
+    def reader(self) -> TopDown | None:
+        """What can read someone at a given place."""
+        return self.model if isinstance(self.model, TopDown) else None
+
+    @property
+    def hashes(self) -> dict[str, str]:
+        hashes = self.finder.hashes if isinstance(self.finder, Networks) else {}
+        models = (model for model in (self.finder, self.model) if isinstance(model, TopDown | WholePicture))
+        return hashes | {model.network.name: model.network.sha256 for model in models}
+
+    @property
+    def precision(self) -> str:
+        return self.model.network.precision
+
+    @property
+    def notes(self) -> list[str]:
+        name, have = self.model.network.name, set(self.skeleton.joints)
+        if missing := [joint for joint in LIMB_JOINTS if joint not in have]:
+            lacked = "shoulders, elbows, wrists, hips, knees or ankles" if missing[11:] else ", ".join(missing)
+            return [
+                f"{name} names no {lacked}, so there are 2D keypoints, but no 3D joints, angles or measures of those."
+            ]
+        if "left_toe" not in have:
+            return [f"{name} has no toes, so the feet and the ankles' angles are not measured."]
+        return []
+
+
+AnyNetworks = Networks | Brought
+
+
+def load(choices: Choices, progress: Progress = no_progress) -> AnyNetworks:
+    """Fetches what is missing. Raises InputError for a model, a device or a mix of options that cannot be used."""
+    if choices.device == "cuda":
+        cuda.onnxruntime()
+    model, detector = (_other_than_blazepose(name) for name in (choices.model, choices.detector))
+    reader = opened(naming.fetch(model, progress), choices) if model else None
+    if reader and reader.skeleton is None:
+        raise InputError(f"{model}: this network finds boxes, not joints. Give it as --detector.")
+    _require_fitting_options(choices, reader, detector)
+    if isinstance(reader, WholePicture):
+        return Brought(EFFORTS[choices.quality], reader, reader)
+    finder = _finder(detector, choices, progress) if detector and detector.lower() != NO_DETECTOR else None
+    if reader is None:
+        return replace(Networks.load(choices.quality, progress), finder=finder, finder_on_gpu=choices.device == "cuda")
+    # BlazePose need only aim the crops, for which its best is not worth the time.
+    aiming = None if detector else Networks.load("fast" if choices.quality == "fast" else "balanced", progress)
+    return Brought(EFFORTS[choices.quality], reader, aiming or finder)
+
+
+def _finder(name: str, choices: Choices, progress: Progress) -> WholePicture:
+    finder = opened(naming.fetch(name, progress), Choices(choices.quality, device=choices.device))
+    if isinstance(finder, TopDown):
+        raise InputError(f"{name}: this network reads joints in a box, and finds no one. Give it as --model.")
+    return finder
+
+
+def _other_than_blazepose(name: str | None) -> str | None:
+    if name and name.lower() in CATALOG:
+        raise InputError(f"{name} is not chosen by name. Leave the option out, and choose with --quality.")
+    return None if name is None or name.lower() == BLAZEPOSE_NAME else name
+
+
+def _require_fitting_options(choices: Choices, model: TopDown | WholePicture | None, detector: str | None) -> None:
+    """An option that would change nothing is refused."""
+    name = model.network.name if model else "BlazePose"
+    for given, fits, complaint in (
+        (choices.decoder, isinstance(model, Heatmaps), "--decoder is for a --model that gives heatmaps"),
+        (choices.flip_test, isinstance(model, TopDown), "--flip-test is for a top-down --model"),
+        (choices.colour_order, model, "--colour-order is for a --model"),
+        (choices.detector, not isinstance(model, WholePicture), "--detector is for models that do not find people"),
+        ((detector or "").lower() == NO_DETECTOR, model, "--detector none is for a top-down --model"),
+        (choices.device == "cuda", model or detector, "--device cuda is for a --model or a --detector in ONNX"),
+    ):
+        if given and not fits:
+            raise InputError(f"{complaint}, and the model is {name}. Leave the option out.")

@@ -1,0 +1,23 @@
+"""What a user may choose of the 2D stage. Light enough to import for `--help`."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from kinetrace.core.options import DEFAULT_QUALITY, Device, Quality
+
+Decoder = Literal["argmax", "quarter", "dark", "udp", "daec", "soft-argmax", "integral"]
+ColourOrder = Literal["rgb", "bgr"]
+BLAZEPOSE_NAME, NO_DETECTOR = "blazepose", "none"
+
+
+@dataclass(frozen=True)
+class Choices:
+    """As `kinetrace.capture` takes them. None leaves the choice to the model's file, its family, or the quality."""
+
+    quality: Quality = DEFAULT_QUALITY
+    model: str | None = None
+    detector: str | None = None
+    device: Device = "cpu"
+    decoder: Decoder | None = None
+    flip_test: bool | None = None
+    colour_order: ColourOrder | None = None

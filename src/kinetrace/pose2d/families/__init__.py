@@ -1,0 +1,1 @@
+"""Networks that a user brings: a module for each family, listed in `table`."""

@@ -1,0 +1,110 @@
+"""What top-down pose networks share: each reads one person in a crop around a box, cut as MMPose cuts it."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from kinetrace.core.errors import InputError
+from kinetrace.core.maps import Maps
+from kinetrace.core.skeleton import Skeleton
+from kinetrace.media.frame import Frame
+from kinetrace.pose2d import boxes
+from kinetrace.pose2d.families.card import IMAGENET, Card
+from kinetrace.pose2d.pose import Pose
+from kinetrace.pose2d.region import Region
+
+_MARGIN = 1.25
+_UPRIGHT = math.pi / 3  # these networks are trained on people who lean up to about so far
+
+
+class Aim(NamedTuple):
+    """A box with its score, and how far to turn the crop about its middle: radians clockwise."""
+
+    frame: Frame
+    box: np.ndarray
+    angle: float = 0.0
+
+    @classmethod
+    def at(cls, frame: Frame, points: np.ndarray, skeleton: Skeleton, score: float = 1.0) -> "Aim":
+        """From where someone's joints are thought to be. One who lies or is upside down is turned upright."""
+        angle = Region.framing(points, skeleton).angle
+        angle *= abs(angle) > _UPRIGHT
+        box = boxes.around(points @ _turn(angle))
+        middle = (box[:2] + box[2:]) / 2
+        return cls(frame, np.append(box + np.tile(_turn(angle) @ middle - middle, 2), score), angle)
+
+
+class TopDown(ABC):
+    """Attributes:
+    udp: whether the crop's first and last pixels lie on the edges of its box (Huang et al. 2020).
+    """
+
+    udp = False
+
+    def __init__(self, card: Card, joints: int | None, outputs: list[int], exact: bool = False) -> None:
+        self.size, self.skeleton = card.size, card.skeleton(joints or 0)
+        self.network = card.network(outputs, IMAGENET, exact)
+        (self._margin,) = card.numbers("box_margin", (_MARGIN,), least=0.1)
+        self._mirror = self.skeleton.mirror
+        sided = self._mirror != sorted(self._mirror)
+        if card.choices.flip_test and not sided:
+            raise InputError(f"{card.path}: a flip test needs joints named left_ and right_. Leave out --flip-test.")
+        self._flips = sided and card.thorough if card.choices.flip_test is None else card.choices.flip_test
+
+    @abstractmethod
+    def decoded(self, outputs: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """(N, J, 2) pixels of the crops and (N, J) confidence."""
+
+    @abstractmethod
+    def unmirrored(self, outputs: list[np.ndarray]) -> list[np.ndarray]:
+        """The outputs for mirrored crops, as they would be for the plain ones."""
+
+    def heatmaps(self, outputs: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray] | None:
+        """The first crop's (J, H, W) maps, and the (2,) crop pixels from cell to cell."""
+        return None
+
+    def read(self, aims: Sequence[Aim]) -> list[Pose]:
+        poses = []
+        for at in range(0, len(aims), self.network.batch):
+            batch = aims[at : at + self.network.batch]
+            crops = np.stack([self._crop(aim) for aim in batch])
+            for aim, crop, in_crop, heights in zip(batch, crops, *self.decoded(self._outputs(crops)), strict=True):
+                to_picture = self.to_picture(aim)
+                points = in_crop @ to_picture[:, :2].T + to_picture[:, 2]
+                poses.append(Pose.in_box(self.skeleton, points, heights, aim.box, aim.frame.size, crop, in_crop))
+        return poses
+
+    def read_at(self, frame: Frame, points: np.ndarray, skeleton: Skeleton) -> Pose:
+        return self.read([Aim.at(frame, points, skeleton)])[0]
+
+    def maps_at(self, frame: Frame, points: np.ndarray, skeleton: Skeleton) -> Maps | None:
+        aim = Aim.at(frame, points, skeleton)
+        if (found := self.heatmaps(self._outputs(self._crop(aim)[None]))) is None:
+            return None
+        return Maps(self.skeleton, found[0].clip(0, 1).astype(np.float32), self.to_picture(aim) * [*found[1], 1])
+
+    def to_picture(self, aim: Aim) -> np.ndarray:
+        """(2, 3) from the crop's pixels to the picture's, both counted from 0 at the first pixel."""
+        size = np.array(self.size)
+        span = size * ((aim.box[2:4] - aim.box[:2]) / size).max() * self._margin
+        steps = _turn(aim.angle) * span / (size - self.udp)
+        return np.column_stack([steps, (aim.box[:2] + aim.box[2:4]) / 2 - _turn(aim.angle) @ span / 2])
+
+    def _crop(self, aim: Aim) -> np.ndarray:
+        to_picture = self.to_picture(aim)
+        to_picture[:, 2] += 0.5 - to_picture[:, :2].sum(axis=1) / 2  # a frame counts from a pixel's corner
+        return aim.frame.crop(to_picture, self.size, black_border=True, smooth=False)
+
+    def _outputs(self, crops: np.ndarray) -> list[np.ndarray]:
+        if not self._flips:
+            return self.network(crops)
+        both = self.network(np.concatenate([crops, crops[:, :, ::-1]]))
+        back = self.unmirrored([output[len(crops) :] for output in both])
+        return [(output[: len(crops)] + turned) / 2 for output, turned in zip(both, back, strict=True)]
+
+
+def _turn(angle: float) -> np.ndarray:
+    return np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])

@@ -1,0 +1,81 @@
+"""BlazePose in a detector's boxes. It wants a crop centred on the hips, and a box does not say where those are."""
+
+import math
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinetrace.media.frame import Frame
+from kinetrace.pose2d import boxes
+from kinetrace.pose2d.families.whole import WholePicture
+from kinetrace.pose2d.networks import Networks
+from kinetrace.pose2d.pose import Pose
+from kinetrace.pose2d.region import Region
+from kinetrace.pose2d.search import Searcher, distinct
+
+SMALLEST_BOX = 24  # pixels along the longer side
+_GOOD_ENOUGH = 0.5  # worth, at which no other start is tried
+_TAKEN = 0.5  # the fit at which a box is of someone known
+
+
+@dataclass(frozen=True)
+class BoxSearcher(Searcher):
+    """The detector's boxes take the place of tiles."""
+
+    finder: WholePicture
+
+    def find_everyone(self, frame: Frame, least_detection: float = 0.5, crowds: bool = True) -> list[Pose]:
+        return self.find(frame, (), (), (), least_detection)
+
+    def find(
+        self,
+        frame: Frame,
+        tiles: Sequence[Region],
+        guesses: Sequence[Region] = (),
+        known: Sequence[Pose] = (),
+        least_detection: float = 0.5,
+    ) -> list[Pose]:
+        found = self.finder.find(frame, least_detection)
+        new = [box for box in found if readable(box) and all(fit(pose, box) < _TAKEN for pose in known)]
+        poses = [pose for pose in self.pool.map(lambda box: in_box(self, frame, box), new) if pose]
+        return distinct(poses + super().find(frame, (), guesses, [*known, *poses]), known)
+
+
+def searcher_of(networks: Networks, pool: Executor) -> Searcher:
+    parts = networks.detector, networks.searching, pool
+    return BoxSearcher(*parts, networks.finder) if networks.finder else Searcher(*parts)
+
+
+def in_box(searcher: Searcher, frame: Frame, box: np.ndarray) -> Pose | None:
+    """The pose that is clearest and fills the box best."""
+    best, most = None, 0.0
+    for region in _starts(searcher, frame, box):
+        if (pose := searcher.settle(frame, region)) and (worth := pose.score * fit(pose, box)) > most:
+            best, most = pose, worth
+        if most >= _GOOD_ENOUGH:
+            break
+    return best
+
+
+def _starts(searcher: Searcher, frame: Frame, box: np.ndarray) -> Iterator[Region]:
+    left, top, right, bottom = box[:4].tolist()
+    x, y, width, height = (left + right) / 2, (top + bottom) / 2, right - left, bottom - top
+    whole = Region(x, y, 1.3 * max(width, height))
+    yield whole
+    hits = searcher.detector.detect(frame, whole, 0.3)
+    yield from [hit.region for hit in hits if (box[:2] < hit.face).all() and (hit.face < box[2:4]).all()][:2]
+    yield Region(x, top + 0.85 * height, 2.2 * height)  # down to the thighs
+    yield Region(x, top + 1.4 * height, 3.6 * height)  # head and shoulders
+    yield from (whole.varied(turn=t * math.pi) for t in ((0.5, -0.5) if width > height else (1,)))
+
+
+def readable(box: np.ndarray) -> bool:
+    return bool((box[2:4] - box[:2]).max() >= SMALLEST_BOX)
+
+
+def fit(pose: Pose, box: np.ndarray) -> float:
+    """0 to 1: how well the joints that are seen fill the box."""
+    seen = pose.points[np.minimum(pose.visibility, 2 * pose.peaks) > 0.5]
+    return float(boxes.overlaps(boxes.around(seen), box)) if len(seen) > 1 else 0.0

@@ -1,0 +1,129 @@
+"""Everyone in a video by a detector's boxes: it runs on a few frames, and the boxes between are interpolated.
+
+No crop waits for an earlier pose, so every core, or a GPU's batch, always has work.
+"""
+
+import itertools
+from collections import deque
+from collections.abc import Generator, Sequence
+from concurrent.futures import Executor, Future
+from contextlib import closing
+from typing import NamedTuple
+
+import numpy as np
+
+from kinetrace.core.options import usable_cores
+from kinetrace.media.frame import Frame
+from kinetrace.media.source import Source, read_ahead
+from kinetrace.pose2d import boxes, flow
+from kinetrace.pose2d.brought import Brought
+from kinetrace.pose2d.families.top_down import Aim, TopDown
+from kinetrace.pose2d.families.whole import WholePicture
+from kinetrace.pose2d.pose import Pose
+
+LEAST_BOX, _SURE_BOX = 0.35, 0.55  # scores
+_STRETCH_S, _MOST_FRAMES, _MOST_PIXELS = 0.27, 24, 50_000_000
+_CALM, _ONWARD = 0.2, 0.35  # how far a box's edges may move, in its longer side: to interpolate, and to stay one track
+_PATIENCE_S = 0.3
+_TWICE = 0.7  # the likeness at which two boxes were read as one body
+
+
+class Sighting(NamedTuple):
+    """A pose for each row of `boxes`."""
+
+    frame: Frame
+    boxes: np.ndarray
+    poses: list[Pose]
+
+    def once_each(self) -> "Sighting":
+        kept: list[int] = []
+        for row in sorted(range(len(self.poses)), key=lambda row: -self.poses[row].score):
+            if all(self.poses[row].likeness(self.poses[other]) < _TWICE for other in kept):
+                kept.append(row)
+        return Sighting(self.frame, self.boxes[kept], [self.poses[row] for row in kept])
+
+
+def found_in(frame: Frame, networks: Brought) -> np.ndarray:
+    finder = networks.finder
+    return finder.find(frame, LEAST_BOX) if isinstance(finder, WholePicture) else np.array([[0.0, 0, *frame.size, 1]])
+
+
+def sighted(frame: Frame, networks: Brought) -> Sighting:
+    found, model = found_in(frame, networks), networks.model
+    poses = model.read([Aim(frame, box) for box in found]) if isinstance(model, TopDown) else model.poses(frame, found)
+    return Sighting(frame, found[:, :5], poses)
+
+
+def sightings(source: Source, networks: Brought, pool: Executor) -> Generator[Sighting]:
+    """Of every frame, in order."""
+    length = max(1, min(round(_STRETCH_S * source.rate), _MOST_FRAMES, _MOST_PIXELS // int(np.prod(source.size))))
+    under_way: deque[Future[list[Sighting]]] = deque()
+
+    def finish(start: Future[Sighting], between: list[Frame], end: Future[Sighting]) -> list[Sighting]:
+        return [one.once_each() for one in (*_between(start.result(), between, end.result(), networks), end.result())]
+
+    with closing(read_ahead(source.frames(), length)) as frames:
+        start = pool.submit(sighted, next(frames), networks)
+        under_way.append(pool.submit(lambda first: [first.result().once_each()], start))
+        held: list[tuple[Future[Sighting], list[Frame], Future[Sighting]]] = []
+        while stretch := list(itertools.islice(frames, length)):
+            # A stretch is queued one behind its last frame, so that no core waits for another's detection.
+            end = pool.submit(sighted, stretch[-1], networks)
+            under_way.extend(pool.submit(finish, *job) for job in held)
+            held, start = [(start, stretch[:-1], end)], end
+            while len(under_way) > usable_cores() + 1:
+                yield from under_way.popleft().result()
+        under_way.extend(pool.submit(finish, *job) for job in held)
+        while under_way:
+            yield from under_way.popleft().result()
+
+
+def _between(first: Sighting, frames: Sequence[Frame], last: Sighting, networks: Brought) -> list[Sighting]:
+    """Where someone comes, goes, hurries or passes another, the detector looks again halfway."""
+    if not frames:
+        return []
+    pairs, model = boxes.paired(first.boxes, last.boxes, _CALM), networks.reader
+    strays = (np.delete(end.boxes[:, 4], [pair[n] for pair in pairs]) for n, end in enumerate((first, last)))
+    if model is None or networks.effort.thorough or any((scores >= _SURE_BOX).any() for scores in strays):
+        half = len(frames) // 2
+        middle = sighted(frames[half], networks)
+        before, after = (
+            _between(first, frames[:half], middle, networks),
+            _between(middle, frames[half + 1 :], last, networks),
+        )
+        return [*before, middle, *after]
+
+    shares = np.array([(frame.time - first.frame.time) / (last.frame.time - first.frame.time) for frame in frames])
+    starts, ends = first.boxes[[a for a, _ in pairs]], last.boxes[[b for _, b in pairs]]
+    moving = starts + shares[:, None, None] * (ends - starts)
+    whole = [first.frame, *frames, last.frame]
+    flowed = [flow.bridge(whole, first.poses[a], last.poses[b]) if networks.effort.hasty else None for a, b in pairs]
+    aims = [Aim(f, moving[at, n]) for n, poses in enumerate(flowed) if poses is None for at, f in enumerate(frames)]
+    read = iter(model.read(aims))
+    paths = [poses or list(itertools.islice(read, len(frames))) for poses in flowed]
+    return [Sighting(frame, moving[at], [path[at] for path in paths]) for at, frame in enumerate(frames)]
+
+
+class Linker:
+    """Strings boxes into tracks while it is plain whose each is. `identity` joins the pieces."""
+
+    def __init__(self) -> None:
+        self.tracks: list[dict[int, Pose]] = []
+        self._live: list[tuple[dict[int, Pose], np.ndarray, float]] = []  # with the last box and its time
+
+    def add(self, seen: Sighting) -> None:
+        now, last_boxes = seen.frame.time, np.array([box for _, box, _ in self._live])
+        owners = {row: track for track, row in boxes.paired(last_boxes, seen.boxes, _ONWARD)}
+        # One who is missed may be back in a moment, unless another box has taken their place.
+        live = [
+            (track, box, time)
+            for n, (track, box, time) in enumerate(self._live)
+            if n not in owners.values() and now - time < _PATIENCE_S and not boxes.paired(box[None], seen.boxes, _CALM)
+        ]
+        for row, pose in enumerate(seen.poses):
+            if row not in owners:
+                self.tracks.append({})
+            track = self._live[owners[row]][0] if row in owners else self.tracks[-1]
+            track[seen.frame.index] = pose
+            live.append((track, seen.boxes[row], now))
+        self._live = live
