@@ -25,8 +25,8 @@ def tracking_counts(frames: Iterable[Frame]) -> Counter[str]:
             if partners.get(label) == prediction and not np.isnan(free[row, column]):  # a match that still holds
                 free[row], free[:, column] = np.nan, np.nan
                 counts["matches"] += 1
-        for row, column in closest_pairs(free):
-            label, prediction = int(labelled[row]), int(predicted[column])
+        for pair in closest_pairs(free):
+            label, prediction = int(labelled[pair[0]]), int(predicted[pair[1]])
             counts.update(matches=1, switches=int(partners.get(label, prediction) != prediction))
             partners[label] = prediction
     counts["identified"] = _best_total(together)

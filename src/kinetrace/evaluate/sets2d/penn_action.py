@@ -5,13 +5,14 @@ from pathlib import Path
 import numpy as np
 from scipy.io import loadmat
 
-from kinetrace.core.skeleton import LIMB_JOINTS
+from kinetrace.core.skeleton import LIMB_JOINTS, other_side
 from kinetrace.evaluate.finding import files_in
 from kinetrace.evaluate.poses2d import Poses
 from kinetrace.evaluate.sets2d.labelled import FROM_MATLAB, LabelledSet, Picture
 
 TITLE, SPLITS, LAYOUT = "Penn Action", ("test", "train"), "labels/*.mat, and the frames in frames"
-JOINTS = ("head", *LIMB_JOINTS)
+# Its notes put left first, but that is the picture's left of someone who faces the camera.
+JOINTS = ("head", *map(other_side, LIMB_JOINTS))
 _LABELS = "labels/[0-9][0-9][0-9][0-9].mat"
 
 

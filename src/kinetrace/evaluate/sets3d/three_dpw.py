@@ -48,6 +48,6 @@ def _people(file: Path, video: Path) -> Iterator[Sequence3D]:
     for person, joints in enumerate(scene["jointPositions"]):
         positions = np.asarray(joints).reshape(-1, 24, 3) @ poses[:, :3, :3].swapaxes(1, 2) + poses[:, None, :3, 3]
         positions[np.asarray(scene["campose_valid"][person]) == 0] = np.nan
-        name, seen = f"{take}.p{person}", np.asarray(scene["poses2d"][person]).any(axis=(1, 2))
+        name, seen = f"{take}.p{person}", np.count_nonzero(scene["poses2d"][person], axis=(1, 2)) > 0
         action = take.rpartition("_")[0] or take
         yield Sequence3D(name, name, action, 30.0, SKELETON, positions, camera, scored=seen, video=video, take=take)
