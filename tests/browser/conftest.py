@@ -13,16 +13,17 @@ def browser():
 
 @pytest.fixture
 def visit(browser):
-    """Opens a file from disk. `expected` is part of the one error that a test means to cause."""
+    """Opens a file from disk. `expected` is part of the one error that a test means to cause. `before` is a script."""
     pages, faults = [], []
 
-    def opened(path, width=1100, expected=None, **settings):
+    def opened(path, width=1100, expected=None, before="", **settings):
         page = browser.new_page(viewport={"width": width, "height": 800}, reduced_motion="reduce", **settings)
         pages.append(page)
         page.set_default_timeout(20_000)
         page.on("request", lambda request: request.url.startswith(("file:", "data:")) or faults.append(request.url))
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("console", lambda line: (expected and expected in line.text) or faults.append(line.text))
+        page.add_init_script(before)
         page.goto(path.as_uri())
         page.locator("body.ready").wait_for()
         return page

@@ -69,6 +69,22 @@ def test_the_overlay_lies_on_its_frame(visit, tmp_path, case):
         assert_shows(page, capture, row)
 
 
+def test_a_frame_that_the_browser_does_not_report_is_asked_for_again(visit, tmp_path):
+    capture = disc_capture(write_video(tmp_path / "a.mp4", discs(24)))
+    capture.export(tmp_path, "report")
+    forgetful = """{
+        const request = HTMLVideoElement.prototype.requestVideoFrameCallback;
+        window.toLose = 2;
+        HTMLVideoElement.prototype.requestVideoFrameCallback = function again(callback) {
+            const lost = (frame) => frame.mediaTime > 0.1 && window.toLose && window.toLose--;
+            request.call(this, (now, frame) => (lost(frame) ? again.call(this, callback) : callback(now, frame)));
+        };
+    }"""
+    page = visit(tmp_path / "report.html", before=forgetful)
+    assert_shows(page, capture, 13)
+    assert page.evaluate("window.toLose") == 0
+
+
 def test_a_huge_video_plays_from_where_it_is(visit, tmp_path, monkeypatch):
     monkeypatch.setattr(browser_video, "LARGEST_COPY", 0)
     capture = disc_capture(write_video(tmp_path / "50% #1? 舞.mp4", discs(), times=UNEVEN - UNEVEN[0]), start=0.5)

@@ -6,9 +6,13 @@ import { clamp, periodOf, rowNear } from "./rows.js";
 const RATES = [1 / 16, 16]; // what browsers accept
 const CATCH_UP = 3; // of the lag, each second
 const SEEK_BEYOND_S = 0.4;
+const PATIENCE_MS = 150; // for word of a frame once its seek is over; it doubles at each try
 
 export class Player {
   #asked = -1;
+  #shown = -1;
+  #tries = 0;
+  #timer = 0;
   #wanted = null;
 
   /** `video.times` are the player's seconds for each of `times`. Calls `shown(row)` and `failed()`. */
@@ -21,12 +25,20 @@ export class Player {
       failed();
     });
     this.element.addEventListener("loadedmetadata", () => this.#wanted && this.follow(...this.#wanted, true));
-    this.element.addEventListener("seeked", () => clock.playing || this.#seek(this.#row));
+    this.element.addEventListener("seeked", () => {
+      if (clock.playing) return;
+      this.#seek(this.#row);
+      clearTimeout(this.#timer);
+      // A hidden page is told of no frames, and gets no animation frames either.
+      this.#timer = setTimeout(requestAnimationFrame, PATIENCE_MS * 2 ** this.#tries, () => this.#insist());
+    });
     this.element.addEventListener("ended", () => this.#leads && clock.advance(Infinity));
     const presented = (_, { mediaTime }) => {
       this.element.requestVideoFrameCallback(presented);
       const row = rowNear(this.stamps, mediaTime);
-      if (mediaTime > this.stamps[0] - this.period / 2 && mediaTime < this.stamps.at(-1) + this.period / 2) shown(row);
+      const inside = mediaTime > this.stamps[0] - this.period / 2 && mediaTime < this.stamps.at(-1) + this.period / 2;
+      this.#shown = inside ? row : -1;
+      if (inside) shown(row);
       if (this.#leads && !this.element.seeking) clock.advance(times[row]);
     };
     this.element.requestVideoFrameCallback(presented);
@@ -72,13 +84,23 @@ export class Player {
   }
 
   #seek(row) {
-    if (row !== this.#asked) this.element.currentTime = this.#middleOf(row);
-    this.#asked = row;
+    if (row === this.#asked) return;
+    this.element.currentTime = this.#middleOf(row);
+    [this.#asked, this.#tries] = [row, 0];
+  }
+
+  /**
+   * Chromium never reports a frame that arrives just as it calls back for the one before, and while paused no later
+   * frame comes to put that right. Seeking again brings one; a seek to the very same time would be skipped.
+   */
+  #insist() {
+    if (this.clock.playing || this.element.seeking || [-1, this.#shown].includes(this.#asked)) return;
+    this.element.currentTime = this.#middleOf(this.#asked, ++this.#tries % 2 ? 0.4 : undefined);
   }
 
   /** Well inside the frame, since browsers round times. */
-  #middleOf(row) {
+  #middleOf(row, share = 1 / 3) {
     const next = this.stamps[row + 1] ?? Infinity;
-    return this.stamps[row] + Math.min(next - this.stamps[row], this.period) / 3;
+    return this.stamps[row] + Math.min(next - this.stamps[row], this.period) * share;
   }
 }
