@@ -14,6 +14,7 @@ from kinetrace import InputError, evaluate_2d
 from kinetrace.core.h36m import H36M
 from kinetrace.core.skeleton import COCO_JOINTS, LIMB_JOINTS
 from kinetrace.evaluate.sets2d import aic, flic, jhmdb, lsp, mpii, posetrack, read_set
+from kinetrace.pose2d.boxes import around
 
 PEERS = runpy.run_path(Path(__file__).parents[1] / "benchmarks" / "evaluation.py")
 _AT = dict(zip(H36M.joints, STANDING[:, 1:] * [100, -100] + [100, 200], strict=True))
@@ -73,6 +74,7 @@ def test_ap_is_that_of_pycocotools(tmp_path, boxes):
     results = [{k: v for k, v in r.items() if boxes or k != "bbox"} for r in PEERS["disturbed"](document, rng)]
     file = written(tmp_path / "results.json", results)
     theirs, ours = PEERS["by_pycocotools"](labels, file), evaluate_2d(tmp_path, file).metrics
+    theirs = {name: value for name, value in theirs.items() if boxes or "box" not in name}
     assert 10 < theirs["ap"] < 90 and {name: ours[name] for name in theirs} == pytest.approx(theirs, abs=1e-9)
 
 
@@ -108,6 +110,7 @@ def test_mot17_drops_predictions_of_distractors_and_the_tallest_rule_keeps_one_b
     metrics = evaluate_2d(tmp_path, write_tracks(tmp_path / "r.txt", rows)).metrics
     assert (metrics["misses"], metrics["false_positives"], metrics["tallest_box_ap"]) == (1, 1, pytest.approx(100))
     assert metrics["box_ap"] == pytest.approx(25, abs=0.3)
+    assert evaluate_2d(tmp_path, write_tracks(tmp_path / "r.txt", [row[::-1] for row in rows])).metrics == metrics
     assert evaluate_2d(tmp_path, written(tmp_path / "r.txt", "")).metrics["mota"] == 0
     for rows, cause in (
         ([(0, 1, *car)], "line 1: a row needs"),
@@ -279,13 +282,21 @@ def test_a_model_and_each_file_that_it_saves_score_alike(photographed, tmp_path)
         (saved / name).unlink()
 
 
+def test_true_boxes_are_owned_up_to(photographed):
+    evaluation = evaluate_2d(photographed[0], true_boxes=True)
+    assert evaluation.metrics["pck_box"] == 100 and "box_ap" not in evaluation.metrics
+    assert "labelled box" in evaluation.ground_truth[0]
+    with pytest.raises(InputError, match="--detector cannot be used with --true-boxes"):
+        evaluate_2d(photographed[0], true_boxes=True, detector="a.onnx")
+
+
 def test_a_clip_goes_through_the_tracker_and_its_capture_scores_alike(walking, tmp_path):
     (frames := tmp_path / "set" / "street" / "img1").mkdir(parents=True)
     for number, picture in enumerate(walking[:10], start=1):
         cv2.imwrite(str(frames / f"{number:06d}.jpg"), picture[..., ::-1])
     capture = kinetrace.capture(frames, fps=25)
-    points = capture.people[0].keypoints.points
-    boxes = np.hstack([np.nanmin(points, axis=1) + 1, np.nanmax(points, axis=1) - np.nanmin(points, axis=1)])
+    corners = np.array([around(points) for points in capture.people[0].keypoints.points])
+    boxes = np.hstack([corners[:, :2] + 1, corners[:, 2:] - corners[:, :2]])
     write_tracks(frames.parent / "gt" / "gt.txt", [(n, 1, *box, 1, -1, -1, -1) for n, box in enumerate(boxes, start=1)])
     capture.export(tmp_path / "out" / "street" / "img1", ["csv"])
     for results in (None, tmp_path / "out"):

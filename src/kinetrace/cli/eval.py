@@ -39,6 +39,9 @@ def in_2d(
     model: options.Model = None,
     detector: options.Detector = None,
     device: options.Device = "cpu",
+    decoder: options.Decoder = None,
+    flip_test: options.FlipTest = None,
+    colour_order: options.ColourOrder = None,
     as_json: AsJson = False,
 ) -> None:
     """Keypoints, boxes and identities: AP, PCK, PCKh, PCP, MOTA and more."""
@@ -71,6 +74,9 @@ def in_3d(
     model: options.Model = None,
     detector: options.Detector = None,
     device: options.Device = "cpu",
+    decoder: options.Decoder = None,
+    flip_test: options.FlipTest = None,
+    colour_order: options.ColourOrder = None,
     as_json: AsJson = False,
 ) -> None:
     """Joints in 3D: MPJPE, PA-MPJPE, 3DPCK, angles and more."""

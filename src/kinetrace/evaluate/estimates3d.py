@@ -49,6 +49,8 @@ class Estimate:
     def at(self, frames: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
         """Its positions, or other values of its rows, in these frames; NaN where it has no row."""
         values = self.positions if values is None else values
+        if np.array_equal(frames, self.frames):
+            return values.astype(float)
         _, wanted, rows = np.intersect1d(frames, self.frames, assume_unique=True, return_indices=True)
         result = np.full((len(frames), *values.shape[1:]), np.nan)
         result[wanted] = values[rows]

@@ -11,7 +11,7 @@ from kinetrace.core.timeline import bridged
 
 def joint_errors(predicted: np.ndarray, truth: np.ndarray) -> np.ndarray:
     """With both sides relative to their pelvis, the mean of these is MPJPE."""
-    return np.linalg.norm(predicted - truth, axis=-1)
+    return _lengths(predicted - truth)
 
 
 def aligned_joint_errors(predicted: np.ndarray, truth: np.ndarray) -> np.ndarray:
@@ -38,7 +38,7 @@ def correct_parts(predicted: np.ndarray, truth: np.ndarray, limbs: np.ndarray) -
 def bend_angles(first: np.ndarray, middle: np.ndarray, last: np.ndarray) -> np.ndarray:
     """(...) degrees from straight at the middle of three (..., 3) joint centres."""
     upper, lower = middle - first, last - middle
-    return np.degrees(np.arctan2(np.linalg.norm(np.cross(upper, lower), axis=-1), (upper * lower).sum(axis=-1)))
+    return np.degrees(np.arctan2(_lengths(np.cross(upper, lower)), np.einsum("...i,...i->...", upper, lower)))
 
 
 def on_every_frame(values: np.ndarray, frames: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -59,7 +59,7 @@ def scaled_joint_errors(predicted: np.ndarray, truth: np.ndarray) -> np.ndarray:
 def motion_errors(predicted: np.ndarray, truth: np.ndarray, order: int) -> np.ndarray:
     """Of the first difference from frame to frame, for MPJVE, or the second, for acceleration. NaN at the start."""
     errors = np.full(truth.shape[:2], np.nan)
-    errors[order:] = np.linalg.norm(np.diff(predicted - truth, order, axis=0), axis=-1)
+    errors[order:] = _lengths(np.diff(predicted - truth, order, axis=0))
     return errors
 
 
@@ -76,3 +76,8 @@ def with_true_lengths(predicted: np.ndarray, truth: np.ndarray, bones: np.ndarra
         length = np.linalg.norm(truth[:, child] - truth[:, parent], axis=-1, keepdims=True)
         resized[:, child] = resized[:, parent] + length * unit(predicted[:, child] - predicted[:, parent])
     return resized
+
+
+def _lengths(vectors: np.ndarray) -> np.ndarray:
+    """Several times faster than `numpy.linalg.norm` along an axis of three."""
+    return np.sqrt(np.einsum("...i,...i->...", vectors, vectors))

@@ -7,6 +7,7 @@ import numpy as np
 
 from kinetrace.evaluate.joints import picked
 from kinetrace.formats.detections import rows_of_each
+from kinetrace.pose2d import boxes
 
 NOBODY = -1
 
@@ -83,6 +84,14 @@ class Poses:
     def any_boxes(self) -> np.ndarray:
         """(N, 4) those given, and `extents` for the rest."""
         return np.where(np.isnan(self.boxes), self.extents, self.boxes)
+
+    def boxed(self) -> "Poses":
+        """With a box drawn as a detector would draw it, for each pose that has none."""
+        drawn, seen = self.any_boxes, self.seen
+        for row in np.flatnonzero(np.isnan(self.boxes[:, 0]) & self.confidence.any(axis=1)):
+            corners = boxes.around(seen[row])
+            drawn[row] = *corners[:2], *(corners[2:] - corners[:2])
+        return replace(self, boxes=drawn)
 
     def by_picture(self) -> dict[int, np.ndarray]:
         """The rows in each picture that has any."""

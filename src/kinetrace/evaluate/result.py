@@ -50,12 +50,12 @@ class Tally:
         self._totals: dict[str, np.ndarray] = {}
 
     @classmethod
-    def of(cls, values: Mapping[str, np.ndarray], rows: np.ndarray | slice = slice(None)) -> "Tally":
-        """Each of `values` is (N, J), with NaN for what is not scored."""
-        tally = cls()
+    def of(cls, values: Mapping[str, np.ndarray], rows: np.ndarray) -> "Tally":
+        """Each of `values` is (N, J), with NaN for what is not scored. Only the (N,) marked rows count."""
+        tally, weights = cls(), rows.astype(float)
         for metric, array in values.items():
-            scored = ~np.isnan(chosen := array[rows])
-            tally._totals[metric] = np.stack([chosen.sum(axis=0, where=scored, dtype=float), scored.sum(axis=0)])
+            scored = ~np.isnan(array)
+            tally._totals[metric] = np.array([weights @ np.where(scored, array, 0), weights @ scored])
         return tally
 
     @classmethod

@@ -51,7 +51,7 @@ class SavedArrays:
         if positions is None:
             return None
         # Nobody stands inside the camera, so a pose about the origin is relative.
-        distances = np.linalg.norm(np.fmax.reduce(positions, axis=1) + np.fmin.reduce(positions, axis=1), axis=-1) / 2
+        distances = np.linalg.norm(np.mean(_corners(positions), axis=0), axis=-1)
         far = (distances > 1).sum() > (distances <= 1).sum() or np.isnan(distances).all()
         return self._estimate(sequence.name, sequence.frames, positions, Placing.ABSOLUTE if far else Placing.TURNED)
 
@@ -88,10 +88,10 @@ class SavedArrays:
         return [replace(person, scores=row) for person, row in zip(people, scores, strict=True)]
 
     def _estimate(self, name: str, frames: np.ndarray, positions: np.ndarray, placing: Placing) -> Estimate:
-        sizes = np.linalg.norm(np.fmax.reduce(positions, axis=1) - np.fmin.reduce(positions, axis=1), axis=-1)
+        sizes = np.linalg.norm(np.subtract(*_corners(positions)), axis=-1)
         if (sizes > _LARGEST_BODY_M).sum() > (sizes <= _LARGEST_BODY_M).sum():
             raise InputError(f"{self._path}: the body in {name} is {np.nanmedian(sizes):.0f} long. Save it in metres.")
-        whole = np.isfinite(positions).all(axis=-1, keepdims=True)
+        whole = np.isfinite(positions @ np.ones((3, 1), np.float32))
         return Estimate(self.joints, frames, np.where(whole, positions, np.nan), placing)
 
     def _array(self, name: str, sequence: Sequence3D, points: int | None, axes: tuple[int, ...]) -> np.ndarray | None:
@@ -114,6 +114,12 @@ class SavedArrays:
             f"{self._path}: {name} has the shape {array.shape}, and must have {wanted}. "
             "If its joints are not the set's, add an array `joints` of their names."
         )
+
+
+def _corners(positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(T, 3) each, of the box around each pose."""
+    by_joint = np.ascontiguousarray(positions.swapaxes(0, 1))
+    return np.fmin.reduce(by_joint), np.fmax.reduce(by_joint)
 
 
 def _flattened(members: dict[str, Any], views: tuple[str, ...]) -> Iterator[tuple[str, np.ndarray]]:

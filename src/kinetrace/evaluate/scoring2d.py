@@ -25,9 +25,10 @@ def scored(labelled: LabelledSet, found: Poses, detected: Poses | None, split: s
     if not joints and boxed is None:
         raise InputError(f"{measured}: it has none of the joints of {labelled.title}: {', '.join(wanted)}.")
     notes = [*labelled.notes, *_notes(labelled, found, boxed, wanted, joints)]
+    boxed = None if boxed is None else boxed.boxed()
     if labelled.protocol == "mot":
         boxed = None if boxed is None else crowd2d.without_distractors(labelled, boxed)[1]
-        labelled, found = crowd2d.without_distractors(labelled, found)
+        labelled, found = crowd2d.without_distractors(labelled, found.boxed())
     found = found.on(joints) if joints else found
     answers = person2d.answers_to(labelled, found) if joints else None
 
@@ -87,10 +88,8 @@ def _notes(
         notes.append("There is no prediction at all, so everyone is missed.")
     if labelled.alone and joints and (np.bincount(found.pictures) > 1).any():
         notes.append("Of several people in a picture, the one whose size times score is greatest is scored.")
-    if boxed is not None and np.isnan(boxed.boxes).any():
-        notes.append(
-            "The predictions have no boxes, so box measures take the extent of their joints, which is smaller."
-        )
+    if boxed is not None and np.isnan((found if labelled.protocol == "mot" else boxed).boxes).any():
+        notes.append("The poses have no boxes, so each is given one that reaches a little past its joints.")
     if labelled.protocol in ("mot", "posetrack") and (found.tracks == NOBODY).any():
         notes.append("The predictions have no identities, so tracking is not measured.")
     return notes

@@ -99,7 +99,9 @@ class Scorer:
         ours, truth = (poses - root_of(poses, self.joints) for poses in (ours, truth))
         missed, labelled, ours = np.isnan(ours[..., 0]), ~np.isnan(truth[..., :1]), _filled(ours)
         bones, bends = chains_among(self._skeleton.bones, self.joints, 2), chains_among(_ANGLES, self.joints, 3)
-        our_bends, true_bends = (metrics3d.bend_angles(*p[:, bends.T].swapaxes(0, 1)) for p in (ours, truth))
+        our_bends, true_bends = (
+            metrics3d.bend_angles(*(p.take(ends, axis=1) for ends in bends.T)) for p in (ours, truth)
+        )
         # An unlabelled joint has no say in a fit when it lies at the centre that the fit turns or scales about.
         aligned = metrics3d.aligned_joint_errors(_rest_at_centre(ours, labelled), _rest_at_centre(truth, labelled))
         scaled = metrics3d.scaled_joint_errors(ours * labelled, np.nan_to_num(truth))
@@ -193,7 +195,8 @@ class Scorer:
 
 def root_of(positions: np.ndarray, joints: tuple[str, ...]) -> np.ndarray:
     """(T, 1, 3) the pelvis of (T, J, 3), or else the middle of the hips."""
-    return picked(positions, joints, ("pelvis",) if "pelvis" in joints else both_sides("hip")).mean(1, keepdims=True)
+    roots = ("pelvis",) if "pelvis" in joints else both_sides("hip")
+    return positions[:, [joints.index(joint) for joint in roots]].mean(axis=1, keepdims=True)
 
 
 def _filled(positions: np.ndarray) -> np.ndarray:

@@ -54,8 +54,8 @@ def evaluate_3d(
         detections: an .npz of 2D keypoints by sequence, to lift in place of the set's true ones.
         noise: pixels of seeded noise to add to the 2D, as a standard deviation along each axis.
         flip: whether the lifter's result is averaged with that of the mirror image.
-        videos: run the whole product on the set's videos, with the `quality`, `model`, `detector` and `device`
-            of `kinetrace.capture`. Any of those implies it, and so does a set with no 2D truth.
+        videos: run the whole product on the set's videos, with the `quality`, `model` and the like of
+            `kinetrace.capture`. Any of those implies it, and so does a set with no 2D truth.
         vertices, true_vertices: .npz files of meshes by sequence, in the axes of `results`, for MPVE.
 
     Raises:
@@ -181,7 +181,7 @@ def _scored(
     for sequence in sequences:
         shots[sequence.shot].append(sequence)
     for done, people in enumerate(shots.values()):
-        progress("measuring", done, len(shots))
+        progress("Measuring", done, len(shots))
         for person, estimate in zip(people, source.answers(people), strict=True):
             scorer.add(person, estimate, _vertex_errors(meshes, person, estimate) if meshes else None)
     helped = [*source.ground_truth, *["For 3DPCK, bones are given their true lengths."] * bool(protocol.true_bones)]

@@ -6,6 +6,7 @@ from typing import TypedDict
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import Device, PathLike, Quality
 from kinetrace.pipeline.options import Options
+from kinetrace.pose2d.choices import ColourOrder, Decoder
 
 UNKNOWN_HELP = "How the results were made, and whether ground truth helped, is not known here."
 
@@ -17,11 +18,15 @@ class Networks(TypedDict, total=False):
     model: PathLike | None
     detector: PathLike | None
     device: Device
+    decoder: Decoder | None
+    flip_test: bool | None
+    colour_order: ColourOrder | None
 
 
-def named(options: Options) -> dict[str, object]:
-    """Those of `Networks` that are not at their defaults."""
-    return {k: v for k in Networks.__annotations__ if (v := getattr(options, k)) != getattr(Options, k)}
+def named(options: Options) -> dict[str, str]:
+    """Those of `Networks` that are not at their defaults, as the command names them."""
+    changed = (name for name in Networks.__annotations__ if getattr(options, name) != getattr(Options, name))
+    return {name.replace("_", "-"): str(getattr(options, name)) for name in changed}
 
 
 def described(options: Options) -> str:

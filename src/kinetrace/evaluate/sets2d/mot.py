@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from kinetrace.core.errors import InputError
-from kinetrace.evaluate.finding import files_in
+from kinetrace.evaluate.finding import files_in, plain
 from kinetrace.evaluate.poses2d import NOBODY, Poses
 from kinetrace.evaluate.sets2d.labelled import LabelledSet, Picture, Role
 from kinetrace.formats.numbering import require_one_row_each, whole_numbers
@@ -17,6 +17,10 @@ TITLE, SPLITS, LAYOUT = "MOTChallenge", ("train",), "a folder for each sequence,
 _LABELS = ("gt/gt.txt", "*/gt/gt.txt", "train/*/gt/gt.txt")
 _PEDESTRIAN, _DISTRACTORS, _MOT20_DISTRACTOR = 1, (2, 7, 8, 12), 6
 _COLUMNS = "frame (from 1), id, left, top, width, height"
+_HEADINGS = (
+    *("frame.*", "(track|obj|object|target|person)?_?id", ".*left|x", ".*top|y", ".*width|w", ".*height|h"),
+    *("conf.*|score", "class.*"),
+)
 _LONGEST = 10**6  # frames
 
 
@@ -49,8 +53,10 @@ def read_table(path: Path) -> np.ndarray:
     """(N, 10) of labels or of results; NaN past the end of a row. Frames count from 1."""
     listed = read_rows(path)
     rows = list(dropwhile(lambda row: not re.fullmatch(r"[-+0-9.,e]+", row[1][0]), listed))  # a title or a header
-    table, lines = numbers(path, rows, list(range(10))), [line for line, _ in rows]
-    overlong = np.array([any(cells[10:]) for _, cells in rows], bool)
+    header = listed[-len(rows) - 1][1] if 0 < len(rows) < len(listed) else []
+    columns, width = _named_columns(header) or list(range(10)), max(10, len(header))
+    table, lines = numbers(path, rows, columns), [line for line, _ in rows]
+    overlong = np.array([any(cells[width:]) for _, cells in rows], bool)
     wrong = np.isnan(table[:, :6]).any(axis=1) | (table[:, 0] < 1) | overlong
     if wrong.any() or (listed and not rows):
         line = lines[wrong.argmax()] if rows else listed[0][0]
@@ -59,6 +65,14 @@ def read_table(path: Path) -> np.ndarray:
     lines = [lines[row] for row in named]
     require_one_row_each(path, frames[named], whole_numbers(path, table[named, 1], lines, "id"), lines)
     return table
+
+
+def _named_columns(header: list[str]) -> list[int]:
+    """The place of each of the ten in a table whose header names the first six, or else nothing."""
+    names = sorted(enumerate(map(plain, header)), key=lambda named: -len(named[1]))  # `bb_left` before the world's `x`
+    absent = max(10, len(header))
+    columns = [next((at for at, name in names if re.fullmatch(heading, name)), absent) for heading in _HEADINGS]
+    return [] if absent in columns[:6] else [*columns, absent, absent]
 
 
 def _roles(table: np.ndarray, clip: str) -> np.ndarray:
