@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kinetrace.cli import options
+from kinetrace.cli import ablation, options
 from kinetrace.cli.progress import progress_bar
 from kinetrace.core.options import DEFAULT_QUALITY
 
@@ -88,6 +88,9 @@ def in_3d(
     show(evaluation, as_json)
 
 
+app.command("imu")(ablation.imu)
+
+
 def _for_library(arguments: dict) -> dict:
     return {name: value for name, value in arguments.items() if name != "as_json"}
 
@@ -97,7 +100,7 @@ def show(evaluation: "Evaluation", as_json: bool) -> None:
 
 
 def _in_words(evaluation: "Evaluation") -> Iterator[str]:
-    size = ", ".join(f"{count:,} {things}" for things, count in evaluation.size.items())
+    size = ", ".join(f"{things}: {count:,}" for things, count in evaluation.size.items())
     yield f"{evaluation.dataset}, {evaluation.split} ({size}): {evaluation.measured}"
     yield f"Joints ({len(evaluation.joints)}): {', '.join(evaluation.joints) or 'none'}"
     yield f"Help from ground truth here: {' '.join(evaluation.ground_truth) or 'none'}"

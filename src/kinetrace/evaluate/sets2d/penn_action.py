@@ -29,7 +29,7 @@ def read(path: Path, split: str) -> LabelledSet:
             continue
         points = np.where(clip["visibility"][..., None], np.dstack([clip["x"], clip["y"]]), np.nan)
         frames = np.arange(len(points))
-        corners = clip["bbox"].astype(float).take(frames, axis=0, mode="clip")  # two clips lack their last box
+        corners = clip["bbox"].astype(float).take(frames, axis=0, mode="clip")  # a clip may lack its last box
         boxes = np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]])
         parts.append(Poses.of(JOINTS, len(pictures) + frames, points, boxes=boxes))
         files = (f"{file.stem}/{frame + 1:06d}.jpg" for frame in frames)
