@@ -43,18 +43,19 @@ for _side in SIDES:
 
 
 def joint_angles(motion: Motion, foot_roll: bool = True) -> Angles:
-    """From a fitted motion. What was unseen is NaN, and so is any twist that joint centres cannot show.
+    """From a fitted motion. What was unseen is NaN, and so is any twist that neither joint centres nor sensors show.
 
     `foot_roll` is whether heel, toe and ankle are exact enough to show inversion. From one camera they are not.
     """
     assert motion.rotations is not None, "angles need a fitted motion"
-    degrees = in_chunks(partial(_degrees, foot_roll=foot_roll), motion.rotations, motion.states)
+    sensed = np.zeros(motion.states.shape, bool) if motion.sensed is None else motion.sensed
+    degrees = in_chunks(partial(_degrees, foot_roll=foot_roll), motion.rotations, motion.states, sensed)
     heading = degrees[:, NAMES.index("pelvis_rotation")]
     heading[~np.isnan(heading)] = np.unwrap(heading[~np.isnan(heading)], period=360)
     return Angles(NAMES, degrees)
 
 
-def _degrees(quaternions: np.ndarray, states: np.ndarray, foot_roll: bool) -> np.ndarray:
+def _degrees(quaternions: np.ndarray, states: np.ndarray, sensed: np.ndarray, foot_roll: bool) -> np.ndarray:
     rotations, seen = rotation_from_quaternion(quaternions), states != State.UNSEEN
     world = {
         segment: np.where(
@@ -62,7 +63,7 @@ def _degrees(quaternions: np.ndarray, states: np.ndarray, foot_roll: bool) -> np
         )
         for segment, joints in _DEFINED_BY.items()
     }
-    never = np.full(len(states), np.nan)
+    worn = dict(zip(BODY.joints, sensed.T, strict=True))
 
     def between(proximal: str, distal: str, side: str = "right") -> np.ndarray:
         """In the ISB's axes; a left joint is mirrored, so that the same movement has the same sign."""
@@ -77,29 +78,30 @@ def _degrees(quaternions: np.ndarray, states: np.ndarray, foot_roll: bool) -> np
     angles = {"pelvis_tilt": tilt, "pelvis_obliquity": obliquity, "pelvis_rotation": heading}
     extension, bend, twist = zxy(between("pelvis", "thorax"))
     angles |= {"trunk_flexion": -extension, "trunk_bend": bend, "trunk_rotation": twist}
-    extension, bend, _ = zxy(between("thorax", "neck"))
-    angles |= {"neck_flexion": -extension, "neck_bend": bend, "neck_rotation": never}
+    extension, bend, twist = zxy(between("thorax", "neck"))
+    angles |= {"neck_flexion": -extension, "neck_bend": bend, "neck_rotation": np.where(worn["neck"], twist, np.nan)}
     for side in SIDES:
         hip, knee, ankle, shoulder, elbow = (f"{side}_{part}" for part in ("hip", "knee", "ankle", "shoulder", "elbow"))
         flexion, adduction, twist = zxy(between("pelvis", hip, side))
-        knee_flexion, elbow_flexion = -zxy(between(hip, knee, side))[0], zxy(between(shoulder, elbow, side))[0]
+        knee_flexion = -zxy(between(hip, knee, side))[0]
+        elbow_flexion, _, pronation = zxy(between(shoulder, elbow, side))
         dorsiflexion, inversion, _ = zxy(between(knee, ankle, side))
         plane, elevation, arm_twist = np.degrees(_yxy(between("thorax", shoulder, side)))
         raised = (elevation > _BENT) & (elevation < 180 - _BENT)
         of_side = {
             "hip_flexion": flexion,
             "hip_adduction": adduction,
-            "hip_rotation": np.where(knee_flexion > _BENT, twist, np.nan),
+            "hip_rotation": np.where((knee_flexion > _BENT) | worn[hip] | worn[knee], twist, np.nan),
             "knee_flexion": knee_flexion,
             "ankle_dorsiflexion": dorsiflexion,
             "ankle_inversion": np.where(
-                foot_roll & (states[:, BODY.index(f"{side}_heel")] == State.MEASURED), inversion, np.nan
+                foot_roll & (states[:, BODY.index(f"{side}_heel")] == State.MEASURED) | worn[ankle], inversion, np.nan
             ),
             "shoulder_plane": np.where(raised, plane, np.nan),
             "shoulder_elevation": elevation,
-            "shoulder_rotation": np.where(raised & (elbow_flexion > _BENT), arm_twist, np.nan),
+            "shoulder_rotation": np.where(raised & ((elbow_flexion > _BENT) | worn[shoulder]), arm_twist, np.nan),
             "elbow_flexion": elbow_flexion,
-            "elbow_pronation": never,
+            "elbow_pronation": np.where(worn[elbow], pronation, np.nan),
         }
         angles |= {f"{side}_{name}": degrees for name, degrees in of_side.items()}
     return np.column_stack([angles[name] for name in NAMES])

@@ -6,11 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from kinetrace.body import feet
-from kinetrace.body.observations import Observation, Points3D
+from kinetrace.body.observations import Observation, Orientation, Points3D
 from kinetrace.body.smoothing import smoothed
 from kinetrace.body.solver import Solver
+from kinetrace.body.twists import LOOSE, twisted
 from kinetrace.core.geometry import continuous
 from kinetrace.core.motion import Motion, State
+from kinetrace.core.skeleton import BODY
 
 _HOLD, _PIN = 0.003, 0.0006  # metres: how closely the smoothed joints are kept to, and planted ones
 
@@ -28,15 +30,25 @@ def fit_body(
     """
     solver = Solver(offsets, rough.positions)
     solver.solve(observations, steps=4)
+    return settled(solver, rough, offsets, footing, [one for one in observations if isinstance(one, Orientation)])
 
+
+def settled(
+    solver: Solver, rough: Motion, offsets: np.ndarray, footing: feet.Footing | None, turned: Sequence[Orientation]
+) -> Motion:
+    """The solver's poses made smooth, with planted feet held. Joints do not show a twist, so `turned` still count."""
     targets, weights = smoothed(solver.positions, rough.times), np.full(rough.states.shape, _HOLD**-2)
     if footing is not None:
         targets, pinned = feet.held_still(targets, rough.times, footing)
         weights[:, feet.POINTS] += pinned * _PIN**-2
-    solver.solve([Points3D(targets, weights, robust=False)], steps=2)
+    twists = [replace(one, swing=np.zeros_like(one.swing)) for one in turned]
+    solver.solve([Points3D(targets, weights, robust=False), *twists], steps=2)
 
     positions = np.where((rough.states != State.UNSEEN)[..., None], solver.positions, np.nan)
-    rotations = continuous(solver.rotations)
-    return replace(
-        rough, positions=positions, rotations=rotations, offsets=offsets, contacts=footing.contacts if footing else None
-    )
+    rotations, sensed = solver.rotations, np.zeros(rough.states.shape, bool)
+    for one in turned:
+        sensed[:, BODY.index(one.joint)] = one.twist > 0
+        if one.joint in LOOSE and one.twist.any():
+            rotations = twisted(rotations, one.joint, one.rotations, one.twist > 0, rough.times)
+    fitted = replace(rough, positions=positions, rotations=continuous(rotations), offsets=offsets)
+    return replace(fitted, contacts=footing.contacts if footing else None, sensed=sensed if turned else None)

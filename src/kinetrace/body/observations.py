@@ -8,18 +8,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kinetrace.body.twists import LOOSE, long_axis, swing_and_twist
 from kinetrace.core.camera import Camera
 from kinetrace.core.geometry import unit
 from kinetrace.core.skeleton import BODY
 
 _OUTLIER = 3.0  # standard deviations, at which an observation has lost half its weight
+Which = slice | np.ndarray  # rows
 
 
 class Pulls:
     """The quadratic cost of moving each joint and of turning each segment, about the present pose."""
 
-    def __init__(self, positions: np.ndarray) -> None:
-        self.positions = positions
+    def __init__(self, positions: np.ndarray, rotations: np.ndarray) -> None:
+        self.positions, self.rotations = positions, rotations
         self.stiffness, self.turn_stiffness = np.zeros((2, *positions.shape, 3))
         self.force, self.torque = np.zeros((2, *positions.shape))
 
@@ -36,7 +38,7 @@ class Points3D:
     weights: np.ndarray
     robust: bool = True
 
-    def pull(self, pulls: Pulls, rows: slice) -> None:
+    def pull(self, pulls: Pulls, rows: Which) -> None:
         misses = np.nan_to_num(self.positions[rows] - pulls.positions)
         weights = _trusted(self.weights[rows], misses, self.robust)[..., None]
         pulls.stiffness += weights[..., None] * np.eye(3)
@@ -51,10 +53,14 @@ class Points2D:
     pixels: np.ndarray
     weights: np.ndarray
 
-    def pull(self, pulls: Pulls, rows: slice) -> None:
+    def misses(self, positions: np.ndarray, rows: Which = slice(None)) -> tuple[np.ndarray, np.ndarray]:
+        """(T, J, 3) metres from each joint to its ray, and the rays' unit vectors."""
         rays = unit(self.camera.rays(np.nan_to_num(self.pixels[rows])) @ self.camera.rotation)
-        back = self.camera.centre - pulls.positions
-        misses = back - rays * (back * rays).sum(axis=-1, keepdims=True)
+        back = self.camera.centre - positions
+        return back - rays * (back * rays).sum(axis=-1, keepdims=True), rays
+
+    def pull(self, pulls: Pulls, rows: Which) -> None:
+        misses, rays = self.misses(pulls.positions, rows)
         weights = _trusted(self.weights[rows], misses)[..., None]
         pulls.stiffness += weights[..., None] * (np.eye(3) - rays[..., None] * rays[..., None, :])
         pulls.force += weights * misses
@@ -68,7 +74,7 @@ class Direction:
     directions: np.ndarray
     weights: np.ndarray
 
-    def pull(self, pulls: Pulls, rows: slice) -> None:
+    def pull(self, pulls: Pulls, rows: Which) -> None:
         end = BODY.index(self.joint)
         segment = BODY.parents[end]
         bone = unit(pulls.positions[:, end] - pulls.positions[:, segment])
@@ -78,4 +84,27 @@ class Direction:
         pulls.torque[:, segment] += weights * np.cross(bone, wanted)
 
 
-Observation = Points3D | Points2D | Direction
+@dataclass(frozen=True, eq=False)
+class Orientation:
+    """(T, 3, 3) rotations to the world of the segment that starts at `joint`.
+
+    The (T,) weights are of radians: of its `swing`, which moves its far end, and of its `twist` about its length.
+    """
+
+    joint: str
+    rotations: np.ndarray
+    swing: np.ndarray
+    twist: np.ndarray
+
+    def pull(self, pulls: Pulls, rows: Which) -> None:
+        segment, axis = BODY.index(self.joint), long_axis(self.joint)
+        swings, twists = swing_and_twist(pulls.rotations[:, segment], self.rotations[rows], axis)
+        along = pulls.rotations[:, segment, :, axis]
+        swing = _trusted(self.swing[rows], swings)[:, None]
+        twist = _trusted(self.twist[rows] * (self.joint not in LOOSE), twists[:, None])[:, None]
+        lengthwise = along[..., None] * along[:, None]
+        pulls.turn_stiffness[:, segment] += swing[..., None] * (np.eye(3) - lengthwise) + twist[..., None] * lengthwise
+        pulls.torque[:, segment] += swing * swings + twist * twists[:, None] * along
+
+
+Observation = Points3D | Points2D | Direction | Orientation

@@ -7,6 +7,7 @@ import numpy as np
 from kinetrace.body import feet, floor
 from kinetrace.body.fit import fit_body
 from kinetrace.body.observations import Observation, Points2D, Points3D
+from kinetrace.body.seen import Seen
 from kinetrace.body.shape import SOLE, measured_offsets, standard_offsets, stature_of, with_lengths_of
 from kinetrace.body.trajectory import Floor, Path, Sighted
 from kinetrace.body.world import posed_camera
@@ -14,10 +15,10 @@ from kinetrace.core.camera import Camera
 from kinetrace.core.geometry import unit
 from kinetrace.core.motion import Motion, State
 from kinetrace.core.skeleton import BODY, STATURE
-from kinetrace.core.timeline import frame_period, window_means
+from kinetrace.core.timeline import frame_period
 from kinetrace.lift.lifted import Lifted
 
-_LIFTED, _KEYPOINT = 0.03, 0.025  # metres of error
+_LIFTED, _KEYPOINT, _LIFTED_DEPTH = 0.03, 0.025, 0.06  # metres of error
 _OWN_SHAPE = 0.5  # how far a body's proportions are those lifted, and not the standard ones
 _LENS_TRUST, _LENS_METRES = 0.5, 1.5  # the most that steps say of the lens, and the walk at which they say half that
 _STATURES = (0.9, 2.2)
@@ -26,11 +27,12 @@ _FEET = BODY.indices(("left_ankle", "right_ankle"))
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """The camera in the world that was found, each person's motion, and what was assumed."""
+    """The camera in the world that was found, each person's motion, what was assumed, and what was fitted."""
 
     camera: Camera
     motions: list[Motion]
     notes: list[str]
+    seen: list[Seen]
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +78,7 @@ def build_scene(
             subjects[n] = replace(subjects[n], offsets=subjects[0].offsets)
         elif fixed and n in footed[1:]:
             subjects[n] = _sized_by_floor(subjects[n], camera, ground)
-    motions = [_fitted(subject, camera, ground, fixed).without_empty_rows() for subject in subjects]
+    seen = [_fitted(subject, camera, ground, fixed) for subject in subjects]
 
     notes = []
     if height is None and scale != 1 and surveyor == 0:
@@ -89,7 +91,7 @@ def build_scene(
         )
     if ground.found and not footed:
         notes.append("No feet are seen, so the floor is a guess.")
-    return Scene(camera, motions, notes)
+    return Scene(camera, [one.placed(one.motion) for one in seen], notes, seen)
 
 
 def _footing(path: Path, ground: Floor) -> tuple[np.ndarray, np.ndarray]:
@@ -139,7 +141,7 @@ def _sized_by_floor(subject: _Subject, camera: Camera, ground: Floor) -> _Subjec
     )
 
 
-def _fitted(subject: _Subject, camera: Camera, ground: Floor, fixed: bool) -> Motion:
+def _fitted(subject: _Subject, camera: Camera, ground: Floor, fixed: bool) -> Seen:
     lifted, path = subject.lifted, subject.path(camera)
     roots, planted = _footing(path, ground) if fixed else (path.solve(ground), None)
     positions = (roots[:, None] + path.sighted.poses - camera.translation) @ camera.rotation
@@ -150,10 +152,5 @@ def _fitted(subject: _Subject, camera: Camera, ground: Floor, fixed: bool) -> Mo
     ]
     footing = None if planted is None else feet.Footing(planted, path.sight @ camera.rotation)
     motion = fit_body(rough, subject.offsets, observations, footing)
-    if fixed:
-        return motion
-    lowest = window_means(positions[..., 2].min(axis=1) - SOLE, lifted.times, 0.1)
-    pelvis = np.where(np.isnan(motion.positions[:, 0]), positions[:, 0], motion.positions[:, 0])
-    return replace(
-        motion, positions=motion.positions - np.column_stack([pelvis[:, :2], lowest])[:, None], origin="pelvis"
-    )
+    guesses = Points3D(positions, np.where(lifted.states == State.MEASURED, _LIFTED_DEPTH**-2, 0))
+    return Seen(motion, (Points2D(camera, lifted.pixels, lifted.confidence**2),), guesses, fixed=fixed)

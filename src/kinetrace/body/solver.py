@@ -8,7 +8,12 @@ import numpy as np
 from kinetrace.body import joints
 from kinetrace.body.first_guess import guess_rotations
 from kinetrace.body.observations import Observation, Pulls
-from kinetrace.core.geometry import cross_matrix, quaternion_from_rotation, rotation_from_vector
+from kinetrace.core.geometry import (
+    cross_matrix,
+    quaternion_from_rotation,
+    rotation_from_quaternion,
+    rotation_from_vector,
+)
 from kinetrace.core.kinematics import joint_positions, local_rotations
 from kinetrace.core.options import usable_cores
 from kinetrace.core.skeleton import BODY
@@ -43,9 +48,9 @@ class Solver:
         rotations: (T, J, 4) quaternions from segment to world.
     """
 
-    def __init__(self, offsets: np.ndarray, rough: np.ndarray) -> None:
-        """Starts from (T, J, 3) rough positions."""
-        self._offsets, self.positions = offsets, rough.copy()
+    def __init__(self, offsets: np.ndarray, rough: np.ndarray, turned: np.ndarray | None = None) -> None:
+        """Starts from (T, J, 3) rough positions, and from (T, J, 4) rotations if there are any that go with them."""
+        self._offsets, self.positions, self._turned = offsets, rough.copy(), turned
         self._roots, self._headings = np.empty((len(rough), 3)), np.empty((len(rough), 3, 3))
         self._turns, self.rotations = np.empty((len(rough), len(joints.JOINT))), np.empty((len(rough), len(BODY), 4))
         self._in_chunks(self._guess)
@@ -63,7 +68,10 @@ class Solver:
             list(pool.map(work, (slice(at, at + _CHUNK) for at in range(0, len(self._roots), _CHUNK))))
 
     def _guess(self, rows: slice) -> None:
-        world = guess_rotations(self.positions[rows], self._offsets)
+        if self._turned is None:
+            world = guess_rotations(self.positions[rows], self._offsets)
+        else:
+            world = rotation_from_quaternion(self._turned[rows])
         self._roots[rows] = np.nanmean(self.positions[rows] - joint_positions(BODY, self._offsets, world), axis=1)
         local = local_rotations(BODY, world)
         self._headings[rows], local[:, 0] = world[:, 0], np.eye(3)
@@ -80,7 +88,7 @@ class Solver:
 
     def _step(self, observations: Sequence[Observation], rows: slice, damping: float) -> None:
         vectors, world = self._pose(rows)
-        pulls = Pulls(self.positions[rows])
+        pulls = Pulls(self.positions[rows], world)
         for observation in observations:
             observation.pull(pulls, rows)
         axes = (world @ _right_jacobian(vectors)).swapaxes(2, 3)[:, joints.JOINT, joints.AXIS]

@@ -10,6 +10,7 @@ from kinetrace.core.arrays import require_timeline
 from kinetrace.core.camera import Camera
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import Motion
+from kinetrace.core.sensors import Worn
 
 SourceKind = Literal["video", "photo", "sequence", "keypoints", "motion"]
 
@@ -65,6 +66,7 @@ class Person:
     repairs: tuple[Repair, ...] = ()
     quality: dict[str, float] = field(default_factory=dict)
     angles: Angles | None = None
+    sensors: tuple[Worn, ...] = ()
 
     @property
     def keypoints(self) -> Keypoints:

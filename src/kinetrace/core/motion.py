@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
@@ -17,7 +17,7 @@ class State(IntEnum):
     """Where a joint's position comes from."""
 
     UNSEEN = 0  # nothing is known; the position is NaN
-    FILLED = 1  # inferred from nearby frames and the rest of the body
+    FILLED = 1  # inferred from nearby frames, the rest of the body, or a worn sensor
     MEASURED = 2  # seen in this frame
 
 
@@ -33,6 +33,7 @@ class Motion(Rows):
             They are never NaN: an unseen limb takes a resting pose. See `core.kinematics`.
         offsets: (J, 3) metres from each joint's parent, in the parent's segment, once a skeleton is fitted.
         contacts: (T, 2) whether the left and the right foot are on the floor, if there is a floor.
+        sensed: (T, J) whether a worn sensor gave the twist of each joint's segment, if any was worn.
     """
 
     positions: np.ndarray
@@ -41,8 +42,9 @@ class Motion(Rows):
     rotations: np.ndarray | None = None
     offsets: np.ndarray | None = None
     contacts: np.ndarray | None = None
+    sensed: np.ndarray | None = None
 
-    PER_FRAME = ("positions", "states", "rotations", "contacts")
+    PER_FRAME = ("positions", "states", "rotations", "contacts", "sensed")
 
     def __post_init__(self) -> None:
         rows, joints = len(self.frames), len(self.skeleton)
@@ -52,6 +54,14 @@ class Motion(Rows):
         require_shape("rotations", self.rotations, rows, joints, 4)
         require_shape("offsets", self.offsets, joints, 3)
         require_shape("contacts", self.contacts, rows, 2)
+        require_shape("sensed", self.sensed, rows, joints)
+
+    @classmethod
+    def join(cls, parts: list[Self]) -> Self:
+        if any(part.sensed is not None for part in parts):
+            unworn = [replace(part, sensed=np.zeros(part.states.shape, bool)) for part in parts]
+            parts = [blank if part.sensed is None else part for part, blank in zip(parts, unworn, strict=True)]
+        return super().join(parts)
 
     @classmethod
     def from_joints(cls, joints: dict[str, np.ndarray], frames: np.ndarray, times: np.ndarray) -> "Motion":

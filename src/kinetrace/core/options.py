@@ -6,7 +6,14 @@ from typing import Literal
 
 Quality = Literal["fast", "balanced", "best"]
 Device = Literal["cpu", "cuda"]
-Fusion = Literal["auto", "fit", "psm", "orn", "orn+", "orpsm", "orpsm+"]
+# A way to fuse heatmaps, a way to find joints in them, or one of each. See docs/imu.md.
+Fusion = Literal[
+    "auto", "psm", "orpsm", "orpsm+",
+    "orn", "orn,psm", "orn,orpsm", "orn,orpsm+",
+    "orn+", "orn+,psm", "orn+,orpsm", "orn+,orpsm+",
+    "same-orn", "same-orn,psm", "same-orn,orpsm", "same-orn,orpsm+",
+    "same-orn+", "same-orn+,psm", "same-orn+,orpsm", "same-orn+,orpsm+",
+]  # fmt: skip
 Rubric = Literal["dance", "gymnastics"]
 PathLike = str | os.PathLike[str]
 People = Literal["all", "tallest"] | int

@@ -42,13 +42,13 @@ class Sensor:
 
     def at(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(T, 3, 3) rotations, and (T,) whether it was recording. Only a brief dropout is bridged."""
+        if not len(times):
+            return np.zeros((0, 3, 3)), np.zeros(0, bool)
         after = np.minimum(np.searchsorted(self.times, times - 1e-9), len(self.times) - 1)
-        rows = slice(max(after.min(initial=len(self.times)) - 1, 0), after.max(initial=0) + 1)
+        rows = slice(max(after.min() - 1, 0), after.max() + 1)
         steps = np.where(np.abs(self.times[after] - times) < 1e-6, 0, self.times[after] - self.times[after - 1])
         there = (times > self.times[0] - 1e-6) & (times < self.times[-1] + 1e-6)
         there &= steps <= max(_LONGEST_DROPOUT_S, 1.5 * frame_period(self.times[:1000]))
-        if not len(times):
-            return np.zeros((0, 3, 3)), there
         return rotation_from_quaternion(interpolate(times, self.times[rows], continuous(self.quaternions[rows]))), there
 
 
@@ -64,8 +64,10 @@ class Worn:
         heading_deg: the turn about Z from the sensor's world to the capture's, on average.
         heading_drift_deg: how far that ranged.
         mounting: w, x, y, z from the segment to the sensor.
-        error_deg: how far the segment's direction by the sensor is from that by the cameras, usually.
+        error_deg: how far the segment's direction by the sensor is from that by the cameras, usually;
+            None if they never saw it well.
         weight: on average, as a share of a sound sensor's.
+        doubted: the first and last times at which it disagreed with the cameras and was down-weighted, if it did.
     """
 
     name: str
@@ -76,5 +78,6 @@ class Worn:
     heading_deg: float
     heading_drift_deg: float
     mounting: tuple[float, ...]
-    error_deg: float
+    error_deg: float | None
     weight: float
+    doubted: tuple[float, ...] = ()

@@ -15,6 +15,7 @@ from kinetrace.core.capture import Capture, Person, Repair, View
 from kinetrace.core.errors import InputError
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import Motion
+from kinetrace.core.sensors import Worn
 from kinetrace.core.skeleton import Skeleton
 
 NAME = "capture.npz"
@@ -22,7 +23,8 @@ FORMAT_VERSION = 1
 MAX_BYTES = 8 * 10**9  # unpacked; a day of one person at 60 frames/s is under half of that
 
 # Field names are the format: renaming or removing one needs a new version and a migration.
-_KINDS = {kind.__name__: kind for kind in (Capture, View, Camera, Person, Repair, Keypoints, Motion, Angles, Skeleton)}
+_VALUES = (Capture, View, Camera, Person, Repair, Keypoints, Motion, Angles, Skeleton, Worn)
+_KINDS = {kind.__name__: kind for kind in _VALUES}
 
 
 def stored_at(path: Path) -> Path | None:

@@ -7,7 +7,7 @@ import numpy as np
 from kinetrace.core.capture import Capture, Person
 from kinetrace.core.geometry import TO_ISB, unbroken_zxy_angles
 from kinetrace.core.options import Progress
-from kinetrace.core.skeleton import BODY, SIDES
+from kinetrace.core.skeleton import BODY, SIDES, both_sides
 from kinetrace.formats.fixed_rate import Sampled
 from kinetrace.formats.markers import model_scale, sampled_people, travel_notes
 
@@ -15,6 +15,7 @@ MODEL = "Model_Pose2Sim_simple.osim"
 _PELVIS_FROM_HIPS = np.array([0.0707, 0.0661, 0])  # metres forward, up and right in the unscaled model
 _SUBTALAR_AXIS = np.array([0.787, 0.605])  # its parts along the right foot's forward and up
 _NEUTRAL = {"mtp_angle": 0.0, "pro_sup": 90.0, "wrist_flex": 0.0, "wrist_dev": 0.0}  # degrees; 90 is thumb forward
+_ELBOWS = BODY.indices(both_sides("elbow"))
 _TWISTS = {"hip_rotation": "hip_rotation", "shoulder_rotation": "arm_rot", "ankle_inversion": "subtalar_angle"}
 
 
@@ -30,7 +31,9 @@ def write(capture: Capture, folder: Path, progress: Progress) -> list[str]:
             np.savetxt(file, np.column_stack(list(columns.values())), "%.6f", "\t")
         notes += _unobserved_notes(person, sampled, path.name) + travel_notes(person, path.name)
     if capture.people:
-        held = ", ".join(f"{name} {degrees:.0f}" for name, degrees in _NEUTRAL.items())
+        sensed = any(one.motion.sensed is not None and one.motion.sensed[:, _ELBOWS].any() for one in capture.people)
+        words = {"pro_sup": " where no sensor is worn"} if sensed else {}
+        held = ", ".join(f"{name} {degrees:.0f}{words.get(name, '')}" for name, degrees in _NEUTRAL.items())
         notes.insert(0, f"MOT files are for Pose2Sim's {MODEL}. Never observed, and held neutral (degrees): {held}.")
     return notes
 
@@ -58,8 +61,9 @@ def coordinates(sampled: Sampled) -> dict[str, np.ndarray]:
         limbs["knee_angle"] = -np.degrees(between(hip, knee)[:, 0])
         limbs |= {"ankle_angle": foot[:, 0], "subtalar_angle": foot[:, 1:] @ _SUBTALAR_AXIS}
         limbs |= named("arm_flex arm_add arm_rot", between("thorax", shoulder) * mirror)
-        limbs["elbow_flex"] = np.degrees(between(shoulder, elbow)[:, 0])
+        limbs["elbow_flex"], _, pronation = np.degrees(between(shoulder, elbow) * mirror).T
         limbs |= {name: np.full(len(sampled.times), degrees) for name, degrees in _NEUTRAL.items()}
+        limbs["pro_sup"] += pronation
         columns |= {f"{name}_{side[0]}": values for name, values in limbs.items()}
     return columns
 

@@ -91,6 +91,7 @@ def _read_bytes(path: Path) -> bytes:
 
 def _separator(lines: list[str]) -> str | None:
     """A decimal comma never goes with a comma separator, so any other that is on most lines wins."""
+    lines = [line for line in lines if not line.startswith("//")]  # remarks can outnumber a short table's rows
     longest = max(map(len, lines), default=0)
     lines = [line.strip(" ") for line in lines if len(line) > longest / 20]  # not titles or remarks
     return next((mark for mark in _SEPARATORS if sum(mark in line for line in lines) > len(lines) / 2), None)

@@ -9,6 +9,7 @@ from typing import Unpack
 import numpy as np
 
 from kinetrace.body.angles import joint_angles
+from kinetrace.body.seen import Seen
 from kinetrace.core.capture import Person, View
 from kinetrace.core.errors import InputError
 from kinetrace.core.keypoints import Keypoints
@@ -18,10 +19,10 @@ from kinetrace.lift.lifter import Lifter
 from kinetrace.pipeline import rigging
 from kinetrace.pipeline.guiding import guided
 from kinetrace.pipeline.options import Given, Options
-from kinetrace.pipeline.people import lifter_for, quality_of
+from kinetrace.pipeline.people import lifter_for, quality_of, sensing_for
 from kinetrace.pipeline.result import Capture
 from kinetrace.pipeline.viewing import Viewing, read_views
-from kinetrace.rig.bodies import fitted
+from kinetrace.rig.bodies import seen_of
 from kinetrace.rig.reconstruction import Reconstruction, Triangulated, reconstruct
 from kinetrace.rig.sight import Sight
 from kinetrace.rig.world import stature_in_world, world_of
@@ -46,6 +47,7 @@ def fuse(views: Sequence[PathLike], *, progress: Progress = no_progress, **optio
 
 def run(sources: Sequence[Path], options: Options, progress: Progress) -> Capture:
     lifter = lifter_for(options.lifter)
+    sensing = sensing_for(options, sources) if sources else None
     viewing = read_views([source.absolute() for source in sources], options, progress)
     if not any(sight.tracks for sight in viewing.sights):
         return _capture(viewing, rigging.Rig({}, {}), (), ["Nobody was found in view."], options)
@@ -76,10 +78,22 @@ def run(sources: Sequence[Path], options: Options, progress: Progress) -> Captur
     ]
     absent = [_nobody(sight) for n, sight in enumerate(viewing.sights) if n not in rig.sights]
     moved = (one.transformed(world.scale, world.rotation, world.translation) for one in chosen)
-    people = tuple(_person(id_, one, sights, absent) for id_, one in enumerate(moved, start=1))
+    people, seen, videos = [], dict[int, Seen](), [viewing.readings[n].video for n in rig.sights]
+    for id_, one in enumerate(moved, start=1):
+        own = seen_of(one, sights)
+        people.append(_person(Person(id_, (*one.views, *absent), own.motion, one.repairs), sights[0]))
+        seen |= {id_: own} if sensing else {}
+    if sensing:
+        offsets = [sight.offset for sight in sights]
+        footage = {one.id: list(zip(videos, one.views, offsets, strict=False)) for one in people}
+        sensed = sensing.apply(seen, footage, progress)
+        notes += sensed.notes
+        for at, person in enumerate(people):
+            if motion := sensed.motions.get(person.id):
+                people[at] = _person(replace(person, motion=motion, sensors=sensed.worn.get(person.id, ())), sights[0])
     if repairs := sum(len(person.repairs) for person in people):
         notes.append(f"Left and right were put right {repairs} time(s).")
-    capture = _capture(viewing, rig, people, notes, options, dropped)
+    capture = _capture(viewing, rig, tuple(people), notes, options, dropped)
     return replace(capture, models=capture.models | {lifter.network.name: lifter.network.sha256})
 
 
@@ -111,10 +125,9 @@ def _nobody(sight: Sight) -> Keypoints:
     return Keypoints.empty(sight.tracks[0].skeleton if sight.tracks else BLAZEPOSE)
 
 
-def _person(id_: int, seen: Triangulated, sights: list[Sight], absent: list[Keypoints]) -> Person:
-    motion = fitted(seen, sights)
-    quality = quality_of(motion, len(sights[0].frames))
-    return Person(id_, (*seen.views, *absent), motion, seen.repairs, quality, joint_angles(motion))
+def _person(person: Person, clock: Sight) -> Person:
+    """With what follows from their motion."""
+    return replace(person, quality=quality_of(person.motion, len(clock.frames)), angles=joint_angles(person.motion))
 
 
 def _capture(

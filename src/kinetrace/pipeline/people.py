@@ -1,8 +1,10 @@
 """From one view's keypoints, or a file's motions, to people with rigid bodies and angles."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,12 +18,26 @@ from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import Motion, State
 from kinetrace.core.options import Progress, no_progress
 from kinetrace.core.recording import Recording
+from kinetrace.core.sensors import Worn
 from kinetrace.core.skeleton import BLAZEPOSE
 from kinetrace.lift.lifted import Lifted
 from kinetrace.lift.lifter import SHIPPED, Lifter
 from kinetrace.lift.swaps import repaired
+from kinetrace.media.video import Video
 from kinetrace.pipeline.options import Options
 from kinetrace.pipeline.selection import chosen, chosen_motions, tallest_in_each_frame
+
+if TYPE_CHECKING:
+    from kinetrace.pipeline.sensing import Sensing
+
+
+def sensing_for(options: Options, sources: Sequence[Path]) -> "Sensing | None":
+    """None in a run with neither sensors nor a heatmap method, which then imports none of their code."""
+    if options.imu is None and options.fusion == "auto":
+        return None
+    from kinetrace.pipeline.sensing import Sensing
+
+    return Sensing.of(options, sources)
 
 
 def lifter_for(path: Path | None) -> Lifter:
@@ -40,8 +56,10 @@ def from_keypoints(
     lifter: Lifter,
     options: Options,
     progress: Progress = no_progress,
+    sensing: "Sensing | None" = None,
+    video: Video | None = None,
 ) -> tuple[list[Person], Scene]:
-    """There must be someone in the recording."""
+    """There must be someone in the recording. `video` is its source, if that can be read again."""
     prominence = [keypoints.box_heights.sum() for keypoints in recording.keypoints]
     tracks = {id_: repaired(recording.keypoints[at]) for id_, at in chosen(prominence, recording.ids, options.people)}
     lifted: list[Lifted] = []
@@ -51,10 +69,18 @@ def from_keypoints(
     progress("Fitting bodies", 0, None)
     tallest = options.people == "tallest"
     scene = build_scene(lifted, camera, options.height, lens_known, recording.camera_moves_at is None, alike=tallest)
+    worn: dict[int, tuple[Worn, ...]] = {}
+    if sensing:
+        footage = {id_: [(video, keypoints, 0.0)] for id_, (keypoints, _) in tracks.items()}
+        sensed = sensing.apply(dict(zip(tracks, scene.seen, strict=True)), footage, progress)
+        motions = [sensed.motions.get(id_, motion) for id_, motion in zip(tracks, scene.motions, strict=True)]
+        scene, worn = replace(scene, motions=motions, notes=[*scene.notes, *sensed.notes]), sensed.worn
     found = dict(zip(tracks, zip(tracks.values(), scene.motions, strict=True), strict=True))
     if tallest:
         found = {1: tallest_in_each_frame(list(tracks.values()), scene.motions)}
-    return [_person(id_, *track, motion, recording) for id_, (track, motion) in found.items()], scene
+        worn = {1: next(iter(worn.values()), ())}
+    people = (_person(id_, *track, motion, recording) for id_, (track, motion) in found.items())
+    return [replace(person, sensors=worn.get(person.id, ())) for person in people], scene
 
 
 def from_motions(recording: Recording, options: Options) -> list[Person]:

@@ -6,6 +6,7 @@ from typing import Unpack
 
 from kinetrace.body import gravity
 from kinetrace.core.capture import Person, View
+from kinetrace.core.errors import InputError
 from kinetrace.core.options import PathLike, Progress, no_progress
 from kinetrace.core.recording import Recording
 from kinetrace.formats import capture_npz
@@ -34,7 +35,7 @@ def capture(source: PathLike, *, progress: Progress = no_progress, **options: Un
         detector: the network that finds people, named likewise.
         device: "cpu" or "cuda".
         imu: a file or folder of body-worn sensors' readings: see docs/imu.md.
-        fusion: how those and the pictures are put together.
+        fusion: "auto", or a published heatmap method such as "orn+,orpsm+".
         progress: called with a stage's name, the work done, and the work in all or None.
 
     Raises:
@@ -53,15 +54,22 @@ def load(path: PathLike) -> Capture:
 def run(source: Path, options: Options, progress: Progress) -> Capture:
     path = source.absolute()
     lifter = assembling.lifter_for(options.lifter)
+    sensing = assembling.sensing_for(options, [path])
     reading = read(path, options, progress)
     recording, models = reading.recording, dict(reading.models)
     notes = list(recording.notes)
     people: list[Person] = []
     camera = reading.camera
+    if camera is None and sensing:
+        raise InputError(
+            f"{path}: sensors are fused with a video or with 2D keypoints, and this is 3D. Leave out --imu."
+        )
     if camera is None:
         people = assembling.from_motions(recording, options)
     elif recording.keypoints:
-        people, scene = assembling.from_keypoints(recording, camera, reading.lens_known, lifter, options, progress)
+        people, scene = assembling.from_keypoints(
+            recording, camera, reading.lens_known, lifter, options, progress, sensing, reading.video
+        )
         camera, notes = scene.camera, [*notes, *reading.camera_notes, *scene.notes]
         models[lifter.network.name] = lifter.network.sha256
     view = View(str(path), reading.kind, reading.sha256, recording.frames, recording.times, camera)

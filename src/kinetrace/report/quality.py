@@ -59,6 +59,7 @@ def assumptions(capture: Capture) -> list[str]:
         if (camera := view.camera) is not None and camera.assumed
     ]
     one_camera = sum(view.camera is not None for view in capture.views) == 1
+    one_camera &= not all(person.sensors for person in capture.people)
     depth = ["Depth from one camera is inferred: angles seen side on are the most exact."] if one_camera else []
     return [*capture.notes, *lenses, *depth] if capture.people else list(capture.notes)
 

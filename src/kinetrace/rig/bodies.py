@@ -10,6 +10,7 @@ from kinetrace.body.fit import fit_body
 from kinetrace.body.given import with_implied
 from kinetrace.body.midline import midline
 from kinetrace.body.observations import Direction, Observation, Points2D, Points3D
+from kinetrace.body.seen import Seen
 from kinetrace.body.shape import measured_offsets
 from kinetrace.body.smoothing import smoothed
 from kinetrace.core.geometry import unit
@@ -39,11 +40,17 @@ class _Evidence:
     points: np.ndarray
     sightlines: np.ndarray
     weights: np.ndarray
+    offered: np.ndarray
     states: np.ndarray
 
 
 def fitted(person: Triangulated, sights: Sequence[Sight]) -> Motion:
     """The person and the cameras are in metres, with Z up and the floor at 0."""
+    return seen_of(person, sights).motion
+
+
+def seen_of(person: Triangulated, sights: Sequence[Sight]) -> Seen:
+    """As `fitted`, with what a fit to sensors needs too."""
     seen = _evidence(person, sights[0])
     times, missing = seen.times, np.isnan(seen.points)
     offsets = measured_offsets(np.where(missing, np.nan, _calmed(bridged(seen.points, times), times)))
@@ -54,21 +61,21 @@ def fitted(person: Triangulated, sights: Sequence[Sight]) -> Motion:
 
     trust = np.where(missing[..., 0], _GUESSED**-2 * ~np.isnan(rough[..., 0]), _INFERRED_WEIGHTS)
     lumbar = unit(rough[:, _SPINE] - rough[:, BODY.parents[_SPINE]])
-    observations: list[Observation] = [
-        Points3D(rough, trust),
-        Direction("spine", lumbar, ~missing[:, _SPINE, 0] / _TILT**2),
-    ]
+    tilt, views = Direction("spine", lumbar, ~missing[:, _SPINE, 0] / _TILT**2), []
+    observations: list[Observation] = [Points3D(rough, trust), tilt]
     for view, sight in enumerate(sights):
         lines, weights = seen.sightlines[:, :, view], seen.weights[..., view]
+        pixels = (lines / np.maximum(lines[..., 2:], 1e-6) @ sight.camera.matrix.T)[..., :2]
+        views.append(Points2D(sight.camera, pixels, seen.offered[..., view]))
         if weights.any():
-            pixels = (lines / np.maximum(lines[..., 2:], 1e-6) @ sight.camera.matrix.T)[..., :2]
             observations.append(Points2D(sight.camera, pixels, weights / _KEYPOINT**2))
 
     calm = _calmed(rough, times)
     soles = calm[:, feet.POINTS]
     calm[:, feet.POINTS] = np.where(np.isnan(soles), calm[:, _ANKLE_OF_EACH_POINT], soles)
     footing = feet.find_footing(calm, times, seen.states != State.UNSEEN)
-    return fit_body(Motion(BODY, seen.frames, times, rough, seen.states, "world"), offsets, observations, footing)
+    motion = fit_body(Motion(BODY, seen.frames, times, rough, seen.states, "world"), offsets, observations, footing)
+    return Seen(motion, tuple(views), Points3D(rough, ~missing[..., 0] * _INFERRED_WEIGHTS), tilt)
 
 
 def _calmed(positions: np.ndarray, times: np.ndarray) -> np.ndarray:
@@ -80,11 +87,13 @@ def _evidence(person: Triangulated, first: Sight) -> _Evidence:
     kept = present | in_short_gap(present[:, None], clock, LONGEST_FILLED_GAP_S)[:, 0]
     rows, shape = np.flatnonzero(present[kept]), (kept.sum(), len(BODY), len(person.views))
     points, sightlines, weights = np.full((*shape[:2], 3), np.nan), np.zeros((*shape, 3)), np.zeros(shape)
+    offered, before = np.zeros(shape, np.float32), person.weights if person.offered is None else person.offered
     for joint, name in enumerate(BODY.joints):
         if sources := sources_of(name, person.skeleton):
             points[rows, joint] = person.points[:, sources].mean(axis=1)
             sightlines[rows, joint] = person.sightlines[:, sources].mean(axis=1)
             weights[rows, joint] = person.weights[:, sources].min(axis=1)
+            offered[rows, joint] = before[:, sources].min(axis=1)
     sure = weights.max(axis=-1) >= CONFIDENT**2
     for name, positions in midline(
         dict(zip(person.skeleton.joints, person.points.swapaxes(0, 1), strict=True))
@@ -94,7 +103,7 @@ def _evidence(person: Triangulated, first: Sight) -> _Evidence:
     states = _states(~np.isnan(points[..., 0]), sure, np.count_nonzero(weights, axis=-1) == 1, clock[kept])
     known = states.any(axis=1) | ~states.any()
     return _Evidence(
-        *(values[known] for values in (first.frames[kept], clock[kept], points, sightlines, weights, states))
+        *(values[known] for values in (first.frames[kept], clock[kept], points, sightlines, weights, offered, states))
     )
 
 

@@ -4,11 +4,9 @@ They use only scalars and indexing: array expressions would take several times a
 Rays are (N, J, C, 3) unit vectors from (C, 3) origins, with (N, J, C) weights that are 0 where there is no ray.
 """
 
-from collections.abc import Callable
-from typing import Any
-
-import numba
 import numpy as np
+
+from kinetrace.rig.compiling import compiled
 
 _MOST_PAIRS = 12  # all those of five views; a fixed number keeps the work in proportion to the views
 _LEAST_SPREAD = 2 * np.radians(2) ** 2  # of two rays that cross at 2 degrees, which say nothing of depth
@@ -20,14 +18,7 @@ _BEHIND = 1e30
 _Point = tuple[float, float, float]
 
 
-def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    try:
-        return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
-    except RuntimeError:  # neither the package's folder nor the user's cache can be written to
-        return numba.njit(nogil=True, error_model="numpy")(function)
-
-
-@_compiled
+@compiled
 def _squared_miss(origins: np.ndarray, rays: np.ndarray, view: int, point: _Point) -> float:
     x, y, z = point[0] - origins[view, 0], point[1] - origins[view, 1], point[2] - origins[view, 2]
     along = x * rays[view, 0] + y * rays[view, 1] + z * rays[view, 2]
@@ -35,7 +26,7 @@ def _squared_miss(origins: np.ndarray, rays: np.ndarray, view: int, point: _Poin
     return x * x + y * y + z * z if along > 0 else _BEHIND
 
 
-@_compiled
+@compiled
 def _nearest(origins: np.ndarray, rays: np.ndarray, weights: np.ndarray) -> _Point:
     """The point with the least weighted squared distance from (C, 3) rays; NaN if they are all but parallel."""
     xx = xy = xz = yy = yz = zz = bx = by = bz = total = squares = 0.0
@@ -62,7 +53,7 @@ def _nearest(origins: np.ndarray, rays: np.ndarray, weights: np.ndarray) -> _Poi
     )
 
 
-@_compiled
+@compiled
 def _cost(
     origins: np.ndarray, rays: np.ndarray, weights: np.ndarray, guess: np.ndarray, limit: float, point: _Point
 ) -> tuple[float, float]:
@@ -80,7 +71,7 @@ def _cost(
     return cost, worst
 
 
-@_compiled
+@compiled
 def _locate(
     origins: np.ndarray,
     rays: np.ndarray,
@@ -122,7 +113,7 @@ def _locate(
     return cost if count > 1 else 0.0
 
 
-@_compiled
+@compiled
 def _exchange(rays: np.ndarray, weights: np.ndarray, joints: np.ndarray, mirror: np.ndarray, view: int) -> None:
     for joint in joints:
         twin = mirror[joint]
@@ -132,7 +123,7 @@ def _exchange(rays: np.ndarray, weights: np.ndarray, joints: np.ndarray, mirror:
                 rays[joint, view, axis], rays[twin, view, axis] = rays[twin, view, axis], rays[joint, view, axis]
 
 
-@_compiled
+@compiled
 def _may_be_swapped(
     origins: np.ndarray,
     rays: np.ndarray,
@@ -160,7 +151,7 @@ def _may_be_swapped(
     return crossed < 1.5 * straight
 
 
-@_compiled
+@compiled
 def _settle(
     origins: np.ndarray,
     rays: np.ndarray,
@@ -205,7 +196,7 @@ def _settle(
             swapped[j, best] = True
 
 
-@_compiled
+@compiled
 def intersect(
     origins: np.ndarray,
     rays: np.ndarray,

@@ -34,6 +34,7 @@ class Triangulated(Rows):
         weights: (T, J, C) 0 to 1; 0 for what is missing, an outlier, or from a camera that was left out.
         views: the person's keypoints on each view's own frames and clock, with left and right put right.
         repairs: numbered by the first view's frames.
+        offered: (T, J, C) the weights before outliers lost theirs.
     """
 
     points: np.ndarray
@@ -41,8 +42,9 @@ class Triangulated(Rows):
     weights: np.ndarray
     views: tuple[Keypoints, ...]
     repairs: tuple[Repair, ...] = ()
+    offered: np.ndarray | None = None
 
-    PER_FRAME = ("points", "sightlines", "weights")
+    PER_FRAME = ("points", "sightlines", "weights", "offered")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -80,7 +82,6 @@ def triangulated(
     kept, unplaced = found.agreed.copy(), np.isnan(points[..., 0])
     misses = np.linalg.norm(np.cross(guesses[unplaced][:, None] - detections.origins, rays[unplaced]), axis=-1)
     kept[unplaced] = ~(misses > _JUMP * stature)
-    weights = weights * kept
     sightlines = np.stack(
         [rays[:, :, n] @ sight.camera.rotation.T.astype(rays.dtype) for n, sight in enumerate(sights)], axis=2
     )
@@ -92,7 +93,7 @@ def triangulated(
     )
     frames = sights[0].frames[instants]
     repairs = _repairs(sights, skeleton, frames, swapped)
-    return Triangulated(skeleton, frames, times, points, sightlines, weights, views, repairs)
+    return Triangulated(skeleton, frames, times, points, sightlines, weights * kept, views, repairs, weights)
 
 
 def _crossed(values: np.ndarray, swapped: np.ndarray, skeleton: Skeleton) -> np.ndarray:

@@ -1,0 +1,221 @@
+"""Cameras with IMUs. Errors are of the 12 limb joints, on every frame."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+import kinetrace
+from benchmarks.samples import pose2sim_demo
+from kinetrace.body.observations import Orientation
+from kinetrace.body.seen import Seen
+from kinetrace.body.sensed import SensedFit
+from kinetrace.core.geometry import rotation_from_quaternion, rotation_from_vector, vector_from_rotation
+from kinetrace.core.keypoints import Keypoints
+from kinetrace.core.motion import Motion
+from kinetrace.core.options import no_progress, usable_cores
+from kinetrace.core.sensors import LIMBS, SEGMENTS, Sensor, Worn
+from kinetrace.core.skeleton import BODY, LIMB_JOINTS
+from kinetrace.evaluate import cmu, imu_scenes, metrics3d, totalcapture
+from kinetrace.evaluate.ablation import limbs_at
+from kinetrace.evaluate.imu_scenes import BLOCKED, CLEAN, OCCLUDED, Scene
+from kinetrace.evaluate.virtual_imus import SensorFaults
+from kinetrace.formats.imu import read_sensors
+from kinetrace.pipeline.ablation import SEED, seen_in, with_simulated_cameras
+from kinetrace.pipeline.heatmaps import real_maps
+from kinetrace.pipeline.options import Options
+from kinetrace.pipeline.viewing import read_views
+from kinetrace.rig.imu.wearers import wearers_among
+from kinetrace.rig.maps.instants import Instants
+from kinetrace.rig.maps.methods import Method, on_all_cores
+from kinetrace.rig.maps.stack import JOINTS
+
+_LIMBS = BODY.indices(LIMB_JOINTS)
+_SLIPPED = SensorFaults(slip=30.0)
+
+
+def _fitted(seen: Seen, sensors: Sequence[Sensor]) -> tuple[Motion, list[Worn]]:
+    """If the sensors are refused, the pictures' own result counts."""
+    if not (wearer := wearers_among([seen], sensors).get(0)):
+        return seen.motion, []
+    fit, wearings = wearer.fitting()
+    return fit.finished([one.orientation for one in wearings]), [one.worn for one in wearings]
+
+
+def _errors(motion: Motion, scene: Scene) -> np.ndarray:
+    """(T, 12) mm: in the world from several cameras, and after alignment from one."""
+    measure = metrics3d.joint_errors if len(scene.sights) > 1 else metrics3d.aligned_joint_errors
+    return 1000 * measure(limbs_at(motion, scene.sights[0].frames), scene.truth[:, _LIMBS])
+
+
+def _compared(name: str, scenes: list[Scene], seen: list[Seen], fits: list[tuple[Motion, list[Worn]]]) -> str:
+    alone = [_errors(one.motion, scene) for one, scene in zip(seen, scenes, strict=True)]
+    sensed = [_errors(motion, scene) for (motion, _), scene in zip(fits, scenes, strict=True)]
+    before, after = np.concatenate(alone).mean(), np.concatenate(sensed).mean()
+    worst = max(ours.mean() / theirs.mean() for ours, theirs in zip(sensed, alone, strict=True))
+    return (
+        f"{len(scenes[0].sights)} camera(s), {name}: {before:.1f} to {after:.1f} mm, {1 - after / before:.0%} lower; "
+        f"worst of {len(scenes)} takes {worst - 1:+.0%}; {sum(not worn for _, worn in fits)} refused"
+    )
+
+
+def _calibration(scenes: list[Scene], fits: list[tuple[Motion, list[Worn]]]) -> str:
+    """No camera shows a forearm's twist, so its mounting is scored by its direction alone."""
+    mountings, headings, clocks = [], [], []
+    for scene, (_, worn) in zip(scenes, fits, strict=True):
+        truth, names = scene.strapped, [sensor.name for sensor in scene.sensors]
+        clocks += [abs(one.clock_offset - truth.clock_offset) * imu_scenes.RATE for one in worn[:1]]
+        for one in worn:
+            at = names.index(one.name)
+            apart = rotation_from_quaternion(np.array(one.mounting)).T @ truth.mountings[at]
+            mountings.append(
+                np.arccos(apart[2, 2]) if "forearm" in one.name else np.linalg.norm(vector_from_rotation(apart))
+            )
+            headings.append(abs(np.angle(np.exp(1j * (np.radians(one.heading_deg) - truth.headings[at].mean())))))
+    sizes = (
+        f"{np.degrees(np.mean(own)):.1f}° (median {np.degrees(np.median(own)):.1f})" for own in (mountings, headings)
+    )
+    clock = f"clock {np.mean(clocks):.2f} frames, at most {max(clocks):.2f}"
+    return "  mounting {}, heading {}; ".format(*sizes) + f"{clock}, within 1 in {np.mean(np.less(clocks, 1)):.0%}"
+
+
+def _scenes(data: Path, cameras: int, *settings: object, **named: object) -> list[Scene]:
+    clips = imu_scenes.full_rate_clips(data / "mocap", "test")
+    return [imu_scenes.simulated(clip, cameras, SEED + n, *settings, **named) for n, clip in enumerate(clips)]
+
+
+def occluded(data: Path) -> Iterator[str]:
+    """CMU's full-rate test clips, with eight virtual sensors on the limbs."""
+    for cameras in (4, 2, 1):
+        scenes = _scenes(data, cameras, OCCLUDED)
+        seen = [seen_in(scene)[0] for scene in scenes]
+        fits = [_fitted(one, scene.sensors) for one, scene in zip(seen, scenes, strict=True)]
+        yield _compared("occluded", scenes, seen, fits)
+        yield _calibration(scenes, fits)
+
+
+def never_worse(data: Path) -> Iterator[str]:
+    """Clean views, with sound sensors and with one that slips by 30°."""
+    for cameras in (4, 2, 1):
+        scenes = _scenes(data, cameras, CLEAN)
+        seen = [seen_in(scene)[0] for scene in scenes]
+        fits = [_fitted(one, scene.sensors) for one, scene in zip(seen, scenes, strict=True)]
+        yield _compared("clean", scenes, seen, fits)
+        yield _calibration(scenes, fits)
+        scenes = _scenes(data, cameras, CLEAN, faults=_SLIPPED)
+        fits = [_fitted(one, scene.sensors) for one, scene in zip(seen, scenes, strict=True)]
+        yield _compared("clean, one sensor slipped", scenes, seen, fits)
+        named = [
+            one.name == scene.sensors[0].name
+            for scene, (_, worn) in zip(scenes, fits, strict=True)
+            for one in worn
+            if one.doubted
+        ]
+        yield f"  the slipped one is named in {sum(named)} takes; {len(named) - sum(named)} sound ones are"
+
+
+def other_rigs(data: Path) -> Iterator[str]:
+    """Two cameras: other sets of sensors, sensors with no names, another take's, and limbs that no camera sees."""
+    scenes = _scenes(data, 2, OCCLUDED, cmu.SEGMENTS)
+    seen = [seen_in(scene)[0] for scene in scenes]
+    for name, kept, named in (
+        ("13 sensors", cmu.SEGMENTS, True),
+        ("the shanks'", LIMBS[6:], True),
+        ("8 with no names", LIMBS, False),
+    ):
+        sets = [
+            [one if named else replace(one, segment=None) for one in scene.sensors if one.name in kept]
+            for scene in scenes
+        ]
+        fits = [_fitted(*pair) for pair in zip(seen, sets, strict=True)]
+        right = sum(one.name == one.segment for _, worn in fits for one in worn) / sum(map(len, sets))
+        yield f"{_compared(name, scenes, seen, fits)}; {right:.0%} on the right segment"
+    others = [[one for one in scene.sensors if one.name in LIMBS] for scene in scenes[1:] + scenes[:1]]
+    refused = sum(not wearers_among([one], sensors) for one, sensors in zip(seen, others, strict=True))
+    yield f"the next take's sensors are refused in {refused} of {len(scenes)}"
+    scenes = _scenes(data, 2, BLOCKED)
+    seen = [seen_in(scene)[0] for scene in scenes]
+    yield _compared(
+        "blocked too", scenes, seen, [_fitted(one, scene.sensors) for one, scene in zip(seen, scenes, strict=True)]
+    )
+
+
+def total_capture(data: Path) -> Iterator[str]:
+    """Its real sensors, with two simulated cameras that are occluded, for three seeds."""
+    (take,) = totalcapture.takes_in(data / "imu" / "totalcapture_s5_acting3")
+    scenes = [with_simulated_cameras(take, 2, SEED + n) for n in range(3)]
+    seen = [seen_in(scene)[0] for scene in scenes]
+    for name, sensors in (("8 real sensors", scenes[0].sensors), ("13 real sensors", read_sensors(take.sensors)[0])):
+        yield _compared(name, scenes, seen, [_fitted(one, sensors) for one in seen])
+
+
+def speed(data: Path) -> Iterator[str]:
+    """4 views, 64 x 64 maps, 200 depths, a 16^3 grid and 10 refinements; and the default's cost."""
+    scene = imu_scenes.simulated(imu_scenes.full_rate_clips(data / "mocap", "test")[1], 4, SEED, CLEAN)
+    seen, method = seen_in(scene)[0], Method.named("orn+,orpsm+")
+    start = time.process_time()
+    fit, wearings = wearers_among([seen], scene.sensors)[0].fitting()
+    fit.finished(turned := [one.orientation for one in wearings])
+    yield f"the default: {len(scene.truth) / (time.process_time() - start):.0f} frames a CPU second"
+    instants = list(map(Instants(seen, turned).at, range(0, len(scene.truth), 2)))
+    method(instants[0])
+    wall, cpu = time.perf_counter(), time.process_time()
+    count = len(list(on_all_cores(method, instants)))
+    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+    yield f"ORN+, ORPSM+: {count / wall:.0f} frames/s on {usable_cores()} cores; {1000 * cpu / count:.0f} ms CPU each"
+
+
+def real_heatmaps(data: Path) -> Iterator[str]:
+    """Pose2Sim's demo, from each pair of views. Uses the reference: directions are all four views', with 5° noise."""
+    videos, calibration = pose2sim_demo()
+    options = Options(calibration=calibration)
+    whole = kinetrace.fuse(videos, calibration=calibration)
+    reference, rng = whole.people[0].motion, np.random.default_rng(SEED)
+    noise = rotation_from_vector(rng.normal(0, np.radians(5) / np.sqrt(2), (*reference.states.shape, 3)))
+    rotations = rotation_from_quaternion(reference.rotations) @ noise
+    viewing = read_views(videos, options, no_progress)
+    sights = [
+        replace(sight, camera=view.camera, offset=view.clock_offset)
+        for sight, view in zip(viewing.sights, whole.views, strict=True)
+    ]
+    errors: dict[str, list[np.ndarray]] = {}
+    for pair in ((0, 1), (0, 2), (0, 3), (1, 2), (1, 3), (2, 3)):
+        # Each view keeps its own track of the performer, untouched by the other two.
+        own = [replace(sights[n], tracks=(_performer(sights[n].tracks, whole.people[0].views[n]),)) for n in pair]
+        seen, keypoints = seen_in(Scene("demo", reference.positions, own, []))
+        rows = np.searchsorted(reference.frames, seen.motion.frames)
+        weights = np.full(len(rows), np.radians(5) ** -2 * 2)
+        turned = [
+            Orientation(SEGMENTS[limb], rotations[rows, BODY.index(SEGMENTS[limb])], weights, 0 * weights)
+            for limb in LIMBS
+        ]
+        footage = [
+            (viewing.readings[n].video, seen_by, sights[n].offset) for n, seen_by in zip(pair, keypoints, strict=True)
+        ]
+        instants, scored = Instants(seen, turned), np.arange(0, len(rows), 4)
+        maps = real_maps(footage, seen.motion.times[scored], options)(instants.views)
+        each = [instants.at(*both) for both in zip(scored, maps, strict=True)]
+        frames, truth = seen.motion.frames[scored], reference.positions[rows[scored]][:, _LIMBS]
+        found = {
+            "images alone": limbs_at(seen.motion, frames),
+            "our default": limbs_at(SensedFit(seen, turned).finished(turned), frames),
+        }
+        for name in ("psm", "orn+,psm", "orpsm+", "orn+,orpsm+"):
+            found[name] = np.array(list(on_all_cores(Method.named(name), each)))[:, JOINTS.indices(LIMB_JOINTS)]
+        for name, joints in found.items():
+            errors.setdefault(name, []).append(1000 * np.nanmean(metrics3d.joint_errors(joints, truth)))
+    yield "Directions come from the reference, which is the result of all four views."
+    for name, own in errors.items():
+        yield f"{name:12}: {np.mean(own):.1f} mm; by pair {', '.join(f'{error:.0f}' for error in own)}"
+
+
+def _performer(tracks: Sequence[Keypoints], known: Keypoints) -> Keypoints:
+    """The track that most often lies on the known one."""
+
+    def nearness(track: Keypoints) -> float:
+        _, ours, theirs = np.intersect1d(track.frames, known.frames, return_indices=True)
+        return float((np.linalg.norm(track.points[ours] - known.points[theirs], axis=-1) < 20).sum())
+
+    return max(tracks, key=nearness)

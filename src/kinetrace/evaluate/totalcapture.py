@@ -1,0 +1,98 @@
+"""TotalCapture (Trumble et al. 2017): Vicon's joints, eight cameras and thirteen IMUs, all at 60 frames a second."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from kinetrace.body.world import to_z
+from kinetrace.core.camera import FROM_OPENCV_PIXELS, Camera
+from kinetrace.core.errors import InputError
+from kinetrace.core.geometry import frame_from_axes, unit
+from kinetrace.core.skeleton import BODY, SIDES
+from kinetrace.formats.imu.readings import packed
+from kinetrace.formats.text import read_rows, read_text
+
+RATE = 60.0
+TRUTH, CALIBRATION = "gt_skel_gbl_pos.txt", "calibration.cal"
+CAMERAS = (1, 3, 5, 7)  # those of the published figures
+_TEST_TAKES = ("walking2", "freestyle3", "acting3")
+_INCH = 0.0254
+_TO_Z_UP = to_z(np.array([0.0, 1, 0]))
+_TRUNK = {"spine": "Spine2", "thorax": "Neck", "head": "Head"}
+_LIMBS = {"shoulder": "Arm", "elbow": "ForeArm", "wrist": "Hand", "hip": "UpLeg", "knee": "Leg", "ankle": "Foot"}
+_CAMERA_NUMBERS = 21
+
+
+@dataclass(frozen=True)
+class Take:
+    """`videos` are by camera number; a take may have none."""
+
+    name: str
+    truth: Path
+    sensors: Path
+    videos: dict[int, Path]
+    calibration: Path | None
+
+
+def takes_in(folder: Path) -> list[Take]:
+    """The published test takes if any is there, and otherwise all. Files are found by their subject and take."""
+    files = sorted(
+        path for path in folder.rglob("*") if path.suffix.lower() in (".txt", ".sensors", ".csv", ".mp4", ".cal")
+    )
+    calibration, takes = next((path for path in files if path.name == CALIBRATION), None), []
+    for truth in (path for path in files if path.name == TRUTH):
+        name = _take_of(truth, folder)
+        own = [path for path in files if _take_of(path, folder) == name]
+        tables = [path for path in own if path.suffix == ".sensors"] or [path for path in own if "quat" in path.name]
+        if not tables:
+            raise InputError(f"{truth}: no .sensors file of the same subject and take is under {folder}. Add it.")
+        videos = {int(found[1]): path for path in own if (found := re.search(r"cam(\d)\.mp4$", path.name))}
+        takes.append(Take(name or truth.parent.name, truth, tables[0], videos, calibration))
+    return [take for take in takes if take.name.endswith(_TEST_TAKES)] or takes
+
+
+def _take_of(path: Path, folder: Path) -> str:
+    words = "/".join([folder.resolve().name, *path.relative_to(folder).parts]).lower()
+    subjects, takes = (
+        re.findall(r"(?<![a-z0-9])s\d(?!\d)", words),
+        re.findall(r"(?:acting|freestyle|rom|walking)\d", words),
+    )
+    return " ".join([*subjects[-1:], *takes[-1:]])
+
+
+def read_truth(path: Path) -> np.ndarray:
+    """(T, J, 3) metres of `BODY`, with Z up. The set has no hands or feet: they are added, to be filmed."""
+    (_, header), *rows = read_rows(path) or [(0, [])]
+
+    def joint(name: str) -> np.ndarray:
+        if name not in header or not rows:
+            raise InputError(f"{path}: it has no positions of {name}. Give TotalCapture's own {TRUTH}.")
+        return packed(path, rows, header.index(name), 3, None) * _INCH @ _TO_Z_UP.T
+
+    at = {ours: joint(theirs) for ours, theirs in _TRUNK.items()}
+    at |= {f"{side}_{ours}": joint(side.title() + theirs) for side in SIDES for ours, theirs in _LIMBS.items()}
+    at |= {"pelvis": (at["left_hip"] + at["right_hip"]) / 2, "neck": (at["thorax"] + at["head"]) / 2}
+    for side in SIDES:
+        wrist, ankle = at[f"{side}_wrist"], at[f"{side}_ankle"]
+        shank = frame_from_axes(at["left_hip"] - at["right_hip"], at[f"{side}_knee"] - ankle)
+        at[f"{side}_hand"] = wrist + 0.085 * unit(wrist - at[f"{side}_elbow"])
+        at[f"{side}_toe"], at[f"{side}_heel"] = (ankle + shank @ [forward, 0, -0.053] for forward in (0.17, -0.06))
+    return np.stack([at[name] for name in BODY.joints], axis=1)
+
+
+def read_cameras(path: Path) -> dict[int, Camera]:
+    """By number, in the world of `read_truth`. Each has its bounds, fx fy cx cy, k1, a rotation and a translation."""
+    try:
+        count, _, *numbers = map(float, read_text(path).split())
+        table = np.reshape(numbers, (int(count), _CAMERA_NUMBERS))
+    except (ValueError, OverflowError) as error:
+        raise InputError(f"{path}: this is not TotalCapture's {CALIBRATION} ({error}). Copy it again.") from error
+    cameras = {}
+    for number, row in enumerate(table, start=1):
+        (fx, fy), (cx, cy) = row[4:6], row[6:8] + FROM_OPENCV_PIXELS
+        matrix, size = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]]), (int(row[3]) + 1, int(row[1]) + 1)
+        rotation = row[9:18].reshape(3, 3) @ _TO_Z_UP.T
+        cameras[number] = Camera(size, matrix, np.pad(row[8:9], (0, 4)), rotation, row[18:], assumed=False)
+    return cameras

@@ -1,0 +1,51 @@
+"""CSV from APDM's Motion Studio, in both its layouts. Quaternions have the scalar first."""
+
+from pathlib import Path
+
+import numpy as np
+
+from kinetrace.formats.imu.readings import Readings, columns
+from kinetrace.formats.text import Row, numbers, require_width
+
+_MOST_REMARKS = 20
+_KINDS = ("orientation", "angular velocity", "acceleration", "magnetic field")  # in the order of `Readings`
+_FORMAT_7 = dict(zip(("orientation", "gyroscope", "accelerometer", "magnetometer"), _KINDS, strict=True))
+
+
+def parse(path: Path, rows: list[Row]) -> list[Readings]:
+    for top, (_, cells) in enumerate(rows[:_MOST_REMARKS]):
+        header = [cell.lower() for cell in cells]
+        if "time" in header and (starts := [n for n, cell in enumerate(header) if cell.endswith("/acceleration/x")]):
+            body = rows[top + 1 :]
+            body = body[1:] if body and "s" in map(str.lower, body[0][1]) else body  # the units
+            return _sensors(path, body, header, [cells[n].rsplit("/", 2)[0] for n in starts], 1.0)
+        if "time" in header and "accelerometer" in header and 0 < top < len(rows) - 1:
+            return _format_7(path, rows[top - 1][1], header, rows[top + 1][1], rows[top + 2 :])
+    return []
+
+
+def _format_7(path: Path, labels: list[str], kinds: list[str], axes: list[str], body: list[Row]) -> list[Readings]:
+    """Three rows of header: each sensor's number and label, then what is measured, then the axis."""
+    starts = [n for n, kind in enumerate(kinds) if kind == "accelerometer"]
+    header, names = kinds[: starts[0]], list[str]()
+    for start, stop in zip(starts, [*starts[1:], len(axes)], strict=True):
+        names.append(next(filter(None, reversed(labels[start:stop])), f"sensor {len(names) + 1}"))
+        for column in range(start, stop):
+            kind = next(filter(None, reversed(kinds[start : column + 1])))
+            axis = "".join(axes[column : column + 1]).lower().replace("s", "scalar")
+            header.append(f"{names[-1].lower()}/{_FORMAT_7.get(kind)}/{axis}")
+    return _sensors(path, body, header, names, 1e-6)
+
+
+def _sensors(path: Path, body: list[Row], header: list[str], names: list[str], tick: float) -> list[Readings]:
+    require_width(path, body, len(header))
+    ticks = numbers(path, body, [header.index("time")])[:, 0]
+    times = (ticks - np.fmin.reduce(ticks, initial=np.inf)) * tick if tick < 1 else ticks
+    sensors = []
+    for name in names:
+        axes = {kind: ("scalar", *"xyz") if kind == "orientation" else "xyz" for kind in _KINDS}
+        orientation, gyroscope, accelerometer, magnetometer = (
+            columns(path, body, header, [f"{name.lower()}/{kind}/{axis}" for axis in axes[kind]]) for kind in _KINDS
+        )
+        sensors.append(Readings(path, name, times, orientation, gyroscope, accelerometer, magnetometer))
+    return sensors

@@ -1,0 +1,39 @@
+"""OpenSense's table of quaternions, each cell `w,x,y,z`; and its XML that names Xsens's files for bodies."""
+
+from pathlib import Path
+from xml.etree import ElementTree
+
+from kinetrace.core.errors import InputError
+from kinetrace.formats.imu.readings import Readings, packed
+from kinetrace.formats.text import Row, numbers, read_text, require_width
+
+_MOST_REMARKS = 60
+_MOST_XML_BYTES = 10**6
+
+
+def parse(path: Path, rows: list[Row]) -> list[Readings]:
+    remarks = ["".join(cells).replace(" ", "").lower() for _, cells in rows[:_MOST_REMARKS]]
+    if "datatype=quaternion" not in remarks or "endheader" not in remarks[: len(rows) - 1]:
+        return []
+    (_, header), *body = rows[remarks.index("endheader") + 1 :]
+    require_width(path, body, len(header))
+    clock, *sensors = (column for column, name in enumerate(header) if name)
+    times = numbers(path, body, [clock])[:, 0]
+    return [Readings(path, header[column], times, packed(path, body, column, 4, ",")) for column in sensors]
+
+
+def names_in_model(folder: Path) -> dict[str, str]:
+    """By the end of a sensor's file's name, from any `XsensDataReaderSettings` in the folder."""
+    names: dict[str, str] = {}
+    for path in sorted(folder.glob("*.[xX][mM][lL]")):
+        if (
+            path.is_file()
+            and path.stat().st_size < _MOST_XML_BYTES
+            and "<ExperimentalSensor" in (text := read_text(path))
+        ):
+            try:
+                sensors = ElementTree.fromstring(text.strip()).iter("ExperimentalSensor")
+            except ElementTree.ParseError as error:
+                raise InputError(f"{path}: this is not valid XML ({error}). Mend it, or move it away.") from error
+            names |= {one.attrib["name"]: one.findtext("name_in_model", "") for one in sensors if one.get("name")}
+    return names

@@ -1,0 +1,1 @@
+"""Body-worn IMUs: when they ran, where and how they sat, and how far to trust them."""

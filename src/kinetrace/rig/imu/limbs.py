@@ -1,0 +1,109 @@
+"""How the cameras say that each segment was turned, and how sure they are about each axis."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinetrace.body.observations import Pulls
+from kinetrace.body.seen import Pose, Seen
+from kinetrace.body.twists import long_axis, swing_and_twist
+from kinetrace.core.geometry import continuous, cross_matrix, rotation_from_quaternion, rotation_from_vector
+from kinetrace.core.sensors import SEGMENTS
+from kinetrace.core.skeleton import BODY
+from kinetrace.core.timeline import covered, interpolate
+
+RATE = 15.0  # rows a second
+NAMES = tuple(SEGMENTS)
+LONG_AXES = [long_axis(joint) for joint in SEGMENTS.values()]
+# The joints that each segment carries or ends at; then one that its hinge keeps in a plane, which shows its twist.
+_SHOWN_BY = {
+    "pelvis": ("left_hip right_hip spine", ""),
+    "thorax": ("left_shoulder right_shoulder spine", ""),
+    "head": ("thorax head", ""),
+    "upper_arm": ("*shoulder *elbow", "*wrist"),
+    "forearm": ("*elbow *wrist", ""),
+    "hand": ("*wrist *hand", ""),
+    "thigh": ("*hip *knee", "*ankle"),
+    "shank": ("*knee *ankle", "*hip"),
+    "foot": ("*ankle *heel *toe", ""),
+}
+_UNSEEN_M, _UNSEEN_TURN = 0.4, 1.5  # metres and radians of error in what nothing shows
+_REACH = 4.0  # times the keypoints' noise
+_NOMINAL = np.radians(6.0)  # a limb that is seen better than this counts no more for it
+
+
+@dataclass(frozen=True, eq=False)
+class Limbs:
+    """Attributes:
+    times: (T,) seconds on the capture's clock, at `RATE`.
+    rotations: (T, B, 3, 3) from each of `NAMES` to the world.
+    doubts: (T, B, 3, 3) covariance of the turn that would put each right, in radians about its own axes.
+    there: (T,) whether the person was in view.
+    """
+
+    times: np.ndarray
+    rotations: np.ndarray
+    doubts: np.ndarray
+    there: np.ndarray
+
+    @classmethod
+    def of(cls, seen: Seen, pose: Pose | None = None) -> "Limbs":
+        """By the keypoints that agree with a pose, which is the cameras' own unless one is given."""
+        positions, quaternions = pose or (seen.whole, seen.skeleton[1])
+        motion, segments = seen.motion, BODY.indices(SEGMENTS.values())
+        times = motion.times[0] + np.arange(int(np.ptp(motion.times) * RATE + 1e-6) + 1) / RATE
+        rotations = rotation_from_quaternion(interpolate(times, motion.times, continuous(quaternions[:, segments])))
+        rows = np.rint(np.interp(times, motion.times, np.arange(len(motion.times)))).astype(int)
+        views = seen.believed(positions, _REACH * seen.noise)
+        doubts = np.empty(rotations.shape, np.float32)
+        for part in (slice(start, start + 1024) for start in range(0, len(times), 1024)):
+            pulls = Pulls(positions[rows[part]], rotations[part])
+            seen.guesses.pull(pulls, rows[part])
+            for view in views:
+                view.pull(pulls, rows[part])
+            pulls.stiffness += np.eye(3) / _UNSEEN_M**2
+            for at, name in enumerate(NAMES):
+                doubts[part, at], turns = _held(name, pulls, rotations[part, at])
+                if pose:
+                    rotations[part, at] = rotations[part, at] @ rotation_from_vector(turns)
+        return cls(times, rotations, doubts, covered(times, motion.frames, motion.times))
+
+    def take(self, rows: slice) -> "Limbs":
+        return Limbs(self.times[rows], self.rotations[rows], self.doubts[rows], self.there[rows])
+
+    def telling_axes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Two axes of each segment, the better seen first: (B, 2) which, (T, B, 2, 3) where, and (T, B, 2) 0 to 1."""
+        axes = np.array(
+            [(1, 2) if name in ("pelvis", "thorax") else (long, 1) for name, long in zip(NAMES, LONG_AXES, strict=True)]
+        )
+        segments = np.arange(len(NAMES))[:, None]
+        variances = np.diagonal(self.doubts, axis1=2, axis2=3)
+        across = (variances.sum(axis=-1, keepdims=True) - variances[:, segments, axes]) / 2
+        weights = self.there[:, None, None] / (1 + across / _NOMINAL**2)
+        return axes, self.rotations.swapaxes(2, 3)[:, segments, axes], weights
+
+
+def misses_of(ours: np.ndarray, theirs: np.ndarray, segment: int) -> np.ndarray:
+    """The (..., 3) swing and twist from our (..., 3, 3) rotations of a segment to the cameras', in their axes."""
+    swings, twists = swing_and_twist(ours, theirs, LONG_AXES[segment])
+    misses = np.einsum("...i,...ij->...j", swings, theirs)
+    misses[..., LONG_AXES[segment]] = twists
+    return misses
+
+
+def _held(name: str, pulls: Pulls, rotations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The (T, 3, 3) covariance and the (T, 3) turn of a lone segment that gave way to the pulls on its joints."""
+    side, _, part = name.partition("_") if "_" in name else ("", "", name)
+    carried, hinged = (BODY.indices(joints.replace("*", f"{side}_").split()) for joints in _SHOWN_BY[part])
+    held, forces = pulls.stiffness[:, carried + hinged], pulls.force[:, carried + hinged, :, None]
+    if hinged:
+        hinge = rotations[..., 1:2]
+        give = np.linalg.solve(held[:, -1], hinge).swapaxes(1, 2)
+        held[:, -1] = hinge @ hinge.swapaxes(1, 2) / (give @ hinge)
+        forces[:, -1] = hinge * (give @ forces[:, -1]) / (give @ hinge)
+    levers = -cross_matrix(pulls.positions[:, carried + hinged] - pulls.positions[:, carried[:1]]) @ rotations[:, None]
+    coupling = (held @ levers).sum(axis=1)
+    shifted = np.linalg.solve(held.sum(axis=1), coupling).swapaxes(1, 2)
+    information = (levers.swapaxes(2, 3) @ held @ levers).sum(axis=1) - shifted @ coupling
+    doubts = np.linalg.inv(information + np.eye(3) / _UNSEEN_TURN**2)
+    return doubts, (doubts @ ((levers.swapaxes(2, 3) @ forces).sum(axis=1) - shifted @ forces.sum(axis=1)))[..., 0]

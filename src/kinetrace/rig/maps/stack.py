@@ -1,0 +1,66 @@
+"""Every view's heatmaps of one person at one instant."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from kinetrace.core.camera import Camera
+from kinetrace.core.h36m import H36M
+from kinetrace.core.skeleton import Skeleton
+from kinetrace.pose2d.decoders import daec
+
+JOINTS = Skeleton(
+    tuple(joint for joint in H36M.joints if joint != "head"), tuple(bone for bone in H36M.bones if "head" not in bone)
+)
+SIDE = 64  # cells of a drawn map
+_SPREAD = 2.0  # cells, of the Laplace distribution that is drawn
+_SUMMIT = 0.7  # of a map's height, above which its cells say where the peak is
+
+
+@dataclass(frozen=True, eq=False)
+class Stack:
+    """Attributes:
+    values: (C, J, H, W) float32 from 0 to 1, for each joint of `skeleton`, which is a tree with parents first.
+    to_pixels: (C, 2, 3) take a cell's (column, row, 1) to the picture's pixels, distortion included.
+    """
+
+    cameras: Sequence[Camera]
+    values: np.ndarray
+    to_pixels: np.ndarray
+    skeleton: Skeleton = JOINTS
+
+    @cached_property
+    def lenses(self) -> np.ndarray:
+        """(C, 23) for the kernels: rotation, translation, distortion, and the plane z = 1 to cells."""
+        rows = []
+        for camera, to_pixels in zip(self.cameras, self.to_pixels, strict=True):
+            to_cells = np.linalg.solve(np.vstack([to_pixels, [0, 0, 1]]), camera.matrix)[:2]
+            rows.append([*camera.rotation.ravel(), *camera.translation, *camera.distortion, *to_cells.ravel()])
+        return np.array(rows, np.float32)
+
+    def peaks(self) -> tuple[np.ndarray, np.ndarray]:
+        """The (C, J, 2) pixels of each map's top, NaN for an empty map, and its (C, J) height."""
+        heights = self.values.max(axis=(2, 3))
+        cells = daec(self.values - _SUMMIT * heights[..., None, None], bias=0)
+        pixels = cells @ self.to_pixels[:, :, :2].swapaxes(1, 2) + self.to_pixels[:, None, :, 2]
+        return np.where(heights[..., None] > 0, pixels, np.nan), heights
+
+
+def square_about(centre: np.ndarray, side: float, shape: tuple[int, int] = (SIDE, SIDE)) -> np.ndarray:
+    """(2, 3) `to_pixels` of maps of this height and width, that cover at least so many pixels about a centre."""
+    cell = side / min(shape)
+    return np.column_stack([cell * np.eye(2), centre - cell * (np.array(shape[::-1]) - 1) / 2])
+
+
+def drawn(
+    pixels: np.ndarray, confidence: np.ndarray, to_pixels: np.ndarray, shape: tuple[int, int] = (SIDE, SIDE)
+) -> np.ndarray:
+    """(J, H, W) maps of (J, 2) keypoints, each as high as its confidence; empty where one is NaN."""
+    cells = np.linalg.solve(to_pixels[:, :2], (np.nan_to_num(pixels) - to_pixels[:, 2]).T).astype(np.float32)
+    across, down = (
+        (np.arange(size, dtype=np.float32) - at[:, None]) ** 2 for size, at in zip(shape[::-1], cells, strict=True)
+    )
+    heights = (confidence * ~np.isnan(pixels[:, 0])).astype(np.float32)[:, None, None]
+    return heights * np.exp(-np.sqrt(down[:, :, None] + across[:, None]) / _SPREAD)

@@ -1,0 +1,176 @@
+import csv
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from gait import jointed
+from scipy.spatial.transform import Rotation
+from worn import GOOD, limbs_of, sensors_on, twisting, write_sensors, write_views
+
+import kinetrace
+from kinetrace import InputError, State
+from kinetrace.body.angles import joint_angles
+from kinetrace.body.given import fit_given
+from kinetrace.body.twists import swing_and_twist
+from kinetrace.core.sensors import LIMBS, SEGMENTS
+from kinetrace.core.skeleton import BODY
+from kinetrace.evaluate.metrics3d import aligned_joint_errors, joint_errors
+from kinetrace.rig.imu import calibration, matching, placing
+from kinetrace.rig.imu.limbs import RATE, Limbs
+
+TIMES = np.arange(210) / 30
+TRUTH = twisting(TIMES)
+STRAPPED = sensors_on(twisting(np.arange(-40, 230) / 30), [*LIMBS, "head"])
+HIDDEN, MISPLACED = slice(60, 110), slice(130, 175)
+WRIST, ANKLE = BODY.indices(("left_wrist", "right_ankle"))
+
+
+def spoiled(view, keypoints):
+    """No camera sees the left arm for a while, and later the first has the right shank and foot 25 cm out."""
+    points, confidence, skeleton = keypoints.points.copy(), keypoints.confidence.copy(), keypoints.skeleton
+    arm = skeleton.indices(("left_elbow", "left_wrist", "left_hand"))
+    points[HIDDEN, arm], confidence[HIDDEN, arm] = np.nan, 0
+    if view == 0:
+        points[MISPLACED, skeleton.indices(("right_ankle", "right_heel", "right_toe")), 0] += (
+            0.14 * keypoints.extents.max()
+        )
+    return replace(keypoints, points=points, confidence=confidence)
+
+
+@pytest.fixture(scope="module")
+def trial(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("worn")
+    return *write_views(folder, [TRUTH], 2, spoiled), write_sensors(folder / "sensors.csv", STRAPPED.sensors)
+
+
+@pytest.fixture(scope="module")
+def fused(trial):
+    views, rig, _ = trial
+    return kinetrace.fuse(views, calibration=rig, imu="sensors.csv")  # found beside the views
+
+
+def test_sensors_place_a_hidden_limb_and_overrule_a_misplaced_one(fused):
+    motion = fused.people[0].motion
+    errors = joint_errors(motion.positions, TRUTH.positions)
+    assert errors[HIDDEN, WRIST].mean() < 0.04 and errors[MISPLACED, ANKLE].mean() < 0.04
+    assert joint_errors(*limbs_of(motion, TRUTH)).mean() < 0.013
+    assert np.all(motion.states[HIDDEN, WRIST] == State.FILLED) and np.all(motion.states[:50, WRIST] == State.MEASURED)
+    assert np.all(motion.states[MISPLACED, ANKLE] == State.FILLED)
+
+
+def test_clock_heading_and_mounting_are_found_with_no_calibration_pose(fused):
+    worn = {one.name: one for one in fused.people[0].sensors}
+    for sensor, headings, mounting in zip(STRAPPED.sensors, STRAPPED.headings, STRAPPED.mountings, strict=True):
+        one = worn[sensor.name]
+        assert one.segment == sensor.name and one.named and one.weight > 0.9 and not one.doubted
+        assert one.clock_offset == pytest.approx(STRAPPED.clock_offset, abs=0.01)
+        assert abs((one.heading_deg - np.degrees(headings.mean()) + 180) % 360 - 180) < 5
+        apart = Rotation.from_quat(one.mounting, scalar_first=True).inv() * Rotation.from_matrix(mounting)
+        assert np.degrees(np.arccos(apart.as_matrix()[2, 2])) < 5
+        assert np.degrees(apart.magnitude()) < 5 or sensor.name.endswith(("forearm", "head"))
+
+
+def test_twists_that_no_camera_shows_reach_the_files(fused, tmp_path):
+    fused.export(tmp_path, "csv,mot,report")
+    true = joint_angles(replace(TRUTH, sensed=np.ones(TRUTH.states.shape, bool)))
+    with (tmp_path / "angles.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    for name in ("right_hip_rotation", "left_elbow_pronation", "right_elbow_pronation", "neck_rotation"):
+        misses = np.array([float(row[f"{name}_deg"]) for row in rows]) - true[name]
+        assert misses.std() < 4 < true[name].std() and abs(misses.mean()) < (4 if "hip" in name else 12)
+    table = np.genfromtxt(tmp_path / "person1.mot", skip_header=6, names=True)
+    for side in ("left", "right"):
+        np.testing.assert_allclose(
+            table[f"pro_sup_{side[0]}"] - 90, fused.people[0].angles[f"{side}_elbow_pronation"], atol=0.1
+        )
+    assert kinetrace.load(tmp_path).people[0].sensors == fused.people[0].sensors
+    assert "Left forearm<br>" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    again = joint_angles(fit_given(fused.people[0].motion))  # as merging fits it
+    assert np.abs(again["left_elbow_pronation"] - fused.people[0].angles["left_elbow_pronation"]).mean() < 1
+
+
+def test_turning_a_right_forearm_inwards_is_pronation():
+    motion = jointed(np.zeros(1), {"right_elbow": ("YZ", -90, 30), "left_elbow": ("YZ", -90, -20)})
+    angles = joint_angles(replace(motion, sensed=np.ones(motion.states.shape, bool)))
+    assert [
+        angles[name][0] for name in ("right_elbow_pronation", "left_elbow_pronation", "left_elbow_flexion")
+    ] == pytest.approx([30, 20, 90])
+
+
+def test_one_camera_gains_its_depth_from_sensors(trial):
+    views, _, sensors = trial
+    alone, sensed = (kinetrace.capture(views[0], imu=imu).people[0].motion for imu in (None, sensors))
+    before, after = (aligned_joint_errors(*limbs_of(motion, TRUTH)).mean() for motion in (alone, sensed))
+    assert after < 0.6 * before
+
+
+def test_the_wearer_and_the_limbs_are_found_and_a_slipped_sensor_is_named(tmp_path):
+    other = twisting(TIMES, seed=5, place=(0.0, 1.6))
+    views, rig = write_views(tmp_path, [TRUTH, other], 2)
+    segments = ["left_thigh", "right_forearm", "left_shank", "right_thigh", "right_upper_arm"]
+    sensors = sensors_on(other, segments, replace(GOOD, slip=45.0), seed=3).sensors
+    names = ["femur_l", "00B4227C", "<b>tibia_r", "imu 7", "RF-2"]  # the third is on the wrong leg
+    capture = kinetrace.fuse(views, calibration=rig, imu=write_sensors(tmp_path / "imu.csv", sensors, names))
+    (wearer,) = (person for person in capture.people if person.sensors)
+    assert joint_errors(*limbs_of(wearer.motion, other)).mean() < 0.012
+    assert {one.name: one.segment for one in wearer.sensors} == dict(zip(names, segments, strict=True))
+    assert [one.name for one in wearer.sensors if one.doubted or one.weight < 0.8] == ["femur_l"]
+    assert any("femur_l" in note and "slipped" in note for note in capture.notes)
+    assert any("tibia_r moves as the left shank" in note for note in capture.notes)
+    capture.export(tmp_path / "out", "report")
+    page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    assert "<small>disagrees" in page and "<b>tibia_r" not in page
+
+
+def test_another_takes_sensors_are_refused(trial, tmp_path):
+    views, rig, _ = trial
+    sensors = write_sensors(tmp_path / "other.csv", sensors_on(twisting(TIMES, seed=9), LIMBS[::2]).sensors)
+    with pytest.raises(InputError, match=r"other\.csv: these sensors do not match"):
+        kinetrace.fuse(views, calibration=rig, imu=sensors)
+
+
+@pytest.mark.parametrize(
+    ("count", "options", "message"),
+    [
+        (2, {"fusion": "orn+"}, "needs sensors"),
+        (1, {"fusion": "psm"}, "two or more views"),
+        (2, {"imu": "no.csv"}, "no such file"),
+    ],
+)
+def test_what_cannot_be_fused_is_refused_before_the_work(trial, count, options, message):
+    with pytest.raises(InputError, match=message):
+        kinetrace.fuse(trial[0], **options) if count > 1 else kinetrace.capture(trial[0][0], **options)
+
+
+def exact_limbs(motion):
+    rotations = Rotation.from_quat(motion.rotations[:, BODY.indices(SEGMENTS.values())], scalar_first=True).as_matrix()
+    doubts = np.broadcast_to(0.05**2 * np.eye(3), rotations.shape)
+    return Limbs(motion.times, rotations, doubts, np.ones(len(rotations), bool))
+
+
+def test_a_long_take_follows_a_fast_clock_and_headings_that_wander_apart():
+    motion = twisting(np.arange(0, 240, 1 / RATE))
+    strapped = sensors_on(motion, LIMBS[:2], replace(GOOD, heading=90.0, drift=40.0, rate=30.0), seed=2)
+    sensors, limbs = [replace(one, times=one.times * 1.001) for one in strapped.sensors], exact_limbs(motion)
+    found = calibration.calibrate(limbs, placing.placed(matching.match(limbs, sensors)))
+    true_offsets = motion.times - (motion.times - strapped.clock_offset) * 1.001
+    assert np.abs(found.offsets(motion.times) - true_offsets).max() < 0.01
+    assert np.degrees(np.ptp(strapped.headings, axis=1)).max() > 90
+    for at in range(2):
+        _, there, misses = found.against(limbs, at)
+        assert np.degrees(np.linalg.norm(misses[there], axis=1)).mean() < 3
+
+
+def test_the_rate_of_bare_packets_is_found():
+    motion = twisting(np.arange(0, 5, 1 / RATE))
+    sensors = sensors_on(motion, LIMBS[:1], replace(GOOD, rate=75.0)).sensors
+    counted = [replace(one, times=np.arange(len(one.times)) * 1.0, rate_known=False) for one in sensors]
+    assert np.diff(matching.match(exact_limbs(motion), counted).sensors[0].times) == pytest.approx(1 / 75)
+
+
+@pytest.mark.parametrize("axis", [0, 2])
+def test_a_swing_and_then_a_twist_make_the_whole_turn(axis):
+    start, end = Rotation.random(50, rng=axis), Rotation.random(50, rng=7)
+    swings, twists = swing_and_twist(start.as_matrix(), end.as_matrix(), axis)
+    whole = Rotation.from_rotvec(swings) * start * Rotation.from_rotvec(np.outer(twists, np.eye(3)[axis]))
+    assert (whole.inv() * end).magnitude().max() < 1e-8
