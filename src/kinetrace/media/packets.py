@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import av
 import numpy as np
-from av.container import Container, InputContainer, OutputContainer
+from av.container import Container, OutputContainer
 
+from kinetrace.media.listing import packets_of
 from kinetrace.media.video import Video
 
 _SOUND = {"mp4": ("aac", "mp3", "mp3float", "opus"), "webm": ("opus", "vorbis")}
-_REORDERING_S = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,34 +36,24 @@ class Stretch:
     @classmethod
     def of(cls, video: Video) -> "Stretch | None":
         """None if timestamps are missing or repeat, the file is damaged, or its groups of pictures are open."""
-        rows = []
-        with video.opened() as stream:
-            try:
-                for packet in _packets(stream):
-                    time = video.stored_time(packet)
-                    if time is None or packet.is_corrupt:
-                        return None
-                    if time > video.end + _REORDERING_S:
-                        break
-                    rows.append((time, packet.is_keyframe, packet.size))
-            except av.FFmpegError:
-                return None
-            tick = float(stream.time_base or 0)
-        times, keys, sizes = np.array(rows, float).reshape(-1, 3).T
+        listing = video.listing
+        times, keys, sizes = listing.times, listing.keys, listing.sizes
+        if listing.damaged or np.isnan(times).any():
+            return None
         wanted = np.flatnonzero(video.includes(times))
         if not len(wanted) or len(np.unique(times)) < len(times):
             return None
         # Chromium fails at a key frame that is followed by frames to show before it.
-        if (times < np.maximum.accumulate(np.where(keys > 0, times, -np.inf))).any():
+        if (times < np.maximum.accumulate(np.where(keys, times, -np.inf))).any():
             return None
-        starts = np.flatnonzero((keys > 0) & (times <= times[wanted].min()))
+        starts = np.flatnonzero(keys & (times <= times[wanted].min()))
         if not len(starts):
             return None
         kept = slice(int(starts[-1]), int(wanted[-1]) + 1)
         shown, key_time = np.sort(times[kept]), float(times[kept.start])
         places = np.arange(len(shown))
-        delays = places - np.maximum.accumulate(np.where(np.isin(shown, times[keys > 0]), places, 0))
-        inside, stamps = video.includes(shown), np.rint((times[kept] - key_time) / tick).astype(np.int64)
+        delays = places - np.maximum.accumulate(np.where(np.isin(shown, times[keys]), places, 0))
+        inside, stamps = video.includes(shown), np.rint((times[kept] - key_time) / video.tick).astype(np.int64)
         return cls(shown[inside], delays[inside], key_time, kept.start, stamps, int(sizes[kept].sum()))
 
     def copied(self, stream: av.VideoStream, file: OutputContainer) -> Iterator[av.Packet]:
@@ -77,7 +67,7 @@ class Stretch:
         durations = np.diff(rising, append=2 * rising[-1] - rising[-2] if len(rising) > 1 else 1)
 
         def packets() -> Iterator[av.Packet]:
-            kept = itertools.islice(_packets(stream), self.first, None)
+            kept = itertools.islice(packets_of(stream), self.first, None)
             for *timing, packet in zip(stamps.tolist(), decoding.tolist(), durations.tolist(), kept, strict=False):
                 packet.pts, packet.dts, packet.duration = timing
                 packet.stream = copy
@@ -99,7 +89,7 @@ def copied_sound(source: Container, file: OutputContainer, start: float, end: fl
     def packets() -> Iterator[av.Packet]:
         previous = -1
         try:
-            for packet in _packets(stream):
+            for packet in packets_of(stream):
                 if packet.pts is not None and packet.pts > last:
                     return
                 if packet.pts is not None and (stamp := packet.pts - round(first)) > previous:
@@ -110,8 +100,3 @@ def copied_sound(source: Container, file: OutputContainer, start: float, end: fl
             return
 
     return packets()
-
-
-def _packets(stream: av.VideoStream | av.AudioStream) -> Iterator[av.Packet]:
-    assert isinstance(stream.container, InputContainer)
-    return (packet for packet in stream.container.demux(stream) if packet.size)

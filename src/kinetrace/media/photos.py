@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -48,20 +48,20 @@ class Photos:
     slowdown = 1.0
 
     def __init__(self, path: Path, fps: float | None = None, start: float = 0, end: float = math.inf) -> None:
-        self.path, self.rate = path, fps or 1.0
+        self.path, self.rate, self.start, self.end = path, fps or 1.0, start, end
         self.kind: SourceKind = "sequence" if path.is_dir() else "photo"
         self.notes: list[str] = []
         self._paths = photos_in(path) if path.is_dir() else [path]
         if not self._paths:
             raise InputError(f"{path}: there is no photo in this folder.")
-        self._indices = [i for i in range(len(self._paths)) if self.kind == "photo" or start <= i / self.rate < end]
-        if not self._indices:
+        self.indices = [i for i in range(len(self._paths)) if self.kind == "photo" or start <= i / self.rate < end]
+        if not self.indices:
             raise InputError(
                 f"{path}: there is no frame between --start and --end; "
                 f"the sequence is {len(self._paths) / self.rate:.2f} s long."
             )
-        self.expected_frames: int | None = len(self._indices)
-        self._first = read_photo(self._paths[self._indices[0]])
+        self.expected_frames: int | None = len(self.indices)
+        self._first = read_photo(self._paths[self.indices[0]])
         self.size = (self._first.shape[1], self._first.shape[0])
 
     def sha256(self) -> str:
@@ -70,13 +70,22 @@ class Photos:
         return sha256_of_all(self._paths)
 
     def frames(self) -> Generator[Frame]:
-        return (self._frame(index) for index in self._indices)
+        return (self._frame(index) for index in self.indices)
+
+    def between(self, start: float, end: float, first_index: int | None = None) -> "Photos":
+        return Photos(self.path, self.rate, start, end)
+
+    def stored_times(self, indices: Sequence[int]) -> np.ndarray:
+        return np.array(indices) / self.rate
+
+    def real_times(self, indices: np.ndarray, stored_times: np.ndarray) -> np.ndarray:
+        return stored_times
 
     def window(self, first: int, stop: int) -> list[Frame]:
         return [self._frame(index) for index in range(first, stop)]
 
     def _frame(self, index: int) -> Frame:
-        rgb = self._first if index == self._indices[0] else read_photo(self._paths[index])
+        rgb = self._first if index == self.indices[0] else read_photo(self._paths[index])
         frame = Frame.from_rgb(rgb, index, index / self.rate)
         if frame.size != self.size:
             raise InputError(

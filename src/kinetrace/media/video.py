@@ -1,9 +1,10 @@
 """Frames of a video file, streamed or by seeking."""
 
+import copy
 import functools
 import itertools
 import math
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,8 +21,13 @@ from kinetrace.core.files import sha256_of
 from kinetrace.core.options import usable_cores
 from kinetrace.media.decoded import Orientation
 from kinetrace.media.frame import Frame, require_usable_size
+from kinetrace.media.listing import RESTART_S, Listing
 
-_TOLERANCE_S = 1e-4
+TOLERANCE_S = 1e-4
+
+
+class NoFrames(InputError):
+    """What was asked for holds no frame."""
 
 
 @dataclass(frozen=True)
@@ -40,20 +46,21 @@ class Video:
         size: width and height of the upright picture.
         rate: real frames a second, on average.
         slowdown: seconds in a player for each real second.
+        tick: the seconds in which the file counts time.
         expected_frames: how many `frames` should yield, if the file says.
-        end: the stored time at which to stop. Stored times are seconds in a player, from the first frame.
+        start, end: the stored times between which to read. Stored times are seconds in a player, from the first frame.
         notes: what was assumed or went wrong; complete once `frames` has ended.
     """
 
     kind: SourceKind = "video"
 
     def __init__(self, path: Path, fps: float | None = None, start: float = 0, end: float = math.inf) -> None:
-        self.path, self._start, self.end = path, start, end
+        self.path, self.start, self.end = path, start, end
         self.notes: list[str] = []
         with self._open() as container:
             stream = self._stream(container)
             self._stored_rate = float(stream.average_rate or stream.guessed_rate or 25)
-            self._time_base = float(stream.time_base or 0)
+            self.tick = float(stream.time_base or 0)
             self._duration = _stated_duration(stream)
             # AVI has no presentation times, and the ones that FFmpeg makes up for it can be out of order.
             self._stamp_name = "dts" if container.format.name == "avi" else "pts"
@@ -73,7 +80,28 @@ class Video:
         self.slowdown = self.rate / self._stored_rate
         self.expected_frames = round((min(end, self._duration) - start) * self._stored_rate) if self._duration else None
         self._stored_times: dict[int, float] = {}
-        self._can_seek = self._origin is not None
+        self._first_index: int | None = None
+        self._can_seek = self._origin is not None and not (start and self.listing.restarts(self._stored_rate))
+
+    @functools.cached_property
+    def listing(self) -> Listing:
+        with self.opened() as stream:
+            return Listing.of(stream, self.stored_time, self.end)
+
+    def between(self, start: float, end: float, first_index: int | None = None) -> "Video":
+        """A part of this video, with notes of its own. Its frames count from `first_index`, if that is given."""
+        part = copy.copy(self)
+        part.start, part.end, part._first_index, part._stored_times, part.notes = start, end, first_index, {}, []
+        return part
+
+    def stored_times(self, indices: Sequence[int]) -> np.ndarray:
+        """Of frames that `frames` has already yielded."""
+        return np.array([self._stored_times[index] for index in indices])
+
+    def real_times(self, indices: np.ndarray, stored_times: np.ndarray) -> np.ndarray:
+        """Of frames that were read in parts. From now on they can be read again, as if `frames` had yielded them."""
+        self._stored_times = dict(zip(indices.tolist(), stored_times.tolist(), strict=True))
+        return indices / self._fps if self._fps else stored_times
 
     def sha256(self) -> str:
         status = self.path.stat()
@@ -93,7 +121,7 @@ class Video:
 
     def includes(self, stored_times: np.ndarray) -> np.ndarray:
         """Whether each lies between the start and the end."""
-        return (stored_times >= self._start - _TOLERANCE_S) & (stored_times < self.end - _TOLERANCE_S)
+        return (stored_times >= self.start - TOLERANCE_S) & (stored_times < self.end - TOLERANCE_S)
 
     @contextmanager
     def opened(self) -> Iterator[av.VideoStream]:
@@ -102,24 +130,29 @@ class Video:
 
     def _decoded(self) -> Generator[tuple[int, float, av.VideoFrame]]:
         faults: list[float] = []
-        last = None
-        with closing(self._timed(self._start, faults)) as timed:
-            for index, time, decoded in timed:
-                if time >= self.end - _TOLERANCE_S:
-                    break
-                last = time
-                if time >= self._start - _TOLERANCE_S:
-                    self._stored_times[index] = time
-                    yield index, time, decoded
-            else:
-                self._note_a_break(last or 0.0, faults)
+        last, numbers = None, itertools.count(self._first_index or 0)
+        with closing(self._timed(self.start, faults, self._first_index)) as timed:
+            try:
+                for index, time, decoded in timed:
+                    if time >= self.end - TOLERANCE_S:
+                        break
+                    last = time
+                    if time >= self.start - TOLERANCE_S:
+                        number = index if self._first_index is None else next(numbers)
+                        self._stored_times[number] = time
+                        yield number, time, decoded
+                else:
+                    self._note_a_break(last or 0.0, faults)
+            finally:  # a reader that stops early has still met the damage
+                if faults:
+                    self.notes.append(
+                        f"The video is damaged near {faults[0]:.2f} s; what would not decode is left out."
+                    )
         if not self._stored_times:
-            raise InputError(
+            raise NoFrames(
                 f"{self.path}: there is no frame between --start and --end; "
                 f"the video is {self._duration or last or 0:.2f} s long."
             )
-        if faults:
-            self.notes.append(f"The video is damaged near {faults[0]:.2f} s; what would not decode is left out.")
 
     def window(self, first: int, stop: int) -> list[Frame]:
         """Frames `first` to `stop - 1` again, which `frames` has already yielded."""
@@ -159,14 +192,14 @@ class Video:
             with self._open() as container:
                 stream = self._stream(container)
                 try:
-                    container.seek(self._origin + int((since - lead) / self._time_base), stream=stream)
+                    container.seek(self._origin + round((since - lead) / self.tick), stream=stream)
                 except av.FFmpegError:
                     break
                 with closing(_decode(container, stream, faults)) as frames:
                     first = next(frames, None)
                     time = self.stored_time(first) if first else None
-                    if first and time is not None and time <= since + _TOLERANCE_S:
-                        index = self._count_before(time) if first_index is None else first_index
+                    if first and time is not None and time <= since + TOLERANCE_S:
+                        index = self.listing.count_before(time) if first_index is None else first_index
                         yield from self._rising(itertools.chain([first], frames), index)
                         return
             faults.clear()
@@ -184,26 +217,18 @@ class Video:
             if time is None:
                 time = previous + 1 / self._stored_rate
             elif (time := time + shift) <= previous:
-                step = (1 if previous - time > 0.5 else 0.5) / self._stored_rate
-                shift += previous + step - time if previous - time > 0.5 else 0
-                time, self._can_seek = previous + step, False
+                restart = previous - time > RESTART_S
+                step = (1 if restart else 0.5) / self._stored_rate
+                shift += previous + step - time if restart else 0
+                time = previous + step
+                # A repeat is moved on in the same way after any seek, unless the seek lands on it.
+                self._can_seek &= not (restart or decoded.key_frame)
             previous = time
             yield index, time, decoded
 
     def stored_time(self, item: av.VideoFrame | av.Packet) -> float | None:
         stamp = getattr(item, self._stamp_name)
-        return None if stamp is None or self._origin is None else (stamp - self._origin) * self._time_base
-
-    def _count_before(self, time: float) -> int:
-        """The number of frames before a stored time, from their packets and without decoding them."""
-        count = 0
-        with self._open() as container:
-            for packet in container.demux(self._stream(container)):
-                at = self.stored_time(packet)
-                if at is not None and at > time + 2:  # past any reordering
-                    break
-                count += at is not None and 0 <= at < time
-        return count
+        return None if stamp is None or self._origin is None else (stamp - self._origin) * self.tick
 
     def _note_a_break(self, last: float, faults: list[float]) -> None:
         slack = max(0.25, 3 / self._stored_rate)
@@ -216,7 +241,7 @@ class Video:
     @property
     def origin_s(self) -> float:
         """The container's time of the first frame, from which stored times count."""
-        return (self._origin or 0) * self._time_base
+        return (self._origin or 0) * self.tick
 
     def _tagged_rate(self, container: InputContainer) -> float | None:
         """Android stores slow motion at 30 frames/s and tags the true rate. It tags ordinary clips too."""
