@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -70,19 +70,22 @@ def lsp(data: Path) -> Iterator[str]:
 
 def coco(data: Path) -> Iterator[str]:
     """Keypoint AP, everyone in each picture."""
+    theirs, their_ms = _coco_ap(data, lambda paths: _their_photos(paths, "full"))
+    yield _side_by_side("full", theirs, their_ms, "balanced", *our_coco(data, "balanced"))
+
+
+def our_coco(data: Path, quality: str, detector: str | Path | None = None) -> tuple[float, float]:
+    """AP, and milliseconds a photo."""
+    return _coco_ap(data, lambda paths: _our_photos(paths, quality, detector))
+
+
+def _coco_ap(data: Path, run: Callable[[list[Path]], tuple[list, float]]) -> tuple[float, float]:
     folder = data / "images2d" / "coco"
     annotations = folder / "annotations" / "person_keypoints_val2017.json"
     images = json.loads(annotations.read_bytes())["images"]
-    paths = [folder / "val2017" / image["file_name"] for image in images]
-
-    def ap(side: list) -> float:
-        found = [
-            (i["id"], points[_COCO], score) for i, people in zip(images, side, strict=True) for points, score in people
-        ]
-        return 100 * metrics2d.keypoint_ap(annotations, found)
-
-    (theirs, their_ms), (ours, our_ms) = _their_photos(paths, "full"), _our_photos(paths, "balanced")
-    yield _side_by_side("full", ap(theirs), their_ms, "balanced", ap(ours), our_ms)
+    side, milliseconds = run([folder / "val2017" / image["file_name"] for image in images])
+    found = [(i["id"], points[_COCO], score) for i, all_ in zip(images, side, strict=True) for points, score in all_]
+    return 100 * metrics2d.keypoint_ap(annotations, found), milliseconds
 
 
 def behaviour(data: Path) -> Iterator[str]:
@@ -108,9 +111,9 @@ def _their_photos(paths: list[Path], model: str) -> tuple[list, float]:
     return people, 1000 * (time.perf_counter() - start) / len(paths)
 
 
-def _our_photos(paths: list[Path], quality: str) -> tuple[list, float]:
+def _our_photos(paths: list[Path], quality: str, detector: str | Path | None = None) -> tuple[list, float]:
     start = time.perf_counter()
-    captures = (kinetrace.capture(path, quality=quality) for path in paths)
+    captures = (kinetrace.capture(path, quality=quality, detector=detector) for path in paths)
     people = [[(p.keypoints.points[0], p.keypoints.scores[0]) for p in capture.people] for capture in captures]
     return people, 1000 * (time.perf_counter() - start) / len(paths)
 

@@ -1,16 +1,18 @@
-"""MediaPipe, in an environment of its own."""
+"""MediaPipe and rtmlib, each in an environment of its own."""
 
 import json
 import shutil
 import subprocess
 import sys
 import tempfile
+from importlib.metadata import version
 from pathlib import Path
 
 from kinetrace.models import store
 from kinetrace.models.catalog import HEAVY
 
 REQUIREMENT = "mediapipe==0.10.21"
+RTMLIB = "rtmlib==0.0.16"
 WORK = Path(__file__).parent.parent / "build" / "benchmarks"
 _HOME = WORK / "mediapipe"
 _PYTHON = _HOME / "bin" / "python"
@@ -18,13 +20,24 @@ _SCRIPT = Path(__file__).with_name("run_mediapipe.py")
 
 
 def install() -> None:
-    if (_HOME / "installed").exists():
-        return
-    subprocess.run([sys.executable, "-m", "venv", _HOME], check=True)
-    subprocess.run([_PYTHON, "-m", "pip", "install", "--quiet", REQUIREMENT], check=True)
+    _environment(_HOME, REQUIREMENT)
     # It would otherwise download this at its first use.
     shutil.copy(store.fetch([HEAVY])[0], next(_HOME.glob("lib/*/site-packages/mediapipe/modules/pose_landmark")))
-    (_HOME / "installed").touch()
+
+
+def rtmlib_command(*arguments: object) -> list[str | Path]:
+    """See `run_rtmlib.py`. It gets the same OpenVINO as ours."""
+    python = _environment(WORK / "rtmlib", RTMLIB, f"openvino=={version('openvino')}")
+    return [python, _SCRIPT.with_name("run_rtmlib.py"), *map(str, arguments)]
+
+
+def _environment(home: Path, *requirements: str) -> Path:
+    """Its Python."""
+    if not (home / "installed").exists():
+        subprocess.run([sys.executable, "-m", "venv", home], check=True)
+        subprocess.run([home / "bin" / "python", "-m", "pip", "install", "--quiet", *requirements], check=True)
+        (home / "installed").touch()
+    return home / "bin" / "python"
 
 
 def counting_command(video: Path) -> list[str | Path]:

@@ -3,17 +3,20 @@ import hashlib
 import http.server
 import threading
 import zipfile
+from unittest.mock import MagicMock
 
+import huggingface_hub.errors
 import numpy as np
 import pytest
 
-from kinetrace import ModelError
+from kinetrace import InputError, ModelError
 from kinetrace.core.options import no_progress
 from kinetrace.lift.features import FEATURES
 from kinetrace.lift.lifter import SHIPPED
-from kinetrace.models import runtime, sources, store
+from kinetrace.models import hub, naming, runtime, sources, store
 from kinetrace.models.catalog import DETECTOR, FULL, Asset
-from kinetrace.models.sources import NpmMember, Url, WheelMember
+from kinetrace.models.interface import sha256_of_network
+from kinetrace.models.sources import NpmMember, Url, WheelMember, ZipMember
 from kinetrace.pose2d.networks import Networks
 
 CONTENT = b"weights" * 100
@@ -111,3 +114,65 @@ def test_a_compiled_network_is_reused_and_a_damaged_one_replaced(tmp_path, monke
     assert saved.stat().st_mtime_ns == written
     saved.write_bytes(saved.read_bytes()[:-5000] + bytes(5000))
     np.testing.assert_array_equal(answer(), fresh)
+
+
+def test_a_member_comes_out_of_a_zip_whatever_its_folder(cache, server, tmp_path):
+    with zipfile.ZipFile(tmp_path / "sdk.zip", "w") as archive:
+        archive.writestr("2023/model/deploy.json", "{}")
+        archive.writestr("2023/model/end2end.onnx", CONTENT)
+    address = server[0]("sdk.zip").address
+    wanted = asset(ZipMember(address, "other.onnx"), ZipMember(address, "end2end.onnx"))
+    assert store.fetch([wanted])[0].read_bytes() == CONTENT
+
+
+@pytest.fixture
+def repository(tmp_path, monkeypatch):
+    """Stands in for the hub with a folder, and lists what was asked for."""
+    asked = []
+
+    def download(name, file):
+        asked.append(file)
+        if name != "owner/model":
+            raise OSError("404 Repository Not Found")
+        if not (tmp_path / file).exists():
+            raise huggingface_hub.errors.RemoteEntryNotFoundError("404", response=MagicMock())
+        return str(tmp_path / file)
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    return asked
+
+
+def test_only_onnx_settings_and_safetensors_are_asked_of_the_hub_and_only_once(cache, repository, tmp_path):
+    (tmp_path / "config.json").write_text('{"model_type": "detr", "auto_map": {"AutoModel": "own.Model"}}')
+    for name in ("own.py", "pytorch_model.bin", "pose.onnx"):
+        (tmp_path / name).write_bytes(CONTENT)
+    with pytest.raises(InputError, match=r"owner/model: it holds no model\.onnx"):
+        naming.fetch("owner/model")
+    assert naming.fetch("owner/model:pose.onnx").read_bytes() == CONTENT
+    naming.fetch("owner/model:pose.onnx")
+    assert repository == ["config.json", "model.safetensors", "model.onnx", "onnx/model.onnx", "pose.onnx"]
+    (tmp_path / "model.safetensors").write_bytes(CONTENT)
+    with pytest.raises(InputError, match="cannot be read"):
+        naming.fetch("owner/model")
+    with pytest.raises(ModelError, match="wrong checksum"):
+        hub.fetch("owner/model", sha256="0" * 64)
+    with pytest.raises(ModelError, match=r"owner/typo.*404.*Check the name"):
+        naming.fetch("owner/typo")
+
+
+def test_a_mistyped_path_is_not_sent_to_the_hub(cache, repository, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "private").mkdir()
+    for name in ("patients/model.onnx", "private/model", "/home/me/model", "a/b/c", "rtmpose", ""):
+        with pytest.raises(InputError, match="no such model or file"):
+            naming.fetch(name)
+    assert not repository
+
+
+def test_weights_in_a_second_file_count_in_the_hash(tmp_path):
+    (tmp_path / "a.onnx").write_bytes(CONTENT)
+    hashes = {sha256_of_network(tmp_path / "a.onnx")}
+    for weights in (b"first", b"second"):
+        (tmp_path / "a.onnx.data").write_bytes(weights)
+        hashes.add(sha256_of_network(tmp_path / "a.onnx"))
+    assert len(hashes) == 3

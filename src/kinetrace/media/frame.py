@@ -11,6 +11,7 @@ from kinetrace.media.color import ColorSpace
 
 MAX_PIXELS = 210_000_000  # a little over the largest phone sensors
 MAX_SIDE = 32_000  # OpenCV addresses a warp's source with 16 bits
+_KEPT_PIXELS = 768  # along the longer side of a part that is kept alone
 
 
 def require_usable_size(name: object, size: tuple[int, int]) -> None:
@@ -67,6 +68,18 @@ class Frame:
         grey = 1 << (self.color.bits - 1) if black_border else None
         chroma = (_sample(plane, to_stored, half, grey, smooth=False) for plane in self.planes[1:])
         return self.color.to_rgb([first, *(cv2.resize(plane, size) for plane in chroma)])
+
+    def only(self, low: np.ndarray, high: np.ndarray) -> "Frame":
+        """The same frame, with all that is not between these (2,) corners grey."""
+        corner = np.clip(np.floor(low), 0, np.subtract(self.size, 1))
+        span = np.maximum(np.minimum(np.ceil(high), self.size) - corner, 1)
+        step = max(1.0, span.max() / _KEPT_PIXELS)
+        width, height = np.ceil(span / step).astype(int).tolist()
+        part = self.crop(np.column_stack([np.eye(2) * step, corner]), (width, height))
+        rim = 8 + max(width, height) // 16  # crops repeat it, and it must outlast their halving
+        plane = cv2.copyMakeBorder(part, rim, rim, rim, rim, cv2.BORDER_CONSTANT, value=(127,) * 3)
+        to_stored = np.column_stack([np.eye(2) / step, rim - corner / step]) / [[plane.shape[1]], [plane.shape[0]]]
+        return Frame(self.index, self.time, self.size, (plane,), to_stored)
 
     def grey_crop(self, to_picture: np.ndarray, size: tuple[int, int], smooth: bool = True) -> np.ndarray:
         """(height, width) uint8 brightness, on the stream's own scale. Unless `smooth`, it is quicker and may alias."""

@@ -1,6 +1,6 @@
 """The networks that the options name, in place of BlazePose or beside it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import Progress, no_progress
@@ -78,7 +78,7 @@ def load(choices: Choices, progress: Progress = no_progress) -> AnyNetworks:
         return Brought(EFFORTS[choices.quality], reader, reader)
     finder = _finder(detector, choices, progress) if detector and detector.lower() != NO_DETECTOR else None
     if reader is None:
-        return replace(Networks.load(choices.quality, progress), finder=finder, finder_on_gpu=choices.device == "cuda")
+        return Networks.load(choices.quality, progress, finder)
     # BlazePose need only aim the crops, for which its best is not worth the time.
     aiming = None if detector else Networks.load("fast" if choices.quality == "fast" else "balanced", progress)
     return Brought(EFFORTS[choices.quality], reader, aiming or finder)

@@ -83,12 +83,14 @@ def _tracked(source: Source, networks: AnyNetworks, pool: Executor, progress: Pr
     if isinstance(networks, Networks):
         tracker = Tracker(source, searcher_of(networks, pool), networks)
         tracklets, times, camera = tracker.run(progress), tracker.times, tracker.camera
+        vouched = False
     elif isinstance(networks.finder, Networks) and networks.reader:
         found = _tracked(source, networks.finder, pool, progress)
         return replace(found, keypoints=tuple(read_again(source, found.keypoints, networks.reader, pool, progress)))
     else:
         tracklets, times, camera = _by_boxes(source, networks, pool, progress)
-    people = identify(tracklets, max(times.values()) - min(times.values()))
+        vouched = networks.finder is not None
+    people = identify(tracklets, max(times.values()) - min(times.values()), vouched)
     timeline = np.array(list(times)), np.array(list(times.values()))
     return Recording(*timeline, tuple(people), size=source.size, camera_moves_at=camera.moves_at)
 
@@ -107,4 +109,4 @@ def _by_boxes(
                 watched = seen.frame.time
             progress("Tracking", len(times), source.expected_frames)
     progress("Tracking", len(times), len(times))
-    return [Tracklet.of(poses, times) for poses in linker.tracks], times, camera
+    return [Tracklet.of(poses, times) for poses in linker.sure_tracks()], times, camera

@@ -37,12 +37,15 @@ class _Identity:
         return any(start <= end for (_, end), (start, _) in pairwise(spans))
 
 
-def identify(tracklets: list[Tracklet], duration: float) -> list[Keypoints]:
-    """Each person's keypoints. What never looked like a person for long enough is dropped."""
-    clear = [whole.take(rows) for whole in tracklets if (rows := _without_faint_ends(whole))]
+def identify(tracklets: list[Tracklet], duration: float, vouched: bool = False) -> list[Keypoints]:
+    """Each person's keypoints. What never looked like a person for long enough is dropped.
+
+    Tracklets that a detector has `vouched` for are people however unclear their joints are.
+    """
+    clear = tracklets if vouched else [whole.take(rows) for whole in tracklets if (rows := _without_faint_ends(whole))]
     pieces = sorted((piece for whole in clear for piece in _cut_at_changes(whole)), key=lambda t: t.times[0])
     people = [steadied(Keypoints.join([piece.keypoints for piece in identity.tracklets])) for identity in _link(pieces)]
-    return [person for person in people if _is_convincing(person, duration)]
+    return [person for person in people if _lasts(person, duration) and (vouched or _is_convincing(person))]
 
 
 def _cut_at_changes(tracklet: Tracklet) -> list[Tracklet]:
@@ -135,7 +138,9 @@ def _without_faint_ends(tracklet: Tracklet) -> slice | None:
     return slice(clear[0], clear[-1] + 1) if len(clear) else None
 
 
-def _is_convincing(person: Keypoints, duration: float) -> bool:
-    convincing = person.scores >= _CONVINCING
-    span = person.times[-1] - person.times[0]
-    return bool(convincing.mean() >= 0.25 and span >= min(_BRIEFEST_S, duration / 2))
+def _is_convincing(person: Keypoints) -> bool:
+    return bool(np.mean(person.scores >= _CONVINCING) >= 0.25)
+
+
+def _lasts(person: Keypoints, duration: float) -> bool:
+    return bool(person.times[-1] - person.times[0] >= min(_BRIEFEST_S, duration / 2))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,12 +11,13 @@ from kinetrace.media.frame import Frame
 from kinetrace.pose2d import boxes
 from kinetrace.pose2d.families.whole import WholePicture
 from kinetrace.pose2d.networks import Networks
-from kinetrace.pose2d.pose import Pose
+from kinetrace.pose2d.pose import Pose, fuse
 from kinetrace.pose2d.region import Region
 from kinetrace.pose2d.search import Searcher, distinct
 
-SMALLEST_BOX = 24  # pixels along the longer side
-_GOOD_ENOUGH = 0.5  # worth, at which no other start is tried
+_SMALLEST_BOX = 32  # pixels along the longer side
+_SURROUND = 0.08  # of that side, left in view around the box
+_GOOD_ENOUGH = 0.55  # score times fit, at which no other start is tried
 _TAKEN = 0.5  # the fit at which a box is of someone known
 
 
@@ -39,7 +40,7 @@ class BoxSearcher(Searcher):
     ) -> list[Pose]:
         found = self.finder.find(frame, least_detection)
         new = [box for box in found if readable(box) and all(fit(pose, box) < _TAKEN for pose in known)]
-        poses = [pose for pose in self.pool.map(lambda box: in_box(self, frame, box), new) if pose]
+        poses = [pose for pose in self.pool.map(lambda box: in_box(self, alone(frame, box), box), new) if pose]
         return distinct(poses + super().find(frame, (), guesses, [*known, *poses]), known)
 
 
@@ -49,14 +50,26 @@ def searcher_of(networks: Networks, pool: Executor) -> Searcher:
 
 
 def in_box(searcher: Searcher, frame: Frame, box: np.ndarray) -> Pose | None:
-    """The pose that is clearest and fills the box best."""
-    best, most = None, 0.0
+    """From several starts, of which those that fill the box count most. `frame` should show it `alone`."""
+    poses = []
     for region in _starts(searcher, frame, box):
-        if (pose := searcher.settle(frame, region)) and (worth := pose.score * fit(pose, box)) > most:
-            best, most = pose, worth
-        if most >= _GOOD_ENOUGH:
-            break
-    return best
+        if pose := searcher.settle(frame, region):
+            poses.append(pose)
+            if pose.score * fit(pose, box) >= _GOOD_ENOUGH:
+                break
+    return fused_in(box, poses) if poses else None
+
+
+def fused_in(box: np.ndarray, poses: Sequence[Pose]) -> Pose:
+    weighed = [replace(pose, presence=pose.presence * math.sqrt(fit(pose, box))) for pose in poses]
+    best = max(range(len(poses)), key=lambda n: weighed[n].score)
+    return replace(fuse(weighed), presence=poses[best].presence)
+
+
+def alone(frame: Frame, box: np.ndarray) -> Frame:
+    """Grey but for the box, or the network would slide to a neighbour who is plainer to see."""
+    reach = _SURROUND * (box[2:4] - box[:2]).max()
+    return frame.only(box[:2] - reach, box[2:4] + reach)
 
 
 def _starts(searcher: Searcher, frame: Frame, box: np.ndarray) -> Iterator[Region]:
@@ -72,7 +85,7 @@ def _starts(searcher: Searcher, frame: Frame, box: np.ndarray) -> Iterator[Regio
 
 
 def readable(box: np.ndarray) -> bool:
-    return bool((box[2:4] - box[:2]).max() >= SMALLEST_BOX)
+    return bool((box[2:4] - box[:2]).max() >= _SMALLEST_BOX)
 
 
 def fit(pose: Pose, box: np.ndarray) -> float:

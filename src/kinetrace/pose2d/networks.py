@@ -1,13 +1,14 @@
 """The networks of one quality."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kinetrace.core.errors import ModelError
 from kinetrace.core.options import Progress, Quality
 from kinetrace.core.skeleton import BLAZEPOSE, Skeleton
 from kinetrace.models import store
-from kinetrace.models.catalog import DETECTOR
+from kinetrace.models.catalog import DETECTOR, FULL, HEAVY
+from kinetrace.models.cuda import CudaNetwork
 from kinetrace.pose2d.blazepose import Detector, Landmarker
 from kinetrace.pose2d.effort import EFFORTS, Effort
 from kinetrace.pose2d.families.whole import WholePicture
@@ -23,12 +24,13 @@ class Networks:
     following: Landmarker
     referee: Landmarker
     finder: WholePicture | None = None
-    finder_on_gpu: bool = False
 
     @classmethod
-    def load(cls, quality: Quality, progress: Progress) -> "Networks":
+    def load(cls, quality: Quality, progress: Progress, finder: WholePicture | None = None) -> "Networks":
         """Fetches what is missing. A referee out of reach does not stop a run, as a PyPI mirror has the rest."""
         effort = EFFORTS[quality]
+        if finder and effort.searching is HEAVY:  # a box is tried from several starts, which need only aim the referee
+            effort = replace(effort, searching=FULL)
         needed = list(dict.fromkeys([DETECTOR, effort.searching, effort.following]))
         if not all(map(store.find, needed)):
             with suppress(ModelError):
@@ -38,9 +40,8 @@ class Networks:
         if effort.referee not in loaded:
             path = store.find(effort.referee)
             loaded[effort.referee] = Landmarker(path) if path else loaded[effort.following]
-        return cls(
-            effort, Detector(detector), loaded[effort.searching], loaded[effort.following], loaded[effort.referee]
-        )
+        landmarkers = loaded[effort.searching], loaded[effort.following], loaded[effort.referee]
+        return cls(effort, Detector(detector), *landmarkers, finder)
 
     @property
     def skeleton(self) -> Skeleton:
@@ -63,7 +64,8 @@ class Networks:
     @property
     def notes(self) -> list[str]:
         wanted = self.effort.referee
-        notes = ["Only the detector ran on the GPU: BlazePose runs on the CPU."] * self.finder_on_gpu
+        on_gpu = self.finder is not None and isinstance(self.finder.network, CudaNetwork)
+        notes = ["Only the detector ran on the GPU: BlazePose runs on the CPU."] * on_gpu
         if wanted.filename not in self.hashes:
             notes += [
                 f"Hard frames are less exact without {wanted.filename}: run `kinetrace models fetch {wanted.name}`."

@@ -1,6 +1,5 @@
 """Everyone in a photo. With no next frame to refine on, each person gets several passes."""
 
-import math
 from concurrent.futures import Executor
 from dataclasses import replace
 
@@ -10,15 +9,17 @@ from kinetrace.media.frame import Frame
 from kinetrace.pose2d.boxes import overlaps
 from kinetrace.pose2d.brought import AnyNetworks, Brought
 from kinetrace.pose2d.families.top_down import Aim, TopDown
-from kinetrace.pose2d.in_boxes import fit, in_box, readable, searcher_of
+from kinetrace.pose2d.in_boxes import alone, fit, fused_in, in_box, readable, searcher_of
 from kinetrace.pose2d.networks import Networks
 from kinetrace.pose2d.pose import Pose, fuse
 from kinetrace.pose2d.search import distinct
-from kinetrace.pose2d.stretches import Sighting, found_in, sighted
+from kinetrace.pose2d.stretches import SURE_BOX, Sighting, found_in, sighted
 
 LEAST_DETECTION = 0.3
 _WORTH_POLISHING, LEAST_SCORE, _GOOD = 0.25, 0.45, 0.72
-_LEAST_IN_A_BOX = 0.2  # score: a detector has already said that there is someone
+_BOX_COUNTS = 0.2  # the power to which a box's score and fit enter a pose's score
+_LEAST_IN_A_BOX = 0.3  # score: a detector has already said that there is someone
+_FAINTEST_BOX = 0.2  # score; BlazePose will tell if there is no one
 _SAME_BOX = 0.3  # intersection over union
 # Scale, turn and mirroring of each further crop. A good pose stops after the first two.
 _VARIANTS = (
@@ -36,12 +37,12 @@ def people_in(frame: Frame, networks: AnyNetworks, pool: Executor) -> list[Pose]
     if isinstance(networks, Brought):
         return _by_another_model(frame, networks, pool)
     if networks.finder:
-        boxed = [box for box in networks.finder.find(frame, LEAST_DETECTION) if readable(box)]
+        boxed = [box for box in networks.finder.find(frame, _FAINTEST_BOX) if readable(box)]
         poses = in_boxes(frame, np.array(boxed), networks, pool)
         return [pose for pose in distinct(list(filter(None, poses))) if pose.score >= _LEAST_IN_A_BOX]
     found = searcher_of(networks, pool).find_everyone(frame, LEAST_DETECTION)
     likely = [pose for pose in found if pose.score >= _WORTH_POLISHING]
-    polished = list(pool.map(lambda pose: _polish(frame, pose, networks), likely))
+    polished = list(pool.map(lambda pose: fuse(_polished(frame, pose, networks)), likely))
     return [pose for pose in distinct(polished) if pose.score >= LEAST_SCORE]
 
 
@@ -51,10 +52,11 @@ def in_boxes(frame: Frame, given: np.ndarray, networks: AnyNetworks, pool: Execu
         searcher = searcher_of(networks, pool)
 
         def read(box: np.ndarray) -> Pose | None:
-            if (pose := in_box(searcher, frame, box)) is None:
+            if (pose := in_box(searcher, view := alone(frame, box), box)) is None:
                 return None
-            pose = _polish(frame, pose, networks)
-            return replace(pose, presence=pose.presence * math.sqrt(box[4] * fit(pose, box)))
+            if pose.score >= _WORTH_POLISHING:
+                pose = fused_in(box, _polished(view, pose, networks))
+            return replace(pose, presence=pose.presence * (box[4] * fit(pose, box)) ** _BOX_COUNTS)
 
         return list(pool.map(read, given))
     if networks.reader:
@@ -74,7 +76,11 @@ def _by_another_model(frame: Frame, networks: Brought, pool: Executor) -> list[P
         else:
             aims = [Aim(frame, box) for box in found_in(frame, networks)]
         seen = Sighting(frame, np.array([aim.box for aim in aims]), _read_together(aims, networks.reader, pool))
-    return [pose for pose in seen.once_each().poses if pose.score >= _LEAST_IN_A_BOX]
+    _, boxes, poses = seen.once_each()
+    least_box = SURE_BOX if networks.finder else np.inf
+    return [
+        pose for box, pose in zip(boxes, poses, strict=True) if pose.score >= _LEAST_IN_A_BOX or box[4] >= least_box
+    ]
 
 
 def _read_together(aims: list[Aim], model: TopDown, pool: Executor) -> list[Pose]:
@@ -83,7 +89,8 @@ def _read_together(aims: list[Aim], model: TopDown, pool: Executor) -> list[Pose
     return [pose for batch in batches for pose in batch]
 
 
-def _polish(frame: Frame, pose: Pose, networks: Networks) -> Pose:
+def _polished(frame: Frame, pose: Pose, networks: Networks) -> list[Pose]:
+    """Further estimates, and then this one."""
     poses: list[Pose] = []
     for scale, turn, mirrored in _VARIANTS:
         if len(poses) == 2 and min(p.score for p in poses) >= _GOOD and not networks.effort.thorough:
@@ -91,4 +98,4 @@ def _polish(frame: Frame, pose: Pose, networks: Networks) -> Pose:
         aim = max(poses or [pose], key=lambda p: p.score)
         region = (aim if aim.score > 0.8 * pose.score else pose).region
         poses.append(networks.referee.estimate(frame, region.varied(scale, turn), mirrored))
-    return fuse([*poses, pose])
+    return [*poses, pose]

@@ -21,7 +21,7 @@ from kinetrace.pose2d.families.top_down import Aim, TopDown
 from kinetrace.pose2d.families.whole import WholePicture
 from kinetrace.pose2d.pose import Pose
 
-LEAST_BOX, _SURE_BOX = 0.35, 0.55  # scores
+_LEAST_BOX, SURE_BOX = 0.35, 0.55  # scores
 _STRETCH_S, _MOST_FRAMES, _MOST_PIXELS = 0.27, 24, 50_000_000
 _CALM, _ONWARD = 0.2, 0.35  # how far a box's edges may move, in its longer side: to interpolate, and to stay one track
 _PATIENCE_S = 0.3
@@ -45,7 +45,7 @@ class Sighting(NamedTuple):
 
 def found_in(frame: Frame, networks: Brought) -> np.ndarray:
     finder = networks.finder
-    return finder.find(frame, LEAST_BOX) if isinstance(finder, WholePicture) else np.array([[0.0, 0, *frame.size, 1]])
+    return finder.find(frame, _LEAST_BOX) if isinstance(finder, WholePicture) else np.array([[0.0, 0, *frame.size, 1]])
 
 
 def sighted(frame: Frame, networks: Brought) -> Sighting:
@@ -84,7 +84,7 @@ def _between(first: Sighting, frames: Sequence[Frame], last: Sighting, networks:
         return []
     pairs, model = boxes.paired(first.boxes, last.boxes, _CALM), networks.reader
     strays = (np.delete(end.boxes[:, 4], [pair[n] for pair in pairs]) for n, end in enumerate((first, last)))
-    if model is None or networks.effort.thorough or any((scores >= _SURE_BOX).any() for scores in strays):
+    if model is None or networks.effort.thorough or any((scores >= SURE_BOX).any() for scores in strays):
         half = len(frames) // 2
         middle = sighted(frames[half], networks)
         before, after = (
@@ -108,8 +108,9 @@ class Linker:
     """Strings boxes into tracks while it is plain whose each is. `identity` joins the pieces."""
 
     def __init__(self) -> None:
-        self.tracks: list[dict[int, Pose]] = []
-        self._live: list[tuple[dict[int, Pose], np.ndarray, float]] = []  # with the last box and its time
+        self._tracks: list[dict[int, Pose]] = []
+        self._sure: set[int] = set()
+        self._live: list[tuple[int, np.ndarray, float]] = []  # a track, its last box and that box's time
 
     def add(self, seen: Sighting) -> None:
         now, last_boxes = seen.frame.time, np.array([box for _, box, _ in self._live])
@@ -122,8 +123,14 @@ class Linker:
         ]
         for row, pose in enumerate(seen.poses):
             if row not in owners:
-                self.tracks.append({})
-            track = self._live[owners[row]][0] if row in owners else self.tracks[-1]
-            track[seen.frame.index] = pose
+                self._tracks.append({})
+            track = self._live[owners[row]][0] if row in owners else len(self._tracks) - 1
+            self._tracks[track][seen.frame.index] = pose
+            if seen.boxes[row, 4] >= SURE_BOX:
+                self._sure.add(track)
             live.append((track, seen.boxes[row], now))
         self._live = live
+
+    def sure_tracks(self) -> list[dict[int, Pose]]:
+        """Poses by frame number, of those whom the detector was sure of at least once."""
+        return [self._tracks[track] for track in sorted(self._sure)]

@@ -1,0 +1,48 @@
+"""Run by rtmlib's own Python: `count BACKEND DETECTOR MODEL EVERY FRAMES VIDEO`, or `photos ... PHOTO...`.
+
+`count` only decodes and infers, with the detector on one frame in EVERY, and prints how many poses it read.
+"""
+
+import contextlib
+import json
+import os
+import sys
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+sys.modules["openvino.tools.ovc"] = None  # or importing OpenVINO sends a usage event
+
+import cv2  # noqa: E402
+from rtmlib import YOLOX, RTMPose  # noqa: E402
+
+
+def main() -> None:
+    task, backend, detector_path, model_path, every, frames, *paths = sys.argv[1:]
+    with contextlib.redirect_stdout(sys.stderr):
+        detector = YOLOX(detector_path, (416, 416), det_mode="multiclass", score_thr=0.35, backend=backend)
+        model = RTMPose(model_path, (192, 256), backend=backend)
+
+    def people(picture):
+        boxes, classes = detector(picture)
+        return [box for box, kind in zip(boxes, classes, strict=True) if kind == 0]
+
+    if task == "photos":
+        answers = []
+        for picture in map(cv2.imread, paths):
+            boxes = people(picture)
+            # RTMPose is trained on RGB, and rtmlib leaves the order to its caller.
+            points = model(cv2.cvtColor(picture, cv2.COLOR_BGR2RGB), boxes)[0].tolist() if boxes else []
+            answers.append({"boxes": [box.tolist() for box in boxes], "points": points})
+        print(json.dumps(answers))
+        return
+    video, count, boxes = cv2.VideoCapture(paths[0]), 0, []
+    for index in range(int(frames)):
+        decoded, picture = video.read()
+        if not decoded:
+            break
+        if index % int(every) == 0:
+            boxes = people(picture)
+        count += len(model(picture, boxes)[0]) if boxes else 0
+    print(count)
+
+
+main()

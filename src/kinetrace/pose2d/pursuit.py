@@ -1,0 +1,160 @@
+"""Follows one person through frames that cannot be waited for or gone back to."""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+
+from kinetrace.core.options import usable_cores
+from kinetrace.media.frame import Frame
+from kinetrace.pose2d import boxes, clothing
+from kinetrace.pose2d.brought import AnyNetworks, Brought
+from kinetrace.pose2d.families.top_down import Aim, TopDown
+from kinetrace.pose2d.follow import LOST, Chain, Follower
+from kinetrace.pose2d.in_boxes import searcher_of
+from kinetrace.pose2d.lookout import Lookout
+from kinetrace.pose2d.networks import Networks
+from kinetrace.pose2d.pose import Pose
+from kinetrace.pose2d.region import Region
+from kinetrace.pose2d.search import TILE_SHARES, tiles_of
+from kinetrace.pose2d.stretches import found_in, sighted
+
+_CLEAR = 0.5  # score
+_SEARCH_EVERY_S, _FAITHFUL_S = 0.15, 3.0
+_SAME_CLOTHES, _MEMORY = 20.0, 0.97
+_SAVINGS = 0.2  # second looks come in the frame's own time here, so few are there at the start
+_SAME_BOX, _PATIENCE_S = 0.2, 0.3  # intersection over union
+
+Point = tuple[float, float]
+
+
+class Pursuit:
+    """Starts on the most prominent person. While nobody is clearly followed, another thread searches.
+
+    Someone who is lost is waited for a moment, before anyone in other clothes is taken in their place.
+
+    Args:
+        waits: for each search, so that the result does not depend on timing.
+
+    Attributes:
+        track: counts the times that someone was found.
+    """
+
+    def __init__(self, networks: AnyNetworks, size: tuple[int, int], waits: bool = False) -> None:
+        self._networks, self._waits = networks, waits
+        aiming = networks if isinstance(networks, Networks) else networks.finder
+        # The referee takes longer than a frame lasts.
+        self._aiming = replace(aiming, referee=aiming.following) if isinstance(aiming, Networks) else None
+        self._scout, self._helper, self._pool = (ThreadPoolExecutor(n, "pursuit") for n in (1, 1, usable_cores()))
+        self._lookout = Lookout(size, networks.effort.search_share)
+        self._follower: Follower | _BoxFollower | None = None
+        self._search: tuple[Frame, Point | None, Future[list[Pose]]] | None = None
+        self._searched: deque[Frame] = deque(maxlen=2)
+        self._lost: Region | None = None
+        self._wanted: Point | None = None
+        self._look: np.ndarray | None = None
+        self._clear, self._clear_at, self.track = False, -math.inf, 0
+
+    def close(self) -> None:
+        for pool in (self._scout, self._helper, self._pool):
+            pool.shutdown()
+
+    def turn_to(self, point: Point) -> None:
+        """Follows whoever is at this pixel, if anyone is. Any thread may call it."""
+        self._wanted = point
+
+    def read(self, frame: Frame) -> Pose | None:
+        first = not self._searched
+        due = first or (not self._clear and frame.time - self._searched[-1].time >= _SEARCH_EVERY_S)
+        if self._search is None and (due or self._wanted):
+            point, lost, self._wanted, self._lost = self._wanted, self._lost, None, None
+            self._searched.append(frame)
+            self._search = frame, point, self._scout.submit(self._found, list(self._searched), point, lost)
+        pose = None
+        if self._search and (first or self._waits or self._search[2].done()):
+            (then, point, found), self._search = self._search, None
+            if chosen := self._chosen(found.result(), point, frame.time):
+                self._follower, self.track = self._follower_of(then, chosen), self.track + 1
+                pose = chosen if then is frame else None
+        pose = pose or self._followed(frame)
+        self._clear = pose is not None and pose.score >= _CLEAR
+        if pose and self._clear:
+            self._look = _look_of(pose) + (0 if self._look is None else _MEMORY * self._look)
+            self._clear_at = frame.time
+        if pose and self._aiming and isinstance(self._networks, Brought) and self._networks.reader:
+            return self._networks.reader.read_at(frame, pose.points, pose.skeleton)
+        return pose
+
+    def _followed(self, frame: Frame) -> Pose | None:
+        if self._follower is None:
+            return None
+        chain = self._follower.follow([frame])
+        if chain.lost:
+            self._follower, self._lost = None, chain.last
+        return chain.gathered().get(frame.index)
+
+    def _follower_of(self, frame: Frame, pose: Pose) -> "Follower | _BoxFollower":
+        if self._aiming:
+            # With no rate it never mirrors every other frame, which only a later frame could smooth out.
+            return Follower(self._aiming, self._helper, 0, frame, pose, _SAVINGS)
+        assert isinstance(self._networks, Brought)
+        return _BoxFollower(self._networks, frame, pose)
+
+    def _found(self, frames: list[Frame], point: Point | None, lost: Region | None) -> list[Pose]:
+        """In the last of these frames. Any before it shows what moves."""
+        frame = frames[-1]
+        if self._aiming is None:
+            assert isinstance(self._networks, Brought)
+            return sighted(frame, self._networks).once_each().poses
+        searcher = searcher_of(self._aiming, self._pool)
+        if point:
+            around = [Region(*point, share * max(frame.size)) for share in (*TILE_SHARES, TILE_SHARES[-1] / 2)]
+            return searcher.find(frame, around, around[1:])
+        if len(frames) == 1:
+            return searcher.find_everyone(frame, crowds=False)
+        if lost:
+            self._lookout.note_lost(lost)
+        tiles, guesses = self._lookout.plan(frames[-1:] if frame.time - frames[0].time > 1 else frames, [])
+        return searcher.find(frame, [*tiles_of(frame.size, 1), *tiles], guesses)
+
+    def _chosen(self, found: list[Pose], point: Point | None, now: float) -> Pose | None:
+        people = [pose for pose in found if pose.score >= _CLEAR]
+        if point:
+            away = {pose: np.linalg.norm(pose.points - point, axis=1).min() / pose.region.side for pose in people}
+            chosen = min((pose for pose in people if away[pose] < 0.2), key=away.__getitem__, default=None)
+            self._look = None if chosen else self._look
+            return chosen
+        if self._clear:  # again, since the search began
+            return None
+        look = self._look
+        alike = [
+            pose for pose in people if look is not None and clothing.difference(look, _look_of(pose)) < _SAME_CLOTHES
+        ]
+        choices = alike if alike or now - self._clear_at < _FAITHFUL_S else people
+        self._look = None if choices and not alike else look
+        return max(choices, key=lambda pose: pose.region.side * pose.score, default=None)
+
+
+class _BoxFollower:
+    """As `Follower`, for a detector's boxes or a model that finds people itself."""
+
+    def __init__(self, networks: Brought, frame: Frame, pose: Pose) -> None:
+        self._networks, self._time, self._pose = networks, frame.time, pose
+
+    def follow(self, frames: Sequence[Frame]) -> Chain:
+        (frame,), model, poses = frames, self._networks.model, {}
+        found = found_in(frame, self._networks)
+        shares = boxes.overlaps(boxes.around(self._pose.points), found)
+        if len(found) and (shares.max() >= _SAME_BOX or self._networks.finder is None):
+            box = found[[shares.argmax()]]
+            (pose,) = model.read([Aim(frame, box[0])]) if isinstance(model, TopDown) else model.poses(frame, box)
+            if pose.score >= LOST:
+                self._time, self._pose, poses = frame.time, pose, {frame.index: pose}
+        return Chain(poses, [], frame.time - self._time > _PATIENCE_S, self._pose.region)
+
+
+def _look_of(pose: Pose) -> np.ndarray:
+    return clothing.describe(pose.colours[None], pose.visibility[None], pose.skeleton)[0]
