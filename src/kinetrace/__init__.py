@@ -21,14 +21,18 @@ if TYPE_CHECKING:
     from kinetrace.pipeline.result import Capture
     from kinetrace.pipeline.scoring import Score, recognise, score
     from kinetrace.pipeline.single_view import capture, load
+    from kinetrace.realtime.instant import Instant
+    from kinetrace.realtime.session import Live, live
 
 __all__ = [
     "Calibrated",
     "Capture",
     "Evaluation",
     "InputError",
+    "Instant",
     "Keypoints",
     "KinetraceError",
+    "Live",
     "Measures",
     "ModelError",
     "Motion",
@@ -42,6 +46,7 @@ __all__ = [
     "evaluate_2d",
     "evaluate_3d",
     "fuse",
+    "live",
     "load",
     "measure",
     "recognise",
@@ -53,7 +58,9 @@ _HOMES = {
     "Calibrated": "pipeline.calibrating",
     "Capture": "pipeline.result",
     "Evaluation": "evaluate.result",
+    "Instant": "realtime.instant",
     "Keypoints": "core.keypoints",
+    "Live": "realtime.session",
     "Measures": "analysis.measures",
     "Motion": "core.motion",
     "Person": "core.capture",
@@ -65,6 +72,7 @@ _HOMES = {
     "evaluate_2d": "pipeline.evaluating2d",
     "evaluate_3d": "pipeline.evaluating3d",
     "fuse": "pipeline.fusing",
+    "live": "realtime.session",
     "load": "pipeline.single_view",
     "measure": "analysis.measuring",
     "recognise": "pipeline.scoring",

@@ -32,3 +32,27 @@ def visit(browser):
     for page in pages:
         page.close()
     assert not faults
+
+
+@pytest.fixture
+def call_on(browser):
+    """Opens a page that we serve, perhaps through the file that leads to it. Work may take long on a slow machine."""
+    pages, faults = [], []
+
+    def opened(address, doorway=None, width=1400):
+        page = browser.new_page(viewport={"width": width, "height": 900}, reduced_motion="reduce")
+        pages.append(page)
+        page.set_default_timeout(120_000)
+        own = (address, "file:", "data:")
+        page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
+        page.on("pageerror", lambda error: faults.append(error.stack))
+        # A result may be replaced, or the server closed, while it is being asked for.
+        page.on("console", lambda line: "Failed to load resource" in line.text or faults.append(line.text))
+        page.goto(doorway.as_uri() if doorway else address, wait_until="commit")
+        page.locator("body.ready").wait_for()
+        return page
+
+    yield opened
+    for page in pages:
+        page.close()
+    assert not faults

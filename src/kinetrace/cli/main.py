@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from kinetrace.cli import calibrate, export, fuse, models, run, score, train
+from kinetrace.cli import app as web_app
+from kinetrace.cli import calibrate, export, fuse, live, models, run, score, train
 from kinetrace.cli import eval as evaluate
 from kinetrace.core.errors import KinetraceError
 from kinetrace.core.version import VERSION
@@ -23,6 +24,8 @@ app.command()(run.run)
 app.command()(calibrate.calibrate)
 app.command()(fuse.fuse)
 app.command()(score.score)
+app.command()(live.live)
+app.command()(web_app.app)
 app.command()(export.export)
 app.command()(export.merge)
 app.command()(run.demo)

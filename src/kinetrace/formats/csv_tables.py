@@ -36,13 +36,14 @@ def write(capture: Capture, folder: Path, progress: Progress) -> list[str]:
     return []
 
 
-def write_keypoints(path: Path, people: Mapping[int, Keypoints]) -> None:
+def write_keypoints(path: Path, people: Mapping[int, Keypoints], append: bool = False) -> None:
     """One view's, by ID."""
 
     def cells(id_: int, row: int) -> np.ndarray:
         return np.column_stack([people[id_].points[row], people[id_].confidence[row]])
 
-    _write_table(path, people, next((one.skeleton for one in people.values()), BLAZEPOSE).joints, _PIXELS, cells)
+    joints = next((one.skeleton for one in people.values()), BLAZEPOSE).joints
+    _write_table(path, people, joints, _PIXELS, cells, append)
 
 
 def _write_table(
@@ -51,13 +52,15 @@ def _write_table(
     names: tuple[str, ...],
     columns: dict[str, str],
     cells: Callable[[int, int], np.ndarray],
+    append: bool = False,
 ) -> None:
     """`columns` are each name's suffixes and their formats; `cells` gives an ID's (names, columns) values in a row."""
     header = ["frame", "time_s", "person", *(f"{name}_{suffix}" for name in names for suffix in columns)]
     line = ",".join(["%d,%.6f,%d", *list(columns.values()) * len(names)]) + "\n"
     order = ((frame, id_, row) for id_, rows in people.items() for row, frame in enumerate(rows.frames.tolist()))
-    with path.open("w", encoding="utf-8", newline="") as file:
-        file.write(",".join(header) + "\n")
+    with path.open("a" if append else "w", encoding="utf-8", newline="") as file:
+        if not file.tell():
+            file.write(",".join(header) + "\n")
         for frame, id_, row in sorted(order):
             values = (frame, people[id_].times[row], id_, *cells(id_, row).ravel().tolist())
             file.write((line % values).replace("nan", ""))

@@ -80,7 +80,7 @@ def score(
     ours = Casting("attempt", "--person", person, quality, progress)
     theirs = Casting("reference", "--reference-person", reference_person, quality, progress)
     path = Path(reference) if isinstance(reference, str | os.PathLike) else None
-    if path and (file := _targets_file(path)):
+    if path and (file := targets_file(path)):
         targets, performer = targets_toml.read(file), replace(ours, fitted=True).performer(attempt)
         if mirror:
             raise InputError(f"{path}: --mirror needs a reference performer. Exchange left and right in the targets.")
@@ -120,7 +120,7 @@ def recognise(attempt: Side, references: References, *, progress: Progress = no_
     )
 
 
-def _targets_file(path: Path) -> Path | None:
+def targets_file(path: Path) -> Path | None:
     if path.suffix.lower() == ".toml":
         return path
     return None if os.path.exists(path) else targets_toml.SHIPPED.get(str(path).lower())  # noqa: PTH110

@@ -13,14 +13,14 @@ from kinetrace.media.frame import Frame
 from kinetrace.pose2d import boxes, clothing
 from kinetrace.pose2d.brought import AnyNetworks, Brought
 from kinetrace.pose2d.families.top_down import Aim, TopDown
-from kinetrace.pose2d.follow import LOST, Chain, Follower
+from kinetrace.pose2d.follow import Chain, Follower
 from kinetrace.pose2d.in_boxes import searcher_of
 from kinetrace.pose2d.lookout import Lookout
 from kinetrace.pose2d.networks import Networks
 from kinetrace.pose2d.pose import Pose
 from kinetrace.pose2d.region import Region
 from kinetrace.pose2d.search import TILE_SHARES, tiles_of
-from kinetrace.pose2d.stretches import found_in, sighted
+from kinetrace.pose2d.stretches import SURE_BOX, found_in, sighted
 
 _CLEAR = 0.5  # score
 _SEARCH_EVERY_S, _FAITHFUL_S = 0.15, 3.0
@@ -80,13 +80,17 @@ class Pursuit:
                 self._follower, self.track = self._follower_of(then, chosen), self.track + 1
                 pose = chosen if then is frame else None
         pose = pose or self._followed(frame)
-        self._clear = pose is not None and pose.score >= _CLEAR
+        self._clear = pose is not None and self._is_clear(pose)
         if pose and self._clear:
             self._look = _look_of(pose) + (0 if self._look is None else _MEMORY * self._look)
             self._clear_at = frame.time
         if pose and self._aiming and isinstance(self._networks, Brought) and self._networks.reader:
             return self._networks.reader.read_at(frame, pose.points, pose.skeleton)
         return pose
+
+    def _is_clear(self, pose: Pose) -> bool:
+        """Other models' confidences have no common scale, so there the detector decides."""
+        return pose.score >= _CLEAR if self._aiming else pose.presence**2 >= SURE_BOX
 
     def _followed(self, frame: Frame) -> Pose | None:
         if self._follower is None:
@@ -121,7 +125,7 @@ class Pursuit:
         return searcher.find(frame, [*tiles_of(frame.size, 1), *tiles], guesses)
 
     def _chosen(self, found: list[Pose], point: Point | None, now: float) -> Pose | None:
-        people = [pose for pose in found if pose.score >= _CLEAR]
+        people = [pose for pose in found if self._is_clear(pose)]
         if point:
             away = {pose: np.linalg.norm(pose.points - point, axis=1).min() / pose.region.side for pose in people}
             chosen = min((pose for pose in people if away[pose] < 0.2), key=away.__getitem__, default=None)
@@ -151,8 +155,7 @@ class _BoxFollower:
         if len(found) and (shares.max() >= _SAME_BOX or self._networks.finder is None):
             box = found[[shares.argmax()]]
             (pose,) = model.read([Aim(frame, box[0])]) if isinstance(model, TopDown) else model.poses(frame, box)
-            if pose.score >= LOST:
-                self._time, self._pose, poses = frame.time, pose, {frame.index: pose}
+            self._time, self._pose, poses = frame.time, pose, {frame.index: pose}
         return Chain(poses, [], frame.time - self._time > _PATIENCE_S, self._pose.region)
 
 

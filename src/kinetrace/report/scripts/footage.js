@@ -35,6 +35,19 @@ export class Footage {
     else this.#show(rowNear(this.view.times, time), this.#picture);
   }
 
+  /** For a live source: a picture, and a view of that one frame. */
+  present(picture, view) {
+    Object.assign(this, { view, tracks: view.tracks.map((track) => new Track(track, view)) });
+    this.#show(0, picture);
+  }
+
+  /** Where a pointer is, in the picture's pixels. */
+  pixelUnder({ target, offsetX, offsetY }) {
+    const [scale, left, top] = this.#fit(target.clientWidth, target.clientHeight);
+    const x = this.look.mirrored ? target.clientWidth - offsetX : offsetX;
+    return { x: (x - left) / scale, y: (offsetY - top) / scale };
+  }
+
   #show(row, picture) {
     [this.#row, this.#picture] = [row, picture];
     this.pane.dataset.frame = this.view.frames[row];

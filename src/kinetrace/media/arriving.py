@@ -1,0 +1,143 @@
+"""What can feed a live session: a camera, a stream, or a video played at its own rate.
+
+Each raises InputError when its frames do not start, or break off.
+"""
+
+import itertools
+import re
+import time
+from collections.abc import Generator
+from contextlib import closing
+
+import av
+import cv2
+from av.container import InputContainer
+from av.format import Flags
+
+from kinetrace.core.errors import InputError
+from kinetrace.media.decoded import Orientation
+from kinetrace.media.feed import Arrival
+from kinetrace.media.frame import Frame, require_usable_size
+from kinetrace.media.video import Video
+
+_ADDRESS = re.compile(r"([a-z][a-z0-9+.-]+)://(.*)", re.IGNORECASE | re.DOTALL)
+_SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https", "srt", "tcp", "udp", "rtp")
+_CAMERA_WISHES = {
+    cv2.CAP_PROP_FOURCC: cv2.VideoWriter.fourcc(*"MJPG"),  # uncompressed 720p does not fit USB 2 at 30 frames/s
+    cv2.CAP_PROP_FRAME_WIDTH: 1280,
+    cv2.CAP_PROP_FRAME_HEIGHT: 720,
+    cv2.CAP_PROP_FPS: 30,
+}
+_CAMERA_SILENCE_S, _CONNECTING_S, _STREAM_SILENCE_S = 2.0, 10.0, 5.0
+_LEAST_STEP_S, _JUMP_S = 1e-3, 2.0
+
+
+def is_address(source: object) -> bool:
+    return isinstance(source, str) and bool(_ADDRESS.match(source))
+
+
+def public_name(address: str) -> str:
+    """The scheme and the host. Passwords and keys come before the host, in the path and in the query."""
+    scheme, _, rest = address.partition("://")
+    authority, *after = re.split(r"[/?#;&\s]", rest, maxsplit=1)
+    return f"{scheme}://{'...' if '@' in ''.join(after) else authority.rpartition('@')[2]}"
+
+
+def from_camera(number: int) -> Generator[Arrival]:
+    """A camera that cannot do 720p at 30 frames/s gives the nearest that it can."""
+    camera = cv2.VideoCapture(number)
+    try:
+        if not camera.isOpened():
+            raise InputError(
+                f"camera {number}: it cannot be opened. Check that it is plugged in, that no other program has it, "
+                "and that this one may use it; or give another number, a stream or a video."
+            )
+        for wish in _CAMERA_WISHES.items():
+            camera.set(*wish)
+        index, clock, heard = 0, _Clock(), time.perf_counter()
+        while True:
+            grabbed, now = camera.grab(), time.perf_counter()
+            decoded, bgr = camera.retrieve() if grabbed else (False, None)
+            if decoded and bgr is not None:
+                yield Arrival(Frame.from_rgb(cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB), index, clock.read(now)), now)
+                index, heard = index + 1, time.perf_counter()
+            elif now - heard < _CAMERA_SILENCE_S:
+                time.sleep(0.02)
+            else:
+                break
+        raise InputError(
+            f"camera {number}: it {'stopped sending' if index else 'sends no'} pictures. Is it plugged in?"
+        )
+    finally:
+        camera.release()
+
+
+def from_stream(address: str) -> Generator[Arrival]:
+    """FFmpeg's errors hold the whole address, so none is passed on."""
+    name, (scheme, _, rest) = public_name(address), address.partition("://")
+    if scheme.lower() not in _SCHEMES:
+        raise InputError(f"{name}: a stream's address starts with one of {', '.join(_SCHEMES)}.")
+    # A playlist may not lead to a local file. FFmpeg would otherwise study a stream for 5 s before its first frame.
+    options = {"protocol_whitelist": ",".join((*_SCHEMES, "tls", "crypto", "httpproxy")), "analyzeduration": "500000"}
+    started, cause = False, "it ended"
+    try:
+        limits = _CONNECTING_S, _STREAM_SILENCE_S
+        with av.open(f"{scheme.lower()}://{rest}", options=options, timeout=limits, metadata_errors="replace") as file:
+            for arrival in _decoded(name, file):
+                started = True
+                yield arrival
+    except av.FFmpegError as error:
+        cause = "it went silent" if isinstance(error, av.ExitError) else error.strerror or "it broke"
+    if started:
+        raise InputError(f"{name}: the stream stopped ({cause}).")
+    raise InputError(f"{name}: no picture came from this stream ({cause}). Check the address, and that it is sending.")
+
+
+def _decoded(name: str, container: InputContainer) -> Generator[Arrival]:
+    if not container.streams.video or container.streams.video[0].codec_context is None:
+        raise InputError(f"{name}: this stream has no video that FFmpeg can decode. Send H.264 or MJPEG.")
+    stream = container.streams.video[0]
+    stream.thread_type = "SLICE"  # each thread that works on a frame of its own holds one frame back
+    stamped = Flags.no_timestamps not in Flags(container.format.flags)  # or FFmpeg makes them up, at 25 frames/s
+    numbers, clock, orientation = itertools.count(), _Clock(), None
+    for packet in container.demux(stream):
+        now = time.perf_counter()
+        try:
+            pictures = packet.decode()
+        except av.InvalidDataError:  # as after a lost packet, or before the first key frame
+            continue
+        for picture in pictures:
+            require_usable_size(name, (picture.width, picture.height))
+            orientation = orientation or Orientation(picture, float(stream.sample_aspect_ratio or 1))
+            yield Arrival(
+                orientation.frame(picture, next(numbers), clock.read(now, picture.time if stamped else None)), now
+            )
+
+
+class _Clock:
+    """Rising seconds from the first frame: by the sender's stamps, and by arrival where those are absent or jump."""
+
+    def __init__(self) -> None:
+        self._last: tuple[float, float | None] | None = None
+        self._time = 0.0
+
+    def read(self, now: float, stamp: float | None = None) -> float:
+        if self._last:
+            waited, earlier = now - self._last[0], self._last[1]
+            step = waited if stamp is None or earlier is None else stamp - earlier
+            self._time += max(step if 0 < step < waited + _JUMP_S else waited, _LEAST_STEP_S)
+        self._last = now, stamp
+        return self._time
+
+
+def from_video(video: Video, paced: bool = True) -> Generator[Arrival]:
+    """Each frame arrives when it is due, counted from when the second is asked for."""
+    with closing(video.frames()) as frames:
+        first = next(frames)
+        yield Arrival(first, time.perf_counter())
+        zero = None
+        for frame in frames:
+            zero = zero or time.perf_counter() - frame.time  # a decoder takes a moment to get going
+            due = zero + frame.time if paced else time.perf_counter()
+            time.sleep(max(due - time.perf_counter(), 0))
+            yield Arrival(frame, due)

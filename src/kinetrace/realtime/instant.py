@@ -1,0 +1,67 @@
+"""What a live session gives for each frame."""
+
+import functools
+import math
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from kinetrace.body.angles import joint_angles
+from kinetrace.body.first_guess import guess_rotations
+from kinetrace.body.shape import standard_offsets
+from kinetrace.core.geometry import quaternion_from_rotation
+from kinetrace.core.keypoints import Keypoints
+from kinetrace.core.motion import Motion, State
+from kinetrace.media.frame import Frame
+from kinetrace.realtime.judging import Tally
+
+
+@dataclass(frozen=True, eq=False)
+class Instant:
+    """Attributes:
+    frame: has `index`, `time` and `rgb()`. It holds the picture, so keep few.
+    keypoints: one row, or None if nobody is in view.
+    motion: one row, on the spot; None if too little of the body is in view.
+    tally: repetitions and score, as of a moment ago.
+    latency_s: from the frame's arrival until its 3D pose was ready.
+    dropped: how many frames have been passed over so far, as too late.
+    """
+
+    frame: Frame
+    keypoints: Keypoints | None
+    motion: Motion | None
+    tally: Tally
+    latency_s: float
+    dropped: int
+
+    @functools.cached_property
+    def angles(self) -> dict[str, float]:
+        """Degrees by name, NaN where unseen; empty with no `motion`."""
+        if self.motion is None:
+            return {}
+        rotations = quaternion_from_rotation(guess_rotations(self.motion.positions, standard_offsets()))
+        angles = joint_angles(replace(self.motion, rotations=rotations), foot_roll=False)
+        return dict(zip(angles.names, angles.degrees[0].tolist(), strict=True))
+
+    def as_dict(self) -> dict[str, Any]:
+        """What `kinetrace live --json` prints. What is unseen is None."""
+        keypoints, joints, tally = {}, {}, self.tally
+        if (seen := self.keypoints) is not None:
+            rows = zip(seen.skeleton.joints, seen.points[0].tolist(), seen.confidence[0].tolist(), strict=True)
+            keypoints = {
+                name: None if math.isnan(x) else [round(x, 2), round(y, 2), round(c, 3)] for name, (x, y), c in rows
+            }
+        if (body := self.motion) is not None:
+            rows = zip(body.skeleton.joints, body.positions[0].round(4).tolist(), body.states[0].tolist(), strict=True)
+            joints = {name: [*point, State(state).name.lower()] if state else None for name, point, state in rows}
+        return {
+            "frame": self.frame.index,
+            "time_s": round(self.frame.time, 6),
+            "latency_ms": round(1000 * self.latency_s, 1),
+            "dropped": self.dropped,
+            "keypoints_px": keypoints or None,
+            "joints_m": joints or None,
+            "angles_deg": {name: None if math.isnan(v) else round(v, 2) for name, v in self.angles.items()} or None,
+            "repetitions": tally.count,
+            "last_repetition": asdict(tally.recent[-1]) if tally.recent else None,
+            "score": tally.score and asdict(tally.score),
+        }

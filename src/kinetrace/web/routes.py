@@ -1,0 +1,144 @@
+"""What the app's page can ask for."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import Depends, FastAPI, HTTPException, Query, Request
+from fastapi.responses import FileResponse, HTMLResponse, Response
+
+from kinetrace.core.errors import InputError
+from kinetrace.formats import targets_toml
+from kinetrace.media.source import VIDEO_SUFFIXES
+from kinetrace.pipeline.options import Options
+from kinetrace.pipeline.viewing import MOST_VIEWS
+from kinetrace.report.packing import Json
+from kinetrace.web import uploads
+from kinetrace.web.jobs import Jobs
+from kinetrace.web.server import site
+from kinetrace.web.steps import DOWNLOADS, PEOPLE, Step, plan
+from kinetrace.web.takes import Library, Settings, Take
+from kinetrace.web.wording import reworded
+
+Name = Annotated[str, Query(min_length=1, max_length=500)]
+
+
+def routes_for(library: Library, jobs: Jobs, most_bytes: int, close: Callable[[], None]) -> FastAPI:
+    routes = site("app.html")
+
+    def take_of(id: str) -> Take:
+        if take := library.takes.get(id):
+            return take
+        raise HTTPException(404, "This take has been deleted.")
+
+    Found = Annotated[Take, Depends(take_of)]
+
+    @routes.get("/state")
+    def state() -> Json:
+        with library.changed:
+            takes = sorted(library.takes.values(), key=lambda take: -take.created)
+            described = [_described(library, jobs, take) for take in takes]
+        limits = {"bytes": most_bytes, "suffixes": uploads.SUFFIXES}
+        return {"takes": described, "targets": list(targets_toml.SHIPPED), "limits": limits}
+
+    @routes.post("/takes")
+    async def start_take(request: Request, name: Name) -> Json:
+        async with uploads.received(request, name, library.folder, most_bytes) as file:
+            return {"id": library.add_view(None, name, file).id}
+
+    @routes.post("/takes/{id}/views")
+    async def add_view(request: Request, take: Found, name: Name) -> Json:
+        if len(take.views) >= MOST_VIEWS:
+            raise InputError(f"{name}: a take has at most {MOST_VIEWS} cameras.")
+        async with uploads.received(request, name, library.folder, most_bytes) as file:
+            with library.changed:
+                return {"id": library.add_view(take_of(take.id), name, file).id}
+
+    @routes.delete("/takes/{id}/views/{stored}")
+    def remove_view(id: str, stored: str) -> None:
+        with library.changed:
+            take = take_of(id)
+            if not (views := [view for view in take.views if view.stored != stored]):
+                raise InputError("A take needs one camera. Delete the take instead.")
+            library.with_views(take, views)
+
+    @routes.patch("/takes/{id}")
+    def change(id: str, changes: Settings) -> None:
+        with library.changed:
+            take = take_of(id)
+            library.put(take, settings=_changed(library, take, changes), downloads=[])
+
+    @routes.put("/takes/{id}/downloads/{name}")
+    def ask_for(id: str, name: str) -> None:
+        if name not in DOWNLOADS:
+            raise HTTPException(404)
+        with library.changed:
+            take = take_of(id)
+            failures = {step: why for step, why in take.failures.items() if not step.startswith(f"download-{name}-")}
+            library.put(take, downloads=list(dict.fromkeys([*take.downloads, name])), failures=failures)
+
+    @routes.delete("/takes/{id}/failures")
+    def try_again(id: str) -> None:
+        with library.changed:
+            library.put(take_of(id), failures={})
+
+    @routes.delete("/takes/{id}")
+    def remove(id: str) -> None:
+        with library.changed:
+            library.remove(take_of(id))
+
+    @routes.get("/takes/{id}/{folder}/{name}")
+    def result(take: Found, folder: str, name: str) -> Response:
+        """The path is looked up among those that we made, and never put together from the request."""
+        files = [library.file_of(take, view) for view in take.views if Path(view.stored).suffix in VIDEO_SUFFIXES]
+        files += [path for step in plan(library, take).values() for path in _files_of(step)]
+        path = next((path for path in files if (path.parent.name, path.name) == (folder, name)), None)
+        if path is None:
+            raise HTTPException(404)
+        if path.suffix != ".html":
+            return FileResponse(path)
+        # A page plays a huge video from where it lies, and one that is served may not open a file.
+        return HTMLResponse(path.read_bytes().replace(f"{library.folder.as_uri()}/".encode(), b"../../"))
+
+    @routes.post("/quit")
+    def quit_() -> None:
+        close()
+
+    return routes
+
+
+def _changed(library: Library, take: Take, changes: Settings) -> Settings:
+    settings = take.settings.model_copy(update=changes.model_dump(exclude_unset=True))
+    try:
+        Options(height=settings.height, fps=settings.fps)
+    except InputError as error:
+        raise InputError(reworded(str(error), ())) from None
+    if settings.reference not in {None, *targets_toml.SHIPPED, *library.takes} - {take.id}:
+        raise InputError("That reference is not another take of this app. Choose one from the list.")
+    if settings.reference in targets_toml.SHIPPED:
+        settings.mirror = False
+    if (settings.quality, settings.fps) != (take.settings.quality, take.settings.fps):
+        settings.person = None  # people are numbered afresh
+    return settings
+
+
+def _files_of(step: Step) -> list[Path]:
+    return [path for path in sorted(step.folder.glob("[!.]*")) if path.is_file() and not path.is_symlink()]
+
+
+def _described(library: Library, jobs: Jobs, take: Take) -> Json:
+    """Each step is done and has a `url`, or has `progress`, or a `failure`, or waits."""
+    steps: dict[str, Json] = {}
+    for kind, step in plan(library, take).items():
+        if step.done:
+            name = {"tracking": PEOPLE, "report": "report.html", "score": "score.html"}.get(kind)
+            steps[kind] = {"url": f"takes/{take.id}/{step.folder.name}/{name or _files_of(step)[0].name}"}
+            if kind == "score":
+                score = json.loads((step.folder / "score.json").read_bytes())
+                steps[kind] |= {name: score[name] for name in ("score", "full_marks")}
+        elif progress := jobs.progress.get(step.folder):
+            steps[kind] = {"progress": (reworded(progress[0], take.views), *progress[1:])}
+        else:
+            steps[kind] = {"failure": take.failures.get(step.folder.name)}
+    return {**take.model_dump(include={"id", "views", "settings"}), "steps": steps}

@@ -1,0 +1,99 @@
+"""A site on the loopback address, on a thread of its own."""
+
+import os
+import socket
+import threading
+import webbrowser
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import uvicorn
+from fastapi import FastAPI, HTTPException, Request
+from fastapi.responses import FileResponse, JSONResponse, Response
+
+from kinetrace.core.errors import InputError, KinetraceError
+from kinetrace.web.guard import Guard
+
+_PACKAGE = Path(__file__).parents[1]
+_KINDS = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}  # Windows may say otherwise
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
+    "connect-src 'self'; frame-src 'self'; base-uri 'none'; form-action 'none'"
+)
+
+
+def site(page: str) -> FastAPI:
+    """Serves this page, with our scripts and styles and the report's. Our own errors reach it as `detail`."""
+    routes = FastAPI(openapi_url=None, redirect_slashes=False)
+    assets = {
+        path.relative_to(_PACKAGE).as_posix(): path
+        for folder in ("web", "report")
+        for path in (_PACKAGE / folder).glob("*/*")
+        if path.suffix in _KINDS
+    }
+
+    @routes.get("/")
+    def home() -> Response:
+        return FileResponse(_PACKAGE / "web" / "pages" / page, headers={"Content-Security-Policy": _POLICY})
+
+    @routes.get("/assets/{name:path}")
+    def asset(name: str) -> Response:
+        if name not in assets:
+            raise HTTPException(404)
+        return FileResponse(assets[name], media_type=_KINDS[assets[name].suffix])
+
+    @routes.exception_handler(KinetraceError)
+    def explain(_: Request, error: KinetraceError) -> Response:
+        return JSONResponse({"detail": str(error)}, 400)
+
+    return routes
+
+
+@contextmanager
+def served(routes: FastAPI, port: int = 0) -> Iterator[str]:
+    """Yields the address, which holds this run's secret. Port 0 is any that is free."""
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except (OSError, OverflowError) as error:
+        raise InputError(f"--port {port} cannot be used ({error}). Choose another, or leave it out.") from error
+    # Accepted sockets inherit this. Without it the end of each answer waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    guard = Guard(routes, listener.getsockname()[1])
+    config = uvicorn.Config(
+        guard, lifespan="off", ws="none", log_config=None, access_log=False, timeout_graceful_shutdown=2
+    )
+    server = uvicorn.Server(config)
+    thread = threading.Thread(target=server.run, args=([listener],), name="server", daemon=True)
+    with listener:
+        thread.start()
+        try:
+            yield guard.address
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+@contextmanager
+def doorway(address: str, path: Path) -> Iterator[Path]:
+    """A file that only this user can read, and that leads to the address.
+
+    A browser is started on this, since other users can read the command line that starts it.
+    """
+    try:
+        path.unlink(missing_ok=True)
+        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
+            file.write(f'<meta http-equiv="refresh" content="0; url={address}"><a href="{address}">Open kinetrace</a>')
+    except OSError as error:
+        raise InputError(f"{path}: it cannot be written ({error.strerror}). Choose another folder.") from error
+    try:
+        yield path
+    finally:
+        path.unlink(missing_ok=True)
+
+
+def open_in_browser(path: Path) -> threading.Thread:
+    """On a thread, since some browsers do not return until they are closed."""
+    thread = threading.Thread(target=webbrowser.open, args=(path.absolute().as_uri(),), daemon=True)
+    thread.start()
+    return thread
