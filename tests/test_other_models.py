@@ -12,11 +12,13 @@ from PIL import Image
 import kinetrace
 from kinetrace import InputError
 from kinetrace.core import joint_sets
+from kinetrace.core.recording import Recording
 from kinetrace.core.skeleton import COCO_JOINTS, LIMB_JOINTS
 from kinetrace.media.frame import Frame
 from kinetrace.media.source import open_source
 from kinetrace.models import cuda, runtime
 from kinetrace.models.interface import Pixels
+from kinetrace.pipeline import reading
 from kinetrace.pose2d import boxes, brought, decoders
 from kinetrace.pose2d.choices import Choices
 from kinetrace.pose2d.estimator import boxes_in, estimate, keypoints_in
@@ -226,6 +228,23 @@ def test_blazepose_reads_a_detector_s_box_and_has_maps(walking, tmp_path):
     peaks = decoders.dark(maps.values) @ maps.to_pixels[:, :2].T + maps.to_pixels[:, 2]
     assert np.abs(np.median((peaks - tiled.keypoints.points[0])[limbs], axis=0)).max() < 1  # half a cell is 2
     assert maps_of(plain, frame, replace(tiled.keypoints, points=tiled.keypoints.points * np.nan), 0) is None
+
+
+def test_the_best_quality_does_without_its_detector_and_says_so(tmp_path, monkeypatch):
+    asked = []
+
+    def fail(name, progress):
+        asked.append(name)
+        raise kinetrace.ModelError(name)
+
+    monkeypatch.setattr(brought.naming, "fetch", fail)
+    monkeypatch.setattr(reading, "_networks", {})
+    monkeypatch.setattr(reading, "_out_of_reach", set())
+    monkeypatch.setattr(reading, "estimate", lambda *_: Recording(np.zeros(1, int), np.zeros(1)))
+    Image.new("RGB", (8, 8)).save(tmp_path / "a.png")
+    for _ in range(2):
+        assert "models fetch detr" in kinetrace.capture(tmp_path / "a.png", quality="best").notes[0]
+    assert asked == ["detr"]
 
 
 def test_a_part_of_a_frame_stays_where_it_was():

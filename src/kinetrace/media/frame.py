@@ -45,7 +45,7 @@ class Frame:
     @classmethod
     def from_rgb(cls, rgb: np.ndarray, index: int = 0, time: float = 0.0) -> "Frame":
         height, width = rgb.shape[:2]
-        return cls(index, time, (width, height), (rgb,), np.array([[1 / width, 0, 0], [0, 1 / height, 0]]))
+        return cls(index, time, (width, height), (rgb,), _plain((width, height)))
 
     @property
     def nbytes(self) -> int:
@@ -96,8 +96,15 @@ class Frame:
     def rgb(self, size: tuple[int, int] | None = None, smooth: bool = True) -> np.ndarray:
         """The whole upright picture as (height, width, 3) uint8, at its own size or another."""
         width, height = size or self.size
+        if not smooth and self.color is None and (self.to_stored == _plain(self.size)).all():
+            return cv2.resize(self.planes[0], (width, height))  # to the last bit as detectors' makers shrink a photo
         to_picture = np.array([[self.size[0] / width, 0, 0], [0, self.size[1] / height, 0]])
         return self.crop(to_picture, (width, height), smooth=smooth)
+
+
+def _plain(size: tuple[int, int]) -> np.ndarray:
+    """The `to_stored` of a picture that is stored whole and upright."""
+    return np.array([[1 / size[0], 0, 0], [0, 1 / size[1], 0]])
 
 
 def _sample(

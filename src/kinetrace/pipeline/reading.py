@@ -9,7 +9,7 @@ import numpy as np
 
 from kinetrace.core.camera import Camera
 from kinetrace.core.capture import SourceKind
-from kinetrace.core.errors import InputError
+from kinetrace.core.errors import InputError, ModelError
 from kinetrace.core.files import sha256_of, sha256_of_all
 from kinetrace.core.options import Progress
 from kinetrace.core.recording import Recording
@@ -21,12 +21,14 @@ from kinetrace.media.video import Video
 from kinetrace.pipeline.options import Options
 from kinetrace.pose2d import brought
 from kinetrace.pose2d.choices import Choices
+from kinetrace.pose2d.effort import EFFORTS
 from kinetrace.pose2d.estimator import estimate
 from kinetrace.pose2d.networks import Networks
 
 _COMMON_SIZES = ((640, 480), (1280, 720), (1920, 1080), (2704, 1520), (3840, 2160))
 _Lens = tuple[Camera, bool, tuple[str, ...]]  # the camera, whether its focal length is known, and notes
 _MOST_LOADED = 4
+_out_of_reach: set[str] = set()
 _networks: dict[tuple[Choices, tuple[int, ...]], brought.AnyNetworks] = {}
 
 
@@ -59,10 +61,13 @@ def read(path: Path, options: Options, progress: Progress, alone: bool = True) -
     camera = _camera(
         path, media.size, options, focal_length_px(path, media.size)
     )  # a misfit is refused before the work
-    networks = networks_for(options, progress)
+    networks, notes = (
+        _for_a_photo(options, progress) if media.kind == "photo" else (networks_for(options, progress), ())
+    )
     if not alone and isinstance(networks, Networks) and not networks.effort.thorough:
         networks = replace(networks, effort=replace(networks.effort, crowds=False))
     recording = estimate(media, networks, progress)
+    recording = replace(recording, notes=(*recording.notes, *notes))
     video = media if isinstance(media, Video) else None
     return Reading(recording, media.kind, media.sha256(), *camera, networks.hashes, networks.precision, video)
 
@@ -75,6 +80,21 @@ def networks_for(options: Options, progress: Progress) -> brought.AnyNetworks:
     if len(_networks) > _MOST_LOADED:
         del _networks[next(iter(_networks))]
     return _networks[key]
+
+
+def _for_a_photo(options: Options, progress: Progress) -> tuple[brought.AnyNetworks, tuple[str, ...]]:
+    """The networks, and notes. A detector that no one asked for and is out of reach does not stop a run."""
+    name = EFFORTS[options.quality].photo_detector
+    if name is None or options.detector or options.model:
+        return networks_for(options, progress), ()
+    if name not in _out_of_reach:
+        try:
+            return networks_for(replace(options, detector=name), progress), ()
+        except ModelError:
+            _out_of_reach.add(name)
+    return networks_for(options, progress), (
+        f"More people are found with {name}: run `kinetrace models fetch {name}`.",
+    )
 
 
 def _changed_at(name: str | None) -> int:

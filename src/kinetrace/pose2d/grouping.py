@@ -16,15 +16,16 @@ _FAINTEST, _MOST_PEAKS = 0.1, 40  # for each joint
 _ALONG = np.linspace(0, 1, 10)[:, None]
 _LEAST_FIELD, _LEAST_SHARE = 0.05, 0.8
 _SAME_TAG = 1.0
+_MOST_BONES = 6  # at a joint with short cuts, whose number grows with the square of this
 
 
 def limbs_of(skeleton: Skeleton) -> list[Limb]:
-    """The bones, then a short cut past each joint that a limb hangs on, so that a hidden one cuts nothing off."""
+    """The bones, then a short cut between joints that are two bones apart, so that a hidden joint cuts nothing off."""
     bones = [(skeleton.index(a), skeleton.index(b)) for a, b in skeleton.bones]
     limbs = {frozenset(bone): bone for bone in bones}
     for joint in range(len(skeleton)):
         neighbours = [a + b - joint for a, b in bones if joint in (a, b)]
-        for pair in combinations(neighbours, 2) if len(neighbours) == 2 else ():
+        for pair in combinations(neighbours, 2) if len(neighbours) <= _MOST_BONES else ():
             limbs.setdefault(frozenset(pair), pair)
     return [limb for limb in limbs.values() if limb[0] != limb[1]]
 
