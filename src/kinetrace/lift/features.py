@@ -3,6 +3,7 @@
 import numpy as np
 
 from kinetrace.core.skeleton import LIMB_JOINTS, TORSO_JOINTS, Skeleton, both_sides
+from kinetrace.core.timeline import interpolate
 
 # Every 2D model has the limb joints; the rest are masked where a model lacks them.
 INPUTS = Skeleton((*LIMB_JOINTS, "nose", *both_sides("ear", "hand", "toe", "heel")))
@@ -10,6 +11,7 @@ FEATURES = 3 * len(INPUTS) + 2
 RATE = 30.0  # frames a second
 
 _SIZE_RADIUS = 20  # frames; a slow scale leaves foreshortening visible to the network
+SIZE_FRAMES = 2 * _SIZE_RADIUS + 1
 _CENTRE_WEIGHTS = np.array([1.0 if joint in TORSO_JOINTS else 0.03 for joint in INPUTS.joints], np.float32)
 
 
@@ -36,6 +38,15 @@ def encode(points: np.ndarray, confidence: np.ndarray, causal: bool = False) -> 
     centred *= per_size
     columns = [centred.real, centred.imag, (0.3 + 0.7 * confidence) * seen]
     return np.concatenate([*columns, np.tanh(velocity.real), np.tanh(velocity.imag)], -1, dtype=np.float32)
+
+
+def resampled(
+    points: np.ndarray, confidence: np.ndarray, times: np.ndarray, at: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """(T, J) complex points and their confidence at other times. A missing joint is not mixed into a seen one."""
+    seen = interpolate(at, times, (confidence > 0).astype(float))
+    points, confidence = (interpolate(at, times, values * (confidence > 0)) for values in (points, confidence))
+    return points / np.maximum(seen, 1e-6), confidence / np.maximum(seen, 1e-6) * (seen >= 0.5)
 
 
 def in_picture(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:

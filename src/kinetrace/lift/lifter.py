@@ -18,6 +18,7 @@ from kinetrace.lift.network import LiftingNetwork
 from kinetrace.lift.stillness import held
 
 SHIPPED = Path(__file__).parent / "weights" / "temporal.onnx"
+SHIPPED_CAUSAL = SHIPPED.with_name("causal.onnx")
 _SHARED = [joint for joint in INPUTS.joints if joint in BODY.joints]
 _NEEDED = (*published.MIDLINE, *LIMB_JOINTS)
 

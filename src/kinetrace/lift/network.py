@@ -7,10 +7,9 @@ import numpy as np
 from kinetrace.core.errors import InputError, ModelError
 from kinetrace.core.timeline import frame_period, interpolate
 from kinetrace.lift.card import Card
-from kinetrace.lift.features import encode, interleaved
+from kinetrace.lift.features import SIZE_FRAMES, encode, interleaved, resampled
 from kinetrace.models.runtime import Network
 
-_WARINESS = 0.5  # a real keypoint is further off than a simulated one of the same confidence
 _CHUNK = 512  # frames in one call of the network, which bounds its memory
 
 
@@ -41,20 +40,24 @@ class LiftingNetwork(Network):
         length = -(-(round((times[-1] - times[0]) / period) + 1) // streams)
         grid = times[0] + period * np.arange(length * streams)
 
-        seen = interpolate(grid, times, (confidence > 0).astype(float))
-        points = interpolate(grid, times, points * (confidence > 0)) / np.maximum(seen, 1e-6)
-        confidence = interpolate(grid, times, confidence) / np.maximum(seen, 1e-6) * (seen >= 0.5)
+        points, confidence = resampled(points, confidence, times, grid)
         joints = [self._predict(points[first::streams], confidence[first::streams], flip) for first in range(streams)]
         return interpolate(times, grid, np.stack(joints, axis=1).reshape(len(grid), -1, 3))
 
-    def _predict(self, points: np.ndarray, confidence: np.ndarray, flip: bool) -> np.ndarray:
+    def newest(self, points: np.ndarray, confidence: np.ndarray, times: np.ndarray, flip: bool) -> np.ndarray:
+        """(K, 3): `at_any_rate` for the last row alone, at a cost that does not grow with the track."""
+        steps = min(int((times[-1] - times[0]) * self.card.rate + 1e-6), self.card.behind + SIZE_FRAMES)
+        grid = times[-1] + np.arange(-steps, 1) / self.card.rate
+        return self._predict(*resampled(points, confidence, times, grid), flip, first=steps)[0]
+
+    def _predict(self, points: np.ndarray, confidence: np.ndarray, flip: bool, first: int = 0) -> np.ndarray:
         card, length = self.card, len(points)
         passes = [(points, confidence)]
         if flip:
             passes.append((-points[:, card.inputs.mirror].conj(), confidence[:, card.inputs.mirror]))
         features = self._features(*map(np.stack, zip(*passes, strict=True)))
         reach = _CHUNK + card.behind + card.ahead
-        joints = np.concatenate([self(features[:, at : at + reach])[0] for at in range(0, length, _CHUNK)], axis=1)
+        joints = np.concatenate([self(features[:, at : at + reach])[0] for at in range(first, length, _CHUNK)], axis=1)
         return (joints[0] + joints[1][:, card.outputs.mirror] * [-1, 1, 1]) / 2 if flip else joints[0]
 
     def _features(self, points: np.ndarray, confidence: np.ndarray) -> np.ndarray:
@@ -63,4 +66,6 @@ class LiftingNetwork(Network):
         margins = ((0, 0), (card.behind, card.ahead), (0, 0))
         if card.encoding == "picture":
             return np.pad(interleaved(points), margins, mode="edge")
-        return np.pad(encode(points, _WARINESS * confidence, causal=not card.ahead), margins, mode="edge")
+        # As in training, nothing is seen beyond a clip's ends, and a photo is held for the whole window.
+        features = encode(points, confidence, causal=not card.ahead)
+        return np.pad(features, margins, "edge") if points.shape[1] == 1 else np.pad(features, margins)

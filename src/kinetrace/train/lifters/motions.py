@@ -1,7 +1,5 @@
 """Random stretches of recorded motion, on random bodies, seen from random directions."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.cluster.vq import kmeans2, vq
 
@@ -19,6 +17,7 @@ _ARMS = BODY.indices(both_sides(*_ARM_PARTS))
 _HINGES = [
     (BODY.indices(both_sides(a)), BODY.indices(both_sides(b))) for a, b in (("knee", "ankle"), ("elbow", "wrist"))
 ]
+_ALIKE = 0.3  # of the stretches have arms that mirror each other
 _POSE_EVERY = 5  # frames
 _LIMBS = [
     BODY.indices(f"{side}_{part}" for part in parts[first:])
@@ -28,30 +27,10 @@ _LIMBS = [
 ]
 
 
-@dataclass(frozen=True)
-class Variety:
-    """How far the recordings are widened.
-
-    Attributes:
-        alike: the share of stretches whose arms mirror each other; two thirds of those have the legs alike too.
-        turn: radians by which a limb is turned, at most, as a standard deviation.
-        lengths: the standard deviation of a bone's length, as a share.
-        shrug: metres by which a shoulder rises with its arm overhead. CMU's shoulders hardly move.
-        pitch: radians by which an ordinary camera looks up or down, as a standard deviation.
-    """
-
-    alike: float = 0.22
-    turn: float = 0.2
-    lengths: float = 0.035
-    shrug: float = 0.0
-    pitch: float = 0.2
-
-
 class MotionSampler:
     """Draws stretches of motion, rare poses more often than common ones."""
 
     def __init__(self, clips: list[Clip]) -> None:
-        self.variety = Variety()
         self._bones = np.concatenate([_standard_bones(clip.positions) for clip in clips])
         lengths = np.array([len(clip.positions) for clip in clips])
         self._last = np.repeat(lengths.cumsum() - 1, lengths)
@@ -74,28 +53,26 @@ class MotionSampler:
 
         Both are metres in the axes of a camera that looks at the pelvis: x right, y down, z forward.
         """
-        variety = self.variety
         speed = np.exp(rng.normal(0.05, 0.25, count)) * rng.choice([1, -1, 0], count, p=[0.8, 0.15, 0.05])
         bones = self._stretches(rng, self._body_odds, speed, frames)
         borrowers = np.flatnonzero(rng.random(count) < 0.35)
         donors = self._stretches(rng, self._arm_odds, speed[borrowers], frames)
         bones[borrowers] = _with_arms_of(bones[borrowers], donors)
         # Jumps, lifts and gymnastics move both sides alike, and the recordings have few of those.
-        alike = rng.random(count) / variety.alike
+        alike = rng.random(count) / _ALIKE
         for limit, parts, frame_of in ((1, _ARM_PARTS, _chest_frame), (2 / 3, _LEG_PARTS, _hip_frame)):
             bones[alike < limit] = _with_sides_alike(bones[alike < limit], parts, frame_of(bones[alike < limit]))
         for upper, lower in _HINGES:
             bones[:, :, upper], bones[:, :, lower] = _straightened(bones[:, :, upper], bones[:, :, lower], rng)
-        _shrug(bones, variety.shrug * rng.uniform(0.5, 1.5, (count, 1, 1, 1)).astype(np.float32))
         travel = bones[:, :, 0] - bones[:, frames // 2, None, 0]
 
         # One matrix a bone: a turn of its limb that widens the range of poses, its length, then the camera.
         maps = np.tile(np.eye(3), (count, len(BODY), 1, 1))
-        spread = variety.turn * rng.choice([0.0, 0.5, 1.0], count, p=[0.4, 0.4, 0.2])[:, None]
+        spread = rng.choice([0.0, 0.1, 0.2], count, p=[0.4, 0.4, 0.2])[:, None]
         for limb in _LIMBS:
             maps[:, limb] = rotation_from_vector(rng.normal(size=(count, 3)) * spread)[:, None] @ maps[:, limb]
-        lengths = rng.normal(1, variety.lengths, (count, len(BODY)))
-        cameras = _cameras(rng, count, variety.pitch)
+        lengths = rng.normal(1, 0.035, (count, len(BODY)))
+        cameras = _cameras(rng, count)
         maps = cameras[:, None] @ maps * np.sqrt(lengths * lengths[:, BODY.mirror])[..., None, None]
         joints = along_tree(BODY, (bones.swapaxes(1, 2) @ maps.swapaxes(-1, -2).astype(np.float32)).swapaxes(1, 2))
         travel = travel @ cameras.swapaxes(-1, -2).astype(np.float32)
@@ -142,15 +119,6 @@ def _straightened(upper: np.ndarray, lower: np.ndarray, rng: np.random.Generator
     return upper - shift, lower + shift
 
 
-def _shrug(bones: np.ndarray, most: np.ndarray) -> None:
-    """A shoulder blade turns with its arm, which moves the joint up and inwards."""
-    shoulders, arms = (BODY.indices(both_sides(part)) for part in ("shoulder", "elbow"))
-    up = bones[:, :, [BODY.index("thorax")]]
-    up = up / np.linalg.norm(up[:, :1], axis=-1, keepdims=True)
-    raised = ((bones[:, :, arms] * up) @ np.ones((3, 1), np.float32) / _LIMB_LENGTHS["elbow"] + 1) / 2
-    bones[:, :, shoulders] += most * raised * (up - bones[:, :, shoulders] * (0.8 / _LIMB_LENGTHS["shoulder"]))
-
-
 def _chest_frame(bones: np.ndarray) -> np.ndarray:
     left, right = BODY.indices(both_sides("shoulder"))
     return frame_from_axes(bones[..., left, :] - bones[..., right, :], bones[..., BODY.index("thorax"), :])
@@ -182,10 +150,10 @@ def _rarity(poses: np.ndarray) -> np.ndarray:
     return (distance + 0.2) ** 1.5 / np.bincount(kind)[kind] ** 0.5
 
 
-def _cameras(rng: np.random.Generator, count: int, usual_pitch: float) -> np.ndarray:
+def _cameras(rng: np.random.Generator, count: int) -> np.ndarray:
     """(count, 3, 3) world-to-camera rotations: mostly near level, some from above or rolled."""
     odd = rng.random((2, count))
-    pitch = np.where(odd[0] < 0.12, rng.uniform(-0.6, 1.2, count), rng.normal(0.1, usual_pitch, count))
+    pitch = np.where(odd[0] < 0.12, rng.uniform(-0.6, 1.2, count), rng.normal(0.1, 0.2, count))
     roll = np.where(odd[1] < 0.08, rng.uniform(-np.pi, np.pi, count), 0.1 * rng.standard_t(3, count))
     x, _, z = np.eye(3)
     tilt = rotation_from_vector(np.outer(pitch + np.pi / 2, x))

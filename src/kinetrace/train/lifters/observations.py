@@ -23,8 +23,15 @@ _BANK_FRAMES = 1 << 15
 # Fitted to BlazePose's reprojection errors on Pose2Sim's demos, by the `lifter-noise` benchmark.
 BLURS = (0, 2, 10)  # frames, of white, quick and slow noise
 SPREADS = (0.004, 0.009, 0.013, 0.014)  # metres along each axis, of those and of a constant offset
-DOUBT_GAIN = 1.6  # how much larger they are in a keypoint with no confidence
+DOUBT_GAIN = 2.0  # how much larger they are in a keypoint with no confidence
 SHARED_IN_LIMB = 0.3  # of their variance
+_HARD_FOOTAGE = 4.0  # where a model doubts much, it is also wrong more often in what it is sure of
+# Models differ in where they put a joint. Ranges of a pair's width, and of its rise along the trunk, as shares.
+_PAIRS = {"hip": ((0.85, 1.35), (-0.14, 0.06)), "shoulder": ((0.85, 1.1), (-0.06, 0.06))}
+# And of how far it lies beyond the end of its bone, with what goes along.
+_SLIDES = {"elbow": (-0.06, 0.06), "wrist": (-0.04, 0.08), "knee": (-0.04, 0.05), "ankle": (-0.09, 0.03)}
+_ALONG = {"wrist": ("hand",), "ankle": ("toe", "heel")}
+_WARP = 0.2
 
 
 def _mask(joints: tuple[str, ...] | list[str]) -> np.ndarray:
@@ -38,6 +45,8 @@ _LIMBS = _LIMB_ENDS[::2] | [_mask([joint]) for joint in TORSO_JOINTS]
 _ARMS, _LEGS = _mask(both_sides(*_ARM)), _mask(both_sides(*_LEG))
 _SWAPS = np.array([_LEGS, _LEGS, _mask(both_sides(*_LEG[1:])), _ARMS, np.ones(len(INPUTS), bool)])
 _OPTIONAL = np.array([_mask(list(FACE)), _mask(both_sides("hand")), _mask(both_sides("toe", "heel"))])
+_OPTIONAL = np.vstack([_OPTIONAL, *(_mask(both_sides(part)) for part in ("toe", "heel", "ear"))])
+_LACKED = np.array([0.22, 0.22, 0.22, 0.03, 0.05, 0.05])
 
 
 @dataclass(frozen=True)
@@ -46,10 +55,9 @@ class Faults:
 
     Attributes:
         noise: times the fitted spreads.
+        shifts: times the usual differences in where a joint is put.
         tails: the standard deviation of the logarithm of a limb's noise, which changes slowly.
         heading: radians by which it misjudges where the body faces, as a standard deviation.
-        telling: the share of stretches in which confidence falls for what is really hidden. In the rest it falls
-            for what is hidden in another stretch, so that it tells nothing of depth.
         twinning: how far a doubtful joint is drawn to its twin on the other side, at most.
         episodes: times the usual rate of misplaced and swapped limbs.
         gaps: times the usual odds of a missing joint.
@@ -57,10 +65,10 @@ class Faults:
     """
 
     noise: float = 1.0
+    shifts: float = 1.0
     tails: float = 0.3
-    heading: float = 0.05
-    telling: float = 0.0
-    twinning: float = 0.0
+    heading: float = 0.11
+    twinning: float = 1.0
     episodes: float = 1.0
     gaps: float = 1.0
     aspect: float = 0.04
@@ -89,17 +97,19 @@ class Observer:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Turns `MotionSampler.draw`'s result into the arguments of `features.encode`."""
         faults, draw = self.faults, _Chance(rng, *joints.shape[:2])
-        marks = _landmarks(draw, joints, shifted=faults.noise > 0)
+        marks = _landmarks(draw, joints, faults.shifts)
         distance = np.exp(draw.uniform(np.log(2), np.log(15)))
-        turn = faults.heading * 0.7 * (draw.noise(self._wander[:, :1]) + draw.normal())
-        points = (marks[..., 0] + turn * marks[..., 2] + 1j * marks[..., 1]) * (distance / (distance + marks[..., 2]))
+        points = (marks[..., 0] + 1j * marks[..., 1]) * (distance / (distance + marks[..., 2]))
 
         hidden = _hidden(points, marks[..., 2])
         doubt = self._doubt(draw, hidden)
+        hardness = 1 + _HARD_FOOTAGE * doubt.mean(axis=(1, 2), keepdims=True)
+        turn = draw.uniform(0, faults.heading) * hardness * (draw.noise(self._wander[:, :1]) + draw.normal())
+        points.real += turn * marks[..., 2]
         points += (points[..., _TWINS] - points) * (draw.uniform(0, faults.twinning) * doubt * hidden)
-        points += self._errors(draw, 1 + DOUBT_GAIN * doubt + hidden)
-        self._misplace_limbs(draw, points, doubt)
-        for row, during in draw.episodes(per_second=0.25 * faults.episodes, longest=24):
+        points += self._errors(draw, hardness + DOUBT_GAIN * doubt + hidden)
+        self._misplace_limbs(draw, points, doubt, faults.episodes * hardness.ravel())
+        for row, during in draw.episodes(per_second=0.25 * faults.episodes * hardness.ravel(), longest=24):
             part = points[row, during]
             part[:] = np.where(_SWAPS[rng.integers(len(_SWAPS))], part[:, _TWINS], part)
         confidence = np.where(draw.chosen(0.15), 1, 1 - 0.98 * doubt) * self._visible(draw, points)
@@ -119,8 +129,8 @@ class Observer:
         """(N, T, J) 0 to 1."""
         doubt = draw.noise(self._wander) * 0.3 + draw.uniform(-0.55, 0.25)
         doubt += draw.noise(self._quick[:, :1]).imag * draw.uniform(0, 0.25)
-        rows = np.arange(draw.count)
-        doubt += hidden[rows - ~draw.chosen(self.faults.telling).ravel()] * draw.uniform(0, 1.3)
+        # Each row gets another's pattern of doubt. Its own would tell the network depths that real ones do not.
+        doubt += np.roll(hidden, 1, axis=0) * draw.uniform(0, 1.3)
         doubt[..., _RIDERS] = doubt[..., _CARRIERS]
         return np.clip(doubt, 0, 1) * (np.where(_ARMS | _LEGS, 1, 0.5).astype(np.float32) * (self.faults.noise > 0))
 
@@ -131,15 +141,15 @@ class Observer:
         errors += draw.noise(self._quick) * draw.uniform(0.4 * quick, 1.6 * quick)
         errors += draw.noise(self._slow) * draw.uniform(0.5 * slow, 1.5 * slow)
         errors += draw.noise(self._slow, 1) * draw.uniform(0.4 * constant, 1.6 * constant)
-        level = np.exp(draw.uniform(np.log(0.5), np.log(2.0)) + self.faults.tails * draw.noise(self._wander))
+        level = np.exp(draw.uniform(np.log(0.4), np.log(2.2)) + self.faults.tails * draw.noise(self._wander))
         errors *= level * gain * (self.faults.noise * _NOISE_SCALE)
         errors[..., _RIDERS] += errors[..., _CARRIERS]
         return errors
 
-    def _misplace_limbs(self, draw: "_Chance", points: np.ndarray, doubt: np.ndarray) -> None:
+    def _misplace_limbs(self, draw: "_Chance", points: np.ndarray, doubt: np.ndarray, odds: np.ndarray) -> None:
         """For a while a limb's end lies on the other side's, or somewhere else altogether."""
         rng = draw.rng
-        for row, during in draw.episodes(per_second=0.5 * self.faults.episodes, longest=45):
+        for row, during in draw.episodes(per_second=0.4 * odds, longest=45):
             limb = _LIMB_ENDS[rng.integers(len(_LIMB_ENDS))]
             part = points[row, during]
             if rng.random() < 0.5:
@@ -154,7 +164,7 @@ class Observer:
         """(N, T, J) False for joints that the model lacks, the picture's edge cuts off, or a gap hides."""
         rng, gaps = draw.rng, self.faults.gaps
         seen = np.ones(points.shape, bool)
-        seen &= ~((rng.random((draw.count, len(_OPTIONAL))) < 0.22 * gaps) @ _OPTIONAL)[:, None]
+        seen &= ~((rng.random((draw.count, len(_OPTIONAL))) < _LACKED * gaps) @ _OPTIONAL)[:, None]
         cut = np.flatnonzero(draw.chosen(0.14 * gaps))
         edge = rng.choice(np.array([1j, -1j, 1, -1], np.complex64), (len(cut), 1, 1), p=[0.7, 0.1, 0.1, 0.1])
         reach = np.where(edge == 1j, draw.uniform(-0.2, 0.8)[cut], draw.uniform(0.15, 0.7)[cut])
@@ -188,7 +198,7 @@ class _Chance:
         starts = self.rng.integers(len(bank) - self.frames, size=(self.count, 1))
         return bank[starts + np.arange(frames or self.frames)]
 
-    def episodes(self, per_second: float, longest: int) -> list[tuple[int, slice]]:
+    def episodes(self, per_second: float | np.ndarray, longest: int) -> list[tuple[int, slice]]:
         """Random (row, frames) spans, short ones likelier, and some rows far more troubled than others."""
         rng = self.rng
         rows = np.repeat(
@@ -199,20 +209,33 @@ class _Chance:
         return [(row, slice(start, start + n)) for row, start, n in zip(rows.tolist(), starts, lengths, strict=True)]
 
 
-def _landmarks(draw: _Chance, joints: np.ndarray, shifted: bool) -> np.ndarray:
-    """(N, T, J, 3) `INPUTS`: a face added, and hips and shoulders where a 2D model might put them."""
+def _landmarks(draw: _Chance, joints: np.ndarray, shifts: float) -> np.ndarray:
+    """(N, T, J, 3) `INPUTS`: a face added, and joints where a 2D model might put them."""
     count = draw.count
-    at = dict(zip(BODY.joints, np.ascontiguousarray(np.moveaxis(joints, 2, 0)), strict=True))
+    at = dict(zip(BODY.joints, np.moveaxis(joints, 2, 0).copy(), strict=True))
     head = frame_from_axes(at["left_shoulder"] - at["right_shoulder"], at["head"] - at["thorax"])
     glance = rotation_from_vector(draw.rng.normal(size=(count, 3)) * [0.1, 0.25, 0.45]).astype(np.float32)
     face = head.reshape(count, -1, 3) @ (glance @ np.array(list(FACE.values()), np.float32).T)
     for column, name in enumerate(FACE):
         at[name] = at["head"] + face[..., column].reshape(count, -1, 3)
     trunk = at["thorax"]
-    for part, width, rise in (("hip", (0.85, 1.3), (-0.12, 0.08)), ("shoulder", (0.8, 1.08), (-0.08, 0.05))):
+    for side in SIDES:  # a model's hands and feet are rough, where the recordings' would give a limb's depth away
+        for part, riders in _ALONG.items():
+            joint = at[f"{side}_{part}"]
+            for rider in riders:
+                warp = shifts * draw.rng.normal(0, _WARP, (count, 3, 3)).astype(np.float32)
+                at[f"{side}_{rider}"] += (at[f"{side}_{rider}"] - joint) @ warp
+    for part, beyond in reversed(_SLIDES.items()):
+        share = shifts * draw.uniform(*beyond)
+        for side in SIDES:
+            joint = f"{side}_{part}"
+            slide = share * (at[joint] - at[BODY.joints[BODY.parents[BODY.index(joint)]]])
+            for moved in (part, *_ALONG.get(part, ())):
+                at[f"{side}_{moved}"] += slide
+    for part, (width, rise) in _PAIRS.items():
         left, right = both_sides(part)
-        middle = (at[left] + at[right]) / 2 + trunk * (shifted * draw.uniform(*rise))
-        half = (at[left] - at[right]) / 2 * (1 + shifted * (draw.uniform(*width) - 1))
+        middle = (at[left] + at[right]) / 2 + trunk * (shifts * draw.uniform(*rise))
+        half = (at[left] - at[right]) / 2 * (1 + shifts * (draw.uniform(*width) - 1))
         at[left], at[right] = middle + half, middle - half
     return np.stack([at[name] for name in INPUTS.joints], axis=2)
 
