@@ -1,0 +1,1 @@
+"""Training 2D pose networks."""

@@ -1,0 +1,79 @@
+"""A network with its supervision, and the ONNX file that they make."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import torch
+from torch import nn
+
+from kinetrace.core.errors import InputError
+from kinetrace.core.skeleton import Skeleton
+from kinetrace.train.onnx_export import write_onnx
+from kinetrace.train.pose2d import pretrained
+from kinetrace.train.pose2d.networks.hourglass import StackedHourglass
+from kinetrace.train.pose2d.networks.hrnet import HRNet
+from kinetrace.train.pose2d.networks.pose_machine import PoseMachine
+from kinetrace.train.pose2d.networks.simple_baseline import SimpleBaseline
+from kinetrace.train.pose2d.recipe import Family, Recipe, Target
+from kinetrace.train.pose2d.supervision.base import Supervision
+from kinetrace.train.pose2d.supervision.bottom_up import Fields, Tags
+from kinetrace.train.pose2d.supervision.heatmaps import Heatmaps, Integral, Offsets
+from kinetrace.train.pose2d.supervision.linear import Coordinates, Simcc
+
+NETWORKS: dict[Family, type[nn.Module]] = {
+    "simplebaseline": SimpleBaseline,
+    "hrnet": HRNet,
+    "hourglass": StackedHourglass,
+    "cpm": PoseMachine,
+}
+SUPERVISIONS: dict[Target, type[Supervision]] = {
+    "gaussian": Heatmaps,
+    "laplace": Heatmaps,
+    "offsets": Offsets,
+    "coordinates": Coordinates,
+    "integral": Integral,
+    "simcc": Simcc,
+    "paf": Fields,
+    "tags": Tags,
+}
+_MEAN, _STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)  # of ImageNet, as the backbones were trained
+
+
+class PoseModel(nn.Module):
+    """From `normalised` pictures to the outputs of the last stage."""
+
+    def __init__(self, skeleton: Skeleton, recipe: Recipe) -> None:
+        super().__init__()
+        self.skeleton, self.recipe = skeleton, recipe
+        self.supervision = SUPERVISIONS[recipe.target](skeleton, recipe)
+        self.stages = NETWORKS[recipe.family](recipe, self.supervision.maps)
+        if recipe.weights:
+            if not isinstance(backbone := getattr(self.stages, "backbone", None), nn.Module):
+                raise InputError(f"--arch {recipe.family} has no pretrained backbone. Leave out --weights.")
+            pretrained.load_into(backbone, recipe.weights)
+            for name in recipe.frozen:
+                backbone.get_submodule(name).requires_grad_(False)
+        self.stages.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, pictures: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        return self.supervision(self.stages(pictures)[-1])
+
+    def write(self, path: Path, notes: dict[str, str] | None = None) -> None:
+        """With all that `run --model` needs to know."""
+        recipe = asdict(self.recipe)
+        if self.recipe.weights and Path(self.recipe.weights).expanduser().is_file():
+            recipe["weights"] = Path(self.recipe.weights).name  # the trainer's folders are their own affair
+        facts = {"joints": self.skeleton.joints, "bones": self.skeleton.bones, "mean": _MEAN, "std": _STD}
+        facts |= {"box_margin": self.recipe.margin, "recipe": recipe}  # type: ignore[dict-item]
+        metadata = {name: json.dumps(fact) for name, fact in facts.items()} | {"colour_order": "rgb"}
+        metadata |= self.supervision.metadata | (notes or {})
+        example, outputs = torch.zeros(2, 3, *self.recipe.size[::-1]), list(self.supervision.outputs)
+        self.stages.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+        write_onnx(self, ("pictures", example), outputs, 1, path, {f"kinetrace.{k}": v for k, v in metadata.items()})
+
+
+def normalised(pictures: torch.Tensor) -> torch.Tensor:
+    """(B, 3, H, W) of (B, H, W, 3) uint8 RGB. The channels stay last in memory, where convolutions are quickest."""
+    levels = pictures.float()
+    return ((levels - levels.new_tensor(_MEAN)) / levels.new_tensor(_STD)).permute(0, 3, 1, 2)

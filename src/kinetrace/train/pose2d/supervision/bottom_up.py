@@ -1,0 +1,94 @@
+"""Everyone's joints in a whole picture, and a second set of maps by which they are grouped into people."""
+
+import numpy as np
+import torch
+
+from kinetrace.core.skeleton import Skeleton
+from kinetrace.pose2d import grouping
+from kinetrace.train.pose2d.recipe import STRIDE, Recipe
+from kinetrace.train.pose2d.supervision.base import Supervision, weighted_mean
+from kinetrace.train.trainer import Batch
+
+_LIMB_RADIUS = 1.0  # cells
+
+
+class _Everyone(Supervision):
+    def __init__(self, skeleton: Skeleton, recipe: Recipe) -> None:
+        super().__init__(skeleton, recipe)
+        self.metadata = {"grouping": recipe.target}
+
+    def forward(self, maps: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        return self.levels(maps[:, : self.joints]), maps[:, self.joints :]
+
+    def heatmaps(self, batch: Batch) -> torch.Tensor:
+        """(B, J, H, W) the highest of everyone's bumps."""
+        return (self.bumps(batch["points"]) * (batch["weights"] > 0)[..., None, None]).amax(dim=1)
+
+    def _heatmap_loss(self, maps: torch.Tensor, batch: Batch) -> torch.Tensor:
+        """For each joint in view. Among people with no labels, only the labelled joints count."""
+        targets = self.heatmaps(batch)
+        misfit = self.misfit(maps[:, : self.joints], targets) * (batch["counted"][:, None].bool() | (targets > 0.01))
+        return misfit.sum() / (self.inside(batch) > 0).sum().clamp(min=1)
+
+
+class Fields(_Everyone):
+    """Part affinity fields (Cao et al. 2017)."""
+
+    outputs = ("heatmaps", "fields")
+
+    def __init__(self, skeleton: Skeleton, recipe: Recipe) -> None:
+        super().__init__(skeleton, recipe)
+        self._limbs = grouping.limbs_of(skeleton)
+        self.maps = self.joints + 2 * len(self._limbs)
+
+    def fields(self, batch: Batch) -> torch.Tensor:
+        """(B, L, 2, H, W) each limb's direction in the cells near it; where people cross, their mean."""
+        starts, ends = ([limb[end] for limb in self._limbs] for end in (0, 1))
+        total = batch["points"].new_zeros(len(batch["points"]), len(starts), *self.cells.shape)
+        count = torch.zeros_like(total[:, :, :1])
+        for points, weights in zip(batch["points"].unbind(1), batch["weights"].unbind(1), strict=True):
+            way = (points[:, ends] - points[:, starts])[..., None, None] / STRIDE
+            length, to_start = way.norm(dim=2, keepdim=True).clamp(min=1e-6), self.towards(points[:, starts])
+            along = (-(to_start * way).sum(dim=2, keepdim=True) / length**2).clamp(0, 1)
+            near = (to_start + along * way).square().sum(dim=2, keepdim=True) <= _LIMB_RADIUS**2
+            near &= (weights[:, starts] * weights[:, ends] > 0)[..., None, None, None]
+            total, count = total + near * (way / length), count + near
+        return total / count.clamp(min=1)
+
+    def losses(self, maps: torch.Tensor, batch: Batch) -> dict[str, torch.Tensor]:
+        targets = self.fields(batch)
+        on_limb = (targets != 0).any(dim=2)
+        off = (maps[:, self.joints :].unflatten(1, (-1, 2)) - targets).square().sum(dim=2)
+        fields = (off * (batch["counted"][:, None].bool() | on_limb)).sum() / on_limb.sum().clamp(min=1)
+        return {"heatmaps": self._heatmap_loss(maps, batch), "fields": fields}
+
+    def people(self, *outputs: np.ndarray) -> list[np.ndarray]:
+        found = (grouping.from_fields(maps, fields, self._limbs) for maps, fields in zip(*outputs, strict=True))
+        return [STRIDE * people[..., :2] for people in found]
+
+
+class Tags(_Everyone):
+    """Associative embedding (Newell et al. 2017): a person's joints learn to share a number that others' lack."""
+
+    outputs = ("heatmaps", "tags")
+
+    def __init__(self, skeleton: Skeleton, recipe: Recipe) -> None:
+        super().__init__(skeleton, recipe)
+        self.maps = 2 * self.joints
+
+    def losses(self, maps: torch.Tensor, batch: Batch) -> dict[str, torch.Tensor]:
+        (height, width), weights = maps.shape[2:], self.inside(batch).mT  # (B, J, P)
+        columns, rows = (batch["points"] / STRIDE).round().long().permute(3, 0, 2, 1)
+        tags = (
+            maps[:, self.joints :].flatten(2).gather(2, rows.clamp(0, height - 1) * width + columns.clamp(0, width - 1))
+        )
+        means, there = (tags * weights).sum(dim=1) / weights.sum(dim=1).clamp(min=1e-6), weights.sum(dim=1) > 0
+        others = (there[:, None] & there[..., None]).triu(1)
+        return {
+            "heatmaps": self._heatmap_loss(maps, batch),
+            "pull": weighted_mean((tags - means[:, None]).square(), weights),
+            "push": weighted_mean(torch.exp(-(means[:, None] - means[..., None]).square() / 2), others.float()),
+        }
+
+    def people(self, *outputs: np.ndarray) -> list[np.ndarray]:
+        return [STRIDE * grouping.from_tags(maps, tags)[..., :2] for maps, tags in zip(*outputs, strict=True)]

@@ -1,0 +1,87 @@
+"""A map for each joint of one person."""
+
+import numpy as np
+import torch
+from torch.nn.functional import binary_cross_entropy_with_logits, huber_loss, kl_div, normalize
+
+from kinetrace.core.skeleton import Skeleton
+from kinetrace.pose2d import decoders
+from kinetrace.train.pose2d.recipe import STRIDE, Recipe
+from kinetrace.train.pose2d.supervision.base import RARE, Supervision, weighted_mean
+from kinetrace.train.trainer import Batch
+
+_DISC = 1.5  # its radius, in sigmas
+
+
+class Heatmaps(Supervision):
+    """Gaussian or Laplace. A joint that is out of the crop has an empty map, and so a low confidence."""
+
+    outputs = ("heatmaps",)
+
+    def __init__(self, skeleton: Skeleton, recipe: Recipe) -> None:
+        super().__init__(skeleton, recipe)
+        self.metadata = {"decoder": "dark", "udp": "false"}
+
+    def forward(self, maps: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        return (self.levels(maps),)
+
+    def losses(self, maps: torch.Tensor, batch: Batch) -> dict[str, torch.Tensor]:
+        targets = self.bumps(batch["points"][:, 0])
+        levels = weighted_mean(self.misfit(maps, targets).sum(dim=(2, 3)), batch["weights"][:, 0])
+        if self.recipe.squared_error:
+            return {"heatmaps": levels}
+        # Cells that compete for the joint learn where it is much sooner. Their levels still give the confidence.
+        shares = normalize(targets.flatten(2), p=1, dim=-1)
+        apart = kl_div(maps.flatten(2).log_softmax(dim=-1), shares, reduction="none").sum(dim=-1)
+        return {"places": weighted_mean(apart, self.inside(batch)[:, 0]), "heatmaps": 0.1 * levels}
+
+    def people(self, *outputs: np.ndarray) -> np.ndarray:
+        return STRIDE * decoders.dark(outputs[0])[:, None]
+
+
+class Offsets(Supervision):
+    """A disc about each joint, and inside it the way to the joint (Papandreou et al. 2017)."""
+
+    outputs = ("heatmaps", "offsets")
+
+    def __init__(self, skeleton: Skeleton, recipe: Recipe) -> None:
+        super().__init__(skeleton, recipe)
+        self.maps, self.metadata = 3 * self.joints, {"udp": "false"}
+
+    def forward(self, maps: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        return torch.sigmoid(maps[:, : self.joints] + RARE), maps[:, self.joints :]
+
+    def losses(self, maps: torch.Tensor, batch: Batch) -> dict[str, torch.Tensor]:
+        ways, weights, radius = self.towards(batch["points"][:, 0]), batch["weights"][:, 0], _DISC * self.recipe.sigma
+        discs = (ways.square().sum(dim=2) <= radius**2).float()
+        entropy = binary_cross_entropy_with_logits(maps[:, : self.joints] + RARE, discs, reduction="none")
+        off = huber_loss(maps[:, self.joints :].unflatten(1, (-1, 2)), ways, reduction="none").sum(dim=2)
+        return {
+            "discs": weighted_mean(entropy.sum(dim=(2, 3)), weights) / (np.pi * radius**2),
+            "offsets": weighted_mean(off, discs * weights[..., None, None]),
+        }
+
+    def people(self, *outputs: np.ndarray) -> np.ndarray:
+        maps, offsets = outputs
+        return STRIDE * decoders.with_offsets(maps, offsets.reshape(len(maps), -1, 2, *maps.shape[2:]))[:, None]
+
+
+class Integral(Supervision):
+    """L1 on the mean cell under a softmax (Sun et al. 2018)."""
+
+    outputs = ("logits",)
+
+    def __init__(self, skeleton: Skeleton, recipe: Recipe) -> None:
+        super().__init__(skeleton, recipe)
+        self.metadata = {"decoder": "integral", "udp": "false"}
+
+    def forward(self, maps: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        return (maps,)
+
+    def losses(self, maps: torch.Tensor, batch: Batch) -> dict[str, torch.Tensor]:
+        means = maps.flatten(2).softmax(dim=-1) @ self.cells.flatten(1).T
+        off = (means - batch["points"][:, 0] / STRIDE).abs().sum(dim=-1)
+        return {"integral": weighted_mean(off, self.inside(batch)[:, 0]) / self.recipe.sigma}
+
+    def people(self, *outputs: np.ndarray) -> np.ndarray:
+        return STRIDE * decoders.integral(outputs[0])[:, None]

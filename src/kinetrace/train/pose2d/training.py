@@ -1,0 +1,71 @@
+"""Trains a 2D pose network from a recipe, and writes its ONNX file."""
+
+import hashlib
+import json
+import math
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+
+from kinetrace.core.errors import InputError
+from kinetrace.core.options import Device, PathLike, Progress, no_progress
+from kinetrace.train.history import History
+from kinetrace.train.pose2d.crops import Crops
+from kinetrace.train.pose2d.lesson import PoseLesson
+from kinetrace.train.pose2d.material import Material, gathered
+from kinetrace.train.pose2d.model import PoseModel
+from kinetrace.train.pose2d.recipe import Recipe, Sources, named
+from kinetrace.train.trainer import fit, require_device
+
+_MOST_VALIDATED = 500
+
+
+def train_pose2d(
+    sources: Sources | Material | PathLike,
+    output: PathLike,
+    recipe: Recipe | None = None,
+    device: Device = "cpu",
+    progress: Progress = no_progress,
+) -> History:
+    """Trains on labels, a teacher's keypoints or both. Without a recipe, it is SimpleBaseline on ResNet-18.
+
+    A checkpoint lies beside the output until the end, and the same call resumes from it.
+
+    Raises:
+        InputError: the labels, the device or a checkpoint cannot be used.
+        ModelError: pretrained weights are out of reach.
+    """
+    recipe, output = recipe or named(device=device), Path(output)
+    if output.suffix.lower() != ".onnx" or output.is_dir():
+        raise InputError(f"{output}: -o is the model's file, whose name ends in .onnx. Choose another.")
+    require_device(device)
+    material = sources if isinstance(sources, Material) else gathered(sources, recipe, progress)
+    crops, schedule = material.crops(recipe), recipe.schedule
+    if schedule.steps is None and schedule.minutes is None:
+        schedule = replace(schedule, steps=math.ceil((recipe.epochs or 1) * len(crops) / recipe.batch))
+    torch.manual_seed(schedule.seed)
+    model = PoseModel(material.skeleton, recipe)
+
+    def write(history: History) -> None:
+        model.recipe = replace(recipe, schedule=replace(schedule, steps=history.steps))
+        model.write(output, {"validation": json.dumps(history.figures)})
+
+    settings = asdict(recipe) | {"schedule": None, "labels": _digest(material)}
+    opencv_threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)  # crops are small, and with CUDA every core has a process that draws them
+    try:
+        held_out = Crops(material.skeleton, [material.held_out], recipe).plain(_MOST_VALIDATED)
+        return fit(PoseLesson(model, crops, held_out), schedule, output, settings, write, device, progress)
+    finally:
+        cv2.setNumThreads(opencv_threads)
+
+
+def _digest(material: Material) -> str:
+    """A teacher's points may differ by a hair from one machine to the next, so only their number counts."""
+    digest = hashlib.sha256(repr((material.skeleton, len(material.taught))).encode())
+    for scene in material.labelled:
+        digest.update(np.nan_to_num(scene.points).tobytes())
+    return digest.hexdigest()[:12]
