@@ -1,5 +1,6 @@
 """Cameras with IMUs. Errors are of the 12 limb joints, on every frame."""
 
+import itertools
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -30,9 +31,9 @@ from kinetrace.pipeline.viewing import read_views
 from kinetrace.rig.imu.wearers import wearers_among
 from kinetrace.rig.maps.instants import Instants
 from kinetrace.rig.maps.methods import Method, on_all_cores
-from kinetrace.rig.maps.stack import JOINTS
 
 _LIMBS = BODY.indices(LIMB_JOINTS)
+_NOISE = np.radians(5) / np.sqrt(2)  # about each axis
 _SLIPPED = SensorFaults(slip=30.0)
 
 
@@ -169,46 +170,41 @@ def speed(data: Path) -> Iterator[str]:
 
 def real_heatmaps(data: Path) -> Iterator[str]:
     """Pose2Sim's demo, from each pair of views. Uses the reference: directions are all four views', with 5° noise."""
-    videos, calibration = pose2sim_demo()
-    options = Options(calibration=calibration)
-    whole = kinetrace.fuse(videos, calibration=calibration)
-    reference, rng = whole.people[0].motion, np.random.default_rng(SEED)
-    noise = rotation_from_vector(rng.normal(0, np.radians(5) / np.sqrt(2), (*reference.states.shape, 3)))
-    rotations = rotation_from_quaternion(reference.rotations) @ noise
-    viewing = read_views(videos, options, no_progress)
-    sights = [
-        replace(sight, camera=view.camera, offset=view.clock_offset)
-        for sight, view in zip(viewing.sights, whole.views, strict=True)
-    ]
-    errors: dict[str, list[np.ndarray]] = {}
-    for pair in ((0, 1), (0, 2), (0, 3), (1, 2), (1, 3), (2, 3)):
-        # Each view keeps its own track of the performer, untouched by the other two.
-        own = [replace(sights[n], tracks=(_performer(sights[n].tracks, whole.people[0].views[n]),)) for n in pair]
-        seen, keypoints = seen_in(Scene("demo", reference.positions, own, []))
-        rows = np.searchsorted(reference.frames, seen.motion.frames)
-        weights = np.full(len(rows), np.radians(5) ** -2 * 2)
-        turned = [
-            Orientation(SEGMENTS[limb], rotations[rows, BODY.index(SEGMENTS[limb])], weights, 0 * weights)
-            for limb in LIMBS
-        ]
-        footage = [
-            (viewing.readings[n].video, seen_by, sights[n].offset) for n, seen_by in zip(pair, keypoints, strict=True)
-        ]
-        instants, scored = Instants(seen, turned), np.arange(0, len(rows), 4)
-        maps = real_maps(footage, seen.motion.times[scored], options)(instants.views)
-        each = [instants.at(*both) for both in zip(scored, maps, strict=True)]
-        frames, truth = seen.motion.frames[scored], reference.positions[rows[scored]][:, _LIMBS]
-        found = {
-            "images alone": limbs_at(seen.motion, frames),
-            "our default": limbs_at(SensedFit(seen, turned).finished(turned), frames),
-        }
-        for name in ("psm", "orn+,psm", "orpsm+", "orn+,orpsm+"):
-            found[name] = np.array(list(on_all_cores(Method.named(name), each)))[:, JOINTS.indices(LIMB_JOINTS)]
-        for name, joints in found.items():
-            errors.setdefault(name, []).append(1000 * np.nanmean(metrics3d.joint_errors(joints, truth)))
-    yield "Directions come from the reference, which is the result of all four views."
+    errors: dict[str, list[float]] = {}
+    for seen, turned, maps, truth in _demo_pairs():
+        motions = {"images alone": seen.motion, "our default": SensedFit(seen, turned).finished(turned)}
+        for name in ("psm", "orn+,orpsm+", "orn+"):
+            motions[name] = Method.named(name).fitted(seen, turned, lambda views: maps)  # noqa: B023
+        for name, motion in motions.items():
+            misses = metrics3d.joint_errors(limbs_at(motion, seen.motion.frames), truth)
+            errors.setdefault(name, []).append(1000 * np.nanmean(misses))
+    yield "Directions come from the reference, which is the result of all four views. Each method ends in the body fit."
     for name, own in errors.items():
         yield f"{name:12}: {np.mean(own):.1f} mm; by pair {', '.join(f'{error:.0f}' for error in own)}"
+
+
+def _demo_pairs() -> Iterator[tuple[Seen, list[Orientation], list, np.ndarray]]:
+    """What two views saw, the noisy directions, the 2D model's maps, and the reference's (T, 12, 3) limb joints."""
+    videos, calibration = pose2sim_demo()
+    options, whole = Options(calibration=calibration), kinetrace.fuse(videos, calibration=calibration)
+    reference, rng = whole.people[0].motion, np.random.default_rng(SEED)
+    noise = rotation_from_vector(rng.normal(0, _NOISE, (*reference.states.shape, 3)))
+    rotations, viewing = rotation_from_quaternion(reference.rotations) @ noise, read_views(videos, options, no_progress)
+    sights, maps = [], []
+    for sight, reading, view, known in zip(
+        viewing.sights, viewing.readings, whole.views, whole.people[0].views, strict=True
+    ):
+        track = _performer(sight.tracks, known)  # the view's own, untouched by the others
+        sights.append(replace(sight, camera=view.camera, offset=view.clock_offset, tracks=(track,)))
+        maps.append(
+            [own for (own,) in real_maps([(reading.video, track, view.clock_offset)], reference.times, options)([0])]
+        )
+    for pair in itertools.combinations(range(len(sights)), 2):
+        seen = seen_in(Scene("demo", reference.positions, [sights[n] for n in pair], []))[0]
+        rows = np.searchsorted(reference.frames, seen.motion.frames)
+        weights, joints = np.full(len(rows), _NOISE**-2), [SEGMENTS[limb] for limb in LIMBS]
+        turned = [Orientation(joint, rotations[rows, BODY.index(joint)], weights, 0 * weights) for joint in joints]
+        yield seen, turned, [[maps[n][row] for n in pair] for row in rows], reference.positions[rows][:, _LIMBS]
 
 
 def _performer(tracks: Sequence[Keypoints], known: Keypoints) -> Keypoints:

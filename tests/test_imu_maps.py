@@ -73,7 +73,7 @@ def plain_orn(stack, orn):
 
 
 @pytest.mark.parametrize(
-    ("seed", "orn"), enumerate([Orn(), Orn(first=1), Orn(same_view=True), Orn(1, True, depths=37)])
+    ("seed", "orn"), [(0, Orn()), (1, Orn(first=1)), (2, Orn(same_view=True)), (3, Orn(1, True, depths=37))]
 )
 def test_orn_is_the_formula(seed, orn):
     stack = stack_of(seed)

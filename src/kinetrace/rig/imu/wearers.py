@@ -8,15 +8,17 @@ from kinetrace.body.seen import Seen
 from kinetrace.core.sensors import Sensor
 from kinetrace.core.timeline import frame_period
 from kinetrace.rig.imu.calibration import calibrate
-from kinetrace.rig.imu.limbs import Limbs
+from kinetrace.rig.imu.limbs import RATE, Limbs
 from kinetrace.rig.imu.matching import Match, match, match_at
 from kinetrace.rig.imu.placing import placed
-from kinetrace.rig.imu.trust import trust_in
+from kinetrace.rig.imu.trust import Trust, trust_in
 from kinetrace.rig.imu.wearing import Wearer
 
 SHORTEST_S = 1.0
 _USABLE, _LEAST_SHARE = 0.25, 1 / 3  # a sensor's weight; and the share of those placed that must have it
-_LEAST_LIKENESS, _BY_CHANCE = 0.3, 0.05  # the latter is added, over the amount of movement
+# The likeness that is asked for: at least; more for what is down-weighted; and more again, over the amount of
+# movement, for chance, which does best where it can choose a short overlap of the recordings' ends.
+_LEAST_LIKENESS, _IF_DOUBTED, _BY_CHANCE, _IF_PARTIAL = 0.3, 0.2, 0.05, 0.6
 _HANDOVER_S = 0.5  # for which two IDs of one person may overlap
 
 
@@ -57,15 +59,22 @@ def _put_on(wearer: Wearer, found: Match) -> set[str]:
     calibration = calibrate(wearer.limbs, guess, wearer.seen.fixed)
     trusts = [trust_in(calibration, wearer.limbs, at) for at in range(len(calibration.sensors))]
     usable = [at for at, trust in enumerate(trusts) if trust.weight >= _USABLE]
-    moves = sum(trusts[at].moves for at in usable)
-    alike = sum(trusts[at].moves * trusts[at].likeness for at in usable)
-    if len(usable) < _LEAST_SHARE * len(trusts) or alike < _LEAST_LIKENESS * moves + _BY_CHANCE:
+    if len(usable) < _LEAST_SHARE * len(trusts) or not _beyond_chance(wearer.limbs, calibration.sensors, trusts):
         return set()
     # With no name to say otherwise, a sensor that is never right is more likely somewhere else than loose.
     kept = [at for at, trust in enumerate(trusts) if calibration.sensors[at].segment or trust.weight >= _USABLE / 2]
     wearer.calibrations.append(calibration.only(kept))
     wearer.rivals.extend([] if found.rival is None else [found.rival - found.offset])
     return {calibration.sensors[at].name for at in usable if trusts[at].likeness >= _LEAST_LIKENESS / 2}
+
+
+def _beyond_chance(limbs: Limbs, sensors: Sequence[Sensor], trusts: Sequence[Trust]) -> bool:
+    usable = [trust for trust in trusts if trust.weight >= _USABLE]
+    shorter = min(limbs.there.sum(), RATE * max(np.ptp(sensor.times) for sensor in sensors))
+    overlap = min(max(trust.there.sum() for trust in trusts) / shorter, 1)
+    least = _LEAST_LIKENESS + _IF_DOUBTED * (1 - np.mean([trust.weight for trust in trusts]))
+    excess = sum(trust.moves * (trust.likeness - least) for trust in usable)
+    return bool(excess > _BY_CHANCE + _IF_PARTIAL * (1 - overlap))
 
 
 def _take_off(wearer: Wearer, names: set[str]) -> None:

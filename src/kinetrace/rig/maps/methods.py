@@ -24,7 +24,7 @@ from kinetrace.rig.maps.stack import JOINTS
 
 ORNS = {"orn": Orn(first=1), "orn+": Orn(), "same-orn": Orn(first=1, same_view=True), "same-orn+": Orn(same_view=True)}
 PICTORIALS = {"psm": Pictorial(0, 0.15, oriented=False), "orpsm": Pictorial(0, 0.15), "orpsm+": Pictorial()}
-_FOUND, _FOLLOWS = 0.02, 0.1  # metres of error in a joint that a pictorial model found, and in one beyond those
+_FOUND, _FOLLOWS = 0.03, 0.1  # metres of error in a joint that a pictorial model found, and in one beyond those
 _BLOCK = 8  # frames a core, which are all that is held of the maps
 
 # Gives, for these of a person's views, the 2D model's maps at each of their rows.
@@ -91,7 +91,7 @@ def _with_peaks(seen: Seen, views: list[int], peaks: np.ndarray) -> Seen:
 
 
 def _on_joints(seen: Seen, joints: np.ndarray, turned: Sequence[Orientation], pointed: bool) -> Motion:
-    """The rigid body on a pictorial model's (T, J, 3) joints. Sensors add only the twists."""
+    """The rigid body on a pictorial model's (T, J, 3) joints. Unless it `pointed` limbs, sensors add only twists."""
     positions, weights = seen.whole.copy(), np.full(seen.whole.shape[:2], _FOLLOWS**-2)
     positions[:, IN_BODY], weights[:, IN_BODY] = joints, _FOUND**-2
     for joint, parent in enumerate(BODY.parents):
@@ -99,6 +99,6 @@ def _on_joints(seen: Seen, joints: np.ndarray, turned: Sequence[Orientation], po
             positions[:, joint] += positions[:, parent] - seen.whole[:, parent]
     states = with_sensed(seen.motion.states, turned) if pointed else seen.motion.states
     observations: list[Observation] = [Points3D(positions, weights), *([seen.tilt] if seen.tilt else [])]
-    observations += [replace(one, swing=np.zeros_like(one.swing)) for one in turned]
+    observations += [replace(one, swing=one.swing * pointed) for one in turned]
     footing = feet.find_footing(positions, seen.motion.times, states != State.UNSEEN)
     return fit_body(replace(seen.motion, positions=positions, states=states), seen.skeleton[0], observations, footing)
