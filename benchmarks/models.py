@@ -22,7 +22,7 @@ from kinetrace.pose2d.choices import Choices
 from kinetrace.pose2d.estimator import estimate
 from kinetrace.pose2d.families.top_down import Aim
 
-_SECONDS, _RATE = 30, 30
+_SECONDS, _RATE = 60, 30
 
 
 def detectors(data: Path) -> Iterator[str]:

@@ -99,6 +99,8 @@ def _mmpose(name: str, folder: Path, photo: Path, box: np.ndarray) -> np.ndarray
         for layer, output in zip(last, forward(crop) if "rtm" in name else [forward(crop)], strict=True):
             layer.weight *= _PEAK / output.flatten(2).amax(2).median()
     found = model.test_step(batch)[0].pred_instances
+    if name == "rtmo":
+        model.neck.switch_to_deploy(config.model.test_cfg)
     batches = {} if name == "rtmo" else {port: {0: "batch"} for port in ["input", *outputs]}
     torch.onnx.export(
         _Exported(model, forward).eval(),
