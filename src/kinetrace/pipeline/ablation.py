@@ -64,8 +64,9 @@ def ablate(
     if not all(1 <= count <= most for count in cameras) or min(every, seed + 1, 1 if takes is None else takes) < 1:
         raise InputError(f"--cameras is from 1 to {most}, --every and --takes are from 1, and --seed is from 0.")
     is_cmu, ablations = (folder / "index.csv").exists(), {count: Ablation(every) for count in cameras}
-    found: Sequence[Clip | totalcapture.Take]
-    found = (imu_scenes.full_rate_clips(folder, split) if is_cmu else totalcapture.takes_in(folder))[:takes]
+    found: Sequence[Clip | totalcapture.Take] = (
+        imu_scenes.full_rate_clips(folder, split)[:takes] if is_cmu else totalcapture.takes_in(folder)[:takes]
+    )
     if not found:
         raise InputError(f"{folder}: neither CMU's index.csv nor TotalCapture's {totalcapture.TRUTH} is here.")
     notes = []

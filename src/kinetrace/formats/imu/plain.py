@@ -62,7 +62,8 @@ def _sensors(path: Path, header: list[str], body: list[Row]) -> list[Readings]:
     takes: dict[str, list[Row]] = defaultdict(list)
     labels = [header.index("sensor")] if "sensor" in header else []
     for line, cells in body:
-        takes["".join(cells[column] for column in labels if column < len(cells))].append((line, cells))
+        label = "".join(cells[column] for column in labels if column < len(cells))
+        takes[" ".join(label.split())].append((line, cells))
     if len(takes) > 1000:
         raise InputError(f"{path}: its column `sensor` has {len(takes)} names. It must name each row's sensor.")
     return [

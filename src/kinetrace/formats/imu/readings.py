@@ -65,8 +65,8 @@ class Readings:
             raise self._refusal("has no row with both a time and a reading. Export it again.")
         unwrapped = np.unwrap(self.times[rows], period=self.wraps) if self.wraps else self.times[rows]
         times, first = np.unique(unwrapped, return_index=True)
-        if 2 * len(times) < len(rows):
-            raise self._refusal("has the same time in most rows. Save the times with more digits.")
+        if len(times) < 0.55 * len(rows):
+            raise self._refusal("has each time more than once. Save times with more digits, or name each sensor.")
         if self.rate_known and len(times) > 1 and not _SLOWEST <= 1 / frame_period(times) <= _FASTEST:
             raise self._refusal(
                 f"has {frame_period(times):g} s between rows, which is no IMU's rate. Check the unit of its times."
