@@ -9,6 +9,7 @@ from kinetrace.core.errors import InputError
 from kinetrace.models.interface import MASK, sha256_of_network
 from kinetrace.models.runtime import layout_of
 from kinetrace.pose2d.choices import Choices
+from kinetrace.pose2d.families.bottom_up import BottomUp
 from kinetrace.pose2d.families.card import Card
 from kinetrace.pose2d.families.coordinates import Coordinates
 from kinetrace.pose2d.families.detr import Detr
@@ -33,6 +34,7 @@ FAMILIES = (
     (Rtmo, "RTMO (N, 5), (N, joints, 3)"),
     (Simcc, "RTMPose (joints, 2 W), (joints, 2 H)"),
     (Heatmaps, "HRNet, SimpleBaseline and ViTPose (joints, H / 4, W / 4)"),
+    (BottomUp, "everyone's heatmaps, then fields or tags, with the grouping named in the metadata"),
     (HeatmapsWithOffsets, "heatmaps, then offsets (2 x joints, H / 4, W / 4)"),
     (Coordinates, "coordinates (joints, 2 or 3), with the joints named in the metadata"),
 )

@@ -1,0 +1,171 @@
+"""Each architecture and each supervision learns a few pictures, and its ONNX file does in `run` what torch did."""
+
+import functools
+import logging
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from puppets import write_puppets
+from torch.onnx._internal.exporter._registration import ONNXRegistry
+
+from kinetrace import InputError, KinetraceError
+from kinetrace.media.frame import Frame
+from kinetrace.media.photos import read_photo
+from kinetrace.pose2d.choices import Choices
+from kinetrace.pose2d.families.table import opened
+from kinetrace.pose2d.families.top_down import Aim
+from kinetrace.train import trainer
+from kinetrace.train.history import History
+from kinetrace.train.onnx_export import write_onnx
+from kinetrace.train.pose2d import training
+from kinetrace.train.pose2d.crops import Crops
+from kinetrace.train.pose2d.lesson import PoseLesson
+from kinetrace.train.pose2d.material import gathered
+from kinetrace.train.pose2d.model import NETWORKS, PoseModel, normalised
+from kinetrace.train.pose2d.networks.blocks import head, unit
+from kinetrace.train.pose2d.recipe import Augmentation, Recipe, Sources
+from kinetrace.train.schedule import Schedule
+
+OPERATORS = functools.cache(ONNXRegistry.from_torchlib)  # torch takes half a second to list them for each export
+SHARED = {"size": (64, 64), "margin": 1.3, "batch": 4, "holdout": 0, "augmentation": Augmentation().only(())}
+TINY = {
+    "simplebaseline": Recipe("simplebaseline", (1, 1, 1, 1), 8, (16, 16, 16), skips=True, **SHARED),
+    "hrnet": Recipe("hrnet", (1, 1, 1, 1), 8, (8,), **SHARED),
+    "hourglass": Recipe("hourglass", (2, 1), 16, **SHARED),
+    "cpm": Recipe("cpm", (2, 1), 32, **SHARED),
+    "shallow": Recipe("shallow", (), 16, **SHARED),
+}
+
+
+class Shallow(torch.nn.Sequential):
+    """Exporting takes seconds for a real network, so the supervisions that are left over share this one."""
+
+    def __init__(self, recipe, maps):
+        super().__init__(unit(3, 16, 7, 4), unit(16, 16, 5), unit(16, 16, 5), head(16, maps))
+
+    def forward(self, pictures):
+        return [super().forward(pictures)]
+
+
+def tiny(name, steps, **changes):
+    return replace(TINY[name], schedule=Schedule(steps, learning_rate=0.03, optimizer="adamw"), **changes)
+
+
+@pytest.fixture(autouse=True)
+def written(monkeypatch):
+    """The networks that were written. To save time: no plots, and only one takes any size of batch."""
+
+    def write_quickly(network, example, outputs, free_axes, *rest):
+        write_onnx(network, example, outputs, free_axes * (network.recipe.target == "integral"), *rest)
+
+    monkeypatch.setattr("kinetrace.train.pose2d.model.write_onnx", write_quickly)
+    monkeypatch.setattr(ONNXRegistry, "from_torchlib", staticmethod(OPERATORS))
+    models, write = [], PoseModel.write
+    monkeypatch.setattr(PoseModel, "write", lambda model, *rest: models.append(model) or write(model, *rest))
+    monkeypatch.setattr(History, "write_picture", lambda *_: None)
+    monkeypatch.setitem(NETWORKS, "shallow", Shallow)
+    monkeypatch.setattr(logging.getLogger("torch.__trace"), "handlers", [])  # with pytest's, torch prints every graph
+    return models
+
+
+def as_torch_does(path, model, picture):
+    network = opened(path, Choices("best", flip_test=False))
+    crops = np.stack([Frame.from_rgb(picture).rgb(model.recipe.size)] * 2)
+    with torch.no_grad():
+        for ours, theirs in zip(network.network(crops), model(normalised(torch.from_numpy(crops))), strict=True):
+            np.testing.assert_allclose(ours, theirs, atol=0.01 * theirs.abs().max().item())  # weights are halved
+    assert network.skeleton == model.skeleton
+    return network
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "changes"),
+    [
+        ("simplebaseline", "laplace", {"squared_error": True}),
+        ("hrnet", "offsets", {}),
+        ("hourglass", "simcc", {}),
+        ("cpm", "gaussian", {}),
+        ("shallow", "integral", {}),
+        ("shallow", "coordinates", {}),
+    ],
+)
+def test_a_top_down_network_learns_and_runs(name, target, changes, tmp_path, written):
+    labels, points = write_puppets(tmp_path, count=4)
+    training.train_pose2d(
+        labels, tmp_path / "model.onnx", tiny(name, {"shallow": 150, "cpm": 90}.get(name, 50), target=target, **changes)
+    )
+    pictures = [read_photo(tmp_path / "images" / f"{n}.png") for n in range(4)]
+    network = as_torch_does(tmp_path / "model.onnx", written[0], pictures[0])
+    poses = network.read([Aim(Frame.from_rgb(picture), np.array([4, 4, 60, 60, 1.0])) for picture in pictures])
+    off = np.array([pose.points for pose in poses]) - points[:, 0]
+    # The mean pose would be 3.3 pixels off.
+    assert np.linalg.norm(off, axis=-1).mean() < 2
+    assert np.abs(off.mean(axis=(0, 1))).max() < 0.7
+    assert np.mean([pose.peaks for pose in poses]) > 0.4
+
+
+@pytest.mark.parametrize("target", ["paf", "tags"])
+def test_a_bottom_up_network_learns_two_people_and_runs(target, tmp_path, written):
+    labels, points = write_puppets(tmp_path, count=2, places=((26, 32), (70, 32)), size=(96, 64))
+    recipe = tiny("shallow", 120, target=target, size=(96, 64), margin=1.0, batch=2)
+    training.train_pose2d(labels, tmp_path / "model.onnx", recipe)
+    picture = read_photo(tmp_path / "images" / "0.png")
+    rows = as_torch_does(tmp_path / "model.onnx", written[0], picture).find(Frame.from_rgb(picture), 0.3)
+    found = rows[np.argsort(rows[:, 0]), 5:].reshape(-1, 5, 3)
+    np.testing.assert_allclose(found[..., :2] - 0.5, points[0], atol=2.5)
+
+
+@pytest.mark.parametrize("name", ["hourglass", "cpm"])
+def test_every_stage_is_supervised(name, tmp_path):
+    recipe = TINY[name]
+    material = gathered(write_puppets(tmp_path, count=2)[0], recipe)
+    model = PoseModel(material.skeleton, recipe)
+    torch.nn.init.zeros_(model.stages.heads[1].weight)  # so that nothing reaches the first stage through the second
+    batch = trainer.tensors(material.crops(recipe)(np.random.default_rng(0)), model)
+    sum(PoseLesson(model, None, []).losses(batch, 0).values()).backward()
+    assert all(head.weight.grad.abs().sum() > 0 for head in model.stages.heads)
+
+
+@pytest.fixture
+def unwritten(monkeypatch):
+    models = []
+    monkeypatch.setattr(PoseModel, "write", lambda model, *_: models.append(model))
+    monkeypatch.setattr(trainer, "_CHECKPOINT_S", 0)
+    return models
+
+
+def test_a_killed_run_resumes_to_the_same_network(tmp_path, unwritten):
+    labels, _ = write_puppets(tmp_path, count=4)
+    recipe, output, steps = tiny("shallow", 14, augmentation=Augmentation()), tmp_path / "model.onnx", []
+    whole = training.train_pose2d(Sources(labels, validation=labels), output, recipe)
+    assert 0 <= whole.figures["pck_box@0.05"] <= 100
+
+    def killed(stage, done, total):
+        if stage == "Training" and done == 12:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        training.train_pose2d(labels, output, recipe, progress=killed)
+    with pytest.raises(InputError, match="another run, with labels"):
+        training.train_pose2d(write_puppets(tmp_path / "more", count=5)[0], output, recipe)
+    training.train_pose2d(labels, output, recipe, progress=lambda stage, done, _: steps.append((stage, done)))
+    assert min(done for stage, done in steps if stage == "Training") == 10
+    torch.testing.assert_close(*(model.state_dict() for model in unwritten), rtol=0, atol=0)
+
+
+def test_a_loss_that_is_no_number_stops_the_run_and_keeps_the_last_good_state(tmp_path, unwritten, monkeypatch):
+    draw, steps = Crops.__call__, iter(range(99))
+
+    def spoilt(*arguments):
+        batch = draw(*arguments)
+        return batch | {"points": batch["points"] * (np.nan if next(steps) > 12 else 1)}
+
+    monkeypatch.setattr(Crops, "__call__", spoilt)
+    with pytest.raises(KinetraceError, match="not a number"):
+        training.train_pose2d(write_puppets(tmp_path, count=2)[0], tmp_path / "model.onnx", tiny("shallow", 30))
+    kept = torch.load(tmp_path / "model.onnx.checkpoint")
+    assert kept["history"]["steps"] == 10
+    assert all(value.isfinite().all() for value in kept["parts"][0].values())
+    assert not unwritten
