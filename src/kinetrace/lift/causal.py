@@ -4,15 +4,15 @@ from collections import deque
 
 import numpy as np
 
+from kinetrace.core.errors import InputError
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import LONGEST_FILLED_GAP_S, State
 from kinetrace.core.skeleton import BODY
 from kinetrace.lift.evidence import joint_states, lifter_inputs
-from kinetrace.lift.features import INPUTS
+from kinetrace.lift.features import INPUTS, SIZE_FRAMES
 from kinetrace.lift.lifted import Lifted
 from kinetrace.lift.lifter import Lifter
 
-_SIZE_S = 1.4  # the encoding takes a body's size from this long before each frame
 _BLINK_S = 0.25
 _KEYPOINT_OF = np.array([INPUTS.joints.index(joint) if joint in INPUTS.joints else -1 for joint in BODY.joints])
 
@@ -21,14 +21,14 @@ class CausalLifter:
     """One person's. A joint that was seen a moment ago is filled; a long gap starts afresh."""
 
     def __init__(self, lifter: Lifter) -> None:
+        if lifter.card.encoding != "body":
+            raise InputError(
+                f"{lifter.network.name}: a published lifter cannot run live. Leave out --lifter."
+            )
         self._lifter = lifter
-        self._reach = lifter.card.behind / lifter.card.rate + _SIZE_S
+        self._reach = (lifter.card.behind + SIZE_FRAMES + 1) / lifter.card.rate
         self._rows: deque[tuple[float, np.ndarray, np.ndarray]] = deque()
         self._known_at = np.full(len(BODY), -np.inf)
-
-    def forget(self) -> None:
-        self._rows.clear()
-        self._known_at[:] = -np.inf
 
     def lift(self, newest: Keypoints) -> Lifted | None:
         """From one row to one row; None if too little of the body is in the picture."""
@@ -36,7 +36,7 @@ class CausalLifter:
         if not confidence.any():
             return None
         if self._rows and now - self._rows[-1][0] > LONGEST_FILLED_GAP_S:
-            self.forget()
+            self._rows.clear()
         self._rows.append((now, points[0] @ [1, 1j], confidence[0]))
         while now - self._rows[0][0] > self._reach:
             self._rows.popleft()

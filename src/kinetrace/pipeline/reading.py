@@ -58,7 +58,7 @@ def read(path: Path, options: Options, progress: Progress, alone: bool = True) -
             return Reading(recording, "motion", _sha256(path))
         return Reading(recording, "keypoints", _sha256(path), *_camera_of_keypoints(path, recording, options))
     media = open_source(path, options.fps, options.start, options.end)
-    camera = _camera(
+    camera = lens_for(
         path, media.size, options, focal_length_px(path, media.size)
     )  # a misfit is refused before the work
     networks, notes = (
@@ -104,7 +104,7 @@ def _changed_at(name: str | None) -> int:
         return 0
 
 
-def _camera(path: Path, size: tuple[int, int] | None, options: Options, focal: float | None = None) -> _Lens:
+def lens_for(path: Path, size: tuple[int, int] | None, options: Options, focal: float | None = None) -> _Lens:
     if options.calibration:
         camera, notes = camera_for(options.calibration, path, size)
         return camera, True, tuple(notes)
@@ -114,7 +114,7 @@ def _camera(path: Path, size: tuple[int, int] | None, options: Options, focal: f
 
 def _camera_of_keypoints(path: Path, recording: Recording, options: Options) -> _Lens:
     if recording.size or options.calibration:
-        return _camera(path, recording.size, options)
+        return lens_for(path, recording.size, options)
     points = np.concatenate([np.zeros((1, 2)), *(keypoints.points.reshape(-1, 2) for keypoints in recording.keypoints)])
     size = _likeliest_size(points)
     note = f"Keypoints do not show the camera: a fixed one of {size[0]} x {size[1]} is assumed. Give --calibration."

@@ -12,7 +12,7 @@ from kinetrace.core.recording import Recording
 from kinetrace.formats import capture_npz
 from kinetrace.pipeline import people as assembling
 from kinetrace.pipeline.options import Given, Options
-from kinetrace.pipeline.reading import read
+from kinetrace.pipeline.reading import Reading, read
 from kinetrace.pipeline.result import Capture
 from kinetrace.pipeline.selection import ANOTHER_BODY
 
@@ -51,11 +51,12 @@ def load(path: PathLike) -> Capture:
     return Capture(**vars(capture_npz.read(stored))) if stored else capture(path)
 
 
-def run(source: Path, options: Options, progress: Progress) -> Capture:
+def run(source: Path, options: Options, progress: Progress, reading: Reading | None = None) -> Capture:
+    """`reading` is of a source that has been read already."""
     path = source.absolute()
     lifter = assembling.lifter_for(options.lifter)
     sensing = assembling.sensing_for(options, [path])
-    reading = read(path, options, progress)
+    reading = reading or read(path, options, progress)
     recording, models = reading.recording, dict(reading.models)
     notes = list(recording.notes)
     people: list[Person] = []
