@@ -12,6 +12,7 @@ _ANKLES = BODY.indices(both_sides("ankle"))
 _WRISTS, _HEAD = BODY.indices(both_sides("wrist")), BODY.index("head")
 _SLOW, _LOW = 0.6, 0.07  # m/s, and metres above the lowest part of the body
 _SPEED_REACH_S = 0.07
+_AT_ONCE = 4096  # rows; running sums of squared times over hours would lose their last digits
 _LONGEST_LAPSE_S, _BRIEFEST_S = 0.14, 0.06
 _LONGEST_APEX_S, _LEAP = 0.3, 0.3  # the top of a jump is slow too, but is reached rising and left falling, at this m/s
 _RELEASE_S, _SWAY_S = 0.15, 0.1
@@ -38,6 +39,17 @@ def velocities(positions: np.ndarray, times: np.ndarray, reach: float) -> np.nda
     if len(times) < 2:
         return np.zeros_like(positions)
     reach = max(reach, 1.2 * frame_period(times))
+    slopes = []
+    for first in range(0, len(times), _AT_ONCE):
+        stop = min(first + _AT_ONCE, len(times))
+        near = slice(
+            np.searchsorted(times, times[first] - reach), np.searchsorted(times, times[stop - 1] + reach, "right")
+        )
+        slopes.append(_slopes(positions[near], times[near], reach)[first - near.start : stop - near.start])
+    return np.concatenate(slopes)
+
+
+def _slopes(positions: np.ndarray, times: np.ndarray, reach: float) -> np.ndarray:
     clock = (times - times.mean())[:, None, None]
     count, time, square = (window_sums(clock**power, times, reach) for power in range(3))
     moment = window_sums(clock * positions, times, reach) - time * window_sums(positions, times, reach) / count

@@ -43,6 +43,7 @@ def settled(
         weights[:, feet.POINTS] += pinned * _PIN**-2
     twists = [replace(one, swing=np.zeros_like(one.swing)) for one in turned]
     solver.solve([Points3D(targets, weights, robust=False), *twists], steps=2)
+    del targets, weights
 
     positions = np.where((rough.states != State.UNSEEN)[..., None], solver.positions, np.nan)
     rotations, sensed = solver.rotations, np.zeros(rough.states.shape, bool)

@@ -1,5 +1,6 @@
 """From the people that one camera saw, to rigid bodies on a floor."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from kinetrace.body.seen import Seen
 from kinetrace.body.shape import SOLE, measured_offsets, standard_offsets, stature_of, with_lengths_of
 from kinetrace.body.trajectory import Floor, Path, Sighted
 from kinetrace.body.world import posed_camera
+from kinetrace.core.arrays import in_chunks
 from kinetrace.core.camera import Camera
 from kinetrace.core.geometry import unit
 from kinetrace.core.motion import Motion, State
@@ -50,19 +52,26 @@ class _Subject:
 
     def path(self, camera: Camera) -> Path:
         lifted = self.lifted
-        poses = with_lengths_of(lifted.poses_for(camera), self.offsets)
-        rays = unit(camera.rays(lifted.pixels))
+        poses = in_chunks(lambda own: with_lengths_of(own, self.offsets), lifted.poses_for(camera))
+        rays = in_chunks(lambda pixels: unit(camera.rays(pixels)), lifted.pixels)
         return Path(Sighted(lifted.times, poses, rays, lifted.confidence**2, lifted.states != State.UNSEEN))
 
 
 def build_scene(
-    people: list[Lifted], camera: Camera, height: float | None, lens_known: bool, fixed: bool, alike: bool = False
+    people: list[Lifted],
+    camera: Camera,
+    height: float | None,
+    lens_known: bool,
+    fixed: bool,
+    alike: bool = False,
+    fit: Callable[..., Motion] = fit_body,
 ) -> Scene:
     """The first person has this height. The first whose feet are seen shows where the floor is.
 
     Args:
         fixed: whether the camera stood still.
         alike: everyone gets one skeleton.
+        fit: `fit_body`, or what gives the same answers.
     """
     subjects = [_Subject.of(lifted, (height if n == 0 else None) or STATURE) for n, lifted in enumerate(people)]
     footed = [n for n, lifted in enumerate(people) if np.mean(lifted.states[:, _FEET] != State.UNSEEN) > 0.1]
@@ -78,7 +87,7 @@ def build_scene(
             subjects[n] = replace(subjects[n], offsets=subjects[0].offsets)
         elif fixed and n in footed[1:]:
             subjects[n] = _sized_by_floor(subjects[n], camera, ground)
-    seen = [_fitted(subject, camera, ground, fixed) for subject in subjects]
+    seen = [_fitted(subject, camera, ground, fixed, fit) for subject in subjects]
 
     notes = []
     if height is None and scale != 1 and surveyor == 0:
@@ -141,7 +150,7 @@ def _sized_by_floor(subject: _Subject, camera: Camera, ground: Floor) -> _Subjec
     )
 
 
-def _fitted(subject: _Subject, camera: Camera, ground: Floor, fixed: bool) -> Seen:
+def _fitted(subject: _Subject, camera: Camera, ground: Floor, fixed: bool, fit: Callable[..., Motion]) -> Seen:
     lifted, path = subject.lifted, subject.path(camera)
     roots, planted = _footing(path, ground) if fixed else (path.solve(ground), None)
     positions = (roots[:, None] + path.sighted.poses - camera.translation) @ camera.rotation
@@ -151,6 +160,7 @@ def _fitted(subject: _Subject, camera: Camera, ground: Floor, fixed: bool) -> Se
         Points2D(camera, lifted.pixels, (lifted.confidence / _KEYPOINT) ** 2),
     ]
     footing = None if planted is None else feet.Footing(planted, path.sight @ camera.rotation)
-    motion = fit_body(rough, subject.offsets, observations, footing)
+    del path  # of an hour it is 150 MB, and the fit is where memory peaks
+    motion = fit(rough, subject.offsets, observations, footing)
     guesses = Points3D(positions, np.where(lifted.states == State.MEASURED, _LIFTED_DEPTH**-2, 0))
     return Seen(motion, (Points2D(camera, lifted.pixels, lifted.confidence**2),), guesses, fixed=fixed)

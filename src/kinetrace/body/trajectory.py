@@ -8,6 +8,7 @@ from kinetrace.body import feet
 from kinetrace.body.banded import Chain, apply_stencils, difference_stencils
 from kinetrace.body.floor import level_axes
 from kinetrace.body.shape import SOLE, centre_of_mass
+from kinetrace.core.arrays import in_chunks
 from kinetrace.core.geometry import unit
 from kinetrace.core.timeline import interpolate
 
@@ -122,18 +123,21 @@ class Path:
 
 def frame_by_frame(sighted: Sighted) -> tuple[np.ndarray, np.ndarray]:
     """The (T, 3) pelvis that puts each frame's joints nearest their rays, and (T,) 0 to 1 for how much was seen."""
-    rays, poses, weights = sighted.rays, sighted.poses, sighted.trust
-    across = poses - rays * (poses * rays).sum(axis=-1, keepdims=True)
-    for _ in range(3):
-        stiffness = weights.sum(axis=1)[:, None, None] * np.eye(3) - (rays * weights[..., None]).swapaxes(1, 2) @ rays
-        roots = -np.linalg.solve(stiffness + 1e-9 * np.eye(3), (across * weights[..., None]).sum(axis=1)[..., None])[
-            ..., 0
-        ]
-        misses = across + roots[:, None] - rays * (rays @ roots[..., None])
-        weights = sighted.trust / (1 + (misses**2).sum(axis=-1) / 0.06**2)
+    found = in_chunks(_nearest_rays, sighted.rays, sighted.poses, sighted.trust)
+    roots, weight = found[:, :3], found[:, 3]
     usable = ((sighted.trust > 0).sum(axis=1) >= 3) & (roots[:, 2] > 0.2)
     if not usable.any():
         return np.tile([0.0, 0, 3], (len(roots), 1)), np.ones(len(roots))
-    return interpolate(sighted.times, sighted.times[usable], roots[usable]), np.clip(
-        usable * weights.sum(axis=1) / 12, 1e-4, 1
-    )
+    return interpolate(sighted.times, sighted.times[usable], roots[usable]), np.clip(usable * weight / 12, 1e-4, 1)
+
+
+def _nearest_rays(rays: np.ndarray, poses: np.ndarray, trust: np.ndarray) -> np.ndarray:
+    """(T, 4) the pelvis, and the weight of the joints that agree with it."""
+    across, weights = poses - rays * (poses * rays).sum(axis=-1, keepdims=True), trust
+    for _ in range(3):
+        stiffness = weights.sum(axis=1)[:, None, None] * np.eye(3) - (rays * weights[..., None]).swapaxes(1, 2) @ rays
+        pull = (across * weights[..., None]).sum(axis=1)[..., None]
+        roots = -np.linalg.solve(stiffness + 1e-9 * np.eye(3), pull)[..., 0]
+        misses = across + roots[:, None] - rays * (rays @ roots[..., None])
+        weights = trust / (1 + (misses**2).sum(axis=-1) / 0.06**2)
+    return np.column_stack([roots, weights.sum(axis=1)])
