@@ -1,11 +1,13 @@
 """Clips for timing: a real one, enlarged and looped back and forth, as H.264 at CRF 20."""
 
 import itertools
+from collections.abc import Callable
 from fractions import Fraction
 from pathlib import Path
 
 import av
 import cv2
+import numpy as np
 
 from benchmarks.peer import WORK
 from kinetrace.core.files import staged
@@ -16,23 +18,44 @@ _MOST_FRAMES = 300  # of the original
 
 def looped(original: Path, size: tuple[int, int], rate: int, seconds: int) -> Path:
     """The original fills `size` as far as its shape allows, with black beside it."""
-    path = WORK / f"{original.stem}-{size[0]}x{size[1]}-{rate}fps-{seconds}s.mp4"
+
+    def cycle(path: Path) -> None:
+        pictures = _pictures(original, 0, _MOST_FRAMES)
+        _encode(pictures + pictures[-2:0:-1], path, size, rate)
+
+    def repeated(path: Path) -> None:
+        _repeat(_kept(original, size, rate, "cycle", cycle), path, rate * seconds)
+
+    return _kept(original, size, rate, f"{seconds}s", repeated)
+
+
+def cut(original: Path, size: tuple[int, int], rate: int, first: int, seconds: int) -> Path:
+    """Enlarged likewise, from its frame `first` on."""
+
+    def encoded(path: Path) -> None:
+        _encode(_pictures(original, first, rate * seconds), path, size, rate)
+
+    return _kept(original, size, rate, f"{seconds}s-from-{first}", encoded)
+
+
+def _kept(original: Path, size: tuple[int, int], rate: int, ending: str, make: Callable[[Path], None]) -> Path:
+    path = WORK / f"{original.stem}-{size[0]}x{size[1]}-{rate}fps-{ending}.mp4"
     if not path.exists():
         with staged(WORK) as stage:
-            cycle = stage / "cycle"
-            _encode_cycle(original, cycle, size, rate)
-            _repeat(cycle, stage / path.name, rate * seconds)
-            cycle.unlink()
+            make(stage / path.name)
     return path
 
 
-def _encode_cycle(original: Path, path: Path, size: tuple[int, int], rate: int) -> None:
-    pictures = [frame.rgb() for frame in itertools.islice(open_source(original).frames(), _MOST_FRAMES)]
+def _pictures(original: Path, first: int, count: int) -> list[np.ndarray]:
+    return [frame.rgb() for frame in itertools.islice(open_source(original).frames(), first, first + count)]
+
+
+def _encode(pictures: list[np.ndarray], path: Path, size: tuple[int, int], rate: int) -> None:
     scale = min(size[0] / pictures[0].shape[1], size[1] / pictures[0].shape[0])
     with av.open(path, "w", format="mp4") as file:
         stream = file.add_stream("libx264", rate, {"crf": "20"})
         stream.width, stream.height, stream.thread_type = *size, "AUTO"
-        for picture in pictures + pictures[-2:0:-1]:
+        for picture in pictures:
             large = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
             x, y = size[0] - large.shape[1], size[1] - large.shape[0]
             whole = cv2.copyMakeBorder(large, y // 2, y - y // 2, x // 2, x - x // 2, cv2.BORDER_CONSTANT)

@@ -91,7 +91,8 @@ def test_an_interrupted_run_leaves_the_earlier_result_as_it_was(sample, sample_c
         process.send_signal(stop)
         assert "Traceback" not in process.stderr.read()
     assert process.returncode != 0
-    visible = [path for path in tmp_path.iterdir() if stop != signal.SIGKILL or not path.name.startswith(".")]
+    hidden = "." if stop == signal.SIGKILL else ".parts"
+    visible = [path for path in tmp_path.iterdir() if not path.name.startswith(hidden)]
     assert {path.name: path.read_bytes() for path in visible} == before
 
 

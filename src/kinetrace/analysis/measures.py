@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from kinetrace.core.skeleton import both_sides
+
 Side = Literal["left", "right"]
+MAIN_ANGLES = both_sides("knee_flexion", "hip_flexion", "elbow_flexion", "shoulder_elevation")
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from kinetrace.cli import options as shared
-from kinetrace.cli.jobs import print_result, work_through
+from kinetrace.cli.jobs import print_result
 from kinetrace.cli.progress import progress_bar
 
 
@@ -20,15 +20,15 @@ def export(
 ) -> None:
     """Write more formats, with no second pass over the video."""
     from kinetrace.formats import capture_npz, exports
+    from kinetrace.pipeline.result import written
     from kinetrace.pipeline.single_view import load
 
     formats = exports.chosen(to)
     capture, stored = load(source), capture_npz.stored_at(source)
     folder = output or (stored.parent if stored else Path("out", source.stem))
     with progress_bar(source.name) as progress:
-        fresh = not (folder / capture_npz.NAME).exists()
-        written, notes = exports.write(capture, folder, formats, progress, person, with_capture=fresh)
-    print_result(source, capture, written, notes)
+        paths, notes = written(capture, folder, formats, progress, person, keep_stored=True)
+    print_result(source, capture, paths, notes)
 
 
 def merge(
@@ -41,7 +41,12 @@ def merge(
 ) -> None:
     """Make one person of several IDs, with no second pass over the video."""
     from kinetrace.formats import capture_npz, exports
+    from kinetrace.pipeline.result import written
     from kinetrace.pipeline.single_view import load
 
     folder = output or (capture_npz.stored_at(source) or source).parent / "merged"
-    work_through([(str(source), lambda _: load(source).merged(*ids), folder)], exports.chosen(export))
+    formats = exports.chosen(export)
+    with progress_bar(source.name) as progress:
+        capture = load(source).merged(*ids)
+        paths, notes = written(capture, folder, formats, progress)
+    print_result(source, capture, paths, [*capture.notes, *notes])

@@ -1,6 +1,5 @@
 """`kinetrace fuse`."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -33,13 +32,9 @@ def fuse(
     imu: shared.Imu = None,
     fusion: shared.Fusion = "auto",
     export: shared.Formats = shared.DEFAULT_FORMATS,
+    part: shared.Part = None,
+    workers: shared.Workers = None,
+    cluster: shared.Cluster = None,
 ) -> None:
     """Make one 3D capture from several cameras, which need be neither in step nor calibrated."""
-    from kinetrace.formats import exports
-    from kinetrace.pipeline import fusing, trials
-
-    formats = exports.chosen(export)
-    options = shared.checked(locals())
-    found = trials.plan(views, output)
-    exports.require_writable(output)
-    work_through([(trial.name, partial(fusing.run, trial.views, options), trial.output) for trial in found], formats)
+    work_through(views, locals(), fuse=True)

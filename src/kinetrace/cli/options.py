@@ -32,15 +32,29 @@ Decoder = Annotated[choices.Decoder | None, typer.Option(case_sensitive=False, h
 FlipTest = Annotated[bool | None, typer.Option(help="Also read each crop mirrored. On at --quality best.")]
 ColourOrder = Annotated[choices.ColourOrder | None, typer.Option(case_sensitive=False, help="What a --model expects.")]
 Imu = Annotated[Path | None, typer.Option(metavar="PATH", help="A file or folder of body-worn sensors' readings.")]
-Fusion = Annotated[core.Fusion, typer.Option(case_sensitive=False, help="How sensors and pictures are put together.")]
+Fusion = Annotated[
+    core.Fusion,
+    typer.Option(case_sensitive=False, metavar="NAME", help="auto, or a heatmap method such as orn+,orpsm+."),
+]
+Part = Annotated[float | None, typer.Option(metavar="SECONDS", help="Of video between checkpoints; else about 50.")]
+Workers = Annotated[int | None, typer.Option(metavar="N", help="Processes that share the work; else one a core.")]
+Cluster = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler, its scheduler file, or local to start one.")
+]
 Formats = Annotated[str, typer.Option(metavar="LIST", help=FORMATS_HELP)]
 
 
-def checked(arguments: dict[str, Any]) -> "Options":
+def given(arguments: dict[str, Any]) -> dict[str, Any]:
     """The options of a run, from among a command's arguments."""
-    from kinetrace.pipeline.options import Given, Options
+    from kinetrace.pipeline.options import Given
 
-    given = {name: value for name, value in arguments.items() if name in Given.__annotations__}
-    if people := given.get("people"):
-        given["people"] = int(people) if people.isdecimal() else people.lower()
-    return Options(**given)
+    options = {name: value for name, value in arguments.items() if name in Given.__annotations__}
+    if people := options.get("people"):
+        options["people"] = int(people) if people.isdecimal() else people.lower()
+    return options
+
+
+def checked(arguments: dict[str, Any]) -> "Options":
+    from kinetrace.pipeline.options import Options
+
+    return Options(**given(arguments))

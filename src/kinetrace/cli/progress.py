@@ -21,7 +21,9 @@ def progress_bar(title: str) -> Iterator[Progress]:
 
     label = rich.TextColumn("{task.description}", markup=False)
     columns = (label, rich.BarColumn(), rich.MofNCompleteColumn(), rich.TimeRemainingColumn())
-    with rich.Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as bar:
+    # What is printed meanwhile goes above the bar, unless it is meant for a file.
+    console, above = Console(stderr=True), sys.stdout.isatty()
+    with rich.Progress(*columns, console=console, transient=True, refresh_per_second=4, redirect_stdout=above) as bar:
         task, shown = bar.add_task(title, total=None), ""
 
         def update(stage: str, done: int, total: int | None) -> None:

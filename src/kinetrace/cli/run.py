@@ -1,6 +1,5 @@
 """`kinetrace run` and `kinetrace demo`."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -34,18 +33,12 @@ def run(
     imu: shared.Imu = None,
     fusion: shared.Fusion = "auto",
     export: shared.Formats = shared.DEFAULT_FORMATS,
+    part: shared.Part = None,
+    workers: shared.Workers = None,
+    cluster: shared.Cluster = None,
 ) -> None:
     """Find the people in each input, and write their motion and joint angles."""
-    from kinetrace.formats import exports
-    from kinetrace.pipeline import batch, single_view
-
-    formats = exports.chosen(export)
-    options = shared.checked(locals())
-    jobs = batch.plan(inputs, output, photo_sequences=fps is not None)
-    exports.require_writable(output)
-    work_through(
-        [(str(job.source), partial(single_view.run, job.source, options), job.output) for job in jobs], formats
-    )
+    work_through(inputs, locals())
 
 
 def demo(output: shared.Output = Path("out/demo")) -> None:

@@ -1,6 +1,7 @@
 """Files that appear whole or not at all, and their hashes."""
 
 import errno
+import functools
 import hashlib
 import os
 import re
@@ -12,14 +13,14 @@ from pathlib import Path
 
 
 @contextmanager
-def staged(folder: Path) -> Iterator[Path]:
+def staged(folder: Path, prefix: str = ".partial-") -> Iterator[Path]:
     """Yields a scratch folder whose files and sub-folders move into `folder` only if the block ends well.
 
     A sub-folder replaces the earlier one whole. A hidden list beside it says which files were written there,
     so that those go and any others stay.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as scratch:
+    with tempfile.TemporaryDirectory(prefix=prefix, dir=folder) as scratch:
         yield Path(scratch)
         files = sorted(path for path in Path(scratch).iterdir() if path.is_file())
         for path in files:
@@ -42,6 +43,22 @@ def natural_order(name: str) -> tuple[str, str]:
 def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def version_of(path: Path) -> tuple[int, ...]:
+    """Changes whenever the file does. No program can set the last of these back."""
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def remembered_sha256(path: Path) -> str:
+    """Read once for each version of the file, since a run checks its source at several stages."""
+    return _sha256_of_version(path.absolute(), (path.stat().st_ino, *version_of(path)))
+
+
+@functools.lru_cache(maxsize=128)
+def _sha256_of_version(path: Path, version: tuple[int, ...]) -> str:
+    return sha256_of(path)
 
 
 def _adopt_strangers(old: Path, new: Path, written: set[str]) -> None:

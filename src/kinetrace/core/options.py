@@ -23,6 +23,7 @@ Progress = Callable[[str, int, int | None], None]
 
 DEFAULT_QUALITY: Quality = "balanced"
 DEFAULT_EXPORTS = ("csv", "report")
+CORES_VARIABLE = "KINETRACE_CORES"
 _MOST_CORES = 6
 
 
@@ -30,7 +31,13 @@ def no_progress(stage: str, done: int, total: int | None) -> None:
     """The `Progress` of a caller that wants none."""
 
 
+def allowed_cores() -> int:
+    """Those that the scheduler allows, unless the environment gives a number."""
+    if (given := os.environ.get(CORES_VARIABLE, "")).isdecimal() and int(given):
+        return int(given)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def usable_cores() -> int:
-    """The cores to use: those that the scheduler allows, up to the number past which one video gains only memory."""
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(allowed, _MOST_CORES)
+    """The cores to use, up to the number past which one video gains only memory."""
+    return min(allowed_cores(), _MOST_CORES)

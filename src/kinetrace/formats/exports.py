@@ -1,5 +1,6 @@
 """The table of formats that a capture can be written in."""
 
+import errno
 import filecmp
 import importlib.util
 import itertools
@@ -25,6 +26,11 @@ _RESULT_NAME = re.compile(
     r"(keypoints2d(-view\d+)?|joints3d|angles|repetitions|steps|gait|jumps|falls)\.csv|overlay\.mp4|coco_results\.json|openpose"
     r"|report\.html|report-view\d+(-copy)*\.(mp4|webm)|person\d+(_mesh)?\.(trc|mot|c3d|bvh|glb)"
 )
+SCRATCH, CHECKPOINTS = ".partial-result-", ".parts"  # hidden folders among the results
+
+
+class DiskFull(InputError):
+    """There is no room for a result."""
 
 
 def chosen(formats: Iterable[str] | str) -> list[str]:
@@ -51,7 +57,7 @@ def write(
     if person is not None and not people:
         raise InputError(f"--person: there is no person {person}; the IDs are {[one.id for one in capture.people]}.")
     notes = []
-    with writing(folder) as stage:
+    with writing(folder, SCRATCH) as stage:
         if with_capture:
             capture_npz.write(capture, stage / capture_npz.NAME)
         for name in formats:
@@ -83,23 +89,33 @@ def _set_aside_leftovers(folder: Path, stage: Path, sources: set[Path]) -> list[
 
 
 @contextmanager
-def writing(folder: Path) -> Iterator[Path]:
+def writing(folder: Path, prefix: str = ".partial-") -> Iterator[Path]:
     """`staged`, with a message for a folder that cannot be written."""
-    try:
-        with staged(folder) as stage:
-            yield stage
-    except OSError as error:
-        raise _unwritable(folder, error) from error
+    with writable(folder), staged(folder, prefix) as stage:
+        yield stage
+
+
+def sweep(folder: Path) -> None:
+    """Removes what a killed run was writing. The caller holds the folder's lock."""
+    for scratch in folder.glob(SCRATCH + "?" * 8):  # a longer name is an earlier sub-folder, which may be the only copy
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def require_writable(folder: Path) -> None:
     """Finds out before the work, not after it, and leaves nothing behind."""
-    try:
+    with writable(folder):
         nearest = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
         tempfile.TemporaryFile(dir=nearest).close()
+
+
+@contextmanager
+def writable(folder: Path) -> Iterator[None]:
+    """Puts a failure to write in this folder into words."""
+    try:
+        yield
     except OSError as error:
-        raise _unwritable(folder, error) from error
-
-
-def _unwritable(folder: Path, error: OSError) -> InputError:
-    return InputError(f"{folder}: results cannot be written here ({error.strerror}). Choose another folder.")
+        shown = Path(*itertools.takewhile(lambda name: name != CHECKPOINTS, folder.parts))
+        message = f"{shown}: results cannot be written here ({error.strerror})."
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise DiskFull(f"{message} What is done so far is kept: make room, and run it again.") from error
+        raise InputError(f"{message} Choose another folder.") from error

@@ -1,8 +1,9 @@
 """A source as a video that browsers play, with as little work as that takes."""
 
+import errno
 import heapq
 from collections.abc import Generator, Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
@@ -57,12 +58,22 @@ def for_browser(source: Source, frames: int, place: Path, progress: Progress) ->
         return playable
     path = place.with_name(f"{place.name}.mp4")
     for with_sound in (True, False):  # the container may refuse the sound's packets
-        with suppress(av.FFmpegError, ValueError):
+        with _unless_refused():
             playable = _encoded(source, frames, path, progress, with_sound)
             if len(playable.times) == frames:
                 return playable
     path.unlink(missing_ok=True)
     raise InputError(f"{source.path}: it could not be made into a video that browsers play. Export it as H.264.")
+
+
+@contextmanager
+def _unless_refused() -> Iterator[None]:
+    """A container may refuse some packets, and there is then another way. A full disk is not that."""
+    try:
+        yield
+    except (av.FFmpegError, ValueError) as error:
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise OSError(error.errno, error.strerror) from error  # type: ignore[union-attr]
 
 
 def _as_it_is(video: Video, frames: int, place: Path) -> Playable | None:
@@ -77,7 +88,7 @@ def _as_it_is(video: Video, frames: int, place: Path) -> Playable | None:
         url = video.path.absolute().as_uri()
         return Playable(url, stretch.times, stretch.times, stretch.delays, coding.sound, linked=True)
     path = place.with_name(place.name + _CONTAINERS[coding.codec])
-    with suppress(av.FFmpegError, ValueError):  # the container refuses these packets
+    with _unless_refused():
         with mp4.created(path) as file, video.opened() as stream:
             for packet in _with_sound(stretch.copied(stream, file), file, video, stretch.key_time, stretch.times[-1]):
                 file.mux(packet)

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 
 from kinetrace.media.frame import Frame
-from kinetrace.media.source import Source
+from kinetrace.media.reel import Excerpt
 
 _RECENT_BYTES = 80_000_000
 _WINDOW_BYTES = 60_000_000
@@ -13,7 +13,7 @@ _WINDOW_BYTES = 60_000_000
 class History:
     """The latest frames are kept; older ones are decoded again."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Excerpt) -> None:
         self._source = source
         self._recent: deque[Frame] = deque()
         self._first_index: int | None = None

@@ -16,7 +16,10 @@ from kinetrace.media.video import TOLERANCE_S, NoFrames, Video
 _SPAN_FRAMES = 1500
 _WHOLE_FRAMES, _WHOLE_S = 2250, 75  # a source within either is not cut
 _LONGEST_GROUP = 1000  # frames from one key frame to the next, past which seeking saves too little
+# These store every frame's time. Of others FFmpeg works some out, and differently after a seek.
+_TIMED = ("mov", "matroska", "mpegts", "avi", "flv", "asf")
 _NEIGHBOURS = 8  # frames either side of a cut that must have times of their own
+_Cuts = tuple[np.ndarray, np.ndarray]  # the places at which a span can start: at a key frame, and at all
 
 
 @dataclass(frozen=True)
@@ -52,8 +55,8 @@ class Reel:
             count = 1 if len(times) <= max(_WHOLE_FRAMES, _WHOLE_S * rate) else math.ceil(len(times) / _SPAN_FRAMES)
         places = np.arange(count) * len(times) // count
         if cuts is not None:
-            nearest = np.rint(np.interp(places, cuts, np.arange(len(cuts)))).astype(int)
-            places = np.unique(cuts[nearest])
+            at_key, anywhere = (_nearest(allowed, places) for allowed in cuts)
+            places = np.unique(np.where(abs(at_key - places) <= len(times) / count / 6, at_key, anywhere))
         ends = [*times[places[1:]].tolist(), source.end]
         starts = [None] * len(ends) if cuts is None else [source.start, *ends[:-1]]
         counts = np.diff(places, append=len(times))
@@ -99,11 +102,16 @@ class Excerpt:
         return self.source.window(first, stop)
 
 
-def _of_photos(photos: Photos) -> tuple[int, np.ndarray, np.ndarray]:
-    return photos.indices[0], photos.stored_times(photos.indices), np.arange(len(photos.indices))
+def _nearest(allowed: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    return allowed[np.rint(np.interp(wanted, allowed, np.arange(len(allowed)))).astype(int)]
 
 
-def _of_video(video: Video) -> tuple[int, np.ndarray, np.ndarray | None]:
+def _of_photos(photos: Photos) -> tuple[int, np.ndarray, _Cuts]:
+    places = np.arange(len(photos.indices))
+    return photos.indices[0], photos.stored_times(photos.indices), (places, places)
+
+
+def _of_video(video: Video) -> tuple[int, np.ndarray, _Cuts | None]:
     """The first frame's number, each frame's stored time, and the places at which reading can start, if any."""
     listing = video.listing
     rate = video.rate / video.slowdown
@@ -113,8 +121,13 @@ def _of_video(video: Video) -> tuple[int, np.ndarray, np.ndarray | None]:
     times = np.sort(listing.times[video.includes(listing.times)])
     # A frame whose time repeats is moved on a little, and must not be moved across a cut.
     repeats = np.flatnonzero(np.diff(times) < 2 * TOLERANCE_S)
-    keys = np.flatnonzero(np.isin(times, listing.times[listing.keys]))
-    clear = np.searchsorted(repeats, keys - _NEIGHBOURS) == np.searchsorted(repeats, keys + _NEIGHBOURS)
-    cuts = np.union1d([0], keys[clear])
-    usable = np.diff(cuts, append=len(times)).max() <= _LONGEST_GROUP and (np.diff(repeats) > 1).all()
-    return listing.count_before(video.start - TOLERANCE_S), times, cuts if usable else None
+    places = np.arange(len(times))
+    clear = np.searchsorted(repeats, places - _NEIGHBOURS) == np.searchsorted(repeats, places + _NEIGHBOURS)
+    keys = np.isin(times, listing.times[listing.keys])
+    cuts = np.union1d([0], places[clear & keys]), np.union1d([0], places[clear])
+    usable = np.diff(cuts[0], append=len(times)).max() <= _LONGEST_GROUP and (np.diff(repeats) > 1).all()
+    return (
+        listing.count_before(video.start - TOLERANCE_S),
+        times,
+        cuts if usable and video.container in _TIMED else None,
+    )

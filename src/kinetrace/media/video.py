@@ -17,7 +17,7 @@ from av.video.reformatter import VideoReformatter
 
 from kinetrace.core.capture import SourceKind
 from kinetrace.core.errors import InputError
-from kinetrace.core.files import sha256_of
+from kinetrace.core.files import remembered_sha256
 from kinetrace.core.options import usable_cores
 from kinetrace.media.decoded import Orientation
 from kinetrace.media.frame import Frame, require_usable_size
@@ -46,6 +46,7 @@ class Video:
         size: width and height of the upright picture.
         rate: real frames a second, on average.
         slowdown: seconds in a player for each real second.
+        container: FFmpeg's name for the kind of file.
         tick: the seconds in which the file counts time.
         expected_frames: how many `frames` should yield, if the file says.
         start, end: the stored times between which to read. Stored times are seconds in a player, from the first frame.
@@ -61,9 +62,9 @@ class Video:
             stream = self._stream(container)
             self._stored_rate = float(stream.average_rate or stream.guessed_rate or 25)
             self.tick = float(stream.time_base or 0)
-            self._duration = _stated_duration(stream)
+            self.container, self._duration = container.format.name.split(",")[0], _stated_duration(stream)
             # AVI has no presentation times, and the ones that FFmpeg makes up for it can be out of order.
-            self._stamp_name = "dts" if container.format.name == "avi" else "pts"
+            self._stamp_name = "dts" if self.container == "avi" else "pts"
             self._fps = fps or self._tagged_rate(container)
             with closing(_decode(container, stream, [])) as frames:
                 first = next(frames, None)
@@ -88,6 +89,10 @@ class Video:
         with self.opened() as stream:
             return Listing.of(stream, self.stored_time, self.end)
 
+    def __getstate__(self) -> dict[str, object]:
+        """Less the listing, which is large, and which whoever reads one part has no use for."""
+        return {name: value for name, value in vars(self).items() if name != "listing"}
+
     def between(self, start: float, end: float, first_index: int | None = None) -> "Video":
         """A part of this video, with notes of its own. Its frames count from `first_index`, if that is given."""
         part = copy.copy(self)
@@ -101,11 +106,11 @@ class Video:
     def real_times(self, indices: np.ndarray, stored_times: np.ndarray) -> np.ndarray:
         """Of frames that were read in parts. From now on they can be read again, as if `frames` had yielded them."""
         self._stored_times = dict(zip(indices.tolist(), stored_times.tolist(), strict=True))
+        self._can_seek &= not self.listing.restarts(self._stored_rate)
         return indices / self._fps if self._fps else stored_times
 
     def sha256(self) -> str:
-        status = self.path.stat()
-        return _sha256(self.path, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+        return remembered_sha256(self.path)
 
     def frames(self) -> Generator[Frame]:
         """Every frame from the start to the end that were asked for."""
@@ -271,12 +276,6 @@ class Video:
             raise InputError(f"{self.path}: FFmpeg has no decoder for this video. Export it as H.264.")
         require_usable_size(self.path, (streams[0].width, streams[0].height))
         return streams[0]
-
-
-@functools.lru_cache(maxsize=16)
-def _sha256(path: Path, version: tuple[int, ...]) -> str:
-    """Remembered, since the page and the overlay check the source that the same run has just hashed."""
-    return sha256_of(path)
 
 
 def _stated_duration(stream: av.VideoStream) -> float | None:

@@ -11,6 +11,7 @@ from kinetrace.formats import imports
 from kinetrace.formats.capture_npz import NAME as CAPTURE_NAME
 from kinetrace.media.photos import photos_in
 from kinetrace.media.source import VIDEO_SUFFIXES
+from kinetrace.pipeline import summaries
 
 # The videos that we write, each with the files that show it to be ours if one lies beside it.
 _OUR_VIDEOS = {
@@ -22,8 +23,16 @@ _OUR_VIDEOS = {
 
 @dataclass(frozen=True)
 class Job:
-    source: Path
+    """`name` is the recording's path under the folder that was given. The sources of one that is `fused` are views."""
+
+    name: str
+    sources: tuple[Path, ...]
     output: Path
+    fused: bool = False
+
+    @property
+    def source(self) -> Path:
+        return self.sources[0]
 
 
 def plan(inputs: Sequence[Path], output: Path, photo_sequences: bool = False) -> list[Job]:
@@ -42,15 +51,20 @@ def plan(inputs: Sequence[Path], output: Path, photo_sequences: bool = False) ->
         for source in sources:
             names.setdefault(source, source.relative_to(given) if source != given else Path(given.resolve().name))
     if list(names) == list(inputs) and len(names) == 1:
-        return [Job(inputs[0], output)]
-    return [Job(source, output / name) for source, name in zip(names, distinct(names), strict=True)]
+        return [Job(str(inputs[0]), (inputs[0],), output)]
+    pairs = zip(names.items(), distinct(names), strict=True)
+    return [Job(name.as_posix(), (source,), output / folder) for (source, name), folder in pairs]
 
 
 def recordings(folder: Path, photo_sequences: bool) -> Iterator[Path]:
     photos = photos_in(folder)
     yield from [folder] if photos and photo_sequences else photos
     for path in sorted(folder.iterdir()):
-        if path.name.startswith(".") or _is_our_video(path):
+        if (
+            path.name.startswith(".")
+            or _is_our_video(path)
+            or (path.name in summaries.NAMES and summaries.is_ours(path))
+        ):
             continue
         if imports.belongs_in_batch(path):
             yield path
@@ -69,7 +83,7 @@ def distinct(names: dict[Path, Path]) -> list[Path]:
     """Stems; with the extension where those collide, then with a number. Some file systems ignore case."""
     stems = [name if source.is_dir() else name.with_suffix("") for source, name in names.items()]
     counts = Counter(str(stem).casefold() for stem in stems)
-    taken: set[str] = set()
+    taken = set(summaries.NAMES)
     folders = []
     for name, stem in zip(names.values(), stems, strict=True):
         wanted = folder = stem if counts[str(stem).casefold()] == 1 and stem.name.strip(".") else name

@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any, TypedDict, get_args
 
@@ -12,7 +12,7 @@ import numpy as np
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import DEFAULT_QUALITY, Device, Fusion, PathLike, People, Quality
 from kinetrace.core.version import VERSION
-from kinetrace.pose2d.choices import ColourOrder, Decoder
+from kinetrace.pose2d.choices import Choices, ColourOrder, Decoder
 
 FPS_RANGE, HEIGHT_RANGE = (0.1, 10_000), (0.4, 2.75)
 _NAMED: dict[str, Callable] = {"calibration": Path, "lifter": Path, "imu": Path}
@@ -37,6 +37,7 @@ class Given(TypedDict, total=False):
     decoder: Decoder | None
     flip_test: bool | None
     colour_order: ColourOrder | None
+    part: float | None
     imu: PathLike | None
     fusion: Fusion
 
@@ -59,8 +60,10 @@ class Options:
     decoder: Decoder | None = None
     flip_test: bool | None = None
     colour_order: ColourOrder | None = None
+    part: float | None = None
     imu: Path | None = None
     fusion: Fusion = "auto"
+    checkpoints: Path | None = None  # a folder; it changes no result, and so is no setting
 
     @classmethod
     def of(cls, **given: Any) -> "Options":
@@ -86,7 +89,14 @@ class Options:
             )
         if not 0 <= (self.start or 0) < (math.inf if self.end is None else self.end):
             raise InputError(f"--start and --end are seconds, with 0 <= start < end; got {self.start} and {self.end}.")
+        if self.part is not None and not self.part > 0:
+            raise InputError(f"--part is the seconds of video between checkpoints, above 0; got {self.part:g}.")
+
+    @property
+    def choices(self) -> Choices:
+        return Choices(**{own.name: getattr(self, own.name) for own in fields(Choices)})
 
     def as_settings(self) -> dict[str, str | float | None]:
         values = {name: str(value) if isinstance(value, Path) else value for name, value in asdict(self).items()}
+        del values["checkpoints"]
         return {"version": VERSION, **values}

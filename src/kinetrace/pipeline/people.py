@@ -1,7 +1,7 @@
 """From one view's keypoints, or a file's motions, to people with rigid bodies and angles."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kinetrace.body.angles import joint_angles
+from kinetrace.body.fit import fit_body
 from kinetrace.body.given import fit_given
 from kinetrace.body.one_view import Scene, build_scene
 from kinetrace.body.shape import stature_of
@@ -24,11 +25,14 @@ from kinetrace.lift.lifted import Lifted
 from kinetrace.lift.lifter import SHIPPED, Lifter
 from kinetrace.lift.swaps import repaired
 from kinetrace.media.video import Video
+from kinetrace.pipeline.checkpoints import kept
 from kinetrace.pipeline.options import Options
 from kinetrace.pipeline.selection import chosen, chosen_motions, tallest_in_each_frame
 
 if TYPE_CHECKING:
     from kinetrace.pipeline.sensing import Sensing
+
+_BLOCK_ROWS, _CONTEXT_S = 15_000, 25
 
 
 def sensing_for(options: Options, sources: Sequence[Path]) -> "Sensing | None":
@@ -41,7 +45,9 @@ def sensing_for(options: Options, sources: Sequence[Path]) -> "Sensing | None":
 
 
 def lifter_for(path: Path | None) -> Lifter:
-    return Lifter(path) if path else _shipped_lifter()
+    lifter = Lifter(path) if path else _shipped_lifter()
+    lifter.require_body()
+    return lifter
 
 
 @functools.cache
@@ -62,13 +68,15 @@ def from_keypoints(
     """There must be someone in the recording. `video` is its source, if that can be read again."""
     prominence = [keypoints.box_heights.sum() for keypoints in recording.keypoints]
     tracks = {id_: repaired(recording.keypoints[at]) for id_, at in chosen(prominence, recording.ids, options.people)}
+    lift = kept(lifter.lift, Lifted, options.checkpoints, lifter.network.sha256)
     lifted: list[Lifted] = []
     for keypoints, _ in tracks.values():
         progress("Lifting", len(lifted), len(tracks))
-        lifted.append(lifter.lift(_undistorted(keypoints, camera), recording.frames, recording.times))
+        lifted.append(_in_blocks(lift, _undistorted(keypoints, camera), recording))
     progress("Fitting bodies", 0, None)
     tallest = options.people == "tallest"
-    scene = build_scene(lifted, camera, options.height, lens_known, recording.camera_moves_at is None, alike=tallest)
+    fixed, fit = recording.camera_moves_at is None, kept(fit_body, Motion, options.checkpoints)
+    scene = build_scene(lifted, camera, options.height, lens_known, fixed, tallest, fit)
     worn: dict[int, tuple[Worn, ...]] = {}
     if sensing:
         footage = {id_: [(video, keypoints, 0.0)] for id_, (keypoints, _) in tracks.items()}
@@ -97,6 +105,19 @@ def quality_of(motion: Motion, frames: int) -> dict[str, float]:
     """Of a fitted motion, in a recording of so many frames."""
     quality = {f"share_{state.name.lower()}": float(np.mean(motion.states == state)) for state in State}
     return quality | {"share_of_frames": len(motion.frames) / frames, "stature_m": _stature(motion)}
+
+
+def _in_blocks(lift: Callable[..., Lifted], keypoints: Keypoints, recording: Recording) -> Lifted:
+    """A long track is lifted a block at a time, each with all that the lifter looks at on either side."""
+    blocks = []
+    for first in range(0, len(keypoints.frames), _BLOCK_ROWS):
+        rows = slice(first, first + _BLOCK_ROWS + 1)  # with the next block's first, so that a gap between is filled
+        (start, stop), frames = keypoints.times[rows][[0, -1]], keypoints.frames[rows]
+        near = slice(*np.searchsorted(keypoints.times, [start - _CONTEXT_S, stop + _CONTEXT_S]))
+        block = lift(keypoints.take(near), recording.frames, recording.times)
+        own = slice(*np.searchsorted(block.frames, [frames[0], frames[-1] + (len(frames) <= _BLOCK_ROWS)]))
+        blocks.append([array[own] for array in vars(block).values()])
+    return Lifted(*map(np.concatenate, zip(*blocks, strict=True)))
 
 
 def _undistorted(keypoints: Keypoints, camera: Camera) -> Keypoints:

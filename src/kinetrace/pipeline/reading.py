@@ -1,7 +1,9 @@
 """From any source to what it shows: keypoints or motion."""
 
 import math
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import compress
 from pathlib import Path
 
@@ -11,23 +13,28 @@ from kinetrace.core.camera import Camera
 from kinetrace.core.capture import SourceKind
 from kinetrace.core.errors import InputError, ModelError
 from kinetrace.core.files import sha256_of, sha256_of_all
-from kinetrace.core.options import Progress
+from kinetrace.core.options import Progress, no_progress
 from kinetrace.core.recording import Recording
+from kinetrace.core.version import VERSION
 from kinetrace.formats import imports
 from kinetrace.formats.calibration import camera_for
 from kinetrace.media.focal import focal_length_px
-from kinetrace.media.source import open_source, require_present
+from kinetrace.media.reel import Reel, Span
+from kinetrace.media.source import Source, open_source, require_present
 from kinetrace.media.video import Video
+from kinetrace.pipeline.checkpoints import Checkpoints
 from kinetrace.pipeline.options import Options
+from kinetrace.pipeline.receipts import digest
 from kinetrace.pose2d import brought
 from kinetrace.pose2d.choices import Choices
 from kinetrace.pose2d.effort import EFFORTS
-from kinetrace.pose2d.estimator import estimate
+from kinetrace.pose2d.estimator import estimate, read_span
 from kinetrace.pose2d.networks import Networks
 
 _COMMON_SIZES = ((640, 480), (1280, 720), (1920, 1080), (2704, 1520), (3840, 2160))
 _Lens = tuple[Camera, bool, tuple[str, ...]]  # the camera, whether its focal length is known, and notes
 _MOST_LOADED = 4
+_LONG_FRAMES = 20_000  # from which the bodies need the networks' memory, and loading those again costs nothing
 _out_of_reach: set[str] = set()
 _networks: dict[tuple[Choices, tuple[int, ...]], brought.AnyNetworks] = {}
 
@@ -57,24 +64,51 @@ def read(path: Path, options: Options, progress: Progress, alone: bool = True) -
         if recording.motions:
             return Reading(recording, "motion", _sha256(path))
         return Reading(recording, "keypoints", _sha256(path), *_camera_of_keypoints(path, recording, options))
-    media = open_source(path, options.fps, options.start, options.end)
-    camera = lens_for(
-        path, media.size, options, focal_length_px(path, media.size)
-    )  # a misfit is refused before the work
-    networks, notes = (
-        _for_a_photo(options, progress) if media.kind == "photo" else (networks_for(options, progress), ())
-    )
+    media, camera = _opened(path, options)
+    networks, notes = for_a_photo(options, progress) if media.kind == "photo" else (networks_for(options, progress), ())
     if not alone and isinstance(networks, Networks) and not networks.effort.thorough:
         networks = replace(networks, effort=replace(networks.effort, crowds=False))
-    recording = estimate(media, networks, progress)
+    sha256 = media.sha256()
+    recording = estimate(media, networks, progress, options.part, _checkpoints(sha256, networks, options))
     recording = replace(recording, notes=(*recording.notes, *notes))
+    if len(recording.frames) > _LONG_FRAMES:
+        _networks.clear()
     video = media if isinstance(media, Video) else None
-    return Reading(recording, media.kind, media.sha256(), *camera, networks.hashes, networks.precision, video)
+    return Reading(recording, media.kind, sha256, *camera, networks.hashes, networks.precision, video)
+
+
+def spans_to_read(path: Path, options: Options) -> list[Callable[[], None]]:
+    """Work for any processes, which leaves checkpoints for `read`. There is none if it cannot be shared."""
+    if path.suffix.lower() == ".npz":  # `read` says what to do with it
+        return []
+    media, _ = _opened(path, options)
+    reel = Reel(media, options.part)
+    if len(reel.spans) == 1 or reel.spans[0].start is None:
+        return []
+    shelf = _checkpoints(media.sha256(), networks_for(options, no_progress), options)
+    assert shelf is not None
+    return [partial(_read_span, reel, span, options, shelf) for span in reel.spans]
+
+
+def _read_span(reel: Reel, span: Span, options: Options, shelf: Checkpoints) -> None:
+    read_span(reel, span, networks_for(options, no_progress), shelf)
+
+
+def _opened(path: Path, options: Options) -> tuple[Source, _Lens]:
+    """A calibration that does not fit is refused before the work."""
+    media = open_source(path, options.fps, options.start, options.end)
+    return media, lens_for(path, media.size, options, focal_length_px(path, media.size))
+
+
+def _checkpoints(sha256: str, networks: brought.AnyNetworks, options: Options) -> Checkpoints | None:
+    settings = options.fps, options.start, options.end, options.part, options.choices, networks.effort.crowds
+    key = digest(VERSION, sha256, networks.hashes, settings)
+    return Checkpoints(options.checkpoints / key) if options.checkpoints else None
 
 
 def networks_for(options: Options, progress: Progress) -> brought.AnyNetworks:
     """Loaded once, and again if a named file has changed."""
-    choices = Choices(**{own.name: getattr(options, own.name) for own in fields(Choices)})
+    choices = options.choices
     key = choices, (_changed_at(choices.model), _changed_at(choices.detector))
     _networks[key] = _networks.pop(key) if key in _networks else brought.load(choices, progress)
     if len(_networks) > _MOST_LOADED:
@@ -82,7 +116,7 @@ def networks_for(options: Options, progress: Progress) -> brought.AnyNetworks:
     return _networks[key]
 
 
-def _for_a_photo(options: Options, progress: Progress) -> tuple[brought.AnyNetworks, tuple[str, ...]]:
+def for_a_photo(options: Options, progress: Progress) -> tuple[brought.AnyNetworks, tuple[str, ...]]:
     """The networks, and notes. A detector that no one asked for and is out of reach does not stop a run."""
     name = EFFORTS[options.quality].photo_detector
     if name is None or options.detector or options.model:

@@ -33,7 +33,9 @@ def capture(source: PathLike, *, progress: Progress = no_progress, **options: Un
         lifter: a file from `kinetrace train lifter`, in place of the shipped one.
         model: the pose network: an ONNX file, a Hugging Face name, or a short name from `kinetrace models`.
         detector: the network that finds people, named likewise.
+        decoder, flip_test, colour_order: how that model is read: see docs/models.md.
         device: "cpu" or "cuda".
+        part: seconds of video that are read at a time: see docs/scale.md.
         imu: a file or folder of body-worn sensors' readings: see docs/imu.md.
         fusion: "auto", or a published heatmap method such as "orn+,orpsm+".
         progress: called with a stage's name, the work done, and the work in all or None.

@@ -1,6 +1,7 @@
 """Tells a fixed camera from one that is carried, panned or zoomed, by the background."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -14,6 +15,15 @@ _FEWEST_CORNERS = 12
 _CRISP = 4e-4  # a corner of about 10 grey levels; fainter ones are noise
 
 
+@dataclass(frozen=True, eq=False)
+class Glimpse:
+    """A thumbnail, and 1 where it shows no one."""
+
+    time: float
+    grey: np.ndarray
+    background: np.ndarray
+
+
 class CameraWatch:
     """Follows corners of the background from where they were first seen. A bare wall shows no movement."""
 
@@ -23,11 +33,17 @@ class CameraWatch:
         self._corners: np.ndarray = np.zeros((0, 2), np.float32)
         self._suspected_at: float | None = None
         self.moves_at: float | None = None  # seconds
+        self.glimpses: tuple[Glimpse, ...] = ()  # the first two, which is as many as it takes to be sure of a move
 
     def see(self, frame: Frame, people: Sequence[Pose]) -> None:
+        if self.moves_at is None:
+            self.judge(Glimpse(frame.time, self._thumbnails.of(frame), 1 - self._thumbnails.covered_by(people)))
+
+    def judge(self, glimpse: Glimpse) -> None:
         if self.moves_at is not None:
             return
-        grey, background = self._thumbnails.of(frame), 1 - self._thumbnails.covered_by(people)
+        self.glimpses = (*self.glimpses, glimpse)[:2]
+        grey, background = glimpse.grey, glimpse.background
         detail = cv2.addWeighted(grey, 2, cv2.GaussianBlur(grey, (0, 0), 3), -2, 128)  # the same in other light
         if len(self._corners) < _FEWEST_CORNERS:
             crisp = cv2.cornerMinEigenVal(detail, 3) > _CRISP
@@ -44,4 +60,4 @@ class CameraWatch:
         if still.mean() > 0.35:
             self._suspected_at = None
         else:
-            self.moves_at, self._suspected_at = self._suspected_at, frame.time
+            self.moves_at, self._suspected_at = self._suspected_at, glimpse.time

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 
 import cv2
@@ -12,31 +12,45 @@ from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.options import Progress, no_progress, usable_cores
 from kinetrace.core.recording import Recording
 from kinetrace.media.frame import Frame
+from kinetrace.media.reel import Reel, Span
 from kinetrace.media.source import Source
-from kinetrace.pose2d import boxes, still, stretches
+from kinetrace.pose2d import boxes, still
 from kinetrace.pose2d.brought import AnyNetworks, Brought
-from kinetrace.pose2d.camera_watch import CameraWatch
-from kinetrace.pose2d.identity import identify
-from kinetrace.pose2d.in_boxes import searcher_of
+from kinetrace.pose2d.families.whole import WholePicture
 from kinetrace.pose2d.networks import Networks
+from kinetrace.pose2d.part_reader import PartReader, Shelf
+from kinetrace.pose2d.parts import joined
 from kinetrace.pose2d.pose import Pose
-from kinetrace.pose2d.rereading import read_again
-from kinetrace.pose2d.thumbnails import Thumbnails
-from kinetrace.pose2d.tracker import Tracker
 from kinetrace.pose2d.tracklet import Tracklet
 
-_WATCH_EVERY_S = 0.4
 
-
-def estimate(source: Source, networks: AnyNetworks, progress: Progress = no_progress) -> Recording:
+def estimate(
+    source: Source,
+    networks: AnyNetworks,
+    progress: Progress = no_progress,
+    part_s: float | None = None,
+    shelf: Shelf | None = None,
+) -> Recording:
+    """A long video is read in parts, of `part_s` seconds if that is given. Those on the `shelf` are not read again."""
     with _workers() as pool:
         if source.kind == "photo":
             (frame,) = source.frames()
             people = tuple(_keypoints(frame, pose) for pose in still.people_in(frame, networks, pool))
             recording = Recording(np.array([frame.index]), np.array([frame.time]), people, size=source.size)
         else:
-            recording = _tracked(source, networks, pool, progress)
-    return replace(recording, notes=tuple(dict.fromkeys((*source.notes, *networks.notes))))
+            reader = PartReader(Reel(source, part_s), networks, {} if shelf is None else shelf, pool, progress)
+            parts = [part for span in reader.reel.spans for part in reader.parts_of(span)]
+            recording = joined(
+                parts, source, vouched=isinstance(networks.finder, WholePicture) and isinstance(networks, Brought)
+            )
+            progress("Tracking", len(recording.frames), len(recording.frames))
+    return replace(recording, notes=tuple(dict.fromkeys((*source.notes, *recording.notes, *networks.notes))))
+
+
+def read_span(reel: Reel, span: Span, networks: AnyNetworks, shelf: Shelf) -> None:
+    """Puts its parts on the shelf, for `estimate` to find."""
+    with _workers() as pool:
+        list(PartReader(reel, networks, shelf, pool, no_progress).parts_of(span))
 
 
 def boxes_in(frame: Frame, networks: AnyNetworks, least_score: float = 0.05) -> np.ndarray:
@@ -77,36 +91,3 @@ def _workers() -> Iterator[Executor]:
 
 def _keypoints(frame: Frame, pose: Pose) -> Keypoints:
     return Tracklet.of({frame.index: pose}, {frame.index: frame.time}).keypoints
-
-
-def _tracked(source: Source, networks: AnyNetworks, pool: Executor, progress: Progress) -> Recording:
-    if isinstance(networks, Networks):
-        tracker = Tracker(source, searcher_of(networks, pool), networks)
-        tracklets, times, camera = tracker.run(progress), tracker.times, tracker.camera
-        vouched = False
-    elif isinstance(networks.finder, Networks) and networks.reader:
-        found = _tracked(source, networks.finder, pool, progress)
-        return replace(found, keypoints=tuple(read_again(source, found.keypoints, networks.reader, pool, progress)))
-    else:
-        tracklets, times, camera = _by_boxes(source, networks, pool, progress)
-        vouched = networks.finder is not None
-    people = identify(tracklets, max(times.values()) - min(times.values()), vouched)
-    timeline = np.array(list(times)), np.array(list(times.values()))
-    return Recording(*timeline, tuple(people), size=source.size, camera_moves_at=camera.moves_at)
-
-
-def _by_boxes(
-    source: Source, networks: Brought, pool: Executor, progress: Progress
-) -> tuple[list[Tracklet], dict[int, float], CameraWatch]:
-    linker, camera = stretches.Linker(), CameraWatch(Thumbnails(source.size))
-    times, watched = dict[int, float](), -np.inf
-    with closing(stretches.sightings(source, networks, pool)) as sightings:
-        for seen in sightings:
-            linker.add(seen)
-            times[seen.frame.index] = seen.frame.time
-            if seen.frame.time >= watched + _WATCH_EVERY_S:
-                camera.see(seen.frame, seen.poses)
-                watched = seen.frame.time
-            progress("Tracking", len(times), source.expected_frames)
-    progress("Tracking", len(times), len(times))
-    return [Tracklet.of(poses, times) for poses in linker.sure_tracks()], times, camera

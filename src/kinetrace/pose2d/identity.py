@@ -44,8 +44,9 @@ def identify(tracklets: list[Tracklet], duration: float, vouched: bool = False) 
     """
     clear = tracklets if vouched else [whole.take(rows) for whole in tracklets if (rows := _without_faint_ends(whole))]
     pieces = sorted((piece for whole in clear for piece in _cut_at_changes(whole)), key=lambda t: t.times[0])
-    people = [steadied(Keypoints.join([piece.keypoints for piece in identity.tracklets])) for identity in _link(pieces)]
-    return [person for person in people if _lasts(person, duration) and (vouched or _is_convincing(person))]
+    people = (Tracklet.join(sorted(identity.tracklets, key=lambda t: t.times[0])) for identity in _link(pieces))
+    kept = (one for one in people if _lasts(one.keypoints, duration) and (vouched or _is_convincing(one.keypoints)))
+    return [steadied(one.reread or one.keypoints) for one in kept]
 
 
 def _cut_at_changes(tracklet: Tracklet) -> list[Tracklet]:

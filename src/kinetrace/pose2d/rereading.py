@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from concurrent.futures import Executor, Future
 from contextlib import closing
 
-import numpy as np
-
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.options import Progress, usable_cores
-from kinetrace.media.source import Source, read_ahead
+from kinetrace.media.reel import Excerpt
+from kinetrace.media.source import read_ahead
 from kinetrace.pose2d.families.top_down import Aim, TopDown
 from kinetrace.pose2d.pose import Pose
 from kinetrace.pose2d.steady import steadied
@@ -18,12 +17,14 @@ from kinetrace.pose2d.tracklet import Tracklet
 
 
 def read_again(
-    source: Source, people: Sequence[Keypoints], model: TopDown, pool: Executor, progress: Progress
+    source: Excerpt, people: Sequence[Keypoints], model: TopDown, pool: Executor, progress: Progress
 ) -> list[Keypoints]:
+    """The same rows, with the model's own joints."""
+    people = [steadied(keypoints) for keypoints in people]
     rows: dict[int, list[tuple[int, int]]] = {}
     for person, keypoints in enumerate(people):
-        for row in np.flatnonzero(np.isfinite(keypoints.points).all(axis=2).any(axis=1)).tolist():
-            rows.setdefault(int(keypoints.frames[row]), []).append((person, row))
+        for row, index in enumerate(keypoints.frames.tolist()):
+            rows.setdefault(index, []).append((person, row))
     found: list[dict[int, Pose]] = [{} for _ in people]
     times: dict[int, float] = {}
     under_way: deque[tuple[list[tuple[int, Aim]], Future[list[Pose]]]] = deque()
@@ -46,4 +47,4 @@ def read_again(
             under_way.append((batch, pool.submit(model.read, [aim for _, aim in batch])))
             gather(leave=usable_cores() + 1)
         gather(leave=0)
-    return [steadied(Tracklet.of(poses, times).keypoints) for poses in found if poses]
+    return [Tracklet.of(poses, times).keypoints for poses in found]

@@ -14,7 +14,8 @@ import numpy as np
 
 from kinetrace.core.options import usable_cores
 from kinetrace.media.frame import Frame
-from kinetrace.media.source import Source, read_ahead
+from kinetrace.media.reel import Excerpt
+from kinetrace.media.source import read_ahead
 from kinetrace.pose2d import boxes, flow
 from kinetrace.pose2d.brought import Brought
 from kinetrace.pose2d.families.top_down import Aim, TopDown
@@ -54,7 +55,7 @@ def sighted(frame: Frame, networks: Brought) -> Sighting:
     return Sighting(frame, found[:, :5], poses)
 
 
-def sightings(source: Source, networks: Brought, pool: Executor) -> Generator[Sighting]:
+def sightings(source: Excerpt, networks: Brought, pool: Executor) -> Generator[Sighting]:
     """Of every frame, in order."""
     length = max(1, min(round(_STRETCH_S * source.rate), _MOST_FRAMES, _MOST_PIXELS // int(np.prod(source.size))))
     under_way: deque[Future[list[Sighting]]] = deque()

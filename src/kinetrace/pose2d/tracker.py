@@ -1,7 +1,7 @@
 """Finds and follows everyone in a video, a block of frames at a time."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from kinetrace.core.options import Progress
 from kinetrace.media.frame import Frame
 from kinetrace.media.history import History
-from kinetrace.media.source import Source, read_ahead
+from kinetrace.media.reel import Excerpt
+from kinetrace.media.source import read_ahead
 from kinetrace.pose2d.camera_watch import CameraWatch
 from kinetrace.pose2d.follow import Chain, Follower
 from kinetrace.pose2d.lookout import Lookout
@@ -23,6 +24,8 @@ _BLOCK_S, _BLOCK_PIXELS = 0.4, 27_000_000
 _FOUND = 0.5  # the score that starts a track
 _MERGED = 0.55  # the likeness at which two crops are on one body
 
+Enough = Callable[[int, int], bool]  # whether to stop, after so many frames and poses
+
 
 @dataclass(eq=False)
 class _Track:
@@ -32,7 +35,7 @@ class _Track:
 class Tracker:
     """The result does not depend on the number of cores or on their timing."""
 
-    def __init__(self, source: Source, searcher: Searcher, networks: Networks) -> None:
+    def __init__(self, source: Excerpt, searcher: Searcher, networks: Networks) -> None:
         self._source, self._searcher, self._networks = source, searcher, networks
         self._lookout = Lookout(source.size, networks.effort.search_share)
         self.camera = CameraWatch(Thumbnails(source.size))
@@ -42,7 +45,7 @@ class Tracker:
         self._in_frame: dict[int, list[_Track]] = {}
         self.times: dict[int, float] = {}  # of every frame read, by number
 
-    def run(self, progress: Progress) -> list[Tracklet]:
+    def run(self, progress: Progress, enough: Enough) -> list[Tracklet]:
         width, height = self._source.size
         length = max(2, min(round(_BLOCK_S * self._source.rate), 24, _BLOCK_PIXELS // (width * height)))
         with closing(read_ahead(self._source.frames(), length)) as frames:
@@ -60,9 +63,10 @@ class Tracker:
                 chains = self._start(block, chains)
                 earlier = block, {follower: chain.result() for follower, chain in chains.items()}
                 progress("Tracking", len(self.times), self._source.expected_frames)
+                if enough(len(self.times), sum(len(track.poses) for track in self._tracks)):
+                    break
             if earlier:
                 self._settle(*earlier)
-        progress("Tracking", len(self.times), len(self.times))
         return [Tracklet.of(track.poses, self.times) for track in self._tracks if track.poses]
 
     def _remember(self, block: Sequence[Frame]) -> None:

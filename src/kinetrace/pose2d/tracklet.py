@@ -1,6 +1,6 @@
 """A stretch of frames in which one crop stayed on somebody."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,11 +14,13 @@ class Tracklet:
     """Attributes:
     places: (T, 3) x, y and side of the crop that frames the person, pixels.
     looks: (T, parts, 4) from `clothing.describe`.
+    reread: the same rows from another model, where that is to have the last word on the joints.
     """
 
     keypoints: Keypoints
     places: np.ndarray
     looks: np.ndarray
+    reread: Keypoints | None = None
 
     @classmethod
     def of(cls, poses: dict[int, Pose], times: dict[int, float]) -> "Tracklet":
@@ -40,4 +42,23 @@ class Tracklet:
         return self.keypoints.times
 
     def take(self, rows: slice) -> "Tracklet":
-        return Tracklet(self.keypoints.take(rows), self.places[rows], self.looks[rows])
+        reread = self.reread and self.reread.take(rows)
+        return Tracklet(self.keypoints.take(rows), self.places[rows], self.looks[rows], reread)
+
+    def on_timeline(self, frames: np.ndarray, times: np.ndarray, first: int) -> "Tracklet":
+        """With these frame numbers and times, in which its frame `first` comes first."""
+        rows = self.keypoints.frames - first
+        keypoints = replace(self.keypoints, frames=frames[rows], times=times[rows])
+        reread = self.reread and replace(self.reread, frames=frames[rows], times=times[rows])
+        return replace(self, keypoints=keypoints, reread=reread)
+
+    @classmethod
+    def join(cls, pieces: list["Tracklet"]) -> "Tracklet":
+        """Of pieces that follow one another."""
+        rereads = [piece.reread for piece in pieces if piece.reread]
+        return cls(
+            Keypoints.join([piece.keypoints for piece in pieces]),
+            np.concatenate([piece.places for piece in pieces]),
+            np.concatenate([piece.looks for piece in pieces]),
+            Keypoints.join(rereads) if rereads else None,
+        )

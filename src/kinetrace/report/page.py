@@ -14,7 +14,7 @@ from kinetrace.report.colours import colour_of
 from kinetrace.report.packing import Json
 
 _HERE = Path(__file__).parent
-_STYLES = ("theme", "layout", "stage", "timeline", "cards")
+_STYLES = ("theme", "layout", "stage", "timeline", "cards", "clips")
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w-]+)\.js";\n', re.MULTILINE)
 _EXPORT = re.compile(r"^export (?=(?:async )?\w+ (\w+))", re.MULTILINE)
 

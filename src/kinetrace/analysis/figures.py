@@ -1,0 +1,47 @@
+"""A capture and its people in a few figures each, to set beside those of other captures."""
+
+import numpy as np
+
+from kinetrace.analysis.measures import MAIN_ANGLES
+from kinetrace.analysis.measuring import measure
+from kinetrace.core.capture import Capture, Person
+from kinetrace.core.timeline import frame_period
+
+
+def of_capture(capture: Capture) -> dict[str, float | str | None]:
+    """A photo has no duration, and only several cameras have an error."""
+    times = capture.views[0].times
+    errors = [view.quality["error_mm"] for view in capture.views if view.used and "error_mm" in view.quality]
+    duration = float(np.ptp(times)) + frame_period(times) if len(times) > 1 else None
+    return {"duration_s": duration, "frames": len(times), "people": len(capture.people), "error_mm": _mean(errors)}
+
+
+def of_person(person: Person) -> dict[str, float | str | None]:
+    """None is what was not seen, or a movement that was not made."""
+    found, confidence = measure(person), person.keypoints.confidence
+    repetitions, gait = found.repetitions, found.gait
+    heights = [jump.height_m for jump in found.jumps if jump.height_m is not None]
+    return {
+        "person": person.id,
+        **person.quality,
+        "confidence": float(confidence.mean()) if confidence.size else None,
+        "repetitions": len(repetitions),
+        "repetition_s": _mean([one.duration_s for one in repetitions]),
+        "steps": gait.step_count if gait else 0,
+        "cadence_per_min": gait.cadence_per_min if gait else None,
+        "step_length_m": gait.step_length_m if gait else None,
+        "speed_m_s": gait.speed_m_s if gait else None,
+        "jumps": len(found.jumps),
+        "highest_jump_m": max(heights, default=None),
+        "falls": len(found.falls),
+        **{f"{name}_range_deg": _range(person.angles[name]) for name in MAIN_ANGLES if person.angles},
+    }
+
+
+def _mean(values: list[float]) -> float | None:
+    return float(np.mean(values)) if values else None
+
+
+def _range(degrees: np.ndarray) -> float | None:
+    seen = degrees[np.isfinite(degrees)]
+    return float(np.ptp(seen)) if len(seen) > 1 else None

@@ -1,0 +1,39 @@
+"""`summary.csv`: a row for each clip and person of a batch."""
+
+import csv
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from kinetrace.analysis.measures import MAIN_ANGLES
+
+NAME = "summary.csv"
+COLUMNS = (
+    *("clip", "person", "status", "duration_s", "frames", "people"),
+    *("share_of_frames", "share_measured", "share_filled", "share_unseen", "confidence", "error_mm", "stature_m"),
+    *("repetitions", "repetition_s", "steps", "cadence_per_min", "step_length_m", "speed_m_s"),
+    *("jumps", "highest_jump_m", "falls"),
+    *(f"{name}_range_deg" for name in MAIN_ANGLES),
+    *("folder", "notes"),
+)
+_PATHS = ("clip", "folder")
+_FORMULA_MARKS = ("=", "+", "-", "@", "'", '"')
+_NUMERAL = re.compile(r"[\d\W]*\d[\d\We]*(?<!/)", re.IGNORECASE)
+
+
+def write(rows: Iterable[Mapping[str, float | str | None]], path: Path) -> None:
+    # Without the byte order mark, Excel reads names in the system's old code page.
+    with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
+        table = csv.writer(file)
+        table.writerow(COLUMNS)
+        table.writerows([_cell(column, row.get(column)) for column in COLUMNS] for row in rows)
+
+
+def _cell(column: str, value: float | str | None) -> str:
+    """A spreadsheet would run `=1+1.mp4`, and make a number or a date of the folder `3-4`. `./` keeps a path one."""
+    if not isinstance(value, str):
+        return "" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
+    formula = value.startswith(_FORMULA_MARKS) or value[:1].isspace()
+    if column in _PATHS:
+        return f"./{value}" if formula or _NUMERAL.fullmatch(value) else value
+    return f"'{value}" if formula else value

@@ -1,0 +1,108 @@
+"""Who does a batch's work: this machine's cores, or a Dask cluster's."""
+
+import importlib.util
+import logging
+import math
+import os
+import uuid
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from kinetrace.core.errors import InputError, KinetraceError
+from kinetrace.core.options import Device, allowed_cores
+from kinetrace.pipeline import workers
+
+if TYPE_CHECKING:
+    from distributed.deploy import Cluster
+
+LOCAL = "local"
+GO_ON = "What is done is kept; run it again to go on."
+_WORKER_BYTES = 1_200_000_000
+_LEAST_CORES = 2  # threads in a worker, so that the last clip of a batch does not leave a core idle
+_WORKERS_A_GPU = 2
+_CONNECTING_S = 10
+_CGROUP = Path("/sys/fs/cgroup")
+
+
+@dataclass(frozen=True)
+class Crew:
+    """`room` is how many pieces of work to have out at once, as things stand; 0 while there is no worker."""
+
+    submit: Callable[[Callable[[], Any]], Future]
+    room: Callable[[], int]
+
+
+def default_workers(device: Device) -> int:
+    """One for each core, as far as the memory goes. A container's limits count."""
+    limits: list[float] = [allowed_cores(), _WORKERS_A_GPU if device == "cuda" else math.inf]
+    with suppress(AttributeError, ValueError, OSError):
+        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / _WORKER_BYTES)
+    with suppress(ValueError, OSError):  # "max" is no limit
+        limits.append(int((_CGROUP / "memory.max").read_text()) / _WORKER_BYTES)
+    with suppress(ValueError, OSError):
+        quota, period = map(int, (_CGROUP / "cpu.max").read_text().split())
+        limits.append(math.ceil(quota / period))
+    return max(1, int(min(limits)))
+
+
+def require_dask() -> None:
+    if not importlib.util.find_spec("distributed"):
+        raise InputError('--cluster needs an extra. In kinetrace\'s folder run `pip install ".[cluster]"`.')
+
+
+@contextmanager
+def on_this_machine(count: int, clips: int) -> Iterator[Crew]:
+    """Where the clips are fewer than the workers, each has more cores."""
+    team, cores = uuid.uuid4().hex, max(_LEAST_CORES, allowed_cores() // min(count, clips))
+    with ThreadPoolExecutor(count, "worker") as pool:
+        try:
+            yield Crew(lambda work: pool.submit(workers.call, team, cores, work), lambda: count)
+        finally:
+            workers.dismiss(team)
+
+
+@contextmanager
+def on_cluster(cluster: "str | Cluster", count: int) -> Iterator[Crew]:
+    """`cluster` may be a scheduler's address, or its scheduler file, or "local" for a new one of `count` workers."""
+    from distributed import Client, LocalCluster
+
+    team = uuid.uuid4().hex
+    with ExitStack() as stack:
+        if cluster == LOCAL:
+            # The work is in processes of its own already, so the workers can share this one.
+            loopback = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
+            quiet = {"silence_logs": logging.CRITICAL, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+            cluster = LocalCluster(n_workers=count, threads_per_worker=1, processes=False, **loopback, **quiet)
+            stack.enter_context(cluster)
+        address = cluster if isinstance(cluster, str) else cluster.scheduler_address
+        where = {"scheduler_file" if os.path.isfile(address) else "address": cluster}  # noqa: PTH113
+        try:
+            client = stack.enter_context(Client(**where, timeout=_CONNECTING_S, set_as_default=False))
+        except (OSError, ValueError, KeyError) as error:
+            raise InputError(
+                f"--cluster {address}: no Dask scheduler answers there ({error}). "
+                "Give its address, such as tcp://127.0.0.1:8786, its scheduler file, or `local`."
+            ) from error
+        executor = client.get_executor(pure=False)
+
+        def answered(call: Callable[..., Any], *arguments: Any) -> Any:
+            try:
+                return call(*arguments)
+            except Exception as error:  # Dask has many ways to say so
+                raise KinetraceError(f"--cluster {address}: the scheduler has gone. {GO_ON}") from error
+
+        try:
+            # Twice its threads, so that none waits for the client, and an adaptive cluster sees a reason to grow.
+            yield Crew(
+                partial(answered, executor.submit, workers.call, team, _LEAST_CORES),
+                lambda: 2 * sum(answered(client.nthreads).values()),
+            )
+        finally:
+            with suppress(Exception):  # workers that are out of reach let their processes go when those are idle
+                if client.status == "running":
+                    client.run(workers.dismiss, team, on_error="ignore", callback_timeout=_CONNECTING_S)

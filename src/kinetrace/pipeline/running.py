@@ -1,0 +1,152 @@
+"""`run` and `fuse` as the commands have them: from files and folders to written results."""
+
+import os
+import time
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import AbstractContextManager, closing, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
+
+from kinetrace.core.errors import InputError
+from kinetrace.core.options import DEFAULT_EXPORTS, PathLike, Progress, no_progress
+from kinetrace.formats import exports
+from kinetrace.pipeline import batch, crews, locks, orders, setups, summaries
+from kinetrace.pipeline.batch import Job
+from kinetrace.pipeline.dispatch import outcomes_of
+from kinetrace.pipeline.options import Given, Options
+from kinetrace.pipeline.orders import Order
+from kinetrace.pipeline.outcome import Outcome
+
+if TYPE_CHECKING:
+    from distributed.deploy import Cluster
+
+_SUMMARY_EVERY_S = 60
+
+
+def run(
+    inputs: PathLike | Sequence[PathLike],
+    output: PathLike,
+    *,
+    export: Iterable[str] | str = DEFAULT_EXPORTS,
+    fuse: bool = False,
+    workers: int | None = None,
+    cluster: "str | Cluster | None" = None,
+    progress: Progress = no_progress,
+    finished: Callable[[Outcome], None] | None = None,
+    **options: Unpack[Given],
+) -> list[Outcome]:
+    """Captures each recording among these files and folders, and writes its results. See `capture` for the options.
+
+    One file writes into `output`. Several, or a folder, get a folder each, a `summary.csv` and an `index.html`;
+    then one that fails does not stop the rest, and what an earlier run did is not done again unless it has changed.
+    A run that was stopped goes on from its checkpoints.
+
+    Args:
+        export: the formats to write.
+        fuse: the inputs are the views of one scene, or folders of such trials.
+        workers: how many processes share the work; else one for each core.
+        cluster: a Dask cluster, its scheduler's address or scheduler file, or "local" to start one.
+        finished: called with each outcome as it comes.
+
+    Returns:
+        An outcome for each recording, in the order of the inputs.
+
+    Raises:
+        InputError: an option, the folder, or the only input cannot be used; or the disk is full.
+        KinetraceError: weights are missing, or the cluster has gone or is not set up alike.
+    """
+    paths = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else [Path(path) for path in inputs]
+    formats, checked, root = tuple(exports.chosen(export)), Options.of(**options), Path(output)
+    if not paths:
+        raise InputError("There is no input. Give a file or a folder.")
+    if workers is not None and workers < 1:
+        raise InputError(f"--workers is a number from 1; got {workers}.")
+    if cluster is not None:
+        crews.require_dask()
+        if cluster == "":
+            raise InputError("--cluster is empty. Give a scheduler's address, its scheduler file, or `local`.")
+        if workers and cluster != crews.LOCAL:
+            raise InputError("--workers is for this machine, and a cluster has its own. Leave the option out.")
+    jobs = _trials(paths, root) if fuse else batch.plan(paths, root, photo_sequences=checked.fps is not None)
+    exports.require_writable(root)
+    alone, tell = jobs[0].output == root, finished or (lambda _: None)
+    if alone and workers is None and cluster is None:
+        outcome = orders.finish(Order(jobs[0], checked, formats), progress)
+        tell(outcome)
+        return [outcome]
+
+    count = workers or crews.default_workers(checked.device)
+    shared = _Shared(root.absolute(), setups.anywhere(checked), formats, count, cluster, progress)
+    with locks.locked(shared.root / locks.BATCH, progress):
+        if not alone:
+            return shared.summed_up(jobs, tell)
+        (outcome,) = shared.outcomes(shared.orders(jobs, in_batch=False))
+    if outcome.error:
+        raise InputError(outcome.error)
+    tell(outcome)
+    return [outcome]
+
+
+def _trials(paths: list[Path], root: Path) -> list[Job]:
+    from kinetrace.pipeline import trials
+
+    return [Job(trial.name, trial.views, trial.output, fused=True) for trial in trials.plan(paths, root)]
+
+
+@dataclass(frozen=True)
+class _Shared:
+    """A run whose work is shared out."""
+
+    root: Path
+    options: Options
+    formats: tuple[str, ...]
+    workers: int
+    cluster: "str | Cluster | None"
+    progress: Progress
+
+    def orders(self, jobs: list[Job], in_batch: bool) -> list[Order]:
+        jobs = [replace(j, sources=tuple(map(Path.absolute, j.sources)), output=j.output.absolute()) for j in jobs]
+        kinds = [setups.kind_of(job.sources) for job in jobs]
+        keys = {kind: setups.key_of(self.options, kind, self.progress) for kind in set(kinds)}
+        return [
+            Order(job, self.options, self.formats, keys[kind], self.root / locks.BATCH, in_batch)
+            for job, kind in zip(jobs, kinds, strict=True)
+        ]
+
+    def outcomes(self, due: list[Order]) -> Generator[Outcome]:
+        if due:
+            with self._crew(len(due)) as crew:
+                yield from outcomes_of(due, crew, self.progress)
+
+    def summed_up(self, jobs: list[Job], tell: Callable[[Outcome], None]) -> list[Outcome]:
+        summaries.require_free(self.root)
+        every = self.orders(jobs, in_batch=True)
+        found = {
+            order.job.output: orders.standing(order) or Outcome(order.job.name, order.job.output, "pending")
+            for order in every
+        }
+        others, summed_at = summaries.earlier(self.root, but=found), time.monotonic()
+        for outcome in found.values():
+            if outcome.status == "unchanged":
+                tell(outcome)
+        try:
+            with closing(self.outcomes([one for one in every if found[one.job.output].status == "pending"])) as coming:
+                for outcome in coming:
+                    found[outcome.folder] = outcome
+                    tell(outcome)
+                    if time.monotonic() > summed_at + _SUMMARY_EVERY_S:
+                        summaries.write([*found.values(), *others], self.root)
+                        summed_at = time.monotonic()
+        except BaseException:
+            with suppress(InputError):  # the first trouble is the one to tell
+                if any(outcome.files for outcome in found.values()):
+                    summaries.write([*found.values(), *others], self.root)
+            raise
+        summaries.write([*found.values(), *others], self.root)
+        return list(found.values())
+
+    def _crew(self, clips: int) -> AbstractContextManager[crews.Crew]:
+        if self.cluster is None:
+            return crews.on_this_machine(self.workers, clips)
+        return crews.on_cluster(self.cluster, self.workers)

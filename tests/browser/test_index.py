@@ -1,0 +1,25 @@
+"""The page of a batch."""
+
+from kinetrace.pipeline import summaries
+from kinetrace.pipeline.outcome import Outcome
+
+
+def outcomes(root, count):
+    for n in range(count):
+        person = {"person": 1, "share_measured": 0.9, "steps": n if n % 7 else None}
+        yield Outcome(f"{n}.mp4", root / str(n), "done", None, ("report.html",), (), (), {"duration_s": 5.0}, (person,))
+    yield Outcome("<img src=x>.mp4", root / "bad", "failed", "<img src=x>.mp4: the file is empty.")
+
+
+def test_clips_are_found_sorted_and_shown_a_few_at_a_time(visit, tmp_path):
+    summaries.write(list(outcomes(tmp_path, 1200)), tmp_path)
+    page = visit(tmp_path / "index.html")
+    names = page.locator("tbody tr:visible td:first-child")
+    assert names.count() == 500 and "1 clip failed" in page.locator(".banner").inner_text()
+    page.get_by_role("button", name="Steps").click()
+    assert names.all_inner_texts()[:3] == ["1199.mp4", "1198.mp4", "1196.mp4"]
+    assert names.first.locator("a").get_attribute("href") == "1199/report.html"
+    page.get_by_role("button", name="Show more").click()
+    assert names.count() == 1000
+    page.get_by_role("searchbox").fill("failed")
+    assert names.inner_text().startswith("<img src=x>.mp4") and not page.locator("img").count()
