@@ -51,6 +51,9 @@ def live(
     model: shared.Model = None,
     detector: shared.Detector = None,
     device: shared.Device = "cpu",
+    decoder: shared.Decoder = None,
+    flip_test: shared.FlipTest = None,
+    colour_order: shared.ColourOrder = None,
     export: shared.Formats = shared.DEFAULT_FORMATS,
 ) -> None:
     """Follow one person as they move, in the browser or as JSON lines. Stopping saves a capture."""

@@ -22,9 +22,7 @@ class CausalLifter:
 
     def __init__(self, lifter: Lifter) -> None:
         if lifter.card.encoding != "body":
-            raise InputError(
-                f"{lifter.network.name}: a published lifter cannot run live. Leave out --lifter."
-            )
+            raise InputError(f"{lifter.network.name}: a published lifter cannot run live. Leave out --lifter.")
         self._lifter = lifter
         self._reach = (lifter.card.behind + SIZE_FRAMES + 1) / lifter.card.rate
         self._rows: deque[tuple[float, np.ndarray, np.ndarray]] = deque()

@@ -84,8 +84,7 @@ class Keeper:
             with suppress(OSError):
                 os.truncate(journal, whole)  # half a row would spoil the file
             self.trouble = (
-                f"{journal} ends at {keypoints.times[0]:.0f} s ({error.strerror}). "
-                "The rest is held in memory: free some space before you stop."
+                f"It stopped at {keypoints.times[-1]:.0f} s, when no more could be written ({error.strerror})."
             )
 
 

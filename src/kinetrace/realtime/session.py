@@ -142,9 +142,13 @@ class Live:
         self.close()
         feed, video, options = self._origin.feed, self._origin.video, replace(self._options, lifter=None)
         times = np.array(feed.times[: max(self._came, 1)])
-        notes = [*(video.notes if video else ()), *self._networks.notes, *filter(None, [feed.trouble])]
+        notes = [
+            *(video.notes if video else ()),
+            *self._networks.notes,
+            *filter(None, [feed.trouble, self._keeper.trouble]),
+        ]
         if dropped := self._came - self._read:
-            notes.append(f"Live, {dropped} of {self._came} frames came too late to be read, and are filled in.")
+            notes.append(f"Live, {dropped} of {self._came} frames came too late to be read: they are filled in.")
         frames = feed.first_index + np.arange(len(times))
         if video:  # so that whatever opens it again reads the same frames
             options = replace(options, end=float(video.stored_times([frames[-1]])[0]) + 2 * TOLERANCE_S)
@@ -204,6 +208,8 @@ class Live:
                 self._figure.level()
                 self._watch.see(frame, [pose] if pose else [])
                 chores_at = frame.time + _CHORES_EVERY_S
+            if self._keeper.trouble:  # what came next might have nowhere to go
+                break
         self.close()
 
     def _instant(self, arrival: Arrival, pose: Pose | None) -> Instant:

@@ -1,0 +1,53 @@
+"""The page of a live session, which the test moves on a frame at a time."""
+
+from dataclasses import replace
+
+import numpy as np
+from footage import write_video
+from looking import count_of, pixels, wait_for_frame
+from playwright.sync_api import expect
+
+import kinetrace
+from kinetrace.analysis.measures import Repetition
+from kinetrace.realtime.judging import RunningScore, Tally
+from kinetrace.web.live_page import showing
+
+expect.set_options(timeout=120_000)
+RED, BLUE = 0, 2
+
+
+def test_it_shows_the_frame_turns_to_whoever_is_clicked_and_stops(call_on, walking, tmp_path):
+    one = walking[10]
+    clip = write_video(tmp_path / "<b>class.mp4", [np.hstack([one, 0 * one]), *[np.hstack([one, one])] * 29])
+    with (
+        kinetrace.live(clip, every_frame=True, reference="upright", output=tmp_path / "out") as session,
+        showing(session) as shown,
+    ):
+        page, instants = call_on(shown.address), iter(session)
+        repetition = Repetition(1, 0.0, 0.01, 0.03, "left_knee_flexion", 84.0)
+        score = RunningScore(91.2, 88.0, 100.0, 8.8, True, {"left_leg": 80.0, "head": None}, "left knee 20° more bent")
+        *_, instant = (next(instants) for _ in range(3))
+        shown.show(replace(instant, tally=Tally(7, (repetition,), score)))
+        wait_for_frame(page, 2)
+        expect(page.locator("#name")).to_have_text("<b>class.mp4")
+        knee = int(page.locator(".values .right").first.inner_text()[1:-1].replace("\N{MINUS SIGN}", "-"))
+        assert abs(knee - instant.angles["right_knee_flexion"]) < 0.51
+        for selector, text in (("#count", "7"), ("#range", "84°"), (".dial b", "91"), ("#advice", score.advice)):
+            expect(page.locator(selector)).to_have_text(text)
+        page.evaluate("new Promise(requestAnimationFrame)")
+        assert min(count_of(pixels(page.locator(".scene")), side) for side in (RED, BLUE)) > 300
+        _, columns = np.nonzero(np.abs(pixels(page.locator(".footage")).astype(int) - (74, 163, 255)).max(axis=-1) < 30)
+        width, height = (page.locator(".footage").bounding_box()[side] for side in ("width", "height"))
+        x = float(np.nanmean(instant.keypoints.points[..., 0])) / 720
+        assert abs(np.median(columns) / width - x) < 0.03
+
+        page.get_by_role("button", name="Mirror").click()
+        with page.expect_response("**/follow"):
+            page.locator(".footage canvas").click(position={"x": width * (0.5 - x), "y": height / 2})
+        assert np.nanmean(next(instants).keypoints.points[..., 0]) > 360
+
+        with page.expect_response("**/stop"):
+            page.get_by_role("button", name="Stop and save").click()
+        assert list(instants) == []
+        shown.tell("saved", ["Saved in out."])
+        expect(page.locator(".banner.saved")).to_contain_text("Saved in out.")
