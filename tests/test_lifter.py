@@ -11,10 +11,11 @@ from bodies import CAMERA, filmed, walker
 from kinetrace import InputError, Motion, State
 from kinetrace.core.skeleton import BODY, LIMB_JOINTS, both_sides
 from kinetrace.evaluate.metrics3d import joint_errors
-from kinetrace.lift import lifter as lifting
-from kinetrace.lift.lifter import SHIPPED, Lifter
+from kinetrace.lift import network as lifting
+from kinetrace.lift.evidence import lifter_inputs
+from kinetrace.lift.lifter import SHIPPED, SHIPPED_CAUSAL, Lifter
 from kinetrace.lift.swaps import repaired
-from kinetrace.train.recipe import Recipe
+from kinetrace.train.lifters.recipe import named
 
 LIMBS = BODY.indices(LIMB_JOINTS)
 TIMES = np.arange(90) / 30
@@ -100,11 +101,23 @@ def test_chunks_join_without_a_seam(lift, monkeypatch):
     np.testing.assert_allclose(lift(filmed(TRUTH, TIMES)).positions, whole, atol=1e-5)
 
 
-def test_the_shipped_file_is_small_and_carries_its_recipe_and_credit():
-    about = {entry.key: entry.value for entry in onnx.load(SHIPPED).metadata_props}
-    assert SHIPPED.stat().st_size < 10_000_000
-    assert json.loads(about["recipe"]) == asdict(Recipe())
-    assert "mocap.cs.cmu.edu" in about["credit"]
+@pytest.mark.parametrize(("name", "path"), [("shipped", SHIPPED), ("shipped-causal", SHIPPED_CAUSAL)])
+def test_the_shipped_files_are_small_and_carry_their_recipe_and_credit(name, path):
+    about = {entry.key: entry.value for entry in onnx.load(path).metadata_props}
+    recipe, expected = json.loads(about["recipe"]), json.loads(json.dumps(asdict(named(name))))
+    recipe["schedule"]["minutes"] = None
+    assert recipe.items() <= expected.items() and "mocap.cs.cmu.edu" in about["credit"]
+    assert SHIPPED.stat().st_size + SHIPPED_CAUSAL.stat().st_size < 10_000_000
+
+
+@pytest.mark.parametrize("length", [2, 30, 200])
+def test_the_newest_pose_is_the_last_of_the_whole_track(length):
+    times, network = np.arange(200) / 30, Lifter(SHIPPED_CAUSAL).network
+    keypoints = filmed(walker(times), times)
+    points, confidence = lifter_inputs(keypoints, keypoints.frames)
+    track = points @ [1, 1j], confidence, times
+    newest = network.newest(*(part[:length] for part in track), flip=True)
+    np.testing.assert_allclose(newest, network.at_any_rate(*track, flip=True)[length - 1], atol=1e-4)
 
 
 def test_a_file_that_is_no_lifter_is_refused(tmp_path):

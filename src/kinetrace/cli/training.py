@@ -1,13 +1,12 @@
 """What the training commands share."""
 
-import importlib.util
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from kinetrace.core.errors import KinetraceError
+from kinetrace.train import require_extra as require_extra
 from kinetrace.train.schedule import Schedule
 
 if TYPE_CHECKING:
@@ -22,11 +21,6 @@ Batch = Annotated[int | None, typer.Option(help="Samples in a step.")]
 LearningRate = Annotated[float | None, typer.Option(metavar="RATE")]
 Seed = Annotated[int | None, typer.Option(help="The same seed and steps give the same network.")]
 _Settings = TypeVar("_Settings", bound="DataclassInstance")
-
-
-def require_extra() -> None:
-    if not all(map(importlib.util.find_spec, ("torch", "onnx", "onnxscript", "matplotlib"))):
-        raise KinetraceError('training needs the `train` extra. In the checkout, run: pip install ".[train]"')
 
 
 def overridden(settings: _Settings, **given: object) -> _Settings:

@@ -33,7 +33,7 @@ class Lifter:
     def require_body(self) -> None:
         """Raises InputError unless it gives a whole body, from joints that a 2D model has."""
         lacking = [joint for joint in _NEEDED if joint not in self.card.outputs.joints]
-        strange = [joint for joint in self.card.inputs.joints if joint not in (*_NEEDED, *INPUTS.joints)]
+        strange = [joint for joint in self.card.inputs.joints if joint not in published.joints_made_for(self.card)]
         causes = [f"it does not give {', '.join(lacking)}"] * bool(lacking)
         causes += [f"it needs {', '.join(strange)}, which no 2D model gives"] * bool(strange)
         if causes:
@@ -66,7 +66,6 @@ class Lifter:
 
     def lift(self, keypoints: Keypoints, frames: np.ndarray, times: np.ndarray) -> Lifted:
         """`frames` and `times` are the whole view's, so that short gaps get rows. A long one starts afresh."""
-        self.require_body()
         found = np.searchsorted(frames, keypoints.frames)
         breaks = (np.diff(found) > 1) & (np.diff(keypoints.times) > LONGEST_FILLED_GAP_S)
         spells = []

@@ -23,6 +23,11 @@ def rises_of(skeleton: Skeleton, points: np.ndarray) -> tuple[tuple[str, float],
     return tuple(zip(MIDLINE, np.median(along, axis=0).tolist(), strict=True))
 
 
+def joints_made_for(card: Card) -> tuple[str, ...]:
+    """Those that `in_training_room` can give."""
+    return (*INPUTS.joints, *both_sides("eye"), *dict(card.rises))
+
+
 def in_training_room(card: Card, points: np.ndarray, confidence: np.ndarray, times: np.ndarray) -> np.ndarray:
     """(T, J) complex points of the card's inputs, as large as in training and in the usual place.
 
@@ -37,9 +42,11 @@ def in_training_room(card: Card, points: np.ndarray, confidence: np.ndarray, tim
 
     hips, shoulders = _ends_of_trunk(INPUTS, known)
     at = dict(zip(INPUTS.joints, known.T, strict=True))
-    at |= {joint: hips + rise * (shoulders - hips) for joint, rise in card.rises}
-    towards = np.exp(1j * np.angle(np.where(np.isnan(ears), shoulders - hips, ears - at["thorax"])))
-    at |= {joint: at["thorax"] + np.abs(at[joint] - at["thorax"]) * towards for joint in ("neck", "head")}
+    at |= {f"{side}_eye": (2 * at["nose"] + at[f"{side}_ear"]) / 3 for side in SIDES}
+    if card.rises:
+        at |= {joint: hips + rise * (shoulders - hips) for joint, rise in card.rises}
+        towards = np.exp(1j * np.angle(np.where(np.isnan(ears), shoulders - hips, ears - at["thorax"])))
+        at |= {joint: at["thorax"] + np.abs(at[joint] - at["thorax"]) * towards for joint in ("neck", "head")}
 
     joints = np.stack([at[joint] for joint in card.inputs.joints], axis=1)
     joints -= joints.mean(axis=1, keepdims=True)

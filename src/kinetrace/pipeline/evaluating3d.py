@@ -21,10 +21,10 @@ from kinetrace.evaluate.result import Evaluation
 from kinetrace.evaluate.saved3d import SavedArrays
 from kinetrace.evaluate.scoring3d import Scorer, root_of
 from kinetrace.evaluate.sets3d import Protocol, Sequence3D, protocol_of, read_set
+from kinetrace.lift.lifter import SHIPPED, Lifter
 from kinetrace.pipeline.evaluating_captures import SavedCaptures, estimates_in, is_arrays
 from kinetrace.pipeline.evaluating_options import UNKNOWN_HELP, Networks, described, named, refuse_with
 from kinetrace.pipeline.options import Options
-from kinetrace.pipeline.people import lifter_for
 from kinetrace.pipeline.single_view import run
 
 
@@ -110,7 +110,7 @@ class _Lifted(_Source):
         taken = "saved 2D detections" if detections else "true 2D"
         how = f"{f', with {noise:g} px of noise' if noise else ''}{'' if flip else ', with no flip'}"
         super().__init__(protocol, f"{lifter or 'the shipped lifter'}, from {taken}{how}")
-        self._lifter, self._detections, self._noise, self._flip = lifter_for(lifter), detections, noise, flip
+        self._lifter, self._detections, self._noise, self._flip = Lifter(lifter or SHIPPED), detections, noise, flip
         self.ground_truth[f"The lifter is given the set's camera{'' if detections else ' and true 2D joints'}."] = None
         if lifter is None:
             self.notes.append("The shipped lifter's body has a standard size, which N-MPJPE and PA-MPJPE allow for.")

@@ -22,6 +22,7 @@ class Recipe:
         batch: stretches of motion in a step.
         strides, targets: a stretch gives this many targets, 3 ** strides frames apart, which share most of the work.
         epochs: passes over the set, where the schedule has no steps.
+        augment: each labelled stretch is turned, moved and given another body, and then filmed again.
         noise_px: added to the set's 2D, as a standard deviation.
         labels: the share of the set whose 3D is used.
         semi_supervised: the rest is used too, by reprojection.
@@ -42,6 +43,7 @@ class Recipe:
     strides: int = 0
     targets: int = 1
     epochs: int | None = None
+    augment: bool = True
     noise_px: float = 0.0
     labels: float = 1.0
     semi_supervised: bool = False
@@ -77,9 +79,13 @@ class Recipe:
         """In a stretch."""
         return self.window + 3**self.strides * (self.targets - 1)
 
+    @property
+    def target_frames(self) -> slice:
+        return slice(self.behind, self.frames - self.ahead, 3**self.strides)
 
-def _temporal(blocks: int, batch: int, targets: int) -> tuple[Recipe, Recipe]:
-    small = Recipe(blocks=blocks, batch=batch, strides=2, targets=targets, schedule=Schedule(4000))
+
+def _temporal(blocks: int, batch: int, targets: int, steps: int) -> tuple[Recipe, Recipe]:
+    small = Recipe(blocks=blocks, batch=batch, strides=2, targets=targets, schedule=Schedule(steps))
     paper = Schedule(None, None, 1e-3, "amsgrad", "exponential", last_share=0.95**80, last_momentum=0.001)
     return small, Recipe(
         blocks=blocks, channels=1024, dropout=0.25, batch=1024, strides=blocks + 1, epochs=80, schedule=paper
@@ -94,9 +100,9 @@ def _adam(rate: float, last_share: float = 1.0) -> Schedule:
     return Schedule(None, None, rate, "adam", "exponential", last_share)
 
 
-_TEMPORAL = {27: _temporal(2, 256, 6), 81: _temporal(3, 128, 12), 243: _temporal(4, 64, 24)}
+_TEMPORAL = {27: _temporal(2, 256, 6, 8000), 81: _temporal(3, 128, 12, 8000), 243: _temporal(4, 64, 24, 6000)}
 _TRANSFORMER = (
-    Recipe("transformer", blocks=2, channels=64, schedule=Schedule(4000)),
+    Recipe("transformer", blocks=2, channels=64, hidden=256, batch=512, schedule=Schedule(6000, learning_rate=8e-3)),
     Recipe("transformer", blocks=4, channels=256, hidden=1024, batch=512, epochs=80, schedule=_adam(1e-5)),
 )
 # For each name, a size that trains on a CPU in minutes, and the paper's.
@@ -110,16 +116,20 @@ _PUBLISHED = {
     "transformer-no-virtual": _with(_TRANSFORMER, virtual_bones=False),
     "transformer-no-length": _with(_TRANSFORMER, length_loss=False),
     "martinez": (
-        Recipe("martinez", channels=384, batch=1024, schedule=Schedule(4000)),
+        Recipe("martinez", channels=384, batch=1024, schedule=Schedule(3000)),
         Recipe("martinez", channels=1024, dropout=0.5, batch=64, epochs=200, schedule=_adam(1e-3, 0.14)),
     ),
     "semgcn": (
-        Recipe("semgcn", blocks=4, channels=64, schedule=Schedule(4000, learning_rate=0.01)),
+        Recipe("semgcn", blocks=4, channels=64, schedule=Schedule(3000, learning_rate=0.01)),
         Recipe("semgcn", blocks=4, channels=128, batch=64, epochs=100, schedule=_adam(1e-3, 0.37)),
     ),
 }
-_SHIPPED = Recipe(simulated=True, blocks=3, channels=448, depth=3, strides=2, targets=9, schedule=Schedule(40_000))
-_OURS = {"shipped": _SHIPPED, "shipped-causal": replace(_SHIPPED, causal=True, channels=256, depth=2)}
+_SHIPPED = Recipe(simulated=True, blocks=3, channels=448, depth=3, strides=2, targets=9, schedule=Schedule(8925))
+_OURS = {
+    "shipped": _SHIPPED,
+    "shipped-causal": replace(_SHIPPED, causal=True, channels=256, depth=2, schedule=Schedule(3917)),
+}
+ADAPTING = Schedule(100, learning_rate=5e-5, optimizer="adam")
 NAMES = (*_OURS, *_PUBLISHED)
 
 
@@ -130,4 +140,4 @@ def named(name: str = "shipped", published: bool = False) -> Recipe:
         raise InputError(f"--arch is one of {', '.join(NAMES)}; got {name!r}.")
     if key in _OURS and published:
         raise InputError(f"--published needs an --arch from a paper: {', '.join(_PUBLISHED)}.")
-    return _OURS[key] if key in _OURS else _PUBLISHED[key][published]
+    return _OURS[key] if key in _OURS else replace(_PUBLISHED[key][published], augment=not published)

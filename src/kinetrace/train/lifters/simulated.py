@@ -22,7 +22,7 @@ class Simulated:
 
     def __call__(self, rng: np.random.Generator) -> dict[str, np.ndarray]:
         recipe = self.recipe
-        targets = recipe.behind + 3**recipe.strides * np.arange(recipe.targets)
+        targets = np.arange(recipe.frames)[recipe.target_frames]
         joints, travel = self.motions.draw(rng, recipe.batch, recipe.frames)
         points, confidence = self.observer.observe(rng, joints, travel)
 

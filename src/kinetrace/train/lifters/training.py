@@ -12,7 +12,8 @@ from kinetrace.core.errors import InputError
 from kinetrace.core.options import Device, PathLike, Progress, no_progress
 from kinetrace.core.skeleton import BODY, Skeleton
 from kinetrace.evaluate import cmu
-from kinetrace.evaluate.sets3d import Sequence3D, read_set
+from kinetrace.evaluate.saved3d import SavedArrays
+from kinetrace.evaluate.sets3d import protocol_of, read_set
 from kinetrace.lift.card import Card
 from kinetrace.lift.features import FEATURES, INPUTS, RATE
 from kinetrace.lift.published import rises_of
@@ -37,25 +38,33 @@ def train_lifter(
     data: PathLike,
     output: PathLike,
     recipe: Recipe | None = None,
+    *,
+    detections: PathLike | None = None,
     device: Device = "cpu",
     progress: Progress = no_progress,
 ) -> History:
     """Trains on a set's `train` split, and validates on its `val` split. Without a recipe, it is the shipped one's.
 
     A checkpoint lies beside the output until the end, and the same call resumes from it.
+    `detections` is an .npz of a 2D model's keypoints for the set, to learn from in place of its true 2D.
 
     Raises:
         InputError: the set, the device or a checkpoint cannot be used.
     """
     recipe, data, output = recipe or named(), Path(data), Path(output)
+    if detections and (recipe.simulated or recipe.semi_supervised):
+        raise InputError("--detections needs a paper's --arch, and does not go with --semi-supervised.")
+    recipe = replace(recipe, augment=recipe.augment and not detections)
     require_device(device)
     progress("Reading", 0, None)
     torch.manual_seed(recipe.schedule.seed)
-    lesson, network, card, frames = (_on_simulation if recipe.simulated else _on_set)(data, recipe)
+    lesson, network, card, frames = (
+        _on_simulation(data, recipe) if recipe.simulated else _on_set(data, recipe, detections)
+    )
     schedule = recipe.schedule
     if schedule.steps is None and recipe.epochs:
         schedule = replace(schedule, steps=math.ceil(recipe.epochs * frames / (recipe.batch * recipe.targets)))
-    settings = asdict(recipe) | {"schedule": None, "frames": frames}
+    settings = asdict(recipe) | {"schedule": None, "frames": frames, "detections": detections and Path(detections).name}
     credit = {"credit": cmu.CREDIT} if (data / "cmu").is_dir() else {}
 
     def write(history: History) -> None:
@@ -98,27 +107,24 @@ def _on_simulation(data: Path, recipe: Recipe) -> tuple[Lesson, LifterNetwork, C
     return Supervised(network, training, _held_out(validation)), network, card, len(training.motions)
 
 
-def _on_set(data: Path, recipe: Recipe) -> tuple[Lesson, LifterNetwork, Card, int]:
+def _on_set(data: Path, recipe: Recipe, detections: PathLike | None) -> tuple[Lesson, LifterNetwork, Card, int]:
     labelled, unlabelled = labelled_part(read_set(data, "train"), recipe.labels, recipe.schedule.seed)
-    windows = Windows(labelled, recipe)
+    saved = SavedArrays(Path(detections), protocol_of(data), labelled) if detections else None
+    windows = Windows(labelled, recipe, saved)
+    if recipe.window == 1 and windows.inputs.joints != windows.skeleton.joints:
+        raise InputError(f"{detections}: this --arch needs detections of the set's own joints, in its order.")
     sample = {name: torch.from_numpy(values) for name, values in windows(np.random.default_rng(0), _SAMPLE).items()}
     network = network_for(windows.skeleton, recipe, sample)
-    validation = _validation(data)
-    supervised = Supervised(network, windows, _held_out(Windows(validation, recipe)) if validation else [])
+    # Most sets have no val split, and their test split is never looked at.
+    validation = read_set(data, "val") if "val" in protocol_of(data).splits else []
+    plain = replace(recipe, augment=False)
+    supervised = Supervised(network, windows, _held_out(Windows(validation, plain, saved)) if validation else [])
     lesson: Lesson = supervised
     if recipe.semi_supervised:
         if not unlabelled:
             raise InputError(f"{data}: --labels {recipe.labels:g} leaves no sequence unlabelled. Give less.")
-        lesson = SemiSupervised(supervised, _trajectory(recipe, sample), Windows(unlabelled, recipe), windows.skeleton)
+        lesson = SemiSupervised(supervised, _trajectory(recipe, sample), Windows(unlabelled, plain), windows.skeleton)
     return lesson, network, _card(windows, recipe, sample["features"]), len(windows)
-
-
-def _validation(data: Path) -> list[Sequence3D]:
-    """Most sets have no such split, and their test split is never looked at."""
-    try:
-        return read_set(data, "val")
-    except InputError:
-        return []
 
 
 def _held_out(draw: Draw) -> list[dict[str, np.ndarray]]:
@@ -130,5 +136,5 @@ def _card(windows: Windows, recipe: Recipe, features: torch.Tensor) -> Card:
     skeleton, points = windows.skeleton, features[:, recipe.behind].contiguous().numpy().view(np.complex64)
     middle, size = complex(points.mean()), float(np.median(points.std(axis=1)))
     outputs = Skeleton(skeleton.joints[:1]) if recipe.family == "trajectory" else skeleton
-    place = (middle.real, middle.imag), size, rises_of(skeleton, points)
-    return Card("picture", skeleton, outputs, windows.rate, recipe.behind, recipe.ahead, *place)
+    place = (middle.real, middle.imag), size, rises_of(windows.inputs, points)
+    return Card("picture", windows.inputs, outputs, windows.rate, recipe.behind, recipe.ahead, *place)

@@ -6,11 +6,16 @@ from itertools import groupby
 import numpy as np
 
 from kinetrace.core.errors import InputError
+from kinetrace.core.skeleton import Skeleton
 from kinetrace.core.timeline import bridged
 from kinetrace.evaluate.noise import noisy
+from kinetrace.evaluate.saved3d import SavedArrays
 from kinetrace.evaluate.sets3d import Sequence3D
 from kinetrace.lift.features import in_picture, interleaved
+from kinetrace.train.lifters.augmentation import filmed, up_in, varied
 from kinetrace.train.lifters.recipe import Recipe
+
+_AUGMENTED = 0.9
 
 
 class Windows:
@@ -18,19 +23,25 @@ class Windows:
 
     A batch has (N, T, 2J) `features`; for its K targets, (N, K, J, 3) `truth` about the root, (N, K, 1, 3) `roots`
     and (N, K) `weights`; and (N, 2, 2) `lenses`, the focal lengths and principal point in the features' units.
+    `detections` take the place of the set's true 2D.
     """
 
-    def __init__(self, sequences: Sequence[Sequence3D], recipe: Recipe) -> None:
+    def __init__(self, sequences: Sequence[Sequence3D], recipe: Recipe, detections: SavedArrays | None = None) -> None:
         self.skeleton, self._recipe = sequences[0].skeleton, recipe
+        self.inputs = Skeleton(detections.joints) if detections else self.skeleton
         self.rate = float(np.median([sequence.rate for sequence in sequences]))
         self._ends = np.cumsum([0, *map(len, sequences)])
-        self._points = np.empty((self._ends[-1], len(self.skeleton)), np.complex64)
-        self._positions = np.empty((*self._points.shape, 3), np.float32)
+        self._points = np.empty((self._ends[-1], len(self.inputs)), np.complex64)
+        self._positions = np.empty((self._ends[-1], len(self.skeleton), 3), np.float32)
         self._lenses = np.empty((len(sequences), 2), np.complex64)
+        self._ups = np.array([up_in(sequence.placed) for sequence in sequences], np.float32)
         self._pixel = np.array([2 / sequence.camera.size[0] for sequence in sequences], np.float32)
         whole = np.empty(len(self._points), bool)
         for n, sequence in enumerate(sequences):
-            rows, camera, pixels = slice(*self._ends[n : n + 2]), sequence.camera, sequence.pixels
+            rows, camera = slice(*self._ends[n : n + 2]), sequence.camera
+            pixels = detections.pixels(sequence) if detections else sequence.pixels
+            if pixels is None:
+                raise InputError(f"--detections: there are none for {sequence.name}. Every sequence needs them.")
             self._positions[rows] = sequence.positions
             whole[rows] = np.isfinite(self._positions[rows].sum(axis=(1, 2)) + pixels.sum(axis=(1, 2)))
             if not whole[rows].all():
@@ -48,16 +59,17 @@ class Windows:
 
     def __call__(self, rng: np.random.Generator, count: int | None = None) -> dict[str, np.ndarray]:
         recipe, count = self._recipe, count or self._recipe.batch
-        middle, spacing = rng.choice(self._usable, count), 3**recipe.strides
-        which = np.searchsorted(self._ends, middle, "right") - 1
-        wanted = (middle - recipe.behind - recipe.targets // 2 * spacing)[:, None] + np.arange(recipe.frames)
-        rows = np.clip(wanted, self._ends[which, None], self._ends[which + 1, None] - 1)
-        targets = slice(recipe.behind, recipe.frames - recipe.ahead, spacing)
+        which, rows, inside = stretches(rng.choice(self._usable, count), self._ends, recipe)
+        targets = recipe.target_frames
         points, positions, lenses = self._points[rows], self._positions[rows[:, targets]], self._lenses[which]
+        if recipe.augment:
+            chosen = np.flatnonzero((rng.random(count) < _AUGMENTED) & self._whole[rows].all(axis=1))
+            changed = varied(self.skeleton, self._positions[rows[chosen]], self._ups[which[chosen]], rng)
+            points[chosen], positions[chosen] = filmed(changed, lenses[chosen]), changed[:, targets]
 
-        mirrored, mirror = slice(None, None, 2), self.skeleton.mirror
-        points[mirrored] = -points[mirrored][..., mirror].conj()
-        positions[mirrored] = positions[mirrored][:, :, mirror] * np.array([-1, 1, 1], np.float32)
+        mirrored = slice(None, None, 2)
+        points[mirrored] = -points[mirrored][..., self.inputs.mirror].conj()
+        positions[mirrored] = positions[mirrored][:, :, self.skeleton.mirror] * np.array([-1, 1, 1], np.float32)
         lenses[mirrored, 1] = -lenses[mirrored, 1].conj()
         features = interleaved(points)
         if recipe.noise_px:
@@ -67,9 +79,17 @@ class Windows:
             "features": features,
             "truth": positions - positions[:, :, :1],
             "roots": positions[:, :, :1].copy(),
-            "weights": ((rows == wanted) & self._whole[rows])[:, targets].astype(np.float32),
+            "weights": (inside & self._whole[rows])[:, targets].astype(np.float32),
             "lenses": interleaved(lenses[..., None]),
         }
+
+
+def stretches(middles: np.ndarray, ends: np.ndarray, recipe: Recipe) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """About (N,) rows of sequences laid end to end: each one's sequence, its (N, T) rows, and which lie inside that."""
+    which = np.searchsorted(ends, middles, "right") - 1
+    wanted = (middles - recipe.behind - recipe.targets // 2 * 3**recipe.strides)[:, None] + np.arange(recipe.frames)
+    rows = np.clip(wanted, ends[which, None], ends[which + 1, None] - 1)
+    return which, rows, rows == wanted
 
 
 def labelled_part(

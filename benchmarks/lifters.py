@@ -1,0 +1,126 @@
+"""The published lifters, trained here and measured on the CMU test subjects; and the shipped one's noise model."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from scipy.optimize import nnls
+
+import kinetrace
+from benchmarks.peer import WORK
+from benchmarks.samples import pose2sim_demo
+from kinetrace.core.files import sha256_of_all
+from kinetrace.core.skeleton import BODY, LIMB_JOINTS
+from kinetrace.evaluate import parkour
+from kinetrace.evaluate.sets3d import read_set
+from kinetrace.evaluate.sets3d.cmu_room import FULL_RATE
+from kinetrace.lift.features import RATE
+from kinetrace.lift.lifter import Lifter
+from kinetrace.train import adapt_lifter, lifter_recipe, train_lifter
+from kinetrace.train.lifters import observations
+from kinetrace.train.lifters.recipe import NAMES
+
+NOISE_PX, FEW_LABELS = 5.0, 0.05
+_DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+_LAGS = np.array([1, 2, 4, 8, 16, 32, 50])  # frames of the demos
+_RAYLEIGH_MEDIAN = np.sqrt(2 * np.log(2))
+
+
+def family(data: Path) -> Iterator[str]:
+    """Hours on a CPU. A lifter that an earlier run trained is kept."""
+    for name in (name for name in NAMES if not lifter_recipe(name).simulated):
+        (path, clean), (_, noisy) = _trained(data, name), _trained(data, name, noise_px=NOISE_PX)
+        parameters = sum(np.prod(tensor.dims) for tensor in onnx.load(path).graph.initializer)
+        yield f"{name:24} {_errors(clean)}; noisy {_errors(noisy)}; {parameters:.0f} weights, {speed(data, path):.0f}/s"
+        if name.startswith("transformer"):
+            yield "  " + ", ".join(f"{joint} {figures['mpjpe_mm']:.0f}" for joint, figures in clean.per_joint.items())
+
+
+def semi_supervised(data: Path) -> Iterator[str]:
+    for augment in (False, True):
+        alone, both = (
+            _trained(data, "temporal27", labels=FEW_LABELS, semi_supervised=semi, augment=augment)[1].metrics[
+                "mpjpe_mm"
+            ]
+            for semi in (False, True)
+        )
+        yield f"augment {augment}: {alone:.1f} mm alone, {both:.1f} with the rest: {1 - both / alone:.0%} lower"
+
+
+def adapted(data: Path) -> Iterator[str]:
+    """Tuned on the parkour videos, without their labels, and measured on the same."""
+    folder, path = data / "mono3d" / "parkour", WORK / "lifters" / "adapted.onnx"
+    history = adapt_lifter([folder / "videos"], path, fps=parkour.TRUE_RATE, device=_DEVICE)
+    before, after = (kinetrace.evaluate_3d(folder, lifter=lifter).metrics["pa_mpjpe_mm"] for lifter in (None, path))
+    yield f"PA-MPJPE {before:.1f} mm before, {after:.1f} after {history.seconds:.0f} s of tuning"
+
+
+def speed(data: Path, path: Path) -> float:
+    """Frames a second of one core, with the flip."""
+    sequence, lifter = max(read_set(data / "mocap", "val"), key=len), Lifter(path)
+    arguments = sequence.skeleton, sequence.pixels, sequence.times, sequence.camera
+    lifter.on_sequence(*arguments)
+    start = time.process_time()
+    lifter.on_sequence(*arguments)
+    return len(sequence) / (time.process_time() - start)
+
+
+def noise(data: Path) -> Iterator[str]:
+    """BlazePose's reprojection errors on both of Pose2Sim's demos, as the constants of the simulation."""
+    errors, confidence = zip(*_demo_errors(), strict=True)
+    sure = [np.where(trust[..., None] > 0.8, error, np.nan) for error, trust in zip(errors, confidence, strict=True)]
+    # Half the variance of a change over each lag, and the whole variance: each kind of noise has a share in those.
+    halves = [_spread(np.concatenate([track[lag:] - track[:-lag] for track in sure])) ** 2 / 2 for lag in _LAGS]
+    lags = np.append(_LAGS * RATE / 60, np.inf)
+    shares = [1 - np.exp(-((lags / max(2 * blur, 1e-6)) ** 2)) for blur in observations.BLURS]
+    wanted = np.array([*halves, _spread(np.concatenate(sure)) ** 2])
+    variances, _ = nnls(np.column_stack([*shares, np.isinf(lags)]) / wanted[:, None], np.ones(len(wanted)))
+    shrunk = np.sqrt(5 / 8)  # a joint fitted to four views takes up 3 of the 8 numbers that they give
+    yield f"white, quick, slow, constant: {np.round(np.sqrt(variances) / shrunk, 4)} m; used: {observations.SPREADS}"
+
+    error, trust = np.concatenate(errors), np.concatenate(confidence)
+    bands = [(low < trust) & (trust <= high) for low, high in ((0, 0.2), (0.2, 0.5), (0.5, 0.8), (0.8, 1))]
+    slope, base = np.polyfit([1 - trust[band].mean() for band in bands], [_spread(error[band]) for band in bands], 1)
+    yield f"gain with doubt: {slope / base:.1f}; used: {observations.DOUBT_GAIN}"
+    likeness = np.corrcoef(np.clip(np.nan_to_num(error), -0.06, 0.06).swapaxes(1, 2).reshape(-1, len(LIMB_JOINTS)).T)
+    limb = np.arange(len(LIMB_JOINTS)) // 6 * 2 + np.arange(len(LIMB_JOINTS)) % 2
+    within, across = likeness[np.triu(limb == limb[:, None], 1)].mean(), likeness[limb != limb[:, None]].mean()
+    yield f"shared in a limb: {(within - across) / (1 - across):.2f}; used: {observations.SHARED_IN_LIMB}"
+
+
+def _demo_errors() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each person in each view, (T, 12, 2) metres at their depth, and (T, 12) confidence."""
+    for demo in sorted(pose2sim_demo()[1].parents[2].glob("Demo_*Person")):
+        capture = kinetrace.fuse(sorted(demo.glob("videos/*.mp4")), calibration=demo / "calibration" / "Calib.qca.txt")
+        for person in capture.people:
+            for view, seen in zip(capture.views, person.views, strict=True):
+                _, rows, fitted = np.intersect1d(seen.frames, person.motion.frames, return_indices=True)
+                camera, joints = view.camera, seen.skeleton.indices(LIMB_JOINTS)
+                points = person.motion.positions[fitted][:, BODY.indices(LIMB_JOINTS)]
+                metres = (points @ camera.rotation.T + camera.translation)[..., 2:] / camera.matrix[0, 0]
+                if len(rows) > _LAGS[-1]:
+                    misses = seen.points[rows][:, joints] - camera.project(points)
+                    yield misses * metres, seen.confidence[rows][:, joints]
+
+
+def _spread(errors: np.ndarray) -> float:
+    """Along each axis, from the median length of (..., 2) errors, which gross ones do not move."""
+    return float(np.nanmedian(np.linalg.norm(errors, axis=-1))) / _RAYLEIGH_MEDIAN
+
+
+def _trained(data: Path, name: str, **changes: object) -> tuple[Path, kinetrace.Evaluation]:
+    recipe = replace(lifter_recipe(name), **changes)
+    code = sha256_of_all(sorted(Path(observations.__file__).parent.glob("*.py")))[:8]
+    path = WORK / "lifters" / code / f"{'-'.join([name, *(f'{k}={v}' for k, v in changes.items())])}.onnx"
+    if not path.exists():
+        train_lifter(data / "mocap", path, recipe, device=_DEVICE)
+    return path, kinetrace.evaluate_3d(data / "mocap", lifter=path, noise=recipe.noise_px)
+
+
+def _errors(evaluation: kinetrace.Evaluation) -> str:
+    metric = "mpjpe_mm" if "mpjpe_mm" in evaluation.metrics else "position_mm"
+    return f"{evaluation.metrics[metric]:.1f} mm (full rate {evaluation.subsets[FULL_RATE][metric]:.1f})"
