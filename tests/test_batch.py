@@ -18,7 +18,8 @@ from rigs import cameras_around, write_view
 
 import kinetrace
 from kinetrace.formats import csv_tables, summary_csv
-from kinetrace.pipeline import locks, orders, running, setups, single_view, workers
+from kinetrace.pipeline import locks, orders, reading, running, setups, single_view, workers
+from kinetrace.pipeline.batch import plan
 from kinetrace.pipeline.options import Options
 
 NAMES = ("=1+1 <b>é.csv", "day 2/b.csv", "c.csv")
@@ -119,11 +120,18 @@ def test_the_key_follows_the_weights_and_what_the_named_files_hold(tmp_path, sam
     (tmp_path / "extri.yml").write_text("two")
     assert key(calibration=tmp_path / "intri.yml") != first
     plain, find = key(), setups.store.find
-    monkeypatch.setattr(setups.store, "find", lambda asset: None)
-    assert key() == plain, "the short cut gives what the loaded networks do"
-    monkeypatch.setattr("kinetrace.pipeline.reading._networks", {})
+    assert setups._networks(Options(), "video", print) == reading.networks_for(Options(), print).hashes
+    monkeypatch.setattr(reading, "_networks", {})
     monkeypatch.setattr(setups.store, "find", lambda asset: None if "heavy" in asset.filename else find(asset))
     assert key() != plain
+
+
+def test_each_recording_has_the_sensors_beside_it_among_its_inputs(folder):
+    for name in ("imu.txt", "day 2/imu.txt"):
+        (folder / name).write_text("readings")
+    for job in plan([folder], folder):
+        order = orders.Order(job, setups.anywhere(Options.of(imu="imu.txt"), job.source), ())
+        assert order.inputs == [job.source, job.source.with_name("imu.txt")]
 
 
 def test_results_among_the_inputs_are_no_inputs_and_other_files_are_not_replaced(folder, captured):

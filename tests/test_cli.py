@@ -9,6 +9,8 @@ import pytest
 from footage import numbered, write_video
 
 import kinetrace
+from kinetrace.models.catalog import CATALOG
+from kinetrace.models.store import fetch
 from kinetrace.pipeline.batch import plan
 
 
@@ -152,5 +154,5 @@ def test_help_loads_no_numerical_library(command):
 
 def test_models_lists_licences_and_places(command, sample):
     listing = command("models").stdout
-    assert "Apache-2.0" in listing and str(sample) in listing and "not fetched" not in listing
+    assert "Apache-2.0" in listing and all(str(path) in listing for path in fetch(list(CATALOG.values())))
     assert command("models", "fetch", "nothing").returncode == 2

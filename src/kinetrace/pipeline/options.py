@@ -100,3 +100,10 @@ class Options:
         values = {name: str(value) if isinstance(value, Path) else value for name, value in asdict(self).items()}
         del values["checkpoints"]
         return {"version": VERSION, **values}
+
+
+def located(given: Path, source: Path) -> Path:
+    """A relative path that is not here is looked for beside the source, so that one name serves a batch of trials."""
+    holders = [source.parent, *source.parents[1:2]] if source.parent.name in ("videos", "pose") else [source.parent]
+    choices = (given, *(folder / given for folder in holders))
+    return next((path for path in choices if os.path.exists(path)), given)  # noqa: PTH110

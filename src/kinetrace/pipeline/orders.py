@@ -37,7 +37,7 @@ class Order:
 
     @property
     def inputs(self) -> list[Path]:
-        return [file for source in self.job.sources for file in setups.read_with(source)]
+        return setups.inputs_of(self.job.sources, self.options.imu)
 
     @property
     def checkpointed(self) -> Options:

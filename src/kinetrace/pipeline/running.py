@@ -77,7 +77,7 @@ def run(
         return [outcome]
 
     count = workers or crews.default_workers(checked.device)
-    shared = _Shared(root.absolute(), setups.anywhere(checked), formats, count, cluster, progress)
+    shared = _Shared(root.absolute(), checked, formats, count, cluster, progress)
     with locks.locked(shared.root / locks.BATCH, progress):
         if not alone:
             return shared.summed_up(jobs, tell)
@@ -109,8 +109,9 @@ class _Shared:
         jobs = [replace(j, sources=tuple(map(Path.absolute, j.sources)), output=j.output.absolute()) for j in jobs]
         kinds = [setups.kind_of(job.sources) for job in jobs]
         keys = {kind: setups.key_of(self.options, kind, self.progress) for kind in set(kinds)}
+        beacon = self.root / locks.BATCH
         return [
-            Order(job, self.options, self.formats, keys[kind], self.root / locks.BATCH, in_batch)
+            Order(job, setups.anywhere(self.options, job.source), self.formats, keys[kind], beacon, in_batch)
             for job, kind in zip(jobs, kinds, strict=True)
         ]
 

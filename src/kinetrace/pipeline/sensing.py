@@ -1,6 +1,5 @@
 """Worn sensors and heatmap methods, between the cameras' own fit and the people of a capture."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,7 +11,7 @@ from kinetrace.core.options import Progress
 from kinetrace.core.sensors import Sensor, Worn
 from kinetrace.formats.imu import read_sensors
 from kinetrace.pipeline.heatmaps import Footage, real_maps
-from kinetrace.pipeline.options import Options
+from kinetrace.pipeline.options import Options, located
 from kinetrace.pipeline.sensor_notes import notes_on_unused, notes_on_wearer
 from kinetrace.rig.imu.wearers import SHORTEST_S, wearers_among
 from kinetrace.rig.maps.methods import Method
@@ -48,7 +47,7 @@ class Sensing:
             if method.needs_sensors:
                 raise InputError(f"--fusion {options.fusion} needs sensors. Give their readings with --imu.")
             return cls(options, None, [], [])
-        path = _located(options.imu, sources[0])
+        path = located(options.imu, sources[0])
         sensors, notes = read_sensors(path)
         if all(one.times[-1] - one.times[0] < SHORTEST_S * (1 if one.rate_known else 40) for one in sensors):
             raise InputError(f"{path}: its readings last under {SHORTEST_S:g} s. Give those of the whole take.")
@@ -80,10 +79,3 @@ class Sensing:
                 sensed.motions[id_] = seen.placed(own.fitted(seen, turned, maps, progress))
         sensed.notes.extend(notes_on_unused(self.sensors, [one for own in sensed.worn.values() for one in own]))
         return sensed
-
-
-def _located(given: Path, source: Path) -> Path:
-    """A relative path that is not here is looked for beside the source, so that one name serves a batch of trials."""
-    holders = [source.parent, *source.parents[1:2]] if source.parent.name in ("videos", "pose") else [source.parent]
-    choices = (given, *(folder / given for folder in holders))
-    return next((path for path in choices if os.path.exists(path)), given)  # noqa: PTH110

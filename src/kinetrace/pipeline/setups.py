@@ -14,13 +14,13 @@ from kinetrace.formats import imports
 from kinetrace.media.photos import PHOTO_SUFFIXES
 from kinetrace.models import store
 from kinetrace.models.catalog import DETECTOR
-from kinetrace.pipeline.options import Options
+from kinetrace.pipeline.options import Options, located
 from kinetrace.pipeline.receipts import Stamp, digest, files_at
 from kinetrace.pose2d.choices import Choices
 from kinetrace.pose2d.effort import EFFORTS
 
 Kind = Literal["video", "photo", "file"]
-_FILES, _NAMES = ("calibration", "lifter", "imu"), ("model", "detector")
+_FILES, _NAMES = ("calibration", "lifter"), ("model", "detector")
 # A file of the first kind is read together with these, which lie beside it.
 _COMPANIONS = {"*.amc": "*.[aA][sS][fF]", "*[ie][nx]tri*.y*ml": "*[ie][nx]tri*.y*ml", "*.onnx": "*.onnx?data"}
 
@@ -31,15 +31,22 @@ def kind_of(sources: Sequence[Path]) -> Kind:
     return "photo" if all(path.suffix.lower() in PHOTO_SUFFIXES for path in sources) else "video"
 
 
-def anywhere(options: Options) -> Options:
-    """With absolute paths, for a worker that has another working folder."""
+def anywhere(options: Options, source: Path) -> Options:
+    """For this source, with absolute paths, since a worker may have another working folder."""
     paths: dict = {name: path.absolute() for name in _FILES if (path := getattr(options, name))}
+    paths["imu"] = options.imu and located(options.imu, source).absolute()
     named = {name: Path(given).expanduser() for name in _NAMES if (given := getattr(options, name))}
     paths |= {name: str(path.absolute()) for name, path in named.items() if path.exists()}
     return replace(options, **paths)
 
 
-def read_with(path: Path) -> list[Path]:
+def inputs_of(sources: Sequence[Path], imu: Path | None) -> list[Path]:
+    """Every file that one recording is read from. An XML file beside its sensors may say where they are worn."""
+    sensors = [*files_at(imu), *sorted(imu.parent.glob("*.[xX][mM][lL]"))] if imu else []
+    return [*(file for source in sources for file in _read_with(source)), *sensors]
+
+
+def _read_with(path: Path) -> list[Path]:
     """The files that are read when this one, or this folder, is named."""
     patterns = [beside for kind, beside in _COMPANIONS.items() if Path(path.name.lower() or "_").match(kind)]
     return sorted({*files_at(path), *(file for one in patterns for file in path.parent.glob(one))})
@@ -52,12 +59,14 @@ def remembered_key(options: Options, kind: Kind) -> str:
 
 def key_of(options: Options, kind: Kind, progress: Progress) -> str:
     """The 2D networks count unless the input is a file of keypoints or motion, and are fetched if they are missing."""
-    settings = options.as_settings() | dict.fromkeys(_NAMES)
+    settings = options.as_settings() | dict.fromkeys(
+        (*_NAMES, "imu")
+    )  # each trial has its own sensors, among its inputs
     for name in _FILES:
         if path := getattr(options, name):
             try:
                 path.stat()
-                settings[name] = Stamp.of(read_with(path)).content
+                settings[name] = Stamp.of(_read_with(path)).content
             except OSError as error:
                 raise InputError(f"{path}: it cannot be opened ({error.strerror}). Check --{name}.") from error
     shipped = Stamp.of(files_at(Path(str(resources.files("kinetrace.lift") / "weights")))).content
