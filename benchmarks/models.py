@@ -1,5 +1,6 @@
 """Other detectors and pose networks than BlazePose."""
 
+import hashlib
 import json
 import subprocess
 import sys
@@ -17,10 +18,11 @@ from benchmarks import accuracy, clips, makers, peer
 from benchmarks.speed import timed
 from kinetrace.core.options import usable_cores
 from kinetrace.media.source import open_source
+from kinetrace.models.runtime import native_precision
 from kinetrace.pose2d import brought, decoders
 from kinetrace.pose2d.choices import Choices
 from kinetrace.pose2d.estimator import estimate
-from kinetrace.pose2d.families.top_down import Aim
+from kinetrace.pose2d.families.top_down import Aim, TopDown
 
 _SECONDS, _RATE = 60, 30
 
@@ -32,32 +34,38 @@ def detectors(data: Path) -> Iterator[str]:
         yield f"{Path(detector).name:16} {quality:8} AP {ap:4.1f} ({milliseconds:.0f} ms a photo)"
 
 
-def rtmlib(data: Path) -> Iterator[str]:
-    """Poses a second, whole process, from the same two files. The model's weights are seeded, so flow never helps."""
-    files = _yolox(data), _rtmpose(data)
+def rtmlib(data: Path, seconds: int = _SECONDS) -> Iterator[str]:
+    """Frames a second, whole process, from the same two files. The model's weights are seeded, so flow never helps.
+
+    rtmlib only decodes and infers; we also track, lift and write CSV. The counts of poses show that the crops match.
+    """
+    files, frames = (_yolox(data), _rtmpose(data)), seconds * _RATE
     clip = clips.looped(data / "videos" / "tai_chi.mp4", (1920, 1080), _RATE, _SECONDS)
 
-    def theirs(backend: str, every: int, frames: int) -> float:
-        timing = timed(peer.rtmlib_command("count", backend, *files, every, frames, clip))
-        return int(timing.printed) / timing.seconds
+    def theirs(backend: str, every: int, most: int) -> tuple[float, int]:
+        timing = timed(peer.rtmlib_command("count", backend, *files, every, most, clip))
+        read, poses = map(int, timing.printed.split())
+        return read / timing.seconds, poses
 
-    def ours(*more: str) -> float:
+    def ours(end: float) -> tuple[float, int]:
         with tempfile.TemporaryDirectory() as output:
             command = [Path(sys.executable).with_name("kinetrace"), "run", clip, "-o", output, "--export", "csv"]
-            seconds = timed([*command, "--detector", files[0], "--model", files[1], *more]).seconds
-            return sum(len(person.keypoints.frames) for person in kinetrace.load(output).people) / seconds
+            taken = timed([*command, "--detector", files[0], "--model", files[1], "--end", str(end)]).seconds
+            capture = kinetrace.load(output)
+        return len(capture.frames) / taken, sum(len(person.keypoints.frames) for person in capture.people)
 
-    ours("--end", "1")  # fills the caches
-    trials = {backend: theirs(backend, 1, 120) for backend in ("openvino", "onnxruntime")}
-    fastest = max(trials, key=lambda backend: trials[backend])
-    their_rate, our_rate = theirs(fastest, 1, _SECONDS * _RATE), ours()
-    yield f"rtmlib on {fastest} {their_rate:.1f}/s  kinetrace {our_rate:.1f}/s  {our_rate / their_rate:.2f}x"
-    seldom = theirs(fastest, 8, _SECONDS * _RATE)
-    yield f"rtmlib with its detector on one frame in eight {seldom:.1f}/s  {our_rate / seldom:.2f}x"
-    yield from _parts(clip, *files)
+    ours(0.3)  # fills the caches
+    trials = {backend: theirs(backend, 1, frames // 10)[0] for backend in ("openvino", "onnxruntime", "opencv")}
+    yield "rtmlib on a tenth of the clip: " + ", ".join(f"{name} {rate:.1f}" for name, rate in trials.items())
+    fastest, (our_rate, our_poses) = max(trials, key=lambda backend: trials[backend]), ours(seconds)
+    yield f"kinetrace {our_rate:.1f} frames/s ({our_poses} poses)"
+    for label, every in (("every frame", 1), ("one frame in eight", 8)):
+        rate, poses = theirs(fastest, every, frames)
+        yield f"rtmlib on {fastest}, detecting in {label}: {rate:.1f} frames/s ({poses} poses)  {our_rate / rate:.2f}x"
+    yield from _parts(clip, seconds / 6, *files)
 
 
-def _parts(clip: Path, detector: Path, path: Path) -> Iterator[str]:
+def _parts(clip: Path, seconds: float, detector: Path, path: Path) -> Iterator[str]:
     """What each measure is worth."""
     networks = brought.load(Choices(model=str(path), detector=str(detector)))
     model, frame = networks.model, next(open_source(clip).frames())
@@ -72,36 +80,55 @@ def _parts(clip: Path, detector: Path, path: Path) -> Iterator[str]:
 
     alone, together = (milliseconds(lambda: model.read(aims), n) for n in (1, usable_cores()))
     yield f"a crop: {alone:.1f} ms on one core, {together:.1f} ms with a stream on each"
-    cut = milliseconds(lambda: frame.crop(model.to_picture(aims[0]), model.size, smooth=False))
+    cut = milliseconds(lambda: model.crop(aims[0]))
     whole, look = milliseconds(frame.rgb), milliseconds(lambda: networks.finder.find(frame, 0.3))
     yield f"cutting it from YUV: {cut:.2f} ms, against {whole:.2f} ms for the frame as RGB; a detection: {look:.1f} ms"
     for label, every in (("where needed", False), ("on every frame", True)):
         start = time.perf_counter()
-        found = estimate(open_source(clip, end=10), replace(networks, effort=replace(networks.effort, thorough=every)))
+        found = estimate(
+            open_source(clip, end=seconds), replace(networks, effort=replace(networks.effort, thorough=every))
+        )
         yield f"2D alone, the detector {label}: {len(found.frames) / (time.perf_counter() - start):.1f} frames/s"
 
 
 def agreement(data: Path) -> Iterator[str]:
-    """With rtmlib on 20 photos, in f32. A seeded network's highest bin leaps at the least change of its crop."""
+    """With rtmlib on 20 photos, in f32, each with its own boxes. A seeded network has no clear peak, so its highest
+    bin can leap when one byte of the crop is off by one level; hence the count of equal crops."""
     files = _yolox(data), _rtmpose(data)
     photos = sorted((data / "images2d" / "coco" / "val2017").iterdir())[:20]
-    command = peer.rtmlib_command("photos", "onnxruntime", *files, 1, 1, *photos)
-    answers = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
     networks = brought.load(Choices("best", str(files[1]), str(files[0]), flip_test=False))
-    apart: dict[str, list[float]] = {"boxes' edges": [], "joints, in rtmlib's boxes": [], "joints, in our own": []}
-    for photo, theirs in zip(photos, answers, strict=True):
-        (frame,) = open_source(photo).frames()
-        found = networks.finder.find(frame, 0.3)
-        for box, points in zip(np.array(theirs["boxes"]), theirs["points"], strict=True):
-            own = found[np.abs(found[:, :4] - box).max(axis=1).argmin()]
-            poses = networks.model.read([Aim(frame, np.append(box, 1)), Aim(frame, own)])
-            gaps = [np.abs(own[:4] - box), *(np.linalg.norm(pose.points - points, axis=1) for pose in poses)]
-            for values, gap in zip(apart.values(), gaps, strict=True):
-                values += gap.tolist()
-    for name, values in apart.items():
-        within = np.mean(np.less(values, 0.5))
-        spread = f"median {np.median(values):.4f} px, most {max(values):.4f} px"
-        yield f"{name}: {spread}, {within:.1%} of {len(values)} within 0.5"
+    frames = [next(open_source(photo).frames()) for photo in photos]
+    aims = [[Aim(frame, box) for box in networks.finder.find(frame, 0.35)] for frame in frames]
+    poses = [networks.model.read(own) for own in aims]
+    # rtmlib cannot hold OpenVINO to f32 on a CPU that has bf16.
+    for backend in ["openvino"] * (native_precision() == "f32") + ["onnxruntime"]:
+        command = peer.rtmlib_command("photos", backend, *files, 1, 1, *photos)
+        answers = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
+        edges, joints, same, ties = [], [], [], []
+        for own, read, theirs in zip(aims, poses, answers, strict=True):
+            for box, points, crop in zip(theirs["boxes"], theirs["points"], theirs["crops"], strict=True):
+                apart = [np.abs(aim.box[:4] - box).max() for aim in own]
+                nearest = int(np.argmin(apart))
+                edges.append(apart[nearest])
+                joints.append(np.linalg.norm(read[nearest].points - points, axis=1))
+                same.append(hashlib.sha256(networks.model.crop(own[nearest])).hexdigest() == crop)
+                if joints[-1].max() >= 0.5:
+                    ties.append(_shortfall(networks.model, own[nearest], np.array(points)))
+        yield f"rtmlib on {backend}: {len(edges)} boxes to our {sum(map(len, aims))}, within {max(edges):.4f} px"
+        for label, rows in (("the same", np.array(same)), ("other", ~np.array(same))):
+            if (gaps := np.array(joints)[rows]).size:
+                within = f"{(gaps < 0.5).sum()} of {gaps.size} joints within 0.5 px, most {gaps.max():.4f} px"
+                yield f"  {rows.sum()} crops of {label} bytes: {within}"
+        if ties:
+            yield f"  where rtmlib takes another bin, we score it at most {max(ties):.5f} below ours"
+
+
+def _shortfall(model: TopDown, aim: Aim, points: np.ndarray) -> float:
+    """How far below a SimCC model's highest bins those of (J, 2) points score, at most."""
+    to_picture = model.to_picture(aim)
+    bins = np.rint(2 * (points - to_picture[:, 2]) / np.diag(to_picture)).astype(int)
+    axes = zip(model.network(model.crop(aim)[None]), bins.T, strict=True)
+    return max(float((scores.max(axis=1) - scores[np.arange(len(at)), at]).max()) for (scores,), at in axes)
 
 
 def decoding(data: Path) -> Iterator[str]:

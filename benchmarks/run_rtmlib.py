@@ -1,9 +1,10 @@
 """Run by rtmlib's own Python: `count BACKEND DETECTOR MODEL EVERY FRAMES VIDEO`, or `photos ... PHOTO...`.
 
-`count` only decodes and infers, with the detector on one frame in EVERY, and prints how many poses it read.
+`count` only decodes and infers, with the detector on one frame in EVERY, and prints its frames and its poses.
 """
 
 import contextlib
+import hashlib
 import json
 import os
 import sys
@@ -13,6 +14,7 @@ sys.modules["openvino.tools.ovc"] = None  # or importing OpenVINO sends a usage 
 
 import cv2  # noqa: E402
 from rtmlib import YOLOX, RTMPose  # noqa: E402
+from rtmlib.tools.pose_estimation.pre_processings import bbox_xyxy2cs, top_down_affine  # noqa: E402
 
 
 def main() -> None:
@@ -28,21 +30,20 @@ def main() -> None:
     if task == "photos":
         answers = []
         for picture in map(cv2.imread, paths):
-            boxes = people(picture)
             # RTMPose is trained on RGB, and rtmlib leaves the order to its caller.
-            points = model(cv2.cvtColor(picture, cv2.COLOR_BGR2RGB), boxes)[0].tolist() if boxes else []
-            answers.append({"boxes": [box.tolist() for box in boxes], "points": points})
+            boxes, rgb = people(picture), cv2.cvtColor(picture, cv2.COLOR_BGR2RGB)
+            points = model(rgb, boxes)[0].tolist() if boxes else []
+            crops = (top_down_affine((192, 256), *bbox_xyxy2cs(box, 1.25)[::-1], rgb)[0] for box in boxes)
+            hashes = [hashlib.sha256(crop).hexdigest() for crop in crops]
+            answers.append({"boxes": [box.tolist() for box in boxes], "points": points, "crops": hashes})
         print(json.dumps(answers))
         return
-    video, count, boxes = cv2.VideoCapture(paths[0]), 0, []
-    for index in range(int(frames)):
-        decoded, picture = video.read()
-        if not decoded:
-            break
+    video, index, count, boxes = cv2.VideoCapture(paths[0]), 0, 0, []
+    while index < int(frames) and (picture := video.read()[1]) is not None:
         if index % int(every) == 0:
             boxes = people(picture)
-        count += len(model(picture, boxes)[0]) if boxes else 0
-    print(count)
+        index, count = index + 1, count + (len(model(picture, boxes)[0]) if boxes else 0)
+    print(index, count)
 
 
 main()

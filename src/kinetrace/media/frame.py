@@ -51,6 +51,11 @@ class Frame:
     def nbytes(self) -> int:
         return sum(plane.nbytes for plane in self.planes)
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether its one plane is the whole upright picture."""
+        return self.color is None and bool((self.to_stored == _plain(self.size)).all())
+
     def crop(
         self, to_picture: np.ndarray, size: tuple[int, int], black_border: bool = False, smooth: bool = True
     ) -> np.ndarray:
@@ -96,7 +101,7 @@ class Frame:
     def rgb(self, size: tuple[int, int] | None = None, smooth: bool = True) -> np.ndarray:
         """The whole upright picture as (height, width, 3) uint8, at its own size or another."""
         width, height = size or self.size
-        if not smooth and self.color is None and (self.to_stored == _plain(self.size)).all():
+        if not smooth and self.is_plain:
             return cv2.resize(self.planes[0], (width, height))  # to the last bit as detectors' makers shrink a photo
         to_picture = np.array([[self.size[0] / width, 0, 0], [0, self.size[1] / height, 0]])
         return self.crop(to_picture, (width, height), smooth=smooth)

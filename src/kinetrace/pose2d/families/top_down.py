@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from kinetrace.core.errors import InputError
@@ -17,6 +18,7 @@ from kinetrace.pose2d.pose import Pose
 from kinetrace.pose2d.region import Region
 
 _MARGIN = 1.25
+_BY_OUR_MAP = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 _UPRIGHT = math.pi / 3  # these networks are trained on people who lean up to about so far
 
 
@@ -70,7 +72,7 @@ class TopDown(ABC):
         poses = []
         for at in range(0, len(aims), self.network.batch):
             batch = aims[at : at + self.network.batch]
-            crops = np.stack([self._crop(aim) for aim in batch])
+            crops = np.stack([self.crop(aim) for aim in batch])
             for aim, crop, in_crop, heights in zip(batch, crops, *self.decoded(self._outputs(crops)), strict=True):
                 to_picture = self.to_picture(aim)
                 points = in_crop @ to_picture[:, :2].T + to_picture[:, 2]
@@ -82,19 +84,29 @@ class TopDown(ABC):
 
     def maps_at(self, frame: Frame, points: np.ndarray, skeleton: Skeleton) -> Maps | None:
         aim = Aim.at(frame, points, skeleton)
-        if (found := self.heatmaps(self._outputs(self._crop(aim)[None]))) is None:
+        if (found := self.heatmaps(self._outputs(self.crop(aim)[None]))) is None:
             return None
         return Maps(self.skeleton, found[0].clip(0, 1).astype(np.float32), self.to_picture(aim) * [*found[1], 1])
 
     def to_picture(self, aim: Aim) -> np.ndarray:
-        """(2, 3) from the crop's pixels to the picture's, both counted from 0 at the first pixel."""
-        size = np.array(self.size)
-        span = size * ((aim.box[2:4] - aim.box[:2]) / size).max() * self._margin
-        steps = _turn(aim.angle) * span / (size - self.udp)
-        return np.column_stack([steps, (aim.box[:2] + aim.box[2:4]) / 2 - _turn(aim.angle) @ span / 2])
+        """(2, 3) from the crop's pixels to the picture's, both counted from 0 at the first pixel.
 
-    def _crop(self, aim: Aim) -> np.ndarray:
+        MMPose and rtmlib fix it by three points in float32. Rounded alike, a photo's crop is rtmlib's to the byte.
+        """
+        size, (low, high) = np.array(self.size), aim.box[:4].reshape(2, 2)
+        middle, (width, height) = (low + high) / 2, (high - low) * self._margin
+        reach = max(width, height * (self.size[0] / self.size[1]), 1.0) / 2
+        middle, above = np.array([middle, middle - _turn(aim.angle)[:, 1] * reach], np.float32)
+        beside = above + (middle - above)[::-1] * np.array([-1, 1], np.float32)
+        in_crop = (size - size[0] * np.array([[0, 0], [0, 1], [1, 1]])) / 2 * (size - self.udp) / size
+        to_crop = cv2.getAffineTransform(np.stack([middle, above, beside]), in_crop.astype(np.float32))
+        return cv2.invertAffineTransform(to_crop)
+
+    def crop(self, aim: Aim) -> np.ndarray:
+        """(H, W, 3) uint8 RGB."""
         to_picture = self.to_picture(aim)
+        if aim.frame.is_plain:
+            return cv2.warpAffine(aim.frame.planes[0], to_picture, self.size, flags=_BY_OUR_MAP)
         to_picture[:, 2] += 0.5 - to_picture[:, :2].sum(axis=1) / 2  # a frame counts from a pixel's corner
         return aim.frame.crop(to_picture, self.size, black_border=True, smooth=False)
 

@@ -37,10 +37,10 @@ class WholePicture(ABC):
         left, top = (right // 2, bottom // 2) if self.centred else (0, 0)
         shrunk = frame.rgb((width, height), smooth=False)
         padded = cv2.copyMakeBorder(shrunk, top, bottom - top, left, right - left, cv2.BORDER_CONSTANT, value=_PADDING)
-        rows = boxes.suppressed(self._rows_of(padded, least))[:_MOST_PEOPLE]
+        rows = boxes.suppressed(self._rows_of(padded, least))[:_MOST_PEOPLE].astype(np.float32)  # as the makers round
         across = np.r_[0, 2, 5 : rows.shape[1] : 3]
         rows[:, across], rows[:, across + 1] = (rows[:, across] - left) / scale, (rows[:, across + 1] - top) / scale
-        return rows
+        return rows.astype(float)
 
     def poses(self, frame: Frame, rows: np.ndarray) -> list[Pose]:
         """Of rows that have joints."""

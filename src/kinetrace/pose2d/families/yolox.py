@@ -27,7 +27,7 @@ class Yolox(WholePicture):
         for stride in strides_of(card.size, card.shapes[0][0]):
             rows, columns = np.indices([-(-n // stride) for n in card.size[::-1]]).reshape(2, -1)
             cells.append(np.column_stack([columns, rows, np.full(len(rows), stride)]))
-        self._cells = np.concatenate(cells)
+        self._cells = np.concatenate(cells, dtype=np.float32)
 
     def rows(self, outputs: list[np.ndarray], least: float) -> np.ndarray:
         raw, *labels = outputs
