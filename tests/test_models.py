@@ -1,6 +1,7 @@
 import functools
 import hashlib
 import http.server
+import socket
 import threading
 import zipfile
 from unittest.mock import MagicMock
@@ -130,7 +131,7 @@ def repository(tmp_path, monkeypatch):
     """Stands in for the hub with a folder, and lists what was asked for."""
     asked = []
 
-    def download(name, file):
+    def download(name, file, local_files_only):
         asked.append(file)
         if name != "owner/model":
             raise OSError("404 Repository Not Found")
@@ -139,6 +140,7 @@ def repository(tmp_path, monkeypatch):
         return str(tmp_path / file)
 
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", MagicMock())
     return asked
 
 
@@ -158,6 +160,28 @@ def test_only_onnx_settings_and_safetensors_are_asked_of_the_hub_and_only_once(c
         hub.fetch("owner/model", sha256="0" * 64)
     with pytest.raises(ModelError, match=r"owner/typo.*404.*Check the name"):
         naming.fetch("owner/typo")
+
+
+def test_a_silent_hub_is_asked_once_and_not_again_by_later_runs(cache, tmp_path, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        address = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        settings = {"HUGGINGFACE_CO_URL_TEMPLATE": address + "/{repo_id}/{revision}/{filename}", "ENDPOINT": address}
+        settings |= {"HF_HUB_ETAG_TIMEOUT": 0.2, "HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": False}
+        for name, value in (settings | {"HF_HUB_DISABLE_TELEMETRY": False}).items():
+            monkeypatch.setattr(huggingface_hub.constants, name, value)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setenv("HF_TOKEN", "none")
+        assert not naming.within_reach("detr") and not naming.within_reach("detr")
+        silent.setblocking(False)
+        with silent.accept()[0] as connection:
+            request = connection.recv(9999).decode()
+        assert request.startswith("HEAD /facebook/detr-resnet-50/") and "torch" not in request
+        with pytest.raises(BlockingIOError):
+            silent.accept()
+        with pytest.raises(ModelError, match="Timeout"):  # by name, it is tried again
+            naming.fetch("detr")
+    (cache / "facebook--detr-resnet-50.onnx").touch()
+    assert naming.within_reach("detr")
 
 
 def test_a_mistyped_path_is_not_sent_to_the_hub(cache, repository, tmp_path, monkeypatch):

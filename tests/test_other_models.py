@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 import toy_networks as toys
@@ -16,7 +17,7 @@ from kinetrace.core.recording import Recording
 from kinetrace.core.skeleton import COCO_JOINTS, LIMB_JOINTS
 from kinetrace.media.frame import Frame
 from kinetrace.media.source import open_source
-from kinetrace.models import cuda, runtime
+from kinetrace.models import cuda, naming, runtime
 from kinetrace.models.interface import Pixels
 from kinetrace.pipeline import reading
 from kinetrace.pose2d import boxes, brought, decoders
@@ -172,6 +173,12 @@ def test_people_are_tracked_with_few_detections(clip, files, quality, most_detec
     assert len(looks) == len(set(looks)) <= most_detections
 
 
+def test_boxes_read_in_parts_give_the_same_people(clip, files):
+    networks = brought.load(Choices("fast", str(files["model"]), str(files["detector"])))
+    people = estimate(open_source(clip, fps=30), networks, part_s=0.25).keypoints
+    assert [person.frames.tolist() for person in people] == [list(range(28)), list(range(11, 28))]
+
+
 def test_a_command_takes_both_and_writes_every_format(files, command, tmp_path):
     video = write_video(tmp_path / "a.mp4", [toys.drawn(_walkers(0), radius=6)] * 12)
     formats = "csv,report,overlay,trc,bvh,coco,openpose"
@@ -206,7 +213,7 @@ def test_with_no_detector_blazepose_aims_the_model(walking_clip, tmp_path):
     maps[..., 32, 24] = 0.9
     model = toys.constant(tmp_path / "a.onnx", (1, 3, 256, 192), maps)
     networks, source = brought.load(Choices("fast", model)), open_source(walking_clip, end=0.4)
-    (person,), (aiming,) = (estimate(source, one).keypoints for one in (networks, networks.finder))
+    (person,), (aiming,) = (estimate(source, one, part_s=0.2).keypoints for one in (networks, networks.finder))
     assert person.skeleton.joints == joint_sets.HALPE
     assert person.frames.tolist() == aiming.frames.tolist()
     middles = [boxes.around(points).reshape(2, 2).mean(axis=0) for points in aiming.points]
@@ -231,20 +238,23 @@ def test_blazepose_reads_a_detector_s_box_and_has_maps(walking, tmp_path):
 
 
 def test_the_best_quality_does_without_its_detector_and_says_so(tmp_path, monkeypatch):
-    asked = []
-
-    def fail(name, progress):
-        asked.append(name)
-        raise kinetrace.ModelError(name)
-
-    monkeypatch.setattr(brought.naming, "fetch", fail)
-    monkeypatch.setattr(reading, "_networks", {})
-    monkeypatch.setattr(reading, "_out_of_reach", set())
+    monkeypatch.setattr(naming, "within_reach", lambda *_: False)
     monkeypatch.setattr(reading, "estimate", lambda *_: Recording(np.zeros(1, int), np.zeros(1)))
     Image.new("RGB", (8, 8)).save(tmp_path / "a.png")
-    for _ in range(2):
-        assert "models fetch detr" in kinetrace.capture(tmp_path / "a.png", quality="best").notes[0]
-    assert asked == ["detr"]
+    assert "models fetch detr" in kinetrace.capture(tmp_path / "a.png", quality="best").notes[0]
+
+
+def test_a_crop_has_the_bytes_of_opencv_s_warp_by_three_points(files):
+    """As rtmlib cuts it."""
+    rng, model = np.random.default_rng(0), alone(files["model"]).model
+    picture = rng.integers(0, 255, (240, 320, 3), np.uint8)
+    for box in rng.uniform(0, 40, (10, 4)) + np.array([0, 0, 250, 150]):
+        (x, y), reach = (box[:2] + box[2:]) / 2, (box[2] - box[0]) * 1.25 / 2
+        x, y, top = np.float32([x, y, y - reach])
+        points = np.float32([[x, y], [x, top], [x - (y - top), top]])
+        to_crop = cv2.getAffineTransform(points, np.float32([[96, 128], [96, 32], [0, 32]]))
+        crop = model.crop(Aim(Frame.from_rgb(picture), box))
+        np.testing.assert_array_equal(crop, cv2.warpAffine(picture, to_crop, toys.CROP))
 
 
 def test_a_part_of_a_frame_stays_where_it_was():

@@ -2,7 +2,6 @@
 
 import importlib
 import json
-import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -27,18 +26,19 @@ def fetch(name: str, progress: Progress = no_progress, sha256: str | None = None
     """The ONNX file of `owner/repository`, or of `owner/repository:file.onnx`. `sha256` is that of its weights."""
     if path := find(name):
         return path
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    from huggingface_hub import errors, hf_hub_download  # slow to import
+    from huggingface_hub import constants, errors, hf_hub_download  # slow to import
 
+    constants.HF_HUB_DISABLE_TELEMETRY = True  # its variable is read at import, which a caller may have done
     repository, _, chosen = name.partition(":")
+    silence = _silence(repository)
 
     def get(file: str) -> Path | None:
         try:
-            path = Path(hf_hub_download(repository, file))
+            path = Path(hf_hub_download(repository, file, local_files_only=bool(silence)))
         except errors.RemoteEntryNotFoundError:
             return None
         except (OSError, ValueError) as error:
-            cause = str(error.__cause__ or error).strip().partition("\n")[0][:200]
+            cause = str(silence or error.__cause__ or error).strip().partition("\n")[0][:200]
             raise ModelError(
                 f"{name}: there is no such file, and Hugging Face did not serve it ({cause}). Check the name, or run "
                 f"`kinetrace models fetch {name}` on another machine and copy the file to {store.folders()[0]}."
@@ -62,6 +62,19 @@ def from_folder(folder: Path) -> Path:
     digest = sha256_of_all(list(filter(None, map(get, (_CONFIG, _WEIGHTS)))))
     target = store.cache_folder() / "rebuilt" / digest[:32] / f"{folder.resolve().name}.onnx"
     return target if target.is_file() else _save(_onnx_of(str(folder), get), target)
+
+
+def _silence(repository: str) -> str | None:
+    """Why the hub does not answer, if it does not. Asked once, since a download would try again for minutes."""
+    from huggingface_hub import constants, errors, get_hf_file_metadata, hf_hub_url
+
+    try:
+        get_hf_file_metadata(hf_hub_url(repository, _CONFIG), timeout=constants.HF_HUB_ETAG_TIMEOUT)
+    except errors.HfHubHTTPError as error:
+        return None if error.response.status_code < 500 else repr(error)
+    except Exception as error:  # those of its HTTP client, which has changed between its versions
+        return repr(error)
+    return None
 
 
 def _filename(name: str) -> str:

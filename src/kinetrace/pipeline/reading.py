@@ -11,7 +11,7 @@ import numpy as np
 
 from kinetrace.core.camera import Camera
 from kinetrace.core.capture import SourceKind
-from kinetrace.core.errors import InputError, ModelError
+from kinetrace.core.errors import InputError
 from kinetrace.core.files import sha256_of, sha256_of_all
 from kinetrace.core.options import Progress, no_progress
 from kinetrace.core.recording import Recording
@@ -22,6 +22,7 @@ from kinetrace.media.focal import focal_length_px
 from kinetrace.media.reel import Reel, Span
 from kinetrace.media.source import Source, open_source, require_present
 from kinetrace.media.video import Video
+from kinetrace.models import naming
 from kinetrace.pipeline.checkpoints import Checkpoints
 from kinetrace.pipeline.options import Options
 from kinetrace.pipeline.receipts import digest
@@ -35,7 +36,6 @@ _COMMON_SIZES = ((640, 480), (1280, 720), (1920, 1080), (2704, 1520), (3840, 216
 _Lens = tuple[Camera, bool, tuple[str, ...]]  # the camera, whether its focal length is known, and notes
 _MOST_LOADED = 4
 _LONG_FRAMES = 20_000  # from which the bodies need the networks' memory, and loading those again costs nothing
-_out_of_reach: set[str] = set()
 _networks: dict[tuple[Choices, tuple[int, ...]], brought.AnyNetworks] = {}
 
 
@@ -117,18 +117,19 @@ def networks_for(options: Options, progress: Progress) -> brought.AnyNetworks:
 
 
 def for_a_photo(options: Options, progress: Progress) -> tuple[brought.AnyNetworks, tuple[str, ...]]:
-    """The networks, and notes. A detector that no one asked for and is out of reach does not stop a run."""
+    """The networks, and notes."""
+    options, notes = with_photo_detector(options, progress)
+    return networks_for(options, progress), notes
+
+
+def with_photo_detector(options: Options, progress: Progress) -> tuple[Options, tuple[str, ...]]:
+    """The options that a photo gets, and notes. No one asked for that detector, so its lack does not stop a run."""
     name = EFFORTS[options.quality].photo_detector
     if name is None or options.detector or options.model:
-        return networks_for(options, progress), ()
-    if name not in _out_of_reach:
-        try:
-            return networks_for(replace(options, detector=name), progress), ()
-        except ModelError:
-            _out_of_reach.add(name)
-    return networks_for(options, progress), (
-        f"More people are found with {name}: run `kinetrace models fetch {name}`.",
-    )
+        return options, ()
+    if naming.within_reach(name, progress):
+        return replace(options, detector=name), ()
+    return options, (f"More people are found with {name}: run `kinetrace models fetch {name}`.",)
 
 
 def _changed_at(name: str | None) -> int:
