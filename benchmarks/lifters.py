@@ -25,6 +25,7 @@ from kinetrace.train.lifters import observations
 from kinetrace.train.lifters.recipe import NAMES
 
 NOISE_PX, FEW_LABELS = 5.0, 0.05
+_STEPS = 3000  # the same for all, where they are compared
 _DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 _LAGS = np.array([1, 2, 4, 8, 16, 32, 50])  # frames of the demos
 _RAYLEIGH_MEDIAN = np.sqrt(2 * np.log(2))
@@ -33,17 +34,19 @@ _RAYLEIGH_MEDIAN = np.sqrt(2 * np.log(2))
 def family(data: Path) -> Iterator[str]:
     """Hours on a CPU. A lifter that an earlier run trained is kept."""
     for name in (name for name in NAMES if not lifter_recipe(name).simulated):
-        (path, clean), (_, noisy) = _trained(data, name), _trained(data, name, noise_px=NOISE_PX)
+        (path, clean), (_, noisy) = (_trained(data, name, _STEPS, augment=False, noise_px=px) for px in (0, NOISE_PX))
         parameters = sum(np.prod(tensor.dims) for tensor in onnx.load(path).graph.initializer)
         yield f"{name:24} {_errors(clean)}; noisy {_errors(noisy)}; {parameters:.0f} weights, {speed(data, path):.0f}/s"
         if name.startswith("transformer"):
             yield "  " + ", ".join(f"{joint} {figures['mpjpe_mm']:.0f}" for joint, figures in clean.per_joint.items())
+    for name in ("temporal27", "temporal81", "temporal243", "transformer"):
+        yield f"{name}, with its defaults: {_errors(_trained(data, name, None)[1])}"
 
 
 def semi_supervised(data: Path) -> Iterator[str]:
     for augment in (False, True):
         alone, both = (
-            _trained(data, "temporal27", labels=FEW_LABELS, semi_supervised=semi, augment=augment)[1].metrics[
+            _trained(data, "temporal27", _STEPS, labels=FEW_LABELS, semi_supervised=semi, augment=augment)[1].metrics[
                 "mpjpe_mm"
             ]
             for semi in (False, True)
@@ -112,10 +115,11 @@ def _spread(errors: np.ndarray) -> float:
     return float(np.nanmedian(np.linalg.norm(errors, axis=-1))) / _RAYLEIGH_MEDIAN
 
 
-def _trained(data: Path, name: str, **changes: object) -> tuple[Path, kinetrace.Evaluation]:
+def _trained(data: Path, name: str, steps: int | None, **changes: object) -> tuple[Path, kinetrace.Evaluation]:
     recipe = replace(lifter_recipe(name), **changes)
+    recipe = replace(recipe, schedule=replace(recipe.schedule, steps=steps or recipe.schedule.steps))
     code = sha256_of_all(sorted(Path(observations.__file__).parent.glob("*.py")))[:8]
-    path = WORK / "lifters" / code / f"{'-'.join([name, *(f'{k}={v}' for k, v in changes.items())])}.onnx"
+    path = WORK / "lifters" / code / f"{'-'.join([name, str(steps), *(f'{k}={v}' for k, v in changes.items())])}.onnx"
     if not path.exists():
         train_lifter(data / "mocap", path, recipe, device=_DEVICE)
     return path, kinetrace.evaluate_3d(data / "mocap", lifter=path, noise=recipe.noise_px)
