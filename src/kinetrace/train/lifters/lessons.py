@@ -12,8 +12,6 @@ from kinetrace.train.lifters.temporal import TemporalLifter, Trajectory, root_lo
 from kinetrace.train.trainer import Batch, Draw, tensors
 
 _UNLABELLED = "unlabelled "
-_RIGIDITY = 1.0
-_REPROJECTION = 1.0
 _LABELS_ALONE = 0.1  # of the run; before that, reprojection would only teach it to copy its input
 
 
@@ -83,17 +81,6 @@ class SemiSupervised:
         return {
             "mpjpe": mpjpe(known, labelled),
             "trajectory": root_loss(known_roots, labelled),
-            "reprojection": _REPROJECTION * weighted((projected - seen.unflatten(2, (-1, 2))).norm(dim=-1), unlabelled),
+            "reprojection": weighted((projected - seen.unflatten(2, (-1, 2))).norm(dim=-1), unlabelled),
             "bones": lengths.abs().mean(),
-            "rigidity": _RIGIDITY * _give(self._skeleton, poses, unlabelled),
         }
-
-
-def _give(skeleton: Skeleton, joints: torch.Tensor, batch: Batch) -> torch.Tensor:
-    """Metres by which a bone differs from its mean over the stretch and both sides.
-
-    The paper has no such term. A pose can project well at any depth, but only the true one keeps each bone's length.
-    """
-    lengths, weights = (joints - joints[:, :, skeleton.parents]).norm(dim=-1), batch["weights"][..., None]
-    usual = (lengths * weights).sum(dim=1, keepdim=True) / weights.sum(dim=1, keepdim=True)
-    return weighted((lengths - (usual + usual[..., skeleton.mirror]) / 2).abs(), batch)
