@@ -139,7 +139,7 @@ def test_panoptic_scores_every_twelfth_frame_of_the_test_scenes(tmp_path):
     sequences = read_set(tmp_path, "test")
     assert len(sequences) == 5 and (sequences[0].name, sequences[0].action) == ("160906_band4.00_12.p0", "band")
     assert sequences[1].frames[sequences[1].counted].tolist() == [112, 124]
-    assert_seen_by(sequences[1], sets.camera(1, (1920, 1080)), world)
+    assert_seen_by(sequences[1], sets.camera(1, (1920, 1080)), world[:, [2, 0, 1, *range(3, 15)]])
     assert {sequence.take for sequence in read_set(tmp_path, "train")} == {"160906_band1"}
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from kinetrace.core.errors import InputError
 from kinetrace.core.geometry import rotation_from_quaternion, unit
 from kinetrace.core.skeleton import BODY, SIDES
+from kinetrace.evaluate.finding import reading
 
 CREDIT = (
     "The data used in this project was obtained from mocap.cs.cmu.edu. "
@@ -42,15 +43,11 @@ class Clip:
 
 def read_clips(folder: Path, split: str) -> list[Clip]:
     """Every clip of a split: train, val or test."""
-    try:
+    needs = "It needs index.csv, with comma-separated columns `clip` and `split`, and cmu/*.npz: see docs/lifter.md."
+    with reading(folder, "a motion set", needs):
         with (folder / "index.csv").open(encoding="utf-8-sig", newline="") as index:
             wanted = {row["clip"] for row in csv.DictReader(index) if row["split"] == split}
         clips = [clip for path in sorted(folder.glob("cmu/*.npz")) for clip in _read_subject(path, wanted)]
-    except (OSError, KeyError, ValueError) as error:
-        raise InputError(
-            f"{folder}: cannot be read as a motion set ({error!r}). It needs index.csv, with comma-separated "
-            "columns `clip` and `split`, and cmu/*.npz: see docs/lifter.md."
-        ) from error
     if not clips:
         raise InputError(f"{folder}: index.csv puts no clip of cmu/*.npz in the split `{split}`.")
     return clips

@@ -8,23 +8,23 @@ from typing import Any
 import numpy as np
 
 from kinetrace.core.camera import Camera
-from kinetrace.core.skeleton import SIDES, Skeleton
+from kinetrace.core.skeleton import SIDES
 from kinetrace.evaluate.finding import files_in
 from kinetrace.evaluate.sets3d.protocol import Protocol
-from kinetrace.evaluate.sets3d.sequence import Sequence3D
+from kinetrace.evaluate.sets3d.sequence import Sequence3D, tree
 from kinetrace.formats.text import read_json
 
+_PARTS = ("shoulder", "elbow", "wrist", "hip", "knee", "ankle")
+_LIMBS = tuple(f"{side}_{part}" for side in SIDES for part in _PARTS)
 PROTOCOL = Protocol(
     "CMU Panoptic",
     "a folder for each scene, with calibration_SCENE.json and hdPose3d_stage1_coco19",
     views=("00_12", "00_06", "00_23", "00_13", "00_03"),
+    own_order=("thorax", "nose", "pelvis", *_LIMBS),
     crowds=True,
 )
-_PARTS = ("shoulder", "elbow", "wrist", "hip", "knee", "ankle")
-_JOINTS = ("thorax", "nose", "pelvis", *(f"{side}_{part}" for side in SIDES for part in _PARTS))
-_BONES = ((2, 0), (0, 1), *((start, end + side) for side in (0, 6) for start, end in ((0, 3), (2, 6))))
-_BONES += tuple((joint, joint + 1) for joint in (3, 4, 6, 7, 9, 10, 12, 13))
-SKELETON = Skeleton(_JOINTS, tuple((_JOINTS[parent], _JOINTS[child]) for parent, child in _BONES))
+SKELETON = tree(("pelvis", "thorax", "nose", *_LIMBS), (0, 1, 1, 3, 4, 0, 6, 7, 1, 9, 10, 0, 12, 13))
+_OF_19 = [PROTOCOL.own_order.index(joint) for joint in SKELETON.joints]
 _SCENES = {
     "train": (
         *("160422_ultimatum1", "160224_haggling1", "160226_haggling1", "161202_haggling1"),
@@ -72,11 +72,11 @@ def _people(files: list[Path], stride: int) -> Iterator[tuple[int, int, np.ndarr
     for frame, file in zip(numbers, files, strict=True):
         scene: Any = read_json(file)
         for body in scene["bodies"]:
-            tracks[body["id"]][frame] = np.array(body["joints19"], np.float32).reshape(19, 4)[: len(SKELETON)]
+            tracks[body["id"]][frame] = np.array(body["joints19"], np.float32).reshape(19, 4)[_OF_19]
     for person, track in tracks.items():
         first, joints = min(track), np.array(list(track.values()))
         sure = joints[..., 3:] > _LEAST_CONFIDENCE
         world = np.full((max(track) - first + 1, len(SKELETON), 3), np.nan, np.float32)
-        world[np.array(list(track)) - first] = np.where(sure & sure[:, 2:3], joints[..., :3] / 100, np.nan)
+        world[np.array(list(track)) - first] = np.where(sure & sure[:, :1], joints[..., :3] / 100, np.nan)
         if not np.isnan(world).all():
             yield person, first, world, np.isin(first + np.arange(len(world)), numbers[::stride])

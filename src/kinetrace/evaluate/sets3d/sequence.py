@@ -20,6 +20,7 @@ class Sequence3D:
     Attributes:
         name: unique in its set, and the name under which saved results are looked up.
         rate: frames/s.
+        skeleton: a tree that starts with the pelvis, each parent before its children.
         world: (T, J, 3) metres; NaN where the set has no truth.
         placed: the camera in that world. Its pixels count as the set's own do.
         labels: (T, J, 2) pixels, where the set gives them and not just their camera.
