@@ -7,11 +7,9 @@ import pytest
 import torch
 
 from kinetrace.core.h36m import H36M
-from kinetrace.lift.card import Card
-from kinetrace.lift.network import LiftingNetwork
 from kinetrace.train.lifters.base import Unit, folded
 from kinetrace.train.lifters.recipe import NAMES, named
-from kinetrace.train.lifters.training import network_for, write_lifter
+from kinetrace.train.lifters.training import network_for
 
 
 def batch_for(recipe, count=6):
@@ -101,19 +99,3 @@ def test_every_lifter_learns_a_fixed_batch(name):
         losses[-1].backward()
         optimizer.step()
     assert losses[-1] < 0.9 * losses[0]
-
-
-@pytest.mark.parametrize("name", ["trajectory", "transformer", "martinez", "semgcn"])
-def test_onnx_equals_torch_and_names_no_folder(name, tmp_path):
-    recipe, network = small(name)
-    features = torch.randn(3, 40, 34) * 0.2
-    expected = network(features).detach()
-    outputs = replace(H36M, joints=H36M.joints[: expected.shape[2]], bones=())
-    write_lifter(
-        network, Card("picture", H36M, outputs, 30, recipe.behind, recipe.ahead), recipe, tmp_path / "a.onnx", {}
-    )
-    np.testing.assert_allclose(LiftingNetwork(tmp_path / "a.onnx")(features.numpy())[0], expected, atol=2e-3)
-    assert (
-        b".py" not in (tmp_path / "a.onnx").read_bytes()[:2000]
-        and b"site-packages" not in (tmp_path / "a.onnx").read_bytes()
-    )

@@ -1,23 +1,30 @@
-"""What lifters are trained on, and the files that training writes."""
+"""What lifters are trained on, and what training refuses. How well they learn is tested in slow/."""
 
 import importlib.util
 from dataclasses import replace
 
+import data_sets
 import numpy as np
-import onnx
 import pytest
 import torch
-from bodies import CAMERA, filmed, walker
+from bodies import walker
+from lifting import TIMES, quick, write_walks
+from rigs import cameras_around, write_view
+from typer.testing import CliRunner
 
 import kinetrace
 from kinetrace import InputError, KinetraceError, train
+from kinetrace.cli.main import app
 from kinetrace.core.h36m import H36M
-from kinetrace.core.skeleton import BODY, COCO_JOINTS, LIMB_JOINTS, Skeleton
+from kinetrace.core.options import no_progress
+from kinetrace.core.skeleton import BODY, COCO_JOINTS, LIMB_JOINTS
 from kinetrace.evaluate import cmu
-from kinetrace.evaluate.metrics3d import aligned_joint_errors
 from kinetrace.evaluate.sets3d import read_set
+from kinetrace.formats import capture_npz
 from kinetrace.lift.features import INPUTS, encode
-from kinetrace.lift.lifter import Lifter
+from kinetrace.lift.lifter import SHIPPED, SHIPPED_CAUSAL
+from kinetrace.lift.network import LiftingNetwork
+from kinetrace.pipeline.options import Options
 from kinetrace.train.lifters import adapting, footage, training
 from kinetrace.train.lifters.augmentation import up_in, varied
 from kinetrace.train.lifters.lessons import BothHalves
@@ -27,43 +34,10 @@ from kinetrace.train.lifters.recipe import named
 from kinetrace.train.lifters.windows import Windows, labelled_part
 from kinetrace.train.schedule import Schedule
 
-TIMES = np.arange(150) / 30
-TRUTH, LIMBS = walker(TIMES), BODY.indices(LIMB_JOINTS)
-
-
-def quick(name, steps=150, **changes):
-    schedule = Schedule(steps, learning_rate=0.01)
-    return replace(named(name), channels=64, depth=0, batch=24, targets=3, schedule=schedule, **changes)
-
-
-def error_of(path, keypoints):
-    return aligned_joint_errors(
-        Lifter(path).lift(keypoints, keypoints.frames, TIMES).poses[:, LIMBS], TRUTH[:, LIMBS]
-    ).mean()
-
 
 @pytest.fixture(scope="module")
 def mocap(tmp_path_factory):
-    """Three walks, stored as the CMU set is: millimetres about a root above the hips, delta-coded, no heels."""
-    folder = tmp_path_factory.mktemp("mocap")
-    (folder / "cmu").mkdir()
-    (folder / "index.csv").write_text("subject,clip,split\n1,a,train\n1,b,train\n1,c,val\n")
-    names = [joint for joint in BODY.joints if "heel" not in joint]
-    world = 1000 * (
-        np.concatenate([walker(TIMES, heading) for heading in (0, 1, 2)])[:, BODY.indices(names)] + [0, 0, 0.9]
-    )
-    root = world[:, 0] + [0, 0, 100]
-    relative = (world - root[:, None]).round().astype(np.int16)
-    relative[:, 0] = 0
-    arrays = {"root": root, "joints_delta": np.diff(relative, axis=0, prepend=0), "bounds": [0, 150, 300, 450]}
-    np.savez(folder / "cmu" / "001.npz", clips=["a", "b", "c"], source_fps=[120] * 3, joint_names=names, **arrays)
-    return folder
-
-
-@pytest.fixture(scope="module")
-def published(mocap, tmp_path_factory):
-    path = tmp_path_factory.mktemp("lifters") / "causal.onnx"
-    return path, train.train_lifter(mocap, path, quick("causal27", noise_px=2))
+    return write_walks(tmp_path_factory.mktemp("mocap"))
 
 
 def test_the_reader_gives_metres_with_a_mid_hip_pelvis_and_heels(mocap):
@@ -72,6 +46,13 @@ def test_the_reader_gives_metres_with_a_mid_hip_pelvis_and_heels(mocap):
     assert errors[:, :-2].max() < 0.001 and errors[:, -2:].max() < 0.03
     with pytest.raises(InputError, match="no clip"):
         cmu.read_clips(mocap, "test")
+
+
+def test_a_motion_set_that_is_cut_short_is_refused(tmp_path):
+    subject = write_walks(tmp_path) / "cmu" / "001.npz"
+    subject.write_bytes(subject.read_bytes()[:999])
+    with pytest.raises(InputError, match="cannot be read as a motion set"):
+        cmu.read_clips(tmp_path, "train")
 
 
 def test_features_ignore_place_and_size_and_what_is_masked():
@@ -134,84 +115,84 @@ def test_the_unlabelled_half_gives_no_3d_away(mocap):
     assert {name.split()[1] for name in batch if " " in name} == {"features", "weights", "lenses"}
 
 
-def test_reprojection_is_learned_from_the_unlabelled_half(mocap, tmp_path, monkeypatch):
-    monkeypatch.setattr(training, "write_lifter", lambda *_: None)
-    history = train.train_lifter(mocap, tmp_path / "a.onnx", quick("temporal27", 80, labels=0.25, semi_supervised=True))
-    (_, first), *_, (_, last) = history.losses["reprojection"]
-    assert last < min(first / 2, 0.03) and set(history.losses) == {
-        "mpjpe",
-        "trajectory",
-        "reprojection",
-        "bones",
-        "rigidity",
-    }
-
-
-def test_the_shipped_kind_learns_from_simulation(mocap, tmp_path):
-    train.train_lifter(mocap, tmp_path / "a.onnx", quick("shipped", blocks=1))
-    assert error_of(tmp_path / "a.onnx", filmed(TRUTH, TIMES)) < 0.15
-
-
-def test_a_published_lifter_is_measured_as_it_was_trained_and_works_on_any_picture(mocap, published):
-    path, history = published
-    measured = kinetrace.evaluate_3d(mocap, split="val", lifter=path, noise=2, flip=False).metrics["mpjpe_mm"]
-    assert measured < 70 and measured == pytest.approx(history.figures["mpjpe_mm"], rel=0.25)
-    assert error_of(path, filmed(TRUTH, TIMES, place=(2, 8, 0.4))) < 0.08
-
-
-def test_the_causal_file_never_reads_ahead(mocap, published):
-    sequence, lifter = read_set(mocap, "val")[0], Lifter(published[0])
-    whole, start = (lifter.on_sequence(H36M, sequence.pixels[:n], TIMES[:n], sequence.camera)[1] for n in (150, 60))
-    np.testing.assert_allclose(start, whole[:60], atol=1e-5)
-
-
-def test_a_lifter_for_other_joints_is_refused_naming_them(published, walking_clip, tmp_path):
-    model, card = onnx.load(published[0]), Lifter(published[0]).card
-    paws = Skeleton(tuple(joint.replace("wrist", "paw") for joint in H36M.joints))
-    onnx.helper.set_model_props(model, replace(card, inputs=paws, outputs=paws).as_metadata())
-    onnx.save(model, tmp_path / "dog.onnx")
-    with pytest.raises(InputError, match=r"other joints.*does not give left_wrist, right_wrist.*needs left_paw"):
-        kinetrace.capture(walking_clip, lifter=tmp_path / "dog.onnx")
-    with pytest.raises(InputError, match="needs left_paw, right_paw"):
-        Lifter(tmp_path / "dog.onnx").on_sequence(H36M, np.zeros((3, 17, 2)), TIMES[:3], CAMERA)
-
-
 def test_detections_in_another_layout_take_the_place_of_true_2d(mocap, tmp_path, monkeypatch):
     columns = [H36M.index(joint if joint in LIMB_JOINTS else "head") for joint in COCO_JOINTS]
     sequences = read_set(mocap, "train") + read_set(mocap, "val")
     np.savez(tmp_path / "found.npz", joints=COCO_JOINTS, **{s.name: s.pixels[:, columns] for s in sequences})
     cards = []
     monkeypatch.setattr(training, "write_lifter", lambda _, card, *__: cards.append(card))
+    monkeypatch.setattr("kinetrace.train.history.History.write_picture", lambda *_: None)
     history = train.train_lifter(mocap, tmp_path / "a.onnx", quick("temporal27", 60), detections=tmp_path / "found.npz")
     assert (cards[0].inputs.joints, cards[0].outputs) == (COCO_JOINTS, H36M) and history.losses["mpjpe"][-1][1] < 0.05
     with pytest.raises(InputError, match="own joints"):
         train.train_lifter(mocap, tmp_path / "b.onnx", quick("semgcn"), detections=tmp_path / "found.npz")
 
 
-def test_adapting_starts_from_the_shipped_weights_and_lowers_the_reprojection_error(tmp_path, monkeypatch):
-    keypoints = filmed(TRUTH * [1, 1, 1.25], TIMES)
-    monkeypatch.setattr(footage, "_keypoints_in", lambda *_: [keypoints])
-    monkeypatch.setattr(adapting, "_BATCH", 4)
-    monkeypatch.setattr(adapting, "write_lifter", lambda *_: None)
-    monkeypatch.setattr(adapting, "_HELD_OUT", 8)
-    features = np.random.default_rng(0).normal(size=(1, 90, 65)).astype(np.float32)
-    shipped = Lifter().network
-    network = adapting._loaded(Lifter()._path, shipped)[1]
-    np.testing.assert_allclose(network(torch.from_numpy(features)).detach(), shipped(features)[0], atol=1e-4)
-    history = train.adapt_lifter(["a.mp4"], tmp_path / "a.onnx", schedule=Schedule(12, None, 1e-4, "adam"))
-    (_, first), *_, (_, last) = history.validation["reprojection_mm"]
-    assert last < first and history.losses["mpjpe"][-1][1] < 0.02
-
-
-def test_the_command_trains_a_lifter_that_run_takes(command, mocap, walking_clip, tmp_path):
-    small = ("--arch", "Martinez", "--channels", 8, "--steps", 2, "--batch", 4)
-    assert "after 2 steps" in command("train", "lifter", mocap, "-o", tmp_path / "mine.onnx", *small).stdout
-    assert "mine.onnx" in kinetrace.capture(walking_clip, lifter=tmp_path / "mine.onnx", end=0.2).models
-    refused = command("train", "lifter", mocap, "--arch", "lstm")
-    assert refused.returncode == 2 and "temporal243" in refused.stderr
+def test_the_command_trains_a_lifter_that_run_takes(mocap, tmp_path, monkeypatch):
+    monkeypatch.setattr("kinetrace.train.history.History.write_picture", lambda *_: None)
+    line, mine = ["train", "lifter", str(mocap), "--arch"], tmp_path / "new" / "mine.onnx"
+    small = ("Martinez", "--channels", "8", "--steps", "2", "--batch", "4", "-o", str(mine))
+    assert "after 2 steps" in CliRunner().invoke(app, [*line, *small]).stdout
+    view = write_view(tmp_path / "a.csv", cameras_around(1)[0], seconds=1)
+    assert "mine.onnx" in kinetrace.capture(view, lifter=mine).models
+    with pytest.raises(InputError, match="temporal243"):
+        CliRunner().invoke(app, [*line, "lstm"], catch_exceptions=False)
 
 
 def test_without_the_extra_the_message_gives_the_command(monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     with pytest.raises(KinetraceError, match=r'pip install "\.\[train\]"'):
         train.train_lifter("mocap", "a.onnx")
+
+
+def test_a_set_whose_files_do_not_start_with_the_pelvis_is_augmented_whole(tmp_path):
+    data_sets.write_panoptic(tmp_path, "160906_band1", [data_sets.strolling(6)])
+    sequences, lengths = read_set(tmp_path, "train"), []
+    for augment in (False, True):
+        truth = Windows(sequences, replace(named("martinez"), augment=augment))(np.random.default_rng(0))["truth"]
+        lengths.append(np.linalg.norm(truth - truth[:, :, sequences[0].skeleton.parents], axis=-1).mean(axis=(0, 1)))
+    np.testing.assert_allclose(*lengths, atol=0.01)
+    assert sequences[0].skeleton.joints[0] == "pelvis"
+    with pytest.raises(InputError, match="For CMU Panoptic, give an --arch"):
+        train.train_lifter(tmp_path, tmp_path / "a.onnx")
+
+
+def test_an_output_that_cannot_be_used_is_refused_before_the_work(tmp_path):
+    (tmp_path / "folder.onnx").mkdir()
+    (tmp_path / "clip.mp4").touch()
+    for output, cause in (
+        ("folder.onnx", "ends in"),
+        ("clip.mp4", "ends in"),
+        ("clip.mp4/a.onnx", "cannot be written"),
+    ):
+        for start, data in ((train.train_lifter, "absent"), (train.adapt_lifter, ["absent"])):
+            with pytest.raises(InputError, match=cause):
+                start(data, tmp_path / output)
+    with pytest.raises(InputError, match="would be lost"):
+        train.adapt_lifter(["absent"], tmp_path / "a.onnx", lifter=tmp_path / "a.onnx")
+
+
+def test_minutes_take_the_place_of_a_papers_epochs(mocap, tmp_path, monkeypatch):
+    monkeypatch.setattr(training, "fit", lambda _, schedule, *__: schedule)
+    paper = replace(named("martinez", published=True), channels=8)
+    assert train.train_lifter(mocap, tmp_path / "a.onnx", paper).steps == 200 * 1200 / 64
+    assert train.train_lifter(mocap, tmp_path / "a.onnx", replace(paper, schedule=Schedule(minutes=5))).steps is None
+
+
+@pytest.mark.parametrize("path", [SHIPPED, SHIPPED_CAUSAL], ids=lambda path: path.stem)
+def test_adapting_starts_from_the_shipped_weights(path):
+    features, shipped = np.random.default_rng(0).normal(size=(1, 90, 65)).astype(np.float32), LiftingNetwork(path)
+    network = adapting._loaded(path, shipped)[1]
+    np.testing.assert_allclose(network(torch.from_numpy(features)).detach(), shipped(features)[0], atol=1e-4)
+
+
+def test_adapting_reads_a_folders_captures_and_recordings_once_each(tmp_path):
+    def tracks(source):
+        return len(footage.read_tracks([source], Options(), no_progress))
+
+    with pytest.raises(InputError, match="there is no video"):
+        tracks(tmp_path)
+    first, _ = (write_view(tmp_path / f"{n}.csv", camera, seconds=2) for n, camera in enumerate(cameras_around(2)))
+    (result := tmp_path / "out" / "0").mkdir(parents=True)
+    capture_npz.write(kinetrace.capture(first), result / capture_npz.NAME)
+    assert [tracks(source) for source in (result / capture_npz.NAME, result, result.parent, tmp_path)] == [1, 1, 1, 2]

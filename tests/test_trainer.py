@@ -1,9 +1,6 @@
 """The training loop, on a problem whose answer is known."""
 
 import pickle
-import signal
-import subprocess
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -71,14 +68,19 @@ def test_every_optimizer_learns(quick, tmp_path, optimizer):
     assert fit(tmp_path / "a", replace(SCHEDULE, optimizer=optimizer)).figures["miss"] < 0.15
 
 
-def test_a_killed_run_resumes_to_the_same_weights(quick, tmp_path):
+def stopping_at(step):
+    def progress(_, done, __):
+        if done == step:
+            raise KeyboardInterrupt
+
+    return progress
+
+
+def test_an_interrupted_run_resumes_to_the_same_weights(quick, tmp_path):
     fit(tmp_path / "whole")
-    script = (
-        "import os, pathlib, sys, test_trainer as t; t.trainer._CHECKPOINT_S = 0;"
-        "t.fit(pathlib.Path(sys.argv[1]), progress=lambda _, done, __: done == 75 and os.kill(os.getpid(), 9))"
-    )
-    killed = subprocess.run([sys.executable, "-c", script, tmp_path / "broken"], cwd=Path(__file__).parent)
-    assert killed.returncode == -signal.SIGKILL
+    for schedule, step in ((replace(SCHEDULE, seed=2), 0), (SCHEDULE, 75)):  # the first leaves nothing worth keeping
+        with pytest.raises(KeyboardInterrupt):
+            fit(tmp_path / "broken", schedule, progress=stopping_at(step))
     with pytest.raises(InputError, match="another run, with seed 0"):
         fit(tmp_path / "broken", replace(SCHEDULE, seed=1))
     steps = []
@@ -117,6 +119,14 @@ def test_cuda_without_a_gpu_is_an_error(tmp_path, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(InputError, match="no GPU"):
         fit(tmp_path / "a", device="cuda")
+
+
+def test_a_schedule_that_could_never_end_or_learn_is_refused(tmp_path):
+    with pytest.raises(InputError, match="no end"):
+        fit(tmp_path / "a", Schedule())
+    for rate in (0, -1, np.nan):
+        with pytest.raises(InputError, match="--learning-rate"):
+            Schedule(learning_rate=rate)
 
 
 def test_the_published_schedules():

@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 
 from kinetrace.core.errors import InputError
-from kinetrace.core.files import staged
+from kinetrace.formats.exports import writing
 from kinetrace.train.history import History
 
 
@@ -23,11 +23,8 @@ class Checkpoint:
 
     def save(self, history: History) -> None:
         parts = [part.state_dict() for part in self._parts]
-        try:
-            with staged(self.path.parent) as stage, (stage / self.path.name).open("wb") as file:
-                torch.save({"settings": self._settings, "history": asdict(history), "parts": parts}, file)
-        except OSError as error:
-            raise InputError(f"{self.path}: this cannot be written ({error.strerror}). Choose another -o.") from error
+        with writing(self.path.parent) as stage, (stage / self.path.name).open("wb") as file:
+            torch.save({"settings": self._settings, "history": asdict(history), "parts": parts}, file)
 
     def resume(self) -> History:
         """Restores what was saved, if anything was. Only tensors and plain values are ever unpickled."""
@@ -36,6 +33,8 @@ class Checkpoint:
         try:
             state = torch.load(self.path, map_location="cpu", weights_only=True)
             settings, history = dict(state["settings"]), History(**state["history"])
+            if not history.steps:  # nothing was learned, so it need not stand in another run's way
+                return History()
             others = {name: value for name, value in settings.items() if self._settings.get(name) != value}
             if not others:
                 for part, saved in zip(self._parts, state["parts"], strict=True):

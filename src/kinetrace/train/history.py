@@ -4,7 +4,7 @@ import csv
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kinetrace.core.files import staged
+from kinetrace.formats.exports import writing
 
 Curves = dict[str, list[tuple[int, float]]]  # by name, the value at each step that has one
 
@@ -38,7 +38,7 @@ class History:
         """`OUTPUT.losses.csv`, with a row for each step at which something was recorded."""
         columns = {f"{name}_loss": dict(curve) for name, curve in self.losses.items()}
         columns |= {f"validation_{name}": dict(curve) for name, curve in self.validation.items()}
-        with staged(output.parent) as stage, (stage / f"{output.name}.losses.csv").open("w", newline="") as file:
+        with writing(output.parent) as stage, (stage / f"{output.name}.losses.csv").open("w", newline="") as file:
             table = csv.writer(file)
             table.writerow(["step", *columns])
             for step in sorted({step for column in columns.values() for step in column}):
@@ -62,5 +62,5 @@ class History:
             axes.set(title=title, xlabel="step", yscale="log" if curves is self.losses and positive else "linear")
             axes.grid(alpha=0.3, which="both")
             axes.legend()
-        with staged(output.parent) as stage:
+        with writing(output.parent) as stage:
             figure.savefig(stage / f"{output.name}.losses.png", dpi=110)

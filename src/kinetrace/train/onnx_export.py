@@ -9,7 +9,15 @@ import onnx
 import torch
 from onnx import helper, numpy_helper
 
-from kinetrace.core.files import staged
+from kinetrace.core.errors import InputError
+from kinetrace.formats.exports import require_writable, writing
+
+
+def require_output(path: Path) -> None:
+    """Finds out before the training, not after it. The suffix keeps a slip from replacing a video or a set."""
+    if path.suffix.lower() != ".onnx" or path.is_dir():
+        raise InputError(f"{path}: -o is the model's file, whose name ends in .onnx. Choose another.")
+    require_writable(path.parent)
 
 
 def write_onnx(
@@ -42,7 +50,7 @@ def write_onnx(
         del part.metadata_props[:]  # the exporter's stack traces name the trainer's own folders
     _halve_weights(graph)
     helper.set_model_props(model, metadata)
-    with staged(path.parent) as stage:
+    with writing(path.parent) as stage:
         onnx.save(model, stage / path.name, format="protobuf")
 
 

@@ -34,6 +34,8 @@ class Schedule:
             raise InputError(f"--steps is 1 or more; got {self.steps}.")
         if self.minutes is not None and not 0 < self.minutes < float("inf"):
             raise InputError(f"--minutes is more than 0; got {self.minutes:g}.")
+        if not 0 < self.learning_rate < float("inf"):
+            raise InputError(f"--learning-rate is more than 0; got {self.learning_rate:g}.")
         if not 0 <= self.seed < 2**32:
             raise InputError(f"--seed is from 0 to {2**32 - 1}; got {self.seed}.")
 

@@ -59,6 +59,8 @@ def fit(
 
     So does a checkpoint, until the end: a call with the same schedule and `settings` goes on from it.
     """
+    if schedule.steps is None and schedule.minutes is None:
+        raise InputError("this schedule has no end. Give it `steps` or `minutes`.")
     require_device(device)
     network = lesson.network.to(device).train()
     half = _half_precision(device)

@@ -29,6 +29,7 @@ from kinetrace.train.lifters.recipe import ADAPTING, Recipe
 from kinetrace.train.lifters.simulated import Simulated
 from kinetrace.train.lifters.temporal import TemporalLifter
 from kinetrace.train.lifters.training import write_lifter
+from kinetrace.train.onnx_export import require_output
 from kinetrace.train.schedule import Schedule
 from kinetrace.train.trainer import Batch, Draw, fit, require_device, tensors
 
@@ -59,9 +60,13 @@ def adapt_lifter(
     """
     given, output = Options.of(**options), Path(output)
     device: Device = given.device
+    original = given.lifter or SHIPPED
+    require_output(output)
+    if output.resolve() == original.resolve():
+        raise InputError(f"{output}: this is the lifter to adapt, which would be lost. Choose another -o.")
     require_device(device)
-    start = LiftingNetwork(given.lifter or SHIPPED)
-    recipe, network = _loaded(given.lifter or SHIPPED, start)
+    start = LiftingNetwork(original)
+    recipe, network = _loaded(original, start)
     tracks = read_tracks([Path(video) for video in videos], given, progress)
     clips = cmu.read_clips(Path(motion), "train") if motion else [track.as_clip(start) for track in tracks]
     small = replace(recipe, batch=_BATCH)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from kinetrace.core.capture import Capture
 from kinetrace.core.errors import InputError
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import LONGEST_FILLED_GAP_S
@@ -41,18 +42,32 @@ def read_tracks(sources: Sequence[Path], options: Options, progress: Progress) -
     tracks = [track for keypoints in _keypoints_in(sources, options, progress) for track in _spells(keypoints)]
     if not tracks:
         names = ", ".join(map(str, sources)) or "--adapt"
-        raise InputError(f"{names}: nobody is in view here for {_SHORTEST_S:g} s, so there is nothing to adapt to.")
+        raise InputError(
+            f"{names}: nobody is in view here for {_SHORTEST_S:g} s, so there is nothing to adapt to. "
+            "Give videos, or their keypoints or captures; photos and 3D motion files have no 2D track."
+        )
     return tracks
 
 
 def _keypoints_in(sources: Sequence[Path], options: Options, progress: Progress) -> Iterator[Keypoints]:
     for source in sources:
-        if stored := capture_npz.stored_at(source):
-            people = capture_npz.read(stored).people
-        else:
-            jobs = batch.plan([source], Path(), photo_sequences=options.fps is not None)
-            people = tuple(person for job in jobs for person in single_view.run(job.source, options, progress).people)
-        yield from (view for person in people for view in person.views)
+        for capture in _captures_in(source, options, progress):
+            yield from (view for person in capture.people for view in person.views)
+
+
+def _captures_in(source: Path, options: Options, progress: Progress) -> Iterator[Capture]:
+    """A folder's captures at any depth, and those of its recordings that none of them was made from."""
+    known: set[Path] = set()
+    stored = sorted(source.rglob(capture_npz.NAME)) or list(filter(None, [capture_npz.stored_at(source)]))
+    for capture in map(capture_npz.read, stored):
+        known |= {Path(view.source).resolve() for view in capture.views}
+        yield capture
+    photo_sequences = options.fps is not None
+    if stored and not (source.is_dir() and any(batch.recordings(source, photo_sequences))):
+        return
+    for job in batch.plan([source], Path(), photo_sequences):
+        if job.source.resolve() not in known:
+            yield single_view.run(job.source, options, progress)
 
 
 def _spells(keypoints: Keypoints) -> Iterator[Track]:

@@ -21,7 +21,7 @@ class Recipe:
         hidden: units in the transformer's last layer but one.
         batch: stretches of motion in a step.
         strides, targets: a stretch gives this many targets, 3 ** strides frames apart, which share most of the work.
-        epochs: passes over the set, where the schedule has no steps.
+        epochs: passes over the set, where the schedule has neither steps nor minutes.
         augment: each labelled stretch is turned, moved and given another body, and then filmed again.
         noise_px: added to the set's 2D, as a standard deviation.
         labels: the share of the set whose 3D is used.

@@ -13,7 +13,7 @@ from kinetrace.core.options import Device, PathLike, Progress, no_progress
 from kinetrace.core.skeleton import BODY, Skeleton
 from kinetrace.evaluate import cmu
 from kinetrace.evaluate.saved3d import SavedArrays
-from kinetrace.evaluate.sets3d import protocol_of, read_set
+from kinetrace.evaluate.sets3d import cmu_room, protocol_of, read_set
 from kinetrace.lift.card import Card
 from kinetrace.lift.features import FEATURES, INPUTS, RATE
 from kinetrace.lift.published import rises_of
@@ -28,7 +28,7 @@ from kinetrace.train.lifters.simulated import Simulated
 from kinetrace.train.lifters.temporal import TemporalLifter, Trajectory
 from kinetrace.train.lifters.transformer import BoneTransformer
 from kinetrace.train.lifters.windows import Windows, labelled_part
-from kinetrace.train.onnx_export import write_onnx
+from kinetrace.train.onnx_export import require_output, write_onnx
 from kinetrace.train.trainer import Batch, Draw, Lesson, fit, require_device
 
 _HELD_OUT_BATCHES, _SAMPLE = 4, 512
@@ -49,12 +49,13 @@ def train_lifter(
     `detections` is an .npz of a 2D model's keypoints for the set, to learn from in place of its true 2D.
 
     Raises:
-        InputError: the set, the device or a checkpoint cannot be used.
+        InputError: the set, the output, the device or a checkpoint cannot be used.
     """
     recipe, data, output = recipe or named(), Path(data), Path(output)
     if detections and (recipe.simulated or recipe.semi_supervised):
         raise InputError("--detections needs a paper's --arch, and does not go with --semi-supervised.")
     recipe = replace(recipe, augment=recipe.augment and not detections)
+    require_output(output)
     require_device(device)
     progress("Reading", 0, None)
     torch.manual_seed(recipe.schedule.seed)
@@ -62,7 +63,7 @@ def train_lifter(
         _on_simulation(data, recipe) if recipe.simulated else _on_set(data, recipe, detections)
     )
     schedule = recipe.schedule
-    if schedule.steps is None and recipe.epochs:
+    if schedule.steps is None and schedule.minutes is None and recipe.epochs:
         schedule = replace(schedule, steps=math.ceil(recipe.epochs * frames / (recipe.batch * recipe.targets)))
     settings = asdict(recipe) | {"schedule": None, "frames": frames, "detections": detections and Path(detections).name}
     credit = {"credit": cmu.CREDIT} if (data / "cmu").is_dir() else {}
@@ -98,6 +99,10 @@ def _trajectory(recipe: Recipe, sample: Batch) -> Trajectory:
 
 
 def _on_simulation(data: Path, recipe: Recipe) -> tuple[Lesson, LifterNetwork, Card, int]:
+    if (protocol := protocol_of(data)) is not cmu_room.PROTOCOL:
+        raise InputError(
+            f"{data}: the shipped lifter learns from a set laid out as CMU's. For {protocol.title}, give an --arch."
+        )
     observer = Observer()
     training, validation = (
         Simulated(MotionSampler(cmu.read_clips(data, split)), observer, recipe) for split in ("train", "val")
