@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from kinetrace.cli.progress import progress_bar
+from kinetrace.cli.tables import tabulated
 
 
 def imu(
@@ -22,7 +23,6 @@ def imu(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Cameras with IMUs: GeoFuse++'s ablation, our default, and a sweep of both weights."""
-    from kinetrace.cli.eval import _tabulated
     from kinetrace.pipeline.ablation import ablate
 
     with progress_bar(dataset.name) as progress:
@@ -33,6 +33,6 @@ def imu(
     for count, tables in found.tables.items():
         print(f"{count} camera{'s' * (count > 1)}")
         for title, table in tables.items():
-            print(*_tabulated(title, table, list(next(iter(table.values())))), sep="\n")
+            print(*tabulated(title, table, list(next(iter(table.values())))), sep="\n")
         print()
     print(*found.notes, sep="\n")

@@ -9,16 +9,16 @@ import typer
 
 from kinetrace.cli import ablation, options
 from kinetrace.cli.progress import progress_bar
+from kinetrace.cli.tables import number, tabulated
 from kinetrace.core.options import DEFAULT_QUALITY
 
 if TYPE_CHECKING:
-    from kinetrace.evaluate.result import Evaluation, Table
+    from kinetrace.evaluate.result import Evaluation
 
 app = typer.Typer(help="Measure a model or saved results on a data set.", no_args_is_help=True)
 
 _SETS_2D = "coco, crowdpose, mpii, lsp, flic, aic, posetrack, penn, jhmdb or mot"
 _SETS_3D = "cmu, h36m, 3dhp, mupots, 3dpw, panoptic, humaneva or parkour"
-_WIDTH = 120
 
 Dataset = Annotated[Path, typer.Argument(metavar="SET", help="The data set's folder.")]
 Results = Annotated[Path | None, typer.Argument(metavar="[RESULTS]", help="Saved results, in place of a model.")]
@@ -107,27 +107,9 @@ def _in_words(evaluation: "Evaluation") -> Iterator[str]:
     yield ""
     width = max(map(len, evaluation.metrics), default=0)
     for metric, value in evaluation.metrics.items():
-        yield f"{metric:{width}} {_number(value):>7}  {evaluation.methods.get(metric, '')}".rstrip()
+        yield f"{metric:{width}} {number(value):>7}  {evaluation.methods.get(metric, '')}".rstrip()
     tables = {"joint": evaluation.per_joint, "action": evaluation.per_action, "subset": evaluation.subsets}
     for title, table in tables.items():
-        yield from _tabulated(title, table, list(evaluation.metrics))
+        yield from tabulated(title, table, list(evaluation.metrics))
     yield from [""] * bool(evaluation.notes)
     yield from evaluation.notes
-
-
-def _tabulated(title: str, table: "Table", metrics: list[str]) -> Iterator[str]:
-    """In as many blocks of columns as it takes to fit."""
-    first = max(map(len, [title, *table]))
-    names, blocks = [name.ljust(first) for name in (title, *table)], list[list[str]]()
-    for metric in (metric for metric in metrics if any(metric in row for row in table.values())):
-        cells = [metric, *(_number(row[metric]) if metric in row else "" for row in table.values())]
-        width = max(map(len, cells)) + 2
-        if not blocks or len(blocks[-1][0]) + width > _WIDTH:
-            blocks.append(names)
-        blocks[-1] = [line + cell.rjust(width) for line, cell in zip(blocks[-1], cells, strict=True)]
-    for block in blocks:
-        yield from map(str.rstrip, ["", *block])
-
-
-def _number(value: float) -> str:
-    return f"{value:d}" if isinstance(value, int) else f"{value:.1f}"

@@ -11,6 +11,7 @@ from kinetrace.body.given import fit_given
 from kinetrace.core.capture import Capture, Person
 from kinetrace.core.errors import InputError
 from kinetrace.core.rows import Rows
+from kinetrace.core.sensors import SEGMENTS, Worn
 from kinetrace.core.timeline import frame_period
 from kinetrace.pipeline.people import quality_of
 
@@ -34,9 +35,31 @@ def merged(capture: Capture, ids: Sequence[int]) -> Capture:
     repairs = tuple(sorted((one for person in parts for one in person.repairs), key=lambda one: one.first_frame))
     foot_roll = len(views) > 1 or capture.views[0].camera is None
     quality = quality_of(motion, len(capture.views[0].frames))
-    whole = Person(parts[0].id, views, motion, repairs, quality, joint_angles(motion, foot_roll))
+    whole = Person(parts[0].id, views, motion, repairs, quality, joint_angles(motion, foot_roll), _sensors(parts))
     people = tuple(whole if person is parts[0] else person for person in capture.people if person not in parts[1:])
     return replace(capture, people=people, notes=(*capture.notes, f"IDs {names} were merged into {whole.id}."))
+
+
+def _sensors(parts: list[Person]) -> tuple[Worn, ...]:
+    """Each sensor once. How it sat is by the ID that wore it longest; its clock and its doubts span them all."""
+    found: dict[tuple[int, str], list[tuple[Worn, np.ndarray]]] = {}
+    for person in sorted((one for one in parts if one.sensors), key=lambda one: one.motion.times[0]):
+        for worn in person.sensors:
+            found.setdefault((list(SEGMENTS).index(worn.segment), worn.name), []).append((worn, person.motion.times))
+    sensors = []
+    for key in sorted(found):
+        own, times = zip(*found[key], strict=True)
+        rows, last = [len(one) for one in times], own[np.argmax([one[-1] for one in times])]
+        doubted = sorted(time for one in own for time in one.doubted)
+        whole = replace(
+            own[np.argmax(rows)],
+            clock_offset=own[0].clock_offset,
+            clock_drift=last.clock_offset - own[0].clock_offset + last.clock_drift,
+            weight=float(np.average([one.weight for one in own], weights=rows)),
+            doubted=(*doubted[:1], *doubted[-1:]),
+        )
+        sensors.append(whole)
+    return tuple(sensors)
 
 
 def _joined(parts: list[R]) -> R:
