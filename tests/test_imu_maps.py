@@ -138,6 +138,19 @@ def test_a_joint_that_no_view_shows_is_found_from_its_limb():
     assert joint_errors(Pictorial()(fused, JOINTS[0], np.linalg.norm(BONES, axis=1), LIMBS), JOINTS).max() < 0.03
 
 
+def test_a_second_search_finds_peaks_that_the_grid_steps_over():
+    stack = stack_of(0, (64, 64), clutter=0)
+    sharp = replace(stack, cameras=stack.cameras[:2], values=stack.values[:2] ** 3, to_pixels=stack.to_pixels[:2])
+    given, rng = (np.linalg.norm(BONES, axis=1), LIMBS), np.random.default_rng(0)
+    centres, near = JOINTS[0] + rng.uniform(-0.2, 0.2, (12, 3)), JOINTS + rng.normal(0, 0.02, JOINTS.shape)
+    published, with_near, with_far = (
+        np.array([joint_errors(Pictorial(cells=8)(sharp, centre, *given, rival), JOINTS).mean() for centre in centres])
+        for rival in (None, near, JOINTS + 3)
+    )
+    assert with_near.mean() < 0.5 * published.mean()
+    np.testing.assert_array_equal(with_far, published)
+
+
 def test_every_name_is_another_method():
     assert len({Method.named(name) for name in get_args(Fusion)}) == len(get_args(Fusion)) == 5 * 4
 

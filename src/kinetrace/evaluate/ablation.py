@@ -15,7 +15,7 @@ from kinetrace.evaluate.metrics3d import aligned_joint_errors, joint_errors, on_
 from kinetrace.evaluate.result import Table
 from kinetrace.rig.imu.wearers import wearers_among
 from kinetrace.rig.maps.instants import Instant, Instants
-from kinetrace.rig.maps.methods import Method, RealMaps, on_all_cores
+from kinetrace.rig.maps.methods import ORNS, PICTORIALS, Method, RealMaps, on_all_cores
 from kinetrace.rig.maps.orn import Orn
 from kinetrace.rig.maps.pictorial import Pictorial
 from kinetrace.rig.maps.stack import JOINTS, Stack
@@ -25,22 +25,21 @@ HEAD = 0.3  # metres, of which PCKh takes a half, a sixth and a twelfth
 _SHARES = {"PCKh@1/2": 1 / 2, "PCKh@1/6": 1 / 6, "PCKh@1/12": 1 / 12}
 _IN_BODY, _IN_MAPS = BODY.indices(LIMB_JOINTS), JOINTS.indices(LIMB_JOINTS)
 _STEPS = {
-    "baseline (PSM)": Method.named("psm"),
-    "+same-view ORN": Method.named("same-orn,psm"),
-    "+same-view ORN+": Method.named("same-orn+,psm"),
-    "+ORN": Method.named("orn,psm"),
-    "+ORN+": Method.named("orn+,psm"),
-    "+ORN+ +ORPSM": Method.named("orn+,orpsm"),
-    "+ORN+ +ORPSM+": Method.named("orn+,orpsm+"),
+    "baseline (PSM)": Method(None, PICTORIALS["psm"]),
+    "+same-view ORN": Method(ORNS["same-orn"], PICTORIALS["psm"]),
+    "+same-view ORN+": Method(ORNS["same-orn+"], PICTORIALS["psm"]),
+    "+ORN": Method(ORNS["orn"], PICTORIALS["psm"]),
+    "+ORN+": Method(ORNS["orn+"], PICTORIALS["psm"]),
+    "+ORN+ +ORPSM": Method(ORNS["orn+"], PICTORIALS["orpsm"]),
+    "+ORN+ +ORPSM+": Method(ORNS["orn+"], PICTORIALS["orpsm+"]),
+    "+our second search": Method.named("orn+,orpsm+"),
 }
-_PEAKS = {"maps as they come": Method()} | {
-    f"after {name}": Method(Orn(first, same_view))
-    for name, first, same_view in (
-        ("same-view ORN", 1, True),
-        ("same-view ORN+", 0.7, True),
-        ("ORN", 1, False),
-        ("ORN+", 0.7, False),
-    )
+_PEAKS = {
+    "maps as they come": Method(),
+    "after same-view ORN": Method(ORNS["same-orn"]),
+    "after same-view ORN+": Method(ORNS["same-orn+"]),
+    "after ORN": Method(ORNS["orn"]),
+    "after ORN+": Method(ORNS["orn+"]),
 }
 _FIRSTS = {f"{first:.1f}": Method(Orn(first), Pictorial()) for first in (0.3, 0.5, 0.7, 0.9, 1.0)}
 _SOFTNESSES = {f"{soft:.1f}": Method(Orn(), Pictorial(soft)) for soft in (0.0, 0.3, 0.5, 0.7, 0.9, 1.0)}

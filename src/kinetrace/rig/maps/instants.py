@@ -23,10 +23,10 @@ _WORST = np.radians(12.0)  # these methods have no weights, so a sensor with mor
 
 @dataclass(frozen=True, eq=False)
 class Instant:
-    """`centre` is the triangulated pelvis; `lengths` and `limbs` are as `Pictorial` takes them."""
+    """`pose` is the (J, 3) joints by the cameras' own fit; `lengths` and `limbs` are as `Pictorial` takes them."""
 
     stack: Stack
-    centre: np.ndarray
+    pose: np.ndarray
     lengths: np.ndarray
     limbs: dict[str, np.ndarray]
 
@@ -64,7 +64,7 @@ class Instants:
             if one.swing[row] > _WORST**-2
         }
         values, to_pixels = map(np.stack, zip(*maps, strict=True))
-        return Instant(Stack(self.cameras, values, to_pixels), self._seen.whole[row, 0], self._lengths, limbs)
+        return Instant(Stack(self.cameras, values, to_pixels), self._seen.whole[row, IN_BODY], self._lengths, limbs)
 
     def _maps(self, n: int, row: int, real: Maps | None, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
         """No 2D model marks the midline, so its maps are drawn where the views together put it."""

@@ -35,15 +35,19 @@ B = TypeVar("B")
 
 @dataclass(frozen=True)
 class Method:
-    """Either step may be left out. With no pictorial model, the fused maps' peaks go to the fit with sensors."""
+    """Either step may be left out. With no pictorial model, the fused maps' peaks go to the fit with sensors.
+
+    With `second_search`, the pictorial model also starts from the cameras' own fit; the published one does not.
+    """
 
     orn: Orn | None = None
     pictorial: Pictorial | None = None
+    second_search: bool = False
 
     @classmethod
     def named(cls, fusion: Fusion) -> "Method":
         names = fusion.split(",")
-        return cls(ORNS.get(names[0]), PICTORIALS.get(names[-1]))
+        return cls(ORNS.get(names[0]), PICTORIALS.get(names[-1]), names[-1] in PICTORIALS)
 
     @property
     def needs_sensors(self) -> bool:
@@ -53,7 +57,8 @@ class Method:
         """The pictorial model's (J, 3) joints; with none, the (C, J, 3) pixels and height of each peak."""
         stack = self.orn(instant.stack, instant.limbs) if self.orn else instant.stack
         if self.pictorial:
-            return self.pictorial(stack, instant.centre, instant.lengths, instant.limbs)
+            rival = instant.pose if self.second_search else None
+            return self.pictorial(stack, instant.pose[0], instant.lengths, instant.limbs, rival)
         return np.dstack(stack.peaks())
 
     def fitted(

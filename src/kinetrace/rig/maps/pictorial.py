@@ -28,9 +28,19 @@ class Pictorial:
     refinements: int = 10
 
     def __call__(
-        self, stack: Stack, centre: np.ndarray, lengths: np.ndarray, limbs: Mapping[str, np.ndarray]
+        self,
+        stack: Stack,
+        centre: np.ndarray,
+        lengths: np.ndarray,
+        limbs: Mapping[str, np.ndarray],
+        rival: np.ndarray | None = None,
     ) -> np.ndarray:
-        """(J, 3) in the world, about a (3,) centre. `lengths` are (J,) from each parent; `limbs` as for `Orn`."""
+        """(J, 3) in the world, about a (3,) centre. `lengths` are (J,) from each parent; `limbs` as for `Orn`.
+
+        A real map's peak is narrower than the first grid's step, so the grid often picks a cell on one view's ray,
+        beyond the refinements' reach of where the rays meet. A (J, 3) `rival` pose is therefore refined too, and each
+        joint is taken from whichever of the two makes the whole product larger.
+        """
         from kinetrace.rig.maps import kernels  # numba is slow to import
 
         bones = np.zeros((len(stack.skeleton), 6), np.float32)  # a direction or zeros, a length, slack and softness
@@ -49,12 +59,15 @@ class Pictorial:
         if not kernels.on_grid(scores.copy(), parents, bones, self.cells, step, False, chosen):
             kernels.on_grid(scores, parents, bones, self.cells, step, True, chosen)
 
-        joints, corners = grid[chosen], (_cube(np.array([-0.5, 0.5])) * self.side / self.cells).astype(np.float32)
-        for level in range(self.refinements):
-            candidates = joints[:, None] + corners / 2**level
+        def best_of(candidates: np.ndarray) -> np.ndarray:
             kernels.among(scores_at(candidates), parents, bones, candidates, chosen)
-            joints = candidates[np.arange(len(chosen)), chosen]
-        return joints.astype(float)
+            return candidates[np.arange(len(chosen)), chosen]
+
+        poses = [grid[chosen], *([] if rival is None else [rival.astype(np.float32, order="C")])]
+        corners = (_cube(np.array([-0.5, 0.5])) * self.side / self.cells).astype(np.float32)
+        for level in range(self.refinements):
+            poses = [best_of(joints[:, None] + corners / 2**level) for joints in poses]
+        return best_of(np.stack(poses, axis=1)).astype(float)
 
 
 def _cube(line: np.ndarray) -> np.ndarray:
