@@ -64,22 +64,25 @@ def _compared(name: str, scenes: list[Scene], seen: list[Seen], fits: list[tuple
 
 def _calibration(scenes: list[Scene], fits: list[tuple[Motion, list[Worn]]]) -> str:
     """No camera shows a forearm's twist, so its mounting is scored by its direction alone."""
-    mountings, headings, clocks = [], [], []
+    mountings, directions, headings, clocks = [], [], [], []
     for scene, (_, worn) in zip(scenes, fits, strict=True):
         truth, names = scene.strapped, [sensor.name for sensor in scene.sensors]
         clocks += [abs(one.clock_offset - truth.clock_offset) * imu_scenes.RATE for one in worn[:1]]
         for one in worn:
             at = names.index(one.name)
             apart = rotation_from_quaternion(np.array(one.mounting)).T @ truth.mountings[at]
-            mountings.append(
-                np.arccos(apart[2, 2]) if "forearm" in one.name else np.linalg.norm(vector_from_rotation(apart))
-            )
+            directions.append(np.arccos(apart[2, 2]))
+            mountings.append(directions[-1] if "forearm" in one.name else np.linalg.norm(vector_from_rotation(apart)))
             headings.append(abs(np.angle(np.exp(1j * (np.radians(one.heading_deg) - truth.headings[at].mean())))))
     sizes = (
-        f"{np.degrees(np.mean(own)):.1f}° (median {np.degrees(np.median(own)):.1f})" for own in (mountings, headings)
+        f"{np.degrees(np.mean(own)):.1f}° (median {np.degrees(np.median(own)):.1f})"
+        for own in (mountings, directions, headings)
     )
     clock = f"clock {np.mean(clocks):.2f} frames, at most {max(clocks):.2f}"
-    return "  mounting {}, heading {}; ".format(*sizes) + f"{clock}, within 1 in {np.mean(np.less(clocks, 1)):.0%}"
+    return (
+        "  mounting {}, its direction {}, heading {}; ".format(*sizes)
+        + f"{clock}, within 1 in {np.mean(np.less(clocks, 1)):.0%}"
+    )
 
 
 def _scenes(data: Path, cameras: int, *settings: object, **named: object) -> list[Scene]:
@@ -115,10 +118,12 @@ def never_worse(data: Path) -> Iterator[str]:
             if one.doubted
         ]
         yield f"  the slipped one is named in {sum(named)} takes; {len(named) - sum(named)} sound ones are"
+        fits = [_fitted(one, scene.sensors[:1]) for one, scene in zip(seen, scenes, strict=True)]
+        yield _compared("clean, the slipped sensor alone", scenes, seen, fits)
 
 
 def other_rigs(data: Path) -> Iterator[str]:
-    """Two cameras: other sets of sensors, sensors with no names, another take's, and limbs that no camera sees."""
+    """Two cameras: other sets of sensors, sensors with no names, and limbs that no camera sees."""
     scenes = _scenes(data, 2, OCCLUDED, cmu.SEGMENTS)
     seen = [seen_in(scene)[0] for scene in scenes]
     for name, kept, named in (
@@ -133,14 +138,22 @@ def other_rigs(data: Path) -> Iterator[str]:
         fits = [_fitted(*pair) for pair in zip(seen, sets, strict=True)]
         right = sum(one.name == one.segment for _, worn in fits for one in worn) / sum(map(len, sets))
         yield f"{_compared(name, scenes, seen, fits)}; {right:.0%} on the right segment"
-    others = [[one for one in scene.sensors if one.name in LIMBS] for scene in scenes[1:] + scenes[:1]]
-    refused = sum(not wearers_among([one], sensors) for one, sensors in zip(seen, others, strict=True))
-    yield f"the next take's sensors are refused in {refused} of {len(scenes)}"
     scenes = _scenes(data, 2, BLOCKED)
     seen = [seen_in(scene)[0] for scene in scenes]
     yield _compared(
         "blocked too", scenes, seen, [_fitted(one, scene.sensors) for one, scene in zip(seen, scenes, strict=True)]
     )
+
+
+def wrong_takes(data: Path) -> Iterator[str]:
+    """Each occluded take with the sensors of the next and of the one before, most of which are the same dancer's."""
+    for cameras in (2, 1):
+        scenes = _scenes(data, cameras, OCCLUDED)
+        pairs = [(seen_in(scene)[0], n) for n, scene in enumerate(scenes)]
+        refused = [
+            not wearers_among([seen], scenes[(n + step) % len(scenes)].sensors) for seen, n in pairs for step in (1, -1)
+        ]
+        yield f"{cameras} camera(s): another take's sensors are refused in {sum(refused)} of {len(refused)}"
 
 
 def total_capture(data: Path) -> Iterator[str]:

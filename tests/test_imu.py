@@ -10,13 +10,12 @@ from worn import GOOD, limbs_of, sensors_on, twisting, write_sensors, write_view
 import kinetrace
 from kinetrace import InputError, State
 from kinetrace.body.angles import joint_angles
-from kinetrace.body.given import fit_given
 from kinetrace.body.twists import swing_and_twist
 from kinetrace.core.sensors import LIMBS, SEGMENTS
 from kinetrace.core.skeleton import BODY
 from kinetrace.evaluate.metrics3d import aligned_joint_errors, joint_errors
-from kinetrace.rig.imu import calibration, matching, placing
-from kinetrace.rig.imu.limbs import RATE, Limbs
+from kinetrace.rig.imu import calibration, matching, placing, slips, trust
+from kinetrace.rig.imu.limbs import NAMES, RATE, Limbs
 
 TIMES = np.arange(210) / 30
 TRUTH = twisting(TIMES)
@@ -85,8 +84,26 @@ def test_twists_that_no_camera_shows_reach_the_files(fused, tmp_path):
         )
     assert kinetrace.load(tmp_path).people[0].sensors == fused.people[0].sensors
     assert "Left forearm<br>" in (tmp_path / "report.html").read_text(encoding="utf-8")
-    again = joint_angles(fit_given(fused.people[0].motion))  # as merging fits it
-    assert np.abs(again["left_elbow_pronation"] - fused.people[0].angles["left_elbow_pronation"]).mean() < 1
+
+
+def test_merging_keeps_the_sensors_and_their_twists(fused):
+    (person,) = fused.people
+
+    def part(id_, rows, **findings):
+        views, sensors = tuple(view.take(rows) for view in person.views), person.sensors[: 9 * bool(findings)]
+        motion = replace(person.motion.take(rows), sensed=person.motion.sensed[rows] if sensors else None)
+        sensors = tuple(replace(one, **findings) for one in sensors)
+        return replace(person, id=id_, views=views, motion=motion, angles=None, sensors=sensors)
+
+    late = part(1, slice(60, 180), clock_offset=2.01, clock_drift=0.02, weight=1.0, error_deg=3.0)
+    early = part(2, slice(0, 60), clock_offset=2.0, weight=0.4, error_deg=9.0, doubted=(0.5, 1.5))
+    (whole,) = replace(fused, people=(late, early, part(3, slice(180, None)))).merged(1, 2, 3).people
+    assert [one.name for one in whole.sensors] == [one.name for one in person.sensors]
+    one = whole.sensors[0]
+    assert (one.clock_offset, one.clock_drift, one.weight, one.error_deg) == pytest.approx((2, 0.03, 0.8, 3))
+    assert one.doubted == (0.5, 1.5)
+    after, before = (own.angles["left_elbow_pronation"] for own in (whole, person))
+    assert np.abs(after - before)[:180].mean() < 1 and np.isnan(after[180:]).all()
 
 
 def test_turning_a_right_forearm_inwards_is_pronation():
@@ -129,6 +146,13 @@ def test_another_takes_sensors_are_refused(trial, tmp_path):
         kinetrace.fuse(views, calibration=rig, imu=sensors)
 
 
+def test_a_glimpse_of_someone_is_not_matched_to_a_long_recording_by_chance(tmp_path):
+    (view,), _ = write_views(tmp_path, [twisting(TIMES[:50])], 1)
+    long = sensors_on(twisting(np.arange(0, 120, 1 / RATE), seed=9), LIMBS[:1], replace(GOOD, rate=RATE)).sensors
+    with pytest.raises(InputError, match="do not match"):
+        kinetrace.capture(view, imu=write_sensors(tmp_path / "long.csv", long, ["RF-2"]))
+
+
 @pytest.mark.parametrize(
     ("count", "options", "message"),
     [
@@ -152,13 +176,49 @@ def test_a_long_take_follows_a_fast_clock_and_headings_that_wander_apart():
     motion = twisting(np.arange(0, 240, 1 / RATE))
     strapped = sensors_on(motion, LIMBS[:2], replace(GOOD, heading=90.0, drift=40.0, rate=30.0), seed=2)
     sensors, limbs = [replace(one, times=one.times * 1.001) for one in strapped.sensors], exact_limbs(motion)
-    found = calibration.calibrate(limbs, placing.placed(matching.match(limbs, sensors)))
+    found = calibrated(limbs, sensors)
     true_offsets = motion.times - (motion.times - strapped.clock_offset) * 1.001
     assert np.abs(found.offsets(motion.times) - true_offsets).max() < 0.01
     assert np.degrees(np.ptp(strapped.headings, axis=1)).max() > 90
     for at in range(2):
         _, there, misses = found.against(limbs, at)
         assert np.degrees(np.linalg.norm(misses[there], axis=1)).mean() < 3
+
+
+def calibrated(limbs, sensors):
+    return calibration.calibrate(limbs, placing.placed(matching.match(limbs, sensors)))
+
+
+def test_a_slip_too_small_to_name_is_mostly_taken_out():
+    motion = twisting(np.arange(0, 12, 1 / RATE))
+    limbs = exact_limbs(motion)
+    found = calibrated(limbs, sensors_on(motion, ["left_forearm"], replace(GOOD, noise=0.0, slip=11.0)).sensors)
+    eased = slips.refined(limbs, found, fixed=True)
+    before, after = (np.linalg.norm(one.against(limbs, 0)[2][1:-1], axis=1).mean() for one in (found, eased))
+    assert not eased.slips and after < 0.6 * before
+
+
+def test_a_forearm_is_calibrated_however_the_cameras_guess_its_twist():
+    motion, forearm = twisting(np.arange(0, 12, 1 / RATE)), NAMES.index("left_forearm")
+    limbs, strapped = exact_limbs(motion), sensors_on(motion, ["left_forearm"], replace(GOOD, noise=0.0))
+    found = calibrated(limbs, strapped.sensors)
+    rotations, doubts = limbs.rotations.copy(), limbs.doubts.copy()
+    rotations[:, forearm] = rotations[:, forearm] @ Rotation.from_euler("z", 120, degrees=True).as_matrix()
+    doubts[:, forearm, 2, 2] = 1e6
+    askew = replace(found, mountings=found.mountings @ Rotation.from_euler("x", 8, degrees=True).as_matrix())
+    again = calibration.settled(replace(limbs, rotations=rotations, doubts=doubts), askew, fixed=True)
+    assert np.degrees(np.arccos(again.mountings[0, :, 2] @ strapped.mountings[0, :, 2])) < 2
+
+
+def test_one_cameras_depth_is_no_evidence_against_a_sensor():
+    motion, thigh = twisting(np.arange(0, 8, 1 / RATE)), NAMES.index("left_thigh")
+    limbs = exact_limbs(motion)
+    found, doubts = calibrated(limbs, sensors_on(motion, ["left_thigh"]).sensors), limbs.doubts.copy()
+    doubts[:, thigh, 1, 1] *= 4
+    tipped = limbs.rotations @ Rotation.from_euler("y", 40, degrees=True).as_matrix()
+    limbs = replace(limbs, rotations=tipped, doubts=doubts)
+    assert trust.trust_in(found, limbs, 0).weight < 0.1
+    assert trust.trust_in(found, replace(limbs, lifted=True), 0).weight > 0.9
 
 
 def test_the_rate_of_bare_packets_is_found():

@@ -17,7 +17,8 @@ def parse(path: Path, rows: list[Row]) -> list[Readings]:
         return []
     (_, header), *body = rows[remarks.index("endheader") + 1 :]
     require_width(path, body, len(header))
-    clock, *sensors = (column for column, name in enumerate(header) if name)
+    named = [column for column, name in enumerate(header) if name]
+    clock, *sensors = sorted(named, key=lambda column: header[column].lower() != "time")
     times = numbers(path, body, [clock])[:, 0]
     return [Readings(path, header[column], times, packed(path, body, column, 4, ",")) for column in sensors]
 

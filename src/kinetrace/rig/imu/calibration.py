@@ -14,17 +14,14 @@ from scipy.sparse.linalg import spsolve
 from kinetrace.core.geometry import rotation_from_vector
 from kinetrace.core.sensors import Sensor
 from kinetrace.core.timeline import window_sums
-from kinetrace.rig.imu.limbs import RATE, Limbs, misses_of
+from kinetrace.rig.imu.limbs import ALIKE, RATE, Limbs, misses_of
 from kinetrace.rig.imu.matching import EXCERPT_S
 
 _KNOT = round(2 * RATE)  # rows between the times at which heading is free
-_ALIKE_S = 0.7  # for which errors hold, so that rows nearer than this say little more than one does
-_SENSOR, _OUTLIER = np.radians(4.0), 2.5  # the latter in standard deviations
+_OUTLIER = 2.5  # standard deviations
 _TILT, _SKEW = np.radians(5.0), 1e-3  # standard deviations; the latter in seconds a second
 _APART = np.radians(5.0)  # of a sensor's heading from the others', unless it is far from them
 _WANDER, _PAN = np.radians(0.8), np.radians(20.0)  # of heading from knot to knot; the latter if the camera moves
-_LEAST_SLIP, _LARGE_SLIP, _PLAIN_SLIP = np.radians(12.0), np.radians(30.0), 16.0  # the last is chi-squared
-_WELL_SEEN, _BRIEFEST_SLIP_S = 0.1, 2.5
 _STEPS, _GROWTH, _SETTLED = 12, 3, 2e-3
 _UP = np.array([0.0, 0, 1])
 
@@ -83,45 +80,13 @@ def calibrate(limbs: Limbs, state: Calibration, fixed: bool = True) -> Calibrati
         state = replace(state, knots=knots, headings=headings)
         if reach > EXCERPT_S or not fixed:
             state = _caught_up(state, part, 15.0 if fixed else 3.0)
-        state = _settled(part, state, fixed)
+        state = settled(part, state, fixed)
         if len(part.times) == len(limbs.times):
             return state
         reach *= _GROWTH
 
 
-def refined(limbs: Limbs, state: Calibration, fixed: bool) -> Calibration:
-    """From one of the whole take. A sensor that slipped is calibrated on the longer side of that, not between both."""
-    state = _settled(limbs, state, fixed)
-    slips = {at: slip for at in range(len(state.sensors)) if (slip := _slip(state, limbs, at))}
-    if not slips:
-        return state
-    steady = list(state.sensors)
-    for at, (start, end) in slips.items():
-        clock = steady[at].times + state.offsets(steady[at].times + state.offset)
-        if (kept := (clock < start) | (clock > end)).any():
-            steady[at] = replace(steady[at], times=steady[at].times[kept], quaternions=steady[at].quaternions[kept])
-    return replace(_settled(limbs, replace(state, sensors=steady), fixed), sensors=state.sensors, slips=slips)
-
-
-def _slip(state: Calibration, limbs: Limbs, at: int) -> tuple[float, float] | None:
-    """The start and end of the shorter side of a step in how the sensor sits, if there is one."""
-    _, there, misses = state.against(limbs, at)
-    information = np.linalg.inv(limbs.doubts[:, state.segments[at]] + _SENSOR**2 * np.eye(3))
-    information *= (there / (1 + (misses**2).sum(axis=1) / _LARGE_SLIP**2) / (_ALIKE_S * RATE))[:, None, None]
-    weights, pulls = information.cumsum(axis=0), (information @ misses[..., None]).cumsum(axis=0)
-    before, after = (np.linalg.inv(side + np.eye(3)) for side in (weights, weights[-1] - weights))
-    steps = after @ (pulls[-1] - pulls) - before @ pulls
-    surprises = (steps * np.linalg.solve(before + after, steps)).sum(axis=(1, 2))
-    # A camera can be wrong for a couple of seconds, so each side must have been seen well for longer than that.
-    sight = (there * limbs.telling_axes()[2][:, state.segments[at], 0] > _WELL_SEEN).cumsum() / RATE
-    surprises *= np.minimum(sight, sight[-1] - sight) > _BRIEFEST_SLIP_S
-    row = int(surprises.argmax())
-    if surprises[row] < _PLAIN_SLIP or np.linalg.norm(steps[row]) < _LEAST_SLIP:
-        return None
-    return (limbs.times[row], np.inf) if 2 * sight[row] > sight[-1] else (-np.inf, limbs.times[row])
-
-
-def _settled(limbs: Limbs, state: Calibration, fixed: bool) -> Calibration:
+def settled(limbs: Limbs, state: Calibration, fixed: bool) -> Calibration:
     for _ in range(_STEPS):
         state, length = _step(state, limbs, fixed)
         if length < _SETTLED:
@@ -182,11 +147,11 @@ def _normal(state: Calibration, limbs: Limbs, sensor: int) -> tuple[np.ndarray, 
     effects = np.zeros((len(ours), 3, 8))
     effects[:, [0, 1, 2], [0, 1, 7]], effects[..., 4:7] = 1, ours
     effects[..., 2], effects[..., 3] = -spin, -spin * (limbs.times - state.middle)[:, None]
-    effects = ours.swapaxes(1, 2) @ effects
+    effects = limbs.rotations[:, segment].swapaxes(1, 2) @ effects  # as the misses are, however a forearm is twisted
 
-    information = np.linalg.inv(limbs.doubts[:, segment] + _SENSOR**2 * np.eye(3))
+    information = limbs.information(segment)
     surprise = (misses[:, None] @ information @ misses[..., None])[:, 0, 0]
-    weighted = (there / (1 + surprise / _OUTLIER**2) ** 2 / (_ALIKE_S * RATE))[:, None, None] * information @ effects
+    weighted = (there / (1 + surprise / _OUTLIER**2) ** 2 / ALIKE)[:, None, None] * information @ effects
     starts = np.arange(0, len(ours), _KNOT)
     return np.add.reduceat(effects.swapaxes(1, 2) @ weighted, starts), np.add.reduceat(
         (misses[:, None] @ weighted)[:, 0], starts

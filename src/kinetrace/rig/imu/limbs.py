@@ -7,12 +7,13 @@ import numpy as np
 from kinetrace.body.observations import Pulls
 from kinetrace.body.seen import Pose, Seen
 from kinetrace.body.twists import long_axis, swing_and_twist
-from kinetrace.core.geometry import continuous, cross_matrix, rotation_from_quaternion, rotation_from_vector
+from kinetrace.core.geometry import continuous, cross_matrix, rotation_from_quaternion, rotation_from_vector, unit
 from kinetrace.core.sensors import SEGMENTS
 from kinetrace.core.skeleton import BODY
 from kinetrace.core.timeline import covered, interpolate
 
 RATE = 15.0  # rows a second
+ALIKE = 0.7 * RATE  # rows for which errors hold, so that they say little more than one does
 NAMES = tuple(SEGMENTS)
 LONG_AXES = [long_axis(joint) for joint in SEGMENTS.values()]
 # The joints that each segment carries or ends at; then one that its hinge keeps in a plane, which shows its twist.
@@ -29,6 +30,8 @@ _SHOWN_BY = {
 }
 _UNSEEN_M, _UNSEEN_TURN = 0.4, 1.5  # metres and radians of error in what nothing shows
 _REACH = 4.0  # times the keypoints' noise
+_SENSOR = np.radians(4.0)  # a sound one's error about each axis
+_DEPTH = np.radians(20.0)  # of a lifted limb, towards the camera. The lifter can be wrong in one way for a whole take
 _NOMINAL = np.radians(6.0)  # a limb that is seen better than this counts no more for it
 
 
@@ -39,12 +42,14 @@ class Limbs:
     rotations: (T, B, 3, 3) from each of `NAMES` to the world.
     doubts: (T, B, 3, 3) covariance of the turn that would put each right, in radians about its own axes.
     there: (T,) whether the person was in view.
+    lifted: whether there is only one camera, so that depth is the lifter's guess.
     """
 
     times: np.ndarray
     rotations: np.ndarray
     doubts: np.ndarray
     there: np.ndarray
+    lifted: bool = False
 
     @classmethod
     def of(cls, seen: Seen, pose: Pose | None = None) -> "Limbs":
@@ -66,10 +71,16 @@ class Limbs:
                 doubts[part, at], turns = _held(name, pulls, rotations[part, at])
                 if pose:
                     rotations[part, at] = rotations[part, at] @ rotation_from_vector(turns)
-        return cls(times, rotations, doubts, covered(times, motion.frames, motion.times))
+            if len(views) == 1:
+                doubts[part] += _in_depth(positions[rows[part], 0] - views[0].camera.centre, rotations[part])
+        return cls(times, rotations, doubts, covered(times, motion.frames, motion.times), len(views) == 1)
 
     def take(self, rows: slice) -> "Limbs":
-        return Limbs(self.times[rows], self.rotations[rows], self.doubts[rows], self.there[rows])
+        return Limbs(self.times[rows], self.rotations[rows], self.doubts[rows], self.there[rows], self.lifted)
+
+    def information(self, segment: int) -> np.ndarray:
+        """(T, 3, 3) the inverse covariance of a sound sensor's `misses_of`."""
+        return np.linalg.inv(self.doubts[:, segment] + _SENSOR**2 * np.eye(3))
 
     def telling_axes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Two axes of each segment, the better seen first: (B, 2) which, (T, B, 2, 3) where, and (T, B, 2) 0 to 1."""
@@ -89,6 +100,12 @@ def misses_of(ours: np.ndarray, theirs: np.ndarray, segment: int) -> np.ndarray:
     misses = np.einsum("...i,...ij->...j", swings, theirs)
     misses[..., LONG_AXES[segment]] = twists
     return misses
+
+
+def _in_depth(rays: np.ndarray, rotations: np.ndarray) -> np.ndarray:
+    """(T, B, 3, 3) covariance of the turn that moves each segment's far end along (T, 3) rays."""
+    axes = unit(np.cross(np.einsum("ti,tbij->tbj", rays, rotations), np.eye(3)[LONG_AXES]))
+    return _DEPTH**2 * axes[..., None] * axes[..., None, :]
 
 
 def _held(name: str, pulls: Pulls, rotations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -14,7 +14,7 @@ _CLEAR = np.radians(15.0)  # the cameras' error, within which they can judge a s
 _REACH_S = 3.0  # of clear sight either side: longer than a camera stays wrong, so that the sensor wins that quarrel
 _MEDIANS = {1: 0.455, 2: 1.386}  # of chi-squared
 _ENOUGH, _BENEFIT = 0.45, 2.0  # the share of rows that must agree; and the benefit of the doubt in a few seconds
-_CHANGE_S = 0.45
+_CHANGE_S, _LARGE_CHANGE = 0.45, 0.6  # the latter in radians, which is far beyond the noise
 _ZERO_KNOWN = np.radians(8.0)
 
 
@@ -26,6 +26,7 @@ class Trust:
     error: the median angle, in radians, between the segment's direction by the sensor and by the cameras.
     likeness: 0 to 1, of the sensor's movements to the segment's.
     moves: how much movement there was to judge that by, in squared radians times seconds.
+    strays: (N,) for each row of a large movement, how far the segment's differed from it, as a share of its size.
     twist_known: whether the cameras showed which way round the segment the sensor sits.
     """
 
@@ -35,6 +36,7 @@ class Trust:
     error: float
     likeness: float
     moves: float
+    strays: np.ndarray
     twist_known: bool
 
     @property
@@ -52,8 +54,11 @@ def trust_in(calibration: Calibration, limbs: Limbs, sensor: int) -> Trust:
     segment, (ours, there, misses) = calibration.segments[sensor], calibration.against(limbs, sensor)
     long, doubts = LONG_AXES[segment], limbs.doubts[:, segment].astype(float)
     across = [axis for axis in range(3) if axis != long]
-    swing, clear = _errors(misses[:, across], doubts[:, across][:, :, across], there)
-    twist, _ = _errors(misses[:, [long]], doubts[:, [long]][:, :, [long]], there)
+    variances, axes = np.linalg.eigh(doubts[:, across][:, :, across])
+    squares, clear = (misses[:, None, across] @ axes)[:, 0] ** 2, there & (variances[:, 0] < _CLEAR**2)
+    judged = slice(1 if limbs.lifted else 2)  # a lifted limb's depth is no evidence against a sensor
+    swing = _errors(squares[:, judged], variances[:, judged], clear)
+    twist = _errors(misses[:, [long]] ** 2, doubts[:, long, [long]], there & (doubts[:, long, long] < _CLEAR**2))
     error = float(np.median(np.linalg.norm(misses[clear][:, across], axis=1))) if clear.any() else np.inf
     known = (there / (doubts[:, long, long] + SOUND**2) * (doubts[:, long, long] < 0.5)).sum() / RATE > _ZERO_KNOWN**-2
     if slip := calibration.slips.get(sensor):
@@ -62,30 +67,31 @@ def trust_in(calibration: Calibration, limbs: Limbs, sensor: int) -> Trust:
     return Trust(swing, np.maximum(twist, swing), there, error, *_likeness(limbs, segment, ours, clear), bool(known))
 
 
-def _likeness(limbs: Limbs, segment: int, ours: np.ndarray, clear: np.ndarray) -> tuple[float, float]:
+def _likeness(limbs: Limbs, segment: int, ours: np.ndarray, clear: np.ndarray) -> tuple[float, float, np.ndarray]:
     """By changes over half a second, which neither a heading's drift nor a slip has much part in."""
     step = round(_CHANGE_S * RATE)
     both = clear[step:] & clear[:-step]
     if not both.any():
-        return 0.0, 0.0
+        return 0.0, 0.0, np.zeros(0)
     axis = limbs.telling_axes()[0][segment, 0]
     sensed, seen = (
         (turns[step:, :, axis] - turns[:-step, :, axis])[both] for turns in (ours, limbs.rotations[:, segment])
     )
     sizes = np.linalg.norm(sensed, axis=1), np.linalg.norm(seen, axis=1)
-    agreed = np.clip(1 - np.linalg.norm(sensed - seen, axis=1) / (np.maximum(*sizes) + 1e-6), 0, 1)
+    apart = np.linalg.norm(sensed - seen, axis=1)
+    agreed = np.clip(1 - apart / (np.maximum(*sizes) + 1e-6), 0, 1)
     weights = np.minimum(sizes[0], 0.5) ** 2
-    return float(agreed @ weights / max(weights.sum(), 1e-9)), float(weights.sum() / RATE)
+    large = sizes[0] > _LARGE_CHANGE
+    strays = apart[large] / sizes[0][large]
+    return float(agreed @ weights / max(weights.sum(), 1e-9)), float(weights.sum() / RATE), strays
 
 
-def _errors(misses: np.ndarray, doubts: np.ndarray, there: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(T,) the least error of the sensor's that explains (T, D) misses, and (T,) the rows that could judge."""
-    variances, axes = np.linalg.eigh(doubts)
-    clear = there & (variances[:, 0] < _CLEAR**2)
+def _errors(squares: np.ndarray, variances: np.ndarray, clear: np.ndarray) -> np.ndarray:
+    """(T,) the least error of the sensor's that explains (T, D) squared misses, beside the cameras' variances."""
     if not clear.any():
-        return np.full(len(misses), _ERRORS[0]), clear
-    squares = (misses[clear, None] @ axes[clear])[:, 0] ** 2
-    surprises = (squares[..., None] / (variances[clear, :, None] + _ERRORS**2)).sum(axis=1) / _MEDIANS[misses.shape[1]]
+        return np.full(len(clear), _ERRORS[0])
+    surprises = (squares[clear, :, None] / (variances[clear, :, None] + _ERRORS**2)).sum(axis=1)
+    surprises /= _MEDIANS[squares.shape[1]]
     clock = np.arange(len(surprises)) / RATE
     nearby = window_means(surprises < _BENEFIT, clock, _REACH_S) >= _ENOUGH
     sound = nearby[:, np.searchsorted(_ERRORS, SOUND)]
@@ -93,5 +99,5 @@ def _errors(misses: np.ndarray, doubts: np.ndarray, there: np.ndarray) -> tuple[
     lately = np.where(sound[:, None], nearby, window_means(surprises < 1, clock, _REACH_S) >= _ENOUGH)
     errors = np.where(lately & usual, _ERRORS, np.inf).min(axis=1)
     # Out of sight, it is as bad as the worse of just before and just after.
-    after = np.minimum(np.searchsorted(np.flatnonzero(clear), np.arange(len(misses))), len(errors) - 1)
-    return np.maximum(errors[after], errors[np.maximum(after - ~clear, 0)]), clear
+    after = np.minimum(np.searchsorted(np.flatnonzero(clear), np.arange(len(clear))), len(errors) - 1)
+    return np.maximum(errors[after], errors[np.maximum(after - ~clear, 0)])

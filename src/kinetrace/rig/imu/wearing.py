@@ -11,8 +11,9 @@ from kinetrace.body.smoothing import smoothed
 from kinetrace.body.twists import LOOSE
 from kinetrace.core.geometry import frame_from_axes, quaternion_from_rotation
 from kinetrace.core.sensors import SEGMENTS, Sensor, Worn
-from kinetrace.rig.imu.calibration import Calibration, refined
+from kinetrace.rig.imu.calibration import Calibration
 from kinetrace.rig.imu.limbs import NAMES, RATE, Limbs
+from kinetrace.rig.imu.slips import refined
 from kinetrace.rig.imu.trust import Trust, trust_in
 
 _LIMB_M = 0.3  # smoothing is made for metres
