@@ -10,6 +10,7 @@ import numpy as np
 
 from kinetrace.core.skeleton import COCO_JOINTS, Skeleton
 from kinetrace.evaluate.finding import from_extra
+from kinetrace.pose2d import boxes
 
 # How far people's labels of a joint scatter, in the square root of a body's area. The last two are CrowdPose's.
 _COCO_SIGMAS = (0.026, *np.repeat([0.025, 0.035, 0.079, 0.072, 0.062, 0.107, 0.087, 0.089], 2).tolist())
@@ -39,10 +40,8 @@ def pck(predicted: np.ndarray, truth: np.ndarray, sizes: np.ndarray, threshold: 
 
 def overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """(A, B) intersection over union of (A, 4) and (B, 4) boxes: left, top, width, height."""
-    low = np.maximum(first[:, None, :2], second[:, :2])
-    high = np.minimum(first[:, None, :2] + first[:, None, 2:], second[:, :2] + second[:, 2:])
-    common = (high - low).clip(0).prod(axis=-1)
-    return common / np.maximum(first[:, None, 2:].prod(axis=-1) + second[:, 2:].prod(axis=-1) - common, 1e-12)
+    first, second = (np.hstack([sized[:, :2], sized[:, :2] + sized[:, 2:]]) for sized in (first, second))
+    return boxes.overlaps(first[:, None], second)
 
 
 def coco_summary(

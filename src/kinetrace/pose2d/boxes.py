@@ -25,9 +25,10 @@ def around(points: np.ndarray) -> np.ndarray:
 
 
 def overlaps(box: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """(...) intersection over union of one box with (..., 4 or more) others."""
-    shared = np.maximum(np.minimum(box[2:4], others[..., 2:4]) - np.maximum(box[:2], others[..., :2]), 0).prod(axis=-1)
-    return shared / np.maximum(_sizes(box).prod() + _sizes(others).prod(axis=-1) - shared, 1e-9)
+    """(...) intersection over union of a box with others; both are (..., 4 or more), and broadcast."""
+    low, high = np.maximum(box[..., :2], others[..., :2]), np.minimum(box[..., 2:4], others[..., 2:4])
+    shared = np.maximum(high - low, 0).prod(axis=-1)
+    return shared / np.maximum(_sizes(box).prod(axis=-1) + _sizes(others).prod(axis=-1) - shared, 1e-9)
 
 
 def paired(first: np.ndarray, second: np.ndarray, reach: float) -> list[tuple[int, int]]:
