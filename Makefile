@@ -1,14 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# A process for each core, so the numerical libraries take one thread each.
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test test-browser test-interop lint benchmarks screenshots
+.PHONY: demo test test-slow test-browser test-interop lint benchmarks screenshots
 
 demo: .venv/.base
 	$(BIN)/kinetrace demo
 
 test: lint
 	$(BIN)/kinetrace models fetch
-	$(BIN)/pytest -q
+	$(PYTEST)
+
+# Training and exporting networks, killed runs and clusters.
+test-slow: .venv/.dev
+	$(PYTEST) tests/slow
 
 # The pages, in the Chromium that is on PATH.
 test-browser: .venv/.dev
