@@ -5,7 +5,6 @@ import html
 import io
 import os
 import shlex
-import subprocess
 import sys
 import threading
 import zipfile
@@ -195,18 +194,6 @@ def test_work_shows_its_progress_stops_with_the_app_and_is_taken_up_again(tmp_pa
         with opened(tmp_path) as again:
             assert again.address != running.address and Client(again.address).result(take, "report")
     assert len(runs) == 1
-
-
-def test_the_command_serves_until_quit_is_pressed(tmp_path):
-    line = [sys.executable, "-m", "kinetrace", "app", "-o", tmp_path, "--no-browser"]
-    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            app = Client(process.stdout.readline().split()[-1])
-            assert b"Drop videos here" in app.ok("GET", "")
-            app.ok("POST", "quit")
-            assert process.communicate(timeout=100)[1] == "" and process.returncode == 0
-        finally:
-            process.kill()
 
 
 def test_a_shortcut_keeps_an_awkward_folder_whole(tmp_path):

@@ -4,8 +4,6 @@ import errno
 import json
 import signal
 import socket
-import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -21,7 +19,7 @@ from dances import dance, performer
 from footage import stage, write_video
 from movements import exercising, pulses
 from typer.testing import CliRunner
-from webcam import PASSWORD, sending
+from webcam import PASSWORD
 
 import kinetrace
 from kinetrace import web
@@ -110,26 +108,6 @@ def test_no_pose_depends_on_a_later_frame_and_ctrl_c_saves(played, walking_clip,
     assert done.exit_code == 0 and [line["joints_m"] for line in lines] == [line["joints_m"] for line in earlier]
     assert kinetrace.load(tmp_path).views[0].frames.tolist() == list(range(12))
     assert (tmp_path / "report-view1.mp4").exists()
-
-
-def test_sigterm_saves_a_stream_and_its_password_goes_nowhere(walking, sample, tmp_path):
-    with sending(walking[10]) as address:
-        line = [sys.executable, "-m", "kinetrace", "live", address, "--json", "-o", tmp_path]
-        with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
-            try:
-                printed = [process.stdout.readline() for _ in range(15)]
-                process.terminate()
-                printed += process.communicate(timeout=150)
-            finally:
-                process.kill()
-    assert process.returncode == 0, printed[-1]
-    capture = kinetrace.load(tmp_path)
-    assert len(capture.people) == 1 and capture.views[0].source == address.split("/video")[0].replace(
-        f"coach:{PASSWORD}@", ""
-    )
-    assert np.median(np.diff(capture.views[0].times[10:])) != pytest.approx(1 / 25, abs=1e-6)  # which FFmpeg makes up
-    assert PASSWORD not in "".join(printed)
-    assert not [path for path in tmp_path.iterdir() if PASSWORD.encode() in path.read_bytes()]
 
 
 @pytest.mark.parametrize(

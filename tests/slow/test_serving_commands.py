@@ -1,0 +1,43 @@
+"""`kinetrace live` and `kinetrace app`, each in a process of its own."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from client import Client
+from webcam import PASSWORD, sending
+
+import kinetrace
+
+
+def test_sigterm_saves_a_stream_and_its_password_goes_nowhere(walking, sample, tmp_path):
+    with sending(walking[10]) as address:
+        line = [sys.executable, "-m", "kinetrace", "live", address, "--json", "-o", tmp_path]
+        with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+            try:
+                printed = [process.stdout.readline() for _ in range(15)]
+                process.terminate()
+                printed += process.communicate(timeout=150)
+            finally:
+                process.kill()
+    assert process.returncode == 0, printed[-1]
+    capture = kinetrace.load(tmp_path)
+    assert len(capture.people) == 1 and capture.views[0].source == address.split("/video")[0].replace(
+        f"coach:{PASSWORD}@", ""
+    )
+    assert np.median(np.diff(capture.views[0].times[10:])) != pytest.approx(1 / 25, abs=1e-6)  # which FFmpeg makes up
+    assert PASSWORD not in "".join(printed)
+    assert not [path for path in tmp_path.iterdir() if PASSWORD.encode() in path.read_bytes()]
+
+
+def test_the_command_serves_until_quit_is_pressed(tmp_path):
+    line = [sys.executable, "-m", "kinetrace", "app", "-o", tmp_path, "--no-browser"]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            app = Client(process.stdout.readline().split()[-1])
+            assert b"Drop videos here" in app.ok("GET", "")
+            app.ok("POST", "quit")
+            assert process.communicate(timeout=100)[1] == "" and process.returncode == 0
+        finally:
+            process.kill()
