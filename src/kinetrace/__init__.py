@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from kinetrace.pipeline.evaluating2d import evaluate_2d
     from kinetrace.pipeline.evaluating3d import evaluate_3d
     from kinetrace.pipeline.fusing import fuse
+    from kinetrace.pipeline.outcome import Outcome
     from kinetrace.pipeline.result import Capture
+    from kinetrace.pipeline.running import run
     from kinetrace.pipeline.scoring import Score, recognise, score
     from kinetrace.pipeline.single_view import capture, load
     from kinetrace.realtime.instant import Instant
@@ -36,6 +38,7 @@ __all__ = [
     "Measures",
     "ModelError",
     "Motion",
+    "Outcome",
     "Person",
     "Recognition",
     "Score",
@@ -50,6 +53,7 @@ __all__ = [
     "load",
     "measure",
     "recognise",
+    "run",
     "score",
 ]
 
@@ -63,6 +67,7 @@ _HOMES = {
     "Live": "realtime.session",
     "Measures": "analysis.measures",
     "Motion": "core.motion",
+    "Outcome": "pipeline.outcome",
     "Person": "core.capture",
     "Recognition": "analysis.recognition",
     "Score": "pipeline.scoring",
@@ -76,6 +81,7 @@ _HOMES = {
     "load": "pipeline.single_view",
     "measure": "analysis.measuring",
     "recognise": "pipeline.scoring",
+    "run": "pipeline.running",
     "score": "pipeline.scoring",
 }
 
