@@ -52,12 +52,14 @@ def rtmlib(data: Path, seconds: int = _SECONDS) -> Iterator[str]:
             command = [Path(sys.executable).with_name("kinetrace"), "run", clip, "-o", output, "--export", "csv"]
             taken = timed([*command, "--detector", files[0], "--model", files[1], "--end", str(end)]).seconds
             capture = kinetrace.load(output)
-        return len(capture.frames) / taken, sum(len(person.keypoints.frames) for person in capture.people)
+        return len(capture.views[0].frames) / taken, sum(len(person.keypoints.frames) for person in capture.people)
 
     ours(0.3)  # fills the caches
-    trials = {backend: theirs(backend, 1, frames // 10)[0] for backend in ("openvino", "onnxruntime", "opencv")}
-    yield "rtmlib on a tenth of the clip: " + ", ".join(f"{name} {rate:.1f}" for name, rate in trials.items())
-    fastest, (our_rate, our_poses) = max(trials, key=lambda backend: trials[backend]), ours(seconds)
+    # Less a run of one frame, or the back end that starts soonest would win.
+    tenth, backends = frames // 10, ("openvino", "onnxruntime", "opencv")
+    trials = {name: (tenth + 1) / theirs(name, 1, tenth + 1)[0] - 1 / theirs(name, 1, 1)[0] for name in backends}
+    yield "rtmlib's ms a frame: " + ", ".join(f"{name} {1000 * taken / tenth:.0f}" for name, taken in trials.items())
+    fastest, (our_rate, our_poses) = min(trials, key=lambda name: trials[name]), ours(seconds)
     yield f"kinetrace {our_rate:.1f} frames/s ({our_poses} poses)"
     for label, every in (("every frame", 1), ("one frame in eight", 8)):
         rate, poses = theirs(fastest, every, frames)
