@@ -72,7 +72,8 @@ class SemiSupervised:
         labelled, unlabelled, both = halves(batch)
         if done < _LABELS_ALONE:
             return self._poses.losses(labelled) | self._trajectory.losses(labelled)
-        (known, poses), (known_roots, roots) = (network.predict(both).chunk(2) for network in self.network)
+        known, poses = self._poses.predict(both).chunk(2)
+        known_roots, roots = self._trajectory.predict(both).chunk(2)
         joints = poses + roots
         focal, centre = unlabelled["lenses"][:, None, None].unbind(dim=3)
         projected = (joints[..., :2] / joints[..., 2:].clamp(min=0.1)).clamp(-1, 1) * focal + centre

@@ -31,7 +31,8 @@ class Simulated:
             [[-1]],
             [[1]],
         ]
-        cut = (rng.random(cuts.shape) < _CUT) & travel.any(axis=(1, 2))[:, None]
+        moving = np.any(travel, axis=(1, 2))
+        cut = (rng.random(cuts.shape) < _CUT) & np.expand_dims(moving, 1)
         frames = np.arange(recipe.frames)
         inside = (~cut[0] | (frames >= cuts[0])) & (~cut[1] | (frames <= cuts[1]))
         return {
