@@ -25,6 +25,7 @@ def pose2d(
     arch: Annotated[str, typer.Option(metavar="NAME", help=f"One of {', '.join(ARCHITECTURES)}.")] = DEFAULT_ARCH,
     supervision: Annotated[Target, typer.Option(case_sensitive=False, help="paf and tags are bottom-up.")] = "gaussian",
     published: Annotated[bool, typer.Option("--published", help="The paper's network, loss and epochs.")] = False,
+    squared_error: Annotated[bool, typer.Option("--squared-error", help="The papers' loss for heatmaps.")] = False,
     steps: training.Steps = None,
     minutes: training.Minutes = None,
     size: Annotated[str | None, typer.Option(metavar="WxH", help="The input's width and height.")] = None,
@@ -47,6 +48,12 @@ def pose2d(
     recipe = named(arch, supervision, published, device)
     schedule = training.scheduled(recipe.schedule, steps, minutes, learning_rate, seed)
     recipe = training.overridden(recipe, schedule=schedule, size=_sides(size), batch=batch, holdout=holdout)
+    if squared_error:
+        if supervision not in ("gaussian", "laplace", "paf", "tags"):
+            raise InputError(
+                f"--squared-error is for heatmaps, and --supervision {supervision} has none. Leave it out."
+            )
+        recipe = replace(recipe, squared_error=True)
     if weights is not None:
         recipe = replace(recipe, weights=None if weights.lower() == "none" else weights)
     if augment is not None:

@@ -86,7 +86,7 @@ class Recipe:
     frozen: parts of a pretrained backbone that are not trained.
     size: the input's width and height.
     margin: a crop's size over that of the person's box.
-    squared_error: the papers' loss for maps. Otherwise it is cross-entropy, which learns in far fewer steps.
+    squared_error: the papers' loss for maps. Otherwise it is cross-entropy.
     holdout: the share of the pictures that is kept for validation, if there are no labels for that.
     epochs: passes over the people, if the schedule gives neither steps nor minutes.
     """
@@ -165,7 +165,7 @@ _PUBLISHED: dict[Family, dict] = {
 def named(
     arch: str = DEFAULT_ARCH, target: Target = "gaussian", published: bool = False, device: Device = "cpu"
 ) -> Recipe:
-    """By default, what learns most in half an hour on two cores. With CUDA, it sees four times the pixels."""
+    """By default, a size for half an hour on two cores. With CUDA, it sees four times the pixels."""
     name = {"simplebaseline": DEFAULT_ARCH, "hrnet": "hrnet-w18"}.get(arch.lower(), arch.lower())
     if name not in ARCHITECTURES:
         raise InputError(f"--arch is one of {', '.join(ARCHITECTURES)}; got {arch!r}.")

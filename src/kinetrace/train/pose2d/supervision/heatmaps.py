@@ -11,6 +11,8 @@ from kinetrace.train.pose2d.supervision.base import RARE, Supervision, weighted_
 from kinetrace.train.trainer import Batch
 
 _DISC = 1.5  # its radius, in sigmas
+# A cell's doubt about a joint flattens a pointed peak by so much more than a round one, and the peak is the confidence.
+_LAPLACE_GAIN = 1.45
 
 
 class Heatmaps(Supervision):
@@ -23,14 +25,14 @@ class Heatmaps(Supervision):
         self.metadata = {"decoder": "dark", "udp": "false"}
 
     def forward(self, maps: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        return (self.levels(maps),)
+        return (self.levels(maps) * (_LAPLACE_GAIN if self.recipe.target == "laplace" else 1),)
 
     def losses(self, maps: torch.Tensor, batch: Batch) -> dict[str, torch.Tensor]:
         targets = self.bumps(batch["points"][:, 0])
         levels = weighted_mean(self.misfit(maps, targets).sum(dim=(2, 3)), batch["weights"][:, 0])
         if self.recipe.squared_error:
             return {"heatmaps": levels}
-        # Cells that compete for the joint learn where it is much sooner. Their levels still give the confidence.
+        # Cross-entropy cell by cell is slow to learn a place, so cells also compete for the joint.
         shares = normalize(targets.flatten(2), p=1, dim=-1)
         apart = kl_div(maps.flatten(2).log_softmax(dim=-1), shares, reduction="none").sum(dim=-1)
         return {"places": weighted_mean(apart, self.inside(batch)[:, 0]), "heatmaps": 0.1 * levels}
