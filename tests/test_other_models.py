@@ -194,7 +194,7 @@ def test_a_command_takes_both_and_writes_every_format(files, command, tmp_path):
     assert (tmp_path / "keypoints2d.csv").read_text().split("\n")[0].count("_conf") == 17
 
 
-def test_other_joints_give_2d_results_and_say_what_is_missing(clip, files, tmp_path):
+def test_other_joints_give_2d_results_and_say_what_is_missing(clip, walking_clip, files, tmp_path):
     names = [f"dot_{n}" for n in range(17)]
     model = toys.heatmaps(tmp_path / "dots.onnx", joints=json.dumps(names), bones='[["dot_5", "dot_6"]]')
     capture = kinetrace.capture(clip, fps=30, end=0.35, model=model, detector=files["detector"])
@@ -203,8 +203,12 @@ def test_other_joints_give_2d_results_and_say_what_is_missing(clip, files, tmp_p
     assert np.abs(person.keypoints.points[0] - _walkers(0)[0]).max() < 1
     assert not person.motion.states.any()
     assert any("no 3D joints, angles or measures" in note for note in capture.notes)
-    capture.export(tmp_path, ["csv", "report", "overlay"])
+    capture.export(tmp_path, ["csv", "report", "overlay", "bvh", "mot"])
     assert "dot_16_x_px" in (tmp_path / "keypoints2d.csv").read_text()
+    assert not [*tmp_path.glob("*.bvh"), *tmp_path.glob("*.mot")]
+    (tmp_path / "b.mp4").write_bytes(walking_clip.read_bytes())
+    with pytest.raises(InputError, match="lacks the limbs' joints"):
+        kinetrace.fuse([walking_clip, tmp_path / "b.mp4"], model=model, detector=files["detector"])
 
 
 def test_with_no_detector_blazepose_aims_the_model(walking_clip, tmp_path):

@@ -69,7 +69,7 @@ MARKERS = (
 
 def sampled_people(capture: Capture, stage: str, progress: Progress) -> Iterator[tuple[Person, Sampled]]:
     """Each person of whom anything is known."""
-    people = [person for person in capture.people if len(person.motion.frames)]
+    people = [person for person in capture.people if person.motion.states.any()]
     for done, person in enumerate(people):
         progress(stage, done, len(people))
         yield person, at_fixed_rate(person.motion)

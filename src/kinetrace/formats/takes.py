@@ -35,7 +35,7 @@ class Take:
 
 def takes(capture: Capture, stage: str, progress: Progress) -> Iterator[Take]:
     """One for each person of whom anything is known."""
-    people = [person for person in capture.people if len(person.motion.frames)]
+    people = [person for person in capture.people if person.motion.states.any()]
     view = capture.views[0]
     start = min([*(view.times[:1] + view.clock_offset), *(person.motion.times[0] for person in people)], default=0)
     for done, person in enumerate(people):

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import Progress
+from kinetrace.core.skeleton import LIMB_JOINTS
 from kinetrace.formats import imports
 from kinetrace.formats.calibration import cameras_for, names_for
 from kinetrace.media.source import open_source, require_present
 from kinetrace.pipeline.options import Options
-from kinetrace.pipeline.reading import Reading, read
+from kinetrace.pipeline.reading import Reading, networks_for, read
 from kinetrace.rig.sight import Sight
 from kinetrace.rig.sound import Offset, offsets_by_sound
 
@@ -46,6 +47,10 @@ def read_views(paths: Sequence[Path], options: Options, progress: Progress) -> V
     names = list(names_for(paths))
     sizes = [None if imports.is_recording(path) else open_source(path, options.fps).size for path in paths]
     calibration = cameras_for(options.calibration, paths, sizes) if options.calibration else None
+    if options.model and not set(LIMB_JOINTS) <= set(networks_for(options, progress).skeleton.joints):
+        raise InputError(
+            f"{options.model}: this model lacks the limbs' joints, so it gives no 3D. Use `kinetrace run`."
+        )
     progress("Listening", 0, None)
     heard = offsets_by_sound(paths, options.fps)
 

@@ -7,8 +7,6 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from kinetrace.report.page import write_page
-
 NAME = "index.html"
 _SHOWN_AT_ONCE = 500  # rows, as laying out ten thousand would take seconds
 # Each column's heading, its name in a row, its decimals, and its unit.
@@ -31,6 +29,8 @@ _COLUMNS = (
 
 def write(clips: Sequence[Sequence[Mapping[str, Any]]], with_pages: Collection[str], title: str, path: Path) -> None:
     """`clips` are each one's rows of `summary.csv`, and `with_pages` the folders that hold a `report.html`."""
+    from kinetrace.report.page import write_page  # every run imports this module, and few need jinja2
+
     rows = [row for own in clips for row in own]
     folders = {row["folder"] for row in rows if row["folder"]}
     write_page(
