@@ -3,7 +3,23 @@ import platform
 import re
 from pathlib import Path
 
-from benchmarks import accuracy, boards, body, fusing, measures, peer, scoring, speed, views
+from benchmarks import (
+    accuracy,
+    boards,
+    body,
+    evaluation,
+    fusing,
+    imu,
+    lifters,
+    live,
+    measures,
+    models,
+    peer,
+    scale,
+    scoring,
+    speed,
+    views,
+)
 from kinetrace.core.options import usable_cores
 from kinetrace.models import store
 from kinetrace.models.catalog import CATALOG
@@ -32,6 +48,32 @@ SUITES = {
     "fuse": fusing.demo,
     "self-calibrated": fusing.self_calibrated,
     "charuco": boards.charuco,
+    "imu": imu.occluded,
+    "imu-clean": imu.never_worse,
+    "imu-rigs": imu.other_rigs,
+    "imu-totalcapture": imu.total_capture,
+    "imu-heatmaps": imu.real_heatmaps,
+    "imu-speed": imu.speed,
+    "detectors": models.detectors,
+    "rtmlib": models.rtmlib,
+    "agreement": models.agreement,
+    "decoding": models.decoding,
+    "evaluators": evaluation.agreement,
+    "lifter-noise": lifters.noise,
+    "adapted": lifters.adapted,
+    "live-latency": live.latency,
+    "live-parkour": live.parkour,
+    "short-clips": scale.short_clips,
+    "second-run": scale.second_run,
+    "cluster": scale.cluster,
+    "split": scale.split,
+}
+# These take from half an hour to many hours each, so they run only when named.
+LONG_SUITES = {
+    "lifters": lifters.family,
+    "semi-supervised": lifters.semi_supervised,
+    "hour": scale.hour,
+    "kills": scale.kills,
 }
 
 
@@ -44,16 +86,16 @@ def cpu_name() -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description="kinetrace against MediaPipe.")
     parser.add_argument("data", type=Path, help="the folder of test data that docs/benchmarks.md describes")
-    parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; all if none is named")
+    parser.add_argument("suites", nargs="*", help=f"{', '.join(SUITES)}; only if named: {', '.join(LONG_SUITES)}")
     arguments = parser.parse_args()
-    if unknown := set(arguments.suites) - set(SUITES):
+    if unknown := set(arguments.suites) - set(SUITES | LONG_SUITES):
         parser.error(f"no such suite: {', '.join(unknown)}")
     store.fetch(list(CATALOG.values()))
     peer.install()
     print(f"{cpu_name()}, {usable_cores()} cores, {native_precision()}; peer: {peer.REQUIREMENT}", flush=True)
     for name in arguments.suites or SUITES:
         print(f"\n{name}")
-        for line in SUITES[name](arguments.data.absolute()):
+        for line in (SUITES | LONG_SUITES)[name](arguments.data.absolute()):
             print(f"  {line}", flush=True)
 
 

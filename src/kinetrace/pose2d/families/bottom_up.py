@@ -11,7 +11,7 @@ _LEAST_JOINTS = 3
 
 
 class BottomUp(WholePicture):
-    centred = True
+    centred = distinct = True
 
     @staticmethod
     def fits(card: Card) -> bool:

@@ -24,6 +24,7 @@ class WholePicture(ABC):
     size: tuple[int, int]
     skeleton: Skeleton | None = None
     centred = False  # or else the picture lies top left in the input
+    distinct = False  # or else one person may have several rows
 
     @abstractmethod
     def rows(self, outputs: list[np.ndarray], least: float) -> np.ndarray:
@@ -37,7 +38,9 @@ class WholePicture(ABC):
         left, top = (right // 2, bottom // 2) if self.centred else (0, 0)
         shrunk = frame.rgb((width, height), smooth=False)
         padded = cv2.copyMakeBorder(shrunk, top, bottom - top, left, right - left, cv2.BORDER_CONSTANT, value=_PADDING)
-        rows = boxes.suppressed(self._rows_of(padded, least))[:_MOST_PEOPLE].astype(np.float32)  # as the makers round
+        rows = self._rows_of(padded, least)
+        rows = rows[np.argsort(-rows[:, 4], kind="stable")] if self.distinct else boxes.suppressed(rows)
+        rows = rows[:_MOST_PEOPLE].astype(np.float32)  # as the makers round
         across = np.r_[0, 2, 5 : rows.shape[1] : 3]
         rows[:, across], rows[:, across + 1] = (rows[:, across] - left) / scale, (rows[:, across + 1] - top) / scale
         return rows.astype(float)

@@ -58,7 +58,8 @@ def drawn(
     pixels: np.ndarray, confidence: np.ndarray, to_pixels: np.ndarray, shape: tuple[int, int] = (SIDE, SIDE)
 ) -> np.ndarray:
     """(J, H, W) maps of (J, 2) keypoints, each as high as its confidence; empty where one is NaN."""
-    cells = np.linalg.solve(to_pixels[:, :2], (np.nan_to_num(pixels) - to_pixels[:, 2]).T).astype(np.float32)
+    cells = np.linalg.solve(to_pixels[:, :2], (np.nan_to_num(pixels) - to_pixels[:, 2]).T)
+    cells = cells.clip(-1e4, 1e4).astype(np.float32)  # a joint near the camera's plane lies anywhere
     across, down = (
         (np.arange(size, dtype=np.float32) - at[:, None]) ** 2 for size, at in zip(shape[::-1], cells, strict=True)
     )
