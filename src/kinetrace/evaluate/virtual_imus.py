@@ -54,7 +54,7 @@ def strap_on(
     """A sensor on each of these segments, which have (T, 3, 3) rotations to the world."""
     clock = np.arange(times[0] + rng.uniform(0, 1 / faults.rate), times[-1], 1 / faults.rate)
     offset, common = rng.uniform(-20, 20), rng.uniform(-np.pi, np.pi)
-    sensors, headings, mountings = [], [], []
+    sensors, headings, mountings = list[Sensor](), [], []
     for name, rotations in segments.items():
         true = Sensor(name, times, quaternion_from_rotation(rotations)).at(clock)[0]
         noise = np.sqrt(1 - _WHITE_SHARE) * drifting((len(clock), 3), faults.noise_s * faults.rate, rng)

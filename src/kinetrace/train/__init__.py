@@ -11,10 +11,11 @@ from kinetrace.train.schedule import Schedule
 if TYPE_CHECKING:
     from kinetrace.train.lifters.adapting import adapt_lifter
     from kinetrace.train.lifters.training import train_lifter
+    from kinetrace.train.pose2d.training import train_pose2d
 
-__all__ = ["Schedule", "adapt_lifter", "lifter_recipe", "require_extra", "train_lifter"]
+__all__ = ["Schedule", "adapt_lifter", "lifter_recipe", "require_extra", "train_lifter", "train_pose2d"]
 
-_HOMES = {"adapt_lifter": "lifters.adapting", "train_lifter": "lifters.training"}
+_HOMES = {"adapt_lifter": "lifters.adapting", "train_lifter": "lifters.training", "train_pose2d": "pose2d.training"}
 
 
 def require_extra() -> None:

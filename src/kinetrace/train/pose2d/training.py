@@ -10,9 +10,9 @@ import cv2
 import numpy as np
 import torch
 
-from kinetrace.core.errors import InputError
 from kinetrace.core.options import Device, PathLike, Progress, no_progress
 from kinetrace.train.history import History
+from kinetrace.train.onnx_export import require_output
 from kinetrace.train.pose2d.crops import Crops
 from kinetrace.train.pose2d.lesson import PoseLesson
 from kinetrace.train.pose2d.material import Material, gathered
@@ -39,8 +39,7 @@ def train_pose2d(
         ModelError: pretrained weights are out of reach.
     """
     recipe, output = recipe or named(device=device), Path(output)
-    if output.suffix.lower() != ".onnx" or output.is_dir():
-        raise InputError(f"{output}: -o is the model's file, whose name ends in .onnx. Choose another.")
+    require_output(output)
     require_device(device)
     material = sources if isinstance(sources, Material) else gathered(sources, recipe, progress)
     crops, schedule = material.crops(recipe), recipe.schedule
