@@ -14,7 +14,7 @@ from kinetrace.pose2d.region import Region
 
 LOST = 0.3  # the score under which there is no one in the crop
 _POOR, _DOUBTFUL = 0.5, 0.65
-_MOST_SAVED_LOOKS, _RESERVED_LOOKS = 44, 8
+_MOST_SAVED_LOOKS, _PLENTY_OF_LOOKS, _FEW_LOOKS = 44, 40, 8
 _COST_OF_A_PASS = 0.3  # in looks by the referee
 _SLOWEST_TO_ALTERNATE = 20  # frames a second
 _PATIENCE_S, _MOST_MISSES = 0.25, 8
@@ -83,7 +83,7 @@ class Follower:
             if between:
                 to_come.append(self._pool.submit(self._between, [self._frame, *between, frame], self.pose, pose))
             poses[frame.index] = pose
-            self._accept(frame, pose, len(between) + 1, troubled and self._looks >= _RESERVED_LOOKS)
+            self._accept(frame, pose, len(between) + 1, troubled and self._looks >= _FEW_LOOKS)
         return Chain(poses, to_come, self.lost, self.pose.region)
 
     def _between(self, frames: list[Frame], first: Pose, last: Pose) -> dict[int, Pose]:
@@ -115,8 +115,8 @@ class Follower:
         if pose.score < LOST or aim.mismatch(pose.region) > 2:
             return True
         worse = pose.score < self._usual_score - 0.1 or aim.mismatch(pose.region) > 1
-        # What is saved goes first on sudden trouble, and only then on someone who is always hard to see.
-        return self._looks >= 1 if worse else pose.score < _DOUBTFUL and self._looks >= _RESERVED_LOOKS
+        # What is saved is kept for sudden trouble. Someone who is always hard to see gets what is over.
+        return self._looks >= 1 if worse else pose.score < _DOUBTFUL and self._looks >= _PLENTY_OF_LOOKS
 
     def _look_again(self, frame: Frame, aim: Region, first: Pose) -> Pose:
         poses = [first]
