@@ -120,7 +120,7 @@ def test_the_key_follows_the_weights_and_what_the_named_files_hold(tmp_path, sam
     (tmp_path / "extri.yml").write_text("two")
     assert key(calibration=tmp_path / "intri.yml") != first
     plain, find = key(), setups.store.find
-    assert setups._networks(Options(), "video", print) == reading.networks_for(Options(), print).hashes
+    assert setups._networks(Options(), print) == reading.networks_for(Options(), print).hashes
     monkeypatch.setattr(reading, "_networks", {})
     monkeypatch.setattr(setups.store, "find", lambda asset: None if "heavy" in asset.filename else find(asset))
     assert key() != plain

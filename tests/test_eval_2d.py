@@ -6,7 +6,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-import toy_networks
 from data_sets import STANDING
 from scipy.io import savemat
 
@@ -15,8 +14,6 @@ from kinetrace import InputError, evaluate_2d
 from kinetrace.core.h36m import H36M
 from kinetrace.core.skeleton import COCO_JOINTS, LIMB_JOINTS
 from kinetrace.evaluate.sets2d import aic, flic, jhmdb, lsp, mpii, posetrack, read_set
-from kinetrace.models import naming
-from kinetrace.pipeline import evaluating2d, reading
 from kinetrace.pose2d.boxes import around
 
 PEERS = runpy.run_path(Path(__file__).parents[1] / "benchmarks" / "evaluation.py")
@@ -283,19 +280,6 @@ def test_a_model_and_each_file_that_it_saves_score_alike(photographed, tmp_path)
         assert evaluate_2d(folder, saved / name).metrics["error_px"] < 0.01
         assert evaluate_2d(folder, tmp_path).metrics["error_px"] < 0.01
         (saved / name).unlink()
-
-
-def test_the_best_quality_s_boxes_are_those_of_its_own_detector(photographed, tmp_path, monkeypatch):
-    """The stand-in for DETR boxes only the background, where BlazePose's search would box the walker."""
-    stand_in = toy_networks.constant(tmp_path / "a.onnx", (1, 3, 360, 360), [[[5, 5, 9, 9, 0.1]]])
-    monkeypatch.setattr(naming, "within_reach", lambda *_: True)
-    monkeypatch.setattr(naming, "fetch", lambda name, _: {"detr": Path(stand_in)}[name])
-    monkeypatch.setattr(reading, "_networks", {})
-    looks, boxes_in = [], evaluating2d.boxes_in
-    monkeypatch.setattr(evaluating2d, "boxes_in", lambda *given: looks.append(boxes_in(*given)) or looks[-1])
-    evaluation = evaluate_2d(photographed[0], quality="best")
-    np.testing.assert_allclose(looks, [[[5, 5, 9, 9, 0.1]]], atol=1e-6)
-    assert evaluation.metrics["box_ap"] == 0 and "detector detr" in evaluation.measured
 
 
 def test_true_boxes_are_owned_up_to(photographed):

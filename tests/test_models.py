@@ -162,7 +162,7 @@ def test_only_onnx_settings_and_safetensors_are_asked_of_the_hub_and_only_once(c
         naming.fetch("owner/typo")
 
 
-def test_a_silent_hub_is_asked_once_and_not_again_by_later_runs(cache, tmp_path, monkeypatch):
+def test_a_silent_hub_is_asked_only_once(cache, tmp_path, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         address = f"http://127.0.0.1:{silent.getsockname()[1]}"
         settings = {"HUGGINGFACE_CO_URL_TEMPLATE": address + "/{repo_id}/{revision}/{filename}", "ENDPOINT": address}
@@ -171,17 +171,14 @@ def test_a_silent_hub_is_asked_once_and_not_again_by_later_runs(cache, tmp_path,
             monkeypatch.setattr(huggingface_hub.constants, name, value)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.setenv("HF_TOKEN", "none")
-        assert not naming.within_reach("detr") and not naming.within_reach("detr")
+        with pytest.raises(ModelError, match="Timeout"):
+            naming.fetch("detr")
         silent.setblocking(False)
         with silent.accept()[0] as connection:
             request = connection.recv(9999).decode()
         assert request.startswith("HEAD /facebook/detr-resnet-50/") and "torch" not in request
         with pytest.raises(BlockingIOError):
             silent.accept()
-        with pytest.raises(ModelError, match="Timeout"):  # by name, it is tried again
-            naming.fetch("detr")
-    (cache / "facebook--detr-resnet-50.onnx").touch()
-    assert naming.within_reach("detr")
 
 
 def test_a_mistyped_path_is_not_sent_to_the_hub(cache, repository, tmp_path, monkeypatch):

@@ -13,13 +13,11 @@ from PIL import Image
 import kinetrace
 from kinetrace import InputError
 from kinetrace.core import joint_sets
-from kinetrace.core.recording import Recording
 from kinetrace.core.skeleton import COCO_JOINTS, LIMB_JOINTS
 from kinetrace.media.frame import Frame
 from kinetrace.media.source import open_source
-from kinetrace.models import cuda, naming, runtime
+from kinetrace.models import cuda, runtime
 from kinetrace.models.interface import Pixels
-from kinetrace.pipeline import reading
 from kinetrace.pose2d import boxes, brought, decoders
 from kinetrace.pose2d.choices import Choices
 from kinetrace.pose2d.estimator import boxes_in, estimate, keypoints_in
@@ -239,13 +237,6 @@ def test_blazepose_reads_a_detector_s_box_and_has_maps(walking, tmp_path):
     peaks = decoders.dark(maps.values) @ maps.to_pixels[:, :2].T + maps.to_pixels[:, 2]
     assert np.abs(np.median((peaks - tiled.keypoints.points[0])[limbs], axis=0)).max() < 1  # half a cell is 2
     assert maps_of(plain, frame, replace(tiled.keypoints, points=tiled.keypoints.points * np.nan), 0) is None
-
-
-def test_the_best_quality_does_without_its_detector_and_says_so(tmp_path, monkeypatch):
-    monkeypatch.setattr(naming, "within_reach", lambda *_: False)
-    monkeypatch.setattr(reading, "estimate", lambda *_: Recording(np.zeros(1, int), np.zeros(1)))
-    Image.new("RGB", (8, 8)).save(tmp_path / "a.png")
-    assert "models fetch detr" in kinetrace.capture(tmp_path / "a.png", quality="best").notes[0]
 
 
 def test_a_crop_has_the_bytes_of_opencv_s_warp_by_three_points(files):

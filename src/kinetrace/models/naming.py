@@ -1,10 +1,8 @@
 """From what `--model` or `--detector` says to a file."""
 
-import os
-from contextlib import suppress
 from pathlib import Path
 
-from kinetrace.core.errors import InputError, ModelError
+from kinetrace.core.errors import InputError
 from kinetrace.core.options import Progress, no_progress
 from kinetrace.models import hub, store
 from kinetrace.models.catalog import CATALOG, OFFERED, Asset, Repository
@@ -34,20 +32,6 @@ def fetch(name: str, progress: Progress = no_progress) -> Path:
         f"{name}: there is no such model or file. Give an ONNX file, a Hugging Face name such as "
         f"facebook/detr-resnet-50, or one of {', '.join(OFFERED)}."
     )
-
-
-def within_reach(name: str, progress: Progress = no_progress) -> bool:
-    """Fetches a short name that no one asked for. A failure is noted on disk, so that no later run waits again."""
-    if find(SHORT_NAMES[name]):
-        return True
-    failed = store.folders()[0] / f"{name}.out-of-reach"
-    with suppress(OSError):
-        failed.parent.mkdir(parents=True, exist_ok=True)
-        if os.access(failed.parent, os.W_OK) and not failed.exists():
-            with suppress(ModelError):
-                return bool(fetch(name, progress))
-            failed.touch()
-    return False
 
 
 def _looks_like_a_file(name: str) -> bool:

@@ -18,7 +18,7 @@ from kinetrace.media.frame import Frame
 from kinetrace.media.photos import photos_in, read_photo
 from kinetrace.pipeline.evaluating_options import UNKNOWN_HELP, Networks, described, named, refuse_with
 from kinetrace.pipeline.options import Options
-from kinetrace.pipeline.reading import networks_for, read, with_photo_detector
+from kinetrace.pipeline.reading import networks_for, read
 from kinetrace.pose2d import boxes
 from kinetrace.pose2d.brought import AnyNetworks
 from kinetrace.pose2d.estimator import boxes_in, keypoints_in
@@ -66,16 +66,13 @@ def evaluate_2d(
     if true_boxes and not labelled.labels.joints:
         raise InputError(f"{labelled.title} has only boxes, so --true-boxes leaves nothing to measure. Leave it out.")
     _require_pictures(labelled)
-    of_photos = not true_boxes and not any(picture.clip for picture in labelled.pictures)
-    options, lacks = with_photo_detector(options, progress) if of_photos else (options, ())
     loaded = networks_for(options, progress)
     if true_boxes:
         evaluation = scored(labelled, _in_true_boxes(labelled, loaded, progress), None, split, described(options))
         return replace(evaluation, ground_truth=(_TRUE_BOXES,))
     detects = labelled.all_boxed and isinstance(loaded.finder, WholePicture)
     detected = _detected(labelled, loaded, progress) if detects else None
-    evaluation = scored(labelled, _found(labelled, options, progress), detected, split, described(options))
-    return replace(evaluation, notes=(*evaluation.notes, *lacks))
+    return scored(labelled, _found(labelled, options, progress), detected, split, described(options))
 
 
 def _require_pictures(labelled: LabelledSet) -> None:

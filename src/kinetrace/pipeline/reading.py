@@ -22,13 +22,11 @@ from kinetrace.media.focal import focal_length_px
 from kinetrace.media.reel import Reel, Span
 from kinetrace.media.source import Source, open_source, require_present
 from kinetrace.media.video import Video
-from kinetrace.models import naming
 from kinetrace.pipeline.checkpoints import Checkpoints
 from kinetrace.pipeline.options import Options
 from kinetrace.pipeline.receipts import digest
 from kinetrace.pose2d import brought
 from kinetrace.pose2d.choices import Choices
-from kinetrace.pose2d.effort import EFFORTS
 from kinetrace.pose2d.estimator import estimate, read_span
 from kinetrace.pose2d.networks import Networks
 
@@ -65,12 +63,11 @@ def read(path: Path, options: Options, progress: Progress, alone: bool = True) -
             return Reading(recording, "motion", _sha256(path))
         return Reading(recording, "keypoints", _sha256(path), *_camera_of_keypoints(path, recording, options))
     media, camera = _opened(path, options)
-    networks, notes = for_a_photo(options, progress) if media.kind == "photo" else (networks_for(options, progress), ())
+    networks = networks_for(options, progress)
     if not alone and isinstance(networks, Networks) and not networks.effort.thorough:
         networks = replace(networks, effort=replace(networks.effort, crowds=False))
     sha256 = media.sha256()
     recording = estimate(media, networks, progress, options.part, _checkpoints(sha256, networks, options))
-    recording = replace(recording, notes=(*recording.notes, *notes))
     if len(recording.frames) > _LONG_FRAMES:
         _networks.clear()
     video = media if isinstance(media, Video) else None
@@ -114,22 +111,6 @@ def networks_for(options: Options, progress: Progress) -> brought.AnyNetworks:
     if len(_networks) > _MOST_LOADED:
         del _networks[next(iter(_networks))]
     return _networks[key]
-
-
-def for_a_photo(options: Options, progress: Progress) -> tuple[brought.AnyNetworks, tuple[str, ...]]:
-    """The networks, and notes."""
-    options, notes = with_photo_detector(options, progress)
-    return networks_for(options, progress), notes
-
-
-def with_photo_detector(options: Options, progress: Progress) -> tuple[Options, tuple[str, ...]]:
-    """The options that a photo gets, and notes. No one asked for that detector, so its lack does not stop a run."""
-    name = EFFORTS[options.quality].photo_detector
-    if name is None or options.detector or options.model:
-        return options, ()
-    if naming.within_reach(name, progress):
-        return replace(options, detector=name), ()
-    return options, (f"More people are found with {name}: run `kinetrace models fetch {name}`.",)
 
 
 def _changed_at(name: str | None) -> int:

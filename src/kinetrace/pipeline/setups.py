@@ -70,16 +70,15 @@ def key_of(options: Options, kind: Kind, progress: Progress) -> str:
             except OSError as error:
                 raise InputError(f"{path}: it cannot be opened ({error.strerror}). Check --{name}.") from error
     shipped = Stamp.of(files_at(Path(str(resources.files("kinetrace.lift") / "weights")))).content
-    return digest(VERSION, settings, shipped, None if kind == "file" else _networks(options, kind, progress))
+    return digest(VERSION, settings, shipped, None if kind == "file" else _networks(options, progress))
 
 
-def _networks(options: Options, kind: Kind, progress: Progress) -> dict[str, str]:
+def _networks(options: Options, progress: Progress) -> dict[str, str]:
     effort = EFFORTS[options.quality]
     assets = {DETECTOR, effort.searching, effort.following, effort.referee}
-    plain = options.choices == Choices(options.quality) and not (kind == "photo" and effort.photo_detector)
-    if plain and all(map(store.find, assets)):
+    if options.choices == Choices(options.quality) and all(map(store.find, assets)):
         return {asset.filename: asset.sha256 for asset in assets}  # in a fraction of the time that OpenVINO takes
-    from kinetrace.pipeline.reading import for_a_photo, networks_for
+    from kinetrace.pipeline.reading import networks_for
 
     options = replace(options, device="cpu")  # whoever hands out the work needs no GPU
-    return (for_a_photo(options, progress)[0] if kind == "photo" else networks_for(options, progress)).hashes
+    return networks_for(options, progress).hashes

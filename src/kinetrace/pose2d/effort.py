@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from kinetrace.core.options import Quality
-from kinetrace.models.catalog import DETR, FULL, HEAVY, LITE, Asset
+from kinetrace.models.catalog import FULL, HEAVY, LITE, Asset
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,6 @@ class Effort:
     search_share: scales how many detector tiles a frame may use.
     crowds: whether the first frame is also searched for tiny people and for those in a crowd with no face in view.
     hasty: whether optical flow spares a brought model the frames in which someone is calm.
-    photo_detector: the short name of what finds people in a photo, unless another is named; None for BlazePose's tiles.
     """
 
     searching: Asset
@@ -28,11 +27,10 @@ class Effort:
     search_share: float
     crowds: bool = True
     hasty: bool = False
-    photo_detector: str | None = None
 
 
 EFFORTS: dict[Quality, Effort] = {
     "fast": Effort(LITE, LITE, FULL, thorough=False, second_looks=0.03, search_share=0.6, hasty=True),
     "balanced": Effort(FULL, FULL, HEAVY, thorough=False, second_looks=0.025, search_share=1),
-    "best": Effort(HEAVY, HEAVY, HEAVY, thorough=True, second_looks=1, search_share=4, photo_detector=DETR.name),
+    "best": Effort(HEAVY, HEAVY, HEAVY, thorough=True, second_looks=1, search_share=4),
 }

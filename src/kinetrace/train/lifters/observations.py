@@ -20,7 +20,7 @@ _TORSO = INPUTS.indices(TORSO_JOINTS)
 _TWINS = np.array(INPUTS.mirror)
 _BANK_FRAMES = 1 << 15
 
-# Fitted to BlazePose's reprojection errors on Pose2Sim's demos, by the `lifter-noise` benchmark.
+# After BlazePose's reprojection errors on Pose2Sim's demos, which the `lifter-noise` benchmark fits.
 BLURS = (0, 2, 10)  # frames, of white, quick and slow noise
 SPREADS = (0.004, 0.009, 0.013, 0.014)  # metres along each axis, of those and of a constant offset
 DOUBT_GAIN = 2.0  # how much larger they are in a keypoint with no confidence
