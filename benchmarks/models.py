@@ -34,7 +34,7 @@ def detectors(data: Path) -> Iterator[str]:
         yield f"{Path(detector).name:16} {quality:8} AP {ap:4.1f} ({milliseconds:.0f} ms a photo)"
 
 
-def rtmlib(data: Path, seconds: int = _SECONDS) -> Iterator[str]:
+def rtmlib(data: Path, seconds: int = 15) -> Iterator[str]:
     """Frames a second, whole process, from the same two files. The model's weights are seeded, so flow never helps.
 
     rtmlib only decodes and infers; we also track, lift and write CSV. The counts of poses show that the crops match.
