@@ -126,6 +126,25 @@ def test_the_key_follows_the_weights_and_what_the_named_files_hold(tmp_path, sam
     assert key() != plain
 
 
+def test_another_recording_of_the_same_name_does_not_replace_a_result(folder, tmp_path, captured):
+    running.run(folder, tmp_path / "out", export="csv")
+    before = contents(tmp_path / "out" / "c")
+    for start, name in enumerate(("c.csv", "d.csv"), start=5):
+        write_view(tmp_path / "later" / name, cameras_around(1)[0], start, seconds=0.4)
+    clash, other = running.run(tmp_path / "later", tmp_path / "out", export="csv")
+    assert (clash.status, other.status) == ("failed", "done") and "holds the result of" in clash.error
+    assert contents(tmp_path / "out" / "c") == before
+
+
+def test_a_clip_that_has_failed_since_does_not_come_back_as_ok(folder, tmp_path, captured):
+    running.run(folder, tmp_path / "out", export="csv")
+    (folder / "c.csv").write_text("frame,time_s,person,nose_x_px\nbroken")
+    running.run(folder, tmp_path / "out", export="csv")
+    write_view(tmp_path / "later" / "d.csv", cameras_around(1)[0], 5, seconds=0.4)
+    running.run(tmp_path / "later", tmp_path / "out", export="csv")
+    assert not [row for row in summary(tmp_path / "out") if row["clip"] == "c.csv" and row["status"] == "ok"]
+
+
 def test_each_recording_has_the_sensors_beside_it_among_its_inputs(folder):
     for name in ("imu.txt", "day 2/imu.txt"):
         (folder / name).write_text("readings")

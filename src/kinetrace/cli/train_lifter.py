@@ -15,7 +15,7 @@ from kinetrace.train.lifters.recipe import ADAPTING, NAMES, named
 
 def lifter(
     data: Annotated[list[Path], typer.Argument(help="A 3D set: see docs/lifter.md. With --adapt, your own videos.")],
-    output: training.Output = Path("lifter.onnx"),
+    output: training.Output = None,
     arch: Annotated[str, typer.Option(metavar="NAME", help=f"One of {', '.join(NAMES)}.")] = "shipped",
     published: Annotated[bool, typer.Option("--published", help="The paper's size, optimiser and epochs.")] = False,
     steps: training.Steps = None,
@@ -37,7 +37,7 @@ def lifter(
     device: shared.Device = "cpu",
 ) -> None:
     """Train a 2D-to-3D network for `run --lifter`. After an interruption, the same command goes on."""
-    recipe = named(arch, published)
+    output, recipe = output or training.unused(Path("lifter.onnx")), named(arch, published)
     schedule = training.scheduled(ADAPTING if adapt else recipe.schedule, steps, minutes, learning_rate, seed)
     changes = {"channels": channels, "batch": batch, "noise_px": noise, "labels": labels, "augment": augment}
     recipe = training.overridden(recipe, semi_supervised=semi_supervised, **changes)

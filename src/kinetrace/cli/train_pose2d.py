@@ -59,6 +59,7 @@ def pose2d(
     if augment is not None:
         kept = set(re.findall(r"\w+", augment.lower().replace("-", "_"))) - {"none"}
         recipe = replace(recipe, augmentation=recipe.augmentation.only(kept))
+    output = output or (None if sheet else training.unused(Path("pose2d.onnx")))
     training.require_extra()
     from kinetrace.train.pose2d.material import gathered
     from kinetrace.train.pose2d.sheet import write_sheet
@@ -70,10 +71,9 @@ def pose2d(
     print(material)
     if sheet:
         print(f"Wrote {sheet}.")
-    if output or not sheet:
+    if output:
         from kinetrace.train.pose2d.training import train_pose2d
 
-        output = output or Path("pose2d.onnx")
         with progress_bar(output.name) as progress:
             history = train_pose2d(material, output, recipe, device, progress)
         training.report(output, history)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
+from kinetrace.core.errors import InputError
 from kinetrace.train import require_extra as require_extra
 from kinetrace.train.schedule import Schedule
 
@@ -14,13 +15,20 @@ if TYPE_CHECKING:
 
     from kinetrace.train.history import History
 
-Output = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The ONNX file to write.")]
+Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="The ONNX file to write.")]
 Steps = Annotated[int | None, typer.Option(help="Train for this many steps.")]
 Minutes = Annotated[float | None, typer.Option(help="Train for this long.")]
 Batch = Annotated[int | None, typer.Option(help="Samples in a step.")]
 LearningRate = Annotated[float | None, typer.Option(metavar="RATE")]
 Seed = Annotated[int | None, typer.Option(help="The same seed and steps give the same network.")]
 _Settings = TypeVar("_Settings", bound="DataclassInstance")
+
+
+def unused(default: Path) -> Path:
+    """Without -o, an earlier training's file is never written over."""
+    if default.exists():
+        raise InputError(f"{default} is there already. Name the new network with -o.")
+    return default
 
 
 def overridden(settings: _Settings, **given: object) -> _Settings:

@@ -14,7 +14,7 @@ from kinetrace.media.frame import MAX_PIXELS, Frame, require_usable_size
 
 PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".heic", ".heif", ".hif", ".avif", ".webp", ".bmp"}
 PHOTO_SUFFIXES |= {".tif", ".tiff", ".ppm", ".pgm"}
-_FORMATS = ("JPEG", "PNG", "HEIF", "AVIF", "WEBP", "BMP", "TIFF", "PPM")
+FORMATS = ("JPEG", "PNG", "HEIF", "AVIF", "WEBP", "BMP", "TIFF", "PPM")
 
 
 def read_photo(path: Path) -> np.ndarray:
@@ -26,7 +26,7 @@ def read_photo(path: Path) -> np.ndarray:
     # Pillow warns at its own limit and refuses at twice that, which a 200-megapixel phone exceeds.
     Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as stored:
+        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=FORMATS) as stored:
             require_usable_size(path, stored.size)
             image = ImageOps.exif_transpose(stored)
             if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it

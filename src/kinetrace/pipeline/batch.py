@@ -57,11 +57,15 @@ def plan(inputs: Sequence[Path], output: Path, photo_sequences: bool = False) ->
 
 
 def recordings(folder: Path, photo_sequences: bool) -> Iterator[Path]:
-    photos = photos_in(folder)
+    try:
+        photos = photos_in(folder)
+    except OSError as error:
+        raise InputError(f"{folder}: it cannot be listed ({error.strerror}). Allow that, or name others.") from error
     yield from [folder] if photos and photo_sequences else photos
     for path in sorted(folder.iterdir()):
         if (
             path.name.startswith(".")
+            or path.name == "lost+found"
             or _is_our_video(path)
             or (path.name in summaries.NAMES and summaries.is_ours(path))
         ):

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from kinetrace.core.capture import Capture
-from kinetrace.core.errors import KinetraceError
+from kinetrace.core.errors import InputError, KinetraceError
 from kinetrace.core.options import Progress, no_progress
 from kinetrace.formats import capture_npz, exports
 from kinetrace.pipeline import locks, setups
@@ -55,6 +55,7 @@ def standing(order: Order) -> Outcome | None:
 def begin(order: Order) -> Outcome | list[Callable[[], None]]:
     """In a worker: the whole of a short clip, or the parts of a long one, for any workers to read before `finish`."""
     _require_same_setup(order)
+    _require_own_folder(order)
     if setups.kind_of(order.job.sources) == "video" and not order.job.fused and not _receipt(order):
         from kinetrace.pipeline.reading import spans_to_read
 
@@ -73,6 +74,7 @@ def finish(order: Order, progress: Progress = no_progress) -> Outcome:
     """Whatever is still to do. The checkpoints go once the result is whole."""
     folder = order.job.output
     with locks.locked(folder / locks.RESULT, progress):
+        _require_own_folder(order)
         exports.sweep(folder)
         receipt = _receipt(order)
         inputs = _stamp(order)  # before they are read, so that a file which is still growing counts as changed
@@ -83,6 +85,16 @@ def finish(order: Order, progress: Progress = no_progress) -> Outcome:
         _sign(order, inputs, formats, outcome)
         shutil.rmtree(folder / exports.CHECKPOINTS, ignore_errors=True)
     return outcome
+
+
+def _require_own_folder(order: Order) -> None:
+    """Cameras reuse names, and another recording's result is not to be written over."""
+    folder = order.job.output
+    old = Receipt.read(folder) if order.in_batch and capture_npz.stored_at(folder) else None
+    if old and all(map(os.path.exists, old.sources)):
+        same = {Path(one).resolve() for one in old.sources} & {one.resolve() for one in order.job.sources}
+        if not same and not old.inputs.fits(order.inputs, False):
+            raise InputError(f"{order.job.source}: {folder} holds the result of {old.sources[0]}. Choose another -o.")
 
 
 def _captured(order: Order, inputs: Stamp, progress: Progress) -> Outcome:

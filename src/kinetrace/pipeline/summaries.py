@@ -55,7 +55,9 @@ def write(outcomes: Sequence[Outcome], root: Path) -> None:
     with exports.writing(root) as stage:
         summary_csv.write((row for rows in clips for row in rows), stage / summary_csv.NAME)
         index_page.write(shown, with_pages, root.resolve().name, stage / index_page.NAME)
-        (stage / _LIST).write_text(json.dumps([str(one.folder.relative_to(root)) for one in ordered]))
+        # A clip that has failed since must not come back with its former figures.
+        folders = [str(one.folder.relative_to(root)) for one in ordered if not one.error]
+        (stage / _LIST).write_text(json.dumps(folders))
 
 
 def _without_folders(failed: Outcome) -> Outcome:

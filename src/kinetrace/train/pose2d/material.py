@@ -19,12 +19,13 @@ _MOST_HELD_OUT = 500
 
 @dataclass(frozen=True)
 class Material:
-    """The keypoints of `taught` are a teacher's."""
+    """The keypoints of `taught` are a teacher's, and `teaching` names it and its videos."""
 
     skeleton: Skeleton
     labelled: list[Scene]
     taught: list[Scene]
     held_out: list[Scene]
+    teaching: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         parts = {"labelled": self.labelled, "from the teacher": self.taught, "for validation": self.held_out}
@@ -53,7 +54,8 @@ def gathered(sources: Sources | PathLike, recipe: Recipe, progress: Progress = n
 
         skeleton, taught = taught_by(sources, skeleton, recipe, progress)
     assert skeleton is not None
-    material = Material(skeleton, labelled, taught, held_out)
+    teaching = tuple(Path(one).resolve().name for one in (*sources.videos, sources.teacher, sources.detector) if one)
+    material = Material(skeleton, labelled, taught, held_out, teaching)
     return material if held_out else _with_holdout(material, recipe.holdout)
 
 

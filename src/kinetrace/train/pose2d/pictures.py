@@ -8,7 +8,7 @@ import numpy as np
 import pillow_heif
 from PIL import ExifTags, Image
 
-from kinetrace.media.photos import read_photo
+from kinetrace.media.photos import FORMATS, read_photo
 from kinetrace.train.pose2d.scenes import Scene
 
 _KEPT_BYTES = 2**29  # in each process that draws
@@ -18,12 +18,16 @@ _SIDEWAYS = (5, 6, 7, 8)  # EXIF orientations
 
 
 def size_of(file: Path) -> tuple[int, int] | None:
-    """The upright width and height, from the header alone. None if this is no picture."""
+    """The upright width and height. None if this is no picture, or a damaged one."""
     pillow_heif.register_heif_opener()
     try:
-        with Image.open(file) as stored:
+        with Image.open(file, formats=FORMATS) as stored:
             sideways = stored.getexif().get(ExifTags.Base.Orientation) in _SIDEWAYS
-            return (stored.height, stored.width) if sideways else stored.size
+            size = (stored.height, stored.width) if sideways else stored.size
+            if stored.format == "JPEG":
+                stored.draft(None, (1, 1))  # an eighth of the size is enough to show damage
+            stored.load()
+            return size
     except (OSError, ValueError, EOFError, SyntaxError, RuntimeError, Image.DecompressionBombError):
         return None
 

@@ -64,7 +64,7 @@ def train_pose2d(
 
 def _digest(material: Material) -> str:
     """A teacher's points may differ by a hair from one machine to the next, so only their number counts."""
-    digest = hashlib.sha256(repr((material.skeleton, len(material.taught))).encode())
+    digest = hashlib.sha256(repr((material.skeleton, len(material.taught), material.teaching)).encode())
     for scene in material.labelled:
         digest.update(np.nan_to_num(scene.points).tobytes())
     return digest.hexdigest()[:12]
