@@ -138,8 +138,8 @@ def test_another_recording_of_the_same_name_does_not_replace_a_result(folder, tm
 
 def test_a_clip_that_has_failed_since_does_not_come_back_as_ok(folder, tmp_path, captured):
     running.run(folder, tmp_path / "out", export="csv")
-    (folder / "c.csv").write_text("frame,time_s,person,nose_x_px\nbroken")
-    running.run(folder, tmp_path / "out", export="csv")
+    (folder / "c.csv").write_text((folder / "c.csv").read_text().replace("\n1,", "\nbroken,"))
+    assert [one.name for one in running.run(folder, tmp_path / "out", export="csv") if one.error] == ["c.csv"]
     write_view(tmp_path / "later" / "d.csv", cameras_around(1)[0], 5, seconds=0.4)
     running.run(tmp_path / "later", tmp_path / "out", export="csv")
     assert not [row for row in summary(tmp_path / "out") if row["clip"] == "c.csv" and row["status"] == "ok"]
