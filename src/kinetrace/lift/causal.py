@@ -8,13 +8,12 @@ from kinetrace.core.errors import InputError
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import LONGEST_FILLED_GAP_S, State
 from kinetrace.core.skeleton import BODY
-from kinetrace.lift.evidence import joint_states, lifter_inputs
-from kinetrace.lift.features import INPUTS, SIZE_FRAMES
+from kinetrace.lift.evidence import joint_states, lifter_inputs, on_body
+from kinetrace.lift.features import SIZE_FRAMES
 from kinetrace.lift.lifted import Lifted
 from kinetrace.lift.lifter import Lifter
 
 _BLINK_S = 0.25
-_KEYPOINT_OF = np.array([INPUTS.joints.index(joint) if joint in INPUTS.joints else -1 for joint in BODY.joints])
 
 
 class CausalLifter:
@@ -44,6 +43,6 @@ class CausalLifter:
         states = joint_states(confidence, newest.times)
         self._known_at[states[0] != State.UNSEEN] = now
         states[(states == State.UNSEEN) & (now - self._known_at <= _BLINK_S)] = State.FILLED
-        pixels, trust = points[:, _KEYPOINT_OF], confidence[:, _KEYPOINT_OF] * (_KEYPOINT_OF >= 0)
+        pixels, trust = on_body(points, confidence)
         centre = pixels[trust > 0].mean(axis=0)
         return Lifted(newest.frames, newest.times, (pose - pose[0])[None], centre[None], pixels, trust, states)

@@ -15,6 +15,8 @@ _SHOULDERS, _HEAD = both_sides("shoulder"), ("nose", *both_sides("ear"))
 _WITNESSES = {"pelvis": both_sides("hip"), "spine": _SHOULDERS, "thorax": _SHOULDERS, "neck": _SHOULDERS + _HEAD}
 _WITNESSES["head"] = _HEAD
 _MAIN = INPUTS.indices(LIMB_JOINTS + _HEAD)
+_SHARED = [joint for joint in INPUTS.joints if joint in BODY.joints]
+_SHARED_IN_BODY, _SHARED_IN_INPUTS = BODY.indices(_SHARED), INPUTS.indices(_SHARED)
 
 
 def sources_of(joint: str, skeleton: Skeleton) -> list[int]:
@@ -36,6 +38,14 @@ def lifter_inputs(keypoints: Keypoints, frames: np.ndarray) -> tuple[np.ndarray,
     scrap = (confidence[:, _MAIN] >= CONFIDENT / 2).sum(axis=1) < 4
     scrap |= (confidence[:, INPUTS.indices(TORSO_JOINTS)] >= CONFIDENT / 2).sum(axis=1) < 2
     return np.nan_to_num(points), confidence * ~scrap[:, None]
+
+
+def on_body(points: np.ndarray, confidence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`lifter_inputs`' result on the joints of `BODY`; both are 0 for a joint that has no keypoint."""
+    pixels, trust = np.zeros((len(points), len(BODY), 2)), np.zeros((len(points), len(BODY)))
+    pixels[:, _SHARED_IN_BODY] = points[:, _SHARED_IN_INPUTS]
+    trust[:, _SHARED_IN_BODY] = confidence[:, _SHARED_IN_INPUTS]
+    return pixels, trust
 
 
 def joint_states(confidence: np.ndarray, times: np.ndarray) -> np.ndarray:

@@ -54,6 +54,11 @@ def in_picture(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     return ((pixels[..., 0] + 1j * pixels[..., 1] - complex(*size) / 2) * (2 / size[0])).astype(np.complex64)
 
 
+def mirrored(points: np.ndarray, skeleton: Skeleton) -> np.ndarray:
+    """(..., J) complex points as a mirror shows them, with left and right exchanged."""
+    return -points[..., skeleton.mirror].conj()
+
+
 def interleaved(points: np.ndarray) -> np.ndarray:
     """(..., 2J) float32 x, y, x, y from (..., J) complex."""
     return np.ascontiguousarray(points, np.complex64).view(np.float32)

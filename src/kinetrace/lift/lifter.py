@@ -11,7 +11,7 @@ from kinetrace.core.motion import LONGEST_FILLED_GAP_S, State
 from kinetrace.core.skeleton import BODY, LIMB_JOINTS, Skeleton
 from kinetrace.core.timeline import bridged
 from kinetrace.lift import published
-from kinetrace.lift.evidence import joint_states, lifter_inputs
+from kinetrace.lift.evidence import joint_states, lifter_inputs, on_body
 from kinetrace.lift.features import INPUTS, in_picture
 from kinetrace.lift.lifted import Lifted
 from kinetrace.lift.network import LiftingNetwork
@@ -19,7 +19,6 @@ from kinetrace.lift.stillness import held
 
 SHIPPED = Path(__file__).parent / "weights" / "temporal.onnx"
 SHIPPED_CAUSAL = SHIPPED.with_name("causal.onnx")
-_SHARED = [joint for joint in INPUTS.joints if joint in BODY.joints]
 _NEEDED = (*published.MIDLINE, *LIMB_JOINTS)
 
 
@@ -84,9 +83,7 @@ class Lifter:
         weights = (confidence > 0) * np.where(np.isin(INPUTS.joints, LIMB_JOINTS), 1, 0.01)
         with np.errstate(invalid="ignore"):
             centres = (points * weights[..., None]).sum(axis=1) / weights.sum(axis=1, keepdims=True)
-        pixels, trust = np.zeros((len(times), len(BODY), 2)), np.zeros(states.shape)
-        pixels[:, BODY.indices(_SHARED)] = points[:, INPUTS.indices(_SHARED)]
-        trust[:, BODY.indices(_SHARED)] = confidence[:, INPUTS.indices(_SHARED)]
+        pixels, trust = on_body(points, confidence)
         return Lifted(
             frames, times, poses, np.nan_to_num(bridged(centres[:, None], times)[:, 0]), pixels, trust, states
         )

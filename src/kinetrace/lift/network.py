@@ -7,7 +7,7 @@ import numpy as np
 from kinetrace.core.errors import InputError, ModelError
 from kinetrace.core.timeline import frame_period, interpolate
 from kinetrace.lift.card import Card
-from kinetrace.lift.features import SIZE_FRAMES, encode, interleaved, resampled
+from kinetrace.lift.features import SIZE_FRAMES, encode, interleaved, mirrored, resampled
 from kinetrace.models.runtime import Network
 
 _CHUNK = 512  # frames in one call of the network, which bounds its memory
@@ -54,7 +54,7 @@ class LiftingNetwork(Network):
         card, length = self.card, len(points)
         passes = [(points, confidence)]
         if flip:
-            passes.append((-points[:, card.inputs.mirror].conj(), confidence[:, card.inputs.mirror]))
+            passes.append((mirrored(points, card.inputs), confidence[:, card.inputs.mirror]))
         features = self._features(*map(np.stack, zip(*passes, strict=True)))
         reach = _CHUNK + card.behind + card.ahead
         joints = np.concatenate([self(features[:, at : at + reach])[0] for at in range(first, length, _CHUNK)], axis=1)

@@ -1,7 +1,6 @@
 """The one training loop: seeded, resumable, on a CPU or with CUDA."""
 
 import itertools
-import os
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
@@ -14,7 +13,7 @@ from torch import nn
 from torch.utils.data import DataLoader, Dataset
 
 from kinetrace.core.errors import InputError, KinetraceError
-from kinetrace.core.options import Device, Progress, no_progress
+from kinetrace.core.options import Device, Progress, allowed_cores, no_progress
 from kinetrace.train.checkpoint import Checkpoint
 from kinetrace.train.history import History
 from kinetrace.train.muon import Muon
@@ -185,8 +184,7 @@ class _Steps(Dataset):
 
 def _batches(draw: Draw, seed: int, first: int, device: Device) -> Iterator[Batch]:
     """On a CPU the network needs every core, so nothing is gained by drawing ahead."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    workers = cores - 1 if device == "cuda" else 0
+    workers = allowed_cores() - 1 if device == "cuda" else 0
     steps = itertools.count(first)
     for batch in DataLoader(_Steps(draw, seed), None, sampler=steps, num_workers=workers, pin_memory=device == "cuda"):
         yield {name: tensor.to(device, non_blocking=True) for name, tensor in batch.items()}

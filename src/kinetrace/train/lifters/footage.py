@@ -14,7 +14,7 @@ from kinetrace.core.options import Progress
 from kinetrace.evaluate.cmu import FULL_RATE, Clip
 from kinetrace.formats import capture_npz
 from kinetrace.lift.evidence import lifter_inputs
-from kinetrace.lift.features import INPUTS, RATE, encode, interleaved, resampled
+from kinetrace.lift.features import INPUTS, RATE, encode, interleaved, mirrored, resampled
 from kinetrace.lift.network import LiftingNetwork
 from kinetrace.pipeline import batch, single_view
 from kinetrace.pipeline.options import Options
@@ -95,7 +95,7 @@ class Footage:
         recipe = self._recipe
         _, rows, inside = stretches(rng.integers(len(self), size=recipe.batch), self._ends, recipe)
         points, confidence = self._points[rows], self._confidence[rows] * inside[..., None]
-        points[::2], confidence[::2] = -points[::2, :, INPUTS.mirror].conj(), confidence[::2, :, INPUTS.mirror]
+        points[::2], confidence[::2] = mirrored(points[::2], INPUTS), confidence[::2, :, INPUTS.mirror]
         targets = recipe.target_frames
         return {
             "features": encode(points, confidence, recipe.causal),

@@ -27,14 +27,12 @@ class Simulated:
         points, confidence = self.observer.observe(rng, joints, travel)
 
         # Before a clip starts and after it ends, nothing is seen. A photo is held for the whole window instead.
-        cuts = np.sort(rng.choice(targets, (2, recipe.batch, 1)), axis=0) + rng.integers(4, size=(2, 1, 1)) * [
-            [[-1]],
-            [[1]],
-        ]
+        first, last = np.sort(rng.choice(targets, (2, recipe.batch, 1)), axis=0)
+        before, after = rng.integers(4, size=2)
         moving = np.any(travel, axis=(1, 2))
-        cut = (rng.random(cuts.shape) < _CUT) & np.expand_dims(moving, 1)
+        starts, ends = (rng.random((2, recipe.batch, 1)) < _CUT) & np.expand_dims(moving, 1)
         frames = np.arange(recipe.frames)
-        inside = (~cut[0] | (frames >= cuts[0])) & (~cut[1] | (frames <= cuts[1]))
+        inside = (~starts | (frames >= first - before)) & (~ends | (frames <= last + after))
         return {
             "features": encode(points, confidence * inside[..., None], recipe.causal),
             "truth": joints[:, targets],

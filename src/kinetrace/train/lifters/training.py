@@ -114,14 +114,15 @@ def _on_simulation(data: Path, recipe: Recipe) -> tuple[Lesson, LifterNetwork, C
 
 def _on_set(data: Path, recipe: Recipe, detections: PathLike | None) -> tuple[Lesson, LifterNetwork, Card, int]:
     labelled, unlabelled = labelled_part(read_set(data, "train"), recipe.labels, recipe.schedule.seed)
-    saved = SavedArrays(Path(detections), protocol_of(data), labelled) if detections else None
+    protocol = protocol_of(data)
+    saved = SavedArrays(Path(detections), protocol, labelled) if detections else None
     windows = Windows(labelled, recipe, saved)
     if recipe.window == 1 and windows.inputs.joints != windows.skeleton.joints:
         raise InputError(f"{detections}: this --arch needs detections of the set's own joints, in its order.")
     sample = {name: torch.from_numpy(values) for name, values in windows(np.random.default_rng(0), _SAMPLE).items()}
     network = network_for(windows.skeleton, recipe, sample)
     # Most sets have no val split, and their test split is never looked at.
-    validation = read_set(data, "val") if "val" in protocol_of(data).splits else []
+    validation = read_set(data, "val") if "val" in protocol.splits else []
     plain = replace(recipe, augment=False)
     supervised = Supervised(network, windows, _held_out(Windows(validation, plain, saved)) if validation else [])
     lesson: Lesson = supervised

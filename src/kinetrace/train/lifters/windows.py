@@ -11,7 +11,7 @@ from kinetrace.core.timeline import bridged
 from kinetrace.evaluate.noise import noisy
 from kinetrace.evaluate.saved3d import SavedArrays
 from kinetrace.evaluate.sets3d import Sequence3D
-from kinetrace.lift.features import in_picture, interleaved
+from kinetrace.lift.features import in_picture, interleaved, mirrored
 from kinetrace.train.lifters.augmentation import filmed, up_in, varied
 from kinetrace.train.lifters.recipe import Recipe
 
@@ -67,10 +67,9 @@ class Windows:
             changed = varied(self.skeleton, self._positions[rows[chosen]], self._ups[which[chosen]], rng)
             points[chosen], positions[chosen] = filmed(changed, lenses[chosen]), changed[:, targets]
 
-        mirrored = slice(None, None, 2)
-        points[mirrored] = -points[mirrored][..., self.inputs.mirror].conj()
-        positions[mirrored] = positions[mirrored][:, :, self.skeleton.mirror] * np.array([-1, 1, 1], np.float32)
-        lenses[mirrored, 1] = -lenses[mirrored, 1].conj()
+        points[::2] = mirrored(points[::2], self.inputs)
+        positions[::2] = positions[::2][:, :, self.skeleton.mirror] * np.array([-1, 1, 1], np.float32)
+        lenses[::2, 1] = -lenses[::2, 1].conj()
         features = interleaved(points)
         if recipe.noise_px:
             noise = noisy(np.zeros((*points.shape, 2), np.float32), self.rate, recipe.noise_px, rng)
