@@ -26,8 +26,9 @@ def read_results(path: Path, labelled: LabelledSet) -> tuple[Poses, list[str]]:
         path.stat()
         if path.suffix.lower() in (".mat", ".npy"):
             return _in_order_of_labels(path, labelled), []
+        ids = _places_by_id(labelled)
         if path.suffix.lower() == ".json" and not (path.name == coco_results.NAME and labelled.pictures[0].clip):
-            return _listed(path, labelled)
+            return _listed(path, labelled, ids)
         sources = sources_of(labelled)
         files = results_by_name(path, sources, _FILES)
     if not files:
@@ -38,7 +39,7 @@ def read_results(path: Path, labelled: LabelledSet) -> tuple[Poses, list[str]]:
     parts = []
     for name, file in files.items():
         with reading(file, "results", _FIX):
-            parts.append(_of_source(file, sources[name], labelled))
+            parts.append(_of_source(file, sources[name], labelled, ids))
     lacking = [name for name in sources if name not in files]
     notes = [
         f"{len(lacking)} photos or clips have no results, such as {name}; they count as missed." for name in lacking[:1]
@@ -65,14 +66,23 @@ def poses_of(people: list[Keypoints], places: dict[int, int], shift: float) -> P
     return Poses.join(parts).shifted(shift)
 
 
-def _of_source(file: Path, places: dict[int, int], labelled: LabelledSet) -> Poses:
+def _places_by_id(labelled: LabelledSet) -> dict[object, int]:
+    """The place of each picture, by every `image_id` that results may give it."""
+    ids: dict[object, int] = {}
+    for place, picture in enumerate(labelled.pictures):
+        ids |= dict.fromkeys((picture.file, str(Path(picture.file).with_suffix("")) if picture.file else ""), place)
+        ids |= dict.fromkeys((picture.id, str(picture.id)), place)
+    return ids
+
+
+def _of_source(file: Path, places: dict[int, int], labelled: LabelledSet, ids: dict[object, int]) -> Poses:
     suffix, clip = file.suffix.lower(), labelled.pictures[0].clip
     if suffix == ".npz":
         return poses_of([person.keypoints for person in capture_npz.read(file).people], places, labelled.shift)
     if suffix == ".json" and file.name != coco_results.NAME:
-        return _listed(file, labelled)[0]
+        return _listed(file, labelled, ids)[0]
     if suffix == ".json" and not clip:
-        return _listed(file, labelled, places[0])[0]
+        return _listed(file, labelled, ids, places[0])[0]
     if imports.holds_keypoints(file) or file.name in _FILES:
         return poses_of(list(imports.read(file).keypoints), places, labelled.shift)
     table = mot.read_table(file)
@@ -100,14 +110,12 @@ def _in_order_of_labels(path: Path, labelled: LabelledSet) -> Poses:
     return Poses.of(labels.joints, labels.pictures, points[..., :2], answers=np.arange(len(labels)))
 
 
-def _listed(path: Path, labelled: LabelledSet, only: int | None = None) -> tuple[Poses, list[str]]:
+def _listed(
+    path: Path, labelled: LabelledSet, ids: dict[object, int], only: int | None = None
+) -> tuple[Poses, list[str]]:
     """`only` is the place of the one picture that the file is for."""
     entries = _entries(read_json(path))
-    places: dict[object, int] = {}
-    for place, picture in enumerate(labelled.pictures):
-        places |= dict.fromkeys((picture.file, str(Path(picture.file).with_suffix("")) if picture.file else ""), place)
-        places |= dict.fromkeys((picture.id, str(picture.id)), place)
-    kept = [entry for entry in entries if only is not None or entry["image_id"] in places]
+    kept = [entry for entry in entries if only is not None or entry["image_id"] in ids]
     if entries and not kept:
         raise InputError(
             f"{path}: none of its pictures, such as {entries[0]['image_id']!r:.60}, is in this split, whose first is "
@@ -116,7 +124,7 @@ def _listed(path: Path, labelled: LabelledSet, only: int | None = None) -> tuple
     joints, triples = _keypoints(path, kept, labelled.labels.joints)
     poses = Poses.of(
         joints,
-        [places[entry["image_id"]] if only is None else only for entry in kept],
+        [ids[entry["image_id"]] if only is None else only for entry in kept],
         triples[..., :2],
         confidence=triples[..., 2],
         boxes=[entry.get("bbox") or [np.nan] * 4 for entry in kept],
