@@ -25,18 +25,19 @@ def scored(labelled: LabelledSet, found: Poses, detected: Poses | None, split: s
     if not joints and boxed is None:
         raise InputError(f"{measured}: it has none of the joints of {labelled.title}: {', '.join(wanted)}.")
     notes = [*labelled.notes, *_notes(labelled, found, boxed, wanted, joints)]
-    boxed = None if boxed is None else boxed.boxed()
     if labelled.protocol == "mot":
-        boxed = None if boxed is None else crowd2d.without_distractors(labelled, boxed)[1]
-        labelled, found = crowd2d.without_distractors(labelled, found.boxed())
+        people, found = crowd2d.without_distractors(labelled, found.boxed())
+        boxed = found if detected is None else crowd2d.without_distractors(labelled, detected.boxed())[1]
+        labelled = people
+    elif boxed is not None:
+        boxed = boxed.boxed()
     found = found.on(joints) if joints else found
     answers = person2d.answers_to(labelled, found) if joints else None
 
     def figures(pictures: np.ndarray) -> tuple[Figures, Table]:
         """Of the pictures that are marked."""
-        rows = pictures[labelled.labels.pictures]
-        poses, boxes = (None if p is None else p.take(pictures[p.pictures]) for p in (found, boxed))
-        assert poses is not None
+        rows, poses = pictures[labelled.labels.pictures], found.take(pictures[found.pictures])
+        boxes = None if boxed is None else boxed.take(pictures[boxed.pictures])
         return _figures(labelled.take(rows), poses, boxes, None if answers is None else answers[rows])
 
     actions = np.array([picture.action for picture in labelled.pictures])

@@ -58,7 +58,8 @@ class Scorer:
         whole = Tally.evenly(self._actions.values()) if protocol.by_action else Tally()
         for tally in () if protocol.by_action else self._actions.values():
             whole.add(tally)
-        methods = {name: text for name, text in self._methods().items() if name in whole.means()}
+        means = whole.means()
+        methods = {name: text for name, text in self._methods().items() if name in means}
 
         def allowed(figures: Figures, *left_out: str) -> Figures:
             return {name: figures[name] for name in methods if name in figures and name not in left_out}
@@ -70,17 +71,13 @@ class Scorer:
             measured=measured,
             size=self._size,
             joints=joints,
-            metrics=allowed(whole.means()) | more,
+            metrics=allowed(means) | more,
             methods=methods | dict.fromkeys(more, method),
             ground_truth=tuple(ground_truth),
             per_joint=per_joint,
             per_action={action: allowed(tally.means()) for action, tally in sorted(self._actions.items())},
             subsets={subset: allowed(tally.means()) for subset, tally in sorted(self._subsets.items())},
-            notes=(
-                *protocol.notes,
-                *notes,
-                *self._notes([sequence for sequence, _ in absent], whole.means()["coverage"]),
-            ),
+            notes=(*protocol.notes, *notes, *self._notes([sequence for sequence, _ in absent], means["coverage"])),
         )
 
     def _shared(self, predicted: tuple[str, ...]) -> tuple[str, ...]:

@@ -42,9 +42,10 @@ def takes_in(folder: Path) -> list[Take]:
         path for path in folder.rglob("*") if path.suffix.lower() in (".txt", ".sensors", ".csv", ".mp4", ".cal")
     )
     calibration, takes = next((path for path in files if path.name == CALIBRATION), None), []
+    names = {path: _take_of(path, folder) for path in files}
     for truth in (path for path in files if path.name == TRUTH):
-        name = _take_of(truth, folder)
-        own = [path for path in files if _take_of(path, folder) == name]
+        name = names[truth]
+        own = [path for path in files if names[path] == name]
         tables = [path for path in own if path.suffix == ".sensors"] or [path for path in own if "quat" in path.name]
         if not tables:
             raise InputError(f"{truth}: no .sensors file of the same subject and take is under {folder}. Add it.")

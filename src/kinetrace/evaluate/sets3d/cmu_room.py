@@ -51,7 +51,7 @@ def read(path: Path, split: str) -> list[Sequence3D]:
     sequences = []
     for clip in clips:
         pieces = list(_pieces(clip.positions[:, joints]))
-        subject, subsets = clip.name.partition("_")[0], (FULL_RATE,) * (clip.source_fps >= 60)
+        subject, subsets = clip.name.partition("_")[0], (FULL_RATE,) * (clip.source_fps >= cmu.FULL_RATE)
         for number, piece in enumerate(pieces, start=1):
             take = f"{clip.name}-{number}" if len(pieces) > 1 else clip.name
             shared = subject, actions[clip.name], RATE, H36M, piece
