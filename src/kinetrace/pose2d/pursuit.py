@@ -12,7 +12,6 @@ from kinetrace.core.options import usable_cores
 from kinetrace.media.frame import Frame
 from kinetrace.pose2d import boxes, clothing
 from kinetrace.pose2d.brought import AnyNetworks, Brought
-from kinetrace.pose2d.families.top_down import Aim, TopDown
 from kinetrace.pose2d.follow import Chain, Follower
 from kinetrace.pose2d.in_boxes import searcher_of
 from kinetrace.pose2d.lookout import Lookout
@@ -149,12 +148,11 @@ class _BoxFollower:
         self._networks, self._time, self._pose = networks, frame.time, pose
 
     def follow(self, frames: Sequence[Frame]) -> Chain:
-        (frame,), model, poses = frames, self._networks.model, {}
+        (frame,), poses = frames, {}
         found = found_in(frame, self._networks)
         shares = boxes.overlaps(boxes.around(self._pose.points), found)
         if len(found) and (shares.max() >= _SAME_BOX or self._networks.finder is None):
-            box = found[[shares.argmax()]]
-            (pose,) = model.read([Aim(frame, box[0])]) if isinstance(model, TopDown) else model.poses(frame, box)
+            (pose,) = self._networks.model.poses(frame, found[[shares.argmax()]])
             self._time, self._pose, poses = frame.time, pose, {frame.index: pose}
         return Chain(poses, [], frame.time - self._time > _PATIENCE_S, self._pose.region)
 

@@ -18,7 +18,7 @@ from kinetrace.media.reel import Excerpt
 from kinetrace.media.source import read_ahead
 from kinetrace.pose2d import boxes, flow
 from kinetrace.pose2d.brought import Brought
-from kinetrace.pose2d.families.top_down import Aim, TopDown
+from kinetrace.pose2d.families.top_down import Aim
 from kinetrace.pose2d.families.whole import WholePicture
 from kinetrace.pose2d.pose import Pose
 
@@ -50,9 +50,8 @@ def found_in(frame: Frame, networks: Brought) -> np.ndarray:
 
 
 def sighted(frame: Frame, networks: Brought) -> Sighting:
-    found, model = found_in(frame, networks), networks.model
-    poses = model.read([Aim(frame, box) for box in found]) if isinstance(model, TopDown) else model.poses(frame, found)
-    return Sighting(frame, found[:, :5], poses)
+    found = found_in(frame, networks)
+    return Sighting(frame, found[:, :5], networks.model.poses(frame, found))
 
 
 def sightings(source: Excerpt, networks: Brought, pool: Executor) -> Generator[Sighting]:

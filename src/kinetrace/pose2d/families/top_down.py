@@ -79,6 +79,10 @@ class TopDown(ABC):
                 poses.append(Pose.in_box(self.skeleton, points, heights, aim.box, aim.frame.size, crop, in_crop))
         return poses
 
+    def poses(self, frame: Frame, rows: np.ndarray) -> list[Pose]:
+        """One in each scored box."""
+        return self.read([Aim(frame, box) for box in rows])
+
     def read_at(self, frame: Frame, points: np.ndarray, skeleton: Skeleton) -> Pose:
         return self.read([Aim.at(frame, points, skeleton)])[0]
 
