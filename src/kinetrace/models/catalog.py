@@ -100,13 +100,6 @@ def _mmpose(name: str, purpose: str, archive: str, sha256: str) -> Asset:
     return Asset(name, f"{name}.onnx", sha256, purpose, credit, (source,))
 
 
-DETR = Repository(
-    "detr",
-    "facebook/detr-resnet-50",
-    "--detector: thorough and slow",
-    "DETR, by Facebook AI; Apache-2.0",
-    "830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81",
-)
 _OFFERED: tuple[Asset | Repository, ...] = (
     _yolox("nano", "--detector: the quickest", "c789161ed43c8269fcd4e67c67eeeb4e80c622da2eb296a20bc6007bd18a0b7d"),
     _yolox("s", "--detector: for crowds", "c5c2d13e59ae883e6af3b45daea64af4833a4951c92d116ec270d9ddbe998063"),
@@ -116,7 +109,13 @@ _OFFERED: tuple[Asset | Repository, ...] = (
         "rtmposev1/onnx_sdk/yolox_m_8xb8-300e_humanart-c2c7a14a",
         "3dea6513388889f0fff4b77bf7a26013600321b9eb9ceb0e9a400a82572f5f23",
     ),
-    DETR,
+    Repository(
+        "detr",
+        "facebook/detr-resnet-50",
+        "--detector: thorough and slow",
+        "DETR, by Facebook AI; Apache-2.0",
+        "830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81",
+    ),
     _mmpose(
         "rtmpose-m",
         "--model: 17 joints",

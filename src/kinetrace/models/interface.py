@@ -1,13 +1,12 @@
 """What a network takes and gives, whichever device runs it."""
 
-import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 
-from kinetrace.core.files import sha256_of
+from kinetrace.core.files import sha256_of, sha256_of_all
 
 Shape = tuple[int | None, ...]  # None for a length that varies
 MASK = "pixel_mask"  # DETR's second input, which says where a picture is not padding
@@ -64,5 +63,4 @@ class Runner(Protocol):
 def sha256_of_network(path: Path) -> str:
     """PyTorch may keep the weights in a second file, and then two trainings share the first."""
     files = [path, *(beside for mark in "._" if (beside := path.with_name(f"{path.name}{mark}data")).is_file())]
-    hashes = [sha256_of(file) for file in files]
-    return hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()
+    return sha256_of(path) if len(files) == 1 else sha256_of_all(files)
