@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -26,9 +27,9 @@ def fetch(name: str, progress: Progress = no_progress, sha256: str | None = None
     """The ONNX file of `owner/repository`, or of `owner/repository:file.onnx`. `sha256` is that of its weights."""
     if path := find(name):
         return path
-    from huggingface_hub import constants, errors, hf_hub_download  # slow to import
+    from huggingface_hub import errors, hf_hub_download  # slow to import
 
-    constants.HF_HUB_DISABLE_TELEMETRY = True  # its variable is read at import, which a caller may have done
+    stop_telemetry()
     repository, _, chosen = name.partition(":")
     silence = _silence(repository)
 
@@ -62,6 +63,14 @@ def from_folder(folder: Path) -> Path:
     digest = sha256_of_all(list(filter(None, map(get, (_CONFIG, _WEIGHTS)))))
     target = store.cache_folder() / "rebuilt" / digest[:32] / f"{folder.resolve().name}.onnx"
     return target if target.is_file() else _save(_onnx_of(str(folder), get), target)
+
+
+def stop_telemetry() -> None:
+    """Before any request to the hub."""
+    from huggingface_hub import constants
+
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # for its compiled downloader
+    constants.HF_HUB_DISABLE_TELEMETRY = True  # the variable is read at import, which a caller may have done
 
 
 def _silence(repository: str) -> str | None:

@@ -1,6 +1,5 @@
 """ImageNet weights for a backbone, from timm's safetensors files."""
 
-import os
 from pathlib import Path
 
 from safetensors import SafetensorError
@@ -38,9 +37,9 @@ def _fetched(weights: str) -> Path:
         raise InputError(
             f"{weights}: there is no such file. Give a safetensors file, a name such as timm/..., or none."
         )
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     from huggingface_hub import hf_hub_download, try_to_load_from_cache  # slow to import
 
+    hub.stop_telemetry()
     try:
         kept = try_to_load_from_cache(weights, _FILE)
         return Path(kept if isinstance(kept, str) else hf_hub_download(weights, _FILE))
