@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from kinetrace.core import geometry
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.skeleton import BLAZEPOSE, BODY, Skeleton
-from kinetrace.core.timeline import in_short_gap, interpolate
+from kinetrace.core.timeline import in_short_gap, interpolate, nearest_rows
 
 seeds = pytest.mark.parametrize("seed", range(5))
 
@@ -55,6 +55,12 @@ def test_interpolation_agrees_with_numpy(seed):
     rng = np.random.default_rng(seed)
     times, values, at = np.sort(rng.random(9)), rng.normal(size=(9, 2)), rng.uniform(-0.2, 1.2, 30)
     np.testing.assert_allclose(interpolate(at, times, values)[:, 1], np.interp(at, times, values[:, 1]))
+
+
+def test_nearest_rows_are_those_of_a_full_search():
+    rng = np.random.default_rng(0)
+    times, at = np.sort(rng.random(9)), rng.uniform(-0.2, 1.2, 100)
+    np.testing.assert_array_equal(nearest_rows(at, times), np.abs(at[:, None] - times).argmin(axis=1))
 
 
 def test_only_short_gaps_between_sightings_count():

@@ -11,6 +11,11 @@ def interpolate(at: np.ndarray, times: np.ndarray, values: np.ndarray) -> np.nda
     return values[before] * (1 - share) + values[np.minimum(before + 1, len(times) - 1)] * share
 
 
+def nearest_rows(at: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """For each of `at`, the index of the nearest of rising `times`."""
+    return np.rint(np.interp(at, times, np.arange(len(times)))).astype(int)
+
+
 def in_short_gap(seen: np.ndarray, times: np.ndarray, longest: float) -> np.ndarray:
     """(T, J) True where `seen` is False between two sightings at most `longest` seconds apart."""
     before = np.maximum.accumulate(np.where(seen, times[:, None], -np.inf))

@@ -9,7 +9,7 @@ import numpy as np
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.maps import Maps
 from kinetrace.core.options import no_progress
-from kinetrace.core.timeline import frame_period
+from kinetrace.core.timeline import frame_period, nearest_rows
 from kinetrace.media.video import Video
 from kinetrace.pipeline.options import Options
 from kinetrace.pipeline.reading import networks_for
@@ -31,7 +31,7 @@ def _of_view(footage: Footage, times: np.ndarray, options: Options) -> Iterator[
     if video is None or len(keypoints.times) < 2:
         yield from repeat(None, len(times))
         return
-    rows = np.rint(np.interp(clock, keypoints.times, np.arange(len(keypoints.times)))).astype(int)
+    rows = nearest_rows(clock, keypoints.times)
     near = np.abs(keypoints.times[rows] - clock) < 0.6 * frame_period(keypoints.times)
     networks, last, maps = networks_for(options, no_progress), -1, None
     with closing(video.again(keypoints.frames[np.unique(rows[near])].tolist())) as frames:

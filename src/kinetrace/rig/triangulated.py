@@ -11,7 +11,7 @@ from kinetrace.core.capture import Repair
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.rows import Rows
 from kinetrace.core.skeleton import LIMB_JOINTS, Skeleton
-from kinetrace.core.timeline import frame_period, runs
+from kinetrace.core.timeline import frame_period, nearest_rows, runs
 from kinetrace.lift.swaps import swapped_frames
 from kinetrace.rig.detections import MAIN, Detections, row_medians
 from kinetrace.rig.sight import Sight
@@ -147,7 +147,7 @@ def _own_keypoints(
     reach = 0.75 * max(frame_period(detections.times), frame_period(sight.times))
     for number in np.unique(tracks[seen]).tolist():
         track = sight.tracks[number]
-        nearest = np.rint(np.interp(track.times, times, np.arange(len(times)))).astype(int)
+        nearest = nearest_rows(track.times, times)
         own = (np.abs(times[nearest] - track.times) <= reach) & (tracks[seen[nearest]] == number)
         flips = swapped[seen[nearest[own]]][:, detections.skeleton.indices(track.skeleton.joints)]
         points, confidence = (

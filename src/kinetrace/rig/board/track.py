@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kinetrace.core.timeline import frame_period
+from kinetrace.core.timeline import frame_period, nearest_rows
 
 _STILL = 0.008  # of the board's size in the picture: less than a hand can hold
 _DISTINCT = 0.1  # likewise: how far its corners move before the board tells something new
@@ -34,7 +34,7 @@ class Track:
 
     def nearest(self, instants: np.ndarray) -> np.ndarray:
         """(N,) rows; -1 outside the recording, and where the board was not seen."""
-        rows = np.rint(np.interp(instants, self.times, np.arange(len(self.times)))).astype(int)
+        rows = nearest_rows(instants, self.times)
         return np.where(
             self.seen[rows] & (np.abs(self.times[rows] - instants) < 0.6 * frame_period(self.times)), rows, -1
         )

@@ -14,7 +14,7 @@ from scipy.sparse.linalg import spsolve
 from kinetrace.core.geometry import rotation_from_vector
 from kinetrace.core.sensors import Sensor
 from kinetrace.core.timeline import window_sums
-from kinetrace.rig.imu.limbs import ALIKE, RATE, Limbs, misses_of
+from kinetrace.rig.imu.limbs import ALIKE, RATE, TELLING_AXES, Limbs, misses_of
 from kinetrace.rig.imu.matching import EXCERPT_S
 
 _KNOT = round(2 * RATE)  # rows between the times at which heading is free
@@ -96,10 +96,11 @@ def settled(limbs: Limbs, state: Calibration, fixed: bool) -> Calibration:
 
 def _caught_up(state: Calibration, limbs: Limbs, reach: float) -> Calibration:
     """With headings that are roughly right, however far they have drifted, from the seconds within reach of each."""
-    (axes, directions, weights), headings = limbs.telling_axes(), state.headings.copy()
+    (directions, weights), headings = limbs.telling_axes(), state.headings.copy()
     for sensor, segment in enumerate(state.segments):
         ours, there = state.segment_at(sensor, limbs.times)
-        level, theirs = ours[:, 0, axes[segment]] + 1j * ours[:, 1, axes[segment]], directions[:, segment] @ [1, 1j, 0]
+        axes = TELLING_AXES[segment]
+        level, theirs = ours[:, 0, axes] + 1j * ours[:, 1, axes], directions[:, segment] @ [1, 1j, 0]
         turns = (weights[:, segment] * theirs * level.conj()).sum(axis=1) * there
         sums = window_sums(np.column_stack([turns.real, turns.imag]), limbs.times, reach) @ [1, 1j]
         if (clear := np.abs(sums) > 0.05 * reach * RATE).any():

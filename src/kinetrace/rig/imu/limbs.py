@@ -10,12 +10,16 @@ from kinetrace.body.twists import long_axis, swing_and_twist
 from kinetrace.core.geometry import continuous, cross_matrix, rotation_from_quaternion, rotation_from_vector, unit
 from kinetrace.core.sensors import SEGMENTS
 from kinetrace.core.skeleton import BODY
-from kinetrace.core.timeline import covered, interpolate
+from kinetrace.core.timeline import covered, interpolate, nearest_rows
 
 RATE = 15.0  # rows a second
 ALIKE = 0.7 * RATE  # rows for which errors hold, so that they say little more than one does
 NAMES = tuple(SEGMENTS)
 LONG_AXES = [long_axis(joint) for joint in SEGMENTS.values()]
+# (B, 2) two axes of each segment, the better seen first.
+TELLING_AXES = np.array(
+    [(1, 2) if joint in ("pelvis", "thorax") else (long_axis(joint), 1) for joint in SEGMENTS.values()]
+)
 # The joints that each segment carries or ends at; then one that its hinge keeps in a plane, which shows its twist.
 _SHOWN_BY = {
     "pelvis": ("left_hip right_hip spine", ""),
@@ -58,7 +62,7 @@ class Limbs:
         motion, segments = seen.motion, BODY.indices(SEGMENTS.values())
         times = motion.times[0] + np.arange(int(np.ptp(motion.times) * RATE + 1e-6) + 1) / RATE
         rotations = rotation_from_quaternion(interpolate(times, motion.times, continuous(quaternions[:, segments])))
-        rows = np.rint(np.interp(times, motion.times, np.arange(len(motion.times)))).astype(int)
+        rows = nearest_rows(times, motion.times)
         views = seen.believed(positions, _REACH * seen.noise)
         doubts = np.empty(rotations.shape, np.float32)
         for part in (slice(start, start + 1024) for start in range(0, len(times), 1024)):
@@ -82,16 +86,13 @@ class Limbs:
         """(T, 3, 3) the inverse covariance of a sound sensor's `misses_of`."""
         return np.linalg.inv(self.doubts[:, segment] + _SENSOR**2 * np.eye(3))
 
-    def telling_axes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Two axes of each segment, the better seen first: (B, 2) which, (T, B, 2, 3) where, and (T, B, 2) 0 to 1."""
-        axes = np.array(
-            [(1, 2) if name in ("pelvis", "thorax") else (long, 1) for name, long in zip(NAMES, LONG_AXES, strict=True)]
-        )
+    def telling_axes(self) -> tuple[np.ndarray, np.ndarray]:
+        """Where the `TELLING_AXES` point, as (T, B, 2, 3), and (T, B, 2) from 0 to 1 for how well each is seen."""
         segments = np.arange(len(NAMES))[:, None]
         variances = np.diagonal(self.doubts, axis1=2, axis2=3)
-        across = (variances.sum(axis=-1, keepdims=True) - variances[:, segments, axes]) / 2
+        across = (variances.sum(axis=-1, keepdims=True) - variances[:, segments, TELLING_AXES]) / 2
         weights = self.there[:, None, None] / (1 + across / _NOMINAL**2)
-        return axes, self.rotations.swapaxes(2, 3)[:, segments, axes], weights
+        return self.rotations.swapaxes(2, 3)[:, segments, TELLING_AXES], weights
 
 
 def misses_of(ours: np.ndarray, theirs: np.ndarray, segment: int) -> np.ndarray:

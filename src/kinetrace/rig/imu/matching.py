@@ -85,10 +85,9 @@ def _candidates(limbs: Limbs, sensors: Sequence[Sensor], taken: Collection[str])
 
 def readings(sensors: Sequence[Sensor], times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(T, S, 3, 3) rotations, zero where the (T, S) sensor was not recording."""
-    rotations, there = zip(*(sensor.at(times) for sensor in sensors), strict=True)
-    return (np.stack(rotations, axis=1, dtype=np.float32) * np.stack(there, axis=1)[..., None, None]), np.stack(
-        there, axis=1
-    )
+    rotations, recording = zip(*(sensor.at(times) for sensor in sensors), strict=True)
+    there = np.stack(recording, axis=1)
+    return np.stack(rotations, axis=1, dtype=np.float32) * there[..., None, None], there
 
 
 def _excerpts(rotations: np.ndarray, there: np.ndarray) -> list[slice]:
@@ -132,7 +131,7 @@ def _with_weights(directions: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 def _slid(limbs: Limbs, read: np.ndarray, there: np.ndarray, priors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each lag, and its gain if every sensor may have its own heading and its favourite segment."""
-    _, directions, weights = limbs.telling_axes()
+    directions, weights = limbs.telling_axes()
     spread, plain = (form(directions[:, :, 0], weights[:, :, 0]) for form in (_spread, _with_weights))
     slide = Slide(len(limbs.times), len(read))
     best = np.zeros((len(priors), len(slide.lags)))
@@ -148,7 +147,7 @@ def _slid(limbs: Limbs, read: np.ndarray, there: np.ndarray, priors: np.ndarray)
 
 def _tried(limbs: Limbs, sensors: Sequence[Sensor], offset: float, taken: Collection[str]) -> Match:
     """At one offset, with no two sensors on one segment, and one heading for all unless one plainly has its own."""
-    (_, directions, weights), (read, there) = limbs.telling_axes(), readings(sensors, limbs.times - offset)
+    (directions, weights), (read, there) = limbs.telling_axes(), readings(sensors, limbs.times - offset)
     sums = np.einsum("tbapi,tsij->sbapj", _spread(directions, weights), read, optimize=True)
     totals = np.einsum("tbai,ts->sbai", _with_weights(directions, weights), there * 1.0, optimize=True)
     gains = _gains(sums, totals).sum(axis=2)

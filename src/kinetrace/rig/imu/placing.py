@@ -9,7 +9,7 @@ from kinetrace.core.geometry import nearest_rotation, rotation_from_vector
 from kinetrace.core.sensors import LIMBS
 from kinetrace.core.skeleton import other_side
 from kinetrace.rig.imu.calibration import Calibration
-from kinetrace.rig.imu.limbs import NAMES, Limbs, misses_of
+from kinetrace.rig.imu.limbs import NAMES, TELLING_AXES, Limbs, misses_of
 from kinetrace.rig.imu.matching import Match, readings
 
 _MOST_ROWS = 150
@@ -26,8 +26,8 @@ def placed(found: Match, taken: Collection[str] = ()) -> Calibration | None:
     limbs = found.limbs.take(slice(None, None, len(found.limbs.times) // _MOST_ROWS + 1))
     read, there = readings(found.sensors, limbs.times - found.offset)
     headings = np.stack([np.full(found.headings.shape, found.heading), found.headings])
-    axes, directions, weights = limbs.telling_axes()
-    wanted = (directions * weights[..., None]).swapaxes(2, 3) @ np.eye(3)[axes]
+    directions, weights = limbs.telling_axes()
+    wanted = (directions * weights[..., None]).swapaxes(2, 3) @ np.eye(3)[TELLING_AXES]
     fits = [
         _fitted(limbs, at, wanted[:, at], _turned(read, headings[..., at]), weights[:, at, :1] * there)
         for at in range(len(NAMES))

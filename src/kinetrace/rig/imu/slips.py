@@ -59,7 +59,7 @@ def _largest_step(state: Calibration, limbs: Limbs, at: int, briefest_s: float) 
     doubts = np.linalg.inv(np.stack([weights, weights[-1] - weights]) + np.eye(3))
     turns = doubts @ np.stack([pulls, pulls[-1] - pulls])
     surprises = ((turns[1] - turns[0]) * np.linalg.solve(doubts.sum(axis=0), turns[1] - turns[0])).sum(axis=(1, 2))
-    sight = (there * limbs.telling_axes()[2][:, segment, 0] > _WELL_SEEN).cumsum() / RATE
+    sight = (there * limbs.telling_axes()[1][:, segment, 0] > _WELL_SEEN).cumsum() / RATE
     surprises *= np.minimum(sight, sight[-1] - sight) > briefest_s
     row = int(surprises.argmax())
     time = float(limbs.times[row])

@@ -6,7 +6,7 @@ import numpy as np
 
 from kinetrace.core.timeline import window_means
 from kinetrace.rig.imu.calibration import Calibration
-from kinetrace.rig.imu.limbs import LONG_AXES, RATE, Limbs
+from kinetrace.rig.imu.limbs import LONG_AXES, RATE, TELLING_AXES, Limbs
 
 _ERRORS = np.radians(np.geomspace(4.5, 18.0, 11))  # along one axis. A sensor that needs more is not used
 SOUND = np.radians(6.5)
@@ -73,7 +73,7 @@ def _likeness(limbs: Limbs, segment: int, ours: np.ndarray, clear: np.ndarray) -
     both = clear[step:] & clear[:-step]
     if not both.any():
         return 0.0, 0.0, np.zeros(0)
-    axis = limbs.telling_axes()[0][segment, 0]
+    axis = TELLING_AXES[segment, 0]
     sensed, seen = (
         (turns[step:, :, axis] - turns[:-step, :, axis])[both] for turns in (ours, limbs.rotations[:, segment])
     )
