@@ -75,8 +75,7 @@ def score(
     Raises:
         InputError: a side cannot be read, or too little of it is seen.
     """
-    if rubric not in get_args(Rubric):
-        raise InputError(f"--rubric is {' or '.join(get_args(Rubric))}; got {rubric!r}.")
+    require_rubric(rubric)
     ours = Casting("attempt", "--person", person, quality, progress)
     theirs = Casting("reference", "--reference-person", reference_person, quality, progress)
     path = Path(reference) if isinstance(reference, str | os.PathLike) else None
@@ -118,6 +117,11 @@ def recognise(attempt: Side, references: References, *, progress: Progress = no_
     return _ranked(
         performer, _performers(references, Casting("reference", "--reference-person", progress=progress), attempt)[0]
     )
+
+
+def require_rubric(rubric: str) -> None:
+    if rubric not in get_args(Rubric):
+        raise InputError(f"--rubric is {' or '.join(get_args(Rubric))}; got {rubric!r}.")
 
 
 def targets_file(path: Path) -> Path | None:

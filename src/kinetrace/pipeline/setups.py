@@ -59,9 +59,8 @@ def remembered_key(options: Options, kind: Kind) -> str:
 
 def key_of(options: Options, kind: Kind, progress: Progress) -> str:
     """The 2D networks count unless the input is a file of keypoints or motion, and are fetched if they are missing."""
-    settings = options.as_settings() | dict.fromkeys(
-        (*_NAMES, "imu")
-    )  # each trial has its own sensors, among its inputs
+    # The networks count by their hashes, and each trial has its own sensors, among its inputs.
+    settings = options.as_settings() | dict.fromkeys((*_NAMES, "imu"))
     for name in _FILES:
         if path := getattr(options, name):
             try:

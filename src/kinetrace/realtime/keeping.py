@@ -6,8 +6,6 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
-
 from kinetrace.core.capture import Capture
 from kinetrace.core.errors import InputError
 from kinetrace.core.keypoints import Keypoints
@@ -66,14 +64,7 @@ class Keeper:
             self.journal.unlink(missing_ok=True)
 
     def tracklets(self) -> list[Tracklet]:
-        return [
-            Tracklet(
-                Keypoints.join([part.keypoints for part in parts]),
-                np.concatenate([part.places for part in parts]),
-                np.concatenate([part.looks for part in parts]),
-            )
-            for parts in self._tracks.values()
-        ]
+        return [Tracklet.join(parts) for parts in self._tracks.values()]
 
     def _write(self, journal: Path, keypoints: Keypoints) -> None:
         whole = 0

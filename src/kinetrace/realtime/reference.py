@@ -3,7 +3,6 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import get_args
 
 from kinetrace.analysis.comparison import pointing
 from kinetrace.analysis.target_angles import Targets
@@ -30,8 +29,7 @@ class Reference:
     def of(
         cls, side: Side | None, rubric: Rubric, mirror: bool, person: int | None, quality: Quality, progress: Progress
     ) -> "Reference":
-        if rubric not in get_args(Rubric):
-            raise InputError(f"--rubric is {' or '.join(get_args(Rubric))}; got {rubric!r}.")
+        scoring.require_rubric(rubric)
         file = scoring.targets_file(Path(side)) if isinstance(side, str | os.PathLike) else None
         if side is None or file:
             if mirror or person:
