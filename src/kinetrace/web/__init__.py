@@ -7,4 +7,4 @@ INSTALL = 'In kinetrace\'s folder run `pip install ".[app]"`'
 
 
 def is_installed() -> bool:
-    return all(map(importlib.util.find_spec, ("fastapi", "uvicorn", "filelock")))
+    return all(map(importlib.util.find_spec, ("fastapi", "uvicorn")))

@@ -2,7 +2,7 @@
 
 import { element } from "../../report/scripts/dom.js";
 import { $, fill } from "./nodes.js";
-import { announce, change, complain, place, takeOf } from "./store.js";
+import { announce, change, complain, isPending, place, takeOf } from "./store.js";
 
 const FORMATS = {
   report: ["Report", "to send on; opens in any browser"],
@@ -35,7 +35,7 @@ function deliver({ id, format }) {
     const [stem, suffix] = [take.views[0].name.replace(/\.[^.]*$/, ""), step.url.split(".").at(-1)];
     element("a", { href: step.url, download: `${stem}${suffix === format ? "" : `-${format}`}.${suffix}` }).click();
   }
-  return step && !step.url && !step.failure;
+  return step && isPending(step);
 }
 
 export function showDownloads() {
@@ -53,7 +53,7 @@ export function showDownloads() {
   document.querySelectorAll("#downloads .hint").forEach((hint, at) => {
     const step = take.steps[`download-${formats[at]}`];
     const [, done, total] = step?.progress ?? [];
-    const making = step && !step.url && !step.failure;
+    const making = step && isPending(step);
     hint.textContent = making
       ? `being made${total ? `, ${Math.floor((100 * done) / total)} %` : ""}`
       : FORMATS[formats[at]][1];
