@@ -11,6 +11,7 @@ from kinetrace.cli import options as shared
 from kinetrace.cli import training
 from kinetrace.cli.progress import progress_bar
 from kinetrace.core.errors import InputError
+from kinetrace.train import require_extra
 from kinetrace.train.pose2d.recipe import ARCHITECTURES, AUGMENTATIONS, DEFAULT_ARCH, Sources, Target, named
 
 _AUGMENT = f"none, or with commas some of: {', '.join(AUGMENTATIONS)}. All by default."
@@ -60,7 +61,7 @@ def pose2d(
         kept = set(re.findall(r"\w+", augment.lower().replace("-", "_"))) - {"none"}
         recipe = replace(recipe, augmentation=recipe.augmentation.only(kept))
     output = output or (None if sheet else training.unused(Path("pose2d.onnx")))
-    training.require_extra()
+    require_extra()
     from kinetrace.train.pose2d.material import gathered
     from kinetrace.train.pose2d.sheet import write_sheet
 

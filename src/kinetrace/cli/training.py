@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 
 from kinetrace.core.errors import InputError
-from kinetrace.train import require_extra as require_extra
 from kinetrace.train.schedule import Schedule
 
 if TYPE_CHECKING:

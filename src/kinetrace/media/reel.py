@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from kinetrace.core.timeline import nearest_rows
 from kinetrace.media.frame import Frame
 from kinetrace.media.photos import Photos
 from kinetrace.media.source import Source
@@ -103,7 +104,7 @@ class Excerpt:
 
 
 def _nearest(allowed: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    return allowed[np.rint(np.interp(wanted, allowed, np.arange(len(allowed)))).astype(int)]
+    return allowed[nearest_rows(wanted, allowed)]
 
 
 def _of_photos(photos: Photos) -> tuple[int, np.ndarray, _Cuts]:

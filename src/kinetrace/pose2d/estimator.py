@@ -21,7 +21,7 @@ from kinetrace.pose2d.networks import Networks
 from kinetrace.pose2d.part_reader import PartReader, Shelf
 from kinetrace.pose2d.parts import joined
 from kinetrace.pose2d.pose import Pose
-from kinetrace.pose2d.tracklet import Tracklet
+from kinetrace.pose2d.tracklet import keypoints_of
 
 
 def estimate(
@@ -90,4 +90,4 @@ def _workers() -> Iterator[Executor]:
 
 
 def _keypoints(frame: Frame, pose: Pose) -> Keypoints:
-    return Tracklet.of({frame.index: pose}, {frame.index: frame.time}).keypoints
+    return keypoints_of({frame.index: pose}, {frame.index: frame.time})

@@ -16,7 +16,7 @@ from kinetrace.media.video import Video
 from kinetrace.pose2d.brought import AnyNetworks
 from kinetrace.pose2d.pose import Pose
 from kinetrace.pose2d.region import Region
-from kinetrace.pose2d.tracklet import Tracklet
+from kinetrace.pose2d.tracklet import keypoints_of
 
 _NEAR = 0.035  # of a crop's side: a keypoint nearer than this to where it is expected agrees
 _POOR, _BETTER, _FAIR = 0.55, 0.15, 0.4  # shares of the limb joints that agree
@@ -69,7 +69,7 @@ def reread(
                     allowed, misses[look.person] = allowed - 1, misses[look.person] + 1
                     resume[look.person] = look.row + _PAUSE * (misses[look.person] >= _MOST_MISSES)
     clock = dict(zip(frames.tolist(), times.tolist(), strict=True))
-    return {n: _patched(people[n].keypoints, Tracklet.of(poses, clock).keypoints) for n, poses in found.items()}
+    return {n: _patched(people[n].keypoints, keypoints_of(poses, clock)) for n, poses in found.items()}
 
 
 def _looks(person: int, expected: Expected, frames: np.ndarray, size: tuple[int, int]) -> list[_Look]:

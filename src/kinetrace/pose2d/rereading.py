@@ -13,7 +13,7 @@ from kinetrace.media.source import read_ahead
 from kinetrace.pose2d.families.top_down import Aim, TopDown
 from kinetrace.pose2d.pose import Pose
 from kinetrace.pose2d.steady import steadied
-from kinetrace.pose2d.tracklet import Tracklet
+from kinetrace.pose2d.tracklet import keypoints_of
 
 
 def read_again(
@@ -47,4 +47,4 @@ def read_again(
             under_way.append((batch, pool.submit(model.read, [aim for _, aim in batch])))
             gather(leave=usable_cores() + 1)
         gather(leave=0)
-    return [Tracklet.of(poses, times).keypoints for poses in found]
+    return [keypoints_of(poses, times) for poses in found]

@@ -25,16 +25,12 @@ class Tracklet:
     @classmethod
     def of(cls, poses: dict[int, Pose], times: dict[int, float]) -> "Tracklet":
         """From poses and times by frame number."""
-        frames = sorted(poses)
-        ordered = [poses[frame] for frame in frames]
-        visibility = np.stack([pose.visibility for pose in ordered])
-        points = np.where(visibility[..., None] > 0, np.stack([pose.points for pose in ordered]), np.nan)
-        scores = np.array([pose.score for pose in ordered], np.float32)
-        # Visibility is near 1 on many a misplaced joint. On LSP, half are right at a peak of 0.4, and 95 % from 0.7.
-        sureness = np.clip((np.stack([pose.peaks for pose in ordered]) - 0.1) / 0.6, 0.01, 1)
-        at, skeleton = np.array([times[frame] for frame in frames]), ordered[0].skeleton
-        keypoints = Keypoints(skeleton, np.array(frames), at, points, np.minimum(visibility, sureness), scores)
-        looks = clothing.describe(np.stack([pose.colours for pose in ordered]), visibility, skeleton)
+        keypoints, ordered = keypoints_of(poses, times), [poses[frame] for frame in sorted(poses)]
+        colours, visibility = (
+            np.stack([pose.colours for pose in ordered]),
+            np.stack([pose.visibility for pose in ordered]),
+        )
+        looks = clothing.describe(colours, visibility, keypoints.skeleton)
         return cls(keypoints, np.array([pose.region[:3] for pose in ordered]), looks)
 
     @property
@@ -62,3 +58,16 @@ class Tracklet:
             np.concatenate([piece.looks for piece in pieces]),
             Keypoints.join(rereads) if rereads else None,
         )
+
+
+def keypoints_of(poses: dict[int, Pose], times: dict[int, float]) -> Keypoints:
+    """From poses and times by frame number."""
+    frames = sorted(poses)
+    ordered = [poses[frame] for frame in frames]
+    visibility = np.stack([pose.visibility for pose in ordered])
+    points = np.where(visibility[..., None] > 0, np.stack([pose.points for pose in ordered]), np.nan)
+    scores = np.array([pose.score for pose in ordered], np.float32)
+    # Visibility is near 1 on many a misplaced joint. On LSP, half are right at a peak of 0.4, and 95 % from 0.7.
+    sureness = np.clip((np.stack([pose.peaks for pose in ordered]) - 0.1) / 0.6, 0.01, 1)
+    at, skeleton = np.array([times[frame] for frame in frames]), ordered[0].skeleton
+    return Keypoints(skeleton, np.array(frames), at, points, np.minimum(visibility, sureness), scores)

@@ -31,7 +31,7 @@ from kinetrace.pose2d.identity import identify
 from kinetrace.pose2d.pose import Pose
 from kinetrace.pose2d.pursuit import Pursuit
 from kinetrace.pose2d.thumbnails import Thumbnails
-from kinetrace.pose2d.tracklet import Tracklet
+from kinetrace.pose2d.tracklet import keypoints_of
 from kinetrace.realtime import keeping, origins
 from kinetrace.realtime.aside import JudgeAside
 from kinetrace.realtime.figure import Figure
@@ -215,7 +215,7 @@ class Live:
     def _instant(self, arrival: Arrival, pose: Pose | None) -> Instant:
         frame, keypoints, motion = arrival.frame, None, None
         if pose:
-            keypoints = Tracklet.of({frame.index: pose}, {frame.index: frame.time}).keypoints
+            keypoints = keypoints_of({frame.index: pose}, {frame.index: frame.time})
             lifted = self._lifter.lift(replace(keypoints, points=self._camera.undistorted(keypoints.points)))
             motion = self._figure.posed(lifted) if lifted else None
         self._read, self._came = self._read + 1, frame.index - self._origin.feed.first_index + 1
