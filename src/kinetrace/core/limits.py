@@ -1,0 +1,60 @@
+"""The sizes past which input is refused, before memory is taken for it. All lie above what users bring."""
+
+from typing import NamedTuple
+
+from kinetrace.core.errors import InputError
+
+
+class Limit(NamedTuple):
+    """The most that is accepted, what it counts, and what to do about more."""
+
+    most: int
+    unit: str
+    fix: str
+
+
+_SHORTEN = "Check its frame numbers, times and rate, or cut it into parts."
+
+PIXELS = Limit(210_000_000, "pixels in a picture", "Scale it down.")  # a little over the largest phone sensors
+SIDE = Limit(32_000, "pixels along a side", "Scale it down.")  # OpenCV addresses a warp's source with 16 bits
+FRAMES = Limit(25_000_000, "frames", _SHORTEN)  # over a day at 240 frames/s
+SECONDS = Limit(48 * 3600, "seconds from start to end", _SHORTEN)
+# Resampling fills gaps, so two rows far apart would cost as much as all the frames between them.
+BRIDGED_FRAMES = Limit(250_000, "frames missing within one person's track", "Export the parts between the gaps.")
+PEOPLE = Limit(10_000, "people", "Check their IDs, or cut it into parts.")
+PEOPLE_AT_ONCE = Limit(500, "people in one frame", "Check its frame numbers, or keep only the people you need.")
+CAMERAS = Limit(64, "cameras", "Give fewer views.")
+SENSORS = Limit(64, "sensors", "Give one take's.")
+JOINTS = Limit(10_000, "joints or markers", "Export only the body.")
+NESTING = Limit(100, "levels of nesting", "Export it again, with only what is needed.")  # a body has about 15
+TEXT_BYTES = Limit(2 * 10**9, "bytes of text", "Split it.")
+SETTINGS_BYTES = Limit(10**7, "bytes of calibration or settings", "Check that it is the right file.")
+UNPACKED_BYTES = Limit(8 * 10**9, "bytes once unpacked", "Split it.")
+# Measurements pack to no less than a tenth. Any file may unpack to `FREELY_UNPACKED_BYTES`.
+EXPANSION = Limit(200, "times its own size once unpacked", "It is probably damaged: copy or export it again.")
+FREELY_UNPACKED_BYTES = 10**8
+
+
+def require_within(limit: Limit, amount: float, source: object) -> None:
+    """Raises InputError, naming the `source`, if the amount is over the limit."""
+    if amount > limit.most:
+        shown = f"{amount:,.0f}" if amount < 1e18 else "countless"
+        raise InputError(f"{source}: it has {shown} {limit.unit}, and the limit is {limit.most:,}. {limit.fix}")
+
+
+def require_picture(size: tuple[int, int], source: object) -> None:
+    """For a width and height in pixels."""
+    require_within(SIDE, max(size), source)
+    require_within(PIXELS, size[0] * size[1], source)
+
+
+def require_length(frames: float, seconds: float, source: object) -> None:
+    require_within(FRAMES, frames, source)
+    require_within(SECONDS, seconds, source)
+
+
+def require_unpacked(unpacked_bytes: int, stored_bytes: int, source: object) -> None:
+    """For the memory that a file's header or structure asks for."""
+    if unpacked_bytes > FREELY_UNPACKED_BYTES:
+        require_within(EXPANSION, unpacked_bytes / max(stored_bytes, 1), source)
+    require_within(UNPACKED_BYTES, unpacked_bytes, source)
