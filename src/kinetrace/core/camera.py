@@ -1,6 +1,6 @@
 """A pinhole camera."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -50,9 +50,21 @@ class Camera:
         """(3,) metres in the world."""
         return -self.rotation.T @ self.translation
 
+    def from_world(self, points: np.ndarray) -> np.ndarray:
+        """(..., 3) points of the world, in the camera's axes."""
+        return points @ self.rotation.T + self.translation
+
+    def to_world(self, points: np.ndarray) -> np.ndarray:
+        """(..., 3) points in the camera's axes, in the world."""
+        return (points - self.translation) @ self.rotation
+
+    def in_world(self, axes: np.ndarray, origin: np.ndarray, scale: float = 1.0) -> "Camera":
+        """The same camera in the world X' = scale * (X - origin) @ axes, whose (3, 3) `axes` are columns."""
+        return replace(self, rotation=self.rotation @ axes, translation=scale * self.from_world(origin))
+
     def project(self, points: np.ndarray) -> np.ndarray:
         """(..., 2) pixels, distortion included, of (..., 3) points in the world; NaN behind the camera."""
-        local = points @ self.rotation.T + self.translation
+        local = self.from_world(points)
         flat = local[..., :2] / np.where(local[..., 2:] > 1e-6, local[..., 2:], np.nan)
         return self.distorted(flat) @ self.matrix[:2, :2].T + self.matrix[:2, 2]
 

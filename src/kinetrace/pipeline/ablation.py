@@ -140,5 +140,5 @@ def _add(ablation: Ablation, scene: Scene, videos: list[Video | None] | None) ->
     footage = [(video, own, 0.0) for video, own in zip(videos or (), keypoints, strict=False)]
     # One camera finds a world of its own, and the truth is put where that camera would see it so.
     ours, theirs = seen.views[0].camera, scene.sights[0].camera
-    truth = (scene.truth @ theirs.rotation.T + theirs.translation - ours.translation) @ ours.rotation
+    truth = ours.to_world(theirs.from_world(scene.truth))
     ablation.add(seen, scene.sensors, truth, real_maps(footage, times, Options()) if footage else None)

@@ -69,7 +69,7 @@ class Audit:
     def figures(self, sights: Sequence[Sight]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """(C,) median errors in pixels and in world units, and shares of agreement."""
         points, misses, surprises = residuals(self.detections, self.groups, self.matched)
-        depths = np.stack([(points @ s.camera.rotation.T + s.camera.translation)[..., 2] for s in sights], axis=-1)
+        depths = np.stack([sight.camera.from_world(points)[..., 2] for sight in sights], axis=-1)
         pixels = misses / np.maximum(np.abs(depths), 1e-12) * [sight.camera.matrix[0, 0] for sight in sights]
         sightings = np.count_nonzero(~np.isnan(misses), axis=(0, 1)) + self.strays
         return _by_view(pixels), _by_view(misses), (surprises < TOLERANCE).sum(axis=(0, 1)) / np.maximum(sightings, 1)

@@ -68,7 +68,7 @@ def calibrate_from_people(
     points = np.concatenate([_in_world(cameras, own) for own in views])
     # The origin goes to the people, about whom the cameras turn as they are adjusted.
     middle = points.mean(axis=(0, 1))
-    cameras = [replace(one, translation=one.translation + one.rotation @ middle) for one in cameras]
+    cameras = [one.in_world(np.eye(3), middle) for one in cameras]
 
     # The priors count as they would against instants whose errors had nothing in common.
     seconds = sum(np.diff(at).clip(max=_MEMORY_S).sum() + _MEMORY_S for at in instants)
@@ -107,7 +107,7 @@ def _alone(trail: Trail | None, times: np.ndarray) -> _Alone:
 
 def _in_world(cameras: Sequence[Camera], views: Sequence[_Alone]) -> np.ndarray:
     """(N, J, 3), the mean of what the views say."""
-    points = np.array([(own - one.translation) @ one.rotation for one, (own, _) in zip(cameras, views, strict=True)])
+    points = np.array([one.to_world(own) for one, (own, _) in zip(cameras, views, strict=True)])
     weights = np.array([seen for _, seen in views])[..., None]
     return (points * weights).sum(axis=0) / weights.sum(axis=0)
 

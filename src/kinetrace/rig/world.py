@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -39,10 +39,7 @@ class World:
     notes: tuple[str, ...]
 
     def camera(self, camera: Camera) -> Camera:
-        rotation = camera.rotation @ self.rotation.T
-        return replace(
-            camera, rotation=rotation, translation=self.scale * camera.translation - rotation @ self.translation
-        )
+        return camera.in_world(self.rotation.T, -self.translation @ self.rotation / self.scale, self.scale)
 
 
 def world_of(person: Triangulated, cameras: Sequence[Camera], calibrated: bool, height: float | None) -> World:

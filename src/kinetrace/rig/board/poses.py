@@ -31,9 +31,7 @@ class Poses:
                 found, turn, centre = cv2.solvePnP(points[seen], flat[seen], np.eye(3), None, flags=cv2.SOLVEPNP_IPPE)
                 if found:
                     turns[row], centres[row] = turn.ravel(), centre.ravel()
-        return cls(
-            grid, camera.rotation.T @ rotation_from_vector(turns), (centres - camera.translation) @ camera.rotation
-        )
+        return cls(grid, camera.rotation.T @ rotation_from_vector(turns), camera.to_world(centres))
 
     @property
     def known(self) -> np.ndarray:

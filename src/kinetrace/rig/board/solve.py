@@ -113,9 +113,7 @@ def _joined(
 
 def _chained(first: Member, second: Member) -> Member:
     """`second`, which is relative to `first`, in the axes and on the clock that `first` is in."""
-    turn = second.camera.rotation
-    rotation, translation = turn @ first.camera.rotation, turn @ first.camera.translation + second.camera.translation
-    camera = replace(second.camera, rotation=rotation, translation=translation)
+    camera = second.camera.in_world(first.camera.rotation, first.camera.translation)
     return replace(second, camera=camera, offset=first.offset + second.offset)
 
 

@@ -1,7 +1,6 @@
 """Which way is up for cameras that were calibrated from a board, and where the floor is."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -32,10 +31,7 @@ def upright(cameras: Sequence[Camera], poses: Poses, resting: np.ndarray) -> tup
             "The board never lay still on the floor, so Z is up as far as the cameras are level, "
             "and the origin is the first camera."
         )
-    axes = level_axes(up)
-    return [
-        replace(c, rotation=c.rotation @ axes, translation=c.translation + c.rotation @ origin) for c in cameras
-    ], note
+    return [camera.in_world(level_axes(up), origin) for camera in cameras], note
 
 
 def _up_of_level(cameras: Sequence[Camera]) -> np.ndarray:
