@@ -1,0 +1,41 @@
+"""The optional parts, and the command that installs each."""
+
+import importlib.util
+import os
+import re
+import shlex
+import subprocess
+import sys
+
+from kinetrace.core.errors import InputError
+
+_MODULES = {
+    "app": ("fastapi", "uvicorn"),
+    "cluster": ("distributed",),
+    "eval": ("faster_coco_eval", "cdflib", "h5py"),
+    "gpu": ("onnxruntime",),
+    "imu": ("vqf",),
+    "mesh": ("anny",),
+    "train": ("torch", "onnxscript", "matplotlib"),
+}
+
+
+def is_installed(extra: str) -> bool:
+    return all(map(importlib.util.find_spec, _MODULES[extra]))
+
+
+def require(extra: str, purpose: str) -> None:
+    """`purpose` starts the message: "--cluster", or "Training"."""
+    if not is_installed(extra):
+        raise InputError(missing(extra, purpose))
+
+
+def missing(extra: str, purpose: str) -> str:
+    """The command names this Python and the extra's own packages, so it works in any folder and needs no checkout."""
+    from importlib.metadata import requires  # slow to import
+
+    pattern = re.compile(rf'(.+?) *; *extra == "{extra}"')
+    packages = [match[1] for line in requires("kinetrace") or () if (match := pattern.match(line))]
+    python = subprocess.list2cmdline([sys.executable]) if os.name == "nt" else shlex.quote(sys.executable)
+    quoted = " ".join(f'"{package}"' for package in packages)
+    return f"{purpose} needs the extra `{extra}`. Install it with: {python} -m pip install {quoted}"
