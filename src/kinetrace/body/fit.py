@@ -51,5 +51,7 @@ def settled(
         sensed[:, BODY.index(one.joint)] = one.twist > 0
         if one.joint in LOOSE and one.twist.any():
             rotations = twisted(rotations, one.joint, one.rotations, one.twist > 0, rough.times)
-    fitted = replace(rough, positions=positions, rotations=continuous(rotations), offsets=offsets)
+    for joint in range(len(BODY)):  # of an hour, a copy of them all is 160 MB
+        rotations[:, joint] = continuous(rotations[:, joint])
+    fitted = replace(rough, positions=positions, rotations=rotations, offsets=offsets)
     return replace(fitted, contacts=footing.contacts if footing else None, sensed=sensed if turned else None)

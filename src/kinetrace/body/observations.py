@@ -18,12 +18,21 @@ Which = slice | np.ndarray  # rows
 
 
 class Pulls:
-    """The quadratic cost of moving each joint and of turning each segment, about the present pose."""
+    """The quadratic cost of moving each joint and of turning each segment, about the present pose.
+
+    Frames are next to each other in memory, which makes sums over a joint's three axes several times as quick.
+    """
 
     def __init__(self, positions: np.ndarray, rotations: np.ndarray) -> None:
         self.positions, self.rotations = positions, rotations
-        self.stiffness, self.turn_stiffness = np.zeros((2, *positions.shape, 3))
-        self.force, self.torque = np.zeros((2, *positions.shape))
+        self.stiffness, self.turn_stiffness = (np.zeros((*positions.shape, 3), order="F") for _ in range(2))
+        self.force, self.torque = (np.zeros(positions.shape, order="F") for _ in range(2))
+
+    def hold(self, weights: np.ndarray, misses: np.ndarray) -> None:
+        """Ties each joint, equally in all directions, to the place that is its (T, J, 3) miss away."""
+        for axis in range(3):
+            self.stiffness[..., axis, axis] += weights
+        self.force += weights[..., None] * misses
 
 
 def _trusted(weights: np.ndarray, misses: np.ndarray, robust: bool = True) -> np.ndarray:
@@ -39,10 +48,9 @@ class Points3D:
     robust: bool = True
 
     def pull(self, pulls: Pulls, rows: Which) -> None:
-        misses = np.nan_to_num(self.positions[rows] - pulls.positions)
-        weights = _trusted(self.weights[rows], misses, self.robust)[..., None]
-        pulls.stiffness += weights[..., None] * np.eye(3)
-        pulls.force += weights * misses
+        misses = np.asfortranarray(self.positions[rows]) - pulls.positions
+        misses[np.isnan(misses)] = 0
+        pulls.hold(_trusted(np.asfortranarray(self.weights[rows]), misses, self.robust), misses)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,15 +63,15 @@ class Points2D:
 
     def misses(self, positions: np.ndarray, rows: Which = slice(None)) -> tuple[np.ndarray, np.ndarray]:
         """(T, J, 3) metres from each joint to its ray, and the rays' unit vectors."""
-        rays = unit(self.camera.rays(np.nan_to_num(self.pixels[rows])) @ self.camera.rotation)
+        rays = unit(np.asfortranarray(self.camera.rays(np.nan_to_num(self.pixels[rows])) @ self.camera.rotation))
         back = self.camera.centre - positions
         return back - rays * (back * rays).sum(axis=-1, keepdims=True), rays
 
     def pull(self, pulls: Pulls, rows: Which) -> None:
         misses, rays = self.misses(pulls.positions, rows)
-        weights = _trusted(self.weights[rows], misses)[..., None]
-        pulls.stiffness += weights[..., None] * (np.eye(3) - rays[..., None] * rays[..., None, :])
-        pulls.force += weights * misses
+        weights = _trusted(np.asfortranarray(self.weights[rows]), misses)
+        pulls.hold(weights, misses)
+        pulls.stiffness -= np.einsum("tj,tja,tjb->tjab", weights, rays, rays, order="F")  # it is free along its ray
 
 
 @dataclass(frozen=True, eq=False)

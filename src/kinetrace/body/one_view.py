@@ -153,14 +153,17 @@ def _sized_by_floor(subject: _Subject, camera: Camera, ground: Floor) -> _Subjec
 def _fitted(subject: _Subject, camera: Camera, ground: Floor, fixed: bool, fit: Callable[..., Motion]) -> Seen:
     lifted, path = subject.lifted, subject.path(camera)
     roots, planted = _footing(path, ground) if fixed else (path.solve(ground), None)
-    positions = (roots[:, None] + path.sighted.poses - camera.translation) @ camera.rotation
+    footing = None if planted is None else feet.Footing(planted, path.sight @ camera.rotation)
+    positions = in_chunks(
+        lambda root, pose: (root[:, None] + pose - camera.translation) @ camera.rotation, roots, path.sighted.poses
+    )
+    del path  # of an hour it is 300 MB
     rough = Motion(BODY, lifted.frames, lifted.times, positions, lifted.states, "world")
     observations: list[Observation] = [
-        Points3D(positions, np.full(lifted.states.shape, _LIFTED**-2)),
+        Points3D(positions, np.broadcast_to(_LIFTED**-2, lifted.states.shape)),
         Points2D(camera, lifted.pixels, (lifted.confidence / _KEYPOINT) ** 2),
     ]
-    footing = None if planted is None else feet.Footing(planted, path.sight @ camera.rotation)
-    del path  # of an hour it is 150 MB, and the fit is where memory peaks
     motion = fit(rough, subject.offsets, observations, footing)
+    del observations
     guesses = Points3D(positions, np.where(lifted.states == State.MEASURED, _LIFTED_DEPTH**-2, 0))
     return Seen(motion, (Points2D(camera, lifted.pixels, lifted.confidence**2),), guesses, fixed=fixed)

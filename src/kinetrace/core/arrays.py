@@ -9,8 +9,12 @@ _CHUNK = 512
 
 def in_chunks(function: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.ndarray:
     """`function(*arrays)` for one that treats rows apart, with its temporaries small enough to stay in the cache."""
-    starts = range(0, max(len(arrays[0]), 1), _CHUNK)
-    return np.concatenate([function(*(array[at : at + _CHUNK] for array in arrays)) for at in starts])
+    first = function(*(array[:_CHUNK] for array in arrays))
+    result = np.empty((len(arrays[0]), *first.shape[1:]), first.dtype)
+    result[:_CHUNK] = first
+    for at in range(_CHUNK, len(result), _CHUNK):
+        result[at : at + _CHUNK] = function(*(array[at : at + _CHUNK] for array in arrays))
+    return result
 
 
 def require_shape(name: str, array: np.ndarray | None, *shape: int) -> None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinetrace.core.arrays import require_shape
+from kinetrace.core.arrays import in_chunks, require_shape
 from kinetrace.core.rows import Rows
 from kinetrace.core.skeleton import Skeleton
 
@@ -50,4 +50,8 @@ class Keypoints(Rows):
         return self._box_sizes().max(axis=1)
 
     def _box_sizes(self) -> np.ndarray:
-        return np.nan_to_num(np.fmax.reduce(self.points, axis=1) - np.fmin.reduce(self.points, axis=1))
+        def sizes(points: np.ndarray) -> np.ndarray:
+            points = np.asfortranarray(points)  # ten times as quick to reduce
+            return np.fmax.reduce(points, axis=1) - np.fmin.reduce(points, axis=1)
+
+        return np.nan_to_num(in_chunks(sizes, self.points))

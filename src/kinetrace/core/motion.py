@@ -78,7 +78,7 @@ class Motion(Rows):
     def without_empty_rows(self) -> "Motion":
         """Less the frames in which every joint is unseen, unless that is all of them."""
         known = (self.states != State.UNSEEN).any(axis=1)
-        return self.take(known) if known.any() else self
+        return self.take(known) if known.any() and not known.all() else self
 
     @property
     def bone_lengths(self) -> dict[tuple[str, str], float]:

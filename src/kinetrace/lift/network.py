@@ -1,10 +1,12 @@
 """Runs a lifter's ONNX file over a track of any length and rate."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
 from kinetrace.core.errors import InputError, ModelError
+from kinetrace.core.options import usable_cores
 from kinetrace.core.timeline import frame_period, interpolate
 from kinetrace.lift.card import Card
 from kinetrace.lift.features import SIZE_FRAMES, encode, interleaved, mirrored, resampled
@@ -57,7 +59,10 @@ class LiftingNetwork(Network):
             passes.append((mirrored(points, card.inputs), confidence[:, card.inputs.mirror]))
         features = self._features(*map(np.stack, zip(*passes, strict=True)))
         reach = _CHUNK + card.behind + card.ahead
-        joints = np.concatenate([self(features[:, at : at + reach])[0] for at in range(first, length, _CHUNK)], axis=1)
+        chunks = [features[:, at : at + reach] for at in range(first, length, _CHUNK)]
+        with ThreadPoolExecutor(usable_cores(), "lift") as pool:
+            answers = pool.map(self, chunks) if len(chunks) > 1 else map(self, chunks)
+            joints = np.concatenate([outputs[0] for outputs in answers], axis=1)
         return (joints[0] + joints[1][:, card.outputs.mirror] * [-1, 1, 1]) / 2 if flip else joints[0]
 
     def _features(self, points: np.ndarray, confidence: np.ndarray) -> np.ndarray:
