@@ -1,5 +1,6 @@
 """`kinetrace models`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -7,6 +8,7 @@ import typer
 from kinetrace.cli.progress import progress_bar
 
 _NAMES_HELP = "Short names or Hugging Face names; with none, BlazePose and the sample."
+_OUTPUT_HELP = "Gather them here, with BlazePose and the sample, for KINETRACE_MODELS on a machine with no network."
 
 app = typer.Typer(help="List or fetch the weights and the sample.")
 
@@ -27,11 +29,13 @@ def list_() -> None:
 
 
 @app.command()
-def fetch(names: Annotated[list[str] | None, typer.Argument(help=_NAMES_HELP)] = None) -> None:
+def fetch(
+    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help=_NAMES_HELP)] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", metavar="DIR", help=_OUTPUT_HELP)] = None,
+) -> None:
     """Download and verify them, so that later runs need no network."""
-    from kinetrace.models import naming, store
-    from kinetrace.models.catalog import CATALOG
+    from kinetrace.models.fetching import fetch_models
 
     with progress_bar("Models") as progress:
-        paths = [naming.fetch(name, progress) for name in names or ()] or store.fetch(list(CATALOG.values()), progress)
+        paths = fetch_models(names or (), output, progress)
     print(*paths, sep="\n")

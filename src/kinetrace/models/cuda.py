@@ -7,6 +7,7 @@ from types import ModuleType
 
 import numpy as np
 
+from kinetrace.core import extras
 from kinetrace.core.errors import InputError
 from kinetrace.models.interface import MASK, Pixels, sha256_of_network
 
@@ -18,10 +19,9 @@ _REMEDY = "It needs an NVIDIA GPU and the extra `gpu`, without plain onnxruntime
 def onnxruntime(provider: str = CUDA) -> ModuleType:
     """Raises InputError unless it is installed with this provider."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    try:
-        import onnxruntime as ort
-    except ImportError as error:
-        raise InputError(f"--device cuda: onnxruntime is not installed. {_REMEDY}") from error
+    extras.require("gpu", "--device cuda")
+    import onnxruntime as ort
+
     ort.disable_telemetry_events()
     if provider not in ort.get_available_providers():
         raise InputError(f"--device cuda: this onnxruntime has no CUDA. {_REMEDY}")

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from kinetrace.core.errors import InputError, ModelError
-from kinetrace.core.files import sha256_of, sha256_of_all, staged
+from kinetrace.core.files import sha256_of, sha256_of_all
 from kinetrace.core.options import Progress, no_progress
 from kinetrace.models import store
 
@@ -41,15 +41,15 @@ def fetch(name: str, progress: Progress = no_progress, sha256: str | None = None
         except (OSError, ValueError) as error:
             cause = str(silence or error.__cause__ or error).strip().partition("\n")[0][:200]
             raise ModelError(
-                f"{name}: there is no such file, and Hugging Face did not serve it ({cause}). Check the name, or run "
-                f"`kinetrace models fetch {name}` on another machine and copy the file to {store.folders()[0]}."
+                f"{name}: there is no such file, and Hugging Face did not serve it ({cause}). Check the name.\n"
+                f"With no network here, {_filename(name)} must be brought. {store.remedy([name])}"
             ) from error
         if sha256 and file == _WEIGHTS and sha256_of(path) != sha256:
             raise ModelError(f"{name}: {path} has the wrong checksum. Delete it and try again.")
         return path
 
     progress("Downloading", 0, None)
-    return _save(_onnx_of(name, get, (chosen,) if chosen else None), store.folders()[0] / _filename(name))
+    return store.save(_onnx_of(name, get, (chosen,) if chosen else None), store.folders()[0] / _filename(name))
 
 
 def from_folder(folder: Path) -> Path:
@@ -62,7 +62,7 @@ def from_folder(folder: Path) -> Path:
         return ready
     digest = sha256_of_all(list(filter(None, map(get, (_CONFIG, _WEIGHTS)))))
     target = store.cache_folder() / "rebuilt" / digest[:32] / f"{folder.resolve().name}.onnx"
-    return target if target.is_file() else _save(_onnx_of(str(folder), get), target)
+    return target if target.is_file() else store.save(_onnx_of(str(folder), get), target)
 
 
 def stop_telemetry() -> None:
@@ -106,12 +106,3 @@ def _onnx_of(name: str, get: Callable[[str], Path | None], files: tuple[str, ...
     if path := next(filter(None, map(get, files or _USUAL_ONNX)), None):
         return path.read_bytes()
     raise InputError(f"{name}: it holds no {files[0] if files else _WANTED}. Name a file as owner/name:file.onnx.")
-
-
-def _save(content: bytes, target: Path) -> Path:
-    try:
-        with staged(target.parent) as stage:
-            (stage / target.name).write_bytes(content)
-    except OSError as error:
-        raise ModelError(f"{target}: it cannot be written ({error.strerror}). Make room, or allow it.") from error
-    return target

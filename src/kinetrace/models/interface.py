@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from kinetrace.core.files import sha256_of, sha256_of_all
+from kinetrace.core.files import remembered_sha256, sha256_of_all
 
 Shape = tuple[int | None, ...]  # None for a length that varies
 MASK = "pixel_mask"  # DETR's second input, which says where a picture is not padding
@@ -63,4 +63,4 @@ class Runner(Protocol):
 def sha256_of_network(path: Path) -> str:
     """PyTorch may keep the weights in a second file, and then two trainings share the first."""
     files = [path, *(beside for mark in "._" if (beside := path.with_name(f"{path.name}{mark}data")).is_file())]
-    return sha256_of(path) if len(files) == 1 else sha256_of_all(files)
+    return remembered_sha256(path) if len(files) == 1 else sha256_of_all(files)

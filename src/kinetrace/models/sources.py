@@ -5,12 +5,13 @@
 
 import io
 import shutil
-import subprocess
 import sys
 import tarfile
 import zipfile
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import DEVNULL, TimeoutExpired, run
 from urllib.parse import quote
 
 _PATIENCE_S = 900
@@ -81,17 +82,18 @@ class ZipMember:
 
 
 Source = WheelMember | NpmMember | Url | ZipMember
-FAILURES = (OSError, KeyError, zipfile.BadZipFile, tarfile.TarError, subprocess.TimeoutExpired)
+FAILURES = (OSError, KeyError, EOFError, zlib.error, zipfile.BadZipFile, tarfile.TarError, TimeoutExpired)
 
 
 def _download(command: list[str], package: str, scratch: Path, pattern: str) -> Path:
+    """A package is asked for once, whether it comes or not: with no network, each try can take minutes."""
     folder = scratch / quote(package, safe="")
-    folder.mkdir(exist_ok=True)
+    log = folder / "errors.txt"
+    if not folder.exists():
+        folder.mkdir()
+        with log.open("wb") as errors:
+            run([*command, package], cwd=folder, stdin=DEVNULL, stdout=DEVNULL, stderr=errors, timeout=_PATIENCE_S)
     if archive := next(folder.glob(pattern), None):
         return archive
-    done = subprocess.run(
-        [*command, package], cwd=folder, capture_output=True, text=True, errors="replace", timeout=_PATIENCE_S
-    )
-    if done.returncode == 0 and (archive := next(folder.glob(pattern), None)):
-        return archive
-    raise OSError(next((line for line in done.stderr.splitlines() if "err" in line.lower()), "nothing came"))
+    lines = log.read_text(encoding="utf-8", errors="replace").splitlines()
+    raise OSError(next((line for line in lines if "err" in line.lower()), "nothing came"))

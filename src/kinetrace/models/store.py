@@ -9,9 +9,9 @@ from pathlib import Path
 import platformdirs
 
 from kinetrace.core.errors import ModelError
-from kinetrace.core.files import sha256_of, staged
+from kinetrace.core.files import remembered_sha256, staged
 from kinetrace.core.options import Progress, no_progress
-from kinetrace.models.catalog import Asset
+from kinetrace.models.catalog import CATALOG, Asset
 from kinetrace.models.sources import FAILURES
 
 
@@ -27,40 +27,67 @@ def folders() -> list[Path]:
 
 def find(asset: Asset) -> Path | None:
     """A local copy with the right checksum, if there is one."""
-    paths = (folder / asset.filename for folder in folders())
-    return next((path for path in paths if path.is_file() and sha256_of(path) == asset.sha256), None)
+    for path in (folder / asset.filename for folder in folders()):
+        try:
+            if remembered_sha256(path) == asset.sha256:
+                return path
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError as error:
+            raise ModelError(f"{path}: it cannot be read ({error.strerror}). Allow it, or remove it.") from error
+    return None
 
 
 def fetch(assets: Sequence[Asset], progress: Progress = no_progress) -> list[Path]:
-    """Verified local paths of the assets. The network is used only for those that are missing."""
-    found = [find(asset) for asset in assets]
-    if all(found):
-        return [path for path in found if path]
-    paths = []
-    with tempfile.TemporaryDirectory() as scratch:
-        for done, (asset, path) in enumerate(zip(assets, found, strict=True)):
-            progress("Downloading", done, len(assets))
-            paths.append(path or _download(asset, Path(scratch)))
-    progress("Downloading", len(assets), len(assets))
-    return paths
+    """Verified local paths. The network is used only for what is missing, and one failure does not stop the rest."""
+    if missing := [asset for asset in assets if not find(asset)]:
+        failures = {}
+        with tempfile.TemporaryDirectory() as scratch:
+            for done, asset in enumerate(missing):
+                progress("Downloading", done, len(missing))
+                if failure := _download(asset, Path(scratch)):
+                    failures[asset.name] = failure
+        if failures:
+            raise ModelError("\n".join([*failures.values(), remedy(list(failures))]))
+        progress("Downloading", len(missing), len(missing))
+    return [find(asset) or folders()[0] / asset.filename for asset in assets]
 
 
-def _download(asset: Asset, scratch: Path) -> Path:
-    target = folders()[0] / asset.filename
-    failures = []
+def save(content: bytes, target: Path) -> Path:
+    try:
+        with staged(target.parent) as stage:
+            (stage / target.name).write_bytes(content)
+    except OSError as error:
+        if not (os.access(target, os.R_OK) and target.is_file() and target.read_bytes() == content):
+            # Otherwise another run was quicker, and Windows does not replace a file that is in use.
+            raise ModelError(
+                f"{target}: it cannot be written ({error.strerror}). Make room, or set KINETRACE_MODELS to a folder "
+                "that you can write in."
+            ) from error
+    return target
+
+
+def remedy(names: Sequence[str]) -> str:
+    """How to bring these to a machine with no network."""
+    command = " ".join(["kinetrace models fetch -o weights", *(name for name in names if name not in CATALOG)])
+    return (
+        f"Run `{command}` on a machine with a network. Copy its files to {folders()[0]}, "
+        "or copy the folder anywhere and set KINETRACE_MODELS to it."
+    )
+
+
+def _download(asset: Asset, scratch: Path) -> str | None:
+    """Returns what went wrong, if no source has it."""
+    target, failures = folders()[0] / asset.filename, []
     for source in asset.sources:
         try:
             content = source.read(scratch)
             if hashlib.sha256(content).hexdigest() != asset.sha256:
                 raise OSError("the checksum is wrong")
-            with staged(target.parent) as stage:
-                (stage / target.name).write_bytes(content)
-            return target
         except FAILURES as error:
             failures.append(f"  {source}: {str(error)[:200]}")
+        else:
+            save(content, target)
+            return None
     problem = "has the wrong checksum" if target.exists() else "is missing"
-    raise ModelError(
-        f"{asset.filename} {problem} and could not be fetched:\n" + "\n".join(failures) + "\n"
-        f"Run `kinetrace models fetch {asset.name}` on a machine with a network, and copy the file to "
-        f"{target.parent} or to a folder that KINETRACE_MODELS names."
-    )
+    return "\n".join([f"{asset.filename} {problem} and could not be fetched:", *failures])
