@@ -8,6 +8,7 @@ from kinetrace.core.camera import Camera
 from kinetrace.core.errors import InputError
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import LONGEST_FILLED_GAP_S, State
+from kinetrace.core.own import OwnLifter
 from kinetrace.core.skeleton import BODY, LIMB_JOINTS, Skeleton
 from kinetrace.core.timeline import bridged
 from kinetrace.lift import published
@@ -15,6 +16,7 @@ from kinetrace.lift.evidence import joint_states, lifter_inputs, on_body
 from kinetrace.lift.features import INPUTS, in_picture
 from kinetrace.lift.lifted import Lifted
 from kinetrace.lift.network import LiftingNetwork
+from kinetrace.lift.own import OwnNetwork
 from kinetrace.lift.stillness import held
 
 SHIPPED = Path(__file__).parent / "weights" / "temporal.onnx"
@@ -23,10 +25,10 @@ _NEEDED = (*published.MIDLINE, *LIMB_JOINTS)
 
 
 class Lifter:
-    """Runs a network that `kinetrace train lifter` wrote."""
+    """Runs a network that `kinetrace train lifter` wrote, or an object of the user's own."""
 
-    def __init__(self, path: Path = SHIPPED) -> None:
-        self._path, self.network = path, LiftingNetwork(path)
+    def __init__(self, path: Path | OwnLifter = SHIPPED) -> None:
+        self._path, self.network = path, OwnNetwork(path) if isinstance(path, OwnLifter) else LiftingNetwork(path)
         self.card = self.network.card
 
     def require_body(self) -> None:

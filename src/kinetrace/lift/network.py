@@ -1,5 +1,6 @@
-"""Runs a lifter's ONNX file over a track of any length and rate."""
+"""Runs a lifter's network over a track of any length and rate."""
 
+from abc import ABC, abstractmethod
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -15,18 +16,14 @@ from kinetrace.models.runtime import Network
 _CHUNK = 512  # frames in one call of the network, which bounds its memory
 
 
-class LiftingNetwork(Network):
-    """A file that `kinetrace train lifter` wrote."""
+class Lifting(ABC):
+    card: Card
+    name: str
+    sha256: str
 
-    def __init__(self, path: Path) -> None:
-        try:
-            super().__init__(path, ("joints",), exact=True)
-            self.card = Card.of(self.metadata)
-            blank = np.zeros((1, 1, len(self.card.inputs)))
-            (probe,) = self(self._features(blank.astype(complex), blank))
-            probe.reshape(len(self.card.outputs), 3)
-        except (OSError, RuntimeError, KeyError, TypeError, ValueError, InputError, ModelError) as error:
-            raise InputError(f"{path}: this is not a lifter. Give a file from `kinetrace train lifter`.") from error
+    @abstractmethod
+    def __call__(self, batch: np.ndarray) -> list[np.ndarray]:
+        """One output, as the card says. It is called from several threads."""
 
     def at_any_rate(self, points: np.ndarray, confidence: np.ndarray, times: np.ndarray, flip: bool) -> np.ndarray:
         """(T, K, 3) metres from (T, J) complex points of the card's inputs, and their confidence.
@@ -74,3 +71,17 @@ class LiftingNetwork(Network):
         # As in training, nothing is seen beyond a clip's ends, and a photo is held for the whole window.
         features = encode(points, confidence, causal=not card.ahead)
         return np.pad(features, margins, "edge") if points.shape[1] == 1 else np.pad(features, margins)
+
+
+class LiftingNetwork(Network, Lifting):
+    """A file that `kinetrace train lifter` wrote."""
+
+    def __init__(self, path: Path) -> None:
+        try:
+            super().__init__(path, ("joints",), exact=True)
+            self.card = Card.of(self.metadata)
+            blank = np.zeros((1, 1, len(self.card.inputs)))
+            (probe,) = self(self._features(blank.astype(complex), blank))
+            probe.reshape(len(self.card.outputs), 3)
+        except (OSError, RuntimeError, KeyError, TypeError, ValueError, InputError, ModelError) as error:
+            raise InputError(f"{path}: this is not a lifter. Give a file from `kinetrace train lifter`.") from error

@@ -12,6 +12,7 @@ import numpy as np
 
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import PathLike, Progress, no_progress
+from kinetrace.core.own import OwnLifter
 from kinetrace.core.skeleton import Skeleton
 from kinetrace.core.timeline import bridged
 from kinetrace.evaluate.estimates3d import MATCHING, CrowdScore, Estimate, Placing, matched
@@ -34,7 +35,7 @@ def evaluate_3d(
     *,
     name: str | None = None,
     split: str = "test",
-    lifter: PathLike | None = None,
+    lifter: PathLike | OwnLifter | None = None,
     detections: PathLike | None = None,
     noise: float = 0.0,
     flip: bool = True,
@@ -50,7 +51,7 @@ def evaluate_3d(
         dataset: the folder of a set in `kinetrace.evaluate.sets3d.SETS`.
         results: an .npz of arrays by sequence, or a folder of captures or motion files.
         name: which set it is, if its files do not tell.
-        lifter: a file from `kinetrace train lifter`, in place of the shipped one.
+        lifter: a file from `kinetrace train lifter`, or an `OwnLifter`, in place of the shipped one.
         detections: an .npz of 2D keypoints by sequence, to lift in place of the set's true ones.
         noise: pixels of seeded noise to add to the 2D, as a standard deviation along each axis.
         flip: whether the lifter's result is averaged with that of the mirror image.
@@ -105,7 +106,12 @@ class _Source(ABC):
 
 class _Lifted(_Source):
     def __init__(
-        self, protocol: Protocol, lifter: Path | None, detections: SavedArrays | None, noise: float, flip: bool
+        self,
+        protocol: Protocol,
+        lifter: Path | OwnLifter | None,
+        detections: SavedArrays | None,
+        noise: float,
+        flip: bool,
     ) -> None:
         taken = "saved 2D detections" if detections else "true 2D"
         how = f"{f', with {noise:g} px of noise' if noise else ''}{'' if flip else ', with no flip'}"

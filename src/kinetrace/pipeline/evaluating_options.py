@@ -5,6 +5,7 @@ from typing import TypedDict
 
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import Device, PathLike, Quality
+from kinetrace.core.own import OwnDetector, OwnModel
 from kinetrace.pipeline.options import Options
 from kinetrace.pose2d.choices import ColourOrder, Decoder
 
@@ -15,8 +16,8 @@ class Networks(TypedDict, total=False):
     """As in `kinetrace.capture`."""
 
     quality: Quality
-    model: PathLike | None
-    detector: PathLike | None
+    model: PathLike | OwnModel | None
+    detector: PathLike | OwnDetector | None
     device: Device
     decoder: Decoder | None
     flip_test: bool | None

@@ -8,8 +8,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
+from kinetrace.core import extras
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import DEFAULT_EXPORTS, PathLike, Progress, no_progress
+from kinetrace.core.own import Own
 from kinetrace.formats import exports
 from kinetrace.pipeline import batch, crews, locks, orders, setups, summaries
 from kinetrace.pipeline.batch import Job
@@ -57,17 +59,22 @@ def run(
         KinetraceError: weights are missing, or the cluster has gone or is not set up alike.
     """
     paths = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else [Path(path) for path in inputs]
-    formats, checked, root = tuple(exports.chosen(export)), Options.of(**options), Path(output)
     if not paths:
         raise InputError("There is no input. Give a file or a folder.")
+    if any(isinstance(value, Own) for value in options.values()):
+        raise InputError(
+            "`run` takes its networks as files: it could not tell whether an object had changed since its checkpoints. "
+            "Give objects to kinetrace.capture or kinetrace.fuse, and call `export` on the result."
+        )
     if workers is not None and workers < 1:
         raise InputError(f"--workers is a number from 1; got {workers}.")
     if cluster is not None:
-        crews.require_dask()
+        extras.require("cluster", "--cluster")
         if cluster == "":
             raise InputError("--cluster is empty. Give a scheduler's address, its scheduler file, or `local`.")
         if workers and cluster != crews.LOCAL:
             raise InputError("--workers is for this machine, and a cluster has its own. Leave the option out.")
+    formats, checked, root = tuple(exports.chosen(export)), Options.of(**options), Path(output)
     jobs = _trials(paths, root) if fuse else batch.plan(paths, root, photo_sequences=checked.fps is not None)
     exports.require_writable(root)
     alone, tell = jobs[0].output == root, finished or (lambda _: None)
