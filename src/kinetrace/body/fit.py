@@ -36,22 +36,26 @@ def fit_body(
 def settled(
     solver: Solver, rough: Motion, offsets: np.ndarray, footing: feet.Footing | None, turned: Sequence[Orientation]
 ) -> Motion:
-    """The solver's poses made smooth, with planted feet held. Joints do not show a twist, so `turned` still count."""
-    targets, weights = smoothed(solver.positions, rough.times), np.full(rough.states.shape, _HOLD**-2)
+    """The solver's poses made smooth, with planted feet held, which uses the solver up.
+
+    Joints do not show a twist, so `turned` still count.
+    """
+    # Of an hour, each copy of the joints is 120 MB, so the solver's own arrays become the targets and the result.
+    positions, weights = solver.positions, np.full(rough.states.shape, _HOLD**-2)
+    positions[:] = smoothed(positions, rough.times)
     if footing is not None:
-        targets, pinned = feet.held_still(targets, rough.times, footing)
+        positions[:], pinned = feet.held_still(positions, rough.times, footing)
         weights[:, feet.POINTS] += pinned * _PIN**-2
     twists = [replace(one, swing=np.zeros_like(one.swing)) for one in turned]
-    solver.solve([Points3D(targets, weights, robust=False), *twists], steps=2)
-    del targets, weights
+    solver.solve([Points3D(positions, weights, robust=False), *twists], steps=2)
 
-    positions = np.where((rough.states != State.UNSEEN)[..., None], solver.positions, np.nan)
+    positions[rough.states == State.UNSEEN] = np.nan
     rotations, sensed = solver.rotations, np.zeros(rough.states.shape, bool)
     for one in turned:
         sensed[:, BODY.index(one.joint)] = one.twist > 0
         if one.joint in LOOSE and one.twist.any():
             rotations = twisted(rotations, one.joint, one.rotations, one.twist > 0, rough.times)
-    for joint in range(len(BODY)):  # of an hour, a copy of them all is 160 MB
+    for joint in range(len(BODY)):
         rotations[:, joint] = continuous(rotations[:, joint])
     fitted = replace(rough, positions=positions, rotations=rotations, offsets=offsets)
     return replace(fitted, contacts=footing.contacts if footing else None, sensed=sensed if turned else None)

@@ -154,9 +154,7 @@ def _fitted(subject: _Subject, camera: Camera, ground: Floor, fixed: bool, fit: 
     lifted, path = subject.lifted, subject.path(camera)
     roots, planted = _footing(path, ground) if fixed else (path.solve(ground), None)
     footing = None if planted is None else feet.Footing(planted, path.sight @ camera.rotation)
-    positions = in_chunks(
-        lambda root, pose: (root[:, None] + pose - camera.translation) @ camera.rotation, roots, path.sighted.poses
-    )
+    positions = in_chunks(lambda root, pose: camera.to_world(root[:, None] + pose), roots, path.sighted.poses)
     del path  # of an hour it is 300 MB
     rough = Motion(BODY, lifted.frames, lifted.times, positions, lifted.states, "world")
     observations: list[Observation] = [

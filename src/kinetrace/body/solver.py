@@ -30,7 +30,7 @@ class Solver:
     """Holds a pose for each frame, and moves them towards whatever observations it is given.
 
     Attributes:
-        positions: (T, J, 3) metres in the world.
+        positions: (T, J, 3) metres in the world. A frame's change only once `solve` is done with it.
     """
 
     def __init__(self, offsets: np.ndarray, rough: np.ndarray, turned: np.ndarray | None = None) -> None:
