@@ -5,8 +5,8 @@ import functools
 import hashlib
 import os
 import re
+import secrets
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,19 +20,26 @@ def staged(folder: Path, prefix: str = ".partial-") -> Iterator[Path]:
     so that those go and any others stay.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=prefix, dir=folder) as scratch:
-        yield Path(scratch)
-        files = sorted(path for path in Path(scratch).iterdir() if path.is_file())
+    # On Windows, tempfile's folders are for their owner alone, and files stay so when they are moved out.
+    scratch = folder / f"{prefix}{secrets.token_hex(4)}"
+    scratch.mkdir()
+    try:
+        yield scratch
+        files = sorted(path for path in scratch.iterdir() if path.is_file())
         for path in files:
             with path.open("rb+") as file:
                 os.fsync(file.fileno())
-        written = {path: set(_names_in(path)) for path in Path(scratch).iterdir() if path.is_dir()}
+            if os.name == "nt" and (folder / path.name).exists():  # one that is open in Excel fails before any moves
+                (folder / path.name).open("rb+").close()
+        written = {path: set(_names_in(path)) for path in scratch.iterdir() if path.is_dir()}
         for path, names in written.items():
             _adopt_strangers(folder / path.name, path, names)
         for path, names in written.items():
             _swap(folder / path.name, path, names)
         for path in files:
             path.replace(folder / path.name)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def natural_order(name: str) -> tuple[str, str]:

@@ -112,7 +112,7 @@ class Ablation:
     ) -> None:
         """(T, C, J, 2) against (T, J, 3), as metres at each joint's depth. No peak is a miss."""
         for camera, own in zip(cameras, pixels.swapaxes(0, 1), strict=True):
-            depths = truth @ camera.rotation[2] + camera.translation[2]
+            depths = camera.from_world(truth)[..., 2]
             metres = joint_errors(own, camera.project(truth)) * depths / camera.matrix[0, 0]
             for name, share in _SHARES.items():
                 self._errors[key][name].append(100.0 * (metres <= share * HEAD))

@@ -1,7 +1,7 @@
 """Which data set a path holds, and where its files and a user's results are."""
 
-import importlib
 import re
+import struct
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,9 +9,7 @@ from contextlib import contextmanager
 from itertools import combinations
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
-from scipy.io import loadmat
 from scipy.io.matlab import MatReadError
 
 from kinetrace.core.errors import InputError
@@ -19,7 +17,7 @@ from kinetrace.core.files import natural_order
 
 _MALFORMED = (
     *(OSError, EOFError, LookupError, TypeError, ValueError, AttributeError, ArithmeticError, MemoryError),
-    *(NotImplementedError, MatReadError, zipfile.BadZipFile, zlib.error),
+    *(RuntimeError, struct.error, MatReadError, zipfile.BadZipFile, zlib.error),
 )
 
 
@@ -59,18 +57,6 @@ def files_in(path: Path, *patterns: str) -> list[Path]:
         if found := [file for file in path.glob(pattern) if not file.name.startswith(".")]:
             return sorted(found, key=lambda file: natural_order(str(file)))
     return []
-
-
-def read_mat(path: Path) -> dict[str, Any]:
-    """With structs as dictionaries, and axes of length one dropped."""
-    return loadmat(str(path), simplify_cells=True)
-
-
-def from_extra(module: str) -> ModuleType:
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        raise InputError(f"This needs {module}. Install it: pip install 'kinetrace[eval]'") from error
 
 
 def plain(name: str) -> str:

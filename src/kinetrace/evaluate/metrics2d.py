@@ -8,8 +8,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from kinetrace.core import extras
+from kinetrace.core.boxes import corners_from
 from kinetrace.core.skeleton import COCO_JOINTS, Skeleton
-from kinetrace.evaluate.finding import from_extra
 from kinetrace.pose2d import boxes
 
 # How far people's labels of a joint scatter, in the square root of a body's area. The last two are CrowdPose's.
@@ -40,8 +41,7 @@ def pck(predicted: np.ndarray, truth: np.ndarray, sizes: np.ndarray, threshold: 
 
 def overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """(A, B) intersection over union of (A, 4) and (B, 4) boxes: left, top, width, height."""
-    first, second = (np.hstack([sized[:, :2], sized[:, :2] + sized[:, 2:]]) for sized in (first, second))
-    return boxes.overlaps(first[:, None], second)
+    return boxes.overlaps(corners_from(first)[:, None], corners_from(second))
 
 
 def coco_summary(
@@ -51,7 +51,9 @@ def coco_summary(
     joints: Sequence[str] = COCO_JOINTS,
 ) -> np.ndarray:
     """The 10 or 12 figures that COCO's evaluator prints, 0 to 1, or -1 with no such labels. Needs the `eval` extra."""
-    library = from_extra("faster_coco_eval")
+    extras.require("eval", "This evaluation")
+    import faster_coco_eval as library
+
     with contextlib.redirect_stdout(io.StringIO()):
         labels = library.COCO(str(truth) if isinstance(truth, Path) else truth)
         found = labels.loadRes(results) if results else library.COCO({**labels.dataset, "annotations": []})

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from kinetrace.core.boxes import sized_from
 from kinetrace.evaluate.joints import picked
 from kinetrace.formats.detections import rows_of_each
 from kinetrace.pose2d import boxes
@@ -89,8 +90,7 @@ class Poses:
         """With a box drawn as a detector would draw it, for each pose that has none."""
         drawn, seen = self.any_boxes, self.seen
         for row in np.flatnonzero(np.isnan(self.boxes[:, 0]) & self.confidence.any(axis=1)):
-            corners = boxes.around(seen[row])
-            drawn[row] = *corners[:2], *(corners[2:] - corners[:2])
+            drawn[row] = sized_from(boxes.around(seen[row]))
         return replace(self, boxes=drawn)
 
     def by_picture(self) -> dict[int, np.ndarray]:

@@ -64,7 +64,7 @@ def film(
     """What a 2D model would report of (T, J, 3) metres of `BODY` at evenly spaced times."""
     at = dict(zip(BODY.joints, positions.swapaxes(0, 1), strict=True))
     at |= face_of(at)
-    seen = np.stack([at[name] for name in INPUTS.joints], axis=1) @ camera.rotation.T + camera.translation
+    seen = camera.from_world(np.stack([at[name] for name in INPUTS.joints], axis=1))
 
     spread = faults.drift_s / (times[1] - times[0]) if len(times) > 1 else 1.0
     drift = drifting((len(times), len(INPUTS), 2), spread, rng)

@@ -1,9 +1,9 @@
 """Who does a batch's work: this machine's cores, or a Dask cluster's."""
 
-import importlib.util
 import logging
 import math
 import os
+import time
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -22,11 +22,12 @@ if TYPE_CHECKING:
 
 LOCAL = "local"
 GO_ON = "What is done is kept; run it again to go on."
+_GIVE = "Give its address, such as tcp://127.0.0.1:8786, its scheduler file, or `local`."
 _WORKER_BYTES = 1_200_000_000
 _LEAST_CORES = 2  # threads in a worker, so that the last clip of a batch does not leave a core idle
 _WORKERS_A_GPU = 2
 _CONNECTING_S = 10
-_CGROUP = Path("/sys/fs/cgroup")
+_CGROUP, _OWN_CGROUP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 @dataclass(frozen=True)
@@ -38,21 +39,25 @@ class Crew:
 
 
 def default_workers(device: Device) -> int:
-    """One for each core, as far as the memory goes. A container's limits count."""
+    """One for each core, as far as the memory goes. A container's or a job's limits count."""
     limits: list[float] = [allowed_cores(), _WORKERS_A_GPU if device == "cuda" else math.inf]
     with suppress(AttributeError, ValueError, OSError):
         limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / _WORKER_BYTES)
-    with suppress(ValueError, OSError):  # "max" is no limit
-        limits.append(int((_CGROUP / "memory.max").read_text()) / _WORKER_BYTES)
-    with suppress(ValueError, OSError):
-        quota, period = map(int, (_CGROUP / "cpu.max").read_text().split())
-        limits.append(math.ceil(quota / period))
+    for group in _control_groups():
+        with suppress(ValueError, OSError):  # "max" is no limit
+            limits.append(int((group / "memory.max").read_text()) / _WORKER_BYTES)
+        with suppress(ValueError, OSError):
+            quota, period = map(int, (group / "cpu.max").read_text().split())
+            limits.append(math.ceil(quota / period))
     return max(1, int(min(limits)))
 
 
-def require_dask() -> None:
-    if not importlib.util.find_spec("distributed"):
-        raise InputError('--cluster needs an extra. In kinetrace\'s folder run `pip install ".[cluster]"`.')
+def _control_groups() -> list[Path]:
+    """This process's and those above it. A container's limits are on the top one, and a Slurm job's part way down."""
+    own = Path()
+    with suppress(OSError):
+        own = Path(_OWN_CGROUP.read_text().partition("0::/")[2].strip())
+    return [_CGROUP / group for group in (own, *own.parents)]
 
 
 @contextmanager
@@ -80,14 +85,11 @@ def on_cluster(cluster: "str | Cluster", count: int) -> Iterator[Crew]:
             cluster = LocalCluster(n_workers=count, threads_per_worker=1, processes=False, **loopback, **quiet)
             stack.enter_context(cluster)
         address = cluster if isinstance(cluster, str) else cluster.scheduler_address
-        where = {"scheduler_file" if os.path.isfile(address) else "address": cluster}  # noqa: PTH113
+        where = {"scheduler_file" if _is_scheduler_file(address) else "address": cluster}
         try:
             client = stack.enter_context(Client(**where, timeout=_CONNECTING_S, set_as_default=False))
         except (OSError, ValueError, KeyError) as error:
-            raise InputError(
-                f"--cluster {address}: no Dask scheduler answers there ({error}). "
-                "Give its address, such as tcp://127.0.0.1:8786, its scheduler file, or `local`."
-            ) from error
+            raise InputError(f"--cluster {address}: no Dask scheduler answers there ({error}). {_GIVE}") from error
         executor = client.get_executor(pure=False)
 
         def answered(call: Callable[..., Any], *arguments: Any) -> Any:
@@ -106,3 +108,15 @@ def on_cluster(cluster: "str | Cluster", count: int) -> Iterator[Crew]:
             with suppress(Exception):  # workers that are out of reach let their processes go when those are idle
                 if client.status == "running":
                     client.run(workers.dismiss, team, on_error="ignore", callback_timeout=_CONNECTING_S)
+
+
+def _is_scheduler_file(address: str) -> bool:
+    """A job's script starts the scheduler a moment before. Dask itself would wait for the file for ever."""
+    deadline = time.monotonic() + _CONNECTING_S
+    while not os.path.isfile(address):  # noqa: PTH113
+        if "://" in address or address.rpartition(":")[2].isdecimal():
+            return False
+        if time.monotonic() > deadline:
+            raise InputError(f"--cluster {address}: there is no such scheduler file. {_GIVE}")
+        time.sleep(0.1)
+    return True

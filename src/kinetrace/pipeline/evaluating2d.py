@@ -6,6 +6,7 @@ from typing import Unpack
 
 import numpy as np
 
+from kinetrace.core.boxes import corners_from, sized_from
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import PathLike, Progress, no_progress
 from kinetrace.evaluate.poses2d import NOBODY, Poses
@@ -110,15 +111,14 @@ def _detected(labelled: LabelledSet, networks: AnyNetworks, progress: Progress) 
     for place in range(len(labelled.pictures)):
         progress("Finding boxes", place, len(labelled.pictures))
         rows = boxes_in(_frame(labelled, place), networks)
-        sized = np.hstack([rows[:, :2], rows[:, 2:4] - rows[:, :2]])
-        parts.append(Poses.of((), [place] * len(rows), boxes=sized, scores=rows[:, 4]))
+        parts.append(Poses.of((), [place] * len(rows), boxes=sized_from(rows), scores=rows[:, 4]))
     return Poses.join(parts).shifted(labelled.shift)
 
 
 def _in_true_boxes(labelled: LabelledSet, networks: AnyNetworks, progress: Progress) -> Poses:
     labels, parts = labelled.labels, []
     wanted = labelled.having(Role.PERSON) & labels.confidence.any(axis=1)
-    corners = np.hstack([labels.boxes[:, :2], labels.boxes[:, :2] + labels.boxes[:, 2:]])
+    corners = corners_from(labels.boxes)
     for row in np.flatnonzero(wanted & np.isnan(corners[:, 0])):
         corners[row] = boxes.around(labels.points[row])
     for place, rows in labels.by_picture().items():

@@ -124,8 +124,8 @@ def _completed(order: Order, receipt: Receipt, progress: Progress) -> tuple[Outc
         return earlier, receipt.formats
     capture = capture_npz.read(order.job.output / capture_npz.NAME)
     if moved:
-        views = (replace(view, source=str(path)) for view, path in zip(capture.views, order.job.sources, strict=True))
-        capture = replace(capture, views=tuple(views))
+        now = dict(zip(receipt.sources, map(str, order.job.sources), strict=True))  # `fuse` may reorder its views
+        capture = replace(capture, views=tuple(replace(view, source=now[view.source]) for view in capture.views))
     if moved or not receipt.whole():
         formats = exports.chosen([*order.formats, *receipt.formats])
         return _written(order.job, capture, formats, progress), formats

@@ -15,7 +15,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, BinaryIO
 
 from kinetrace.core.errors import InputError, KinetraceError
 from kinetrace.core.options import CORES_VARIABLE
@@ -73,22 +73,28 @@ def _take(team: str, cores: int) -> subprocess.Popen:
         while idle:
             if (process := idle.pop()).poll() is None:
                 return process
-        settings = dict.fromkeys(_ONE_THREAD, "1") | {CORES_VARIABLE: str(cores)}
-        settings["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
         command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"]
-        process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=os.environ | settings)
+        process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=_environment(cores))
         _hired[team] = [*(one for one in _hired.get(team, []) if one.poll() is None), process]
         return process
 
 
+def _environment(cores: int) -> dict[str, str]:
+    settings = os.environ | dict.fromkeys(_ONE_THREAD, "1") | {CORES_VARIABLE: str(cores)}
+    # Dask's nanny sets this. Every array of over 128 kB then gets fresh pages, and the body fit takes twice as long.
+    settings.pop("MALLOC_TRIM_THRESHOLD_", None)
+    return settings | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+
+
 def serve() -> None:
     """A worker's whole life."""
-    replies = os.fdopen(os.dup(1), "wb")
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # on Windows, a DLL cannot load while a thread waits on this one
     os.dup2(2, 1)  # whatever a library prints must not pass for a reply
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the caller answers Ctrl-C
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     orders: queue.SimpleQueue[Callable[[], Any]] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(orders,), daemon=True).start()
+    threading.Thread(target=_listen, args=(requests, orders), daemon=True).start()
     try:
         while True:
             replies.write(pickle.dumps(_outcome_of(orders.get(timeout=_IDLE_S))))
@@ -97,11 +103,11 @@ def serve() -> None:
         os._exit(1)
 
 
-def _listen(orders: "queue.SimpleQueue[Callable[[], Any]]") -> None:
+def _listen(requests: BinaryIO, orders: "queue.SimpleQueue[Callable[[], Any]]") -> None:
     try:
         with suppress(EOFError):
             while True:
-                orders.put(pickle.load(sys.stdin.buffer))
+                orders.put(pickle.load(requests))
         # Unwinding removes the files that are still being written.
         _thread.interrupt_main(signal.SIGTERM)
         orders.put(sys.exit)

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from kinetrace.core.boxes import sides_of
 from kinetrace.core.skeleton import Skeleton
 from kinetrace.pose2d import boxes
 from kinetrace.train.pose2d.recipe import Augmentation
@@ -32,7 +33,7 @@ def part_of(
     if len(chosen) < 3:
         return box
     around = boxes.around(chosen)
-    sides = np.maximum(around[2:] - around[:2], _LEAST_PART * (box[2:] - box[:2]))
+    sides = np.maximum(sides_of(around), _LEAST_PART * sides_of(box))
     return boxes.from_centres(np.array([around[:2] + around[2:]]) / 2, sides)[0]
 
 
@@ -41,7 +42,7 @@ def to_crop(
 ) -> np.ndarray:
     """(2, 3) from a picture's pixels to a crop's. Unchanged, it is the crop that `run` cuts. It may mirror."""
     sides = np.array(size, float)
-    step = ((box[2:] - box[:2]) / sides).max() * margin * (1 + how.scale * rng.triangular(-1, 0, 1))
+    step = (sides_of(box) / sides).max() * margin * (1 + how.scale * rng.triangular(-1, 0, 1))
     middle = (box[:2] + box[2:]) / 2 + how.shift * step * sides * rng.triangular(-1, 0, 1, 2)
     degrees = how.rotation * rng.uniform(-1, 1) * (rng.random() > _UNTURNED)
     matrix = cv2.getRotationMatrix2D(middle.tolist(), degrees, 1 / step)

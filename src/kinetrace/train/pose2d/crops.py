@@ -6,6 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from kinetrace.core.boxes import sides_of
 from kinetrace.core.skeleton import Skeleton
 from kinetrace.train.pose2d import augment
 from kinetrace.train.pose2d.pictures import Patches
@@ -73,7 +74,7 @@ class Crops:
             "pictures": augment.repainted(crop, points[weights > 0], how, rng),
             "points": np.nan_to_num(points).astype(np.float32),
             "weights": weights.astype(np.float32),
-            "sizes": ((scene.boxes[:, 2:] - scene.boxes[:, :2]).max(axis=1) * abs(area) ** 0.5).astype(np.float32),
+            "sizes": (sides_of(scene.boxes).max(axis=1) * abs(area) ** 0.5).astype(np.float32),
             "counted": counted,
         }
 

@@ -8,6 +8,7 @@ import numpy as np
 import pillow_heif
 from PIL import ExifTags, Image
 
+from kinetrace.core.boxes import sides_of
 from kinetrace.media.photos import FORMATS, read_photo
 from kinetrace.train.pose2d.scenes import Scene
 
@@ -51,7 +52,7 @@ class Patches:
         source = scene.picture
         rgb = read_photo(source) if isinstance(source, Path) else np.asarray(Image.open(io.BytesIO(source)))
         middle, size = (scene.frame[:2] + scene.frame[2:]) / 2, np.array(rgb.shape[1::-1])
-        step = ((scene.frame[2:] - scene.frame[:2]) / self._size).max()
+        step = (sides_of(scene.frame) / self._size).max()
         reach = _REACH * step * self._size.max()
         low = np.clip(middle - reach, 0, size - 1).astype(int)
         high = np.clip(middle + reach + 1, low + 1, size).astype(int)

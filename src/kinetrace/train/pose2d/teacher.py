@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from kinetrace.core.boxes import sides_of
 from kinetrace.core.errors import InputError
 from kinetrace.core.keypoints import CONFIDENT, Keypoints
 from kinetrace.core.options import Progress
@@ -75,7 +76,7 @@ def _scenes(
                 sure, points, weights, boxed = map(np.array, zip(*seen[frame.index], strict=True))
                 whole = np.array([0.0, 0.0, *frame.size])
                 framed = whole[None] if recipe.bottom_up else boxed[sure]
-                shrink = min(DETAIL / ((framed[:, 2:] - framed[:, :2]) / recipe.size).max(axis=1).min(), 1)
+                shrink = min(DETAIL / (sides_of(framed) / recipe.size).max(axis=1).min(), 1)
                 jpeg, scale = _shrunk(frame, shrink)
                 boxed *= np.tile(scale, 2)
                 whole *= np.tile(scale, 2)
