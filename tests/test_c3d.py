@@ -85,7 +85,7 @@ def test_every_number_format(tmp_path, processor, floats):
     np.testing.assert_array_equal(points.points, [[(10, -20, 30), (np.nan,) * 3]])
 
 
-@pytest.mark.parametrize(("last", "kept", "frames"), [(7, None, 40), (900, None, 40), (40, -5000, 31)])
+@pytest.mark.parametrize(("last", "kept", "frames"), [(7, None, 40), (900, None, 40), (40, -5000, 30)])
 def test_a_wrong_count_or_a_cut_file_gives_the_whole_frames_that_are_there(tmp_path, last, kept, frames):
     path, _ = written(tmp_path, posed(0))
     content = path.read_bytes()

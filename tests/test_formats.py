@@ -59,7 +59,7 @@ def test_a_damaged_capture_is_refused_or_unharmed(tmp_path, seed):
         assert str(path) in str(error)
 
 
-def test_other_archives_are_refused_with_the_cause(tmp_path, monkeypatch):
+def test_other_archives_are_refused_with_the_cause(tmp_path):
     path = tmp_path / "capture.npz"
     for arrays, cause in [
         ({"format_version": 2}, "later kinetrace"),
@@ -69,9 +69,6 @@ def test_other_archives_are_refused_with_the_cause(tmp_path, monkeypatch):
         np.savez(path, **arrays)
         with pytest.raises(InputError, match=cause):
             kinetrace.load(path)
-    monkeypatch.setattr(capture_npz, "MAX_BYTES", 10)
-    with pytest.raises(InputError, match="the limit"):
-        kinetrace.load(path)
 
 
 @pytest.mark.parametrize("seed", range(4))

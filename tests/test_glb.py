@@ -71,6 +71,6 @@ def test_nobody_in_view_writes_no_figure(tmp_path):
 def test_the_mesh_without_its_extra_says_how_to_install_it(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "anny", None)
     mesh._anny.cache_clear()
-    with pytest.raises(InputError, match=r'pip install "\.\[mesh\]"'):
+    with pytest.raises(InputError, match=r'extra `mesh`.*pip install "anny'):
         exports.write(capture_of(posed(0)), tmp_path, ["mesh"], no_progress)
     assert not list(tmp_path.iterdir())

@@ -151,7 +151,7 @@ def test_a_set_that_is_unknown_ambiguous_or_damaged_is_named_with_the_fix(tmp_pa
     with pytest.raises(InputError, match=r"It needs TS\*/annot.mat"):
         read_set(tmp_path, "test", "MuPoTS")
     (tmp_path / "data_3d_h36m.npz").write_bytes(b"PK")
-    with pytest.raises(InputError, match=r"cannot be read as Human3\.6M"):
+    with pytest.raises(InputError, match=r"data_3d_h36m\.npz: this is not a whole NumPy archive"):
         read_set(tmp_path, "test")
     (tmp_path / "sequenceFiles").mkdir()
     with pytest.raises(InputError, match=r"h36m and 3dpw\. Choose with --set"):

@@ -1,4 +1,4 @@
-"""The `c3d` library, which shares no code with ezc3d, reads our files. `setup_opensim.sh` installs it."""
+"""The `c3d` library, in an environment of its own, reads our files. `setup_opensim.sh` installs it."""
 
 import subprocess
 from pathlib import Path

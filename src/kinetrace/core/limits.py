@@ -1,5 +1,6 @@
 """The sizes past which input is refused, before memory is taken for it. All lie above what users bring."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 from kinetrace.core.errors import InputError
@@ -19,6 +20,7 @@ PIXELS = Limit(210_000_000, "pixels in a picture", "Scale it down.")  # a little
 SIDE = Limit(32_000, "pixels along a side", "Scale it down.")  # OpenCV addresses a warp's source with 16 bits
 FRAMES = Limit(25_000_000, "frames", _SHORTEN)  # over a day at 240 frames/s
 SECONDS = Limit(48 * 3600, "seconds from start to end", _SHORTEN)
+FRAME_RATE = Limit(20_000, "frames a second", "Check the unit of its times, or give --fps.")
 # Resampling fills gaps, so two rows far apart would cost as much as all the frames between them.
 BRIDGED_FRAMES = Limit(250_000, "frames missing within one person's track", "Export the parts between the gaps.")
 PEOPLE = Limit(10_000, "people", "Check their IDs, or cut it into parts.")
@@ -30,9 +32,9 @@ NESTING = Limit(100, "levels of nesting", "Export it again, with only what is ne
 TEXT_BYTES = Limit(2 * 10**9, "bytes of text", "Split it.")
 SETTINGS_BYTES = Limit(10**7, "bytes of calibration or settings", "Check that it is the right file.")
 UNPACKED_BYTES = Limit(8 * 10**9, "bytes once unpacked", "Split it.")
-# Measurements pack to no less than a tenth. Any file may unpack to `FREELY_UNPACKED_BYTES`.
+# Measurements pack to no less than a tenth. Any file may unpack to `_FREELY_UNPACKED_BYTES`.
 EXPANSION = Limit(200, "times its own size once unpacked", "It is probably damaged: copy or export it again.")
-FREELY_UNPACKED_BYTES = 10**8
+_FREELY_UNPACKED_BYTES = 10**8
 
 
 def require_within(limit: Limit, amount: float, source: object) -> None:
@@ -53,8 +55,8 @@ def require_length(frames: float, seconds: float, source: object) -> None:
     require_within(SECONDS, seconds, source)
 
 
-def require_unpacked(unpacked_bytes: int, stored_bytes: int, source: object) -> None:
-    """For the memory that a file's header or structure asks for."""
-    if unpacked_bytes > FREELY_UNPACKED_BYTES:
-        require_within(EXPANSION, unpacked_bytes / max(stored_bytes, 1), source)
-    require_within(UNPACKED_BYTES, unpacked_bytes, source)
+def require_unpacked(size: int, file: Path) -> None:
+    """For the bytes of memory that a file's header or structure asks for."""
+    require_within(UNPACKED_BYTES, size, file)
+    if size > _FREELY_UNPACKED_BYTES:
+        require_within(EXPANSION, size / max(file.stat().st_size, 1), file)

@@ -1,7 +1,7 @@
 """The CMU motion capture set, in the layout that docs/lifter.md describes."""
 
-import csv
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,8 @@ from kinetrace.core.errors import InputError
 from kinetrace.core.geometry import rotation_from_quaternion, unit
 from kinetrace.core.skeleton import BODY, SIDES
 from kinetrace.evaluate.finding import reading
+from kinetrace.formats import archives
+from kinetrace.formats.text import read_rows
 
 CREDIT = (
     "The data used in this project was obtained from mocap.cs.cmu.edu. "
@@ -43,24 +45,34 @@ class Clip:
 
 def read_clips(folder: Path, split: str) -> list[Clip]:
     """Every clip of a split: train, val or test."""
-    needs = "It needs index.csv, with comma-separated columns `clip` and `split`, and cmu/*.npz: see docs/lifter.md."
+    needs = "It needs index.csv, with the columns `clip` and `split`, and cmu/*.npz: see docs/lifter.md."
     with reading(folder, "a motion set", needs):
-        with (folder / "index.csv").open(encoding="utf-8-sig", newline="") as index:
-            wanted = {row["clip"] for row in csv.DictReader(index) if row["split"] == split}
+        wanted = {row["clip"] for row in read_index(folder) if row.get("split", "").lower() == split}
         clips = [clip for path in sorted(folder.glob("cmu/*.npz")) for clip in _read_subject(path, wanted)]
     if not clips:
         raise InputError(f"{folder}: index.csv puts no clip of cmu/*.npz in the split `{split}`.")
     return clips
 
 
+def read_index(folder: Path) -> list[dict[str, str]]:
+    """Each row of `index.csv`, by its columns' names in lower case."""
+    rows = [cells for _, cells in read_rows(folder / "index.csv")]
+    for top, cells in enumerate(rows):
+        if {"clip", "split"} <= set(header := [cell.lower() for cell in cells]):
+            return [dict(zip(header, row, strict=False)) for row in rows[top + 1 :]]
+    raise InputError(f"{folder / 'index.csv'}: no row names the columns `clip` and `split`. Add that header.")
+
+
 def _read_subject(path: Path, wanted: set[str]) -> list[Clip]:
-    with np.load(path) as file:
-        names, bounds, rates = file["clips"].tolist(), file["bounds"], file["source_fps"]
+    with archives.open_archive(path) as archive:
+        array = partial(archives.read_member, archive)
+        names, bounds, rates = array("clips").tolist(), array("bounds"), array("source_fps")
         if wanted.isdisjoint(names):
             return []
-        metres = (file["root"][:, None] + np.cumsum(file["joints_delta"], axis=0)).astype(np.float32) / 1000
-        body = _as_body(dict(zip(file["joint_names"].tolist(), metres.swapaxes(0, 1), strict=True)))
-        turns = rotation_from_quaternion(unit(file.get("quat", np.zeros((0, 13, 4))).astype(np.float32)))
+        metres = (array("root")[:, None] + np.cumsum(array("joints_delta"), axis=0)).astype(np.float32) / 1000
+        body = _as_body(dict(zip(array("joint_names").tolist(), metres.swapaxes(0, 1), strict=True)))
+        quaternions = array("quat") if "quat.npy" in archive.namelist() else np.zeros((0, len(SEGMENTS), 4))
+    turns = rotation_from_quaternion(unit(quaternions.astype(np.float32)))
     return [
         Clip(name, body[start:end], float(rate), turns[start:end] if end <= len(turns) else None)
         for name, start, end, rate in zip(names, bounds, bounds[1:], rates, strict=False)

@@ -1,17 +1,22 @@
 """Pickled data sets. Only arrays and plain containers are let in, so a file can run nothing."""
 
 import codecs
+import io
+import itertools
 import math
 import pickle
-import zipfile
+import pickletools
 from collections import OrderedDict
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
-from numpy.lib import format as npy
 
+from kinetrace.core import limits
 from kinetrace.core.errors import InputError
+from kinetrace.formats import archives
+
+_OPCODES = {opcode.code.encode("latin1"): opcode for opcode in pickletools.opcodes}
 
 
 class _Type:
@@ -29,7 +34,7 @@ class _Type:
 class _Array(np.ndarray):
     def __setstate__(self, state: Any) -> None:
         version, shape, kind, fortran, data = state
-        if kind.dtype.hasobject and len(data) != math.prod(shape):
+        if len(data) != math.prod(shape) * (1 if kind.dtype.hasobject else kind.dtype.itemsize):
             raise pickle.UnpicklingError("an array is cut short")
         super().__setstate__((version, shape, kind.dtype, fortran, data))
 
@@ -62,31 +67,51 @@ class _Unpickler(pickle.Unpickler):
 
 
 def read_pickle(path: Path) -> Any:
-    with path.open("rb") as file:
-        return _unpickled(path, file)
+    limits.require_unpacked(path.stat().st_size, path)
+    return _unpickled(path, path.read_bytes())
 
 
 def read_npz(path: Path) -> dict[str, Any]:
     """As `numpy.load`, with a pickled dictionary given as the dictionary."""
     members = {}
-    with zipfile.ZipFile(path) as archive:
-        for name in archive.namelist():
-            with archive.open(name) as file:
-                header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-                if header(file)[2].hasobject:
-                    value = _unpickled(path, file)[()]
-                else:
-                    file.seek(0)
-                    value = npy.read_array(file, allow_pickle=False)
-            members[name.removesuffix(".npy")] = value
+    try:
+        with archives.open_archive(path) as archive:
+            for member in archive.infolist():
+                with archive.open(member) as file:
+                    pickled = archives.header_of(file)[1].hasobject
+                    value = (
+                        _unpickled(path, file.read())[()] if pickled else archives.read_array(file, member.file_size)
+                    )
+                members[member.filename.removesuffix(".npy")] = value
+    except FileNotFoundError:
+        raise
+    except archives.DAMAGE as error:
+        raise InputError(f"{path}: this is not a whole NumPy archive ({error}). Copy or save it again.") from error
     return members
 
 
-def _unpickled(path: Path, file: IO[bytes]) -> Any:
+def _unpickled(path: Path, content: bytes) -> Any:
     try:
-        return _Unpickler(file, encoding="latin1").load()
-    except pickle.UnpicklingError as error:
+        _require_whole(content)
+        return _Unpickler(io.BytesIO(content), encoding="latin1").load()
+    except (pickle.UnpicklingError, ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
         raise InputError(
             f"{path}: this pickle is refused, as {error}. Only arrays, numbers, text, lists and dictionaries are "
             "loaded. Fetch the file again from its makers, or save it with those alone."
         ) from error
+
+
+def _require_whole(content: bytes) -> None:
+    """The unpickler takes memory for whatever length, or place in its memo, a file states."""
+    stream = io.BytesIO(content)
+    for count in itertools.count():
+        if (opcode := _OPCODES.get(stream.read(1))) is None:
+            raise pickle.UnpicklingError("it is damaged or cut short")
+        if opcode.name == "STOP":
+            return
+        if opcode.name == "STRING":  # Python 2's bytes, which `pickletools` would decode as ASCII
+            stream.readline()
+        elif opcode.arg:
+            value = opcode.arg.reader(stream)
+            if ("PUT" in opcode.name and value > count) or (opcode.name == "FRAME" and value > len(content)):
+                raise pickle.UnpicklingError("it is damaged")

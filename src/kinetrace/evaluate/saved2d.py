@@ -9,10 +9,11 @@ import numpy as np
 from kinetrace.core.errors import InputError
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.skeleton import COCO_JOINTS
-from kinetrace.evaluate.finding import read_mat, reading, results_by_name
+from kinetrace.evaluate.finding import reading, results_by_name
+from kinetrace.evaluate.matlab import read_mat
 from kinetrace.evaluate.poses2d import NOBODY, Poses
 from kinetrace.evaluate.sets2d import LabelledSet, mot
-from kinetrace.formats import capture_npz, coco_results, imports, layouts
+from kinetrace.formats import archives, capture_npz, coco_results, imports, layouts
 from kinetrace.formats.detections import owner_numbers
 from kinetrace.formats.text import read_json
 
@@ -99,7 +100,8 @@ def _in_order_of_labels(path: Path, labelled: LabelledSet) -> Poses:
     """(N, J, 2), as MPII's results are kept."""
     labels = labelled.labels
     if path.suffix.lower() == ".npy":
-        points = np.load(path, allow_pickle=False)
+        with path.open("rb") as file:
+            points = archives.read_array(file, path.stat().st_size)
     else:
         arrays = read_mat(path)
         points = arrays["pos_pred_src"].transpose(2, 0, 1) if "pos_pred_src" in arrays else arrays["preds"]

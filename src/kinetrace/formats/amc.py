@@ -9,7 +9,7 @@ from kinetrace.core.geometry import unit
 from kinetrace.core.recording import Recording
 from kinetrace.formats import asf
 from kinetrace.formats.asf import Acclaim, Bone, acclaim_rows
-from kinetrace.formats.joint_tree import JointTree, euler_rotations, posed_tree
+from kinetrace.formats.joint_tree import JointTree, euler_rotations, posed_tree, require_posable
 from kinetrace.formats.text import Row, numbers
 from kinetrace.formats.tree_motion import recording
 
@@ -67,6 +67,7 @@ def _frames(path: Path, rows: list[Row], skeleton: Acclaim, skeleton_path: Path)
     if not given["root"]:
         raise InputError(f"{path}: it has no numbered frames with a root, so it is empty or not AMC. Export it again.")
 
+    require_posable(path, 2 * len(counts), len(frames))
     values = [np.full((len(frames), count), np.nan if given[name] else 0.0) for name, count in counts.items()]
     for table, lines in zip(values, given.values(), strict=True):
         if lines:

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from kinetrace.core import limits
 from kinetrace.core.errors import InputError
-from kinetrace.formats.joint_tree import MAX_DEPTH, euler_rotations
+from kinetrace.formats.joint_tree import euler_rotations
 from kinetrace.formats.text import Row, numbers, read_text
 
 _Fields = dict[str, Row]  # the line number and the words after each keyword
@@ -91,10 +92,9 @@ def _hierarchy(path: Path, rows: list[Row]) -> list[tuple[str, int]]:
     found, seen = [("root", 0, 0)], {"root"}
     for index, (parent, _, depth) in enumerate(found):  # the list grows as it is walked
         for name in children.get(parent, []):
-            if name in seen or depth >= MAX_DEPTH:
-                raise InputError(
-                    f"{path}: in :hierarchy, {name} has two parents or lies over {MAX_DEPTH} deep. Mend it."
-                )
+            if name in seen:
+                raise InputError(f"{path}: in :hierarchy, {name} has two parents. Mend it.")
+            limits.require_within(limits.NESTING, depth + 1, path)
             seen.add(name)
             found.append((name, index, depth + 1))
     return [(name, parent) for name, parent, _ in found[1:]]

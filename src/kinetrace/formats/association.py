@@ -56,10 +56,9 @@ def follow(times: np.ndarray, points: np.ndarray, confidence: np.ndarray) -> np.
     for time, rows in zip(moments.tolist(), np.split(order, starts[1:]), strict=False):
         if tracks := [track for track in tracks if time - track.time <= LONGEST_ABSENCE_S]:
             costs = _costs(tracks, time, poses[rows], confidence[rows], sizes[rows])
-            # With a column of its own, a track may go unmatched, and need not push another off its best match.
-            padded = np.hstack([costs, np.full((len(tracks), len(tracks)), _NO_MATCH)])
-            for index, column in zip(*linear_sum_assignment(padded), strict=True):
-                if column < len(rows):
+            # No pair costs more than going unmatched, so a track need not push another off its best match.
+            for index, column in zip(*linear_sum_assignment(np.fmin(costs, _NO_MATCH)), strict=True):
+                if costs[index, column] < _NO_MATCH:
                     row = rows[column]
                     tracks[index].update(time, poses[row], confidence[row], sizes[row])
                     owners[row] = tracks[index].owner

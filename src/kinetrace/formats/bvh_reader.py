@@ -7,15 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
+from kinetrace.core import limits
 from kinetrace.core.errors import InputError
 from kinetrace.core.recording import Recording
-from kinetrace.formats.joint_tree import MAX_DEPTH, JointTree, euler_rotations, posed_tree
+from kinetrace.formats.joint_tree import JointTree, euler_rotations, posed_tree, require_posable
 from kinetrace.formats.text import Row, numbers, read_text
 from kinetrace.formats.tree_motion import recording
 
 _KEYWORDS = re.compile(r"([{}]|(?<!\S)(?:root|joint|end\s+site|offset|channels)(?![^\s{]))", re.IGNORECASE)
 _CHANNEL = re.compile("[xyz](position|rotation|scale)")
-_MOTION = re.compile(r"^\s*motion\s*$", re.IGNORECASE | re.MULTILINE)
+_MOTION = re.compile(r"^[^\S\n]*+motion[^\S\n]*+$", re.IGNORECASE | re.MULTILINE)
 _HEADER = re.compile(r"(frames|frame ?time)[ :]+(\S+)", re.IGNORECASE)
 
 
@@ -39,6 +40,7 @@ def read(path: Path, fps: float | None = None) -> Recording:
     while rows and (entry := _HEADER.match(" ".join(rows[0][1]))):
         header[entry[1].lower().replace(" ", "")] = float(numbers(path, [(rows.pop(0)[0], [entry[2]])], [0])[0, 0])
 
+    require_posable(path, sum(map(len, skeletons)), len(rows))
     values, notes = _values(path, rows, sum(len(joint.channels) for joints in skeletons for joint in joints))
     if header.get("frames", len(values)) != len(values):
         notes.append(f"The header counts {header['frames']:.0f} frames, but there are {len(values)}. All were read.")
@@ -73,8 +75,7 @@ def _skeletons(path: Path, text: str) -> list[list[_Joint]]:
             skeletons.append([])
         joints = skeletons[-1]
         if awaits_brace:
-            if len(inside) > MAX_DEPTH:
-                raise InputError(f"{path}, line {line}: joints nest over {MAX_DEPTH} deep. Export only the body.")
+            limits.require_within(limits.NESTING, len(inside), f"{path}, line {line}")
             joints.append(_Joint("" if keyword == "end" else " ".join(words), inside[-1] if inside else 0))
             inside.append(len(joints) - 1)
         elif keyword == "}":
@@ -115,7 +116,7 @@ def _values(path: Path, rows: list[Row], columns: int) -> tuple[np.ndarray, list
 
 def _rate(path: Path, frame_time: float) -> float:
     """Frame times are written to few digits, so a rate very near a whole or a television rate is that rate."""
-    if not 0 < frame_time < np.inf:
+    if not 1e-9 < frame_time < np.inf:
         raise InputError(f"{path}: it has no Frame Time above zero. Give the rate with --fps.")
     rate = 1 / frame_time
     return next((usual for usual in (round(rate), round(rate) / 1.001) if abs(usual / rate - 1) < 1e-4), rate)

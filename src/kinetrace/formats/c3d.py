@@ -1,18 +1,18 @@
 """C3D, the binary marker file of motion laboratories. Ours are in millimetres, with Z up."""
 
-import errno
+import warnings
 from pathlib import Path
 
-import ezc3d
+import c3d
 import numpy as np
 
 from kinetrace.core.capture import Capture
 from kinetrace.core.options import Progress
 from kinetrace.core.recording import Recording
 from kinetrace.formats.c3d_points import LAST_SHORT_FRAME, read_points
-from kinetrace.formats.fixed_rate import Sampled
+from kinetrace.formats.fixed_rate import Sampled, sampled_people
 from kinetrace.formats.marker_files import as_recording
-from kinetrace.formats.markers import MARKERS, marker_positions, sampled_people, travel_notes
+from kinetrace.formats.markers import MARKERS, marker_positions, travel_notes
 
 
 def write(capture: Capture, folder: Path, progress: Progress) -> list[str]:
@@ -32,23 +32,16 @@ def write(capture: Capture, folder: Path, progress: Progress) -> list[str]:
 
 
 def _write_file(path: Path, sampled: Sampled, skipped: int) -> None:
-    file, count, points = ezc3d.c3d(), len(sampled.times), 1000 * marker_positions(sampled).T
-    point = {"RATE": [sampled.rate], "LABELS": list(MARKERS), "UNITS": ["mm"], "X_SCREEN": ["+X"], "Y_SCREEN": ["+Z"]}
-    for name, value in point.items():
-        file.add_parameter("POINT", name, value)
-    if count >= LAST_SHORT_FRAME:
-        file.add_parameter("POINT", "LONG_FRAMES", [float(count)])
-        for name, frame in (("ACTUAL_START_FIELD", 1), ("ACTUAL_END_FIELD", count)):
-            file.add_parameter("TRIAL", name, [0])
-            words = np.array([frame], "<u4").view("<i2").tolist()
-            file["parameters"]["TRIAL"][name].update(type=ezc3d.ezc3d.INT, value=words)
-    file["header"]["points"]["first_frame"] = skipped
-    file["data"]["points"] = points
-    file["data"]["meta_points"]["residuals"] = np.where(np.isnan(points[:1]), -1.0, 0.0)
-    file.write(str(path))
-    # ezc3d says nothing when the disk is full or the file cannot be made.
-    if not path.is_file() or path.stat().st_size < 16 * count * len(MARKERS):
-        raise OSError(errno.EIO, f"{path.name} was not written whole")
+    positions = 1000 * marker_positions(sampled)
+    points = np.zeros((*positions.shape[:2], 5), np.float32)  # x, y, z, a residual that is -1 if missing, and cameras
+    points[..., :3], points[..., 3] = positions, np.where(np.isnan(positions[..., 0]), -1, 0)
+    writer, no_analog = c3d.Writer(point_rate=sampled.rate, point_units="mm"), np.empty(0)
+    writer.set_point_labels(list(MARKERS))
+    writer.set_screen_axis("+X", "+Z")
+    writer.set_start_frame(skipped + 1)
+    writer.add_frames([(frame, no_analog) for frame in points])
+    with path.open("wb") as file, warnings.catch_warnings(action="ignore"):  # it misses the analog channels
+        writer.write(file)
 
 
 def read(path: Path, fps: float | None) -> Recording:

@@ -1,7 +1,7 @@
 """The labelled points of a C3D file.
 
-ezc3d stops at 65,535 frames and takes a damaged file's sizes on trust in native code, so reading is done here,
-where every array is bounded by the file's length.
+Libraries take a damaged file's sizes on trust, and refuse one whose header and parameters disagree, so reading is
+done here, where every array is bounded by the file's length.
 """
 
 import math

@@ -1,15 +1,17 @@
 """`capture.npz`: a whole Capture as NumPy arrays and one JSON header, with no pickle. See docs/files.md."""
 
+import functools
 import hashlib
 import json
-import zipfile
-import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
+from kinetrace.core import limits
 from kinetrace.core.angles import Angles
 from kinetrace.core.camera import Camera
 from kinetrace.core.capture import Capture, Person, Repair, View
@@ -18,10 +20,13 @@ from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import Motion
 from kinetrace.core.sensors import Worn
 from kinetrace.core.skeleton import Skeleton
+from kinetrace.formats import archives, capture_checks
+from kinetrace.formats.numbering import require_usable
 
 NAME = "capture.npz"
 FORMAT_VERSION = 1
-MAX_BYTES = 8 * 10**9  # unpacked; a day of one person at 60 frames/s is under half of that
+_LATER = "from a later kinetrace. Upgrade kinetrace to open it."
+_DAMAGE = (*archives.DAMAGE, KeyError, TypeError, AttributeError)
 
 # Field names are the format: renaming or removing one needs a new version and a migration.
 _VALUES = (Capture, View, Camera, Person, Repair, Keypoints, Motion, Angles, Skeleton, Worn)
@@ -49,31 +54,59 @@ def sha256_of_value(value: object) -> str:
 
 
 def read(path: Path) -> Capture:
-    return read_value(path, Capture)
+    with _reading(path):
+        capture = _read(path, Capture, (), checked=True)
+        capture_checks.require_sound(capture)
+    limits.require_within(limits.CAMERAS, len(capture.views), path)
+    for timed in (*capture.views, *(person.motion for person in capture.people)):
+        require_usable(path, timed.frames, timed.times)
+    return capture
 
 
 def read_value(path: Path, kind: type[_Value], *others: type) -> _Value:
     """`others` are the classes that it may hold, besides a capture's own. No other is ever made."""
-    kinds = {one.__name__: one for one in (*_VALUES, kind, *others)}
+    with _reading(path):
+        return _read(path, kind, others, checked=False)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     if not path.is_file():
         raise InputError(f"{path}: there is no such file. Give a {NAME}, or the folder that holds one.")
     try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
-                raise InputError(f"{path}: it unpacks to over {MAX_BYTES // 10**9} GB, the limit for a capture.")
-        with np.load(path, allow_pickle=False) as file:
-            if (version := int(file["format_version"])) > FORMAT_VERSION:
-                raise InputError(f"{path}: it has format version {version}, from a later kinetrace. Upgrade.")
-            capture = _unpack(json.loads(file["header"].item()), file, kinds)
-        if not isinstance(capture, kind):
-            raise ValueError("its header holds no capture")
+        yield
     except _DAMAGE as error:
         raise InputError(f"{path}: this is not a whole kinetrace capture ({error}). Run the source again.") from error
-    return capture
 
 
-_DAMAGE = (OSError, EOFError, ValueError, KeyError, TypeError, AttributeError, MemoryError, RuntimeError)
-_DAMAGE += (zipfile.BadZipFile, zlib.error)  # type: ignore[assignment]
+def _read(path: Path, kind: type[_Value], others: tuple[type, ...], checked: bool) -> _Value:
+    kinds = {one.__name__: one for one in (*_VALUES, kind, *others)}
+
+    def unpack(packed: Any) -> Any:
+        if isinstance(packed, list):
+            return tuple(map(unpack, packed))
+        if not isinstance(packed, dict):
+            return packed
+        if "array" in packed:
+            return array(packed["array"])
+        if "values" in packed:
+            return packed["values"]
+        made = kinds[packed["kind"]]
+        if unknown := packed["fields"].keys() - {field.name for field in fields(made)}:
+            raise InputError(f"{path}: it has a field {min(unknown)!r:.60}, {_LATER}")
+        values = {name: unpack(item) for name, item in packed["fields"].items()}
+        if checked:
+            capture_checks.require_types(made, values)
+        return made(**values)
+
+    with archives.open_archive(path) as archive:
+        array = functools.cache(functools.partial(archives.read_member, archive))
+        if (version := array("format_version").item()) > FORMAT_VERSION:
+            raise InputError(f"{path}: it has format version {version}, {_LATER}")
+        value = unpack(json.loads(array("header").item()))
+    if not isinstance(value, kind):
+        raise ValueError("its header holds no capture")
+    return value
 
 
 def _flattened(value: object) -> tuple[str, dict[str, Any]]:
@@ -91,15 +124,3 @@ def _pack(value: object, key: str, arrays: dict[str, Any]) -> object:
     if isinstance(value, tuple | list):
         return [_pack(item, f"{key}.{number}", arrays) for number, item in enumerate(value)]
     return {"values": value} if isinstance(value, dict) else value
-
-
-def _unpack(packed: Any, file: Any, kinds: dict[str, type]) -> Any:
-    if isinstance(packed, list):
-        return tuple(_unpack(item, file, kinds) for item in packed)
-    if not isinstance(packed, dict):
-        return packed
-    if "array" in packed:
-        return file[packed["array"]]
-    if "values" in packed:
-        return packed["values"]
-    return kinds[packed["kind"]](**{name: _unpack(item, file, kinds) for name, item in packed["fields"].items()})

@@ -34,7 +34,7 @@ def read(path: Path, fps: float | None) -> Recording:
     joints, notes = layouts.named(path, [_values(path, entry) for entry in entries])
     listed = np.array([_frame(path, entry["image_id"]) for entry in entries], int)
     owners = owner_numbers([next((entry[key] for key in _TRACK_KEYS if key in entry), None) for entry in entries])
-    frames = every_frame(listed)
+    frames = every_frame(path, listed)
     times, rate_notes = at_rate(frames, fps)
     return tracked(path, Detections(listed, joints, owners, _scores(path, entries)), frames, times, notes + rate_notes)
 

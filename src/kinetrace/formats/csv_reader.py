@@ -6,13 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
+from kinetrace.core import limits
 from kinetrace.core.errors import InputError
 from kinetrace.core.motion import Motion, State
 from kinetrace.core.recording import Recording
 from kinetrace.core.skeleton import BODY
 from kinetrace.formats.detections import Detections, rows_of_each, tracked
 from kinetrace.formats.joint_names import KEYPOINT_JOINTS, recognised
-from kinetrace.formats.numbering import at_rate, every_frame, require_one_row_each, whole_numbers
+from kinetrace.formats.numbering import at_rate, every_frame, require_one_row_each, require_usable, whole_numbers
 from kinetrace.formats.text import Row, numbers, read_rows, require_width
 
 _X_COLUMN = re.compile(r"(.+)_x_(px|m|cm|mm)")
@@ -55,13 +56,16 @@ def read(path: Path, fps: float | None) -> Recording:
     owners = table.whole_numbers("person") if "person" in table.header else np.ones(len(table.rows), int)
     listed = _listed_frames(table)
     require_one_row_each(path, listed, owners, table.lines)
-    frames = every_frame(listed)
-    times, rate_notes = at_rate(frames, fps) if fps or "time_s" not in table.header else (_times(table, listed), [])
+    frames = every_frame(path, listed)
+    timed = "time_s" in table.header and not fps
+    times, rate_notes = (_times(table, listed, frames), []) if timed else at_rate(frames, fps)
     numbered_as_ours = bool((owners > 0).all())
     if not in_metres:
         found = Detections(listed, _keypoints(table, names), owners)
         return tracked(path, found, frames, times, notes + rate_notes, keep_ids=numbered_as_ours)
 
+    require_usable(path, frames, times)
+    limits.require_within(limits.PEOPLE, len(np.unique(owners)), path)
     positions, states = _joints(table, names, units)
     at = times[np.searchsorted(frames, listed)]
     people = {person: rows for person, rows in rows_of_each(owners, listed).items() if states[rows].any()}
@@ -91,8 +95,8 @@ def _listed_frames(table: _Table) -> np.ndarray:
     return np.unique(table.numbers(["time_s"])[:, 0], return_inverse=True)[1]
 
 
-def _times(table: _Table, listed: np.ndarray) -> np.ndarray:
-    """(T,) seconds of `every_frame`; a frame with no row falls evenly between its neighbours."""
+def _times(table: _Table, listed: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    """(T,) seconds of these frames; a frame with no row falls evenly between its neighbours."""
     stated = table.numbers(["time_s"])[:, 0]
     known, first, inverse = np.unique(listed, return_index=True, return_inverse=True)
     wrong = ~(np.abs(stated - stated[first][inverse]) < 1e-3) | (np.abs(stated) > 1e10)
@@ -102,7 +106,7 @@ def _times(table: _Table, listed: np.ndarray) -> np.ndarray:
             f"{table.path}, line {table.lines[wrong.argmax()]}: time_s must be given, be one value for a frame, "
             "and rise from frame to frame. Mend it, or give --fps."
         )
-    return np.interp(every_frame(listed), known, stated[first]) if len(known) else stated
+    return np.interp(frames, known, stated[first]) if len(known) else stated
 
 
 def _keypoints(table: _Table, names: dict[str, str]) -> dict[str, np.ndarray]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from kinetrace.core import limits
 from kinetrace.core.errors import InputError
 from kinetrace.core.recording import Recording
 from kinetrace.formats.detections import Detections, tracked
@@ -24,6 +25,8 @@ def read(path: Path, fps: float | None) -> Recording:
 
     # An "individual" with no joint of a person holds the landmarks of the scene.
     people = list(dict.fromkeys(who for who, part, _ in columns if part in names.values()))
+    limits.require_within(limits.PEOPLE, len(people), path)
+    limits.require_unpacked(8 * len(_COORDS) * len(names) * len(people) * len(rows), path)
     values = dict(zip(columns, numbers(path, rows, list(columns.values())).T, strict=True))
     absent = np.full(len(rows), np.nan)
     joints = {
@@ -31,7 +34,7 @@ def read(path: Path, fps: float | None) -> Recording:
         for joint, name in names.items()
     }
     found = Detections(np.tile(listed, len(people)), joints, np.repeat(np.arange(len(people)), len(rows)))
-    frames = every_frame(listed)
+    frames = every_frame(path, listed)
     times, rate_notes = at_rate(frames, fps)
     return tracked(path, found, frames, times, notes + rate_notes)
 

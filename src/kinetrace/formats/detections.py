@@ -5,12 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
+from kinetrace.core import limits
 from kinetrace.core.errors import InputError
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.recording import Recording
 from kinetrace.core.skeleton import BLAZEPOSE, LIMB_JOINTS, Skeleton, other_side
 from kinetrace.formats.association import follow
 from kinetrace.formats.joint_names import KEYPOINT_JOINTS
+from kinetrace.formats.numbering import require_usable
 
 _BRIEFEST_S = 0.3
 _FEWEST_LIMB_JOINTS = 3
@@ -61,12 +63,15 @@ def tracked(
     path: Path, found: Detections, frames: np.ndarray, times: np.ndarray, notes: list[str], keep_ids: bool = False
 ) -> Recording:
     """`frames` and `times` are the whole recording's. Without usable IDs, people are followed by their keypoints."""
+    require_usable(path, frames, times)
     skeleton, points, confidence = _arrays(path, found)
     limbs = confidence[:, skeleton.indices(LIMB_JOINTS)]
     scores = limbs.mean(axis=1) if found.scores is None else found.scores
     at = times[np.searchsorted(frames, found.frames)]
 
     shown = np.flatnonzero(np.isfinite(points).any(axis=(1, 2)))
+    at_once = np.unique(found.frames[shown], return_counts=True)[1]
+    limits.require_within(limits.PEOPLE_AT_ONCE, at_once.max(initial=0), path)
     people = {n: shown[rows] for n, rows in rows_of_each(found.owners[shown], found.frames[shown]).items()}
     # Programs whose tracking is off give everyone one ID.
     if any(owner < 0 or (np.diff(found.frames[rows]) == 0).any() for owner, rows in people.items()):
@@ -75,6 +80,7 @@ def tracked(
             notes = [*notes, "The file does not say who is who, so people are followed by their keypoints."]
         if left_out := len(shown) - sum(map(len, people.values())):
             notes = [*notes, f"{left_out} of {len(shown)} poses are fragments or brief glimpses, and are left out."]
+    limits.require_within(limits.PEOPLE, len(people), path)
     keypoints = tuple(
         Keypoints(skeleton, found.frames[rows], at[rows], points[rows], confidence[rows], scores[rows])
         for rows in people.values()

@@ -2,8 +2,9 @@
 
 import errno
 import filecmp
-import importlib.util
+import importlib
 import itertools
+import os
 import re
 import shutil
 import tempfile
@@ -12,6 +13,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from kinetrace.core import extras
 from kinetrace.core.capture import Capture
 from kinetrace.core.errors import InputError
 from kinetrace.core.files import staged
@@ -24,7 +26,7 @@ WRITERS = {"csv": "csv_tables", "report": "report_html", "mesh": "glb_mesh", "co
 WRITERS |= {name: name for name in ("overlay", "trc", "mot", "c3d", "bvh", "glb", "openpose")}
 _RESULT_NAME = re.compile(
     r"(keypoints2d(-view\d+)?|joints3d|angles|repetitions|steps|gait|jumps|falls)\.csv|overlay\.mp4|coco_results\.json|openpose"
-    r"|report\.html|report-view\d+(-copy)*\.(mp4|webm)|person\d+(_mesh)?\.(trc|mot|c3d|bvh|glb)"
+    r"|report\.html|report-view\d+(-copy)*\.(mp4|webm)|person\d+(_mesh)?\.(trc|mot|c3d|bvh|glb)|person\d+_scale\.xml"
 )
 SCRATCH, CHECKPOINTS = ".partial-result-", ".parts"  # hidden folders among the results
 
@@ -38,8 +40,8 @@ def chosen(formats: Iterable[str] | str) -> list[str]:
     names = [name.strip().lower() for name in (formats.split(",") if isinstance(formats, str) else formats)]
     if unknown := [name for name in names if name and name not in WRITERS]:
         raise InputError(f"{unknown[0]!r} is not a format. Choose from {', '.join(sorted(WRITERS))}.")
-    if "mesh" in names and not importlib.util.find_spec("anny"):  # before the work, not after it
-        raise InputError('`mesh` needs an extra. In kinetrace\'s folder run `pip install ".[mesh]"`, or export `glb`.')
+    if "mesh" in names:  # before the work, not after it
+        extras.require("mesh", "--export mesh")
     return [name for name in WRITERS if name in names]
 
 
@@ -118,4 +120,10 @@ def writable(folder: Path) -> Iterator[None]:
         message = f"{shown}: results cannot be written here ({error.strerror})."
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise DiskFull(f"{message} What is done so far is kept: make room, and run it again.") from error
+        held = Path(error.filename2 or error.filename or "")
+        if isinstance(error, PermissionError) and os.path.isfile(held):  # noqa: PTH113 (Path.is_file may raise again)
+            raise InputError(
+                f"{held}: it cannot be replaced ({error.strerror}). Close the program that has it open, "
+                "or choose another folder."
+            ) from error
         raise InputError(f"{message} Choose another folder.") from error

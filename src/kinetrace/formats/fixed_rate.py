@@ -1,12 +1,17 @@
 """A motion on an even grid of times, for the formats that have one frame rate."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from kinetrace.core import limits
+from kinetrace.core.capture import Capture, Person
+from kinetrace.core.errors import InputError
 from kinetrace.core.geometry import continuous, rotation_from_quaternion
 from kinetrace.core.kinematics import joint_positions
 from kinetrace.core.motion import Motion, State
+from kinetrace.core.options import Progress
 from kinetrace.core.timeline import interpolate
 
 _PHOTO_RATE = 30.0
@@ -32,10 +37,22 @@ class Sampled:
     seen: np.ndarray
 
 
-def at_fixed_rate(motion: Motion) -> Sampled:
+def sampled_people(capture: Capture, stage: str, progress: Progress) -> Iterator[tuple[Person, Sampled]]:
+    """Each person of whom anything is known."""
+    people = [person for person in capture.people if person.motion.states.any()]
+    for done, person in enumerate(people):
+        progress(stage, done, len(people))
+        name = ", ".join([*(view.source for view in capture.views[:1]), f"person {person.id}"])
+        yield person, at_fixed_rate(person.motion, name)
+        progress(stage, done + 1, len(people))
+
+
+def at_fixed_rate(motion: Motion, name: str = "the motion") -> Sampled:
     """At the motion's own mean rate, so that a source with a steady rate keeps every frame as it is."""
-    assert motion.rotations is not None and motion.offsets is not None, "only a fitted motion can be sampled"
+    if motion.rotations is None or motion.offsets is None:
+        raise InputError(f"{name}: it has no fitted skeleton, which this format needs. Run the source again.")
     steps, duration = int(motion.frames[-1] - motion.frames[0]), float(motion.times[-1] - motion.times[0])
+    limits.require_within(limits.BRIDGED_FRAMES, steps + 1 - len(motion.frames), name)
     rate = round(steps / duration, 6) if steps else _PHOTO_RATE
     times = np.linspace(motion.times[0], motion.times[-1], steps + 1)
 

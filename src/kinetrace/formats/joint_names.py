@@ -9,7 +9,7 @@ from kinetrace.core.skeleton import BLAZEPOSE, BODY, LIMB_JOINTS, SIDES, both_si
 
 KEYPOINT_JOINTS = (*BLAZEPOSE.joints, *both_sides("hand", "small_toe"))
 _SYNONYMS = {"toe": ("toes", "bigtoe", "footindex", "hallux"), "small_toe": ("littletoe",)}
-_MOST_LISTED = 40
+_MOST_LISTED = 60
 
 
 def _spellings(joint: str) -> list[str]:
@@ -35,14 +35,15 @@ def recognised(path: Path, names: Iterable[str], among: tuple[str, ...]) -> tupl
             raise InputError(f"{path}: {found[joint]!r} and {name!r} both name the {joint}. Rename or remove one.")
     if not any(found.keys() >= set(both_sides(part)) for part in ("shoulder", "hip")):
         raise InputError(
-            f"{path}: these are not the joints of a person. Found: {_listed(names)}. "
+            f"{path}: these are not the joints of a person. Found: {listed(names)}. "
             f"Needed: {', '.join(LIMB_JOINTS)}; at least both shoulders or both hips. "
             "If it is a person, rename the columns."
         )
     unused = [name for name in names if name not in found.values()]
-    return found, [f"These points are not joints that are used: {_listed(unused)}."] if unused else []
+    return found, [f"These points are not joints that are used: {listed(unused)}."] if unused else []
 
 
-def _listed(names: list[str]) -> str:
+def listed(names: list[str]) -> str:
+    """For a message."""
     more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
     return (", ".join(names[:_MOST_LISTED]) or "none") + more

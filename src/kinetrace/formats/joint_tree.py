@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
+from kinetrace.core import limits
 from kinetrace.core.geometry import rotation_from_vector
 
-MAX_DEPTH = 100  # joints from the root to a leaf; a body with fingers has about 15
+_POSED_BYTES = 8 * (3 + 9)  # of a joint in a frame
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +45,12 @@ class JointTree:
     def distance(self, one: int, other: int) -> float:
         """At rest."""
         return float(np.linalg.norm(self.rest[one] - self.rest[other]))
+
+
+def require_posable(path: Path, joints: int, frames: int) -> None:
+    """A joint with no channels takes no room in the file's frames, and as much memory as any other."""
+    limits.require_within(limits.JOINTS, joints, path)
+    limits.require_unpacked(_POSED_BYTES * joints * frames, path)
 
 
 def posed_tree(

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from kinetrace.body.shape import standard_offsets
+from kinetrace.core import limits
 from kinetrace.core.errors import InputError
 from kinetrace.core.geometry import TO_ISB, rotation_between, unit
 from kinetrace.core.kinematics import joint_positions
@@ -14,7 +15,9 @@ from kinetrace.core.motion import Motion
 from kinetrace.core.recording import Recording
 from kinetrace.core.skeleton import BODY, SIDES, both_sides
 from kinetrace.formats.joint_centres import joint_centres
+from kinetrace.formats.joint_names import listed
 from kinetrace.formats.marker_names import landmark_of
+from kinetrace.formats.numbering import require_usable
 
 _METRES_IN = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 _SPELLED_OUT = {"met": "m", "cen": "cm", "mil": "mm", "inc": "in"}
@@ -57,6 +60,8 @@ class MarkerFile:
 
 def as_recording(file: MarkerFile) -> Recording:
     """A person for each subject whose markers make a body, in the file's order."""
+    require_usable(file.path, file.frames, file.times)
+    limits.require_within(limits.JOINTS, len(file.names), file.path)
     subjects, count, notes = _subjects(file), len(file.times), list(file.notes)
     people = {name: marks for name, marks in subjects.items() if _is_body(joint_centres(marks, count))}
     if not people:
@@ -103,8 +108,8 @@ def _is_body(joints: _Points) -> bool:
 def _no_body(file: MarkerFile) -> InputError:
     names = [name if name.isprintable() else repr(name) for name in file.names]
     empty = np.isnan(file.points).all(axis=(0, 2))
-    listed = ", ".join(f"{name} (never seen)" if unseen else name for name, unseen in zip(names, empty, strict=True))
-    return InputError(f"{file.path}: its markers do not make a body. Found: {listed or 'none'}. {_NEEDED}")
+    found = [f"{name} (never seen)" if unseen else name for name, unseen in zip(names, empty, strict=True)]
+    return InputError(f"{file.path}: its markers do not make a body. Found: {listed(found)}. {_NEEDED}")
 
 
 def _scaled(landmarks: _Points, units: str) -> _Points:

@@ -1,14 +1,12 @@
 """The virtual markers of a fitted body, as TRC and C3D files hold them."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from kinetrace.core.capture import Capture, Person
-from kinetrace.core.options import Progress
+from kinetrace.core.capture import Person
 from kinetrace.core.skeleton import BODY, SIDES, both_sides
-from kinetrace.formats.fixed_rate import Sampled, at_fixed_rate
+from kinetrace.formats.fixed_rate import Sampled
 
 # Metres in Pose2Sim's unscaled OpenSim model, from the point between the hips.
 _SHOULDER_HEIGHT = 0.5137
@@ -65,15 +63,6 @@ MARKERS = (
     | {f"{joint.title()}JC": Marker(joint) for joint in ("spine", "thorax", "neck", "head")}
     | _mirrored({"HJC": Marker("hip"), "SJC": Marker("shoulder"), "Hand": Marker("hand")})
 )
-
-
-def sampled_people(capture: Capture, stage: str, progress: Progress) -> Iterator[tuple[Person, Sampled]]:
-    """Each person of whom anything is known."""
-    people = [person for person in capture.people if person.motion.states.any()]
-    for done, person in enumerate(people):
-        progress(stage, done, len(people))
-        yield person, at_fixed_rate(person.motion)
-        progress(stage, done + 1, len(people))
 
 
 def model_scale(offsets: np.ndarray) -> float:

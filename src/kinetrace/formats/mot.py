@@ -8,8 +8,8 @@ from kinetrace.core.capture import Capture, Person
 from kinetrace.core.geometry import TO_ISB, unbroken_zxy_angles
 from kinetrace.core.options import Progress
 from kinetrace.core.skeleton import BODY, SIDES, both_sides
-from kinetrace.formats.fixed_rate import Sampled
-from kinetrace.formats.markers import model_scale, sampled_people, travel_notes
+from kinetrace.formats.fixed_rate import Sampled, sampled_people
+from kinetrace.formats.markers import model_scale, travel_notes
 
 MODEL = "Model_Pose2Sim_simple.osim"
 _PELVIS_FROM_HIPS = np.array([0.0707, 0.0661, 0])  # metres forward, up and right in the unscaled model

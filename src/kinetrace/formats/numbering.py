@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from kinetrace.core import limits
 from kinetrace.core.errors import InputError
 
 ASSUMED_RATE = 30.0  # frames a second
@@ -26,12 +27,22 @@ def whole_numbers(path: Path, values: np.ndarray, lines: list[int], what: str) -
     return values.astype(np.int64)
 
 
-def every_frame(listed: np.ndarray) -> np.ndarray:
+def every_frame(path: Path, listed: np.ndarray) -> np.ndarray:
     """The listed frames, rising, with those between them."""
     frames = np.unique(listed)
-    if len(frames) and frames[-1] - frames[0] <= _SPARSEST * len(frames):
-        return np.arange(frames[0], frames[-1] + 1)
-    return frames
+    span = frames[-1] - frames[0] + 1 if len(frames) else 0
+    limits.require_within(limits.FRAMES, span, path)
+    return np.arange(frames[0], frames[-1] + 1) if 0 < span <= _SPARSEST * len(frames) else frames
+
+
+def require_usable(path: Path, frames: np.ndarray, times: np.ndarray) -> None:
+    """Raises InputError unless these rising frames and their seconds make a recording within the limits."""
+    if not (np.abs(times) < LARGEST_NUMBER).all() or not (np.diff(times) > 0).all():
+        raise InputError(f"{path}: its times are too large or too close to be seconds. Mend them, or give --fps.")
+    if len(frames) > 1:
+        limits.require_length(frames[-1] - frames[0] + 1, times[-1] - times[0], path)
+        period = np.median(np.diff(times) / np.diff(frames))
+        limits.require_within(limits.FRAME_RATE, 1 / max(period, 1e-18), path)
 
 
 def at_rate(frames: np.ndarray, fps: float | None) -> tuple[np.ndarray, list[str]]:

@@ -10,11 +10,12 @@ from kinetrace.analysis.measures import MAIN_ANGLES
 NAME = "summary.csv"
 COLUMNS = (
     *("clip", "person", "status", "duration_s", "frames", "people"),
-    *("share_of_frames", "share_measured", "share_filled", "share_unseen", "confidence", "error_mm", "stature_m"),
-    *("repetitions", "repetition_s", "steps", "cadence_per_min", "step_length_m", "speed_m_s"),
-    *("jumps", "highest_jump_m", "falls"),
+    *("share_of_frames", "share_measured", "share_filled", "share_unseen", "confidence", "error_mm"),
+    *("cameras", "cameras_left_out", "sync_confidence", "stature_m"),
+    *("repetitions", "repetition_s", "steps", "cadence_per_min", "step_length_m", "stride_length_m"),
+    *("step_contact_s", "speed_m_s", "jumps", "highest_jump_m", "jump_contact_s", "falls"),
     *(f"{name}_range_deg" for name in MAIN_ANGLES),
-    *("folder", "notes"),
+    *("version", "folder", "notes"),
 )
 _PATHS = ("clip", "folder")
 _FORMULA_MARKS = ("=", "+", "-", "@", "'", '"')

@@ -8,7 +8,7 @@ import numpy as np
 from kinetrace.body.armature import TO_Y_UP, TPose, bone_turns
 from kinetrace.core.capture import Capture
 from kinetrace.core.options import Progress
-from kinetrace.formats.fixed_rate import at_fixed_rate
+from kinetrace.formats.fixed_rate import sampled_people
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,19 +35,15 @@ class Take:
 
 def takes(capture: Capture, stage: str, progress: Progress) -> Iterator[Take]:
     """One for each person of whom anything is known."""
-    people = [person for person in capture.people if person.motion.states.any()]
-    view = capture.views[0]
-    start = min([*(view.times[:1] + view.clock_offset), *(person.motion.times[0] for person in people)], default=0)
-    for done, person in enumerate(people):
-        progress(stage, done, len(people))
-        sampled = at_fixed_rate(person.motion)
+    view, firsts = capture.views[0], (one.motion.times[0] for one in capture.people if one.motion.states.any())
+    start = min([*(view.times[:1] + view.clock_offset), *firsts], default=0)
+    for person, sampled in sampled_people(capture, stage, progress):
         caveats = _caveats(sampled.seen)
         if person.motion.origin == "pelvis":
             caveats.append("travel is unknown, so the figure stays on the spot")
         rest, path = TPose.of(sampled.offsets), sampled.positions[:, 0] @ TO_Y_UP.T
         turns = bone_turns(sampled.rotations)
         yield Take(f"person{person.id}", sampled.rate, sampled.times - start, rest, path, turns, tuple(caveats))
-        progress(stage, done + 1, len(people))
 
 
 def _caveats(seen: np.ndarray) -> list[str]:

@@ -49,8 +49,12 @@ def _target(entry: dict[str, Any]) -> Target:
         bone, against = entry["bone"], _choice(entry["to"], ("floor", *AXES))
         joints = BONES[_choice(bone, BONES)][:2] if isinstance(bone, str) else _joints(bone, 2)
         line = _choice(bone, BONES) if isinstance(bone, str) else " to ".join(joints)
-        name = f"{spoken(line)} against the {against}{' axis' * (against not in ('floor', 'vertical'))}"
-        return Target(str(entry.get("name", name)), _number(entry, "degrees", 0, 90), joints, against)
+        plain = {"floor": "against the floor", "vertical": "against the vertical", "up": "from straight up"}
+        name, most = (
+            f"{spoken(line)} {plain.get(against, f'against the {against} axis')}",
+            180 if against == "up" else 90,
+        )
+        return Target(str(entry.get("name", name)), _number(entry, "degrees", 0, most), joints, against)
     if isinstance(entry["joint"], str):
         angle = _choice(re.sub("(?i)_deg$", "", entry["joint"]), ANGLE_NAMES)
         joints = (angle.rpartition("_")[0].replace("trunk", "spine"),)

@@ -7,41 +7,57 @@ import re
 import tomllib
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
-from charset_normalizer import from_bytes
 
+from kinetrace.core import limits
 from kinetrace.core.errors import InputError
 
 Row = tuple[int, list[str]]  # a line's number, from 1, and its cells
 
-MAX_BYTES = 2 * 10**9
 _SEPARATORS = "\t;,|"
 _MISSING = {"", "-", "na", "n/a", "#n/a", "null", "none"}
 _THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
 _UNGROUPED = re.compile(r"[-+]?([0-9]{3}|[0-9]*\.[0-9]+)")
+_KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+"""
+_DOTTED_KEY = re.compile(rf"(?:^|[\[{{,])[ \t]*+((?:{_KEY_PART})++)", re.MULTILINE)
 
 
-def read_text(path: Path) -> str:
-    """With every line ending as a newline."""
-    text = from_bytes(_read_bytes(path)).best()
-    if text is None:
-        raise InputError(f"{path}: this is not a text file. Export it again.")
-    return str(text).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+def read_text(path: Path, limit: limits.Limit = limits.TEXT_BYTES) -> str:
+    """In the encoding of its byte-order mark, else UTF-8, else Windows-1252. Every line ends in a newline."""
+    from bs4 import UnicodeDammit  # here, to keep it off the path to a video's first frame
+
+    text = UnicodeDammit(_read_bytes(path, limit), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    if "\0" in text:
+        raise InputError(f"{path}: this is not text, or it is damaged. Export it again, as UTF-8.")
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_json(path: Path) -> object:
     try:
-        return json.loads(_read_bytes(path))
+        return json.loads(read_text(path))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: this is not valid JSON ({error}). Mend it, or export it again.") from error
 
 
 def read_toml(path: Path, fix: str) -> dict[str, Any]:
+    text = read_text(path, limits.SETTINGS_BYTES)
+    # The parser's memory grows with the square of a key's parts.
+    limits.require_within(limits.NESTING, max((key.count(".") for key in _DOTTED_KEY.findall(text)), default=0), path)
     try:
-        return tomllib.loads(read_text(path))
+        return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: this is not TOML ({error}). {fix}") from error
+
+
+def parse_xml(path: Path, text: str, fix: str) -> ElementTree.Element:
+    if re.search("<!(DOCTYPE|ENTITY)", text, re.IGNORECASE):  # entities can expand without bound
+        raise InputError(f"{path}: it declares XML entities, which no such file needs. {fix}")
+    try:
+        return ElementTree.fromstring(text.strip())
+    except ElementTree.ParseError as error:
+        raise InputError(f"{path}: this is not valid XML ({error}). {fix}") from error
 
 
 def read_rows(path: Path) -> list[Row]:
@@ -66,6 +82,7 @@ def require_width(path: Path, rows: list[Row], width: int) -> None:
 
 def numbers(path: Path, rows: list[Row], columns: list[int]) -> np.ndarray:
     """(rows, columns) floats, NaN where a cell is empty or past the row's end. A decimal comma is a point."""
+    limits.require_unpacked(8 * len(rows) * len(columns), path)
     values, width = np.empty((len(rows), len(columns))), max(columns, default=0) + 1
     unusual = []
     for row, (line, cells) in zip(values, rows, strict=True):
@@ -80,10 +97,9 @@ def numbers(path: Path, rows: list[Row], columns: list[int]) -> np.ndarray:
     return values
 
 
-def _read_bytes(path: Path) -> bytes:
+def _read_bytes(path: Path, limit: limits.Limit) -> bytes:
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path}: it is over {MAX_BYTES // 10**9} GB, the limit for a text file. Split it.")
+        limits.require_within(limit, path.stat().st_size, path)
         return path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: it cannot be read ({error.strerror}).") from error

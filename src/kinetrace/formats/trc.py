@@ -12,9 +12,10 @@ from kinetrace.core.geometry import TO_ISB
 from kinetrace.core.options import Progress
 from kinetrace.core.recording import Recording
 from kinetrace.core.timeline import runs
-from kinetrace.formats.fixed_rate import Sampled
+from kinetrace.formats import opensim_scale
+from kinetrace.formats.fixed_rate import Sampled, sampled_people
 from kinetrace.formats.marker_files import MarkerFile, as_recording
-from kinetrace.formats.markers import MARKERS, MODEL_MARKERS, marker_positions, sampled_people, travel_notes
+from kinetrace.formats.markers import MARKERS, MODEL_MARKERS, marker_positions, travel_notes
 from kinetrace.formats.text import Row, numbers, read_rows
 
 _KEYS = "DataRate CameraRate NumFrames NumMarkers Units OrigDataRate OrigDataStartFrame OrigNumFrames"
@@ -25,6 +26,7 @@ def write(capture: Capture, folder: Path, progress: Progress) -> list[str]:
     for person, sampled in sampled_people(capture, "Writing TRC", progress):
         path, points = folder / f"person{person.id}.trc", marker_positions(sampled)
         _write_file(path, sampled, points)
+        opensim_scale.write(path, sampled.times, points, capture.settings if person.id == 1 else {})
         notes += _gap_notes(path.name, sampled.times, points) + travel_notes(person, path.name)
     return notes
 

@@ -15,7 +15,9 @@ from kinetrace.core.motion import Motion
 from kinetrace.core.recording import Recording
 from kinetrace.core.skeleton import BODY, SIDES, STATURE, TORSO_JOINTS
 from kinetrace.formats.bone_names import body_joints
+from kinetrace.formats.joint_names import listed
 from kinetrace.formats.joint_tree import JointTree
+from kinetrace.formats.numbering import require_usable
 
 _UNITS = {"metres": 1, "decimetres": 0.1, "centimetres": 0.01, "millimetres": 0.001, "inches": 0.0254}
 _UNITS["CMU's unit of 56.4 mm"] = 0.0254 / 0.45
@@ -38,6 +40,7 @@ def recording(
     path: Path, trees: list[JointTree], frames: np.ndarray, rate: float, notes: list[str], metres: float = 1
 ) -> Recording:
     """A person for each tree that is a body. `metres` is the length of the file's unit, as far as the format says."""
+    require_usable(path, frames, frames / rate)
     if any(np.any(np.abs(points) > _FARTHEST) for tree in trees for points in (tree.rest, tree.positions)):
         raise InputError(f"{path}: a length or position is over {_FARTHEST:g}, in any unit too far. Mend that number.")
     bodies = [(tree, joints) for tree in trees if set(TORSO_JOINTS) <= set(joints := body_joints(tree))]
@@ -45,7 +48,7 @@ def recording(
         found = [name for tree in trees for name in tree.names if name]
         raise InputError(
             f"{path}: its joints are not those of a person, or not named as we know them. Found: "
-            f"{', '.join(found[:60])}{', ...' if found[60:] else ''}. Needed: {', '.join(TORSO_JOINTS)}, and for the "
+            f"{listed(found)}. Needed: {', '.join(TORSO_JOINTS)}, and for the "
             "limbs elbow, wrist, knee and ankle. Rename them so, or as Mixamo does (LeftArm, LeftUpLeg)."
         )
     motions = []

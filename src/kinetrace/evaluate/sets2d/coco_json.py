@@ -15,13 +15,12 @@ _BOX_TO_AREA = 0.53  # CrowdPose's, for a label with no area of its own
 
 def marked(path: Path, mark: bytes) -> bool:
     """Whether the set's JSON has this text near either end, where its images and categories are listed."""
-    for file in files_in(path, "annotations/*.json", "annotations/*/*.json", "annot/*.json", "json/*.json", "*.json")[
-        :9
-    ]:
+    files = files_in(path, "annotations/*.json", "annotations/*/*.json", "annot/*.json", "json/*.json", "*.json")
+    for file in files[:9]:
         with file.open("rb") as stream:
             start = stream.read(2**18)
             stream.seek(max(file.stat().st_size - 2**18, len(start)))
-            if mark in start + stream.read():
+            if mark in (start + stream.read()).replace(b"\0", b""):  # in UTF-16 too
                 return True
     return False
 

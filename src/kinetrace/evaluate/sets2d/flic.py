@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from scipy.io import loadmat
-
 from kinetrace.evaluate.finding import files_in
+from kinetrace.evaluate.matlab import read_mat
 from kinetrace.evaluate.poses2d import Poses
 from kinetrace.evaluate.sets2d.labelled import FROM_MATLAB, LabelledSet, photos_of
 
@@ -22,7 +21,7 @@ def recognises(path: Path) -> bool:
 
 def read(path: Path, split: str) -> LabelledSet:
     file = files_in(path, "examples.mat")[0]
-    people = [person for person in loadmat(str(file))["examples"].ravel() if person[f"is{split}"].item()]
+    people = [person for person in read_mat(file, simplify=False)["examples"].ravel() if person[f"is{split}"].item()]
     pictures, places = photos_of([person["filepath"].item() for person in people])
     labels = Poses.of(JOINTS, places, [person["coords"].T[_OF_29] for person in people])
     note = "What is published is the PCK of elbows and of wrists: see the joints apart."

@@ -6,9 +6,9 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
-from scipy.io import loadmat
 
 from kinetrace.evaluate.finding import files_in
+from kinetrace.evaluate.matlab import read_mat
 from kinetrace.evaluate.poses2d import Poses
 from kinetrace.evaluate.sets2d import coco_json
 from kinetrace.evaluate.sets2d.labelled import FROM_MATLAB, LabelledSet, Picture, folder_with
@@ -42,9 +42,8 @@ def _released(path: Path, part: str, number: str) -> LabelledSet:
         action = listing.name.partition("_test_split")[0]
         for clip, mark in re.findall(r"(\S+)\.avi\W+([12])", read_text(listing)):
             if (mark == "2") == (part == "test"):
-                points.append(
-                    loadmat(str(path / "joint_positions" / action / clip / "joint_positions.mat"))["pos_img"].T
-                )
+                labels_file = path / "joint_positions" / action / clip / "joint_positions.mat"
+                points.append(read_mat(labels_file, simplify=False)["pos_img"].T)
                 files = (f"{action}/{clip}/{frame + 1:05d}.png" for frame in range(len(points[-1])))
                 pictures += [Picture(file, file, clip, frame, action) for frame, file in enumerate(files)]
     labels = Poses.of(JOINTS, range(len(pictures)), np.concatenate(points))

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 import numpy as np
-from scipy.io import loadmat
 
 from kinetrace.evaluate.finding import files_in
+from kinetrace.evaluate.matlab import read_mat
 from kinetrace.evaluate.poses2d import Poses
 from kinetrace.evaluate.sets2d.labelled import FROM_MATLAB, LabelledSet, Picture
 
@@ -33,7 +33,7 @@ def read(path: Path, split: str) -> LabelledSet:
 
 def photos(file: Path) -> list[tuple[int, str, np.ndarray]]:
     """The number from 1, name and (14, 2) joints of each; of only those that are there, if any is."""
-    joints = loadmat(str(file))["joints"]
+    joints = read_mat(file, simplify=False)["joints"]
     if extended := len(joints) == len(JOINTS):  # there, the third row says whether a joint is labelled
         joints = np.where(joints[:, 2:] > 0, joints, np.nan).swapaxes(0, 1)
     names = [f"im{number:0{5 if extended else 4}d}.jpg" for number in range(1, joints.shape[2] + 1)]

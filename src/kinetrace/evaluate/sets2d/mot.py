@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from kinetrace.core import limits
 from kinetrace.core.errors import InputError
 from kinetrace.evaluate.finding import files_in, plain
 from kinetrace.evaluate.poses2d import NOBODY, Poses
@@ -21,7 +22,7 @@ _HEADINGS = (
     *("frame.*", "(track|obj|object|target|person)?_?id", ".*left|x", ".*top|y", ".*width|w", ".*height|h"),
     *("conf.*|score", "class.*"),
 )
-_LONGEST = 10**6  # frames
+_PICTURE_BYTES = 500  # of memory, for each frame of a sequence
 
 
 def recognises(path: Path) -> bool:
@@ -37,8 +38,8 @@ def read(path: Path, split: str) -> LabelledSet:
         text = "".join(map(read_text, files_in(folder, "seqinfo.ini")))
         stated = {key.lower(): float(value) for key, value in re.findall(r"(\w+) *= *([0-9]+\.?[0-9]*) *$", text, re.M)}
         length = max(frames.max(initial=0), int(stated.get("seqlength", len(files_in(folder, "img1/*.jpg")))))
-        if length > _LONGEST:
-            raise InputError(f"{folder}: it has {length} frames, and the limit is {_LONGEST}. Split the sequence.")
+        limits.require_within(limits.FRAMES, length, folder)
+        limits.require_unpacked(_PICTURE_BYTES * length, file)
         parts.append(Poses.of((), len(pictures) + frames - 1, boxes=table[:, 2:6], tracks=table[:, 1]))
         names = (f"{clip}/img1/{frame + 1:06d}.jpg" for frame in range(length))
         pictures += [Picture(name, name, clip, frame, clip) for frame, name in enumerate(names)]

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from kinetrace.evaluate.finding import files_in, read_mat
+from kinetrace.evaluate.finding import files_in
+from kinetrace.evaluate.matlab import read_mat
 from kinetrace.evaluate.poses2d import Poses
 from kinetrace.evaluate.sets2d import coco_json, lsp
 from kinetrace.evaluate.sets2d.labelled import FROM_MATLAB, LabelledSet, Picture, folder_with, head_sizes, photos_of

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 import numpy as np
-from scipy.io import loadmat
 
 from kinetrace.core.skeleton import LIMB_JOINTS, other_side
 from kinetrace.evaluate.finding import files_in
+from kinetrace.evaluate.matlab import read_mat
 from kinetrace.evaluate.poses2d import Poses
 from kinetrace.evaluate.sets2d.labelled import FROM_MATLAB, LabelledSet, Picture
 
@@ -24,7 +24,7 @@ def read(path: Path, split: str) -> LabelledSet:
     """Only visible joints are scored."""
     pictures, parts = list[Picture](), []
     for file in files_in(path, _LABELS):
-        clip = loadmat(str(file))
+        clip = read_mat(file, simplify=False)
         if (clip["train"].item() == 1) != (split == "train"):
             continue
         points = np.where(clip["visibility"][..., None], np.dstack([clip["x"], clip["y"]]), np.nan)

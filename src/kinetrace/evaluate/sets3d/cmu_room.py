@@ -1,6 +1,5 @@
 """The CMU motion set, played in a room with four cameras like those of Human3.6M."""
 
-import csv
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -46,8 +45,7 @@ def recognises(path: Path) -> bool:
 def read(path: Path, split: str) -> list[Sequence3D]:
     """Named `05_02.1` for camera 1, or `07_01-2.1` for the second piece of a clip."""
     clips, rig, joints = cmu.read_clips(path, split), cameras(), BODY.indices(H36M.joints)
-    with (path / "index.csv").open(encoding="utf-8-sig", newline="") as index:
-        actions = {row["clip"]: _action(row.get("description"), row.get("theme")) for row in csv.DictReader(index)}
+    actions = {row.get("clip"): _action(row.get("description"), row.get("theme")) for row in cmu.read_index(path)}
     sequences = []
     for clip in clips:
         pieces = list(_pieces(clip.positions[:, joints]))

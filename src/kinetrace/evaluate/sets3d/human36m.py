@@ -11,7 +11,9 @@ import numpy as np
 
 from kinetrace.core.camera import Camera
 from kinetrace.core.h36m import H36M
-from kinetrace.evaluate.finding import files_in, from_extra, read_mat
+from kinetrace.evaluate.cdf import read_cdf
+from kinetrace.evaluate.finding import files_in
+from kinetrace.evaluate.matlab import read_mat
 from kinetrace.evaluate.pickles import read_npz
 from kinetrace.evaluate.sets3d.cameras import at_origin, fitted_camera, fitted_lens
 from kinetrace.evaluate.sets3d.protocol import Protocol
@@ -68,9 +70,9 @@ def _with_lens(sequence: Sequence3D, calibration: dict[str, Any]) -> Sequence3D:
 
 
 def _from_cdf(file: Path) -> Sequence3D:
-    cdflib, subject, (take, view) = from_extra("cdflib"), file.parents[2], file.stem.rsplit(".", 1)
-    positions = cdflib.CDF(file)["Pose"].reshape(-1, 32, 3)[:, _OF_32] / 1000
-    pixels = cdflib.CDF(file.parents[1] / "D2_Positions" / file.name)["Pose"].reshape(-1, 32, 2)[:, _OF_32]
+    subject, (take, view) = file.parents[2], file.stem.rsplit(".", 1)
+    positions = read_cdf(file, "Pose").reshape(-1, 32, 3)[:, _OF_32] / 1000
+    pixels = read_cdf(file.parents[1] / "D2_Positions" / file.name, "Pose").reshape(-1, 32, 2)[:, _OF_32]
     camera, video = fitted_lens(positions, pixels, _SIZES[view]), subject / "Videos" / f"{file.stem}.mp4"
     return _sequence(subject.name, take, view, positions, camera, labels=pixels.astype(np.float32), video=video)
 

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from kinetrace.core.h36m import H36M
-from kinetrace.evaluate.finding import files_in, from_extra, read_mat
+from kinetrace.evaluate.finding import files_in
+from kinetrace.evaluate.matlab import read_hdf5, read_mat
 from kinetrace.evaluate.sets3d.cameras import fitted_lens
 from kinetrace.evaluate.sets3d.protocol import Protocol
 from kinetrace.evaluate.sets3d.sequence import Sequence3D
@@ -49,10 +50,10 @@ def read(path: Path, split: str) -> list[Sequence3D]:
 
 
 def _tested(file: Path) -> Sequence3D:
-    with from_extra("h5py").File(file) as labels:
-        pixels = np.reshape(labels["annot2"], (-1, 17, 2))[:, AS_H36M]
-        true, universal = (np.reshape(labels[key], (-1, 17, 3))[:, AS_H36M] / 1000 for key in ("annot3", "univ_annot3"))
-        valid, actions = (np.ravel(labels[key]).astype(int) for key in ("valid_frame", "activity_annotation"))
+    pixels, *spatial = read_hdf5(file, "annot2", "annot3", "univ_annot3")
+    pixels = pixels.reshape(-1, 17, 2)[:, AS_H36M]
+    true, universal = (millimetres.reshape(-1, 17, 3)[:, AS_H36M] / 1000 for millimetres in spatial)
+    valid, actions = (np.ravel(column).astype(int) for column in read_hdf5(file, "valid_frame", "activity_annotation"))
     name, scored, video = file.parent.name, valid > 0, file.with_name("imageSequence")
     camera = fitted_lens(true[scored], pixels[scored], OUTDOORS if name in ("TS5", "TS6") else STUDIO)
     shared = name, name, "", 25.0, H36M, universal, camera, pixels, scored

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from scipy.io import loadmat
 
 from kinetrace.core.h36m import H36M
 from kinetrace.evaluate.finding import files_in
+from kinetrace.evaluate.matlab import read_mat
 from kinetrace.evaluate.sets3d.cameras import fitted_lens
 from kinetrace.evaluate.sets3d.mpi_inf_3dhp import AS_H36M, JOINTS, OUTDOORS, STUDIO, UNIVERSAL
 from kinetrace.evaluate.sets3d.protocol import Protocol
@@ -38,7 +38,7 @@ def read(path: Path, split: str) -> list[Sequence3D]:
 
 
 def _people(file: Path) -> Iterator[Sequence3D]:
-    cells, take = loadmat(str(file))["annotations"].T, file.parent.name
+    cells, take = read_mat(file, simplify=False)["annotations"].T, file.parent.name
     valid = np.array([[cell["isValidFrame"][0, 0].item() for cell in person] for person in cells], bool)
 
     def joints(field: str, axes: int) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from kinetrace.core import limits
 from kinetrace.core.camera import Camera
 from kinetrace.core.skeleton import SIDES
 from kinetrace.evaluate.finding import files_in
@@ -75,6 +76,7 @@ def _people(files: list[Path], stride: int) -> Iterator[tuple[int, int, np.ndarr
             tracks[body["id"]][frame] = np.array(body["joints19"], np.float32).reshape(19, 4)[_OF_19]
     for person, track in tracks.items():
         first, joints = min(track), np.array(list(track.values()))
+        limits.require_within(limits.BRIDGED_FRAMES, max(track) - first + 1 - len(track), files[0].parent)
         sure = joints[..., 3:] > _LEAST_CONFIDENCE
         world = np.full((max(track) - first + 1, len(SKELETON), 3), np.nan, np.float32)
         world[np.array(list(track)) - first] = np.where(sure & sure[:, :1], joints[..., :3] / 100, np.nan)

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from kinetrace.core import limits
 from kinetrace.core.errors import InputError
 from kinetrace.formats.calibration.entry import Entry, in_order_of_names
 from kinetrace.formats.text import read_text
@@ -17,7 +18,7 @@ def read(path: Path, text: str) -> list[Entry]:
     mine, other = (LENSES, POSES) if LENSES in path.name else (POSES, LENSES)
     partner = path.with_name(path.name.replace(mine, other))
     if partner != path and partner.is_file():
-        values |= _values(partner, read_text(partner))
+        values |= _values(partner, read_text(partner, limits.SETTINGS_BYTES))
     lenses, posed = ([name for key, name in values if key == wanted] for wanted in "KT")
     if posed and not lenses:
         raise InputError(f"{path}: it has poses but no lenses. Put {LENSES}.yml and {POSES}.yml in one folder.")

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from kinetrace.core import limits
 from kinetrace.core.camera import FROM_OPENCV_PIXELS, Camera
 from kinetrace.core.errors import InputError
 from kinetrace.core.files import natural_order
@@ -69,8 +70,9 @@ class Entry:
             raise self._refusal(
                 "has more terms of distortion than k1, k2, p1, p2 and k3. Calibrate it with those five."
             )
-        level = Camera.assume((round(size[0]), round(size[1])))
-        return replace(level, matrix=matrix, distortion=np.append(distortion, 0)[:5])
+        sides = round(size[0]), round(size[1])
+        limits.require_picture(sides, f"{self.path}, camera {self.name}")
+        return replace(Camera.assume(sides), matrix=matrix, distortion=np.append(distortion, 0)[:5])
 
     def _numbers(self, key: str, value: object, *counts: int) -> np.ndarray:
         return numbers(self.path, self.name, key, value, *counts)

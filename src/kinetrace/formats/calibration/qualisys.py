@@ -6,8 +6,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from kinetrace.core.errors import InputError
 from kinetrace.formats.calibration.entry import Entry, fields, in_order_of_names, numbers
+from kinetrace.formats.text import parse_xml
 
 _SUBPIXELS = 64
 _TO_OUR_AXES = np.diag([1.0, -1, -1])
@@ -18,12 +18,7 @@ _DISTORTION = [f"{kind}Distortion{term}" for kind in ("radial", "tangental") for
 
 def read(path: Path, text: str) -> list[Entry]:
     """The video cameras in the order of their serial numbers; marker cameras only if there are no others."""
-    if re.search("<!(DOCTYPE|ENTITY)", text, re.IGNORECASE):  # entities can expand without bound
-        raise InputError(f"{path}: it declares XML entities, which no calibration needs. Export it again from QTM.")
-    try:
-        cameras = ElementTree.fromstring(text.strip()).findall("cameras/camera")
-    except ElementTree.ParseError as error:
-        raise InputError(f"{path}: this is not valid XML ({error}). Export it again from QTM.") from error
+    cameras = parse_xml(path, text, "Export it again from QTM.").findall("cameras/camera")
     cameras = [camera for camera in cameras if camera.get("active") != "0"]
     filming = [camera for camera in cameras if re.search("video|none", camera.get("model", ""), re.IGNORECASE)]
     return in_order_of_names(_entry(path, camera) for camera in filming or cameras)

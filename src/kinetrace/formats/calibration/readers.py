@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from kinetrace.core import limits
 from kinetrace.core.errors import InputError
 from kinetrace.formats.calibration import anipose, caliscope, easymocap, opencap, panoptic, qualisys, shelf, voxelpose
 from kinetrace.formats.calibration.entry import Entry
@@ -25,7 +26,6 @@ _READERS: dict[str, tuple[str, Callable[[Path, Any], list[Entry]]]] = {
 PICKLE_SUFFIXES = (".pickle", ".pkl")
 _FIX = f"Give a calibration of one of: {', '.join(_READERS)}."
 _SUFFIXES = (".toml", ".qca.txt", ".json", f"{easymocap.LENSES}.yml")
-_MAX_BYTES = 10**7
 
 
 def read_entries(path: Path) -> list[Entry]:
@@ -66,9 +66,7 @@ def parsed(path: Path) -> tuple[str, object]:
             f"{path}: a pickle can run code when it is opened, so it is not read. "
             "If it is OpenCap's, save its intrinsicMat, distortion and imageSize as JSON."
         )
-    if path.is_file() and path.stat().st_size > _MAX_BYTES:
-        raise InputError(f"{path}: it is over {_MAX_BYTES // 10**6} MB, so it is no calibration. {_FIX}")
-    text = read_text(path)
+    text = read_text(path, limits.SETTINGS_BYTES)
     if text.lstrip().startswith("<"):
         return "xml", text
     if text.lstrip().startswith("{") or path.suffix.lower() == ".json":

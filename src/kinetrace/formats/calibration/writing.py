@@ -17,14 +17,20 @@ from kinetrace.formats.calibration.readers import PICKLE_SUFFIXES, is_calibratio
 _OTHER_SUFFIXES = (".json", ".yml", ".yaml", *PICKLE_SUFFIXES)
 
 
-def write_calibration(path: Path, cameras: Mapping[str, Camera], errors_px: Sequence[float]) -> None:
-    """Writes cameras, in metres, and each one's error. The file appears whole or not at all."""
+def write_calibration(
+    path: Path, cameras: Mapping[str, Camera], errors_px: Sequence[float], to_scale: bool = True
+) -> None:
+    """Writes cameras, in metres, and each one's error. The file appears whole or not at all.
+
+    Metres that are only assumed are not `to_scale`.
+    """
     digits = max(2, len(str(len(cameras))))  # Anipose sorts the headings as text
     parts = [
         _table(f"cam_{number:0{digits}}", name, camera) for number, (name, camera) in enumerate(cameras.items(), 1)
     ]
     errors = np.round(np.array(errors_px, float), 3)
-    parts.append(f"[metadata]\nadjusted = false\nerror = {errors.mean():.3f}\nerrors_px = {errors.tolist()}\n")
+    metadata = f"adjusted = false\nto_scale = {str(to_scale).lower()}\nerror = {errors.mean():.3f}\n"
+    parts.append(f"[metadata]\n{metadata}errors_px = {errors.tolist()}\n")
     require_replaceable(path)
     try:
         with staged(path.parent) as scratch:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from kinetrace.core import limits
 from kinetrace.core.errors import InputError
 from kinetrace.core.files import natural_order
 from kinetrace.core.sensors import Sensor
@@ -15,7 +16,6 @@ from kinetrace.formats.imu.names import segment_of
 from kinetrace.formats.imu.readings import Readings
 from kinetrace.formats.text import read_rows
 
-MOST_SENSORS = 64
 _SUFFIXES = (".csv", ".tsv", ".txt", ".sto", ".sensors")
 _MAKERS = (xsens, apdm, opensense, totalcapture, plain)
 _KNOWN = "an export of Xsens, Movella DOT, APDM, OpenSense or TotalCapture, or a plain CSV as in docs/imu.md"
@@ -32,8 +32,7 @@ def read_sensors(path: Path) -> tuple[list[Sensor], list[str]]:
     found = [one for own in by_file.values() for one in own]
     if not found:
         raise InputError(f"{path}: no sensors' readings are here. Give {_KNOWN}.")
-    if len(found) > MOST_SENSORS:
-        raise InputError(f"{path}: it has {len(found)} sensors, and the limit is {MOST_SENSORS}. Give one take's.")
+    limits.require_within(limits.SENSORS, len(found), path)
     if twice := [name for name, count in Counter(one.name for one in found).items() if count > 1]:
         both = " and ".join(one.path.name for one in found if one.name == twice[0])
         raise InputError(f"{path}: {both} each have the sensor {twice[0]!r}. Give a file or a folder of one take.")

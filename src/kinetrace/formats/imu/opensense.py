@@ -1,14 +1,12 @@
 """OpenSense's table of quaternions, each cell `w,x,y,z`; and its XML that names Xsens's files for bodies."""
 
 from pathlib import Path
-from xml.etree import ElementTree
 
-from kinetrace.core.errors import InputError
+from kinetrace.core import limits
 from kinetrace.formats.imu.readings import Readings, packed
-from kinetrace.formats.text import Row, numbers, read_text, require_width
+from kinetrace.formats.text import Row, numbers, parse_xml, read_text, require_width
 
 _MOST_REMARKS = 60
-_MOST_XML_BYTES = 10**6
 
 
 def parse(path: Path, rows: list[Row]) -> list[Readings]:
@@ -26,15 +24,9 @@ def parse(path: Path, rows: list[Row]) -> list[Readings]:
 def names_in_model(folder: Path) -> dict[str, str]:
     """By the end of a sensor's file's name, from any `XsensDataReaderSettings` in the folder."""
     names: dict[str, str] = {}
-    for path in sorted(folder.glob("*.[xX][mM][lL]")):
-        if (
-            path.is_file()
-            and path.stat().st_size < _MOST_XML_BYTES
-            and "<ExperimentalSensor" in (text := read_text(path))
-        ):
-            try:
-                sensors = ElementTree.fromstring(text.strip()).iter("ExperimentalSensor")
-            except ElementTree.ParseError as error:
-                raise InputError(f"{path}: this is not valid XML ({error}). Mend it, or move it away.") from error
+    for path in sorted(folder.glob("[!.]*.[xX][mM][lL]")):
+        small = path.is_file() and path.stat().st_size <= limits.SETTINGS_BYTES.most
+        if small and "<ExperimentalSensor" in (text := read_text(path)):
+            sensors = parse_xml(path, text, "Mend it, or move it away.").iter("ExperimentalSensor")
             names |= {one.attrib["name"]: one.findtext("name_in_model", "") for one in sensors if one.get("name")}
     return names

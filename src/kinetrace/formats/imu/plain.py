@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from kinetrace.core import limits
 from kinetrace.core.errors import InputError
 from kinetrace.core.sensors import Sensor
 from kinetrace.formats.imu.readings import Readings
@@ -64,8 +65,7 @@ def _sensors(path: Path, header: list[str], body: list[Row]) -> list[Readings]:
     for line, cells in body:
         label = "".join(cells[column] for column in labels if column < len(cells))
         takes[" ".join(label.split())].append((line, cells))
-    if len(takes) > 1000:
-        raise InputError(f"{path}: its column `sensor` has {len(takes)} names. It must name each row's sensor.")
+    limits.require_within(limits.SENSORS, len(takes.keys() - {""}) * len(by_sensor), path)
     return [
         _readings(
             path,

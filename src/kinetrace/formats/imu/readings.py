@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from kinetrace.core import extras, limits
 from kinetrace.core.errors import InputError
 from kinetrace.core.geometry import continuous, quaternion_from_rotation, rotation_from_quaternion, unit
 from kinetrace.core.sensors import Sensor
@@ -12,7 +13,7 @@ from kinetrace.core.timeline import bridged, frame_period, interpolate
 from kinetrace.formats.text import Row, numbers
 
 _GRAVITY = 9.81
-_SLOWEST, _FASTEST, _LONGEST_S = 5.0, 10_000.0, 86_400.0  # rows a second, and seconds
+_SLOWEST, _FASTEST = 5.0, 10_000.0  # rows a second
 _IN_METRES = (8.0, 25.0)  # the usual size of accelerations that have gravity in them
 _UPRIGHT = 0.8  # of gravity, that the mean acceleration has along the world's Z
 
@@ -71,9 +72,9 @@ class Readings:
             raise self._refusal(
                 f"has {frame_period(times):g} s between rows, which is no IMU's rate. Check the unit of its times."
             )
-        leaps = np.ptp(times) > max(20 * len(times), 1000) * (frame_period(times) if self.rate_known else 1)
-        if leaps or (self.rate_known and np.ptp(times) > _LONGEST_S):
-            raise self._refusal("has times that leap, or last over a day. Mend them, or give one take.")
+        if np.ptp(times) > max(20 * len(times), 1000) * (frame_period(times) if self.rate_known else 1):
+            raise self._refusal("has times that leap. Mend them, or give one take.")
+        limits.require_length(len(times), np.ptp(times) * self.rate_known, self.path)
         return times, rows[first]
 
     def _checked(self, quaternions: np.ndarray, rows: np.ndarray, seconds: float) -> np.ndarray:
@@ -94,6 +95,7 @@ class Readings:
     def _filtered(
         self, times: np.ndarray, gyroscope: np.ndarray, accelerometer: np.ndarray, rows: np.ndarray
     ) -> np.ndarray:
+        extras.require("imu", f"{self.path}: a sensor with no orientation")
         import vqf  # type: ignore[import-untyped]
 
         felt = accelerometer * (1 if _usual_size(accelerometer) > _IN_METRES[0] else _GRAVITY)
