@@ -164,17 +164,21 @@ def test_a_stride_that_repeats_is_reported(tmp_path):
     assert capture.views[1].quality["sync_confidence"] < 0.5 and any("stride" in note for note in capture.notes)
 
 
-def test_a_clock_that_drifts_is_reported(tmp_path):
+@pytest.mark.parametrize(("gain", "calibrated"), [(0.003, True), (-0.01, False), (0, True)])
+def test_a_clock_that_drifts_is_reported_and_corrected(tmp_path, gain, calibrated):
     pair = [
-        write_view(tmp_path / f"cam{n}.csv", CAMERAS[n], 0, 40, motion=lambda t, n=n: wandering(t * (1 + 0.002 * n)))
-        for n in range(2)
+        write_view(tmp_path / "cam0.csv", CAMERAS[0], 0, 24, 15),
+        write_view(tmp_path / "cam1.csv", CAMERAS[1], 0, 24, 15, motion=lambda t: wandering(0.4 + t * (1 + gain))),
     ]
-    note = next(note for note in kinetrace.fuse(pair, calibration=calibration(tmp_path)).notes if "drifts" in note)
-    assert int(note.split(" ms")[0].split()[-1]) == pytest.approx(80, abs=12)
+    capture = kinetrace.fuse(pair, calibration=calibration(tmp_path) if calibrated else None)
+    told = [int(note.split(" ms")[0].split()[-1]) for note in capture.notes if "drifts" in note]
+    assert told == pytest.approx([24_000 * abs(gain)] * bool(gain), abs=12)
+    second = capture.views[1]
+    assert second.times + second.clock_offset == pytest.approx(0.4 + second.frames / 15 * (1 + gain), abs=0.008)
 
 
 def test_too_few_views_or_one_twice_are_refused(views):
-    with pytest.raises(kinetrace.InputError, match="from 2 to 64 views; got 1"):
+    with pytest.raises(kinetrace.InputError, match="needs two or more"):
         kinetrace.fuse(views[:1])
     with pytest.raises(kinetrace.InputError, match="given twice"):
         kinetrace.fuse([views[0], views[0]])
@@ -233,12 +237,12 @@ def test_sound_gives_offsets_to_a_few_milliseconds_or_says_that_it_cannot(tmp_pa
         with_sound(tmp_path / "silent.mp4", np.zeros(48000), 16000),
         write_video(tmp_path / "mute.mp4", numbered(10)),
     ]
-    found = offsets_by_sound(paths)
+    found = offsets_by_sound(list(map(Video, paths)))
     assert [one.seconds for one in found[:3]] == pytest.approx([0, 1.2345, -0.7], abs=0.004)
     assert found[3:] == [None] * 3
     beat = np.arange(0, 9, 0.5)
     ticking = [with_sound(tmp_path / f"beat{n}.mp4", heard(beat, 0.7 * n, 16000, n), 16000) for n in range(2)]
-    assert offsets_by_sound(ticking)[1] is None
+    assert offsets_by_sound(list(map(Video, ticking)))[1] is None
 
 
 def test_a_crop_aimed_from_3d_finds_whom_a_view_missed_and_nobody_else(walking_clip):

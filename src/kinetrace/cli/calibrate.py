@@ -15,7 +15,7 @@ _BOARD_HELP = (
 
 def calibrate(
     videos: Annotated[
-        list[Path], typer.Argument(metavar="VIDEO...", help="One for each camera. One alone gives only its lens.")
+        list[Path], typer.Argument(metavar="VIDEO...", help="One a camera, or their folder. One alone gives its lens.")
     ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The TOML to write.")] = Path(
         "calibration.toml"

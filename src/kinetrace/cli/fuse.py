@@ -18,6 +18,7 @@ def fuse(
     quality: shared.Quality = DEFAULT_QUALITY,
     people: shared.People = "all",
     height: shared.Height = None,
+    mass: shared.Mass = None,
     fps: shared.Fps = None,
     start: shared.Start = None,
     end: shared.End = None,

@@ -6,12 +6,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from kinetrace.core import limits
 from kinetrace.core.camera import Camera
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import Progress, no_progress
 from kinetrace.formats.calibration import names_for, write_calibration
 from kinetrace.media.source import open_source, require_present
 from kinetrace.pipeline.options import Options
+from kinetrace.pipeline.trials import views_in
 from kinetrace.rig.board import search
 from kinetrace.rig.board.solve import solve
 from kinetrace.rig.board.spec import Board
@@ -24,16 +26,18 @@ class Calibrated:
     cameras: by name, in the order of the videos; metres, Z up.
     errors_px: for each camera in that order, the median distance of a point from where the calibration puts it.
     errors_mm: the same, at the board or the person.
+    to_scale: False if the person's height was assumed. The height that `fuse` is given then decides.
     """
 
     cameras: dict[str, Camera]
     errors_px: tuple[float, ...]
     errors_mm: tuple[float, ...]
     notes: tuple[str, ...]
+    to_scale: bool = True
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the TOML that `fuse`, Anipose and Pose2Sim read. It replaces only an earlier one of that kind."""
-        write_calibration(Path(path), self.cameras, self.errors_px)
+        write_calibration(Path(path), self.cameras, self.errors_px, self.to_scale)
 
 
 def calibrate(
@@ -46,7 +50,8 @@ def calibrate(
     """The lens and the place of each camera that filmed one take.
 
     Args:
-        videos: one for each camera; with a board, folders of photos too. One alone gives its lens only.
+        videos: one for each camera, or a folder of those; with a board, folders of photos too. One alone gives its
+            lens only.
         board: such as "charuco:4x5:0.054" or "checker:8x5:0.06": squares, and a square's side in metres.
             With none, the cameras are found from a person who moves.
         height: of that person, in metres.
@@ -61,6 +66,9 @@ def calibrate(
         raise InputError("There is nothing to calibrate from. Give a video for each camera.")
     for path in paths:
         require_present(path)
+    if len(paths) == 1 and paths[0].is_dir():
+        paths = list(views_in(paths[0])) or paths
+    limits.require_within(limits.CAMERAS, len(paths), paths[0])
     repeated, count = Counter(path.resolve() for path in paths).most_common(1)[0]
     if count > 1:
         raise InputError(f"{repeated}: it is given twice. Give one video for each camera.")
@@ -77,7 +85,7 @@ def _from_board(paths: list[Path], board: Board, fps: float | None, progress: Pr
     pattern = search.identify(board, sources, progress)
     names = names_for(paths)
     tracks = [search.follow(pattern, source, name, progress) for source, name in zip(sources, names, strict=True)]
-    heard = offsets_by_sound(paths, fps) if len(paths) > 1 else [None]
+    heard = offsets_by_sound(sources) if len(paths) > 1 else [None]
     rig = solve(tracks, pattern.grid, [None if offset is None else offset.seconds for offset in heard], progress)
     notes = [f"Found a {pattern.description}.", *notes, *rig.notes]
     notes += [f"{source.path.name}: {note}" for source in sources for note in source.notes]
@@ -101,4 +109,5 @@ def _from_person(paths: Sequence[Path], height: float | None, fps: float | None,
         tuple(float(view.quality["error_px"]) for view in used.values()),
         tuple(float(view.quality["error_mm"]) for view in used.values()),
         capture.notes,
+        height is not None,
     )

@@ -34,8 +34,8 @@ _AT_ODDS = 15  # times the best camera's error, in one that could not be outvote
 def fuse(views: Sequence[PathLike], *, progress: Progress = no_progress, **options: Unpack[Given]) -> Capture:
     """The people whom two or more fixed cameras saw, from their videos or keypoint files. See `capture` for options.
 
-    The views need not start together. The first is the clock, and `start` and `end` are its times. With no
-    `calibration`, the cameras are found from a moving person.
+    The views need not start together. The first is the clock, unless it lacks much of the take, and `start` and
+    `end` are its times. With no `calibration`, the cameras are found from a moving person.
 
     Raises:
         InputError: a view or an option cannot be used, or the views do not show one scene.
@@ -63,7 +63,8 @@ def run(sources: Sequence[Path], options: Options, progress: Progress) -> Captur
 
     progress("Fitting bodies", 0, None)
     chosen = _chosen(found.people, options.people)
-    world = world_of(chosen[0], [sight.camera for sight in sights], viewing.posed, options.height)
+    to_scale = not viewing.calibration or viewing.calibration.to_scale
+    world = world_of(chosen[0], [sight.camera for sight in sights], viewing.posed, options.height, to_scale)
     sights = [replace(sight, camera=world.camera(sight.camera)) for sight in sights]
     notes = [*rig.notes, *world.notes]
     for at, n in enumerate(rig.sights):
@@ -105,6 +106,8 @@ def _triangulated(
         rig = rigging.with_calibration(viewing.sights, viewing.heard, lifter)
     else:
         rig = rigging.from_person(viewing.sights, viewing.heard, viewing.lenses, lifter)
+    if rig and options.start is None and options.end is None:
+        rig = rigging.on_the_best_clock(rig)
     progress("Triangulating", 0, None)
     found = reconstruct(list(rig.sights.values())) if rig else None
     agreement = np.sort(np.delete(found.agreement, found.dropped)) if found else np.zeros(2)

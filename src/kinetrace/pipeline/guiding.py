@@ -21,7 +21,12 @@ def guided(
     """The views, after a second look wherever one missed a person whom the others saw. None if it changed nothing."""
     result = list(sights)
     for at, (sight, reading) in enumerate(zip(sights, readings, strict=True)):
-        if reading.video is None or at in found.dropped or len(sights) - len(found.dropped) < 3:
+        if (
+            reading.video is None
+            or sight.moves_at is not None
+            or at in found.dropped
+            or len(sights) - len(found.dropped) < 3
+        ):
             continue
         progress("Looking again", at, len(sights))
         networks = networks_for(options, progress)

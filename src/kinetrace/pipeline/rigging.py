@@ -11,17 +11,19 @@ from kinetrace.core.errors import InputError
 from kinetrace.core.timeline import frame_period
 from kinetrace.lift.lifter import Lifter
 from kinetrace.rig import sync
+from kinetrace.rig.drift import drift_of
+from kinetrace.rig.knocks import steadied
 from kinetrace.rig.links import Link, fit_as_they_are
 from kinetrace.rig.self_calibration import calibrate_from_people
-from kinetrace.rig.sight import Sight
+from kinetrace.rig.sight import Sight, seconds_of_the_take
 from kinetrace.rig.sound import Offset
 from kinetrace.rig.trails import Trail, trails_of
 
 _IN_STEP = 0.6  # frames. Views of one length that are this near to being in step were started by one trigger
 _UNSURE = 0.3  # confidence
-_MOVES = 0.035  # RMS movement of the liveliest joints, as a share of the body
 _WORST_ERROR = 0.025  # of a camera calibrated from the person, as a share of the body
 _DOUBTFUL_TURN, _HOPELESS_TURN = np.radians([4.0, 12.0])
+_LONGER, _LONGER_S = 1.3, 2.0  # how much more of the take a view must cover to become the clock
 _WHAT_TO_FILM = "Film one person, whole, from fixed cameras at the same time, moving about for a few seconds."
 
 
@@ -35,7 +37,7 @@ class Rig:
 
 
 def with_calibration(sights: Sequence[Sight], heard: Sequence[Offset | None], lifter: Lifter) -> Rig | None:
-    """None if no two views fit. One that nothing puts in step is taken to start with the first."""
+    """None if no two views fit."""
     trails = [trails_of(sight, lifter) for sight in sights]
     links = sync.through_anyone(trails, heard)
     pairs = itertools.combinations([(n, trail) for n, own in enumerate(trails) for trail in own], 2)
@@ -48,15 +50,21 @@ def with_calibration(sights: Sequence[Sight], heard: Sequence[Offset | None], li
             links = {
                 n: sync.shifted(one, links[shared].offset - free[shared].offset) for n, one in free.items()
             } | links
-    start = links[0].offset if 0 in links else links[min(links)].offset - _heard(heard[min(links)]) if links else 0.0
-    offsets = [links[n].offset - start if n in links else _heard(heard[n]) for n in range(len(sights))]
-    rig = _rig(sights, {n: sync.shifted(one, -start) for n, one in links.items()}, dict(enumerate(offsets)), heard)
-    unlinked = [n for n in range(len(sights)) if n not in links and not (heard[n] and any(heard[1:]))]
-    if unknown := [sights[n].name for n in unlinked]:
-        rig.notes.append(
-            f"Neither sound nor motion shows when {', '.join(unknown)} began; the views are taken to start together."
-        )
-    return rig
+    sights, trails, links, notes = _at_one_pace(sights, trails, links)
+    start = links[min(links)].offset - _heard(heard[min(links)]) if links else 0.0
+    offsets = {n: links[n].offset - start if n in links else _heard(heard[n]) for n in range(len(sights))}
+    unknown = [n for n in offsets if n not in links and not (heard[n] and any(heard[1:]))]
+    # Among views that were started by hand, one that nothing puts in step would be out of step.
+    by_hand = [n for n in unknown if links and not any(np.array_equal(sights[n].times, sights[m].times) for m in links)]
+    for n in by_hand:
+        if not any(fit_as_they_are(links[m].trail, one, offsets[n] - offsets[m]) for m in links for one in trails[n]):
+            notes.append(_left_out(sights[n]))
+            del offsets[n]
+    if guessed := _names([sights[n] for n in unknown if n in offsets]):
+        notes.append(f"Neither sound nor motion shows when {guessed} began; the views are taken to start together.")
+    first = offsets[min(offsets)]
+    links = {n: sync.shifted(one, -start - first) for n, one in links.items()}
+    return _rig(sights, links, {n: offset - first for n, offset in offsets.items()}, heard, notes)
 
 
 def from_person(
@@ -64,12 +72,13 @@ def from_person(
 ) -> Rig:
     """See `calibrate_from_people` for `lenses`. Raises InputError unless two views or more fit one moving person."""
     trails = [trails_of(sight, lifter) for sight in sights]
-    if all(_movement(trail) < _MOVES for own in trails for trail in own):
+    if not any(trail.moves for own in trails for trail in own):
         raise InputError(
             f"{_names(sights)}: nobody moves enough to show where the cameras are. "
             "Film the person walking about and waving their arms, or give --calibration."
         )
-    links, notes = dict(sorted(sync.through_one_person(trails, heard).items())), []
+    links = dict(sorted(sync.through_one_person(trails, heard).items()))
+    sights, trails, links, notes = _at_one_pace(sights, trails, links)
     while len(links) > 1:
         others = [[person.get(n) for n in links] for person in sync.other_people(trails, links)]
         found = calibrate_from_people(list(links.values()), others, [lenses[n] for n in links])
@@ -79,7 +88,8 @@ def from_person(
     else:
         raise InputError(
             f"{_names(sights)}: no one person is seen making the same movement in two of these views. They show "
-            f"different scenes, do not overlap in time, or were filmed with moving cameras. {_WHAT_TO_FILM}"
+            f"different scenes, do not overlap in time, are of two tries, or were filmed with moving cameras. "
+            f"{_WHAT_TO_FILM}"
         )
     if found.turn_doubts.max() > _HOPELESS_TURN:
         raise InputError(
@@ -94,13 +104,21 @@ def from_person(
     posed = list(sights)
     for n, camera in zip(links, found.cameras, strict=True):
         posed[n] = replace(sights[n], camera=camera)
-    start, offsets = found.offsets[0], dict(zip(links, (found.offsets - found.offsets[0]).tolist(), strict=True))
-    rig = _rig(posed, {n: sync.shifted(one, -start) for n, one in links.items()}, offsets, heard)
-    left_out = [sight.name for n, sight in enumerate(sights) if n not in links]
-    rig.notes.extend(
-        [*notes, *(f"{name} is left out: it does not show the same movement as the others." for name in left_out)]
-    )
-    return rig
+        links[n] = sync.shifted(replace(links[n], trail=replace(links[n].trail, camera=camera)), -found.offsets[0])
+    notes += [_left_out(sight) for n, sight in enumerate(sights) if n not in links]
+    return _rig(posed, links, dict(zip(links, (found.offsets - found.offsets[0]).tolist(), strict=True)), heard, notes)
+
+
+def on_the_best_clock(rig: Rig) -> Rig:
+    """The first view stays the clock, unless it lacks much of the time in which two views see somebody."""
+    seconds = dict(zip(rig.sights, seconds_of_the_take(list(rig.sights.values())), strict=True))
+    first, best = next(iter(seconds)), max(seconds, key=seconds.__getitem__)
+    if seconds[best] < max(_LONGER * seconds[first], seconds[first] + _LONGER_S):
+        return rig
+    old, new = rig.sights[first], rig.sights[best]
+    sights = {n: replace(rig.sights[n], offset=rig.sights[n].offset - new.offset) for n in (best, *seconds)}
+    note = f"{new.name} is the clock, since {old.name} lacks {seconds[best] - seconds[first]:.1f} s of the take."
+    return Rig(sights, rig.quality | {first: rig.quality[best], best: rig.quality[first]}, [*rig.notes, note])
 
 
 def disagreement(
@@ -114,12 +132,17 @@ def disagreement(
         )
     return InputError(
         f"{_names(sights)}: nobody is seen in two of these views at once. They show different scenes, do not overlap "
-        f"in time, or are not of {f'the cameras in {file}' if file else 'fixed cameras'}. {_WHAT_TO_FILM}"
+        f"in time, are of two tries, or are not of {f'the cameras in {file}' if file else 'fixed cameras'}. "
+        f"{_WHAT_TO_FILM}"
     )
 
 
 def _rig(
-    sights: Sequence[Sight], links: dict[int, Link], offsets: dict[int, float], heard: Sequence[Offset | None]
+    sights: Sequence[Sight],
+    links: dict[int, Link],
+    offsets: dict[int, float],
+    heard: Sequence[Offset | None],
+    notes: list[str],
 ) -> Rig:
     first, rig = sights[min(offsets)], Rig({}, {})
     period = frame_period(first.times)
@@ -141,25 +164,41 @@ def _rig(
             )
         elif one and confidence < _UNSURE and not triggered:
             rig.notes.append(f"The motion shows only roughly when {name} began. A clap would settle it.")
-        if one and abs(one.drift) > period:
-            rig.notes.append(
-                f"The clock of {name} drifts by {1000 * abs(one.drift):.0f} ms through the take, so quick movements "
-                "near its ends are less exact. Check its frame rate, or fuse shorter parts."
-            )
+        if one and sights[n].moves_at is not None:
+            others = [(other.trail, other.offset - one.offset) for other in links.values() if other is not one]
+            rig.sights[n], note = steadied(rig.sights[n], one.trail, others)
+            rig.notes.append(note)
+        elif sights[n].moves_at is not None:
+            rig.notes.append(f"{name} seems to move at about {sights[n].moves_at:.1f} s. Cameras must stand still.")
+    rig.notes.extend(notes)
     return rig
+
+
+def _at_one_pace(
+    sights: Sequence[Sight], trails: Sequence[list[Trail]], links: dict[int, Link]
+) -> tuple[list[Sight], list[list[Trail]], dict[int, Link], list[str]]:
+    """With each linked view's times running as the first one's do; and notes."""
+    sights, trails, links, notes = list(sights), list(trails), dict(links), []
+    for n in sorted(links)[1:]:
+        anchor = links[min(links)]
+        if drift := drift_of(anchor.trail, trails[n], links[n].offset - anchor.offset):
+            linked = trails[n].index(links[n].trail)
+            sights[n], trails[n] = drift.sight(sights[n]), list(map(drift.trail, trails[n]))
+            links[n] = replace(links[n], trail=trails[n][linked], offset=anchor.offset + drift.offset)
+            notes.append(
+                f"The clock of {sights[n].name} drifts by {1000 * abs(drift.seconds):.0f} ms through the take. "
+                f"Its times are corrected to those of {sights[min(links)].name}."
+            )
+    return sights, trails, links, notes
+
+
+def _left_out(sight: Sight) -> str:
+    cause = "it does not show the same movement as the others" if sight.tracks else "nobody was found in it"
+    return f"{sight.name} is left out: {cause}."
 
 
 def _heard(offset: Offset | None) -> float:
     return offset.seconds if offset else 0.0
-
-
-def _movement(trail: Trail) -> float:
-    often = np.mean(~np.isnan(trail.pixels[..., 0]), axis=0) > 0.2
-    if not often.any():
-        return 0.0
-    pixels = trail.pixels[:, often]
-    away = np.nanpercentile(np.linalg.norm(pixels - np.nanmedian(pixels, axis=0), axis=-1), 90, axis=0)
-    return float(np.percentile(away, 85) / trail.extent / 2)
 
 
 def _names(sights: Sequence[Sight]) -> str:

@@ -1,6 +1,6 @@
 """Which trials a list of files and folders holds, and where each one's result goes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,9 +8,13 @@ from kinetrace.core.errors import InputError
 from kinetrace.core.files import natural_order
 from kinetrace.formats import capture_npz, imports
 from kinetrace.media.source import VIDEO_SUFFIXES
+from kinetrace.pipeline import takes
 from kinetrace.pipeline.batch import distinct
+from kinetrace.pipeline.takes import Take
 
 _HOLDERS = ("videos", "pose")  # Pose2Sim keeps a trial's views in folders of these names, the first of which is used
+# What stands for a trial (its folder, or else its first view), its name under the folder that was given, and its views.
+_Found = tuple[Path, Path, Take]
 
 
 @dataclass(frozen=True)
@@ -21,9 +25,9 @@ class Trial:
 
 
 def plan(inputs: Sequence[Path], output: Path) -> list[Trial]:
-    """Views that are named one by one are a trial, and so is each folder of views under a folder that is named.
+    """Views that are named one by one are a trial, and so is each take under the folders that are named.
 
-    One trial writes into `output`; several write into `output/<folder>`.
+    One trial writes into `output`; several write into `output/<folder or first view>`.
     """
     folders = [path for path in inputs if path.is_dir() and not imports.is_recording(path)]
     if not folders:
@@ -32,37 +36,67 @@ def plan(inputs: Sequence[Path], output: Path) -> list[Trial]:
         raise InputError(
             f"{folders[0]}: this folder is no view. Give either the views of one trial, or folders of trials."
         )
-    found: dict[Path, tuple[Path, ...]] = {}
-    names: dict[Path, Path] = {}
-    for given in folders:
-        if not (trials := dict(_trials(given))):
+    found = _named_after_views(_takes_across(folders), Path())
+    for given in [] if found else folders:
+        if not (own := list(_trials(given, Path()))):
             raise InputError(
                 f"{given}: no folder here holds two or more videos or keypoint files. Put each trial's in one."
             )
-        found |= trials
-        names |= {
-            folder: Path(given.resolve().name) if folder == given else folder.relative_to(given) for folder in trials
-        }
-    outputs = [output / name for name in distinct(names)] if len(found) > 1 else [output]
-    return [Trial(str(names[folder]), views, to) for (folder, views), to in zip(found.items(), outputs, strict=True)]
+        found += own
+    names, views = {key: name for key, name, _ in found}, {key: take for key, _, take in found}
+    outputs = [output / name for name in distinct(names)] if len(names) > 1 else [output]
+    return [Trial(str(names[key]), views[key], to) for key, to in zip(names, outputs, strict=True)]
 
 
-def _trials(folder: Path) -> Iterator[tuple[Path, tuple[Path, ...]]]:
-    if views := next(filter(None, map(_views, (folder, *(folder / name for name in _HOLDERS)))), None):
-        yield folder, views
-    for path in sorted(folder.iterdir()):
-        passed_over = path.name.lower().startswith((".", "calib")) or (views and path.name.startswith(_HOLDERS))
-        if path.is_dir() and not (passed_over or path.is_symlink() or imports.is_recording(path)):
-            yield from _trials(path)
-
-
-def _views(folder: Path) -> tuple[Path, ...]:
+def views_in(folder: Path) -> Take:
     """Its videos, or else its keypoints, in the order of their numbers; none if it has fewer than two."""
+    views = _recordings(folder, fewest_videos=2)
+    return views if len(views) > 1 else ()
+
+
+def _trials(folder: Path, name: Path) -> Iterator[_Found]:
+    views = next(filter(None, map(views_in, (folder, *(folder / holder for holder in _HOLDERS)))), ())
+    if mixed := takes.within_folder(views):
+        yield from _named_after_views(mixed, name)
+    elif views:
+        yield folder, name if name.name else Path(folder.resolve().name), views
+    inner = [path for path in _subfolders(folder) if not (views and path.name.startswith(_HOLDERS))]
+    if by_camera := _takes_across(inner):
+        yield from _named_after_views(by_camera, name)
+    else:
+        for path in inner:
+            yield from _trials(path, name / path.name)
+
+
+def _takes_across(folders: Iterable[Path]) -> list[Take]:
+    return takes.across_folders({folder: own for folder in folders if (own := _all_under(folder))})
+
+
+def _named_after_views(found: Iterable[Take], under: Path) -> list[_Found]:
+    return [(take[0], under / take[0].name, take) for take in found]
+
+
+def _all_under(folder: Path) -> Take:
+    """At any depth, since a phone keeps its videos in folders such as `DCIM/100APPLE`."""
+    return (*_recordings(folder, fewest_videos=1), *(path for own in _subfolders(folder) for path in _all_under(own)))
+
+
+def _subfolders(folder: Path) -> list[Path]:
+    named = (path for path in _listed(folder) if path.is_dir() and not path.name.lower().startswith("calib"))
+    return [path for path in named if not (path.is_symlink() or imports.is_recording(path))]
+
+
+def _recordings(folder: Path, fewest_videos: int) -> Take:
     if not folder.is_dir() or capture_npz.stored_at(folder):
         return ()
-    paths = sorted(
-        (path for path in folder.iterdir() if not path.name.startswith(".")), key=lambda path: natural_order(path.name)
-    )
-    videos = [path for path in paths if path.suffix.lower() in VIDEO_SUFFIXES]
-    views = videos if len(videos) > 1 else [path for path in paths if imports.holds_keypoints(path)]
-    return tuple(views) if len(views) > 1 else ()
+    paths = _listed(folder)
+    videos = tuple(path for path in paths if path.suffix.lower() in VIDEO_SUFFIXES)
+    return videos if len(videos) >= fewest_videos else tuple(filter(imports.holds_keypoints, paths))
+
+
+def _listed(folder: Path) -> list[Path]:
+    try:
+        paths = [path for path in folder.iterdir() if not path.name.startswith(".") and path.name != "lost+found"]
+    except OSError as error:
+        raise InputError(f"{folder}: it cannot be listed ({error.strerror}). Allow that, or name others.") from error
+    return sorted(paths, key=lambda path: natural_order(path.name))

@@ -4,18 +4,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from kinetrace.core import limits
+from kinetrace.core.camera import Camera
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import Progress
 from kinetrace.core.skeleton import LIMB_JOINTS
 from kinetrace.formats import imports
-from kinetrace.formats.calibration import cameras_for, names_for
+from kinetrace.formats.calibration.matching import names_for
+from kinetrace.formats.calibration.views import Calibration, cameras_for, choices_for
+from kinetrace.media.dates import recorded_between
 from kinetrace.media.source import open_source, require_present
 from kinetrace.pipeline.options import Options
+from kinetrace.pipeline.people import lifter_for
 from kinetrace.pipeline.reading import Reading, networks_for, read
 from kinetrace.rig.sight import Sight
 from kinetrace.rig.sound import Offset, offsets_by_sound
+from kinetrace.rig.sync import through_one_person
+from kinetrace.rig.trails import trails_of
 
-MOST_VIEWS = 64
 _TAGGED_LENS, _CALIBRATED_LENS = 0.05, 0.0  # how far the logarithm of the true focal length may be
 _SLACK_S = 1.0
 
@@ -25,7 +31,6 @@ class Viewing:
     """An entry for each view in every list.
 
     Attributes:
-        posed: whether a calibration gave the sights' cameras their places.
         lenses: how far each focal length may be off; None where it is assumed.
         heard: offsets by sound.
         spans: the start and end between which each was read.
@@ -34,71 +39,86 @@ class Viewing:
     paths: Sequence[Path]
     readings: list[Reading]
     sights: list[Sight]
-    posed: bool
+    calibration: Calibration | None
     lenses: list[float | None]
     heard: list[Offset | None]
     spans: list[tuple[float | None, float | None]]
     notes: list[str]
 
+    @property
+    def posed(self) -> bool:
+        """Whether a calibration gave the sights' cameras their places."""
+        return bool(self.calibration and self.calibration.posed)
+
 
 def read_views(paths: Sequence[Path], options: Options, progress: Progress) -> Viewing:
     """What can be refused is, before any video is worked on."""
     _require_views(paths)
-    names = list(names_for(paths))
-    sizes = [None if imports.is_recording(path) else open_source(path, options.fps).size for path in paths]
-    calibration = cameras_for(options.calibration, paths, sizes) if options.calibration else None
+    names, file = names_for(paths), options.calibration
+    sources = [None if imports.is_recording(path) else open_source(path, options.fps) for path in paths]
+    sizes = [source and source.size for source in sources]
+    choices = choices_for(file, paths, sizes) if file else []
+    calibration = cameras_for(file, paths, sizes) if file and not choices else None
     if options.model and not set(LIMB_JOINTS) <= set(networks_for(options, progress).skeleton.joints):
         raise InputError(
             f"{options.model}: this model lacks the limbs' joints, so it gives no 3D. Use `kinetrace run`."
         )
     progress("Listening", 0, None)
-    heard = offsets_by_sound(paths, options.fps)
+    heard = offsets_by_sound(sources)
 
-    readings, own = [], [_of_view(options, n, one) for n, one in enumerate(heard)]
-    for n, path in enumerate(paths):
+    own = [_of_view(options, n, one) for n, one in enumerate(heard)]
+    readings = [_read(*view, bool(file), progress) for view in zip(paths, names, own, strict=True)]
+    sights = list(map(_sight, names, readings))
+    if file and choices:
+        progress("Telling the cameras apart", 0, None)
+        calibration = cameras_for(file, paths, sizes, _shown(sights, heard, choices, options))
+    if calibration:
+        sights = [replace(sight, camera=camera) for sight, camera in zip(sights, calibration.cameras, strict=True)]
+    lenses = [_CALIBRATED_LENS if calibration else _TAGGED_LENS if r.lens_known else None for r in readings]
+    spans = [(one.start, one.end) for one in own]
+    return Viewing(paths, readings, sights, calibration, lenses, heard, spans, _notes(names, readings, calibration))
 
-        def of_view(stage: str, done: int, total: int | None, name: str = names[n]) -> None:
-            progress(f"{stage} {name}", done, total)
 
-        readings.append(read(path, own[n], of_view, alone=False))
-        if readings[-1].camera is None or (readings[-1].kind == "photo" and not calibration):
-            raise InputError(f"{path}: a view is a video or a file of 2D keypoints. Give this one to `kinetrace run`.")
+def _read(path: Path, name: str, options: Options, calibrated: bool, progress: Progress) -> Reading:
+    reading = read(path, options, lambda stage, done, total: progress(f"{stage} {name}", done, total), alone=False)
+    if reading.camera is None or (reading.kind == "photo" and not calibrated):
+        raise InputError(f"{path}: a view is a video or a file of 2D keypoints. Give this one to `kinetrace run`.")
+    return reading
 
-    sights, notes = [], list(calibration.notes if calibration else ())
-    for n, (name, reading) in enumerate(zip(names, readings, strict=True)):
-        recording, camera = reading.recording, calibration.cameras[n] if calibration else reading.camera
-        assert camera is not None
-        sights.append(Sight(name, camera, recording.frames, recording.times, recording.keypoints))
-        notes += [
-            note if all(note in r.recording.notes for r in readings) else f"{name}: {note}" for note in recording.notes
-        ]
-        if recording.camera_moves_at is not None:
-            notes.append(
-                f"{name} seems to move, from about {recording.camera_moves_at:.1f} s. Cameras must stand still."
-            )
+
+def _sight(name: str, reading: Reading) -> Sight:
+    assert reading.camera is not None
+    own, recorded = reading.recording, reading.video and recorded_between(reading.video.path, phones_only=True)
+    return Sight(name, reading.camera, own.frames, own.times, own.keypoints, 0.0, own.camera_moves_at, recorded)
+
+
+def _shown(
+    sights: list[Sight], heard: list[Offset | None], choices: list[dict[str, Camera]], options: Options
+) -> list[str] | None:
+    """The names of the views' cameras, if somebody's movement shows them."""
+    from kinetrace.rig.identifying import cameras_of  # scipy.optimize is slow to import
+
+    lifter = lifter_for(options.lifter)
+    return cameras_of(through_one_person([trails_of(sight, lifter) for sight in sights], heard), choices)
+
+
+def _notes(names: list[str], readings: list[Reading], calibration: Calibration | None) -> list[str]:
+    notes = list(calibration.notes if calibration else ())
+    for name, reading in zip(names, readings, strict=True):
+        own = reading.recording.notes
+        notes += [note if all(note in r.recording.notes for r in readings) else f"{name}: {note}" for note in own]
     if not calibration and any(reading.camera_notes for reading in readings):
         notes.append("Keypoints do not show the size of the picture, so its centre is a guess. A board would tell.")
-    lenses = [_CALIBRATED_LENS if calibration else _TAGGED_LENS if r.lens_known else None for r in readings]
-    return Viewing(
-        paths,
-        readings,
-        sights,
-        bool(calibration and calibration.posed),
-        lenses,
-        heard,
-        [(one.start, one.end) for one in own],
-        list(dict.fromkeys(notes)),
-    )
+    return list(dict.fromkeys(notes))
 
 
 def _require_views(paths: Sequence[Path]) -> None:
     for path in paths:
         require_present(path)
-    if not 2 <= len(paths) <= MOST_VIEWS:
-        first = f"{paths[0]}: " if paths else ""
-        raise InputError(
-            f"{first}fusing takes from 2 to {MOST_VIEWS} views; got {len(paths)}. For one, use `kinetrace run`."
-        )
+    if len(paths) < 2:
+        first = f"{paths[0]}: there is no other view of this take" if paths else "There is no view"
+        raise InputError(f"{first}, and fusing needs two or more. For one, use `kinetrace run`.")
+    limits.require_within(limits.CAMERAS, len(paths), paths[0])
     real = [path.resolve() for path in paths]
     if twice := next((path for path, where in zip(paths, real, strict=True) if real.count(where) > 1), None):
         raise InputError(f"{twice}: this view is given twice. Give each camera's once.")

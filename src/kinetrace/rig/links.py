@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kinetrace.core.camera import Camera
 from kinetrace.core.timeline import frame_period
 from kinetrace.rig.correlation import tip
 from kinetrace.rig.epipolar import Epipolar
@@ -16,11 +17,17 @@ _PEAKS, _MOST_CANDIDATES = 4, 5
 _FAINTLY_ALIKE = 0.25  # the least correlation of a link
 _ALIKE, _ALIKE_S = 0.72, 1.2  # a correlation, and an overlap, that need no sharp fit to bear them out
 _TELLING = 0.55  # a link's least share of the best one's evidence
-_FITS_WELL, _FITS, _FITS_POSED = 0.02, 0.024, 0.035  # the most epipolar error, as a share of the body
+_FITS_WELL, _FITS, FITS_POSED = 0.02, 0.024, 0.035  # the most epipolar error, as a share of the body
 _TURNED = np.radians(70.0)  # between a calibration's turn from one camera to another, and the lifted poses'
 _REACH_S, _ELSEWHERE_S = 0.1, 0.2
 _SHARP, _CLEAR = 1.5, 1.25  # how much worse a second's error must be nearby, and at a rival offset, to be sure
-_DRIFT_FROM_S = 30.0
+# Another try at a movement gains and loses on the first. So does a camera whose frames are uneven, though by less.
+_UNEVEN, _UNEVEN_S, _PLAINLY = (
+    0.03,
+    0.01,
+    0.004,
+)  # the share of the misfit that this explains; and its size, of the body
+_TEMPO_S, _CLOCKS_S = 8.0, 5.0  # over how long that is judged; and how far two phones' dates may differ
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +35,6 @@ class Link:
     """Attributes:
     offset: seconds to add to the trail's times for the anchor's.
     rival: another offset that fits nearly as well, such as one a stride away.
-    drift: by how many seconds the offset grows from the start of the take to its end.
     """
 
     trail: Trail
@@ -37,7 +43,6 @@ class Link:
     evidence: float
     by_sound: bool = False
     rival: float | None = None
-    drift: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,8 +76,7 @@ def link(anchor: Trail, trails: Sequence[Trail], posed: bool, heard: Offset | No
         there = [(trail, likeness) for trail, match in matches for likeness in match.at(heard.seconds)]
         if fitting := _fitting(anchor, there, posed, refine=False):
             best = min(fitting, key=lambda one: one.error / max(one.likeness.correlation, 0.1))
-            drift = _drift(anchor, best.trail, heard.seconds)
-            return Link(best.trail, heard.seconds, heard.confidence, best.likeness.evidence, True, drift=drift)
+            return Link(best.trail, heard.seconds, heard.confidence, best.likeness.evidence, True)
 
     likely = [(trail, likeness) for trail, match in matches for likeness in match.likeliest(_PEAKS)]
     likely = sorted(likely, key=lambda pair: -pair[1].evidence)[: _MOST_CANDIDATES * (1 + posed)]
@@ -85,15 +89,29 @@ def link(anchor: Trail, trails: Sequence[Trail], posed: bool, heard: Offset | No
     clearness = np.clip((rival.cost / best.cost - 1) / (_CLEAR - 1), 0, 1) if rival else 1.0
     confidence = float(clearness * best.definition)
     doubt = rival.offset if rival and clearness < 0.5 else None
-    return Link(
-        best.trail,
-        best.offset,
-        confidence,
-        best.likeness.evidence,
-        False,
-        doubt,
-        _drift(anchor, best.trail, best.offset),
-    )
+    if _another_try(anchor, best.trail, best.offset):
+        return None
+    return Link(best.trail, best.offset, confidence, best.likeness.evidence, False, doubt)
+
+
+def _another_try(anchor: Trail, trail: Trail, offset: float) -> bool:
+    """A date alone may be wrong, and a slight unevenness may be a camera's, but the two together tell."""
+    half = _TEMPO_S / max(Epipolar(anchor, trail, False, offset).seconds, _TEMPO_S) / 2
+    middle = Epipolar(anchor, trail, False, offset, (0.5 - half, 0.5 + half))
+    share, seconds = middle.unevenness(offset)
+    if share < _UNEVEN or seconds < _UNEVEN_S or not (anchor.moves and trail.moves):
+        return False
+    ours, theirs = anchor.recorded, trail.recorded
+    dated_apart = ours and theirs and max(ours[0] - theirs[1], theirs[0] - ours[1]) > _CLOCKS_S
+    return bool(dated_apart or np.sqrt(share) * middle.error(offset) > _PLAINLY)
+
+
+def turned_otherwise(turn: np.ndarray, first: Camera, second: Camera) -> bool:
+    """Whether the lifted poses' (3, 3) turn from the second camera to the first is far from the calibration's.
+
+    With a camera swapped for the one opposite, the keypoints still fit: a mirror image of the person.
+    """
+    return bool(np.trace(turn @ second.rotation @ first.rotation.T) < 1 + 2 * np.cos(_TURNED))
 
 
 def _fitting(anchor: Trail, pairs: list[tuple[Trail, Likeness]], posed: bool, refine: bool) -> list[_Candidate]:
@@ -101,16 +119,16 @@ def _fitting(anchor: Trail, pairs: list[tuple[Trail, Likeness]], posed: bool, re
     for trail, likeness in pairs:
         offset, sharpness = likeness.offset, 1.0
         given = Epipolar(anchor, trail, posed, offset)
-        # With a camera swapped for the one opposite, the keypoints fit a mirror image of the person.
-        turned = np.trace(likeness.turn @ trail.camera.rotation @ anchor.camera.rotation.T) < 1 + 2 * np.cos(_TURNED)
-        if given.error(offset) > 3 * _FITS_POSED or (posed and turned):
+        if (posed and turned_otherwise(likeness.turn, anchor.camera, trail.camera)) or given.error(
+            offset
+        ) > 3 * FITS_POSED:
             continue
         if refine:
             # A calibration's own errors would pass for an offset, so the geometry is fitted even where it is known.
-            offset, sharpness = _refined(Epipolar(anchor, trail, False, offset), offset, _step(anchor, trail))
+            offset, sharpness = refined(Epipolar(anchor, trail, False, offset), offset, step_between(anchor, trail))
         error = max(given.error(offset), 1e-6)
         found.append(_Candidate(trail, likeness, offset, error, sharpness))
-    fitting = [one for one in found if one.error < (_FITS_POSED if posed else _FITS)]
+    fitting = [one for one in found if one.error < (FITS_POSED if posed else _FITS)]
     if refine:
         return [one for one in fitting if one.is_telling]
     return [one for one in fitting if posed or one.likeness.correlation >= _FAINTLY_ALIKE]
@@ -118,26 +136,19 @@ def _fitting(anchor: Trail, pairs: list[tuple[Trail, Likeness]], posed: bool, re
 
 def fit_as_they_are(first: Trail, second: Trail, offset: float) -> bool:
     """Whether posed cameras see one person at this offset, however little they move."""
-    return Epipolar(first, second, True, offset).error(offset) < _FITS_WELL
+    return Epipolar(first, second, True, offset).error(offset) < _FITS_WELL and not _another_try(first, second, offset)
 
 
-def _step(first: Trail, second: Trail) -> float:
+def step_between(first: Trail, second: Trail) -> float:
+    """Seconds between the offsets that are worth trying."""
     return float(np.clip(min(frame_period(first.times), frame_period(second.times)) / 2, 1 / 240, 1 / 60))
 
 
-def _refined(epipolar: Epipolar, offset: float, step: float) -> tuple[float, float]:
+def refined(epipolar: Epipolar, offset: float, step: float) -> tuple[float, float]:
     """The offset of least error nearby, and how many times greater the error is a little to either side."""
     for spacing in (_REACH_S / 3, step):
         offsets = offset + spacing * np.arange(-3, 4)
         errors = np.array([epipolar.error(one) for one in offsets])
         offset = float(offsets[0] + spacing * tip(errors**2, int(errors.argmin())))
     aside = min(epipolar.error(offset + way * _ELSEWHERE_S) for way in (-1, 1))
-    return offset, float(np.nan_to_num(aside / max(errors.min(), 1e-6), nan=1.0))
-
-
-def _drift(anchor: Trail, trail: Trail, offset: float) -> float:
-    thirds = [Epipolar(anchor, trail, False, offset, part) for part in ((0, 1 / 3), (2 / 3, 1))]
-    if min(third.seconds for third in thirds) < _DRIFT_FROM_S / 3:
-        return 0.0
-    (early, early_sharpness), (late, late_sharpness) = (_refined(one, offset, _step(anchor, trail)) for one in thirds)
-    return 1.5 * (late - early) if min(early_sharpness, late_sharpness) > _CLEAR else 0.0
+    return offset, float(np.nan_to_num(aside / max(float(errors.min()), 1e-6), nan=1.0))

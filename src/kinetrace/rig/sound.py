@@ -3,14 +3,13 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from kinetrace.core.timeline import window_means
 from kinetrace.media.audio import RATE, sound_of
-from kinetrace.media.source import VIDEO_SUFFIXES
+from kinetrace.media.source import Source
 from kinetrace.media.video import Video
 from kinetrace.rig.correlation import Slide, peaks, tip
 
@@ -39,17 +38,16 @@ class _Onsets:
     step: float
 
 
-def offsets_by_sound(paths: Sequence[Path], fps: float | None = None) -> list[Offset | None]:
+def offsets_by_sound(sources: Sequence[Source | None]) -> list[Offset | None]:
     """The first is 0. None where there is no sound, none in common, or a beat that fits at several offsets."""
-    first = _onsets(paths[0], fps)
-    return [Offset(0.0, 1.0), *(_offset(first, _onsets(path, fps)) if first else None for path in paths[1:])]
+    first = _onsets(sources[0])
+    return [Offset(0.0, 1.0), *(_offset(first, _onsets(one)) if first else None for one in sources[1:])]
 
 
-def _onsets(path: Path, fps: float | None) -> _Onsets | None:
+def _onsets(video: Source | None) -> _Onsets | None:
     """Loudness is compared and not the waves, which differ from one place in a room to another."""
-    if path.suffix.lower() not in VIDEO_SUFFIXES:
+    if not isinstance(video, Video):
         return None
-    video = Video(path, fps)
     pieces = sound_of(video)
     if (first := next(pieces, None)) is None:
         return None

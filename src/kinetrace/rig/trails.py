@@ -20,6 +20,7 @@ JOINTS = Skeleton((*LIMB_JOINTS, *both_sides("toe", "heel")))
 IN_BODY = BODY.indices(JOINTS.joints)
 _MOST_TRAILS, _FEWEST_ROWS = 4, 8
 _SMOOTHING_S, _SPIKE = 0.02, 0.04  # the latter as a share of the body
+_MOVES = 0.07  # of the body
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,12 +29,14 @@ class Trail:
     camera: the one whose distortion was taken out.
     pixels: (T, J, 2) of `JOINTS`, at the lifted rows; NaN where not seen clearly.
     extent: the person's usual size in pixels.
+    recorded: as its `Sight` has it.
     """
 
     camera: Camera
     lifted: Lifted
     pixels: np.ndarray
     extent: float
+    recorded: tuple[float, float] | None = None
 
     @classmethod
     def of(cls, track: Keypoints, sight: Sight, lifter: Lifter) -> "Trail":
@@ -46,7 +49,7 @@ class Trail:
         whole = (counts == window_sums(np.ones((len(clear), 1, 1)), lifted.times, reach)) & (counts > 2)
         means = (window_sums(pixels, lifted.times, reach) + pixels) / (counts + 1)
         pixels = np.where(clear, np.where(whole, means, pixels), np.nan)
-        return cls(sight.camera, lifted, pixels, float(np.median(track.extents)))
+        return cls(sight.camera, lifted, pixels, float(np.median(track.extents)), sight.recorded)
 
     @property
     def times(self) -> np.ndarray:
@@ -62,6 +65,16 @@ class Trail:
     @property
     def prominence(self) -> float:
         return float(np.mean(~np.isnan(self.pixels))) * len(self.times) * frame_period(self.times) * self.extent
+
+    @cached_property
+    def moves(self) -> bool:
+        """Whether the liveliest joints go far enough to show anything of the cameras."""
+        often = np.mean(~np.isnan(self.pixels[..., 0]), axis=0) > 0.2
+        if not often.any():
+            return False
+        pixels = self.pixels[:, often]
+        away = np.nanpercentile(np.linalg.norm(pixels - np.nanmedian(pixels, axis=0), axis=-1), 90, axis=0)
+        return bool(np.percentile(away, 85) >= _MOVES * self.extent)
 
     def present(self, times: np.ndarray) -> np.ndarray:
         return covered(times, self.lifted.frames, self.times)

@@ -42,12 +42,15 @@ class World:
         return camera.in_world(self.rotation.T, -self.translation @ self.rotation / self.scale, self.scale)
 
 
-def world_of(person: Triangulated, cameras: Sequence[Camera], calibrated: bool, height: float | None) -> World:
+def world_of(
+    person: Triangulated, cameras: Sequence[Camera], calibrated: bool, height: float | None, to_scale: bool = True
+) -> World:
     """A calibration's own world is kept as far as the person bears it out.
 
     Otherwise X is to the first camera's right, Y is away from it, and the origin is under where the person starts.
+    The person also gives the scale to a calibration that is not `to_scale`.
     """
-    scale, notes = _scale(stature_in_world(person), calibrated, height)
+    scale, notes = _scale(stature_in_world(person), calibrated and to_scale, height)
     body = _body(person, scale)
     positions, footed = body.positions, bool(body.states[:, _ANKLES].any())
     up, level = _ground(positions, body.times, cameras)

@@ -12,10 +12,23 @@ _FOLDERS_UP = 3
 
 def names_for(sources: Sequence[Path]) -> list[str]:
     """Distinct names for the views' cameras, by which `match` finds them again."""
-    for labels in zip(*map(_labels, sources), strict=True):
+    levels = list(zip(*map(_labels, sources), strict=True))
+    if all(map(is_counted, sources)):  # the next take has other names, but perhaps the same folders
+        levels.insert(_FOLDERS_UP, levels.pop(0))
+    for labels in levels:
         if all(labels) and len(set(map(_whole, labels))) == len(sources):
             return list(labels)
     return [f"view_{number}" for number in range(1, len(sources) + 1)]
+
+
+def is_counted(source: Path) -> bool:
+    """Whether it is named as cameras name their files: by a count or a date, as `IMG_0412.MOV` is."""
+    return bool(re.search(r"\d{4}", source.stem))
+
+
+def are_named(names: list[str], sources: Sequence[Path]) -> bool:
+    """Whether each view's name, or its folder's, tells its camera."""
+    return len(set(_by_name(names, sources)) - {None}) == len(sources)
 
 
 def match(path: Path, names: list[str], sources: Sequence[Path]) -> tuple[list[str], str]:
@@ -73,7 +86,9 @@ def _labels(source: Path) -> list[str]:
     """What may name a view: its stem, its folders from the nearest up, then these joined, then with the extension."""
     source = Path(os.path.normpath(source.absolute()))
     stem = source.name if source.is_dir() else source.stem
-    folders = [*(folder.name for folder in source.parents), *[""] * _FOLDERS_UP][:_FOLDERS_UP]
+    folders = [folder.name for folder in source.parents]
+    folders = folders[folders.index("DCIM") + 1 :] if "DCIM" in folders else folders  # every camera has those below
+    folders = [*folders, *[""] * _FOLDERS_UP][:_FOLDERS_UP]
     return [stem, *folders, f"{folders[0]}_{stem}", source.name, "_".join([*folders[::-1], source.name])]
 
 

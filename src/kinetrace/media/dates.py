@@ -1,0 +1,30 @@
+"""When a video was recorded, by its camera's own clock."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+
+import av
+
+_APPLE, _ANDROID = "com.apple.quicktime.creationdate", "com.android.version"
+_EARLIEST = datetime(2005, 1, 1, tzinfo=UTC)  # a clock that was never set gives 1904, 1970 or 2000
+
+
+def recorded_between(path: Path, phones_only: bool = False) -> tuple[float, float] | None:
+    """Its start and end, as seconds since 1970. None if the file does not say, or cannot be read.
+
+    A phone sets its clock by the network; any other camera's may be minutes or hours out.
+    """
+    try:
+        with av.open(
+            f"file:{path}", container_options={"protocol_whitelist": "file"}, metadata_errors="ignore"
+        ) as file:
+            tags, seconds = file.metadata, (file.duration or 0) / av.time_base
+        # Apple's own tag outlasts an export, which renews the other.
+        date = datetime.fromisoformat(tags.get(_APPLE) or tags.get("creation_time", ""))
+    except (av.FFmpegError, OSError, ValueError):
+        return None
+    if date.replace(tzinfo=UTC) < _EARLIEST or seconds <= 0 or (phones_only and not {_APPLE, _ANDROID} & set(tags)):
+        return None
+    # Android dates a file as it closes it.
+    start = date.timestamp() - seconds * (_ANDROID in tags)
+    return start, start + seconds

@@ -1,0 +1,67 @@
+"""A view whose clock runs faster or slower than another's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kinetrace.core.timeline import frame_period
+from kinetrace.rig.epipolar import Epipolar
+from kinetrace.rig.links import refined, step_between
+from kinetrace.rig.sight import Sight
+from kinetrace.rig.trails import Trail
+
+_PART_S, _FEWEST_PARTS, _MOST_PARTS = 5.0, 4, 12
+_SHARP = 1.25  # how much worse a part must fit beside its offset, to show one
+_LEAST_S, _TIMES_THE_SCATTER = 0.01, 6.0
+
+
+@dataclass(frozen=True)
+class Drift:
+    """The anchor's clock reads `pace * time + offset`. Over the time that the two share, that gains `seconds`."""
+
+    pace: float
+    offset: float
+    seconds: float
+
+    def sight(self, sight: Sight) -> Sight:
+        """With times at the anchor's pace."""
+        tracks = tuple(replace(track, times=self.pace * track.times) for track in sight.tracks)
+        moves_at = sight.moves_at and self.pace * sight.moves_at
+        return replace(sight, times=self.pace * sight.times, tracks=tracks, moves_at=moves_at)
+
+    def trail(self, trail: Trail) -> Trail:
+        return replace(trail, lifted=replace(trail.lifted, times=self.pace * trail.times))
+
+
+def drift_of(anchor: Trail, trails: Sequence[Trail], offset: float) -> Drift | None:
+    """Of the view with these trails, whose offset is right somewhere in the take. None if under half a frame."""
+    wholes = {trail: Epipolar(anchor, trail, False, offset) for trail in trails}
+    if not (long := [trail for trail, whole in wholes.items() if whole.seconds >= _FEWEST_PARTS * _PART_S]):
+        return None
+    trail = min(long, key=lambda one: wholes[one].error(offset))
+    times, offsets = _offsets_along(anchor, trail, offset, min(int(wholes[trail].seconds / _PART_S), _MOST_PARTS))
+    if len(times) < _FEWEST_PARTS:
+        return None
+    earlier, later = np.triu_indices(len(times), 1)
+    slope = float(np.median((offsets[later] - offsets[earlier]) / (times[later] - times[earlier])))
+    start = float(np.median(offsets - slope * times))
+    scatter, seconds = np.median(np.abs(offsets - slope * times - start)), slope * wholes[trail].seconds
+    least = max(frame_period(anchor.times) / 2, _LEAST_S, _TIMES_THE_SCATTER * scatter)
+    return Drift(1 + slope, start, seconds) if abs(seconds) > least else None
+
+
+def _offsets_along(anchor: Trail, trail: Trail, offset: float, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The trail's times in those of `count` parts that show an offset, and those offsets.
+
+    Each part starts from its neighbour's, outwards from the one that fits best, so drift is followed however far.
+    """
+    parts = [Epipolar(anchor, trail, False, offset, (n / count, (n + 1) / count)) for n in range(count)]
+    best, found = int(np.argmin([part.error(offset) for part in parts])), dict[int, float]()
+    for way in (range(best, count), range(best - 1, -1, -1)):
+        guess = found.get(best, offset)
+        for n in way:
+            own, sharpness = refined(parts[n], guess, step_between(anchor, trail))
+            if sharpness > _SHARP:
+                found[n] = guess = own
+    return np.array([parts[n].middle - own for n, own in found.items()]), np.array(list(found.values()))
