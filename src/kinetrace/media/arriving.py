@@ -16,8 +16,9 @@ from av.format import Flags
 
 from kinetrace.core.errors import InputError
 from kinetrace.media.decoded import Orientation
+from kinetrace.media.demuxing import Decoder, demuxed, has_flag
 from kinetrace.media.feed import Arrival
-from kinetrace.media.frame import Frame, require_usable_size
+from kinetrace.media.frame import Frame
 from kinetrace.media.video import Video
 
 _ADDRESS = re.compile(r"([a-z][a-z0-9+.-]+)://(.*)", re.IGNORECASE | re.DOTALL)
@@ -98,20 +99,18 @@ def _decoded(name: str, container: InputContainer) -> Generator[Arrival]:
         raise InputError(f"{name}: this stream has no video that FFmpeg can decode. Send H.264 or MJPEG.")
     stream = container.streams.video[0]
     stream.thread_type = "SLICE"  # each thread that works on a frame of its own holds one frame back
-    stamped = Flags.no_timestamps not in Flags(container.format.flags)  # or FFmpeg makes them up, at 25 frames/s
-    numbers, clock, orientation = itertools.count(), _Clock(), None
-    for packet in container.demux(stream):
+    stamped = not has_flag(stream, Flags.no_timestamps)  # or FFmpeg makes them up, at 25 frames/s
+    numbers, clock, decoder, orientation = itertools.count(), _Clock(), Decoder(stream), None
+    for packet in demuxed(stream):
         now = time.perf_counter()
         try:
-            pictures = packet.decode()
+            pictures = list(decoder.decode(packet))
         except av.InvalidDataError:  # as after a lost packet, or before the first key frame
             continue
         for picture in pictures:
-            require_usable_size(name, (picture.width, picture.height))
-            orientation = orientation or Orientation(picture, float(stream.sample_aspect_ratio or 1))
-            yield Arrival(
-                orientation.frame(picture, next(numbers), clock.read(now, picture.time if stamped else None)), now
-            )
+            orientation = orientation or Orientation(picture, name)
+            since_first = clock.read(now, picture.frame.time if stamped else None)
+            yield Arrival(orientation.frame(picture, next(numbers), since_first), now)
 
 
 class _Clock:

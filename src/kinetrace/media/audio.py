@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import av
 import numpy as np
 
+from kinetrace.media.demuxing import demuxed
 from kinetrace.media.video import Video
 
 RATE = 8000  # samples a second
@@ -13,15 +14,13 @@ RATE = 8000  # samples a second
 def sound_of(video: Video) -> Iterator[tuple[float, np.ndarray]]:
     """Pieces of mono float32 samples, each with its stored time. They end early where the sound will not decode."""
     with video.opened() as picture:
-        container = picture.container
-        assert isinstance(container, av.container.InputContainer)
         # An iPhone's spatial track has no decoder, and lies beside an ordinary one.
-        stream = next((stream for stream in container.streams.audio if stream.codec_context), None)
+        stream = next((stream for stream in picture.container.streams.audio if stream.codec_context), None)
         if stream is None:
             return
         resampler = av.AudioResampler("flt", "mono", RATE, frame_size=RATE)
         try:
-            for frame in container.decode(stream):
+            for frame in (frame for packet in demuxed(stream) for frame in stream.decode(packet)):
                 yield from _pieces(resampler.resample(frame), video)
             yield from _pieces(resampler.resample(None), video)
         except (av.FFmpegError, ValueError):
@@ -29,4 +28,4 @@ def sound_of(video: Video) -> Iterator[tuple[float, np.ndarray]]:
 
 
 def _pieces(frames: list[av.AudioFrame], video: Video) -> Iterator[tuple[float, np.ndarray]]:
-    return (((frame.time or 0.0) - video.origin_s, frame.to_ndarray()[0]) for frame in frames)
+    return (((frame.time or 0.0) - video.clock.origin_s, frame.to_ndarray()[0]) for frame in frames)

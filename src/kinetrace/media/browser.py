@@ -37,6 +37,7 @@ class Playable:
         stored_times: seconds in the source.
         delays: how many frames of the source lie between each and its key frame.
         linked: the video is the source itself.
+        encoded: its pictures were made anew, and not copied.
     """
 
     url: str
@@ -45,6 +46,7 @@ class Playable:
     delays: np.ndarray
     sound: bool
     linked: bool = False
+    encoded: bool = False
 
 
 def for_browser(source: Source, frames: int, place: Path, progress: Progress) -> Playable:
@@ -84,7 +86,7 @@ def _as_it_is(video: Video, frames: int, place: Path) -> Playable | None:
     if stretch is None or len(stretch.times) != frames:  # where packets and frames differ, only decoding tells how
         return None
     # Browsers disagree on the clock of a file that does not start at 0.
-    if stretch.bytes > LARGEST_COPY and video.origin_s == 0 and video.path.suffix.lower() in _PLAYED_IN_PLACE:
+    if stretch.bytes > LARGEST_COPY and video.clock.origin_s == 0 and video.path.suffix.lower() in _PLAYED_IN_PLACE:
         url = video.path.absolute().as_uri()
         return Playable(url, stretch.times, stretch.times, stretch.delays, coding.sound, linked=True)
     path = place.with_name(place.name + _CONTAINERS[coding.codec])
@@ -116,7 +118,8 @@ def _encoded(source: Source, frames: int, path: Path, progress: Progress, with_s
         for packet in packets:
             file.mux(packet)
         sound = bool(file.streams.audio)
-    return Playable(quote(path.name), np.array(times) - times[0], np.array(times), np.array(delays), sound)
+    stored_times = np.array(times)
+    return Playable(quote(path.name), stored_times - times[0], stored_times, np.array(delays), sound, encoded=True)
 
 
 def _pictures(source: Source) -> Generator[tuple[float, av.VideoFrame, bool]]:
@@ -132,5 +135,5 @@ def _with_sound(
 ) -> Iterator[av.Packet]:
     """In order of time, with the video's sound between those stored times if browsers play it as it is."""
     with video.opened() as stream:
-        sound = copied_sound(stream.container, file, video.origin_s + start, video.origin_s + end)
+        sound = copied_sound(stream.container, file, video.clock.origin_s + start, video.clock.origin_s + end)
         yield from heapq.merge(pictures, sound, key=lambda packet: float((packet.dts or 0) * packet.time_base))

@@ -2,6 +2,7 @@
 
 import functools
 import re
+from typing import NamedTuple
 
 import av
 import cv2
@@ -10,33 +11,53 @@ from av.sidedata.sidedata import Type as SideData
 from av.video.plane import VideoPlane
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
+from kinetrace.core import limits
 from kinetrace.media.color import ColorSpace
+from kinetrace.media.demuxing import Picture
 from kinetrace.media.frame import Frame
 
 _PLANAR_YUV = re.compile(r"yuv[ja]?4\d\dp(\d+le)?")
 _FULL_RANGE = 2
-_RGB, _BT709, _UNTAGGED, _BT601 = 0, 1, 2, 6  # matrices, in ITU-T H.273
+_BT709, _UNTAGGED, _BT601 = 1, 2, 6  # matrices, in ITU-T H.273
+_SCALABLE = (0, 1, 2, 4, 5, 6, 7, 9)
+_PLAYED_AS = {matrix: matrix for matrix in (1, 4, 5, 6, 7, 8, 9)} | {10: 9}  # BT.2020's two are nearly alike
+_BLACK = (16, 128, 128)
+_SAME_SHAPE = 0.99  # sides are rounded, as in 854 x 480 and 1920 x 1088
 _HIGH_DEFINITION = 1280
 _color_space = functools.cache(ColorSpace)
 
 
-class Orientation:
-    """How a stream is shown: its display matrix and pixel shape, read from its first frame."""
+class _Placement(NamedTuple):
+    """`share` is (2,), of the upright width and height that a picture fills. The others are as in a `Frame`."""
 
-    def __init__(self, first: av.VideoFrame, pixel_aspect: float) -> None:
+    share: np.ndarray
+    to_stored: np.ndarray
+    boxed: bool
+
+
+class Orientation:
+    """How a stream is shown: its display matrix and size, read from its first picture.
+
+    A later picture of another shape is shown whole in the middle of that size, between black bars.
+    """
+
+    def __init__(self, first: Picture, source: object) -> None:
         turn = np.eye(2)
-        if (side_data := first.side_data.get(SideData.DISPLAYMATRIX)) is not None:
+        if (side_data := first.frame.side_data.get(SideData.DISPLAYMATRIX)) is not None:
             # FFmpeg's matrix takes a stored row vector (x, y) to the display; phones only turn and mirror.
             matrix = np.frombuffer(bytes(side_data), np.int32).reshape(3, 3)[:2, :2].astype(float)
             turn = np.sign(matrix) * (np.abs(matrix) == np.abs(matrix).max(axis=1, keepdims=True))
             if not np.array_equal(turn @ turn.T, np.eye(2)):
                 turn = np.eye(2)
-        width, height = np.abs(turn).T @ [first.width * pixel_aspect, first.height]
+        self._turn, self._source = turn, source
+        width, height = self._upright(first).tolist()
         self.size = (max(1, round(width)), max(1, round(height)))
-        self._turn, self._high_definition = turn, max(self.size) >= _HIGH_DEFINITION
-        self._to_stored = np.column_stack([turn / self.size, (turn.sum(axis=1) < 0).astype(float)])
+        limits.require_picture(self.size, source)
+        self._high_definition = max(self.size) >= _HIGH_DEFINITION
+        self._placements = {_shape_of(first): self._placed(np.ones(2))}
 
-    def frame(self, decoded: av.VideoFrame, index: int, time: float) -> Frame:
+    def frame(self, picture: Picture, index: int, time: float) -> Frame:
+        decoded, placement = picture.frame, self._placement(picture)
         name = decoded.format.name
         color = None
         if _PLANAR_YUV.fullmatch(name):
@@ -45,25 +66,27 @@ class Orientation:
             full_range = decoded.color_range == _FULL_RANGE or name.startswith("yuvj")
             color = _color_space(decoded.colorspace, decoded.color_trc, full_range, bits, self._high_definition)
         else:
-            planes = [decoded.to_ndarray(format="rgb24")]
+            planes = [_scalable(decoded).to_ndarray(format="rgb24")]
         if decoded.interlaced_frame:  # the other field is another moment, and would comb moving limbs
             planes = [plane[::2] for plane in planes]
-        return Frame(index, time, self.size, tuple(planes), self._to_stored, color)
+        return Frame(index, time, self.size, tuple(planes), placement.to_stored, color, placement.boxed)
 
-    def shrunk(self, decoded: av.VideoFrame, size: tuple[int, int], converter: VideoReformatter) -> av.VideoFrame:
+    def shrunk(self, picture: Picture, size: tuple[int, int], converter: VideoReformatter) -> av.VideoFrame:
         """Upright, limited-range yuv420p of an even size. It keeps its colour tags, so a player tone-maps HDR."""
-        sideways = not self._turn[0, 0]
-        width, height = size[::-1] if sideways else size
+        decoded, sideways = picture.frame, not self._turn[0, 0]
+        # Each bar is of an even width, as colour has half the resolution.
+        bars = np.minimum(np.rint((1 - self._placement(picture).share) * size / 4), np.subtract(size, 2) // 4) * 2
+        width, height = (size - 2 * bars).astype(int).tolist()[:: -1 if sideways else 1]
         rgb = decoded.format.is_rgb or decoded.format.has_palette
         # A player guesses an untagged matrix from the size, which changes here.
         guess = _BT709 if rgb or self._high_definition else _BT601
-        matrix = guess if rgb or decoded.colorspace in (_RGB, _UNTAGGED) else decoded.colorspace
+        matrix = guess if rgb else _PLAYED_AS.get(decoded.colorspace, guess)
         small = decoded
         if (decoded.format.name, decoded.width, decoded.height) != ("yuv420p", width, height) or (
             decoded.color_range == _FULL_RANGE
         ):
             small = converter.reformat(
-                decoded,
+                _scalable(decoded),
                 width,
                 height,
                 "yuv420p",
@@ -72,16 +95,49 @@ class Orientation:
                 src_color_range=decoded.color_range,
                 dst_color_range=ColorRange.MPEG,
             )
-        if not np.array_equal(self._turn, np.eye(2)):
-            planes = (_as_array(plane, np.uint8) for plane in small.planes)
+        if bars.any() or not np.array_equal(self._turn, np.eye(2)):
             across, down = self._turn.sum(axis=1).astype(int).tolist()
-            flipped = (np.ascontiguousarray(plane[::down, ::across]) for plane in planes)
-            upright: np.ndarray = np.hstack(
-                [(cv2.transpose(plane) if sideways else plane).ravel() for plane in flipped]
-            )
+            planes = [np.ascontiguousarray(_as_array(plane, np.uint8)[::down, ::across]) for plane in small.planes]
+            planes = [cv2.transpose(plane) for plane in planes] if sideways else planes
+            planes = list(map(_between_bars, planes, (bars, bars / 2, bars / 2), _BLACK)) if bars.any() else planes
+            upright = np.hstack([plane.ravel() for plane in planes])
             small = av.VideoFrame.from_ndarray(upright.reshape(-1, size[0]), "yuv420p")
         small.colorspace, small.color_primaries, small.color_trc = matrix, decoded.color_primaries, decoded.color_trc
         return small
+
+    def _upright(self, picture: Picture) -> np.ndarray:
+        """(2,) its width and height, in square pixels."""
+        width, height, pixel_aspect = _shape_of(picture)
+        limits.require_picture((width, height), self._source)
+        return np.abs(self._turn).T @ [width * pixel_aspect, height]
+
+    def _placement(self, picture: Picture) -> _Placement:
+        if (shape := _shape_of(picture)) not in self._placements:
+            scales = self._upright(picture) / self.size
+            share = scales / scales.max()
+            self._placements[shape] = self._placed(share if share.min() < _SAME_SHAPE else np.ones(2))
+        return self._placements[shape]
+
+    def _placed(self, share: np.ndarray) -> _Placement:
+        scaled = self._turn / (share * self.size)
+        to_stored = np.column_stack([scaled, 0.5 - self._turn @ (0.5 / share)])  # middle to middle
+        return _Placement(share, to_stored, bool(share.min() < 1))
+
+
+def _shape_of(picture: Picture) -> tuple[int, int, float]:
+    return picture.frame.width, picture.frame.height, picture.pixel_aspect
+
+
+def _scalable(decoded: av.VideoFrame) -> av.VideoFrame:
+    """FFmpeg's scaler refuses a frame whose matrix it does not know, even where it would not use it."""
+    if decoded.colorspace not in _SCALABLE:
+        decoded.colorspace = _UNTAGGED
+    return decoded
+
+
+def _between_bars(plane: np.ndarray, bars: np.ndarray, black: int) -> np.ndarray:
+    left, top = bars.astype(int).tolist()
+    return cv2.copyMakeBorder(plane, top, top, left, left, cv2.BORDER_CONSTANT, value=(black,))
 
 
 def _as_array(plane: VideoPlane, dtype: type) -> np.ndarray:

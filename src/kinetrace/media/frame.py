@@ -6,20 +6,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from kinetrace.core.errors import InputError
 from kinetrace.media.color import ColorSpace
 
-MAX_PIXELS = 210_000_000  # a little over the largest phone sensors
-MAX_SIDE = 32_000  # OpenCV addresses a warp's source with 16 bits
 _KEPT_PIXELS = 768  # along the longer side of a part that is kept alone
-
-
-def require_usable_size(name: object, size: tuple[int, int]) -> None:
-    if size[0] * size[1] > MAX_PIXELS or max(size) > MAX_SIDE:
-        raise InputError(
-            f"{name}: the picture is {size[0]} x {size[1]} pixels, and the limit is {MAX_PIXELS // 10**6} "
-            f"megapixels or {MAX_SIDE} a side. Scale it down."
-        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +22,7 @@ class Frame:
         planes: one (H, W, 3) RGB array, or Y', Cb and Cr, each at its own size; as stored.
         to_stored: (2, 3) from upright pixels to fractions of a plane's width and height.
         color: None for RGB.
+        boxed: the planes fill only the middle of the picture, and the rest is black.
     """
 
     index: int
@@ -41,6 +31,7 @@ class Frame:
     planes: tuple[np.ndarray, ...]
     to_stored: np.ndarray
     color: ColorSpace | None = None
+    boxed: bool = False
 
     @classmethod
     def from_rgb(cls, rgb: np.ndarray, index: int = 0, time: float = 0.0) -> "Frame":
@@ -54,7 +45,8 @@ class Frame:
     @property
     def is_plain(self) -> bool:
         """Whether its one plane is the whole upright picture."""
-        return self.color is None and bool((self.to_stored == _plain(self.size)).all())
+        whole = self.color is None and self.planes[0].shape[1::-1] == self.size
+        return whole and bool((self.to_stored == _plain(self.size)).all())
 
     def crop(
         self, to_picture: np.ndarray, size: tuple[int, int], black_border: bool = False, smooth: bool = True
@@ -63,7 +55,7 @@ class Frame:
 
         Past the picture's edge, the edge repeats or the crop is black. Unless `smooth`, it is quicker and may alias.
         """
-        to_stored = self._to_stored(to_picture)
+        to_stored, black_border = self._to_stored(to_picture), black_border or self.boxed
         first = _sample(self.planes[0], to_stored, size, 0 if black_border else None, smooth)
         if self.color is None:
             return first
@@ -88,7 +80,7 @@ class Frame:
 
     def grey_crop(self, to_picture: np.ndarray, size: tuple[int, int], smooth: bool = True) -> np.ndarray:
         """(height, width) uint8 brightness, on the stream's own scale. Unless `smooth`, it is quicker and may alias."""
-        grey = _sample(self.planes[0], self._to_stored(to_picture), size, None, smooth)
+        grey = _sample(self.planes[0], self._to_stored(to_picture), size, 0 if self.boxed else None, smooth)
         if self.color is None:
             return cv2.cvtColor(grey, cv2.COLOR_RGB2GRAY)
         return grey if self.color.bits == 8 else (grey >> (self.color.bits - 8)).astype(np.uint8)

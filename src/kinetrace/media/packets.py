@@ -8,7 +8,7 @@ import av
 import numpy as np
 from av.container import Container, OutputContainer
 
-from kinetrace.media.listing import packets_of
+from kinetrace.media.demuxing import packets_of
 from kinetrace.media.video import Video
 
 _SOUND = {"mp4": ("aac", "mp3", "mp3float", "opus"), "webm": ("opus", "vorbis")}
@@ -35,10 +35,10 @@ class Stretch:
 
     @classmethod
     def of(cls, video: Video) -> "Stretch | None":
-        """None if timestamps are missing or repeat, the file is damaged, or its groups of pictures are open."""
+        """None if timestamps are missing, repeat or restart, the file is damaged, or its picture groups are open."""
         listing = video.listing
         times, keys, sizes = listing.times, listing.keys, listing.sizes
-        if listing.damaged or np.isnan(times).any():
+        if listing.damaged or not listing.timed:
             return None
         wanted = np.flatnonzero(video.includes(times))
         if not len(wanted) or len(np.unique(times)) < len(times):
@@ -53,7 +53,7 @@ class Stretch:
         shown, key_time = np.sort(times[kept]), float(times[kept.start])
         places = np.arange(len(shown))
         delays = places - np.maximum.accumulate(np.where(np.isin(shown, times[keys]), places, 0))
-        inside, stamps = video.includes(shown), np.rint((times[kept] - key_time) / video.tick).astype(np.int64)
+        inside, stamps = video.includes(shown), np.rint((times[kept] - key_time) / video.clock.tick).astype(np.int64)
         return cls(shown[inside], delays[inside], key_time, kept.start, stamps, int(sizes[kept].sum()))
 
     def copied(self, stream: av.VideoStream, file: OutputContainer) -> Iterator[av.Packet]:

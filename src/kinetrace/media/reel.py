@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kinetrace.core.timeline import nearest_rows
+from kinetrace.media.clock import TOLERANCE_S
 from kinetrace.media.frame import Frame
 from kinetrace.media.photos import Photos
 from kinetrace.media.source import Source
-from kinetrace.media.video import TOLERANCE_S, NoFrames, Video
+from kinetrace.media.video import NoFrames, Video
 
 _SPAN_FRAMES = 1500
 _WHOLE_FRAMES, _WHOLE_S = 2250, 75  # a source within either is not cut
@@ -115,9 +116,8 @@ def _of_photos(photos: Photos) -> tuple[int, np.ndarray, _Cuts]:
 def _of_video(video: Video) -> tuple[int, np.ndarray, _Cuts | None]:
     """The first frame's number, each frame's stored time, and the places at which reading can start, if any."""
     listing = video.listing
-    rate = video.rate / video.slowdown
-    if np.isnan(listing.times).any() or listing.restarts(rate):
-        times = np.arange(len(listing.times)) / rate
+    if not listing.timed:
+        times = np.arange(len(listing.times)) / video.clock.rate
         return 0, times[video.includes(times)], None
     times = np.sort(listing.times[video.includes(listing.times)])
     # A frame whose time repeats is moved on a little, and must not be moved across a cut.

@@ -1,0 +1,111 @@
+"""From a file or a stream to its packets, and from those to pictures."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import av
+from av.container import InputContainer
+from av.format import Flags
+from av.stream import Disposition
+
+from kinetrace.core import limits
+from kinetrace.core.errors import InputError
+from kinetrace.core.options import usable_cores
+
+_OPTIONS = {
+    "protocol_whitelist": "file",  # with the prefix, this keeps a file's name, or a playlist in it, from a network
+    "merge_pmt_versions": "1",  # joined transport streams may number their video differently
+}
+
+
+class Picture(NamedTuple):
+    """`pixel_aspect` is a pixel's width over its height, which PyAV's frames do not carry."""
+
+    frame: av.VideoFrame
+    pixel_aspect: float
+
+
+@contextmanager
+def opened_video(path: Path) -> Iterator[av.VideoStream]:
+    try:
+        container = av.open(f"file:{path}", container_options=dict(_OPTIONS), metadata_errors="replace")
+    except av.FFmpegError as error:
+        raise InputError(
+            f"{path}: this is not a video or photo that can be read ({error.strerror}). "
+            "If its recording or copy was cut short, copy or export it again."
+        ) from error
+    with container:
+        streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
+        if not streams or container.format.name == "tty":  # FFmpeg would show a text file as a video
+            raise InputError(f"{path}: there is no video in this file. Give a video or a photo.")
+        if streams[0].codec_context is None:
+            raise InputError(f"{path}: FFmpeg has no decoder for this video. Export it as H.264.")
+        limits.require_picture((streams[0].width, streams[0].height), path)
+        yield streams[0]
+
+
+def container_of(stream: av.VideoStream | av.AudioStream) -> InputContainer:
+    assert isinstance(stream.container, InputContainer)
+    return stream.container
+
+
+def has_flag(stream: av.VideoStream, flag: Flags) -> bool:
+    """Of its kind of container."""
+    return flag in Flags(stream.container.format.flags)
+
+
+def demuxed(stream: av.VideoStream | av.AudioStream) -> Iterator[av.Packet]:
+    """The packets that hold something, and then the empty one that flushes a decoder."""
+    for packet in container_of(stream).demux(stream):
+        if packet.size:
+            yield packet
+        elif packet.dts is None and packet.pos is None:
+            yield packet
+            return  # PyAV would go on to flush streams that began after it had listed them, and fail
+
+
+def packets_of(stream: av.VideoStream | av.AudioStream) -> Iterator[av.Packet]:
+    return (packet for packet in demuxed(stream) if packet.size)
+
+
+class Decoder:
+    """A pixel shape that the container states overrules the codec's, which may change at any key frame."""
+
+    def __init__(self, stream: av.VideoStream) -> None:
+        self._stream, self._pixel_aspect = stream, float(stream.sample_aspect_ratio or 1)
+        self._overruled = self._pixel_aspect != coded_pixel_aspect(stream)
+
+    def decode(self, packet: av.Packet | None) -> Iterator[Picture]:
+        frames = self._stream.decode(packet)
+        newest_key = next((frame for frame in reversed(frames) if frame.key_frame), None)  # which the codec speaks of
+        for frame in frames:
+            if frame is newest_key and not self._overruled:
+                self._pixel_aspect = coded_pixel_aspect(self._stream)
+            yield Picture(frame, self._pixel_aspect)
+
+
+def coded_pixel_aspect(stream: av.VideoStream) -> float:
+    return float(stream.codec_context.sample_aspect_ratio or 1)
+
+
+def pictures_of(
+    stream: av.VideoStream, packets: Iterable[av.Packet], on_fault: Callable[[], None] = lambda: None
+) -> Generator[Picture]:
+    """Those that decode, on every core. `packets` end as `demuxed` does."""
+    stream.thread_type, stream.thread_count = "AUTO", usable_cores()
+    if min(stream.width, stream.height) >= 720:
+        # Deblocking frames that no other depends on is a tenth of the work, and shrinking a crop hides its lack.
+        stream.codec_context.options = {"skip_loop_filter": "noref"}
+    decoder = Decoder(stream)
+    try:
+        for packet in packets:
+            try:
+                yield from decoder.decode(packet)
+            except av.FFmpegError:
+                on_fault()
+    except av.FFmpegError:
+        with suppress(av.FFmpegError):
+            yield from decoder.decode(None)
+        on_fault()
