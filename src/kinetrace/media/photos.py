@@ -1,39 +1,71 @@
 """Photos, alone or as a sequence of frames."""
 
 import math
+import struct
 import warnings
 from collections.abc import Generator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kinetrace.core import limits
 from kinetrace.core.capture import SourceKind
 from kinetrace.core.errors import InputError
 from kinetrace.core.files import natural_order, sha256_of, sha256_of_all
-from kinetrace.media.frame import MAX_PIXELS, Frame, require_usable_size
+from kinetrace.media.frame import Frame
+
+if TYPE_CHECKING:
+    from PIL import Image
 
 PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".heic", ".heif", ".hif", ".avif", ".webp", ".bmp"}
 PHOTO_SUFFIXES |= {".tif", ".tiff", ".ppm", ".pgm"}
 FORMATS = ("JPEG", "PNG", "HEIF", "AVIF", "WEBP", "BMP", "TIFF", "PPM")
+_ORIENTATION_TAG = 274
+_TURNS: dict[object, str] = {2: "FLIP_LEFT_RIGHT", 3: "ROTATE_180", 4: "FLIP_TOP_BOTTOM", 5: "TRANSPOSE"}
+_TURNS |= {6: "ROTATE_270", 7: "TRANSVERSE", 8: "ROTATE_90"}
 
 
 def read_photo(path: Path) -> np.ndarray:
     """(H, W, 3) uint8 RGB, turned upright by its EXIF tag."""
     import pillow_heif  # here, to keep them off the path to a video's first frame
-    from PIL import Image, ImageOps
+    from PIL import Image
 
     pillow_heif.register_heif_opener()
     # Pillow warns at its own limit and refuses at twice that, which a 200-megapixel phone exceeds.
-    Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+    Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, limits.PIXELS.most)
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=FORMATS) as stored:
-            require_usable_size(path, stored.size)
-            image = ImageOps.exif_transpose(stored)
-            if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it
-                image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        # Given a path, Pillow maps a grey TIFF into memory, and by the wrong width if it is tagged as turned.
+        with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
+            image: Image.Image = Image.open(file, formats=FORMATS)
+            limits.require_picture(image.size, path)
+            image.load()  # which turns a TIFF, and drops its tag
+            # `exif_transpose` also writes all the other tags again, and fails at any of the wrong type.
+            if turn := _TURNS.get(_orientation_of(image)):
+                image = image.transpose(Image.Transpose[turn])
+            if image.mode[0] in "IF":  # Pillow would clip deep grey, not scale it
+                image = Image.fromarray(_eight_bits(np.asarray(image)))
             return np.asarray(image.convert("RGB"))
+    except Image.UnidentifiedImageError as error:  # whose text would name the file object
+        raise InputError(f"{path}: this photo does not decode (its kind is unknown). Export it as JPEG.") from error
     except (OSError, ValueError, EOFError, SyntaxError, RuntimeError, Image.DecompressionBombError) as error:
         raise InputError(f"{path}: this photo does not decode ({error}). Copy or export it again.") from error
+
+
+def _orientation_of(image: "Image.Image") -> object:
+    try:
+        return image.getexif().get(_ORIENTATION_TAG)
+    except (SyntaxError, ValueError, struct.error):  # as viewers do, a photo whose tags are garbled is shown as stored
+        return None
+
+
+def _eight_bits(grey: np.ndarray) -> np.ndarray:
+    """Cameras put 10, 12 or 14 bits in a file of 16 and do not say so, and floats have no set range."""
+    grey = np.nan_to_num(grey, posinf=0).clip(min=0)
+    if grey.dtype.kind == "f":
+        return np.rint(grey * (255 / max(float(grey.max()), 1))).astype(np.uint8)
+    bits = 2 * math.ceil(int(grey.max()).bit_length() / 2)
+    return (grey >> max(bits - 8, 0)).astype(np.uint8)
 
 
 def photos_in(folder: Path) -> list[Path]:
@@ -60,6 +92,7 @@ class Photos:
                 f"{path}: there is no frame between --start and --end; "
                 f"the sequence is {len(self._paths) / self.rate:.2f} s long."
             )
+        limits.require_length(len(self.indices), len(self.indices) / self.rate, path)
         self.expected_frames: int | None = len(self.indices)
         self._first = read_photo(self._paths[self.indices[0]])
         self.size = (self._first.shape[1], self._first.shape[0])
