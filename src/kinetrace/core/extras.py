@@ -14,9 +14,10 @@ _MODULES = {
     "cluster": ("distributed",),
     "eval": ("faster_coco_eval", "cdflib", "h5py"),
     "gpu": ("onnxruntime",),
+    "hub": ("huggingface_hub", "onnx", "safetensors"),
     "imu": ("vqf",),
     "mesh": ("anny",),
-    "train": ("torch", "onnxscript", "matplotlib"),
+    "train": ("torch", "onnxscript", "matplotlib", "huggingface_hub", "safetensors"),
 }
 
 

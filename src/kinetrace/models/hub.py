@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from kinetrace.core import extras
 from kinetrace.core.errors import InputError, ModelError
 from kinetrace.core.files import sha256_of, sha256_of_all
 from kinetrace.core.options import Progress, no_progress
@@ -27,6 +28,7 @@ def fetch(name: str, progress: Progress = no_progress, sha256: str | None = None
     """The ONNX file of `owner/repository`, or of `owner/repository:file.onnx`. `sha256` is that of its weights."""
     if path := find(name):
         return path
+    extras.require("hub", f"{name}: a model from Hugging Face")
     from huggingface_hub import errors, hf_hub_download  # slow to import
 
     stop_telemetry()
@@ -62,7 +64,10 @@ def from_folder(folder: Path) -> Path:
         return ready
     digest = sha256_of_all(list(filter(None, map(get, (_CONFIG, _WEIGHTS)))))
     target = store.cache_folder() / "rebuilt" / digest[:32] / f"{folder.resolve().name}.onnx"
-    return target if target.is_file() else store.save(_onnx_of(str(folder), get), target)
+    if target.is_file():
+        return target
+    extras.require("hub", f"{folder}: a model from Hugging Face")
+    return store.save(_onnx_of(str(folder), get), target)
 
 
 def stop_telemetry() -> None:
