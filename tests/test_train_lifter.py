@@ -25,11 +25,12 @@ from kinetrace.lift.features import INPUTS, encode
 from kinetrace.lift.lifter import SHIPPED, SHIPPED_CAUSAL
 from kinetrace.lift.network import LiftingNetwork
 from kinetrace.pipeline.options import Options
+from kinetrace.train.fingerprint import alike, fingerprint
 from kinetrace.train.lifters import adapting, footage, training
 from kinetrace.train.lifters.augmentation import up_in, varied
 from kinetrace.train.lifters.lessons import BothHalves
 from kinetrace.train.lifters.motions import MotionSampler
-from kinetrace.train.lifters.observations import FAULTLESS, Observer
+from kinetrace.train.lifters.observations import Faults, Observer
 from kinetrace.train.lifters.recipe import named
 from kinetrace.train.lifters.windows import Windows, labelled_part
 from kinetrace.train.schedule import Schedule
@@ -66,7 +67,7 @@ def test_features_ignore_place_and_size_and_what_is_masked():
 def test_faultless_observations_are_a_projection_of_the_target(mocap):
     rng = np.random.default_rng(0)
     joints, travel = MotionSampler(cmu.read_clips(mocap, "train")).draw(rng, 50, 9)
-    points, confidence = Observer(FAULTLESS).observe(rng, joints, travel)
+    points, confidence = Observer(Faults(0, 0, 0, 0, 0, 0, 0, 0)).observe(rng, joints, travel)
     flat = joints[:, :, BODY.indices(LIMB_JOINTS), :2] @ [1, 1j]
     seen, true = (p - p.mean(axis=-1, keepdims=True) for p in (points[..., :12], flat))
     likeness = (seen * true.conj()).sum(-1).real / np.linalg.norm(seen, axis=-1) / np.linalg.norm(true, axis=-1)
@@ -141,7 +142,7 @@ def test_the_command_trains_a_lifter_that_run_takes(mocap, tmp_path, monkeypatch
 
 def test_without_the_extra_the_message_gives_the_command(monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
-    with pytest.raises(KinetraceError, match=r'pip install "\.\[train\]"'):
+    with pytest.raises(KinetraceError, match=r'extra `train`.*pip install "torch'):
         train.train_lifter("mocap", "a.onnx")
 
 
@@ -196,3 +197,38 @@ def test_adapting_reads_a_folders_captures_and_recordings_once_each(tmp_path):
     (result := tmp_path / "out" / "0").mkdir(parents=True)
     capture_npz.write(kinetrace.capture(first), result / capture_npz.NAME)
     assert [tracks(source) for source in (result / capture_npz.NAME, result, result.parent, tmp_path)] == [1, 1, 1, 2]
+
+
+def interrupted(stage, done, total):
+    if stage == "Training" and done == 10:
+        raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize("name", ["martinez", "shipped"])
+def test_other_data_of_the_same_length_does_not_resume(name, tmp_path, monkeypatch):
+    monkeypatch.setattr("kinetrace.train.trainer._CHECKPOINT_S", 0)
+    recipe, output = replace(quick(name, 20, blocks=1), channels=8, batch=4), tmp_path / "a.onnx"
+    write_walks(tmp_path)
+    for _ in range(2):  # the second goes on from the first
+        with pytest.raises(KeyboardInterrupt):
+            train.train_lifter(tmp_path, output, recipe, progress=interrupted)
+    arrays = dict(np.load(tmp_path / "cmu" / "001.npz"))
+    arrays["joints_delta"][70:72, 7, 0] += np.array([60, -60], np.int16)  # one joint of one frame
+    np.savez(tmp_path / "cmu" / "001.npz", **arrays)
+    with pytest.raises(InputError, match="another run, with other data"):
+        train.train_lifter(tmp_path, output, recipe)
+
+
+def test_data_that_another_cpu_has_rounded_otherwise_is_the_same():
+    values = np.random.default_rng(0).normal(3, 1, 200_000).astype(np.float32)
+    assert alike(fingerprint([values]), fingerprint([np.nextafter(values, np.float32(9))]))
+    assert not any(alike(fingerprint([values]), fingerprint([other])) for other in (values[::-1], values[:-1]))
+
+
+def test_options_and_networks_that_do_not_fit_the_recipe_are_refused(mocap, tmp_path):
+    with pytest.raises(InputError, match="--no-augment"):
+        replace(named("shipped"), augment=False)
+    with pytest.raises(InputError, match="supervised recipe"):
+        train.train_lifter(mocap, tmp_path / "a.onnx", network=torch.nn.Identity)
+    with pytest.raises(InputError, match=r"Identity: .* window of 27 frames, it must give \(2, 3, 17, 3\)"):
+        train.train_lifter(mocap, tmp_path / "a.onnx", named("temporal27"), network=torch.nn.Identity)

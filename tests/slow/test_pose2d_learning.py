@@ -150,6 +150,11 @@ def test_a_killed_run_resumes_to_the_same_network(tmp_path, unwritten):
         training.train_pose2d(labels, output, recipe, progress=killed)
     with pytest.raises(InputError, match="another run, with labels"):
         training.train_pose2d(write_puppets(tmp_path / "more", count=5)[0], output, recipe)
+    redrawn = write_puppets(tmp_path / "redrawn", count=4)[0]
+    for picture in (path for path in redrawn.parent.rglob("*") if path.suffix in (".png", ".jpg")):
+        picture.write_bytes(picture.read_bytes() + b"\0")
+    with pytest.raises(InputError, match="another run, with labels"):
+        training.train_pose2d(redrawn, output, recipe)
     training.train_pose2d(labels, output, recipe, progress=lambda stage, done, _: steps.append((stage, done)))
     assert min(done for stage, done in steps if stage == "Training") == 10
     torch.testing.assert_close(*(model.state_dict() for model in unwritten), rtol=0, atol=0)

@@ -10,8 +10,8 @@ import typer
 from kinetrace.cli import options as shared
 from kinetrace.cli import training
 from kinetrace.cli.progress import progress_bar
+from kinetrace.core import extras
 from kinetrace.core.errors import InputError
-from kinetrace.train import require_extra
 from kinetrace.train.pose2d.recipe import ARCHITECTURES, AUGMENTATIONS, DEFAULT_ARCH, Sources, Target, named
 
 _AUGMENT = f"none, or with commas some of: {', '.join(AUGMENTATIONS)}. All by default."
@@ -22,7 +22,7 @@ _SHEET = "Write a picture of augmented samples. Without -o, nothing is trained."
 def pose2d(
     labels: Annotated[Path | None, typer.Argument(help="Labels in COCO's format, or a 2D set's folder.")] = None,
     images: Annotated[Path | None, typer.Option(metavar="DIR", help="The labels' pictures.")] = None,
-    output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="The ONNX file.")] = None,
+    output: training.Output = None,
     arch: Annotated[str, typer.Option(metavar="NAME", help=f"One of {', '.join(ARCHITECTURES)}.")] = DEFAULT_ARCH,
     supervision: Annotated[Target, typer.Option(case_sensitive=False, help="paf and tags are bottom-up.")] = "gaussian",
     published: Annotated[bool, typer.Option("--published", help="The paper's network, loss and epochs.")] = False,
@@ -61,7 +61,7 @@ def pose2d(
         kept = set(re.findall(r"\w+", augment.lower().replace("-", "_"))) - {"none"}
         recipe = replace(recipe, augmentation=recipe.augmentation.only(kept))
     output = output or (None if sheet else training.unused(Path("pose2d.onnx")))
-    require_extra()
+    extras.require("train", "Training")
     from kinetrace.train.pose2d.material import gathered
     from kinetrace.train.pose2d.sheet import write_sheet
 

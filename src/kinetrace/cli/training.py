@@ -19,7 +19,7 @@ Steps = Annotated[int | None, typer.Option(help="Train for this many steps.")]
 Minutes = Annotated[float | None, typer.Option(help="Train for this long.")]
 Batch = Annotated[int | None, typer.Option(help="Samples in a step.")]
 LearningRate = Annotated[float | None, typer.Option(metavar="RATE")]
-Seed = Annotated[int | None, typer.Option(help="The same seed and steps give the same network.")]
+Seed = Annotated[int | None, typer.Option(help="On one CPU, the same seed and steps give the same network.")]
 _Settings = TypeVar("_Settings", bound="DataclassInstance")
 
 

@@ -9,11 +9,12 @@ import torch
 
 from kinetrace.core.errors import InputError
 from kinetrace.formats.exports import writing
+from kinetrace.train.fingerprint import alike
 from kinetrace.train.history import History
 
 
 class Checkpoint:
-    """A file beside the output. `settings` are whatever decides the result."""
+    """A file beside the output. `settings` are whatever decides the result; `data` is a fingerprint."""
 
     def __init__(
         self, output: Path, settings: dict[str, object], parts: Sequence[torch.nn.Module | torch.optim.Optimizer]
@@ -35,16 +36,18 @@ class Checkpoint:
             settings, history = dict(state["settings"]), History(**state["history"])
             if not history.steps:  # nothing was learned, so it need not stand in another run's way
                 return History()
-            others = {name: value for name, value in settings.items() if self._settings.get(name) != value}
+            others = [] if alike(settings.pop("data", []), self._settings.get("data", [])) else ["other data"]
+            others += [f"{name} {value}" for name, value in settings.items() if self._settings.get(name) != value]
             if not others:
                 for part, saved in zip(self._parts, state["parts"], strict=True):
                     part.load_state_dict(saved)
+        except (PermissionError, MemoryError, torch.OutOfMemoryError) as error:
+            raise InputError(f"{self.path}: it cannot be loaded now ({error}). Keep it, and try again.") from error
         except Exception as error:  # torch raises many kinds
             raise InputError(f"{self.path}: this is not a checkpoint. Delete it to start afresh.") from error
         if others:
-            had = ", ".join(f"{name} {value}" for name, value in others.items())
             raise InputError(
-                f"{self.path}: this checkpoint is of another run, with {had}. "
-                "Give those settings to resume, or delete it to start afresh."
+                f"{self.path}: this checkpoint is of another run, with {', '.join(others)}. "
+                "Give the same to resume, or delete it to start afresh."
             )
         return history

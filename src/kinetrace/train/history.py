@@ -38,7 +38,10 @@ class History:
         """`OUTPUT.losses.csv`, with a row for each step at which something was recorded."""
         columns = {f"{name}_loss": dict(curve) for name, curve in self.losses.items()}
         columns |= {f"validation_{name}": dict(curve) for name, curve in self.validation.items()}
-        with writing(output.parent) as stage, (stage / f"{output.name}.losses.csv").open("w", newline="") as file:
+        with (
+            writing(output.parent) as stage,
+            (stage / f"{output.name}.losses.csv").open("w", encoding="utf-8", newline="") as file,
+        ):
             table = csv.writer(file)
             table.writerow(["step", *columns])
             for step in sorted({step for column in columns.values() for step in column}):

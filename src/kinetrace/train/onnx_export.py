@@ -57,6 +57,8 @@ def write_onnx(
 def _halve_weights(graph: onnx.GraphProto) -> None:
     for tensor in graph.initializer:
         if tensor.data_type == onnx.TensorProto.FLOAT and len(tensor.dims) > 1:
-            name = tensor.name
-            tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor).astype(np.float16), f"{name}.half"))
+            name, values = tensor.name, numpy_helper.to_array(tensor)
+            if np.abs(values).max(initial=0) > np.finfo(np.float16).max:  # such as an attention mask's -1e9
+                continue
+            tensor.CopyFrom(numpy_helper.from_array(values.astype(np.float16), f"{name}.half"))
             graph.node.insert(0, helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT))

@@ -25,6 +25,7 @@ Draw = Callable[[np.random.Generator], dict[str, np.ndarray]]
 _LOG_STEPS = 10  # losses are read this seldom, since reading one makes a GPU wait
 _CHECKPOINT_S = 20.0
 _VALIDATIONS = 10
+_MOST_DRAWERS = 15  # processes. So many keep an H100 busy, and each has its own pictures in memory
 _LEAST_HIDDEN = 16  # rows and columns of a matrix that Muon trains
 
 
@@ -164,11 +165,14 @@ def _optimizers(network: nn.Module, schedule: Schedule, dtype: torch.dtype) -> l
         if schedule.optimizer == "muon"
         and name.endswith("weight")
         and "head" not in name
+        and p.ndim > 1
         and min(len(p), p[0].numel()) >= _LEAST_HIDDEN
     }
     rest = [p for name, p in trained.items() if name not in hidden]
-    adam = torch.optim.Adam(rest, amsgrad=schedule.optimizer == "amsgrad", fused=True)
-    return [Muon(hidden.values(), dtype), adam] if hidden else [adam]
+    optimizers: list[torch.optim.Optimizer] = [Muon(hidden.values(), dtype)] if hidden else []
+    if rest:
+        optimizers.append(torch.optim.Adam(rest, amsgrad=schedule.optimizer == "amsgrad", fused=True))
+    return optimizers
 
 
 @dataclass(frozen=True)
@@ -184,7 +188,7 @@ class _Steps(Dataset):
 
 def _batches(draw: Draw, seed: int, first: int, device: Device) -> Iterator[Batch]:
     """On a CPU the network needs every core, so nothing is gained by drawing ahead."""
-    workers = allowed_cores() - 1 if device == "cuda" else 0
+    workers = min(allowed_cores() - 1, _MOST_DRAWERS) if device == "cuda" else 0
     steps = itertools.count(first)
     for batch in DataLoader(_Steps(draw, seed), None, sampler=steps, num_workers=workers, pin_memory=device == "cuda"):
         yield {name: tensor.to(device, non_blocking=True) for name, tensor in batch.items()}

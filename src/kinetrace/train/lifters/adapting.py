@@ -19,6 +19,7 @@ from kinetrace.lift.features import FEATURES, INPUTS
 from kinetrace.lift.lifter import SHIPPED
 from kinetrace.lift.network import LiftingNetwork
 from kinetrace.pipeline.options import Given, Options
+from kinetrace.train.fingerprint import fingerprint
 from kinetrace.train.history import History
 from kinetrace.train.lifters.base import folded, mpjpe, weighted
 from kinetrace.train.lifters.footage import Footage, read_tracks
@@ -61,6 +62,8 @@ def adapt_lifter(
     given, output = Options.of(**options), Path(output)
     device: Device = given.device
     original = given.lifter or SHIPPED
+    if not isinstance(original, Path):
+        raise InputError(f"{original}: only a lifter's file can be adapted.")
     require_output(output)
     if output.resolve() == original.resolve():
         raise InputError(f"{output}: this is the lifter to adapt, which would be lost. Choose another -o.")
@@ -79,12 +82,13 @@ def adapt_lifter(
         None if motion else copy.deepcopy(network).requires_grad_(False),
     )
     settings = {"lifter": start.sha256, "frames": len(footage), "clips": len(clips)}
+    data = fingerprint([*(track.points for track in tracks), *(clip.positions for clip in clips if motion)])
 
     def write(history: History) -> None:
         about = {"adapted": json.dumps(settings | asdict(replace(schedule, steps=history.steps)))}
         write_lifter(network, start.card, recipe, output, about | {"credit": start.metadata.get("credit", "")})
 
-    return fit(lesson, schedule, output, dict(settings), write, device, progress)
+    return fit(lesson, schedule, output, {**settings, "data": data}, write, device, progress)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ from torch import nn
 
 from kinetrace.core.skeleton import Skeleton
 from kinetrace.train.lifters.base import LifterNetwork, mpjpe, weighted
-from kinetrace.train.lifters.temporal import TemporalLifter, Trajectory, root_loss
+from kinetrace.train.lifters.temporal import TemporalLifter
+from kinetrace.train.lifters.trajectory import Trajectory, root_loss
 from kinetrace.train.trainer import Batch, Draw, tensors
 
 _UNLABELLED = "unlabelled "

@@ -36,7 +36,7 @@ class MotionSampler:
         self._last = np.repeat(lengths.cumsum() - 1, lengths)
         self._first = self._last - np.repeat(lengths - 1, lengths)
         # Interpolated takes are smoother than real motion, and wrong in flips.
-        trust = np.repeat([min(1.0, 0.25 + clip.source_fps / 50) for clip in clips], lengths)
+        self._trust = trust = np.repeat([min(1.0, 0.25 + clip.source_fps / 50) for clip in clips], lengths)
         poses = along_tree(BODY, self._bones[::_POSE_EVERY])
         hips = poses[:, BODY.index("left_hip")]
         upright = poses @ frame_from_axes(hips, np.broadcast_to(np.array([0, 0, 1], np.float32), hips.shape))
@@ -47,6 +47,11 @@ class MotionSampler:
 
     def __len__(self) -> int:
         return len(self._bones)
+
+    @property
+    def arrays(self) -> list[np.ndarray]:
+        """All that stretches are drawn from."""
+        return [self._bones, self._last - self._first, self._trust]
 
     def draw(self, rng: np.random.Generator, count: int, frames: int) -> tuple[np.ndarray, np.ndarray]:
         """Returns (count, frames, J, 3) `BODY` joints about the pelvis and (count, frames, 3) its travel.

@@ -74,9 +74,6 @@ class Faults:
     aspect: float = 0.04
 
 
-FAULTLESS = Faults(0, 0, 0, 0, 0, 0, 0, 0)
-
-
 class Observer:
     """Projects bodies and spoils the result. Lengths are metres at the depth of the pelvis."""
 

@@ -1,7 +1,7 @@
 """The lifters that can be trained, by name. Importable without torch."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 from kinetrace.core.errors import InputError
 from kinetrace.train.schedule import Schedule
@@ -14,6 +14,7 @@ class Recipe:
     """Everything that decides a lifter, besides its data.
 
     Attributes:
+        family: the module of this package whose `network_for(skeleton, recipe, sample)` builds it.
         simulated: trained on the whole body, through a simulation of a 2D model and its faults. Otherwise on a
             set's own joints and cameras, as published.
         blocks: residual blocks, or layers of each branch. A temporal network sees 3 ** (blocks + 1) frames.
@@ -28,7 +29,8 @@ class Recipe:
         semi_supervised: the rest is used too, by reprojection.
     """
 
-    family: Literal["temporal", "trajectory", "transformer", "martinez", "semgcn"] = "temporal"
+    family: str = "temporal"
+    single_frame: bool = False
     simulated: bool = False
     blocks: int = 2
     channels: int = 256
@@ -56,14 +58,16 @@ class Recipe:
             raise InputError(f"--labels is a share, such as 0.05 for 5 %; got {self.labels:g}.")
         if not 0 <= self.noise_px < 1000:
             raise InputError(f"--noise is in pixels, from 0; got {self.noise_px:g}.")
-        if self.simulated and (self.noise_px or self.labels < 1 or self.semi_supervised):
-            raise InputError("--noise, --labels and --semi-supervised are for the published lifters: give an --arch.")
+        if self.simulated and (self.noise_px or self.labels < 1 or self.semi_supervised or not self.augment):
+            raise InputError(
+                "--noise, --labels, --no-augment and --semi-supervised are for the published lifters: give an --arch."
+            )
         if self.semi_supervised and (self.family != "temporal" or self.labels == 1):
             raise InputError("--semi-supervised needs a temporal or causal --arch, and --labels under 1.")
 
     @property
     def window(self) -> int:
-        return 3 ** (self.blocks + 1) if self.family in ("temporal", "trajectory") else 1
+        return 1 if self.single_frame else 3 ** (self.blocks + 1)
 
     @property
     def ahead(self) -> int:
@@ -92,8 +96,12 @@ def _temporal(blocks: int, batch: int, targets: int, steps: int) -> tuple[Recipe
     )
 
 
-def _with(pair: tuple[Recipe, Recipe], **changes: object) -> tuple[Recipe, Recipe]:
-    return replace(pair[0], **changes), replace(pair[1], **changes)  # type: ignore[arg-type]
+def _with(pair: tuple[Recipe, Recipe], **changes: Any) -> tuple[Recipe, Recipe]:
+    return replace(pair[0], **changes), replace(pair[1], **changes)
+
+
+def _single(family: str, **settings: Any) -> Recipe:
+    return Recipe(family, single_frame=True, **settings)
 
 
 def _adam(rate: float, last_share: float = 1.0) -> Schedule:
@@ -102,8 +110,8 @@ def _adam(rate: float, last_share: float = 1.0) -> Schedule:
 
 _TEMPORAL = {27: _temporal(2, 256, 6, 8000), 81: _temporal(3, 128, 12, 8000), 243: _temporal(4, 64, 24, 6000)}
 _TRANSFORMER = (
-    Recipe("transformer", blocks=2, channels=64, hidden=256, batch=512, schedule=Schedule(6000, learning_rate=8e-3)),
-    Recipe("transformer", blocks=4, channels=256, hidden=1024, batch=512, epochs=80, schedule=_adam(1e-5)),
+    _single("transformer", blocks=2, channels=64, hidden=256, batch=512, schedule=Schedule(6000, learning_rate=8e-3)),
+    _single("transformer", blocks=4, channels=256, hidden=1024, batch=512, epochs=80, schedule=_adam(1e-5)),
 )
 # For each name, a size that trains on a CPU in minutes, and the paper's.
 _PUBLISHED = {
@@ -116,12 +124,12 @@ _PUBLISHED = {
     "transformer-no-virtual": _with(_TRANSFORMER, virtual_bones=False),
     "transformer-no-length": _with(_TRANSFORMER, length_loss=False),
     "martinez": (
-        Recipe("martinez", channels=384, batch=1024, schedule=Schedule(3000)),
-        Recipe("martinez", channels=1024, dropout=0.5, batch=64, epochs=200, schedule=_adam(1e-3, 0.14)),
+        _single("martinez", channels=384, batch=1024, schedule=Schedule(3000)),
+        _single("martinez", channels=1024, dropout=0.5, batch=64, epochs=200, schedule=_adam(1e-3, 0.14)),
     ),
     "semgcn": (
-        Recipe("semgcn", blocks=4, channels=64, schedule=Schedule(3000, learning_rate=0.01)),
-        Recipe("semgcn", blocks=4, channels=128, batch=64, epochs=100, schedule=_adam(1e-3, 0.37)),
+        _single("semgcn", blocks=4, channels=64, schedule=Schedule(3000, learning_rate=0.01)),
+        _single("semgcn", blocks=4, channels=128, batch=64, epochs=100, schedule=_adam(1e-3, 0.37)),
     ),
 }
 _SHIPPED = Recipe(simulated=True, blocks=3, channels=448, depth=3, strides=2, targets=9, schedule=Schedule(8925))

@@ -3,7 +3,8 @@
 import torch
 from torch import nn
 
-from kinetrace.train.lifters.base import LifterNetwork, Scales, Unit, exactly, weighted
+from kinetrace.core.skeleton import Skeleton
+from kinetrace.train.lifters.base import AboutRoot, LifterNetwork, Unit, exactly
 from kinetrace.train.lifters.recipe import Recipe
 from kinetrace.train.trainer import Batch
 
@@ -46,20 +47,5 @@ class TemporalLifter(LifterNetwork):
         return 0.1 * values
 
 
-class Trajectory(TemporalLifter):
-    """The same network, for where the root is: (N, T, 1, 3) metres from the camera. `roots` is a sample of those."""
-
-    def __init__(self, features: int, recipe: Recipe, front: nn.Module, roots: torch.Tensor) -> None:
-        super().__init__(features, 1, recipe, front)
-        self.scales = Scales(roots)
-
-    def losses(self, batch: Batch) -> dict[str, torch.Tensor]:
-        return {"trajectory": root_loss(self.predict(batch), batch)}
-
-    def _metres(self, values: torch.Tensor) -> torch.Tensor:
-        return self.scales.undone(0.3 * values)
-
-
-def root_loss(roots: torch.Tensor, batch: Batch) -> torch.Tensor:
-    """The error over the depth, since a far person's place cannot be told as well."""
-    return weighted((roots - batch["roots"]).norm(dim=-1) / batch["roots"][..., 2].clamp(min=0.1), batch)
+def network_for(skeleton: Skeleton, recipe: Recipe, sample: Batch) -> LifterNetwork:
+    return TemporalLifter(sample["features"].shape[2], len(skeleton), recipe, AboutRoot(sample["features"]))

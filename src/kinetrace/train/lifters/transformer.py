@@ -111,3 +111,7 @@ def _paths(skeleton: Skeleton, real: list[tuple[str, str]], bones: int) -> torch
     paths = torch.zeros(len(skeleton), bones)
     paths[1:, : len(real)] = torch.linalg.inv(_ends(skeleton, real)[:, 1:]).round()
     return paths
+
+
+def network_for(skeleton: Skeleton, recipe: Recipe, sample: Batch) -> LifterNetwork:
+    return BoneTransformer(skeleton, recipe, sample["features"])

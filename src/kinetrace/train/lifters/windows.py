@@ -57,6 +57,11 @@ class Windows:
     def __len__(self) -> int:
         return len(self._usable)
 
+    @property
+    def arrays(self) -> list[np.ndarray]:
+        """All that batches are drawn from."""
+        return [self._points, self._positions, self._lenses, self._ups, np.diff(self._ends), np.array(self.rate)]
+
     def __call__(self, rng: np.random.Generator, count: int | None = None) -> dict[str, np.ndarray]:
         recipe, count = self._recipe, count or self._recipe.batch
         which, rows, inside = stretches(rng.choice(self._usable, count), self._ends, recipe)

@@ -19,7 +19,7 @@ _MOST_HELD_OUT = 500
 
 @dataclass(frozen=True)
 class Material:
-    """The keypoints of `taught` are a teacher's, and `teaching` names it and its videos."""
+    """The keypoints of `taught` are a teacher's, and `teaching` are the hashes of it and of its videos."""
 
     skeleton: Skeleton
     labelled: list[Scene]
@@ -49,12 +49,13 @@ def gathered(sources: Sources | PathLike, recipe: Recipe, progress: Progress = n
         skeleton = skeleton or theirs
         if theirs.joints != skeleton.joints:
             raise InputError(f"{sources.validation}: its joints are not those of {sources.labels}. Give the same.")
+    teaching: tuple[str, ...] = ()
     if sources.videos:
-        from kinetrace.train.pose2d.teacher import taught_by  # labels alone need no video or inference library
+        from kinetrace.train.pose2d.teacher import taught_by, teaching_of  # labels alone need no inference library
 
         skeleton, taught = taught_by(sources, skeleton, recipe, progress)
+        teaching = teaching_of(sources)
     assert skeleton is not None
-    teaching = tuple(Path(one).resolve().name for one in (*sources.videos, sources.teacher, sources.detector) if one)
     material = Material(skeleton, labelled, taught, held_out, teaching)
     return material if held_out else _with_holdout(material, recipe.holdout)
 

@@ -23,7 +23,8 @@ def size_of(file: Path) -> tuple[int, int] | None:
     pillow_heif.register_heif_opener()
     try:
         with Image.open(file, formats=FORMATS) as stored:
-            sideways = stored.getexif().get(ExifTags.Base.Orientation) in _SIDEWAYS
+            # Pillow gives a TIFF's size upright already.
+            sideways = stored.format != "TIFF" and stored.getexif().get(ExifTags.Base.Orientation) in _SIDEWAYS
             size = (stored.height, stored.width) if sideways else stored.size
             if stored.format == "JPEG":
                 stored.draft(None, (1, 1))  # an eighth of the size is enough to show damage

@@ -11,8 +11,9 @@ from PIL import Image
 
 from kinetrace.core.boxes import sides_of
 from kinetrace.core.errors import InputError
+from kinetrace.core.files import remembered_sha256
 from kinetrace.core.keypoints import CONFIDENT, Keypoints
-from kinetrace.core.options import Progress
+from kinetrace.core.options import Progress, no_progress
 from kinetrace.core.skeleton import Skeleton
 from kinetrace.evaluate.joints import picked
 from kinetrace.formats import imports
@@ -20,7 +21,7 @@ from kinetrace.media.frame import Frame
 from kinetrace.media.source import open_source, require_present
 from kinetrace.pipeline.batch import plan
 from kinetrace.pipeline.options import Options
-from kinetrace.pipeline.reading import read
+from kinetrace.pipeline.reading import networks_for, read
 from kinetrace.pose2d import boxes
 from kinetrace.train.pose2d.pictures import DETAIL
 from kinetrace.train.pose2d.recipe import Recipe, Sources
@@ -35,10 +36,7 @@ def taught_by(
     sources: Sources, skeleton: Skeleton | None, recipe: Recipe, progress: Progress
 ) -> tuple[Skeleton, list[Scene]]:
     """Joints are matched by name, and count as much as the teacher is sure. With no skeleton, it is the teacher's."""
-    files = [job.source for job in plan([Path(video) for video in sources.videos], Path())]
-    for file in files:
-        require_present(file)
-    files, scenes = [file for file in files if not imports.is_recording(file)], list[Scene]()
+    files, scenes = _files(sources), list[Scene]()
     options, name = Options.of(model=sources.teacher, detector=sources.detector), sources.teacher or "BlazePose"
     for file in files:
         if not (people := read(file, options, progress).recording.keypoints):
@@ -54,6 +52,19 @@ def taught_by(
         videos = ", ".join(map(str, sources.videos))
         raise InputError(f"{videos}: {name} finds nobody there to learn from. Give other video, or another --teacher.")
     return skeleton, scenes
+
+
+def teaching_of(sources: Sources) -> tuple[str, ...]:
+    """The hashes of the teacher's networks and of its videos."""
+    networks = networks_for(Options.of(model=sources.teacher, detector=sources.detector), no_progress)
+    return (*networks.hashes.values(), *map(remembered_sha256, _files(sources)))
+
+
+def _files(sources: Sources) -> list[Path]:
+    files = [job.source for job in plan([Path(video) for video in sources.videos], Path())]
+    for file in files:
+        require_present(file)
+    return [file for file in files if not imports.is_recording(file)]
 
 
 def _scenes(

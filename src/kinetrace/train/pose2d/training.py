@@ -6,11 +6,12 @@ import math
 from dataclasses import asdict, replace
 from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
 
+from kinetrace.core.files import remembered_sha256, sha256_of
 from kinetrace.core.options import Device, PathLike, Progress, no_progress
+from kinetrace.media.threads import one_opencv_thread
 from kinetrace.train.history import History
 from kinetrace.train.onnx_export import require_output
 from kinetrace.train.pose2d.crops import Crops
@@ -53,18 +54,18 @@ def train_pose2d(
         model.write(output, {"validation": json.dumps(history.figures)})
 
     settings = asdict(recipe) | {"schedule": None, "labels": _digest(material)}
-    opencv_threads = cv2.getNumThreads()
-    cv2.setNumThreads(1)  # crops are small, and with CUDA every core has a process that draws them
-    try:
+    if recipe.weights and (file := Path(recipe.weights).expanduser()).is_file():
+        settings["weights"] = sha256_of(file)[:12]
+    with one_opencv_thread():  # with CUDA, every core has a process that draws crops
         held_out = Crops(material.skeleton, [material.held_out], recipe).plain(_MOST_VALIDATED)
         return fit(PoseLesson(model, crops, held_out), schedule, output, settings, write, device, progress)
-    finally:
-        cv2.setNumThreads(opencv_threads)
 
 
 def _digest(material: Material) -> str:
-    """A teacher's points may differ by a hair from one machine to the next, so only their number counts."""
-    digest = hashlib.sha256(repr((material.skeleton, len(material.taught), material.teaching)).encode())
+    """A teacher's points may differ by a hair from one machine to the next, so what they were made from counts."""
+    digest = hashlib.sha256(repr((material.skeleton, material.teaching)).encode())
     for scene in material.labelled:
-        digest.update(np.nan_to_num(scene.points).tobytes())
+        digest.update(remembered_sha256(scene.picture).encode() if isinstance(scene.picture, Path) else scene.picture)
+        for array in (scene.points, scene.weights, scene.boxes, scene.ignored):
+            digest.update(np.nan_to_num(array).tobytes())
     return digest.hexdigest()[:12]

@@ -1,0 +1,38 @@
+"""The single-frame lifter of Martinez et al. (ICCV 2017)."""
+
+import torch
+from torch import nn
+
+from kinetrace.core.skeleton import Skeleton
+from kinetrace.train.lifters.base import AboutRoot, LifterNetwork, Scales, Unit, exactly, weighted
+from kinetrace.train.lifters.recipe import Recipe
+from kinetrace.train.trainer import Batch
+
+
+class Martinez(LifterNetwork):
+    """Residual blocks of two dense layers, between standardised inputs and targets."""
+
+    def __init__(self, skeleton: Skeleton, recipe: Recipe, sample: Batch) -> None:
+        super().__init__()
+        channels = recipe.channels
+        self.front, self.scales = AboutRoot(sample["features"]), Scales(sample["truth"].flatten(2))
+        self.stem = nn.Linear(2 * len(skeleton), channels)
+        self.blocks = nn.ModuleList(
+            nn.Sequential(*(Unit(channels, channels, 1, recipe.dropout) for _ in range(2)))
+            for _ in range(recipe.blocks)
+        )
+        self.head = nn.Linear(channels, 3 * len(skeleton))
+
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        x = self.stem(self.front(features))
+        for block in self.blocks:
+            x = x + block(x)
+        return self.scales.undone(exactly(self.head, x)).unflatten(2, (-1, 3))
+
+    def losses(self, batch: Batch) -> dict[str, torch.Tensor]:
+        misses = (self.predict(batch) - batch["truth"]).flatten(2) / self.scales.spread
+        return {"mse": weighted(misses**2, batch)}
+
+
+def network_for(skeleton: Skeleton, recipe: Recipe, sample: Batch) -> LifterNetwork:
+    return Martinez(skeleton, recipe, sample)
