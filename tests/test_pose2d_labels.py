@@ -15,11 +15,11 @@ import kinetrace
 from kinetrace import InputError, ModelError
 from kinetrace.cli.train import app
 from kinetrace.core.skeleton import BLAZEPOSE, LIMB_JOINTS, Skeleton
+from kinetrace.evaluate.joints import our_names
 from kinetrace.train.pose2d.labels import read_labels
 from kinetrace.train.pose2d.material import gathered
 from kinetrace.train.pose2d.model import NETWORKS, PoseModel
 from kinetrace.train.pose2d.recipe import AUGMENTATIONS, Augmentation, Recipe, Sources, named
-from kinetrace.train.pose2d.skeletons import our_names
 from kinetrace.train.pose2d.teacher import taught_by
 
 RECIPE = replace(named(), size=(64, 64), holdout=0)

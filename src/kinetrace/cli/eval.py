@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from kinetrace.cli import ablation, options
+from kinetrace.cli.json_option import AsJson
 from kinetrace.cli.progress import progress_bar
 from kinetrace.cli.tables import number, tabulated
 from kinetrace.core.options import DEFAULT_QUALITY
@@ -22,7 +23,6 @@ _SETS_3D = "cmu, h36m, 3dhp, mupots, 3dpw, panoptic, humaneva or parkour"
 
 Dataset = Annotated[Path, typer.Argument(metavar="SET", help="The data set's folder.")]
 Results = Annotated[Path | None, typer.Argument(metavar="[RESULTS]", help="Saved results, in place of a model.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
 @app.command("2d")

@@ -17,15 +17,23 @@ from kinetrace.evaluate.tracking import Frame, closest_pairs, tracking_counts, t
 
 _OKS = "COCO's, by OKS against the label's area, of each picture's best 20"
 _TALLEST = "the same for the tallest labelled person, and the tallest box of at least half the best score"
-METHODS = {
+_METHODS = {
     "oks": {"ap": f"{_OKS}; mean over 0.5 to 0.95", "ar": "the recall of the same"},
     "aic": {"ap": "AI Challenger's: each label's best OKS against its box's area, over the larger number of people"},
     "posetrack": {
         "ap": "PoseTrack's, of each joint within half the head's size; mean of the joints",
         "mota": "of each joint within half the head's size; mean of the joints",
     },
-    "mot": {"mota": "of boxes that overlap by half", "idf1": "of the same, with one identity for each throughout"},
-    "box": {"box_ap": "COCO's, of people's boxes; mean over overlaps of 0.5 to 0.95", "tallest_box_ap": _TALLEST},
+    "mot": {"mota": "of boxes that overlap by half", "idf1": "of the same, with one identity for each throughout"}
+    | dict.fromkeys(("misses", "false_positives", "switches"), "counted for mota"),
+    "box": {"box_ap": "COCO's, of people's boxes; mean over overlaps of 0.5 to 0.95", "tallest_box_ap": _TALLEST}
+    | {f"{kind}_ar": f"the recall of {kind}_ap" for kind in ("box", "tallest_box")},
+}
+_VARIANTS = {  # of an AP or an AR
+    "50": "at 0.5 alone",
+    "75": "at 0.75 alone",
+    "_medium": "of labels from 32 to 96 px square",
+    "_large": "of labels over 96 px square",
 }
 _OKS_FIGURES = {"ap": 0, "ap50": 1, "ap75": 2, "ap_medium": 3, "ap_large": 4, "ar": 5, "ar50": 6, "ar75": 7}
 _BOX_FIGURES = {"box_ap": 0, "box_ap50": 1, "box_ar": 8}
@@ -34,6 +42,12 @@ _AIC_SIGMAS = (
     *(0.03686941, 0.01981803, 0.03843971, 0.03412318, 0.02415081, 0.01291456, 0.01236173),
 )
 _NONE = np.zeros(0, int)
+
+
+def methods(protocol: str | None) -> dict[str, str]:
+    """Of every measure here that a set with this protocol may get."""
+    main = _METHODS.get(protocol or "", {}) | _METHODS["box"]
+    return main | {name + end: f"{name}, {how}" for name in main for end, how in _VARIANTS.items()}
 
 
 def oks_figures(labelled: LabelledSet, found: Poses) -> Figures:

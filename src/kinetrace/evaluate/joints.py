@@ -1,8 +1,25 @@
 """Joints of one skeleton among those of another, by name."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
+
+from kinetrace.evaluate.finding import plain
+
+
+def our_names(names: Sequence[str]) -> tuple[str, ...]:
+    """Twins become `left_` and `right_` of one part, however their sides are written: `LKnee`, `paw_l`, `fl_paw`."""
+    words = [plain(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(name))) for name in names]
+    sided: dict[str, str] = {}
+    for word in words:
+        for mark in re.finditer("left|l", word):
+            before, after = word[: mark.start()], word[mark.end() :]
+            if (twin := before + {"left": "right", "l": "r"}[mark[0]] + after) in words:
+                part = plain(f"{before} {after}") or "side"
+                sided |= {word: f"left_{part}", twin: f"right_{part}"}
+                break
+    return tuple(sided.get(word, word if word.isidentifier() else f"joint_{word}") for word in words)
 
 
 def picked(values: np.ndarray, joints: Sequence[str], wanted: Sequence[str]) -> np.ndarray:

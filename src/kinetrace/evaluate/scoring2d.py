@@ -7,6 +7,7 @@ import numpy as np
 from kinetrace.core.errors import InputError
 from kinetrace.evaluate import crowd2d, person2d
 from kinetrace.evaluate.joints import note_on_lacking
+from kinetrace.evaluate.metrics2d import SIGMAS
 from kinetrace.evaluate.poses2d import NOBODY, Poses
 from kinetrace.evaluate.result import Evaluation, Figures, Table
 from kinetrace.evaluate.sets2d.labelled import LabelledSet, Role
@@ -18,7 +19,8 @@ _PUBLISHED = {"oks": crowd2d.oks_figures, "aic": crowd2d.aic_figures}
 def scored(labelled: LabelledSet, found: Poses, detected: Poses | None, split: str, measured: str) -> Evaluation:
     """`detected` are the boxes to score, if they are not those of the poses."""
     wanted = tuple(joint for joint in labelled.labels.joints if joint not in labelled.unscored)
-    found = replace(found, joints=tuple(_OUR_NAMES.get(joint, joint) for joint in found.joints))
+    renamed = {ours: theirs for ours, theirs in _OUR_NAMES.items() if ours not in wanted and theirs not in found.joints}
+    found = replace(found, joints=tuple(renamed.get(joint, joint) for joint in found.joints))
     joints = tuple(joint for joint in wanted if joint in found.joints or not len(found))
     given = bool((found.answers != NOBODY).any())
     boxed = None if given or not labelled.all_boxed else found if detected is None else detected
@@ -43,7 +45,7 @@ def scored(labelled: LabelledSet, found: Poses, detected: Poses | None, split: s
     actions = np.array([picture.action for picture in labelled.pictures])
     metrics, per_joint = figures(np.ones(len(actions), bool))
     names = sorted(set(actions[labelled.labels.pictures].tolist()) - {""})
-    methods = crowd2d.METHODS.get(labelled.protocol or "", {}) | person2d.methods(labelled) | crowd2d.METHODS["box"]
+    methods = crowd2d.methods(labelled.protocol) | person2d.methods(labelled)
     return Evaluation(
         dataset=labelled.title,
         split=split,
@@ -85,6 +87,8 @@ def _notes(
     labelled: LabelledSet, found: Poses, boxed: Poses | None, wanted: tuple[str, ...], joints: tuple[str, ...]
 ) -> list[str]:
     notes = note_on_lacking(wanted, joints) if joints else []
+    if labelled.protocol == "oks" and (left_out := [joint for joint in joints if joint not in SIGMAS]):
+        notes.append(f"AP and AR leave out the joints whose scatter is not published: {', '.join(left_out)}.")
     if not len(found):
         notes.append("There is no prediction at all, so everyone is missed.")
     if labelled.alone and joints and (np.bincount(found.pictures) > 1).any():

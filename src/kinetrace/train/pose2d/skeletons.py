@@ -1,6 +1,5 @@
 """The skeleton that a set of labels defines."""
 
-import re
 from collections.abc import Sequence
 from itertools import combinations
 
@@ -9,23 +8,9 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from kinetrace.core.joint_sets import skeleton_of
 from kinetrace.core.skeleton import Skeleton
-from kinetrace.evaluate.finding import plain
+from kinetrace.evaluate.joints import our_names as our_names
 
 _MOST_PEOPLE = 2000  # from whom the usual distances between joints are taken
-
-
-def our_names(names: Sequence[str]) -> tuple[str, ...]:
-    """Twins become `left_` and `right_` of one part, however their sides are written: `LKnee`, `paw_l`, `fl_paw`."""
-    words = [plain(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(name))) for name in names]
-    sided: dict[str, str] = {}
-    for word in words:
-        for mark in re.finditer("left|l", word):
-            before, after = word[: mark.start()], word[mark.end() :]
-            if (twin := before + {"left": "right", "l": "r"}[mark[0]] + after) in words:
-                part = plain(f"{before} {after}") or "side"
-                sided |= {word: f"left_{part}", twin: f"right_{part}"}
-                break
-    return tuple(sided.get(word, word if word.isidentifier() else f"joint_{word}") for word in words)
 
 
 def is_sided(skeleton: Skeleton) -> bool:
