@@ -22,8 +22,8 @@ from typer.testing import CliRunner
 from webcam import PASSWORD
 
 import kinetrace
-from kinetrace import web
 from kinetrace.cli.main import app
+from kinetrace.core import extras
 from kinetrace.core.motion import Motion, State
 from kinetrace.evaluate.metrics3d import aligned_joint_errors
 from kinetrace.formats import capture_npz, csv_tables, targets_toml
@@ -100,7 +100,7 @@ def test_no_pose_depends_on_a_later_frame_and_ctrl_c_saves(played, walking_clip,
 
     earlier = [json.loads(json.dumps(instant.as_dict())) for instant in played[1][:12]]
     monkeypatch.setattr(Instant, "as_dict", interrupted)
-    monkeypatch.setattr(web, "is_installed", lambda: False)
+    monkeypatch.setattr(extras, "is_installed", lambda _: False)
     before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell ignores it in a background job
     done = CliRunner().invoke(app, ["live", str(walking_clip), "--every-frame", "--json", "-o", str(tmp_path)])
     signal.signal(signal.SIGINT, before)

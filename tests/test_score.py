@@ -115,10 +115,13 @@ def test_unrelated_movements_score_low_with_no_warp(seed):
     assert result.timing is None and np.ptp(np.diff(result.frames.reference_times)) < 1e-9
 
 
-def test_mirroring_is_an_option_and_is_suggested():
+def test_a_mirror_image_is_scored_as_one_unless_that_is_forbidden():
     reference, attempt = performer(dance(0, TIMES)), performer(mirrored(dance(0, TIMES)))
-    plain = kinetrace.score(attempt, reference)
-    assert plain.score < 85 and "give --mirror" in plain.notes[-1]
+    found = kinetrace.score(attempt, reference)
+    assert found.score > 99.9 and found.mirrored and "--no-mirror" in found.notes[0]
+    assert kinetrace.score(attempt, reference, mirror=False).score < 85
+    one_slip = performer(np.concatenate([dance(0, TIMES[:220]), mirrored(dance(0, TIMES[220:]))]))
+    assert not kinetrace.score(one_slip, reference).mirrored
     assert kinetrace.score(attempt, reference, mirror=True).score > 99.9
 
 

@@ -32,7 +32,12 @@ def test_splits_are_scored_at_their_best_hold_and_standing_is_no_splits():
 def test_upright_costs_a_tenth_of_a_mark_for_two_degrees():
     result = kinetrace.score(person({"pelvis": ("Y", 12)}), "Upright", rubric="gymnastics")
     assert (result.deviation_deg, result.score) == pytest.approx((12, 9.4), abs=0.01)
-    assert result.moments[0].note.endswith(", upper back against the floor is 78°, not 90°")
+    assert result.moments[0].note.endswith(", lean of the upper back is 12°, not 0°")
+
+
+def test_a_headstand_is_not_upright():
+    result = kinetrace.score(person({"pelvis": ("Y", 180)}), "upright")
+    assert (result.deviation_deg, result.score) == pytest.approx((180, 0), abs=0.01)
 
 
 @pytest.mark.parametrize(
@@ -43,6 +48,7 @@ def test_upright_costs_a_tenth_of_a_mark_for_two_degrees():
         ('joint = ["left_hip", "left_knee", "left_ankle"]', 130),
         ('bone = "left_thigh"\nto = "floor"', 60),
         ('bone = ["left_knee", "left_hip"]\nto = "vertical"', 30),
+        ('bone = "left_thigh"\nto = "up"', 150),
         ('bone = "left_thigh"\nto = "forward"', 60),
         ('bone = "left_thigh"\nto = "sideways"', 90),
         ('bone = "left_thigh"\nto = "x"', 90),

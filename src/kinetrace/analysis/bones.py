@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kinetrace.core import limits
+from kinetrace.core.errors import InputError
 from kinetrace.core.geometry import unit
-from kinetrace.core.motion import LONGEST_FILLED_GAP_S, Motion
-from kinetrace.core.skeleton import BODY, SIDES, other_side
-from kinetrace.core.timeline import frame_period, interpolate, window_sums
+from kinetrace.core.motion import LONGEST_FILLED_GAP_S, Motion, State
+from kinetrace.core.skeleton import BODY, SIDES, both_sides, other_side
+from kinetrace.core.timeline import frame_period, interpolate, nearest_rows, window_sums
 
 # By name: the near joint, the far joint, and the body part.
 BONES = {
@@ -27,7 +29,12 @@ for _side in SIDES:
     }
 NAMES = list(BONES)
 _NEAR, _FAR = (BODY.indices(bone[end] for bone in BONES.values()) for end in (0, 1))
-_MIRROR = [NAMES.index(other_side(name)) for name in NAMES]
+LIMBS = [at for at, (_, _, part) in enumerate(BONES.values()) if part.endswith(("arm", "leg"))]
+FEWEST_BONES = 4
+_HIDEABLE = np.isin(BODY.joints, both_sides("elbow", "wrist", "knee", "ankle"))  # the trunk is placed by its outline
+_SMEAR_S = 0.1  # how far smoothing carries a guess
+_SEARCH_RATE = 30  # about how many poses a second a search makes, of gaps too
+MIRROR = [NAMES.index(other_side(name)) for name in NAMES]
 _LEFTWARDS = np.array([{"left": 1, "right": -1}.get(n.split("_")[0], 0) * n.endswith(("hip", "bone")) for n in NAMES])
 
 
@@ -59,7 +66,7 @@ class Pointing:
         return Pointing(self.times[rows], self.directions[rows], self.fixed_heading)
 
     def mirrored(self) -> "Pointing":
-        return Pointing(self.times, self.directions[:, _MIRROR] * np.array([1, -1, 1], np.float32), self.fixed_heading)
+        return Pointing(self.times, self.directions[:, MIRROR] * np.array([1, -1, 1], np.float32), self.fixed_heading)
 
     def at(self, times: np.ndarray) -> np.ndarray:
         """(N, 16, 3) between rows, and never across a gap."""
@@ -74,6 +81,34 @@ class Pointing:
         times = np.linspace(self.times[0], self.times[-1], round(self.duration / step) + 1)
         means = unit(window_sums(self.directions, self.times, step / 2)) * seen(self.directions)[..., None]
         return Pointing(times, Pointing(self.times, means).at(times), self.fixed_heading)
+
+
+def pointing(motion: Motion, who: str) -> Pointing:
+    """Raises InputError, naming `who`, if the motion cannot be scored."""
+    result = Pointing.of(motion)
+    if (count := int(seen(result.directions).any(axis=0).sum())) < FEWEST_BONES:
+        raise InputError(
+            f"too little of {who} is seen to score: {count} of {len(NAMES)} bones, and {FEWEST_BONES} are needed. "
+            "Get more of the body in the picture."
+        )
+    steps = np.diff(result.times)
+    limits.require_within(limits.BRIDGED_FRAMES, _SEARCH_RATE * steps[steps > LONGEST_FILLED_GAP_S].sum(), who)
+    return result
+
+
+def hidden_joints(motion: Motion) -> np.ndarray:
+    """(T, J) the limbs' joints whose place is inferred, and neither seen nor given by a worn sensor."""
+    hidden = (motion.states == State.FILLED) & _HIDEABLE
+    if motion.sensed is not None:
+        hidden &= ~motion.sensed[:, BODY.parents]
+    hidden[:, _HIDEABLE] = window_sums(hidden[:, _HIDEABLE], motion.times, _SMEAR_S) > 0
+    return hidden
+
+
+def hidden_bones(motion: Motion, times: np.ndarray) -> np.ndarray:
+    """(N, 16) at these times, the bones that end at such a joint."""
+    joints = hidden_joints(motion)[nearest_rows(times, motion.times)]
+    return joints[:, _NEAR] | joints[:, _FAR]
 
 
 def seen(directions: np.ndarray) -> np.ndarray:

@@ -6,10 +6,22 @@ import numpy as np
 
 from kinetrace.analysis import advice, alignment, summary
 from kinetrace.analysis.alignment import Pass
-from kinetrace.analysis.bones import BONES, NAMES, Pointing, deviations, seen, turned
+from kinetrace.analysis.bones import (
+    BONES,
+    FEWEST_BONES,
+    MIRROR,
+    NAMES,
+    Pointing,
+    deviations,
+    hidden_bones,
+    pointing,
+    turned,
+)
 from kinetrace.analysis.likeness import SAME_MOVEMENT, stirring
+from kinetrace.analysis.matching import match
 from kinetrace.analysis.measures import Repetition
 from kinetrace.analysis.repetitions import find_repetitions
+from kinetrace.analysis.routine import Routine
 from kinetrace.analysis.score import Frames, Score
 from kinetrace.analysis.timing import timing
 from kinetrace.core.errors import InputError
@@ -17,24 +29,32 @@ from kinetrace.core.motion import Motion
 from kinetrace.core.options import Rubric
 from kinetrace.core.timeline import frame_period
 
-_FEWEST_BONES, _LEAST_SEEN = 4, 0.15
-_WORTH_SAYING = 0.15  # of a take that is left out, or of similarity that mirroring would gain
+_LEAST_SEEN = 0.15
+_WORTH_SAYING = 0.15  # of a take that is left out
 _NO_MATCH = "The two movements do not match. They are compared start to end with no warp, and the score is cut."
+_OTHER_SIDE = (
+    "The attempt is the reference's mirror image, and is scored as such; --no-mirror holds it to the same side."
+)
+_ENDS = tuple(bone[:2] for bone in BONES.values())
 _PARTS = np.array([part for _, _, part in BONES.values()])
 
 
 def compare(
-    attempt: Motion, reference: Motion, rubric: Rubric = "dance", mirror: bool = False, level: bool = True
+    attempt: Motion, reference: Motion, rubric: Rubric = "dance", mirror: bool | None = None, level: bool = True
 ) -> Score:
     """Unless both are `level`, a small constant tilt between them is put down to a camera and not to a performer.
 
+    With `mirror` None, the reference's left and right are exchanged if that is clearly what the attempt does.
     Raises InputError if too little of the two is seen.
     """
-    ours, theirs = pointing(attempt, "the attempt"), pointing(reference, "the reference")
-    theirs = theirs.mirrored() if mirror else theirs
-    repetitions, own_repetitions = (find_repetitions(motion, ranges=False) for motion in (reference, attempt))
-    passes = alignment.find_passes(ours, theirs, repetitions, own_repetitions)
-    similarity = alignment.mean_similarity(passes)
+    ours, routine = pointing(attempt, "the attempt"), Routine.of(reference)
+    found = match(ours, routine, mirror, find_repetitions(attempt, ranges=False))
+    theirs, repetitions, passes, similarity = (
+        found.routine.pointing,
+        routine.repetitions,
+        found.passes,
+        found.similarity,
+    )
     matches = similarity >= SAME_MOVEMENT
     if matches:
         passes = [alignment.refined(one, ours, theirs) for one in passes]
@@ -46,12 +66,12 @@ def compare(
     )
     if matches and not level:
         other = other @ alignment.tilt(own, other).T
-    frames = Frames(
-        times, deviations(own, other), weights, tuple(bone[:2] for bone in BONES.values()), reference_times, headings
-    )
+    hidden = hidden_bones(reference, reference_times)[:, MIRROR if found.mirrored else slice(None)]
+    hidden |= hidden_bones(attempt, times)
+    frames = Frames(times, deviations(own, other), weights, _ENDS, reference_times, headings, hidden)
     expected = sum(np.ptp(np.searchsorted(attempt.times, one.times[[0, -1]])) + 1 for one in passes) * len(NAMES)
     known = ~np.isnan(frames.deviations)
-    if known.any(axis=0).sum() < _FEWEST_BONES or known.sum() < _LEAST_SEEN * expected:
+    if known.any(axis=0).sum() < FEWEST_BONES or known.sum() < _LEAST_SEEN * expected:
         raise InputError(
             f"too little is seen of both performers at once to score: {known.sum() / expected:.0%} of bones and "
             "frames. Film them so that the same limbs are in the picture."
@@ -67,29 +87,22 @@ def compare(
         deviation_deg=deviation,
         matches=matches,
         similarity=similarity,
-        mirrored=mirror,
+        mirrored=found.mirrored,
         seen=min(float(known.sum() / expected), 1.0),
         covered=_covered(passes, theirs),
         timing=timing(passes, theirs, rubric) if matches else None,
         parts=tuple(summary.part(p, frames, p == _PARTS, rubric) for p in dict.fromkeys(_PARTS.tolist())),
         bones=tuple(summary.part(name, frames, [n], rubric) for n, name in enumerate(NAMES)),
         repetitions=summary.by_repetition(frames, _spans(passes, repetitions), rubric, explain) if matches else (),
-        moments=summary.worst_moments(frames, explain) if matches else (),
+        moments=summary.worst_moments(frames, explain, not level) if matches else (),
         notes=(),
         frames=frames,
     )
     notes = _findings(score) + _left_out(passes, ours, score.covered) if matches else [_NO_MATCH]
-    return replace(score, notes=(*notes, *_mirror_hint(score, ours, theirs, repetitions)))
-
-
-def pointing(motion: Motion, who: str) -> Pointing:
-    result = Pointing.of(motion)
-    if (count := int(seen(result.directions).any(axis=0).sum())) < _FEWEST_BONES:
-        raise InputError(
-            f"too little of {who} is seen to score: {count} of {len(NAMES)} bones, and {_FEWEST_BONES} are needed. "
-            "Get more of the body in the picture."
-        )
-    return result
+    if routine.trimmed:
+        start, end = map(advice.clock, theirs.times[[0, -1]])
+        notes.append(f"The reference counts from {start} to {end}; the rest of it is standing or walking.")
+    return replace(score, notes=(*[_OTHER_SIDE] * (found.mirrored and mirror is None), *notes))
 
 
 def _in_step(one: Pass, ours: Pointing, theirs: Pointing) -> tuple[np.ndarray, ...]:
@@ -123,7 +136,10 @@ def _spans(passes: list[Pass], repetitions: tuple[Repetition, ...]) -> list[tupl
 
 def _findings(score: Score) -> list[str]:
     notes = []
-    bones = sorted((bone.deviation_deg, bone.name) for bone in score.bones if bone.deviation_deg is not None)
+    shown = replace(score.frames, deviations=score.frames.certain)
+    bones = sorted(
+        (summary.part(name, shown, [n], score.rubric).deviation_deg or 0, name) for n, name in enumerate(NAMES)
+    )
     if bones[-1][0] >= 3:
         notes.append(f"The {advice.spoken(bones[-1][1])} differs most, by {bones[-1][0]:.0f}° on average.")
     notes += [f"Repetition {one.number} stands out: {one.note}." for one in score.repetitions if one.spoiled]
@@ -131,6 +147,8 @@ def _findings(score: Score) -> list[str]:
         notes.append(f"Not seen, and so not scored: {', '.join(unseen)}.")
     elif score.seen < 1 - _WORTH_SAYING:
         notes.append(f"{1 - score.seen:.0%} of bones and frames were not seen, and are not scored.")
+    if score.inferred > _WORTH_SAYING:
+        notes.append(f"{score.inferred:.0%} of the score is of hidden limbs, whose pose is inferred.")
     return notes
 
 
@@ -149,15 +167,3 @@ def _left_out(passes: list[Pass], ours: Pointing, covered: float) -> list[str]:
     if covered < 1 - _WORTH_SAYING:
         notes.append(f"The attempt holds only {covered:.0%} of the reference; only that part is scored.")
     return notes
-
-
-def _mirror_hint(score: Score, ours: Pointing, theirs: Pointing, repetitions: tuple[Repetition, ...]) -> list[str]:
-    assert score.similarity is not None
-    if score.similarity > 0.8:
-        return []
-    other = alignment.mean_similarity(alignment.find_passes(ours, theirs.mirrored(), repetitions, ()))
-    if other < max(SAME_MOVEMENT, score.similarity + _WORTH_SAYING):
-        return []
-    return [
-        f"It is more like the reference with left and right exchanged: {'drop' if score.mirrored else 'give'} --mirror."
-    ]

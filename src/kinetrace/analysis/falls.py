@@ -31,6 +31,7 @@ def find_falls(stretch: Stretch) -> list[Fall]:
     lying = trunk - ground < _LYING * stretch.size
     down = seen & (lying | (pelvis - ground < _SEATED * stretch.size))
     longest, end = stretch.samples(_LONGEST_S), len(pelvis) - 1
+    ankles = np.stack([stretch.middle(ankle) for ankle in both_sides("ankle")], axis=1)
 
     falls: list[Fall] = []
     for run in runs(sinking > _FAST * pace):
@@ -43,15 +44,16 @@ def find_falls(stretch: Stretch) -> list[Fall]:
         lands = down[last] and seen[first:last].all() and drop >= _LEAST_DROP * stretch.size
         stays = trunk[after].max() - trunk[last] < _RISEN * stretch.size and sinking[after].max() < _FAST * pace
         speed = float(sinking[first : last + 1].max())
-        sits = speed < _FASTEST_SIT * pace and not lying[after].any() and _keeps_footing(stretch, first, last)
+        sits = (
+            speed < _FASTEST_SIT * pace and not lying[after].any() and _keeps_footing(ankles[first : last + 1], stretch)
+        )
         if lands and stays and not sits and not (falls and stretch.time_at(first) < falls[-1].impact_s):
             impact = first_below(-sinking, -speed / 2, last, first) or last
             falls.append(Fall(stretch.time_at(first), stretch.time_at(impact), drop, speed))
     return falls
 
 
-def _keeps_footing(stretch: Stretch, first: int, last: int) -> bool:
-    """Whether both feet stay where they were. If travel is unknown, only their height can tell."""
-    ankles = np.stack([stretch.middle(ankle)[first : last + 1] for ankle in both_sides("ankle")], axis=1)
+def _keeps_footing(ankles: np.ndarray, stretch: Stretch) -> bool:
+    """Whether (N, 2, 3) ankles stay where they were. If travel is unknown, only their height can tell."""
     moved = (ankles - ankles[0]) * [stretch.travels, stretch.travels, 1]
     return not np.any(np.linalg.norm(moved, axis=-1) > _SHUFFLE * stretch.size)

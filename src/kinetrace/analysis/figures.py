@@ -4,7 +4,7 @@ import numpy as np
 
 from kinetrace.analysis.measures import MAIN_ANGLES
 from kinetrace.analysis.measuring import measure
-from kinetrace.core.capture import Capture, Person
+from kinetrace.core.capture import Capture, Person, View
 from kinetrace.core.timeline import frame_period
 
 
@@ -13,14 +13,25 @@ def of_capture(capture: Capture) -> dict[str, float | str | None]:
     times = capture.views[0].times
     errors = [view.quality["error_mm"] for view in capture.views if view.used and "error_mm" in view.quality]
     duration = float(np.ptp(times)) + frame_period(times) if len(times) > 1 else None
-    return {"duration_s": duration, "frames": len(times), "people": len(capture.people), "error_mm": _mean(errors)}
+    figures = {"duration_s": duration, "frames": len(times), "people": len(capture.people), "error_mm": _mean(errors)}
+    version = capture.settings.get("version")
+    return {**figures, **_of_cameras(capture.views), "version": version if isinstance(version, str) else None}
+
+
+def _of_cameras(views: tuple[View, ...]) -> dict[str, float | None]:
+    if len(views) < 2:
+        return {}
+    used = [view for view in views if view.used]
+    confidences = [view.quality["sync_confidence"] for view in used if "sync_confidence" in view.quality]
+    left_out = len(views) - len(used)
+    return {"cameras": len(used), "cameras_left_out": left_out, "sync_confidence": min(confidences, default=None)}
 
 
 def of_person(person: Person) -> dict[str, float | str | None]:
     """None is what was not seen, or a movement that was not made."""
     found, confidence = measure(person), person.keypoints.confidence
     repetitions, gait = found.repetitions, found.gait
-    heights = [jump.height_m for jump in found.jumps if jump.height_m is not None]
+    highest = max(found.jumps, key=lambda jump: jump.height_m or 0, default=None)
     return {
         "person": person.id,
         **person.quality,
@@ -30,9 +41,12 @@ def of_person(person: Person) -> dict[str, float | str | None]:
         "steps": gait.step_count if gait else 0,
         "cadence_per_min": gait.cadence_per_min if gait else None,
         "step_length_m": gait.step_length_m if gait else None,
+        "stride_length_m": 2 * gait.step_length_m if gait and gait.step_length_m else None,
+        "step_contact_s": _mean([step.contact_s for step in gait.steps if step.contact_s]) if gait else None,
         "speed_m_s": gait.speed_m_s if gait else None,
         "jumps": len(found.jumps),
-        "highest_jump_m": max(heights, default=None),
+        "highest_jump_m": highest.height_m if highest else None,
+        "jump_contact_s": highest.contact_s if highest else None,
         "falls": len(found.falls),
         **{f"{name}_range_deg": _range(person.angles[name]) for name in MAIN_ANGLES if person.angles},
     }

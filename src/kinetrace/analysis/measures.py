@@ -40,6 +40,10 @@ class Step:
     duration_s: float | None
     length_m: float | None
 
+    @property
+    def contact_s(self) -> float | None:
+        return None if self.off_s is None else self.off_s - self.strike_s
+
 
 @dataclass(frozen=True)
 class Gait:
@@ -59,9 +63,12 @@ class Gait:
 
 @dataclass(frozen=True)
 class Jump:
+    """`contact_s` is the time on the ground before a rebound, as in a drop jump."""
+
     takeoff_s: float
     landing_s: float
     height_m: float | None
+    contact_s: float | None = None
 
     @property
     def flight_s(self) -> float:

@@ -1,5 +1,7 @@
 """Every measure of one person."""
 
+from dataclasses import replace
+from itertools import pairwise
 from weakref import WeakKeyDictionary
 
 from kinetrace.analysis.falls import find_falls
@@ -10,6 +12,7 @@ from kinetrace.analysis.repetitions import described, sets_in
 from kinetrace.analysis.stretches import stretches_of
 from kinetrace.core.capture import Person
 
+_LONGEST_REBOUND_S = 1.0
 _measured: WeakKeyDictionary[Person, Measures] = WeakKeyDictionary()  # the tables and the page both ask
 
 
@@ -28,9 +31,14 @@ def _measure(person: Person) -> Measures:
         sets += sets_in(stretch, its_walks, its_jumps)
         walks += its_walks
         its_falls = find_falls(stretch)
-        jumps += [jump for jump in its_jumps if not any(_ends_in(jump, fall) for fall in its_falls)]
+        jumps += _with_contacts([jump for jump in its_jumps if not any(_ends_in(jump, fall) for fall in its_falls)])
         falls += its_falls
     return Measures(described(sets, person.motion, person.angles), summarise(walks), tuple(jumps), tuple(falls))
+
+
+def _with_contacts(jumps: list[Jump]) -> list[Jump]:
+    contacts = ((jump, jump.takeoff_s - last.landing_s) for last, jump in pairwise(jumps))
+    return jumps[:1] + [replace(jump, contact_s=s) if s < _LONGEST_REBOUND_S else jump for jump, s in contacts]
 
 
 def _ends_in(jump: Jump, fall: Fall) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinetrace.analysis.stretches import Stretch
+from kinetrace.core.arrays import in_chunks
 from kinetrace.core.geometry import frame_from_axes, unit
 from kinetrace.core.skeleton import BODY, SIDES, both_sides, other_side
 from kinetrace.core.timeline import interpolate
@@ -40,13 +41,20 @@ class Postures:
 def postures_of(stretch: Stretch) -> Postures:
     times = stretch.times[0] + np.arange(int(np.ptp(stretch.times) * RATE + 1e-6) + 1) / RATE
     nearest = np.minimum(np.round((times - times[0]) / stretch.period).astype(int), len(stretch.times) - 1)
-    bones = unit(stretch.positions[:, _FAR] - stretch.positions[:, _NEAR])
-    directions = np.concatenate([bones, np.broadcast_to([0.0, 0, 1], (len(bones), 1, 3))], axis=1)
     height = stretch.middle(*both_sides("hip")) * [0, 0, _HEIGHT / stretch.size]
-    parts = np.concatenate([directions @ _trunk_frames(stretch) * _WEIGHTS, height[:, None]], axis=1)
-    vectors, hips = np.nan_to_num(parts).reshape(len(bones), -1), stretch.sees(*both_sides("hip"))
+    vectors = in_chunks(_vectors, stretch.positions, _trunk_frames(stretch), height)
+    hips = stretch.sees(*both_sides("hip"))
     seen = np.column_stack([stretch.seen[:, _NEAR] & stretch.seen[:, _FAR], hips, hips])[nearest]
-    return Postures(times, interpolate(times, stretch.times, stretch.smoothed(vectors, _SMOOTHING_S)), seen)
+    parts = np.split(vectors, len(_OPPOSITE), axis=1)  # a bone at a time, as the temporaries of hours are large
+    steady = [interpolate(times, stretch.times, stretch.smoothed(part, _SMOOTHING_S)) for part in parts]
+    return Postures(times, np.hstack(steady), seen)
+
+
+def _vectors(positions: np.ndarray, trunks: np.ndarray, height: np.ndarray) -> np.ndarray:
+    bones = unit(positions[:, _FAR] - positions[:, _NEAR])
+    directions = np.concatenate([bones, np.broadcast_to([0.0, 0, 1], (len(bones), 1, 3))], axis=1)
+    parts = np.concatenate([directions @ trunks * _WEIGHTS, height[:, None]], axis=1)
+    return np.nan_to_num(parts).reshape(len(bones), -1)
 
 
 def mirrored(vectors: np.ndarray) -> np.ndarray:

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from kinetrace.analysis.alignment import find_passes, mean_similarity
-from kinetrace.analysis.comparison import pointing
+from kinetrace.analysis.bones import pointing
 from kinetrace.analysis.likeness import SAME_MOVEMENT
-from kinetrace.analysis.repetitions import find_repetitions
+from kinetrace.analysis.matching import match
+from kinetrace.analysis.routine import Routine
 from kinetrace.core.motion import Motion
 
 _HANDICAP = 0.03  # of a mirrored match, so that it loses to the same movement done on the same side
@@ -31,13 +31,10 @@ class Recognition:
         return self.candidates[0].name if self.candidates[0].similarity >= SAME_MOVEMENT else None
 
 
-def rank(attempt: Motion, references: Mapping[str, Motion]) -> Recognition:
+def rank(attempt: Motion, references: Mapping[str, Routine]) -> Recognition:
     """A routine done on the other side is still that routine."""
     ours, candidates = pointing(attempt, "the attempt"), []
-    for name, motion in references.items():
-        theirs, repetitions = pointing(motion, name), find_repetitions(motion, ranges=False)
-        plain, mirrored = (
-            mean_similarity(find_passes(ours, side, repetitions, ())) for side in (theirs, theirs.mirrored())
-        )
+    for name, routine in references.items():
+        plain, mirrored = (match(ours, routine, mirror).similarity for mirror in (False, True))
         candidates.append(Candidate(name, max(plain, mirrored - _HANDICAP), mirrored - _HANDICAP > plain))
     return Recognition(tuple(sorted(candidates, key=lambda candidate: -candidate.similarity)))

@@ -75,6 +75,7 @@ class Frames:
         reference_times: (T,) seconds of the reference, which go back where it is repeated; None for targets.
         headings: (T,) radians about Z that turn the reference to face as the attempt does; None for targets.
             A mirrored reference is first reflected: Y changes sign, and left joints swap with right ones.
+        hidden: (T, B) where a deviation is of a limb that was inferred, on either side.
     """
 
     times: np.ndarray
@@ -83,6 +84,12 @@ class Frames:
     joints: tuple[tuple[str, ...], ...]
     reference_times: np.ndarray | None = None
     headings: np.ndarray | None = None
+    hidden: np.ndarray | None = None
+
+    @property
+    def certain(self) -> np.ndarray:
+        """The deviations that advice may rest on: NaN also where a limb was hidden."""
+        return self.deviations if self.hidden is None else np.where(self.hidden, np.nan, self.deviations)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +100,7 @@ class Score:
     matches: False if the two are not the same movement. They are then compared with no warp, and score low.
     similarity: up to 1, how alike the two move; None for targets.
     seen: the share of bones and frames that both sides showed. Only those are scored.
-        covered: the share of the reference's movement that the attempt goes through.
+    covered: the share of the reference's movement that the attempt goes through.
     parts: trunk, head, arms and legs; none for targets.
     bones: the 16 bones, or the targets.
     moments: the worst first.
@@ -119,3 +126,8 @@ class Score:
     @property
     def full_marks(self) -> float:
         return FULL_MARKS[self.rubric]
+
+    @property
+    def inferred(self) -> float:
+        """The share of what is scored that a hidden limb's likeliest pose stands in for."""
+        return float(1 - np.isfinite(self.frames.certain).sum() / max(np.isfinite(self.frames.deviations).sum(), 1))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kinetrace.body.shape import standard_offsets
+from kinetrace.core.arrays import in_chunks
 from kinetrace.core.motion import LONGEST_FILLED_GAP_S, Motion
 from kinetrace.core.skeleton import BODY, both_sides
 from kinetrace.core.timeline import bridged, frame_period, in_short_gap, interpolate, runs, window_means
@@ -108,11 +109,17 @@ def _stretch(times: np.ndarray, positions: np.ndarray, seen: np.ndarray, travels
     even = np.linspace(times[0], times[-1], round(np.ptp(times) / np.clip(source_period, *_PERIODS_S)) + 1)
     size = _size(positions[:: max(1, len(times) // _SIZE_SAMPLES)])
     patchy = seen.any(axis=0) & ~seen.all(axis=0)
-    resampled = interpolate(even, times, positions)
+    rows = np.interp(even, times, np.arange(len(times)))
+    resampled = in_chunks(lambda some: _between_rows(some, positions), rows)
     resampled[:, patchy] = bridged(positions[:, patchy], times, even)
     seen[:, patchy] |= in_short_gap(seen[:, patchy], times, LONGEST_FILLED_GAP_S + 1e-6)
-    nearest = np.interp(even, times, np.arange(len(times))).round().astype(int)
-    return Stretch(even, resampled, seen[nearest], size, travels, source_period)
+    return Stretch(even, resampled, seen[rows.round().astype(int)], size, travels, source_period)
+
+
+def _between_rows(rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """(T, ...) values at rising, fractional rows. Only their own span is looked at, so a chunk costs its size."""
+    near = np.arange(int(rows[0]), min(int(rows[-1]) + 2, len(values)))
+    return interpolate(rows, near, values[near])
 
 
 def _size(positions: np.ndarray) -> float:

@@ -14,7 +14,7 @@ from kinetrace.core.timeline import runs, window_means
 Explainer = Callable[[int, int], tuple[str, tuple[str, ...]]]
 
 _MOMENTS, _MOMENTS_OF_A_KIND, _APART_S, _GLANCE_S = 5, 2, 1.0, 0.1
-_WORTH_A_NOTE = 8.0  # degrees of one bone
+_WORTH_A_NOTE, _BEYOND_ONE_CAMERA = 8.0, 15.0  # degrees of one bone; two cameras disagree by about 11
 _SPOILED, _TIMES_THE_USUAL = 4.0, 3.0  # RMS degrees by which a bone is worse than in the better repetitions
 
 
@@ -35,12 +35,12 @@ def part(name: str, frames: Frames, columns: np.ndarray | list[int], rubric: Rub
     return Part(name, None, None) if np.isnan(own).all() else Part(name, *scored(own, frames.weights, rubric))
 
 
-def worst_moments(frames: Frames, explain: Explainer) -> tuple[Moment, ...]:
-    """Apart in time, and not all about one joint."""
-    times, known = frames.times, np.nan_to_num(frames.deviations)
+def worst_moments(frames: Frames, explain: Explainer, one_camera: bool = False) -> tuple[Moment, ...]:
+    """Apart in time, not all about one joint, and none about a limb that was hidden."""
+    times, known = frames.times, np.nan_to_num(frames.certain)
     steady = window_means(known, times, _GLANCE_S) * (known > 0)
     badness = np.sqrt((steady**2).mean(axis=1))
-    free = steady.max(axis=1) >= _WORTH_A_NOTE
+    free = steady.max(axis=1) >= (_BEYOND_ONE_CAMERA if one_camera else _WORTH_A_NOTE)
     moments: list[Moment] = []
     kinds: Counter[tuple[str, ...]] = Counter()
     for _ in range(8 * _MOMENTS):
@@ -68,7 +68,8 @@ def by_repetition(
     kept = [n for n, own in enumerate(rows) if not np.isnan(frames.deviations[own]).all()]
     if len(kept) < 2:
         return ()
-    squares = frames.deviations**2 * frames.weights[:, None]
+    certain = frames.certain
+    squares = certain**2 * frames.weights[:, None]
     errors = np.sqrt([mean(squares[rows[n]], axis=0) / frames.weights[rows[n]].mean() for n in kept])
     sets, excess, spoiled = np.array([spans[n][2] for n in kept]), np.zeros_like(errors), np.zeros(len(kept), bool)
     for members in (sets == number for number in np.unique(sets)):
@@ -79,7 +80,7 @@ def by_repetition(
     results = []
     for n, over, bad in zip(kept, excess, spoiled.tolist(), strict=True):
         deviations, bone = frames.deviations[rows[n]], int(over.argmax())
-        note = explain(rows[n].start + int(np.nanargmax(deviations[:, bone])), bone)[0] if bad else None
+        note = explain(rows[n].start + int(np.nan_to_num(certain[rows[n], bone]).argmax()), bone)[0] if bad else None
         results.append(
             ScoredRepetition(n + 1, *spans[n][:2], *scored(deviations, frames.weights[rows[n]], rubric), bad, note)
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinetrace.analysis import advice, summary
-from kinetrace.analysis.bones import Pointing, deviations, facing
+from kinetrace.analysis.bones import Pointing, deviations, facing, hidden_joints
 from kinetrace.analysis.score import Frames, Score
 from kinetrace.core.capture import Person
 from kinetrace.core.errors import InputError
@@ -14,7 +14,7 @@ from kinetrace.core.options import Rubric
 from kinetrace.core.skeleton import BODY
 from kinetrace.core.timeline import frame_period, window_sums
 
-AXES = ("vertical", "forward", "sideways", "x", "y", "z")
+AXES = ("up", "vertical", "forward", "sideways", "x", "y", "z")
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,8 @@ class Target:
     Attributes:
         joints: three for the angle at the middle one, where straight is 180; two for a line; or, with `angle`,
             those that it is about.
-        against: for a line, "floor" or one of `AXES`. Forward and sideways are the body's own.
+        against: for a line, "floor" or one of `AXES`. Forward and sideways are the body's own. Only "up" tells
+            the line's ends apart: it is 0 with the second joint on top, and 180 with the first.
         angle: a name from `Angles`.
     """
 
@@ -33,6 +34,12 @@ class Target:
     joints: tuple[str, ...]
     against: str | None = None
     angle: str | None = None
+
+    @property
+    def rests_on(self) -> list[int]:
+        """The joints that show it. A joint's angle needs the next one down the limb too."""
+        own = BODY.indices(self.joints)
+        return [*own, *(joint for joint, parent in enumerate(BODY.parents) if self.angle and parent in own)]
 
     def measured(self, person: Person) -> np.ndarray:
         """(T,) degrees; NaN where unseen."""
@@ -45,6 +52,8 @@ class Target:
         if self.against is None:
             return deviations(lines[:, 0], lines[:, 1])
         to_axis = deviations(lines[:, 0], _axis(self.against, person))
+        if self.against == "up":
+            return 180 - to_axis
         acute = np.minimum(to_axis, 180 - to_axis)
         return 90 - acute if self.against == "floor" else acute
 
@@ -67,9 +76,9 @@ def against_targets(person: Person, wanted: Targets, rubric: Rubric) -> Score:
         raise InputError(f"too little is seen to score: none of {names}. Get more of the body in the picture.")
     rows = slice(None) if wanted.hold_s is None else _best_hold(np.abs(errors), times, wanted.hold_s)
     errors = errors[rows]
-    frames = Frames(
-        times[rows], np.abs(errors), np.ones(len(errors)), tuple(target.joints for target in wanted.targets)
-    )
+    joints, hidden = tuple(target.joints for target in wanted.targets), hidden_joints(person.motion)[rows]
+    hidden = np.column_stack([hidden[:, target.rests_on].any(axis=1) for target in wanted.targets])
+    frames = Frames(times[rows], np.abs(errors), np.ones(len(errors)), joints, hidden=hidden)
 
     def explain(row: int, column: int) -> tuple[str, tuple[str, ...]]:
         target = wanted.targets[column]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kinetrace.core.arrays import in_chunks
 from kinetrace.core.geometry import rotation_from_vector
 from kinetrace.core.kinematics import joint_positions, local_rotations
 from kinetrace.core.skeleton import BODY, SIDES, Skeleton
@@ -96,6 +97,6 @@ class TPose:
 
 
 def bone_turns(rotations: np.ndarray) -> np.ndarray:
-    """(..., B, 3, 3) turns of each bone from rest, in its parent's frame, from (..., J, 3, 3) segment-to-world."""
-    from_rest = TO_Y_UP @ rotations @ _into_t_pose().swapaxes(-1, -2) @ TO_Y_UP.T
-    return local_rotations(ARMATURE, from_rest[..., _SEGMENTS, :, :])
+    """(T, B, 3, 3) turns of each bone from rest, in its parent's frame, from (T, J, 3, 3) segment-to-world."""
+    out_of_rest = (TO_Y_UP @ _into_t_pose()).swapaxes(-1, -2)
+    return in_chunks(lambda some: local_rotations(ARMATURE, (TO_Y_UP @ some @ out_of_rest)[:, _SEGMENTS]), rotations)

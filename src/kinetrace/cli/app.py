@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from kinetrace import web
-from kinetrace.core.errors import InputError
+from kinetrace.core import extras
 
 Port = Annotated[int, typer.Option(metavar="N", show_default=False, help="On 127.0.0.1. Else any that is free.")]
 Browser = Annotated[bool, typer.Option(help="Whether to open the page.")]
@@ -23,8 +23,7 @@ def app(
     shortcut: Annotated[bool, typer.Option("--shortcut", help="Only put a shortcut to it on the desktop.")] = False,
 ) -> None:
     """Do the same jobs from a web page on this computer."""
-    if not web.is_installed():
-        raise InputError(f"`kinetrace app` needs an extra. {web.INSTALL}.")
+    extras.require("app", "`kinetrace app`")
     if shortcut:
         from platformdirs import user_desktop_path
 

@@ -17,18 +17,19 @@ def export(
         Path | None, typer.Option("--output", "-o", metavar="DIR", help="Else beside the capture, or out/<stem>.")
     ] = None,
     person: Annotated[int | None, typer.Option(metavar="ID", help="Only this person.")] = None,
+    rate: Annotated[
+        float | None, typer.Option(metavar="FPS", help="Resample BVH and GLB, as to a scene's 24 frames/s.")
+    ] = None,
+    centimetres: Annotated[bool, typer.Option("--centimetres", help="For BVH, in place of metres.")] = False,
 ) -> None:
     """Write more formats, with no second pass over the video."""
-    from kinetrace.formats import capture_npz, exports
-    from kinetrace.pipeline.result import written
-    from kinetrace.pipeline.single_view import load
+    from kinetrace.pipeline import exporting
 
-    formats = exports.chosen(to)
-    capture, stored = load(source), capture_npz.stored_at(source)
-    folder = output or (stored.parent if stored else Path("out", source.stem))
     with progress_bar(source.name) as progress:
-        paths, notes = written(capture, folder, formats, progress, person, keep_stored=True)
-    print_result(source, capture, paths, notes)
+        done = exporting.export(
+            source, to, output, person=person, rate=rate, centimetres=centimetres, progress=progress
+        )
+    print_result(source, *done)
 
 
 def merge(

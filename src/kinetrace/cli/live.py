@@ -12,13 +12,15 @@ from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
 
-from kinetrace import web
 from kinetrace.cli import options as shared
+from kinetrace.cli import scoring_options as scored
 from kinetrace.cli.app import Browser, Port
 from kinetrace.cli.jobs import print_result
+from kinetrace.cli.json_option import AsJson
 from kinetrace.cli.progress import progress_bar
+from kinetrace.core import extras
 from kinetrace.core.errors import InputError
-from kinetrace.core.options import DEFAULT_QUALITY, Rubric
+from kinetrace.core.options import DEFAULT_QUALITY
 
 if TYPE_CHECKING:
     from kinetrace.realtime.session import Live
@@ -33,10 +35,10 @@ def live(
     source: Annotated[str, typer.Argument(metavar="[SOURCE]", envvar="KINETRACE_SOURCE", help=_SOURCE_HELP)] = "0",
     output: shared.Output = Path("out/live"),
     reference: Annotated[Path | None, typer.Option(metavar="FILE", help="To score against, as for `score`.")] = None,
-    rubric: Annotated[Rubric, typer.Option(case_sensitive=False, help="Out of 100, or out of 10.")] = "dance",
-    mirror: Annotated[bool, typer.Option("--mirror", help="Exchange the reference's left and right.")] = False,
-    reference_person: Annotated[int | None, typer.Option(metavar="ID", help="Who in the reference.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON object for each frame.")] = False,
+    rubric: scored.Rubric = "dance",
+    mirror: scored.Mirror = None,
+    reference_person: scored.ReferencePerson = None,
+    as_json: AsJson = False,
     page: Annotated[bool | None, typer.Option(help="Whether to serve the page. Else only without --json.")] = None,
     browser: Browser = True,
     port: Port = 0,
@@ -62,8 +64,8 @@ def live(
 
     options: dict[str, Any] = vars(shared.checked(locals()))
     formats = exports.chosen(export)
-    if page and not web.is_installed():
-        raise InputError(f"the page needs an extra. {web.INSTALL}, or leave out --page.")
+    if page:
+        extras.require("app", "--page")
     with ExitStack() as stack:
         with progress_bar("Getting ready") as progress:
             session = sessions.live(
@@ -108,8 +110,8 @@ def _stopping_on_signals(session: "Live") -> Iterator[None]:
 
 
 def _page(session: "Live", stack: ExitStack, port: int, browser: bool) -> "LivePage | None":
-    if not web.is_installed():
-        _say(f"There is no page without an extra. {web.INSTALL}.")
+    if not extras.is_installed("app"):
+        _say(extras.missing("app", "The page"))
         return None
     from kinetrace.web.live_page import showing
     from kinetrace.web.server import doorway, open_in_browser

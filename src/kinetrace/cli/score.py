@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from kinetrace.cli import scoring_options as scored
+from kinetrace.cli.json_option import AsJson
 from kinetrace.cli.progress import progress_bar
-from kinetrace.core.options import DEFAULT_QUALITY, Progress, Quality, Rubric
+from kinetrace.core.options import DEFAULT_QUALITY, Quality
 
 if TYPE_CHECKING:
     from kinetrace.pipeline.scoring import Score
@@ -20,15 +22,15 @@ _REFERENCE_HELP = "The same; or a folder of them; or splits, upright or a TOML f
 def score(
     attempt: Annotated[Path, typer.Argument(metavar="ATTEMPT", help="A video, a capture or a motion file.")],
     reference: Annotated[Path, typer.Argument(metavar="REFERENCE", help=_REFERENCE_HELP)],
-    rubric: Annotated[Rubric, typer.Option(case_sensitive=False, help="Out of 100, or out of 10.")] = "dance",
-    mirror: Annotated[bool, typer.Option("--mirror", help="Exchange the reference's left and right.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    rubric: scored.Rubric = "dance",
+    mirror: scored.Mirror = None,
+    as_json: AsJson = False,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="DIR", help="For the page. Else out/score, or none with --json."),
     ] = None,
-    person: Annotated[int | None, typer.Option(metavar="ID", help="Who in the attempt, if not person 1.")] = None,
-    reference_person: Annotated[int | None, typer.Option(metavar="ID", help="Who in the reference.")] = None,
+    person: scored.Person = None,
+    reference_person: scored.ReferencePerson = None,
     quality: Annotated[Quality, typer.Option(case_sensitive=False, help="For videos.")] = DEFAULT_QUALITY,
 ) -> None:
     """Score a performance against a reference, and say what to change."""
@@ -38,7 +40,7 @@ def score(
     folder = output or (None if as_json else Path("out", "score"))
     if folder:
         exports.require_writable(folder)
-    with progress_bar(attempt.name) as progress:
+    with progress_bar("Score") as progress:
         result = scoring.score(
             attempt,
             reference,
@@ -47,26 +49,20 @@ def score(
             person=person,
             reference_person=reference_person,
             quality=quality,
+            keep=folder and folder / "captures",
             progress=progress,
         )
-        written = _write(result, (attempt, reference), folder, progress) if folder else []
+        written = [*result.export(folder, progress), *_where(result, folder)] if folder else []
     print(json.dumps(result.as_dict()) if as_json else "\n".join(_in_words(result)))
     for line in written:
         print(line, file=sys.stderr if as_json else sys.stdout)
 
 
-def _write(result: "Score", sources: tuple[Path, Path], folder: Path, progress: Progress) -> list[str]:
-    """A video's capture is kept, so that another person can be picked from its page with no second pass."""
-    from kinetrace.formats import exports
-    from kinetrace.media.source import VIDEO_SUFFIXES
-
-    lines = [*result.export(folder, progress), f"Wrote score.html, score.json and score.csv in {folder}"]
-    for role, source, side in zip(("attempt", "reference"), sources, (result.attempt, result.reference), strict=True):
-        if source.suffix.lower() in VIDEO_SUFFIXES and not isinstance(side, str) and side.capture:
-            kept = folder / f"{role}-{source.stem}"
-            exports.write(side.capture, kept, ["report"] if len(side.capture.people) > 1 else [], progress)
-            lines.append(f"The capture of {source.name} is in {kept}; give that folder to score it again at once.")
-    return lines
+def _where(result: "Score", folder: Path) -> Iterator[str]:
+    sides = [side for side in (result.attempt, result.reference) if not isinstance(side, str)]
+    yield from (f"The capture of {side.name} is kept in {side.kept}" for side in sides if side.kept)
+    numbered = ", which also shows everyone's number" * any(side.picked and side.kept for side in sides)
+    yield f"Wrote score.json, score.csv and the page, {folder / 'score.html'}{numbered}"
 
 
 def _in_words(result: "Score") -> Iterator[str]:
@@ -74,8 +70,9 @@ def _in_words(result: "Score") -> Iterator[str]:
 
     digits = 1 if result.full_marks > 10 else 2
     share = f", over {result.covered:.0%} of the reference" if result.covered < 0.85 else ""
+    side = ", as a mirror image" * result.mirrored
     marks = f"{result.score:.{digits}f} of {result.full_marks:g} ({result.rubric})"
-    yield f"Score {marks}: {result.deviation_deg:.1f}° off{share}"
+    yield f"Score {marks}: {result.deviation_deg:.1f}° off{share}{side}"
     if timing := result.timing:
         yield f"  Timing {timing.score:.{digits}f}, at {timing.tempo:.0%} of the reference's tempo"
     parts = [f"{spoken(p.name)} {p.deviation_deg:.0f}°" for p in result.parts or result.bones if p.score is not None]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from kinetrace.core.geometry import frame_from_axes, unit
+from kinetrace.core.proportions import STANDARD
 from kinetrace.core.skeleton import BODY, LIMB_JOINTS, SIDES, Skeleton, both_sides
 from kinetrace.core.timeline import bridged, window_means
 from kinetrace.lift.card import Card
@@ -10,8 +11,6 @@ from kinetrace.lift.features import INPUTS
 
 MIDLINE = ("pelvis", "spine", "thorax", "neck", "head")
 _STEADY_S = 2.0  # a slow scale leaves foreshortening visible to the network
-_HAND = 0.085  # metres
-_FOOT = {"toe": (0.172, 0, -0.053), "heel": (-0.06, 0, -0.053)}  # forward, left and up from the ankle
 
 
 def rises_of(skeleton: Skeleton, points: np.ndarray) -> tuple[tuple[str, float], ...]:
@@ -60,9 +59,9 @@ def as_body(skeleton: Skeleton, poses: np.ndarray) -> np.ndarray:
     at["pelvis"] = (at["left_hip"] + at["right_hip"]) / 2
     for side in SIDES:
         wrist, ankle = at[f"{side}_wrist"], at[f"{side}_ankle"]
-        at[f"{side}_hand"] = wrist + _HAND * unit(wrist - at[f"{side}_elbow"])
+        at[f"{side}_hand"] = wrist + np.linalg.norm(STANDARD["hand"]) * unit(wrist - at[f"{side}_elbow"])
         shank = frame_from_axes(at["left_hip"] - at["right_hip"], at[f"{side}_knee"] - ankle)
-        at |= {f"{side}_{part}": ankle + shank @ offset for part, offset in _FOOT.items()}
+        at |= {f"{side}_{part}": ankle + shank @ STANDARD[part] for part in ("toe", "heel")}
     return np.stack([at[joint] for joint in BODY.joints], axis=1) - at["pelvis"][:, None]
 
 

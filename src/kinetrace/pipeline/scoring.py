@@ -1,5 +1,6 @@
 """An attempt against a reference, against target angles, or against a folder of references."""
 
+import functools
 import json
 import os
 from collections.abc import Iterator, Mapping
@@ -9,16 +10,19 @@ from pathlib import Path
 from typing import Any, get_args
 
 from kinetrace.analysis import score as analysis
-from kinetrace.analysis.comparison import compare, pointing
+from kinetrace.analysis.comparison import compare
 from kinetrace.analysis.recognition import Recognition, rank
-from kinetrace.analysis.target_angles import against_targets
+from kinetrace.analysis.routine import Routine
+from kinetrace.analysis.target_angles import Targets, against_targets
 from kinetrace.core.errors import InputError
-from kinetrace.core.options import DEFAULT_QUALITY, Progress, Quality, Rubric, no_progress
+from kinetrace.core.options import DEFAULT_QUALITY, PathLike, Progress, Quality, Rubric, no_progress
 from kinetrace.formats import capture_npz, exports, score_files, targets_toml
+from kinetrace.pipeline import choosing
 from kinetrace.pipeline.performers import Casting, Side, is_library, library
 from kinetrace.report.performer import Performer
 
 References = Mapping[str, Side] | str | os.PathLike[str]
+_Choices = dict[str, tuple[Performer, Routine]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,14 +41,17 @@ class Score(analysis.Score):
     def as_dict(self) -> dict[str, Any]:
         """What `kinetrace score --json` prints."""
         reference = self.reference if isinstance(self.reference, str) else self.reference.name
-        return score_files.as_dict(self, self.attempt.name, reference, self.recognition)
+        theirs = None if isinstance(self.reference, str) else self.reference.person.id
+        people = {"person": self.attempt.person.id, "reference_person": theirs, "inferred": round(self.inferred, 3)}
+        return score_files.as_dict(self, self.attempt.name, reference, self.recognition) | people
 
     def export(self, folder: str | os.PathLike[str], progress: Progress = no_progress) -> list[str]:
         """Writes `score.html`, `score.json` and `score.csv`, or none of them. Returns notes on the page."""
+        from kinetrace.pipeline import locks
         from kinetrace.report import score_page
 
         reference = None if isinstance(self.reference, str) else self.reference
-        with exports.writing(Path(folder)) as stage:
+        with locks.locked(Path(folder, locks.RESULT), progress), exports.writing(Path(folder)) as stage:
             (stage / "score.json").write_text(json.dumps(self.as_dict(), indent=2) + "\n", encoding="ascii")
             score_files.write_csv(stage / "score.csv", self.as_dict())
             return score_page.write(self, self.attempt, reference, stage, progress)
@@ -55,10 +62,11 @@ def score(
     reference: Side | References,
     *,
     rubric: Rubric = "dance",
-    mirror: bool = False,
+    mirror: bool | None = None,
     person: int | None = None,
     reference_person: int | None = None,
     quality: Quality = DEFAULT_QUALITY,
+    keep: PathLike | None = None,
     progress: Progress = no_progress,
 ) -> Score:
     """How well an attempt keeps to a reference.
@@ -68,55 +76,66 @@ def score(
         reference: the same; or "splits", "upright" or a TOML file of target angles; or a folder or mapping of
             references, of which the likeliest is scored against.
         rubric: "dance", out of 100, or "gymnastics", out of 10.
-        mirror: exchange the reference's left and right, as for a pupil who faces the teacher.
-        person: the attempt's ID, if not the first.
+        mirror: exchange the reference's left and right, as for a pupil who faces the teacher; or do not.
+            Else they are exchanged if the whole attempt is clearly the reference's mirror image.
+        person, reference_person: IDs. Else they are the most prominent two who do the same thing.
         quality: for a side that is a video.
+        keep: a folder for the captures of videos, which a later score uses in place of tracking them again.
 
     Raises:
         InputError: a side cannot be read, or too little of it is seen.
     """
     require_rubric(rubric)
-    ours = Casting("attempt", "--person", person, quality, progress)
-    theirs = Casting("reference", "--reference-person", reference_person, quality, progress)
+    kept = None if keep is None else Path(keep)
+    ours = Casting("attempt", "--person", person, quality, progress, kept)
+    theirs = Casting("reference", "--reference-person", reference_person, quality, progress, kept)
     path = Path(reference) if isinstance(reference, str | os.PathLike) else None
     if path and (file := targets_file(path)):
-        targets, performer = targets_toml.read(file), replace(ours, fitted=True).performer(attempt)
-        if mirror:
-            raise InputError(f"{path}: --mirror needs a reference performer. Exchange left and right in the targets.")
-        with _naming(performer.name):
-            result = against_targets(performer.person, targets, rubric)
-        return Score(**vars(result), attempt=performer, reference=targets.name)
-
-    recognition = None
-    notes: list[str] = []
+        if mirror or reference_person:
+            option = "--mirror" if mirror else theirs.option
+            raise InputError(f"{path}: {option} needs a reference performer, and these are target angles.")
+        return score_targets(targets_toml.read(file), attempt, ours, rubric)
     if path and not os.path.exists(path):  # noqa: PTH110 (found out before a video is worked on)
         raise InputError(
             f"{path}: there is no such file. Give a reference, or one of {', '.join(targets_toml.SHIPPED)}."
         )
-    performer = ours.performer(attempt)
-    if isinstance(reference, Mapping) or (path and is_library(path)):
-        choices, notes = _performers(reference if isinstance(reference, Mapping) else str(path), theirs, attempt)
-        recognition = _ranked(performer, choices)
-        best = recognition.candidates[0]
-        model, mirror = choices[best.name], best.mirrored
-        sides = ", with left and right exchanged" * mirror
-        notes += [f"It is {best.name}{sides}." if recognition.name else f"It is none of the {len(choices)} references."]
-    else:
-        model = theirs.performer(reference)
+    attempts = ours.performers(attempt)
+    if not isinstance(reference, Mapping) and not (path and is_library(path)):
+        references = theirs.performers(reference)
+        progress("Scoring", 0, None)
+        return score_pair(*choosing.pair(attempts, references, mirror), rubric, mirror)
+
+    choices, notes = _choices(reference if isinstance(reference, Mapping) else str(path), theirs, attempt)
     progress("Scoring", 0, None)
-    level = not any(len(one.person.views) == 1 and len(one.person.keypoints.frames) for one in (performer, model))
-    with _naming(f"{performer.name} against {model.name}"):
-        result = compare(performer.person.motion, model.person.motion, rubric, mirror, level)
-    result = replace(result, notes=(*notes, *result.notes, *_crowd(performer, ours), *_crowd(model, theirs)))
-    return Score(**vars(result), attempt=performer, reference=model, recognition=recognition)
+    performer, recognition = _recognised(attempts, choices)
+    best = recognition.candidates[0]
+    result = score_pair(performer, choices[best.name][0], rubric, best.mirrored if mirror is None else mirror)
+    sides = ", with left and right exchanged" * best.mirrored
+    notes += [f"It is {best.name}{sides}." if recognition.name else f"It is none of the {len(choices)} references."]
+    return replace(result, notes=(*notes, *result.notes), recognition=recognition)
+
+
+def score_pair(attempt: Performer, reference: Performer, rubric: Rubric, mirror: bool | None) -> Score:
+    level = not any(len(one.person.views) == 1 and len(one.person.keypoints.frames) for one in (attempt, reference))
+    with _naming(f"{attempt.name} against {reference.name}"):
+        result = compare(attempt.person.motion, reference.person.motion, rubric, mirror, level)
+    notes = (*_crowd(attempt, "--person"), *_crowd(reference, "--reference-person"), *result.notes)
+    return Score(**vars(replace(result, notes=notes)), attempt=attempt, reference=reference)
+
+
+def score_targets(targets: Targets, attempt: Side, casting: Casting, rubric: Rubric) -> Score:
+    performer = choosing.for_targets(replace(casting, fitted=True).performers(attempt), targets)
+    with _naming(performer.name):
+        result = against_targets(performer.person, targets, rubric)
+    notes = (*_crowd(performer, casting.option), *result.notes)
+    return Score(**vars(replace(result, notes=notes)), attempt=performer, reference=targets.name)
 
 
 def recognise(attempt: Side, references: References, *, progress: Progress = no_progress) -> Recognition:
     """Which of the references, a folder or a mapping by name, an attempt is. Its `name` is None for none of them."""
-    performer = Casting("attempt", "--person", progress=progress).performer(attempt)
-    return _ranked(
-        performer, _performers(references, Casting("reference", "--reference-person", progress=progress), attempt)[0]
-    )
+    attempts = Casting("attempt", "--person", progress=progress).performers(attempt)
+    choices, _ = _choices(references, Casting("reference", "--reference-person", progress=progress), attempt)
+    return _recognised(attempts, choices)[1]
 
 
 def require_rubric(rubric: str) -> None:
@@ -130,20 +149,24 @@ def targets_file(path: Path) -> Path | None:
     return None if os.path.exists(path) else targets_toml.SHIPPED.get(str(path).lower())  # noqa: PTH110
 
 
-def _performers(references: References, casting: Casting, attempt: Side) -> tuple[dict[str, Performer], list[str]]:
-    """And notes. In a folder, the attempt itself and whatever shows nobody are passed over."""
+def _choices(references: References, casting: Casting, attempt: Side) -> tuple[_Choices, list[str]]:
+    """And notes. In a folder, the attempt itself, what is kept of videos and whatever shows nobody are passed over."""
+
+    def choice(name: str, side: Side) -> tuple[Performer, Routine]:
+        performer = choosing.performing_first(casting.performers(side))[0]
+        return replace(performer, name=name), Routine.of(performer.person.motion, name)
+
     if isinstance(references, Mapping):
         if not references:
             raise InputError("there are no references to choose from. Give at least one.")
-        return {name: replace(casting.performer(side), name=name) for name, side in references.items()}, []
+        return {name: choice(name, side) for name, side in references.items()}, []
     own = Path(attempt).resolve() if isinstance(attempt, str | os.PathLike) else None
+    kept = casting.keep and casting.keep.resolve()
     found, faults = {}, []
     for name, path in library(Path(references)).items():
         try:
-            if own not in (path.resolve(), path.resolve() / capture_npz.NAME):
-                performer = casting.performer(path)
-                pointing(performer.person.motion, name)
-                found[name] = replace(performer, name=name)
+            if own not in (path.resolve(), path.resolve() / capture_npz.NAME) and kept not in path.resolve().parents:
+                found[name] = choice(name, path)
         except InputError as error:
             faults.append(f"Passed over: {error}")
     if not found:
@@ -151,18 +174,19 @@ def _performers(references: References, casting: Casting, attempt: Side) -> tupl
     return found, faults
 
 
-def _ranked(attempt: Performer, references: dict[str, Performer]) -> Recognition:
-    with _naming(attempt.name):
-        return rank(attempt.person.motion, {name: one.person.motion for name, one in references.items()})
+def _recognised(attempts: list[Performer], choices: _Choices) -> tuple[Performer, Recognition]:
+    routines = {name: routine for name, (_, routine) in choices.items()}
+    ranked = functools.cache(lambda motion: rank(motion, routines))
+    performer = choosing.first_like(attempts, lambda motion: ranked(motion).candidates[0].similarity) or attempts[0]
+    with _naming(performer.name):
+        return performer, ranked(performer.person.motion)
 
 
-def _crowd(performer: Performer, casting: Casting) -> list[str]:
-    count = len(performer.capture.people) if performer.capture else 1
-    if count == 1 or casting.person is not None:
+def _crowd(performer: Performer, option: str) -> list[str]:
+    if not (performer.picked and performer.capture):
         return []
-    return [
-        f"{performer.name} has {count} people. Person {performer.person.id} is used; {casting.option} picks another."
-    ]
+    count = len(performer.capture.people)
+    return [f"{performer.name} has {count} people. Person {performer.person.id} is used; {option} picks another."]
 
 
 @contextmanager

@@ -50,7 +50,7 @@ class Tally:
 
 
 class Judge:
-    def __init__(self, reference: Motion | Targets | None, rubric: Rubric, mirror: bool) -> None:
+    def __init__(self, reference: Motion | Targets | None, rubric: Rubric, mirror: bool | None) -> None:
         self._reference, self._rubric, self._mirror = reference, rubric, mirror
         self._motion: Motion | None = None
         self._settled, self._last_settled = 0, tuple[Repetition, ...]()

@@ -12,6 +12,7 @@ from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.options import Progress
 from kinetrace.formats import capture_npz, exports
 from kinetrace.formats.csv_tables import write_keypoints
+from kinetrace.pipeline.result import written
 from kinetrace.pose2d.pose import Pose
 from kinetrace.pose2d.tracklet import Tracklet
 
@@ -85,7 +86,7 @@ def rescued(capture: Capture, folder: Path, journal: Path | None, error: InputEr
     for place in (folder, spare):
         with suppress(InputError, OSError):
             place.mkdir(mode=0o700, exist_ok=True)
-            exports.write(capture, place, [], progress)
+            written(capture, place, [], progress)
             return InputError(f"{error} The capture is kept in {place}: `kinetrace export` makes the rest from it.")
     kept = (
         f" The keypoints are kept in {journal}: free some space, and give that to `kinetrace run`." if journal else ""

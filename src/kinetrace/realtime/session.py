@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self, Unpack
 
-import cv2
 import numpy as np
 
 from kinetrace.core.camera import Camera
@@ -20,11 +19,12 @@ from kinetrace.lift.causal import CausalLifter
 from kinetrace.lift.lifter import SHIPPED_CAUSAL, Lifter
 from kinetrace.media.feed import Arrival
 from kinetrace.media.focal import focal_length_px
+from kinetrace.media.threads import one_opencv_thread
 from kinetrace.media.video import TOLERANCE_S
 from kinetrace.pipeline import reading, single_view
 from kinetrace.pipeline.options import Given, Options
 from kinetrace.pipeline.performers import Side
-from kinetrace.pipeline.result import Capture
+from kinetrace.pipeline.result import Capture, written
 from kinetrace.pose2d.brought import Brought
 from kinetrace.pose2d.camera_watch import CameraWatch
 from kinetrace.pose2d.identity import identify
@@ -46,7 +46,7 @@ def live(
     *,
     reference: Side | None = None,
     rubric: Rubric = "dance",
-    mirror: bool = False,
+    mirror: bool | None = None,
     reference_person: int | None = None,
     output: PathLike | None = None,
     every_frame: bool = False,
@@ -95,8 +95,7 @@ class Live:
         self._networks = reading.networks_for(options, progress)
         self._lifter = CausalLifter(Lifter(options.lifter or SHIPPED_CAUSAL))
         with ExitStack() as stack:
-            stack.callback(cv2.setNumThreads, cv2.getNumThreads())
-            cv2.setNumThreads(1)  # waking its threads takes longer than a crop does
+            stack.enter_context(one_opencv_thread())
             self._judge = stack.enter_context(closing(JudgeAside(reference.judge(), every_frame)))
             self._origin = origin = origins.opened(source, options, every_frame)
             stack.enter_context(closing(origin.feed))
@@ -179,12 +178,12 @@ class Live:
             raise InputError("this session has no folder. Give `output` to `live`, or export `capture()`.")
         capture, journal = self.capture(progress), self._keeper.journal
         try:
-            written, notes = exports.write(capture, self.folder, exports.chosen(formats), progress)
+            paths, notes = written(capture, self.folder, exports.chosen(formats), progress)
         except InputError as error:
             raise keeping.rescued(capture, self.folder, journal, error, progress) from error
         if journal:
             journal.unlink(missing_ok=True)
-        return capture, written, [*capture.notes, *notes, *self.reference.write_score(capture, self.folder, progress)]
+        return capture, paths, [*capture.notes, *notes, *self.reference.write_score(capture, self.folder, progress)]
 
     @property
     def _camera(self) -> Camera:

@@ -31,10 +31,11 @@ class _Subject:
     plots: list[Plot]
 
 
-def write(capture: Capture, folder: Path, progress: Progress) -> list[str]:
-    sources = [view.source for view in capture.views]
+def write(capture: Capture, folder: Path, progress: Progress, keep: Path | None = None) -> list[str]:
+    """`keep` is as in `footage_of`."""
+    people, sources = capture.people, [view.source for view in capture.views]
     views = (
-        footage_of(capture, at, capture.people, folder / f"report-view{at + 1}", progress, sources, with_portraits=True)
+        footage_of(capture, at, people, folder / f"report-view{at + 1}", progress, sources, people, keep)
         for at in range(len(capture.views))
     )
     footage = [view for view in views if view is not None]

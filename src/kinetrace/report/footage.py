@@ -37,13 +37,16 @@ def footage_of(
     place: Path,
     progress: Progress,
     sources: Collection[str],
-    with_portraits: bool = False,
+    sitters: Sequence[Person] = (),
+    keep: Path | None = None,
 ) -> Footage | None:
     """View `index` with these people on it, or None if it is a file of motion.
 
     Args:
         place: where a video goes, less its suffix.
         sources: paths whose names that video must not take, in case it ends up in their folder.
+        sitters: who gets a portrait.
+        keep: a folder in which a video that had to be encoded is kept for other pages.
     """
     view = capture.views[index]
     if view.camera is None:
@@ -60,9 +63,9 @@ def footage_of(
         return Footage(name, data, width / height)
 
     # Here, since PyAV and OpenCV take longer to import than a page with no picture takes to write.
-    from kinetrace.media.browser import for_browser
     from kinetrace.media.mp4 import playable_size
     from kinetrace.media.recorded import reopen
+    from kinetrace.report.kept_video import video_for
     from kinetrace.report.portraits import portraits_of
 
     while place.name.casefold() in {Path(source).stem.casefold() for source in sources}:
@@ -73,11 +76,11 @@ def footage_of(
         if view.kind == "photo":
             data["photo"] = jpeg_url(next(source.frames()).rgb(playable_size(source.size, _PHOTO_SIDE)))
         else:
-            playable = for_browser(source, len(view.frames), place, progress)
+            playable = video_for(source, view, place, progress, keep)
             data["video"] = {"url": playable.url, "sound": playable.sound, "times": packed(playable.times, MICROSECOND)}
             if playable.linked:
                 notes = (f"{name} is too large to copy: the page plays it from where it is, on this computer only.",)
-        tracks = {person.id: person.views[index] for person in people if with_portraits}
+        tracks = {person.id: person.views[index] for person in sitters}
         return Footage(name, data, width / height, portraits_of(tracks, view, source, playable), notes=notes)
     except InputError as error:
         missing = str(error).replace(view.source, name, 1)  # a page may be sent on, and needs no folder's name

@@ -14,12 +14,14 @@ def packed(values: np.ndarray, step: float) -> Json:
 
     Movement is smooth, so each column's changes are stored, and their bytes sorted by weight, before deflating.
     """
-    columns = np.ascontiguousarray(values.reshape(len(values), int(np.prod(values.shape[1:]))).T, float)
+    columns = values.reshape(len(values), int(np.prod(values.shape[1:]))).T
     known = np.isfinite(columns)
-    levels = np.rint(columns / step)
-    zero = float(np.min(levels, where=known, initial=0)) - 1  # level 0 is kept for NaN
-    changes: np.ndarray = np.diff(np.where(known, levels - zero, 0).astype(np.int64), axis=1, prepend=0)
-    folded = ((changes << 1) ^ (changes >> 63)).astype("<u8", copy=False)  # 0, -1, 1, -2 become 0, 1, 2, 3
+    zero = float(np.rint(float(np.min(columns, where=known, initial=0)) / step)) - 1  # level 0 is kept for NaN
+    folded = np.empty(columns.shape, "<u8")
+    for at, column in enumerate(columns):  # the temporaries of all at once would be several times the values
+        levels = np.where(known[at], np.rint(column.astype(float) / step) - zero, 0).astype(np.int64)
+        changes = np.diff(levels, prepend=0)
+        folded[at] = (changes << 1) ^ (changes >> 63)  # 0, -1, 1, -2 become 0, 1, 2, 3
     width = (int(folded.max(initial=0)).bit_length() + 7) // 8
     planes = folded.reshape(-1, 1).view(np.uint8)[:, :width].T.tobytes()
     deflater = zlib.compressobj(1, strategy=zlib.Z_RLE)

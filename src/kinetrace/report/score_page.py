@@ -74,7 +74,8 @@ def _footage(performer: Performer, place: Path, progress: Progress, sources: lis
     if capture is None or not capture.views:
         return None
     best = max(range(len(capture.views)), key=lambda at: float(person.views[at].confidence.sum()))
-    return footage_of(capture, best, [person], place, progress, sources)
+    sitters = capture.people if performer.picked else ()
+    return footage_of(capture, best, [person], place, progress, sources, sitters, performer.kept)
 
 
 def _clock_times(score: Score, attempt: Performer) -> np.ndarray:

@@ -8,16 +8,16 @@ from typing import Annotated
 from fastapi import Depends, FastAPI, HTTPException, Query, Request
 from fastapi.responses import FileResponse, HTMLResponse, Response
 
+from kinetrace.core import limits
 from kinetrace.core.errors import InputError
 from kinetrace.formats import targets_toml
 from kinetrace.media.source import VIDEO_SUFFIXES
 from kinetrace.pipeline.options import Options
-from kinetrace.pipeline.viewing import MOST_VIEWS
 from kinetrace.report.packing import Json
 from kinetrace.web import uploads
 from kinetrace.web.jobs import Jobs
 from kinetrace.web.server import site
-from kinetrace.web.steps import DOWNLOADS, PEOPLE, Step, plan
+from kinetrace.web.steps import DOWNLOADS, NOTES, PEOPLE, Step, plan
 from kinetrace.web.takes import Library, Settings, Take
 from kinetrace.web.wording import reworded
 
@@ -39,8 +39,8 @@ def routes_for(library: Library, jobs: Jobs, most_bytes: int, close: Callable[[]
         with library.changed:
             takes = sorted(library.takes.values(), key=lambda take: -take.created)
             described = [_described(library, jobs, take) for take in takes]
-        limits = {"bytes": most_bytes, "suffixes": uploads.SUFFIXES}
-        return {"takes": described, "targets": list(targets_toml.SHIPPED), "limits": limits}
+        accepted = {"bytes": most_bytes, "suffixes": uploads.SUFFIXES}
+        return {"takes": described, "targets": list(targets_toml.SHIPPED), "limits": accepted}
 
     @routes.post("/takes")
     async def start_take(request: Request, name: Name) -> Json:
@@ -49,8 +49,7 @@ def routes_for(library: Library, jobs: Jobs, most_bytes: int, close: Callable[[]
 
     @routes.post("/takes/{id}/views")
     async def add_view(request: Request, take: Found, name: Name) -> Json:
-        if len(take.views) >= MOST_VIEWS:
-            raise InputError(f"{name}: a take has at most {MOST_VIEWS} cameras.")
+        limits.require_within(limits.CAMERAS, len(take.views) + 1, name)
         async with uploads.received(request, name, library.folder, most_bytes) as file:
             with library.changed:
                 return {"id": library.add_view(take_of(take.id), name, file).id}
@@ -117,7 +116,7 @@ def _changed(library: Library, take: Take, changes: Settings) -> Settings:
     if settings.reference not in {None, *targets_toml.SHIPPED, *library.takes} - {take.id}:
         raise InputError("That reference is not another take of this app. Choose one from the list.")
     if settings.reference in targets_toml.SHIPPED:
-        settings.mirror = False
+        settings.mirror = None
     if (settings.quality, settings.fps) != (take.settings.quality, take.settings.fps):
         settings.person = None  # people are numbered afresh
     return settings
@@ -137,6 +136,8 @@ def _described(library: Library, jobs: Jobs, take: Take) -> Json:
             if kind == "score":
                 score = json.loads((step.folder / "score.json").read_bytes())
                 steps[kind] |= {name: score[name] for name in ("score", "full_marks")}
+            if (notes := step.folder / NOTES).exists():
+                steps[kind]["notes"] = json.loads(notes.read_bytes())
         elif progress := jobs.progress.get(step.folder):
             steps[kind] = {"progress": (reworded(progress[0], take.views), *progress[1:])}
         else:

@@ -21,11 +21,13 @@ from kinetrace.formats import capture_npz, exports
 from kinetrace.pipeline import fusing, scoring, single_view
 from kinetrace.pipeline.options import Options
 from kinetrace.pipeline.sizing import with_height
+from kinetrace.report import capture_page
+from kinetrace.report.performer import Performer
 from kinetrace.web.people import people_in
 from kinetrace.web.takes import Library, Take, Upload
 from kinetrace.web.wording import reworded
 
-PEOPLE, TRACKING = "people.json", "tracking"
+PEOPLE, NOTES, TRACKING = "people.json", ".notes.json", "tracking"
 DOWNLOADS = ("report", "score", "csv", "overlay", "bvh", "glb", "trc", "mot", "c3d", "coco", "openpose", "capture")
 
 
@@ -106,7 +108,8 @@ class _Side:
     def write_report(self, folder: Path, progress: Progress) -> None:
         capture, person = self.read()
         progress("Writing the report", 0, None)
-        exports.write(capture, folder, ["report"], progress, person, with_capture=False)
+        people = tuple(one for one in capture.people if one.id == person)
+        capture_page.write(replace(capture, people=people), folder, progress, keep=self.tracked)
         _reword(folder / "report.html", self.take.views)
 
     def write_score(self, reference: "_Side | str", folder: Path, progress: Progress) -> None:
@@ -125,13 +128,14 @@ class _Side:
             reference_person=their_person,
             progress=progress,
         )
-        ours, theirs = (
-            side if isinstance(side, str) else replace(side, name=reworded(side.name, uploads))
-            for side in (result.attempt, result.reference)
-        )
-        assert not isinstance(ours, str)
-        replace(result, attempt=ours, reference=theirs).export(folder, progress)
+        result = replace(result, attempt=self._shown(result.attempt))
+        if isinstance(reference, _Side) and isinstance(result.reference, Performer):
+            result = replace(result, reference=reference._shown(result.reference))
+        result.export(folder, progress)
         _reword(folder / "score.html", uploads)
+
+    def _shown(self, performer: Performer) -> Performer:
+        return replace(performer, name=reworded(performer.name, self.take.views), kept=self.tracked)
 
     def write_export(self, name: str, folder: Path, progress: Progress) -> None:
         """One file, zipped if the format has several."""
@@ -146,6 +150,7 @@ class _Side:
         else:
             written[0].rename(folder / written[0].name)
         shutil.rmtree(loose)
+        (folder / NOTES).write_text(json.dumps([reworded(note, self.take.views) for note in notes]))
 
 
 def _reword(page: Path, uploads: list[Upload]) -> None:

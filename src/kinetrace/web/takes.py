@@ -35,7 +35,7 @@ class Settings(BaseModel):
     height: float | None = None
     reference: str | None = None
     rubric: Rubric = "dance"
-    mirror: bool = False
+    mirror: bool | None = None
 
 
 class Take(BaseModel):

@@ -9,9 +9,7 @@ from kinetrace.web.takes import Upload
 _CONTROLS = {
     "give --height": "give a height",
     "--height is": "The height is",
-    "give --mirror": "turn Mirror on",
-    "drop --mirror": "turn Mirror off",
-    "--mirror needs": "Mirror needs",
+    "--no-mirror holds": "“Same side” holds",
     "its true --fps": "its true frame rate",
     "Give --fps": "Give the frame rate",
     "--fps is": "The frame rate is",

@@ -7,6 +7,14 @@ import { Track } from "./track.js";
 
 const CLOSE_UP_MARGIN = 1.3;
 
+/** A video may change its shape part way. It was tracked centred within its first shape, and is drawn so. */
+function unstretched({ videoWidth, videoHeight }, [left, top, width, height]) {
+  const [across, down] = [width / videoWidth, height / videoHeight];
+  if (!(Math.abs(across / down - 1) > 0.02)) return [left, top, width, height];
+  const [w, h] = [videoWidth, videoHeight].map((side) => side * Math.min(across, down));
+  return [left + (width - w) / 2, top + (height - h) / 2, w, h];
+}
+
 export class Footage {
   #row = -1;
   #picture = null;
@@ -80,7 +88,7 @@ export class Footage {
     context.save();
     if (this.look.mirrored) context.transform(-1, 0, 0, 1, width, 0);
     context.fillStyle = "rgb(255 255 255 / 0.04)";
-    if (this.#picture) context.drawImage(this.#picture, ...area);
+    if (this.#picture) context.drawImage(this.#picture, ...unstretched(this.#picture, area));
     else context.fillRect(...area);
     if (isPressed(this.pane.querySelector(".skeleton"))) {
       const place = ([x, y]) => [left + x * scale, top + y * scale];

@@ -18,7 +18,7 @@ async function set(take, settings) {
 }
 
 function valueOf(control) {
-  if (control.type === "checkbox") return control.checked;
+  if (control.name === "mirror") return JSON.parse(control.value || "null");
   if (!control.inputMode || !control.value.trim()) return control.value.trim() || null;
   const number = Number(control.value.replace(",", "."));
   return control.name === "height" && number > LARGEST_METRES ? number / 100 : number; // centimetres
@@ -75,7 +75,7 @@ function showReference(take) {
   const reference = takeOf(take.settings.reference);
   $("#no-reference").hidden = Boolean(take.settings.reference);
   $("#scoring").hidden = !take.settings.reference;
-  $("[name=mirror]").parentElement.hidden = !reference;
+  $("[name=mirror]").hidden = !reference;
   $("#their-people").hidden = !(peopleOf(reference)?.length > 1);
   if (reference) showPeople($("#their-people"), reference, "Reference person");
 }
@@ -104,7 +104,6 @@ export function showChoices() {
   showViews(take);
   for (const control of controls.filter((control) => another || !(underWay || control.typing))) {
     const value = take.settings[control.name];
-    if (control.type === "checkbox") control.checked = value;
-    else if (control.value !== String(value ?? "")) control.value = value ?? "";
+    if (control.value !== String(value ?? "")) control.value = value ?? "";
   }
 }

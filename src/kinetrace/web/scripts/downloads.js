@@ -43,6 +43,8 @@ export function showDownloads() {
   const { take } = place();
   if (!take) return;
   $(".menu").hidden = !take.steps.report.url;
+  const notes = [...new Set(Object.values(take.steps).flatMap((step) => step.notes ?? []))];
+  Object.assign($("#download-notes"), { hidden: !notes.length, textContent: notes.join(" ") });
   const formats = Object.keys(FORMATS).filter((format) => format !== "score" || take.steps.score?.url);
   fill($("#downloads"), [take.id, formats], () =>
     formats.map((format) => {

@@ -1,0 +1,107 @@
+"""More formats from a finished capture, at the rate and in the unit that an animator's scene has."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from kinetrace.core.capture import Capture
+from kinetrace.core.errors import InputError
+from kinetrace.core.geometry import continuous, unit
+from kinetrace.core.motion import Motion
+from kinetrace.core.options import PathLike, Progress, no_progress
+from kinetrace.core.timeline import covered, interpolate, nearest_rows
+from kinetrace.formats import capture_npz, exports
+from kinetrace.pipeline import locks
+
+_ANIMATIONS = ("bvh", "glb", "mesh")
+_OF_EVERYONE = {"csv", "report", "overlay", "coco", "openpose"}  # the rest have a file for each person
+_READ_BACK = ("joints3d.", "keypoints2d.", "person")
+_RATES = 1, 240
+
+
+def export(
+    source: PathLike,
+    to: Iterable[str] | str,
+    output: PathLike | None = None,
+    *,
+    person: int | None = None,
+    rate: float | None = None,
+    centimetres: bool = False,
+    progress: Progress = no_progress,
+) -> tuple[Capture, list[Path], list[str]]:
+    """Writes formats of a stored capture, or of a file that `load` takes. Returns the capture, the files and notes.
+
+    Args:
+        output: else the capture's folder, or `out/<stem>`. One person's tables and page go into `person<ID>` there,
+            and leave everyone's as they are.
+        person: the ID of the only one to write.
+        rate: frames a second of BVH and GLB, in place of the source's.
+        centimetres: for BVH, in place of metres.
+
+    Raises:
+        InputError: an option does not fit the formats, or `output` holds another capture.
+    """
+    path, formats = Path(source), exports.chosen(to)
+    if rate is not None and not (_RATES[0] <= rate <= _RATES[1] and set(formats) <= set(_ANIMATIONS)):
+        raise InputError(f"--rate is from {_RATES[0]} to {_RATES[1]}, and only for {', '.join(_ANIMATIONS)}.")
+    if centimetres and formats != ["bvh"]:
+        raise InputError("--centimetres is only for bvh. Export the other formats without it.")
+    stored = capture_npz.stored_at(path)
+    folder = Path(output) if output else stored.parent if stored else Path("out", path.stem)
+    if person is not None and not output and _OF_EVERYONE & set(formats):
+        folder /= f"person{person}"
+    exports.require_writable(folder)
+    capture = capture_npz.read(stored) if stored else _captured(path, progress)
+    with locks.locked(folder / locks.RESULT, progress):
+        there = capture_npz.stored_at(folder)
+        if there and not _belongs(capture, stored or path, there):
+            raise InputError(
+                f"{folder}: it holds another capture, whose files these would pass for. Choose another -o."
+            )
+        shown = _for_a_scene(capture, rate, 100 if centimetres else 1) if rate or centimetres else capture
+        whole = not there and shown is capture
+        return capture, *exports.write(shown, folder, formats, progress, person, with_capture=whole)
+
+
+def _captured(path: Path, progress: Progress) -> Capture:
+    from kinetrace.pipeline import single_view  # a stored capture needs no decoder and no network
+
+    return single_view.capture(path, progress=progress)
+
+
+def _belongs(capture: Capture, source: Path, there: Path) -> bool:
+    """Whether a stored capture is this one, or the one that the source was exported from."""
+
+    def identity(one: Capture) -> object:
+        return [view.sha256 for view in one.views], one.settings, [person.id for person in one.people]
+
+    exported = source.name.startswith(_READ_BACK) and source.parent.samefile(there.parent)
+    return exported or source.samefile(there) or identity(capture) == identity(capture_npz.read(there))
+
+
+def _for_a_scene(capture: Capture, rate: float | None, scale: float) -> Capture:
+    """Only the motions are changed, which is all that an animation takes."""
+    view = capture.views[0]
+    start = float(view.times[0] + view.clock_offset)
+    motions = (_resampled(one.motion, start, rate) if rate else one.motion for one in capture.people)
+    people = (replace(one, motion=m.scaled(scale), angles=None) for one, m in zip(capture.people, motions, strict=True))
+    return replace(capture, people=tuple(people))
+
+
+def _resampled(motion: Motion, start: float, rate: float) -> Motion:
+    """On the ticks of one clock for all people, so that they stay in step. Gaps stay gaps."""
+    assert motion.rotations is not None
+    first, last = (motion.times[[0, -1]] - start) * rate
+    frames = np.arange(np.ceil(first - 1e-6), np.floor(last + 1e-6) + 1, dtype=int)
+    frames = frames[covered(start + frames / rate, motion.frames, motion.times)]
+    frames = frames if len(frames) else np.array([round(first)])
+    times = start + frames / rate
+    nearest = nearest_rows(times, motion.times)
+    positions = interpolate(times, motion.times, motion.positions)
+    positions = np.where(np.isnan(positions), motion.positions[nearest], positions)
+    rotations = unit(interpolate(times, motion.times, continuous(motion.rotations)))
+    return Motion(
+        motion.skeleton, frames, times, positions, motion.states[nearest], motion.origin, rotations, motion.offsets
+    )

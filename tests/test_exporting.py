@@ -1,0 +1,69 @@
+"""`export`: where it writes, and the rate and unit of an animation."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from bodies import posed
+from scenes import motion_capture
+
+import kinetrace
+from kinetrace.formats import capture_npz
+from kinetrace.pipeline.exporting import export
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Two people for two seconds. The second comes in after half a second, and is away for a while."""
+    capture = motion_capture(posed(0, 61), posed(1, 61).take(np.r_[15:30, 50:61]))
+    capture_npz.write(capture, tmp_path / "capture.npz")
+    return tmp_path
+
+
+def rows_of(bvh):
+    header, rows = bvh.read_text().split("Frame Time:")
+    period, *rows = rows.splitlines()
+    return header, float(period), np.loadtxt(rows, ndmin=2)
+
+
+def test_an_animation_is_resampled_and_its_people_stay_in_step(folder):
+    *_, own = rows_of(export(folder, "bvh")[1][0])
+    _, paths, notes = export(folder, "bvh,glb", rate=24)
+    _, period, rows = rows_of(folder / "person1.bvh")
+    assert period == pytest.approx(1 / 24) and len(rows) == 49 and len(paths) == 4
+    np.testing.assert_allclose(rows[::4], own[::5], atol=1e-3)
+    np.testing.assert_allclose(rows[:, 2], 0.3 + np.arange(49) / 24, atol=0.005)
+    assert any("person2.bvh begins 12 frames in" in note for note in notes)
+    assert any("person2.glb: 16 of 37 frames bridge gaps" in note for note in notes)
+
+
+def test_centimetres_change_lengths_and_no_angle_and_no_capture(folder):
+    *_, metres = rows_of(export(folder, "bvh")[1][0])
+    header, _, rows = rows_of(export(folder, "bvh", folder / "cm", centimetres=True)[1][0])
+    np.testing.assert_allclose(rows, metres * [*[100] * 3, *[1] * (rows.shape[1] - 3)], atol=2e-3)
+    assert "OFFSET 0.000000 -42.88" in header and not (folder / "cm/capture.npz").exists()
+
+
+@pytest.mark.parametrize(
+    ("to", "option"), [("csv", {"rate": 24}), ("bvh", {"rate": 0}), ("glb", {"centimetres": True})]
+)
+def test_an_option_that_would_do_nothing_is_refused(folder, to, option):
+    with pytest.raises(kinetrace.InputError, match=f"--{next(iter(option))} is"):
+        export(folder, to, **option)
+
+
+def test_one_persons_tables_do_not_replace_everyones(folder):
+    export(folder, "csv")
+    everyone = (folder / "joints3d.csv").read_bytes()
+    export(folder, "csv", person=2)
+    assert (folder / "joints3d.csv").read_bytes() == everyone
+    assert 0 < (folder / "person2/joints3d.csv").stat().st_size < len(everyone) / 2
+
+
+def test_files_are_not_put_among_those_of_another_capture(folder):
+    capture = capture_npz.read(folder / "capture.npz")
+    for _ in range(2):
+        export(folder, "bvh", folder / "copy")
+    capture_npz.write(replace(capture, settings={"height": 1.5}), folder / "copy/capture.npz")
+    with pytest.raises(kinetrace.InputError, match="holds another capture"):
+        export(folder, "bvh", folder / "copy")

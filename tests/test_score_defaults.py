@@ -1,0 +1,176 @@
+"""What `score` does when it is told nothing: lead-ins, other people, hidden limbs, and work that is done once."""
+
+import shutil
+import threading
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from bodies import filmed, walker
+from dances import dance, mirrored, performer, squats, turned, with_forearm_turned, write_joints
+from footage import write_video
+from gait import jointed
+
+import kinetrace
+from kinetrace.core.capture import Capture
+from kinetrace.core.motion import State
+from kinetrace.core.skeleton import BODY, both_sides
+from kinetrace.formats import imports
+from kinetrace.pipeline import locks, single_view
+from kinetrace.report import kept_video
+
+TIMES = np.arange(240) / 30
+ROUTINE = dance(0, TIMES)
+
+
+def standing(seconds, elbows=0, heading=0):
+    times = np.arange(round(30 * seconds)) / 30
+    degrees = {"pelvis": ("ZY", heading + 8 * np.sin(times), 2 * np.sin(2 * times))}
+    return jointed(times, degrees | dict.fromkeys(both_sides("elbow"), ("Y", -elbows))).positions
+
+
+def walking(seconds, heading=0.7):
+    """Up to where the routine is done."""
+    times = np.arange(round(30 * seconds)) / 30
+    way = np.outer(1.2 * (times - seconds), [np.cos(heading), np.sin(heading), 0])
+    return walker(times, heading) + way[:, None] + [0, 0, 0.94]
+
+
+def take(*parts):
+    return performer(np.concatenate(parts))
+
+
+def crowd(*positions):
+    return Capture((), tuple(replace(performer(one), id=id_) for id_, one in enumerate(positions, start=1)))
+
+
+LEAD_INS = {
+    "standing": [standing(5, elbows=90, heading=60)],
+    "walking": [walking(4), standing(2)],
+    "pressing the button": [dance(4, TIMES[:25]), walking(3), standing(2, elbows=60)],
+}
+
+
+@pytest.mark.parametrize("lead_in", LEAD_INS)
+@pytest.mark.parametrize("before", [[], [standing(6)], [walking(3, heading=3), standing(1, heading=-70)]])
+def test_a_references_lead_in_and_ending_are_not_scored(lead_in, before):
+    reference = take(*LEAD_INS[lead_in], ROUTINE, standing(3, elbows=100))
+    result = kinetrace.score(take(*before, ROUTINE, standing(2 * len(before))), reference)
+    assert result.score > 99 and result.covered > 0.95 and result.timing.score > 95
+    start = sum(map(len, LEAD_INS[lead_in])) / 30
+    assert result.frames.reference_times[[0, -1]] == pytest.approx([start, start + 8], abs=0.5)
+    assert "the rest of it is standing or walking" in result.notes[-1]
+
+
+def test_standing_about_together_wins_no_marks():
+    bent = with_forearm_turned(ROUTINE, np.full(240, 32.0))
+    result = kinetrace.score(take(standing(12), bent), take(standing(12), ROUTINE))
+    assert result.deviation_deg == pytest.approx(2, abs=0.15)
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        [walking(6)],
+        [standing(4)],
+        [squats([0.3] * 3), squats([1] * 2)],
+        [np.repeat(squats([1])[[45]], 90, axis=0), ROUTINE],
+    ],
+    ids=["a walk", "a stance", "small repetitions", "an opening pose"],
+)
+def test_what_is_no_lead_in_is_kept(parts):
+    result = kinetrace.score(take(*parts), take(*parts))
+    assert np.ptp(result.frames.reference_times) > 0.9 * (sum(map(len, parts)) / 30) or len(parts) == 1
+    assert not any("standing or walking" in note for note in result.notes)
+
+
+def test_the_pupil_is_whoever_does_the_routine():
+    poor = with_forearm_turned(mirrored(ROUTINE), np.full(240, 48.0))
+    people = crowd(standing(8), dance(7, TIMES), poor, ROUTINE)
+    result = kinetrace.score(people, performer(ROUTINE))
+    assert result.attempt.person.id == 3 and result.score == pytest.approx(97, abs=0.2)
+    assert "4 people. Person 3 is used" in result.notes[0] and result.as_dict()["person"] == 3
+    assert not kinetrace.score(people, performer(ROUTINE), person=1).matches
+    assert kinetrace.recognise(people, {"it": performer(ROUTINE), "other": performer(dance(3, TIMES))}).name == "it"
+
+
+def test_two_spotters_are_not_scored_against_each_other():
+    result = kinetrace.score(crowd(standing(8), ROUTINE), crowd(standing(8), walking(8), turned(ROUTINE, 40)))
+    assert (result.attempt.person.id, result.reference.person.id) == (2, 3) and result.score > 99.9
+
+
+def test_a_held_target_is_not_scored_on_the_spotter(tmp_path):
+    splits = jointed(TIMES, {"left_hip": ("Y", -80), "right_hip": ("Y", 80)}).positions
+    (tmp_path / "open.toml").write_text(
+        'hold_s = 1\n[[target]]\njoint = ["left_knee", "pelvis", "right_knee"]\ndegrees = 180'
+    )
+    assert kinetrace.score(crowd(standing(8), splits), tmp_path / "open.toml").attempt.person.id == 2
+
+
+@pytest.mark.parametrize("mirror", [False, True])
+def test_no_advice_rests_on_a_hidden_limb(mirror):
+    astray = performer(with_forearm_turned(ROUTINE, 60 * np.exp(-(((TIMES - 4) / 0.2) ** 2))))
+    states = astray.motion.states.copy()
+    states[105:135, BODY.index("left_wrist")] = State.FILLED
+    hidden = replace(astray, motion=replace(astray.motion, states=states))
+    other = performer(mirrored(ROUTINE) if mirror else ROUTINE)
+    assert kinetrace.score(astray, other).moments
+    for result in (kinetrace.score(hidden, other), kinetrace.score(other, hidden)):
+        assert not result.moments and result.inferred == pytest.approx(36 / 240 / 16, rel=0.1)
+
+
+def test_what_one_camera_cannot_tell_is_no_worst_moment():
+    slight = performer(with_forearm_turned(ROUTINE, 12 * np.exp(-(((TIMES - 4) / 0.4) ** 2))))
+    assert kinetrace.score(slight, performer(ROUTINE)).moments
+    assert not kinetrace.score(replace(slight, views=(filmed(ROUTINE, TIMES),)), performer(ROUTINE)).moments
+
+
+def test_hours_between_two_frames_are_refused():
+    with pytest.raises(kinetrace.InputError, match="frames missing"):
+        kinetrace.score(performer(ROUTINE[:2], rate=1e-5), performer(ROUTINE))
+
+
+def counting(monkeypatch, module, name):
+    calls, real = [], getattr(module, name)
+    monkeypatch.setattr(module, name, lambda *given: (calls.append(given), real(*given))[1])
+    return calls
+
+
+def test_a_file_that_needs_a_fit_is_read_once(tmp_path, monkeypatch):
+    reads = counting(monkeypatch, imports, "read")
+    kinetrace.score(write_joints(tmp_path / "a.csv", ROUTINE[:30]), "upright")
+    assert len(reads) == 1
+
+
+def test_a_video_is_tracked_once_and_encoded_once_until_it_changes(walking, tmp_path, monkeypatch):
+    tracked, encoded = counting(monkeypatch, single_view, "run"), counting(monkeypatch, kept_video, "for_browser")
+    clip = write_video(tmp_path / "a.avi", walking[:8], codec="mpeg4", bit_rate=3_000_000)
+    for folder in ("first", "second"):
+        kinetrace.score(clip, clip, keep=tmp_path / "kept").export(tmp_path / folder)
+    assert (len(tracked), len(encoded)) == (1, 1)
+    assert (tmp_path / "first/score.html").read_bytes() == (tmp_path / "second/score.html").read_bytes()
+    shutil.rmtree(tmp_path / "first")
+    assert (tmp_path / "second/score-reference.mp4").stat().st_size > 1000
+    write_video(clip, walking[10:16], codec="mpeg4", bit_rate=3_000_000)
+    assert len(kinetrace.score(clip, clip, keep=tmp_path / "kept").attempt.capture.views[0].frames) == 6
+
+
+def waits_for_the_folder(folder, write):
+    """Whether `write(progress)` writes nothing until another writer has let go."""
+    waiting = threading.Event()
+    thread = threading.Thread(target=write, args=(lambda stage, *_: "Waiting" in stage and waiting.set(),))
+    with locks.locked(folder / locks.RESULT, print):
+        thread.start()
+        while thread.is_alive() and not waiting.wait(0.05):
+            pass
+    thread.join()
+    return waiting.is_set()
+
+
+def test_a_score_and_a_live_session_wait_for_their_folder(walking_clip, tmp_path):
+    result = kinetrace.score(performer(ROUTINE[:60]), performer(ROUTINE[:60]))
+    assert waits_for_the_folder(tmp_path, lambda progress: result.export(tmp_path, progress))
+    with kinetrace.live(walking_clip, every_frame=True, end=0.2, output=tmp_path) as session:
+        list(session)
+    assert waits_for_the_folder(tmp_path, lambda progress: session.save([], progress))
+    assert {"score.html", "capture.npz"} <= {path.name for path in tmp_path.iterdir()}
