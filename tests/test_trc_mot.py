@@ -118,7 +118,7 @@ def test_a_variable_rate_is_resampled(tmp_path):
 def test_nobody_a_photo_and_unknown_travel(tmp_path, writer):
     assert writer.write(capture_of(), tmp_path, no_progress) == [] and not any(tmp_path.iterdir())
     notes = writer.write(capture_of(posed(0, frames=1), replace(posed(1), origin="pelvis")), tmp_path, no_progress)
-    assert sorted(path.stem for path in tmp_path.iterdir()) == ["person1", "person2"]
+    assert sorted(path.stem for path in tmp_path.glob("person?.*")) == ["person1", "person2"]
     assert [note[:7] for note in notes if "travel is unknown" in note] == ["person2"]
 
 

@@ -22,7 +22,9 @@ FRAMES = Limit(25_000_000, "frames", _SHORTEN)  # over a day at 240 frames/s
 SECONDS = Limit(48 * 3600, "seconds from start to end", _SHORTEN)
 FRAME_RATE = Limit(20_000, "frames a second", "Check the unit of its times, or give --fps.")
 # Resampling fills gaps, so two rows far apart would cost as much as all the frames between them.
-BRIDGED_FRAMES = Limit(250_000, "frames missing within one person's track", "Export the parts between the gaps.")
+BRIDGED_FRAMES = Limit(250_000, "frames missing within one person's track", "Cut it at its longest gaps.")
+# Later stages fill time at a fixed rate, so three frames that lie hours apart would cost as much as hours of video.
+EMPTY_SECONDS = Limit(1800, "seconds with no frame", "Cut it into parts, or give --fps to space its frames evenly.")
 PEOPLE = Limit(10_000, "people", "Check their IDs, or cut it into parts.")
 PEOPLE_AT_ONCE = Limit(500, "people in one frame", "Check its frame numbers, or keep only the people you need.")
 CAMERAS = Limit(64, "cameras", "Give fewer views.")

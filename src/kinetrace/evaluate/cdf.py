@@ -18,7 +18,7 @@ _MOST_AXES = 10
 def read_cdf(path: Path, name: str) -> np.ndarray:
     """One variable."""
     extras.require("eval", f"{path}: CDF")
-    import cdflib
+    import cdflib  # type: ignore[import-untyped]
 
     limits.require_unpacked(path.stat().st_size, path)
     content = path.read_bytes()

@@ -30,7 +30,8 @@ def read_clips(folder: Path) -> list[ParkourClip]:
     columns = [info["joint_names"].index(joint.replace("left", "l").replace("right", "r")) for joint in LIMB_JOINTS]
     truth, clips = read_npz(folder / "joint_3d_positions.npz"), []
     for athlete, camera in cameras.items():
-        for name, offset in camera["row_minus_frame"].items():
+        for name, stated in camera["row_minus_frame"].items():
+            offset = int(stated)
             frames = np.arange(max(0, -offset), len(truth[name]) - 3)  # each table has 3 spare rows
             positions = truth[name][frames + offset][:, columns]
             clips.append(ParkourClip(folder / "videos" / f"{name}.mp4", athlete, frames, positions))

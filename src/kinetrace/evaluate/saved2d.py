@@ -14,7 +14,7 @@ from kinetrace.evaluate.matlab import read_mat
 from kinetrace.evaluate.poses2d import NOBODY, Poses
 from kinetrace.evaluate.sets2d import LabelledSet, mot
 from kinetrace.formats import archives, capture_npz, coco_results, imports, layouts
-from kinetrace.formats.detections import owner_numbers
+from kinetrace.formats.detections import label_of, owner_numbers
 from kinetrace.formats.text import read_json
 
 _FILES = (capture_npz.NAME, "keypoints2d.csv", "*.json", "*.txt", "*.csv")
@@ -67,16 +67,16 @@ def poses_of(people: list[Keypoints], places: dict[int, int], shift: float) -> P
     return Poses.join(parts).shifted(shift)
 
 
-def _places_by_id(labelled: LabelledSet) -> dict[object, int]:
+def _places_by_id(labelled: LabelledSet) -> dict[str, int]:
     """The place of each picture, by every `image_id` that results may give it."""
-    ids: dict[object, int] = {}
+    ids: dict[str, int] = {}
     for place, picture in enumerate(labelled.pictures):
         ids |= dict.fromkeys((picture.file, str(Path(picture.file).with_suffix("")) if picture.file else ""), place)
-        ids |= dict.fromkeys((picture.id, str(picture.id)), place)
+        ids[label_of(picture.id)] = place
     return ids
 
 
-def _of_source(file: Path, places: dict[int, int], labelled: LabelledSet, ids: dict[object, int]) -> Poses:
+def _of_source(file: Path, places: dict[int, int], labelled: LabelledSet, ids: dict[str, int]) -> Poses:
     suffix, clip = file.suffix.lower(), labelled.pictures[0].clip
     if suffix == ".npz":
         return poses_of([person.keypoints for person in capture_npz.read(file).people], places, labelled.shift)
@@ -112,12 +112,10 @@ def _in_order_of_labels(path: Path, labelled: LabelledSet) -> Poses:
     return Poses.of(labels.joints, labels.pictures, points[..., :2], answers=np.arange(len(labels)))
 
 
-def _listed(
-    path: Path, labelled: LabelledSet, ids: dict[object, int], only: int | None = None
-) -> tuple[Poses, list[str]]:
+def _listed(path: Path, labelled: LabelledSet, ids: dict[str, int], only: int | None = None) -> tuple[Poses, list[str]]:
     """`only` is the place of the one picture that the file is for."""
-    entries = _entries(read_json(path))
-    kept = [entry for entry in entries if only is not None or entry["image_id"] in ids]
+    entries = _entries(path, read_json(path))
+    kept = [entry for entry in entries if only is not None or label_of(entry["image_id"]) in ids]
     if entries and not kept:
         raise InputError(
             f"{path}: none of its pictures, such as {entries[0]['image_id']!r:.60}, is in this split, whose first is "
@@ -126,7 +124,7 @@ def _listed(
     joints, triples = _keypoints(path, kept, labelled.labels.joints)
     poses = Poses.of(
         joints,
-        [ids[entry["image_id"]] if only is None else only for entry in kept],
+        [ids[label_of(entry["image_id"])] if only is None else only for entry in kept],
         triples[..., :2],
         confidence=triples[..., 2],
         boxes=[entry.get("bbox") or [np.nan] * 4 for entry in kept],
@@ -139,12 +137,15 @@ def _listed(
     return poses, [f"{left} results are for pictures that this split does not score, and are left out."] * bool(left)
 
 
-def _entries(document: Any) -> list[dict[str, Any]]:
+def _entries(path: Path, document: Any) -> list[dict[str, Any]]:
     """As COCO lists them, and only those of people."""
     entries = document["annotations"] if isinstance(document, dict) else document
     if entries and "keypoint_annotations" in entries[0]:
         return [{**entry, "keypoints": pose} for entry in entries for pose in entry["keypoint_annotations"].values()]
-    return [entry for entry in entries if entry.get("category_id", 1) == 1]
+    people = [entry for entry in entries if label_of(entry.get("category_id", 1)) == "1"]
+    if entries and not people:
+        raise InputError(f"{path}: no result has category_id 1, which is a person's. Give people that number.")
+    return people
 
 
 def _keypoints(

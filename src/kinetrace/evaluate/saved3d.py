@@ -16,6 +16,7 @@ from kinetrace.evaluate.metrics3d import joint_errors
 from kinetrace.evaluate.pickles import read_npz
 from kinetrace.evaluate.sets2d.mpii import JOINTS as MPII_JOINTS
 from kinetrace.evaluate.sets3d import Protocol, Sequence3D
+from kinetrace.evaluate.sets3d.sequence import FARTHEST
 
 _LAYOUTS = {"h36m": H36M.joints, "coco": COCO_JOINTS, "mpii": MPII_JOINTS}  # as VideoPose3D names them
 _LARGEST_BODY_M = 10.0
@@ -91,6 +92,8 @@ class SavedArrays:
         sizes = np.linalg.norm(np.subtract(*_corners(positions)), axis=-1)
         if (sizes > _LARGEST_BODY_M).sum() > (sizes <= _LARGEST_BODY_M).sum():
             raise InputError(f"{self._path}: the body in {name} is {np.nanmedian(sizes):.0f} long. Save it in metres.")
+        if (np.isfinite(positions) & (np.abs(positions) > FARTHEST)).any():
+            raise InputError(f"{self._path}: a joint in {name} is over {FARTHEST:,.0f} m away. Make it NaN.")
         whole = np.isfinite(positions @ np.ones((3, 1), np.float32))
         return Estimate(self.joints, frames, np.where(whole, positions, np.nan), placing)
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import dropwhile
 from pathlib import Path
 
 import numpy as np
@@ -65,12 +66,14 @@ def _take_of(path: Path, folder: Path) -> str:
 
 def read_truth(path: Path) -> np.ndarray:
     """(T, J, 3) metres of `BODY`, with Z up. The set has no hands or feet: they are added, to be filmed."""
-    (_, header), *rows = read_rows(path) or [(0, [])]
+    titled = dropwhile(lambda row: "head" not in map(str.lower, row[1]), read_rows(path))
+    (_, names), *rows = list(titled) or [(0, [])]
+    header = [name.replace(" ", "").lower() for name in names]
 
     def joint(name: str) -> np.ndarray:
-        if name not in header or not rows:
+        if name.lower() not in header or not rows:
             raise InputError(f"{path}: it has no positions of {name}. Give TotalCapture's own {TRUTH}.")
-        return packed(path, rows, header.index(name), 3, None) * _INCH @ _TO_Z_UP.T
+        return packed(path, rows, header.index(name.lower()), 3, None) * _INCH @ _TO_Z_UP.T
 
     at = {ours: joint(theirs) for ours, theirs in _TRUNK.items()}
     at |= {f"{side}_{ours}": joint(side.title() + theirs) for side in SIDES for ours, theirs in _LIMBS.items()}
@@ -88,6 +91,8 @@ def read_cameras(path: Path) -> dict[int, Camera]:
     try:
         count, _, *numbers = map(float, read_text(path).split())
         table = np.reshape(numbers, (int(count), _CAMERA_NUMBERS))
+        if not np.isfinite(table).all():
+            raise ValueError("a number is missing")
     except (ValueError, OverflowError) as error:
         raise InputError(f"{path}: this is not TotalCapture's {CALIBRATION} ({error}). Copy it again.") from error
     cameras = {}

@@ -15,6 +15,7 @@ from kinetrace.formats.takes import Take, takes
 __all__ = ["read", "write"]
 
 _ROTATION = "Zrotation Xrotation Yrotation"
+_BLENDER_RATE = 24  # of a new scene
 
 
 def write(capture: Capture, folder: Path, progress: Progress) -> list[str]:
@@ -27,14 +28,14 @@ def write(capture: Capture, folder: Path, progress: Progress) -> list[str]:
             notes.append(f"{path.name} begins {late} frames in: to keep it in step, set Start Frame to {late + 1}.")
         if len(take.times) == 1:
             rate = None
-    if rate:
+    if rate and rate != _BLENDER_RATE:
         notes.append(f"In Blender's BVH import, tick Update Scene FPS, or the {rate:.5g} frames/s are ignored.")
     return notes
 
 
 def _write_take(take: Take, path: Path) -> None:
     moving = [bone for bone in range(len(ARMATURE)) if children(bone)]
-    angles = np.degrees(unbroken_zxy_angles(take.turns[:, moving])).reshape(len(take.times), -1)
+    angles = np.degrees(np.hstack([unbroken_zxy_angles(take.turns[:, bone]) for bone in moving]))
     header = ["HIERARCHY", *_hierarchy(take.rest.offsets, 0), "MOTION"]
     header += [f"Frames: {len(take.times)}", f"Frame Time: {1 / take.rate:.10f}"]
     with path.open("w", encoding="ascii", newline="") as file:

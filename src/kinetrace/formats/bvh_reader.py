@@ -86,9 +86,11 @@ def _skeletons(path: Path, text: str) -> list[list[_Joint]]:
                 raise InputError(f"{path}, line {line}: OFFSET needs three numbers. Mend that line.")
         elif keyword == "channels":
             names = [word.lower() for word in words[1:]]
-            if words[:1] != [str(len(set(names)))] or not all(map(_CHANNEL.fullmatch, names)):
+            counted = words[:1] == [str(len(names))] and len(set(names)) == len(names)
+            if not counted or not all(map(_CHANNEL.fullmatch, names)) or joints[inside[-1]].channels:
                 raise InputError(
-                    f"{path}, line {line}: CHANNELS needs a count and that many names, such as Zrotation. Mend it."
+                    f"{path}, line {line}: CHANNELS needs a count and that many names, such as Zrotation, "
+                    "once for each joint. Mend it."
                 )
             joints[inside[-1]].channels = {name: columns + index for index, name in enumerate(names)}
             columns += len(names)

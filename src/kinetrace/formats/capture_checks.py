@@ -1,7 +1,6 @@
 """What a capture that was read from a file must hold. Anyone can edit one with NumPy, and all later code trusts it."""
 
 import functools
-from dataclasses import is_dataclass
 from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
@@ -53,7 +52,7 @@ def _fits(value: Any, hint: Any) -> bool:
         return len(parts) == len(value) and all(map(_fits, value, parts))
     if hint in (int, float):
         return isinstance(value, int | hint) and (isinstance(value, float) or abs(value) < 2**63)
-    return isinstance(value, hint) if is_dataclass(hint) or isinstance(hint, type) else True
+    return isinstance(value, hint) if isinstance(hint, type) else True
 
 
 def _require(holds: object, otherwise: str) -> None:

@@ -21,7 +21,6 @@ from kinetrace.core.motion import Motion
 from kinetrace.core.sensors import Worn
 from kinetrace.core.skeleton import Skeleton
 from kinetrace.formats import archives, capture_checks
-from kinetrace.formats.numbering import require_usable
 
 NAME = "capture.npz"
 FORMAT_VERSION = 1
@@ -58,8 +57,11 @@ def read(path: Path) -> Capture:
         capture = _read(path, Capture, (), checked=True)
         capture_checks.require_sound(capture)
     limits.require_within(limits.CAMERAS, len(capture.views), path)
-    for timed in (*capture.views, *(person.motion for person in capture.people)):
-        require_usable(path, timed.frames, timed.times)
+    timelines = [(view.frames, view.times) for view in capture.views]
+    timelines += [(rows.frames, rows.times) for person in capture.people for rows in (*person.views, person.motion)]
+    for frames, times in timelines:
+        if len(frames):
+            limits.require_length(np.ptp(frames) + 1, np.ptp(times), path)
     return capture
 
 

@@ -19,7 +19,7 @@ from kinetrace.formats.text import Row, numbers, read_rows, require_width
 _X_COLUMN = re.compile(r"(.+)_x_(px|m|cm|mm)")
 _METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001}
 _STATES = {state.name.lower(): state.value for state in State} | {"": State.MEASURED.value}
-_LARGEST_BODY_M = 10.0
+_LARGEST_BODY_M, _FARTHEST_M = 10.0, 1e7
 _HEADER_ROWS = 50
 
 
@@ -132,6 +132,11 @@ def _joints(table: _Table, names: dict[str, str], units: dict[str, str]) -> tupl
             states[:, BODY.index(joint)] = _states(table, f"{name}_state")
     states[np.isnan(positions).any(axis=-1)] = State.UNSEEN
     positions[states == State.UNSEEN] = np.nan
+    if (far := (np.abs(positions) > _FARTHEST_M).any(axis=(1, 2))).any():
+        raise InputError(
+            f"{table.path}, line {table.lines[far.argmax()]}: a joint is over {_FARTHEST_M / 1000:,.0f} km away. "
+            "Mend that number, or empty its cell."
+        )
     extents = (np.fmax.reduce(positions, axis=1) - np.fmin.reduce(positions, axis=1)).max(axis=-1)
     if np.sum(extents > _LARGEST_BODY_M) > np.sum(extents <= _LARGEST_BODY_M):
         raise InputError(

@@ -36,9 +36,14 @@ class Detections:
     scores: np.ndarray | None = None
 
 
+def label_of(value: object) -> str:
+    """An ID in JSON, which is the same as 7, 7.0 or "7"."""
+    return str(value).removesuffix(".0")
+
+
 def owner_numbers(labels: list[object]) -> np.ndarray:
     """(N,) `Detections.owners` from JSON's IDs: numbers or names, alone or in a list, and -1 or null for none."""
-    names = [str(label[0] if isinstance(label, list) and label else label).removesuffix(".0") for label in labels]
+    names = [label_of(label[0] if isinstance(label, list) and label else label) for label in labels]
     numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
     return np.array([-1 if name in ("-1", "None", "[]", "") else numbers[name] for name in names], int)
 
@@ -81,6 +86,8 @@ def tracked(
         if left_out := len(shown) - sum(map(len, people.values())):
             notes = [*notes, f"{left_out} of {len(shown)} poses are fragments or brief glimpses, and are left out."]
     limits.require_within(limits.PEOPLE, len(people), path)
+    absences = (np.ptp(found.frames[rows]) + 1 - len(rows) for rows in people.values())
+    limits.require_within(limits.BRIDGED_FRAMES, max(absences, default=0), path)
     keypoints = tuple(
         Keypoints(skeleton, found.frames[rows], at[rows], points[rows], confidence[rows], scores[rows])
         for rows in people.values()

@@ -1,4 +1,4 @@
-"""The table of formats that a capture can be written in."""
+"""Writes a capture in some formats, whole or not at all."""
 
 import errno
 import filecmp
@@ -7,7 +7,6 @@ import itertools
 import os
 import re
 import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -19,15 +18,9 @@ from kinetrace.core.errors import InputError
 from kinetrace.core.files import staged
 from kinetrace.core.options import Progress
 from kinetrace.formats import capture_npz
+from kinetrace.formats.writers import WRITERS
 
-# Each is a module of this package, imported only when it is used. It has `write(capture, folder, progress)`,
-# which returns what the user should know of the files, in words.
-WRITERS = {"csv": "csv_tables", "report": "report_html", "mesh": "glb_mesh", "coco": "coco_results"}
-WRITERS |= {name: name for name in ("overlay", "trc", "mot", "c3d", "bvh", "glb", "openpose")}
-_RESULT_NAME = re.compile(
-    r"(keypoints2d(-view\d+)?|joints3d|angles|repetitions|steps|gait|jumps|falls)\.csv|overlay\.mp4|coco_results\.json|openpose"
-    r"|report\.html|report-view\d+(-copy)*\.(mp4|webm)|person\d+(_mesh)?\.(trc|mot|c3d|bvh|glb)|person\d+_scale\.xml"
-)
+_RESULT_NAME = re.compile("|".join(writer.files for writer in WRITERS.values()))
 SCRATCH, CHECKPOINTS = ".partial-result-", ".parts"  # hidden folders among the results
 
 
@@ -63,7 +56,7 @@ def write(
         if with_capture:
             capture_npz.write(capture, stage / capture_npz.NAME)
         for name in formats:
-            writer = importlib.import_module(f"kinetrace.formats.{WRITERS[name]}")
+            writer = importlib.import_module(f"kinetrace.formats.{WRITERS[name].module}")
             notes += writer.write(replace(capture, people=people), stage, progress)
         paths = [folder / path.name for path in sorted(stage.iterdir())]
         if clash := next((path for path in paths if path.resolve() in sources), None):
@@ -106,8 +99,13 @@ def sweep(folder: Path) -> None:
 def require_writable(folder: Path) -> None:
     """Finds out before the work, not after it, and leaves nothing behind."""
     with writable(folder):
-        nearest = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
-        tempfile.TemporaryFile(dir=nearest).close()
+        try_writing(folder)
+
+
+def try_writing(folder: Path) -> None:
+    """Raises OSError unless the folder, or the nearest above it that exists, takes new files."""
+    with staged(next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())):
+        pass
 
 
 @contextmanager

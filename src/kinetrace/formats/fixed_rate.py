@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from kinetrace.core import limits
+from kinetrace.core.arrays import in_chunks
 from kinetrace.core.capture import Capture, Person
 from kinetrace.core.errors import InputError
 from kinetrace.core.geometry import continuous, rotation_from_quaternion
@@ -56,13 +58,14 @@ def at_fixed_rate(motion: Motion, name: str = "the motion") -> Sampled:
     rate = round(steps / duration, 6) if steps else _PHOTO_RATE
     times = np.linspace(motion.times[0], motion.times[-1], steps + 1)
 
-    about_root = joint_positions(motion.skeleton, motion.offsets, rotation_from_quaternion(motion.rotations))
+    posed = partial(joint_positions, motion.skeleton, motion.offsets)
+    about_root = in_chunks(lambda turns: posed(rotation_from_quaternion(turns)), motion.rotations)
     known = motion.states != State.UNSEEN
     placed = known.any(axis=1)
     roots = np.nansum(motion.positions - about_root, axis=1)[placed] / known.sum(axis=1)[placed, None]
     roots = interpolate(times, motion.times[placed], roots) if placed.any() else np.zeros((len(times), 3))
-    rotations = rotation_from_quaternion(interpolate(times, motion.times, continuous(motion.rotations)))
-    positions = roots[:, None] + joint_positions(motion.skeleton, motion.offsets, rotations)
+    rotations = in_chunks(rotation_from_quaternion, interpolate(times, motion.times, continuous(motion.rotations)))
+    positions = roots[:, None] + in_chunks(posed, rotations)
 
     every_frame = np.zeros((steps + 1, len(motion.skeleton)))
     every_frame[motion.frames - motion.frames[0]] = known

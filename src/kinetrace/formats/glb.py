@@ -9,6 +9,7 @@ import pygltflib as gltf
 from kinetrace.body.armature import ARMATURE, TPose, children
 from kinetrace.body.mannequin import mannequin
 from kinetrace.body.surface import Surface
+from kinetrace.core.arrays import in_chunks
 from kinetrace.core.capture import Capture
 from kinetrace.core.geometry import continuous, quaternion_from_rotation
 from kinetrace.core.options import Progress
@@ -109,7 +110,7 @@ def _primitive(document: _Document, surface: Surface, lift: np.ndarray) -> gltf.
 
 
 def _animation(document: _Document, take: Take) -> gltf.Animation:
-    quaternions = np.roll(continuous(quaternion_from_rotation(take.turns)), -1, axis=-1)  # glTF puts w last
+    quaternions = np.roll(continuous(in_chunks(quaternion_from_rotation, take.turns)), -1, axis=-1)  # glTF puts w last
     tracks = [(0, "translation", take.path)]
     tracks += [(bone, "rotation", quaternions[:, bone]) for bone in range(len(ARMATURE)) if children(bone)]
     times = document.add(take.times, bounds=True)

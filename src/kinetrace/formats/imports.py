@@ -23,6 +23,7 @@ _JSON = {
 }
 # Many programs use these suffixes, so the start of the file decides.
 _BY_CONTENT = {".json": _JSON, ".csv": _TABLES, ".tsv": _TABLES, ".txt": _TABLES}
+SUFFIXES = (*_BY_SUFFIX, *_BY_CONTENT)
 _START_BYTES = 2**16
 _FRAME_FILE = re.compile(r"[^.].*(\d|_keypoints)\.json|\d\.json", re.IGNORECASE)
 
@@ -31,7 +32,7 @@ def is_recording(path: Path) -> bool:
     """Whether this is for `read` and not for a video decoder. A file is judged by its name alone."""
     if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises for a name that is too long or out of reach)
         return _is_openpose_folder(path)
-    return path.suffix.lower() in _BY_SUFFIX | _BY_CONTENT
+    return path.suffix.lower() in SUFFIXES
 
 
 def belongs_in_batch(path: Path) -> bool:
@@ -54,7 +55,7 @@ def read(path: Path, fps: float | None = None) -> Recording:
     if not path.is_dir() and (not path.is_file() or path.stat().st_size == 0):
         raise InputError(f"{path}: the file is empty. Copy or export it again.")
     if not is_recording(path):
-        suffixes = ", ".join(_BY_SUFFIX | _BY_CONTENT)
+        suffixes = ", ".join(SUFFIXES)
         raise InputError(f"{path}: keypoints and motion are read from {suffixes}, or a folder of OpenPose JSON.")
     # Where the content is not recognised, these two readers can say what is wrong with it.
     fallback = "coco_results" if path.suffix.lower() == ".json" else "csv_reader"

@@ -10,13 +10,13 @@ from kinetrace.core.capture import Person
 # Each table's rows, what its column that numbers a person's rows is called, and the attributes that fill the rest.
 _TABLES: dict[str, tuple[Callable[[Measures], Sequence[object]], str | None, str]] = {
     "repetitions": (lambda m: m.repetitions, "repetition", "set start_s turn_s end_s duration_s angle range_deg"),
-    "steps": (lambda m: m.gait.steps if m.gait else (), "step", "side strike_s off_s duration_s length_m"),
+    "steps": (lambda m: m.gait.steps if m.gait else (), "step", "side strike_s off_s duration_s length_m contact_s"),
     "gait": (
         lambda m: [m.gait] if m.gait else [],
         None,
         "step_count cadence_per_min step_length_m speed_m_s time_symmetry_pct length_symmetry_pct",
     ),
-    "jumps": (lambda m: m.jumps, "jump", "takeoff_s landing_s flight_s height_m"),
+    "jumps": (lambda m: m.jumps, "jump", "takeoff_s landing_s flight_s height_m contact_s"),
     "falls": (lambda m: m.falls, "fall", "start_s impact_s drop_m speed_m_s"),
 }
 

@@ -40,7 +40,9 @@ def require_usable(path: Path, frames: np.ndarray, times: np.ndarray) -> None:
     if not (np.abs(times) < LARGEST_NUMBER).all() or not (np.diff(times) > 0).all():
         raise InputError(f"{path}: its times are too large or too close to be seconds. Mend them, or give --fps.")
     if len(frames) > 1:
-        limits.require_length(frames[-1] - frames[0] + 1, times[-1] - times[0], path)
+        count, seconds = frames[-1] - frames[0] + 1, times[-1] - times[0]
+        limits.require_length(count, seconds, path)
+        limits.require_within(limits.EMPTY_SECONDS, seconds - count, path)
         period = np.median(np.diff(times) / np.diff(frames))
         limits.require_within(limits.FRAME_RATE, 1 / max(period, 1e-18), path)
 

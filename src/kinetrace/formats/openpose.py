@@ -72,7 +72,7 @@ def write(capture: Capture, folder: Path, progress: Progress) -> list[str]:
     people: dict[int, list[tuple[int, np.ndarray]]] = {frame: [] for frame in view.frames.tolist()}
     for person in capture.people:
         for frame, triples in zip(person.keypoints.frames.tolist(), _body_25(person.keypoints), strict=True):
-            people[frame].append((person.id, triples))
+            people.setdefault(frame, []).append((person.id, triples))
     stem = Path(view.source).stem.lstrip(".").encode(errors="ignore")[:_LONGEST_STEM_BYTES].decode(errors="ignore")
     (folder / OPENPOSE_FOLDER).mkdir()
     for done, (frame, poses) in enumerate(people.items(), start=1):

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import logging
 import math
 import re
 import tomllib
@@ -22,6 +23,8 @@ _THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
 _UNGROUPED = re.compile(r"[-+]?([0-9]{3}|[0-9]*\.[0-9]+)")
 _KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+"""
 _DOTTED_KEY = re.compile(rf"(?:^|[\[{{,])[ \t]*+((?:{_KEY_PART})++)", re.MULTILINE)
+
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it would remark on a binary file before we refuse it
 
 
 def read_text(path: Path, limit: limits.Limit = limits.TEXT_BYTES) -> str:

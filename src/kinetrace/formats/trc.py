@@ -19,6 +19,7 @@ from kinetrace.formats.markers import MARKERS, MODEL_MARKERS, marker_positions, 
 from kinetrace.formats.text import Row, numbers, read_rows
 
 _KEYS = "DataRate CameraRate NumFrames NumMarkers Units OrigDataRate OrigDataStartFrame OrigNumFrames"
+_AXIS = re.compile(r"[xyz]\d*", re.IGNORECASE)
 
 
 def write(capture: Capture, folder: Path, progress: Progress) -> list[str]:
@@ -77,7 +78,10 @@ def read(path: Path, fps: float | None) -> Recording:
     if top is None:
         raise InputError(f"{path}: no row begins with `Frame#` and `Time`, as a TRC file's marker names do.")
     stated, first = _stated(rows[:top]), _first_column(rows[top][1]) or 0
-    data = [row for row in rows[top + 1 :] if not _names_axes(row[1])]
+    axes = next((row for row in rows[top + 1 : top + 2] if _names_axes(row[1])), None)
+    data = rows[top + 1 + (axes is not None) :]
+    if axes and not re.fullmatch("(xyz)*x?y?", "".join(cell[0] for cell in axes[1] if _AXIS.fullmatch(cell)).lower()):
+        raise InputError(f"{path}, line {axes[0]}: each marker's columns must be X, Y and Z, in that order. Mend them.")
     if not data:
         raise InputError(f"{path}: there are no frames below the marker names. Export it again.")
     names, columns = _marker_columns(path, rows[top][1], first + 2, data)
@@ -98,7 +102,7 @@ def _first_column(cells: list[str]) -> int | None:
 
 
 def _names_axes(cells: list[str]) -> bool:
-    return all(re.fullmatch(r"[xyz]\d*", cell, re.IGNORECASE) for cell in cells if cell)
+    return any(map(_AXIS.fullmatch, cells))
 
 
 def _stated(header: list[Row]) -> dict[str, str]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from kinetrace.core.boxes import sides_of, sized_from
 from kinetrace.evaluate.poses2d import Poses
 from kinetrace.evaluate.sets2d import coco_json
 from kinetrace.evaluate.sets2d.labelled import LabelledSet, Picture, folder_with
@@ -29,14 +30,14 @@ def read(path: Path, split: str) -> LabelledSet:
     people = [(place, entry, key) for place, entry in enumerate(entries) for key in entry["keypoint_annotations"]]
     triples = np.array([entry["keypoint_annotations"][key] for _, entry, key in people], float).reshape(-1, 14, 3)
     corners = np.array([entry["human_annotations"][key] for _, entry, key in people], float).reshape(-1, 4)
-    sides, points = corners[:, 2:] - corners[:, :2], np.where(triples[..., 2:] == _VISIBLE, triples[..., :2], np.nan)
+    points = np.where(triples[..., 2:] == _VISIBLE, triples[..., :2], np.nan)
     pictures = [Picture(entry["image_id"], f"{entry['image_id']}.jpg") for entry in entries]
     return LabelledSet(
         TITLE,
         folder_with(pictures[0].file, file, [file.stem.replace("annotations", "images")]),
         pictures,
-        Poses.of(JOINTS, [place for place, _, _ in people], points, boxes=np.hstack([corners[:, :2], sides])),
+        Poses.of(JOINTS, [place for place, _, _ in people], points, boxes=sized_from(corners)),
         protocol="aic",
         all_boxed=True,
-        areas=sides.prod(axis=1),
+        areas=sides_of(corners).prod(axis=1),
     )

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from kinetrace.evaluate.finding import plain
+from kinetrace.evaluate.joints import our_names
 from kinetrace.evaluate.sets2d import coco_json, crowdpose, jhmdb, posetrack
 from kinetrace.evaluate.sets2d.labelled import LabelledSet, Picture, folder_with
 from kinetrace.formats.text import read_json
@@ -26,7 +26,7 @@ def read(path: Path, split: str) -> LabelledSet:
         TITLE,
         folder_with(images[0]["file_name"], file, [file.stem.rpartition("_")[2]]),
         [Picture(image["id"], image["file_name"]) for image in images],
-        coco_json.labels_of(images, people, tuple(map(plain, joints))),
+        coco_json.labels_of(images, people, our_names(joints)),
         protocol="oks",
         all_boxed=True,
         roles=coco_json.roles_of(people),

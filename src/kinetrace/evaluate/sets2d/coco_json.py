@@ -8,6 +8,7 @@ import numpy as np
 from kinetrace.evaluate.finding import files_in
 from kinetrace.evaluate.poses2d import NOBODY, Poses
 from kinetrace.evaluate.sets2d.labelled import Role
+from kinetrace.formats.detections import label_of
 
 _SPLITS = ("train", "val", "test")
 _BOX_TO_AREA = 0.53  # CrowdPose's, for a label with no area of its own
@@ -42,7 +43,8 @@ def people_in(document: Any) -> tuple[tuple[str, ...], list[dict[str, Any]]]:
     category = next((category for category in document["categories"] if category.get("keypoints")), None)
     if category is None:
         raise ValueError("no category has keypoints")
-    people = [entry for entry in document.get("annotations", ()) if entry["category_id"] == category["id"]]
+    wanted = label_of(category["id"])
+    people = [entry for entry in document.get("annotations", ()) if label_of(entry["category_id"]) == wanted]
     return tuple(category["keypoints"]), people
 
 
@@ -60,9 +62,17 @@ def labels_of(images: list[dict[str, Any]], people: list[dict[str, Any]], joints
 
 
 def roles_of(people: list[dict[str, Any]]) -> np.ndarray:
-    unposed = np.where([entry.get("num_keypoints") == 0 for entry in people], Role.UNPOSED, Role.PERSON)
-    return np.where([bool(entry.get("iscrowd")) for entry in people], Role.CROWD, unposed)
+    unposed = np.where(_column(people, "num_keypoints") == 0, Role.UNPOSED, Role.PERSON)
+    return np.where(_column(people, "iscrowd") > 0, Role.CROWD, unposed)
 
 
 def areas_of(people: list[dict[str, Any]]) -> np.ndarray:
-    return np.array([entry.get("area", _BOX_TO_AREA * entry["bbox"][2] * entry["bbox"][3]) for entry in people], float)
+    areas = _column(people, "area")
+    for row in np.flatnonzero(np.isnan(areas)):
+        areas[row] = _BOX_TO_AREA * np.prod(np.array(people[row]["bbox"][2:], float))
+    return areas
+
+
+def _column(people: list[dict[str, Any]], key: str) -> np.ndarray:
+    """(N,) numbers, NaN where one is not given."""
+    return np.array([entry.get(key) for entry in people], float).reshape(len(people))

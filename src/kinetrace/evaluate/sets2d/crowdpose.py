@@ -24,7 +24,7 @@ def read(path: Path, split: str) -> LabelledSet:
     document: Any = read_json(file)
     (_, people), images = coco_json.people_in(document), document["images"]
     crowding = [
-        ("easy", "medium", "hard")[sum(image["crowdIndex"] >= bound for bound in (0.2, 0.8))] for image in images
+        ("easy", "medium", "hard")[sum(float(image["crowdIndex"]) >= bound for bound in (0.2, 0.8))] for image in images
     ]
     return LabelledSet(
         TITLE,

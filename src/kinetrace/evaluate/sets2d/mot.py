@@ -22,6 +22,7 @@ _HEADINGS = (
     *("frame.*", "(track|obj|object|target|person)?_?id", ".*left|x", ".*top|y", ".*width|w", ".*height|h"),
     *("conf.*|score", "class.*"),
 )
+_SETTING = re.compile(r"""^[ \t]*(\w+)\s*[=:]\s*["']?([0-9]+\.?[0-9]*)\b""", re.MULTILINE)
 _PICTURE_BYTES = 500  # of memory, for each frame of a sequence
 
 
@@ -36,7 +37,7 @@ def read(path: Path, split: str) -> LabelledSet:
         folder, table = file.absolute().parents[1], read_table(file)
         clip, frames = folder.name, table[:, 0].astype(int)
         text = "".join(map(read_text, files_in(folder, "seqinfo.ini")))
-        stated = {key.lower(): float(value) for key, value in re.findall(r"(\w+) *= *([0-9]+\.?[0-9]*) *$", text, re.M)}
+        stated = {key.lower(): float(value) for key, value in _SETTING.findall(text)}
         length = max(frames.max(initial=0), int(stated.get("seqlength", len(files_in(folder, "img1/*.jpg")))))
         limits.require_within(limits.FRAMES, length, folder)
         limits.require_unpacked(_PICTURE_BYTES * length, file)
@@ -44,7 +45,7 @@ def read(path: Path, split: str) -> LabelledSet:
         names = (f"{clip}/img1/{frame + 1:06d}.jpg" for frame in range(length))
         pictures += [Picture(name, name, clip, frame, clip) for frame, name in enumerate(names)]
         roles.append(_roles(table, clip))
-        rates.append(stated.get("framerate", 25.0))
+        rates.append(stated.get("framerate") or 25.0)
     folder, rate = files[0].absolute().parents[2], float(np.median(rates))
     labels, all_roles = Poses.join(parts), np.concatenate(roles)
     return LabelledSet(TITLE, folder, pictures, labels, 1.0, protocol="mot", all_boxed=True, roles=all_roles, rate=rate)

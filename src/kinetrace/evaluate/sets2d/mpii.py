@@ -56,7 +56,7 @@ def _converted(file: Path) -> _People:
     """The head boxes are in a file of their own, which must list the same people in the same order."""
     people: Any = read_json(file)
     names, points = [person["image"] for person in people], np.array([person["joints"] for person in people], float)
-    points[np.array([person["joints_vis"] for person in people]) == 0] = np.nan
+    points[np.array([person["joints_vis"] for person in people], float) == 0] = np.nan
     for _, _, theirs, heads in map(_with_heads, files_in(file.parent, *_HEADS)):
         if heads is not None and len(theirs) >= len(points) and not (abs(theirs[: len(points)] - points) > 1).any():
             return file, names, points, heads[: len(points)]

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from kinetrace.core.boxes import sized_from
 from kinetrace.core.skeleton import LIMB_JOINTS, other_side
 from kinetrace.evaluate.finding import files_in
 from kinetrace.evaluate.matlab import read_mat
@@ -30,7 +31,7 @@ def read(path: Path, split: str) -> LabelledSet:
         points = np.where(clip["visibility"][..., None], np.dstack([clip["x"], clip["y"]]), np.nan)
         frames = np.arange(len(points))
         corners = clip["bbox"].astype(float).take(frames, axis=0, mode="clip")  # a clip may lack its last box
-        boxes = np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]])
+        boxes = sized_from(corners)
         parts.append(Poses.of(JOINTS, len(pictures) + frames, points, boxes=boxes))
         files = (f"{file.stem}/{frame + 1:06d}.jpg" for frame in frames)
         pictures += [Picture(name, name, file.stem, frame, clip["action"].item()) for frame, name in enumerate(files)]

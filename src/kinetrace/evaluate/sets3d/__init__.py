@@ -38,6 +38,6 @@ def read_set(path: Path, split: str, name: str | None = None) -> list[Sequence3D
     needs = f"It needs {protocol.layout}."
     with reading(path, protocol.title, needs):
         sequences = module.read(path, split)
-    if not sequences:
+    if not any(sequence.counted.any() for sequence in sequences):
         raise InputError(f"{path}: nothing of {protocol.title}'s split {split!r} is there. {needs}")
     return sequences

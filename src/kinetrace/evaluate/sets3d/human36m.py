@@ -65,7 +65,7 @@ def _sequence(subject: str, take: str, view: str, world: np.ndarray, camera: Cam
 
 def _with_lens(sequence: Sequence3D, calibration: dict[str, Any]) -> Sequence3D:
     lens = calibration["intrinsics"][sequence.view]
-    matrix, distortion = np.array(lens["calibration_matrix"]), np.array(lens["distortion"])
+    matrix, distortion = np.array(lens["calibration_matrix"], float), np.array(lens["distortion"], float)
     return replace(sequence, placed=replace(sequence.placed, matrix=matrix, distortion=distortion))
 
 
@@ -86,7 +86,7 @@ def _from_videopose(file: Path, subjects: tuple[str, ...], calibration: Any) -> 
         for number, (view, size) in enumerate(_SIZES.items()):
             if pixels is None:
                 pose = calibration["extrinsics"][subject][view]
-                turn, shift = np.array(pose["R"]), np.ravel(pose["t"]) / 1000
+                turn, shift = np.array(pose["R"], float), np.array(pose["t"], float).ravel() / 1000
                 camera = replace(at_origin(size, np.eye(3)), rotation=turn, translation=shift)
             else:
                 seen = np.concatenate([pixels[subject][take][number] for take in takes])

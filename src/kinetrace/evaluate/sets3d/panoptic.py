@@ -63,8 +63,9 @@ def _scene(folder: Path, stride: int) -> Iterator[Sequence3D]:
 
 
 def _camera(entry: dict[str, Any]) -> Camera:
-    matrix, distortion, rotation = (np.array(entry[key], float) for key in ("K", "distCoef", "R"))
-    return Camera(tuple(entry["resolution"]), matrix, distortion, rotation, np.ravel(entry["t"]) / 100, assumed=False)
+    matrix, distortion, rotation, shift = (np.array(entry[key], float) for key in ("K", "distCoef", "R", "t"))
+    width, height = map(int, entry["resolution"])
+    return Camera((width, height), matrix, distortion, rotation, shift.ravel() / 100, assumed=False)
 
 
 def _people(files: list[Path], stride: int) -> Iterator[tuple[int, int, np.ndarray, np.ndarray]]:
@@ -73,7 +74,7 @@ def _people(files: list[Path], stride: int) -> Iterator[tuple[int, int, np.ndarr
     for frame, file in zip(numbers, files, strict=True):
         scene: Any = read_json(file)
         for body in scene["bodies"]:
-            tracks[body["id"]][frame] = np.array(body["joints19"], np.float32).reshape(19, 4)[_OF_19]
+            tracks[int(body["id"])][frame] = np.array(body["joints19"], np.float32).reshape(19, 4)[_OF_19]
     for person, track in tracks.items():
         first, joints = min(track), np.array(list(track.values()))
         limits.require_within(limits.BRIDGED_FRAMES, max(track) - first + 1 - len(track), files[0].parent)

@@ -36,7 +36,8 @@ def read(path: Path, split: str) -> list[Sequence3D]:
     sequences = []
     for clip in read_clips(path):
         name, athlete, fit = clip.video.stem, clip.athlete, cameras[clip.athlete]
-        camera = replace(at_origin(_SIZE, fit["K"]), rotation=np.array(fit["R"]), translation=np.ravel(fit["t"]))
+        turn, shift = np.array(fit["R"], float), np.array(fit["t"], float).ravel()
+        camera = replace(at_origin(_SIZE, fit["K"]), rotation=turn, translation=shift)
         shared = name, athlete, _ACTIONS.get(name[:2], name[:2]), TRUE_RATE, SKELETON, clip.positions, camera
         sequences.append(Sequence3D(*shared, first_frame=int(clip.frames[0]), video=clip.video, subsets=(athlete,)))
     return sequences

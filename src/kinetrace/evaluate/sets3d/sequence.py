@@ -9,6 +9,8 @@ from kinetrace.core.arrays import require_shape
 from kinetrace.core.camera import Camera
 from kinetrace.core.skeleton import Skeleton
 
+FARTHEST = 1e6  # metres or pixels; the squares of much more would overflow
+
 
 @dataclass(frozen=True, eq=False)
 class Sequence3D:
@@ -54,6 +56,12 @@ class Sequence3D:
         require_shape("labels", self.labels, len(self), len(self.skeleton), 2)
         require_shape("scored", self.scored, len(self))
         require_shape("actions", self.actions, len(self))
+        camera = self.placed
+        numbers = np.concatenate([camera.matrix, camera.distortion, camera.rotation, camera.translation], axis=None)
+        if not (np.abs(numbers) < FARTHEST).all() or not np.linalg.det(camera.matrix):
+            raise ValueError(f"the camera of {self.name} has a number that is missing or far too large")
+        if (np.abs(self.world) > FARTHEST).any():
+            raise ValueError(f"a joint of {self.name} is far too distant")
 
     def __len__(self) -> int:
         return len(self.world)

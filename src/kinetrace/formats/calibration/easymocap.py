@@ -18,7 +18,9 @@ def read(path: Path, text: str) -> list[Entry]:
     mine, other = (LENSES, POSES) if LENSES in path.name else (POSES, LENSES)
     partner = path.with_name(path.name.replace(mine, other))
     if partner != path and partner.is_file():
-        values |= _values(partner, read_text(partner, limits.SETTINGS_BYTES))
+        if not (theirs := _values(partner, read_text(partner, limits.SETTINGS_BYTES))):
+            raise InputError(f"{partner}: there is no camera in it. Export it again, or move it away.")
+        values |= theirs
     lenses, posed = ([name for key, name in values if key == wanted] for wanted in "KT")
     if posed and not lenses:
         raise InputError(f"{path}: it has poses but no lenses. Put {LENSES}.yml and {POSES}.yml in one folder.")

@@ -1,7 +1,6 @@
 """Writes the TOML that both Anipose and Pose2Sim read."""
 
 import json
-import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from kinetrace.core.files import staged
 from kinetrace.core.geometry import vector_from_rotation
 from kinetrace.formats.calibration import anipose
 from kinetrace.formats.calibration.readers import PICKLE_SUFFIXES, is_calibration, parsed
+from kinetrace.formats.exports import try_writing
 
 _OTHER_SUFFIXES = (".json", ".yml", ".yaml", *PICKLE_SUFFIXES)
 
@@ -50,7 +50,7 @@ def require_replaceable(path: Path) -> None:
             )
         if path.suffix.lower() in _OTHER_SUFFIXES:
             raise InputError(f"{path}: a calibration is written as TOML. Give -o a name that ends in .toml.")
-        tempfile.TemporaryFile(dir=next(folder for folder in path.absolute().parents if folder.exists())).close()
+        try_writing(path.parent)
     except OSError as error:
         raise _unwritable(path, error) from error
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from kinetrace.core.errors import InputError
 from kinetrace.formats.imu.readings import Readings, columns
 from kinetrace.formats.text import Row, numbers, require_width
 
@@ -27,6 +28,14 @@ def parse(path: Path, rows: list[Row]) -> list[Readings]:
 def _format_7(path: Path, labels: list[str], kinds: list[str], axes: list[str], body: list[Row]) -> list[Readings]:
     """Three rows of header: each sensor's number and label, then what is measured, then the axis."""
     starts = [n for n, kind in enumerate(kinds) if kind == "accelerometer"]
+    for column, kind in enumerate(kinds):
+        order = "SXYZ" if kind == "orientation" else "XYZ"
+        # Only the first column of each is named, so in any other order the rest would pass for a neighbour's.
+        if kind in _FORMAT_7 and "".join(axes[column : column + len(order)]).upper() != order:
+            raise InputError(
+                f"{path}: the {kind} in column {column + 1} must be followed by its axes, {', '.join(order)}, in the "
+                "next row. Keep the header and the order of columns as Motion Studio exports them."
+            )
     header, names = kinds[: starts[0]], list[str]()
     for start, stop in zip(starts, [*starts[1:], len(axes)], strict=True):
         names.append(next(filter(None, reversed(labels[start:stop])), f"sensor {len(names) + 1}"))

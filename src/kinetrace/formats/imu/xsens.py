@@ -5,20 +5,21 @@ from pathlib import Path
 
 import numpy as np
 
+from kinetrace.core.errors import InputError
 from kinetrace.core.geometry import rotation_from_vector
 from kinetrace.formats.imu.readings import Readings, columns, from_matrices
 from kinetrace.formats.text import Row, require_width
 
 _MOST_REMARKS = 60
 _COUNTERS = ("packetcounter", "counter", "sampletimefine")
-_QUATERNIONS = ([f"quat_{part}" for part in "wxyz"], [f"quat_q{part}" for part in range(4)])  # q0 is the scalar
+_QUATERNIONS = ([f"quat{part}" for part in "wxyz"], [f"quatq{part}" for part in range(4)])  # q0 is the scalar
 _MATRIX = [f"mat[{row}][{column}]" for row in "123" for column in "123"]
-_EULER = (["roll", "pitch", "yaw"], ["euler_x", "euler_y", "euler_z"])
+_EULER = (["roll", "pitch", "yaw"], ["eulerx", "eulery", "eulerz"])
 _MT_TICK, _DOT_TICK = 1e-4, 1e-6  # seconds
 
 
 def parse(path: Path, rows: list[Row]) -> list[Readings]:
-    lowered = [[cell.lower() for cell in cells] for _, cells in rows[:_MOST_REMARKS]]
+    lowered = [[re.sub("[ _]", "", cell.lower()) for cell in cells] for _, cells in rows[:_MOST_REMARKS]]
     top = next((n for n, cells in enumerate(lowered) if set(cells) & set(_COUNTERS)), None)
     if top is None or ("counter" in lowered[top] and not any("//" in cells[0] for cells in lowered[:top])):
         return []
@@ -35,13 +36,16 @@ def parse(path: Path, rows: list[Row]) -> list[Readings]:
 
     ticks, packets = first(["sampletimefine"]), first(["packetcounter"], ["counter"])
     rate = float((stated(r"(?:update|sample|output) ?rate\W*(\d+([.,]\d+)?)") or "0").replace(",", "."))
-    is_dot = bool(stated("(DeviceTag|OutputRate)") or {"euler_x", "quat_w"} & set(header)) and "//" not in remarks
+    is_dot = bool(stated("(DeviceTag|OutputRate)") or {"eulerx", "quatw"} & set(header)) and "//" not in remarks
     is_dot |= ticks is not None and len(ticks) > 1 and np.nanmedian(np.diff(ticks[:, 0])) > 1000
     if ticks is not None:
         tick = _DOT_TICK if is_dot else _MT_TICK
         times, wraps = ticks[:, 0] * tick, 2**32 * tick
     else:
         counts = np.full(len(body), np.nan) if packets is None else packets[:, 0]
+        if (counts % 1 > 0).any():
+            line = body[int(np.argmax(counts % 1 > 0))][0]
+            raise InputError(f"{path}, line {line}: a packet's number must be whole. Save it with no grouping.")
         times, wraps = counts / (rate or 1), (2**32 if (counts >= 2**16).any() else 2**16) / (rate or 1)
 
     quaternions = first(*_QUATERNIONS)
@@ -53,7 +57,7 @@ def parse(path: Path, rows: list[Row]) -> list[Readings]:
     if quaternions is not None and stated("coordinate system: *(NED)"):
         quaternions = quaternions[:, [1, 0, 3, 2]] * [-1, 1, -1, 1]  # half a turn about X
     gyroscope, accelerometer, magnetometer = (
-        first([f"{kind}_{axis}" for axis in "xyz"]) if quaternions is None or kind == "acc" else None
+        first([f"{kind}{axis}" for axis in "xyz"]) if quaternions is None or kind == "acc" else None
         for kind in ("gyr", "acc", "mag")
     )
     readings = Readings(

@@ -7,17 +7,19 @@ from typing import Any
 
 import numpy as np
 
+from kinetrace.core.boxes import corners_from
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import Progress, no_progress
 from kinetrace.core.skeleton import Skeleton
 from kinetrace.evaluate.finding import reading, set_at
+from kinetrace.evaluate.joints import our_names
 from kinetrace.evaluate.sets2d import SETS, LabelledSet, Picture, coco, coco_json, read_set
 from kinetrace.evaluate.sets2d.labelled import Role, folder_with
 from kinetrace.formats.text import read_json
 from kinetrace.pose2d import boxes
 from kinetrace.train.pose2d.pictures import size_of
 from kinetrace.train.pose2d.scenes import Scene
-from kinetrace.train.pose2d.skeletons import connected, our_names
+from kinetrace.train.pose2d.skeletons import connected
 
 _MOST_NAMED = 5
 _NEEDS = "It needs images, annotations with keypoints, and a category that names them."
@@ -113,7 +115,7 @@ def _sizes(path: Path, folder: Path, files: list[str], stated: _Sizes, progress:
 
 def _scene(labelled: LabelledSet, place: int, rows: np.ndarray, posed: np.ndarray, size: tuple[int, int]) -> Scene:
     given, points = labelled.labels.boxes[rows], labelled.labels.points[rows[posed[rows]]]
-    corners, usable = np.hstack([given[:, :2], given[:, :2] + given[:, 2:]]), (given[:, 2:] > 0).all(axis=1)
+    corners, usable = corners_from(given), (given[:, 2:] > 0).all(axis=1)
     boxed = np.where(usable[posed[rows], None], corners[posed[rows]], [boxes.around(person) for person in points])
     weights, file = np.isfinite(points).all(axis=-1) * 1.0, labelled.folder / labelled.pictures[place].file
     return Scene(file, np.array([0.0, 0.0, *size]), points, weights, boxed, corners[~posed[rows] & usable])

@@ -8,7 +8,6 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from kinetrace.core.joint_sets import skeleton_of
 from kinetrace.core.skeleton import Skeleton
-from kinetrace.evaluate.joints import our_names as our_names
 
 _MOST_PEOPLE = 2000  # from whom the usual distances between joints are taken
 
