@@ -16,7 +16,7 @@ from kinetrace.core.motion import State
 from kinetrace.core.skeleton import BLAZEPOSE, BODY, LIMB_JOINTS, Skeleton, both_sides
 from kinetrace.evaluate import shelf, simulator
 from kinetrace.evaluate.metrics3d import correct_parts
-from kinetrace.rig.bodies import fitted
+from kinetrace.rig.bodies import seen_of
 from kinetrace.rig.reconstruction import reconstruct
 from kinetrace.rig.sight import Sight
 from kinetrace.rig.triangulation import triangulate
@@ -204,7 +204,7 @@ def test_two_seconds_away_keep_one_identity_and_are_not_filled():
     ]
     stayed, left = reconstruct(sights).people
     assert error(stayed, stayer) < 0.02 and error(left, leaver) < 0.02
-    assert fitted(left, sights).frames.tolist() == [*range(20), *range(80, 105)]
+    assert seen_of(left, sights).motion.frames.tolist() == [*range(20), *range(80, 105)]
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -256,7 +256,7 @@ def test_of_two_cameras_neither_is_dropped_and_they_disagree():
 
 def test_nobody_in_view_and_a_single_frame():
     sights = rig([walking()], 3, faults=EXACT, seconds=1 / 30)
-    assert np.isfinite(fitted(reconstruct(sights).people[0], sights).positions).all()
+    assert np.isfinite(seen_of(reconstruct(sights).people[0], sights).motion.positions).all()
     for kept in (0, 1):
         found = reconstruct([sight if n < kept else replace(sight, tracks=()) for n, sight in enumerate(sights)])
         assert not found.people and np.isnan(found.errors).all() and not found.agreement.any()
@@ -265,7 +265,7 @@ def test_nobody_in_view_and_a_single_frame():
 def test_the_fit_is_near_the_truth_and_beats_its_points():
     sights = rig([walking()])
     (person,) = reconstruct(sights).people
-    motion = fitted(person, sights)
+    motion = seen_of(person, sights).motion
     errors = np.linalg.norm(motion.positions - walking()(motion.times), axis=-1)
     assert errors[:, LIMBS].mean() < error(person, walking()) < 0.015 and errors.mean(axis=0).max() < 0.03
     assert np.mean(motion.states == State.MEASURED) > 0.98 and motion.contacts is not None
@@ -278,7 +278,7 @@ def test_what_is_hidden_is_filled_or_unseen():
         for s in sights
     ]
     sights[1:] = [with_tracks(s, lambda t: hidden(t, ["right_wrist", "right_hand", "left_ear"])) for s in sights[1:]]
-    motion = fitted(reconstruct(sights).people[0], sights)
+    motion = seen_of(reconstruct(sights).people[0], sights).motion
     states = dict(zip(BODY.joints, motion.states.T, strict=True))
     assert (states["left_wrist"][10:16] == State.FILLED).all() and (states["right_wrist"] == State.FILLED).all()
     assert (states["left_ankle"][20:50] == State.UNSEEN).all() and (states["head"] == State.MEASURED).all()
@@ -290,7 +290,7 @@ def test_one_view_alone_places_nobody_for_long():
     first, second = rig([walking()], 2, faults=EXACT)
     sights = [first, with_tracks(second, lambda track: track.take(slice(30)))]
     (person,) = reconstruct(sights).people
-    assert len(person.views[0].frames) == 60 and fitted(person, sights).frames.tolist() == list(range(30))
+    assert len(person.views[0].frames) == 60 and seen_of(person, sights).motion.frames.tolist() == list(range(30))
 
 
 def test_knuckles_give_hands_and_a_model_without_feet_gives_contacts():
@@ -299,7 +299,7 @@ def test_knuckles_give_hands_and_a_model_without_feet_gives_contacts():
     sights = [
         with_tracks(s, lambda t: only(t, joints, (*LIMB_JOINTS, *both_sides("index")))) for s in rig([still], seconds=1)
     ]
-    motion = fitted(reconstruct(sights).people[0], sights)
+    motion = seen_of(reconstruct(sights).people[0], sights).motion
     assert (motion.states[:, BODY.indices(both_sides("hand"))] != State.UNSEEN).all() and motion.contacts.any(
         axis=1
     ).all()
@@ -339,7 +339,7 @@ def test_any_parts_may_be_missing(seed):
     sights = rig([walking()], 2 + seed % 3, seed, seconds=1, faults=replace(NOISY, dropped=0.15))
     sights = [with_tracks(sight, lambda track: hidden(track, absent).take(rng.random(30) < 0.9)) for sight in sights]
     (person,) = reconstruct(sights).people
-    motion = fitted(person, sights)
+    motion = seen_of(person, sights).motion
     errors = np.linalg.norm(motion.positions - walking()(motion.times), axis=-1)
     assert np.isfinite(motion.rotations).all() and np.median(errors[motion.states == State.MEASURED]) < 0.025
     np.testing.assert_array_equal(np.isnan(errors), motion.states == State.UNSEEN)

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from kinetrace.cli.json_option import AsJson
 from kinetrace.cli.progress import progress_bar
 from kinetrace.cli.tables import tabulated
 
@@ -20,7 +21,7 @@ def imu(
     takes: Annotated[int | None, typer.Option(metavar="N", help="Only the first so many.")] = None,
     every: Annotated[int, typer.Option(metavar="N", help="Score one frame in so many.")] = 16,
     seed: Annotated[int, typer.Option(metavar="N", help="Of what is simulated.")] = 1000,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Cameras with IMUs: GeoFuse++'s ablation, our default, and a sweep of both weights."""
     from kinetrace.pipeline.ablation import ablate

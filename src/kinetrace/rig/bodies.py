@@ -44,13 +44,8 @@ class _Evidence:
     states: np.ndarray
 
 
-def fitted(person: Triangulated, sights: Sequence[Sight]) -> Motion:
-    """The person and the cameras are in metres, with Z up and the floor at 0."""
-    return seen_of(person, sights).motion
-
-
 def seen_of(person: Triangulated, sights: Sequence[Sight]) -> Seen:
-    """As `fitted`, with what a fit to sensors needs too."""
+    """The fitted motion, and what a fit to sensors needs too. All is in metres, with Z up and the floor at 0."""
     seen = _evidence(person, sights[0])
     times, missing = seen.times, np.isnan(seen.points)
     offsets = measured_offsets(np.where(missing, np.nan, _calmed(bridged(seen.points, times), times)))

@@ -1,42 +1,16 @@
 """Bundle adjustment: the cameras, and the points that they saw, which agree best with the pixels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
 from kinetrace.core.camera import Camera
-from kinetrace.core.geometry import cross_matrix, rotation_from_vector
+from kinetrace.rig.camera_steps import PARTS, POSE_AND_DELAY, Freedom, camera_after, derivatives, lens_step
 
-_PARTS = {"turn": 3, "shift": 3, "focal": 1, "aspect": 1, "centre": 2, "k1": 1, "k2": 1, "p": 2, "k3": 1, "delay": 1}
-_COUNT = sum(_PARTS.values())
-_POSE_AND_DELAY = [*range(6), _COUNT - 1]
 _OUTLIER = 2.5  # standard deviations, at which a sighting has lost half its weight
 _SETTLED = 1e-5  # the share of the cost by which a step that is not the last lowers it
-
-
-@dataclass(frozen=True)
-class Freedom:
-    """How far each of a camera's numbers may be from its start, as a standard deviation: 0 fixes it, and inf frees it.
-
-    `focal` and `aspect` are logarithms, `centre` is pixels, `p` is both tangential terms, and `delay` is seconds.
-    """
-
-    turn: float = np.inf
-    shift: float = np.inf
-    focal: float = 0.0
-    aspect: float = 0.0
-    centre: float = 0.0
-    k1: float = 0.0
-    k2: float = 0.0
-    p: float = 0.0
-    k3: float = 0.0
-    delay: float = 0.0
-
-    @property
-    def spreads(self) -> np.ndarray:
-        return np.repeat([getattr(self, name) for name in _PARTS], list(_PARTS.values()))
 
 
 class Terms(NamedTuple):
@@ -115,8 +89,8 @@ def adjust(
     The freedom of each lens is counted from the `expected` one, if that is not where it starts.
     """
     spreads = np.stack([one.spreads for one in freedom])
-    spreads[0, _POSE_AND_DELAY] = 0
-    moved = np.stack([_lens_step(*pair) for pair in zip(expected or cameras, cameras, strict=True)])
+    spreads[0, POSE_AND_DELAY] = 0
+    moved = np.stack([lens_step(*pair) for pair in zip(expected or cameras, cameras, strict=True)])
     state = _State(list(cameras), structure, moved, sightings, spreads)
     damping = 1e-4
     for _ in range(steps):
@@ -160,7 +134,7 @@ class _State:
         self.cost = float(_OUTLIER**2 * np.log1p(squares).sum() + priors)
 
     def stepped(self, of_cameras: np.ndarray, own: np.ndarray, shared: np.ndarray) -> "_State":
-        cameras = [_stepped(camera, step) for camera, step in zip(self.cameras, of_cameras, strict=True)]
+        cameras = [camera_after(camera, step) for camera, step in zip(self.cameras, of_cameras, strict=True)]
         return _State(
             cameras, self.structure.stepped(own, shared), self.moved + of_cameras, self.sightings, self.spreads
         )
@@ -189,7 +163,7 @@ class _Equations:
         flat = basis.reshape(count, -1, own)
         self._own, self._own_pull = np.zeros((count, own, own)), np.zeros((count, own, 1))
         for view, free in enumerate(self._free):
-            by_camera, by_point = _derivatives(state.cameras[view], state.structure.points)
+            by_camera, by_point = derivatives(state.cameras[view], state.structure.points)
             if state.sightings.velocities is not None:
                 by_camera[..., -1] = -np.nan_to_num(state.sightings.velocities[:, view])
             root = np.sqrt(state.weights[:, view])[..., None, None]
@@ -243,8 +217,8 @@ class _Equations:
     def doubts(self) -> dict[str, np.ndarray]:
         variances = np.zeros(self._free.shape)
         variances[self._free] = np.diag(np.linalg.inv(self._reduced(1e-9)[0]))[: self._free.sum()]
-        parts = np.split(np.abs(variances), np.cumsum(list(_PARTS.values()))[:-1], axis=1)
-        return {name: np.sqrt(part.sum(axis=1)) for name, part in zip(_PARTS, parts, strict=True)}
+        parts = np.split(np.abs(variances), np.cumsum(list(PARTS.values()))[:-1], axis=1)
+        return {name: np.sqrt(part.sum(axis=1)) for name, part in zip(PARTS, parts, strict=True)}
 
     def _reduced(self, damping: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         inverse = np.linalg.inv(_damped(self._own, damping))
@@ -254,53 +228,3 @@ class _Equations:
 
 def _damped(matrices: np.ndarray, damping: float) -> np.ndarray:
     return matrices + np.eye(matrices.shape[-1]) * (damping * matrices + 1e-6)
-
-
-def _stepped(camera: Camera, step: np.ndarray) -> Camera:
-    """It turns about the world's origin, so that a turn does not swing the scene out of view."""
-    matrix = camera.matrix.copy()
-    matrix[[0, 1], [0, 1]] *= np.exp(np.clip([step[6], step[6] + step[7]], -1, 1))
-    matrix[:2, 2] += step[8:10]
-    rotation, translation = rotation_from_vector(step[:3]) @ camera.rotation, camera.translation + step[3:6]
-    return replace(
-        camera, matrix=matrix, distortion=camera.distortion + step[10:15], rotation=rotation, translation=translation
-    )
-
-
-def _lens_step(start: Camera, end: Camera) -> np.ndarray:
-    """The (16,) step that gives one camera the other's lens."""
-    across, down = np.log(np.diag(end.matrix)[:2] / np.diag(start.matrix)[:2])
-    centre, distortion = (end.matrix - start.matrix)[:2, 2], end.distortion - start.distortion
-    return np.concatenate([np.zeros(6), [across, down - across], centre, distortion, [0]])
-
-
-def _derivatives(camera: Camera, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Of the pixels of (..., 3) points: (..., 2, 16) by the camera's numbers, and (..., 2, 3) by the points."""
-    turned = points @ camera.rotation.T
-    depth = np.maximum(turned[..., 2:] + camera.translation[2], 1e-3)
-    flat = (turned[..., :2] + camera.translation[:2]) / depth
-    x, y, squared = flat[..., :1], flat[..., 1:], (flat**2).sum(axis=-1, keepdims=True)
-    k1, k2, p1, p2, k3 = camera.distortion
-    gain, slope = 1 + squared * (k1 + squared * (k2 + squared * k3)), k1 + squared * (2 * k2 + 3 * squared * k3)
-    mixed = 2 * (slope * x * y + p1 * x + p2 * y)
-    along_x, along_y = (
-        gain + 2 * slope * x * x + 2 * p1 * y + 6 * p2 * x,
-        gain + 2 * slope * y * y + 6 * p1 * y + 2 * p2 * x,
-    )
-    bending = np.concatenate([along_x, mixed, mixed, along_y], axis=-1).reshape(*flat.shape, 2)
-    lens = camera.matrix[:2, :2]
-    by_local = lens @ np.concatenate([bending, -bending @ flat[..., None]], axis=-1) / depth[..., None]
-
-    by_camera = np.zeros((*flat.shape, _COUNT))
-    by_camera[..., :3], by_camera[..., 3:6] = -by_local @ cross_matrix(turned), by_local
-    by_camera[..., 6] = camera.distorted(flat) * np.diag(lens)
-    by_camera[..., 1, 7] = by_camera[..., 1, 6]
-    by_camera[..., 8:10] = np.eye(2)
-    by_p1, by_p2 = (
-        np.concatenate([2 * x * y, squared + 2 * y * y], -1),
-        np.concatenate([squared + 2 * x * x, 2 * x * y], -1),
-    )
-    by_camera[..., 10:15] = lens @ np.stack(
-        [flat * squared, flat * squared**2, by_p1, by_p2, flat * squared**3], axis=-1
-    )
-    return by_camera, by_local @ camera.rotation

@@ -12,7 +12,8 @@ from kinetrace.core.geometry import nearest_rotation, unit
 from kinetrace.core.kinematics import along_tree
 from kinetrace.core.skeleton import BODY, SIDES, STATURE, both_sides
 from kinetrace.core.timeline import interpolate
-from kinetrace.rig.bundle import Freedom, Sightings, Terms, adjust
+from kinetrace.rig.bundle import Sightings, Terms, adjust
+from kinetrace.rig.camera_steps import Freedom
 from kinetrace.rig.links import Link
 from kinetrace.rig.trails import IN_BODY, JOINTS, Trail
 

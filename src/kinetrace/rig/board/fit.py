@@ -9,7 +9,8 @@ from kinetrace.core.camera import Camera
 from kinetrace.rig.board.poses import Poses
 from kinetrace.rig.board.spec import Grid
 from kinetrace.rig.board.track import Track
-from kinetrace.rig.bundle import Freedom, Sightings, adjust
+from kinetrace.rig.bundle import Sightings, adjust
+from kinetrace.rig.camera_steps import Freedom
 
 _SHUTTER_S = 0.002  # how far a corner's instant is from its frame's, through blur and a rolling shutter
 _LEAST_JITTER_S, MOST_JITTER_S = 0.002, 0.05  # the most is that of a webcam which drops frames

@@ -41,7 +41,7 @@ class Pictorial:
         beyond the refinements' reach of where the rays meet. A (J, 3) `rival` pose is therefore refined too, and each
         joint is taken from whichever of the two makes the whole product larger.
         """
-        from kinetrace.rig.maps import kernels  # numba is slow to import
+        from kinetrace.rig.maps import kernels, tree_kernels  # numba is slow to import
 
         bones = np.zeros((len(stack.skeleton), 6), np.float32)  # a direction or zeros, a length, slack and softness
         bones[:, 3], bones[:, 4], bones[:, 5] = lengths, self.slack, self.softness
@@ -50,17 +50,17 @@ class Pictorial:
         values, parents = np.ascontiguousarray(stack.values, np.float32), np.array(stack.skeleton.parents, np.int64)
 
         def scores_at(points: np.ndarray) -> np.ndarray:
-            return np.log(np.maximum(kernels.likelihoods(values, stack.lenses, points), kernels.FLOOR))
+            return np.log(np.maximum(kernels.likelihoods(values, stack.lenses, points), tree_kernels.FLOOR))
 
         line = np.linspace(-self.side / 2, self.side / 2, self.cells)
         grid = (centre + _cube(line)).astype(np.float32)
         scores = scores_at(grid[None])
         step, chosen = np.float32(line[1] - line[0]), np.empty(len(parents), np.int64)
-        if not kernels.on_grid(scores.copy(), parents, bones, self.cells, step, False, chosen):
-            kernels.on_grid(scores, parents, bones, self.cells, step, True, chosen)
+        if not tree_kernels.on_grid(scores.copy(), parents, bones, self.cells, step, False, chosen):
+            tree_kernels.on_grid(scores, parents, bones, self.cells, step, True, chosen)
 
         def best_of(candidates: np.ndarray) -> np.ndarray:
-            kernels.among(scores_at(candidates), parents, bones, candidates, chosen)
+            tree_kernels.among(scores_at(candidates), parents, bones, candidates, chosen)
             return candidates[np.arange(len(chosen)), chosen]
 
         poses = [grid[chosen], *([] if rival is None else [rival.astype(np.float32, order="C")])]
