@@ -14,7 +14,7 @@ from kinetrace.body.twists import swing_and_twist
 from kinetrace.core.sensors import LIMBS, SEGMENTS
 from kinetrace.core.skeleton import BODY
 from kinetrace.evaluate.metrics3d import aligned_joint_errors, joint_errors
-from kinetrace.rig.imu import calibration, matching, placing, slips, trust
+from kinetrace.rig.imu import calibration, matching, placing, slips, tempo, trust
 from kinetrace.rig.imu.limbs import NAMES, RATE, Limbs
 
 TIMES = np.arange(210) / 30
@@ -219,6 +219,13 @@ def test_one_cameras_depth_is_no_evidence_against_a_sensor():
     limbs = replace(limbs, rotations=tipped, doubts=doubts)
     assert trust.trust_in(found, limbs, 0).weight < 0.1
     assert trust.trust_in(found, replace(limbs, lifted=True), 0).weight > 0.9
+
+
+@pytest.mark.parametrize("sway", [0.0, 0.1])
+def test_another_try_at_the_same_steps_is_told_by_its_tempo(sway):
+    times = np.arange(0, 8, 1 / RATE)
+    limbs, again = exact_limbs(twisting(times)), replace(twisting(times + sway * np.sin(2 * times)), times=times)
+    assert tempo.is_uneven(calibrated(limbs, sensors_on(again).sensors), limbs) == bool(sway)
 
 
 def test_the_rate_of_bare_packets_is_found():

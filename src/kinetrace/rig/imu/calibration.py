@@ -18,7 +18,7 @@ from kinetrace.rig.imu.limbs import ALIKE, RATE, TELLING_AXES, Limbs, misses_of
 from kinetrace.rig.imu.matching import EXCERPT_S
 
 _KNOT = round(2 * RATE)  # rows between the times at which heading is free
-_OUTLIER = 2.5  # standard deviations
+OUTLIER = 2.5  # standard deviations
 _TILT, _SKEW = np.radians(5.0), 1e-3  # standard deviations; the latter in seconds a second
 _APART = np.radians(5.0)  # of a sensor's heading from the others', unless it is far from them
 _WANDER, _PAN = np.radians(0.8), np.radians(20.0)  # of heading from knot to knot; the latter if the camera moves
@@ -140,23 +140,25 @@ def _step(state: Calibration, limbs: Limbs, fixed: bool) -> tuple[Calibration, f
 def _normal(state: Calibration, limbs: Limbs, sensor: int) -> tuple[np.ndarray, np.ndarray]:
     """(K, 8, 8) and (K, 8) for the rows about each knot: tilt, offset, skew, this sensor's mounting and its heading."""
     segment, (ours, there, misses) = state.segments[sensor], state.against(limbs, sensor)
-    between = ours[2:] @ ours[:-2].swapaxes(1, 2)
-    spin = np.zeros((len(ours), 3))
-    spin[1:-1] = (
-        (between - between.swapaxes(1, 2))[:, [2, 0, 1], [1, 2, 0]] * (there[2:] & there[:-2])[:, None] * RATE / 4
-    )
-    effects = np.zeros((len(ours), 3, 8))
+    spin, effects = spins(ours, there), np.zeros((len(ours), 3, 8))
     effects[:, [0, 1, 2], [0, 1, 7]], effects[..., 4:7] = 1, ours
     effects[..., 2], effects[..., 3] = -spin, -spin * (limbs.times - state.middle)[:, None]
     effects = limbs.rotations[:, segment].swapaxes(1, 2) @ effects  # as the misses are, however a forearm is twisted
 
     information = limbs.information(segment)
     surprise = (misses[:, None] @ information @ misses[..., None])[:, 0, 0]
-    weighted = (there / (1 + surprise / _OUTLIER**2) ** 2 / ALIKE)[:, None, None] * information @ effects
+    weighted = (there / (1 + surprise / OUTLIER**2) ** 2 / ALIKE)[:, None, None] * information @ effects
     starts = np.arange(0, len(ours), _KNOT)
     return np.add.reduceat(effects.swapaxes(1, 2) @ weighted, starts), np.add.reduceat(
         (misses[:, None] @ weighted)[:, 0], starts
     )
+
+
+def spins(rotations: np.ndarray, there: np.ndarray) -> np.ndarray:
+    """(T, 3) radians a second about the world's axes, of (T, 3, 3) rotations at `RATE`; 0 beside a gap."""
+    between = rotations[2:] @ rotations[:-2].swapaxes(1, 2)
+    turns = (between - between.swapaxes(1, 2))[:, [2, 0, 1], [1, 2, 0]] * (there[2:] & there[:-2])[:, None]
+    return np.pad(turns * RATE / 4, ((1, 1), (0, 0)))
 
 
 def _heading_prior(headings: np.ndarray, fixed: bool) -> tuple[sparse.sparray, np.ndarray]:

@@ -11,6 +11,7 @@ from kinetrace.rig.imu.calibration import calibrate
 from kinetrace.rig.imu.limbs import RATE, Limbs
 from kinetrace.rig.imu.matching import Match, match, match_at
 from kinetrace.rig.imu.placing import placed
+from kinetrace.rig.imu.tempo import is_uneven
 from kinetrace.rig.imu.trust import Trust, trust_in
 from kinetrace.rig.imu.wearing import Wearer
 
@@ -69,7 +70,8 @@ def _put_on(wearer: Wearer, found: Match, searched: bool) -> set[str]:
         return set()
     if not _beyond_chance(wearer.limbs, calibration.sensors, trusts, searched):
         return set()
-    if not wearer.limbs.lifted and _another_try(trusts):  # a lifter's error grows with a movement too
+    # A lifter's error grows with a movement too, so one camera must go by the tempo.
+    if is_uneven(calibration, wearer.limbs) if wearer.limbs.lifted else _another_try(trusts):
         return set()
     # With no name to say otherwise, a sensor that is never right is more likely somewhere else than loose.
     kept = [at for at, trust in enumerate(trusts) if calibration.sensors[at].segment or trust.weight >= _USABLE / 2]

@@ -1,6 +1,6 @@
 """One person's sensors, as observations for their fit and as findings for their capture."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from kinetrace.rig.imu.trust import Trust, trust_in
 
 _LIMB_M = 0.3  # smoothing is made for metres
 _TWIST = 1.5  # times a swing's error, at least: flesh turns round a bone more easily than it bends
+_ALONE = 0.3  # of its weight, for a sensor whose heading and clock no other bears out
 _DOUBTED, _BRIEFEST_S = 0.5, 1.5  # a sensor is named if its weight is under this for so long
 
 
@@ -52,6 +53,9 @@ class Wearer:
     def _wearings(self, limbs: Limbs, calibrations: list[Calibration]) -> list[Wearing]:
         trusts = [(one, at, trust_in(one, limbs, at)) for one in calibrations for at in range(len(one.sensors))]
         found = [_wearing(*own, limbs, self.seen.motion.times) for own in trusts if own[2].there.any()]
+        if len(found) == 1:
+            lone = found[0].orientation
+            return [replace(found[0], orientation=replace(lone, swing=_ALONE * lone.swing, twist=_ALONE * lone.twist))]
         return sorted(found, key=lambda one: NAMES.index(one.worn.segment))
 
 
