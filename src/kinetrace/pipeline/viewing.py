@@ -71,7 +71,14 @@ def read_views(paths: Sequence[Path], options: Options, progress: Progress) -> V
     sights = list(map(_sight, names, readings))
     if file and choices:
         progress("Telling the cameras apart", 0, None)
-        calibration = cameras_for(file, paths, sizes, _shown(sights, heard, choices, options))
+        shown = _shown(sights, heard, choices, options)
+        if not shown and len({name for own in choices for name in own}) > len(paths):
+            raise InputError(
+                f"{', '.join(names)}: neither their names nor anybody's movement shows which cameras of {file} filmed "
+                "these. They are not of one take, the cameras have moved, or the person moves too little: then put "
+                "its camera's name in the name of each view."
+            )
+        calibration = cameras_for(file, paths, sizes, shown)
     if calibration:
         sights = [replace(sight, camera=camera) for sight, camera in zip(sights, calibration.cameras, strict=True)]
     lenses = [_CALIBRATED_LENS if calibration else _TAGGED_LENS if r.lens_known else None for r in readings]

@@ -1,0 +1,107 @@
+"""The job of docs/for-biomechanists.md: sprints and drop jumps from four phones that were started by hand."""
+
+import csv
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from movements import GRAVITY, exercising, stepping
+from rigs import STATURE, wandering, write_view
+from scipy.interpolate import CubicHermiteSpline
+
+import kinetrace
+from kinetrace.core.version import VERSION
+from kinetrace.evaluate import simulator
+
+STEP_S, STEP_M, STANCE, BOX_M, CONTACT_S, JUMP_M = 0.3, 1.1, 0.3, 0.3, 0.3, 0.35
+STEP_OFF_S = 1.2
+
+
+def sprint(times):
+    """From standing still, so that no stride is like another until the top speed."""
+    running = np.logaddexp(0, 6 * (times - 0.8)) / 6
+    return stepping(running, STEP_S, (STEP_M, STEP_M), STANCE).positions - [4, 0, 0]
+
+
+def drop_jump(times):
+    """A step off a box, a rebound and a landing. The knees take up whatever brings the body below standing."""
+    down, up = np.sqrt(2 * GRAVITY * np.array([BOX_M, JUMP_M]))
+    events = STEP_OFF_S + np.cumsum([0, down / GRAVITY, CONTACT_S, 2 * up / GRAVITY, 0.5])
+    rise = CubicHermiteSpline(events, [BOX_M, 0, 0, 0, 0], [0, -down, up, -up, 0])(times.clip(*events[[0, -1]]))
+    squats = np.linspace(0, 1.2, 50)
+    pelvis = exercising(squats, squats).positions[:, 0, 2]
+    positions = exercising(times, np.interp(-rise, pelvis[0] - pelvis, squats)).positions
+    return positions + np.column_stack([times.clip(*events[:2]) - events[1], 0 * times, rise.clip(0)])[:, None]
+
+
+def warming_up(times):
+    return wandering(times) + np.outer(2.5 * np.sin(0.8 * times), [1, 0, 0])[:, None]
+
+
+CAMERAS = simulator.place_rig(sprint(np.arange(0, 3, 0.1)), 4, np.random.default_rng(0))
+
+
+def film(folder, motion, seconds, seed, phones=range(4)):
+    """Each phone starts when it is reached, and names its file by that time, so the order of names changes."""
+    starts = np.random.default_rng(seed).uniform(0, 0.5, 4)
+    for n in phones:
+        name = f"VID_20260504_1{seed}{1000 * starts[n]:04.0f}.csv"
+        write_view(folder / name, CAMERAS[n], starts[n], seconds - starts[n], 60, motion, noise=0.003)
+    return np.sort(starts[list(phones)])
+
+
+def table(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_a_day_of_trials_from_four_phones(tmp_path, command):
+    day, out = tmp_path / "trials", tmp_path / "out"
+    film(day / "calibration", warming_up, 8, 0)
+    starts = {
+        "sprint 1": film(day / "sprint 1", sprint, 3, 1),
+        "sprint 2": film(day / "sprint 2", sprint, 3, 2, phones=(0, 1, 3)),
+        "drop jump": film(day / "drop jump", drop_jump, 3.5, 3),
+    }
+    film(day / "mixed up", sprint, 3, 4, phones=[0])
+    film(day / "mixed up", drop_jump, 3, 5, phones=[1])
+
+    done = command("calibrate", day / "calibration", "--height", STATURE, "-o", tmp_path / "rig.toml")
+    assert done.returncode == 0 and done.stdout.count(" px, ") == 4
+    options = ["--calibration", tmp_path / "rig.toml", "--height", STATURE, "--mass", 74.5, "--workers", 1]
+    done = command("fuse", day, *options, "--export", "csv,report,trc,mot", "-o", out)
+    assert done.returncode == 1 and "1 of 4 inputs failed" in done.stderr and "not of one take" in done.stderr
+
+    rows = {row["clip"]: row for row in table(out / "summary.csv")}
+    assert {name: (row["status"], row["cameras"]) for name, row in rows.items()} == {
+        "drop jump": ("ok", "4"),
+        "mixed up": ("failed", ""),
+        "sprint 1": ("ok", "4"),
+        "sprint 2": ("ok", "3"),
+    }
+    for name, began in starts.items():
+        capture, page = kinetrace.load(out / name), (out / name / "report.html").read_text(encoding="utf-8")
+        assert [view.clock_offset for view in capture.views] == pytest.approx(began - began[0], abs=1 / 60)
+        assert all(word in page for word in ("Offset", "Error", "Unseen", capture.settings["filter"][:20], VERSION))
+        assert rows[name]["version"] == VERSION
+        assert float(rows[name]["stature_m"]) == pytest.approx(STATURE, rel=0.08)
+        motion, truth = capture.people[0].motion, sprint if "sprint" in name else drop_jump
+        heights = truth(motion.times + began[0])[..., 2]
+        assert np.nanmedian(np.abs(motion.positions[..., 2] - heights)) < 0.04
+        assert 0.3 < motion.contacts.any(axis=1).mean() < 0.9
+
+        setup = ElementTree.parse(out / name / "person1_scale.xml")
+        assert (setup.findtext(".//mass"), setup.findtext(".//marker_file")) == ("74.5", "person1.trc")
+        for suffix, header in ((".trc", 6), (".mot", 7)):
+            values = np.loadtxt(out / name / f"person1{suffix}", skiprows=header)
+            assert len(values) == len(motion.times) and np.isfinite(values).mean() >= (1 if suffix == ".mot" else 0.99)
+
+    for name in ("sprint 1", "sprint 2"):
+        assert float(rows[name]["stride_length_m"]) == pytest.approx(2 * STEP_M, rel=0.05)
+        for step in table(out / name / "steps.csv")[-3:-1]:
+            assert float(step["duration_s"]) == pytest.approx(STEP_S, abs=0.02)
+            assert float(step["contact_s"]) == pytest.approx(2 * STEP_S * STANCE, abs=0.05)
+    assert float(rows["drop jump"]["highest_jump_m"]) == pytest.approx(JUMP_M, abs=0.04)
+    assert float(rows["drop jump"]["jump_contact_s"]) == pytest.approx(CONTACT_S, abs=0.04)
+    flight_s = float(table(out / "drop jump" / "jumps.csv")[-1]["flight_s"])
+    assert flight_s == pytest.approx(np.sqrt(8 * JUMP_M / GRAVITY), abs=0.035)
