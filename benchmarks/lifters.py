@@ -104,7 +104,7 @@ def _demo_errors() -> Iterator[tuple[np.ndarray, np.ndarray]]:
                 _, rows, fitted = np.intersect1d(seen.frames, person.motion.frames, return_indices=True)
                 camera, joints = view.camera, seen.skeleton.indices(LIMB_JOINTS)
                 points = person.motion.positions[fitted][:, BODY.indices(LIMB_JOINTS)]
-                metres = (points @ camera.rotation.T + camera.translation)[..., 2:] / camera.matrix[0, 0]
+                metres = camera.from_world(points)[..., 2:] / camera.matrix[0, 0]
                 if len(rows) > _LAGS[-1]:
                     misses = seen.points[rows][:, joints] - camera.project(points)
                     yield misses * metres, seen.confidence[rows][:, joints]

@@ -20,7 +20,7 @@ from kinetrace.core.skeleton import BLAZEPOSE, BODY, LIMB_JOINTS, both_sides
 from kinetrace.evaluate import cmu, metrics3d, simulator
 from kinetrace.evaluate import shelf as shelf_set
 from kinetrace.formats import imports
-from kinetrace.rig.bodies import fitted
+from kinetrace.rig.bodies import seen_of
 from kinetrace.rig.reconstruction import reconstruct
 from kinetrace.rig.sight import Sight
 from kinetrace.rig.triangulation import TOLERANCE, triangulate
@@ -55,7 +55,7 @@ def shelf(data: Path) -> Iterator[str]:
     folder = data / "multiview" / "shelf"
     sights, truth = shelf_sights(folder), shelf_set.read_truth(folder)
     found = reconstruct(sights)
-    motions = [fitted(person, sights) for person in found.people]
+    motions = [seen_of(person, sights).motion for person in found.people]
     for name, people in (
         ("fitted", [(motion.frames, shelf_set.as_annotated(BODY, motion.positions)) for motion in motions]),
         ("triangulated", [(one.frames, shelf_set.as_annotated(one.skeleton, one.points)) for one in found.people]),
@@ -99,7 +99,7 @@ def rig_errors(clips: list[np.ndarray], faults: simulator.Faults = FAULTS) -> It
     for seed, truth in enumerate(clips):
         sights = filmed([truth], 4, seed, faults)
         found, frames = reconstruct(sights), sights[0].frames
-        motion = fitted(found.people[0], sights)
+        motion = seen_of(found.people[0], sights).motion
         ours, whole = metrics3d.on_every_frame(motion.positions, motion.frames, frames)
         true = Motion.from_joints(dict(zip(BODY.joints, truth.swapaxes(0, 1), strict=True)), frames, frames / 30)
         angles.append(np.abs(_flexion(motion, frames) - _flexion(fit_given(true), frames)))
@@ -131,7 +131,7 @@ def many_cameras(data: Path) -> Iterator[str]:
         few, many = (filmed(people, cameras, seed=0) for cameras in (4, 16))
         for name, work in (
             ("association and triangulation", reconstruct),
-            ("with the fit", lambda sights: [fitted(person, sights) for person in reconstruct(sights).people]),
+            ("with the fit", lambda sights: [seen_of(one, sights).motion for one in reconstruct(sights).people]),
         ):
             four, sixteen = (cpu_seconds(lambda: work(sights)) for sights in (few, many))  # noqa: B023
             yield f"{count} in view, {name}: 4 cameras {four:.2f} s, 16 {sixteen:.2f} s: {sixteen / four:.1f} times"

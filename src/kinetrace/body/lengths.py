@@ -40,9 +40,9 @@ def limbs_measured(seen: Seen, pose: Pose, turned: Sequence[Orientation]) -> np.
             weighted *= worth * (swing[:, 0] > 0)
             information[end] = (weighted * along).sum()
             changes[end] = (weighted * (shown[:, end] - shown[:, start] - lengths[end] * along)).sum()
-    apart = (
-        (np.eye(len(BODY)) - np.eye(len(BODY))[BODY.mirror]) * (information + information[BODY.mirror] > 0) / _TWINS**2
-    )
+    sensed, twin = information > 0, information[BODY.mirror] > 0
+    tied = sensed & twin if len(seen.views) > 1 else sensed | twin  # several views measure a bare limb by themselves
+    apart = (np.eye(len(BODY)) - np.eye(len(BODY))[BODY.mirror]) * tied / _TWINS**2
     changes = np.linalg.solve(np.diag(information + _BEFORE**-2) + apart, changes - apart @ lengths)
     if len(seen.views) > 1:
         return before + unit(before) * (changes - np.clip(changes, -_TRIANGULATED, _TRIANGULATED))[:, None]

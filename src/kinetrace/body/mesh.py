@@ -13,6 +13,7 @@ import numpy as np
 from kinetrace.body.armature import ARMATURE, TPose
 from kinetrace.body.shape import SOLE
 from kinetrace.body.surface import Surface
+from kinetrace.core import extras
 from kinetrace.core.errors import InputError
 from kinetrace.core.geometry import frame_from_axes
 
@@ -66,14 +67,9 @@ def human(rest: TPose) -> list[Surface]:
 @cache
 def _anny() -> tuple[list[_Build], np.ndarray, np.ndarray]:
     """The builds to choose from, their (F, 3) triangles and their (V, B) weights on `ARMATURE`."""
-    try:
-        import anny
-        from safetensors import SafetensorError
-    except ImportError as error:
-        raise InputError(
-            f'The mesh needs the extra `mesh` ({error}). In kinetrace\'s folder run `pip install ".[mesh]"`, '
-            "or export `glb`, whose figure needs nothing more."
-        ) from error
+    extras.require("mesh", "--export mesh")
+    import anny
+    from safetensors import SafetensorError
 
     try:
         model = anny.Anny(rig="mixamo", topology="anny", skinning_method="lbs")  # the default starts NVIDIA Warp

@@ -6,18 +6,20 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from kinetrace.core import options as core
+from kinetrace.formats.writers import WRITERS
 from kinetrace.pose2d import choices
 
 if TYPE_CHECKING:
     from kinetrace.pipeline.options import Options
 
-FORMATS_HELP = "With commas: csv, report, overlay, trc, mot, c3d, bvh, glb, mesh, coco, openpose."
+FORMATS_HELP = f"With commas: {', '.join(WRITERS)}."
 DEFAULT_FORMATS = ",".join(core.DEFAULT_EXPORTS)
 
 Output = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the results.")]
 Quality = Annotated[core.Quality, typer.Option(case_sensitive=False, help="Speed against accuracy.")]
 People = Annotated[str, typer.Option(metavar="all|N|tallest", help="Everyone, the N most prominent, or the tallest.")]
 Height = Annotated[float | None, typer.Option(metavar="METRES", help="How tall person 1 is.")]
+Mass = Annotated[float | None, typer.Option(metavar="KG", help="Of person 1, for scaling an OpenSim model.")]
 Fps = Annotated[
     float | None, typer.Option(metavar="RATE", help="The true capture rate: for slow motion, or a folder of frames.")
 ]

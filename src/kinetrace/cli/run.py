@@ -19,6 +19,7 @@ def run(
     quality: shared.Quality = DEFAULT_QUALITY,
     people: shared.People = "all",
     height: shared.Height = None,
+    mass: shared.Mass = None,
     fps: shared.Fps = None,
     start: shared.Start = None,
     end: shared.End = None,

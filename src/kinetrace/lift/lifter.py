@@ -21,6 +21,7 @@ from kinetrace.lift.stillness import held
 
 SHIPPED = Path(__file__).parent / "weights" / "temporal.onnx"
 SHIPPED_CAUSAL = SHIPPED.with_name("causal.onnx")
+_LONGEST_STEP_S = 2.0  # between frames; past it, one says nothing of the next
 _NEEDED = (*published.MIDLINE, *LIMB_JOINTS)
 
 
@@ -68,7 +69,7 @@ class Lifter:
     def lift(self, keypoints: Keypoints, frames: np.ndarray, times: np.ndarray) -> Lifted:
         """`frames` and `times` are the whole view's, so that short gaps get rows. A long one starts afresh."""
         found = np.searchsorted(frames, keypoints.frames)
-        breaks = (np.diff(found) > 1) & (np.diff(keypoints.times) > LONGEST_FILLED_GAP_S)
+        breaks = np.diff(keypoints.times) > np.where(np.diff(found) > 1, LONGEST_FILLED_GAP_S, _LONGEST_STEP_S)
         spells = []
         for spell in np.split(np.arange(len(found)), np.flatnonzero(breaks) + 1):
             rows = slice(found[spell[0]], found[spell[-1]] + 1)

@@ -9,7 +9,7 @@ import numpy as np
 # Code points of ITU-T H.273, which FFmpeg uses. Values are the red and blue luma weights.
 _BT601, _BT709, _BT2020 = (0.299, 0.114), (0.2126, 0.0722), (0.2627, 0.0593)
 _LUMA_WEIGHTS = {1: _BT709, 4: _BT601, 5: _BT601, 6: _BT601, 7: (0.212, 0.087), 9: _BT2020, 10: _BT2020}
-_PQ, _HLG = 16, 18
+_YCGCO, _PQ, _HLG = 8, 16, 18
 _BT2020_TO_BT709 = np.array(
     [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]], np.float32
 )
@@ -43,6 +43,8 @@ class ColorSpace:
         green = 1 - red - blue
         from_cr, from_cb = 2 * (1 - red), 2 * (1 - blue)
         mix = np.array([[1, 0, from_cr], [1, -blue * from_cb / green, -red * from_cr / green], [1, from_cb, 0]])
+        if self.matrix == _YCGCO:
+            mix = np.array([[1.0, -1, 1], [1, 1, 0], [1, -1, -1]])
         step = 2 ** (self.bits - 8)
         spans = np.full(3, 2**self.bits - 1) if self.full_range else np.array([219, 224, 224]) * step
         zeros = np.array([0 if self.full_range else 16, 128, 128]) * step

@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, TypedDict, get_args
 
@@ -11,10 +11,12 @@ import numpy as np
 
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import DEFAULT_QUALITY, Device, Fusion, PathLike, People, Quality
+from kinetrace.core.own import Own, OwnDetector, OwnLifter, OwnModel, is_own
 from kinetrace.core.version import VERSION
 from kinetrace.pose2d.choices import Choices, ColourOrder, Decoder
 
-FPS_RANGE, HEIGHT_RANGE = (0.1, 10_000), (0.4, 2.75)
+FPS_RANGE, HEIGHT_RANGE, MASS_RANGE = (0.1, 10_000), (0.4, 2.75), (2, 400)
+_FILTER = "zero-lag jerk penalty, set by each joint's noise (about 6 Hz at 5 mm)"
 _NAMED: dict[str, Callable] = {"calibration": Path, "lifter": Path, "imu": Path}
 _NAMED |= {"model": os.fspath, "detector": os.fspath}
 _WORDS = {"quality": Quality, "device": Device, "fusion": Fusion, "decoder": Decoder, "colour_order": ColourOrder}
@@ -26,13 +28,14 @@ class Given(TypedDict, total=False):
     quality: Quality
     people: People
     height: float | None
+    mass: float | None
     fps: float | None
     start: float | None
     end: float | None
     calibration: PathLike | None
-    lifter: PathLike | None
-    model: PathLike | None
-    detector: PathLike | None
+    lifter: PathLike | OwnLifter | None
+    model: PathLike | OwnModel | None
+    detector: PathLike | OwnDetector | None
     device: Device
     decoder: Decoder | None
     flip_test: bool | None
@@ -49,13 +52,14 @@ class Options:
     quality: Quality = DEFAULT_QUALITY
     people: People = "all"
     height: float | None = None
+    mass: float | None = None
     fps: float | None = None
     start: float | None = None
     end: float | None = None
     calibration: Path | None = None
-    lifter: Path | None = None
-    model: str | None = None
-    detector: str | None = None
+    lifter: Path | OwnLifter | None = None
+    model: str | OwnModel | None = None
+    detector: str | OwnDetector | None = None
     device: Device = "cpu"
     decoder: Decoder | None = None
     flip_test: bool | None = None
@@ -67,7 +71,8 @@ class Options:
 
     @classmethod
     def of(cls, **given: Any) -> "Options":
-        named = {name: kind(given[name]) for name, kind in _NAMED.items() if given.get(name) is not None}
+        files = {name: kind for name, kind in _NAMED.items() if not is_own(name, given.get(name))}
+        named = {name: kind(given[name]) for name, kind in files.items() if given.get(name) is not None}
         return cls(**given | named)
 
     def __post_init__(self) -> None:
@@ -83,6 +88,8 @@ class Options:
             raise InputError(
                 f"--height is in metres, from {HEIGHT_RANGE[0]} to {HEIGHT_RANGE[1]}; got {self.height:g}.{hint}"
             )
+        if self.mass is not None and not MASS_RANGE[0] <= self.mass <= MASS_RANGE[1]:
+            raise InputError(f"--mass is in kilograms, from {MASS_RANGE[0]} to {MASS_RANGE[1]}; got {self.mass:g}.")
         if self.fps is not None and not FPS_RANGE[0] <= self.fps <= FPS_RANGE[1]:
             raise InputError(
                 f"--fps is the true capture rate, from {FPS_RANGE[0]} to {FPS_RANGE[1]}; got {self.fps:g}."
@@ -97,9 +104,9 @@ class Options:
         return Choices(**{own.name: getattr(self, own.name) for own in fields(Choices)})
 
     def as_settings(self) -> dict[str, str | float | None]:
-        values = {name: str(value) if isinstance(value, Path) else value for name, value in asdict(self).items()}
+        values = {name: str(value) if isinstance(value, Path | Own) else value for name, value in vars(self).items()}
         del values["checkpoints"]
-        return {"version": VERSION, **values}
+        return {"version": VERSION, "filter": _FILTER, **values}
 
 
 def located(given: Path, source: Path) -> Path:

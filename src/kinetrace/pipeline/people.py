@@ -18,6 +18,7 @@ from kinetrace.core.capture import Person, Repair
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import Motion, State
 from kinetrace.core.options import Progress, no_progress
+from kinetrace.core.own import OwnLifter
 from kinetrace.core.recording import Recording
 from kinetrace.core.sensors import Worn
 from kinetrace.core.skeleton import BLAZEPOSE
@@ -44,7 +45,7 @@ def sensing_for(options: Options, sources: Sequence[Path]) -> "Sensing | None":
     return Sensing.of(options, sources)
 
 
-def lifter_for(path: Path | None) -> Lifter:
+def lifter_for(path: Path | OwnLifter | None) -> Lifter:
     lifter = Lifter(path) if path else _shipped_lifter()
     lifter.require_body()
     return lifter
@@ -109,15 +110,19 @@ def quality_of(motion: Motion, frames: int) -> dict[str, float]:
 
 def _in_blocks(lift: Callable[..., Lifted], keypoints: Keypoints, recording: Recording) -> Lifted:
     """A long track is lifted a block at a time, each with all that the lifter looks at on either side."""
-    blocks = []
+    whole: list[np.ndarray] = []  # filled in place: joining blocks leaves the heap with holes as large as the track
+    most, done = np.ptp(np.searchsorted(recording.frames, keypoints.frames)) + 1, 0
     for first in range(0, len(keypoints.frames), _BLOCK_ROWS):
         rows = slice(first, first + _BLOCK_ROWS + 1)  # with the next block's first, so that a gap between is filled
         (start, stop), frames = keypoints.times[rows][[0, -1]], keypoints.frames[rows]
         near = slice(*np.searchsorted(keypoints.times, [start - _CONTEXT_S, stop + _CONTEXT_S]))
         block = lift(keypoints.take(near), recording.frames, recording.times)
         own = slice(*np.searchsorted(block.frames, [frames[0], frames[-1] + (len(frames) <= _BLOCK_ROWS)]))
-        blocks.append([array[own] for array in vars(block).values()])
-    return Lifted(*map(np.concatenate, zip(*blocks, strict=True)))
+        whole = whole or [np.empty((most, *array.shape[1:]), array.dtype) for array in vars(block).values()]
+        for target, array in zip(whole, vars(block).values(), strict=True):
+            target[done : done + own.stop - own.start] = array[own]
+        done += own.stop - own.start
+    return Lifted(*(array[:done] for array in whole))
 
 
 def _undistorted(keypoints: Keypoints, camera: Camera) -> Keypoints:

@@ -58,10 +58,7 @@ def read(path: Path, options: Options, progress: Progress, alone: bool = True) -
     if path.suffix.lower() == ".npz":
         raise InputError(f"{path}: this is a finished capture. For more formats, give it to `kinetrace export`.")
     if imports.is_recording(path):
-        recording = _trimmed(path, imports.read(path, options.fps), options)
-        if recording.motions:
-            return Reading(recording, "motion", _sha256(path))
-        return Reading(recording, "keypoints", _sha256(path), *_camera_of_keypoints(path, recording, options))
+        return of_recording(path, imports.read(path, options.fps), options)
     media, camera = _opened(path, options)
     networks = networks_for(options, progress)
     if not alone and isinstance(networks, Networks) and not networks.effort.thorough:
@@ -72,6 +69,14 @@ def read(path: Path, options: Options, progress: Progress, alone: bool = True) -
         _networks.clear()
     video = media if isinstance(media, Video) else None
     return Reading(recording, media.kind, sha256, *camera, networks.hashes, networks.precision, video)
+
+
+def of_recording(path: Path, recording: Recording, options: Options) -> Reading:
+    """Of what a keypoint or motion file holds."""
+    recording = _trimmed(path, recording, options)
+    if recording.motions:
+        return Reading(recording, "motion", _sha256(path))
+    return Reading(recording, "keypoints", _sha256(path), *_camera_of_keypoints(path, recording, options))
 
 
 def spans_to_read(path: Path, options: Options) -> list[Callable[[], None]]:
@@ -113,9 +118,9 @@ def networks_for(options: Options, progress: Progress) -> brought.AnyNetworks:
     return _networks[key]
 
 
-def _changed_at(name: str | None) -> int:
+def _changed_at(name: object) -> int:
     try:
-        return Path(name).stat().st_mtime_ns if name else 0
+        return Path(name).stat().st_mtime_ns if isinstance(name, str) else 0
     except OSError:  # a name, not a file
         return 0
 

@@ -26,6 +26,7 @@ def capture(source: PathLike, *, progress: Progress = no_progress, **options: Un
         quality: "fast", "balanced" or "best".
         people: "all", the N most prominent, or "tallest" for the tallest in each frame.
         height: of person 1, in metres.
+        mass: of person 1, in kilograms, for scaling an OpenSim model.
         fps: the true capture rate, for slow motion and for files that state a wrong one or none.
         start: seconds, as a player shows them, of the first frame to read.
         end: seconds at which to stop.
@@ -33,6 +34,7 @@ def capture(source: PathLike, *, progress: Progress = no_progress, **options: Un
         lifter: a file from `kinetrace train lifter`, in place of the shipped one.
         model: the pose network: an ONNX file, a Hugging Face name, or a short name from `kinetrace models`.
         detector: the network that finds people, named likewise.
+            Each of those three may be a Python object instead: see docs/for-researchers.md.
         decoder, flip_test, colour_order: how that model is read: see docs/models.md.
         device: "cpu" or "cuda".
         part: seconds of video that are read at a time: see docs/scale.md.

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import Progress, no_progress
+from kinetrace.core.own import OwnDetector, OwnModel
 from kinetrace.core.skeleton import LIMB_JOINTS, Skeleton
 from kinetrace.models import cuda, naming
 from kinetrace.models.catalog import CATALOG
 from kinetrace.pose2d.choices import BLAZEPOSE_NAME, NO_DETECTOR, Choices
 from kinetrace.pose2d.effort import EFFORTS, Effort
 from kinetrace.pose2d.families.heatmaps import Heatmaps
+from kinetrace.pose2d.families.own import adopted
 from kinetrace.pose2d.families.table import opened
 from kinetrace.pose2d.families.top_down import TopDown
 from kinetrace.pose2d.families.whole import WholePicture
@@ -63,6 +65,7 @@ class Brought:
 
 
 AnyNetworks = Networks | Brought
+_Named = str | OwnModel | OwnDetector
 
 
 def load(choices: Choices, progress: Progress = no_progress) -> AnyNetworks:
@@ -70,13 +73,13 @@ def load(choices: Choices, progress: Progress = no_progress) -> AnyNetworks:
     if choices.device == "cuda":
         cuda.onnxruntime()
     model, detector = (_other_than_blazepose(name) for name in (choices.model, choices.detector))
-    reader = opened(naming.fetch(model, progress), choices) if model else None
+    reader = _opened(model, choices, progress) if model else None
     if reader and reader.skeleton is None:
         raise InputError(f"{model}: this network finds boxes, not joints. Give it as --detector.")
     _require_fitting_options(choices, reader, detector)
     if isinstance(reader, WholePicture):
         return Brought(EFFORTS[choices.quality], reader, reader)
-    finder = _finder(detector, choices, progress) if detector and detector.lower() != NO_DETECTOR else None
+    finder = _finder(detector, choices, progress) if detector and str(detector).lower() != NO_DETECTOR else None
     if reader is None:
         return Networks.load(choices.quality, progress, finder)
     # BlazePose need only aim the crops, for which its best is not worth the time.
@@ -84,20 +87,26 @@ def load(choices: Choices, progress: Progress = no_progress) -> AnyNetworks:
     return Brought(EFFORTS[choices.quality], reader, aiming or finder)
 
 
-def _finder(name: str, choices: Choices, progress: Progress) -> WholePicture:
-    finder = opened(naming.fetch(name, progress), Choices(choices.quality, device=choices.device))
+def _opened(name: _Named, choices: Choices, progress: Progress) -> TopDown | WholePicture:
+    return opened(naming.fetch(name, progress), choices) if isinstance(name, str) else adopted(name, choices)
+
+
+def _finder(name: _Named, choices: Choices, progress: Progress) -> WholePicture:
+    finder = _opened(name, Choices(choices.quality, device=choices.device), progress)
     if isinstance(finder, TopDown):
         raise InputError(f"{name}: this network reads joints in a box, and finds no one. Give it as --model.")
     return finder
 
 
-def _other_than_blazepose(name: str | None) -> str | None:
-    if name and name.lower() in CATALOG:
+def _other_than_blazepose(name: _Named | None) -> _Named | None:
+    if not isinstance(name, str):
+        return name
+    if name.lower() in CATALOG:
         raise InputError(f"{name} is not chosen by name. Leave the option out, and choose with --quality.")
-    return None if name is None or name.lower() == BLAZEPOSE_NAME else name
+    return None if name.lower() == BLAZEPOSE_NAME else name
 
 
-def _require_fitting_options(choices: Choices, model: TopDown | WholePicture | None, detector: str | None) -> None:
+def _require_fitting_options(choices: Choices, model: TopDown | WholePicture | None, detector: _Named | None) -> None:
     """An option that would change nothing is refused."""
     name = model.network.name if model else "BlazePose"
     for given, fits, complaint in (
@@ -105,7 +114,7 @@ def _require_fitting_options(choices: Choices, model: TopDown | WholePicture | N
         (choices.flip_test, isinstance(model, TopDown), "--flip-test is for a top-down --model"),
         (choices.colour_order, model, "--colour-order is for a --model"),
         (choices.detector, not isinstance(model, WholePicture), "--detector is for models that do not find people"),
-        ((detector or "").lower() == NO_DETECTOR, model, "--detector none is for a top-down --model"),
+        (str(detector or "").lower() == NO_DETECTOR, model, "--detector none is for a top-down --model"),
         (choices.device == "cuda", model or detector, "--device cuda is for a --model or a --detector in ONNX"),
     ):
         if given and not fits:

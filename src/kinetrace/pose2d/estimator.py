@@ -5,7 +5,6 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 
-import cv2
 import numpy as np
 
 from kinetrace.core.keypoints import Keypoints
@@ -14,6 +13,7 @@ from kinetrace.core.recording import Recording
 from kinetrace.media.frame import Frame
 from kinetrace.media.reel import Reel, Span
 from kinetrace.media.source import Source
+from kinetrace.media.threads import one_opencv_thread
 from kinetrace.pose2d import boxes, still
 from kinetrace.pose2d.brought import AnyNetworks, Brought
 from kinetrace.pose2d.families.whole import WholePicture
@@ -80,13 +80,11 @@ def keypoints_in(frame: Frame, networks: AnyNetworks, given: np.ndarray) -> list
 @contextmanager
 def _workers() -> Iterator[Executor]:
     pool = ThreadPoolExecutor(usable_cores(), "pose")
-    opencv_threads = cv2.getNumThreads()
-    cv2.setNumThreads(1)  # every core already has work, and its threads would double the cost of a crop
-    try:
-        yield pool
-    finally:
-        pool.shutdown(cancel_futures=True)
-        cv2.setNumThreads(opencv_threads)
+    with one_opencv_thread():
+        try:
+            yield pool
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 def _keypoints(frame: Frame, pose: Pose) -> Keypoints:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from kinetrace.core.boxes import sides_of
 from kinetrace.media.frame import Frame
 from kinetrace.pose2d import boxes
 from kinetrace.pose2d.families.whole import WholePicture
@@ -68,7 +69,7 @@ def fused_in(box: np.ndarray, poses: Sequence[Pose]) -> Pose:
 
 def alone(frame: Frame, box: np.ndarray) -> Frame:
     """Grey but for the box, or the network would slide to a neighbour who is plainer to see."""
-    reach = _SURROUND * (box[2:4] - box[:2]).max()
+    reach = _SURROUND * sides_of(box).max()
     return frame.only(box[:2] - reach, box[2:4] + reach)
 
 
@@ -85,7 +86,7 @@ def _starts(searcher: Searcher, frame: Frame, box: np.ndarray) -> Iterator[Regio
 
 
 def readable(box: np.ndarray) -> bool:
-    return bool((box[2:4] - box[:2]).max() >= _SMALLEST_BOX)
+    return bool(sides_of(box).max() >= _SMALLEST_BOX)
 
 
 def fit(pose: Pose, box: np.ndarray) -> float:

@@ -38,7 +38,7 @@ class Lookout:
     def plan(self, frames: Sequence[Frame], known: Sequence[Pose]) -> tuple[list[Region], list[Region]]:
         """Detector tiles and blind guesses for the last of these frames, in which `known` people are followed."""
         # Slow video earns as if it had 15 frames a second, so that people are found as soon in it.
-        earned = self._share * max(len(frames), 15 * (frames[-1].time - frames[0].time))
+        earned = self._share * max(len(frames), 15 * min(frames[-1].time - frames[0].time, len(frames)))
         earned *= max(1, len(known) / 2) if known else _EMPTY_VIEW_BONUS
         self._sweep_credit += earned * _SWEEP_TILES
         self._moving_credit = min(self._moving_credit + earned * _MOVING_TILES, max(12, 4 * len(known)) * self._share)

@@ -1,6 +1,5 @@
 """The networks of one quality."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from kinetrace.core.errors import ModelError
@@ -33,8 +32,11 @@ class Networks:
             effort = replace(effort, searching=FULL)
         needed = list(dict.fromkeys([DETECTOR, effort.searching, effort.following]))
         if not all(map(store.find, needed)):
-            with suppress(ModelError):
-                store.fetch(list(dict.fromkeys([effort.referee, *needed])), progress)
+            try:
+                store.fetch(list(dict.fromkeys([*needed, effort.referee])), progress)
+            except ModelError:
+                if not all(map(store.find, needed)):
+                    raise
         detector, *paths = store.fetch(needed, progress)
         loaded = {asset: Landmarker(path) for asset, path in zip(needed[1:], paths, strict=True)}
         if effort.referee not in loaded:

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 import cv2
 import numpy as np
 
+from kinetrace.core.boxes import sides_of
 from kinetrace.core.skeleton import Skeleton
 from kinetrace.media.frame import Frame
 from kinetrace.models.interface import Runner
@@ -51,7 +52,7 @@ class WholePicture(ABC):
         poses = []
         for row in rows:
             to_picture, joints = (
-                np.column_stack([np.diag(row[2:4] - row[:2]) / _SWATCH, row[:2]]),
+                np.column_stack([np.diag(sides_of(row)) / _SWATCH, row[:2]]),
                 row[5:].reshape(-1, 3),
             )
             swatch = frame.crop(to_picture, (_SWATCH, _SWATCH), smooth=False)
