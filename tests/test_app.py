@@ -16,9 +16,9 @@ from rigs import cameras_around, write_view
 from scenes import HOSTILE_NAMES
 
 import kinetrace
-from kinetrace.formats import exports
 from kinetrace.media import browser as browser_video
 from kinetrace.pipeline import single_view
+from kinetrace.report import capture_page
 from kinetrace.web.app import AlreadyOpen, opened
 from kinetrace.web.shortcut import write_shortcut
 
@@ -144,7 +144,7 @@ def test_an_upload_that_is_too_large_of_the_wrong_kind_or_cut_short_leaves_nothi
     assert app.send("POST", "takes?name=notes.exe", b"1")[0] == 415
 
     incoming, start = tmp_path / "app" / ".incoming", f"POST {app.address.path}takes?name=a.mp4 HTTP/1.1\r\n"
-    for length in (2_000_001, 100_000):  # with no length stated
+    for length in (2_000_001, 200_000):  # with no length stated
         connection = app.connection()
         connection.send(
             f"{start}Host: {app.address.netloc}\r\nTransfer-Encoding: chunked\r\n\r\n{length:x}\r\n".encode()
@@ -168,7 +168,7 @@ def test_a_failure_is_told_in_the_users_terms_and_stops_nothing_else(app, views,
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(exports, "write", full)
+        patch.setattr(capture_page, "write", full)
         take = app.upload(views[0])
         assert "No space left" in app.settled(take, "report")["failure"]
     app.ok("DELETE", f"takes/{take}/failures")

@@ -5,17 +5,22 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from bodies import posed
+from figures import capture_of
+from gait import jointed
 from scenes import motion_capture
+from typer.testing import CliRunner
 
 import kinetrace
-from kinetrace.formats import capture_npz
+from kinetrace.cli.main import app
+from kinetrace.core.skeleton import BODY
+from kinetrace.formats import capture_npz, imports
 from kinetrace.pipeline.exporting import export
 
 
 @pytest.fixture
 def folder(tmp_path):
     """Two people for two seconds. The second comes in after half a second, and is away for a while."""
-    capture = motion_capture(posed(0, 61), posed(1, 61).take(np.r_[15:30, 50:61]))
+    capture = capture_of(posed(0, 61), posed(1, 61).take(np.r_[15:30, 50:61]))
     capture_npz.write(capture, tmp_path / "capture.npz")
     return tmp_path
 
@@ -52,7 +57,20 @@ def test_an_option_that_would_do_nothing_is_refused(folder, to, option):
         export(folder, to, **option)
 
 
+def test_a_straight_arm_that_noise_spins_does_not_flip_and_no_joint_moves(tmp_path):
+    spin = 100.0 * np.isin(np.arange(40), [10, *range(25, 40)])
+    motion = jointed(np.arange(40) / 30, {"left_shoulder": ("XZ", 70, spin), "left_elbow": ("Y", -12)})
+    capture_npz.write(capture_of(motion), tmp_path / "capture.npz")
+    *_, rows = rows_of(export(tmp_path, "bvh")[1][0])
+    assert np.abs(np.diff(rows, axis=0)).max() < 30
+    (read,) = imports.read(tmp_path / "person1.bvh").motions
+    arm = BODY.indices(("left_elbow", "left_wrist", "left_hand"))
+    reaches = [np.linalg.norm(one.positions[:, arm] - one.positions[:, :1], axis=-1) for one in (read, motion)]
+    np.testing.assert_allclose(*reaches, atol=1e-4)
+
+
 def test_one_persons_tables_do_not_replace_everyones(folder):
+    capture_npz.write(motion_capture(posed(0), posed(1, 15)), folder / "capture.npz")
     export(folder, "csv")
     everyone = (folder / "joints3d.csv").read_bytes()
     export(folder, "csv", person=2)
@@ -67,3 +85,11 @@ def test_files_are_not_put_among_those_of_another_capture(folder):
     capture_npz.write(replace(capture, settings={"height": 1.5}), folder / "copy/capture.npz")
     with pytest.raises(kinetrace.InputError, match="holds another capture"):
         export(folder, "bvh", folder / "copy")
+
+
+def test_a_second_merge_does_not_replace_the_first(tmp_path):
+    thirds = (posed(0, 30).take(slice(start, start + 10)) for start in (0, 10, 20))
+    capture_npz.write(capture_of(*thirds), tmp_path / "capture.npz")
+    for ids in (["1", "2"], ["2", "3"]):
+        CliRunner().invoke(app, ["merge", str(tmp_path), *ids, "--export", ""], catch_exceptions=False)
+    assert [[one.id for one in kinetrace.load(tmp_path / n).people] for n in ("merged", "merged-2")] == [[1, 3], [1, 2]]

@@ -119,6 +119,12 @@ def test_no_advice_rests_on_a_hidden_limb(mirror):
         assert not result.moments and result.inferred == pytest.approx(36 / 240 / 16, rel=0.1)
 
 
+def test_frames_that_were_skipped_leave_the_advice_on_the_others():
+    astray = performer(with_forearm_turned(ROUTINE, 60 * np.exp(-(((TIMES - 4) / 0.2) ** 2))))
+    astray.motion.states[1::2] = State.FILLED
+    assert "left elbow" in kinetrace.score(astray, performer(ROUTINE)).moments[0].note
+
+
 def test_what_one_camera_cannot_tell_is_no_worst_moment():
     slight = performer(with_forearm_turned(ROUTINE, 12 * np.exp(-(((TIMES - 4) / 0.4) ** 2))))
     assert kinetrace.score(slight, performer(ROUTINE)).moments
@@ -153,6 +159,13 @@ def test_a_video_is_tracked_once_and_encoded_once_until_it_changes(walking, tmp_
     assert (tmp_path / "second/score-reference.mp4").stat().st_size > 1000
     write_video(clip, walking[10:16], codec="mpeg4", bit_rate=3_000_000)
     assert len(kinetrace.score(clip, clip, keep=tmp_path / "kept").attempt.capture.views[0].frames) == 6
+
+
+def test_a_video_that_breaks_off_is_named_in_the_score(walking, tmp_path):
+    clip = write_video(tmp_path / "cut.mp4", walking[:12], container={"movflags": "faststart"})
+    clip.write_bytes(clip.read_bytes()[: clip.stat().st_size * 4 // 5])
+    (note,) = kinetrace.score(clip, "upright").notes
+    assert note.startswith("cut.mp4: ") and "breaks off" in note
 
 
 def waits_for_the_folder(folder, write):

@@ -101,7 +101,8 @@ def hidden_joints(motion: Motion) -> np.ndarray:
     hidden = (motion.states == State.FILLED) & _HIDEABLE
     if motion.sensed is not None:
         hidden &= ~motion.sensed[:, BODY.parents]
-    hidden[:, _HIDEABLE] = window_sums(hidden[:, _HIDEABLE], motion.times, _SMEAR_S) > 0
+    read = (motion.states == State.MEASURED).any(axis=1, keepdims=True)  # a frame that was skipped misleads no other
+    hidden[:, _HIDEABLE] |= window_sums(hidden[:, _HIDEABLE] & read, motion.times, _SMEAR_S) > 0
     return hidden
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kinetrace.body.twists import eased_twists
 from kinetrace.core.arrays import in_chunks
 from kinetrace.core.geometry import rotation_from_vector
 from kinetrace.core.kinematics import joint_positions, local_rotations
@@ -99,4 +100,9 @@ class TPose:
 def bone_turns(rotations: np.ndarray) -> np.ndarray:
     """(T, B, 3, 3) turns of each bone from rest, in its parent's frame, from (T, J, 3, 3) segment-to-world."""
     out_of_rest = (TO_Y_UP @ _into_t_pose()).swapaxes(-1, -2)
-    return in_chunks(lambda some: local_rotations(ARMATURE, (TO_Y_UP @ some @ out_of_rest)[:, _SEGMENTS]), rotations)
+
+    def turns(some: np.ndarray, twists: np.ndarray) -> np.ndarray:
+        eased = some @ rotation_from_vector(twists[..., None] * [0, 0, 1])
+        return local_rotations(ARMATURE, (TO_Y_UP @ eased @ out_of_rest)[:, _SEGMENTS])
+
+    return in_chunks(turns, rotations, eased_twists(rotations))

@@ -10,13 +10,16 @@ from kinetrace.core.timeline import bridged, runs
 _GRAVITY = 9.81
 _ARC = 0.2  # metres under the top of a leap that are measured
 _WRISTS = BODY.indices(both_sides("wrist"))
+_NEEDED = BODY.indices(("pelvis", *both_sides("wrist", "ankle")))
 
 
 def slowness(motion: Motion) -> float | None:
     """How many times slower than gravity allows the highest leap falls; None if there is no clear leap."""
-    if motion.origin != "world" or len(motion.times) < 7 or np.isnan(motion.positions).all(axis=0).any():
+    never = np.isnan(motion.positions).all(axis=(0, 2))
+    if motion.origin != "world" or len(motion.times) < 7 or never[_NEEDED].any():
         return None
     positions = bridged(motion.positions, motion.times)
+    positions[:, never] = positions[:, :1]  # as the toes are, to a 2D model that has none
     mass, heights = centre_of_mass(positions)[:, 2], positions[..., 2]
     top = int(mass.argmax())
     arc = next(run for run in runs(mass > mass[top] - _ARC) if run.start <= top < run.stop)

@@ -4,9 +4,17 @@ import numpy as np
 
 from kinetrace.core.geometry import quaternion_from_rotation, rotation_from_quaternion, rotation_from_vector, unit
 from kinetrace.core.skeleton import BODY, SIDES
+from kinetrace.core.timeline import window_means
 
 # Segments whose twist moves no joint, so that the solver leaves it alone; and the segment that turns with each.
 LOOSE = {"neck": "head"} | {f"{side}_elbow": f"{side}_wrist" for side in SIDES}
+_LIMBS = [
+    BODY.indices(f"{side}_{part}" for part in parts)
+    for side in SIDES
+    for parts in (("shoulder", "elbow", "wrist"), ("hip", "knee"))
+]
+_NEAR = 4  # frames on either side
+_SUDDEN, _STRAIGHT, _BENT = np.radians([8.0, 45, 70])
 
 
 def long_axis(joint: str) -> int:
@@ -23,6 +31,25 @@ def swing_and_twist(start: np.ndarray, end: np.ndarray, axis: int) -> tuple[np.n
     return unit(across) * angle[..., None], np.arctan2(
         sine, relative[..., first, first] + relative[..., second, second]
     )
+
+
+def eased_twists(rotations: np.ndarray) -> np.ndarray:
+    """(T, J) radians about each segment's length that undo the sudden spins of (T, J, 3, 3) rotations.
+
+    Joints hardly show the twist of a straightish limb, so noise can spin it, and a skin with it. No joint is moved.
+    """
+    rows, changes = np.arange(len(rotations)), np.zeros(rotations.shape[:2])
+    for limb in _LIMBS:
+        upper, lower = rotations[:, limb[0]], rotations[:, limb[1]]
+        local = rotations[:, BODY.parents[limb[0]]].swapaxes(1, 2) @ upper
+        spun = np.concatenate([[0], swing_and_twist(local[:-1], local[1:], 2)[1].cumsum()])
+        # Reflected about its ends, a steady spin has a mean that keeps up with it there too.
+        padded = np.pad(spun, _NEAR, "reflect", reflect_type="odd")
+        behind = np.convolve(padded, np.full(2 * _NEAR + 1, 1 / (2 * _NEAR + 1)), "valid") - spun
+        bend = window_means(np.arccos((upper[..., 2] * lower[..., 2]).sum(axis=1).clip(-1, 1)), rows, _NEAR)
+        change = (behind - behind.clip(-_SUDDEN, _SUDDEN)) * np.interp(bend, [_STRAIGHT, _BENT], [1, 0])
+        changes[:, limb] = change[:, None]
+    return changes
 
 
 def twisted(

@@ -1,5 +1,6 @@
 """`kinetrace export` and `kinetrace merge`, which work on a finished capture."""
 
+import itertools
 from pathlib import Path
 from typing import Annotated
 
@@ -36,7 +37,7 @@ def merge(
     source: Annotated[Path, typer.Argument(metavar="CAPTURE", help="A capture.npz or its folder.")],
     ids: Annotated[list[int], typer.Argument(metavar="ID...", help="Two or more that are one person.")],
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="DIR", help="Else `merged`, beside the capture.")
+        Path | None, typer.Option("--output", "-o", metavar="DIR", help="Else a new `merged` beside the capture.")
     ] = None,
     export: shared.Formats = shared.DEFAULT_FORMATS,
 ) -> None:
@@ -45,7 +46,9 @@ def merge(
     from kinetrace.pipeline.result import written
     from kinetrace.pipeline.single_view import load
 
-    folder = output or (capture_npz.stored_at(source) or source).parent / "merged"
+    beside = (capture_npz.stored_at(source) or source).parent
+    places = (beside / ("merged" + f"-{n}" * (n > 1)) for n in itertools.count(1))
+    folder = output or next(place for place in places if not capture_npz.stored_at(place))
     formats = exports.chosen(export)
     with progress_bar(source.name) as progress:
         capture = load(source).merged(*ids)

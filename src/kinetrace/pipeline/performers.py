@@ -67,7 +67,7 @@ class Casting:
         if recording is None and self.keep and path.is_file():
             folder = self._tracked(path.absolute(), options, self.keep)
             return capture_npz.read(folder / capture_npz.NAME), folder
-        found = recording and reading.of_recording(path, recording, options)
+        found = reading.of_recording(path, recording, options) if recording else None
         return single_view.run(path, options, self._naming(path), found), None
 
     def _tracked(self, path: Path, options: Options, keep: Path) -> Path:

@@ -22,6 +22,7 @@ from kinetrace.pipeline.performers import Casting, Side, is_library, library
 from kinetrace.report.performer import Performer
 
 References = Mapping[str, Side] | str | os.PathLike[str]
+_NOT_SCORED = ("Metres", "Left and right", "The camera moves")  # how the notes on size, repairs and travel begin
 _Choices = dict[str, tuple[Performer, Routine]]
 
 
@@ -119,7 +120,7 @@ def score_pair(attempt: Performer, reference: Performer, rubric: Rubric, mirror:
     level = not any(len(one.person.views) == 1 and len(one.person.keypoints.frames) for one in (attempt, reference))
     with _naming(f"{attempt.name} against {reference.name}"):
         result = compare(attempt.person.motion, reference.person.motion, rubric, mirror, level)
-    notes = (*_crowd(attempt, "--person"), *_crowd(reference, "--reference-person"), *result.notes)
+    notes = (*_notes_on(attempt, "--person"), *_notes_on(reference, "--reference-person"), *result.notes)
     return Score(**vars(replace(result, notes=notes)), attempt=attempt, reference=reference)
 
 
@@ -127,7 +128,7 @@ def score_targets(targets: Targets, attempt: Side, casting: Casting, rubric: Rub
     performer = choosing.for_targets(replace(casting, fitted=True).performers(attempt), targets)
     with _naming(performer.name):
         result = against_targets(performer.person, targets, rubric)
-    notes = (*_crowd(performer, casting.option), *result.notes)
+    notes = (*_notes_on(performer, casting.option), *result.notes)
     return Score(**vars(replace(result, notes=notes)), attempt=performer, reference=targets.name)
 
 
@@ -182,11 +183,14 @@ def _recognised(attempts: list[Performer], choices: _Choices) -> tuple[Performer
         return performer, ranked(performer.person.motion)
 
 
-def _crowd(performer: Performer, option: str) -> list[str]:
-    if not (performer.picked and performer.capture):
+def _notes_on(performer: Performer, option: str) -> list[str]:
+    """Who was picked, and what was wrong with their video, such as that it breaks off."""
+    capture, name = performer.capture, performer.name
+    if capture is None:
         return []
-    count = len(performer.capture.people)
-    return [f"{performer.name} has {count} people. Person {performer.person.id} is used; {option} picks another."]
+    crowd = f"{name} has {len(capture.people)} people. Person {performer.person.id} is used; {option} picks another."
+    filmed = capture.notes if any(view.kind == "video" for view in capture.views) else ()
+    return [crowd] * performer.picked + [f"{name}: {note}" for note in filmed if not note.startswith(_NOT_SCORED)]
 
 
 @contextmanager

@@ -23,9 +23,9 @@ def video_for(source: Source, view: View, place: Path, progress: Progress, keep:
     with suppress(OSError, ValueError, EOFError):
         times, stored_times, delays, sound = np.load(clock)
         _share(kept, path)
-        return Playable(quote(path.name), times, stored_times, delays.astype(int), bool(sound[0]))
+        return Playable(quote(path.name), times, stored_times, delays.astype(int), bool(sound[0]), encoded=True)
     playable = for_browser(source, len(view.frames), place, progress)
-    if path.exists():
+    if playable.encoded:
         with suppress(OSError), staged(keep, ".partial-") as stage:
             _share(path, stage / kept.name)
             rows = np.broadcast_arrays(playable.times, playable.stored_times, playable.delays, playable.sound)

@@ -18,6 +18,7 @@ from kinetrace.core.capture import Capture, Person
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import Progress
 from kinetrace.formats import capture_npz, exports
+from kinetrace.formats.writers import WRITERS
 from kinetrace.pipeline import fusing, scoring, single_view
 from kinetrace.pipeline.options import Options
 from kinetrace.pipeline.sizing import with_height
@@ -28,7 +29,7 @@ from kinetrace.web.takes import Library, Take, Upload
 from kinetrace.web.wording import reworded
 
 PEOPLE, NOTES, TRACKING = "people.json", ".notes.json", "tracking"
-DOWNLOADS = ("report", "score", "csv", "overlay", "bvh", "glb", "trc", "mot", "c3d", "coco", "openpose", "capture")
+DOWNLOADS = (*WRITERS, "score", "capture")
 
 
 @dataclass(frozen=True)
@@ -141,7 +142,7 @@ class _Side:
         """One file, zipped if the format has several."""
         capture, person = self.read()
         progress("Exporting", 0, None)
-        loose, formats = folder / "loose", [] if name == "capture" else [name]
+        loose, formats = folder / "loose", [] if name == "capture" else exports.chosen(name)
         written, notes = exports.write(capture, loose, formats, progress, person, with_capture=not formats)
         if not written:
             raise InputError(" ".join(notes) or "This take has nothing to write in that format.")

@@ -10,10 +10,11 @@ import anyio
 from fastapi import HTTPException, Request
 from starlette.requests import ClientDisconnect
 
+from kinetrace.formats import imports
 from kinetrace.media.photos import PHOTO_SUFFIXES
 from kinetrace.media.source import VIDEO_SUFFIXES
 
-SUFFIXES = sorted({*VIDEO_SUFFIXES, *PHOTO_SUFFIXES, ".bvh", ".trc", ".c3d", ".csv", ".json"})
+SUFFIXES = sorted({*VIDEO_SUFFIXES, *PHOTO_SUFFIXES, *imports.SUFFIXES} - {".amc"})  # which needs its skeleton
 _INCOMING = ".incoming"
 _SPARE_BYTES = 50_000_000  # left free for results
 
