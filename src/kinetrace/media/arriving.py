@@ -19,6 +19,7 @@ from kinetrace.media.decoded import Orientation
 from kinetrace.media.demuxing import Decoder, demuxed, has_flag
 from kinetrace.media.feed import Arrival
 from kinetrace.media.frame import Frame
+from kinetrace.media.opening import open_input
 from kinetrace.media.video import Video
 
 _ADDRESS = re.compile(r"([a-z][a-z0-9+.-]+)://(.*)", re.IGNORECASE | re.DOTALL)
@@ -83,7 +84,7 @@ def from_stream(address: str) -> Generator[Arrival]:
     started, cause = False, "it ended"
     try:
         limits = _CONNECTING_S, _STREAM_SILENCE_S
-        with av.open(f"{scheme.lower()}://{rest}", options=options, timeout=limits, metadata_errors="replace") as file:
+        with open_input(f"{scheme.lower()}://{rest}", options=options, timeout=limits) as file:
             for arrival in _decoded(name, file):
                 started = True
                 yield arrival

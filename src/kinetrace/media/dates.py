@@ -5,6 +5,8 @@ from pathlib import Path
 
 import av
 
+from kinetrace.media.opening import open_input
+
 _APPLE, _ANDROID = "com.apple.quicktime.creationdate", "com.android.version"
 _EARLIEST = datetime(2005, 1, 1, tzinfo=UTC)  # a clock that was never set gives 1904, 1970 or 2000
 
@@ -15,9 +17,7 @@ def recorded_between(path: Path, phones_only: bool = False) -> tuple[float, floa
     A phone sets its clock by the network; any other camera's may be minutes or hours out.
     """
     try:
-        with av.open(
-            f"file:{path}", container_options={"protocol_whitelist": "file"}, metadata_errors="ignore"
-        ) as file:
+        with open_input(f"file:{path}", container_options={"protocol_whitelist": "file"}) as file:
             tags, seconds = file.metadata, (file.duration or 0) / av.time_base
         # Apple's own tag outlasts an export, which renews the other.
         date = datetime.fromisoformat(tags.get(_APPLE) or tags.get("creation_time", ""))

@@ -13,6 +13,7 @@ from av.stream import Disposition
 from kinetrace.core import limits
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import usable_cores
+from kinetrace.media.opening import open_input
 
 _OPTIONS = {
     "protocol_whitelist": "file",  # with the prefix, this keeps a file's name, or a playlist in it, from a network
@@ -30,7 +31,7 @@ class Picture(NamedTuple):
 @contextmanager
 def opened_video(path: Path) -> Iterator[av.VideoStream]:
     try:
-        container = av.open(f"file:{path}", container_options=dict(_OPTIONS), metadata_errors="replace")
+        container = open_input(f"file:{path}", container_options=dict(_OPTIONS))
     except av.FFmpegError as error:
         raise InputError(
             f"{path}: this is not a video or photo that can be read ({error.strerror}). "
