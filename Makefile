@@ -3,7 +3,7 @@ BIN := .venv/bin
 # A process for each core, so the numerical libraries take one thread each.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test test-slow test-browser test-interop lint benchmarks screenshots
+.PHONY: demo test test-slow test-browser test-interop test-install lint benchmarks screenshots
 
 demo: .venv/.base
 	$(BIN)/kinetrace demo
@@ -27,6 +27,10 @@ screenshots: .venv/.dev
 test-interop: .venv/.dev
 	for setup in tests/interop/setup_*.sh; do bash $$setup || exit; done
 	$(BIN)/pytest -q tests/interop
+
+# A built wheel on the oldest Python and a git URL on the newest. Each is taken from PATH, or fetched by micromamba.
+test-install: .venv/.dev
+	$(BIN)/pytest -q -s tests/install
 
 lint: .venv/.dev
 	$(BIN)/ruff check
