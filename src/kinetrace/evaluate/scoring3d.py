@@ -21,8 +21,8 @@ _ABSOLUTE = ("absolute_mpjpe_mm", "position_mm")
 class Scorer:
     """Takes one sequence at a time, and keeps only sums."""
 
-    def __init__(self, protocol: Protocol, sequences: list[Sequence3D]) -> None:
-        self._protocol, self._skeleton = protocol, sequences[0].skeleton
+    def __init__(self, protocol: Protocol, sequences: list[Sequence3D], measured: str) -> None:
+        self._protocol, self._skeleton, self._measured = protocol, sequences[0].skeleton, measured
         self._actions, self._subsets = defaultdict[str, Tally](Tally), defaultdict[str, Tally](Tally)
         self._placing = Placing.ABSOLUTE if protocol.absolute else Placing.TURNED
         self._absent: list[tuple[Sequence3D, np.ndarray | None]] = []
@@ -47,7 +47,7 @@ class Scorer:
         self._count(sequence, values)
 
     def evaluation(
-        self, split: str, measured: str, ground_truth: list[str], notes: list[str], more: Figures, method: str
+        self, split: str, ground_truth: list[str], notes: list[str], more: Figures, method: str
     ) -> Evaluation:
         """`more` are figures from elsewhere, made by `method`."""
         absent, self._absent, protocol = self._absent, [], self._protocol
@@ -68,7 +68,7 @@ class Scorer:
         return Evaluation(
             dataset=protocol.title,
             split=split,
-            measured=measured,
+            measured=self._measured,
             size=self._size,
             joints=joints,
             metrics=allowed(means) | more,
@@ -87,7 +87,7 @@ class Scorer:
                 raise InputError(f"{self._protocol.title} has no true distances, so a trajectory cannot be measured.")
         elif len(joints) < 3 or not ("pelvis" in joints or set(both_sides("hip")) <= set(joints)):
             raise InputError(
-                f"The predictions have the joints {', '.join(predicted)}, and {self._protocol.title} has "
+                f"{self._measured}: it has the joints {', '.join(predicted)}, and {self._protocol.title} has "
                 f"{', '.join(self._skeleton.joints)}. They must share three, with the pelvis or both hips."
             )
         return joints

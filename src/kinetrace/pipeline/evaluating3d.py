@@ -183,7 +183,7 @@ def _scored(
     meshes: list[SavedArrays],
     progress: Progress,
 ) -> Evaluation:
-    shots, scorer = defaultdict(list), Scorer(protocol, sequences)
+    shots, scorer = defaultdict(list), Scorer(protocol, sequences, source.measured)
     for sequence in sequences:
         shots[sequence.shot].append(sequence)
     for done, people in enumerate(shots.values()):
@@ -191,7 +191,7 @@ def _scored(
         for person, estimate in zip(people, source.answers(people), strict=True):
             scorer.add(person, estimate, _vertex_errors(meshes, person, estimate) if meshes else None)
     helped = [*source.ground_truth, *["For 3DPCK, bones are given their true lengths."] * bool(protocol.true_bones)]
-    return scorer.evaluation(split, source.measured, helped, source.notes, source.crowd.figures(), CrowdScore.METHOD)
+    return scorer.evaluation(split, helped, source.notes, source.crowd.figures(), CrowdScore.METHOD)
 
 
 def _vertex_errors(meshes: list[SavedArrays], person: Sequence3D, estimate: Estimate | None) -> np.ndarray:
