@@ -11,6 +11,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+import dask
 import distributed
 import psutil
 import pytest
@@ -18,7 +19,7 @@ from rigs import cameras_around, write_view
 
 import kinetrace
 from kinetrace.formats import csv_tables, summary_csv
-from kinetrace.pipeline import locks, orders, reading, running, setups, single_view, workers
+from kinetrace.pipeline import crews, locks, orders, reading, running, setups, single_view, workers
 from kinetrace.pipeline.batch import plan
 from kinetrace.pipeline.options import Options
 
@@ -232,6 +233,28 @@ def test_a_local_cluster_keeps_to_loopback_and_its_split_video_equals_the_local_
     running.run(walking_clip, tmp_path / "local", export="csv", part=0.5)
     assert listening == {"127.0.0.1"} and max(totals) == 3
     assert contents(tmp_path / "shared") == contents(tmp_path / "local")
+
+
+def test_workers_keep_to_the_memory_of_a_job_within_a_machine(tmp_path, monkeypatch):
+    (job := tmp_path / "slurm" / "job_7" / "step_0").mkdir(parents=True)
+    (job / "memory.max").write_text("max\n")
+    (job.parent / "memory.max").write_text(f"{4 * 2**30}\n")
+    (tmp_path / "own").write_text("0::/slurm/job_7/step_0\n")
+    for name, value in {"_CGROUP": tmp_path, "_OWN_CGROUP": tmp_path / "own", "allowed_cores": lambda: 16}.items():
+        monkeypatch.setattr(crews, name, value)
+    assert crews.default_workers("cpu") == 3
+
+
+def test_a_worker_does_not_inherit_the_nannys_malloc_setting(monkeypatch):
+    assert "MALLOC_TRIM_THRESHOLD_" in dask.config.get("distributed.nanny.pre-spawn-environ")
+    monkeypatch.setenv("MALLOC_TRIM_THRESHOLD_", "65536")
+    assert "MALLOC_TRIM_THRESHOLD_" not in workers._environment(2)
+
+
+def test_a_scheduler_file_that_never_comes_is_not_taken_for_a_host(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(crews, "_CONNECTING_S", 0)
+    with pytest.raises(kinetrace.InputError, match="no such scheduler file"):
+        running.run(folder, tmp_path / "out", cluster=str(tmp_path / "scheduler.json"))
 
 
 def test_a_dask_worker_with_another_working_folder_is_killed_midway(folder, tmp_path, monkeypatch):

@@ -1,0 +1,32 @@
+"""What a long recording takes after it has been tracked."""
+
+import tracemalloc
+
+import numpy as np
+from bodies import CAMERA, filmed, walker
+
+from kinetrace.core.recording import Recording
+from kinetrace.pipeline import people
+from kinetrace.pipeline.options import Options
+
+HOUR = 3600 * 60  # frames
+
+
+def peak_of(frames):
+    times, lifter = np.arange(frames) / 60, people.lifter_for(None)
+    recording = Recording(np.arange(frames), times, (filmed(walker(times), times),))
+    tracemalloc.start()
+    try:
+        people.from_keypoints(recording, CAMERA, True, lifter, Options())
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_the_arrays_of_an_hour_at_60_frames_a_second_would_take_about_a_gigabyte(monkeypatch):
+    # Blocks and chunks are as small against these tracks as the real ones are against an hour.
+    monkeypatch.setattr(people, "_BLOCK_ROWS", 500)
+    monkeypatch.setattr(people, "_CONTEXT_S", 0)
+    monkeypatch.setenv("KINETRACE_CORES", "1")
+    peak_of(60)
+    assert 0 < (peak_of(4096) - peak_of(2048)) / 2048 * HOUR < 1.15e9

@@ -1,0 +1,148 @@
+"""The job of docs/for-researchers.md, in a folder whose name has a space, an accent and CJK."""
+
+import json
+import shutil
+import socket
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+import toy_networks
+from footage import write_video
+from lifting import write_walks
+from PIL import Image
+from puppets import write_puppets
+from typer.testing import CliRunner
+
+import kinetrace
+from kinetrace import train
+from kinetrace.cli.main import app
+from kinetrace.core.own import OwnLifter
+from kinetrace.pipeline import reading
+
+
+@pytest.fixture
+def home(tmp_path):
+    (folder := tmp_path / "étude 研究 [1]").mkdir()
+    return folder
+
+
+def kinetrace_command(*arguments):
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+def evaluated(*arguments):
+    """Every figure says how it was made, and the whole says on which joints."""
+    result = json.loads(kinetrace_command("eval", *arguments, "--json"))
+    assert result["joints"] and set(result["metrics"]) == set(result["methods"])
+    return result
+
+
+def test_copied_weights_serve_a_node_with_no_network_and_saved_keypoints_need_none(home, walking_clip, monkeypatch):
+    kinetrace_command("models", "fetch", "-o", home / "weights")
+    monkeypatch.setenv("KINETRACE_MODELS", str(home / "weights"))
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda *_, **__: home / "empty cache")
+    monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("a connection was opened"))
+    monkeypatch.setattr("subprocess.Popen.__init__", lambda *_, **__: pytest.fail("a download was started"))
+    monkeypatch.setattr(reading, "_networks", {})
+    clip = shutil.copy(walking_clip, home / "走る é.mp4")
+    kinetrace_command("run", clip, "--export", "csv", "-o", home / "video")
+    assert (home / "empty cache" / "compiled").is_dir()
+
+    kinetrace_command("run", home / "video" / "keypoints2d.csv", "--export", "csv", "-o", home / "saved")
+    first, again = (kinetrace.load(home / name).people[0].angles["left_knee_flexion"] for name in ("video", "saved"))
+    assert np.nanmedian(abs(first - again)) < 3
+
+
+def test_a_detector_and_a_model_of_ones_own_are_swapped_in_and_measured(home):
+    people = toy_networks.FIGURE * 160 + np.array([[[80, 30]], [[240, 40]]])
+    (home / "images").mkdir()
+    Image.fromarray(toy_networks.drawn(people)).save(home / "images" / "人 1.png")
+    labels = [
+        {"id": n, "image_id": 1, "category_id": 1, "bbox": [*points.min(axis=0), *np.ptp(points, axis=0)]}
+        | {"keypoints": np.column_stack([points, np.full(17, 2)]).ravel().tolist(), "num_keypoints": 17, "area": 9500}
+        for n, points in enumerate(people, start=1)
+    ]
+    picture = {"id": 1, "file_name": "人 1.png", "width": 320, "height": 240}
+    category = {"id": 1, "name": "person", "keypoints": toy_networks.COCO_JOINTS}
+    (home / "ré.json").write_text(json.dumps({"images": [picture], "annotations": labels, "categories": [category]}))
+    data = ("2d", home / "ré.json", "--set", "coco")
+    model = ("--images", home / "images", "--model", toy_networks.heatmaps(home / "模型.onnx"))
+    detector = ("--detector", toy_networks.detector(home / "détecteur.onnx"))
+
+    found, helped = evaluated(*data, *model, *detector), evaluated(*data, *model, "--true-boxes")
+    assert found["metrics"]["ap"] == helped["metrics"]["ap"] == pytest.approx(100)
+    assert "labelled box" in " ".join(helped["ground_truth"]) and "labelled box" not in " ".join(found["ground_truth"])
+    kinetrace_command("run", home / "images" / "人 1.png", *model[2:], *detector, "-o", home / "out" / "人 1")
+    assert evaluated(*data, home / "out")["metrics"]["pck_box"] == 100
+
+
+def test_a_2d_model_is_trained_and_run(home):
+    labels, model = write_puppets(home, count=4)[0], home / "modèle 二.onnx"
+    small = ("--arch", "cpm", "--size", "32x32", "--batch", "2", "--steps", "2", "--seed", "1")
+    assert "after 2 steps" in kinetrace_command(
+        "train", "pose2d", labels, *small, "--sheet", home / "é.png", "-o", model
+    )
+    result = evaluated("2d", labels, "--set", "coco", "--images", home / "images", "--model", model, "--true-boxes")
+    assert len(result["joints"]) == 5 and (home / "é.png").exists()
+
+
+class Mine(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.hidden, self.head = torch.nn.Conv1d(34, 64, 27), torch.nn.Conv1d(64, 51, 1)
+
+    def forward(self, points):
+        rows = 5 * (points - points[:, :, :1]).flatten(2).transpose(1, 2)
+        return 0.1 * self.head(self.hidden(rows).relu()).transpose(1, 2).unflatten(2, (17, 3))
+
+
+def test_a_new_lifter_is_trained_resumed_and_measured_against_the_baseline(home, monkeypatch):
+    mocap, mine, made, steps = write_walks(home), home / "mon 模型.onnx", [], []
+    recipe = replace(train.lifter_recipe("temporal27"), batch=16, schedule=train.Schedule(60, None, 0.01, seed=3))
+    monkeypatch.setattr("kinetrace.train.trainer._CHECKPOINT_S", 0)
+
+    def trained(progress):
+        train.train_lifter(mocap, mine, recipe, network=lambda: made.append(Mine()) or made[-1], progress=progress)
+
+    def stopping(stage, done, total):
+        if stage == "Training" and done == 35:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        trained(stopping)
+    trained(lambda stage, done, _: stage == "Training" and steps.append(done))
+    with monkeypatch.context() as patch:
+        patch.setattr("kinetrace.train.lifters.training.write_lifter", lambda *_: None)
+        trained(lambda *_: None)
+    assert steps[0] == 30
+    torch.testing.assert_close(made[1].state_dict(), made[2].state_dict(), rtol=0, atol=0)
+
+    ours, baseline = (evaluated("3d", mocap, "--split", "val", *lifter) for lifter in (("--lifter", mine), ()))
+    assert ours["joints"] == baseline["joints"] and "true 2D" in ours["ground_truth"][0]
+    assert ours["metrics"]["mpjpe_mm"] < 150 and {"pa_mpjpe_mm", "joint_angle_deg"} <= set(baseline["metrics"])
+
+    layout = {"rate": 30, "behind": 13, "ahead": 13}
+    train.export_lifter(made[2], home / "exporté.onnx", **layout)
+    for lifter in (home / "exporté.onnx", OwnLifter(lambda x: made[2](torch.from_numpy(x)).detach().numpy(), **layout)):
+        again = kinetrace.evaluate_3d(mocap, split="val", lifter=lifter).metrics["mpjpe_mm"]
+        assert again == pytest.approx(ours["metrics"]["mpjpe_mm"], abs=0.5)
+
+
+def test_a_batch_names_its_truncated_files_and_goes_on(home, walking, command):
+    (home / "in").mkdir()
+    indexed_first = write_video(home / "in" / "coupé 半.mp4", walking, container={"movflags": "faststart"})
+    indexed_last = write_video(home / "in" / "cassé 壊.mp4", walking)
+    write_video(home / "in" / "entier 全.mp4", walking[:10])
+    for clip in (indexed_first, indexed_last):
+        clip.write_bytes(clip.read_bytes()[: clip.stat().st_size * 2 // 3])
+
+    done = command("run", home / "in", "-o", home / "résultats 果", "--workers", 1)
+    assert done.returncode == 1 and "cassé 壊.mp4" in done.stderr.partition("1 of 3 inputs failed")[2]
+    cut, whole = (kinetrace.load(home / "résultats 果" / name) for name in ("coupé 半", "entier 全"))
+    assert 0 < len(cut.views[0].frames) < len(walking) and len(whole.people) == 1
+    assert cut.notes[0] not in whole.notes and cut.notes[0] in done.stdout
+    assert "coupé 半.mp4" in (home / "résultats 果" / "summary.csv").read_text("utf-8-sig")
