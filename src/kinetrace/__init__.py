@@ -13,10 +13,13 @@ if TYPE_CHECKING:
     from kinetrace.core.capture import Person
     from kinetrace.core.keypoints import Keypoints
     from kinetrace.core.motion import Motion, State
+    from kinetrace.core.own import OwnDetector, OwnLifter, OwnModel
     from kinetrace.evaluate.result import Evaluation
+    from kinetrace.models.fetching import fetch_models
     from kinetrace.pipeline.calibrating import Calibrated, calibrate
     from kinetrace.pipeline.evaluating2d import evaluate_2d
     from kinetrace.pipeline.evaluating3d import evaluate_3d
+    from kinetrace.pipeline.exporting import export
     from kinetrace.pipeline.fusing import fuse
     from kinetrace.pipeline.outcome import Outcome
     from kinetrace.pipeline.result import Capture
@@ -39,6 +42,9 @@ __all__ = [
     "ModelError",
     "Motion",
     "Outcome",
+    "OwnDetector",
+    "OwnLifter",
+    "OwnModel",
     "Person",
     "Recognition",
     "Score",
@@ -48,6 +54,8 @@ __all__ = [
     "capture",
     "evaluate_2d",
     "evaluate_3d",
+    "export",
+    "fetch_models",
     "fuse",
     "live",
     "load",
@@ -68,6 +76,9 @@ _HOMES = {
     "Measures": "analysis.measures",
     "Motion": "core.motion",
     "Outcome": "pipeline.outcome",
+    "OwnDetector": "core.own",
+    "OwnLifter": "core.own",
+    "OwnModel": "core.own",
     "Person": "core.capture",
     "Recognition": "analysis.recognition",
     "Score": "pipeline.scoring",
@@ -76,6 +87,8 @@ _HOMES = {
     "capture": "pipeline.single_view",
     "evaluate_2d": "pipeline.evaluating2d",
     "evaluate_3d": "pipeline.evaluating3d",
+    "export": "pipeline.exporting",
+    "fetch_models": "models.fetching",
     "fuse": "pipeline.fusing",
     "live": "realtime.session",
     "load": "pipeline.single_view",
