@@ -3,7 +3,7 @@ BIN := .venv/bin
 # A process for each core, so the numerical libraries take one thread each.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test test-slow test-browser test-interop test-install lint benchmarks screenshots
+.PHONY: demo test test-slow test-manual test-browser test-interop test-install lint benchmarks screenshots
 
 demo: .venv/.base
 	$(BIN)/kinetrace demo
@@ -15,6 +15,10 @@ test: lint
 # Training and exporting networks, killed runs and clusters.
 test-slow: .venv/.dev
 	$(PYTEST) tests/slow
+
+# Every example in README.md and docs/, run in a folder of small samples.
+test-manual: .venv/.dev
+	$(PYTEST) tests/manual
 
 # The pages, in the Chromium that is on PATH.
 test-browser: .venv/.dev
