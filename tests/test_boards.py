@@ -28,8 +28,10 @@ import kinetrace
 from kinetrace.cli.main import app
 from kinetrace.core.errors import InputError
 from kinetrace.core.geometry import rotation_from_vector
+from kinetrace.core.options import no_progress
 from kinetrace.formats.calibration import cameras_for
-from kinetrace.rig.board import charuco, checker
+from kinetrace.media.source import open_source
+from kinetrace.rig.board import charuco, checker, search
 from kinetrace.rig.board.lens import folds
 from kinetrace.rig.board.solve import solve
 from kinetrace.rig.board.spec import Board, Grid
@@ -83,6 +85,18 @@ def test_photos_of_a_checkerboard_give_a_lens_and_the_same_one_again(tmp_path):
     lens = cameras_for(tmp_path / "first.toml", [Path("a.mp4"), Path("b.mp4")], [SIZE, None])
     assert not lens.posed and lens.cameras[1].matrix[0, 0] == pytest.approx(520, rel=0.01)
     assert lens.cameras[1].distortion[0] == pytest.approx(-0.2, abs=0.03)
+
+
+@pytest.mark.parametrize("kind", ["charuco", "checker"])
+def test_corners_are_counted_from_the_corner_of_the_picture(tmp_path, kind):
+    """OpenCV counts from the first pixel's centre, and its ChArUco detector is half a pixel out in some versions."""
+    grey, (rotation, centre) = grey_of({"charuco": charuco_print, "checker": checker_print}[kind](5, 4))
+    Image.fromarray(grey).save(tmp_path / "board.png")
+    source = open_source(tmp_path / "board.png")
+    pattern = search.identify(Board.parse(f"{kind}:5x4:{SQUARE}"), [source], no_progress)
+    (found,) = search.follow(pattern, source, "board", no_progress).corners
+    true = camera_at(10, k1=0).project(pattern.grid.points @ rotation.T + centre)
+    assert np.abs(found.mean(axis=0) - true.mean(axis=0)).max() < 0.05
 
 
 @pytest.mark.parametrize(
@@ -211,3 +225,12 @@ def test_an_output_that_is_no_calibration_is_kept_before_any_work(tmp_path):
     (tmp_path / "a.mp4").write_bytes(b"\0\0\0\x18ftyp")
     result = CliRunner().invoke(app, ["calibrate", "-o", str(tmp_path / "a.mp4"), "b.mp4", "c.mp4"])
     assert "so it is kept" in str(result.exception) and (tmp_path / "a.mp4").stat().st_size == 8
+
+
+def test_a_board_that_stays_upright_gives_a_world_whose_z_is_roughly_up():
+    rig = solved(PAIR, waved(), [0, 0.4])
+    ups = [found.rotation[:, 2] @ true.rotation[:, 2] for found, true in zip(rig.cameras, PAIR, strict=True)]
+    assert np.degrees(np.arccos(min(*ups, 1))) < 3 and "never lay still" in rig.notes[1]
+    assert (rig.errors_px < 0.4).all() and rig.errors_mm == pytest.approx(
+        rig.errors_px * 1900 / np.array([600, 520]), rel=0.2
+    )

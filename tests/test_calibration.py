@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
+from kinetrace.core.camera import Camera
 from kinetrace.core.errors import InputError
 from kinetrace.formats.calibration import camera_for, cameras_for, names_for, read_cameras, write_calibration
 from kinetrace.media.focal import focal_length_px
@@ -344,3 +345,12 @@ def test_a_damaged_or_absent_file_has_no_focal_length_and_raises_nothing(tmp_pat
         assert focal_length_px(tmp_path / "clip.mov", (600, 400)) in (None, pytest.approx(300))
     (tmp_path / "photo.jpg").write_bytes(b"\xff\xd8\xff")
     assert focal_length_px(tmp_path / "photo.jpg", (4, 3)) is focal_length_px(tmp_path / "none.mp4", (4, 3)) is None
+
+
+def test_a_4k_calibration_serves_1080p_and_a_shape_that_is_over_one_per_cent_off_does_not(tmp_path):
+    write_calibration(tmp_path / "4k.toml", {"phone": Camera.assume((3840, 2160), 3000)}, [0.0])
+    camera, notes = camera_for(tmp_path / "4k.toml", CLIP, (1920, 1080))
+    assert camera.matrix.tolist() == [[1500, 0, 960], [0, 1500, 540], [0, 0, 1]] and "rescaled" in notes[0]
+    assert camera_for(tmp_path / "4k.toml", CLIP, (1920, 1090))[0].size == (1920, 1090)
+    with pytest.raises(InputError, match=r"3840 x 2160.*1920 x 1092"):
+        camera_for(tmp_path / "4k.toml", CLIP, (1920, 1092))

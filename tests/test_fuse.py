@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from bodies import walker
 from footage import numbered, write_video
+from movements import stepping
 from rigs import STATURE, cameras_around, wandering, write_view
 from scipy.spatial.transform import Rotation
 
@@ -12,14 +13,17 @@ import kinetrace
 from kinetrace.core.geometry import align_similarity
 from kinetrace.core.options import no_progress
 from kinetrace.core.skeleton import BODY, LIMB_JOINTS
+from kinetrace.evaluate import simulator
 from kinetrace.evaluate.metrics3d import camera_turn_errors
 from kinetrace.formats.calibration import write_calibration
 from kinetrace.media.video import Video
-from kinetrace.pipeline import trials
+from kinetrace.pipeline import rigging, trials
 from kinetrace.pipeline.options import Options
+from kinetrace.pipeline.people import lifter_for
 from kinetrace.pipeline.reading import networks_for
 from kinetrace.pose2d.guided import Expected, reread
-from kinetrace.rig.sound import offsets_by_sound
+from kinetrace.rig.sight import Sight
+from kinetrace.rig.sound import Offset, offsets_by_sound
 
 LIMBS = BODY.indices(LIMB_JOINTS)
 CAMERAS = cameras_around(4)
@@ -86,6 +90,19 @@ def test_a_calibration_in_any_axes_and_unit_stands_the_person_up_in_metres(views
     ]
     ours, truth = limbs_and_truth(kinetrace.fuse(views, calibration=calibration(tmp_path, odd), height=STATURE))
     assert np.abs(ours[..., 2] - truth[..., 2]).mean() < (0.05 if drop or scale == 0.054 else 0.01)
+
+
+def test_after_a_board_that_stayed_upright_the_person_gives_up_and_the_floor(tmp_path):
+    def circling(times):
+        return stepping(times, radius=1.0).positions
+
+    views = [write_view(tmp_path / f"cam{n}.csv", CAMERAS[n], motion=circling) for n in range(3)]
+    askew = Rotation.from_euler("x", 2.5, degrees=True).as_matrix()
+    rough = [one.in_world(askew, CAMERAS[0].centre) for one in CAMERAS]
+    capture = kinetrace.fuse(views, calibration=calibration(tmp_path, rough))
+    motion = capture.people[0].motion
+    assert np.degrees(np.arccos(capture.views[0].camera.rotation[:, 2] @ CAMERAS[0].rotation[:, 2])) < 1.5
+    assert np.nanmean(np.abs(motion.positions - circling(motion.times))[:, LIMBS, 2]) < 0.04
 
 
 @pytest.mark.parametrize("calibrated", [False, True])
@@ -274,3 +291,22 @@ def test_two_ids_become_one_person_with_one_skeleton(views, tmp_path, command):
     expected = person.motion.take(np.isin(person.motion.frames, first.motion.frames))
     assert len(first.motion.frames) == 117 and np.abs(first.motion.positions - expected.positions).max() < 0.01
     assert len(first.views[2].frames) == len(part(1, 3, 9).views[2].frames) + len(part(3, 0, 1.9).views[2].frames)
+
+
+def test_the_same_views_give_the_same_calibration(views, tmp_path):
+    for name in ("first.toml", "second.toml"):
+        kinetrace.calibrate(views[:2], height=STATURE).save(tmp_path / name)
+    assert (tmp_path / "first.toml").read_text() == (tmp_path / "second.toml").read_text()
+
+
+def test_sound_settles_a_stride_that_repeats_to_half_a_frame():
+    rng, frames = np.random.default_rng(0), np.arange(120)
+    times, sights = frames / 30, []
+    for camera, start in zip(CAMERAS[:2], (0, 1.41), strict=True):
+        track = simulator.film(
+            walker(times + start) + np.array([0, 0, 0.9]), times, camera, 1.7, rng, simulator.Faults()
+        )
+        sights.append(Sight("view", camera, frames, times, (track,)))
+    rig = rigging.with_calibration(sights, [Offset(0.0, 1.0), Offset(1.414, 0.9)], lifter_for(None))
+    assert rig.sights[1].offset == pytest.approx(1.41, abs=0.5 / 30)
+    assert rig.quality[1] == {"sync_confidence": 0.9, "sync_by_sound": 1.0} and not rig.notes

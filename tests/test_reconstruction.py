@@ -1,6 +1,8 @@
 """From calibrated views of people made from formulas, back to those people."""
 
+import cProfile
 import os
+import pstats
 import subprocess
 import sys
 from dataclasses import replace
@@ -246,6 +248,19 @@ def test_one_bad_camera_is_dropped(views, bad, fault):
     (without,) = reconstruct(sights[:bad] + sights[bad + 1 :]).people
     assert found.dropped == (bad,) and found.agreement.argmin() == bad
     np.testing.assert_allclose(found.people[0].points, without.points, atol=1e-9)
+
+
+def test_sixteen_cameras_take_at_most_five_times_the_work_of_four():
+    """Counted in calls, which no other program disturbs. `benchmarks/views.py` has the times."""
+
+    def calls(views):
+        sights = rig([walking()], views, seconds=1.0)
+        with cProfile.Profile() as profile:
+            reconstruct(sights)
+        return pstats.Stats(profile).total_calls
+
+    calls(2)  # loads the compiled loops
+    assert calls(16) <= 5 * calls(4)
 
 
 def test_of_two_cameras_neither_is_dropped_and_they_disagree():

@@ -1,12 +1,18 @@
 """OpenSim itself scales a model on our TRC files, runs inverse kinematics, and poses the model by our MOT files."""
 
+import subprocess
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from gait import hiding, jointed, striding
-from pose2sim_model import agreement, through_opensim
+from gait import capture_of, hiding, jointed, striding
+from pose2sim_model import ASSETS, PYTHON, agreement, through_opensim
 
 from kinetrace.core.geometry import TO_ISB
+from kinetrace.core.options import no_progress
 from kinetrace.core.skeleton import BODY, both_sides
+from kinetrace.formats import trc
+from kinetrace.models.store import fetch
 
 
 def posed_errors(found, motion, joints):
@@ -55,3 +61,26 @@ def test_inverse_kinematics_agrees_on_the_sample_clip(sample_capture, tmp_path):
         hip, knee = agreement(person.motion, tmp_path)
         print(f"person {person.id}: hip {hip:.1f}, knee {knee:.1f} degrees")
         assert max(hip, knee) < 3
+
+
+@pytest.mark.parametrize("mass", [81.5, None])
+def test_the_scale_tool_runs_our_setup_as_it_is(tmp_path, mass):
+    motion = hiding(striding(stature=1.9)[0], slice(0, 4), ("left_wrist",))
+    trc.write(replace(capture_of(motion), settings={"mass": mass}), tmp_path, no_progress)
+    script = """
+import sys, opensim
+model = opensim.Model(sys.argv[1])
+model.set_MarkerSet(opensim.MarkerSet(sys.argv[2]))
+model.initSystem()
+tool = opensim.ScaleTool("person1_scale.xml")
+assert tool.getModelScaler().processModel(model, "", tool.getSubjectMass())
+model = opensim.Model("person1.osim")
+state = model.initSystem()
+knee, ankle = (model.getMarkerSet().get(name).getLocationInGround(state).to_numpy() for name in ("LKnee", "LAnkle"))
+print(model.getTotalMass(state), sum((knee - ankle) ** 2) ** 0.5)
+"""
+    line = [PYTHON, "-c", script, *fetch(ASSETS)[:2]]
+    done = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, timeout=100, check=True)
+    found, shank = map(float, done.stdout.splitlines()[-1].split())
+    assert found == pytest.approx(mass) if mass else 60 < found < 130
+    assert shank == pytest.approx(motion.bone_lengths["left_knee", "left_ankle"], abs=0.005)

@@ -56,7 +56,7 @@ def read_views(paths: Sequence[Path], options: Options, progress: Progress) -> V
     _require_views(paths)
     names, file = names_for(paths), options.calibration
     sources = [None if imports.is_recording(path) else open_source(path, options.fps) for path in paths]
-    sizes = [source and source.size for source in sources]
+    sizes = [source.size if source else None for source in sources]
     choices = choices_for(file, paths, sizes) if file else []
     calibration = cameras_for(file, paths, sizes) if file and not choices else None
     if options.model and not set(LIMB_JOINTS) <= set(networks_for(options, progress).skeleton.joints):
@@ -95,7 +95,8 @@ def _read(path: Path, name: str, options: Options, calibrated: bool, progress: P
 
 def _sight(name: str, reading: Reading) -> Sight:
     assert reading.camera is not None
-    own, recorded = reading.recording, reading.video and recorded_between(reading.video.path, phones_only=True)
+    own = reading.recording
+    recorded = recorded_between(reading.video.path, phones_only=True) if reading.video else None
     return Sight(name, reading.camera, own.frames, own.times, own.keypoints, 0.0, own.camera_moves_at, recorded)
 
 

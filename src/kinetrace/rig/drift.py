@@ -40,28 +40,32 @@ def drift_of(anchor: Trail, trails: Sequence[Trail], offset: float) -> Drift | N
     if not (long := [trail for trail, whole in wholes.items() if whole.seconds >= _FEWEST_PARTS * _PART_S]):
         return None
     trail = min(long, key=lambda one: wholes[one].error(offset))
-    times, offsets = _offsets_along(anchor, trail, offset, min(int(wholes[trail].seconds / _PART_S), _MOST_PARTS))
+    count, least = min(int(wholes[trail].seconds / _PART_S), _MOST_PARTS), max(frame_period(anchor.times) / 2, _LEAST_S)
+    parts = [Epipolar(anchor, trail, False, offset, (n / count, (n + 1) / count)) for n in range(count)]
+    step = step_between(anchor, trail)
+    (early, late), sharpness = zip(*(refined(parts[end], offset, step) for end in (0, -1)), strict=True)
+    if min(sharpness) > _SHARP and abs(late - early) < 0.75 * least:  # as it mostly is, which spares the other parts
+        return None
+    times, offsets = _offsets_along(parts, offset, step)
     if len(times) < _FEWEST_PARTS:
         return None
     earlier, later = np.triu_indices(len(times), 1)
     slope = float(np.median((offsets[later] - offsets[earlier]) / (times[later] - times[earlier])))
     start = float(np.median(offsets - slope * times))
     scatter, seconds = np.median(np.abs(offsets - slope * times - start)), slope * wholes[trail].seconds
-    least = max(frame_period(anchor.times) / 2, _LEAST_S, _TIMES_THE_SCATTER * scatter)
-    return Drift(1 + slope, start, seconds) if abs(seconds) > least else None
+    return Drift(1 + slope, start, seconds) if abs(seconds) > max(least, _TIMES_THE_SCATTER * scatter) else None
 
 
-def _offsets_along(anchor: Trail, trail: Trail, offset: float, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The trail's times in those of `count` parts that show an offset, and those offsets.
+def _offsets_along(parts: list[Epipolar], offset: float, step: float) -> tuple[np.ndarray, np.ndarray]:
+    """The trail's times in those parts that show an offset, and those offsets.
 
     Each part starts from its neighbour's, outwards from the one that fits best, so drift is followed however far.
     """
-    parts = [Epipolar(anchor, trail, False, offset, (n / count, (n + 1) / count)) for n in range(count)]
     best, found = int(np.argmin([part.error(offset) for part in parts])), dict[int, float]()
-    for way in (range(best, count), range(best - 1, -1, -1)):
+    for way in (range(best, len(parts)), range(best - 1, -1, -1)):
         guess = found.get(best, offset)
         for n in way:
-            own, sharpness = refined(parts[n], guess, step_between(anchor, trail))
+            own, sharpness = refined(parts[n], guess, step)
             if sharpness > _SHARP:
                 found[n] = guess = own
     return np.array([parts[n].middle - own for n, own in found.items()]), np.array(list(found.values()))

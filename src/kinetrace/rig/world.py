@@ -22,6 +22,7 @@ _UNITS = {1e-3: "millimetres", 1e-2: "centimetres", 1.0: "metres"}
 _SAME_HEIGHT, _SAME_FLOOR = 0.08, 0.2  # as a share, and in metres
 # How near the up that is found an axis must be to be the calibration's up: if its floor is right too, and if not.
 _ITS_UP, _ITS_UP_ALONE = np.cos(np.radians([15.0, 3.0]))
+_AT_A_CAMERA = 1e-3  # metres
 _LEVEL = np.sin(np.radians(7.0))
 _STANDS, _MOMENT_S = np.cos(np.radians(35.0)), 0.3
 _HIGHEST_STAGE = 1.2  # metres over a calibration's floor at which someone may stand throughout
@@ -63,7 +64,9 @@ def world_of(
         axes = np.vstack([np.eye(3), -np.eye(3)])
         their_up = axes[np.argmax(axes @ up)]
         floored = not footed or -_SAME_FLOOR < level(their_up) < _HIGHEST_STAGE
-        keep = their_up @ up > (_ITS_UP if floored else _ITS_UP_ALONE)
+        # A world that starts at a camera is only as level as that was held.
+        measured = min(float(np.linalg.norm(camera.centre)) for camera in cameras) * scale > _AT_A_CAMERA
+        keep = (measured or not footed) and their_up @ up > (_ITS_UP if floored else _ITS_UP_ALONE)
         rotation = (
             to_z(their_up) if keep else rotation_between(to_z(their_up) @ up, np.array([0.0, 0, 1])) @ to_z(their_up)
         )
