@@ -1,6 +1,7 @@
 """In tests/: `python -m fuzzing COUNT [SAMPLE...]`. Prints each failure and the totals, and exits 1 if any."""
 
 import argparse
+import importlib
 import multiprocessing
 import random
 import resource
@@ -19,6 +20,7 @@ from kinetrace import InputError
 SAMPLES = recording_samples.SAMPLES | data_samples.SAMPLES | media_samples.SAMPLES
 CPU_SECONDS, MEMORY_BYTES = 10, 2 * 2**30  # for each input
 OUTCOMES = ("read", "refused", "failed", "taken further")
+_LATE_IMPORTS = ("bs4", "scipy.optimize", "kinetrace.pipeline.evaluating2d", "kinetrace.pipeline.evaluating3d")
 _FORK = multiprocessing.get_context("fork")
 
 
@@ -30,6 +32,8 @@ def main():
     parser.add_argument("--further", type=float, default=0.1, help="the share of accepted files that are used too")
     parser.add_argument("--keep", type=Path, help="a folder for the files that fail")
     given = parser.parse_intermixed_args()
+    for module in _LATE_IMPORTS:  # once, and not in each child
+        importlib.import_module(module)
     totals = _FORK.Array("q", len(OUTCOMES))
     for name in given.samples or SAMPLES:
         # A process of its own, so that a crash in native code or a hang is one failure and not the end.

@@ -29,6 +29,7 @@ PEOPLE = Limit(10_000, "people", "Check their IDs, or cut it into parts.")
 PEOPLE_AT_ONCE = Limit(500, "people in one frame", "Check its frame numbers, or keep only the people you need.")
 CAMERAS = Limit(64, "cameras", "Give fewer views.")
 SENSORS = Limit(64, "sensors", "Give one take's.")
+TARGETS = Limit(200, "target angles", "Keep those of one pose.")
 JOINTS = Limit(10_000, "joints or markers", "Export only the body.")
 NESTING = Limit(100, "levels of nesting", "Export it again, with only what is needed.")  # a body has about 15
 TEXT_BYTES = Limit(2 * 10**9, "bytes of text", "Split it.")

@@ -96,6 +96,8 @@ def _counts(plain: list[memoryview], order: str) -> tuple[int, int]:
     """Of the elements of numbers and of the arrays that belong. The first are its flags, shape and name."""
     (flags,) = struct.unpack_from(f"{order}I", plain[0])
     kind, parts = flags & 0xFF, 2 if flags & _COMPLEX else 1
+    if not _CELL <= kind <= _OPAQUE:
+        raise ValueError("an array has an unknown class")
     if kind == _OPAQUE:
         return 4, 1
     shape = struct.unpack(f"{order}{len(plain[1]) // 4}I", plain[1])

@@ -1,5 +1,6 @@
 """NumPy's archives, opened only once their sizes are known to be within the limits."""
 
+import io
 import lzma
 import math
 import zipfile
@@ -15,6 +16,7 @@ from kinetrace.core import limits
 
 # RuntimeError is for a member that claims a password or an unknown packing, and for nesting too deep.
 DAMAGE = (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+_LONGEST_HEADER = 2**14  # bytes
 
 
 def open_archive(path: Path) -> zipfile.ZipFile:
@@ -26,11 +28,13 @@ def open_archive(path: Path) -> zipfile.ZipFile:
 
 def header_of(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype[Any]]:
     """The shape and type of an `.npy`, which is left at the start of its data."""
-    read = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+    start = io.BytesIO(file.read(_LONGEST_HEADER))  # NumPy would take the memory for any length that it states
+    read = npy.read_array_header_1_0 if npy.read_magic(start) == (1, 0) else npy.read_array_header_2_0
     try:
-        shape, _, kind = read(file)
+        shape, _, kind = read(start)
     except (SyntaxError, TokenError) as error:  # from NumPy's second try, as a header of Python 2
         raise ValueError("an array's header is damaged") from error
+    file.seek(start.tell())
     return shape, kind
 
 

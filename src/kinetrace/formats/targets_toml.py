@@ -11,12 +11,12 @@ from kinetrace.analysis.advice import spoken
 from kinetrace.analysis.bones import BONES
 from kinetrace.analysis.target_angles import AXES, Target, Targets
 from kinetrace.body.angles import NAMES as ANGLE_NAMES
+from kinetrace.core import limits
 from kinetrace.core.errors import InputError
 from kinetrace.core.skeleton import BODY
 from kinetrace.formats.text import read_toml
 
 SHIPPED = {path.stem: path for path in sorted((Path(target_angles.__file__).parent / "targets").glob("*.toml"))}
-_MOST_TARGETS = 200
 
 
 def read(path: Path) -> Targets:
@@ -30,8 +30,8 @@ def read(path: Path) -> Targets:
 def _targets(document: dict[str, Any], name: str) -> Targets:
     entries = document.get("target", [])
     entries = entries if isinstance(entries, list) else [entries]
-    if not 0 < len(entries) <= _MOST_TARGETS:
-        raise ValueError(f"it has {len(entries)} [[target]] tables, and needs from 1 to {_MOST_TARGETS}.")
+    if not 0 < len(entries) <= limits.TARGETS.most:
+        raise ValueError(f"it has {len(entries)} [[target]] tables, and needs from 1 to {limits.TARGETS.most}.")
     targets = []
     for number, entry in enumerate(entries, start=1):
         try:

@@ -5,6 +5,7 @@ import numpy as np
 
 from kinetrace.core.camera import Camera
 from kinetrace.core.geometry import rotation_from_vector
+from kinetrace.evaluate.sets3d.sequence import FARTHEST
 
 _MOST_POINTS = 3000
 
@@ -16,6 +17,10 @@ def at_origin(size: tuple[int, int], matrix: np.ndarray) -> Camera:
 def fitted_lens(positions: np.ndarray, pixels: np.ndarray, size: tuple[int, int]) -> Camera:
     """The pinhole that best takes (..., 3) points in its own axes to (..., 2) pixels."""
     points, seen = _sample(positions, pixels)
+    ahead = np.abs(points[:, 2]) > 1e-6
+    points, seen = points[ahead], seen[ahead]
+    if not (np.abs(points[:, :2]) > 1e-6).any(axis=0).all():
+        raise ValueError("no camera takes its 3D joints to its 2D joints")
     (fx, cx), (fy, cy) = (np.polyfit(points[:, axis] / points[:, 2], seen[:, axis], 1) for axis in (0, 1))
     return at_origin(size, np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]]))
 
@@ -46,6 +51,6 @@ def fitted_camera(world: np.ndarray, pixels: np.ndarray, size: tuple[int, int]) 
 
 def _sample(points: np.ndarray, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     pairs = np.column_stack([points.reshape(-1, 3), pixels.reshape(-1, 2)])
-    pairs = pairs[np.isfinite(pairs).all(axis=1)]
+    pairs = pairs[(np.abs(pairs) < FARTHEST).all(axis=1)]
     pairs = pairs[np.random.default_rng(0).permutation(len(pairs))[:_MOST_POINTS]].astype(float)
     return pairs[:, :3], pairs[:, 3:]

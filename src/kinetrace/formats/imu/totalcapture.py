@@ -22,7 +22,7 @@ def parse(path: Path, rows: list[Row]) -> list[Readings]:
     if path.suffix.lower() == ".sensors":
         return _by_frame(path, rows)
     for top, (_, cells) in enumerate(rows[:_MOST_REMARKS]):
-        header = [cell.lower() for cell in cells]
+        header = [cell.lower().replace(" ", "_") for cell in cells]
         if any(name.endswith("_quat") and f"{name[:-5]}_accel" in header for name in header):
             return _table(path, cells, header, rows[top + 1 :])
     return []
@@ -58,5 +58,5 @@ def _table(path: Path, names: list[str], header: list[str], body: list[Row]) -> 
                 felt = packed(path, body, header.index(f"{name[:-5]}_accel"), 3, None)
                 notes = [f"{path.name} states neither rate nor order: they are taken as 60 Hz and x, y, z, w."]
                 own = (path, names[column][:-5], np.arange(len(body)) / RATE, quaternions, None, felt)
-                sensors.append(Readings(*own, aliases=(_BONES.get(name[:-5], ""),), notes=notes))
+                sensors.append(Readings(*own, aliases=(_BONES.get(name[:-5].replace("_", ""), ""),), notes=notes))
     return sensors
