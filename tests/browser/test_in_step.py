@@ -127,7 +127,10 @@ def test_the_overlay_stays_on_its_frame_while_playing_with_sound(visit, tmp_path
         places.add(tuple(disc.round()))
     assert len(places) >= 3 and not page.locator("video").evaluate("video => video.muted")
     go_to(page, 255)
-    page.get_by_role("button", name="Play").wait_for()
+    play = page.get_by_role("button", name="Play")
+    if play.is_visible() and row_of(page) == 255:  # on a busy machine the video had ended already
+        play.click()
+    play.wait_for()
     wait_for_frame(page, 299)
     assert row_of(page) == 266
 
