@@ -72,6 +72,7 @@ def test_a_day_of_trials_from_four_phones(tmp_path, command):
     done = command("fuse", day, *options, "--export", "csv,report,trc,mot", "-o", out)
     assert done.returncode == 1 and "1 of 4 inputs failed" in done.stderr and "not of one take" in done.stderr
 
+    assert str(tmp_path) not in (out / "index.html").read_text(encoding="utf-8")
     rows = {row["clip"]: row for row in table(out / "summary.csv")}
     assert {name: (row["status"], row["cameras"]) for name, row in rows.items()} == {
         "drop jump": ("ok", "4"),

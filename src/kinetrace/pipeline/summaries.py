@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -17,6 +18,7 @@ from kinetrace.report import index_page
 _LIST = ".results.json"  # the folders that the summary covers
 _MARKS = {summary_csv.NAME: b"share_measured", index_page.NAME: b" kinetrace</title>"}
 NAMES = tuple(_MARKS)
+_FOLDERS = re.compile(r"(?<!\S)(?:[A-Za-z]:)?[/\\](?:(?:(?!\. )[^/\\:,])*[/\\])+")  # of an absolute path in a sentence
 
 
 def is_ours(path: Path) -> bool:
@@ -62,4 +64,4 @@ def write(outcomes: Sequence[Outcome], root: Path) -> None:
 
 def _without_folders(failed: Outcome) -> Outcome:
     name, error = Path(failed.name).name, str(failed.error)
-    return replace(failed, error=error[max(error.find(name), 0) :])
+    return replace(failed, error=_FOLDERS.sub("", error[max(error.find(name), 0) :]))
