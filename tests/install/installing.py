@@ -1,6 +1,7 @@
 """kinetrace as a stranger gets it: a clean environment, an empty home, and no other program on the path."""
 
 import os
+import re
 import shutil
 import subprocess
 import tomllib
@@ -81,5 +82,5 @@ class Installed:
             encoding="cp1252",
             timeout=600,
         )
-        assert done.returncode == code and "Traceback" not in done.stderr, done.stdout + done.stderr
+        assert done.returncode == code and not re.search("Traceback|Warning:", done.stderr), done.stdout + done.stderr
         return done

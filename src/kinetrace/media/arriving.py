@@ -99,7 +99,7 @@ def _decoded(name: str, container: InputContainer) -> Generator[Arrival]:
     if not container.streams.video or container.streams.video[0].codec_context is None:
         raise InputError(f"{name}: this stream has no video that FFmpeg can decode. Send H.264 or MJPEG.")
     stream = container.streams.video[0]
-    stream.thread_type = "SLICE"  # each thread that works on a frame of its own holds one frame back
+    stream.codec_context.thread_type = "SLICE"  # each thread that works on a frame of its own holds one frame back
     stamped = not has_flag(stream, Flags.no_timestamps)  # or FFmpeg makes them up, at 25 frames/s
     numbers, clock, decoder, orientation = itertools.count(), _Clock(), Decoder(stream), None
     for packet in demuxed(stream):

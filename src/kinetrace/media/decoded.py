@@ -2,12 +2,11 @@
 
 import functools
 import re
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import av
 import cv2
 import numpy as np
-from av.sidedata.sidedata import Type as SideData
 from av.video.plane import VideoPlane
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
@@ -43,9 +42,9 @@ class Orientation:
 
     def __init__(self, first: Picture, source: object) -> None:
         turn = np.eye(2)
-        if (side_data := first.frame.side_data.get(SideData.DISPLAYMATRIX)) is not None:
+        if (side_data := first.frame.side_data.get("DISPLAYMATRIX")) is not None:
             # FFmpeg's matrix takes a stored row vector (x, y) to the display; phones only turn and mirror.
-            matrix = np.frombuffer(bytes(side_data), np.int32).reshape(3, 3)[:2, :2].astype(float)
+            matrix = np.frombuffer(cast(bytes, side_data), np.int32).reshape(3, 3)[:2, :2].astype(float)
             turn = np.sign(matrix) * (np.abs(matrix) == np.abs(matrix).max(axis=1, keepdims=True))
             if not np.array_equal(turn @ turn.T, np.eye(2)):
                 turn = np.eye(2)

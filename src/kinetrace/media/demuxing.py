@@ -43,7 +43,7 @@ def opened_video(path: Path) -> Iterator[av.VideoStream]:
             raise InputError(f"{path}: there is no video in this file. Give a video or a photo.")
         if streams[0].codec_context is None:
             raise InputError(f"{path}: FFmpeg has no decoder for this video. Export it as H.264.")
-        limits.require_picture((streams[0].width, streams[0].height), path)
+        limits.require_picture((streams[0].codec_context.width, streams[0].codec_context.height), path)
         yield streams[0]
 
 
@@ -95,10 +95,11 @@ def pictures_of(
     stream: av.VideoStream, packets: Iterable[av.Packet], on_fault: Callable[[], None] = lambda: None
 ) -> Generator[Picture]:
     """Those that decode, on every core. `packets` end as `demuxed` does."""
-    stream.thread_type, stream.thread_count = "AUTO", usable_cores()
-    if min(stream.width, stream.height) >= 720:
+    codec = stream.codec_context
+    codec.thread_type, codec.thread_count = "AUTO", usable_cores()
+    if min(codec.width, codec.height) >= 720:
         # Deblocking frames that no other depends on is a tenth of the work, and shrinking a crop hides its lack.
-        stream.codec_context.options = {"skip_loop_filter": "noref"}
+        codec.options = {"skip_loop_filter": "noref"}
     decoder = Decoder(stream)
     try:
         for packet in packets:

@@ -55,9 +55,9 @@ def encoded(file: OutputContainer, frames: Iterable[Timed], options: dict[str, s
     first = list(itertools.islice(remaining, 2))
     period, model = first[1][0] - first[0][0] if len(first) > 1 else 1.0, first[0][1]
     stream = file.add_stream("libx264", Fraction(1 / period).limit_denominator(1001) or Fraction(1), options)
-    stream.width, stream.height = model.width, model.height
-    stream.pix_fmt, stream.thread_type = "yuv420p", "AUTO"
     codec = stream.codec_context
+    codec.width, codec.height = model.width, model.height
+    codec.pix_fmt, codec.thread_type = "yuv420p", "AUTO"
     codec.time_base = stream.time_base = _TICK
     codec.colorspace, codec.color_primaries, codec.color_trc = model.colorspace, model.color_primaries, model.color_trc
     codec.color_range = ColorRange.MPEG
