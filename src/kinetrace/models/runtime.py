@@ -5,7 +5,6 @@ import functools
 import hashlib
 import json
 import mmap
-import sys
 import threading
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -15,27 +14,15 @@ import numpy as np
 
 from kinetrace.core.files import sha256_of, staged
 from kinetrace.models.interface import MASK, Layout, Pixels, Shape, sha256_of_network
+from kinetrace.models.quiet_openvino import core, ov
 from kinetrace.models.store import cache_folder
-
-# Importing openvino imports its model converter, which sends a usage event. A None entry makes that
-# one import fail, which openvino allows for; the entry then goes, so a caller can still use the converter.
-_CONVERTER = "openvino.tools.ovc"
-_blocked = sys.modules.setdefault(_CONVERTER, None) is None  # type: ignore[arg-type]
-import openvino as ov  # noqa: E402
-
-if _blocked:
-    del sys.modules[_CONVERTER]
-
-
-@functools.cache
-def _core() -> ov.Core:
-    return ov.Core()
+from kinetrace.models.trimming import Trim
 
 
 @functools.cache
 def native_precision() -> str:
     """bf16 where the CPU has instructions for it, else f32."""
-    return "bf16" if "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES") else "f32"
+    return "bf16" if "BF16" in core().get_property("CPU", "OPTIMIZATION_CAPABILITIES") else "f32"
 
 
 class Network:
@@ -47,6 +34,7 @@ class Network:
         exact: compute in f32 even where bf16 is native.
         pixels: in place of `pixel_range`, for a network that takes its channels first.
         cores: for one call, of a network so slow that it is called alone.
+        trimmed_to: for a BlazePose landmark network, the pixels across its input.
         batch: with `pixels`, how many pictures the file insists on at once. More than one gains nothing on a CPU.
     """
 
@@ -58,12 +46,14 @@ class Network:
         exact: bool = False,
         pixels: Pixels | None = None,
         cores: int = 1,
+        trimmed_to: int | None = None,
         batch: int = 1,
     ) -> None:
         self.name, self.sha256 = path.name, sha256_of_network(path)
         self._pixels, self._cores, self.batch = pixels, cores, batch
         self.precision = "f32" if exact else native_precision()
         self._path, self._outputs, self._pixel_range = path, outputs, pixel_range
+        self._trim = Trim.of(self.sha256, trimmed_to) if trimmed_to else None
         self._loading = threading.Lock()
         self._idle: list[ov.InferRequest] = []
         self._blob: mmap.mmap | None = None
@@ -98,8 +88,9 @@ class Network:
         # With one stream OpenVINO computes on the caller's thread, whose cache holds the input.
         config = {"NUM_STREAMS": "1", "INFERENCE_NUM_THREADS": str(self._cores), "ENABLE_CPU_PINNING": "NO"}
         config["INFERENCE_PRECISION_HINT"] = self.precision
-        cpu = _core().get_property("CPU", "FULL_DEVICE_NAME")
-        saved = _cached(".blob", self.sha256, self._outputs, self._pixels or self._pixel_range, config, cpu)
+        cpu = core().get_property("CPU", "FULL_DEVICE_NAME")
+        pixels = self._pixels or self._pixel_range
+        saved = _cached(".blob", self.sha256, self._outputs, pixels, self._trim, config, cpu)
         with contextlib.suppress(OSError, RuntimeError):
             # OpenVINO trusts a compiled network blindly, so each is saved with its hash.
             if self._blob is None and sha256_of(saved).encode() == saved.with_suffix(".sha256").read_bytes():
@@ -107,12 +98,12 @@ class Network:
                     self._blob = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
             if self._blob is not None:
                 blob = ov.Tensor(np.frombuffer(self._blob, np.uint8), shared_memory=True)
-                compiled = _core().import_model(blob, "CPU", config)
+                compiled = core().import_model(blob, "CPU", config)
                 if hasattr(mmap, "MADV_DONTNEED"):  # most weights are now repacked; the rest are read back when used
                     self._blob.madvise(mmap.MADV_DONTNEED)
                 return compiled
-        model = _prepare(self._path, self._outputs, self._pixel_range)
-        compiled = _core().compile_model(_taking(self._pixels, model) if self._pixels else model, "CPU", config)
+        model = _prepare(self._path, self._outputs, self._pixel_range, self._trim)
+        compiled = core().compile_model(_taking(self._pixels, model) if self._pixels else model, "CPU", config)
         with contextlib.suppress(OSError), staged(saved.parent) as stage:  # a read-only home only costs time
             (stage / saved.name).write_bytes(compiled.export_model().getbuffer())
             (stage / saved.name).with_suffix(".sha256").write_text(sha256_of(stage / saved.name))
@@ -130,7 +121,7 @@ def layout_of(path: Path, size: tuple[int, int] | None = None, sha256: str | Non
         fields = json.loads(saved.read_bytes())
         shapes = {side: {name: tuple(shape) for name, shape in fields[side].items()} for side in ("inputs", "outputs")}
         return Layout(**fields | shapes)
-    model = _core().read_model(path)
+    model = core().read_model(path)
     if model.inputs and len(_shape(model.inputs[0])) == 4:
         _fix_size(model, size)
     noted = model.get_rt_info(["framework"]).astype(dict) if model.has_rt_info(["framework"]) else {}
@@ -180,9 +171,13 @@ def _taking(pixels: Pixels, model: ov.Model) -> ov.Model:
     return steps.build()
 
 
-def _prepare(path: Path, outputs: tuple[str, ...], pixel_range: tuple[float, float] | None) -> ov.Model:
-    whole = _core().read_model(path)
+def _prepare(
+    path: Path, outputs: tuple[str, ...], pixel_range: tuple[float, float] | None, trim: Trim | None
+) -> ov.Model:
+    whole = core().read_model(path)
     model = ov.Model([whole.output(name).get_node() for name in outputs], whole.get_parameters())
+    if trim:
+        trim.apply(model)
     if pixel_range is None:
         return model
     low, high = pixel_range

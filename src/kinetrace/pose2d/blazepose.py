@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,12 +12,17 @@ from kinetrace.core.maps import Maps
 from kinetrace.core.skeleton import BLAZEPOSE, TORSO_JOINTS, Skeleton
 from kinetrace.media.frame import Frame
 from kinetrace.models.runtime import Network
+from kinetrace.models.trimming import LANDMARK_OUTPUTS
 from kinetrace.pose2d import clothing
 from kinetrace.pose2d.boxes import from_centres, overlaps
 from kinetrace.pose2d.pose import Pose
 from kinetrace.pose2d.region import SIDE_PER_REACH, Region
 
 _DETECTOR_PIXELS, _CROP_PIXELS, _HEATMAP_CELLS = 224, 256, 64
+# Beside someone slim, a crop is empty. The network finds the middle by the distance to the edges, and reads this
+# width as well as the whole; any less, and it fails. It only guesses worse at joints that it cannot see.
+_NARROW_PIXELS, _RIM, _ROOM_TO_MOVE = 192, 4, 10
+_PLAIN = 0.6  # the score at which few joints are guessed
 _JOINTS, _AIMED = len(BLAZEPOSE), len(BLAZEPOSE) + 2  # two aiming points follow the joints
 _UNMIRROR = np.array(BLAZEPOSE.mirror)
 _CORE, _LEAST_DEPTH = BLAZEPOSE.indices(("nose", *TORSO_JOINTS)), 0.035
@@ -76,15 +82,21 @@ class Landmarker:
     """Reads the pose of the person in the middle of a region."""
 
     def __init__(self, path: Path) -> None:
-        # Landmarks, presence and heatmaps. Segmentation would cost 40 % more.
-        self.network = Network(path, ("Identity", "Identity_1", "Identity_3"), pixel_range=(0, 1))
+        widths = (_CROP_PIXELS, _NARROW_PIXELS)
+        self._networks = {width: Network(path, LANDMARK_OUTPUTS, (0, 1), trimmed_to=width) for width in widths}
+        self.network = self._networks[_CROP_PIXELS]
 
-    def estimate(self, frame: Frame, region: Region, mirrored: bool = False) -> Pose:
-        to_picture = region.to_picture(_CROP_PIXELS, mirrored)
-        crop = frame.crop(to_picture, (_CROP_PIXELS,) * 2)
-        with self.network.run(crop[None]) as (regressed, flag, heatmaps):
-            landmarks, presence = regressed.reshape(-1, 5)[:_AIMED].copy(), flag.item()
-            in_crop, peaks = refine_on_heatmaps(landmarks[:, :2], heatmaps[0])
+    def estimate(self, frame: Frame, region: Region, mirrored: bool = False, like: Sequence[Pose] = ()) -> Pose:
+        """It takes a quarter less time if the poses that this one will be `like` are slim and plain to see."""
+        for width in (_NARROW_PIXELS, _CROP_PIXELS) if like and all(map(_suits_narrow, like)) else (_CROP_PIXELS,):
+            to_picture = region.to_picture(_CROP_PIXELS, mirrored)
+            to_picture[:, 2] += to_picture[:, 0] * (_CROP_PIXELS - width) / 2
+            crop = frame.crop(to_picture, (width, _CROP_PIXELS))
+            with self._networks[width].run(crop[None]) as (regressed, flag, heatmaps):
+                landmarks, presence = regressed.reshape(-1, 5)[:_AIMED].copy(), flag.item()
+                in_crop, peaks = refine_on_heatmaps(landmarks[:, :2] * (width / _CROP_PIXELS, 1), heatmaps[0])
+            if np.abs(in_crop[:_JOINTS, 0] - width / 2).max() < width / 2 - _RIM:
+                break
         points = in_crop @ to_picture[:, :2].T + to_picture[:, 2]
         depth = np.minimum(points, frame.size - points).min(axis=1)  # into the picture
         inside = depth >= 0
@@ -118,6 +130,12 @@ class Landmarker:
         return Maps(BLAZEPOSE, values, region.to_picture(_HEATMAP_CELLS))
 
 
+def _suits_narrow(pose: Pose) -> bool:
+    x, y, side, angle = pose.region
+    aside = np.abs((pose.points - (x, y)) @ (math.cos(angle), math.sin(angle))).max() / side * _CROP_PIXELS
+    return pose.score > _PLAIN and aside < _NARROW_PIXELS / 2 - _ROOM_TO_MOVE
+
+
 def refine_on_heatmaps(points: np.ndarray, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Moves (35, 2) regressed crop pixels to the best heatmap peak near each; also returns the (35,) peaks' heights.
 
@@ -132,14 +150,14 @@ def refine_on_heatmaps(points: np.ndarray, logits: np.ndarray) -> tuple[np.ndarr
     peaks, weights = heat.max(axis=(1, 2)), heat * heat + 1e-12
     shift = np.column_stack([weights.sum(axis=1) @ _CENTROID, weights.sum(axis=2) @ _CENTROID])
     centroids = (top + shift / weights.sum(axis=(1, 2))[:, None]) * _STRIDE
-    usable = (peaks >= _FAINTEST_PEAK) & ((start >= 0) & (start < _HEATMAP_CELLS)).all(axis=1)
+    usable = (peaks >= _FAINTEST_PEAK) & ((start >= 0) & (start < logits.shape[1::-1])).all(axis=1)
     return np.where(usable[:, None], centroids, points), peaks
 
 
 def _heat_around(cells: np.ndarray, offsets: np.ndarray, logits: np.ndarray) -> np.ndarray:
     """(35, N, N) of each joint's map about its (35, 2) cell, at N offsets each way; 0 off the map."""
     near = cells[..., None] + offsets
-    inside = (near >= 0) & (near < _HEATMAP_CELLS)
+    inside = (near >= 0) & (near < np.array(logits.shape[1::-1])[:, None])
     near *= inside
-    flat = (near[:, 1, :, None] * _HEATMAP_CELLS + near[:, 0, None, :]) * logits.shape[2] + _CHANNELS
+    flat = (near[:, 1, :, None] * logits.shape[1] + near[:, 0, None, :]) * logits.shape[2] + _CHANNELS
     return _sigmoid(logits.take(flat)) * (inside[:, 1, :, None] & inside[:, 0, None, :])

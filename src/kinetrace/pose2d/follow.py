@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from concurrent.futures import Executor, Future
+from dataclasses import replace
 from typing import NamedTuple
 
 from kinetrace.media.frame import Frame
@@ -18,7 +19,7 @@ _MOST_SAVED_LOOKS, _PLENTY_OF_LOOKS, _FEW_LOOKS = 44, 40, 8
 _COST_OF_A_PASS = 0.3  # in looks by the referee
 _SLOWEST_TO_ALTERNATE = 20  # frames a second
 _PATIENCE_S, _MOST_MISSES = 0.25, 8
-_LONGEST_LEAP_S, _LONGEST_LEAP = 0.21, 6  # seconds and frames
+_LONGEST_LEAP_S, _LONGEST_LEAP = 0.21, 12  # seconds and frames
 
 
 class Chain(NamedTuple):
@@ -37,7 +38,7 @@ class Follower:
     """Each crop is aimed by the poses before it, so the frames form a chain that only one core can work on.
 
     While the person is calm, the chain leaps over frames and leaves them to other cores. Those are followed
-    by optical flow, or where that fails, read by the network in crops aimed from both sides.
+    by optical flow, and where that fails, read by the network in crops aimed from both sides.
 
     Hard frames get a second look, from savings that grow with each frame. That bounds the cost of someone who
     is always hard to see. `savings` is the share of the most that can be saved which is there at the start.
@@ -63,7 +64,7 @@ class Follower:
         while at < len(frames) and not self.lost:
             *between, frame = frames[at : at + self._leap]
             aim = self._aim(frame.time)
-            pose = self._read(frame, aim, not between and self._mirrors(frame))
+            pose = self._read(frame, aim, not between and self._mirrors(frame), self.pose)
             if between and (pose.score < _POOR or aim.mismatch(pose.region) > 2):
                 self._leap = 1
                 continue
@@ -87,11 +88,21 @@ class Follower:
         return Chain(poses, to_come, self.lost, self.pose.region)
 
     def _between(self, frames: list[Frame], first: Pose, last: Pose) -> dict[int, Pose]:
-        poses = None if self._effort.thorough else flow.bridge(frames, first, last)
-        if poses is None:
-            aims = (first.region.towards(last.region, n / (len(frames) - 1)) for n in range(1, len(frames) - 1))
-            poses = [self._read(f, aim, self._mirrors(f)) for f, aim in zip(frames[1:-1], aims, strict=True)]
+        poses = self._bridged(frames, first, last)
         return {frame.index: pose for frame, pose in zip(frames[1:-1], poses, strict=True) if pose.score >= LOST}
+
+    def _bridged(self, frames: list[Frame], first: Pose, last: Pose) -> list[Pose]:
+        """For `frames[1:-1]`. Where flow fails, the network reads the middle frame, and each half is tried again."""
+        if len(frames) == 2:
+            return []
+        if not self._effort.thorough and (poses := flow.bridge(frames, first, last)):
+            return poses
+        at = len(frames) // 2
+        aim = first.region.towards(last.region, at / (len(frames) - 1))
+        middle = self._read(frames[at], aim, len(frames) <= 4 and self._mirrors(frames[at]), first, last)
+        # A poor reading may be of someone else, so it neither aims the other crops nor starts a flow.
+        anchor = middle if middle.score >= _POOR else replace(middle, region=aim, visibility=0 * middle.visibility)
+        return [*self._bridged(frames[: at + 1], first, anchor), middle, *self._bridged(frames[at:], anchor, last)]
 
     def _aim(self, time: float) -> Region:
         """The hips and the turn go on as they were; size is too noisy to extrapolate."""
@@ -103,9 +114,9 @@ class Follower:
         moved, turned = (earlier.towards(last, 1 + ahead * trust) for trust in (0.8, 0.4))
         return Region(moved.x, moved.y, earlier.towards(last, 0.75).side, turned.angle)
 
-    def _read(self, frame: Frame, region: Region, mirrored: bool) -> Pose:
+    def _read(self, frame: Frame, region: Region, mirrored: bool, *like: Pose) -> Pose:
         sides = (False, True) if self._effort.thorough else (mirrored,)
-        return fuse([self._networks.following.estimate(frame, region.snapped(), side) for side in sides])
+        return fuse([self._networks.following.estimate(frame, region.snapped(), side, like) for side in sides])
 
     def _mirrors(self, frame: Frame) -> bool:
         """Mirroring every other frame is free, and `steadied` then averages the two opinions."""
@@ -141,7 +152,7 @@ class Follower:
         if reader:
             best = max(poses, key=lambda pose: pose.score)
             region = best.region if best.score >= LOST else aim
-            poses = [*poses, reader.estimate(frame, region.snapped(), not self._mirrors(frame))]
+            poses = [*poses, reader.estimate(frame, region.snapped(), not self._mirrors(frame), [best])]
         return {frame.index: fuse([poses[0], *(pose for pose in poses[1:] if not _someone_else(aim, pose))])}
 
     def _accept(self, frame: Frame, pose: Pose, frames: int, troubled: bool) -> None:

@@ -20,7 +20,7 @@ _SMALLEST_TILE = 120  # pixels; smaller ones would show the detector only blur
 _TILE_OVERLAP = 0.35
 _MOST_GUESSES = 300
 _CROWD = 2
-_PLAUSIBLE = 0.45  # score
+_PLAUSIBLE, _FOUND = 0.45, 0.6  # scores
 _STARTS_AT_ONCE = 4  # fixed, so that the result does not depend on the number of cores
 
 
@@ -61,8 +61,10 @@ class Searcher:
         (whole,) = tiles_of(frame.size, 1)
         tiles = [tile for share in TILE_SHARES for tile in tiles_of(frame.size, share)]
         tiles += [whole.varied(1.5), *(whole.varied(turn=turn) for turn in _QUARTER_TURNS[1:])]
-        # A picture of one person with no face in view still has them in its middle.
-        found = self.find(frame, tiles, [whole.varied(1.2, turn) for turn in _QUARTER_TURNS], (), least_detection)
+        found = self.find(frame, tiles, (), (), least_detection)
+        if not any(pose.score >= _FOUND for pose in found):
+            # A picture of one person with no face in view still has them in its middle.
+            found = distinct(found + self.find(frame, (), [whole.varied(1.2, turn) for turn in _QUARTER_TURNS]))
         people = [pose for pose in found if pose.score >= _PLAUSIBLE]
         if people and not crowds:
             return found

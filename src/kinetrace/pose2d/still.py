@@ -97,5 +97,5 @@ def _polished(frame: Frame, pose: Pose, networks: Networks) -> list[Pose]:
             break
         aim = max(poses or [pose], key=lambda p: p.score)
         region = (aim if aim.score > 0.8 * pose.score else pose).region
-        poses.append(networks.referee.estimate(frame, region.varied(scale, turn), mirrored))
+        poses.append(networks.referee.estimate(frame, region.varied(scale, turn), mirrored, [aim] * (not turn)))
     return [*poses, pose]

@@ -1,0 +1,78 @@
+"""BlazePose with work taken out, against the networks as Google made them."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from kinetrace.core.options import no_progress
+from kinetrace.core.skeleton import BLAZEPOSE, LIMB_JOINTS
+from kinetrace.media.frame import Frame
+from kinetrace.models import store, trimming
+from kinetrace.models.catalog import FULL, HEAVY, LITE
+from kinetrace.models.runtime import Network
+from kinetrace.pose2d import flow
+from kinetrace.pose2d.follow import Follower
+from kinetrace.pose2d.networks import Networks
+from kinetrace.pose2d.region import Region
+
+LIMBS = BLAZEPOSE.indices(LIMB_JOINTS)
+
+
+@pytest.fixture(scope="module")
+def networks(sample):
+    return Networks.load("balanced", no_progress)
+
+
+@pytest.fixture(scope="module")
+def walker(walking, networks):
+    """Frames, and her pose in the first."""
+    frames = [Frame.from_rgb(picture, index, index / 30) for index, picture in enumerate(walking)]
+    (hit, *_) = networks.detector.detect(frames[0], Region(240, 120, 240), 0.3)
+    pose = networks.following.estimate(frames[0], hit.region)
+    return frames, networks.following.estimate(frames[0], pose.region)
+
+
+@pytest.mark.parametrize("asset", [LITE, FULL, HEAVY], ids=lambda asset: asset.name)
+def test_dropping_idle_channels_changes_no_output(asset, walker):
+    frames, pose = walker
+    (path,) = store.fetch([asset])
+    whole, trimmed = (Network(path, trimming.LANDMARK_OUTPUTS, (0, 1), True, trimmed_to=n) for n in (None, 256))
+    assert trimming.Trim.of(asset.sha256, 256).idle
+    for region in (pose.region, pose.region.varied(0.6, 2.0)):
+        crop = frames[0].crop(region.to_picture(256), (256, 256))[None]
+        for theirs, ours in zip(whole(crop), trimmed(crop), strict=True):
+            np.testing.assert_allclose(ours, theirs, atol=0.02, rtol=1e-3)
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_a_narrow_crop_gives_the_whole_crops_keypoints(networks, walker, mirrored):
+    frames, pose = walker
+    plain = replace(pose, peaks=np.ones(len(BLAZEPOSE)))
+    whole, narrow = (networks.following.estimate(frames[0], pose.region, mirrored, like) for like in ([], [plain]))
+    crop_pixels = np.linalg.norm(whole.points - narrow.points, axis=1) * 256 / pose.region.side
+    assert 0 < np.median(crop_pixels[LIMBS]) < 1
+    assert whole.region.mismatch(narrow.region) < 0.3
+
+
+def test_someone_who_reaches_past_the_narrow_crop_is_read_again_in_the_whole(networks, walker):
+    frames, pose = walker
+    plain, across = replace(pose, peaks=np.ones(len(BLAZEPOSE))), pose.region.varied(0.9, 1.3)
+    whole, tried = (networks.following.estimate(frames[0], across, like=like) for like in ([], [plain]))
+    np.testing.assert_array_equal(tried.points, whole.points)
+
+
+def test_where_flow_fails_the_network_reads_every_frame_and_the_two_agree(networks, walker, monkeypatch):
+    frames, pose = walker
+
+    def followed():
+        with ThreadPoolExecutor(1) as pool:
+            poses = Follower(networks, pool, 30, frames[0], pose, 0).follow(frames[1:16]).gathered()
+        assert sorted(poses) == list(range(1, 16))
+        return np.array([poses[index].points[LIMBS] for index in sorted(poses)])
+
+    with_flow = followed()
+    monkeypatch.setattr(flow, "bridge", lambda *_: None)
+    apart = np.linalg.norm(followed() - with_flow, axis=-1) / pose.region.side
+    assert 0 < apart.mean() < 0.01
