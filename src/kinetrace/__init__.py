@@ -21,11 +21,12 @@ if TYPE_CHECKING:
     from kinetrace.pipeline.evaluating3d import evaluate_3d
     from kinetrace.pipeline.exporting import export
     from kinetrace.pipeline.fusing import fuse
+    from kinetrace.pipeline.loading import load
     from kinetrace.pipeline.outcome import Outcome
     from kinetrace.pipeline.result import Capture
     from kinetrace.pipeline.running import run
     from kinetrace.pipeline.scoring import Score, recognise, score
-    from kinetrace.pipeline.single_view import capture, load
+    from kinetrace.pipeline.single_view import capture
     from kinetrace.realtime.instant import Instant
     from kinetrace.realtime.session import Live, live
 
@@ -91,7 +92,7 @@ _HOMES = {
     "fetch_models": "models.fetching",
     "fuse": "pipeline.fusing",
     "live": "realtime.session",
-    "load": "pipeline.single_view",
+    "load": "pipeline.loading",
     "measure": "analysis.measuring",
     "recognise": "pipeline.scoring",
     "run": "pipeline.running",

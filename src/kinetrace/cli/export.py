@@ -43,8 +43,8 @@ def merge(
 ) -> None:
     """Make one person of several IDs, with no second pass over the video."""
     from kinetrace.formats import capture_npz, exports
+    from kinetrace.pipeline.loading import load
     from kinetrace.pipeline.result import written
-    from kinetrace.pipeline.single_view import load
 
     beside = (capture_npz.stored_at(source) or source).parent
     places = (beside / ("merged" + f"-{n}" * (n > 1)) for n in itertools.count(1))

@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict, dataclass
 from typing import Literal
 
+from kinetrace.core import limits
 from kinetrace.core.skeleton import Skeleton
 
 Encoding = Literal["body", "picture"]
@@ -41,6 +42,7 @@ class Card:
         """Raises KeyError, TypeError or ValueError if the file has no card."""
         said = json.loads(metadata[_KEY])
         card = cls(**said | {name: Skeleton(tuple(said[name])) for name in ("inputs", "outputs")})
-        if not (card.rate > 0 and min(card.behind, card.ahead) >= 0 and card.behind + card.ahead < _LONGEST_WINDOW):
+        reach_fits = min(card.behind, card.ahead) >= 0 and card.behind + card.ahead < _LONGEST_WINDOW
+        if not (reach_fits and 0 < card.rate <= limits.FRAME_RATE.most):
             raise ValueError(card)
         return card

@@ -9,7 +9,6 @@ from kinetrace.core.capture import Person, View
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import PathLike, Progress, no_progress
 from kinetrace.core.recording import Recording
-from kinetrace.formats import capture_npz
 from kinetrace.pipeline import people as assembling
 from kinetrace.pipeline.options import Given, Options
 from kinetrace.pipeline.reading import Reading, read
@@ -47,12 +46,6 @@ def capture(source: PathLike, *, progress: Progress = no_progress, **options: Un
         ModelError: weights are missing and cannot be fetched.
     """
     return run(Path(source), Options.of(**options), progress)
-
-
-def load(path: PathLike) -> Capture:
-    """Reads a `capture.npz`, given the file or its folder. Anything else is run through `capture`."""
-    stored = capture_npz.stored_at(Path(path))
-    return Capture(**vars(capture_npz.read(stored))) if stored else capture(path)
 
 
 def run(source: Path, options: Options, progress: Progress, reading: Reading | None = None) -> Capture:

@@ -49,7 +49,7 @@ class Card:
     def numbers(self, key: str, usual: tuple[float, ...], least: float = -1e6) -> tuple[float, ...]:
         try:
             values = np.array(self._json(key, usual), float).reshape(len(usual))
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             values = np.array([np.nan])
         if not ((values >= least) & (values < 1e6)).all():
             raise self._fault(key, f"like {json.dumps(usual if len(usual) > 1 else usual[0])}")
@@ -86,7 +86,7 @@ class Card:
         text = self.layout.metadata.get(PREFIX + key)
         try:
             return usual if text is None else json.loads(text)
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise self._fault(key, "JSON") from error
 
     def _fault(self, key: str, wanted: str) -> InputError:
