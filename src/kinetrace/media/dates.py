@@ -19,8 +19,8 @@ def recorded_between(path: Path, phones_only: bool = False) -> tuple[float, floa
     try:
         with open_input(f"file:{path}", container_options={"protocol_whitelist": "file"}) as file:
             tags, seconds = file.metadata, (file.duration or 0) / av.time_base
-        # Apple's own tag outlasts an export, which renews the other.
-        date = datetime.fromisoformat(tags.get(_APPLE) or tags.get("creation_time", ""))
+        # Apple's own tag outlasts an export, which renews the other. FFmpeg 9 joins a repeated tag's values.
+        date = datetime.fromisoformat((tags.get(_APPLE) or tags.get("creation_time", "")).partition(";")[0])
     except (av.FFmpegError, OSError, ValueError):
         return None
     if date.replace(tzinfo=UTC) < _EARLIEST or seconds <= 0 or (phones_only and not {_APPLE, _ANDROID} & set(tags)):
