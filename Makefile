@@ -18,7 +18,7 @@ test-slow: .venv/.dev
 
 # Every example in README.md and docs/, run in a folder of small samples.
 test-manual: .venv/.dev
-	$(PYTEST) tests/manual
+	$(PYTEST) --dist load tests/manual
 
 # The pages, in the Chromium that is on PATH.
 test-browser: .venv/.dev
