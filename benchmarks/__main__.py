@@ -10,6 +10,7 @@ from benchmarks import (
     evaluation,
     fusing,
     grouping,
+    growth,
     imu,
     lifters,
     live,
@@ -85,6 +86,7 @@ LONG_SUITES = {
     "views-and-imus": recipes.views_and_imus,
     "hour": scale.hour,
     "kills": scale.kills,
+    "growth": growth.table,
 }
 
 
