@@ -1,0 +1,160 @@
+"""The files that the manual's examples name, small, from the demo's clip and from simulation."""
+
+import json
+import shutil
+from functools import cache, partial
+
+import numpy as np
+import toy_networks
+from dances import dance, squats, write_joints
+from data_sets import strolling, write_videopose
+from footage import write_video
+from lifting import write_walks
+from PIL import Image
+from printed_boards import camera_at, charuco_print, checker_print, pictures_of, waved
+from puppets import write_puppets
+from rigs import STATURE, cameras_around, wandering, write_view
+from worn import sensors_on, twisting, write_sensors
+
+import kinetrace
+from kinetrace.core.sensors import SEGMENTS
+from kinetrace.core.skeleton import BODY
+from kinetrace.evaluate import cmu
+from kinetrace.formats.calibration import write_calibration
+from kinetrace.media.source import open_source
+from kinetrace.models.catalog import SAMPLE
+from kinetrace.models.store import fetch
+
+# The demo's clip has one camera. So each video of a take from several is the keypoints that tracking it would give.
+VIEWS = ("left", "front", "right")
+STAND_INS = {f"{view}.mp4": f"{view}.csv" for view in VIEWS}
+_TIMES = np.arange(150) / 30
+
+
+@cache
+def _walking():
+    """Just over a second of the walker alone."""
+    frames = open_source(*fetch([SAMPLE])).frames()
+    return [frame.rgb((884, 496))[256:, 160:520].copy() for frame in frames if 112 <= frame.index < 150]
+
+
+def _clips(folder):
+    for name, rate in (("clip", 30), ("teacher", 30), ("pupil", 24)):
+        write_video(folder / f"{name}.mp4", _walking(), rate)
+
+
+def _archive(folder):
+    (folder / "archive").mkdir()
+    for name, pictures in (("monday", _walking()), ("tuesday", _walking()[::-1])):
+        write_video(folder / "archive" / f"{name}.mp4", pictures)
+
+
+def _takes(folder):
+    """One rig: a take with sensors, a take to calibrate from, and two trials whose cameras start apart."""
+    cameras = dict(zip(VIEWS, cameras_around(len(VIEWS)), strict=True))
+    write_calibration(folder / "rig.toml", cameras, [0.0] * len(cameras))
+    for late, (name, camera) in enumerate(cameras.items()):
+        write_view(folder / f"{name}.csv", camera, motion=lambda times: twisting(times).positions)
+        write_view(folder / "calibration" / f"{name}.csv", camera, 0.1 * late)
+        for seed, trial in enumerate(("first", "second"), start=1):
+            path = folder / "trials" / trial / f"{name}.csv"
+            write_view(path, camera, 0.1 * late, seconds=3, motion=partial(wandering, seed=seed))
+    (folder / "sensors").mkdir()
+    write_sensors(folder / "sensors" / "take.csv", sensors_on(twisting(_TIMES)).sensors)
+
+
+def _boards(folder):
+    for name in ("board", "lens"):
+        (folder / name).mkdir()
+    for name, degrees in (("left", -20), ("right", 25)):
+        pictures = pictures_of(camera_at(degrees), charuco_print(5, 4), map(waved(), np.arange(0, 6, 0.1)))
+        write_video(folder / "board" / f"{name}.mp4", list(pictures), rate=10)
+    for n, picture in enumerate(pictures_of(camera_at(25), checker_print(8, 5), map(waved(1), np.arange(0, 14, 0.9)))):
+        Image.fromarray(picture).save(folder / "lens" / f"{n}.png")
+
+
+def _motions(folder):
+    (folder / "routines").mkdir()
+    for name, positions in (("dance", dance(0, _TIMES)), ("squats", squats([1, 1, 1]))):
+        write_joints(folder / "routines" / f"{name}.csv", positions)
+    made = kinetrace.capture(write_joints(folder / "teacher.csv", wandering(_TIMES)))
+    made.export(folder / "made", ["bvh", "c3d"])
+    shutil.copy(folder / "made" / "person1.bvh", folder / "teacher.bvh")
+    shutil.copy(folder / "made" / "person1.c3d", folder / "walking.c3d")
+
+
+def _keypoints(folder):
+    """OpenPose's folder, and a capture in which one person has two IDs."""
+    made = kinetrace.capture(write_view(folder / "view.csv", cameras_around(1)[0], seconds=3), height=STATURE)
+    made.export(folder, "openpose")
+    (folder / "capture.npz").unlink()
+    header, *rows = (line.split(",") for line in (folder / "view.csv").read_text().splitlines())
+    for row in rows[50:]:
+        row[header.index("person")] = "2"
+    (folder / "view.csv").write_text("\n".join(map(",".join, [header, *rows])))
+    kinetrace.capture(folder / "view.csv").export(folder / "lesson", [])
+
+
+def _mocap(folder):
+    """Walks to train on, and a dance with its orientations to test on."""
+    (folder / "mocap").mkdir()
+    write_walks(folder / "mocap")
+    motion = twisting(_TIMES)
+    names = [joint for joint in BODY.joints if "heel" not in joint]
+    world = 1000 * motion.positions[:, BODY.indices(names)]
+    root = world[:, 0] + [0, 0, 100]
+    relative = (world - root[:, None]).round().astype(np.int16)
+    relative[:, 0] = 0
+    arrays = {"root": root, "joints_delta": np.diff(relative, axis=0, prepend=0), "bounds": [0, len(world)]}
+    arrays["quat"] = motion.rotations[:, BODY.indices(SEGMENTS[name] for name in cmu.SEGMENTS)]
+    np.savez(folder / "mocap" / "cmu" / "002.npz", clips=["d"], source_fps=[120], joint_names=names, **arrays)
+    with (folder / "mocap" / "index.csv").open("a") as index:
+        index.write("2,d,test\n")
+
+
+def _h36m(folder):
+    (folder / "h36m").mkdir()
+    write_videopose(folder / "h36m", {"S9": {"Walking": strolling(30)}, "S11": {"Walking": strolling(30, seed=1)}})
+
+
+def _coco(folder):
+    """A drawn figure with its labels, and saved results that are right."""
+    for name in ("annotations", "val2017"):
+        (folder / "coco" / name).mkdir(parents=True)
+    points = toy_networks.FIGURE * 160 + [80, 30]
+    Image.fromarray(toy_networks.drawn(points[None])).save(folder / "coco" / "val2017" / "1.png")
+    pose = {"image_id": 1, "category_id": 1, "keypoints": np.column_stack([points, np.full(17, 2)]).ravel().tolist()}
+    label = pose | {"id": 1, "num_keypoints": 17, "bbox": [*points.min(axis=0), *np.ptp(points, axis=0)], "area": 9500}
+    labels = {
+        "images": [{"id": 1, "file_name": "1.png", "width": 320, "height": 240}],
+        "annotations": [label],
+        "categories": [{"id": 1, "name": "person", "keypoints": toy_networks.COCO_JOINTS, "skeleton": [[6, 7]]}],
+    }
+    (folder / "coco" / "annotations" / "person_keypoints_val2017.json").write_text(json.dumps(labels))
+    (folder / "results.json").write_text(json.dumps([pose | {"score": 1}]))
+
+
+def _networks(folder):
+    toy_networks.heatmaps(folder / "hrnet.onnx")
+    toy_networks.detector(folder / "detector.onnx")
+
+
+def _labels(folder):
+    write_puppets(folder, count=20)
+    (folder / "images").rename(folder / "photos")
+
+
+# A page whose examples name any file of a group is given all of that group.
+GROUPS = {
+    ("clip.mp4", "pupil.mp4", "teacher.mp4"): _clips,
+    ("archive",): _archive,
+    (*STAND_INS.values(), "trials", "calibration", "sensors"): _takes,
+    ("board", "lens"): _boards,
+    ("routines", "teacher.bvh", "walking.c3d"): _motions,
+    ("openpose", "lesson"): _keypoints,
+    ("mocap",): _mocap,
+    ("h36m",): _h36m,
+    ("coco", "results.json"): _coco,
+    ("hrnet.onnx", "detector.onnx"): _networks,
+    ("labels.json",): _labels,
+}

@@ -1,0 +1,104 @@
+"""Runs each page's examples in order, in one folder of samples, as a reader would.
+
+Commands run in this process, through the real parser. tests/test_references.py parses those that cannot run here.
+"""
+
+import re
+import shutil
+from contextlib import contextmanager
+from functools import cache
+from operator import attrgetter
+from pathlib import Path
+from urllib.request import urlopen
+
+import pytest
+from markup import PAGES, examples, words_of
+from samples import GROUPS, STAND_INS
+from typer.testing import CliRunner
+
+from kinetrace.cli.main import app
+from kinetrace.web import app as web_app
+
+# What marks an example that cannot run in a test, and why.
+NOT_RUN = {
+    r"^make ": ".ci/run calls these targets, and the benchmarks need their data",
+    r"^pip ": "it would change this environment; tests/install does it in clean ones",
+    r"^kinetrace live *(\d+ |#|$)": "it needs a webcam",
+    r"rtsp://|tcp://": "it needs another machine",
+    r"--device cuda": "it needs a GPU",
+    r"yolox-s|rtmpose-m|rtmo-s|facebook/": "it downloads a model",
+    r"SLURMCluster": "it needs Slurm",
+    r"import bpy": "it needs Blender, in which tests/interop/test_retargeting.py retargets",
+}
+TRAINING_STEPS = 2
+
+
+def runnable(page):
+    found = []
+    for language, text in examples(page):
+        for name, stand_in in STAND_INS.items():
+            text = re.sub(rf"(?<![\w/]){name}", stand_in, text)
+        if not any(re.search(mark, text) for mark in NOT_RUN):
+            found.append((language, text))
+    return found
+
+
+@pytest.fixture(scope="session")
+def built(tmp_path_factory):
+    @cache
+    def build(group):
+        GROUPS[group](folder := tmp_path_factory.mktemp("samples"))
+        return folder
+
+    return build
+
+
+@pytest.fixture
+def reader(tmp_path, monkeypatch):
+    """Someone with a desktop of their own, who looks at the app and quits, and who stops training early."""
+    opened = web_app.opened
+
+    @contextmanager
+    def visited(*arguments):
+        with opened(*arguments) as running:
+            with urlopen(running.address, timeout=30) as page:
+                assert b"kinetrace" in page.read()
+            running.quit.set()
+            yield running
+
+    (tmp_path / "Desktop").mkdir()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(web_app, "opened", visited)
+    monkeypatch.setattr("webbrowser.open", lambda address: True)
+    monkeypatch.setattr("platformdirs.user_desktop_path", lambda: tmp_path / "Desktop")
+    monkeypatch.setattr("kinetrace.train.schedule.Schedule.share_done", lambda _, step, seconds: step / TRAINING_STEPS)
+    monkeypatch.setattr("kinetrace.train.pose2d.pretrained.load_into", lambda backbone, weights: None)  # a download
+
+
+def run_command(line):
+    program, *words = words_of(line)
+    assert program == "kinetrace", f"{line}: give its reason in NOT_RUN"
+    result = CliRunner().invoke(app, words, catch_exceptions=False)
+    assert result.exit_code == 0 and result.stdout, f"{line}\n{result.output}"
+    assert "nobody" not in result.stdout.lower() or ".onnx" in line, f"{line}\n{result.output}"
+    if "-o" in words:
+        assert Path(words[words.index("-o") + 1]).exists(), line
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if runnable(page)], ids=attrgetter("stem"))
+def test_a_pages_examples_run(page, built, reader):
+    named = {name for _, text in runnable(page) for name in re.findall(r"(?<![\w.,-])[\w.]+", text)}
+    for group in GROUPS:
+        if named.intersection(group):
+            shutil.copytree(built(group), ".", dirs_exist_ok=True)
+    variables = {}
+    for language, text in runnable(page):
+        if language == "sh":
+            run_command(text)
+        else:
+            exec(compile(text, page.name, "exec"), variables)
+
+
+@pytest.mark.parametrize("mark", NOT_RUN)
+def test_each_reason_for_not_running_is_still_needed(mark):
+    assert any(re.search(mark, text) for page in PAGES for _, text in examples(page))
