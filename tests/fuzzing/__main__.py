@@ -13,6 +13,8 @@ import traceback
 import warnings
 from pathlib import Path
 
+import av
+
 from fuzzing import data_samples, media_samples, recording_samples
 from fuzzing.damage import damaged
 from kinetrace import InputError
@@ -87,7 +89,8 @@ def _tried(sample, folder, further):
             with tempfile.TemporaryDirectory(dir=folder.parent) as out:
                 sample.use(Path(out))
     except InputError as error:
-        if isinstance(error.__cause__, MemoryError):
+        # FFmpeg gives that code for a count that it finds too large, having taken nothing.
+        if isinstance(error.__cause__, MemoryError) and not isinstance(error.__cause__, av.FFmpegError):
             return ["failed", *more], f"refused only for want of memory: {_described(error.__cause__)}"
         if str(folder) not in str(error):
             return ["failed", *more], f"the file is not named: {_described(error)}"

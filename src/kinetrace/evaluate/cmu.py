@@ -72,6 +72,8 @@ def _read_subject(path: Path, wanted: set[str]) -> list[Clip]:
         metres = (array("root")[:, None] + np.cumsum(array("joints_delta"), axis=0)).astype(np.float32) / 1000
         body = _as_body(dict(zip(array("joint_names").tolist(), metres.swapaxes(0, 1), strict=True)))
         quaternions = array("quat") if "quat.npy" in archive.namelist() else np.zeros((0, len(SEGMENTS), 4))
+    if quaternions.shape[1:] != (len(SEGMENTS), 4):
+        raise InputError(f"{path}: `quat` has the shape {quaternions.shape}, and must have (T, {len(SEGMENTS)}, 4).")
     turns = rotation_from_quaternion(unit(quaternions.astype(np.float32)))
     return [
         Clip(name, body[start:end], float(rate), turns[start:end] if end <= len(turns) else None)

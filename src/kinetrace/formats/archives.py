@@ -42,7 +42,8 @@ def read_array(file: IO[bytes], size: int) -> np.ndarray:
     """From an `.npy` of `size` bytes. NumPy would take the memory that its header asks for before it finds less."""
     file.seek(0)
     shape, kind = header_of(file)
-    if math.prod(shape) * max(kind.itemsize, 1) > size:
+    # An axis of length 0 makes the others free of cost to the file, and not to whoever counts along them.
+    if math.prod(shape) * max(kind.itemsize, 1) > size or max(shape, default=0) > max(size, limits.JOINTS.most):
         raise ValueError("an array is cut short")
     file.seek(0)
     return npy.read_array(file, allow_pickle=False)
