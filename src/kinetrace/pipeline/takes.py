@@ -1,83 +1,116 @@
-"""Sorts recordings into takes, where they lie as cameras leave them: in a folder for each camera, or all in one."""
+"""Sorts recordings into takes, where they lie as cameras leave them: in a folder for each camera, or all in one.
 
-import re
-from collections.abc import Mapping, Sequence
+Folders and names come first. Dates count only where those tell nothing, since a camera's clock may be far out.
+"""
+
+from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
 from kinetrace.core.errors import InputError
 from kinetrace.formats.calibration.matching import is_counted
-from kinetrace.media.dates import recorded_between
-from kinetrace.media.source import VIDEO_SUFFIXES
+from kinetrace.pipeline import take_dates as dates
+from kinetrace.pipeline import take_names as names
+from kinetrace.pipeline.take_names import Folders, Take
 
-Take = tuple[Path, ...]
-_Span = tuple[float, float]
-
-_CAMERA = re.compile(r"(cam|camera|phone|iphone|ipad|gopro|view)[ _-]?(\d+|[a-z])", re.IGNORECASE)
-_MOST = 2 / 3  # of the recordings must have a partner. The rest are false starts, or have lost their dates
+_CLOCKS = "the cameras' clocks seem to differ"
 
 
-def across_folders(recordings: Mapping[Path, Sequence[Path]]) -> list[Take]:
-    """From each folder's recordings; none unless their dates or the folders' names show each to be one camera's."""
-    if len(recordings) < 2:
+def across_folders(folders: Folders) -> list[Take]:
+    """None unless the folders' names, or their recordings, show each to be one camera's."""
+    if len(folders) < 2:
         return []
-    folders = {path: folder for folder, own in recordings.items() for path in own}
-    spans: dict[Path, _Span] = {}
-    for own in recordings.values():
-        if not _one_after_another(dated := _spans(own)):
-            break
-        spans |= dated
-    else:
-        if _mostly_partnered(takes := _by_time(folders, spans)):
-            return takes
-    if not all(_CAMERA.fullmatch(folder.name) for folder in recordings):
-        return []
-    named: dict[str, Take] = {}
-    for path in folders:
-        named[path.stem.casefold()] = (*named.get(path.stem.casefold(), ()), path)
-    if _mostly_partnered(takes := list(named.values())) and not all(map(is_counted, folders)):
-        return takes
-    if len(set(map(len, recordings.values()))) == 1:
-        return list(zip(*recordings.values(), strict=True))
-    counts = ", ".join(f"{folder.name} has {len(own)}" for folder, own in recordings.items())
-    raise InputError(
-        f"{next(iter(recordings)).parent}: neither dates nor names show which recordings belong together ({counts}). "
-        "Give each trial's views one name, or put them in a folder of their own."
-    )
+    if not all(names.CAMERA.fullmatch(folder.name) for folder in folders):
+        return [] if names.are_trials(folders) else _if_cameras(folders)
+    parts: dict[str, dict[Path, list[Path]]] = {}
+    for folder, own in folders.items():
+        for path in own:
+            parts.setdefault(str(names.subfolder_of(path, folder)).casefold(), {}).setdefault(folder, []).append(path)
+    if all(len(part) == 1 for part in parts.values()):
+        return _of_cameras(folders)
+    return [take for part in parts.values() for take in _of_cameras(part)]
 
 
 def within_folder(recordings: Sequence[Path]) -> list[Take]:
-    """None unless they are named by their cameras, and their dates show that the same ones filmed again and again."""
-    if len(recordings) < 4 or not all(map(is_counted, recordings)):
+    """None unless they are named by their cameras, and show that the same ones filmed again and again."""
+    if len(recordings) < 4 or not all(map(is_counted, recordings)) or names.TRIAL.fullmatch(recordings[0].parent.name):
         return []
-    takes = _by_time({path: path for path in recordings}, _spans(recordings))
+    spans = dates.spans_of(recordings)
+    takes = dates.by_time({path: path for path in recordings}, spans)
     # Two makes of camera whose clocks differ would otherwise pass for two takes.
-    makes = [{re.sub(r"\d", "", path.name) for path in take} for take in takes if len(take) > 1]
-    return takes if _mostly_partnered(takes) and any(ours & theirs for ours, theirs in pairwise(makes)) else []
+    makes = [set(map(names.make_of, take)) for take in takes if len(take) > 1]
+    if not (dates.mostly_partnered(takes) and any(ours & theirs for ours, theirs in pairwise(makes))):
+        return []
+    if dates.are_from_phones(spans):
+        return takes
+    # A camera that films again counts on by one.
+    cameras: dict[tuple[str, int], list[Path]] = {}
+    for take in takes:
+        cameras |= {names.count_of(path, 1): [*cameras.pop(names.count_of(path), []), path] for path in take}
+    again, most = len(recordings) - len(cameras), max(map(len, cameras.values()))
+    if not again:
+        return []
+    if again < dates.MOST * (len(recordings) - max(map(len, takes))) or dates.whole_hours_apart(takes, spans):
+        raise _unclear(recordings[0].parent, f"they may be {len(takes)} takes, or one on clocks that differ")
+    if dates.clocks_differ((own for own in cameras.values() if len(own) == most), spans):
+        raise _unclear(recordings[0].parent, _CLOCKS)
+    return takes
 
 
-def _spans(recordings: Sequence[Path]) -> dict[Path, _Span]:
-    videos = (path for path in recordings if path.suffix.lower() in VIDEO_SUFFIXES)
-    return {path: span for path in videos if (span := recorded_between(path))}
+def _of_cameras(folders: Folders) -> list[Take]:
+    """By name, and what is only counted by date or by order. A recording with no partner is a take of its own."""
+    takes = names.by_name(folders)
+    taken = {path for take in takes for path in take}
+    counted = {folder: own for folder, all_ in folders.items() if (own := [*filter(names.is_counter, all_)])}
+    if len(rest := counted if takes else folders) > 1:
+        takes += _unnamed(rest)
+        taken |= {path for own in rest.values() for path in own}
+    return takes + [(path,) for own in folders.values() for path in own if path not in taken]
 
 
-def _one_after_another(spans: dict[Path, _Span]) -> bool:
-    overlaps = [later[0] < earlier[1] for earlier, later in pairwise(sorted(spans.values()))]
-    return bool(spans) and sum(overlaps) <= len(overlaps) / 4
+def _unnamed(folders: Folders) -> list[Take]:
+    takes, trusted = _dated(folders)
+    if takes and trusted:
+        return takes
+    place, counts = next(iter(folders)).parent, ", ".join(f"{one.name} has {len(own)}" for one, own in folders.items())
+    if len(set(map(len, folders.values()))) > 1:
+        raise _unclear(place, f"{_CLOCKS}, and {counts}" if takes else counts)
+    if not all(map(names.are_of_one_make, folders.values())):
+        raise _unclear(place, "no two cameras' have the same name")
+    return list(zip(*folders.values(), strict=True))
 
 
-def _by_time(cameras: dict[Path, Path], spans: dict[Path, _Span]) -> list[Take]:
-    """The recordings of a take share an instant, and no camera. They keep the order of `cameras`."""
-    takes: list[list[Path]] = []
-    for path in sorted(spans, key=spans.__getitem__):
-        if takes and all(spans[path][0] < spans[one][1] and cameras[path] != cameras[one] for one in takes[-1]):
-            takes[-1].append(path)
-        else:
-            takes.append([path])
-    takes += [[path] for path in cameras if path not in spans]
-    places = {path: place for place, path in enumerate(cameras)}
-    return [tuple(sorted(take, key=places.__getitem__)) for take in takes]
+def _if_cameras(folders: Folders) -> list[Take]:
+    """Folders such as `anna` and `ben`, which may as well be trials."""
+    takes, trusted = _dated(folders)
+    if not takes:
+        return []
+    if not all(names.are_of_one_make(own) and any(map(is_counted, own)) for own in folders.values()):
+        alone = all(len(own) == 1 for own in folders.values())
+        return takes if alone or {take for take in takes if take[1:]} == set(names.by_name(folders)) else []
+    partnered = {path for take in takes if take[1:] for path in take}
+    together = sum(not partnered.isdisjoint(own) for own in folders.values()) == max(map(len, takes))
+    if trusted and together:
+        return takes
+    cause = _CLOCKS if together else "each folder may be a camera's, or a trial on clocks that differ"
+    raise _unclear(next(iter(folders)).parent, cause)
 
 
-def _mostly_partnered(takes: Sequence[Take]) -> bool:
-    return sum(len(take) for take in takes if len(take) > 1) >= _MOST * sum(map(len, takes))
+def _dated(folders: Folders) -> tuple[list[Take], bool]:
+    """The takes that dates show, if they show each folder to be one camera's; and whether the clocks agree."""
+    spans: dates.Spans = {}
+    for own in folders.values():
+        spans |= dates.spans_of(own)
+        if not dates.one_after_another(own, spans):
+            return [], False
+    takes = dates.by_time({path: folder for folder, own in folders.items() for path in own}, spans)
+    if not dates.mostly_partnered(takes):
+        return [], False
+    return takes, not dates.clocks_differ(folders.values(), spans) or dates.are_from_phones(spans)
+
+
+def _unclear(folder: Path, cause: str) -> InputError:
+    return InputError(
+        f"{folder}: neither dates nor names show which recordings belong together ({cause}). Put each trial's views "
+        "in a folder such as trial1, or give them one name in folders such as cam1 and cam2."
+    )

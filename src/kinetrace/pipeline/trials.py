@@ -10,7 +10,7 @@ from kinetrace.formats import capture_npz, imports
 from kinetrace.media.source import VIDEO_SUFFIXES
 from kinetrace.pipeline import takes
 from kinetrace.pipeline.batch import distinct
-from kinetrace.pipeline.takes import Take
+from kinetrace.pipeline.take_names import Take, subfolder_of
 
 _HOLDERS = ("videos", "pose")  # Pose2Sim keeps a trial's views in folders of these names, the first of which is used
 # What stands for a trial (its folder, or else its first view), its name under the folder that was given, and its views.
@@ -36,7 +36,7 @@ def plan(inputs: Sequence[Path], output: Path) -> list[Trial]:
         raise InputError(
             f"{folders[0]}: this folder is no view. Give either the views of one trial, or folders of trials."
         )
-    found = _named_after_views(_takes_across(folders), Path())
+    found = _takes_across(folders, Path())
     for given in [] if found else folders:
         if not (own := list(_trials(given, Path()))):
             raise InputError(
@@ -57,23 +57,21 @@ def views_in(folder: Path) -> Take:
 def _trials(folder: Path, name: Path) -> Iterator[_Found]:
     views = next(filter(None, map(views_in, (folder, *(folder / holder for holder in _HOLDERS)))), ())
     if mixed := takes.within_folder(views):
-        yield from _named_after_views(mixed, name)
+        yield from ((take[0], name / take[0].name, take) for take in mixed)
     elif views:
         yield folder, name if name.name else Path(folder.resolve().name), views
     inner = [path for path in _subfolders(folder) if not (views and path.name.startswith(_HOLDERS))]
-    if by_camera := _takes_across(inner):
-        yield from _named_after_views(by_camera, name)
+    if by_camera := _takes_across(inner, name):
+        yield from by_camera
     else:
         for path in inner:
             yield from _trials(path, name / path.name)
 
 
-def _takes_across(folders: Iterable[Path]) -> list[Take]:
-    return takes.across_folders({folder: own for folder in folders if (own := _all_under(folder))})
-
-
-def _named_after_views(found: Iterable[Take], under: Path) -> list[_Found]:
-    return [(take[0], under / take[0].name, take) for take in found]
+def _takes_across(folders: Iterable[Path], under: Path) -> list[_Found]:
+    recordings = {folder: own for folder in folders if (own := _all_under(folder))}
+    names = {path: subfolder_of(path, folder) / path.name for folder, own in recordings.items() for path in own}
+    return [(take[0], under / names[take[0]], take) for take in takes.across_folders(recordings)]
 
 
 def _all_under(folder: Path) -> Take:
