@@ -114,6 +114,19 @@ def test_views_whose_names_tell_nothing_find_their_cameras_though_some_are_missi
     assert all(view.used for view in capture.views) and error_of(capture) < 0.02
 
 
+def test_a_symmetric_rig_keeps_the_given_order_and_refuses_any_other(tmp_path):
+    turns = Rotation.from_euler("z", [[0], [90], [180], [270]], degrees=True).as_matrix()
+    cameras = [replace(CAMERAS[0], rotation=CAMERAS[0].rotation @ turn) for turn in turns]
+    rig = tmp_path / "rig.toml"
+    write_calibration(rig, dict(zip(("north", "east", "south", "west"), cameras, strict=True)), [0.0] * 4)
+    views = [write_view(tmp_path / f"IMG_100{n}.csv", camera, seconds=4) for n, camera in enumerate(cameras)]
+    capture = kinetrace.fuse(views, calibration=rig)
+    assert "by order: IMG_1000 is north, IMG_1001 is east" in capture.notes[0] and error_of(capture) < 0.02
+    for some in ((0, 2, 1, 3), (0, 1, 2)):
+        with pytest.raises(kinetrace.InputError, match="so symmetrically"):
+            kinetrace.fuse([views[n] for n in some], calibration=rig)
+
+
 def test_a_first_view_that_lacks_much_of_the_take_is_not_the_clock(tmp_path, rig):
     spans = [(2.0, 2), (0.0, 5.5), (0.3, 5)]
     views = [write_view(tmp_path / f"IMG_{n}000.csv", CAMERAS[n], *span) for n, span in enumerate(spans)]
