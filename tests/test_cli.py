@@ -135,9 +135,9 @@ def test_export_adds_formats_and_our_own_files_run_again(command, sample_capture
     stored = (tmp_path / "capture.npz").stat().st_mtime_ns
     assert command("export", tmp_path, "--to", "trc,mot,c3d,bvh,glb", "--person", 2).returncode == 0
     assert [name for name in names_in(tmp_path) if "person" in name] == [
-        f"person2.{s}" for s in ("bvh", "c3d", "glb", "mot", "trc")
+        f"person2{s}" for s in (".bvh", ".c3d", ".glb", ".mot", ".trc", "_scale.xml")
     ]
-    assert command("export", tmp_path / "joints3d.csv", "--to", "overlay", "-o", tmp_path).returncode == 0
+    assert command("export", tmp_path / "joints3d.csv", "--to", "overlay", "-o", tmp_path).returncode == 2
     assert (tmp_path / "capture.npz").stat().st_mtime_ns == stored
     assert "no person 9" in command("export", tmp_path, "--to", "trc", "--person", 9).stderr
     assert command("run", tmp_path / "keypoints2d.csv", "-o", tmp_path / "again").returncode == 0

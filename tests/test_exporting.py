@@ -87,6 +87,16 @@ def test_files_are_not_put_among_those_of_another_capture(folder):
         export(folder, "bvh", folder / "copy")
 
 
+@pytest.mark.parametrize("source", ["person1.trc", "joints3d.csv"])
+def test_a_captures_files_are_not_replaced_by_a_refit_of_one_of_them(folder, source):
+    capture_npz.write(motion_capture(posed(0)), folder / "capture.npz")
+    export(folder, "csv,bvh,trc")
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    with pytest.raises(kinetrace.InputError, match="itself to export that capture"):
+        export(folder / source, "bvh", folder)
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
 def test_a_second_merge_does_not_replace_the_first(tmp_path):
     thirds = (posed(0, 30).take(slice(start, start + 10)) for start in (0, 10, 20))
     capture_npz.write(capture_of(*thirds), tmp_path / "capture.npz")

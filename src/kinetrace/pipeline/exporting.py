@@ -17,7 +17,6 @@ from kinetrace.pipeline import locks
 
 _ANIMATIONS = ("bvh", "glb", "mesh")
 _OF_EVERYONE = {"csv", "report", "overlay", "coco", "openpose"}  # the rest have a file for each person
-_READ_BACK = ("joints3d.", "keypoints2d.", "person")
 _RATES = 1, 240
 
 
@@ -52,6 +51,8 @@ def export(
     folder = Path(output) if output else stored.parent if stored else Path("out", path.stem)
     if person is not None and not output and _OF_EVERYONE & set(formats):
         folder /= f"person{person}"
+    if not stored and capture_npz.stored_at(folder) and path.parent.resolve() == folder.resolve():
+        _require_own_source(path, folder)
     exports.require_writable(folder)
     capture = capture_npz.read(stored) if stored else _captured(path, progress)
     with locks.locked(folder / locks.RESULT, progress):
@@ -71,14 +72,24 @@ def _captured(path: Path, progress: Progress) -> Capture:
     return single_view.capture(path, progress=progress)
 
 
+def _require_own_source(path: Path, folder: Path) -> None:
+    """A file that was exported from a capture is fitted anew when it is read, and gives other angles."""
+    if path.resolve() not in {
+        Path(view.source).resolve() for view in capture_npz.read(folder / capture_npz.NAME).views
+    }:
+        raise InputError(
+            f"{path}: what is made from this file would replace or pass for the files of the capture in {folder}. "
+            f"Give {folder} itself to export that capture, or choose another -o."
+        )
+
+
 def _belongs(capture: Capture, source: Path, there: Path) -> bool:
-    """Whether a stored capture is this one, or the one that the source was exported from."""
+    """Whether a stored capture is this one."""
 
     def identity(one: Capture) -> object:
         return [view.sha256 for view in one.views], one.settings, [person.id for person in one.people]
 
-    exported = source.name.startswith(_READ_BACK) and source.parent.samefile(there.parent)
-    return exported or source.samefile(there) or identity(capture) == identity(capture_npz.read(there))
+    return source.samefile(there) or identity(capture) == identity(capture_npz.read(there))
 
 
 def _for_a_scene(capture: Capture, rate: float | None, scale: float) -> Capture:
