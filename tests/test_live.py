@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 import toy_networks as toys
 from client import until
-from dances import dance, performer
+from dances import dance, mirrored, performer, squats
 from footage import stage, write_video
 from movements import exercising, pulses
 from typer.testing import CliRunner
@@ -250,6 +250,18 @@ def test_the_running_score_falls_when_the_routine_is_left():
         Judge(targets_toml.read(targets_toml.SHIPPED["upright"]), "gymnastics", False), exercising(times), 360
     )
     assert upright.score.full_marks == 10 and upright.score.now > 9.5
+
+
+@pytest.mark.parametrize("mirror", [False, True])
+def test_the_side_holds_once_it_is_plain_so_that_a_half_on_the_other_costs_marks(mirror):
+    times = np.arange(180) / 30
+    both, first, second = squats([1, 1])[:150], dance(0, times), dance(2, times)
+    reference = performer(np.concatenate([both, first, second])).motion
+    attempt = np.concatenate([both, first, mirrored(second)])
+    attempt = performer(mirrored(attempt) if mirror else attempt).motion
+    scores = [one.score for one in tallies(Judge(reference, "dance", None), attempt, 30)]
+    assert scores[10].now > 97 and scores[-1].now < 85
+    assert not scores[4].mirrored and {one.mirrored for one in scores[10:]} == {mirror}
 
 
 def test_the_filter_calms_a_still_joint_and_keeps_up_with_a_fast_one():

@@ -27,13 +27,14 @@ def test_it_shows_the_frame_turns_to_whoever_is_clicked_and_stops(call_on, walki
         repetition = Repetition(1, 0.0, 0.01, 0.03, "left_knee_flexion", 84.0)
         score = RunningScore(91.2, 88.0, 100.0, 8.8, True, {"left_leg": 80.0, "head": None}, "left knee 20° more bent")
         *_, instant = (next(instants) for _ in range(3))
-        shown.show(replace(instant, tally=Tally(7, (repetition,), score)))
+        shown.show(replace(instant, tally=Tally(7, (repetition,), replace(score, mirrored=True))))
         wait_for_frame(page, 2)
         expect(page.locator("#name")).to_have_text("<b>class.mp4")
         knee = int(page.locator(".values .right").first.inner_text()[1:-1].replace("\N{MINUS SIGN}", "-"))
         assert abs(knee - instant.angles["right_knee_flexion"]) < 0.51
         for selector, text in (("#count", "7"), ("#range", "84°"), (".dial b", "91"), ("#advice", score.advice)):
             expect(page.locator(selector)).to_have_text(text)
+        expect(page.locator("#verdict")).to_contain_text("as a mirror image")
         page.evaluate("new Promise(requestAnimationFrame)")
         assert min(count_of(pixels(page.locator(".scene")), side) for side in (RED, BLUE)) > 300
         _, columns = np.nonzero(np.abs(pixels(page.locator(".footage")).astype(int) - (74, 163, 255)).max(axis=-1) < 30)

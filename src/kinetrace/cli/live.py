@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 _SOURCE_HELP = "A camera's number, a stream's address, or a video."
 _SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
-_STATUS_EVERY_S = 0.5
+_STATUS_EVERY_S, _STATUS_WIDTH = 0.5, 60
 
 
 def live(
@@ -136,14 +136,15 @@ def _follow(session: "Live", page: "LivePage | None", as_json: bool) -> None:
             _say(trouble)
             told.append(trouble)
         if time.monotonic() >= due:
-            score = f", score {instant.tally.score.now:.1f}" if instant.tally.score else ""
+            running = instant.tally.score
+            score = f", score {running.now:.1f}{' as a mirror image' * running.mirrored}" if running else ""
             what = f"{instant.tally.count} repetitions{score}" if instant.motion else "nobody in view"
-            _say(f"{instant.frame.time:.0f} s: {what}".ljust(50), end="\r")
+            _say(f"{instant.frame.time:.0f} s: {what}".ljust(_STATUS_WIDTH), end="\r")
             due = time.monotonic() + _STATUS_EVERY_S
 
 
 def _save(session: "Live", formats: list[str], page: "LivePage | None", as_json: bool, browser: bool) -> None:
-    _say("Stopped.".ljust(50))
+    _say("Stopped.".ljust(_STATUS_WIDTH))
     if page:
         page.tell("saving")
     try:

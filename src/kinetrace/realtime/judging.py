@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from kinetrace.core.capture import Person
 from kinetrace.core.errors import InputError
 from kinetrace.core.motion import Motion
 from kinetrace.core.options import Rubric
+from kinetrace.realtime.siding import Siding
 
 _KEPT_S, _SETTLED_S = 45.0, 20.0  # the motion that is looked at, and the age at which a repetition is counted for good
 _FINISHED_S = 0.1
@@ -29,6 +31,7 @@ class RunningScore:
     mean: of every such score so far that `matches`, if any did.
     parts: the present score of each body part or target; None where unseen.
     advice: on the worst moment of those seconds.
+    mirrored: whether the reference's left and right are exchanged. Once the side is plain, it holds.
     """
 
     now: float
@@ -38,6 +41,7 @@ class RunningScore:
     matches: bool
     parts: dict[str, float | None]
     advice: str | None
+    mirrored: bool = False
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,8 @@ class Tally:
 
 class Judge:
     def __init__(self, reference: Motion | Targets | None, rubric: Rubric, mirror: bool | None) -> None:
-        self._reference, self._rubric, self._mirror = reference, rubric, mirror
+        self._reference, self._rubric = reference, rubric
+        self._siding = Siding(reference, mirror) if isinstance(reference, Motion) else None
         self._motion: Motion | None = None
         self._settled, self._last_settled = 0, tuple[Repetition, ...]()
         self._score: RunningScore | None = None
@@ -93,11 +98,16 @@ class Judge:
             matches=bool(score.matches),
             parts={part.name: part.score and round(part.score, 2) for part in score.parts or score.bones},
             advice=score.moments[0].note if score.moments else None,
+            mirrored=score.mirrored,
         )
 
     def _scored(self, motion: Motion) -> Score:
         if isinstance(self._reference, Motion):
-            return compare(motion, self._reference, self._rubric, self._mirror, level=False)
+            assert self._siding
+            on_side = partial(compare, motion, self._reference, self._rubric, level=False)
+            score = on_side(self._siding.mirrored)
+            self._siding.weigh(motion, score)
+            return score if score.mirrored == self._siding.mirrored else on_side(self._siding.mirrored)
         assert self._reference is not None
         person = Person(1, (), motion)
         if any(target.angle for target in self._reference.targets):

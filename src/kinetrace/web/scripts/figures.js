@@ -42,7 +42,8 @@ function showScore(score, reference) {
   write(".dial b", score?.matches ? text(score.now) : DASH);
   write(".dial span", score ? `out of ${score.full_marks}` : "");
   const matching = score?.matches ? `${score.deviation_deg.toFixed(1)}° from` : "Not the movement in";
-  write("#verdict", `${score ? matching : "Waiting to compare with"} ${reference}`);
+  const side = score?.mirrored ? ", as a mirror image" : "";
+  write("#verdict", `${score ? matching : "Waiting to compare with"} ${reference}${side}`);
   if (score?.mean) write("#mean", `${text(score.mean)} on average so far`);
   write("#advice", score?.advice ?? "");
   showParts($("#score .bars"), score, text);
