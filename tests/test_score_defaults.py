@@ -1,6 +1,6 @@
 """What `score` does when it is told nothing: lead-ins, other people, hidden limbs, and work that is done once."""
 
-import shutil
+import os
 import threading
 from dataclasses import replace
 
@@ -10,13 +10,16 @@ from bodies import filmed, walker
 from dances import dance, mirrored, performer, squats, turned, with_forearm_turned, write_joints
 from footage import write_video
 from gait import jointed
+from typer.testing import CliRunner
 
 import kinetrace
+from kinetrace.analysis.routine import Routine
+from kinetrace.cli.main import app
 from kinetrace.core.capture import Capture
 from kinetrace.core.motion import State
 from kinetrace.core.skeleton import BODY, both_sides
 from kinetrace.formats import imports
-from kinetrace.pipeline import locks, single_view
+from kinetrace.pipeline import kept_captures, locks, single_view
 from kinetrace.report import kept_video
 
 TIMES = np.arange(240) / 30
@@ -84,6 +87,45 @@ def test_what_is_no_lead_in_is_kept(parts):
     assert not any("standing or walking" in note for note in result.notes)
 
 
+GESTURE = dance(4, TIMES[:36])
+
+
+def tai_chi(seconds):
+    """The forearms rise once, through 110 degrees, and the rest is as in someone who stands."""
+    times = np.arange(30 * seconds) / 30
+    return jointed(times, dict.fromkeys(both_sides("elbow"), ("Y", -110 * times / seconds))).positions
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        [walking(8), GESTURE, walking(8)],
+        [walking(10), squats([1])],
+        [standing(8), GESTURE, standing(8)],
+        [squats([1])[30:60], standing(10)],
+        [standing(15), squats([1])[25:65], standing(15)],
+        [tai_chi(10), dance(0, TIMES / 6), tai_chi(12)[::-1]],
+    ],
+    ids=["walk and gesture", "walk and bend", "stance and gesture", "button and stance", "wobble", "tai chi"],
+)
+def test_a_moment_of_something_else_does_not_cut_away_the_routine(parts):
+    routine = Routine.of(take(*parts).motion)
+    assert routine.pointing.duration > 0.9 * routine.whole.duration
+
+
+def test_a_single_squat_is_still_told_from_the_wait_for_it():
+    routine = Routine.of(take(standing(5), squats([1]), standing(4)).motion)
+    assert routine.pointing.times[[0, -1]] == pytest.approx([5.7, 7.3], abs=0.5)
+
+
+def test_against_a_walk_with_a_gesture_the_pupil_who_walks_is_the_better():
+    reference = take(walking(8), GESTURE, walking(8))
+    walks, waves = (
+        kinetrace.score(one, reference) for one in (take(walking(17)), take(standing(8), GESTURE, standing(8)))
+    )
+    assert walks.matches and walks.score > 90 and waves.score < walks.score - 5
+
+
 def test_the_pupil_is_whoever_does_the_routine():
     poor = with_forearm_turned(mirrored(ROUTINE), np.full(240, 48.0))
     people = crowd(standing(8), dance(7, TIMES), poor, ROUTINE)
@@ -148,17 +190,42 @@ def test_a_file_that_needs_a_fit_is_read_once(tmp_path, monkeypatch):
     assert len(reads) == 1
 
 
-def test_a_video_is_tracked_once_and_encoded_once_until_it_changes(walking, tmp_path, monkeypatch):
+def test_a_video_is_tracked_once_until_it_changes_and_its_footage_is_kept_only_if_asked(walking, tmp_path, monkeypatch):
     tracked, encoded = counting(monkeypatch, single_view, "run"), counting(monkeypatch, kept_video, "for_browser")
     clip = write_video(tmp_path / "a.avi", walking[:8], codec="mpeg4", bit_rate=3_000_000)
-    for folder in ("first", "second"):
-        kinetrace.score(clip, clip, keep=tmp_path / "kept").export(tmp_path / folder)
-    assert (len(tracked), len(encoded)) == (1, 1)
-    assert (tmp_path / "first/score.html").read_bytes() == (tmp_path / "second/score.html").read_bytes()
-    shutil.rmtree(tmp_path / "first")
-    assert (tmp_path / "second/score-reference.mp4").stat().st_size > 1000
+    kinetrace.score(clip, "upright", keep=tmp_path / "kept").export(tmp_path / "first")
+    assert {path.name for path in tmp_path.glob("kept/*/*")} == {"capture.npz", ".receipt.json"}
+    result = kinetrace.score(clip, "upright", keep=tmp_path / "kept")
+    for folder in ("second", "third"):
+        replace(result, attempt=replace(result.attempt, videos=tmp_path / "videos")).export(tmp_path / folder)
+    assert (len(tracked), len(encoded)) == (1, 2)
+    for name in ("score.html", "score-attempt.mp4"):
+        assert (tmp_path / "second" / name).read_bytes() == (tmp_path / "third" / name).read_bytes()
     write_video(clip, walking[10:16], codec="mpeg4", bit_rate=3_000_000)
     assert len(kinetrace.score(clip, clip, keep=tmp_path / "kept").attempt.capture.views[0].frames) == 6
+
+
+def test_a_scores_folder_holds_nothing_of_an_earlier_pupil(walking, tmp_path, monkeypatch):
+    monkeypatch.setattr(kept_captures, "cache_folder", lambda: tmp_path / "cache")
+    out = tmp_path / "score"
+
+    def score(attempt):
+        done = CliRunner().invoke(app, ["score", str(attempt), "upright", "-o", str(out)], catch_exceptions=False)
+        assert done.exit_code == 0
+        return {path.name for path in out.rglob("*")}
+
+    page = {"score.html", "score.json", "score.csv"}
+    anna = write_video(tmp_path / "anna.avi", walking[:8], codec="mpeg4", bit_rate=3_000_000)
+    assert score(anna) == {*page, "score-attempt.mp4"}
+    assert not any(os.fsencode(tmp_path) in path.read_bytes() for path in out.iterdir())
+    (kept,) = tmp_path.glob("cache/scored/anna-*")
+    assert {path.name for path in kept.iterdir()} == {"capture.npz", ".receipt.json"}
+
+    (out / ".partial-result-0a1b2c3d").mkdir()  # as a killed score leaves it
+    (out / "mine.mp4").touch()
+    assert score(write_joints(tmp_path / "ben.csv", ROUTINE[:30])) == {*page, "mine.mp4"} and kept.exists()
+    os.utime(kept, (0, 0))
+    assert list(kept_captures.cache().iterdir()) == []
 
 
 def test_a_video_that_breaks_off_is_named_in_the_score(walking, tmp_path):

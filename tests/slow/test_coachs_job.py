@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -14,6 +15,7 @@ import kinetrace
 from kinetrace.web.app import opened
 
 FRAMES = 50
+VIDEOS = ("score-attempt.mp4", "score-reference.mp4")
 
 
 def tripod():
@@ -50,7 +52,8 @@ def test_by_command(studio, command):
     assert result["matches"] and result["score"] > 90 and not result["mirrored"]
     assert result["timing"]["tempo"] == pytest.approx(0.8, abs=0.08) and len(result["parts"]) == 6
 
-    (kept,) = (out / "captures").glob("pupil-*")
+    kept = Path(re.search(r"capture of pupil.mp4 is kept for 7 days in (.+)", done.stdout)[1])
+    assert {path.name for path in out.iterdir()} == {"score.html", "score.json", "score.csv", *VIDEOS}
     spotter, pupil, reflection = kinetrace.load(kept).people
     for person, x in ((spotter, 120), (pupil, 480), (reflection, 700)):
         assert len(person.keypoints.frames) >= FRAMES - 2 and np.abs(hips(person)[:, 0] - x).max() < 25
@@ -60,7 +63,7 @@ def test_by_command(studio, command):
     again = command("score", "pupil.mp4", "teacher.mp4", "--person", 3, "--json", "-o", out, cwd=studio)
     result = json.loads(again.stdout)
     assert "Tracking" not in again.stderr and (result["person"], result["mirrored"]) == (3, True)
-    assert not kinetrace.score(studio / "pupil.mp4", studio / "teacher.mp4", person=1, keep=out / "captures").matches
+    assert not kinetrace.score(studio / "pupil.mp4", studio / "teacher.mp4", person=1, keep=kept.parent).matches
 
 
 def test_through_the_app(studio):

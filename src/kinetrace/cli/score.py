@@ -35,7 +35,7 @@ def score(
 ) -> None:
     """Score a performance against a reference, and say what to change."""
     from kinetrace.formats import exports
-    from kinetrace.pipeline import scoring
+    from kinetrace.pipeline import kept_captures, scoring
 
     folder = output or (None if as_json else Path("out", "score"))
     if folder:
@@ -49,7 +49,7 @@ def score(
             person=person,
             reference_person=reference_person,
             quality=quality,
-            keep=folder and folder / "captures",
+            keep=kept_captures.cache() if folder else None,
             progress=progress,
         )
         written = [*result.export(folder, progress), *_where(result, folder)] if folder else []
@@ -59,8 +59,12 @@ def score(
 
 
 def _where(result: "Score", folder: Path) -> Iterator[str]:
+    from kinetrace.pipeline.kept_captures import KEPT_DAYS
+
     sides = [side for side in (result.attempt, result.reference) if not isinstance(side, str)]
-    yield from (f"The capture of {side.name} is kept in {side.kept}" for side in sides if side.kept)
+    yield from (
+        f"The capture of {side.name} is kept for {KEPT_DAYS} days in {side.kept}" for side in sides if side.kept
+    )
     numbered = ", which also shows everyone's number" * any(side.picked and side.kept for side in sides)
     yield f"Wrote score.json, score.csv and the page, {folder / 'score.html'}{numbered}"
 

@@ -47,15 +47,27 @@ class Score(analysis.Score):
         return score_files.as_dict(self, self.attempt.name, reference, self.recognition) | people
 
     def export(self, folder: str | os.PathLike[str], progress: Progress = no_progress) -> list[str]:
-        """Writes `score.html`, `score.json` and `score.csv`, or none of them. Returns notes on the page."""
+        """Writes `score.html`, `score.json` and `score.csv`, or none of them. Returns notes on the page.
+
+        The videos of an earlier score go, since the folder is sent on.
+        """
         from kinetrace.pipeline import locks
         from kinetrace.report import score_page
 
         reference = None if isinstance(self.reference, str) else self.reference
-        with locks.locked(Path(folder, locks.RESULT), progress), exports.writing(Path(folder)) as stage:
-            (stage / "score.json").write_text(json.dumps(self.as_dict(), indent=2) + "\n", encoding="ascii")
-            score_files.write_csv(stage / "score.csv", self.as_dict())
-            return score_page.write(self, self.attempt, reference, stage, progress)
+        captures = [one.capture for one in (self.attempt, reference) if one and one.capture]
+        sources, folder = {Path(view.source).resolve() for one in captures for view in one.views}, Path(folder)
+        with locks.locked(folder / locks.RESULT, progress), exports.writable(folder):
+            exports.sweep(folder)
+            with exports.writing(folder, exports.SCRATCH) as stage:
+                (stage / "score.json").write_text(json.dumps(self.as_dict(), indent=2) + "\n", encoding="ascii")
+                score_files.write_csv(stage / "score.csv", self.as_dict())
+                notes = score_page.write(self, self.attempt, reference, stage, progress)
+                stale = [path for path in score_page.videos_in(folder) if not (stage / path.name).exists()]
+            for path in stale:
+                if path.resolve() not in sources:
+                    path.unlink()
+        return notes
 
 
 def score(
@@ -82,6 +94,7 @@ def score(
         person, reference_person: IDs. Else they are the most prominent two who do the same thing.
         quality: for a side that is a video.
         keep: a folder for the captures of videos, which a later score uses in place of tracking them again.
+            No footage goes there.
 
     Raises:
         InputError: a side cannot be read, or too little of it is seen.

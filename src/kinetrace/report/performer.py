@@ -11,8 +11,9 @@ class Performer:
     """With the `capture` that the person is from, the page can show their video.
 
     Attributes:
-        kept: the folder in which that capture is kept for the next score, and with it the page's video.
+        kept: the folder in which that capture is kept for the next score.
         picked: whether they were picked from several people for the user, who may have meant another.
+        videos: a folder that holds their footage anyway, where the page's video may be kept for other pages.
     """
 
     name: str
@@ -20,3 +21,4 @@ class Performer:
     capture: Capture | None = None
     kept: Path | None = None
     picked: bool = False
+    videos: Path | None = None

@@ -1,5 +1,6 @@
 """`score.html`: an attempt beside its reference, and where they differ."""
 
+import re
 from itertools import pairwise
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from kinetrace.report.performer import Performer
 from kinetrace.report.wording import words
 
 NAME = "score.html"
+_VIDEO = re.compile(r"score-(attempt|reference)(-copy)*\.(mp4|webm)")
 _DEGREES, _RADIANS = 0.25, 0.002
 
 
@@ -68,6 +70,11 @@ def write(score: Score, attempt: Performer, reference: Performer | None, folder:
     return notes
 
 
+def videos_in(folder: Path) -> list[Path]:
+    """Those that a page was written with."""
+    return [path for path in folder.iterdir() if _VIDEO.fullmatch(path.name) and path.is_file()]
+
+
 def _footage(performer: Performer, place: Path, progress: Progress, sources: list[str]) -> Footage | None:
     """From the view that saw most of the performer."""
     capture, person = performer.capture, performer.person
@@ -75,7 +82,7 @@ def _footage(performer: Performer, place: Path, progress: Progress, sources: lis
         return None
     best = max(range(len(capture.views)), key=lambda at: float(person.views[at].confidence.sum()))
     sitters = capture.people if performer.picked else ()
-    return footage_of(capture, best, [person], place, progress, sources, sitters, performer.kept)
+    return footage_of(capture, best, [person], place, progress, sources, sitters, performer.videos)
 
 
 def _clock_times(score: Score, attempt: Performer) -> np.ndarray:

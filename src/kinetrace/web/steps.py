@@ -136,7 +136,7 @@ class _Side:
         _reword(folder / "score.html", uploads)
 
     def _shown(self, performer: Performer) -> Performer:
-        return replace(performer, name=reworded(performer.name, self.take.views), kept=self.tracked)
+        return replace(performer, name=reworded(performer.name, self.take.views), videos=self.tracked)
 
     def write_export(self, name: str, folder: Path, progress: Progress) -> None:
         """One file, zipped if the format has several."""
