@@ -43,7 +43,7 @@ source = Path(__file__).parents[2].joinpath("docs", "for-animators.md").read_tex
 for thing in bpy.context.scene.objects:
     thing.select_set(thing in (take, rig))
 bpy.context.view_layer.objects.active = rig
-exec(source.split("```py\n")[1].split("```")[0], {})
+exec(source.split("```python\n")[1].split("```")[0], {})
 
 poses = []
 for frame in range(first, first + count):
