@@ -55,7 +55,7 @@ def built(tmp_path_factory):
 
 @pytest.fixture
 def reader(tmp_path, monkeypatch):
-    """Someone with a desktop of their own, who looks at the app and quits, and who stops training early."""
+    """Someone with a desktop and a cache of their own, who looks at the app and quits, and who stops training early."""
     opened = web_app.opened
 
     @contextmanager
@@ -71,6 +71,7 @@ def reader(tmp_path, monkeypatch):
     monkeypatch.setattr(web_app, "opened", visited)
     monkeypatch.setattr("webbrowser.open", lambda address: True)
     monkeypatch.setattr("platformdirs.user_desktop_path", lambda: tmp_path / "Desktop")
+    monkeypatch.setattr("kinetrace.pipeline.kept_captures.cache_folder", lambda: tmp_path / "cache")
     monkeypatch.setattr("kinetrace.train.schedule.Schedule.share_done", lambda _, step, seconds: step / TRAINING_STEPS)
     monkeypatch.setattr("kinetrace.train.pose2d.pretrained.load_into", lambda backbone, weights: None)  # a download
 
