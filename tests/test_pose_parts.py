@@ -2,6 +2,7 @@
 
 import math
 
+import cv2
 import numpy as np
 import pytest
 from bodies import filmed, walker
@@ -30,6 +31,12 @@ def test_a_crop_has_the_hips_in_its_middle_and_the_head_above(seed):
         assert (np.linalg.det(matrix[:, :2]) < 0) == mirrored
     assert region.mismatch(region.snapped()) < 0.6
     assert region.snapped().snapped() == pytest.approx(region.snapped())
+
+
+def test_lab_is_opencvs():
+    colours = np.random.default_rng(0).integers(0, 256, (200, 7, 3), np.uint8)
+    theirs = cv2.cvtColor(colours / np.float32(255), cv2.COLOR_RGB2Lab)
+    np.testing.assert_allclose(clothing.lab_of(colours), theirs, atol=0.6)  # its tables are that coarse
 
 
 def test_regions_turn_the_short_way_round():

@@ -1,5 +1,7 @@
 """The `kinetrace` command. Commands import the library when they run, which keeps `--help` quick."""
 
+import atexit
+import gc
 import signal
 import sys
 from typing import Annotated
@@ -48,6 +50,9 @@ def _options(
 
 
 def main() -> None:
+    # Looking for cycles among the libraries' objects, as they load and at the end, would take a third of a second.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     # Unwinding, unlike dying on the spot, removes files that are still being written.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # names that a console cannot show

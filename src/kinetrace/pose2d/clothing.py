@@ -3,7 +3,6 @@
 import functools
 import itertools
 
-import cv2
 import numpy as np
 
 from kinetrace.core.skeleton import BLAZEPOSE, Skeleton, both_sides
@@ -21,6 +20,7 @@ _PARTS = (
 )
 _PART_WEIGHTS = np.array([part[4] for part in _PARTS])
 _LAB_WEIGHTS = np.array([0.5, 1, 1], np.float32)  # shade changes lightness more than hue
+_RGB_TO_XYZ = np.array([[0.4124, 0.3576, 0.1805], [0.2126, 0.7152, 0.0722], [0.0193, 0.1192, 0.9505]])
 
 
 @functools.cache
@@ -48,12 +48,21 @@ def sample(crop: np.ndarray, points: np.ndarray, skeleton: Skeleton = BLAZEPOSE)
     return crop[y, x].reshape(len(_PARTS), -1, 3).mean(axis=1).astype(np.uint8)
 
 
+def lab_of(colours: np.ndarray) -> np.ndarray:
+    """CIE Lab of (..., 3) uint8 sRGB. OpenCV's would first spend a fifth of a second on its tables."""
+    signal = colours / 255
+    light = np.where(signal > 0.04045, ((signal + 0.055) / 1.055) ** 2.4, signal / 12.92)
+    xyz = light @ _RGB_TO_XYZ.T / _RGB_TO_XYZ.sum(axis=1)
+    x, y, z = np.moveaxis(np.where(xyz > 0.008856, np.cbrt(xyz), 7.787 * xyz + 16 / 116), -1, 0)
+    return np.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)], axis=-1)
+
+
 def describe(colours: np.ndarray, visibility: np.ndarray, skeleton: Skeleton = BLAZEPOSE) -> np.ndarray:
     """(T, parts, 4) weighted Lab colour and its weight, from `sample`s and (T, J) visibility.
 
     Descriptions add: a sum over any frames describes those frames.
     """
-    lab = cv2.cvtColor(colours.astype(np.float32) / 255, cv2.COLOR_RGB2Lab) * _LAB_WEIGHTS
+    lab = lab_of(colours) * _LAB_WEIGHTS
     weights = visibility[:, _corners(skeleton)[:, 2:]].mean(axis=2, keepdims=True, dtype=float)
     return np.concatenate([lab * weights, weights], axis=2)
 

@@ -20,6 +20,7 @@ _COST_OF_A_PASS = 0.3  # in looks by the referee
 _SLOWEST_TO_ALTERNATE = 20  # frames a second
 _PATIENCE_S, _MOST_MISSES = 0.25, 8
 _LONGEST_LEAP_S, _LONGEST_LEAP = 0.21, 12  # seconds and frames
+_CALM_LEAP = 4  # frames
 
 
 class Chain(NamedTuple):
@@ -126,8 +127,9 @@ class Follower:
         if pose.score < LOST or aim.mismatch(pose.region) > 2:
             return True
         worse = pose.score < self._usual_score - 0.1 or aim.mismatch(pose.region) > 1
-        # What is saved is kept for sudden trouble. Someone who is always hard to see gets what is over.
-        return self._looks >= 1 if worse else pose.score < _DOUBTFUL and self._looks >= _PLENTY_OF_LOOKS
+        # What is saved is kept for sudden trouble. Someone who is quick and always hard to see gets what is over.
+        spare = self._looks >= _PLENTY_OF_LOOKS and self._leap < _CALM_LEAP
+        return self._looks >= 1 if worse else pose.score < _DOUBTFUL and spare
 
     def _look_again(self, frame: Frame, aim: Region, first: Pose) -> Pose:
         poses = [first]

@@ -13,7 +13,7 @@ from kinetrace.pose2d.region import Region
 from kinetrace.pose2d.search import FINE_SHARE, TILE_SHARES, tiles_of
 from kinetrace.pose2d.thumbnails import Thumbnails
 
-_SWEEP_TILES, _MOVING_TILES = 0.04, 0.1  # a frame
+_SWEEP_TILES, _MOVING_TILES = 0.025, 0.1  # a frame
 _EMPTY_VIEW_BONUS = 4  # with no one to follow, the cores are free
 _CHANGE_LEVELS = 12  # of 255
 _SMALLEST_PERSON = 0.035  # of the long side
