@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 from gait import jointed
+from scipy.interpolate import CubicHermiteSpline
 
 from kinetrace.core.geometry import rotation_from_vector
 from kinetrace.core.motion import Motion
@@ -101,6 +102,20 @@ def jumping(times, height, takeoff=1.0, onto=0.0):
     above = [at for at, joint in enumerate(BODY.joints) if not joint.endswith(("ankle", "heel", "toe"))]
     positions[:, above, 2] -= crouch[:, None]
     return bare(positions, times), flight_s
+
+
+def rebounding(times, box, height, contact_s=0.3, step_off=1.2):
+    """(T, J, 3) a step off a box, a rebound and a landing; with no box, a jump from a crouch that takes `contact_s`.
+
+    The knees take up whatever brings the body below standing, so its bones keep their lengths.
+    """
+    down, up = np.sqrt(2 * GRAVITY * np.array([box, height]))
+    events = step_off + np.cumsum([0, max(down / GRAVITY, 1e-6), contact_s, 2 * up / GRAVITY, 0.5])
+    rise = CubicHermiteSpline(events, [box, 0, 0, 0, 0], [0, -down, up, -up, 0])(times.clip(*events[[0, -1]]))
+    squats = np.linspace(0, 1.2, 50)
+    pelvis = exercising(squats, squats).positions[:, 0, 2]
+    positions = exercising(times, np.interp(-rise, pelvis[0] - pelvis, squats)).positions
+    return positions + np.column_stack([times.clip(*events[:2]) - events[1], 0 * times, rise.clip(0)])[:, None]
 
 
 def toppling(times, seconds, start=1.0):

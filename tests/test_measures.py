@@ -7,7 +7,19 @@ import numpy as np
 import pytest
 from bodies import random_capture
 from gait import capture_of
-from movements import bare, exercising, jumping, moved, pulses, standing, stepping, toppling, without
+from movements import (
+    GRAVITY,
+    bare,
+    exercising,
+    jumping,
+    moved,
+    pulses,
+    rebounding,
+    standing,
+    stepping,
+    toppling,
+    without,
+)
 
 from kinetrace.analysis.measures import Measures
 from kinetrace.analysis.measuring import measure
@@ -183,15 +195,34 @@ def test_no_step_spans_a_gap(joints):
     assert gait.cadence_per_min == pytest.approx(60 / 0.55, rel=0.01)
 
 
-@pytest.mark.parametrize("rate", [30, 120])
+@pytest.mark.parametrize("rate", [30, 60, 120])
 @pytest.mark.parametrize(("height", "onto"), [(0.12, 0), (0.45, 0), (0.15, -0.8), (0.5, 0.35)])
 def test_a_jump_on_the_level_from_a_ledge_and_onto_a_box(rate, height, onto):
     motion, flight_s = jumping(clock(3, rate), height, onto=onto)
     found = measured(moved(motion, heading=1))
     assert found == Measures(jumps=found.jumps)
     (jump,) = found.jumps
-    assert (jump.takeoff_s, jump.flight_s) == pytest.approx((1, flight_s), abs=0.035)
-    assert jump.height_m == pytest.approx(height, abs=0.01 + 1.5 / rate)
+    assert (jump.takeoff_s, jump.flight_s) == pytest.approx((1, flight_s), abs=0.002)
+    assert jump.height_m == pytest.approx(height, abs=0.005)
+
+
+@pytest.mark.parametrize("rate", [30, 60, 120])
+@pytest.mark.parametrize(("box", "height", "contact_s"), [(0.3, 0.35, 0.3), (0.2, 0.15, 0.17), (0.45, 0.5, 0.25)])
+def test_a_drop_jump_has_its_contact_flight_and_height(rate, box, height, contact_s):
+    times = clock(3.5, rate)
+    _, jump = measured(bare(rebounding(times, box, height, contact_s), times)).jumps
+    assert (jump.contact_s, jump.flight_s) == pytest.approx((contact_s, np.sqrt(8 * height / GRAVITY)), abs=0.003)
+    assert jump.height_m == pytest.approx(height, abs=0.005)
+
+
+@pytest.mark.parametrize("unseen", [(), both_sides("toe", "heel")])
+def test_a_rise_onto_the_toes_is_no_part_of_the_flight(unseen):
+    times = clock(3, 60)
+    motion, flight_s = jumping(times, 0.3)
+    tiptoe = 0.1 * np.clip((flight_s / 2 + 0.1 - np.abs(times - 1 - flight_s / 2)) / 0.1, 0, 1)
+    motion.positions[:, BODY.indices(both_sides("ankle", "heel")), 2] += tiptoe[:, None]
+    (jump,) = measured(without(motion, unseen)).jumps
+    assert jump.flight_s == pytest.approx(flight_s, abs=0.03 if unseen else 0.002)
 
 
 def test_no_jump_is_claimed_unseen_without_travel_or_against_gravity():
@@ -235,7 +266,7 @@ def test_tables_are_written_only_where_there_are_rows(tmp_path):
     assert tables["steps"][0]["length_m"] == ""
     assert int(tables["gait"][0]["step_count"]) == len(tables["steps"])
     assert float(tables["gait"][0]["step_length_m"]) == pytest.approx(0.7, abs=0.02)
-    assert float(tables["jumps"][0]["height_m"]) == pytest.approx(0.45, abs=0.06)
+    assert float(tables["jumps"][0]["height_m"]) == pytest.approx(0.45, abs=0.005)
 
 
 def test_measuring_imports_nothing_slow():

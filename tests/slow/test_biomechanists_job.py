@@ -5,16 +5,14 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from movements import GRAVITY, exercising, stepping
+from movements import GRAVITY, rebounding, stepping
 from rigs import STATURE, wandering, write_view
-from scipy.interpolate import CubicHermiteSpline
 
 import kinetrace
 from kinetrace.core.version import VERSION
 from kinetrace.evaluate import simulator
 
 STEP_S, STEP_M, STANCE, BOX_M, CONTACT_S, JUMP_M = 0.3, 1.1, 0.3, 0.3, 0.3, 0.35
-STEP_OFF_S = 1.2
 
 
 def sprint(times):
@@ -24,14 +22,7 @@ def sprint(times):
 
 
 def drop_jump(times):
-    """A step off a box, a rebound and a landing. The knees take up whatever brings the body below standing."""
-    down, up = np.sqrt(2 * GRAVITY * np.array([BOX_M, JUMP_M]))
-    events = STEP_OFF_S + np.cumsum([0, down / GRAVITY, CONTACT_S, 2 * up / GRAVITY, 0.5])
-    rise = CubicHermiteSpline(events, [BOX_M, 0, 0, 0, 0], [0, -down, up, -up, 0])(times.clip(*events[[0, -1]]))
-    squats = np.linspace(0, 1.2, 50)
-    pelvis = exercising(squats, squats).positions[:, 0, 2]
-    positions = exercising(times, np.interp(-rise, pelvis[0] - pelvis, squats)).positions
-    return positions + np.column_stack([times.clip(*events[:2]) - events[1], 0 * times, rise.clip(0)])[:, None]
+    return rebounding(times, BOX_M, JUMP_M, CONTACT_S)
 
 
 def warming_up(times):
@@ -102,7 +93,7 @@ def test_a_day_of_trials_from_four_phones(tmp_path, command):
         for step in table(out / name / "steps.csv")[-3:-1]:
             assert float(step["duration_s"]) == pytest.approx(STEP_S, abs=0.02)
             assert float(step["contact_s"]) == pytest.approx(2 * STEP_S * STANCE, abs=0.05)
-    assert float(rows["drop jump"]["highest_jump_m"]) == pytest.approx(JUMP_M, abs=0.04)
-    assert float(rows["drop jump"]["jump_contact_s"]) == pytest.approx(CONTACT_S, abs=0.04)
+    assert float(rows["drop jump"]["highest_jump_m"]) == pytest.approx(JUMP_M, abs=0.012)
+    assert float(rows["drop jump"]["jump_contact_s"]) == pytest.approx(CONTACT_S, abs=0.008)
     flight_s = float(table(out / "drop jump" / "jumps.csv")[-1]["flight_s"])
-    assert flight_s == pytest.approx(np.sqrt(8 * JUMP_M / GRAVITY), abs=0.035)
+    assert flight_s == pytest.approx(np.sqrt(8 * JUMP_M / GRAVITY), abs=0.008)

@@ -17,10 +17,15 @@ _FOOT = ("ankle", "heel", "toe")
 _FALLING, _BORNE = 0.55, 0.7  # shares of the body's weight: under one a flight is looked for, and it ends at the other
 _BRIEFEST_S, _SUPPORT_S, _SMOOTHING_S, _LAG_S = 0.15, 0.15, 0.05, 0.025
 _LAPSE_S = 0.25  # for which errors may make a flight seem partly borne
+_STOOD_S = 0.13, 0.03  # before a rough take-off, between which the feet show their support's level
+_WELL_CLEAR, _FOLLOWED_S = 0.25, 0.06  # the share of their rise from which their path is taken, and for how long
+_MOST_LATE_S = 0.06  # of a rough take-off. Feet that seem to rise before that still push
 _RESTING = 0.5  # m/s, under which a foot may be on its support
 _FEWEST_FRAMES = 2.5
 # Metres for a standard adult.
 _TOUCHING, _CLEAR, _LEDGE = 0.01, 0.04, 0.2
+_UNSTEADY = 0.02  # how far feet are, as a rule, from the level of a support that they do not rest on
+_BOX = 0.15  # a drop from this high is a flight, though the feet never rise
 _ONE_FOOT = 0.05  # how much lower a foot is than the other, if it alone takes off or lands
 _HIGHEST_STRIDE = 0.15  # a flight from one foot to the other that rises more is a leap
 # The arc of the centre of mass over what gravity gives in that time: within the first it is a flight, and within
@@ -44,6 +49,7 @@ def find_jumps(stretch: Stretch, walks: Sequence[tuple[Step, ...]] = ()) -> list
     falling |= in_short_gap(falling[:, None], stretch.times, _LAPSE_S)[:, 0] & (borne < 1)  # as when legs are tucked
     feet = np.stack([stretch.lowest(*(f"{side}_{part}" for part in _FOOT)) for side in SIDES])
     lowest, margin = stretch.lowest(), stretch.samples(_SUPPORT_S)
+    toes = stretch.sees(*both_sides("toe"))
     resting = np.abs(stretch.slope(np.where(seen, lowest, 0))) < _RESTING
     stepping = np.zeros(len(seen), bool)
     for walk in walks:
@@ -57,7 +63,7 @@ def find_jumps(stretch: Stretch, walks: Sequence[tuple[Step, ...]] = ()) -> list
         before, after = resting[max(run.start - 2 * margin, 0) : run.start + 1], resting[run.stop :][: 2 * margin]
         if not (before.any() and after.any()):
             continue  # swung by the arms, as at the top of a pull-up
-        if (ends := _flight(lowest, weight, run, around, stretch.size, lag)) is None:
+        if (ends := _flight(stretch, lowest, weight, run, bool(toes[around].all()))) is None:
             continue
         takeoff, landing = map(stretch.time_at, ends)
         if landing - takeoff < max(_BRIEFEST_S, _FEWEST_FRAMES * stretch.source_period):
@@ -74,17 +80,18 @@ def find_jumps(stretch: Stretch, walks: Sequence[tuple[Step, ...]] = ()) -> list
 
 
 def _flight(
-    lowest: np.ndarray, weight: np.ndarray, falling: slice, around: slice, size: float, lag: int
+    stretch: Stretch, lowest: np.ndarray, weight: np.ndarray, falling: slice, on_toes: bool
 ) -> tuple[float, float] | None:
     """The samples of take-off and landing, or None if the body stays down.
 
-    From the (T,) height of its lowest point and the (T,) share of its weight that is borne. Both must show flight:
-    toes seem to rise while they still push, and a quick crouch bears little weight.
+    From the (T,) height of its lowest point and the (T,) share of its weight that is borne. Both must show flight,
+    as a quick crouch bears little weight. Without toes the weight alone gives the time: ankles rise while feet push.
     """
-    first, last = around.start, min(around.stop, len(lowest)) - 1
+    size, margin = stretch.size, stretch.samples(_SUPPORT_S)
+    first, last = max(falling.start - margin, 0), min(falling.stop + margin, len(lowest)) - 1
     left, reached = lowest[first : falling.start + 1].min(), lowest[falling.stop - 1 : last + 1].min()
     top = falling.start + int(np.argmax(lowest[falling]))
-    if lowest[top] - left < _CLEAR * size and left - reached < _LEDGE * size:
+    if lowest[top] - left < _CLEAR * size and left - reached < _BOX * size:
         return None
     inner = (falling.stop - falling.start) // 8
     unloaded = first_below(-weight, -_BORNE, falling.start + inner, first) or first
@@ -93,9 +100,37 @@ def _flight(
     # Feet that are swung up onto a box need not come down to it from above.
     from_above = lowest[top] > reached + _CLEAR * size
     touched = (first_below(lowest, reached + _TOUCHING * size, top, last) if from_above else None) or last
-    # The weight is blurred over `lag` samples, which shortens a flight. Feet that agree that closely are believed too.
-    takeoff = (unloaded + lifted) / 2 if abs(unloaded - lifted) < lag else max(unloaded, lifted)
-    return takeoff, (loaded + touched) / 2 if abs(loaded - touched) < lag else min(loaded, touched)
+    takeoff, landing = max(unloaded, lifted), min(loaded, touched)
+    if not on_toes:
+        return takeoff, landing
+    heights = lowest[first : last + 1]
+    return (
+        first + _lift_off(stretch, heights, takeoff - first, top - first),
+        last - _lift_off(stretch, heights[::-1], last - landing, last - top),
+    )
+
+
+def _lift_off(stretch: Stretch, heights: np.ndarray, rough: float, top: int) -> float:
+    """The sample at which feet at (T,) heights leave their support; with time reversed, at which they land.
+
+    Any level that they must pass, and any blur of the weight, makes the `rough` sample late. So their path is
+    taken where they are well clear, and followed back to the support as a free fall.
+    """
+    start, stop = (max(round(rough) - stretch.samples(seconds), 0) for seconds in _STOOD_S)
+    stood = heights[start : stop + 1]
+    rises = heights - np.median(stood)
+    if rises[top] < _CLEAR * stretch.size or np.median(np.abs(rises[start : stop + 1])) > _UNSTEADY * stretch.size:
+        return rough  # a step off a ledge, or feet that show no one level
+    well_clear = np.clip(_WELL_CLEAR * rises[top], _CLEAR / 2 * stretch.size, 2 * _CLEAR * stretch.size)
+    down = start + int(stood.argmin())
+    clear = down + int(np.argmax(rises[down:] > well_clear))
+    path = rises[clear : clear + stretch.samples(_FOLLOWED_S) + 1]
+    if len(path) < 2:
+        return rough
+    seconds = np.arange(len(path)) * stretch.period
+    speed, rise = np.polyfit(seconds, path + _GRAVITY / 2 * seconds**2, 1)
+    since = (np.sqrt(speed**2 + 2 * _GRAVITY * max(rise, 0)) - speed) / _GRAVITY
+    return float(max(clear - since / stretch.period, rough - _MOST_LATE_S / stretch.period, 0))
 
 
 def _ballistics(times: np.ndarray, centre: np.ndarray, takeoff: float, landing: float) -> tuple[float, float]:
@@ -113,5 +148,7 @@ def _is_stride(feet: np.ndarray, among_steps: np.bool_, size: float) -> bool:
     if np.isinf(feet).any():
         return True
     takeoff, landing = feet[0] - feet[1]
+    if max(abs(takeoff), abs(landing)) < _ONE_FOOT / 2 * size:
+        return False  # both feet together, however it was walked up to
     one_footed = min(abs(takeoff), abs(landing)) > _ONE_FOOT * size
     return bool(takeoff * landing < 0 if one_footed else among_steps)

@@ -16,15 +16,17 @@ from kinetrace.core.arrays import in_chunks
 from kinetrace.core.camera import Camera
 from kinetrace.core.geometry import unit
 from kinetrace.core.motion import Motion, State
-from kinetrace.core.skeleton import BODY, STATURE
-from kinetrace.core.timeline import frame_period
+from kinetrace.core.skeleton import BODY, STATURE, both_sides
+from kinetrace.core.timeline import frame_period, window_means
 from kinetrace.lift.lifted import Lifted
 
 _LIFTED, _KEYPOINT, _LIFTED_DEPTH = 0.03, 0.025, 0.06  # metres of error
+_LIFTED_FOOT, _ALOFT_S = 0.09, 0.15  # likewise, in the air; and how long before and after it too
 _OWN_SHAPE = 0.5  # how far a body's proportions are those lifted, and not the standard ones
 _LENS_TRUST, _LENS_METRES = 0.5, 1.5  # the most that steps say of the lens, and the walk at which they say half that
 _STATURES = (0.9, 2.2)
 _FEET = BODY.indices(("left_ankle", "right_ankle"))
+_WHOLE_FEET = BODY.indices(both_sides("ankle", "heel", "toe"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,10 +160,19 @@ def _fitted(subject: _Subject, camera: Camera, ground: Floor, fixed: bool, fit: 
     del path  # of an hour it is 300 MB
     rough = Motion(BODY, lifted.frames, lifted.times, positions, lifted.states, "world")
     observations: list[Observation] = [
-        Points3D(positions, np.broadcast_to(_LIFTED**-2, lifted.states.shape)),
+        Points3D(positions, _lifted_weights(lifted.times, planted)),
         Points2D(camera, lifted.pixels, (lifted.confidence / _KEYPOINT) ** 2),
     ]
     motion = fit(rough, subject.offsets, observations, footing)
     del observations
     guesses = Points3D(positions, np.where(lifted.states == State.MEASURED, _LIFTED_DEPTH**-2, 0))
     return Seen(motion, (Points2D(camera, lifted.pixels, lifted.confidence**2),), guesses, fixed=fixed)
+
+
+def _lifted_weights(times: np.ndarray, planted: np.ndarray | None) -> np.ndarray:
+    """(T, J). A lifter leaves pointed feet too flat, which lengthens a flight, so there keypoints have more say."""
+    weights = np.full((len(times), len(BODY)), _LIFTED**-2)
+    if planted is not None:
+        aloft = np.clip(3 * window_means(np.where(planted.any(axis=1), 0.0, 1.0), times, _ALOFT_S), 0, 1)
+        weights[:, _WHOLE_FEET] *= (_LIFTED / _LIFTED_FOOT) ** (2 * aloft[:, None])
+    return weights
