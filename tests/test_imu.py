@@ -10,10 +10,15 @@ from worn import GOOD, limbs_of, sensors_on, twisting, write_sensors, write_view
 import kinetrace
 from kinetrace import InputError, State
 from kinetrace.body.angles import joint_angles
+from kinetrace.body.observations import Orientation
+from kinetrace.body.sensed import SensedFit
 from kinetrace.body.twists import swing_and_twist
+from kinetrace.core.geometry import rotation_from_quaternion
 from kinetrace.core.sensors import LIMBS, SEGMENTS
 from kinetrace.core.skeleton import BODY
+from kinetrace.evaluate.imu_scenes import CLEAN, Scene, filmed
 from kinetrace.evaluate.metrics3d import aligned_joint_errors, joint_errors
+from kinetrace.pipeline.ablation import seen_in
 from kinetrace.rig.imu import calibration, matching, placing, slips, tempo, trust
 from kinetrace.rig.imu.limbs import NAMES, RATE, Limbs
 
@@ -119,6 +124,24 @@ def test_one_camera_gains_its_depth_from_sensors(trial):
     alone, sensed = (kinetrace.capture(views[0], imu=imu).people[0].motion for imu in (None, sensors))
     before, after = (aligned_joint_errors(*limbs_of(motion, TRUTH)).mean() for motion in (alone, sensed))
     assert after < 0.6 * before
+
+
+@pytest.mark.parametrize("cameras", [1, 2])
+def test_where_every_sensor_is_rejected_the_result_is_the_cameras_own(cameras):
+    sights = filmed(TRUTH.positions, 30, cameras, 0, CLEAN)
+    seen = seen_in(Scene("", TRUTH.positions, sights, []))[0]
+    rotations, weights = rotation_from_quaternion(TRUTH.rotations[:, BODY.index("left_knee")]), 100.0 * (TIMES < 3)
+
+    def fitted(weights):
+        turned = [Orientation("left_knee", rotations, weights, weights)]
+        return SensedFit(seen, turned).finished(turned)
+
+    assert fitted(0 * weights) is seen.motion
+    motion, silent = fitted(weights), TIMES >= 3
+    apart = np.linalg.norm(motion.positions - seen.motion.positions, axis=-1)
+    assert np.nanmean(apart[silent]) < min(0.002, np.nanmean(apart[~silent]) / 2)
+    assert np.array_equal(motion.states[silent], seen.motion.states[silent])
+    assert np.array_equal(motion.contacts[silent], seen.motion.contacts[silent])
 
 
 def test_the_wearer_and_the_limbs_are_found_and_a_slipped_sensor_is_named(tmp_path):

@@ -34,11 +34,17 @@ def fit_body(
 
 
 def settled(
-    solver: Solver, rough: Motion, offsets: np.ndarray, footing: feet.Footing | None, turned: Sequence[Orientation]
+    solver: Solver,
+    rough: Motion,
+    offsets: np.ndarray,
+    footing: feet.Footing | None,
+    turned: Sequence[Orientation],
+    earlier: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> Motion:
     """The solver's poses made smooth, with planted feet held, which uses the solver up.
 
-    Joints do not show a twist, so `turned` still count.
+    Joints do not show a twist, so `turned` still count. `earlier` is another fit's (T, J, 3) joints, and the (T, J)
+    share of the result that is to be theirs.
     """
     # Of an hour, each copy of the joints is 120 MB, so the solver's own arrays become the targets and the result.
     positions, weights = solver.positions, np.full(rough.states.shape, _HOLD**-2)
@@ -46,6 +52,8 @@ def settled(
     if footing is not None:
         positions[:], pinned = feet.held_still(positions, rough.times, footing)
         weights[:, feet.POINTS] += pinned * _PIN**-2
+    if earlier is not None:
+        positions += earlier[1][..., None] * (earlier[0] - positions)
     twists = [replace(one, swing=np.zeros_like(one.swing)) for one in turned]
     solver.solve([Points3D(positions, weights, robust=False), *twists], steps=2)
 

@@ -20,12 +20,14 @@ from kinetrace.body.solver import Solver
 from kinetrace.core.geometry import unit
 from kinetrace.core.motion import Motion, State
 from kinetrace.core.skeleton import BODY, both_sides
+from kinetrace.core.timeline import window_means
 
 _ROUGH = np.radians(20)  # how far the cameras' own limbs may be off, misplaced ones and all
 _POINTED, _START = 0.02, 0.15  # metres of error in the pose that the fit starts from: at first, and then
 # In each round, the metres at which a keypoint is half believed, beyond so many times the keypoints' noise.
 _FIRST_REACHES, _LAST_REACHES, _NOISES = (0.05, 0.03), (0.03, 0.02), 3.0
 _STEPS = 2
+_HANDOVER_S = 0.3  # in which the fit gives way to the cameras' own, before the last sensor falls silent
 _GLIMPSED = 0.02  # the weight, of 1, under which a keypoint has had no say
 _AT_ROOT = BODY.indices(("pelvis", "spine", "thorax", "neck", "head", *both_sides("shoulder", "hip")))
 
@@ -45,19 +47,26 @@ class SensedFit:
         return self._solver.positions, self._solver.rotations
 
     def finished(self, turned: Sequence[Orientation]) -> Motion:
-        """Has a row for each of `seen.motion`'s."""
+        """Has a row for each of `seen.motion`'s, and is that motion wherever no sensor is believed."""
         seen = self._seen
+        share = _share(seen, turned)
+        if not share.any():
+            return seen.motion
         self._offsets = limbs_measured(seen, self.pose, turned)
         self._solver = Solver(self._offsets, *self.pose)
         positions = self.pose[0]
-        rough = replace(seen.motion, states=_states(seen, self._solve(turned, _LAST_REACHES), turned))
+        states = _states(seen, self._solve(turned, _LAST_REACHES), turned)
+        rough = replace(seen.motion, states=np.where(share > 0, states, seen.motion.states))
         footing = None
         if seen.fixed:
             sight = unit(positions[:, 0] - seen.views[0].camera.centre) if len(seen.views) == 1 else None
             footing = feet.find_footing(
                 smoothed(positions, rough.times), rough.times, rough.states != State.UNSEEN, sight
             )
-        return settled(self._solver, rough, self._offsets, footing, turned)
+        fitted = settled(self._solver, rough, self._offsets, footing, turned, (seen.whole, 1 - share))
+        if fitted.contacts is None or seen.motion.contacts is None:
+            return fitted
+        return replace(fitted, contacts=np.where(share[:, :1] > 0, fitted.contacts, seen.motion.contacts))
 
     def _solve(self, turned: Sequence[Orientation], reaches: Sequence[float]) -> list[Points2D]:
         """Returns the views as they were last believed."""
@@ -69,6 +78,19 @@ class SensedFit:
             views = seen.believed(self.pose[0], reach + _NOISES * seen.noise)
             self._solver.solve([*inferred, *views], _STEPS)
         return views
+
+
+def _share(seen: Seen, turned: Sequence[Orientation]) -> np.ndarray:
+    """(T, J) from 0 to 1, how far the fit with sensors takes the place of the cameras' own.
+
+    It trusts keypoints more than a lifted pose. With one view that needs sensors to settle the depths, and a lone
+    one settles too few: what the camera measured then keeps half its say.
+    """
+    times = seen.motion.times
+    count = sum((one.swing > 0 for one in turned), np.zeros(len(times)))
+    heard = np.clip(2 * window_means(np.minimum(count, 1), times, _HANDOVER_S) - 1, 0, 1)
+    halved = (len(seen.views) == 1) & (count < 2)[:, None] & (seen.motion.states == State.MEASURED)
+    return heard[:, None] * window_means(1 - halved / 2, times, _HANDOVER_S)
 
 
 def _pointed(seen: Seen, offsets: np.ndarray, turned: Sequence[Orientation]) -> np.ndarray:
