@@ -40,7 +40,7 @@ _DEVELOPED_ON: _Counts = {
     "79_93": {"presses": (0, 19, 3)},
     "86_02": {"squats": (8.5, 16, 3), "reaches": (26, 39.5, 4), "jumps": (49.5, 61, 4), "drinks": (61, 73, 2)},
 }
-# Counted before any result was seen. A few rules were mended after their first run; docs/benchmarks.md has both figures.
+# Counted before any result was seen. A few rules were mended after their first run; the docs have both figures.
 _LABELLED_LATER: _Counts = {
     "02_05": {"punches": (0, 16, 9)},
     "02_06": {"scoops": (0, 19, 6)},

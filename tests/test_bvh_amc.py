@@ -217,7 +217,10 @@ def test_each_root_is_a_person(tmp_path):
             lambda text: text.replace("Left", "Paw").replace("Right", "Tail"),
             "Found: Hips, .*PawArm.*Needed: left_shoulder",
         ),
-        (lambda text: "ROOT a {\n" + "JOINT b {\n" * 5000 + "}\n" * 5001 + "MOTION\n", "line 102: it has 101 levels of nesting"),
+        (
+            lambda text: "ROOT a {\n" + "JOINT b {\n" * 5000 + "}\n" * 5001 + "MOTION\n",
+            "line 102: it has 101 levels of nesting",
+        ),
         (lambda text: text.replace("}", "", 1), "lacks a closing brace"),
         (lambda text: text.replace("{", "", 1), "line 4: the braces"),
         (lambda text: text.replace("OFFSET 0.000000 ", "OFFSET ", 1), "line 4: OFFSET needs three"),
@@ -299,7 +302,10 @@ def test_amc_keeps_its_frame_numbers_and_a_frame_cut_short_is_partly_unseen(tmp_
         ({"motion": ":DEGREES\n"}, "no numbered frames"),
         ({"skeleton": ASF[:400]}, "07.asf: it has no :hierarchy"),
         ({"skeleton": ASF.replace("ltibia lfoot", "ltibia lfoot lfemur")}, "lfemur has two parents"),
-        ({"skeleton": ASF + "lfoot b0\n" + "".join(f"b{n} b{n + 1}\n" for n in range(5000))}, "nesting, and the limit is 100"),
+        (
+            {"skeleton": ASF + "lfoot b0\n" + "".join(f"b{n} b{n + 1}\n" for n in range(5000))},
+            "nesting, and the limit is 100",
+        ),
         ({"skeleton": ASF.replace("length 42", "")}, "length or axis of ltibia"),
         ({"skeleton": ASF.replace("0 0 90 XYZ", "0 0 90 XYY")}, "not an order of axes"),
         ({"skeleton": ASF.replace("humerus", "wing")}, "Found: root, .*lwing.*Needed"),

@@ -12,7 +12,7 @@ from footage import numbered, write_video
 import kinetrace
 from kinetrace import InputError
 from kinetrace.core.skeleton import BLAZEPOSE, BODY
-from kinetrace.formats import capture_npz, overlay
+from kinetrace.formats import overlay
 
 
 def users(capture):

@@ -14,6 +14,7 @@ from kinetrace.media.demuxing import has_flag
 TOLERANCE_S = 1e-4
 RESTART_S = 0.5  # timestamps that go back further have started again, as in joined files
 _LEAP_S = 10  # and so have those that go on further, if the format allows it; FFmpeg's own threshold
+_SEGMENT = b"\x18\x53\x80\x67"
 _ASSUMED_RATE = 25  # as players do
 _UNORDERED = ("avi", "asf")  # they have no presentation times, and those that FFmpeg makes up can be out of order
 
@@ -110,11 +111,21 @@ class RisingTimes:
 
 
 def _vouches(stream: av.VideoStream) -> bool:
-    """ASF states the length of its longest stream. AVI holds a last frame with empty ones, which FFmpeg skips."""
-    if stream.container.format.name == "avi":
+    """ASF states the length of its longest stream. AVI and Matroska may hold a last frame without saying so in it."""
+    name = stream.container.format.name.split(",")[0]
+    if name in ("avi", "matroska"):
         with Path(stream.container.name.removeprefix("file:")).open("rb") as file:
-            return 8 + int.from_bytes(file.read(8)[4:], "little") != file.seek(0, os.SEEK_END)  # RIFF's own size
-    return stream.container.format.name != "asf"
+            return _stated_bytes(file.read(256)) != file.seek(0, os.SEEK_END)
+    return name != "asf"
+
+
+def _stated_bytes(head: bytes) -> int:
+    """Where a file that starts so should end: with its RIFF chunk, or its Matroska Segment."""
+    if head.startswith(b"RIFF"):
+        return 8 + int.from_bytes(head[4:8], "little")
+    rest = head.partition(_SEGMENT)[2] or b"\x80"
+    width = 9 - rest[0].bit_length()  # the first bit that is set gives the size's length, and is no part of it
+    return len(head) - len(rest) + width + int.from_bytes(rest[:width]) % 2 ** (7 * width)
 
 
 def _stated_duration(stream: av.VideoStream) -> float | None:

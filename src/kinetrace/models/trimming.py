@@ -31,7 +31,7 @@ class Trim:
 
     @classmethod
     def of(cls, sha256: str, width: int) -> "Trim":
-        return cls(width, tuple(map(tuple, _idle_channels().get(sha256, ()))))
+        return cls(width, tuple((unfed, silent) for unfed, silent in _idle_channels().get(sha256, ())))
 
     def apply(self, model: ov.Model) -> None:
         for block, masks in zip(list(blocks(model)), self.idle, strict=bool(self.idle)):

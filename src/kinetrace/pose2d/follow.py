@@ -154,7 +154,7 @@ class Follower:
         if reader:
             best = max(poses, key=lambda pose: pose.score)
             region = best.region if best.score >= LOST else aim
-            poses = [*poses, reader.estimate(frame, region.snapped(), not self._mirrors(frame), [best])]
+            poses = [*poses, reader.estimate(frame, region.snapped(), not self._mirrors(frame))]
         return {frame.index: fuse([poses[0], *(pose for pose in poses[1:] if not _someone_else(aim, pose))])}
 
     def _accept(self, frame: Frame, pose: Pose, frames: int, troubled: bool) -> None:

@@ -14,6 +14,10 @@ from kinetrace.pose2d.search import FINE_SHARE, TILE_SHARES, tiles_of
 from kinetrace.pose2d.thumbnails import Thumbnails
 
 _SWEEP_TILES, _MOVING_TILES = 0.025, 0.1  # a frame
+_PRICE, _SMALL_PRICE = (
+    2,
+    6,
+)  # of a look, in tiles; what is far smaller than the people is mostly a ball, a leaf or a club
 _EMPTY_VIEW_BONUS = 4  # with no one to follow, the cores are free
 _CHANGE_LEVELS = 12  # of 255
 _SMALLEST_PERSON = 0.035  # of the long side
@@ -50,10 +54,12 @@ class Lookout:
         if moving is None:
             self._sweep_credit, self._moving_credit = self._sweep_credit + self._moving_credit, 0
         self._tried = [(time, region) for time, region in self._tried if frames[-1].time - time < _MEMORY_S]
+        small = min((pose.region.side for pose in known), default=0) / 2
         # Large things first, but a tree in the wind must not hide everything else.
         for region in sorted(moving or [], key=lambda region: -region.side / 3 ** self._tries_at(region)):
-            if self._moving_credit >= 2 and self._tries_at(region) < _RETRIES * self._share:
-                self._moving_credit -= 2
+            price = _SMALL_PRICE if region.side < small else _PRICE
+            if self._moving_credit >= price and self._tries_at(region) < _RETRIES * self._share:
+                self._moving_credit -= price
                 self._tried.append((frames[-1].time, region))
                 tiles.append(region.varied(1.3))
                 guesses.append(region)

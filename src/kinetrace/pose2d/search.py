@@ -14,7 +14,7 @@ from kinetrace.pose2d.region import Region
 
 TILE_SHARES, FINE_SHARE = (1, 1 / 2, 1 / 3.5), 1 / 6
 _QUARTER_TURNS = (0.0, math.pi, math.pi / 2, -math.pi / 2)
-SAME_PERSON = 0.4  # likeness
+SAME_PERSON, _PLAINLY_SAME = 0.4, 0.6  # likeness
 _SURE = 0.65  # the score above which a second start would find nothing better
 _SMALLEST_TILE = 120  # pixels; smaller ones would show the detector only blur
 _TILE_OVERLAP = 0.35
@@ -91,17 +91,19 @@ class Searcher:
         latest = list(known)
         while starts := _unexplained(starts, latest):
             now, starts = _far_apart(starts)
-            settled = [pose for pose in self.pool.map(lambda start: self.settle(frame, start.region), now) if pose]
+            settled = list(filter(None, self.pool.map(lambda start: self.settle(frame, start.region, known), now)))
             found, latest = found + settled, [pose for pose in settled if pose.score >= _SURE]
         return distinct(found, known)
 
-    def settle(self, frame: Frame, region: Region) -> Pose | None:
-        """Crops again around each answer until the crop frames it."""
+    def settle(self, frame: Frame, region: Region, known: Sequence[Pose] = ()) -> Pose | None:
+        """Crops again around each answer until the crop frames it. None if that is no one, or someone `known`."""
         poses: list[Pose] = []
         for attempt in range(4):
             pose = self.landmarker.estimate(frame, region, mirrored=attempt % 2 == 1)
             if pose.score < (0.02, 0.1, 0.2, 0.2)[attempt]:
                 break
+            if any(pose.likeness(other) >= _PLAINLY_SAME for other in known):
+                return None
             poses.append(pose)
             if attempt and region.mismatch(pose.region) < 1:
                 break
