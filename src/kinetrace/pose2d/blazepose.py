@@ -22,7 +22,7 @@ _DETECTOR_PIXELS, _CROP_PIXELS, _HEATMAP_CELLS = 224, 256, 64
 # Beside someone slim, a crop is empty. The network finds the middle by the distance to the edges, and reads this
 # width as well as the whole; any less, and it fails. It only guesses worse at joints that it cannot see.
 _NARROW_PIXELS, _RIM, _ROOM_TO_MOVE = 192, 4, 10
-_PLAIN = 0.6  # the score at which few joints are guessed
+_PLAIN = 0.65  # the score at which few joints are guessed
 _JOINTS, _AIMED = len(BLAZEPOSE), len(BLAZEPOSE) + 2  # two aiming points follow the joints
 _UNMIRROR = np.array(BLAZEPOSE.mirror)
 _CORE, _LEAST_DEPTH = BLAZEPOSE.indices(("nose", *TORSO_JOINTS)), 0.035
