@@ -110,6 +110,8 @@ def _sample(
     """Warps one plane. If `smooth`, the part in use is first halved as often as fits, so that it does not alias."""
     height, width = plane.shape[:2]
     (a, b, x), (c, d, y) = (to_stored * [[width], [height]]).tolist()
+    if size == (width, height) and np.allclose((a, b, x, c, d, y), (1, 0, 0, 0, 1, 0), rtol=0):
+        return plane.copy()
     step = 1 << max(0, int(math.log2(min(math.hypot(a, b), math.hypot(c, d)) + 1e-6)))
     if smooth and 1 < step <= min(width, height) // 4:
         left, right = _span(x, a * size[0], b * size[1], width, step)
