@@ -12,10 +12,11 @@ from kinetrace.media.frame import Frame
 from kinetrace.models import store, trimming
 from kinetrace.models.catalog import FULL, HEAVY, LITE
 from kinetrace.models.runtime import Network
-from kinetrace.pose2d import flow
+from kinetrace.pose2d import blazepose, flow
 from kinetrace.pose2d.follow import Follower
 from kinetrace.pose2d.networks import Networks
 from kinetrace.pose2d.region import Region
+from kinetrace.pose2d.search import Searcher
 
 LIMBS = BLAZEPOSE.indices(LIMB_JOINTS)
 
@@ -56,10 +57,11 @@ def test_a_narrow_crop_gives_the_whole_crops_keypoints(networks, walker, mirrore
     assert whole.region.mismatch(narrow.region) < 0.3
 
 
-def test_someone_who_reaches_past_the_narrow_crop_is_read_again_in_the_whole(networks, walker):
+def test_someone_who_reaches_past_the_narrow_crop_is_read_again_in_the_whole(networks, walker, monkeypatch):
     frames, pose = walker
-    plain, across = replace(pose, peaks=np.ones(len(BLAZEPOSE))), pose.region.varied(0.9, 1.3)
-    whole, tried = (networks.following.estimate(frames[0], across, like=like) for like in ([], [plain]))
+    monkeypatch.setattr(blazepose, "_RIM", 90)  # which leaves the middle 12 pixels
+    plain = replace(pose, peaks=np.ones(len(BLAZEPOSE)))
+    whole, tried = (networks.following.estimate(frames[0], pose.region, like=like) for like in ([], [plain]))
     np.testing.assert_array_equal(tried.points, whole.points)
 
 
@@ -76,3 +78,17 @@ def test_where_flow_fails_the_network_reads_every_frame_and_the_two_agree(networ
     monkeypatch.setattr(flow, "bridge", lambda *_: None)
     apart = np.linalg.norm(followed() - with_flow, axis=-1) / pose.region.side
     assert 0 < apart.mean() < 0.01
+
+
+@pytest.mark.parametrize(("found_at", "guessed"), [(Region(400, 420, 700), False), (Region(90, 170, 350), True)])
+def test_the_middle_is_tried_blindly_unless_someone_fills_it(walker, found_at, guessed):
+    """Or a bystander with a face would hide a subject with none."""
+    pose, tried = replace(walker[1], peaks=np.ones(len(BLAZEPOSE)), region=found_at), []
+
+    class Finding(Searcher):
+        def find(self, frame, tiles, guesses=(), known=(), least_detection=0.5):
+            tried.extend(guesses)
+            return [pose] if tiles else []
+
+    Finding(None, None, None).find_everyone(Frame.from_rgb(np.zeros((800, 800, 3), np.uint8)), crowds=False)
+    assert {guess[:2] for guess in tried} == ({(400, 400)} if guessed else set())

@@ -106,6 +106,7 @@ def _read(path: Path, kind: type[_Value], others: tuple[type, ...], checked: boo
         if (version := array("format_version").item()) > FORMAT_VERSION:
             raise InputError(f"{path}: it has format version {version}, {_LATER}")
         value = unpack(json.loads(array("header").item()))
+        array.cache_clear()  # `unpack` refers to itself, so it would keep every array until a garbage collection
     if not isinstance(value, kind):
         raise ValueError("its header holds no capture")
     return value

@@ -43,6 +43,10 @@ def _crowd_guesses(size: tuple[int, int], people: list[Pose]) -> list[Region]:
     return [Region(x, y, side) for y in down.tolist() for x in across.tolist()]
 
 
+def _fills_middle(region: Region, whole: Region) -> bool:
+    return region.side > whole.side / 2 and math.dist(region[:2], whole[:2]) < whole.side / 4
+
+
 def _tile_centres(length: int, side: float) -> list[float]:
     count = 1 + math.ceil((length - side) / (side * (1 - _TILE_OVERLAP)) - 0.15)
     return [length / 2] if count <= 1 else np.linspace(side / 2, length - side / 2, count).tolist()
@@ -62,7 +66,7 @@ class Searcher:
         tiles = [tile for share in TILE_SHARES for tile in tiles_of(frame.size, share)]
         tiles += [whole.varied(1.5), *(whole.varied(turn=turn) for turn in _QUARTER_TURNS[1:])]
         found = self.find(frame, tiles, (), (), least_detection)
-        if not any(pose.score >= _FOUND for pose in found):
+        if not any(pose.score >= _FOUND and _fills_middle(pose.region, whole) for pose in found):
             # A picture of one person with no face in view still has them in its middle.
             found = distinct(found + self.find(frame, (), [whole.varied(1.2, turn) for turn in _QUARTER_TURNS]))
         people = [pose for pose in found if pose.score >= _PLAUSIBLE]
