@@ -1,6 +1,7 @@
 """The real weights and the sample clip are fetched once; nothing here needs other data."""
 
 import itertools
+import signal
 import subprocess
 import sys
 
@@ -13,6 +14,9 @@ import kinetrace
 from kinetrace.media.source import open_source
 from kinetrace.models.catalog import CATALOG, SAMPLE
 from kinetrace.models.store import fetch
+
+# A shell's background job ignores Ctrl-C, and the commands that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

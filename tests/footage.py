@@ -18,7 +18,8 @@ def write_video(
     ]
     options = {
         "libx264": {"crf": "12", "preset": "veryfast", "g": "12"},
-        "libx265": {"x265-params": "crf=10:log-level=0"},
+        # With fewer frames than its delay for B-frames, x265 leaves their decoding times uninitialised.
+        "libx265": {"x265-params": "crf=10:log-level=0" + ":bframes=0" * (len(frames) < 3)},
     }
     metadata = codec_settings.pop("metadata", {})
     with av.open(f"file:{path}", "w", container_options=container or {}) as file:
