@@ -32,6 +32,7 @@ def test_at_any_angle_the_error_is_at_most_half_as_much_again(tmp_path, walking,
     truth = large.points[np.searchsorted(large.frames, range(120, 150))] / 2 - [160, 256]
     matrix = cv2.getRotationMatrix2D((180, 120), degrees, 1) + np.array([[0, 0, 20], [0, 0, 80]])
     path = write_video(tmp_path / "a.mp4", [cv2.warpAffine(picture, matrix, (400, 400)) for picture in walking])
-    turned = (kinetrace.capture(path).people[0].keypoints.points - matrix[:, 2]) @ matrix[:, :2]
+    found = kinetrace.capture(path).people[0].keypoints.points
+    turned = (found - 0.5 - matrix[:, 2]) @ matrix[:, :2] + 0.5  # OpenCV's matrix counts from a pixel's centre
     error, upright_error = (np.linalg.norm(points - truth, axis=-1)[:, LIMBS].mean() for points in (turned, upright))
     assert error <= 1.5 * upright_error
