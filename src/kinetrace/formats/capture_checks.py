@@ -61,11 +61,11 @@ def _require(holds: object, otherwise: str) -> None:
 
 
 def _finite(*arrays: np.ndarray | float) -> bool:
-    return all((np.abs(array) < LARGEST_NUMBER).all() for array in arrays)
+    return all((np.fabs(array) < LARGEST_NUMBER).all() for array in arrays)  # `abs` overflows on the least integer
 
 
 def _finite_or_missing(array: np.ndarray) -> bool:
-    return not (np.abs(array) >= LARGEST_NUMBER).any()
+    return not (np.fabs(array) >= LARGEST_NUMBER).any()
 
 
 def _require_view(view: View) -> None:
