@@ -86,6 +86,7 @@ def test_it_exports_under_the_names_that_the_table_gives(capture, tmp_path, name
         ("header", lambda text: text.item().replace(b'"used"', b'"mood"'), "'mood', from a later kinetrace. Upgrade"),
         ("header", lambda text: text.item().replace(b'"id": 2', b'"id": "../2"'), "wrong type of id"),
         ("capture.people.0.motion.states", lambda states: states + 1, "unknown state"),
+        ("capture.people.0.motion.frames", lambda frames: np.append(frames[:-1], -(2**63)), "not a whole"),
         ("capture.views.0.times", lambda times: times * 1e8, "seconds from start to end"),
     ],
 )
