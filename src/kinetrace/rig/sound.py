@@ -18,7 +18,7 @@ _BANDS = np.array([2, 4, 6, 9, 13, 19, 28, 42])  # the first bin of each
 _SILENCE = 1e-9  # power
 _FADE = 40  # hops
 _ECHO_S = 0.08
-_STANDS_OUT, _RIVAL = 7.0, 0.7  # standard deviations over chance, and the share of the peak that a second may reach
+_STANDS_OUT, _RIVAL = 7.0, 0.6  # standard deviations over chance, and the share of the peak that a second may reach
 
 
 @dataclass(frozen=True)
