@@ -9,8 +9,8 @@ from kinetrace.analysis.likeness import SAME_MOVEMENT
 from kinetrace.analysis.measures import Repetition
 from kinetrace.analysis.routine import Routine
 
-_CLEARLY = 0.1  # more similar, which the noise of one camera does not make a symmetrical movement's mirror image
-_NO_CHANCE, _SURE = 0.4, 0.6  # similarities: what one of many tries must reach, and what ends the search
+CLEARLY = 0.1  # more similar, which the noise of one camera does not make a symmetrical movement's mirror image
+NO_CHANCE, _SURE = 0.4, 0.6  # similarities: what one of many tries must reach, and what ends the search
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +30,9 @@ def match(attempt: Pointing, routine: Routine, mirror: bool | None, own: tuple[R
     """With `mirror` None, the whole routine may be done on either side. `own` are the attempt's repetitions."""
     side = routine.mirrored() if mirror else routine
     found = Match(side, _passes(attempt, side, own), bool(mirror))
-    if mirror is None and found.similarity < 1 - _CLEARLY:
+    if mirror is None and found.similarity < 1 - CLEARLY:
         other = match(attempt, routine, True, own)
-        if other.similarity >= max(found.similarity + _CLEARLY, _NO_CHANCE):
+        if other.similarity >= max(found.similarity + CLEARLY, NO_CHANCE):
             return other
     return found
 
@@ -40,7 +40,7 @@ def match(attempt: Pointing, routine: Routine, mirror: bool | None, own: tuple[R
 def _passes(attempt: Pointing, routine: Routine, own: tuple[Repetition, ...]) -> list[Pass]:
     """A loose likeness shows better with the way into and out of the routine, which is still not scored."""
     passes = find_passes(attempt, routine.pointing, routine.repetitions, own)
-    if not routine.trimmed or mean_similarity(passes) >= _NO_CHANCE:
+    if not routine.trimmed or mean_similarity(passes) >= NO_CHANCE:
         return passes
     start, end = routine.pointing.times[[0, -1]]
     wider = [
@@ -58,5 +58,5 @@ def first_alike(similarities: Iterable[float]) -> int | None:
         found.append(similarity)
         if similarity >= _SURE:
             break
-    least = [max(_NO_CHANCE if at else SAME_MOVEMENT, max(found) / 2) for at in range(len(found))]
+    least = [max(NO_CHANCE if at else SAME_MOVEMENT, max(found) / 2) for at in range(len(found))]
     return next((at for at, similarity in enumerate(found) if similarity >= least[at]), None)

@@ -1,5 +1,6 @@
 """MATLAB's files. SciPy takes their sizes and types on trust in native code, so those are checked first."""
 
+import io
 import math
 import struct
 import zlib
@@ -25,7 +26,7 @@ _STEP_BYTES = 2**24
 def read_mat(path: Path, simplify: bool = True) -> dict[str, Any]:
     """With `simplify`, structs are dictionaries, and axes of length one are dropped."""
     limits.require_unpacked(path.stat().st_size, path)
-    content = memoryview(path.read_bytes())
+    content = memoryview(stored := path.read_bytes())
     order = _ORDERS.get(bytes(content[_HEADER_BYTES - 4 : _HEADER_BYTES]))
     if order is None or 0 in content[:4]:
         raise InputError(f"{path}: this is not a MATLAB file of versions 5 to 7. Save it with the option -v7.")
@@ -33,7 +34,7 @@ def read_mat(path: Path, simplify: bool = True) -> dict[str, Any]:
         _check_variables(path, content[_HEADER_BYTES:], order)
     except (ValueError, struct.error, zlib.error) as error:
         raise InputError(f"{path}: this MATLAB file is damaged ({error}). Copy or save it again.") from error
-    return loadmat(str(path), simplify_cells=simplify)
+    return loadmat(io.BytesIO(stored), simplify_cells=simplify)
 
 
 def read_hdf5(path: Path, *names: str) -> list[np.ndarray]:

@@ -17,14 +17,14 @@ _FIRST_FEW = 3  # of two cameras' recordings, among which is one take that both 
 _HOUR_S, _DRIFT_S = 3600, 120
 
 
-def spans_of(recordings: Iterable[Path], phones_only: bool = False) -> Spans:
+def spans_of(recordings: Iterable[Path]) -> Spans:
     videos = (path for path in recordings if path.suffix.lower() in VIDEO_SUFFIXES)
-    return {path: span for path in videos if (span := recorded_between(path, phones_only))}
+    return {path: span for path in videos if (span := recorded_between(path))}
 
 
 def are_from_phones(spans: Spans) -> bool:
     """Whose clocks the network sets."""
-    return len(spans_of(spans, phones_only=True)) == len(spans)
+    return all(recorded_between(path, phones_only=True) for path in spans)
 
 
 def one_after_another(recordings: Sequence[Path], spans: Spans) -> bool:

@@ -1,12 +1,11 @@
 """On which side a live attempt does its routine. Chosen afresh each second, no move would be on the wrong side."""
 
 from kinetrace.analysis.bones import pointing
-from kinetrace.analysis.matching import match
+from kinetrace.analysis.matching import CLEARLY, NO_CHANCE, match
 from kinetrace.analysis.routine import Routine
 from kinetrace.analysis.score import Score
 from kinetrace.core.motion import Motion
 
-_CLEARLY, _NO_CHANCE = 0.1, 0.4  # similarities: the least lead that counts, and what a few seconds reach by luck
 _LEANING, _SETTLED = 0.05, 1.0  # evidence. A good attempt at a one-sided movement gives about 0.5 a second
 
 
@@ -30,5 +29,5 @@ class Siding:
         other = match(pointing(attempt, "the attempt"), self._routine, not score.mirrored).similarity
         own = score.similarity or 0.0
         lead = own - other if score.mirrored else other - own
-        if abs(lead) >= _CLEARLY:
-            self._evidence += lead * max(max(own, other) - _NO_CHANCE, 0) / (1 - _NO_CHANCE)
+        if abs(lead) >= CLEARLY:
+            self._evidence += lead * max(max(own, other) - NO_CHANCE, 0) / (1 - NO_CHANCE)

@@ -106,7 +106,7 @@ class Sequence3D:
 
 def in_axes_of(camera: Camera, points: np.ndarray) -> np.ndarray:
     """(..., 3) points of the camera's world, from the camera."""
-    return (points.reshape(-1, 3) @ camera.rotation.T + camera.translation).reshape(points.shape)
+    return camera.from_world(points.reshape(-1, 3)).reshape(points.shape)
 
 
 def tree(joints: tuple[str, ...], parents: tuple[int, ...]) -> Skeleton:
