@@ -50,7 +50,7 @@ def _options(
 
 
 def main() -> None:
-    # Looking for cycles among the libraries' objects, as they load and at the end, would take a third of a second.
+    # Looking for cycles among the libraries' objects, as they load and at the end, would slow every short run.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
     # Unwinding, unlike dying on the spot, removes files that are still being written.

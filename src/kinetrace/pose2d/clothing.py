@@ -49,7 +49,7 @@ def sample(crop: np.ndarray, points: np.ndarray, skeleton: Skeleton = BLAZEPOSE)
 
 
 def lab_of(colours: np.ndarray) -> np.ndarray:
-    """CIE Lab of (..., 3) uint8 sRGB. OpenCV's would first spend a fifth of a second on its tables."""
+    """CIE Lab of (..., 3) uint8 sRGB. OpenCV's would first spend a tenth of a second on its tables."""
     signal = colours / 255
     light = np.where(signal > 0.04045, ((signal + 0.055) / 1.055) ** 2.4, signal / 12.92)
     xyz = light @ _RGB_TO_XYZ.T / _RGB_TO_XYZ.sum(axis=1)
