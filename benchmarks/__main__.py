@@ -8,26 +8,25 @@ from benchmarks import (
     boards,
     body,
     evaluation,
-    fusing,
     grouping,
-    growth,
     imu,
     lifters,
     live,
     measures,
     models,
-    peer,
+    multi_view,
     recipes,
     scale,
     scoring,
     speed,
     training2d,
-    views,
 )
+from benchmarks.growth import table
+from benchmarks.peers import environments
 from kinetrace.core.options import usable_cores
 from kinetrace.models import store
-from kinetrace.models.catalog import CATALOG
-from kinetrace.models.runtime import native_precision
+from kinetrace.models.catalog import DEFAULT_ASSETS
+from kinetrace.models.runtimes.openvino_cpu import native_precision
 
 SUITES = {
     "speed": speed.video,
@@ -45,12 +44,12 @@ SUITES = {
     "foot-strikes": measures.foot_strikes,
     "gait": measures.gait,
     "falls": measures.falls,
-    "shelf": views.shelf,
-    "triangulation": views.triangulation,
-    "simulated-rig": views.simulated_rig,
-    "many-cameras": views.many_cameras,
-    "fuse": fusing.demo,
-    "self-calibrated": fusing.self_calibrated,
+    "shelf": multi_view.shelf,
+    "triangulation": multi_view.triangulation,
+    "simulated-rig": multi_view.simulated_rig,
+    "many-cameras": multi_view.many_cameras,
+    "fuse": multi_view.fuse_demo,
+    "self-calibrated": multi_view.self_calibrated,
     "charuco": boards.charuco,
     "imu": imu.occluded,
     "imu-clean": imu.never_worse,
@@ -86,7 +85,7 @@ LONG_SUITES = {
     "views-and-imus": recipes.views_and_imus,
     "hour": scale.hour,
     "kills": scale.kills,
-    "growth": growth.table,
+    "growth": table.table,
 }
 
 
@@ -103,9 +102,9 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(SUITES | LONG_SUITES):
         parser.error(f"no such suite: {', '.join(unknown)}")
-    store.fetch(list(CATALOG.values()))
-    peer.install()
-    print(f"{cpu_name()}, {usable_cores()} cores, {native_precision()}; peer: {peer.REQUIREMENT}", flush=True)
+    store.fetch(list(DEFAULT_ASSETS.values()))
+    environments.install()
+    print(f"{cpu_name()}, {usable_cores()} cores, {native_precision()}; peer: {environments.REQUIREMENT}", flush=True)
     for name in arguments.suites or SUITES:
         print(f"\n{name}")
         for line in (SUITES | LONG_SUITES)[name](arguments.data.absolute()):

@@ -8,40 +8,37 @@ from pathlib import Path
 import numpy as np
 
 import kinetrace
-from benchmarks import peer
+from benchmarks.peers import environments
+from benchmarks.support import reference_metrics
+from benchmarks.support.lsp_photos import LSP, read_lsp
 from kinetrace.core.skeleton import BLAZEPOSE, BODY, COCO_JOINTS, LIMB_JOINTS
-from kinetrace.evaluate import metrics2d, metrics3d
-from kinetrace.evaluate import parkour as parkour_set
-from kinetrace.evaluate.datasets2d import LSP, read_lsp
+from kinetrace.evaluate.metrics import errors2d, errors3d
+from kinetrace.evaluate.sets3d.parkour import TRUE_FPS, ParkourClip, read_clips
 
 _LIMBS, _COCO = BLAZEPOSE.indices(LIMB_JOINTS), BLAZEPOSE.indices(COCO_JOINTS)
 
 
 def parkour(data: Path) -> Iterator[str]:
     """PA-MPJPE of the 12 limb joints, and knee flexion; what is missing is interpolated, on both sides."""
-    clips = parkour_set.read_clips(data / "mono3d" / "parkour")
+    clips = read_clips(data / "mono3d" / "parkour")
     theirs = [
         (np.array([_or_missing(frame)[_LIMBS] for frame in frames]), np.arange(len(frames)))
-        for frames in peer.landmarks("video", [clip.video for clip in clips])
+        for frames in environments.landmarks("video", [clip.video for clip in clips])
     ]
     reference, line = _parkour_errors(clips, theirs)
     yield f"MediaPipe full      {line}"
     for quality in ("fast", "balanced", "best"):
-        motions = [
-            kinetrace.capture(c.video, fps=parkour_set.TRUE_RATE, quality=quality).people[0].motion for c in clips
-        ]
+        motions = [kinetrace.capture(c.video, fps=TRUE_FPS, quality=quality).people[0].motion for c in clips]
         error, line = _parkour_errors(clips, [(m.positions[:, BODY.indices(LIMB_JOINTS)], m.frames) for m in motions])
         yield f"kinetrace {quality:9} {line}  {error / reference:.2f} of the peer's"
 
 
-def _parkour_errors(
-    clips: list[parkour_set.ParkourClip], answers: list[tuple[np.ndarray, np.ndarray]]
-) -> tuple[float, str]:
+def _parkour_errors(clips: list[ParkourClip], answers: list[tuple[np.ndarray, np.ndarray]]) -> tuple[float, str]:
     errors, knees, stretch, covered, athletes = [], [], [], [], []
     for clip, (positions, frames) in zip(clips, answers, strict=True):
-        filled, whole = metrics3d.on_every_frame(positions, frames, clip.frames)
-        errors += (1000 * metrics3d.aligned_joint_errors(filled, clip.positions).mean(axis=1)).tolist()
-        ours, true = (metrics3d.bend_angles(*np.split(p[:, 6:], 3, axis=1)) for p in (filled, clip.positions))
+        filled, whole = errors3d.fill_gaps(positions, frames, clip.frames)
+        errors += (1000 * errors3d.aligned_joint_errors(filled, clip.positions).mean(axis=1)).tolist()
+        ours, true = (errors3d.bend_angles(*np.split(p[:, 6:], 3, axis=1)) for p in (filled, clip.positions))
         knees += np.abs(ours - true).ravel().tolist()
         lengths = np.linalg.norm(
             positions[:, [2, 3, 4, 5, 8, 9, 10, 11]] - positions[:, [0, 1, 2, 3, 6, 7, 8, 9]], axis=-1
@@ -58,11 +55,11 @@ def lsp(data: Path) -> Iterator[str]:
     """PCK@0.2 of the 12 limb joints, against the torso's diameter, on images 1001 to 1500."""
     photos = read_lsp(data / "images2d" / "lsp", range(1001, 1501))
     paths, labels = [photo.path for photo in photos], np.stack([photo.points for photo in photos])
-    truth, sizes = labels[:, LSP.indices(LIMB_JOINTS)], metrics2d.torso_diameters(labels, LSP)
+    truth, sizes = labels[:, LSP.indices(LIMB_JOINTS)], errors2d.torso_diameters(labels, LSP)
     for quality, model in (("balanced", "full"), ("best", "heavy")):
         (theirs, their_ms), (ours, our_ms) = _their_photos(paths, model), _our_photos(paths, quality)
         their_pck, our_pck = (
-            100 * metrics2d.pck(np.stack([_or_missing(p[0][0] if p else None)[_LIMBS, :2] for p in side]), truth, sizes)
+            100 * errors2d.pck(np.stack([_or_missing(p[0][0] if p else None)[_LIMBS, :2] for p in side]), truth, sizes)
             for side in (theirs, ours)
         )
         yield _side_by_side(model, their_pck, their_ms, quality, our_pck, our_ms)
@@ -85,7 +82,7 @@ def _coco_ap(data: Path, run: Callable[[list[Path]], tuple[list, float]]) -> tup
     images = json.loads(annotations.read_bytes())["images"]
     side, milliseconds = run([folder / "val2017" / image["file_name"] for image in images])
     found = [(i["id"], points[_COCO], score) for i, all_ in zip(images, side, strict=True) for points, score in all_]
-    return 100 * metrics2d.keypoint_ap(annotations, found), milliseconds
+    return 100 * reference_metrics.keypoint_ap(annotations, found), milliseconds
 
 
 def behaviour(data: Path) -> Iterator[str]:
@@ -106,7 +103,7 @@ def _or_missing(joints: list | np.ndarray | None) -> np.ndarray:
 def _their_photos(paths: list[Path], model: str) -> tuple[list, float]:
     """For each photo its people, as (33, 2) pixels and a score; and milliseconds a photo."""
     start = time.perf_counter()
-    answers = [np.array(joints or []) for joints in peer.landmarks("photo", paths, heavy=model == "heavy")]
+    answers = [np.array(joints or []) for joints in environments.landmarks("photo", paths, heavy=model == "heavy")]
     people = [[(joints[:, :2], joints[_COCO, 2].mean())] if len(joints) else [] for joints in answers]
     return people, 1000 * (time.perf_counter() - start) / len(paths)
 

@@ -7,17 +7,17 @@ from pathlib import Path
 
 import numpy as np
 
-from kinetrace.core.camera import FROM_OPENCV_PIXELS, Camera
+from kinetrace.core.camera import OPENCV_PIXEL_OFFSET, Camera
 from kinetrace.core.options import no_progress
 from kinetrace.formats.calibration import read_cameras
+from kinetrace.media.decode.video import Video
 from kinetrace.media.frame import Frame
-from kinetrace.media.video import Video
-from kinetrace.rig.board import search
-from kinetrace.rig.board.solve import solve
-from kinetrace.rig.board.spec import Board, Grid
+from kinetrace.rig.calibration.board import detection
+from kinetrace.rig.calibration.board.solve import calibrate_cameras
+from kinetrace.rig.calibration.board.spec import BoardSpec, CornerGrid
 
-_BOARD, _CAMERAS, _FRAMES = Board.parse("charuco:4x5:0.054"), 4, 57
-_GRID = Grid(_BOARD.columns - 1, _BOARD.rows - 1, _BOARD.square)
+_BOARD, _CAMERAS, _FRAMES = BoardSpec.parse("charuco:4x5:0.054"), 4, 57
+_GRID = CornerGrid(_BOARD.columns - 1, _BOARD.rows - 1, _BOARD.square)
 
 
 class EvenFrames(Video):
@@ -28,19 +28,19 @@ class EvenFrames(Video):
 def charuco(data: Path) -> Iterator[str]:
     folder = data / "multiview" / "charuco_4cam"
     videos = [EvenFrames(folder / f"cam_{number}.mp4") for number in range(_CAMERAS)]
-    pattern = search.identify(_BOARD, videos, no_progress)
-    tracks = [search.follow(pattern, video, video.path.stem, no_progress) for video in videos]
-    rig = solve(tracks, pattern.grid, [None] * _CAMERAS)
-    corners, authors = authors_corners(folder), list(read_cameras(folder / "camera_array.toml").values())
+    pattern = detection.identify_board(_BOARD, videos, no_progress)
+    tracks = [detection.track_board(pattern, video, video.path.stem, no_progress) for video in videos]
+    rig = calibrate_cameras(tracks, pattern.grid, [None] * _CAMERAS)
+    corners, authors = read_reference_corners(folder), list(read_cameras(folder / "camera_array.toml").values())
     late = int(np.abs(rig.offsets).argmax())
     others = np.where(np.arange(_CAMERAS)[:, None] == late, np.nan, corners)
     for title, cameras in (("ours, from the even frames", rig.cameras), ("the author's calibration", authors)):
-        yield f"{title}: {scored(cameras, corners[1::2])}"
-        yield f"  without cam_{late}, whose clock is {rig.offsets[late]:+.2f} s off: {scored(cameras, others[1::2])}"
+        yield f"{title}: {format_reprojection_errors(cameras, corners[1::2])}"
+        yield f"  without cam_{late}, whose clock is {rig.offsets[late]:+.2f} s off: {format_reprojection_errors(cameras, others[1::2])}"
         yield f"  focal lengths {', '.join(f'{camera.matrix[0, 0]:.0f}' for camera in cameras)} px"
 
 
-def authors_corners(folder: Path) -> np.ndarray:
+def read_reference_corners(folder: Path) -> np.ndarray:
     """(frames, J, cameras, 2) pixels. A frame's number is its place among the instants of timestamps.csv."""
     with (folder / "timestamps.csv").open() as file:
         instants = sorted({int(row["sync_index"]) for row in csv.DictReader(file)})
@@ -49,14 +49,14 @@ def authors_corners(folder: Path) -> np.ndarray:
         for row in csv.DictReader(file):
             place = instants.index(int(row["sync_index"])), int(row["keypoint_id"]), int(row["cam_id"])
             corners[place] = float(row["img_loc_x"]), float(row["img_loc_y"])
-    return corners + FROM_OPENCV_PIXELS
+    return corners + OPENCV_PIXEL_OFFSET
 
 
-def scored(cameras: Sequence[Camera], corners: np.ndarray) -> str:
+def format_reprojection_errors(cameras: Sequence[Camera], corners: np.ndarray) -> str:
     """Every corner that two cameras saw is triangulated by itself, with none rejected, and projected again."""
     points = np.full((*corners.shape[:2], 3), np.nan)
     for place in itertools.product(*map(range, corners.shape[:2])):
-        points[place] = _triangulated(cameras, corners[place])
+        points[place] = _triangulate_dlt(cameras, corners[place])
     errors = np.linalg.norm(np.stack([camera.project(points) for camera in cameras], axis=2) - corners, axis=-1)
     table = points.reshape(-1, _GRID.rows, _GRID.columns, 3)
     sides = np.concatenate([np.linalg.norm(np.diff(table, axis=axis), axis=-1).ravel() for axis in (1, 2)])
@@ -68,11 +68,11 @@ def scored(cameras: Sequence[Camera], corners: np.ndarray) -> str:
     )
 
 
-def _triangulated(cameras: Sequence[Camera], pixels: np.ndarray) -> np.ndarray:
+def _triangulate_dlt(cameras: Sequence[Camera], pixels: np.ndarray) -> np.ndarray:
     """The plain linear method, so that the measure owes nothing to our own triangulation."""
     rows = []
     for camera, pixel in zip(cameras, pixels, strict=True):
-        if not np.isnan(ray := camera.rays(camera.undistorted(pixel))).any():
+        if not np.isnan(ray := camera.rays(camera.undistort(pixel))).any():
             pose = np.column_stack([camera.rotation, camera.translation])
             rows += [ray[0] * pose[2] - pose[0], ray[1] * pose[2] - pose[1]]
     if len(rows) < 4:

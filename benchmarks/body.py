@@ -6,39 +6,48 @@ from pathlib import Path
 
 import numpy as np
 
-from kinetrace.body.shape import measured_offsets, stature_of
+from benchmarks.support import reference_metrics
+from kinetrace.body.model.shape import estimate_offsets, estimate_stature
 from kinetrace.core.camera import Camera
-from kinetrace.core.capture import Person
-from kinetrace.core.recording import Recording
+from kinetrace.core.capture import Person, Recording
 from kinetrace.core.skeleton import BODY
-from kinetrace.core.timeline import bridged
-from kinetrace.evaluate import cmu, simulator
-from kinetrace.pipeline import people
-from kinetrace.pipeline.options import Options
+from kinetrace.core.time_series import interpolate_gaps
+from kinetrace.evaluate.sets3d import cmu
+from kinetrace.evaluate.simulation import virtual_cameras
+from kinetrace.pipeline import networks, people
+from kinetrace.pipeline.options import CaptureOptions
 
-_LONGEST, _LEAST_TRAVEL = 300, 2.0  # frames of a clip, and metres
+_MAX_CLIP_FRAMES, _MIN_TRAVEL_M = 300, 2.0  # frames of a clip, and metres
 
 
-def captured(truth: np.ndarray, seed: int, lens_known: bool) -> Person:
+def simulate_capture(truth: np.ndarray, seed: int, intrinsics_known: bool) -> Person:
     """Films (T, J, 3) metres at 30 frames/s. The pipeline gets the height, perhaps the lens, and never the floor."""
     rng, times = np.random.default_rng(seed), np.arange(len(truth)) / 30
-    stature, camera = stature_of(measured_offsets(truth)), simulator.place_camera(truth, rng)
-    keypoints = simulator.film(truth, times, camera, stature, rng, simulator.Faults())
-    given = Camera.assume(camera.size, camera.matrix[0, 0] if lens_known else None)
+    stature, camera = estimate_stature(estimate_offsets(truth)), virtual_cameras.place_camera(truth, rng)
+    keypoints = virtual_cameras.simulate_keypoints(truth, times, camera, stature, rng, virtual_cameras.KeypointNoise())
+    given = Camera.assume(camera.size, camera.matrix[0, 0] if intrinsics_known else None)
     recording = Recording(keypoints.frames, times, (keypoints,))
-    (person,), _ = people.from_keypoints(recording, given, lens_known, people.lifter_for(None), Options(height=stature))
-    return replace(person, motion=replace(person.motion, positions=bridged(person.motion.positions, times)))
+    (person,), _ = people.people_from_keypoints(
+        recording, given, intrinsics_known, networks.load_lifter(None), CaptureOptions(height=stature)
+    )
+    return replace(person, motion=replace(person.motion, positions=interpolate_gaps(person.motion.positions, times)))
 
 
 def simulated(data: Path) -> Iterator[str]:
-    clips = [clip.positions[:_LONGEST] for clip in cmu.read_clips(data / "mocap", "test") if len(clip.positions) >= 45]
+    clips = [
+        clip.positions[:_MAX_CLIP_FRAMES]
+        for clip in cmu.read_clips(data / "mocap", "test")
+        if len(clip.positions) >= 45
+    ]
     for lens_known in (True, False):
         travel, drift, stretch = [], [], []
         for seed, truth in enumerate(clips):
-            motion = captured(truth, seed, lens_known).motion
-            true, ours = (simulator.distance_travelled(p[:, 0], motion.times) for p in (truth, motion.positions))
-            travel += [ours / true - 1] if true >= _LEAST_TRAVEL else []
-            drift += simulator.excess_foot_drift(motion.positions, truth, motion.times).tolist()
+            motion = simulate_capture(truth, seed, lens_known).motion
+            true, ours = (
+                reference_metrics.distance_travelled(p[:, 0], motion.times) for p in (truth, motion.positions)
+            )
+            travel += [ours / true - 1] if true >= _MIN_TRAVEL_M else []
+            drift += reference_metrics.excess_foot_drift(motion.positions, truth, motion.times).tolist()
             lengths = np.linalg.norm(motion.positions - motion.positions[:, BODY.parents], axis=-1)[:, 1:]
             stretch.append(np.median(lengths.std(axis=0) / lengths.mean(axis=0)))
         yield (
@@ -51,7 +60,7 @@ def simulated(data: Path) -> Iterator[str]:
     standing = [truth[0] for truth in clips if truth[0, BODY.index("head"), 2] > 1.4][:20]
     spreads = []
     for seed, pose in enumerate(standing):
-        degrees = captured(np.repeat(pose[None], 300, axis=0), seed, lens_known=False).angles.degrees
+        degrees = simulate_capture(np.repeat(pose[None], 300, axis=0), seed, intrinsics_known=False).angles.degrees
         spreads.append(np.nanstd(degrees[:, (~np.isnan(degrees)).any(axis=0)], axis=0))
     every = np.concatenate(spreads)
     yield f"{len(spreads)} poses held for 10 s: an angle's SD is {every.mean():.2f} degrees, at most {every.max():.2f}"

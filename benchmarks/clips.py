@@ -9,8 +9,8 @@ import av
 import cv2
 import numpy as np
 
-from benchmarks.peer import WORK
-from kinetrace.core.files import staged
+from benchmarks.peers.environments import WORK
+from kinetrace.core.files import staging_folder
 from kinetrace.media.source import open_source
 
 _MOST_FRAMES = 300  # of the original
@@ -41,7 +41,7 @@ def cut(original: Path, size: tuple[int, int], rate: int, first: int, seconds: i
 def _kept(original: Path, size: tuple[int, int], rate: int, ending: str, make: Callable[[Path], None]) -> Path:
     path = WORK / f"{original.stem}-{size[0]}x{size[1]}-{rate}fps-{ending}.mp4"
     if not path.exists():
-        with staged(WORK) as stage:
+        with staging_folder(WORK) as stage:
             make(stage / path.name)
     return path
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from kinetrace import evaluate_2d
 
-_KEYPOINT_FIGURES = {"ap": 0, "ap50": 1, "ap75": 2, "ap_medium": 3, "ap_large": 4, "ar": 5, "ar50": 6, "ar75": 7}
-_BOX_FIGURES = {"box_ap": 0, "box_ap50": 1, "box_ar": 8}
+_KEYPOINT_STAT_INDICES = {"ap": 0, "ap50": 1, "ap75": 2, "ap_medium": 3, "ap_large": 4, "ar": 5, "ar50": 6, "ar75": 7}
+_BOX_STAT_INDICES = {"box_ap": 0, "box_ap50": 1, "box_ar": 8}
 _COUNTS = {"misses": "num_misses", "false_positives": "num_false_positives", "switches": "num_switches"}
 
 
@@ -22,20 +22,23 @@ def agreement(data: Path) -> Iterator[str]:
     labels = data / "images2d" / "coco" / "annotations" / "person_keypoints_val2017.json"
     with tempfile.TemporaryDirectory() as scratch:
         results = Path(scratch, "results.json")
-        results.write_text(json.dumps(disturbed(json.loads(labels.read_bytes()), np.random.default_rng(0))))
-        yield _compared(
-            "pycocotools", "ap", lambda: evaluate_2d(labels, results).metrics, lambda: by_pycocotools(labels, results)
+        results.write_text(json.dumps(perturbed_results(json.loads(labels.read_bytes()), np.random.default_rng(0))))
+        yield _compare(
+            "pycocotools",
+            "ap",
+            lambda: evaluate_2d(labels, results).metrics,
+            lambda: pycocotools_metrics(labels, results),
         )
     folder = data / "images2d" / "formats" / "mot15"
-    yield _compared(
+    yield _compare(
         "motmetrics",
         "mota",
         lambda: evaluate_2d(folder, folder / "results").metrics,
-        lambda: by_motmetrics(folder, folder / "results"),
+        lambda: motmetrics_metrics(folder, folder / "results"),
     )
 
 
-def disturbed(labels: dict, rng: np.random.Generator) -> list[dict]:
+def perturbed_results(labels: dict, rng: np.random.Generator) -> list[dict]:
     """None, one or two results for each label, of every degree of rightness, with many equal scores."""
     results = []
     for label in labels["annotations"]:
@@ -50,13 +53,13 @@ def disturbed(labels: dict, rng: np.random.Generator) -> list[dict]:
     return results
 
 
-def by_pycocotools(labels: Path, results: Path) -> dict[str, float]:
+def pycocotools_metrics(labels: Path, results: Path) -> dict[str, float]:
     from pycocotools.coco import COCO
     from pycocotools.cocoeval import COCOeval
 
     figures = {}
     with contextlib.redirect_stdout(io.StringIO()):
-        for kind, wanted in (("keypoints", _KEYPOINT_FIGURES), ("bbox", _BOX_FIGURES)):
+        for kind, wanted in (("keypoints", _KEYPOINT_STAT_INDICES), ("bbox", _BOX_STAT_INDICES)):
             truth = COCO(str(labels))
             evaluation = COCOeval(truth, truth.loadRes(str(results)), kind)
             evaluation.evaluate()
@@ -66,7 +69,7 @@ def by_pycocotools(labels: Path, results: Path) -> dict[str, float]:
     return figures
 
 
-def by_motmetrics(folder: Path, results: Path) -> dict[str, float]:
+def motmetrics_metrics(folder: Path, results: Path) -> dict[str, float]:
     """Its own `iou_matrix` calls a function that numpy 2 lacks, so the one beneath that is called."""
     import motmetrics as mm
 
@@ -85,8 +88,8 @@ def by_motmetrics(folder: Path, results: Path) -> dict[str, float]:
     return {"mota": 100 * whole.mota, "idf1": 100 * whole.idf1} | {name: whole[key] for name, key in _COUNTS.items()}
 
 
-def _compared(peer: str, headline: str, ours: Callable[[], dict], theirs: Callable[[], dict]) -> str:
-    (our, our_s), (their, their_s) = _timed(ours), _timed(theirs)
+def _compare(peer: str, headline: str, ours: Callable[[], dict], theirs: Callable[[], dict]) -> str:
+    (our, our_s), (their, their_s) = _time_cpu(ours), _time_cpu(theirs)
     most = max(abs(our[name] - value) for name, value in their.items())
     return (
         f"{headline}: kinetrace {our[headline]:.6f} ({our_s:.2f} s, {len(our)} figures), {peer} {their[headline]:.6f} "
@@ -94,7 +97,7 @@ def _compared(peer: str, headline: str, ours: Callable[[], dict], theirs: Callab
     )
 
 
-def _timed(work: Callable[[], dict]) -> tuple[dict, float]:
+def _time_cpu(work: Callable[[], dict]) -> tuple[dict, float]:
     work()  # imports
     start = time.process_time()
     return work(), time.process_time() - start

@@ -9,64 +9,67 @@ from pathlib import Path
 import numpy as np
 
 import kinetrace
-from benchmarks.samples import pose2sim_demo
-from kinetrace.body.observations import Orientation
-from kinetrace.body.seen import Seen
-from kinetrace.body.sensed import SensedFit
+from benchmarks.support.pose2sim_samples import pose2sim_demo
+from kinetrace.body.ik.camera_fit import BodyFit
+from kinetrace.body.ik.imu_fit import ImuFit
+from kinetrace.body.ik.observations import Orientation
 from kinetrace.core.geometry import rotation_from_quaternion, rotation_from_vector, vector_from_rotation
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import Motion
 from kinetrace.core.options import no_progress, usable_cores
-from kinetrace.core.sensors import LIMBS, SEGMENTS, Sensor, Worn
+from kinetrace.core.sensors import LIMBS, SEGMENTS, ImuCalibration, Sensor
 from kinetrace.core.skeleton import BODY, LIMB_JOINTS
-from kinetrace.evaluate import cmu, imu_scenes, metrics3d, totalcapture
-from kinetrace.evaluate.ablation import limbs_at
-from kinetrace.evaluate.imu_scenes import BLOCKED, CLEAN, OCCLUDED, Scene
-from kinetrace.evaluate.virtual_imus import SensorFaults
+from kinetrace.evaluate.imu_ablation import SEED, fit_from_cameras, limb_positions_at, scene_with_simulated_cameras
+from kinetrace.evaluate.metrics import errors3d
+from kinetrace.evaluate.sets3d import cmu, totalcapture
+from kinetrace.evaluate.simulation import imu_scenes
+from kinetrace.evaluate.simulation.imu_scenes import BLOCKED, CLEAN, OCCLUDED, ImuScene
+from kinetrace.evaluate.simulation.virtual_imus import ImuNoise
 from kinetrace.formats.imu import read_sensors
-from kinetrace.pipeline.ablation import SEED, seen_in, with_simulated_cameras
-from kinetrace.pipeline.heatmaps import real_maps
-from kinetrace.pipeline.options import Options
-from kinetrace.pipeline.viewing import read_views
-from kinetrace.rig.imu.wearers import wearers_among
-from kinetrace.rig.maps.instants import Instants
-from kinetrace.rig.maps.methods import Method, on_all_cores
+from kinetrace.pipeline.imu_fusion import model_heatmaps
+from kinetrace.pipeline.options import CaptureOptions
+from kinetrace.pipeline.view_set import track_views
+from kinetrace.rig.imu.association import find_wearers
+from kinetrace.rig.maps.frames import HeatmapFrameBuilder
+from kinetrace.rig.maps.methods import HeatmapMethod, parallel_map
 
 _LIMBS = BODY.indices(LIMB_JOINTS)
-_NOISE = np.radians(5) / np.sqrt(2)  # about each axis
-_SLIPPED = SensorFaults(slip=30.0)
+_NOISE_RAD = np.radians(5) / np.sqrt(2)  # about each axis
+_SLIPPED = ImuNoise(slip=30.0)
 
 
-def _fitted(seen: Seen, sensors: Sequence[Sensor]) -> tuple[Motion, list[Worn]]:
+def _fit_with_imus(seen: BodyFit, sensors: Sequence[Sensor]) -> tuple[Motion, list[ImuCalibration]]:
     """If the sensors are refused, the pictures' own result counts."""
-    if not (wearer := wearers_among([seen], sensors).get(0)):
+    if not (wearer := find_wearers([seen], sensors).get(0)):
         return seen.motion, []
-    fit, wearings = wearer.fitting()
-    return fit.finished([one.orientation for one in wearings]), [one.worn for one in wearings]
+    fit, wearings = wearer.fit()
+    return fit.finish([one.orientation for one in wearings]), [one.calibration for one in wearings]
 
 
-def _errors(motion: Motion, scene: Scene) -> np.ndarray:
+def _errors(motion: Motion, scene: ImuScene) -> np.ndarray:
     """(T, 12) mm: in the world from several cameras, and after alignment from one."""
-    measure = metrics3d.joint_errors if len(scene.sights) > 1 else metrics3d.aligned_joint_errors
-    return 1000 * measure(limbs_at(motion, scene.sights[0].frames), scene.truth[:, _LIMBS])
+    measure = errors3d.joint_errors if len(scene.views) > 1 else errors3d.aligned_joint_errors
+    return 1000 * measure(limb_positions_at(motion, scene.views[0].frames), scene.truth[:, _LIMBS])
 
 
-def _compared(name: str, scenes: list[Scene], seen: list[Seen], fits: list[tuple[Motion, list[Worn]]]) -> str:
+def _format_comparison(
+    name: str, scenes: list[ImuScene], seen: list[BodyFit], fits: list[tuple[Motion, list[ImuCalibration]]]
+) -> str:
     alone = [_errors(one.motion, scene) for one, scene in zip(seen, scenes, strict=True)]
     sensed = [_errors(motion, scene) for (motion, _), scene in zip(fits, scenes, strict=True)]
     before, after = np.concatenate(alone).mean(), np.concatenate(sensed).mean()
     worst = max(ours.mean() / theirs.mean() for ours, theirs in zip(sensed, alone, strict=True))
     return (
-        f"{len(scenes[0].sights)} camera(s), {name}: {before:.1f} to {after:.1f} mm, {1 - after / before:.0%} lower; "
+        f"{len(scenes[0].views)} camera(s), {name}: {before:.1f} to {after:.1f} mm, {1 - after / before:.0%} lower; "
         f"worst of {len(scenes)} takes {worst - 1:+.0%}; {sum(not worn for _, worn in fits)} refused"
     )
 
 
-def _calibration(scenes: list[Scene], fits: list[tuple[Motion, list[Worn]]]) -> str:
+def _format_calibration_errors(scenes: list[ImuScene], fits: list[tuple[Motion, list[ImuCalibration]]]) -> str:
     """No camera shows a forearm's twist, so its mounting is scored by its direction alone."""
     mountings, directions, headings, clocks = [], [], [], []
     for scene, (_, worn) in zip(scenes, fits, strict=True):
-        truth, names = scene.strapped, [sensor.name for sensor in scene.sensors]
+        truth, names = scene.sensor_truth, [sensor.name for sensor in scene.sensors]
         clocks += [abs(one.clock_offset - truth.clock_offset) * imu_scenes.RATE for one in worn[:1]]
         for one in worn:
             at = names.index(one.name)
@@ -85,32 +88,32 @@ def _calibration(scenes: list[Scene], fits: list[tuple[Motion, list[Worn]]]) -> 
     )
 
 
-def _scenes(data: Path, cameras: int, *settings: object, **named: object) -> list[Scene]:
-    clips = imu_scenes.full_rate_clips(data / "mocap", "test")
-    return [imu_scenes.simulated(clip, cameras, SEED + n, *settings, **named) for n, clip in enumerate(clips)]
+def _simulate_scenes(data: Path, cameras: int, *settings: object, **named: object) -> list[ImuScene]:
+    clips = imu_scenes.read_full_rate_clips(data / "mocap", "test")
+    return [imu_scenes.simulate_scene(clip, cameras, SEED + n, *settings, **named) for n, clip in enumerate(clips)]
 
 
 def occluded(data: Path) -> Iterator[str]:
     """CMU's full-rate test clips, with eight virtual sensors on the limbs."""
     for cameras in (4, 2, 1):
-        scenes = _scenes(data, cameras, OCCLUDED)
-        seen = [seen_in(scene)[0] for scene in scenes]
-        fits = [_fitted(one, scene.sensors) for one, scene in zip(seen, scenes, strict=True)]
-        yield _compared("occluded", scenes, seen, fits)
-        yield _calibration(scenes, fits)
+        scenes = _simulate_scenes(data, cameras, OCCLUDED)
+        seen = [fit_from_cameras(scene)[0] for scene in scenes]
+        fits = [_fit_with_imus(one, scene.sensors) for one, scene in zip(seen, scenes, strict=True)]
+        yield _format_comparison("occluded", scenes, seen, fits)
+        yield _format_calibration_errors(scenes, fits)
 
 
 def never_worse(data: Path) -> Iterator[str]:
     """Clean views, with sound sensors and with one that slips by 30°."""
     for cameras in (4, 2, 1):
-        scenes = _scenes(data, cameras, CLEAN)
-        seen = [seen_in(scene)[0] for scene in scenes]
-        fits = [_fitted(one, scene.sensors) for one, scene in zip(seen, scenes, strict=True)]
-        yield _compared("clean", scenes, seen, fits)
-        yield _calibration(scenes, fits)
-        scenes = _scenes(data, cameras, CLEAN, faults=_SLIPPED)
-        fits = [_fitted(one, scene.sensors) for one, scene in zip(seen, scenes, strict=True)]
-        yield _compared("clean, one sensor slipped", scenes, seen, fits)
+        scenes = _simulate_scenes(data, cameras, CLEAN)
+        seen = [fit_from_cameras(scene)[0] for scene in scenes]
+        fits = [_fit_with_imus(one, scene.sensors) for one, scene in zip(seen, scenes, strict=True)]
+        yield _format_comparison("clean", scenes, seen, fits)
+        yield _format_calibration_errors(scenes, fits)
+        scenes = _simulate_scenes(data, cameras, CLEAN, faults=_SLIPPED)
+        fits = [_fit_with_imus(one, scene.sensors) for one, scene in zip(seen, scenes, strict=True)]
+        yield _format_comparison("clean, one sensor slipped", scenes, seen, fits)
         named = [
             one.name == scene.sensors[0].name
             for scene, (_, worn) in zip(scenes, fits, strict=True)
@@ -118,14 +121,14 @@ def never_worse(data: Path) -> Iterator[str]:
             if one.doubted
         ]
         yield f"  the slipped one is named in {sum(named)} takes; {len(named) - sum(named)} sound ones are"
-        fits = [_fitted(one, scene.sensors[:1]) for one, scene in zip(seen, scenes, strict=True)]
-        yield _compared("clean, the slipped sensor alone", scenes, seen, fits)
+        fits = [_fit_with_imus(one, scene.sensors[:1]) for one, scene in zip(seen, scenes, strict=True)]
+        yield _format_comparison("clean, the slipped sensor alone", scenes, seen, fits)
 
 
 def other_rigs(data: Path) -> Iterator[str]:
     """Two cameras: other sets of sensors, sensors with no names, and limbs that no camera sees."""
-    scenes = _scenes(data, 2, OCCLUDED, cmu.SEGMENTS)
-    seen = [seen_in(scene)[0] for scene in scenes]
+    scenes = _simulate_scenes(data, 2, OCCLUDED, cmu.SEGMENTS)
+    seen = [fit_from_cameras(scene)[0] for scene in scenes]
     for name, kept, named in (
         ("13 sensors", cmu.SEGMENTS, True),
         ("the shanks'", LIMBS[6:], True),
@@ -135,48 +138,51 @@ def other_rigs(data: Path) -> Iterator[str]:
             [one if named else replace(one, segment=None) for one in scene.sensors if one.name in kept]
             for scene in scenes
         ]
-        fits = [_fitted(*pair) for pair in zip(seen, sets, strict=True)]
+        fits = [_fit_with_imus(*pair) for pair in zip(seen, sets, strict=True)]
         right = sum(one.name == one.segment for _, worn in fits for one in worn) / sum(map(len, sets))
-        yield f"{_compared(name, scenes, seen, fits)}; {right:.0%} on the right segment"
-    scenes = _scenes(data, 2, BLOCKED)
-    seen = [seen_in(scene)[0] for scene in scenes]
-    yield _compared(
-        "blocked too", scenes, seen, [_fitted(one, scene.sensors) for one, scene in zip(seen, scenes, strict=True)]
+        yield f"{_format_comparison(name, scenes, seen, fits)}; {right:.0%} on the right segment"
+    scenes = _simulate_scenes(data, 2, BLOCKED)
+    seen = [fit_from_cameras(scene)[0] for scene in scenes]
+    yield _format_comparison(
+        "blocked too",
+        scenes,
+        seen,
+        [_fit_with_imus(one, scene.sensors) for one, scene in zip(seen, scenes, strict=True)],
     )
 
 
 def wrong_takes(data: Path) -> Iterator[str]:
     """Each occluded take with the sensors of the next and of the one before, most of which are the same dancer's."""
     for cameras in (2, 1):
-        scenes = _scenes(data, cameras, OCCLUDED)
-        pairs = [(seen_in(scene)[0], n) for n, scene in enumerate(scenes)]
+        scenes = _simulate_scenes(data, cameras, OCCLUDED)
+        pairs = [(fit_from_cameras(scene)[0], n) for n, scene in enumerate(scenes)]
         refused = [
-            not wearers_among([seen], scenes[(n + step) % len(scenes)].sensors) for seen, n in pairs for step in (1, -1)
+            not find_wearers([seen], scenes[(n + step) % len(scenes)].sensors) for seen, n in pairs for step in (1, -1)
         ]
         yield f"{cameras} camera(s): another take's sensors are refused in {sum(refused)} of {len(refused)}"
 
 
 def total_capture(data: Path) -> Iterator[str]:
     """Its real sensors, with two simulated cameras that are occluded, for three seeds."""
-    (take,) = totalcapture.takes_in(data / "imu" / "totalcapture_s5_acting3")
-    scenes = [with_simulated_cameras(take, 2, SEED + n) for n in range(3)]
-    seen = [seen_in(scene)[0] for scene in scenes]
+    (take,) = totalcapture.find_takes(data / "imu" / "totalcapture_s5_acting3")
+    scenes = [scene_with_simulated_cameras(take, 2, SEED + n) for n in range(3)]
+    seen = [fit_from_cameras(scene)[0] for scene in scenes]
     for name, sensors in (("8 real sensors", scenes[0].sensors), ("13 real sensors", read_sensors(take.sensors)[0])):
-        yield _compared(name, scenes, seen, [_fitted(one, sensors) for one in seen])
+        yield _format_comparison(name, scenes, seen, [_fit_with_imus(one, sensors) for one in seen])
 
 
 def speed(data: Path) -> Iterator[str]:
     """4 views, 64 x 64 maps, 200 depths, a 16^3 grid and 10 refinements; and the default's cost."""
-    scene = imu_scenes.simulated(imu_scenes.full_rate_clips(data / "mocap", "test")[1], 4, SEED, CLEAN)
-    seen, method = seen_in(scene)[0], Method.named("orn+,orpsm+")
+    scene = imu_scenes.simulate_scene(imu_scenes.read_full_rate_clips(data / "mocap", "test")[1], 4, SEED, CLEAN)
+    seen, method = fit_from_cameras(scene)[0], HeatmapMethod.from_name("orn+,orpsm+")
     start = time.process_time()
-    fit, wearings = wearers_among([seen], scene.sensors)[0].fitting()
-    fit.finished(turned := [one.orientation for one in wearings])
+    fit, wearings = find_wearers([seen], scene.sensors)[0].fit()
+    fit.finish(turned := [one.orientation for one in wearings])
     yield f"the default: {len(scene.truth) / (time.process_time() - start):.0f} frames a CPU second"
-    instants = list(map(Instants(seen, turned).at, range(0, len(scene.truth), 2)))
+    instants = list(map(HeatmapFrameBuilder(seen, turned).build, range(0, len(scene.truth), 2)))
     method(instants[0])
     wall, cpu = time.perf_counter(), time.process_time()
-    count = len(list(on_all_cores(method, instants)))
+    count = len(list(parallel_map(method, instants)))
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     yield f"ORN+, ORPSM+: {count / wall:.0f} frames/s on {usable_cores()} cores; {1000 * cpu / count:.0f} ms CPU each"
 
@@ -185,42 +191,48 @@ def real_heatmaps(data: Path) -> Iterator[str]:
     """Pose2Sim's demo, from each pair of views. Uses the reference: directions are all four views', with 5° noise."""
     errors: dict[str, list[float]] = {}
     for seen, turned, maps, truth in _demo_pairs():
-        motions = {"images alone": seen.motion, "our default": SensedFit(seen, turned).finished(turned)}
+        motions = {"images alone": seen.motion, "our default": ImuFit(seen, turned).finish(turned)}
         for name in ("psm", "orn+,orpsm+", "orn+"):
-            motions[name] = Method.named(name).fitted(seen, turned, lambda views: maps)  # noqa: B023
+            motions[name] = HeatmapMethod.from_name(name).fit(seen, turned, lambda views: maps)  # noqa: B023
         for name, motion in motions.items():
-            misses = metrics3d.joint_errors(limbs_at(motion, seen.motion.frames), truth)
+            misses = errors3d.joint_errors(limb_positions_at(motion, seen.motion.frames), truth)
             errors.setdefault(name, []).append(1000 * np.nanmean(misses))
     yield "Directions come from the reference, which is the result of all four views. Each method ends in the body fit."
     for name, own in errors.items():
         yield f"{name:12}: {np.mean(own):.1f} mm; by pair {', '.join(f'{error:.0f}' for error in own)}"
 
 
-def _demo_pairs() -> Iterator[tuple[Seen, list[Orientation], list, np.ndarray]]:
+def _demo_pairs() -> Iterator[tuple[BodyFit, list[Orientation], list, np.ndarray]]:
     """What two views saw, the noisy directions, the 2D model's maps, and the reference's (T, 12, 3) limb joints."""
     videos, calibration = pose2sim_demo()
-    options, whole = Options(calibration=calibration), kinetrace.fuse(videos, calibration=calibration)
+    options, whole = CaptureOptions(calibration=calibration), kinetrace.fuse(videos, calibration=calibration)
     reference, rng = whole.people[0].motion, np.random.default_rng(SEED)
-    noise = rotation_from_vector(rng.normal(0, _NOISE, (*reference.states.shape, 3)))
-    rotations, viewing = rotation_from_quaternion(reference.rotations) @ noise, read_views(videos, options, no_progress)
+    noise = rotation_from_vector(rng.normal(0, _NOISE_RAD, (*reference.states.shape, 3)))
+    rotations, viewing = (
+        rotation_from_quaternion(reference.rotations) @ noise,
+        track_views(videos, options, no_progress),
+    )
     sights, maps = [], []
     for sight, reading, view, known in zip(
-        viewing.sights, viewing.readings, whole.views, whole.people[0].views, strict=True
+        viewing.views, viewing.readings, whole.views, whole.people[0].views, strict=True
     ):
-        track = _performer(sight.tracks, known)  # the view's own, untouched by the others
+        track = _matching_track(sight.tracks, known)  # the view's own, untouched by the others
         sights.append(replace(sight, camera=view.camera, offset=view.clock_offset, tracks=(track,)))
         maps.append(
-            [own for (own,) in real_maps([(reading.video, track, view.clock_offset)], reference.times, options)([0])]
+            [
+                own
+                for (own,) in model_heatmaps([(reading.video, track, view.clock_offset)], reference.times, options)([0])
+            ]
         )
     for pair in itertools.combinations(range(len(sights)), 2):
-        seen = seen_in(Scene("demo", reference.positions, [sights[n] for n in pair], []))[0]
+        seen = fit_from_cameras(ImuScene("demo", reference.positions, [sights[n] for n in pair], []))[0]
         rows = np.searchsorted(reference.frames, seen.motion.frames)
-        weights, joints = np.full(len(rows), _NOISE**-2), [SEGMENTS[limb] for limb in LIMBS]
+        weights, joints = np.full(len(rows), _NOISE_RAD**-2), [SEGMENTS[limb] for limb in LIMBS]
         turned = [Orientation(joint, rotations[rows, BODY.index(joint)], weights, 0 * weights) for joint in joints]
         yield seen, turned, [[maps[n][row] for n in pair] for row in rows], reference.positions[rows][:, _LIMBS]
 
 
-def _performer(tracks: Sequence[Keypoints], known: Keypoints) -> Keypoints:
+def _matching_track(tracks: Sequence[Keypoints], known: Keypoints) -> Keypoints:
     """The track that most often lies on the known one."""
 
     def nearness(track: Keypoints) -> float:

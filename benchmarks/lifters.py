@@ -11,20 +11,19 @@ import torch
 from scipy.optimize import nnls
 
 import kinetrace
-from benchmarks.peer import WORK
-from benchmarks.samples import pose2sim_demo
-from kinetrace.core.files import sha256_of_all
+from benchmarks.peers.environments import WORK
+from benchmarks.support.pose2sim_samples import pose2sim_demo
+from kinetrace.core.files import combined_sha256
 from kinetrace.core.skeleton import BODY, LIMB_JOINTS
-from kinetrace.evaluate import parkour
-from kinetrace.evaluate.sets3d import read_set
-from kinetrace.evaluate.sets3d.cmu_room import FULL_RATE
-from kinetrace.lift.features import RATE
+from kinetrace.evaluate.sets3d import parkour, read_set
+from kinetrace.evaluate.sets3d.cmu import FULL_RATE_SUBSET
+from kinetrace.lift.features import LIFTER_FPS
 from kinetrace.lift.lifter import Lifter
-from kinetrace.train import adapt_lifter, lifter_recipe, train_lifter
-from kinetrace.train.lifters import observations
-from kinetrace.train.lifters.recipe import NAMES
+from kinetrace.train import adapt_lifter, named, train_lifter
+from kinetrace.train.lifters import keypoint_simulator
+from kinetrace.train.lifters.recipe import LIFTER_NAMES
 
-NOISE_PX, FEW_LABELS = 5.0, 0.05
+NOISE_PX, LABELLED_FRACTION = 5.0, 0.05
 _STEPS = 3000  # the same for all, where they are compared
 _DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 _LAGS = np.array([1, 2, 4, 8, 16, 32, 50])  # frames of the demos
@@ -33,22 +32,24 @@ _RAYLEIGH_MEDIAN = np.sqrt(2 * np.log(2))
 
 def family(data: Path) -> Iterator[str]:
     """Hours on a CPU. A lifter that an earlier run trained is kept."""
-    for name in (name for name in NAMES if not lifter_recipe(name).simulated):
-        (path, clean), (_, noisy) = (_trained(data, name, _STEPS, augment=False, noise_px=px) for px in (0, NOISE_PX))
+    for name in (name for name in LIFTER_NAMES if not named(name).simulated):
+        (path, clean), (_, noisy) = (
+            _train_and_evaluate(data, name, _STEPS, augment=False, noise_px=px) for px in (0, NOISE_PX)
+        )
         parameters = sum(np.prod(tensor.dims) for tensor in onnx.load(path).graph.initializer)
-        yield f"{name:24} {_errors(clean)}; noisy {_errors(noisy)}; {parameters:.0f} weights, {speed(data, path):.0f}/s"
+        yield f"{name:24} {_format_errors(clean)}; noisy {_format_errors(noisy)}; {parameters:.0f} weights, {speed(data, path):.0f}/s"
         if name.startswith("transformer"):
             yield "  " + ", ".join(f"{joint} {figures['mpjpe_mm']:.0f}" for joint, figures in clean.per_joint.items())
     for name in ("temporal27", "temporal81", "temporal243", "transformer"):
-        yield f"{name}, with its defaults: {_errors(_trained(data, name, None)[1])}"
+        yield f"{name}, with its defaults: {_format_errors(_train_and_evaluate(data, name, None)[1])}"
 
 
 def semi_supervised(data: Path) -> Iterator[str]:
     for augment in (False, True):
         alone, both = (
-            _trained(data, "temporal27", _STEPS, labels=FEW_LABELS, semi_supervised=semi, augment=augment)[1].metrics[
-                "mpjpe_mm"
-            ]
+            _train_and_evaluate(
+                data, "temporal27", _STEPS, labels=LABELLED_FRACTION, semi_supervised=semi, augment=augment
+            )[1].metrics["mpjpe_mm"]
             for semi in (False, True)
         )
         yield f"augment {augment}: {alone:.1f} mm alone, {both:.1f} with the rest: {1 - both / alone:.0%} lower"
@@ -57,7 +58,7 @@ def semi_supervised(data: Path) -> Iterator[str]:
 def adapted(data: Path) -> Iterator[str]:
     """Tuned on the parkour videos, without their labels, and measured on the same."""
     folder, path = data / "mono3d" / "parkour", WORK / "lifters" / "adapted.onnx"
-    history = adapt_lifter([folder / "videos"], path, fps=parkour.TRUE_RATE, device=_DEVICE)
+    history = adapt_lifter([folder / "videos"], path, fps=parkour.TRUE_FPS, device=_DEVICE)
     before, after = (kinetrace.evaluate_3d(folder, lifter=lifter).metrics["pa_mpjpe_mm"] for lifter in (None, path))
     yield f"PA-MPJPE {before:.1f} mm before, {after:.1f} after {history.seconds:.0f} s of tuning"
 
@@ -66,9 +67,9 @@ def speed(data: Path, path: Path) -> float:
     """Frames a second of one core, with the flip."""
     sequence, lifter = max(read_set(data / "mocap", "val"), key=len), Lifter(path)
     arguments = sequence.skeleton, sequence.pixels, sequence.times, sequence.camera
-    lifter.on_sequence(*arguments)
+    lifter.lift_sequence(*arguments)
     start = time.process_time()
-    lifter.on_sequence(*arguments)
+    lifter.lift_sequence(*arguments)
     return len(sequence) / (time.process_time() - start)
 
 
@@ -77,22 +78,24 @@ def noise(data: Path) -> Iterator[str]:
     errors, confidence = zip(*_demo_errors(), strict=True)
     sure = [np.where(trust[..., None] > 0.8, error, np.nan) for error, trust in zip(errors, confidence, strict=True)]
     # Half the variance of a change over each lag, and the whole variance: each kind of noise has a share in those.
-    halves = [_spread(np.concatenate([track[lag:] - track[:-lag] for track in sure])) ** 2 / 2 for lag in _LAGS]
-    lags = np.append(_LAGS * RATE / 60, np.inf)
-    shares = [1 - np.exp(-((lags / max(2 * blur, 1e-6)) ** 2)) for blur in observations.BLURS]
-    wanted = np.array([*halves, _spread(np.concatenate(sure)) ** 2])
+    halves = [_robust_std(np.concatenate([track[lag:] - track[:-lag] for track in sure])) ** 2 / 2 for lag in _LAGS]
+    lags = np.append(_LAGS * LIFTER_FPS / 60, np.inf)
+    shares = [1 - np.exp(-((lags / max(2 * blur, 1e-6)) ** 2)) for blur in keypoint_simulator.NOISE_SMOOTHING_FRAMES]
+    wanted = np.array([*halves, _robust_std(np.concatenate(sure)) ** 2])
     variances, _ = nnls(np.column_stack([*shares, np.isinf(lags)]) / wanted[:, None], np.ones(len(wanted)))
     shrunk = np.sqrt(5 / 8)  # a joint fitted to four views takes up 3 of the 8 numbers that they give
-    yield f"white, quick, slow, constant: {np.round(np.sqrt(variances) / shrunk, 4)} m; used: {observations.SPREADS}"
+    yield f"white, quick, slow, constant: {np.round(np.sqrt(variances) / shrunk, 4)} m; used: {keypoint_simulator.NOISE_STD_M}"
 
     error, trust = np.concatenate(errors), np.concatenate(confidence)
     bands = [(low < trust) & (trust <= high) for low, high in ((0, 0.2), (0.2, 0.5), (0.5, 0.8), (0.8, 1))]
-    slope, base = np.polyfit([1 - trust[band].mean() for band in bands], [_spread(error[band]) for band in bands], 1)
-    yield f"gain with doubt: {slope / base:.1f}; used: {observations.DOUBT_GAIN}"
+    slope, base = np.polyfit(
+        [1 - trust[band].mean() for band in bands], [_robust_std(error[band]) for band in bands], 1
+    )
+    yield f"gain with doubt: {slope / base:.1f}; used: {keypoint_simulator.UNCERTAINTY_GAIN}"
     likeness = np.corrcoef(np.clip(np.nan_to_num(error), -0.06, 0.06).swapaxes(1, 2).reshape(-1, len(LIMB_JOINTS)).T)
     limb = np.arange(len(LIMB_JOINTS)) // 6 * 2 + np.arange(len(LIMB_JOINTS)) % 2
     within, across = likeness[np.triu(limb == limb[:, None], 1)].mean(), likeness[limb != limb[:, None]].mean()
-    yield f"shared in a limb: {(within - across) / (1 - across):.2f}; used: {observations.SHARED_IN_LIMB}"
+    yield f"shared in a limb: {(within - across) / (1 - across):.2f}; used: {keypoint_simulator.LIMB_SHARED_VARIANCE}"
 
 
 def _demo_errors() -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -104,27 +107,29 @@ def _demo_errors() -> Iterator[tuple[np.ndarray, np.ndarray]]:
                 _, rows, fitted = np.intersect1d(seen.frames, person.motion.frames, return_indices=True)
                 camera, joints = view.camera, seen.skeleton.indices(LIMB_JOINTS)
                 points = person.motion.positions[fitted][:, BODY.indices(LIMB_JOINTS)]
-                metres = camera.from_world(points)[..., 2:] / camera.matrix[0, 0]
+                metres = camera.world_to_camera(points)[..., 2:] / camera.matrix[0, 0]
                 if len(rows) > _LAGS[-1]:
                     misses = seen.points[rows][:, joints] - camera.project(points)
                     yield misses * metres, seen.confidence[rows][:, joints]
 
 
-def _spread(errors: np.ndarray) -> float:
+def _robust_std(errors: np.ndarray) -> float:
     """Along each axis, from the median length of (..., 2) errors, which gross ones do not move."""
     return float(np.nanmedian(np.linalg.norm(errors, axis=-1))) / _RAYLEIGH_MEDIAN
 
 
-def _trained(data: Path, name: str, steps: int | None, **changes: object) -> tuple[Path, kinetrace.Evaluation]:
-    recipe = replace(lifter_recipe(name), **changes)
+def _train_and_evaluate(
+    data: Path, name: str, steps: int | None, **changes: object
+) -> tuple[Path, kinetrace.Evaluation]:
+    recipe = replace(named(name), **changes)
     recipe = replace(recipe, schedule=replace(recipe.schedule, steps=steps or recipe.schedule.steps))
-    code = sha256_of_all(sorted(Path(observations.__file__).parent.glob("*.py")))[:8]
+    code = combined_sha256(sorted(Path(keypoint_simulator.__file__).parent.glob("*.py")))[:8]
     path = WORK / "lifters" / code / f"{'-'.join([name, str(steps), *(f'{k}={v}' for k, v in changes.items())])}.onnx"
     if not path.exists():
         train_lifter(data / "mocap", path, recipe, device=_DEVICE)
     return path, kinetrace.evaluate_3d(data / "mocap", lifter=path, noise=recipe.noise_px)
 
 
-def _errors(evaluation: kinetrace.Evaluation) -> str:
+def _format_errors(evaluation: kinetrace.Evaluation) -> str:
     metric = "mpjpe_mm" if "mpjpe_mm" in evaluation.metrics else "position_mm"
-    return f"{evaluation.metrics[metric]:.1f} mm (full rate {evaluation.subsets[FULL_RATE][metric]:.1f})"
+    return f"{evaluation.metrics[metric]:.1f} mm (full rate {evaluation.subsets[FULL_RATE_SUBSET][metric]:.1f})"

@@ -15,7 +15,7 @@ from benchmarks import clips
 from benchmarks.accuracy import _parkour_errors
 from kinetrace.core.motion import Motion
 from kinetrace.core.skeleton import BODY, LIMB_JOINTS
-from kinetrace.evaluate import parkour as parkour_set
+from kinetrace.evaluate.sets3d.parkour import TRUE_FPS, read_clips
 
 _CLIPS, _SIZE, _RATE, _SECONDS = ("dancer.avi", "tai_chi.mp4"), (1280, 720), 30, 20
 _SETTLING_S = 2.0  # for which a stream is studied, and the first frame is searched all over
@@ -83,12 +83,12 @@ def _send(path: Path, listener: socket.socket, sent: list[float]) -> None:
 
 def parkour(data: Path) -> Iterator[str]:
     """As the `parkour` suite scores `run`. Where the clips play at their true rate, dropped frames are interpolated."""
-    found = parkour_set.read_clips(data / "mono3d" / "parkour")
+    found = read_clips(data / "mono3d" / "parkour")
     sides: dict[str, list[Motion]] = defaultdict(list)
     for clip in found:
-        sides["offline"].append(kinetrace.capture(clip.video, fps=parkour_set.TRUE_RATE).people[0].motion)
+        sides["offline"].append(kinetrace.capture(clip.video, fps=TRUE_FPS).people[0].motion)
         for pace, every_frame in (("every frame", True), ("true rate", False)):
-            with kinetrace.live(clip.video, fps=parkour_set.TRUE_RATE, every_frame=every_frame) as session:
+            with kinetrace.live(clip.video, fps=TRUE_FPS, every_frame=every_frame) as session:
                 sides[f"live, {pace}"].append(Motion.join([instant.motion for instant in session if instant.motion]))
             sides[f"saved, {pace}"].append(session.capture().people[0].motion)
     offline = 0.0

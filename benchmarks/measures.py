@@ -10,21 +10,21 @@ import ezc3d
 import numpy as np
 
 import kinetrace
-from benchmarks.body import captured
-from kinetrace.analysis.falls import find_falls
-from kinetrace.analysis.measures import Measures
-from kinetrace.analysis.measuring import measure
-from kinetrace.analysis.stretches import stretches_of
+from benchmarks.body import simulate_capture
+from kinetrace.analysis.measures.falls import find_falls
+from kinetrace.analysis.measures.intervals import split_into_intervals
+from kinetrace.analysis.measures.measure import measure
+from kinetrace.analysis.measures.results import Measures
+from kinetrace.core.capture import Recording
 from kinetrace.core.motion import Motion
-from kinetrace.core.recording import Recording
 from kinetrace.core.skeleton import BODY
-from kinetrace.evaluate import cmu
+from kinetrace.evaluate.sets3d import cmu
 from kinetrace.pipeline import people
-from kinetrace.pipeline.options import Options
+from kinetrace.pipeline.options import CaptureOptions
 
 # Model-labelled from plots of joint heights: each exercise's first and last second, and its count.
 _Counts = dict[str, dict[str, tuple[float, float, int]]]
-_DEVELOPED_ON: _Counts = {
+_DEVELOPMENT_COUNTS: _Counts = {
     "13_29": {
         "jacks": (0, 4, 3),
         "twists": (4, 9.7, 3),
@@ -41,7 +41,7 @@ _DEVELOPED_ON: _Counts = {
     "86_02": {"squats": (8.5, 16, 3), "reaches": (26, 39.5, 4), "jumps": (49.5, 61, 4), "drinks": (61, 73, 2)},
 }
 # Counted before any result was seen. A few rules were mended after their first run; the docs have both figures.
-_LABELLED_LATER: _Counts = {
+_LATER_COUNTS: _Counts = {
     "02_05": {"punches": (0, 16, 9)},
     "02_06": {"scoops": (0, 19, 6)},
     "13_31": {"knee lifts": (3.3, 8, 4), "toe touches": (8, 11.6, 2), "arm circles": (17.5, 22, 4)},
@@ -65,11 +65,11 @@ _LABELLED_LATER: _Counts = {
     "143_18": {"sits": (0, 13, 2)},
     "143_23": {"punches": (0, 14, 8)},
 }
-_SQUATS = 3  # model-labelled from the frames; the clip ends on the way up from the third
+_SQUAT_COUNT = 3  # model-labelled from the frames; the clip ends on the way up from the third
 _FALLS = ("85_15", "90_12", "90_13", "90_16", "90_17", "90_18")
 _NO_FALLS = re.compile(r"walk|\bsit|jump|cartwheel", re.IGNORECASE)
 _PLAIN_WALK = re.compile(r"(slow |normal |fast )?walk(, .*(veer|turn).*)?", re.IGNORECASE)
-_LOADED_N = 20.0
+_CONTACT_FORCE_N = 20.0
 
 
 @functools.cache
@@ -78,7 +78,7 @@ def _clips(data: Path) -> dict[str, np.ndarray]:
     return {clip.name: clip.positions for split in splits for clip in cmu.read_clips(data / "mocap", split)}
 
 
-def _described(data: Path) -> dict[str, str]:
+def _read_descriptions(data: Path) -> dict[str, str]:
     with (data / "mocap" / "index.csv").open(encoding="utf-8-sig", newline="") as index:
         return {row["clip"]: row["description"] for row in csv.DictReader(index)}
 
@@ -90,24 +90,26 @@ def _motion(positions: np.ndarray) -> Motion:
     )
 
 
-def _from_file(positions: np.ndarray) -> Measures:
+def _measure_motion_file(positions: np.ndarray) -> Measures:
     """As `kinetrace run` reads a file of these joints."""
     motion = _motion(positions)
-    return measure(people.from_motions(Recording(motion.frames, motion.times, motions=(motion,)), Options())[0])
+    return measure(
+        people.people_from_motions(Recording(motion.frames, motion.times, motions=(motion,)), CaptureOptions())[0]
+    )
 
 
-def _from_camera(positions: np.ndarray) -> Measures:
-    return measure(captured(positions.astype(float), seed=0, lens_known=False))
+def _measure_simulated_camera(positions: np.ndarray) -> Measures:
+    return measure(simulate_capture(positions.astype(float), seed=0, intrinsics_known=False))
 
 
-_SOURCES = {"motion file": _from_file, "simulated camera": _from_camera}
+_SOURCES = {"motion file": _measure_motion_file, "simulated camera": _measure_simulated_camera}
 
 
 def repetitions(data: Path) -> Iterator[str]:
     counted = measure(kinetrace.capture(data / "videos" / "squats.mp4").people[0]).repetitions
-    yield f"squats.mp4: {len(counted)} of {_SQUATS}"
+    yield f"squats.mp4: {len(counted)} of {_SQUAT_COUNT}"
     for source, measured in _SOURCES.items():
-        for title, counts in (("developed on", _DEVELOPED_ON), ("labelled later", _LABELLED_LATER)):
+        for title, counts in (("developed on", _DEVELOPMENT_COUNTS), ("labelled later", _LATER_COUNTS)):
             errors, misses = [], []
             for clip, exercises in counts.items():
                 turns = [repetition.turn_s for repetition in measured(_clips(data)[clip]).repetitions]
@@ -127,7 +129,7 @@ def foot_strikes(data: Path) -> Iterator[str]:
         file = ezc3d.c3d(str(path), extract_forceplat_data=True)
         for plate in file["data"]["platform"]:
             force = plate["force"][2]
-            loaded = np.flatnonzero(np.abs(force - np.median(force)) > _LOADED_N)
+            loaded = np.flatnonzero(np.abs(force - np.median(force)) > _CONTACT_FORCE_N)
             on, off = loaded[[0, -1]] / file["header"]["analogs"]["frame_rate"]
             step = min(measure(person).gait.steps, key=lambda step: abs(step.strike_s - on))
             row = np.searchsorted(person.motion.times, step.strike_s)
@@ -142,7 +144,7 @@ def foot_strikes(data: Path) -> Iterator[str]:
 
 def gait(data: Path) -> Iterator[str]:
     """One camera against the motion that it filmed."""
-    walks = [clip for clip, words in _described(data).items() if _PLAIN_WALK.fullmatch(words)][::4]
+    walks = [clip for clip, words in _read_descriptions(data).items() if _PLAIN_WALK.fullmatch(words)][::4]
     pairs = [[measured(_clips(data)[clip][:300]) for measured in _SOURCES.values()] for clip in walks]
     for at, source in enumerate(_SOURCES):
         found = [pair[at] for pair in pairs]
@@ -162,9 +164,11 @@ def falls(data: Path) -> Iterator[str]:
         counts = {clip: len(measured(clips[clip]).falls) for clip in _FALLS}
         yield f"{source}: {sum(map(bool, counts.values()))} of {len(_FALLS)} found, {counts}"
     others = [clip for clip in clips if clip not in (*_FALLS, "88_04")]
-    words = _described(data)
+    words = _read_descriptions(data)
     # On the joints as they are given, because fitting nine hours takes too long.
-    alarms = {clip: sum(len(find_falls(part)) for part in stretches_of(_motion(clips[clip]))) for clip in others}
+    alarms = {
+        clip: sum(len(find_falls(part)) for part in split_into_intervals(_motion(clips[clip]))) for clip in others
+    }
     chosen = [clip for clip in others if _NO_FALLS.search(words[clip])]
     for title, names in (("walks, sits, jumps and cartwheels", chosen), ("every other clip too", others)):
         hours, count = sum(len(clips[clip]) for clip in names) / 30 / 3600, sum(alarms[clip] for clip in names)

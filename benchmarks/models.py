@@ -14,15 +14,16 @@ from pathlib import Path
 import numpy as np
 
 import kinetrace
-from benchmarks import accuracy, clips, makers, peer
+from benchmarks import accuracy, clips
+from benchmarks.peers import environments, reference_models
 from benchmarks.speed import timed
-from kinetrace.core.options import usable_cores
+from kinetrace.core.options import NetworkOptions, usable_cores
 from kinetrace.media.source import open_source
-from kinetrace.models.runtime import native_precision
-from kinetrace.pose2d import brought, decoders
-from kinetrace.pose2d.choices import Choices
-from kinetrace.pose2d.estimator import estimate
-from kinetrace.pose2d.families.top_down import Aim, TopDown
+from kinetrace.models.runtimes.openvino_cpu import native_precision
+from kinetrace.pose2d import decoders, loader
+from kinetrace.pose2d.estimation import estimate_keypoints
+from kinetrace.pose2d.families.top_down import TopDownModel
+from kinetrace.pose2d.roi import BoxRoi
 
 _SECONDS, _RATE = 60, 30
 
@@ -43,7 +44,7 @@ def rtmlib(data: Path, seconds: int = 15) -> Iterator[str]:
     clip = clips.looped(data / "videos" / "tai_chi.mp4", (1920, 1080), _RATE, _SECONDS)
 
     def theirs(backend: str, every: int, most: int) -> tuple[float, int]:
-        timing = timed(peer.rtmlib_command("count", backend, *files, every, most, clip))
+        timing = timed(environments.rtmlib_command("count", backend, *files, every, most, clip))
         read, poses = map(int, timing.printed.split())
         return read / timing.seconds, poses
 
@@ -64,14 +65,14 @@ def rtmlib(data: Path, seconds: int = 15) -> Iterator[str]:
     for label, every in (("every frame", 1), ("one frame in eight", 8)):
         rate, poses = theirs(fastest, every, frames)
         yield f"rtmlib on {fastest}, detecting in {label}: {rate:.1f} frames/s ({poses} poses)  {our_rate / rate:.2f}x"
-    yield from _parts(clip, seconds / 6, *files)
+    yield from _component_timings(clip, seconds / 6, *files)
 
 
-def _parts(clip: Path, seconds: float, detector: Path, path: Path) -> Iterator[str]:
+def _component_timings(clip: Path, seconds: float, detector: Path, path: Path) -> Iterator[str]:
     """What each measure is worth."""
-    networks = brought.load(Choices(model=str(path), detector=str(detector)))
+    networks = loader.load_backend(NetworkOptions(model=str(path), detector=str(detector)))
     model, frame = networks.model, next(open_source(clip).frames())
-    aims = [Aim(frame, networks.finder.find(frame, 0.3)[0])]
+    aims = [BoxRoi(frame, networks.finder.detect(frame, 0.3)[0])]
 
     def milliseconds(work: Callable[[], object], threads: int = 1) -> float:
         with ThreadPoolExecutor(threads) as pool:
@@ -80,14 +81,14 @@ def _parts(clip: Path, seconds: float, detector: Path, path: Path) -> Iterator[s
             list(pool.map(lambda _: work(), range(40)))
             return (time.perf_counter() - start) * 25
 
-    alone, together = (milliseconds(lambda: model.read(aims), n) for n in (1, usable_cores()))
+    alone, together = (milliseconds(lambda: model.estimate(aims), n) for n in (1, usable_cores()))
     yield f"a crop: {alone:.1f} ms on one core, {together:.1f} ms with a stream on each"
     cut = milliseconds(lambda: model.crop(aims[0]))
-    whole, look = milliseconds(frame.rgb), milliseconds(lambda: networks.finder.find(frame, 0.3))
+    whole, look = milliseconds(frame.rgb), milliseconds(lambda: networks.finder.detect(frame, 0.3))
     yield f"cutting it from YUV: {cut:.2f} ms, against {whole:.2f} ms for the frame as RGB; a detection: {look:.1f} ms"
     for label, every in (("where needed", False), ("on every frame", True)):
         start = time.perf_counter()
-        found = estimate(
+        found = estimate_keypoints(
             open_source(clip, end=seconds), replace(networks, effort=replace(networks.effort, thorough=every))
         )
         yield f"2D alone, the detector {label}: {len(found.frames) / (time.perf_counter() - start):.1f} frames/s"
@@ -98,13 +99,13 @@ def agreement(data: Path) -> Iterator[str]:
     bin can leap when one byte of the crop is off by one level; hence the count of equal crops."""
     files = _yolox(data), _rtmpose(data)
     photos = sorted((data / "images2d" / "coco" / "val2017").iterdir())[:20]
-    networks = brought.load(Choices("best", str(files[1]), str(files[0]), flip_test=False))
+    networks = loader.load_backend(NetworkOptions("best", str(files[1]), str(files[0]), flip_test=False))
     frames = [next(open_source(photo).frames()) for photo in photos]
-    aims = [[Aim(frame, box) for box in networks.finder.find(frame, 0.35)] for frame in frames]
-    poses = [networks.model.read(own) for own in aims]
+    aims = [[BoxRoi(frame, box) for box in networks.finder.detect(frame, 0.35)] for frame in frames]
+    poses = [networks.model.estimate(own) for own in aims]
     # rtmlib cannot hold OpenVINO to f32 on a CPU that has bf16.
     for backend in ["openvino"] * (native_precision() == "f32") + ["onnxruntime"]:
-        command = peer.rtmlib_command("photos", backend, *files, 1, 1, *photos)
+        command = environments.rtmlib_command("photos", backend, *files, 1, 1, *photos)
         answers = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
         edges, joints, same, ties = [], [], [], []
         for own, read, theirs in zip(aims, poses, answers, strict=True):
@@ -115,7 +116,7 @@ def agreement(data: Path) -> Iterator[str]:
                 joints.append(np.linalg.norm(read[nearest].points - points, axis=1))
                 same.append(hashlib.sha256(networks.model.crop(own[nearest])).hexdigest() == crop)
                 if joints[-1].max() >= 0.5:
-                    ties.append(_shortfall(networks.model, own[nearest], np.array(points)))
+                    ties.append(_score_deficit(networks.model, own[nearest], np.array(points)))
         yield f"rtmlib on {backend}: {len(edges)} boxes to our {sum(map(len, aims))}, within {max(edges):.4f} px"
         for label, rows in (("the same", np.array(same)), ("other", ~np.array(same))):
             if (gaps := np.array(joints)[rows]).size:
@@ -125,9 +126,9 @@ def agreement(data: Path) -> Iterator[str]:
             yield f"  where rtmlib takes another bin, we score it at most {max(ties):.5f} below ours"
 
 
-def _shortfall(model: TopDown, aim: Aim, points: np.ndarray) -> float:
+def _score_deficit(model: TopDownModel, aim: BoxRoi, points: np.ndarray) -> float:
     """How far below a SimCC model's highest bins those of (J, 2) points score, at most."""
-    to_picture = model.to_picture(aim)
+    to_picture = model.to_image(aim)
     bins = np.rint(2 * (points - to_picture[:, 2]) / np.diag(to_picture)).astype(int)
     axes = zip(model.network(model.crop(aim)[None]), bins.T, strict=True)
     return max(float((scores.max(axis=1) - scores[np.arange(len(at)), at]).max()) for (scores,), at in axes)
@@ -145,7 +146,7 @@ def decoding(data: Path) -> Iterator[str]:
         return values + rng.normal(0, noise, values.shape)
 
     methods = {
-        name: lambda s, f=f: f(noisy(clean, s)) for name, f in decoders.OF_HEATMAPS.items() if name != "integral"
+        name: lambda s, f=f: f(noisy(clean, s)) for name, f in decoders.HEATMAP_DECODERS.items() if name != "integral"
     }
     methods["daec, bias 0"] = lambda s: decoders.daec(noisy(clean, s), bias=0)
     methods["offsets"] = lambda s: decoders.with_offsets(noisy(clean, s), noisy(offsets, s))
@@ -160,9 +161,9 @@ def _yolox(data: Path) -> Path:
 
 
 def _rtmpose(data: Path) -> Path:
-    path = peer.WORK / "rtmpose-m.onnx"
+    path = environments.WORK / "rtmpose-m.onnx"
     if not path.exists():
-        makers.seeded(
-            peer.WORK, min((data / "images2d" / "coco" / "val2017").iterdir()), [50, 50, 250, 400], [path.stem]
+        reference_models.write_seeded_models(
+            environments.WORK, min((data / "images2d" / "coco" / "val2017").iterdir()), [50, 50, 250, 400], [path.stem]
         )
     return path

@@ -9,21 +9,19 @@ from pathlib import Path
 import numpy as np
 
 import kinetrace
-from benchmarks.samples import pose2sim_demo
+from benchmarks.support.pose2sim_samples import pose2sim_demo
 from benchmarks.training2d import MODELS, best_device
 from examples import imu_fusion, video_scoring
-from kinetrace.analysis.score import marks
+from kinetrace.analysis.scoring.results import deviation_to_score
 from kinetrace.core.geometry import align_similarity
-from kinetrace.core.joint_sets import skeleton_of
-from kinetrace.core.options import usable_cores
-from kinetrace.core.skeleton import BODY, COCO_JOINTS, LIMB_JOINTS
-from kinetrace.evaluate import metrics3d
-from kinetrace.evaluate.joints import picked
+from kinetrace.core.options import NetworkOptions, usable_cores
+from kinetrace.core.skeleton import BODY, COCO_JOINTS, LIMB_JOINTS, skeleton_from_joints
+from kinetrace.evaluate.joints import select_joints
+from kinetrace.evaluate.metrics import errors3d
 from kinetrace.evaluate.sets3d import Sequence3D, read_set
 from kinetrace.media.source import open_source
-from kinetrace.pose2d.choices import Choices
-from kinetrace.pose2d.families.table import opened
-from kinetrace.pose2d.families.top_down import Aim
+from kinetrace.pose2d.families.table import open_model
+from kinetrace.pose2d.roi import BoxRoi
 
 _LIMBS = BODY.indices(LIMB_JOINTS)
 
@@ -33,56 +31,64 @@ def video_to_score(data: Path) -> Iterator[str]:
     networks = video_scoring.networks(MODELS, data / "images2d" / "lsp", data / "mocap", device=best_device())
     clips = read_set(data / "mono3d" / "parkour", "test")
     for name, detector in (("tallest person's crop", data / "models" / "yolox_nano.onnx"), ("whole picture", "none")):
-        errors = [_errors(clip, video_scoring.tallest(clip.video, detector, *networks, clip.rate)) for clip in clips]
+        errors = [
+            _clip_errors(clip, video_scoring.tallest(clip.video, detector, *networks, clip.rate)) for clip in clips
+        ]
         pixels, metres, degrees, covered = map(np.concatenate, zip(*errors, strict=True))
-        dance, gymnastics = (marks(degrees, rubric).mean() for rubric in ("dance", "gymnastics"))
+        dance, gymnastics = (deviation_to_score(degrees, rubric).mean() for rubric in ("dance", "gymnastics"))
         yield (
             f"{name}: 2D {pixels.mean():.1f} px (median {np.median(pixels):.1f}), "
             f"PA-MPJPE {1000 * metres.mean():.0f} mm, limbs {degrees.mean():.1f} degrees, "
             f"dance {dance:.1f}, gymnastics {gymnastics:.2f}, coverage {covered.mean():.1%}"
         )
-    yield _uncropped(clips, networks[0])
+    yield _uncropped_errors(clips, networks[0])
 
 
-def _uncropped(clips: list[Sequence3D], model: Path) -> str:
+def _uncropped_errors(clips: list[Sequence3D], model: Path) -> str:
     """A run drops what the network is unsure of, and the paper does not."""
-    network, errors = opened(model, Choices()), []
+    network, errors = open_model(model, NetworkOptions()), []
     for clip in clips:
         truth = dict(zip(clip.frames[::10].tolist(), clip.pixels[::10], strict=True))
         for frame in open_source(clip.video).frames():
             if frame.index in truth:
-                (pose,) = network.read([Aim(frame, np.array([0, 0, *frame.size, 1.0]))])
+                (pose,) = network.estimate([BoxRoi(frame, np.array([0, 0, *frame.size, 1.0]))])
                 errors.append(
                     np.linalg.norm(pose.points[pose.skeleton.indices(LIMB_JOINTS)] - truth[frame.index], axis=-1)
                 )
     return f"whole picture, every tenth frame, unfiltered: 2D {np.mean(errors):.1f} px (median {np.median(errors):.1f})"
 
 
-def _errors(clip: Sequence3D, capture: kinetrace.Capture) -> tuple[np.ndarray, ...]:
+def _clip_errors(clip: Sequence3D, capture: kinetrace.Capture) -> tuple[np.ndarray, ...]:
     """(T, 12) pixels and metres; (T,) mean degrees of the eight limbs, and whether the frame had all joints."""
     truth, size = clip.world, np.array(clip.placed.size)
     points, positions, covered = np.full((*truth.shape[:2], 2), np.nan), np.full(truth.shape, np.nan), 0 * clip.frames
     if capture.people:
         keypoints, motion = capture.people[0].keypoints, capture.people[0].motion
-        own = picked(keypoints.points, keypoints.skeleton.joints, LIMB_JOINTS) * size / capture.views[0].camera.size
-        points, _ = metrics3d.on_every_frame(own, keypoints.frames, clip.frames)
-        positions, covered = metrics3d.on_every_frame(motion.positions[:, _LIMBS], motion.frames, clip.frames)
+        own = (
+            select_joints(keypoints.points, keypoints.skeleton.joints, LIMB_JOINTS)
+            * size
+            / capture.views[0].camera.size
+        )
+        points, _ = errors3d.fill_gaps(own, keypoints.frames, clip.frames)
+        positions, covered = errors3d.fill_gaps(motion.positions[:, _LIMBS], motion.frames, clip.frames)
     pixels = np.linalg.norm(np.where(np.isnan(points), size / 2, points) - clip.pixels, axis=-1)
     if np.isnan(positions).any():
-        metres = metrics3d.joint_errors(truth.mean(axis=1, keepdims=True), truth)
+        metres = errors3d.joint_errors(truth.mean(axis=1, keepdims=True), truth)
         return pixels, metres, np.full(len(truth), 90.0), covered
     aligned, bones = align_similarity(positions, truth), np.array([*map(clip.skeleton.indices, clip.skeleton.bones)])
-    degrees = metrics3d.bone_angle_errors(aligned, truth, bones).mean(axis=1)
-    return pixels, metrics3d.joint_errors(aligned, truth), degrees, covered
+    degrees = errors3d.bone_angle_errors(aligned, truth, bones).mean(axis=1)
+    return pixels, errors3d.joint_errors(aligned, truth), degrees, covered
 
 
 def published_speed(data: Path) -> Iterator[str]:
     """The whole first pipeline with HRNet-W48 at 384 x 288. Its weights are random, and sure of every joint."""
     _, lifter = video_scoring.networks(MODELS, data / "images2d" / "lsp", data / "mocap", device=best_device())
     if not (model := MODELS / "untrained-w48.onnx").exists():
-        from kinetrace.train.pose2d.model import PoseModel
+        from kinetrace.train.pose2d.model import PoseNetwork
 
-        network = PoseModel(skeleton_of(COCO_JOINTS), replace(video_scoring.hrnet(True, "cpu"), weights=None))
+        network = PoseNetwork(
+            skeleton_from_joints(COCO_JOINTS), replace(video_scoring.hrnet(True, "cpu"), weights=None)
+        )
         network.get_parameter("stages.head.bias").data.fill_(1)
         network.eval().write(model)
     clips = sorted(read_set(data / "mono3d" / "parkour", "test"), key=len)
@@ -108,7 +114,7 @@ def views_and_imus(data: Path) -> Iterator[str]:
     theirs = reference.people[0].motion
     for name, capture in captures.items():
         ours = capture.people[0].motion
-        positions, covered = metrics3d.on_every_frame(ours.positions[:, _LIMBS], ours.frames, theirs.frames)
-        apart = 1000 * np.nanmean(metrics3d.joint_errors(positions, theirs.positions[:, _LIMBS]))
+        positions, covered = errors3d.fill_gaps(ours.positions[:, _LIMBS], ours.frames, theirs.frames)
+        apart = 1000 * np.nanmean(errors3d.joint_errors(positions, theirs.positions[:, _LIMBS]))
         sensors = len(capture.people[0].sensors)
         yield f"{name}: {apart:.0f} mm from the reference, coverage {covered.mean():.0%}, {sensors} sensors used"

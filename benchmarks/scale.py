@@ -15,11 +15,12 @@ from pathlib import Path
 import numpy as np
 
 import kinetrace
-from benchmarks import clips, peer
+from benchmarks import clips
+from benchmarks.peers import environments
 from benchmarks.speed import timed
-from kinetrace.core.files import sha256_of
+from kinetrace.core.files import file_sha256
 from kinetrace.core.options import allowed_cores
-from kinetrace.media.reel import Reel
+from kinetrace.media.chunks import ChunkedVideo
 from kinetrace.media.source import open_source
 
 _RUN = (sys.executable, "-m", "kinetrace", "run")
@@ -79,11 +80,11 @@ def short_clips(data: Path, count: int = 100, seconds: int = 5, size: tuple[int,
     """MediaPipe has a process for each core, and writes only its landmarks. Each side fills its caches beforehand."""
     with _scratch() as scratch:
         paths = _folder(data, scratch / "in", count, seconds, size)
-        timed(peer.counting_command(paths[0]))
+        timed(environments.counting_command(paths[0]))
         timed([*_RUN, paths[0], "-o", scratch / "warm"])
         start, loops = time.perf_counter(), [paths[n :: allowed_cores()] for n in range(min(allowed_cores(), count))]
         with ThreadPoolExecutor(len(loops)) as pool:
-            list(pool.map(lambda share: peer.landmarks("video", share), loops))
+            list(pool.map(lambda share: environments.landmarks("video", share), loops))
         theirs = time.perf_counter() - start
         yield f"{count} clips of {seconds} s: MediaPipe in {len(loops)} processes {theirs:.1f} s"
         for number, options in enumerate((["--export", "csv"], [], ["--export", "csv", "--quality", "fast"])):
@@ -134,7 +135,7 @@ def split(data: Path, cases: tuple[tuple[str, float], ...] = _SPLIT) -> Iterator
                 [*command, scratch / "split", "--part", str(part), "--cluster", address], check=True, **_QUIET
             )
             whole, parted = (kinetrace.load(scratch / one).people for one in ("whole", "split"))
-            count = len(Reel(open_source(data / "videos" / name), part).spans)
+            count = len(ChunkedVideo(open_source(data / "videos" / name), part).ranges)
             agreed, apart = zip(*map(_agreement, whole, parted), strict=False)
             rows = max(sum(len(one.keypoints.frames) for one in people) for people in (whole, parted))
             yield (
@@ -159,13 +160,13 @@ def _folder(data: Path, folder: Path, count: int, seconds: int, size: tuple[int,
 
 def _contents(folder: Path, hidden: bool = False) -> dict[str, str]:
     files = (path for path in folder.rglob("*") if path.is_file() and (hidden or not path.name.startswith(".")))
-    return {path.relative_to(folder).as_posix(): sha256_of(path) for path in files}
+    return {path.relative_to(folder).as_posix(): file_sha256(path) for path in files}
 
 
 @contextmanager
 def _scratch() -> Iterator[Path]:
-    peer.WORK.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=peer.WORK) as folder:  # an hour's results may not fit a /tmp in memory
+    environments.WORK.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=environments.WORK) as folder:  # an hour's results may not fit a /tmp in memory
         yield Path(folder)
 
 

@@ -9,18 +9,17 @@ from pathlib import Path
 import numpy as np
 
 import kinetrace
-from benchmarks.samples import pose2sim_demo
 from benchmarks.speed import timed
-from kinetrace.core.capture import Capture, Person, View
-from kinetrace.core.geometry import rotation_from_vector, unit
+from benchmarks.support.pose2sim_samples import pose2sim_demo
+from kinetrace.core.capture import CaptureData, Person, Recording, View
+from kinetrace.core.geometry import rotation_from_vector, unit_vector
 from kinetrace.core.motion import Motion
-from kinetrace.core.recording import Recording
 from kinetrace.core.skeleton import BODY
-from kinetrace.core.timeline import interpolate
-from kinetrace.evaluate import cmu
-from kinetrace.formats import capture_npz
+from kinetrace.core.time_series import interpolate
+from kinetrace.evaluate.sets3d import cmu
+from kinetrace.formats.capture import capture_npz
 from kinetrace.pipeline import people
-from kinetrace.pipeline.options import Options
+from kinetrace.pipeline.options import CaptureOptions
 
 _DANCES = ("05_02", "05_07", "05_12", "49_09", "60_03", "94_05")
 _TEAPOTS = ("24_01", "25_01", "26_03", "27_03", "28_02", "29_03", "30_02", "31_02", "32_04")
@@ -35,16 +34,16 @@ def _clips(data: Path) -> dict[str, np.ndarray]:
     return {clip.name: clip.positions for split in splits for clip in cmu.read_clips(data / "mocap", split)}
 
 
-def _person(positions: np.ndarray) -> Person:
+def _fit_person(positions: np.ndarray) -> Person:
     """Through the body fit, as a file of (T, J, 3) metres at 30 frames/s would go."""
     frames = np.arange(len(positions))
     motion = Motion.from_joints(
         dict(zip(BODY.joints, positions.swapaxes(0, 1) * 1.0, strict=True)), frames, frames / 30
     )
-    return people.from_motions(Recording(frames, frames / 30, motions=(motion,)), Options())[0]
+    return people.people_from_motions(Recording(frames, frames / 30, motions=(motion,)), CaptureOptions())[0]
 
 
-def _slower(positions: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _retime_and_transform(positions: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """30 % longer, with a tempo that swings by a quarter; smaller; and turned."""
     steps = np.arange(round(1.3 * len(positions)))
     clock = np.cumsum(1 + 0.25 * np.sin(steps / rng.uniform(10, 30) + rng.uniform(0, 6)))
@@ -53,10 +52,10 @@ def _slower(positions: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return 0.8 * interpolate(clock, np.arange(len(positions)), positions) @ turn.T
 
 
-def _with_bone_turned(positions: np.ndarray, chain: list[str], degrees: np.ndarray, axis: np.ndarray) -> np.ndarray:
+def _rotate_bone(positions: np.ndarray, chain: list[str], degrees: np.ndarray, axis: np.ndarray) -> np.ndarray:
     """The bone from the chain's first joint to its second points elsewhere by (T,) degrees; the rest rides on it."""
     near, *rest = BODY.indices(chain)
-    square = unit(np.cross(positions[:, rest[0]] - positions[:, near], axis))
+    square = unit_vector(np.cross(positions[:, rest[0]] - positions[:, near], axis))
     turns = rotation_from_vector(square * np.radians(degrees)[:, None])
     moved = positions.copy()
     moved[:, rest] = positions[:, [near]] + (positions[:, rest] - positions[:, [near]]) @ turns.swapaxes(1, 2)
@@ -67,12 +66,12 @@ def copies(data: Path) -> Iterator[str]:
     clips, rng = _clips(data), np.random.default_rng(0)
     slower, bent, named = [], [], 0
     for name in _DANCES:
-        positions, reference = clips[name], _person(clips[name])
-        slower.append(kinetrace.score(_person(_slower(positions, rng)), reference).score)
+        positions, reference = clips[name], _fit_person(clips[name])
+        slower.append(kinetrace.score(_fit_person(_retime_and_transform(positions, rng)), reference).score)
         for side, axis in (("left", [0, 0, 1]), ("right", [1, 0, 0])):
             chain = [f"{side}_{part}" for part in ("elbow", "wrist", "hand")]
-            altered = _with_bone_turned(positions, chain, np.full(len(positions), 32.0), np.array(axis))
-            result = kinetrace.score(_person(altered), reference)
+            altered = _rotate_bone(positions, chain, np.full(len(positions), 32.0), np.array(axis))
+            result = kinetrace.score(_fit_person(altered), reference)
             bent.append(result.deviation_deg)
             named += f"{side} forearm" in result.notes[0]
     yield f"{len(slower)} dances, slower, smaller and turned: scores from {min(slower):.1f} to {max(slower):.1f}"
@@ -80,7 +79,7 @@ def copies(data: Path) -> Iterator[str]:
 
     right, cases = 0, list(_spoiled_sets(clips, rng))
     for attempt, reference, spoiled in cases:
-        result = kinetrace.score(_person(attempt), _person(reference))
+        result = kinetrace.score(_fit_person(attempt), _fit_person(reference))
         right += len(result.repetitions) == 10 and [one.number for one in result.repetitions if one.spoiled] == spoiled
     yield f"ten repetitions, three spoiled, against one, four or ten: exactly those named in {right} of {len(cases)}"
 
@@ -88,7 +87,7 @@ def copies(data: Path) -> Iterator[str]:
 def _spoiled_sets(clips: dict[str, np.ndarray], rng: np.random.Generator) -> Iterator[tuple]:
     """A real repetition, made to end where it began and done ten times at uneven tempo. In three a limb strays."""
     for name in _EXERCISES:
-        found = kinetrace.measure(_person(clips[name])).repetitions
+        found = kinetrace.measure(_fit_person(clips[name])).repetitions
         for one in {one.set: one for one in found}.values():
             cycle = clips[name][round(30 * one.start_s) : round(30 * one.end_s) + 1]
             cycle = (cycle - np.linspace(0, 1, len(cycle))[:, None, None] * (cycle[-1] - cycle[0]))[:-1]
@@ -97,14 +96,16 @@ def _spoiled_sets(clips: dict[str, np.ndarray], rng: np.random.Generator) -> Ite
                 [25 * np.sin(np.linspace(0, np.pi, len(cycle))) * (n in spoiled) for n in range(1, 11)]
             )
             chain = [f"left_{part}" for part in ("knee", "ankle", "toe", "heel")]
-            attempt = _slower(_with_bone_turned(np.tile(cycle, (10, 1, 1)), chain, strays, np.array([1, 1, 0])), rng)
+            attempt = _retime_and_transform(
+                _rotate_bone(np.tile(cycle, (10, 1, 1)), chain, strays, np.array([1, 1, 0])), rng
+            )
             yield from ((attempt, np.tile(cycle, (count, 1, 1)), spoiled) for count in (1, 4, 10))
 
 
 def recognition(data: Path) -> Iterator[str]:
     """Each performance against each other one of its kind in turn, among ten other routines."""
     clips = _clips(data)
-    performers = {name: _person(clips[name]) for name in (*_TEAPOTS, *_SWINGS, *_OTHERS)}
+    performers = {name: _fit_person(clips[name]) for name in (*_TEAPOTS, *_SWINGS, *_OTHERS)}
     outcomes, rejected = {_TEAPOTS: [], _SWINGS: []}, []
     for name in (*_TEAPOTS, *_SWINGS):
         kind = _TEAPOTS if name in _TEAPOTS else _SWINGS
@@ -133,10 +134,12 @@ def long_takes(data: Path) -> Iterator[str]:
     dance = np.concatenate([positions for name, positions in clips.items() if name.startswith("94_")])[:9000]
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, f"{name}.npz") for name in ("attempt", "reference")]
-        for path, positions in zip(paths, (_slower(dance, np.random.default_rng(0))[:9000], dance), strict=True):
-            person = _person(positions)
+        for path, positions in zip(
+            paths, (_retime_and_transform(dance, np.random.default_rng(0))[:9000], dance), strict=True
+        ):
+            person = _fit_person(positions)
             view = View(str(path), "motion", "", person.motion.frames, person.motion.times, None)
-            capture_npz.write(Capture((view,), (person,)), path)
+            capture_npz.write(CaptureData((view,), (person,)), path)
         command = [Path(sys.executable).with_name("kinetrace"), "score", *paths, "-o", folder]
         seconds, peak, printed = sorted(timed(command) for _ in range(3))[1]
     yield f"two takes of {len(dance) / 1800:.1f} minutes: {seconds:.2f} s, {peak:.0f} MB ({printed.splitlines()[0]})"

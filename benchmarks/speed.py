@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import kinetrace
-from benchmarks import clips, peer
+from benchmarks import clips
+from benchmarks.peers import environments
 
 _KINETRACE = Path(sys.executable).with_name("kinetrace")
 # Original, size, frames a second, seconds, and how many people are really in it.
@@ -60,7 +61,7 @@ def video(data: Path) -> Iterator[str]:
 
 
 def _compare(clip: Path, real_people: int) -> str:
-    theirs = timed(peer.counting_command(clip))
+    theirs = timed(environments.counting_command(clip))
     with tempfile.TemporaryDirectory() as output:
         ours = timed([_KINETRACE, "run", clip, "-o", output, "--export", "csv"])
         people = kinetrace.load(output).people

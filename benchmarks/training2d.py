@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import kinetrace
-from benchmarks.peer import WORK
+from benchmarks.peers.environments import WORK
 from kinetrace.core.options import Device
 from kinetrace.train.pose2d.recipe import Recipe, Sources, named
 
@@ -42,7 +42,7 @@ def lsp(data: Path) -> Iterator[str]:
 def supervisions(data: Path) -> Iterator[str]:
     """Each for 1000 steps of the default recipe, on a GPU if there is one."""
     for name in VARIANTS:
-        yield variant(data, name, best_device())
+        yield train_variant(data, name, best_device())
 
 
 def best_device() -> Device:
@@ -51,15 +51,15 @@ def best_device() -> Device:
     return "cuda" if torch.cuda.is_available() else "cpu"
 
 
-def variant(data: Path, name: str, device: Device, steps: int = 1000) -> str:
+def train_variant(data: Path, name: str, device: Device, steps: int = 1000) -> str:
     """The test images are measured as it trains, in boxes around their labels. Nothing is chosen by them."""
     from kinetrace.train.pose2d.training import train_pose2d
 
-    folder, recipe = data / "images2d" / "lsp", for_steps(replace(named(), **VARIANTS[name]), steps)
+    folder, recipe = data / "images2d" / "lsp", with_steps(replace(named(), **VARIANTS[name]), steps)
     history = train_pose2d(Sources(folder, validation=folder), MODELS / f"{name}.onnx", recipe, device)
     figures = ", ".join(f"{figure} {value:.1f}" for figure, value in history.figures.items())
     return f"{name}: {figures}; {history.seconds:.0f} s on {device}, {history.waited / history.seconds:.0%} waiting"
 
 
-def for_steps(recipe: Recipe, steps: int) -> Recipe:
+def with_steps(recipe: Recipe, steps: int) -> Recipe:
     return replace(recipe, schedule=replace(recipe.schedule, steps=steps, minutes=None))

@@ -8,11 +8,11 @@ import sys
 import cv2
 import numpy as np
 import pytest
-from footage import write_video
+from support.videos import write_video
 
 import kinetrace
 from kinetrace.media.source import open_source
-from kinetrace.models.catalog import CATALOG, SAMPLE
+from kinetrace.models.catalog import DEFAULT_ASSETS, SAMPLE_VIDEO
 from kinetrace.models.store import fetch
 
 # A shell's background job ignores Ctrl-C, and the commands that tests interrupt would inherit that.
@@ -21,7 +21,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 @pytest.fixture(scope="session")
 def sample():
-    return dict(zip(CATALOG.values(), fetch(list(CATALOG.values())), strict=True))[SAMPLE]
+    return dict(zip(DEFAULT_ASSETS.values(), fetch(list(DEFAULT_ASSETS.values())), strict=True))[SAMPLE_VIDEO]
 
 
 @pytest.fixture(scope="session")

@@ -7,28 +7,28 @@ from kinetrace.core.errors import InputError, KinetraceError, ModelError
 from kinetrace.core.version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from kinetrace.analysis.measures import Measures
-    from kinetrace.analysis.measuring import measure
-    from kinetrace.analysis.recognition import Recognition
+    from kinetrace.analysis.measures.measure import measure
+    from kinetrace.analysis.measures.results import Measures
+    from kinetrace.analysis.scoring.matching import Recognition
+    from kinetrace.batch.outcome import Outcome
+    from kinetrace.batch.runner import run
     from kinetrace.core.capture import Person
+    from kinetrace.core.custom_stages import OwnDetector, OwnLifter, OwnModel
     from kinetrace.core.keypoints import Keypoints
     from kinetrace.core.motion import Motion, State
-    from kinetrace.core.own import OwnDetector, OwnLifter, OwnModel
     from kinetrace.evaluate.result import Evaluation
-    from kinetrace.models.fetching import fetch_models
-    from kinetrace.pipeline.calibrating import Calibrated, calibrate
-    from kinetrace.pipeline.evaluating2d import evaluate_2d
-    from kinetrace.pipeline.evaluating3d import evaluate_3d
-    from kinetrace.pipeline.exporting import export
-    from kinetrace.pipeline.fusing import fuse
-    from kinetrace.pipeline.loading import load
-    from kinetrace.pipeline.outcome import Outcome
-    from kinetrace.pipeline.result import Capture
-    from kinetrace.pipeline.running import run
-    from kinetrace.pipeline.scoring import Score, recognise, score
+    from kinetrace.evaluate.runner2d import evaluate_2d
+    from kinetrace.evaluate.runner3d import evaluate_3d
+    from kinetrace.models.resolver import fetch_models
+    from kinetrace.pipeline.calibrate import Calibrated, calibrate
+    from kinetrace.pipeline.export import export
+    from kinetrace.pipeline.multi_view import fuse
+    from kinetrace.pipeline.result import Capture, load
+    from kinetrace.pipeline.score import Score, recognise, score
     from kinetrace.pipeline.single_view import capture
     from kinetrace.realtime.instant import Instant
     from kinetrace.realtime.session import Live, live
+
 
 __all__ = [
     "Calibrated",
@@ -68,35 +68,35 @@ __all__ = [
 
 # Imported on first use, so that `kinetrace --help` loads no numerical library.
 _HOMES = {
-    "Calibrated": "pipeline.calibrating",
+    "Calibrated": "pipeline.calibrate",
     "Capture": "pipeline.result",
     "Evaluation": "evaluate.result",
     "Instant": "realtime.instant",
     "Keypoints": "core.keypoints",
     "Live": "realtime.session",
-    "Measures": "analysis.measures",
+    "Measures": "analysis.measures.results",
     "Motion": "core.motion",
-    "Outcome": "pipeline.outcome",
-    "OwnDetector": "core.own",
-    "OwnLifter": "core.own",
-    "OwnModel": "core.own",
+    "Outcome": "batch.outcome",
+    "OwnDetector": "core.custom_stages",
+    "OwnLifter": "core.custom_stages",
+    "OwnModel": "core.custom_stages",
     "Person": "core.capture",
-    "Recognition": "analysis.recognition",
-    "Score": "pipeline.scoring",
+    "Recognition": "analysis.scoring.matching",
+    "Score": "pipeline.score",
     "State": "core.motion",
-    "calibrate": "pipeline.calibrating",
+    "calibrate": "pipeline.calibrate",
     "capture": "pipeline.single_view",
-    "evaluate_2d": "pipeline.evaluating2d",
-    "evaluate_3d": "pipeline.evaluating3d",
-    "export": "pipeline.exporting",
-    "fetch_models": "models.fetching",
-    "fuse": "pipeline.fusing",
+    "evaluate_2d": "evaluate.runner2d",
+    "evaluate_3d": "evaluate.runner3d",
+    "export": "pipeline.export",
+    "fetch_models": "models.resolver",
+    "fuse": "pipeline.multi_view",
     "live": "realtime.session",
-    "load": "pipeline.loading",
-    "measure": "analysis.measuring",
-    "recognise": "pipeline.scoring",
-    "run": "pipeline.running",
-    "score": "pipeline.scoring",
+    "load": "pipeline.result",
+    "measure": "analysis.measures.measure",
+    "recognise": "pipeline.score",
+    "run": "batch.runner",
+    "score": "pipeline.score",
 }
 
 

@@ -20,9 +20,11 @@ def visit(browser):
         page = browser.new_page(viewport={"width": width, "height": 800}, reduced_motion="reduce", **settings)
         pages.append(page)
         page.set_default_timeout(20_000)
-        page.on("request", lambda request: request.url.startswith(("file:", "data:")) or faults.append(request.url))
-        page.on("pageerror", lambda error: faults.append(error.stack))
-        page.on("console", lambda line: (expected and expected in line.text) or faults.append(line.text))
+        page.with_joints(
+            "request", lambda request: request.url.startswith(("file:", "data:")) or faults.append(request.url)
+        )
+        page.with_joints("pageerror", lambda error: faults.append(error.stack))
+        page.with_joints("console", lambda line: (expected and expected in line.text) or faults.append(line.text))
         page.add_init_script(before)
         page.goto(path.as_uri())
         page.locator("body.ready").wait_for()
@@ -44,10 +46,10 @@ def call_on(browser):
         pages.append(page)
         page.set_default_timeout(120_000)
         own = (address, "file:", "data:")
-        page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
-        page.on("pageerror", lambda error: faults.append(error.stack))
+        page.with_joints("request", lambda request: request.url.startswith(own) or faults.append(request.url))
+        page.with_joints("pageerror", lambda error: faults.append(error.stack))
         # A result may be replaced, or the server closed, while it is being asked for.
-        page.on("console", lambda line: "Failed to load resource" in line.text or faults.append(line.text))
+        page.with_joints("console", lambda line: "Failed to load resource" in line.text or faults.append(line.text))
         page.goto(doorway.as_uri() if doorway else address, wait_until="commit")
         page.locator("body.ready").wait_for()
         return page

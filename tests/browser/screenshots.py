@@ -8,23 +8,23 @@ from pathlib import Path
 
 import numpy as np
 from chromium import launch
-from dances import dance, performer, turned, with_forearm_turned
-from looking import go_to
+from page_pixels import seek_to_row
 from PIL import Image
 from playwright.sync_api import sync_playwright
-from scenes import motion_capture
+from support.dances import bend_left_elbow, dance, make_person, rotate_heading
+from support.page_data import capture_from_motions
 
 import kinetrace
-from kinetrace.analysis.comparison import compare
+from kinetrace.analysis.scoring.comparison import compare
+from kinetrace.analysis.scoring.performers import Performer
 from kinetrace.core.options import no_progress
-from kinetrace.models.catalog import SAMPLE
+from kinetrace.models.catalog import SAMPLE_VIDEO
 from kinetrace.models.store import fetch
 from kinetrace.report import score_page
-from kinetrace.report.performer import Performer
 
 
 def write_report(folder):
-    capture = kinetrace.capture(fetch([SAMPLE])[0])
+    capture = kinetrace.capture(fetch([SAMPLE_VIDEO])[0])
     replace(capture, views=(replace(capture.views[0], kind="keypoints", source="demo.mp4"),)).export(folder, "report")
 
 
@@ -37,11 +37,14 @@ def write_score(folder):
         return np.exp(-(((times - second) / 0.6) ** 2))
 
     astray = (0.12 + 0.75 * around(4) + 0.55 * around(16))[:, None, None]
-    pupil = with_forearm_turned((1 - astray) * dance(3, clock) + astray * dance(4, clock), 62 * around(10.5))
+    pupil = bend_left_elbow((1 - astray) * dance(3, clock) + astray * dance(4, clock), 62 * around(10.5))
     sides = []
-    for name, positions in (("pupil.bvh", turned(pupil, 40)), ("teacher.bvh", dance(3, times[times <= clock[-1]]))):
+    for name, positions in (
+        ("pupil.bvh", rotate_heading(pupil, 40)),
+        ("teacher.bvh", dance(3, times[times <= clock[-1]])),
+    ):
         grounded = positions - (positions[..., 2].min(axis=1) - 0.02)[:, None, None] * [0, 0, 1]
-        sides.append(Performer(name, motion_capture(performer(grounded).motion).people[0]))
+        sides.append(Performer(name, capture_from_motions(make_person(grounded).motion).people[0]))
     score_page.write(compare(*(side.person.motion for side in sides)), *sides, folder, no_progress)
 
 
@@ -62,7 +65,7 @@ def main(output):
         page.goto(Path(scratch, "report.html").as_uri())
         page.locator("body.ready").wait_for()
         page.get_by_role("radio", name="Person 2").check()
-        go_to(page, 102)
+        seek_to_row(page, 102)
         save(page, output / "report.png")
         page.goto(Path(scratch, "score.html").as_uri())
         page.locator("body.ready").wait_for()

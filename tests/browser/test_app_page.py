@@ -4,11 +4,11 @@ import zipfile
 
 import numpy as np
 import pytest
-from footage import write_video
-from looking import wait_for_frame
+from page_pixels import wait_for_frame
 from playwright.sync_api import expect
-from rigs import cameras_around, write_view
-from scenes import HOSTILE_NAMES
+from support.page_data import HOSTILE_NAMES
+from support.rigs import cameras_around, write_view
+from support.videos import write_video
 
 from kinetrace.web.app import opened
 
@@ -23,7 +23,7 @@ def app(tmp_path):
 
 def test_from_a_dropped_video_to_a_download(app, call_on, walking, tmp_path):
     clip = write_video(tmp_path / "two.mp4", [np.hstack([one, one[:, ::-1]]) for one in walking[:15]])
-    page = call_on(app.address, app.doorway)
+    page = call_on(app.address, app.launch_file)
     dropped = page.evaluate_handle(
         """bytes => {
             const data = new DataTransfer();

@@ -1,4 +1,4 @@
-from rigs import cameras_around, wandering, write_view
+from support.rigs import cameras_around, wandering, write_view
 
 import kinetrace
 

@@ -1,7 +1,7 @@
 """The page of a batch."""
 
-from kinetrace.pipeline import summaries
-from kinetrace.pipeline.outcome import Outcome
+from kinetrace.batch import summary
+from kinetrace.batch.outcome import Outcome
 
 
 def outcomes(root, count):
@@ -12,7 +12,7 @@ def outcomes(root, count):
 
 
 def test_clips_are_found_sorted_and_shown_a_few_at_a_time(visit, tmp_path):
-    summaries.write(list(outcomes(tmp_path, 1200)), tmp_path)
+    summary.write_summary(list(outcomes(tmp_path, 1200)), tmp_path)
     page = visit(tmp_path / "index.html")
     names = page.locator("tbody tr:visible td:first-child")
     assert names.count() == 500 and "1 clip failed" in page.locator(".banner").inner_text()

@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
-from footage import write_video
-from looking import count_of, pixels, wait_for_frame
+from page_pixels import count_pixels, pixels, wait_for_frame
 from playwright.sync_api import expect
+from support.videos import write_video
 
 import kinetrace
-from kinetrace.analysis.measures import Repetition
-from kinetrace.realtime.judging import RunningScore, Tally
+from kinetrace.analysis.measures.results import Repetition
+from kinetrace.realtime.scoring import RunningScore, Tally
 from kinetrace.web.live_page import showing
 
 expect.set_options(timeout=120_000)
@@ -36,7 +36,7 @@ def test_it_shows_the_frame_turns_to_whoever_is_clicked_and_stops(call_on, walki
             expect(page.locator(selector)).to_have_text(text)
         expect(page.locator("#verdict")).to_contain_text("as a mirror image")
         page.evaluate("new Promise(requestAnimationFrame)")
-        assert min(count_of(pixels(page.locator(".scene")), side) for side in (RED, BLUE)) > 300
+        assert min(count_pixels(pixels(page.locator(".scene")), side) for side in (RED, BLUE)) > 300
         _, columns = np.nonzero(np.abs(pixels(page.locator(".footage")).astype(int) - (74, 163, 255)).max(axis=-1) < 30)
         width, height = (page.locator(".footage").bounding_box()[side] for side in ("width", "height"))
         x = float(np.nanmean(instant.keypoints.points[..., 0])) / 720
@@ -50,5 +50,5 @@ def test_it_shows_the_frame_turns_to_whoever_is_clicked_and_stops(call_on, walki
         with page.expect_response("**/stop"):
             page.get_by_role("button", name="Stop and save").click()
         assert list(instants) == []
-        shown.tell("saved", ["Saved in out."])
+        shown.set_phase("saved", ["Saved in out."])
         expect(page.locator(".banner.saved")).to_contain_text("Saved in out.")

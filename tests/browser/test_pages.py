@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from footage import write_video
-from looking import count_of, go_to, pixels, row_of, wait_for_frame
-from marked import disc_capture, discs
-from movements import exercising, pulses, stepping, without
-from scenes import HOSTILE_NAMES, made_up_score, motion_capture
+from page_pixels import count_pixels, current_row, pixels, seek_to_row, wait_for_frame
+from support.disc_video import disc_capture, disc_frames
+from support.movements import drop_joints, exercise_motion, gait_motion, pulses
+from support.page_data import HOSTILE_NAMES, capture_from_motions, make_score
+from support.videos import write_video
 
+from kinetrace.analysis.scoring.performers import Performer
 from kinetrace.core.options import no_progress
 from kinetrace.report import score_page
-from kinetrace.report.performer import Performer
 
 TIMES = np.arange(240) / 30
 RED, BLUE = 0, 2
@@ -22,8 +22,8 @@ LEFT_LIMBS = [f"left_{part}" for part in ("elbow", "wrist", "hand", "knee", "ank
 @pytest.fixture(scope="module")
 def pair():
     """Person 1 squats three times, with the left limbs unseen from 4 s to 6 s. Person 2 walks."""
-    squats = exercising(TIMES, squat=pulses(TIMES, [(0.5, 2), (3, 2), (5.5, 2)]))
-    return motion_capture(without(squats, LEFT_LIMBS, 4, 6), stepping(TIMES))
+    squats = exercise_motion(TIMES, squat=pulses(TIMES, [(0.5, 2), (3, 2), (5.5, 2)]))
+    return capture_from_motions(drop_joints(squats, LEFT_LIMBS, 4, 6), gait_motion(TIMES))
 
 
 @pytest.fixture(scope="module")
@@ -31,34 +31,34 @@ def pages(pair, tmp_path_factory):
     folder = tmp_path_factory.mktemp("pages")
     pair.export(folder, "report")
     performer = Performer("take.bvh", pair.people[1], pair)
-    score_page.write(made_up_score(TIMES, TIMES), performer, performer, folder, no_progress)
+    score_page.write(make_score(TIMES, TIMES), performer, performer, folder, no_progress)
     return folder
 
 
 def test_the_plots_read_the_angles_of_the_frame(visit, pages):
     page = visit(pages / "report.html")
     page.get_by_label("Angle in plot 1").select_option("Knee flexion")
-    go_to(page, 45)
+    seek_to_row(page, 45)
     assert page.locator(".values").first.locator("span").all_inner_texts() == ["L100°", "R100°"]
     page.get_by_label("Angle in plot 1").select_option("Elbow flexion")
     assert page.locator(".values .right").first.inner_text() == "R10°"
     box = page.locator(".above").bounding_box()
     page.mouse.click(box["x"] + box["width"] * 0.75, box["y"] + 40)
-    assert row_of(page) == pytest.approx(179, abs=1)
+    assert current_row(page) == pytest.approx(179, abs=1)
 
 
 def test_what_was_unseen_is_not_drawn(visit, pages):
     page = visit(pages / "report.html")
     page.get_by_label("Angle in plot 1").select_option("Knee flexion")
-    assert count_of(pixels(page.locator(".scene")), BLUE) > 800
-    go_to(page, 150)
+    assert count_pixels(pixels(page.locator(".scene")), BLUE) > 800
+    seek_to_row(page, 150)
     figure = pixels(page.locator(".scene"))
-    assert count_of(figure, BLUE) < 100 and count_of(figure, RED) > 800
+    assert count_pixels(figure, BLUE) < 100 and count_pixels(figure, RED) > 800
     assert page.locator(".values .left").first.inner_text() == "L\N{EN DASH}"
-    go_to(page, 0)
+    seek_to_row(page, 0)
     plot = pixels(page.locator(".plot canvas").first)
     gap = plot[:, round(0.52 * plot.shape[1]) : round(0.73 * plot.shape[1])]
-    assert count_of(gap, BLUE) == 0 and count_of(gap, RED) > 100
+    assert count_pixels(gap, BLUE) == 0 and count_pixels(gap, RED) > 100
 
 
 def test_picking_a_person_shows_their_measures_only(visit, pages):
@@ -68,7 +68,7 @@ def test_picking_a_person_shows_their_measures_only(visit, pages):
     assert page.locator(".lane .label").all_inner_texts() == ["Joints seen", "Repetitions"]
     page.get_by_text("Each repetition").first.click()
     page.locator("details[open] .jump").nth(1).click()
-    assert row_of(page) > 60
+    assert current_row(page) > 60
     page.get_by_role("radio", name="Person 1").focus()
     page.keyboard.press("ArrowRight")
     assert gait.is_visible() and "Steps" in page.locator(".lane .label").all_inner_texts()
@@ -79,7 +79,7 @@ def test_the_keyboard_does_everything(visit, pages, name):
     page = visit(pages / name)
     for key, row in (("ArrowRight", 1), ("Shift+ArrowRight", 31), ("ArrowLeft", 30), ("End", 239), ("Home", 0)):
         page.keyboard.press(key)
-        assert row_of(page) == row
+        assert current_row(page) == row
     page.keyboard.press("Space")
     page.locator(".scrubber:not([aria-valuetext='0:00.00'])").wait_for()
     page.keyboard.press("Space")
@@ -92,9 +92,9 @@ def test_the_keyboard_does_everything(visit, pages, name):
         reached.add(page.evaluate("document.activeElement.className || document.activeElement.tagName"))
     assert reached >= {"CANVAS", "reset", "play", "scrubber", "speed", "zoom-in", "SUMMARY"}
 
-    row, front = row_of(page), pixels(page.locator(".scene"))
+    row, front = current_row(page), pixels(page.locator(".scene"))
     page.locator(".scene canvas").press("ArrowLeft")
-    assert row_of(page) == row and (pixels(page.locator(".scene")) != front).any(axis=-1).mean() > 0.03
+    assert current_row(page) == row and (pixels(page.locator(".scene")) != front).any(axis=-1).mean() > 0.03
     page.keyboard.press("0")
     page.locator(".scene canvas").blur()
     assert np.abs(pixels(page.locator(".scene")).astype(int) - front).mean() < 0.2
@@ -102,22 +102,22 @@ def test_the_keyboard_does_everything(visit, pages, name):
 
 def test_the_score_page_colours_the_bone_that_is_off(visit, pages):
     page = visit(pages / "score.html")
-    assert count_of(pixels(page.locator(".scene")), RED) == 0
+    assert count_pixels(pixels(page.locator(".scene")), RED) == 0
     page.locator(".moments button").press("Enter")
-    assert row_of(page) == 179 and page.locator(".worst").inner_text() == "Left shin 40°"
-    assert count_of(pixels(page.locator(".scene")), RED) > 200
+    assert current_row(page) == 179 and page.locator(".worst").inner_text() == "Left shin 40°"
+    assert count_pixels(pixels(page.locator(".scene")), RED) > 200
     assert page.get_by_text("Unseen, not scored").first.is_visible() and page.get_by_role("alert").count() == 0
 
 
 def test_a_turned_and_mirrored_reference_lies_on_the_attempt(visit, tmp_path):
-    ours = exercising(TIMES[:2], left_curl=1.0, squat=0.5)
-    theirs = exercising(TIMES[:2], right_curl=1.0, squat=0.5)
+    ours = exercise_motion(TIMES[:2], left_curl=1.0, squat=0.5)
+    theirs = exercise_motion(TIMES[:2], right_curl=1.0, squat=0.5)
     quarter_turn = np.array([[0, -1, 0], [1, 0, 0], [0, 0, 1]])
     theirs = replace(theirs, positions=0.7 * theirs.positions @ quarter_turn.T + [4, 2, 0])
-    performers = [Performer("a", motion_capture(motion).people[0]) for motion in (ours, theirs)]
+    performers = [Performer("a", capture_from_motions(motion).people[0]) for motion in (ours, theirs)]
 
     def overlaid(heading):
-        score = made_up_score(TIMES[:2], TIMES[:2])
+        score = make_score(TIMES[:2], TIMES[:2])
         score = replace(score, mirrored=True, frames=replace(score.frames, headings=np.full(2, heading)))
         score_page.write(score, *performers, tmp_path, no_progress)
         page = visit(tmp_path / "score.html")
@@ -125,7 +125,7 @@ def test_a_turned_and_mirrored_reference_lies_on_the_attempt(visit, tmp_path):
         return pixels(page.locator(".scene")).astype(int)
 
     hidden, astray = overlaid(np.pi / 2), overlaid(-np.pi / 2)
-    score_page.write(made_up_score(TIMES[:2], None), performers[0], None, tmp_path, no_progress)
+    score_page.write(make_score(TIMES[:2], None), performers[0], None, tmp_path, no_progress)
     alone = pixels(visit(tmp_path / "score.html").locator(".scene"))
     showing = [int((np.abs(figure - alone).max(axis=-1) > 25).sum()) for figure in (hidden, astray)]
     assert showing[0] < 300 and showing[1] > 2000
@@ -133,26 +133,26 @@ def test_a_turned_and_mirrored_reference_lies_on_the_attempt(visit, tmp_path):
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_both_pages_fit_a_phone(visit, pages, tmp_path, scheme):
-    capture = disc_capture(write_video(tmp_path / f"{'long' * 30}.mp4", discs(12)))
+    capture = disc_capture(write_video(tmp_path / f"{'long' * 30}.mp4", disc_frames(12)))
     capture.export(tmp_path, "report")
     performer, times = Performer("long" * 30, capture.people[0], capture), capture.views[0].times
-    score_page.write(made_up_score(times, times), performer, performer, tmp_path, no_progress)
+    score_page.write(make_score(times, times), performer, performer, tmp_path, no_progress)
     for path in (pages / "report.html", tmp_path / "report.html", tmp_path / "score.html"):
         page = visit(path, width=360, color_scheme=scheme, has_touch=True)
         page.evaluate("document.querySelectorAll('details').forEach((details) => details.open = true)")
         assert page.evaluate("document.documentElement.scrollWidth") == 360
         assert all(pane.bounding_box()["width"] > 150 for pane in page.locator(".pane").all())
         page.locator(".above").tap()
-        assert row_of(page) > 3
+        assert current_row(page) > 3
 
 
 @pytest.mark.parametrize("name", HOSTILE_NAMES)
 def test_any_name_stays_text(visit, tmp_path, name):
-    capture = disc_capture(write_video(tmp_path / f"{name}.mp4", discs(12)))
+    capture = disc_capture(write_video(tmp_path / f"{name}.mp4", disc_frames(12)))
     note = f"</script><!-- {name}"
     replace(capture, notes=(note,)).export(tmp_path / name, "report")
     performer, times = Performer(name, capture.people[0], capture), capture.views[0].times
-    score = made_up_score(times, times, note)
+    score = make_score(times, times, note)
     score = replace(score, bones=(replace(score.bones[0], name=note), score.bones[1]))
     score_page.write(score, performer, performer, tmp_path / name, no_progress)
     for file, title in (("report.html", f"{name}.mp4"), ("score.html", name)):
@@ -169,10 +169,10 @@ def test_the_policy_refuses_what_is_not_the_pages_own(visit, pages):
 
 
 def test_nobody_in_view_and_several_views(visit, tmp_path):
-    capture = disc_capture(write_video(tmp_path / "a.mp4", discs(24)))
+    capture = disc_capture(write_video(tmp_path / "a.mp4", disc_frames(24)))
     replace(capture, people=()).export(tmp_path / "nobody", "report")
     page = visit(tmp_path / "nobody" / "report.html")
-    go_to(page, 5)
+    seek_to_row(page, 5)
     wait_for_frame(page, 5)
     assert "Nobody was found" in page.locator(".banner").inner_text() and page.locator(".scene").count() == 0
 
@@ -182,6 +182,6 @@ def test_nobody_in_view_and_several_views(visit, tmp_path):
         tmp_path, "report"
     )
     page = visit(tmp_path / "report.html")
-    go_to(page, 5)
+    seek_to_row(page, 5)
     wait_for_frame(page, 5, ".footage:nth-child(1)")
     wait_for_frame(page, 11, ".footage:nth-child(2)")

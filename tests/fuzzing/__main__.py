@@ -22,7 +22,7 @@ from kinetrace import InputError
 SAMPLES = recording_samples.SAMPLES | data_samples.SAMPLES | media_samples.SAMPLES
 CPU_SECONDS, MEMORY_BYTES = 10, 2 * 2**30  # for each input
 OUTCOMES = ("read", "refused", "failed", "taken further")
-_LATE_IMPORTS = ("bs4", "scipy.optimize", "kinetrace.pipeline.evaluating2d", "kinetrace.pipeline.evaluating3d")
+_LATE_IMPORTS = ("bs4", "scipy.optimize", "kinetrace.evaluate.runner2d", "kinetrace.evaluate.runner3d")
 _FORK = multiprocessing.get_context("fork")
 
 
@@ -73,8 +73,8 @@ def _fuzz(name, seed, stop, totals, given):
                 totals[OUTCOMES.index(outcome)] += 1
             if fault:
                 print(f"{name} --first {seed.value}: {fault}", flush=True)
-                if given.keep:
-                    shutil.copytree(folder, given.keep / f"{name}-{seed.value}", dirs_exist_ok=True)
+                if given.cache_folder:
+                    shutil.copytree(folder, given.cache_folder / f"{name}-{seed.value}", dirs_exist_ok=True)
             file.write_bytes(whole[file])
             seed.value += 1
 

@@ -3,18 +3,19 @@
 import json
 from functools import partial
 
-import data_sets as sets
 import numpy as np
-from puppets import write_puppets
+from evaluate.test_runner2d import body, coco_labels, result, triples, write_lsp, write_tracks
 from scipy.io import savemat
-from test_eval_2d import body, coco_labels, result, triples, write_lsp, write_tracks
+from support import datasets3d
+from support.puppets import write_puppets
 
 import kinetrace
 from fuzzing.sample import Sample, files_in, written
 from kinetrace.core.skeleton import COCO_JOINTS, LIMB_JOINTS
-from kinetrace.evaluate import saved2d, sets2d, sets3d, totalcapture
-from kinetrace.evaluate.saved3d import SavedArrays
+from kinetrace.evaluate import saved_results2d, sets2d, sets3d
+from kinetrace.evaluate.saved_results3d import SavedArrays
 from kinetrace.evaluate.sets2d import aic, flic, jhmdb, lsp, mpii, posetrack
+from kinetrace.evaluate.sets3d import totalcapture
 from kinetrace.train.pose2d.labels import read_labels
 
 _IMAGES = [{"id": n, "file_name": f"images/val/clip/{n + 1:06d}.jpg", "crowdIndex": n / 2} for n in range(2)]
@@ -80,7 +81,7 @@ def _set_2d(write, folder, split=None):
 
     def read():
         labelled, _ = sets2d.read_set(labels, split)
-        return labelled, saved2d.read_results(path, labelled)
+        return labelled, saved_results2d.read_results(path, labelled)
 
     return Sample(files_in(folder), read, lambda _: kinetrace.evaluate_2d(labels, path, split=split))
 
@@ -103,27 +104,32 @@ def _arrays_2d(name, folder):
 def _set_3d(write, folder, split="test"):
     (labels := folder / "set").mkdir()
     write(labels)
-    path, protocol = folder / "results.npz", sets3d.protocol_of(labels)
+    path, protocol = folder / "results.npz", sets3d.find_protocol(labels)
     first = sets3d.read_set(labels, split)[0]
-    name, positions = (first.shot, first.positions[None]) if protocol.crowds else (first.name, first.positions)
+    name, positions = (first.shot, first.positions[None]) if protocol.multi_person else (first.name, first.positions)
     np.savez(path, joints=first.skeleton.joints, **{name: positions})
 
     def read():
         sequences = sets3d.read_set(labels, split)
         saved = SavedArrays(path, protocol, sequences)
-        return sequences, saved.of_shot(sequences[0]) if protocol.crowds else saved.of_person(sequences[0])
+        return sequences, saved.video_estimates(sequences[0]) if protocol.multi_person else saved.person_estimate(
+            sequences[0]
+        )
 
     return Sample(files_in(folder), read, lambda _: kinetrace.evaluate_3d(labels, path, split=split))
 
 
 def _human36m(folder):
-    world, camera, features = sets.strolling(4), sets.camera(), folder / "S9" / "MyPoseFeatures"
-    sets.write_cdf(features / "D3_Positions_mono" / "Photo.55011271.cdf", 1000 * sets.local(camera, world))
-    sets.write_cdf(features / "D2_Positions" / "Photo.55011271.cdf", camera.project(world))
+    world, camera, features = datasets3d.crossing_motion(4), datasets3d.ring_camera(), folder / "S9" / "MyPoseFeatures"
+    datasets3d.write_cdf(features / "D3_Positions_mono" / "Photo.55011271.cdf", 1000 * datasets3d.local(camera, world))
+    datasets3d.write_cdf(features / "D2_Positions" / "Photo.55011271.cdf", camera.project(world))
 
 
 def _humaneva(folder):
-    world, rig = sets.strolling(6)[:, :15], [sets.camera(number, (640, 480)) for number in range(3)]
+    world, rig = (
+        datasets3d.crossing_motion(6)[:, :15],
+        [datasets3d.ring_camera(number, (640, 480)) for number in range(3)],
+    )
     np.savez(folder / "data_3d_humaneva15.npz", positions_3d={"Validate/S2": {"Jog 1": world}})
     pixels = {"Validate/S2": {"Jog 1": [camera.project(world) for camera in rig]}}
     np.savez(folder / "data_2d_humaneva15_gt.npz", positions_2d=pixels)
@@ -132,15 +138,18 @@ def _humaneva(folder):
 def _3dpw(folder):
     poses = np.tile(np.eye(4), (3, 1, 1))
     poses[:, 2, 3] = 4
-    sets.write_3dpw(folder, np.random.default_rng(0).normal(0, 0.3, (3, 24, 3)), poses, [1] * 3, [1] * 3)
+    datasets3d.write_3dpw(folder, np.random.default_rng(0).normal(0, 0.3, (3, 24, 3)), poses, [1] * 3, [1] * 3)
 
 
 def _parkour(folder):
-    camera, names = sets.camera(), [joint.replace("left", "l").replace("right", "r") for joint in sets.H36M.joints]
+    camera, names = (
+        datasets3d.ring_camera(),
+        [joint.replace("left", "l").replace("right", "r") for joint in datasets3d.H36M.joints],
+    )
     fit = {"K": camera.matrix.tolist(), "R": camera.rotation.tolist(), "t": camera.translation.tolist()}
     _json(folder, "fitted_cameras.json", {"AB": fit | {"row_minus_frame": {"kv01_AB": 1}}})
     _json(folder, "joint_info.json", {"joint_names": names})
-    np.savez(folder / "joint_3d_positions.npz", kv01_AB=sets.strolling(8))
+    np.savez(folder / "joint_3d_positions.npz", kv01_AB=datasets3d.crossing_motion(8))
 
 
 def _totalcapture(folder):
@@ -171,16 +180,16 @@ _SETS_2D = {
     "mot": _mot,
     **{name: partial(_arrays_2d, name) for name in ("preds.mat", "preds.npy")},
 }
-_WALK = sets.strolling(4)
+_WALK = datasets3d.crossing_motion(4)
 _SETS_3D = {
-    "cmu": partial(sets.write_cmu, clips={"05_01": (_WALK, "slow walk", 120), "05_02": (_WALK, "run", 12)}),
+    "cmu": partial(datasets3d.write_cmu, clips={"05_01": (_WALK, "slow walk", 120), "05_02": (_WALK, "run", 12)}),
     "h36m": _human36m,
-    "videopose": partial(sets.write_videopose, takes={"S9": {"Photo": _WALK}}, calibration=True),
+    "videopose": partial(datasets3d.write_videopose, takes={"S9": {"Photo": _WALK}}, calibration=True),
     "humaneva": _humaneva,
-    "3dhp": partial(sets.write_3dhp_test, world=_WALK, valid=[0, 1, 1, 1], actions=[0, 1, 3, 3]),
-    "mupots": partial(sets.write_mupots, scenes={"TS2": [_WALK]}),
+    "3dhp": partial(datasets3d.write_3dhp_test, world=_WALK, valid=[0, 1, 1, 1], actions=[0, 1, 3, 3]),
+    "mupots": partial(datasets3d.write_mupots, scenes={"TS2": [_WALK]}),
     "3dpw": _3dpw,
-    "panoptic": partial(sets.write_panoptic, scene="160906_band4", people=[_WALK[:2]]),
+    "panoptic": partial(datasets3d.write_panoptic, scene="160906_band4", people=[_WALK[:2]]),
     "parkour": _parkour,
 }
 SAMPLES = {

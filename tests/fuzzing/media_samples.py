@@ -4,17 +4,17 @@ import json
 from functools import partial
 
 import pillow_heif
-import toy_networks
-from footage import numbered, write_video
+from formats.calibration.test_calibration import phone_movie
 from PIL import ExifTags, Image
-from test_calibration import phone_movie
+from support import toy_networks
+from support.videos import numbered, write_video
 
 from fuzzing.sample import Sample, written
+from kinetrace.core.options import NetworkOptions
 from kinetrace.core.skeleton import COCO_JOINTS
-from kinetrace.media.focal import focal_length_px
+from kinetrace.media.metadata.focal_length import focal_length_px
 from kinetrace.media.source import open_source
-from kinetrace.pose2d.choices import Choices
-from kinetrace.pose2d.families.table import opened
+from kinetrace.pose2d.families.table import open_model
 
 
 def _decoded(path):
@@ -54,7 +54,7 @@ def _model_card(folder):
             card = {"joints": files[0].read_text("latin-1")}
         texts = {str(key): value if isinstance(value, str) else json.dumps(value) for key, value in card.items()}
         toy_networks.heatmaps(folder / "pose.onnx", ("batch", 3, 64, 48), **texts)
-        return opened(folder / "pose.onnx", Choices()).skeleton
+        return open_model(folder / "pose.onnx", NetworkOptions()).skeleton
 
     return Sample(files, read)
 

@@ -6,28 +6,29 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import test_bvh_amc
-import test_calibration
-import test_imu_files
-from bodies import CAMERA, filmed, posed, walker
-from figures import capture_of
+from formats.animation import test_bvh
+from formats.calibration import test_calibration
+from formats.imu import test_readers
+from support.animation import make_motion_capture
+from support.bodies import CAMERA, project_keypoints, random_motion, walking_poses
 
 import kinetrace
 from fuzzing.sample import Sample, files_in, written
 from kinetrace.body.angles import joint_angles
 from kinetrace.core.options import no_progress
 from kinetrace.core.skeleton import LIMB_JOINTS
-from kinetrace.formats import exports, imports, targets_toml
-from kinetrace.formats.calibration import camera_for
+from kinetrace.formats import exports, readers
+from kinetrace.formats.calibration import read_camera
 from kinetrace.formats.imu import read_sensors
+from kinetrace.formats.scoring import targets_toml
 
 FORMATS = "csv,report,trc,mot,c3d,bvh,glb,coco,openpose"
 TIMES = np.arange(8) / 30
-SEEN = filmed(walker(TIMES), TIMES)
+SEEN = project_keypoints(walking_poses(TIMES), TIMES)
 
 
 def small_capture():
-    capture = capture_of(posed(0, len(TIMES)))
+    capture = make_motion_capture(random_motion(0, len(TIMES)))
     person = replace(capture.people[0], views=(SEEN,), angles=joint_angles(capture.people[0].motion))
     return replace(capture, views=(replace(capture.views[0], camera=CAMERA),), people=(person,))
 
@@ -41,7 +42,7 @@ def _export_and_score(path, out):
 
 
 def _recording(path, files):
-    return Sample(files, partial(imports.read, path), partial(_export_and_score, path))
+    return Sample(files, partial(readers.read, path), partial(_export_and_score, path))
 
 
 def _exported(kind, name, folder):
@@ -60,7 +61,7 @@ def _deeplabcut(folder):
 
 
 def _acclaim(folder):
-    files = written(folder, {"07_01.amc": test_bvh_amc.AMC, "07.asf": test_bvh_amc.ASF})
+    files = written(folder, {"07_01.amc": test_bvh.AMC, "07.asf": test_bvh.ASF})
     return _recording(files[0], files)
 
 
@@ -79,16 +80,18 @@ def _calibration(texts, folder):
         exports.write(small_capture(), folder / "seen", ["coco"], no_progress, with_capture=False)
         kinetrace.capture(folder / "seen" / "coco_results.json", calibration=files[0]).export(out, "csv,trc")
 
-    return Sample(files, partial(camera_for, files[0], Path("clip.mp4"), None), use)
+    return Sample(files, partial(read_camera, files[0], Path("clip.mp4"), None), use)
 
 
 def _sensors(texts, folder):
     files = written(folder, texts)
-    return Sample(files, partial(read_sensors, folder), lambda _: [one.at(TIMES) for one in read_sensors(folder)[0]])
+    return Sample(
+        files, partial(read_sensors, folder), lambda _: [one.rotations_at(TIMES) for one in read_sensors(folder)[0]]
+    )
 
 
 def _targets(folder):
-    files = written(folder, {"splits.toml": targets_toml.SHIPPED["splits"].read_text(encoding="utf-8")})
+    files = written(folder, {"splits.toml": targets_toml.BUILT_IN["splits"].read_text(encoding="utf-8")})
     score = partial(kinetrace.score, small_capture().people[0], files[0])
     return Sample(files, partial(targets_toml.read, files[0]), lambda out: score().export(out))
 
@@ -96,14 +99,14 @@ def _targets(folder):
 _CALIBRATIONS = test_calibration.FILES | {"anipose.toml": test_calibration.CAMERA.format(name="a", number=0)}
 _EASY = {name: _CALIBRATIONS.pop(name) for name in ("easy/intri.yml", "easy/extri.yml")}
 _RAW = "time_s gyr_x_rad_s gyr_y_rad_s gyr_z_rad_s acc_x acc_y acc_z"
-_SENSORS = test_imu_files.FILES | {
-    "raw.csv": test_imu_files.table(_RAW, test_imu_files.TIMES, test_imu_files.SPIN, test_imu_files.FELT)
+_SENSORS = test_readers.FILES | {
+    "raw.csv": test_readers.table(_RAW, test_readers.TIMES, test_readers.SPIN, test_readers.FELT)
 }
-_ALL = test_imu_files.FELT, test_imu_files.SPIN, test_imu_files.FELT / 9, test_imu_files.WXYZ
+_ALL = test_readers.FELT, test_readers.SPIN, test_readers.FELT / 9, test_readers.WXYZ
 _KINDS = "Accelerometer,,,Gyroscope,,,Magnetometer,,,Orientation,,,"
-_SENSORS["apdm pair.csv"] = test_imu_files.table(
+_SENSORS["apdm pair.csv"] = test_readers.table(
     "",
-    1e6 * test_imu_files.TIMES,
+    1e6 * test_readers.TIMES,
     *_ALL,
     *(values[::-1] for values in _ALL),
     above=f"Format=7,1,,,Lumbar{',' * 10}2,,,Sternum\nTime,{_KINDS},{_KINDS}\n{',X,Y,Z,X,Y,Z,X,Y,Z,S,X,Y,Z' * 2}",

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 from installing import PYTHONS, Installed, snapshot, succeed
 
-from kinetrace.models.catalog import CATALOG
+from kinetrace.models.catalog import DEFAULT_ASSETS
 from kinetrace.models.sources import WheelMember
 
 
@@ -30,7 +30,7 @@ def built(repository, tmp_path_factory):
 def network(tmp_path_factory):
     """A mirror of the wheels that hold the weights and the sample, and a proxy that notes and refuses all else."""
     scratch, asked = tmp_path_factory.mktemp("mirror"), []
-    for source in (source for asset in CATALOG.values() for source in asset.sources):
+    for source in (source for asset in DEFAULT_ASSETS.values() for source in asset.sources):
         if isinstance(source, WheelMember):
             source.read(scratch)
     for wheel in list(scratch.glob("*/*.whl")):

@@ -9,13 +9,13 @@ import av
 import numpy as np
 import pytest
 from installing import PROJECT
-from rigs import cameras_around, wandering, write_view
+from support.rigs import cameras_around, wandering, write_view
 
 import kinetrace
 from kinetrace.core.skeleton import BODY, LIMB_JOINTS
 from kinetrace.formats.calibration import write_calibration
-from kinetrace.models.catalog import DETECTOR, FULL, HEAVY, SAMPLE
-from kinetrace.models.fetching import fetch_models
+from kinetrace.models.catalog import BLAZEPOSE_DETECTOR, BLAZEPOSE_FULL, BLAZEPOSE_HEAVY, SAMPLE_VIDEO
+from kinetrace.models.resolver import fetch_models
 
 EVERY_MODULE = """
 import importlib, pathlib, kinetrace
@@ -38,8 +38,10 @@ def test_it_is_under_a_gigabyte(installed):
 
 
 def test_the_demo_runs_where_only_a_mirror_of_pypi_answers(installed, demo):
-    assert {path.name for path in installed.cache.glob("*.*")} == {one.filename for one in (DETECTOR, FULL, SAMPLE)}
-    assert HEAVY.filename in demo.said.stdout + demo.said.stderr
+    assert {path.name for path in installed.cache.glob("*.*")} == {
+        one.filename for one in (BLAZEPOSE_DETECTOR, BLAZEPOSE_FULL, SAMPLE_VIDEO)
+    }
+    assert BLAZEPOSE_HEAVY.filename in demo.said.stdout + demo.said.stderr
     wanted = {"capture.npz", "keypoints2d.csv", "joints3d.csv", "angles.csv", "report.html", "overlay.mp4"}
     assert wanted | {f"person1.{kind}" for kind in ("trc", "mot", "bvh", "glb")} <= {
         path.name for path in demo.folder.iterdir()
@@ -84,11 +86,14 @@ def test_fusing_compiles_its_loops_with_no_compiler_on_the_path(installed):
 
 def test_an_offline_node_needs_one_folder_and_gives_the_same_angles_as_the_checkout(installed, network):
     node, weights = installed.home / "nœud", installed.home / "poids 模型"
-    clip = next(path for path in fetch_models(folder=weights) if path.name == SAMPLE.filename)
+    clip = next(path for path in fetch_models(folder=weights) if path.name == SAMPLE_VIDEO.filename)
     offline = {"HOME": node, "PIP_FIND_LINKS": node}
     arguments = ["run", clip, "--end", 1.5, "-o", node / "out"]
     refusal = installed.run(*arguments, code=2, **offline).stderr
-    assert all(words in refusal for words in (DETECTOR.filename, FULL.filename, ".cache/kinetrace", "KINETRACE_MODELS"))
+    assert all(
+        words in refusal
+        for words in (BLAZEPOSE_DETECTOR.filename, BLAZEPOSE_FULL.filename, ".cache/kinetrace", "KINETRACE_MODELS")
+    )
     network.asked.clear()
     installed.run(*arguments, KINETRACE_MODELS=weights, **offline)
     assert not network.asked

@@ -5,14 +5,19 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
-from bodies import posed
-from figures import STARTS, patchy, somersault
+from support.animation import BONE_JOINTS, incomplete_motion, somersault
+from support.bodies import random_motion
 
 from kinetrace.core.skeleton import BODY
-from kinetrace.formats.fixed_rate import at_fixed_rate
+from kinetrace.formats.resample import resample_motion
 
 TOOLS = Path(__file__).resolve().parents[2] / "build" / "interop"
-MOTIONS = {"wild": posed(1, spread=2), "somersault": somersault(), "patchy": patchy(), "photo": posed(2, frames=1)}
+MOTIONS = {
+    "wild": random_motion(1, spread=2),
+    "somersault": somersault(),
+    "patchy": incomplete_motion(),
+    "photo": random_motion(2, frames=1),
+}
 
 _VALIDATE = """
 const bytes = new Uint8Array(require("fs").readFileSync(process.argv[1]));
@@ -35,13 +40,13 @@ def import_into_blender(motions):
 
     Blender's people face -Y, so ours are given a quarter turn about the vertical to match.
     """
-    sampled = {path: at_fixed_rate(motion) for path, motion in motions.items()}
+    sampled = {path: resample_motion(motion) for path, motion in motions.items()}
     arguments = [value for path, ours in sampled.items() for value in (path, ours.rate, ours.times[0], len(ours.times))]
     _run(TOOLS / "blender" / "bin" / "python", Path(__file__).with_name("in_blender.py"), *arguments)
     results = {}
     for path, ours in sampled.items():
         found = json.loads(Path(f"{path}.json").read_text())
-        joints = np.array([[pose[bone] for bone in STARTS] for pose in found["poses"]])
-        expected = ours.positions[:, BODY.indices(STARTS.values())][..., [1, 0, 2]] * [1, -1, 1]
+        joints = np.array([[pose[bone] for bone in BONE_JOINTS] for pose in found["poses"]])
+        expected = ours.positions[:, BODY.indices(BONE_JOINTS.values())][..., [1, 0, 2]] * [1, -1, 1]
         results[path] = joints, np.array(found["last_skin"]), expected
     return results

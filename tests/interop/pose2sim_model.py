@@ -9,15 +9,15 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from gait import capture_of
+from support.fitted_motions import capture_of
 
 from kinetrace.body.angles import joint_angles
-from kinetrace.body.given import fit_given
+from kinetrace.body.ik.fit import fit_motion
 from kinetrace.core.motion import Motion
 from kinetrace.core.options import no_progress
 from kinetrace.core.skeleton import BODY, SIDES
-from kinetrace.evaluate.cmu import read_clips
-from kinetrace.formats import mot, trc
+from kinetrace.evaluate.sets3d.cmu import read_clips
+from kinetrace.formats.opensim import mot, trc
 from kinetrace.models.catalog import Asset
 from kinetrace.models.sources import WheelMember
 from kinetrace.models.store import fetch
@@ -25,7 +25,7 @@ from kinetrace.models.store import fetch
 HERE = Path(__file__).parent
 PYTHON = HERE.parents[1] / "build/interop/opensim/bin/python"
 SETUP = {
-    mot.MODEL: "0b25e3efb09f1a6e8c35dbc9a90afe7248895cc74263e3f4f0dbd29519034707",
+    mot.MODEL_FILENAME: "0b25e3efb09f1a6e8c35dbc9a90afe7248895cc74263e3f4f0dbd29519034707",
     "Markers_Halpe26.xml": "8261886fcc028f60736a80e3aad80c81a83cb30c234823b46b9ae395363df3e2",
     "Scaling_Setup_Pose2Sim_Halpe26.xml": "cdabbae2e8346ffd942b30bd588e0e0f8341c8d4d9a55f8bb9b70e1c5c3fb2de",
     "IK_Setup_Pose2Sim_Halpe26.xml": "8dda7dce47fbde0c268cd1052213a0013b1240873d9e334dbf0a8515b3ed3769",
@@ -70,7 +70,7 @@ def measure_on_cmu(mocap):
         joints = dict(zip(BODY.joints, clip.positions[:90].astype(float).swapaxes(0, 1), strict=True))
         frames = np.arange(len(joints["pelvis"]))
         with tempfile.TemporaryDirectory() as folder:
-            errors.append(agreement(fit_given(Motion.from_joints(joints, frames, frames / 30)), Path(folder)))
+            errors.append(agreement(fit_motion(Motion.from_joints(joints, frames, frames / 30)), Path(folder)))
         print(clip.name, np.round(errors[-1], 1))
     for summary in (np.median, np.mean, np.max):
         print(f"{summary.__name__} of {len(errors)} clips, hip and knee:", summary(errors, axis=0).round(1))

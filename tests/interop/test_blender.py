@@ -1,13 +1,14 @@
 import numpy as np
 import pytest
 from animators import MOTIONS, import_into_blender
-from figures import STARTS, bent, capture_of
+from support.animation import BONE_JOINTS, make_motion_capture, motion_from_rotations
 
 from kinetrace.core.options import no_progress
 from kinetrace.core.skeleton import BODY
-from kinetrace.formats import bvh, exports
+from kinetrace.formats import exports
+from kinetrace.formats.animation import bvh
 
-PEOPLE = MOTIONS | {"waving": bent({"left_shoulder": [[90, 0, 0]] * 2})}
+PEOPLE = MOTIONS | {"waving": motion_from_rotations({"left_shoulder": [[90, 0, 0]] * 2})}
 
 
 @pytest.fixture(scope="module")
@@ -17,7 +18,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def imported(folder):
-    exports.write(capture_of(*PEOPLE.values()), folder, ["bvh", "glb"], no_progress)
+    exports.write(make_motion_capture(*PEOPLE.values()), folder, ["bvh", "glb"], no_progress)
     paths = {(name, kind): folder / f"person{n}.{kind}" for n, name in enumerate(PEOPLE, 1) for kind in ("bvh", "glb")}
     results = import_into_blender({path: PEOPLE[name] for (name, _), path in paths.items()})
     return {key: results[path] for key, path in paths.items()}
@@ -34,7 +35,7 @@ def test_joints_are_within_a_millimetre_of_ours(imported, name, kind):
 
 @pytest.mark.parametrize("kind", ["bvh", "glb"])
 def test_upright_life_size_and_left_on_the_left(imported, kind):
-    at = dict(zip(STARTS, imported["waving", kind][0][0], strict=True))
+    at = dict(zip(BONE_JOINTS, imported["waving", kind][0][0], strict=True))
     assert at["Head"][2] == pytest.approx(1.605, abs=0.01) and at["LeftToe_End"][2] == pytest.approx(0.02, abs=0.001)
     forward = at["LeftToe_End"] - at["LeftFoot"]
     assert (at["LeftHand"] - at["Hips"]) @ np.cross([0, 0, 1], forward) / np.linalg.norm(forward[:2]) > 0.7
@@ -51,5 +52,5 @@ def test_we_read_the_bvh_that_blender_exports(imported, folder):
     """It has Z up, and position channels on more than the root."""
     (motion,) = bvh.read(folder / "person1.again.bvh", None).motions
     np.testing.assert_allclose(
-        motion.positions[:, BODY.indices(STARTS.values())], imported["wild", "bvh"][2], atol=1e-4
+        motion.positions[:, BODY.indices(BONE_JOINTS.values())], imported["wild", "bvh"][2], atol=1e-4
     )

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from gait import capture_of, hiding, jointed
+from support.fitted_motions import capture_of, hide_joints, motion_from_angles
 
 from kinetrace.core.options import no_progress
 from kinetrace.core.skeleton import BODY
-from kinetrace.formats import c3d
+from kinetrace.formats.mocap import c3d
 
 PYTHON = Path(__file__).parents[2] / "build/interop/opensim/bin/python"
 READ = """
@@ -26,7 +26,9 @@ with open("person1.c3d", "rb") as file:
 @pytest.mark.parametrize("count", [1, 50, 66_000])
 def test_a_second_library_reads_every_frame_and_knows_what_is_missing(tmp_path, count):
     times = np.arange(count) / 29.97
-    motion = hiding(jointed(times, {"left_hip": ("Y", 30 * np.sin(times))}), slice(0, 3), ("right_wrist",))
+    motion = hide_joints(
+        motion_from_angles(times, {"left_hip": ("Y", 30 * np.sin(times))}), slice(0, 3), ("right_wrist",)
+    )
     c3d.write(capture_of(motion), tmp_path, no_progress)
 
     done = subprocess.run([PYTHON, "-c", READ], cwd=tmp_path, capture_output=True, text=True, timeout=300)

@@ -7,15 +7,15 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from kinetrace.core.geometry import iou
+from kinetrace.core.options import NetworkOptions
 from kinetrace.media.frame import Frame
 from kinetrace.media.source import open_source
-from kinetrace.pose2d import brought
-from kinetrace.pose2d.boxes import overlaps
-from kinetrace.pose2d.choices import Choices
-from kinetrace.pose2d.estimator import boxes_in
-from kinetrace.pose2d.families.top_down import Aim
+from kinetrace.pose2d import loader
+from kinetrace.pose2d.estimation import boxes_in
+from kinetrace.pose2d.roi import BoxRoi
 
-makers = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "makers.py"))
+makers = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "peers" / "reference_models.py"))
 BOX = [250.0, 200.0, 400.0, 560.0]
 NAMES = ["rtmpose-26", "rtmpose-133", "hrnet", "simplebaseline", "udp", "rtmo", "vitpose", "vitpose-plus"]
 
@@ -37,8 +37,8 @@ def folder(frame, tmp_path_factory):
 
 
 def ours(frame, path, decoder=None):
-    model = brought.load(Choices("best", str(path), "none", decoder=decoder, flip_test=False)).model
-    return model.read([Aim(frame, np.array([*BOX, 1]))])[0]
+    model = loader.load_backend(NetworkOptions("best", str(path), "none", decoder=decoder, flip_test=False)).model
+    return model.estimate([BoxRoi(frame, np.array([*BOX, 1]))])[0]
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_vitpose_is_rebuilt_from_a_repository_s_files(frame, folder, name):
 
 
 def test_rtmo(frame, folder):
-    rows = brought.load(Choices(model=str(folder / "rtmo.onnx"))).model.find(frame, 0.35)
+    rows = loader.load_backend(NetworkOptions(model=str(folder / "rtmo.onnx"))).model.detect(frame, 0.35)
     theirs = np.load(folder / "rtmo.npy")
     assert len(rows) == len(theirs) > 1
     apart = np.abs(rows[:, None, 5:] - theirs.reshape(len(theirs), -1)).max(axis=2)  # scores tie, so not in order
@@ -76,6 +76,8 @@ def test_rtmo(frame, folder):
 
 
 def test_detr_from_the_hub_boxes_whom_blazepose_finds(frame):
-    ours, blazepose = (boxes_in(frame, brought.load(Choices(detector=name)), 0.5) for name in ("detr", "blazepose"))
+    ours, blazepose = (
+        boxes_in(frame, loader.load_backend(NetworkOptions(detector=name)), 0.5) for name in ("detr", "blazepose")
+    )
     assert 1 <= len(ours) <= 2  # the walker, and perhaps the jumper
-    assert overlaps(blazepose[0], ours).max() > 0.7
+    assert iou(blazepose[0], ours).max() > 0.7

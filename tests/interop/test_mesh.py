@@ -8,11 +8,11 @@ import sysconfig
 import numpy as np
 import pytest
 from animators import TOOLS, import_into_blender, validate
-from bodies import posed
-from figures import WITHIN_SKIN, Glb, bent, capture_of
+from support.animation import INSIDE_MESH, GlbFile, make_motion_capture, motion_from_rotations
+from support.bodies import random_motion
 
-from kinetrace.body import mesh
-from kinetrace.body.shape import standard_offsets
+from kinetrace.body.model.shape import standard_offsets
+from kinetrace.body.skinning import mesh
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import no_progress
 from kinetrace.core.skeleton import BODY, both_sides
@@ -29,7 +29,11 @@ def _long_legged():
 
 
 SQUAT = {"left_hip": [[0, -90, 0]], "left_knee": [[0, 100, 0]], "right_elbow": [[0, -90, 0]]}
-PEOPLE = {1.8: posed(4), 1.3: bent(SQUAT, standard_offsets(1.3)), 1.863: bent(SQUAT, _long_legged())}  # by stature
+PEOPLE = {
+    1.8: random_motion(4),
+    1.3: motion_from_rotations(SQUAT, standard_offsets(1.3)),
+    1.863: motion_from_rotations(SQUAT, _long_legged()),
+}  # by stature
 
 
 @pytest.fixture(scope="module")
@@ -41,17 +45,17 @@ def paths(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(socket.socket, "connect", refuse)
         patch.setattr(socket, "getaddrinfo", refuse)
-        exports.write(capture_of(*PEOPLE.values()), folder, ["mesh"], no_progress)
+        exports.write(make_motion_capture(*PEOPLE.values()), folder, ["mesh"], no_progress)
     assert "warp" not in sys.modules
     return {stature: folder / f"person{n}_mesh.glb" for n, stature in enumerate(PEOPLE, start=1)}
 
 
 @pytest.mark.parametrize("stature", PEOPLE)
 def test_the_skin_has_the_persons_height_and_holds_their_joints(paths, stature):
-    file = Glb(paths[stature])
+    file = GlbFile(paths[stature])
     assert np.ptp(file.vertices()[:, 1]) == pytest.approx(stature, rel=0.02)
     for key in (None, -1):
-        assert file.inside(file.joints(key)[WITHIN_SKIN], key).all()
+        assert file.inside(file.joints(key)[INSIDE_MESH], key).all()
     assert validate(paths[stature])["issues"]["messages"] == []
 
 
@@ -60,7 +64,7 @@ def test_blender_poses_it_as_we_do(paths):
     worst = np.linalg.norm(joints - ours, axis=-1).max()
     print(f"mesh: {worst * 1000:.4f} mm")
     assert worst < 0.001
-    expected = Glb(paths[1.8]).vertices(-1)[:, [0, 2, 1]] * [1, -1, 1]
+    expected = GlbFile(paths[1.8]).vertices(-1)[:, [0, 2, 1]] * [1, -1, 1]
     np.testing.assert_allclose(np.sort(skin, axis=0), np.sort(expected, axis=0), atol=0.001)
 
 
@@ -69,4 +73,4 @@ def test_a_cache_that_cannot_be_written_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr("anny.paths._ANNY_CACHE_DIR", [tmp_path / "file"])
     mesh._anny.cache_clear()
     with pytest.raises(InputError, match="ANNY_CACHE_DIR"):
-        exports.write(capture_of(posed(0)), tmp_path / "out", ["mesh"], no_progress)
+        exports.write(make_motion_capture(random_motion(0)), tmp_path / "out", ["mesh"], no_progress)

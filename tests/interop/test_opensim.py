@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from gait import capture_of, hiding, jointed, striding
 from pose2sim_model import ASSETS, PYTHON, agreement, through_opensim
+from support.fitted_motions import capture_of, hide_joints, motion_from_angles, stride_motion
 
 from kinetrace.core.geometry import TO_ISB
 from kinetrace.core.options import no_progress
 from kinetrace.core.skeleton import BODY, both_sides
-from kinetrace.formats import trc
+from kinetrace.formats.opensim import trc
 from kinetrace.models.store import fetch
 
 
@@ -30,7 +30,7 @@ def flexion_errors(found, flexion):
 
 @pytest.mark.parametrize(("heading", "squat", "stature"), [(0, 0, 1.8), (90, 1, 1.55), (200, 0.5, 1.95)])
 def test_inverse_kinematics_on_the_trc_and_the_model_posed_by_the_mot_agree_with_us(tmp_path, heading, squat, stature):
-    motion, flexion = striding(heading, squat, stature)
+    motion, flexion = stride_motion(heading, squat, stature)
     found = through_opensim(motion, tmp_path)
 
     errors = flexion_errors(found, flexion)
@@ -43,15 +43,15 @@ def test_inverse_kinematics_on_the_trc_and_the_model_posed_by_the_mot_agree_with
 
 
 def test_unseen_markers_stop_neither_scaling_nor_inverse_kinematics(tmp_path):
-    motion, flexion = striding(-40)
-    found = through_opensim(hiding(motion, slice(5, 12), ("left_elbow", "left_wrist", "right_toe")), tmp_path)
+    motion, flexion = stride_motion(-40)
+    found = through_opensim(hide_joints(motion, slice(5, 12), ("left_elbow", "left_wrist", "right_toe")), tmp_path)
     assert max(flexion_errors(found, flexion).values()) < 3
 
 
 def test_the_posed_model_follows_a_cartwheel_through_gimbal_lock(tmp_path):
     times = np.arange(41) / 20
     degrees = {"pelvis": ("X", 180 * times), "left_shoulder": ("X", 80 * times), "right_hip": ("X", -20 * times)}
-    motion = jointed(times, degrees | {"left_knee": ("Y", 30), "right_elbow": ("Y", -60)})
+    motion = motion_from_angles(times, degrees | {"left_knee": ("Y", 30), "right_elbow": ("Y", -60)})
     errors = posed_errors(through_opensim(motion, tmp_path), motion, both_sides("knee", "ankle", "elbow", "wrist"))
     assert max(errors.values()) < 0.08, errors
 
@@ -65,7 +65,7 @@ def test_inverse_kinematics_agrees_on_the_sample_clip(sample_capture, tmp_path):
 
 @pytest.mark.parametrize("mass", [81.5, None])
 def test_the_scale_tool_runs_our_setup_as_it_is(tmp_path, mass):
-    motion = hiding(striding(stature=1.9)[0], slice(0, 4), ("left_wrist",))
+    motion = hide_joints(stride_motion(stature=1.9)[0], slice(0, 4), ("left_wrist",))
     trc.write(replace(capture_of(motion), settings={"mass": mass}), tmp_path, no_progress)
     script = """
 import sys, opensim

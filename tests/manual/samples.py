@@ -5,24 +5,24 @@ import shutil
 from functools import cache, partial
 
 import numpy as np
-import toy_networks
-from dances import dance, squats, write_joints
-from data_sets import strolling, write_videopose
-from footage import write_video
-from lifting import write_walks
 from PIL import Image
-from printed_boards import camera_at, charuco_print, checker_print, pictures_of, waved
-from puppets import write_puppets
-from rigs import STATURE, cameras_around, wandering, write_view
-from worn import sensors_on, twisting, write_sensors
+from support import toy_networks
+from support.dances import dance, squats, write_joints
+from support.datasets3d import crossing_motion, write_videopose
+from support.imu_recordings import simulate_sensors, twisting_motion, write_sensors
+from support.lifter_training import write_walks
+from support.printed_boards import camera_at, charuco_print, checker_print, render_board, waved_board
+from support.puppets import write_puppets
+from support.rigs import STATURE, cameras_around, wandering, write_view
+from support.videos import write_video
 
 import kinetrace
 from kinetrace.core.sensors import SEGMENTS
 from kinetrace.core.skeleton import BODY
-from kinetrace.evaluate import cmu
+from kinetrace.evaluate.sets3d import cmu
 from kinetrace.formats.calibration import write_calibration
 from kinetrace.media.source import open_source
-from kinetrace.models.catalog import SAMPLE
+from kinetrace.models.catalog import SAMPLE_VIDEO
 from kinetrace.models.store import fetch
 
 # The demo's clip has one camera. So each video of a take from several is the keypoints that tracking it would give.
@@ -34,7 +34,7 @@ _TIMES = np.arange(150) / 30
 @cache
 def _walking():
     """Just over a second of the walker alone."""
-    frames = open_source(*fetch([SAMPLE])).frames()
+    frames = open_source(*fetch([SAMPLE_VIDEO])).frames()
     return [frame.rgb((884, 496))[256:, 160:520].copy() for frame in frames if 112 <= frame.index < 150]
 
 
@@ -54,22 +54,24 @@ def _takes(folder):
     cameras = dict(zip(VIEWS, cameras_around(len(VIEWS)), strict=True))
     write_calibration(folder / "rig.toml", cameras, [0.0] * len(cameras))
     for late, (name, camera) in enumerate(cameras.items()):
-        write_view(folder / f"{name}.csv", camera, motion=lambda times: twisting(times).positions)
+        write_view(folder / f"{name}.csv", camera, motion=lambda times: twisting_motion(times).positions)
         write_view(folder / "calibration" / f"{name}.csv", camera, 0.1 * late)
         for seed, trial in enumerate(("first", "second"), start=1):
             path = folder / "trials" / trial / f"{name}.csv"
             write_view(path, camera, 0.1 * late, seconds=3, motion=partial(wandering, seed=seed))
     (folder / "sensors").mkdir()
-    write_sensors(folder / "sensors" / "take.csv", sensors_on(twisting(_TIMES)).sensors)
+    write_sensors(folder / "sensors" / "take.csv", simulate_sensors(twisting_motion(_TIMES)).sensors)
 
 
 def _boards(folder):
     for name in ("board", "lens"):
         (folder / name).mkdir()
     for name, degrees in (("left", -20), ("right", 25)):
-        pictures = pictures_of(camera_at(degrees), charuco_print(5, 4), map(waved(), np.arange(0, 6, 0.1)))
+        pictures = render_board(camera_at(degrees), charuco_print(5, 4), map(waved_board(), np.arange(0, 6, 0.1)))
         write_video(folder / "board" / f"{name}.mp4", list(pictures), rate=10)
-    for n, picture in enumerate(pictures_of(camera_at(25), checker_print(8, 5), map(waved(1), np.arange(0, 14, 0.9)))):
+    for n, picture in enumerate(
+        render_board(camera_at(25), checker_print(8, 5), map(waved_board(1), np.arange(0, 14, 0.9)))
+    ):
         Image.fromarray(picture).save(folder / "lens" / f"{n}.png")
 
 
@@ -99,7 +101,7 @@ def _mocap(folder):
     """Walks to train on, and a dance with its orientations to test on."""
     (folder / "mocap").mkdir()
     write_walks(folder / "mocap")
-    motion = twisting(_TIMES)
+    motion = twisting_motion(_TIMES)
     names = [joint for joint in BODY.joints if "heel" not in joint]
     world = 1000 * motion.positions[:, BODY.indices(names)]
     root = world[:, 0] + [0, 0, 100]
@@ -114,7 +116,9 @@ def _mocap(folder):
 
 def _h36m(folder):
     (folder / "h36m").mkdir()
-    write_videopose(folder / "h36m", {"S9": {"Walking": strolling(30)}, "S11": {"Walking": strolling(30, seed=1)}})
+    write_videopose(
+        folder / "h36m", {"S9": {"Walking": crossing_motion(30)}, "S11": {"Walking": crossing_motion(30, seed=1)}}
+    )
 
 
 def _coco(folder):
@@ -122,7 +126,7 @@ def _coco(folder):
     for name in ("annotations", "val2017"):
         (folder / "coco" / name).mkdir(parents=True)
     points = toy_networks.FIGURE * 160 + [80, 30]
-    Image.fromarray(toy_networks.drawn(points[None])).save(folder / "coco" / "val2017" / "1.png")
+    Image.fromarray(toy_networks.draw_people(points[None])).save(folder / "coco" / "val2017" / "1.png")
     pose = {"image_id": 1, "category_id": 1, "keypoints": np.column_stack([points, np.full(17, 2)]).ravel().tolist()}
     label = pose | {"id": 1, "num_keypoints": 17, "bbox": [*points.min(axis=0), *np.ptp(points, axis=0)], "area": 9500}
     labels = {

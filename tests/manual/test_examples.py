@@ -12,8 +12,8 @@ from pathlib import Path
 from urllib.request import urlopen
 
 import pytest
-from markup import PAGES, examples, words_of
 from samples import GROUPS, STAND_INS
+from support.markdown import PAGES, examples, words_of
 from typer.testing import CliRunner
 
 from kinetrace.cli.main import app
@@ -71,9 +71,11 @@ def reader(tmp_path, monkeypatch):
     monkeypatch.setattr(web_app, "opened", visited)
     monkeypatch.setattr("webbrowser.open", lambda address: True)
     monkeypatch.setattr("platformdirs.user_desktop_path", lambda: tmp_path / "Desktop")
-    monkeypatch.setattr("kinetrace.pipeline.kept_captures.cache_folder", lambda: tmp_path / "cache")
+    monkeypatch.setattr("kinetrace.pipeline.score_cache.cache_folder", lambda: tmp_path / "cache")
     monkeypatch.setattr("kinetrace.train.schedule.Schedule.share_done", lambda _, step, seconds: step / TRAINING_STEPS)
-    monkeypatch.setattr("kinetrace.train.pose2d.pretrained.load_into", lambda backbone, weights: None)  # a download
+    monkeypatch.setattr(
+        "kinetrace.train.pose2d.pretrained.load_backbone_weights", lambda backbone, weights: None
+    )  # a download
 
 
 def run_command(line):

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from figures import STARTS
-from footage import write_video
-from rigs import cameras_around, write_view
 from scipy.spatial.transform import Rotation
+from support.animation import BONE_JOINTS
+from support.rigs import cameras_around, write_view
+from support.videos import write_video
 
 
 def read_bvh(path):
@@ -30,7 +30,7 @@ def read_bvh(path):
 
 def check_figure(places, turns, height):
     """Mixamo's names; upright, life size and on the floor; and no flip."""
-    assert set(STARTS) <= set(places)
+    assert set(BONE_JOINTS) <= set(places)
     assert np.median(places["Head_End"][:, 1]) == pytest.approx(height, rel=0.08)
     assert np.abs(np.minimum(places["LeftToe_End"][:, 1], places["RightToe_End"][:, 1])).mean() < 0.06
     assert max(np.degrees((turn[:-1].inv() * turn[1:]).magnitude()).max() for turn in turns.values()) < 45

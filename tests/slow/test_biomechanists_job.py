@@ -5,12 +5,12 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from movements import GRAVITY, rebounding, stepping
-from rigs import STATURE, wandering, write_view
+from support.movements import GRAVITY, drop_jump_positions, gait_motion
+from support.rigs import STATURE, wandering, write_view
 
 import kinetrace
 from kinetrace.core.version import VERSION
-from kinetrace.evaluate import simulator
+from kinetrace.evaluate.simulation import virtual_cameras
 
 STEP_S, STEP_M, STANCE, BOX_M, CONTACT_S, JUMP_M = 0.3, 1.1, 0.3, 0.3, 0.3, 0.35
 
@@ -18,18 +18,18 @@ STEP_S, STEP_M, STANCE, BOX_M, CONTACT_S, JUMP_M = 0.3, 1.1, 0.3, 0.3, 0.3, 0.35
 def sprint(times):
     """From standing still, so that no stride is like another until the top speed."""
     running = np.logaddexp(0, 6 * (times - 0.8)) / 6
-    return stepping(running, STEP_S, (STEP_M, STEP_M), STANCE).positions - [4, 0, 0]
+    return gait_motion(running, STEP_S, (STEP_M, STEP_M), STANCE).positions - [4, 0, 0]
 
 
 def drop_jump(times):
-    return rebounding(times, BOX_M, JUMP_M, CONTACT_S)
+    return drop_jump_positions(times, BOX_M, JUMP_M, CONTACT_S)
 
 
 def warming_up(times):
     return wandering(times) + np.outer(2.5 * np.sin(0.8 * times), [1, 0, 0])[:, None]
 
 
-CAMERAS = simulator.place_rig(sprint(np.arange(0, 3, 0.1)), 4, np.random.default_rng(0))
+CAMERAS = virtual_cameras.place_rig(sprint(np.arange(0, 3, 0.1)), 4, np.random.default_rng(0))
 
 
 def film(folder, motion, seconds, seed, phones=range(4)):

@@ -7,9 +7,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from client import Client
-from footage import stage, write_video
-from test_capture import hips, other_person
+from pose2d.test_estimation import hips, other_person
+from support.app_client import AppClient
+from support.videos import stage, write_video
 
 import kinetrace
 from kinetrace.web.app import opened
@@ -68,10 +68,10 @@ def test_by_command(studio, command):
 
 def test_through_the_app(studio):
     with opened(studio / "app") as running:
-        app = Client(running.address)
+        app = AppClient(running.address)
         pupil, teacher = (app.upload(studio / name) for name in ("pupil.mp4", "teacher.mp4"))
         thumbnails = app.result(pupil, "tracking")
         assert [(one["id"], bool(one["portrait"])) for one in thumbnails] == [(1, True), (2, True), (3, True)]
         app.ok("PATCH", f"takes/{pupil}", {"person": 2, "reference": teacher})
-        assert app.settled(pupil, "score")["score"] > 90
+        assert app.wait_for_step(pupil, "score")["score"] > 90
         assert b"teacher.mp4" in app.result(pupil, "score") and app.download(pupil, "score")[:2] == b"PK"

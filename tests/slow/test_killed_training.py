@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from test_trainer import fit
+from train.test_trainer import fit
 
 
 def test_a_killed_run_resumes_to_the_same_weights(tmp_path):

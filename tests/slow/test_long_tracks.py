@@ -3,21 +3,21 @@
 import tracemalloc
 
 import numpy as np
-from bodies import CAMERA, filmed, walker
+from support.bodies import CAMERA, project_keypoints, walking_poses
 
-from kinetrace.core.recording import Recording
-from kinetrace.pipeline import people
-from kinetrace.pipeline.options import Options
+from kinetrace.core.capture import Recording
+from kinetrace.pipeline import networks, people
+from kinetrace.pipeline.options import CaptureOptions
 
 HOUR = 3600 * 60  # frames
 
 
 def peak_of(frames):
-    times, lifter = np.arange(frames) / 60, people.lifter_for(None)
-    recording = Recording(np.arange(frames), times, (filmed(walker(times), times),))
+    times, lifter = np.arange(frames) / 60, networks.load_lifter(None)
+    recording = Recording(np.arange(frames), times, (project_keypoints(walking_poses(times), times),))
     tracemalloc.start()
     try:
-        people.from_keypoints(recording, CAMERA, True, lifter, Options())
+        people.people_from_keypoints(recording, CAMERA, True, lifter, CaptureOptions())
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

@@ -7,25 +7,25 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from puppets import write_puppets
+from support.puppets import write_puppets
 from torch.onnx._internal.exporter._registration import ONNXRegistry
 
 from kinetrace import InputError, KinetraceError
+from kinetrace.core.options import NetworkOptions
 from kinetrace.media.frame import Frame
-from kinetrace.media.photos import read_photo
-from kinetrace.pose2d.choices import Choices
-from kinetrace.pose2d.families.table import opened
-from kinetrace.pose2d.families.top_down import Aim
+from kinetrace.media.images import read_image
+from kinetrace.pose2d.families.table import open_model
+from kinetrace.pose2d.roi import BoxRoi
 from kinetrace.train import trainer
-from kinetrace.train.history import History
+from kinetrace.train.history import TrainingHistory
 from kinetrace.train.onnx_export import write_onnx
 from kinetrace.train.pose2d import training
-from kinetrace.train.pose2d.crops import Crops
-from kinetrace.train.pose2d.lesson import PoseLesson
-from kinetrace.train.pose2d.material import gathered
-from kinetrace.train.pose2d.model import NETWORKS, PoseModel, normalised
-from kinetrace.train.pose2d.networks.blocks import head, unit
+from kinetrace.train.pose2d.crops import CropSampler
+from kinetrace.train.pose2d.dataset import load_dataset
+from kinetrace.train.pose2d.model import NETWORKS, PoseNetwork, normalise_images
+from kinetrace.train.pose2d.networks.blocks import conv_bn, output_head
 from kinetrace.train.pose2d.recipe import Augmentation, Recipe, Sources
+from kinetrace.train.pose2d.training import PoseTask
 from kinetrace.train.schedule import Schedule
 
 OPERATORS = functools.cache(ONNXRegistry.from_torchlib)  # torch takes half a second to list them for each export
@@ -43,7 +43,7 @@ class Shallow(torch.nn.Sequential):
     """Exporting takes seconds for a real network, so the supervisions that are left over share this one."""
 
     def __init__(self, recipe, maps):
-        super().__init__(unit(3, 16, 7, 4), unit(16, 16, 5), unit(16, 16, 5), head(16, maps))
+        super().__init__(conv_bn(3, 16, 7, 4), conv_bn(16, 16, 5), conv_bn(16, 16, 5), output_head(16, maps))
 
     def forward(self, pictures):
         return [super().forward(pictures)]
@@ -62,19 +62,19 @@ def written(monkeypatch):
 
     monkeypatch.setattr("kinetrace.train.pose2d.model.write_onnx", write_quickly)
     monkeypatch.setattr(ONNXRegistry, "from_torchlib", staticmethod(OPERATORS))
-    models, write = [], PoseModel.write
-    monkeypatch.setattr(PoseModel, "write", lambda model, *rest: models.append(model) or write(model, *rest))
-    monkeypatch.setattr(History, "write_picture", lambda *_: None)
+    models, write = [], PoseNetwork.write
+    monkeypatch.setattr(PoseNetwork, "write", lambda model, *rest: models.append(model) or write(model, *rest))
+    monkeypatch.setattr(TrainingHistory, "write_picture", lambda *_: None)
     monkeypatch.setitem(NETWORKS, "shallow", Shallow)
     monkeypatch.setattr(logging.getLogger("torch.__trace"), "handlers", [])  # with pytest's, torch prints every graph
     return models
 
 
 def as_torch_does(path, model, picture):
-    network = opened(path, Choices("best", flip_test=False))
+    network = open_model(path, NetworkOptions("best", flip_test=False))
     crops = np.stack([Frame.from_rgb(picture).rgb(model.recipe.size)] * 2)
     with torch.no_grad():
-        for ours, theirs in zip(network.network(crops), model(normalised(torch.from_numpy(crops))), strict=True):
+        for ours, theirs in zip(network.network(crops), model(normalise_images(torch.from_numpy(crops))), strict=True):
             np.testing.assert_allclose(ours, theirs, atol=0.01 * theirs.abs().max().item())  # weights are halved
     assert network.skeleton == model.skeleton
     return network
@@ -96,9 +96,9 @@ def test_a_top_down_network_learns_and_runs(name, target, changes, tmp_path, wri
     training.train_pose2d(
         labels, tmp_path / "model.onnx", tiny(name, {"shallow": 150, "cpm": 90}.get(name, 50), target=target, **changes)
     )
-    pictures = [read_photo(tmp_path / "images" / f"{n}.png") for n in range(4)]
+    pictures = [read_image(tmp_path / "images" / f"{n}.png") for n in range(4)]
     network = as_torch_does(tmp_path / "model.onnx", written[0], pictures[0])
-    poses = network.read([Aim(Frame.from_rgb(picture), np.array([4, 4, 60, 60, 1.0])) for picture in pictures])
+    poses = network.read([BoxRoi(Frame.from_rgb(picture), np.array([4, 4, 60, 60, 1.0])) for picture in pictures])
     off = np.array([pose.points for pose in poses]) - points[:, 0]
     # The mean pose would be 3.3 pixels off.
     assert np.linalg.norm(off, axis=-1).mean() < 2
@@ -111,7 +111,7 @@ def test_a_bottom_up_network_learns_two_people_and_runs(target, tmp_path, writte
     labels, points = write_puppets(tmp_path, count=2, places=((26, 32), (70, 32)), size=(96, 64))
     recipe = tiny("shallow", 120, target=target, size=(96, 64), margin=1.0, batch=2)
     training.train_pose2d(labels, tmp_path / "model.onnx", recipe)
-    picture = read_photo(tmp_path / "images" / "0.png")
+    picture = read_image(tmp_path / "images" / "0.png")
     rows = as_torch_does(tmp_path / "model.onnx", written[0], picture).find(Frame.from_rgb(picture), 0.3)
     found = rows[np.argsort(rows[:, 0]), 5:].reshape(-1, 5, 3)
     np.testing.assert_allclose(found[..., :2] - 0.5, points[0], atol=2.5)
@@ -120,19 +120,19 @@ def test_a_bottom_up_network_learns_two_people_and_runs(target, tmp_path, writte
 @pytest.mark.parametrize("name", ["hourglass", "cpm"])
 def test_every_stage_is_supervised(name, tmp_path):
     recipe = TINY[name]
-    material = gathered(write_puppets(tmp_path, count=2)[0], recipe)
-    model = PoseModel(material.skeleton, recipe)
+    material = load_dataset(write_puppets(tmp_path, count=2)[0], recipe)
+    model = PoseNetwork(material.skeleton, recipe)
     torch.nn.init.zeros_(model.stages.heads[1].weight)  # so that nothing reaches the first stage through the second
-    batch = trainer.tensors(material.crops(recipe)(np.random.default_rng(0)), model)
-    sum(PoseLesson(model, None, []).losses(batch, 0).values()).backward()
+    batch = trainer.to_tensors(material.sampler(recipe)(np.random.default_rng(0)), model)
+    sum(PoseTask(model, None, []).losses(batch, 0).values()).backward()
     assert all(head.weight.grad.abs().sum() > 0 for head in model.stages.heads)
 
 
 @pytest.fixture
 def unwritten(monkeypatch):
     models = []
-    monkeypatch.setattr(PoseModel, "write", lambda model, *_: models.append(model))
-    monkeypatch.setattr(trainer, "_CHECKPOINT_S", 0)
+    monkeypatch.setattr(PoseNetwork, "write", lambda model, *_: models.append(model))
+    monkeypatch.setattr(trainer, "_CHECKPOINT_INTERVAL_S", 0)
     return models
 
 
@@ -161,13 +161,13 @@ def test_a_killed_run_resumes_to_the_same_network(tmp_path, unwritten):
 
 
 def test_a_loss_that_is_no_number_stops_the_run_and_keeps_the_last_good_state(tmp_path, unwritten, monkeypatch):
-    draw, steps = Crops.__call__, iter(range(99))
+    draw, steps = CropSampler.__call__, iter(range(99))
 
     def spoilt(*arguments):
         batch = draw(*arguments)
         return batch | {"points": batch["points"] * (np.nan if next(steps) > 12 else 1)}
 
-    monkeypatch.setattr(Crops, "__call__", spoilt)
+    monkeypatch.setattr(CropSampler, "__call__", spoilt)
     with pytest.raises(KinetraceError, match="not a number"):
         training.train_pose2d(write_puppets(tmp_path, count=2)[0], tmp_path / "model.onnx", tiny("shallow", 30))
     kept = torch.load(tmp_path / "model.onnx.checkpoint")

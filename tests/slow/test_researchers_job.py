@@ -8,18 +8,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-import toy_networks
-from footage import write_video
-from lifting import write_walks
 from PIL import Image
-from puppets import write_puppets
+from support import toy_networks
+from support.lifter_training import write_walks
+from support.puppets import write_puppets
+from support.videos import write_video
 from typer.testing import CliRunner
 
 import kinetrace
 from kinetrace import train
 from kinetrace.cli.main import app
-from kinetrace.core.own import OwnLifter
-from kinetrace.pipeline import reading
+from kinetrace.core.custom_stages import OwnLifter
+from kinetrace.pipeline import networks
 
 
 @pytest.fixture
@@ -47,7 +47,7 @@ def test_copied_weights_serve_a_node_with_no_network_and_saved_keypoints_need_no
     monkeypatch.setattr("platformdirs.user_cache_path", lambda *_, **__: home / "empty cache")
     monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("a connection was opened"))
     monkeypatch.setattr("subprocess.Popen.__init__", lambda *_, **__: pytest.fail("a download was started"))
-    monkeypatch.setattr(reading, "_networks", {})
+    monkeypatch.setattr(networks, "_loaded_backends", {})
     clip = shutil.copy(walking_clip, home / "走る é.mp4")
     kinetrace_command("run", clip, "--export", "csv", "-o", home / "video")
     assert (home / "empty cache" / "compiled").is_dir()
@@ -60,7 +60,7 @@ def test_copied_weights_serve_a_node_with_no_network_and_saved_keypoints_need_no
 def test_a_detector_and_a_model_of_ones_own_are_swapped_in_and_measured(home):
     people = toy_networks.FIGURE * 160 + np.array([[[80, 30]], [[240, 40]]])
     (home / "images").mkdir()
-    Image.fromarray(toy_networks.drawn(people)).save(home / "images" / "人 1.png")
+    Image.fromarray(toy_networks.draw_people(people)).save(home / "images" / "人 1.png")
     labels = [
         {"id": n, "image_id": 1, "category_id": 1, "bbox": [*points.min(axis=0), *np.ptp(points, axis=0)]}
         | {"keypoints": np.column_stack([points, np.full(17, 2)]).ravel().tolist(), "num_keypoints": 17, "area": 9500}
@@ -102,8 +102,8 @@ class Mine(torch.nn.Module):
 
 def test_a_new_lifter_is_trained_resumed_and_measured_against_the_baseline(home, monkeypatch):
     mocap, mine, made, steps = write_walks(home), home / "mon 模型.onnx", [], []
-    recipe = replace(train.lifter_recipe("temporal27"), batch=16, schedule=train.Schedule(60, None, 0.01, seed=3))
-    monkeypatch.setattr("kinetrace.train.trainer._CHECKPOINT_S", 0)
+    recipe = replace(train.named("temporal27"), batch=16, schedule=train.Schedule(60, None, 0.01, seed=3))
+    monkeypatch.setattr("kinetrace.train.trainer._CHECKPOINT_INTERVAL_S", 0)
 
     def trained(progress):
         train.train_lifter(mocap, mine, recipe, network=lambda: made.append(Mine()) or made[-1], progress=progress)

@@ -5,14 +5,14 @@ import sys
 
 import numpy as np
 import pytest
-from client import Client
-from webcam import PASSWORD, sending
+from support.app_client import AppClient
+from support.webcam import PASSWORD, serve_mjpeg
 
 import kinetrace
 
 
 def test_sigterm_saves_a_stream_and_its_password_goes_nowhere(walking, sample, tmp_path):
-    with sending(walking[10]) as address:
+    with serve_mjpeg(walking[10]) as address:
         line = [sys.executable, "-m", "kinetrace", "live", address, "--json", "-o", tmp_path]
         with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
             try:
@@ -35,7 +35,7 @@ def test_the_command_serves_until_quit_is_pressed(tmp_path):
     line = [sys.executable, "-m", "kinetrace", "app", "-o", tmp_path, "--no-browser"]
     with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         try:
-            app = Client(process.stdout.readline().split()[-1])
+            app = AppClient(process.stdout.readline().split()[-1])
             assert b"Drop videos here" in app.ok("GET", "")
             app.ok("POST", "quit")
             assert process.communicate(timeout=100)[1] == "" and process.returncode == 0

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 import pytest
-from footage import tag_display_matrix, write_video
-from test_capture import LIMBS
+from pose2d.test_estimation import LIMBS
+from support.videos import tag_display_matrix, write_video
 
 import kinetrace
 

@@ -4,10 +4,9 @@ from functools import partial
 
 import numpy as np
 
-from kinetrace.core.angles import Angles
-from kinetrace.core.arrays import in_chunks
+from kinetrace.core.arrays import apply_in_chunks
 from kinetrace.core.geometry import TO_ISB, rotation_from_quaternion, zxy_angles
-from kinetrace.core.motion import Motion, State
+from kinetrace.core.motion import Angles, Motion, State
 from kinetrace.core.skeleton import BODY, SIDES, both_sides
 
 _OF_A_SIDE = (
@@ -23,7 +22,7 @@ _OF_A_SIDE = (
     "elbow_flexion",
     "elbow_pronation",
 )
-NAMES = (
+ANGLE_NAMES = (
     *("pelvis_tilt", "pelvis_obliquity", "pelvis_rotation"),
     *(f"{part}_{way}" for part in ("trunk", "neck") for way in ("flexion", "bend", "rotation")),
     *(f"{side}_{name}" for side in SIDES for name in _OF_A_SIDE),
@@ -49,10 +48,10 @@ def joint_angles(motion: Motion, foot_roll: bool = True) -> Angles:
     """
     assert motion.rotations is not None, "angles need a fitted motion"
     sensed = np.zeros(motion.states.shape, bool) if motion.sensed is None else motion.sensed
-    degrees = in_chunks(partial(_degrees, foot_roll=foot_roll), motion.rotations, motion.states, sensed)
-    heading = degrees[:, NAMES.index("pelvis_rotation")]
+    degrees = apply_in_chunks(partial(_degrees, foot_roll=foot_roll), motion.rotations, motion.states, sensed)
+    heading = degrees[:, ANGLE_NAMES.index("pelvis_rotation")]
     heading[~np.isnan(heading)] = np.unwrap(heading[~np.isnan(heading)], period=360)
-    return Angles(NAMES, degrees)
+    return Angles(ANGLE_NAMES, degrees)
 
 
 def _degrees(quaternions: np.ndarray, states: np.ndarray, sensed: np.ndarray, foot_roll: bool) -> np.ndarray:
@@ -104,7 +103,7 @@ def _degrees(quaternions: np.ndarray, states: np.ndarray, sensed: np.ndarray, fo
             "elbow_pronation": np.where(worn[elbow], pronation, np.nan),
         }
         angles |= {f"{side}_{name}": degrees for name, degrees in of_side.items()}
-    return np.column_stack([angles[name] for name in NAMES])
+    return np.column_stack([angles[name] for name in ANGLE_NAMES])
 
 
 def _yxy(rotations: np.ndarray) -> np.ndarray:

@@ -24,10 +24,12 @@ def imu(
     as_json: AsJson = False,
 ) -> None:
     """Cameras with IMUs: GeoFuse++'s ablation, our default, and a sweep of both weights."""
-    from kinetrace.pipeline.ablation import ablate
+    from kinetrace.evaluate.imu_ablation import run_ablation
 
     with progress_bar(dataset.name) as progress:
-        found = ablate(dataset, cameras=cameras, split=split, takes=takes, every=every, seed=seed, progress=progress)
+        found = run_ablation(
+            dataset, cameras=cameras, split=split, takes=takes, every=every, seed=seed, progress=progress
+        )
     if as_json:
         print(json.dumps(asdict(found)))
         return

@@ -31,18 +31,18 @@ def app(
 
         print(f"Double-click {write_shortcut(user_desktop_path(), output)} to start the app.")
         return
-    from kinetrace.web.app import DOORWAY, AlreadyOpen, opened
+    from kinetrace.web.app import LAUNCH_FILE, AlreadyOpen, opened
     from kinetrace.web.server import open_in_browser
 
     try:
         with opened(output, port, max_upload) as running, suppress(KeyboardInterrupt):
             print(f"kinetrace is at {running.address}\nTakes are kept in {output}. Ctrl-C quits.", flush=True)
             if browser:
-                open_in_browser(running.doorway)
+                open_in_browser(running.launch_file)
             while not running.quit.wait(0.5):  # Windows hears no Ctrl-C in an endless wait
                 pass
     except AlreadyOpen:
         if not browser:
             raise
         print(f"The app is already running on {output}; its page is opened again.")
-        open_in_browser(output / DOORWAY).join(5)
+        open_in_browser(output / LAUNCH_FILE).join(5)

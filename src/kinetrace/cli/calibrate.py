@@ -26,11 +26,11 @@ def calibrate(
 ) -> None:
     """Find each camera's lens and place, from a board or from the person alone."""
     from kinetrace.formats.calibration import require_replaceable
-    from kinetrace.pipeline import calibrating
+    from kinetrace.pipeline import calibrate as pipeline_calibrate
 
     require_replaceable(output)
     with progress_bar("Calibrating") as progress:
-        result = calibrating.calibrate(videos, board, height, fps, progress)
+        result = pipeline_calibrate.calibrate(videos, board, height, fps, progress)
     result.save(output)
     width = max(map(len, result.cameras))
     for (name, camera), px, mm in zip(result.cameras.items(), result.errors_px, result.errors_mm, strict=True):

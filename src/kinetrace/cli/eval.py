@@ -16,6 +16,7 @@ from kinetrace.core.options import DEFAULT_QUALITY
 if TYPE_CHECKING:
     from kinetrace.evaluate.result import Evaluation
 
+
 app = typer.Typer(help="Measure a model or saved results on a data set.", no_args_is_help=True)
 
 _SETS_2D = "coco, crowdpose, mpii, lsp, flic, aic, posetrack, penn, jhmdb or mot"
@@ -46,7 +47,7 @@ def in_2d(
 ) -> None:
     """Keypoints, boxes and identities: AP, PCK, PCKh, PCP, MOTA and more."""
     given = _for_library(locals())
-    from kinetrace.pipeline.evaluating2d import evaluate_2d
+    from kinetrace.evaluate.runner2d import evaluate_2d
 
     with progress_bar(dataset.name) as progress:
         evaluation = evaluate_2d(**given, progress=progress)
@@ -81,7 +82,7 @@ def in_3d(
 ) -> None:
     """Joints in 3D: MPJPE, PA-MPJPE, 3DPCK, angles and more."""
     given = _for_library(locals())
-    from kinetrace.pipeline.evaluating3d import evaluate_3d
+    from kinetrace.evaluate.runner3d import evaluate_3d
 
     with progress_bar(dataset.name) as progress:
         evaluation = evaluate_3d(**given, progress=progress)

@@ -24,10 +24,10 @@ def export(
     centimetres: Annotated[bool, typer.Option("--centimetres", help="For BVH, in place of metres.")] = False,
 ) -> None:
     """Write more formats, with no second pass over the video."""
-    from kinetrace.pipeline import exporting
+    from kinetrace.pipeline import export as pipeline_export
 
     with progress_bar(source.name) as progress:
-        done = exporting.export(
+        done = pipeline_export.export(
             source, to, output, person=person, rate=rate, centimetres=centimetres, progress=progress
         )
     print_result(source, *done)
@@ -42,15 +42,15 @@ def merge(
     export: shared.Formats = shared.DEFAULT_FORMATS,
 ) -> None:
     """Make one person of several IDs, with no second pass over the video."""
-    from kinetrace.formats import capture_npz, exports
-    from kinetrace.pipeline.loading import load
-    from kinetrace.pipeline.result import written
+    from kinetrace.formats import exports
+    from kinetrace.formats.capture import capture_npz
+    from kinetrace.pipeline.result import load, write_locked
 
-    beside = (capture_npz.stored_at(source) or source).parent
+    beside = (capture_npz.find(source) or source).parent
     places = (beside / ("merged" + f"-{n}" * (n > 1)) for n in itertools.count(1))
-    folder = output or next(place for place in places if not capture_npz.stored_at(place))
-    formats = exports.chosen(export)
+    folder = output or next(place for place in places if not capture_npz.find(place))
+    formats = exports.parse_formats(export)
     with progress_bar(source.name) as progress:
         capture = load(source).merged(*ids)
-        paths, notes = written(capture, folder, formats, progress)
+        paths, notes = write_locked(capture, folder, formats, progress)
     print_result(source, capture, paths, [*capture.notes, *notes])

@@ -11,31 +11,31 @@ from kinetrace.cli import options as shared
 from kinetrace.cli.progress import progress_bar
 
 if TYPE_CHECKING:
-    from kinetrace.core.capture import Capture
-    from kinetrace.pipeline.outcome import Outcome
+    from kinetrace.batch.outcome import Outcome
+    from kinetrace.core.capture import CaptureData
 
 
 def work_through(inputs: list[Path], arguments: dict[str, Any], fuse: bool = False) -> None:
     """`arguments` are the command's. Of several inputs, those that fail are listed at the end."""
-    from kinetrace.pipeline import running, summaries
+    from kinetrace.batch import runner, summary
 
     output, own = arguments["output"], {name: arguments[name] for name in ("export", "workers", "cluster")}
     with progress_bar(inputs[0].name if len(inputs) == 1 else f"{len(inputs)} inputs") as progress:
         given = shared.given(arguments)
-        outcomes = running.run(inputs, output, fuse=fuse, progress=progress, finished=_print_outcome, **own, **given)
+        outcomes = runner.run(inputs, output, fuse=fuse, progress=progress, finished=_print_outcome, **own, **given)
     if unchanged := sum(outcome.status == "unchanged" for outcome in outcomes):
         print(f"{unchanged} of {len(outcomes)} inputs were done before, and have not changed.")
     if outcomes[0].folder.absolute() != output.absolute():
-        print(f"Wrote {' and '.join(summaries.NAMES)} in {output}")
+        print(f"Wrote {' and '.join(summary.SUMMARY_FILES)} in {output}")
     if failures := [outcome.error for outcome in outcomes if outcome.error]:
         print(f"{len(failures)} of {len(outcomes)} inputs failed:", *failures, sep="\n  ", file=sys.stderr)
         raise typer.Exit(1 if len(failures) < len(outcomes) else 2)
 
 
-def print_result(name: Path | str, capture: "Capture", written: list[Path], notes: list[str]) -> None:
-    from kinetrace.pipeline.outcome import overview_of
+def print_result(name: Path | str, capture: "CaptureData", written: list[Path], notes: list[str]) -> None:
+    from kinetrace.batch.outcome import summarise_capture
 
-    _print(name, [*overview_of(capture), *notes], written)
+    _print(name, [*summarise_capture(capture), *notes], written)
 
 
 def _print_outcome(outcome: "Outcome") -> None:

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from kinetrace.realtime.session import Live
     from kinetrace.web.live_page import LivePage
 
+
 _SOURCE_HELP = "A camera's number, a stream's address, or a video."
 _SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 _STATUS_EVERY_S, _STATUS_WIDTH = 0.5, 60
@@ -63,7 +64,7 @@ def live(
     from kinetrace.realtime import session as sessions
 
     options: dict[str, Any] = vars(shared.checked(locals()))
-    formats = exports.chosen(export)
+    formats = exports.parse_formats(export)
     if page:
         extras.require("app", "--page")
     with ExitStack() as stack:
@@ -111,15 +112,15 @@ def _stopping_on_signals(session: "Live") -> Iterator[None]:
 
 def _page(session: "Live", stack: ExitStack, port: int, browser: bool) -> "LivePage | None":
     if not extras.is_installed("app"):
-        _say(extras.missing("app", "The page"))
+        _say(extras.describe_missing("app", "The page"))
         return None
     from kinetrace.web.live_page import showing
-    from kinetrace.web.server import doorway, open_in_browser
+    from kinetrace.web.server import launch_file, open_in_browser
 
     page = stack.enter_context(showing(session, port))
     _say(f"The page is at {page.address}")
     if browser and session.folder:
-        open_in_browser(stack.enter_context(doorway(page.address, session.folder / "Open live.html")))
+        open_in_browser(stack.enter_context(launch_file(page.address, session.folder / "Open live.html")))
     return page
 
 
@@ -146,16 +147,16 @@ def _follow(session: "Live", page: "LivePage | None", as_json: bool) -> None:
 def _save(session: "Live", formats: list[str], page: "LivePage | None", as_json: bool, browser: bool) -> None:
     _say("Stopped.".ljust(_STATUS_WIDTH))
     if page:
-        page.tell("saving")
+        page.set_phase("saving")
     try:
         with progress_bar("Saving") as progress:
             capture, written, notes = session.save(formats, progress)
     except InputError as error:
         if page:
-            page.tell("failed", [str(error)])
+            page.set_phase("failed", [str(error)])
         raise
     if page:
-        page.tell("saved", [f"Saved in {written[0].parent.absolute()}.", *notes])
+        page.set_phase("saved", [f"Saved in {written[0].parent.absolute()}.", *notes])
         if browser and (report := next((path for path in written if path.name == "report.html"), None)):
             from kinetrace.web.server import open_in_browser
 

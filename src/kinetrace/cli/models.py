@@ -22,10 +22,10 @@ def _list_by_default(context: typer.Context) -> None:
 @app.command("list")
 def list_() -> None:
     """Show what each is for, its licence, and whether it is here."""
-    from kinetrace.models import naming
+    from kinetrace.models import resolver
 
-    for entry in naming.SHORT_NAMES.values():
-        print(f"{entry.name}: {entry.purpose}\n  {entry.credit}\n  {naming.find(entry) or 'not fetched'}")
+    for entry in resolver.SHORT_NAMES.values():
+        print(f"{entry.name}: {entry.purpose}\n  {entry.credit}\n  {resolver.find_local(entry) or 'not fetched'}")
 
 
 @app.command()
@@ -34,7 +34,7 @@ def fetch(
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="DIR", help=_OUTPUT_HELP)] = None,
 ) -> None:
     """Download and verify them, so that later runs need no network."""
-    from kinetrace.models.fetching import fetch_models
+    from kinetrace.models.resolver import fetch_models
 
     with progress_bar("Models") as progress:
         paths = fetch_models(names or (), output, progress)

@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from kinetrace.core import options
 from kinetrace.core import options as core
 from kinetrace.formats.writers import WRITERS
-from kinetrace.pose2d import choices
 
 if TYPE_CHECKING:
-    from kinetrace.pipeline.options import Options
+    from kinetrace.pipeline.options import CaptureOptions
+
 
 FORMATS_HELP = f"With commas: {', '.join(WRITERS)}."
 DEFAULT_FORMATS = ",".join(core.DEFAULT_EXPORTS)
@@ -30,9 +31,9 @@ Lifter = Annotated[Path | None, typer.Option(metavar="FILE", help="A lifter from
 Model = Annotated[str | None, typer.Option(metavar="NAME", help="A pose network: ONNX file, hub name or short name.")]
 Detector = Annotated[str | None, typer.Option(metavar="NAME", help="A person detector, named likewise; or none.")]
 Device = Annotated[core.Device, typer.Option(case_sensitive=False, help="Where the networks run.")]
-Decoder = Annotated[choices.Decoder | None, typer.Option(case_sensitive=False, help="How a --model's maps are read.")]
+Decoder = Annotated[options.Decoder | None, typer.Option(case_sensitive=False, help="How a --model's maps are read.")]
 FlipTest = Annotated[bool | None, typer.Option(help="Also read each crop mirrored. On at --quality best.")]
-ColourOrder = Annotated[choices.ColourOrder | None, typer.Option(case_sensitive=False, help="What a --model expects.")]
+ColourOrder = Annotated[options.ColourOrder | None, typer.Option(case_sensitive=False, help="What a --model expects.")]
 Imu = Annotated[Path | None, typer.Option(metavar="PATH", help="A file or folder of body-worn sensors' readings.")]
 Fusion = Annotated[
     core.Fusion,
@@ -48,15 +49,15 @@ Formats = Annotated[str, typer.Option(metavar="LIST", help=FORMATS_HELP)]
 
 def given(arguments: dict[str, Any]) -> dict[str, Any]:
     """The options of a run, from among a command's arguments."""
-    from kinetrace.pipeline.options import Given
+    from kinetrace.pipeline.options import CaptureKeywords
 
-    options = {name: value for name, value in arguments.items() if name in Given.__annotations__}
+    options = {name: value for name, value in arguments.items() if name in CaptureKeywords.__annotations__}
     if people := options.get("people"):
         options["people"] = int(people) if people.isdecimal() else people.lower()
     return options
 
 
-def checked(arguments: dict[str, Any]) -> "Options":
-    from kinetrace.pipeline.options import Options
+def checked(arguments: dict[str, Any]) -> "CaptureOptions":
+    from kinetrace.pipeline.options import CaptureOptions
 
-    return Options(**given(arguments))
+    return CaptureOptions(**given(arguments))

@@ -44,10 +44,10 @@ def run(
 
 def demo(output: shared.Output = Path("out/demo")) -> None:
     """Run a real sample clip from start to finish."""
-    from kinetrace.models.catalog import SAMPLE
+    from kinetrace.models.catalog import SAMPLE_VIDEO
     from kinetrace.models.store import fetch
 
     with progress_bar("Sample") as progress:
-        (clip,) = fetch([SAMPLE], progress)
-    print(f"Sample: {SAMPLE.credit}")
+        (clip,) = fetch([SAMPLE_VIDEO], progress)
+    print(f"Sample: {SAMPLE_VIDEO.credit}")
     run([clip], output, export="csv,report,overlay,trc,mot,bvh,glb")

@@ -14,7 +14,8 @@ from kinetrace.cli.progress import progress_bar
 from kinetrace.core.options import DEFAULT_QUALITY, Quality
 
 if TYPE_CHECKING:
-    from kinetrace.pipeline.scoring import Score
+    from kinetrace.pipeline.score import Score
+
 
 _REFERENCE_HELP = "The same; or a folder of them; or splits, upright or a TOML file of target angles."
 
@@ -35,13 +36,14 @@ def score(
 ) -> None:
     """Score a performance against a reference, and say what to change."""
     from kinetrace.formats import exports
-    from kinetrace.pipeline import kept_captures, scoring
+    from kinetrace.pipeline import score as pipeline_score
+    from kinetrace.pipeline import score_cache
 
     folder = output or (None if as_json else Path("out", "score"))
     if folder:
         exports.require_writable(folder)
     with progress_bar("Score") as progress:
-        result = scoring.score(
+        result = pipeline_score.score(
             attempt,
             reference,
             rubric=rubric,
@@ -49,7 +51,7 @@ def score(
             person=person,
             reference_person=reference_person,
             quality=quality,
-            keep=kept_captures.cache() if folder else None,
+            keep=score_cache.prepare_cache_folder() if folder else None,
             progress=progress,
         )
         written = [*result.export(folder, progress), *_where(result, folder)] if folder else []
@@ -59,18 +61,20 @@ def score(
 
 
 def _where(result: "Score", folder: Path) -> Iterator[str]:
-    from kinetrace.pipeline.kept_captures import KEPT_DAYS
+    from kinetrace.pipeline.score_cache import MAX_AGE_DAYS
 
     sides = [side for side in (result.attempt, result.reference) if not isinstance(side, str)]
     yield from (
-        f"The capture of {side.name} is kept for {KEPT_DAYS} days in {side.kept}" for side in sides if side.kept
+        f"The capture of {side.name} is kept for {MAX_AGE_DAYS} days in {side.cache_folder}"
+        for side in sides
+        if side.cache_folder
     )
-    numbered = ", which also shows everyone's number" * any(side.picked and side.kept for side in sides)
+    numbered = ", which also shows everyone's number" * any(side.picked and side.cache_folder for side in sides)
     yield f"Wrote score.json, score.csv and the page, {folder / 'score.html'}{numbered}"
 
 
 def _in_words(result: "Score") -> Iterator[str]:
-    from kinetrace.analysis.advice import spoken
+    from kinetrace.analysis.scoring.feedback import display_name
 
     digits = 1 if result.full_marks > 10 else 2
     share = f", over {result.covered:.0%} of the reference" if result.covered < 0.85 else ""
@@ -79,7 +83,9 @@ def _in_words(result: "Score") -> Iterator[str]:
     yield f"Score {marks}: {result.deviation_deg:.1f}° off{share}{side}"
     if timing := result.timing:
         yield f"  Timing {timing.score:.{digits}f}, at {timing.tempo:.0%} of the reference's tempo"
-    parts = [f"{spoken(p.name)} {p.deviation_deg:.0f}°" for p in result.parts or result.bones if p.score is not None]
+    parts = [
+        f"{display_name(p.name)} {p.deviation_deg:.0f}°" for p in result.parts or result.bones if p.score is not None
+    ]
     yield f"  {', '.join(parts).capitalize()}"
     if result.repetitions:
         yield "  Repetitions: " + " ".join(f"{one.score:.{digits}f}" for one in result.repetitions)

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from kinetrace.evaluate.result import Table
+    from kinetrace.evaluate.result import MetricTable
+
 
 _WIDTH = 120
 
 
-def tabulated(title: str, table: "Table", metrics: list[str]) -> Iterator[str]:
+def tabulated(title: str, table: "MetricTable", metrics: list[str]) -> Iterator[str]:
     """In as many blocks of columns as it takes to fit."""
     first = max(map(len, [title, *table]))
     names, blocks = [name.ljust(first) for name in (title, *table)], list[list[str]]()

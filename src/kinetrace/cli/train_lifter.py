@@ -10,13 +10,13 @@ from kinetrace.cli import options as shared
 from kinetrace.cli import training
 from kinetrace.cli.progress import progress_bar
 from kinetrace.core.errors import InputError
-from kinetrace.train.lifters.recipe import ADAPTING, NAMES, named
+from kinetrace.train.lifters.recipe import ADAPTATION_SCHEDULE, LIFTER_NAMES, named
 
 
 def lifter(
     data: Annotated[list[Path], typer.Argument(help="A 3D set: see docs/lifter.md. With --adapt, your own videos.")],
     output: training.Output = None,
-    arch: Annotated[str, typer.Option(metavar="NAME", help=f"One of {', '.join(NAMES)}.")] = "shipped",
+    arch: Annotated[str, typer.Option(metavar="NAME", help=f"One of {', '.join(LIFTER_NAMES)}.")] = "shipped",
     published: Annotated[bool, typer.Option("--published", help="The paper's size, optimiser and epochs.")] = False,
     steps: training.Steps = None,
     minutes: training.Minutes = None,
@@ -38,14 +38,16 @@ def lifter(
 ) -> None:
     """Train a 2D-to-3D network for `run --lifter`. After an interruption, the same command goes on."""
     output, recipe = output or training.unused(Path("lifter.onnx")), named(arch, published)
-    schedule = training.scheduled(ADAPTING if adapt else recipe.schedule, steps, minutes, learning_rate, seed)
+    schedule = training.scheduled(
+        ADAPTATION_SCHEDULE if adapt else recipe.schedule, steps, minutes, learning_rate, seed
+    )
     changes = {"channels": channels, "batch": batch, "noise_px": noise, "labels": labels, "augment": augment}
     recipe = training.overridden(recipe, semi_supervised=semi_supervised, **changes)
     if adapt and (recipe != named() or detections):
         raise InputError("--adapt keeps the network as it is: give it only a time, a rate, a seed and --lifter.")
     if not adapt and (len(data) > 1 or start or fps):
         raise InputError("give one 3D set to train on. Videos, --lifter and --fps go with --adapt.")
-    from kinetrace.evaluate.sets3d.cmu_room import recognises
+    from kinetrace.evaluate.sets3d.cmu import recognises
     from kinetrace.train import adapt_lifter, train_lifter
 
     with progress_bar(output.name) as progress:

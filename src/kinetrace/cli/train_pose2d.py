@@ -62,13 +62,13 @@ def pose2d(
         recipe = replace(recipe, augmentation=recipe.augmentation.only(kept))
     output = output or (None if sheet else training.unused(Path("pose2d.onnx")))
     extras.require("train", "Training")
-    from kinetrace.train.pose2d.material import gathered
-    from kinetrace.train.pose2d.sheet import write_sheet
+    from kinetrace.train.pose2d.contact_sheet import write_contact_sheet
+    from kinetrace.train.pose2d.dataset import load_dataset
 
     with progress_bar(output.name if output else "pose2d") as progress:
-        material = gathered(sources, recipe, progress)
+        material = load_dataset(sources, recipe, progress)
         if sheet:
-            write_sheet(material, recipe, sheet)
+            write_contact_sheet(material, recipe, sheet)
     print(material)
     if sheet:
         print(f"Wrote {sheet}.")

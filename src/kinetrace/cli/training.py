@@ -12,7 +12,8 @@ from kinetrace.train.schedule import Schedule
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
-    from kinetrace.train.history import History
+    from kinetrace.train.history import TrainingHistory
+
 
 Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="The ONNX file to write.")]
 Steps = Annotated[int | None, typer.Option(help="Train for this many steps.")]
@@ -44,7 +45,7 @@ def scheduled(
     return overridden(schedule, steps=steps, minutes=minutes, learning_rate=learning_rate, seed=seed)
 
 
-def report(output: Path, history: "History") -> None:
+def report(output: Path, history: "TrainingHistory") -> None:
     print(f"Wrote {output} after {history.steps} steps in {history.seconds / 60:.1f} minutes.")
     for name, value in history.figures.items():
         print(f"Validation {name}: {value:.1f}")

@@ -4,16 +4,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-_CHUNK = 512
+_CHUNK_ROWS = 512
 
 
-def in_chunks(function: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.ndarray:
+def apply_in_chunks(function: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.ndarray:
     """`function(*arrays)` for one that treats rows apart, with its temporaries small enough to stay in the cache."""
-    first = function(*(array[:_CHUNK] for array in arrays))
+    first = function(*(array[:_CHUNK_ROWS] for array in arrays))
     result = np.empty((len(arrays[0]), *first.shape[1:]), first.dtype)
-    result[:_CHUNK] = first
-    for at in range(_CHUNK, len(result), _CHUNK):
-        result[at : at + _CHUNK] = function(*(array[at : at + _CHUNK] for array in arrays))
+    result[:_CHUNK_ROWS] = first
+    for at in range(_CHUNK_ROWS, len(result), _CHUNK_ROWS):
+        result[at : at + _CHUNK_ROWS] = function(*(array[at : at + _CHUNK_ROWS] for array in arrays))
     return result
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from kinetrace.core.arrays import require_shape
 
 ASSUMED_FOCAL_LENGTH = 1.0  # long sides of the picture: a 36 mm lens, between a phone's and a camcorder's
-FROM_OPENCV_PIXELS = 0.5  # we count from the corner of the picture, and OpenCV from the centre of its first pixel
-_UNDISTORTING_STEPS = 20
+OPENCV_PIXEL_OFFSET = 0.5  # we count from the corner of the picture, and OpenCV from the centre of its first pixel
+_UNDISTORT_ITERATIONS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,45 +50,45 @@ class Camera:
         """(3,) metres in the world."""
         return -self.rotation.T @ self.translation
 
-    def from_world(self, points: np.ndarray) -> np.ndarray:
+    def world_to_camera(self, points: np.ndarray) -> np.ndarray:
         """(..., 3) points of the world, in the camera's axes."""
         return points @ self.rotation.T + self.translation
 
-    def to_world(self, points: np.ndarray) -> np.ndarray:
+    def camera_to_world(self, points: np.ndarray) -> np.ndarray:
         """(..., 3) points in the camera's axes, in the world."""
         return (points - self.translation) @ self.rotation
 
-    def in_world(self, axes: np.ndarray, origin: np.ndarray, scale: float = 1.0) -> "Camera":
+    def with_world_frame(self, axes: np.ndarray, origin: np.ndarray, scale: float = 1.0) -> "Camera":
         """The same camera in the world X' = scale * (X - origin) @ axes, whose (3, 3) `axes` are columns."""
-        return replace(self, rotation=self.rotation @ axes, translation=scale * self.from_world(origin))
+        return replace(self, rotation=self.rotation @ axes, translation=scale * self.world_to_camera(origin))
 
     def project(self, points: np.ndarray) -> np.ndarray:
         """(..., 2) pixels, distortion included, of (..., 3) points in the world; NaN behind the camera."""
-        local = self.from_world(points)
+        local = self.world_to_camera(points)
         flat = local[..., :2] / np.where(local[..., 2:] > 1e-6, local[..., 2:], np.nan)
-        return self.distorted(flat) @ self.matrix[:2, :2].T + self.matrix[:2, 2]
+        return self.distort(flat) @ self.matrix[:2, :2].T + self.matrix[:2, 2]
 
-    def distorted(self, flat: np.ndarray) -> np.ndarray:
+    def distort(self, flat: np.ndarray) -> np.ndarray:
         """Where the lens puts (..., 2) points of the plane z = 1."""
         if not self.distortion.any():
             return flat
-        return np.stack(self._bent(flat[..., 0], flat[..., 1]), axis=-1)
+        return np.stack(self._distort_xy(flat[..., 0], flat[..., 1]), axis=-1)
 
-    def _bent(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _distort_xy(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Takes the axes apart, since numpy is several times slower along an axis of two."""
         k1, k2, p1, p2, k3 = self.distortion
         squared = x * x + y * y
         gain = 1 + squared * (k1 + squared * (k2 + squared * k3)) + 2 * p2 * x + 2 * p1 * y
         return x * gain + p2 * squared, y * gain + p1 * squared
 
-    def undistorted(self, pixels: np.ndarray) -> np.ndarray:
+    def undistort(self, pixels: np.ndarray) -> np.ndarray:
         """Where (..., 2) pixels would be with no distortion; NaN where the lens's model cannot be undone."""
         if not self.distortion.any():
             return pixels
         flat = wanted = np.moveaxis(self.rays(pixels), -1, 0)[:2].copy()
         with np.errstate(all="ignore"):
-            for _ in range(_UNDISTORTING_STEPS):
-                miss = wanted - self._bent(*flat)
+            for _ in range(_UNDISTORT_ITERATIONS):
+                miss = wanted - self._distort_xy(*flat)
                 flat = flat + miss
                 if not (np.abs(miss) > 1e-10).any():
                     break

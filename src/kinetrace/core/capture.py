@@ -1,16 +1,18 @@
-"""Everything known about one recording. It holds no frames."""
+"""Everything known about one recording. It holds no frames.
+
+What a source of keypoints or of motion holds, before a body is fitted to it.
+"""
 
 from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 
-from kinetrace.core.angles import Angles
 from kinetrace.core.arrays import require_timeline
 from kinetrace.core.camera import Camera
 from kinetrace.core.keypoints import Keypoints
-from kinetrace.core.motion import Motion
-from kinetrace.core.sensors import Worn
+from kinetrace.core.motion import Angles, Motion
+from kinetrace.core.sensors import ImuCalibration
 
 SourceKind = Literal["video", "photo", "sequence", "keypoints", "motion"]
 
@@ -66,7 +68,7 @@ class Person:
     repairs: tuple[Repair, ...] = ()
     quality: dict[str, float] = field(default_factory=dict)
     angles: Angles | None = None
-    sensors: tuple[Worn, ...] = ()
+    sensors: tuple[ImuCalibration, ...] = ()
 
     @property
     def keypoints(self) -> Keypoints:
@@ -75,7 +77,7 @@ class Person:
 
 
 @dataclass(frozen=True, eq=False)
-class Capture:
+class CaptureData:
     """The people in one recording, seen from one view or several.
 
     Attributes:
@@ -94,3 +96,31 @@ class Capture:
     def __post_init__(self) -> None:
         if any(len(person.views) != len(self.views) for person in self.people):
             raise ValueError(f"every person needs keypoints for each of the {len(self.views)} views")
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """Either `keypoints` or `motions` has an entry for each person.
+
+    Attributes:
+        frames: (T,) numbers of every frame, those with nobody in them too.
+        times: (T,) seconds.
+        keypoints: joints are named as in `BLAZEPOSE` or `BODY` where they are the same point.
+        motions: of `BODY`, in metres with Z up, and NaN and unseen where the source lacks a joint; not fitted.
+        size: of the picture, if known.
+        ids: each person's ID, if the source numbers them as we do.
+        notes: what was assumed or passed over in reading, in words.
+        camera_moves_at: the time at which the background was first seen to move, if it was.
+    """
+
+    frames: np.ndarray
+    times: np.ndarray
+    keypoints: tuple[Keypoints, ...] = ()
+    motions: tuple[Motion, ...] = ()
+    size: tuple[int, int] | None = None
+    ids: tuple[int, ...] | None = None
+    notes: tuple[str, ...] = ()
+    camera_moves_at: float | None = None
+
+    def __post_init__(self) -> None:
+        require_timeline(self.frames, self.times)

@@ -9,7 +9,7 @@ import sys
 
 from kinetrace.core.errors import InputError
 
-_MODULES = {
+_MODULES_BY_EXTRA = {
     "app": ("fastapi", "uvicorn"),
     "cluster": ("distributed",),
     "eval": ("faster_coco_eval", "cdflib", "h5py"),
@@ -22,16 +22,16 @@ _MODULES = {
 
 
 def is_installed(extra: str) -> bool:
-    return all(map(importlib.util.find_spec, _MODULES[extra]))
+    return all(map(importlib.util.find_spec, _MODULES_BY_EXTRA[extra]))
 
 
 def require(extra: str, purpose: str) -> None:
     """`purpose` starts the message: "--cluster", or "Training"."""
     if not is_installed(extra):
-        raise InputError(missing(extra, purpose))
+        raise InputError(describe_missing(extra, purpose))
 
 
-def missing(extra: str, purpose: str) -> str:
+def describe_missing(extra: str, purpose: str) -> str:
     """The command names this Python and the extra's own packages, so it works in any folder and needs no checkout."""
     from importlib.metadata import requires  # slow to import
 

@@ -1,18 +1,21 @@
-"""One person's 2D keypoints in one view."""
+"""One person's 2D keypoints in one view.
+
+A 2D model's heatmaps of one person in one picture.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from kinetrace.core.arrays import in_chunks, require_shape
-from kinetrace.core.rows import Rows
+from kinetrace.core.arrays import apply_in_chunks, require_shape
 from kinetrace.core.skeleton import Skeleton
+from kinetrace.core.time_series import JointSeries
 
-CONFIDENT = 0.5  # below this a keypoint is the model's guess at something it could not see
+CONFIDENCE_THRESHOLD = 0.5  # below this a keypoint is the model's guess at something it could not see
 
 
 @dataclass(frozen=True, eq=False)
-class Keypoints(Rows):
+class Keypoints(JointSeries):
     """A row for each frame in which the person was found, timed on the view's clock.
 
     Attributes:
@@ -54,4 +57,17 @@ class Keypoints(Rows):
             points = np.asfortranarray(points)  # ten times as quick to reduce
             return np.fmax.reduce(points, axis=1) - np.fmin.reduce(points, axis=1)
 
-        return np.nan_to_num(in_chunks(sizes, self.points))
+        return np.nan_to_num(apply_in_chunks(sizes, self.points))
+
+
+@dataclass(frozen=True, eq=False)
+class JointHeatmaps:
+    """
+    Attributes:
+        values: (J, H, W) float32 from 0 to 1, one map for each joint of `skeleton`.
+        to_pixels: (2, 3) takes a cell's (column, row, 1) to the picture's pixels.
+    """
+
+    skeleton: Skeleton
+    values: np.ndarray
+    to_pixels: np.ndarray

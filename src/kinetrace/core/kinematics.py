@@ -9,12 +9,12 @@ import numpy as np
 from kinetrace.core.skeleton import Skeleton
 
 
-def joint_positions(skeleton: Skeleton, offsets: np.ndarray, rotations: np.ndarray) -> np.ndarray:
+def forward_kinematics(skeleton: Skeleton, offsets: np.ndarray, rotations: np.ndarray) -> np.ndarray:
     """(..., J, 3) about the root, from (J, 3) offsets in each parent's segment and (..., J, 3, 3) segment-to-world."""
-    return along_tree(skeleton, (rotations[..., skeleton.parents, :, :] @ offsets[..., None])[..., 0])
+    return positions_from_bones(skeleton, (rotations[..., skeleton.parents, :, :] @ offsets[..., None])[..., 0])
 
 
-def along_tree(skeleton: Skeleton, bones: np.ndarray) -> np.ndarray:
+def positions_from_bones(skeleton: Skeleton, bones: np.ndarray) -> np.ndarray:
     """(..., J, 3) about the root, from each joint's vector from its parent."""
     positions = np.moveaxis(bones, -2, 0).copy()
     positions[0] = 0

@@ -9,20 +9,20 @@ from kinetrace.core.errors import InputError
 class Limit(NamedTuple):
     """The most that is accepted, what it counts, and what to do about more."""
 
-    most: int
+    maximum: int
     unit: str
     fix: str
 
 
-_SHORTEN = "Check its frame numbers, times and rate, or cut it into parts."
+_SHORTEN_ADVICE = "Check its frame numbers, times and rate, or cut it into parts."
 
 PIXELS = Limit(210_000_000, "pixels in a picture", "Scale it down.")  # a little over the largest phone sensors
 SIDE = Limit(32_000, "pixels along a side", "Scale it down.")  # OpenCV addresses a warp's source with 16 bits
-FRAMES = Limit(25_000_000, "frames", _SHORTEN)  # over a day at 240 frames/s
-SECONDS = Limit(48 * 3600, "seconds from start to end", _SHORTEN)
+FRAMES = Limit(25_000_000, "frames", _SHORTEN_ADVICE)  # over a day at 240 frames/s
+SECONDS = Limit(48 * 3600, "seconds from start to end", _SHORTEN_ADVICE)
 FRAME_RATE = Limit(20_000, "frames a second", "Check the unit of its times, or give --fps.")
 # Resampling fills gaps, so two rows far apart would cost as much as all the frames between them.
-BRIDGED_FRAMES = Limit(250_000, "frames missing within one person's track", "Cut it at its longest gaps.")
+MISSING_FRAMES = Limit(250_000, "frames missing within one person's track", "Cut it at its longest gaps.")
 # Later stages fill time at a fixed rate, so three frames that lie hours apart would cost as much as hours of video.
 EMPTY_SECONDS = Limit(1800, "seconds with no frame", "Cut it into parts, or give --fps to space its frames evenly.")
 PEOPLE = Limit(10_000, "people", "Check their IDs, or cut it into parts.")
@@ -35,19 +35,19 @@ NESTING = Limit(100, "levels of nesting", "Export it again, with only what is ne
 TEXT_BYTES = Limit(2 * 10**9, "bytes of text", "Split it.")
 SETTINGS_BYTES = Limit(10**7, "bytes of calibration or settings", "Check that it is the right file.")
 UNPACKED_BYTES = Limit(8 * 10**9, "bytes once unpacked", "Split it.")
-# Measurements pack to no less than a tenth. Any file may unpack to `_FREELY_UNPACKED_BYTES`.
+# Measurements pack to no less than a tenth. Any file may unpack to `_EXPANSION_EXEMPT_BYTES`.
 EXPANSION = Limit(200, "times its own size once unpacked", "It is probably damaged: copy or export it again.")
-_FREELY_UNPACKED_BYTES = 10**8
+_EXPANSION_EXEMPT_BYTES = 10**8
 
 
 def require_within(limit: Limit, amount: float, source: object) -> None:
     """Raises InputError, naming the `source`, if the amount is over the limit."""
-    if amount > limit.most:
+    if amount > limit.maximum:
         shown = f"{amount:,.0f}" if amount < 1e18 else "countless"
-        raise InputError(f"{source}: it has {shown} {limit.unit}, and the limit is {limit.most:,}. {limit.fix}")
+        raise InputError(f"{source}: it has {shown} {limit.unit}, and the limit is {limit.maximum:,}. {limit.fix}")
 
 
-def require_picture(size: tuple[int, int], source: object) -> None:
+def require_image_size(size: tuple[int, int], source: object) -> None:
     """For a width and height in pixels."""
     require_within(SIDE, max(size), source)
     require_within(PIXELS, size[0] * size[1], source)
@@ -58,8 +58,8 @@ def require_length(frames: float, seconds: float, source: object) -> None:
     require_within(SECONDS, seconds, source)
 
 
-def require_unpacked(size: int, file: Path) -> None:
+def require_unpacked_size(size: int, file: Path) -> None:
     """For the bytes of memory that a file's header or structure asks for."""
     require_within(UNPACKED_BYTES, size, file)
-    if size > _FREELY_UNPACKED_BYTES:
+    if size > _EXPANSION_EXEMPT_BYTES:
         require_within(EXPANSION, size / max(file.stat().st_size, 1), file)

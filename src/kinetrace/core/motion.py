@@ -1,4 +1,7 @@
-"""One person's 3D motion."""
+"""One person's 3D motion.
+
+One person's joint angles.
+"""
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -7,10 +10,10 @@ from typing import Literal, Self
 import numpy as np
 
 from kinetrace.core.arrays import require_shape
-from kinetrace.core.rows import Rows
 from kinetrace.core.skeleton import BODY
+from kinetrace.core.time_series import JointSeries
 
-LONGEST_FILLED_GAP_S = 0.5
+MAX_FILLED_GAP_S = 0.5
 
 
 class State(IntEnum):
@@ -22,7 +25,7 @@ class State(IntEnum):
 
 
 @dataclass(frozen=True, eq=False)
-class Motion(Rows):
+class Motion(JointSeries):
     """A row for each frame of the first view in which anything is known of the person, on the capture's clock.
 
     Attributes:
@@ -86,3 +89,23 @@ class Motion(Rows):
         if self.offsets is None:
             return {}
         return {bone: float(np.linalg.norm(self.offsets[self.skeleton.index(bone[1])])) for bone in self.skeleton.bones}
+
+
+@dataclass(frozen=True, eq=False)
+class Angles:
+    """Attributes:
+    names: A names, such as `left_knee_flexion`.
+    degrees: (T, A), a row for each row of the motion; NaN where it was not seen or cannot be.
+    """
+
+    names: tuple[str, ...]
+    degrees: np.ndarray
+
+    def __post_init__(self) -> None:
+        require_shape("degrees", self.degrees, len(self.degrees), len(self.names))
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        """(T,) degrees."""
+        if name not in self.names:
+            raise KeyError(f"no angle named {name!r}; there are {', '.join(self.names)}")
+        return self.degrees[:, self.names.index(name)]

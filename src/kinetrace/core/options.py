@@ -1,8 +1,16 @@
-"""Choices that the command line and the library share. Light enough to import for `--help`."""
+"""Choices that the command line and the library share. Light enough to import for `--help`.
+
+What a user may choose of the 2D stage. Light enough to import for `--help`.
+"""
 
 import os
 from collections.abc import Callable
-from typing import Literal
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from kinetrace.core.custom_stages import OwnDetector, OwnModel
+
 
 Quality = Literal["fast", "balanced", "best"]
 Device = Literal["cpu", "cuda"]
@@ -24,7 +32,7 @@ Progress = Callable[[str, int, int | None], None]
 DEFAULT_QUALITY: Quality = "balanced"
 DEFAULT_EXPORTS = ("csv", "report")
 CORES_VARIABLE = "KINETRACE_CORES"
-_MOST_CORES = 6
+_MAX_USEFUL_CORES = 6
 
 
 def no_progress(stage: str, done: int, total: int | None) -> None:
@@ -40,4 +48,22 @@ def allowed_cores() -> int:
 
 def usable_cores() -> int:
     """The cores to use, up to the number past which one video gains only memory."""
-    return min(allowed_cores(), _MOST_CORES)
+    return min(allowed_cores(), _MAX_USEFUL_CORES)
+
+
+Decoder = Literal["argmax", "quarter", "dark", "udp", "daec", "soft-argmax", "integral"]
+ColourOrder = Literal["rgb", "bgr"]
+BLAZEPOSE_NAME, NO_DETECTOR = "blazepose", "none"
+
+
+@dataclass(frozen=True)
+class NetworkOptions:
+    """As `kinetrace.capture` takes them. None leaves the choice to the model's file, its family, or the quality."""
+
+    quality: Quality = DEFAULT_QUALITY
+    model: "str | OwnModel | None" = None
+    detector: "str | OwnDetector | None" = None
+    device: Device = "cpu"
+    decoder: Decoder | None = None
+    flip_test: bool | None = None
+    colour_order: ColourOrder | None = None

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinetrace.core.arrays import require_shape
-from kinetrace.core.geometry import continuous, rotation_from_quaternion
+from kinetrace.core.geometry import rotation_from_quaternion, unroll_quaternions
 from kinetrace.core.skeleton import SIDES, both_sides
-from kinetrace.core.timeline import frame_period, interpolate
+from kinetrace.core.time_series import frame_period, interpolate
 
-_OF_A_SIDE = {"upper_arm": "shoulder", "forearm": "elbow", "hand": "wrist"}
-_OF_A_SIDE |= {"thigh": "hip", "shank": "knee", "foot": "ankle"}
+_LIMB_SEGMENT_JOINTS = {"upper_arm": "shoulder", "forearm": "elbow", "hand": "wrist"}
+_LIMB_SEGMENT_JOINTS |= {"thigh": "hip", "shank": "knee", "foot": "ankle"}
 # Where a sensor can be worn, and the `BODY` joint whose segment that is.
 SEGMENTS = {"pelvis": "pelvis", "thorax": "thorax", "head": "neck"}
-SEGMENTS |= {f"{side}_{part}": f"{side}_{joint}" for part, joint in _OF_A_SIDE.items() for side in SIDES}
+SEGMENTS |= {f"{side}_{part}": f"{side}_{joint}" for part, joint in _LIMB_SEGMENT_JOINTS.items() for side in SIDES}
 LIMBS = both_sides("upper_arm", "forearm", "thigh", "shank")
-_LONGEST_DROPOUT_S = 0.2
+_MAX_DROPOUT_S = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,7 @@ class Sensor:
         if not len(self.times) or not np.all(np.diff(self.times) > 0):
             raise ValueError("a sensor needs times that rise")
 
-    def at(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def rotations_at(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(T, 3, 3) rotations, and (T,) whether it was recording. Only a brief dropout is bridged."""
         if not len(times):
             return np.zeros((0, 3, 3)), np.zeros(0, bool)
@@ -48,12 +48,14 @@ class Sensor:
         rows = slice(max(after.min() - 1, 0), after.max() + 1)
         steps = np.where(np.abs(self.times[after] - times) < 1e-6, 0, self.times[after] - self.times[after - 1])
         there = (times > self.times[0] - 1e-6) & (times < self.times[-1] + 1e-6)
-        there &= steps <= max(_LONGEST_DROPOUT_S, 1.5 * frame_period(self.times[:1000]))
-        return rotation_from_quaternion(interpolate(times, self.times[rows], continuous(self.quaternions[rows]))), there
+        there &= steps <= max(_MAX_DROPOUT_S, 1.5 * frame_period(self.times[:1000]))
+        return rotation_from_quaternion(
+            interpolate(times, self.times[rows], unroll_quaternions(self.quaternions[rows]))
+        ), there
 
 
 @dataclass(frozen=True)
-class Worn:
+class ImuCalibration:
     """What the cameras showed of one sensor.
 
     Attributes:

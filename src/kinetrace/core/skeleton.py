@@ -1,11 +1,18 @@
-"""Named joints and the bones between them."""
+"""Named joints and the bones between them.
+
+Where each joint of a standard adult lies from its parent, standing with the arms hanging.
+
+The 17 joints of Human3.6M, on which lifters are published.
+
+The joints of the data sets that 2D models are trained on, in their own order.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 
 SIDES = ("left", "right")
-STATURE = 1.70  # metres: one camera cannot tell size, so a person is this tall unless their height is given
+DEFAULT_STATURE_M = 1.70  # metres: one camera cannot tell size, so a person is this tall unless their height is given
 
 
 def both_sides(*parts: str) -> tuple[str, ...]:
@@ -19,7 +26,7 @@ def other_side(joint: str) -> str:
     return {"left": f"right_{part}", "right": f"left_{part}"}.get(side, joint)
 
 
-def _chains(*chains: str) -> tuple[tuple[str, str], ...]:
+def _bones_from_chains(*chains: str) -> tuple[tuple[str, str], ...]:
     """Bones along space-separated chains of joints, in which `*` stands for each side in turn."""
     paths = [chain.replace("*", f"{side}_").split() for chain in chains for side in SIDES]
     return tuple(dict.fromkeys(bone for path in paths for bone in pairwise(path)))
@@ -59,7 +66,7 @@ class Skeleton:
         """The permutation of joints that swaps left and right. One with no twin stays."""
         return self.indices(twin if (twin := other_side(joint)) in self.joints else joint for joint in self.joints)
 
-    def among(self, joints: Iterable[str]) -> list[int]:
+    def present_indices(self, joints: Iterable[str]) -> list[int]:
         """The indices of those of these joints that it has."""
         return self.indices(joint for joint in joints if joint in self.joints)
 
@@ -75,7 +82,7 @@ BLAZEPOSE = Skeleton(
         *both_sides("ear", "mouth", "shoulder", "elbow", "wrist", "pinky", "index", "thumb"),
         *both_sides("hip", "knee", "ankle", "heel", "toe"),
     ),
-    bones=_chains(
+    bones=_bones_from_chains(
         "nose *eye *ear",
         "left_shoulder right_shoulder",
         "left_hip right_hip",
@@ -91,10 +98,81 @@ BODY = Skeleton(
         *("pelvis", "spine", "thorax", "neck", "head"),
         *both_sides("shoulder", "elbow", "wrist", "hand", "hip", "knee", "ankle", "toe", "heel"),
     ),
-    bones=_chains(
+    bones=_bones_from_chains(
         "pelvis spine thorax neck head",
         "thorax *shoulder *elbow *wrist *hand",
         "pelvis *hip *knee *ankle *toe",
         "*ankle *heel",
     ),
 )
+
+
+# Metres forward, left and up, for a person of `STATURE`; the right side mirrors the left.
+STANDARD_JOINT_OFFSETS = {
+    "pelvis": (0, 0, 0),
+    "spine": (0, 0, 0.32),
+    "thorax": (0, 0, 0.115),
+    "neck": (0, 0, 0.097),
+    "head": (0, 0, 0.097),
+    "shoulder": (0, 0.17, 0.065),
+    "elbow": (0, 0, -0.28),
+    "wrist": (0, 0, -0.25),
+    "hand": (0, 0, -0.085),
+    "hip": (0, 0.088, 0),
+    "knee": (0, 0, -0.405),
+    "ankle": (0, 0, -0.41),
+    "toe": (0.172, 0, -0.053),
+    "heel": (-0.06, 0, -0.053),
+}
+
+
+_H36M_JOINTS = (
+    *("pelvis", "right_hip", "right_knee", "right_ankle", "left_hip", "left_knee", "left_ankle"),
+    *("spine", "thorax", "neck", "head"),
+    *("left_shoulder", "left_elbow", "left_wrist", "right_shoulder", "right_elbow", "right_wrist"),
+)
+_H36M_PARENTS = (0, 1, 2, 0, 4, 5, 0, 7, 8, 9, 8, 11, 12, 8, 14, 15)
+
+# The set's own `neck` is nearer the nose than the body's, and its `head` is the top of the head.
+H36M = Skeleton(
+    _H36M_JOINTS,
+    tuple((_H36M_JOINTS[parent], child) for parent, child in zip(_H36M_PARENTS, _H36M_JOINTS[1:], strict=True)),
+)
+
+
+_FOOT_PARTS = ("toe", "small_toe", "heel")
+_BLAZEPOSE_KNUCKLES = {"thumb_2": "thumb", "index_1": "index", "pinky_1": "pinky"}  # the points that BlazePose has too
+_FINGER_PARTS = (f"{finger}_{n}" for finger in ("thumb", "index", "middle", "ring", "pinky") for n in range(1, 5))
+_HAND_PARTS = ("palm", *(_BLAZEPOSE_KNUCKLES.get(point, point) for point in _FINGER_PARTS))
+# Of the 68 points of a face, each on the right and its twin on the left. Both take the first's number.
+_FACE_PAIRS = {n: 16 - n for n in range(8)} | {n: 43 - n for n in range(17, 22)} | {31: 35, 32: 34, 40: 47, 41: 46}
+_FACE_PAIRS |= {n: 81 - n for n in range(36, 40)} | {48: 54, 49: 53, 50: 52, 58: 56, 59: 55, 60: 64, 61: 63, 67: 65}
+_PAIRED_FACE_NAMES = {n: f"right_face_{n}" for n in _FACE_PAIRS} | {
+    twin: f"left_face_{n}" for n, twin in _FACE_PAIRS.items()
+}
+
+FOOT_JOINTS = tuple(f"{side}_{part}" for side in SIDES for part in _FOOT_PARTS)
+HAND_JOINTS = tuple(f"{side}_{point}" for side in SIDES for point in _HAND_PARTS)
+FACE_JOINTS = tuple(_PAIRED_FACE_NAMES.get(n, f"face_{n}") for n in range(68))
+HALPE_JOINTS = (*COCO_JOINTS, "crown", "upper_neck", "mid_hip", *both_sides(*_FOOT_PARTS))
+WHOLE_BODY_JOINTS = (*COCO_JOINTS, *FOOT_JOINTS, *FACE_JOINTS, *HAND_JOINTS)
+MPII_JOINTS = (
+    *("right_ankle", "right_knee", "right_hip", "left_hip", "left_knee", "left_ankle"),
+    *("mid_hip", "mid_shoulder", "upper_neck", "crown"),
+    *("right_wrist", "right_elbow", "right_shoulder", "left_shoulder", "left_elbow", "left_wrist"),
+)
+JOINTS_BY_COUNT = {
+    len(joints): joints
+    for joints in (
+        MPII_JOINTS,
+        COCO_JOINTS,
+        HALPE_JOINTS,
+        WHOLE_BODY_JOINTS,
+        (*HALPE_JOINTS, *FACE_JOINTS, *HAND_JOINTS),
+    )
+}
+
+
+def skeleton_from_joints(joints: tuple[str, ...]) -> Skeleton:
+    """With those of the usual bones that these joints have."""
+    return Skeleton(joints, tuple(bone for bone in BLAZEPOSE.bones if set(bone) <= set(joints)))

@@ -7,29 +7,30 @@ import numpy as np
 
 from kinetrace.core.camera import Camera
 from kinetrace.core.skeleton import LIMB_JOINTS
-from kinetrace.evaluate.joints import picked
-from kinetrace.evaluate.metrics3d import joint_errors
-from kinetrace.evaluate.result import Figures, average_precision, known
-from kinetrace.evaluate.sets3d.sequence import Sequence3D, in_axes_of
+from kinetrace.evaluate.joints import select_joints
+from kinetrace.evaluate.metrics.aggregation import average_precision, finite_metrics
+from kinetrace.evaluate.metrics.errors3d import joint_errors
+from kinetrace.evaluate.result import MetricValues
+from kinetrace.evaluate.sets3d.dataset import Sequence3D, to_camera_frame
 
 _MATCHED_JOINTS = ("thorax", *LIMB_JOINTS)
-_NEAR_PX, _NEAR_M = 40, 0.5  # MuPoTS's and VoxelPose's
-MATCHING = (
-    f"In each frame, each labelled person takes the free prediction with the most joints within {_NEAR_PX} px, "
-    f"or, of predictions in the set's world, the nearest within {_NEAR_M} m."
+_MATCH_THRESHOLD_PX, _MATCH_THRESHOLD_M = 40, 0.5  # MuPoTS's and VoxelPose's
+MATCHING_NOTE = (
+    f"In each frame, each labelled person takes the free prediction with the most joints within {_MATCH_THRESHOLD_PX} px, "
+    f"or, of predictions in the set's world, the nearest within {_MATCH_THRESHOLD_M} m."
 )
 
 
-class Placing(IntEnum):
+class ReferenceFrame(IntEnum):
     """How much is known of where a pose is. Each allows the measures of those before it."""
 
-    SHAPE = 0  # in axes of its own
-    TURNED = 1  # in the camera's axes, at no known distance
+    ARBITRARY = 0  # in axes of its own
+    ROOT_RELATIVE = 1  # in the camera's axes, at no known distance
     ABSOLUTE = 2
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate:
+class PoseEstimate3D:
     """One person, or one slot of a list of people.
 
     Attributes:
@@ -42,7 +43,7 @@ class Estimate:
     joints: tuple[str, ...]
     frames: np.ndarray
     positions: np.ndarray
-    placing: Placing
+    reference: ReferenceFrame
     pixels: np.ndarray | None = None
     scores: np.ndarray | None = None
 
@@ -56,19 +57,19 @@ class Estimate:
         result[wanted] = values[rows]
         return result
 
-    def seen_by(self, camera: Camera) -> "Estimate":
+    def to_camera(self, camera: Camera) -> "PoseEstimate3D":
         """From the camera's world to its axes."""
-        return replace(self, positions=in_axes_of(camera, self.positions))
+        return replace(self, positions=to_camera_frame(camera, self.positions))
 
 
-def matched(people: list[Sequence3D], estimates: list[Estimate]) -> list[Estimate | None]:
-    """For each labelled person of one shot, the rows that `MATCHING` gives them."""
+def match_people(people: list[Sequence3D], estimates: list[PoseEstimate3D]) -> list[PoseEstimate3D | None]:
+    """For each labelled person of one shot, the rows that `MATCHING_NOTE` gives them."""
     if not estimates:
         return [None] * len(people)
-    taken, answers = [np.zeros(len(estimate.frames), bool) for estimate in estimates], list[Estimate | None]()
+    taken, answers = [np.zeros(len(estimate.frames), bool) for estimate in estimates], list[PoseEstimate3D | None]()
     for person in people:
         frames, truth, pixels = person.frames, person.positions, person.pixels
-        likeness = np.array([_likeness(estimate, person, truth, pixels) for estimate in estimates])
+        likeness = np.array([_similarity(estimate, person, truth, pixels) for estimate in estimates])
         likeness *= [~np.isin(frames, e.frames[used]) for e, used in zip(estimates, taken, strict=True)]
         best = np.where(likeness.max(axis=0) > 0, likeness.argmax(axis=0), -1)
         positions = np.full((len(frames), len(estimates[0].joints), 3), np.nan)
@@ -76,29 +77,31 @@ def matched(people: list[Sequence3D], estimates: list[Estimate]) -> list[Estimat
             estimate, chosen = estimates[number], best == number
             positions[chosen] = estimate.at(frames[chosen])
             taken[number] |= np.isin(estimate.frames, frames[chosen])
-        answers.append(Estimate(estimates[0].joints, frames, positions, min(e.placing for e in estimates)))
+        answers.append(PoseEstimate3D(estimates[0].joints, frames, positions, min(e.reference for e in estimates)))
     return answers
 
 
-def _likeness(estimate: Estimate, person: Sequence3D, truth: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+def _similarity(estimate: PoseEstimate3D, person: Sequence3D, truth: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     """(T,) 0 where it cannot be this person."""
     if estimate.pixels is None:
-        return np.fmax(_NEAR_M - _mean_errors(estimate, person.frames, truth, person.skeleton.joints), 0)
-    ours = picked(estimate.at(person.frames, estimate.pixels), estimate.joints, _MATCHED_JOINTS)
-    off = np.abs(ours - picked(pixels, person.skeleton.joints, _MATCHED_JOINTS))
-    return (off < _NEAR_PX).all(axis=-1).sum(axis=-1)
+        return np.fmax(_MATCH_THRESHOLD_M - _mean_errors(estimate, person.frames, truth, person.skeleton.joints), 0)
+    ours = select_joints(estimate.at(person.frames, estimate.pixels), estimate.joints, _MATCHED_JOINTS)
+    off = np.abs(ours - select_joints(pixels, person.skeleton.joints, _MATCHED_JOINTS))
+    return (off < _MATCH_THRESHOLD_PX).all(axis=-1).sum(axis=-1)
 
 
-def _mean_errors(estimate: Estimate, frames: np.ndarray, truth: np.ndarray, joints: tuple[str, ...]) -> np.ndarray:
+def _mean_errors(
+    estimate: PoseEstimate3D, frames: np.ndarray, truth: np.ndarray, joints: tuple[str, ...]
+) -> np.ndarray:
     """(T,) metres, in which a joint left out is as bad as can be matched; NaN with no truth or no prediction."""
     shared = [joint for joint in joints if joint in estimate.joints]
-    ours, true = picked(estimate.at(frames), estimate.joints, shared), picked(truth, joints, shared)
+    ours, true = select_joints(estimate.at(frames), estimate.joints, shared), select_joints(truth, joints, shared)
     errors, labelled = joint_errors(ours, true), ~np.isnan(true[..., 0])
     counts = np.where(np.isnan(errors).all(axis=1), np.nan, labelled.sum(axis=1))
-    return np.nan_to_num(errors, nan=_NEAR_M).sum(axis=1, where=labelled) / counts
+    return np.nan_to_num(errors, nan=_MATCH_THRESHOLD_M).sum(axis=1, where=labelled) / counts
 
 
-class CrowdScore:
+class VoxelPoseScorer:
     """VoxelPose's measures of everyone in the set's world, in which a false person costs too."""
 
     METHOD = (
@@ -107,35 +110,35 @@ class CrowdScore:
     )
 
     def __init__(self) -> None:
-        self._claims: list[np.ndarray] = []  # rows of score, error in mm, and the labelled pose that is claimed
-        self._labelled, self._numbered = 0, 0
+        self._matches: list[np.ndarray] = []  # rows of score, error in mm, and the labelled pose that is claimed
+        self._label_count, self._next_label_id = 0, 0
 
-    def add(self, people: list[Sequence3D], estimates: list[Estimate]) -> None:
+    def add(self, people: list[Sequence3D], estimates: list[PoseEstimate3D]) -> None:
         """The people of one shot, and estimates in its camera's axes."""
-        truths = [Estimate(p.skeleton.joints, p.frames, p.positions, Placing.ABSOLUTE) for p in people]
+        truths = [PoseEstimate3D(p.skeleton.joints, p.frames, p.positions, ReferenceFrame.ABSOLUTE) for p in people]
         frames = np.unique(np.concatenate([person.frames[person.counted] for person in people]))
         poses = [truth.at(frames) for truth in truths]
         for estimate in estimates:
             errors = np.array([_mean_errors(estimate, frames, pose, truths[0].joints) for pose in poses])
             errors = 1000 * np.nan_to_num(errors, nan=np.inf, posinf=np.inf)
             scores = np.ones(len(frames)) if estimate.scores is None else estimate.at(frames, estimate.scores)
-            claimed = self._numbered + errors.argmin(axis=0) * len(frames) + np.arange(len(frames))
+            claimed = self._next_label_id + errors.argmin(axis=0) * len(frames) + np.arange(len(frames))
             claims = np.column_stack([scores, errors.min(axis=0), claimed])
-            self._claims.append(claims[~np.isnan(estimate.at(frames)).all(axis=(1, 2))])
-        self._labelled += sum(int(person.counted.sum()) for person in people)
-        self._numbered += len(people) * len(frames)
+            self._matches.append(claims[~np.isnan(estimate.at(frames)).all(axis=(1, 2))])
+        self._label_count += sum(int(person.counted.sum()) for person in people)
+        self._next_label_id += len(people) * len(frames)
 
-    def figures(self) -> Figures:
-        if not self._claims:
+    def metrics(self) -> MetricValues:
+        if not self._matches:
             return {}
-        claims = np.concatenate(self._claims)
+        claims = np.concatenate(self._matches)
         scores, errors, claimed = claims[np.argsort(-claims[:, 0], kind="stable")].T
 
         def hits(millimetres: float) -> np.ndarray:
             near = np.flatnonzero(errors < millimetres)
             return np.isin(np.arange(len(errors)), near[np.unique(claimed[near], return_index=True)[1]])
 
-        found = hits(1000 * _NEAR_M)
-        figures = {f"ap{mm}": average_precision(scores, hits(mm), self._labelled) for mm in range(25, 151, 25)}
+        found = hits(1000 * _MATCH_THRESHOLD_M)
+        figures = {f"ap{mm}": average_precision(scores, hits(mm), self._label_count) for mm in range(25, 151, 25)}
         error = errors[found].mean() if found.any() else np.nan
-        return known(figures | {"recall500": 100 * found.sum() / self._labelled, "mpjpe500_mm": error})
+        return finite_metrics(figures | {"recall500": 100 * found.sum() / self._label_count, "mpjpe500_mm": error})

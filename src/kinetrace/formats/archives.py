@@ -15,20 +15,20 @@ from numpy.lib import format as npy
 from kinetrace.core import limits
 
 # RuntimeError is for a member that claims a password or an unknown packing, and for nesting too deep.
-DAMAGE = (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
-_LONGEST_HEADER = 2**14  # bytes
+CORRUPTION_ERRORS = (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+_MAX_HEADER_BYTES = 2**14  # bytes
 
 
 def open_archive(path: Path) -> zipfile.ZipFile:
     """A member never gives more bytes than the archive's list says that it has."""
     with zipfile.ZipFile(path) as archive:
-        limits.require_unpacked(sum(member.file_size for member in archive.infolist()), path)
+        limits.require_unpacked_size(sum(member.file_size for member in archive.infolist()), path)
     return zipfile.ZipFile(path)
 
 
-def header_of(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype[Any]]:
+def read_array_header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype[Any]]:
     """The shape and type of an `.npy`, which is left at the start of its data."""
-    start = io.BytesIO(file.read(_LONGEST_HEADER))  # NumPy would take the memory for any length that it states
+    start = io.BytesIO(file.read(_MAX_HEADER_BYTES))  # NumPy would take the memory for any length that it states
     read = npy.read_array_header_1_0 if npy.read_magic(start) == (1, 0) else npy.read_array_header_2_0
     try:
         shape, _, kind = read(start)
@@ -41,9 +41,9 @@ def header_of(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype[Any]]:
 def read_array(file: IO[bytes], size: int) -> np.ndarray:
     """From an `.npy` of `size` bytes. NumPy would take the memory that its header asks for before it finds less."""
     file.seek(0)
-    shape, kind = header_of(file)
+    shape, kind = read_array_header(file)
     # An axis of length 0 makes the others free of cost to the file, and not to whoever counts along them.
-    if math.prod(shape) * max(kind.itemsize, 1) > size or max(shape, default=0) > max(size, limits.JOINTS.most):
+    if math.prod(shape) * max(kind.itemsize, 1) > size or max(shape, default=0) > max(size, limits.JOINTS.maximum):
         raise ValueError("an array is cut short")
     file.seek(0)
     return npy.read_array(file, allow_pickle=False)

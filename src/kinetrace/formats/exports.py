@@ -13,22 +13,22 @@ from dataclasses import replace
 from pathlib import Path
 
 from kinetrace.core import extras
-from kinetrace.core.capture import Capture
+from kinetrace.core.capture import CaptureData
 from kinetrace.core.errors import InputError
-from kinetrace.core.files import staged
+from kinetrace.core.files import staging_folder
 from kinetrace.core.options import Progress
-from kinetrace.formats import capture_npz
+from kinetrace.formats.capture import capture_npz
 from kinetrace.formats.writers import WRITERS
 
-_RESULT_NAME = re.compile("|".join(writer.files for writer in WRITERS.values()))
-SCRATCH, CHECKPOINTS = ".partial-result-", ".parts"  # hidden folders among the results
+_EXPORTED_FILENAME = re.compile("|".join(writer.filename_pattern for writer in WRITERS.values()))
+STAGING_PREFIX, CHECKPOINT_FOLDER = ".partial-result-", ".parts"  # hidden folders among the results
 
 
-class DiskFull(InputError):
+class DiskFullError(InputError):
     """There is no room for a result."""
 
 
-def chosen(formats: Iterable[str] | str) -> list[str]:
+def parse_formats(formats: Iterable[str] | str) -> list[str]:
     """Checked names of formats, from a list or a comma-separated string."""
     names = [name.strip().lower() for name in (formats.split(",") if isinstance(formats, str) else formats)]
     if unknown := [name for name in names if name and name not in WRITERS]:
@@ -39,7 +39,7 @@ def chosen(formats: Iterable[str] | str) -> list[str]:
 
 
 def write(
-    capture: Capture,
+    capture: CaptureData,
     folder: Path,
     formats: list[str],
     progress: Progress,
@@ -52,9 +52,9 @@ def write(
     if person is not None and not people:
         raise InputError(f"--person: there is no person {person}; the IDs are {[one.id for one in capture.people]}.")
     notes = []
-    with writing(folder, SCRATCH) as stage:
+    with atomic_output(folder, STAGING_PREFIX) as stage:
         if with_capture:
-            capture_npz.write(capture, stage / capture_npz.NAME)
+            capture_npz.write(capture, stage / capture_npz.FILENAME)
         for name in formats:
             writer = importlib.import_module(f"kinetrace.formats.{WRITERS[name].module}")
             notes += writer.write(replace(capture, people=people), stage, progress)
@@ -62,16 +62,16 @@ def write(
         if clash := next((path for path in paths if path.resolve() in sources), None):
             raise InputError(f"{clash}: the result would overwrite its own source. Choose another folder.")
         if with_capture:
-            notes += _set_aside_leftovers(folder, stage, sources)
+            notes += _move_stale_files(folder, stage, sources)
     return paths, list(dict.fromkeys(notes))
 
 
-def _set_aside_leftovers(folder: Path, stage: Path, sources: set[Path]) -> list[str]:
+def _move_stale_files(folder: Path, stage: Path, sources: set[Path]) -> list[str]:
     """Files of another capture that this export does not replace would pass for this one's."""
-    old, new = folder / capture_npz.NAME, stage / capture_npz.NAME
+    old, new = folder / capture_npz.FILENAME, stage / capture_npz.FILENAME
     if not old.is_file() or filecmp.cmp(old, new, shallow=False):
         return []
-    results = (path for path in folder.iterdir() if _RESULT_NAME.fullmatch(path.name))
+    results = (path for path in folder.iterdir() if _EXPORTED_FILENAME.fullmatch(path.name))
     leftovers = [path for path in results if not (stage / path.name).exists() and path.resolve() not in sources]
     if not leftovers:
         return []
@@ -84,40 +84,42 @@ def _set_aside_leftovers(folder: Path, stage: Path, sources: set[Path]) -> list[
 
 
 @contextmanager
-def writing(folder: Path, prefix: str = ".partial-") -> Iterator[Path]:
-    """`staged`, with a message for a folder that cannot be written."""
-    with writable(folder), staged(folder, prefix) as stage:
+def atomic_output(folder: Path, prefix: str = ".partial-") -> Iterator[Path]:
+    """`staging_folder`, with a message for a folder that cannot be written."""
+    with translate_write_errors(folder), staging_folder(folder, prefix) as stage:
         yield stage
 
 
-def sweep(folder: Path) -> None:
+def remove_staging_folders(folder: Path) -> None:
     """Removes what a killed run was writing. The caller holds the folder's lock."""
-    for scratch in folder.glob(SCRATCH + "?" * 8):  # a longer name is an earlier sub-folder, which may be the only copy
+    for scratch in folder.glob(
+        STAGING_PREFIX + "?" * 8
+    ):  # a longer name is an earlier sub-folder, which may be the only copy
         shutil.rmtree(scratch, ignore_errors=True)
 
 
 def require_writable(folder: Path) -> None:
     """Finds out before the work, not after it, and leaves nothing behind."""
-    with writable(folder):
-        try_writing(folder)
+    with translate_write_errors(folder):
+        probe_writable(folder)
 
 
-def try_writing(folder: Path) -> None:
+def probe_writable(folder: Path) -> None:
     """Raises OSError unless the folder, or the nearest above it that exists, takes new files."""
-    with staged(next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())):
+    with staging_folder(next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())):
         pass
 
 
 @contextmanager
-def writable(folder: Path) -> Iterator[None]:
+def translate_write_errors(folder: Path) -> Iterator[None]:
     """Puts a failure to write in this folder into words."""
     try:
         yield
     except OSError as error:
-        shown = Path(*itertools.takewhile(lambda name: name != CHECKPOINTS, folder.parts))
+        shown = Path(*itertools.takewhile(lambda name: name != CHECKPOINT_FOLDER, folder.parts))
         message = f"{shown}: results cannot be written here ({error.strerror})."
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            raise DiskFull(f"{message} What is done so far is kept: make room, and run it again.") from error
+            raise DiskFullError(f"{message} What is done so far is kept: make room, and run it again.") from error
         held = Path(error.filename2 or error.filename or "")
         if isinstance(error, PermissionError) and os.path.isfile(held):  # noqa: PTH113 (Path.is_file may raise again)
             raise InputError(

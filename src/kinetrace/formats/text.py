@@ -18,7 +18,7 @@ from kinetrace.core.errors import InputError
 Row = tuple[int, list[str]]  # a line's number, from 1, and its cells
 
 _SEPARATORS = "\t;,|"
-_MISSING = {"", "-", "na", "n/a", "#n/a", "null", "none"}
+_MISSING_VALUES = {"", "-", "na", "n/a", "#n/a", "null", "none"}
 _THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
 _UNGROUPED = re.compile(r"[-+]?([0-9]{3}|[0-9]*\.[0-9]+)")
 _KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+"""
@@ -66,9 +66,9 @@ def parse_xml(path: Path, text: str, fix: str) -> ElementTree.Element:
 def read_rows(path: Path) -> list[Row]:
     """The line number and trimmed cells of each row that is not empty. With no separator, spaces part the cells."""
     lines = [(number, line) for number, line in enumerate(read_text(path).split("\n"), start=1) if line.strip()]
-    separator = _separator([line for _, line in lines[-40:]])
+    separator = _detect_separator([line for _, line in lines[-40:]])
     try:
-        return [(number, cells) for number, line in lines if any(cells := _cells(line, separator))]
+        return [(number, cells) for number, line in lines if any(cells := _split_cells(line, separator))]
     except csv.Error as error:
         raise InputError(f"{path}: it cannot be read as a table ({error}).") from error
 
@@ -83,9 +83,9 @@ def require_width(path: Path, rows: list[Row], width: int) -> None:
             )
 
 
-def numbers(path: Path, rows: list[Row], columns: list[int]) -> np.ndarray:
+def parse_numbers(path: Path, rows: list[Row], columns: list[int]) -> np.ndarray:
     """(rows, columns) floats, NaN where a cell is empty or past the row's end. A decimal comma is a point."""
-    limits.require_unpacked(8 * len(rows) * len(columns), path)
+    limits.require_unpacked_size(8 * len(rows) * len(columns), path)
     values, width = np.empty((len(rows), len(columns))), max(columns, default=0) + 1
     unusual = []
     for row, (line, cells) in zip(values, rows, strict=True):
@@ -93,9 +93,9 @@ def numbers(path: Path, rows: list[Row], columns: list[int]) -> np.ndarray:
         try:
             row[:] = [float(cells[column] or "nan") for column in columns]
         except ValueError:
-            row[:] = [_number(path, line, cells[column]) for column in columns]
+            row[:] = [_parse_number(path, line, cells[column]) for column in columns]
             unusual.append((line, cells))
-    _require_decimal_commas(path, unusual, rows, columns)
+    _require_unambiguous_commas(path, unusual, rows, columns)
     values[np.isinf(values)] = np.nan
     return values
 
@@ -108,7 +108,7 @@ def _read_bytes(path: Path, limit: limits.Limit) -> bytes:
         raise InputError(f"{path}: it cannot be read ({error.strerror}).") from error
 
 
-def _separator(lines: list[str]) -> str | None:
+def _detect_separator(lines: list[str]) -> str | None:
     """A decimal comma never goes with a comma separator, so any other that is on most lines wins."""
     lines = [line for line in lines if not line.startswith("//")]  # remarks can outnumber a short table's rows
     longest = max(map(len, lines), default=0)
@@ -116,7 +116,7 @@ def _separator(lines: list[str]) -> str | None:
     return next((mark for mark in _SEPARATORS if sum(mark in line for line in lines) > len(lines) / 2), None)
 
 
-def _cells(line: str, separator: str | None) -> list[str]:
+def _split_cells(line: str, separator: str | None) -> list[str]:
     """Each line is parsed alone, so that a stray quote cannot swallow the rows after it."""
     if separator is None:
         return line.split()
@@ -124,11 +124,11 @@ def _cells(line: str, separator: str | None) -> list[str]:
     return list(map(str.strip, cells or line.split(separator)))
 
 
-def _number(path: Path, line: int, cell: str) -> float:
+def _parse_number(path: Path, line: int, cell: str) -> float:
     try:
         return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
     except ValueError as error:
-        if cell.lower() in _MISSING:
+        if cell.lower() in _MISSING_VALUES:
             return math.nan
         raise InputError(
             f"{path}, line {line}: a number is needed, not {cell!r:.60}. Mend or empty that cell; "
@@ -136,7 +136,7 @@ def _number(path: Path, line: int, cell: str) -> float:
         ) from error
 
 
-def _require_decimal_commas(path: Path, unusual: list[Row], rows: list[Row], columns: list[int]) -> None:
+def _require_unambiguous_commas(path: Path, unusual: list[Row], rows: list[Row], columns: list[int]) -> None:
     """1,236 is in doubt if it shares a column with such as 987, and no comma in the `unusual` rows must be decimal."""
     doubts: dict[int, tuple[int, str]] = {}
     for line, cells in unusual:

@@ -3,23 +3,23 @@
 import numpy as np
 
 from kinetrace.core.skeleton import LIMB_JOINTS, TORSO_JOINTS, Skeleton, both_sides
-from kinetrace.core.timeline import interpolate
+from kinetrace.core.time_series import interpolate
 
 # Every 2D model has the limb joints; the rest are masked where a model lacks them.
-INPUTS = Skeleton((*LIMB_JOINTS, "nose", *both_sides("ear", "hand", "toe", "heel")))
-FEATURES = 3 * len(INPUTS) + 2
-RATE = 30.0  # frames a second
+INPUT_SKELETON = Skeleton((*LIMB_JOINTS, "nose", *both_sides("ear", "hand", "toe", "heel")))
+FEATURE_COUNT = 3 * len(INPUT_SKELETON) + 2
+LIFTER_FPS = 30.0  # frames a second
 
 _SIZE_RADIUS = 20  # frames; a slow scale leaves foreshortening visible to the network
-SIZE_FRAMES = 2 * _SIZE_RADIUS + 1
-_CENTRE_WEIGHTS = np.array([1.0 if joint in TORSO_JOINTS else 0.03 for joint in INPUTS.joints], np.float32)
+SCALE_WINDOW_FRAMES = 2 * _SIZE_RADIUS + 1
+_CENTRE_WEIGHTS = np.array([1.0 if joint in TORSO_JOINTS else 0.03 for joint in INPUT_SKELETON.joints], np.float32)
 
 
 def encode(points: np.ndarray, confidence: np.ndarray, causal: bool = False) -> np.ndarray:
     """Features that do not depend on where in the picture a person is, or how large.
 
     Args:
-        points: (..., T, J) complex x + iy of `INPUTS` at `RATE`, y down, in any square unit; finite.
+        points: (..., T, J) complex x + iy of `INPUT_SKELETON` at `LIFTER_FPS`, y down, in any square unit; finite.
         confidence: (..., T, J) up to 1; 0 or less where the joint is missing.
         causal: no frame's features depend on a later frame.
 
@@ -40,7 +40,7 @@ def encode(points: np.ndarray, confidence: np.ndarray, causal: bool = False) -> 
     return np.concatenate([*columns, np.tanh(velocity.real), np.tanh(velocity.imag)], -1, dtype=np.float32)
 
 
-def resampled(
+def resample_track(
     points: np.ndarray, confidence: np.ndarray, times: np.ndarray, at: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """(T, J) complex points and their confidence at other times. A missing joint is not mixed into a seen one."""
@@ -49,17 +49,17 @@ def resampled(
     return points / np.maximum(seen, 1e-6), confidence / np.maximum(seen, 1e-6) * (seen >= 0.5)
 
 
-def in_picture(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+def normalize_image_points(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """What the published lifters see: (..., J) complex from (..., J, 2) pixels, with the width from -1 to 1."""
     return ((pixels[..., 0] + 1j * pixels[..., 1] - complex(*size) / 2) * (2 / size[0])).astype(np.complex64)
 
 
-def mirrored(points: np.ndarray, skeleton: Skeleton) -> np.ndarray:
+def mirror_points(points: np.ndarray, skeleton: Skeleton) -> np.ndarray:
     """(..., J) complex points as a mirror shows them, with left and right exchanged."""
     return -points[..., skeleton.mirror].conj()
 
 
-def interleaved(points: np.ndarray) -> np.ndarray:
+def interleave_xy(points: np.ndarray) -> np.ndarray:
     """(..., 2J) float32 x, y, x, y from (..., J) complex."""
     return np.ascontiguousarray(points, np.complex64).view(np.float32)
 

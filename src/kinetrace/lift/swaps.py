@@ -8,10 +8,10 @@ import numpy as np
 from kinetrace.core.capture import Repair
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.skeleton import other_side
-from kinetrace.core.timeline import runs, window_means
+from kinetrace.core.time_series import moving_average, true_runs
 
 # Parts whose sides change together. The first few are the evidence; the rest go along.
-GROUPS = (
+SWAP_GROUPS = (
     (("knee", "ankle"), ("heel", "toe", "small_toe")),
     (("elbow", "wrist"), ("hand", "pinky", "index", "thumb")),
     (("hip",), ()),
@@ -20,7 +20,7 @@ GROUPS = (
 # A body seen from the front can be taken for one seen from behind, for a long while. No trunk turns round in a frame.
 _TURNED_ROUND = (
     ("shoulder", "hip"),
-    tuple(p for group in GROUPS for p in sum(group, ()) if p not in ("shoulder", "hip")),
+    tuple(p for group in SWAP_GROUPS for p in sum(group, ()) if p not in ("shoulder", "hip")),
 )
 _PLAINER = 3.0
 _LONGEST_STEP_S = 0.08  # slower video shows too little of a limb's path
@@ -28,7 +28,7 @@ _CHANGE_COST, _COST_A_SECOND = 4.0, 10.0
 _LEAST_ROUGHNESS = 0.012  # of the body's extent
 
 
-def repaired(keypoints: Keypoints) -> tuple[Keypoints, tuple[Repair, ...]]:
+def correct_swaps(keypoints: Keypoints) -> tuple[Keypoints, tuple[Repair, ...]]:
     """Chooses the sides that make the limbs' paths smoothest, at a cost for each change.
 
     In a pirouette or a stride the sides cross smoothly, so swapping them gains nothing.
@@ -37,7 +37,7 @@ def repaired(keypoints: Keypoints) -> tuple[Keypoints, tuple[Repair, ...]]:
         return keypoints, ()
     skeleton = keypoints.skeleton
     points, confidence, repairs = keypoints.points.copy(), keypoints.confidence.copy(), []
-    for evidence, followers in (_TURNED_ROUND, *GROUPS):
+    for evidence, followers in (_TURNED_ROUND, *SWAP_GROUPS):
         pairs = [
             f"left_{part}" for part in evidence + followers if {f"left_{part}", f"right_{part}"} <= set(skeleton.joints)
         ]
@@ -46,8 +46,8 @@ def repaired(keypoints: Keypoints) -> tuple[Keypoints, tuple[Repair, ...]]:
         if not any(telling):
             continue
         apart = (points[:, left] - points[:, right])[:, telling] / max(float(np.median(keypoints.extents)), 1e-6)
-        judge = _turned_round if (evidence, followers) == _TURNED_ROUND else swapped_frames
-        for run in runs(judge(apart, keypoints.times)):
+        judge = _turned_round if (evidence, followers) == _TURNED_ROUND else detect_swapped_frames
+        for run in true_runs(judge(apart, keypoints.times)):
             for array in (points, confidence):
                 array[run, left + right] = array[run, right + left]
             first, last = keypoints.frames[run][[0, -1]].tolist()
@@ -62,10 +62,10 @@ def _turned_round(apart: np.ndarray, times: np.ndarray) -> np.ndarray:
     """A lone frame in which the model was in two minds has both sides in the middle, and would pass for a turn."""
     widths = np.nan_to_num(np.linalg.norm(apart, axis=-1)).sum(axis=1)
     clear = np.pad(widths[1:-1] >= 0.4 * np.minimum(widths[2:], widths[:-2]), 1, constant_values=True)
-    return swapped_frames(apart[clear], times[clear], _PLAINER)[np.cumsum(clear) - 1]
+    return detect_swapped_frames(apart[clear], times[clear], _PLAINER)[np.cumsum(clear) - 1]
 
 
-def swapped_frames(apart: np.ndarray, times: np.ndarray, weight: float = 1.0) -> np.ndarray:
+def detect_swapped_frames(apart: np.ndarray, times: np.ndarray, weight: float = 1.0) -> np.ndarray:
     """(T,) from (T, N, D) vectors between the sides, in extents of the body, which a swap negates. T is 3 or more.
 
     With more `weight` on smoothness, a swap may last longer.
@@ -80,7 +80,7 @@ def swapped_frames(apart: np.ndarray, times: np.ndarray, weight: float = 1.0) ->
         squares = (misses**2).sum(axis=-1)
         rough[:, before, after] = np.nansum(squares, axis=1) / np.maximum((~np.isnan(squares)).sum(axis=1), 1)
     least = np.sqrt(rough.min(axis=(1, 2)))
-    usual = window_means(least, times[1:-1], 0.3)
+    usual = moving_average(least, times[1:-1], 0.3)
     costs = 1.5 * np.log1p(rough / (2 * usual**2 + _LEAST_ROUGHNESS**2)[:, None, None]) * judged[:, None, None]
     costs[:, :, 1] += _CHANGE_COST
     return _cheapest_sides(costs.tolist(), (np.minimum(steps, 0.1) * _COST_A_SECOND / weight**2).tolist())

@@ -1,4 +1,7 @@
-"""Opens whatever has frames."""
+"""Opens whatever has frames.
+
+A capture holds no frames, so whatever shows them opens its source again.
+"""
 
 import math
 import queue
@@ -7,27 +10,30 @@ from collections.abc import Generator
 from contextlib import closing
 from pathlib import Path
 
+from kinetrace.core.capture import CaptureData, View
 from kinetrace.core.errors import InputError
+from kinetrace.media.decode.video import Video
 from kinetrace.media.frame import Frame
-from kinetrace.media.photos import PHOTO_SUFFIXES, Photos
-from kinetrace.media.video import Video
+from kinetrace.media.images import IMAGE_SUFFIXES, ImageSequence
 
 VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mts", ".m2ts", ".ts", ".mpg", ".mpeg"}
 VIDEO_SUFFIXES |= {".wmv", ".flv", ".3gp", ".3g2", ".mxf", ".dv", ".ogv", ".gif", ".h264", ".h265", ".hevc"}
 
-Source = Video | Photos
+FrameSource = Video | ImageSequence
 
 
-def open_source(path: Path, fps: float | None = None, start: float | None = None, end: float | None = None) -> Source:
+def open_source(
+    path: Path, fps: float | None = None, start: float | None = None, end: float | None = None
+) -> FrameSource:
     """A video, a photo, or a folder of photos taken at `fps`. `start` and `end` are seconds as a player shows."""
     start, end = start or 0.0, math.inf if end is None else end
-    require_present(path)
+    require_exists(path)
     if path.is_dir() and fps is None:
         raise InputError(f"{path}: this is a folder. Give --fps if its photos are the frames of one clip.")
-    return (Photos if path.is_dir() or path.suffix.lower() in PHOTO_SUFFIXES else Video)(path, fps, start, end)
+    return (ImageSequence if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES else Video)(path, fps, start, end)
 
 
-def require_present(path: Path) -> None:
+def require_exists(path: Path) -> None:
     try:
         if not path.exists():
             raise InputError(f"{path}: there is no such file. Check the name and the folder.")
@@ -66,3 +72,23 @@ def read_ahead(frames: Generator[Frame], depth: int) -> Generator[Frame]:
             while not ready.empty():
                 ready.get()
             thread.join(0.01)
+
+
+def reopen_source(capture: CaptureData, view: View, purpose: str) -> FrameSource:
+    """The frames that this view read. Raises InputError, naming the `purpose`, if they have moved or changed."""
+    path = Path(view.source)
+    moved = InputError(f"{path}: {purpose} needs this source, which has moved. Put it back, or run it again.")
+    changed = InputError(f"{path}: {purpose} needs this source, which has changed. Run it again.")
+    fps = capture.settings.get("fps")
+    try:
+        if not path.exists():
+            raise moved
+        try:
+            source = open_source(path, None if fps is None else float(fps), view.start, view.end)
+        except InputError as error:
+            raise changed from error
+        if source.sha256() != view.sha256:
+            raise changed
+    except OSError as error:
+        raise InputError(f"{path}: {purpose} needs this source, which cannot be read ({error.strerror}).") from error
+    return source

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from kinetrace.models.sources import NpmMember, Source, Url, WheelMember, ZipMember
+from kinetrace.models.sources import AssetSource, NpmMember, Url, WheelMember, ZipMember
 
-_GOOGLE = "https://storage.googleapis.com/mediapipe-assets"
+_MEDIAPIPE_ASSETS_URL = "https://storage.googleapis.com/mediapipe-assets"
 _MEDIAPIPE_WHEEL = "mediapipe==0.10.21"  # the last one that holds weights
 _MEDIAPIPE_NPM = "@mediapipe/pose@0.5.1675469404"
 _BLAZEPOSE_CREDIT = "BlazePose, by Google; Apache-2.0"
@@ -17,11 +17,11 @@ class Asset:
     sha256: str
     purpose: str
     credit: str
-    sources: tuple[Source, ...]
+    sources: tuple[AssetSource, ...]
 
 
 @dataclass(frozen=True)
-class Repository:
+class HubRepository:
     """On Hugging Face. `sha256` is that of its weights, where it is known."""
 
     name: str
@@ -31,7 +31,7 @@ class Repository:
     sha256: str | None = None
 
 
-DETECTOR = Asset(
+BLAZEPOSE_DETECTOR = Asset(
     "blazepose-detector",
     "pose_detection.tflite",
     "9ba9dd3d42efaaba86b4ff0122b06f29c4122e756b329d89dca1e297fd8f866c",
@@ -39,10 +39,10 @@ DETECTOR = Asset(
     _BLAZEPOSE_CREDIT,
     (
         WheelMember(_MEDIAPIPE_WHEEL, "mediapipe/modules/pose_detection/pose_detection.tflite"),
-        Url(f"{_GOOGLE}/tasks/testdata/vision/pose_detection.tflite"),
+        Url(f"{_MEDIAPIPE_ASSETS_URL}/tasks/testdata/vision/pose_detection.tflite"),
     ),
 )
-FULL = Asset(
+BLAZEPOSE_FULL = Asset(
     "blazepose-full",
     "pose_landmark_full.tflite",
     "e9a5c5cb17f736fafd4c2ec1da3b3d331d6edbe8a0d32395855aeb2cdfd64b9f",
@@ -50,10 +50,10 @@ FULL = Asset(
     _BLAZEPOSE_CREDIT,
     (
         WheelMember(_MEDIAPIPE_WHEEL, "mediapipe/modules/pose_landmark/pose_landmark_full.tflite"),
-        Url(f"{_GOOGLE}/modules/pose_landmark/pose_landmark_full.tflite"),
+        Url(f"{_MEDIAPIPE_ASSETS_URL}/modules/pose_landmark/pose_landmark_full.tflite"),
     ),
 )
-LITE = Asset(
+BLAZEPOSE_LITE = Asset(
     "blazepose-lite",
     "pose_landmark_lite.tflite",
     "f17bfbecadb61c3be1baa8b8d851cc6619c870a87167b32848ad20db306b9d61",
@@ -61,10 +61,10 @@ LITE = Asset(
     _BLAZEPOSE_CREDIT,
     (
         NpmMember(_MEDIAPIPE_NPM, "package/pose_landmark_lite.tflite"),
-        Url(f"{_GOOGLE}/modules/pose_landmark/pose_landmark_lite.tflite"),
+        Url(f"{_MEDIAPIPE_ASSETS_URL}/modules/pose_landmark/pose_landmark_lite.tflite"),
     ),
 )
-HEAVY = Asset(
+BLAZEPOSE_HEAVY = Asset(
     "blazepose-heavy",
     "pose_landmark_heavy.tflite",
     "59e42d71bcd44cbdbabc419f0ff76686595fd265419566bd4009ef703ea8e1fe",
@@ -72,10 +72,10 @@ HEAVY = Asset(
     _BLAZEPOSE_CREDIT,
     (
         NpmMember(_MEDIAPIPE_NPM, "package/pose_landmark_heavy.tflite"),
-        Url(f"{_GOOGLE}/modules/pose_landmark/pose_landmark_heavy.tflite"),
+        Url(f"{_MEDIAPIPE_ASSETS_URL}/modules/pose_landmark/pose_landmark_heavy.tflite"),
     ),
 )
-SAMPLE = Asset(
+SAMPLE_VIDEO = Asset(
     "sample",
     "sample.mp4",
     "d9a66417185647b112304b57093f0c180f37a768e6a14daca75ca541f3b78039",
@@ -84,7 +84,9 @@ SAMPLE = Asset(
     (WheelMember("sports2d==0.8.34", "Sports2D/Demo/demo.mp4"),),
 )
 
-CATALOG = {asset.name: asset for asset in (DETECTOR, FULL, LITE, HEAVY, SAMPLE)}
+DEFAULT_ASSETS = {
+    asset.name: asset for asset in (BLAZEPOSE_DETECTOR, BLAZEPOSE_FULL, BLAZEPOSE_LITE, BLAZEPOSE_HEAVY, SAMPLE_VIDEO)
+}
 
 
 def _yolox(size: str, purpose: str, sha256: str) -> Asset:
@@ -100,7 +102,7 @@ def _mmpose(name: str, purpose: str, archive: str, sha256: str) -> Asset:
     return Asset(name, f"{name}.onnx", sha256, purpose, credit, (source,))
 
 
-_OFFERED: tuple[Asset | Repository, ...] = (
+_OPTIONAL_MODELS: tuple[Asset | HubRepository, ...] = (
     _yolox("nano", "--detector: the quickest", "c789161ed43c8269fcd4e67c67eeeb4e80c622da2eb296a20bc6007bd18a0b7d"),
     _yolox("s", "--detector: for crowds", "c5c2d13e59ae883e6af3b45daea64af4833a4951c92d116ec270d9ddbe998063"),
     _mmpose(
@@ -109,7 +111,7 @@ _OFFERED: tuple[Asset | Repository, ...] = (
         "rtmposev1/onnx_sdk/yolox_m_8xb8-300e_humanart-c2c7a14a",
         "3dea6513388889f0fff4b77bf7a26013600321b9eb9ceb0e9a400a82572f5f23",
     ),
-    Repository(
+    HubRepository(
         "detr",
         "facebook/detr-resnet-50",
         "--detector: thorough and slow",
@@ -148,11 +150,11 @@ _OFFERED: tuple[Asset | Repository, ...] = (
         "rtmo/onnx_sdk/rtmo-s_8xb32-600e_body7-640x640-dac2bf74_20231211",
         "d0703d40d19f3921da51ae725402d5fdae4d2478c7442072d3101bd396f370d8",
     ),
-    Repository(
+    HubRepository(
         "vitpose",
         "usyd-community/vitpose-base-simple",
         "--model: 17 joints; slow without a GPU",
         "ViTPose, by Xu et al.; Apache-2.0",
     ),
 )
-OFFERED = {entry.name: entry for entry in _OFFERED}  # fetched only when named
+OPTIONAL_MODELS = {entry.name: entry for entry in _OPTIONAL_MODELS}  # fetched only when named

@@ -9,19 +9,19 @@ from pathlib import Path
 
 from kinetrace.core import extras
 from kinetrace.core.errors import InputError, ModelError
-from kinetrace.core.files import sha256_of, sha256_of_all
+from kinetrace.core.files import combined_sha256, file_sha256
 from kinetrace.core.options import Progress, no_progress
 from kinetrace.models import store
 
-NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?::(\w[\w./-]*\.onnx))?")  # a repository, and perhaps a file of it
-_REBUILT = ("detr", "vitpose")  # as `model_type` has them
-_CONFIG, _WEIGHTS, _USUAL_ONNX = "config.json", "model.safetensors", ("model.onnx", "onnx/model.onnx")
-_WANTED = f"{' or '.join(_USUAL_ONNX)}, or the {_CONFIG} and {_WEIGHTS} of DETR or ViTPose"
+NAME_PATTERN = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?::(\w[\w./-]*\.onnx))?")  # a repository, and perhaps a file of it
+_CONVERTIBLE_TYPES = ("detr", "vitpose")  # as `model_type` has them
+_CONFIG, _WEIGHTS, _DEFAULT_ONNX_FILES = "config.json", "model.safetensors", ("model.onnx", "onnx/model.onnx")
+_EXPECTED_FILES = f"{' or '.join(_DEFAULT_ONNX_FILES)}, or the {_CONFIG} and {_WEIGHTS} of DETR or ViTPose"
 
 
 def find(name: str) -> Path | None:
     """The ONNX file of a name that has been fetched before."""
-    return next((path for folder in store.folders() if (path := folder / _filename(name)).is_file()), None)
+    return next((path for folder in store.search_folders() if (path := folder / _filename(name)).is_file()), None)
 
 
 def fetch(name: str, progress: Progress = no_progress, sha256: str | None = None) -> Path:
@@ -31,9 +31,9 @@ def fetch(name: str, progress: Progress = no_progress, sha256: str | None = None
     extras.require("hub", f"{name}: a model from Hugging Face")
     from huggingface_hub import errors, hf_hub_download  # slow to import
 
-    stop_telemetry()
+    disable_telemetry()
     repository, _, chosen = name.partition(":")
-    silence = _silence(repository)
+    silence = _connection_error(repository)
 
     def get(file: str) -> Path | None:
         try:
@@ -44,33 +44,35 @@ def fetch(name: str, progress: Progress = no_progress, sha256: str | None = None
             cause = str(silence or error.__cause__ or error).strip().partition("\n")[0][:200]
             raise ModelError(
                 f"{name}: there is no such file, and Hugging Face did not serve it ({cause}). Check the name.\n"
-                f"With no network here, {_filename(name)} must be brought. {store.remedy([name])}"
+                f"With no network here, {_filename(name)} must be brought. {store.offline_hint([name])}"
             ) from error
-        if sha256 and file == _WEIGHTS and sha256_of(path) != sha256:
+        if sha256 and file == _WEIGHTS and file_sha256(path) != sha256:
             raise ModelError(f"{name}: {path} has the wrong checksum. Delete it and try again.")
         return path
 
     progress("Downloading", 0, None)
-    return store.save(_onnx_of(name, get, (chosen,) if chosen else None), store.folders()[0] / _filename(name))
+    return store.save(
+        _load_as_onnx(name, get, (chosen,) if chosen else None), store.search_folders()[0] / _filename(name)
+    )
 
 
-def from_folder(folder: Path) -> Path:
+def onnx_from_folder(folder: Path) -> Path:
     """The ONNX file of a repository that is on disk."""
 
     def get(file: str) -> Path | None:
         return folder / file if (folder / file).is_file() else None
 
-    if ready := next(filter(None, map(get, _USUAL_ONNX)), None):
+    if ready := next(filter(None, map(get, _DEFAULT_ONNX_FILES)), None):
         return ready
-    digest = sha256_of_all(list(filter(None, map(get, (_CONFIG, _WEIGHTS)))))
+    digest = combined_sha256(list(filter(None, map(get, (_CONFIG, _WEIGHTS)))))
     target = store.cache_folder() / "rebuilt" / digest[:32] / f"{folder.resolve().name}.onnx"
     if target.is_file():
         return target
     extras.require("hub", f"{folder}: a model from Hugging Face")
-    return store.save(_onnx_of(str(folder), get), target)
+    return store.save(_load_as_onnx(str(folder), get), target)
 
 
-def stop_telemetry() -> None:
+def disable_telemetry() -> None:
     """Before any request to the hub."""
     from huggingface_hub import constants
 
@@ -78,7 +80,7 @@ def stop_telemetry() -> None:
     constants.HF_HUB_DISABLE_TELEMETRY = True  # the variable is read at import, which a caller may have done
 
 
-def _silence(repository: str) -> str | None:
+def _connection_error(repository: str) -> str | None:
     """Why the hub does not answer, if it does not. Asked once, since a download would try again for minutes."""
     from huggingface_hub import constants, errors, get_hf_file_metadata, hf_hub_url
 
@@ -95,19 +97,21 @@ def _filename(name: str) -> str:
     return re.sub("[/:]", "--", name).removesuffix(".onnx") + ".onnx"
 
 
-def _onnx_of(name: str, get: Callable[[str], Path | None], files: tuple[str, ...] | None = None) -> bytes:
+def _load_as_onnx(name: str, get: Callable[[str], Path | None], files: tuple[str, ...] | None = None) -> bytes:
     from safetensors import SafetensorError
     from safetensors.numpy import load_file
 
-    from kinetrace.models.rebuilt.graph import Graph
+    from kinetrace.models.conversion.graph import OnnxGraphBuilder
 
     try:
         config = json.loads(path.read_bytes()) if not files and (path := get(_CONFIG)) else {}
-        if (kind := config.get("model_type")) in _REBUILT and (weights := get(_WEIGHTS)):
-            build = importlib.import_module(f"kinetrace.models.rebuilt.{kind}").build
-            return build(Graph(load_file(weights)), config).SerializeToString()
+        if (kind := config.get("model_type")) in _CONVERTIBLE_TYPES and (weights := get(_WEIGHTS)):
+            build = importlib.import_module(f"kinetrace.models.conversion.{kind}").build
+            return build(OnnxGraphBuilder(load_file(weights)), config).SerializeToString()
     except (KeyError, ValueError, TypeError, AttributeError, SafetensorError) as error:
         raise InputError(f"{name}: this variant cannot be read ({error!r:.200}). Export it as ONNX.") from error
-    if path := next(filter(None, map(get, files or _USUAL_ONNX)), None):
+    if path := next(filter(None, map(get, files or _DEFAULT_ONNX_FILES)), None):
         return path.read_bytes()
-    raise InputError(f"{name}: it holds no {files[0] if files else _WANTED}. Name a file as owner/name:file.onnx.")
+    raise InputError(
+        f"{name}: it holds no {files[0] if files else _EXPECTED_FILES}. Name a file as owner/name:file.onnx."
+    )

@@ -14,7 +14,7 @@ from pathlib import Path
 from subprocess import DEVNULL, TimeoutExpired, run
 from urllib.parse import quote
 
-_PATIENCE_S = 900
+_DOWNLOAD_TIMEOUT_S = 900
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class WheelMember:
         # One fixed platform, so that every system gets the same wheel, from whichever index pip is set to.
         command = [sys.executable, "-m", "pip", "download", "--no-deps", "--only-binary=:all:", "--no-input"]
         command += ["--python-version=3.11", "--implementation=cp", "--platform=manylinux_2_28_x86_64"]
-        with zipfile.ZipFile(_download([*command, "--retries=1"], self.requirement, scratch, "*.whl")) as wheel:
+        with zipfile.ZipFile(_download_package([*command, "--retries=1"], self.requirement, scratch, "*.whl")) as wheel:
             return wheel.read(self.member)
 
 
@@ -46,7 +46,7 @@ class NpmMember:
         if npm is None:
             raise OSError("npm is not installed")
         command = [npm, "pack", "--ignore-scripts", "--no-update-notifier", "--fetch-retries=0"]
-        with tarfile.open(_download(command, self.package, scratch, "*.tgz")) as archive:
+        with tarfile.open(_download_package(command, self.package, scratch, "*.tgz")) as archive:
             file = archive.extractfile(self.member)
             return file.read() if file else b""
 
@@ -81,18 +81,25 @@ class ZipMember:
             return archive.read({name.rpartition("/")[2]: name for name in archive.namelist()}[self.member])
 
 
-Source = WheelMember | NpmMember | Url | ZipMember
-FAILURES = (OSError, KeyError, EOFError, zlib.error, zipfile.BadZipFile, tarfile.TarError, TimeoutExpired)
+AssetSource = WheelMember | NpmMember | Url | ZipMember
+DOWNLOAD_ERRORS = (OSError, KeyError, EOFError, zlib.error, zipfile.BadZipFile, tarfile.TarError, TimeoutExpired)
 
 
-def _download(command: list[str], package: str, scratch: Path, pattern: str) -> Path:
+def _download_package(command: list[str], package: str, scratch: Path, pattern: str) -> Path:
     """A package is asked for once, whether it comes or not: with no network, each try can take minutes."""
     folder = scratch / quote(package, safe="")
     log = folder / "errors.txt"
     if not folder.exists():
         folder.mkdir()
         with log.open("wb") as errors:
-            run([*command, package], cwd=folder, stdin=DEVNULL, stdout=DEVNULL, stderr=errors, timeout=_PATIENCE_S)
+            run(
+                [*command, package],
+                cwd=folder,
+                stdin=DEVNULL,
+                stdout=DEVNULL,
+                stderr=errors,
+                timeout=_DOWNLOAD_TIMEOUT_S,
+            )
     if archive := next(folder.glob(pattern), None):
         return archive
     lines = log.read_text(encoding="utf-8", errors="replace").splitlines()

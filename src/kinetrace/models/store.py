@@ -9,17 +9,17 @@ from pathlib import Path
 import platformdirs
 
 from kinetrace.core.errors import ModelError
-from kinetrace.core.files import remembered_sha256, staged
+from kinetrace.core.files import cached_sha256, staging_folder
 from kinetrace.core.options import Progress, no_progress
-from kinetrace.models.catalog import CATALOG, Asset
-from kinetrace.models.sources import FAILURES
+from kinetrace.models.catalog import DEFAULT_ASSETS, Asset
+from kinetrace.models.sources import DOWNLOAD_ERRORS
 
 
 def cache_folder() -> Path:
     return platformdirs.user_cache_path("kinetrace", appauthor=False)
 
 
-def folders() -> list[Path]:
+def search_folders() -> list[Path]:
     """Where assets are looked for, in order. Downloads go to the first."""
     chosen = os.environ.get("KINETRACE_MODELS")
     return [Path(chosen).expanduser().absolute(), cache_folder()] if chosen else [cache_folder()]
@@ -27,9 +27,9 @@ def folders() -> list[Path]:
 
 def find(asset: Asset) -> Path | None:
     """A local copy with the right checksum, if there is one."""
-    for path in (folder / asset.filename for folder in folders()):
+    for path in (folder / asset.filename for folder in search_folders()):
         try:
-            if remembered_sha256(path) == asset.sha256:
+            if cached_sha256(path) == asset.sha256:
                 return path
         except (FileNotFoundError, NotADirectoryError):
             continue
@@ -48,14 +48,14 @@ def fetch(assets: Sequence[Asset], progress: Progress = no_progress) -> list[Pat
                 if failure := _download(asset, Path(scratch)):
                     failures[asset.name] = failure
         if failures:
-            raise ModelError("\n".join([*failures.values(), remedy(list(failures))]))
+            raise ModelError("\n".join([*failures.values(), offline_hint(list(failures))]))
         progress("Downloading", len(missing), len(missing))
-    return [find(asset) or folders()[0] / asset.filename for asset in assets]
+    return [find(asset) or search_folders()[0] / asset.filename for asset in assets]
 
 
 def save(content: bytes, target: Path) -> Path:
     try:
-        with staged(target.parent) as stage:
+        with staging_folder(target.parent) as stage:
             (stage / target.name).write_bytes(content)
     except OSError as error:
         if not (os.access(target, os.R_OK) and target.is_file() and target.read_bytes() == content):
@@ -67,24 +67,24 @@ def save(content: bytes, target: Path) -> Path:
     return target
 
 
-def remedy(names: Sequence[str]) -> str:
+def offline_hint(names: Sequence[str]) -> str:
     """How to bring these to a machine with no network."""
-    command = " ".join(["kinetrace models fetch -o weights", *(name for name in names if name not in CATALOG)])
+    command = " ".join(["kinetrace models fetch -o weights", *(name for name in names if name not in DEFAULT_ASSETS)])
     return (
-        f"Run `{command}` on a machine with a network. Copy its files to {folders()[0]}, "
+        f"Run `{command}` on a machine with a network. Copy its files to {search_folders()[0]}, "
         "or copy the folder anywhere and set KINETRACE_MODELS to it."
     )
 
 
 def _download(asset: Asset, scratch: Path) -> str | None:
     """Returns what went wrong, if no source has it."""
-    target, failures = folders()[0] / asset.filename, []
+    target, failures = search_folders()[0] / asset.filename, []
     for source in asset.sources:
         try:
             content = source.read(scratch)
             if hashlib.sha256(content).hexdigest() != asset.sha256:
                 raise OSError("the checksum is wrong")
-        except FAILURES as error:
+        except DOWNLOAD_ERRORS as error:
             failures.append(f"  {source}: {str(error)[:200]}")
         else:
             save(content, target)

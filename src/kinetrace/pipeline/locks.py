@@ -9,15 +9,15 @@ from filelock import FileLock, Timeout
 from kinetrace.core.options import Progress
 from kinetrace.formats import exports
 
-RESULT, BATCH = ".result.lock", ".batch.lock"
+RESULT_LOCK, BATCH_LOCK = ".result.lock", ".batch.lock"
 
 
 @contextmanager
-def locked(path: Path, progress: Progress) -> Iterator[None]:
+def hold_lock(path: Path, progress: Progress) -> Iterator[None]:
     """Waits for any other holder. Leaves behind neither the file, nor a folder that was made only for it."""
     made = [folder for folder in path.parents if not folder.exists()]
     lock = FileLock(path)
-    with exports.writable(path.parent):
+    with exports.translate_write_errors(path.parent):
         while not lock.is_locked:
             try:
                 lock.acquire(timeout=1)

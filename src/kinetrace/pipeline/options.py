@@ -9,21 +9,30 @@ from typing import Any, TypedDict, get_args
 
 import numpy as np
 
+from kinetrace.core.custom_stages import CustomStage, OwnDetector, OwnLifter, OwnModel, is_custom_stage
 from kinetrace.core.errors import InputError
-from kinetrace.core.options import DEFAULT_QUALITY, Device, Fusion, PathLike, People, Quality
-from kinetrace.core.own import Own, OwnDetector, OwnLifter, OwnModel, is_own
+from kinetrace.core.options import (
+    DEFAULT_QUALITY,
+    ColourOrder,
+    Decoder,
+    Device,
+    Fusion,
+    NetworkOptions,
+    PathLike,
+    People,
+    Quality,
+)
 from kinetrace.core.version import VERSION
-from kinetrace.pose2d.choices import Choices, ColourOrder, Decoder
 
 FPS_RANGE, HEIGHT_RANGE, MASS_RANGE = (0.1, 10_000), (0.4, 2.75), (2, 400)
-_FILTER = "zero-lag jerk penalty, set by each joint's noise (about 6 Hz at 5 mm)"
+_FILTER_DESCRIPTION = "zero-lag jerk penalty, set by each joint's noise (about 6 Hz at 5 mm)"
 _NAMED: dict[str, Callable] = {"calibration": Path, "lifter": Path, "imu": Path}
 _NAMED |= {"model": os.fspath, "detector": os.fspath}
 _WORDS = {"quality": Quality, "device": Device, "fusion": Fusion, "decoder": Decoder, "colour_order": ColourOrder}
 
 
-class Given(TypedDict, total=False):
-    """`Options` as the library takes them: a file may be named by any kind of path."""
+class CaptureKeywords(TypedDict, total=False):
+    """`CaptureOptions` as the library takes them: a file may be named by any kind of path."""
 
     quality: Quality
     people: People
@@ -46,7 +55,7 @@ class Given(TypedDict, total=False):
 
 
 @dataclass(frozen=True)
-class Options:
+class CaptureOptions:
     """See `kinetrace.capture`. Raises InputError for values that no source could be run with."""
 
     quality: Quality = DEFAULT_QUALITY
@@ -70,14 +79,14 @@ class Options:
     checkpoints: Path | None = None  # a folder; it changes no result, and so is no setting
 
     @classmethod
-    def of(cls, **given: Any) -> "Options":
-        files = {name: kind for name, kind in _NAMED.items() if not is_own(name, given.get(name))}
+    def from_keywords(cls, **given: Any) -> "CaptureOptions":
+        files = {name: kind for name, kind in _NAMED.items() if not is_custom_stage(name, given.get(name))}
         named = {name: kind(given[name]) for name, kind in files.items() if given.get(name) is not None}
         return cls(**given | named)
 
     def __post_init__(self) -> None:
         for name, kind in _WORDS.items():
-            if (word := getattr(self, name)) not in (*get_args(kind), getattr(Options, name)):
+            if (word := getattr(self, name)) not in (*get_args(kind), getattr(CaptureOptions, name)):
                 raise InputError(f"--{name.replace('_', '-')} is one of {', '.join(get_args(kind))}; got {word!r}.")
         if self.people not in ("all", "tallest") and not (
             isinstance(self.people, int | np.integer) and self.people >= 1
@@ -100,16 +109,18 @@ class Options:
             raise InputError(f"--part is the seconds of video between checkpoints, above 0; got {self.part:g}.")
 
     @property
-    def choices(self) -> Choices:
-        return Choices(**{own.name: getattr(self, own.name) for own in fields(Choices)})
+    def networks(self) -> NetworkOptions:
+        return NetworkOptions(**{own.name: getattr(self, own.name) for own in fields(NetworkOptions)})
 
     def as_settings(self) -> dict[str, str | float | None]:
-        values = {name: str(value) if isinstance(value, Path | Own) else value for name, value in vars(self).items()}
+        values = {
+            name: str(value) if isinstance(value, Path | CustomStage) else value for name, value in vars(self).items()
+        }
         del values["checkpoints"]
-        return {"version": VERSION, "filter": _FILTER, **values}
+        return {"version": VERSION, "filter": _FILTER_DESCRIPTION, **values}
 
 
-def located(given: Path, source: Path) -> Path:
+def locate_beside_source(given: Path, source: Path) -> Path:
     """A relative path that is not here is looked for beside the source, so that one name serves a batch of trials."""
     holders = [source.parent, *source.parents[1:2]] if source.parent.name in ("videos", "pose") else [source.parent]
     choices = (given, *(folder / given for folder in holders))

@@ -1,16 +1,20 @@
-"""The capture that users hold: core's value, which knows no format, with the means to save it."""
+"""The capture that users hold: core's value, which knows no format, with the means to save it.
+
+A stored capture, with no decoder and no network imported.
+"""
 
 import os
 from collections.abc import Iterable
 from pathlib import Path
 
 from kinetrace.core import capture as core
-from kinetrace.core.options import DEFAULT_EXPORTS, Progress, no_progress
-from kinetrace.formats import capture_npz, exports
+from kinetrace.core.options import DEFAULT_EXPORTS, PathLike, Progress, no_progress
+from kinetrace.formats import exports
+from kinetrace.formats.capture import capture_npz
 
 
-class Capture(core.Capture):
-    """The people in one recording. See `kinetrace.core.capture.Capture` for the fields."""
+class Capture(core.CaptureData):
+    """The people in one recording. See `kinetrace.core.capture.CaptureData` for the fields."""
 
     def export(
         self,
@@ -23,17 +27,17 @@ class Capture(core.Capture):
 
         With the ID of a `person`, the formats hold only them; `capture.npz` always holds everyone.
         """
-        return written(self, Path(folder), exports.chosen(formats), progress, person)[0]
+        return write_locked(self, Path(folder), exports.parse_formats(formats), progress, person)[0]
 
     def merged(self, *ids: int) -> "Capture":
         """With these IDs as one person, who keeps the lowest. Raises InputError if they are seen at the same time."""
-        from kinetrace.pipeline.merging import merged
+        from kinetrace.pipeline.edit import merge_people
 
-        return Capture(**vars(merged(self, ids)))
+        return Capture(**vars(merge_people(self, ids)))
 
 
-def written(
-    capture: core.Capture,
+def write_locked(
+    capture: core.CaptureData,
     folder: Path,
     formats: list[str],
     progress: Progress,
@@ -43,6 +47,15 @@ def written(
     """`exports.write`, once no one else is writing there. With `keep_stored`, a `capture.npz` is never replaced."""
     from kinetrace.pipeline import locks
 
-    with locks.locked(folder / locks.RESULT, progress):
-        with_capture = not (keep_stored and (folder / capture_npz.NAME).exists())
+    with locks.hold_lock(folder / locks.RESULT_LOCK, progress):
+        with_capture = not (keep_stored and (folder / capture_npz.FILENAME).exists())
         return exports.write(capture, folder, formats, progress, person, with_capture)
+
+
+def load(path: PathLike) -> Capture:
+    """Reads a `capture.npz`, given the file or its folder. Anything else is run through `capture`."""
+    if stored := capture_npz.find(Path(path)):
+        return Capture(**vars(capture_npz.read(stored)))
+    from kinetrace.pipeline.single_view import capture
+
+    return capture(path)

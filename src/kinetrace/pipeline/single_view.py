@@ -4,21 +4,21 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
-from kinetrace.body import gravity
-from kinetrace.core.capture import Person, View
+from kinetrace.body.monocular import slow_motion
+from kinetrace.core.capture import Person, Recording, View
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import PathLike, Progress, no_progress
-from kinetrace.core.recording import Recording
+from kinetrace.pipeline import networks
 from kinetrace.pipeline import people as assembling
-from kinetrace.pipeline.options import Given, Options
-from kinetrace.pipeline.reading import Reading, read
+from kinetrace.pipeline.inputs import ViewData, read_view
+from kinetrace.pipeline.options import CaptureKeywords, CaptureOptions
 from kinetrace.pipeline.result import Capture
-from kinetrace.pipeline.selection import ANOTHER_BODY
+from kinetrace.pipeline.selection import TALLEST_CHANGED
 
-_SLOWEST_FALL = 1.7
+_MAX_FALL_SLOWDOWN = 1.7
 
 
-def capture(source: PathLike, *, progress: Progress = no_progress, **options: Unpack[Given]) -> Capture:
+def capture(source: PathLike, *, progress: Progress = no_progress, **options: Unpack[CaptureKeywords]) -> Capture:
     """The people in a video, a photo, a folder of photos taken at `fps`, or a file of keypoints or of motion.
 
     Args:
@@ -45,46 +45,46 @@ def capture(source: PathLike, *, progress: Progress = no_progress, **options: Un
         InputError: the source or an option cannot be used.
         ModelError: weights are missing and cannot be fetched.
     """
-    return run(Path(source), Options.of(**options), progress)
+    return capture_view(Path(source), CaptureOptions.from_keywords(**options), progress)
 
 
-def run(source: Path, options: Options, progress: Progress, reading: Reading | None = None) -> Capture:
-    """`reading` is of a source that has been read already."""
+def capture_view(source: Path, options: CaptureOptions, progress: Progress, data: ViewData | None = None) -> Capture:
+    """`data` is of a source that has been read already."""
     path = source.absolute()
-    lifter = assembling.lifter_for(options.lifter)
-    sensing = assembling.sensing_for(options, [path])
-    reading = reading or read(path, options, progress)
-    recording, models = reading.recording, dict(reading.models)
+    lifter = networks.load_lifter(options.lifter)
+    sensing = assembling.load_sensor_fusion(options, [path])
+    data = data or read_view(path, options, progress)
+    recording, models = data.recording, dict(data.models)
     notes = list(recording.notes)
     people: list[Person] = []
-    camera = reading.camera
+    camera = data.camera
     if camera is None and sensing:
         raise InputError(
             f"{path}: sensors are fused with a video or with 2D keypoints, and this is 3D. Leave out --imu."
         )
     if camera is None:
-        people = assembling.from_motions(recording, options)
+        people = assembling.people_from_motions(recording, options)
     elif recording.keypoints:
-        people, scene = assembling.from_keypoints(
-            recording, camera, reading.lens_known, lifter, options, progress, sensing, reading.video
+        people, scene = assembling.people_from_keypoints(
+            recording, camera, data.focal_length_known, lifter, options, progress, sensing, data.video
         )
-        camera, notes = scene.camera, [*notes, *reading.camera_notes, *scene.notes]
+        camera, notes = scene.camera, [*notes, *data.camera_notes, *scene.notes]
         models[lifter.network.name] = lifter.network.sha256
-    view = View(str(path), reading.kind, reading.sha256, recording.frames, recording.times, camera)
+    view = View(str(path), data.kind, data.sha256, recording.frames, recording.times, camera)
     return Capture(
         views=(replace(view, start=options.start, end=options.end),),
         people=tuple(people),
-        settings={**options.as_settings(), "precision": reading.precision},
+        settings={**options.as_settings(), "precision": data.precision},
         models=models,
-        notes=(*notes, *_notes_on(people, recording)),
+        notes=(*notes, *_describe_people(people, recording)),
     )
 
 
-def _notes_on(people: list[Person], recording: Recording) -> list[str]:
+def _describe_people(people: list[Person], recording: Recording) -> list[str]:
     if not people:
         return ["Nobody was found in view."]
     kinds = [repair.kind for person in people for repair in person.repairs]
-    changes = kinds.count(ANOTHER_BODY)
+    changes = kinds.count(TALLEST_CHANGED)
     notes = []
     if changes:
         notes.append(f"Who is tallest changes {changes} time(s); --people 1 stays with one person.")
@@ -95,6 +95,6 @@ def _notes_on(people: list[Person], recording: Recording) -> list[str]:
             f"The camera moves, from about {recording.camera_moves_at:.1f} s, so travel and jump height are unknown: "
             "each body stays on the spot. Angles hold."
         )
-    if (slowness := gravity.slowness(people[0].motion) or 1) > _SLOWEST_FALL:
+    if (slowness := slow_motion.slow_motion_factor(people[0].motion) or 1) > _MAX_FALL_SLOWDOWN:
         notes.append(f"Person 1 falls {slowness:.1f} times too slowly. If this is slow motion, give its true --fps.")
     return notes

@@ -79,13 +79,13 @@ def simcc(across: np.ndarray, down: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     return bins.astype(float), (across.max(axis=-1) + down.max(axis=-1)) / 2
 
 
-def unmirrored(maps: np.ndarray, mirror: Sequence[int], shift: int) -> np.ndarray:
+def unflip(maps: np.ndarray, mirror: Sequence[int], shift: int) -> np.ndarray:
     """For a flip test: (N, J, ..., W) maps of mirrored crops, turned back and moved `shift` cells to the right."""
     width = maps.shape[-1]
     return maps[:, list(mirror)][..., np.clip(width - 1 + shift - np.arange(width), 0, width - 1)]
 
 
-OF_HEATMAPS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+HEATMAP_DECODERS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "argmax": argmax,
     "quarter": quarter,
     "dark": dark,

@@ -19,7 +19,7 @@ _SAME_TAG = 1.0
 _MOST_BONES = 6  # at a joint with short cuts, whose number grows with the square of this
 
 
-def limbs_of(skeleton: Skeleton) -> list[Limb]:
+def skeleton_limbs(skeleton: Skeleton) -> list[Limb]:
     """The bones, then a short cut between joints that are two bones apart, so that a hidden joint cuts nothing off."""
     bones = [(skeleton.index(a), skeleton.index(b)) for a, b in skeleton.bones]
     limbs = {frozenset(bone): bone for bone in bones}
@@ -30,7 +30,7 @@ def limbs_of(skeleton: Skeleton) -> list[Limb]:
     return [limb for limb in limbs.values() if limb[0] != limb[1]]
 
 
-def peaks(maps: np.ndarray) -> list[np.ndarray]:
+def find_peaks(maps: np.ndarray) -> list[np.ndarray]:
     """The candidates of each of (J, H, W) maps, in cells and best first. Their places are exact for Gaussians."""
     padded = np.pad(maps, ((0, 0), (1, 1), (1, 1)))
     joints, rows, columns = np.nonzero(maps >= _FAINTEST)
@@ -47,7 +47,7 @@ def peaks(maps: np.ndarray) -> list[np.ndarray]:
     return [found[order[joints[order] == joint][:_MOST_PEAKS]] for joint in range(len(maps))]
 
 
-def affinities(field: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+def score_limbs(field: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """(A, B) how well a limb's (2, H, W) field points from each candidate to each; 0 where it mostly does not."""
     ways = ends[None, :, :2] - starts[:, None, :2]
     lengths = np.linalg.norm(ways, axis=-1, keepdims=True)
@@ -57,7 +57,9 @@ def affinities(field: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.nd
     return along.mean(axis=-1).clip(0) * ((along > _LEAST_FIELD).mean(axis=-1) > _LEAST_SHARE)
 
 
-def by_affinity(candidates: Sequence[np.ndarray], limbs: Sequence[Limb], scores: Sequence[np.ndarray]) -> np.ndarray:
+def group_by_affinity(
+    candidates: Sequence[np.ndarray], limbs: Sequence[Limb], scores: Sequence[np.ndarray]
+) -> np.ndarray:
     """Pairs are matched greedily for each limb, from its (A, B) scores, and merged where they share a joint.
 
     The surest links are made first, and one that would give somebody a joint twice is dropped (Cao et al. 2017).
@@ -75,7 +77,7 @@ def by_affinity(candidates: Sequence[np.ndarray], limbs: Sequence[Limb], scores:
     return _people(candidates, list({id(person): person for person in owners.values()}.values()))
 
 
-def by_tags(candidates: Sequence[np.ndarray], tags: Sequence[np.ndarray]) -> np.ndarray:
+def group_by_tags(candidates: Sequence[np.ndarray], tags: Sequence[np.ndarray]) -> np.ndarray:
     """Joint by joint, each candidate joins the person whose mean tag is nearest its own (Newell et al. 2017)."""
     from scipy.optimize import linear_sum_assignment  # slow to import
 
@@ -94,17 +96,17 @@ def by_tags(candidates: Sequence[np.ndarray], tags: Sequence[np.ndarray]) -> np.
     return _people(candidates, people)
 
 
-def from_fields(maps: np.ndarray, fields: np.ndarray, limbs: Sequence[Limb]) -> np.ndarray:
+def decode_affinity_fields(maps: np.ndarray, fields: np.ndarray, limbs: Sequence[Limb]) -> np.ndarray:
     """People in cells, from (J, H, W) heatmaps and (2 L, H, W) fields: x then y of each limb."""
-    found = peaks(maps)
-    scores = [affinities(fields[2 * n : 2 * n + 2], found[a], found[b]) for n, (a, b) in enumerate(limbs)]
-    return by_affinity(found, limbs, scores)
+    found = find_peaks(maps)
+    scores = [score_limbs(fields[2 * n : 2 * n + 2], found[a], found[b]) for n, (a, b) in enumerate(limbs)]
+    return group_by_affinity(found, limbs, scores)
 
 
-def from_tags(maps: np.ndarray, tags: np.ndarray) -> np.ndarray:
+def decode_tags(maps: np.ndarray, tags: np.ndarray) -> np.ndarray:
     """People in cells, from (J, H, W) heatmaps and tags."""
-    found = peaks(maps)
-    return by_tags(found, [_at(tag, own[:, :2]) for tag, own in zip(tags, found, strict=True)])
+    found = find_peaks(maps)
+    return group_by_tags(found, [_at(tag, own[:, :2]) for tag, own in zip(tags, found, strict=True)])
 
 
 def _at(maps: np.ndarray, points: np.ndarray) -> np.ndarray:

@@ -8,15 +8,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinetrace.core.keypoints import CONFIDENT, Keypoints
+from kinetrace.core.keypoints import CONFIDENCE_THRESHOLD, Keypoints
 from kinetrace.core.options import usable_cores
 from kinetrace.core.skeleton import LIMB_JOINTS, TORSO_JOINTS
+from kinetrace.media.decode.video import Video
 from kinetrace.media.frame import Frame
-from kinetrace.media.video import Video
-from kinetrace.pose2d.brought import AnyNetworks
+from kinetrace.pose2d.loader import PoseBackend
 from kinetrace.pose2d.pose import Pose
-from kinetrace.pose2d.region import Region
-from kinetrace.pose2d.tracklet import keypoints_of
+from kinetrace.pose2d.roi import Roi
+from kinetrace.pose2d.tracking.tracklet import keypoints_from_poses
 
 _NEAR = 0.035  # of a crop's side: a keypoint nearer than this to where it is expected agrees
 _POOR, _BETTER, _FAIR = 0.55, 0.15, 0.4  # shares of the limb joints that agree
@@ -25,7 +25,7 @@ _SAVED_LOOKS, _LOOKS_A_FRAME = 20, 4.0  # the latter in units of `Effort.second_
 
 
 @dataclass(frozen=True, eq=False)
-class Expected:
+class ExpectedKeypoints:
     """A person's own `keypoints` in one view, and the (T, J, 2) pixels expected in its every frame; NaN if unknown."""
 
     keypoints: Keypoints
@@ -33,15 +33,15 @@ class Expected:
 
 
 @dataclass(frozen=True, eq=False)
-class _Look:
+class _GuidedCrop:
     person: int
     row: int
     side: float
     agreed: float
 
 
-def reread(
-    video: Video, networks: AnyNetworks, frames: np.ndarray, times: np.ndarray, people: Sequence[Expected]
+def reestimate_keypoints(
+    video: Video, networks: PoseBackend, frames: np.ndarray, times: np.ndarray, people: Sequence[ExpectedKeypoints]
 ) -> dict[int, Keypoints]:
     """New keypoints for those people, by their place in the list, whom a second look has found or put right."""
     if (reader := networks.reader) is None:
@@ -53,13 +53,13 @@ def reread(
     misses, resume = [0] * len(people), [0] * len(people)
     found: dict[int, dict[int, Pose]] = {}
 
-    def read(look: _Look, frame: Frame) -> tuple[Pose, float]:
+    def read(look: _GuidedCrop, frame: Frame) -> tuple[Pose, float]:
         pixels, skeleton = people[look.person].pixels[look.row], people[look.person].keypoints.skeleton
         pose, limbs = reader.read_at(frame, pixels, skeleton), skeleton.indices(LIMB_JOINTS)
         return pose, float(_agreed(pose.points, pose.visibility * pose.peaks * 2, pixels, look.side, limbs))
 
     wanted = {int(frames[row]): list(own) for row, own in itertools.groupby(looks, lambda look: look.row)}
-    with ThreadPoolExecutor(usable_cores()) as pool, closing(video.again(list(wanted))) as again:
+    with ThreadPoolExecutor(usable_cores()) as pool, closing(video.read_indices(list(wanted))) as again:
         while allowed > 0 and (block := list(itertools.islice(again, usable_cores()))):
             due = [(look, frame) for frame in block for look in wanted[frame.index] if look.row >= resume[look.person]]
             for (look, frame), (pose, agreed) in zip(due, pool.map(lambda pair: read(*pair), due), strict=True):
@@ -69,21 +69,21 @@ def reread(
                     allowed, misses[look.person] = allowed - 1, misses[look.person] + 1
                     resume[look.person] = look.row + _PAUSE * (misses[look.person] >= _MOST_MISSES)
     clock = dict(zip(frames.tolist(), times.tolist(), strict=True))
-    return {n: _patched(people[n].keypoints, keypoints_of(poses, clock)) for n, poses in found.items()}
+    return {n: _patched(people[n].keypoints, keypoints_from_poses(poses, clock)) for n, poses in found.items()}
 
 
-def _looks(person: int, expected: Expected, frames: np.ndarray, size: tuple[int, int]) -> list[_Look]:
+def _looks(person: int, expected: ExpectedKeypoints, frames: np.ndarray, size: tuple[int, int]) -> list[_GuidedCrop]:
     """The frames in which most of the person should be in view, and the view does not agree."""
     pixels, own = expected.pixels, expected.keypoints
     limbs, torso = own.skeleton.indices(LIMB_JOINTS), own.skeleton.indices(TORSO_JOINTS)
     inside = ((pixels[:, limbs] > 0) & (pixels[:, limbs] < size)).all(axis=-1).mean(axis=1)
     in_view = (inside >= 0.75) & np.isfinite(pixels[:, torso]).all(axis=(1, 2))
     sides, agreed, rows = np.zeros(len(frames)), np.zeros(len(frames)), np.searchsorted(frames, own.frames)
-    sides[in_view] = [Region.framing(points, own.skeleton).side for points in pixels[in_view]]
+    sides[in_view] = [Roi.around_keypoints(points, own.skeleton).side for points in pixels[in_view]]
     if len(rows):
         agreed[rows] = _agreed(own.points, own.confidence, pixels[rows], sides[rows, None], limbs)
     due = np.flatnonzero(in_view & (agreed < _POOR)).tolist()
-    return [_Look(person, row, float(sides[row]), float(agreed[row])) for row in due]
+    return [_GuidedCrop(person, row, float(sides[row]), float(agreed[row])) for row in due]
 
 
 def _agreed(
@@ -91,7 +91,7 @@ def _agreed(
 ) -> np.ndarray:
     """The share of the limb joints that are seen clearly where they are expected."""
     near = np.linalg.norm(points[..., limbs, :] - expected[..., limbs, :], axis=-1) < _NEAR * side
-    return np.mean(near & (confidence[..., limbs] >= CONFIDENT), axis=-1)
+    return np.mean(near & (confidence[..., limbs] >= CONFIDENCE_THRESHOLD), axis=-1)
 
 
 def _patched(old: Keypoints, new: Keypoints) -> Keypoints:

@@ -6,13 +6,13 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from kinetrace.body.angles import joint_angles
-from kinetrace.body.first_guess import guess_rotations
-from kinetrace.body.shape import standard_offsets
+from kinetrace.body.ik.initial_pose import rotations_from_positions
+from kinetrace.body.model.shape import standard_offsets
 from kinetrace.core.geometry import quaternion_from_rotation
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import Motion, State
 from kinetrace.media.frame import Frame
-from kinetrace.realtime.judging import Tally
+from kinetrace.realtime.scoring import Tally
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ class Instant:
         """Degrees by name, NaN where unseen; empty with no `motion`."""
         if self.motion is None:
             return {}
-        rotations = quaternion_from_rotation(guess_rotations(self.motion.positions, standard_offsets()))
+        rotations = quaternion_from_rotation(rotations_from_positions(self.motion.positions, standard_offsets()))
         angles = joint_angles(replace(self.motion, rotations=rotations), foot_roll=False)
         return dict(zip(angles.names, angles.degrees[0].tolist(), strict=True))
 

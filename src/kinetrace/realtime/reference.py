@@ -4,63 +4,65 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from kinetrace.analysis.bones import pointing
-from kinetrace.analysis.target_angles import Targets
-from kinetrace.core.capture import Capture
+from kinetrace.analysis.scoring import performers
+from kinetrace.analysis.scoring.bones import scorable_directions
+from kinetrace.analysis.scoring.performers import Performer
+from kinetrace.analysis.scoring.target_angles import TargetAngleSet
+from kinetrace.core.capture import CaptureData
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import Progress, Quality, Rubric
-from kinetrace.formats import targets_toml
-from kinetrace.pipeline import choosing, scoring
-from kinetrace.pipeline.performers import Casting, Side
-from kinetrace.realtime.judging import Judge
-from kinetrace.report.performer import Performer
+from kinetrace.formats.scoring import targets_toml
+from kinetrace.pipeline import score
+from kinetrace.pipeline.score import score_pair, score_targets
+from kinetrace.pipeline.score_inputs import PerformerLoader, ScoreInput
+from kinetrace.realtime.scoring import LiveScorer
 
 
 @dataclass(frozen=True)
-class Reference:
+class LiveReference:
     """Read once, before the session starts. `model` is None if there is none."""
 
-    model: Performer | Targets | None
+    model: Performer | TargetAngleSet | None
     rubric: Rubric
     mirror: bool | None
 
     @classmethod
-    def of(
+    def load(
         cls,
-        side: Side | None,
+        side: ScoreInput | None,
         rubric: Rubric,
         mirror: bool | None,
         person: int | None,
         quality: Quality,
         progress: Progress,
-    ) -> "Reference":
-        scoring.require_rubric(rubric)
-        file = scoring.targets_file(Path(side)) if isinstance(side, str | os.PathLike) else None
+    ) -> "LiveReference":
+        score.require_rubric(rubric)
+        file = score.find_targets_file(Path(side)) if isinstance(side, str | os.PathLike) else None
         if side is None or file:
             if mirror or person:
                 raise InputError("--mirror and --reference-person need a performer as --reference. Leave them out.")
             return cls(targets_toml.read(file) if file else None, rubric, mirror)
-        people = Casting("reference", "--reference-person", person, quality, progress).performers(side)
-        model = choosing.performing_first(people)[0]
-        pointing(model.person.motion, model.name)
+        people = PerformerLoader("reference", "--reference-person", person, quality, progress).load(side)
+        model = performers.rank_performers(people)[0]
+        scorable_directions(model.person.motion, model.name)
         return cls(model, rubric, mirror)
 
-    def judge(self) -> Judge:
-        return Judge(
+    def make_scorer(self) -> LiveScorer:
+        return LiveScorer(
             self.model.person.motion if isinstance(self.model, Performer) else self.model, self.rubric, self.mirror
         )
 
-    def write_score(self, capture: Capture, folder: Path, progress: Progress) -> list[str]:
+    def write_score(self, capture: CaptureData, folder: Path, progress: Progress) -> list[str]:
         """Of the whole session. Returns what to say of it; a score that cannot be made loses nothing."""
         if self.model is None or not capture.people:
             return []
-        casting = Casting("attempt", "--person")
+        casting = PerformerLoader("attempt", "--person")
         try:
-            if isinstance(self.model, Targets):
-                score = scoring.score_targets(self.model, capture, casting, self.rubric)
+            if isinstance(self.model, TargetAngleSet):
+                score = score_targets(self.model, capture, casting, self.rubric)
             else:
-                pair = choosing.pair(casting.performers(capture), [self.model], self.mirror)
-                score = scoring.score_pair(*pair, self.rubric, self.mirror)
+                pair = performers.select_pair(casting.load(capture), [self.model], self.mirror)
+                score = score_pair(*pair, self.rubric, self.mirror)
             notes = score.export(folder, progress)
         except InputError as error:
             return [f"There is no score: {error}"]

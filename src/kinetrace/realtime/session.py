@@ -10,33 +10,33 @@ from typing import Self, Unpack
 import numpy as np
 
 from kinetrace.core.camera import Camera
+from kinetrace.core.capture import Recording
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import DEFAULT_EXPORTS, PathLike, Progress, Rubric, no_progress
-from kinetrace.core.recording import Recording
-from kinetrace.core.skeleton import STATURE
+from kinetrace.core.skeleton import DEFAULT_STATURE_M
 from kinetrace.formats import exports
-from kinetrace.lift.causal import CausalLifter
-from kinetrace.lift.lifter import SHIPPED_CAUSAL, Lifter
-from kinetrace.media.feed import Arrival
-from kinetrace.media.focal import focal_length_px
-from kinetrace.media.threads import one_opencv_thread
-from kinetrace.media.video import TOLERANCE_S
-from kinetrace.pipeline import reading, single_view
-from kinetrace.pipeline.options import Given, Options
-from kinetrace.pipeline.performers import Side
-from kinetrace.pipeline.result import Capture, written
-from kinetrace.pose2d.brought import Brought
-from kinetrace.pose2d.camera_watch import CameraWatch
-from kinetrace.pose2d.identity import identify
+from kinetrace.lift.lifter import CAUSAL_WEIGHTS, CausalLifter, Lifter
+from kinetrace.media.decode.timestamps import TIME_TOLERANCE_S
+from kinetrace.media.frame import single_threaded_opencv
+from kinetrace.media.live.feed import ReceivedFrame
+from kinetrace.media.metadata.focal_length import focal_length_px
+from kinetrace.pipeline import inputs, networks, single_view
+from kinetrace.pipeline.options import CaptureKeywords, CaptureOptions
+from kinetrace.pipeline.result import Capture, write_locked
+from kinetrace.pipeline.score_inputs import ScoreInput
+from kinetrace.pose2d.loader import NamedModelBackend
 from kinetrace.pose2d.pose import Pose
-from kinetrace.pose2d.pursuit import Pursuit
-from kinetrace.pose2d.thumbnails import Thumbnails
-from kinetrace.pose2d.tracklet import keypoints_of
-from kinetrace.realtime import keeping, origins
-from kinetrace.realtime.aside import JudgeAside
-from kinetrace.realtime.figure import Figure
+from kinetrace.pose2d.tracking.camera_motion import CameraMotionDetector
+from kinetrace.pose2d.tracking.linking import link_tracklets
+from kinetrace.pose2d.tracking.online import OnlineTracker
+from kinetrace.pose2d.tracking.thumbnails import Thumbnailer
+from kinetrace.pose2d.tracking.tracklet import keypoints_from_poses
+from kinetrace.realtime import journal, sources
 from kinetrace.realtime.instant import Instant
-from kinetrace.realtime.reference import Reference
+from kinetrace.realtime.journal import save_fallback
+from kinetrace.realtime.pose_filter import LivePoseFilter
+from kinetrace.realtime.reference import LiveReference
+from kinetrace.realtime.scoring_process import ScoringProcess
 
 _CHORES_EVERY_S = 1.0
 
@@ -44,14 +44,14 @@ _CHORES_EVERY_S = 1.0
 def live(
     source: int | PathLike = 0,
     *,
-    reference: Side | None = None,
+    reference: ScoreInput | None = None,
     rubric: Rubric = "dance",
     mirror: bool | None = None,
     reference_person: int | None = None,
     output: PathLike | None = None,
     every_frame: bool = False,
     progress: Progress = no_progress,
-    **options: Unpack[Given],
+    **options: Unpack[CaptureKeywords],
 ) -> "Live":
     """Follows one person as they move. Iterate over the result, in a `with` block; see `capture` for the options.
 
@@ -65,11 +65,11 @@ def live(
         InputError: the source, the reference or an option cannot be used.
         ModelError: weights are missing and cannot be fetched.
     """
-    checked = Options.of(**options)
+    checked = CaptureOptions.from_keywords(**options)
     if checked.imu or checked.people not in ("all", 1):
         raise InputError("live follows one person, with no sensors. For --people and --imu, use `kinetrace run`.")
-    folder = None if output is None else keeping.unused_folder(Path(output))
-    model = Reference.of(reference, rubric, mirror, reference_person, checked.quality, progress)
+    folder = None if output is None else journal.choose_output_folder(Path(output))
+    model = LiveReference.load(reference, rubric, mirror, reference_person, checked.quality, progress)
     return Live(source, checked, model, folder, every_frame, progress)
 
 
@@ -85,27 +85,30 @@ class Live:
     def __init__(
         self,
         source: int | PathLike,
-        options: Options,
-        reference: Reference,
+        options: CaptureOptions,
+        reference: LiveReference,
         folder: Path | None,
         every_frame: bool,
         progress: Progress,
     ) -> None:
         self.reference, self.folder, self._options = reference, folder, options
-        self._networks = reading.networks_for(options, progress)
-        self._lifter = CausalLifter(Lifter(options.lifter or SHIPPED_CAUSAL))
+        self._networks = networks.load_pose_backend(options, progress)
+        self._lifter = CausalLifter(Lifter(options.lifter or CAUSAL_WEIGHTS))
         with ExitStack() as stack:
-            stack.enter_context(one_opencv_thread())
-            self._judge = stack.enter_context(closing(JudgeAside(reference.judge(), every_frame)))
-            self._origin = origin = origins.opened(source, options, every_frame)
+            stack.enter_context(single_threaded_opencv())
+            self._judge = stack.enter_context(closing(ScoringProcess(reference.make_scorer(), every_frame)))
+            self._origin = origin = sources.open_live_input(source, options, every_frame)
             stack.enter_context(closing(origin.feed))
             self.name, self.size, self.is_camera = origin.name, origin.feed.size, origin.is_camera
             focal = focal_length_px(origin.video.path, self.size) if origin.video else None
-            self._lens = reading.lens_for(Path(self.name), self.size, options, focal)
-            self._pursuit = stack.enter_context(closing(Pursuit(self._networks, self.size, every_frame)))
-            self._keeper = stack.enter_context(closing(keeping.Keeper(folder)))
+            self._lens = inputs.choose_camera(Path(self.name), self.size, options, focal)
+            self._pursuit = stack.enter_context(closing(OnlineTracker(self._networks, self.size, every_frame)))
+            self._keeper = stack.enter_context(closing(journal.KeypointJournal(folder)))
             self._running = stack.pop_all()
-        self._figure, self._watch = Figure(self._camera, options.height or STATURE), CameraWatch(Thumbnails(self.size))
+        self._figure, self._watch = (
+            LivePoseFilter(self._camera, options.height or DEFAULT_STATURE_M),
+            CameraMotionDetector(Thumbnailer(self.size)),
+        )
         self._read = self._came = 0
         self._instants = self._followed()
 
@@ -134,7 +137,7 @@ class Live:
     def troubles(self) -> list[str]:
         """What has gone wrong so far, in words."""
         judge = "Repetitions and the running score have stopped. The capture will have them." * self._judge.failed
-        return [trouble for trouble in (self._origin.feed.trouble, self._keeper.trouble, judge) if trouble]
+        return [trouble for trouble in (self._origin.feed.error, self._keeper.trouble, judge) if trouble]
 
     def capture(self, progress: Progress = no_progress) -> Capture:
         """Ends the session, and puts its keypoints through the ordinary pipeline, which sees later frames too."""
@@ -144,19 +147,19 @@ class Live:
         notes = [
             *(video.notes if video else ()),
             *self._networks.notes,
-            *filter(None, [feed.trouble, self._keeper.trouble]),
+            *filter(None, [feed.error, self._keeper.trouble]),
         ]
         if dropped := self._came - self._read:
             notes.append(f"Live, {dropped} of {self._came} frames came too late to be read: they are filled in.")
         frames = feed.first_index + np.arange(len(times))
         if video:  # so that whatever opens it again reads the same frames
-            options = replace(options, end=float(video.stored_times([frames[-1]])[0]) + 2 * TOLERANCE_S)
-        vouched = isinstance(self._networks, Brought)
-        people = tuple(identify(self._keeper.tracklets(), float(np.ptp(times)), vouched))
+            options = replace(options, end=float(video.media_times([frames[-1]])[0]) + 2 * TIME_TOLERANCE_S)
+        vouched = isinstance(self._networks, NamedModelBackend)
+        people = tuple(link_tracklets(self._keeper.tracklets(), float(np.ptp(times)), vouched))
         recording = Recording(
             frames, times, people, size=self.size, notes=tuple(notes), camera_moves_at=self._watch.moves_at
         )
-        found = reading.Reading(
+        found = inputs.ViewData(
             recording,
             "video" if video else "keypoints",
             video.sha256() if video else "",
@@ -164,7 +167,7 @@ class Live:
             self._networks.hashes,
             self._networks.precision,
         )
-        capture = single_view.run(Path(self.name), options, progress, found)
+        capture = single_view.capture_view(Path(self.name), options, progress, found)
         return replace(capture, views=(replace(capture.views[0], source=self.name),))
 
     def save(
@@ -178,9 +181,9 @@ class Live:
             raise InputError("this session has no folder. Give `output` to `live`, or export `capture()`.")
         capture, journal = self.capture(progress), self._keeper.journal
         try:
-            paths, notes = written(capture, self.folder, exports.chosen(formats), progress)
+            paths, notes = write_locked(capture, self.folder, exports.parse_formats(formats), progress)
         except InputError as error:
-            raise keeping.rescued(capture, self.folder, journal, error, progress) from error
+            raise save_fallback(capture, self.folder, journal, error, progress) from error
         if journal:
             journal.unlink(missing_ok=True)
         return capture, paths, [*capture.notes, *notes, *self.reference.write_score(capture, self.folder, progress)]
@@ -195,28 +198,28 @@ class Live:
             frame = arrival.frame
             if end and frame.time >= end:
                 break
-            pose = self._pursuit.read(frame)
+            pose = self._pursuit.update(frame)
             instant = self._instant(arrival, pose)
             if pose:
-                self._keeper.add(self._pursuit.track, frame.index, frame.time, pose)
+                self._keeper.add(self._pursuit.track_id, frame.index, frame.time, pose)
             yield instant
             # In the time that is left before the next frame.
             self._judge.add(instant.motion, frame.time)
             if frame.time >= chores_at:
                 self._keeper.flush()
-                self._figure.level()
-                self._watch.see(frame, [pose] if pose else [])
+                self._figure.estimate_up()
+                self._watch.update(frame, [pose] if pose else [])
                 chores_at = frame.time + _CHORES_EVERY_S
             if self._keeper.trouble:  # what came next might have nowhere to go
                 break
         self.close()
 
-    def _instant(self, arrival: Arrival, pose: Pose | None) -> Instant:
+    def _instant(self, arrival: ReceivedFrame, pose: Pose | None) -> Instant:
         frame, keypoints, motion = arrival.frame, None, None
         if pose:
-            keypoints = keypoints_of({frame.index: pose}, {frame.index: frame.time})
-            lifted = self._lifter.lift(replace(keypoints, points=self._camera.undistorted(keypoints.points)))
-            motion = self._figure.posed(lifted) if lifted else None
+            keypoints = keypoints_from_poses({frame.index: pose}, {frame.index: frame.time})
+            lifted = self._lifter.lift(replace(keypoints, points=self._camera.undistort(keypoints.points)))
+            motion = self._figure.update(lifted) if lifted else None
         self._read, self._came = self._read + 1, frame.index - self._origin.feed.first_index + 1
-        latency = time.perf_counter() - arrival.at
+        latency = time.perf_counter() - arrival.received_at
         return Instant(frame, keypoints, motion, self._judge.tally, latency, self._came - self._read)

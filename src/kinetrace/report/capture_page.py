@@ -5,47 +5,48 @@ from pathlib import Path
 
 import numpy as np
 
-from kinetrace.analysis.measures import Measures
-from kinetrace.analysis.measuring import measure
-from kinetrace.core.capture import Capture, Person
+from kinetrace.analysis.measures.measure import measure
+from kinetrace.analysis.measures.results import Measures
+from kinetrace.core.capture import CaptureData, Person
 from kinetrace.core.options import Progress
-from kinetrace.core.timeline import frame_period
-from kinetrace.report.bodies import body_data
-from kinetrace.report.cameras import plan_of
-from kinetrace.report.colours import colour_of
-from kinetrace.report.footage import footage_of
-from kinetrace.report.lanes import lanes_data
-from kinetrace.report.packing import MICROSECOND, Json, packed
-from kinetrace.report.page import write_page
-from kinetrace.report.plots import Plot, angles_data, plots_of
-from kinetrace.report.quality import Quality, assumptions, quality_of
+from kinetrace.core.time_series import frame_period
+from kinetrace.report.camera_plan import build_camera_plan
+from kinetrace.report.colours import person_colour
+from kinetrace.report.footage import prepare_footage
+from kinetrace.report.page_data import MICROSECOND, Json, lanes_data, motion_data, pack_array
+from kinetrace.report.plots import AnglePlot, angles_data, build_plots
+from kinetrace.report.quality import TrackingQuality, capture_notes, summarise_quality
+from kinetrace.report.render import write_page
 
 NAME = "report.html"
 
 
 @dataclass(frozen=True)
-class _Subject:
+class _PersonReport:
     person: Person
     measures: Measures
-    quality: Quality
-    plots: list[Plot]
+    quality: TrackingQuality
+    plots: list[AnglePlot]
 
 
-def write(capture: Capture, folder: Path, progress: Progress, keep: Path | None = None) -> list[str]:
-    """`keep` is as in `footage_of`."""
+def write(capture: CaptureData, folder: Path, progress: Progress, video_cache: Path | None = None) -> list[str]:
+    """`video_cache` is as in `prepare_footage`."""
     people, sources = capture.people, [view.source for view in capture.views]
     views = (
-        footage_of(capture, at, people, folder / f"report-view{at + 1}", progress, sources, people, keep)
+        prepare_footage(capture, at, people, folder / f"report-view{at + 1}", progress, sources, people, video_cache)
         for at in range(len(capture.views))
     )
     footage = [view for view in views if view is not None]
     notes = [note for view in footage for note in view.notes]
-    subjects = [_Subject(person, measure(person), quality_of(person), plots_of(person)) for person in capture.people]
-    times = _clock_times(capture)
+    subjects = [
+        _PersonReport(person, measure(person), summarise_quality(person), build_plots(person))
+        for person in capture.people
+    ]
+    times = _timeline_times(capture)
     data: Json = {
-        "times": packed(times, MICROSECOND),
+        "times": pack_array(times, MICROSECOND),
         "views": [view.data for view in footage],
-        "people": [_subject_data(subject) for subject in subjects],
+        "people": [_person_data(subject) for subject in subjects],
     }
     write_page(
         folder / NAME,
@@ -54,9 +55,9 @@ def write(capture: Capture, folder: Path, progress: Progress, keep: Path | None 
         capture=capture,
         footage=footage,
         subjects=subjects,
-        plan=plan_of(capture),
+        plan=build_camera_plan(capture),
         portraits={id_: url for view in reversed(footage) for id_, url in view.portraits.items()},
-        notes=[*notes, *assumptions(capture)],
+        notes=[*notes, *capture_notes(capture)],
         frames=len(times),
         period=frame_period(times),
         duration=float(np.ptp(times)) + frame_period(times),
@@ -64,7 +65,7 @@ def write(capture: Capture, folder: Path, progress: Progress, keep: Path | None 
     return notes
 
 
-def _clock_times(capture: Capture) -> np.ndarray:
+def _timeline_times(capture: CaptureData) -> np.ndarray:
     """Motions have their rows at the frames of the first view."""
     if capture.views and len(capture.views[0].times):
         return capture.views[0].times + capture.views[0].clock_offset
@@ -72,13 +73,13 @@ def _clock_times(capture: Capture) -> np.ndarray:
     return np.unique(np.concatenate(times)) if times else np.zeros(1)
 
 
-def _subject_data(subject: _Subject) -> Json:
+def _person_data(subject: _PersonReport) -> Json:
     person, measures = subject.person, subject.measures
     steps = measures.gait.steps if measures.gait else ()
     return {
         "id": person.id,
-        "colour": colour_of(person.id),
-        "body": body_data(person.motion),
+        "colour": person_colour(person.id),
+        "body": motion_data(person.motion),
         "angles": angles_data(person, subject.plots),
         "lanes": lanes_data(
             repetitions=((r.start_s, r.end_s, str(n), "accent") for n, r in enumerate(measures.repetitions, start=1)),

@@ -4,5 +4,5 @@
 _COLOURS = ((230, 159, 0), (86, 180, 233), (0, 200, 140), (240, 228, 66), (224, 121, 187), (240, 94, 0), (40, 130, 230))
 
 
-def colour_of(person_id: int) -> tuple[int, int, int]:
+def person_colour(person_id: int) -> tuple[int, int, int]:
     return _COLOURS[(person_id - 1) % len(_COLOURS)]

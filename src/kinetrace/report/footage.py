@@ -4,17 +4,16 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kinetrace.core.capture import Capture, Person
+from kinetrace.core.capture import CaptureData, Person
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import Progress
-from kinetrace.report.bodies import track_data
-from kinetrace.report.packing import MICROSECOND, Json, jpeg_url, packed
+from kinetrace.report.page_data import MICROSECOND, Json, jpeg_data_url, keypoint_data, pack_array
 
-_PHOTO_SIDE = 1600
+_MAX_PHOTO_SIDE_PX = 1600
 
 
 @dataclass(frozen=True)
-class Footage:
+class ViewFootage:
     """Attributes:
     aspect: width over height.
     portraits: a picture's URL for the ID of each person who has one.
@@ -30,23 +29,23 @@ class Footage:
     notes: tuple[str, ...] = ()
 
 
-def footage_of(
-    capture: Capture,
+def prepare_footage(
+    capture: CaptureData,
     index: int,
     people: Sequence[Person],
-    place: Path,
+    video_stem: Path,
     progress: Progress,
     sources: Collection[str],
-    sitters: Sequence[Person] = (),
-    keep: Path | None = None,
-) -> Footage | None:
+    thumbnail_people: Sequence[Person] = (),
+    video_cache: Path | None = None,
+) -> ViewFootage | None:
     """View `index` with these people on it, or None if it is a file of motion.
 
     Args:
-        place: where a video goes, less its suffix.
+        video_stem: where a video goes, less its suffix.
         sources: paths whose names that video must not take, in case it ends up in their folder.
-        sitters: who gets a portrait.
-        keep: a folder in which a video that had to be encoded is kept for other pages.
+        thumbnail_people: who gets a portrait.
+        video_cache: a folder in which a video that had to be encoded is kept for other pages.
     """
     view = capture.views[index]
     if view.camera is None:
@@ -55,33 +54,37 @@ def footage_of(
     data: Json = {
         "size": (width, height),
         "sight": view.camera.rotation[2].tolist(),
-        "frames": packed(view.frames, 1),
-        "times": packed(view.times + view.clock_offset, MICROSECOND),
-        "tracks": [track_data(person, index) for person in people],
+        "frames": pack_array(view.frames, 1),
+        "times": pack_array(view.times + view.clock_offset, MICROSECOND),
+        "tracks": [keypoint_data(person, index) for person in people],
     }
     if view.kind == "keypoints":
-        return Footage(name, data, width / height)
+        return ViewFootage(name, data, width / height)
 
     # Here, since PyAV and OpenCV take longer to import than a page with no picture takes to write.
-    from kinetrace.media.mp4 import playable_size
-    from kinetrace.media.recorded import reopen
-    from kinetrace.report.kept_video import video_for
-    from kinetrace.report.portraits import portraits_of
+    from kinetrace.media.encode.mp4 import playable_size
+    from kinetrace.media.source import reopen_source
+    from kinetrace.report.thumbnails import make_thumbnails
+    from kinetrace.report.video_cache import cached_browser_video
 
-    while place.name.casefold() in {Path(source).stem.casefold() for source in sources}:
-        place = place.with_name(f"{place.name}-copy")
+    while video_stem.name.casefold() in {Path(source).stem.casefold() for source in sources}:
+        video_stem = video_stem.with_name(f"{video_stem.name}-copy")
     notes: tuple[str, ...] = ()
     try:
-        source, playable = reopen(capture, view, "the page's picture"), None
+        source, playable = reopen_source(capture, view, "the page's picture"), None
         if view.kind == "photo":
-            data["photo"] = jpeg_url(next(source.frames()).rgb(playable_size(source.size, _PHOTO_SIDE)))
+            data["photo"] = jpeg_data_url(next(source.frames()).rgb(playable_size(source.size, _MAX_PHOTO_SIDE_PX)))
         else:
-            playable = video_for(source, view, place, progress, keep)
-            data["video"] = {"url": playable.url, "sound": playable.sound, "times": packed(playable.times, MICROSECOND)}
+            playable = cached_browser_video(source, view, video_stem, progress, video_cache)
+            data["video"] = {
+                "url": playable.url,
+                "sound": playable.has_audio,
+                "times": pack_array(playable.times, MICROSECOND),
+            }
             if playable.linked:
                 notes = (f"{name} is too large to copy: the page plays it from where it is, on this computer only.",)
-        tracks = {person.id: person.views[index] for person in sitters}
-        return Footage(name, data, width / height, portraits_of(tracks, view, source, playable), notes=notes)
+        tracks = {person.id: person.views[index] for person in thumbnail_people}
+        return ViewFootage(name, data, width / height, make_thumbnails(tracks, view, source, playable), notes=notes)
     except InputError as error:
         missing = str(error).replace(view.source, name, 1)  # a page may be sent on, and needs no folder's name
-        return Footage(name, data, width / height, missing=missing, notes=(missing,))
+        return ViewFootage(name, data, width / height, missing=missing, notes=(missing,))

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 NAME = "index.html"
-_SHOWN_AT_ONCE = 500  # rows, as laying out ten thousand would take seconds
+_ROWS_PER_PAGE = 500  # rows, as laying out ten thousand would take seconds
 # Each column's heading, its name in a row, its decimals, and its unit.
 _COLUMNS = (
     ("Length", "duration_s", 1, " s"),
@@ -34,17 +34,17 @@ _COLUMNS = (
 
 def write(clips: Sequence[Sequence[Mapping[str, Any]]], with_pages: Collection[str], title: str, path: Path) -> None:
     """`clips` are each one's rows of `summary.csv`, and `with_pages` the folders that hold a `report.html`."""
-    from kinetrace.report.page import write_page  # every run imports this module, and few need jinja2
+    from kinetrace.report.render import write_page  # every run imports this module, and few need jinja2
 
     rows = [row for own in clips for row in own]
     folders = {row["folder"] for row in rows if row["folder"]}
     write_page(
         path,
-        {"page": _SHOWN_AT_ONCE},
+        {"page": _ROWS_PER_PAGE},
         title=title,
         frames=0,
         rows=rows,
-        shown=_SHOWN_AT_ONCE,
+        shown=_ROWS_PER_PAGE,
         columns=[column for column in _COLUMNS if any(row.get(column[1]) for row in rows)],
         links={folder: quote(os.fsencode(folder)) + "report.html" * (folder in with_pages) for folder in folders},
         statuses=Counter(own[0]["status"] for own in clips),

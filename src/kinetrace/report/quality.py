@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinetrace.core.capture import Capture, Person
+from kinetrace.core.capture import CaptureData, Person
 from kinetrace.core.motion import State
 
-_OFTEN = 0.2
-_MOST_NAMED = 6
+_MIN_LISTED_FRACTION = 0.2
+_MAX_LISTED_JOINTS = 6
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class TimedRepair:
 
 
 @dataclass(frozen=True)
-class Quality:
+class TrackingQuality:
     """Attributes:
     shares: of joints and frames, by the name of each state.
     often: by the name of a state, the joints that are most often in it, and their share of frames.
@@ -31,17 +31,21 @@ class Quality:
     repairs: list[TimedRepair]
 
 
-def quality_of(person: Person) -> Quality:
+def summarise_quality(person: Person) -> TrackingQuality:
     motion = person.motion
     if not len(motion.frames):
-        return Quality({"measured": 0, "filled": 0, "unseen": 1}, {}, [])
+        return TrackingQuality({"measured": 0, "filled": 0, "unseen": 1}, {}, [])
     by_joint = {state.name.lower(): (motion.states == state).mean(axis=0) for state in reversed(State)}
 
     def often(shares: np.ndarray) -> list[tuple[str, float]]:
-        worst = np.argsort(-shares, kind="stable")[:_MOST_NAMED].tolist()
-        return [(motion.skeleton.joints[joint], float(shares[joint])) for joint in worst if shares[joint] >= _OFTEN]
+        worst = np.argsort(-shares, kind="stable")[:_MAX_LISTED_JOINTS].tolist()
+        return [
+            (motion.skeleton.joints[joint], float(shares[joint]))
+            for joint in worst
+            if shares[joint] >= _MIN_LISTED_FRACTION
+        ]
 
-    return Quality(
+    return TrackingQuality(
         {state: float(shares.mean()) for state, shares in by_joint.items()},
         {state: joints for state in ("filled", "unseen") if (joints := often(by_joint[state]))},
         [
@@ -51,7 +55,7 @@ def quality_of(person: Person) -> Quality:
     )
 
 
-def assumptions(capture: Capture) -> list[str]:
+def capture_notes(capture: CaptureData) -> list[str]:
     """The capture's own notes, and what it holds but does not say."""
     lenses = [
         f"With no calibration, the lens is taken to see {_field_of_view(camera.size, camera.matrix[0, 0]):.0f}° across."

@@ -6,23 +6,23 @@ from pathlib import Path
 
 import numpy as np
 
-from kinetrace.analysis.score import Score
+from kinetrace.analysis.scoring.performers import Performer
+from kinetrace.analysis.scoring.results import ScoreMetrics
 from kinetrace.core.options import Progress
 from kinetrace.core.skeleton import Skeleton
-from kinetrace.report.bodies import body_data
-from kinetrace.report.footage import Footage, footage_of
-from kinetrace.report.lanes import lanes_data
-from kinetrace.report.packing import MICROSECOND, Json, packed
-from kinetrace.report.page import write_page
-from kinetrace.report.performer import Performer
-from kinetrace.report.wording import words
+from kinetrace.report.footage import ViewFootage, prepare_footage
+from kinetrace.report.formatting import format_label
+from kinetrace.report.page_data import MICROSECOND, Json, lanes_data, motion_data, pack_array
+from kinetrace.report.render import write_page
 
 NAME = "score.html"
-_VIDEO = re.compile(r"score-(attempt|reference)(-copy)*\.(mp4|webm)")
-_DEGREES, _RADIANS = 0.25, 0.002
+_VIDEO_NAME = re.compile(r"score-(attempt|reference)(-copy)*\.(mp4|webm)")
+_DEVIATION_STEP_DEG, _HEADING_STEP_RAD = 0.25, 0.002
 
 
-def write(score: Score, attempt: Performer, reference: Performer | None, folder: Path, progress: Progress) -> list[str]:
+def write(
+    score: ScoreMetrics, attempt: Performer, reference: Performer | None, folder: Path, progress: Progress
+) -> list[str]:
     """Writes the page and its videos into `folder`, and returns what the user should know of them.
 
     `reference` is None for a score against target angles.
@@ -32,21 +32,23 @@ def write(score: Score, attempt: Performer, reference: Performer | None, folder:
     footage = {
         role: view
         for role, performer in performers.items()
-        if (view := _footage(performer, folder / f"score-{role}", progress, sources))
+        if (view := _performer_footage(performer, folder / f"score-{role}", progress, sources))
     }
     notes = [note for view in footage.values() for note in view.notes]
     frames = score.frames
     data: Json = {
-        "times": packed(_clock_times(score, attempt), MICROSECOND),
-        "bodies": {role: body_data(performer.person.motion) for role, performer in performers.items()},
+        "times": pack_array(_timeline_times(score, attempt), MICROSECOND),
+        "bodies": {role: motion_data(performer.person.motion) for role, performer in performers.items()},
         "views": {role: view.data for role, view in footage.items()},
         "mirrored": score.mirrored,
         "compared": {
-            "times": packed(frames.times, MICROSECOND),
-            "deviations": packed(frames.deviations, _DEGREES),
-            "referenceTimes": None if frames.reference_times is None else packed(frames.reference_times, MICROSECOND),
-            "headings": None if frames.headings is None else packed(frames.headings, _RADIANS),
-            "labels": [words(bone.name) for bone in score.bones],
+            "times": pack_array(frames.times, MICROSECOND),
+            "deviations": pack_array(frames.deviations, _DEVIATION_STEP_DEG),
+            "referenceTimes": None
+            if frames.reference_times is None
+            else pack_array(frames.reference_times, MICROSECOND),
+            "headings": None if frames.headings is None else pack_array(frames.headings, _HEADING_STEP_RAD),
+            "labels": [format_label(bone.name) for bone in score.bones],
             "bones": [_bones_between(joints, attempt.person.motion.skeleton) for joints in frames.joints],
         },
         "moments": [[moment.start_s, moment.end_s] for moment in score.moments],
@@ -70,22 +72,22 @@ def write(score: Score, attempt: Performer, reference: Performer | None, folder:
     return notes
 
 
-def videos_in(folder: Path) -> list[Path]:
+def list_videos(folder: Path) -> list[Path]:
     """Those that a page was written with."""
-    return [path for path in folder.iterdir() if _VIDEO.fullmatch(path.name) and path.is_file()]
+    return [path for path in folder.iterdir() if _VIDEO_NAME.fullmatch(path.name) and path.is_file()]
 
 
-def _footage(performer: Performer, place: Path, progress: Progress, sources: list[str]) -> Footage | None:
+def _performer_footage(performer: Performer, place: Path, progress: Progress, sources: list[str]) -> ViewFootage | None:
     """From the view that saw most of the performer."""
     capture, person = performer.capture, performer.person
     if capture is None or not capture.views:
         return None
     best = max(range(len(capture.views)), key=lambda at: float(person.views[at].confidence.sum()))
     sitters = capture.people if performer.picked else ()
-    return footage_of(capture, best, [person], place, progress, sources, sitters, performer.videos)
+    return prepare_footage(capture, best, [person], place, progress, sources, sitters, performer.video_cache)
 
 
-def _clock_times(score: Score, attempt: Performer) -> np.ndarray:
+def _timeline_times(score: ScoreMetrics, attempt: Performer) -> np.ndarray:
     """Every frame from the first that was compared to the last, also those that the performer was away for."""
     compared = score.frames.times
     if attempt.capture is None or not attempt.capture.views:

@@ -5,22 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinetrace.body import feet
-from kinetrace.body.fit import fit_body
-from kinetrace.body.given import with_implied
-from kinetrace.body.midline import midline
-from kinetrace.body.observations import Direction, Observation, Points2D, Points3D
-from kinetrace.body.seen import Seen
-from kinetrace.body.shape import measured_offsets
-from kinetrace.body.smoothing import smoothed
-from kinetrace.core.geometry import unit
-from kinetrace.core.keypoints import CONFIDENT
-from kinetrace.core.motion import LONGEST_FILLED_GAP_S, Motion, State
+from kinetrace.body.ik import foot_contacts
+from kinetrace.body.ik.camera_fit import BodyFit
+from kinetrace.body.ik.fit import add_implied_joints, fit_body
+from kinetrace.body.ik.observations import Direction, Observation, Points2D, Points3D
+from kinetrace.body.ik.smoothing import smooth_positions
+from kinetrace.body.model.shape import estimate_midline, estimate_offsets
+from kinetrace.core.geometry import unit_vector
+from kinetrace.core.keypoints import CONFIDENCE_THRESHOLD
+from kinetrace.core.motion import MAX_FILLED_GAP_S, Motion, State
 from kinetrace.core.skeleton import BODY, TORSO_JOINTS, both_sides
-from kinetrace.core.timeline import bridged, frame_period, in_short_gap
-from kinetrace.lift.evidence import sources_of
-from kinetrace.rig.sight import Sight
-from kinetrace.rig.triangulated import Triangulated
+from kinetrace.core.time_series import frame_period, in_short_gap, interpolate_gaps
+from kinetrace.lift.preprocessing import source_keypoints
+from kinetrace.rig.person import TriangulatedPerson
+from kinetrace.rig.view import CameraView
 
 _KEYPOINT, _GUESSED = 0.025, 0.1  # metres of error
 _INFERRED = {"spine": 0.02, "thorax": 0.04, "neck": 0.04, "head": 0.015}
@@ -32,8 +30,8 @@ _ANKLE_OF_EACH_POINT = BODY.indices(both_sides("ankle", "ankle"))
 
 
 @dataclass(frozen=True, eq=False)
-class _Evidence:
-    """As `Triangulated` has them, for `BODY`'s joints, and with rows for short gaps too."""
+class _JointObservations:
+    """As `TriangulatedPerson` has them, for `BODY`'s joints, and with rows for short gaps too."""
 
     frames: np.ndarray
     times: np.ndarray
@@ -44,18 +42,18 @@ class _Evidence:
     states: np.ndarray
 
 
-def seen_of(person: Triangulated, sights: Sequence[Sight]) -> Seen:
+def seen_of(person: TriangulatedPerson, sights: Sequence[CameraView]) -> BodyFit:
     """The fitted motion, and what a fit to sensors needs too. All is in metres, with Z up and the floor at 0."""
     seen = _evidence(person, sights[0])
     times, missing = seen.times, np.isnan(seen.points)
-    offsets = measured_offsets(np.where(missing, np.nan, _calmed(bridged(seen.points, times), times)))
+    offsets = estimate_offsets(np.where(missing, np.nan, _calmed(interpolate_gaps(seen.points, times), times)))
     seconds = (~missing[..., :1]).sum(axis=0) * frame_period(times)
     twin = (seconds[BODY.mirror] + 1e-6) / (seconds + seconds[BODY.mirror] + 2e-6) * _ALIKE_S / (_ALIKE_S + seconds)
     offsets += twin * (offsets[BODY.mirror] * [1, -1, 1] - offsets)
     rough = _completed(seen, sights, offsets)
 
     trust = np.where(missing[..., 0], _GUESSED**-2 * ~np.isnan(rough[..., 0]), _INFERRED_WEIGHTS)
-    lumbar = unit(rough[:, _SPINE] - rough[:, BODY.parents[_SPINE]])
+    lumbar = unit_vector(rough[:, _SPINE] - rough[:, BODY.parents[_SPINE]])
     tilt, views = Direction("spine", lumbar, ~missing[:, _SPINE, 0] / _TILT**2), []
     observations: list[Observation] = [Points3D(rough, trust), tilt]
     for view, sight in enumerate(sights):
@@ -66,73 +64,74 @@ def seen_of(person: Triangulated, sights: Sequence[Sight]) -> Seen:
             observations.append(Points2D(sight.camera, pixels, weights / _KEYPOINT**2))
 
     calm = _calmed(rough, times)
-    soles = calm[:, feet.POINTS]
-    calm[:, feet.POINTS] = np.where(np.isnan(soles), calm[:, _ANKLE_OF_EACH_POINT], soles)
-    footing = feet.find_footing(calm, times, seen.states != State.UNSEEN)
+    soles = calm[:, foot_contacts.CONTACT_POINTS]
+    calm[:, foot_contacts.CONTACT_POINTS] = np.where(np.isnan(soles), calm[:, _ANKLE_OF_EACH_POINT], soles)
+    footing = foot_contacts.detect_foot_contacts(calm, times, seen.states != State.UNSEEN)
     motion = fit_body(Motion(BODY, seen.frames, times, rough, seen.states, "world"), offsets, observations, footing)
-    return Seen(motion, tuple(views), Points3D(rough, ~missing[..., 0] * _INFERRED_WEIGHTS), tilt)
+    return BodyFit(motion, tuple(views), Points3D(rough, ~missing[..., 0] * _INFERRED_WEIGHTS), tilt)
 
 
 def _calmed(positions: np.ndarray, times: np.ndarray) -> np.ndarray:
-    return np.where(np.isnan(positions), np.nan, smoothed(np.nan_to_num(positions), times))
+    return np.where(np.isnan(positions), np.nan, smooth_positions(np.nan_to_num(positions), times))
 
 
-def _evidence(person: Triangulated, first: Sight) -> _Evidence:
+def _evidence(person: TriangulatedPerson, first: CameraView) -> _JointObservations:
     clock, present = first.times + first.offset, np.isin(first.frames, person.frames)
-    kept = present | in_short_gap(present[:, None], clock, LONGEST_FILLED_GAP_S)[:, 0]
+    kept = present | in_short_gap(present[:, None], clock, MAX_FILLED_GAP_S)[:, 0]
     rows, shape = np.flatnonzero(present[kept]), (kept.sum(), len(BODY), len(person.views))
     points, sightlines, weights = np.full((*shape[:2], 3), np.nan), np.zeros((*shape, 3)), np.zeros(shape)
     offered, before = np.zeros(shape, np.float32), person.weights if person.offered is None else person.offered
     for joint, name in enumerate(BODY.joints):
-        if sources := sources_of(name, person.skeleton):
+        if sources := source_keypoints(name, person.skeleton):
             points[rows, joint] = person.points[:, sources].mean(axis=1)
             sightlines[rows, joint] = person.sightlines[:, sources].mean(axis=1)
             weights[rows, joint] = person.weights[:, sources].min(axis=1)
             offered[rows, joint] = before[:, sources].min(axis=1)
-    sure = weights.max(axis=-1) >= CONFIDENT**2
-    for name, positions in midline(
+    sure = weights.max(axis=-1) >= CONFIDENCE_THRESHOLD**2
+    for name, positions in estimate_midline(
         dict(zip(person.skeleton.joints, person.points.swapaxes(0, 1), strict=True))
     ).items():
         points[rows, BODY.index(name)], sure[:, BODY.index(name)] = positions, True
 
     states = _states(~np.isnan(points[..., 0]), sure, np.count_nonzero(weights, axis=-1) == 1, clock[kept])
     known = states.any(axis=1) | ~states.any()
-    return _Evidence(
+    return _JointObservations(
         *(values[known] for values in (first.frames[kept], clock[kept], points, sightlines, weights, offered, states))
     )
 
 
 def _states(located: np.ndarray, sure: np.ndarray, on_one_ray: np.ndarray, times: np.ndarray) -> np.ndarray:
     """(T, J). One ray places a joint only if the joint that it hangs from is known: alone, it has no depth."""
-    known = with_implied(located | in_short_gap(located, times, LONGEST_FILLED_GAP_S))
+    known = add_implied_joints(located | in_short_gap(located, times, MAX_FILLED_GAP_S))
     placed = known[:, BODY.indices(TORSO_JOINTS)].sum(axis=1) >= 2
     for joint, parent in enumerate(BODY.parents):
         known[:, joint] |= on_one_ray[:, joint] & (placed if BODY.joints[joint] in TORSO_JOINTS else known[:, parent])
-    known = with_implied(known | in_short_gap(known, times, LONGEST_FILLED_GAP_S))
+    known = add_implied_joints(known | in_short_gap(known, times, MAX_FILLED_GAP_S))
     return np.select([located & sure, known], [State.MEASURED, State.FILLED], State.UNSEEN).astype(np.uint8)
 
 
-def _completed(seen: _Evidence, sights: Sequence[Sight], offsets: np.ndarray) -> np.ndarray:
+def _completed(seen: _JointObservations, sights: Sequence[CameraView], offsets: np.ndarray) -> np.ndarray:
     """(T, J, 3) for the fit to start from. A missing joint rides on its parent, and on its ray if it has one."""
     points, times = seen.points, seen.times
-    whole, bones = bridged(points, times), bridged(points - points[:, BODY.parents], times)
+    whole, bones = interpolate_gaps(points, times), interpolate_gaps(points - points[:, BODY.parents], times)
     origins, rotations = (np.array([getattr(s.camera, part) for s in sights]) for part in ("centre", "rotation"))
     for joint, parent in list(enumerate(BODY.parents))[1:]:
         rows = np.flatnonzero(np.isnan(points[:, joint, 0]) & ~np.isnan(whole[:, parent, 0]))
         start, length = whole[rows, parent], np.linalg.norm(offsets[joint])
         guesses = start + bones[rows, joint]
         views = seen.weights[rows, joint].argmax(axis=-1)
-        rays = unit((seen.sightlines[rows, joint, views][:, None] @ rotations[views])[:, 0])
+        rays = unit_vector((seen.sightlines[rows, joint, views][:, None] @ rotations[views])[:, 0])
         # The ray meets the bone's reach twice. A bone that was never seen whole is taken to carry straight on.
         nearest = origins[views] + rays * ((start - origins[views]) * rays).sum(axis=-1, keepdims=True)
         depth = np.sqrt(np.maximum(length**2 - ((nearest - start) ** 2).sum(axis=-1, keepdims=True), 0))
         heading = np.where(np.isnan(guesses), start - whole[rows, BODY.parents[parent]], guesses - start)
         on_ray = (
-            nearest + rays * depth * np.clip(3 * (unit(np.nan_to_num(heading)) * rays).sum(axis=-1), -1, 1)[:, None]
+            nearest
+            + rays * depth * np.clip(3 * (unit_vector(np.nan_to_num(heading)) * rays).sum(axis=-1), -1, 1)[:, None]
         )
         lone = np.count_nonzero(seen.weights[rows, joint], axis=-1) == 1
-        lone &= ~in_short_gap(~np.isnan(points[:, joint, :1]), times, LONGEST_FILLED_GAP_S)[rows, 0]
+        lone &= ~in_short_gap(~np.isnan(points[:, joint, :1]), times, MAX_FILLED_GAP_S)[rows, 0]
         guesses = np.where(lone[:, None], on_ray, guesses)
         whole[rows, joint] = np.where(np.isnan(guesses), whole[rows, joint], guesses)
-        whole[:, joint] = bridged(whole[:, [joint]], times)[:, 0]
+        whole[:, joint] = interpolate_gaps(whole[:, [joint]], times)[:, 0]
     return whole

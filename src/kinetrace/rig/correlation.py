@@ -3,7 +3,7 @@
 import numpy as np
 
 
-class Slide:
+class CrossCorrelator:
     """Sums of products of a signal of N rows with one of M, at every lag at which they overlap.
 
     At lag k, row i of the second meets row i + k of the first.
@@ -13,14 +13,14 @@ class Slide:
         self.lags = np.arange(1 - second, first)
         self._size = 1 << (first + second).bit_length()
 
-    def products(self, pattern: str, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    def correlate(self, pattern: str, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """(N + M - 1, ...). `pattern` is einsum's for the axes after the first, such as "bi,bj->ij"."""
         ours, theirs = (np.fft.rfft(signal, self._size, axis=0) for signal in (first, second))
         spectrum = np.einsum(f"t{pattern.replace(',', ',t').replace('>', '>t')}", ours, theirs.conj())
         return np.fft.irfft(spectrum, self._size, axis=0)[self.lags]
 
 
-def peaks(values: np.ndarray, count: int, apart: int) -> list[int]:
+def find_peaks(values: np.ndarray, count: int, apart: int) -> list[int]:
     """The places of the highest values that are this far from any higher one, the highest first."""
     padded = np.pad(values, 1, constant_values=-np.inf)
     free = np.where((values >= padded[:-2]) & (values >= padded[2:]), values, -np.inf)
@@ -31,7 +31,7 @@ def peaks(values: np.ndarray, count: int, apart: int) -> list[int]:
     return found
 
 
-def tip(values: np.ndarray, at: int) -> float:
+def interpolate_peak(values: np.ndarray, at: int) -> float:
     """Where a parabola through an extreme value and its neighbours turns."""
     if not 0 < at < len(values) - 1 or not np.isfinite(values[at - 1 : at + 2]).all():
         return float(at)

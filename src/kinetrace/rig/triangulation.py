@@ -7,11 +7,11 @@ from functools import cache
 import numpy as np
 
 from kinetrace.core.camera import Camera
-from kinetrace.core.geometry import unit
+from kinetrace.core.geometry import unit_vector
 from kinetrace.core.skeleton import Skeleton, both_sides, other_side
-from kinetrace.lift.swaps import GROUPS
+from kinetrace.lift.swaps import SWAP_GROUPS
 
-TOLERANCE = 0.06  # statures between a joint and a ray, beyond which the ray is an outlier
+INLIER_THRESHOLD_STATURES = 0.06  # statures between a joint and a ray, beyond which the ray is an outlier
 _CHUNK = 512  # rows
 
 
@@ -49,20 +49,20 @@ def triangulate(
     Args:
         pixels: (N, J, C, 2), distortion included; NaN where missing.
         weights: (N, J, C) 0 to 1.
-        tolerance: world units, for all rows or (N,), by which a ray may miss; for people, `TOLERANCE` statures.
+        tolerance: world units, for all rows or (N,), by which a ray may miss; for people, `INLIER_THRESHOLD_STATURES` statures.
         skeleton: names the joints, if left and right are to be put right.
     """
-    rays = np.stack([rays_through(camera, pixels[:, :, view]) for view, camera in enumerate(cameras)], axis=2)
-    return intersect(np.array([camera.centre for camera in cameras]), rays, weights, tolerance, skeleton)
+    rays = np.stack([backproject(camera, pixels[:, :, view]) for view, camera in enumerate(cameras)], axis=2)
+    return triangulate_rays(np.array([camera.centre for camera in cameras]), rays, weights, tolerance, skeleton)
 
 
-def rays_through(camera: Camera, pixels: np.ndarray) -> np.ndarray:
+def backproject(camera: Camera, pixels: np.ndarray) -> np.ndarray:
     """(..., 3) unit vectors in the world through (..., 2) pixels of the picture."""
-    rays = camera.rays(camera.undistorted(pixels.reshape(-1, 2))) @ camera.rotation
-    return unit(rays).reshape(*pixels.shape[:-1], 3)
+    rays = camera.rays(camera.undistort(pixels.reshape(-1, 2))) @ camera.rotation
+    return unit_vector(rays).reshape(*pixels.shape[:-1], 3)
 
 
-def intersect(
+def triangulate_rays(
     origins: np.ndarray,
     rays: np.ndarray,
     weights: np.ndarray,
@@ -74,7 +74,7 @@ def intersect(
 
     (N, J, 3) guesses, NaN where there is none, only settle which views to believe.
     """
-    from kinetrace.rig import kernels  # numba is slow to import
+    from kinetrace.rig import triangulation_kernels  # numba is slow to import
 
     count, joints, views = weights.shape
     points, misses, swapped = np.empty((count, joints, 3)), np.empty(weights.shape), np.zeros(weights.shape, bool)
@@ -82,7 +82,7 @@ def intersect(
     parts = _parts(skeleton or Skeleton(tuple(map(str, range(joints)))))
     for rows in (slice(start, start + _CHUNK) for start in range(0, count, _CHUNK)):
         # Fresh arrays of one type and layout, so that one compiled version serves every call.
-        kernels.intersect(
+        triangulation_kernels.triangulate_batch(
             np.array(origins, float, order="C"),
             np.array(rays[rows], float, order="C"),
             np.array(np.where(np.isnan(rays[rows, ..., 0]), 0, weights[rows]), float, order="C"),
@@ -102,15 +102,15 @@ def intersect(
     return Triangulation(points, misses, agreed, swapped)
 
 
-def twins(skeleton: Skeleton) -> np.ndarray:
+def mirror_indices(skeleton: Skeleton) -> np.ndarray:
     """(J,) each joint's mirror image, or the joint itself if the skeleton has none."""
     return _parts(skeleton)[0]
 
 
-def sided_parts(skeleton: Skeleton) -> list[list[int]]:
+def swap_groups(skeleton: Skeleton) -> list[list[int]]:
     """The joints that change sides together."""
     have = set(skeleton.joints)
-    names = [both_sides(*evidence, *followers) for evidence, followers in GROUPS]
+    names = [both_sides(*evidence, *followers) for evidence, followers in SWAP_GROUPS]
     parts = [skeleton.indices(j for j in part if {j, other_side(j)} <= have) for part in names]
     return [part for part in parts if part]
 
@@ -118,7 +118,7 @@ def sided_parts(skeleton: Skeleton) -> list[list[int]]:
 @cache
 def _parts(skeleton: Skeleton) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each joint's twin; the joints in order of their part; and where each part starts in that order."""
-    parts, mirror = sided_parts(skeleton), np.arange(len(skeleton), dtype=np.int64)
+    parts, mirror = swap_groups(skeleton), np.arange(len(skeleton), dtype=np.int64)
     for part in parts:
         mirror[part] = skeleton.indices(other_side(skeleton.joints[joint]) for joint in part)
     parts += [[joint] for joint, twin in enumerate(mirror.tolist()) if joint == twin]

@@ -6,16 +6,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinetrace.body import feet, floor
-from kinetrace.body.midline import midline
-from kinetrace.body.shape import measured_offsets, stature_of
-from kinetrace.body.world import to_z
+from kinetrace.body.ik import foot_contacts
+from kinetrace.body.model.shape import estimate_midline, estimate_offsets
+from kinetrace.body.model.shape import estimate_stature as shape_estimate_stature
+from kinetrace.body.monocular import ground_plane
+from kinetrace.body.monocular.ground_plane import rotation_to_z_up
 from kinetrace.core.camera import Camera
-from kinetrace.core.geometry import frame_from_axes, rotation_between, unit
+from kinetrace.core.geometry import frame_from_axes, rotation_between, unit_vector
 from kinetrace.core.motion import Motion
-from kinetrace.core.skeleton import BODY, STATURE, both_sides
-from kinetrace.core.timeline import bridged, frame_period
-from kinetrace.rig.triangulated import Triangulated
+from kinetrace.core.skeleton import BODY, DEFAULT_STATURE_M, both_sides
+from kinetrace.core.time_series import frame_period, interpolate_gaps
+from kinetrace.rig.person import TriangulatedPerson
 
 _STATURES = (0.75, 2.4)  # metres. Any other size shows that a calibration is in another unit
 _UNITS = {1e-3: "millimetres", 1e-2: "centimetres", 1.0: "metres"}
@@ -31,7 +32,7 @@ _ANKLES = BODY.indices(both_sides("ankle"))
 
 
 @dataclass(frozen=True, eq=False)
-class World:
+class WorldTransform:
     """X' = scale * rotation @ X + translation is in metres, with Z up and the floor at 0."""
 
     scale: float
@@ -40,25 +41,25 @@ class World:
     notes: tuple[str, ...]
 
     def camera(self, camera: Camera) -> Camera:
-        return camera.in_world(self.rotation.T, -self.translation @ self.rotation / self.scale, self.scale)
+        return camera.with_world_frame(self.rotation.T, -self.translation @ self.rotation / self.scale, self.scale)
 
 
-def world_of(
-    person: Triangulated, cameras: Sequence[Camera], calibrated: bool, height: float | None, to_scale: bool = True
-) -> World:
+def estimate_world(
+    person: TriangulatedPerson, cameras: Sequence[Camera], calibrated: bool, height: float | None, to_scale: bool = True
+) -> WorldTransform:
     """A calibration's own world is kept as far as the person bears it out.
 
     Otherwise X is to the first camera's right, Y is away from it, and the origin is under where the person starts.
     The person also gives the scale to a calibration that is not `to_scale`.
     """
-    scale, notes = _scale(stature_in_world(person), calibrated and to_scale, height)
+    scale, notes = _scale(estimate_stature(person), calibrated and to_scale, height)
     body = _body(person, scale)
     positions, footed = body.positions, bool(body.states[:, _ANKLES].any())
     up, level = _ground(positions, body.times, cameras)
 
     if not calibrated:
         rotation = frame_from_axes(np.cross(up, cameras[0].rotation[0]), up).T
-        start = rotation @ bridged(positions[:, :1], body.times)[0, 0]
+        start = rotation @ interpolate_gaps(positions[:, :1], body.times)[0, 0]
         translation = -np.array([start[0], start[1], level(up)])
     else:
         axes = np.vstack([np.eye(3), -np.eye(3)])
@@ -68,7 +69,9 @@ def world_of(
         measured = min(float(np.linalg.norm(camera.centre)) for camera in cameras) * scale > _AT_A_CAMERA
         keep = (measured or not footed) and their_up @ up > (_ITS_UP if floored else _ITS_UP_ALONE)
         rotation = (
-            to_z(their_up) if keep else rotation_between(to_z(their_up) @ up, np.array([0.0, 0, 1])) @ to_z(their_up)
+            rotation_to_z_up(their_up)
+            if keep
+            else rotation_between(rotation_to_z_up(their_up) @ up, np.array([0.0, 0, 1])) @ rotation_to_z_up(their_up)
         )
         translation = np.array([0, 0, 0.0 if keep and floored else -level(rotation[2])])
         if not np.allclose(rotation, np.eye(3)):
@@ -77,19 +80,19 @@ def world_of(
             notes.append("The calibration has no floor where the person stands, so the floor is found from their feet.")
     if not footed and translation.any():
         notes.append("No feet are seen, so the floor is a guess.")
-    return World(scale, rotation, translation, tuple(notes))
+    return WorldTransform(scale, rotation, translation, tuple(notes))
 
 
-def stature_in_world(person: Triangulated) -> float:
+def estimate_stature(person: TriangulatedPerson) -> float:
     """In the unit of the person's points."""
     spread = np.linalg.norm(np.fmax.reduce(person.points, axis=1) - np.fmin.reduce(person.points, axis=1), axis=1)
-    rough = STATURE / np.nanpercentile(spread, 75)  # near enough to metres for the body's own rules of thumb
-    return stature_of(measured_offsets(_body(person, rough).positions)) / rough
+    rough = DEFAULT_STATURE_M / np.nanpercentile(spread, 75)  # near enough to metres for the body's own rules of thumb
+    return shape_estimate_stature(estimate_offsets(_body(person, rough).positions)) / rough
 
 
-def _body(person: Triangulated, scale: float) -> Motion:
+def _body(person: TriangulatedPerson, scale: float) -> Motion:
     named = dict(zip(person.skeleton.joints, scale * person.points.swapaxes(0, 1), strict=True))
-    return Motion.from_joints(named | midline(named), person.frames, person.times)
+    return Motion.from_joints(named | estimate_midline(named), person.frames, person.times)
 
 
 def _scale(stature: float, calibrated: bool, height: float | None) -> tuple[float, list[str]]:
@@ -100,9 +103,9 @@ def _scale(stature: float, calibrated: bool, height: float | None) -> tuple[floa
         notes += (
             []
             if height
-            else [f"Metres assume that person 1 is {STATURE:.2f} m tall; give --height for their true size."]
+            else [f"Metres assume that person 1 is {DEFAULT_STATURE_M:.2f} m tall; give --height for their true size."]
         )
-        return (height or STATURE) / stature, notes
+        return (height or DEFAULT_STATURE_M) / stature, notes
     notes = [] if known == 1 else [f"By the person's size, the calibration is in {_UNITS[known]}."]
     if height and abs(math.log(stature * known / height)) > _SAME_HEIGHT:
         notes.append(
@@ -116,33 +119,42 @@ def _ground(
 ) -> tuple[np.ndarray, Callable[[np.ndarray], float]]:
     """The (3,) up, from (T, J, 3) metres with NaN, and the floor's height along any direction near it."""
     seen = ~np.isnan(positions[..., 0])
-    whole = bridged(positions, times)
+    whole = interpolate_gaps(positions, times)
     for joint in np.flatnonzero(~seen.any(axis=0)):  # parents come first
         whole[:, joint] = whole[:, BODY.parents[joint]] if joint else np.nanmean(whole, axis=1)
-    turns = _upright_turns(cameras, np.mean(unit(whole[:, _THORAX] - whole[:, 0]), axis=0))
-    overhead = unit(-turns[:, 1].mean(axis=0))
+    turns = _upright_turns(cameras, np.mean(unit_vector(whole[:, _THORAX] - whole[:, 0]), axis=0))
+    overhead = unit_vector(-turns[:, 1].mean(axis=0))
     across = np.eye(3)[np.abs(overhead).argmin()]
-    to_level = frame_from_axes(np.cross(overhead, across), overhead) @ floor.level_axes(floor.LEVEL).T
+    to_level = (
+        frame_from_axes(np.cross(overhead, across), overhead)
+        @ ground_plane.world_to_camera_rotation(ground_plane.LEVEL_CAMERA_UP).T
+    )
     local, turns, period = whole @ to_level, turns @ to_level, frame_period(times)  # as in a level camera's axes
-    by_cameras = floor.held_level(turns).sum(axis=0)
-    up = floor.likeliest(by_cameras)
+    by_cameras = ground_plane.level_camera_prior(turns).sum(axis=0)
+    up = ground_plane.most_likely_up(by_cameras)
     # Someone who sits or lies says nothing of up, and then the cameras alone must.
     legs = np.linalg.norm(local[:, 0] - local[:, _ANKLES].mean(axis=1), axis=1)
-    upright = (unit(local[:, _THORAX] - local[:, _ANKLES].mean(axis=1)) @ up > _STANDS) & (legs > 0.6 * np.max(legs))
-    upright &= (unit(local[:, 0] - local[:, _ANKLES].mean(axis=1)) @ up > _STANDS) & seen[:, _ANKLES].any(axis=1)
-    planted = feet.find_footing(local @ floor.level_axes(up), times, seen).planted
+    upright = (unit_vector(local[:, _THORAX] - local[:, _ANKLES].mean(axis=1)) @ up > _STANDS) & (
+        legs > 0.6 * np.max(legs)
+    )
+    upright &= (unit_vector(local[:, 0] - local[:, _ANKLES].mean(axis=1)) @ up > _STANDS) & seen[:, _ANKLES].any(axis=1)
+    planted = foot_contacts.detect_foot_contacts(local @ ground_plane.world_to_camera_rotation(up), times, seen).planted
     prior = 0.01 * by_cameras / len(turns)
     for _ in range(2) if upright.sum() * period > _MOMENT_S else ():
         standing = upright & planted.any(axis=1)
-        up, information = floor.up_from_balance(local, times, standing if standing.any() else upright, prior)
-        planted = feet.find_footing(local @ floor.level_axes(up), times, seen).planted
+        up, information = ground_plane.up_from_balance(local, times, standing if standing.any() else upright, prior)
+        planted = foot_contacts.detect_foot_contacts(
+            local @ ground_plane.world_to_camera_rotation(up), times, seen
+        ).planted
         if planted.any():
-            up = floor.level_floor(local[:, feet.POINTS][planted], period, up, information)
+            up = ground_plane.refine_up_from_contacts(
+                local[:, foot_contacts.CONTACT_POINTS][planted], period, up, information
+            )
         # Cameras on tripods are level from side to side, but those in a laboratory are often turned to fit more in.
         level = turns[np.abs(turns[:, 0] @ up) < _LEVEL]
         if len(level) >= max(2, len(turns) / 2):
-            prior = prior + floor.held_level(level).sum(axis=0)
-    return to_level @ up, lambda direction: floor.floor_height(whole @ direction, planted, period)
+            prior = prior + ground_plane.level_camera_prior(level).sum(axis=0)
+    return to_level @ up, lambda direction: ground_plane.estimate_ground_height(whole @ direction, planted, period)
 
 
 def _upright_turns(cameras: Sequence[Camera], trunk: np.ndarray) -> np.ndarray:

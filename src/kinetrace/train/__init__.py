@@ -8,18 +8,19 @@ from kinetrace.train.lifters.recipe import named as lifter_recipe
 from kinetrace.train.schedule import Schedule
 
 if TYPE_CHECKING:
-    from kinetrace.train.lifters.adapting import adapt_lifter
-    from kinetrace.train.lifters.own import export_lifter
+    from kinetrace.train.lifters.adaptation import adapt_lifter
+    from kinetrace.train.lifters.networks.custom import export_lifter
     from kinetrace.train.lifters.training import train_lifter
     from kinetrace.train.pose2d.training import train_pose2d
+
 
 __all__ = ["Schedule", "adapt_lifter", "export_lifter", "lifter_recipe", "train_lifter", "train_pose2d"]
 
 _HOMES = {
-    "adapt_lifter": "lifters.adapting",
+    "adapt_lifter": "lifters.adaptation",
     "train_lifter": "lifters.training",
     "train_pose2d": "pose2d.training",
-    "export_lifter": "lifters.own",
+    "export_lifter": "lifters.networks.custom",
 }
 
 

@@ -4,13 +4,13 @@ import csv
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kinetrace.formats.exports import writing
+from kinetrace.formats.exports import atomic_output
 
 Curves = dict[str, list[tuple[int, float]]]  # by name, the value at each step that has one
 
 
 @dataclass
-class History:
+class TrainingHistory:
     """`waited` is the part of `seconds` in which the network had no batch to learn from."""
 
     steps: int = 0
@@ -34,12 +34,12 @@ class History:
         for name, value in values.items():
             curves.setdefault(name, []).append((self.steps, float(value)))
 
-    def write_table(self, output: Path) -> None:
+    def write_csv(self, output: Path) -> None:
         """`OUTPUT.losses.csv`, with a row for each step at which something was recorded."""
         columns = {f"{name}_loss": dict(curve) for name, curve in self.losses.items()}
         columns |= {f"validation_{name}": dict(curve) for name, curve in self.validation.items()}
         with (
-            writing(output.parent) as stage,
+            atomic_output(output.parent) as stage,
             (stage / f"{output.name}.losses.csv").open("w", encoding="utf-8", newline="") as file,
         ):
             table = csv.writer(file)
@@ -49,7 +49,7 @@ class History:
                     [step, *(f"{column[step]:.6g}" if step in column else "" for column in columns.values())]
                 )
 
-    def write_picture(self, output: Path) -> None:
+    def write_plot(self, output: Path) -> None:
         """`OUTPUT.losses.png`."""
         from matplotlib.figure import Figure
 
@@ -65,5 +65,5 @@ class History:
             axes.set(title=title, xlabel="step", yscale="log" if curves is self.losses and positive else "linear")
             axes.grid(alpha=0.3, which="both")
             axes.legend()
-        with writing(output.parent) as stage:
+        with atomic_output(output.parent) as stage:
             figure.savefig(stage / f"{output.name}.losses.png", dpi=110)

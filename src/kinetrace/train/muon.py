@@ -7,8 +7,8 @@ from collections.abc import Iterable
 
 import torch
 
-_MOMENTUM, _DECAY = 0.95, 0.03
-_ITERATIONS, _POLYNOMIAL = 4, (3.4445, -4.7750, 2.0315)
+_MOMENTUM, _WEIGHT_DECAY = 0.95, 0.03
+_NEWTON_SCHULZ_STEPS, _NEWTON_SCHULZ_COEFFICIENTS = 4, (3.4445, -4.7750, 2.0315)
 
 
 class Muon(torch.optim.Optimizer):
@@ -29,19 +29,19 @@ class Muon(torch.optim.Optimizer):
             gradients = torch.stack([matrix.grad for matrix in matrices]).flatten(2)  # type: ignore[misc]
             momentum = self.state[matrices[0]].setdefault("momentum", torch.zeros_like(gradients))
             momentum.lerp_(gradients, 1 - _MOMENTUM)
-            directions = _orthogonal(gradients.lerp_(momentum, _MOMENTUM).to(self._dtype))
+            directions = _orthogonalise(gradients.lerp_(momentum, _MOMENTUM).to(self._dtype))
             size = group["lr"] * 0.2 * max(gradients.shape[1:]) ** 0.5
             for matrix, direction in zip(matrices, directions, strict=True):
-                matrix.mul_(1 - group["lr"] * _DECAY).add_(direction.reshape(shape), alpha=-size)
+                matrix.mul_(1 - group["lr"] * _WEIGHT_DECAY).add_(direction.reshape(shape), alpha=-size)
 
 
-def _orthogonal(matrices: torch.Tensor) -> torch.Tensor:
+def _orthogonalise(matrices: torch.Tensor) -> torch.Tensor:
     """Newton-Schulz steps on (N, rows, columns), which push every singular value towards 1."""
     if matrices.shape[1] > matrices.shape[2]:
-        return _orthogonal(matrices.mT).mT
-    a, b, c = _POLYNOMIAL
+        return _orthogonalise(matrices.mT).mT
+    a, b, c = _NEWTON_SCHULZ_COEFFICIENTS
     matrices = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
-    for _ in range(_ITERATIONS):
+    for _ in range(_NEWTON_SCHULZ_STEPS):
         gram = matrices @ matrices.mT
         matrices = torch.baddbmm(matrices, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), matrices, beta=a)
     return matrices

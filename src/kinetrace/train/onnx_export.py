@@ -10,7 +10,7 @@ import torch
 from onnx import helper, numpy_helper
 
 from kinetrace.core.errors import InputError
-from kinetrace.formats.exports import require_writable, writing
+from kinetrace.formats.exports import atomic_output, require_writable
 
 
 def require_output(path: Path) -> None:
@@ -24,14 +24,14 @@ def write_onnx(
     network: torch.nn.Module,
     example: tuple[str, torch.Tensor],
     outputs: list[str],
-    free_axes: int,
+    dynamic_axes: int,
     path: Path,
     metadata: dict[str, str],
 ) -> None:
     """The weights are stored in half precision.
 
     Args:
-        example: the input's name, and a value of it. Its first `free_axes` axes, each 2 or more, may have any size.
+        example: the input's name, and a value of it. Its first `dynamic_axes` axes, each 2 or more, may have any size.
     """
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
@@ -40,7 +40,7 @@ def write_onnx(
             (example[1],),
             input_names=[example[0]],
             output_names=outputs,
-            dynamic_shapes=(dict.fromkeys(range(free_axes), torch.export.Dim.DYNAMIC),),
+            dynamic_shapes=(dict.fromkeys(range(dynamic_axes), torch.export.Dim.DYNAMIC),),
             verbose=False,
         )
     assert program is not None
@@ -48,13 +48,13 @@ def write_onnx(
     graph = model.graph
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
         del part.metadata_props[:]  # the exporter's stack traces name the trainer's own folders
-    _halve_weights(graph)
+    _store_weights_as_float16(graph)
     helper.set_model_props(model, metadata)
-    with writing(path.parent) as stage:
+    with atomic_output(path.parent) as stage:
         onnx.save(model, stage / path.name, format="protobuf")
 
 
-def _halve_weights(graph: onnx.GraphProto) -> None:
+def _store_weights_as_float16(graph: onnx.GraphProto) -> None:
     for tensor in graph.initializer:
         if tensor.data_type == onnx.TensorProto.FLOAT and len(tensor.dims) > 1:
             name, values = tensor.name, numpy_helper.to_array(tensor)

@@ -5,8 +5,8 @@ from typing import Literal
 
 from kinetrace.core.errors import InputError
 
-_WARM_UP, _COOL_DOWN = 0.02, 0.8  # shares of the run
-_DROPS = (20 / 30, 25 / 30)
+_WARMUP_FRACTION, _COOLDOWN_FRACTION = 0.02, 0.8  # shares of the run
+_DROP_FRACTIONS = (20 / 30, 25 / 30)
 
 
 @dataclass(frozen=True)
@@ -39,15 +39,15 @@ class Schedule:
         if not 0 <= self.seed < 2**32:
             raise InputError(f"--seed is from 0 to {2**32 - 1}; got {self.seed}.")
 
-    def share_done(self, step: float, seconds: float) -> float:
+    def fraction_done(self, step: float, seconds: float) -> float:
         return max(step / self.steps if self.steps else 0, seconds / (60 * self.minutes) if self.minutes else 0)
 
-    def rate_at(self, done: float) -> float:
+    def learning_rate_at(self, done: float) -> float:
         if self.decay == "linear":
-            return self.learning_rate * max(0, min(done / _WARM_UP, 1, (1 - done) / _COOL_DOWN))
+            return self.learning_rate * max(0, min(done / _WARMUP_FRACTION, 1, (1 - done) / _COOLDOWN_FRACTION))
         if self.decay == "exponential":
             return self.learning_rate * self.last_share**done
-        return self.learning_rate * 0.1 ** sum(done >= drop for drop in _DROPS)
+        return self.learning_rate * 0.1 ** sum(done >= drop for drop in _DROP_FRACTIONS)
 
     def momentum_at(self, done: float) -> float:
         return 0.1 * (self.last_momentum / 0.1) ** done

@@ -12,12 +12,12 @@ from kinetrace.core.errors import InputError
 from kinetrace.core.options import PathLike
 from kinetrace.formats import exports
 from kinetrace.web import DEFAULT_UPLOAD_GB, uploads
-from kinetrace.web.jobs import Jobs
-from kinetrace.web.routes import routes_for
-from kinetrace.web.server import doorway, served
-from kinetrace.web.takes import Library
+from kinetrace.web.jobs import StepRunner
+from kinetrace.web.routes import create_routes
+from kinetrace.web.server import launch_file, serve
+from kinetrace.web.store import RecordingStore
 
-DOORWAY = "Open kinetrace.html"
+LAUNCH_FILE = "Open kinetrace.html"
 
 
 class AlreadyOpen(InputError):
@@ -25,16 +25,16 @@ class AlreadyOpen(InputError):
 
 
 @dataclass(frozen=True)
-class App:
+class RunningApp:
     """`doorway` is a file that leads a browser to `address`. `quit` is set when the page's Quit is pressed."""
 
     address: str
-    doorway: Path
+    launch_file: Path
     quit: threading.Event
 
 
 @contextmanager
-def opened(folder: PathLike, port: int = 0, max_upload_gb: float = DEFAULT_UPLOAD_GB) -> Iterator[App]:
+def opened(folder: PathLike, port: int = 0, max_upload_gb: float = DEFAULT_UPLOAD_GB) -> Iterator[RunningApp]:
     """Serves the takes that are kept in this folder, until the block ends.
 
     Raises:
@@ -48,14 +48,14 @@ def opened(folder: PathLike, port: int = 0, max_upload_gb: float = DEFAULT_UPLOA
     try:
         lock = filelock.FileLock(folder / ".lock").acquire(blocking=False)
     except filelock.Timeout:
-        raise AlreadyOpen(f"{folder}: the app is already open here. Open {DOORWAY} in that folder.") from None
+        raise AlreadyOpen(f"{folder}: the app is already open here. Open {LAUNCH_FILE} in that folder.") from None
     with lock:
         uploads.clear_incoming(folder)
-        library, quit_ = Library(folder), threading.Event()
-        jobs = Jobs(library)
+        library, quit_ = RecordingStore(folder), threading.Event()
+        jobs = StepRunner(library)
         with (
-            served(routes_for(library, jobs, round(max_upload_gb * 1e9), quit_.set), port) as address,
-            doorway(address, folder / DOORWAY) as door,
+            serve(create_routes(library, jobs, round(max_upload_gb * 1e9), quit_.set), port) as address,
+            launch_file(address, folder / LAUNCH_FILE) as door,
             jobs.running(),
         ):
-            yield App(address, door, quit_)
+            yield RunningApp(address, door, quit_)

@@ -10,47 +10,47 @@ from fastapi.responses import FileResponse, HTMLResponse, Response
 
 from kinetrace.core import limits
 from kinetrace.core.errors import InputError
-from kinetrace.formats import targets_toml
+from kinetrace.formats.scoring import targets_toml
 from kinetrace.media.source import VIDEO_SUFFIXES
-from kinetrace.pipeline.options import Options
-from kinetrace.report.packing import Json
+from kinetrace.pipeline.options import CaptureOptions
+from kinetrace.report.page_data import Json
 from kinetrace.web import uploads
-from kinetrace.web.jobs import Jobs
-from kinetrace.web.server import site
-from kinetrace.web.steps import DOWNLOADS, NOTES, PEOPLE, Step, plan
-from kinetrace.web.takes import Library, Settings, Take
-from kinetrace.web.wording import reworded
+from kinetrace.web.jobs import StepRunner
+from kinetrace.web.messages import translate_message
+from kinetrace.web.server import create_site
+from kinetrace.web.steps import DOWNLOADS, NOTES_FILE, PEOPLE_FILE, AppStep, plan_steps
+from kinetrace.web.store import AppRecording, RecordingSettings, RecordingStore
 
 Name = Annotated[str, Query(min_length=1, max_length=500)]
 
 
-def routes_for(library: Library, jobs: Jobs, most_bytes: int, close: Callable[[], None]) -> FastAPI:
-    routes = site("app.html")
+def create_routes(library: RecordingStore, jobs: StepRunner, most_bytes: int, close: Callable[[], None]) -> FastAPI:
+    routes = create_site("app.html")
 
-    def take_of(id: str) -> Take:
-        if take := library.takes.get(id):
+    def take_of(id: str) -> AppRecording:
+        if take := library.recordings.get(id):
             return take
         raise HTTPException(404, "This take has been deleted.")
 
-    Found = Annotated[Take, Depends(take_of)]
+    Found = Annotated[AppRecording, Depends(take_of)]
 
     @routes.get("/state")
     def state() -> Json:
         with library.changed:
-            takes = sorted(library.takes.values(), key=lambda take: -take.created)
-            described = [_described(library, jobs, take) for take in takes]
+            takes = sorted(library.recordings.values(), key=lambda take: -take.created)
+            described = [_recording_state(library, jobs, take) for take in takes]
         accepted = {"bytes": most_bytes, "suffixes": uploads.SUFFIXES}
-        return {"takes": described, "targets": list(targets_toml.SHIPPED), "limits": accepted}
+        return {"takes": described, "targets": list(targets_toml.BUILT_IN), "limits": accepted}
 
     @routes.post("/takes")
     async def start_take(request: Request, name: Name) -> Json:
-        async with uploads.received(request, name, library.folder, most_bytes) as file:
+        async with uploads.receive_upload(request, name, library.folder, most_bytes) as file:
             return {"id": library.add_view(None, name, file).id}
 
     @routes.post("/takes/{id}/views")
     async def add_view(request: Request, take: Found, name: Name) -> Json:
         limits.require_within(limits.CAMERAS, len(take.views) + 1, name)
-        async with uploads.received(request, name, library.folder, most_bytes) as file:
+        async with uploads.receive_upload(request, name, library.folder, most_bytes) as file:
             with library.changed:
                 return {"id": library.add_view(take_of(take.id), name, file).id}
 
@@ -60,13 +60,13 @@ def routes_for(library: Library, jobs: Jobs, most_bytes: int, close: Callable[[]
             take = take_of(id)
             if not (views := [view for view in take.views if view.stored != stored]):
                 raise InputError("A take needs one camera. Delete the take instead.")
-            library.with_views(take, views)
+            library.set_views(take, views)
 
     @routes.patch("/takes/{id}")
-    def change(id: str, changes: Settings) -> None:
+    def change(id: str, changes: RecordingSettings) -> None:
         with library.changed:
             take = take_of(id)
-            library.put(take, settings=_changed(library, take, changes), downloads=[])
+            library.update(take, settings=_apply_settings(library, take, changes), downloads=[])
 
     @routes.put("/takes/{id}/downloads/{name}")
     def ask_for(id: str, name: str) -> None:
@@ -75,12 +75,12 @@ def routes_for(library: Library, jobs: Jobs, most_bytes: int, close: Callable[[]
         with library.changed:
             take = take_of(id)
             failures = {step: why for step, why in take.failures.items() if not step.startswith(f"download-{name}-")}
-            library.put(take, downloads=list(dict.fromkeys([*take.downloads, name])), failures=failures)
+            library.update(take, downloads=list(dict.fromkeys([*take.downloads, name])), failures=failures)
 
     @routes.delete("/takes/{id}/failures")
     def try_again(id: str) -> None:
         with library.changed:
-            library.put(take_of(id), failures={})
+            library.update(take_of(id), failures={})
 
     @routes.delete("/takes/{id}")
     def remove(id: str) -> None:
@@ -90,8 +90,8 @@ def routes_for(library: Library, jobs: Jobs, most_bytes: int, close: Callable[[]
     @routes.get("/takes/{id}/{folder}/{name}")
     def result(take: Found, folder: str, name: str) -> Response:
         """The path is looked up among those that we made, and never put together from the request."""
-        files = [library.file_of(take, view) for view in take.views if Path(view.stored).suffix in VIDEO_SUFFIXES]
-        files += [path for step in plan(library, take).values() for path in _files_of(step)]
+        files = [library.upload_path(take, view) for view in take.views if Path(view.stored).suffix in VIDEO_SUFFIXES]
+        files += [path for step in plan_steps(library, take).values() for path in _result_files(step)]
         path = next((path for path in files if (path.parent.name, path.name) == (folder, name)), None)
         if path is None:
             raise HTTPException(404)
@@ -107,39 +107,39 @@ def routes_for(library: Library, jobs: Jobs, most_bytes: int, close: Callable[[]
     return routes
 
 
-def _changed(library: Library, take: Take, changes: Settings) -> Settings:
+def _apply_settings(library: RecordingStore, take: AppRecording, changes: RecordingSettings) -> RecordingSettings:
     settings = take.settings.model_copy(update=changes.model_dump(exclude_unset=True))
     try:
-        Options(height=settings.height, fps=settings.fps)
+        CaptureOptions(height=settings.height, fps=settings.fps)
     except InputError as error:
-        raise InputError(reworded(str(error), ())) from None
-    if settings.reference not in {None, *targets_toml.SHIPPED, *library.takes} - {take.id}:
+        raise InputError(translate_message(str(error), ())) from None
+    if settings.reference not in {None, *targets_toml.BUILT_IN, *library.recordings} - {take.id}:
         raise InputError("That reference is not another take of this app. Choose one from the list.")
-    if settings.reference in targets_toml.SHIPPED:
+    if settings.reference in targets_toml.BUILT_IN:
         settings.mirror = None
     if (settings.quality, settings.fps) != (take.settings.quality, take.settings.fps):
         settings.person = None  # people are numbered afresh
     return settings
 
 
-def _files_of(step: Step) -> list[Path]:
+def _result_files(step: AppStep) -> list[Path]:
     return [path for path in sorted(step.folder.glob("[!.]*")) if path.is_file() and not path.is_symlink()]
 
 
-def _described(library: Library, jobs: Jobs, take: Take) -> Json:
+def _recording_state(library: RecordingStore, jobs: StepRunner, take: AppRecording) -> Json:
     """Each step is done and has a `url`, or has `progress`, or a `failure`, or waits."""
     steps: dict[str, Json] = {}
-    for kind, step in plan(library, take).items():
+    for kind, step in plan_steps(library, take).items():
         if step.done:
-            name = {"tracking": PEOPLE, "report": "report.html", "score": "score.html"}.get(kind)
-            steps[kind] = {"url": f"takes/{take.id}/{step.folder.name}/{name or _files_of(step)[0].name}"}
+            name = {"tracking": PEOPLE_FILE, "report": "report.html", "score": "score.html"}.get(kind)
+            steps[kind] = {"url": f"takes/{take.id}/{step.folder.name}/{name or _result_files(step)[0].name}"}
             if kind == "score":
                 score = json.loads((step.folder / "score.json").read_bytes())
                 steps[kind] |= {name: score[name] for name in ("score", "full_marks")}
-            if (notes := step.folder / NOTES).exists():
+            if (notes := step.folder / NOTES_FILE).exists():
                 steps[kind]["notes"] = json.loads(notes.read_bytes())
         elif progress := jobs.progress.get(step.folder):
-            steps[kind] = {"progress": (reworded(progress[0], take.views), *progress[1:])}
+            steps[kind] = {"progress": (translate_message(progress[0], take.views), *progress[1:])}
         else:
             steps[kind] = {"failure": take.failures.get(step.folder.name)}
     return {**take.model_dump(include={"id", "views", "settings"}), "steps": steps}

@@ -1,6 +1,10 @@
-"""A site on the loopback address, on a thread of its own."""
+"""Lets in only the browser that was given this run's address.
+
+A site on the loopback address, on a thread of its own.
+"""
 
 import os
+import secrets
 import socket
 import threading
 import webbrowser
@@ -11,37 +15,84 @@ from pathlib import Path
 import uvicorn
 from fastapi import FastAPI, HTTPException, Request
 from fastapi.responses import FileResponse, JSONResponse, Response
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from kinetrace.core.errors import InputError, KinetraceError
-from kinetrace.web.guard import Guard
+
+_RESPONSE_HEADERS = {
+    "Cache-Control": "no-store",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",  # the address holds the secret
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "SAMEORIGIN",
+}
+
+
+class AccessGuard:
+    """Every path starts with a secret. A cookie would not do: browsers send it to every port of the host.
+
+    Another host name is how a site that has pointed its own at 127.0.0.1 would arrive.
+    """
+
+    def __init__(self, inner: ASGIApp, port: int) -> None:
+        self._inner, self._secret = inner, secrets.token_urlsafe(24)
+        self._hosts = {f"{name}:{port}".removesuffix(":80") for name in ("127.0.0.1", "localhost")}
+        self.address = f"http://127.0.0.1:{port}/{self._secret}/"
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_RESPONSE_HEADERS)
+            await send(message)
+
+        given, _, path = scope["path"].removeprefix("/").partition("/")
+        if reason := self._refusal_reason(Headers(scope=scope), given):
+            await PlainTextResponse(reason, 403)(scope, receive, with_headers)
+        else:
+            await self._inner({**scope, "path": f"/{path}"}, receive, with_headers)
+
+    def _refusal_reason(self, headers: Headers, secret: str) -> str | None:
+        host = headers.get("host", "")
+        if host not in self._hosts:
+            return "kinetrace answers only at 127.0.0.1 and localhost."
+        if headers.get("origin", f"http://{host}") != f"http://{host}":
+            return "kinetrace answers only its own page."
+        if not secrets.compare_digest(secret.encode(errors="replace"), self._secret.encode()):
+            return "This is not the address of this run. Open the whole address that kinetrace printed."
+        return None
+
 
 _PACKAGE = Path(__file__).parents[1]
-_KINDS = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}  # Windows may say otherwise
-_POLICY = (
+_MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}  # Windows may say otherwise
+_CONTENT_SECURITY_POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
     "connect-src 'self'; frame-src 'self'; base-uri 'none'; form-action 'none'"
 )
 
 
-def site(page: str) -> FastAPI:
+def create_site(page: str) -> FastAPI:
     """Serves this page, with our scripts and styles and the report's. Our own errors reach it as `detail`."""
     routes = FastAPI(openapi_url=None, redirect_slashes=False)
     assets = {
         path.relative_to(_PACKAGE).as_posix(): path
         for folder in ("web", "report")
         for path in (_PACKAGE / folder).glob("*/*")
-        if path.suffix in _KINDS
+        if path.suffix in _MEDIA_TYPES
     }
 
     @routes.get("/")
     def home() -> Response:
-        return FileResponse(_PACKAGE / "web" / "pages" / page, headers={"Content-Security-Policy": _POLICY})
+        return FileResponse(
+            _PACKAGE / "web" / "pages" / page, headers={"Content-Security-Policy": _CONTENT_SECURITY_POLICY}
+        )
 
     @routes.get("/assets/{name:path}")
     def asset(name: str) -> Response:
         if name not in assets:
             raise HTTPException(404)
-        return FileResponse(assets[name], media_type=_KINDS[assets[name].suffix])
+        return FileResponse(assets[name], media_type=_MEDIA_TYPES[assets[name].suffix])
 
     @routes.exception_handler(KinetraceError)
     def explain(_: Request, error: KinetraceError) -> Response:
@@ -51,7 +102,7 @@ def site(page: str) -> FastAPI:
 
 
 @contextmanager
-def served(routes: FastAPI, port: int = 0) -> Iterator[str]:
+def serve(routes: FastAPI, port: int = 0) -> Iterator[str]:
     """Yields the address, which holds this run's secret. Port 0 is any that is free."""
     try:
         listener = socket.create_server(("127.0.0.1", port))
@@ -59,7 +110,7 @@ def served(routes: FastAPI, port: int = 0) -> Iterator[str]:
         raise InputError(f"--port {port} cannot be used ({error}). Choose another, or leave it out.") from error
     # Accepted sockets inherit this. Without it the end of each answer waits 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    guard = Guard(routes, listener.getsockname()[1])
+    guard = AccessGuard(routes, listener.getsockname()[1])
     config = uvicorn.Config(
         guard, lifespan="off", ws="none", log_config=None, access_log=False, timeout_graceful_shutdown=2
     )
@@ -75,7 +126,7 @@ def served(routes: FastAPI, port: int = 0) -> Iterator[str]:
 
 
 @contextmanager
-def doorway(address: str, path: Path) -> Iterator[Path]:
+def launch_file(address: str, path: Path) -> Iterator[Path]:
     """A file that only this user can read, and that leads to the address.
 
     A browser is started on this, since other users can read the command line that starts it.

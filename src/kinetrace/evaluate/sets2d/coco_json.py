@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from kinetrace.evaluate.finding import files_in
-from kinetrace.evaluate.poses2d import NOBODY, Poses
-from kinetrace.evaluate.sets2d.labelled import Role
-from kinetrace.formats.detections import label_of
+from kinetrace.evaluate.files.discovery import find_files
+from kinetrace.evaluate.pose_table import NO_ID, PoseTable
+from kinetrace.evaluate.sets2d.dataset import LabelRole
+from kinetrace.formats.keypoints.detections import normalize_id
 
 _SPLITS = ("train", "val", "test")
 _BOX_TO_AREA = 0.53  # CrowdPose's, for a label with no area of its own
 
 
-def marked(path: Path, mark: bytes) -> bool:
+def contains_marker(path: Path, mark: bytes) -> bool:
     """Whether the set's JSON has this text near either end, where its images and categories are listed."""
-    files = files_in(path, "annotations/*.json", "annotations/*/*.json", "annot/*.json", "json/*.json", "*.json")
+    files = find_files(path, "annotations/*.json", "annotations/*/*.json", "annot/*.json", "json/*.json", "*.json")
     for file in files[:9]:
         with file.open("rb") as stream:
             start = stream.read(2**18)
@@ -26,47 +26,47 @@ def marked(path: Path, mark: bytes) -> bool:
     return False
 
 
-def file_of(path: Path, split: str, mark: bytes) -> Path:
+def find_annotation_file(path: Path, split: str, mark: bytes) -> Path:
     """The JSON with this text that is named for the split, or else the one that is named for none."""
-    files = files_in(path, "annotations/*.json", "annot/*.json", "json/*.json", "*.json")
+    files = find_files(path, "annotations/*.json", "annot/*.json", "json/*.json", "*.json")
     if path.is_dir():
         named = [file for file in files if split in file.stem.lower() and "trainval" not in file.stem.lower()]
         files = named or [file for file in files if not any(word in file.stem.lower() for word in _SPLITS)]
-        files = [file for file in files if marked(file, mark)]
+        files = [file for file in files if contains_marker(file, mark)]
     if len(files) != 1:
         raise ValueError(f"{len(files)} files fit the split {split}; give the file of labels itself")
     return files[0]
 
 
-def people_in(document: Any) -> tuple[tuple[str, ...], list[dict[str, Any]]]:
+def person_annotations(document: Any) -> tuple[tuple[str, ...], list[dict[str, Any]]]:
     """The joints as the file names them, and the annotations of people."""
     category = next((category for category in document["categories"] if category.get("keypoints")), None)
     if category is None:
         raise ValueError("no category has keypoints")
-    wanted = label_of(category["id"])
-    people = [entry for entry in document.get("annotations", ()) if label_of(entry["category_id"]) == wanted]
+    wanted = normalize_id(category["id"])
+    people = [entry for entry in document.get("annotations", ()) if normalize_id(entry["category_id"]) == wanted]
     return tuple(category["keypoints"]), people
 
 
-def labels_of(images: list[dict[str, Any]], people: list[dict[str, Any]], joints: tuple[str, ...]) -> Poses:
+def parse_labels(images: list[dict[str, Any]], people: list[dict[str, Any]], joints: tuple[str, ...]) -> PoseTable:
     places = {image["id"]: place for place, image in enumerate(images)}
     listed = [entry.get("keypoints") or [0] * (3 * len(joints)) for entry in people]
     triples = np.array(listed, float).reshape(len(people), len(joints), 3)
-    return Poses.of(
+    return PoseTable.create(
         joints,
         [places[entry["image_id"]] for entry in people],
         np.where(triples[..., 2:] > 0, triples[..., :2], np.nan),
         boxes=[entry.get("bbox") or [np.nan] * 4 for entry in people],
-        tracks=[entry.get("track_id", NOBODY) for entry in people],
+        tracks=[entry.get("track_id", NO_ID) for entry in people],
     )
 
 
-def roles_of(people: list[dict[str, Any]]) -> np.ndarray:
-    unposed = np.where(_column(people, "num_keypoints") == 0, Role.UNPOSED, Role.PERSON)
-    return np.where(_column(people, "iscrowd") > 0, Role.CROWD, unposed)
+def parse_roles(people: list[dict[str, Any]]) -> np.ndarray:
+    unposed = np.where(_column(people, "num_keypoints") == 0, LabelRole.BOX_ONLY, LabelRole.PERSON)
+    return np.where(_column(people, "iscrowd") > 0, LabelRole.CROWD, unposed)
 
 
-def areas_of(people: list[dict[str, Any]]) -> np.ndarray:
+def parse_areas(people: list[dict[str, Any]]) -> np.ndarray:
     areas = _column(people, "area")
     for row in np.flatnonzero(np.isnan(areas)):
         areas[row] = _BOX_TO_AREA * np.prod(np.array(people[row]["bbox"][2:], float))

@@ -2,27 +2,27 @@
 
 from pathlib import Path
 
-from kinetrace.evaluate.finding import files_in
-from kinetrace.evaluate.matlab import read_mat
-from kinetrace.evaluate.poses2d import Poses
-from kinetrace.evaluate.sets2d.labelled import FROM_MATLAB, LabelledSet, photos_of
+from kinetrace.evaluate.files.discovery import find_files
+from kinetrace.evaluate.files.matlab import read_mat
+from kinetrace.evaluate.pose_table import PoseTable
+from kinetrace.evaluate.sets2d.dataset import MATLAB_PIXEL_OFFSET, Dataset2D, index_images
 
 TITLE, SPLITS, LAYOUT = "FLIC", ("test", "train"), "examples.mat, and the pictures in images"
 JOINTS = (
     *(f"{side}_{part}" for side in ("left", "right") for part in ("shoulder", "elbow", "wrist")),
     *("left_hip", "right_hip", "left_eye", "right_eye", "nose"),
 )
-_OF_29 = [0, 1, 2, 3, 4, 5, 6, 9, 12, 13, 16]
+_INDICES_IN_29_JOINTS = [0, 1, 2, 3, 4, 5, 6, 9, 12, 13, 16]
 
 
 def recognises(path: Path) -> bool:
-    return bool(files_in(path, "examples.mat"))
+    return bool(find_files(path, "examples.mat"))
 
 
-def read(path: Path, split: str) -> LabelledSet:
-    file = files_in(path, "examples.mat")[0]
+def read(path: Path, split: str) -> Dataset2D:
+    file = find_files(path, "examples.mat")[0]
     people = [person for person in read_mat(file, simplify=False)["examples"].ravel() if person[f"is{split}"].item()]
-    pictures, places = photos_of([person["filepath"].item() for person in people])
-    labels = Poses.of(JOINTS, places, [person["coords"].T[_OF_29] for person in people])
+    pictures, places = index_images([person["filepath"].item() for person in people])
+    labels = PoseTable.create(JOINTS, places, [person["coords"].T[_INDICES_IN_29_JOINTS] for person in people])
     note = "What is published is the PCK of elbows and of wrists: see the joints apart."
-    return LabelledSet(TITLE, file.with_name("images"), pictures, labels, FROM_MATLAB, "torso", notes=(note,))
+    return Dataset2D(TITLE, file.with_name("images"), pictures, labels, MATLAB_PIXEL_OFFSET, "torso", notes=(note,))

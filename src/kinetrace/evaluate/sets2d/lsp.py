@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from kinetrace.evaluate.finding import files_in
-from kinetrace.evaluate.matlab import read_mat
-from kinetrace.evaluate.poses2d import Poses
-from kinetrace.evaluate.sets2d.labelled import FROM_MATLAB, LabelledSet, Picture
+from kinetrace.evaluate.files.discovery import find_files
+from kinetrace.evaluate.files.matlab import read_mat
+from kinetrace.evaluate.pose_table import PoseTable
+from kinetrace.evaluate.sets2d.dataset import MATLAB_PIXEL_OFFSET, Dataset2D, DatasetImage
 
 TITLE, SPLITS, LAYOUT = "LSP", ("test", "train", "all"), "joints.mat, and the pictures in images"
 JOINTS = (
@@ -15,23 +15,25 @@ JOINTS = (
     *("right_wrist", "right_elbow", "right_shoulder", "left_shoulder", "left_elbow", "left_wrist"),
     *("neck", "head_top"),
 )
-_NUMBERS = {"train": range(1, 1001), "test": range(1001, 2001), "all": range(1, 10**5)}
+_SPLIT_NUMBERS = {"train": range(1, 1001), "test": range(1001, 2001), "all": range(1, 10**5)}
 
 
 def recognises(path: Path) -> bool:
-    return bool(files_in(path, "joints.mat"))
+    return bool(find_files(path, "joints.mat"))
 
 
-def read(path: Path, split: str) -> LabelledSet:
+def read(path: Path, split: str) -> Dataset2D:
     """Left and right are the person's own. The extended set has no splits, and is read with `all`."""
-    file = files_in(path, "joints.mat")[0]
-    kept = [photo for photo in photos(file) if photo[0] in _NUMBERS[split]]
-    pictures = [Picture(number, name) for number, name, _ in kept]
-    labels = Poses.of(JOINTS, range(len(kept)), [points for _, _, points in kept])
-    return LabelledSet(TITLE, file.with_name("images"), pictures, labels, FROM_MATLAB, "torso", alone=True)
+    file = find_files(path, "joints.mat")[0]
+    kept = [photo for photo in read_annotations(file) if photo[0] in _SPLIT_NUMBERS[split]]
+    pictures = [DatasetImage(number, name) for number, name, _ in kept]
+    labels = PoseTable.create(JOINTS, range(len(kept)), [points for _, _, points in kept])
+    return Dataset2D(
+        TITLE, file.with_name("images"), pictures, labels, MATLAB_PIXEL_OFFSET, "torso", single_person=True
+    )
 
 
-def photos(file: Path) -> list[tuple[int, str, np.ndarray]]:
+def read_annotations(file: Path) -> list[tuple[int, str, np.ndarray]]:
     """The number from 1, name and (14, 2) joints of each; of only those that are there, if any is."""
     joints = read_mat(file, simplify=False)["joints"]
     if extended := len(joints) == len(JOINTS):  # there, the third row says whether a joint is labelled

@@ -4,35 +4,45 @@ from pathlib import Path
 
 import numpy as np
 
-from kinetrace.core.boxes import sized_from
+from kinetrace.core.geometry import xyxy_to_xywh
 from kinetrace.core.skeleton import LIMB_JOINTS, other_side
-from kinetrace.evaluate.finding import files_in
-from kinetrace.evaluate.matlab import read_mat
-from kinetrace.evaluate.poses2d import Poses
-from kinetrace.evaluate.sets2d.labelled import FROM_MATLAB, LabelledSet, Picture
+from kinetrace.evaluate.files.discovery import find_files
+from kinetrace.evaluate.files.matlab import read_mat
+from kinetrace.evaluate.pose_table import PoseTable
+from kinetrace.evaluate.sets2d.dataset import MATLAB_PIXEL_OFFSET, Dataset2D, DatasetImage
 
 TITLE, SPLITS, LAYOUT = "Penn Action", ("test", "train"), "labels/*.mat, and the frames in frames"
 # Its notes put left first, but that is the picture's left of someone who faces the camera.
 JOINTS = ("head", *map(other_side, LIMB_JOINTS))
-_LABELS = "labels/[0-9][0-9][0-9][0-9].mat"
+_LABEL_PATTERN = "labels/[0-9][0-9][0-9][0-9].mat"
 
 
 def recognises(path: Path) -> bool:
-    return path.is_dir() and bool(files_in(path, _LABELS))
+    return path.is_dir() and bool(find_files(path, _LABEL_PATTERN))
 
 
-def read(path: Path, split: str) -> LabelledSet:
+def read(path: Path, split: str) -> Dataset2D:
     """Only visible joints are scored."""
-    pictures, parts = list[Picture](), []
-    for file in files_in(path, _LABELS):
+    pictures, parts = list[DatasetImage](), []
+    for file in find_files(path, _LABEL_PATTERN):
         clip = read_mat(file, simplify=False)
         if (clip["train"].item() == 1) != (split == "train"):
             continue
         points = np.where(clip["visibility"][..., None], np.dstack([clip["x"], clip["y"]]), np.nan)
         frames = np.arange(len(points))
         corners = clip["bbox"].astype(float).take(frames, axis=0, mode="clip")  # a clip may lack its last box
-        boxes = sized_from(corners)
-        parts.append(Poses.of(JOINTS, len(pictures) + frames, points, boxes=boxes))
+        boxes = xyxy_to_xywh(corners)
+        parts.append(PoseTable.create(JOINTS, len(pictures) + frames, points, boxes=boxes))
         files = (f"{file.stem}/{frame + 1:06d}.jpg" for frame in frames)
-        pictures += [Picture(name, name, file.stem, frame, clip["action"].item()) for frame, name in enumerate(files)]
-    return LabelledSet(TITLE, path / "frames", pictures, Poses.join(parts), FROM_MATLAB, alone=True, all_boxed=True)
+        pictures += [
+            DatasetImage(name, name, file.stem, frame, clip["action"].item()) for frame, name in enumerate(files)
+        ]
+    return Dataset2D(
+        TITLE,
+        path / "frames",
+        pictures,
+        PoseTable.concatenate(parts),
+        MATLAB_PIXEL_OFFSET,
+        single_person=True,
+        boxes_complete=True,
+    )

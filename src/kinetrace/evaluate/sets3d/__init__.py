@@ -6,15 +6,14 @@ One set is one entry of `SETS`: a module with a `PROTOCOL`, `recognises(path)` a
 from pathlib import Path
 
 from kinetrace.core.errors import InputError
-from kinetrace.evaluate.finding import reading, set_at
-from kinetrace.evaluate.sets3d import cmu_room, human36m, humaneva, mpi_inf_3dhp, mupots, panoptic, parkour, three_dpw
-from kinetrace.evaluate.sets3d.protocol import Protocol
-from kinetrace.evaluate.sets3d.sequence import Sequence3D
+from kinetrace.evaluate.files.discovery import identify_dataset, translate_read_errors
+from kinetrace.evaluate.sets3d import cmu, human36m, humaneva, mpi_inf_3dhp, mupots, panoptic, parkour, three_dpw
+from kinetrace.evaluate.sets3d.dataset import DatasetProtocol, Sequence3D
 
-__all__ = ["SETS", "Protocol", "Sequence3D", "protocol_of", "read_set"]
+__all__ = ["SETS", "DatasetProtocol", "Sequence3D", "find_protocol", "read_set"]
 
 SETS = {
-    "cmu": cmu_room,
+    "cmu": cmu,
     "h36m": human36m,
     "3dhp": mpi_inf_3dhp,
     "mupots": mupots,
@@ -25,18 +24,18 @@ SETS = {
 }
 
 
-def protocol_of(path: Path, name: str | None = None) -> Protocol:
-    return set_at(path, SETS, name).PROTOCOL
+def find_protocol(path: Path, name: str | None = None) -> DatasetProtocol:
+    return identify_dataset(path, SETS, name).PROTOCOL
 
 
 def read_set(path: Path, split: str, name: str | None = None) -> list[Sequence3D]:
     """Every sequence of train, val or test. Without its `name` in `SETS`, the set is recognised from its files."""
-    module = set_at(path, SETS, name)
-    protocol: Protocol = module.PROTOCOL
+    module = identify_dataset(path, SETS, name)
+    protocol: DatasetProtocol = module.PROTOCOL
     if split not in protocol.splits:
         raise InputError(f"{path}: {protocol.title} has no split {split!r}. It has {', '.join(protocol.splits)}.")
     needs = f"It needs {protocol.layout}."
-    with reading(path, protocol.title, needs):
+    with translate_read_errors(path, protocol.title, needs):
         sequences = module.read(path, split)
     if not any(sequence.counted.any() for sequence in sequences):
         raise InputError(f"{path}: nothing of {protocol.title}'s split {split!r} is there. {needs}")

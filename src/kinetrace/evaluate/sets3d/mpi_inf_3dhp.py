@@ -5,12 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from kinetrace.core.h36m import H36M
-from kinetrace.evaluate.finding import files_in
-from kinetrace.evaluate.matlab import read_hdf5, read_mat
-from kinetrace.evaluate.sets3d.cameras import fitted_lens
-from kinetrace.evaluate.sets3d.protocol import Protocol
-from kinetrace.evaluate.sets3d.sequence import Sequence3D
+from kinetrace.core.skeleton import H36M
+from kinetrace.evaluate.files.discovery import find_files
+from kinetrace.evaluate.files.matlab import read_hdf5, read_mat
+from kinetrace.evaluate.sets3d.camera_fit import fit_intrinsics
+from kinetrace.evaluate.sets3d.dataset import DatasetProtocol, Sequence3D
 
 # Its head top, neck and head are the points that `H36M` calls head, thorax and neck.
 JOINTS = (
@@ -19,53 +18,61 @@ JOINTS = (
     *(f"{side}_{part}" for side in ("right", "left") for part in ("hip", "knee", "ankle")),
     *("pelvis", "spine", "neck"),
 )
-AS_H36M = [JOINTS.index(joint) for joint in H36M.joints]
-UNIVERSAL = "The truth is the set's universal skeleton, scaled to one height, as in its own evaluation."
-PROTOCOL = Protocol(
+H36M_ORDER = [JOINTS.index(joint) for joint in H36M.joints]
+UNIVERSAL_SKELETON_NOTE = "The truth is the set's universal skeleton, scaled to one height, as in its own evaluation."
+PROTOCOL = DatasetProtocol(
     "MPI-INF-3DHP",
     "TS*/annot_data.mat for test, and S*/Seq*/annot.mat for train",
-    own_order=JOINTS,
+    file_joint_order=JOINTS,
     pck_joints=JOINTS[:14],
     absolute=False,
-    notes=(UNIVERSAL,),
+    notes=(UNIVERSAL_SKELETON_NOTE,),
 )
-STUDIO, OUTDOORS = (2048, 2048), (1920, 1080)
-_OF_28 = np.array([7, 5, 14, 15, 16, 9, 10, 11, 23, 24, 25, 18, 19, 20, 4, 3, 6])[AS_H36M]
-_CHEST_HIGH = (0, 1, 2, 4, 5, 6, 7, 8)  # the cameras that are trained on
-_AT_50 = ("S1_Seq2", "S3_Seq1", "S3_Seq2", "S5_Seq1", "S5_Seq2")
+STUDIO_SIZE, OUTDOOR_SIZE = (2048, 2048), (1920, 1080)
+_INDICES_IN_28_JOINTS = np.array([7, 5, 14, 15, 16, 9, 10, 11, 23, 24, 25, 18, 19, 20, 4, 3, 6])[H36M_ORDER]
+_TRAINING_CAMERAS = (0, 1, 2, 4, 5, 6, 7, 8)  # the cameras that are trained on
+_TAKES_AT_50_FPS = ("S1_Seq2", "S3_Seq1", "S3_Seq2", "S5_Seq1", "S5_Seq2")
 _ACTIONS = np.array(["", "standing", "exercising", "sitting", "crouching", "on the floor", "sports", "miscellaneous"])
-_TEST = ("TS*/annot_data.mat", "*/TS*/annot_data.mat", "*/*/TS*/annot_data.mat")
-_TRAIN = ("S*/Seq*/annot.mat", "*/S*/Seq*/annot.mat")
+_TEST_PATTERNS = ("TS*/annot_data.mat", "*/TS*/annot_data.mat", "*/*/TS*/annot_data.mat")
+_TRAIN_PATTERNS = ("S*/Seq*/annot.mat", "*/S*/Seq*/annot.mat")
 
 
 def recognises(path: Path) -> bool:
-    return path.is_dir() and bool(files_in(path, *_TEST, *_TRAIN))
+    return path.is_dir() and bool(find_files(path, *_TEST_PATTERNS, *_TRAIN_PATTERNS))
 
 
 def read(path: Path, split: str) -> list[Sequence3D]:
     """Named `TS1`, or `S1_Seq1.0` after the camera."""
     if split == "test":
-        return [_tested(file) for file in files_in(path, *_TEST)]
-    return [sequence for file in files_in(path, *_TRAIN) for sequence in _trained(file)]
+        return [_read_test_sequence(file) for file in find_files(path, *_TEST_PATTERNS)]
+    return [sequence for file in find_files(path, *_TRAIN_PATTERNS) for sequence in _read_training_sequences(file)]
 
 
-def _tested(file: Path) -> Sequence3D:
+def _read_test_sequence(file: Path) -> Sequence3D:
     pixels, *spatial = read_hdf5(file, "annot2", "annot3", "univ_annot3")
-    pixels = pixels.reshape(-1, 17, 2)[:, AS_H36M]
-    true, universal = (millimetres.reshape(-1, 17, 3)[:, AS_H36M] / 1000 for millimetres in spatial)
+    pixels = pixels.reshape(-1, 17, 2)[:, H36M_ORDER]
+    true, universal = (millimetres.reshape(-1, 17, 3)[:, H36M_ORDER] / 1000 for millimetres in spatial)
     valid, actions = (np.ravel(column).astype(int) for column in read_hdf5(file, "valid_frame", "activity_annotation"))
     name, scored, video = file.parent.name, valid > 0, file.with_name("imageSequence")
-    camera = fitted_lens(true[scored], pixels[scored], OUTDOORS if name in ("TS5", "TS6") else STUDIO)
+    camera = fit_intrinsics(true[scored], pixels[scored], OUTDOOR_SIZE if name in ("TS5", "TS6") else STUDIO_SIZE)
     shared = name, name, "", 25.0, H36M, universal, camera, pixels, scored
     return Sequence3D(*shared, video=video, subsets=(name,), actions=_ACTIONS[actions])
 
 
-def _trained(file: Path) -> Iterator[Sequence3D]:
+def _read_training_sequences(file: Path) -> Iterator[Sequence3D]:
     labels, subject = read_mat(file), file.parts[-3]
     take = f"{subject}_{file.parent.name}"
-    for view in _CHEST_HIGH:
-        pixels = labels["annot2"][view].reshape(-1, 28, 2)[:, _OF_28].astype(np.float32)
-        true, universal = (labels[key][view].reshape(-1, 28, 3)[:, _OF_28] / 1000 for key in ("annot3", "univ_annot3"))
-        camera, video = fitted_lens(true, pixels, STUDIO), file.parent / "imageSequence" / f"video_{view}.avi"
-        shared = subject, file.parent.name, 50.0 if take in _AT_50 else 25.0, H36M, universal.astype(np.float32)
+    for view in _TRAINING_CAMERAS:
+        pixels = labels["annot2"][view].reshape(-1, 28, 2)[:, _INDICES_IN_28_JOINTS].astype(np.float32)
+        true, universal = (
+            labels[key][view].reshape(-1, 28, 3)[:, _INDICES_IN_28_JOINTS] / 1000 for key in ("annot3", "univ_annot3")
+        )
+        camera, video = fit_intrinsics(true, pixels, STUDIO_SIZE), file.parent / "imageSequence" / f"video_{view}.avi"
+        shared = (
+            subject,
+            file.parent.name,
+            50.0 if take in _TAKES_AT_50_FPS else 25.0,
+            H36M,
+            universal.astype(np.float32),
+        )
         yield Sequence3D(f"{take}.{view}", *shared, camera, pixels, video=video, take=take, view=str(view))

@@ -10,22 +10,21 @@ import numpy as np
 from kinetrace.core import limits
 from kinetrace.core.camera import Camera
 from kinetrace.core.skeleton import SIDES
-from kinetrace.evaluate.finding import files_in
-from kinetrace.evaluate.sets3d.protocol import Protocol
-from kinetrace.evaluate.sets3d.sequence import Sequence3D, tree
+from kinetrace.evaluate.files.discovery import find_files
+from kinetrace.evaluate.sets3d.dataset import DatasetProtocol, Sequence3D, skeleton_from_parents
 from kinetrace.formats.text import read_json
 
 _PARTS = ("shoulder", "elbow", "wrist", "hip", "knee", "ankle")
 _LIMBS = tuple(f"{side}_{part}" for side in SIDES for part in _PARTS)
-PROTOCOL = Protocol(
+PROTOCOL = DatasetProtocol(
     "CMU Panoptic",
     "a folder for each scene, with calibration_SCENE.json and hdPose3d_stage1_coco19",
     views=("00_12", "00_06", "00_23", "00_13", "00_03"),
-    own_order=("thorax", "nose", "pelvis", *_LIMBS),
-    crowds=True,
+    file_joint_order=("thorax", "nose", "pelvis", *_LIMBS),
+    multi_person=True,
 )
-SKELETON = tree(("pelvis", "thorax", "nose", *_LIMBS), (0, 1, 1, 3, 4, 0, 6, 7, 1, 9, 10, 0, 12, 13))
-_OF_19 = [PROTOCOL.own_order.index(joint) for joint in SKELETON.joints]
+SKELETON = skeleton_from_parents(("pelvis", "thorax", "nose", *_LIMBS), (0, 1, 1, 3, 4, 0, 6, 7, 1, 9, 10, 0, 12, 13))
+_INDICES_IN_19_JOINTS = [PROTOCOL.file_joint_order.index(joint) for joint in SKELETON.joints]
 _SCENES = {
     "train": (
         *("160422_ultimatum1", "160224_haggling1", "160226_haggling1", "161202_haggling1"),
@@ -34,27 +33,34 @@ _SCENES = {
     "test": ("160906_pizza1", "160422_haggling1", "160906_ian5", "160906_band4"),
 }
 _STRIDES = {"train": 3, "test": 12}
-_RATE, _LEAST_CONFIDENCE = 30000 / 1001, 0.1
-_FRAMES = tuple(f"{folder}body3DScene_*.json" for folder in ("hdPose3d_stage1_coco19/", "hdPose3d*/hd/", ""))
+_RATE, _MIN_CONFIDENCE = 30000 / 1001, 0.1
+_FRAME_PATTERNS = tuple(f"{folder}body3DScene_*.json" for folder in ("hdPose3d_stage1_coco19/", "hdPose3d*/hd/", ""))
 
 
 def recognises(path: Path) -> bool:
-    return path.is_dir() and any(files_in(folder, *_FRAMES) for folder in (path, *path.glob("[0-9]*_*/")))
+    return path.is_dir() and any(find_files(folder, *_FRAME_PATTERNS) for folder in (path, *path.glob("[0-9]*_*/")))
 
 
 def read(path: Path, split: str) -> list[Sequence3D]:
     """Named `160906_band4.00_12.p0`, after scene, camera and person. One scene's own folder is read in any split."""
-    folders = [path] if files_in(path, *_FRAMES) else [path / name for name in _SCENES[split] if (path / name).is_dir()]
-    return [sequence for folder in folders for sequence in _scene(folder, _STRIDES[split])]
+    folders = (
+        [path]
+        if find_files(path, *_FRAME_PATTERNS)
+        else [path / name for name in _SCENES[split] if (path / name).is_dir()]
+    )
+    return [sequence for folder in folders for sequence in _read_scene(folder, _STRIDES[split])]
 
 
-def _scene(folder: Path, stride: int) -> Iterator[Sequence3D]:
-    (file,) = files_in(folder, "calibration_*.json")
+def _read_scene(folder: Path, stride: int) -> Iterator[Sequence3D]:
+    (file,) = find_files(folder, "calibration_*.json")
     calibration: Any = read_json(file)
     take, entries = file.stem.removeprefix("calibration_"), {entry["name"]: entry for entry in calibration["cameras"]}
-    action, people = take.partition("_")[2].rstrip("0123456789"), list(_people(files_in(folder, *_FRAMES), stride))
+    action, people = (
+        take.partition("_")[2].rstrip("0123456789"),
+        list(_read_tracks(find_files(folder, *_FRAME_PATTERNS), stride)),
+    )
     for view in PROTOCOL.views:
-        camera, video = _camera(entries[view]), folder / "hdVideos" / f"hd_{view}.mp4"
+        camera, video = _parse_camera(entries[view]), folder / "hdVideos" / f"hd_{view}.mp4"
         for person, first, world, scored in people:
             pixels = camera.project(world).astype(np.float32)
             pixels[((pixels < 0) | (pixels > camera.size)).any(axis=-1)] = np.nan  # the lens's model fails out there
@@ -62,23 +68,25 @@ def _scene(folder: Path, stride: int) -> Iterator[Sequence3D]:
             yield Sequence3D(f"{take}.{view}.p{person}", *shared, video=video, take=take, view=view)
 
 
-def _camera(entry: dict[str, Any]) -> Camera:
+def _parse_camera(entry: dict[str, Any]) -> Camera:
     matrix, distortion, rotation, shift = (np.array(entry[key], float) for key in ("K", "distCoef", "R", "t"))
     width, height = map(int, entry["resolution"])
     return Camera((width, height), matrix, distortion, rotation, shift.ravel() / 100, assumed=False)
 
 
-def _people(files: list[Path], stride: int) -> Iterator[tuple[int, int, np.ndarray, np.ndarray]]:
+def _read_tracks(files: list[Path], stride: int) -> Iterator[tuple[int, int, np.ndarray, np.ndarray]]:
     """Each one's ID, first frame, (T, 15, 3) metres with Y down, and (T,) scored frames."""
     numbers, tracks = [int(file.stem.rpartition("_")[2]) for file in files], defaultdict[int, dict](dict)
     for frame, file in zip(numbers, files, strict=True):
         scene: Any = read_json(file)
         for body in scene["bodies"]:
-            tracks[int(body["id"])][frame] = np.array(body["joints19"], np.float32).reshape(19, 4)[_OF_19]
+            tracks[int(body["id"])][frame] = np.array(body["joints19"], np.float32).reshape(19, 4)[
+                _INDICES_IN_19_JOINTS
+            ]
     for person, track in tracks.items():
         first, joints = min(track), np.array(list(track.values()))
-        limits.require_within(limits.BRIDGED_FRAMES, max(track) - first + 1 - len(track), files[0].parent)
-        sure = joints[..., 3:] > _LEAST_CONFIDENCE
+        limits.require_within(limits.MISSING_FRAMES, max(track) - first + 1 - len(track), files[0].parent)
+        sure = joints[..., 3:] > _MIN_CONFIDENCE
         world = np.full((max(track) - first + 1, len(SKELETON), 3), np.nan, np.float32)
         world[np.array(list(track)) - first] = np.where(sure & sure[:, :1], joints[..., :3] / 100, np.nan)
         if not np.isnan(world).all():

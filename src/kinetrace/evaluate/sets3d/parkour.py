@@ -1,29 +1,59 @@
-"""The LAAS Parkour set, on which the whole product is measured."""
+"""The LAAS Parkour set (Li et al., CVPR 2019): one camera, with Vicon markers for truth.
 
-from dataclasses import replace
+The LAAS Parkour set, on which the whole product is measured.
+"""
+
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from kinetrace.core.skeleton import BODY, LIMB_JOINTS, Skeleton
-from kinetrace.evaluate.parkour import TRUE_RATE, read_clips
-from kinetrace.evaluate.sets3d.cameras import at_origin
-from kinetrace.evaluate.sets3d.protocol import Protocol
-from kinetrace.evaluate.sets3d.sequence import Sequence3D
+from kinetrace.evaluate.files.pickles import read_npz
+from kinetrace.evaluate.sets3d.camera_fit import camera_at_origin
+from kinetrace.evaluate.sets3d.dataset import DatasetProtocol, Sequence3D
 from kinetrace.formats.text import read_json
 
-PROTOCOL = Protocol(
+TRUE_FPS = 25.0  # the files say 10
+
+
+@dataclass(frozen=True, eq=False)
+class ParkourClip:
+    """`positions` is (T, 12, 3) metres of `LIMB_JOINTS`, Z up, at the (T,) video `frames` that have truth."""
+
+    video: Path
+    athlete: str
+    frames: np.ndarray
+    positions: np.ndarray
+
+
+def read_clips(folder: Path) -> list[ParkourClip]:
+    """Frames are paired with rows by `row_minus_frame` of `fitted_cameras.json`."""
+    info: Any = read_json(folder / "joint_info.json")
+    cameras: Any = read_json(folder / "fitted_cameras.json")
+    columns = [info["joint_names"].index(joint.replace("left", "l").replace("right", "r")) for joint in LIMB_JOINTS]
+    truth, clips = read_npz(folder / "joint_3d_positions.npz"), []
+    for athlete, camera in cameras.items():
+        for name, stated in camera["row_minus_frame"].items():
+            offset = int(stated)
+            frames = np.arange(max(0, -offset), len(truth[name]) - 3)  # each table has 3 spare rows
+            positions = truth[name][frames + offset][:, columns]
+            clips.append(ParkourClip(folder / "videos" / f"{name}.mp4", athlete, frames, positions))
+    return clips
+
+
+PROTOCOL = DatasetProtocol(
     "LAAS Parkour",
     "videos, joint_3d_positions.npz, joint_info.json and fitted_cameras.json, as docs/benchmarks.md describes",
     splits=("test",),
     absolute=False,
-    true_pixels=False,
+    has_2d_truth=False,
     notes=("The set has no calibration. PA-MPJPE and joint angles need none; the rest lean on a fitted camera.",),
 )
 SKELETON = Skeleton(LIMB_JOINTS, tuple(bone for bone in BODY.bones if set(bone) <= set(LIMB_JOINTS)))
 _ACTIONS = {"kv": "kong vault", "sv": "safety vault", "pu": "pull-up", "mu": "muscle-up"}
-_SIZE = (720, 576)
+_IMAGE_SIZE = (720, 576)
 
 
 def recognises(path: Path) -> bool:
@@ -37,7 +67,7 @@ def read(path: Path, split: str) -> list[Sequence3D]:
     for clip in read_clips(path):
         name, athlete, fit = clip.video.stem, clip.athlete, cameras[clip.athlete]
         turn, shift = np.array(fit["R"], float), np.array(fit["t"], float).ravel()
-        camera = replace(at_origin(_SIZE, fit["K"]), rotation=turn, translation=shift)
-        shared = name, athlete, _ACTIONS.get(name[:2], name[:2]), TRUE_RATE, SKELETON, clip.positions, camera
+        camera = replace(camera_at_origin(_IMAGE_SIZE, fit["K"]), rotation=turn, translation=shift)
+        shared = name, athlete, _ACTIONS.get(name[:2], name[:2]), TRUE_FPS, SKELETON, clip.positions, camera
         sequences.append(Sequence3D(*shared, first_frame=int(clip.frames[0]), video=clip.video, subsets=(athlete,)))
     return sequences

@@ -1,14 +1,14 @@
 """Camera calibrations: a module a format, and how their cameras are given to views."""
 
-from kinetrace.formats.calibration.matching import names_for
-from kinetrace.formats.calibration.views import Calibration, camera_for, cameras_for, read_cameras
-from kinetrace.formats.calibration.writing import require_replaceable, write_calibration
+from kinetrace.formats.calibration.matching import derive_camera_names
+from kinetrace.formats.calibration.views import Calibration, read_calibration, read_camera, read_cameras
+from kinetrace.formats.calibration.writer import require_replaceable, write_calibration
 
 __all__ = [
     "Calibration",
-    "camera_for",
-    "cameras_for",
-    "names_for",
+    "derive_camera_names",
+    "read_calibration",
+    "read_camera",
     "read_cameras",
     "require_replaceable",
     "write_calibration",

@@ -3,20 +3,20 @@
 from pathlib import Path
 from typing import Any
 
-from kinetrace.formats.calibration.entry import Entry, tables
+from kinetrace.formats.calibration.entry import CameraEntry, find_tables
 
 KEYS = ("matrix", "distortions", "rotation", "translation")
 
 
-def read(path: Path, document: object) -> list[Entry]:
+def read(path: Path, document: object) -> list[CameraEntry]:
     return [
-        entry_of(path, str(table.get("name", "")).strip() or heading, table)
-        for heading, table in tables(document, *KEYS).items()
+        parse_camera(path, str(table.get("name", "")).strip() or heading, table)
+        for heading, table in find_tables(document, *KEYS).items()
         if heading.lower() != "metadata"
     ]
 
 
-def entry_of(path: Path, name: str, table: dict[str, Any]) -> Entry:
+def parse_camera(path: Path, name: str, table: dict[str, Any]) -> CameraEntry:
     fisheye = str(table.get("fisheye", False)).strip().lower() not in ("false", "0")
     matrix, distortion, rotation, translation = map(table.get, KEYS)
-    return Entry(path, name, table.get("size"), matrix, distortion, rotation, translation, fisheye=fisheye)
+    return CameraEntry(path, name, table.get("size"), matrix, distortion, rotation, translation, fisheye=fisheye)

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from kinetrace.formats.calibration.anipose import KEYS, entry_of
-from kinetrace.formats.calibration.entry import Entry, fields, tables
+from kinetrace.formats.calibration.anipose import KEYS, parse_camera
+from kinetrace.formats.calibration.entry import CameraEntry, find_tables, lowercase_keys
 
 
-def read(path: Path, document: object) -> list[Entry]:
-    cameras = tables(fields(document).get("cameras"), *KEYS)
-    return [entry_of(path, f"cam_{number}", table) for number, table in cameras.items()]
+def read(path: Path, document: object) -> list[CameraEntry]:
+    cameras = find_tables(lowercase_keys(document).get("cameras"), *KEYS)
+    return [parse_camera(path, f"cam_{number}", table) for number, table in cameras.items()]

@@ -5,29 +5,33 @@ from pathlib import Path
 
 from kinetrace.core import limits
 from kinetrace.core.errors import InputError
-from kinetrace.formats.calibration.entry import Entry, in_order_of_names
+from kinetrace.formats.calibration.entry import CameraEntry, sort_by_name
 from kinetrace.formats.text import read_text
 
-LENSES, POSES = "intri", "extri"
+INTRINSICS_STEM, EXTRINSICS_STEM = "intri", "extri"
 _KEY = re.compile(r"^[ \t]*(K|dist|D|H|W|R|Rot|T)_([^:\n]+):", re.MULTILINE)
 
 
-def read(path: Path, text: str) -> list[Entry]:
+def read(path: Path, text: str) -> list[CameraEntry]:
     """Given either file, it reads both. With no file of poses, the cameras are lenses alone."""
-    values = _values(path, text)
-    mine, other = (LENSES, POSES) if LENSES in path.name else (POSES, LENSES)
+    values = _parse_values(path, text)
+    mine, other = (
+        (INTRINSICS_STEM, EXTRINSICS_STEM) if INTRINSICS_STEM in path.name else (EXTRINSICS_STEM, INTRINSICS_STEM)
+    )
     partner = path.with_name(path.name.replace(mine, other))
     if partner != path and partner.is_file():
-        if not (theirs := _values(partner, read_text(partner, limits.SETTINGS_BYTES))):
+        if not (theirs := _parse_values(partner, read_text(partner, limits.SETTINGS_BYTES))):
             raise InputError(f"{partner}: there is no camera in it. Export it again, or move it away.")
         values |= theirs
     lenses, posed = ([name for key, name in values if key == wanted] for wanted in "KT")
     if posed and not lenses:
-        raise InputError(f"{path}: it has poses but no lenses. Put {LENSES}.yml and {POSES}.yml in one folder.")
-    return in_order_of_names(_entry(path, name, values) for name in dict.fromkeys(posed + lenses))
+        raise InputError(
+            f"{path}: it has poses but no lenses. Put {INTRINSICS_STEM}.yml and {EXTRINSICS_STEM}.yml in one folder."
+        )
+    return sort_by_name(_parse_camera(path, name, values) for name in dict.fromkeys(posed + lenses))
 
 
-def _values(path: Path, text: str) -> dict[tuple[str, str], list[str]]:
+def _parse_values(path: Path, text: str) -> dict[tuple[str, str], list[str]]:
     """The numbers under each key and camera. OpenCV's own parser is not used, since damage can crash it."""
     parts = _KEY.split(re.sub("#.*", "", text))[1:]
     values = {}
@@ -39,10 +43,12 @@ def _values(path: Path, text: str) -> dict[tuple[str, str], list[str]]:
     return values
 
 
-def _entry(path: Path, name: str, values: dict[tuple[str, str], list[str]]) -> Entry:
+def _parse_camera(path: Path, name: str, values: dict[tuple[str, str], list[str]]) -> CameraEntry:
     def value(*keys: str) -> list[str] | None:
         return next((values[key, name] for key in keys if (key, name) in values), None)
 
     size = [value("W"), value("H")]
     stated = all(side not in (None, ["-1"], ["0"]) for side in size)
-    return Entry(path, name, size if stated else None, value("K"), value("dist", "D"), value("R", "Rot"), value("T"))
+    return CameraEntry(
+        path, name, size if stated else None, value("K"), value("dist", "D"), value("R", "Rot"), value("T")
+    )

@@ -7,38 +7,38 @@ from pathlib import Path
 
 from kinetrace.core.errors import InputError
 
-_FOLDERS_UP = 3
+_MAX_PARENT_FOLDERS = 3
 
 
-def names_for(sources: Sequence[Path]) -> list[str]:
-    """Distinct names for the views' cameras, by which `match` finds them again."""
-    levels = list(zip(*map(_labels, sources), strict=True))
-    if all(map(is_counted, sources)):  # the next take has other names, but perhaps the same folders
-        levels.insert(_FOLDERS_UP, levels.pop(0))
+def derive_camera_names(sources: Sequence[Path]) -> list[str]:
+    """Distinct names for the views' cameras, by which `match_cameras` finds them again."""
+    levels = list(zip(*map(_candidate_labels, sources), strict=True))
+    if all(map(has_counter_name, sources)):  # the next take has other names, but perhaps the same folders
+        levels.insert(_MAX_PARENT_FOLDERS, levels.pop(0))
     for labels in levels:
-        if all(labels) and len(set(map(_whole, labels))) == len(sources):
+        if all(labels) and len(set(map(_normalize, labels))) == len(sources):
             return list(labels)
     return [f"view_{number}" for number in range(1, len(sources) + 1)]
 
 
-def is_counted(source: Path) -> bool:
+def has_counter_name(source: Path) -> bool:
     """Whether it is named as cameras name their files: by a count or a date, as `IMG_0412.MOV` is."""
     return bool(re.search(r"\d{4}", source.stem))
 
 
-def are_named(names: list[str], sources: Sequence[Path]) -> bool:
+def all_match_by_name(names: list[str], sources: Sequence[Path]) -> bool:
     """Whether each view's name, or its folder's, tells its camera."""
-    return len(set(_by_name(names, sources)) - {None}) == len(sources)
+    return len(set(_match_by_name(names, sources)) - {None}) == len(sources)
 
 
-def match(path: Path, names: list[str], sources: Sequence[Path]) -> tuple[list[str], str]:
+def match_cameras(path: Path, names: list[str], sources: Sequence[Path]) -> tuple[list[str], str]:
     """The name of each view's camera, and how they were found: by name, by order or by both."""
     if len(names) < len(sources):
         raise InputError(
             f"{path}: it has too few cameras: {len(names)} ({_listed(names)}) for {len(sources)} views "
-            f"({_listed(names_for(sources))}). Give the calibration of these cameras, or leave out the other views."
+            f"({_listed(derive_camera_names(sources))}). Give the calibration of these cameras, or leave out the other views."
         )
-    found = _by_name(names, sources)
+    found = _match_by_name(names, sources)
     named = [name for name in found if name is not None]
     if len(set(named)) == len(sources):
         return named, "by name"
@@ -48,7 +48,9 @@ def match(path: Path, names: list[str], sources: Sequence[Path]) -> tuple[list[s
         if not named or not any(map(_view_number, unnamed)):
             rest = iter(name for name in names if name not in named)
             return [name or next(rest) for name in found], "by name, and the rest by order" if named else "by order"
-        if _ascend([_view_number(source) for source in sources]) and _ascend([_number(name) for name in names]):
+        if _is_ascending([_view_number(source) for source in sources]) and _is_ascending(
+            [_camera_number(name) for name in names]
+        ):
             return names, "by order, since their numbers differ"
     lost = next(source for source, name in zip(sources, found, strict=True) if name is None or named.count(name) > 1)
     raise InputError(
@@ -57,53 +59,53 @@ def match(path: Path, names: list[str], sources: Sequence[Path]) -> tuple[list[s
     )
 
 
-def _by_name(names: list[str], sources: Sequence[Path]) -> list[str | None]:
+def _match_by_name(names: list[str], sources: Sequence[Path]) -> list[str | None]:
     """A whole name beats a part of one, and a source's own name beats its folder's."""
-    levels = list(zip(*map(_labels, sources), strict=True))
-    wholes = [_whole(name) for name in names]
+    levels = list(zip(*map(_candidate_labels, sources), strict=True))
+    wholes = [_normalize(name) for name in names]
     if len(sources) > 1:
         for labels in levels:
-            wanted = set(map(_whole, labels))
+            wanted = set(map(_normalize, labels))
             if len(wanted) == len(sources) and all(wholes.count(whole) == 1 for whole in wanted):
-                return [names[wholes.index(_whole(label))] for label in labels]
+                return [names[wholes.index(_normalize(label))] for label in labels]
     # What all views have in common, such as their folder, tells nothing.
     telling = [labels for labels in levels[:2] if len(sources) == 1 or len(set(labels)) > 1]
-    return [_named_in(names, [labels[view] for labels in telling]) for view in range(len(sources))]
+    return [_find_name_in_labels(names, [labels[view] for labels in telling]) for view in range(len(sources))]
 
 
-def _named_in(names: list[str], labels: list[str]) -> str | None:
+def _find_name_in_labels(names: list[str], labels: list[str]) -> str | None:
     for label in labels:
-        found = [name for name in names if _whole(name) == _whole(label)]
-        found = found or [name for name in names if _is_part(_words(name), _words(label))]
+        found = [name for name in names if _normalize(name) == _normalize(label)]
+        found = found or [name for name in names if _occurs_in(_tokenize(name), _tokenize(label))]
         # Of `side` and `side_left`, the longer is meant where both occur.
-        found = [name for name in found if not any(_words(name) in _words(o) != _words(name) for o in found)]
+        found = [name for name in found if not any(_tokenize(name) in _tokenize(o) != _tokenize(name) for o in found)]
         if found:
             return found[0] if len(found) == 1 else None
     return None
 
 
-def _labels(source: Path) -> list[str]:
+def _candidate_labels(source: Path) -> list[str]:
     """What may name a view: its stem, its folders from the nearest up, then these joined, then with the extension."""
     source = Path(os.path.normpath(source.absolute()))
     stem = source.name if source.is_dir() else source.stem
     folders = [folder.name for folder in source.parents]
     folders = folders[folders.index("DCIM") + 1 :] if "DCIM" in folders else folders  # every camera has those below
-    folders = [*folders, *[""] * _FOLDERS_UP][:_FOLDERS_UP]
+    folders = [*folders, *[""] * _MAX_PARENT_FOLDERS][:_MAX_PARENT_FOLDERS]
     return [stem, *folders, f"{folders[0]}_{stem}", source.name, "_".join([*folders[::-1], source.name])]
 
 
-def _words(name: str) -> str:
+def _tokenize(name: str) -> str:
     """Lower-case words and numbers between spaces, so that `Cam01`, `cam_1` and `camera 1` are all ` cam 1 `."""
     words = re.findall(r"[0-9]+|[^\W0-9_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
     return f" {' '.join('cam' if word == 'camera' else word.lstrip('0') or '0' for word in words)} "
 
 
-def _whole(name: str) -> str:
+def _normalize(name: str) -> str:
     """As whole names, `cam_01` and `1` are the same."""
-    return _words(name).removeprefix(" cam ").strip()
+    return _tokenize(name).removeprefix(" cam ").strip()
 
 
-def _is_part(name: str, place: str) -> bool:
+def _occurs_in(name: str, place: str) -> bool:
     """A bare number or letter counts only after `cam`. Pose2Sim names a camera after a folder, as `int_cam01_img`."""
     if re.fullmatch(r" (\d{0,3}|\w) ", name):
         return f" cam{name}" in place
@@ -111,17 +113,17 @@ def _is_part(name: str, place: str) -> bool:
     return name in place or bool(numbered and numbered[0] in place)
 
 
-def _number(name: str) -> str:
+def _camera_number(name: str) -> str:
     """The number of `cam_2` or of `2`, padded so that it sorts as text; empty if there is none."""
-    found = re.search(r"^ (\d+) $| cam (\d+) ", _words(name))
+    found = re.search(r"^ (\d+) $| cam (\d+) ", _tokenize(name))
     return (found[1] or found[2]).zfill(12) if found else ""
 
 
 def _view_number(source: Path) -> str:
-    return next(filter(None, map(_number, _labels(source)[:2])), "")
+    return next(filter(None, map(_camera_number, _candidate_labels(source)[:2])), "")
 
 
-def _ascend(numbers: list[str]) -> bool:
+def _is_ascending(numbers: list[str]) -> bool:
     return all(numbers) and numbers == sorted(set(numbers))
 
 

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from kinetrace.formats.calibration.entry import Entry, fields, numbers
+from kinetrace.formats.calibration.entry import CameraEntry, lowercase_keys, parse_array
 
 
-def read(path: Path, document: object) -> list[Entry]:
-    lens = fields(document)
+def read(path: Path, document: object) -> list[CameraEntry]:
+    lens = lowercase_keys(document)
     if "intrinsicmat" not in lens:
         return []
-    size = numbers(path, path.stem, "imageSize", lens.get("imagesize"), 2)[::-1]
-    return [Entry(path, path.stem, size, lens["intrinsicmat"], lens.get("distortion"))]
+    size = parse_array(path, path.stem, "imageSize", lens.get("imagesize"), 2)[::-1]
+    return [CameraEntry(path, path.stem, size, lens["intrinsicmat"], lens.get("distortion"))]

@@ -3,15 +3,17 @@
 from pathlib import Path
 from typing import Any
 
-from kinetrace.formats.calibration.entry import Entry, fields
+from kinetrace.formats.calibration.entry import CameraEntry, lowercase_keys
 
 
-def read(path: Path, document: object) -> list[Entry]:
-    listed = fields(document).get("cameras")
-    cameras = [camera for camera in map(fields, listed if isinstance(listed, list) else []) if "distcoef" in camera]
-    return [_entry(path, str(camera.get("name", number)), camera) for number, camera in enumerate(cameras)]
+def read(path: Path, document: object) -> list[CameraEntry]:
+    listed = lowercase_keys(document).get("cameras")
+    cameras = [
+        camera for camera in map(lowercase_keys, listed if isinstance(listed, list) else []) if "distcoef" in camera
+    ]
+    return [_parse_camera(path, str(camera.get("name", number)), camera) for number, camera in enumerate(cameras)]
 
 
-def _entry(path: Path, name: str, camera: dict[str, Any]) -> Entry:
+def _parse_camera(path: Path, name: str, camera: dict[str, Any]) -> CameraEntry:
     size, matrix, distortion, rotation, translation = map(camera.get, ("resolution", "k", "distcoef", "r", "t"))
-    return Entry(path, name, size, matrix, distortion, rotation, translation, metres_per_unit=0.01)
+    return CameraEntry(path, name, size, matrix, distortion, rotation, translation, metres_per_unit=0.01)

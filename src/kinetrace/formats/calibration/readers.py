@@ -9,11 +9,11 @@ from typing import Any
 from kinetrace.core import limits
 from kinetrace.core.errors import InputError
 from kinetrace.formats.calibration import anipose, caliscope, easymocap, opencap, panoptic, qualisys, shelf, voxelpose
-from kinetrace.formats.calibration.entry import Entry
+from kinetrace.formats.calibration.entry import CameraEntry
 from kinetrace.formats.text import read_json, read_text, read_toml
 
 # A reader takes the path and the parsed document, and returns no entries if the document is not its own.
-_READERS: dict[str, tuple[str, Callable[[Path, Any], list[Entry]]]] = {
+_READERS: dict[str, tuple[str, Callable[[Path, Any], list[CameraEntry]]]] = {
     "Anipose, Pose2Sim": ("toml", anipose.read),
     "Caliscope": ("toml", caliscope.read),
     "Qualisys": ("xml", qualisys.read),
@@ -24,18 +24,18 @@ _READERS: dict[str, tuple[str, Callable[[Path, Any], list[Entry]]]] = {
     "OpenCap": ("json", opencap.read),
 }
 PICKLE_SUFFIXES = (".pickle", ".pkl")
-_FIX = f"Give a calibration of one of: {', '.join(_READERS)}."
-_SUFFIXES = (".toml", ".qca.txt", ".json", f"{easymocap.LENSES}.yml")
+_FORMAT_ADVICE = f"Give a calibration of one of: {', '.join(_READERS)}."
+_SUFFIXES = (".toml", ".qca.txt", ".json", f"{easymocap.INTRINSICS_STEM}.yml")
 
 
-def read_entries(path: Path) -> list[Entry]:
+def read_entries(path: Path) -> list[CameraEntry]:
     """The cameras of a file, or of the one calibration in a folder."""
-    path = _only_calibration(path) if path.is_dir() else path
-    syntax, document = parsed(path)
+    path = _find_calibration(path) if path.is_dir() else path
+    syntax, document = parse_document(path)
     found = (read(path, document) for wanted, read in _READERS.values() if wanted == syntax)
     entries = next(filter(None, found), None)
     if entries is None:
-        raise InputError(f"{path}: there is no camera in it. {_FIX}")
+        raise InputError(f"{path}: there is no camera in it. {_FORMAT_ADVICE}")
     name, count = Counter(entry.name for entry in entries).most_common(1)[0]
     if count > 1:
         raise InputError(f"{path}: two cameras are named {name}. Rename one.")
@@ -49,7 +49,7 @@ def is_calibration(path: Path) -> bool:
         return False
 
 
-def _only_calibration(folder: Path) -> Path:
+def _find_calibration(folder: Path) -> Path:
     found = [
         path for path in sorted(folder.iterdir()) if path.name.lower().endswith(_SUFFIXES) and is_calibration(path)
     ]
@@ -59,7 +59,7 @@ def _only_calibration(folder: Path) -> Path:
     return found[0]
 
 
-def parsed(path: Path) -> tuple[str, object]:
+def parse_document(path: Path) -> tuple[str, object]:
     """The file's syntax, and its document; the text itself if it is XML or YAML."""
     if path.suffix.lower() in PICKLE_SUFFIXES:
         raise InputError(
@@ -73,4 +73,4 @@ def parsed(path: Path) -> tuple[str, object]:
         return "json", read_json(path)
     if re.search("%YAML|!!opencv-matrix", text):
         return "yaml", text
-    return "toml", read_toml(path, _FIX)
+    return "toml", read_toml(path, _FORMAT_ADVICE)

@@ -2,13 +2,15 @@
 
 from pathlib import Path
 
-from kinetrace.formats.calibration.entry import Entry, in_order_of_names, numbers, tables
+from kinetrace.formats.calibration.entry import CameraEntry, find_tables, parse_array, sort_by_name
 
 
-def read(path: Path, document: object) -> list[Entry]:
+def read(path: Path, document: object) -> list[CameraEntry]:
     entries = []
-    for name, camera in tables(document, "rt").items():
-        pose = numbers(path, name, "RT", camera["rt"], 12).reshape(3, 4)
+    for name, camera in find_tables(document, "rt").items():
+        pose = parse_array(path, name, "RT", camera["rt"], 12).reshape(3, 4)
         distortion = camera.get("distcoeff", [0] * 5)
-        entries.append(Entry(path, name, camera.get("imgsize"), camera.get("k"), distortion, pose[:, :3], pose[:, 3]))
-    return in_order_of_names(entries)
+        entries.append(
+            CameraEntry(path, name, camera.get("imgsize"), camera.get("k"), distortion, pose[:, :3], pose[:, 3])
+        )
+    return sort_by_name(entries)

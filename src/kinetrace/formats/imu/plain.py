@@ -11,23 +11,23 @@ import numpy as np
 from kinetrace.core import limits
 from kinetrace.core.errors import InputError
 from kinetrace.core.sensors import Sensor
-from kinetrace.formats.imu.readings import Readings
-from kinetrace.formats.text import Row, numbers, require_width
+from kinetrace.formats.imu.readings import ImuReadings
+from kinetrace.formats.text import Row, parse_numbers, require_width
 
-_MOST_REMARKS = 20
-_TIME = re.compile(r"(?:t|time|timestamp)(?:_(s|sec|ms|us|ns))?")
-_SECONDS = {"ms": 1e-3, "us": 1e-6, "ns": 1e-9}
-_KINDS = {
+_MAX_HEADER_ROWS = 20
+_TIME_COLUMN = re.compile(r"(?:t|time|timestamp)(?:_(s|sec|ms|us|ns))?")
+_SECONDS_PER_UNIT = {"ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+_CHANNEL_PATTERNS = {
     "q": "q|quat|quaternion",
     "gyr": "gyr|gyro|gyroscope",
     "acc": "acc|accel|accelerometer",
     "mag": "mag|magnetometer",
 }
-_COLUMN = re.compile(
-    rf"(?:(?P<sensor>.+?)_)??(?:{'|'.join(f'(?P<{kind}>{names})' for kind, names in _KINDS.items())})"
+_DATA_COLUMN = re.compile(
+    rf"(?:(?P<sensor>.+?)_)??(?:{'|'.join(f'(?P<{kind}>{names})' for kind, names in _CHANNEL_PATTERNS.items())})"
     r"_?(?P<axis>[w-z0-4])(?:_(?P<unit>.+))?"
 )
-_RADIANS = {"rad_s": 1.0, "deg_s": np.pi / 180, "dps": np.pi / 180}
+_RAD_S_PER_UNIT = {"rad_s": 1.0, "deg_s": np.pi / 180, "dps": np.pi / 180}
 _Columns = dict[tuple[str, str], tuple[int, str | None]]  # by kind and axis: the column and its unit
 
 
@@ -41,23 +41,26 @@ def write(path: Path, sensors: Sequence[Sensor]) -> None:
                 table.writerow([f"{time:.6f}", sensor.name, *(f"{part:.6f}" for part in quaternion)])
 
 
-def parse(path: Path, rows: list[Row]) -> list[Readings]:
-    for top, (_, cells) in enumerate(rows[:_MOST_REMARKS]):
+def parse(path: Path, rows: list[Row]) -> list[ImuReadings]:
+    for top, (_, cells) in enumerate(rows[:_MAX_HEADER_ROWS]):
         header = [re.sub(r"[\W_]+", "_", cell.lower().replace("°", "deg")).strip("_") for cell in cells]
-        if sum(bool(_COLUMN.fullmatch(name)) for name in header) >= 3:
+        if sum(bool(_DATA_COLUMN.fullmatch(name)) for name in header) >= 3:
             require_width(path, rows[top + 1 :], len(header))
-            return _sensors(path, header, rows[top + 1 :])
+            return _parse_sensors(path, header, rows[top + 1 :])
     return []
 
 
-def _sensors(path: Path, header: list[str], body: list[Row]) -> list[Readings]:
-    clock = next(((n, found[1]) for n, name in enumerate(header) if (found := _TIME.fullmatch(name))), None)
+def _parse_sensors(path: Path, header: list[str], body: list[Row]) -> list[ImuReadings]:
+    clock = next(((n, found[1]) for n, name in enumerate(header) if (found := _TIME_COLUMN.fullmatch(name))), None)
     if clock is None:
         raise InputError(f"{path}: it has no column of times. Name one time_s, time_ms or time_us.")
     by_sensor: dict[str, _Columns] = defaultdict(dict)
     for column, name in enumerate(header):
-        if found := _COLUMN.fullmatch(name):
-            key, own = (next(kind for kind in _KINDS if found[kind]), found["axis"]), by_sensor[found["sensor"] or ""]
+        if found := _DATA_COLUMN.fullmatch(name):
+            key, own = (
+                (next(kind for kind in _CHANNEL_PATTERNS if found[kind]), found["axis"]),
+                by_sensor[found["sensor"] or ""],
+            )
             if own.setdefault(key, (column, found["unit"]))[0] != column:
                 raise InputError(f"{path}: two columns stand for {name}. Rename or remove one.")
     takes: dict[str, list[Row]] = defaultdict(list)
@@ -67,11 +70,11 @@ def _sensors(path: Path, header: list[str], body: list[Row]) -> list[Readings]:
         takes[" ".join(label.split())].append((line, cells))
     limits.require_within(limits.SENSORS, len(takes.keys() - {""}) * len(by_sensor), path)
     return [
-        _readings(
+        _parse_sensor(
             path,
             label or prefix or path.stem,
             rows,
-            numbers(path, rows, [clock[0]])[:, 0] * _SECONDS.get(clock[1], 1),
+            parse_numbers(path, rows, [clock[0]])[:, 0] * _SECONDS_PER_UNIT.get(clock[1], 1),
             own,
         )
         for label, rows in takes.items()
@@ -80,7 +83,7 @@ def _sensors(path: Path, header: list[str], body: list[Row]) -> list[Readings]:
     ]
 
 
-def _readings(path: Path, name: str, rows: list[Row], times: np.ndarray, own: _Columns) -> Readings:
+def _parse_sensor(path: Path, name: str, rows: list[Row], times: np.ndarray, own: _Columns) -> ImuReadings:
     def values(kind: str, axes: str) -> np.ndarray | None:
         given = {axis for of, axis in own if of == kind}
         if kind == "q" and given - set(axes):
@@ -90,12 +93,12 @@ def _readings(path: Path, name: str, rows: list[Row], times: np.ndarray, own: _C
             )
         if given and given != set(axes):
             raise InputError(f"{path}: {name!r} needs a `{kind}` column for each of {', '.join(axes)}. Add the rest.")
-        return numbers(path, rows, [own[kind, axis][0] for axis in axes]) if given else None
+        return parse_numbers(path, rows, [own[kind, axis][0] for axis in axes]) if given else None
 
     quaternions, gyroscope = values("q", "wxyz"), values("gyr", "xyz")
     if gyroscope is not None and (quaternions is None or np.isnan(quaternions).all()):
         units = [own["gyr", axis][1] or "" for axis in "xyz"]
-        if not set(units) <= set(_RADIANS):
+        if not set(units) <= set(_RAD_S_PER_UNIT):
             raise InputError(f"{path}: the gyroscope of {name!r} has no unit. End its columns in _rad_s or _deg_s.")
-        gyroscope = gyroscope * [_RADIANS[unit] for unit in units]
-    return Readings(path, name, times, quaternions, gyroscope, values("acc", "xyz"), values("mag", "xyz"))
+        gyroscope = gyroscope * [_RAD_S_PER_UNIT[unit] for unit in units]
+    return ImuReadings(path, name, times, quaternions, gyroscope, values("acc", "xyz"), values("mag", "xyz"))

@@ -2,20 +2,20 @@
 
 import numpy as np
 
-from kinetrace.pose2d.families.card import PREFIX, Card
-from kinetrace.pose2d.families.top_down import TopDown
+from kinetrace.pose2d.families.model_file import METADATA_PREFIX, ModelFile
+from kinetrace.pose2d.families.top_down import TopDownModel
 
 
-class Coordinates(TopDown):
+class CoordinateModel(TopDownModel):
     @staticmethod
-    def fits(card: Card) -> bool:
+    def fits(card: ModelFile) -> bool:
         """Many a network has such an output, in other units, so the file must name its joints."""
         match card.shapes:
             case [(int(), 2 | 3)]:
-                return PREFIX + "joints" in card.layout.metadata
+                return METADATA_PREFIX + "joints" in card.layout.metadata
         return False
 
-    def __init__(self, card: Card) -> None:
+    def __init__(self, card: ModelFile) -> None:
         super().__init__(card, card.shapes[0][0], [0], exact=True)
 
     def decoded(self, outputs: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

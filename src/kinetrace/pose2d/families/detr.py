@@ -4,25 +4,25 @@ import threading
 
 import numpy as np
 
+from kinetrace.core import geometry
 from kinetrace.media.frame import Frame
-from kinetrace.pose2d import boxes
-from kinetrace.pose2d.families.card import IMAGENET, Card
-from kinetrace.pose2d.families.whole import WholePicture
+from kinetrace.pose2d.families.full_image import FullImageModel
+from kinetrace.pose2d.families.model_file import IMAGENET, ModelFile
 
 _PERSON = 1
 _MODESTY = 5  # its 0.8 is as sure as a YOLO's 0.3, and one set of thresholds serves all
 _SHORT_SIDES, _LONG_SIDE = (480, 800), 1333  # pixels: what it was trained on
 
 
-class Detr(WholePicture):
+class Detr(FullImageModel):
     @staticmethod
-    def fits(card: Card) -> bool:
+    def fits(card: ModelFile) -> bool:
         match card.shapes:
             case [(queries, 92), (boxed, 4), *_]:
                 return queries == boxed
         return False
 
-    def __init__(self, card: Card) -> None:
+    def __init__(self, card: ModelFile) -> None:
         self.size, self.network = card.size, card.network([0, 1], IMAGENET, slow=True)
         self._any_size = card.any_size
         self._running = threading.Lock()  # one call has every core
@@ -32,9 +32,9 @@ class Detr(WholePicture):
         logits, found = outputs
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         scores = (odds[:, _PERSON] / odds.sum(axis=1)) ** _MODESTY
-        return boxes.from_centres(found[:, :2], found[:, 2:], scores)[scores >= least]
+        return geometry.boxes_from_centres(found[:, :2], found[:, 2:], scores)[scores >= least]
 
-    def find(self, frame: Frame, least: float) -> np.ndarray:
+    def detect(self, frame: Frame, least: float) -> np.ndarray:
         """The picture is not padded, and each person comes once."""
         size = self.size
         if self._any_size:

@@ -3,19 +3,19 @@
 import numpy as np
 
 from kinetrace.pose2d.families import yolox
-from kinetrace.pose2d.families.card import Card
-from kinetrace.pose2d.families.whole import WholePicture
+from kinetrace.pose2d.families.full_image import FullImageModel
+from kinetrace.pose2d.families.model_file import ModelFile
 
 
-class Rtmo(WholePicture):
+class Rtmo(FullImageModel):
     @staticmethod
-    def fits(card: Card) -> bool:
+    def fits(card: ModelFile) -> bool:
         match card.shapes:
             case [(_, 5), (_, int(), 3)]:
                 return True
         return False
 
-    def __init__(self, card: Card) -> None:
+    def __init__(self, card: ModelFile) -> None:
         self.size, self.network = card.size, card.network([0, 1], yolox.PIXELS, exact=True)
         self.skeleton = card.skeleton(card.shapes[1][1] or 0)
 

@@ -3,21 +3,21 @@
 import numpy as np
 
 from kinetrace.pose2d import decoders
-from kinetrace.pose2d.families.card import Card
-from kinetrace.pose2d.families.top_down import TopDown
+from kinetrace.pose2d.families.model_file import ModelFile
+from kinetrace.pose2d.families.top_down import TopDownModel
 
 _STRIDE = 4  # crop pixels a cell, of the heatmaps that are made from the two axes
 
 
-class Simcc(TopDown):
+class SimccModel(TopDownModel):
     @staticmethod
-    def fits(card: Card) -> bool:
+    def fits(card: ModelFile) -> bool:
         match card.shapes:
             case [(int(joints), int(across)), (same, int(down))]:
                 return joints == same and across >= card.size[0] and across * card.size[1] == down * card.size[0]
         return False
 
-    def __init__(self, card: Card) -> None:
+    def __init__(self, card: ModelFile) -> None:
         super().__init__(card, card.shapes[0][0], [0, 1])
         self._bins = (card.shapes[0][1] or 0) / card.size[0]  # a pixel
 
@@ -27,7 +27,7 @@ class Simcc(TopDown):
 
     def unmirrored(self, outputs: list[np.ndarray]) -> list[np.ndarray]:
         across, down = outputs
-        return [decoders.unmirrored(across, self._mirror, shift=1 - round(self._bins)), down[:, self._mirror]]
+        return [decoders.unflip(across, self._mirror, shift=1 - round(self._bins)), down[:, self._mirror]]
 
     def heatmaps(self, outputs: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """The product of the axes, with the confidence for its peak."""

@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from kinetrace.models.interface import Pixels
-from kinetrace.pose2d import boxes
-from kinetrace.pose2d.families.card import Card
-from kinetrace.pose2d.families.whole import WholePicture, strides_of
+from kinetrace.core import geometry
+from kinetrace.models.runtimes.interface import InputPreprocessing
+from kinetrace.pose2d.families.full_image import FullImageModel, strides_of
+from kinetrace.pose2d.families.model_file import ModelFile
 
-PIXELS = Pixels(None, bgr=True)
+PIXELS = InputPreprocessing(None, bgr=True)
 
 
-class Yolox(WholePicture):
+class Yolox(FullImageModel):
     @staticmethod
-    def fits(card: Card) -> bool:
+    def fits(card: ModelFile) -> bool:
         match card.shapes:
             case [(count, int(columns))] if columns > 5:
                 return bool(strides_of(card.size, count))
@@ -20,7 +20,7 @@ class Yolox(WholePicture):
                 return True
         return False
 
-    def __init__(self, card: Card) -> None:
+    def __init__(self, card: ModelFile) -> None:
         outputs = sorted(range(len(card.shapes)), key=lambda n: -len(card.shapes[n]))
         self.size, self.network = card.size, card.network(outputs, PIXELS)
         cells = [np.zeros((0, 3))]  # column, row and stride
@@ -38,4 +38,4 @@ class Yolox(WholePicture):
         centres, sizes, cells = raw[kept, :2], raw[kept, 2:4], self._cells[kept]
         if np.median(raw[:, 0]) < self.size[0] / 4:  # offsets from a cell, not yet pixels
             centres, sizes = (centres + cells[:, :2]) * cells[:, 2:], np.exp(sizes) * cells[:, 2:]
-        return boxes.from_centres(centres, sizes, scores[kept])
+        return geometry.boxes_from_centres(centres, sizes, scores[kept])

@@ -13,12 +13,18 @@ from scipy.sparse.linalg import spsolve
 
 from kinetrace.core.geometry import rotation_from_vector
 from kinetrace.core.sensors import Sensor
-from kinetrace.core.timeline import window_sums
-from kinetrace.rig.imu.limbs import ALIKE, RATE, TELLING_AXES, Limbs, misses_of
-from kinetrace.rig.imu.matching import EXCERPT_S
+from kinetrace.core.time_series import moving_sum
+from kinetrace.rig.imu.segments import (
+    CORRELATED_SAMPLES,
+    REFERENCE_AXES,
+    SAMPLE_RATE_HZ,
+    SegmentOrientations,
+    orientation_residuals,
+)
+from kinetrace.rig.imu.time_alignment import EXCERPT_S
 
-_KNOT = round(2 * RATE)  # rows between the times at which heading is free
-OUTLIER = 2.5  # standard deviations
+_KNOT = round(2 * SAMPLE_RATE_HZ)  # rows between the times at which heading is free
+OUTLIER_SIGMAS = 2.5  # standard deviations
 _TILT, _SKEW = np.radians(5.0), 1e-3  # standard deviations; the latter in seconds a second
 _APART = np.radians(5.0)  # of a sensor's heading from the others', unless it is far from them
 _WANDER, _PAN = np.radians(0.8), np.radians(20.0)  # of heading from knot to knot; the latter if the camera moves
@@ -27,7 +33,7 @@ _UP = np.array([0.0, 0, 1])
 
 
 @dataclass(frozen=True, eq=False)
-class Calibration:
+class ImuGroupCalibration:
     """Attributes:
     segments: indices of `limbs.NAMES`.
     middle, offset, skew: at a time t of the capture, `offset + skew * (t - middle)` is added to the sensors' times.
@@ -40,7 +46,7 @@ class Calibration:
 
     sensors: list[Sensor]
     segments: list[int]
-    middle: float
+    reference_time: float
     offset: float
     skew: float
     tilt: np.ndarray
@@ -49,44 +55,48 @@ class Calibration:
     mountings: np.ndarray
     slips: dict[int, tuple[float, float]] = field(default_factory=dict)
 
-    def only(self, sensors: list[int]) -> "Calibration":
+    def select(self, sensors: list[int]) -> "ImuGroupCalibration":
         kept, segments = [self.sensors[at] for at in sensors], [self.segments[at] for at in sensors]
         headings = self.headings[[*sensors, -1]]
         return replace(self, sensors=kept, segments=segments, headings=headings, mountings=self.mountings[sensors])
 
     def offsets(self, times: np.ndarray) -> np.ndarray:
-        return self.offset + self.skew * (times - self.middle)
+        return self.offset + self.skew * (times - self.reference_time)
 
-    def segment_at(self, sensor: int, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def segment_rotations(self, sensor: int, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(T, 3, 3) from the sensor's segment to the world, and (T,) whether it was recording."""
-        read, there = self.sensors[sensor].at(times - self.offsets(times))
+        read, there = self.sensors[sensor].rotations_at(times - self.offsets(times))
         headings = rotation_from_vector(np.interp(times, self.knots, self.headings[sensor])[:, None] * _UP)
         return rotation_from_vector(self.tilt) @ headings @ read @ self.mountings[sensor], there
 
-    def against(self, limbs: Limbs, sensor: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """`segment_at` the limbs' times, where both are there, and the (T, 3) `misses_of` that."""
+    def compare(self, limbs: SegmentOrientations, sensor: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """`segment_at` the limbs' times, where both are there, and the (T, 3) `orientation_residuals` that."""
         segment = self.segments[sensor]
-        (ours, there), theirs = self.segment_at(sensor, limbs.times), limbs.rotations[:, segment]
-        return ours, there & limbs.there, misses_of(ours, theirs, segment)
+        (ours, there), theirs = self.segment_rotations(sensor, limbs.times), limbs.rotations[:, segment]
+        return ours, there & limbs.visible, orientation_residuals(ours, theirs, segment)
 
 
-def calibrate(limbs: Limbs, state: Calibration, fixed: bool = True) -> Calibration:
+def calibrate_sensors(
+    limbs: SegmentOrientations, state: ImuGroupCalibration, fixed: bool = True
+) -> ImuGroupCalibration:
     """From a first guess about `state.middle`, outwards, so that drift never gets far ahead of what is known of it."""
     reach = EXCERPT_S / 2 + 1
     while True:
-        part = limbs.take(slice(*np.searchsorted(limbs.times, [state.middle - reach, state.middle + reach])))
-        knots = part.times[::_KNOT] + (_KNOT - 1) / RATE / 2
+        part = limbs.take(
+            slice(*np.searchsorted(limbs.times, [state.reference_time - reach, state.reference_time + reach]))
+        )
+        knots = part.times[::_KNOT] + (_KNOT - 1) / SAMPLE_RATE_HZ / 2
         headings = np.array([np.interp(knots, state.knots, own) for own in state.headings])
         state = replace(state, knots=knots, headings=headings)
         if reach > EXCERPT_S or not fixed:
             state = _caught_up(state, part, 15.0 if fixed else 3.0)
-        state = settled(part, state, fixed)
+        state = optimize_calibration(part, state, fixed)
         if len(part.times) == len(limbs.times):
             return state
         reach *= _GROWTH
 
 
-def settled(limbs: Limbs, state: Calibration, fixed: bool) -> Calibration:
+def optimize_calibration(limbs: SegmentOrientations, state: ImuGroupCalibration, fixed: bool) -> ImuGroupCalibration:
     for _ in range(_STEPS):
         state, length = _step(state, limbs, fixed)
         if length < _SETTLED:
@@ -94,22 +104,22 @@ def settled(limbs: Limbs, state: Calibration, fixed: bool) -> Calibration:
     return state
 
 
-def _caught_up(state: Calibration, limbs: Limbs, reach: float) -> Calibration:
+def _caught_up(state: ImuGroupCalibration, limbs: SegmentOrientations, reach: float) -> ImuGroupCalibration:
     """With headings that are roughly right, however far they have drifted, from the seconds within reach of each."""
-    (directions, weights), headings = limbs.telling_axes(), state.headings.copy()
+    (directions, weights), headings = limbs.reference_axes(), state.headings.copy()
     for sensor, segment in enumerate(state.segments):
-        ours, there = state.segment_at(sensor, limbs.times)
-        axes = TELLING_AXES[segment]
+        ours, there = state.segment_rotations(sensor, limbs.times)
+        axes = REFERENCE_AXES[segment]
         level, theirs = ours[:, 0, axes] + 1j * ours[:, 1, axes], directions[:, segment] @ [1, 1j, 0]
         turns = (weights[:, segment] * theirs * level.conj()).sum(axis=1) * there
-        sums = window_sums(np.column_stack([turns.real, turns.imag]), limbs.times, reach) @ [1, 1j]
-        if (clear := np.abs(sums) > 0.05 * reach * RATE).any():
+        sums = moving_sum(np.column_stack([turns.real, turns.imag]), limbs.times, reach) @ [1, 1j]
+        if (clear := np.abs(sums) > 0.05 * reach * SAMPLE_RATE_HZ).any():
             headings[sensor] += np.interp(state.knots, limbs.times[clear], np.unwrap(np.angle(sums[clear])))
     headings[-1] += np.median((headings - state.headings)[:-1], axis=0)
     return replace(state, headings=headings)
 
 
-def _step(state: Calibration, limbs: Limbs, fixed: bool) -> tuple[Calibration, float]:
+def _step(state: ImuGroupCalibration, limbs: SegmentOrientations, fixed: bool) -> tuple[ImuGroupCalibration, float]:
     """One of Gauss-Newton's, and its length. The unknowns are tilt, offset, skew, mountings and headings, in order."""
     count, knots = len(state.sensors), len(state.knots)
     first = 4 + 3 * count
@@ -129,7 +139,7 @@ def _step(state: Calibration, limbs: Limbs, fixed: bool) -> tuple[Calibration, f
     moved = replace(
         state,
         tilt=state.tilt + np.append(step[:2], 0),
-        offset=state.offset + float(np.clip(step[2], -1 / RATE, 1 / RATE)),
+        offset=state.offset + float(np.clip(step[2], -1 / SAMPLE_RATE_HZ, 1 / SAMPLE_RATE_HZ)),
         skew=state.skew + float(step[3]),
         mountings=state.mountings @ rotation_from_vector(step[4:first].reshape(count, 3)),
         headings=state.headings + step[first:].reshape(state.headings.shape),
@@ -137,28 +147,30 @@ def _step(state: Calibration, limbs: Limbs, fixed: bool) -> tuple[Calibration, f
     return moved, max(float(np.abs(step).mean()), float(np.abs(step[2])))
 
 
-def _normal(state: Calibration, limbs: Limbs, sensor: int) -> tuple[np.ndarray, np.ndarray]:
+def _normal(state: ImuGroupCalibration, limbs: SegmentOrientations, sensor: int) -> tuple[np.ndarray, np.ndarray]:
     """(K, 8, 8) and (K, 8) for the rows about each knot: tilt, offset, skew, this sensor's mounting and its heading."""
-    segment, (ours, there, misses) = state.segments[sensor], state.against(limbs, sensor)
-    spin, effects = spins(ours, there), np.zeros((len(ours), 3, 8))
+    segment, (ours, there, misses) = state.segments[sensor], state.compare(limbs, sensor)
+    spin, effects = angular_velocities(ours, there), np.zeros((len(ours), 3, 8))
     effects[:, [0, 1, 2], [0, 1, 7]], effects[..., 4:7] = 1, ours
-    effects[..., 2], effects[..., 3] = -spin, -spin * (limbs.times - state.middle)[:, None]
+    effects[..., 2], effects[..., 3] = -spin, -spin * (limbs.times - state.reference_time)[:, None]
     effects = limbs.rotations[:, segment].swapaxes(1, 2) @ effects  # as the misses are, however a forearm is twisted
 
     information = limbs.information(segment)
     surprise = (misses[:, None] @ information @ misses[..., None])[:, 0, 0]
-    weighted = (there / (1 + surprise / OUTLIER**2) ** 2 / ALIKE)[:, None, None] * information @ effects
+    weighted = (
+        (there / (1 + surprise / OUTLIER_SIGMAS**2) ** 2 / CORRELATED_SAMPLES)[:, None, None] * information @ effects
+    )
     starts = np.arange(0, len(ours), _KNOT)
     return np.add.reduceat(effects.swapaxes(1, 2) @ weighted, starts), np.add.reduceat(
         (misses[:, None] @ weighted)[:, 0], starts
     )
 
 
-def spins(rotations: np.ndarray, there: np.ndarray) -> np.ndarray:
-    """(T, 3) radians a second about the world's axes, of (T, 3, 3) rotations at `RATE`; 0 beside a gap."""
+def angular_velocities(rotations: np.ndarray, there: np.ndarray) -> np.ndarray:
+    """(T, 3) radians a second about the world's axes, of (T, 3, 3) rotations at `SAMPLE_RATE_HZ`; 0 beside a gap."""
     between = rotations[2:] @ rotations[:-2].swapaxes(1, 2)
     turns = (between - between.swapaxes(1, 2))[:, [2, 0, 1], [1, 2, 0]] * (there[2:] & there[:-2])[:, None]
-    return np.pad(turns * RATE / 4, ((1, 1), (0, 0)))
+    return np.pad(turns * SAMPLE_RATE_HZ / 4, ((1, 1), (0, 0)))
 
 
 def _heading_prior(headings: np.ndarray, fixed: bool) -> tuple[sparse.sparray, np.ndarray]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kinetrace.rig.compiling import compiled_finite, inlined_finite
+from kinetrace.rig.jit import compiled_finite, inlined_finite
 
 Real = Any  # a float32
 _0, _1, _2 = np.float32(0), np.float32(1), np.float32(2)

@@ -27,7 +27,7 @@ class Orn:
     depths: int = 200
     faint: float = 0.02
 
-    def reaching(self, metres: float) -> "Orn":
+    def with_max_depth(self, metres: float) -> "Orn":
         """With its depths scaled, if need be, to go this far."""
         scale = max(metres / self.far, 1)
         return replace(self, near=self.near * scale, far=self.far * scale)
@@ -42,7 +42,7 @@ class Orn:
         values, support = np.ascontiguousarray(stack.values, np.float32), np.zeros(stack.values.shape, np.float32)
         kernels.vouch(
             values,
-            stack.lenses,
+            stack.packed_cameras,
             _rays(stack),
             joints,
             partners,
@@ -64,7 +64,7 @@ def _rays(stack: Stack) -> np.ndarray:
     rows, columns = np.indices(stack.values.shape[2:]).reshape(2, -1)
     cells = np.column_stack([columns, rows, np.ones(len(rows))])
     rays = [
-        camera.rays(camera.undistorted(cells @ own.T))[:, :2].T
+        camera.rays(camera.undistort(cells @ own.T))[:, :2].T
         for camera, own in zip(stack.cameras, stack.to_pixels, strict=True)
     ]
     return np.nan_to_num(np.array(rays, np.float32, order="C"), nan=1e3)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinetrace.core.geometry import unit
+from kinetrace.core.geometry import unit_vector
 from kinetrace.rig.maps.stack import Stack
 
 
@@ -41,16 +41,19 @@ class Pictorial:
         beyond the refinements' reach of where the rays meet. A (J, 3) `rival` pose is therefore refined too, and each
         joint is taken from whichever of the two makes the whole product larger.
         """
-        from kinetrace.rig.maps import kernels, tree_kernels  # numba is slow to import
+        from kinetrace.rig.maps import (
+            kernels,
+            tree_kernels,  # numba is slow to import
+        )
 
         bones = np.zeros((len(stack.skeleton), 6), np.float32)  # a direction or zeros, a length, slack and softness
         bones[:, 3], bones[:, 4], bones[:, 5] = lengths, self.slack, self.softness
         for joint, vector in limbs.items() if self.oriented else ():
-            bones[stack.skeleton.index(joint), :3] = unit(vector)
+            bones[stack.skeleton.index(joint), :3] = unit_vector(vector)
         values, parents = np.ascontiguousarray(stack.values, np.float32), np.array(stack.skeleton.parents, np.int64)
 
         def scores_at(points: np.ndarray) -> np.ndarray:
-            return np.log(np.maximum(kernels.likelihoods(values, stack.lenses, points), tree_kernels.FLOOR))
+            return np.log(np.maximum(kernels.likelihoods(values, stack.packed_cameras, points), tree_kernels.FLOOR))
 
         line = np.linspace(-self.side / 2, self.side / 2, self.cells)
         grid = (centre + _cube(line)).astype(np.float32)

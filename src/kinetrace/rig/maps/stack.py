@@ -7,14 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from kinetrace.core.camera import Camera
-from kinetrace.core.h36m import H36M
-from kinetrace.core.skeleton import Skeleton
+from kinetrace.core.skeleton import H36M, Skeleton
 from kinetrace.pose2d.decoders import daec
 
 JOINTS = Skeleton(
     tuple(joint for joint in H36M.joints if joint != "head"), tuple(bone for bone in H36M.bones if "head" not in bone)
 )
-SIDE = 64  # cells of a drawn map
+MAP_SIZE = 64  # cells of a drawn map
 _SPREAD = 2.0  # cells, of the Laplace distribution that is drawn
 _SUMMIT = 0.7  # of a map's height, above which its cells say where the peak is
 
@@ -32,7 +31,7 @@ class Stack:
     skeleton: Skeleton = JOINTS
 
     @cached_property
-    def lenses(self) -> np.ndarray:
+    def packed_cameras(self) -> np.ndarray:
         """(C, 23) for the kernels: rotation, translation, distortion, and the plane z = 1 to cells."""
         rows = []
         for camera, to_pixels in zip(self.cameras, self.to_pixels, strict=True):
@@ -48,14 +47,14 @@ class Stack:
         return np.where(heights[..., None] > 0, pixels, np.nan), heights
 
 
-def square_about(centre: np.ndarray, side: float, shape: tuple[int, int] = (SIDE, SIDE)) -> np.ndarray:
+def square_about(centre: np.ndarray, side: float, shape: tuple[int, int] = (MAP_SIZE, MAP_SIZE)) -> np.ndarray:
     """(2, 3) `to_pixels` of maps of this height and width, that cover at least so many pixels about a centre."""
     cell = side / min(shape)
     return np.column_stack([cell * np.eye(2), centre - cell * (np.array(shape[::-1]) - 1) / 2])
 
 
 def drawn(
-    pixels: np.ndarray, confidence: np.ndarray, to_pixels: np.ndarray, shape: tuple[int, int] = (SIDE, SIDE)
+    pixels: np.ndarray, confidence: np.ndarray, to_pixels: np.ndarray, shape: tuple[int, int] = (MAP_SIZE, MAP_SIZE)
 ) -> np.ndarray:
     """(J, H, W) maps of (J, 2) keypoints, each as high as its confidence; empty where one is NaN."""
     cells = np.linalg.solve(to_pixels[:, :2], (np.nan_to_num(pixels) - to_pixels[:, 2]).T)

@@ -5,7 +5,7 @@ Everything is float32, as in `kernels`.
 
 import numpy as np
 
-from kinetrace.rig.compiling import compiled_finite, inlined_finite
+from kinetrace.rig.jit import compiled_finite, inlined_finite
 from kinetrace.rig.maps.kernels import Real
 
 _0, _1, _HAIR, _QUARTER_TURN = np.float32(0), np.float32(1), np.float32(1e-12), np.float32(np.pi / 2)

@@ -10,7 +10,7 @@ Branch = Literal["attention", "convolution"]
 
 
 @dataclass(frozen=True)
-class Recipe:
+class LifterRecipe:
     """Everything that decides a lifter, besides its data.
 
     Attributes:
@@ -88,20 +88,20 @@ class Recipe:
         return slice(self.behind, self.frames - self.ahead, 3**self.strides)
 
 
-def _temporal(blocks: int, batch: int, targets: int, steps: int) -> tuple[Recipe, Recipe]:
-    small = Recipe(blocks=blocks, batch=batch, strides=2, targets=targets, schedule=Schedule(steps))
+def _temporal(blocks: int, batch: int, targets: int, steps: int) -> tuple[LifterRecipe, LifterRecipe]:
+    small = LifterRecipe(blocks=blocks, batch=batch, strides=2, targets=targets, schedule=Schedule(steps))
     paper = Schedule(None, None, 1e-3, "amsgrad", "exponential", last_share=0.95**80, last_momentum=0.001)
-    return small, Recipe(
+    return small, LifterRecipe(
         blocks=blocks, channels=1024, dropout=0.25, batch=1024, strides=blocks + 1, epochs=80, schedule=paper
     )
 
 
-def _with(pair: tuple[Recipe, Recipe], **changes: Any) -> tuple[Recipe, Recipe]:
+def _replace_both(pair: tuple[LifterRecipe, LifterRecipe], **changes: Any) -> tuple[LifterRecipe, LifterRecipe]:
     return replace(pair[0], **changes), replace(pair[1], **changes)
 
 
-def _single(family: str, **settings: Any) -> Recipe:
-    return Recipe(family, single_frame=True, **settings)
+def _single_frame(family: str, **settings: Any) -> LifterRecipe:
+    return LifterRecipe(family, single_frame=True, **settings)
 
 
 def _adam(rate: float, last_share: float = 1.0) -> Schedule:
@@ -110,42 +110,44 @@ def _adam(rate: float, last_share: float = 1.0) -> Schedule:
 
 _TEMPORAL = {27: _temporal(2, 256, 6, 8000), 81: _temporal(3, 128, 12, 8000), 243: _temporal(4, 64, 24, 6000)}
 _TRANSFORMER = (
-    _single("transformer", blocks=2, channels=64, hidden=256, batch=512, schedule=Schedule(6000, learning_rate=8e-3)),
-    _single("transformer", blocks=4, channels=256, hidden=1024, batch=512, epochs=80, schedule=_adam(1e-5)),
+    _single_frame(
+        "transformer", blocks=2, channels=64, hidden=256, batch=512, schedule=Schedule(6000, learning_rate=8e-3)
+    ),
+    _single_frame("transformer", blocks=4, channels=256, hidden=1024, batch=512, epochs=80, schedule=_adam(1e-5)),
 )
 # For each name, a size that trains on a CPU in minutes, and the paper's.
 _PUBLISHED = {
     **{f"temporal{frames}": pair for frames, pair in _TEMPORAL.items()},
-    **{f"causal{frames}": _with(pair, causal=True) for frames, pair in _TEMPORAL.items()},
-    "trajectory": _with((_TEMPORAL[27][0], _TEMPORAL[243][1]), family="trajectory"),
+    **{f"causal{frames}": _replace_both(pair, causal=True) for frames, pair in _TEMPORAL.items()},
+    "trajectory": _replace_both((_TEMPORAL[27][0], _TEMPORAL[243][1]), family="trajectory"),
     "transformer": _TRANSFORMER,
-    "transformer-attention": _with(_TRANSFORMER, branches=("attention",)),
-    "transformer-convolution": _with(_TRANSFORMER, branches=("convolution",)),
-    "transformer-no-virtual": _with(_TRANSFORMER, virtual_bones=False),
-    "transformer-no-length": _with(_TRANSFORMER, length_loss=False),
+    "transformer-attention": _replace_both(_TRANSFORMER, branches=("attention",)),
+    "transformer-convolution": _replace_both(_TRANSFORMER, branches=("convolution",)),
+    "transformer-no-virtual": _replace_both(_TRANSFORMER, virtual_bones=False),
+    "transformer-no-length": _replace_both(_TRANSFORMER, length_loss=False),
     "martinez": (
-        _single("martinez", channels=384, batch=1024, schedule=Schedule(3000)),
-        _single("martinez", channels=1024, dropout=0.5, batch=64, epochs=200, schedule=_adam(1e-3, 0.14)),
+        _single_frame("martinez", channels=384, batch=1024, schedule=Schedule(3000)),
+        _single_frame("martinez", channels=1024, dropout=0.5, batch=64, epochs=200, schedule=_adam(1e-3, 0.14)),
     ),
     "semgcn": (
-        _single("semgcn", blocks=4, channels=64, schedule=Schedule(3000, learning_rate=0.01)),
-        _single("semgcn", blocks=4, channels=128, batch=64, epochs=100, schedule=_adam(1e-3, 0.37)),
+        _single_frame("semgcn", blocks=4, channels=64, schedule=Schedule(3000, learning_rate=0.01)),
+        _single_frame("semgcn", blocks=4, channels=128, batch=64, epochs=100, schedule=_adam(1e-3, 0.37)),
     ),
 }
-_SHIPPED = Recipe(simulated=True, blocks=3, channels=448, depth=3, strides=2, targets=9, schedule=Schedule(8925))
-_OURS = {
+_SHIPPED = LifterRecipe(simulated=True, blocks=3, channels=448, depth=3, strides=2, targets=9, schedule=Schedule(8925))
+_BUILT_IN = {
     "shipped": _SHIPPED,
     "shipped-causal": replace(_SHIPPED, causal=True, channels=256, depth=2, schedule=Schedule(3917)),
 }
-ADAPTING = Schedule(100, learning_rate=5e-5, optimizer="adam")
-NAMES = (*_OURS, *_PUBLISHED)
+ADAPTATION_SCHEDULE = Schedule(100, learning_rate=5e-5, optimizer="adam")
+LIFTER_NAMES = (*_BUILT_IN, *_PUBLISHED)
 
 
-def named(name: str = "shipped", published: bool = False) -> Recipe:
+def named(name: str = "shipped", published: bool = False) -> LifterRecipe:
     """With `published`, the paper's size, optimiser and epochs, which need a GPU."""
     key = name.lower().replace("_", "-")
-    if key not in NAMES:
-        raise InputError(f"--arch is one of {', '.join(NAMES)}; got {name!r}.")
-    if key in _OURS and published:
+    if key not in LIFTER_NAMES:
+        raise InputError(f"--arch is one of {', '.join(LIFTER_NAMES)}; got {name!r}.")
+    if key in _BUILT_IN and published:
         raise InputError(f"--published needs an --arch from a paper: {', '.join(_PUBLISHED)}.")
-    return _OURS[key] if key in _OURS else replace(_PUBLISHED[key][published], augment=not published)
+    return _BUILT_IN[key] if key in _BUILT_IN else replace(_PUBLISHED[key][published], augment=not published)

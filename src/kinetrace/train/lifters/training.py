@@ -11,53 +11,51 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from kinetrace.batch.manifests import hash_values
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import Device, PathLike, Progress, no_progress
 from kinetrace.core.skeleton import BODY, Skeleton
-from kinetrace.evaluate import cmu
-from kinetrace.evaluate.saved3d import SavedArrays
-from kinetrace.evaluate.sets3d import cmu_room, protocol_of, read_set
-from kinetrace.lift.card import Card
-from kinetrace.lift.features import FEATURES, INPUTS, RATE
-from kinetrace.lift.published import rises_of
-from kinetrace.pipeline.receipts import digest
-from kinetrace.train.fingerprint import Fingerprint, fingerprint
-from kinetrace.train.history import History
-from kinetrace.train.lifters import trajectory
-from kinetrace.train.lifters.base import LifterNetwork, folded
-from kinetrace.train.lifters.lessons import SemiSupervised, Supervised
-from kinetrace.train.lifters.motions import MotionSampler
-from kinetrace.train.lifters.observations import Observer
-from kinetrace.train.lifters.own import Adopted
-from kinetrace.train.lifters.recipe import Recipe, named
-from kinetrace.train.lifters.simulated import Simulated
-from kinetrace.train.lifters.temporal import TemporalLifter
-from kinetrace.train.lifters.windows import Windows, labelled_part
+from kinetrace.evaluate.saved_results3d import SavedArrays
+from kinetrace.evaluate.sets3d import cmu, find_protocol, read_set
+from kinetrace.lift.features import FEATURE_COUNT, INPUT_SKELETON, LIFTER_FPS
+from kinetrace.lift.h36m_adapter import midline_fractions
+from kinetrace.lift.spec import LifterSpec
+from kinetrace.train.checkpoint import DataFingerprint, fingerprint_arrays
+from kinetrace.train.history import TrainingHistory
+from kinetrace.train.lifters.keypoint_simulator import KeypointSimulator, SimulatedBatchSampler
+from kinetrace.train.lifters.motion_sampler import MotionSampler
+from kinetrace.train.lifters.networks import trajectory
+from kinetrace.train.lifters.networks.base import LifterNetwork, fold_batch_norm
+from kinetrace.train.lifters.networks.custom import CustomLifterModule
+from kinetrace.train.lifters.networks.temporal import TemporalLifter
+from kinetrace.train.lifters.recipe import LifterRecipe, named
+from kinetrace.train.lifters.tasks import SemiSupervisedTask, SupervisedTask
+from kinetrace.train.lifters.windows import WindowSampler, split_labelled
 from kinetrace.train.onnx_export import require_output, write_onnx
-from kinetrace.train.trainer import Batch, Draw, Lesson, fit, require_device
+from kinetrace.train.trainer import Batch, BatchSampler, TrainingTask, fit, require_device
 
-_HELD_OUT_BATCHES, _SAMPLE = 4, 512
-_Maker = Callable[[], torch.nn.Module]
+_VALIDATION_BATCHES, _STATISTICS_BATCH_SIZE = 4, 512
+_ModuleFactory = Callable[[], torch.nn.Module]
 
 
-class _Course(NamedTuple):
-    lesson: Lesson
+class _TrainingSetup(NamedTuple):
+    task: TrainingTask
     network: LifterNetwork
-    card: Card
+    card: LifterSpec
     frames: int
-    data: Fingerprint
+    data: DataFingerprint
 
 
 def train_lifter(
     data: PathLike,
     output: PathLike,
-    recipe: Recipe | None = None,
+    recipe: LifterRecipe | None = None,
     *,
     detections: PathLike | None = None,
-    network: _Maker | None = None,
+    network: _ModuleFactory | None = None,
     device: Device = "cpu",
     progress: Progress = no_progress,
-) -> History:
+) -> TrainingHistory:
     """Trains on a set's `train` split, and validates on its `val` split. Without a recipe, it is the shipped one's.
 
     A checkpoint lies beside the output until the end, and the same call resumes from it.
@@ -77,79 +75,95 @@ def train_lifter(
     require_device(device)
     progress("Reading", 0, None)
     torch.manual_seed(recipe.schedule.seed)
-    course = _on_simulation(data, recipe) if recipe.simulated else _on_set(data, recipe, detections, network)
+    course = (
+        _setup_simulated(data, recipe) if recipe.simulated else _setup_from_dataset(data, recipe, detections, network)
+    )
     schedule = recipe.schedule
     if schedule.steps is None and schedule.minutes is None and recipe.epochs:
         schedule = replace(schedule, steps=math.ceil(recipe.epochs * course.frames / (recipe.batch * recipe.targets)))
-    settings = asdict(recipe) | {"schedule": None, "data": course.data, "network": digest(repr(course.network))[:12]}
+    settings = asdict(recipe) | {
+        "schedule": None,
+        "data": course.data,
+        "network": hash_values(repr(course.network))[:12],
+    }
     credit = {"credit": cmu.CREDIT} if (data / "cmu").is_dir() else {}
 
-    def write(history: History) -> None:
+    def write(history: TrainingHistory) -> None:
         done = replace(recipe, schedule=replace(schedule, steps=history.steps))
         write_lifter(course.network, course.card, done, output, credit | {"validation": json.dumps(history.figures)})
 
-    return fit(course.lesson, schedule, output, settings, write, device, progress)
+    return fit(course.task, schedule, output, settings, write, device, progress)
 
 
-def write_lifter(network: LifterNetwork, card: Card, recipe: Recipe, path: Path, metadata: dict[str, str]) -> None:
+def write_lifter(
+    network: LifterNetwork, card: LifterSpec, recipe: LifterRecipe, path: Path, metadata: dict[str, str]
+) -> None:
     """Input `features` and output `joints`, for any batch and length."""
-    example = torch.rand(2, recipe.window + 2, FEATURES if card.encoding == "body" else 2 * len(card.inputs))
+    example = torch.rand(2, recipe.window + 2, FEATURE_COUNT if card.encoding == "body" else 2 * len(card.inputs))
     metadata = card.as_metadata() | {"recipe": json.dumps(asdict(recipe))} | metadata
-    write_onnx(folded(network), ("features", example), ["joints"], 2, path, metadata)
+    write_onnx(fold_batch_norm(network), ("features", example), ["joints"], 2, path, metadata)
 
 
-def network_for(skeleton: Skeleton, recipe: Recipe, sample: Batch) -> LifterNetwork:
+def network_for(skeleton: Skeleton, recipe: LifterRecipe, sample: Batch) -> LifterNetwork:
     """A published network. `sample` is a batch, from which it takes the scale of its inputs."""
-    return importlib.import_module(f"{__package__}.{recipe.family}").network_for(skeleton, recipe, sample)
+    return importlib.import_module(f"{__package__}.networks.{recipe.family}").network_for(skeleton, recipe, sample)
 
 
-def _on_simulation(data: Path, recipe: Recipe) -> _Course:
-    if (protocol := protocol_of(data)) is not cmu_room.PROTOCOL:
+def _setup_simulated(data: Path, recipe: LifterRecipe) -> _TrainingSetup:
+    if (protocol := find_protocol(data)) is not cmu.PROTOCOL:
         raise InputError(
             f"{data}: the shipped lifter learns from a set laid out as CMU's. For {protocol.title}, give an --arch."
         )
-    observer = Observer()
+    observer = KeypointSimulator()
     training, validation = (
-        Simulated(MotionSampler(cmu.read_clips(data, split)), observer, recipe) for split in ("train", "val")
+        SimulatedBatchSampler(MotionSampler(cmu.read_clips(data, split)), observer, recipe)
+        for split in ("train", "val")
     )
-    network = TemporalLifter(FEATURES, len(BODY), recipe)
-    card = Card("body", INPUTS, BODY, RATE, recipe.behind, recipe.ahead)
-    lesson = Supervised(network, training, _held_out(validation))
-    return _Course(lesson, network, card, len(training.motions), fingerprint(training.motions.arrays))
+    network = TemporalLifter(FEATURE_COUNT, len(BODY), recipe)
+    card = LifterSpec("body", INPUT_SKELETON, BODY, LIFTER_FPS, recipe.behind, recipe.ahead)
+    lesson = SupervisedTask(network, training, _validation_batches(validation))
+    return _TrainingSetup(lesson, network, card, len(training.motions), fingerprint_arrays(training.motions.arrays))
 
 
-def _on_set(data: Path, recipe: Recipe, detections: PathLike | None, own: _Maker | None) -> _Course:
-    labelled, unlabelled = labelled_part(read_set(data, "train"), recipe.labels, recipe.schedule.seed)
-    protocol = protocol_of(data)
+def _setup_from_dataset(
+    data: Path, recipe: LifterRecipe, detections: PathLike | None, own: _ModuleFactory | None
+) -> _TrainingSetup:
+    labelled, unlabelled = split_labelled(read_set(data, "train"), recipe.labels, recipe.schedule.seed)
+    protocol = find_protocol(data)
     saved = SavedArrays(Path(detections), protocol, labelled) if detections else None
-    windows = Windows(labelled, recipe, saved)
+    windows = WindowSampler(labelled, recipe, saved)
     if recipe.window == 1 and windows.inputs.joints != windows.skeleton.joints:
         raise InputError(f"{detections}: this --arch needs detections of the set's own joints, in its order.")
-    sample = {name: torch.from_numpy(values) for name, values in windows(np.random.default_rng(0), _SAMPLE).items()}
-    card = _card(windows, recipe, sample["features"])
-    network = Adopted(own(), card, recipe.strides) if own else network_for(windows.skeleton, recipe, sample)
+    sample = {
+        name: torch.from_numpy(values)
+        for name, values in windows(np.random.default_rng(0), _STATISTICS_BATCH_SIZE).items()
+    }
+    card = _build_card(windows, recipe, sample["features"])
+    network = CustomLifterModule(own(), card, recipe.strides) if own else network_for(windows.skeleton, recipe, sample)
     # Most sets have no val split, and their test split is never looked at.
     validation = read_set(data, "val") if "val" in protocol.splits else []
     plain = replace(recipe, augment=False)
-    supervised = Supervised(network, windows, _held_out(Windows(validation, plain, saved)) if validation else [])
-    lesson: Lesson = supervised
+    supervised = SupervisedTask(
+        network, windows, _validation_batches(WindowSampler(validation, plain, saved)) if validation else []
+    )
+    lesson: TrainingTask = supervised
     arrays = windows.arrays
     if recipe.semi_supervised:
         if not unlabelled:
             raise InputError(f"{data}: --labels {recipe.labels:g} leaves no sequence unlabelled. Give less.")
-        rest, roots = Windows(unlabelled, plain), trajectory.network_for(windows.skeleton, recipe, sample)
-        lesson, arrays = SemiSupervised(supervised, roots, rest, windows.skeleton), arrays + rest.arrays
-    return _Course(lesson, network, card, len(windows), fingerprint(arrays))
+        rest, roots = WindowSampler(unlabelled, plain), trajectory.network_for(windows.skeleton, recipe, sample)
+        lesson, arrays = SemiSupervisedTask(supervised, roots, rest, windows.skeleton), arrays + rest.arrays
+    return _TrainingSetup(lesson, network, card, len(windows), fingerprint_arrays(arrays))
 
 
-def _held_out(draw: Draw) -> list[dict[str, np.ndarray]]:
+def _validation_batches(draw: BatchSampler) -> list[dict[str, np.ndarray]]:
     rng = np.random.default_rng(0)
-    return [draw(rng) for _ in range(_HELD_OUT_BATCHES)]
+    return [draw(rng) for _ in range(_VALIDATION_BATCHES)]
 
 
-def _card(windows: Windows, recipe: Recipe, features: torch.Tensor) -> Card:
+def _build_card(windows: WindowSampler, recipe: LifterRecipe, features: torch.Tensor) -> LifterSpec:
     skeleton, points = windows.skeleton, features[:, recipe.behind].contiguous().numpy().view(np.complex64)
     middle, size = complex(points.mean()), float(np.median(points.std(axis=1)))
     outputs = Skeleton(skeleton.joints[:1]) if recipe.family == "trajectory" else skeleton
-    place = (middle.real, middle.imag), size, rises_of(windows.inputs, points)
-    return Card("picture", windows.inputs, outputs, windows.rate, recipe.behind, recipe.ahead, *place)
+    place = (middle.real, middle.imag), size, midline_fractions(windows.inputs, points)
+    return LifterSpec("picture", windows.inputs, outputs, windows.rate, recipe.behind, recipe.ahead, *place)

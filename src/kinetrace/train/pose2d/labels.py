@@ -7,126 +7,138 @@ from typing import Any
 
 import numpy as np
 
-from kinetrace.core.boxes import corners_from
+from kinetrace.core import geometry
 from kinetrace.core.errors import InputError
+from kinetrace.core.geometry import xywh_to_xyxy
 from kinetrace.core.options import Progress, no_progress
 from kinetrace.core.skeleton import Skeleton
-from kinetrace.evaluate.finding import reading, set_at
-from kinetrace.evaluate.joints import our_names
-from kinetrace.evaluate.sets2d import SETS, LabelledSet, Picture, coco, coco_json, read_set
-from kinetrace.evaluate.sets2d.labelled import Role, folder_with
+from kinetrace.evaluate.files.discovery import identify_dataset, translate_read_errors
+from kinetrace.evaluate.joints import canonical_joint_names
+from kinetrace.evaluate.sets2d import SETS, Dataset2D, DatasetImage, coco, coco_json, read_set
+from kinetrace.evaluate.sets2d.dataset import LabelRole, find_image_folder
 from kinetrace.formats.text import read_json
-from kinetrace.pose2d import boxes
-from kinetrace.train.pose2d.pictures import size_of
-from kinetrace.train.pose2d.scenes import Scene
-from kinetrace.train.pose2d.skeletons import connected
+from kinetrace.train.pose2d.samples import AnnotatedImage, connected_skeleton, read_image_size
 
-_MOST_NAMED = 5
-_NEEDS = "It needs images, annotations with keypoints, and a category that names them."
+_MAX_NAMES_LISTED = 5
+_COCO_REQUIREMENTS = "It needs images, annotations with keypoints, and a category that names them."
 _Bones = list[tuple[str, str]]
-_Sizes = dict[str, tuple[int, int]]  # by file, as the labels state them
+_ImageSizes = dict[str, tuple[int, int]]  # by file, as the labels state them
 
 
 def read_labels(
     path: Path, images: Path | None = None, split: str = "train", progress: Progress = no_progress
-) -> tuple[Skeleton, list[Scene]]:
+) -> tuple[Skeleton, list[AnnotatedImage]]:
     """A scene for each picture with labelled joints. `split` is for a set's folder. Raises InputError."""
     if path.is_dir() and coco.recognises(path):  # anyone's own labels, perhaps, which get every check
-        with reading(path, "labels in COCO's format", _NEEDS):
-            path = coco_json.file_of(path, split, b'"keypoints"')
+        with translate_read_errors(path, "labels in COCO's format", _COCO_REQUIREMENTS):
+            path = coco_json.find_annotation_file(path, split, b'"keypoints"')
     document: Any = read_json(path) if path.suffix.lower() == ".json" else None
     if isinstance(document, dict):
-        with reading(path, "labels in COCO's format", _NEEDS):
+        with translate_read_errors(path, "labels in COCO's format", _COCO_REQUIREMENTS):
             labelled, bones, sizes = _from_coco(path, document)
     else:
-        splits = set_at(path, SETS, None).SPLITS
+        splits = identify_dataset(path, SETS, None).SPLITS
         nearest = split if split in splits else splits[-1] if split == "train" else splits[0]
         labelled, bones, sizes = read_set(path, nearest)[0], [], {}
-    labelled = replace(labelled, folder=images or labelled.folder, labels=labelled.labels.shifted(-labelled.shift))
+    labelled = replace(
+        labelled, folder=images or labelled.folder, labels=labelled.labels.translate(-labelled.pixel_offset)
+    )
     labels = labelled.labels
-    posed = labelled.having(Role.PERSON, Role.UNPOSED) & np.isfinite(labels.points).any(axis=(1, 2))
+    posed = labelled.has_role(LabelRole.PERSON, LabelRole.BOX_ONLY) & np.isfinite(labels.points).any(axis=(1, 2))
     if not posed.any():
         raise InputError(f"{path}: no joint is labelled, so there is nothing to learn from. Export the labels again.")
     never = [name for n, name in enumerate(labels.joints) if np.isnan(labels.points[posed, n]).all()]
     if never and split == "train":
-        raise InputError(f"{path}: nobody has a label for {_some(never)}. Label those, or remove them.")
-    rows = {place: rows for place, rows in labels.by_picture().items() if posed[rows].any()}
-    found = _sizes(path, labelled.folder, [labelled.pictures[place].file for place in rows], sizes, progress)
-    scenes = [_scene(labelled, place, rows[place], posed, size) for place, size in zip(rows, found, strict=True)]
-    _require_inside(path, scenes)
-    return connected(labels.joints, bones, labels.points[posed]), scenes
+        raise InputError(f"{path}: nobody has a label for {_list_names(never)}. Label those, or remove them.")
+    rows = {place: rows for place, rows in labels.rows_by_image().items() if posed[rows].any()}
+    found = _check_images(path, labelled.folder, [labelled.images[place].file for place in rows], sizes, progress)
+    scenes = [
+        _annotated_image(labelled, place, rows[place], posed, size) for place, size in zip(rows, found, strict=True)
+    ]
+    _require_joints_inside(path, scenes)
+    return connected_skeleton(labels.joints, bones, labels.points[posed]), scenes
 
 
-def _from_coco(path: Path, document: dict[str, Any]) -> tuple[LabelledSet, _Bones, _Sizes]:
+def _from_coco(path: Path, document: dict[str, Any]) -> tuple[Dataset2D, _Bones, _ImageSizes]:
     if len(kinds := {tuple(own["keypoints"]) for own in document["categories"] if own.get("keypoints")}) > 1:
         raise InputError(f"{path}: its categories have {len(kinds)} different skeletons. Give a file with one.")
-    names, images = coco_json.people_in(document)[0], document["images"]
+    names, images = coco_json.person_annotations(document)[0], document["images"]
     categories = [own for own in document["categories"] if own.get("keypoints")]
     people = [own for own in document.get("annotations", ()) if own["category_id"] in {c["id"] for c in categories}]
-    joints, known = our_names(names), {image["id"] for image in images}
+    joints, known = canonical_joint_names(names), {image["id"] for image in images}
     if not images or not people:
         raise InputError(f"{path}: it has no {'annotations' if images else 'images'}. Export the labels again.")
     if twice := [name for name, count in Counter(joints).items() if count > 1]:
-        raise InputError(f"{path}: more than one joint is named {_some(twice)}. Rename them.")
+        raise InputError(f"{path}: more than one joint is named {_list_names(twice)}. Rename them.")
     if odd := [own for own in people if len(own.get("keypoints") or ()) not in (0, 3 * len(joints))]:
         counts = [f"{own.get('id')} has {len(own['keypoints'])}" for own in odd]
         raise InputError(
             f"{path}: {len(joints)} joints are named, which needs {3 * len(joints)} numbers a person, but annotation "
-            f"{_some(counts)}. Export the labels again."
+            f"{_list_names(counts)}. Export the labels again."
         )
     if lost := [str(own.get("id")) for own in people if own["image_id"] not in known]:
-        raise InputError(f"{path}: the image of annotation {_some(lost)} is not among its images. Add or remove them.")
+        raise InputError(
+            f"{path}: the image of annotation {_list_names(lost)} is not among its images. Add or remove them."
+        )
     pairs = np.array(categories[0].get("skeleton") or [], int).reshape(-1, 2)
     pairs -= pairs.min(initial=1)  # COCO counts joints from 1, and some tools from 0
     if pairs.max(initial=0) >= len(joints):
         raise InputError(f"{path}: its skeleton has a bone to a joint beyond the {len(joints)} named. Mend the bone.")
     files = [image["file_name"].replace("\\", "/") for image in images]
-    labelled = LabelledSet(
+    labelled = Dataset2D(
         path.name,
-        folder_with(files[0], path, [path.stem.rpartition("_")[2]]),
-        [Picture(image["id"], file) for image, file in zip(images, files, strict=True)],
-        coco_json.labels_of(images, people, joints),
-        roles=coco_json.roles_of(people),
+        find_image_folder(files[0], path, [path.stem.rpartition("_")[2]]),
+        [DatasetImage(image["id"], file) for image, file in zip(images, files, strict=True)],
+        coco_json.parse_labels(images, people, joints),
+        roles=coco_json.parse_roles(people),
     )
     stated = ((file, image.get("width"), image.get("height")) for image, file in zip(images, files, strict=True))
     sizes = {file: (int(width), int(height)) for file, width, height in stated if width and height}
     return labelled, list(dict.fromkeys((joints[a], joints[b]) for a, b in pairs if a != b)), sizes
 
 
-def _sizes(path: Path, folder: Path, files: list[str], stated: _Sizes, progress: Progress) -> list[tuple[int, int]]:
+def _check_images(
+    path: Path, folder: Path, files: list[str], stated: _ImageSizes, progress: Progress
+) -> list[tuple[int, int]]:
     if absent := [file for file in files if not (folder / file).is_file()]:
         raise InputError(
-            f"{path}: {len(absent)} of its {len(files)} pictures are not in {folder}: {_some(absent)}. "
+            f"{path}: {len(absent)} of its {len(files)} pictures are not in {folder}: {_list_names(absent)}. "
             "Give their folder with --images."
         )
     found = {}
     for done, file in enumerate(files):
         progress("Checking", done, len(files))
-        found[file] = size_of(folder / file)
+        found[file] = read_image_size(folder / file)
     if broken := [file for file, size in found.items() if size is None]:
-        raise InputError(f"{folder}: these are not pictures: {_some(broken)}. Copy or export them again.")
+        raise InputError(f"{folder}: these are not pictures: {_list_names(broken)}. Copy or export them again.")
     if unlike := [f"{f} is {size}, not {stated[f]}" for f, size in found.items() if stated.get(f, size) != size]:
         raise InputError(
-            f"{path}: the labels are of pictures with another width and height: {_some(unlike)}. "
+            f"{path}: the labels are of pictures with another width and height: {_list_names(unlike)}. "
             "Give the pictures that were labelled, upright as they were shown."
         )
     return [size for file in files if (size := found[file])]
 
 
-def _scene(labelled: LabelledSet, place: int, rows: np.ndarray, posed: np.ndarray, size: tuple[int, int]) -> Scene:
+def _annotated_image(
+    labelled: Dataset2D, place: int, rows: np.ndarray, posed: np.ndarray, size: tuple[int, int]
+) -> AnnotatedImage:
     given, points = labelled.labels.boxes[rows], labelled.labels.points[rows[posed[rows]]]
-    corners, usable = corners_from(given), (given[:, 2:] > 0).all(axis=1)
-    boxed = np.where(usable[posed[rows], None], corners[posed[rows]], [boxes.around(person) for person in points])
-    weights, file = np.isfinite(points).all(axis=-1) * 1.0, labelled.folder / labelled.pictures[place].file
-    return Scene(file, np.array([0.0, 0.0, *size]), points, weights, boxed, corners[~posed[rows] & usable])
+    corners, usable = xywh_to_xyxy(given), (given[:, 2:] > 0).all(axis=1)
+    boxed = np.where(
+        usable[posed[rows], None], corners[posed[rows]], [geometry.box_around_keypoints(person) for person in points]
+    )
+    weights, file = np.isfinite(points).all(axis=-1) * 1.0, labelled.folder / labelled.images[place].file
+    return AnnotatedImage(file, np.array([0.0, 0.0, *size]), points, weights, boxed, corners[~posed[rows] & usable])
 
 
-def _require_inside(path: Path, scenes: list[Scene]) -> None:
+def _require_joints_inside(path: Path, scenes: list[AnnotatedImage]) -> None:
     """Some joints may lie past an edge, but not most. Labels in shares of the picture all lie in its first pixel."""
-    shares = np.concatenate([(scene.points / scene.frame[2:])[scene.weights > 0] for scene in scenes])
+    shares = np.concatenate([(scene.points / scene.roi[2:])[scene.weights > 0] for scene in scenes])
     if ((shares < 0) | (shares > 1)).any(axis=1).mean() > 0.5 or max(np.nanmax(s.points) for s in scenes) <= 1:
         raise InputError(f"{path}: its joints do not lie on its pictures. Give them in pixels of those pictures.")
 
 
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:_MOST_NAMED]) + f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
+def _list_names(names: list[str]) -> str:
+    return ", ".join(names[:_MAX_NAMES_LISTED]) + f" and {len(names) - _MAX_NAMES_LISTED} more" * (
+        len(names) > _MAX_NAMES_LISTED
+    )

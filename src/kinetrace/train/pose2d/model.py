@@ -17,9 +17,9 @@ from kinetrace.train.pose2d.networks.pose_machine import PoseMachine
 from kinetrace.train.pose2d.networks.simple_baseline import SimpleBaseline
 from kinetrace.train.pose2d.recipe import Family, Recipe, Target
 from kinetrace.train.pose2d.supervision.base import Supervision
-from kinetrace.train.pose2d.supervision.bottom_up import Fields, Tags
-from kinetrace.train.pose2d.supervision.heatmaps import Heatmaps, Integral, Offsets
-from kinetrace.train.pose2d.supervision.linear import Coordinates, Simcc
+from kinetrace.train.pose2d.supervision.bottom_up import PafSupervision, TagSupervision
+from kinetrace.train.pose2d.supervision.heatmaps import HeatmapSupervision, IntegralSupervision, OffsetSupervision
+from kinetrace.train.pose2d.supervision.linear import RegressionSupervision, SimccSupervision
 
 NETWORKS: dict[Family, type[nn.Module]] = {
     "simplebaseline": SimpleBaseline,
@@ -28,20 +28,20 @@ NETWORKS: dict[Family, type[nn.Module]] = {
     "cpm": PoseMachine,
 }
 SUPERVISIONS: dict[Target, type[Supervision]] = {
-    "gaussian": Heatmaps,
-    "laplace": Heatmaps,
-    "offsets": Offsets,
-    "coordinates": Coordinates,
-    "integral": Integral,
-    "simcc": Simcc,
-    "paf": Fields,
-    "tags": Tags,
+    "gaussian": HeatmapSupervision,
+    "laplace": HeatmapSupervision,
+    "offsets": OffsetSupervision,
+    "coordinates": RegressionSupervision,
+    "integral": IntegralSupervision,
+    "simcc": SimccSupervision,
+    "paf": PafSupervision,
+    "tags": TagSupervision,
 }
 _MEAN, _STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)  # of ImageNet, as the backbones were trained
 
 
-class PoseModel(nn.Module):
-    """From `normalised` pictures to the outputs of the last stage."""
+class PoseNetwork(nn.Module):
+    """From `normalise_images` pictures to the outputs of the last stage."""
 
     def __init__(self, skeleton: Skeleton, recipe: Recipe) -> None:
         super().__init__()
@@ -51,7 +51,7 @@ class PoseModel(nn.Module):
         if recipe.weights:
             if not isinstance(backbone := getattr(self.stages, "backbone", None), nn.Module):
                 raise InputError(f"--arch {recipe.family} has no pretrained backbone. Leave out --weights.")
-            pretrained.load_into(backbone, recipe.weights)
+            pretrained.load_backbone_weights(backbone, recipe.weights)
             for name in recipe.frozen:
                 backbone.get_submodule(name).requires_grad_(False)
         self.stages.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -73,7 +73,7 @@ class PoseModel(nn.Module):
         write_onnx(self, ("pictures", example), outputs, 1, path, {f"kinetrace.{k}": v for k, v in metadata.items()})
 
 
-def normalised(pictures: torch.Tensor) -> torch.Tensor:
+def normalise_images(pictures: torch.Tensor) -> torch.Tensor:
     """(B, 3, H, W) of (B, H, W, 3) uint8 RGB. The channels stay last in memory, where convolutions are quickest."""
     levels = pictures.float()
     return ((levels - levels.new_tensor(_MEAN)) / levels.new_tensor(_STD)).permute(0, 3, 1, 2)

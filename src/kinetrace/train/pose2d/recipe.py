@@ -12,7 +12,7 @@ Family = Literal["simplebaseline", "hrnet", "hourglass", "cpm"]
 Target = Literal["gaussian", "laplace", "offsets", "coordinates", "integral", "simcc", "paf", "tags"]
 STRIDE = 4  # pixels a cell of the maps
 DEFAULT_ARCH = "simplebaseline-18"
-_LARGEST_SIDE = 2048
+_MAX_SIDE_PX = 2048
 
 
 @dataclass(frozen=True)
@@ -113,9 +113,9 @@ class Recipe:
         if self.target not in get_args(Target):
             raise InputError(f"--supervision is one of {', '.join(get_args(Target))}; got {self.target!r}.")
         step = STRIDE << self.depth[1] if self.family == "hourglass" else 8 if self.family == "cpm" else 32
-        if not all(0 < side <= _LARGEST_SIDE and side % step == 0 for side in self.size):
+        if not all(0 < side <= _MAX_SIDE_PX and side % step == 0 for side in self.size):
             raise InputError(
-                f"--size is WIDTHxHEIGHT, for this network in multiples of {step} up to {_LARGEST_SIDE}; "
+                f"--size is WIDTHxHEIGHT, for this network in multiples of {step} up to {_MAX_SIDE_PX}; "
                 f"got {self.size[0]}x{self.size[1]}."
             )
         if self.batch < 2:

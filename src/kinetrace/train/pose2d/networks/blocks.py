@@ -9,13 +9,13 @@ def convolution(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.C
     return nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
 
 
-def unit(inputs: int, outputs: int, kernel: int, stride: int = 1, active: bool = True) -> nn.Sequential:
+def conv_bn(inputs: int, outputs: int, kernel: int, stride: int = 1, active: bool = True) -> nn.Sequential:
     return nn.Sequential(
         convolution(inputs, outputs, kernel, stride), nn.BatchNorm2d(outputs), *[nn.ReLU(inplace=True)] * active
     )
 
 
-def head(inputs: int, maps: int) -> nn.Conv2d:
+def output_head(inputs: int, maps: int) -> nn.Conv2d:
     """It starts out with no opinion."""
     layer = nn.Conv2d(inputs, maps, 1)
     nn.init.normal_(layer.weight, std=0.001)
@@ -23,7 +23,7 @@ def head(inputs: int, maps: int) -> nn.Conv2d:
     return layer
 
 
-class Basic(nn.Module):
+class BasicBlock(nn.Module):
     expansion = 1
 
     def __init__(self, inputs: int, width: int, stride: int = 1) -> None:
@@ -54,10 +54,12 @@ class Bottleneck(nn.Module):
         return relu(self.bn3(self.conv3(y)) + self.downsample(x), inplace=True)
 
 
-def layer(block: type[Basic | Bottleneck], inputs: int, width: int, count: int, stride: int = 1) -> nn.Sequential:
+def residual_layer(
+    block: type[BasicBlock | Bottleneck], inputs: int, width: int, count: int, stride: int = 1
+) -> nn.Sequential:
     rest = (block(width * block.expansion, width) for _ in range(count - 1))
     return nn.Sequential(block(inputs, width, stride), *rest)
 
 
 def _shortcut(inputs: int, outputs: int, stride: int) -> nn.Module:
-    return nn.Identity() if (inputs, stride) == (outputs, 1) else unit(inputs, outputs, 1, stride, active=False)
+    return nn.Identity() if (inputs, stride) == (outputs, 1) else conv_bn(inputs, outputs, 1, stride, active=False)

@@ -4,18 +4,22 @@ import torch
 from torch import nn
 from torch.nn.functional import interpolate, max_pool2d
 
-from kinetrace.train.pose2d.networks.blocks import head, unit
+from kinetrace.train.pose2d.networks.blocks import conv_bn, output_head
 from kinetrace.train.pose2d.recipe import Recipe
 
 
-class Residual(nn.Module):
+class PreActivationBlock(nn.Module):
     """A bottleneck with its norms and activations before the convolutions."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
         half = outputs // 2
         self.steps = nn.Sequential(
-            nn.BatchNorm2d(inputs), nn.ReLU(), unit(inputs, half, 1), unit(half, half, 3), nn.Conv2d(half, outputs, 1)
+            nn.BatchNorm2d(inputs),
+            nn.ReLU(),
+            conv_bn(inputs, half, 1),
+            conv_bn(half, half, 3),
+            nn.Conv2d(half, outputs, 1),
         )
         self.skip = nn.Identity() if inputs == outputs else nn.Conv2d(inputs, outputs, 1)
 
@@ -26,9 +30,9 @@ class Residual(nn.Module):
 class Hourglass(nn.Module):
     def __init__(self, width: int, levels: int) -> None:
         super().__init__()
-        self.fine = Residual(width, width)
-        waist = Hourglass(width, levels - 1) if levels > 1 else Residual(width, width)
-        self.coarse = nn.Sequential(Residual(width, width), waist, Residual(width, width))
+        self.fine = PreActivationBlock(width, width)
+        waist = Hourglass(width, levels - 1) if levels > 1 else PreActivationBlock(width, width)
+        self.coarse = nn.Sequential(PreActivationBlock(width, width), waist, PreActivationBlock(width, width))
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         return self.fine(x) + interpolate(self.coarse(max_pool2d(x, 2)), scale_factor=2)
@@ -39,17 +43,17 @@ class StackedHourglass(nn.Module):
         super().__init__()
         (stacks, levels), width, half = recipe.depth, recipe.width, recipe.width // 2
         self.stem = nn.Sequential(
-            unit(3, half // 2, 7, 2),
-            Residual(half // 2, half),
+            conv_bn(3, half // 2, 7, 2),
+            PreActivationBlock(half // 2, half),
             nn.MaxPool2d(2),
-            Residual(half, half),
-            Residual(half, width),
+            PreActivationBlock(half, half),
+            PreActivationBlock(half, width),
         )
         self.stacks = nn.ModuleList(
-            nn.Sequential(Hourglass(width, levels), Residual(width, width), unit(width, width, 1))
+            nn.Sequential(Hourglass(width, levels), PreActivationBlock(width, width), conv_bn(width, width, 1))
             for _ in range(stacks)
         )
-        self.heads = nn.ModuleList(head(width, maps) for _ in range(stacks))
+        self.heads = nn.ModuleList(output_head(width, maps) for _ in range(stacks))
         self.returns = nn.ModuleList(nn.Conv2d(width + maps, width, 1) for _ in range(stacks - 1))
 
     def forward(self, pictures: torch.Tensor) -> list[torch.Tensor]:

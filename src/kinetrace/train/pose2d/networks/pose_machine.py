@@ -7,7 +7,7 @@ import torch
 from torch import nn
 from torch.nn.functional import pixel_shuffle
 
-from kinetrace.train.pose2d.networks.blocks import head, unit
+from kinetrace.train.pose2d.networks.blocks import conv_bn, output_head
 from kinetrace.train.pose2d.recipe import Recipe
 
 
@@ -15,10 +15,14 @@ class PoseMachine(nn.Module):
     def __init__(self, recipe: Recipe, maps: int) -> None:
         super().__init__()
         (stages, kernel), width, narrow = recipe.depth, recipe.width, recipe.width // 4
-        first = nn.Sequential(_features(width, kernel), unit(narrow, 4 * width, kernel), unit(4 * width, 4 * width, 1))
-        self.shared = _features(width, kernel)
-        self.stages = nn.ModuleList([first, *(_stage(narrow + 4 * maps, width, kernel + 2) for _ in range(stages - 1))])
-        self.heads = nn.ModuleList(head(width if n else 4 * width, 4 * maps) for n in range(stages))
+        first = nn.Sequential(
+            _feature_extractor(width, kernel), conv_bn(narrow, 4 * width, kernel), conv_bn(4 * width, 4 * width, 1)
+        )
+        self.shared = _feature_extractor(width, kernel)
+        self.stages = nn.ModuleList(
+            [first, *(_refinement_stage(narrow + 4 * maps, width, kernel + 2) for _ in range(stages - 1))]
+        )
+        self.heads = nn.ModuleList(output_head(width if n else 4 * width, 4 * maps) for n in range(stages))
 
     def forward(self, pictures: torch.Tensor) -> list[torch.Tensor]:
         shared, beliefs = self.shared(pictures), [self.heads[0](self.stages[0](pictures))]
@@ -27,11 +31,11 @@ class PoseMachine(nn.Module):
         return [pixel_shuffle(belief, 2) for belief in beliefs]
 
 
-def _features(width: int, kernel: int) -> nn.Sequential:
+def _feature_extractor(width: int, kernel: int) -> nn.Sequential:
     """At an eighth of the picture's size."""
-    halvings = (nn.Sequential(unit(inputs, width, kernel), nn.MaxPool2d(3, 2, 1)) for inputs in (3, width, width))
-    return nn.Sequential(*halvings, unit(width, width // 4, 5))
+    halvings = (nn.Sequential(conv_bn(inputs, width, kernel), nn.MaxPool2d(3, 2, 1)) for inputs in (3, width, width))
+    return nn.Sequential(*halvings, conv_bn(width, width // 4, 5))
 
 
-def _stage(inputs: int, width: int, kernel: int) -> nn.Sequential:
-    return nn.Sequential(*(unit(n, width, kernel) for n in (inputs, width, width)), unit(width, width, 1))
+def _refinement_stage(inputs: int, width: int, kernel: int) -> nn.Sequential:
+    return nn.Sequential(*(conv_bn(n, width, kernel) for n in (inputs, width, width)), conv_bn(width, width, 1))

@@ -11,7 +11,7 @@ from kinetrace.core.skeleton import Skeleton
 from kinetrace.train.pose2d.recipe import STRIDE, Recipe
 from kinetrace.train.trainer import Batch
 
-RARE = -4.0  # added to logits, so that a new network says that a cell most likely has no joint
+PRIOR_LOGIT = -4.0  # added to logits, so that a new network says that a cell most likely has no joint
 
 
 class Supervision(nn.Module, ABC):
@@ -38,33 +38,33 @@ class Supervision(nn.Module, ABC):
         """Of one stage, for a batch of `Crops`."""
 
     @abstractmethod
-    def people(self, *outputs: np.ndarray) -> list[np.ndarray] | np.ndarray:
+    def decode(self, *outputs: np.ndarray) -> list[np.ndarray] | np.ndarray:
         """For each crop, the (N, J, 2) pixels of those found in it."""
 
-    def towards(self, points: torch.Tensor) -> torch.Tensor:
+    def offsets_to(self, points: torch.Tensor) -> torch.Tensor:
         """(..., 2, H, W) cells from each cell to (..., 2) pixels."""
         return points[..., None, None] / STRIDE - self.cells
 
-    def bumps(self, points: torch.Tensor) -> torch.Tensor:
+    def target_heatmaps(self, points: torch.Tensor) -> torch.Tensor:
         """(..., H, W) targets that are 1 at (..., 2) pixels, which are not rounded to cells."""
-        squared = self.towards(points).square().sum(dim=-3) / self.recipe.sigma**2
+        squared = self.offsets_to(points).square().sum(dim=-3) / self.recipe.sigma**2
         return torch.exp(-squared.sqrt() if self.recipe.target == "laplace" else -squared / 2)
 
-    def inside(self, batch: Batch) -> torch.Tensor:
+    def in_crop_weights(self, batch: Batch) -> torch.Tensor:
         """(B, P, J) the weights, with 0 for joints that are out of the crop."""
         points = batch["points"]
         return batch["weights"] * ((points >= 0) & (points < points.new_tensor(self.recipe.size))).all(dim=-1)
 
-    def levels(self, maps: torch.Tensor) -> torch.Tensor:
+    def to_heatmaps(self, maps: torch.Tensor) -> torch.Tensor:
         """Heatmaps, from 0 to about 1."""
-        return maps if self.recipe.squared_error else torch.sigmoid(maps + RARE)
+        return maps if self.recipe.squared_error else torch.sigmoid(maps + PRIOR_LOGIT)
 
-    def misfit(self, maps: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+    def heatmap_error(self, maps: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
         """Of `levels` in each cell, scaled so that a map's sum does not grow with the size of its bump."""
         if self.recipe.squared_error:
             return (maps - targets).square() / (np.pi * self.recipe.sigma**2)
         least = -torch.xlogy(targets, targets) - torch.xlogy(1 - targets, 1 - targets)
-        entropy = binary_cross_entropy_with_logits(maps + RARE, targets, reduction="none")
+        entropy = binary_cross_entropy_with_logits(maps + PRIOR_LOGIT, targets, reduction="none")
         return (entropy - least) / (2 * np.pi * self.recipe.sigma**2)
 
 

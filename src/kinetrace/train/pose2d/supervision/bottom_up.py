@@ -9,36 +9,38 @@ from kinetrace.train.pose2d.recipe import STRIDE, Recipe
 from kinetrace.train.pose2d.supervision.base import Supervision, weighted_mean
 from kinetrace.train.trainer import Batch
 
-_LIMB_RADIUS = 1.0  # cells
+_LIMB_RADIUS_CELLS = 1.0  # cells
 
 
-class _Everyone(Supervision):
+class _BottomUpSupervision(Supervision):
     def __init__(self, skeleton: Skeleton, recipe: Recipe) -> None:
         super().__init__(skeleton, recipe)
         self.metadata = {"grouping": recipe.target}
 
     def forward(self, maps: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        return self.levels(maps[:, : self.joints]), maps[:, self.joints :]
+        return self.to_heatmaps(maps[:, : self.joints]), maps[:, self.joints :]
 
     def heatmaps(self, batch: Batch) -> torch.Tensor:
         """(B, J, H, W) the highest of everyone's bumps."""
-        return (self.bumps(batch["points"]) * (batch["weights"] > 0)[..., None, None]).amax(dim=1)
+        return (self.target_heatmaps(batch["points"]) * (batch["weights"] > 0)[..., None, None]).amax(dim=1)
 
     def _heatmap_loss(self, maps: torch.Tensor, batch: Batch) -> torch.Tensor:
         """For each joint in view. Among people with no labels, only the labelled joints count."""
         targets = self.heatmaps(batch)
-        misfit = self.misfit(maps[:, : self.joints], targets) * (batch["counted"][:, None].bool() | (targets > 0.01))
-        return misfit.sum() / (self.inside(batch) > 0).sum().clamp(min=1)
+        misfit = self.heatmap_error(maps[:, : self.joints], targets) * (
+            batch["counted"][:, None].bool() | (targets > 0.01)
+        )
+        return misfit.sum() / (self.in_crop_weights(batch) > 0).sum().clamp(min=1)
 
 
-class Fields(_Everyone):
+class PafSupervision(_BottomUpSupervision):
     """Part affinity fields (Cao et al. 2017)."""
 
     outputs = ("heatmaps", "fields")
 
     def __init__(self, skeleton: Skeleton, recipe: Recipe) -> None:
         super().__init__(skeleton, recipe)
-        self._limbs = grouping.limbs_of(skeleton)
+        self._limbs = grouping.skeleton_limbs(skeleton)
         self.maps = self.joints + 2 * len(self._limbs)
 
     def fields(self, batch: Batch) -> torch.Tensor:
@@ -48,9 +50,9 @@ class Fields(_Everyone):
         count = torch.zeros_like(total[:, :, :1])
         for points, weights in zip(batch["points"].unbind(1), batch["weights"].unbind(1), strict=True):
             way = (points[:, ends] - points[:, starts])[..., None, None] / STRIDE
-            length, to_start = way.norm(dim=2, keepdim=True).clamp(min=1e-6), self.towards(points[:, starts])
+            length, to_start = way.norm(dim=2, keepdim=True).clamp(min=1e-6), self.offsets_to(points[:, starts])
             along = (-(to_start * way).sum(dim=2, keepdim=True) / length**2).clamp(0, 1)
-            near = (to_start + along * way).square().sum(dim=2, keepdim=True) <= _LIMB_RADIUS**2
+            near = (to_start + along * way).square().sum(dim=2, keepdim=True) <= _LIMB_RADIUS_CELLS**2
             near &= (weights[:, starts] * weights[:, ends] > 0)[..., None, None, None]
             total, count = total + near * (way / length), count + near
         return total / count.clamp(min=1)
@@ -62,12 +64,14 @@ class Fields(_Everyone):
         fields = (off * (batch["counted"][:, None].bool() | on_limb)).sum() / on_limb.sum().clamp(min=1)
         return {"heatmaps": self._heatmap_loss(maps, batch), "fields": fields}
 
-    def people(self, *outputs: np.ndarray) -> list[np.ndarray]:
-        found = (grouping.from_fields(maps, fields, self._limbs) for maps, fields in zip(*outputs, strict=True))
+    def decode(self, *outputs: np.ndarray) -> list[np.ndarray]:
+        found = (
+            grouping.decode_affinity_fields(maps, fields, self._limbs) for maps, fields in zip(*outputs, strict=True)
+        )
         return [STRIDE * people[..., :2] for people in found]
 
 
-class Tags(_Everyone):
+class TagSupervision(_BottomUpSupervision):
     """Associative embedding (Newell et al. 2017): a person's joints learn to share a number that others' lack."""
 
     outputs = ("heatmaps", "tags")
@@ -77,7 +81,7 @@ class Tags(_Everyone):
         self.maps = 2 * self.joints
 
     def losses(self, maps: torch.Tensor, batch: Batch) -> dict[str, torch.Tensor]:
-        (height, width), weights = maps.shape[2:], self.inside(batch).mT  # (B, J, P)
+        (height, width), weights = maps.shape[2:], self.in_crop_weights(batch).mT  # (B, J, P)
         columns, rows = (batch["points"] / STRIDE).round().long().permute(3, 0, 2, 1)
         tags = (
             maps[:, self.joints :].flatten(2).gather(2, rows.clamp(0, height - 1) * width + columns.clamp(0, width - 1))
@@ -90,5 +94,5 @@ class Tags(_Everyone):
             "push": weighted_mean(torch.exp(-(means[:, None] - means[..., None]).square() / 2), others.float()),
         }
 
-    def people(self, *outputs: np.ndarray) -> list[np.ndarray]:
-        return [STRIDE * grouping.from_tags(maps, tags)[..., :2] for maps, tags in zip(*outputs, strict=True)]
+    def decode(self, *outputs: np.ndarray) -> list[np.ndarray]:
+        return [STRIDE * grouping.decode_tags(maps, tags)[..., :2] for maps, tags in zip(*outputs, strict=True)]

@@ -7,15 +7,15 @@ from torch.nn.functional import binary_cross_entropy_with_logits, huber_loss, kl
 from kinetrace.core.skeleton import Skeleton
 from kinetrace.pose2d import decoders
 from kinetrace.train.pose2d.recipe import STRIDE, Recipe
-from kinetrace.train.pose2d.supervision.base import RARE, Supervision, weighted_mean
+from kinetrace.train.pose2d.supervision.base import PRIOR_LOGIT, Supervision, weighted_mean
 from kinetrace.train.trainer import Batch
 
-_DISC = 1.5  # its radius, in sigmas
+_DISC_RADIUS_SIGMAS = 1.5  # its radius, in sigmas
 # A cell's doubt about a joint flattens a pointed peak by so much more than a round one, and the peak is the confidence.
 _LAPLACE_GAIN = 1.45
 
 
-class Heatmaps(Supervision):
+class HeatmapSupervision(Supervision):
     """Gaussian or Laplace. A joint that is out of the crop has an empty map, and so a low confidence."""
 
     outputs = ("heatmaps",)
@@ -25,23 +25,23 @@ class Heatmaps(Supervision):
         self.metadata = {"decoder": "dark", "udp": "false"}
 
     def forward(self, maps: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        return (self.levels(maps) * (_LAPLACE_GAIN if self.recipe.target == "laplace" else 1),)
+        return (self.to_heatmaps(maps) * (_LAPLACE_GAIN if self.recipe.target == "laplace" else 1),)
 
     def losses(self, maps: torch.Tensor, batch: Batch) -> dict[str, torch.Tensor]:
-        targets = self.bumps(batch["points"][:, 0])
-        levels = weighted_mean(self.misfit(maps, targets).sum(dim=(2, 3)), batch["weights"][:, 0])
+        targets = self.target_heatmaps(batch["points"][:, 0])
+        levels = weighted_mean(self.heatmap_error(maps, targets).sum(dim=(2, 3)), batch["weights"][:, 0])
         if self.recipe.squared_error:
             return {"heatmaps": levels}
         # Cross-entropy cell by cell is slow to learn a place, so cells also compete for the joint.
         shares = normalize(targets.flatten(2), p=1, dim=-1)
         apart = kl_div(maps.flatten(2).log_softmax(dim=-1), shares, reduction="none").sum(dim=-1)
-        return {"places": weighted_mean(apart, self.inside(batch)[:, 0]), "heatmaps": 0.1 * levels}
+        return {"places": weighted_mean(apart, self.in_crop_weights(batch)[:, 0]), "heatmaps": 0.1 * levels}
 
-    def people(self, *outputs: np.ndarray) -> np.ndarray:
+    def decode(self, *outputs: np.ndarray) -> np.ndarray:
         return STRIDE * decoders.dark(outputs[0])[:, None]
 
 
-class Offsets(Supervision):
+class OffsetSupervision(Supervision):
     """A disc about each joint, and inside it the way to the joint (Papandreou et al. 2017)."""
 
     outputs = ("heatmaps", "offsets")
@@ -51,24 +51,28 @@ class Offsets(Supervision):
         self.maps, self.metadata = 3 * self.joints, {"udp": "false"}
 
     def forward(self, maps: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        return torch.sigmoid(maps[:, : self.joints] + RARE), maps[:, self.joints :]
+        return torch.sigmoid(maps[:, : self.joints] + PRIOR_LOGIT), maps[:, self.joints :]
 
     def losses(self, maps: torch.Tensor, batch: Batch) -> dict[str, torch.Tensor]:
-        ways, weights, radius = self.towards(batch["points"][:, 0]), batch["weights"][:, 0], _DISC * self.recipe.sigma
+        ways, weights, radius = (
+            self.offsets_to(batch["points"][:, 0]),
+            batch["weights"][:, 0],
+            _DISC_RADIUS_SIGMAS * self.recipe.sigma,
+        )
         discs = (ways.square().sum(dim=2) <= radius**2).float()
-        entropy = binary_cross_entropy_with_logits(maps[:, : self.joints] + RARE, discs, reduction="none")
+        entropy = binary_cross_entropy_with_logits(maps[:, : self.joints] + PRIOR_LOGIT, discs, reduction="none")
         off = huber_loss(maps[:, self.joints :].unflatten(1, (-1, 2)), ways, reduction="none").sum(dim=2)
         return {
             "discs": weighted_mean(entropy.sum(dim=(2, 3)), weights) / (np.pi * radius**2),
             "offsets": weighted_mean(off, discs * weights[..., None, None]),
         }
 
-    def people(self, *outputs: np.ndarray) -> np.ndarray:
+    def decode(self, *outputs: np.ndarray) -> np.ndarray:
         maps, offsets = outputs
         return STRIDE * decoders.with_offsets(maps, offsets.reshape(len(maps), -1, 2, *maps.shape[2:]))[:, None]
 
 
-class Integral(Supervision):
+class IntegralSupervision(Supervision):
     """L1 on the mean cell under a softmax (Sun et al. 2018)."""
 
     outputs = ("logits",)
@@ -83,7 +87,7 @@ class Integral(Supervision):
     def losses(self, maps: torch.Tensor, batch: Batch) -> dict[str, torch.Tensor]:
         means = maps.flatten(2).softmax(dim=-1) @ self.cells.flatten(1).T
         off = (means - batch["points"][:, 0] / STRIDE).abs().sum(dim=-1)
-        return {"integral": weighted_mean(off, self.inside(batch)[:, 0]) / self.recipe.sigma}
+        return {"integral": weighted_mean(off, self.in_crop_weights(batch)[:, 0]) / self.recipe.sigma}
 
-    def people(self, *outputs: np.ndarray) -> np.ndarray:
+    def decode(self, *outputs: np.ndarray) -> np.ndarray:
         return STRIDE * decoders.integral(outputs[0])[:, None]

@@ -13,51 +13,54 @@ from kinetrace.train.pose2d.recipe import STRIDE, Recipe
 from kinetrace.train.pose2d.supervision.base import Supervision, weighted_mean
 from kinetrace.train.trainer import Batch
 
-_BINS = 2  # a pixel
-_NEAR = 0.08  # of the crop: a regressed joint's confidence is the chance that it is so near
+_BINS_PER_PX = 2  # a pixel
+_CORRECT_RADIUS = 0.08  # of the crop: a regressed joint's confidence is the chance that it is so near
 
 
-class Coordinates(Supervision):
+class RegressionSupervision(Supervision):
     """L1 on each joint's place in shares of the crop (Toshev and Szegedy 2014), and a confidence."""
 
     outputs = ("joints",)
 
     def __init__(self, skeleton: Skeleton, recipe: Recipe) -> None:
         super().__init__(skeleton, recipe)
-        self.maps, self._pooled = 32, max(min(recipe.size) // STRIDE // 6, 1)
-        cells = math.prod(side // STRIDE // self._pooled for side in recipe.size)
+        self.maps, self._pool_size = 32, max(min(recipe.size) // STRIDE // 6, 1)
+        cells = math.prod(side // STRIDE // self._pool_size for side in recipe.size)
         self.head = nn.Linear(self.maps * cells, 3 * self.joints)
 
     def forward(self, maps: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        places, sureness = self._answers(maps)
+        places, sureness = self._regress(maps)
         return (torch.cat([places, sureness.sigmoid()[..., None]], dim=-1),)
 
     def losses(self, maps: torch.Tensor, batch: Batch) -> dict[str, torch.Tensor]:
-        (places, sureness), inside = self._answers(maps), self.inside(batch)[:, 0]
+        (places, sureness), inside = self._regress(maps), self.in_crop_weights(batch)[:, 0]
         off = places - batch["points"][:, 0] / places.new_tensor(self.recipe.size)
-        near = (off.detach().norm(dim=-1) < _NEAR) & (inside > 0)
+        near = (off.detach().norm(dim=-1) < _CORRECT_RADIUS) & (inside > 0)
         doubt = binary_cross_entropy_with_logits(sureness, near.float(), reduction="none")
         return {
-            "coordinates": weighted_mean(off.abs().sum(dim=-1), inside) / _NEAR,
+            "coordinates": weighted_mean(off.abs().sum(dim=-1), inside) / _CORRECT_RADIUS,
             "confidence": 0.1 * weighted_mean(doubt, batch["weights"][:, 0]),
         }
 
-    def people(self, *outputs: np.ndarray) -> np.ndarray:
+    def decode(self, *outputs: np.ndarray) -> np.ndarray:
         return outputs[0][:, None, :, :2] * self.recipe.size
 
-    def _answers(self, maps: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        values = self.head(avg_pool2d(maps, self._pooled).flatten(1)).unflatten(1, (-1, 3))
+    def _regress(self, maps: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        values = self.head(avg_pool2d(maps, self._pool_size).flatten(1)).unflatten(1, (-1, 3))
         return 0.5 + 0.1 * values[..., :2], values[..., 2]
 
 
-class Simcc(Supervision):
+class SimccSupervision(Supervision):
     """Each axis is a choice among fine bins, with a Gaussian for its target (Li et al. 2022)."""
 
     outputs = ("simcc_x", "simcc_y")
 
     def __init__(self, skeleton: Skeleton, recipe: Recipe) -> None:
         super().__init__(skeleton, recipe)
-        self._bins, self._sigma = [_BINS * side for side in recipe.size], 0.5 * recipe.sigma * STRIDE * _BINS
+        self._bins, self._sigma = (
+            [_BINS_PER_PX * side for side in recipe.size],
+            0.5 * recipe.sigma * STRIDE * _BINS_PER_PX,
+        )
         self.head = nn.Linear(self.cells[0].numel(), sum(self._bins), bias=False)
         # Each cell starts out voting for the bins that it covers, which a small set could not teach.
         votes = [self._gaussians(STRIDE * cells.flatten(), axis) for axis, cells in enumerate(self.cells)]
@@ -73,15 +76,15 @@ class Simcc(Supervision):
             targets = self._gaussians(batch["points"][:, 0, :, axis], axis) + 1e-12
             targets /= targets.sum(dim=-1, keepdim=True)
             apart = apart + kl_div(logits.log_softmax(dim=-1), targets, reduction="none").sum(dim=-1)
-        return {"simcc": weighted_mean(apart, self.inside(batch)[:, 0])}
+        return {"simcc": weighted_mean(apart, self.in_crop_weights(batch)[:, 0])}
 
-    def people(self, *outputs: np.ndarray) -> np.ndarray:
-        return decoders.simcc(*outputs)[0][:, None] / _BINS
+    def decode(self, *outputs: np.ndarray) -> np.ndarray:
+        return decoders.simcc(*outputs)[0][:, None] / _BINS_PER_PX
 
     def _logits(self, maps: torch.Tensor) -> tuple[torch.Tensor, ...]:
         return self.head(maps.flatten(2)).split(self._bins, dim=-1)
 
     def _gaussians(self, pixels: torch.Tensor, axis: int) -> torch.Tensor:
         """(..., bins) about (...) pixels along an axis."""
-        apart = torch.arange(self._bins[axis], device=pixels.device) - _BINS * pixels[..., None]
+        apart = torch.arange(self._bins[axis], device=pixels.device) - _BINS_PER_PX * pixels[..., None]
         return torch.exp(-apart.square() / (2 * self._sigma**2))

@@ -1,0 +1,56 @@
+"""MediaPipe and rtmlib, each in an environment of its own."""
+
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+
+from kinetrace.models import store
+from kinetrace.models.catalog import BLAZEPOSE_HEAVY
+
+REQUIREMENT = "mediapipe==0.10.21"
+RTMLIB = "rtmlib==0.0.16"
+WORK = Path(__file__).parents[2] / "build" / "benchmarks"
+_HOME = WORK / "mediapipe"
+_PYTHON = _HOME / "bin" / "python"
+_SCRIPT = Path(__file__).with_name("run_mediapipe.py")
+
+
+def install() -> None:
+    _environment(_HOME, REQUIREMENT)
+    # It would otherwise download this at its first use.
+    shutil.copy(
+        store.fetch([BLAZEPOSE_HEAVY])[0], next(_HOME.glob("lib/*/site-packages/mediapipe/modules/pose_landmark"))
+    )
+
+
+def rtmlib_command(*arguments: object) -> list[str | Path]:
+    """See `run_rtmlib.py`. It gets the same OpenVINO as ours."""
+    python = _environment(WORK / "rtmlib", RTMLIB, f"openvino=={version('openvino')}")
+    return [python, _SCRIPT.with_name("run_rtmlib.py"), *map(str, arguments)]
+
+
+def _environment(home: Path, *requirements: str) -> Path:
+    """Its Python."""
+    if not (home / "installed").exists():
+        subprocess.run([sys.executable, "-m", "venv", home], check=True)
+        subprocess.run([home / "bin" / "python", "-m", "pip", "install", "--quiet", *requirements], check=True)
+        (home / "installed").touch()
+    return home / "bin" / "python"
+
+
+def counting_command(video: Path) -> list[str | Path]:
+    """Only decodes and infers, and prints the number of frames in which it saw someone."""
+    return [_PYTHON, _SCRIPT, "count", "1", video]
+
+
+def landmarks(kind: str, paths: list[Path], heavy: bool = False) -> list:
+    """For each "photo" or "video": what `run_mediapipe.py` says of it."""
+    with tempfile.TemporaryFile() as output:
+        command = [_PYTHON, _SCRIPT, kind, "2" if heavy else "1", *paths]
+        subprocess.run(command, check=True, stdout=output, stderr=subprocess.DEVNULL)
+        output.seek(0)
+        return json.load(output)

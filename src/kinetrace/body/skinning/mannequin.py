@@ -1,0 +1,152 @@
+"""A jointed figure, like an artist's mannequin, made from a person's proportions alone."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from kinetrace.body.model.shape import SOLE_HEIGHT_M, standard_offsets
+from kinetrace.body.skinning.armature import ARMATURE, Color, SkinnedMesh, TPose
+from kinetrace.core.geometry import unit_vector
+from kinetrace.core.time_series import interpolate
+
+_COLORS: dict[str, Color] = {
+    "body": (0.62, 0.62, 0.60),
+    "joints": (0.035, 0.04, 0.05),
+    "left": (0.06, 0.30, 0.62),
+    "right": (0.80, 0.25, 0.05),
+}
+_AROUND, _ALONG = 20, 24  # vertices in a ring, and rings in a part
+_UP, _FORWARD = np.array([0.0, 1, 0]), np.array([0.0, 0, 1])
+
+# Sections of each part: the share of the way along it, then its half width, half depth and shift to the front, in
+# metres for a person of standard size. Each end is rounded off.
+_Profile = Sequence[tuple[float, float, float, float]]
+_TRUNK: _Profile = [
+    (-0.16, 0.085, 0.075, -0.005),
+    (0.02, 0.150, 0.108, -0.012),
+    (0.16, 0.145, 0.100, -0.004),
+    (0.36, 0.112, 0.082, 0.008),
+    (0.62, 0.140, 0.108, 0.012),
+    (0.84, 0.152, 0.108, 0.008),
+    (1.00, 0.160, 0.078, -0.004),
+    (1.12, 0.075, 0.052, -0.008),
+]
+_NECK: _Profile = [(0, 0.052, 0.052, -0.005), (0.6, 0.042, 0.044, 0), (1, 0.042, 0.044, 0)]
+_HEAD: _Profile = [
+    (-0.22, 0.036, 0.04, 0.05),
+    (0.1, 0.064, 0.078, 0.026),
+    (0.55, 0.08, 0.1, 0.012),
+    (1, 0.07, 0.085, 0),
+]
+_VISOR: _Profile = [(0.3, 0.066, 0.06, 0.06), (0.56, 0.068, 0.06, 0.058)]
+_UPPER_ARM: _Profile = [(0.04, 0.05, 0.05, 0), (0.45, 0.045, 0.047, 0), (0.96, 0.034, 0.035, 0)]
+_FOREARM: _Profile = [(0.04, 0.035, 0.035, 0), (0.28, 0.039, 0.041, 0), (0.98, 0.021, 0.026, 0)]
+_HAND: _Profile = [(0.08, 0.019, 0.028, 0), (0.85, 0.017, 0.044, 0), (1.95, 0.009, 0.030, 0)]
+_THUMB: _Profile = [(0, 0.016, 0.016, 0), (1, 0.01, 0.01, 0)]
+_THIGH: _Profile = [(-0.02, 0.074, 0.078, 0), (0.3, 0.078, 0.084, 0.005), (0.98, 0.047, 0.05, 0)]
+_SHANK: _Profile = [(0.02, 0.047, 0.048, 0), (0.3, 0.054, 0.059, -0.01), (0.72, 0.034, 0.037, 0), (1, 0.028, 0.03, 0)]
+_FOOT: _Profile = [
+    (0, 0.03, 0.03, 0.03),
+    (0.28, 0.036, 0.038, 0.038),
+    (0.7, 0.047, 0.022, 0.022),
+    (1, 0.04, 0.013, 0.013),
+]
+_BALLS = {"Arm": 0.05, "ForeArm": 0.034, "Hand": 0.023, "Leg": 0.047, "Foot": 0.031}
+
+
+class _MannequinPart(NamedTuple):
+    vertices: np.ndarray
+    triangles: np.ndarray
+
+
+def build_mannequin(rest: TPose) -> list[SkinnedMesh]:
+    """Left limbs are blue and right limbs orange, and a visor shows which way the head faces."""
+    parts = list(_parts(rest))
+    surfaces = []
+    for name, color in _COLORS.items():
+        shells, weights = zip(*((shell, weight) for paint, shell, weight in parts if paint == name), strict=True)
+        firsts = np.cumsum([0, *(len(shell.vertices) for shell in shells[:-1])])
+        triangles = np.concatenate([shell.triangles + first for shell, first in zip(shells, firsts, strict=True)])
+        vertices = np.concatenate([shell.vertices for shell in shells])
+        surfaces.append(SkinnedMesh(name, color, vertices, triangles, np.concatenate(weights)))
+    return surfaces
+
+
+def _parts(rest: TPose) -> Iterator[tuple[str, _MannequinPart, np.ndarray]]:
+    """The colour's name, the shape and the (V, B) weights of each part."""
+    standard = TPose.from_offsets(standard_offsets())
+    size = float(np.ptp(rest.heads[:, 1]) / np.ptp(standard.heads[:, 1]))
+
+    def rigid(paint: str, bone: str, shell: _MannequinPart) -> tuple[str, _MannequinPart, np.ndarray]:
+        return paint, shell, np.eye(len(ARMATURE))[[ARMATURE.index(bone)] * len(shell.vertices)]
+
+    # The trunk widens with the hips at one end and the shoulders at the other.
+    sections = np.array(_TRUNK)
+    spans = [abs(rest[bone][0] / standard[bone][0]) / size for bone in ("LeftUpLeg", "LeftArm")]
+    sections[:, 1] *= np.interp(sections[:, 0], [0, 1], [(1 + spans[0]) / 2, spans[1]])
+    trunk = _loft(rest["Hips"], (rest["LeftArm"] + rest["RightArm"]) / 2, sections.tolist(), size)
+    yield "body", trunk, _by_height(rest, trunk, ["Hips", "Spine", "Spine1", "Spine2"], "Neck")
+    neck = _loft(rest["Spine2"], rest["Head"] + 0.04 * size * _UP, _NECK, size)
+    yield "joints", neck, _by_height(rest, neck, ["Spine2", "Neck", "Head"], "HeadTop_End")
+    yield rigid("body", "Head", _loft(rest["Head"], rest["HeadTop_End"], _HEAD, size))
+    yield rigid("joints", "Head", _loft(rest["Head"], rest["HeadTop_End"], _VISOR, size))
+
+    limbs = [("Arm", "ForeArm", _UPPER_ARM), ("ForeArm", "Hand", _FOREARM), ("Hand", "Hand_End", _HAND)]
+    limbs += [("UpLeg", "Leg", _THIGH), ("Leg", "Foot", _SHANK)]
+    for side, heel in zip(("Left", "Right"), rest.heels, strict=True):
+        paint = side.lower()
+        for bone, end, profile in limbs:
+            yield rigid(paint, side + bone, _loft(rest[side + bone], rest[side + end], profile, size))
+        for bone, radius in _BALLS.items():
+            reach, ball = radius * size * _UP, [(0.0, radius, radius, 0.0), (1.0, radius, radius, 0.0)]
+            yield rigid("joints", side + bone, _loft(rest[side + bone] - reach, rest[side + bone] + reach, ball, size))
+        wrist, palm = rest[f"{side}Hand"], rest[f"{side}Hand_End"] - rest[f"{side}Hand"]
+        thumb = _loft(wrist + 0.2 * palm + 0.01 * size * _FORWARD, wrist + palm + 0.08 * size * _FORWARD, _THUMB, size)
+        yield rigid(paint, f"{side}Hand", thumb)
+        foot = _loft(heel - SOLE_HEIGHT_M * _UP, rest[f"{side}Toe_End"] - SOLE_HEIGHT_M * _UP, _FOOT, size, front=_UP)
+        yield rigid(paint, f"{side}Foot", foot)
+
+
+def _by_height(rest: TPose, shell: _MannequinPart, bones: list[str], end: str) -> np.ndarray:
+    """(V, B) weights that pass smoothly from the middle of each upright bone to the middle of the next."""
+    heights = np.array([rest[bone][1] for bone in (*bones, end)])
+    return interpolate(
+        shell.vertices[:, 1], (heights[:-1] + heights[1:]) / 2, np.eye(len(ARMATURE))[ARMATURE.indices(bones)]
+    )
+
+
+def _loft(
+    start: np.ndarray, end: np.ndarray, profile: _Profile, size: float, front: np.ndarray = _FORWARD
+) -> _MannequinPart:
+    """A closed shape with elliptical sections along the line between two (3,) points."""
+    sections = np.array(profile)
+    first, last = sections[[0, -1], 0]
+    shares = first + (last - first) * (1 - np.cos(np.linspace(0, np.pi, _ALONG + 2)[1:-1])) / 2  # dense at the ends
+    nearby = shares[:, None] + np.linspace(-0.1, 0.1, 7)  # averaging over these takes the corners off the profile
+    width, depth, shift = size * np.mean([interpolate(at, sections[:, 0], sections[:, 1:]) for at in nearby.T], 0).T
+
+    length = float(np.linalg.norm(end - start))
+    caps = np.minimum(size * sections[[0, -1], 1:3].mean(axis=1), (last - first) * length / 2)
+    from_tip = np.minimum((shares - first) / caps[0], (last - shares) / caps[1]) * length
+    rounding = np.sqrt(1 - (1 - np.minimum(from_tip, 1)) ** 2)
+
+    across = unit_vector(np.cross(front, end - start))
+    front = unit_vector(np.cross(end - start, across))
+    angles = np.linspace(0, 2 * np.pi, _AROUND, endpoint=False)[:, None]
+    centres = start + np.outer(shares, end - start) + np.outer(shift, front)
+    rings = centres[:, None] + rounding[:, None, None] * (
+        width[:, None, None] * np.cos(angles) * across + depth[:, None, None] * np.sin(angles) * front
+    )
+    tips = start + np.outer([first, last], end - start) + np.outer(shift[[0, -1]], front)
+    return _MannequinPart(np.concatenate([rings.reshape(-1, 3), tips]), _closed_tube())
+
+
+def _closed_tube() -> np.ndarray:
+    """(F, 3) triangles over rings of vertices, followed by a vertex for each tip."""
+    count = _ALONG * _AROUND
+    grid = np.vstack([np.full(_AROUND, count), np.arange(count).reshape(_ALONG, _AROUND), np.full(_AROUND, count + 1)])
+    beside = np.roll(grid, -1, axis=1)
+    lower = np.stack([grid[:-1], beside[:-1], beside[1:]], axis=-1)[1:]
+    upper = np.stack([grid[:-1], beside[1:], grid[1:]], axis=-1)[:-1]
+    return np.concatenate([lower, upper]).reshape(-1, 3)

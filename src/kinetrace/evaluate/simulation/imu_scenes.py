@@ -1,0 +1,102 @@
+"""The scenes on which cameras with IMUs are measured. They are fixed, so that figures stay comparable."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from kinetrace.body.model.shape import estimate_offsets, estimate_stature
+from kinetrace.core.errors import InputError
+from kinetrace.core.geometry import frame_from_axes, unit_vector
+from kinetrace.core.sensors import LIMBS, Sensor
+from kinetrace.core.skeleton import BODY, SIDES
+from kinetrace.evaluate.sets3d import cmu
+from kinetrace.evaluate.simulation import virtual_cameras
+from kinetrace.evaluate.simulation.keypoint_noise import OcclusionConfig, add_occlusions
+from kinetrace.evaluate.simulation.virtual_imus import ImuNoise, SimulatedImus, simulate_imus
+from kinetrace.rig.view import CameraView
+
+RATE = 30.0
+CLEAN, OCCLUDED, BLOCKED = OcclusionConfig(0, 0), OcclusionConfig(), OcclusionConfig(blocked=0.1)
+_MIN_CLIP_FRAMES, _MAX_CLIP_FRAMES = 150, 450  # frames of a clip
+_MAX_SENSOR_LEAD_FRAMES = 30  # frames, at most, for which the sensors run before the cameras
+_DEFAULT_IMU_NOISE = ImuNoise()
+
+
+@dataclass(frozen=True, eq=False)
+class ImuScene:
+    """`truth` is (T, J, 3) metres of `BODY` at the first sight's frames. `strapped` is None for real sensors."""
+
+    name: str
+    truth: np.ndarray
+    views: list[CameraView]
+    sensors: list[Sensor]
+    sensor_truth: SimulatedImus | None = None
+
+
+def read_full_rate_clips(folder: Path, split: str) -> list[cmu.CmuClip]:
+    """Those of 5 s or more that have orientations."""
+    clips = [
+        c for c in cmu.read_clips(folder, split) if c.orientations is not None and len(c.positions) >= _MIN_CLIP_FRAMES
+    ]
+    if not clips:
+        raise InputError(f"{folder}: no clip of the split `{split}` has orientations and lasts 5 s. See docs/imu.md.")
+    return clips
+
+
+def simulate_scene(
+    clip: cmu.CmuClip,
+    cameras: int,
+    seed: int,
+    occlusion: OcclusionConfig = OCCLUDED,
+    sensor_segments: Sequence[str] = LIMBS,
+    imu_noise: ImuNoise = _DEFAULT_IMU_NOISE,
+) -> ImuScene:
+    """The clip's first 15 s. The sensors are in a random order, so that any of them may be the one that slips."""
+    rng = np.random.default_rng([seed, 0])
+    cut, segments = int(rng.integers(_MAX_SENSOR_LEAD_FRAMES)), _segment_rotations(clip)
+    truth = clip.positions[cut:_MAX_CLIP_FRAMES].astype(float)
+    times = np.arange(-cut, len(truth)) / RATE
+    strapped = simulate_imus(
+        {str(name): segments[name][:_MAX_CLIP_FRAMES] for name in rng.permutation(sensor_segments)},
+        times,
+        rng,
+        imu_noise,
+    )
+    return ImuScene(clip.name, truth, simulate_views(truth, RATE, cameras, seed, occlusion), strapped.sensors, strapped)
+
+
+def simulate_views(
+    truth: np.ndarray, rate: float, cameras: int, seed: int, occlusion: OcclusionConfig
+) -> list[CameraView]:
+    """What cameras round (T, J, 3) metres of `BODY` would report."""
+    rng, frames = np.random.default_rng([seed, 1]), np.arange(len(truth))
+    stature, rig = estimate_stature(estimate_offsets(truth)), virtual_cameras.place_rig(truth, cameras, rng)
+    tracks = [
+        virtual_cameras.simulate_keypoints(truth, frames / rate, camera, stature, rng, virtual_cameras.KeypointNoise())
+        for camera in rig
+    ]
+    return [
+        CameraView(f"cam{n + 1}", camera, frames, frames / rate, (track,))
+        for n, (camera, track) in enumerate(zip(rig, add_occlusions(tracks, occlusion, rng), strict=True))
+    ]
+
+
+def _segment_rotations(clip: cmu.CmuClip) -> dict[str, np.ndarray]:
+    """(T, 3, 3) rotations by name. A limb's are in our axes: Z up the bone, and Y along the knee's or elbow's hinge."""
+    assert clip.orientations is not None
+    at = dict(zip(BODY.joints, clip.positions.astype(float).swapaxes(0, 1), strict=True))
+    segments = dict(zip(cmu.SEGMENTS, clip.orientations.astype(float).swapaxes(0, 1), strict=True))
+    for side in SIDES:
+        for parts, joints, sign in (
+            (("upper_arm", "forearm"), ("shoulder", "elbow", "wrist"), -1),
+            (("thigh", "shank"), ("hip", "knee", "ankle"), 1),
+        ):
+            ups = unit_vector(-np.diff([at[f"{side}_{joint}"] for joint in joints], axis=0))
+            hinge = sign * np.cross(*ups)
+            for part, up in zip(parts, ups, strict=True):
+                own = segments[f"{side}_{part}"]
+                axes = frame_from_axes(*(np.einsum("tij,ti->j", own, axis) for axis in (hinge, up)))
+                segments[f"{side}_{part}"] = own @ axes
+    return segments

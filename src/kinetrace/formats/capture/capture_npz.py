@@ -1,0 +1,135 @@
+"""`capture.npz`: a whole Capture as NumPy arrays and one JSON header, with no pickle. See docs/files.md."""
+
+import functools
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from kinetrace.core import limits
+from kinetrace.core.camera import Camera
+from kinetrace.core.capture import CaptureData, Person, Repair, View
+from kinetrace.core.errors import InputError
+from kinetrace.core.keypoints import Keypoints
+from kinetrace.core.motion import Angles, Motion
+from kinetrace.core.sensors import ImuCalibration
+from kinetrace.core.skeleton import Skeleton
+from kinetrace.formats import archives
+from kinetrace.formats.capture import validation
+
+FILENAME = "capture.npz"
+FORMAT_VERSION = 1
+_UPGRADE_ADVICE = "from a later kinetrace. Upgrade kinetrace to open it."
+_CORRUPTION_ERRORS = (*archives.CORRUPTION_ERRORS, KeyError, TypeError, AttributeError)
+
+# Field names are the format: renaming or removing one needs a new version and a migration.
+_STORED_CLASSES = (CaptureData, View, Camera, Person, Repair, Keypoints, Motion, Angles, Skeleton, ImuCalibration)
+# A value's "kind" in the header is its class name, except for these.
+_STORED_KINDS = {"CaptureData": "Capture", "ImuCalibration": "Worn"}
+_Value = TypeVar("_Value")
+
+
+def find(path: Path) -> Path | None:
+    """The capture file that a path stands for, if it stands for one."""
+    return path if path.suffix.lower() == ".npz" else next(path.glob(FILENAME), None)
+
+
+def write(capture: object, path: Path) -> None:
+    """A capture, or any other tree of dataclasses, tuples and arrays."""
+    header, arrays = _serialize(capture)
+    np.savez(path, allow_pickle=False, format_version=FORMAT_VERSION, header=np.bytes_(header), **arrays)
+
+
+def sha256_of_value(value: object) -> str:
+    """Of what `write` would save."""
+    header, arrays = _serialize(value)
+    digest = hashlib.sha256(header.encode())
+    for array in arrays.values():
+        digest.update(f"{array.dtype}{array.shape}".encode() + array.tobytes())
+    return digest.hexdigest()
+
+
+def read(path: Path) -> CaptureData:
+    with _translate_read_errors(path):
+        capture = _read(path, CaptureData, (), checked=True)
+        validation.require_valid(capture)
+    limits.require_within(limits.CAMERAS, len(capture.views), path)
+    timelines = [(view.frames, view.times) for view in capture.views]
+    timelines += [(rows.frames, rows.times) for person in capture.people for rows in (*person.views, person.motion)]
+    for frames, times in timelines:
+        if len(frames):
+            limits.require_length(np.ptp(frames) + 1, np.ptp(times), path)
+    return capture
+
+
+def read_value(path: Path, kind: type[_Value], *others: type) -> _Value:
+    """`others` are the classes that it may hold, besides a capture's own. No other is ever made."""
+    with _translate_read_errors(path):
+        return _read(path, kind, others, checked=False)
+
+
+@contextmanager
+def _translate_read_errors(path: Path) -> Iterator[None]:
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such file. Give a {FILENAME}, or the folder that holds one.")
+    try:
+        yield
+    except _CORRUPTION_ERRORS as error:
+        raise InputError(f"{path}: this is not a whole kinetrace capture ({error}). Run the source again.") from error
+
+
+def _read(path: Path, kind: type[_Value], others: tuple[type, ...], checked: bool) -> _Value:
+    kinds = {_stored_kind(cls): cls for cls in (*_STORED_CLASSES, kind, *others)}
+
+    def unpack(packed: Any) -> Any:
+        if isinstance(packed, list):
+            return tuple(map(unpack, packed))
+        if not isinstance(packed, dict):
+            return packed
+        if "array" in packed:
+            return array(packed["array"])
+        if "values" in packed:
+            return packed["values"]
+        made = kinds[packed["kind"]]
+        if unknown := packed["fields"].keys() - {field.name for field in fields(made)}:
+            raise InputError(f"{path}: it has a field {min(unknown)!r:.60}, {_UPGRADE_ADVICE}")
+        values = {name: unpack(item) for name, item in packed["fields"].items()}
+        if checked:
+            validation.require_types(made, values)
+        return made(**values)
+
+    with archives.open_archive(path) as archive:
+        array = functools.cache(functools.partial(archives.read_member, archive))
+        if (version := array("format_version").item()) > FORMAT_VERSION:
+            raise InputError(f"{path}: it has format version {version}, {_UPGRADE_ADVICE}")
+        value = unpack(json.loads(array("header").item()))
+        array.cache_clear()  # `unpack` refers to itself, so it would keep every array until a garbage collection
+    if not isinstance(value, kind):
+        raise ValueError("its header holds no capture")
+    return value
+
+
+def _stored_kind(cls: type) -> str:
+    return _STORED_KINDS.get(cls.__name__, cls.__name__)
+
+
+def _serialize(value: object) -> tuple[str, dict[str, Any]]:
+    arrays: dict[str, Any] = {}
+    return json.dumps(_pack(value, "capture", arrays), default=lambda number: number.item()), arrays
+
+
+def _pack(value: object, key: str, arrays: dict[str, Any]) -> object:
+    if isinstance(value, np.ndarray):
+        arrays[key] = value
+        return {"array": key}
+    if is_dataclass(value):
+        packed = {f.name: _pack(getattr(value, f.name), f"{key}.{f.name}", arrays) for f in fields(value)}
+        return {"kind": _stored_kind(type(value)), "fields": packed}
+    if isinstance(value, tuple | list):
+        return [_pack(item, f"{key}.{number}", arrays) for number, item in enumerate(value)]
+    return {"values": value} if isinstance(value, dict) else value

@@ -1,0 +1,169 @@
+"""Reads `keypoints2d.csv` and `joints3d.csv` back, as written or as edited in a spreadsheet."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from kinetrace.core import limits
+from kinetrace.core.capture import Recording
+from kinetrace.core.errors import InputError
+from kinetrace.core.motion import Motion, State
+from kinetrace.core.skeleton import BODY
+from kinetrace.formats.frame_numbers import (
+    fill_frame_range,
+    frame_times,
+    require_unique_rows,
+    require_valid_timeline,
+    to_whole_numbers,
+)
+from kinetrace.formats.joint_names import KEYPOINT_JOINTS, match_joint_names
+from kinetrace.formats.keypoints.detections import ImportedPoses, build_recording, group_rows_by_id
+from kinetrace.formats.text import Row, parse_numbers, read_rows, require_width
+
+_X_COLUMN = re.compile(r"(.+)_x_(px|m|cm|mm)")
+_METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001}
+_STATES = {state.name.lower(): state.value for state in State} | {"": State.MEASURED.value}
+_MAX_BODY_EXTENT_M, _MAX_COORDINATE_M = 10.0, 1e7
+_MAX_HEADER_ROWS = 50
+
+
+@dataclass(frozen=True)
+class _CsvTable:
+    """`header` has the columns' names in lower case, with one underscore between words."""
+
+    path: Path
+    header: list[str]
+    rows: list[Row]
+
+    @property
+    def lines(self) -> list[int]:
+        return [line for line, _ in self.rows]
+
+    def column(self, name: str) -> int:
+        if self.header.count(name) != 1:
+            raise InputError(f"{self.path}: it needs one column named {name}, and has {self.header.count(name)}.")
+        return self.header.index(name)
+
+    def numbers(self, names: list[str]) -> np.ndarray:
+        return parse_numbers(self.path, self.rows, [self.column(name) for name in names])
+
+    def whole_numbers(self, name: str) -> np.ndarray:
+        return to_whole_numbers(self.path, self.numbers([name])[:, 0], self.lines, name)
+
+
+def read(path: Path, fps: float | None) -> Recording:
+    """IDs, frames and states are kept, and so are times unless `fps` is given."""
+    table = _read_table(path)
+    units = {match[1]: match[2] for name in table.header if (match := _X_COLUMN.fullmatch(name))}
+    in_metres = [name for name, unit in units.items() if unit in _METRES_PER_UNIT]
+    names, notes = match_joint_names(path, in_metres or units, BODY.joints if in_metres else KEYPOINT_JOINTS)
+    owners = table.whole_numbers("person") if "person" in table.header else np.ones(len(table.rows), int)
+    listed = _parse_frame_numbers(table)
+    require_unique_rows(path, listed, owners, table.lines)
+    frames = fill_frame_range(path, listed)
+    timed = "time_s" in table.header and not fps
+    times, rate_notes = (_parse_times(table, listed, frames), []) if timed else frame_times(frames, fps)
+    numbered_as_ours = bool((owners > 0).all())
+    if not in_metres:
+        found = ImportedPoses(listed, _parse_keypoints(table, names), owners)
+        return build_recording(path, found, frames, times, notes + rate_notes, keep_ids=numbered_as_ours)
+
+    require_valid_timeline(path, frames, times)
+    limits.require_within(limits.PEOPLE, len(np.unique(owners)), path)
+    positions, states = _parse_joints(table, names, units)
+    at = times[np.searchsorted(frames, listed)]
+    people = {person: rows for person, rows in group_rows_by_id(owners, listed).items() if states[rows].any()}
+    motions = tuple(_build_motion(listed[rows], at[rows], positions[rows], states[rows]) for rows in people.values())
+    ids = tuple(people) if numbered_as_ours else None
+    return Recording(frames, times, motions=motions, ids=ids, notes=(*notes, *rate_notes))
+
+
+def _read_table(path: Path) -> _CsvTable:
+    rows = read_rows(path)
+    for index, (_, cells) in enumerate(rows[:_MAX_HEADER_ROWS]):
+        header = [re.sub(r"[\W_]+", "_", cell.lower()).strip("_") for cell in cells]
+        if sum(bool(_X_COLUMN.fullmatch(name)) for name in header) > 1:
+            require_width(path, rows[index + 1 :], len(header))
+            return _CsvTable(path, header, rows[index + 1 :])
+    found = ", ".join(rows[0][1])[:200] if rows else "nothing"
+    raise InputError(
+        f"{path}: no header names keypoints or joints. Found: {found}. Needed: frame, time_s, person, and columns "
+        "such as left_knee_x_px (keypoints2d.csv) or left_knee_x_m (joints3d.csv); or a DeepLabCut table."
+    )
+
+
+def _parse_frame_numbers(table: _CsvTable) -> np.ndarray:
+    """(N,) each row's frame. With no such column, they are counted along the times."""
+    if "frame" in table.header or "time_s" not in table.header:
+        return table.whole_numbers("frame")
+    return np.unique(table.numbers(["time_s"])[:, 0], return_inverse=True)[1]
+
+
+def _parse_times(table: _CsvTable, listed: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    """(T,) seconds of these frames; a frame with no row falls evenly between its neighbours."""
+    stated = table.numbers(["time_s"])[:, 0]
+    known, first, inverse = np.unique(listed, return_index=True, return_inverse=True)
+    wrong = ~(np.abs(stated - stated[first][inverse]) < 1e-3) | (np.abs(stated) > 1e10)
+    wrong[first[1:]] |= ~(np.diff(stated[first]) > 1e-6 * np.diff(known))
+    if wrong.any():
+        raise InputError(
+            f"{table.path}, line {table.lines[wrong.argmax()]}: time_s must be given, be one value for a frame, "
+            "and rise from frame to frame. Mend it, or give --fps."
+        )
+    return np.interp(frames, known, stated[first]) if len(known) else stated
+
+
+def _parse_keypoints(table: _CsvTable, names: dict[str, str]) -> dict[str, np.ndarray]:
+    """(N, 3) pixels and confidence of each joint."""
+    wanted = [f"{name}_{axis}_px" for name in names.values() for axis in "xy"]
+    wanted += [f"{name}_conf" for name in names.values() if f"{name}_conf" in table.header]
+    values, absent = dict(zip(wanted, table.numbers(wanted).T, strict=True)), np.full(len(table.rows), np.nan)
+    return {
+        joint: np.column_stack([values.get(f"{name}_{suffix}", absent) for suffix in ("x_px", "y_px", "conf")])
+        for joint, name in names.items()
+    }
+
+
+def _parse_joints(table: _CsvTable, names: dict[str, str], units: dict[str, str]) -> tuple[np.ndarray, np.ndarray]:
+    """(N, J, 3) metres and (N, J) states of `BODY`."""
+    values = table.numbers([f"{name}_{axis}_{units[name]}" for name in names.values() for axis in "xyz"])
+    scales = np.array([_METRES_PER_UNIT[units[name]] for name in names.values()])
+    positions = np.full((len(values), len(BODY), 3), np.nan)
+    positions[:, BODY.indices(names)] = values.reshape(len(values), len(names), 3) * scales[:, None]
+    states = np.full(positions.shape[:2], State.MEASURED, np.uint8)
+    for joint, name in names.items():
+        if f"{name}_state" in table.header:
+            states[:, BODY.index(joint)] = _parse_states(table, f"{name}_state")
+    states[np.isnan(positions).any(axis=-1)] = State.UNSEEN
+    positions[states == State.UNSEEN] = np.nan
+    if (far := (np.abs(positions) > _MAX_COORDINATE_M).any(axis=(1, 2))).any():
+        raise InputError(
+            f"{table.path}, line {table.lines[far.argmax()]}: a joint is over {_MAX_COORDINATE_M / 1000:,.0f} km away. "
+            "Mend that number, or empty its cell."
+        )
+    extents = (np.fmax.reduce(positions, axis=1) - np.fmin.reduce(positions, axis=1)).max(axis=-1)
+    if np.sum(extents > _MAX_BODY_EXTENT_M) > np.sum(extents <= _MAX_BODY_EXTENT_M):
+        raise InputError(
+            f"{table.path}: the body is {np.nanmedian(extents):.0f} m across, so the values are not in the unit that "
+            "the header names. End the columns' names in _m, _cm or _mm to match."
+        )
+    return positions, states
+
+
+def _parse_states(table: _CsvTable, name: str) -> list[int]:
+    column = table.column(name)
+    words = [cells[column] if column < len(cells) else "" for _, cells in table.rows]
+    states = {word: _STATES.get(word.lower(), -1) for word in dict.fromkeys(words)}
+    if unknown := next((word for word, state in states.items() if state < 0), None):
+        line = table.lines[words.index(unknown)]
+        raise InputError(f"{table.path}, line {line}: {name} is {unknown!r:.60}. Write measured, filled or unseen.")
+    return [states[word] for word in words]
+
+
+def _build_motion(frames: np.ndarray, times: np.ndarray, positions: np.ndarray, states: np.ndarray) -> Motion:
+    motion = Motion(BODY, frames, times, positions, states, "world")
+    pelvis = positions[states[:, BODY.index("pelvis")] != State.UNSEEN, BODY.index("pelvis"), :2]
+    # The table has no column for it, but a pelvis that never leaves X = Y = 0 is a capture whose travel is unknown.
+    return replace(motion, origin="pelvis") if len(pelvis) and not pelvis.any() else motion

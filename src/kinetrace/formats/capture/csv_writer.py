@@ -1,0 +1,107 @@
+"""`keypoints2d.csv`, `joints3d.csv` and `angles.csv`: a row for each person and frame; an empty cell is missing.
+
+`repetitions.csv`, `steps.csv`, `gait.csv`, `jumps.csv` and `falls.csv`, each only if it has rows.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from kinetrace.analysis.measures.measure import measure
+from kinetrace.analysis.measures.results import Measures
+from kinetrace.body.angles import ANGLE_NAMES
+from kinetrace.core.capture import CaptureData, Person
+from kinetrace.core.keypoints import Keypoints
+from kinetrace.core.motion import State
+from kinetrace.core.options import Progress
+from kinetrace.core.skeleton import BLAZEPOSE, BODY
+from kinetrace.core.time_series import JointSeries
+
+_STATE_NAMES = np.array([state.name.lower() for state in State], object)
+_KEYPOINT_COLUMNS = {"x_px": "%.2f", "y_px": "%.2f", "conf": "%.3f"}
+_JOINT_COLUMNS = {
+    "x_m": "%.5f",
+    "y_m": "%.5f",
+    "z_m": "%.5f",
+    "state": "%s",
+}  # so that the shortest bone stays within 0.1 %
+
+
+def write(capture: CaptureData, folder: Path, progress: Progress) -> list[str]:
+    for n, view in enumerate(capture.views):
+        if view.camera is not None:
+            name = f"keypoints2d-view{n + 1}.csv" if n else "keypoints2d.csv"
+            write_keypoints(folder / name, {person.id: person.views[n] for person in capture.people})
+    motions = {person.id: person.motion for person in capture.people}
+    angles = {person.id: person.angles.degrees for person in capture.people if person.angles}
+
+    def joint_cells(id_: int, row: int) -> np.ndarray:
+        return np.column_stack([motions[id_].positions[row], _STATE_NAMES[motions[id_].states[row]]])
+
+    _write_table(folder / "joints3d.csv", motions, BODY.joints, _JOINT_COLUMNS, joint_cells)
+    _write_table(folder / "angles.csv", motions, ANGLE_NAMES, {"deg": "%.2f"}, lambda id_, row: angles[id_][row])
+    _write_measures(capture.people, folder)
+    return []
+
+
+def write_keypoints(path: Path, people: Mapping[int, Keypoints], append: bool = False) -> None:
+    """One view's, by ID."""
+
+    def cells(id_: int, row: int) -> np.ndarray:
+        return np.column_stack([people[id_].points[row], people[id_].confidence[row]])
+
+    joints = next((one.skeleton for one in people.values()), BLAZEPOSE).joints
+    _write_table(path, people, joints, _KEYPOINT_COLUMNS, cells, append)
+
+
+def _write_table(
+    path: Path,
+    people: Mapping[int, JointSeries],
+    names: tuple[str, ...],
+    columns: dict[str, str],
+    cells: Callable[[int, int], np.ndarray],
+    append: bool = False,
+) -> None:
+    """`columns` are each name's suffixes and their formats; `cells` gives an ID's (names, columns) values in a row."""
+    header = ["frame", "time_s", "person", *(f"{name}_{suffix}" for name in names for suffix in columns)]
+    line = ",".join(["%d,%.6f,%d", *list(columns.values()) * len(names)]) + "\n"
+    order = ((frame, id_, row) for id_, rows in people.items() for row, frame in enumerate(rows.frames.tolist()))
+    with path.open("a" if append else "w", encoding="utf-8", newline="") as file:
+        if not file.tell():
+            file.write(",".join(header) + "\n")
+        for frame, id_, row in sorted(order):
+            values = (frame, people[id_].times[row], id_, *cells(id_, row).ravel().tolist())
+            file.write((line % values).replace("nan", ""))
+
+
+# Each table's rows, what its column that numbers a person's rows is called, and the attributes that fill the rest.
+_MEASURE_TABLES: dict[str, tuple[Callable[[Measures], Sequence[object]], str | None, str]] = {
+    "repetitions": (lambda m: m.repetitions, "repetition", "set start_s turn_s end_s duration_s angle range_deg"),
+    "steps": (lambda m: m.gait.steps if m.gait else (), "step", "side strike_s off_s duration_s length_m contact_s"),
+    "gait": (
+        lambda m: [m.gait] if m.gait else [],
+        None,
+        "step_count cadence_per_min step_length_m speed_m_s time_symmetry_pct length_symmetry_pct",
+    ),
+    "jumps": (lambda m: m.jumps, "jump", "takeoff_s landing_s flight_s height_m contact_s"),
+    "falls": (lambda m: m.falls, "fall", "start_s impact_s drop_m speed_m_s"),
+}
+
+
+def _write_measures(people: Sequence[Person], folder: Path) -> None:
+    for name, (rows_of, counter, attributes) in _MEASURE_TABLES.items():
+        columns, counted = attributes.split(), counter is not None
+        rows: list[list[object]] = [
+            [person.id, *[number] * counted, *(getattr(row, column) for column in columns)]
+            for person in people
+            for number, row in enumerate(rows_of(measure(person)), start=1)
+        ]
+        if rows:
+            header: list[object] = ["person", *[counter] * counted, *columns]
+            lines = (",".join(map(_format_cell, row)) + "\n" for row in (header, *rows))
+            (folder / f"{name}.csv").write_text("".join(lines), encoding="utf-8", newline="")
+
+
+def _format_cell(value: object) -> str:
+    return "" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)

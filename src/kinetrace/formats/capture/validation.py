@@ -1,0 +1,103 @@
+"""What a capture that was read from a file must hold. Anyone can edit one with NumPy, and all later code trusts it."""
+
+import functools
+from types import UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+
+import numpy as np
+
+from kinetrace.body.angles import ANGLE_NAMES
+from kinetrace.core.camera import Camera
+from kinetrace.core.capture import CaptureData, Person, View
+from kinetrace.core.motion import Motion, State
+from kinetrace.core.skeleton import BODY
+from kinetrace.formats.frame_numbers import MAX_MAGNITUDE
+
+_ARRAY_KINDS = {"frames": "i", "states": "iu", "contacts": "b", "sensed": "b"}  # the rest hold any real numbers
+_type_hints = functools.cache(get_type_hints)
+
+
+def require_types(kind: type, values: dict[str, Any]) -> None:
+    """Raises ValueError unless these fields of a dataclass are as it declares them."""
+    for name, value in values.items():
+        is_array = isinstance(value, np.ndarray)
+        odd_array = is_array and value.size and value.dtype.kind not in _ARRAY_KINDS.get(name, "fiu")
+        if odd_array or not _matches_type(value, _type_hints(kind)[name]):
+            raise ValueError(f"a {kind.__name__} has the wrong type of {name}")
+
+
+def require_valid(capture: CaptureData) -> None:
+    """Raises ValueError for values that no run gives."""
+    ids = [person.id for person in capture.people]
+    _require(len(capture.views) > 0, "it has no view")
+    _require(len(set(ids)) == len(ids) and all(id_ > 0 for id_ in ids), "its people's IDs must differ, from 1")
+    for view in capture.views:
+        _require_valid_view(view)
+    for person in capture.people:
+        _require_valid_person(person)
+
+
+def _matches_type(value: Any, hint: Any) -> bool:
+    origin, parts = get_origin(hint), get_args(hint)
+    if origin in (Union, UnionType):
+        return any(_matches_type(value, part) for part in parts)
+    if origin is Literal:
+        return isinstance(value, str) and value in parts
+    if origin is dict:
+        return isinstance(value, dict) and all(_matches_type(item, parts[1]) for item in value.values())
+    if origin is tuple:
+        if not isinstance(value, tuple):
+            return False
+        parts = parts[:1] * len(value) if parts[-1] is ... else parts
+        return len(parts) == len(value) and all(map(_matches_type, value, parts))
+    if hint in (int, float):
+        return isinstance(value, int | hint) and (isinstance(value, float) or abs(value) < 2**63)
+    return isinstance(value, hint) if isinstance(hint, type) else True
+
+
+def _require(holds: object, otherwise: str) -> None:
+    if not holds:
+        raise ValueError(otherwise)
+
+
+def _is_finite(*arrays: np.ndarray | float) -> bool:
+    return all((np.fabs(array) < MAX_MAGNITUDE).all() for array in arrays)  # `abs` overflows on the least integer
+
+
+def _is_finite_or_nan(array: np.ndarray) -> bool:
+    return not (np.fabs(array) >= MAX_MAGNITUDE).any()
+
+
+def _require_valid_view(view: View) -> None:
+    _require(view.frames.ndim == view.times.ndim == 1, "a view's times are not a list")
+    _require(_is_finite(view.frames, view.times, view.clock_offset), "a view's times are not seconds")
+    if view.camera is not None:
+        _require_valid_camera(view.camera)
+
+
+def _require_valid_camera(camera: Camera) -> None:
+    _require(
+        _is_finite(camera.matrix, camera.distortion, camera.rotation, camera.translation), "a camera is not finite"
+    )
+    _require(min(*camera.size, *camera.matrix.diagonal()) > 0, "a camera has no size or no focal length")
+
+
+def _require_valid_person(person: Person) -> None:
+    for rows in (*person.views, person.motion):
+        _require(rows.times.ndim == 1 and _is_finite(rows.frames, rows.times), "a person's times are not seconds")
+    for keypoints in person.views:
+        sound = _is_finite_or_nan(keypoints.points) and _is_finite(keypoints.confidence, keypoints.scores)
+        _require(sound, "its keypoints are not pixels and confidences")
+    _require_valid_motion(person.motion)
+    if (angles := person.angles) is not None:
+        fits = angles.names == ANGLE_NAMES and len(angles.degrees) == len(person.motion.frames)
+        _require(fits and _is_finite_or_nan(angles.degrees), "its angles are not those of its motion")
+
+
+def _require_valid_motion(motion: Motion) -> None:
+    _require(motion.skeleton == BODY, "its motion has another skeleton")
+    _require(np.isin(motion.states, list(State)).all(), "a joint has an unknown state")
+    _require(_is_finite(motion.positions[motion.states != State.UNSEEN]), "a joint that was seen has no position")
+    _require(_is_finite_or_nan(motion.positions), "its positions are not metres")
+    fitted = [array for array in (motion.rotations, motion.offsets) if array is not None]
+    _require(len(fitted) != 1 and _is_finite(*fitted), "its skeleton is not whole")

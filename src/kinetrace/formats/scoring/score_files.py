@@ -1,0 +1,55 @@
+"""A score as one JSON object, and as `score.csv`."""
+
+import csv
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from kinetrace.analysis.scoring.matching import Recognition
+from kinetrace.analysis.scoring.results import ScoreMetrics
+
+_COLUMNS = ("attempt", "reference", "kind", "name", "start_s", "end_s", "score", "deviation_deg", "note")
+
+
+def score_to_dict(score: ScoreMetrics, attempt: str, reference: str, recognition: Recognition | None) -> dict[str, Any]:
+    """Only what JSON holds, and no NaN."""
+    times = score.frames.times
+    plain = {"attempt": attempt, "reference": reference}
+    plain |= {name: getattr(score, name) for name in ("rubric", "score", "full_marks", "deviation_deg", "matches")}
+    result: dict[str, Any] = plain | {
+        name: getattr(score, name) for name in ("similarity", "mirrored", "seen", "covered")
+    }
+    result |= {"start_s": float(times[0]), "end_s": float(times[-1]), "timing": score.timing and asdict(score.timing)}
+    for name in ("parts", "bones", "repetitions", "moments"):
+        result[name] = [asdict(item) for item in getattr(score, name)]
+    if recognition:
+        result |= {"recognised": recognition.name, "candidates": [asdict(one) for one in recognition.candidates]}
+    return _round_floats(result | {"notes": score.notes})
+
+
+def write_csv(path: Path, score: dict[str, Any]) -> None:
+    """From `score_to_dict`: a row for the whole, and one for each part, bone, repetition and moment."""
+    rows = [score | {"kind": "shape", "note": " ".join(score["notes"])}]
+    rows += [{"kind": "timing", "score": score["timing"]["score"]}] if score["timing"] else []
+    for kind in ("part", "bone", "repetition", "moment"):
+        rows += [{"kind": kind, "name": item.get("number"), **item} for item in score[f"{kind}s"]]
+    # The mark tells a spreadsheet that names and degree signs are UTF-8.
+    with path.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(_COLUMNS)
+        for row in rows:
+            cells = row | {"attempt": score["attempt"], "reference": score["reference"]}
+            writer.writerow(_escape_formula(cells.get(column)) for column in _COLUMNS)
+
+
+def _escape_formula(cell: object) -> object:
+    """A spreadsheet would take text that starts with these signs for a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
+def _round_floats(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _round_floats(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_round_floats(item) for item in value]
+    return round(value, 3) if isinstance(value, float) else value

@@ -1,0 +1,126 @@
+"""Opens a file or a stream for reading, alike in each PyAV that our Pythons get.
+
+From a file or a stream to its packets, and from those to pictures.
+"""
+
+import warnings
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import av
+from av.container import InputContainer
+from av.format import Flags
+from av.stream import Disposition
+
+from kinetrace.core import limits
+from kinetrace.core.errors import InputError
+from kinetrace.core.options import usable_cores
+
+# Old cameras write tags that are not UTF-8. PyAV 19, which needs Python 3.12, always bears them and has no option.
+_LENIENT_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.partition(".")[0]) < 19 else {}
+# It also warns of options that are meant for another kind of container.
+warnings.filterwarnings("ignore", "The demuxer did not use these options", module=__name__)
+
+
+def open_input(address: str, **settings: Any) -> InputContainer:
+    return av.open(address, "r", **settings, **_LENIENT_METADATA)
+
+
+_FILE_OPTIONS = {
+    "protocol_whitelist": "file",  # with the prefix, this keeps a file's name, or a playlist in it, from a network
+    "merge_pmt_versions": "1",  # joined transport streams may number their video differently
+}
+
+
+class DecodedFrame(NamedTuple):
+    """`pixel_aspect` is a pixel's width over its height, which PyAV's frames do not carry."""
+
+    frame: av.VideoFrame
+    pixel_aspect: float
+
+
+@contextmanager
+def open_video_stream(path: Path) -> Iterator[av.VideoStream]:
+    try:
+        container = open_input(f"file:{path}", container_options=dict(_FILE_OPTIONS))
+    except av.FFmpegError as error:
+        raise InputError(
+            f"{path}: this is not a video or photo that can be read ({error.strerror}). "
+            "If its recording or copy was cut short, copy or export it again."
+        ) from error
+    with container:
+        streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
+        if not streams or container.format.name == "tty":  # FFmpeg would show a text file as a video
+            raise InputError(f"{path}: there is no video in this file. Give a video or a photo.")
+        if streams[0].codec_context is None:
+            raise InputError(f"{path}: FFmpeg has no decoder for this video. Export it as H.264.")
+        limits.require_image_size((streams[0].codec_context.width, streams[0].codec_context.height), path)
+        yield streams[0]
+
+
+def container_of(stream: av.VideoStream | av.AudioStream) -> InputContainer:
+    assert isinstance(stream.container, InputContainer)
+    return stream.container
+
+
+def has_format_flag(stream: av.VideoStream, flag: Flags) -> bool:
+    """Of its kind of container."""
+    return flag in Flags(stream.container.format.flags)
+
+
+def demux(stream: av.VideoStream | av.AudioStream) -> Iterator[av.Packet]:
+    """The packets that hold something, and then the empty one that flushes a decoder."""
+    for packet in container_of(stream).demux(stream):
+        if packet.size:
+            yield packet
+        elif packet.dts is None and packet.pos is None:
+            yield packet
+            return  # PyAV would go on to flush streams that began after it had listed them, and fail
+
+
+def data_packets(stream: av.VideoStream | av.AudioStream) -> Iterator[av.Packet]:
+    return (packet for packet in demux(stream) if packet.size)
+
+
+class VideoDecoder:
+    """A pixel shape that the container states overrules the codec's, which may change at any key frame."""
+
+    def __init__(self, stream: av.VideoStream) -> None:
+        self._stream, self._pixel_aspect = stream, float(stream.sample_aspect_ratio or 1)
+        self._container_overrides = self._pixel_aspect != coded_pixel_aspect(stream)
+
+    def decode(self, packet: av.Packet | None) -> Iterator[DecodedFrame]:
+        frames = self._stream.decode(packet)
+        newest_key = next((frame for frame in reversed(frames) if frame.key_frame), None)  # which the codec speaks of
+        for frame in frames:
+            if frame is newest_key and not self._container_overrides:
+                self._pixel_aspect = coded_pixel_aspect(self._stream)
+            yield DecodedFrame(frame, self._pixel_aspect)
+
+
+def coded_pixel_aspect(stream: av.VideoStream) -> float:
+    return float(stream.codec_context.sample_aspect_ratio or 1)
+
+
+def decode_packets(
+    stream: av.VideoStream, packets: Iterable[av.Packet], on_error: Callable[[], None] = lambda: None
+) -> Generator[DecodedFrame]:
+    """Those that decode, on every core. `packets` end as `demux` does."""
+    codec = stream.codec_context
+    codec.thread_type, codec.thread_count = "AUTO", usable_cores()
+    if min(codec.width, codec.height) >= 720:
+        # Deblocking frames that no other depends on is a tenth of the work, and shrinking a crop hides its lack.
+        codec.options = {"skip_loop_filter": "noref"}
+    decoder = VideoDecoder(stream)
+    try:
+        for packet in packets:
+            try:
+                yield from decoder.decode(packet)
+            except av.FFmpegError:
+                on_error()
+    except av.FFmpegError:
+        with suppress(av.FFmpegError):
+            yield from decoder.decode(None)
+        on_error()

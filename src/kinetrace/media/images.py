@@ -1,0 +1,129 @@
+"""Photos, alone or as a sequence of frames."""
+
+import math
+import struct
+import warnings
+from collections.abc import Generator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from kinetrace.core import limits
+from kinetrace.core.capture import SourceKind
+from kinetrace.core.errors import InputError
+from kinetrace.core.files import combined_sha256, file_sha256, natural_sort_key
+from kinetrace.media.frame import Frame
+
+if TYPE_CHECKING:
+    from PIL import Image
+
+
+IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".heic", ".heif", ".hif", ".avif", ".webp", ".bmp"}
+IMAGE_SUFFIXES |= {".tif", ".tiff", ".ppm", ".pgm"}
+IMAGE_FORMATS = ("JPEG", "PNG", "HEIF", "AVIF", "WEBP", "BMP", "TIFF", "PPM")
+_ORIENTATION_TAG = 274
+_EXIF_TRANSPOSES: dict[object, str] = {2: "FLIP_LEFT_RIGHT", 3: "ROTATE_180", 4: "FLIP_TOP_BOTTOM", 5: "TRANSPOSE"}
+_EXIF_TRANSPOSES |= {6: "ROTATE_270", 7: "TRANSVERSE", 8: "ROTATE_90"}
+
+
+def read_image(path: Path) -> np.ndarray:
+    """(H, W, 3) uint8 RGB, turned upright by its EXIF tag."""
+    import pillow_heif  # here, to keep them off the path to a video's first frame
+    from PIL import Image
+
+    pillow_heif.register_heif_opener()
+    # Pillow warns at its own limit and refuses at twice that, which a 200-megapixel phone exceeds.
+    Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, limits.PIXELS.maximum)
+    try:
+        # Given a path, Pillow maps a grey TIFF into memory, and by the wrong width if it is tagged as turned.
+        with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
+            image: Image.Image = Image.open(file, formats=IMAGE_FORMATS)
+            limits.require_image_size(image.size, path)
+            image.load()  # which turns a TIFF, and drops its tag
+            # `exif_transpose` also writes all the other tags again, and fails at any of the wrong type.
+            if turn := _EXIF_TRANSPOSES.get(_exif_orientation(image)):
+                image = image.transpose(Image.Transpose[turn])
+            if image.mode[0] in "IF":  # Pillow would clip deep grey, not scale it
+                image = Image.fromarray(_to_uint8(np.asarray(image)))
+            return np.asarray(image.convert("RGB"))
+    except Image.UnidentifiedImageError as error:  # whose text would name the file object
+        raise InputError(f"{path}: this photo does not decode (its kind is unknown). Export it as JPEG.") from error
+    except (OSError, ValueError, EOFError, SyntaxError, RuntimeError, Image.DecompressionBombError) as error:
+        raise InputError(f"{path}: this photo does not decode ({error}). Copy or export it again.") from error
+
+
+def _exif_orientation(image: "Image.Image") -> object:
+    try:
+        return image.getexif().get(_ORIENTATION_TAG)
+    except (SyntaxError, ValueError, struct.error):  # as viewers do, a photo whose tags are garbled is shown as stored
+        return None
+
+
+def _to_uint8(grey: np.ndarray) -> np.ndarray:
+    """Cameras put 10, 12 or 14 bits in a file of 16 and do not say so, and floats have no set range."""
+    grey = np.nan_to_num(grey, posinf=0).clip(min=0)
+    if grey.dtype.kind == "f":
+        return np.rint(grey * (255 / max(float(grey.max()), 1))).astype(np.uint8)
+    bits = 2 * math.ceil(int(grey.max()).bit_length() / 2)
+    return (grey >> max(bits - 8, 0)).astype(np.uint8)
+
+
+def list_images(folder: Path) -> list[Path]:
+    """A folder's own photos, with numbers in their names in order: 2 before 10."""
+    paths = [p for p in folder.iterdir() if p.suffix.lower() in IMAGE_SUFFIXES and not p.name.startswith(".")]
+    return sorted(paths, key=lambda path: natural_sort_key(path.name))
+
+
+class ImageSequence:
+    """One photo, or a folder of them at `fps`, read like a `Video`."""
+
+    slowdown = 1.0
+
+    def __init__(self, path: Path, fps: float | None = None, start: float = 0, end: float = math.inf) -> None:
+        self.path, self.rate, self.start, self.end = path, fps or 1.0, start, end
+        self.kind: SourceKind = "sequence" if path.is_dir() else "photo"
+        self.notes: list[str] = []
+        self._paths = list_images(path) if path.is_dir() else [path]
+        if not self._paths:
+            raise InputError(f"{path}: there is no photo in this folder.")
+        self.indices = [i for i in range(len(self._paths)) if self.kind == "photo" or start <= i / self.rate < end]
+        if not self.indices:
+            raise InputError(
+                f"{path}: there is no frame between --start and --end; "
+                f"the sequence is {len(self._paths) / self.rate:.2f} s long."
+            )
+        limits.require_length(len(self.indices), len(self.indices) / self.rate, path)
+        self.expected_frames: int | None = len(self.indices)
+        self._first = read_image(self._paths[self.indices[0]])
+        self.size = (self._first.shape[1], self._first.shape[0])
+
+    def sha256(self) -> str:
+        if self.kind == "photo":
+            return file_sha256(self.path)
+        return combined_sha256(self._paths)
+
+    def frames(self) -> Generator[Frame]:
+        return (self._frame(index) for index in self.indices)
+
+    def between(self, start: float, end: float, first_index: int | None = None) -> "ImageSequence":
+        return ImageSequence(self.path, self.rate, start, end)
+
+    def media_times(self, indices: Sequence[int]) -> np.ndarray:
+        return np.array(indices) / self.rate
+
+    def real_times(self, indices: np.ndarray, stored_times: np.ndarray) -> np.ndarray:
+        return stored_times
+
+    def read_range(self, first: int, stop: int) -> list[Frame]:
+        return [self._frame(index) for index in range(first, stop)]
+
+    def _frame(self, index: int) -> Frame:
+        rgb = self._first if index == self.indices[0] else read_image(self._paths[index])
+        frame = Frame.from_rgb(rgb, index, index / self.rate)
+        if frame.size != self.size:
+            raise InputError(
+                f"{self._paths[index]}: it is {frame.size[0]} x {frame.size[1]} pixels, but the sequence began at "
+                f"{self.size[0]} x {self.size[1]}. Leave out --fps to take the photos one by one."
+            )
+        return frame

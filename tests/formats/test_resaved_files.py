@@ -1,0 +1,108 @@
+"""Files as other programs, Windows and spreadsheets save them give the clean file's result, or say why not."""
+
+import json
+
+import numpy as np
+import pytest
+from evaluate.test_runner2d import body, coco_labels, result, written
+from fuzzing.data_samples import SAMPLES as DATA
+from fuzzing.recording_samples import SAMPLES as RECORDINGS
+from support import datasets3d
+
+from kinetrace import InputError, evaluate_2d
+from kinetrace.core.skeleton import COCO_JOINTS
+from kinetrace.evaluate.sets3d import cmu
+from kinetrace.formats.text import read_json, read_text
+
+
+def edited(sample, name, change):
+    (file,) = (file for file in sample.files if file.name == name)
+    file.write_text(change(file.read_text()))
+    return sample.read()
+
+
+def backwards(text, first=0, mark=","):
+    """With the columns in reverse order, from this line on."""
+    rows = [line.split(mark) for line in text.splitlines()]
+    width = max(map(len, rows))
+    return "\n".join(
+        mark.join((row + [""] * (width - len(row)))[:: -1 if n >= first else 1]) for n, row in enumerate(rows)
+    )
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("word", ["é", "Müller, 90°", "5 €", "\N{EN DASH}0.5", "\N{MINUS SIGN}0.5", "舞"])
+def test_one_word_among_numbers_comes_back_in_any_encoding(tmp_path, encoding, word):
+    word = word.encode(encoding, "replace").decode(encoding)
+    text = json.dumps([*range(900), word, *range(900)], ensure_ascii=False)
+    (tmp_path / "a.json").write_bytes(text.encode(encoding))
+    assert read_text(tmp_path / "a.json") == text and read_json(tmp_path / "a.json")[900] == word
+
+
+def test_what_is_not_text_is_refused_quietly(tmp_path, caplog):
+    (tmp_path / "a.csv").write_bytes(np.random.default_rng(0).bytes(2000))
+    with pytest.raises(InputError, match="not text"):
+        read_text(tmp_path / "a.csv")
+    assert not caplog.records
+
+
+def test_numbers_saved_as_text_score_as_numbers(tmp_path):
+    def as_text(document):
+        return json.loads(json.dumps(document), parse_int=str, parse_float=str)
+
+    true = body(COCO_JOINTS)
+    labels, results = coco_labels(COCO_JOINTS, [{"id": 7, "file_name": "a.jpg"}], [(7, true, {})]), [result(7, true)]
+    for saved in ((as_text(labels), results), (labels, as_text(results)), (labels, [result(7.0, true)])):
+        files = written(tmp_path / "val.json", saved[0]), written(tmp_path / "out" / "r.json", saved[1])
+        assert evaluate_2d(*files).metrics["ap"] == pytest.approx(100)
+    with pytest.raises(InputError, match="no result has category_id 1"):
+        evaluate_2d(files[0], written(files[1], [result(7, true, category_id=0)]))
+
+
+def test_a_sequences_settings_may_be_quoted(tmp_path):
+    labelled, _ = edited(DATA["mot"](tmp_path), "seqinfo.ini", lambda _: 'FrameRate = "14"\nseqLength: 9 ; frames\n')
+    assert (labelled.rate, len(labelled.pictures)) == (14, 9)
+
+
+def test_the_index_of_motions_may_come_from_a_spreadsheet(tmp_path):
+    datasets3d.write_cmu(tmp_path, {"05_01": (datasets3d.crossing_motion(), "walk", 120)})
+    (tmp_path / "index.csv").write_text("My clips\n\nSplit;Clip\nTest;05_01\n;\n", encoding="utf-16")
+    assert [clip.name for clip in cmu.read_clips(tmp_path, "test")] == ["05_01"]
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "change"),
+    [
+        ("imu-vicon-pair.csv", "vicon pair.csv", backwards),
+        ("imu-apdm.csv", "apdm.csv", lambda text: backwards(text, first=1)),
+        ("imu-dot.csv", "dot.csv", lambda text: text.replace("Quat_", "Quat ").replace("TimeFine", " Time Fine")),
+    ],
+)
+def test_sensors_columns_are_found_by_name(tmp_path, name, file, change):
+    sample = RECORDINGS[name](tmp_path)
+    before = {sensor.name: sensor for sensor in sample.read()[0]}
+    after = {sensor.name: sensor for sensor in edited(sample, file, change)[0]}
+    assert before.keys() == after.keys()
+    for name, sensor in after.items():
+        np.testing.assert_array_equal(sensor.quaternions, before[name].quaternions)
+        np.testing.assert_array_equal(sensor.times, before[name].times)
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "change", "cause"),
+    [
+        ("imu-apdm-pair.csv", "apdm pair.csv", backwards, "must be followed by its axes"),
+        ("trc", "person1.trc", lambda text: backwards(text, 4, "\t"), "line 5: .* X, Y and Z, in that order"),
+        ("bvh", "person1.bvh", lambda text: text.replace("CHANNELS 3", "CHANNELS 3 Zrotation"), "that many names"),
+        ("easymocap", "extri.yml", lambda _: "", "no camera in it"),
+        (
+            "imu-L_UpLeg_quaternions.txt",
+            "L_UpLeg_quaternions.txt",
+            lambda text: text.replace("\n654", "\n65,4"),
+            "whole",
+        ),
+    ],
+)
+def test_what_could_be_misread_is_refused(tmp_path, name, file, change, cause):
+    with pytest.raises(InputError, match=f"{file}.*{cause}"):
+        edited(RECORDINGS[name](tmp_path), file, change)

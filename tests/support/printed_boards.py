@@ -1,0 +1,96 @@
+"""Printed boards as known cameras see them, in pictures or as tracks of corners."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from kinetrace.core.camera import Camera
+from kinetrace.core.geometry import rotation_from_vector, unit_vector
+from kinetrace.rig.calibration.board.track import BoardTrack
+
+SIZE, SQUARE, PRINT_PX = (640, 480), 0.1, 48
+MIDDLE = np.array([0, 0, 0.9])
+FACING_SOUTH = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])  # upright, with its front towards -Y
+LYING = np.diag([1.0, -1, -1])
+
+
+def camera_at(degrees, focal=600.0, k1=-0.1, distance=1.8):
+    """On a circle round the middle, 1.4 m up; 0 degrees is to the south."""
+    angle = np.radians(degrees)
+    centre = np.array([distance * np.sin(angle), -distance * np.cos(angle), 1.4])
+    forward = unit_vector(MIDDLE - [0, 0, 0.25] - centre)
+    right = unit_vector(np.cross(forward, [0, 0, 1]))
+    rotation = np.array([right, np.cross(forward, right), forward])
+    lens = replace(Camera.assume(SIZE, focal), distortion=np.array([k1, 0.02, 0, 0, 0]))
+    return replace(lens, rotation=rotation, translation=-rotation @ centre)
+
+
+def waved_board(seed=0, heading=lambda time: 0.0):
+    """The board's rotation and centre by the time, as a hand moves it. `heading` is where it faces, in degrees."""
+    rng = np.random.default_rng(seed)
+    speeds, phases = rng.uniform(0.7, 2.0, 6), rng.uniform(0, 6, 6)
+
+    def pose(time):
+        swing = np.sin(speeds * time + phases) * [0.45, 0.35, 0.5, 0.4, 0.25, 0.2]
+        about = rotation_from_vector(np.array([0, 0, np.radians(heading(time))]))
+        return about @ rotation_from_vector(swing[:3]) @ FACING_SOUTH, MIDDLE + swing[3:]
+
+    return pose
+
+
+def then_laid_down(pose, when, centre=(0, 0.1, 0)):
+    return lambda time: pose(time) if time < when else (LYING, np.array(centre, float))
+
+
+def simulate_track(camera, grid, pose, start=0.0, seconds=12.0, seed=0, hidden=lambda time: False):
+    """With noise, and with a symmetric board's corners numbered either way after each time it is lost."""
+    rng, times = np.random.default_rng(seed), np.arange(0, seconds, 0.1)
+    corners, order = np.full((len(times), len(grid.points), 2), np.nan), grid.turns[-1]
+    for row, time in enumerate(times + start):
+        rotation, centre = pose(time)
+        pixels = camera.project(grid.points @ rotation.T + centre)
+        facing = rotation[:, 2] @ unit_vector(centre - camera.centre) > 0.3
+        if facing and not hidden(time) and ((pixels > 0) & (pixels < SIZE)).all():
+            corners[row] = pixels[order] + rng.normal(0, 0.15, pixels.shape)
+        else:
+            order = grid.turns[rng.integers(len(grid.turns))]
+    return BoardTrack(f"view{seed}", Path(f"view{seed}.mp4"), SIZE, times, corners, timed=True)
+
+
+def charuco_print(columns, rows, dictionary=cv2.aruco.DICT_4X4_50, legacy=False, inverted=False):
+    board = cv2.aruco.CharucoBoard((columns, rows), 1, 0.7, cv2.aruco.getPredefinedDictionary(dictionary))
+    board.setLegacyPattern(legacy)
+    picture = np.pad(board.generateImage((columns * PRINT_PX, rows * PRINT_PX)), PRINT_PX // 2, constant_values=255)
+    return 255 - picture if inverted else picture
+
+
+def checker_print(columns, rows):
+    squares = np.uint8(255 * (np.indices((rows, columns)).sum(axis=0) % 2))
+    return np.pad(np.kron(squares, np.ones((PRINT_PX, PRINT_PX), np.uint8)), PRINT_PX * 2 // 3, constant_values=255)
+
+
+def render_board(camera, printed, poses):
+    """RGB pictures, in which the ray through each pixel's centre takes the shade of the print where it meets it."""
+    pixels = np.stack(np.meshgrid(*map(np.arange, SIZE)), axis=-1) + 0.5
+    rays = np.float32(camera.rays(camera.undistort(pixels)) @ camera.rotation)
+    soft, middle = cv2.GaussianBlur(printed, (0, 0), 1), np.array(printed.shape[::-1]) / 2 - 0.5
+    for rotation, centre in poses:
+        origin = (camera.centre - centre) @ rotation * PRINT_PX / SQUARE + [*middle, 0]
+        to_print = np.array([[-origin[2], 0, origin[0]], [0, -origin[2], origin[1]], [0, 0, 1]]) @ rotation.T
+        x, y, depth = cv2.split(cv2.transform(rays, to_print))
+        grey = cv2.remap(soft, x / depth, y / depth, cv2.INTER_LINEAR, borderValue=128)
+        yield cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
+
+
+def pose_errors(found, true):
+    """The most metres and degrees by which cameras are out, as seen from the first."""
+
+    def relative(cameras):
+        first = cameras[0]
+        return [(first.rotation @ (c.centre - first.centre), c.rotation @ first.rotation.T) for c in cameras]
+
+    pairs = list(zip(relative(found), relative(true), strict=True))
+    cosine = min((np.trace(ours[1] @ theirs[1].T) - 1) / 2 for ours, theirs in pairs)
+    return max(np.linalg.norm(ours[0] - theirs[0]) for ours, theirs in pairs), np.degrees(np.arccos(min(cosine, 1)))

@@ -1,0 +1,34 @@
+"""A network camera on loopback, which sends Motion JPEG as cheap ones do."""
+
+import threading
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import cv2
+
+PASSWORD = "s3cret-word"
+
+
+@contextmanager
+def serve_mjpeg(picture):
+    """Always this picture, so that it does not matter how many are missed. Yields the address."""
+    unplugged, jpeg = threading.Event(), cv2.imencode(".jpg", picture[..., ::-1])[1].tobytes()
+
+    class Camera(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response_only(200 if self.headers["Authorization"] else 401)
+            self.send_header("WWW-Authenticate", 'Basic realm="camera"')
+            self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
+            self.end_headers()
+            with suppress(ConnectionError):
+                while self.headers["Authorization"] and not unplugged.wait(1 / 15):
+                    head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(jpeg)}\r\n\r\n"
+                    self.wfile.write(head.encode() + jpeg + b"\r\n")
+
+    with HTTPServer(("127.0.0.1", 0), Camera) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield f"http://coach:{PASSWORD}@127.0.0.1:{server.server_port}/video?key={PASSWORD}"
+        finally:
+            unplugged.set()
+            server.shutdown()

@@ -1,0 +1,178 @@
+"""The manual names all that exists, and nothing else. tests/manual runs its examples."""
+
+import ast
+import dataclasses
+import enum
+import inspect
+import re
+import tomllib
+from operator import attrgetter
+from urllib.parse import urlsplit
+
+import pytest
+import typer
+from support.markdown import PAGES, ROOT, code_in, examples, links_in, parsed, rows_in, sections, words_of
+
+import kinetrace
+import kinetrace.train
+from kinetrace.cli.main import app
+from kinetrace.core import limits
+from kinetrace.evaluate.runner_options import EvaluatedNetworkOptions
+from kinetrace.formats.writers import WRITERS
+from kinetrace.pipeline.options import CaptureKeywords
+
+EXTRAS = set(tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"])
+TARGETS = set(re.findall(r"^([a-z-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE))
+OTHER_PROGRAMS = ("pip", "python", "ffmpeg", "ssh")
+every_page = pytest.mark.parametrize("page", PAGES, ids=attrgetter("name"))
+
+
+def leaves(command, words=("kinetrace",)):
+    if not hasattr(command, "commands"):
+        return {words: command}
+    return {key: leaf for name, one in command.commands.items() for key, leaf in leaves(one, (*words, name)).items()}
+
+
+COMMANDS = leaves(typer.main.get_command(app))
+
+
+def options_of(command):
+    return {name for one in command.params for name in one.opts + one.secondary_opts if name.startswith("-")}
+
+
+def first_column(tokens):
+    return [code for row in rows_in(tokens) for code in code_in(row[0])]
+
+
+def documented_options(anchor, reference):
+    """Those in the section's tables, and in each that its sentence "It also takes" links to."""
+    also = [token.content for token in reference[anchor] if token.content.startswith("It also takes")]
+    shared = [documented_options(link, reference) for link in re.findall(r"\(#([\w-]+)\)", " ".join(also))]
+    return {code.split()[0] for code in first_column(reference[anchor])}.union(*shared)
+
+
+def test_every_command_has_its_section_and_no_other_has():
+    reference, anchors = sections("docs/commands.md"), {"-".join(words) for words in COMMANDS}
+    assert {anchor for anchor in reference if anchor.startswith("kinetrace-")} == anchors
+    assert {f"#{anchor}" for anchor in anchors} <= set(links_in(*reference["commands"]))
+
+
+@pytest.mark.parametrize("words", COMMANDS, ids=" ".join)
+def test_a_commands_section_has_exactly_its_options(words):
+    assert documented_options("-".join(words), sections("docs/commands.md")) == options_of(COMMANDS[words])
+
+
+def test_the_formats_extras_and_variables_are_listed():
+    reference = sections("docs/commands.md")
+    (formats,) = (row[1] for row in rows_in(reference["source-options"]) if code_in(row[0]) == ["--export LIST"])
+    assert code_in(formats) == list(WRITERS)
+    assert set(first_column(reference["extras"])) == EXTRAS
+    source = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "src").rglob("*.py"))
+    assert set(first_column(reference["environment-variables"])) == set(re.findall(r'"(KINETRACE_\w+)"', source))
+
+
+def assert_signature(code, function):
+    """Names, order, stars and the defaults that are shown."""
+    shown = {}
+    for part in re.findall(r"(?:[^,(]|\([^)]*\))+", code[code.index("(") + 1 : -1]):
+        name, _, default = part.strip().partition("=")
+        shown[name] = default
+    wanted, real = [], {name: one for name, one in inspect.signature(function).parameters.items() if name != "self"}
+    for name, one in real.items():
+        if one.kind == one.KEYWORD_ONLY and "*" not in wanted:
+            wanted.append("*")
+        wanted.append({one.VAR_POSITIONAL: "*", one.VAR_KEYWORD: "**"}.get(one.kind, "") + name)
+    assert list(shown) == wanted, code
+    assert all(ast.literal_eval(default) == real[name].default for name, default in shown.items() if default), code
+
+
+def test_the_library_reference_has_exactly_the_public_names_and_their_arguments():
+    listed = [
+        code for code in first_column(parsed("docs/library.md")) if code not in ("**networks", "**options", "progress")
+    ]
+    public = [*kinetrace.__all__, *(f"train.{name}" for name in kinetrace.train.__all__)]
+    assert sorted(code.partition("(")[0] for code in listed) == sorted(public)
+    for code in listed:
+        thing = attrgetter(code.partition("(")[0])(kinetrace)
+        if "(" in code or inspect.isfunction(thing):
+            assert_signature(code, thing)
+
+
+def test_the_shared_arguments_are_those_of_the_library():
+    shared = {code_in(row[0])[0]: set(code_in(row[1])) for row in rows_in(sections("docs/library.md")["functions"])}
+    assert shared["**networks"] == set(EvaluatedNetworkOptions.__annotations__)
+    assert shared["**networks"] | shared["**options"] == set(CaptureKeywords.__annotations__)
+
+
+def test_each_value_has_all_its_fields_listed_and_only_real_members():
+    members = {}
+    for name, member, _ in rows_in(sections("docs/library.md")["values"]):
+        if name.content:
+            listed = members[getattr(kinetrace, *code_in(name))] = []
+        listed += code_in(member)
+    for value, listed in members.items():
+        fields = {field.name for field in dataclasses.fields(value)} if dataclasses.is_dataclass(value) else set()
+        fields |= set(value.__members__) if issubclass(value, enum.Enum) else set()
+        assert fields <= {code.partition("(")[0] for code in listed} <= fields | set(dir(value)), value
+        for code in (code for code in listed if "(" in code):
+            assert_signature(code, getattr(value, code.partition("(")[0]))
+
+
+def test_the_sizes_are_those_that_are_refused():
+    stated = {(row[0].content, row[1].content) for row in rows_in(sections("docs/limits.md")["sizes"])}
+    assert stated == {(f"{one.maximum:,}", one.unit) for one in vars(limits).values() if isinstance(one, limits.Limit)}
+
+
+def test_the_architecture_lists_every_package():
+    packages = {path.parent.name for path in (ROOT / "src" / "kinetrace").glob("*/__init__.py")}
+    reference = sections("docs/architecture.md")
+    assert set(first_column(reference["architecture"])) == packages
+    assert {f"make {target}" for target in TARGETS if target.startswith("test")} <= set(
+        first_column(reference["checks"])
+    )
+
+
+@every_page
+def test_links_and_anchors_lead_somewhere(page):
+    for link in (link for link in map(urlsplit, links_in(*parsed(page))) if not link.scheme):
+        target = page.parent / (link.path or page.name)
+        assert target.exists() and (not link.fragment or link.fragment in sections(target)), link.geturl()
+
+
+def test_the_readme_links_to_every_page():
+    assert {f"docs/{page.name}" for page in PAGES[1:]} <= set(links_in(*parsed(PAGES[0])))
+
+
+def test_pages_that_the_code_sends_users_to_exist():
+    source = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "src").rglob("*.py"))
+    assert set(re.findall(r"docs/([\w-]+\.md)", source)) <= {page.name for page in PAGES}
+
+
+@every_page
+def test_options_names_and_targets_in_the_text_exist(page):
+    known = {"--help", "--version"}.union(*map(options_of, COMMANDS.values()))
+    for code in (code for code in code_in(*parsed(page)) if not code.startswith(OTHER_PROGRAMS)):
+        assert set(re.findall(r"(?<![\w-])--[a-z][\w-]*", code)) <= known, code
+        assert set(re.findall(r"^make ([a-z-]+)", code)) <= TARGETS, code
+        if match := re.match(r"kinetrace ([a-z]+)", code):
+            assert match[1] in {words[1] for words in COMMANDS}, code
+
+
+@every_page
+def test_every_example_parses(page):
+    """This is all that checks those which tests/manual cannot run."""
+    assert {token.info for token in parsed(page) if token.type == "fence"} <= {"sh", "python", "toml", "csv", "text"}
+    for language, text in examples(page):
+        if language == "python":
+            compile(text, page.name, "exec")
+            continue
+        words = words_of(text)
+        if words[0] == "kinetrace":
+            (name,) = (name for name in COMMANDS if tuple(words[: len(name)]) == name)
+            COMMANDS[name].make_context(name[-1], words[len(name) :])
+        elif words[0] == "make":
+            assert {word for word in words[1:] if "=" not in word} <= TARGETS, text
+        elif words[0] == "pip":
+            assert set(",".join(re.findall(r"\[(.+?)]", text)).split(",")) <= EXTRAS | {""}, text
+        else:
+            pytest.fail(f"nothing checks {text}")
