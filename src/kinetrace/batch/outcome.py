@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from kinetrace.core.capture import CaptureData
+from kinetrace.core.errors import translate_to_flags
 
 Status = Literal["done", "unchanged", "failed", "pending"]
 Figures = dict[str, float | str | None]
@@ -39,7 +40,8 @@ class Outcome:
         status = self.status if not self.files else "ok" if self.people else "nobody"
         folder = f"{self.folder.relative_to(root).as_posix()}/" if self.files else None
         shared: Figures = {"clip": self.name, "status": status, "folder": folder, **self.figures}
-        return [shared | person | {"notes": self.error or " ".join(self.notes)} for person in self.people or ({},)]
+        notes = translate_to_flags(self.error) if self.error else " ".join(self.notes)
+        return [shared | person | {"notes": notes} for person in self.people or ({},)]
 
 
 def summarise_capture(capture: CaptureData) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ import typer
 
 from kinetrace.cli import options as shared
 from kinetrace.cli.progress import progress_bar
+from kinetrace.core.errors import translate_to_flags
 
 if TYPE_CHECKING:
     from kinetrace.batch.outcome import Outcome
@@ -27,7 +28,7 @@ def work_through(inputs: list[Path], arguments: dict[str, Any], fuse: bool = Fal
         print(f"{unchanged} of {len(outcomes)} inputs were done before, and have not changed.")
     if outcomes[0].folder.absolute() != output.absolute():
         print(f"Wrote {' and '.join(summary.SUMMARY_FILES)} in {output}")
-    if failures := [outcome.error for outcome in outcomes if outcome.error]:
+    if failures := [translate_to_flags(outcome.error) for outcome in outcomes if outcome.error]:
         print(f"{len(failures)} of {len(outcomes)} inputs failed:", *failures, sep="\n  ", file=sys.stderr)
         raise typer.Exit(1 if len(failures) < len(outcomes) else 2)
 

@@ -19,7 +19,7 @@ from kinetrace.cli.jobs import print_result
 from kinetrace.cli.json_option import AsJson
 from kinetrace.cli.progress import progress_bar
 from kinetrace.core import extras
-from kinetrace.core.errors import InputError
+from kinetrace.core.errors import InputError, translate_to_flags
 from kinetrace.core.options import DEFAULT_QUALITY
 
 if TYPE_CHECKING:
@@ -153,7 +153,7 @@ def _save(session: "Live", formats: list[str], page: "LivePage | None", as_json:
             capture, written, notes = session.save(formats, progress)
     except InputError as error:
         if page:
-            page.set_phase("failed", [str(error)])
+            page.set_phase("failed", [translate_to_flags(str(error))])
         raise
     if page:
         page.set_phase("saved", [f"Saved in {written[0].parent.absolute()}.", *notes])

@@ -11,7 +11,7 @@ import typer
 from kinetrace.cli import app as web_app
 from kinetrace.cli import calibrate, export, fuse, live, models, run, score, train
 from kinetrace.cli import eval as evaluate
-from kinetrace.core.errors import KinetraceError
+from kinetrace.core.errors import KinetraceError, translate_to_flags
 from kinetrace.core.version import VERSION
 
 app = typer.Typer(
@@ -59,5 +59,5 @@ def main() -> None:
     try:
         app(prog_name="kinetrace")
     except KinetraceError as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {translate_to_flags(str(error))}", file=sys.stderr)
         sys.exit(2)
