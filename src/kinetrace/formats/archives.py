@@ -1,10 +1,11 @@
-"""NumPy's archives, opened only once their sizes are known to be within the limits."""
+"""Opens NumPy's `.npz` and `.npy` files, checking their declared sizes before any memory is allocated."""
 
 import io
 import lzma
 import math
 import zipfile
 import zlib
+from contextlib import ExitStack
 from pathlib import Path
 from tokenize import TokenError
 from typing import IO, Any
@@ -14,37 +15,46 @@ from numpy.lib import format as npy
 
 from kinetrace.core import limits
 
-# RuntimeError is for a member that claims a password or an unknown packing, and for nesting too deep.
+# RuntimeError covers an encrypted member, an unknown compression method and excessive nesting.
 CORRUPTION_ERRORS = (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
-_MAX_HEADER_BYTES = 2**14  # bytes
+_MAX_HEADER_BYTES = 2**14
 
 
 def open_archive(path: Path) -> zipfile.ZipFile:
-    """A member never gives more bytes than the archive's list says that it has."""
-    with zipfile.ZipFile(path) as archive:
+    """Opens a zip file, unless its directory declares more bytes than the limits allow.
+
+    zipfile never returns more bytes for a member than the directory declares, so the check bounds every later read.
+    """
+    with ExitStack() as close_on_error:
+        archive = close_on_error.enter_context(zipfile.ZipFile(path))
         limits.require_unpacked_size(sum(member.file_size for member in archive.infolist()), path)
-    return zipfile.ZipFile(path)
+        close_on_error.pop_all()
+    return archive
 
 
 def read_array_header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype[Any]]:
-    """The shape and type of an `.npy`, which is left at the start of its data."""
-    start = io.BytesIO(file.read(_MAX_HEADER_BYTES))  # NumPy would take the memory for any length that it states
-    read = npy.read_array_header_1_0 if npy.read_magic(start) == (1, 0) else npy.read_array_header_2_0
+    """Returns the shape and dtype of an `.npy` file, and leaves the file positioned at its data."""
+    # NumPy would allocate whatever length the header declares.
+    header = io.BytesIO(file.read(_MAX_HEADER_BYTES))
+    parse_header = npy.read_array_header_1_0 if npy.read_magic(header) == (1, 0) else npy.read_array_header_2_0
     try:
-        shape, _, kind = read(start)
-    except (SyntaxError, TokenError) as error:  # from NumPy's second try, as a header of Python 2
+        shape, _, dtype = parse_header(header)
+    except (SyntaxError, TokenError) as error:  # raised when NumPy retries it as a Python 2 header
         raise ValueError("an array's header is damaged") from error
-    file.seek(start.tell())
-    return shape, kind
+    file.seek(header.tell())
+    return shape, dtype
 
 
 def read_array(file: IO[bytes], size: int) -> np.ndarray:
-    """From an `.npy` of `size` bytes. NumPy would take the memory that its header asks for before it finds less."""
+    """Reads an `.npy` file of `size` bytes.
+
+    The shape is checked first, because NumPy allocates the declared array before it finds that the data is missing.
+    """
     file.seek(0)
-    shape, kind = read_array_header(file)
-    # An axis of length 0 makes the others free of cost to the file, and not to whoever counts along them.
-    if math.prod(shape) * max(kind.itemsize, 1) > size or max(shape, default=0) > max(size, limits.JOINTS.maximum):
-        raise ValueError("an array is cut short")
+    shape, dtype = read_array_header(file)
+    # An empty array can declare huge other axes at no cost in bytes, and later loops would still run along them.
+    if math.prod(shape) * max(dtype.itemsize, 1) > size or max(shape, default=0) > max(size, limits.JOINTS.maximum):
+        raise ValueError("an array is truncated")
     file.seek(0)
     return npy.read_array(file, allow_pickle=False)
 

@@ -1,4 +1,4 @@
-"""The table of keypoint and motion files that can be read. Each format's module is imported only when it is used."""
+"""The table of keypoint and motion readers, and format detection. A reader is imported only when it is used."""
 
 import importlib
 import os
@@ -9,9 +9,9 @@ from kinetrace.core.capture import Recording
 from kinetrace.core.errors import InputError
 from kinetrace.formats.capture.capture_npz import FILENAME
 
-OPENPOSE_FOLDER = "openpose"  # where ours are written, beside the capture
+OPENPOSE_FOLDER = "openpose"  # our OpenPose export, beside the capture
 
-# Each is a module of this package with `read(path, fps)`.
+# Each reader is a module of this package with `read(path, fps)`.
 _READER_BY_SUFFIX = {".trc": "opensim.trc", ".c3d": "mocap.c3d", ".bvh": "animation.bvh", ".amc": "animation.amc"}
 _TABLE_SIGNATURES = {
     "keypoints.deeplabcut": r"\bbody.?parts\b.*\bcoords\b|\bscorer\W+DLC",
@@ -21,7 +21,7 @@ _JSON_SIGNATURES = {
     "keypoints.openpose": r'\A\s*\{.*"people"\s*:\s*\[\s*(\]|\{.*"pose_keypoints)',
     "keypoints.coco_results": r'\A\s*\[\s*\{(?=.*"image_id").*"keypoints"',
 }
-# Many programs use these suffixes, so the start of the file decides.
+# Many programs use these suffixes, so the start of the file identifies the format.
 _SIGNATURES_BY_SUFFIX = {
     ".json": _JSON_SIGNATURES,
     ".csv": _TABLE_SIGNATURES,
@@ -34,27 +34,27 @@ _FRAME_FILENAME = re.compile(r"[^.].*(\d|_keypoints)\.json|\d\.json", re.IGNOREC
 
 
 def is_recording(path: Path) -> bool:
-    """Whether this is for `read` and not for a video decoder. A file is judged by its name alone."""
-    if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises for a name that is too long or out of reach)
+    """Whether the path is for `read` rather than for a video decoder. A file is judged by its suffix alone."""
+    if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises for a name that is too long or inaccessible)
         return _is_openpose_folder(path)
     return path.suffix.lower() in SUFFIXES
 
 
 def is_batch_input(path: Path) -> bool:
-    """Whether something met in a folder is another program's keypoints or motion, and not a result of ours."""
-    results = path.parent.parent if path.parent.name == OPENPOSE_FOLDER else path.parent
-    if not is_recording(path) or (results / FILENAME).exists():
+    """Whether a path found in a folder holds another program's keypoints or motion, and is not one of our results."""
+    result_folder = path.parent.parent if path.parent.name == OPENPOSE_FOLDER else path.parent
+    if not is_recording(path) or (result_folder / FILENAME).exists():
         return False
     return path.is_dir() or _detect_reader(path) is not None
 
 
 def is_keypoint_input(path: Path) -> bool:
-    """Whether something met in a folder is one view's 2D keypoints."""
+    """Whether a path found in a folder holds one view's 2D keypoints."""
     return is_batch_input(path) and path.suffix.lower() not in _READER_BY_SUFFIX
 
 
 def read(path: Path, fps: float | None = None) -> Recording:
-    """`fps` is the true rate, in place of any that the file states."""
+    """Reads a keypoint or motion file, or a folder of OpenPose frames. `fps` overrides the file's frame rate."""
     if not os.path.exists(path):  # noqa: PTH110
         raise InputError(f"{path}: there is no such file. Check the name and the folder.")
     if not path.is_dir() and (not path.is_file() or path.stat().st_size == 0):
@@ -62,25 +62,27 @@ def read(path: Path, fps: float | None = None) -> Recording:
     if not is_recording(path):
         suffixes = ", ".join(SUFFIXES)
         raise InputError(f"{path}: keypoints and motion are read from {suffixes}, or a folder of OpenPose JSON.")
-    # Where the content is not recognised, these two readers can say what is wrong with it.
+    # If the content is not recognised, these two readers can explain what is wrong with it.
     fallback = "keypoints.coco_results" if path.suffix.lower() == ".json" else "capture.csv_reader"
     module = "keypoints.openpose" if path.is_dir() else _detect_reader(path) or fallback
     return importlib.import_module(f"kinetrace.formats.{module}").read(path, fps)
 
 
 def list_frame_files(folder: Path) -> list[Path]:
-    """The files in a folder that are named as OpenPose and Pose2Sim name a frame."""
+    """Lists the files in a folder that are named like the per-frame files of OpenPose and Pose2Sim."""
     return [folder / name for name in sorted(path.name for path in folder.iterdir()) if _FRAME_FILENAME.fullmatch(name)]
 
 
 def _is_openpose_folder(folder: Path) -> bool:
-    """A stray frame among other recordings does not make their folder one. Rendered pictures are no recordings."""
+    """Whether most files in the folder, other than rendered images, are OpenPose frames."""
     try:
         frames = list_frame_files(folder)
-        rest = sum(not p.name.startswith(".") and p.suffix.lower() not in (".png", ".jpg") for p in folder.iterdir())
+        file_count = sum(
+            not p.name.startswith(".") and p.suffix.lower() not in (".png", ".jpg") for p in folder.iterdir()
+        )
     except OSError:
         return False
-    return len(frames) > rest / 2 and any(_detect_reader(path) == "openpose" for path in frames[:3])
+    return len(frames) > file_count / 2 and any(_detect_reader(path) == "openpose" for path in frames[:3])
 
 
 def _detect_reader(path: Path) -> str | None:
@@ -89,11 +91,12 @@ def _detect_reader(path: Path) -> str | None:
         return _READER_BY_SUFFIX.get(suffix)
     try:
         with path.open("rb") as file:
-            # The marks are ASCII, which is what remains of any encoding without its zeros and high bytes.
+            # The signatures are ASCII, which any encoding reduces to once its zero and high bytes are dropped.
             start = file.read(_SNIFF_BYTES).decode("ascii", "ignore").replace("\0", "").replace("\r", "\n")
     except OSError:
         return None
     flags = re.IGNORECASE | re.DOTALL
     return next(
-        (module for module, mark in _SIGNATURES_BY_SUFFIX[suffix].items() if re.search(mark, start, flags)), None
+        (module for module, signature in _SIGNATURES_BY_SUFFIX[suffix].items() if re.search(signature, start, flags)),
+        None,
     )

@@ -1,4 +1,4 @@
-"""A motion on an even grid of times, for the formats that have one frame rate."""
+"""Resamples a motion at uniform times, for the formats that need a constant frame rate."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,11 +21,14 @@ _SINGLE_FRAME_FPS = 30.0
 
 @dataclass(frozen=True, eq=False)
 class ResampledMotion:
-    """Gaps are bridged, for formats that have no missing value; the others blank what is not `seen`.
+    """A motion at a constant rate, with its gaps interpolated.
+
+    Formats that have a missing value use it wherever a joint is not `observed`.
 
     Attributes:
+        rate: frames/s.
         times: (N,) seconds on the capture's clock, `1 / rate` apart.
-        positions: (N, J, 3) metres, with bones of exactly their length.
+        positions: (N, J, 3) metres, with exact bone lengths.
         rotations: (N, J, 3, 3) from segment to world.
         offsets: (J, 3) metres, as in `Motion`.
         observed: (N, J) False in gaps and for unseen joints.
@@ -40,7 +43,7 @@ class ResampledMotion:
 
 
 def resample_people(capture: CaptureData, stage: str, progress: Progress) -> Iterator[tuple[Person, ResampledMotion]]:
-    """Each person of whom anything is known."""
+    """Yields each person who has any observed joint, with their resampled motion."""
     people = [person for person in capture.people if person.motion.states.any()]
     for done, person in enumerate(people):
         progress(stage, done, len(people))
@@ -50,7 +53,7 @@ def resample_people(capture: CaptureData, stage: str, progress: Progress) -> Ite
 
 
 def resample_motion(motion: Motion, name: str = "the motion") -> ResampledMotion:
-    """At the motion's own mean rate, so that a source with a steady rate keeps every frame as it is."""
+    """Resamples at the motion's mean rate, so a constant-rate source keeps its frames. `name` is for errors."""
     if motion.rotations is None or motion.offsets is None:
         raise InputError(f"{name}: it has no fitted skeleton, which this format needs. Run the source again.")
     steps, duration = int(motion.frames[-1] - motion.frames[0]), float(motion.times[-1] - motion.times[0])
@@ -58,20 +61,22 @@ def resample_motion(motion: Motion, name: str = "the motion") -> ResampledMotion
     rate = round(steps / duration, 6) if steps else _SINGLE_FRAME_FPS
     times = np.linspace(motion.times[0], motion.times[-1], steps + 1)
 
-    posed = partial(forward_kinematics, motion.skeleton, motion.offsets)
-    about_root = apply_in_chunks(lambda turns: posed(rotation_from_quaternion(turns)), motion.rotations)
+    pose_from_rotations = partial(forward_kinematics, motion.skeleton, motion.offsets)
+    root_relative = apply_in_chunks(
+        lambda quaternions: pose_from_rotations(rotation_from_quaternion(quaternions)), motion.rotations
+    )
     known = motion.states != State.UNSEEN
-    placed = known.any(axis=1)
-    roots = np.nansum(motion.positions - about_root, axis=1)[placed] / known.sum(axis=1)[placed, None]
-    roots = interpolate(times, motion.times[placed], roots) if placed.any() else np.zeros((len(times), 3))
+    has_root = known.any(axis=1)
+    roots = np.nansum(motion.positions - root_relative, axis=1)[has_root] / known.sum(axis=1)[has_root, None]
+    roots = interpolate(times, motion.times[has_root], roots) if has_root.any() else np.zeros((len(times), 3))
     rotations = apply_in_chunks(
         rotation_from_quaternion, interpolate(times, motion.times, unroll_quaternions(motion.rotations))
     )
-    positions = roots[:, None] + apply_in_chunks(posed, rotations)
+    positions = roots[:, None] + apply_in_chunks(pose_from_rotations, rotations)
 
-    every_frame = np.zeros((steps + 1, len(motion.skeleton)))
-    every_frame[motion.frames - motion.frames[0]] = known
+    known_by_frame = np.zeros((steps + 1, len(motion.skeleton)))
+    known_by_frame[motion.frames - motion.frames[0]] = known
     frame_times = np.interp(np.arange(steps + 1), motion.frames - motion.frames[0], motion.times)
     return ResampledMotion(
-        rate, times, positions, rotations, motion.offsets, interpolate(times, frame_times, every_frame) > 0.9
+        rate, times, positions, rotations, motion.offsets, interpolate(times, frame_times, known_by_frame) > 0.9
     )

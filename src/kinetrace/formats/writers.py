@@ -1,13 +1,16 @@
-"""The table of formats that a capture can be written in. Light enough to import for `--help`."""
+"""The table of export formats. It imports nothing heavy, so `--help` can use it."""
 
 from typing import NamedTuple
 
 
 class ExportFormat(NamedTuple):
-    """Attributes:
-    module: of this package, imported only when it is used. It has `write(capture, folder, progress)`, which
-        returns what the user should know of the files, in words.
-    filename_pattern: a regular expression for the names that it writes.
+    """One export format.
+
+    Attributes:
+        module: its full name; it is imported only when it is used. Its `write(capture, folder, progress)` returns notes
+            on these particular files. Each note is one sentence that starts with its file's name. Caveats that apply to
+            every file of the format belong in the manual.
+        filename_pattern: a regular expression for the names of the files that it writes.
     """
 
     module: str
@@ -16,15 +19,15 @@ class ExportFormat(NamedTuple):
 
 _CSV_TABLES = r"keypoints2d(-view\d+)?|joints3d|angles|repetitions|steps|gait|jumps|falls"
 WRITERS = {
-    "csv": ExportFormat("capture.csv_writer", rf"({_CSV_TABLES})\.csv"),
-    "report": ExportFormat("capture.report_html", r"report\.html|report-view\d+(-copy)*\.(mp4|webm)"),
-    "overlay": ExportFormat("capture.overlay", r"overlay\.mp4"),
-    "trc": ExportFormat("opensim.trc", r"person\d+(\.trc|_scale\.xml)"),
-    "mot": ExportFormat("opensim.mot", r"person\d+\.mot"),
-    "c3d": ExportFormat("mocap.c3d", r"person\d+\.c3d"),
-    "bvh": ExportFormat("animation.bvh", r"person\d+\.bvh"),
-    "glb": ExportFormat("animation.glb", r"person\d+\.glb"),
-    "mesh": ExportFormat("animation.glb_mesh", r"person\d+_mesh\.glb"),
-    "coco": ExportFormat("keypoints.coco_results", r"coco_results\.json"),
-    "openpose": ExportFormat("keypoints.openpose", "openpose"),
+    "csv": ExportFormat("kinetrace.formats.capture.csv_writer", rf"({_CSV_TABLES})\.csv"),
+    "report": ExportFormat("kinetrace.report.capture_page", r"report\.html|report-view\d+(-copy)*\.(mp4|webm)"),
+    "overlay": ExportFormat("kinetrace.formats.capture.overlay", r"overlay\.mp4"),
+    "trc": ExportFormat("kinetrace.formats.opensim.trc", r"person\d+(\.trc|_scale\.xml)"),
+    "mot": ExportFormat("kinetrace.formats.opensim.mot", r"person\d+\.mot"),
+    "c3d": ExportFormat("kinetrace.formats.mocap.c3d", r"person\d+\.c3d"),
+    "bvh": ExportFormat("kinetrace.formats.animation.bvh", r"person\d+\.bvh"),
+    "glb": ExportFormat("kinetrace.formats.animation.glb", r"person\d+\.glb"),
+    "mesh": ExportFormat("kinetrace.formats.animation.glb_mesh", r"person\d+_mesh\.glb"),
+    "coco": ExportFormat("kinetrace.formats.keypoints.coco_results", r"coco_results\.json"),
+    "openpose": ExportFormat("kinetrace.formats.keypoints.openpose", "openpose"),
 }

@@ -1,4 +1,4 @@
-"""Each person's motion on the armature, ready for BVH or glTF."""
+"""Converts each person's motion to an animation clip on the armature, for the BVH and glTF writers."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,12 +13,16 @@ from kinetrace.formats.resample import resample_people
 
 @dataclass(frozen=True, eq=False)
 class AnimationClip:
-    """Attributes:
-    name: the stem of the person's files.
-    times: (N,) seconds from the first frame that was read, `1 / rate` apart.
-    root_positions: (N, 3) metres of the pelvis, Y up.
-    local_rotations: (N, B, 3, 3) of each bone from rest, in its parent's frame.
-    caveats: what the file shows that was not seen, in words.
+    """One person's motion on the armature.
+
+    Attributes:
+        name: the stem of the person's file names.
+        rate: frames/s.
+        times: (N,) seconds from the first processed frame, `1 / rate` apart.
+        rest: the rest pose.
+        root_positions: (N, 3) pelvis positions in metres, with Y up.
+        local_rotations: (N, B, 3, 3) rotation of each bone from rest, in its parent's frame.
+        caveats: sentences on what the animation shows that was not observed.
     """
 
     name: str
@@ -29,28 +33,40 @@ class AnimationClip:
     local_rotations: np.ndarray
     caveats: tuple[str, ...]
 
-    def notes(self, file_name: str) -> list[str]:
-        return [f"{file_name}: {'; '.join(self.caveats)}."] if self.caveats else []
+    def notes(self, filename: str) -> list[str]:
+        return [f"{filename}: {caveat}." for caveat in self.caveats]
 
 
 def build_clips(capture: CaptureData, stage: str, progress: Progress) -> Iterator[AnimationClip]:
-    """One for each person of whom anything is known."""
-    view, firsts = capture.views[0], (one.motion.times[0] for one in capture.people if one.motion.states.any())
-    start = min([*(view.times[:1] + view.clock_offset), *firsts], default=0)
-    for person, sampled in resample_people(capture, stage, progress):
-        caveats = _caveats(sampled.observed)
+    """Yields a clip for each person who has any observed joint."""
+    view, first_times = (
+        capture.views[0],
+        (person.motion.times[0] for person in capture.people if person.motion.states.any()),
+    )
+    start = min([*(view.times[:1] + view.clock_offset), *first_times], default=0)
+    for person, resampled in resample_people(capture, stage, progress):
+        caveats = _caveats(resampled.observed)
         if person.motion.origin == "pelvis":
-            caveats.append("travel is unknown, so the figure stays on the spot")
-        rest, path = TPose.from_offsets(sampled.offsets), sampled.positions[:, 0] @ TO_Y_UP.T
-        turns = bone_rotations(sampled.rotations)
+            caveats.append("the person's travel is unknown, so the figure stays in place")
+        rest, root_positions = TPose.from_offsets(resampled.offsets), resampled.positions[:, 0] @ TO_Y_UP.T
+        local_rotations = bone_rotations(resampled.rotations)
         yield AnimationClip(
-            f"person{person.id}", sampled.rate, sampled.times - start, rest, path, turns, tuple(caveats)
+            f"person{person.id}",
+            resampled.rate,
+            resampled.times - start,
+            rest,
+            root_positions,
+            local_rotations,
+            tuple(caveats),
         )
 
 
-def _caveats(seen: np.ndarray) -> list[str]:
-    """From (N, J) whether each joint is known. Neither format has a missing value."""
-    gaps = ~seen.any(axis=1)
-    partial = ~seen.all(axis=1) & ~gaps
-    counts = {"bridge gaps in which the person was unseen": gaps, "have unseen joints in a guessed pose": partial}
-    return [f"{frames.sum()} of {len(seen)} frames {what}" for what, frames in counts.items() if frames.any()]
+def _caveats(observed: np.ndarray) -> list[str]:
+    """Describes what is missing from (N, J) `observed`, because neither format has a missing value."""
+    gaps = ~observed.any(axis=1)
+    partial = ~observed.all(axis=1) & ~gaps
+    templates = {
+        "the person was not observed in {} of {} frames, which are interpolated": gaps,
+        "some joints were not observed in {} of {} frames, where their pose is estimated": partial,
+    }
+    return [template.format(frames.sum(), len(observed)) for template, frames in templates.items() if frames.any()]

@@ -1,4 +1,4 @@
-"""`person<ID>.glb`: binary glTF 2.0 with a skinned, animated figure."""
+"""Writes `person<ID>.glb`: binary glTF 2.0 with a skinned, animated mannequin."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -17,7 +17,7 @@ from kinetrace.formats.animation.clips import AnimationClip, build_clips
 
 _ACCESSOR_TYPES = {1: gltf.SCALAR, 3: gltf.VEC3, 4: gltf.VEC4, 16: gltf.MAT4}
 _COMPONENT_TYPES = {"<f4": gltf.FLOAT, "<u2": gltf.UNSIGNED_SHORT, "<u4": gltf.UNSIGNED_INT}
-_MAX_BONES_PER_VERTEX = 4  # bones to a vertex: more are optional for a reader
+_MAX_BONES_PER_VERTEX = 4  # glTF readers need not support more
 
 
 def write(capture: CaptureData, folder: Path, progress: Progress) -> list[str]:
@@ -29,20 +29,20 @@ def write_skinned(
     folder: Path,
     progress: Progress,
     stage: str,
-    figure: Callable[[TPose], list[SkinnedMesh]],
-    ending: str,
+    build_surfaces: Callable[[TPose], list[SkinnedMesh]],
+    suffix: str,
 ) -> list[str]:
-    """A file for each person, skinned with what `figure` makes of their proportions."""
+    """Writes a file for each person, with the surfaces that `build_surfaces` makes for their rest pose."""
     notes = []
-    for take in build_clips(capture, stage, progress):
-        path = folder / f"{take.name}{ending}"
-        path.write_bytes(_encode(take, figure(take.rest)))
-        notes += take.notes(path.name)
+    for clip in build_clips(capture, stage, progress):
+        path = folder / f"{clip.name}{suffix}"
+        path.write_bytes(_encode(clip, build_surfaces(clip.rest)))
+        notes += clip.notes(path.name)
     return notes
 
 
 class _GltfBuilder:
-    """A glTF file and the one buffer that holds its arrays."""
+    """Builds a glTF document and the single buffer that holds its arrays."""
 
     def __init__(self) -> None:
         self.root = gltf.GLTF2(asset=gltf.Asset(generator=f"kinetrace {VERSION}"))
@@ -73,55 +73,59 @@ class _GltfBuilder:
         return b"".join(self.root.save_to_bytes())
 
 
-def _encode(take: AnimationClip, surfaces: list[SkinnedMesh]) -> bytes:
-    """A node for each bone, in the order of `ARMATURE`, then one for the armature and one for the figure."""
-    document = _GltfBuilder()
-    root, bones = document.root, list(range(len(ARMATURE)))
-    lift = np.array([0, -min(surface.vertices[:, 1].min() for surface in surfaces), 0])  # it rests on the floor
-    offsets = np.vstack([lift, take.rest.offsets[1:]])
+def _encode(clip: AnimationClip, surfaces: list[SkinnedMesh]) -> bytes:
+    """Encodes the file. Its nodes are the bones, in the order of `ARMATURE`, then the armature and the mesh."""
+    builder = _GltfBuilder()
+    root, bones = builder.root, list(range(len(ARMATURE)))
+    # Raises the rest pose so that it stands on the floor.
+    floor_offset = np.array([0, -min(surface.vertices[:, 1].min() for surface in surfaces), 0])
+    offsets = np.vstack([floor_offset, clip.rest.offsets[1:]])
     root.nodes = [
         *(gltf.Node(name=ARMATURE.joints[b], translation=offsets[b].tolist(), children=child_bones(b)) for b in bones),
-        gltf.Node(name=take.name, children=[0]),
-        gltf.Node(name=f"{take.name}_figure", mesh=0, skin=0),
+        gltf.Node(name=clip.name, children=[0]),
+        gltf.Node(name=f"{clip.name}_figure", mesh=0, skin=0),
     ]
     root.scene, root.scenes = 0, [gltf.Scene(nodes=[len(bones), len(bones) + 1])]
 
-    unbind = np.tile(np.eye(4), (len(bones), 1, 1))
-    unbind[:, 3, :3] = -(take.rest.heads + lift)  # stored by columns, so the translation is the last row
+    inverse_bind = np.tile(np.eye(4), (len(bones), 1, 1))
+    # glTF matrices are column-major, so the translation is the last row here.
+    inverse_bind[:, 3, :3] = -(clip.rest.heads + floor_offset)
     root.skins = [
-        gltf.Skin(name=take.name, joints=bones, skeleton=0, inverseBindMatrices=document.add_accessor(unbind))
+        gltf.Skin(name=clip.name, joints=bones, skeleton=0, inverseBindMatrices=builder.add_accessor(inverse_bind))
     ]
-    root.meshes = [gltf.Mesh(name=take.name, primitives=[_build_primitive(document, part, lift) for part in surfaces])]
-    root.animations = [_build_animation(document, take)]
-    return document.to_bytes()
+    root.meshes = [
+        gltf.Mesh(name=clip.name, primitives=[_build_primitive(builder, surface, floor_offset) for surface in surfaces])
+    ]
+    root.animations = [_build_animation(builder, clip)]
+    return builder.to_bytes()
 
 
-def _build_primitive(document: _GltfBuilder, surface: SkinnedMesh, lift: np.ndarray) -> gltf.Primitive:
+def _build_primitive(builder: _GltfBuilder, surface: SkinnedMesh, floor_offset: np.ndarray) -> gltf.Primitive:
     bones = np.argsort(-surface.weights, axis=1)[:, :_MAX_BONES_PER_VERTEX]
     weights = np.take_along_axis(surface.weights, bones, axis=1)
     weights = (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
     attributes = gltf.Attributes(
-        POSITION=document.add_accessor(surface.vertices + lift, target=gltf.ARRAY_BUFFER, bounds=True),
-        NORMAL=document.add_accessor(surface.normals, target=gltf.ARRAY_BUFFER),
-        JOINTS_0=document.add_accessor(np.where(weights > 0, bones, 0), "<u2", gltf.ARRAY_BUFFER),
-        WEIGHTS_0=document.add_accessor(weights, target=gltf.ARRAY_BUFFER),
+        POSITION=builder.add_accessor(surface.vertices + floor_offset, target=gltf.ARRAY_BUFFER, bounds=True),
+        NORMAL=builder.add_accessor(surface.normals, target=gltf.ARRAY_BUFFER),
+        JOINTS_0=builder.add_accessor(np.where(weights > 0, bones, 0), "<u2", gltf.ARRAY_BUFFER),
+        WEIGHTS_0=builder.add_accessor(weights, target=gltf.ARRAY_BUFFER),
     )
-    finish = gltf.PbrMetallicRoughness(baseColorFactor=[*surface.color, 1], metallicFactor=0, roughnessFactor=0.55)
-    document.root.materials.append(gltf.Material(name=surface.name, pbrMetallicRoughness=finish))
-    indices = document.add_accessor(surface.triangles.ravel(), "<u4", gltf.ELEMENT_ARRAY_BUFFER)
-    return gltf.Primitive(attributes=attributes, indices=indices, material=len(document.root.materials) - 1)
+    pbr = gltf.PbrMetallicRoughness(baseColorFactor=[*surface.color, 1], metallicFactor=0, roughnessFactor=0.55)
+    builder.root.materials.append(gltf.Material(name=surface.name, pbrMetallicRoughness=pbr))
+    indices = builder.add_accessor(surface.triangles.ravel(), "<u4", gltf.ELEMENT_ARRAY_BUFFER)
+    return gltf.Primitive(attributes=attributes, indices=indices, material=len(builder.root.materials) - 1)
 
 
-def _build_animation(document: _GltfBuilder, take: AnimationClip) -> gltf.Animation:
+def _build_animation(builder: _GltfBuilder, clip: AnimationClip) -> gltf.Animation:
     quaternions = np.roll(
-        unroll_quaternions(apply_in_chunks(quaternion_from_rotation, take.local_rotations)), -1, axis=-1
+        unroll_quaternions(apply_in_chunks(quaternion_from_rotation, clip.local_rotations)), -1, axis=-1
     )  # glTF puts w last
-    tracks = [(0, "translation", take.root_positions)]
+    tracks = [(0, "translation", clip.root_positions)]
     tracks += [(bone, "rotation", quaternions[:, bone]) for bone in range(len(ARMATURE)) if child_bones(bone)]
-    times = document.add_accessor(take.times, bounds=True)
+    times = builder.add_accessor(clip.times, bounds=True)
     return gltf.Animation(
-        name=take.name,
-        samplers=[gltf.AnimationSampler(input=times, output=document.add_accessor(values)) for _, _, values in tracks],
+        name=clip.name,
+        samplers=[gltf.AnimationSampler(input=times, output=builder.add_accessor(values)) for _, _, values in tracks],
         channels=[
             gltf.AnimationChannel(sampler=index, target=gltf.AnimationChannelTarget(node=bone, path=path))
             for index, (bone, path, _) in enumerate(tracks)

@@ -1,4 +1,7 @@
-"""`person<ID>_mesh.glb`: the same armature and motion as `glb`, inside a human mesh."""
+"""Writes `person<ID>_mesh.glb`: the armature and motion of `glb`, skinned with a human mesh.
+
+The mesh has the person's bone lengths and pose. Its body shape and face are those of Anny's average adult.
+"""
 
 from pathlib import Path
 
@@ -9,9 +12,6 @@ from kinetrace.formats.animation.glb import write_skinned
 
 
 def write(capture: CaptureData, folder: Path, progress: Progress) -> list[str]:
-    notes = write_skinned(
+    return write_skinned(
         capture, folder, progress, "Fitting the mesh (slow the first time)", build_human_mesh, "_mesh.glb"
     )
-    if capture.people:
-        notes.append("The mesh has the person's bone lengths and pose. Its build and face are Anny's average adult.")
-    return notes

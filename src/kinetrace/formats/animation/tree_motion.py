@@ -1,4 +1,4 @@
-"""From a posed skeleton in a file's own unit and axes to a `Recording` in ours."""
+"""Converts posed joint trees, in a file's own unit and axes, to a `Recording` in metres with Z up."""
 
 from dataclasses import replace
 from itertools import pairwise
@@ -21,51 +21,48 @@ from kinetrace.formats.joint_names import format_names
 
 _METRES_PER_UNIT = {"metres": 1, "decimetres": 0.1, "centimetres": 0.01, "millimetres": 0.001, "inches": 0.0254}
 _METRES_PER_UNIT["CMU's unit of 56.4 mm"] = 0.0254 / 0.45
-_INFERRED_STATURE_RANGE_M = (
-    1.25,
-    2.15,
-)  # metres that a guessed unit may make a person; the gaps between units allow no more
+_INFERRED_STATURE_RANGE_M = (1.25, 2.15)  # a wider range would make neighbouring units ambiguous
 _DECLARED_STATURE_RANGE_M = (0.5, 3.0)
 _SCALE_SEGMENTS = [
-    (f"{side}_{a}", f"{side}_{b}")
+    (f"{side}_{start}", f"{side}_{end}")
     for side in SIDES
-    for a, b in (("shoulder", "hip"), ("hip", "knee"), ("knee", "ankle"))
+    for start, end in (("shoulder", "hip"), ("hip", "knee"), ("knee", "ankle"))
 ]
 _MAX_COORDINATE = 1e9  # in the file's unit
 _TO_Z_UP = {"Y": TO_Y_UP.T, "Z": np.eye(3)}
-_MIN_UPRIGHT_COSINE = 0.75  # cosine of the trunk's lean
-_MAX_FLOOR_DISTANCE_M = 0.2  # metres
-_MIN_CUT_DISPLACEMENT_M = 0.2  # metres that a joint must move about the pelvis in one frame for that to be a cut
-_MAX_REFERENCE_POSE_S = 0.06  # seconds
+_MIN_UPRIGHT_COSINE = 0.75  # of the angle between the trunk and the up axis
+_MAX_FLOOR_DISTANCE_M = 0.2
+_MIN_CUT_DISPLACEMENT_M = 0.2  # of a joint relative to the pelvis, in one frame
+_MAX_REFERENCE_POSE_S = 0.06
 
 
 def recording_from_trees(
-    path: Path, trees: list[JointTree], frames: np.ndarray, rate: float, notes: list[str], metres: float = 1
+    path: Path, trees: list[JointTree], frames: np.ndarray, rate: float, notes: list[str], metres_per_unit: float = 1
 ) -> Recording:
-    """A person for each tree that is a body. `metres` is the length of the file's unit, as far as the format says."""
+    """Makes a person of each tree that is a human skeleton. `metres_per_unit` is the unit that the format declares."""
     require_valid_timeline(path, frames, frames / rate)
     if any(np.any(np.abs(points) > _MAX_COORDINATE) for tree in trees for points in (tree.rest, tree.positions)):
         raise InputError(
-            f"{path}: a length or position is over {_MAX_COORDINATE:g}, in any unit too far. Mend that number."
+            f"{path}: a length or position is over {_MAX_COORDINATE:g}, which is too large in any unit. Correct it."
         )
     bodies = [(tree, joints) for tree in trees if set(TORSO_JOINTS) <= set(joints := find_body_joints(tree))]
     if not bodies:
-        found = [name for tree in trees for name in tree.names if name]
+        names = [name for tree in trees for name in tree.names if name]
         raise InputError(
-            f"{path}: its joints are not those of a person, or not named as we know them. Found: "
-            f"{format_names(found)}. Needed: {', '.join(TORSO_JOINTS)}, and for the "
-            "limbs elbow, wrist, knee and ankle. Rename them so, or as Mixamo does (LeftArm, LeftUpLeg)."
+            f"{path}: its joints are not those of a person, or their names are not recognised. Found: "
+            f"{format_names(names)}. Needed: {', '.join(TORSO_JOINTS)}, and elbows, wrists, knees and ankles for the "
+            "limbs. Use those names, or Mixamo's (LeftArm, LeftUpLeg)."
         )
     motions = []
     for tree, joints in bodies:
-        motion, assumed = _motion_from_tree(path, tree, joints, frames, frames / rate, metres)
+        motion, motion_notes = _motion_from_tree(path, tree, joints, frames, frames / rate, metres_per_unit)
         motions.append(motion)
-        notes = notes + assumed
+        notes = notes + motion_notes
     return Recording(frames, frames / rate, motions=tuple(motions), notes=tuple(dict.fromkeys(notes)))
 
 
 def _motion_from_tree(
-    path: Path, tree: JointTree, joints: dict[str, int], frames: np.ndarray, times: np.ndarray, metres: float
+    path: Path, tree: JointTree, joints: dict[str, int], frames: np.ndarray, times: np.ndarray, metres_per_unit: float
 ) -> tuple[Motion, list[str]]:
     def as_body(points: np.ndarray) -> np.ndarray:
         named = {name: points[:, index] for name, index in joints.items()}
@@ -73,21 +70,21 @@ def _motion_from_tree(
         return Motion.from_joints(named, frames[: len(points)], times[: len(points)]).positions
 
     rest, positions = as_body(tree.rest[None])[0], as_body(tree.positions)
-    whole = np.isfinite(positions[:, BODY.indices(TORSO_JOINTS)]).all(axis=(1, 2))
-    if not whole.any() or not _trunk_direction(rest).any():
-        raise InputError(f"{path}: no frame places the hips and the shoulders. Export it again.")
-    scale, notes = _infer_scale(rest, metres)
+    has_torso = np.isfinite(positions[:, BODY.indices(TORSO_JOINTS)]).all(axis=(1, 2))
+    if not has_torso.any() or not _trunk_direction(rest).any():
+        raise InputError(f"{path}: no frame has positions for both hips and both shoulders. Export it again.")
+    scale, notes = _infer_scale(rest, metres_per_unit)
     rest, positions = rest * scale, positions * scale
-    up = _infer_up_axis(rest, positions[whole])
+    up = _infer_up_axis(rest, positions[has_torso])
     if up != "Y":
-        notes.append(f"{up} was taken to be up.")
+        notes.append(f"{up} is assumed to be up.")
     motion = Motion.from_joints(
         dict(zip(BODY.joints, (positions @ _TO_Z_UP[up].T).swapaxes(0, 1), strict=True)), frames, times
     )
 
     if skipped := _count_reference_frames(rest, positions, times):
         motion = motion.take(slice(skipped, None))
-        notes.append(f"The motion starts at frame {frames[skipped]}: the T-pose or rest pose before it was left out.")
+        notes.append(f"The motion starts at frame {frames[skipped]}; the T-pose or rest pose before it was skipped.")
     if len(frames) > 1 and not np.any(np.abs(motion.positions[:, 0, :2]) > 1e-4):
         motion = replace(motion, origin="pelvis")
     return motion, notes
@@ -98,32 +95,32 @@ def _joint_distance(positions: np.ndarray, start: str, end: str) -> np.ndarray:
 
 
 def _trunk_direction(positions: np.ndarray) -> np.ndarray:
-    """(..., 3) direction from the pelvis to the shoulders."""
+    """Returns the (..., 3) unit vector from the pelvis to the shoulders' midpoint."""
     shoulders = positions[..., BODY.indices(("left_shoulder", "right_shoulder")), :]
     return unit_vector(shoulders.mean(axis=-2) - positions[..., 0, :])
 
 
-def _infer_scale(rest: np.ndarray, stated: float) -> tuple[float, list[str]]:
-    """Metres to the file's unit: the one that makes this (J, 3) body a person's size."""
+def _infer_scale(rest: np.ndarray, declared: float) -> tuple[float, list[str]]:
+    """Returns the metres per file unit that give this (J, 3) rest pose a plausible stature, and notes."""
     standard = forward_kinematics(BODY, standard_offsets(), np.tile(np.eye(3), (len(BODY), 1, 1)))
-    own, usual = np.array(
+    lengths, standard_lengths = np.array(
         [(_joint_distance(rest, *span), _joint_distance(standard, *span)) for span in _SCALE_SEGMENTS]
     ).T
-    stature = float(DEFAULT_STATURE_M * np.nansum(own) / usual[np.isfinite(own)].sum())
-    if _DECLARED_STATURE_RANGE_M[0] < stature * stated < _DECLARED_STATURE_RANGE_M[1]:
-        return stated, []
+    stature = float(DEFAULT_STATURE_M * np.nansum(lengths) / standard_lengths[np.isfinite(lengths)].sum())
+    if _DECLARED_STATURE_RANGE_M[0] < stature * declared < _DECLARED_STATURE_RANGE_M[1]:
+        return declared, []
     name = min(_METRES_PER_UNIT, key=lambda name: abs(np.log(stature * _METRES_PER_UNIT[name] / DEFAULT_STATURE_M)))
     if _INFERRED_STATURE_RANGE_M[0] < stature * _METRES_PER_UNIT[name] < _INFERRED_STATURE_RANGE_M[1]:
-        return _METRES_PER_UNIT[name], [f"Lengths were taken to be in {name}, going by the size of the body."]
+        return _METRES_PER_UNIT[name], [f"Lengths are assumed to be in {name}, judging by the size of the body."]
     return DEFAULT_STATURE_M / stature, [
-        f"Lengths are in no usual unit, so the person was taken to be {DEFAULT_STATURE_M:.2f} m tall."
+        f"Lengths are in no common unit, so the person is assumed to be {DEFAULT_STATURE_M:.2f} m tall."
     ]
 
 
 def _infer_up_axis(rest: np.ndarray, positions: np.ndarray) -> str:
-    """The axis along which the (J, 3) skeleton stands at rest, unless the (T, J, 3) motion plainly stands on another.
+    """Returns the up axis of the (J, 3) rest pose, unless the (T, J, 3) motion clearly stands along another.
 
-    The motion alone cannot say: a person may lie down throughout.
+    The motion alone cannot decide it, because a person may lie down throughout.
     """
     axes = {name: matrix[2] for name, matrix in _TO_Z_UP.items()}
     at_rest, in_motion = (
@@ -139,9 +136,9 @@ def _infer_up_axis(rest: np.ndarray, positions: np.ndarray) -> str:
 
 
 def _count_reference_frames(rest: np.ndarray, positions: np.ndarray, times: np.ndarray) -> int:
-    """How many of the first (T, J, 3) frames are a rest pose or T-pose that the motion cuts away from.
+    """Counts the leading frames of (T, J, 3) positions that are a rest pose or T-pose followed by an abrupt cut.
 
-    There is one, but a filter run over the file smears it into the next few.
+    A file has one such frame, but a smoothing filter may have blended it into the next few.
     """
     if len(positions) < 3:
         return 0

@@ -1,4 +1,7 @@
-"""The TOML of Anipose and Pose2Sim: a table a camera. Anipose measures in its board's unit, and does not record it."""
+"""Reads the TOML of Anipose and Pose2Sim, which has one table for each camera.
+
+Anipose's translations are in its calibration board's unit, which the file does not record.
+"""
 
 from pathlib import Path
 from typing import Any

@@ -1,4 +1,4 @@
-"""Caliscope's camera_array.toml: Anipose's keys, in numbered tables under `cameras`."""
+"""Reads Caliscope's camera_array.toml, which has Anipose's keys in numbered tables under `cameras`."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""One lens of OpenCap, with its pickle's keys saved as JSON. `imageSize` is height, then width."""
+"""Reads one camera's OpenCap intrinsics, saved as JSON with the keys of its pickle. `imageSize` is (height, width)."""
 
 from pathlib import Path
 
@@ -6,8 +6,8 @@ from kinetrace.formats.calibration.entry import CameraEntry, lowercase_keys, par
 
 
 def read(path: Path, document: object) -> list[CameraEntry]:
-    lens = lowercase_keys(document)
-    if "intrinsicmat" not in lens:
+    intrinsics = lowercase_keys(document)
+    if "intrinsicmat" not in intrinsics:
         return []
-    size = parse_array(path, path.stem, "imageSize", lens.get("imagesize"), 2)[::-1]
-    return [CameraEntry(path, path.stem, size, lens["intrinsicmat"], lens.get("distortion"))]
+    size = parse_array(path, path.stem, "imageSize", intrinsics.get("imagesize"), 2)[::-1]
+    return [CameraEntry(path, path.stem, size, intrinsics["intrinsicmat"], intrinsics.get("distortion"))]

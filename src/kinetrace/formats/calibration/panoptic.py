@@ -1,4 +1,4 @@
-"""CMU Panoptic's JSON: a list of cameras, in centimetres, in a world whose Y is down."""
+"""Reads CMU Panoptic's JSON: a list of cameras, in centimetres, in a world frame with Y down."""
 
 from pathlib import Path
 from typing import Any
@@ -7,9 +7,9 @@ from kinetrace.formats.calibration.entry import CameraEntry, lowercase_keys
 
 
 def read(path: Path, document: object) -> list[CameraEntry]:
-    listed = lowercase_keys(document).get("cameras")
+    entries = lowercase_keys(document).get("cameras")
     cameras = [
-        camera for camera in map(lowercase_keys, listed if isinstance(listed, list) else []) if "distcoef" in camera
+        camera for camera in map(lowercase_keys, entries if isinstance(entries, list) else []) if "distcoef" in camera
     ]
     return [_parse_camera(path, str(camera.get("name", number)), camera) for number, camera in enumerate(cameras)]
 

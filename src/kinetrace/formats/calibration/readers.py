@@ -1,4 +1,4 @@
-"""The table of calibration formats, which are told apart by content."""
+"""The table of calibration formats, which are identified by content."""
 
 import re
 from collections import Counter
@@ -12,7 +12,7 @@ from kinetrace.formats.calibration import anipose, caliscope, easymocap, opencap
 from kinetrace.formats.calibration.entry import CameraEntry
 from kinetrace.formats.text import read_json, read_text, read_toml
 
-# A reader takes the path and the parsed document, and returns no entries if the document is not its own.
+# A reader takes the path and the parsed document, and returns no entries for another format's document.
 _READERS: dict[str, tuple[str, Callable[[Path, Any], list[CameraEntry]]]] = {
     "Anipose, Pose2Sim": ("toml", anipose.read),
     "Caliscope": ("toml", caliscope.read),
@@ -24,12 +24,12 @@ _READERS: dict[str, tuple[str, Callable[[Path, Any], list[CameraEntry]]]] = {
     "OpenCap": ("json", opencap.read),
 }
 PICKLE_SUFFIXES = (".pickle", ".pkl")
-_FORMAT_ADVICE = f"Give a calibration of one of: {', '.join(_READERS)}."
+_FORMAT_ADVICE = f"Give a calibration in one of these formats: {', '.join(_READERS)}."
 _SUFFIXES = (".toml", ".qca.txt", ".json", f"{easymocap.INTRINSICS_STEM}.yml")
 
 
 def read_entries(path: Path) -> list[CameraEntry]:
-    """The cameras of a file, or of the one calibration in a folder."""
+    """Reads the cameras of a file, or of the only calibration file in a folder."""
     path = _find_calibration(path) if path.is_dir() else path
     syntax, document = parse_document(path)
     found = (read(path, document) for wanted, read in _READERS.values() if wanted == syntax)
@@ -54,13 +54,15 @@ def _find_calibration(folder: Path) -> Path:
         path for path in sorted(folder.iterdir()) if path.name.lower().endswith(_SUFFIXES) and is_calibration(path)
     ]
     if len(found) != 1:
-        held = f"several calibrations ({', '.join(path.name for path in found)})" if found else "no calibration to read"
-        raise InputError(f"{folder}: this folder has {held}. Give the file itself.")
+        contents = (
+            f"several calibrations ({', '.join(path.name for path in found)})" if found else "no calibration to read"
+        )
+        raise InputError(f"{folder}: this folder has {contents}. Give the file itself.")
     return found[0]
 
 
 def parse_document(path: Path) -> tuple[str, object]:
-    """The file's syntax, and its document; the text itself if it is XML or YAML."""
+    """Returns the file's syntax and its parsed document. For XML and YAML, the document is the text itself."""
     if path.suffix.lower() in PICKLE_SUFFIXES:
         raise InputError(
             f"{path}: a pickle can run code when it is opened, so it is not read. "

@@ -1,4 +1,4 @@
-"""A calibrated camera for a picture of another size."""
+"""Adapts a calibrated camera to an image of another size or orientation."""
 
 from contextlib import closing
 from dataclasses import replace
@@ -13,37 +13,37 @@ from kinetrace.media.decode.video import Video
 from kinetrace.media.source import VIDEO_SUFFIXES
 
 _ASPECT_TOLERANCE = 0.01
-_MAX_PRINCIPAL_POINT_OFFSET = 0.12  # of the picture's side: how far from its middle a lens's axis may be
+_MAX_PRINCIPAL_POINT_OFFSET = 0.12  # from the image centre, as a fraction of the image's side
 
 
 def resize_camera(
     camera: Camera, entry: CameraEntry, source: Path, size: tuple[int, int] | None
 ) -> tuple[Camera, list[str]]:
-    """`camera`, which `entry` gave, for the upright picture of `source`; and notes for the user."""
+    """Adapts the camera of `entry` to the upright image of `source`. Also returns notes for the user."""
     if size is None or size == camera.size:
         return camera, []
     if entry.size is not None and not _has_same_aspect(camera.size, size) and _has_same_aspect(camera.size[::-1], size):
-        turn = _display_rotation(source)
-        if turn is not None:
-            camera, notes = resize_camera(_rotate_camera(camera, turn), entry, source, size)
-            return camera, [f"Camera {entry.name} was calibrated sideways, and is turned as its video is.", *notes]
+        rotation = _display_rotation(source)
+        if rotation is not None:
+            camera, notes = resize_camera(_rotate_camera(camera, rotation), entry, source, size)
+            return camera, [f"Camera {entry.name} was calibrated sideways, and was rotated to match its video.", *notes]
     calibrated, actual = ("{} x {}".format(*sides) for sides in (camera.size, size))
     old, new = np.array(camera.size), np.array(size)
     if entry.size is None:
         if np.abs(old / new - 1).max() / 2 > _MAX_PRINCIPAL_POINT_OFFSET:
             raise InputError(
-                f"{entry.path}: camera {entry.name} states no size, and its centre is that of about {calibrated} "
-                f"pixels, but {source.name} is {actual}. Give the videos at the size they were calibrated at."
+                f"{entry.path}: camera {entry.name} has no size, and its principal point implies about {calibrated} "
+                f"pixels, but {source.name} is {actual}. Give the videos at their calibrated resolution."
             )
-        return replace(camera, size=size), [f"{entry.path.name} states no picture size, so it is taken as {actual}."]
+        return replace(camera, size=size), [f"{entry.path.name} has no image size, so {actual} is assumed."]
     if not _has_same_aspect(camera.size, size):
-        fix = "A picture of another shape is cropped by an unknown amount: calibrate in the mode that was filmed in."
+        advice = "Another aspect ratio implies an unknown crop, so calibrate in the mode that you record in."
         if _has_same_aspect(camera.size[::-1], size):
-            fix = "It was calibrated sideways, and which way is unknown: calibrate with the picture the same way up."
+            advice = "It was calibrated sideways, in an unknown direction. Calibrate in the same orientation."
         raise InputError(
-            f"{entry.path}: camera {entry.name} is for {calibrated} pixels, but {source.name} is {actual}. {fix}"
+            f"{entry.path}: camera {entry.name} is for {calibrated} pixels, but {source.name} is {actual}. {advice}"
         )
-    # Editors keep pixels square: they scale the whole picture to fit, and fill what is left with equal bars.
+    # Video editors keep pixels square: they scale the whole image to fit, and letterbox it symmetrically.
     scale = (new / old).min()
     matrix = np.diag([scale, scale, 1]) @ camera.matrix
     matrix[:2, 2] += (new - scale * old) / 2
@@ -52,23 +52,23 @@ def resize_camera(
 
 
 def _display_rotation(source: Path) -> np.ndarray | None:
-    """(2, 2) from a video's stored axes to the upright ones, if it is tagged to be shown on its side."""
+    """Returns the (2, 2) rotation from a video's stored axes to its upright axes, if it is tagged with ±90°."""
     if source.suffix.lower() not in VIDEO_SUFFIXES or not source.is_file():
         return None
     with closing(Video(source).frames()) as frames:
-        turn = np.sign(next(frames).to_stored[:, :2]).T
-    return turn if turn[0, 1] * turn[1, 0] == -1 else None
+        rotation = np.sign(next(frames).to_stored[:, :2]).T
+    return rotation if rotation[0, 1] * rotation[1, 0] == -1 else None
 
 
-def _rotate_camera(camera: Camera, turn: np.ndarray) -> Camera:
+def _rotate_camera(camera: Camera, rotation: np.ndarray) -> Camera:
     size, matrix, distortion, axes = camera.size[::-1], np.eye(3), camera.distortion.copy(), np.eye(3)
     matrix[:2, :2] = np.diag(camera.matrix[[1, 0], [1, 0]])
-    matrix[:2, 2] = turn @ (camera.matrix[:2, 2] - np.array(camera.size) / 2) + np.array(size) / 2
-    distortion[[3, 2]] = turn @ distortion[[3, 2]]  # p2 and p1 are a direction in the picture
+    matrix[:2, 2] = rotation @ (camera.matrix[:2, 2] - np.array(camera.size) / 2) + np.array(size) / 2
+    distortion[[3, 2]] = rotation @ distortion[[3, 2]]  # (p2, p1) rotates like a vector in the image
     if not camera.assumed:
-        axes[:2, :2] = turn
+        axes[:2, :2] = rotation
     return Camera(size, matrix, distortion, axes @ camera.rotation, axes @ camera.translation, camera.assumed)
 
 
-def _has_same_aspect(one: tuple[int, int], other: tuple[int, int]) -> bool:
-    return abs(one[0] * other[1] / (one[1] * other[0]) - 1) <= _ASPECT_TOLERANCE
+def _has_same_aspect(first: tuple[int, int], second: tuple[int, int]) -> bool:
+    return abs(first[0] * second[1] / (first[1] * second[0]) - 1) <= _ASPECT_TOLERANCE

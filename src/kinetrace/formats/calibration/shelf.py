@@ -1,4 +1,4 @@
-"""The JSON of the Shelf data in 4D Association: `K`, `RT` and `imgSize` by camera, and perhaps `distCoeff`."""
+"""Reads the Shelf dataset's JSON from 4D Association: each camera's `K`, `RT`, `imgSize` and optional `distCoeff`."""
 
 from pathlib import Path
 

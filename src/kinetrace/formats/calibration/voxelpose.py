@@ -1,4 +1,4 @@
-"""VoxelPose's JSON: X_camera = R (X - T), so T is the camera's centre, in millimetres. It has no picture size."""
+"""Reads VoxelPose's JSON. X_camera = R (X - T), so T is the camera centre, in millimetres. It has no image size."""
 
 from pathlib import Path
 from typing import Any
@@ -13,8 +13,8 @@ def read(path: Path, document: object) -> list[CameraEntry]:
 
 
 def _parse_camera(path: Path, name: str, camera: dict[str, Any]) -> CameraEntry:
-    (fx,), (fy,), (cx,), (cy,), radial, tangential, turn, centre = (
+    (fx,), (fy,), (cx,), (cy,), radial, tangential, rotation, centre = (
         parse_array(path, name, key, camera.get(key.lower()), count) for key, count in _VALUE_COUNTS.items()
     )
     matrix, distortion = [[fx, 0, cx], [0, fy, cy], [0, 0, 1]], [*radial[:2], *tangential, radial[2]]
-    return CameraEntry(path, name, None, matrix, distortion, turn, -turn.reshape(3, 3) @ centre, 0.001)
+    return CameraEntry(path, name, None, matrix, distortion, rotation, -rotation.reshape(3, 3) @ centre, 0.001)

@@ -1,4 +1,4 @@
-"""Writes the TOML that both Anipose and Pose2Sim read."""
+"""Writes a calibration in the TOML that both Anipose and Pose2Sim read."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -20,9 +20,9 @@ _NON_TOML_SUFFIXES = (".json", ".yml", ".yaml", *PICKLE_SUFFIXES)
 def write_calibration(
     path: Path, cameras: Mapping[str, Camera], errors_px: Sequence[float], to_scale: bool = True
 ) -> None:
-    """Writes cameras, in metres, and each one's error. The file appears whole or not at all.
+    """Atomically writes the cameras, in metres, with each one's reprojection error.
 
-    Metres that are only assumed are not `to_scale`.
+    `to_scale` is False if the scale was only assumed.
     """
     digits = max(2, len(str(len(cameras))))  # Anipose sorts the headings as text
     parts = [
@@ -34,23 +34,26 @@ def write_calibration(
     parts.append(f"[metadata]\n{metadata}errors_px = {errors.tolist()}\n")
     require_replaceable(path)
     try:
-        with staging_folder(path.parent) as scratch:
-            (scratch / path.name).write_text("\n".join(parts), encoding="utf-8", errors="replace", newline="\n")
+        with staging_folder(path.parent) as staging:
+            (staging / path.name).write_text("\n".join(parts), encoding="utf-8", errors="replace", newline="\n")
     except OSError as error:
         raise _write_error(path, error) from error
 
 
 def require_replaceable(path: Path) -> None:
-    """Raises InputError unless `path` is free, or holds a calibration such as would be written there."""
+    """Raises InputError unless `path` can be written and is unused or holds a calibration in this format."""
     try:
         if path.is_dir():
-            raise InputError(f"{path}: this is a folder. Give -o a file, such as {path / 'calibration.toml'}.")
+            raise InputError(f"{path}: this is a folder. Give an output file, such as {path / 'calibration.toml'}.")
         if path.exists() and path.stat().st_size and not _is_anipose_calibration(path):
             raise InputError(
-                f"{path}: it exists and is not a calibration in this TOML, so it is kept. Give another -o."
+                f"{path}: it exists and is not a calibration in this format, so it was not replaced. Choose another "
+                "output file."
             )
         if path.suffix.lower() in _NON_TOML_SUFFIXES:
-            raise InputError(f"{path}: a calibration is written as TOML. Give -o a name that ends in .toml.")
+            raise InputError(
+                f"{path}: a calibration is written as TOML. Give the output file a name that ends in .toml."
+            )
         probe_writable(path.parent)
     except OSError as error:
         raise _write_error(path, error) from error
@@ -61,7 +64,7 @@ def _is_anipose_calibration(path: Path) -> bool:
 
 
 def _write_error(path: Path, error: OSError) -> InputError:
-    return InputError(f"{path}: it cannot be written ({error.strerror}). Give another -o.")
+    return InputError(f"{path}: it cannot be written ({error.strerror}). Choose another output file.")
 
 
 def _format_camera(heading: str, name: str, camera: Camera) -> str:

@@ -1,4 +1,4 @@
-"""`capture.npz`: a whole Capture as NumPy arrays and one JSON header, with no pickle. See docs/files.md."""
+"""Reads and writes `capture.npz`: a whole capture as NumPy arrays and one JSON header, without pickle."""
 
 import functools
 import hashlib
@@ -35,18 +35,18 @@ _Value = TypeVar("_Value")
 
 
 def find(path: Path) -> Path | None:
-    """The capture file that a path stands for, if it stands for one."""
+    """Returns the path itself if it is an `.npz` file, the capture file in it if it is a result folder, or None."""
     return path if path.suffix.lower() == ".npz" else next(path.glob(FILENAME), None)
 
 
 def write(capture: object, path: Path) -> None:
-    """A capture, or any other tree of dataclasses, tuples and arrays."""
+    """Saves a capture, or any other tree of dataclasses, tuples and arrays."""
     header, arrays = _serialize(capture)
     np.savez(path, allow_pickle=False, format_version=FORMAT_VERSION, header=np.bytes_(header), **arrays)
 
 
 def sha256_of_value(value: object) -> str:
-    """Of what `write` would save."""
+    """Returns the SHA-256 of the header and arrays that `write` would save."""
     header, arrays = _serialize(value)
     digest = hashlib.sha256(header.encode())
     for array in arrays.values():
@@ -56,7 +56,7 @@ def sha256_of_value(value: object) -> str:
 
 def read(path: Path) -> CaptureData:
     with _translate_read_errors(path):
-        capture = _read(path, CaptureData, (), checked=True)
+        capture = _read(path, CaptureData, (), validate=True)
         validation.require_valid(capture)
     limits.require_within(limits.CAMERAS, len(capture.views), path)
     timelines = [(view.frames, view.times) for view in capture.views]
@@ -67,10 +67,13 @@ def read(path: Path) -> CaptureData:
     return capture
 
 
-def read_value(path: Path, kind: type[_Value], *others: type) -> _Value:
-    """`others` are the classes that it may hold, besides a capture's own. No other is ever made."""
+def read_value(path: Path, kind: type[_Value], *other_classes: type) -> _Value:
+    """Loads a value of class `kind` without validating it.
+
+    It may contain a capture's classes and `other_classes`. No other class is ever instantiated.
+    """
     with _translate_read_errors(path):
-        return _read(path, kind, others, checked=False)
+        return _read(path, kind, other_classes, validate=False)
 
 
 @contextmanager
@@ -80,11 +83,13 @@ def _translate_read_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except _CORRUPTION_ERRORS as error:
-        raise InputError(f"{path}: this is not a whole kinetrace capture ({error}). Run the source again.") from error
+        raise InputError(
+            f"{path}: this is not a valid kinetrace capture ({error}). Process the source again."
+        ) from error
 
 
-def _read(path: Path, kind: type[_Value], others: tuple[type, ...], checked: bool) -> _Value:
-    kinds = {_stored_kind(cls): cls for cls in (*_STORED_CLASSES, kind, *others)}
+def _read(path: Path, kind: type[_Value], other_classes: tuple[type, ...], validate: bool) -> _Value:
+    classes = {_stored_kind(cls): cls for cls in (*_STORED_CLASSES, kind, *other_classes)}
 
     def unpack(packed: Any) -> Any:
         if isinstance(packed, list):
@@ -95,20 +100,21 @@ def _read(path: Path, kind: type[_Value], others: tuple[type, ...], checked: boo
             return array(packed["array"])
         if "values" in packed:
             return packed["values"]
-        made = kinds[packed["kind"]]
-        if unknown := packed["fields"].keys() - {field.name for field in fields(made)}:
+        stored_class = classes[packed["kind"]]
+        if unknown := packed["fields"].keys() - {field.name for field in fields(stored_class)}:
             raise InputError(f"{path}: it has a field {min(unknown)!r:.60}, {_UPGRADE_ADVICE}")
         values = {name: unpack(item) for name, item in packed["fields"].items()}
-        if checked:
-            validation.require_types(made, values)
-        return made(**values)
+        if validate:
+            validation.require_types(stored_class, values)
+        return stored_class(**values)
 
     with archives.open_archive(path) as archive:
         array = functools.cache(functools.partial(archives.read_member, archive))
         if (version := array("format_version").item()) > FORMAT_VERSION:
             raise InputError(f"{path}: it has format version {version}, {_UPGRADE_ADVICE}")
         value = unpack(json.loads(array("header").item()))
-        array.cache_clear()  # `unpack` refers to itself, so it would keep every array until a garbage collection
+        # `unpack` is in a reference cycle, which would keep every array alive until a garbage collection.
+        array.cache_clear()
     if not isinstance(value, kind):
         raise ValueError("its header holds no capture")
     return value

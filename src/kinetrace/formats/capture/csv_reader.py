@@ -1,4 +1,4 @@
-"""Reads `keypoints2d.csv` and `joints3d.csv` back, as written or as edited in a spreadsheet."""
+"""Reads `keypoints2d.csv` and `joints3d.csv`, as exported or as edited in a spreadsheet."""
 
 import re
 from dataclasses import dataclass, replace
@@ -31,7 +31,7 @@ _MAX_HEADER_ROWS = 50
 
 @dataclass(frozen=True)
 class _CsvTable:
-    """`header` has the columns' names in lower case, with one underscore between words."""
+    """A table whose `header` has lower-case column names, with one underscore between words."""
 
     path: Path
     header: list[str]
@@ -54,29 +54,31 @@ class _CsvTable:
 
 
 def read(path: Path, fps: float | None) -> Recording:
-    """IDs, frames and states are kept, and so are times unless `fps` is given."""
+    """Reads either table. IDs, frames and states are preserved, and so are times unless `fps` is given."""
     table = _read_table(path)
     units = {match[1]: match[2] for name in table.header if (match := _X_COLUMN.fullmatch(name))}
     in_metres = [name for name, unit in units.items() if unit in _METRES_PER_UNIT]
     names, notes = match_joint_names(path, in_metres or units, BODY.joints if in_metres else KEYPOINT_JOINTS)
-    owners = table.whole_numbers("person") if "person" in table.header else np.ones(len(table.rows), int)
-    listed = _parse_frame_numbers(table)
-    require_unique_rows(path, listed, owners, table.lines)
-    frames = fill_frame_range(path, listed)
-    timed = "time_s" in table.header and not fps
-    times, rate_notes = (_parse_times(table, listed, frames), []) if timed else frame_times(frames, fps)
-    numbered_as_ours = bool((owners > 0).all())
+    track_ids = table.whole_numbers("person") if "person" in table.header else np.ones(len(table.rows), int)
+    row_frames = _parse_frame_numbers(table)
+    require_unique_rows(path, row_frames, track_ids, table.lines)
+    frames = fill_frame_range(path, row_frames)
+    has_times = "time_s" in table.header and not fps
+    times, rate_notes = (_parse_times(table, row_frames, frames), []) if has_times else frame_times(frames, fps)
+    keep_ids = bool((track_ids > 0).all())
     if not in_metres:
-        found = ImportedPoses(listed, _parse_keypoints(table, names), owners)
-        return build_recording(path, found, frames, times, notes + rate_notes, keep_ids=numbered_as_ours)
+        poses = ImportedPoses(row_frames, _parse_keypoints(table, names), track_ids)
+        return build_recording(path, poses, frames, times, notes + rate_notes, keep_ids=keep_ids)
 
     require_valid_timeline(path, frames, times)
-    limits.require_within(limits.PEOPLE, len(np.unique(owners)), path)
+    limits.require_within(limits.PEOPLE, len(np.unique(track_ids)), path)
     positions, states = _parse_joints(table, names, units)
-    at = times[np.searchsorted(frames, listed)]
-    people = {person: rows for person, rows in group_rows_by_id(owners, listed).items() if states[rows].any()}
-    motions = tuple(_build_motion(listed[rows], at[rows], positions[rows], states[rows]) for rows in people.values())
-    ids = tuple(people) if numbered_as_ours else None
+    row_times = times[np.searchsorted(frames, row_frames)]
+    people = {person: rows for person, rows in group_rows_by_id(track_ids, row_frames).items() if states[rows].any()}
+    motions = tuple(
+        _build_motion(row_frames[rows], row_times[rows], positions[rows], states[rows]) for rows in people.values()
+    )
+    ids = tuple(people) if keep_ids else None
     return Recording(frames, times, motions=motions, ids=ids, notes=(*notes, *rate_notes))
 
 
@@ -95,28 +97,28 @@ def _read_table(path: Path) -> _CsvTable:
 
 
 def _parse_frame_numbers(table: _CsvTable) -> np.ndarray:
-    """(N,) each row's frame. With no such column, they are counted along the times."""
+    """Returns each row's (N,) frame number. Without a frame column, the distinct times are numbered in order."""
     if "frame" in table.header or "time_s" not in table.header:
         return table.whole_numbers("frame")
     return np.unique(table.numbers(["time_s"])[:, 0], return_inverse=True)[1]
 
 
-def _parse_times(table: _CsvTable, listed: np.ndarray, frames: np.ndarray) -> np.ndarray:
-    """(T,) seconds of these frames; a frame with no row falls evenly between its neighbours."""
-    stated = table.numbers(["time_s"])[:, 0]
-    known, first, inverse = np.unique(listed, return_index=True, return_inverse=True)
-    wrong = ~(np.abs(stated - stated[first][inverse]) < 1e-3) | (np.abs(stated) > 1e10)
-    wrong[first[1:]] |= ~(np.diff(stated[first]) > 1e-6 * np.diff(known))
-    if wrong.any():
+def _parse_times(table: _CsvTable, row_frames: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    """Returns the frames' (T,) times in seconds. The time of a frame that has no row is interpolated."""
+    file_times = table.numbers(["time_s"])[:, 0]
+    known, first, inverse = np.unique(row_frames, return_index=True, return_inverse=True)
+    invalid = ~(np.abs(file_times - file_times[first][inverse]) < 1e-3) | (np.abs(file_times) > 1e10)
+    invalid[first[1:]] |= ~(np.diff(file_times[first]) > 1e-6 * np.diff(known))
+    if invalid.any():
         raise InputError(
-            f"{table.path}, line {table.lines[wrong.argmax()]}: time_s must be given, be one value for a frame, "
-            "and rise from frame to frame. Mend it, or give --fps."
+            f"{table.path}, line {table.lines[invalid.argmax()]}: time_s must be present, be the same in all rows of "
+            "a frame, and increase from frame to frame. Correct it, or pass `fps`."
         )
-    return np.interp(frames, known, stated[first]) if len(known) else stated
+    return np.interp(frames, known, file_times[first]) if len(known) else file_times
 
 
 def _parse_keypoints(table: _CsvTable, names: dict[str, str]) -> dict[str, np.ndarray]:
-    """(N, 3) pixels and confidence of each joint."""
+    """Returns each joint's (N, 3) x and y in pixels, and confidence."""
     wanted = [f"{name}_{axis}_px" for name in names.values() for axis in "xy"]
     wanted += [f"{name}_conf" for name in names.values() if f"{name}_conf" in table.header]
     values, absent = dict(zip(wanted, table.numbers(wanted).T, strict=True)), np.full(len(table.rows), np.nan)
@@ -127,7 +129,7 @@ def _parse_keypoints(table: _CsvTable, names: dict[str, str]) -> dict[str, np.nd
 
 
 def _parse_joints(table: _CsvTable, names: dict[str, str], units: dict[str, str]) -> tuple[np.ndarray, np.ndarray]:
-    """(N, J, 3) metres and (N, J) states of `BODY`."""
+    """Returns (N, J, 3) positions in metres and (N, J) states, for the joints of `BODY`."""
     values = table.numbers([f"{name}_{axis}_{units[name]}" for name in names.values() for axis in "xyz"])
     scales = np.array([_METRES_PER_UNIT[units[name]] for name in names.values()])
     positions = np.full((len(values), len(BODY), 3), np.nan)
@@ -138,16 +140,16 @@ def _parse_joints(table: _CsvTable, names: dict[str, str], units: dict[str, str]
             states[:, BODY.index(joint)] = _parse_states(table, f"{name}_state")
     states[np.isnan(positions).any(axis=-1)] = State.UNSEEN
     positions[states == State.UNSEEN] = np.nan
-    if (far := (np.abs(positions) > _MAX_COORDINATE_M).any(axis=(1, 2))).any():
+    if (out_of_range := (np.abs(positions) > _MAX_COORDINATE_M).any(axis=(1, 2))).any():
         raise InputError(
-            f"{table.path}, line {table.lines[far.argmax()]}: a joint is over {_MAX_COORDINATE_M / 1000:,.0f} km away. "
-            "Mend that number, or empty its cell."
+            f"{table.path}, line {table.lines[out_of_range.argmax()]}: a joint is over "
+            f"{_MAX_COORDINATE_M / 1000:,.0f} km away. Correct that number, or clear its cell."
         )
     extents = (np.fmax.reduce(positions, axis=1) - np.fmin.reduce(positions, axis=1)).max(axis=-1)
     if np.sum(extents > _MAX_BODY_EXTENT_M) > np.sum(extents <= _MAX_BODY_EXTENT_M):
         raise InputError(
             f"{table.path}: the body is {np.nanmedian(extents):.0f} m across, so the values are not in the unit that "
-            "the header names. End the columns' names in _m, _cm or _mm to match."
+            "the header names. End the column names in _m, _cm or _mm to match."
         )
     return positions, states
 
@@ -165,5 +167,5 @@ def _parse_states(table: _CsvTable, name: str) -> list[int]:
 def _build_motion(frames: np.ndarray, times: np.ndarray, positions: np.ndarray, states: np.ndarray) -> Motion:
     motion = Motion(BODY, frames, times, positions, states, "world")
     pelvis = positions[states[:, BODY.index("pelvis")] != State.UNSEEN, BODY.index("pelvis"), :2]
-    # The table has no column for it, but a pelvis that never leaves X = Y = 0 is a capture whose travel is unknown.
+    # The table does not record the origin, but a pelvis that stays at X = Y = 0 means root-relative motion.
     return replace(motion, origin="pelvis") if len(pelvis) and not pelvis.any() else motion

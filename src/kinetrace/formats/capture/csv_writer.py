@@ -1,6 +1,7 @@
-"""`keypoints2d.csv`, `joints3d.csv` and `angles.csv`: a row for each person and frame; an empty cell is missing.
+"""Writes a capture's CSV tables.
 
-`repetitions.csv`, `steps.csv`, `gait.csv`, `jumps.csv` and `falls.csv`, each only if it has rows.
+`keypoints2d.csv`, `joints3d.csv` and `angles.csv` have a row for each person and frame, with empty cells for missing
+values. `repetitions.csv`, `steps.csv`, `gait.csv`, `jumps.csv` and `falls.csv` are written only if they have rows.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -20,19 +21,36 @@ from kinetrace.core.time_series import JointSeries
 
 _STATE_NAMES = np.array([state.name.lower() for state in State], object)
 _KEYPOINT_COLUMNS = {"x_px": "%.2f", "y_px": "%.2f", "conf": "%.3f"}
-_JOINT_COLUMNS = {
-    "x_m": "%.5f",
-    "y_m": "%.5f",
-    "z_m": "%.5f",
-    "state": "%s",
-}  # so that the shortest bone stays within 0.1 %
+# Five decimals keep the shortest bone's length within 0.1 %.
+_JOINT_COLUMNS = {"x_m": "%.5f", "y_m": "%.5f", "z_m": "%.5f", "state": "%s"}
+# For each table: a function that returns its rows, the name of the column that numbers a person's rows, and the
+# attributes that fill the other columns.
+_MEASURE_TABLES: dict[str, tuple[Callable[[Measures], Sequence[object]], str | None, str]] = {
+    "repetitions": (
+        lambda measures: measures.repetitions,
+        "repetition",
+        "set start_s turn_s end_s duration_s angle range_deg",
+    ),
+    "steps": (
+        lambda measures: measures.gait.steps if measures.gait else (),
+        "step",
+        "side strike_s off_s duration_s length_m contact_s",
+    ),
+    "gait": (
+        lambda measures: [measures.gait] if measures.gait else [],
+        None,
+        "step_count cadence_per_min step_length_m speed_m_s time_symmetry_pct length_symmetry_pct",
+    ),
+    "jumps": (lambda measures: measures.jumps, "jump", "takeoff_s landing_s flight_s height_m contact_s"),
+    "falls": (lambda measures: measures.falls, "fall", "start_s impact_s drop_m speed_m_s"),
+}
 
 
 def write(capture: CaptureData, folder: Path, progress: Progress) -> list[str]:
-    for n, view in enumerate(capture.views):
+    for view_index, view in enumerate(capture.views):
         if view.camera is not None:
-            name = f"keypoints2d-view{n + 1}.csv" if n else "keypoints2d.csv"
-            write_keypoints(folder / name, {person.id: person.views[n] for person in capture.people})
+            name = f"keypoints2d-view{view_index + 1}.csv" if view_index else "keypoints2d.csv"
+            write_keypoints(folder / name, {person.id: person.views[view_index] for person in capture.people})
     motions = {person.id: person.motion for person in capture.people}
     angles = {person.id: person.angles.degrees for person in capture.people if person.angles}
 
@@ -46,12 +64,12 @@ def write(capture: CaptureData, folder: Path, progress: Progress) -> list[str]:
 
 
 def write_keypoints(path: Path, people: Mapping[int, Keypoints], append: bool = False) -> None:
-    """One view's, by ID."""
+    """Writes one view's keypoints, given by person ID."""
 
     def cells(id_: int, row: int) -> np.ndarray:
         return np.column_stack([people[id_].points[row], people[id_].confidence[row]])
 
-    joints = next((one.skeleton for one in people.values()), BLAZEPOSE).joints
+    joints = next((keypoints.skeleton for keypoints in people.values()), BLAZEPOSE).joints
     _write_table(path, people, joints, _KEYPOINT_COLUMNS, cells, append)
 
 
@@ -63,7 +81,10 @@ def _write_table(
     cells: Callable[[int, int], np.ndarray],
     append: bool = False,
 ) -> None:
-    """`columns` are each name's suffixes and their formats; `cells` gives an ID's (names, columns) values in a row."""
+    """Writes a row for each person and frame, with a group of columns for each of `names`.
+
+    `columns` maps each column suffix to its format. `cells(id, row)` returns that row's (names, columns) values.
+    """
     header = ["frame", "time_s", "person", *(f"{name}_{suffix}" for name in names for suffix in columns)]
     line = ",".join(["%d,%.6f,%d", *list(columns.values()) * len(names)]) + "\n"
     order = ((frame, id_, row) for id_, rows in people.items() for row, frame in enumerate(rows.frames.tolist()))
@@ -75,30 +96,16 @@ def _write_table(
             file.write((line % values).replace("nan", ""))
 
 
-# Each table's rows, what its column that numbers a person's rows is called, and the attributes that fill the rest.
-_MEASURE_TABLES: dict[str, tuple[Callable[[Measures], Sequence[object]], str | None, str]] = {
-    "repetitions": (lambda m: m.repetitions, "repetition", "set start_s turn_s end_s duration_s angle range_deg"),
-    "steps": (lambda m: m.gait.steps if m.gait else (), "step", "side strike_s off_s duration_s length_m contact_s"),
-    "gait": (
-        lambda m: [m.gait] if m.gait else [],
-        None,
-        "step_count cadence_per_min step_length_m speed_m_s time_symmetry_pct length_symmetry_pct",
-    ),
-    "jumps": (lambda m: m.jumps, "jump", "takeoff_s landing_s flight_s height_m contact_s"),
-    "falls": (lambda m: m.falls, "fall", "start_s impact_s drop_m speed_m_s"),
-}
-
-
 def _write_measures(people: Sequence[Person], folder: Path) -> None:
-    for name, (rows_of, counter, attributes) in _MEASURE_TABLES.items():
-        columns, counted = attributes.split(), counter is not None
+    for name, (get_rows, index_column, attributes) in _MEASURE_TABLES.items():
+        columns, has_index = attributes.split(), index_column is not None
         rows: list[list[object]] = [
-            [person.id, *[number] * counted, *(getattr(row, column) for column in columns)]
+            [person.id, *[number] * has_index, *(getattr(row, column) for column in columns)]
             for person in people
-            for number, row in enumerate(rows_of(measure(person)), start=1)
+            for number, row in enumerate(get_rows(measure(person)), start=1)
         ]
         if rows:
-            header: list[object] = ["person", *[counter] * counted, *columns]
+            header: list[object] = ["person", *[index_column] * has_index, *columns]
             lines = (",".join(map(_format_cell, row)) + "\n" for row in (header, *rows))
             (folder / f"{name}.csv").write_text("".join(lines), encoding="utf-8", newline="")
 

@@ -1,4 +1,4 @@
-"""`overlay.mp4`: the source with each person's skeleton and number drawn on it."""
+"""Writes `overlay.mp4`: the source video with each person's skeleton and ID drawn on it."""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -16,19 +16,19 @@ from kinetrace.report.colours import person_colour
 
 FILENAME = "overlay.mp4"
 _WHITE, _BLACK = (255, 255, 255), (0, 0, 0)
-_SUBPIXEL_BITS = 4  # OpenCV draws at sixteenths of a pixel
+_SUBPIXEL_BITS = 4  # OpenCV then draws to a sixteenth of a pixel
 
 
 def write(capture: CaptureData, folder: Path, progress: Progress) -> list[str]:
     view = capture.views[0]
     if view.kind in ("keypoints", "motion"):
-        return ["There is no overlay, as the source has no pictures."]
+        return [f"{FILENAME}: it was not written, because the source has no images."]
     write_mp4(folder / FILENAME, _render_frames(capture, view, progress))
     return []
 
 
 def _render_frames(capture: CaptureData, view: View, progress: Progress) -> Iterator[tuple[float, np.ndarray]]:
-    """Times as a player shows the source, so that slow motion stays slow, and the pictures."""
+    """Yields each frame's playback time in seconds and its image. Slow motion stays slow."""
     source = reopen_source(capture, view, "the overlay")
     size = playable_size(source.size)
     rows: dict[int, list[tuple[int, Keypoints, int]]] = {}
@@ -37,46 +37,46 @@ def _render_frames(capture: CaptureData, view: View, progress: Progress) -> Iter
             rows.setdefault(frame, []).append((person.id, person.keypoints, row))
     with closing(read_ahead(source.frames(), 4)) as frames:
         for done, frame in enumerate(frames, start=1):
-            picture = frame.rgb(size)
-            for number, keypoints, row in rows.get(frame.index, []):
-                draw_person(picture, keypoints, row, number, np.divide(size, source.size))
-            yield (frame.time - view.times[0]) * source.slowdown, picture
+            image = frame.rgb(size)
+            for person_id, keypoints, row in rows.get(frame.index, []):
+                draw_person(image, keypoints, row, person_id, np.divide(size, source.size))
+            yield (frame.time - view.times[0]) * source.slowdown, image
             progress("Overlay", done, len(view.frames))
 
 
-def draw_person(picture: np.ndarray, keypoints: Keypoints, row: int, number: int, scale: np.ndarray) -> None:
-    """Left joints are white and right ones black. Bones to a joint that was not seen clearly are thin."""
+def draw_person(image: np.ndarray, keypoints: Keypoints, row: int, person_id: int, scale: np.ndarray) -> None:
+    """Draws one pose. Left joints are white, right joints are black, and bones to low-confidence joints are thin."""
     points = keypoints.points[row] * scale - 0.5
-    inside = ~np.isnan(points[:, 0])
-    if not inside.any():
+    present = ~np.isnan(points[:, 0])
+    if not present.any():
         return
-    colour = person_colour(number)
-    low, high = points[inside].min(axis=0), points[inside].max(axis=0)
+    colour = person_colour(person_id)
+    low, high = points[present].min(axis=0), points[present].max(axis=0)
     width = int(np.clip(round(max(high - low) / 110), 1, 6)) + 1
-    fixed = (np.nan_to_num(points) * (1 << _SUBPIXEL_BITS)).astype(int).tolist()
-    sure, skeleton = keypoints.confidence[row] >= CONFIDENCE_THRESHOLD, keypoints.skeleton
-    bones = [ends for bone in skeleton.bones if inside[ends := skeleton.indices(bone)].all()]
-    for near, far in bones:
+    fixed_point = (np.nan_to_num(points) * (1 << _SUBPIXEL_BITS)).astype(int).tolist()
+    confident, skeleton = keypoints.confidence[row] >= CONFIDENCE_THRESHOLD, keypoints.skeleton
+    bones = [ends for bone in skeleton.bones if present[ends := skeleton.indices(bone)].all()]
+    for start, end in bones:
         cv2.line(
-            picture,
-            fixed[near],
-            fixed[far],
+            image,
+            fixed_point[start],
+            fixed_point[end],
             colour,
-            width if sure[near] and sure[far] else 1,
+            width if confident[start] and confident[end] else 1,
             cv2.LINE_AA,
             _SUBPIXEL_BITS,
         )
-    for joint in sorted({joint for bone in bones for joint in bone if sure[joint]}):
+    for joint in sorted({joint for bone in bones for joint in bone if confident[joint]}):
         fill = _WHITE if skeleton.joints[joint].startswith("left") else _BLACK
-        cv2.circle(picture, fixed[joint], (width << _SUBPIXEL_BITS) * 3 // 4, fill, -1, cv2.LINE_AA, _SUBPIXEL_BITS)
-    _draw_label(picture, str(number), (low[0] + high[0]) / 2, low[1] - 0.1 * (high[1] - low[1]), colour)
+        cv2.circle(image, fixed_point[joint], (width << _SUBPIXEL_BITS) * 3 // 4, fill, -1, cv2.LINE_AA, _SUBPIXEL_BITS)
+    _draw_label(image, str(person_id), (low[0] + high[0]) / 2, low[1] - 0.1 * (high[1] - low[1]), colour)
 
 
-def _draw_label(picture: np.ndarray, text: str, x: float, y: float, colour: tuple[int, int, int]) -> None:
-    font, size = cv2.FONT_HERSHEY_SIMPLEX, max(0.45, max(picture.shape) / 1800)
+def _draw_label(image: np.ndarray, text: str, x: float, y: float, colour: tuple[int, int, int]) -> None:
+    font, size = cv2.FONT_HERSHEY_SIMPLEX, max(0.45, max(image.shape) / 1800)
     (width, height), _ = cv2.getTextSize(text, font, size, 1)
     pad = height // 3
-    left = int(np.clip(x - width / 2, pad, max(pad, picture.shape[1] - width - pad)))
-    base = int(max(y - pad, height + pad))
-    cv2.rectangle(picture, (left - pad, base - height - pad), (left + width + pad, base + pad), colour, -1)
-    cv2.putText(picture, text, (left, base), font, size, _BLACK, max(1, round(size * 1.5)), cv2.LINE_AA)
+    left = int(np.clip(x - width / 2, pad, max(pad, image.shape[1] - width - pad)))
+    baseline = int(max(y - pad, height + pad))
+    cv2.rectangle(image, (left - pad, baseline - height - pad), (left + width + pad, baseline + pad), colour, -1)
+    cv2.putText(image, text, (left, baseline), font, size, _BLACK, max(1, round(size * 1.5)), cv2.LINE_AA)

@@ -1,4 +1,4 @@
-"""`summary.csv`: a row for each clip and person of a batch."""
+"""Writes `summary.csv`, which has a row for each clip and person of a batch."""
 
 import csv
 import re
@@ -23,7 +23,7 @@ _NUMBER_OR_DATE = re.compile(r"[\d\W]*\d[\d\We]*(?<!/)", re.IGNORECASE)
 
 
 def write(rows: Iterable[Mapping[str, float | str | None]], path: Path) -> None:
-    # Without the byte order mark, Excel reads names in the system's old code page.
+    # Without the byte-order mark, Excel decodes names in the system's legacy code page.
     with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
         table = csv.writer(file)
         table.writerow(COLUMNS)
@@ -31,7 +31,11 @@ def write(rows: Iterable[Mapping[str, float | str | None]], path: Path) -> None:
 
 
 def _format_cell(column: str, value: float | str | None) -> str:
-    """A spreadsheet would run `=1+1.mp4`, and make a number or a date of the folder `3-4`. `./` keeps a path one."""
+    """Formats a cell so that a spreadsheet does not reinterpret it.
+
+    A spreadsheet would evaluate `=1+1.mp4` as a formula, and convert the folder `3-4` to a number or a date. Paths are
+    escaped with `./`, which keeps them valid.
+    """
     if not isinstance(value, str):
         return "" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
     formula = value.startswith(_FORMULA_PREFIXES) or value[:1].isspace()

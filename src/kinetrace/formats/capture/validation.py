@@ -1,4 +1,4 @@
-"""What a capture that was read from a file must hold. Anyone can edit one with NumPy, and all later code trusts it."""
+"""Validates a capture that was loaded from a file. Anyone can edit one with NumPy, and all later code trusts it."""
 
 import functools
 from types import UnionType
@@ -13,24 +13,26 @@ from kinetrace.core.motion import Motion, State
 from kinetrace.core.skeleton import BODY
 from kinetrace.formats.frame_numbers import MAX_MAGNITUDE
 
-_ARRAY_KINDS = {"frames": "i", "states": "iu", "contacts": "b", "sensed": "b"}  # the rest hold any real numbers
+_ARRAY_KINDS = {"frames": "i", "states": "iu", "contacts": "b", "sensed": "b"}  # other arrays may have any real dtype
 _type_hints = functools.cache(get_type_hints)
 
 
 def require_types(kind: type, values: dict[str, Any]) -> None:
-    """Raises ValueError unless these fields of a dataclass are as it declares them."""
+    """Raises ValueError unless the values have the types that the dataclass declares for these fields."""
     for name, value in values.items():
         is_array = isinstance(value, np.ndarray)
-        odd_array = is_array and value.size and value.dtype.kind not in _ARRAY_KINDS.get(name, "fiu")
-        if odd_array or not _matches_type(value, _type_hints(kind)[name]):
+        wrong_dtype = is_array and value.size and value.dtype.kind not in _ARRAY_KINDS.get(name, "fiu")
+        if wrong_dtype or not _matches_type(value, _type_hints(kind)[name]):
             raise ValueError(f"a {kind.__name__} has the wrong type of {name}")
 
 
 def require_valid(capture: CaptureData) -> None:
-    """Raises ValueError for values that no run gives."""
+    """Raises ValueError for values that kinetrace never produces."""
     ids = [person.id for person in capture.people]
     _require(len(capture.views) > 0, "it has no view")
-    _require(len(set(ids)) == len(ids) and all(id_ > 0 for id_ in ids), "its people's IDs must differ, from 1")
+    _require(
+        len(set(ids)) == len(ids) and all(id_ > 0 for id_ in ids), "its person IDs are not distinct positive numbers"
+    )
     for view in capture.views:
         _require_valid_view(view)
     for person in capture.people:
@@ -38,26 +40,26 @@ def require_valid(capture: CaptureData) -> None:
 
 
 def _matches_type(value: Any, hint: Any) -> bool:
-    origin, parts = get_origin(hint), get_args(hint)
+    origin, arguments = get_origin(hint), get_args(hint)
     if origin in (Union, UnionType):
-        return any(_matches_type(value, part) for part in parts)
+        return any(_matches_type(value, argument) for argument in arguments)
     if origin is Literal:
-        return isinstance(value, str) and value in parts
+        return isinstance(value, str) and value in arguments
     if origin is dict:
-        return isinstance(value, dict) and all(_matches_type(item, parts[1]) for item in value.values())
+        return isinstance(value, dict) and all(_matches_type(item, arguments[1]) for item in value.values())
     if origin is tuple:
         if not isinstance(value, tuple):
             return False
-        parts = parts[:1] * len(value) if parts[-1] is ... else parts
-        return len(parts) == len(value) and all(map(_matches_type, value, parts))
+        arguments = arguments[:1] * len(value) if arguments[-1] is ... else arguments
+        return len(arguments) == len(value) and all(map(_matches_type, value, arguments))
     if hint in (int, float):
         return isinstance(value, int | hint) and (isinstance(value, float) or abs(value) < 2**63)
     return isinstance(value, hint) if isinstance(hint, type) else True
 
 
-def _require(holds: object, otherwise: str) -> None:
-    if not holds:
-        raise ValueError(otherwise)
+def _require(condition: object, problem: str) -> None:
+    if not condition:
+        raise ValueError(problem)
 
 
 def _is_finite(*arrays: np.ndarray | float) -> bool:
@@ -69,8 +71,8 @@ def _is_finite_or_nan(array: np.ndarray) -> bool:
 
 
 def _require_valid_view(view: View) -> None:
-    _require(view.frames.ndim == view.times.ndim == 1, "a view's times are not a list")
-    _require(_is_finite(view.frames, view.times, view.clock_offset), "a view's times are not seconds")
+    _require(view.frames.ndim == view.times.ndim == 1, "a view's times are not one-dimensional")
+    _require(_is_finite(view.frames, view.times, view.clock_offset), "a view's times are out of range")
     if view.camera is not None:
         _require_valid_camera(view.camera)
 
@@ -84,20 +86,20 @@ def _require_valid_camera(camera: Camera) -> None:
 
 def _require_valid_person(person: Person) -> None:
     for rows in (*person.views, person.motion):
-        _require(rows.times.ndim == 1 and _is_finite(rows.frames, rows.times), "a person's times are not seconds")
+        _require(rows.times.ndim == 1 and _is_finite(rows.frames, rows.times), "a person's times are out of range")
     for keypoints in person.views:
-        sound = _is_finite_or_nan(keypoints.points) and _is_finite(keypoints.confidence, keypoints.scores)
-        _require(sound, "its keypoints are not pixels and confidences")
+        valid = _is_finite_or_nan(keypoints.points) and _is_finite(keypoints.confidence, keypoints.scores)
+        _require(valid, "its keypoints or confidences are out of range")
     _require_valid_motion(person.motion)
     if (angles := person.angles) is not None:
-        fits = angles.names == ANGLE_NAMES and len(angles.degrees) == len(person.motion.frames)
-        _require(fits and _is_finite_or_nan(angles.degrees), "its angles are not those of its motion")
+        consistent = angles.names == ANGLE_NAMES and len(angles.degrees) == len(person.motion.frames)
+        _require(consistent and _is_finite_or_nan(angles.degrees), "its angles do not match its motion")
 
 
 def _require_valid_motion(motion: Motion) -> None:
     _require(motion.skeleton == BODY, "its motion has another skeleton")
     _require(np.isin(motion.states, list(State)).all(), "a joint has an unknown state")
     _require(_is_finite(motion.positions[motion.states != State.UNSEEN]), "a joint that was seen has no position")
-    _require(_is_finite_or_nan(motion.positions), "its positions are not metres")
+    _require(_is_finite_or_nan(motion.positions), "its positions are out of range")
     fitted = [array for array in (motion.rotations, motion.offsets) if array is not None]
-    _require(len(fitted) != 1 and _is_finite(*fitted), "its skeleton is not whole")
+    _require(len(fitted) != 1 and _is_finite(*fitted), "its fitted skeleton is incomplete")

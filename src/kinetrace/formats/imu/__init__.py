@@ -1,4 +1,7 @@
-"""Body-worn IMUs' files. Each maker's module has `parse(path, rows)`, which gives nothing for another's file."""
+"""Files of body-worn IMUs. `read_sensors` reads a file or a folder, and `plain.write` writes our own CSV.
+
+Each manufacturer's module has `parse(path, rows)`, which returns an empty list for a file in another format.
+"""
 
 from kinetrace.formats.imu.readers import read_sensors
 

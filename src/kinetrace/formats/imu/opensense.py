@@ -1,4 +1,4 @@
-"""OpenSense's table of quaternions, each cell `w,x,y,z`; and its XML that names Xsens's files for bodies."""
+"""Reads OpenSense's quaternion table, whose cells are `w,x,y,z`, and its XML mapping of Xsens files to bodies."""
 
 from pathlib import Path
 
@@ -10,25 +10,27 @@ _MAX_HEADER_ROWS = 60
 
 
 def parse(path: Path, rows: list[Row]) -> list[ImuReadings]:
-    remarks = ["".join(cells).replace(" ", "").lower() for _, cells in rows[:_MAX_HEADER_ROWS]]
-    if "datatype=quaternion" not in remarks or "endheader" not in remarks[: len(rows) - 1]:
+    preamble = ["".join(cells).replace(" ", "").lower() for _, cells in rows[:_MAX_HEADER_ROWS]]
+    if "datatype=quaternion" not in preamble or "endheader" not in preamble[: len(rows) - 1]:
         return []
-    (_, header), *body = rows[remarks.index("endheader") + 1 :]
+    (_, header), *body = rows[preamble.index("endheader") + 1 :]
     require_width(path, body, len(header))
     named = [column for column, name in enumerate(header) if name]
-    clock, *sensors = sorted(named, key=lambda column: header[column].lower() != "time")
-    times = parse_numbers(path, body, [clock])[:, 0]
+    time_column, *sensors = sorted(named, key=lambda column: header[column].lower() != "time")
+    times = parse_numbers(path, body, [time_column])[:, 0]
     return [
         ImuReadings(path, header[column], times, parse_vector_column(path, body, column, 4, ",")) for column in sensors
     ]
 
 
 def read_model_names(folder: Path) -> dict[str, str]:
-    """By the end of a sensor's file's name, from any `XsensDataReaderSettings` in the folder."""
+    """Maps file name suffixes to names in the model, from any `XsensDataReaderSettings` file in the folder."""
     names: dict[str, str] = {}
     for path in sorted(folder.glob("[!.]*.[xX][mM][lL]")):
         small = path.is_file() and path.stat().st_size <= limits.SETTINGS_BYTES.maximum
         if small and "<ExperimentalSensor" in (text := read_text(path)):
-            sensors = parse_xml(path, text, "Mend it, or move it away.").iter("ExperimentalSensor")
-            names |= {one.attrib["name"]: one.findtext("name_in_model", "") for one in sensors if one.get("name")}
+            sensors = parse_xml(path, text, "Correct it, or move it away.").iter("ExperimentalSensor")
+            names |= {
+                sensor.attrib["name"]: sensor.findtext("name_in_model", "") for sensor in sensors if sensor.get("name")
+            }
     return names

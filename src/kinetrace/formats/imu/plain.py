@@ -1,4 +1,4 @@
-"""Our own CSV of sensors: see docs/imu.md. Its columns' names say the order of a quaternion and every unit."""
+"""Reads and writes our own IMU CSV, whose column names give the quaternion order and every unit."""
 
 import csv
 import re
@@ -24,15 +24,15 @@ _CHANNEL_PATTERNS = {
     "mag": "mag|magnetometer",
 }
 _DATA_COLUMN = re.compile(
-    rf"(?:(?P<sensor>.+?)_)??(?:{'|'.join(f'(?P<{kind}>{names})' for kind, names in _CHANNEL_PATTERNS.items())})"
+    rf"(?:(?P<sensor>.+?)_)??(?:{'|'.join(f'(?P<{channel}>{names})' for channel, names in _CHANNEL_PATTERNS.items())})"
     r"_?(?P<axis>[w-z0-4])(?:_(?P<unit>.+))?"
 )
 _RAD_S_PER_UNIT = {"rad_s": 1.0, "deg_s": np.pi / 180, "dps": np.pi / 180}
-_Columns = dict[tuple[str, str], tuple[int, str | None]]  # by kind and axis: the column and its unit
+_Columns = dict[tuple[str, str], tuple[int, str | None]]  # maps (channel, axis) to the column and its unit
 
 
 def write(path: Path, sensors: Sequence[Sensor]) -> None:
-    """A row for each sensor and time."""
+    """Writes a row for each sensor and sample."""
     with path.open("w", encoding="utf-8", newline="") as file:
         table = csv.writer(file, lineterminator="\n")
         table.writerow(["time_s", "sensor", "qw", "qx", "qy", "qz"])
@@ -42,62 +42,64 @@ def write(path: Path, sensors: Sequence[Sensor]) -> None:
 
 
 def parse(path: Path, rows: list[Row]) -> list[ImuReadings]:
-    for top, (_, cells) in enumerate(rows[:_MAX_HEADER_ROWS]):
+    for header_row, (_, cells) in enumerate(rows[:_MAX_HEADER_ROWS]):
         header = [re.sub(r"[\W_]+", "_", cell.lower().replace("°", "deg")).strip("_") for cell in cells]
         if sum(bool(_DATA_COLUMN.fullmatch(name)) for name in header) >= 3:
-            require_width(path, rows[top + 1 :], len(header))
-            return _parse_sensors(path, header, rows[top + 1 :])
+            require_width(path, rows[header_row + 1 :], len(header))
+            return _parse_sensors(path, header, rows[header_row + 1 :])
     return []
 
 
 def _parse_sensors(path: Path, header: list[str], body: list[Row]) -> list[ImuReadings]:
-    clock = next(((n, found[1]) for n, name in enumerate(header) if (found := _TIME_COLUMN.fullmatch(name))), None)
-    if clock is None:
-        raise InputError(f"{path}: it has no column of times. Name one time_s, time_ms or time_us.")
+    time_column = next(
+        ((column, match[1]) for column, name in enumerate(header) if (match := _TIME_COLUMN.fullmatch(name))), None
+    )
+    if time_column is None:
+        raise InputError(f"{path}: it has no time column. Name one time_s, time_ms or time_us.")
     by_sensor: dict[str, _Columns] = defaultdict(dict)
     for column, name in enumerate(header):
-        if found := _DATA_COLUMN.fullmatch(name):
-            key, own = (
-                (next(kind for kind in _CHANNEL_PATTERNS if found[kind]), found["axis"]),
-                by_sensor[found["sensor"] or ""],
+        if match := _DATA_COLUMN.fullmatch(name):
+            key, columns = (
+                (next(channel for channel in _CHANNEL_PATTERNS if match[channel]), match["axis"]),
+                by_sensor[match["sensor"] or ""],
             )
-            if own.setdefault(key, (column, found["unit"]))[0] != column:
-                raise InputError(f"{path}: two columns stand for {name}. Rename or remove one.")
-    takes: dict[str, list[Row]] = defaultdict(list)
-    labels = [header.index("sensor")] if "sensor" in header else []
+            if columns.setdefault(key, (column, match["unit"]))[0] != column:
+                raise InputError(f"{path}: two columns hold {name}. Rename or remove one.")
+    rows_by_label: dict[str, list[Row]] = defaultdict(list)
+    label_columns = [header.index("sensor")] if "sensor" in header else []
     for line, cells in body:
-        label = "".join(cells[column] for column in labels if column < len(cells))
-        takes[" ".join(label.split())].append((line, cells))
-    limits.require_within(limits.SENSORS, len(takes.keys() - {""}) * len(by_sensor), path)
+        label = "".join(cells[column] for column in label_columns if column < len(cells))
+        rows_by_label[" ".join(label.split())].append((line, cells))
+    limits.require_within(limits.SENSORS, len(rows_by_label.keys() - {""}) * len(by_sensor), path)
     return [
         _parse_sensor(
             path,
             label or prefix or path.stem,
             rows,
-            parse_numbers(path, rows, [clock[0]])[:, 0] * _SECONDS_PER_UNIT.get(clock[1], 1),
-            own,
+            parse_numbers(path, rows, [time_column[0]])[:, 0] * _SECONDS_PER_UNIT.get(time_column[1], 1),
+            columns,
         )
-        for label, rows in takes.items()
-        if label or not labels
-        for prefix, own in by_sensor.items()
+        for label, rows in rows_by_label.items()
+        if label or not label_columns
+        for prefix, columns in by_sensor.items()
     ]
 
 
-def _parse_sensor(path: Path, name: str, rows: list[Row], times: np.ndarray, own: _Columns) -> ImuReadings:
-    def values(kind: str, axes: str) -> np.ndarray | None:
-        given = {axis for of, axis in own if of == kind}
-        if kind == "q" and given - set(axes):
+def _parse_sensor(path: Path, name: str, rows: list[Row], times: np.ndarray, columns: _Columns) -> ImuReadings:
+    def values(channel: str, axes: str) -> np.ndarray | None:
+        present = {axis for column_channel, axis in columns if column_channel == channel}
+        if channel == "q" and present - set(axes):
             raise InputError(
                 f"{path}: the numbered columns of {name!r} do not say which part of a quaternion is the scalar. "
                 "Name them qw, qx, qy and qz, in any order."
             )
-        if given and given != set(axes):
-            raise InputError(f"{path}: {name!r} needs a `{kind}` column for each of {', '.join(axes)}. Add the rest.")
-        return parse_numbers(path, rows, [own[kind, axis][0] for axis in axes]) if given else None
+        if present and present != set(axes):
+            raise InputError(f"{path}: {name!r} needs a {channel} column for each of {', '.join(axes)}. Add the rest.")
+        return parse_numbers(path, rows, [columns[channel, axis][0] for axis in axes]) if present else None
 
     quaternions, gyroscope = values("q", "wxyz"), values("gyr", "xyz")
     if gyroscope is not None and (quaternions is None or np.isnan(quaternions).all()):
-        units = [own["gyr", axis][1] or "" for axis in "xyz"]
+        units = [columns["gyr", axis][1] or "" for axis in "xyz"]
         if not set(units) <= set(_RAD_S_PER_UNIT):
             raise InputError(f"{path}: the gyroscope of {name!r} has no unit. End its columns in _rad_s or _deg_s.")
         gyroscope = gyroscope * [_RAD_S_PER_UNIT[unit] for unit in units]

@@ -1,4 +1,4 @@
-"""A file or a folder of sensors' readings, as one recording."""
+"""The table of IMU formats. Reads a file or a folder of IMU data as one recording."""
 
 import os
 from collections import Counter
@@ -18,31 +18,35 @@ from kinetrace.formats.text import read_rows
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".sto", ".sensors")
 _PARSERS = (xsens, apdm, opensense, totalcapture, plain)
-_SUPPORTED_FORMATS = (
-    "an export of Xsens, Movella DOT, APDM, OpenSense or TotalCapture, or a plain CSV as in docs/imu.md"
-)
+_SUPPORTED_FORMATS = "an export from Xsens, Movella DOT, APDM, OpenSense or TotalCapture, or the manual's plain CSV"
 
 
 def read_sensors(path: Path) -> tuple[list[Sensor], list[str]]:
-    """The sensors, and what was assumed or passed over, in words. Raises InputError."""
+    """Returns the sensors, and notes on what was assumed or ignored."""
     if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises for a name that is too long)
-        raise InputError(f"{path}: there is no such file or folder of sensors' readings. Check the name.")
+        raise InputError(f"{path}: there is no such file or folder of IMU data. Check the name.")
     files = _list_files(path)
     by_file = {file: _parse_file(file) for file in files}
-    if any(len(one.times) > 1 for own in by_file.values() for one in own):  # OpenSense keeps a single pose beside them
-        by_file = {file: [one for one in own if len(one.times) > 1] for file, own in by_file.items()}
-    found = [one for own in by_file.values() for one in own]
-    if not found:
-        raise InputError(f"{path}: no sensors' readings are here. Give {_SUPPORTED_FORMATS}.")
-    limits.require_within(limits.SENSORS, len(found), path)
-    if twice := [name for name, count in Counter(one.name for one in found).items() if count > 1]:
-        both = " and ".join(one.path.name for one in found if one.name == twice[0])
-        raise InputError(f"{path}: {both} each have the sensor {twice[0]!r}. Give a file or a folder of one take.")
+    # OpenSense saves a single-frame calibration pose beside the recordings, and that is skipped.
+    if any(len(readings.times) > 1 for in_file in by_file.values() for readings in in_file):
+        by_file = {
+            file: [readings for readings in in_file if len(readings.times) > 1] for file, in_file in by_file.items()
+        }
+    all_readings = [readings for in_file in by_file.values() for readings in in_file]
+    if not all_readings:
+        raise InputError(f"{path}: no IMU data was found. Give {_SUPPORTED_FORMATS}.")
+    limits.require_within(limits.SENSORS, len(all_readings), path)
+    if duplicates := [name for name, count in Counter(readings.name for readings in all_readings).items() if count > 1]:
+        filenames = " and ".join(readings.path.name for readings in all_readings if readings.name == duplicates[0])
+        raise InputError(
+            f"{path}: {filenames} each have the sensor {duplicates[0]!r}. Give a file or folder with only one "
+            "recording."
+        )
 
-    notes = [note for one in found for note in one.notes]
-    if unread := [file.name for file, own in by_file.items() if not own]:
-        notes.append(f"These files hold no sensor's recording, and are passed over: {', '.join(unread)}.")
-    return _assign_segments(_assign_clocks(found), found, path), list(dict.fromkeys(notes))
+    notes = [note for readings in all_readings for note in readings.notes]
+    if unread := [file.name for file, in_file in by_file.items() if not in_file]:
+        notes.append(f"These files have no IMU data, and were ignored: {', '.join(unread)}.")
+    return _assign_segments(_assign_clocks(all_readings), all_readings, path), list(dict.fromkeys(notes))
 
 
 def _list_files(path: Path) -> list[Path]:
@@ -57,26 +61,33 @@ def _list_files(path: Path) -> list[Path]:
 
 def _parse_file(path: Path) -> list[ImuReadings]:
     if path.suffix.lower() in (".h5", ".mtb"):
-        raise InputError(f"{path}: this is the maker's binary file. Export it as text from their program.")
+        raise InputError(f"{path}: this is the manufacturer's binary format. Export it as text from their software.")
     rows = read_rows(path)
-    return next(filter(None, (maker.parse(path, rows) for maker in _PARSERS)), [])
+    return next(filter(None, (parser.parse(path, rows) for parser in _PARSERS)), [])
 
 
-def _assign_clocks(found: list[ImuReadings]) -> list[Sensor]:
-    """Sensors share a clock if their times overlap, unless their files say otherwise. A counter starts at 0."""
+def _assign_clocks(all_readings: list[ImuReadings]) -> list[Sensor]:
+    """Gives sensors the same clock if their times overlap, unless their files say that they are unsynchronised.
+
+    A clock that comes from a counter is shifted to start at 0.
+    """
     groups: list[list[tuple[ImuReadings, Sensor]]] = []
-    for readings in found:
+    for readings in all_readings:
         sensor = readings.to_sensor()
         for group in groups:
             first, times = group[0][0], group[0][1].times
-            laps = (
+            wrap_offset = (
                 np.round((times[0] - sensor.times[0]) / readings.wrap_period) * readings.wrap_period
                 if readings.wrap_period
                 else 0
             )
-            alike = readings.synchronised and first.synchronised and readings.wrap_period == first.wrap_period
-            if alike and sensor.times[0] + laps <= times[-1] and times[0] <= sensor.times[-1] + laps:
-                group.append((readings, replace(sensor, times=sensor.times + laps)))
+            same_counter = readings.synchronised and first.synchronised and readings.wrap_period == first.wrap_period
+            if (
+                same_counter
+                and sensor.times[0] + wrap_offset <= times[-1]
+                and times[0] <= sensor.times[-1] + wrap_offset
+            ):
+                group.append((readings, replace(sensor, times=sensor.times + wrap_offset)))
                 break
         else:
             groups.append([(readings, sensor)])
@@ -84,15 +95,19 @@ def _assign_clocks(found: list[ImuReadings]) -> list[Sensor]:
     for clock, group in enumerate(groups):
         zero = min(sensor.times[0] for _, sensor in group) if group[0][0].wrap_period else 0.0
         sensors |= {sensor.name: replace(sensor, times=sensor.times - zero, clock=clock) for _, sensor in group}
-    return [sensors[readings.name] for readings in found]
+    return [sensors[readings.name] for readings in all_readings]
 
 
-def _assign_segments(sensors: list[Sensor], found: list[ImuReadings], path: Path) -> list[Sensor]:
-    """A word that several names share, such as the trial's, says nothing of where each is worn."""
-    mapped = opensense.read_model_names(path if path.is_dir() else path.parent)
+def _assign_segments(sensors: list[Sensor], all_readings: list[ImuReadings], path: Path) -> list[Sensor]:
+    """Assigns body segments by name. A segment that several names share, as from a trial's name, is not assigned."""
+    model_names = opensense.read_model_names(path if path.is_dir() else path.parent)
     segments = []
-    for one in found:
-        names = [*(name for end, name in mapped.items() if one.path.stem.endswith(end)), one.name, *one.aliases]
+    for readings in all_readings:
+        names = [
+            *(name for suffix, name in model_names.items() if readings.path.stem.endswith(suffix)),
+            readings.name,
+            *readings.aliases,
+        ]
         segments.append(next(filter(None, map(find_segment, names)), None))
     return [
         replace(sensor, segment=segment if segments.count(segment) == 1 else None)

@@ -1,11 +1,11 @@
-"""Where a sensor's name says that it is worn."""
+"""Infers the body segment that an IMU is worn on from the sensor's name."""
 
 import itertools
 import re
 
 from kinetrace.core.sensors import SEGMENTS
 
-# `arm` and `leg` are left out: they are the upper arm and the shank to some, and the whole limb to others.
+# `arm` and `leg` are ambiguous: they may mean the upper arm and the shank, or the whole limb.
 _SEGMENT_WORDS = {
     "pelvis": "pelvis sacrum lumbar hips waist lowerback",
     "thorax": "thorax torso sternum chest trunk upperback t8",
@@ -24,16 +24,16 @@ _SEGMENT_BY_SPELLING = {
 _SEGMENT_BY_SPELLING |= {
     spelling: f"{side}_{part}"
     for part, words in _SEGMENT_WORDS.items()
-    for side, marks in _SIDE_AFFIXES.items()
+    for side, affixes in _SIDE_AFFIXES.items()
     if f"{side}_{part}" in SEGMENTS
-    for word, mark in itertools.product(words.split(), marks)
-    for spelling in (mark + word, word + mark)
+    for word, affix in itertools.product(words.split(), affixes)
+    for spelling in (affix + word, word + affix)
 }
 
 
 def find_segment(name: str) -> str | None:
-    """`tibia_r_imu`, `R_LowLeg` and `Right Ankle` are all `right_shank`. None if it names no segment, or two."""
+    """Returns `right_shank` for `tibia_r_imu`, `R_LowLeg` or `Right Ankle`; None unless exactly one segment matches."""
     words = re.findall(r"t8|[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-    runs = ("".join(words[start : start + length]) for start in range(len(words)) for length in (1, 2, 3))
-    found = {_SEGMENT_BY_SPELLING[run] for run in runs if run in _SEGMENT_BY_SPELLING}
+    phrases = ("".join(words[start : start + length]) for start in range(len(words)) for length in (1, 2, 3))
+    found = {_SEGMENT_BY_SPELLING[phrase] for phrase in phrases if phrase in _SEGMENT_BY_SPELLING}
     return found.pop() if len(found) == 1 else None

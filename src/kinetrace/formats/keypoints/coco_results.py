@@ -1,4 +1,4 @@
-"""COCO's results format: one JSON list, with an entry for each person in each image."""
+"""Reads and writes COCO's results format: one JSON list, with an entry for each person in each image."""
 
 import json
 import re
@@ -17,26 +17,30 @@ from kinetrace.formats.keypoints.detections import ImportedPoses, build_recordin
 from kinetrace.formats.text import read_json
 
 FILENAME = "coco_results.json"
-_PERSON_CATEGORY_ID = 1  # COCO's category
+_PERSON_CATEGORY_ID = 1
 _TRACK_KEYS = ("track_id", "person_id", "idx")  # the last is AlphaPose's
 _COCO_IMAGE_NAME = re.compile(r"(?:COCO_[a-z]+[0-9]{4}_)?([0-9]{12})")
 
 
 def read(path: Path, fps: float | None) -> Recording:
-    """`image_id` is the frame."""
+    """Reads a results file, taking each entry's `image_id` as its frame number."""
     entries = read_json(path)
-    if not isinstance(entries, list) or not all(isinstance(e, dict) and "image_id" in e for e in entries):
+    if not isinstance(entries, list) or not all(isinstance(entry, dict) and "image_id" in entry for entry in entries):
         raise InputError(
             f'{path}: this JSON is neither COCO results (a list of entries with "image_id" and "keypoints") '
             'nor an OpenPose frame ("people" with "pose_keypoints_2d"). Export one of those.'
         )
     joints, notes = layouts.name_keypoints(path, [_parse_keypoints(path, entry) for entry in entries])
-    listed = np.array([_parse_frame_number(path, entry["image_id"]) for entry in entries], int)
-    owners = parse_track_ids([next((entry[key] for key in _TRACK_KEYS if key in entry), None) for entry in entries])
-    frames = fill_frame_range(path, listed)
+    pose_frames = np.array([_parse_frame_number(path, entry["image_id"]) for entry in entries], int)
+    track_ids = parse_track_ids([next((entry[key] for key in _TRACK_KEYS if key in entry), None) for entry in entries])
+    frames = fill_frame_range(path, pose_frames)
     times, rate_notes = frame_times(frames, fps)
     return build_recording(
-        path, ImportedPoses(listed, joints, owners, _parse_scores(path, entries)), frames, times, notes + rate_notes
+        path,
+        ImportedPoses(pose_frames, joints, track_ids, _parse_scores(path, entries)),
+        frames,
+        times,
+        notes + rate_notes,
     )
 
 
@@ -49,46 +53,51 @@ def _parse_keypoints(path: Path, entry: dict[str, Any]) -> np.ndarray:
     return values
 
 
-def _parse_frame_number(path: Path, image: object) -> int:
-    number = frame_number_in_name(image) if isinstance(image, str) else image
+def _parse_frame_number(path: Path, image_id: object) -> int:
+    number = frame_number_in_name(image_id) if isinstance(image_id, str) else image_id
     if not isinstance(number, int | float) or not 0 <= number < MAX_MAGNITUDE or number % 1:
-        raise InputError(f"{path}: image_id {image!r:.60} is no frame number. Number the frames from 0.")
+        raise InputError(f"{path}: image_id {image_id!r:.60} is not a frame number. Number the frames from 0.")
     return int(number)
 
 
 def _parse_scores(path: Path, entries: list[dict[str, Any]]) -> np.ndarray | None:
     scores = layouts.parse_flat_array(path, "score", [entry.get("score") for entry in entries])
-    # Only their order counts, and AlphaPose's go past 1.
+    # Only the ranking matters, and AlphaPose's scores exceed 1, so they are rescaled.
     return scores.clip(0) / scores.max(initial=1) if np.isfinite(scores).all() else None
 
 
 def write(capture: CaptureData, folder: Path, progress: Progress) -> list[str]:
-    """The first view. `track_id` and `keypoint_scores` are additions, which evaluators pass over."""
+    """Writes the first view's poses.
+
+    `image_id` is the frame number from 0, or the image's ID for a photo that is named as in COCO. `track_id` and
+    `keypoint_scores` are extensions, which evaluators ignore.
+    """
     view = capture.views[0]
     if view.camera is None:
-        return ["COCO results are not written: a file of 3D motion has no 2D keypoints."]
-    image = _COCO_IMAGE_NAME.fullmatch(Path(view.source).stem) if view.kind == "photo" else None
-    first_id = int(image[1]) if image else 0
-    entries = sorted(entry for person in capture.people for entry in _format_entries(person, first_id))
+        return [f"{FILENAME}: it was not written, because a 3D motion file has no 2D keypoints."]
+    coco_name = _COCO_IMAGE_NAME.fullmatch(Path(view.source).stem) if view.kind == "photo" else None
+    first_image_id = int(coco_name[1]) if coco_name else 0
+    entries = sorted(entry for person in capture.people for entry in _format_entries(person, first_image_id))
     (folder / FILENAME).write_text("[" + ",\n".join(text for _, _, text in entries) + "]\n", encoding="utf-8")
-    return [] if image else [f"In {FILENAME}, image_id is the frame number, counted from 0."]
+    return []
 
 
-def _format_entries(person: Person, first_id: int) -> list[tuple[int, int, str]]:
-    """The frame, the person's ID and the JSON of each pose."""
+def _format_entries(person: Person, first_image_id: int) -> list[tuple[int, int, str]]:
+    """Returns the frame, person ID and JSON text of each pose."""
     keypoints, entries = person.keypoints, []
     rows = zip(
         keypoints.frames.tolist(), keypoint_triples(keypoints, COCO_JOINTS), keypoints.scores.tolist(), strict=True
     )
     for frame, triples, score in rows:
-        if not (seen := ~np.isnan(triples[:, 0])).any():
+        if not (present := ~np.isnan(triples[:, 0])).any():
             continue
-        # The format has no missing joint. One amid the others leaves alone their box, whose area is scored.
-        points = np.where(seen[:, None], triples[:, :2], triples[seen, :2].mean(axis=0)).round(2).tolist()
+        # The format has no missing value. A missing joint is put at the centroid, which does not change the bounding
+        # box whose area the evaluator uses.
+        points = np.where(present[:, None], triples[:, :2], triples[present, :2].mean(axis=0)).round(2).tolist()
         entry = {
-            "image_id": first_id + frame,
+            "image_id": first_image_id + frame,
             "category_id": _PERSON_CATEGORY_ID,
-            "keypoints": [value for point, flag in zip(points, seen, strict=True) for value in (*point, int(flag))],
+            "keypoints": [value for point, flag in zip(points, present, strict=True) for value in (*point, int(flag))],
             "score": round(score, 5),
             "track_id": person.id,
             "keypoint_scores": triples[:, 2].round(3).tolist(),

@@ -1,4 +1,4 @@
-"""DeepLabCut's CSV: predictions or labels, of one individual or several, a row a frame."""
+"""Reads DeepLabCut's CSV: predictions or labels for one or more individuals, with a row for each frame."""
 
 import re
 from pathlib import Path
@@ -26,27 +26,32 @@ _MAX_HEADER_ROWS = 50
 def read(path: Path, fps: float | None) -> Recording:
     columns, index, rows = _parse_header(path, read_rows(path))
     names, notes = match_joint_names(path, (part for _, part, _ in columns), KEYPOINT_JOINTS)
-    listed = _parse_frame_numbers(path, rows, index)
-    require_unique_rows(path, listed, np.zeros_like(listed), [line for line, _ in rows])
+    row_frames = _parse_frame_numbers(path, rows, index)
+    require_unique_rows(path, row_frames, np.zeros_like(row_frames), [line for line, _ in rows])
 
-    # An "individual" with no joint of a person holds the landmarks of the scene.
-    people = list(dict.fromkeys(who for who, part, _ in columns if part in names.values()))
+    # An "individual" with no human joint holds the scene's landmarks.
+    people = list(dict.fromkeys(individual for individual, part, _ in columns if part in names.values()))
     limits.require_within(limits.PEOPLE, len(people), path)
     limits.require_unpacked_size(8 * len(_COORDS) * len(names) * len(people) * len(rows), path)
     values = dict(zip(columns, parse_numbers(path, rows, list(columns.values())).T, strict=True))
     absent = np.full(len(rows), np.nan)
     joints = {
-        joint: np.vstack([np.column_stack([values.get((who, name, c), absent) for c in _COORDS]) for who in people])
+        joint: np.vstack(
+            [
+                np.column_stack([values.get((individual, name, coord), absent) for coord in _COORDS])
+                for individual in people
+            ]
+        )
         for joint, name in names.items()
     }
-    found = ImportedPoses(np.tile(listed, len(people)), joints, np.repeat(np.arange(len(people)), len(rows)))
-    frames = fill_frame_range(path, listed)
+    poses = ImportedPoses(np.tile(row_frames, len(people)), joints, np.repeat(np.arange(len(people)), len(rows)))
+    frames = fill_frame_range(path, row_frames)
     times, rate_notes = frame_times(frames, fps)
-    return build_recording(path, found, frames, times, notes + rate_notes)
+    return build_recording(path, poses, frames, times, notes + rate_notes)
 
 
 def _parse_header(path: Path, rows: list[Row]) -> tuple[dict[tuple[str, str, str], int], int, list[Row]]:
-    """The column of each individual, body part and coordinate; that of the index; and the rows below the header."""
+    """Returns the column of each (individual, body part, coordinate), the index column, and the data rows."""
     labels = {
         label: (row, column)
         for row, (_, cells) in enumerate(rows[:_MAX_HEADER_ROWS])
@@ -60,17 +65,27 @@ def _parse_header(path: Path, rows: list[Row]) -> tuple[dict[tuple[str, str, str
     if "z" in coords.values():
         raise InputError(f"{path}: this is DeepLabCut's 3D table, whose axes and units are unknown. Give a 2D one.")
     columns: dict[tuple[str, str, str], int] = {}
-    who = part = ""
+    individual = part = ""
     for column, coord in coords.items():
-        # A spreadsheet's merged cells leave a name over the first of its columns only.
-        who, part = header.get("individuals", {}).get(column) or who, header["bodyparts"].get(column) or part
-        if coord in _COORDS and columns.setdefault((who, part, coord), column) != column:
+        # Merged cells in a spreadsheet leave the name in only the first of their columns.
+        individual, part = (
+            header.get("individuals", {}).get(column) or individual,
+            header["bodyparts"].get(column) or part,
+        )
+        if coord in _COORDS and columns.setdefault((individual, part, coord), column) != column:
             raise InputError(f"{path}: two columns hold the {coord} of {part}. Rename or remove one.")
-    if lone := next((part for who, part, _ in columns if not {(who, part, c) for c in "xy"} <= columns.keys()), None):
-        raise InputError(f"{path}: {lone} needs a column of x and one of y, named so in the row of coords.")
+    if incomplete := next(
+        (
+            part
+            for individual, part, _ in columns
+            if not {(individual, part, coord) for coord in "xy"} <= columns.keys()
+        ),
+        None,
+    ):
+        raise InputError(f"{path}: {incomplete} needs both an x and a y column, labelled in the coords row.")
     body = rows[max(row for row, _ in labels.values()) + 1 :]
     require_width(path, body, len(coords))
-    # A file of labels spreads a picture's path over three columns, of which the header names the first.
+    # A label file splits the image path over three columns, and the header names only the first.
     index, first = labels["coords"][1], body[0][1] if body else []
     while coords.get(index + 1) == "" and any(first[index + 1 : index + 2]):
         index += 1
@@ -78,7 +93,7 @@ def _parse_header(path: Path, rows: list[Row]) -> tuple[dict[tuple[str, str, str
 
 
 def _parse_frame_numbers(path: Path, rows: list[Row], column: int) -> np.ndarray:
-    """(N,) from the index: a frame number, or in a file of labels the name of a picture."""
+    """Returns (N,) frame numbers from the index column, which in a label file holds image names."""
     index = [cells[column] if column < len(cells) else "" for _, cells in rows]
     if any(re.search(r"\.[a-z]+$", cell, re.IGNORECASE) for cell in index):
         values = np.array([frame_number_in_name(cell) for cell in index], float)

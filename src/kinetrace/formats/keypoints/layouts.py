@@ -1,4 +1,4 @@
-"""Files that list keypoints without names: which joint each is, told by how many there are."""
+"""Keypoint layouts, for files that list keypoints without names. The number of keypoints identifies the layout."""
 
 import contextlib
 from pathlib import Path
@@ -39,11 +39,11 @@ _LAYOUTS = {
     "COCO-133": WHOLE_BODY_JOINTS,
     "HALPE-136": (*HALPE_JOINTS, *FACE_JOINTS, *HAND_JOINTS),
 }
-_MIDPOINT_TOLERANCE = 0.12  # of a body's extent: the most that a point between two joints is off their middle
+_MIDPOINT_TOLERANCE = 0.12  # maximum distance from a joint pair's midpoint, as a fraction of the pose's extent
 
 
 def parse_flat_array(path: Path, key: str, values: object) -> np.ndarray:
-    """A JSON list of numbers, nested or not, as a flat array with NaN for null."""
+    """Converts a JSON list of numbers, which may be nested, to a flat array with NaN for null."""
     with contextlib.suppress(TypeError, ValueError, OverflowError):
         if isinstance(values, list):
             return np.array(values, float).ravel()
@@ -51,7 +51,10 @@ def parse_flat_array(path: Path, key: str, values: object) -> np.ndarray:
 
 
 def name_keypoints(path: Path, lists: list[np.ndarray]) -> tuple[dict[str, np.ndarray], list[str]]:
-    """From N flat lists of x, y, confidence: (N, 3) of each joint that we use, NaN where missing; and notes."""
+    """Converts N flat lists of x, y, confidence to each known joint's (N, 3) array, with NaN where it is missing.
+
+    Also returns notes on the layout.
+    """
     lengths = sorted({len(values) for values in lists}) or [3 * len(BODY_25)]
     layout = next((joints for joints in _LAYOUTS.values() if [3 * len(joints)] == lengths), None)
     if layout is None:
@@ -63,22 +66,24 @@ def name_keypoints(path: Path, lists: list[np.ndarray]) -> tuple[dict[str, np.nd
     missing = ~np.isfinite(triples).all(axis=-1) | (triples[..., :2] == 0).all(axis=-1)
     if (triples[..., 2] > 0).any():
         missing |= triples[..., 2] <= 0
-    else:  # COCO does not score the third value, so some programs leave it at 0
+    else:  # COCO's evaluation ignores the third value, so some programs leave it at 0
         triples[..., 2] = 1
     triples[missing] = np.nan
     notes = []
     if layout is BODY_25 and _is_body_25b(triples[..., :2]):
-        layout, notes = _BODY_25B, ["The 25 keypoints lie as in OpenPose's BODY_25B model, and are read so."]
+        layout, notes = _BODY_25B, ["The 25 keypoints match OpenPose's BODY_25B layout, and were read as such."]
     return {joint: triples[:, index] for index, joint in enumerate(layout) if joint in KEYPOINT_JOINTS}, notes
 
 
 def _is_body_25b(points: np.ndarray) -> bool:
-    """The two have as many points. BODY_25 has one between the hips, where the other has an elbow."""
+    """Distinguishes the two 25-point layouts. BODY_25 has a mid-hip point where BODY_25B has an elbow."""
     extents = np.linalg.norm(np.fmax.reduce(points, axis=1) - np.fmin.reduce(points, axis=1), axis=-1)
 
-    def mostly_midway(layout: tuple[str, ...], middle: str, part: str) -> bool:
+    def is_midpoint(layout: tuple[str, ...], middle: str, part: str) -> bool:
         centre, left, right = (points[:, layout.index(joint)] for joint in (middle, *both_sides(part)))
-        off = np.linalg.norm(centre - (left + right) / 2, axis=-1)
-        return bool(np.sum(off <= _MIDPOINT_TOLERANCE * extents) > np.sum(off > _MIDPOINT_TOLERANCE * extents))
+        distances = np.linalg.norm(centre - (left + right) / 2, axis=-1)
+        return bool(
+            np.sum(distances <= _MIDPOINT_TOLERANCE * extents) > np.sum(distances > _MIDPOINT_TOLERANCE * extents)
+        )
 
-    return not mostly_midway(BODY_25, "mid_hip", "hip") and mostly_midway(_BODY_25B, "upper_neck", "shoulder")
+    return not is_midpoint(BODY_25, "mid_hip", "hip") and is_midpoint(_BODY_25B, "upper_neck", "shoulder")

@@ -1,4 +1,7 @@
-"""`BODY` joints from anatomical landmarks. Every array is (T, 3) metres in any one frame, NaN where missing."""
+"""Estimates the joint centres of `BODY` from anatomical landmarks.
+
+Every array is (T, 3) metres in one common coordinate frame, with NaN where a point is missing.
+"""
 
 from collections import defaultdict
 from functools import partial, reduce
@@ -9,34 +12,34 @@ from kinetrace.core.geometry import unit_vector
 from kinetrace.core.skeleton import SIDES
 from kinetrace.formats.mocap.marker_names import NO_SIDE
 
-# Metres from a marker on an adult's skin to the joint centre, where no marker lies across from it.
+# Distance from a marker on an adult's skin to the joint centre, used when there is no marker on the opposite side.
 _DEPTH_M = {"knee": 0.055, "ankle": 0.04, "elbow": 0.04, "shoulder": 0.06, "head": 0.08}
-_TOE_TIP_RATIO = 1.3  # how much further from the ankle the tip of the foot is than the metatarsal heads
-_SKULL_BASE_FRACTION = 0.35  # of the way from the neck to the top of the head
+_TOE_TIP_RATIO = 1.3  # ankle-to-toe-tip distance over ankle-to-metatarsal-head distance
+_SKULL_BASE_FRACTION = 0.35  # of the distance from the neck to the top of the head
 _Points = dict[str, np.ndarray]
 
 
-def estimate_joint_centres(landmarks: _Points, count: int) -> _Points:
-    """The joints that the landmarks of `marker_names` give in any of `count` frames."""
-    missing = partial(np.full, (count, 3), np.nan)
-    at: _Points = defaultdict(missing, landmarks)
+def estimate_joint_centres(landmarks: _Points, frame_count: int) -> _Points:
+    """Returns each joint that the landmarks, named as in `marker_names`, determine in any of the frames."""
+    missing = partial(np.full, (frame_count, 3), np.nan)
+    markers: _Points = defaultdict(missing, landmarks)
     on_skin = any(name.endswith("_asis") for name in landmarks)
-    joints = _hip_centres(at)
+    joints = _hip_centres(markers)
     joints["pelvis"] = _midpoint(joints["left_hip"], joints["right_hip"])
     left = unit_vector(joints["left_hip"] - joints["right_hip"])
     sided = landmarks | _assign_sides(landmarks, joints["pelvis"], left)
     up = _trunk_direction(defaultdict(missing, sided), joints["pelvis"])
     for side, sign in zip(SIDES, (1, -1), strict=True):
         limb = defaultdict(missing, _limb_landmarks(sided, side, on_skin))
-        found = _leg_centres(limb, joints[f"{side}_hip"], sign * left) | _arm_centres(limb, up, left, sign)
-        joints |= {f"{side}_{part}": points for part, points in found.items()}
-    joints |= _midline_centres(at, on_skin)
+        centres = _leg_centres(limb, joints[f"{side}_hip"], sign * left) | _arm_centres(limb, up, left, sign)
+        joints |= {f"{side}_{part}": points for part, points in centres.items()}
+    joints |= _midline_centres(markers, on_skin)
     return {name: points for name, points in joints.items() if np.isfinite(points).any()}
 
 
 def _first_valid(*choices: np.ndarray) -> np.ndarray:
-    """In each frame, the first that is not missing."""
-    return reduce(lambda kept, other: np.where(np.isnan(kept), other, kept), choices)
+    """Returns, in each frame, the first choice that is not missing."""
+    return reduce(lambda chosen, fallback: np.where(np.isnan(chosen), fallback, chosen), choices)
 
 
 def _midpoint(*points: np.ndarray) -> np.ndarray:
@@ -44,43 +47,46 @@ def _midpoint(*points: np.ndarray) -> np.ndarray:
 
 
 def _perpendicular(direction: np.ndarray, bone: np.ndarray) -> np.ndarray:
-    """The unit vector nearest to `direction` that is square to the bone."""
+    """Returns the unit vector that is perpendicular to the bone and closest to `direction`."""
     return unit_vector(np.cross(bone, np.cross(direction, bone)))
 
 
-def _hip_centres(at: _Points) -> _Points:
-    """By the regression on pelvic width and depth of Harrington et al. (2007), J Biomech 40:595."""
-    front, across = _midpoint(at["left_asis"], at["right_asis"]), at["left_asis"] - at["right_asis"]
-    along = front - _first_valid(_midpoint(at["left_psis"], at["right_psis"]), at["sacrum"])
-    width, depth = (np.linalg.norm(vector, axis=1, keepdims=True) for vector in (across, along))
-    left, forward = unit_vector(across), _perpendicular(along, across)
-    between = front - (0.24 * depth + 0.0099) * forward - (0.30 * width + 0.0109) * np.cross(forward, left)
+def _hip_centres(markers: _Points) -> _Points:
+    """Predicts hip centres from pelvic width and depth, by Harrington et al. (2007), J Biomech 40:595."""
+    front, asis_axis = (
+        _midpoint(markers["left_asis"], markers["right_asis"]),
+        markers["left_asis"] - markers["right_asis"],
+    )
+    anterior = front - _first_valid(_midpoint(markers["left_psis"], markers["right_psis"]), markers["sacrum"])
+    width, depth = (np.linalg.norm(vector, axis=1, keepdims=True) for vector in (asis_axis, anterior))
+    left, forward = unit_vector(asis_axis), _perpendicular(anterior, asis_axis)
+    mid_hip = front - (0.24 * depth + 0.0099) * forward - (0.30 * width + 0.0109) * np.cross(forward, left)
     hips = {}
     for side, sign in zip(SIDES, (1, -1), strict=True):
-        predicted = between + sign * (0.33 * width + 0.0073) * left
-        # Beside markers on the pelvis, a marker named "hip" may be on the trochanter, so it fills no gaps.
+        predicted = mid_hip + sign * (0.33 * width + 0.0073) * left
+        # In a set with pelvis markers, a "hip" marker may be on the trochanter, so it is not used to fill gaps.
         hips[f"{side}_hip"] = _first_valid(
-            at[f"{side}_hip_centre"], predicted if np.isfinite(predicted).any() else at[f"{side}_hip"]
+            markers[f"{side}_hip_centre"], predicted if np.isfinite(predicted).any() else markers[f"{side}_hip"]
         )
     return hips
 
 
 def _assign_sides(landmarks: _Points, pelvis: np.ndarray, left: np.ndarray) -> _Points:
-    """A study of one limb often names no side. Its markers belong to the side of the pelvis where they mostly lie."""
+    """Assigns markers that name no side, as in single-limb studies, to the side of the pelvis where they mostly lie."""
     parts = {name.removeprefix(NO_SIDE): points for name, points in landmarks.items() if name.startswith(NO_SIDE)}
     leftwards = sum(np.nansum((points - pelvis) * left) for points in parts.values())
     side = "left" if leftwards > 0 else "right"
     return {side + part: points for part, points in parts.items() if leftwards and side + part not in landmarks}
 
 
-def _limb_landmarks(at: _Points, side: str, on_skin: bool) -> _Points:
-    """One side's landmarks by part, with those that bear only a joint's name put where this kind of set has them."""
-    limb = {name.removeprefix(f"{side}_"): points for name, points in at.items() if name.startswith(side)}
-    places = {part: f"{part}_lateral" for part in ("knee", "ankle", "elbow")}
-    places |= {"shoulder": "acromion", "toe": "metatarsal_2"}
-    for part in places.keys() & limb.keys():
+def _limb_landmarks(markers: _Points, side: str, on_skin: bool) -> _Points:
+    """Returns one side's landmarks by part. In a skin marker set, a bare joint name such as "knee" is a skin marker."""
+    limb = {name.removeprefix(f"{side}_"): points for name, points in markers.items() if name.startswith(side)}
+    landmark_names = {part: f"{part}_lateral" for part in ("knee", "ankle", "elbow")}
+    landmark_names |= {"shoulder": "acromion", "toe": "metatarsal_2"}
+    for part in landmark_names.keys() & limb.keys():
         if on_skin or f"{part}_medial" in limb:
-            limb.setdefault(places[part], limb.pop(part))
+            limb.setdefault(landmark_names[part], limb.pop(part))
     return limb
 
 
@@ -95,25 +101,25 @@ def _leg_centres(limb: _Points, hip: np.ndarray, outwards: np.ndarray) -> _Point
     knee = _hinge_centre(limb, "knee", -_DEPTH_M["knee"] * _perpendicular(outwards, limb["knee_lateral"] - hip))
     shank = limb["ankle_lateral"] - _first_valid(limb["knee_lateral"], knee, hip)
     ankle = _hinge_centre(limb, "ankle", -_DEPTH_M["ankle"] * _perpendicular(outwards, shank))
-    inner, second = limb["metatarsal_1"], limb["metatarsal_2"]
-    ball = _first_valid(_midpoint(inner, limb["metatarsal_5"]), _midpoint(inner, second), second)
+    first, second = limb["metatarsal_1"], limb["metatarsal_2"]
+    ball = _first_valid(_midpoint(first, limb["metatarsal_5"]), _midpoint(first, second), second)
     toe = _first_valid(limb["toe_tip"], limb["toe"], ankle + _TOE_TIP_RATIO * (ball - ankle))
     return {"knee": knee, "ankle": ankle, "toe": toe, "heel": limb["heel"]}
 
 
-def _trunk_direction(at: _Points, pelvis: np.ndarray) -> np.ndarray:
-    shoulders = [_first_valid(at[f"{side}_acromion"], at[f"{side}_shoulder"]) for side in SIDES]
+def _trunk_direction(markers: _Points, pelvis: np.ndarray) -> np.ndarray:
+    shoulders = [_first_valid(markers[f"{side}_acromion"], markers[f"{side}_shoulder"]) for side in SIDES]
     return unit_vector(_first_valid(_midpoint(*shoulders), *shoulders) - pelvis)
 
 
 def _arm_centres(limb: _Points, up: np.ndarray, left: np.ndarray, sign: int) -> _Points:
-    """With no pelvis to give directions, markers on the skin stand for the centres."""
+    """Estimates one arm's joint centres. Without a pelvis to give directions, the skin markers are used as they are."""
     shoulder = _first_valid(
         limb["shoulder_centre"], limb["shoulder"], limb["acromion"] - _DEPTH_M["shoulder"] * np.nan_to_num(up)
     )
     radial, ulnar = limb["wrist_lateral"], limb["wrist_medial"]
     wrist = _first_valid(limb["wrist_centre"], _midpoint(radial, ulnar), limb["wrist"], radial, ulnar)
-    # A bent elbow shows its own axis; a straight one is taken to lie like the pelvis's.
+    # A flexed elbow defines its own axis. An extended elbow's axis is assumed parallel to the hip axis.
     upper = unit_vector(limb["elbow_lateral"] - shoulder)
     bend = np.nan_to_num(np.cross(unit_vector(wrist - limb["elbow_lateral"]), upper))
     axis = bend * np.sum(bend**2, axis=1, keepdims=True) + 0.15 * np.nan_to_num(left)
@@ -122,20 +128,20 @@ def _arm_centres(limb: _Points, up: np.ndarray, left: np.ndarray, sign: int) -> 
     return {"shoulder": shoulder, "elbow": elbow, "wrist": wrist, "hand": hand}
 
 
-def _midline_centres(at: _Points, on_skin: bool) -> _Points:
-    joints = {name: at[f"{name}_centre"] for name in ("spine", "thorax", "neck", "head")}
-    # Only a skeleton with joints in the trunk means the base of the skull by "head"; others mean its top.
-    plain = () if on_skin else tuple(joints) if np.isfinite(at["thorax"]).any() else ("neck",)
-    joints |= {name: _first_valid(joints[name], at[name]) for name in plain}
-    neck = _first_valid(joints["neck"], _midpoint(at["c7"], at["jugular_notch"]))
-    band = _midpoint(*(at[f"{side}_head_{end}"] for side in SIDES for end in ("front", "back")))
-    below_band, below_crown = (
-        band + _DEPTH_M["head"] * unit_vector(neck - band),
-        neck + _SKULL_BASE_FRACTION * (at["head"] - neck),
+def _midline_centres(markers: _Points, on_skin: bool) -> _Points:
+    joints = {name: markers[f"{name}_centre"] for name in ("spine", "thorax", "neck", "head")}
+    # "head" is the base of the skull in a skeleton with trunk joints, and the top of the head in other sets.
+    unqualified = () if on_skin else tuple(joints) if np.isfinite(markers["thorax"]).any() else ("neck",)
+    joints |= {name: _first_valid(joints[name], markers[name]) for name in unqualified}
+    neck = _first_valid(joints["neck"], _midpoint(markers["c7"], markers["jugular_notch"]))
+    headband = _midpoint(*(markers[f"{side}_head_{end}"] for side in SIDES for end in ("front", "back")))
+    from_headband, from_crown = (
+        headband + _DEPTH_M["head"] * unit_vector(neck - headband),
+        neck + _SKULL_BASE_FRACTION * (markers["head"] - neck),
     )
-    head = _first_valid(joints["head"], _midpoint(at["left_ear"], at["right_ear"]), below_band, below_crown)
+    head = _first_valid(joints["head"], _midpoint(markers["left_ear"], markers["right_ear"]), from_headband, from_crown)
     return joints | {
-        "spine": _first_valid(joints["spine"], _midpoint(at["t10"], at["xiphoid"])),
+        "spine": _first_valid(joints["spine"], _midpoint(markers["t10"], markers["xiphoid"])),
         "neck": neck,
         "head": head,
     }

@@ -1,4 +1,4 @@
-"""From the markers of a TRC or C3D file to people's joints, in metres with Z up."""
+"""Converts the markers of a TRC or C3D file to each person's joint centres, in metres with Z up."""
 
 import math
 from dataclasses import dataclass, replace
@@ -21,8 +21,8 @@ from kinetrace.formats.mocap.marker_names import find_landmark
 
 _METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 _UNIT_BY_PREFIX = {"met": "m", "cen": "cm", "mil": "mm", "inc": "in"}
-_BODY_SCALE_RANGE = (0.4, 1.6)  # times the standard body: a toddler to a giant
-_FLOOR_HEIGHT_RANGE_M = (-0.1, 0.25)  # metres: where the lowest joint mostly is, in a laboratory's frame
+_BODY_SCALE_RANGE = (0.4, 1.6)  # relative to the standard body: from a toddler to a giant
+_FLOOR_HEIGHT_RANGE_M = (-0.1, 0.25)  # the usual height of the lowest joint in a laboratory frame
 _MAX_COORDINATE = 1e7  # in the file's units; some systems write 9999999 or more for a missing marker
 _AXES = {sign + name: axis * float(f"{sign}1") for sign in "+-" for name, axis in zip("XYZ", np.eye(3), strict=True)}
 _TO_Z_UP = {name: rotation_between(axis, _AXES["+Z"]).round() for name, axis in _AXES.items()}
@@ -34,18 +34,20 @@ _SCALE_SEGMENTS = [both_sides("hip"), both_sides("shoulder")] + [
     for start, end in (("hip", "knee"), ("knee", "ankle"), ("shoulder", "elbow"), ("elbow", "wrist"))
 ]
 _REQUIRED_MARKERS_ADVICE = (
-    "Needed are both hips (LHip RHip, LHJC RHJC, or LASI RASI with LPSI RPSI or SACR) or both shoulders "
-    "(LShoulder RShoulder, or LSHO RSHO), and two or more of the elbows, wrists, knees, ankles, heels and toes "
-    "(such as LKnee or LKNE, RAnkle or RANK). Rename the markers; docs/opensim.md lists the sets that are known."
+    "Needed: both hips (LHip RHip, LHJC RHJC, or LASI RASI with LPSI RPSI or SACR) or both shoulders (LShoulder "
+    "RShoulder, or LSHO RSHO), and two or more of the elbows, wrists, knees, ankles, heels and toes (such as LKnee "
+    "or LKNE, RAnkle or RANK). Rename the markers; the manual's OpenSim page lists the supported sets."
 )
 _Points = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
 class MarkerFile:
-    """Attributes:
-    points: (T, M, 3) of the M `names`, in the file's units and axes; NaN or all zero where missing.
-    units, up: such as "mm" and "+Y", as the file or its format states them. Either may be wrong or empty.
+    """The marker trajectories of one file.
+
+    Attributes:
+        points: (T, M, 3) for the M `names`, in the file's units and axes; NaN or all zero where a marker is missing.
+        units, up: such as "mm" and "+Y", as the file or its format declares them. Either may be wrong or empty.
     """
 
     path: Path
@@ -59,44 +61,51 @@ class MarkerFile:
 
 
 def recording_from_markers(file: MarkerFile) -> Recording:
-    """A person for each subject whose markers make a body, in the file's order."""
+    """Makes a person of each subject whose markers form a body, in file order."""
     require_valid_timeline(file.path, file.frames, file.times)
     limits.require_within(limits.JOINTS, len(file.names), file.path)
-    subjects, count, notes = _landmarks_by_subject(file), len(file.times), list(file.notes)
-    people = {name: marks for name, marks in subjects.items() if _is_body(estimate_joint_centres(marks, count))}
+    subjects, frame_count, notes = _landmarks_by_subject(file), len(file.times), list(file.notes)
+    people = {
+        name: landmarks
+        for name, landmarks in subjects.items()
+        if _is_body(estimate_joint_centres(landmarks, frame_count))
+    }
     if not people:
         raise _no_body_error(file)
-    if others := [name for name in subjects if name and name not in people]:
-        notes.append(f"{file.path.name}: passed over {', '.join(others)}, whose markers make no body.")
+    if ignored := [name for name in subjects if name and name not in people]:
+        notes.append(f"{file.path.name}: ignored {', '.join(ignored)}, whose markers do not form a body.")
     if len(people) > 1:
         notes.append(f"{file.path.name}: its subjects are, in order, {', '.join(name or '?' for name in people)}.")
 
-    stated = file.units.strip().lower()
-    stated = _UNIT_BY_PREFIX.get(stated[:3], stated)
-    units = _infer_units(file, stated, next(iter(people.values())))
-    if units != stated:
-        notes.append(f"{file.path.name}: read in {units}, from the body's size; it states {file.units or 'no units'}.")
-    bodies = [estimate_joint_centres(_to_metres(marks, units), count) for marks in people.values()]
+    declared = file.units.strip().lower()
+    declared = _UNIT_BY_PREFIX.get(declared[:3], declared)
+    units = _infer_units(file, declared, next(iter(people.values())))
+    if units != declared:
+        notes.append(
+            f"{file.path.name}: it declares {file.units or 'no units'}, but was read in {units}, judging by the size "
+            "of the body."
+        )
+    bodies = [estimate_joint_centres(_to_metres(landmarks, units), frame_count) for landmarks in people.values()]
     motions = [Motion.from_joints(joints, file.frames, file.times) for joints in bodies]
 
-    usual = file.up if file.up in _AXES else "+Z"
-    up = _infer_up_axis(np.concatenate([motion.positions for motion in motions]), usual)
-    if up != usual:
-        notes.append(f"{file.path.name}: {up} was taken as up, from how the body stands, and not {usual}.")
+    default_up = file.up if file.up in _AXES else "+Z"
+    up = _infer_up_axis(np.concatenate([motion.positions for motion in motions]), default_up)
+    if up != default_up:
+        notes.append(f"{file.path.name}: {up} is assumed to be up instead of {default_up}, judging by the posture.")
     upright = [replace(motion, positions=motion.positions @ _TO_Z_UP[up].T) for motion in motions]
-    kept = tuple(motion.take(np.flatnonzero(motion.states.any(axis=1))) for motion in upright)
-    return Recording(file.frames, file.times, motions=kept, notes=tuple(notes))
+    trimmed = tuple(motion.take(np.flatnonzero(motion.states.any(axis=1))) for motion in upright)
+    return Recording(file.frames, file.times, motions=trimmed, notes=tuple(notes))
 
 
 def _landmarks_by_subject(file: MarkerFile) -> dict[str, _Points]:
-    """Each subject's landmarks. `Bob:LASI` is Bob's, and markers that are never seen are left out."""
-    seen = (np.abs(file.points) < _MAX_COORDINATE - 1).all(axis=-1) & file.points.any(axis=-1)
+    """Returns each subject's landmarks. `Bob:LASI` belongs to Bob. Markers that are always missing are dropped."""
+    present = (np.abs(file.points) < _MAX_COORDINATE - 1).all(axis=-1) & file.points.any(axis=-1)
     subjects: dict[str, _Points] = {}
     for index, label in enumerate(file.names):
         subject, _, name = label.rpartition(":")
         landmarks = subjects.setdefault(subject.strip(), {})
-        if (landmark := find_landmark(name)) and seen[:, index].any():
-            landmarks.setdefault(landmark, np.where(seen[:, index, None], file.points[:, index], np.nan))
+        if (landmark := find_landmark(name)) and present[:, index].any():
+            landmarks.setdefault(landmark, np.where(present[:, index, None], file.points[:, index], np.nan))
     return subjects
 
 
@@ -110,7 +119,7 @@ def _no_body_error(file: MarkerFile) -> InputError:
     empty = np.isnan(file.points).all(axis=(0, 2))
     found = [f"{name} (never seen)" if unseen else name for name, unseen in zip(names, empty, strict=True)]
     return InputError(
-        f"{file.path}: its markers do not make a body. Found: {format_names(found)}. {_REQUIRED_MARKERS_ADVICE}"
+        f"{file.path}: its markers do not form a body. Found: {format_names(found)}. {_REQUIRED_MARKERS_ADVICE}"
     )
 
 
@@ -118,22 +127,22 @@ def _to_metres(landmarks: _Points, units: str) -> _Points:
     return {name: points * _METRES_PER_UNIT[units] for name, points in landmarks.items()}
 
 
-def _infer_units(file: MarkerFile, stated: str, landmarks: _Points) -> str:
-    """The stated units if they give a body of human size, else those that give the most usual size."""
+def _infer_units(file: MarkerFile, declared: str, landmarks: _Points) -> str:
+    """Returns the declared units if they give a plausible body size, or else those that give the most typical."""
     sizes = {
         units: _body_scale(estimate_joint_centres(_to_metres(landmarks, units), len(file.times)))
         for units in _METRES_PER_UNIT
     }
-    if human := [units for units, size in sizes.items() if _BODY_SCALE_RANGE[0] < size < _BODY_SCALE_RANGE[1]]:
-        return stated if stated in human else min(human, key=lambda units: abs(sizes[units] - 1))
+    if plausible := [units for units, size in sizes.items() if _BODY_SCALE_RANGE[0] < size < _BODY_SCALE_RANGE[1]]:
+        return declared if declared in plausible else min(plausible, key=lambda units: abs(sizes[units] - 1))
     raise InputError(
-        f"{file.path}: the markers give a body of no human size in {', '.join(_METRES_PER_UNIT)}. "
-        "Check that they are 3D positions, in one of those units, under the right names."
+        f"{file.path}: the markers do not give a plausible body size in any of {', '.join(_METRES_PER_UNIT)}. Check "
+        "that they are 3D positions in one of those units, with the right names."
     )
 
 
 def _body_scale(joints: _Points) -> float:
-    """As a multiple of the standard body's."""
+    """Returns the body's size as a multiple of the standard body's."""
     standard = forward_kinematics(BODY, standard_offsets(), np.tile(np.eye(3), (len(BODY), 1, 1)))
     ratios = np.concatenate(
         [
@@ -145,8 +154,11 @@ def _body_scale(joints: _Points) -> float:
     return float(np.nanmedian(ratios)) if np.isfinite(ratios).any() else np.nan
 
 
-def _infer_up_axis(positions: np.ndarray, usual: str) -> str:
-    """The axis along which (T, J, 3) joints stand. Someone lying or upside down on the usual floor keeps that."""
+def _infer_up_axis(positions: np.ndarray, default_up: str) -> str:
+    """Returns the axis along which the (T, J, 3) joints stand.
+
+    `default_up` is kept for a person who is lying or upside down on that axis's floor.
+    """
 
     def has_floor(axis: str) -> bool:
         lowest = np.fmin.reduce(positions @ _AXES[axis], axis=1)
@@ -161,6 +173,6 @@ def _infer_up_axis(positions: np.ndarray, usual: str) -> str:
         rises = rise("elbow", "shoulder")
     standing = unit_vector(np.nansum(rises, axis=(0, 1)))
     axis = max(_AXES, key=lambda name: standing @ _AXES[name])
-    if standing @ _AXES[axis] > 0.8 and (has_floor(axis) or not has_floor(usual)):
+    if standing @ _AXES[axis] > 0.8 and (has_floor(axis) or not has_floor(default_up)):
         return axis
-    return next((name for name in (usual, "+Z", "+Y") if has_floor(name)), usual)
+    return next((name for name in (default_up, "+Z", "+Y") if has_floor(name)), default_up)

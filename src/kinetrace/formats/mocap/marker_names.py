@@ -1,9 +1,9 @@
-"""The anatomical landmark that a marker's name stands for, in the common marker sets."""
+"""Maps the marker names of the common marker sets to anatomical landmarks."""
 
 import re
 
-# Names are compared in lower case, without punctuation or side. A landmark named like a joint is that joint's
-# centre in a set of keypoints, but lies on the skin in a set that has markers on the pelvis.
+# Names are compared in lower case, without punctuation or side. A landmark that is named after a joint is the joint
+# centre in a keypoint set, but a skin marker in a set that has pelvis markers.
 _SIDED_LANDMARKS = {
     "asis": "asis asi ias fwt waistfront",
     "psis": "psis psi ips bwt waistback",
@@ -60,16 +60,16 @@ NO_SIDE = "either"
 
 
 def find_landmark(name: str) -> str | None:
-    """Such as `left_knee_lateral` or `sacrum`. A limb's marker that names no side gets `NO_SIDE` for one."""
-    plain = re.sub("[^a-z0-9]", "", name.lower())
-    return _look_up(plain) or _look_up(plain.removesuffix("study"))  # OpenCap's ending
+    """Returns a landmark such as `left_knee_lateral` or `sacrum`. A limb marker without a side gets `NO_SIDE`."""
+    normalized = re.sub("[^a-z0-9]", "", name.lower())
+    return _look_up(normalized) or _look_up(normalized.removesuffix("study"))  # OpenCap's suffix
 
 
-def _look_up(plain: str) -> str | None:
-    if plain in _MIDLINE_LANDMARK_BY_NAME:
-        return _MIDLINE_LANDMARK_BY_NAME[plain]
+def _look_up(normalized: str) -> str | None:
+    if normalized in _MIDLINE_LANDMARK_BY_NAME:
+        return _MIDLINE_LANDMARK_BY_NAME[normalized]
     for strip in (str.removeprefix, str.removesuffix):
-        for mark, side in _SIDE_BY_AFFIX.items():
-            if (rest := strip(plain, mark)) != plain and rest in _SIDED_LANDMARK_BY_NAME:
+        for affix, side in _SIDE_BY_AFFIX.items():
+            if (rest := strip(normalized, affix)) != normalized and rest in _SIDED_LANDMARK_BY_NAME:
                 return f"{side}_{_SIDED_LANDMARK_BY_NAME[rest]}"
-    return f"{NO_SIDE}_{_SIDED_LANDMARK_BY_NAME[plain]}" if plain in _SIDED_LANDMARK_BY_NAME else None
+    return f"{NO_SIDE}_{_SIDED_LANDMARK_BY_NAME[normalized]}" if normalized in _SIDED_LANDMARK_BY_NAME else None

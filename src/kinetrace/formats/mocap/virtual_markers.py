@@ -1,4 +1,4 @@
-"""The virtual markers of a fitted body, as TRC and C3D files hold them."""
+"""Places virtual markers on a fitted body, for the TRC and C3D writers."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from kinetrace.core.capture import Person
 from kinetrace.core.skeleton import BODY, SIDES, both_sides
 from kinetrace.formats.resample import ResampledMotion
 
-# Metres in Pose2Sim's unscaled OpenSim model, from the point between the hips.
+# Distances in Pose2Sim's unscaled OpenSim model, from the midpoint of the hips.
 _SHOULDER_HEIGHT_M = 0.5137
 _HIP_MARKER_LATERAL_M = 0.1054
 _SHOULDER_MARKER_POSTERIOR_M = 0.038
@@ -17,9 +17,10 @@ _MAX_SHOULDER_SETBACK_M = 0.12
 
 @dataclass(frozen=True)
 class VirtualMarker:
-    """A point `shift` metres forward, left and up from a joint, in a body of the model's size.
+    """A point `offset` metres forward, left and up from a joint, in a body of the model's size.
 
-    The shift turns with the joint's own segment, unless `segment` names another. It is seen when the joint is.
+    The offset rotates with the joint's own segment, unless `segment` names another. The marker is present whenever the
+    joint is observed.
     """
 
     joint: str
@@ -28,7 +29,7 @@ class VirtualMarker:
 
 
 def _mirror(markers: dict[str, VirtualMarker]) -> dict[str, VirtualMarker]:
-    """Markers given for the left, and their mirror images. In a segment's name, `*` stands for the side."""
+    """Returns left-side markers together with their mirror images. In a segment's name, `*` stands for the side."""
     both = {}
     for name, marker in markers.items():
         forward, left, up = marker.offset
@@ -57,7 +58,7 @@ MODEL_MARKERS = {
         "Heel": VirtualMarker("heel"),
     }
 )
-# With the joints that the model's set lacks, a file holds the whole skeleton. OpenSim passes over these.
+# These add the joints that the model's set lacks, so that a file holds the whole skeleton. OpenSim ignores them.
 MARKERS = (
     MODEL_MARKERS
     | {f"{joint.title()}JC": VirtualMarker(joint) for joint in ("spine", "thorax", "neck", "head")}
@@ -66,35 +67,38 @@ MARKERS = (
 
 
 def model_scale(offsets: np.ndarray) -> float:
-    """The size of the trunk as a multiple of the model's, from (J, 3) `BODY` offsets."""
+    """Returns the trunk's size as a multiple of the model's, given the (J, 3) offsets of `BODY`."""
     return float(offsets[BODY.indices(("spine", "thorax", "left_shoulder")), 2].sum() / _SHOULDER_HEIGHT_M)
 
 
-def marker_positions(sampled: ResampledMotion) -> np.ndarray:
-    """(N, M, 3) metres of `MARKERS`, Z up; NaN where unseen."""
+def marker_positions(resampled: ResampledMotion) -> np.ndarray:
+    """Returns the (N, M, 3) positions of `MARKERS` in metres, with Z up; NaN where a marker is not observed."""
     joints = BODY.indices(marker.joint for marker in MARKERS.values())
     segments = BODY.indices(marker.segment or marker.joint for marker in MARKERS.values())
-    shifts = np.einsum("nmij,mj->nmi", sampled.rotations[:, segments], _marker_offsets(sampled))
-    return np.where(sampled.observed[:, joints, None], sampled.positions[:, joints] + shifts, np.nan)
+    marker_offsets = np.einsum("nmij,mj->nmi", resampled.rotations[:, segments], _marker_offsets(resampled))
+    return np.where(resampled.observed[:, joints, None], resampled.positions[:, joints] + marker_offsets, np.nan)
 
 
-def _marker_offsets(sampled: ResampledMotion) -> np.ndarray:
-    """(M, 3) metres from each marker's joint, for this body."""
-    scale = model_scale(sampled.offsets)
-    shifts = {name: scale * np.array(marker.offset) for name, marker in MARKERS.items()}
-    # OpenSim sizes the whole pelvis by its width. One too small for the trunk would lift the hips and unbend the knees.
+def _marker_offsets(resampled: ResampledMotion) -> np.ndarray:
+    """Returns each marker's (M, 3) offset from its joint in metres, scaled for this body."""
+    scale = model_scale(resampled.offsets)
+    marker_offsets = {name: scale * np.array(marker.offset) for name, marker in MARKERS.items()}
+    # OpenSim scales the whole pelvis by its width. A pelvis too small for the trunk would raise the hips and extend the
+    # knees.
     for name, sign in (("LHip", 1), ("RHip", -1)):
-        shifts[name][1] = sign * scale * _HIP_MARKER_LATERAL_M - sampled.offsets[BODY.index(MARKERS[name].joint), 1]
-    # No marker shows the tilt of the pelvis: OpenSim takes it from the line between hip and shoulder markers. So that
-    # line must lean back from our pelvis as it does from the model's, or the difference is added to hip flexion.
+        marker_offsets[name][1] = (
+            sign * scale * _HIP_MARKER_LATERAL_M - resampled.offsets[BODY.index(MARKERS[name].joint), 1]
+        )
+    # No marker measures pelvic tilt, so OpenSim infers it from the line between the hip and shoulder markers. That line
+    # must lean back from our pelvis as it does from the model's, or the difference is added to hip flexion.
     pelvis = BODY.index("pelvis")
-    trunk = sampled.positions[:, BODY.indices(both_sides("shoulder"))].mean(axis=1) - sampled.positions[:, pelvis]
-    ahead = np.sum(trunk * sampled.rotations[:, pelvis, :, 0], axis=1).mean()
-    setback = np.clip(ahead + scale * _SHOULDER_MARKER_POSTERIOR_M, 0, scale * _MAX_SHOULDER_SETBACK_M)
-    shifts["LShoulder"][0] = shifts["RShoulder"][0] = -setback
-    return np.array(list(shifts.values()))
+    trunk = resampled.positions[:, BODY.indices(both_sides("shoulder"))].mean(axis=1) - resampled.positions[:, pelvis]
+    shoulders_forward = np.sum(trunk * resampled.rotations[:, pelvis, :, 0], axis=1).mean()
+    setback = np.clip(shoulders_forward + scale * _SHOULDER_MARKER_POSTERIOR_M, 0, scale * _MAX_SHOULDER_SETBACK_M)
+    marker_offsets["LShoulder"][0] = marker_offsets["RShoulder"][0] = -setback
+    return np.array(list(marker_offsets.values()))
 
 
 def travel_notes(person: Person, filename: str) -> list[str]:
     unknown = person.motion.origin == "pelvis"
-    return [f"{filename}: travel is unknown, so the pelvis stays over the origin."] if unknown else []
+    return [f"{filename}: the person's travel is unknown, so the pelvis stays above the origin."] if unknown else []

@@ -1,4 +1,4 @@
-"""The setup with which OpenSim's Scale Tool sizes Pose2Sim's model to one TRC file, and gives it the person's mass."""
+"""Writes the Scale Tool setup that scales Pose2Sim's model to one TRC file and to the person's mass."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,7 +9,7 @@ import numpy as np
 from kinetrace.core.time_series import true_runs
 from kinetrace.formats.mocap.virtual_markers import MODEL_MARKERS
 
-# Each part's bodies in the model, and the pairs of markers whose distance sizes them. `*` stands for either side.
+# For each measurement: the model's bodies, and the marker pairs whose distance scales them. `*` stands for either side.
 _MEASUREMENTS = {
     "pelvis": ("pelvis sacrum", ["LHip RHip"]),
     "trunk": ("torso lumbar1 lumbar2 lumbar3 lumbar4 lumbar5", ["*Hip *Shoulder"]),
@@ -20,15 +20,15 @@ _MEASUREMENTS = {
     "shank": ("tibia_*", ["*Knee *Ankle"]),
     "foot": ("talus_* calcn_* toes_*", ["*Heel *BigToe"]),
 }
-_UNSPECIFIED = -1  # a mass of which leaves the model's own, scaled with its bodies
+_UNSPECIFIED = -1  # as a mass, it keeps the model's own, scaled with its bodies
 
 
 def write(trc: Path, times: np.ndarray, points: np.ndarray, settings: Mapping[str, str | float | None]) -> None:
-    """Beside the TRC file of these (N, M, 3) markers, unless no frame has all of the model's."""
-    whole = [times[run] for run in true_runs(np.isfinite(points[:, : len(MODEL_MARKERS)]).all(axis=(1, 2)))]
-    if not whole:
+    """Writes the setup beside the TRC file of these (N, M, 3) markers, unless no frame has all the model's markers."""
+    complete_spans = [times[run] for run in true_runs(np.isfinite(points[:, : len(MODEL_MARKERS)]).all(axis=(1, 2)))]
+    if not complete_spans:
         return
-    mass, height, span = settings.get("mass"), settings.get("height"), max(whole, key=len)
+    mass, height, span = settings.get("mass"), settings.get("height"), max(complete_spans, key=len)
     document = Element("OpenSimDocument", Version="40000")
     tool = SubElement(document, "ScaleTool", name=trc.stem)
     _add_children(tool, mass=mass or _UNSPECIFIED, height=round(1000 * float(height)) if height else _UNSPECIFIED)
@@ -41,12 +41,12 @@ def write(trc: Path, times: np.ndarray, points: np.ndarray, settings: Mapping[st
     for part, (bodies, pairs) in _MEASUREMENTS.items():
         measurement = SubElement(measurements, "Measurement", name=part)
         _add_children(measurement, apply="true")
-        of_pairs, of_bodies = _add_set(measurement, "MarkerPairSet"), _add_set(measurement, "BodyScaleSet")
+        pair_set, body_set = _add_set(measurement, "MarkerPairSet"), _add_set(measurement, "BodyScaleSet")
         for pair in dict.fromkeys(pair.replace("*", side) for pair in pairs for side in "LR"):
-            _add_children(SubElement(of_pairs, "MarkerPair"), markers=pair)
+            _add_children(SubElement(pair_set, "MarkerPair"), markers=pair)
         for body in dict.fromkeys(body.replace("*", side) for body in bodies.split() for side in "lr"):
-            _add_children(SubElement(of_bodies, "BodyScale", name=body), axes="X Y Z")
-    _add_children(SubElement(tool, "MarkerPlacer"), apply="false")  # our markers already lie where the model has them
+            _add_children(SubElement(body_set, "BodyScale", name=body), axes="X Y Z")
+    _add_children(SubElement(tool, "MarkerPlacer"), apply="false")  # our markers are already at the model's positions
     indent(document, "\t")
     ElementTree(document).write(trc.with_name(f"{trc.stem}_scale.xml"), "UTF-8", xml_declaration=True)
 

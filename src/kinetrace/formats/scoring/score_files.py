@@ -1,4 +1,4 @@
-"""A score as one JSON object, and as `score.csv`."""
+"""Writes a score as one JSON object, and as `score.csv`."""
 
 import csv
 from dataclasses import asdict
@@ -12,28 +12,31 @@ _COLUMNS = ("attempt", "reference", "kind", "name", "start_s", "end_s", "score",
 
 
 def score_to_dict(score: ScoreMetrics, attempt: str, reference: str, recognition: Recognition | None) -> dict[str, Any]:
-    """Only what JSON holds, and no NaN."""
+    """Converts a score to JSON-compatible values, without NaN."""
     times = score.frames.times
-    plain = {"attempt": attempt, "reference": reference}
-    plain |= {name: getattr(score, name) for name in ("rubric", "score", "full_marks", "deviation_deg", "matches")}
-    result: dict[str, Any] = plain | {
+    summary = {"attempt": attempt, "reference": reference}
+    summary |= {name: getattr(score, name) for name in ("rubric", "score", "full_marks", "deviation_deg", "matches")}
+    result: dict[str, Any] = summary | {
         name: getattr(score, name) for name in ("similarity", "mirrored", "seen", "covered")
     }
     result |= {"start_s": float(times[0]), "end_s": float(times[-1]), "timing": score.timing and asdict(score.timing)}
     for name in ("parts", "bones", "repetitions", "moments"):
         result[name] = [asdict(item) for item in getattr(score, name)]
     if recognition:
-        result |= {"recognised": recognition.name, "candidates": [asdict(one) for one in recognition.candidates]}
+        result |= {
+            "recognised": recognition.name,
+            "candidates": [asdict(candidate) for candidate in recognition.candidates],
+        }
     return _round_floats(result | {"notes": score.notes})
 
 
 def write_csv(path: Path, score: dict[str, Any]) -> None:
-    """From `score_to_dict`: a row for the whole, and one for each part, bone, repetition and moment."""
+    """Writes the result of `score_to_dict`: an overall row, and one for each part, bone, repetition and moment."""
     rows = [score | {"kind": "shape", "note": " ".join(score["notes"])}]
     rows += [{"kind": "timing", "score": score["timing"]["score"]}] if score["timing"] else []
     for kind in ("part", "bone", "repetition", "moment"):
         rows += [{"kind": kind, "name": item.get("number"), **item} for item in score[f"{kind}s"]]
-    # The mark tells a spreadsheet that names and degree signs are UTF-8.
+    # The byte-order mark tells a spreadsheet that names and degree signs are UTF-8.
     with path.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(_COLUMNS)
@@ -43,7 +46,7 @@ def write_csv(path: Path, score: dict[str, Any]) -> None:
 
 
 def _escape_formula(cell: object) -> object:
-    """A spreadsheet would take text that starts with these signs for a formula."""
+    """Prefixes an apostrophe to text that a spreadsheet would otherwise evaluate as a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
 

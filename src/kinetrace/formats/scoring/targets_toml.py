@@ -1,4 +1,4 @@
-"""Target angles in TOML. See docs/scoring.md."""
+"""Reads target joint and bone angles from TOML."""
 
 import difflib
 import re
@@ -44,17 +44,17 @@ def _parse_targets(document: dict[str, Any], name: str) -> TargetAngleSet:
 
 def _parse_target(entry: dict[str, Any]) -> TargetAngle:
     if ("joint" in entry) == ("bone" in entry) or ("bone" in entry) != ("to" in entry):
-        raise ValueError("give either `joint`, or `bone` and `to`.")
+        raise ValueError('give either "joint", or "bone" and "to".')
     if "bone" in entry:
-        bone, against = entry["bone"], _parse_choice(entry["to"], ("floor", *AXES))
+        bone, axis = entry["bone"], _parse_choice(entry["to"], ("floor", *AXES))
         joints = BONES[_parse_choice(bone, BONES)][:2] if isinstance(bone, str) else _parse_joints(bone, 2)
-        line = _parse_choice(bone, BONES) if isinstance(bone, str) else " to ".join(joints)
-        plain = {"floor": "against the floor", "vertical": "against the vertical", "up": "from straight up"}
-        name, most = (
-            f"{display_name(line)} {plain.get(against, f'against the {against} axis')}",
-            180 if against == "up" else 90,
+        bone_name = _parse_choice(bone, BONES) if isinstance(bone, str) else " to ".join(joints)
+        axis_phrases = {"floor": "against the floor", "vertical": "against the vertical", "up": "from straight up"}
+        name, max_degrees = (
+            f"{display_name(bone_name)} {axis_phrases.get(axis, f'against the {axis} axis')}",
+            180 if axis == "up" else 90,
         )
-        return TargetAngle(str(entry.get("name", name)), _parse_number(entry, "degrees", 0, most), joints, against)
+        return TargetAngle(str(entry.get("name", name)), _parse_number(entry, "degrees", 0, max_degrees), joints, axis)
     if isinstance(entry["joint"], str):
         angle = _parse_choice(re.sub("(?i)_deg$", "", entry["joint"]), ANGLE_NAMES)
         joints = (angle.rpartition("_")[0].replace("trunk", "spine"),)
@@ -70,13 +70,13 @@ def _parse_target(entry: dict[str, Any]) -> TargetAngle:
 
 
 def _normalize_keys(table: object, keys: tuple[str, ...]) -> dict[str, Any]:
-    """With its keys spelt as we do. A misspelt one is refused, since it would silently do nothing."""
+    """Returns the table with canonical keys. An unknown key is an error, since it would otherwise be ignored."""
     if not isinstance(table, dict):
         raise ValueError(f"{table!r} is not a table. Start each with [[target]].")
-    tidy = {_parse_choice(key, keys): value for key, value in table.items()}
-    if len(tidy) < len(table):
-        raise ValueError(f"a key is given twice among {', '.join(table)}. Spell each one way.")
-    return tidy
+    normalized = {_parse_choice(key, keys): value for key, value in table.items()}
+    if len(normalized) < len(table):
+        raise ValueError(f"a key is given twice among {', '.join(table)}. Remove one.")
+    return normalized
 
 
 def _parse_joints(names: object, count: int) -> tuple[str, ...]:
@@ -86,17 +86,17 @@ def _parse_joints(names: object, count: int) -> tuple[str, ...]:
     return joints
 
 
-def _parse_choice(given: object, choices: Iterable[str]) -> str:
-    name, choices = re.sub(r"[\s-]+", "_", str(given).strip().lower()), list(choices)
+def _parse_choice(value: object, choices: Iterable[str]) -> str:
+    name, choices = re.sub(r"[\s-]+", "_", str(value).strip().lower()), list(choices)
     if name not in choices:
-        near = difflib.get_close_matches(name, choices, 1)
-        hint = f"Did you mean {near[0]}?" if near else f"Choose from {', '.join(choices)}."
-        raise ValueError(f"{given!r} is not known here. {hint}")
+        matches = difflib.get_close_matches(name, choices, 1)
+        hint = f"Did you mean {matches[0]}?" if matches else f"Choose from {', '.join(choices)}."
+        raise ValueError(f"{value!r} is not known here. {hint}")
     return name
 
 
 def _parse_number(table: dict[str, Any], key: str, low: float, high: float) -> float:
     value = table.get(key)
     if isinstance(value, bool) or not isinstance(value, int | float) or not low <= value <= high:
-        raise ValueError(f"`{key}` must be a number from {low} to {high}, with no quotes; got {value!r}.")
+        raise ValueError(f'"{key}" must be a number from {low} to {high}, with no quotes; got {value!r}.')
     return float(value)
