@@ -1,4 +1,4 @@
-"""Small files that declare or imply something huge are refused before memory is taken for it."""
+"""Small files that declare or imply a huge size are rejected before the memory is allocated."""
 
 import io
 import json
@@ -43,7 +43,7 @@ def bvh(joints, frames, frame_time=0.01):
     return skeleton + f"MOTION\nFrame Time: {frame_time}\n" + "0\n" * frames
 
 
-def assert_refused(read, path, cause):
+def assert_rejected(read, path, cause):
     tracemalloc.start()
     try:
         with pytest.raises(InputError, match=f"{path.name}.*{cause}"):
@@ -82,10 +82,10 @@ TEXTS = {
 
 
 @pytest.mark.parametrize("name", TEXTS)
-def test_text_past_a_limit(tmp_path, name):
+def test_a_text_file_over_a_limit_is_rejected(tmp_path, name):
     read, text, cause = TEXTS[name]
     (tmp_path / name).write_text(text)
-    assert_refused(read, tmp_path / name, cause)
+    assert_rejected(read, tmp_path / name, cause)
 
 
 def test_files_that_are_too_large_are_not_opened(tmp_path):
@@ -95,63 +95,63 @@ def test_files_that_are_too_large_are_not_opened(tmp_path):
     ):
         with (tmp_path / name).open("wb") as file:
             file.truncate(limit.maximum + 1)
-        assert_refused(read, tmp_path / name, f"the limit is {limit.maximum:,}")
+        assert_rejected(read, tmp_path / name, f"the limit is {limit.maximum:,}")
 
 
-def test_a_tracking_sequence_that_claims_millions_of_frames(tmp_path):
+def test_a_tracking_sequence_that_declares_millions_of_frames_is_rejected(tmp_path):
     (tmp_path / "gt").mkdir()
     (tmp_path / "gt" / "gt.txt").write_text("9000000,1,0,0,10,10\n")
-    assert_refused(lambda _: mot.read(tmp_path, "train"), tmp_path / "gt.txt", "times its own size")
+    assert_rejected(lambda _: mot.read(tmp_path, "train"), tmp_path / "gt.txt", "times its own size")
 
 
 @pytest.mark.parametrize("read", [kinetrace.load, read_npz])
-def test_an_archive_that_unpacks_to_much_or_whose_array_claims_much(tmp_path, read):
+def test_an_archive_that_declares_a_huge_member_or_array_is_rejected(tmp_path, read):
     header, path = io.BytesIO(), tmp_path / "a.npz"
     np.lib.format.write_array_header_1_0(header, {"descr": "<f8", "fortran_order": False, "shape": (10**10,)})
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr("format_version.npy", header.getvalue())
-    assert_refused(read, path, "cut short")
+    assert_rejected(read, path, "truncated")
     content = bytearray(path.read_bytes())
     struct.pack_into("<I", content, content.rindex(b"PK\1\2") + 24, 4 * 10**9)
     path.write_bytes(content)
-    assert_refused(read, path, "times its own size")
+    assert_rejected(read, path, "times its own size")
 
 
-def test_matlab_files_that_unpack_to_much_or_claim_much(tmp_path, monkeypatch):
+def test_matlab_files_that_declare_or_unpack_to_a_huge_size_are_rejected(tmp_path, monkeypatch):
     savemat(path := tmp_path / "a.mat", {"cells": np.array([1.0], object)})
-    whole = path.read_bytes()
-    path.write_bytes(whole[:160] + struct.pack("<ii", 40_000, 40_000) + whole[168:])
-    assert_refused(read_mat, path, "does not fill its shape")
-    path.write_bytes(whole[:-16] + struct.pack("<I", 200) + whole[-12:])  # a type with which SciPy would crash
-    assert_refused(read_mat, path, "unknown parts")
+    original = path.read_bytes()
+    path.write_bytes(original[:160] + struct.pack("<ii", 40_000, 40_000) + original[168:])
+    assert_rejected(read_mat, path, "does not fill its shape")
+    path.write_bytes(original[:-16] + struct.pack("<I", 200) + original[-12:])  # a type with which SciPy would crash
+    assert_rejected(read_mat, path, "unknown parts")
     monkeypatch.setattr(limits, "_EXPANSION_EXEMPT_BYTES", 10**6)
     packed = zlib.compress(bytes(2 * 10**7))
-    path.write_bytes(whole[:128] + struct.pack("<II", 15, len(packed)) + packed)
-    assert_refused(read_mat, path, "times its own size")
+    path.write_bytes(original[:128] + struct.pack("<II", 15, len(packed)) + packed)
+    assert_rejected(read_mat, path, "times its own size")
     with h5py.File(path, "w") as file:
         file.create_dataset("empty", (10**6, 10**6), "f8", chunks=True)
-    assert_refused(lambda path: read_hdf5(path, "empty"), path, "bytes once unpacked")
+    assert_rejected(lambda path: read_hdf5(path, "empty"), path, "bytes once unpacked")
 
 
 @pytest.mark.parametrize(
     "claim", [pickle.LONG_BINPUT + b"\xff\xff\xff\x7f", pickle.BINBYTES8 + struct.pack("<Q", 2**35)]
 )
-def test_a_pickle_that_claims_much(tmp_path, claim):
+def test_a_pickle_that_declares_a_huge_size_is_rejected(tmp_path, claim):
     (tmp_path / "a.pkl").write_bytes(pickle.NONE + claim + pickle.STOP)
-    assert_refused(read_pickle, tmp_path / "a.pkl", "refused")
+    assert_rejected(read_pickle, tmp_path / "a.pkl", "refused")
 
 
-def test_a_long_absence_is_not_filled_frame_by_frame(tmp_path):
+def test_a_very_long_gap_is_not_resampled(tmp_path):
     frames = np.array([0, 4_000_000])
     capture = make_motion_capture(random_motion(0, 2))
     person = replace(capture.people[0], motion=replace(random_motion(0, 2), frames=frames, times=frames / 30))
-    apart = kinetrace.Capture(capture.views, (person,))
+    sparse = kinetrace.Capture(capture.views, (person,))
     for name in ("trc", "bvh"):
         with pytest.raises(InputError, match=r"take\.mp4, person 1: it has 3,999,999 frames missing"):
-            apart.export(tmp_path, name)
+            sparse.export(tmp_path, name)
 
 
-def test_what_users_bring_is_within_the_limits():
+def test_the_largest_realistic_inputs_are_within_the_limits():
     for size in ((8192, 4320), (16_320, 12_240)):  # 8K video, and a 200-megapixel phone
         limits.require_image_size(size, "a.jpg")
     limits.require_length(24 * 3600 * 240, 24 * 3600, "a.mp4")

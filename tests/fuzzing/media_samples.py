@@ -4,9 +4,9 @@ import json
 from functools import partial
 
 import pillow_heif
-from formats.calibration.test_calibration import phone_movie
 from PIL import ExifTags, Image
 from support import toy_networks
+from support.formats.quicktime import quicktime_with_focal_length
 from support.videos import numbered, write_video
 
 from fuzzing.sample import Sample, written
@@ -38,7 +38,7 @@ def _photo(name, folder):
 
 
 def _boxes(folder):
-    (path := folder / "clip.mov").write_bytes(phone_movie(b"26"))
+    (path := folder / "clip.mov").write_bytes(quicktime_with_focal_length(b"26"))
     return Sample([path], partial(focal_length_px, path, (1920, 1080)))
 
 

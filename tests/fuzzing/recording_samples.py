@@ -6,11 +6,9 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from formats.animation import test_bvh
-from formats.calibration import test_calibration
-from formats.imu import test_readers
 from support.animation import make_motion_capture
 from support.bodies import CAMERA, project_keypoints, random_motion, walking_poses
+from support.formats import acclaim, calibration, imu
 
 import kinetrace
 from fuzzing.sample import Sample, files_in, written
@@ -61,7 +59,7 @@ def _deeplabcut(folder):
 
 
 def _acclaim(folder):
-    files = written(folder, {"07_01.amc": test_bvh.AMC, "07.asf": test_bvh.ASF})
+    files = written(folder, {"07_01.amc": acclaim.AMC, "07.asf": acclaim.ASF})
     return _recording(files[0], files)
 
 
@@ -96,20 +94,18 @@ def _targets(folder):
     return Sample(files, partial(targets_toml.read, files[0]), lambda out: score().export(out))
 
 
-_CALIBRATIONS = test_calibration.FILES | {"anipose.toml": test_calibration.CAMERA.format(name="a", number=0)}
+_CALIBRATIONS = calibration.CALIBRATION_FILES | {"anipose.toml": calibration.ANIPOSE_CAMERA.format(name="a", number=0)}
 _EASY = {name: _CALIBRATIONS.pop(name) for name in ("easy/intri.yml", "easy/extri.yml")}
 _RAW = "time_s gyr_x_rad_s gyr_y_rad_s gyr_z_rad_s acc_x acc_y acc_z"
-_SENSORS = test_readers.FILES | {
-    "raw.csv": test_readers.table(_RAW, test_readers.TIMES, test_readers.SPIN, test_readers.FELT)
-}
-_ALL = test_readers.FELT, test_readers.SPIN, test_readers.FELT / 9, test_readers.WXYZ
+_SENSORS = imu.IMU_FILES | {"raw.csv": imu.format_table(_RAW, imu.TIMES, imu.ANGULAR_VELOCITY, imu.ACCELERATION)}
+_ALL = imu.ACCELERATION, imu.ANGULAR_VELOCITY, imu.ACCELERATION / 9, imu.WXYZ
 _KINDS = "Accelerometer,,,Gyroscope,,,Magnetometer,,,Orientation,,,"
-_SENSORS["apdm pair.csv"] = test_readers.table(
+_SENSORS["apdm pair.csv"] = imu.format_table(
     "",
-    1e6 * test_readers.TIMES,
+    1e6 * imu.TIMES,
     *_ALL,
     *(values[::-1] for values in _ALL),
-    above=f"Format=7,1,,,Lumbar{',' * 10}2,,,Sternum\nTime,{_KINDS},{_KINDS}\n{',X,Y,Z,X,Y,Z,X,Y,Z,S,X,Y,Z' * 2}",
+    preamble=f"Format=7,1,,,Lumbar{',' * 10}2,,,Sternum\nTime,{_KINDS},{_KINDS}\n{',X,Y,Z,X,Y,Z,X,Y,Z,S,X,Y,Z' * 2}",
 )
 _SENSORS["vicon pair.csv"] = _SENSORS["vicon.csv"].replace("NaN NaN NaN NaN,NaN NaN NaN", "0 0 0 1,0 0 9.8")
 _SENSORS = {name: "".join(text.splitlines(keepends=True)[:41]) for name, text in _SENSORS.items()}

@@ -1,4 +1,4 @@
-"""Blender and Khronos's validator, as their setup scripts install them."""
+"""Runs Blender and Khronos's glTF validator, as their setup scripts install them."""
 
 import json
 import subprocess
@@ -26,9 +26,9 @@ require("gltf-validator").validateBytes(bytes).then(report => console.log(JSON.s
 
 
 def _run(*command, **settings):
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=300, **settings)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+    process = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=300, **settings)
+    assert process.returncode == 0, process.stdout + process.stderr
+    return process.stdout
 
 
 def validate(path):
@@ -36,17 +36,22 @@ def validate(path):
 
 
 def import_into_blender(motions):
-    """From motions by file: Blender's (T, len(STARTS), 3) joints and last (V, 3) skin, and our own joints.
+    """Imports each file, given as a mapping from its path to its motion.
 
-    Blender's people face -Y, so ours are given a quarter turn about the vertical to match.
+    Returns, for each path, Blender's (T, len(BONE_JOINTS), 3) joints, its (V, 3) vertices in the last frame, and our
+    own joints. A figure in Blender faces -Y, so ours are rotated by 90 degrees about the vertical to match.
     """
-    sampled = {path: resample_motion(motion) for path, motion in motions.items()}
-    arguments = [value for path, ours in sampled.items() for value in (path, ours.rate, ours.times[0], len(ours.times))]
+    resampled = {path: resample_motion(motion) for path, motion in motions.items()}
+    arguments = [
+        value
+        for path, motion_samples in resampled.items()
+        for value in (path, motion_samples.rate, motion_samples.times[0], len(motion_samples.times))
+    ]
     _run(TOOLS / "blender" / "bin" / "python", Path(__file__).with_name("in_blender.py"), *arguments)
     results = {}
-    for path, ours in sampled.items():
-        found = json.loads(Path(f"{path}.json").read_text())
-        joints = np.array([[pose[bone] for bone in BONE_JOINTS] for pose in found["poses"]])
-        expected = ours.positions[:, BODY.indices(BONE_JOINTS.values())][..., [1, 0, 2]] * [1, -1, 1]
-        results[path] = joints, np.array(found["last_skin"]), expected
+    for path, motion_samples in resampled.items():
+        imported = json.loads(Path(f"{path}.json").read_text())
+        joints = np.array([[pose[bone] for bone in BONE_JOINTS] for pose in imported["poses"]])
+        expected = motion_samples.positions[:, BODY.indices(BONE_JOINTS.values())][..., [1, 0, 2]] * [1, -1, 1]
+        results[path] = joints, np.array(imported["last_skin"]), expected
     return results

@@ -1,7 +1,7 @@
-"""Run by Blender's Python: imports each file with default settings, and saves beside it what Blender made of it.
+"""Run by Blender's Python: imports each file with default settings, and saves the resulting poses beside it.
 
-Arguments are FILE RATE FIRST COUNT, repeated: COUNT poses are sampled RATE a second, from FIRST seconds.
-A BVH is also exported again, as `.again.bvh`.
+The arguments are FILE RATE FIRST COUNT, repeated: COUNT poses are sampled at RATE frames/s, from FIRST seconds. A BVH
+is also exported again, as `.again.bvh`.
 """
 
 import json
@@ -21,8 +21,8 @@ def sample(path, rate, first, count):
     else:
         bpy.ops.import_scene.gltf(filepath=str(path))
         frames = [(first + index / rate) * scene.render.fps for index in range(count)]
-    (armature,) = (thing for thing in scene.objects if thing.type == "ARMATURE")
-    skins = [thing for thing in scene.objects if any(modifier.type == "ARMATURE" for modifier in thing.modifiers)]
+    (armature,) = (item for item in scene.objects if item.type == "ARMATURE")
+    skins = [item for item in scene.objects if any(modifier.type == "ARMATURE" for modifier in item.modifiers)]
 
     poses = []
     for frame in frames:

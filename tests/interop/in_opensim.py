@@ -1,8 +1,8 @@
 """Run by OpenSim's own Python: `in_opensim.py MODEL MARKERS SCALE_SETUP IK_SETUP TRC MOT`.
 
-Scales the model on the TRC file's longest stretch without a gap, and runs inverse kinematics on all of it, with the
-setups as they are but for paths and times. Then poses the scaled model by the MOT file.
-Writes `opensim.npz` into the working folder.
+It scales the model on the TRC file's longest gap-free range and runs inverse kinematics on the whole file, changing
+only the setups' paths and times. It then poses the scaled model with the MOT file, and writes `opensim.npz` into the
+working folder.
 """
 
 import sys
@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import opensim
 
-# The point of the model that stands for each of our joints.
+# The model's joint or marker that corresponds to each of our joints.
 JOINTS = {"hip": "hip", "shoulder": "acromial"}
 MARKERS = {"knee": "Knee", "ankle": "Ankle", "toe": "BigToe", "heel": "Heel", "elbow": "Elbow", "wrist": "Wrist"}
 SIDES = ("left", "right")
@@ -46,7 +46,7 @@ def inverse_kinematics(model, setup, trc, times):
 
 
 def pose(model, mot):
-    """(T, 3) metres of each joint, in OpenSim's ground frame."""
+    """Returns each joint's (T, 3) positions in metres, in OpenSim's ground frame."""
     state, table = model.initSystem(), opensim.TimeSeriesTable(mot)
     assert opensim.Storage(mot).isInDegrees()
     model.getSimbodyEngine().convertDegreesToRadians(table)
@@ -73,10 +73,11 @@ def pose(model, mot):
 def main(model_file, marker_file, scale_setup, ik_setup, trc, mot):
     opensim.Logger.setLevelString("Error")
     table = opensim.TimeSeriesTableVec3(trc).flatten()
-    of_model = table.getMatrix().to_numpy()[:, : 3 * opensim.MarkerSet(marker_file).getSize()]  # they come first
-    times, whole = np.array(table.getIndependentColumn()), np.isfinite(of_model).all(axis=1)
-    stretches = np.split(times[whole], np.flatnonzero(np.diff(np.flatnonzero(whole)) > 1) + 1)
-    model = scale(model_file, marker_file, scale_setup, trc, max(stretches, key=len))
+    # the model's markers come first
+    model_markers = table.getMatrix().to_numpy()[:, : 3 * opensim.MarkerSet(marker_file).getSize()]
+    times, complete = np.array(table.getIndependentColumn()), np.isfinite(model_markers).all(axis=1)
+    ranges = np.split(times[complete], np.flatnonzero(np.diff(np.flatnonzero(complete)) > 1) + 1)
+    model = scale(model_file, marker_file, scale_setup, trc, max(ranges, key=len))
     np.savez("opensim.npz", **inverse_kinematics(model, ik_setup, trc, times), **pose(model, mot))
 
 

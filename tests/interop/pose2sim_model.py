@@ -1,4 +1,4 @@
-"""Our files through OpenSim, with Pose2Sim's model, marker set and setups. `setup_opensim.sh` installs it.
+"""Runs our files through OpenSim, with Pose2Sim's model, marker set and setups. `setup_opensim.sh` installs it.
 
 As a script, it measures the agreement on CMU motion: `PYTHONPATH=tests python tests/interop/pose2sim_model.py MOCAP`.
 """
@@ -44,27 +44,30 @@ ASSETS = [
 
 
 def through_opensim(motion, folder):
-    """What `in_opensim.py` finds in the motion's TRC and MOT files."""
+    """Writes the motion's TRC and MOT files, and returns the results of `in_opensim.py` for them."""
     for writer in (trc, mot):
         writer.write(capture_of(motion), folder, no_progress)
     command = [PYTHON, HERE / "in_opensim.py", *fetch(ASSETS), folder / "person1.trc", folder / "person1.mot"]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
-    assert done.returncode == 0, done.stdout + done.stderr
-    with np.load(folder / "opensim.npz") as found:
-        return dict(found)
+    process = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
+    assert process.returncode == 0, process.stdout + process.stderr
+    with np.load(folder / "opensim.npz") as results:
+        return dict(results)
 
 
 def agreement(motion, folder):
-    """Mean absolute degrees between OpenSim's hip and knee flexion and ours, for a motion with a row every frame."""
-    found, ours = through_opensim(motion, folder), joint_angles(motion)
+    """Returns the mean absolute difference in degrees between OpenSim's hip and knee flexion and ours.
+
+    The motion must have no gaps.
+    """
+    results, angles = through_opensim(motion, folder), joint_angles(motion)
     return [
-        float(np.nanmean([np.abs(found[f"ik_{theirs}_{side[0]}"] - ours[f"{side}_{name}"]) for side in SIDES]))
-        for theirs, name in (("hip_flexion", "hip_flexion"), ("knee_angle", "knee_flexion"))
+        float(np.nanmean([np.abs(results[f"ik_{coordinate}_{side[0]}"] - angles[f"{side}_{name}"]) for side in SIDES]))
+        for coordinate, name in (("hip_flexion", "hip_flexion"), ("knee_angle", "knee_flexion"))
     ]
 
 
 def measure_on_cmu(mocap):
-    """The first 3 s of every twelfth test clip."""
+    """Prints the agreement on the first 3 s of every twelfth test clip."""
     errors = []
     for clip in read_clips(mocap, "test")[::12]:
         joints = dict(zip(BODY.joints, clip.positions[:90].astype(float).swapaxes(0, 1), strict=True))

@@ -1,7 +1,8 @@
-"""Run by Blender's Python: puts a take on another rig as docs/for-animators.md says, and saves its joints as JSON.
+"""Run by Blender's Python: retargets a clip with the manual's script, and saves the rig's joints as JSON.
 
-Arguments are the take, at 24 frames/s; its first frame; and how many it has. The rig is as Mixamo's arrive: in a
-T-pose, in centimetres with Y up under a scaled and turned object, with proportions and bone rolls of its own.
+The arguments are the clip's file, at 24 frames/s, its first frame and its number of frames. The rig is like an imported
+Mixamo rig: in a T-pose, in centimetres with Y up under a scaled and rotated object, with its own proportions and bone
+rolls.
 """
 
 import json
@@ -28,7 +29,7 @@ def chain(bones, heads, parent):
 
 bpy.ops.wm.read_factory_settings(use_empty=True)
 (bpy.ops.import_anim.bvh if path.suffix == ".bvh" else bpy.ops.import_scene.gltf)(filepath=str(path))
-(take,) = (thing for thing in bpy.context.scene.objects if thing.type == "ARMATURE")
+(clip,) = (item for item in bpy.context.scene.objects if item.type == "ARMATURE")
 bpy.ops.object.armature_add(rotation=(math.pi / 2, 0, 0), enter_editmode=True)
 rig, bones = bpy.context.object, bpy.context.object.data.edit_bones
 rig.scale = (0.01,) * 3
@@ -40,8 +41,8 @@ for side, sign in (("Left", 1), ("Right", -1)):
 bpy.ops.object.mode_set(mode="OBJECT")
 
 source = Path(__file__).parents[2].joinpath("docs", "for-animators.md").read_text(encoding="utf-8")
-for thing in bpy.context.scene.objects:
-    thing.select_set(thing in (take, rig))
+for item in bpy.context.scene.objects:
+    item.select_set(item in (clip, rig))
 bpy.context.view_layer.objects.active = rig
 exec(source.split("```python\n")[1].split("```")[0], {})
 

@@ -1,3 +1,5 @@
+"""Blender imports our BVH and glTF files with the right poses, and we read the BVH that it exports."""
+
 import numpy as np
 import pytest
 from animators import MOTIONS, import_into_blender
@@ -27,29 +29,31 @@ def imported(folder):
 @pytest.mark.parametrize("kind", ["bvh", "glb"])
 @pytest.mark.parametrize("name", PEOPLE)
 def test_joints_are_within_a_millimetre_of_ours(imported, name, kind):
-    joints, _, ours = imported[name, kind]
-    worst = np.linalg.norm(joints - ours, axis=-1).max()
+    joints, _, expected = imported[name, kind]
+    worst = np.linalg.norm(joints - expected, axis=-1).max()
     print(f"{name}, {kind}: {worst * 1000:.4f} mm")
     assert worst < 0.001
 
 
 @pytest.mark.parametrize("kind", ["bvh", "glb"])
-def test_upright_life_size_and_left_on_the_left(imported, kind):
-    at = dict(zip(BONE_JOINTS, imported["waving", kind][0][0], strict=True))
-    assert at["Head"][2] == pytest.approx(1.605, abs=0.01) and at["LeftToe_End"][2] == pytest.approx(0.02, abs=0.001)
-    forward = at["LeftToe_End"] - at["LeftFoot"]
-    assert (at["LeftHand"] - at["Hips"]) @ np.cross([0, 0, 1], forward) / np.linalg.norm(forward[:2]) > 0.7
+def test_the_figure_is_upright_life_size_and_not_mirrored(imported, kind):
+    joints = dict(zip(BONE_JOINTS, imported["waving", kind][0][0], strict=True))
+    assert joints["Head"][2] == pytest.approx(1.605, abs=0.01) and joints["LeftToe_End"][2] == pytest.approx(
+        0.02, abs=0.001
+    )
+    forward = joints["LeftToe_End"] - joints["LeftFoot"]
+    assert (joints["LeftHand"] - joints["Hips"]) @ np.cross([0, 0, 1], forward) / np.linalg.norm(forward[:2]) > 0.7
 
 
 def test_the_figure_is_skinned_and_stands_on_the_floor(imported):
     joints, skin, _ = imported["waving", "glb"]
     assert skin[:, 2].min() == pytest.approx(0, abs=0.005) and skin[:, 2].max() == pytest.approx(1.8, abs=0.03)
-    across = skin[:, 0] - joints[0, 0, 0]
-    assert across.max() > 0.85 and across.min() > -0.3  # only the left arm is out
+    lateral = skin[:, 0] - joints[0, 0, 0]
+    assert lateral.max() > 0.85 and lateral.min() > -0.3  # only the left arm is out
 
 
 def test_we_read_the_bvh_that_blender_exports(imported, folder):
-    """It has Z up, and position channels on more than the root."""
+    """Blender's file has Z up, and position channels on joints other than the root."""
     (motion,) = bvh.read(folder / "person1.again.bvh", None).motions
     np.testing.assert_allclose(
         motion.positions[:, BODY.indices(BONE_JOINTS.values())], imported["wild", "bvh"][2], atol=1e-4

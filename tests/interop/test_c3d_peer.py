@@ -24,15 +24,15 @@ with open("person1.c3d", "rb") as file:
 
 
 @pytest.mark.parametrize("count", [1, 50, 66_000])
-def test_a_second_library_reads_every_frame_and_knows_what_is_missing(tmp_path, count):
+def test_the_c3d_library_reads_every_frame_and_the_missing_markers(tmp_path, count):
     times = np.arange(count) / 29.97
     motion = hide_joints(
         motion_from_angles(times, {"left_hip": ("Y", 30 * np.sin(times))}), slice(0, 3), ("right_wrist",)
     )
     c3d.write(capture_of(motion), tmp_path, no_progress)
 
-    done = subprocess.run([PYTHON, "-c", READ], cwd=tmp_path, capture_output=True, text=True, timeout=300)
-    assert done.returncode == 0, done.stderr
+    process = subprocess.run([PYTHON, "-c", READ], cwd=tmp_path, capture_output=True, text=True, timeout=300)
+    assert process.returncode == 0, process.stderr
     with np.load(tmp_path / "read.npz") as read:
         points = dict(zip(read["labels"].tolist(), read["points"].swapaxes(0, 1), strict=True))
         assert read["frames"].tolist() == list(range(1, count + 1))

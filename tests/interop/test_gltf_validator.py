@@ -1,3 +1,5 @@
+"""Khronos's validator accepts our glTF files."""
+
 import pytest
 from animators import MOTIONS, validate
 from support.animation import make_motion_capture
@@ -7,7 +9,7 @@ from kinetrace.formats.animation import glb
 
 
 @pytest.mark.parametrize("name", MOTIONS)
-def test_no_error_or_warning(name, tmp_path):
+def test_the_validator_reports_no_error_or_warning(name, tmp_path):
     glb.write(make_motion_capture(MOTIONS[name]), tmp_path, no_progress)
     report = validate(tmp_path / "person1.glb")
     assert report["issues"]["messages"] == []

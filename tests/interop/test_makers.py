@@ -1,4 +1,4 @@
-"""Each family as its makers' code builds it, with seeded weights, against their own cropping and decoding."""
+"""Compares our preprocessing and decoding with each model family's reference implementation, using seeded weights."""
 
 import runpy
 from pathlib import Path
@@ -22,7 +22,7 @@ NAMES = ["rtmpose-26", "rtmpose-133", "hrnet", "simplebaseline", "udp", "rtmo", 
 
 @pytest.fixture(scope="module")
 def frame(sample):
-    """The walker, in a square of RTMO's size: MMPose would centre another picture, where its ONNX users do not."""
+    """A crop of the walker at RTMO's input size. MMPose would centre any other size, unlike its ONNX users."""
     return Frame.from_rgb(
         next(open_source(sample, start=4.3).frames()).crop(np.array([[1, 0, 350], [0, 1, 352]]), (640, 640))
     )
@@ -36,7 +36,7 @@ def folder(frame, tmp_path_factory):
     return folder
 
 
-def ours(frame, path, decoder=None):
+def estimate_pose(frame, path, decoder=None):
     model = loader.load_backend(NetworkOptions("best", str(path), "none", decoder=decoder, flip_test=False)).model
     return model.estimate([BoxRoi(frame, np.array([*BOX, 1]))])[0]
 
@@ -44,40 +44,42 @@ def ours(frame, path, decoder=None):
 @pytest.mark.parametrize(
     ("name", "decoder"), [("rtmpose-26", None), ("rtmpose-133", None), ("simplebaseline", "quarter")]
 )
-def test_the_same_points(frame, folder, name, decoder):
-    apart = np.linalg.norm(
-        ours(frame, folder / f"{name}.onnx", decoder).points - np.load(folder / f"{name}.npy")[0, :, :2], axis=1
+def test_keypoints_match_the_reference(frame, folder, name, decoder):
+    errors = np.linalg.norm(
+        estimate_pose(frame, folder / f"{name}.onnx", decoder).points - np.load(folder / f"{name}.npy")[0, :, :2],
+        axis=1,
     )
-    assert np.mean(apart < 0.01) > 0.9  # two bins of a seeded network can tie
+    assert np.mean(errors < 0.01) > 0.9  # two bins of a seeded network can tie
 
 
 @pytest.mark.parametrize(("name", "decoder"), [("hrnet", None), ("udp", "udp")])
-def test_the_same_step_wherever_the_map_has_a_peak(frame, folder, name, decoder):
-    """Where a seeded map has none, the makers step far away and we stay on the highest cell."""
-    pose, (theirs,) = ours(frame, folder / f"{name}.onnx", decoder), np.load(folder / f"{name}.npy")
-    np.testing.assert_allclose(pose.peaks, theirs[:, 2].clip(0, 1), atol=0.005)
-    assert (np.linalg.norm(pose.points - theirs[:, :2], axis=1) < 0.1).sum() >= 3
+def test_subpixel_refinement_matches_wherever_the_heatmap_has_a_peak(frame, folder, name, decoder):
+    """Where a seeded heatmap has no peak, the reference's refinement diverges and ours stays at the argmax."""
+    pose, (reference,) = estimate_pose(frame, folder / f"{name}.onnx", decoder), np.load(folder / f"{name}.npy")
+    np.testing.assert_allclose(pose.peaks, reference[:, 2].clip(0, 1), atol=0.005)
+    assert (np.linalg.norm(pose.points - reference[:, :2], axis=1) < 0.1).sum() >= 3
 
 
 @pytest.mark.parametrize("name", ["vitpose", "vitpose-plus"])
 def test_vitpose_is_rebuilt_from_a_repository_s_files(frame, folder, name):
-    """transformers blurs less than ViTPose's makers before its step, so on seeded maps only the cell is the same."""
-    pose, (theirs,) = ours(frame, folder / name, "argmax"), np.load(folder / f"{name}.npy")
-    np.testing.assert_allclose(pose.peaks, theirs[:, 2].clip(0, 1), atol=0.002)
-    assert np.median(np.linalg.norm(pose.points - theirs[:, :2], axis=1)) < 7  # a cell
+    """transformers blurs less than the original ViTPose before refinement, so only the argmax cell is the same."""
+    pose, (reference,) = estimate_pose(frame, folder / name, "argmax"), np.load(folder / f"{name}.npy")
+    np.testing.assert_allclose(pose.peaks, reference[:, 2].clip(0, 1), atol=0.002)
+    assert np.median(np.linalg.norm(pose.points - reference[:, :2], axis=1)) < 7  # one heatmap cell
 
 
-def test_rtmo(frame, folder):
+def test_rtmo_detections_match_the_reference(frame, folder):
     rows = loader.load_backend(NetworkOptions(model=str(folder / "rtmo.onnx"))).model.detect(frame, 0.35)
-    theirs = np.load(folder / "rtmo.npy")
-    assert len(rows) == len(theirs) > 1
-    apart = np.abs(rows[:, None, 5:] - theirs.reshape(len(theirs), -1)).max(axis=2)  # scores tie, so not in order
-    assert apart.min(axis=0).max() < 0.05
+    reference = np.load(folder / "rtmo.npy")
+    assert len(rows) == len(reference) > 1
+    # scores tie, so the order may differ
+    errors = np.abs(rows[:, None, 5:] - reference.reshape(len(reference), -1)).max(axis=2)
+    assert errors.min(axis=0).max() < 0.05
 
 
-def test_detr_from_the_hub_boxes_whom_blazepose_finds(frame):
-    ours, blazepose = (
+def test_detr_from_the_hub_detects_the_person_that_blazepose_detects(frame):
+    detr, blazepose = (
         boxes_in(frame, loader.load_backend(NetworkOptions(detector=name)), 0.5) for name in ("detr", "blazepose")
     )
-    assert 1 <= len(ours) <= 2  # the walker, and perhaps the jumper
-    assert iou(blazepose[0], ours).max() > 0.7
+    assert 1 <= len(detr) <= 2  # the walker, and perhaps the jumper
+    assert iou(blazepose[0], detr).max() > 0.7

@@ -1,4 +1,4 @@
-"""The extra `mesh`, which is too large for `make test`."""
+"""The human mesh export. It needs the extra `mesh`, which is too large for `make test`."""
 
 import site
 import socket
@@ -51,7 +51,7 @@ def paths(tmp_path_factory):
 
 
 @pytest.mark.parametrize("stature", PEOPLE)
-def test_the_skin_has_the_persons_height_and_holds_their_joints(paths, stature):
+def test_the_mesh_has_the_persons_height_and_encloses_their_joints(paths, stature):
     file = GlbFile(paths[stature])
     assert np.ptp(file.vertices()[:, 1]) == pytest.approx(stature, rel=0.02)
     for key in (None, -1):
@@ -59,9 +59,9 @@ def test_the_skin_has_the_persons_height_and_holds_their_joints(paths, stature):
     assert validate(paths[stature])["issues"]["messages"] == []
 
 
-def test_blender_poses_it_as_we_do(paths):
-    joints, skin, ours = import_into_blender({paths[1.8]: PEOPLE[1.8]})[paths[1.8]]
-    worst = np.linalg.norm(joints - ours, axis=-1).max()
+def test_blender_poses_the_mesh_as_we_do(paths):
+    joints, skin, expected_joints = import_into_blender({paths[1.8]: PEOPLE[1.8]})[paths[1.8]]
+    worst = np.linalg.norm(joints - expected_joints, axis=-1).max()
     print(f"mesh: {worst * 1000:.4f} mm")
     assert worst < 0.001
     expected = GlbFile(paths[1.8]).vertices(-1)[:, [0, 2, 1]] * [1, -1, 1]

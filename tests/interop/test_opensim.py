@@ -15,37 +15,37 @@ from kinetrace.formats.opensim import trc
 from kinetrace.models.store import fetch
 
 
-def posed_errors(found, motion, joints):
-    """Mean metres from each of our joints to the model's."""
-    ours = motion.positions @ TO_ISB.T
+def posed_errors(results, motion, joints):
+    """Returns the mean distance in metres from each of our joints to the model's."""
+    positions = motion.positions @ TO_ISB.T
     return {
-        joint: np.nanmean(np.linalg.norm(found[f"posed_{joint}"] - ours[:, BODY.index(joint)], axis=1))
+        joint: np.nanmean(np.linalg.norm(results[f"posed_{joint}"] - positions[:, BODY.index(joint)], axis=1))
         for joint in joints
     }
 
 
-def flexion_errors(found, flexion):
-    return {name: np.abs(found[f"ik_{name}"] - degrees).mean() for name, degrees in flexion.items()}
+def flexion_errors(results, flexion):
+    return {name: np.abs(results[f"ik_{name}"] - degrees).mean() for name, degrees in flexion.items()}
 
 
 @pytest.mark.parametrize(("heading", "squat", "stature"), [(0, 0, 1.8), (90, 1, 1.55), (200, 0.5, 1.95)])
 def test_inverse_kinematics_on_the_trc_and_the_model_posed_by_the_mot_agree_with_us(tmp_path, heading, squat, stature):
     motion, flexion = stride_motion(heading, squat, stature)
-    found = through_opensim(motion, tmp_path)
+    results = through_opensim(motion, tmp_path)
 
-    errors = flexion_errors(found, flexion)
+    errors = flexion_errors(results, flexion)
     assert max(errors.values()) < 3, errors
-    legs = posed_errors(found, motion, both_sides("hip", "knee", "ankle"))
+    legs = posed_errors(results, motion, both_sides("hip", "knee", "ankle"))
     assert max(legs.values()) < 0.025, legs
     # The model's trunk bends lower than ours, and its feet and elbows have another shape.
-    rest = posed_errors(found, motion, both_sides("toe", "heel", "shoulder", "elbow", "wrist"))
+    rest = posed_errors(results, motion, both_sides("toe", "heel", "shoulder", "elbow", "wrist"))
     assert max(rest.values()) < 0.08, rest
 
 
 def test_unseen_markers_stop_neither_scaling_nor_inverse_kinematics(tmp_path):
     motion, flexion = stride_motion(-40)
-    found = through_opensim(hide_joints(motion, slice(5, 12), ("left_elbow", "left_wrist", "right_toe")), tmp_path)
-    assert max(flexion_errors(found, flexion).values()) < 3
+    results = through_opensim(hide_joints(motion, slice(5, 12), ("left_elbow", "left_wrist", "right_toe")), tmp_path)
+    assert max(flexion_errors(results, flexion).values()) < 3
 
 
 def test_the_posed_model_follows_a_cartwheel_through_gimbal_lock(tmp_path):
@@ -64,7 +64,7 @@ def test_inverse_kinematics_agrees_on_the_sample_clip(sample_capture, tmp_path):
 
 
 @pytest.mark.parametrize("mass", [81.5, None])
-def test_the_scale_tool_runs_our_setup_as_it_is(tmp_path, mass):
+def test_the_scale_tool_runs_our_setup_unchanged(tmp_path, mass):
     motion = hide_joints(stride_motion(stature=1.9)[0], slice(0, 4), ("left_wrist",))
     trc.write(replace(capture_of(motion), settings={"mass": mass}), tmp_path, no_progress)
     script = """
@@ -80,7 +80,7 @@ knee, ankle = (model.getMarkerSet().get(name).getLocationInGround(state).to_nump
 print(model.getTotalMass(state), sum((knee - ankle) ** 2) ** 0.5)
 """
     line = [PYTHON, "-c", script, *fetch(ASSETS)[:2]]
-    done = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, timeout=100, check=True)
-    found, shank = map(float, done.stdout.splitlines()[-1].split())
-    assert found == pytest.approx(mass) if mass else 60 < found < 130
+    process = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, timeout=100, check=True)
+    model_mass, shank = map(float, process.stdout.splitlines()[-1].split())
+    assert model_mass == pytest.approx(mass) if mass else 60 < model_mass < 130
     assert shank == pytest.approx(motion.bone_lengths["left_knee", "left_ankle"], abs=0.005)

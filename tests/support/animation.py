@@ -1,4 +1,4 @@
-"""Captures to write as animation, and a reader of GLB that shares no code with the writer."""
+"""Motions and captures for the animation writers, and a GLB reader that shares no code with the writer."""
 
 import json
 import struct
@@ -23,46 +23,47 @@ BONE_JOINTS |= {side + bone: f"{side.lower()}_{part}" for side in ("Left", "Righ
 
 
 def y_up_positions(motion):
-    """(T, len(STARTS), 3) as left, up, forward."""
+    """Returns (T, len(BONE_JOINTS), 3) positions as left, up, forward."""
     return motion.positions[:, BODY.indices(BONE_JOINTS.values())][..., [1, 2, 0]]
 
 
 def make_motion_capture(*motions):
+    """Returns a capture with one person for each motion, and no keypoints."""
     last = max(motions, key=lambda motion: motion.frames[-1], default=random_motion(0))
     frames = np.arange(last.frames[-1] + 1)
     view = View("/clips/take.mp4", "video", "", frames, frames * last.times[-1] / max(frames[-1], 1), None)
-    unseen = Keypoints(
+    no_keypoints = Keypoints(
         BODY, frames[:0], np.zeros(0), np.zeros((0, len(BODY), 2)), np.zeros((0, len(BODY))), np.zeros(0)
     )
-    return CaptureData((view,), tuple(Person(n, (unseen,), motion) for n, motion in enumerate(motions, start=1)))
+    return CaptureData((view,), tuple(Person(n, (no_keypoints,), motion) for n, motion in enumerate(motions, start=1)))
 
 
-def motion_from_rotations(turns, offsets=None):
-    """A fitted motion from (T, 3) rotation vectors in degrees by joint, each in its parent's segment."""
-    count = len(next(iter(turns.values())))
+def motion_from_rotations(local_degrees, offsets=None):
+    """Returns a fitted motion from each joint's (T, 3) local rotation vectors, in degrees."""
+    count = len(next(iter(local_degrees.values())))
     offsets = standard_offsets(1.8) if offsets is None else offsets
     world = []
     for joint, parent in zip(BODY.joints, BODY.parents, strict=True):
-        local = Rotation.from_rotvec(turns.get(joint, np.zeros((count, 3))), degrees=True)
+        local = Rotation.from_rotvec(local_degrees.get(joint, np.zeros((count, 3))), degrees=True)
         world.append(world[parent] * local if world else local)
-    positions = forward_kinematics(BODY, offsets, np.stack([turn.as_matrix() for turn in world], axis=1))
+    positions = forward_kinematics(BODY, offsets, np.stack([rotation.as_matrix() for rotation in world], axis=1))
     positions += [0.5, 0.2, 0.02 - positions[0, :, 2].min()]
-    rotations = np.stack([turn.as_quat(canonical=True, scalar_first=True) for turn in world], axis=1)
+    rotations = np.stack([rotation.as_quat(canonical=True, scalar_first=True) for rotation in world], axis=1)
     states = np.full((count, len(BODY)), State.MEASURED, np.uint8)
     return Motion(BODY, np.arange(count), np.arange(count) / 30, positions, states, "world", rotations, offsets)
 
 
 def somersault():
-    """Just over two turns head over heels, tucking so that the knees pass through a right angle."""
-    share = np.linspace(0, 1, 61)
-    tuck = np.sin(np.pi * share)
-    about_left = {"pelvis": 730 * share, "left_knee": 135 * tuck, "right_knee": 180 * np.minimum(share, 0.75)}
+    """Returns just over two forward somersaults, with a tuck that takes the knees through 90 degrees."""
+    phase = np.linspace(0, 1, 61)
+    tuck = np.sin(np.pi * phase)
+    about_left = {"pelvis": 730 * phase, "left_knee": 135 * tuck, "right_knee": 180 * np.minimum(phase, 0.75)}
     about_left |= {"left_hip": -120 * tuck, "right_hip": -120 * tuck}
     return motion_from_rotations({joint: np.outer(degrees, [0, 1, 0]) for joint, degrees in about_left.items()})
 
 
 def incomplete_motion():
-    """Enters late, leaves for five frames, and has legs that are never seen."""
+    """Returns a motion that starts late, has a gap of five frames, and has no observed legs."""
     motion = random_motion(3).take(np.r_[6:20, 25:40])
     legs = np.array([joint.endswith(("knee", "ankle", "toe", "heel")) for joint in BODY.joints])
     positions = np.where(legs[:, None], np.nan, motion.positions)
@@ -93,15 +94,15 @@ class GlbFile:
         return np.frombuffer(self._buffer, dtype, accessor["count"] * width, start).reshape(-1, width).copy()
 
     def matrices(self, key=None):
-        """(nodes, 4, 4) to the world at one key, or at rest."""
+        """Returns each node's (4, 4) transform to the world, at one keyframe or at rest."""
         keyed = {} if key is None else {target: values[key] for target, values in self.tracks.items()}
         world = np.zeros((len(self.names), 4, 4))
 
-        def visit(index, above):
+        def visit(index, parent_transform):
             node, local = self.json["nodes"][index], np.eye(4)
             local[:3, :3] = Rotation.from_quat(keyed.get((index, "rotation"), [0, 0, 0, 1])).as_matrix()
             local[:3, 3] = keyed.get((index, "translation"), node.get("translation", 0))
-            world[index] = above @ local
+            world[index] = parent_transform @ local
             for child in node.get("children", []):
                 visit(child, world[index])
 
@@ -117,8 +118,8 @@ class GlbFile:
 
     def vertices(self, key=None):
         (skin,) = self.json["skins"]
-        moves = self.matrices(key)[skin["joints"]] @ self.array(skin["inverseBindMatrices"]).reshape(-1, 4, 4).mT
-        blended = np.einsum("vk,vkij->vij", self.attribute("WEIGHTS_0"), moves[self.attribute("JOINTS_0")])
+        skinning = self.matrices(key)[skin["joints"]] @ self.array(skin["inverseBindMatrices"]).reshape(-1, 4, 4).mT
+        blended = np.einsum("vk,vkij->vij", self.attribute("WEIGHTS_0"), skinning[self.attribute("JOINTS_0")])
         return np.einsum("vij,vj->vi", blended[:, :3, :3], self.attribute("POSITION")) + blended[:, :3, 3]
 
     def triangles(self):
@@ -129,12 +130,12 @@ class GlbFile:
         ).reshape(-1, 3)
 
     def inside(self, points, key=None):
-        """Whether each of (N, 3) points lies within the skin, by the solid angle that its triangles fill."""
+        """Whether each of the (N, 3) points is inside the mesh, by its winding number."""
         a, b, c = np.moveaxis(self.vertices(key)[self.triangles()] - points[:, None, None], 2, 0)
         a, b, c = (corner / np.linalg.norm(corner, axis=-1, keepdims=True) for corner in (a, b, c))
         halves = np.arctan2(np.sum(a * np.cross(b, c), axis=-1), 1 + np.sum(a * b + b * c + c * a, axis=-1))
         return halves.sum(axis=1) / (2 * np.pi) > 0.5
 
 
-# A toe is the very tip of the foot, so it may lie on the skin.
+# A toe joint is the tip of the foot, so it may lie on the surface.
 INSIDE_MESH = np.array([not bone.endswith("Toe_End") for bone in BONE_JOINTS])

@@ -1,4 +1,4 @@
-"""Our own tables as input, and the text that every reader shares."""
+"""Reading our own keypoint and joint tables."""
 
 import contextlib
 
@@ -10,7 +10,7 @@ from kinetrace.core.errors import InputError
 from kinetrace.core.motion import State
 from kinetrace.core.options import no_progress
 from kinetrace.core.skeleton import BLAZEPOSE, BODY
-from kinetrace.formats import readers, text
+from kinetrace.formats import readers
 from kinetrace.formats.capture import csv_writer
 
 HIPS = """frame,time_s,person,left_hip_x_m,left_hip_y_m,left_hip_z_m,left_hip_state,\
@@ -23,36 +23,36 @@ right_hip_x_m,right_hip_y_m,right_hip_z_m
 
 @pytest.fixture
 def read(tmp_path):
-    def reading(content, fps=None, encoding="utf-8"):
+    def write_and_read(content, fps=None, encoding="utf-8"):
         (tmp_path / "table.csv").write_bytes(content.encode(encoding))
         return readers.read(tmp_path / "table.csv", fps)
 
-    return reading
+    return write_and_read
 
 
-def without(content, *columns):
+def drop_columns(content, *columns):
     rows = [line.split(",") for line in content.splitlines()]
     return "\n".join(",".join(c for c, name in zip(row, rows[0], strict=True) if name not in columns) for row in rows)
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_both_tables_read_back(tmp_path, seed):
+def test_both_tables_round_trip(tmp_path, seed):
     capture = random_capture(seed)
     csv_writer.write(capture, tmp_path, no_progress)
-    flat, solid = (readers.read(tmp_path / name, None) for name in ("keypoints2d.csv", "joints3d.csv"))
-    assert flat.ids == solid.ids == (1, 2) and not flat.notes and not solid.notes
-    np.testing.assert_allclose(flat.times, flat.frames / 29.97, atol=1e-6)
-    for person, keypoints, motion in zip(capture.people, flat.keypoints, solid.motions, strict=True):
+    recording_2d, recording_3d = (readers.read(tmp_path / name, None) for name in ("keypoints2d.csv", "joints3d.csv"))
+    assert recording_2d.ids == recording_3d.ids == (1, 2) and not recording_2d.notes and not recording_3d.notes
+    np.testing.assert_allclose(recording_2d.times, recording_2d.frames / 29.97, atol=1e-6)
+    for person, keypoints, motion in zip(capture.people, recording_2d.keypoints, recording_3d.motions, strict=True):
         assert keypoints.skeleton == BLAZEPOSE
-        for now, was, tolerances in (
+        for actual, expected, tolerances in (
             (keypoints, person.keypoints, {"points": 0.006, "confidence": 0.0006}),
             (motion, person.motion, {"positions": 6e-5, "states": 0}),
         ):
             for name, tolerance in {"frames": 0, "times": 1e-6, **tolerances}.items():
-                np.testing.assert_allclose(getattr(now, name), getattr(was, name), atol=tolerance)
+                np.testing.assert_allclose(getattr(actual, name), getattr(expected, name), atol=tolerance)
 
 
-def test_tables_of_nobody_read_back(tmp_path):
+def test_tables_without_people_round_trip(tmp_path):
     csv_writer.write(random_capture(0, people=0), tmp_path, no_progress)
     for name in ("keypoints2d.csv", "joints3d.csv"):
         recording = readers.read(tmp_path / name, None)
@@ -70,17 +70,17 @@ def test_ids_frames_times_and_states_are_kept_and_absent_joints_are_unseen(read)
     np.testing.assert_array_equal(np.isnan(seventh.positions[..., 0]), seventh.states == State.UNSEEN)
 
 
-def test_what_absent_columns_and_a_given_rate_mean(read):
+def test_optional_columns_have_defaults_and_fps_overrides_the_times(read):
     np.testing.assert_allclose(read(HIPS, fps=100).motions[1].times, [0.1, 0.13])
-    untimed = read(without(HIPS, "time_s", "left_hip_state"))
+    untimed = read(drop_columns(HIPS, "time_s", "left_hip_state"))
     assert "30 frames/s" in untimed.notes[0] and np.count_nonzero(untimed.motions[1].states == State.MEASURED) == 4
-    assert read(without(HIPS, "frame")).motions[1].frames.tolist() == [0, 1]
-    assert read(without("\n".join(HIPS.splitlines()[:3]), "person")).ids == (1,)
+    assert read(drop_columns(HIPS, "frame")).motions[1].frames.tolist() == [0, 1]
+    assert read(drop_columns("\n".join(HIPS.splitlines()[:3]), "person")).ids == (1,)
     assert read(HIPS.replace(",2,", ",0,")).ids is None
     assert np.nanmax(read(HIPS.replace("_m,", "_cm,").replace("_m\n", "_cm\n")).motions[0].positions) == 0.015
 
 
-def test_a_pelvis_that_stays_at_the_origin_has_no_travel(read):
+def test_a_pelvis_that_stays_at_the_origin_means_root_relative_motion(read):
     header = HIPS.splitlines()[0] + ",pelvis_x_m,pelvis_y_m,pelvis_z_m\n"
     assert read(header + "0,0,1,0,0.1,0,,0,-0.1,0,0,0,0").motions[0].origin == "pelvis"
 
@@ -100,10 +100,10 @@ def test_a_pelvis_that_stays_at_the_origin_has_no_travel(read):
     ],
     ids=range(9),
 )
-def test_a_table_as_people_save_it_gives_the_same_result(read, content, encoding):
-    for now, was in zip(read(content, encoding=encoding).motions, read(HIPS).motions, strict=True):
+def test_separators_encodings_and_header_spellings_do_not_change_the_result(read, content, encoding):
+    for actual, expected in zip(read(content, encoding=encoding).motions, read(HIPS).motions, strict=True):
         for name in ("frames", "times", "positions", "states"):
-            np.testing.assert_array_equal(getattr(now, name), getattr(was, name))
+            np.testing.assert_array_equal(getattr(actual, name), getattr(expected, name))
 
 
 @pytest.mark.parametrize(
@@ -126,7 +126,7 @@ def test_a_table_as_people_save_it_gives_the_same_result(read, content, encoding
         ),
     ],
 )
-def test_a_bad_table_is_refused_with_its_line_and_cause(read, old, new, message):
+def test_an_invalid_table_is_rejected_with_its_line_and_cause(read, old, new, message):
     with pytest.raises(InputError, match=rf"table\.csv.*{message}"):
         read(HIPS.replace(old, new))
 
@@ -137,15 +137,7 @@ def test_damaged_tables_give_a_result_or_an_input_error(read, content):
     junk = ["", "nan", "-1", "0", "1e300", "99999999999", "inf", '"', "\n", ",", ";", "\0", "frame", "é"]
     for _ in range(250):
         cells = content.replace("\n", ",\n,").split(",")
-        for place in rng.integers(len(cells), size=rng.integers(1, 4)):
-            cells[place] = rng.choice(junk)
+        for position in rng.integers(len(cells), size=rng.integers(1, 4)):
+            cells[position] = rng.choice(junk)
         with contextlib.suppress(InputError):
             read(",".join(cells).replace(",\n,", "\n")[: rng.integers(100, 600)])
-
-
-def test_rows_keep_their_line_numbers_and_a_stray_quote_loses_none(tmp_path):
-    (tmp_path / "a.txt").write_text('a;"b\n\n21,521; 2\n;\n33,125\t;inf;4\n')
-    rows = text.read_rows(tmp_path / "a.txt")
-    assert rows == [(1, ["a", "b"]), (3, ["21,521", "2"]), (5, ["33,125", "inf", "4"])]
-    expected = [[np.nan, 21.521, 2], [4, 33.125, np.nan]]
-    np.testing.assert_array_equal(text.parse_numbers(tmp_path, rows[1:], [2, 0, 1]), expected)

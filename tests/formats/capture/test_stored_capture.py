@@ -1,4 +1,4 @@
-"""A capture saved by the first release opens whole. See stored/README.md."""
+"""A capture saved by the first release still loads completely. See tests/stored/README.md."""
 
 import re
 from pathlib import Path
@@ -23,7 +23,7 @@ def capture():
     return kinetrace.load(STORED)
 
 
-def test_its_views_and_settings(capture):
+def test_views_and_settings_are_loaded(capture):
     front, side = capture.views
     assert (side.source, side.kind, side.sha256) == ("/takes/côté 舞.mp4", "video", "cd" * 32)
     assert (side.clock_offset, side.used, front.used, side.start, side.end) == (0.125, False, True, 0.25, 0.6)
@@ -36,7 +36,7 @@ def test_its_views_and_settings(capture):
     assert (capture.models, capture.notes) == ({"pose.onnx": "ef" * 32}, ("Simulated.",))
 
 
-def test_its_motion_and_angles(capture):
+def test_motion_and_angles_are_loaded(capture):
     first, second = capture.people
     motion = first.motion
     assert (first.id, second.id, motion.origin, second.motion.frames.tolist()) == (1, 2, "world", [10, 11, 12, 13, 15])
@@ -53,7 +53,7 @@ def test_its_motion_and_angles(capture):
     np.testing.assert_allclose(first.angles["left_knee_flexion"][[0, 5]], [0.18835, 0.09313], atol=1e-4)
 
 
-def test_its_keypoints_repairs_and_sensors(capture):
+def test_keypoints_repairs_and_sensors_are_loaded(capture):
     person = capture.people[0]
     for view, keypoints in zip(capture.views, person.views, strict=True):
         expected = view.camera.project(person.motion.positions[:, BODY.indices(LIMB_JOINTS)])
@@ -61,16 +61,21 @@ def test_its_keypoints_repairs_and_sensors(capture):
         np.testing.assert_allclose(keypoints.points, expected)
         assert keypoints.skeleton.joints == LIMB_JOINTS and ("left_hip", "left_knee") in keypoints.skeleton.bones
         assert keypoints.confidence[2, 3:5].tolist() == [0.75, 0] and keypoints.scores[0] == 0.875
-    (repair,), (worn,) = person.repairs, person.sensors
+    (repair,), (sensor,) = person.repairs, person.sensors
     assert (repair.kind, repair.first_frame, repair.last_frame, repair.joints[0]) == ("swap", 11, 12, "left_knee")
-    assert (worn.name, worn.segment, worn.named, worn.clock_offset) == ("tibia_l", "left_shank", True, -1.5)
-    assert (worn.clock_drift, worn.heading_deg, worn.heading_drift_deg, worn.error_deg) == (0.002, 40, 1.25, 3.5)
-    assert (worn.mounting, worn.weight, worn.doubted) == ((0.5,) * 4, 0.9, (0.4, 0.45))
+    assert (sensor.name, sensor.segment, sensor.named, sensor.clock_offset) == ("tibia_l", "left_shank", True, -1.5)
+    assert (sensor.clock_drift, sensor.heading_deg, sensor.heading_drift_deg, sensor.error_deg) == (
+        0.002,
+        40,
+        1.25,
+        3.5,
+    )
+    assert (sensor.mounting, sensor.weight, sensor.doubted) == ((0.5,) * 4, 0.9, (0.4, 0.45))
     assert person.quality["stature_m"] == 1.8
 
 
 @pytest.mark.parametrize("name", sorted(WRITERS.keys() - {"overlay", "mesh"}))  # those need the footage, or an extra
-def test_it_exports_under_the_names_that_the_table_gives(capture, tmp_path, name):
+def test_exported_file_names_match_the_table_of_writers(capture, tmp_path, name):
     paths = [path for path in capture.export(tmp_path, name) if path.name != "capture.npz"]
     assert paths and all(re.fullmatch(WRITERS[name].filename_pattern, path.name) for path in paths)
     if name in ("trc", "c3d", "bvh"):
@@ -86,11 +91,11 @@ def test_it_exports_under_the_names_that_the_table_gives(capture, tmp_path, name
         ("header", lambda text: text.item().replace(b'"used"', b'"mood"'), "'mood', from a later kinetrace. Upgrade"),
         ("header", lambda text: text.item().replace(b'"id": 2', b'"id": "../2"'), "wrong type of id"),
         ("capture.people.0.motion.states", lambda states: states + 1, "unknown state"),
-        ("capture.people.0.motion.frames", lambda frames: np.append(frames[:-1], -(2**63)), "not a whole"),
+        ("capture.people.0.motion.frames", lambda frames: np.append(frames[:-1], -(2**63)), "not a valid"),
         ("capture.views.0.times", lambda times: times * 1e8, "seconds from start to end"),
     ],
 )
-def test_a_later_or_an_edited_capture_is_refused_with_the_cause(tmp_path, entry, change, cause):
+def test_a_newer_or_edited_capture_is_rejected_with_the_cause(tmp_path, entry, change, cause):
     with np.load(STORED) as stored:
         np.savez(tmp_path / "capture.npz", **{**stored, entry: change(stored[entry])})
     with pytest.raises(InputError, match=rf"capture\.npz.*{cause}"):

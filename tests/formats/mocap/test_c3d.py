@@ -1,4 +1,4 @@
-"""C3D files. What they share with TRC, the marker sets above all, is in `test_trc_mot.py`."""
+"""C3D files. The marker sets, which C3D shares with TRC, are tested in `test_marker_sets.py`."""
 
 import contextlib
 import struct
@@ -19,14 +19,14 @@ from kinetrace.formats.mocap.c3d import read_markers
 KNEE = BODY.index("left_knee")
 
 
-def written(folder, motion):
+def write_c3d(folder, motion):
     notes = c3d.write(capture_of(motion), folder, no_progress)
     return folder / "person1.c3d", notes
 
 
-def test_ezc3d_finds_millimetres_z_up_and_what_is_missing(tmp_path):
+def test_ezc3d_reads_millimetres_z_up_and_missing_markers(tmp_path):
     motion = hide_joints(random_motion(0, rate=29.97), slice(2, 4), ("right_wrist",))
-    file = ezc3d.c3d(str(written(tmp_path, motion)[0]))
+    file = ezc3d.c3d(str(write_c3d(tmp_path, motion)[0]))
     point = {name: value["value"] for name, value in file["parameters"]["POINT"].items() if "value" in value}
     assert (point["UNITS"], point["Y_SCREEN"], point["FRAMES"][0]) == (["mm"], ["+Z"], 40)
     assert point["RATE"][0] == pytest.approx(29.97) and file["parameters"]["ANALOG"]["USED"]["value"][0] == 0
@@ -35,22 +35,22 @@ def test_ezc3d_finds_millimetres_z_up_and_what_is_missing(tmp_path):
     assert np.flatnonzero(file["data"]["meta_points"]["residuals"][0, wrist] < 0).tolist() == [2, 3]
 
 
-def test_more_frames_than_the_header_can_count(tmp_path):
+def test_a_file_can_have_more_frames_than_the_header_can_count(tmp_path):
     times = np.arange(66_001) / 100
     motion = motion_from_angles(times, {"left_hip": ("Y", 30 * np.sin(times))})
-    path, notes = written(tmp_path, motion)
+    path, notes = write_c3d(tmp_path, motion)
     points = read_markers(path, None)
     np.testing.assert_allclose(points.points[:, points.names.index("LKnee")] / 1000, motion.positions[:, KNEE], 0, 1e-5)
     assert not points.notes and "65,535" in notes[0]
 
 
-def test_a_start_too_late_for_the_header_is_said(tmp_path):
+def test_a_start_frame_that_overflows_the_header_is_reported(tmp_path):
     motion = random_motion(0)
-    path, notes = written(tmp_path, replace(motion, times=motion.times + 3000))
+    path, notes = write_c3d(tmp_path, replace(motion, times=motion.times + 3000))
     assert len(c3d.read(path, None).times) == 40 and "frame 1 is at 3000.000 s" in notes[0]
 
 
-def test_analog_channels_between_the_frames_are_stepped_over(tmp_path):
+def test_analog_samples_between_the_frames_are_skipped(tmp_path):
     rng, file = np.random.default_rng(0), ezc3d.c3d()
     file["parameters"]["POINT"]["RATE"]["value"], file["parameters"]["ANALOG"]["RATE"]["value"] = [100], [400]
     file["parameters"]["POINT"]["LABELS"]["value"] = names = [f"Bob:M{number}" for number in range(300)]
@@ -65,7 +65,7 @@ def test_analog_channels_between_the_frames_are_stepped_over(tmp_path):
 
 @pytest.mark.parametrize("floats", [False, True], ids=["integers", "floats"])
 @pytest.mark.parametrize("processor", [84, 85, 86], ids=["Intel", "DEC", "MIPS"])
-def test_every_number_format(tmp_path, processor, floats):
+def test_every_processor_and_number_format_is_read(tmp_path, processor, floats):
     order = ">" if processor == 86 else "<"
 
     def real(value):
@@ -85,26 +85,26 @@ def test_every_number_format(tmp_path, processor, floats):
     np.testing.assert_array_equal(points.points, [[(10, -20, 30), (np.nan,) * 3]])
 
 
-@pytest.mark.parametrize(("last", "kept", "frames"), [(7, None, 40), (900, None, 40), (40, -5000, 30)])
-def test_a_wrong_count_or_a_cut_file_gives_the_whole_frames_that_are_there(tmp_path, last, kept, frames):
-    path, _ = written(tmp_path, random_motion(0))
+@pytest.mark.parametrize(("last", "length", "frames"), [(7, None, 40), (900, None, 40), (40, -5000, 30)])
+def test_a_wrong_count_or_a_truncated_file_gives_the_complete_frames(tmp_path, last, length, frames):
+    path, _ = write_c3d(tmp_path, random_motion(0))
     content = path.read_bytes()
-    path.write_bytes(content[:8] + struct.pack("<H", last) + content[10:kept])
+    path.write_bytes(content[:8] + struct.pack("<H", last) + content[10:length])
     recording = c3d.read(path, None)
     np.testing.assert_allclose(recording.motions[0].positions, random_motion(0).positions[:frames], atol=1e-5)
-    assert f"counts {last} frames, but {frames} follow" in recording.notes[0]
+    assert f"declares {last} frames, but {frames} were found" in recording.notes[0]
 
 
-@pytest.mark.parametrize("kept", [0, 100, 600, 1100, 1900])
-def test_a_file_cut_before_its_first_frame_is_refused(tmp_path, kept):
-    path, _ = written(tmp_path, random_motion(0))
-    path.write_bytes(path.read_bytes()[:kept])
+@pytest.mark.parametrize("length", [0, 100, 600, 1100, 1900])
+def test_a_file_truncated_before_its_first_frame_is_rejected(tmp_path, length):
+    path, _ = write_c3d(tmp_path, random_motion(0))
+    path.write_bytes(path.read_bytes()[:length])
     with pytest.raises(InputError, match=r"person1\.c3d.*Export it again"):
         c3d.read(path, None)
 
 
 def test_random_damage_gives_a_result_or_an_input_error(tmp_path):
-    path, _ = written(tmp_path, random_motion(0, frames=3))
+    path, _ = write_c3d(tmp_path, random_motion(0, frames=3))
     content, rng = np.fromfile(path, np.uint8), np.random.default_rng(0)
     for trial in range(300):
         damaged = content.copy()

@@ -51,9 +51,8 @@ def _write_clip(clip: AnimationClip, path: Path) -> None:
     header += [f"Frames: {len(clip.times)}", f"Frame Time: {1 / clip.rate:.10f}"]
     with path.open("w", encoding="ascii", newline="") as file:
         file.write("\n".join(header) + "\n")
-        np.savetxt(
-            file, np.hstack([clip.root_positions, angles]).round(5) + 0.0, fmt="%.5f"
-        )  # adding 0 converts -0 to 0
+        values = np.hstack([clip.root_positions, angles]).round(5) + 0.0  # adding 0 converts -0 to 0
+        np.savetxt(file, values, fmt="%.5f")
 
 
 def _format_hierarchy(offsets: np.ndarray, bone: int) -> Iterator[str]:

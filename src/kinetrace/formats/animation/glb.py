@@ -117,9 +117,8 @@ def _build_primitive(builder: _GltfBuilder, surface: SkinnedMesh, floor_offset: 
 
 
 def _build_animation(builder: _GltfBuilder, clip: AnimationClip) -> gltf.Animation:
-    quaternions = np.roll(
-        unroll_quaternions(apply_in_chunks(quaternion_from_rotation, clip.local_rotations)), -1, axis=-1
-    )  # glTF puts w last
+    quaternions = unroll_quaternions(apply_in_chunks(quaternion_from_rotation, clip.local_rotations))
+    quaternions = np.roll(quaternions, -1, axis=-1)  # glTF puts w last
     tracks = [(0, "translation", clip.root_positions)]
     tracks += [(bone, "rotation", quaternions[:, bone]) for bone in range(len(ARMATURE)) if child_bones(bone)]
     times = builder.add_accessor(clip.times, bounds=True)
