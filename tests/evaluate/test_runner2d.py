@@ -7,71 +7,42 @@ import cv2
 import numpy as np
 import pytest
 from scipy.io import savemat
-from support.datasets3d import STANDING
+from support.datasets2d import (
+    coco_keypoints,
+    coco_labels,
+    coco_result,
+    standing_keypoints,
+    write_document,
+    write_lsp,
+    write_tracks,
+)
 
 import kinetrace
 from kinetrace import InputError, evaluate_2d
 from kinetrace.core.geometry import box_around_keypoints
-from kinetrace.core.skeleton import COCO_JOINTS, H36M, LIMB_JOINTS
+from kinetrace.core.skeleton import COCO_JOINTS, LIMB_JOINTS
 from kinetrace.evaluate.sets2d import aic, flic, jhmdb, lsp, mpii, posetrack, read_set
 
 PEERS = runpy.run_path(Path(__file__).parents[2] / "benchmarks" / "evaluation.py")
-_AT = dict(zip(H36M.joints, STANDING[:, 1:] * [100, -100] + [100, 200], strict=True))
-
-
-def body(joints, x=0.0):
-    """(J, 2) pixels of someone 160 tall who faces the camera. Other points lie in the head."""
-    return np.array([_AT.get(joint, (100 + at, 40)) for at, joint in enumerate(joints)]) + np.array([x, 0])
-
-
-def triples(points, flag=1):
-    return np.insert(points, 2, flag, axis=1).ravel().tolist()
-
-
-def written(path, document):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(document if isinstance(document, str) else json.dumps(document))
-    return path
-
-
-def coco_labels(joints, images, people):
-    """`people` are (image ID, points, other fields)."""
-    annotations = [
-        {"id": n, "image_id": image, "category_id": 1, "keypoints": triples(points, 2), "num_keypoints": len(points)}
-        | {"bbox": [*points.min(axis=0), *np.ptp(points, axis=0)], "area": 8000, "iscrowd": 0}
-        | more
-        for n, (image, points, more) in enumerate(people, start=1)
-    ]
-    category = {"id": 1, "name": "person", "keypoints": joints, "skeleton": []}
-    return {"images": images, "annotations": annotations, "categories": [category]}
-
-
-def result(image, points, score=1.0, **more):
-    return {"image_id": image, "category_id": 1, "keypoints": triples(points), "score": score, **more}
-
-
-def write_lsp(folder, poses):
-    savemat(folder / "joints.mat", {"joints": np.insert(np.array(poses), 2, 0, axis=2).T})
-
-
-def write_tracks(path, rows):
-    return written(path, "\n".join(",".join(map(str, row)) for row in rows))
 
 
 @pytest.mark.parametrize("boxes", [True, False])
 def test_ap_is_that_of_pycocotools(tmp_path, boxes):
     rng, people = np.random.default_rng(boxes), []
     for _ in range(120):
-        points = body(COCO_JOINTS, rng.uniform(0, 200)) * (size := rng.uniform(0.2, 2))
+        points = standing_keypoints(COCO_JOINTS, rng.uniform(0, 200)) * (size := rng.uniform(0.2, 2))
         flags = 2 * (rng.random(17) < rng.choice([0, 0.5, 1]))
-        more = {"keypoints": triples(points * (flags[:, None] > 0), flags), "num_keypoints": int(flags.sum() // 2)}
+        more = {
+            "keypoints": coco_keypoints(points * (flags[:, None] > 0), flags),
+            "num_keypoints": int(flags.sum() // 2),
+        }
         people.append(
             (int(rng.integers(30)), points, more | {"area": 6000 * size**2, "iscrowd": int(rng.random() < 0.1)})
         )
     document = coco_labels(COCO_JOINTS, [{"id": int(n), "file_name": f"{n}.jpg"} for n in rng.permutation(32)], people)
-    labels = written(tmp_path / "annotations" / "person_keypoints_val2017.json", document)
+    labels = write_document(tmp_path / "annotations" / "person_keypoints_val2017.json", document)
     results = [{k: v for k, v in r.items() if boxes or k != "bbox"} for r in PEERS["disturbed"](document, rng)]
-    file = written(tmp_path / "results.json", results)
+    file = write_document(tmp_path / "results.json", results)
     theirs, ours = PEERS["by_pycocotools"](labels, file), evaluate_2d(tmp_path, file).metrics
     theirs = {name: value for name, value in theirs.items() if boxes or "box" not in name}
     assert 10 < theirs["ap"] < 90 and {name: ours[name] for name in theirs} == pytest.approx(theirs, abs=1e-9)
@@ -110,7 +81,7 @@ def test_mot17_drops_predictions_of_distractors_and_the_tallest_rule_keeps_one_b
     assert (metrics["misses"], metrics["false_positives"], metrics["tallest_box_ap"]) == (1, 1, pytest.approx(100))
     assert metrics["box_ap"] == pytest.approx(25, abs=0.3)
     assert evaluate_2d(tmp_path, write_tracks(tmp_path / "r.txt", [row[::-1] for row in rows])).metrics == metrics
-    assert evaluate_2d(tmp_path, written(tmp_path / "r.txt", "")).metrics["mota"] == 0
+    assert evaluate_2d(tmp_path, write_document(tmp_path / "r.txt", "")).metrics["mota"] == 0
     for rows, cause in (
         ([(0, 1, *car)], "line 1: a row needs"),
         ([(2, 1, *car)], "no frame 2"),
@@ -121,10 +92,12 @@ def test_mot17_drops_predictions_of_distractors_and_the_tallest_rule_keeps_one_b
 
 
 def test_pck_pcp_and_pixel_error_have_their_definitions(tmp_path):
-    true = body(lsp.JOINTS)
+    true = standing_keypoints(lsp.JOINTS)
     write_lsp(tmp_path, [true] * 2)
     found = true + np.outer(np.equal(lsp.JOINTS, "left_wrist"), [12, 9])  # the torso is 55 px, and the forearm 22
-    results = written(tmp_path / "r.json", [result("im0001.jpg", found), result(1, true / 9, 0.9), result(99, true)])
+    results = write_document(
+        tmp_path / "r.json", [coco_result("im0001.jpg", found), coco_result(1, true / 9, 0.9), coco_result(99, true)]
+    )
     evaluation = evaluate_2d(tmp_path, results, split="train")
     wrist, diagonal = evaluation.per_joint["left_wrist"], np.linalg.norm(np.ptp(true, axis=0))
     assert [wrist[name] for name in ("pck_torso", "pck_box", "pcp", "pcp_loose", "auc")] == [0, 50, 0, 50, 0]
@@ -132,24 +105,29 @@ def test_pck_pcp_and_pixel_error_have_their_definitions(tmp_path):
     expected = {"pck_torso": 100 * 13 / 28, "auc": 100 * 13 / 28, "pcp": 45, "coverage": 50}
     assert {name: evaluation.metrics[name] for name in expected} == pytest.approx(expected)
     assert not evaluation.ground_truth and "1 results are for pictures" in str(evaluation.notes)
-    assert evaluate_2d(tmp_path, written(results, []), split="train").metrics["pck_torso"] == 0
+    assert evaluate_2d(tmp_path, write_document(results, []), split="train").metrics["pck_torso"] == 0
 
 
 def test_a_model_with_other_joints_is_scored_on_those_shared_and_says_so(tmp_path):
-    write_lsp(tmp_path, [body(lsp.JOINTS)])
-    evaluation = evaluate_2d(tmp_path, written(tmp_path / "r.json", [result(1, body(COCO_JOINTS))]), split="train")
+    write_lsp(tmp_path, [standing_keypoints(lsp.JOINTS)])
+    evaluation = evaluate_2d(
+        tmp_path, write_document(tmp_path / "r.json", [coco_result(1, standing_keypoints(COCO_JOINTS))]), split="train"
+    )
     assert set(evaluation.joints) == set(LIMB_JOINTS) and evaluation.metrics["pck_torso"] == 100
     assert "no neck, head_top" in evaluation.notes[0]
 
 
 def test_mpii_in_each_of_its_layouts(tmp_path):
-    true, heads = np.array([body(mpii.JOINTS), body(mpii.JOINTS, 300)]), np.array([[[0, 0], [30, 40]]] * 2)
+    true, heads = (
+        np.array([standing_keypoints(mpii.JOINTS), standing_keypoints(mpii.JOINTS, 300)]),
+        np.array([[[0, 0], [30, 40]]] * 2),
+    )
     missing = np.eye(2, 16)
     people = [
         {"image": "a.jpg", "joints": p.tolist(), "joints_vis": (1 - m).tolist()}
         for p, m in zip(true, missing, strict=True)
     ]
-    written(tmp_path / "annot" / "valid.json", people)
+    write_document(tmp_path / "annot" / "valid.json", people)
     arrays = {
         "pos_gt_src": true.transpose(1, 2, 0),
         "jnt_missing": missing.T,
@@ -170,7 +148,7 @@ def test_mpii_in_each_of_its_layouts(tmp_path):
 
     found = true + np.array([[[14.5, 0]], [[15.5, 0]]])  # half a head is 15 px
     savemat(tmp_path / "preds.mat", {"preds": found})
-    listed = written(tmp_path / "out" / "r.json", [result("a", points) for points in found[::-1]])
+    listed = write_document(tmp_path / "out" / "r.json", [coco_result("a", points) for points in found[::-1]])
     for labels, split in ((tmp_path, None), (tmp_path / "annot" / "gt_valid.mat", None), (tmp_path, "all")):
         evaluation = evaluate_2d(labels, tmp_path / "preds.mat", split=split)
         assert (evaluation.metrics["pckh"], len(evaluation.joints)) == (50, 14)
@@ -182,25 +160,27 @@ def test_mpii_in_each_of_its_layouts(tmp_path):
 def test_crowdpose_is_split_by_crowding_and_takes_its_area_from_the_box(tmp_path):
     joints = (*LIMB_JOINTS, "head", "neck")
     images = [{"id": n, "file_name": f"{n}.jpg", "crowdIndex": index} for n, index in enumerate((0.1, 0.9))]
-    true = body(joints)
-    written(tmp_path / "json" / "crowdpose_test.json", coco_labels(joints, images, [(0, true, {}), (1, true, {})]))
+    true = standing_keypoints(joints)
+    write_document(
+        tmp_path / "json" / "crowdpose_test.json", coco_labels(joints, images, [(0, true, {}), (1, true, {})])
+    )
     sigmas = np.repeat([0.079, 0.072, 0.062, 0.107, 0.087, 0.089, 0.079], 2)
     oks_072 = true + np.outer(np.sqrt(-np.log(0.72) * 2 * 0.53 * np.ptp(true, axis=0).prod()) * 2 * sigmas, [1, 0])
     actions = evaluate_2d(
-        tmp_path, written(tmp_path / "out" / "r.json", [result(0, true), result(1, oks_072)])
+        tmp_path, write_document(tmp_path / "out" / "r.json", [coco_result(0, true), coco_result(1, oks_072)])
     ).per_action
     assert (actions["easy"]["ap"], actions["hard"]["ap"]) == pytest.approx((100, 50))
 
 
 def test_aic_scores_visible_joints_and_counts_extra_people(tmp_path):
-    true, flags = body(aic.JOINTS), [2, 3, *[1] * 12]
-    entry = {"image_id": "ab", "keypoint_annotations": {"human1": triples(true, flags)}}
-    written(
+    true, flags = standing_keypoints(aic.JOINTS), [2, 3, *[1] * 12]
+    entry = {"image_id": "ab", "keypoint_annotations": {"human1": coco_keypoints(true, flags)}}
+    write_document(
         tmp_path / "keypoint_validation_annotations.json", [entry | {"human_annotations": {"human1": [0, 0, 99, 99]}}]
     )
     true[:2] += 50
-    poses = {"human1": triples(true), "human2": triples(true + 400)}
-    results = written(tmp_path / "out" / "r.json", [entry | {"keypoint_annotations": poses}])
+    poses = {"human1": coco_keypoints(true), "human2": coco_keypoints(true + 400)}
+    results = write_document(tmp_path / "out" / "r.json", [entry | {"keypoint_annotations": poses}])
     assert evaluate_2d(tmp_path, results).metrics["ap"] == 50
 
 
@@ -208,13 +188,13 @@ def test_posetrack_scores_each_joint_and_leaves_out_ignored_regions(tmp_path):
     names = [joint.replace("neck", "head_bottom") for joint in posetrack.JOINTS]
     region = {"ignore_regions_x": [[600, 900, 900, 600]], "ignore_regions_y": [[0, 0, 300, 300]]}
     images = [{"id": n, "file_name": f"images/val/clip/{n:06d}.jpg", **region} for n in range(6)]
-    true = body(posetrack.JOINTS)
+    true = standing_keypoints(posetrack.JOINTS)
     people = [(n, true, {"track_id": 0, "bbox_head": [0, 0, 30, 40]}) for n in range(5)]
-    written(tmp_path / "annotations" / "val" / "clip.json", coco_labels(names, images, people))
+    write_document(tmp_path / "annotations" / "val" / "clip.json", coco_labels(names, images, people))
     found = true + np.outer(np.equal(posetrack.JOINTS, "nose"), [16, 0])
-    results = [result(n, found, track_id=n // 2 % 2, scores=[0.5] * 17) for n in range(6)]
-    results += [result(0, body(posetrack.JOINTS, 650), track_id=9, scores=[0.9] * 17)]
-    evaluation = evaluate_2d(tmp_path, written(tmp_path / "out" / "clip.json", {"annotations": results}).parent)
+    results = [coco_result(n, found, track_id=n // 2 % 2, scores=[0.5] * 17) for n in range(6)]
+    results += [coco_result(0, standing_keypoints(posetrack.JOINTS, 650), track_id=9, scores=[0.9] * 17)]
+    evaluation = evaluate_2d(tmp_path, write_document(tmp_path / "out" / "clip.json", {"annotations": results}).parent)
     assert [evaluation.per_joint[joint][name] for joint in ("neck", "nose") for name in ("ap", "mota")] == [
         100,
         75,
@@ -226,14 +206,14 @@ def test_posetrack_scores_each_joint_and_leaves_out_ignored_regions(tmp_path):
 
 def test_flic_penn_action_and_jhmdb_are_read_with_their_splits(tmp_path):
     coords = np.full((2, 29), np.nan)
-    coords[:, [0, 1, 2, 3, 4, 5, 6, 9, 12, 13, 16]] = body(flic.JOINTS).T
+    coords[:, [0, 1, 2, 3, 4, 5, 6, 9, 12, 13, 16]] = standing_keypoints(flic.JOINTS).T
     fields = [(name, object) for name in ("filepath", "coords", "istest", "istrain")]
     savemat(
         tmp_path / "examples.mat", {"examples": np.array([("a.jpg", coords, 0, 1), ("b.jpg", coords, 1, 0)], fields)}
     )
     films, _ = read_set(tmp_path / "examples.mat")
     assert [picture.file for picture in films.images] == ["b.jpg"]
-    np.testing.assert_array_equal(films.labels.points[0], body(flic.JOINTS))
+    np.testing.assert_array_equal(films.labels.points[0], standing_keypoints(flic.JOINTS))
 
     (tmp_path / "labels").mkdir()
     x, visible = np.arange(26.0).reshape(2, 13), 1 - np.eye(2, 13)
@@ -245,9 +225,9 @@ def test_flic_penn_action_and_jhmdb_are_read_with_their_splits(tmp_path):
     assert penn.labels.boxes[1].tolist() == [1, 2, 4, 7] and penn.labels.joints[1] == "right_shoulder"
     np.testing.assert_array_equal(penn.labels.points[:, 1], [[1, 2], [np.nan] * 2])
 
-    written(tmp_path / "sub_splits" / "kick_ball_test_split1.txt", "one.avi 1\r\nt(w)o@.avi 2\r\n")
+    write_document(tmp_path / "sub_splits" / "kick_ball_test_split1.txt", "one.avi 1\r\nt(w)o@.avi 2\r\n")
     (tmp_path / "joint_positions" / "kick_ball" / "t(w)o@").mkdir(parents=True)
-    clip = np.array([body(jhmdb.JOINTS, x) for x in range(3)])
+    clip = np.array([standing_keypoints(jhmdb.JOINTS, x) for x in range(3)])
     savemat(tmp_path / "joint_positions" / "kick_ball" / "t(w)o@" / "joint_positions.mat", {"pos_img": clip.T})
     kicks, _ = read_set(tmp_path, name="jhmdb")
     assert (kicks.images[2].file, kicks.images[2].action) == ("kick_ball/t(w)o@/00003.png", "kick_ball")
@@ -266,7 +246,7 @@ def photographed(walking, tmp_path_factory):
     keypoints = capture.people[0].keypoints
     people = [(42, keypoints.points[0, keypoints.skeleton.indices(COCO_JOINTS)].astype(float), {})]
     labels = coco_labels(COCO_JOINTS, [{"id": 42, "file_name": photo.name}], people)
-    written(folder / "annotations" / "person_keypoints_val2017.json", labels)
+    write_document(folder / "annotations" / "person_keypoints_val2017.json", labels)
     return folder, capture
 
 
@@ -305,7 +285,7 @@ def test_a_clip_goes_through_the_tracker_and_its_capture_scores_alike(walking, t
 
 def test_the_command_prints_one_object_or_exits_2(command, photographed, tmp_path):
     labels = shutil.copytree(photographed[0] / "annotations", tmp_path / "a" / "b" / "annotations")
-    results = written(tmp_path / "r.json", [{"image_id": 42, "bbox": [0, 0, 9, 9], "score": 1}])
+    results = write_document(tmp_path / "r.json", [{"image_id": 42, "bbox": [0, 0, 9, 9], "score": 1}])
     evaluation = json.loads(command("eval", "2d", labels, results, "--json").stdout)
     assert evaluation["metrics"]["box_ap"] == 0 and evaluation["joints"] == [] and "ap" not in evaluation["metrics"]
     done = command("eval", "2d", labels)
@@ -325,4 +305,4 @@ def test_the_command_prints_one_object_or_exits_2(command, photographed, tmp_pat
 )
 def test_results_that_do_not_fit_are_refused(photographed, tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):
-        evaluate_2d(photographed[0], written(tmp_path / "r.json", text))
+        evaluate_2d(photographed[0], write_document(tmp_path / "r.json", text))

@@ -4,10 +4,10 @@ import json
 
 import numpy as np
 import pytest
-from evaluate.test_runner2d import body, coco_labels, result, written
 from fuzzing.data_samples import SAMPLES as DATA
 from fuzzing.recording_samples import SAMPLES as RECORDINGS
 from support import datasets3d
+from support.datasets2d import coco_labels, coco_result, standing_keypoints, write_document
 
 from kinetrace import InputError, evaluate_2d
 from kinetrace.core.skeleton import COCO_JOINTS
@@ -50,13 +50,16 @@ def test_numbers_saved_as_text_score_as_numbers(tmp_path):
     def as_text(document):
         return json.loads(json.dumps(document), parse_int=str, parse_float=str)
 
-    true = body(COCO_JOINTS)
-    labels, results = coco_labels(COCO_JOINTS, [{"id": 7, "file_name": "a.jpg"}], [(7, true, {})]), [result(7, true)]
-    for saved in ((as_text(labels), results), (labels, as_text(results)), (labels, [result(7.0, true)])):
-        files = written(tmp_path / "val.json", saved[0]), written(tmp_path / "out" / "r.json", saved[1])
+    true = standing_keypoints(COCO_JOINTS)
+    labels, results = (
+        coco_labels(COCO_JOINTS, [{"id": 7, "file_name": "a.jpg"}], [(7, true, {})]),
+        [coco_result(7, true)],
+    )
+    for saved in ((as_text(labels), results), (labels, as_text(results)), (labels, [coco_result(7.0, true)])):
+        files = write_document(tmp_path / "val.json", saved[0]), write_document(tmp_path / "out" / "r.json", saved[1])
         assert evaluate_2d(*files).metrics["ap"] == pytest.approx(100)
     with pytest.raises(InputError, match="no result has category_id 1"):
-        evaluate_2d(files[0], written(files[1], [result(7, true, category_id=0)]))
+        evaluate_2d(files[0], write_document(files[1], [coco_result(7, true, category_id=0)]))
 
 
 def test_a_mot_sequences_settings_may_be_quoted(tmp_path):

@@ -4,9 +4,9 @@ import json
 from functools import partial
 
 import numpy as np
-from evaluate.test_runner2d import body, coco_labels, result, triples, write_lsp, write_tracks
 from scipy.io import savemat
 from support import datasets3d
+from support.datasets2d import coco_keypoints, coco_labels, coco_result, standing_keypoints, write_lsp, write_tracks
 from support.puppets import write_puppets
 
 import kinetrace
@@ -28,50 +28,50 @@ def _json(folder, name, document):
 def _like_coco(name, joints, folder):
     more = {"track_id": 0, "bbox_head": [0, 0, 30, 40]}
     images = [image if "crowd" in name else {key: image[key] for key in ("id", "file_name")} for image in _IMAGES]
-    _json(folder, name, coco_labels(joints, images, [(n, body(joints), more) for n in range(2)]))
-    return [result(n, body(joints), track_id=1) for n in range(2)]
+    _json(folder, name, coco_labels(joints, images, [(n, standing_keypoints(joints), more) for n in range(2)]))
+    return [coco_result(n, standing_keypoints(joints), track_id=1) for n in range(2)]
 
 
 def _aic(folder):
-    entry = {"image_id": "ab", "keypoint_annotations": {"human1": triples(body(aic.JOINTS))}}
+    entry = {"image_id": "ab", "keypoint_annotations": {"human1": coco_keypoints(standing_keypoints(aic.JOINTS))}}
     _json(folder, "keypoint_validation_annotations.json", [entry | {"human_annotations": {"human1": [0, 0, 99, 99]}}])
     return [entry]
 
 
 def _mpii(folder):
-    true = np.array([body(mpii.JOINTS, x) for x in (0, 90)])
+    true = np.array([standing_keypoints(mpii.JOINTS, x) for x in (0, 90)])
     _json(folder, "annot/valid.json", [{"image": "a.jpg", "joints": p.tolist(), "joints_vis": [1] * 16} for p in true])
     heads = np.array([[[0.0, 0], [0, 0]], [[30, 30], [40, 40]]])
     arrays = {"pos_gt_src": true.transpose(1, 2, 0), "jnt_missing": np.zeros((16, 2)), "headboxes_src": heads}
     savemat(folder / "annot" / "gt_valid.mat", arrays, do_compression=True)
-    return [result("a", points) for points in true]
+    return [coco_result("a", points) for points in true]
 
 
 def _lsp(folder):
-    write_lsp(folder, [body(lsp.JOINTS)] * 2)
-    return [result(1, body(lsp.JOINTS))]
+    write_lsp(folder, [standing_keypoints(lsp.JOINTS)] * 2)
+    return [coco_result(1, standing_keypoints(lsp.JOINTS))]
 
 
 def _flic(folder):
-    coords, fields = np.resize(body(flic.JOINTS), (29, 2)).T, ("filepath", "coords", "istest", "istrain")
+    coords, fields = np.resize(standing_keypoints(flic.JOINTS), (29, 2)).T, ("filepath", "coords", "istest", "istrain")
     rows = [(name, coords, 1, 0) for name in ("a.jpg", "b.jpg")]
     savemat(folder / "examples.mat", {"examples": np.array(rows, [(name, object) for name in fields])})
-    return [result("a", body(flic.JOINTS))]
+    return [coco_result("a", standing_keypoints(flic.JOINTS))]
 
 
 def _penn(folder):
-    x, y = np.array([body(("head", *LIMB_JOINTS))] * 2).transpose(2, 0, 1)
+    x, y = np.array([standing_keypoints(("head", *LIMB_JOINTS))] * 2).transpose(2, 0, 1)
     clip = {"x": x, "y": y, "visibility": np.ones((2, 13)), "bbox": [[1, 2, 50, 90]], "action": "squat", "train": -1}
     (folder / "labels").mkdir()
     savemat(folder / "labels" / "0001.mat", clip)
-    return [result("0001/000001.jpg", body(COCO_JOINTS))]
+    return [coco_result("0001/000001.jpg", standing_keypoints(COCO_JOINTS))]
 
 
 def _jhmdb(folder):
     written(folder, {"sub_splits/kick_test_split1.txt": "one.avi 1\ntwo.avi 2\n"})
     (clip := folder / "joint_positions" / "kick" / "two").mkdir(parents=True)
-    savemat(clip / "joint_positions.mat", {"pos_img": np.array([body(jhmdb.JOINTS)] * 2).T})
-    return [result("kick/two/00001.png", body(jhmdb.JOINTS))]
+    savemat(clip / "joint_positions.mat", {"pos_img": np.array([standing_keypoints(jhmdb.JOINTS)] * 2).T})
+    return [coco_result("kick/two/00001.png", standing_keypoints(jhmdb.JOINTS))]
 
 
 def _set_2d(write, folder, split=None):
@@ -95,7 +95,7 @@ def _mot(folder):
 
 def _arrays_2d(name, folder):
     _mpii(folder)
-    points = np.array([body(mpii.JOINTS, x) for x in (0, 90)])
+    points = np.array([standing_keypoints(mpii.JOINTS, x) for x in (0, 90)])
     path = folder.parent / name
     savemat(path, {"preds": points}) if path.suffix == ".mat" else np.save(path, points)
     return path

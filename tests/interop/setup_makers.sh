@@ -3,4 +3,4 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-.venv/bin/python -m benchmarks.makers
+.venv/bin/python -m benchmarks.peers.reference_models

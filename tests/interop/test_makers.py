@@ -32,7 +32,7 @@ def frame(sample):
 def folder(frame, tmp_path_factory):
     folder = tmp_path_factory.mktemp("seeded")
     Image.fromarray(frame.rgb()).save(folder / "photo.png")
-    makers["seeded"](folder, folder / "photo.png", BOX, NAMES)
+    makers["write_seeded_models"](folder, folder / "photo.png", BOX, NAMES)
     return folder
 
 

@@ -8,16 +8,14 @@ import numpy as np
 from kinetrace.core.camera import Camera
 from kinetrace.core.skeleton import LIMB_JOINTS
 from kinetrace.evaluate.joints import select_joints
-from kinetrace.evaluate.metrics.aggregation import average_precision, finite_metrics
 from kinetrace.evaluate.metrics.errors3d import joint_errors
-from kinetrace.evaluate.result import MetricValues
 from kinetrace.evaluate.sets3d.dataset import Sequence3D, to_camera_frame
 
 _MATCHED_JOINTS = ("thorax", *LIMB_JOINTS)
-_MATCH_THRESHOLD_PX, _MATCH_THRESHOLD_M = 40, 0.5  # MuPoTS's and VoxelPose's
+_MATCH_THRESHOLD_PX, MATCH_THRESHOLD_M = 40, 0.5  # MuPoTS's and VoxelPose's
 MATCHING_NOTE = (
     f"In each frame, each labelled person takes the free prediction with the most joints within {_MATCH_THRESHOLD_PX} px, "
-    f"or, of predictions in the set's world, the nearest within {_MATCH_THRESHOLD_M} m."
+    f"or, of predictions in the set's world, the nearest within {MATCH_THRESHOLD_M} m."
 )
 
 
@@ -84,61 +82,16 @@ def match_people(people: list[Sequence3D], estimates: list[PoseEstimate3D]) -> l
 def _similarity(estimate: PoseEstimate3D, person: Sequence3D, truth: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     """(T,) 0 where it cannot be this person."""
     if estimate.pixels is None:
-        return np.fmax(_MATCH_THRESHOLD_M - _mean_errors(estimate, person.frames, truth, person.skeleton.joints), 0)
+        return np.fmax(MATCH_THRESHOLD_M - mean_errors(estimate, person.frames, truth, person.skeleton.joints), 0)
     ours = select_joints(estimate.at(person.frames, estimate.pixels), estimate.joints, _MATCHED_JOINTS)
     off = np.abs(ours - select_joints(pixels, person.skeleton.joints, _MATCHED_JOINTS))
     return (off < _MATCH_THRESHOLD_PX).all(axis=-1).sum(axis=-1)
 
 
-def _mean_errors(
-    estimate: PoseEstimate3D, frames: np.ndarray, truth: np.ndarray, joints: tuple[str, ...]
-) -> np.ndarray:
+def mean_errors(estimate: PoseEstimate3D, frames: np.ndarray, truth: np.ndarray, joints: tuple[str, ...]) -> np.ndarray:
     """(T,) metres, in which a joint left out is as bad as can be matched; NaN with no truth or no prediction."""
     shared = [joint for joint in joints if joint in estimate.joints]
     ours, true = select_joints(estimate.at(frames), estimate.joints, shared), select_joints(truth, joints, shared)
     errors, labelled = joint_errors(ours, true), ~np.isnan(true[..., 0])
     counts = np.where(np.isnan(errors).all(axis=1), np.nan, labelled.sum(axis=1))
-    return np.nan_to_num(errors, nan=_MATCH_THRESHOLD_M).sum(axis=1, where=labelled) / counts
-
-
-class VoxelPoseScorer:
-    """VoxelPose's measures of everyone in the set's world, in which a false person costs too."""
-
-    METHOD = (
-        "absolute, as VoxelPose: each prediction, by score, claims its nearest labelled person if its MPJPE is under "
-        "the millimetres in the name"
-    )
-
-    def __init__(self) -> None:
-        self._matches: list[np.ndarray] = []  # rows of score, error in mm, and the labelled pose that is claimed
-        self._label_count, self._next_label_id = 0, 0
-
-    def add(self, people: list[Sequence3D], estimates: list[PoseEstimate3D]) -> None:
-        """The people of one shot, and estimates in its camera's axes."""
-        truths = [PoseEstimate3D(p.skeleton.joints, p.frames, p.positions, ReferenceFrame.ABSOLUTE) for p in people]
-        frames = np.unique(np.concatenate([person.frames[person.counted] for person in people]))
-        poses = [truth.at(frames) for truth in truths]
-        for estimate in estimates:
-            errors = np.array([_mean_errors(estimate, frames, pose, truths[0].joints) for pose in poses])
-            errors = 1000 * np.nan_to_num(errors, nan=np.inf, posinf=np.inf)
-            scores = np.ones(len(frames)) if estimate.scores is None else estimate.at(frames, estimate.scores)
-            claimed = self._next_label_id + errors.argmin(axis=0) * len(frames) + np.arange(len(frames))
-            claims = np.column_stack([scores, errors.min(axis=0), claimed])
-            self._matches.append(claims[~np.isnan(estimate.at(frames)).all(axis=(1, 2))])
-        self._label_count += sum(int(person.counted.sum()) for person in people)
-        self._next_label_id += len(people) * len(frames)
-
-    def metrics(self) -> MetricValues:
-        if not self._matches:
-            return {}
-        claims = np.concatenate(self._matches)
-        scores, errors, claimed = claims[np.argsort(-claims[:, 0], kind="stable")].T
-
-        def hits(millimetres: float) -> np.ndarray:
-            near = np.flatnonzero(errors < millimetres)
-            return np.isin(np.arange(len(errors)), near[np.unique(claimed[near], return_index=True)[1]])
-
-        found = hits(1000 * _MATCH_THRESHOLD_M)
-        figures = {f"ap{mm}": average_precision(scores, hits(mm), self._label_count) for mm in range(25, 151, 25)}
-        error = errors[found].mean() if found.any() else np.nan
-        return finite_metrics(figures | {"recall500": 100 * found.sum() / self._label_count, "mpjpe500_mm": error})
+    return np.nan_to_num(errors, nan=MATCH_THRESHOLD_M).sum(axis=1, where=labelled) / counts

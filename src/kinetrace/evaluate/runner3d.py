@@ -15,8 +15,9 @@ from kinetrace.core.errors import InputError
 from kinetrace.core.options import PathLike, Progress, no_progress
 from kinetrace.core.skeleton import Skeleton
 from kinetrace.core.time_series import interpolate_gaps
-from kinetrace.evaluate.estimates3d import MATCHING_NOTE, PoseEstimate3D, ReferenceFrame, VoxelPoseScorer, match_people
+from kinetrace.evaluate.estimates3d import MATCHING_NOTE, PoseEstimate3D, ReferenceFrame, match_people
 from kinetrace.evaluate.joints import select_joints
+from kinetrace.evaluate.metrics.multi_person3d import VoxelPoseScorer
 from kinetrace.evaluate.metrics.scoring3d import PoseScorer3D, root_position
 from kinetrace.evaluate.result import Evaluation
 from kinetrace.evaluate.runner_options import (
