@@ -29,7 +29,7 @@ def walker(walking, networks):
     """Frames of a walking person, and the pose in the first."""
     frames = [Frame.from_rgb(image, index, index / 30) for index, image in enumerate(walking)]
     (proposal, *_) = networks.detector.detect(frames[0], Roi(240, 120, 240), 0.3)
-    pose = networks.pose_model.estimate(frames[0], proposal.roi)
+    pose = networks.pose_model.estimate(frames[0], proposal.region)
     return frames, networks.pose_model.estimate(frames[0], pose.roi)
 
 
