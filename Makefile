@@ -25,6 +25,7 @@ test-browser: .venv/.dev
 	$(BIN)/pytest -q tests/browser
 
 screenshots: .venv/.dev
+	bash tests/interop/setup_mesh.sh
 	PYTHONPATH=tests $(BIN)/python tests/browser/screenshots.py docs/images
 
 # The exports, opened by OpenSim, Blender, Khronos's validator and a second C3D library.

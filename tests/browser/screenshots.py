@@ -1,9 +1,10 @@
-"""Makes the README's screenshots in the folder given. They show skeletons and made-up motion, and no footage."""
+"""Makes the manual's screenshots in the given folder. They show a rendered person and synthetic motion."""
 
 import io
+import site
 import sys
+import sysconfig
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from chromium import launch
 from page_pixels import seek_to_row
 from PIL import Image
 from playwright.sync_api import sync_playwright
+from rendering import render_frames
 from support.dances import bend_left_elbow, dance, make_person, rotate_heading
 from support.page_data import capture_from_motions
 
@@ -18,26 +20,34 @@ import kinetrace
 from kinetrace.analysis.scoring.comparison import compare
 from kinetrace.analysis.scoring.performers import Performer
 from kinetrace.core.options import no_progress
+from kinetrace.media.encode.mp4 import write_mp4
 from kinetrace.models.catalog import SAMPLE_VIDEO
 from kinetrace.models.store import fetch
 from kinetrace.report import score_page
 
+# tests/interop/setup_mesh.sh installs the extra `mesh` here.
+site.addsitedir(sysconfig.get_path("purelib", vars={"base": Path(__file__).parents[2] / "build" / "interop" / "mesh"}))
+
 
 def write_report(folder):
-    capture = kinetrace.capture(fetch([SAMPLE_VIDEO])[0])
-    replace(capture, views=(replace(capture.views[0], kind="keypoints", source="demo.mp4"),)).export(folder, "report")
+    """Renders a person who walks as the one in the demo's clip does, and runs kinetrace on that video."""
+    walk = kinetrace.capture(fetch([SAMPLE_VIDEO])[0]).people[1].motion
+    along = walk.positions[:, 0, 0]
+    walk = walk.take(np.flatnonzero(np.abs(along - np.nanmean(along)) < 2.3))
+    write_mp4(video := folder / "rendered_walk.mp4", zip(walk.times - walk.times[0], render_frames(walk), strict=True))
+    kinetrace.capture(video, height=1.76).export(folder, "report")
 
 
 def write_score(folder):
-    """The pupil is slower and uneven, a little loose throughout, and goes astray three times."""
+    """The pupil has a slower, uneven tempo, small errors throughout, and three large ones."""
     times = np.arange(600) / 30
     clock = 0.9 * times + 0.25 * np.sin(times / 1.5)
 
     def around(second):
         return np.exp(-(((times - second) / 0.6) ** 2))
 
-    astray = (0.12 + 0.75 * around(4) + 0.55 * around(16))[:, None, None]
-    pupil = bend_left_elbow((1 - astray) * dance(3, clock) + astray * dance(4, clock), 62 * around(10.5))
+    error_weight = (0.12 + 0.75 * around(4) + 0.55 * around(16))[:, None, None]
+    pupil = bend_left_elbow((1 - error_weight) * dance(3, clock) + error_weight * dance(4, clock), 62 * around(10.5))
     sides = []
     for name, positions in (
         ("pupil.bvh", rotate_heading(pupil, 40)),
@@ -64,8 +74,7 @@ def main(output):
         page = launch(playwright).new_page(viewport={"width": 1400, "height": 900}, reduced_motion="reduce")
         page.goto(Path(scratch, "report.html").as_uri())
         page.locator("body.ready").wait_for()
-        page.get_by_role("radio", name="Person 2").check()
-        seek_to_row(page, 102)
+        seek_to_row(page, 54)
         save(page, output / "report.png")
         page.goto(Path(scratch, "score.html").as_uri())
         page.locator("body.ready").wait_for()
