@@ -40,7 +40,7 @@ def test_frame_numbers_are_kept_and_a_truncated_frame_is_partly_unseen(tmp_path)
 
 
 @pytest.mark.parametrize(
-    ("given", "message"),
+    ("arguments", "message"),
     [
         ({"name": "08.asf"}, "Put 07.asf in the same folder"),
         ({"motion": AMC.replace("ltibia 90", "tail 90")}, "line 7: 07.asf has no bone tail"),

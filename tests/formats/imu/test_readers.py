@@ -30,7 +30,7 @@ def read(tmp_path, text, name="take.csv"):
     return read_sensors(tmp_path / name)[0]
 
 
-@pytest.separator.parametrize("name", IMU_FILES)
+@pytest.mark.parametrize("name", IMU_FILES)
 def test_every_layout_gives_the_same_sensor(tmp_path, name):
     (sensor,) = read(tmp_path, IMU_FILES[name], name)
     assert sensor.segment == "left_thigh"
@@ -38,7 +38,7 @@ def test_every_layout_gives_the_same_sensor(tmp_path, name):
     assert (Rotation.from_quat(sensor.quaternions, scalar_first=True).inv() * ROTATIONS).magnitude().max() < 1e-6
 
 
-@pytest.separator.parametrize(
+@pytest.mark.parametrize(
     "text",
     [
         format_table(
@@ -70,7 +70,7 @@ def test_raw_samples_give_the_orientation_up_to_a_heading(tmp_path, text):
     assert np.degrees((error * error.mean().inv()).magnitude()).max() < 1 and error.mean().as_matrix()[2, 2] > 0.999
 
 
-@pytest.separator.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(3))
 def test_sensors_stay_synchronised_through_lost_and_repeated_packets_and_a_counter_wrap(tmp_path, seed):
     rng = np.random.default_rng(seed)
     received = {"a": np.sort(rng.choice(250, 230)), "b": np.delete(np.arange(150, COUNT), np.s_[50:90])}
@@ -102,7 +102,7 @@ def test_unsynchronised_dot_sensors_keep_their_own_clocks(tmp_path):
     assert [sensor.clock for sensor in read_sensors(tmp_path)[0]] == [0, 1]
 
 
-@pytest.separator.parametrize(
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         (format_table("time_s q0 q1 q2 q3", TIMES, WXYZ), "which part of a quaternion is the scalar"),
