@@ -7,18 +7,19 @@ from pathlib import Path
 
 from kinetrace.core.capture import Recording
 from kinetrace.core.errors import InputError
-from kinetrace.formats.capture.capture_npz import FILENAME
+from kinetrace.formats.capture import capture_npz
 
 OPENPOSE_FOLDER = "openpose"  # our OpenPose export, beside the capture
 
 # Each reader is a module of this package with `read(path, fps)`.
+_OPENPOSE_READER = "keypoints.openpose"
 _READER_BY_SUFFIX = {".trc": "opensim.trc", ".c3d": "mocap.c3d", ".bvh": "animation.bvh", ".amc": "animation.amc"}
 _TABLE_SIGNATURES = {
     "keypoints.deeplabcut": r"\bbody.?parts\b.*\bcoords\b|\bscorer\W+DLC",
     "capture.csv_reader": r"(hip|shoulder)[a-z_ .-]{1,8}x[_ .(\[-]+(px|[cm]?m)\b",
 }
 _JSON_SIGNATURES = {
-    "keypoints.openpose": r'\A\s*\{.*"people"\s*:\s*\[\s*(\]|\{.*"pose_keypoints)',
+    _OPENPOSE_READER: r'\A\s*\{.*"people"\s*:\s*\[\s*(\]|\{.*"pose_keypoints)',
     "keypoints.coco_results": r'\A\s*\[\s*\{(?=.*"image_id").*"keypoints"',
 }
 # Many programs use these suffixes, so the start of the file identifies the format.
@@ -43,7 +44,7 @@ def is_recording(path: Path) -> bool:
 def is_batch_input(path: Path) -> bool:
     """Whether a path found in a folder holds another program's keypoints or motion, and is not one of our results."""
     result_folder = path.parent.parent if path.parent.name == OPENPOSE_FOLDER else path.parent
-    if not is_recording(path) or (result_folder / FILENAME).exists():
+    if not is_recording(path) or (result_folder / capture_npz.FILENAME).exists():
         return False
     return path.is_dir() or _detect_reader(path) is not None
 
@@ -64,7 +65,7 @@ def read(path: Path, fps: float | None = None) -> Recording:
         raise InputError(f"{path}: keypoints and motion are read from {suffixes}, or a folder of OpenPose JSON.")
     # If the content is not recognised, these two readers can explain what is wrong with it.
     fallback = "keypoints.coco_results" if path.suffix.lower() == ".json" else "capture.csv_reader"
-    module = "keypoints.openpose" if path.is_dir() else _detect_reader(path) or fallback
+    module = _OPENPOSE_READER if path.is_dir() else _detect_reader(path) or fallback
     return importlib.import_module(f"kinetrace.formats.{module}").read(path, fps)
 
 
@@ -77,12 +78,11 @@ def _is_openpose_folder(folder: Path) -> bool:
     """Whether most files in the folder, other than rendered images, are OpenPose frames."""
     try:
         frames = list_frame_files(folder)
-        file_count = sum(
-            not p.name.startswith(".") and p.suffix.lower() not in (".png", ".jpg") for p in folder.iterdir()
-        )
+        visible = [path for path in folder.iterdir() if not path.name.startswith(".")]
     except OSError:
         return False
-    return len(frames) > file_count / 2 and any(_detect_reader(path) == "openpose" for path in frames[:3])
+    file_count = sum(path.suffix.lower() not in (".png", ".jpg") for path in visible)
+    return len(frames) > file_count / 2 and any(_detect_reader(path) == _OPENPOSE_READER for path in frames[:3])
 
 
 def _detect_reader(path: Path) -> str | None:
@@ -95,8 +95,7 @@ def _detect_reader(path: Path) -> str | None:
             start = file.read(_SNIFF_BYTES).decode("ascii", "ignore").replace("\0", "").replace("\r", "\n")
     except OSError:
         return None
-    flags = re.IGNORECASE | re.DOTALL
-    return next(
-        (module for module, signature in _SIGNATURES_BY_SUFFIX[suffix].items() if re.search(signature, start, flags)),
-        None,
-    )
+    for reader, signature in _SIGNATURES_BY_SUFFIX[suffix].items():
+        if re.search(signature, start, re.IGNORECASE | re.DOTALL):
+            return reader
+    return None

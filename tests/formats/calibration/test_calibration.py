@@ -228,7 +228,7 @@ def test_written_cameras_read_back_and_keep_their_order_when_sorted(files):
     for name, read in read_cameras(files / "new.toml").items():
         np.testing.assert_allclose(read.project(POINTS), cameras[name].project(POINTS))
     for name in ("camera_array.toml", "Calib.qca.txt", "easy", "opencap.json/new.toml"):
-        with pytest.raises(InputError, match="Give"):
+        with pytest.raises(InputError, match="output file"):
             write_calibration(files / name, cameras, [0.5] * 12)
 
 

@@ -232,8 +232,9 @@ def test_only_other_programs_recordings_are_batch_inputs(tmp_path):
 
 def test_checking_a_video_path_imports_nothing_slow(tmp_path):
     code = (
-        "import sys, pathlib; from kinetrace.formats import readers as imports; from kinetrace.media.metadata import focal_length as focal;"
-        "clip = pathlib.Path('clip.mov'); imports.is_recording(clip); focal.focal_length_px(clip, (4, 3));"
+        "import sys, pathlib; from kinetrace.formats import readers;"
+        "from kinetrace.media.metadata import focal_length;"
+        "clip = pathlib.Path('clip.mov'); readers.is_recording(clip); focal_length.focal_length_px(clip, (4, 3));"
         "assert not {'scipy', 'PIL', 'kinetrace.formats.text'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True, cwd=tmp_path)
