@@ -1,4 +1,4 @@
-"""A pinhole camera."""
+"""A pinhole camera with OpenCV's lens distortion model."""
 
 from dataclasses import dataclass, replace
 
@@ -6,20 +6,20 @@ import numpy as np
 
 from kinetrace.core.arrays import require_shape
 
-ASSUMED_FOCAL_LENGTH = 1.0  # long sides of the picture: a 36 mm lens, between a phone's and a camcorder's
-OPENCV_PIXEL_OFFSET = 0.5  # we count from the corner of the picture, and OpenCV from the centre of its first pixel
+ASSUMED_FOCAL_LENGTH = 1.0  # times the image's longer side: a 36 mm equivalent, between a phone and a camcorder
+OPENCV_PIXEL_OFFSET = 0.5  # Our pixel origin is the corner of the image; OpenCV's is the centre of the first pixel.
 _UNDISTORT_ITERATIONS = 20
 
 
 @dataclass(frozen=True, eq=False)
 class Camera:
-    """X_camera = rotation @ X_world + translation, with camera x right, y down and z forward.
+    """Intrinsics and extrinsics. X_camera = rotation @ X_world + translation, with x right, y down and z forward.
 
     Attributes:
-        size: width and height of the upright picture, pixels.
-        matrix: (3, 3) intrinsics, pixels.
+        size: width and height of the upright image, in pixels.
+        matrix: (3, 3) intrinsics, in pixels.
         distortion: (5,) k1, k2, p1, p2, k3 in OpenCV's model.
-        rotation: (3, 3).
+        rotation: (3, 3) world to camera.
         translation: (3,) metres.
         assumed: True if no calibration was given.
     """
@@ -39,7 +39,7 @@ class Camera:
 
     @classmethod
     def assume(cls, size: tuple[int, int], focal: float | None = None) -> "Camera":
-        """A lens of `focal` pixels, or an ordinary one, at the origin, held level and looking along +Y."""
+        """Makes an uncalibrated camera at the origin, level and looking along +Y. `focal` is in pixels, if known."""
         focal = focal or ASSUMED_FOCAL_LENGTH * max(size)
         matrix = np.array([[focal, 0, size[0] / 2], [0, focal, size[1] / 2], [0, 0, 1]])
         level = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])
@@ -47,54 +47,54 @@ class Camera:
 
     @property
     def centre(self) -> np.ndarray:
-        """(3,) metres in the world."""
+        """The (3,) optical centre in world coordinates, in metres."""
         return -self.rotation.T @ self.translation
 
     def world_to_camera(self, points: np.ndarray) -> np.ndarray:
-        """(..., 3) points of the world, in the camera's axes."""
+        """Transforms (..., 3) points from world to camera coordinates."""
         return points @ self.rotation.T + self.translation
 
     def camera_to_world(self, points: np.ndarray) -> np.ndarray:
-        """(..., 3) points in the camera's axes, in the world."""
+        """Transforms (..., 3) points from camera to world coordinates."""
         return (points - self.translation) @ self.rotation
 
     def with_world_frame(self, axes: np.ndarray, origin: np.ndarray, scale: float = 1.0) -> "Camera":
-        """The same camera in the world X' = scale * (X - origin) @ axes, whose (3, 3) `axes` are columns."""
+        """Returns this camera in the world frame X' = scale * (X - origin) @ axes, with the new axes as columns."""
         return replace(self, rotation=self.rotation @ axes, translation=scale * self.world_to_camera(origin))
 
     def project(self, points: np.ndarray) -> np.ndarray:
-        """(..., 2) pixels, distortion included, of (..., 3) points in the world; NaN behind the camera."""
-        local = self.world_to_camera(points)
-        flat = local[..., :2] / np.where(local[..., 2:] > 1e-6, local[..., 2:], np.nan)
-        return self.distort(flat) @ self.matrix[:2, :2].T + self.matrix[:2, 2]
+        """Projects (..., 3) world points to (..., 2) pixels, with distortion. Points behind the camera give NaN."""
+        in_camera = self.world_to_camera(points)
+        normalised = in_camera[..., :2] / np.where(in_camera[..., 2:] > 1e-6, in_camera[..., 2:], np.nan)
+        return self.distort(normalised) @ self.matrix[:2, :2].T + self.matrix[:2, 2]
 
-    def distort(self, flat: np.ndarray) -> np.ndarray:
-        """Where the lens puts (..., 2) points of the plane z = 1."""
+    def distort(self, normalised: np.ndarray) -> np.ndarray:
+        """Applies lens distortion to (..., 2) normalised image coordinates (on the plane z = 1)."""
         if not self.distortion.any():
-            return flat
-        return np.stack(self._distort_xy(flat[..., 0], flat[..., 1]), axis=-1)
+            return normalised
+        return np.stack(self._distort_xy(normalised[..., 0], normalised[..., 1]), axis=-1)
 
     def _distort_xy(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Takes the axes apart, since numpy is several times slower along an axis of two."""
+        """Takes x and y separately, because NumPy is several times slower along an axis of length 2."""
         k1, k2, p1, p2, k3 = self.distortion
-        squared = x * x + y * y
-        gain = 1 + squared * (k1 + squared * (k2 + squared * k3)) + 2 * p2 * x + 2 * p1 * y
-        return x * gain + p2 * squared, y * gain + p1 * squared
+        r2 = x * x + y * y
+        gain = 1 + r2 * (k1 + r2 * (k2 + r2 * k3)) + 2 * p2 * x + 2 * p1 * y
+        return x * gain + p2 * r2, y * gain + p1 * r2
 
     def undistort(self, pixels: np.ndarray) -> np.ndarray:
-        """Where (..., 2) pixels would be with no distortion; NaN where the lens's model cannot be undone."""
+        """Removes lens distortion from (..., 2) pixels by fixed-point iteration. Gives NaN where that diverges."""
         if not self.distortion.any():
             return pixels
-        flat = wanted = np.moveaxis(self.rays(pixels), -1, 0)[:2].copy()
+        normalised = distorted = np.moveaxis(self.rays(pixels), -1, 0)[:2].copy()
         with np.errstate(all="ignore"):
             for _ in range(_UNDISTORT_ITERATIONS):
-                miss = wanted - self._distort_xy(*flat)
-                flat = flat + miss
-                if not (np.abs(miss) > 1e-10).any():
+                residual = distorted - self._distort_xy(*normalised)
+                normalised = normalised + residual
+                if not (np.abs(residual) > 1e-10).any():
                     break
-            flat = np.moveaxis(np.where(np.abs(miss).max(axis=0) < 1e-3, flat, np.nan), 0, -1)
-        return flat @ self.matrix[:2, :2].T + self.matrix[:2, 2]
+            normalised = np.moveaxis(np.where(np.abs(residual).max(axis=0) < 1e-3, normalised, np.nan), 0, -1)
+        return normalised @ self.matrix[:2, :2].T + self.matrix[:2, 2]
 
     def rays(self, pixels: np.ndarray) -> np.ndarray:
-        """(..., 3) directions in camera axes, with z = 1, through (..., 2) undistorted pixels."""
+        """Back-projects (..., 2) undistorted pixels to (..., 3) directions in camera coordinates, with z = 1."""
         return np.concatenate([pixels, np.ones_like(pixels[..., :1])], axis=-1) @ np.linalg.inv(self.matrix).T

@@ -1,6 +1,6 @@
-"""Everything known about one recording. It holds no frames.
+"""The result of motion capture (`CaptureData`), and the tracked or imported input that it is made from (`Recording`).
 
-What a source of keypoints or of motion holds, before a body is fitted to it.
+Neither holds any images.
 """
 
 from dataclasses import dataclass, field
@@ -19,17 +19,17 @@ SourceKind = Literal["video", "photo", "sequence", "keypoints", "motion"]
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """One camera's recording.
+    """One camera's part in a capture.
 
     Attributes:
         source: absolute path of the file or folder.
-        frames: (T,) numbers of the frames that were read, counted from the start of the source.
+        frames: (T,) numbers of the frames that were processed, counted from the start of the source.
         times: (T,) real seconds from the start of the source.
         camera: None for a file of 3D motion.
-        clock_offset: seconds to add to `times` for the capture's clock.
-        used: False for one of several cameras that was left out of the 3D.
-        quality: of one of several cameras: `error_px`, `error_mm`, `sync_confidence` from 0 to 1, `sync_by_sound`.
-        start, end: seconds, as a player shows them, between which it was read; None for the source's own ends.
+        clock_offset: seconds to add to `times` to get times on the capture's clock.
+        used: False if this is one of several cameras and was excluded from triangulation.
+        quality: with several cameras, `error_px`, `error_mm`, `sync_confidence` (0 to 1) and `sync_by_sound`.
+        start, end: the range that was processed, in seconds as a player shows them; None for the source's own ends.
     """
 
     source: str
@@ -50,7 +50,7 @@ class View:
 
 @dataclass(frozen=True)
 class Repair:
-    """A change made to what was observed, from its first frame to its last."""
+    """A correction to the observed keypoints, such as a left/right swap, over an inclusive range of frames."""
 
     kind: str
     first_frame: int
@@ -60,7 +60,7 @@ class Repair:
 
 @dataclass(frozen=True, eq=False)
 class Person:
-    """One person. `views` follows `Capture.views`, with no rows where a view never saw them."""
+    """One person. `views` is parallel to `CaptureData.views`, with empty keypoints where a view never saw them."""
 
     id: int
     views: tuple[Keypoints, ...]
@@ -78,13 +78,13 @@ class Person:
 
 @dataclass(frozen=True, eq=False)
 class CaptureData:
-    """The people in one recording, seen from one view or several.
+    """The people in one recording, seen from one view or several. `kinetrace.Capture` adds the public methods.
 
     Attributes:
-        people: by ID, which counts from 1 in order of box height summed over frames.
-        settings: the options and the version that made it.
-        models: sha256 of each network used, by file name.
-        notes: what a user should know of this result, in words.
+        people: in order of ID. IDs count from 1, in descending order of bounding box height summed over frames.
+        settings: the options and the version that produced it.
+        models: the sha256 of each network that was used, by file name.
+        notes: sentences for the user, about what was assumed or went wrong.
     """
 
     views: tuple[View, ...]
@@ -100,17 +100,19 @@ class CaptureData:
 
 @dataclass(frozen=True, eq=False)
 class Recording:
-    """Either `keypoints` or `motions` has an entry for each person.
+    """The keypoints or 3D joints of one source, before a body is fitted to them.
+
+    Either `keypoints` or `motions` has an entry for each person.
 
     Attributes:
-        frames: (T,) numbers of every frame, those with nobody in them too.
+        frames: (T,) numbers of all frames, including those with nobody in them.
         times: (T,) seconds.
-        keypoints: joints are named as in `BLAZEPOSE` or `BODY` where they are the same point.
-        motions: of `BODY`, in metres with Z up, and NaN and unseen where the source lacks a joint; not fitted.
-        size: of the picture, if known.
-        ids: each person's ID, if the source numbers them as we do.
-        notes: what was assumed or passed over in reading, in words.
-        camera_moves_at: the time at which the background was first seen to move, if it was.
+        keypoints: a joint has its name in `BLAZEPOSE` or `BODY` if it is the same anatomical point.
+        motions: unfitted `BODY` joints in metres with Z up. A joint that the source lacks is NaN and unseen.
+        size: the image's width and height, if known.
+        ids: each person's ID, if the source numbers people as we do.
+        notes: sentences for the user, about what was assumed or skipped while reading.
+        camera_moves_at: the time at which camera motion was first detected, if it was.
     """
 
     frames: np.ndarray

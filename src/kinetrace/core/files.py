@@ -1,4 +1,4 @@
-"""Files that appear whole or not at all, and their hashes."""
+"""Atomic output of files and folders, file hashes, and natural sorting of names."""
 
 import errno
 import functools
@@ -14,13 +14,13 @@ from pathlib import Path
 
 @contextmanager
 def staging_folder(folder: Path, prefix: str = ".partial-") -> Iterator[Path]:
-    """Yields a scratch folder whose files and sub-folders move into `folder` only if the block ends well.
+    """Yields a scratch folder, whose contents move into `folder` only if the block raises no exception.
 
-    A sub-folder replaces the earlier one whole. A hidden list beside it says which files were written there,
-    so that those go and any others stay.
+    A sub-folder replaces the existing one of that name. A hidden manifest beside it lists the files that we wrote, so
+    that a later run removes only those and keeps any that the user added.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    # On Windows, tempfile's folders are for their owner alone, and files stay so when they are moved out.
+    # On Windows, tempfile's folders are private to their owner, and files stay private when moved out of them.
     scratch = folder / f"{prefix}{secrets.token_hex(4)}"
     scratch.mkdir()
     try:
@@ -29,7 +29,8 @@ def staging_folder(folder: Path, prefix: str = ".partial-") -> Iterator[Path]:
         for path in files:
             with path.open("rb+") as file:
                 os.fsync(file.fileno())
-            if os.name == "nt" and (folder / path.name).exists():  # one that is open in Excel fails before any moves
+            # If a file is open in Excel, fail before anything has been moved.
+            if os.name == "nt" and (folder / path.name).exists():
                 (folder / path.name).open("rb+").close()
         written = {path: set(_names_in(path)) for path in scratch.iterdir() if path.is_dir()}
         for path, names in written.items():
@@ -43,7 +44,7 @@ def staging_folder(folder: Path, prefix: str = ".partial-") -> Iterator[Path]:
 
 
 def natural_sort_key(name: str) -> tuple[str, str]:
-    """A key that sorts names with their numbers in order: 2 before 10."""
+    """Returns a key that sorts the numbers within names by value: 2 before 10."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(24), name.lower()), name
 
 
@@ -53,27 +54,27 @@ def file_sha256(path: Path) -> str:
 
 
 def file_signature(path: Path) -> tuple[int, ...]:
-    """Changes whenever the file does. No program can set the last of these back."""
+    """Returns values that change whenever the file does. Programs can reset the mtime, but not the ctime."""
     status = path.stat()
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def cached_sha256(path: Path) -> str:
-    """Read once for each version of the file, since a run checks its source at several stages."""
+    """Hashes a file once until it changes, because a run checks its source at several stages."""
     return _sha256_for_signature(path.absolute(), (path.stat().st_ino, *file_signature(path)))
 
 
 @functools.lru_cache(maxsize=128)
-def _sha256_for_signature(path: Path, version: tuple[int, ...]) -> str:
+def _sha256_for_signature(path: Path, signature: tuple[int, ...]) -> str:
     return file_sha256(path)
 
 
 def _copy_user_files(old: Path, new: Path, written: set[str]) -> None:
-    """Gives the new folder whatever someone else put in the old one, which is left as it is."""
-    strangers = set(_names_in(old)) - _read_manifest(old) if old.exists() else set()
-    if clashes := strangers & written:
+    """Copies the files that we did not write from the old folder to the new one. The old folder is unchanged."""
+    user_files = set(_names_in(old)) - _read_manifest(old) if old.exists() else set()
+    if clashes := user_files & written:
         raise FileExistsError(errno.EEXIST, f"{Path(old.name, min(clashes))} is not from an earlier run")
-    for name in strangers:
+    for name in user_files:
         if (old / name).is_dir() and not (old / name).is_symlink():
             shutil.copytree(old / name, new / name, symlinks=True)
         else:
@@ -81,16 +82,21 @@ def _copy_user_files(old: Path, new: Path, written: set[str]) -> None:
 
 
 def _swap_folder(old: Path, new: Path, written: set[str]) -> None:
-    """No system renames over a full folder. The earlier one waits outside the scratch, where a crash leaves it."""
-    _write_manifest(old, _read_manifest(old) | written, new.parent)  # true of whichever folder an interruption leaves
-    aside = old.with_name(f"{new.parent.name}-{old.name}")
+    """Replaces `old` with `new`.
+
+    No system can rename over a folder that is not empty, so `old` is first moved aside. It is kept outside the scratch
+    folder, where it survives a crash.
+    """
+    # This manifest is valid for whichever folder an interruption leaves.
+    _write_manifest(old, _read_manifest(old) | written, new.parent)
+    backup = old.with_name(f"{new.parent.name}-{old.name}")
     try:
         if os.path.lexists(old):
-            old.rename(aside)
+            old.rename(backup)
         new.rename(old)
     finally:
-        if os.path.lexists(aside):
-            aside.rename(old if new.exists() else new)
+        if os.path.lexists(backup):
+            backup.rename(old if new.exists() else new)
     _write_manifest(old, written, new.parent)
 
 
@@ -103,9 +109,8 @@ def _manifest_path(folder: Path) -> Path:
 
 
 def _read_manifest(folder: Path) -> set[str]:
-    return (
-        set(os.fsdecode(_manifest_path(folder).read_bytes()).split("\0")) if _manifest_path(folder).exists() else set()
-    )
+    path = _manifest_path(folder)
+    return set(os.fsdecode(path.read_bytes()).split("\0")) if path.exists() else set()
 
 
 def _write_manifest(folder: Path, names: set[str], scratch: Path) -> None:
@@ -115,5 +120,5 @@ def _write_manifest(folder: Path, names: set[str], scratch: Path) -> None:
 
 
 def combined_sha256(paths: list[Path]) -> str:
-    """One hash for the files of a folder, in this order."""
+    """Returns one hash for these files, which depends on their order."""
     return hashlib.sha256("".join(map(file_sha256, paths)).encode()).hexdigest()

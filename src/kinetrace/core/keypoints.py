@@ -1,7 +1,4 @@
-"""One person's 2D keypoints in one view.
-
-A 2D model's heatmaps of one person in one picture.
-"""
+"""The output of 2D pose estimation for one person in one view: keypoints and heatmaps."""
 
 from dataclasses import dataclass
 
@@ -11,17 +8,17 @@ from kinetrace.core.arrays import apply_in_chunks, require_shape
 from kinetrace.core.skeleton import Skeleton
 from kinetrace.core.time_series import JointSeries
 
-CONFIDENCE_THRESHOLD = 0.5  # below this a keypoint is the model's guess at something it could not see
+CONFIDENCE_THRESHOLD = 0.5  # below this, a keypoint is treated as the model's guess at a hidden joint
 
 
 @dataclass(frozen=True, eq=False)
 class Keypoints(JointSeries):
-    """A row for each frame in which the person was found, timed on the view's clock.
+    """One person's 2D keypoints, with a row for each frame in which they were found. Times are on the view's clock.
 
     Attributes:
-        points: (T, J, 2) pixels from the top left corner of the upright picture; NaN outside it.
-        confidence: (T, J) 0 to 1 that the joint is visible there; 0 where the point is NaN.
-        scores: (T,) 0 to 1, for ranking: how sure it is that this is a person in this pose.
+        points: (T, J, 2) pixels from the top left corner of the upright image; NaN outside the image.
+        confidence: (T, J) from 0 to 1, that the joint is visible at that point; 0 where the point is NaN.
+        scores: (T,) from 0 to 1, the confidence in the whole pose, for ranking.
     """
 
     points: np.ndarray
@@ -38,23 +35,23 @@ class Keypoints(JointSeries):
 
     @classmethod
     def empty(cls, skeleton: Skeleton) -> "Keypoints":
-        """Of a view that never saw the person."""
-        none = np.zeros((0, len(skeleton)))
-        return cls(skeleton, np.zeros(0, int), np.zeros(0), np.zeros((*none.shape, 2)), none, np.zeros(0))
+        """Makes the keypoints of a view in which the person never appears."""
+        no_rows = np.zeros((0, len(skeleton)))
+        return cls(skeleton, np.zeros(0, int), np.zeros(0), np.zeros((*no_rows.shape, 2)), no_rows, np.zeros(0))
 
     @property
     def box_heights(self) -> np.ndarray:
-        """(T,) pixels from the highest keypoint to the lowest; 0 where there is none."""
+        """(T,) heights of the keypoints' bounding box in pixels; 0 where there is no keypoint."""
         return self._box_sizes()[:, 1]
 
     @property
     def extents(self) -> np.ndarray:
-        """(T,) pixels along the longer side of the box, a size that holds for someone lying down too."""
+        """(T,) longer sides of the keypoints' bounding box in pixels, which also suit a person lying down."""
         return self._box_sizes().max(axis=1)
 
     def _box_sizes(self) -> np.ndarray:
         def sizes(points: np.ndarray) -> np.ndarray:
-            points = np.asfortranarray(points)  # ten times as quick to reduce
+            points = np.asfortranarray(points)  # the reductions are ten times faster in this layout
             return np.fmax.reduce(points, axis=1) - np.fmin.reduce(points, axis=1)
 
         return np.nan_to_num(apply_in_chunks(sizes, self.points))
@@ -62,10 +59,11 @@ class Keypoints(JointSeries):
 
 @dataclass(frozen=True, eq=False)
 class JointHeatmaps:
-    """
+    """A 2D model's heatmaps of one person in one image.
+
     Attributes:
-        values: (J, H, W) float32 from 0 to 1, one map for each joint of `skeleton`.
-        to_pixels: (2, 3) takes a cell's (column, row, 1) to the picture's pixels.
+        values: (J, H, W) float32 from 0 to 1, one heatmap for each joint of `skeleton`.
+        to_pixels: (2, 3) affine transform from a cell's (column, row, 1) to image pixels.
     """
 
     skeleton: Skeleton

@@ -1,7 +1,4 @@
-"""One person's 3D motion.
-
-One person's joint angles.
-"""
+"""One person's 3D motion and joint angles."""
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -20,23 +17,26 @@ class State(IntEnum):
     """Where a joint's position comes from."""
 
     UNSEEN = 0  # nothing is known; the position is NaN
-    FILLED = 1  # inferred from nearby frames, the rest of the body, or a worn sensor
-    MEASURED = 2  # seen in this frame
+    FILLED = 1  # inferred from nearby frames, the rest of the body, or an IMU
+    MEASURED = 2  # observed in this frame
 
 
 @dataclass(frozen=True, eq=False)
 class Motion(JointSeries):
-    """A row for each frame of the first view in which anything is known of the person, on the capture's clock.
+    """One person's 3D joints, with a row for each frame of the first view in which any of them is known.
+
+    Times are on the capture's clock. `rotations` and `offsets` are None until a skeleton has been fitted.
 
     Attributes:
         positions: (T, J, 3) metres, right-handed, Z up; NaN where unseen.
         states: (T, J) values of `State`.
-        origin: "world" if the floor is at Z = 0; "pelvis" if travel is unknown, and the pelvis stays at X = Y = 0.
-        rotations: (T, J, 4) w, x, y, z from each joint's segment to the world, once a skeleton is fitted.
-            They are never NaN: an unseen limb takes a resting pose. See `core.kinematics`.
-        offsets: (J, 3) metres from each joint's parent, in the parent's segment, once a skeleton is fitted.
-        contacts: (T, 2) whether the left and the right foot are on the floor, if there is a floor.
-        sensed: (T, J) whether a worn sensor gave the twist of each joint's segment, if any was worn.
+        origin: "world" if the floor is at Z = 0; "pelvis" if the trajectory is unknown, and the pelvis stays at X = Y =
+            0.
+        rotations: (T, J, 4) quaternions (w, x, y, z) from each joint's segment to the world. They are never NaN,
+            because an unseen limb takes a resting pose. See `core.kinematics`.
+        offsets: (J, 3) metres from each joint's parent, in the parent's segment frame.
+        contacts: (T, 2) whether the left and the right foot are on the floor; None if there is no floor.
+        sensed: (T, J) whether an IMU measured the axial rotation of each joint's segment; None without IMUs.
     """
 
     positions: np.ndarray
@@ -62,13 +62,13 @@ class Motion(JointSeries):
     @classmethod
     def join(cls, parts: list[Self]) -> Self:
         if any(part.sensed is not None for part in parts):
-            unworn = [replace(part, sensed=np.zeros(part.states.shape, bool)) for part in parts]
-            parts = [blank if part.sensed is None else part for part, blank in zip(parts, unworn, strict=True)]
+            without_imus = [replace(part, sensed=np.zeros(part.states.shape, bool)) for part in parts]
+            parts = [blank if part.sensed is None else part for part, blank in zip(parts, without_imus, strict=True)]
         return super().join(parts)
 
     @classmethod
     def from_joints(cls, joints: dict[str, np.ndarray], frames: np.ndarray, times: np.ndarray) -> "Motion":
-        """From (T, 3) positions by name, NaN where missing. `BODY` joints that are not named are unseen."""
+        """Makes a `BODY` motion from (T, 3) positions by joint name. Absent joints and NaN positions are unseen."""
         positions = np.stack([joints.get(name, np.full((len(times), 3), np.nan)) for name in BODY.joints], axis=1)
         missing = ~np.isfinite(positions).all(axis=-1)
         states = np.where(missing, State.UNSEEN, State.MEASURED).astype(np.uint8)
@@ -79,13 +79,13 @@ class Motion(JointSeries):
         return replace(self, positions=self.positions * factor, offsets=offsets)
 
     def without_empty_rows(self) -> "Motion":
-        """Less the frames in which every joint is unseen, unless that is all of them."""
+        """Drops the frames in which every joint is unseen, unless that would drop them all."""
         known = (self.states != State.UNSEEN).any(axis=1)
         return self.take(known) if known.any() and not known.all() else self
 
     @property
     def bone_lengths(self) -> dict[tuple[str, str], float]:
-        """Metres of each (parent, child) bone of the fitted skeleton."""
+        """The length in metres of each (parent, child) bone of the fitted skeleton."""
         if self.offsets is None:
             return {}
         return {bone: float(np.linalg.norm(self.offsets[self.skeleton.index(bone[1])])) for bone in self.skeleton.bones}
@@ -93,9 +93,11 @@ class Motion(JointSeries):
 
 @dataclass(frozen=True, eq=False)
 class Angles:
-    """Attributes:
-    names: A names, such as `left_knee_flexion`.
-    degrees: (T, A), a row for each row of the motion; NaN where it was not seen or cannot be.
+    """One person's joint angles.
+
+    Attributes:
+        names: the names of the A angles, such as `left_knee_flexion`.
+        degrees: (T, A), with a row for each row of the motion; NaN where an angle was not or cannot be measured.
     """
 
     names: tuple[str, ...]
@@ -105,7 +107,7 @@ class Angles:
         require_shape("degrees", self.degrees, len(self.degrees), len(self.names))
 
     def __getitem__(self, name: str) -> np.ndarray:
-        """(T,) degrees."""
+        """Returns one angle as (T,) degrees."""
         if name not in self.names:
             raise KeyError(f"no angle named {name!r}; there are {', '.join(self.names)}")
         return self.degrees[:, self.names.index(name)]

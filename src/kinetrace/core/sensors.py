@@ -1,4 +1,4 @@
-"""Body-worn IMUs: what one recorded, and what was found of it."""
+"""Body-worn IMUs: a sensor's recorded orientations, and its calibration against the cameras."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from kinetrace.core.time_series import frame_period, interpolate
 
 _LIMB_SEGMENT_JOINTS = {"upper_arm": "shoulder", "forearm": "elbow", "hand": "wrist"}
 _LIMB_SEGMENT_JOINTS |= {"thigh": "hip", "shank": "knee", "foot": "ankle"}
-# Where a sensor can be worn, and the `BODY` joint whose segment that is.
+# The segments on which a sensor can be worn, each with the `BODY` joint at its origin.
 SEGMENTS = {"pelvis": "pelvis", "thorax": "thorax", "head": "neck"}
 SEGMENTS |= {f"{side}_{part}": f"{side}_{joint}" for part, joint in _LIMB_SEGMENT_JOINTS.items() for side in SIDES}
 LIMBS = both_sides("upper_arm", "forearm", "thigh", "shank")
@@ -20,12 +20,14 @@ _MAX_DROPOUT_S = 0.2
 
 @dataclass(frozen=True, eq=False)
 class Sensor:
-    """Attributes:
-    times: (N,) rising seconds on the sensor's clock, with no rows for dropped packets.
-    quaternions: (N, 4) w, x, y, z from the sensor to its own world, whose Z is up.
-    segment: of `SEGMENTS`, if its name says.
-    clock: sensors with the same one are in step with each other.
-    rate_known: if not, `times` count packets.
+    """One IMU's orientations over time.
+
+    Attributes:
+        times: (N,) increasing seconds on the sensor's clock. Dropped packets have no rows.
+        quaternions: (N, 4) w, x, y, z from the sensor's frame to its own world frame, in which Z is up.
+        segment: a key of `SEGMENTS`, if the sensor's name identifies one.
+        clock: sensors with the same number are synchronised with each other.
+        rate_known: if False, `times` count packets instead of seconds.
     """
 
     name: str
@@ -38,37 +40,40 @@ class Sensor:
     def __post_init__(self) -> None:
         require_shape("quaternions", self.quaternions, len(self.times), 4)
         if not len(self.times) or not np.all(np.diff(self.times) > 0):
-            raise ValueError("a sensor needs times that rise")
+            raise ValueError("a sensor needs at least one time, and its times must be strictly increasing")
 
     def rotations_at(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(T, 3, 3) rotations, and (T,) whether it was recording. Only a brief dropout is bridged."""
+        """Returns (T, 3, 3) interpolated rotations, and (T,) whether each is valid.
+
+        A rotation is invalid outside the recording, and within a dropout longer than `_MAX_DROPOUT_S`.
+        """
         if not len(times):
             return np.zeros((0, 3, 3)), np.zeros(0, bool)
         after = np.minimum(np.searchsorted(self.times, times - 1e-9), len(self.times) - 1)
         rows = slice(max(after.min() - 1, 0), after.max() + 1)
-        steps = np.where(np.abs(self.times[after] - times) < 1e-6, 0, self.times[after] - self.times[after - 1])
-        there = (times > self.times[0] - 1e-6) & (times < self.times[-1] + 1e-6)
-        there &= steps <= max(_MAX_DROPOUT_S, 1.5 * frame_period(self.times[:1000]))
+        intervals = np.where(np.abs(self.times[after] - times) < 1e-6, 0, self.times[after] - self.times[after - 1])
+        valid = (times > self.times[0] - 1e-6) & (times < self.times[-1] + 1e-6)
+        valid &= intervals <= max(_MAX_DROPOUT_S, 1.5 * frame_period(self.times[:1000]))
         return rotation_from_quaternion(
             interpolate(times, self.times[rows], unroll_quaternions(self.quaternions[rows]))
-        ), there
+        ), valid
 
 
 @dataclass(frozen=True)
 class ImuCalibration:
-    """What the cameras showed of one sensor.
+    """One sensor's calibration against the cameras. `capture.npz` stores it under the name `Worn`.
 
     Attributes:
-        segment: of `SEGMENTS`.
-        named: whether its name gave that segment.
-        clock_offset: seconds to add to the sensor's times, at the person's first frame, for the capture's clock.
-        clock_drift: seconds by which that has grown at their last frame.
-        heading_deg: the turn about Z from the sensor's world to the capture's, on average.
-        heading_drift_deg: how far that ranged.
-        mounting: w, x, y, z from the segment to the sensor.
-        error_deg: how far the segment's direction by the sensor is from that by the cameras, usually;
-            None if they never saw it well.
-        weight: on average, as a share of a sound sensor's.
+        segment: a key of `SEGMENTS`.
+        named: whether the segment was taken from the sensor's name.
+        clock_offset: seconds to add to the sensor's times to get the capture's, at the person's first frame.
+        clock_drift: seconds by which that offset has grown at their last frame.
+        heading_deg: the mean rotation about Z from the sensor's world frame to the capture's.
+        heading_drift_deg: the range of that rotation over time.
+        mounting: the quaternion (w, x, y, z) from the segment to the sensor.
+        error_deg: the typical angle between the segment's direction from the sensor and from the cameras; None if the
+            cameras never saw the segment well.
+        weight: its mean weight in the fit, as a fraction of a reliable sensor's.
         doubted: the first and last times at which it disagreed with the cameras and was down-weighted, if it did.
     """
 

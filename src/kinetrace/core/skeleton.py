@@ -1,10 +1,6 @@
-"""Named joints and the bones between them.
+"""Skeletons (named joints and the bones between them), and the standard joint sets.
 
-Where each joint of a standard adult lies from its parent, standing with the arms hanging.
-
-The 17 joints of Human3.6M, on which lifters are published.
-
-The joints of the data sets that 2D models are trained on, in their own order.
+`BODY` is the 3D body model, and `BLAZEPOSE` is the default 2D model's output. The rest belong to public datasets.
 """
 
 from collections.abc import Iterable
@@ -12,22 +8,22 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 SIDES = ("left", "right")
-DEFAULT_STATURE_M = 1.70  # metres: one camera cannot tell size, so a person is this tall unless their height is given
+DEFAULT_STATURE_M = 1.70  # A single camera cannot measure scale, so this height is assumed unless one is given.
 
 
 def both_sides(*parts: str) -> tuple[str, ...]:
-    """`left_` then `right_` of each part, as COCO orders them."""
+    """Returns the `left_` and then the `right_` name of each part, in COCO's order."""
     return tuple(f"{side}_{part}" for part in parts for side in SIDES)
 
 
 def other_side(joint: str) -> str:
-    """The name of the joint's mirror image; a joint on the midline is its own."""
+    """Returns the name of the joint's left/right counterpart, or the same name for a joint on the midline."""
     side, _, part = joint.partition("_")
     return {"left": f"right_{part}", "right": f"left_{part}"}.get(side, joint)
 
 
 def _bones_from_chains(*chains: str) -> tuple[tuple[str, str], ...]:
-    """Bones along space-separated chains of joints, in which `*` stands for each side in turn."""
+    """Returns the bones along space-separated chains of joints, in which `*` stands for each side in turn."""
     paths = [chain.replace("*", f"{side}_").split() for chain in chains for side in SIDES]
     return tuple(dict.fromkeys(bone for path in paths for bone in pairwise(path)))
 
@@ -41,7 +37,7 @@ class Skeleton:
 
     def __post_init__(self) -> None:
         if len(set(self.joints)) != len(self.joints):
-            raise ValueError(f"joint names must differ, got {self.joints}")
+            raise ValueError(f"joint names must be unique, got {self.joints}")
         self.indices(joint for bone in self.bones for joint in bone)
 
     def __len__(self) -> int:
@@ -57,17 +53,17 @@ class Skeleton:
 
     @property
     def parents(self) -> list[int]:
-        """For a tree, each joint's parent; the root is its own."""
+        """The index of each joint's parent, if the bones form a tree. The root is its own parent."""
         parent_of = {child: parent for parent, child in self.bones}
         return self.indices(parent_of.get(joint, joint) for joint in self.joints)
 
     @property
     def mirror(self) -> list[int]:
-        """The permutation of joints that swaps left and right. One with no twin stays."""
-        return self.indices(twin if (twin := other_side(joint)) in self.joints else joint for joint in self.joints)
+        """The permutation of joints that swaps left and right. Unpaired joints map to themselves."""
+        return self.indices(pair if (pair := other_side(joint)) in self.joints else joint for joint in self.joints)
 
     def present_indices(self, joints: Iterable[str]) -> list[int]:
-        """The indices of those of these joints that it has."""
+        """Returns the indices of the given joints, skipping those that this skeleton lacks."""
         return self.indices(joint for joint in joints if joint in self.joints)
 
 
@@ -92,7 +88,7 @@ BLAZEPOSE = Skeleton(
     ),
 )
 
-# The 3D body. Its bones form a tree rooted at the pelvis, each parent listed before its children.
+# The 3D body model. Its bones form a tree rooted at the pelvis, with each parent listed before its children.
 BODY = Skeleton(
     joints=(
         *("pelvis", "spine", "thorax", "neck", "head"),
@@ -107,7 +103,8 @@ BODY = Skeleton(
 )
 
 
-# Metres forward, left and up, for a person of `STATURE`; the right side mirrors the left.
+# Each joint's offset from its parent in metres (forward, left, up), for an adult of `DEFAULT_STATURE_M` standing with
+# the arms hanging. These are for the left side; the right side mirrors them.
 STANDARD_JOINT_OFFSETS = {
     "pelvis": (0, 0, 0),
     "spine": (0, 0, 0.32),
@@ -133,23 +130,24 @@ _H36M_JOINTS = (
 )
 _H36M_PARENTS = (0, 1, 2, 0, 4, 5, 0, 7, 8, 9, 8, 11, 12, 8, 14, 15)
 
-# The set's own `neck` is nearer the nose than the body's, and its `head` is the top of the head.
+# The 17 joints of Human3.6M, which published lifters use. Its `neck` is nearer to the nose than `BODY`'s, and its
+# `head` is the top of the head.
 H36M = Skeleton(
     _H36M_JOINTS,
     tuple((_H36M_JOINTS[parent], child) for parent, child in zip(_H36M_PARENTS, _H36M_JOINTS[1:], strict=True)),
 )
 
 
+# The joint sets of the datasets that 2D models are trained on, each in its dataset's order.
 _FOOT_PARTS = ("toe", "small_toe", "heel")
-_BLAZEPOSE_KNUCKLES = {"thumb_2": "thumb", "index_1": "index", "pinky_1": "pinky"}  # the points that BlazePose has too
+_BLAZEPOSE_KNUCKLES = {"thumb_2": "thumb", "index_1": "index", "pinky_1": "pinky"}  # points that BlazePose also has
 _FINGER_PARTS = (f"{finger}_{n}" for finger in ("thumb", "index", "middle", "ring", "pinky") for n in range(1, 5))
 _HAND_PARTS = ("palm", *(_BLAZEPOSE_KNUCKLES.get(point, point) for point in _FINGER_PARTS))
-# Of the 68 points of a face, each on the right and its twin on the left. Both take the first's number.
+# Right/left pairs among the 68 face landmarks. Both are named after the right one's number.
 _FACE_PAIRS = {n: 16 - n for n in range(8)} | {n: 43 - n for n in range(17, 22)} | {31: 35, 32: 34, 40: 47, 41: 46}
 _FACE_PAIRS |= {n: 81 - n for n in range(36, 40)} | {48: 54, 49: 53, 50: 52, 58: 56, 59: 55, 60: 64, 61: 63, 67: 65}
-_PAIRED_FACE_NAMES = {n: f"right_face_{n}" for n in _FACE_PAIRS} | {
-    twin: f"left_face_{n}" for n, twin in _FACE_PAIRS.items()
-}
+_PAIRED_FACE_NAMES = {n: f"right_face_{n}" for n in _FACE_PAIRS}
+_PAIRED_FACE_NAMES |= {pair: f"left_face_{n}" for n, pair in _FACE_PAIRS.items()}
 
 FOOT_JOINTS = tuple(f"{side}_{part}" for side in SIDES for part in _FOOT_PARTS)
 HAND_JOINTS = tuple(f"{side}_{point}" for side in SIDES for point in _HAND_PARTS)
@@ -174,5 +172,5 @@ JOINTS_BY_COUNT = {
 
 
 def skeleton_from_joints(joints: tuple[str, ...]) -> Skeleton:
-    """With those of the usual bones that these joints have."""
+    """Makes a skeleton of these joints, with every BlazePose bone whose two ends are among them."""
     return Skeleton(joints, tuple(bone for bone in BLAZEPOSE.bones if set(bone) <= set(joints)))

@@ -1,6 +1,6 @@
-"""Values that have a row for each of some frames.
+"""Time series: the base class of per-frame joint data, interpolation, gaps and moving windows.
 
-Values along time.
+Arrays of times are in seconds and strictly increasing, but need not be evenly spaced.
 """
 
 from dataclasses import dataclass, replace
@@ -14,26 +14,29 @@ from kinetrace.core.skeleton import Skeleton
 
 @dataclass(frozen=True, eq=False)  # arrays have no single truth value
 class JointSeries:
-    """Attributes:
-    frames: (T,) frame numbers in the source, rising, perhaps with gaps.
-    times: (T,) seconds.
+    """Per-joint data with one row for each frame in which it is known.
+
+    Attributes:
+        frames: (T,) increasing frame numbers in the source, possibly with gaps.
+        times: (T,) seconds.
     """
 
     skeleton: Skeleton
     frames: np.ndarray
     times: np.ndarray
 
-    PER_FRAME: ClassVar[tuple[str, ...]] = ()  # a subclass's fields whose first axis is T
+    PER_FRAME: ClassVar[tuple[str, ...]] = ()  # the subclass's fields whose first axis is T
 
     def __post_init__(self) -> None:
         require_timeline(self.frames, self.times)
 
     def take(self, rows: np.ndarray | slice) -> Self:
+        """Returns a copy that has only these rows."""
         return replace(self, **{name: getattr(self, name)[rows] for name in self._row_fields()})
 
     @classmethod
     def join(cls, parts: list[Self]) -> Self:
-        """The rows of parts that share a skeleton and no frame, in order of time."""
+        """Concatenates parts in order of time. They must have the same skeleton, and no frame in common."""
         order = np.argsort(np.concatenate([part.frames for part in parts]))
         names = parts[0]._row_fields()
         arrays: dict[str, Any] = {n: np.concatenate([getattr(part, n) for part in parts])[order] for n in names}
@@ -44,58 +47,60 @@ class JointSeries:
 
 
 def interpolate(at: np.ndarray, times: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """(T, ...) values at rising `times`, read linearly at other times; the ends hold."""
+    """Linearly interpolates (T, ...) values at the times `at`. Outside `times`, the end values are held."""
     position = np.interp(at, times, np.arange(len(times)))
     before = position.astype(int)
-    share = (position - before).reshape(-1, *[1] * (values.ndim - 1))
-    return values[before] * (1 - share) + values[np.minimum(before + 1, len(times) - 1)] * share
+    fraction = (position - before).reshape(-1, *[1] * (values.ndim - 1))
+    return values[before] * (1 - fraction) + values[np.minimum(before + 1, len(times) - 1)] * fraction
 
 
 def nearest_rows(at: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """For each of `at`, the index of the nearest of rising `times`."""
+    """Returns the index of the nearest of `times` to each of `at`."""
     return np.rint(np.interp(at, times, np.arange(len(times)))).astype(int)
 
 
 def in_short_gap(seen: np.ndarray, times: np.ndarray, max_gap_s: float) -> np.ndarray:
-    """(T, J) True where `seen` is False between two sightings at most `max_gap_s` seconds apart."""
+    """Marks the (T, J) entries where `seen` is False, between two observations at most `max_gap_s` apart."""
     before = np.maximum.accumulate(np.where(seen, times[:, None], -np.inf))
     after = np.minimum.accumulate(np.where(seen, times[:, None], np.inf)[::-1])[::-1]
     return ~seen & (after - before <= max_gap_s)
 
 
 def is_covered(at: np.ndarray, frames: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """Whether each time lies on one of these rows, or between two that are of neighbouring frames."""
+    """Returns whether each time in `at` falls on a row, or between the rows of two consecutive frames."""
     before, after = np.searchsorted(times, at + 1e-6) - 1, np.searchsorted(times, at - 1e-6)
     inside = (before >= 0) & (after < len(times))
     return inside & (frames[after * inside] - frames[before * inside] <= 1)
 
 
 def frame_period(times: np.ndarray) -> float:
-    """The usual seconds between rows; a photo counts as one second."""
+    """Returns the median interval between rows in seconds, or 1 for a single row."""
     return float(np.median(np.diff(times))) if len(times) > 1 else 1.0
 
 
 def true_runs(flags: np.ndarray) -> list[slice]:
-    """The stretches in which (T,) flags are True."""
+    """Returns a slice for each run of consecutive True values in (T,) flags."""
     edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
     return [slice(start, stop) for start, stop in edges.tolist()]
 
 
 def moving_sum(values: np.ndarray, times: np.ndarray, radius_s: float) -> np.ndarray:
-    """Sums of (T, ...) values over the times within `radius_s` seconds of each."""
+    """Sums (T, ...) values over a window of `radius_s` seconds on each side of every row."""
     totals = np.concatenate([np.zeros((1, *values.shape[1:])), values.cumsum(axis=0, dtype=float)])
     return totals[np.searchsorted(times, times + radius_s, "right")] - totals[np.searchsorted(times, times - radius_s)]
 
 
 def moving_average(values: np.ndarray, times: np.ndarray, radius_s: float) -> np.ndarray:
-    """Means of (T, ...) values over the times within `radius_s` seconds of each."""
-    return moving_sum(values, times, radius_s) / moving_sum(
-        np.ones((len(times), *[1] * (values.ndim - 1))), times, radius_s
-    )
+    """Averages (T, ...) values over a window of `radius_s` seconds on each side of every row."""
+    counts = moving_sum(np.ones((len(times), *[1] * (values.ndim - 1))), times, radius_s)
+    return moving_sum(values, times, radius_s) / counts
 
 
 def interpolate_gaps(values: np.ndarray, times: np.ndarray, at: np.ndarray | None = None) -> np.ndarray:
-    """(T, J, D) values with NaN gaps interpolated, read at other times if given. A joint never known stays NaN."""
+    """Fills the NaN gaps of (T, J, D) values linearly, and resamples them at the times `at` if those are given.
+
+    A joint that is never known stays NaN.
+    """
     at = times if at is None else at
     known = ~np.isnan(values).any(axis=-1)
     result = np.full((len(at), *values.shape[1:]), np.nan)
@@ -105,7 +110,10 @@ def interpolate_gaps(values: np.ndarray, times: np.ndarray, at: np.ndarray | Non
 
 
 def estimate_noise_std(values: np.ndarray) -> float:
-    """The standard deviation of what changes at random from row to row of (T, ...) values; 0 if too few to tell."""
-    jumps = np.abs(np.diff(values, 4, axis=0)) if len(values) > 4 else np.empty(0)
-    jumps = jumps[~np.isnan(jumps)]
-    return float(np.median(jumps) / (0.6745 * np.sqrt(70))) if len(jumps) else 0.0
+    """Robustly estimates the standard deviation of white noise in (T, ...) values, or gives 0 for too few rows.
+
+    Fourth differences remove smooth motion, and multiply the noise's variance by 70.
+    """
+    differences = np.abs(np.diff(values, 4, axis=0)) if len(values) > 4 else np.empty(0)
+    differences = differences[~np.isnan(differences)]
+    return float(np.median(differences) / (0.6745 * np.sqrt(70))) if len(differences) else 0.0

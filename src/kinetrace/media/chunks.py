@@ -1,7 +1,4 @@
-"""A long source cut into spans, each of which can be read without the others.
-
-Frames that have already gone by.
-"""
+"""Splits a long source into chunks that can be decoded independently, and gives access to earlier frames."""
 
 import itertools
 import math
@@ -20,21 +17,26 @@ from kinetrace.media.images import ImageSequence
 from kinetrace.media.source import FrameSource
 
 _CHUNK_FRAMES = 1500
-_MAX_UNSPLIT_FRAMES, _MAX_UNSPLIT_S = 2250, 75  # a source within either is not cut
-_MAX_GOP_FRAMES = 1000  # frames from one key frame to the next, past which seeking saves too little
-# These store every frame's time. Of others FFmpeg works some out, and differently after a seek.
+_MAX_UNSPLIT_FRAMES, _MAX_UNSPLIT_S = 2250, 75  # a source within either limit is not split
+_MAX_GOP_FRAMES = 1000  # with keyframes further apart than this, seeking saves too little
+# These containers store every frame's timestamp. For others FFmpeg infers some, and differently after a seek.
 _FULLY_TIMED_CONTAINERS = ("mov", "matroska", "mpegts", "avi", "flv", "asf")
-_CUT_MARGIN_FRAMES = 8  # frames either side of a cut that must have times of their own
-_CutPoints = tuple[np.ndarray, np.ndarray]  # the places at which a span can start: at a key frame, and at all
+_CUT_MARGIN_FRAMES = 8  # frames on each side of a cut that must have distinct timestamps
+_CutPoints = tuple[np.ndarray, np.ndarray]  # the offsets at which a chunk can start: keyframes only, and all
+_HISTORY_CACHE_BYTES = 80_000_000
+_HISTORY_REREAD_BYTES = 60_000_000
 
 
 @dataclass(frozen=True)
 class ChunkRange:
-    """Attributes:
-    offset: how many of the source's frames come before it.
-    frame_count: how many it has. Both are counted from packets, so they are too many where some do not decode.
-    start: the stored time that it is sought by; None where the only way there is through all that comes before.
-    end: the stored time at which it stops.
+    """The part of a source that one chunk covers.
+
+    Attributes:
+        offset: the number of frames before the chunk.
+        frame_count: the number of frames in it. Both numbers count packets, so they are too high if some packets cannot
+            be decoded.
+        start: the media time to seek to; None if the chunk can only be reached by decoding from the start.
+        end: the media time at which it stops.
     """
 
     offset: int
@@ -43,7 +45,7 @@ class ChunkRange:
     end: float
 
     def remainder(self, frames: int, last_time: float) -> "ChunkRange":
-        """What is left once so many frames have been read, up to this stored time."""
+        """Returns the range that is left after reading this many frames, up to the media time `last_time`."""
         return replace(
             self,
             offset=self.offset + frames,
@@ -53,11 +55,12 @@ class ChunkRange:
 
 
 class ChunkedVideo:
-    """The cuts depend only on the file and on `seconds`, the length of a span in a player if it is given."""
+    """A source split into `ranges`. The cuts depend only on the file and on `seconds`, a chunk's length if given."""
 
     def __init__(self, source: FrameSource, seconds: float | None = None) -> None:
         self.source, self.seconds = source, seconds
-        self._paused_decoders: list[tuple[int, Generator[Frame]]] = []  # decoders, with how many frames each has given
+        # Each with the number of frames that it has yielded.
+        self._paused_decoders: list[tuple[int, Generator[Frame]]] = []
         self._first_index, times, cuts = (
             _video_cut_points(source) if isinstance(source, Video) else _image_cut_points(source)
         )
@@ -70,50 +73,50 @@ class ChunkedVideo:
                 if len(times) <= max(_MAX_UNSPLIT_FRAMES, _MAX_UNSPLIT_S * rate)
                 else math.ceil(len(times) / _CHUNK_FRAMES)
             )
-        places = np.arange(count) * len(times) // count
+        offsets = np.arange(count) * len(times) // count
         if cuts is not None:
-            at_key, anywhere = (_nearest_allowed(allowed, places) for allowed in cuts)
-            places = np.unique(np.where(abs(at_key - places) <= len(times) / count / 6, at_key, anywhere))
-        ends = [*times[places[1:]].tolist(), source.end]
+            at_keyframe, anywhere = (_nearest_allowed(allowed, offsets) for allowed in cuts)
+            offsets = np.unique(np.where(abs(at_keyframe - offsets) <= len(times) / count / 6, at_keyframe, anywhere))
+        ends = [*times[offsets[1:]].tolist(), source.end]
         starts = [None] * len(ends) if cuts is None else [source.start, *ends[:-1]]
-        counts = np.diff(places, append=len(times))
+        counts = np.diff(offsets, append=len(times))
         self.ranges = [
-            ChunkRange(*fields) for fields in zip(places.tolist(), counts.tolist(), starts, ends, strict=True)
+            ChunkRange(*fields) for fields in zip(offsets.tolist(), counts.tolist(), starts, ends, strict=True)
         ]
         self.expected_frames = len(times)
 
-    def open_chunk(self, span: ChunkRange) -> "Chunk":
-        if span.start is None:
-            return Chunk(self.source, span, self)
-        first = self._first_index + span.offset if span.offset else None
-        return Chunk(self.source.between(span.start, span.end, first), span)
+    def open_chunk(self, chunk_range: ChunkRange) -> "Chunk":
+        if chunk_range.start is None:
+            return Chunk(self.source, chunk_range, self)
+        first = self._first_index + chunk_range.offset if chunk_range.offset else None
+        return Chunk(self.source.between(chunk_range.start, chunk_range.end, first), chunk_range)
 
-    def read_sequentially(self, span: ChunkRange) -> Generator[Frame]:
-        """The span's frames without a seek. The decoder then waits, to go on with a later span."""
-        behind = [paused for paused in self._paused_decoders if paused[0] <= span.offset]
-        given, frames = max(behind, key=lambda paused: paused[0]) if behind else (0, self.source.frames())
+    def read_sequentially(self, chunk_range: ChunkRange) -> Generator[Frame]:
+        """Yields a chunk's frames without seeking. The decoder is then paused, so that a later chunk can resume it."""
+        resumable = [paused for paused in self._paused_decoders if paused[0] <= chunk_range.offset]
+        position, frames = max(resumable, key=lambda paused: paused[0]) if resumable else (0, self.source.frames())
         self._paused_decoders = [paused for paused in self._paused_decoders if paused[1] is not frames]
-        count = None if span == self.ranges[-1] else span.offset + span.frame_count - given
+        count = None if chunk_range == self.ranges[-1] else chunk_range.offset + chunk_range.frame_count - position
         try:
             for frame in itertools.islice(frames, count):
-                given += 1
-                if given > span.offset:
+                position += 1
+                if position > chunk_range.offset:
                     yield frame
         finally:
-            self._paused_decoders.append((given, frames))
-        if given <= span.offset:
-            raise NoFramesError(f"{self.source.path}: the video ends before its packets do.")
+            self._paused_decoders.append((position, frames))
+        if position <= chunk_range.offset:
+            raise NoFramesError(f"{self.source.path}: the last frames of this video cannot be decoded.")
 
 
 class Chunk:
-    """One span, read as a source is."""
+    """One chunk, with the reading interface of a source."""
 
-    def __init__(self, source: FrameSource, span: ChunkRange, reel: ChunkedVideo | None = None) -> None:
-        self.source, self._range, self._video = source, span, reel
-        self.size, self.rate, self.expected_frames = source.size, source.rate, span.frame_count
+    def __init__(self, source: FrameSource, chunk_range: ChunkRange, video: ChunkedVideo | None = None) -> None:
+        self.source, self._range, self._video = source, chunk_range, video
+        self.size, self.rate, self.expected_frames = source.size, source.rate, chunk_range.frame_count
 
     def frames(self) -> Generator[Frame]:
-        """Raises NoFrames if none decodes."""
+        """Raises NoFramesError if no frame can be decoded."""
         with closing(self._video.read_sequentially(self._range) if self._video else self.source.frames()) as frames:
             yield from frames
 
@@ -125,40 +128,36 @@ def _nearest_allowed(allowed: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     return allowed[nearest_rows(wanted, allowed)]
 
 
-def _image_cut_points(photos: ImageSequence) -> tuple[int, np.ndarray, _CutPoints]:
-    places = np.arange(len(photos.indices))
-    return photos.indices[0], photos.media_times(photos.indices), (places, places)
+def _image_cut_points(images: ImageSequence) -> tuple[int, np.ndarray, _CutPoints]:
+    offsets = np.arange(len(images.indices))
+    return images.indices[0], images.media_times(images.indices), (offsets, offsets)
 
 
 def _video_cut_points(video: Video) -> tuple[int, np.ndarray, _CutPoints | None]:
-    """The first frame's number, each frame's stored time, and the places at which reading can start, if any."""
-    listing = video.packet_index
-    if not listing.has_valid_times:
-        times = np.arange(len(listing.times)) / video.clock.rate
+    """Returns the first frame's index, each frame's media time, and the cut points (None if seeking is unsafe)."""
+    packets = video.packet_index
+    if not packets.has_valid_times:
+        times = np.arange(len(packets.times)) / video.clock.rate
         return 0, times[video.includes(times)], None
-    times = np.sort(listing.times[video.includes(listing.times)])
-    # A frame whose time repeats is moved on a little, and must not be moved across a cut.
+    times = np.sort(packets.times[video.includes(packets.times)])
+    # A frame with a repeated timestamp is shifted slightly later, and must not be shifted across a cut.
     repeats = np.flatnonzero(np.diff(times) < 2 * TIME_TOLERANCE_S)
-    places = np.arange(len(times))
-    clear = np.searchsorted(repeats, places - _CUT_MARGIN_FRAMES) == np.searchsorted(
-        repeats, places + _CUT_MARGIN_FRAMES
+    offsets = np.arange(len(times))
+    clear = np.searchsorted(repeats, offsets - _CUT_MARGIN_FRAMES) == np.searchsorted(
+        repeats, offsets + _CUT_MARGIN_FRAMES
     )
-    keys = np.isin(times, listing.times[listing.is_keyframe])
-    cuts = np.union1d([0], places[clear & keys]), np.union1d([0], places[clear])
+    is_keyframe = np.isin(times, packets.times[packets.is_keyframe])
+    cuts = np.union1d([0], offsets[clear & is_keyframe]), np.union1d([0], offsets[clear])
     usable = np.diff(cuts[0], append=len(times)).max() <= _MAX_GOP_FRAMES and (np.diff(repeats) > 1).all()
     return (
-        listing.count_before(video.start - TIME_TOLERANCE_S),
+        packets.count_before(video.start - TIME_TOLERANCE_S),
         times,
         cuts if usable and video.container in _FULLY_TIMED_CONTAINERS else None,
     )
 
 
-_HISTORY_CACHE_BYTES = 80_000_000
-_HISTORY_REREAD_BYTES = 60_000_000
-
-
 class FrameHistory:
-    """The latest frames are kept; older ones are decoded again."""
+    """The frames that have been read so far. The latest are cached, and older ones are decoded again on demand."""
 
     def __init__(self, source: Chunk) -> None:
         self._source = source
@@ -173,7 +172,7 @@ class FrameHistory:
             self._recent.popleft()
 
     def before(self, index: int) -> Iterator[Frame]:
-        """The frames before this one, latest first."""
+        """Yields the frames before this index, latest first."""
         yield from (frame for frame in reversed(self._recent) if frame.index < index)
         first, stop = self._first_index or 0, min(index, self._recent[0].index)
         length = max(2, _HISTORY_REREAD_BYTES // self._recent[0].nbytes)

@@ -1,4 +1,4 @@
-"""From a stream's own Y'CbCr to display RGB, tone-mapping HDR."""
+"""Colour conversion from a stream's Y'CbCr to display RGB, with tone mapping for HDR."""
 
 import functools
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-# Code points of ITU-T H.273, which FFmpeg uses. Values are the red and blue luma weights.
+# The red and blue luma weights of each matrix, by its ITU-T H.273 code point, which FFmpeg uses.
 _BT601, _BT709, _BT2020 = (0.299, 0.114), (0.2126, 0.0722), (0.2627, 0.0593)
 _LUMA_WEIGHTS = {1: _BT709, 4: _BT601, 5: _BT601, 6: _BT601, 7: (0.212, 0.087), 9: _BT2020, 10: _BT2020}
 _YCGCO, _PQ, _HLG = 8, 16, 18
@@ -14,7 +14,7 @@ _BT2020_TO_BT709 = np.array(
     [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]], np.float32
 )
 _REFERENCE_WHITE_NITS = 203  # ITU-R BT.2408
-_KNEE = 0.75  # of white; brighter light is squeezed into what is left
+_KNEE = 0.75  # fraction of white, above which highlights are compressed into the remaining range
 
 
 @dataclass(frozen=True)
@@ -25,10 +25,10 @@ class ColorSpace:
     transfer: int
     full_range: bool
     bits: int
-    high_definition: bool  # players take an untagged stream for BT.709 if so, else BT.601
+    high_definition: bool  # players assume BT.709 for an untagged HD stream, and BT.601 otherwise
 
     def to_rgb(self, planes: list[np.ndarray]) -> np.ndarray:
-        """(H, W, 3) uint8 RGB from three (H, W) planes of one size."""
+        """Converts three (H, W) planes of the same size to (H, W, 3) uint8 RGB."""
         rgb = cv2.transform(cv2.merge(planes), self._to_rgb_matrix)
         if self.bits > 8:
             rgb = cv2.convertScaleAbs(rgb)
@@ -54,7 +54,7 @@ class ColorSpace:
 
 @functools.cache
 def _display_light(transfer: int) -> np.ndarray:
-    """(256,) linear light on an ordinary screen, white at 1, for each HDR signal level (ITU-R BT.2100)."""
+    """Returns a (256,) table from HDR signal level (ITU-R BT.2100) to linear SDR light, with white at 1."""
     signal = np.linspace(0, 1, 256)
     if transfer == _PQ:
         root = signal ** (1 / 78.84375)

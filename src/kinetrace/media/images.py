@@ -1,4 +1,4 @@
-"""Photos, alone or as a sequence of frames."""
+"""Reads still images, singly or as a sequence of frames."""
 
 import math
 import struct
@@ -28,40 +28,43 @@ _EXIF_TRANSPOSES |= {6: "ROTATE_270", 7: "TRANSVERSE", 8: "ROTATE_90"}
 
 
 def read_image(path: Path) -> np.ndarray:
-    """(H, W, 3) uint8 RGB, turned upright by its EXIF tag."""
-    import pillow_heif  # here, to keep them off the path to a video's first frame
+    """Reads an image as (H, W, 3) uint8 RGB, rotated upright by its EXIF orientation."""
+    import pillow_heif  # imported lazily, so that opening a video stays fast
     from PIL import Image
 
     pillow_heif.register_heif_opener()
     # Pillow warns at its own limit and refuses at twice that, which a 200-megapixel phone exceeds.
     Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, limits.PIXELS.maximum)
     try:
-        # Given a path, Pillow maps a grey TIFF into memory, and by the wrong width if it is tagged as turned.
+        # Given a path, Pillow memory-maps a greyscale TIFF, with the wrong width if it has a rotation tag.
         with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
             image: Image.Image = Image.open(file, formats=IMAGE_FORMATS)
             limits.require_image_size(image.size, path)
-            image.load()  # which turns a TIFF, and drops its tag
-            # `exif_transpose` also writes all the other tags again, and fails at any of the wrong type.
-            if turn := _EXIF_TRANSPOSES.get(_exif_orientation(image)):
-                image = image.transpose(Image.Transpose[turn])
-            if image.mode[0] in "IF":  # Pillow would clip deep grey, not scale it
+            image.load()  # this rotates a TIFF and removes its orientation tag
+            # `exif_transpose` also rewrites all the other tags, and fails if any has the wrong type.
+            if transpose := _EXIF_TRANSPOSES.get(_exif_orientation(image)):
+                image = image.transpose(Image.Transpose[transpose])
+            if image.mode[0] in "IF":  # Pillow would clip high-bit-depth greyscale instead of scaling it
                 image = Image.fromarray(_to_uint8(np.asarray(image)))
             return np.asarray(image.convert("RGB"))
-    except Image.UnidentifiedImageError as error:  # whose text would name the file object
-        raise InputError(f"{path}: this photo does not decode (its kind is unknown). Export it as JPEG.") from error
+    except Image.UnidentifiedImageError as error:  # its message would name the file object
+        raise InputError(f"{path}: this image cannot be decoded (unknown format). Export it as JPEG.") from error
     except (OSError, ValueError, EOFError, SyntaxError, RuntimeError, Image.DecompressionBombError) as error:
-        raise InputError(f"{path}: this photo does not decode ({error}). Copy or export it again.") from error
+        raise InputError(f"{path}: this image cannot be decoded ({error}). Copy or export it again.") from error
 
 
 def _exif_orientation(image: "Image.Image") -> object:
     try:
         return image.getexif().get(_ORIENTATION_TAG)
-    except (SyntaxError, ValueError, struct.error):  # as viewers do, a photo whose tags are garbled is shown as stored
+    except (SyntaxError, ValueError, struct.error):  # as in image viewers, corrupt tags mean no rotation
         return None
 
 
 def _to_uint8(grey: np.ndarray) -> np.ndarray:
-    """Cameras put 10, 12 or 14 bits in a file of 16 and do not say so, and floats have no set range."""
+    """Scales greyscale to 8 bits by its brightest pixel.
+
+    Cameras store 10, 12 or 14 bits in a 16-bit file without saying so, and floats have no fixed range.
+    """
     grey = np.nan_to_num(grey, posinf=0).clip(min=0)
     if grey.dtype.kind == "f":
         return np.rint(grey * (255 / max(float(grey.max()), 1))).astype(np.uint8)
@@ -70,13 +73,13 @@ def _to_uint8(grey: np.ndarray) -> np.ndarray:
 
 
 def list_images(folder: Path) -> list[Path]:
-    """A folder's own photos, with numbers in their names in order: 2 before 10."""
+    """Lists the images directly inside a folder, in natural order: 2 before 10."""
     paths = [p for p in folder.iterdir() if p.suffix.lower() in IMAGE_SUFFIXES and not p.name.startswith(".")]
     return sorted(paths, key=lambda path: natural_sort_key(path.name))
 
 
 class ImageSequence:
-    """One photo, or a folder of them at `fps`, read like a `Video`."""
+    """One image, or a folder of images taken at `fps`, with the same interface as `Video`."""
 
     slowdown = 1.0
 
@@ -90,7 +93,7 @@ class ImageSequence:
         self.indices = [i for i in range(len(self._paths)) if self.kind == "photo" or start <= i / self.rate < end]
         if not self.indices:
             raise InputError(
-                f"{path}: there is no frame between --start and --end; "
+                f"{path}: there is no frame between `start` and `end`; "
                 f"the sequence is {len(self._paths) / self.rate:.2f} s long."
             )
         limits.require_length(len(self.indices), len(self.indices) / self.rate, path)
@@ -112,8 +115,8 @@ class ImageSequence:
     def media_times(self, indices: Sequence[int]) -> np.ndarray:
         return np.array(indices) / self.rate
 
-    def real_times(self, indices: np.ndarray, stored_times: np.ndarray) -> np.ndarray:
-        return stored_times
+    def real_times(self, indices: np.ndarray, media_times: np.ndarray) -> np.ndarray:
+        return media_times
 
     def read_range(self, first: int, stop: int) -> list[Frame]:
         return [self._frame(index) for index in range(first, stop)]
@@ -124,6 +127,6 @@ class ImageSequence:
         if frame.size != self.size:
             raise InputError(
                 f"{self._paths[index]}: it is {frame.size[0]} x {frame.size[1]} pixels, but the sequence began at "
-                f"{self.size[0]} x {self.size[1]}. Leave out --fps to take the photos one by one."
+                f"{self.size[0]} x {self.size[1]}. Leave out `fps` to process the photos separately."
             )
         return frame

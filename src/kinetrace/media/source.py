@@ -1,7 +1,4 @@
-"""Opens whatever has frames.
-
-A capture holds no frames, so whatever shows them opens its source again.
-"""
+"""Opens a video, an image or a folder of images as a source of frames."""
 
 import math
 import queue
@@ -25,11 +22,11 @@ FrameSource = Video | ImageSequence
 def open_source(
     path: Path, fps: float | None = None, start: float | None = None, end: float | None = None
 ) -> FrameSource:
-    """A video, a photo, or a folder of photos taken at `fps`. `start` and `end` are seconds as a player shows."""
+    """Opens a video, an image, or a folder of images taken at `fps`. `start` and `end` are media times."""
     start, end = start or 0.0, math.inf if end is None else end
     require_exists(path)
     if path.is_dir() and fps is None:
-        raise InputError(f"{path}: this is a folder. Give --fps if its photos are the frames of one clip.")
+        raise InputError(f"{path}: this is a folder. Pass `fps` if its photos are the frames of one clip.")
     return (ImageSequence if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES else Video)(path, fps, start, end)
 
 
@@ -44,7 +41,7 @@ def require_exists(path: Path) -> None:
 
 
 def read_ahead(frames: Generator[Frame], depth: int) -> Generator[Frame]:
-    """The same frames, decoded on another thread at most `depth` ahead of the caller."""
+    """Yields the same frames, decoded on another thread up to `depth` frames ahead of the caller."""
     ready: queue.Queue[Frame | BaseException | None] = queue.Queue(depth)
     abandoned = threading.Event()
 
@@ -75,7 +72,10 @@ def read_ahead(frames: Generator[Frame], depth: int) -> Generator[Frame]:
 
 
 def reopen_source(capture: CaptureData, view: View, purpose: str) -> FrameSource:
-    """The frames that this view read. Raises InputError, naming the `purpose`, if they have moved or changed."""
+    """Opens a view's source again, because a capture holds no frames.
+
+    Raises InputError if the source has moved or changed. `purpose` names what needs it, for the message.
+    """
     path = Path(view.source)
     moved = InputError(f"{path}: {purpose} needs this source, which has moved. Put it back, or run it again.")
     changed = InputError(f"{path}: {purpose} needs this source, which has changed. Run it again.")

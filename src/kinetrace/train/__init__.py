@@ -1,4 +1,11 @@
-"""Networks and training loops. Their modules import torch, so each is loaded when its name is first used."""
+"""Trains lifters and 2D pose networks.
+
+The entry points are `train_lifter`, `adapt_lifter`, `export_lifter` and `train_pose2d`, which all use the loop in
+`trainer`. They need torch, so each is imported on first use.
+
+Checkpoints and ONNX files store the field names of recipes, the attribute names of torch modules and the names of
+losses. Renaming any of those breaks users' files.
+"""
 
 import importlib
 from typing import TYPE_CHECKING
@@ -16,7 +23,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Schedule", "adapt_lifter", "export_lifter", "lifter_recipe", "train_lifter", "train_pose2d"]
 
-_HOMES = {
+_LAZY_MODULES = {
     "adapt_lifter": "lifters.adaptation",
     "train_lifter": "lifters.training",
     "train_pose2d": "pose2d.training",
@@ -25,7 +32,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> object:
-    if name not in _HOMES:
+    if name not in _LAZY_MODULES:
         raise AttributeError(f"module 'kinetrace.train' has no attribute {name!r}")
     extras.require("train", "Training")
-    return getattr(importlib.import_module(f"kinetrace.train.{_HOMES[name]}"), name)
+    return getattr(importlib.import_module(f"kinetrace.train.{_LAZY_MODULES[name]}"), name)

@@ -1,4 +1,4 @@
-"""What a training run has done, and its loss curves."""
+"""The progress and loss curves of a training run."""
 
 import csv
 from dataclasses import dataclass, field
@@ -6,12 +6,12 @@ from pathlib import Path
 
 from kinetrace.formats.exports import atomic_output
 
-Curves = dict[str, list[tuple[int, float]]]  # by name, the value at each step that has one
+Curves = dict[str, list[tuple[int, float]]]  # (step, value) pairs, by name
 
 
 @dataclass
 class TrainingHistory:
-    """`waited` is the part of `seconds` in which the network had no batch to learn from."""
+    """Steps, time and curves. `waited` is the part of `seconds` that was spent waiting for batches."""
 
     steps: int = 0
     seconds: float = 0.0
@@ -21,7 +21,7 @@ class TrainingHistory:
 
     @property
     def figures(self) -> dict[str, float]:
-        """The last of each validation figure."""
+        """The latest value of each validation metric."""
         return {name: curve[-1][1] for name, curve in self.validation.items()}
 
     def add_losses(self, values: dict[str, float]) -> None:
@@ -35,7 +35,7 @@ class TrainingHistory:
             curves.setdefault(name, []).append((self.steps, float(value)))
 
     def write_csv(self, output: Path) -> None:
-        """`OUTPUT.losses.csv`, with a row for each step at which something was recorded."""
+        """Writes `OUTPUT.losses.csv`, with a row for each step at which something was recorded."""
         columns = {f"{name}_loss": dict(curve) for name, curve in self.losses.items()}
         columns |= {f"validation_{name}": dict(curve) for name, curve in self.validation.items()}
         with (
@@ -50,7 +50,7 @@ class TrainingHistory:
                 )
 
     def write_plot(self, output: Path) -> None:
-        """`OUTPUT.losses.png`."""
+        """Writes `OUTPUT.losses.png`."""
         from matplotlib.figure import Figure
 
         panels = {"Training loss": self.losses, "Validation": self.validation}

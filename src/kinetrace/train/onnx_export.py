@@ -1,4 +1,4 @@
-"""A trained network as one small ONNX file."""
+"""Exports a trained network as one compact ONNX file."""
 
 import logging
 import warnings
@@ -14,9 +14,9 @@ from kinetrace.formats.exports import atomic_output, require_writable
 
 
 def require_output(path: Path) -> None:
-    """Finds out before the training, not after it. The suffix keeps a slip from replacing a video or a set."""
+    """Checks the output path before training starts. Requiring `.onnx` stops a typo from overwriting a video."""
     if path.suffix.lower() != ".onnx" or path.is_dir():
-        raise InputError(f"{path}: -o is the model's file, whose name ends in .onnx. Choose another.")
+        raise InputError(f"{path}: `output` must be a file name that ends in .onnx. Choose another.")
     require_writable(path.parent)
 
 
@@ -28,10 +28,11 @@ def write_onnx(
     path: Path,
     metadata: dict[str, str],
 ) -> None:
-    """The weights are stored in half precision.
+    """Exports the network, with its weights stored in half precision.
 
     Args:
-        example: the input's name, and a value of it. Its first `dynamic_axes` axes, each 2 or more, may have any size.
+        example: the input's name, and an example value.
+        dynamic_axes: how many leading axes of the input may have any size. In the example, each must be at least 2.
     """
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
@@ -47,7 +48,7 @@ def write_onnx(
     model = program.model_proto
     graph = model.graph
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
-        del part.metadata_props[:]  # the exporter's stack traces name the trainer's own folders
+        del part.metadata_props[:]  # the exporter's stack traces would reveal local paths
     _store_weights_as_float16(graph)
     helper.set_model_props(model, metadata)
     with atomic_output(path.parent) as stage:

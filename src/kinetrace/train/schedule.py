@@ -1,23 +1,23 @@
-"""How long a network is trained, and at what rate. Importable without torch."""
+"""The length and the learning rate schedule of a training run. This module does not need torch."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 from kinetrace.core.errors import InputError
 
-_WARMUP_FRACTION, _COOLDOWN_FRACTION = 0.02, 0.8  # shares of the run
+_WARMUP_FRACTION, _COOLDOWN_FRACTION = 0.02, 0.8
 _DROP_FRACTIONS = (20 / 30, 25 / 30)
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """The run ends after `steps` or `minutes`, whichever comes first, and its rate has decayed by then.
+    """The run ends after `steps` or `minutes`, whichever comes first, and the learning rate decays over that span.
 
     Attributes:
-        steps: a run of a given number of steps always gives the same network; one that the clock ends does not.
-        decay: "linear" warms up, holds, and falls to 0; "exponential" ends at `last_share` of the rate; "drops"
-            falls to a tenth at two thirds of the run, and again at five sixths.
-        last_momentum: batch norm's momentum falls exponentially from 0.1 to this.
+        steps: a run that is limited by steps is reproducible. One that is limited by time is not.
+        decay: "linear" warms up, holds, and falls to 0; "exponential" ends at `last_share` times the initial rate;
+            "drops" divides it by ten at two thirds of the run, and again at five sixths.
+        last_momentum: batch norm's momentum decays exponentially from 0.1 to this value.
     """
 
     steps: int | None = None
@@ -31,13 +31,13 @@ class Schedule:
 
     def __post_init__(self) -> None:
         if self.steps is not None and self.steps < 1:
-            raise InputError(f"--steps is 1 or more; got {self.steps}.")
+            raise InputError(f"`steps` must be at least 1; got {self.steps}.")
         if self.minutes is not None and not 0 < self.minutes < float("inf"):
-            raise InputError(f"--minutes is more than 0; got {self.minutes:g}.")
+            raise InputError(f"`minutes` must be positive; got {self.minutes:g}.")
         if not 0 < self.learning_rate < float("inf"):
-            raise InputError(f"--learning-rate is more than 0; got {self.learning_rate:g}.")
+            raise InputError(f"`learning_rate` must be positive; got {self.learning_rate:g}.")
         if not 0 <= self.seed < 2**32:
-            raise InputError(f"--seed is from 0 to {2**32 - 1}; got {self.seed}.")
+            raise InputError(f"`seed` must be from 0 to {2**32 - 1}; got {self.seed}.")
 
     def fraction_done(self, step: float, seconds: float) -> float:
         return max(step / self.steps if self.steps else 0, seconds / (60 * self.minutes) if self.minutes else 0)

@@ -1,4 +1,4 @@
-"""The sound of a video."""
+"""Reads the audio track of a video."""
 
 from collections.abc import Iterator
 
@@ -8,14 +8,14 @@ import numpy as np
 from kinetrace.media.decode.container import demux
 from kinetrace.media.decode.video import Video
 
-AUDIO_SAMPLE_RATE = 8000  # samples a second
+AUDIO_SAMPLE_RATE = 8000  # Hz
 
 
 def read_audio(video: Video) -> Iterator[tuple[float, np.ndarray]]:
-    """Pieces of mono float32 samples, each with its stored time. They end early where the sound will not decode."""
-    with video.open_stream() as picture:
-        # An iPhone's spatial track has no decoder, and lies beside an ordinary one.
-        stream = next((stream for stream in picture.container.streams.audio if stream.codec_context), None)
+    """Yields blocks of mono float32 samples, each with its media time. It stops early at a decoding error."""
+    with video.open_stream() as video_stream:
+        # FFmpeg cannot decode an iPhone's spatial audio track, but the file also has an ordinary one.
+        stream = next((stream for stream in video_stream.container.streams.audio if stream.codec_context), None)
         if stream is None:
             return
         resampler = av.AudioResampler("flt", "mono", AUDIO_SAMPLE_RATE, frame_size=AUDIO_SAMPLE_RATE)

@@ -1,7 +1,4 @@
-"""Opens a file or a stream for reading, alike in each PyAV that our Pythons get.
-
-From a file or a stream to its packets, and from those to pictures.
-"""
+"""Opens a file or a stream, demuxes it into packets, and decodes those into frames."""
 
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -18,24 +15,26 @@ from kinetrace.core import limits
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import usable_cores
 
-# Old cameras write tags that are not UTF-8. PyAV 19, which needs Python 3.12, always bears them and has no option.
+# Old cameras write tags that are not UTF-8. PyAV 19, which needs Python 3.12, always tolerates them and has no such
+# option.
 _LENIENT_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.partition(".")[0]) < 19 else {}
-# It also warns of options that are meant for another kind of container.
+# PyAV 19 also warns about options that are meant for another container format.
 warnings.filterwarnings("ignore", "The demuxer did not use these options", module=__name__)
 
-
-def open_input(address: str, **settings: Any) -> InputContainer:
-    return av.open(address, "r", **settings, **_LENIENT_METADATA)
-
-
 _FILE_OPTIONS = {
-    "protocol_whitelist": "file",  # with the prefix, this keeps a file's name, or a playlist in it, from a network
-    "merge_pmt_versions": "1",  # joined transport streams may number their video differently
+    # With the `file:` prefix, this stops a file name or a playlist from reaching the network.
+    "protocol_whitelist": "file",
+    "merge_pmt_versions": "1",  # concatenated transport streams may give their video different IDs
 }
 
 
+def open_input(url: str, **settings: Any) -> InputContainer:
+    """Opens a file or URL for reading, with the same behaviour in every supported version of PyAV."""
+    return av.open(url, "r", **settings, **_LENIENT_METADATA)
+
+
 class DecodedFrame(NamedTuple):
-    """`pixel_aspect` is a pixel's width over its height, which PyAV's frames do not carry."""
+    """A PyAV frame with its pixel aspect ratio (width over height), which PyAV's frames do not carry."""
 
     frame: av.VideoFrame
     pixel_aspect: float
@@ -43,6 +42,7 @@ class DecodedFrame(NamedTuple):
 
 @contextmanager
 def open_video_stream(path: Path) -> Iterator[av.VideoStream]:
+    """Yields the first video stream of a file. Raises InputError if there is none that can be decoded."""
     try:
         container = open_input(f"file:{path}", container_options=dict(_FILE_OPTIONS))
     except av.FFmpegError as error:
@@ -52,7 +52,7 @@ def open_video_stream(path: Path) -> Iterator[av.VideoStream]:
         ) from error
     with container:
         streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
-        if not streams or container.format.name == "tty":  # FFmpeg would show a text file as a video
+        if not streams or container.format.name == "tty":  # FFmpeg would render a text file as a video
             raise InputError(f"{path}: there is no video in this file. Give a video or a photo.")
         if streams[0].codec_context is None:
             raise InputError(f"{path}: FFmpeg has no decoder for this video. Export it as H.264.")
@@ -66,18 +66,18 @@ def container_of(stream: av.VideoStream | av.AudioStream) -> InputContainer:
 
 
 def has_format_flag(stream: av.VideoStream, flag: Flags) -> bool:
-    """Of its kind of container."""
+    """Returns whether the stream's container format has this flag."""
     return flag in Flags(stream.container.format.flags)
 
 
 def demux(stream: av.VideoStream | av.AudioStream) -> Iterator[av.Packet]:
-    """The packets that hold something, and then the empty one that flushes a decoder."""
+    """Yields the packets that hold data, and then the empty packet that flushes a decoder."""
     for packet in container_of(stream).demux(stream):
         if packet.size:
             yield packet
         elif packet.dts is None and packet.pos is None:
             yield packet
-            return  # PyAV would go on to flush streams that began after it had listed them, and fail
+            return  # PyAV would next flush streams that began after it listed them, and fail
 
 
 def data_packets(stream: av.VideoStream | av.AudioStream) -> Iterator[av.Packet]:
@@ -85,7 +85,10 @@ def data_packets(stream: av.VideoStream | av.AudioStream) -> Iterator[av.Packet]
 
 
 class VideoDecoder:
-    """A pixel shape that the container states overrules the codec's, which may change at any key frame."""
+    """Decodes packets, and tracks the pixel aspect ratio.
+
+    A ratio declared by the container overrides the codec's, which may change at any keyframe.
+    """
 
     def __init__(self, stream: av.VideoStream) -> None:
         self._stream, self._pixel_aspect = stream, float(stream.sample_aspect_ratio or 1)
@@ -93,9 +96,10 @@ class VideoDecoder:
 
     def decode(self, packet: av.Packet | None) -> Iterator[DecodedFrame]:
         frames = self._stream.decode(packet)
-        newest_key = next((frame for frame in reversed(frames) if frame.key_frame), None)  # which the codec speaks of
+        # The codec's aspect ratio describes the newest keyframe.
+        newest_keyframe = next((frame for frame in reversed(frames) if frame.key_frame), None)
         for frame in frames:
-            if frame is newest_key and not self._container_overrides:
+            if frame is newest_keyframe and not self._container_overrides:
                 self._pixel_aspect = coded_pixel_aspect(self._stream)
             yield DecodedFrame(frame, self._pixel_aspect)
 
@@ -107,11 +111,11 @@ def coded_pixel_aspect(stream: av.VideoStream) -> float:
 def decode_packets(
     stream: av.VideoStream, packets: Iterable[av.Packet], on_error: Callable[[], None] = lambda: None
 ) -> Generator[DecodedFrame]:
-    """Those that decode, on every core. `packets` end as `demux` does."""
+    """Decodes on all cores, and calls `on_error` for bad packets. `packets` must end as those of `demux` do."""
     codec = stream.codec_context
     codec.thread_type, codec.thread_count = "AUTO", usable_cores()
     if min(codec.width, codec.height) >= 720:
-        # Deblocking frames that no other depends on is a tenth of the work, and shrinking a crop hides its lack.
+        # Deblocking non-reference frames is a tenth of the work, and makes no visible difference in a downscaled crop.
         codec.options = {"skip_loop_filter": "noref"}
     decoder = VideoDecoder(stream)
     try:

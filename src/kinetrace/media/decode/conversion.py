@@ -1,4 +1,4 @@
-"""From PyAV's frames to ours, with no copy where the layout allows."""
+"""Converts PyAV's frames to upright `Frame` objects, without copying where the pixel format allows."""
 
 import functools
 import re
@@ -17,17 +17,18 @@ from kinetrace.media.frame import Frame
 
 _PLANAR_YUV = re.compile(r"yuv[ja]?4\d\dp(\d+le)?")
 _FULL_RANGE = 2
-_BT709, _UNSPECIFIED, _BT601 = 1, 2, 6  # matrices, in ITU-T H.273
+_BT709, _UNSPECIFIED, _BT601 = 1, 2, 6  # colour matrices, as ITU-T H.273 code points
 _SWSCALE_MATRICES = (0, 1, 2, 4, 5, 6, 7, 9)
-_PLAYBACK_MATRIX = {matrix: matrix for matrix in (1, 4, 5, 6, 7, 8, 9)} | {10: 9}  # BT.2020's two are nearly alike
+# BT.2020's two variants are nearly the same.
+_PLAYBACK_MATRIX = {matrix: matrix for matrix in (1, 4, 5, 6, 7, 8, 9)} | {10: 9}
 _BLACK_YUV = (16, 128, 128)
-_MIN_FILL_WITHOUT_BARS = 0.99  # sides are rounded, as in 854 x 480 and 1920 x 1088
+_MIN_FILL_WITHOUT_BARS = 0.99  # allows for rounded sizes, such as 854 x 480 and 1920 x 1088
 _MIN_HD_SIDE_PX = 1280
 _color_space = functools.cache(ColorSpace)
 
 
 class _Letterbox(NamedTuple):
-    """`share` is (2,), of the upright width and height that a picture fills. The others are as in a `Frame`."""
+    """`fill` is the (2,) fraction of the output's width and height that a frame covers. See `Frame` for the rest."""
 
     fill: np.ndarray
     to_stored: np.ndarray
@@ -35,109 +36,115 @@ class _Letterbox(NamedTuple):
 
 
 class FrameConverter:
-    """How a stream is shown: its display matrix and size, read from its first picture.
+    """Applies a stream's display matrix and display size, which are read from its first frame.
 
-    A later picture of another shape is shown whole in the middle of that size, between black bars.
+    A later frame with a different aspect ratio is letterboxed to that size.
     """
 
     def __init__(self, first: DecodedFrame, source: object) -> None:
-        turn = np.eye(2)
+        orientation = np.eye(2)
         if (side_data := first.frame.side_data.get("DISPLAYMATRIX")) is not None:
-            # FFmpeg's matrix takes a stored row vector (x, y) to the display; phones only turn and mirror.
+            # FFmpeg's matrix maps a stored row vector (x, y) to the display. Phones only use right angles and
+            # mirroring.
             matrix = np.frombuffer(cast(bytes, side_data), np.int32).reshape(3, 3)[:2, :2].astype(float)
-            turn = np.sign(matrix) * (np.abs(matrix) == np.abs(matrix).max(axis=1, keepdims=True))
-            if not np.array_equal(turn @ turn.T, np.eye(2)):
-                turn = np.eye(2)
-        self._display_matrix, self._source = turn, source
+            orientation = np.sign(matrix) * (np.abs(matrix) == np.abs(matrix).max(axis=1, keepdims=True))
+            if not np.array_equal(orientation @ orientation.T, np.eye(2)):
+                orientation = np.eye(2)
+        self._display_matrix, self._source = orientation, source
         width, height = self._display_size(first).tolist()
         self.size = (max(1, round(width)), max(1, round(height)))
         limits.require_image_size(self.size, source)
         self._high_definition = max(self.size) >= _MIN_HD_SIDE_PX
         self._letterboxes = {_frame_shape(first): self._make_letterbox(np.ones(2))}
 
-    def to_frame(self, picture: DecodedFrame, index: int, time: float) -> Frame:
-        decoded, placement = picture.frame, self._letterbox_for(picture)
-        name = decoded.format.name
+    def to_frame(self, decoded: DecodedFrame, index: int, time: float) -> Frame:
+        av_frame, letterbox = decoded.frame, self._letterbox_for(decoded)
+        name = av_frame.format.name
         color = None
         if _PLANAR_YUV.fullmatch(name):
-            bits = decoded.format.components[0].bits
-            planes = [_plane_to_array(plane, np.uint8 if bits == 8 else np.uint16) for plane in decoded.planes[:3]]
-            full_range = decoded.color_range == _FULL_RANGE or name.startswith("yuvj")
-            color = _color_space(decoded.colorspace, decoded.color_trc, full_range, bits, self._high_definition)
+            bits = av_frame.format.components[0].bits
+            planes = [_plane_to_array(plane, np.uint8 if bits == 8 else np.uint16) for plane in av_frame.planes[:3]]
+            full_range = av_frame.color_range == _FULL_RANGE or name.startswith("yuvj")
+            color = _color_space(av_frame.colorspace, av_frame.color_trc, full_range, bits, self._high_definition)
         else:
-            planes = [_with_scalable_matrix(decoded).to_ndarray(format="rgb24")]
-        if decoded.interlaced_frame:  # the other field is another moment, and would comb moving limbs
+            planes = [_with_scalable_matrix(av_frame).to_ndarray(format="rgb24")]
+        if av_frame.interlaced_frame:  # the other field is from a different moment, and would comb moving limbs
             planes = [plane[::2] for plane in planes]
-        return Frame(index, time, self.size, tuple(planes), placement.to_stored, color, placement.letterboxed)
+        return Frame(index, time, self.size, tuple(planes), letterbox.to_stored, color, letterbox.letterboxed)
 
     def to_encoder_frame(
-        self, picture: DecodedFrame, size: tuple[int, int], converter: VideoReformatter
+        self, decoded: DecodedFrame, size: tuple[int, int], reformatter: VideoReformatter
     ) -> av.VideoFrame:
-        """Upright, limited-range yuv420p of an even size. It keeps its colour tags, so a player tone-maps HDR."""
-        decoded, sideways = picture.frame, not self._display_matrix[0, 0]
-        # Each bar is of an even width, as colour has half the resolution.
-        bars = np.minimum(np.rint((1 - self._letterbox_for(picture).fill) * size / 4), np.subtract(size, 2) // 4) * 2
-        width, height = (size - 2 * bars).astype(int).tolist()[:: -1 if sideways else 1]
-        rgb = decoded.format.is_rgb or decoded.format.has_palette
-        # A player guesses an untagged matrix from the size, which changes here.
-        guess = _BT709 if rgb or self._high_definition else _BT601
-        matrix = guess if rgb else _PLAYBACK_MATRIX.get(decoded.colorspace, guess)
-        small = decoded
-        if (decoded.format.name, decoded.width, decoded.height) != ("yuv420p", width, height) or (
-            decoded.color_range == _FULL_RANGE
+        """Returns an upright, limited-range yuv420p frame of this even size.
+
+        It keeps its colour tags, so that a player tone-maps HDR.
+        """
+        av_frame, transposed = decoded.frame, not self._display_matrix[0, 0]
+        # Each bar has an even width, because chroma is subsampled by two.
+        bars = np.minimum(np.rint((1 - self._letterbox_for(decoded).fill) * size / 4), np.subtract(size, 2) // 4) * 2
+        width, height = (size - 2 * bars).astype(int).tolist()[:: -1 if transposed else 1]
+        is_rgb = av_frame.format.is_rgb or av_frame.format.has_palette
+        # A player guesses an untagged colour matrix from the frame size, which changes here.
+        guess = _BT709 if is_rgb or self._high_definition else _BT601
+        matrix = guess if is_rgb else _PLAYBACK_MATRIX.get(av_frame.colorspace, guess)
+        resized = av_frame
+        if (av_frame.format.name, av_frame.width, av_frame.height) != ("yuv420p", width, height) or (
+            av_frame.color_range == _FULL_RANGE
         ):
-            small = converter.reformat(
-                _with_scalable_matrix(decoded),
+            resized = reformatter.reformat(
+                _with_scalable_matrix(av_frame),
                 width,
                 height,
                 "yuv420p",
-                dst_colorspace=Colorspace.ITU709 if rgb else None,
+                dst_colorspace=Colorspace.ITU709 if is_rgb else None,
                 interpolation="AREA",
-                src_color_range=decoded.color_range,
+                src_color_range=av_frame.color_range,
                 dst_color_range=ColorRange.MPEG,
             )
         if bars.any() or not np.array_equal(self._display_matrix, np.eye(2)):
-            across, down = self._display_matrix.sum(axis=1).astype(int).tolist()
+            x_step, y_step = self._display_matrix.sum(axis=1).astype(int).tolist()
             planes = [
-                np.ascontiguousarray(_plane_to_array(plane, np.uint8)[::down, ::across]) for plane in small.planes
+                np.ascontiguousarray(_plane_to_array(plane, np.uint8)[::y_step, ::x_step]) for plane in resized.planes
             ]
-            planes = [cv2.transpose(plane) for plane in planes] if sideways else planes
+            planes = [cv2.transpose(plane) for plane in planes] if transposed else planes
             planes = list(map(_pad_with_bars, planes, (bars, bars / 2, bars / 2), _BLACK_YUV)) if bars.any() else planes
             upright = np.hstack([plane.ravel() for plane in planes])
-            small = av.VideoFrame.from_ndarray(upright.reshape(-1, size[0]), "yuv420p")
-        small.colorspace, small.color_primaries, small.color_trc = matrix, decoded.color_primaries, decoded.color_trc
-        return small
+            resized = av.VideoFrame.from_ndarray(upright.reshape(-1, size[0]), "yuv420p")
+        resized.colorspace, resized.color_primaries, resized.color_trc = (
+            matrix,
+            av_frame.color_primaries,
+            av_frame.color_trc,
+        )
+        return resized
 
-    def _display_size(self, picture: DecodedFrame) -> np.ndarray:
-        """(2,) its width and height, in square pixels."""
-        width, height, pixel_aspect = _frame_shape(picture)
+    def _display_size(self, decoded: DecodedFrame) -> np.ndarray:
+        """Returns the frame's (2,) upright width and height, in square pixels."""
+        width, height, pixel_aspect = _frame_shape(decoded)
         limits.require_image_size((width, height), self._source)
         return np.abs(self._display_matrix).T @ [width * pixel_aspect, height]
 
-    def _letterbox_for(self, picture: DecodedFrame) -> _Letterbox:
-        if (shape := _frame_shape(picture)) not in self._letterboxes:
-            scales = self._display_size(picture) / self.size
-            share = scales / scales.max()
-            self._letterboxes[shape] = self._make_letterbox(
-                share if share.min() < _MIN_FILL_WITHOUT_BARS else np.ones(2)
-            )
+    def _letterbox_for(self, decoded: DecodedFrame) -> _Letterbox:
+        if (shape := _frame_shape(decoded)) not in self._letterboxes:
+            scales = self._display_size(decoded) / self.size
+            fill = scales / scales.max()
+            self._letterboxes[shape] = self._make_letterbox(fill if fill.min() < _MIN_FILL_WITHOUT_BARS else np.ones(2))
         return self._letterboxes[shape]
 
-    def _make_letterbox(self, share: np.ndarray) -> _Letterbox:
-        scaled = self._display_matrix / (share * self.size)
-        to_stored = np.column_stack([scaled, 0.5 - self._display_matrix @ (0.5 / share)])  # middle to middle
-        return _Letterbox(share, to_stored, bool(share.min() < 1))
+    def _make_letterbox(self, fill: np.ndarray) -> _Letterbox:
+        scaled = self._display_matrix / (fill * self.size)
+        to_stored = np.column_stack([scaled, 0.5 - self._display_matrix @ (0.5 / fill)])  # aligns the centres
+        return _Letterbox(fill, to_stored, bool(fill.min() < 1))
 
 
-def _frame_shape(picture: DecodedFrame) -> tuple[int, int, float]:
-    return picture.frame.width, picture.frame.height, picture.pixel_aspect
+def _frame_shape(decoded: DecodedFrame) -> tuple[int, int, float]:
+    return decoded.frame.width, decoded.frame.height, decoded.pixel_aspect
 
 
-def _with_scalable_matrix(decoded: av.VideoFrame) -> av.VideoFrame:
-    """FFmpeg's scaler refuses a frame whose matrix it does not know, even where it would not use it."""
-    if decoded.colorspace not in _SWSCALE_MATRICES:
-        decoded.colorspace = _UNSPECIFIED
-    return decoded
+def _with_scalable_matrix(av_frame: av.VideoFrame) -> av.VideoFrame:
+    """Clears a colour matrix tag that FFmpeg's scaler does not know, which it refuses even if it needs no matrix."""
+    if av_frame.colorspace not in _SWSCALE_MATRICES:
+        av_frame.colorspace = _UNSPECIFIED
+    return av_frame
 
 
 def _pad_with_bars(plane: np.ndarray, bars: np.ndarray, black: int) -> np.ndarray:

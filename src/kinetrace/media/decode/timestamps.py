@@ -1,7 +1,4 @@
-"""From a file's timestamps to stored times, which are seconds in a player, from the first frame.
-
-What a video's packets say of its frames, which is had without decoding any.
-"""
+"""Converts a file's timestamps to media times (seconds in a player, from the first frame), and indexes its packets."""
 
 import math
 import os
@@ -16,24 +13,29 @@ from kinetrace.core import limits
 from kinetrace.media.decode.container import data_packets, has_format_flag
 
 TIME_TOLERANCE_S = 1e-4
-MAX_BACKWARD_STEP_S = 0.5  # timestamps that go back further have started again, as in joined files
-_MAX_FORWARD_STEP_S = 10  # and so have those that go on further, if the format allows it; FFmpeg's own threshold
+MAX_BACKWARD_STEP_S = 0.5  # a larger step back is a discontinuity, as in concatenated files
+_MAX_FORWARD_STEP_S = 10  # so is a larger step forward, if the format allows them; this is FFmpeg's threshold
 _MATROSKA_SEGMENT_ID = b"\x18\x53\x80\x67"
 _ASSUMED_RATE = 25  # as players do
-_DTS_CONTAINERS = ("avi", "asf")  # they have no presentation times, and those that FFmpeg makes up can be out of order
+# These have no presentation timestamps, and those that FFmpeg generates can be out of order.
+_DTS_CONTAINERS = ("avi", "asf")
+_MAX_REORDER_S, _MAX_REORDERED_FRAMES = 2, 17
 
 
 @dataclass(frozen=True)
 class VideoClock:
-    """Attributes:
-    rate: frames in a second of stored time, on average.
-    rate_assumed: the rate is neither stated nor given.
-    time_base: the seconds in which the file counts time.
-    timestamp_field: which of FFmpeg's timestamps says when to show a frame.
-    origin: the first frame's timestamp, in ticks; None where timestamps mean nothing.
-    concatenable: files of this kind can be put end to end, so nothing at the start speaks for the whole.
-    duration: stored seconds that the file claims, which one that was cut short still claims.
-    duration_reliable: frames that end before the duration show that the file was cut short.
+    """How a video stream measures time.
+
+    Attributes:
+        rate: the average number of frames per second of media time.
+        rate_assumed: whether the rate is a default, because neither the file nor the user gave one.
+        time_base: seconds per tick of a timestamp.
+        timestamp_field: "pts" or "dts", whichever says when to show a frame.
+        origin: the first frame's timestamp in ticks; None if timestamps are meaningless.
+        concatenable: whether files of this format can be joined end to end, so that the header may not describe the
+            whole file.
+        duration: the declared duration in seconds of media time, which a truncated file still declares.
+        duration_reliable: whether frames that end before `duration` show that the file is truncated.
     """
 
     rate: float
@@ -47,27 +49,32 @@ class VideoClock:
 
     @classmethod
     def from_stream(cls, stream: av.VideoStream, first: av.VideoFrame, fps: float | None) -> "VideoClock":
-        """`fps` is the rate of a file that states none."""
-        bare = has_format_flag(stream, Flags.no_timestamps)
-        if bare:  # the average is then FFmpeg's default
+        """`fps` is used if the file declares no frame rate."""
+        is_raw_stream = has_format_flag(stream, Flags.no_timestamps)
+        if is_raw_stream:  # the average rate is then just FFmpeg's default
             rate = float(stream.codec_context.framerate or 0)
-        else:  # with nothing to go by, FFmpeg guesses a frame for each tick
+        else:  # without any information, FFmpeg guesses one frame per tick
             guess = stream.guessed_rate or 0
             rate = float(stream.average_rate or (guess if guess <= limits.FRAME_RATE.maximum else 0))
-        tick, stamp = float(stream.time_base or 0), "dts" if stream.container.format.name in _DTS_CONTAINERS else "pts"
-        origin = None if bare and not rate else getattr(first, stamp)
-        joinable = bare or has_format_flag(stream, Flags.ts_discont)
-        duration = None if joinable else _declared_duration(stream)
-        if duration and stamp == "pts" and origin is not None and stream.start_time is not None:
-            duration -= max(origin - stream.start_time, 0) * tick  # what comes before a key frame does not decode
+        time_base, field = (
+            float(stream.time_base or 0),
+            "dts" if stream.container.format.name in _DTS_CONTAINERS else "pts",
+        )
+        origin = None if is_raw_stream and not rate else getattr(first, field)
+        concatenable = is_raw_stream or has_format_flag(stream, Flags.ts_discont)
+        duration = None if concatenable else _declared_duration(stream)
+        if duration and field == "pts" and origin is not None and stream.start_time is not None:
+            duration -= (
+                max(origin - stream.start_time, 0) * time_base
+            )  # frames before the first keyframe cannot be decoded
         assumed = origin is None and not (rate or fps)
         return cls(
             rate or fps or _ASSUMED_RATE,
             assumed,
-            tick,
-            stamp,
+            time_base,
+            field,
             origin,
-            joinable,
+            concatenable,
             duration,
             _is_duration_reliable(stream),
         )
@@ -78,41 +85,43 @@ class VideoClock:
 
     @property
     def max_step_s(self) -> float:
-        """The longest step from one frame to the next that is time gone by, and not a join."""
+        """The longest step between two frames that counts as elapsed time rather than a discontinuity."""
         return max(_MAX_FORWARD_STEP_S, 2 / self.rate) if self.concatenable else math.inf
 
     def media_time(self, item: av.VideoFrame | av.Packet) -> float | None:
-        """By its own timestamp alone."""
-        stamp = getattr(item, self.timestamp_field)
-        return None if stamp is None or self.origin is None else (stamp - self.origin) * self.time_base
+        """Converts a frame's or packet's timestamp to media time, without correcting for discontinuities."""
+        timestamp = getattr(item, self.timestamp_field)
+        return None if timestamp is None or self.origin is None else (timestamp - self.origin) * self.time_base
 
 
 class MonotonicTimes:
-    """Where timestamps are missing, repeat or start again, time goes on at the usual rate.
+    """Gives frames strictly increasing media times.
+
+    Where timestamps are missing, repeat or restart, time advances at the average frame rate.
 
     Attributes:
-        first_restart: the stored time at which they first started again.
-        seekable: the times so far would be the same after any seek.
+        first_restart: the media time of the first discontinuity.
+        seekable: whether the times so far would be the same after any seek.
     """
 
     def __init__(self, clock: VideoClock) -> None:
         self._clock, self._period, self._max_step_s = clock, 1 / clock.rate, clock.max_step_s
         self._shift = 0.0
-        self._shift_before: float | None = None  # if the last frame started again
+        self._shift_before: float | None = None  # set if the previous frame was a discontinuity
         self._previous: float | None = None
         self.first_restart: float | None = None
         self.seekable = True
 
     def next_time(self, frame: av.VideoFrame) -> float:
         time, previous = self._clock.media_time(frame), self._previous
-        before, self._shift_before = self._shift_before, None
+        earlier_shift, self._shift_before = self._shift_before, None
         if (
-            before is not None
+            earlier_shift is not None
             and time is not None
             and previous
-            and abs(time + before - previous) < MAX_BACKWARD_STEP_S / 2
+            and abs(time + earlier_shift - previous) < MAX_BACKWARD_STEP_S / 2
         ):
-            self._shift = before  # that was one stray timestamp
+            self._shift = earlier_shift  # it was a single outlier, not a restart
         if previous is None:
             time = time or 0.0
         elif time is None:
@@ -123,13 +132,18 @@ class MonotonicTimes:
             self.first_restart, self.seekable = self.first_restart or time, False
         elif time <= previous:
             time = previous + self._period / 2
-            self.seekable &= not frame.key_frame  # a repeat is moved on in the same way, unless a seek lands on it
+            # A repeated time is always shifted in the same way, unless a seek lands on it.
+            self.seekable &= not frame.key_frame
         self._previous = time
         return time
 
 
 def _is_duration_reliable(stream: av.VideoStream) -> bool:
-    """ASF states the length of its longest stream. AVI and Matroska may hold a last frame without saying so in it."""
+    """Returns whether frames that end before the declared duration show that the file is truncated.
+
+    ASF declares the length of its longest stream. AVI and Matroska may hold the last frame on screen without recording
+    that in the frame, so their duration counts only if the file's size is not the declared one.
+    """
     name = stream.container.format.name.split(",")[0]
     if name in ("avi", "matroska"):
         with Path(stream.container.name.removeprefix("file:")).open("rb") as file:
@@ -137,13 +151,13 @@ def _is_duration_reliable(stream: av.VideoStream) -> bool:
     return name != "asf"
 
 
-def _declared_size(head: bytes) -> int:
-    """Where a file that starts so should end: with its RIFF chunk, or its Matroska Segment."""
-    if head.startswith(b"RIFF"):
-        return 8 + int.from_bytes(head[4:8], "little")
-    rest = head.partition(_MATROSKA_SEGMENT_ID)[2] or b"\x80"
-    width = 9 - rest[0].bit_length()  # the first bit that is set gives the size's length, and is no part of it
-    return len(head) - len(rest) + width + int.from_bytes(rest[:width]) % 2 ** (7 * width)
+def _declared_size(header: bytes) -> int:
+    """Returns the file size in bytes that this header declares, in its RIFF chunk or Matroska Segment."""
+    if header.startswith(b"RIFF"):
+        return 8 + int.from_bytes(header[4:8], "little")
+    rest = header.partition(_MATROSKA_SEGMENT_ID)[2] or b"\x80"
+    width = 9 - rest[0].bit_length()  # the first set bit marks the size field's length, and is not part of its value
+    return len(header) - len(rest) + width + int.from_bytes(rest[:width]) % 2 ** (7 * width)
 
 
 def _declared_duration(stream: av.VideoStream) -> float | None:
@@ -159,19 +173,16 @@ def _declared_duration(stream: av.VideoStream) -> float | None:
     return duration if 0 < duration < math.inf else None
 
 
-_MAX_REORDER_S, _MAX_REORDERED_FRAMES = 2, 17  # seconds and frames
-
-
 @dataclass(frozen=True, eq=False)
 class PacketIndex:
-    """A row for each packet, in the order of decoding.
+    """A row for each packet of a video, in decoding order. It is built without decoding.
 
     Attributes:
-        times: stored times; NaN where there is none.
-        is_keyframe: whether decoding can start there.
+        times: media times; NaN where a packet has no timestamp.
+        is_keyframe: whether decoding can start at the packet.
         sizes: bytes.
-        damaged: a packet is corrupt, or the file could not be read to its end.
-        restarts: the timestamps start again somewhere, so that a seek could land on either side of that.
+        damaged: whether a packet is corrupt, or the file could not be read to its end.
+        restarts: whether the timestamps have a discontinuity, so that a seek could land on either side of it.
     """
 
     times: np.ndarray
@@ -182,7 +193,7 @@ class PacketIndex:
 
     @classmethod
     def from_stream(cls, stream: av.VideoStream, clock: VideoClock, end: float) -> "PacketIndex":
-        """Up to the stored time `end`, unless the same times may come again later."""
+        """Indexes up to the media time `end`, or the whole file if its timestamps might restart."""
         rows, damaged = [], False
         try:
             for packet in data_packets(stream):
@@ -193,16 +204,18 @@ class PacketIndex:
                 damaged |= packet.is_corrupt
         except av.FFmpegError:
             damaged = True
-        times, keys, sizes = np.array(rows, float).reshape(-1, 3).T
+        times, keyframes, sizes = np.array(rows, float).reshape(-1, 3).T
         latest = np.fmax.accumulate(times)
-        back = latest - times > np.where(
-            keys, MAX_BACKWARD_STEP_S, max(MAX_BACKWARD_STEP_S, _MAX_REORDERED_FRAMES / clock.rate)
+        steps_back = latest - times > np.where(
+            keyframes, MAX_BACKWARD_STEP_S, max(MAX_BACKWARD_STEP_S, _MAX_REORDERED_FRAMES / clock.rate)
         )
-        return cls(times, keys > 0, sizes, damaged, bool(back.any() or (np.diff(latest) > clock.max_step_s).any()))
+        return cls(
+            times, keyframes > 0, sizes, damaged, bool(steps_back.any() or (np.diff(latest) > clock.max_step_s).any())
+        )
 
     @property
     def has_valid_times(self) -> bool:
-        """Whether every packet's time is its frame's stored time."""
+        """Whether every packet's time is its frame's media time."""
         return not (self.restarts or np.isnan(self.times).any())
 
     def count_before(self, time: float) -> int:

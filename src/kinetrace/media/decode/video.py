@@ -1,7 +1,4 @@
-"""What a reading of a video shows of damage, and of an end that comes too soon.
-
-Frames of a video file, streamed or by seeking.
-"""
+"""Reads the frames of a video file, in sequence or by seeking."""
 
 import copy
 import functools
@@ -36,24 +33,24 @@ from kinetrace.media.frame import Frame
 
 
 class DamageLog:
-    """Is told of each frame and each fault, in the order in which they come. Times are stored times.
+    """Records frames and decoding errors in order, to report damage and truncation. Times are media times.
 
     Args:
         from_start: whether reading starts at the file's first packet.
 
     Attributes:
         last_time: the time of the latest frame.
-        shown_until: when the frames so far would leave a player's screen.
+        shown_until: the time at which a player would finish showing the frames so far.
     """
 
     def __init__(self, clock: VideoClock, from_start: bool) -> None:
         self._clock, self.last_time, self.shown_until = clock, 0.0, 0.0
-        # After a seek, or in a recording of a stream, what comes before the first key frame is not meant to decode.
+        # After a seek, or in a recorded stream, errors before the first keyframe are expected.
         self._started = from_start and not clock.concatenable
         self._error_times: list[float] = []
 
     def add_frame(self, time: float, ticks: int) -> None:
-        """One that lasts so many ticks."""
+        """`ticks` is the frame's duration in the stream's time base."""
         self._started, self.last_time = True, time
         self.shown_until = max(self.shown_until, time + ticks * self._clock.time_base)
 
@@ -62,26 +59,31 @@ class DamageLog:
             self._error_times.append(self.last_time)
 
     def notes(self, ended: bool) -> list[str]:
-        """`ended` is whether the file was read to its end."""
-        duration, faults, notes = self._clock.duration, self._error_times, []
-        slack = max(0.25, 3 / self._clock.rate)
-        early = duration is not None and self._clock.duration_reliable and self.shown_until < duration - slack
-        if ended and (early or (faults and faults[-1] >= self.last_time - slack)):
-            whole = f" of {duration:.2f} s" if early else ""
-            notes.append(f"The video breaks off at {self.last_time:.2f} s{whole}; the frames before that are kept.")
-            faults = [time for time in faults if time < self.last_time - slack]
-        if faults:
-            notes.append(f"The video is damaged near {faults[0]:.2f} s; what would not decode is left out.")
+        """Describes any damage for the user. `ended` is whether the file was read to its end."""
+        duration, errors, notes = self._clock.duration, self._error_times, []
+        tolerance = max(0.25, 3 / self._clock.rate)
+        truncated = duration is not None and self._clock.duration_reliable and self.shown_until < duration - tolerance
+        if ended and (truncated or (errors and errors[-1] >= self.last_time - tolerance)):
+            of_duration = f" of {duration:.2f} s" if truncated else ""
+            notes.append(
+                f"The video breaks off at {self.last_time:.2f} s{of_duration}; the frames before that are kept."
+            )
+            errors = [time for time in errors if time < self.last_time - tolerance]
+        if errors:
+            notes.append(f"The video is damaged near {errors[0]:.2f} s; frames that cannot be decoded are skipped.")
         return notes
 
 
 class NoFramesError(InputError):
-    """What was asked for holds no frame."""
+    """The requested range contains no frame."""
 
 
 @dataclass(frozen=True)
 class CodecInfo:
-    """`plain` is 8-bit 4:2:0, not interlaced, with packets that say when and in what shape to show each frame."""
+    """What decides whether a browser can play a video without transcoding.
+
+    `browser_compatible` means progressive 8-bit 4:2:0, in packets that give each frame's time and aspect ratio.
+    """
 
     codec: str
     browser_compatible: bool
@@ -91,21 +93,23 @@ class CodecInfo:
     def from_stream(cls, stream: av.VideoStream, first: DecodedFrame, clock: VideoClock) -> "CodecInfo":
         frame, codec = first.frame, stream.codec_context
         in_order = clock.timestamp_field == "pts" or not codec.has_b_frames
-        in_shape = abs(first.pixel_aspect - coded_pixel_aspect(stream)) * frame.width < 1
-        plain = frame.format.name in ("yuv420p", "yuvj420p") and not frame.interlaced_frame and in_order and in_shape
-        return cls(codec.codec.canonical_name, plain, bool(stream.container.streams.audio))
+        aspect_matches = abs(first.pixel_aspect - coded_pixel_aspect(stream)) * frame.width < 1
+        compatible = (
+            frame.format.name in ("yuv420p", "yuvj420p") and not frame.interlaced_frame and in_order and aspect_matches
+        )
+        return cls(codec.codec.canonical_name, compatible, bool(stream.container.streams.audio))
 
 
 class Video:
-    """Each frame comes at its own timestamp, unless the true capture rate is given or tagged.
+    """A video file. A frame's time is its timestamp, unless the true capture rate is given as `fps` or tagged.
 
     Attributes:
-        size: width and height of the upright picture.
-        rate: real frames a second, on average.
-        slowdown: seconds in a player for each real second.
-        container: FFmpeg's name for the kind of file.
-        start, end: the stored times between which to read. Stored times are seconds in a player, from the first frame.
-        notes: what was assumed or went wrong; complete once `frames` has ended.
+        size: width and height of the upright image.
+        rate: the average number of frames per real second.
+        slowdown: seconds of media time per real second.
+        container: FFmpeg's name for the container format.
+        start, end: the media times between which to read.
+        notes: what was assumed or went wrong. The list is complete once `frames` has ended.
     """
 
     kind: SourceKind = "video"
@@ -114,10 +118,10 @@ class Video:
         self.path, self.start, self.end = path, start, end
         self.notes: list[str] = []
         with self.open_stream() as stream:
-            with closing(decode_packets(stream, demux(stream))) as pictures:
-                first = next(pictures, None)
+            with closing(decode_packets(stream, demux(stream))) as decoded_frames:
+                first = next(decoded_frames, None)
             if first is None:
-                raise InputError(f"{path}: no frame of this video decodes. Copy or export it again.")
+                raise InputError(f"{path}: no frame of this video can be decoded. Copy or export it again.")
             self.container, self.clock = (
                 stream.container.format.name.split(",")[0],
                 VideoClock.from_stream(stream, first.frame, fps),
@@ -127,14 +131,14 @@ class Video:
                 CodecInfo.from_stream(stream, first, self.clock),
             )
             self._fps = fps or self._tagged_rate(stream.container.metadata)
-            # These store the times of some frames or of none. FFmpeg works out the rest, and differently after a seek.
-            worked_out = self.container == "mpeg" or has_format_flag(stream, Flags.no_timestamps)
+            # These formats omit some or all timestamps. FFmpeg infers them, and differently after a seek.
+            inferred_timestamps = self.container == "mpeg" or has_format_flag(stream, Flags.no_timestamps)
         self.size, self.rate = self._converter.size, self._fps or self.clock.rate
         self.slowdown = self.rate / self.clock.rate
         self._media_times: dict[int, float] = {}
         self._first_index: int | None = None
         self._seeker, self._indexed = (
-            VideoSeeker(path, self.clock, self.clock.origin is not None and not worked_out),
+            VideoSeeker(path, self.clock, self.clock.origin is not None and not inferred_timestamps),
             False,
         )
         limits.require_within(limits.FRAME_RATE, self.rate, path)
@@ -145,145 +149,163 @@ class Video:
 
     @property
     def expected_frames(self) -> int | None:
-        """How many `frames` should yield, if the file says."""
+        """The number of frames that `frames` should yield, if the file declares it."""
         duration = len(self.packet_index.times) / self.clock.rate if self.clock.concatenable else self.clock.duration
         return round(max(min(self.end, duration) - self.start, 0) * self.clock.rate) if duration else None
 
     @functools.cached_property
     def packet_index(self) -> PacketIndex:
-        """Raises InputError if it shows the video to be past a limit."""
+        """Built on first use. Raises InputError if it shows that the video exceeds a limit."""
         with self.open_stream() as stream:
-            listing = PacketIndex.from_stream(stream, self.clock, self.end)
-        self._seeker.can_seek_by_time &= not listing.restarts
+            packets = PacketIndex.from_stream(stream, self.clock, self.end)
+        self._seeker.can_seek_by_time &= not packets.restarts
         self._indexed = True
-        times = listing.times if listing.has_valid_times else np.arange(len(listing.times)) / self.clock.rate
+        times = packets.times if packets.has_valid_times else np.arange(len(packets.times)) / self.clock.rate
         if len(times := np.unique(times[self.includes(times)])) > 1:
             self._require_length(len(times), times[-1] - times[0])
             limits.require_within(limits.FRAME_RATE, self._fps or (len(times) - 1) / np.ptp(times), self.path)
-        return listing
+        return packets
 
     def __getstate__(self) -> dict[str, object]:
-        """Less the listing, which is large, and which whoever reads one part has no use for."""
+        """Leaves out the packet index, which is large, and which a worker that reads one chunk does not need."""
         return {name: value for name, value in vars(self).items() if name != "listing"}
 
     def between(self, start: float, end: float, first_index: int | None = None) -> "Video":
-        """A part of this video, with notes of its own. Its frames count from `first_index`, if that is given."""
+        """Returns a part of this video, with its own notes. Its frames are numbered from `first_index`, if given."""
         part = copy.copy(self)
         part.start, part.end, part._first_index, part._media_times, part.notes = start, end, first_index, {}, []
         part._seeker = copy.copy(self._seeker)
         return part
 
     def media_times(self, indices: Sequence[int]) -> np.ndarray:
-        """Of frames that `frames` has already yielded."""
+        """Returns the media times of frames that `frames` has already yielded."""
         return np.array([self._media_times[index] for index in indices])
 
-    def real_times(self, indices: np.ndarray, stored_times: np.ndarray) -> np.ndarray:
-        """Of frames that were read in parts. From now on they can be read again, as if `frames` had yielded them."""
-        self._media_times = dict(zip(indices.tolist(), stored_times.tolist(), strict=True))
+    def real_times(self, indices: np.ndarray, media_times: np.ndarray) -> np.ndarray:
+        """Returns the real times of frames that were read in chunks.
+
+        It also records their media times, so that they can be read again as if `frames` had yielded them.
+        """
+        self._media_times = dict(zip(indices.tolist(), media_times.tolist(), strict=True))
         self._seeker.can_seek_by_time &= not self.packet_index.restarts
-        return indices / self._fps if self._fps else stored_times
+        return indices / self._fps if self._fps else media_times
 
     def sha256(self) -> str:
         return cached_sha256(self.path)
 
     def frames(self) -> Generator[Frame]:
-        """Every frame from the start to the end that were asked for."""
+        """Yields every frame between `start` and `end`."""
         with closing(self._decode()) as decoded:
-            yield from (self._to_frame(picture, index, time) for index, time, picture in decoded)
+            yield from (self._to_frame(decoded_frame, index, time) for index, time, decoded_frame in decoded)
 
     def encoder_frames(self, size: tuple[int, int]) -> Generator[tuple[float, av.VideoFrame, bool]]:
-        """The same frames for an encoder: the stored time, the picture at this size, and whether it is a key frame."""
-        converter = VideoReformatter()
+        """Yields each frame's media time, its yuv420p image at this size, and whether it is a keyframe."""
+        reformatter = VideoReformatter()
         with closing(self._decode()) as decoded:
-            for _, time, picture in decoded:
-                yield time, self._converter.to_encoder_frame(picture, size, converter), picture.frame.key_frame
+            for _, time, decoded_frame in decoded:
+                yield (
+                    time,
+                    self._converter.to_encoder_frame(decoded_frame, size, reformatter),
+                    decoded_frame.frame.key_frame,
+                )
 
-    def includes(self, stored_times: np.ndarray) -> np.ndarray:
-        """Whether each lies between the start and the end."""
-        return (stored_times >= self.start - TIME_TOLERANCE_S) & (stored_times < self.end - TIME_TOLERANCE_S)
+    def includes(self, media_times: np.ndarray) -> np.ndarray:
+        """Returns whether each media time lies between `start` and `end`."""
+        return (media_times >= self.start - TIME_TOLERANCE_S) & (media_times < self.end - TIME_TOLERANCE_S)
 
     def open_stream(self) -> AbstractContextManager[av.VideoStream]:
         return open_video_stream(self.path)
 
     def read_range(self, first: int, stop: int) -> list[Frame]:
-        """Frames `first` to `stop - 1` again, which `frames` has already yielded."""
+        """Decodes frames `first` to `stop - 1` again. `frames` must already have yielded them."""
         return list(self._read_at_times({self._media_times[index]: index for index in range(first, stop)}))
 
     def read_indices(self, indices: list[int]) -> Generator[Frame]:
-        """These rising frames, which `frames` has already yielded. A long stretch between two is sought past."""
-        leaps = np.flatnonzero((np.diff(indices) > 5 * self.clock.rate) & self._can_seek_by_time()) + 1
-        for run in np.split(np.array(indices, int), leaps) if indices else ():
+        """Decodes these increasing frames again, seeking over long gaps. `frames` must already have yielded them."""
+        gaps = np.flatnonzero((np.diff(indices) > 5 * self.clock.rate) & self._can_seek_by_time()) + 1
+        for run in np.split(np.array(indices, int), gaps) if indices else ():
             yield from self._read_at_times({self._media_times[index]: index for index in run.tolist()})
 
-    def frames_at(self, stored_times: dict[int, float], delays: np.ndarray) -> Generator[tuple[int, Frame]]:
-        """A few frames by their rising rows, with one seek to each key frame, which lies `delays[row]` before."""
-        for _, rows in itertools.groupby(stored_times, lambda row: self._can_seek_by_time() and row - delays[row]):
-            yield from ((frame.index, frame) for frame in self._read_at_times({stored_times[row]: row for row in rows}))
+    def frames_at(self, media_times: dict[int, float], keyframe_offsets: np.ndarray) -> Generator[tuple[int, Frame]]:
+        """Decodes a few frames, with one seek for each group of pictures.
+
+        Args:
+            media_times: the time of each wanted frame, by increasing row.
+            keyframe_offsets: for each row, the number of frames since its keyframe.
+        """
+        for _, rows in itertools.groupby(
+            media_times, lambda row: self._can_seek_by_time() and row - keyframe_offsets[row]
+        ):
+            yield from ((frame.index, frame) for frame in self._read_at_times({media_times[row]: row for row in rows}))
 
     def _decode(self) -> Generator[IndexedFrame]:
         damage, first, count, ended = DamageLog(self.clock, not self.start), math.inf, 0, False
-        with closing(self._decode_from(self.start, self._first_index, damage.add_error)) as timed:
+        with closing(self._decode_from(self.start, self._first_index, damage.add_error)) as indexed:
             try:
-                for index, time, picture in timed:
+                for index, time, decoded_frame in indexed:
                     if time >= self.end - TIME_TOLERANCE_S:
                         break
-                    damage.add_frame(time, picture.frame.duration)
+                    damage.add_frame(time, decoded_frame.frame.duration)
                     if time >= self.start - TIME_TOLERANCE_S:
                         number = index if self._first_index is None else self._first_index + count
                         first, count = min(first, time), count + 1
                         self._require_length(count, time - first)
                         self._media_times[number] = time
-                        yield number, time, picture
+                        yield number, time, decoded_frame
                 else:
                     ended = True
-            finally:  # a reader that stops early has still met these
+            finally:  # report damage even if the caller stops early
                 self.notes += damage.notes(ended)
-                if (join := self._seeker.first_restart) and self.start < join <= damage.last_time:
-                    self.notes.append(f"The video's clock jumps at {join:.2f} s, as in joined files; times ignore it.")
+                if (restart := self._seeker.first_restart) and self.start < restart <= damage.last_time:
+                    self.notes.append(
+                        f"The video's clock jumps at {restart:.2f} s, as in joined files; the jump is ignored."
+                    )
         if not self._media_times:
             raise NoFramesError(
-                f"{self.path}: there is no frame between --start and --end; "
+                f"{self.path}: there is no frame between `start` and `end`; "
                 f"the video is {self.clock.duration or damage.shown_until:.2f} s long."
             )
 
     def _read_at_times(self, wanted: dict[float, int]) -> Generator[Frame]:
-        """The frames at these stored times, given these indices."""
+        """Decodes the frames at these media times, and gives them these indices."""
         first, last = min(wanted), max(wanted)
-        passed = self._seeker.is_indexed(last)
+        is_indexed = self._seeker.is_indexed(last)
         with closing(
-            self._seeker.seek_by_index(first) if passed else self._decode_from(first, 0, lambda: None)
-        ) as timed:
-            for _, time, picture in timed:
+            self._seeker.seek_by_index(first) if is_indexed else self._decode_from(first, 0, lambda: None)
+        ) as indexed:
+            for _, time, decoded_frame in indexed:
                 if time in wanted:
-                    yield self._to_frame(picture, wanted[time], time)
+                    yield self._to_frame(decoded_frame, wanted[time], time)
                 if time >= last:
                     return
 
     def _decode_from(
-        self, since: float, first_index: int | None, on_fault: Callable[[], None]
+        self, since: float, first_index: int | None, on_error: Callable[[], None]
     ) -> Generator[IndexedFrame]:
-        """From `since` or earlier. A caller that knows indices saves the count."""
+        """Decodes from `since` or earlier. Passing `first_index` avoids indexing the packets to count frames."""
         if since and first_index is None:
-            return self._seeker.seek_by_time(since, self.packet_index.count_before, on_fault)
-        return self._seeker.seek_by_time(since if since and self._can_seek_by_time() else 0, lambda _: 0, on_fault)
+            return self._seeker.seek_by_time(since, self.packet_index.count_before, on_error)
+        return self._seeker.seek_by_time(since if since and self._can_seek_by_time() else 0, lambda _: 0, on_error)
 
     def _can_seek_by_time(self) -> bool:
-        """A join may lie beyond all that has been decoded."""
+        """Indexes the packets if necessary, because a discontinuity may lie beyond what has been decoded."""
         return self._seeker.can_seek_by_time and (
             self._indexed or not self.clock.concatenable or not self.packet_index.restarts
         )
 
-    def _to_frame(self, picture: DecodedFrame, index: int, stored_time: float) -> Frame:
-        return self._converter.to_frame(picture, index, index / self._fps if self._fps else stored_time)
+    def _to_frame(self, decoded_frame: DecodedFrame, index: int, media_time: float) -> Frame:
+        return self._converter.to_frame(decoded_frame, index, index / self._fps if self._fps else media_time)
 
-    def _require_length(self, frames: int, stored_seconds: float) -> None:
-        seconds = frames / self._fps if self._fps else stored_seconds
+    def _require_length(self, frames: int, media_seconds: float) -> None:
+        seconds = frames / self._fps if self._fps else media_seconds
         limits.require_length(frames, seconds, self.path)
         if not self._fps:
             limits.require_within(limits.EMPTY_SECONDS, seconds - frames, self.path)
 
     def _tagged_rate(self, tags: dict[str, str]) -> float | None:
-        """Android stores slow motion at 30 frames/s and tags the true rate. It tags ordinary clips too."""
+        """Returns the capture rate of Android slow motion, which is stored at 30 frames/s. Normal clips have the tag
+        too.
+        """
         tag = tags.get("com.android.capture.fps", "")
         rate = float(tag) if tag.replace(".", "", 1).isdecimal() else 0.0
         if rate < max(100, 1.9 * self.clock.rate):

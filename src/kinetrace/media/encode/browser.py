@@ -1,4 +1,4 @@
-"""A source as a video that browsers play, with as little work as that takes."""
+"""Makes a source playable in a browser, by linking to it, remuxing it or, as a last resort, transcoding it."""
 
 import errno
 import heapq
@@ -19,25 +19,25 @@ from kinetrace.media.encode import mp4
 from kinetrace.media.encode.remux import PacketRange, remux_audio
 from kinetrace.media.source import FrameSource
 
-MAX_COPY_BYTES = 500_000_000  # bytes
+MAX_COPY_BYTES = 500_000_000
 _CONTAINERS = {"h264": ".mp4", "vp9": ".mp4", "av1": ".mp4", "vp8": ".webm"}  # HEVC plays only on some hardware
 _LINKABLE_SUFFIXES = (".mp4", ".m4v", ".mov", ".webm")
 _MAX_COPIED_SIDE_PX = 4096
 _ENCODED_SIDE_PX = 960
-_ENCODER_OPTIONS = {"preset": "ultrafast", "crf": "25", "g": "60"}  # key frames come often, so that seeking is quick
+_ENCODER_OPTIONS = {"preset": "ultrafast", "crf": "25", "g": "60"}  # frequent keyframes make seeking fast
 
 
 @dataclass(frozen=True, eq=False)
 class BrowserVideo:
-    """The arrays have a row for each frame that the source yields.
+    """A video that browsers can play. The arrays have a row for each frame that the source yields.
 
     Attributes:
-        url: from the folder that the video was written to.
-        times: seconds on a browser's player.
+        url: relative to the folder that the video was written to.
+        times: seconds in the browser's player.
         media_times: seconds in the source.
-        keyframe_offsets: how many frames of the source lie between each and its key frame.
-        linked: the video is the source itself.
-        encoded: its pictures were made anew, and not copied.
+        keyframe_offsets: the number of frames since the last keyframe in the source.
+        linked: whether the URL points to the source itself.
+        encoded: whether the video was transcoded rather than copied.
     """
 
     url: str
@@ -49,28 +49,28 @@ class BrowserVideo:
     encoded: bool = False
 
 
-def make_browser_video(source: FrameSource, frames: int, place: Path, progress: Progress) -> BrowserVideo:
-    """Links to a huge video, copies the packets of another, and encodes only what is left.
+def make_browser_video(source: FrameSource, frames: int, stem: Path, progress: Progress) -> BrowserVideo:
+    """Links to a very large compatible video, remuxes a smaller one, and transcodes anything else.
 
     Args:
-        frames: how many the source yields.
-        place: where the video goes, less its suffix.
+        frames: the number of frames that the source yields.
+        stem: the output path, without a suffix.
     """
-    if isinstance(source, Video) and (playable := _link_or_remux(source, frames, place)):
-        return playable
-    path = place.with_name(f"{place.name}.mp4")
-    for with_sound in (True, False):  # the container may refuse the sound's packets
+    if isinstance(source, Video) and (result := _link_or_remux(source, frames, stem)):
+        return result
+    path = stem.with_name(f"{stem.name}.mp4")
+    for with_audio in (True, False):  # the muxer may reject the audio packets
         with _suppress_muxer_errors():
-            playable = _transcode(source, frames, path, progress, with_sound)
-            if len(playable.times) == frames:
-                return playable
+            result = _transcode(source, frames, path, progress, with_audio)
+            if len(result.times) == frames:
+                return result
     path.unlink(missing_ok=True)
     raise InputError(f"{source.path}: it could not be made into a video that browsers play. Export it as H.264.")
 
 
 @contextmanager
 def _suppress_muxer_errors() -> Iterator[None]:
-    """A container may refuse some packets, and there is then another way. A full disk is not that."""
+    """Suppresses a muxer's rejection of packets, so that the caller can try another way. A full disk still raises."""
     try:
         yield
     except (av.FFmpegError, ValueError) as error:
@@ -78,60 +78,78 @@ def _suppress_muxer_errors() -> Iterator[None]:
             raise OSError(error.errno, error.strerror) from error  # type: ignore[union-attr]
 
 
-def _link_or_remux(video: Video, frames: int, place: Path) -> BrowserVideo | None:
-    coding = video.codec_info
-    if coding.codec not in _CONTAINERS or not coding.browser_compatible or max(video.size) > _MAX_COPIED_SIDE_PX:
+def _link_or_remux(video: Video, frames: int, stem: Path) -> BrowserVideo | None:
+    codec_info = video.codec_info
+    if (
+        codec_info.codec not in _CONTAINERS
+        or not codec_info.browser_compatible
+        or max(video.size) > _MAX_COPIED_SIDE_PX
+    ):
         return None
-    stretch = PacketRange.from_video(video)
-    if stretch is None or len(stretch.times) != frames:  # where packets and frames differ, only decoding tells how
+    packet_range = PacketRange.from_video(video)
+    # If the counts differ, only decoding can match packets to frames.
+    if packet_range is None or len(packet_range.times) != frames:
         return None
     # Browsers disagree on the clock of a file that does not start at 0.
     if (
-        stretch.size_bytes > MAX_COPY_BYTES
+        packet_range.size_bytes > MAX_COPY_BYTES
         and video.clock.origin_s == 0
         and video.path.suffix.lower() in _LINKABLE_SUFFIXES
     ):
         url = video.path.absolute().as_uri()
-        return BrowserVideo(url, stretch.times, stretch.times, stretch.keyframe_offsets, coding.has_audio, linked=True)
-    path = place.with_name(place.name + _CONTAINERS[coding.codec])
+        return BrowserVideo(
+            url,
+            packet_range.times,
+            packet_range.times,
+            packet_range.keyframe_offsets,
+            codec_info.has_audio,
+            linked=True,
+        )
+    path = stem.with_name(stem.name + _CONTAINERS[codec_info.codec])
     with _suppress_muxer_errors():
         with mp4.open_output(path) as file, video.open_stream() as stream:
             for packet in _interleave_audio(
-                stretch.remux(stream, file), file, video, stretch.keyframe_time, stretch.times[-1]
+                packet_range.remux(stream, file), file, video, packet_range.keyframe_time, packet_range.times[-1]
             ):
                 file.mux(packet)
-            sound = bool(file.streams.audio)
+            has_audio = bool(file.streams.audio)
         return BrowserVideo(
-            quote(path.name), stretch.times - stretch.keyframe_time, stretch.times, stretch.keyframe_offsets, sound
+            quote(path.name),
+            packet_range.times - packet_range.keyframe_time,
+            packet_range.times,
+            packet_range.keyframe_offsets,
+            has_audio,
         )
     path.unlink(missing_ok=True)
     return None
 
 
-def _transcode(source: FrameSource, frames: int, path: Path, progress: Progress, with_sound: bool) -> BrowserVideo:
+def _transcode(source: FrameSource, frames: int, path: Path, progress: Progress, with_audio: bool) -> BrowserVideo:
     times: list[float] = []
-    delays: list[int] = []
+    keyframe_offsets: list[int] = []
 
-    def from_zero(pictures: Iterator[tuple[float, av.VideoFrame, bool]]) -> Iterator[mp4.TimedFrame]:
-        for time, picture, is_key in pictures:
+    def from_zero(images: Iterator[tuple[float, av.VideoFrame, bool]]) -> Iterator[mp4.TimedFrame]:
+        for time, image, is_keyframe in images:
             times.append(time)
-            delays.append(0 if is_key or not delays else delays[-1] + 1)
+            keyframe_offsets.append(0 if is_keyframe or not keyframe_offsets else keyframe_offsets[-1] + 1)
             progress("Video for the page", len(times), frames)
-            yield time - times[0], picture
+            yield time - times[0], image
 
-    with mp4.open_output(path) as file, closing(_encoder_frames(source)) as pictures:
-        packets = mp4.encode_h264(file, from_zero(pictures), _ENCODER_OPTIONS)
-        if with_sound and isinstance(source, Video):
+    with mp4.open_output(path) as file, closing(_encoder_frames(source)) as images:
+        packets = mp4.encode_h264(file, from_zero(images), _ENCODER_OPTIONS)
+        if with_audio and isinstance(source, Video):
             packets = _interleave_audio(packets, file, source, times[0], source.end)
         for packet in packets:
             file.mux(packet)
-        sound = bool(file.streams.audio)
-    stored_times = np.array(times)
-    return BrowserVideo(quote(path.name), stored_times - times[0], stored_times, np.array(delays), sound, encoded=True)
+        has_audio = bool(file.streams.audio)
+    media_times = np.array(times)
+    return BrowserVideo(
+        quote(path.name), media_times - times[0], media_times, np.array(keyframe_offsets), has_audio, encoded=True
+    )
 
 
 def _encoder_frames(source: FrameSource) -> Generator[tuple[float, av.VideoFrame, bool]]:
-    """As `Video.shrunk` gives them. Every photo is a key frame."""
+    """Yields the same tuples as `Video.encoder_frames`. Every still image counts as a keyframe."""
     size = mp4.playable_size(source.size, _ENCODED_SIDE_PX)
     if isinstance(source, Video):
         return source.encoder_frames(size)
@@ -139,9 +157,9 @@ def _encoder_frames(source: FrameSource) -> Generator[tuple[float, av.VideoFrame
 
 
 def _interleave_audio(
-    pictures: Iterator[av.Packet], file: OutputContainer, video: Video, start: float, end: float
+    video_packets: Iterator[av.Packet], file: OutputContainer, video: Video, start: float, end: float
 ) -> Iterator[av.Packet]:
-    """In order of time, with the video's sound between those stored times if browsers play it as it is."""
+    """Merges in the audio between these media times, in order of time, if browsers can play its codec."""
     with video.open_stream() as stream:
-        sound = remux_audio(stream.container, file, video.clock.origin_s + start, video.clock.origin_s + end)
-        yield from heapq.merge(pictures, sound, key=lambda packet: float((packet.dts or 0) * packet.time_base))
+        audio = remux_audio(stream.container, file, video.clock.origin_s + start, video.clock.origin_s + end)
+        yield from heapq.merge(video_packets, audio, key=lambda packet: float((packet.dts or 0) * packet.time_base))

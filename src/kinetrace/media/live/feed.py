@@ -1,4 +1,4 @@
-"""Frames as they come, of which only the newest waits."""
+"""Reads a live source on a background thread, and keeps only its newest frame."""
 
 import threading
 from array import array
@@ -9,34 +9,35 @@ from typing import NamedTuple
 from kinetrace.core.errors import InputError
 from kinetrace.media.frame import Frame
 
-_POLL_INTERVAL_S = 0.1  # how often a wait looks whether it should stop
+_POLL_INTERVAL_S = 0.1  # how often a waiting thread checks whether to stop
 
 
 class ReceivedFrame(NamedTuple):
-    """`at` is when the frame reached us, by `time.perf_counter`."""
+    """A frame, and the `time.perf_counter` value at which it arrived."""
 
     frame: Frame
     received_at: float
 
 
 class FrameFeed:
-    """Reads on a thread of its own, so that a slow reader misses frames and never falls behind.
+    """Iterates over the newest frames, so that a slow consumer drops frames instead of falling behind.
 
-    The first frame is read at once, on the caller's thread: macOS asks for leave to use a camera only on the main one.
+    The first frame is read at once on the caller's thread, because macOS asks for camera permission only on the main
+    thread.
 
     Args:
-        patient: the source can wait, and starts only once its first frame has been dealt with.
-        lossless: it waits for every frame.
+        lazy_start: read no further until the first frame has been processed. This suits sources that can wait.
+        lossless: wait for the consumer instead of dropping frames.
 
     Attributes:
-        times: of every frame that came, the dropped ones too. Their numbers run on from the first's.
-        error: why the frames ended, if they should not have.
+        times: the times of all received frames, including dropped ones. Their indices count from `first_index`.
+        error: the reason if the source ended unexpectedly.
     """
 
-    def __init__(self, arrivals: Generator[ReceivedFrame], lazy_start: bool = False, lossless: bool = False) -> None:
-        self._frames, self._lossless, self._stopped, self._ended = arrivals, lossless, False, False
+    def __init__(self, frames: Generator[ReceivedFrame], lazy_start: bool = False, lossless: bool = False) -> None:
+        self._frames, self._lossless, self._stopped, self._ended = frames, lossless, False, False
         self._changed = threading.Condition()
-        first = next(arrivals)
+        first = next(frames)
         self._newest: ReceivedFrame | None = first
         self.size, self.first_index, self.times = first.frame.size, first.frame.index, array("d", [first.frame.time])
         self.error: str | None = None
@@ -49,11 +50,11 @@ class FrameFeed:
             with self._changed:
                 while not (self._newest or self._ended or self._stopped):
                     self._changed.wait(_POLL_INTERVAL_S)
-                arrival, self._newest = self._newest, None
+                received, self._newest = self._newest, None
                 self._changed.notify_all()
-            if arrival is None or self._stopped:
+            if received is None or self._stopped:
                 return
-            yield arrival
+            yield received
             if self._thread.ident is None:
                 self._thread.start()
 
@@ -62,7 +63,7 @@ class FrameFeed:
         self._stopped = True
 
     def close(self) -> None:
-        """A source that has gone silent is not waited for: its own time limit frees the thread."""
+        """Does not wait for a stalled source, whose own timeout will end the thread."""
         self.stop()
         if self._thread.ident is None:
             self._frames.close()
@@ -72,14 +73,14 @@ class FrameFeed:
     def _read(self) -> None:
         try:
             with closing(self._frames):
-                for arrival in self._frames:
+                for received in self._frames:
                     with self._changed:
                         while self._lossless and self._newest and not self._stopped:
                             self._changed.wait(_POLL_INTERVAL_S)
                         if self._stopped:
                             return
-                        self.times.append(arrival.frame.time)
-                        self._newest = arrival
+                        self.times.append(received.frame.time)
+                        self._newest = received
                         self._changed.notify_all()
         except InputError as error:
             self.error = str(error)

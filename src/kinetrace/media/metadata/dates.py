@@ -1,4 +1,4 @@
-"""When a video was recorded, by its camera's own clock."""
+"""Reads when a video was recorded, according to its camera's clock."""
 
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,14 +12,14 @@ _EARLIEST_PLAUSIBLE_DATE = datetime(2005, 1, 1, tzinfo=UTC)  # a clock that was 
 
 
 def recording_interval(path: Path, phones_only: bool = False) -> tuple[float, float] | None:
-    """Its start and end, as seconds since 1970. None if the file does not say, or cannot be read.
+    """Returns the start and end of recording as Unix times, or None if the file has no date or cannot be read.
 
-    A phone sets its clock by the network; any other camera's may be minutes or hours out.
+    A phone sets its clock from the network. Any other camera's clock may be wrong by minutes or hours.
     """
     try:
         with open_input(f"file:{path}", container_options={"protocol_whitelist": "file"}) as file:
             tags, seconds = file.metadata, (file.duration or 0) / av.time_base
-        # Apple's own tag outlasts an export, which renews the other. FFmpeg 9 joins a repeated tag's values.
+        # Apple's tag survives an export, which resets `creation_time`. FFmpeg 9 joins a repeated tag's values.
         date = datetime.fromisoformat((tags.get(_APPLE_DATE_TAG) or tags.get("creation_time", "")).partition(";")[0])
     except (av.FFmpegError, OSError, ValueError):
         return None
@@ -29,6 +29,6 @@ def recording_interval(path: Path, phones_only: bool = False) -> tuple[float, fl
         or (phones_only and not {_APPLE_DATE_TAG, _ANDROID_TAG} & set(tags))
     ):
         return None
-    # Android dates a file as it closes it.
+    # Android writes the time at which the recording ended.
     start = date.timestamp() - seconds * (_ANDROID_TAG in tags)
     return start, start + seconds

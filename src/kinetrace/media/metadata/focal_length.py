@@ -1,4 +1,4 @@
-"""The focal length that a camera wrote into a photo or a video."""
+"""Reads the focal length that a camera wrote into a photo or a video."""
 
 import math
 import re
@@ -16,10 +16,10 @@ _EXIF_FORMATS = ("JPEG", "HEIF", "AVIF", "PNG", "WEBP", "TIFF")
 
 
 def focal_length_px(path: Path, size: tuple[int, int]) -> float | None:
-    """Pixels of an upright picture of `size`, from a stated 35 mm equivalent; None if there is none to trust.
+    """Returns the focal length in pixels for an upright image of `size`, or None if there is no reliable tag.
 
-    The equivalent is the lens that sees as much along the diagonal of 36 x 24 mm film. A folder of photos has
-    that of its first.
+    The tag is a 35 mm equivalent: the focal length that gives the same diagonal field of view on 36 x 24 mm film. A
+    folder of photos uses the tag of its first photo.
     """
     try:
         path = next(iter(list_images(path)), path) if path.is_dir() else path
@@ -32,21 +32,26 @@ def focal_length_px(path: Path, size: tuple[int, int]) -> float | None:
 
 
 def _video_focal_mm(path: Path) -> float | None:
-    stated = re.fullmatch(r"\s*([0-9]+(?:\.[0-9]+)?)\s*(?:mm)?\s*", quicktime.read_tag(path, _APPLE_KEY) or "")
-    return float(stated[1]) if stated else None
+    match = re.fullmatch(r"\s*([0-9]+(?:\.[0-9]+)?)\s*(?:mm)?\s*", quicktime.read_tag(path, _APPLE_KEY) or "")
+    return float(match[1]) if match else None
 
 
 def _image_focal_mm(path: Path, size: tuple[int, int]) -> float | None:
-    import pillow_heif  # here, to keep them off the path to a video's first frame
+    import pillow_heif  # imported lazily, so that opening a video stays fast
     from PIL import ExifTags, Image
 
     pillow_heif.register_heif_opener()
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_EXIF_FORMATS) as image:
             tags = image.getexif().get_ifd(ExifTags.IFD.Exif)
-        taken = [float(tags.get(key, 0)) for key in (ExifTags.Base.ExifImageWidth, ExifTags.Base.ExifImageHeight)]
-        # A picture that has lost the shape it was taken in has been cropped, and shows less than the lens did.
-        if min(taken) > 0 and abs(max(taken) / min(taken) * min(size) / max(size) - 1) > _ASPECT_TOLERANCE:
+        original_size = [
+            float(tags.get(key, 0)) for key in (ExifTags.Base.ExifImageWidth, ExifTags.Base.ExifImageHeight)
+        ]
+        # An image whose aspect ratio has changed was cropped, so its field of view is no longer the lens's.
+        if (
+            min(original_size) > 0
+            and abs(max(original_size) / min(original_size) * min(size) / max(size) - 1) > _ASPECT_TOLERANCE
+        ):
             return None
         return float(tags.get(ExifTags.Base.FocalLengthIn35mmFilm, 0))
     except (ValueError, TypeError, EOFError, SyntaxError, RuntimeError, Image.DecompressionBombError):

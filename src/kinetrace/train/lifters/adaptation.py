@@ -1,7 +1,4 @@
-"""Tunes a lifter to a user's own videos, which have no 3D labels.
-
-The 2D tracks in a user's videos, and random stretches of them.
-"""
+"""Fine-tunes a lifter on a user's own videos, by reprojection and without 3D labels."""
 
 import copy
 import json
@@ -53,11 +50,11 @@ from kinetrace.train.schedule import Schedule
 from kinetrace.train.trainer import Batch, BatchSampler, fit, require_device, to_tensors
 
 _BATCH_SIZE, _VALIDATION_BATCH_SIZE = 16, 32
-_REPROJECTION_WEIGHT = (
-    0.3  # a 2D model's errors are as large as the lifter's, so its word counts for less than a label's
-)
-_OUTLIER_SCALE_M = 0.04  # metres, past which a keypoint is more likely wrong than the lifter is
+_REPROJECTION_WEIGHT = 0.3  # a 2D model's errors are as large as the lifter's, so keypoints count for less than labels
+_OUTLIER_SCALE_M = 0.04  # beyond this error, the keypoint is more likely to be wrong than the lifter
 _INPUT_LIMB_JOINTS, _BODY_LIMB_JOINTS = INPUT_SKELETON.indices(LIMB_JOINTS), BODY.indices(LIMB_JOINTS)
+_MIN_TRACK_S = 1.0
+_CAMERA_TO_Z_UP = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]], np.float32)  # for a level camera
 
 
 def adapt_lifter(
@@ -69,108 +66,117 @@ def adapt_lifter(
     progress: Progress = no_progress,
     **options: Unpack[CaptureKeywords],
 ) -> TrainingHistory:
-    """Writes a copy of the shipped lifter, or of `lifter`, tuned so that its poses project onto these people.
+    """Writes a copy of the shipped lifter, or of `lifter`, fine-tuned so that its poses reproject onto these people.
 
     Args:
         videos: videos, keypoint files or captures, or folders of them. `options` are those of `kinetrace.capture`.
-        motion: a motion set to go on learning from meanwhile. Without one, the videos' own motion is filmed from
-            new directions, and the lifter is held to the answers that it gave for that before.
+        motion: a motion dataset to keep training on at the same time. Without one, the motion lifted from the videos is
+            projected into new views, and the original lifter's outputs on those serve as labels.
 
     Raises:
         InputError: a file cannot be used, or nobody is in view for long enough.
     """
-    given, output = CaptureOptions.from_keywords(**options), Path(output)
-    device: Device = given.device
-    original = given.lifter or DEFAULT_WEIGHTS
+    config, output = CaptureOptions.from_keywords(**options), Path(output)
+    device: Device = config.device
+    original = config.lifter or DEFAULT_WEIGHTS
     if not isinstance(original, Path):
-        raise InputError(f"{original}: only a lifter's file can be adapted.")
+        raise InputError(f"{original}: only a lifter that is stored in an ONNX file can be adapted.")
     require_output(output)
     if output.resolve() == original.resolve():
-        raise InputError(f"{output}: this is the lifter to adapt, which would be lost. Choose another -o.")
+        raise InputError(f"{output}: this is the lifter to adapt, which would be lost. Choose another `output`.")
     require_device(device)
-    start = OnnxLifterBackend(original)
-    recipe, network = _load_network(original, start)
-    tracks = read_tracks([Path(video) for video in videos], given, progress)
-    clips = cmu.read_clips(Path(motion), "train") if motion else [track.lift_to_clip(start) for track in tracks]
-    small = replace(recipe, batch=_BATCH_SIZE)
-    footage = UnlabelledSampler(tracks, small)
-    held = UnlabelledSampler(tracks, replace(recipe, batch=_VALIDATION_BATCH_SIZE))(np.random.default_rng(0))
-    lesson = _AdaptationTask(
-        network,
-        SemiSupervisedSampler(SimulatedBatchSampler(MotionSampler(clips), KeypointSimulator(), small), footage),
-        held,
-        None if motion else copy.deepcopy(network).requires_grad_(False),
-    )
-    settings = {"lifter": start.sha256, "frames": len(footage), "clips": len(clips)}
+    pretrained = OnnxLifterBackend(original)
+    recipe, network = _load_network(original, pretrained)
+    tracks = read_tracks([Path(video) for video in videos], config, progress)
+    clips = cmu.read_clips(Path(motion), "train") if motion else [track.lift_to_clip(pretrained) for track in tracks]
+    batch_recipe = replace(recipe, batch=_BATCH_SIZE)
+    unlabelled = UnlabelledSampler(tracks, batch_recipe)
+    labelled = SimulatedBatchSampler(MotionSampler(clips), KeypointSimulator(), batch_recipe)
+    validation = UnlabelledSampler(tracks, replace(recipe, batch=_VALIDATION_BATCH_SIZE))(np.random.default_rng(0))
+    teacher = None if motion else copy.deepcopy(network).requires_grad_(False)
+    task = _AdaptationTask(network, SemiSupervisedSampler(labelled, unlabelled), validation, teacher)
+    settings = {"lifter": pretrained.sha256, "frames": len(unlabelled), "clips": len(clips)}
     data = fingerprint_arrays([*(track.points for track in tracks), *(clip.positions for clip in clips if motion)])
 
     def write(history: TrainingHistory) -> None:
-        about = {"adapted": json.dumps(settings | asdict(replace(schedule, steps=history.steps)))}
-        write_lifter(network, start.spec, recipe, output, about | {"credit": start.metadata.get("credit", "")})
+        metadata = {"adapted": json.dumps(settings | asdict(replace(schedule, steps=history.steps)))}
+        metadata["credit"] = pretrained.metadata.get("credit", "")
+        write_lifter(network, pretrained.spec, recipe, output, metadata)
 
-    return fit(lesson, schedule, output, {**settings, "data": data}, write, device, progress)
+    return fit(task, schedule, output, {**settings, "data": data}, write, device, progress)
 
 
 @dataclass(frozen=True)
 class _AdaptationTask:
+    """Supervised and reprojection losses. If there is a `teacher`, its outputs replace the labels."""
+
     network: TemporalLifter
     sampler: BatchSampler
     validation_batch: dict[str, np.ndarray]
     teacher: TemporalLifter | None
 
     def losses(self, batch: Batch, done: float) -> dict[str, torch.Tensor]:
-        labelled, unlabelled, both = split_batch(batch)
-        known, poses = self.network.predict(both).chunk(2)
+        labelled, unlabelled, combined = split_batch(batch)
+        labelled_poses, poses = self.network.predict(combined).chunk(2)
         if self.teacher:
-            labelled["truth"] = self.teacher.to(known.device).predict(labelled)
-        lengths = mean_bone_lengths(BODY, known.detach(), labelled) - mean_bone_lengths(BODY, poses, unlabelled)
+            labelled["truth"] = self.teacher.to(labelled_poses.device).predict(labelled)
+        labelled_lengths = mean_bone_lengths(BODY, labelled_poses.detach(), labelled)
+        length_errors = labelled_lengths - mean_bone_lengths(BODY, poses, unlabelled)
         reprojection = _REPROJECTION_WEIGHT * self._reprojection(poses, unlabelled)
-        return {"mpjpe": mpjpe_loss(known, labelled), "reprojection": reprojection, "bones": lengths.abs().mean()}
+        return {
+            "mpjpe": mpjpe_loss(labelled_poses, labelled),
+            "reprojection": reprojection,
+            "bones": length_errors.abs().mean(),
+        }
 
     def validate(self) -> dict[str, float]:
         batch = to_tensors(self.validation_batch, self.network)
         return {"reprojection_mm": 1000 * self._reprojection(self.network.predict(batch), batch).item()}
 
     def _reprojection(self, poses: torch.Tensor, batch: Batch) -> torch.Tensor:
-        """Metres between the limbs' keypoints and the poses, at the best shift and scale: the lens is unknown."""
-        trust = batch["confidence"][..., _INPUT_LIMB_JOINTS, None] ** 2
-        trust = trust / trust.mean(dim=2, keepdim=True).clamp(min=1e-6)
-        flat, seen = (
-            points - (points * trust).mean(dim=2, keepdim=True)
+        """The robust reprojection error of the limb joints in metres, after aligning position and scale.
+
+        The alignment stands in for the unknown intrinsics.
+        """
+        weights = batch["confidence"][..., _INPUT_LIMB_JOINTS, None] ** 2
+        weights = weights / weights.mean(dim=2, keepdim=True).clamp(min=1e-6)
+        projected, observed = (
+            points - (points * weights).mean(dim=2, keepdim=True)
             for points in (poses[:, :, _BODY_LIMB_JOINTS, :2], batch["points"][:, :, _INPUT_LIMB_JOINTS])
         )
-        size, seen_size = ((trust * points**2).sum(dim=(2, 3), keepdim=True) + 1e-9 for points in (flat, seen))
-        misses = (flat - seen * (size / seen_size).sqrt()).norm(dim=-1, keepdim=True)
-        return masked_mean(_OUTLIER_SCALE_M * torch.tanh(misses / _OUTLIER_SCALE_M) * trust, batch)
+        size, observed_size = (
+            (weights * points**2).sum(dim=(2, 3), keepdim=True) + 1e-9 for points in (projected, observed)
+        )
+        errors = (projected - observed * (size / observed_size).sqrt()).norm(dim=-1, keepdim=True)
+        return masked_mean(_OUTLIER_SCALE_M * torch.tanh(errors / _OUTLIER_SCALE_M) * weights, batch)
 
 
-def _load_network(path: Path, start: OnnxLifterBackend) -> tuple[LifterRecipe, TemporalLifter]:
-    if start.spec.encoding != "body":
-        raise InputError(f"{path}: only a lifter of the shipped kind can be adapted, and this has a paper's --arch.")
+def _load_network(path: Path, pretrained: OnnxLifterBackend) -> tuple[LifterRecipe, TemporalLifter]:
+    if pretrained.spec.encoding != "body":
+        raise InputError(f"{path}: only the shipped architecture can be adapted, and this lifter has a published one.")
     try:
-        recipe = LifterRecipe(**json.loads(start.metadata["recipe"]) | {"schedule": Schedule()})
+        recipe = LifterRecipe(**json.loads(pretrained.metadata["recipe"]) | {"schedule": Schedule()})
         network = TemporalLifter(FEATURE_COUNT, len(BODY), recipe)
-        stored = {t.name.removesuffix(".half"): t for t in onnx.load(path, load_external_data=False).graph.initializer}
+        stored = {
+            tensor.name.removesuffix(".half"): tensor
+            for tensor in onnx.load(path, load_external_data=False).graph.initializer
+        }
         names = fold_batch_norm(network).state_dict()
         network.load_state_dict({name: torch.tensor(onnx.numpy_helper.to_array(stored[name])) for name in names})
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
-        raise InputError(f"{path}: its weights are not as `kinetrace train lifter` wrote them.") from error
+        raise InputError(f"{path}: its weights are not in the form that kinetrace's trainer writes.") from error
     return recipe, network
-
-
-_MIN_TRACK_S = 1.0
-_CAMERA_TO_Z_UP = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]], np.float32)  # from a level camera's axes to Z up
 
 
 @dataclass(frozen=True, eq=False)
 class UnlabelledTrack:
-    """(T, J) complex pixels of `INPUT_SKELETON` at the lifter's rate, and their confidence."""
+    """(T, J) keypoints of `INPUT_SKELETON` as complex pixels (x + iy), and their confidence, at `LIFTER_FPS`."""
 
     points: np.ndarray
     confidence: np.ndarray
 
     def lift_to_clip(self, network: OnnxLifterBackend) -> CmuClip:
-        """What the network makes of it, as if that had been recorded."""
+        """Lifts the track to 3D, as a clip that can stand in for motion capture."""
         poses = network.predict_track(self.points, self.confidence, np.arange(len(self.points)) / LIFTER_FPS, flip=True)
         return CmuClip("", (poses @ _CAMERA_TO_Z_UP).astype(np.float32), FULL_RATE_MIN_FPS)
 
@@ -180,7 +186,7 @@ def read_tracks(sources: Sequence[Path], options: CaptureOptions, progress: Prog
         track for keypoints in _read_keypoints(sources, options, progress) for track in _continuous_tracks(keypoints)
     ]
     if not tracks:
-        names = ", ".join(map(str, sources)) or "--adapt"
+        names = ", ".join(map(str, sources)) or "the input"
         raise InputError(
             f"{names}: nobody is in view here for {_MIN_TRACK_S:g} s, so there is nothing to adapt to. "
             "Give videos, or their keypoints or captures; photos and 3D motion files have no 2D track."
@@ -195,32 +201,35 @@ def _read_keypoints(sources: Sequence[Path], options: CaptureOptions, progress: 
 
 
 def _read_captures(source: Path, options: CaptureOptions, progress: Progress) -> Iterator[CaptureData]:
-    """A folder's captures at any depth, and those of its recordings that none of them was made from."""
-    known: set[Path] = set()
+    """Yields the captures in a folder at any depth, and then processes the recordings that have no capture."""
+    captured: set[Path] = set()
     stored = sorted(source.rglob(capture_npz.FILENAME)) or list(filter(None, [capture_npz.find(source)]))
     for capture in map(capture_npz.read, stored):
-        known |= {Path(view.source).resolve() for view in capture.views}
+        captured |= {Path(view.source).resolve() for view in capture.views}
         yield capture
     photo_sequences = options.fps is not None
     if stored and not (source.is_dir() and any(discovery.find_recordings(source, photo_sequences))):
         return
     for job in discovery.find_inputs([source], Path(), photo_sequences):
-        if job.source.resolve() not in known:
+        if job.source.resolve() not in captured:
             yield single_view.capture_view(job.source, options, progress)
 
 
 def _continuous_tracks(keypoints: Keypoints) -> Iterator[UnlabelledTrack]:
     breaks = np.flatnonzero(np.diff(keypoints.times) > MAX_FILLED_GAP_S) + 1
-    for spell in map(keypoints.take, np.split(np.arange(len(keypoints.times)), breaks)):
-        if len(spell.times) and np.ptp(spell.times) >= _MIN_TRACK_S:
-            points, confidence = lifter_inputs(spell, spell.frames)
-            grid = np.arange(spell.times[0], spell.times[-1], 1 / LIFTER_FPS)
+    for segment in map(keypoints.take, np.split(np.arange(len(keypoints.times)), breaks)):
+        if len(segment.times) and np.ptp(segment.times) >= _MIN_TRACK_S:
+            points, confidence = lifter_inputs(segment, segment.frames)
+            grid = np.arange(segment.times[0], segment.times[-1], 1 / LIFTER_FPS)
             if confidence.any(axis=1).mean() > 0.5:
-                yield UnlabelledTrack(*resample_track(points @ [1, 1j], confidence, spell.times, grid))
+                yield UnlabelledTrack(*resample_track(points @ [1, 1j], confidence, segment.times, grid))
 
 
 class UnlabelledSampler:
-    """Called with a generator, gives `features`, and the targets' (N, K, J, 2) `points`, `confidence` and `weights`."""
+    """Samples random windows of the tracks, half of them mirrored.
+
+    A batch has `features`, and for the target frames (N, K, J, 2) `points`, `confidence` and `weights`.
+    """
 
     def __init__(self, tracks: Sequence[UnlabelledTrack], recipe: LifterRecipe) -> None:
         self._recipe, self._ends = recipe, np.cumsum([0, *(len(track.points) for track in tracks)])

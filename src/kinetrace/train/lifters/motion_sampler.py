@@ -1,4 +1,4 @@
-"""Random stretches of recorded motion, on random bodies, seen from random directions."""
+"""Samples windows of motion capture, with randomised body proportions, speeds and camera directions."""
 
 import numpy as np
 from scipy.cluster.vq import kmeans2, vq
@@ -8,7 +8,7 @@ from kinetrace.core.kinematics import positions_from_bones
 from kinetrace.core.skeleton import BODY, SIDES, both_sides
 from kinetrace.evaluate.sets3d.cmu import CmuClip
 
-# Metres at the lifter's stature, by a bone's far end. CMU's forearms are short and its shoulders wide.
+# Bone lengths at the default stature, by child joint. They replace CMU's, whose forearms are short and shoulders wide.
 _LIMB_LENGTHS_M = {"elbow": 0.28, "wrist": 0.25, "hand": 0.085, "hip": 0.088, "knee": 0.405, "ankle": 0.41}
 _LIMB_LENGTHS_M |= {"shoulder": 0.182, "toe": 0.18, "heel": 0.08}
 _TRUNK_LENGTH_M = 0.50  # mid-hip to mid-shoulder
@@ -17,8 +17,8 @@ _ARMS = BODY.indices(both_sides(*_ARM_PARTS))
 _HINGES = [
     (BODY.indices(both_sides(a)), BODY.indices(both_sides(b))) for a, b in (("knee", "ankle"), ("elbow", "wrist"))
 ]
-_SYMMETRIC_ARMS_PROBABILITY = 0.3  # of the stretches have arms that mirror each other
-_POSE_STRIDE_FRAMES = 5  # frames
+_SYMMETRIC_ARMS_PROBABILITY = 0.3
+_POSE_STRIDE_FRAMES = 5
 _LIMBS = [
     BODY.indices(f"{side}_{part}" for part in parts[first:])
     for parts in (_ARM_PARTS, _LEG_PARTS)
@@ -28,21 +28,21 @@ _LIMBS = [
 
 
 class MotionSampler:
-    """Draws stretches of motion, rare poses more often than common ones."""
+    """Samples windows of motion, with rare poses more likely than common ones."""
 
     def __init__(self, clips: list[CmuClip]) -> None:
         self._bones = np.concatenate([_standard_bones(clip.positions) for clip in clips])
         lengths = np.array([len(clip.positions) for clip in clips])
         self._last = np.repeat(lengths.cumsum() - 1, lengths)
         self._first = self._last - np.repeat(lengths - 1, lengths)
-        # Interpolated takes are smoother than real motion, and wrong in flips.
-        self._quality = trust = np.repeat([min(1.0, 0.25 + clip.source_fps / 50) for clip in clips], lengths)
+        # Clips recorded at a low frame rate are smoother than real motion, and wrong during flips.
+        self._quality = quality = np.repeat([min(1.0, 0.25 + clip.source_fps / 50) for clip in clips], lengths)
         poses = positions_from_bones(BODY, self._bones[::_POSE_STRIDE_FRAMES])
         hips = poses[:, BODY.index("left_hip")]
         upright = poses @ frame_from_axes(hips, np.broadcast_to(np.array([0, 0, 1], np.float32), hips.shape))
         arms = self._bones[::_POSE_STRIDE_FRAMES, _ARMS] @ _chest_frame(self._bones[::_POSE_STRIDE_FRAMES])
         self._body_cdf, self._arm_cdf = (
-            np.cumsum(np.repeat(_rarity_weights(part), _POSE_STRIDE_FRAMES)[: len(trust)] * trust)
+            np.cumsum(np.repeat(_rarity_weights(part), _POSE_STRIDE_FRAMES)[: len(quality)] * quality)
             for part in (upright, 3 * arms)
         )
 
@@ -51,61 +51,61 @@ class MotionSampler:
 
     @property
     def arrays(self) -> list[np.ndarray]:
-        """All that stretches are drawn from."""
+        """All the data that windows are sampled from, for the checkpoint's fingerprint."""
         return [self._bones, self._last - self._first, self._quality]
 
     def sample(self, rng: np.random.Generator, count: int, frames: int) -> tuple[np.ndarray, np.ndarray]:
-        """Returns (count, frames, J, 3) `BODY` joints about the pelvis and (count, frames, 3) its travel.
+        """Returns (count, frames, J, 3) `BODY` joints relative to the pelvis, and its (count, frames, 3) trajectory.
 
-        Both are metres in the axes of a camera that looks at the pelvis: x right, y down, z forward.
+        Both are metres in the coordinates of a camera that looks at the pelvis: x right, y down, z forward.
         """
         speed = np.exp(rng.normal(0.05, 0.25, count)) * rng.choice([1, -1, 0], count, p=[0.8, 0.15, 0.05])
         bones = self._sample_windows(rng, self._body_cdf, speed, frames)
-        borrowers = np.flatnonzero(rng.random(count) < 0.35)
-        donors = self._sample_windows(rng, self._arm_cdf, speed[borrowers], frames)
-        bones[borrowers] = _transfer_arms(bones[borrowers], donors)
-        # Jumps, lifts and gymnastics move both sides alike, and the recordings have few of those.
-        alike = rng.random(count) / _SYMMETRIC_ARMS_PROBABILITY
+        recipients = np.flatnonzero(rng.random(count) < 0.35)
+        donors = self._sample_windows(rng, self._arm_cdf, speed[recipients], frames)
+        bones[recipients] = _transfer_arms(bones[recipients], donors)
+        # Jumps, lifts and gymnastics are symmetric, and the recordings have few of those.
+        symmetry = rng.random(count) / _SYMMETRIC_ARMS_PROBABILITY
         for limit, parts, frame_of in ((1, _ARM_PARTS, _chest_frame), (2 / 3, _LEG_PARTS, _hip_frame)):
-            bones[alike < limit] = _symmetrise(bones[alike < limit], parts, frame_of(bones[alike < limit]))
+            bones[symmetry < limit] = _symmetrise(bones[symmetry < limit], parts, frame_of(bones[symmetry < limit]))
         for upper, lower in _HINGES:
             bones[:, :, upper], bones[:, :, lower] = _straighten_hinges(bones[:, :, upper], bones[:, :, lower], rng)
-        travel = bones[:, :, 0] - bones[:, frames // 2, None, 0]
+        trajectory = bones[:, :, 0] - bones[:, frames // 2, None, 0]
 
-        # One matrix a bone: a turn of its limb that widens the range of poses, its length, then the camera.
-        maps = np.tile(np.eye(3), (count, len(BODY), 1, 1))
-        spread = rng.choice([0.0, 0.1, 0.2], count, p=[0.4, 0.4, 0.2])[:, None]
+        # Each bone gets one matrix: a random rotation of its limb, a change of length, and then the camera's rotation.
+        transforms = np.tile(np.eye(3), (count, len(BODY), 1, 1))
+        rotation_std = rng.choice([0.0, 0.1, 0.2], count, p=[0.4, 0.4, 0.2])[:, None]
         for limb in _LIMBS:
-            maps[:, limb] = rotation_from_vector(rng.normal(size=(count, 3)) * spread)[:, None] @ maps[:, limb]
+            transforms[:, limb] = (
+                rotation_from_vector(rng.normal(size=(count, 3)) * rotation_std)[:, None] @ transforms[:, limb]
+            )
         lengths = rng.normal(1, 0.035, (count, len(BODY)))
         cameras = _random_camera_rotations(rng, count)
-        maps = cameras[:, None] @ maps * np.sqrt(lengths * lengths[:, BODY.mirror])[..., None, None]
+        transforms = cameras[:, None] @ transforms * np.sqrt(lengths * lengths[:, BODY.mirror])[..., None, None]
         joints = positions_from_bones(
-            BODY, (bones.swapaxes(1, 2) @ maps.swapaxes(-1, -2).astype(np.float32)).swapaxes(1, 2)
+            BODY, (bones.swapaxes(1, 2) @ transforms.swapaxes(-1, -2).astype(np.float32)).swapaxes(1, 2)
         )
-        travel = travel @ cameras.swapaxes(-1, -2).astype(np.float32)
+        trajectory = trajectory @ cameras.swapaxes(-1, -2).astype(np.float32)
 
         mirrored = rng.random(count) < 0.5
         joints[mirrored] = joints[mirrored][:, :, BODY.mirror]
         joints[mirrored, ..., 0] *= -1
-        travel[mirrored, ..., 0] *= -1
-        return joints, travel
+        trajectory[mirrored, ..., 0] *= -1
+        return joints, trajectory
 
-    def _sample_windows(
-        self, rng: np.random.Generator, cumulative_odds: np.ndarray, speed: np.ndarray, frames: int
-    ) -> np.ndarray:
-        """Bones at each speed about a random frame. Past a clip's end its last frame holds, as in use."""
-        middle = np.searchsorted(cumulative_odds, rng.random(len(speed)) * cumulative_odds[-1])
-        first, last = self._first[middle, None], self._last[middle, None]
-        at = np.clip(middle[:, None] + speed[:, None] * (np.arange(frames) - frames // 2), first, last)
-        before = at.astype(int)
+    def _sample_windows(self, rng: np.random.Generator, cdf: np.ndarray, speed: np.ndarray, frames: int) -> np.ndarray:
+        """Returns bones around random frames, played at each speed. As at inference, a clip's end frames repeat."""
+        centre = np.searchsorted(cdf, rng.random(len(speed)) * cdf[-1])
+        first, last = self._first[centre, None], self._last[centre, None]
+        position = np.clip(centre[:, None] + speed[:, None] * (np.arange(frames) - frames // 2), first, last)
+        before = position.astype(int)
         bones = self._bones[before]
-        share = (at - before).astype(np.float32)[..., None, None]
-        return bones + share * (self._bones[np.minimum(before + 1, last)] - bones)
+        fraction = (position - before).astype(np.float32)[..., None, None]
+        return bones + fraction * (self._bones[np.minimum(before + 1, last)] - bones)
 
 
 def _standard_bones(positions: np.ndarray) -> np.ndarray:
-    """(T, J, 3) parent-to-joint vectors of a standard body; the pelvis's entry is its position."""
+    """Returns (T, J, 3) parent-to-joint vectors, rescaled to a standard body. The pelvis's entry is its position."""
     bones = positions - positions[:, BODY.parents]
     shoulders = positions[:, BODY.indices(both_sides("shoulder"))].mean(axis=1)
     bones *= _TRUNK_LENGTH_M / np.percentile(np.linalg.norm(shoulders - positions[:, 0], axis=-1), 80)
@@ -117,13 +117,13 @@ def _standard_bones(positions: np.ndarray) -> np.ndarray:
 
 
 def _straighten_hinges(upper: np.ndarray, lower: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """(N, T, 2, 3) bones with slight bends up to 25 degrees slighter. Most CMU subjects' limbs never get straight."""
-    apart = upper / np.linalg.norm(upper[:, :1], axis=-1, keepdims=True) - lower / np.linalg.norm(
+    """Straightens (N, T, 2, 3) slightly bent limbs by up to 25 degrees. Most CMU subjects' limbs are never straight."""
+    difference = upper / np.linalg.norm(upper[:, :1], axis=-1, keepdims=True) - lower / np.linalg.norm(
         lower[:, :1], axis=-1, keepdims=True
     )
-    bend = np.sqrt((apart * apart) @ np.ones((3, 1), np.float32)) + 1e-6  # radians, while small
-    less = rng.uniform(0, 0.44, (len(upper), 1, 1, 1)).astype(np.float32) * np.maximum(1 - bend / 1.6, 0)
-    shift = apart * np.minimum(less / bend, 1) * (np.linalg.norm(upper[:, :1], axis=-1, keepdims=True) / 2)
+    bend = np.sqrt((difference * difference) @ np.ones((3, 1), np.float32)) + 1e-6  # radians, for small angles
+    reduction = rng.uniform(0, 0.44, (len(upper), 1, 1, 1)).astype(np.float32) * np.maximum(1 - bend / 1.6, 0)
+    shift = difference * np.minimum(reduction / bend, 1) * (np.linalg.norm(upper[:, :1], axis=-1, keepdims=True) / 2)
     return upper - shift, lower + shift
 
 
@@ -142,27 +142,27 @@ def _hip_frame(bones: np.ndarray) -> np.ndarray:
 
 
 def _symmetrise(bones: np.ndarray, parts: tuple[str, ...], frame: np.ndarray) -> np.ndarray:
-    """The right limb becomes the left one's reflection in the middle plane of `frame`."""
+    """Replaces the right limb with the left one's reflection in the sagittal plane of `frame`."""
     left, right = (BODY.indices(f"{side}_{part}" for part in parts) for side in SIDES)
-    across = frame[..., None, :, 1]
-    bones[:, :, right] = bones[:, :, left] - 2 * (bones[:, :, left] @ across.swapaxes(-1, -2)) * across
+    lateral = frame[..., None, :, 1]
+    bones[:, :, right] = bones[:, :, left] - 2 * (bones[:, :, left] @ lateral.swapaxes(-1, -2)) * lateral
     return bones
 
 
 def _rarity_weights(poses: np.ndarray) -> np.ndarray:
-    """(N,) odds for (N, J, 3) poses, which fall as the number of like poses rises."""
+    """Returns (N,) sampling weights for (N, J, 3) poses, which are lower for poses in large k-means clusters."""
     poses = poses.reshape(len(poses), -1)
-    kinds = max(1, min(400, len(poses) // 100))
-    centres, _ = kmeans2(poses[::4], kinds, iter=5, minit="points", seed=0)
-    kind, distance = vq(poses, centres)
-    return (distance + 0.2) ** 1.5 / np.bincount(kind)[kind] ** 0.5
+    cluster_count = max(1, min(400, len(poses) // 100))
+    centres, _ = kmeans2(poses[::4], cluster_count, iter=5, minit="points", seed=0)
+    cluster, distance = vq(poses, centres)
+    return (distance + 0.2) ** 1.5 / np.bincount(cluster)[cluster] ** 0.5
 
 
 def _random_camera_rotations(rng: np.random.Generator, count: int) -> np.ndarray:
-    """(count, 3, 3) world-to-camera rotations: mostly near level, some from above or rolled."""
-    odd = rng.random((2, count))
-    pitch = np.where(odd[0] < 0.12, rng.uniform(-0.6, 1.2, count), rng.normal(0.1, 0.2, count))
-    roll = np.where(odd[1] < 0.08, rng.uniform(-np.pi, np.pi, count), 0.1 * rng.standard_t(3, count))
+    """Returns (count, 3, 3) world-to-camera rotations: mostly near level, but some from above or rolled."""
+    unusual = rng.random((2, count))
+    pitch = np.where(unusual[0] < 0.12, rng.uniform(-0.6, 1.2, count), rng.normal(0.1, 0.2, count))
+    roll = np.where(unusual[1] < 0.08, rng.uniform(-np.pi, np.pi, count), 0.1 * rng.standard_t(3, count))
     x, _, z = np.eye(3)
     tilt = rotation_from_vector(np.outer(pitch + np.pi / 2, x))
     heading = rotation_from_vector(np.outer(rng.uniform(-np.pi, np.pi, count), z))

@@ -1,4 +1,4 @@
-"""The lifters that can be trained, by name. Importable without torch."""
+"""Named training recipes for lifters. This module does not need torch."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -11,22 +11,23 @@ Branch = Literal["attention", "convolution"]
 
 @dataclass(frozen=True)
 class LifterRecipe:
-    """Everything that decides a lifter, besides its data.
+    """Everything that determines a trained lifter, apart from its data.
 
     Attributes:
-        family: the module of this package whose `network_for(skeleton, recipe, sample)` builds it.
-        simulated: trained on the whole body, through a simulation of a 2D model and its faults. Otherwise on a
-            set's own joints and cameras, as published.
-        blocks: residual blocks, or layers of each branch. A temporal network sees 3 ** (blocks + 1) frames.
-        depth: further blocks of a temporal network, which see one frame.
-        hidden: units in the transformer's last layer but one.
-        batch: stretches of motion in a step.
-        strides, targets: a stretch gives this many targets, 3 ** strides frames apart, which share most of the work.
-        epochs: passes over the set, where the schedule has neither steps nor minutes.
-        augment: each labelled stretch is turned, moved and given another body, and then filmed again.
-        noise_px: added to the set's 2D, as a standard deviation.
-        labels: the share of the set whose 3D is used.
-        semi_supervised: the rest is used too, by reprojection.
+        family: the module in `networks` whose `network_for(skeleton, recipe, sample)` builds the network.
+        simulated: train on the whole body, with simulated 2D keypoints. Otherwise use a dataset's own joints and
+            cameras, as the papers do.
+        blocks: the number of residual blocks, or of layers in each branch. A temporal network's receptive field is 3 **
+            (blocks + 1) frames.
+        depth: the number of further blocks of kernel size 1 in a temporal network.
+        hidden: the width of the transformer's penultimate layer.
+        batch: the number of windows in a batch.
+        strides, targets: a window has `targets` target frames, 3 ** strides apart, which share most of the computation.
+        epochs: the number of passes over the dataset, if the schedule has neither steps nor minutes.
+        augment: randomise each labelled window's heading, position and body, and project it again.
+        noise_px: the standard deviation of noise added to the dataset's 2D keypoints.
+        labels: the fraction of the dataset whose 3D labels are used.
+        semi_supervised: also train on the rest of the dataset, by reprojection.
     """
 
     family: str = "temporal"
@@ -53,25 +54,29 @@ class LifterRecipe:
 
     def __post_init__(self) -> None:
         if self.channels < 1 or self.batch < 2:
-            raise InputError(f"--channels is 1 or more, and --batch 2 or more; got {self.channels} and {self.batch}.")
+            raise InputError(
+                f"`channels` must be at least 1, and `batch` at least 2; got {self.channels} and {self.batch}."
+            )
         if not 0 < self.labels <= 1:
-            raise InputError(f"--labels is a share, such as 0.05 for 5 %; got {self.labels:g}.")
+            raise InputError(f"`labels` must be a fraction, such as 0.05 for 5 %; got {self.labels:g}.")
         if not 0 <= self.noise_px < 1000:
-            raise InputError(f"--noise is in pixels, from 0; got {self.noise_px:g}.")
+            raise InputError(f"`noise_px` is in pixels, from 0 to 1000; got {self.noise_px:g}.")
         if self.simulated and (self.noise_px or self.labels < 1 or self.semi_supervised or not self.augment):
             raise InputError(
-                "--noise, --labels, --no-augment and --semi-supervised are for the published lifters: give an --arch."
+                "`noise_px`, `labels`, `augment=False` and `semi_supervised` apply only to the published lifters. "
+                "Choose one with `arch`."
             )
         if self.semi_supervised and (self.family != "temporal" or self.labels == 1):
-            raise InputError("--semi-supervised needs a temporal or causal --arch, and --labels under 1.")
+            raise InputError("`semi_supervised` needs a temporal or causal `arch`, and `labels` below 1.")
 
     @property
     def window(self) -> int:
+        """The receptive field, in frames."""
         return 1 if self.single_frame else 3 ** (self.blocks + 1)
 
     @property
     def ahead(self) -> int:
-        """The frames that it reads after the one that it answers for."""
+        """The number of future frames in the receptive field."""
         return 0 if self.causal else self.window // 2
 
     @property
@@ -80,7 +85,7 @@ class LifterRecipe:
 
     @property
     def frames(self) -> int:
-        """In a stretch."""
+        """The number of frames in a training window."""
         return self.window + 3**self.strides * (self.targets - 1)
 
     @property
@@ -115,7 +120,7 @@ _TRANSFORMER = (
     ),
     _single_frame("transformer", blocks=4, channels=256, hidden=1024, batch=512, epochs=80, schedule=_adam(1e-5)),
 )
-# For each name, a size that trains on a CPU in minutes, and the paper's.
+# Each name has a small recipe, which trains on a CPU in minutes, and the paper's recipe.
 _PUBLISHED = {
     **{f"temporal{frames}": pair for frames, pair in _TEMPORAL.items()},
     **{f"causal{frames}": _replace_both(pair, causal=True) for frames, pair in _TEMPORAL.items()},
@@ -144,10 +149,10 @@ LIFTER_NAMES = (*_BUILT_IN, *_PUBLISHED)
 
 
 def named(name: str = "shipped", published: bool = False) -> LifterRecipe:
-    """With `published`, the paper's size, optimiser and epochs, which need a GPU."""
+    """Returns a recipe by name. With `published`, it has the paper's size, optimiser and epochs, which need a GPU."""
     key = name.lower().replace("_", "-")
     if key not in LIFTER_NAMES:
-        raise InputError(f"--arch is one of {', '.join(LIFTER_NAMES)}; got {name!r}.")
+        raise InputError(f"the architecture must be one of {', '.join(LIFTER_NAMES)}; got {name!r}.")
     if key in _BUILT_IN and published:
-        raise InputError(f"--published needs an --arch from a paper: {', '.join(_PUBLISHED)}.")
+        raise InputError(f"`published` needs an `arch` from a paper: {', '.join(_PUBLISHED)}.")
     return _BUILT_IN[key] if key in _BUILT_IN else replace(_PUBLISHED[key][published], augment=not published)

@@ -1,4 +1,4 @@
-"""What a lifter learns from labelled stretches, and from unlabelled ones by reprojection (Pavllo et al., 2019)."""
+"""Supervised training of a lifter, and semi-supervised training by reprojection (Pavllo et al., 2019)."""
 
 from dataclasses import dataclass
 
@@ -13,12 +13,12 @@ from kinetrace.train.lifters.networks.trajectory import TrajectoryNetwork, root_
 from kinetrace.train.trainer import Batch, BatchSampler, to_tensors
 
 _UNLABELLED_PREFIX = "unlabelled "
-_SUPERVISED_WARMUP_FRACTION = 0.1  # of the run; before that, reprojection would only teach it to copy its input
+_SUPERVISED_WARMUP_FRACTION = 0.1  # earlier, reprojection would only teach the network to copy its input
 
 
 @dataclass(frozen=True)
 class SupervisedTask:
-    """`held_out` are batches to validate on."""
+    """Minimises the network's own losses on labelled batches, and validates by MPJPE."""
 
     network: LifterNetwork
     sampler: BatchSampler
@@ -37,33 +37,35 @@ class SupervisedTask:
 
 @dataclass(frozen=True)
 class SemiSupervisedSampler:
-    """Draws a labelled batch and an unlabelled one, of which no 3D gets through. See `split_batch`."""
+    """Samples a labelled batch together with an unlabelled one, whose 3D is removed. See `split_batch`."""
 
     labelled: BatchSampler
     unlabelled: BatchSampler
 
     def __call__(self, rng: np.random.Generator) -> dict[str, np.ndarray]:
-        flat = {
-            _UNLABELLED_PREFIX + name: v for name, v in self.unlabelled(rng).items() if name not in ("truth", "roots")
+        unlabelled = {
+            _UNLABELLED_PREFIX + name: value
+            for name, value in self.unlabelled(rng).items()
+            if name not in ("truth", "roots")
         }
-        return self.labelled(rng) | flat
+        return self.labelled(rng) | unlabelled
 
 
 def split_batch(batch: Batch) -> tuple[Batch, Batch, Batch]:
-    """The labelled half, the unlabelled half, and the features of both, so that batch norm sees them together."""
+    """Returns the labelled half, the unlabelled half, and the features of both, for batch norm to see together."""
     labelled = {name: value for name, value in batch.items() if not name.startswith(_UNLABELLED_PREFIX)}
     unlabelled = {name.removeprefix(_UNLABELLED_PREFIX): value for name, value in batch.items() if name not in labelled}
     return labelled, unlabelled, {"features": torch.cat([labelled["features"], unlabelled["features"]])}
 
 
 def mean_bone_lengths(skeleton: Skeleton, joints: torch.Tensor, batch: Batch) -> torch.Tensor:
-    """(J - 1,) means over the targets of (N, K, J, 3) joints."""
+    """Returns (J - 1,) bone lengths, averaged over the targets of (N, K, J, 3) joints."""
     lengths = (joints - joints[:, :, skeleton.parents])[:, :, 1:].norm(dim=-1)
     return (lengths * batch["weights"][..., None]).sum(dim=(0, 1)) / batch["weights"].sum().clamp(min=1)
 
 
 class SemiSupervisedTask:
-    """Trains a trajectory model beside the lifter, so that its poses can be projected onto their own input."""
+    """Also trains a trajectory network, so that predicted poses can be reprojected onto the input keypoints."""
 
     def __init__(
         self, labelled: SupervisedTask, trajectory: TrajectoryNetwork, unlabelled: BatchSampler, skeleton: Skeleton
@@ -74,21 +76,21 @@ class SemiSupervisedTask:
         self.sampler, self.validate = SemiSupervisedSampler(labelled.sampler, unlabelled), labelled.validate
 
     def losses(self, batch: Batch, done: float) -> dict[str, torch.Tensor]:
-        labelled, unlabelled, both = split_batch(batch)
+        labelled, unlabelled, combined = split_batch(batch)
         if done < _SUPERVISED_WARMUP_FRACTION:
             return self._poses.losses(labelled) | self._trajectory.losses(labelled)
-        known, poses = self._poses.predict(both).chunk(2)
-        known_roots, roots = self._trajectory.predict(both).chunk(2)
+        labelled_poses, poses = self._poses.predict(combined).chunk(2)
+        labelled_roots, roots = self._trajectory.predict(combined).chunk(2)
         joints = poses + roots
-        focal, centre = unlabelled["lenses"][:, None, None].unbind(dim=3)
+        focal, centre = unlabelled["intrinsics"][:, None, None].unbind(dim=3)
         projected = (joints[..., :2] / joints[..., 2:].clamp(min=0.1)).clamp(-1, 1) * focal + centre
-        seen = unlabelled["features"][:, self._poses.behind :: 3**self._poses.strides][:, : poses.shape[1]]
-        lengths = mean_bone_lengths(self._skeleton, known, labelled) - mean_bone_lengths(
+        observed = unlabelled["features"][:, self._poses.behind :: 3**self._poses.strides][:, : poses.shape[1]]
+        length_errors = mean_bone_lengths(self._skeleton, labelled_poses, labelled) - mean_bone_lengths(
             self._skeleton, poses, unlabelled
         )
         return {
-            "mpjpe": mpjpe_loss(known, labelled),
-            "trajectory": root_loss(known_roots, labelled),
-            "reprojection": masked_mean((projected - seen.unflatten(2, (-1, 2))).norm(dim=-1), unlabelled),
-            "bones": lengths.abs().mean(),
+            "mpjpe": mpjpe_loss(labelled_poses, labelled),
+            "trajectory": root_loss(labelled_roots, labelled),
+            "reprojection": masked_mean((projected - observed.unflatten(2, (-1, 2))).norm(dim=-1), unlabelled),
+            "bones": length_errors.abs().mean(),
         }

@@ -41,7 +41,7 @@ _ModuleFactory = Callable[[], torch.nn.Module]
 class _TrainingSetup(NamedTuple):
     task: TrainingTask
     network: LifterNetwork
-    card: LifterSpec
+    spec: LifterSpec
     frames: int
     data: DataFingerprint
 
@@ -56,114 +56,123 @@ def train_lifter(
     device: Device = "cpu",
     progress: Progress = no_progress,
 ) -> TrainingHistory:
-    """Trains on a set's `train` split, and validates on its `val` split. Without a recipe, it is the shipped one's.
+    """Trains on a dataset's `train` split, and validates on its `val` split. The default recipe is the shipped one.
 
-    A checkpoint lies beside the output until the end, and the same call resumes from it.
-    `detections` is an .npz of a 2D model's keypoints for the set, to learn from in place of its true 2D.
-    `network` makes a module of your own, for the recipe's window: see `kinetrace.OwnLifter` for its shapes.
+    A checkpoint is kept next to the output until training ends, and the same call resumes from it.
+
+    Args:
+        detections: an .npz file of a 2D model's keypoints for the dataset, to use instead of its ground-truth 2D.
+        network: makes your own torch module, with the recipe's receptive field. See `kinetrace.OwnLifter` for its
+            shapes.
 
     Raises:
-        InputError: the set, the output, the device or a checkpoint cannot be used.
+        InputError: the dataset, the output, the device or a checkpoint cannot be used.
     """
     recipe, data, output = recipe or named(), Path(data), Path(output)
     if detections and (recipe.simulated or recipe.semi_supervised):
-        raise InputError("--detections needs a paper's --arch, and does not go with --semi-supervised.")
+        raise InputError("`detections` needs an `arch` from a paper, and cannot be used with `semi_supervised`.")
     if network and (recipe.simulated or recipe.semi_supervised or recipe.family == "trajectory"):
-        raise InputError('a `network` needs a supervised recipe with its window, such as lifter_recipe("temporal27").')
+        raise InputError('`network` needs a supervised recipe of the same window, such as lifter_recipe("temporal27").')
     recipe = replace(recipe, augment=recipe.augment and not detections, family="own" if network else recipe.family)
     require_output(output)
     require_device(device)
     progress("Reading", 0, None)
     torch.manual_seed(recipe.schedule.seed)
-    course = (
-        _setup_simulated(data, recipe) if recipe.simulated else _setup_from_dataset(data, recipe, detections, network)
-    )
+    if recipe.simulated:
+        setup = _setup_simulated(data, recipe)
+    else:
+        setup = _setup_from_dataset(data, recipe, detections, network)
     schedule = recipe.schedule
     if schedule.steps is None and schedule.minutes is None and recipe.epochs:
-        schedule = replace(schedule, steps=math.ceil(recipe.epochs * course.frames / (recipe.batch * recipe.targets)))
-    settings = asdict(recipe) | {
-        "schedule": None,
-        "data": course.data,
-        "network": hash_values(repr(course.network))[:12],
-    }
+        schedule = replace(schedule, steps=math.ceil(recipe.epochs * setup.frames / (recipe.batch * recipe.targets)))
+    settings = asdict(recipe) | {"schedule": None, "data": setup.data}
+    if isinstance(setup.network, CustomLifterModule):  # the recipe does not determine a user's architecture
+        settings["module"] = hash_values(repr(setup.network.module))[:12]
     credit = {"credit": cmu.CREDIT} if (data / "cmu").is_dir() else {}
 
     def write(history: TrainingHistory) -> None:
-        done = replace(recipe, schedule=replace(schedule, steps=history.steps))
-        write_lifter(course.network, course.card, done, output, credit | {"validation": json.dumps(history.figures)})
+        final_recipe = replace(recipe, schedule=replace(schedule, steps=history.steps))
+        metadata = credit | {"validation": json.dumps(history.figures)}
+        write_lifter(setup.network, setup.spec, final_recipe, output, metadata)
 
-    return fit(course.task, schedule, output, settings, write, device, progress)
+    return fit(setup.task, schedule, output, settings, write, device, progress)
 
 
 def write_lifter(
-    network: LifterNetwork, card: LifterSpec, recipe: LifterRecipe, path: Path, metadata: dict[str, str]
+    network: LifterNetwork, spec: LifterSpec, recipe: LifterRecipe, path: Path, metadata: dict[str, str]
 ) -> None:
-    """Input `features` and output `joints`, for any batch and length."""
-    example = torch.rand(2, recipe.window + 2, FEATURE_COUNT if card.encoding == "body" else 2 * len(card.inputs))
-    metadata = card.as_metadata() | {"recipe": json.dumps(asdict(recipe))} | metadata
+    """Exports a lifter with the input `features` and the output `joints`, for any batch size and length."""
+    example = torch.rand(2, recipe.window + 2, FEATURE_COUNT if spec.encoding == "body" else 2 * len(spec.inputs))
+    metadata = spec.as_metadata() | {"recipe": json.dumps(asdict(recipe))} | metadata
     write_onnx(fold_batch_norm(network), ("features", example), ["joints"], 2, path, metadata)
 
 
 def network_for(skeleton: Skeleton, recipe: LifterRecipe, sample: Batch) -> LifterNetwork:
-    """A published network. `sample` is a batch, from which it takes the scale of its inputs."""
+    """Builds a published architecture. `sample` is a batch, from which the network takes its input statistics."""
     return importlib.import_module(f"{__package__}.networks.{recipe.family}").network_for(skeleton, recipe, sample)
 
 
 def _setup_simulated(data: Path, recipe: LifterRecipe) -> _TrainingSetup:
     if (protocol := find_protocol(data)) is not cmu.PROTOCOL:
         raise InputError(
-            f"{data}: the shipped lifter learns from a set laid out as CMU's. For {protocol.title}, give an --arch."
+            f"{data}: the shipped lifter needs a dataset in CMU's layout. "
+            f"For {protocol.title}, choose a published lifter with `arch`."
         )
-    observer = KeypointSimulator()
+    simulator = KeypointSimulator()
     training, validation = (
-        SimulatedBatchSampler(MotionSampler(cmu.read_clips(data, split)), observer, recipe)
+        SimulatedBatchSampler(MotionSampler(cmu.read_clips(data, split)), simulator, recipe)
         for split in ("train", "val")
     )
     network = TemporalLifter(FEATURE_COUNT, len(BODY), recipe)
-    card = LifterSpec("body", INPUT_SKELETON, BODY, LIFTER_FPS, recipe.behind, recipe.ahead)
-    lesson = SupervisedTask(network, training, _validation_batches(validation))
-    return _TrainingSetup(lesson, network, card, len(training.motions), fingerprint_arrays(training.motions.arrays))
+    spec = LifterSpec("body", INPUT_SKELETON, BODY, LIFTER_FPS, recipe.behind, recipe.ahead)
+    task = SupervisedTask(network, training, _validation_batches(validation))
+    return _TrainingSetup(task, network, spec, len(training.motions), fingerprint_arrays(training.motions.arrays))
 
 
 def _setup_from_dataset(
-    data: Path, recipe: LifterRecipe, detections: PathLike | None, own: _ModuleFactory | None
+    data: Path, recipe: LifterRecipe, detections: PathLike | None, make_module: _ModuleFactory | None
 ) -> _TrainingSetup:
     labelled, unlabelled = split_labelled(read_set(data, "train"), recipe.labels, recipe.schedule.seed)
     protocol = find_protocol(data)
-    saved = SavedArrays(Path(detections), protocol, labelled) if detections else None
-    windows = WindowSampler(labelled, recipe, saved)
+    detected = SavedArrays(Path(detections), protocol, labelled) if detections else None
+    windows = WindowSampler(labelled, recipe, detected)
     if recipe.window == 1 and windows.inputs.joints != windows.skeleton.joints:
-        raise InputError(f"{detections}: this --arch needs detections of the set's own joints, in its order.")
-    sample = {
-        name: torch.from_numpy(values)
-        for name, values in windows(np.random.default_rng(0), _STATISTICS_BATCH_SIZE).items()
-    }
-    card = _build_card(windows, recipe, sample["features"])
-    network = CustomLifterModule(own(), card, recipe.strides) if own else network_for(windows.skeleton, recipe, sample)
-    # Most sets have no val split, and their test split is never looked at.
-    validation = read_set(data, "val") if "val" in protocol.splits else []
-    plain = replace(recipe, augment=False)
-    supervised = SupervisedTask(
-        network, windows, _validation_batches(WindowSampler(validation, plain, saved)) if validation else []
+        raise InputError(f"{detections}: this `arch` needs detections of the dataset's own joints, in its order.")
+    sample_arrays = windows(np.random.default_rng(0), _STATISTICS_BATCH_SIZE)
+    sample = {name: torch.from_numpy(values) for name, values in sample_arrays.items()}
+    spec = _build_spec(windows, recipe, sample["features"])
+    network = (
+        CustomLifterModule(make_module(), spec, recipe.strides)
+        if make_module
+        else network_for(windows.skeleton, recipe, sample)
     )
-    lesson: TrainingTask = supervised
+    # Most datasets have no validation split. The test split is never used here.
+    validation = read_set(data, "val") if "val" in protocol.splits else []
+    unaugmented = replace(recipe, augment=False)
+    validation_batches = _validation_batches(WindowSampler(validation, unaugmented, detected)) if validation else []
+    supervised = SupervisedTask(network, windows, validation_batches)
+    task: TrainingTask = supervised
     arrays = windows.arrays
     if recipe.semi_supervised:
         if not unlabelled:
-            raise InputError(f"{data}: --labels {recipe.labels:g} leaves no sequence unlabelled. Give less.")
-        rest, roots = WindowSampler(unlabelled, plain), trajectory.network_for(windows.skeleton, recipe, sample)
-        lesson, arrays = SemiSupervisedTask(supervised, roots, rest, windows.skeleton), arrays + rest.arrays
-    return _TrainingSetup(lesson, network, card, len(windows), fingerprint_arrays(arrays))
+            raise InputError(
+                f"{data}: `labels={recipe.labels:g}` leaves no sequence unlabelled. Use a smaller fraction."
+            )
+        unlabelled_windows = WindowSampler(unlabelled, unaugmented)
+        trajectory_network = trajectory.network_for(windows.skeleton, recipe, sample)
+        task = SemiSupervisedTask(supervised, trajectory_network, unlabelled_windows, windows.skeleton)
+        arrays = arrays + unlabelled_windows.arrays
+    return _TrainingSetup(task, network, spec, len(windows), fingerprint_arrays(arrays))
 
 
-def _validation_batches(draw: BatchSampler) -> list[dict[str, np.ndarray]]:
+def _validation_batches(sampler: BatchSampler) -> list[dict[str, np.ndarray]]:
     rng = np.random.default_rng(0)
-    return [draw(rng) for _ in range(_VALIDATION_BATCHES)]
+    return [sampler(rng) for _ in range(_VALIDATION_BATCHES)]
 
 
-def _build_card(windows: WindowSampler, recipe: LifterRecipe, features: torch.Tensor) -> LifterSpec:
+def _build_spec(windows: WindowSampler, recipe: LifterRecipe, features: torch.Tensor) -> LifterSpec:
     skeleton, points = windows.skeleton, features[:, recipe.behind].contiguous().numpy().view(np.complex64)
-    middle, size = complex(points.mean()), float(np.median(points.std(axis=1)))
+    centre, size = complex(points.mean()), float(np.median(points.std(axis=1)))
     outputs = Skeleton(skeleton.joints[:1]) if recipe.family == "trajectory" else skeleton
-    place = (middle.real, middle.imag), size, midline_fractions(windows.inputs, points)
-    return LifterSpec("picture", windows.inputs, outputs, windows.rate, recipe.behind, recipe.ahead, *place)
+    statistics = (centre.real, centre.imag), size, midline_fractions(windows.inputs, points)
+    return LifterSpec("picture", windows.inputs, outputs, windows.rate, recipe.behind, recipe.ahead, *statistics)

@@ -1,10 +1,11 @@
-"""Random stretches of a 3D set, as the published lifters are trained on.
+"""Samples and augments windows of a 3D dataset, for training the published lifters.
 
-Other bodies, facing other ways, from a 3D set's stretches. Without them a network learns its subjects by heart.
+Without augmentation of body shape and heading, a network memorises the few subjects that a dataset has.
 """
 
 from collections.abc import Sequence
 from itertools import groupby
+from operator import attrgetter
 
 import numpy as np
 
@@ -21,14 +22,21 @@ from kinetrace.lift.features import interleave_xy, mirror_points, normalize_imag
 from kinetrace.train.lifters.recipe import LifterRecipe
 
 _AUGMENT_PROBABILITY = 0.9
+_BODY_SCALE_STD, _BONE_SCALE_STD = 0.04, 0.05  # fractions of the whole body's size, and of each bone's length
+_BEND_STD_RAD = 0.06  # at each joint
+_TILT_STD_RAD, _SHIFT_STD_M, _FLOOR_STD_M = 0.02, 0.3, 0.01  # the shift is along the floor
+_MIN_DEPTH_M = 0.3
 
 
 class WindowSampler:
-    """Called with a generator, gives a batch, half of it mirrored. Past a sequence's end its last frame holds.
+    """Samples batches of windows, half of them mirrored. Beyond a sequence's ends, its end frames are repeated.
 
-    A batch has (N, T, 2J) `features`; for its K targets, (N, K, J, 3) `truth` about the root, (N, K, 1, 3) `roots`
-    and (N, K) `weights`; and (N, 2, 2) `lenses`, the focal lengths and principal point in the features' units.
-    `detections` take the place of the set's true 2D.
+    `detections` replace the dataset's ground-truth 2D keypoints. A batch, with K target frames in each window, has:
+        features: (N, T, 2J) normalised keypoints.
+        truth: (N, K, J, 3) root-relative joints.
+        roots: (N, K, 1, 3) root positions.
+        weights: (N, K), 0 for targets to ignore.
+        intrinsics: (N, 2, 2) the focal lengths and the principal point, in the features' units.
     """
 
     def __init__(
@@ -43,21 +51,21 @@ class WindowSampler:
         self._intrinsics = np.empty((len(sequences), 2), np.complex64)
         self._up_vectors = np.array([up_vector(sequence.placed) for sequence in sequences], np.float32)
         self._pixel_size = np.array([2 / sequence.camera.size[0] for sequence in sequences], np.float32)
-        whole = np.empty(len(self._points), bool)
+        complete = np.empty(len(self._points), bool)
         for n, sequence in enumerate(sequences):
             rows, camera = slice(*self._ends[n : n + 2]), sequence.camera
             pixels = detections.pixels(sequence) if detections else sequence.pixels
             if pixels is None:
-                raise InputError(f"--detections: there are none for {sequence.name}. Every sequence needs them.")
+                raise InputError(f"`detections` has no keypoints for {sequence.name}. Every sequence needs them.")
             self._positions[rows] = sequence.positions
-            whole[rows] = np.isfinite(self._positions[rows].sum(axis=(1, 2)) + pixels.sum(axis=(1, 2)))
-            if not whole[rows].all():
+            complete[rows] = np.isfinite(self._positions[rows].sum(axis=(1, 2)) + pixels.sum(axis=(1, 2)))
+            if not complete[rows].all():
                 pixels = np.nan_to_num(interpolate_gaps(pixels, sequence.times))
                 np.nan_to_num(self._positions[rows], copy=False)
             self._points[rows] = normalize_image_points(pixels, camera.size)
             focal = complex(*np.diag(camera.matrix)[:2]) * self._pixel_size[n]
             self._intrinsics[n] = focal, normalize_image_points(camera.matrix[:2, 2], camera.size)
-        self._complete, self._usable = whole, np.flatnonzero(whole)
+        self._complete, self._usable = complete, np.flatnonzero(complete)
         if not len(self._usable):
             raise InputError(f"{sequences[0].name}: no frame of this split has all of its joints.")
 
@@ -66,7 +74,7 @@ class WindowSampler:
 
     @property
     def arrays(self) -> list[np.ndarray]:
-        """All that batches are drawn from."""
+        """All the data that batches are sampled from, for the checkpoint's fingerprint."""
         return [
             self._points,
             self._positions,
@@ -78,95 +86,106 @@ class WindowSampler:
 
     def __call__(self, rng: np.random.Generator, count: int | None = None) -> dict[str, np.ndarray]:
         recipe, count = self._recipe, count or self._recipe.batch
-        which, rows, inside = window_rows(rng.choice(self._usable, count), self._ends, recipe)
+        sequence_indices, rows, inside = window_rows(rng.choice(self._usable, count), self._ends, recipe)
         targets = recipe.target_frames
-        points, positions, lenses = self._points[rows], self._positions[rows[:, targets]], self._intrinsics[which]
+        points, positions, intrinsics = (
+            self._points[rows],
+            self._positions[rows[:, targets]],
+            self._intrinsics[sequence_indices],
+        )
         if recipe.augment:
             chosen = np.flatnonzero((rng.random(count) < _AUGMENT_PROBABILITY) & self._complete[rows].all(axis=1))
-            changed = augment_poses(self.skeleton, self._positions[rows[chosen]], self._up_vectors[which[chosen]], rng)
-            points[chosen], positions[chosen] = project_pinhole(changed, lenses[chosen]), changed[:, targets]
+            augmented = augment_poses(
+                self.skeleton, self._positions[rows[chosen]], self._up_vectors[sequence_indices[chosen]], rng
+            )
+            points[chosen], positions[chosen] = project_pinhole(augmented, intrinsics[chosen]), augmented[:, targets]
 
         points[::2] = mirror_points(points[::2], self.inputs)
         positions[::2] = positions[::2][:, :, self.skeleton.mirror] * np.array([-1, 1, 1], np.float32)
-        lenses[::2, 1] = -lenses[::2, 1].conj()
+        intrinsics[::2, 1] = -intrinsics[::2, 1].conj()
         features = interleave_xy(points)
         if recipe.noise_px:
             noise = add_pixel_noise(np.zeros((*points.shape, 2), np.float32), self.rate, recipe.noise_px, rng)
-            features += noise.reshape(features.shape) * self._pixel_size[which, None, None]
+            features += noise.reshape(features.shape) * self._pixel_size[sequence_indices, None, None]
         return {
             "features": features,
             "truth": positions - positions[:, :, :1],
             "roots": positions[:, :, :1].copy(),
             "weights": (inside & self._complete[rows])[:, targets].astype(np.float32),
-            "lenses": interleave_xy(lenses[..., None]),
+            "intrinsics": interleave_xy(intrinsics[..., None]),
         }
 
 
 def window_rows(
-    middles: np.ndarray, ends: np.ndarray, recipe: LifterRecipe
+    centres: np.ndarray, ends: np.ndarray, recipe: LifterRecipe
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """About (N,) rows of sequences laid end to end: each one's sequence, its (N, T) rows, and which lie inside that."""
-    which = np.searchsorted(ends, middles, "right") - 1
-    wanted = (middles - recipe.behind - recipe.targets // 2 * 3**recipe.strides)[:, None] + np.arange(recipe.frames)
-    rows = np.clip(wanted, ends[which, None], ends[which + 1, None] - 1)
-    return which, rows, rows == wanted
+    """Finds the windows around (N,) rows of concatenated sequences.
+
+    Returns each window's sequence index, its (N, T) rows clipped to that sequence, and which rows needed no clipping.
+    """
+    sequence_indices = np.searchsorted(ends, centres, "right") - 1
+    wanted = (centres - recipe.behind - recipe.targets // 2 * 3**recipe.strides)[:, None] + np.arange(recipe.frames)
+    rows = np.clip(wanted, ends[sequence_indices, None], ends[sequence_indices + 1, None] - 1)
+    return sequence_indices, rows, rows == wanted
 
 
 def split_labelled(
-    sequences: Sequence[Sequence3D], share: float, seed: int
+    sequences: Sequence[Sequence3D], fraction: float, seed: int
 ) -> tuple[list[Sequence3D], list[Sequence3D]]:
-    """That share of the frames, and the rest. As in a small study, the labelled ones are of few subjects."""
-    subjects = [list(own) for _, own in groupby(sorted(sequences, key=lambda s: s.subject), lambda s: s.subject)]
+    """Splits off this fraction of the frames as labelled. As in a small study, they come from few subjects."""
+    subject_of = attrgetter("subject")
+    subjects = [list(group) for _, group in groupby(sorted(sequences, key=subject_of), subject_of)]
     ordered = [sequence for n in np.random.default_rng(seed).permutation(len(subjects)) for sequence in subjects[n]]
     frames = np.cumsum([len(sequence) for sequence in ordered])
-    count = max(1, np.searchsorted(frames, share * frames[-1], "right"))
+    count = max(1, np.searchsorted(frames, fraction * frames[-1], "right"))
     return ordered[:count], ordered[count:]
 
 
-_BODY_SCALE_STD, _BONE_SCALE_STD = 0.04, 0.05  # standard deviations, as shares, of the whole body and of each bone
-_BEND_STD_RAD = 0.06  # radians at each joint
-_TILT_STD_RAD, _SHIFT_STD_M, _FLOOR_STD_M = 0.02, 0.3, 0.01  # radians, metres along the floor, and metres of its height
-_MIN_DEPTH_M = 0.3  # metres from the camera
-
-
 def up_vector(camera: Camera) -> np.ndarray:
-    """(3,) in the camera's axes, the axis of its world that is most nearly up in the picture."""
+    """Returns the world axis that is nearest to up in the image, as (3,) camera coordinates."""
     axis = camera.rotation[:, np.abs(camera.rotation[1]).argmax()]
     return -np.sign(axis[1]) * axis
 
 
-def augment_poses(skeleton: Skeleton, positions: np.ndarray, ups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """(N, T, J, 3) metres in a camera's axes, from the same, with (N, 3) directions up. They stay on their floor."""
+def augment_poses(
+    skeleton: Skeleton, positions: np.ndarray, up_vectors: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Randomly changes the heading, position, proportions and joint angles of (N, T, J, 3) poses.
+
+    Positions are metres in camera coordinates, and `up_vectors` is (N, 3). The bodies stay on the floor.
+    """
     count, frames, joints = positions.shape[:3]
-    heading = rotation_from_vector(ups * rng.uniform(-np.pi, np.pi, (count, 1)))
-    turn = rotation_from_vector(rng.normal(0, _TILT_STD_RAD, (count, 3))) @ heading
-    # A bend at one joint carries all beyond it along.
+    heading = rotation_from_vector(up_vectors * rng.uniform(-np.pi, np.pi, (count, 1)))
+    rotation = rotation_from_vector(rng.normal(0, _TILT_STD_RAD, (count, 3))) @ heading
+    # A rotation at one joint also moves all of its descendants.
     bends = positions_from_bones(
         skeleton, rng.normal(size=(count, joints, 3)) * rng.uniform(0, 2 * _BEND_STD_RAD, (count, 1, 1))
     )
     lengths, size = rng.normal(1, _BONE_SCALE_STD, (count, joints)), rng.normal(1, _BODY_SCALE_STD, (count, 1))
     lengths = size * np.where(np.arange(joints) < skeleton.mirror, lengths, lengths[:, skeleton.mirror])
-    maps = (turn[:, None] @ rotation_from_vector(bends) * lengths[..., None, None]).astype(np.float32)
+    transforms = (rotation[:, None] @ rotation_from_vector(bends) * lengths[..., None, None]).astype(np.float32)
 
     by_joint, roots = positions.swapaxes(1, 2), positions[:, :, 0]
     poses = positions_from_bones(
-        skeleton, ((by_joint - by_joint[:, skeleton.parents]) @ maps.swapaxes(2, 3)).swapaxes(1, 2)
+        skeleton, ((by_joint - by_joint[:, skeleton.parents]) @ transforms.swapaxes(2, 3)).swapaxes(1, 2)
     )
-    middle, up = roots[:, frames // 2, None], ups[:, None]
+    centre_root, up = roots[:, frames // 2, None], up_vectors[:, None]
     shift = rng.normal(0, _SHIFT_STD_M, (count, 1, 3))
     shift += up * (rng.normal(0, _FLOOR_STD_M, (count, 1, 1)) - (shift * up).sum(axis=-1, keepdims=True))
-    roots = (middle + shift + (roots - middle) @ heading.swapaxes(1, 2)).astype(np.float32)
-    sunk = _lowest_height(positions, ups) - _lowest_height(poses, ups) - roots @ ups[..., None]
-    return poses + (roots + sunk * up)[:, :, None]
+    roots = (centre_root + shift + (roots - centre_root) @ heading.swapaxes(1, 2)).astype(np.float32)
+    height_error = (
+        _lowest_height(positions, up_vectors) - _lowest_height(poses, up_vectors) - roots @ up_vectors[..., None]
+    )
+    return poses + (roots + height_error * up)[:, :, None]
 
 
-def project_pinhole(positions: np.ndarray, lenses: np.ndarray) -> np.ndarray:
-    """(N, T, J) complex points through (N, 2) complex focal lengths and principal points, with no distortion."""
-    focal, centre = lenses.T[..., None, None]
+def project_pinhole(positions: np.ndarray, intrinsics: np.ndarray) -> np.ndarray:
+    """Projects to (N, T, J) complex keypoints, given (N, 2) complex focal lengths and principal points."""
+    focal, centre = intrinsics.T[..., None, None]
     x, y, depth = np.moveaxis(positions, -1, 0)
     return (x * focal.real + 1j * (y * focal.imag)) / np.maximum(depth, _MIN_DEPTH_M) + centre
 
 
-def _lowest_height(positions: np.ndarray, ups: np.ndarray) -> np.ndarray:
-    """(N, T, 1) metres along `ups`."""
-    return (positions @ ups[:, None, :, None]).min(axis=2)
+def _lowest_height(positions: np.ndarray, up_vectors: np.ndarray) -> np.ndarray:
+    """Returns the (N, T, 1) height of the lowest joint along `up_vectors`, in metres."""
+    return (positions @ up_vectors[:, None, :, None]).min(axis=2)

@@ -1,4 +1,4 @@
-"""A picture of augmented samples with their labels, as the network will get them."""
+"""Draws a grid of augmented training samples with their labels, for checking them by eye."""
 
 from pathlib import Path
 
@@ -17,32 +17,32 @@ _SIDE_COLOURS = {"left": (255, 140, 0), "right": (0, 170, 255)}  # RGB
 _MIDLINE_COLOUR = (255, 255, 255)
 
 
-def write_contact_sheet(material: PoseDataset, recipe: Recipe, path: Path) -> None:
-    """Left is orange and right is blue, so that a wrong side shows."""
+def write_contact_sheet(dataset: PoseDataset, recipe: Recipe, path: Path) -> None:
+    """Left joints are orange and right joints are blue, so that swapped labels are easy to see."""
     if path.suffix.lower() not in (".png", ".jpg", ".jpeg"):
-        raise InputError(f"{path}: --sheet is a picture, whose name ends in .png or .jpg. Choose another.")
-    batch = material.sampler(recipe)(np.random.default_rng(recipe.schedule.seed), _ROWS * _COLUMNS)
-    samples = zip(batch["pictures"], batch["points"], batch["weights"], strict=True)
-    tiles = [_draw_tile(picture, points, weights, material.skeleton) for picture, points, weights in samples]
-    sheet = np.vstack([np.hstack(tiles[at : at + _COLUMNS]) for at in range(0, len(tiles), _COLUMNS)])
+        raise InputError(f"{path}: a contact sheet's name must end in .png or .jpg. Choose another.")
+    batch = dataset.sampler(recipe)(np.random.default_rng(recipe.schedule.seed), _ROWS * _COLUMNS)
+    samples = zip(batch["images"], batch["points"], batch["weights"], strict=True)
+    tiles = [_draw_tile(image, points, weights, dataset.skeleton) for image, points, weights in samples]
+    sheet = np.vstack([np.hstack(tiles[start : start + _COLUMNS]) for start in range(0, len(tiles), _COLUMNS)])
     try:
         with staging_folder(path.parent) as stage:
             Image.fromarray(sheet).save(stage / path.name)
     except OSError as error:
-        raise InputError(f"{path}: this cannot be written ({error.strerror}). Choose another --sheet.") from error
+        raise InputError(f"{path}: this cannot be written ({error.strerror}). Choose another path.") from error
 
 
-def _draw_tile(picture: np.ndarray, points: np.ndarray, weights: np.ndarray, skeleton: Skeleton) -> np.ndarray:
-    scale = _TILE_HEIGHT_PX / len(picture)
-    tile = cv2.resize(picture, None, fx=scale, fy=scale)
+def _draw_tile(image: np.ndarray, points: np.ndarray, weights: np.ndarray, skeleton: Skeleton) -> np.ndarray:
+    scale = _TILE_HEIGHT_PX / len(image)
+    tile = cv2.resize(image, None, fx=scale, fy=scale)
     for person, labelled in zip((points + 0.5) * scale, weights > 0, strict=True):
-        at = {skeleton.joints[n]: person[n].astype(int).tolist() for n in np.flatnonzero(labelled)}
+        pixels = {skeleton.joints[n]: person[n].astype(int).tolist() for n in np.flatnonzero(labelled)}
         for start, end in skeleton.bones:
-            if start in at and end in at:
+            if start in pixels and end in pixels:
                 colour = _joint_colour(end) if _joint_colour(start) == _joint_colour(end) else _MIDLINE_COLOUR
-                cv2.line(tile, at[start], at[end], colour, 1, cv2.LINE_AA)
-        for joint, place in at.items():
-            cv2.circle(tile, place, 3, _joint_colour(joint), cv2.FILLED, cv2.LINE_AA)
+                cv2.line(tile, pixels[start], pixels[end], colour, 1, cv2.LINE_AA)
+        for joint, pixel in pixels.items():
+            cv2.circle(tile, pixel, 3, _joint_colour(joint), cv2.FILLED, cv2.LINE_AA)
     return cv2.copyMakeBorder(tile, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=_MIDLINE_COLOUR)
 
 

@@ -1,4 +1,4 @@
-"""Everything that one run learns from."""
+"""Assembles a run's training and validation data, from labels and from a teacher's pseudo-labels."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,7 +18,7 @@ _MAX_HOLDOUT_IMAGES = 500
 
 @dataclass(frozen=True)
 class PoseDataset:
-    """The keypoints of `taught` are a teacher's, and `teaching` are the hashes of it and of its videos."""
+    """The samples of one run. `teacher_hashes` identify the teacher's networks and the videos that it labelled."""
 
     skeleton: Skeleton
     labelled: list[AnnotatedImage]
@@ -28,53 +28,65 @@ class PoseDataset:
 
     def __str__(self) -> str:
         parts = {"labelled": self.labelled, "from the teacher": self.pseudo_labelled, "for validation": self.validation}
-        people = (f"{sum(len(own.points) for own in scenes)} {name}" for name, scenes in parts.items() if scenes)
-        unsided = (
+        people = (
+            f"{sum(len(sample.points) for sample in samples)} {name}" for name, samples in parts.items() if samples
+        )
+        flip_note = (
             "" if has_left_right_pairs(self.skeleton) else " No joints are named left and right, so nothing is flipped."
         )
-        return f"{len(self.skeleton)} joints. People: {', '.join(people)}.{unsided}"
+        return f"{len(self.skeleton)} joints. People: {', '.join(people)}.{flip_note}"
 
     def sampler(self, recipe: Recipe) -> CropSampler:
         return CropSampler(self.skeleton, [self.labelled, self.pseudo_labelled], recipe)
 
 
 def load_dataset(sources: Sources | PathLike, recipe: Recipe, progress: Progress = no_progress) -> PoseDataset:
-    """Labels are checked before a teacher is run. Raises InputError."""
+    """Reads the labels before running a teacher, so that errors in them are found early. Raises InputError."""
     sources = sources if isinstance(sources, Sources) else Sources(sources)
-    skeleton, labelled, taught, held_out = None, list[AnnotatedImage](), list[AnnotatedImage](), list[AnnotatedImage]()
+    skeleton, labelled, pseudo_labelled, validation = (
+        None,
+        list[AnnotatedImage](),
+        list[AnnotatedImage](),
+        list[AnnotatedImage](),
+    )
     if sources.labels:
         skeleton, labelled = read_labels(Path(sources.labels), _optional_path(sources.images), "train", progress)
     if sources.validation:
         images = _optional_path(sources.validation_images or sources.images)
-        theirs, held_out = read_labels(Path(sources.validation), images, "val", progress)
-        skeleton = skeleton or theirs
-        if theirs.joints != skeleton.joints:
-            raise InputError(f"{sources.validation}: its joints are not those of {sources.labels}. Give the same.")
-    teaching: tuple[str, ...] = ()
+        validation_skeleton, validation = read_labels(Path(sources.validation), images, "val", progress)
+        skeleton = skeleton or validation_skeleton
+        if validation_skeleton.joints != skeleton.joints:
+            raise InputError(
+                f"{sources.validation}: its joints differ from those of {sources.labels}. Use the same joints."
+            )
+    teacher_hashes: tuple[str, ...] = ()
     if sources.videos:
         from kinetrace.train.pose2d.distillation import (
             hash_teacher_inputs,
-            pseudo_label,  # labels alone need no inference library
+            pseudo_label,  # slow to import, and only distillation needs it
         )
 
-        skeleton, taught = pseudo_label(sources, skeleton, recipe, progress)
-        teaching = hash_teacher_inputs(sources)
+        skeleton, pseudo_labelled = pseudo_label(sources, skeleton, recipe, progress)
+        teacher_hashes = hash_teacher_inputs(sources)
     assert skeleton is not None
-    material = PoseDataset(skeleton, labelled, taught, held_out, teaching)
-    return material if held_out else _split_holdout(material, recipe.holdout)
+    dataset = PoseDataset(skeleton, labelled, pseudo_labelled, validation, teacher_hashes)
+    return dataset if validation else _split_holdout(dataset, recipe.holdout)
 
 
-def _split_holdout(material: PoseDataset, share: float) -> PoseDataset:
-    """The same whatever the seed. A teacher's frames are too alike to pick at random, so the last are taken."""
-    scenes = material.labelled or material.pseudo_labelled
-    count = min(int(share * len(scenes)), _MAX_HOLDOUT_IMAGES)
-    if not material.labelled:
+def _split_holdout(dataset: PoseDataset, fraction: float) -> PoseDataset:
+    """Holds out the same samples whatever the seed.
+
+    Neighbouring video frames are too similar for a random split, so pseudo-labels give up their last frames.
+    """
+    samples = dataset.labelled or dataset.pseudo_labelled
+    count = min(int(fraction * len(samples)), _MAX_HOLDOUT_IMAGES)
+    if not dataset.labelled:
         return replace(
-            material, pseudo_labelled=scenes[: len(scenes) - count], validation=scenes[len(scenes) - count :]
+            dataset, pseudo_labelled=samples[: len(samples) - count], validation=samples[len(samples) - count :]
         )
-    places = np.split(np.random.default_rng(0).permutation(len(scenes)), [count])
-    held_out, labelled = ([scenes[n] for n in sorted(part)] for part in places)
-    return replace(material, labelled=labelled, validation=held_out)
+    indices = np.split(np.random.default_rng(0).permutation(len(samples)), [count])
+    validation, labelled = ([samples[n] for n in sorted(part)] for part in indices)
+    return replace(dataset, labelled=labelled, validation=validation)
 
 
 def _optional_path(name: PathLike | None) -> Path | None:

@@ -1,4 +1,4 @@
-"""Distillation: any model that we can run labels the frames of unlabelled video."""
+"""Distillation: any supported 2D model acts as a teacher, and pseudo-labels the frames of unlabelled video."""
 
 import io
 from collections import defaultdict
@@ -10,10 +10,9 @@ import numpy as np
 from PIL import Image
 
 from kinetrace.batch.discovery import find_inputs
-from kinetrace.core import geometry
 from kinetrace.core.errors import InputError
 from kinetrace.core.files import cached_sha256
-from kinetrace.core.geometry import box_width_height
+from kinetrace.core.geometry import box_around_keypoints, box_width_height
 from kinetrace.core.keypoints import CONFIDENCE_THRESHOLD, Keypoints
 from kinetrace.core.options import Progress, no_progress
 from kinetrace.core.skeleton import Skeleton
@@ -27,41 +26,45 @@ from kinetrace.pipeline.options import CaptureOptions
 from kinetrace.train.pose2d.recipe import Recipe, Sources
 from kinetrace.train.pose2d.samples import OVERSAMPLING, AnnotatedImage, connected_skeleton
 
-_MAX_FRAMES = 4000  # of all the videos; they are kept in memory, as JPEG
-_MIN_CONFIDENT_FRACTION = 0.25  # share of a person's joints
+_MAX_FRAMES = 4000  # over all videos; they are held in memory as JPEG
+_MIN_CONFIDENT_FRACTION = 0.25  # of a person's joints, for the person to be used
 
 
 def pseudo_label(
     sources: Sources, skeleton: Skeleton | None, recipe: Recipe, progress: Progress
 ) -> tuple[Skeleton, list[AnnotatedImage]]:
-    """Joints are matched by name, and count as much as the teacher is sure. With no skeleton, it is the teacher's."""
-    files, scenes = _video_files(sources), list[AnnotatedImage]()
-    options, name = (
-        CaptureOptions.from_keywords(model=sources.teacher, detector=sources.detector),
-        sources.teacher or "BlazePose",
-    )
+    """Runs the teacher on the videos. Joints are matched by name, and weighted by the teacher's confidence.
+
+    If `skeleton` is None, the teacher's is used.
+    """
+    files, samples = _video_files(sources), list[AnnotatedImage]()
+    options, name = _teacher_options(sources), sources.teacher or "BlazePose"
     for file in files:
         if not (people := read_view(file, options, progress).recording.keypoints):
             continue
-        theirs = people[0].skeleton
-        skeleton = skeleton or connected_skeleton(theirs.joints, theirs.bones, people[0].points)
-        lacking = [joint for joint in skeleton.joints if joint not in theirs.joints]
-        # A bottom-up network would learn that those joints are not there.
-        if lacking and (len(lacking) == len(skeleton) or recipe.bottom_up or not sources.labels):
-            raise InputError(f"{name} has no {', '.join(lacking)}, which the labels name. Give a --teacher that has.")
-        scenes += _annotate_frames(file, people, skeleton, recipe, max(_MAX_FRAMES // len(files), 1))
-    if skeleton is None or not scenes:
+        teacher_skeleton = people[0].skeleton
+        skeleton = skeleton or connected_skeleton(teacher_skeleton.joints, teacher_skeleton.bones, people[0].points)
+        missing = [joint for joint in skeleton.joints if joint not in teacher_skeleton.joints]
+        # A bottom-up network would learn that the missing joints are absent.
+        if missing and (len(missing) == len(skeleton) or recipe.bottom_up or not sources.labels):
+            raise InputError(
+                f"{name} has no {', '.join(missing)}, which the labels name. Use a `teacher` with those joints."
+            )
+        samples += _annotate_frames(file, people, skeleton, recipe, max(_MAX_FRAMES // len(files), 1))
+    if skeleton is None or not samples:
         videos = ", ".join(map(str, sources.videos))
-        raise InputError(f"{videos}: {name} finds nobody there to learn from. Give other video, or another --teacher.")
-    return skeleton, scenes
+        raise InputError(f"{videos}: {name} finds nobody there to learn from. Give other video, or another `teacher`.")
+    return skeleton, samples
 
 
 def hash_teacher_inputs(sources: Sources) -> tuple[str, ...]:
-    """The hashes of the teacher's networks and of its videos."""
-    networks = load_pose_backend(
-        CaptureOptions.from_keywords(model=sources.teacher, detector=sources.detector), no_progress
-    )
-    return (*networks.hashes.values(), *map(cached_sha256, _video_files(sources)))
+    """Returns the hashes of the teacher's networks and of the videos."""
+    backend = load_pose_backend(_teacher_options(sources), no_progress)
+    return (*backend.hashes.values(), *map(cached_sha256, _video_files(sources)))
+
+
+def _teacher_options(sources: Sources) -> CaptureOptions:
+    return CaptureOptions.from_keywords(model=sources.teacher, detector=sources.detector)
 
 
 def _video_files(sources: Sources) -> list[Path]:
@@ -72,34 +75,44 @@ def _video_files(sources: Sources) -> list[Path]:
 
 
 def _annotate_frames(
-    file: Path, people: tuple[Keypoints, ...], skeleton: Skeleton, recipe: Recipe, most: int
+    file: Path, people: tuple[Keypoints, ...], skeleton: Skeleton, recipe: Recipe, max_frames: int
 ) -> Iterator[AnnotatedImage]:
-    seen = defaultdict(list)
+    people_by_frame = defaultdict(list)
     for person in people:
         points, weights = (
-            select_joints(a, person.skeleton.joints, skeleton.joints) for a in (person.points, person.confidence)
+            select_joints(values, person.skeleton.joints, skeleton.joints)
+            for values in (person.points, person.confidence)
         )
         for row in np.flatnonzero(np.isfinite(points).any(axis=(1, 2))):
-            sure = (person.confidence[row] >= CONFIDENCE_THRESHOLD).mean() >= _MIN_CONFIDENT_FRACTION
-            whole = geometry.box_around_keypoints(person.points[row])
-            seen[int(person.frames[row])].append((sure, points[row], np.nan_to_num(weights[row]), whole))
-    useful = sorted(index for index, found in seen.items() if any(sure for sure, *_ in found))
-    chosen = {useful[n] for n in np.linspace(0, len(useful) - 1, min(most, len(useful))).astype(int)}
+            confident = (person.confidence[row] >= CONFIDENCE_THRESHOLD).mean() >= _MIN_CONFIDENT_FRACTION
+            box = box_around_keypoints(person.points[row])
+            people_by_frame[int(person.frames[row])].append((confident, points[row], np.nan_to_num(weights[row]), box))
+    usable = sorted(index for index, found in people_by_frame.items() if any(confident for confident, *_ in found))
+    chosen = {usable[n] for n in np.linspace(0, len(usable) - 1, min(max_frames, len(usable))).astype(int)}
     with closing(open_source(file).frames()) as frames:
         for frame in frames:
             if frame.index in chosen:
-                sure, points, weights, boxed = map(np.array, zip(*seen[frame.index], strict=True))
-                whole = np.array([0.0, 0.0, *frame.size])
-                framed = whole[None] if recipe.bottom_up else boxed[sure]
-                shrink = min(OVERSAMPLING / (box_width_height(framed) / recipe.size).max(axis=1).min(), 1)
-                jpeg, scale = _encode_jpeg(frame, shrink)
-                boxed *= np.tile(scale, 2)
-                whole *= np.tile(scale, 2)
-                yield AnnotatedImage(jpeg, whole, points[sure] * scale - 0.5, weights[sure], boxed[sure], boxed[~sure])
+                confident, points, weights, person_boxes = map(
+                    np.array, zip(*people_by_frame[frame.index], strict=True)
+                )
+                image_box = np.array([0.0, 0.0, *frame.size])
+                rois = image_box[None] if recipe.bottom_up else person_boxes[confident]
+                factor = min(OVERSAMPLING / (box_width_height(rois) / recipe.size).max(axis=1).min(), 1)
+                jpeg, scale = _encode_jpeg(frame, factor)
+                person_boxes *= np.tile(scale, 2)
+                image_box *= np.tile(scale, 2)
+                yield AnnotatedImage(
+                    jpeg,
+                    image_box,
+                    points[confident] * scale - 0.5,
+                    weights[confident],
+                    person_boxes[confident],
+                    person_boxes[~confident],
+                )
 
 
-def _encode_jpeg(frame: Frame, share: float) -> tuple[bytes, np.ndarray]:
-    """As JPEG, and the (2,) scale that whole pixels allow."""
-    size, file = (max(round(share * frame.size[0]), 1), max(round(share * frame.size[1]), 1)), io.BytesIO()
+def _encode_jpeg(frame: Frame, factor: float) -> tuple[bytes, np.ndarray]:
+    """Returns the downscaled frame as JPEG, and the exact (2,) scale after rounding to whole pixels."""
+    size, file = (max(round(factor * frame.size[0]), 1), max(round(factor * frame.size[1]), 1)), io.BytesIO()
     Image.fromarray(frame.rgb(size)).save(file, "JPEG", quality=92)
     return file.getvalue(), np.divide(size, frame.size)

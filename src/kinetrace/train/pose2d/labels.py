@@ -1,4 +1,4 @@
-"""Labels in COCO's format, or of any 2D set that we read, checked before training starts."""
+"""Reads and validates keypoint labels, in COCO's format or that of any supported 2D dataset."""
 
 from collections import Counter
 from dataclasses import replace
@@ -22,14 +22,17 @@ from kinetrace.train.pose2d.samples import AnnotatedImage, connected_skeleton, r
 _MAX_NAMES_LISTED = 5
 _COCO_REQUIREMENTS = "It needs images, annotations with keypoints, and a category that names them."
 _Bones = list[tuple[str, str]]
-_ImageSizes = dict[str, tuple[int, int]]  # by file, as the labels state them
+_ImageSizes = dict[str, tuple[int, int]]  # by file name, as the labels declare them
 
 
 def read_labels(
     path: Path, images: Path | None = None, split: str = "train", progress: Progress = no_progress
 ) -> tuple[Skeleton, list[AnnotatedImage]]:
-    """A scene for each picture with labelled joints. `split` is for a set's folder. Raises InputError."""
-    if path.is_dir() and coco.recognises(path):  # anyone's own labels, perhaps, which get every check
+    """Returns the skeleton, and a sample for each image that has labelled joints.
+
+    `split` applies if `path` is a dataset's folder. Raises InputError if the labels or images cannot be used.
+    """
+    if path.is_dir() and coco.recognises(path):  # these may be a user's own labels, so they get every check
         with translate_read_errors(path, "labels in COCO's format", _COCO_REQUIREMENTS):
             path = coco_json.find_annotation_file(path, split, b'"keypoints"')
     document: Any = read_json(path) if path.suffix.lower() == ".json" else None
@@ -47,43 +50,50 @@ def read_labels(
     posed = labelled.has_role(LabelRole.PERSON, LabelRole.BOX_ONLY) & np.isfinite(labels.points).any(axis=(1, 2))
     if not posed.any():
         raise InputError(f"{path}: no joint is labelled, so there is nothing to learn from. Export the labels again.")
-    never = [name for n, name in enumerate(labels.joints) if np.isnan(labels.points[posed, n]).all()]
-    if never and split == "train":
-        raise InputError(f"{path}: nobody has a label for {_list_names(never)}. Label those, or remove them.")
-    rows = {place: rows for place, rows in labels.rows_by_image().items() if posed[rows].any()}
-    found = _check_images(path, labelled.folder, [labelled.images[place].file for place in rows], sizes, progress)
-    scenes = [
-        _annotated_image(labelled, place, rows[place], posed, size) for place, size in zip(rows, found, strict=True)
+    unlabelled = [name for n, name in enumerate(labels.joints) if np.isnan(labels.points[posed, n]).all()]
+    if unlabelled and split == "train":
+        raise InputError(f"{path}: nobody has a label for {_list_names(unlabelled)}. Label those, or remove them.")
+    rows = {image_index: rows for image_index, rows in labels.rows_by_image().items() if posed[rows].any()}
+    found = _check_images(
+        path, labelled.folder, [labelled.images[image_index].file for image_index in rows], sizes, progress
+    )
+    samples = [
+        _annotated_image(labelled, image_index, rows[image_index], posed, size)
+        for image_index, size in zip(rows, found, strict=True)
     ]
-    _require_joints_inside(path, scenes)
-    return connected_skeleton(labels.joints, bones, labels.points[posed]), scenes
+    _require_joints_inside(path, samples)
+    return connected_skeleton(labels.joints, bones, labels.points[posed]), samples
 
 
 def _from_coco(path: Path, document: dict[str, Any]) -> tuple[Dataset2D, _Bones, _ImageSizes]:
-    if len(kinds := {tuple(own["keypoints"]) for own in document["categories"] if own.get("keypoints")}) > 1:
-        raise InputError(f"{path}: its categories have {len(kinds)} different skeletons. Give a file with one.")
+    if len(skeletons := {tuple(entry["keypoints"]) for entry in document["categories"] if entry.get("keypoints")}) > 1:
+        raise InputError(f"{path}: its categories have {len(skeletons)} different skeletons. Give a file with one.")
     names, images = coco_json.person_annotations(document)[0], document["images"]
-    categories = [own for own in document["categories"] if own.get("keypoints")]
-    people = [own for own in document.get("annotations", ()) if own["category_id"] in {c["id"] for c in categories}]
-    joints, known = canonical_joint_names(names), {image["id"] for image in images}
+    categories = [entry for entry in document["categories"] if entry.get("keypoints")]
+    people = [
+        entry for entry in document.get("annotations", ()) if entry["category_id"] in {c["id"] for c in categories}
+    ]
+    joints, image_ids = canonical_joint_names(names), {image["id"] for image in images}
     if not images or not people:
         raise InputError(f"{path}: it has no {'annotations' if images else 'images'}. Export the labels again.")
-    if twice := [name for name, count in Counter(joints).items() if count > 1]:
-        raise InputError(f"{path}: more than one joint is named {_list_names(twice)}. Rename them.")
-    if odd := [own for own in people if len(own.get("keypoints") or ()) not in (0, 3 * len(joints))]:
-        counts = [f"{own.get('id')} has {len(own['keypoints'])}" for own in odd]
+    if duplicates := [name for name, count in Counter(joints).items() if count > 1]:
+        raise InputError(f"{path}: more than one joint is named {_list_names(duplicates)}. Rename them.")
+    if malformed := [entry for entry in people if len(entry.get("keypoints") or ()) not in (0, 3 * len(joints))]:
+        counts = [f"{entry.get('id')} has {len(entry['keypoints'])}" for entry in malformed]
         raise InputError(
-            f"{path}: {len(joints)} joints are named, which needs {3 * len(joints)} numbers a person, but annotation "
+            f"{path}: {len(joints)} joints are named, which needs {3 * len(joints)} numbers per person, but annotation "
             f"{_list_names(counts)}. Export the labels again."
         )
-    if lost := [str(own.get("id")) for own in people if own["image_id"] not in known]:
+    if orphans := [str(entry.get("id")) for entry in people if entry["image_id"] not in image_ids]:
         raise InputError(
-            f"{path}: the image of annotation {_list_names(lost)} is not among its images. Add or remove them."
+            f"{path}: the image of annotation {_list_names(orphans)} is not among its images. Add or remove them."
         )
     pairs = np.array(categories[0].get("skeleton") or [], int).reshape(-1, 2)
     pairs -= pairs.min(initial=1)  # COCO counts joints from 1, and some tools from 0
     if pairs.max(initial=0) >= len(joints):
-        raise InputError(f"{path}: its skeleton has a bone to a joint beyond the {len(joints)} named. Mend the bone.")
+        raise InputError(
+            f"{path}: its skeleton has a bone to a joint beyond the {len(joints)} named. Correct that bone."
+        )
     files = [image["file_name"].replace("\\", "/") for image in images]
     labelled = Dataset2D(
         path.name,
@@ -92,50 +102,56 @@ def _from_coco(path: Path, document: dict[str, Any]) -> tuple[Dataset2D, _Bones,
         coco_json.parse_labels(images, people, joints),
         roles=coco_json.parse_roles(people),
     )
-    stated = ((file, image.get("width"), image.get("height")) for image, file in zip(images, files, strict=True))
-    sizes = {file: (int(width), int(height)) for file, width, height in stated if width and height}
+    declared = ((file, image.get("width"), image.get("height")) for image, file in zip(images, files, strict=True))
+    sizes = {file: (int(width), int(height)) for file, width, height in declared if width and height}
     return labelled, list(dict.fromkeys((joints[a], joints[b]) for a, b in pairs if a != b)), sizes
 
 
 def _check_images(
-    path: Path, folder: Path, files: list[str], stated: _ImageSizes, progress: Progress
+    path: Path, folder: Path, files: list[str], declared: _ImageSizes, progress: Progress
 ) -> list[tuple[int, int]]:
     if absent := [file for file in files if not (folder / file).is_file()]:
         raise InputError(
-            f"{path}: {len(absent)} of its {len(files)} pictures are not in {folder}: {_list_names(absent)}. "
-            "Give their folder with --images."
+            f"{path}: {len(absent)} of its {len(files)} images are not in {folder}: {_list_names(absent)}. "
+            "Give their folder with `images`."
         )
     found = {}
     for done, file in enumerate(files):
         progress("Checking", done, len(files))
         found[file] = read_image_size(folder / file)
     if broken := [file for file, size in found.items() if size is None]:
-        raise InputError(f"{folder}: these are not pictures: {_list_names(broken)}. Copy or export them again.")
-    if unlike := [f"{f} is {size}, not {stated[f]}" for f, size in found.items() if stated.get(f, size) != size]:
+        raise InputError(f"{folder}: these files are not images: {_list_names(broken)}. Copy or export them again.")
+    if mismatches := [
+        f"{f} is {size}, not {declared[f]}" for f, size in found.items() if declared.get(f, size) != size
+    ]:
         raise InputError(
-            f"{path}: the labels are of pictures with another width and height: {_list_names(unlike)}. "
-            "Give the pictures that were labelled, upright as they were shown."
+            f"{path}: the labels are for images of another size: {_list_names(mismatches)}. "
+            "Give the images that were labelled, in the orientation in which they were shown."
         )
     return [size for file in files if (size := found[file])]
 
 
 def _annotated_image(
-    labelled: Dataset2D, place: int, rows: np.ndarray, posed: np.ndarray, size: tuple[int, int]
+    labelled: Dataset2D, image_index: int, rows: np.ndarray, posed: np.ndarray, size: tuple[int, int]
 ) -> AnnotatedImage:
-    given, points = labelled.labels.boxes[rows], labelled.labels.points[rows[posed[rows]]]
-    corners, usable = xywh_to_xyxy(given), (given[:, 2:] > 0).all(axis=1)
-    boxed = np.where(
+    xywh, points = labelled.labels.boxes[rows], labelled.labels.points[rows[posed[rows]]]
+    corners, usable = xywh_to_xyxy(xywh), (xywh[:, 2:] > 0).all(axis=1)
+    person_boxes = np.where(
         usable[posed[rows], None], corners[posed[rows]], [geometry.box_around_keypoints(person) for person in points]
     )
-    weights, file = np.isfinite(points).all(axis=-1) * 1.0, labelled.folder / labelled.images[place].file
-    return AnnotatedImage(file, np.array([0.0, 0.0, *size]), points, weights, boxed, corners[~posed[rows] & usable])
+    weights, file = np.isfinite(points).all(axis=-1) * 1.0, labelled.folder / labelled.images[image_index].file
+    return AnnotatedImage(
+        file, np.array([0.0, 0.0, *size]), points, weights, person_boxes, corners[~posed[rows] & usable]
+    )
 
 
-def _require_joints_inside(path: Path, scenes: list[AnnotatedImage]) -> None:
-    """Some joints may lie past an edge, but not most. Labels in shares of the picture all lie in its first pixel."""
-    shares = np.concatenate([(scene.points / scene.roi[2:])[scene.weights > 0] for scene in scenes])
-    if ((shares < 0) | (shares > 1)).any(axis=1).mean() > 0.5 or max(np.nanmax(s.points) for s in scenes) <= 1:
-        raise InputError(f"{path}: its joints do not lie on its pictures. Give them in pixels of those pictures.")
+def _require_joints_inside(path: Path, samples: list[AnnotatedImage]) -> None:
+    """Most joints must be inside their image. This also catches normalised coordinates, which all fall in one pixel."""
+    fractions = np.concatenate([(sample.points / sample.roi[2:])[sample.weights > 0] for sample in samples])
+    if ((fractions < 0) | (fractions > 1)).any(axis=1).mean() > 0.5 or max(
+        np.nanmax(sample.points) for sample in samples
+    ) <= 1:
+        raise InputError(f"{path}: its joints lie outside its images. Give their coordinates in pixels.")
 
 
 def _list_names(names: list[str]) -> str:

@@ -1,4 +1,4 @@
-"""A network with its supervision, and the ONNX file that they make."""
+"""Combines an architecture with its supervision, and exports the result to ONNX."""
 
 import json
 from dataclasses import asdict
@@ -37,11 +37,11 @@ SUPERVISIONS: dict[Target, type[Supervision]] = {
     "paf": PafSupervision,
     "tags": TagSupervision,
 }
-_MEAN, _STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)  # of ImageNet, as the backbones were trained
+_MEAN, _STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)  # ImageNet's, as in pretraining
 
 
 class PoseNetwork(nn.Module):
-    """From `normalise_images` pictures to the outputs of the last stage."""
+    """Maps the result of `normalise_images` to the outputs of the last stage."""
 
     def __init__(self, skeleton: Skeleton, recipe: Recipe) -> None:
         super().__init__()
@@ -50,30 +50,30 @@ class PoseNetwork(nn.Module):
         self.stages = NETWORKS[recipe.family](recipe, self.supervision.maps)
         if recipe.weights:
             if not isinstance(backbone := getattr(self.stages, "backbone", None), nn.Module):
-                raise InputError(f"--arch {recipe.family} has no pretrained backbone. Leave out --weights.")
+                raise InputError(f"the {recipe.family} architecture has no pretrained backbone. Leave out `weights`.")
             pretrained.load_backbone_weights(backbone, recipe.weights)
             for name in recipe.frozen:
                 backbone.get_submodule(name).requires_grad_(False)
         self.stages.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def forward(self, pictures: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        return self.supervision(self.stages(pictures)[-1])
+    def forward(self, images: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        return self.supervision(self.stages(images)[-1])
 
-    def write(self, path: Path, notes: dict[str, str] | None = None) -> None:
-        """With all that `run --model` needs to know."""
+    def write(self, path: Path, extra_metadata: dict[str, str] | None = None) -> None:
+        """Exports to ONNX, with the metadata that inference needs."""
         recipe = asdict(self.recipe)
         if self.recipe.weights and Path(self.recipe.weights).expanduser().is_file():
-            recipe["weights"] = Path(self.recipe.weights).name  # the trainer's folders are their own affair
-        facts = {"joints": self.skeleton.joints, "bones": self.skeleton.bones, "mean": _MEAN, "std": _STD}
-        facts |= {"box_margin": self.recipe.margin, "recipe": recipe}  # type: ignore[dict-item]
-        metadata = {name: json.dumps(fact) for name, fact in facts.items()} | {"colour_order": "rgb"}
-        metadata |= self.supervision.metadata | (notes or {})
+            recipe["weights"] = Path(self.recipe.weights).name  # keeps local paths out of the file
+        values = {"joints": self.skeleton.joints, "bones": self.skeleton.bones, "mean": _MEAN, "std": _STD}
+        values |= {"box_margin": self.recipe.margin, "recipe": recipe}  # type: ignore[dict-item]
+        metadata = {name: json.dumps(value) for name, value in values.items()} | {"colour_order": "rgb"}
+        metadata |= self.supervision.metadata | (extra_metadata or {})
         example, outputs = torch.zeros(2, 3, *self.recipe.size[::-1]), list(self.supervision.outputs)
         self.stages.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
         write_onnx(self, ("pictures", example), outputs, 1, path, {f"kinetrace.{k}": v for k, v in metadata.items()})
 
 
-def normalise_images(pictures: torch.Tensor) -> torch.Tensor:
-    """(B, 3, H, W) of (B, H, W, 3) uint8 RGB. The channels stay last in memory, where convolutions are quickest."""
-    levels = pictures.float()
+def normalise_images(images: torch.Tensor) -> torch.Tensor:
+    """Converts (B, H, W, 3) uint8 RGB to standardised (B, 3, H, W), in the channels-last layout, which is fastest."""
+    levels = images.float()
     return ((levels - levels.new_tensor(_MEAN)) / levels.new_tensor(_STD)).permute(0, 3, 1, 2)

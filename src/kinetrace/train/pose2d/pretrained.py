@@ -1,4 +1,4 @@
-"""ImageNet weights for a backbone, from timm's safetensors files."""
+"""Loads ImageNet weights into a backbone, from timm's safetensors files."""
 
 from pathlib import Path
 
@@ -13,17 +13,19 @@ _WEIGHTS_FILE = "model.safetensors"
 
 
 def load_backbone_weights(backbone: nn.Module, weights: str) -> None:
-    """Every one of its parameters, from a file or a name on Hugging Face. The classifier is left behind."""
+    """Loads every backbone parameter from a file or a Hugging Face repository. The classifier is ignored."""
     path = _fetch_weights(weights)
     try:
         found = load_file(path)
     except (SafetensorError, OSError) as error:
-        raise InputError(f"{weights}: this is no safetensors file ({error}). Give timm's {_WEIGHTS_FILE}.") from error
-    wanted = {name: value for name, value in backbone.state_dict().items() if value.is_floating_point()}
-    if unfit := [name for name, value in wanted.items() if name not in found or found[name].shape != value.shape]:
         raise InputError(
-            f"{weights}: these weights are of another network; {len(unfit)} of {len(wanted)} do not fit, "
-            f"such as {unfit[0]}. Give timm's weights for this --arch."
+            f"{weights}: this is not a safetensors file ({error}). Give timm's {_WEIGHTS_FILE}."
+        ) from error
+    wanted = {name: value for name, value in backbone.state_dict().items() if value.is_floating_point()}
+    if mismatched := [name for name, value in wanted.items() if name not in found or found[name].shape != value.shape]:
+        raise InputError(
+            f"{weights}: these weights are for another network; {len(mismatched)} of {len(wanted)} do not fit, "
+            f"such as {mismatched[0]}. Give timm's weights for this `arch`."
         )
     backbone.load_state_dict({name: found[name] for name in wanted}, strict=False)
 
@@ -32,7 +34,7 @@ def _fetch_weights(weights: str) -> Path:
     path = Path(weights).expanduser()
     if path.is_file():
         return path
-    # A mistyped path must not be sent anywhere.
+    # A mistyped local path must not be sent over the network.
     if (
         not hub.NAME_PATTERN.fullmatch(weights)
         or path.suffix in (".safetensors", ".pt", ".pth")
@@ -45,10 +47,10 @@ def _fetch_weights(weights: str) -> Path:
 
     hub.disable_telemetry()
     try:
-        kept = try_to_load_from_cache(weights, _WEIGHTS_FILE)
-        return Path(kept if isinstance(kept, str) else hf_hub_download(weights, _WEIGHTS_FILE))
-    except Exception as error:  # its own kinds, and those of its HTTP client
+        cached = try_to_load_from_cache(weights, _WEIGHTS_FILE)
+        return Path(cached if isinstance(cached, str) else hf_hub_download(weights, _WEIGHTS_FILE))
+    except Exception as error:  # both the hub library and its HTTP client have their own exception types
         raise ModelError(
-            f"{weights}: Hugging Face did not serve these pretrained weights. Download their {_WEIGHTS_FILE} elsewhere and "
-            "give it with --weights, or start from nothing with --weights none, which needs many times the labels."
+            f"{weights}: these weights could not be fetched from Hugging Face. Download {_WEIGHTS_FILE} elsewhere and "
+            "pass it as `weights`, or train from scratch with `weights=None`, which needs many more labels."
         ) from error

@@ -1,4 +1,4 @@
-"""What is trained, and how: the networks by name, at sizes for a CPU and as published. Importable without torch."""
+"""Named training recipes for 2D networks, at sizes for a CPU and as published. This module does not need torch."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -10,21 +10,21 @@ from kinetrace.train.schedule import Schedule
 
 Family = Literal["simplebaseline", "hrnet", "hourglass", "cpm"]
 Target = Literal["gaussian", "laplace", "offsets", "coordinates", "integral", "simcc", "paf", "tags"]
-STRIDE = 4  # pixels a cell of the maps
+STRIDE = 4  # input pixels per heatmap cell
 DEFAULT_ARCH = "simplebaseline-18"
 _MAX_SIDE_PX = 2048
 
 
 @dataclass(frozen=True)
 class Sources:
-    """What is learned from.
+    """The data to train on.
 
     Attributes:
-        labels: a file in COCO's format, or the folder of a 2D set, whose `train` split is taken.
-        images: the folder of their pictures, if it is not near them.
-        validation: other labels, that are only measured on.
-        videos: unlabelled clips or photos, in which the `teacher` finds the joints.
-        teacher, detector: as `model` and `detector` in `kinetrace.capture`; BlazePose by default.
+        labels: a file in COCO's format, or the folder of a 2D dataset, whose `train` split is used.
+        images: the folder of the labels' images, if it is not next to them.
+        validation: other labels, which are used only for validation.
+        videos: unlabelled clips or photos, for the `teacher` to pseudo-label.
+        teacher, detector: like `model` and `detector` in `kinetrace.capture`. The default is BlazePose.
     """
 
     labels: PathLike | None = None
@@ -37,22 +37,28 @@ class Sources:
 
     def __post_init__(self) -> None:
         if not self.labels and not self.videos:
-            raise InputError("give labels to train on, or --distill and unlabelled video.")
-        for given, needed, complaint in (
-            (self.teacher or self.detector, self.videos, "--teacher and --detector are for --distill"),
-            (self.images, self.labels or self.validation, "--images is for labels"),
-            (self.validation_images, self.validation, "--validation-images is for --validation"),
+            raise InputError("there is nothing to train on. Give labels, or unlabelled video for distillation.")
+        for given, needed, problem in (
+            (
+                self.teacher or self.detector,
+                self.videos,
+                "`teacher` and `detector` need unlabelled video for distillation",
+            ),
+            (self.images, self.labels or self.validation, "`images` needs labels"),
+            (self.validation_images, self.validation, "`validation_images` needs `validation`"),
         ):
             if given and not needed:
-                raise InputError(f"{complaint}. Give that too, or leave the option out.")
+                raise InputError(f"{problem}. Give that too, or leave the option out.")
 
 
 @dataclass(frozen=True)
 class Augmentation:
-    """Attributes:
-    rotation: degrees each way.
-    scale, shift, colour: the greatest change, as a share.
-    flip, occluders, masking, half_body, part: how often.
+    """The strength of each augmentation. 0 turns one off.
+
+    Attributes:
+        rotation: the largest rotation in either direction, in degrees.
+        scale, shift, colour: the largest change, as a fraction.
+        flip, occluders, masking, half_body, part: probabilities.
     """
 
     flip: float = 0.5
@@ -66,29 +72,34 @@ class Augmentation:
     part: float = 0.02
 
     def only(self, names: Collection[str]) -> "Augmentation":
+        """Returns a copy with every other augmentation turned off."""
         if unknown := set(names) - set(AUGMENTATIONS):
-            raise InputError(f"--augment is none, or some of {','.join(AUGMENTATIONS)}; got {min(unknown)!r}.")
+            raise InputError(
+                f"`augmentation` must be none, or some of {','.join(AUGMENTATIONS)}; got {min(unknown)!r}."
+            )
         return replace(self, **{name: 0.0 for name in AUGMENTATIONS if name not in names})
 
 
-AUGMENTATIONS = tuple(own.name for own in fields(Augmentation))
+AUGMENTATIONS = tuple(augmentation.name for augmentation in fields(Augmentation))
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """Attributes:
-    depth: a ResNet's blocks in each layer; HRNet's blocks between exchanges, then its exchanges in each stage;
-        the number of hourglasses, and their levels; or a pose machine's stages, and its kernels' size.
-    width: channels of the first layer, the finest branch, or each stage.
-    decoder: channels of SimpleBaseline's transposed convolutions, or of HRNet's stem.
-    skips: whether each of those convolutions is joined by the ResNet's features of its size.
-    weights: the backbone's, with timm's parameter names: a name on Hugging Face, or a safetensors file.
-    frozen: parts of a pretrained backbone that are not trained.
-    size: the input's width and height.
-    margin: a crop's size over that of the person's box.
-    squared_error: the papers' loss for maps. Otherwise it is cross-entropy.
-    holdout: the share of the pictures that is kept for validation, if there are no labels for that.
-    epochs: passes over the people, if the schedule gives neither steps nor minutes.
+    """Everything that determines a trained 2D network, apart from its data.
+
+    Attributes:
+        depth: for a ResNet, the blocks in each layer; for HRNet, the blocks in a module and then the modules in each
+            stage; for hourglasses, the stacks and their levels; for a pose machine, the stages and the kernel size.
+        width: the channels of the first layer, of the highest-resolution branch, or of each stage.
+        decoder: the channels of SimpleBaseline's transposed convolutions, or of HRNet's stem.
+        skips: whether those transposed convolutions have skip connections from the ResNet.
+        weights: pretrained backbone weights with timm's parameter names: a Hugging Face name, or a safetensors file.
+        frozen: the parts of a pretrained backbone that are not trained.
+        size: the input's width and height.
+        margin: the ratio of a crop's size to that of the person's bounding box.
+        squared_error: use the papers' loss for heatmaps, instead of cross-entropy.
+        holdout: the fraction of the images that is held out for validation, if there are no validation labels.
+        epochs: the number of passes over the people, if the schedule has neither steps nor minutes.
     """
 
     family: Family
@@ -111,17 +122,17 @@ class Recipe:
 
     def __post_init__(self) -> None:
         if self.target not in get_args(Target):
-            raise InputError(f"--supervision is one of {', '.join(get_args(Target))}; got {self.target!r}.")
+            raise InputError(f"`target` must be one of {', '.join(get_args(Target))}; got {self.target!r}.")
         step = STRIDE << self.depth[1] if self.family == "hourglass" else 8 if self.family == "cpm" else 32
         if not all(0 < side <= _MAX_SIDE_PX and side % step == 0 for side in self.size):
             raise InputError(
-                f"--size is WIDTHxHEIGHT, for this network in multiples of {step} up to {_MAX_SIDE_PX}; "
+                f"for this network, the sides of `size` must be multiples of {step} up to {_MAX_SIDE_PX}; "
                 f"got {self.size[0]}x{self.size[1]}."
             )
         if self.batch < 2:
-            raise InputError(f"--batch is 2 or more; got {self.batch}.")
+            raise InputError(f"`batch` must be at least 2; got {self.batch}.")
         if not 0 <= self.holdout < 1:
-            raise InputError(f"--holdout is a share, from 0 and below 1; got {self.holdout:g}.")
+            raise InputError(f"`holdout` must be a fraction, from 0 to below 1; got {self.holdout:g}.")
 
     @property
     def bottom_up(self) -> bool:
@@ -129,7 +140,7 @@ class Recipe:
 
     @property
     def sigma(self) -> float:
-        """Cells; Laplace's b too. It is 2 for a person in 256 pixels, and 3 in 384."""
+        """The target's standard deviation (or Laplace scale) in cells: 2 for a 256-pixel crop, and 3 for 384."""
         return max(max(self.size) / (256 if self.bottom_up else 128), 1.25)
 
 
@@ -165,10 +176,12 @@ _PUBLISHED: dict[Family, dict] = {
 def named(
     arch: str = DEFAULT_ARCH, target: Target = "gaussian", published: bool = False, device: Device = "cpu"
 ) -> Recipe:
-    """By default, a size for half an hour on two cores. With CUDA, it sees four times the pixels."""
+    """Returns a recipe by name. The default trains in half an hour on two cores; with CUDA, the input has four times
+    the pixels.
+    """
     name = {"simplebaseline": DEFAULT_ARCH, "hrnet": "hrnet-w18"}.get(arch.lower(), arch.lower())
     if name not in ARCHITECTURES:
-        raise InputError(f"--arch is one of {', '.join(ARCHITECTURES)}; got {arch!r}.")
+        raise InputError(f"`arch` must be one of {', '.join(ARCHITECTURES)}; got {arch!r}.")
     recipe = replace(ARCHITECTURES[name], target=target)
     if published or device == "cuda":
         augmentation = Augmentation(scale=0.35, half_body=0.3, part=0.05)

@@ -1,0 +1,1 @@
+"""Lifter architectures, one in each module. A recipe's `family` names the module whose `network_for` builds it."""

@@ -1,4 +1,4 @@
-"""What the lifters' networks have in common."""
+"""The base class, layers and losses that the lifter architectures share."""
 
 import torch
 from torch import nn
@@ -7,24 +7,24 @@ from kinetrace.train.trainer import Batch
 
 
 class LifterNetwork(nn.Module):
-    """(N, T, features) to (N, T - behind - ahead, J, 3) metres about the root, in the camera's axes.
+    """Maps (N, T, features) to (N, T - behind - ahead, J, 3) root-relative metres in camera coordinates.
 
-    With `strides`, only every 3**strides-th output is computed.
+    With `strides`, `predict` computes only every 3**strides-th output.
     """
 
     behind = ahead = strides = 0
 
     def predict(self, batch: Batch) -> torch.Tensor:
-        """(N, K, J, 3) for a batch's K targets."""
+        """Returns (N, K, J, 3) joints for a batch's K target frames."""
         return self(batch["features"])
 
     def losses(self, batch: Batch) -> dict[str, torch.Tensor]:
-        """A batch has `features`, (N, K, J, 3) `truth` about the root, and (N, K) `weights` of 0 or 1."""
+        """A batch has `features`, (N, K, J, 3) root-relative `truth`, and (N, K) `weights` of 0 or 1."""
         return {"mpjpe": mpjpe_loss(self.predict(batch), batch)}
 
 
 class Standardiser(nn.Module):
-    """A mean and a spread for each column, taken from a sample of the data. They are not parameters."""
+    """Standardises each column by a mean and a standard deviation (`spread`), fixed from a sample of the data."""
 
     mean: torch.Tensor
     spread: torch.Tensor
@@ -43,9 +43,9 @@ class Standardiser(nn.Module):
 
 
 class RootRelativeInput(nn.Module):
-    """Standardises (..., 2J) points: the root, and the others about it.
+    """Makes (..., 2J) keypoints relative to the root, which keeps its own position, and standardises them.
 
-    The next layer is linear and could learn this, but slowly, since a pose is small beside its place in the picture.
+    The next layer could learn this, but only slowly, because a pose is small compared with its position in the image.
     """
 
     def __init__(self, sample: torch.Tensor) -> None:
@@ -62,12 +62,12 @@ class RootRelativeInput(nn.Module):
 
 
 class ConvBlock(nn.Module):
-    """Unpadded, bias-free convolution along the second axis, batch norm, ReLU and dropout, on (N, T, C)."""
+    """An unpadded convolution without bias along T, then batch norm, ReLU and dropout, on (N, T, C)."""
 
     def __init__(self, inputs: int, channels: int, width: int, dropout: float) -> None:
         super().__init__()
         self.width = width
-        # A matrix product over stacked frames is that convolution, and much faster on a CPU.
+        # A matrix product over stacked frames equals the convolution, and is much faster on a CPU.
         self.linear = nn.Linear(inputs * width, channels, bias=False)
         self.norm: nn.Module = nn.BatchNorm1d(channels)
         self.dropout = nn.Dropout(dropout)
@@ -82,24 +82,25 @@ class ConvBlock(nn.Module):
 
 
 def fold_batch_norm(network: nn.Module) -> nn.Module:
-    """Moves each unit's batch norm into its matrix, as a lifter's file holds it."""
-    for unit in network.eval().modules():
-        if isinstance(unit, ConvBlock) and isinstance(unit.norm, nn.BatchNorm1d):
-            unit.linear, unit.norm = nn.utils.fuse_linear_bn_eval(unit.linear, unit.norm), nn.Identity()
+    """Folds each block's batch norm into its weight matrix, which is the form that ONNX files store."""
+    for block in network.eval().modules():
+        if isinstance(block, ConvBlock) and isinstance(block.norm, nn.BatchNorm1d):
+            block.linear, block.norm = nn.utils.fuse_linear_bn_eval(block.linear, block.norm), nn.Identity()
     return network
 
 
 def apply_in_float32(head: nn.Module, x: torch.Tensor) -> torch.Tensor:
-    """In single precision: bfloat16 would round an answer to millimetres."""
+    """Runs the output layer in single precision, because bfloat16 would round positions to millimetres."""
     with torch.autocast(x.device.type, enabled=False):
         return head(x.float())
 
 
 def masked_mean(values: torch.Tensor, batch: Batch) -> torch.Tensor:
-    """The mean of (N, K, ...) values over the targets that count."""
+    """Averages (N, K, ...) values over the targets whose weight is 1."""
     weights = batch["weights"]
     return (values.reshape(*weights.shape, -1).mean(dim=-1) * weights).sum() / weights.sum().clamp(min=1)
 
 
 def mpjpe_loss(joints: torch.Tensor, batch: Batch) -> torch.Tensor:
+    """The mean per-joint position error, in metres."""
     return masked_mean((joints - batch["truth"]).norm(dim=-1), batch)

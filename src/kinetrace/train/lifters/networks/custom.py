@@ -1,4 +1,4 @@
-"""A torch module of the user's own, as a lifter's network. It takes and gives what an `OwnLifter`'s function does."""
+"""Wraps a user's torch module as a lifter network. Its input and output are those of an `OwnLifter`'s function."""
 
 from pathlib import Path
 from typing import Any
@@ -17,18 +17,18 @@ from kinetrace.train.trainer import Batch
 
 
 class CustomLifterModule(LifterNetwork):
-    """Raises InputError unless the module's answer has the shape that the card promises."""
+    """Raises InputError if the module's output does not have the shape that the spec describes."""
 
-    def __init__(self, module: nn.Module, card: LifterSpec, strides: int = 0) -> None:
+    def __init__(self, module: nn.Module, spec: LifterSpec, strides: int = 0) -> None:
         super().__init__()
-        self.module, self.behind, self.ahead, self.strides = module, card.behind, card.ahead, strides
-        self.example = torch.zeros(2, card.behind + 3 + card.ahead, 2 * len(card.inputs))
+        self.module, self.behind, self.ahead, self.strides = module, spec.behind, spec.ahead, strides
+        self.example = torch.zeros(2, spec.behind + 3 + spec.ahead, 2 * len(spec.inputs))
         with torch.no_grad():
-            answer, wanted = tuple(self.eval()(self.example).shape), (2, 3, len(card.outputs), 3)
-        if answer != wanted:
+            shape, expected = tuple(self.eval()(self.example).shape), (2, 3, len(spec.outputs), 3)
+        if shape != expected:
             raise InputError(
-                f"{type(module).__name__}: given {(*self.example.shape[:2], len(card.inputs), 2)}, it answered "
-                f"{answer}. With a window of {card.behind + 1 + card.ahead} frames, it must give {wanted}."
+                f"{type(module).__name__}: given {(*self.example.shape[:2], len(spec.inputs), 2)}, it returned "
+                f"{shape}. With a window of {spec.behind + 1 + spec.ahead} frames, it must return {expected}."
             )
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
@@ -39,8 +39,8 @@ class CustomLifterModule(LifterNetwork):
 
 
 def export_lifter(module: nn.Module, output: PathLike, **layout: Any) -> None:
-    """Writes a module that was trained elsewhere as a file for `--lifter`. `layout` is as for `OwnLifter`."""
+    """Exports an already trained module as a lifter's ONNX file. `layout` is the keywords of `OwnLifter`."""
     require_output(Path(output))
-    card = PythonLifterBackend(OwnLifter(module, **layout)).spec
-    network = CustomLifterModule(module.cpu(), card)
-    write_onnx(network, ("features", network.example), ["joints"], 2, Path(output), card.as_metadata())
+    spec = PythonLifterBackend(OwnLifter(module, **layout)).spec
+    network = CustomLifterModule(module.cpu(), spec)
+    write_onnx(network, ("features", network.example), ["joints"], 2, Path(output), spec.as_metadata())

@@ -17,7 +17,7 @@ from kinetrace.train.trainer import Batch
 
 
 class MartinezLifter(LifterNetwork):
-    """Residual blocks of two dense layers, between standardised inputs and targets."""
+    """Residual blocks of two dense layers, with standardised inputs and targets."""
 
     def __init__(self, skeleton: Skeleton, recipe: LifterRecipe, sample: Batch) -> None:
         super().__init__()
@@ -37,8 +37,8 @@ class MartinezLifter(LifterNetwork):
         return self.scales.inverse(apply_in_float32(self.head, x)).unflatten(2, (-1, 3))
 
     def losses(self, batch: Batch) -> dict[str, torch.Tensor]:
-        misses = (self.predict(batch) - batch["truth"]).flatten(2) / self.scales.spread
-        return {"mse": masked_mean(misses**2, batch)}
+        errors = (self.predict(batch) - batch["truth"]).flatten(2) / self.scales.spread
+        return {"mse": masked_mean(errors**2, batch)}
 
 
 def network_for(skeleton: Skeleton, recipe: LifterRecipe, sample: Batch) -> LifterNetwork:

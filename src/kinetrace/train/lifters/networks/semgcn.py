@@ -37,7 +37,7 @@ class SemGCN(LifterNetwork):
 
 
 class _GraphConvolution(nn.Module):
-    """On (N, J, C). Each joint weighs itself and its neighbours by a learned softmax."""
+    """Works on (N, J, C). Each joint weights itself and its neighbours by a learned softmax."""
 
     linked: torch.Tensor
 
@@ -48,9 +48,9 @@ class _GraphConvolution(nn.Module):
         self.own, self.others = nn.Linear(inputs, outputs, bias=False), nn.Linear(inputs, outputs)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        shares = self.logits.masked_fill(~self.linked, -1e4).softmax(dim=1)
-        itself = shares * torch.eye(len(shares), device=x.device)
-        return itself.sum(dim=1, keepdim=True) * self.own(x) + self.others((shares - itself) @ x)
+        adjacency = self.logits.masked_fill(~self.linked, -1e4).softmax(dim=1)
+        diagonal = adjacency * torch.eye(len(adjacency), device=x.device)
+        return diagonal.sum(dim=1, keepdim=True) * self.own(x) + self.others((adjacency - diagonal) @ x)
 
 
 def network_for(skeleton: Skeleton, recipe: LifterRecipe, sample: Batch) -> LifterNetwork:

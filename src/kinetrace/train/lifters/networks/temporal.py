@@ -10,20 +10,20 @@ from kinetrace.train.trainer import Batch
 
 
 class TemporalLifter(LifterNetwork):
-    """`front` prepares the features. The recipe's `depth` adds residual blocks that see one frame."""
+    """`front` preprocesses the features. The recipe's `depth` adds residual blocks of kernel size 1."""
 
     def __init__(self, features: int, joints: int, recipe: LifterRecipe, front: nn.Module | None = None) -> None:
         super().__init__()
         self.behind, self.ahead, self.strides = recipe.behind, recipe.ahead, recipe.strides
         channels, dropout = recipe.channels, recipe.dropout
 
-        def units(count: int, width: int) -> nn.ModuleList:
+        def blocks(count: int, width: int) -> nn.ModuleList:
             return nn.ModuleList(ConvBlock(channels, channels, width, dropout) for _ in range(count))
 
         self.front = front or nn.Identity()
         self.stem = ConvBlock(features, channels, 3, dropout)
-        self.wide, self.narrow = units(recipe.blocks, 3), units(recipe.blocks, 1)
-        self.deep = units(2 * recipe.depth, 1)
+        self.wide, self.narrow = blocks(recipe.blocks, 3), blocks(recipe.blocks, 1)
+        self.deep = blocks(2 * recipe.depth, 1)
         self.head = nn.Linear(channels, 3 * joints)
 
     def forward(self, features: torch.Tensor, strides: int = 0) -> torch.Tensor:

@@ -11,7 +11,10 @@ from kinetrace.train.trainer import Batch
 
 
 class TrajectoryNetwork(TemporalLifter):
-    """The temporal network, for where the root is: (N, T, 1, 3) metres from the camera. `roots` is a sample."""
+    """A temporal network that predicts the root's position, as (N, T, 1, 3) metres in camera coordinates.
+
+    `roots` is a sample of those positions, for standardisation.
+    """
 
     def __init__(self, features: int, recipe: LifterRecipe, front: nn.Module, roots: torch.Tensor) -> None:
         super().__init__(features, 1, recipe, front)
@@ -25,7 +28,7 @@ class TrajectoryNetwork(TemporalLifter):
 
 
 def root_loss(roots: torch.Tensor, batch: Batch) -> torch.Tensor:
-    """The error over the depth, since a far person's place cannot be told as well."""
+    """The root's position error divided by its depth, because a distant person is harder to locate."""
     return masked_mean((roots - batch["roots"]).norm(dim=-1) / batch["roots"][..., 2].clamp(min=0.1), batch)
 
 

@@ -11,19 +11,22 @@ from kinetrace.train.trainer import Batch
 
 _CHEST, _LIMB_ENDS = "thorax", ("right_ankle", "left_ankle", *both_sides("wrist"))
 _DEPTH_WEIGHT, _LENGTH_WEIGHT = 0.3, 0.7
-_HEAD_CHANNELS = 32  # of one attention head
+_HEAD_CHANNELS = 32  # per attention head
 
 
 class BoneTransformer(LifterNetwork):
-    """One frame at a time. Each bone is a token, and the answer is each bone's vector. `sample` is of features."""
+    """A single-frame lifter in which each bone is a token, and the output is each bone's 3D vector.
+
+    `sample` is a batch of features, from which the mean bone length is taken.
+    """
 
     ends: torch.Tensor
     paths: torch.Tensor
 
     def __init__(self, skeleton: Skeleton, recipe: LifterRecipe, sample: torch.Tensor) -> None:
         super().__init__()
-        if lacking := [joint for joint in (_CHEST, *_LIMB_ENDS) if joint not in skeleton.joints]:
-            raise InputError(f"the transformer's bones need {', '.join(lacking)}, which this set lacks.")
+        if missing := [joint for joint in (_CHEST, *_LIMB_ENDS) if joint not in skeleton.joints]:
+            raise InputError(f"the transformer's bones need {', '.join(missing)}, which this dataset lacks.")
         real = _bones_from_chest(skeleton)
         bones = real + [(_CHEST, end) for end in _LIMB_ENDS if recipe.virtual_bones]
         self.register_buffer("ends", _incidence_matrix(skeleton, bones))
@@ -42,7 +45,7 @@ class BoneTransformer(LifterNetwork):
         return self.paths @ self._predict_bones(features)
 
     def losses(self, batch: Batch) -> dict[str, torch.Tensor]:
-        """The paper's two terms, and one for the bones' x and y, which it leaves unexplained."""
+        """The paper's depth and length terms, and a third for the bones' x and y, which the paper omits."""
         bones = self._predict_bones(batch["features"])
         with torch.autocast(bones.device.type, enabled=False):
             true = self.ends @ batch["truth"]
@@ -58,10 +61,10 @@ class BoneTransformer(LifterNetwork):
             return self.ends @ features.flatten(0, 1).unflatten(1, (-1, 2))
 
     def _predict_bones(self, features: torch.Tensor) -> torch.Tensor:
-        """(N, T, B, 3) metres."""
-        flat = self._bones_2d(features)
-        length = flat.norm(dim=-1, keepdim=True)
-        tokens = torch.cat([length / self._mean_length, flat / length.clamp(min=1e-9)], dim=-1)
+        """Returns (N, T, B, 3) bone vectors in metres."""
+        bones_2d = self._bones_2d(features)
+        length = bones_2d.norm(dim=-1, keepdim=True)
+        tokens = torch.cat([length / self._mean_length, bones_2d / length.clamp(min=1e-9)], dim=-1)
         tokens = self.embedding(tokens) + self.places
         fused = self.fusion(torch.cat([branch(tokens) for branch in self.branches], dim=-1).flatten(1)[:, None])
         return 0.1 * apply_in_float32(self.head, fused[:, 0]).reshape(features.shape[0], features.shape[1], -1, 3)
@@ -92,7 +95,7 @@ def _pad_bones(x: torch.Tensor) -> torch.Tensor:
 
 
 def _bones_from_chest(skeleton: Skeleton) -> list[tuple[str, str]]:
-    """Those between the root and the chest are turned round."""
+    """Returns the bones directed away from the chest, by reversing those between the root and the chest."""
     parent_of, below, joint = {child: parent for parent, child in skeleton.bones}, set(), _CHEST
     while joint in parent_of:
         below.add(joint)
@@ -101,13 +104,13 @@ def _bones_from_chest(skeleton: Skeleton) -> list[tuple[str, str]]:
 
 
 def _incidence_matrix(skeleton: Skeleton, bones: list[tuple[str, str]]) -> torch.Tensor:
-    """(B, J): takes joints to bones."""
+    """Returns the (B, J) matrix that maps joint positions to bone vectors."""
     starts, ends = (torch.eye(len(skeleton))[skeleton.indices(names)] for names in zip(*bones, strict=True))
     return ends - starts
 
 
 def _path_matrix(skeleton: Skeleton, real: list[tuple[str, str]], bones: int) -> torch.Tensor:
-    """(J, B): sums the real bones that lead from the root to each joint."""
+    """Returns the (J, B) matrix that sums the real bones on the path from the root to each joint."""
     paths = torch.zeros(len(skeleton), bones)
     paths[1:, : len(real)] = torch.linalg.inv(_incidence_matrix(skeleton, real)[:, 1:]).round()
     return paths

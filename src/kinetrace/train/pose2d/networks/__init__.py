@@ -1,4 +1,5 @@
-"""Each takes (B, 3, H, W) pictures, and gives a list of (B, maps, H / 4, W / 4), one for each supervised stage.
+"""2D architectures. Each maps (B, 3, H, W) images to a list of (B, maps, H / 4, W / 4), one for each supervised stage.
 
-The backbones have the parameter names of timm, whose weights they load. timm itself needs torchvision.
+The backbones use timm's parameter names, so that they can load its weights. We avoid timm itself because it needs
+torchvision.
 """

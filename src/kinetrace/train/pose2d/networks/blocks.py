@@ -1,4 +1,4 @@
-"""The residual blocks of He et al. (2016), and what else the networks share."""
+"""The residual blocks of He et al. (2016), and other layers that the architectures share."""
 
 import torch
 from torch import nn
@@ -10,13 +10,14 @@ def convolution(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.C
 
 
 def conv_bn(inputs: int, outputs: int, kernel: int, stride: int = 1, active: bool = True) -> nn.Sequential:
+    """A convolution, batch norm and, if `active`, a ReLU."""
     return nn.Sequential(
         convolution(inputs, outputs, kernel, stride), nn.BatchNorm2d(outputs), *[nn.ReLU(inplace=True)] * active
     )
 
 
 def output_head(inputs: int, maps: int) -> nn.Conv2d:
-    """It starts out with no opinion."""
+    """A 1 x 1 convolution whose initial output is near zero."""
     layer = nn.Conv2d(inputs, maps, 1)
     nn.init.normal_(layer.weight, std=0.001)
     nn.init.zeros_(layer.get_parameter("bias"))

@@ -1,4 +1,4 @@
-"""Stacked hourglasses (Newell et al. 2016). Each one's maps are supervised, and passed on to the next."""
+"""Stacked hourglass networks (Newell et al. 2016). Each stack's heatmaps are supervised, and fed to the next."""
 
 import torch
 from torch import nn
@@ -9,7 +9,7 @@ from kinetrace.train.pose2d.recipe import Recipe
 
 
 class PreActivationBlock(nn.Module):
-    """A bottleneck with its norms and activations before the convolutions."""
+    """A residual bottleneck with batch norm and ReLU before each convolution."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
@@ -31,8 +31,8 @@ class Hourglass(nn.Module):
     def __init__(self, width: int, levels: int) -> None:
         super().__init__()
         self.fine = PreActivationBlock(width, width)
-        waist = Hourglass(width, levels - 1) if levels > 1 else PreActivationBlock(width, width)
-        self.coarse = nn.Sequential(PreActivationBlock(width, width), waist, PreActivationBlock(width, width))
+        inner = Hourglass(width, levels - 1) if levels > 1 else PreActivationBlock(width, width)
+        self.coarse = nn.Sequential(PreActivationBlock(width, width), inner, PreActivationBlock(width, width))
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         return self.fine(x) + interpolate(self.coarse(max_pool2d(x, 2)), scale_factor=2)
@@ -56,8 +56,8 @@ class StackedHourglass(nn.Module):
         self.heads = nn.ModuleList(output_head(width, maps) for _ in range(stacks))
         self.returns = nn.ModuleList(nn.Conv2d(width + maps, width, 1) for _ in range(stacks - 1))
 
-    def forward(self, pictures: torch.Tensor) -> list[torch.Tensor]:
-        x, stages = self.stem(pictures), []
+    def forward(self, images: torch.Tensor) -> list[torch.Tensor]:
+        x, stages = self.stem(images), []
         for n, stack in enumerate(self.stacks):
             features = stack(x)
             stages.append(self.heads[n](features))

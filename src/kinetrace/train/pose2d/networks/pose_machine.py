@@ -1,6 +1,8 @@
-"""Convolutional pose machines (Wei et al. 2016). Each stage sees the picture, and a wide field of the last's maps.
+"""Convolutional pose machines (Wei et al. 2016). Each stage refines the previous belief maps, with a wide receptive
+field.
 
-Unlike the paper's, these have batch norm, and each cell holds two by two of the maps', to be as fine as the others.
+Unlike the paper's, these have batch norm, and a pixel shuffle doubles the maps' resolution to match the other
+architectures.
 """
 
 import torch
@@ -24,17 +26,19 @@ class PoseMachine(nn.Module):
         )
         self.heads = nn.ModuleList(output_head(width if n else 4 * width, 4 * maps) for n in range(stages))
 
-    def forward(self, pictures: torch.Tensor) -> list[torch.Tensor]:
-        shared, beliefs = self.shared(pictures), [self.heads[0](self.stages[0](pictures))]
-        for stage, last in zip(self.stages[1:], self.heads[1:], strict=True):
-            beliefs.append(last(stage(torch.cat([shared, beliefs[-1]], dim=1))))
+    def forward(self, images: torch.Tensor) -> list[torch.Tensor]:
+        shared, beliefs = self.shared(images), [self.heads[0](self.stages[0](images))]
+        for stage, head in zip(self.stages[1:], self.heads[1:], strict=True):
+            beliefs.append(head(stage(torch.cat([shared, beliefs[-1]], dim=1))))
         return [pixel_shuffle(belief, 2) for belief in beliefs]
 
 
 def _feature_extractor(width: int, kernel: int) -> nn.Sequential:
-    """At an eighth of the picture's size."""
-    halvings = (nn.Sequential(conv_bn(inputs, width, kernel), nn.MaxPool2d(3, 2, 1)) for inputs in (3, width, width))
-    return nn.Sequential(*halvings, conv_bn(width, width // 4, 5))
+    """Its output is an eighth of the image's size."""
+    downsampling = (
+        nn.Sequential(conv_bn(inputs, width, kernel), nn.MaxPool2d(3, 2, 1)) for inputs in (3, width, width)
+    )
+    return nn.Sequential(*downsampling, conv_bn(width, width // 4, 5))
 
 
 def _refinement_stage(inputs: int, width: int, kernel: int) -> nn.Sequential:

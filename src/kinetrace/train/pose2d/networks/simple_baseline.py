@@ -18,7 +18,7 @@ from kinetrace.train.pose2d.recipe import Recipe
 
 
 class ResNet(nn.Module):
-    """Gives the features of all four layers, whose numbers of channels are `widths`."""
+    """Returns the features of all four layers, whose channel counts are `widths`."""
 
     def __init__(self, block: type[BasicBlock | Bottleneck], counts: tuple[int, ...], width: int) -> None:
         super().__init__()
@@ -27,8 +27,8 @@ class ResNet(nn.Module):
         for n, (inputs, count) in enumerate(zip((width, *self.widths), counts, strict=False)):
             self.add_module(f"layer{n + 1}", residual_layer(block, inputs, width << n, count, stride=2 if n else 1))
 
-    def forward(self, pictures: torch.Tensor) -> list[torch.Tensor]:
-        features = [max_pool2d(relu(self.bn1(self.conv1(pictures)), inplace=True), 3, 2, 1)]
+    def forward(self, images: torch.Tensor) -> list[torch.Tensor]:
+        features = [max_pool2d(relu(self.bn1(self.conv1(images)), inplace=True), 3, 2, 1)]
         for n in range(4):
             features.append(self.get_submodule(f"layer{n + 1}")(features[-1]))
         return features[1:]
@@ -44,8 +44,8 @@ class SimpleBaseline(nn.Module):
         self.skips = nn.ModuleList(conv_bn(*widths, 1, active=False) for widths in joined)
         self.head = output_head(recipe.decoder[-1], maps)
 
-    def forward(self, pictures: torch.Tensor) -> list[torch.Tensor]:
-        *finer, x = self.backbone(pictures)
+    def forward(self, images: torch.Tensor) -> list[torch.Tensor]:
+        *finer, x = self.backbone(images)
         for n, up in enumerate(self.ups):
             x = relu(up(x) + self.skips[n](finer.pop()) if self.skips else up(x), inplace=True)
         return [self.head(x)]

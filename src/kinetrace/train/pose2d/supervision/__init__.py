@@ -1,1 +1,1 @@
-"""What a network's maps are to mean: a module for each kind, listed in `model`."""
+"""Output representations, each with its targets, loss and decoder. `model.SUPERVISIONS` lists them by name."""

@@ -1,4 +1,4 @@
-"""A map for each joint of one person."""
+"""Top-down representations with one heatmap for each joint."""
 
 import numpy as np
 import torch
@@ -10,13 +10,13 @@ from kinetrace.train.pose2d.recipe import STRIDE, Recipe
 from kinetrace.train.pose2d.supervision.base import PRIOR_LOGIT, Supervision, weighted_mean
 from kinetrace.train.trainer import Batch
 
-_DISC_RADIUS_SIGMAS = 1.5  # its radius, in sigmas
-# A cell's doubt about a joint flattens a pointed peak by so much more than a round one, and the peak is the confidence.
+_DISC_RADIUS_SIGMAS = 1.5
+# Uncertainty flattens a Laplace peak by this much more than a Gaussian one, and the peak's height is the confidence.
 _LAPLACE_GAIN = 1.45
 
 
 class HeatmapSupervision(Supervision):
-    """Gaussian or Laplace. A joint that is out of the crop has an empty map, and so a low confidence."""
+    """Gaussian or Laplace heatmaps. A joint outside the crop has an empty heatmap, and so a low confidence."""
 
     outputs = ("heatmaps",)
 
@@ -29,20 +29,20 @@ class HeatmapSupervision(Supervision):
 
     def losses(self, maps: torch.Tensor, batch: Batch) -> dict[str, torch.Tensor]:
         targets = self.target_heatmaps(batch["points"][:, 0])
-        levels = weighted_mean(self.heatmap_error(maps, targets).sum(dim=(2, 3)), batch["weights"][:, 0])
+        heatmap_loss = weighted_mean(self.heatmap_error(maps, targets).sum(dim=(2, 3)), batch["weights"][:, 0])
         if self.recipe.squared_error:
-            return {"heatmaps": levels}
-        # Cross-entropy cell by cell is slow to learn a place, so cells also compete for the joint.
-        shares = normalize(targets.flatten(2), p=1, dim=-1)
-        apart = kl_div(maps.flatten(2).log_softmax(dim=-1), shares, reduction="none").sum(dim=-1)
-        return {"places": weighted_mean(apart, self.in_crop_weights(batch)[:, 0]), "heatmaps": 0.1 * levels}
+            return {"heatmaps": heatmap_loss}
+        # Per-cell cross-entropy learns positions slowly, so a spatial softmax loss is added.
+        distribution = normalize(targets.flatten(2), p=1, dim=-1)
+        divergence = kl_div(maps.flatten(2).log_softmax(dim=-1), distribution, reduction="none").sum(dim=-1)
+        return {"places": weighted_mean(divergence, self.in_crop_weights(batch)[:, 0]), "heatmaps": 0.1 * heatmap_loss}
 
     def decode(self, *outputs: np.ndarray) -> np.ndarray:
         return STRIDE * decoders.dark(outputs[0])[:, None]
 
 
 class OffsetSupervision(Supervision):
-    """A disc about each joint, and inside it the way to the joint (Papandreou et al. 2017)."""
+    """A disc around each joint, and within it the offset to the joint (Papandreou et al. 2017)."""
 
     outputs = ("heatmaps", "offsets")
 
@@ -54,17 +54,17 @@ class OffsetSupervision(Supervision):
         return torch.sigmoid(maps[:, : self.joints] + PRIOR_LOGIT), maps[:, self.joints :]
 
     def losses(self, maps: torch.Tensor, batch: Batch) -> dict[str, torch.Tensor]:
-        ways, weights, radius = (
+        offsets, weights, radius = (
             self.offsets_to(batch["points"][:, 0]),
             batch["weights"][:, 0],
             _DISC_RADIUS_SIGMAS * self.recipe.sigma,
         )
-        discs = (ways.square().sum(dim=2) <= radius**2).float()
-        entropy = binary_cross_entropy_with_logits(maps[:, : self.joints] + PRIOR_LOGIT, discs, reduction="none")
-        off = huber_loss(maps[:, self.joints :].unflatten(1, (-1, 2)), ways, reduction="none").sum(dim=2)
+        discs = (offsets.square().sum(dim=2) <= radius**2).float()
+        cross_entropy = binary_cross_entropy_with_logits(maps[:, : self.joints] + PRIOR_LOGIT, discs, reduction="none")
+        errors = huber_loss(maps[:, self.joints :].unflatten(1, (-1, 2)), offsets, reduction="none").sum(dim=2)
         return {
-            "discs": weighted_mean(entropy.sum(dim=(2, 3)), weights) / (np.pi * radius**2),
-            "offsets": weighted_mean(off, discs * weights[..., None, None]),
+            "discs": weighted_mean(cross_entropy.sum(dim=(2, 3)), weights) / (np.pi * radius**2),
+            "offsets": weighted_mean(errors, discs * weights[..., None, None]),
         }
 
     def decode(self, *outputs: np.ndarray) -> np.ndarray:
@@ -73,7 +73,7 @@ class OffsetSupervision(Supervision):
 
 
 class IntegralSupervision(Supervision):
-    """L1 on the mean cell under a softmax (Sun et al. 2018)."""
+    """Integral regression (Sun et al. 2018): an L1 loss on the soft-argmax."""
 
     outputs = ("logits",)
 
@@ -86,8 +86,8 @@ class IntegralSupervision(Supervision):
 
     def losses(self, maps: torch.Tensor, batch: Batch) -> dict[str, torch.Tensor]:
         means = maps.flatten(2).softmax(dim=-1) @ self.cells.flatten(1).T
-        off = (means - batch["points"][:, 0] / STRIDE).abs().sum(dim=-1)
-        return {"integral": weighted_mean(off, self.in_crop_weights(batch)[:, 0]) / self.recipe.sigma}
+        errors = (means - batch["points"][:, 0] / STRIDE).abs().sum(dim=-1)
+        return {"integral": weighted_mean(errors, self.in_crop_weights(batch)[:, 0]) / self.recipe.sigma}
 
     def decode(self, *outputs: np.ndarray) -> np.ndarray:
         return STRIDE * decoders.integral(outputs[0])[:, None]

@@ -1,4 +1,4 @@
-"""One person's joints, read off the flattened maps by a linear layer."""
+"""Top-down representations that apply a linear layer to the flattened maps."""
 
 import math
 
@@ -13,12 +13,12 @@ from kinetrace.train.pose2d.recipe import STRIDE, Recipe
 from kinetrace.train.pose2d.supervision.base import Supervision, weighted_mean
 from kinetrace.train.trainer import Batch
 
-_BINS_PER_PX = 2  # a pixel
-_CORRECT_RADIUS = 0.08  # of the crop: a regressed joint's confidence is the chance that it is so near
+_BINS_PER_PX = 2
+_CORRECT_RADIUS = 0.08  # fraction of the crop; a joint's confidence is the probability that its error is smaller
 
 
 class RegressionSupervision(Supervision):
-    """L1 on each joint's place in shares of the crop (Toshev and Szegedy 2014), and a confidence."""
+    """Direct regression (Toshev and Szegedy 2014): an L1 loss on normalised coordinates, and a confidence."""
 
     outputs = ("joints",)
 
@@ -29,17 +29,17 @@ class RegressionSupervision(Supervision):
         self.head = nn.Linear(self.maps * cells, 3 * self.joints)
 
     def forward(self, maps: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        places, sureness = self._regress(maps)
-        return (torch.cat([places, sureness.sigmoid()[..., None]], dim=-1),)
+        positions, confidence_logits = self._regress(maps)
+        return (torch.cat([positions, confidence_logits.sigmoid()[..., None]], dim=-1),)
 
     def losses(self, maps: torch.Tensor, batch: Batch) -> dict[str, torch.Tensor]:
-        (places, sureness), inside = self._regress(maps), self.in_crop_weights(batch)[:, 0]
-        off = places - batch["points"][:, 0] / places.new_tensor(self.recipe.size)
-        near = (off.detach().norm(dim=-1) < _CORRECT_RADIUS) & (inside > 0)
-        doubt = binary_cross_entropy_with_logits(sureness, near.float(), reduction="none")
+        (positions, confidence_logits), inside = self._regress(maps), self.in_crop_weights(batch)[:, 0]
+        errors = positions - batch["points"][:, 0] / positions.new_tensor(self.recipe.size)
+        correct = (errors.detach().norm(dim=-1) < _CORRECT_RADIUS) & (inside > 0)
+        cross_entropy = binary_cross_entropy_with_logits(confidence_logits, correct.float(), reduction="none")
         return {
-            "coordinates": weighted_mean(off.abs().sum(dim=-1), inside) / _CORRECT_RADIUS,
-            "confidence": 0.1 * weighted_mean(doubt, batch["weights"][:, 0]),
+            "coordinates": weighted_mean(errors.abs().sum(dim=-1), inside) / _CORRECT_RADIUS,
+            "confidence": 0.1 * weighted_mean(cross_entropy, batch["weights"][:, 0]),
         }
 
     def decode(self, *outputs: np.ndarray) -> np.ndarray:
@@ -51,7 +51,7 @@ class RegressionSupervision(Supervision):
 
 
 class SimccSupervision(Supervision):
-    """Each axis is a choice among fine bins, with a Gaussian for its target (Li et al. 2022)."""
+    """SimCC (Li et al. 2022): classifies each axis into sub-pixel bins, with a Gaussian target."""
 
     outputs = ("simcc_x", "simcc_y")
 
@@ -62,21 +62,21 @@ class SimccSupervision(Supervision):
             0.5 * recipe.sigma * STRIDE * _BINS_PER_PX,
         )
         self.head = nn.Linear(self.cells[0].numel(), sum(self._bins), bias=False)
-        # Each cell starts out voting for the bins that it covers, which a small set could not teach.
+        # Each cell initially votes for the bins that it covers, which a small dataset could not teach.
         votes = [self._gaussians(STRIDE * cells.flatten(), axis) for axis, cells in enumerate(self.cells)]
         self.head.weight.data = torch.cat([v / v.sum(dim=0).mean() * 8 for v in votes], dim=1).T.contiguous()
 
     def forward(self, maps: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        """Scaled so that a choice as sharp as the target peaks at 1."""
+        """The output is scaled so that a distribution as sharp as the target peaks at 1."""
         return tuple(axis.softmax(dim=-1) * (self._sigma * math.sqrt(math.tau)) for axis in self._logits(maps))
 
     def losses(self, maps: torch.Tensor, batch: Batch) -> dict[str, torch.Tensor]:
-        apart = maps.new_zeros(())
+        divergence = maps.new_zeros(())
         for axis, logits in enumerate(self._logits(maps)):
             targets = self._gaussians(batch["points"][:, 0, :, axis], axis) + 1e-12
             targets /= targets.sum(dim=-1, keepdim=True)
-            apart = apart + kl_div(logits.log_softmax(dim=-1), targets, reduction="none").sum(dim=-1)
-        return {"simcc": weighted_mean(apart, self.in_crop_weights(batch)[:, 0])}
+            divergence = divergence + kl_div(logits.log_softmax(dim=-1), targets, reduction="none").sum(dim=-1)
+        return {"simcc": weighted_mean(divergence, self.in_crop_weights(batch)[:, 0])}
 
     def decode(self, *outputs: np.ndarray) -> np.ndarray:
         return decoders.simcc(*outputs)[0][:, None] / _BINS_PER_PX
@@ -85,6 +85,6 @@ class SimccSupervision(Supervision):
         return self.head(maps.flatten(2)).split(self._bins, dim=-1)
 
     def _gaussians(self, pixels: torch.Tensor, axis: int) -> torch.Tensor:
-        """(..., bins) about (...) pixels along an axis."""
-        apart = torch.arange(self._bins[axis], device=pixels.device) - _BINS_PER_PX * pixels[..., None]
-        return torch.exp(-apart.square() / (2 * self._sigma**2))
+        """Returns (..., bins) Gaussians centred on (...) pixel positions along one axis."""
+        offsets = torch.arange(self._bins[axis], device=pixels.device) - _BINS_PER_PX * pixels[..., None]
+        return torch.exp(-offsets.square() / (2 * self._sigma**2))
