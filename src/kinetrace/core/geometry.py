@@ -164,7 +164,7 @@ def boxes_from_centres(centres: np.ndarray, sizes: np.ndarray, *rest: np.ndarray
 
 
 def box_around_keypoints(points: np.ndarray) -> np.ndarray:
-    """Estimates the (4,) xyxy box that a detector would give a person with these (J, 2) keypoints. Some may be NaN."""
+    """Estimates the (4,) xyxy box that a detector would give a person, from (J, 2) keypoints that may be NaN."""
     low, high = np.nanmin(points, axis=0), np.nanmax(points, axis=0)
     return np.concatenate([low, high]) + _BODY_MARGINS * [-1, -1, 1, 1] * max(float((high - low).max()), 1.0)
 

@@ -232,7 +232,7 @@ class _BatchRandom:
 
 
 def _place_landmarks(random: _BatchRandom, joints: np.ndarray, offset_scale: float) -> np.ndarray:
-    """Returns (N, T, J, 3) `INPUT_SKELETON`: the body with a face added, and its joints where a 2D model might define them."""
+    """Returns (N, T, J, 3) `INPUT_SKELETON` joints, with a face added, placed where a 2D model might define them."""
     count = random.count
     positions = dict(zip(BODY.joints, np.moveaxis(joints, 2, 0).copy(), strict=True))
     head = frame_from_axes(
