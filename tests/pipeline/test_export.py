@@ -39,8 +39,8 @@ def test_an_animation_is_resampled_and_its_people_stay_in_step(folder):
     assert period == pytest.approx(1 / 24) and len(rows) == 49 and len(paths) == 4
     np.testing.assert_allclose(rows[::4], own[::5], atol=1e-3)
     np.testing.assert_allclose(rows[:, 2], 0.3 + np.arange(49) / 24, atol=0.005)
-    assert any("person2.bvh begins 12 frames in" in note for note in notes)
-    assert any("person2.glb: 16 of 37 frames bridge gaps" in note for note in notes)
+    assert any(note.startswith("person2.bvh") and "Start Frame to 13" in note for note in notes)
+    assert any("person2.glb: the person was not observed in 16 of 37 frames" in note for note in notes)
 
 
 def test_centimetres_change_lengths_and_no_angle_and_no_capture(folder):

@@ -39,7 +39,7 @@ def check_figure(places, turns, height):
 def test_from_one_camera(sample_pictures, command, tmp_path):
     write_video(tmp_path / "clip.mp4", [picture[256:, 160:700] for picture in sample_pictures[85:150]])
     done = command("run", "clip.mp4", "--height", 1.65, "--export", "bvh,glb", "-o", "out", cwd=tmp_path)
-    assert "Update Scene FPS" in done.stdout and (tmp_path / "out/person1.glb").read_bytes()[:4] == b"glTF"
+    assert "person1.bvh" in done.stdout and (tmp_path / "out/person1.glb").read_bytes()[:4] == b"glTF"
     rate, places, turns = read_bvh(tmp_path / "out/person1.bvh")
     check_figure(places, turns, 1.65)
     travel = places["Hips"][-1] - places["Hips"][0]

@@ -80,7 +80,7 @@ def test_unseen_targets_are_left_out_or_refused():
         ('[[target]]\njoint = "left_nee_flexion"\ndegrees = 0', "target 1: .*Did you mean left_knee_flexion"),
         ('[[target]]\njoint = "left_knee_flexion"\ndegree = 0', "Did you mean degrees"),
         ('[[target]]\njoint = "left_knee_flexion"\ndegrees = nan', "must be a number"),
-        ('[[target]]\nbone = "neck"\ndegrees = 0', "`bone` and `to`"),
+        ('[[target]]\nbone = "neck"\ndegrees = 0', '"bone" and "to"'),
         ('[[target]]\nbone = "neck"\nto = "floor"\ndegrees = 120', "from 0 to 90"),
         ('[[target]]\nbone = ["head", "head"]\nto = "floor"\ndegrees = 0', "2 different joints"),
     ],

@@ -228,7 +228,7 @@ def test_a_bad_board_is_refused_with_the_fix(text, message):
 def test_an_output_that_is_no_calibration_is_kept_before_any_work(tmp_path):
     (tmp_path / "a.mp4").write_bytes(b"\0\0\0\x18ftyp")
     result = CliRunner().invoke(app, ["calibrate", "-o", str(tmp_path / "a.mp4"), "b.mp4", "c.mp4"])
-    assert "so it is kept" in str(result.exception) and (tmp_path / "a.mp4").stat().st_size == 8
+    assert "so it was not replaced" in str(result.exception) and (tmp_path / "a.mp4").stat().st_size == 8
 
 
 def test_a_board_that_stays_upright_gives_a_world_whose_z_is_roughly_up():
