@@ -73,7 +73,7 @@ TEXTS = {
     "key.toml": (targets_toml.read, "a." * 50_000 + "a = 1", "50,000 levels of nesting"),
     "quoted key.toml": (read_cameras, "x = {" + '"a" . ' * 500 + "a = 1}", "nesting"),
     "deep.toml": (targets_toml.read, "a = " + "[" * 10**4, "not TOML"),
-    "size.toml": (read_cameras, CAMERA.format(20_000), "pixels in a picture"),
+    "size.toml": (read_cameras, CAMERA.format(20_000), "pixels in an image"),
     "side.toml": (read_cameras, CAMERA.format(10**8), "pixels along a side"),
     "entities.qca.txt": (read_cameras, '<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>', "entities"),
     "deep.qca.txt": (read_cameras, "<a>" * 10**4 + "</a>" * 10**4, "no camera"),

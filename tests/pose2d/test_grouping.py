@@ -18,7 +18,7 @@ def batch_of(points):
     values = {
         "points": STRIDE * np.nan_to_num(points),
         "weights": np.isfinite(points[..., 0]),
-        "counted": np.ones((32, 64)),
+        "loss_mask": np.ones((32, 64)),
     }
     return {name: torch.tensor(value[None]).float() for name, value in values.items()}
 

@@ -130,7 +130,7 @@ def test_a_source_that_cannot_be_used_is_explained_without_its_password(sample, 
         deaf.bind(("127.0.0.1", 0))
         host = f"me:{PASSWORD}@127.0.0.1:{deaf.getsockname()[1]}"
         for source, cause in (
-            (f"rtsp://{host}/a", "no picture came.*refused"),
+            (f"rtsp://{host}/a", "no frame arrived.*refused"),
             (f"ftp://{host}", "starts with one of"),
             (f"rtsp:/{host}", "no such file"),
         ):
@@ -164,7 +164,7 @@ def test_a_camera_that_is_unplugged_keeps_what_was_captured(walking, monkeypatch
             camera.plugged = count < 12 or instant.frame.time < 0.5
             time.sleep(0.04)
     capture = session.capture()
-    assert camera.released and "camera 0: it stopped sending pictures" in capture.notes[0]
+    assert camera.released and "camera 0: it stopped sending frames" in capture.notes[0]
     assert len(capture.people[0].keypoints.frames) == count == len(capture.views[0].frames) - instant.dropped
     states = capture.people[0].motion.states[:, 0]
     assert (states == State.MEASURED).sum() <= count  # a dropped frame is never passed off as measured

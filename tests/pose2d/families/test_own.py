@@ -81,8 +81,8 @@ def test_a_lifter_gets_anyone_as_large_as_in_its_training_and_gives_the_body(tmp
     [
         ({"detector": lit_box}, r"kinetrace.OwnDetector\(function\)"),
         ({"model": OwnDetector(lit_box)}, "kinetrace.OwnModel"),
-        ({"detector": OwnDetector(lambda _: [[1, 2, 3, 4]])}, r"answered \(1, 4\). It must give \(N, 5\)"),
-        ({"detector": "none", "model": OwnModel(dot_centres)}, r"dot_centres: .* must give \(1, 17, 3\)"),
+        ({"detector": OwnDetector(lambda _: [[1, 2, 3, 4]])}, r"returned shape \(1, 4\) .* It must return \(N, 5\)"),
+        ({"detector": "none", "model": OwnModel(dot_centres)}, r"dot_centres: .* must return \(1, 17, 3\)"),
     ],
 )
 def test_what_does_not_fit_is_named(dotted, sample, given, cause):
