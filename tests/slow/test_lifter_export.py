@@ -1,11 +1,11 @@
-"""The lifters' networks, as ONNX files."""
+"""Exporting the lifter networks to ONNX."""
 
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
-from train.lifters.test_networks import small
+from support.lifter_networks import small_network
 
 from kinetrace.core.skeleton import H36M
 from kinetrace.lift.backends import OnnxLifterBackend
@@ -14,8 +14,8 @@ from kinetrace.train.lifters.training import write_lifter
 
 
 @pytest.mark.parametrize("name", ["trajectory", "transformer", "martinez", "semgcn"])
-def test_onnx_equals_torch_and_names_no_folder(name, tmp_path):
-    recipe, network = small(name)
+def test_the_onnx_file_matches_torch_and_contains_no_local_paths(name, tmp_path):
+    recipe, network = small_network(name)
     features = torch.randn(3, 40, 34) * 0.2
     expected = network(features).detach()
     outputs = replace(H36M, joints=H36M.joints[: expected.shape[2]], bones=())

@@ -1,4 +1,4 @@
-"""Each architecture and each supervision learns a few pictures, and its ONNX file does in `run` what torch did."""
+"""Each architecture and each supervision fits a few images, and its ONNX file gives the same outputs as torch."""
 
 import functools
 import logging
@@ -40,13 +40,13 @@ TINY = {
 
 
 class Shallow(torch.nn.Sequential):
-    """Exporting takes seconds for a real network, so the supervisions that are left over share this one."""
+    """A minimal architecture for the remaining supervisions, because exporting a real one takes seconds."""
 
     def __init__(self, recipe, maps):
         super().__init__(conv_bn(3, 16, 7, 4), conv_bn(16, 16, 5), conv_bn(16, 16, 5), output_head(16, maps))
 
-    def forward(self, pictures):
-        return [super().forward(pictures)]
+    def forward(self, images):
+        return [super().forward(images)]
 
 
 def tiny(name, steps, **changes):
@@ -54,28 +54,30 @@ def tiny(name, steps, **changes):
 
 
 @pytest.fixture(autouse=True)
-def written(monkeypatch):
-    """The networks that were written. To save time: no plots, and only one takes any size of batch."""
+def exported(monkeypatch):
+    """Collects the exported networks. To save time, plots are skipped and only one export has a dynamic batch size."""
 
-    def write_quickly(network, example, outputs, free_axes, *rest):
-        write_onnx(network, example, outputs, free_axes * (network.recipe.target == "integral"), *rest)
+    def write_quickly(network, example, outputs, dynamic_axes, *rest):
+        write_onnx(network, example, outputs, dynamic_axes * (network.recipe.target == "integral"), *rest)
 
     monkeypatch.setattr("kinetrace.train.pose2d.model.write_onnx", write_quickly)
     monkeypatch.setattr(ONNXRegistry, "from_torchlib", staticmethod(OPERATORS))
     models, write = [], PoseNetwork.write
     monkeypatch.setattr(PoseNetwork, "write", lambda model, *rest: models.append(model) or write(model, *rest))
-    monkeypatch.setattr(TrainingHistory, "write_picture", lambda *_: None)
+    monkeypatch.setattr(TrainingHistory, "write_plot", lambda *_: None)
     monkeypatch.setitem(NETWORKS, "shallow", Shallow)
     monkeypatch.setattr(logging.getLogger("torch.__trace"), "handlers", [])  # with pytest's, torch prints every graph
     return models
 
 
-def as_torch_does(path, model, picture):
+def assert_matches_torch(path, model, image):
     network = open_model(path, NetworkOptions("best", flip_test=False))
-    crops = np.stack([Frame.from_rgb(picture).rgb(model.recipe.size)] * 2)
+    crops = np.stack([Frame.from_rgb(image).rgb(model.recipe.size)] * 2)
     with torch.no_grad():
-        for ours, theirs in zip(network.network(crops), model(normalise_images(torch.from_numpy(crops))), strict=True):
-            np.testing.assert_allclose(ours, theirs, atol=0.01 * theirs.abs().max().item())  # weights are halved
+        for actual, expected in zip(
+            network.network(crops), model(normalise_images(torch.from_numpy(crops))), strict=True
+        ):
+            np.testing.assert_allclose(actual, expected, atol=0.01 * expected.abs().max().item())  # float16 weights
     assert network.skeleton == model.skeleton
     return network
 
@@ -91,28 +93,28 @@ def as_torch_does(path, model, picture):
         ("shallow", "coordinates", {}),
     ],
 )
-def test_a_top_down_network_learns_and_runs(name, target, changes, tmp_path, written):
+def test_a_top_down_network_learns_and_runs(name, target, changes, tmp_path, exported):
     labels, points = write_puppets(tmp_path, count=4)
     training.train_pose2d(
         labels, tmp_path / "model.onnx", tiny(name, {"shallow": 150, "cpm": 90}.get(name, 50), target=target, **changes)
     )
-    pictures = [read_image(tmp_path / "images" / f"{n}.png") for n in range(4)]
-    network = as_torch_does(tmp_path / "model.onnx", written[0], pictures[0])
-    poses = network.read([BoxRoi(Frame.from_rgb(picture), np.array([4, 4, 60, 60, 1.0])) for picture in pictures])
-    off = np.array([pose.points for pose in poses]) - points[:, 0]
+    images = [read_image(tmp_path / "images" / f"{n}.png") for n in range(4)]
+    network = assert_matches_torch(tmp_path / "model.onnx", exported[0], images[0])
+    poses = network.read([BoxRoi(Frame.from_rgb(image), np.array([4, 4, 60, 60, 1.0])) for image in images])
+    errors = np.array([pose.points for pose in poses]) - points[:, 0]
     # The mean pose would be 3.3 pixels off.
-    assert np.linalg.norm(off, axis=-1).mean() < 2
-    assert np.abs(off.mean(axis=(0, 1))).max() < 0.7
+    assert np.linalg.norm(errors, axis=-1).mean() < 2
+    assert np.abs(errors.mean(axis=(0, 1))).max() < 0.7
     assert np.mean([pose.peaks for pose in poses]) > 0.4
 
 
 @pytest.mark.parametrize("target", ["paf", "tags"])
-def test_a_bottom_up_network_learns_two_people_and_runs(target, tmp_path, written):
+def test_a_bottom_up_network_learns_two_people_and_runs(target, tmp_path, exported):
     labels, points = write_puppets(tmp_path, count=2, places=((26, 32), (70, 32)), size=(96, 64))
     recipe = tiny("shallow", 120, target=target, size=(96, 64), margin=1.0, batch=2)
     training.train_pose2d(labels, tmp_path / "model.onnx", recipe)
-    picture = read_image(tmp_path / "images" / "0.png")
-    rows = as_torch_does(tmp_path / "model.onnx", written[0], picture).find(Frame.from_rgb(picture), 0.3)
+    image = read_image(tmp_path / "images" / "0.png")
+    rows = assert_matches_torch(tmp_path / "model.onnx", exported[0], image).find(Frame.from_rgb(image), 0.3)
     found = rows[np.argsort(rows[:, 0]), 5:].reshape(-1, 5, 3)
     np.testing.assert_allclose(found[..., :2] - 0.5, points[0], atol=2.5)
 
@@ -120,23 +122,23 @@ def test_a_bottom_up_network_learns_two_people_and_runs(target, tmp_path, writte
 @pytest.mark.parametrize("name", ["hourglass", "cpm"])
 def test_every_stage_is_supervised(name, tmp_path):
     recipe = TINY[name]
-    material = load_dataset(write_puppets(tmp_path, count=2)[0], recipe)
-    model = PoseNetwork(material.skeleton, recipe)
+    dataset = load_dataset(write_puppets(tmp_path, count=2)[0], recipe)
+    model = PoseNetwork(dataset.skeleton, recipe)
     torch.nn.init.zeros_(model.stages.heads[1].weight)  # so that nothing reaches the first stage through the second
-    batch = trainer.to_tensors(material.sampler(recipe)(np.random.default_rng(0)), model)
+    batch = trainer.to_tensors(dataset.sampler(recipe)(np.random.default_rng(0)), model)
     sum(PoseTask(model, None, []).losses(batch, 0).values()).backward()
     assert all(head.weight.grad.abs().sum() > 0 for head in model.stages.heads)
 
 
 @pytest.fixture
-def unwritten(monkeypatch):
+def unexported(monkeypatch):
     models = []
     monkeypatch.setattr(PoseNetwork, "write", lambda model, *_: models.append(model))
     monkeypatch.setattr(trainer, "_CHECKPOINT_INTERVAL_S", 0)
     return models
 
 
-def test_a_killed_run_resumes_to_the_same_network(tmp_path, unwritten):
+def test_a_killed_run_resumes_to_the_same_network(tmp_path, unexported):
     labels, _ = write_puppets(tmp_path, count=4)
     recipe, output, steps = tiny("shallow", 14, augmentation=Augmentation()), tmp_path / "model.onnx", []
     whole = training.train_pose2d(Sources(labels, validation=labels), output, recipe)
@@ -151,26 +153,26 @@ def test_a_killed_run_resumes_to_the_same_network(tmp_path, unwritten):
     with pytest.raises(InputError, match="another run, with labels"):
         training.train_pose2d(write_puppets(tmp_path / "more", count=5)[0], output, recipe)
     redrawn = write_puppets(tmp_path / "redrawn", count=4)[0]
-    for picture in (path for path in redrawn.parent.rglob("*") if path.suffix in (".png", ".jpg")):
-        picture.write_bytes(picture.read_bytes() + b"\0")
+    for image in (path for path in redrawn.parent.rglob("*") if path.suffix in (".png", ".jpg")):
+        image.write_bytes(image.read_bytes() + b"\0")
     with pytest.raises(InputError, match="another run, with labels"):
         training.train_pose2d(redrawn, output, recipe)
     training.train_pose2d(labels, output, recipe, progress=lambda stage, done, _: steps.append((stage, done)))
     assert min(done for stage, done in steps if stage == "Training") == 10
-    torch.testing.assert_close(*(model.state_dict() for model in unwritten), rtol=0, atol=0)
+    torch.testing.assert_close(*(model.state_dict() for model in unexported), rtol=0, atol=0)
 
 
-def test_a_loss_that_is_no_number_stops_the_run_and_keeps_the_last_good_state(tmp_path, unwritten, monkeypatch):
-    draw, steps = CropSampler.__call__, iter(range(99))
+def test_a_nan_loss_stops_the_run_and_keeps_the_last_good_checkpoint(tmp_path, unexported, monkeypatch):
+    sample, steps = CropSampler.__call__, iter(range(99))
 
-    def spoilt(*arguments):
-        batch = draw(*arguments)
+    def sample_with_nan(*arguments):
+        batch = sample(*arguments)
         return batch | {"points": batch["points"] * (np.nan if next(steps) > 12 else 1)}
 
-    monkeypatch.setattr(CropSampler, "__call__", spoilt)
+    monkeypatch.setattr(CropSampler, "__call__", sample_with_nan)
     with pytest.raises(KinetraceError, match="not a number"):
         training.train_pose2d(write_puppets(tmp_path, count=2)[0], tmp_path / "model.onnx", tiny("shallow", 30))
-    kept = torch.load(tmp_path / "model.onnx.checkpoint")
-    assert kept["history"]["steps"] == 10
-    assert all(value.isfinite().all() for value in kept["parts"][0].values())
-    assert not unwritten
+    checkpoint = torch.load(tmp_path / "model.onnx.checkpoint")
+    assert checkpoint["history"]["steps"] == 10
+    assert all(value.isfinite().all() for value in checkpoint["parts"][0].values())
+    assert not unexported

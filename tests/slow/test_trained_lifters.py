@@ -1,4 +1,4 @@
-"""Lifters that are trained, written and used."""
+"""Trains lifters, exports them and runs them."""
 
 from dataclasses import replace
 
@@ -37,28 +37,28 @@ def published(mocap, tmp_path_factory):
     return path, train.train_lifter(mocap, path, quick_recipe("causal27", noise_px=2))
 
 
-def test_the_shipped_kind_learns_from_simulation(mocap, tmp_path):
+def test_the_shipped_architecture_learns_from_simulation(mocap, tmp_path):
     train.train_lifter(mocap, tmp_path / "a.onnx", quick_recipe("shipped", blocks=1))
     assert error_of(tmp_path / "a.onnx", project_keypoints(TRUTH, TIMES)) < 0.15
 
 
-def test_a_published_lifter_is_measured_as_it_was_trained_and_works_on_any_picture(mocap, published):
+def test_a_published_lifters_evaluation_matches_its_validation_and_it_handles_other_framings(mocap, published):
     path, history = published
     measured = kinetrace.evaluate_3d(mocap, split="val", lifter=path, noise=2, flip=False).metrics["mpjpe_mm"]
     assert measured < 70 and measured == pytest.approx(history.figures["mpjpe_mm"], rel=0.25)
     assert error_of(path, project_keypoints(TRUTH, TIMES, place=(2, 8, 0.4))) < 0.08
 
 
-def test_the_causal_file_never_reads_ahead(mocap, published):
+def test_a_causal_lifter_does_not_depend_on_future_frames(mocap, published):
     sequence, lifter = read_set(mocap, "val")[0], Lifter(published[0])
     whole, start = (lifter.lift_sequence(H36M, sequence.pixels[:n], TIMES[:n], sequence.camera)[1] for n in (150, 60))
     np.testing.assert_allclose(start, whole[:60], atol=1e-5)
 
 
-def test_a_lifter_for_other_joints_is_refused_naming_them(published, walking_clip, tmp_path):
-    model, card = onnx.load(published[0]), Lifter(published[0]).spec
+def test_the_error_for_a_lifter_with_other_joints_names_them(published, walking_clip, tmp_path):
+    model, spec = onnx.load(published[0]), Lifter(published[0]).spec
     paws = Skeleton(tuple(joint.replace("wrist", "paw") for joint in H36M.joints))
-    onnx.helper.set_model_props(model, replace(card, inputs=paws, outputs=paws).as_metadata())
+    onnx.helper.set_model_props(model, replace(spec, inputs=paws, outputs=paws).as_metadata())
     onnx.save(model, tmp_path / "dog.onnx")
     with pytest.raises(InputError, match=r"other joints.*does not give left_wrist, right_wrist.*needs left_paw"):
         kinetrace.capture(walking_clip, lifter=tmp_path / "dog.onnx")

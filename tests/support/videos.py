@@ -1,4 +1,4 @@
-"""Videos made for tests, with known content."""
+"""Generates test videos with known content."""
 
 import struct
 from fractions import Fraction
@@ -9,12 +9,12 @@ import numpy as np
 
 
 def write_video(
-    path, pictures, rate=30, times=None, codec="libx264", pix_fmt="yuv420p", container=None, **codec_settings
+    path, images, rate=30, times=None, codec="libx264", pix_fmt="yuv420p", container=None, **codec_settings
 ):
-    """`pictures` are RGB arrays or PyAV frames; `times` are seconds, for a variable rate."""
+    """`images` are RGB arrays or PyAV frames. `times` are seconds, for a variable frame rate."""
     frames = [
-        p if isinstance(p, av.VideoFrame) else av.VideoFrame.from_ndarray(np.ascontiguousarray(p), "rgb24")
-        for p in pictures
+        image if isinstance(image, av.VideoFrame) else av.VideoFrame.from_ndarray(np.ascontiguousarray(image), "rgb24")
+        for image in images
     ]
     options = {
         "libx264": {"crf": "12", "preset": "veryfast", "g": "12"},
@@ -47,19 +47,20 @@ def tag_display_matrix(path, a, b, c, d):
 
 
 def numbered(count, size=(64, 48)):
-    """Pictures whose top half has a grey level that tells their number, over noise that gives them bulk."""
+    """Returns images whose top part has a grey level that encodes their index. Noise below stops them compressing."""
     rng = np.random.default_rng(0)
-    pictures = rng.integers(256, size=(count, size[1], size[0], 1), dtype=np.uint8).repeat(3, axis=3)
-    pictures[:, : size[1] * 2 // 3] = (4 * np.arange(count) + 8)[:, None, None, None]
-    return list(pictures)
+    images = rng.integers(256, size=(count, size[1], size[0], 1), dtype=np.uint8).repeat(3, axis=3)
+    images[:, : size[1] * 2 // 3] = (4 * np.arange(count) + 8)[:, None, None, None]
+    return list(images)
 
 
 def number_of(frame):
+    """Reads the index back from a frame of `numbered` images."""
     return round((frame.rgb()[:12].mean() - 8) / 4)
 
 
 def patches(size=(96, 64)):
-    """Four by six flat colours, all different."""
+    """Returns an image of four by six patches, each of a different flat colour."""
     colours = np.random.default_rng(1).integers(30, 220, (4, 6, 3), dtype=np.uint8)
     return cv2.resize(colours, size, interpolation=cv2.INTER_NEAREST)
 
@@ -70,15 +71,15 @@ def patch_colours(rgb):
 
 
 def stage(actors, frames, size=(640, 360)):
-    """Pictures of cut-out people on a plain ground. Each actor gives (RGBA, x, y of its centre) or None for a frame."""
-    pictures = []
+    """Composites cut-out people on a plain background. Each actor maps a frame index to (RGBA, x, y) or None."""
+    images = []
     for index in range(frames):
-        picture = np.full((size[1], size[0], 3), (196, 204, 190), np.float32)
+        image = np.full((size[1], size[0], 3), (196, 204, 190), np.float32)
         for actor in actors:
             if placed := actor(index):
                 cutout, x, y = placed
                 shift = np.float32([[1, 0, x - cutout.shape[1] / 2], [0, 1, y - cutout.shape[0] / 2]])
                 layer = cv2.warpAffine(cutout, shift, size)
-                picture += (layer[..., :3] - picture) * (layer[..., 3:] / np.float32(255))
-        pictures.append(picture.astype(np.uint8))
-    return pictures
+                image += (layer[..., :3] - image) * (layer[..., 3:] / np.float32(255))
+        images.append(image.astype(np.uint8))
+    return images

@@ -164,13 +164,13 @@ def boxes_from_centres(centres: np.ndarray, sizes: np.ndarray, *rest: np.ndarray
 
 
 def box_around_keypoints(points: np.ndarray) -> np.ndarray:
-    """Estimates the (4,) xyxy box that a detector would give a person, from (J, 2) keypoints that may be NaN."""
+    """Estimates the (4,) xyxy box that a detector would give a person, from (J, 2) keypoints. NaN is ignored."""
     low, high = np.nanmin(points, axis=0), np.nanmax(points, axis=0)
     return np.concatenate([low, high]) + _BODY_MARGINS * [-1, -1, 1, 1] * max(float((high - low).max()), 1.0)
 
 
 def iou(box: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Returns the (...) intersection over union of xyxy boxes. Both arguments are (..., 4 or more), and are broadcast."""
+    """Returns the (...) intersection over union of (..., 4 or more) xyxy boxes, with broadcasting."""
     low, high = np.maximum(box[..., :2], others[..., :2]), np.minimum(box[..., 2:4], others[..., 2:4])
     intersection = np.maximum(high - low, 0).prod(axis=-1)
     union = box_width_height(box).prod(axis=-1) + box_width_height(others).prod(axis=-1) - intersection

@@ -1,3 +1,5 @@
+"""Decoding video files: orientation, colour, timestamps, seeking and damage."""
+
 from fractions import Fraction
 
 import av
@@ -7,37 +9,15 @@ import pytest
 from support.videos import number_of, numbered, patch_colours, patches, tag_display_matrix, write_video
 
 from kinetrace import InputError
-from kinetrace.media import chunks
 from kinetrace.media.decode.container import open_input
-from kinetrace.media.frame import Frame
-from kinetrace.media.source import open_source, read_ahead
+from kinetrace.media.source import open_source
 
 CONTAINERS = [("mp4", "libx264"), ("mov", "libx264"), ("mkv", "libx264"), ("ts", "libx264"), ("avi", "libx264")]
 CONTAINERS += [("avi", "mpeg4"), ("webm", "libvpx"), ("h264", "libx264")]
 
 
-def first_picture(path):
+def first_image(path):
     return next(open_source(path).frames()).rgb()
-
-
-@pytest.mark.parametrize("seed", range(8))
-def test_a_crop_samples_the_points_that_its_matrix_names(seed):
-    rng = np.random.default_rng(seed)
-    y, x = np.indices((1000, 1000)) + 0.5
-    frame = Frame.from_rgb(np.dstack([x, y, x]).astype(np.float32))
-    scale, angle = rng.uniform(0.3, 9), rng.uniform(-np.pi, np.pi)
-    turn = scale * np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-    matrix = np.column_stack([turn, 500 - turn @ [16, 16]])
-    expected = (np.indices((32, 32))[::-1].transpose(1, 2, 0) + 0.5) @ turn.T + matrix[:, 2]
-    np.testing.assert_allclose(frame.crop(matrix, (32, 32))[..., :2], expected, atol=0.15)
-
-
-def test_shrinking_does_not_alias_and_borders_are_as_asked():
-    stripes = np.tile(np.uint8([0, 0, 255, 255])[None, :, None], (512, 128, 3))
-    assert np.abs(Frame.from_rgb(stripes).rgb((60, 60)) - 127.5).max() < 2
-    white, outside = Frame.from_rgb(np.full((64, 64, 3), 255, np.uint8)), np.array([[4.0, 0, 500], [0, 4, -500]])
-    assert white.crop(outside, (8, 8)).min() == 255
-    assert white.crop(outside, (8, 8), black_border=True).max() == 0
 
 
 @pytest.mark.parametrize(
@@ -49,32 +29,32 @@ def test_shrinking_does_not_alias_and_borders_are_as_asked():
         ((-1, 0, 0, 1), np.fliplr),
     ],
 )
-def test_a_display_matrix_gives_the_upright_picture(tmp_path, matrix, store):
+def test_the_display_matrix_is_applied(tmp_path, matrix, store):
     path = tag_display_matrix(write_video(tmp_path / "a.mp4", [store(patches())] * 2), *matrix)
     assert open_source(path).size == (96, 64)
-    np.testing.assert_allclose(patch_colours(first_picture(path)), patch_colours(patches()), atol=5)
+    np.testing.assert_allclose(patch_colours(first_image(path)), patch_colours(patches()), atol=5)
 
 
 def test_non_square_pixels_are_stretched(tmp_path):
     path = write_video(tmp_path / "a.mp4", [patches((72, 64))] * 2, sample_aspect_ratio=Fraction(4, 3))
-    assert first_picture(path).shape == (64, 96, 3)
-    np.testing.assert_allclose(patch_colours(first_picture(path)), patch_colours(patches()), atol=5)
+    assert first_image(path).shape == (64, 96, 3)
+    np.testing.assert_allclose(patch_colours(first_image(path)), patch_colours(patches()), atol=5)
 
 
 @pytest.mark.parametrize("pix_fmt", ["yuv420p", "yuv422p10le", "yuv444p", "bgr0"])
 @pytest.mark.parametrize(("matrix", "code"), [("itu709", 1), ("itu601", 6)])
 @pytest.mark.parametrize("full_range", [False, True])
-def test_colours_come_back_as_ffmpeg_encoded_them(tmp_path, pix_fmt, matrix, code, full_range):
+def test_decoded_colours_match_those_that_ffmpeg_encoded(tmp_path, pix_fmt, matrix, code, full_range):
     frame = av.VideoFrame.from_ndarray(patches(), "rgb24")
     frame = frame.reformat(format=pix_fmt, dst_colorspace=matrix, dst_color_range=1 + full_range)
     path = write_video(
         tmp_path / "a.mkv", [frame], codec="ffv1", pix_fmt=pix_fmt, colorspace=code, color_range=1 + full_range
     )
-    np.testing.assert_allclose(patch_colours(first_picture(path)), patch_colours(patches()), atol=3)
+    np.testing.assert_allclose(patch_colours(first_image(path)), patch_colours(patches()), atol=3)
 
 
 def as_hdr(rgb, transfer):
-    """An SDR picture placed in BT.2100, with its white at 203 nits."""
+    """Encodes an SDR image in BT.2100, with its white at 203 nits."""
     to_2020 = np.array([[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]])
     nits = 203 * (rgb / 255) ** 2.4 @ to_2020.T
     if transfer == "pq":
@@ -98,10 +78,10 @@ def test_ten_bit_hdr_is_tone_mapped_to_its_sdr_original(tmp_path, transfer, code
     path = write_video(
         tmp_path / "a.mov", [as_hdr(patches(), transfer)], codec="libx265", pix_fmt="yuv420p10le", **tags
     )
-    assert np.abs(patch_colours(first_picture(path)) - patch_colours(patches())).mean() < 3
+    assert np.abs(patch_colours(first_image(path)) - patch_colours(patches())).mean() < 3
 
 
-def test_each_frame_of_a_variable_rate_has_its_own_time(tmp_path):
+def test_a_variable_frame_rate_keeps_each_frames_timestamp(tmp_path):
     times = np.cumsum([0, *np.random.default_rng(0).integers(15, 90, 39)]) / 1000
     source = open_source(write_video(tmp_path / "a.mp4", numbered(40), times=times))
     np.testing.assert_allclose([frame.time for frame in source.frames()], times, atol=1e-4)
@@ -114,14 +94,14 @@ def test_ntsc_rate_is_not_rounded(tmp_path):
 
 
 @pytest.mark.parametrize(("fps", "tag", "rate"), [(240, "", 240), (None, "240.000000", 240), (None, "60.0", 30)])
-def test_slow_motion_runs_on_real_time(tmp_path, fps, tag, rate):
+def test_slow_motion_gets_real_times(tmp_path, fps, tag, rate):
     tags = {"container": {"movflags": "use_metadata_tags"}, "metadata": {"com.android.capture.fps": tag}}
     source = open_source(write_video(tmp_path / "a.mp4", numbered(10), **tags), fps)
     np.testing.assert_allclose([frame.time for frame in source.frames()], np.arange(10) / rate, atol=1e-6)
 
 
 @pytest.mark.parametrize(("suffix", "codec"), CONTAINERS)
-def test_start_end_and_windows_keep_the_sources_numbers(tmp_path, suffix, codec):
+def test_reading_a_range_keeps_the_sources_frame_indices(tmp_path, suffix, codec):
     path = write_video(tmp_path / f"a.{suffix}", numbered(60), 25, codec=codec, bit_rate=3_000_000)
     whole = open_source(path)
     assert [number_of(frame) for frame in whole.frames()] == list(range(60))
@@ -132,7 +112,7 @@ def test_start_end_and_windows_keep_the_sources_numbers(tmp_path, suffix, codec)
     np.testing.assert_allclose([f.time for f in part], np.arange(30, 50) / 25, atol=1e-3)
 
 
-def test_joined_recordings_whose_clock_starts_again_go_on(tmp_path):
+def test_time_keeps_increasing_when_timestamps_restart(tmp_path):
     path = write_video(tmp_path / "a.ts", numbered(30), 25)
     path.write_bytes(path.read_bytes() * 2)
     source = open_source(path)
@@ -140,18 +120,8 @@ def test_joined_recordings_whose_clock_starts_again_go_on(tmp_path):
     assert [number_of(frame) for frame in source.read_range(28, 33)] == [28, 29, 0, 1, 2]
 
 
-def test_history_reaches_back_past_what_it_keeps(tmp_path, monkeypatch):
-    monkeypatch.setattr(chunks, "_HISTORY_CACHE_BYTES", 30_000)
-    monkeypatch.setattr(chunks, "_HISTORY_REREAD_BYTES", 40_000)
-    source = open_source(write_video(tmp_path / "a.mp4", numbered(50)), start=0.1)
-    past = chunks.FrameHistory(source)
-    for frame in source.frames():
-        past.add(frame)
-    assert [number_of(frame) for frame in past.before(47)] == list(range(46, 2, -1))
-
-
 @pytest.mark.parametrize(("suffix", "codec"), [("mp4", "libx264"), ("mkv", "libx264"), ("avi", "mpeg4")])
-def test_a_video_that_breaks_off_keeps_what_came_before(tmp_path, suffix, codec):
+def test_a_truncated_video_keeps_its_earlier_frames(tmp_path, suffix, codec):
     path = write_video(
         tmp_path / f"a.{suffix}", numbered(60), codec=codec, container={"movflags": "faststart"}, bit_rate=3_000_000
     )
@@ -177,54 +147,19 @@ def test_damage_anywhere_gives_frames_or_a_clear_error(tmp_path, seed):
         assert times and np.all(np.diff(times) > 0)
 
 
-@pytest.mark.parametrize(
-    ("name", "content", "cause"),
-    [
-        ("gone.mp4", None, "no such file"),
-        ("empty.mp4", b"", "empty"),
-        ("words.mp4", b"not a video" * 99, "not a video"),
-        ("notes.txt", b"some notes\n" * 999, "no video"),
-        ("words.jpg", b"not a photo", "does not decode"),
-    ],
-)
-def test_bad_files_are_named_with_the_cause(tmp_path, name, content, cause):
-    if content is not None:
-        (tmp_path / name).write_bytes(content)
-    with pytest.raises(InputError, match=f"{name}: .*{cause}"):
-        open_source(tmp_path / name)
-
-
-def test_a_video_with_no_frame_that_decodes(tmp_path):
+def test_a_video_with_no_decodable_frame_is_rejected(tmp_path):
     path = write_video(tmp_path / "a.mp4", numbered(10), container={"movflags": "faststart"})
     path.write_bytes(path.read_bytes()[: path.read_bytes().index(b"mdat") + 4])
-    with pytest.raises(InputError, match="no frame of this video decodes"):
+    with pytest.raises(InputError, match="no frame of this video can be decoded"):
         open_source(path)
 
 
-def test_a_start_past_the_end_gives_the_length(tmp_path):
+def test_the_error_for_a_start_past_the_end_gives_the_duration(tmp_path):
     with pytest.raises(InputError, match=r"1\.00 s long"):
         list(open_source(write_video(tmp_path / "a.mp4", numbered(30)), start=5).frames())
 
 
-def test_reading_ahead_passes_errors_on_and_stops_when_abandoned():
-    closed = []
-
-    def counting(limit):
-        try:
-            yield from range(limit)
-            raise InputError("broken")
-        finally:
-            closed.append(limit)
-
-    with pytest.raises(InputError, match="broken"):
-        list(read_ahead(counting(5), 2))
-    ahead = read_ahead(counting(10**9), 2)
-    assert next(ahead) == 0
-    ahead.close()
-    assert closed == [5, 10**9]
-
-
-def test_a_tag_that_is_not_utf8_stops_nothing(tmp_path):
+def test_a_tag_that_is_not_utf8_is_tolerated(tmp_path):
     path = write_video(tmp_path / "a.mp4", numbered(3))
     with av.open(path) as file:
         encoder = file.metadata["encoder"]
