@@ -1,3 +1,5 @@
+"""`evaluate_2d`, on small generated datasets."""
+
 import json
 import runpy
 import shutil
@@ -18,16 +20,15 @@ from support.datasets2d import (
 )
 
 import kinetrace
-from kinetrace import InputError, evaluate_2d
+from benchmarks.evaluation import motmetrics_metrics, perturbed_results, pycocotools_metricsfrom kinetrace import InputError, evaluate_2d
 from kinetrace.core.geometry import box_around_keypoints
 from kinetrace.core.skeleton import COCO_JOINTS, LIMB_JOINTS
 from kinetrace.evaluate.sets2d import aic, flic, jhmdb, lsp, mpii, posetrack, read_set
 
-PEERS = runpy.run_path(Path(__file__).parents[2] / "benchmarks" / "evaluation.py")
 
 
 @pytest.mark.parametrize("boxes", [True, False])
-def test_ap_is_that_of_pycocotools(tmp_path, boxes):
+def test_ap_matches_pycocotools(tmp_path, boxes):
     rng, people = np.random.default_rng(boxes), []
     for _ in range(120):
         points = standing_keypoints(COCO_JOINTS, rng.uniform(0, 200)) * (size := rng.uniform(0.2, 2))
@@ -41,16 +42,16 @@ def test_ap_is_that_of_pycocotools(tmp_path, boxes):
         )
     document = coco_labels(COCO_JOINTS, [{"id": int(n), "file_name": f"{n}.jpg"} for n in rng.permutation(32)], people)
     labels = write_document(tmp_path / "annotations" / "person_keypoints_val2017.json", document)
-    results = [{k: v for k, v in r.items() if boxes or k != "bbox"} for r in PEERS["disturbed"](document, rng)]
+    results = [{k: v for k, v in r.items() if boxes or k != "bbox"} for r in perturbed_results(document, rng)]
     file = write_document(tmp_path / "results.json", results)
-    theirs, ours = PEERS["by_pycocotools"](labels, file), evaluate_2d(tmp_path, file).metrics
+    theirs, ours = pycocotools_metrics(labels, file), evaluate_2d(tmp_path, file).metrics
     theirs = {name: value for name, value in theirs.items() if boxes or "box" not in name}
     assert 10 < theirs["ap"] < 90 and {name: ours[name] for name in theirs} == pytest.approx(theirs, abs=1e-9)
 
 
 @pytest.mark.filterwarnings("ignore:Operation with tuple")  # motmetrics against pandas 3
 @pytest.mark.parametrize("seed", range(3))
-def test_mota_and_idf1_are_those_of_motmetrics(tmp_path, seed):
+def test_mota_and_idf1_match_motmetrics(tmp_path, seed):
     rng, true, found = np.random.default_rng(seed), [], []
     places, ids = rng.uniform(0, 90, (6, 2)), np.arange(6)
     for frame in range(1, 31):
@@ -61,7 +62,7 @@ def test_mota_and_idf1_are_those_of_motmetrics(tmp_path, seed):
     for clip, skipped in (("street", 0), ("square", 40)):
         write_tracks(tmp_path / clip / "gt" / "gt.txt", true)
         write_tracks(tmp_path / "results" / f"{clip}.txt", found[skipped:])
-    theirs = PEERS["by_motmetrics"](tmp_path, tmp_path / "results")
+    theirs = motmetrics_metrics(tmp_path, tmp_path / "results")
     ours = evaluate_2d(tmp_path, tmp_path / "results")
     assert theirs["switches"] > 3 and {name: ours.metrics[name] for name in theirs} == pytest.approx(theirs)
     assert ours.per_action["square"]["misses"] > ours.per_action["street"]["misses"]
@@ -91,7 +92,7 @@ def test_mot17_drops_predictions_of_distractors_and_the_tallest_rule_keeps_one_b
             evaluate_2d(tmp_path, write_tracks(tmp_path / "r.txt", rows))
 
 
-def test_pck_pcp_and_pixel_error_have_their_definitions(tmp_path):
+def test_pck_pcp_and_pixel_error_follow_their_definitions(tmp_path):
     true = standing_keypoints(lsp.JOINTS)
     write_lsp(tmp_path, [true] * 2)
     found = true + np.outer(np.equal(lsp.JOINTS, "left_wrist"), [12, 9])  # the torso is 55 px, and the forearm 22
@@ -104,11 +105,11 @@ def test_pck_pcp_and_pixel_error_have_their_definitions(tmp_path):
     assert wrist["error_px"] == pytest.approx((15 + diagonal) / 2)
     expected = {"pck_torso": 100 * 13 / 28, "auc": 100 * 13 / 28, "pcp": 45, "coverage": 50}
     assert {name: evaluation.metrics[name] for name in expected} == pytest.approx(expected)
-    assert not evaluation.ground_truth and "1 results are for pictures" in str(evaluation.notes)
+    assert not evaluation.ground_truth and "Ignored 1 result for images" in str(evaluation.notes)
     assert evaluate_2d(tmp_path, write_document(results, []), split="train").metrics["pck_torso"] == 0
 
 
-def test_a_model_with_other_joints_is_scored_on_those_shared_and_says_so(tmp_path):
+def test_a_model_with_other_joints_is_scored_on_the_shared_joints_with_a_note(tmp_path):
     write_lsp(tmp_path, [standing_keypoints(lsp.JOINTS)])
     evaluation = evaluate_2d(
         tmp_path, write_document(tmp_path / "r.json", [coco_result(1, standing_keypoints(COCO_JOINTS))]), split="train"
@@ -117,7 +118,7 @@ def test_a_model_with_other_joints_is_scored_on_those_shared_and_says_so(tmp_pat
     assert "no neck, head_top" in evaluation.notes[0]
 
 
-def test_mpii_in_each_of_its_layouts(tmp_path):
+def test_mpii_is_read_in_each_of_its_layouts(tmp_path):
     true, heads = (
         np.array([standing_keypoints(mpii.JOINTS), standing_keypoints(mpii.JOINTS, 300)]),
         np.array([[[0, 0], [30, 40]]] * 2),
@@ -184,7 +185,7 @@ def test_aic_scores_visible_joints_and_counts_extra_people(tmp_path):
     assert evaluate_2d(tmp_path, results).metrics["ap"] == 50
 
 
-def test_posetrack_scores_each_joint_and_leaves_out_ignored_regions(tmp_path):
+def test_posetrack_scores_each_joint_and_skips_ignored_regions(tmp_path):
     names = [joint.replace("neck", "head_bottom") for joint in posetrack.JOINTS]
     region = {"ignore_regions_x": [[600, 900, 900, 600]], "ignore_regions_y": [[0, 0, 300, 300]]}
     images = [{"id": n, "file_name": f"images/val/clip/{n:06d}.jpg", **region} for n in range(6)]
@@ -237,7 +238,7 @@ def test_flic_penn_action_and_jhmdb_are_read_with_their_splits(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def photographed(walking, tmp_path_factory):
+def photo_dataset(walking, tmp_path_factory):
     """A set of one photo, labelled with the product's own keypoints; and that capture."""
     folder = tmp_path_factory.mktemp("photos")
     (folder / "val2017").mkdir()
@@ -250,8 +251,8 @@ def photographed(walking, tmp_path_factory):
     return folder, capture
 
 
-def test_a_model_and_each_file_that_it_saves_score_alike(photographed, tmp_path):
-    folder, capture = photographed
+def test_a_model_and_each_of_its_saved_files_get_the_same_score(photo_dataset, tmp_path):
+    folder, capture = photo_dataset
     evaluation = evaluate_2d(folder)
     assert evaluation.metrics["ap"] == pytest.approx(100) and evaluation.metrics["error_px"] < 0.01
     capture.export(saved := tmp_path / "000000000042", ["csv", "coco"])
@@ -261,15 +262,15 @@ def test_a_model_and_each_file_that_it_saves_score_alike(photographed, tmp_path)
         (saved / name).unlink()
 
 
-def test_true_boxes_are_owned_up_to(photographed):
-    evaluation = evaluate_2d(photographed[0], true_boxes=True)
+def test_the_use_of_true_boxes_is_reported(photo_dataset):
+    evaluation = evaluate_2d(photo_dataset[0], true_boxes=True)
     assert evaluation.metrics["pck_box"] == 100 and "box_ap" not in evaluation.metrics
     assert "labelled box" in evaluation.ground_truth[0]
-    with pytest.raises(InputError, match="--detector cannot be used with --true-boxes"):
-        evaluate_2d(photographed[0], true_boxes=True, detector="a.onnx")
+    with pytest.raises(InputError, match="`detector` cannot be used with `true_boxes`"):
+        evaluate_2d(photo_dataset[0], true_boxes=True, detector="a.onnx")
 
 
-def test_a_clip_goes_through_the_tracker_and_its_capture_scores_alike(walking, tmp_path):
+def test_a_clip_is_tracked_and_its_saved_capture_gets_the_same_score(walking, tmp_path):
     (frames := tmp_path / "set" / "street" / "img1").mkdir(parents=True)
     for number, picture in enumerate(walking[:10], start=1):
         cv2.imwrite(str(frames / f"{number:06d}.jpg"), picture[..., ::-1])
@@ -283,13 +284,13 @@ def test_a_clip_goes_through_the_tracker_and_its_capture_scores_alike(walking, t
         assert metrics["mota"] == metrics["idf1"] == 100 and metrics["box_ap"] > 99
 
 
-def test_the_command_prints_one_object_or_exits_2(command, photographed, tmp_path):
-    labels = shutil.copytree(photographed[0] / "annotations", tmp_path / "a" / "b" / "annotations")
+def test_the_command_prints_json_or_exits_with_status_2(command, photo_dataset, tmp_path):
+    labels = shutil.copytree(photo_dataset[0] / "annotations", tmp_path / "a" / "b" / "annotations")
     results = write_document(tmp_path / "r.json", [{"image_id": 42, "bbox": [0, 0, 9, 9], "score": 1}])
     evaluation = json.loads(command("eval", "2d", labels, results, "--json").stdout)
     assert evaluation["metrics"]["box_ap"] == 0 and evaluation["joints"] == [] and "ap" not in evaluation["metrics"]
     done = command("eval", "2d", labels)
-    assert done.returncode == 2 and "1 of COCO's 1 pictures are not found" in done.stderr and not done.stdout
+    assert done.returncode == 2 and "1 of COCO's 1 images were not found" in done.stderr and not done.stdout
 
 
 @pytest.mark.parametrize(
@@ -297,12 +298,12 @@ def test_the_command_prints_one_object_or_exits_2(command, photographed, tmp_pat
     [
         ("[{", "not valid JSON"),
         ('{"a": 1}', "cannot be read as results"),
-        ('[{"image_id": 7, "keypoints": []}]', "none of its pictures, such as 7"),
+        ('[{"image_id": 7, "keypoints": []}]', "none of its images, such as 7"),
         ('[{"image_id": 42, "keypoints": [1, 2, 3]}]', "1 keypoints"),
         ('[{"image_id": 42}]', 'needs "keypoints" or "bbox"'),
         ('[{"image_id": 42, "bbox": [1, 2, 3, 4], "score": null}]', "a score is not a number"),
     ],
 )
-def test_results_that_do_not_fit_are_refused(photographed, tmp_path, text, cause):
+def test_invalid_results_are_rejected(photo_dataset, tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):
-        evaluate_2d(photographed[0], write_document(tmp_path / "r.json", text))
+        evaluate_2d(photo_dataset[0], write_document(tmp_path / "r.json", text))

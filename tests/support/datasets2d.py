@@ -1,3 +1,5 @@
+"""Builders of small 2D datasets and result files."""
+
 import json
 
 import numpy as np
@@ -10,7 +12,7 @@ _STANDING_PIXELS = dict(zip(H36M.joints, STANDING[:, 1:] * [100, -100] + [100, 2
 
 
 def standing_keypoints(joints, x=0.0):
-    """(J, 2) pixels of someone 160 tall who faces the camera. Other points lie in the head."""
+    """Returns (J, 2) pixels of a person 160 px tall who faces the camera. Unknown joints lie in the head."""
     return np.array([_STANDING_PIXELS.get(joint, (100 + at, 40)) for at, joint in enumerate(joints)]) + np.array([x, 0])
 
 
@@ -19,13 +21,14 @@ def coco_keypoints(points, flag=1):
 
 
 def write_document(path, document):
+    """Writes text as it is, and anything else as JSON."""
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(document if isinstance(document, str) else json.dumps(document))
     return path
 
 
 def coco_labels(joints, images, people):
-    """`people` are (image ID, points, other fields)."""
+    """Returns a COCO annotation document. Each of `people` is (image ID, points, other fields)."""
     annotations = [
         {
             "id": n,

@@ -1,4 +1,4 @@
-"""Small copies of the 3D sets, laid out as their makers' and converters' code has them."""
+"""Writers of small 3D datasets, in the layouts that their authors' and converters' code uses."""
 
 import json
 import pickle
@@ -22,7 +22,7 @@ STANDING = np.concatenate([[[0, 0, 0.95]], _LEG * [1, -1, 1], _LEG, _TRUNK, _ARM
 
 
 def crossing_motion(frames=12, seed=0, at=(0, 0)):
-    """(T, 17, 3) metres of `H36M`, Z up: someone who turns as they cross the room."""
+    """Returns (T, 17, 3) metres of `H36M`, Z up, for a person who turns while crossing the room."""
     rng, share = np.random.default_rng(seed), np.linspace(-1, 1, frames)
     turns = Rotation.from_euler("z", (share + rng.uniform(-3, 3))[:, None]).as_matrix()
     body = STANDING + rng.normal(0, 0.004, (frames, 17, 3))
@@ -30,6 +30,7 @@ def crossing_motion(frames=12, seed=0, at=(0, 0)):
 
 
 def ring_camera(number=0, size=(1000, 1000), distortion=0.0):
+    """Returns one of four cameras on a circle of 5 m around the origin."""
     bearing = 0.4 + number * np.pi / 2
     centre, right = np.array([5 * np.cos(bearing), 5 * np.sin(bearing), 1]), [-np.sin(bearing), np.cos(bearing), 0]
     rotation = np.array([right, [0, 0, -1], np.cross(right, [0, 0, -1])])
@@ -42,14 +43,14 @@ def local(camera, world):
 
 
 def embed_joints(values, places, count):
-    """With the joints at these places of a longer list, and nonsense in the rest."""
+    """Puts the joints at these indices of a longer list, whose other entries are junk."""
     longer = np.full((len(values), count, values.shape[2]), 7.0)
     longer[:, places] = values
     return longer
 
 
 def write_videopose(folder, takes, calibration=False):
-    """`takes` is by subject and name."""
+    """Writes Human3.6M as VideoPose3D converts it. `takes` is keyed by subject and then by name."""
     rig = [ring_camera(number, distortion=-0.2) for number in range(4)]
     motion = {
         s: {name: embed_joints(world, INDICES_IN_32_JOINTS, 32).astype("f4") for name, world in t.items()}
@@ -88,7 +89,7 @@ def write_3dhp_test(folder, world, valid, actions):
 
 
 def write_mupots(folder, scenes):
-    """`scenes` has each one's people, with NaN where they are not labelled."""
+    """Writes MuPoTS-3D. `scenes` holds each scene's people, with NaN where they are not labelled."""
     seen_by = ring_camera(size=(2048, 2048))
     for scene, people in scenes.items():
         cells = np.empty((len(people[0]), len(people)), object)
@@ -128,7 +129,7 @@ PANOPTIC_JOINTS = (
 
 
 def write_panoptic(folder, scene, people, first=0):
-    """Returns each one's (T, 15, 3) metres."""
+    """Writes one scene of CMU Panoptic, and returns each person's (T, 15, 3) metres."""
     (frames := folder / scene / "hdPose3d_stage1_coco19").mkdir(parents=True)
     entries = []
     for number, name in enumerate(("00_12", "00_06", "00_23", "00_13", "00_03")):
@@ -146,7 +147,7 @@ def write_panoptic(folder, scene, people, first=0):
 
 
 def write_cmu(folder, clips):
-    """`clips` has each one's (T, 17, 3) metres, description and source rate."""
+    """Writes the CMU dataset. `clips` holds each clip's (T, 17, 3) metres, description and source rate."""
     extra = {"hand": "wrist", "toe": "ankle"}
     names = [*H36M.joints, *(f"{side}_{part}" for part in extra for side in ("left", "right"))]
     sources = H36M.indices(name.replace("hand", "wrist").replace("toe", "ankle") for name in names)

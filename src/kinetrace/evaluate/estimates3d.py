@@ -1,4 +1,4 @@
-"""Predictions in 3D, and whom in a crowd each is a prediction of."""
+"""Predicted 3D poses, and their matching to the labelled people of a multi-person video."""
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -12,30 +12,30 @@ from kinetrace.evaluate.metrics.errors3d import joint_errors
 from kinetrace.evaluate.sets3d.dataset import Sequence3D, to_camera_frame
 
 _MATCHED_JOINTS = ("thorax", *LIMB_JOINTS)
-_MATCH_THRESHOLD_PX, MATCH_THRESHOLD_M = 40, 0.5  # MuPoTS's and VoxelPose's
+_MATCH_THRESHOLD_PX, MATCH_THRESHOLD_M = 40, 0.5  # The thresholds of MuPoTS and VoxelPose.
 MATCHING_NOTE = (
-    f"In each frame, each labelled person takes the free prediction with the most joints within {_MATCH_THRESHOLD_PX} px, "
-    f"or, of predictions in the set's world, the nearest within {MATCH_THRESHOLD_M} m."
+    "In each frame, each labelled person is matched to the unassigned prediction with the most joints within "
+    f"{_MATCH_THRESHOLD_PX} px or, in world coordinates, to the nearest one within {MATCH_THRESHOLD_M} m."
 )
 
 
 class ReferenceFrame(IntEnum):
-    """How much is known of where a pose is. Each allows the measures of those before it."""
+    """The coordinate frame of a prediction. Each value also allows the metrics of the lower ones."""
 
-    ARBITRARY = 0  # in axes of its own
-    ROOT_RELATIVE = 1  # in the camera's axes, at no known distance
+    ARBITRARY = 0  # Unrelated to the camera, so only the shape can be scored.
+    ROOT_RELATIVE = 1  # Aligned with the camera's axes, at an unknown distance.
     ABSOLUTE = 2
 
 
 @dataclass(frozen=True, eq=False)
 class PoseEstimate3D:
-    """One person, or one slot of a list of people.
+    """The predicted poses of one person, or of one slot in a per-frame list of people.
 
     Attributes:
-        frames: (T,) of the video, rising.
+        frames: (T,) ascending video frame numbers.
         positions: (T, J, 3) metres; NaN where there is no prediction.
-        pixels: (T, J, 2), to tell people apart by.
-        scores: (T,) for ranking.
+        pixels: (T, J, 2) keypoints, used to match people to labels.
+        scores: (T,) detection scores, for ranking.
     """
 
     joints: tuple[str, ...]
@@ -46,7 +46,7 @@ class PoseEstimate3D:
     scores: np.ndarray | None = None
 
     def at(self, frames: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
-        """Its positions, or other values of its rows, in these frames; NaN where it has no row."""
+        """Returns the positions, or other per-frame `values`, at these frames; NaN where there is no prediction."""
         values = self.positions if values is None else values
         if np.array_equal(frames, self.frames):
             return values.astype(float)
@@ -56,42 +56,50 @@ class PoseEstimate3D:
         return result
 
     def to_camera(self, camera: Camera) -> "PoseEstimate3D":
-        """From the camera's world to its axes."""
+        """Transforms the positions from world to camera coordinates."""
         return replace(self, positions=to_camera_frame(camera, self.positions))
 
 
 def match_people(people: list[Sequence3D], estimates: list[PoseEstimate3D]) -> list[PoseEstimate3D | None]:
-    """For each labelled person of one shot, the rows that `MATCHING_NOTE` gives them."""
+    """Builds an estimate for each labelled person of one video, by the rule in `MATCHING_NOTE`."""
     if not estimates:
         return [None] * len(people)
-    taken, answers = [np.zeros(len(estimate.frames), bool) for estimate in estimates], list[PoseEstimate3D | None]()
+    assigned, matches = [np.zeros(len(estimate.frames), bool) for estimate in estimates], list[PoseEstimate3D | None]()
     for person in people:
         frames, truth, pixels = person.frames, person.positions, person.pixels
-        likeness = np.array([_similarity(estimate, person, truth, pixels) for estimate in estimates])
-        likeness *= [~np.isin(frames, e.frames[used]) for e, used in zip(estimates, taken, strict=True)]
-        best = np.where(likeness.max(axis=0) > 0, likeness.argmax(axis=0), -1)
+        similarity = np.array([_similarity(estimate, person, truth, pixels) for estimate in estimates])
+        similarity *= [
+            ~np.isin(frames, candidate.frames[used]) for candidate, used in zip(estimates, assigned, strict=True)
+        ]
+        best = np.where(similarity.max(axis=0) > 0, similarity.argmax(axis=0), -1)
         positions = np.full((len(frames), len(estimates[0].joints), 3), np.nan)
-        for number in np.unique(best[best >= 0]):
-            estimate, chosen = estimates[number], best == number
+        for index in np.unique(best[best >= 0]):
+            estimate, chosen = estimates[index], best == index
             positions[chosen] = estimate.at(frames[chosen])
-            taken[number] |= np.isin(estimate.frames, frames[chosen])
-        answers.append(PoseEstimate3D(estimates[0].joints, frames, positions, min(e.reference for e in estimates)))
-    return answers
+            assigned[index] |= np.isin(estimate.frames, frames[chosen])
+        matches.append(
+            PoseEstimate3D(estimates[0].joints, frames, positions, min(candidate.reference for candidate in estimates))
+        )
+    return matches
 
 
 def _similarity(estimate: PoseEstimate3D, person: Sequence3D, truth: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    """(T,) 0 where it cannot be this person."""
+    """Returns the (T,) similarity of an estimate to a labelled person; 0 where they cannot match."""
     if estimate.pixels is None:
         return np.fmax(MATCH_THRESHOLD_M - mean_errors(estimate, person.frames, truth, person.skeleton.joints), 0)
-    ours = select_joints(estimate.at(person.frames, estimate.pixels), estimate.joints, _MATCHED_JOINTS)
-    off = np.abs(ours - select_joints(pixels, person.skeleton.joints, _MATCHED_JOINTS))
-    return (off < _MATCH_THRESHOLD_PX).all(axis=-1).sum(axis=-1)
+    predicted = select_joints(estimate.at(person.frames, estimate.pixels), estimate.joints, _MATCHED_JOINTS)
+    offsets = np.abs(predicted - select_joints(pixels, person.skeleton.joints, _MATCHED_JOINTS))
+    return (offsets < _MATCH_THRESHOLD_PX).all(axis=-1).sum(axis=-1)
 
 
 def mean_errors(estimate: PoseEstimate3D, frames: np.ndarray, truth: np.ndarray, joints: tuple[str, ...]) -> np.ndarray:
-    """(T,) metres, in which a joint left out is as bad as can be matched; NaN with no truth or no prediction."""
+    """Returns the (T,) MPJPE in metres; NaN in frames with no ground truth or no prediction.
+
+    A joint that is not predicted counts as the matching threshold.
+    """
     shared = [joint for joint in joints if joint in estimate.joints]
-    ours, true = select_joints(estimate.at(frames), estimate.joints, shared), select_joints(truth, joints, shared)
-    errors, labelled = joint_errors(ours, true), ~np.isnan(true[..., 0])
+    predicted = select_joints(estimate.at(frames), estimate.joints, shared)
+    expected = select_joints(truth, joints, shared)
+    errors, labelled = joint_errors(predicted, expected), ~np.isnan(expected[..., 0])
     counts = np.where(np.isnan(errors).all(axis=1), np.nan, labelled.sum(axis=1))
     return np.nan_to_num(errors, nan=MATCH_THRESHOLD_M).sum(axis=1, where=labelled) / counts

@@ -1,4 +1,4 @@
-"""Joints of one skeleton among those of another, by name."""
+"""Matching of joints between skeletons by name."""
 
 import re
 from collections.abc import Sequence
@@ -9,21 +9,24 @@ from kinetrace.evaluate.files.discovery import normalise_name
 
 
 def canonical_joint_names(names: Sequence[str]) -> tuple[str, ...]:
-    """Twins become `left_` and `right_` of one part, however their sides are written: `LKnee`, `paw_l`, `fl_paw`."""
+    """Converts names to snake case, and each left/right pair to `left_x` and `right_x`.
+
+    The side may be written in any way, as in `LKnee`, `paw_l` or `fl_paw`.
+    """
     words = [normalise_name(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(name))) for name in names]
-    sided: dict[str, str] = {}
+    renamed: dict[str, str] = {}
     for word in words:
-        for mark in re.finditer("left|l", word):
-            before, after = word[: mark.start()], word[mark.end() :]
-            if (twin := before + {"left": "right", "l": "r"}[mark[0]] + after) in words:
+        for side_marker in re.finditer("left|l", word):
+            before, after = word[: side_marker.start()], word[side_marker.end() :]
+            if (opposite := before + {"left": "right", "l": "r"}[side_marker[0]] + after) in words:
                 part = normalise_name(f"{before} {after}") or "side"
-                sided |= {word: f"left_{part}", twin: f"right_{part}"}
+                renamed |= {word: f"left_{part}", opposite: f"right_{part}"}
                 break
-    return tuple(sided.get(word, word if word.isidentifier() else f"joint_{word}") for word in words)
+    return tuple(renamed.get(word, word if word.isidentifier() else f"joint_{word}") for word in words)
 
 
 def select_joints(values: np.ndarray, joints: Sequence[str], wanted: Sequence[str]) -> np.ndarray:
-    """(N, W, ...) of (N, J, ...) values; NaN for a wanted joint that is not there."""
+    """Selects (N, W, ...) wanted joints from (N, J, ...) values. A joint that is absent becomes NaN."""
     if tuple(joints) == tuple(wanted):
         return values
     padded = np.concatenate([values, np.full((len(values), 1, *values.shape[2:]), np.nan)], axis=1)
@@ -31,11 +34,12 @@ def select_joints(values: np.ndarray, joints: Sequence[str], wanted: Sequence[st
 
 
 def chain_indices(chains: Sequence[Sequence[str]], joints: Sequence[str], length: int) -> np.ndarray:
-    """(C, length) indices of those chains of names, such as bones, whose joints are all there."""
-    whole = [[joints.index(joint) for joint in chain] for chain in chains if set(chain) <= set(joints)]
-    return np.array(whole, int).reshape(-1, length)
+    """Returns the (C, length) joint indices of the chains, such as bones, whose joints are all present."""
+    complete = [[joints.index(joint) for joint in chain] for chain in chains if set(chain) <= set(joints)]
+    return np.array(complete, int).reshape(-1, length)
 
 
 def missing_joint_notes(wanted: Sequence[str], joints: Sequence[str]) -> list[str]:
-    lacking = ", ".join(joint for joint in wanted if joint not in joints)
-    return [f"The predictions have no {lacking}, so these figures are not on the published joints."] * bool(lacking)
+    """Returns a note that names the wanted joints that are absent, if there are any."""
+    missing = ", ".join(joint for joint in wanted if joint not in joints)
+    return [f"The predictions have no {missing}, so these results are not for the published joints."] if missing else []

@@ -1,24 +1,24 @@
-"""What an evaluation found, and the sums behind it."""
+"""The result of an evaluation."""
 
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-MetricValues = dict[str, float]  # by metric. A name ends in its unit; one with none is per cent, or a count
+MetricValues = dict[str, float]  # By metric name. A name ends in its unit, unless it is a percentage or a count.
 MetricTable = dict[str, MetricValues]
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Figures on one data set, with all that is needed to compare them with others.
+    """The metrics on one dataset, with the context needed to compare them with other results.
 
     Attributes:
-        measured: the model, lifter or file of results.
+        measured: the model, lifter or results file that was evaluated.
         size: how much was scored, such as {"sequences": 18, "frames": 1500}.
-        joints: those scored.
-        methods: each metric's alignment or normaliser, in words.
-        ground_truth: each way in which the labels helped the predictions, in words; empty if in none.
-        per_action: by action, or by whatever else the set is divided into.
-        subsets: parts of the set that are also reported apart.
+        joints: the joints that were scored.
+        methods: a description of each metric's alignment or normaliser.
+        ground_truth: a description of each way in which the labels helped the predictions; empty if they did not.
+        per_action: the metrics for each action, or for whichever categories the dataset has.
+        subsets: the metrics for other parts of the dataset that are reported separately.
     """
 
     dataset: str
@@ -35,5 +35,5 @@ class Evaluation:
     notes: tuple[str, ...] = ()
 
     def as_dict(self) -> dict[str, Any]:
-        """Ready for JSON."""
+        """Returns the fields in a form that can be written as JSON."""
         return asdict(self)

@@ -1,4 +1,4 @@
-"""`kinetrace eval 2d`: a model, or saved results, against a set's 2D labels."""
+"""`kinetrace eval 2d`: evaluates a model or saved results against a dataset's 2D labels."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -32,7 +32,7 @@ from kinetrace.pose2d.estimation import boxes_in, keypoints_in
 from kinetrace.pose2d.families.full_image import FullImageModel
 from kinetrace.pose2d.loader import PoseBackend
 
-_TRUE_BOXES_NOTE = "The model is given each person's labelled box, or where the set has none, one around their joints."
+_TRUE_BOXES_NOTE = "The model is given each person's labelled box or, if there is none, a box around their keypoints."
 
 
 def evaluate_2d(
@@ -46,108 +46,105 @@ def evaluate_2d(
     progress: Progress = no_progress,
     **networks: Unpack[EvaluatedNetworkOptions],
 ) -> Evaluation:
-    """Measures saved `results`, or else the networks that `quality`, `model` and the like choose in a capture.
+    """Evaluates saved `results`, or else the networks that `quality`, `model` and similar options select.
 
     Args:
-        dataset: the folder, or the file of labels, of a set in `kinetrace.evaluate.sets2d.SETS`.
-        results: a file of results for the whole set, or a folder with some for each photo or clip.
-        name: which set it is, if its files do not tell.
-        split: if not the one that figures are published on.
-        images: the folder of pictures, if it is not where the set has it.
-        true_boxes: read a pose in each labelled box, in place of finding people.
+        dataset: the folder or annotation file of a dataset in `kinetrace.evaluate.sets2d.SETS`.
+        results: one result file for the whole dataset, or a folder with one for each photo or clip.
+        name: the dataset's name, if it cannot be recognised from its files.
+        split: the split to use. The default is the one on which results are usually published.
+        images: the image folder, if it is not in the usual place.
+        true_boxes: estimate a pose in each labelled bounding box, instead of detecting people.
 
     Raises:
-        InputError: the set, the results or an option cannot be used.
+        InputError: the dataset, the results or an option cannot be used.
     """
     options = CaptureOptions.from_keywords(**networks)
     if results is not None:
         reject_options(
-            "saved results", {"images": images, "true-boxes": true_boxes, **changed_network_options(options)}
+            "saved results", {"images": images, "true_boxes": true_boxes, **changed_network_options(options)}
         )
     if true_boxes:
-        reject_options("--true-boxes", {"detector": options.detector})
-    labelled, split = read_set(Path(dataset), split, name)
+        reject_options("`true_boxes`", {"detector": options.detector})
+    data, split = read_set(Path(dataset), split, name)
     if results is not None:
-        found, notes = read_results(Path(results), labelled)
-        evaluation = score_2d(labelled, found, None, split, str(results))
+        predictions, notes = read_results(Path(results), data)
+        evaluation = score_2d(data, predictions, None, split, str(results))
         return replace(evaluation, notes=(*evaluation.notes, *notes, SAVED_RESULTS_NOTE))
 
-    labelled = labelled if images is None else replace(labelled, folder=Path(images))
-    if true_boxes and not labelled.labels.joints:
-        raise InputError(f"{labelled.title} has only boxes, so --true-boxes leaves nothing to measure. Leave it out.")
-    _require_images(labelled)
-    loaded = load_pose_backend(options, progress)
+    data = data if images is None else replace(data, folder=Path(images))
+    if true_boxes and not data.labels.joints:
+        raise InputError(f"{data.title} has only boxes, so there is nothing to score with `true_boxes`. Omit it.")
+    _require_images(data)
+    backend = load_pose_backend(options, progress)
     if true_boxes:
         evaluation = score_2d(
-            labelled, _predict_in_true_boxes(labelled, loaded, progress), None, split, describe_configuration(options)
+            data, _predict_in_true_boxes(data, backend, progress), None, split, describe_configuration(options)
         )
         return replace(evaluation, ground_truth=(_TRUE_BOXES_NOTE,))
-    detects = labelled.boxes_complete and isinstance(loaded.finder, FullImageModel)
-    detected = _detect_boxes(labelled, loaded, progress) if detects else None
-    return score_2d(
-        labelled, _predict_poses(labelled, options, progress), detected, split, describe_configuration(options)
-    )
+    detects = data.boxes_complete and isinstance(backend.finder, FullImageModel)
+    detections = _detect_boxes(data, backend, progress) if detects else None
+    return score_2d(data, _predict_poses(data, options, progress), detections, split, describe_configuration(options))
 
 
-def _require_images(labelled: Dataset2D) -> None:
-    """Before the work, and all of them: a figure on some would pass for one on the set."""
-    absent = [picture.file for picture in labelled.images if not (labelled.folder / picture.file).is_file()]
-    if absent:
-        example = f", such as {labelled.folder / absent[0]}" if absent[0] else ", as the labels do not name them"
+def _require_images(dataset: Dataset2D) -> None:
+    """Checks for every image in advance, since a result on some could be mistaken for one on all."""
+    missing = [image.file for image in dataset.images if not (dataset.folder / image.file).is_file()]
+    if missing:
+        example = f", such as {dataset.folder / missing[0]}" if missing[0] else ", as the labels do not name them"
         raise InputError(
-            f"{len(absent)} of {labelled.title}'s {len(labelled.images)} pictures are not found{example}. "
-            "Give their folder with --images, or measure saved results."
+            f"{len(missing)} of {dataset.title}'s {len(dataset.images)} images were not found{example}. "
+            "Give their folder with `images`, or evaluate saved results."
         )
 
 
-def _predict_poses(labelled: Dataset2D, options: CaptureOptions, progress: Progress) -> PoseTable:
-    """Photos one by one, and clips through the tracker."""
-    sources, parts = group_by_source(labelled), []
-    for done, places in enumerate(sources.values()):
-        progress("Finding poses", done, len(sources))
-        first = labelled.images[next(iter(places.values()))]
-        path, fps = labelled.folder / first.file, None
+def _predict_poses(dataset: Dataset2D, options: CaptureOptions, progress: Progress) -> PoseTable:
+    """Runs the 2D stage on each photo separately, and on each clip with tracking."""
+    sources, parts = group_by_source(dataset), []
+    for done, image_indices in enumerate(sources.values()):
+        progress("Estimating poses", done, len(sources))
+        first = dataset.images[next(iter(image_indices.values()))]
+        path, fps = dataset.folder / first.file, None
         if first.clip and len(photos := list_images(path.parent)) > 1:
-            path, fps = path.parent, labelled.rate
+            path, fps = path.parent, dataset.rate
             frames = {photo.name: frame for frame, photo in enumerate(photos)}
-            places = {frames[Path(labelled.images[place].file).name]: place for place in places.values()}
+            image_indices = {frames[Path(dataset.images[index].file).name]: index for index in image_indices.values()}
         else:
-            places = {0: next(iter(places.values()))}
+            image_indices = {0: next(iter(image_indices.values()))}
         people = read_view(path, replace(options, fps=fps), no_progress).recording.keypoints
-        parts.append(to_pose_table(list(people), places, labelled.pixel_offset))
+        parts.append(to_pose_table(list(people), image_indices, dataset.pixel_offset))
     return PoseTable.concatenate(parts)
 
 
-def _detect_boxes(labelled: Dataset2D, networks: PoseBackend, progress: Progress) -> PoseTable:
-    """The detector's own boxes, down to scores at which no pose is read."""
+def _detect_boxes(dataset: Dataset2D, backend: PoseBackend, progress: Progress) -> PoseTable:
+    """Returns the detector's boxes, including those that score too low for pose estimation."""
     parts = []
-    for place in range(len(labelled.images)):
-        progress("Finding boxes", place, len(labelled.images))
-        rows = boxes_in(_read_frame(labelled, place), networks)
-        parts.append(PoseTable.create((), [place] * len(rows), boxes=xyxy_to_xywh(rows), scores=rows[:, 4]))
-    return PoseTable.concatenate(parts).translate(labelled.pixel_offset)
+    for index in range(len(dataset.images)):
+        progress("Detecting people", index, len(dataset.images))
+        rows = boxes_in(_read_frame(dataset, index), backend)
+        parts.append(PoseTable.create((), [index] * len(rows), boxes=xyxy_to_xywh(rows), scores=rows[:, 4]))
+    return PoseTable.concatenate(parts).translate(dataset.pixel_offset)
 
 
-def _predict_in_true_boxes(labelled: Dataset2D, networks: PoseBackend, progress: Progress) -> PoseTable:
-    labels, parts = labelled.labels, []
-    wanted = labelled.has_role(LabelRole.PERSON) & labels.confidence.any(axis=1)
+def _predict_in_true_boxes(dataset: Dataset2D, backend: PoseBackend, progress: Progress) -> PoseTable:
+    """Runs the pose model in each labelled person's bounding box."""
+    labels, parts = dataset.labels, []
+    wanted = dataset.has_role(LabelRole.PERSON) & labels.confidence.any(axis=1)
     corners = xywh_to_xyxy(labels.boxes)
     for row in np.flatnonzero(wanted & np.isnan(corners[:, 0])):
         corners[row] = geometry.box_around_keypoints(labels.points[row])
-    for place, rows in labels.rows_by_image().items():
-        progress("Reading poses", place, len(labelled.images))
+    for index, rows in labels.rows_by_image().items():
+        progress("Estimating poses", index, len(dataset.images))
         rows = rows[wanted[rows]]
-        people = (
-            keypoints_in(_read_frame(labelled, place), networks, corners[rows] - labelled.pixel_offset)
-            if len(rows)
-            else []
-        )
+        if not len(rows):
+            continue
+        people = keypoints_in(_read_frame(dataset, index), backend, corners[rows] - dataset.pixel_offset)
         for row, person in zip(rows, people, strict=True):
             if person is not None:
-                pose = to_pose_table([person], {0: place}, labelled.pixel_offset)
+                pose = to_pose_table([person], {0: index}, dataset.pixel_offset)
                 parts.append(replace(pose, label_rows=np.array([row]), track_ids=np.array([NO_ID])))
     return PoseTable.concatenate(parts)
 
 
-def _read_frame(labelled: Dataset2D, place: int) -> Frame:
-    return Frame.from_rgb(read_image(labelled.folder / labelled.images[place].file), 0, 0.0)
+def _read_frame(dataset: Dataset2D, index: int) -> Frame:
+    return Frame.from_rgb(read_image(dataset.folder / dataset.images[index].file), 0, 0.0)

@@ -1,4 +1,4 @@
-"""`kinetrace eval 3d`: a lifter, the whole product, or saved results, against a set's 3D truth."""
+"""`kinetrace eval 3d`: evaluates a lifter, the full pipeline or saved results against 3D ground truth."""
 
 import math
 import zlib
@@ -52,35 +52,36 @@ def evaluate_3d(
     progress: Progress = no_progress,
     **networks: Unpack[EvaluatedNetworkOptions],
 ) -> Evaluation:
-    """Measures saved `results`, or else a lifter, or the whole product. See docs/evaluation.md.
+    """Evaluates saved `results`, a lifter, or the full pipeline. See docs/evaluation.md.
 
     Args:
-        dataset: the folder of a set in `kinetrace.evaluate.sets3d.SETS`.
-        results: an .npz of arrays by sequence, or a folder of captures or motion files.
-        name: which set it is, if its files do not tell.
-        lifter: a file from `kinetrace train lifter`, or an `OwnLifter`, in place of the shipped one.
-        detections: an .npz of 2D keypoints by sequence, to lift in place of the set's true ones.
-        noise: pixels of seeded noise to add to the 2D, as a standard deviation along each axis.
-        flip: whether the lifter's result is averaged with that of the mirror image.
-        videos: run the whole product on the set's videos, with the `quality`, `model` and the like of
-            `kinetrace.capture`. Any of those implies it, and so does a set with no 2D truth.
-        vertices, true_vertices: .npz files of meshes by sequence, in the axes of `results`, for MPVE.
+        dataset: the folder of a dataset in `kinetrace.evaluate.sets3d.SETS`.
+        results: an .npz with an array for each sequence, or a folder of captures or motion files.
+        name: the dataset's name, if it cannot be recognised from its files.
+        lifter: a file from `kinetrace train lifter`, or an `OwnLifter`, to use instead of the shipped lifter.
+        detections: an .npz of 2D keypoints for each sequence, to lift instead of the ground-truth keypoints.
+        noise: the standard deviation along each axis, in pixels, of seeded noise added to the 2D keypoints.
+        flip: whether to average the lifter's output with that for the mirrored input.
+        videos: run the full pipeline on the dataset's videos. It is implied by `quality`, `model` and the other network
+            options of `kinetrace.capture`, and by a dataset with no 2D ground truth.
+        vertices, true_vertices: .npz files with a mesh for each sequence, in the coordinates of `results`, for MPVE.
 
     Raises:
-        InputError: the set, the results or an option cannot be used.
+        InputError: the dataset, the results or an option cannot be used.
     """
     path, options = Path(dataset), CaptureOptions.from_keywords(lifter=lifter, **networks)
     if not (math.isfinite(noise) and noise >= 0):
-        raise InputError(f"--noise is in pixels, from 0; got {noise:g}.")
+        raise InputError(f"`noise` is in pixels, and must be at least 0; got {noise:g}.")
     if (vertices is None) != (true_vertices is None) or (vertices and not results):
-        raise InputError("MPVE needs all of: results, for the pelvis; --vertices; and --true-vertices.")
-    protocol, lifting = find_protocol(path, name), {"detections": detections, "noise": noise, "no-flip": not flip}
+        raise InputError("MPVE needs `vertices`, `true_vertices`, and saved results for the pelvis. Give all three.")
+    protocol = find_protocol(path, name)
+    lifter_options = {"detections": detections, "noise": noise, "flip=False": not flip}
     if results is not None:
         reject_options(
-            "saved results", {"lifter": lifter, "videos": videos, **lifting, **changed_network_options(options)}
+            "saved results", {"lifter": lifter, "videos": videos, **lifter_options, **changed_network_options(options)}
         )
     elif videos := videos or bool(changed_network_options(options)) or not (protocol.has_2d_truth or detections):
-        reject_options("the set's videos", lifting)
+        reject_options("the dataset's videos", lifter_options)
 
     sequences = read_set(path, split, name)
     source: _EstimateSource
@@ -96,17 +97,20 @@ def evaluate_3d(
 
 
 class _EstimateSource(ABC):
-    """Gives an estimate of each labelled person of a shot, and keeps account of how it came by them."""
+    """Provides predictions for one video at a time, and records how the ground truth helped them."""
 
     def __init__(self, protocol: DatasetProtocol, measured: str) -> None:
         self.protocol, self.measured = protocol, measured
-        self.ground_truth, self.notes, self.voxelpose = dict[str, None](), list[str](), VoxelPoseScorer()
+        self.ground_truth: dict[str, None] = {}  # An ordered set of sentences.
+        self.notes: list[str] = []
+        self.voxelpose = VoxelPoseScorer()
 
     @abstractmethod
-    def estimate(self, people: list[Sequence3D]) -> list[PoseEstimate3D | None]: ...
+    def estimate(self, people: list[Sequence3D]) -> list[PoseEstimate3D | None]:
+        """Returns a prediction, or None, for each labelled person of one video."""
 
     def _assign(self, people: list[Sequence3D], estimates: list[PoseEstimate3D]) -> list[PoseEstimate3D | None]:
-        """Person 1, or in a crowd whoever fits each label."""
+        """Picks the first predicted person or, in a multi-person dataset, the best match for each label."""
         if not self.protocol.multi_person:
             return [estimates[0] if estimates else None]
         self.ground_truth[MATCHING_NOTE] = None
@@ -114,6 +118,8 @@ class _EstimateSource(ABC):
 
 
 class _LifterSource(_EstimateSource):
+    """Lifts ground-truth keypoints or saved detections to 3D."""
+
     def __init__(
         self,
         protocol: DatasetProtocol,
@@ -122,18 +128,17 @@ class _LifterSource(_EstimateSource):
         noise: float,
         flip: bool,
     ) -> None:
-        taken = "saved 2D detections" if detections else "true 2D"
-        how = f"{f', with {noise:g} px of noise' if noise else ''}{'' if flip else ', with no flip'}"
-        super().__init__(protocol, f"{lifter or 'the shipped lifter'}, from {taken}{how}")
-        self._lifter, self._detections, self._noise, self._flip = (
-            Lifter(lifter or DEFAULT_WEIGHTS),
-            detections,
-            noise,
-            flip,
-        )
-        self.ground_truth[f"The lifter is given the set's camera{'' if detections else ' and true 2D joints'}."] = None
+        inputs = "saved 2D detections" if detections else "true 2D"
+        variant = f"{f', with {noise:g} px of noise' if noise else ''}{'' if flip else ', with no flip'}"
+        super().__init__(protocol, f"{lifter or 'the shipped lifter'}, from {inputs}{variant}")
+        self._lifter = Lifter(lifter or DEFAULT_WEIGHTS)
+        self._detections = detections
+        self._noise = noise
+        self._flip = flip
+        given = "camera" if detections else "camera and true 2D keypoints"
+        self.ground_truth[f"The lifter is given the dataset's {given}."] = None
         if lifter is None:
-            self.notes.append("The shipped lifter's body has a standard size, which N-MPJPE and PA-MPJPE allow for.")
+            self.notes.append("The shipped lifter predicts a body of standard size; N-MPJPE and PA-MPJPE ignore scale.")
 
     def estimate(self, people: list[Sequence3D]) -> list[PoseEstimate3D | None]:
         return [self._lift(person) for person in people]
@@ -146,21 +151,25 @@ class _LifterSource(_EstimateSource):
         if np.isnan(pixels).any():
             pixels = interpolate_gaps(pixels, person.times)
             pixels = np.where(np.isnan(pixels), np.nanmean(pixels, axis=1, keepdims=True), pixels)
-        rng = np.random.default_rng(zlib.crc32(person.name.encode()))  # the same, whatever else is in the split
+        rng = np.random.default_rng(zlib.crc32(person.name.encode()))  # Independent of the rest of the split.
         pixels = add_pixel_noise(pixels, person.rate, self._noise, rng)
         lifted, positions = self._lifter.lift_sequence(skeleton, pixels, person.times, person.camera, flip=self._flip)
-        placing = ReferenceFrame.ABSOLUTE if lifted.joints == ("pelvis",) else ReferenceFrame.ROOT_RELATIVE
-        return PoseEstimate3D(lifted.joints, person.frames, positions, placing)
+        reference = ReferenceFrame.ABSOLUTE if lifted.joints == ("pelvis",) else ReferenceFrame.ROOT_RELATIVE
+        return PoseEstimate3D(lifted.joints, person.frames, positions, reference)
 
 
 class _VideoSource(_EstimateSource):
+    """Runs the single-view pipeline on the dataset's videos."""
+
     def __init__(self, protocol: DatasetProtocol, sequences: list[Sequence3D], options: CaptureOptions) -> None:
         super().__init__(protocol, describe_configuration(options))
         self._options = options
         for sequence in sequences:
             if sequence.video is None or not sequence.video.exists():
                 where = f" It should be {sequence.video}." if sequence.video else ""
-                raise InputError(f"{protocol.title} has no video of {sequence.name} here.{where} Measure a lifter.")
+                raise InputError(
+                    f"{protocol.title} has no video of {sequence.name} here.{where} Evaluate a lifter instead."
+                )
 
     def estimate(self, people: list[Sequence3D]) -> list[PoseEstimate3D | None]:
         first = people[0]
@@ -170,23 +179,25 @@ class _VideoSource(_EstimateSource):
 
 
 class _SavedSource(_EstimateSource):
+    """Looks up saved results by sequence, then by video, then by scene."""
+
     def __init__(self, protocol: DatasetProtocol, sequences: list[Sequence3D], path: Path) -> None:
         super().__init__(protocol, str(path))
         self._saved = (SavedArrays if is_array_archive(path) else SavedCaptures)(path, protocol, sequences)
-        self._takes: set[str] = set()
+        self._scored_scenes: set[str] = set()
         self.notes.append(SAVED_RESULTS_NOTE)
 
     def estimate(self, people: list[Sequence3D]) -> list[PoseEstimate3D | None]:
-        first, answers = people[0], [self._saved.person_estimate(person) for person in people]
-        if any(answers):
-            return answers
+        first, estimates = people[0], [self._saved.person_estimate(person) for person in people]
+        if any(estimates):
+            return estimates
         if (in_view := self._saved.video_estimates(first)) is not None:
             return self._assign(people, in_view)
         in_world = self._saved.scene_estimates(first) or []
-        if self.protocol.multi_person and first.take not in self._takes:
-            self._takes.add(first.take)
+        if self.protocol.multi_person and first.take not in self._scored_scenes:
+            self._scored_scenes.add(first.take)
             self.voxelpose.add(people, in_world)
-        return self._assign(people, in_world) if in_world else answers
+        return self._assign(people, in_world) if in_world else estimates
 
 
 def _score_source(
@@ -197,19 +208,23 @@ def _score_source(
     meshes: list[SavedArrays],
     progress: Progress,
 ) -> Evaluation:
-    shots, scorer = defaultdict(list), PoseScorer3D(protocol, sequences, source.measured)
+    videos, scorer = defaultdict(list), PoseScorer3D(protocol, sequences, source.measured)
     for sequence in sequences:
-        shots[sequence.shot].append(sequence)
-    for done, people in enumerate(shots.values()):
-        progress("Measuring", done, len(shots))
+        videos[sequence.shot].append(sequence)
+    for done, people in enumerate(videos.values()):
+        progress("Evaluating", done, len(videos))
         for person, estimate in zip(people, source.estimate(people), strict=True):
             scorer.add(person, estimate, _vertex_errors(meshes, person, estimate) if meshes else None)
-    helped = [*source.ground_truth, *["For 3DPCK, bones are given their true lengths."] * bool(protocol.rescaled_bones)]
-    return scorer.evaluation(split, helped, source.notes, source.voxelpose.metrics(), VoxelPoseScorer.METHOD)
+    ground_truth = list(source.ground_truth)
+    if protocol.rescaled_bones:
+        ground_truth.append("For 3DPCK, bones are given their true lengths.")
+    return scorer.evaluation(split, ground_truth, source.notes, source.voxelpose.metrics(), VoxelPoseScorer.METHOD)
 
 
 def _vertex_errors(meshes: list[SavedArrays], person: Sequence3D, estimate: PoseEstimate3D | None) -> np.ndarray:
     joints = tuple(joint for joint in person.skeleton.joints if estimate is None or joint in estimate.joints)
     truth = select_joints(person.positions, person.skeleton.joints, joints)
-    ours = np.nan * truth if estimate is None else select_joints(estimate.at(person.frames), estimate.joints, joints)
-    return meshes[0].vertex_errors(meshes[1], person, root_position(ours, joints), root_position(truth, joints))
+    predicted = (
+        np.nan * truth if estimate is None else select_joints(estimate.at(person.frames), estimate.joints, joints)
+    )
+    return meshes[0].vertex_errors(meshes[1], person, root_position(predicted, joints), root_position(truth, joints))

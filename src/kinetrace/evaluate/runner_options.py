@@ -8,7 +8,7 @@ from kinetrace.core.errors import InputError
 from kinetrace.core.options import ColourOrder, Decoder, Device, PathLike, Quality
 from kinetrace.pipeline.options import CaptureOptions
 
-SAVED_RESULTS_NOTE = "How the results were made, and whether ground truth helped, is not known here."
+SAVED_RESULTS_NOTE = "It is not known how the saved results were made, or whether ground truth was used."
 
 
 class EvaluatedNetworkOptions(TypedDict, total=False):
@@ -24,21 +24,22 @@ class EvaluatedNetworkOptions(TypedDict, total=False):
 
 
 def changed_network_options(options: CaptureOptions) -> dict[str, str]:
-    """Those of `EvaluatedNetworkOptions` that are not at their defaults, as the command names them."""
+    """Returns the network options that differ from their defaults."""
     changed = (
         name
         for name in EvaluatedNetworkOptions.__annotations__
         if getattr(options, name) != getattr(CaptureOptions, name)
     )
-    return {name.replace("_", "-"): str(getattr(options, name)) for name in changed}
+    return {name: str(getattr(options, name)) for name in changed}
 
 
 def describe_configuration(options: CaptureOptions) -> str:
+    """Describes the evaluated configuration, for `Evaluation.measured`."""
     chosen = {"quality": options.quality, **changed_network_options(options), "lifter": options.lifter}
-    return "kinetrace, " + ", ".join(f"{name} {value}" for name, value in chosen.items() if value)
+    return "kinetrace, " + ", ".join(f"{name.replace('_', '-')} {value}" for name, value in chosen.items() if value)
 
 
 def reject_options(source: str, options: Mapping[str, object]) -> None:
-    """An option that would do nothing would leave the user believing that it had been measured."""
-    if given := [f"--{name}" for name, value in options.items() if value]:
-        raise InputError(f"{' and '.join(given)} cannot be used with {source}. Leave one or the other out.")
+    """Rejects options that do not apply to `source`, since the user would otherwise believe they were evaluated."""
+    if given := [f"`{name}`" for name, value in options.items() if value]:
+        raise InputError(f"{' and '.join(given)} cannot be used with {source}. Omit one or the other.")

@@ -1,4 +1,4 @@
-"""Captures and motion files, as predictions for a 3D set."""
+"""Reads captures and motion files as predictions for a 3D dataset."""
 
 import zipfile
 from dataclasses import replace
@@ -18,7 +18,7 @@ _RESULT_PATTERNS = (capture_npz.FILENAME, "joints3d.csv", "*.trc", "*.c3d", "*.b
 
 
 def is_array_archive(path: Path) -> bool:
-    """Whether this is an .npz that is no capture."""
+    """Returns whether the path is an .npz file other than a capture."""
     with translate_read_errors(path, "results", "Check the name and the folder."):
         path.stat()
         if path.suffix.lower() != ".npz":
@@ -27,37 +27,43 @@ def is_array_archive(path: Path) -> bool:
             return "format_version.npy" not in archive.namelist()
 
 
+def _is_from_camera(video: str, camera_name: str) -> bool:
+    """Returns whether the last words of a video's name are the camera's name."""
+    return f"_{normalise_name(Path(video).stem)}".endswith(f"_{normalise_name(camera_name)}")
+
+
 def capture_estimates(capture: CaptureData, view: int = 0) -> list[PoseEstimate3D]:
-    """Its people in order, from the camera of one of its views."""
+    """Converts a capture's people, in order, to the camera coordinates of one of its views."""
     camera, estimates = capture.views[view].camera, []
     for person in capture.people:
-        motion, seen = person.motion, person.views[view]
+        motion, keypoints = person.motion, person.views[view]
         estimate = PoseEstimate3D(motion.skeleton.joints, motion.frames, motion.positions, ReferenceFrame.ARBITRARY)
         if camera is not None:
-            pixels = select_joints(seen.points, seen.skeleton.joints, estimate.joints)
-            pixels = replace(estimate, frames=seen.frames).at(motion.frames, pixels)
-            placing = (
+            pixels = select_joints(keypoints.points, keypoints.skeleton.joints, estimate.joints)
+            pixels = replace(estimate, frames=keypoints.frames).at(motion.frames, pixels)
+            reference = (
                 ReferenceFrame.ROOT_RELATIVE if camera.assumed or motion.origin == "pelvis" else ReferenceFrame.ABSOLUTE
             )
-            estimate = replace(estimate.to_camera(camera), reference=placing, pixels=pixels)
+            estimate = replace(estimate.to_camera(camera), reference=reference, pixels=pixels)
         estimates.append(estimate)
     return estimates
 
 
 class SavedCaptures:
-    """What `kinetrace run` wrote for each video, or `kinetrace fuse` for each scene, in a folder so named."""
+    """A folder with the output of `kinetrace run` for each video, or of `kinetrace fuse` for each scene.
+
+    It has the same lookup methods as `SavedArrays`.
+    """
 
     def __init__(self, path: Path, protocol: DatasetProtocol, sequences: list[Sequence3D]) -> None:
         names = {name for sequence in sequences for name in (sequence.shot, sequence.take) if name}
-        self._files, self._protocol, self._sequences = (
-            find_result_files(path, names, _RESULT_PATTERNS),
-            protocol,
-            sequences,
-        )
+        self._files = find_result_files(path, names, _RESULT_PATTERNS)
+        self._protocol = protocol
+        self._sequences = sequences
         if not self._files:
             raise InputError(
-                f"{path}: no capture or motion file here is named for a video of this split, as "
-                f"{sequences[0].shot}/{capture_npz.FILENAME} would be. Check --split, or rename the folders."
+                f"{path}: no capture or motion file here is named after a video of this split, such as "
+                f"{sequences[0].shot}/{capture_npz.FILENAME}. Check `split`, or rename the folders."
             )
 
     def person_estimate(self, sequence: Sequence3D) -> PoseEstimate3D | None:
@@ -68,21 +74,25 @@ class SavedCaptures:
         return None if file is None else self._read(file)
 
     def scene_estimates(self, sequence: Sequence3D) -> list[PoseEstimate3D] | None:
-        """The capture's world need not be the set's, so a camera that both know takes one to the other."""
+        """Returns everyone in this sequence's scene, in its camera's coordinates.
+
+        The capture's world frame may differ from the dataset's, so a camera that both contain relates the two.
+        """
         file = self._files.get(sequence.take)
         if file is None or file.suffix.lower() != ".npz":
             return None if file is None else self._read(file)
         capture = capture_npz.read(file)
         for other in (other for other in self._sequences if other.take == sequence.take):
-            for number, view in enumerate(capture.views):
-                if view.used and f"_{normalise_name(Path(view.source).stem)}".endswith(
-                    f"_{normalise_name(other.view)}"
-                ):
-                    turn = sequence.placed.rotation @ other.placed.rotation.T
-                    shift = sequence.placed.translation - turn @ other.placed.translation
-                    onward = replace(sequence.placed, rotation=turn, translation=shift)
-                    return [replace(e.to_camera(onward), pixels=None) for e in capture_estimates(capture, number)]
-        raise InputError(f"{file}: none of its videos is named for a camera of the set, such as {sequence.view}.")
+            for index, view in enumerate(capture.views):
+                if view.used and _is_from_camera(view.source, other.view):
+                    rotation = sequence.placed.rotation @ other.placed.rotation.T
+                    translation = sequence.placed.translation - rotation @ other.placed.translation
+                    relative_camera = replace(sequence.placed, rotation=rotation, translation=translation)
+                    return [
+                        replace(estimate.to_camera(relative_camera), pixels=None)
+                        for estimate in capture_estimates(capture, index)
+                    ]
+        raise InputError(f"{file}: none of its videos is named after a dataset camera, such as {sequence.view}.")
 
     def _read(self, file: Path) -> list[PoseEstimate3D]:
         if file.suffix.lower() == ".npz":
@@ -90,10 +100,9 @@ class SavedCaptures:
         else:
             motions = select_motions(readers.read(file), "all").values()
             estimates = [
-                PoseEstimate3D(m.skeleton.joints, m.frames, m.positions, ReferenceFrame.ARBITRARY) for m in motions
+                PoseEstimate3D(motion.skeleton.joints, motion.frames, motion.positions, ReferenceFrame.ARBITRARY)
+                for motion in motions
             ]
         if self._protocol.multi_person and any(estimate.pixels is None for estimate in estimates):
-            raise InputError(
-                f"{file}: it has no 2D to tell which labelled person is whom. Give {capture_npz.FILENAME}."
-            )
+            raise InputError(f"{file}: it has no 2D keypoints to match people to labels. Give {capture_npz.FILENAME}.")
         return estimates

@@ -1,17 +1,19 @@
-"""The weights and samples that are fetched on first use, and where their makers publish them."""
+"""The weights and samples that are downloaded on first use, and where their authors publish them."""
 
 from dataclasses import dataclass
 
 from kinetrace.models.sources import AssetSource, NpmMember, Url, WheelMember, ZipMember
 
 _MEDIAPIPE_ASSETS_URL = "https://storage.googleapis.com/mediapipe-assets"
-_MEDIAPIPE_WHEEL = "mediapipe==0.10.21"  # the last one that holds weights
+_MEDIAPIPE_WHEEL = "mediapipe==0.10.21"  # The last release that includes the weights.
 _MEDIAPIPE_NPM = "@mediapipe/pose@0.5.1675469404"
 _BLAZEPOSE_CREDIT = "BlazePose, by Google; Apache-2.0"
 
 
 @dataclass(frozen=True)
 class Asset:
+    """A file with a known checksum, and the sources to try for it, in order."""
+
     name: str
     filename: str
     sha256: str
@@ -22,7 +24,7 @@ class Asset:
 
 @dataclass(frozen=True)
 class HubRepository:
-    """On Hugging Face. `sha256` is that of its weights, where it is known."""
+    """A model on Hugging Face. `sha256` is the checksum of its weights, if it is known."""
 
     name: str
     address: str
@@ -35,7 +37,7 @@ BLAZEPOSE_DETECTOR = Asset(
     "blazepose-detector",
     "pose_detection.tflite",
     "9ba9dd3d42efaaba86b4ff0122b06f29c4122e756b329d89dca1e297fd8f866c",
-    "finds people",
+    "person detection",
     _BLAZEPOSE_CREDIT,
     (
         WheelMember(_MEDIAPIPE_WHEEL, "mediapipe/modules/pose_detection/pose_detection.tflite"),
@@ -103,18 +105,18 @@ def _mmpose(name: str, purpose: str, archive: str, sha256: str) -> Asset:
 
 
 _OPTIONAL_MODELS: tuple[Asset | HubRepository, ...] = (
-    _yolox("nano", "--detector: the quickest", "c789161ed43c8269fcd4e67c67eeeb4e80c622da2eb296a20bc6007bd18a0b7d"),
+    _yolox("nano", "--detector: the fastest", "c789161ed43c8269fcd4e67c67eeeb4e80c622da2eb296a20bc6007bd18a0b7d"),
     _yolox("s", "--detector: for crowds", "c5c2d13e59ae883e6af3b45daea64af4833a4951c92d116ec270d9ddbe998063"),
     _mmpose(
         "yolox-m",
-        "--detector: trained on people alone",
+        "--detector: trained on people only",
         "rtmposev1/onnx_sdk/yolox_m_8xb8-300e_humanart-c2c7a14a",
         "3dea6513388889f0fff4b77bf7a26013600321b9eb9ceb0e9a400a82572f5f23",
     ),
     HubRepository(
         "detr",
         "facebook/detr-resnet-50",
-        "--detector: thorough and slow",
+        "--detector: high recall, but slow",
         "DETR, by Facebook AI; Apache-2.0",
         "830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81",
     ),
@@ -157,4 +159,4 @@ _OPTIONAL_MODELS: tuple[Asset | HubRepository, ...] = (
         "ViTPose, by Xu et al.; Apache-2.0",
     ),
 )
-OPTIONAL_MODELS = {entry.name: entry for entry in _OPTIONAL_MODELS}  # fetched only when named
+OPTIONAL_MODELS = {entry.name: entry for entry in _OPTIONAL_MODELS}  # Downloaded only on request.

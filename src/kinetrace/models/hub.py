@@ -1,4 +1,4 @@
-"""Models from Hugging Face. Only settings, safetensors and ONNX files are read: never code, nor a pickle."""
+"""Models from Hugging Face. Only configuration, safetensors and ONNX files are read, never code or pickles."""
 
 import importlib
 import json
@@ -13,38 +13,41 @@ from kinetrace.core.files import combined_sha256, file_sha256
 from kinetrace.core.options import Progress, no_progress
 from kinetrace.models import store
 
-NAME_PATTERN = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?::(\w[\w./-]*\.onnx))?")  # a repository, and perhaps a file of it
-_CONVERTIBLE_TYPES = ("detr", "vitpose")  # as `model_type` has them
+NAME_PATTERN = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?::(\w[\w./-]*\.onnx))?")  # A repository, and optionally a file.
+_CONVERTIBLE_TYPES = ("detr", "vitpose")  # Values of `model_type`, and modules of `conversion`.
 _CONFIG, _WEIGHTS, _DEFAULT_ONNX_FILES = "config.json", "model.safetensors", ("model.onnx", "onnx/model.onnx")
 _EXPECTED_FILES = f"{' or '.join(_DEFAULT_ONNX_FILES)}, or the {_CONFIG} and {_WEIGHTS} of DETR or ViTPose"
 
 
 def find(name: str) -> Path | None:
-    """The ONNX file of a name that has been fetched before."""
+    """Returns the ONNX file of a model that was downloaded earlier."""
     return next((path for folder in store.search_folders() if (path := folder / _filename(name)).is_file()), None)
 
 
 def fetch(name: str, progress: Progress = no_progress, sha256: str | None = None) -> Path:
-    """The ONNX file of `owner/repository`, or of `owner/repository:file.onnx`. `sha256` is that of its weights."""
+    """Returns the ONNX file of `owner/repository` or `owner/repository:file.onnx`, downloading it if necessary.
+
+    `sha256` is the expected checksum of its safetensors weights.
+    """
     if path := find(name):
         return path
     extras.require("hub", f"{name}: a model from Hugging Face")
-    from huggingface_hub import errors, hf_hub_download  # slow to import
+    from huggingface_hub import errors, hf_hub_download  # It is slow to import.
 
     disable_telemetry()
     repository, _, chosen = name.partition(":")
-    silence = _connection_error(repository)
+    connection_error = _connection_error(repository)
 
     def get(file: str) -> Path | None:
         try:
-            path = Path(hf_hub_download(repository, file, local_files_only=bool(silence)))
+            path = Path(hf_hub_download(repository, file, local_files_only=bool(connection_error)))
         except errors.RemoteEntryNotFoundError:
             return None
         except (OSError, ValueError) as error:
-            cause = str(silence or error.__cause__ or error).strip().partition("\n")[0][:200]
+            cause = str(connection_error or error.__cause__ or error).strip().partition("\n")[0][:200]
             raise ModelError(
                 f"{name}: there is no such file, and Hugging Face did not serve it ({cause}). Check the name.\n"
-                f"With no network here, {_filename(name)} must be brought. {store.offline_hint([name])}"
+                f"Without a network, {_filename(name)} must be copied here. {store.offline_hint([name])}"
             ) from error
         if sha256 and file == _WEIGHTS and file_sha256(path) != sha256:
             raise ModelError(f"{name}: {path} has the wrong checksum. Delete it and try again.")
@@ -57,13 +60,13 @@ def fetch(name: str, progress: Progress = no_progress, sha256: str | None = None
 
 
 def onnx_from_folder(folder: Path) -> Path:
-    """The ONNX file of a repository that is on disk."""
+    """Returns the ONNX file of a local copy of a repository, converting its weights if necessary."""
 
     def get(file: str) -> Path | None:
         return folder / file if (folder / file).is_file() else None
 
-    if ready := next(filter(None, map(get, _DEFAULT_ONNX_FILES)), None):
-        return ready
+    if onnx_file := next(filter(None, map(get, _DEFAULT_ONNX_FILES)), None):
+        return onnx_file
     digest = combined_sha256(list(filter(None, map(get, (_CONFIG, _WEIGHTS)))))
     target = store.cache_folder() / "rebuilt" / digest[:32] / f"{folder.resolve().name}.onnx"
     if target.is_file():
@@ -73,22 +76,22 @@ def onnx_from_folder(folder: Path) -> Path:
 
 
 def disable_telemetry() -> None:
-    """Before any request to the hub."""
+    """Turns off the hub client's telemetry. Call it before any request."""
     from huggingface_hub import constants
 
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # for its compiled downloader
-    constants.HF_HUB_DISABLE_TELEMETRY = True  # the variable is read at import, which a caller may have done
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # For its native downloader.
+    constants.HF_HUB_DISABLE_TELEMETRY = True  # The variable is read on import, which may have happened already.
 
 
 def _connection_error(repository: str) -> str | None:
-    """Why the hub does not answer, if it does not. Asked once, since a download would try again for minutes."""
+    """Returns why the hub is unreachable, or None. It asks once, whereas a download retries for minutes."""
     from huggingface_hub import constants, errors, get_hf_file_metadata, hf_hub_url
 
     try:
         get_hf_file_metadata(hf_hub_url(repository, _CONFIG), timeout=constants.HF_HUB_ETAG_TIMEOUT)
     except errors.HfHubHTTPError as error:
         return None if error.response.status_code < 500 else repr(error)
-    except Exception as error:  # those of its HTTP client, which has changed between its versions
+    except Exception as error:  # The exception types depend on its HTTP client, which varies between versions.
         return repr(error)
     return None
 

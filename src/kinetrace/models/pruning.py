@@ -1,4 +1,4 @@
-"""Takes work out of BlazePose's landmark networks before they are compiled."""
+"""Graph pruning for BlazePose's landmark networks: removes idle channels, and can narrow the input."""
 
 import functools
 import json
@@ -11,22 +11,23 @@ import numpy as np
 
 from kinetrace.models.runtimes.openvino_import import ov
 
-# By a network's sha256, two masks for each of its `prunable_blocks`. `python -m benchmarks.idle_channels` writes it.
+# For each network's sha256, two masks for each prunable block. `python -m benchmarks.idle_channels` writes it.
 IDLE_CHANNELS_FILE = Path(__file__).with_name("idle_channels.json")
-LANDMARK_OUTPUTS = ("Identity", "Identity_1", "Identity_3")  # landmarks, presence, heatmaps; no segmentation
-_INPUT_SIZE_PX, _HEAD_MAP_SIZE = (
-    256,
-    8,
-)  # the pixels along a side of the input, and the cells of the map that the head reads
-_SIMD_CHANNELS = 16  # a processor's vectors hold this many channels, and a part of one costs as much as the whole
+LANDMARK_OUTPUTS = ("Identity", "Identity_1", "Identity_3")  # Landmarks, presence and heatmaps, but no segmentation.
+# The sides of the input, and of the feature map that the head reads.
+_INPUT_SIZE_PX = 256
+_HEAD_MAP_SIZE = 8
+_SIMD_CHANNELS = 16  # A partly filled SIMD vector costs as much as a full one.
 
 
 @dataclass(frozen=True)
 class PruningPlan:
-    """
+    """The changes to make to one network before it is compiled.
+
     Attributes:
-        width: of the input, a multiple of 64.
-        idle_masks: for each block in hexadecimal, the channels that get no input, and those that give no output.
+        width: the input width in pixels, a multiple of 64.
+        idle_masks: two hexadecimal bit masks for each block: the channels whose input to the depthwise convolution is
+            always zero, and those whose output from it is.
     """
 
     width: int
@@ -34,7 +35,7 @@ class PruningPlan:
 
     @classmethod
     def for_network(cls, sha256: str, width: int) -> "PruningPlan":
-        return cls(width, tuple((unfed, silent) for unfed, silent in _load_idle_channels().get(sha256, ())))
+        return cls(width, tuple((no_input, no_output) for no_input, no_output in _load_idle_channels().get(sha256, ())))
 
     def apply(self, model: ov.Model) -> None:
         for block, masks in zip(list(prunable_blocks(model)), self.idle_masks, strict=bool(self.idle_masks)):
@@ -45,14 +46,14 @@ class PruningPlan:
 
 
 class ConvNodes(NamedTuple):
-    """A convolution, and the addition of its bias."""
+    """A convolution node, and the node that adds its bias."""
 
     weights: ov.Node
     bias: ov.Node
 
 
 class InvertedResidualNodes(NamedTuple):
-    """MobileNetV2's: widen the channels, filter each by itself, and narrow them again. Two clamps lie between."""
+    """The nodes of a MobileNetV2 block: three convolutions, with ReLU6 activations between them."""
 
     expansion: ConvNodes
     expansion_activation: ov.Node
@@ -62,11 +63,11 @@ class InvertedResidualNodes(NamedTuple):
 
 
 def prunable_blocks(model: ov.Model) -> Iterator[InvertedResidualNodes]:
-    """Those whose wide channels nothing else reads."""
+    """Yields the inverted residual blocks whose expanded channels no other node reads."""
     for node in model.get_ordered_ops():
         chain = [node]
-        while len(chain) < len(InvertedResidualNodes._fields) + 3 and (reader := _only_consumer(chain[-1])):
-            chain.append(reader)
+        while len(chain) < len(InvertedResidualNodes._fields) + 3 and (consumer := _only_consumer(chain[-1])):
+            chain.append(consumer)
         kinds = " ".join(link.get_type_name() for link in chain)
         if kinds == "Convolution Add Clamp GroupConvolution Add Clamp Convolution Add":
             yield InvertedResidualNodes(
@@ -75,10 +76,10 @@ def prunable_blocks(model: ov.Model) -> Iterator[InvertedResidualNodes]:
 
 
 def _only_consumer(node: ov.Node) -> ov.Node | None:
-    readers = [port.get_node() for output in node.outputs() for port in output.get_target_inputs()]
-    if len(readers) != 1:
+    consumers = [port.get_node() for output in node.outputs() for port in output.get_target_inputs()]
+    if len(consumers) != 1:
         return None
-    return _only_consumer(readers[0]) if readers[0].get_type_name() == "Pad" else readers[0]
+    return _only_consumer(consumers[0]) if consumers[0].get_type_name() == "Pad" else consumers[0]
 
 
 @functools.cache
@@ -86,29 +87,33 @@ def _load_idle_channels() -> dict[str, list[list[str]]]:
     return json.loads(IDLE_CHANNELS_FILE.read_bytes())
 
 
-def _drop_channels(block: InvertedResidualNodes, unfed: np.ndarray, silent: np.ndarray) -> None:
-    """Training switched many channels off for good. What one with no input still adds becomes part of a bias."""
-    offsets, mix = _get_constant(block.depthwise.bias).ravel(), _get_constant(block.projection.weights)
-    unfed, silent = unfed[: len(offsets)], silent[: len(offsets)]
-    order = np.argsort(unfed | silent, kind="stable")
-    kept, dropped = np.split(order, [-(-np.count_nonzero(~(unfed | silent)) // _SIMD_CHANNELS) * _SIMD_CHANNELS])
-    constant = mix[:, dropped, 0, 0] @ (offsets.clip(0, 6) * unfed)[dropped]
+def _drop_channels(block: InvertedResidualNodes, no_input: np.ndarray, no_output: np.ndarray) -> None:
+    """Removes channels that training left permanently inactive.
+
+    A channel with no input still has a constant output, which is folded into the projection's bias.
+    """
+    depthwise_bias = _get_constant(block.depthwise.bias).ravel()
+    projection_weights = _get_constant(block.projection.weights)
+    no_input, no_output = no_input[: len(depthwise_bias)], no_output[: len(depthwise_bias)]
+    order = np.argsort(no_input | no_output, kind="stable")
+    kept, dropped = np.split(order, [-(-np.count_nonzero(~(no_input | no_output)) // _SIMD_CHANNELS) * _SIMD_CHANNELS])
+    constant = projection_weights[:, dropped, 0, 0] @ (depthwise_bias.clip(0, 6) * no_input)[dropped]
     _set_constant(block.projection.bias, _get_constant(block.projection.bias) + constant[:, None, None])
-    _set_constant(block.projection.weights, mix[:, kept])
+    _set_constant(block.projection.weights, projection_weights[:, kept])
     for layer in (block.expansion, block.depthwise):
         _set_constant(layer.weights, _get_constant(layer.weights)[kept])
         _set_constant(layer.bias, _get_constant(layer.bias)[:, kept])
 
 
 def _get_constant(node: ov.Node) -> np.ndarray:
-    """Its second input, which a file keeps as a constant behind changes of type and shape."""
+    """Evaluates a node's second input, which the file stores as a constant behind casts and reshapes."""
 
-    def evaluated(source: ov.Node) -> ov.Tensor:
+    def evaluate(source: ov.Node) -> ov.Tensor:
         result = ov.Tensor(source.get_output_element_type(0), source.get_output_shape(0))
-        source.evaluate([result], [evaluated(given.get_node()) for given in source.input_values()])
+        source.evaluate([result], [evaluate(value.get_node()) for value in source.input_values()])
         return result
 
-    return evaluated(node.input_value(1).get_node()).data.copy()
+    return evaluate(node.input_value(1).get_node()).data.copy()
 
 
 def _set_constant(node: ov.Node, values: np.ndarray) -> None:
@@ -116,7 +121,7 @@ def _set_constant(node: ov.Node, values: np.ndarray) -> None:
 
 
 def _narrow_input(model: ov.Model, width: int) -> None:
-    """Convolutions take any size. Only the head needs its own, so the last map is stretched for it."""
+    """Narrows the input. Only the head needs a fixed size, so the last feature map is resized for it."""
     for node in model.get_ordered_ops():
         kind = node.get_type_name()
         cells = node.get_output_shape(0)[2] if kind in ("Interpolate", "MaxPool", "GroupConvolution") else 0
@@ -126,6 +131,6 @@ def _narrow_input(model: ov.Model, width: int) -> None:
             before = node.input_value(0).get_node()
             port = (before if before.get_type_name() == "Pad" else node).input(0)
             sizes, axes = np.array([_HEAD_MAP_SIZE] * 2), np.array([2, 3])
-            stretched = ov.opset13.interpolate(port.get_source_output(), sizes, "linear_onnx", "sizes", axes=axes)
-            port.replace_source_output(stretched.output(0))
+            resized = ov.opset13.interpolate(port.get_source_output(), sizes, "linear_onnx", "sizes", axes=axes)
+            port.replace_source_output(resized.output(0))
     model.get_parameters()[0].set_partial_shape(ov.PartialShape([1, _INPUT_SIZE_PX, width, 3]))

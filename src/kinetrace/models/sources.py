@@ -1,6 +1,6 @@
-"""Ways to get one file. Packages are opened for a single member and never installed.
+"""Download sources for a single file. Packages are only opened as archives, and never installed.
 
-`read` takes a scratch folder, which several reads may share so that a package is downloaded once.
+Each `read` method takes a scratch folder. Reads that share it download each package only once.
 """
 
 import io
@@ -19,6 +19,8 @@ _DOWNLOAD_TIMEOUT_S = 900
 
 @dataclass(frozen=True)
 class WheelMember:
+    """A file inside a wheel on PyPI."""
+
     requirement: str
     member: str
 
@@ -26,7 +28,7 @@ class WheelMember:
         return f"{self.member} in the PyPI package {self.requirement}"
 
     def read(self, scratch: Path) -> bytes:
-        # One fixed platform, so that every system gets the same wheel, from whichever index pip is set to.
+        # The platform is fixed, so that every system gets the same wheel from pip's configured index.
         command = [sys.executable, "-m", "pip", "download", "--no-deps", "--only-binary=:all:", "--no-input"]
         command += ["--python-version=3.11", "--implementation=cp", "--platform=manylinux_2_28_x86_64"]
         with zipfile.ZipFile(_download_package([*command, "--retries=1"], self.requirement, scratch, "*.whl")) as wheel:
@@ -35,6 +37,8 @@ class WheelMember:
 
 @dataclass(frozen=True)
 class NpmMember:
+    """A file inside an npm package."""
+
     package: str
     member: str
 
@@ -53,13 +57,15 @@ class NpmMember:
 
 @dataclass(frozen=True)
 class Url:
+    """A file on a web server."""
+
     address: str
 
     def __str__(self) -> str:
         return self.address
 
     def read(self, scratch: Path) -> bytes:
-        import pooch  # slow to import, and a run with cached weights never needs it
+        import pooch  # It is slow to import, and is not needed when the weights are cached.
 
         target = scratch / "download"
         pooch.HTTPDownloader()(self.address, str(target), None)
@@ -68,7 +74,7 @@ class Url:
 
 @dataclass(frozen=True)
 class ZipMember:
-    """`member` is a file's name, in whichever folder of the archive."""
+    """A file inside a zip archive on a web server. `member` is its name, in any folder of the archive."""
 
     address: str
     member: str
@@ -86,7 +92,7 @@ DOWNLOAD_ERRORS = (OSError, KeyError, EOFError, zlib.error, zipfile.BadZipFile, 
 
 
 def _download_package(command: list[str], package: str, scratch: Path, pattern: str) -> Path:
-    """A package is asked for once, whether it comes or not: with no network, each try can take minutes."""
+    """Downloads a package at most once, even on failure, since each offline attempt can take minutes."""
     folder = scratch / quote(package, safe="")
     log = folder / "errors.txt"
     if not folder.exists():
@@ -103,4 +109,4 @@ def _download_package(command: list[str], package: str, scratch: Path, pattern: 
     if archive := next(folder.glob(pattern), None):
         return archive
     lines = log.read_text(encoding="utf-8", errors="replace").splitlines()
-    raise OSError(next((line for line in lines if "err" in line.lower()), "nothing came"))
+    raise OSError(next((line for line in lines if "err" in line.lower()), "no file was downloaded"))

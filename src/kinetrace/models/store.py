@@ -1,4 +1,4 @@
-"""Where weights and samples are kept, and fetching those that are missing."""
+"""The local cache of weights and samples, and the download of missing ones."""
 
 import hashlib
 import os
@@ -20,13 +20,13 @@ def cache_folder() -> Path:
 
 
 def search_folders() -> list[Path]:
-    """Where assets are looked for, in order. Downloads go to the first."""
+    """Returns the folders that are searched for assets, in order. Downloads go to the first."""
     chosen = os.environ.get("KINETRACE_MODELS")
     return [Path(chosen).expanduser().absolute(), cache_folder()] if chosen else [cache_folder()]
 
 
 def find(asset: Asset) -> Path | None:
-    """A local copy with the right checksum, if there is one."""
+    """Returns a local copy with the correct checksum, if there is one."""
     for path in (folder / asset.filename for folder in search_folders()):
         try:
             if cached_sha256(path) == asset.sha256:
@@ -34,41 +34,37 @@ def find(asset: Asset) -> Path | None:
         except (FileNotFoundError, NotADirectoryError):
             continue
         except OSError as error:
-            raise ModelError(f"{path}: it cannot be read ({error.strerror}). Allow it, or remove it.") from error
+            raise ModelError(
+                f"{path}: it cannot be read ({error.strerror}). Change its permissions, or delete it."
+            ) from error
     return None
 
 
 def fetch(assets: Sequence[Asset], progress: Progress = no_progress) -> list[Path]:
-    """Verified local paths. The network is used only for what is missing, and one failure does not stop the rest."""
-    if missing := [asset for asset in assets if not find(asset)]:
-        failures = {}
-        with tempfile.TemporaryDirectory() as scratch:
-            for done, asset in enumerate(missing):
-                progress("Downloading", done, len(missing))
-                if failure := _download(asset, Path(scratch)):
-                    failures[asset.name] = failure
-        if failures:
-            raise ModelError("\n".join([*failures.values(), offline_hint(list(failures))]))
-        progress("Downloading", len(missing), len(missing))
-    return [find(asset) or search_folders()[0] / asset.filename for asset in assets]
+    """Returns verified local paths, downloading only the missing assets. One failure does not stop the others."""
+    local = [find(asset) for asset in assets]
+    if missing := [asset for asset, path in zip(assets, local, strict=True) if path is None]:
+        _download_all(missing, progress)
+    return [path or search_folders()[0] / asset.filename for asset, path in zip(assets, local, strict=True)]
 
 
 def save(content: bytes, target: Path) -> Path:
+    """Writes a file atomically, and returns its path."""
     try:
         with staging_folder(target.parent) as stage:
             (stage / target.name).write_bytes(content)
     except OSError as error:
         if not (os.access(target, os.R_OK) and target.is_file() and target.read_bytes() == content):
-            # Otherwise another run was quicker, and Windows does not replace a file that is in use.
+            # Otherwise another process saved it first, and Windows cannot replace a file in use.
             raise ModelError(
-                f"{target}: it cannot be written ({error.strerror}). Make room, or set KINETRACE_MODELS to a folder "
-                "that you can write in."
+                f"{target}: it cannot be written ({error.strerror}). Free some space, or set KINETRACE_MODELS to a "
+                "writable folder."
             ) from error
     return target
 
 
 def offline_hint(names: Sequence[str]) -> str:
-    """How to bring these to a machine with no network."""
+    """Explains how to copy these models to a machine with no network."""
     command = " ".join(["kinetrace models fetch -o weights", *(name for name in names if name not in DEFAULT_ASSETS)])
     return (
         f"Run `{command}` on a machine with a network. Copy its files to {search_folders()[0]}, "
@@ -76,8 +72,20 @@ def offline_hint(names: Sequence[str]) -> str:
     )
 
 
+def _download_all(assets: Sequence[Asset], progress: Progress) -> None:
+    failures = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        for done, asset in enumerate(assets):
+            progress("Downloading", done, len(assets))
+            if failure := _download(asset, Path(scratch)):
+                failures[asset.name] = failure
+    if failures:
+        raise ModelError("\n".join([*failures.values(), offline_hint(list(failures))]))
+    progress("Downloading", len(assets), len(assets))
+
+
 def _download(asset: Asset, scratch: Path) -> str | None:
-    """Returns what went wrong, if no source has it."""
+    """Saves the asset from the first source that works. Returns an error message if none does."""
     target, failures = search_folders()[0] / asset.filename, []
     for source in asset.sources:
         try:

@@ -1,4 +1,4 @@
-"""Which data set a path holds, and where its files and a user's results are."""
+"""Identifies the dataset at a path, and locates its files and a user's result files."""
 
 import re
 import struct
@@ -21,36 +21,42 @@ _PARSE_ERRORS = (
 )
 
 
-def identify_dataset(path: Path, sets: Mapping[str, ModuleType], name: str | None) -> ModuleType:
-    """The set of that name, or else the only one whose files are there."""
-    if name is not None and name.lower() not in sets:
-        raise InputError(f"--set is one of {', '.join(sets)}; got {name!r}.")
-    with translate_read_errors(path, "a data set", "Check the name and the folder."):
+def identify_dataset(path: Path, datasets: Mapping[str, ModuleType], name: str | None) -> ModuleType:
+    """Returns the module of the named dataset, or else of the only one whose files are at the path."""
+    if name is not None and name.lower() not in datasets:
+        raise InputError(f"`name` must be one of {', '.join(datasets)}; got {name!r}.")
+    with translate_read_errors(path, "a dataset", "Check the name and the folder."):
         path.stat()
-        names = [name.lower()] if name else [name for name, module in sets.items() if module.recognises(path)]
+        names = [name.lower()] if name else [name for name, module in datasets.items() if module.recognises(path)]
     if len(names) > 1:
-        raise InputError(f"{path}: it has files of {' and '.join(names)}. Choose with --set.")
+        raise InputError(f"{path}: it has files of {' and '.join(names)}. Choose one with `name`.")
     if not names:
         raise InputError(
-            f"{path}: this is none of the data sets {', '.join(sets)}. "
-            "Give the set's own folder; with --set NAME, the message says which files that needs."
+            f"{path}: this is none of the datasets {', '.join(datasets)}. "
+            "Give the dataset's own folder, or pass `name` to see which files that dataset needs."
         )
-    return sets[names[0]]
+    return datasets[names[0]]
 
 
 @contextmanager
-def translate_read_errors(path: Path, what: str, fix: str) -> Iterator[None]:
-    """Others' files can be wrong in more ways than are worth telling apart."""
+def translate_read_errors(path: Path, description: str, hint: str) -> Iterator[None]:
+    """Turns any parsing error into an `InputError` that names the file and gives the hint.
+
+    Third-party files can be malformed in too many ways to diagnose each one.
+    """
     try:
         yield
     except _PARSE_ERRORS as error:
         cause = error.strerror if isinstance(error, OSError) and error.filename == str(path) else None
         cause = cause or f"{type(error).__name__}: {error}"[:300]
-        raise InputError(f"{path}: it cannot be read as {what} ({cause}). {fix}") from error
+        raise InputError(f"{path}: it cannot be read as {description} ({cause}). {hint}") from error
 
 
 def find_files(path: Path, *patterns: str) -> list[Path]:
-    """The matches of the first pattern that has any, in order. A file is its own match if its name fits."""
+    """Returns the sorted matches of the first glob pattern that has any.
+
+    If the path is itself a file, it is returned when its name fits a pattern.
+    """
     if path.is_file():
         return [path] if any(path.match(pattern.rpartition("/")[2]) for pattern in patterns) else []
     for pattern in patterns:
@@ -60,25 +66,25 @@ def find_files(path: Path, *patterns: str) -> list[Path]:
 
 
 def normalise_name(name: str) -> str:
-    """In lower case, with one underscore between words: `S9/Posing 1` is `s9_posing_1`."""
+    """Converts a name to lower-case words joined by underscores: `S9/Posing 1` becomes `s9_posing_1`."""
     return "_".join(re.findall(r"[^\W_]+", name.lower()))
 
 
 def find_result_files(path: Path, names: Iterable[str], patterns: tuple[str, ...]) -> dict[str, Path]:
-    """The file of results for each name that has one: a file so named, or one in a folder so named.
+    """Maps each name to its result file, which either has that name or lies in a folder that has.
 
-    Two levels may make up a name, as `S9/Videos/Posing` does `S9_Posing`. Earlier patterns win.
+    Two path components may form one name, as `S9/Videos/Posing` forms `S9_Posing`. Earlier patterns take priority.
     """
     wanted = {normalise_name(name): name for name in names}
     if path.is_file() and len(wanted) == 1:
         return dict.fromkeys(wanted.values(), path)
-    top, found = path.absolute().parent if path.is_dir() else path.absolute().parent.parent, dict[str, Path]()
+    root, found = path.absolute().parent if path.is_dir() else path.absolute().parent.parent, dict[str, Path]()
     for pattern in patterns:
         files: dict[str, Path] = {}
         for file in find_files(path, f"**/{pattern}"):
-            parts = [normalise_name(part) for part in file.absolute().relative_to(top).with_suffix("").parts]
-            fitting = [key for key in (*parts, *map("_".join, combinations(parts, 2))) if key in wanted]
-            name = wanted[max(reversed(fitting), key=len)] if fitting else None
+            parts = [normalise_name(part) for part in file.absolute().relative_to(root).with_suffix("").parts]
+            matching = [key for key in (*parts, *map("_".join, combinations(parts, 2))) if key in wanted]
+            name = wanted[max(reversed(matching), key=len)] if matching else None
             if name and name not in found and files.setdefault(name, file) != file:
                 raise InputError(f"{files[name]} and {file} are both results for {name}. Give a folder with one.")
         found |= files

@@ -1,4 +1,4 @@
-"""Pickled data sets. Only arrays and plain containers are let in, so a file can run nothing."""
+"""Reads pickled datasets. Only arrays and plain containers are allowed, so a file cannot run code."""
 
 import codecs
 import io
@@ -20,7 +20,7 @@ _OPCODES = {opcode.code.encode("latin1"): opcode for opcode in pickletools.opcod
 
 
 class _SafeDtype:
-    """Stands in for a dtype, whose own unpickling lets a file pass off its bytes as pointers."""
+    """Replaces `numpy.dtype`, whose own unpickling lets a file pass off arbitrary bytes as pointers."""
 
     def __init__(self, code: str, *_: object) -> None:
         self.dtype = np.dtype(code)
@@ -32,10 +32,12 @@ class _SafeDtype:
 
 
 class _SafeArray(np.ndarray):
+    """An array that checks the length of its data when it is unpickled."""
+
     def __setstate__(self, state: Any) -> None:
         version, shape, kind, fortran, data = state
         if len(data) != math.prod(shape) * (1 if kind.dtype.hasobject else kind.dtype.itemsize):
-            raise pickle.UnpicklingError("an array is cut short")
+            raise pickle.UnpicklingError("an array is truncated")
         super().__setstate__((version, shape, kind.dtype, fortran, data))
 
 
@@ -45,14 +47,14 @@ def _load_scalar(kind: _SafeDtype, data: bytes | str) -> object:
 
 _ALLOWED_NUMPY_GLOBALS = {
     "dtype": _SafeDtype,
-    "ndarray": None,  # only ever an argument of the next
+    "ndarray": None,  # It only appears as an argument of `_reconstruct`.
     "_reconstruct": lambda *_: _SafeArray(0),
     "_frombuffer": lambda data, kind, shape, order: np.frombuffer(data, kind.dtype).reshape(shape, order=order),
     "scalar": _load_scalar,
 }
 _ALLOWED_GLOBALS = {
     ("collections", "OrderedDict"): OrderedDict,
-    ("_codecs", "encode"): lambda text, _: codecs.encode(text, "latin1"),  # how bytes are pickled for Python 2
+    ("_codecs", "encode"): lambda text, _: codecs.encode(text, "latin1"),  # This is how bytes are pickled for Python 2.
     ("__builtin__", "bytes"): lambda: b"",
 }
 
@@ -72,7 +74,7 @@ def read_pickle(path: Path) -> Any:
 
 
 def read_npz(path: Path) -> dict[str, Any]:
-    """As `numpy.load`, with a pickled dictionary given as the dictionary."""
+    """Reads an archive like `numpy.load`, but returns a pickled dictionary as a dictionary."""
     members = {}
     try:
         with archives.open_archive(path) as archive:
@@ -84,7 +86,7 @@ def read_npz(path: Path) -> dict[str, Any]:
     except FileNotFoundError:
         raise
     except archives.CORRUPTION_ERRORS as error:
-        raise InputError(f"{path}: this is not a whole NumPy archive ({error}). Copy or save it again.") from error
+        raise InputError(f"{path}: this is not a complete NumPy archive ({error}). Copy or save it again.") from error
     return members
 
 
@@ -95,19 +97,19 @@ def _unpickle(path: Path, content: bytes) -> Any:
     except (pickle.UnpicklingError, ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
         raise InputError(
             f"{path}: this pickle is refused, as {error}. Only arrays, numbers, text, lists and dictionaries are "
-            "loaded. Fetch the file again from its makers, or save it with those alone."
+            "loaded. Download the file again from its authors, or save it with only those types."
         ) from error
 
 
 def _check_opcodes(content: bytes) -> None:
-    """The unpickler takes memory for whatever length, or place in its memo, a file states."""
+    """Validates lengths and memo indices, since the unpickler allocates whatever a file states."""
     stream = io.BytesIO(content)
     for count in itertools.count():
         if (opcode := _OPCODES.get(stream.read(1))) is None:
-            raise pickle.UnpicklingError("it is damaged or cut short")
+            raise pickle.UnpicklingError("it is damaged or truncated")
         if opcode.name == "STOP":
             return
-        if opcode.name == "STRING":  # Python 2's bytes, which `pickletools` would decode as ASCII
+        if opcode.name == "STRING":  # Python 2's bytes, which `pickletools` would decode as ASCII.
             stream.readline()
         elif opcode.arg:
             value = opcode.arg.reader(stream)

@@ -1,4 +1,4 @@
-"""Accuracy of 2D keypoints and boxes."""
+"""Basic error functions for 2D keypoints and bounding boxes, and a wrapper of COCO's evaluator."""
 
 import contextlib
 import io
@@ -12,34 +12,34 @@ from kinetrace.core import extras, geometry
 from kinetrace.core.geometry import xywh_to_xyxy
 from kinetrace.core.skeleton import COCO_JOINTS, Skeleton
 
-# How far people's labels of a joint scatter, in the square root of a body's area. The last two are CrowdPose's.
+# OKS sigmas: the spread of each joint's labels, relative to sqrt(area). The last two are from CrowdPose.
 _COCO_SIGMAS = (0.026, *np.repeat([0.025, 0.035, 0.079, 0.072, 0.062, 0.107, 0.087, 0.089], 2).tolist())
 OKS_SIGMAS = dict(zip(COCO_JOINTS, _COCO_SIGMAS, strict=True)) | {"head_top": 0.079, "neck": 0.079}
 
 
 def torso_diameters(truth: np.ndarray, skeleton: Skeleton) -> np.ndarray:
-    """(N,) pixels from the left shoulder to the right hip of (N, J, 2) labels."""
+    """Returns the (N,) distances in pixels from the left shoulder to the right hip of (N, J, 2) labels."""
     shoulder, hip = skeleton.indices(("left_shoulder", "right_hip"))
     return np.linalg.norm(truth[:, shoulder] - truth[:, hip], axis=-1)
 
 
 def keypoint_distances(predicted: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """(...) between (..., 2) points: NaN where there is no truth, and infinite where there is no prediction."""
-    apart = np.linalg.norm(predicted - truth, axis=-1)
-    return np.where(np.isnan(apart) & ~np.isnan(truth).any(axis=-1), np.inf, apart)
+    """Returns distances between (..., 2) points: NaN with no label, and infinity with no prediction."""
+    distances = np.linalg.norm(predicted - truth, axis=-1)
+    return np.where(np.isnan(distances) & ~np.isnan(truth).any(axis=-1), np.inf, distances)
 
 
 def pck(predicted: np.ndarray, truth: np.ndarray, sizes: np.ndarray, threshold: float = 0.2) -> float:
-    """The share of (N, J, 2) labelled joints within `threshold` of their (N,) sizes.
+    """Returns the fraction of (N, J, 2) labelled joints predicted within `threshold` times their (N,) `sizes`.
 
-    NaN truth is skipped, and a NaN prediction is a miss.
+    NaN labels are skipped, and a NaN prediction is a miss.
     """
-    apart = keypoint_distances(predicted, truth)
-    return float((apart <= threshold * sizes[:, None])[~np.isnan(apart)].mean())
+    distances = keypoint_distances(predicted, truth)
+    return float((distances <= threshold * sizes[:, None])[~np.isnan(distances)].mean())
 
 
 def pairwise_iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """(A, B) intersection over union of (A, 4) and (B, 4) boxes: left, top, width, height."""
+    """Returns the (A, B) IoU of (A, 4) and (B, 4) boxes, given as left, top, width and height."""
     return geometry.iou(xywh_to_xyxy(first)[:, None], xywh_to_xyxy(second))
 
 
@@ -49,22 +49,28 @@ def coco_summary(
     kind: Literal["keypoints", "bbox"],
     joints: Sequence[str] = COCO_JOINTS,
 ) -> np.ndarray:
-    """The 10 or 12 figures that COCO's evaluator prints, 0 to 1, or -1 with no such labels. Needs the `eval` extra."""
+    """Runs COCO's evaluator, which needs the `eval` extra.
+
+    Returns its 10 keypoint or 12 box statistics, each from 0 to 1, or -1 where no label is in that category.
+    """
     extras.require("eval", "This evaluation")
     import faster_coco_eval as library
 
     with contextlib.redirect_stdout(io.StringIO()):
         labels = library.COCO(str(truth) if isinstance(truth, Path) else truth)
-        found = labels.loadRes(results) if results else library.COCO({**labels.dataset, "annotations": []})
+        predictions = labels.loadRes(results) if results else library.COCO({**labels.dataset, "annotations": []})
         evaluation = library.COCOeval_faster(
-            labels, found, kind, kpt_oks_sigmas=[OKS_SIGMAS[joint] for joint in joints]
+            labels, predictions, kind, kpt_oks_sigmas=[OKS_SIGMAS[joint] for joint in joints]
         )
         evaluation.run()
     return np.array(evaluation.stats)
 
 
 def to_coco_keypoints(points: np.ndarray) -> list[float]:
-    """COCO's results have no missing joint, so one is put amid the others, where it leaves their box alone."""
-    there = ~np.isnan(points).any(axis=1, keepdims=True)
-    known = np.where(there, points, points.sum(axis=0, where=there) / max(there.sum(), 1))
-    return np.column_stack([known, np.ones(len(points))]).ravel().tolist()
+    """Flattens (J, 2) points into COCO's list of x, y and visibility.
+
+    COCO results cannot have missing joints, so those are put at the centroid, which leaves the bounding box unchanged.
+    """
+    present = ~np.isnan(points).any(axis=1, keepdims=True)
+    filled = np.where(present, points, points.sum(axis=0, where=present) / max(present.sum(), 1))
+    return np.column_stack([filled, np.ones(len(points))]).ravel().tolist()

@@ -1,4 +1,4 @@
-"""Errors of (T, J, 3) joint positions, as (T, J) distances in the unit of the truth."""
+"""Error functions for (T, J, 3) joint positions. Unless stated, they return (T, J) distances in the input's unit."""
 
 import numpy as np
 
@@ -7,51 +7,63 @@ from kinetrace.core.time_series import interpolate_gaps
 
 
 def joint_errors(predicted: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """With both sides relative to their pelvis, the mean of these is MPJPE."""
+    """Returns Euclidean errors. Their mean is MPJPE if both poses are relative to the pelvis."""
     return _norms(predicted - truth)
 
 
 def aligned_joint_errors(predicted: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """After each frame's best shift, turn and scale. The mean of these is PA-MPJPE."""
+    """Returns the errors after Procrustes alignment of each frame. Their mean is PA-MPJPE."""
     return joint_errors(align_similarity(predicted, truth), truth)
 
 
 def bend_angles(first: np.ndarray, middle: np.ndarray, last: np.ndarray) -> np.ndarray:
-    """(...) degrees from straight at the middle of three (..., 3) joint centres."""
+    """Returns the angle at the middle of three (..., 3) joint centres, in degrees from straight."""
     upper, lower = middle - first, last - middle
     return np.degrees(np.arctan2(_norms(np.cross(upper, lower)), np.einsum("...i,...i->...", upper, lower)))
 
 
 def fill_gaps(values: np.ndarray, frames: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(T, J, D) values at `frames`, with NaN gaps, filled in at the wanted frames, so that a gap wins nothing.
+    """Interpolates (T, J, D) values from `frames` to `wanted` frames, so that omitting hard frames gains nothing.
 
-    Returns those values, 0 for a joint that is never known, and which wanted frames had every joint.
+    Returns the values, which are 0 for a joint that is always NaN, and a mask of the wanted frames that had every
+    joint.
     """
-    whole = ~np.isnan(values).any(axis=(1, 2))
-    return np.nan_to_num(interpolate_gaps(values, frames, wanted)), np.isin(wanted, frames[whole])
+    complete = ~np.isnan(values).any(axis=(1, 2))
+    return np.nan_to_num(interpolate_gaps(values, frames, wanted)), np.isin(wanted, frames[complete])
 
 
 def scaled_joint_errors(predicted: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """After each frame's best scale about the origin. With both relative to their pelvis, the mean is N-MPJPE."""
+    """Returns the errors after optimal scaling of each frame about the origin.
+
+    Their mean is N-MPJPE if both poses are relative to the pelvis.
+    """
     scale = np.einsum("tji,tji->t", predicted, truth) / np.maximum(np.einsum("tji,tji->t", predicted, predicted), 1e-12)
     return joint_errors(predicted * scale[:, None, None], truth)
 
 
 def derivative_errors(predicted: np.ndarray, truth: np.ndarray, order: int) -> np.ndarray:
-    """Of the first difference from frame to frame, for MPJVE, or the second, for acceleration. NaN at the start."""
+    """Returns errors of the frame-to-frame difference: `order` 1 for MPJVE, and 2 for acceleration.
+
+    The first `order` rows are NaN.
+    """
     errors = np.full(truth.shape[:2], np.nan)
     errors[order:] = _norms(np.diff(predicted - truth, order, axis=0))
     return errors
 
 
 def bone_angle_errors(predicted: np.ndarray, truth: np.ndarray, bones: np.ndarray) -> np.ndarray:
-    """(T, B) degrees between the directions of (B, 2) bones. One of no length is a right angle off."""
-    ours, true = (unit_vector(joints[:, bones[:, 1]] - joints[:, bones[:, 0]]) for joints in (predicted, truth))
-    return np.degrees(np.arccos(np.einsum("tbi,tbi->tb", ours, true).clip(-1, 1)))
+    """Returns the (T, B) angles in degrees between predicted and true (B, 2) bones.
+
+    A bone of zero length has an error of 90 degrees.
+    """
+    predicted_directions, true_directions = (
+        unit_vector(joints[:, bones[:, 1]] - joints[:, bones[:, 0]]) for joints in (predicted, truth)
+    )
+    return np.degrees(np.arccos(np.einsum("tbi,tbi->tb", predicted_directions, true_directions).clip(-1, 1)))
 
 
 def rescale_bones(predicted: np.ndarray, truth: np.ndarray, bones: np.ndarray) -> np.ndarray:
-    """The prediction with its own directions, and the truth's lengths, for (B, 2) bones listed parents first."""
+    """Gives the predicted bones their true lengths. The (B, 2) bones must list parents first."""
     resized = predicted.copy()
     for parent, child in bones:
         length = np.linalg.norm(truth[:, child] - truth[:, parent], axis=-1, keepdims=True)
@@ -60,5 +72,5 @@ def rescale_bones(predicted: np.ndarray, truth: np.ndarray, bones: np.ndarray) -
 
 
 def _norms(vectors: np.ndarray) -> np.ndarray:
-    """Several times faster than `numpy.linalg.norm` along an axis of three."""
+    """Returns vector lengths, several times faster than `numpy.linalg.norm` along an axis of three."""
     return np.sqrt(np.einsum("...i,...i->...", vectors, vectors))

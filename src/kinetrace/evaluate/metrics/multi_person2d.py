@@ -1,4 +1,4 @@
-"""Measures of everyone in a picture or a clip, in which a false person costs too."""
+"""Multi-person 2D metrics, which also penalise false positives: keypoint AP, box AP and tracking."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -22,23 +22,29 @@ from kinetrace.evaluate.result import MetricTable, MetricValues
 from kinetrace.evaluate.sets2d import aic
 from kinetrace.evaluate.sets2d.dataset import Dataset2D, LabelRole
 
-_OKS_METHOD = "COCO's, by OKS against the label's area, of each picture's best 20"
-_TALLEST_METHOD = "the same for the tallest labelled person, and the tallest box of at least half the best score"
+_OKS_METHOD = "COCO keypoint AP, by OKS with the labelled area, for the top 20 predictions of each image"
+_TALLEST_METHOD = "box AP of the tallest labelled person, against the tallest box with at least half the top score"
 _METHODS = {
-    "oks": {"ap": f"{_OKS_METHOD}; mean over 0.5 to 0.95", "ar": "the recall of the same"},
-    "aic": {"ap": "AI Challenger's: each label's best OKS against its box's area, over the larger number of people"},
+    "oks": {"ap": f"{_OKS_METHOD}; mean over 0.5 to 0.95", "ar": "the corresponding average recall"},
+    "aic": {"ap": "AI Challenger AP: each label's best OKS by box area, divided by the larger count of people"},
     "posetrack": {
-        "ap": "PoseTrack's, of each joint within half the head's size; mean of the joints",
-        "mota": "of each joint within half the head's size; mean of the joints",
+        "ap": "PoseTrack AP of each joint, within half the head size; mean over the joints",
+        "mota": "of each joint, within half the head size; mean over the joints",
     },
-    "mot": {"mota": "of boxes that overlap by half", "idf1": "of the same, with one identity for each throughout"}
+    "mot": {
+        "mota": "of boxes matched at an IoU of 0.5",
+        "idf1": "of the same boxes, with identities matched once for each clip",
+    }
     | dict.fromkeys(("misses", "false_positives", "switches"), "counted for mota"),
-    "box": {"box_ap": "COCO's, of people's boxes; mean over overlaps of 0.5 to 0.95", "tallest_box_ap": _TALLEST_METHOD}
+    "box": {
+        "box_ap": "COCO box AP for people; mean over IoU thresholds of 0.5 to 0.95",
+        "tallest_box_ap": _TALLEST_METHOD,
+    }
     | {f"{kind}_ar": f"the recall of {kind}_ap" for kind in ("box", "tallest_box")},
 }
-_VARIANTS = {  # of an AP or an AR
-    "50": "at 0.5 alone",
-    "75": "at 0.75 alone",
+_VARIANTS = {  # Suffixes of the names of AP and AR.
+    "50": "at the threshold 0.5",
+    "75": "at the threshold 0.75",
     "_medium": "of labels from 32 to 96 px square",
     "_large": "of labels over 96 px square",
 }
@@ -52,169 +58,186 @@ _NO_ROWS = np.zeros(0, int)
 
 
 def describe_metrics(protocol: str | None) -> dict[str, str]:
-    """Of every measure here that a set with this protocol may get."""
+    """Returns a description of every metric here that a dataset with this protocol can have."""
     main = _METHODS.get(protocol or "", {}) | _METHODS["box"]
-    return main | {name + end: f"{name}, {how}" for name in main for end, how in _VARIANTS.items()}
+    return main | {
+        name + suffix: f"{name}, {description}" for name in main for suffix, description in _VARIANTS.items()
+    }
 
 
-def oks_metrics(labelled: Dataset2D, found: PoseTable) -> MetricValues:
-    """Of the joints whose scatter is known."""
-    joints = tuple(joint for joint in found.joints if joint in OKS_SIGMAS)
+def oks_metrics(dataset: Dataset2D, predictions: PoseTable) -> MetricValues:
+    """Computes COCO keypoint AP and AR, on the joints that have a published OKS sigma."""
+    joints = tuple(joint for joint in predictions.joints if joint in OKS_SIGMAS)
     if not joints:
         return {}
-    labels, found = labelled.labels.with_joints(joints), found.with_joints(joints)
+    labels, predictions = dataset.labels.with_joints(joints), predictions.with_joints(joints)
     triples = np.nan_to_num(np.dstack([labels.points, 2 * labels.confidence])).reshape(len(labels), -1).tolist()
-    counts = (labels.confidence.sum(axis=1) * ~labelled.has_role(LabelRole.BOX_ONLY)).astype(int).tolist()
+    counts = (labels.confidence.sum(axis=1) * ~dataset.has_role(LabelRole.BOX_ONLY)).astype(int).tolist()
     truth = [{"keypoints": values, "num_keypoints": count} for values, count in zip(triples, counts, strict=True)]
-    results: list[dict[str, Any]] = [{"keypoints": to_coco_keypoints(points)} for points in found.points]
-    if not np.isnan(found.boxes).any():  # COCO then takes a prediction's area from its box
-        results = [entry | {"bbox": box} for entry, box in zip(results, found.boxes.tolist(), strict=True)]
-    return _coco_metrics(labelled, truth, found, results, "keypoints", _OKS_STAT_INDICES)
+    results: list[dict[str, Any]] = [{"keypoints": to_coco_keypoints(points)} for points in predictions.points]
+    if not np.isnan(predictions.boxes).any():  # COCO's evaluator then takes a prediction's area from its box.
+        results = [entry | {"bbox": box} for entry, box in zip(results, predictions.boxes.tolist(), strict=True)]
+    return _coco_metrics(dataset, truth, predictions, results, "keypoints", _OKS_STAT_INDICES)
 
 
-def box_metrics(labelled: Dataset2D, found: PoseTable) -> MetricValues:
-    """With everyone, and with the tallest-person rule of Nguyen et al. (2022)."""
+def box_metrics(dataset: Dataset2D, predictions: PoseTable) -> MetricValues:
+    """Computes box AP for everyone, and under the tallest-person rule of Nguyen et al. (2022)."""
 
-    def figures(labelled: Dataset2D, found: PoseTable) -> MetricValues:
-        results = [{"bbox": box} for box in found.boxes_or_extents.tolist()]
-        return _coco_metrics(labelled, [{}] * len(labelled.labels), found, results, "bbox", _BOX_STAT_INDICES)
+    def compute(dataset: Dataset2D, predictions: PoseTable) -> MetricValues:
+        results = [{"bbox": box} for box in predictions.boxes_or_extents.tolist()]
+        return _coco_metrics(dataset, [{}] * len(dataset.labels), predictions, results, "bbox", _BOX_STAT_INDICES)
 
-    people = labelled.take(labelled.has_role(LabelRole.PERSON, LabelRole.BOX_ONLY))
-    best = np.full(len(labelled.images), -np.inf)
-    np.maximum.at(best, found.image_indices, found.scores)
-    sure = found.take(found.scores >= np.minimum(best, best / 2)[found.image_indices])
-    tallest = figures(people.take(_tallest_rows(people.labels)), sure.take(_tallest_rows(sure)))
-    return figures(labelled, found) | {f"tallest_{name}": value for name, value in tallest.items()}
+    people = dataset.take(dataset.has_role(LabelRole.PERSON, LabelRole.BOX_ONLY))
+    best = np.full(len(dataset.images), -np.inf)
+    np.maximum.at(best, predictions.image_indices, predictions.scores)
+    confident = predictions.take(predictions.scores >= np.minimum(best, best / 2)[predictions.image_indices])
+    tallest = compute(people.take(_tallest_rows(people.labels)), confident.take(_tallest_rows(confident)))
+    return compute(dataset, predictions) | {f"tallest_{name}": value for name, value in tallest.items()}
 
 
-def aic_metrics(labelled: Dataset2D, found: PoseTable) -> MetricValues:
-    assert labelled.areas is not None
-    truth, seen, best, people = labelled.labels.with_joints(found.joints).points, found.visible_points, [np.zeros(0)], 0
-    spread = 2 * (2 * np.array([_AIC_SIGMAS[aic.JOINTS.index(joint)] for joint in found.joints])) ** 2
-    for _, rows, theirs in _rows_by_image(labelled, found):
-        apart = keypoint_distances(seen[theirs], truth[rows, None])
-        likeness = np.exp(-(apart**2) / spread / (labelled.areas[rows, None, None] + 1))
-        oks = np.nansum(likeness, axis=-1) / (~np.isnan(apart)).sum(axis=-1).clip(1)
+def aic_metrics(dataset: Dataset2D, predictions: PoseTable) -> MetricValues:
+    """Computes AI Challenger's keypoint AP."""
+    assert dataset.areas is not None
+    truth = dataset.labels.with_joints(predictions.joints).points
+    predicted = predictions.visible_points
+    best = [np.zeros(0)]
+    people = 0
+    variances = 2 * (2 * np.array([_AIC_SIGMAS[aic.JOINTS.index(joint)] for joint in predictions.joints])) ** 2
+    for _, rows, predicted_rows in _rows_by_image(dataset, predictions):
+        distances = keypoint_distances(predicted[predicted_rows], truth[rows, None])
+        similarity = np.exp(-(distances**2) / variances / (dataset.areas[rows, None, None] + 1))
+        oks = np.nansum(similarity, axis=-1) / (~np.isnan(distances)).sum(axis=-1).clip(1)
         best.append(oks.max(axis=1, initial=0))
-        people += max(len(rows), len(theirs))
-    shares = (np.concatenate(best)[:, None] > np.linspace(0.5, 0.95, 10)).sum(axis=0) / people
-    return finite_metrics({"ap": 100 * shares.mean(), "ap50": 100 * shares[0], "ap75": 100 * shares[5]})
+        people += max(len(rows), len(predicted_rows))
+    fractions = (np.concatenate(best)[:, None] > np.linspace(0.5, 0.95, 10)).sum(axis=0) / people
+    return finite_metrics({"ap": 100 * fractions.mean(), "ap50": 100 * fractions[0], "ap75": 100 * fractions[5]})
 
 
-def mot_metrics(labelled: Dataset2D, found: PoseTable) -> MetricValues:
-    if (found.track_ids == NO_ID).any():
+def mot_metrics(dataset: Dataset2D, predictions: PoseTable) -> MetricValues:
+    """Computes MOTA and IDF1 of bounding boxes. The result is empty if a prediction has no track ID."""
+    if (predictions.track_ids == NO_ID).any():
         return {}
-    labels, boxes, clips = labelled.labels, found.boxes_or_extents, defaultdict[str, list[FrameDistances]](list)
-    for picture, rows, theirs in _rows_by_image(labelled, found):
-        apart = _iou_distances(labels.boxes[rows], boxes[theirs])
-        clips[labelled.images[picture].clip].append((labels.track_ids[rows], found.track_ids[theirs], apart))
+    labels, boxes, clips = dataset.labels, predictions.boxes_or_extents, defaultdict[str, list[FrameDistances]](list)
+    for image, rows, predicted_rows in _rows_by_image(dataset, predictions):
+        distances = _iou_distances(labels.boxes[rows], boxes[predicted_rows])
+        clips[dataset.images[image].clip].append(
+            (labels.track_ids[rows], predictions.track_ids[predicted_rows], distances)
+        )
     return tracking_metrics(sum(map(tracking_counts, clips.values()), Counter[str]()))
 
 
-def remove_distractors(labelled: Dataset2D, found: PoseTable) -> tuple[Dataset2D, PoseTable]:
-    """MOTChallenge's first step: boxes that are not scored go, and so do predictions of reflections and the like."""
-    distractors, kept, boxes = (
-        labelled.has_role(LabelRole.DISTRACTOR),
-        np.ones(len(found), bool),
-        found.boxes_or_extents,
-    )
-    for _, rows, theirs in _rows_by_image(labelled, found):
+def remove_distractors(dataset: Dataset2D, predictions: PoseTable) -> tuple[Dataset2D, PoseTable]:
+    """Applies MOTChallenge's preprocessing: drops ignored labels, and predictions of distractors."""
+    distractors = dataset.has_role(LabelRole.DISTRACTOR)
+    keep = np.ones(len(predictions), bool)
+    boxes = predictions.boxes_or_extents
+    for _, rows, predicted_rows in _rows_by_image(dataset, predictions):
         if distractors[rows].any():
-            for row, column in match_closest(_iou_distances(labelled.labels.boxes[rows], boxes[theirs])):
-                kept[theirs[column]] = not distractors[rows[row]]
-    return labelled.take(labelled.has_role(LabelRole.PERSON)), found.take(kept)
+            for row, column in match_closest(_iou_distances(dataset.labels.boxes[rows], boxes[predicted_rows])):
+                keep[predicted_rows[column]] = not distractors[rows[row]]
+    return dataset.take(dataset.has_role(LabelRole.PERSON)), predictions.take(keep)
 
 
-def posetrack_metrics(labelled: Dataset2D, found: PoseTable) -> MetricTable:
-    """Each joint's AP, and its tracking if the predictions have identities."""
-    assert labelled.head_sizes is not None
-    labels, found = (
-        _mask_ignored_regions(labelled, poses) for poses in (labelled.labels.with_joints(found.joints), found)
+def posetrack_metrics(dataset: Dataset2D, predictions: PoseTable) -> MetricTable:
+    """Computes each joint's AP, and its MOTA and IDF1 if the predictions have track IDs."""
+    assert dataset.head_sizes is not None
+    labels, predictions = (
+        _mask_ignored_regions(dataset, poses) for poses in (dataset.labels.with_joints(predictions.joints), predictions)
     )
-    truth, seen, hits = labels.visible_points, found.visible_points, np.zeros(found.confidence.shape, bool)
+    truth = labels.visible_points
+    predicted = predictions.visible_points
+    hits = np.zeros(predictions.confidence.shape, bool)
     clips = defaultdict[str, list[tuple[np.ndarray, np.ndarray, np.ndarray]]](list)
-    for picture, rows, theirs in _rows_by_image(labelled, found):
-        apart = keypoint_distances(seen[theirs], truth[rows, None]) / np.maximum(
-            labelled.head_sizes[rows, None, None], 1e-9
-        )
-        near = apart <= 0.5
-        clips[labelled.images[picture].clip].append((rows, theirs, np.where(near, apart, np.nan)))
-        if near.any():  # each prediction offers itself to its best label, and each label takes its best offer
-            share = near.sum(axis=-1) / (labels.confidence[rows] > 0).sum(axis=1, keepdims=True).clip(1)
-            offers = share * (np.arange(len(rows))[:, None] == share.argmax(axis=0))
-            for row in np.flatnonzero(offers.any(axis=1)):
-                hits[theirs[offers[row].argmax()]] = near[row, offers[row].argmax()]
+    for image, rows, predicted_rows in _rows_by_image(dataset, predictions):
+        head_sizes = np.maximum(dataset.head_sizes[rows, None, None], 1e-9)
+        distances = keypoint_distances(predicted[predicted_rows], truth[rows, None]) / head_sizes
+        near = distances <= 0.5
+        clips[dataset.images[image].clip].append((rows, predicted_rows, np.where(near, distances, np.nan)))
+        if near.any():  # Each prediction proposes to its best label, and each label accepts its best proposal.
+            fraction = near.sum(axis=-1) / (labels.confidence[rows] > 0).sum(axis=1, keepdims=True).clip(1)
+            proposals = fraction * (np.arange(len(rows))[:, None] == fraction.argmax(axis=0))
+            for row in np.flatnonzero(proposals.any(axis=1)):
+                hits[predicted_rows[proposals[row].argmax()]] = near[row, proposals[row].argmax()]
+    tracked_clips = list(clips.values()) if (predictions.track_ids != NO_ID).all() else []
     table = {}
-    for index, joint in enumerate(found.joints):
-        there, given, counts = labels.confidence[:, index] > 0, found.confidence[:, index] > 0, Counter[str]()
-        for frames in clips.values() if (found.track_ids != NO_ID).all() else ():
-            counts += tracking_counts(
-                (labels.track_ids[r[there[r]]], found.track_ids[t[given[t]]], apart[there[r]][:, given[t], index])
-                for r, t, apart in frames[:-1]  # the makers' evaluator leaves out each clip's last labelled frame
-            )
-        precision = average_precision(found.confidence[given, index], hits[given, index], there.sum())
+    for index, joint in enumerate(predictions.joints):
+        is_labelled, is_predicted = labels.confidence[:, index] > 0, predictions.confidence[:, index] > 0
+        counts = Counter[str]()
+        for frames in tracked_clips:
+            joint_frames = []
+            # The official evaluator omits each clip's last labelled frame.
+            for rows, predicted_rows, distances in frames[:-1]:
+                has_label, has_prediction = is_labelled[rows], is_predicted[predicted_rows]
+                ids = labels.track_ids[rows[has_label]], predictions.track_ids[predicted_rows[has_prediction]]
+                joint_frames.append((*ids, distances[has_label][:, has_prediction, index]))
+            counts += tracking_counts(joint_frames)
+        scores = predictions.confidence[is_predicted, index]
+        precision = average_precision(scores, hits[is_predicted, index], is_labelled.sum())
         tracking = {name: value for name, value in tracking_metrics(counts).items() if name in ("mota", "idf1")}
         table[joint] = finite_metrics({"ap": precision} | tracking)
     return table
 
 
-def _rows_by_image(labelled: Dataset2D, found: PoseTable) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-    """In order, each picture with a label or a prediction, and the rows of each."""
-    labels, predictions = labelled.labels.rows_by_image(), found.rows_by_image()
-    for picture in sorted(labels.keys() | predictions.keys()):
-        yield picture, labels.get(picture, _NO_ROWS), predictions.get(picture, _NO_ROWS)
+def _rows_by_image(dataset: Dataset2D, predictions: PoseTable) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """Yields, in order, each image that has a label or a prediction, with its rows in both tables."""
+    label_rows, prediction_rows = dataset.labels.rows_by_image(), predictions.rows_by_image()
+    for image in sorted(label_rows.keys() | prediction_rows.keys()):
+        yield image, label_rows.get(image, _NO_ROWS), prediction_rows.get(image, _NO_ROWS)
 
 
 def _coco_metrics(
-    labelled: Dataset2D,
+    dataset: Dataset2D,
     truth: list[dict[str, Any]],
-    found: PoseTable,
+    predictions: PoseTable,
     results: list[dict[str, Any]],
     kind: Literal["keypoints", "bbox"],
     wanted: dict[str, int],
 ) -> MetricValues:
-    """`truth` and `results` have what is particular to the kind, for each label and prediction."""
-    labels, boxes, crowds = (
-        labelled.labels,
-        labelled.labels.boxes_or_extents,
-        labelled.has_role(LabelRole.CROWD).astype(int),
+    """Runs COCO's evaluator. `truth` and `results` hold each row's fields that are specific to `kind`."""
+    labels = dataset.labels
+    boxes = dataset.labels.boxes_or_extents
+    crowds = dataset.has_role(LabelRole.CROWD).astype(int)
+    areas = boxes[:, 2:].prod(axis=1) if dataset.areas is None else dataset.areas
+    # COCO's evaluator breaks ties of score by the order of the image IDs.
+    images = sorted(
+        {*labels.image_indices.tolist(), *predictions.image_indices.tolist()},
+        key=lambda index: dataset.images[index].id,
     )
-    areas = boxes[:, 2:].prod(axis=1) if labelled.areas is None else labelled.areas
-    # COCO breaks ties of score by the order of the pictures' IDs.
-    pictures = sorted(
-        {*labels.image_indices.tolist(), *found.image_indices.tolist()}, key=lambda p: labelled.images[p].id
-    )
-    ids = {picture: number for number, picture in enumerate(pictures, start=1)}
+    ids = {image: number for number, image in enumerate(images, start=1)}
     rows = zip(truth, labels.image_indices.tolist(), boxes.tolist(), areas.tolist(), crowds.tolist(), strict=True)
     annotations = [
-        entry | {"id": number, "image_id": ids[picture], "category_id": 1, "bbox": box, "area": area, "iscrowd": crowd}
-        for number, (entry, picture, box, area, crowd) in enumerate(rows, start=1)
+        entry | {"id": number, "image_id": ids[image], "category_id": 1, "bbox": box, "area": area, "iscrowd": crowd}
+        for number, (entry, image, box, area, crowd) in enumerate(rows, start=1)
     ]
     results = [
-        entry | {"image_id": ids[picture], "category_id": 1, "score": score}
-        for entry, picture, score in zip(results, found.image_indices.tolist(), found.scores.tolist(), strict=True)
+        entry | {"image_id": ids[image], "category_id": 1, "score": score}
+        for entry, image, score in zip(
+            results, predictions.image_indices.tolist(), predictions.scores.tolist(), strict=True
+        )
     ]
     document = {"images": [{"id": n} for n in ids.values()], "categories": [{"id": 1, "name": "person"}]}
-    joints = [joint for joint in found.joints if joint in OKS_SIGMAS]
+    joints = [joint for joint in predictions.joints if joint in OKS_SIGMAS]
     summary = coco_summary(document | {"annotations": annotations}, results, kind, joints)
-    return {name: 100 * float(summary[at]) for name, at in wanted.items() if summary[at] >= 0}
+    return {name: 100 * float(summary[index]) for name, index in wanted.items() if summary[index] >= 0}
 
 
 def _tallest_rows(poses: PoseTable) -> np.ndarray:
-    """The row of each picture's tallest box."""
+    """Returns the row of the tallest bounding box in each image."""
     order = np.argsort(-poses.boxes_or_extents[:, 3], kind="stable")
     return order[np.unique(poses.image_indices[order], return_index=True)[1]]
 
 
 def _iou_distances(labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
-    apart = 1 - pairwise_iou(labels, predictions)
-    return np.where(apart <= 0.5, apart, np.nan)
+    """Returns 1 - IoU for each pair of boxes, or NaN where the IoU is under 0.5."""
+    distances = 1 - pairwise_iou(labels, predictions)
+    return np.where(distances <= 0.5, distances, np.nan)
 
 
-def _mask_ignored_regions(labelled: Dataset2D, poses: PoseTable) -> PoseTable:
+def _mask_ignored_regions(dataset: Dataset2D, poses: PoseTable) -> PoseTable:
+    """Sets the confidence to 0 for keypoints inside their image's ignored regions."""
     confidence = poses.confidence.copy()
-    for picture, rows in poses.rows_by_image().items():
-        for region in labelled.images[picture].ignored_regions:
+    for image, rows in poses.rows_by_image().items():
+        for region in dataset.images[image].ignored_regions:
             for row, joint in np.argwhere(confidence[rows] > 0):
                 if cv2.pointPolygonTest(region, poses.points[rows[row], joint].tolist(), False) > 0:
                     confidence[rows[row], joint] = 0

@@ -1,4 +1,4 @@
-"""Every 2D measure that a set's labels and a set of predictions allow."""
+"""Computes every 2D metric that a dataset's labels and the predictions allow."""
 
 from dataclasses import replace
 
@@ -17,91 +17,119 @@ _PROTOCOL_METRICS = {"oks": multi_person2d.oks_metrics, "aic": multi_person2d.ai
 
 
 def score_2d(
-    labelled: Dataset2D, found: PoseTable, detected: PoseTable | None, split: str, measured: str
+    dataset: Dataset2D, predictions: PoseTable, detections: PoseTable | None, split: str, measured: str
 ) -> Evaluation:
-    """`detected` are the boxes to score, if they are not those of the poses."""
-    wanted = tuple(joint for joint in labelled.labels.joints if joint not in labelled.unscored_joints)
+    """Scores predicted poses on a dataset.
+
+    Args:
+        detections: the bounding boxes to score, if not those of the poses.
+        measured: a description of the model or results, for the report.
+    """
+    wanted = tuple(joint for joint in dataset.labels.joints if joint not in dataset.unscored_joints)
     renamed = {
-        ours: theirs for ours, theirs in _JOINT_SYNONYMS.items() if ours not in wanted and theirs not in found.joints
+        name: synonym
+        for name, synonym in _JOINT_SYNONYMS.items()
+        if name not in wanted and synonym not in predictions.joints
     }
-    found = replace(found, joints=tuple(renamed.get(joint, joint) for joint in found.joints))
-    joints = tuple(joint for joint in wanted if joint in found.joints or not len(found))
-    given = bool((found.label_rows != NO_ID).any())
-    boxed = None if given or not labelled.boxes_complete else found if detected is None else detected
-    if not joints and boxed is None:
-        raise InputError(f"{measured}: it has none of the joints of {labelled.title}: {', '.join(wanted)}.")
-    notes = [*labelled.notes, *_notes(labelled, found, boxed, wanted, joints)]
-    if labelled.protocol == "mot":
-        people, found = multi_person2d.remove_distractors(labelled, found.fill_boxes())
-        boxed = found if detected is None else multi_person2d.remove_distractors(labelled, detected.fill_boxes())[1]
-        labelled = people
-    elif boxed is not None:
-        boxed = boxed.fill_boxes()
-    found = found.with_joints(joints) if joints else found
-    answers = single_person2d.match_predictions(labelled, found) if joints else None
+    predictions = replace(predictions, joints=tuple(renamed.get(joint, joint) for joint in predictions.joints))
+    joints = tuple(joint for joint in wanted if joint in predictions.joints or not len(predictions))
+    preassigned = bool((predictions.label_rows != NO_ID).any())
+    box_predictions = None
+    if dataset.boxes_complete and not preassigned:
+        box_predictions = predictions if detections is None else detections
+    if not joints and box_predictions is None:
+        raise InputError(f"{measured}: it has none of the joints of {dataset.title}: {', '.join(wanted)}.")
+    notes = [*dataset.notes, *_notes(dataset, predictions, box_predictions, wanted, joints)]
+    if dataset.protocol == "mot":
+        people, predictions = multi_person2d.remove_distractors(dataset, predictions.fill_boxes())
+        box_predictions = (
+            predictions
+            if detections is None
+            else multi_person2d.remove_distractors(dataset, detections.fill_boxes())[1]
+        )
+        dataset = people
+    elif box_predictions is not None:
+        box_predictions = box_predictions.fill_boxes()
+    predictions = predictions.with_joints(joints) if joints else predictions
+    matched = single_person2d.match_predictions(dataset, predictions) if joints else None
 
-    def figures(pictures: np.ndarray) -> tuple[MetricValues, MetricTable]:
-        """Of the pictures that are marked."""
-        rows, poses = pictures[labelled.labels.image_indices], found.take(pictures[found.image_indices])
-        boxes = None if boxed is None else boxed.take(pictures[boxed.image_indices])
-        return _compute_metrics(labelled.take(rows), poses, boxes, None if answers is None else answers[rows])
+    def score_images(image_mask: np.ndarray) -> tuple[MetricValues, MetricTable]:
+        """Scores the images that the mask selects."""
+        rows, poses = image_mask[dataset.labels.image_indices], predictions.take(image_mask[predictions.image_indices])
+        boxes = None if box_predictions is None else box_predictions.take(image_mask[box_predictions.image_indices])
+        return _compute_metrics(dataset.take(rows), poses, boxes, None if matched is None else matched[rows])
 
-    actions = np.array([picture.action for picture in labelled.images])
-    metrics, per_joint = figures(np.ones(len(actions), bool))
-    names = sorted(set(actions[labelled.labels.image_indices].tolist()) - {""})
-    methods = multi_person2d.describe_metrics(labelled.protocol) | single_person2d.describe_metrics(labelled)
+    actions = np.array([image.action for image in dataset.images])
+    metrics, per_joint = score_images(np.ones(len(actions), bool))
+    names = sorted(set(actions[dataset.labels.image_indices].tolist()) - {""})
+    methods = multi_person2d.describe_metrics(dataset.protocol) | single_person2d.describe_metrics(dataset)
+    matched_by_labels = joints and not (preassigned or dataset.single_person)
     return Evaluation(
-        dataset=labelled.title,
+        dataset=dataset.title,
         split=split,
         measured=measured,
-        size={"pictures": len(actions), "people": int(labelled.has_role(LabelRole.PERSON).sum())},
+        size={"pictures": len(actions), "people": int(dataset.has_role(LabelRole.PERSON).sum())},
         joints=joints,
         metrics=metrics,
         methods={name: text for name, text in methods.items() if name in metrics},
-        ground_truth=(single_person2d.MATCHING_NOTE,) * bool(joints and not (given or labelled.single_person)),
+        ground_truth=(single_person2d.MATCHING_NOTE,) if matched_by_labels else (),
         per_joint=per_joint,
-        per_action={name: figures(actions == name)[0] for name in names},
+        per_action={name: score_images(actions == name)[0] for name in names},
         notes=tuple(notes),
     )
 
 
 def _compute_metrics(
-    labelled: Dataset2D, found: PoseTable, boxed: PoseTable | None, answers: np.ndarray | None
+    dataset: Dataset2D, predictions: PoseTable, box_predictions: PoseTable | None, matched: np.ndarray | None
 ) -> tuple[MetricValues, MetricTable]:
-    """The set's published measure comes first. With no `answers`, there are no joints to score."""
-    figures, table = multi_person2d.mot_metrics(labelled, found) if labelled.protocol == "mot" else {}, MetricTable()
-    if answers is not None:
-        if labelled.protocol in _PROTOCOL_METRICS:
-            figures = _PROTOCOL_METRICS[labelled.protocol](labelled, found)
-        if labelled.protocol == "posetrack":
-            table = multi_person2d.posetrack_metrics(labelled, found)
+    """Returns the overall and per-joint metrics, starting with the dataset's published metric.
+
+    `matched` is the (N, J, 2) prediction for each label, or None if there are no joints to score.
+    """
+    metrics = multi_person2d.mot_metrics(dataset, predictions) if dataset.protocol == "mot" else {}
+    table = MetricTable()
+    if matched is not None:
+        if dataset.protocol in _PROTOCOL_METRICS:
+            metrics = _PROTOCOL_METRICS[dataset.protocol](dataset, predictions)
+        if dataset.protocol == "posetrack":
+            table = multi_person2d.posetrack_metrics(dataset, predictions)
             names = dict.fromkeys(name for row in table.values() for name in row)
-            figures = {name: float(np.mean([row[name] for row in table.values() if name in row])) for name in names}
-        tally, order = (
-            single_person2d.accumulate_metrics(labelled, answers, found.joints),
-            single_person2d.describe_metrics(labelled),
-        )
+            metrics = {name: float(np.mean([row[name] for row in table.values() if name in row])) for name in names}
+        accumulator = single_person2d.accumulate_metrics(dataset, matched, predictions.joints)
+        order = single_person2d.describe_metrics(dataset)
 
         def ordered(means: MetricValues) -> MetricValues:
             return {name: means[name] for name in order if name in means}
 
-        figures |= ordered(tally.means())
-        table = {joint: table.get(joint, {}) | ordered(row) for joint, row in tally.per_joint(found.joints).items()}
-    return figures | ({} if boxed is None else multi_person2d.box_metrics(labelled, boxed)), table
+        metrics |= ordered(accumulator.means())
+        table = {
+            joint: table.get(joint, {}) | ordered(row)
+            for joint, row in accumulator.per_joint(predictions.joints).items()
+        }
+    return metrics | ({} if box_predictions is None else multi_person2d.box_metrics(dataset, box_predictions)), table
 
 
 def _notes(
-    labelled: Dataset2D, found: PoseTable, boxed: PoseTable | None, wanted: tuple[str, ...], joints: tuple[str, ...]
+    dataset: Dataset2D,
+    predictions: PoseTable,
+    box_predictions: PoseTable | None,
+    wanted: tuple[str, ...],
+    joints: tuple[str, ...],
 ) -> list[str]:
     notes = missing_joint_notes(wanted, joints) if joints else []
-    if labelled.protocol == "oks" and (left_out := [joint for joint in joints if joint not in OKS_SIGMAS]):
-        notes.append(f"AP and AR leave out the joints whose scatter is not published: {', '.join(left_out)}.")
-    if not len(found):
-        notes.append("There is no prediction at all, so everyone is missed.")
-    if labelled.single_person and joints and (np.bincount(found.image_indices) > 1).any():
-        notes.append("Of several people in a picture, the one whose size times score is greatest is scored.")
-    if boxed is not None and np.isnan((found if labelled.protocol == "mot" else boxed).boxes).any():
-        notes.append("The poses have no boxes, so each is given one that reaches a little past its joints.")
-    if labelled.protocol in ("mot", "posetrack") and (found.track_ids == NO_ID).any():
-        notes.append("The predictions have no identities, so tracking is not measured.")
+    if dataset.protocol == "oks" and (omitted := [joint for joint in joints if joint not in OKS_SIGMAS]):
+        notes.append(f"AP and AR omit the joints that have no published OKS sigma: {', '.join(omitted)}.")
+    if not len(predictions):
+        notes.append("There are no predictions, so every labelled person counts as missed.")
+    if dataset.single_person and joints and (np.bincount(predictions.image_indices) > 1).any():
+        notes.append("Where an image has several predictions, the one with the greatest size times score is used.")
+    if (
+        box_predictions is not None
+        and np.isnan((predictions if dataset.protocol == "mot" else box_predictions).boxes).any()
+    ):
+        notes.append(
+            "The poses have no bounding boxes, so each was given one with a small margin around its keypoints."
+        )
+    if dataset.protocol in ("mot", "posetrack") and (predictions.track_ids == NO_ID).any():
+        notes.append("The predictions have no track IDs, so tracking is not measured.")
     return notes

@@ -1,7 +1,7 @@
-"""Sets of pictures with 2D labels.
+"""Readers of image datasets with 2D labels. The entry point is `read_set`.
 
-One set is one entry of `SETS`: a module with `TITLE`, `LAYOUT`, `SPLITS` (the usual one first), `recognises(path)`
-and `read(path, split)`.
+Each entry of `SETS` is a module with `TITLE`, `LAYOUT`, `SPLITS` (the default first), `recognises(path)` and
+`read(path, split)`.
 """
 
 from pathlib import Path
@@ -28,14 +28,14 @@ SETS = {
 
 
 def read_set(path: Path, split: str | None = None, name: str | None = None) -> tuple[Dataset2D, str]:
-    """A split, and its name. Without its `name` in `SETS`, the set is recognised from its folder or file of labels."""
+    """Returns one split and its name. Unless `name` is given, the dataset is recognised from its files."""
     module = identify_dataset(path, SETS, name)
-    split, needs = split or module.SPLITS[0], f"It needs {module.LAYOUT}."
+    split, hint = split or module.SPLITS[0], f"It needs {module.LAYOUT}."
     if split not in module.SPLITS:
-        raise InputError(f"{path}: {module.TITLE} has no split {split!r} with labels. Give {', '.join(module.SPLITS)}.")
-    with translate_read_errors(path, module.TITLE, needs):
-        labelled: Dataset2D = module.read(path, split)
-    if not len(labelled.labels):
-        raise InputError(f"{path}: no label of {module.TITLE}'s split {split!r} is there. {needs}")
-    # A file holds one split, and its name says which better than the default does.
-    return labelled, path.name if path.suffix.lower() == ".json" else split
+        raise InputError(f"{path}: {module.TITLE} has no labelled split {split!r}. Use {', '.join(module.SPLITS)}.")
+    with translate_read_errors(path, module.TITLE, hint):
+        dataset: Dataset2D = module.read(path, split)
+    if not len(dataset.labels):
+        raise InputError(f"{path}: no labels of {module.TITLE}'s split {split!r} were found. {hint}")
+    # A file holds one split, which its name identifies better than the default does.
+    return dataset, path.name if path.suffix.lower() == ".json" else split

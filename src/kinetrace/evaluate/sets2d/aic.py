@@ -12,7 +12,7 @@ from kinetrace.evaluate.sets2d.dataset import Dataset2D, DatasetImage, find_imag
 from kinetrace.formats.text import read_json
 
 TITLE, SPLITS = "AI Challenger", ("val", "train", "test")
-LAYOUT = "keypoint_validation_annotations_20170911.json, beside its folder of pictures"
+LAYOUT = "keypoint_validation_annotations_20170911.json, beside its image folder"
 _MARKER = b'"human_annotations"'
 _LIMBS = (("shoulder", "elbow", "wrist"), ("hip", "knee", "ankle"))
 JOINTS = (*(f"{side}_{part}" for limb in _LIMBS for side in ("right", "left") for part in limb), "head_top", "neck")
@@ -24,19 +24,19 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, split: str) -> Dataset2D:
-    """Only visible joints are scored."""
+    """Reads a split. Only visible joints are scored."""
     file = coco_json.find_annotation_file(path, split, _MARKER)
     entries: Any = read_json(file)
-    people = [(place, entry, key) for place, entry in enumerate(entries) for key in entry["keypoint_annotations"]]
+    people = [(index, entry, key) for index, entry in enumerate(entries) for key in entry["keypoint_annotations"]]
     triples = np.array([entry["keypoint_annotations"][key] for _, entry, key in people], float).reshape(-1, 14, 3)
     corners = np.array([entry["human_annotations"][key] for _, entry, key in people], float).reshape(-1, 4)
     points = np.where(triples[..., 2:] == _VISIBLE, triples[..., :2], np.nan)
-    pictures = [DatasetImage(entry["image_id"], f"{entry['image_id']}.jpg") for entry in entries]
+    images = [DatasetImage(entry["image_id"], f"{entry['image_id']}.jpg") for entry in entries]
     return Dataset2D(
         TITLE,
-        find_image_folder(pictures[0].file, file, [file.stem.replace("annotations", "images")]),
-        pictures,
-        PoseTable.create(JOINTS, [place for place, _, _ in people], points, boxes=xyxy_to_xywh(corners)),
+        find_image_folder(images[0].file, file, [file.stem.replace("annotations", "images")]),
+        images,
+        PoseTable.create(JOINTS, [index for index, _, _ in people], points, boxes=xyxy_to_xywh(corners)),
         protocol="aic",
         boxes_complete=True,
         areas=box_width_height(corners).prod(axis=1),

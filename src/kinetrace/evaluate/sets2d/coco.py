@@ -1,4 +1,4 @@
-"""COCO's person keypoints (Lin et al., ECCV 2014), and anyone's own labels in its format."""
+"""COCO person keypoints (Lin et al., ECCV 2014), and custom labels in the same format."""
 
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ from kinetrace.evaluate.sets2d.dataset import Dataset2D, DatasetImage, find_imag
 from kinetrace.formats.text import read_json
 
 TITLE, SPLITS = "COCO", ("val", "train")
-LAYOUT = "annotations/person_keypoints_val2017.json, and the pictures in val2017"
+LAYOUT = "annotations/person_keypoints_val2017.json, and the images in val2017"
 _MARKER = b'"skeleton"'
 
 

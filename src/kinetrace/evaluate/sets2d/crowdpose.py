@@ -9,7 +9,7 @@ from kinetrace.evaluate.sets2d.dataset import Dataset2D, DatasetImage, find_imag
 from kinetrace.formats.text import read_json
 
 TITLE, SPLITS = "CrowdPose", ("test", "val", "train")
-LAYOUT = "json/crowdpose_test.json, and the pictures in images"
+LAYOUT = "json/crowdpose_test.json, and the images in images"
 MARKER = b'"crowdIndex"'
 JOINTS = (*LIMB_JOINTS, "head_top", "neck")
 
@@ -19,7 +19,7 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, split: str) -> Dataset2D:
-    """Its actions are how crowded a picture is, with the bounds of the makers' code, and not of their paper."""
+    """Reads a split. The actions are crowding levels, with the bounds of the authors' code rather than their paper."""
     file = coco_json.find_annotation_file(path, split, MARKER)
     document: Any = read_json(file)
     (_, people), images = coco_json.person_annotations(document), document["images"]
@@ -30,8 +30,8 @@ def read(path: Path, split: str) -> Dataset2D:
         TITLE,
         find_image_folder(images[0]["file_name"], file),
         [
-            DatasetImage(image["id"], image["file_name"], action=word)
-            for image, word in zip(images, crowding, strict=True)
+            DatasetImage(image["id"], image["file_name"], action=level)
+            for image, level in zip(images, crowding, strict=True)
         ],
         coco_json.parse_labels(images, people, JOINTS),
         protocol="oks",

@@ -1,4 +1,4 @@
-"""What every 2D set is read into."""
+"""The common representation of 2D datasets, and helpers for their readers."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -10,25 +10,29 @@ import numpy as np
 
 from kinetrace.evaluate.pose_table import PoseTable
 
-MATLAB_PIXEL_OFFSET = 0.5  # its first pixel's centre is at 1, and ours at a half
+MATLAB_PIXEL_OFFSET = 0.5  # The centre of the first pixel is at 1 in MATLAB, and at 0.5 in kinetrace.
 
 
 class LabelRole(IntEnum):
+    """How a label takes part in scoring."""
+
     PERSON = 0
-    BOX_ONLY = 1  # counts as a box, and not as a pose
-    CROWD = 2  # a region in which predictions cost nothing
-    DISTRACTOR = 3  # such as a reflection: a prediction of it is dropped
-    IGNORED = 4  # not scored
+    BOX_ONLY = 1  # Scored as a bounding box, but not as a pose.
+    CROWD = 2  # A region in which predictions are not penalised.
+    DISTRACTOR = 3  # For example a reflection. Predictions that match it are dropped.
+    IGNORED = 4  # Not scored.
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class DatasetImage:
-    """Attributes:
-    id: as files of results name it.
-    file: under the set's folder of pictures; empty if the labels do not say.
-    clip, frame: the name of its video, if it is a frame of one, and its number there from 0.
-    action: what the set's figures are broken down by.
-    ignored_regions: (P, 2) polygons in which joints are not scored.
+    """One photo, or one frame of a clip.
+
+    Attributes:
+        id: the ID by which result files refer to it.
+        file: its path under the dataset's image folder; empty if the labels do not give it.
+        clip, frame: for a video frame, the name of the video and the frame number from 0.
+        action: the category by which results are broken down.
+        ignored_regions: (P, 2) polygons in which keypoints are not scored.
     """
 
     id: int | str
@@ -41,20 +45,20 @@ class DatasetImage:
 
 @dataclass(frozen=True, eq=False)
 class Dataset2D:
-    """One split of a set, and how it is scored.
+    """One split of a dataset, and its evaluation protocol.
 
     Attributes:
-        folder: of the pictures.
-        pixel_offset: to add to our pixels for the set's.
-        normaliser: that of the set's published PCK.
-        protocol: its published measure, if that is not PCK.
-        single_person: whether the labelled person is each picture's subject, to be found with no help from the labels.
-        boxes_complete: whether everyone who should be found has a box, so that box AP means something.
-        unscored_joints: joints that published means leave out.
-        roles: (N,) for each row of `labels`; all are people if there is none.
+        folder: the image folder.
+        pixel_offset: the value to add to kinetrace's pixel coordinates to get the dataset's.
+        normaliser: the length by which the dataset's published PCK is normalised.
+        protocol: the published metric, if it is not PCK.
+        single_person: whether each image has one main subject, who must be picked without help from the labels.
+        boxes_complete: whether everyone who should be detected has a bounding box, as box AP requires.
+        unscored_joints: the joints that published means omit.
+        roles: (N,) the `LabelRole` of each label. If None, every label is a person.
         areas: (N,) square pixels, for OKS.
         head_sizes: (N,) pixels, for PCKh.
-        rate: frames/s of its clips.
+        rate: the frame rate of the clips, in frames/s.
     """
 
     title: str
@@ -74,28 +78,30 @@ class Dataset2D:
     notes: tuple[str, ...] = ()
 
     def has_role(self, *roles: LabelRole) -> np.ndarray:
-        """(N,) whether each label has one of these roles."""
+        """Returns an (N,) mask of the labels that have one of these roles."""
         return np.isin(np.full(len(self.labels), LabelRole.PERSON) if self.roles is None else self.roles, roles)
 
     def take(self, rows: np.ndarray) -> "Dataset2D":
-        """With only these labels, and the same pictures."""
-        roles, areas, heads = (None if a is None else a[rows] for a in (self.roles, self.areas, self.head_sizes))
+        """Returns the dataset with only these labels, and all its images."""
+        roles, areas, heads = (
+            None if column is None else column[rows] for column in (self.roles, self.areas, self.head_sizes)
+        )
         return replace(self, labels=self.labels.take(rows), roles=roles, areas=areas, head_sizes=heads)
 
 
 def find_image_folder(file: str, labels: Path, names: Iterable[str] = ()) -> Path:
-    """Where a picture is: near the file of labels, perhaps in a folder of one of these names."""
+    """Finds the folder near the annotation file that holds an image. `names` are subfolders to try."""
     bases = list(labels.absolute().parents)[:3]
     folders = (base / name for base in bases for name in (*names, "images", ""))
     return next((folder for folder in folders if (folder / file).is_file()), labels.parent)
 
 
 def index_images(files: list[str]) -> tuple[list[DatasetImage], list[int]]:
-    """From the file of each label: the pictures, named by their files, and each label's place among them."""
-    places = {file: place for place, file in enumerate(dict.fromkeys(files))}
-    return [DatasetImage(Path(file).stem, file) for file in places], [places[file] for file in files]
+    """Given each label's image file, returns the distinct images and each label's index among them."""
+    indices = {file: index for index, file in enumerate(dict.fromkeys(files))}
+    return [DatasetImage(Path(file).stem, file) for file in indices], [indices[file] for file in files]
 
 
 def mpii_head_sizes(sides: np.ndarray) -> np.ndarray:
-    """(N,) from the (N, 2) width and height of head boxes, as MPII defines it."""
+    """Returns (N,) head sizes as MPII defines them, from the (N, 2) widths and heights of head boxes."""
     return 0.6 * np.linalg.norm(sides, axis=-1)

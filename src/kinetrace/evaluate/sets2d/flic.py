@@ -7,7 +7,7 @@ from kinetrace.evaluate.files.matlab import read_mat
 from kinetrace.evaluate.pose_table import PoseTable
 from kinetrace.evaluate.sets2d.dataset import MATLAB_PIXEL_OFFSET, Dataset2D, index_images
 
-TITLE, SPLITS, LAYOUT = "FLIC", ("test", "train"), "examples.mat, and the pictures in images"
+TITLE, SPLITS, LAYOUT = "FLIC", ("test", "train"), "examples.mat, and the images in images"
 JOINTS = (
     *(f"{side}_{part}" for side in ("left", "right") for part in ("shoulder", "elbow", "wrist")),
     *("left_hip", "right_hip", "left_eye", "right_eye", "nose"),
@@ -22,7 +22,7 @@ def recognises(path: Path) -> bool:
 def read(path: Path, split: str) -> Dataset2D:
     file = find_files(path, "examples.mat")[0]
     people = [person for person in read_mat(file, simplify=False)["examples"].ravel() if person[f"is{split}"].item()]
-    pictures, places = index_images([person["filepath"].item() for person in people])
-    labels = PoseTable.create(JOINTS, places, [person["coords"].T[_INDICES_IN_29_JOINTS] for person in people])
-    note = "What is published is the PCK of elbows and of wrists: see the joints apart."
-    return Dataset2D(TITLE, file.with_name("images"), pictures, labels, MATLAB_PIXEL_OFFSET, "torso", notes=(note,))
+    images, image_indices = index_images([person["filepath"].item() for person in people])
+    labels = PoseTable.create(JOINTS, image_indices, [person["coords"].T[_INDICES_IN_29_JOINTS] for person in people])
+    note = "Published results give the PCK of elbows and of wrists: see the per-joint table."
+    return Dataset2D(TITLE, file.with_name("images"), images, labels, MATLAB_PIXEL_OFFSET, "torso", notes=(note,))

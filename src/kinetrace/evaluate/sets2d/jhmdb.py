@@ -1,4 +1,4 @@
-"""J-HMDB (Jhuang et al., ICCV 2013): as released, or as MMPose converts it."""
+"""J-HMDB (Jhuang et al., ICCV 2013), in its original layout or as MMPose converts it."""
 
 import re
 from dataclasses import replace
@@ -26,40 +26,40 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, split: str) -> Dataset2D:
-    """`test` is that of the first of its three splits."""
+    """Reads a split. `test` and `train` refer to the first of the three official splits."""
     part, number = split.rstrip("23"), split[-1] if split[-1].isdecimal() else "1"
     if (path / "joint_positions").is_dir():
-        labelled = _read_original(path, part, number)
+        dataset = _read_original(path, part, number)
     else:
         named = find_files(path, f"**/[Ss]ub{number}_{part}.json")
-        labelled = _read_mmpose(named[0] if named else coco_json.find_annotation_file(path, part, MARKER))
-    return replace(labelled, pixel_offset=MATLAB_PIXEL_OFFSET, single_person=True)
+        dataset = _read_mmpose(named[0] if named else coco_json.find_annotation_file(path, part, MARKER))
+    return replace(dataset, pixel_offset=MATLAB_PIXEL_OFFSET, single_person=True)
 
 
 def _read_original(path: Path, part: str, number: str) -> Dataset2D:
-    pictures, points = list[DatasetImage](), [np.zeros((0, len(JOINTS), 2))]
+    images, points = list[DatasetImage](), [np.zeros((0, len(JOINTS), 2))]
     for listing in find_files(path, *(f"{folder}/*_test_split{number}.txt" for folder in ("sub_splits", "splits"))):
         action = listing.name.partition("_test_split")[0]
-        for clip, mark in re.findall(r"(\S+)\.avi\W+([12])", read_text(listing)):
-            if (mark == "2") == (part == "test"):
+        for clip, assignment in re.findall(r"(\S+)\.avi\W+([12])", read_text(listing)):
+            if (assignment == "2") == (part == "test"):
                 labels_file = path / "joint_positions" / action / clip / "joint_positions.mat"
                 points.append(read_mat(labels_file, simplify=False)["pos_img"].T)
                 files = (f"{action}/{clip}/{frame + 1:05d}.png" for frame in range(len(points[-1])))
-                pictures += [DatasetImage(file, file, clip, frame, action) for frame, file in enumerate(files)]
-    labels = PoseTable.create(JOINTS, range(len(pictures)), np.concatenate(points))
-    note = "A person's box is here the extent of their joints, which is smaller than that of their mask."
-    return Dataset2D(TITLE, path / "Rename_Images", pictures, labels, notes=(note,))
+                images += [DatasetImage(file, file, clip, frame, action) for frame, file in enumerate(files)]
+    labels = PoseTable.create(JOINTS, range(len(images)), np.concatenate(points))
+    note = "Bounding boxes here enclose the keypoints, so they are smaller than those of the person masks."
+    return Dataset2D(TITLE, path / "Rename_Images", images, labels, notes=(note,))
 
 
 def _read_mmpose(file: Path) -> Dataset2D:
     document: Any = read_json(file)
-    images, pictures = document["images"], []
-    for image in images:
-        name = PurePosixPath(image["file_name"])
-        pictures.append(
-            DatasetImage(image["id"], str(name), name.parent.name, int(name.stem) - 1, name.parent.parent.name)
+    entries, images = document["images"], []
+    for entry in entries:
+        name = PurePosixPath(entry["file_name"])
+        images.append(
+            DatasetImage(entry["id"], str(name), name.parent.name, int(name.stem) - 1, name.parent.parent.name)
         )
-    labels = coco_json.parse_labels(images, coco_json.person_annotations(document)[1], JOINTS)
+    labels = coco_json.parse_labels(entries, coco_json.person_annotations(document)[1], JOINTS)
     return Dataset2D(
-        TITLE, find_image_folder(pictures[0].file, file, ["Rename_Images"]), pictures, labels, boxes_complete=True
+        TITLE, find_image_folder(images[0].file, file, ["Rename_Images"]), images, labels, boxes_complete=True
     )

@@ -1,4 +1,4 @@
-"""MOTChallenge, 2015 to 2020: boxes with identities, and no joints."""
+"""MOTChallenge, 2015 to 2020: bounding boxes with track IDs, and no keypoints."""
 
 import re
 from itertools import dropwhile
@@ -23,7 +23,7 @@ _HEADER_PATTERNS = (
     *("conf.*|score", "class.*"),
 )
 _INI_NUMBER = re.compile(r"""^[ \t]*(\w+)\s*[=:]\s*["']?([0-9]+\.?[0-9]*)\b""", re.MULTILINE)
-_BYTES_PER_FRAME = 500  # of memory, for each frame of a sequence
+_BYTES_PER_FRAME = 500  # The memory that each frame of a sequence takes.
 
 
 def recognises(path: Path) -> bool:
@@ -31,41 +31,41 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, split: str) -> Dataset2D:
-    """Each sequence is an action."""
-    files, pictures, parts, roles, rates = find_files(path, *_LABEL_PATTERNS), list[DatasetImage](), [], [], []
+    """Reads all sequences. Each is reported as an action."""
+    files, images, parts, roles, rates = find_files(path, *_LABEL_PATTERNS), list[DatasetImage](), [], [], []
     for file in files:
         folder, table = file.absolute().parents[1], read_table(file)
         clip, frames = folder.name, table[:, 0].astype(int)
         text = "".join(map(read_text, find_files(folder, "seqinfo.ini")))
-        stated = {key.lower(): float(value) for key, value in _INI_NUMBER.findall(text)}
-        length = max(frames.max(initial=0), int(stated.get("seqlength", len(find_files(folder, "img1/*.jpg")))))
+        settings = {key.lower(): float(value) for key, value in _INI_NUMBER.findall(text)}
+        length = max(frames.max(initial=0), int(settings.get("seqlength", len(find_files(folder, "img1/*.jpg")))))
         limits.require_within(limits.FRAMES, length, folder)
         limits.require_unpacked_size(_BYTES_PER_FRAME * length, file)
-        parts.append(PoseTable.create((), len(pictures) + frames - 1, boxes=table[:, 2:6], tracks=table[:, 1]))
+        parts.append(PoseTable.create((), len(images) + frames - 1, boxes=table[:, 2:6], track_ids=table[:, 1]))
         names = (f"{clip}/img1/{frame + 1:06d}.jpg" for frame in range(length))
-        pictures += [DatasetImage(name, name, clip, frame, clip) for frame, name in enumerate(names)]
+        images += [DatasetImage(name, name, clip, frame, clip) for frame, name in enumerate(names)]
         roles.append(_parse_roles(table, clip))
-        rates.append(stated.get("framerate") or 25.0)
+        rates.append(settings.get("framerate") or 25.0)
     folder, rate = files[0].absolute().parents[2], float(np.median(rates))
     labels, all_roles = PoseTable.concatenate(parts), np.concatenate(roles)
     return Dataset2D(
-        TITLE, folder, pictures, labels, 1.0, protocol="mot", boxes_complete=True, roles=all_roles, rate=rate
+        TITLE, folder, images, labels, 1.0, protocol="mot", boxes_complete=True, roles=all_roles, rate=rate
     )
 
 
 def read_table(path: Path) -> np.ndarray:
-    """(N, 10) of labels or of results; NaN past the end of a row. Frames count from 1."""
-    listed = read_rows(path)
-    rows = list(dropwhile(lambda row: not re.fullmatch(r"[-+0-9.,e]+", row[1][0]), listed))  # a title or a header
-    header = listed[-len(rows) - 1][1] if 0 < len(rows) < len(listed) else []
+    """Reads labels or results as an (N, 10) array, padded with NaN. Frames count from 1."""
+    all_rows = read_rows(path)
+    rows = list(dropwhile(lambda row: not re.fullmatch(r"[-+0-9.,e]+", row[1][0]), all_rows))  # Skips any header.
+    header = all_rows[-len(rows) - 1][1] if 0 < len(rows) < len(all_rows) else []
     columns, width = _columns_from_header(header) or list(range(10)), max(10, len(header))
     table, lines = parse_numbers(path, rows, columns), [line for line, _ in rows]
     overlong = np.array([any(cells[width:]) for _, cells in rows], bool)
-    wrong = np.isnan(table[:, :6]).any(axis=1) | (table[:, 0] < 1) | overlong
-    if wrong.any() or (listed and not rows):
-        line = lines[wrong.argmax()] if rows else listed[0][0]
+    invalid = np.isnan(table[:, :6]).any(axis=1) | (table[:, 0] < 1) | overlong
+    if invalid.any() or (all_rows and not rows):
+        line = lines[invalid.argmax()] if rows else all_rows[0][0]
         raise InputError(
-            f"{path}, line {line}: a row needs {_REQUIRED_COLUMNS}, and at most four more numbers. Mend it."
+            f"{path}, line {line}: a row needs {_REQUIRED_COLUMNS}, and at most four more numbers. Correct it."
         )
     frames, named = to_whole_numbers(path, table[:, 0], lines, "frame"), np.flatnonzero(table[:, 1] != NO_ID)
     lines = [lines[row] for row in named]
@@ -74,17 +74,21 @@ def read_table(path: Path) -> np.ndarray:
 
 
 def _columns_from_header(header: list[str]) -> list[int]:
-    """The place of each of the ten in a table whose header names the first six, or else nothing."""
-    names = sorted(
-        enumerate(map(normalise_name, header)), key=lambda named: -len(named[1])
-    )  # `bb_left` before the world's `x`
+    """Returns the indices of the ten columns, or an empty list unless the header names the first six."""
+    # Tries `bb_left` before the world's `x`.
+    names = sorted(enumerate(map(normalise_name, header)), key=lambda named: -len(named[1]))
     absent = max(10, len(header))
-    columns = [next((at for at, name in names if re.fullmatch(heading, name)), absent) for heading in _HEADER_PATTERNS]
+    columns = [
+        next((index for index, name in names if re.fullmatch(heading, name)), absent) for heading in _HEADER_PATTERNS
+    ]
     return [] if absent in columns[:6] else [*columns, absent, absent]
 
 
 def _parse_roles(table: np.ndarray, clip: str) -> np.ndarray:
-    """From 2016 on a row has nine numbers, of which the eighth is a class. The seventh is 0 for a box not scored."""
+    """Returns each row's `LabelRole`.
+
+    From 2016, a row has nine numbers, of which the eighth is a class. The seventh is 0 for a box that is not scored.
+    """
     classes = np.where(np.isnan(table[:, 9]) & (table[:, 7] > 0), table[:, 7], _PEDESTRIAN)
     distractors = (*_DISTRACTORS, *[_MOT20_DISTRACTOR] * clip.startswith("MOT20"))
     others = np.where(np.isin(classes, distractors), LabelRole.DISTRACTOR, LabelRole.IGNORED)

@@ -20,14 +20,13 @@ from kinetrace.evaluate.sets2d.dataset import (
 from kinetrace.formats.text import read_json
 
 TITLE, SPLITS = "MPII", ("val", "train", "all")
-LAYOUT = "annot/valid.json and annot/gt_valid.mat; or, for --split all, mpii_human_pose_v1_u12_1.mat"
+LAYOUT = "annot/valid.json and annot/gt_valid.mat; or, for the split 'all', mpii_human_pose_v1_u12_1.mat"
 JOINTS = (*lsp.JOINTS[:6], "pelvis", "thorax", "neck", "head_top", *lsp.JOINTS[6:12])
 _MARKER = b'"joints_vis"'
 _HEAD_BOX_PATTERNS = tuple(f"{folder}*gt_val*.mat" for folder in ("", "annot/", "annotations/"))
 _RELEASE_PATTERNS = ("mpii_human_pose*.mat", "*/mpii_human_pose*.mat")
-_Annotations = tuple[
-    Path, list[str], np.ndarray, np.ndarray | None
-]  # the labels' file; each one's picture, joints, head
+# The annotation file, and each person's image name, keypoints and head size.
+_Annotations = tuple[Path, list[str], np.ndarray, np.ndarray | None]
 
 
 def recognises(path: Path) -> bool:
@@ -41,19 +40,19 @@ def read(path: Path, split: str) -> Dataset2D:
         file, names, points, heads = _read_json_split(coco_json.find_annotation_file(path, split, _MARKER))
     else:
         file, names, points, heads = _read_validation_mat(find_files(path, *_HEAD_BOX_PATTERNS)[0])
-    pictures, places = (
+    images, image_indices = (
         index_images(names) if names else ([DatasetImage(n, "") for n in range(len(points))], range(len(points)))
     )
     return Dataset2D(
         TITLE,
-        find_image_folder(pictures[0].file, file),
-        pictures,
-        PoseTable.create(JOINTS, places, points),
+        find_image_folder(images[0].file, file),
+        images,
+        PoseTable.create(JOINTS, image_indices, points),
         MATLAB_PIXEL_OFFSET,
         normaliser="torso" if heads is None else "head",
         unscored_joints=("pelvis", "thorax"),
         head_sizes=heads,
-        notes=("PCKh needs the head boxes of the validation split's gt_valid.mat.",) * (heads is None),
+        notes=("PCKh needs the head boxes of the validation split's gt_valid.mat.",) if heads is None else (),
     )
 
 
@@ -64,12 +63,16 @@ def _read_validation_mat(file: Path) -> _Annotations:
 
 
 def _read_json_split(file: Path) -> _Annotations:
-    """The head boxes are in a file of their own, which must list the same people in the same order."""
+    """Reads a JSON split. Head boxes come from a second file, if it lists the same people in order."""
     people: Any = read_json(file)
     names, points = [person["image"] for person in people], np.array([person["joints"] for person in people], float)
     points[np.array([person["joints_vis"] for person in people], float) == 0] = np.nan
-    for _, _, theirs, heads in map(_read_validation_mat, find_files(file.parent, *_HEAD_BOX_PATTERNS)):
-        if heads is not None and len(theirs) >= len(points) and not (abs(theirs[: len(points)] - points) > 1).any():
+    for _, _, mat_points, heads in map(_read_validation_mat, find_files(file.parent, *_HEAD_BOX_PATTERNS)):
+        if (
+            heads is not None
+            and len(mat_points) >= len(points)
+            and not (abs(mat_points[: len(points)] - points) > 1).any()
+        ):
             return file, names, points, heads[: len(points)]
     return file, names, points, None
 
@@ -87,5 +90,5 @@ def _read_release(file: Path) -> _Annotations:
 
 
 def _as_list(structs: object) -> list[Any]:
-    """MATLAB's arrays of one struct are read as that struct, and those of none as an empty array."""
+    """Returns a struct array as a list. SciPy reads one struct as a dictionary, and none as an empty array."""
     return [structs] if isinstance(structs, dict) else structs if isinstance(structs, list) else []

@@ -12,7 +12,7 @@ from kinetrace.evaluate.pose_table import PoseTable
 from kinetrace.evaluate.sets2d.dataset import MATLAB_PIXEL_OFFSET, Dataset2D, DatasetImage
 
 TITLE, SPLITS, LAYOUT = "Penn Action", ("test", "train"), "labels/*.mat, and the frames in frames"
-# Its notes put left first, but that is the picture's left of someone who faces the camera.
+# Its documentation lists left first, but that is the image's left for someone who faces the camera.
 JOINTS = ("head", *map(other_side, LIMB_JOINTS))
 _LABEL_PATTERN = "labels/[0-9][0-9][0-9][0-9].mat"
 
@@ -22,25 +22,25 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, split: str) -> Dataset2D:
-    """Only visible joints are scored."""
-    pictures, parts = list[DatasetImage](), []
+    """Reads a split. Only visible joints are scored."""
+    images, parts = list[DatasetImage](), []
     for file in find_files(path, _LABEL_PATTERN):
         clip = read_mat(file, simplify=False)
         if (clip["train"].item() == 1) != (split == "train"):
             continue
         points = np.where(clip["visibility"][..., None], np.dstack([clip["x"], clip["y"]]), np.nan)
         frames = np.arange(len(points))
-        corners = clip["bbox"].astype(float).take(frames, axis=0, mode="clip")  # a clip may lack its last box
+        corners = clip["bbox"].astype(float).take(frames, axis=0, mode="clip")  # A clip may lack its last box.
         boxes = xyxy_to_xywh(corners)
-        parts.append(PoseTable.create(JOINTS, len(pictures) + frames, points, boxes=boxes))
+        parts.append(PoseTable.create(JOINTS, len(images) + frames, points, boxes=boxes))
         files = (f"{file.stem}/{frame + 1:06d}.jpg" for frame in frames)
-        pictures += [
+        images += [
             DatasetImage(name, name, file.stem, frame, clip["action"].item()) for frame, name in enumerate(files)
         ]
     return Dataset2D(
         TITLE,
         path / "frames",
-        pictures,
+        images,
         PoseTable.concatenate(parts),
         MATLAB_PIXEL_OFFSET,
         single_person=True,

@@ -1,4 +1,4 @@
-"""PoseTrack18 (Andriluka et al., CVPR 2018): a file of COCO's JSON for each video."""
+"""PoseTrack18 (Andriluka et al., CVPR 2018), which has a COCO-style JSON file for each video."""
 
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -22,12 +22,12 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, split: str) -> Dataset2D:
-    """Only the frames in which someone is labelled."""
+    """Reads the frames in which someone is labelled."""
     files, images, people = find_files(path, f"annotations/{split}/*.json", "*.json"), [], []
     for file in files:
         document: Any = read_json(file)
-        people += (labelled := coco_json.person_annotations(document)[1])
-        ids = {person["image_id"] for person in labelled}
+        people += (annotations := coco_json.person_annotations(document)[1])
+        ids = {person["image_id"] for person in annotations}
         images += [image for image in document["images"] if image["id"] in ids]
     return Dataset2D(
         TITLE,

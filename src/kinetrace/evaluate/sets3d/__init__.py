@@ -1,6 +1,7 @@
-"""Sets of 3D motion seen by cameras.
+"""Readers of datasets with 3D ground truth. The entry point is `read_set`.
 
-One set is one entry of `SETS`: a module with a `PROTOCOL`, `recognises(path)` and `read(path, split)`.
+Each entry of `SETS` is a module with `PROTOCOL`, `recognises(path)` and `read(path, split)`. `totalcapture` is not
+listed there, since only the IMU ablation uses it.
 """
 
 from pathlib import Path
@@ -29,14 +30,17 @@ def find_protocol(path: Path, name: str | None = None) -> DatasetProtocol:
 
 
 def read_set(path: Path, split: str, name: str | None = None) -> list[Sequence3D]:
-    """Every sequence of train, val or test. Without its `name` in `SETS`, the set is recognised from its files."""
+    """Returns the sequences of the train, val or test split.
+
+    Unless `name`, a key of `SETS`, is given, the dataset is recognised from its files.
+    """
     module = identify_dataset(path, SETS, name)
     protocol: DatasetProtocol = module.PROTOCOL
     if split not in protocol.splits:
         raise InputError(f"{path}: {protocol.title} has no split {split!r}. It has {', '.join(protocol.splits)}.")
-    needs = f"It needs {protocol.layout}."
-    with translate_read_errors(path, protocol.title, needs):
+    hint = f"It needs {protocol.layout}."
+    with translate_read_errors(path, protocol.title, hint):
         sequences = module.read(path, split)
     if not any(sequence.counted.any() for sequence in sequences):
-        raise InputError(f"{path}: nothing of {protocol.title}'s split {split!r} is there. {needs}")
+        raise InputError(f"{path}: no sequences of {protocol.title}'s split {split!r} were found. {hint}")
     return sequences

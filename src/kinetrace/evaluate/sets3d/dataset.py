@@ -1,7 +1,4 @@
-"""How results on a 3D set are published.
-
-What every 3D set is read into.
-"""
+"""The common representation of 3D datasets: their sequences and their evaluation protocols."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,23 +9,25 @@ from kinetrace.core.arrays import require_shape
 from kinetrace.core.camera import Camera
 from kinetrace.core.skeleton import Skeleton
 
+MAX_COORDINATE = 1e6  # Metres or pixels. The squares of much larger values would overflow.
+
 
 @dataclass(frozen=True)
 class DatasetProtocol:
-    """The defaults are those of most lifters' papers.
+    """How results on a 3D dataset are published. The defaults are those of most papers on lifting.
 
     Attributes:
-        layout: the files that the set needs, in words.
-        views: the cameras, in the order in which others' files list them.
-        file_joint_order: the joints as the set's files order them, if `Sequence3D.skeleton` does not.
-        mean_over_actions: whether the whole is the mean of its actions, and not of its frames.
-        pck_joints: those that 3DPCK and its AUC count, if not all.
+        layout: a description of the files that the dataset needs.
+        views: the camera names, in the order in which third-party files list them.
+        file_joint_order: the order of joints in the dataset's files, if it differs from `Sequence3D.skeleton`.
+        mean_over_actions: whether overall metrics are means over actions rather than frames.
+        pck_joints: the joints that 3DPCK and its AUC count, if not all.
         pck_mm: the threshold of 3DPCK.
-        auc_mm: the thresholds whose 3DPCK is averaged.
+        auc_mm: the thresholds over which 3DPCK is averaged for the AUC.
         rescaled_bones: (parent, child) bones, parents first, that are given their true lengths before 3DPCK.
-        multi_person: whether a picture has several labelled people, to whom predictions must be matched.
-        absolute: whether the truth's distance from the camera can be trusted.
-        has_2d_truth: whether the set has 2D truth to lift.
+        multi_person: whether an image has several labelled people, to whom predictions must be matched.
+        absolute: whether the true distance from the camera is reliable.
+        has_2d_truth: whether the dataset has ground-truth 2D keypoints to lift.
     """
 
     title: str
@@ -47,29 +46,26 @@ class DatasetProtocol:
     notes: tuple[str, ...] = ()
 
 
-MAX_COORDINATE = 1e6  # metres or pixels; the squares of much more would overflow
-
-
 @dataclass(frozen=True, eq=False)
 class Sequence3D:
-    """One person in one take, as one camera saw them.
+    """One person in one take, seen by one camera.
 
-    The views of a take share its `world`, and work out `positions` and `pixels` each time they are asked for:
-    keep those if they are needed twice.
+    The views of a take share one `world` array. `positions` and `pixels` are computed on every access, so store them if
+    they are needed twice.
 
     Attributes:
-        name: unique in its set, and the name under which saved results are looked up.
+        name: unique within the dataset. Saved results are looked up by it.
         rate: frames/s.
-        skeleton: a tree that starts with the pelvis, each parent before its children.
-        world: (T, J, 3) metres; NaN where the set has no truth.
-        placed: the camera in that world. Its pixels count as the set's own do.
-        labels: (T, J, 2) pixels, where the set gives them and not just their camera.
-        scored: (T,) the frames that the set's protocol scores, if not all.
-        first_frame, step: the frame of the video, from 0, of the first row; and the frames from row to row.
-        video: a video or a folder of frames, if the set has one.
-        subsets: the parts of the set, besides its action, that it is also reported under.
-        take, view: the names of the scene that all its views and people share, and of this camera.
-        actions: (T,) names, where the action changes within the sequence.
+        skeleton: a tree rooted at the pelvis, with each parent before its children.
+        world: (T, J, 3) metres in world coordinates; NaN where there is no ground truth.
+        placed: the camera with its extrinsics in that world, in the dataset's pixel convention.
+        labels: (T, J, 2) pixels, if the dataset provides 2D keypoints as well as a camera.
+        scored: (T,) mask of the frames that the protocol scores, if not all.
+        first_frame, step: the video frame of the first row, from 0, and the number of frames between rows.
+        video: a video file or a folder of frames, if the dataset has one.
+        subsets: the parts of the dataset, besides its action, under which it is also reported.
+        take, view: the name of the scene, which all its views and people share, and the name of this camera.
+        actions: (T,) action names, if the action changes within the sequence.
     """
 
     name: str
@@ -106,47 +102,47 @@ class Sequence3D:
 
     @property
     def shot(self) -> str:
-        """The name of its video, which everyone in that shares."""
+        """The name of the video, which all people in that video share."""
         return ".".join(filter(None, (self.take or self.name, self.view)))
 
     @property
     def frames(self) -> np.ndarray:
-        """(T,) of the video, from 0."""
+        """The (T,) video frame numbers, from 0."""
         return self.first_frame + self.step * np.arange(len(self))
 
     @property
     def counted(self) -> np.ndarray:
-        """(T,) whether a frame is scored and has truth."""
+        """A (T,) mask of the frames that are scored and have ground truth."""
         return ~np.isnan(self.world[..., 0]).all(axis=1) & (True if self.scored is None else self.scored)
 
     @property
     def times(self) -> np.ndarray:
-        """(T,) seconds from the first row."""
+        """The (T,) seconds from the first row."""
         return np.arange(len(self)) / self.rate
 
     @property
     def camera(self) -> Camera:
-        """At the origin and not turned, so that it projects `positions` onto `pixels`."""
+        """The camera with identity extrinsics, which projects `positions` onto `pixels`."""
         return replace(self.placed, rotation=np.eye(3), translation=np.zeros(3))
 
     @property
     def positions(self) -> np.ndarray:
-        """(T, J, 3) float32 metres from the camera: x right, y down, z forward."""
+        """The (T, J, 3) float32 metres in camera coordinates: x right, y down, z forward."""
         return to_camera_frame(self.placed, self.world).astype(np.float32)
 
     @property
     def pixels(self) -> np.ndarray:
-        """(T, J, 2) float32, the true 2D. A joint may lie outside the picture."""
+        """The (T, J, 2) float32 ground-truth keypoints. A keypoint may lie outside the image."""
         if self.labels is not None:
             return np.array(self.labels, np.float32)
         return self.placed.project(self.world.reshape(-1, 3)).astype(np.float32).reshape(len(self), -1, 2)
 
 
 def to_camera_frame(camera: Camera, points: np.ndarray) -> np.ndarray:
-    """(..., 3) points of the camera's world, from the camera."""
+    """Applies `Camera.world_to_camera` to (..., 3) points as one flat matrix product, which is faster."""
     return camera.world_to_camera(points.reshape(-1, 3)).reshape(points.shape)
 
 
 def skeleton_from_parents(joints: tuple[str, ...], parents: tuple[int, ...]) -> Skeleton:
-    """From the parent of each joint after the first."""
+    """Builds a skeleton from the parent index of each joint after the first."""
     return Skeleton(joints, tuple((joints[parent], child) for parent, child in zip(parents, joints[1:], strict=True)))

@@ -1,4 +1,4 @@
-"""HumanEva-I (Sigal et al., IJCV 2010), as VideoPose3D converts it. Its own files hold markers, and no joints."""
+"""HumanEva-I (Sigal et al., IJCV 2010), as VideoPose3D converts it. The original files hold only markers."""
 
 from pathlib import Path
 
@@ -15,7 +15,7 @@ PROTOCOL = DatasetProtocol(
     "data_3d_humaneva15.npz and data_2d_humaneva15_gt.npz",
     views=("C1", "C2", "C3"),
     mean_over_actions=True,
-    notes=("The makers keep their test labels, so the test split is their Validate. PA-MPJPE is what is published.",),
+    notes=("The test labels are not public, so the Validate partition is used. Published results give PA-MPJPE.",),
 )
 _JOINTS = (
     *("pelvis", "thorax"),
@@ -33,19 +33,22 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, split: str) -> list[Sequence3D]:
-    """Named `Validate_S1_Walking_1_chunk0.C1`. An action is `Walking S1`, since each subject is published apart."""
+    """Returns sequences named like `Validate_S1_Walking_1_chunk0.C1`.
+
+    Actions are named like `Walking S1`, because results are published for each subject.
+    """
     sequences = []
     for file in find_files(path, "data_3d_humaneva15.npz"):
         pixels = read_npz(file.with_name("data_2d_humaneva15_gt.npz"))["positions_2d"]
         for part, chunks in read_npz(file)["positions_3d"].items():
             if not (part.startswith(_SPLIT_PREFIXES[split]) and chunks):
                 continue
-            subject, everything = part.partition("/")[2], np.concatenate(list(chunks.values()))
+            subject, all_world = part.partition("/")[2], np.concatenate(list(chunks.values()))
             for number, view in enumerate(PROTOCOL.views):
-                seen = [pixels[part][chunk][number] for chunk in chunks]
-                camera = fit_camera(everything, np.concatenate(seen), _IMAGE_SIZE)
-                for (chunk, world), labels in zip(chunks.items(), seen, strict=True):
+                view_pixels = [pixels[part][chunk][number] for chunk in chunks]
+                camera = fit_camera(all_world, np.concatenate(view_pixels), _IMAGE_SIZE)
+                for (chunk, world), labels in zip(chunks.items(), view_pixels, strict=True):
                     take, action = f"{part} {chunk}".replace("/", "_").replace(" ", "_"), chunk.split()[0]
-                    shared = subject, f"{action} {subject}", _RATE, SKELETON, np.asarray(world), camera, labels
-                    sequences.append(Sequence3D(f"{take}.{view}", *shared, take=take, view=view))
+                    fields = subject, f"{action} {subject}", _RATE, SKELETON, np.asarray(world), camera, labels
+                    sequences.append(Sequence3D(f"{take}.{view}", *fields, take=take, view=view))
     return sequences

@@ -19,7 +19,9 @@ JOINTS = (
     *("pelvis", "spine", "neck"),
 )
 H36M_ORDER = [JOINTS.index(joint) for joint in H36M.joints]
-UNIVERSAL_SKELETON_NOTE = "The truth is the set's universal skeleton, scaled to one height, as in its own evaluation."
+UNIVERSAL_SKELETON_NOTE = (
+    "As in the official evaluation, the ground truth is the universal skeleton, which has a fixed height."
+)
 PROTOCOL = DatasetProtocol(
     "MPI-INF-3DHP",
     "TS*/annot_data.mat for test, and S*/Seq*/annot.mat for train",
@@ -30,7 +32,7 @@ PROTOCOL = DatasetProtocol(
 )
 STUDIO_SIZE, OUTDOOR_SIZE = (2048, 2048), (1920, 1080)
 _INDICES_IN_28_JOINTS = np.array([7, 5, 14, 15, 16, 9, 10, 11, 23, 24, 25, 18, 19, 20, 4, 3, 6])[H36M_ORDER]
-_TRAINING_CAMERAS = (0, 1, 2, 4, 5, 6, 7, 8)  # the cameras that are trained on
+_TRAINING_CAMERAS = (0, 1, 2, 4, 5, 6, 7, 8)  # The chest-high cameras.
 _TAKES_AT_50_FPS = ("S1_Seq2", "S3_Seq1", "S3_Seq2", "S5_Seq1", "S5_Seq2")
 _ACTIONS = np.array(["", "standing", "exercising", "sitting", "crouching", "on the floor", "sports", "miscellaneous"])
 _TEST_PATTERNS = ("TS*/annot_data.mat", "*/TS*/annot_data.mat", "*/*/TS*/annot_data.mat")
@@ -42,7 +44,7 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, split: str) -> list[Sequence3D]:
-    """Named `TS1`, or `S1_Seq1.0` after the camera."""
+    """Returns sequences named like `TS1` for testing, or `S1_Seq1.0`, with the camera, for training."""
     if split == "test":
         return [_read_test_sequence(file) for file in find_files(path, *_TEST_PATTERNS)]
     return [sequence for file in find_files(path, *_TRAIN_PATTERNS) for sequence in _read_training_sequences(file)]
@@ -51,12 +53,12 @@ def read(path: Path, split: str) -> list[Sequence3D]:
 def _read_test_sequence(file: Path) -> Sequence3D:
     pixels, *spatial = read_hdf5(file, "annot2", "annot3", "univ_annot3")
     pixels = pixels.reshape(-1, 17, 2)[:, H36M_ORDER]
-    true, universal = (millimetres.reshape(-1, 17, 3)[:, H36M_ORDER] / 1000 for millimetres in spatial)
+    metric, universal = (millimetres.reshape(-1, 17, 3)[:, H36M_ORDER] / 1000 for millimetres in spatial)
     valid, actions = (np.ravel(column).astype(int) for column in read_hdf5(file, "valid_frame", "activity_annotation"))
     name, scored, video = file.parent.name, valid > 0, file.with_name("imageSequence")
-    camera = fit_intrinsics(true[scored], pixels[scored], OUTDOOR_SIZE if name in ("TS5", "TS6") else STUDIO_SIZE)
-    shared = name, name, "", 25.0, H36M, universal, camera, pixels, scored
-    return Sequence3D(*shared, video=video, subsets=(name,), actions=_ACTIONS[actions])
+    camera = fit_intrinsics(metric[scored], pixels[scored], OUTDOOR_SIZE if name in ("TS5", "TS6") else STUDIO_SIZE)
+    fields = name, name, "", 25.0, H36M, universal, camera, pixels, scored
+    return Sequence3D(*fields, video=video, subsets=(name,), actions=_ACTIONS[actions])
 
 
 def _read_training_sequences(file: Path) -> Iterator[Sequence3D]:
@@ -64,15 +66,15 @@ def _read_training_sequences(file: Path) -> Iterator[Sequence3D]:
     take = f"{subject}_{file.parent.name}"
     for view in _TRAINING_CAMERAS:
         pixels = labels["annot2"][view].reshape(-1, 28, 2)[:, _INDICES_IN_28_JOINTS].astype(np.float32)
-        true, universal = (
+        metric, universal = (
             labels[key][view].reshape(-1, 28, 3)[:, _INDICES_IN_28_JOINTS] / 1000 for key in ("annot3", "univ_annot3")
         )
-        camera, video = fit_intrinsics(true, pixels, STUDIO_SIZE), file.parent / "imageSequence" / f"video_{view}.avi"
-        shared = (
+        camera, video = fit_intrinsics(metric, pixels, STUDIO_SIZE), file.parent / "imageSequence" / f"video_{view}.avi"
+        fields = (
             subject,
             file.parent.name,
             50.0 if take in _TAKES_AT_50_FPS else 25.0,
             H36M,
             universal.astype(np.float32),
         )
-        yield Sequence3D(f"{take}.{view}", *shared, camera, pixels, video=video, take=take, view=str(view))
+        yield Sequence3D(f"{take}.{view}", *fields, camera, pixels, video=video, take=take, view=str(view))

@@ -38,7 +38,7 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, split: str) -> list[Sequence3D]:
-    """Named `TS1.p0` for a scene's first person. Each scene is an action."""
+    """Returns sequences named like `TS1.p0`, for a scene's first person. Each scene is reported as an action."""
     return [person for file in find_files(path, *_LABEL_PATTERNS) for person in _read_scene(file)]
 
 
@@ -55,5 +55,5 @@ def _read_scene(file: Path) -> Iterator[Sequence3D]:
     size, rate = (STUDIO_SIZE, 30.0) if take in _INDOOR_SCENES else (OUTDOOR_SIZE, 60.0)
     camera = fit_intrinsics(joints("annot3", 3), pixels, size)
     for person in np.flatnonzero(valid.any(axis=1)):
-        name, shared = f"{take}.p{person}", (take, rate, H36M, universal[person], camera, pixels[person])
-        yield Sequence3D(name, name, *shared, video=file.parent, take=take)
+        name, fields = f"{take}.p{person}", (take, rate, H36M, universal[person], camera, pixels[person])
+        yield Sequence3D(name, name, *fields, video=file.parent, take=take)

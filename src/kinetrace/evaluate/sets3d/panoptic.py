@@ -42,7 +42,10 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, split: str) -> list[Sequence3D]:
-    """Named `160906_band4.00_12.p0`, after scene, camera and person. One scene's own folder is read in any split."""
+    """Returns sequences named like `160906_band4.00_12.p0`, after the scene, camera and person.
+
+    If the path is a single scene's folder, that scene is read whatever the split.
+    """
     folders = (
         [path]
         if find_files(path, *_FRAME_PATTERNS)
@@ -55,27 +58,26 @@ def _read_scene(folder: Path, stride: int) -> Iterator[Sequence3D]:
     (file,) = find_files(folder, "calibration_*.json")
     calibration: Any = read_json(file)
     take, entries = file.stem.removeprefix("calibration_"), {entry["name"]: entry for entry in calibration["cameras"]}
-    action, people = (
-        take.partition("_")[2].rstrip("0123456789"),
-        list(_read_tracks(find_files(folder, *_FRAME_PATTERNS), stride)),
-    )
+    action = take.partition("_")[2].rstrip("0123456789")
+    people = list(_read_tracks(find_files(folder, *_FRAME_PATTERNS), stride))
     for view in PROTOCOL.views:
         camera, video = _parse_camera(entries[view]), folder / "hdVideos" / f"hd_{view}.mp4"
         for person, first, world, scored in people:
             pixels = camera.project(world).astype(np.float32)
-            pixels[((pixels < 0) | (pixels > camera.size)).any(axis=-1)] = np.nan  # the lens's model fails out there
-            shared = f"{take}.p{person}", action, _RATE, SKELETON, world, camera, pixels, scored, first
-            yield Sequence3D(f"{take}.{view}.p{person}", *shared, video=video, take=take, view=view)
+            # The distortion model fails outside the image.
+            pixels[((pixels < 0) | (pixels > camera.size)).any(axis=-1)] = np.nan
+            fields = f"{take}.p{person}", action, _RATE, SKELETON, world, camera, pixels, scored, first
+            yield Sequence3D(f"{take}.{view}.p{person}", *fields, video=video, take=take, view=view)
 
 
 def _parse_camera(entry: dict[str, Any]) -> Camera:
-    matrix, distortion, rotation, shift = (np.array(entry[key], float) for key in ("K", "distCoef", "R", "t"))
+    matrix, distortion, rotation, translation = (np.array(entry[key], float) for key in ("K", "distCoef", "R", "t"))
     width, height = map(int, entry["resolution"])
-    return Camera((width, height), matrix, distortion, rotation, shift.ravel() / 100, assumed=False)
+    return Camera((width, height), matrix, distortion, rotation, translation.ravel() / 100, assumed=False)
 
 
 def _read_tracks(files: list[Path], stride: int) -> Iterator[tuple[int, int, np.ndarray, np.ndarray]]:
-    """Each one's ID, first frame, (T, 15, 3) metres with Y down, and (T,) scored frames."""
+    """Yields each person's ID, first frame, (T, 15, 3) metres with Y down, and (T,) mask of scored frames."""
     numbers, tracks = [int(file.stem.rpartition("_")[2]) for file in files], defaultdict[int, dict](dict)
     for frame, file in zip(numbers, files, strict=True):
         scene: Any = read_json(file)
@@ -86,8 +88,8 @@ def _read_tracks(files: list[Path], stride: int) -> Iterator[tuple[int, int, np.
     for person, track in tracks.items():
         first, joints = min(track), np.array(list(track.values()))
         limits.require_within(limits.MISSING_FRAMES, max(track) - first + 1 - len(track), files[0].parent)
-        sure = joints[..., 3:] > _MIN_CONFIDENCE
+        confident = joints[..., 3:] > _MIN_CONFIDENCE
         world = np.full((max(track) - first + 1, len(SKELETON), 3), np.nan, np.float32)
-        world[np.array(list(track)) - first] = np.where(sure & sure[:, :1], joints[..., :3] / 100, np.nan)
+        world[np.array(list(track)) - first] = np.where(confident & confident[:, :1], joints[..., :3] / 100, np.nan)
         if not np.isnan(world).all():
             yield person, first, world, np.isin(first + np.arange(len(world)), numbers[::stride])

@@ -1,7 +1,4 @@
-"""The LAAS Parkour set (Li et al., CVPR 2019): one camera, with Vicon markers for truth.
-
-The LAAS Parkour set, on which the whole product is measured.
-"""
+"""The LAAS Parkour dataset (Li et al., CVPR 2019): one camera, with ground truth from Vicon markers."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,12 +12,23 @@ from kinetrace.evaluate.sets3d.camera_fit import camera_at_origin
 from kinetrace.evaluate.sets3d.dataset import DatasetProtocol, Sequence3D
 from kinetrace.formats.text import read_json
 
-TRUE_FPS = 25.0  # the files say 10
+TRUE_FPS = 25.0  # The video files state 10.
+PROTOCOL = DatasetProtocol(
+    "LAAS Parkour",
+    "videos, joint_3d_positions.npz, joint_info.json and fitted_cameras.json, as docs/benchmarks.md describes",
+    splits=("test",),
+    absolute=False,
+    has_2d_truth=False,
+    notes=("The dataset has no calibration. All metrics but PA-MPJPE and joint angles depend on a fitted camera.",),
+)
+SKELETON = Skeleton(LIMB_JOINTS, tuple(bone for bone in BODY.bones if set(bone) <= set(LIMB_JOINTS)))
+_ACTIONS = {"kv": "kong vault", "sv": "safety vault", "pu": "pull-up", "mu": "muscle-up"}
+_IMAGE_SIZE = (720, 576)
 
 
 @dataclass(frozen=True, eq=False)
 class ParkourClip:
-    """`positions` is (T, 12, 3) metres of `LIMB_JOINTS`, Z up, at the (T,) video `frames` that have truth."""
+    """One video. `positions` is (T, 12, 3) metres of `LIMB_JOINTS`, Z up, at the (T,) labelled `frames`."""
 
     video: Path
     athlete: str
@@ -29,7 +37,7 @@ class ParkourClip:
 
 
 def read_clips(folder: Path) -> list[ParkourClip]:
-    """Frames are paired with rows by `row_minus_frame` of `fitted_cameras.json`."""
+    """Reads every clip, pairing video frames with table rows by `row_minus_frame` in `fitted_cameras.json`."""
     info: Any = read_json(folder / "joint_info.json")
     cameras: Any = read_json(folder / "fitted_cameras.json")
     columns = [info["joint_names"].index(joint.replace("left", "l").replace("right", "r")) for joint in LIMB_JOINTS]
@@ -37,23 +45,10 @@ def read_clips(folder: Path) -> list[ParkourClip]:
     for athlete, camera in cameras.items():
         for name, stated in camera["row_minus_frame"].items():
             offset = int(stated)
-            frames = np.arange(max(0, -offset), len(truth[name]) - 3)  # each table has 3 spare rows
+            frames = np.arange(max(0, -offset), len(truth[name]) - 3)  # Each table has 3 extra rows.
             positions = truth[name][frames + offset][:, columns]
             clips.append(ParkourClip(folder / "videos" / f"{name}.mp4", athlete, frames, positions))
     return clips
-
-
-PROTOCOL = DatasetProtocol(
-    "LAAS Parkour",
-    "videos, joint_3d_positions.npz, joint_info.json and fitted_cameras.json, as docs/benchmarks.md describes",
-    splits=("test",),
-    absolute=False,
-    has_2d_truth=False,
-    notes=("The set has no calibration. PA-MPJPE and joint angles need none; the rest lean on a fitted camera.",),
-)
-SKELETON = Skeleton(LIMB_JOINTS, tuple(bone for bone in BODY.bones if set(bone) <= set(LIMB_JOINTS)))
-_ACTIONS = {"kv": "kong vault", "sv": "safety vault", "pu": "pull-up", "mu": "muscle-up"}
-_IMAGE_SIZE = (720, 576)
 
 
 def recognises(path: Path) -> bool:
@@ -61,13 +56,13 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, split: str) -> list[Sequence3D]:
-    """Named as the videos are. Each athlete is also reported apart."""
+    """Returns sequences named after the videos. Each athlete is also reported separately."""
     cameras: Any = read_json(path / "fitted_cameras.json")
     sequences = []
     for clip in read_clips(path):
         name, athlete, fit = clip.video.stem, clip.athlete, cameras[clip.athlete]
-        turn, shift = np.array(fit["R"], float), np.array(fit["t"], float).ravel()
-        camera = replace(camera_at_origin(_IMAGE_SIZE, fit["K"]), rotation=turn, translation=shift)
-        shared = name, athlete, _ACTIONS.get(name[:2], name[:2]), TRUE_FPS, SKELETON, clip.positions, camera
-        sequences.append(Sequence3D(*shared, first_frame=int(clip.frames[0]), video=clip.video, subsets=(athlete,)))
+        rotation, translation = np.array(fit["R"], float), np.array(fit["t"], float).ravel()
+        camera = replace(camera_at_origin(_IMAGE_SIZE, fit["K"]), rotation=rotation, translation=translation)
+        fields = name, athlete, _ACTIONS.get(name[:2], name[:2]), TRUE_FPS, SKELETON, clip.positions, camera
+        sequences.append(Sequence3D(*fields, first_frame=int(clip.frames[0]), video=clip.video, subsets=(athlete,)))
     return sequences

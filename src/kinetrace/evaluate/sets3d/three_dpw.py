@@ -36,21 +36,24 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, split: str) -> list[Sequence3D]:
-    """Named `downtown_cafe_00.p0` for a scene's first person."""
-    patterns = (f"{'sequenceFiles/' * depth}{_FOLDERS[split]}/*.pkl" for depth in (1, 2))  # as it is often unpacked
+    """Returns sequences named like `downtown_cafe_00.p0`, for a scene's first person."""
+    patterns = (f"{'sequenceFiles/' * depth}{_FOLDERS[split]}/*.pkl" for depth in (1, 2))  # It is often nested twice.
     return [
         person for file in find_files(path, *patterns) for person in _read_scene(file, path / "imageFiles" / file.stem)
     ]
 
 
 def _read_scene(file: Path, video: Path) -> Iterator[Sequence3D]:
-    """The camera moves, so the world is its own axes. A frame counts if the camera is placed and the person seen."""
+    """Yields each person in camera coordinates, since the camera moves.
+
+    A frame is scored if its camera pose is valid and the person is visible.
+    """
     scene, take = read_pickle(file), file.stem
     matrix, poses = np.asarray(scene["cam_intrinsics"]), np.asarray(scene["cam_poses"])
     camera = camera_at_origin((1920, 1080) if matrix[0, 2] > matrix[1, 2] else (1080, 1920), matrix)
     for person, joints in enumerate(scene["jointPositions"]):
         positions = np.asarray(joints).reshape(-1, 24, 3) @ poses[:, :3, :3].swapaxes(1, 2) + poses[:, None, :3, 3]
         positions[np.asarray(scene["campose_valid"][person]) == 0] = np.nan
-        name, seen = f"{take}.p{person}", np.count_nonzero(scene["poses2d"][person], axis=(1, 2)) > 0
+        name, visible = f"{take}.p{person}", np.count_nonzero(scene["poses2d"][person], axis=(1, 2)) > 0
         action = take.rpartition("_")[0] or take
-        yield Sequence3D(name, name, action, 30.0, SKELETON, positions, camera, scored=seen, video=video, take=take)
+        yield Sequence3D(name, name, action, 30.0, SKELETON, positions, camera, scored=visible, video=video, take=take)

@@ -1,4 +1,4 @@
-"""TotalCapture (Trumble et al. 2017): Vicon's joints, eight cameras and thirteen IMUs, all at 60 frames a second."""
+"""TotalCapture (Trumble et al., 2017): Vicon joints, eight cameras and thirteen IMUs, all at 60 frames/s."""
 
 import re
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from kinetrace.formats.text import read_rows, read_text
 
 RATE = 60.0
 TRUTH_FILE, CALIBRATION_FILE = "gt_skel_gbl_pos.txt", "calibration.cal"
-CAMERAS = (1, 3, 5, 7)  # those of the published figures
+CAMERAS = (1, 3, 5, 7)  # The cameras used in published results.
 _TEST_TAKES = ("walking2", "freestyle3", "acting3")
 _METRES_PER_INCH = 0.0254
 _TO_Z_UP = rotation_to_z_up(np.array([0.0, 1, 0]))
@@ -28,7 +28,7 @@ _VALUES_PER_CAMERA = 21
 
 @dataclass(frozen=True)
 class TotalCaptureTake:
-    """`videos` are by camera number; a take may have none."""
+    """The files of one take. `videos` is keyed by camera number, and may be empty."""
 
     name: str
     truth: Path
@@ -38,7 +38,10 @@ class TotalCaptureTake:
 
 
 def find_takes(folder: Path) -> list[TotalCaptureTake]:
-    """The published test takes if any is there, and otherwise all. Files are found by their subject and take."""
+    """Returns the published test takes if any is present, and otherwise all takes.
+
+    Files are grouped by the subject and take names in their paths.
+    """
     files = sorted(
         path for path in folder.rglob("*") if path.suffix.lower() in (".txt", ".sensors", ".csv", ".mp4", ".cal")
     )
@@ -46,28 +49,31 @@ def find_takes(folder: Path) -> list[TotalCaptureTake]:
     names = {path: _take_name(path, folder) for path in files}
     for truth in (path for path in files if path.name == TRUTH_FILE):
         name = names[truth]
-        own = [path for path in files if names[path] == name]
-        tables = [path for path in own if path.suffix == ".sensors"] or [path for path in own if "quat" in path.name]
+        take_files = [path for path in files if names[path] == name]
+        tables = [path for path in take_files if path.suffix == ".sensors"] or [
+            path for path in take_files if "quat" in path.name
+        ]
         if not tables:
             raise InputError(f"{truth}: no .sensors file of the same subject and take is under {folder}. Add it.")
-        videos = {int(found[1]): path for path in own if (found := re.search(r"cam(\d)\.mp4$", path.name))}
+        videos = {int(match[1]): path for path in take_files if (match := re.search(r"cam(\d)\.mp4$", path.name))}
         takes.append(TotalCaptureTake(name or truth.parent.name, truth, tables[0], videos, calibration))
     return [take for take in takes if take.name.endswith(_TEST_TAKES)] or takes
 
 
 def _take_name(path: Path, folder: Path) -> str:
     words = "/".join([folder.resolve().name, *path.relative_to(folder).parts]).lower()
-    subjects, takes = (
-        re.findall(r"(?<![a-z0-9])s\d(?!\d)", words),
-        re.findall(r"(?:acting|freestyle|rom|walking)\d", words),
-    )
+    subjects = re.findall(r"(?<![a-z0-9])s\d(?!\d)", words)
+    takes = re.findall(r"(?:acting|freestyle|rom|walking)\d", words)
     return " ".join([*subjects[-1:], *takes[-1:]])
 
 
 def read_truth(path: Path) -> np.ndarray:
-    """(T, J, 3) metres of `BODY`, with Z up. The set has no hands or feet: they are added, to be filmed."""
-    titled = dropwhile(lambda row: "head" not in map(str.lower, row[1]), read_rows(path))
-    (_, names), *rows = list(titled) or [(0, [])]
+    """Returns (T, J, 3) metres of `BODY`, with Z up.
+
+    The dataset has no hands or feet, so they are added for the simulated cameras.
+    """
+    from_header = dropwhile(lambda row: "head" not in map(str.lower, row[1]), read_rows(path))
+    (_, names), *rows = list(from_header) or [(0, [])]
     header = [name.replace(" ", "").lower() for name in names]
 
     def joint(name: str) -> np.ndarray:
@@ -75,19 +81,31 @@ def read_truth(path: Path) -> np.ndarray:
             raise InputError(f"{path}: it has no positions of {name}. Give TotalCapture's own {TRUTH_FILE}.")
         return parse_vector_column(path, rows, header.index(name.lower()), 3, None) * _METRES_PER_INCH @ _TO_Z_UP.T
 
-    at = {ours: joint(theirs) for ours, theirs in _TRUNK_JOINTS.items()}
-    at |= {f"{side}_{ours}": joint(side.title() + theirs) for side in SIDES for ours, theirs in _LIMB_JOINTS.items()}
-    at |= {"pelvis": (at["left_hip"] + at["right_hip"]) / 2, "neck": (at["thorax"] + at["head"]) / 2}
+    joints = {name: joint(vicon_name) for name, vicon_name in _TRUNK_JOINTS.items()}
+    joints |= {
+        f"{side}_{name}": joint(side.title() + vicon_name)
+        for side in SIDES
+        for name, vicon_name in _LIMB_JOINTS.items()
+    }
+    joints |= {
+        "pelvis": (joints["left_hip"] + joints["right_hip"]) / 2,
+        "neck": (joints["thorax"] + joints["head"]) / 2,
+    }
     for side in SIDES:
-        wrist, ankle = at[f"{side}_wrist"], at[f"{side}_ankle"]
-        shank = frame_from_axes(at["left_hip"] - at["right_hip"], at[f"{side}_knee"] - ankle)
-        at[f"{side}_hand"] = wrist + 0.085 * unit_vector(wrist - at[f"{side}_elbow"])
-        at[f"{side}_toe"], at[f"{side}_heel"] = (ankle + shank @ [forward, 0, -0.053] for forward in (0.17, -0.06))
-    return np.stack([at[name] for name in BODY.joints], axis=1)
+        wrist, ankle = joints[f"{side}_wrist"], joints[f"{side}_ankle"]
+        shank = frame_from_axes(joints["left_hip"] - joints["right_hip"], joints[f"{side}_knee"] - ankle)
+        joints[f"{side}_hand"] = wrist + 0.085 * unit_vector(wrist - joints[f"{side}_elbow"])
+        joints[f"{side}_toe"], joints[f"{side}_heel"] = (
+            ankle + shank @ [forward, 0, -0.053] for forward in (0.17, -0.06)
+        )
+    return np.stack([joints[name] for name in BODY.joints], axis=1)
 
 
 def read_cameras(path: Path) -> dict[int, Camera]:
-    """By number, in the world of `read_truth`. Each has its bounds, fx fy cx cy, k1, a rotation and a translation."""
+    """Returns the cameras by number, in the world frame of `read_truth`.
+
+    Each entry of the file has the image bounds, fx, fy, cx, cy, k1, a rotation and a translation.
+    """
     try:
         count, _, *numbers = map(float, read_text(path).split())
         table = np.reshape(numbers, (int(count), _VALUES_PER_CAMERA))

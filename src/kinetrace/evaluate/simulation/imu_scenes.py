@@ -1,4 +1,4 @@
-"""The scenes on which cameras with IMUs are measured. They are fixed, so that figures stay comparable."""
+"""The scenes on which camera-IMU fusion is evaluated. They are fixed, so that results stay comparable."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,14 +19,19 @@ from kinetrace.rig.view import CameraView
 
 RATE = 30.0
 CLEAN, OCCLUDED, BLOCKED = OcclusionConfig(0, 0), OcclusionConfig(), OcclusionConfig(blocked=0.1)
-_MIN_CLIP_FRAMES, _MAX_CLIP_FRAMES = 150, 450  # frames of a clip
-_MAX_SENSOR_LEAD_FRAMES = 30  # frames, at most, for which the sensors run before the cameras
+_MIN_CLIP_FRAMES, _MAX_CLIP_FRAMES = 150, 450
+_MAX_SENSOR_LEAD_FRAMES = 30  # The sensors start up to this much earlier than the cameras.
 _DEFAULT_IMU_NOISE = ImuNoise()
 
 
 @dataclass(frozen=True, eq=False)
 class ImuScene:
-    """`truth` is (T, J, 3) metres of `BODY` at the first sight's frames. `strapped` is None for real sensors."""
+    """One take, as cameras and IMUs observed it.
+
+    Attributes:
+        truth: (T, J, 3) metres of `BODY`, at the frames of the first view.
+        sensor_truth: the true calibration of simulated sensors; None for real ones.
+    """
 
     name: str
     truth: np.ndarray
@@ -36,12 +41,12 @@ class ImuScene:
 
 
 def read_full_rate_clips(folder: Path, split: str) -> list[cmu.CmuClip]:
-    """Those of 5 s or more that have orientations."""
+    """Reads the CMU clips that have segment orientations and last at least 5 s."""
     clips = [
         c for c in cmu.read_clips(folder, split) if c.orientations is not None and len(c.positions) >= _MIN_CLIP_FRAMES
     ]
     if not clips:
-        raise InputError(f"{folder}: no clip of the split `{split}` has orientations and lasts 5 s. See docs/imu.md.")
+        raise InputError(f"{folder}: no clip of the split {split!r} has orientations and lasts 5 s. See docs/imu.md.")
     return clips
 
 
@@ -53,24 +58,24 @@ def simulate_scene(
     sensor_segments: Sequence[str] = LIMBS,
     imu_noise: ImuNoise = _DEFAULT_IMU_NOISE,
 ) -> ImuScene:
-    """The clip's first 15 s. The sensors are in a random order, so that any of them may be the one that slips."""
+    """Simulates the first 15 s of a clip. The sensors are shuffled, so any of them may be the one to slip."""
     rng = np.random.default_rng([seed, 0])
-    cut, segments = int(rng.integers(_MAX_SENSOR_LEAD_FRAMES)), _segment_rotations(clip)
-    truth = clip.positions[cut:_MAX_CLIP_FRAMES].astype(float)
-    times = np.arange(-cut, len(truth)) / RATE
-    strapped = simulate_imus(
+    lead_frames, segments = int(rng.integers(_MAX_SENSOR_LEAD_FRAMES)), _segment_rotations(clip)
+    truth = clip.positions[lead_frames:_MAX_CLIP_FRAMES].astype(float)
+    times = np.arange(-lead_frames, len(truth)) / RATE
+    imus = simulate_imus(
         {str(name): segments[name][:_MAX_CLIP_FRAMES] for name in rng.permutation(sensor_segments)},
         times,
         rng,
         imu_noise,
     )
-    return ImuScene(clip.name, truth, simulate_views(truth, RATE, cameras, seed, occlusion), strapped.sensors, strapped)
+    return ImuScene(clip.name, truth, simulate_views(truth, RATE, cameras, seed, occlusion), imus.sensors, imus)
 
 
 def simulate_views(
     truth: np.ndarray, rate: float, cameras: int, seed: int, occlusion: OcclusionConfig
 ) -> list[CameraView]:
-    """What cameras round (T, J, 3) metres of `BODY` would report."""
+    """Simulates the keypoints from cameras placed around (T, J, 3) metres of `BODY`."""
     rng, frames = np.random.default_rng([seed, 1]), np.arange(len(truth))
     stature, rig = estimate_stature(estimate_offsets(truth)), virtual_cameras.place_rig(truth, cameras, rng)
     tracks = [
@@ -84,19 +89,22 @@ def simulate_views(
 
 
 def _segment_rotations(clip: cmu.CmuClip) -> dict[str, np.ndarray]:
-    """(T, 3, 3) rotations by name. A limb's are in our axes: Z up the bone, and Y along the knee's or elbow's hinge."""
+    """Returns each segment's (T, 3, 3) rotations to the world.
+
+    Limbs use kinetrace's segment axes: Z points up the bone, and Y along the hinge of the knee or elbow.
+    """
     assert clip.orientations is not None
-    at = dict(zip(BODY.joints, clip.positions.astype(float).swapaxes(0, 1), strict=True))
+    positions = dict(zip(BODY.joints, clip.positions.astype(float).swapaxes(0, 1), strict=True))
     segments = dict(zip(cmu.SEGMENTS, clip.orientations.astype(float).swapaxes(0, 1), strict=True))
     for side in SIDES:
         for parts, joints, sign in (
             (("upper_arm", "forearm"), ("shoulder", "elbow", "wrist"), -1),
             (("thigh", "shank"), ("hip", "knee", "ankle"), 1),
         ):
-            ups = unit_vector(-np.diff([at[f"{side}_{joint}"] for joint in joints], axis=0))
+            ups = unit_vector(-np.diff([positions[f"{side}_{joint}"] for joint in joints], axis=0))
             hinge = sign * np.cross(*ups)
             for part, up in zip(parts, ups, strict=True):
-                own = segments[f"{side}_{part}"]
-                axes = frame_from_axes(*(np.einsum("tij,ti->j", own, axis) for axis in (hinge, up)))
-                segments[f"{side}_{part}"] = own @ axes
+                rotations = segments[f"{side}_{part}"]
+                axes = frame_from_axes(*(np.einsum("tij,ti->j", rotations, axis) for axis in (hinge, up)))
+                segments[f"{side}_{part}"] = rotations @ axes
     return segments

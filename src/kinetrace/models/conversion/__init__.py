@@ -1,1 +1,4 @@
-"""Hugging Face weights put into ONNX graphs of our own, so that no code from a repository runs, nor PyTorch."""
+"""Converts Hugging Face weights to ONNX graphs, without PyTorch and without running code from the repository.
+
+`detr.build` and `vitpose.build` each write one architecture with `graph.OnnxGraphBuilder`.
+"""

@@ -1,4 +1,4 @@
-"""Writes an ONNX graph a layer at a time. A value is its name, and a layer is named as its weights are."""
+"""Builds an ONNX graph layer by layer. Values are referred to by name, and layers by the names of their weights."""
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,14 +18,14 @@ class OnnxGraphBuilder:
         self._constants: list[onnx.TensorProto] = []
 
     def op(self, kind: str, *inputs: str | np.ndarray | float | list[int], **attributes: Any) -> str:
-        """Inputs that are not names become constants."""
+        """Adds a node, and returns the name of its output. Inputs that are not names become constants."""
         names = [value if isinstance(value, str) else self._constant(np.asarray(value)) for value in inputs]
         output = f"{kind}{len(self._nodes)}"
         self._nodes.append(helper.make_node(kind, names, [output], **attributes))
         return output
 
     def numbered_layers(self, prefix: str) -> Iterator[str]:
-        """The layers `prefix.0`, `prefix.1` and so on that have weights."""
+        """Yields the layer names `prefix.0`, `prefix.1` and so on, for as long as they have weights."""
         names = (f"{prefix}.{number}" for number in itertools.count())
         return itertools.takewhile(lambda name: any(key.startswith(f"{name}.") for key in self.weights), names)
 
@@ -46,26 +46,31 @@ class OnnxGraphBuilder:
         return self.op("Add", product, *bias) if bias else product
 
     def tokens(self, x: str) -> str:
-        """(N, C, H, W) as (N, H * W, C)."""
+        """Reshapes (N, C, H, W) to (N, H * W, C)."""
         return self.op("Transpose", self.op("Reshape", x, [0, 0, -1]), perm=[0, 2, 1])
 
     def attention(self, inputs: Sequence[str], layers: Sequence[str], heads: int) -> str:
-        """From the query's, the key's and the value's tokens, through their three layers and the output's."""
+        """Adds multi-head attention.
+
+        `inputs` are the query, key and value tokens, and `layers` their three projections and the output projection.
+        """
         width = len(self.weights[f"{layers[0]}.weight"])
         split = [0, 0, heads, width // heads]
         query, key, value = (
             self.op("Transpose", self.op("Reshape", self.linear(x, layer), split), perm=order)
             for x, layer, order in zip(inputs, layers, ([0, 2, 1, 3], [0, 2, 3, 1], [0, 2, 1, 3]), strict=False)
         )
-        shares = self.op("Softmax", self.op("MatMul", self.op("Mul", query, split[-1] ** -0.5), key), axis=-1)
-        mixed = self.op("Transpose", self.op("MatMul", shares, value), perm=[0, 2, 1, 3])
+        attention_weights = self.op(
+            "Softmax", self.op("MatMul", self.op("Mul", query, split[-1] ** -0.5), key), axis=-1
+        )
+        mixed = self.op("Transpose", self.op("MatMul", attention_weights, value), perm=[0, 2, 1, 3])
         return self.linear(self.op("Reshape", mixed, [0, 0, width]), layers[3])
 
     def model(self, inputs: Mapping[str, SymbolicShape], outputs: Mapping[str, str]) -> onnx.ModelProto:
-        """`outputs` gives the value that each name stands for."""
-        naming = [helper.make_node("Identity", [value], [name]) for name, value in outputs.items()]
+        """Returns the finished model. `outputs` maps each output name to a value."""
+        output_nodes = [helper.make_node("Identity", [value], [name]) for name, value in outputs.items()]
         graph = helper.make_graph(
-            self._nodes + naming,
+            self._nodes + output_nodes,
             "network",
             [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape) for name, shape in inputs.items()],
             [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in outputs],

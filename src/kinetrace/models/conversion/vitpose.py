@@ -1,4 +1,4 @@
-"""ViTPose and ViTPose+ (Xu et al. 2022), with either head."""
+"""ViTPose and ViTPose+ (Xu et al., 2022), with the simple or the classic head."""
 
 from typing import Any
 
@@ -14,10 +14,10 @@ def build(g: OnnxGraphBuilder, config: dict[str, Any]) -> onnx.ModelProto:
     backbone = config["backbone_config"]
     height, width = backbone.get("image_size", (256, 192))
     heads, epsilon = backbone.get("num_attention_heads", 12), backbone.get("layer_norm_eps", 1e-12)
-    patches, places = "backbone.embeddings.patch_embeddings.projection", "backbone.embeddings.position_embeddings"
+    patches, positions = "backbone.embeddings.patch_embeddings.projection", "backbone.embeddings.position_embeddings"
     channels, _, patch, _ = g.weights[f"{patches}.weight"].shape
     x = g.tokens(g.conv("pixel_values", patches, patch, pad=2))
-    x = g.op("Add", x, g.weights[places][:, 1:] + g.weights[places][:, :1])
+    x = g.op("Add", x, g.weights[positions][:, 1:] + g.weights[positions][:, :1])
     for layer in g.numbered_layers("backbone.encoder.layer"):
         normed = g.layer_norm(x, f"{layer}.layernorm_before", epsilon)
         x = g.op("Add", x, g.attention([normed] * 3, [f"{layer}.attention.{name}" for name in _PROJECTIONS], heads))
@@ -38,7 +38,6 @@ def _feed_forward(g: OnnxGraphBuilder, x: str, layer: str) -> str:
     x = g.linear(x, f"{layer}.fc1")
     x = g.op("Mul", g.op("Mul", x, g.op("Add", g.op("Erf", g.op("Div", x, 2**0.5)), 1.0)), 0.5)
     shared = g.linear(x, f"{layer}.fc2")
-    expert = next(
-        g.numbered_layers(f"{layer}.experts"), None
-    )  # ViTPose+ has one for each data set, and the first is COCO's
+    # ViTPose+ has one for each dataset; the first is COCO's.
+    expert = next(g.numbered_layers(f"{layer}.experts"), None)
     return g.op("Concat", shared, g.linear(x, expert), axis=-1) if expert else shared

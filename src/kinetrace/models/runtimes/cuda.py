@@ -1,4 +1,4 @@
-"""Runs a network on an NVIDIA GPU with onnxruntime, from any number of threads."""
+"""Thread-safe inference on an NVIDIA GPU, with ONNX Runtime."""
 
 import os
 import threading
@@ -13,29 +13,34 @@ from kinetrace.models.runtimes.interface import PIXEL_MASK_INPUT, InputPreproces
 
 CUDA_PROVIDER = "CUDAExecutionProvider"
 _DEFAULT_BATCH_SIZE = 32
-_HINT = "It needs an NVIDIA GPU and the extra `gpu`, without plain onnxruntime beside it. Or use --device cpu."
+_HINT = 'It needs an NVIDIA GPU and the `gpu` extra, without plain onnxruntime. Otherwise pass `device="cpu"`.'
 
 
 def import_onnxruntime(provider: str = CUDA_PROVIDER) -> ModuleType:
-    """Raises InputError unless it is installed with this provider."""
+    """Imports ONNX Runtime with telemetry disabled. Raises `InputError` if it lacks the provider."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    extras.require("gpu", "--device cuda")
+    extras.require("gpu", '`device="cuda"`')
     import onnxruntime as ort
 
     ort.disable_telemetry_events()
     if provider not in ort.get_available_providers():
-        raise InputError(f"--device cuda: this onnxruntime has no CUDA. {_HINT}")
+        raise InputError(f'`device="cuda"`: this onnxruntime has no CUDA. {_HINT}')
     return ort
 
 
 class CudaNetwork:
-    """A `Runner`. `outputs` are names, in the order wanted; `exact` forbids TF32, which keeps 10 bits of a product."""
+    """A `NetworkRunner` on the GPU.
+
+    Args:
+        outputs: the names of the outputs to return, in order.
+        exact: whether to disable TF32, which keeps only 10 mantissa bits in products.
+    """
 
     def __init__(
         self,
         path: Path,
         outputs: tuple[str, ...],
-        pixels: InputPreprocessing,
+        preprocessing: InputPreprocessing,
         exact: bool = False,
         provider: str = CUDA_PROVIDER,
     ) -> None:
@@ -46,15 +51,15 @@ class CudaNetwork:
             {"cudnn_conv_algo_search": "HEURISTIC", "use_tf32": int(not exact)} if provider == CUDA_PROVIDER else {}
         )
         if provider == CUDA_PROVIDER:
-            ort.preload_dlls()  # finds CUDA's libraries where pip put them
+            ort.preload_dlls()  # This finds the CUDA libraries that pip installed.
         try:
             self._session = ort.InferenceSession(path, providers=[(provider, settings)], enable_fallback=False)
-        except Exception as error:  # its own errors share no other base
-            raise InputError(f"--device cuda: {path} does not start ({error!s:.300}). {_HINT}") from error
-        # If the driver or a library is missing, onnxruntime only warns, and goes on with the CPU.
+        except Exception as error:  # ONNX Runtime's exceptions have no other common base class.
+            raise InputError(f'`device="cuda"`: {path} could not be loaded ({error!s:.300}). {_HINT}') from error
+        # If the driver or a library is missing, ONNX Runtime only warns and falls back to the CPU.
         if provider not in self._session.get_providers():
-            raise InputError(f"--device cuda: no GPU could be started. {_HINT}")
-        self._outputs, self._preprocessing, self._lock = list(outputs), pixels, threading.Lock()
+            raise InputError(f'`device="cuda"`: no GPU could be started. {_HINT}')
+        self._outputs, self._preprocessing, self._lock = list(outputs), preprocessing, threading.Lock()
         self._input, *others = self._session.get_inputs()
         self._masks = {
             mask.name: np.ones(_static_shape(mask.shape), np.int64) for mask in others if mask.name == PIXEL_MASK_INPUT
@@ -63,20 +68,20 @@ class CudaNetwork:
         self.batch = self._input.shape[0] if self._fixed_batch else _DEFAULT_BATCH_SIZE
 
     def __call__(self, batch: np.ndarray) -> list[np.ndarray]:
-        parts = [self._run(batch[at : at + self.batch]) for at in range(0, len(batch), self.batch)]
+        parts = [self._run(batch[start : start + self.batch]) for start in range(0, len(batch), self.batch)]
         return [np.concatenate(output, dtype=np.float32) for output in zip(*parts, strict=True)]
 
-    def _run(self, pictures: np.ndarray) -> list[np.ndarray]:
-        count, pixels = len(pictures), self._preprocessing
-        # Each new shape costs cuDNN a plan, so only powers of two are sent.
+    def _run(self, images: np.ndarray) -> list[np.ndarray]:
+        count, preprocessing = len(images), self._preprocessing
+        # cuDNN makes a new plan for each shape, so batches are padded to a power of two.
         padded = self.batch if self._fixed_batch else 1 << (count - 1).bit_length()
-        planes = np.zeros((padded, 3, *pictures.shape[1:3]), np.float32)
-        for channel, (mean, std) in enumerate(zip(pixels.mean, pixels.std, strict=True)):
+        planes = np.zeros((padded, 3, *images.shape[1:3]), np.float32)
+        for channel, (mean, std) in enumerate(zip(preprocessing.mean, preprocessing.std, strict=True)):
             plane = planes[:count, channel]
-            np.subtract(pictures[..., 2 - channel if pixels.bgr else channel], np.float32(mean), out=plane)
+            np.subtract(images[..., 2 - channel if preprocessing.bgr else channel], np.float32(mean), out=plane)
             plane *= np.float32(1 / std)
         feed = {self._input.name: planes.astype(np.float16) if "float16" in self._input.type else planes}
-        with self._lock:  # other threads meanwhile prepare the next batch
+        with self._lock:  # Other threads prepare their batches in the meantime.
             outputs = self._session.run(self._outputs, feed | self._masks)
         return [output[:count] for output in outputs]
 

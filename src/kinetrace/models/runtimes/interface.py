@@ -1,24 +1,25 @@
-"""What a network takes and gives, whichever device runs it."""
+"""The inputs and outputs of a network, independent of the device that runs it."""
 
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 
-from kinetrace.core.files import cached_sha256, combined_sha256
+from kinetrace.core.files import cached_sha256
 
-Shape = tuple[int | None, ...]  # None for a length that varies
-PIXEL_MASK_INPUT = "pixel_mask"  # DETR's second input, which says where a picture is not padding
+Shape = tuple[int | None, ...]  # None marks a dynamic axis.
+PIXEL_MASK_INPUT = "pixel_mask"  # DETR's second input, which marks the pixels that are not padding.
 
 
 @dataclass(frozen=True)
 class NetworkSignature:
-    """Shapes by name, in the file's order, for a batch of one.
+    """A network's input and output shapes by name, in file order, for a batch of one.
 
     Attributes:
-        metadata: the ONNX file's own.
-        attention: whether there is a softmax inside, which tells a transformer from a convolutional network.
+        metadata: the metadata of the ONNX file.
+        attention: whether it contains a softmax, which distinguishes a transformer from a convolutional network.
     """
 
     inputs: dict[str, Shape]
@@ -36,11 +37,11 @@ class NetworkSignature:
 
 @dataclass(frozen=True)
 class InputPreprocessing:
-    """How (N, H, W, 3) uint8 RGB becomes a network's (N, 3, H, W) input.
+    """How (N, H, W, 3) uint8 RGB images are converted to a network's (N, 3, H, W) input.
 
     Attributes:
-        size: width and height; None if each picture may have its own.
-        mean: taken from levels of 0 to 255, which are then divided by `std`; both in the network's channel order.
+        size: the width and height; None if each image may have its own.
+        mean, std: the input is (pixel - mean) / std, for pixels from 0 to 255, in the network's channel order.
     """
 
     size: tuple[int, int] | None
@@ -50,7 +51,7 @@ class InputPreprocessing:
 
 
 class NetworkRunner(Protocol):
-    """A network that takes `InputPreprocessing`, from any number of threads. `batch` is how many it likes to get at once."""
+    """A thread-safe network that takes uint8 RGB images. `batch` is its preferred batch size."""
 
     name: str
     sha256: str
@@ -61,6 +62,10 @@ class NetworkRunner(Protocol):
 
 
 def network_sha256(path: Path) -> str:
-    """PyTorch may keep the weights in a second file, and then two trainings share the first."""
-    files = [path, *(beside for mark in "._" if (beside := path.with_name(f"{path.name}{mark}data")).is_file())]
-    return cached_sha256(path) if len(files) == 1 else combined_sha256(files)
+    """Returns the checksum of a network, reading each version of its files only once.
+
+    PyTorch may store the weights in a second file. That counts too, since two training runs can share the first.
+    """
+    weight_files = (path.with_name(f"{path.name}{separator}data") for separator in "._")
+    digests = [cached_sha256(path), *(cached_sha256(file) for file in weight_files if file.is_file())]
+    return digests[0] if len(digests) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest()

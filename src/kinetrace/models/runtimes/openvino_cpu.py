@@ -1,4 +1,4 @@
-"""Runs a network on the CPU with OpenVINO, from any number of threads."""
+"""Thread-safe inference on the CPU with OpenVINO, and the cache of compiled networks."""
 
 import contextlib
 import functools
@@ -27,21 +27,21 @@ from kinetrace.models.store import cache_folder
 
 @functools.cache
 def native_precision() -> str:
-    """bf16 where the CPU has instructions for it, else f32."""
+    """Returns "bf16" if the CPU has instructions for it, and otherwise "f32"."""
     return "bf16" if "BF16" in core().get_property("CPU", "OPTIMIZATION_CAPABILITIES") else "f32"
 
 
 class OpenVinoNetwork:
-    """Compiled when first called. A call takes one core, and calls at the same time each take a copy.
+    """A network that is compiled on first use. Concurrent calls each use their own copy of it.
 
     Args:
-        outputs: names of the outputs to keep, in order; what only the others need is never computed.
-        pixel_range: if given, the input is uint8, and 0 and 255 stand for these two values.
-        exact: compute in f32 even where bf16 is native.
-        pixels: in place of `pixel_range`, for a network that takes its channels first.
-        cores: for one call, of a network so slow that it is called alone.
-        trimmed_to: for a BlazePose landmark network, the pixels across its input.
-        batch: with `pixels`, how many pictures the file insists on at once. More than one gains nothing on a CPU.
+        outputs: the names of the outputs to return, in order. Nodes that only other outputs need are removed.
+        pixel_range: if given, the input is uint8, and 0 and 255 map to these two values.
+        exact: whether to compute in f32 even if the CPU supports bf16.
+        preprocessing: an alternative to `pixel_range`, for a network with a channels-first input.
+        cores: the threads for each call. Use more than one only for a slow network that is not called concurrently.
+        pruned_width: for a BlazePose landmark network, enables pruning and sets the input width in pixels.
+        batch: with `preprocessing`, the fixed batch size of the file. Batching gains nothing on a CPU.
     """
 
     def __init__(
@@ -66,18 +66,18 @@ class OpenVinoNetwork:
 
     @functools.cached_property
     def metadata(self) -> dict[str, str]:
-        """An ONNX file's own."""
+        """The metadata of the ONNX file."""
         return read_signature(self._path, sha256=self.sha256).metadata
 
     @contextlib.contextmanager
     def run(self, batch: np.ndarray) -> Iterator[list[np.ndarray]]:
-        """Yields the outputs, which are overwritten once the block ends."""
+        """Runs inference, and yields output buffers that are valid only inside the `with` block."""
         try:
             request = self._idle_requests.pop()
         except IndexError:
             with self._load_lock:
                 request = self._load().create_infer_request()
-        batch = np.ascontiguousarray(batch)  # named, because the tensor does not keep its memory alive
+        batch = np.ascontiguousarray(batch)  # The tensor does not keep this memory alive, so a variable must.
         request.set_input_tensor(ov.Tensor(batch, shared_memory=True))
         request.infer(share_outputs=True)
         yield [request.get_output_tensor(index).data for index in range(len(self._outputs))]
@@ -85,63 +85,69 @@ class OpenVinoNetwork:
 
     def __call__(self, batch: np.ndarray) -> list[np.ndarray]:
         if self._preprocessing and len(batch) != self.batch:
-            filled = np.resize(batch, (-(-len(batch) // self.batch), self.batch, *batch.shape[1:]))
-            return [np.concatenate(output)[: len(batch)] for output in zip(*map(self, filled), strict=True)]
+            padded = np.resize(batch, (-(-len(batch) // self.batch), self.batch, *batch.shape[1:]))
+            return [np.concatenate(output)[: len(batch)] for output in zip(*map(self, padded), strict=True)]
         with self.run(batch) as outputs:
             return [output.copy() for output in outputs]
 
     def _load(self) -> ov.CompiledModel:
-        # With one stream OpenVINO computes on the caller's thread, whose cache holds the input.
+        # With one stream, OpenVINO computes on the calling thread, whose CPU cache holds the input.
         config = {"NUM_STREAMS": "1", "INFERENCE_NUM_THREADS": str(self._cores), "ENABLE_CPU_PINNING": "NO"}
         config["INFERENCE_PRECISION_HINT"] = self.precision
         cpu = core().get_property("CPU", "FULL_DEVICE_NAME")
-        pixels = self._preprocessing or self._pixel_range
-        saved = _cache_path(".blob", self.sha256, self._outputs, pixels, self._pruning, config, cpu)
+        input_format = self._preprocessing or self._pixel_range
+        cache_file = _cache_path(".blob", self.sha256, self._outputs, input_format, self._pruning, config, cpu)
         with contextlib.suppress(OSError, RuntimeError):
-            # OpenVINO trusts a compiled network blindly, so each is saved with its hash.
-            if self._blob is None and file_sha256(saved).encode() == saved.with_suffix(".sha256").read_bytes():
-                with saved.open("rb") as file:
+            # OpenVINO does not validate a compiled network, so each is saved with its checksum.
+            if (
+                self._blob is None
+                and file_sha256(cache_file).encode() == cache_file.with_suffix(".sha256").read_bytes()
+            ):
+                with cache_file.open("rb") as file:
                     self._blob = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
             if self._blob is not None:
                 blob = ov.Tensor(np.frombuffer(self._blob, np.uint8), shared_memory=True)
                 compiled = core().import_model(blob, "CPU", config)
-                if hasattr(mmap, "MADV_DONTNEED"):  # most weights are now repacked; the rest are read back when used
+                if hasattr(mmap, "MADV_DONTNEED"):  # Most weights have been repacked. The rest are paged in on use.
                     self._blob.madvise(mmap.MADV_DONTNEED)
                 return compiled
         model = _read_model(self._path, self._outputs, self._pixel_range, self._pruning)
         compiled = core().compile_model(
             _add_preprocessing(self._preprocessing, model) if self._preprocessing else model, "CPU", config
         )
-        with contextlib.suppress(OSError), staging_folder(saved.parent) as stage:  # a read-only home only costs time
-            (stage / saved.name).write_bytes(compiled.export_model().getbuffer())
-            (stage / saved.name).with_suffix(".sha256").write_text(file_sha256(stage / saved.name))
+        with (
+            contextlib.suppress(OSError),
+            staging_folder(cache_file.parent) as stage,
+        ):  # A read-only cache only costs time.
+            (stage / cache_file.name).write_bytes(compiled.export_model().getbuffer())
+            (stage / cache_file.name).with_suffix(".sha256").write_text(file_sha256(stage / cache_file.name))
         return compiled
 
 
 def read_signature(path: Path, size: tuple[int, int] | None = None, sha256: str | None = None) -> NetworkSignature:
-    """Read once, and then from the cache. `size` is a width and a height, for a network that takes any.
+    """Returns a network's signature, cached on disk. `size` is the width and height for a dynamic input.
 
     Raises:
         RuntimeError: OpenVINO cannot read the file.
     """
-    saved = _cache_path(".json", sha256 or network_sha256(path), size)
+    cache_file = _cache_path(".json", sha256 or network_sha256(path), size)
     with contextlib.suppress(OSError, ValueError):
-        fields = json.loads(saved.read_bytes())
+        fields = json.loads(cache_file.read_bytes())
         shapes = {side: {name: tuple(shape) for name, shape in fields[side].items()} for side in ("inputs", "outputs")}
         return NetworkSignature(**fields | shapes)
     model = core().read_model(path)
     if model.inputs and len(_port_shape(model.inputs[0])) == 4:
         _set_input_size(model, size)
-    noted = model.get_rt_info(["framework"]).astype(dict) if model.has_rt_info(["framework"]) else {}
-    layout = NetworkSignature(
+    metadata = model.get_rt_info(["framework"]).astype(dict) if model.has_rt_info(["framework"]) else {}
+    signature = NetworkSignature(
         {port.any_name: _port_shape(port) for port in model.inputs},
         {port.any_name: _port_shape(port) for port in model.outputs},
-        {key: value.astype(str) for key, value in noted.items()},
+        {key: value.astype(str) for key, value in metadata.items()},
         any(node.get_type_name() in ("Softmax", "ScaledDotProductAttention") for node in model.get_ops()),
     )
-    with contextlib.suppress(OSError), staging_folder(saved.parent) as stage:
-        (stage / saved.name).write_text(json.dumps(asdict(layout)))
-    return layout
+    with contextlib.suppress(OSError), staging_folder(cache_file.parent) as stage:
+        (stage / cache_file.name).write_text(json.dumps(asdict(signature)))
+    return signature
 
 
 def _cache_path(suffix: str, *key: object) -> Path:
@@ -155,37 +161,39 @@ def _port_shape(port: ov.Output) -> Shape:
 
 
 def _set_input_size(model: ov.Model, size: tuple[int, int] | None) -> None:
-    """Gives the first input's open lengths their values, since a network of fixed shapes is quicker."""
+    """Fixes the dynamic axes of the first input, since static shapes run faster."""
     width, height = size or (-1, -1)
     lengths = zip(_port_shape(model.inputs[0]), (1, 3, height, width), strict=True)
     model.reshape({0: [given or wanted for given, wanted in lengths]})
 
 
-def _add_preprocessing(pixels: InputPreprocessing, model: ov.Model) -> ov.Model:
-    _set_input_size(model, pixels.size)
-    picture, *others = model.get_parameters()
+def _add_preprocessing(preprocessing: InputPreprocessing, model: ov.Model) -> ov.Model:
+    """Returns a model that takes uint8 NHWC images, and outputs float32."""
+    _set_input_size(model, preprocessing.size)
+    image, *others = model.get_parameters()
     for mask in (other for other in others if PIXEL_MASK_INPUT in other.output(0).get_names()):
-        ones = np.ones([n or 1 for n in _port_shape(mask.output(0))])  # the network stretches it to the picture
+        ones = np.ones([n or 1 for n in _port_shape(mask.output(0))])  # The network resizes it to the image.
         mask.output(0).replace(ov.opset13.constant(ones, mask.get_element_type()).output(0))
-    steps = ov.preprocess.PrePostProcessor(ov.Model(model.get_results(), [picture]))
+    steps = ov.preprocess.PrePostProcessor(ov.Model(model.get_results(), [image]))
     steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
     steps.input().model().set_layout(ov.Layout("NCHW"))
-    preparing = steps.input().preprocess().convert_element_type(ov.Type.f32).convert_layout(ov.Layout("NCHW"))
-    if pixels.bgr:
-        preparing.reverse_channels()
-    preparing.mean(list(pixels.mean)).scale(list(pixels.std))
+    conversion = steps.input().preprocess().convert_element_type(ov.Type.f32).convert_layout(ov.Layout("NCHW"))
+    if preprocessing.bgr:
+        conversion.reverse_channels()
+    conversion.mean(list(preprocessing.mean)).scale(list(preprocessing.std))
     for output in range(len(model.outputs)):
         steps.output(output).tensor().set_element_type(ov.Type.f32)
     return steps.build()
 
 
 def _read_model(
-    path: Path, outputs: tuple[str, ...], pixel_range: tuple[float, float] | None, trim: PruningPlan | None
+    path: Path, outputs: tuple[str, ...], pixel_range: tuple[float, float] | None, pruning: PruningPlan | None
 ) -> ov.Model:
-    whole = core().read_model(path)
-    model = ov.Model([whole.output(name).get_node() for name in outputs], whole.get_parameters())
-    if trim:
-        trim.apply(model)
+    """Reads a model with only these outputs, and applies pruning and input scaling."""
+    original = core().read_model(path)
+    model = ov.Model([original.output(name).get_node() for name in outputs], original.get_parameters())
+    if pruning:
+        pruning.apply(model)
     if pixel_range is None:
         return model
     low, high = pixel_range

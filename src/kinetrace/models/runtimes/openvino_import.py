@@ -1,10 +1,10 @@
-"""OpenVINO, imported so that it sends nothing."""
+"""Imports OpenVINO without triggering its telemetry."""
 
 import functools
 import sys
 
-# Importing openvino imports its model converter, which sends a usage event. A None entry makes that
-# one import fail, which openvino allows for; the entry then goes, so a caller can still use the converter.
+# Importing openvino also imports its model converter, which sends a usage event. A None entry makes that
+# import fail, which openvino tolerates. The entry is then removed, so that callers can still use the converter.
 _CONVERTER = "openvino.tools.ovc"
 _blocked = sys.modules.setdefault(_CONVERTER, None) is None  # type: ignore[arg-type]
 import openvino as ov  # noqa: E402
