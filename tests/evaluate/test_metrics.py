@@ -1,3 +1,5 @@
+"""The basic error functions, and the pairing of labels with images and frames."""
+
 import json
 
 import numpy as np
@@ -12,7 +14,7 @@ from kinetrace.evaluate.metrics import errors2d, errors3d
 from kinetrace.evaluate.sets3d import parkour
 
 
-def test_mpjpe_counts_a_shift_and_pa_mpjpe_does_not():
+def test_mpjpe_counts_a_translation_and_pa_mpjpe_does_not():
     truth = np.random.default_rng(0).normal(size=(4, 12, 3))
     np.testing.assert_allclose(errors3d.joint_errors(truth + np.array([0.03, 0, 0.04]), truth), 0.05)
     moved = 2 * truth @ Rotation.random(4, rng=1).as_matrix() + 5
@@ -28,10 +30,7 @@ def test_missing_frames_are_interpolated_and_counted():
     values = np.array([[[0.0], [np.nan]], [[np.nan], [np.nan]], [[8.0], [np.nan]]])
     filled, _ = errors3d.fill_gaps(values, np.array([1, 2, 5]), np.arange(7))
     np.testing.assert_allclose(filled[..., 0].T, [[0, 0, 2, 4, 6, 8, 8], [0] * 7])
-    assert np.flatnonzero(errors3d.fill_gaps(values[:, :1], np.array([1, 2, 5]), np.arange(7))[1]).tolist() == [
-        1,
-        5,
-    ]
+    assert np.flatnonzero(errors3d.fill_gaps(values[:, :1], np.array([1, 2, 5]), np.arange(7))[1]).tolist() == [1, 5]
 
 
 def test_pck_skips_unlabelled_joints_and_counts_missing_ones_as_misses():

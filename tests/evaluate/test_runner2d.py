@@ -1,9 +1,7 @@
 """`evaluate_2d`, on small generated datasets."""
 
 import json
-import runpy
 import shutil
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -20,11 +18,11 @@ from support.datasets2d import (
 )
 
 import kinetrace
-from benchmarks.evaluation import motmetrics_metrics, perturbed_results, pycocotools_metricsfrom kinetrace import InputError, evaluate_2d
+from benchmarks.evaluation import motmetrics_metrics, perturbed_results, pycocotools_metrics
+from kinetrace import InputError, evaluate_2d
 from kinetrace.core.geometry import box_around_keypoints
 from kinetrace.core.skeleton import COCO_JOINTS, LIMB_JOINTS
 from kinetrace.evaluate.sets2d import aic, flic, jhmdb, lsp, mpii, posetrack, read_set
-
 
 
 @pytest.mark.parametrize("boxes", [True, False])
@@ -33,39 +31,43 @@ def test_ap_matches_pycocotools(tmp_path, boxes):
     for _ in range(120):
         points = standing_keypoints(COCO_JOINTS, rng.uniform(0, 200)) * (size := rng.uniform(0.2, 2))
         flags = 2 * (rng.random(17) < rng.choice([0, 0.5, 1]))
-        more = {
+        fields = {
             "keypoints": coco_keypoints(points * (flags[:, None] > 0), flags),
             "num_keypoints": int(flags.sum() // 2),
         }
         people.append(
-            (int(rng.integers(30)), points, more | {"area": 6000 * size**2, "iscrowd": int(rng.random() < 0.1)})
+            (int(rng.integers(30)), points, fields | {"area": 6000 * size**2, "iscrowd": int(rng.random() < 0.1)})
         )
     document = coco_labels(COCO_JOINTS, [{"id": int(n), "file_name": f"{n}.jpg"} for n in rng.permutation(32)], people)
     labels = write_document(tmp_path / "annotations" / "person_keypoints_val2017.json", document)
     results = [{k: v for k, v in r.items() if boxes or k != "bbox"} for r in perturbed_results(document, rng)]
     file = write_document(tmp_path / "results.json", results)
-    theirs, ours = pycocotools_metrics(labels, file), evaluate_2d(tmp_path, file).metrics
-    theirs = {name: value for name, value in theirs.items() if boxes or "box" not in name}
-    assert 10 < theirs["ap"] < 90 and {name: ours[name] for name in theirs} == pytest.approx(theirs, abs=1e-9)
+    expected_metrics, actual = pycocotools_metrics(labels, file), evaluate_2d(tmp_path, file).metrics
+    expected_metrics = {name: value for name, value in expected_metrics.items() if boxes or "box" not in name}
+    assert 10 < expected_metrics["ap"] < 90 and {name: actual[name] for name in expected_metrics} == pytest.approx(
+        expected_metrics, abs=1e-9
+    )
 
 
-@pytest.mark.filterwarnings("ignore:Operation with tuple")  # motmetrics against pandas 3
+@pytest.mark.filterwarnings("ignore:Operation with tuple")  # motmetrics warns with pandas 3.
 @pytest.mark.parametrize("seed", range(3))
 def test_mota_and_idf1_match_motmetrics(tmp_path, seed):
-    rng, true, found = np.random.default_rng(seed), [], []
-    places, ids = rng.uniform(0, 90, (6, 2)), np.arange(6)
+    rng, true, predicted = np.random.default_rng(seed), [], []
+    positions, ids = rng.uniform(0, 90, (6, 2)), np.arange(6)
     for frame in range(1, 31):
-        places, ids = places + rng.normal(0, 4, (6, 2)), rng.permutation(9)[:6] if frame % 9 == 0 else ids
-        true += [(frame, n, *places[n], 40, 90, 1, -1, -1, -1) for n in range(6) if rng.random() < 0.9]
-        seen = places + rng.normal(0, 5, (6, 2))
-        found += [(frame, ids[n], *seen[n], 40, 90, -1, -1, -1, -1) for n in range(6) if rng.random() < 0.85]
+        positions, ids = positions + rng.normal(0, 4, (6, 2)), rng.permutation(9)[:6] if frame % 9 == 0 else ids
+        true += [(frame, n, *positions[n], 40, 90, 1, -1, -1, -1) for n in range(6) if rng.random() < 0.9]
+        detected = positions + rng.normal(0, 5, (6, 2))
+        predicted += [(frame, ids[n], *detected[n], 40, 90, -1, -1, -1, -1) for n in range(6) if rng.random() < 0.85]
     for clip, skipped in (("street", 0), ("square", 40)):
         write_tracks(tmp_path / clip / "gt" / "gt.txt", true)
-        write_tracks(tmp_path / "results" / f"{clip}.txt", found[skipped:])
-    theirs = motmetrics_metrics(tmp_path, tmp_path / "results")
-    ours = evaluate_2d(tmp_path, tmp_path / "results")
-    assert theirs["switches"] > 3 and {name: ours.metrics[name] for name in theirs} == pytest.approx(theirs)
-    assert ours.per_action["square"]["misses"] > ours.per_action["street"]["misses"]
+        write_tracks(tmp_path / "results" / f"{clip}.txt", predicted[skipped:])
+    expected_metrics = motmetrics_metrics(tmp_path, tmp_path / "results")
+    actual = evaluate_2d(tmp_path, tmp_path / "results")
+    assert expected_metrics["switches"] > 3 and {
+        name: actual.metrics[name] for name in expected_metrics
+    } == pytest.approx(expected_metrics)
+    assert actual.per_action["square"]["misses"] > actual.per_action["street"]["misses"]
 
 
 def test_mot17_drops_predictions_of_distractors_and_the_tallest_rule_keeps_one_box(tmp_path):
@@ -95,9 +97,11 @@ def test_mot17_drops_predictions_of_distractors_and_the_tallest_rule_keeps_one_b
 def test_pck_pcp_and_pixel_error_follow_their_definitions(tmp_path):
     true = standing_keypoints(lsp.JOINTS)
     write_lsp(tmp_path, [true] * 2)
-    found = true + np.outer(np.equal(lsp.JOINTS, "left_wrist"), [12, 9])  # the torso is 55 px, and the forearm 22
+    # The torso is 55 px long, and the forearm 22 px.
+    predicted = true + np.outer(np.equal(lsp.JOINTS, "left_wrist"), [12, 9])
     results = write_document(
-        tmp_path / "r.json", [coco_result("im0001.jpg", found), coco_result(1, true / 9, 0.9), coco_result(99, true)]
+        tmp_path / "r.json",
+        [coco_result("im0001.jpg", predicted), coco_result(1, true / 9, 0.9), coco_result(99, true)],
     )
     evaluation = evaluate_2d(tmp_path, results, split="train")
     wrist, diagonal = evaluation.per_joint["left_wrist"], np.linalg.norm(np.ptp(true, axis=0))
@@ -119,10 +123,8 @@ def test_a_model_with_other_joints_is_scored_on_the_shared_joints_with_a_note(tm
 
 
 def test_mpii_is_read_in_each_of_its_layouts(tmp_path):
-    true, heads = (
-        np.array([standing_keypoints(mpii.JOINTS), standing_keypoints(mpii.JOINTS, 300)]),
-        np.array([[[0, 0], [30, 40]]] * 2),
-    )
+    true = np.array([standing_keypoints(mpii.JOINTS), standing_keypoints(mpii.JOINTS, 300)])
+    heads = np.array([[[0, 0], [30, 40]]] * 2)
     missing = np.eye(2, 16)
     people = [
         {"image": "a.jpg", "joints": p.tolist(), "joints_vis": (1 - m).tolist()}
@@ -147,14 +149,14 @@ def test_mpii_is_read_in_each_of_its_layouts(tmp_path):
     ]
     savemat(tmp_path / "mpii_human_pose_v1_u12_1.mat", {"RELEASE": {"annolist": structs(images)}})
 
-    found = true + np.array([[[14.5, 0]], [[15.5, 0]]])  # half a head is 15 px
-    savemat(tmp_path / "preds.mat", {"preds": found})
-    listed = write_document(tmp_path / "out" / "r.json", [coco_result("a", points) for points in found[::-1]])
+    predicted = true + np.array([[[14.5, 0]], [[15.5, 0]]])  # Half the head size is 15 px.
+    savemat(tmp_path / "preds.mat", {"preds": predicted})
+    json_results = write_document(tmp_path / "out" / "r.json", [coco_result("a", points) for points in predicted[::-1]])
     for labels, split in ((tmp_path, None), (tmp_path / "annot" / "gt_valid.mat", None), (tmp_path, "all")):
         evaluation = evaluate_2d(labels, tmp_path / "preds.mat", split=split)
         assert (evaluation.metrics["pckh"], len(evaluation.joints)) == (50, 14)
         assert evaluation.metrics["auc"] == pytest.approx(50 * 2 / 51)
-    evaluation = evaluate_2d(tmp_path, listed)
+    evaluation = evaluate_2d(tmp_path, json_results)
     assert evaluation.metrics["pckh"] == 50 and "overlap" in evaluation.ground_truth[0]
 
 
@@ -192,8 +194,8 @@ def test_posetrack_scores_each_joint_and_skips_ignored_regions(tmp_path):
     true = standing_keypoints(posetrack.JOINTS)
     people = [(n, true, {"track_id": 0, "bbox_head": [0, 0, 30, 40]}) for n in range(5)]
     write_document(tmp_path / "annotations" / "val" / "clip.json", coco_labels(names, images, people))
-    found = true + np.outer(np.equal(posetrack.JOINTS, "nose"), [16, 0])
-    results = [coco_result(n, found, track_id=n // 2 % 2, scores=[0.5] * 17) for n in range(6)]
+    predicted = true + np.outer(np.equal(posetrack.JOINTS, "nose"), [16, 0])
+    results = [coco_result(n, predicted, track_id=n // 2 % 2, scores=[0.5] * 17) for n in range(6)]
     results += [coco_result(0, standing_keypoints(posetrack.JOINTS, 650), track_id=9, scores=[0.9] * 17)]
     evaluation = evaluate_2d(tmp_path, write_document(tmp_path / "out" / "clip.json", {"annotations": results}).parent)
     assert [evaluation.per_joint[joint][name] for joint in ("neck", "nose") for name in ("ap", "mota")] == [
@@ -212,9 +214,9 @@ def test_flic_penn_action_and_jhmdb_are_read_with_their_splits(tmp_path):
     savemat(
         tmp_path / "examples.mat", {"examples": np.array([("a.jpg", coords, 0, 1), ("b.jpg", coords, 1, 0)], fields)}
     )
-    films, _ = read_set(tmp_path / "examples.mat")
-    assert [picture.file for picture in films.images] == ["b.jpg"]
-    np.testing.assert_array_equal(films.labels.points[0], standing_keypoints(flic.JOINTS))
+    flic_set, _ = read_set(tmp_path / "examples.mat")
+    assert [image.file for image in flic_set.images] == ["b.jpg"]
+    np.testing.assert_array_equal(flic_set.labels.points[0], standing_keypoints(flic.JOINTS))
 
     (tmp_path / "labels").mkdir()
     x, visible = np.arange(26.0).reshape(2, 13), 1 - np.eye(2, 13)
@@ -230,16 +232,16 @@ def test_flic_penn_action_and_jhmdb_are_read_with_their_splits(tmp_path):
     (tmp_path / "joint_positions" / "kick_ball" / "t(w)o@").mkdir(parents=True)
     clip = np.array([standing_keypoints(jhmdb.JOINTS, x) for x in range(3)])
     savemat(tmp_path / "joint_positions" / "kick_ball" / "t(w)o@" / "joint_positions.mat", {"pos_img": clip.T})
-    kicks, _ = read_set(tmp_path, name="jhmdb")
-    assert (kicks.images[2].file, kicks.images[2].action) == ("kick_ball/t(w)o@/00003.png", "kick_ball")
-    np.testing.assert_array_equal(kicks.labels.points, clip)
+    jhmdb_set, _ = read_set(tmp_path, name="jhmdb")
+    assert (jhmdb_set.images[2].file, jhmdb_set.images[2].action) == ("kick_ball/t(w)o@/00003.png", "kick_ball")
+    np.testing.assert_array_equal(jhmdb_set.labels.points, clip)
     with pytest.raises(InputError, match="files of flic and penn and jhmdb"):
         read_set(tmp_path)
 
 
 @pytest.fixture(scope="module")
 def photo_dataset(walking, tmp_path_factory):
-    """A set of one photo, labelled with the product's own keypoints; and that capture."""
+    """A dataset of one photo, labelled with kinetrace's own keypoints, and the capture of that photo."""
     folder = tmp_path_factory.mktemp("photos")
     (folder / "val2017").mkdir()
     cv2.imwrite(str(photo := folder / "val2017" / "000000000042.png"), walking[10][..., ::-1])
@@ -272,8 +274,8 @@ def test_the_use_of_true_boxes_is_reported(photo_dataset):
 
 def test_a_clip_is_tracked_and_its_saved_capture_gets_the_same_score(walking, tmp_path):
     (frames := tmp_path / "set" / "street" / "img1").mkdir(parents=True)
-    for number, picture in enumerate(walking[:10], start=1):
-        cv2.imwrite(str(frames / f"{number:06d}.jpg"), picture[..., ::-1])
+    for number, image in enumerate(walking[:10], start=1):
+        cv2.imwrite(str(frames / f"{number:06d}.jpg"), image[..., ::-1])
     capture = kinetrace.capture(frames, fps=25)
     corners = np.array([box_around_keypoints(points) for points in capture.people[0].keypoints.points])
     boxes = np.hstack([corners[:, :2] + 1, corners[:, 2:] - corners[:, :2]])
@@ -289,8 +291,8 @@ def test_the_command_prints_json_or_exits_with_status_2(command, photo_dataset, 
     results = write_document(tmp_path / "r.json", [{"image_id": 42, "bbox": [0, 0, 9, 9], "score": 1}])
     evaluation = json.loads(command("eval", "2d", labels, results, "--json").stdout)
     assert evaluation["metrics"]["box_ap"] == 0 and evaluation["joints"] == [] and "ap" not in evaluation["metrics"]
-    done = command("eval", "2d", labels)
-    assert done.returncode == 2 and "1 of COCO's 1 images were not found" in done.stderr and not done.stdout
+    process = command("eval", "2d", labels)
+    assert process.returncode == 2 and "1 of COCO's 1 images were not found" in process.stderr and not process.stdout
 
 
 @pytest.mark.parametrize(

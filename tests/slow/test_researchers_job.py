@@ -1,4 +1,4 @@
-"""The job of docs/for-researchers.md, in a folder whose name has a space, an accent and CJK."""
+"""The workflow of docs/for-researchers.md, in a folder whose name has a space, an accent and CJK characters."""
 
 import json
 import shutil
@@ -34,8 +34,8 @@ def kinetrace_command(*arguments):
     return result.stdout
 
 
-def evaluated(*arguments):
-    """Every figure says how it was made, and the whole says on which joints."""
+def run_eval(*arguments):
+    """Runs `kinetrace eval`, and checks that the result lists its joints and describes each metric."""
     result = json.loads(kinetrace_command("eval", *arguments, "--json"))
     assert result["joints"] and set(result["metrics"]) == set(result["methods"])
     return result
@@ -57,7 +57,7 @@ def test_copied_weights_serve_a_node_with_no_network_and_saved_keypoints_need_no
     assert np.nanmedian(abs(first - again)) < 3
 
 
-def test_a_detector_and_a_model_of_ones_own_are_swapped_in_and_measured(home):
+def test_a_detector_and_a_model_from_the_user_are_used_and_evaluated(home):
     people = toy_networks.FIGURE * 160 + np.array([[[80, 30]], [[240, 40]]])
     (home / "images").mkdir()
     Image.fromarray(toy_networks.draw_people(people)).save(home / "images" / "人 1.png")
@@ -66,18 +66,20 @@ def test_a_detector_and_a_model_of_ones_own_are_swapped_in_and_measured(home):
         | {"keypoints": np.column_stack([points, np.full(17, 2)]).ravel().tolist(), "num_keypoints": 17, "area": 9500}
         for n, points in enumerate(people, start=1)
     ]
-    picture = {"id": 1, "file_name": "人 1.png", "width": 320, "height": 240}
+    image = {"id": 1, "file_name": "人 1.png", "width": 320, "height": 240}
     category = {"id": 1, "name": "person", "keypoints": toy_networks.COCO_JOINTS}
-    (home / "ré.json").write_text(json.dumps({"images": [picture], "annotations": labels, "categories": [category]}))
+    (home / "ré.json").write_text(json.dumps({"images": [image], "annotations": labels, "categories": [category]}))
     data = ("2d", home / "ré.json", "--set", "coco")
     model = ("--images", home / "images", "--model", toy_networks.heatmaps(home / "模型.onnx"))
     detector = ("--detector", toy_networks.detector(home / "détecteur.onnx"))
 
-    found, helped = evaluated(*data, *model, *detector), evaluated(*data, *model, "--true-boxes")
-    assert found["metrics"]["ap"] == helped["metrics"]["ap"] == pytest.approx(100)
-    assert "labelled box" in " ".join(helped["ground_truth"]) and "labelled box" not in " ".join(found["ground_truth"])
+    detected, with_true_boxes = run_eval(*data, *model, *detector), run_eval(*data, *model, "--true-boxes")
+    assert detected["metrics"]["ap"] == with_true_boxes["metrics"]["ap"] == pytest.approx(100)
+    assert "labelled box" in " ".join(with_true_boxes["ground_truth"]) and "labelled box" not in " ".join(
+        detected["ground_truth"]
+    )
     kinetrace_command("run", home / "images" / "人 1.png", *model[2:], *detector, "-o", home / "out" / "人 1")
-    assert evaluated(*data, home / "out")["metrics"]["pck_box"] == 100
+    assert run_eval(*data, home / "out")["metrics"]["pck_box"] == 100
 
 
 def test_a_2d_model_is_trained_and_run(home):
@@ -86,11 +88,11 @@ def test_a_2d_model_is_trained_and_run(home):
     assert "after 2 steps" in kinetrace_command(
         "train", "pose2d", labels, *small, "--sheet", home / "é.png", "-o", model
     )
-    result = evaluated("2d", labels, "--set", "coco", "--images", home / "images", "--model", model, "--true-boxes")
+    result = run_eval("2d", labels, "--set", "coco", "--images", home / "images", "--model", model, "--true-boxes")
     assert len(result["joints"]) == 5 and (home / "é.png").exists()
 
 
-class Mine(torch.nn.Module):
+class CustomLifter(torch.nn.Module):
     def __init__(self):
         super().__init__()
         self.hidden, self.head = torch.nn.Conv1d(34, 64, 27), torch.nn.Conv1d(64, 51, 1)
@@ -100,39 +102,48 @@ class Mine(torch.nn.Module):
         return 0.1 * self.head(self.hidden(rows).relu()).transpose(1, 2).unflatten(2, (17, 3))
 
 
-def test_a_new_lifter_is_trained_resumed_and_measured_against_the_baseline(home, monkeypatch):
-    mocap, mine, made, steps = write_walks(home), home / "mon 模型.onnx", [], []
+def test_a_new_lifter_is_trained_resumed_and_evaluated_against_the_baseline(home, monkeypatch):
+    mocap, lifter_path, networks, steps = write_walks(home), home / "mon 模型.onnx", [], []
     recipe = replace(train.named("temporal27"), batch=16, schedule=train.Schedule(60, None, 0.01, seed=3))
     monkeypatch.setattr("kinetrace.train.trainer._CHECKPOINT_INTERVAL_S", 0)
 
-    def trained(progress):
-        train.train_lifter(mocap, mine, recipe, network=lambda: made.append(Mine()) or made[-1], progress=progress)
+    def train_once(progress):
+        train.train_lifter(
+            mocap,
+            lifter_path,
+            recipe,
+            network=lambda: networks.append(CustomLifter()) or networks[-1],
+            progress=progress,
+        )
 
-    def stopping(stage, done, total):
-        if stage == "Training" and done == 35:
+    def interrupt(stage, completed, total):
+        if stage == "Training" and completed == 35:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        trained(stopping)
-    trained(lambda stage, done, _: stage == "Training" and steps.append(done))
+        train_once(interrupt)
+    train_once(lambda stage, completed, _: stage == "Training" and steps.append(completed))
     with monkeypatch.context() as patch:
         patch.setattr("kinetrace.train.lifters.training.write_lifter", lambda *_: None)
-        trained(lambda *_: None)
+        train_once(lambda *_: None)
     assert steps[0] == 30
-    torch.testing.assert_close(made[1].state_dict(), made[2].state_dict(), rtol=0, atol=0)
+    torch.testing.assert_close(networks[1].state_dict(), networks[2].state_dict(), rtol=0, atol=0)
 
-    ours, baseline = (evaluated("3d", mocap, "--split", "val", *lifter) for lifter in (("--lifter", mine), ()))
-    assert ours["joints"] == baseline["joints"] and "true 2D" in ours["ground_truth"][0]
-    assert ours["metrics"]["mpjpe_mm"] < 150 and {"pa_mpjpe_mm", "joint_angle_deg"} <= set(baseline["metrics"])
+    custom, baseline = (run_eval("3d", mocap, "--split", "val", *lifter) for lifter in (("--lifter", lifter_path), ()))
+    assert custom["joints"] == baseline["joints"] and "true 2D" in custom["ground_truth"][0]
+    assert custom["metrics"]["mpjpe_mm"] < 150 and {"pa_mpjpe_mm", "joint_angle_deg"} <= set(baseline["metrics"])
 
     layout = {"rate": 30, "behind": 13, "ahead": 13}
-    train.export_lifter(made[2], home / "exporté.onnx", **layout)
-    for lifter in (home / "exporté.onnx", OwnLifter(lambda x: made[2](torch.from_numpy(x)).detach().numpy(), **layout)):
+    train.export_lifter(networks[2], home / "exporté.onnx", **layout)
+    for lifter in (
+        home / "exporté.onnx",
+        OwnLifter(lambda x: networks[2](torch.from_numpy(x)).detach().numpy(), **layout),
+    ):
         again = kinetrace.evaluate_3d(mocap, split="val", lifter=lifter).metrics["mpjpe_mm"]
-        assert again == pytest.approx(ours["metrics"]["mpjpe_mm"], abs=0.5)
+        assert again == pytest.approx(custom["metrics"]["mpjpe_mm"], abs=0.5)
 
 
-def test_a_batch_names_its_truncated_files_and_goes_on(home, walking, command):
+def test_a_batch_names_its_truncated_files_and_continues(home, walking, command):
     (home / "in").mkdir()
     indexed_first = write_video(home / "in" / "coupé 半.mp4", walking, container={"movflags": "faststart"})
     indexed_last = write_video(home / "in" / "cassé 壊.mp4", walking)
@@ -140,9 +151,9 @@ def test_a_batch_names_its_truncated_files_and_goes_on(home, walking, command):
     for clip in (indexed_first, indexed_last):
         clip.write_bytes(clip.read_bytes()[: clip.stat().st_size * 2 // 3])
 
-    done = command("run", home / "in", "-o", home / "résultats 果", "--workers", 1)
-    assert done.returncode == 1 and "cassé 壊.mp4" in done.stderr.partition("1 of 3 inputs failed")[2]
-    cut, whole = (kinetrace.load(home / "résultats 果" / name) for name in ("coupé 半", "entier 全"))
-    assert 0 < len(cut.views[0].frames) < len(walking) and len(whole.people) == 1
-    assert cut.notes[0] not in whole.notes and cut.notes[0] in done.stdout
+    completed = command("run", home / "in", "-o", home / "résultats 果", "--workers", 1)
+    assert completed.returncode == 1 and "cassé 壊.mp4" in completed.stderr.partition("1 of 3 inputs failed")[2]
+    truncated, complete = (kinetrace.load(home / "résultats 果" / name) for name in ("coupé 半", "entier 全"))
+    assert 0 < len(truncated.views[0].frames) < len(walking) and len(complete.people) == 1
+    assert truncated.notes[0] not in complete.notes and truncated.notes[0] in completed.stdout
     assert "coupé 半.mp4" in (home / "résultats 果" / "summary.csv").read_text("utf-8-sig")

@@ -13,7 +13,9 @@ _STANDING_PIXELS = dict(zip(H36M.joints, STANDING[:, 1:] * [100, -100] + [100, 2
 
 def standing_keypoints(joints, x=0.0):
     """Returns (J, 2) pixels of a person 160 px tall who faces the camera. Unknown joints lie in the head."""
-    return np.array([_STANDING_PIXELS.get(joint, (100 + at, 40)) for at, joint in enumerate(joints)]) + np.array([x, 0])
+    return np.array([_STANDING_PIXELS.get(joint, (100 + index, 40)) for index, joint in enumerate(joints)]) + np.array(
+        [x, 0]
+    )
 
 
 def coco_keypoints(points, flag=1):
@@ -38,15 +40,15 @@ def coco_labels(joints, images, people):
             "num_keypoints": len(points),
         }
         | {"bbox": [*points.min(axis=0), *np.ptp(points, axis=0)], "area": 8000, "iscrowd": 0}
-        | more
-        for n, (image, points, more) in enumerate(people, start=1)
+        | fields
+        for n, (image, points, fields) in enumerate(people, start=1)
     ]
     category = {"id": 1, "name": "person", "keypoints": joints, "skeleton": []}
     return {"images": images, "annotations": annotations, "categories": [category]}
 
 
-def coco_result(image, points, score=1.0, **more):
-    return {"image_id": image, "category_id": 1, "keypoints": coco_keypoints(points), "score": score, **more}
+def coco_result(image, points, score=1.0, **fields):
+    return {"image_id": image, "category_id": 1, "keypoints": coco_keypoints(points), "score": score, **fields}
 
 
 def write_lsp(folder, poses):

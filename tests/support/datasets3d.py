@@ -23,10 +23,10 @@ STANDING = np.concatenate([[[0, 0, 0.95]], _LEG * [1, -1, 1], _LEG, _TRUNK, _ARM
 
 def crossing_motion(frames=12, seed=0, at=(0, 0)):
     """Returns (T, 17, 3) metres of `H36M`, Z up, for a person who turns while crossing the room."""
-    rng, share = np.random.default_rng(seed), np.linspace(-1, 1, frames)
-    turns = Rotation.from_euler("z", (share + rng.uniform(-3, 3))[:, None]).as_matrix()
+    rng, progress = np.random.default_rng(seed), np.linspace(-1, 1, frames)
+    rotations = Rotation.from_euler("z", (progress + rng.uniform(-3, 3))[:, None]).as_matrix()
     body = STANDING + rng.normal(0, 0.004, (frames, 17, 3))
-    return body @ turns.swapaxes(1, 2) + (np.outer(share, [0.6, 0.4, 0]) + np.array([*at, 0]))[:, None]
+    return body @ rotations.swapaxes(1, 2) + (np.outer(progress, [0.6, 0.4, 0]) + np.array([*at, 0]))[:, None]
 
 
 def ring_camera(number=0, size=(1000, 1000), distortion=0.0):
@@ -42,10 +42,10 @@ def local(camera, world):
     return world @ camera.rotation.T + camera.translation
 
 
-def embed_joints(values, places, count):
+def embed_joints(values, indices, count):
     """Puts the joints at these indices of a longer list, whose other entries are junk."""
     longer = np.full((len(values), count, values.shape[2]), 7.0)
-    longer[:, places] = values
+    longer[:, indices] = values
     return longer
 
 
@@ -59,9 +59,11 @@ def write_videopose(folder, takes, calibration=False):
     np.savez_compressed(folder / "data_3d_h36m.npz", positions_3d=motion)
     if calibration:
         pairs = list(zip(VIEWS, rig, strict=True))
-        lenses = {v: {"calibration_matrix": c.matrix.tolist(), "distortion": c.distortion.tolist()} for v, c in pairs}
+        intrinsics = {
+            v: {"calibration_matrix": c.matrix.tolist(), "distortion": c.distortion.tolist()} for v, c in pairs
+        }
         poses = {v: {"R": c.rotation.tolist(), "t": (1000 * c.translation[:, None]).tolist()} for v, c in pairs}
-        document = {"intrinsics": lenses, "extrinsics": dict.fromkeys(takes, poses)}
+        document = {"intrinsics": intrinsics, "extrinsics": dict.fromkeys(takes, poses)}
         (folder / "camera-parameters.json").write_text(json.dumps(document))
     else:
         pixels = {s: {name: [c.project(world) for c in rig] for name, world in t.items()} for s, t in takes.items()}
@@ -78,29 +80,29 @@ def write_cdf(path, poses):
 
 
 def write_3dhp_test(folder, world, valid, actions):
-    seen_by = ring_camera(size=(2048, 2048))
-    true = 1000 * local(seen_by, world)[:, None, MPI_3DHP_ORDER]
+    camera = ring_camera(size=(2048, 2048))
+    true = 1000 * local(camera, world)[:, None, MPI_3DHP_ORDER]
     (folder / "TS1").mkdir(parents=True)
     with h5py.File(folder / "TS1" / "annot_data.mat", "w", userblock_size=512) as file:
-        file["annot2"], file["annot3"] = seen_by.project(world)[:, None, MPI_3DHP_ORDER], true
+        file["annot2"], file["annot3"] = camera.project(world)[:, None, MPI_3DHP_ORDER], true
         file["univ_annot3"] = true[:, :, 14:15] + 1.1 * (true - true[:, :, 14:15])
         file["valid_frame"], file["activity_annotation"] = (np.array(a, float)[:, None] for a in (valid, actions))
-    return seen_by
+    return camera
 
 
 def write_mupots(folder, scenes):
     """Writes MuPoTS-3D. `scenes` holds each scene's people, with NaN where they are not labelled."""
-    seen_by = ring_camera(size=(2048, 2048))
+    camera = ring_camera(size=(2048, 2048))
     for scene, people in scenes.items():
         cells = np.empty((len(people[0]), len(people)), object)
         for frame, person in np.ndindex(cells.shape):
             pose = people[person][frame, MPI_3DHP_ORDER]
-            millimetres = np.nan_to_num(1000 * local(seen_by, pose).T)
-            cells[frame, person] = {"annot2": np.nan_to_num(seen_by.project(pose).T), "annot3": millimetres}
+            millimetres = np.nan_to_num(1000 * local(camera, pose).T)
+            cells[frame, person] = {"annot2": np.nan_to_num(camera.project(pose).T), "annot3": millimetres}
             cells[frame, person] |= {"univ_annot3": millimetres, "isValidFrame": int(np.isfinite(pose).all())}
         (folder / scene).mkdir()
         savemat(folder / scene / "annot.mat", {"annotations": cells})
-    return seen_by
+    return camera
 
 
 def write_3dpw(folder, joints, poses, placed, seen):
@@ -133,9 +135,9 @@ def write_panoptic(folder, scene, people, first=0):
     (frames := folder / scene / "hdPose3d_stage1_coco19").mkdir(parents=True)
     entries = []
     for number, name in enumerate(("00_12", "00_06", "00_23", "00_13", "00_03")):
-        lens = ring_camera(number, (1920, 1080))
-        entries.append({"name": name, "resolution": lens.size, "K": lens.matrix.tolist(), "distCoef": [0] * 5})
-        entries[-1] |= {"R": lens.rotation.tolist(), "t": (100 * lens.translation[:, None]).tolist()}
+        camera = ring_camera(number, (1920, 1080))
+        entries.append({"name": name, "resolution": camera.size, "K": camera.matrix.tolist(), "distCoef": [0] * 5})
+        entries[-1] |= {"R": camera.rotation.tolist(), "t": (100 * camera.translation[:, None]).tolist()}
     (folder / scene / f"calibration_{scene}.json").write_text(json.dumps({"cameras": entries}))
     people = np.array(people)[:, :, H36M.indices(PANOPTIC_JOINTS)]
     for frame, poses in enumerate(people.swapaxes(0, 1), start=first):
@@ -156,7 +158,7 @@ def write_cmu(folder, clips):
     delta = np.diff(np.round(joints - joints[:, :1]), axis=0, prepend=0).astype(np.int16)
     bounds = np.cumsum([0, *(len(world) for world, _, _ in clips.values())])
     (folder / "cmu").mkdir()
-    listed = {"clips": list(clips), "bounds": bounds, "source_fps": [rate for _, _, rate in clips.values()]}
-    np.savez(folder / "cmu" / "005.npz", root=joints[:, 0], joints_delta=delta, joint_names=names, **listed)
+    arrays = {"clips": list(clips), "bounds": bounds, "source_fps": [rate for _, _, rate in clips.values()]}
+    np.savez(folder / "cmu" / "005.npz", root=joints[:, 0], joints_delta=delta, joint_names=names, **arrays)
     rows = [f"{name},{description},test" for name, (_, description, _) in clips.items()]
     (folder / "index.csv").write_text("\n".join(["clip,description,split", *rows]))
