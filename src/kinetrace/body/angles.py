@@ -1,4 +1,4 @@
-"""Joint angles as the International Society of Biomechanics defines them. See docs/body.md for the signs."""
+"""Joint angles as the International Society of Biomechanics (ISB) defines them. See docs/body.md for the signs."""
 
 from functools import partial
 
@@ -9,7 +9,7 @@ from kinetrace.core.geometry import TO_ISB, rotation_from_quaternion, zxy_angles
 from kinetrace.core.motion import Angles, Motion, State
 from kinetrace.core.skeleton import BODY, SIDES, both_sides
 
-_OF_A_SIDE = (
+_LIMB_ANGLES = (
     "hip_flexion",
     "hip_adduction",
     "hip_rotation",
@@ -24,48 +24,50 @@ _OF_A_SIDE = (
 )
 ANGLE_NAMES = (
     *("pelvis_tilt", "pelvis_obliquity", "pelvis_rotation"),
-    *(f"{part}_{way}" for part in ("trunk", "neck") for way in ("flexion", "bend", "rotation")),
-    *(f"{side}_{name}" for side in SIDES for name in _OF_A_SIDE),
+    *(f"{part}_{angle}" for part in ("trunk", "neck") for angle in ("flexion", "bend", "rotation")),
+    *(f"{side}_{name}" for side in SIDES for name in _LIMB_ANGLES),
 )
-_BENT = 25.0  # degrees, under which a limb is too straight to show its twist, or an arm too low to have a plane
-# The joints that must be seen for a segment to be.
-_DEFINED_BY = {"pelvis": (*both_sides("hip"), "spine"), "thorax": (*both_sides("shoulder"), "spine"), "neck": ("head",)}
-for _side in SIDES:
-    for _near, _far in (
-        ("shoulder", "elbow"),
-        ("elbow", "wrist"),
-        ("hip", "knee"),
-        ("knee", "ankle"),
-        ("ankle", "toe"),
-    ):
-        _DEFINED_BY[f"{_side}_{_near}"] = (f"{_side}_{_near}", f"{_side}_{_far}")
+# A limb flexed less than this does not show its twist, and an arm raised less than this has no plane of elevation.
+_MIN_FLEXION_DEG = 25.0
+_LIMB_BONES = (("shoulder", "elbow"), ("elbow", "wrist"), ("hip", "knee"), ("knee", "ankle"), ("ankle", "toe"))
+# The joints that must be seen for the rotation of each segment to be known.
+_REQUIRED_JOINTS = {
+    "pelvis": (*both_sides("hip"), "spine"),
+    "thorax": (*both_sides("shoulder"), "spine"),
+    "neck": ("head",),
+    **{f"{side}_{start}": (f"{side}_{start}", f"{side}_{end}") for side in SIDES for start, end in _LIMB_BONES},
+}
 
 
 def joint_angles(motion: Motion, foot_roll: bool = True) -> Angles:
-    """From a fitted motion. What was unseen is NaN, and so is any twist that neither joint centres nor sensors show.
+    """The angles of a fitted motion, in degrees.
 
-    `foot_roll` is whether heel, toe and ankle are exact enough to show inversion. From one camera they are not.
+    An angle is NaN if its joints are unseen, or if it is a twist that neither the joint centres nor an IMU show.
+
+    Args:
+        foot_roll: whether the heel, toe and ankle are accurate enough to show inversion. From one camera they are not.
     """
     assert motion.rotations is not None, "angles need a fitted motion"
     sensed = np.zeros(motion.states.shape, bool) if motion.sensed is None else motion.sensed
-    degrees = apply_in_chunks(partial(_degrees, foot_roll=foot_roll), motion.rotations, motion.states, sensed)
+    degrees = apply_in_chunks(partial(_compute_angles, foot_roll=foot_roll), motion.rotations, motion.states, sensed)
     heading = degrees[:, ANGLE_NAMES.index("pelvis_rotation")]
     heading[~np.isnan(heading)] = np.unwrap(heading[~np.isnan(heading)], period=360)
     return Angles(ANGLE_NAMES, degrees)
 
 
-def _degrees(quaternions: np.ndarray, states: np.ndarray, sensed: np.ndarray, foot_roll: bool) -> np.ndarray:
-    rotations, seen = rotation_from_quaternion(quaternions), states != State.UNSEEN
+def _compute_angles(quaternions: np.ndarray, states: np.ndarray, sensed: np.ndarray, foot_roll: bool) -> np.ndarray:
+    """(T, A) degrees, in the order of `ANGLE_NAMES`."""
+    rotations, visible = rotation_from_quaternion(quaternions), states != State.UNSEEN
     world = {
         segment: np.where(
-            seen[:, BODY.indices(joints)].all(axis=1)[:, None, None], rotations[:, BODY.index(segment)], np.nan
+            visible[:, BODY.indices(joints)].all(axis=1)[:, None, None], rotations[:, BODY.index(segment)], np.nan
         )
-        for segment, joints in _DEFINED_BY.items()
+        for segment, joints in _REQUIRED_JOINTS.items()
     }
-    worn = dict(zip(BODY.joints, sensed.T, strict=True))
+    has_imu = dict(zip(BODY.joints, sensed.T, strict=True))
 
-    def between(proximal: str, distal: str, side: str = "right") -> np.ndarray:
-        """In the ISB's axes; a left joint is mirrored, so that the same movement has the same sign."""
+    def relative(proximal: str, distal: str, side: str = "right") -> np.ndarray:
+        """In the ISB's axes. A left joint is mirrored, so that the same movement has the same sign on both sides."""
         axes = TO_ISB * ([1, -1, 1] if side == "left" else 1)
         return axes @ world[proximal].swapaxes(1, 2) @ world[distal] @ axes.T
 
@@ -75,39 +77,40 @@ def _degrees(quaternions: np.ndarray, states: np.ndarray, sensed: np.ndarray, fo
     # Heading comes first (Baker, 2001), so that tilt and obliquity do not depend on which way the person faces.
     heading, obliquity, tilt = zxy(world["pelvis"])
     angles = {"pelvis_tilt": tilt, "pelvis_obliquity": obliquity, "pelvis_rotation": heading}
-    extension, bend, twist = zxy(between("pelvis", "thorax"))
+    extension, bend, twist = zxy(relative("pelvis", "thorax"))
     angles |= {"trunk_flexion": -extension, "trunk_bend": bend, "trunk_rotation": twist}
-    extension, bend, twist = zxy(between("thorax", "neck"))
-    angles |= {"neck_flexion": -extension, "neck_bend": bend, "neck_rotation": np.where(worn["neck"], twist, np.nan)}
+    extension, bend, twist = zxy(relative("thorax", "neck"))
+    angles |= {"neck_flexion": -extension, "neck_bend": bend, "neck_rotation": np.where(has_imu["neck"], twist, np.nan)}
     for side in SIDES:
         hip, knee, ankle, shoulder, elbow = (f"{side}_{part}" for part in ("hip", "knee", "ankle", "shoulder", "elbow"))
-        flexion, adduction, twist = zxy(between("pelvis", hip, side))
-        knee_flexion = -zxy(between(hip, knee, side))[0]
-        elbow_flexion, _, pronation = zxy(between(shoulder, elbow, side))
-        dorsiflexion, inversion, _ = zxy(between(knee, ankle, side))
-        plane, elevation, arm_twist = np.degrees(_yxy(between("thorax", shoulder, side)))
-        raised = (elevation > _BENT) & (elevation < 180 - _BENT)
-        of_side = {
-            "hip_flexion": flexion,
+        hip_flexion, adduction, hip_rotation = zxy(relative("pelvis", hip, side))
+        knee_flexion = -zxy(relative(hip, knee, side))[0]
+        elbow_flexion, _, pronation = zxy(relative(shoulder, elbow, side))
+        dorsiflexion, inversion, _ = zxy(relative(knee, ankle, side))
+        plane, elevation, shoulder_rotation = np.degrees(_yxy_angles(relative("thorax", shoulder, side)))
+        arm_raised = (elevation > _MIN_FLEXION_DEG) & (elevation < 180 - _MIN_FLEXION_DEG)
+        hip_rotation_known = (knee_flexion > _MIN_FLEXION_DEG) | has_imu[hip] | has_imu[knee]
+        shoulder_rotation_known = arm_raised & ((elbow_flexion > _MIN_FLEXION_DEG) | has_imu[shoulder])
+        inversion_known = foot_roll & (states[:, BODY.index(f"{side}_heel")] == State.MEASURED) | has_imu[ankle]
+        limb_angles = {
+            "hip_flexion": hip_flexion,
             "hip_adduction": adduction,
-            "hip_rotation": np.where((knee_flexion > _BENT) | worn[hip] | worn[knee], twist, np.nan),
+            "hip_rotation": np.where(hip_rotation_known, hip_rotation, np.nan),
             "knee_flexion": knee_flexion,
             "ankle_dorsiflexion": dorsiflexion,
-            "ankle_inversion": np.where(
-                foot_roll & (states[:, BODY.index(f"{side}_heel")] == State.MEASURED) | worn[ankle], inversion, np.nan
-            ),
-            "shoulder_plane": np.where(raised, plane, np.nan),
+            "ankle_inversion": np.where(inversion_known, inversion, np.nan),
+            "shoulder_plane": np.where(arm_raised, plane, np.nan),
             "shoulder_elevation": elevation,
-            "shoulder_rotation": np.where(raised & ((elbow_flexion > _BENT) | worn[shoulder]), arm_twist, np.nan),
+            "shoulder_rotation": np.where(shoulder_rotation_known, shoulder_rotation, np.nan),
             "elbow_flexion": elbow_flexion,
-            "elbow_pronation": np.where(worn[elbow], pronation, np.nan),
+            "elbow_pronation": np.where(has_imu[elbow], pronation, np.nan),
         }
-        angles |= {f"{side}_{name}": degrees for name, degrees in of_side.items()}
+        angles |= {f"{side}_{name}": degrees for name, degrees in limb_angles.items()}
     return np.column_stack([angles[name] for name in ANGLE_NAMES])
 
 
-def _yxy(rotations: np.ndarray) -> np.ndarray:
-    """(3, T) radians a, b, c for which Ry(a) Rx(-b) Ry(c) is each rotation, with b from 0 to pi."""
+def _yxy_angles(rotations: np.ndarray) -> np.ndarray:
+    """(3, T) Euler angles a, b, c in radians, such that each rotation is Ry(a) Rx(-b) Ry(c) with b from 0 to pi."""
     plane = np.arctan2(-rotations[:, 0, 1], -rotations[:, 2, 1])
     twist = np.arctan2(-rotations[:, 1, 0], rotations[:, 1, 2])
     return np.stack([plane, np.arccos(np.clip(rotations[:, 1, 1], -1, 1)), twist])

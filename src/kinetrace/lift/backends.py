@@ -1,7 +1,4 @@
-"""Runs a lifter's network over a track of any length and rate.
-
-A lifter that is a Python object.
-"""
+"""Runs a lifter's network, which is an ONNX file or a Python object, over a track of any length and frame rate."""
 
 from abc import ABC, abstractmethod
 from concurrent.futures import ThreadPoolExecutor
@@ -18,23 +15,28 @@ from kinetrace.lift.features import SCALE_WINDOW_FRAMES, encode, interleave_xy, 
 from kinetrace.lift.spec import LifterSpec
 from kinetrace.models.runtimes.openvino_cpu import OpenVinoNetwork
 
-_CHUNK_FRAMES = 512  # frames in one call of the network, which bounds its memory
+_CHUNK_FRAMES = 512  # in one call of the network, which bounds its memory
+# The values of `LifterSpec.middle`, `size` and `rises` for Human3.6M.
+_H36M_CENTRE, _H36M_SPREAD = (0.0, -0.09), 0.2
+_H36M_MIDLINE_FRACTIONS = (("pelvis", 0.0), ("spine", 0.52), ("thorax", 1.13), ("neck", 1.24), ("head", 1.46))
 
 
 class LifterBackend(ABC):
+    """A network with its `spec`. Subclasses implement only the forward pass."""
+
     spec: LifterSpec
     name: str
     sha256: str
 
     @abstractmethod
     def __call__(self, batch: np.ndarray) -> list[np.ndarray]:
-        """One output, as the card says. It is called from several threads."""
+        """Returns one output, as `spec` describes it. It is called from several threads."""
 
     def predict_track(self, points: np.ndarray, confidence: np.ndarray, times: np.ndarray, flip: bool) -> np.ndarray:
-        """(T, K, 3) metres from (T, J) complex points of the card's inputs, and their confidence.
+        """(T, K, 3) metres from (T, J) complex points of `spec.inputs` and their confidence, at any frame rate.
 
-        Slow video is interpolated up to the network's rate. Fast video is dealt into several streams at that rate,
-        so that every frame is lifted and no detail is lost. `flip` takes the mean of a plain and a mirrored pass.
+        Slow video is interpolated up to the network's rate. Fast video is split into interleaved streams at that rate,
+        so that every frame is lifted and no detail is lost. `flip` averages a plain and a mirrored pass.
         """
         if len(times) == 1 or self.spec.behind + self.spec.ahead == 0:
             return self._predict(points, confidence, flip)
@@ -49,37 +51,38 @@ class LifterBackend(ABC):
         return interpolate(times, grid, np.stack(joints, axis=1).reshape(len(grid), -1, 3))
 
     def predict_latest(self, points: np.ndarray, confidence: np.ndarray, times: np.ndarray, flip: bool) -> np.ndarray:
-        """(K, 3): `at_any_rate` for the last row alone, at a cost that does not grow with the track."""
+        """(K, 3) the last row of `predict_track`, at a cost that does not grow with the track."""
         steps = min(int((times[-1] - times[0]) * self.spec.rate + 1e-6), self.spec.behind + SCALE_WINDOW_FRAMES)
         grid = times[-1] + np.arange(-steps, 1) / self.spec.rate
         return self._predict(*resample_track(points, confidence, times, grid), flip, first=steps)[0]
 
     def _predict(self, points: np.ndarray, confidence: np.ndarray, flip: bool, first: int = 0) -> np.ndarray:
-        card, length = self.spec, len(points)
+        """Predicts the rows from `first` on, for points that are at the network's rate."""
+        spec, length = self.spec, len(points)
         passes = [(points, confidence)]
         if flip:
-            passes.append((mirror_points(points, card.inputs), confidence[:, card.inputs.mirror]))
+            passes.append((mirror_points(points, spec.inputs), confidence[:, spec.inputs.mirror]))
         features = self._features(*map(np.stack, zip(*passes, strict=True)))
-        reach = _CHUNK_FRAMES + card.behind + card.ahead
-        chunks = [features[:, at : at + reach] for at in range(first, length, _CHUNK_FRAMES)]
+        width = _CHUNK_FRAMES + spec.behind + spec.ahead
+        chunks = [features[:, start : start + width] for start in range(first, length, _CHUNK_FRAMES)]
         with ThreadPoolExecutor(usable_cores(), "lift") as pool:
-            answers = pool.map(self, chunks) if len(chunks) > 1 else map(self, chunks)
-            joints = np.concatenate([outputs[0] for outputs in answers], axis=1)
-        return (joints[0] + joints[1][:, card.outputs.mirror] * [-1, 1, 1]) / 2 if flip else joints[0]
+            results = pool.map(self, chunks) if len(chunks) > 1 else map(self, chunks)
+            joints = np.concatenate([outputs[0] for outputs in results], axis=1)
+        return (joints[0] + joints[1][:, spec.outputs.mirror] * [-1, 1, 1]) / 2 if flip else joints[0]
 
     def _features(self, points: np.ndarray, confidence: np.ndarray) -> np.ndarray:
-        """(N, behind + T + ahead, F) from (N, T, J)."""
-        card = self.spec
-        margins = ((0, 0), (card.behind, card.ahead), (0, 0))
-        if card.encoding == "picture":
-            return np.pad(interleave_xy(points), margins, mode="edge")
-        # As in training, nothing is seen beyond a clip's ends, and a photo is held for the whole window.
-        features = encode(points, confidence, causal=not card.ahead)
-        return np.pad(features, margins, "edge") if points.shape[1] == 1 else np.pad(features, margins)
+        """(N, behind + T + ahead, F) features from (N, T, J) points."""
+        spec = self.spec
+        padding = ((0, 0), (spec.behind, spec.ahead), (0, 0))
+        if spec.encoding == "picture":
+            return np.pad(interleave_xy(points), padding, mode="edge")
+        # As in training, every joint is missing beyond the ends of a clip, and a photo is repeated to fill the window.
+        features = encode(points, confidence, causal=not spec.ahead)
+        return np.pad(features, padding, "edge") if points.shape[1] == 1 else np.pad(features, padding)
 
 
 class OnnxLifterBackend(OpenVinoNetwork, LifterBackend):
-    """A file that `kinetrace train lifter` wrote."""
+    """An ONNX file from `kinetrace train lifter`."""
 
     def __init__(self, path: Path) -> None:
         try:
@@ -92,18 +95,24 @@ class OnnxLifterBackend(OpenVinoNetwork, LifterBackend):
             raise InputError(f"{path}: this is not a lifter. Give a file from `kinetrace train lifter`.") from error
 
 
-# Where people are in Human3.6M's pictures, how large, and where it has the midline's joints. See `LifterSpec`.
-_MIDDLE, _SIZE = (0.0, -0.09), 0.2
-_RISES = (("pelvis", 0.0), ("spine", 0.52), ("thorax", 1.13), ("neck", 1.24), ("head", 1.46))
-
-
 class PythonLifterBackend(LifterBackend):
-    def __init__(self, own: OwnLifter) -> None:
-        self._own, self.name, self.sha256 = own, str(own), ""  # an object has no file to hash
-        joints = Skeleton(tuple(own.inputs)), Skeleton(tuple(own.outputs))
-        self.spec = LifterSpec("picture", *joints, own.rate, own.behind, own.ahead, _MIDDLE, _SIZE, _RISES)
+    """A user's `OwnLifter`, which is assumed to have been trained on Human3.6M."""
+
+    def __init__(self, lifter: OwnLifter) -> None:
+        self._lifter, self.name, self.sha256 = lifter, str(lifter), ""  # an object has no file to hash
+        self.spec = LifterSpec(
+            "picture",
+            Skeleton(tuple(lifter.inputs)),
+            Skeleton(tuple(lifter.outputs)),
+            lifter.rate,
+            lifter.behind,
+            lifter.ahead,
+            _H36M_CENTRE,
+            _H36M_SPREAD,
+            _H36M_MIDLINE_FRACTIONS,
+        )
 
     def __call__(self, batch: np.ndarray) -> list[np.ndarray]:
         count, length = batch.shape[:2]
         shape = count, length - self.spec.behind - self.spec.ahead, len(self.spec.outputs), 3
-        return [self._own.call(batch.reshape(count, length, -1, 2), *shape)]
+        return [self._lifter.call(batch.reshape(count, length, -1, 2), *shape)]

@@ -1,17 +1,14 @@
-"""From one view's 2D track to 3D about the pelvis.
-
-A lifter's answer for one person.
-
-Lifts each frame as it comes, from the frames before it.
-"""
+"""Lifts the 2D track of one view to 3D poses about the pelvis, as a whole or frame by frame."""
 
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from kinetrace.core.camera import Camera
+from kinetrace.core.capture import Recording
 from kinetrace.core.custom_stages import OwnLifter
 from kinetrace.core.errors import InputError
 from kinetrace.core.geometry import rotation_between
@@ -24,17 +21,24 @@ from kinetrace.lift.backends import OnnxLifterBackend, PythonLifterBackend
 from kinetrace.lift.features import INPUT_SKELETON, SCALE_WINDOW_FRAMES, normalize_image_points
 from kinetrace.lift.preprocessing import average_stationary_parts, joint_states, lifter_inputs, to_body_joints
 
+DEFAULT_WEIGHTS = Path(__file__).parent / "weights" / "temporal.onnx"
+CAUSAL_WEIGHTS = DEFAULT_WEIGHTS.with_name("causal.onnx")
+_MAX_FRAME_INTERVAL_S = 2.0  # consecutive frames that are further apart are lifted separately
+_REQUIRED_OUTPUTS = (*h36m_adapter.MIDLINE, *LIMB_JOINTS)
+_BLOCK_ROWS, _BLOCK_CONTEXT_S = 15_000, 25  # the context covers all that the lifter reads on either side of a frame
+_MAX_CAUSAL_FILL_S = 0.25
+
 
 @dataclass(frozen=True, eq=False)
 class LiftedPoses:
-    """A row for each frame in which the person was found, and for each in a short gap. Joints are `BODY`'s.
+    """One person's lifted `BODY` joints, with a row for each frame in which they were found or that is in a short gap.
 
     Attributes:
-        poses: (T, J, 3) metres about the pelvis, with a guess for every joint, seen or not. The axes are those of
-            a camera turned to look at `centres`, so they do not depend on the lens.
+        poses: (T, J, 3) metres about the pelvis, with an estimate for every joint, seen or not. The axes are those of
+            a virtual camera that looks at `centres`, so they do not depend on the intrinsics.
         centres: (T, 2) pixels.
         pixels: (T, J, 2) the keypoints that were lifted.
-        confidence: (T, J) in those; 0 where a joint has none.
+        confidence: (T, J) of those keypoints; 0 where a joint has none.
         states: (T, J) values of `State`.
     """
 
@@ -47,126 +51,141 @@ class LiftedPoses:
     states: np.ndarray
 
     def in_camera_axes(self, camera: Camera) -> np.ndarray:
-        """(T, J, 3) in this camera's own axes."""
+        """(T, J, 3) the poses in the axes of the real camera."""
         return self.poses @ rotation_between(np.array([0.0, 0, 1]), camera.rays(self.centres)).swapaxes(1, 2)
 
 
-DEFAULT_WEIGHTS = Path(__file__).parent / "weights" / "temporal.onnx"
-CAUSAL_WEIGHTS = DEFAULT_WEIGHTS.with_name("causal.onnx")
-_LONGEST_STEP_S = 2.0  # between frames; past it, one says nothing of the next
-_NEEDED = (*h36m_adapter.MIDLINE, *LIMB_JOINTS)
-
-
 class Lifter:
-    """Runs a network that `kinetrace train lifter` wrote, or an object of the user's own."""
+    """Runs an ONNX file from `kinetrace train lifter`, or a user's `OwnLifter`."""
 
     def __init__(self, path: Path | OwnLifter = DEFAULT_WEIGHTS) -> None:
-        self._path, self.network = (
-            path,
-            PythonLifterBackend(path) if isinstance(path, OwnLifter) else OnnxLifterBackend(path),
-        )
+        self._path = path
+        self.network = PythonLifterBackend(path) if isinstance(path, OwnLifter) else OnnxLifterBackend(path)
         self.spec = self.network.spec
 
     def require_body(self) -> None:
-        """Raises InputError unless it gives a whole body, from joints that a 2D model has."""
-        lacking = [joint for joint in _NEEDED if joint not in self.spec.outputs.joints]
-        strange = [joint for joint in self.spec.inputs.joints if joint not in h36m_adapter.available_inputs(self.spec)]
-        causes = [f"it does not give {', '.join(lacking)}"] * bool(lacking)
-        causes += [f"it needs {', '.join(strange)}, which no 2D model gives"] * bool(strange)
+        """Raises InputError unless the lifter outputs a whole body, from joints that a 2D model provides."""
+        missing = [joint for joint in _REQUIRED_OUTPUTS if joint not in self.spec.outputs.joints]
+        available = h36m_adapter.available_inputs(self.spec)
+        unavailable = [joint for joint in self.spec.inputs.joints if joint not in available]
+        causes = [f"it does not give {', '.join(missing)}"] * bool(missing)
+        causes += [f"it needs {', '.join(unavailable)}, which no 2D model gives"] * bool(unavailable)
         if causes:
             raise InputError(
                 f"{self._path}: this lifter is for other joints ({', '.join(self.spec.outputs.joints)}): "
-                f"{', and '.join(causes)}. Train one on the body's joints, or on Human3.6M's 17."
+                f"{', and '.join(causes)}. Train one on kinetrace's body joints, or on the 17 joints of Human3.6M."
             )
+
+    def lift(self, keypoints: Keypoints, frames: np.ndarray, times: np.ndarray) -> LiftedPoses:
+        """Lifts one person's track, splitting it at long gaps.
+
+        `frames` and `times` are those of the whole view, so that short gaps get rows.
+        """
+        view_rows = np.searchsorted(frames, keypoints.frames)
+        max_intervals = np.where(np.diff(view_rows) > 1, MAX_FILLED_GAP_S, _MAX_FRAME_INTERVAL_S)
+        breaks = np.flatnonzero(np.diff(keypoints.times) > max_intervals) + 1
+        segments = []
+        for segment in np.split(np.arange(len(view_rows)), breaks):
+            rows = slice(view_rows[segment[0]], view_rows[segment[-1]] + 1)
+            segments.append(vars(self._lift_segment(keypoints.take(segment), frames[rows], times[rows])).values())
+        return LiftedPoses(*map(np.concatenate, zip(*segments, strict=True)))
 
     def lift_sequence(
         self, skeleton: Skeleton, pixels: np.ndarray, times: np.ndarray, camera: Camera, flip: bool = True
     ) -> tuple[Skeleton, np.ndarray]:
-        """Its joints and their (T, K, 3) metres in the camera's axes, from a data set's (T, J, 2) pixels.
+        """Lifts the (T, J, 2) pixels of a dataset's sequence, and returns the joints and their (T, K, 3) metres.
 
-        They are about the pelvis; but a trajectory model gives the pelvis alone, about the camera.
+        The result is in camera axes, about the pelvis. A trajectory model gives the pelvis alone, about the camera.
         """
-        card = self.spec
-        needed = card.inputs.joints if card.encoding == "picture" else LIMB_JOINTS
-        if lacking := [joint for joint in needed if joint not in skeleton.joints]:
+        spec = self.spec
+        required = spec.inputs.joints if spec.encoding == "picture" else LIMB_JOINTS
+        if missing := [joint for joint in required if joint not in skeleton.joints]:
             raise InputError(
-                f"{self._path}: this lifter is for other joints. It needs {', '.join(lacking)}, and the set has "
-                f"{', '.join(skeleton.joints)}. Train one on this set."
+                f"{self._path}: this lifter is for other joints. It needs {', '.join(missing)}, and the dataset has "
+                f"{', '.join(skeleton.joints)}. Train one on this dataset."
             )
-        if card.encoding == "picture":
-            whole = np.nan_to_num(interpolate_gaps(pixels[:, skeleton.indices(needed)], times))
-            points = normalize_image_points(whole, camera.size)
-            return card.outputs, self.network.predict_track(points, np.ones(points.shape), times, flip)
-        frames, seen = np.arange(len(times)), ~np.isnan(pixels).any(axis=-1)
-        keypoints = Keypoints(skeleton, frames, times, camera.undistort(pixels), 1.0 * seen, np.ones(len(times)))
-        return BODY, self._lift_spell(keypoints, frames, times, flip).in_camera_axes(camera)
+        if spec.encoding == "picture":
+            complete = np.nan_to_num(interpolate_gaps(pixels[:, skeleton.indices(required)], times))
+            points = normalize_image_points(complete, camera.size)
+            return spec.outputs, self.network.predict_track(points, np.ones(points.shape), times, flip)
+        frames, detected = np.arange(len(times)), ~np.isnan(pixels).any(axis=-1)
+        keypoints = Keypoints(skeleton, frames, times, camera.undistort(pixels), 1.0 * detected, np.ones(len(times)))
+        return BODY, self._lift_segment(keypoints, frames, times, flip).in_camera_axes(camera)
 
-    def lift(self, keypoints: Keypoints, frames: np.ndarray, times: np.ndarray) -> LiftedPoses:
-        """`frames` and `times` are the whole view's, so that short gaps get rows. A long one starts afresh."""
-        found = np.searchsorted(frames, keypoints.frames)
-        breaks = np.diff(keypoints.times) > np.where(np.diff(found) > 1, MAX_FILLED_GAP_S, _LONGEST_STEP_S)
-        spells = []
-        for spell in np.split(np.arange(len(found)), np.flatnonzero(breaks) + 1):
-            rows = slice(found[spell[0]], found[spell[-1]] + 1)
-            spells.append(vars(self._lift_spell(keypoints.take(spell), frames[rows], times[rows])).values())
-        return LiftedPoses(*map(np.concatenate, zip(*spells, strict=True)))
-
-    def _lift_spell(
+    def _lift_segment(
         self, keypoints: Keypoints, frames: np.ndarray, times: np.ndarray, flip: bool = True
     ) -> LiftedPoses:
         points, confidence = lifter_inputs(keypoints, frames)
         states = joint_states(confidence, times)
         states[(states == State.MEASURED) & ~np.isin(BODY.joints, self.spec.outputs.joints)] = State.FILLED
         points, confidence = average_stationary_parts(points, confidence, times, float(np.median(keypoints.extents)))
-        poses = self._poses(points, confidence, times, flip)
+        poses = self._predict(points, confidence, times, flip)
 
         weights = (confidence > 0) * np.where(np.isin(INPUT_SKELETON.joints, LIMB_JOINTS), 1, 0.01)
         with np.errstate(invalid="ignore"):
             centres = (points * weights[..., None]).sum(axis=1) / weights.sum(axis=1, keepdims=True)
-        pixels, trust = to_body_joints(points, confidence)
-        return LiftedPoses(
-            frames, times, poses, np.nan_to_num(interpolate_gaps(centres[:, None], times)[:, 0]), pixels, trust, states
-        )
+        centres = np.nan_to_num(interpolate_gaps(centres[:, None], times)[:, 0])
+        return LiftedPoses(frames, times, poses, centres, *to_body_joints(points, confidence), states)
 
-    def _poses(self, points: np.ndarray, confidence: np.ndarray, times: np.ndarray, flip: bool) -> np.ndarray:
+    def _predict(self, points: np.ndarray, confidence: np.ndarray, times: np.ndarray, flip: bool) -> np.ndarray:
         if self.spec.encoding == "body":
             poses = self.network.predict_track(points @ [1, 1j], confidence, times, flip)
             return poses - poses[:, :1]
-        placed = h36m_adapter.to_training_distribution(self.spec, points, confidence, times)
-        poses = self.network.predict_track(placed, np.ones(placed.shape), times, flip)
+        normalized = h36m_adapter.to_training_distribution(self.spec, points, confidence, times)
+        poses = self.network.predict_track(normalized, np.ones(normalized.shape), times, flip)
         return h36m_adapter.to_body_skeleton(self.spec.outputs, poses)
 
 
-_BLINK_S = 0.25
+def lift_in_blocks(lift: Callable[..., LiftedPoses], keypoints: Keypoints, recording: Recording) -> LiftedPoses:
+    """Applies `Lifter.lift`, or a cached version of it, to a long track in overlapping blocks, to bound memory."""
+    arrays: list[
+        np.ndarray
+    ] = []  # filled in place: concatenating blocks leaves holes in the heap as large as the track
+    capacity, filled = np.ptp(np.searchsorted(recording.frames, keypoints.frames)) + 1, 0
+    for first in range(0, len(keypoints.frames), _BLOCK_ROWS):
+        rows = slice(first, first + _BLOCK_ROWS + 1)  # includes the next block's first row, to fill a gap between them
+        (start, stop), frames = keypoints.times[rows][[0, -1]], keypoints.frames[rows]
+        with_context = slice(*np.searchsorted(keypoints.times, [start - _BLOCK_CONTEXT_S, stop + _BLOCK_CONTEXT_S]))
+        block = lift(keypoints.take(with_context), recording.frames, recording.times)
+        inner = slice(*np.searchsorted(block.frames, [frames[0], frames[-1] + (len(frames) <= _BLOCK_ROWS)]))
+        arrays = arrays or [np.empty((capacity, *array.shape[1:]), array.dtype) for array in vars(block).values()]
+        for target, array in zip(arrays, vars(block).values(), strict=True):
+            target[filled : filled + inner.stop - inner.start] = array[inner]
+        filled += inner.stop - inner.start
+    return LiftedPoses(*(array[:filled] for array in arrays))
 
 
 class CausalLifter:
-    """One person's. A joint that was seen a moment ago is filled; a long gap starts afresh."""
+    """Lifts one person frame by frame, from past frames only.
+
+    A joint that was seen a moment ago counts as filled. The history is cleared after a long gap.
+    """
 
     def __init__(self, lifter: Lifter) -> None:
         if lifter.spec.encoding != "body":
-            raise InputError(f"{lifter.network.name}: a published lifter cannot run live. Leave out --lifter.")
+            raise InputError(f"{lifter.network.name}: a published lifter cannot run live. Leave out `lifter`.")
         self._lifter = lifter
-        self._reach = (lifter.spec.behind + SCALE_WINDOW_FRAMES + 1) / lifter.spec.rate
-        self._rows: deque[tuple[float, np.ndarray, np.ndarray]] = deque()
-        self._known_at = np.full(len(BODY), -np.inf)
+        self._history_s = (lifter.spec.behind + SCALE_WINDOW_FRAMES + 1) / lifter.spec.rate
+        self._history: deque[tuple[float, np.ndarray, np.ndarray]] = deque()  # time, points and confidence
+        self._last_seen = np.full(len(BODY), -np.inf)
 
-    def lift(self, newest: Keypoints) -> LiftedPoses | None:
-        """From one row to one row; None if too little of the body is in the picture."""
-        now, (points, confidence) = float(newest.times[0]), lifter_inputs(newest, newest.frames)
+    def lift(self, keypoints: Keypoints) -> LiftedPoses | None:
+        """Lifts a single row of keypoints. Returns None if too little of the body is in the image."""
+        now, (points, confidence) = float(keypoints.times[0]), lifter_inputs(keypoints, keypoints.frames)
         if not confidence.any():
             return None
-        if self._rows and now - self._rows[-1][0] > MAX_FILLED_GAP_S:
-            self._rows.clear()
-        self._rows.append((now, points[0] @ [1, 1j], confidence[0]))
-        while now - self._rows[0][0] > self._reach:
-            self._rows.popleft()
-        times, all_points, all_confidence = map(np.array, zip(*self._rows, strict=True))
-        pose = self._lifter.network.predict_latest(all_points, all_confidence, times, True)
+        if self._history and now - self._history[-1][0] > MAX_FILLED_GAP_S:
+            self._history.clear()
+        self._history.append((now, points[0] @ [1, 1j], confidence[0]))
+        while now - self._history[0][0] > self._history_s:
+            self._history.popleft()
+        times, all_points, all_confidence = map(np.array, zip(*self._history, strict=True))
+        pose = self._lifter.network.predict_latest(all_points, all_confidence, times, flip=True)
 
-        states = joint_states(confidence, newest.times)
-        self._known_at[states[0] != State.UNSEEN] = now
-        states[(states == State.UNSEEN) & (now - self._known_at <= _BLINK_S)] = State.FILLED
-        pixels, trust = to_body_joints(points, confidence)
-        centre = pixels[trust > 0].mean(axis=0)
-        return LiftedPoses(newest.frames, newest.times, (pose - pose[0])[None], centre[None], pixels, trust, states)
+        states = joint_states(confidence, keypoints.times)
+        self._last_seen[states[0] != State.UNSEEN] = now
+        states[(states == State.UNSEEN) & (now - self._last_seen <= _MAX_CAUSAL_FILL_S)] = State.FILLED
+        pixels, confidence = to_body_joints(points, confidence)
+        centre = pixels[confidence > 0].mean(axis=0)
+        pose = pose - pose[0]
+        return LiftedPoses(keypoints.frames, keypoints.times, pose[None], centre[None], pixels, confidence, states)

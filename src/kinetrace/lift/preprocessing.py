@@ -1,7 +1,4 @@
-"""What a 2D track shows of each 3D joint.
-
-Holds still the parts of a body that move no more than the 2D model's noise does.
-"""
+"""Prepares a 2D track for the lifter: selects its keypoints, removes their drift, and sets the 3D joints' states."""
 
 import numpy as np
 
@@ -11,99 +8,110 @@ from kinetrace.core.skeleton import BODY, LIMB_JOINTS, SIDES, TORSO_JOINTS, Skel
 from kinetrace.core.time_series import estimate_noise_std, in_short_gap, interpolate_gaps, moving_sum
 from kinetrace.lift.features import INPUT_SKELETON
 
-_GLIMPSED = 0.2  # confidence
-
-# Joints with no keypoint of their own are seen when any of these is.
+_MIN_FILLED_CONFIDENCE = 0.2
 _SHOULDERS, _HEAD = both_sides("shoulder"), ("nose", *both_sides("ear"))
-_WITNESSES = {"pelvis": both_sides("hip"), "spine": _SHOULDERS, "thorax": _SHOULDERS, "neck": _SHOULDERS + _HEAD}
-_WITNESSES["head"] = _HEAD
-_MAIN = INPUT_SKELETON.indices(LIMB_JOINTS + _HEAD)
-_SHARED = [joint for joint in INPUT_SKELETON.joints if joint in BODY.joints]
-_SHARED_IN_BODY, _SHARED_IN_INPUTS = BODY.indices(_SHARED), INPUT_SKELETON.indices(_SHARED)
+# A joint that has no keypoint of its own is visible if any of these keypoints is.
+_PROXY_KEYPOINTS = {
+    "pelvis": both_sides("hip"),
+    "spine": _SHOULDERS,
+    "thorax": _SHOULDERS,
+    "neck": _SHOULDERS + _HEAD,
+    "head": _HEAD,
+}
+_MAIN_KEYPOINTS = INPUT_SKELETON.indices(LIMB_JOINTS + _HEAD)
+_COMMON_JOINTS = [joint for joint in INPUT_SKELETON.joints if joint in BODY.joints]
+_COMMON_IN_BODY, _COMMON_IN_INPUT = BODY.indices(_COMMON_JOINTS), INPUT_SKELETON.indices(_COMMON_JOINTS)
+
+# For `average_stationary_parts`.
+_BODY_PARTS = [
+    INPUT_SKELETON.indices(TORSO_JOINTS),
+    INPUT_SKELETON.indices(_HEAD),
+    *(
+        INPUT_SKELETON.indices(f"{side}_{joint}" for joint in limb)
+        for side in SIDES
+        for limb in (("elbow", "wrist", "hand"), ("knee", "ankle", "toe", "heel"))
+    ),
+]
+_WINDOW_RADII_S = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0)
+_MIN_NOISE_FRACTION = 0.0025  # of the body's extent, for keypoints that have been smoothed already
+# As multiples of the white noise's variance. A 2D model's drift is about as large as its jitter, so a still part has 2.
+_STATIONARY_VARIANCE, _MOVING_VARIANCE = 2.7, 3.6
+_MAX_INTERPOLATED_GAP_S = 0.15
 
 
 def source_keypoints(joint: str, skeleton: Skeleton) -> list[int]:
-    """The keypoints whose mean is this joint: its own, or for a hand the knuckles; perhaps none."""
-    have, knuckles = skeleton.joints, (joint.replace("hand", "index"), joint.replace("hand", "pinky"))
-    return [have.index(name) for name in ((joint,) if joint in have else knuckles) if name in have]
+    """The keypoints whose mean is this joint: its own, or the knuckles for a hand. There may be none."""
+    available, knuckles = skeleton.joints, (joint.replace("hand", "index"), joint.replace("hand", "pinky"))
+    return [available.index(name) for name in ((joint,) if joint in available else knuckles) if name in available]
 
 
 def lifter_inputs(keypoints: Keypoints, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(T, J, 2) pixels and (T, J) confidence of `INPUT_SKELETON` at `frames`; both are 0 where a joint is missing."""
-    points, confidence = np.zeros((len(frames), len(INPUT_SKELETON), 2)), np.zeros((len(frames), len(INPUT_SKELETON)))
+    """(T, J, 2) pixels and (T, J) confidence of `INPUT_SKELETON` at `frames`; 0 for a missing joint."""
+    shape = len(frames), len(INPUT_SKELETON)
+    points, confidence = np.zeros((*shape, 2)), np.zeros(shape)
     rows = np.searchsorted(frames, keypoints.frames)
     for column, joint in enumerate(INPUT_SKELETON.joints):
         if sources := source_keypoints(joint, keypoints.skeleton):
             points[rows, column] = keypoints.points[:, sources].mean(axis=1)
             confidence[rows, column] = keypoints.confidence[:, sources].min(axis=1)
     confidence[np.isnan(points).any(axis=-1)] = 0
-    # Of someone who is nearly out of the picture, a 2D model still draws a whole skeleton, wrongly.
-    scrap = (confidence[:, _MAIN] >= CONFIDENCE_THRESHOLD / 2).sum(axis=1) < 4
-    scrap |= (confidence[:, INPUT_SKELETON.indices(TORSO_JOINTS)] >= CONFIDENCE_THRESHOLD / 2).sum(axis=1) < 2
-    return np.nan_to_num(points), confidence * ~scrap[:, None]
+    # For someone who is almost out of the image, a 2D model still outputs a whole skeleton, which is wrong.
+    truncated = (confidence[:, _MAIN_KEYPOINTS] >= CONFIDENCE_THRESHOLD / 2).sum(axis=1) < 4
+    truncated |= (confidence[:, INPUT_SKELETON.indices(TORSO_JOINTS)] >= CONFIDENCE_THRESHOLD / 2).sum(axis=1) < 2
+    return np.nan_to_num(points), confidence * ~truncated[:, None]
 
 
 def to_body_joints(points: np.ndarray, confidence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`lifter_inputs`' result on the joints of `BODY`; both are 0 for a joint that has no keypoint."""
-    pixels, trust = np.zeros((len(points), len(BODY), 2)), np.zeros((len(points), len(BODY)))
-    pixels[:, _SHARED_IN_BODY] = points[:, _SHARED_IN_INPUTS]
-    trust[:, _SHARED_IN_BODY] = confidence[:, _SHARED_IN_INPUTS]
-    return pixels, trust
+    """JointHeatmaps the result of `lifter_inputs` to the joints of `BODY`. Both arrays are 0 for a joint with no keypoint."""
+    body_points, body_confidence = np.zeros((len(points), len(BODY), 2)), np.zeros((len(points), len(BODY)))
+    body_points[:, _COMMON_IN_BODY] = points[:, _COMMON_IN_INPUT]
+    body_confidence[:, _COMMON_IN_BODY] = confidence[:, _COMMON_IN_INPUT]
+    return body_points, body_confidence
 
 
 def joint_states(confidence: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """(T, J) states of `BODY` from (T, J) confidence of `INPUT_SKELETON`.
+    """(T, J) states of `BODY`, from the (T, J) confidence of `INPUT_SKELETON`.
 
-    A hidden joint is filled if the 2D model has a guess at it and some sight of it or of its twin, as with the
-    far arm in a side view, or if it is gone only briefly. Any other is unseen, as are legs behind a table.
+    An occluded joint is filled if the 2D model estimates it and has some confidence in it or in the opposite joint,
+    as with the far arm in a side view, or if it is missing only briefly. Any other is unseen, like legs behind a table.
     """
-    best = np.stack([confidence[:, INPUT_SKELETON.indices(_WITNESSES.get(j, [j]))].max(axis=1) for j in BODY.joints], 1)
-    guessed = (best > 0) & (np.maximum(best, best[:, BODY.mirror]) >= _GLIMPSED)
-    filled = guessed | in_short_gap(guessed, times, MAX_FILLED_GAP_S)
+    columns = [INPUT_SKELETON.indices(_PROXY_KEYPOINTS.get(joint, [joint])) for joint in BODY.joints]
+    best = np.stack([confidence[:, keypoints].max(axis=1) for keypoints in columns], 1)
+    estimated = (best > 0) & (np.maximum(best, best[:, BODY.mirror]) >= _MIN_FILLED_CONFIDENCE)
+    filled = estimated | in_short_gap(estimated, times, MAX_FILLED_GAP_S)
     return np.select([best >= CONFIDENCE_THRESHOLD, filled], [State.MEASURED, State.FILLED], State.UNSEEN).astype(
         np.uint8
     )
 
 
-_PARTS = [
-    INPUT_SKELETON.indices(TORSO_JOINTS),
-    INPUT_SKELETON.indices(("nose", *both_sides("ear"))),
-    *(
-        INPUT_SKELETON.indices(f"{side}_{p}" for p in limb)
-        for side in SIDES
-        for limb in (("elbow", "wrist", "hand"), ("knee", "ankle", "toe", "heel"))
-    ),
-]
-_REACHES_S = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0)
-_LEAST_NOISE = 0.0025  # of the body's extent, for keypoints that were smoothed before
-# Variance in units of the white noise's. A model's slow drift is about as large as its flicker, which makes 2.
-_STILL, _MOVING = 2.7, 3.6
-_MAX_INTERPOLATED_GAP_S = 0.15
-
-
 def average_stationary_parts(
     points: np.ndarray, confidence: np.ndarray, times: np.ndarray, extent: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(T, J, 2) pixels and (T, J) confidence of `INPUT_SKELETON`, averaged over the longest time that each part is still.
+    """Averages each body part over the longest window in which it moves no more than the 2D model's noise.
 
-    Drift lasts too long for a filter to remove. A joint that is missing for a blink is interpolated.
+    This removes drift, which is too slow for a low-pass filter. Very short gaps are interpolated.
+
+    Args:
+        points, confidence: (T, J, 2) pixels and (T, J) of `INPUT_SKELETON`. The result has the same shapes.
+        extent: the size of the body in pixels.
     """
-    seen = confidence > 0
-    values = np.where(seen[..., None], np.dstack([points, confidence]), np.nan)
-    noise = max(estimate_noise_std(values[..., :2]), _LEAST_NOISE * extent, 1e-9)
-    usable = (seen | in_short_gap(seen, times, _MAX_INTERPOLATED_GAP_S))[..., None]
+    detected = confidence > 0
+    values = np.where(detected[..., None], np.dstack([points, confidence]), np.nan)
+    noise = max(estimate_noise_std(values[..., :2]), _MIN_NOISE_FRACTION * extent, 1e-9)
+    usable = (detected | in_short_gap(detected, times, _MAX_INTERPOLATED_GAP_S))[..., None]
     values = np.where(usable, interpolate_gaps(values, times), 0)
     result = values.copy()
-    for reach in _REACHES_S:
-        count = moving_sum(usable, times, reach)
-        mean = moving_sum(values, times, reach) / np.maximum(count, 1)
-        scatter = (moving_sum(values[..., :2] ** 2, times, reach) - count * mean[..., :2] ** 2).mean(axis=-1)
+    for radius in _WINDOW_RADII_S:
+        count = moving_sum(usable, times, radius)
+        mean = moving_sum(values, times, radius) / np.maximum(count, 1)
+        scatter = (moving_sum(values[..., :2] ** 2, times, radius) - count * mean[..., :2] ** 2).mean(axis=-1)
         variance = np.empty_like(scatter)
-        for part in _PARTS:
-            freedom = np.maximum(count[:, part, 0] - 1, 0).sum(axis=1, keepdims=True)
-            variance[:, part] = scatter[:, part].sum(axis=1, keepdims=True) / np.maximum(freedom, 1)
-        stillness = np.clip((_MOVING - variance / noise**2) / (_MOVING - _STILL), 0, 1)[..., None] * usable
-        if not stillness.any():
+        for part in _BODY_PARTS:
+            degrees_of_freedom = np.maximum(count[:, part, 0] - 1, 0).sum(axis=1, keepdims=True)
+            variance[:, part] = scatter[:, part].sum(axis=1, keepdims=True) / np.maximum(degrees_of_freedom, 1)
+        stationary = (_MOVING_VARIANCE - variance / noise**2) / (_MOVING_VARIANCE - _STATIONARY_VARIANCE)
+        stationary = np.clip(stationary, 0, 1)[..., None] * usable
+        if not stationary.any():
             break
-        result += stillness * (mean - result)
+        result += stationary * (mean - result)
     return result[..., :2], result[..., 2]

@@ -1,4 +1,4 @@
-"""What a lifter's ONNX file says of itself."""
+"""The description of a lifter, which its ONNX file stores as metadata."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -8,20 +8,22 @@ from kinetrace.core import limits
 from kinetrace.core.skeleton import Skeleton
 
 LifterEncoding = Literal["body", "picture"]
-_KEY = "lifter"
-_LONGEST_WINDOW = 3**7  # frames
+_METADATA_KEY = "lifter"
+_MAX_WINDOW_FRAMES = 3**7
 
 
 @dataclass(frozen=True)
 class LifterSpec:
-    """The network takes (N, T, features) and gives (N, T - behind - ahead, J, 3) metres in the camera's axes.
+    """The network maps (N, T, features) to (N, T - behind - ahead, J, 3) metres in camera axes.
+
+    The field names are the keys of the stored metadata, so they cannot change.
 
     Attributes:
-        encoding: "body" is `features.encode`; "picture" is `features.in_picture`.
-        rate: frames/s.
-        behind, ahead: the frames that it reads before and after the one that it answers for.
-        middle, size: for "picture", where the joints of its training data usually were, and their RMS spread.
-        rises: for "picture", how far each midline joint was from mid-hip (0) towards mid-shoulder (1).
+        encoding: "body" for `features.encode`, or "picture" for `features.normalize_image_points`.
+        rate: frames per second.
+        behind, ahead: how many frames the receptive field has before and after the predicted frame.
+        middle, size: for "picture", the usual centre of the joints in the training data, and their RMS spread.
+        rises: for "picture", where each midline joint lay between the mid-hip (0) and the mid-shoulder (1).
     """
 
     encoding: LifterEncoding
@@ -35,14 +37,15 @@ class LifterSpec:
     rises: tuple[tuple[str, float], ...] = ()
 
     def as_metadata(self) -> dict[str, str]:
-        return {_KEY: json.dumps(asdict(self) | {"inputs": self.inputs.joints, "outputs": self.outputs.joints})}
+        fields = asdict(self) | {"inputs": self.inputs.joints, "outputs": self.outputs.joints}
+        return {_METADATA_KEY: json.dumps(fields)}
 
     @classmethod
     def from_metadata(cls, metadata: dict[str, str]) -> "LifterSpec":
-        """Raises KeyError, TypeError or ValueError if the file has no card."""
-        said = json.loads(metadata[_KEY])
-        card = cls(**said | {name: Skeleton(tuple(said[name])) for name in ("inputs", "outputs")})
-        reach_fits = min(card.behind, card.ahead) >= 0 and card.behind + card.ahead < _LONGEST_WINDOW
-        if not (reach_fits and 0 < card.rate <= limits.FRAME_RATE.maximum):
-            raise ValueError(card)
-        return card
+        """Raises KeyError, TypeError or ValueError if the metadata does not describe a lifter."""
+        fields = json.loads(metadata[_METADATA_KEY])
+        spec = cls(**fields | {name: Skeleton(tuple(fields[name])) for name in ("inputs", "outputs")})
+        window_valid = min(spec.behind, spec.ahead) >= 0 and spec.behind + spec.ahead < _MAX_WINDOW_FRAMES
+        if not (window_valid and 0 < spec.rate <= limits.FRAME_RATE.maximum):
+            raise ValueError(spec)
+        return spec

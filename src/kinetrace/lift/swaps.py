@@ -1,4 +1,4 @@
-"""Puts right the frames in which a 2D model gave left and right the wrong way round."""
+"""Detects and corrects left/right swaps in a 2D keypoint track."""
 
 import itertools
 from dataclasses import replace
@@ -10,95 +10,99 @@ from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.skeleton import other_side
 from kinetrace.core.time_series import moving_average, true_runs
 
-# Parts whose sides change together. The first few are the evidence; the rest go along.
+# Parts that swap sides together: first those in which a swap is detected, and then those that only follow.
 SWAP_GROUPS = (
     (("knee", "ankle"), ("heel", "toe", "small_toe")),
     (("elbow", "wrist"), ("hand", "pinky", "index", "thumb")),
     (("hip",), ()),
     (("shoulder",), ("ear", "eye", "eye_inner", "eye_outer", "mouth")),
 )
-# A body seen from the front can be taken for one seen from behind, for a long while. No trunk turns round in a frame.
-_TURNED_ROUND = (
+# A 2D model can confuse a front view with a back view for a long time, but no trunk turns round within one frame.
+_WHOLE_BODY_GROUP = (
     ("shoulder", "hip"),
-    tuple(p for group in SWAP_GROUPS for p in sum(group, ()) if p not in ("shoulder", "hip")),
+    tuple(part for group in SWAP_GROUPS for part in sum(group, ()) if part not in ("shoulder", "hip")),
 )
-_PLAINER = 3.0
-_LONGEST_STEP_S = 0.08  # slower video shows too little of a limb's path
-_CHANGE_COST, _COST_A_SECOND = 4.0, 10.0
-_LEAST_ROUGHNESS = 0.012  # of the body's extent
+_WHOLE_BODY_SMOOTHNESS_WEIGHT = 3.0
+_MAX_FRAME_INTERVAL_S = 0.08  # slower video shows too little of a limb's path
+_TRANSITION_COST, _SWAPPED_COST_PER_S = 4.0, 10.0
+_MIN_ROUGHNESS = 0.012  # as a fraction of the body's extent
 
 
 def correct_swaps(keypoints: Keypoints) -> tuple[Keypoints, tuple[Repair, ...]]:
-    """Chooses the sides that make the limbs' paths smoothest, at a cost for each change.
+    """Chooses the left/right labels that make the limbs' paths smoothest, with a cost for each change of label.
 
-    In a pirouette or a stride the sides cross smoothly, so swapping them gains nothing.
+    In a pirouette or a stride the two sides cross smoothly, so swapping them gains nothing.
     """
     if len(keypoints.frames) < 5:
         return keypoints, ()
     skeleton = keypoints.skeleton
     points, confidence, repairs = keypoints.points.copy(), keypoints.confidence.copy(), []
-    for evidence, followers in (_TURNED_ROUND, *SWAP_GROUPS):
-        pairs = [
-            f"left_{part}" for part in evidence + followers if {f"left_{part}", f"right_{part}"} <= set(skeleton.joints)
-        ]
-        left, right = skeleton.indices(pairs), skeleton.indices(map(other_side, pairs))
-        telling = [name.removeprefix("left_") in evidence for name in pairs]
-        if not any(telling):
+    for leaders, followers in (_WHOLE_BODY_GROUP, *SWAP_GROUPS):
+        parts = [part for part in leaders + followers if {f"left_{part}", f"right_{part}"} <= set(skeleton.joints)]
+        names = [f"left_{part}" for part in parts]
+        left, right = skeleton.indices(names), skeleton.indices(map(other_side, names))
+        is_leader = [part in leaders for part in parts]
+        if not any(is_leader):
             continue
-        apart = (points[:, left] - points[:, right])[:, telling] / max(float(np.median(keypoints.extents)), 1e-6)
-        judge = _turned_round if (evidence, followers) == _TURNED_ROUND else detect_swapped_frames
-        for run in true_runs(judge(apart, keypoints.times)):
+        extent = max(float(np.median(keypoints.extents)), 1e-6)
+        separations = (points[:, left] - points[:, right])[:, is_leader] / extent
+        detect = _detect_front_back_flips if (leaders, followers) == _WHOLE_BODY_GROUP else detect_swapped_frames
+        for run in true_runs(detect(separations, keypoints.times)):
             for array in (points, confidence):
                 array[run, left + right] = array[run, right + left]
             first, last = keypoints.frames[run][[0, -1]].tolist()
-            repairs.append(
-                Repair("left and right swapped", first, last, tuple(skeleton.joints[j] for j in left + right))
-            )
+            joints = tuple(skeleton.joints[joint] for joint in left + right)
+            repairs.append(Repair("left and right swapped", first, last, joints))
     ordered = tuple(sorted(repairs, key=lambda repair: repair.first_frame))
     return replace(keypoints, points=points, confidence=confidence), ordered
 
 
-def _turned_round(apart: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """A lone frame in which the model was in two minds has both sides in the middle, and would pass for a turn."""
-    widths = np.nan_to_num(np.linalg.norm(apart, axis=-1)).sum(axis=1)
+def _detect_front_back_flips(separations: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """Skips single frames in which an undecided model puts both sides in the middle, which would look like a turn."""
+    widths = np.nan_to_num(np.linalg.norm(separations, axis=-1)).sum(axis=1)
     clear = np.pad(widths[1:-1] >= 0.4 * np.minimum(widths[2:], widths[:-2]), 1, constant_values=True)
-    return detect_swapped_frames(apart[clear], times[clear], _PLAINER)[np.cumsum(clear) - 1]
+    return detect_swapped_frames(separations[clear], times[clear], _WHOLE_BODY_SMOOTHNESS_WEIGHT)[np.cumsum(clear) - 1]
 
 
-def detect_swapped_frames(apart: np.ndarray, times: np.ndarray, weight: float = 1.0) -> np.ndarray:
-    """(T,) from (T, N, D) vectors between the sides, in extents of the body, which a swap negates. T is 3 or more.
+def detect_swapped_frames(separations: np.ndarray, times: np.ndarray, weight: float = 1.0) -> np.ndarray:
+    """(T,) whether each frame is swapped. There must be at least three frames.
 
-    With more `weight` on smoothness, a swap may last longer.
+    Args:
+        separations: (T, N, D) vectors from right to left joints, in body extents. A swap negates them.
+        weight: of smoothness. A larger one lets a swap last longer.
     """
-    steps = np.diff(times)
-    ratio = (steps[1:] / steps[:-1])[:, None, None]
-    judged = np.maximum(steps[1:], steps[:-1]) <= _LONGEST_STEP_S
-    # How far each frame is from where the two before it point, if sides change before or after the middle one.
-    rough = np.empty((len(times) - 2, 2, 2))
+    intervals = np.diff(times)
+    ratio = (intervals[1:] / intervals[:-1])[:, None, None]
+    usable = np.maximum(intervals[1:], intervals[:-1]) <= _MAX_FRAME_INTERVAL_S
+    # The squared error of extrapolating from two frames to a third, with a transition before or after the middle one.
+    errors = np.empty((len(times) - 2, 2, 2))
+    first, middle, last = separations[:-2], separations[1:-1], separations[2:]
     for before, after in itertools.product((0, 1), repeat=2):
-        misses = (-1) ** after * apart[2:] - apart[1:-1] - ratio * (apart[1:-1] - (-1) ** before * apart[:-2])
-        squares = (misses**2).sum(axis=-1)
-        rough[:, before, after] = np.nansum(squares, axis=1) / np.maximum((~np.isnan(squares)).sum(axis=1), 1)
-    least = np.sqrt(rough.min(axis=(1, 2)))
-    usual = moving_average(least, times[1:-1], 0.3)
-    costs = 1.5 * np.log1p(rough / (2 * usual**2 + _LEAST_ROUGHNESS**2)[:, None, None]) * judged[:, None, None]
-    costs[:, :, 1] += _CHANGE_COST
-    return _cheapest_sides(costs.tolist(), (np.minimum(steps, 0.1) * _COST_A_SECOND / weight**2).tolist())
+        residuals = (-1) ** after * last - middle - ratio * (middle - (-1) ** before * first)
+        squares = (residuals**2).sum(axis=-1)
+        errors[:, before, after] = np.nansum(squares, axis=1) / np.maximum((~np.isnan(squares)).sum(axis=1), 1)
+    roughness = moving_average(np.sqrt(errors.min(axis=(1, 2))), times[1:-1], 0.3)
+    costs = 1.5 * np.log1p(errors / (2 * roughness**2 + _MIN_ROUGHNESS**2)[:, None, None]) * usable[:, None, None]
+    costs[:, :, 1] += _TRANSITION_COST
+    return _viterbi(costs.tolist(), (np.minimum(intervals, 0.1) * _SWAPPED_COST_PER_S / weight**2).tolist())
 
 
-def _cheapest_sides(costs: list[list[list[float]]], rents: list[float]) -> np.ndarray:
-    """Viterbi's algorithm. A state is two bits: whether this frame is swapped, and whether that is a change."""
-    totals = [0.0, _CHANGE_COST + rents[0], 2 * rents[0], _CHANGE_COST + rents[0]]
-    choices = []
-    for cost, rent in zip(costs, rents[1:], strict=True):
-        options = []
+def _viterbi(costs: list[list[list[float]]], swapped_costs: list[float]) -> np.ndarray:
+    """(T,) the cheapest labelling. A state has two bits: whether the frame is swapped, and whether that is a change."""
+    first = swapped_costs[0]
+    totals = [0.0, _TRANSITION_COST + first, 2 * first, _TRANSITION_COST + first]
+    backpointers = []
+    for cost, swapped_cost in zip(costs, swapped_costs[1:], strict=True):
+        best = []
         for swapped, changed in itertools.product((0, 1), repeat=2):
-            was = 2 * (swapped ^ changed)
-            total, state = min((totals[was] + cost[0][changed], was), (totals[was + 1] + cost[1][changed], was + 1))
-            options.append((total + swapped * rent, state))
-        totals = [total for total, _ in options]
-        choices.append([state for _, state in options])
+            previous = 2 * (swapped ^ changed)
+            total, state = min(
+                (totals[previous] + cost[0][changed], previous), (totals[previous + 1] + cost[1][changed], previous + 1)
+            )
+            best.append((total + swapped * swapped_cost, state))
+        totals = [total for total, _ in best]
+        backpointers.append([state for _, state in best])
     states = [totals.index(min(totals))]
-    for choice in reversed(choices):
-        states.append(choice[states[-1]])
+    for pointers in reversed(backpointers):
+        states.append(pointers[states[-1]])
     return np.array([(states[-1] >> 1) ^ (states[-1] & 1), *(state >> 1 for state in reversed(states))], bool)

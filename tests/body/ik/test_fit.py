@@ -49,8 +49,10 @@ def random_body(seed, frames=30):
     hinges = np.bincount(joints.DOF_JOINT)[joints.DOF_JOINT] == 1
     low[hinges & (high > 1)], high[hinges & (low < -1)] = 0.3, -0.3
     share = 0.5 + 0.35 * np.sin(np.arange(frames)[:, None] / 15 + rng.uniform(0, 7, len(low)))
+    vectors = np.zeros((frames, len(BODY), 3))
+    vectors[:, joints.DOF_JOINT, joints.DOF_AXIS] = low + share * (high - low)
     local = joints.PRE_ROTATIONS @ geometry.rotation_from_vector(
-        joints.rotation_vectors_from_dofs(low + share * (high - low))
+        vectors
     )
     return body_of({name: Rotation.from_matrix(local[:, n]) for n, name in enumerate(BODY.joints)}, rng.uniform(-3, 3))
 

@@ -1,9 +1,9 @@
-"""One Gauss-Newton step of a skeleton, solved along its tree as a robot's dynamics are.
+"""Solves the normal equations of one Gauss-Newton step along the kinematic tree, without forming the full matrix.
 
-This is Featherstone's articulated body algorithm, with stiffness for inertia. It gives what the normal equations
-would, and never forms them. A motion is six numbers: spin, then velocity at the root.
+This is Featherstone's articulated-body algorithm, with Hessians in place of inertias and right-hand sides in place of
+forces. A spatial vector has six components: a rotation, and then a translation at the root.
 
-Frames are the last axis here, and a vector's or matrix's own axes the first, so that NumPy's inner loops are long.
+Frames are the last axis of every array here, so that NumPy's inner loops are long.
 """
 
 import numpy as np
@@ -12,77 +12,86 @@ from kinetrace.body.ik.observations import NormalEquations
 from kinetrace.body.model import joints
 from kinetrace.core.skeleton import BODY
 
-_OWNERS = np.concatenate([[0, 0, 0], joints.DOF_JOINT])  # the joint of each freedom: the root's travel, then the turns
+CYCLIC_AXES = ((0, 1, 2), (1, 2, 0), (2, 0, 1))
+# The M unknowns are the three translations of the root, followed by the N rotational degrees of freedom.
+_JOINT_OF_UNKNOWN = np.concatenate([[0, 0, 0], joints.DOF_JOINT])
+_UNKNOWNS_OF_JOINT = [np.flatnonzero(joint == _JOINT_OF_UNKNOWN).tolist() for joint in range(len(BODY))]
 _PARENTS = BODY.parents
-_OWNED = [np.flatnonzero(joint == _OWNERS).tolist() for joint in range(len(BODY))]
 
 
 class ArticulatedSystem:
-    """The pulls on a pose, as its freedoms feel them. `axes` are (3, N - 3, T) those of the turns, in the world.
+    """The normal equations in terms of the skeleton's unknowns.
+
+    Args:
+        axes: (3, N, T) the world axis of each rotational degree of freedom.
 
     Attributes:
-        stiffness, pull: (N, T) of each freedom, with all the others held.
+        diagonal: (M, T) the diagonal of J'WJ.
+        rhs: (M, T) J'Wr.
     """
 
-    def __init__(self, pulls: NormalEquations, axes: np.ndarray) -> None:
-        arms = pulls.positions.T - pulls.positions.T[:, :1]
-        self._motions = np.zeros((len(_OWNERS), 6, arms.shape[2]))
-        self._motions[:3, 3:] = np.eye(3)[..., None]
-        turning = self._motions[3:].swapaxes(0, 1)
-        turning[:3] = axes
-        _cross(arms[:, joints.DOF_JOINT], axes, turning[3:])
-        self._own = _at_the_root(pulls, arms)
+    def __init__(self, equations: NormalEquations, axes: np.ndarray) -> None:
+        lever_arms = equations.positions.T - equations.positions.T[:, :1]
+        # (M, 6, T) the spatial motion that each unknown gives its subtree, which is its column of the Jacobian.
+        self._columns = np.zeros((len(_JOINT_OF_UNKNOWN), 6, lever_arms.shape[2]))
+        self._columns[:3, 3:] = np.eye(3)[..., None]
+        rotational = self._columns[3:].swapaxes(0, 1)
+        rotational[:3] = axes
+        _cross(lever_arms[:, joints.DOF_JOINT], axes, rotational[3:])
+        self._blocks = _spatial_blocks(equations, lever_arms)
 
-        self.diagonal, self.rhs = np.empty((2, len(_OWNERS), arms.shape[2]))
-        carried = self._own.copy()
+        self.diagonal, self.rhs = np.empty((2, len(_JOINT_OF_UNKNOWN), lever_arms.shape[2]))
+        subtrees = self._blocks.copy()
         for joint in reversed(range(len(BODY))):
-            for freedom in _OWNED[joint]:
-                resisted, self.diagonal[freedom] = self._resisted(freedom, carried[joint])
-                self.rhs[freedom] = resisted[6]
+            for unknown in _UNKNOWNS_OF_JOINT[joint]:
+                row, self.diagonal[unknown] = self._project(unknown, subtrees[joint])
+                self.rhs[unknown] = row[6]
             if joint:
-                carried[_PARENTS[joint]] += carried[joint]
+                subtrees[_PARENTS[joint]] += subtrees[joint]
 
-    def solve(self, stiffness: np.ndarray, pull: np.ndarray) -> np.ndarray:
-        """(N, T) how far each freedom gives way, with this (N, T) stiffness and pull of its own. Call it once."""
-        giving = np.empty((len(_OWNERS), 7, pull.shape[1]))
+    def solve(self, extra_diagonal: np.ndarray, extra_rhs: np.ndarray) -> np.ndarray:
+        """The (M, T) step, with these (M, T) terms added. It overwrites the system, so call it only once."""
+        # Eliminate the unknowns from the leaves to the root, by Schur complements.
+        gains = np.empty((len(_JOINT_OF_UNKNOWN), 7, extra_rhs.shape[1]))
         for joint in reversed(range(len(BODY))):
-            limb = self._own[joint]
-            for freedom in reversed(_OWNED[joint]):
-                resisted, held = self._resisted(freedom, limb)
-                resisted[6] += pull[freedom]
-                np.divide(resisted, held + stiffness[freedom], out=giving[freedom])
-                limb -= resisted[:6, None] * giving[freedom]
+            block = self._blocks[joint]
+            for unknown in reversed(_UNKNOWNS_OF_JOINT[joint]):
+                row, pivot = self._project(unknown, block)
+                row[6] += extra_rhs[unknown]
+                np.divide(row, pivot + extra_diagonal[unknown], out=gains[unknown])
+                block -= row[:6, None] * gains[unknown]
             if joint:
-                self._own[_PARENTS[joint]] += limb
+                self._blocks[_PARENTS[joint]] += block
 
-        step, moved = np.empty(pull.shape), [np.zeros((6, pull.shape[1]))] * len(BODY)
+        # Substitute back, from the root to the leaves.
+        step, motions = np.empty(extra_rhs.shape), [np.zeros((6, extra_rhs.shape[1]))] * len(BODY)
         for joint, parent in enumerate(_PARENTS):
-            motion = moved[parent]
-            for freedom in _OWNED[joint]:
-                step[freedom] = giving[freedom, 6] - np.einsum("it,it->t", giving[freedom, :6], motion)
-                motion = motion + self._motions[freedom] * step[freedom]
-            moved[joint] = motion
+            motion = motions[parent]
+            for unknown in _UNKNOWNS_OF_JOINT[joint]:
+                step[unknown] = gains[unknown, 6] - np.einsum("it,it->t", gains[unknown, :6], motion)
+                motion = motion + self._columns[unknown] * step[unknown]
+            motions[joint] = motion
         return step
 
-    def _resisted(self, freedom: int, limb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(7, T) a limb's answer to this freedom's motion, and (T,) its stiffness against that."""
-        resisted = np.einsum("it,ijt->jt", self._motions[freedom], limb)
-        return resisted, np.einsum("it,it->t", self._motions[freedom], resisted[:6])
+    def _project(self, unknown: int, block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For the unknown's column s and a block [H | b], returns the (7, T) row s'[H | b] and the (T,) pivot s'Hs."""
+        row = np.einsum("it,ijt->jt", self._columns[unknown], block)
+        return row, np.einsum("it,it->t", self._columns[unknown], row[:6])
 
 
-def _at_the_root(pulls: NormalEquations, arms: np.ndarray) -> np.ndarray:
-    """(J, 6, 7, T) each joint's stiffness against a motion, with its pull as a last column."""
-    own = np.empty((len(BODY), 6, 7, arms.shape[2]))
-    rows = own.transpose(1, 2, 0, 3)
-    rows[3:, 3:6], rows[3:, 6] = pulls.position_hessian.T, pulls.position_rhs.T
-    _cross(arms, pulls.position_hessian.T, rows[3:, :3].swapaxes(0, 1))
-    _cross(arms, rows[3:], rows[:3])
-    rows[:3, :3] += pulls.rotation_hessian.T
-    rows[:3, 6] += pulls.rotation_rhs.T
-    return own
+def _spatial_blocks(equations: NormalEquations, lever_arms: np.ndarray) -> np.ndarray:
+    """(J, 6, 7, T) each joint's Hessian for a spatial motion about the root, with its right-hand side as column 6."""
+    blocks = np.empty((len(BODY), 6, 7, lever_arms.shape[2]))
+    rows = blocks.transpose(1, 2, 0, 3)
+    rows[3:, 3:6], rows[3:, 6] = equations.position_hessian.T, equations.position_rhs.T
+    _cross(lever_arms, equations.position_hessian.T, rows[3:, :3].swapaxes(0, 1))
+    _cross(lever_arms, rows[3:], rows[:3])
+    rows[:3, :3] += equations.rotation_hessian.T
+    rows[:3, 6] += equations.rotation_rhs.T
+    return blocks
 
 
 def _cross(first: np.ndarray, second: np.ndarray, out: np.ndarray) -> None:
-    """Along the first axis. `np.cross` would lay its answer out with that axis last."""
-    for axis, (one, other) in enumerate(((1, 2), (2, 0), (0, 1))):
-        np.subtract(first[one] * second[other], first[other] * second[one], out=out[axis])
+    """The cross product along the first axis. `np.cross` would put that axis last in memory."""
+    for i, j, k in CYCLIC_AXES:
+        np.subtract(first[j] * second[k], first[k] * second[j], out=out[i])

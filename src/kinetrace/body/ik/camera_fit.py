@@ -1,4 +1,4 @@
-"""One person as the cameras alone make them out, with what it takes to fit them again."""
+"""The result of fitting one person to the cameras alone, with the observations that a refit with IMUs needs."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,23 +15,27 @@ from kinetrace.core.skeleton import BODY, LIMB_JOINTS, both_sides
 from kinetrace.core.time_series import interpolate_gaps, moving_average, moving_sum
 
 _LIMBS = BODY.indices(LIMB_JOINTS)
-_NOISE = (0.006, 0.04)  # metres
-_ABSORBED = 0.3  # views' worth of a keypoint's variance that the fit takes up, and so hides
-_MEDIAN_MISS = 1.177  # standard deviations, in two dimensions
-_SPELL_S = 0.1  # a keypoint is judged with those this near to it
-_SIDED = [BODY.indices(both_sides(*parts)) for parts in (("elbow", "wrist", "hand"), ("knee", "ankle", "heel", "toe"))]
-_PLAINER = 4.0
+_MIN_NOISE_M, _MAX_NOISE_M = 0.006, 0.04
+_ABSORBED_VIEWS = 0.3  # the fit absorbs this many views' worth of a keypoint's variance, which the residuals then lack
+_RAYLEIGH_MEDIAN = 1.177  # the median length of a 2D Gaussian error, in standard deviations
+_OUTLIER_RADIUS_S, _SWAP_RADIUS_S = 0.1, 0.04  # of the time windows in which outliers and swaps are detected
+_SWAP_GROUPS = [
+    BODY.indices(both_sides(*parts)) for parts in (("elbow", "wrist", "hand"), ("knee", "ankle", "heel", "toe"))
+]
+_MIN_SWAP_GAIN = 4.0  # the factor by which a left/right swap must reduce the squared residuals
 BodyPose = tuple[np.ndarray, np.ndarray]  # (T, J, 3) positions and (T, J, 4) rotations
 
 
 @dataclass(frozen=True, eq=False)
 class BodyFit:
-    """Attributes:
-    motion: fitted to the pictures alone, in the cameras' world.
-    views: every keypoint, the outvoted ones too. The weights are squared confidences.
-    prior: what was inferred and not seen: the trunk from several views, or the lifted pose from one.
-    pelvis_tilt: of the pelvis, if `guesses` do not give it.
-    static_camera: whether the cameras stood still.
+    """One person, fitted to one or more views.
+
+    Attributes:
+        motion: the fitted motion, in the cameras' world frame.
+        views: all the keypoints, including outliers. The weights are squared confidences.
+        prior: positions that were inferred and not observed: the trunk from several views, or the lifted pose from one.
+        pelvis_tilt: the direction of the pelvis, if `prior` does not give it.
+        static_camera: whether the cameras stood still.
     """
 
     motion: Motion
@@ -41,74 +45,84 @@ class BodyFit:
     static_camera: bool = True
 
     @property
-    def skeleton(self) -> tuple[np.ndarray, np.ndarray]:
-        """The motion's (J, 3) offsets and (T, J, 4) rotations."""
-        assert self.motion.offsets is not None and self.motion.rotations is not None
-        return self.motion.offsets, self.motion.rotations
+    def offsets(self) -> np.ndarray:
+        """(J, 3) metres, the fitted skeleton."""
+        assert self.motion.offsets is not None
+        return self.motion.offsets
+
+    @property
+    def pose(self) -> BodyPose:
+        assert self.motion.rotations is not None
+        return self.all_positions, self.motion.rotations
 
     @cached_property
     def all_positions(self) -> np.ndarray:
-        """(T, J, 3) the motion's joints, unseen ones too."""
-        return self._whole(self.motion)
+        """(T, J, 3) the positions of all the joints, including unseen ones."""
+        return _complete_positions(self.motion)
 
     @cached_property
     def keypoint_noise_m(self) -> float:
-        """Metres by which a confident keypoint usually misses its joint, along either axis of the picture."""
-        misses = [
-            (np.linalg.norm(view.residuals(self.all_positions)[0], axis=-1) * np.sqrt(view.weights))[:, _LIMBS][shown]
+        """The standard deviation of a confident keypoint along either image axis, in metres at the joint."""
+        residuals = [
+            (np.linalg.norm(view.residuals(self.all_positions)[0], axis=-1) * np.sqrt(view.weights))[:, _LIMBS][valid]
             for view in self.views
-            if (shown := view.weights[:, _LIMBS] > 0).any()
+            if (valid := view.weights[:, _LIMBS] > 0).any()
         ]
-        if not misses:
-            return _NOISE[1]
-        usual = np.median(np.concatenate(misses)) / _MEDIAN_MISS
-        return float(np.clip(usual / np.sqrt(1 - _ABSORBED / len(misses)), *_NOISE))
+        if not residuals:
+            return _MAX_NOISE_M
+        sigma = np.median(np.concatenate(residuals)) / _RAYLEIGH_MEDIAN
+        return float(np.clip(sigma / np.sqrt(1 - _ABSORBED_VIEWS / len(residuals)), _MIN_NOISE_M, _MAX_NOISE_M))
 
-    def reweight_views(self, positions: np.ndarray, reach: float) -> list[Points2D]:
-        """The views with weights of metres. A keypoint that stays `reach` from (T, J, 3) positions keeps half.
+    def reweight_views(self, positions: np.ndarray, threshold_m: float) -> list[Points2D]:
+        """The views with inverse-variance weights, in which outliers from these (T, J, 3) positions count less.
 
-        Arms or legs that plainly lie on each other's keypoints change sides.
+        A keypoint that stays `threshold_m` from its joint keeps half its weight. Left and right are swapped wherever
+        the arms or the legs clearly lie on each other's keypoints.
         """
         views, times = [], self.motion.times
         for view in self.views:
-            crossed = replace(view, pixels=view.pixels[:, BODY.mirror], weights=view.weights[:, BODY.mirror])
-            strays, others = (_strays(one, positions, reach) for one in (view, crossed))
-            swapped = np.zeros(strays.shape, bool)
-            for limbs in _SIDED:
-                as_given, as_crossed = (
-                    moving_sum(one[:, limbs[:4]].sum(axis=1), times, 0.04) for one in (strays, others)
+            mirrored = replace(view, pixels=view.pixels[:, BODY.mirror], weights=view.weights[:, BODY.mirror])
+            costs, mirrored_costs = (_truncated_costs(option, positions, threshold_m) for option in (view, mirrored))
+            swapped = np.zeros(costs.shape, bool)
+            for group in _SWAP_GROUPS:
+                cost, cost_if_swapped = (
+                    moving_sum(option[:, group[:4]].sum(axis=1), times, _SWAP_RADIUS_S)
+                    for option in (costs, mirrored_costs)
                 )
-                swapped[:, limbs] = (_PLAINER * as_crossed + 1 < as_given)[:, None]
-            weights, strays = np.where(swapped, crossed.weights, view.weights), np.where(swapped, others, strays)
-            view, shown = (
-                Points2D(view.camera, np.where(swapped[..., None], crossed.pixels, view.pixels), weights),
-                weights > 0,
-            )
-            lasting = moving_sum(strays, times, _SPELL_S) / np.maximum(moving_sum(shown, times, _SPELL_S), 1)
-            views.append(
-                replace(view, weights=view.weights / self.keypoint_noise_m**2 / (1 + ((strays + lasting) / 2) ** 3))
-            )
+                swapped[:, group] = (_MIN_SWAP_GAIN * cost_if_swapped + 1 < cost)[:, None]
+            pixels = np.where(swapped[..., None], mirrored.pixels, view.pixels)
+            weights, costs = np.where(swapped, mirrored.weights, view.weights), np.where(swapped, mirrored_costs, costs)
+            counts = np.maximum(moving_sum(weights > 0, times, _OUTLIER_RADIUS_S), 1)
+            mean_costs = moving_sum(costs, times, _OUTLIER_RADIUS_S) / counts
+            weights = weights / self.keypoint_noise_m**2 / (1 + ((costs + mean_costs) / 2) ** 3)
+            views.append(Points2D(view.camera, pixels, weights))
         return views
 
     def to_output(self, motion: Motion) -> Motion:
-        """A fit to these, as users get it. If the camera moved, the body stays on the spot and on the floor."""
+        """Prepares this fit's motion, or a refit of it, for a capture.
+
+        Empty rows are dropped. If the camera moved, travel is unknown, so the body is kept at the origin and on the
+        ground.
+        """
         if not self.static_camera:
-            whole = self._whole(motion)
-            lowest = moving_average(whole[..., 2].min(axis=1) - SOLE_HEIGHT_M, motion.times, 0.1)
-            shift = np.column_stack([whole[:, 0, :2], lowest])[:, None]
+            positions = _complete_positions(motion)
+            lowest = moving_average(positions[..., 2].min(axis=1) - SOLE_HEIGHT_M, motion.times, 0.1)
+            shift = np.column_stack([positions[:, 0, :2], lowest])[:, None]
             motion = replace(motion, positions=motion.positions - shift, origin="pelvis")
         return motion.without_empty_rows()
 
-    def _whole(self, motion: Motion) -> np.ndarray:
-        offsets = motion.offsets
-        assert offsets is not None and motion.rotations is not None
-        about = apply_in_chunks(
-            lambda turns: forward_kinematics(BODY, offsets, rotation_from_quaternion(turns)), motion.rotations
-        )
-        roots = np.fmax.reduce(motion.positions - about, axis=1, keepdims=True)
-        return np.nan_to_num(interpolate_gaps(roots, motion.times)) + about
+
+def _complete_positions(motion: Motion) -> np.ndarray:
+    """(T, J, 3) all the joints of a fitted motion, by forward kinematics."""
+    offsets = motion.offsets
+    assert offsets is not None and motion.rotations is not None
+    relative = apply_in_chunks(
+        lambda chunk: forward_kinematics(BODY, offsets, rotation_from_quaternion(chunk)), motion.rotations
+    )
+    roots = np.fmax.reduce(motion.positions - relative, axis=1, keepdims=True)
+    return np.nan_to_num(interpolate_gaps(roots, motion.times)) + relative
 
 
-def _strays(view: Points2D, positions: np.ndarray, reach: float) -> np.ndarray:
-    """(T, J) squared misses, in reaches and of at most three; 0 where there is no keypoint."""
-    return np.minimum((view.residuals(positions)[0] ** 2).sum(axis=-1) / reach**2, 9) * (view.weights > 0)
+def _truncated_costs(view: Points2D, positions: np.ndarray, threshold_m: float) -> np.ndarray:
+    """(T, J) squared residuals in units of the threshold, truncated at three thresholds; 0 for a missing keypoint."""
+    return np.minimum((view.residuals(positions)[0] ** 2).sum(axis=-1) / threshold_m**2, 9) * (view.weights > 0)

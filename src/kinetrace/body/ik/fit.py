@@ -1,14 +1,11 @@
-"""The one body fit, in which a camera, several cameras, IMUs and motion files all end.
-
-From joint positions that another program measured, to the same rigid body as a camera's.
-"""
+"""The body fit. One camera, several cameras, IMUs and motion files all end in it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from kinetrace.body.ik import foot_contacts
+from kinetrace.body.ik.foot_contacts import CONTACT_POINTS, FootContacts, detect_foot_contacts, remove_foot_sliding
 from kinetrace.body.ik.observations import Observation, Orientation, Points3D
 from kinetrace.body.ik.smoothing import smooth_positions
 from kinetrace.body.ik.solver import IkSolver
@@ -19,102 +16,113 @@ from kinetrace.core.motion import MAX_FILLED_GAP_S, Motion, State
 from kinetrace.core.skeleton import BODY, SIDES, both_sides
 from kinetrace.core.time_series import in_short_gap, interpolate_gaps
 
-_HOLD, _PIN = 0.003, 0.0006  # metres: how closely the smoothed joints are kept to, and planted ones
-
-
-def fit_body(
-    rough: Motion,
-    offsets: np.ndarray,
-    observations: Sequence[Observation],
-    footing: foot_contacts.FootContacts | None = None,
-) -> Motion:
-    """A skeleton with these (J, 3) offsets, within its joints' limits, that agrees best with the observations.
-
-    The fitted joints are smoothed, and the skeleton is fitted again to those, so that it ends smooth and rigid.
-
-    Args:
-        rough: gives the frames, the states, and positions to start from; a joint is NaN in all frames or in none.
-        footing: the feet that stand still, and are to be kept so.
-    """
-    solver = IkSolver(offsets, rough.positions)
-    solver.solve(observations, steps=4)
-    return smooth_and_refit(
-        solver, rough, offsets, footing, [one for one in observations if isinstance(one, Orientation)]
-    )
-
-
-def smooth_and_refit(
-    solver: IkSolver,
-    rough: Motion,
-    offsets: np.ndarray,
-    footing: foot_contacts.FootContacts | None,
-    turned: Sequence[Orientation],
-    earlier: tuple[np.ndarray, np.ndarray] | None = None,
-) -> Motion:
-    """The solver's poses made smooth, with planted feet held, which uses the solver up.
-
-    Joints do not show a twist, so `turned` still count. `earlier` is another fit's (T, J, 3) joints, and the (T, J)
-    share of the result that is to be theirs.
-    """
-    # Of an hour, each copy of the joints is 120 MB, so the solver's own arrays become the targets and the result.
-    positions, weights = solver.positions, np.full(rough.states.shape, _HOLD**-2)
-    positions[:] = smooth_positions(positions, rough.times)
-    if footing is not None:
-        positions[:], pinned = foot_contacts.remove_foot_sliding(positions, rough.times, footing)
-        weights[:, foot_contacts.CONTACT_POINTS] += pinned * _PIN**-2
-    if earlier is not None:
-        positions += earlier[1][..., None] * (earlier[0] - positions)
-    twists = [replace(one, swing_weights=np.zeros_like(one.swing_weights)) for one in turned]
-    solver.solve([Points3D(positions, weights, robust=False), *twists], steps=2)
-
-    positions[rough.states == State.UNSEEN] = np.nan
-    rotations, sensed = solver.rotations, np.zeros(rough.states.shape, bool)
-    for one in turned:
-        sensed[:, BODY.index(one.joint)] = one.twist_weights > 0
-        if one.joint in FREE_TWIST_SEGMENTS and one.twist_weights.any():
-            rotations = apply_twist(rotations, one.joint, one.rotations, one.twist_weights > 0, rough.times)
-    for joint in range(len(BODY)):
-        rotations[:, joint] = unroll_quaternions(rotations[:, joint])
-    fitted = replace(rough, positions=positions, rotations=rotations, offsets=offsets)
-    return replace(fitted, contacts=footing.per_foot if footing else None, sensed=sensed if turned else None)
-
-
-_MEASURED, _BRIDGED = 0.005, 0.02  # metres of error
-_TWIST = 0.02  # radians of error
+_SMOOTHED_SIGMA_M, _PINNED_SIGMA_M = 0.003, 0.0006  # of a smoothed joint and of a pinned contact point, in the refit
+_MEASURED_SIGMA_M, _INTERPOLATED_SIGMA_M = 0.005, 0.02  # of the joints that `fit_motion` is given
+_TWIST_SIGMA_RAD = 0.02
 _HIPS, _SHOULDERS = both_sides("hip"), both_sides("shoulder")
-# Joints that the skeleton places well enough once these others are known.
+# The skeleton places each of these joints well enough once the listed joints are known.
 _IMPLIED_BY = {"pelvis": _HIPS, "spine": _HIPS + _SHOULDERS, "thorax": _SHOULDERS, "neck": _SHOULDERS}
 _IMPLIED_BY |= {f"{side}_heel": (f"{side}_knee", f"{side}_ankle", f"{side}_toe") for side in SIDES}
 
 
-def add_implied_joints(known: np.ndarray) -> np.ndarray:
-    """(T, J) which joints are known, with those that follow from them."""
-    known = known.copy()
-    for joint, others in _IMPLIED_BY.items():
-        known[:, BODY.index(joint)] |= known[:, BODY.indices(others)].all(axis=1)
-    return known
+def fit_body(
+    initial: Motion, offsets: np.ndarray, observations: Sequence[Observation], contacts: FootContacts | None = None
+) -> Motion:
+    """Finds the motion of a skeleton with these (J, 3) offsets that best fits the observations, within joint limits.
+
+    The fitted joints are smoothed and the skeleton is fitted to them again, so the result is both smooth and rigid.
+
+    Args:
+        initial: gives the frames, the states and the positions to start from. A joint is NaN in all frames or in none.
+        contacts: the foot contacts, during which the feet are kept from sliding.
+    """
+    solver = IkSolver(offsets, initial.positions)
+    solver.solve(observations, steps=4)
+    orientations = [observation for observation in observations if isinstance(observation, Orientation)]
+    return smooth_and_refit(solver, initial, offsets, contacts, orientations)
+
+
+def smooth_and_refit(
+    solver: IkSolver,
+    initial: Motion,
+    offsets: np.ndarray,
+    contacts: FootContacts | None,
+    orientations: Sequence[Orientation],
+    blend: tuple[np.ndarray, np.ndarray] | None = None,
+) -> Motion:
+    """Smooths the solver's joints, removes foot sliding, and fits the skeleton again. The solver cannot be reused.
+
+    Args:
+        orientations: only their twist is used, which joint positions do not show.
+        blend: the (T, J, 3) joints of another fit, and their (T, J) share of the result.
+    """
+    # One copy of an hour's joints is 120 MB, so the solver's own array serves as both the target and the result.
+    positions, weights = solver.positions, np.full(initial.states.shape, _SMOOTHED_SIGMA_M**-2)
+    positions[:] = smooth_positions(positions, initial.times)
+    if contacts is not None:
+        positions[:], pinned = remove_foot_sliding(positions, initial.times, contacts)
+        weights[:, CONTACT_POINTS] += pinned * _PINNED_SIGMA_M**-2
+    if blend is not None:
+        other_positions, share = blend
+        positions += share[..., None] * (other_positions - positions)
+    twists = [replace(imu, swing_weights=np.zeros_like(imu.swing_weights)) for imu in orientations]
+    solver.solve([Points3D(positions, weights, robust=False), *twists], steps=2)
+
+    positions[initial.states == State.UNSEEN] = np.nan
+    rotations, sensed = solver.rotations, np.zeros(initial.states.shape, bool)
+    for imu in orientations:
+        sensed[:, BODY.index(imu.joint)] = imu.twist_weights > 0
+        if imu.joint in FREE_TWIST_SEGMENTS and imu.twist_weights.any():
+            rotations = apply_twist(rotations, imu.joint, imu.rotations, imu.twist_weights > 0, initial.times)
+    for joint in range(len(BODY)):
+        rotations[:, joint] = unroll_quaternions(rotations[:, joint])
+    return replace(
+        initial,
+        positions=positions,
+        rotations=rotations,
+        offsets=offsets,
+        contacts=contacts.per_foot if contacts else None,
+        sensed=sensed if orientations else None,
+    )
 
 
 def fit_motion(motion: Motion) -> Motion:
-    """The file's world is kept, and its feet are left to move as they were measured."""
-    given = motion.states != State.UNSEEN
-    known = given | in_short_gap(given, motion.times, MAX_FILLED_GAP_S)
-    whole = interpolate_gaps(motion.positions, motion.times)
-    weights = np.where(given, _MEASURED**-2, known * _BRIDGED**-2)
+    """Fits the skeleton to joint positions that were measured elsewhere, such as those of a motion file.
+
+    The world frame is kept. Foot contacts are detected, but the feet move as they were measured.
+    """
+    measured = motion.states != State.UNSEEN
+    known = measured | in_short_gap(measured, motion.times, MAX_FILLED_GAP_S)
+    positions = interpolate_gaps(motion.positions, motion.times)
+    weights = np.where(measured, _MEASURED_SIGMA_M**-2, known * _INTERPOLATED_SIGMA_M**-2)
     known = add_implied_joints(known)
-    states = np.where(given, motion.states, np.where(known, State.FILLED, State.UNSEEN)).astype(np.uint8)
-    rough = replace(motion, positions=whole, states=states)
-    fitted = fit_body(rough, estimate_offsets(motion.positions), [Points3D(whole, weights), *_sensed_twists(motion)])
-    footing = foot_contacts.detect_foot_contacts(interpolate_gaps(fitted.positions, motion.times), motion.times, known)
-    return replace(fitted, contacts=footing.per_foot if motion.origin == "world" else None).without_empty_rows()
+    states = np.where(measured, motion.states, np.where(known, State.FILLED, State.UNSEEN)).astype(np.uint8)
+    initial = replace(motion, positions=positions, states=states)
+    observations: list[Observation] = [Points3D(positions, weights), *_twist_observations(motion)]
+    fitted = fit_body(initial, estimate_offsets(motion.positions), observations)
+    contacts = detect_foot_contacts(interpolate_gaps(fitted.positions, motion.times), motion.times, known)
+    return replace(fitted, contacts=contacts.per_foot if motion.origin == "world" else None).without_empty_rows()
 
 
-def _sensed_twists(motion: Motion) -> list[Orientation]:
-    """What worn sensors gave an earlier fit, which its joints alone would not give again."""
+def add_implied_joints(known: np.ndarray) -> np.ndarray:
+    """Extends a (T, J) mask of known joints with the joints that follow from them."""
+    known = known.copy()
+    for joint, required in _IMPLIED_BY.items():
+        known[:, BODY.index(joint)] |= known[:, BODY.indices(required)].all(axis=1)
+    return known
+
+
+def _twist_observations(motion: Motion) -> list[Orientation]:
+    """The twists that IMUs gave an earlier fit, which a fit to its joint positions alone would lose."""
     if motion.sensed is None or motion.rotations is None:
         return []
     return [
-        Orientation(joint, rotation_from_quaternion(motion.rotations[:, at]), np.zeros(len(sensed)), sensed / _TWIST**2)
-        for at, (joint, sensed) in enumerate(zip(BODY.joints, motion.sensed.T, strict=True))
+        Orientation(
+            name,
+            rotation_from_quaternion(motion.rotations[:, joint]),
+            np.zeros(len(sensed)),
+            sensed / _TWIST_SIGMA_RAD**2,
+        )
+        for joint, (name, sensed) in enumerate(zip(BODY.joints, motion.sensed.T, strict=True))
         if sensed.any()
     ]

@@ -1,4 +1,4 @@
-"""When feet are down, and keeping them where they were put."""
+"""Detects foot contacts, and removes foot sliding during them."""
 
 from dataclasses import dataclass
 
@@ -10,135 +10,154 @@ from kinetrace.core.time_series import frame_period, in_short_gap, moving_averag
 CONTACT_POINTS = BODY.indices(both_sides("heel", "toe"))
 _ANKLES = BODY.indices(both_sides("ankle"))
 _WRISTS, _HEAD = BODY.indices(both_sides("wrist")), BODY.index("head")
-_SLOW, _LOW = 0.6, 0.07  # m/s, and metres above the lowest part of the body
-_SPEED_REACH_S = 0.07
-_AT_ONCE = 4096  # rows; running sums of squared times over hours would lose their last digits
-_LONGEST_LAPSE_S, _BRIEFEST_S = 0.14, 0.06
-_LONGEST_APEX_S, _LEAP = 0.3, 0.3  # the top of a jump is slow too, but is reached rising and left falling, at this m/s
-_RELEASE_S, _SWAY_S = 0.15, 0.1
-# Metres that a foot may seem to move in one contact before that is taken for a shuffle, from one camera or several.
-_CREEP, _CREEP_MEASURED = 0.13, 0.05
-_BLIND, _VERTICAL = 0.45, 1.3  # how much movement counts along a camera's line of sight, and up or down
+
+_MAX_CONTACT_SPEED_M_S = 0.6
+_MAX_CONTACT_HEIGHT_M = 0.07  # above the lowest joint of the body
+_VELOCITY_RADIUS_S = 0.07
+_MAX_GAP_S, _MIN_CONTACT_S = 0.14, 0.06
+# The apex of a jump is slow too, but it is brief, and the foot rises into it and falls out of it.
+_MAX_APEX_S, _MIN_JUMP_SPEED_M_S = 0.3, 0.3
+# How much a movement counts against contact along a single camera's line of sight, and vertically.
+_DEPTH_WEIGHT, _VERTICAL_WEIGHT = 0.45, 1.3
+# A foot that moves further than this in one contact is really sliding, and is not held.
+_MAX_DRIFT_MONOCULAR_M, _MAX_DRIFT_TRIANGULATED_M = 0.13, 0.05
+_BLEND_S = 0.15  # over which a correction fades in and out
+_BODY_SHIFT_RADIUS_S = 0.1
+_CHUNK_FRAMES = 4096  # running sums of squared times would lose precision over hours
 
 
 @dataclass(frozen=True, eq=False)
 class FootContacts:
-    """(T, 4) which of `CONTACT_POINTS` are planted, and the (T, 3) line of sight if only one camera saw them."""
+    """When the heels and toes are on the ground.
+
+    Attributes:
+        planted: (T, 4) whether each of `CONTACT_POINTS` is in contact.
+        view_direction: (T, 3) unit vectors along the line of sight if there is only one camera, or else None.
+    """
 
     planted: np.ndarray
     view_direction: np.ndarray | None
 
     @property
     def per_foot(self) -> np.ndarray:
-        """(T, 2) whether the left and the right foot are down."""
+        """(T, 2) whether the left and the right foot are in contact."""
         return self.planted[:, :2] | self.planted[:, 2:]
 
 
-def estimate_velocities(positions: np.ndarray, times: np.ndarray, reach: float) -> np.ndarray:
-    """(T, N, 3) slopes of straight lines through (T, N, 3) positions within `reach` seconds, or a frame, of each."""
-    if len(times) < 2:
-        return np.zeros_like(positions)
-    reach = max(reach, 1.2 * frame_period(times))
-    slopes = []
-    for first in range(0, len(times), _AT_ONCE):
-        stop = min(first + _AT_ONCE, len(times))
-        near = slice(
-            np.searchsorted(times, times[first] - reach), np.searchsorted(times, times[stop - 1] + reach, "right")
-        )
-        slopes.append(_slopes(positions[near], times[near], reach)[first - near.start : stop - near.start])
-    return np.concatenate(slopes)
-
-
-def _slopes(positions: np.ndarray, times: np.ndarray, reach: float) -> np.ndarray:
-    clock = (times - times.mean())[:, None, None]
-    count, time, square = (moving_sum(clock**power, times, reach) for power in range(3))
-    moment = moving_sum(clock * positions, times, reach) - time * moving_sum(positions, times, reach) / count
-    return moment / np.maximum(square - time**2 / count, 1e-6)
-
-
 def detect_foot_contacts(
-    positions: np.ndarray, times: np.ndarray, seen: np.ndarray, sight: np.ndarray | None = None
+    positions: np.ndarray, times: np.ndarray, visible: np.ndarray, view_direction: np.ndarray | None = None
 ) -> FootContacts:
-    """From (T, J, 3) metres with Z up and (T, J) sightings.
+    """Finds the contacts in (T, J, 3) metres with Z up. `visible` is (T, J).
 
-    A point is planted if it is slow and about the lowest of the body, so a box or a stair counts as the floor does.
+    A point is in contact if it is slow and about as low as any joint, so a box or a stair counts as ground.
     """
-    velocity, heights = estimate_velocities(positions[:, CONTACT_POINTS], times, _SPEED_REACH_S), positions[..., 2]
+    velocity, heights = estimate_velocities(positions[:, CONTACT_POINTS], times, _VELOCITY_RADIUS_S), positions[..., 2]
     lowest = np.fmin.reduce(heights, axis=1, keepdims=True)
-    down = (_size(velocity, None if sight is None else sight[:, None]) < _SLOW) & (
-        heights[:, CONTACT_POINTS] < lowest + _LOW
-    )
-    down |= in_short_gap(down, times, _LONGEST_LAPSE_S)
-    down &= seen[:, CONTACT_POINTS] | np.tile(seen[:, _ANKLES], 2)
-    hanging = (heights[:, _WRISTS].min(axis=1) > heights[:, _HEAD]) & (
-        lowest[:, 0] > np.percentile(lowest, 5) + 2 * _LOW
-    )
-    down &= ~hanging[:, None]
+    speed = _weighted_norm(velocity, None if view_direction is None else view_direction[:, None])
+    planted = (speed < _MAX_CONTACT_SPEED_M_S) & (heights[:, CONTACT_POINTS] < lowest + _MAX_CONTACT_HEIGHT_M)
+    planted |= in_short_gap(planted, times, _MAX_GAP_S)
+    planted &= visible[:, CONTACT_POINTS] | np.tile(visible[:, _ANKLES], 2)
+    # Someone who hangs from a bar also has still feet.
+    hands_overhead = heights[:, _WRISTS].min(axis=1) > heights[:, _HEAD]
+    off_the_ground = lowest[:, 0] > np.percentile(lowest, 5) + 2 * _MAX_CONTACT_HEIGHT_M
+    planted &= ~(hands_overhead & off_the_ground)[:, None]
     period = frame_period(times)
-    for column, rise in zip(down.T, velocity[..., 2].T, strict=True):
+    for column, upward in zip(planted.T, velocity[..., 2].T, strict=True):
         for run in true_runs(column):
             seconds = (run.stop - run.start) * period
-            apex = rise[max(run.start - 1, 0)] > _LEAP and rise[min(run.stop, len(rise) - 1)] < -_LEAP
-            column[run] = seconds >= _BRIEFEST_S and not (apex and seconds < _LONGEST_APEX_S)
-    return FootContacts(down, sight)
-
-
-def _size(movements: np.ndarray, sight: np.ndarray | None) -> np.ndarray:
-    """How much (..., 3) movements count against standing still. Along a line of sight they are mostly error."""
-    if sight is not None:
-        movements = movements - (1 - _BLIND) * sight * (movements * sight).sum(axis=-1, keepdims=True)
-    return np.linalg.norm(movements * [1, 1, _VERTICAL], axis=-1)
+            before, after = upward[max(run.start - 1, 0)], upward[min(run.stop, len(upward) - 1)]
+            apex = before > _MIN_JUMP_SPEED_M_S and after < -_MIN_JUMP_SPEED_M_S
+            column[run] = seconds >= _MIN_CONTACT_S and not (apex and seconds < _MAX_APEX_S)
+    return FootContacts(planted, view_direction)
 
 
 def remove_foot_sliding(
-    positions: np.ndarray, times: np.ndarray, footing: FootContacts
+    positions: np.ndarray, times: np.ndarray, contacts: FootContacts
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(T, J, 3) with each planted point at one place, and its foot eased there and away; and (T, 4) which are held."""
-    shifts, pinned = np.zeros((len(times), len(CONTACT_POINTS), 3)), np.zeros_like(footing.planted)
+    """Pins each contact point to one place during its contact, and blends the correction in and out.
+
+    Returns:
+        The corrected (T, J, 3) positions, and (T, 4) which points are pinned.
+    """
+    shifts, pinned = np.zeros((len(times), len(CONTACT_POINTS), 3)), np.zeros_like(contacts.planted)
     for column, point in enumerate(CONTACT_POINTS):
         path = positions[:, point]
-        for stay in (
-            stay
-            for run in true_runs(footing.planted[:, column])
-            for stay in _stays(path, times, run, footing.view_direction)
-        ):
-            shifts[stay, column], pinned[stay, column] = np.median(path[stay], axis=0) - path[stay], True
-    # From one camera, what all the planted points share is an error in where the body is, and bending the legs
-    # would not mend it.
-    shared = (
-        shifts.sum(axis=1) / np.maximum(pinned.sum(axis=1, keepdims=True), 1) * (footing.view_direction is not None)
+        for run in true_runs(contacts.planted[:, column]):
+            for span in _stationary_spans(path, times, run, contacts.view_direction):
+                shifts[span, column], pinned[span, column] = np.median(path[span], axis=0) - path[span], True
+    # With one camera, a shift that all pinned points share is an error in the position of the whole body, which
+    # bending the legs would not correct.
+    monocular = contacts.view_direction is not None
+    body_shift = shifts.sum(axis=1) / np.maximum(pinned.sum(axis=1, keepdims=True), 1) * monocular
+    body_shift = moving_average(moving_average(body_shift, times, _BODY_SHIFT_RADIUS_S), times, _BODY_SHIFT_RADIUS_S)
+    corrected = positions + body_shift[:, None]
+    point_shifts = np.stack(
+        [_blend(shifts[:, column] - body_shift, pinned[:, column], times) for column in range(len(CONTACT_POINTS))],
+        axis=1,
     )
-    shared = moving_average(moving_average(shared, times, _SWAY_S), times, _SWAY_S)
-    moved = positions + shared[:, None]
-    own = np.stack([_eased(shifts[:, n] - shared, pinned[:, n], times) for n in range(len(CONTACT_POINTS))], axis=1)
-    moved[:, CONTACT_POINTS] += own
-    moved[:, _ANKLES] += (own[:, :2] + own[:, 2:]) / 2
-    return moved, pinned
+    corrected[:, CONTACT_POINTS] += point_shifts
+    corrected[:, _ANKLES] += (point_shifts[:, :2] + point_shifts[:, 2:]) / 2
+    return corrected, pinned
 
 
-def _stays(path: np.ndarray, times: np.ndarray, run: slice, sight: np.ndarray | None) -> list[slice]:
-    """A contact, or the parts of it between which the foot slid too far to be error. The slide is left free."""
-    pending, stays, creep = [run], [], _CREEP_MEASURED if sight is None else _CREEP
+def _stationary_spans(
+    path: np.ndarray, times: np.ndarray, contact: slice, view_direction: np.ndarray | None
+) -> list[slice]:
+    """Splits a contact wherever the foot slides too far for that to be noise. The slides belong to no span."""
+    pending, spans = [contact], []
+    max_drift = _MAX_DRIFT_TRIANGULATED_M if view_direction is None else _MAX_DRIFT_MONOCULAR_M
     while pending:
-        part = pending.pop()
-        if _size(path[part] - np.median(path[part], axis=0), None if sight is None else sight[part]).max() <= creep:
-            stays.append(part)
+        span = pending.pop()
+        drift = path[span] - np.median(path[span], axis=0)
+        if _weighted_norm(drift, None if view_direction is None else view_direction[span]).max() <= max_drift:
+            spans.append(span)
             continue
-        # Split where the mean before differs most from the mean after.
-        count = part.stop - part.start
+        # Split at the change point, where the mean before differs most from the mean after.
+        count = span.stop - span.start
         before = np.arange(1, count)
-        drift = np.linalg.norm((path[part] - path[part].mean(axis=0)).cumsum(axis=0)[:-1], axis=1)
-        cut = times[part.start + before[np.argmax(drift / np.sqrt(before * (count - before)))]]
-        first, second = np.searchsorted(times, [cut - _RELEASE_S, cut + _RELEASE_S]).tolist()
-        pending += [side for side in (slice(part.start, first), slice(second, part.stop)) if side.stop > side.start]
-    return stays
+        cusum = np.linalg.norm((path[span] - path[span].mean(axis=0)).cumsum(axis=0)[:-1], axis=1)
+        change_time = times[span.start + before[np.argmax(cusum / np.sqrt(before * (count - before)))]]
+        first, second = np.searchsorted(times, [change_time - _BLEND_S, change_time + _BLEND_S]).tolist()
+        pending += [side for side in (slice(span.start, first), slice(second, span.stop)) if side.stop > side.start]
+    return spans
 
 
-def _eased(shifts: np.ndarray, pinned: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """(T, 3) shifts that fade out after each pinned stretch and in before the next."""
+def _blend(shifts: np.ndarray, pinned: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """Extends (T, 3) shifts so that they fade out after each pinned span, and in before the next."""
     rows = np.arange(len(times))
     before = np.maximum.accumulate(np.where(pinned, rows, 0))
     after = np.minimum.accumulate(np.where(pinned, rows, len(rows) - 1)[::-1])[::-1]
-    weights = [pinned[near] * np.clip(1 - np.abs(times - times[near]) / _RELEASE_S, 0, 1) for near in (before, after)]
+    weights = [pinned[near] * np.clip(1 - np.abs(times - times[near]) / _BLEND_S, 0, 1) for near in (before, after)]
     total = np.maximum(weights[0] + weights[1], 1)
     return (weights[0][:, None] * shifts[before] + weights[1][:, None] * shifts[after]) / total[:, None]
+
+
+def _weighted_norm(movements: np.ndarray, view_direction: np.ndarray | None) -> np.ndarray:
+    """The length of (..., 3) movements. Along a single camera's line of sight they are mostly error, and count less."""
+    if view_direction is not None:
+        in_depth = (movements * view_direction).sum(axis=-1, keepdims=True)
+        movements = movements - (1 - _DEPTH_WEIGHT) * view_direction * in_depth
+    return np.linalg.norm(movements * [1, 1, _VERTICAL_WEIGHT], axis=-1)
+
+
+def estimate_velocities(positions: np.ndarray, times: np.ndarray, radius_s: float) -> np.ndarray:
+    """(T, N, 3) velocities of (T, N, 3) positions, by linear regression within `radius_s`, or at least one frame."""
+    if len(times) < 2:
+        return np.zeros_like(positions)
+    radius_s = max(radius_s, 1.2 * frame_period(times))
+    velocities = []
+    for start in range(0, len(times), _CHUNK_FRAMES):
+        stop = min(start + _CHUNK_FRAMES, len(times))
+        padded = slice(
+            np.searchsorted(times, times[start] - radius_s), np.searchsorted(times, times[stop - 1] + radius_s, "right")
+        )
+        slopes = _regression_slopes(positions[padded], times[padded], radius_s)
+        velocities.append(slopes[start - padded.start : stop - padded.start])
+    return np.concatenate(velocities)
+
+
+def _regression_slopes(positions: np.ndarray, times: np.ndarray, radius_s: float) -> np.ndarray:
+    centred = (times - times.mean())[:, None, None]
+    count, sum_t, sum_tt = (moving_sum(centred**power, times, radius_s) for power in range(3))
+    sum_tx, sum_x = moving_sum(centred * positions, times, radius_s), moving_sum(positions, times, radius_s)
+    return (sum_tx - sum_t * sum_x / count) / np.maximum(sum_tt - sum_t**2 / count, 1e-6)

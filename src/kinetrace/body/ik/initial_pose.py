@@ -1,4 +1,4 @@
-"""Segment rotations read straight off joint positions, for the fit to start from."""
+"""Analytic inverse kinematics: segment rotations straight from joint positions, as the solver's initial guess."""
 
 import numpy as np
 
@@ -6,48 +6,50 @@ from kinetrace.core.geometry import frame_from_axes, rotation_between, unit_vect
 from kinetrace.core.skeleton import BODY, SIDES
 
 _, _LEFT, _UP = np.eye(3)
-_STRAIGHT = 0.15  # the sine of a bend too slight to show the hinge's axis
+_MIN_FLEXION_SINE = 0.15  # a straighter limb does not show the axis of its hinge
 
 
 def rotations_from_positions(positions: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """(T, J, 3, 3) segment to world, from (T, J, 3) of `BODY`. A segment whose ends are NaN follows its parent."""
-    at = dict(zip(BODY.joints, positions.swapaxes(0, 1), strict=True))
-    hips, shoulders = (at[f"left_{part}"] - at[f"right_{part}"] for part in ("hip", "shoulder"))
-    trunk = (at["left_shoulder"] + at["right_shoulder"] - at["left_hip"] - at["right_hip"]) / 2
-    lower, upper = at["spine"] - at["pelvis"], at["thorax"] - at["spine"]
+    """(T, J, 3, 3) segment-to-world rotations from (T, J, 3) `BODY` joints.
+
+    A segment with a NaN end follows its parent.
+    """
+    points = dict(zip(BODY.joints, positions.swapaxes(0, 1), strict=True))
+    hips, shoulders = (points[f"left_{part}"] - points[f"right_{part}"] for part in ("hip", "shoulder"))
+    trunk = (points["left_shoulder"] + points["right_shoulder"] - points["left_hip"] - points["right_hip"]) / 2
+    lower, upper = points["spine"] - points["pelvis"], points["thorax"] - points["spine"]
     segments = {
-        "pelvis": frame_from_axes(_first_known(hips, shoulders, _LEFT), _first_known(lower, trunk, _UP)),
-        "spine": frame_from_axes(_first_known(shoulders, hips, _LEFT), _first_known(upper, trunk, lower, _UP)),
+        "pelvis": frame_from_axes(_first_valid(hips, shoulders, _LEFT), _first_valid(lower, trunk, _UP)),
+        "spine": frame_from_axes(_first_valid(shoulders, hips, _LEFT), _first_valid(upper, trunk, lower, _UP)),
     }
 
-    def aimed(parent: np.ndarray, joint: str, child: str) -> np.ndarray:
-        rest = parent @ offsets[BODY.index(child)]
-        return rotation_between(rest, _first_known(at[child] - at[joint], rest)) @ parent
+    def swing_towards(parent: np.ndarray, joint: str, child: str) -> np.ndarray:
+        at_rest = parent @ offsets[BODY.index(child)]
+        return rotation_between(at_rest, _first_valid(points[child] - points[joint], at_rest)) @ parent
 
-    def limb(parent: np.ndarray, root: str, hinge: str, end: str, bends_back: bool) -> None:
-        swung = aimed(parent, root, hinge)
-        bend = np.cross(-swung[..., 2], unit_vector(at[end] - at[hinge])) * (1 if bends_back else -1)
-        size = np.linalg.norm(np.nan_to_num(bend), axis=-1, keepdims=True)
-        # A slight bend the wrong way is a limb stretched past straight, not one turned right round.
-        trust = np.clip(size / _STRAIGHT - 1, 0, 1)
-        segments[root] = frame_from_axes(
-            trust * unit_vector(np.nan_to_num(bend)) + (1 - trust) * swung[..., 1], swung[..., 2]
-        )
-        segments[hinge] = aimed(segments[root], hinge, end)
+    def solve_limb(parent: np.ndarray, root: str, hinge: str, end: str, bends_back: bool) -> None:
+        swung = swing_towards(parent, root, hinge)
+        hinge_axis = np.cross(-swung[..., 2], unit_vector(points[end] - points[hinge])) * (1 if bends_back else -1)
+        sine = np.linalg.norm(np.nan_to_num(hinge_axis), axis=-1, keepdims=True)
+        # A slight bend the wrong way is hyperextension, and not a limb that has twisted by 180°.
+        weight = np.clip(sine / _MIN_FLEXION_SINE - 1, 0, 1)
+        left = weight * unit_vector(np.nan_to_num(hinge_axis)) + (1 - weight) * swung[..., 1]
+        segments[root] = frame_from_axes(left, swung[..., 2])
+        segments[hinge] = swing_towards(segments[root], hinge, end)
 
     segments["thorax"] = segments["spine"]
-    segments["neck"] = aimed(segments["thorax"], "neck", "head")
+    segments["neck"] = swing_towards(segments["thorax"], "neck", "head")
     for side in SIDES:
-        limb(segments["thorax"], f"{side}_shoulder", f"{side}_elbow", f"{side}_wrist", bends_back=False)
-        limb(segments["pelvis"], f"{side}_hip", f"{side}_knee", f"{side}_ankle", bends_back=True)
-        segments[f"{side}_wrist"] = aimed(segments[f"{side}_elbow"], f"{side}_wrist", f"{side}_hand")
-        segments[f"{side}_ankle"] = aimed(segments[f"{side}_knee"], f"{side}_ankle", f"{side}_toe")
+        solve_limb(segments["thorax"], f"{side}_shoulder", f"{side}_elbow", f"{side}_wrist", bends_back=False)
+        solve_limb(segments["pelvis"], f"{side}_hip", f"{side}_knee", f"{side}_ankle", bends_back=True)
+        segments[f"{side}_wrist"] = swing_towards(segments[f"{side}_elbow"], f"{side}_wrist", f"{side}_hand")
+        segments[f"{side}_ankle"] = swing_towards(segments[f"{side}_knee"], f"{side}_ankle", f"{side}_toe")
     for parent, child in BODY.bones:
         segments.setdefault(child, segments[parent])
     return np.stack([segments[joint] for joint in BODY.joints], axis=1)
 
 
-def _first_known(*choices: np.ndarray) -> np.ndarray:
+def _first_valid(*choices: np.ndarray) -> np.ndarray:
     """For each row, the first of these (T, 3) vectors that is neither NaN nor zero."""
     result = choices[-1]
     for choice in choices[-2::-1]:

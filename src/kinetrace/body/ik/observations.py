@@ -1,7 +1,9 @@
-"""What a body can be fitted to. Each kind of observation says how hard it pulls on the joints or segments.
+"""The observations that a body can be fitted to, and their linearised least-squares costs.
 
-Arrays have a row for each frame of the fit, and their joint axis is `BODY`'s. A weight is one over the variance,
-and 0 where nothing was seen.
+A residual is the observed value minus the model's. A weight is an inverse variance, and is 0 where nothing was
+observed. Arrays have one row for each frame of the fit, and their joint axis is that of `BODY`.
+
+To support a new kind of sensor, add a class with a `linearize` method, and list it in `Observation`.
 """
 
 from dataclasses import dataclass
@@ -13,14 +15,20 @@ from kinetrace.core.camera import Camera
 from kinetrace.core.geometry import unit_vector
 from kinetrace.core.skeleton import BODY
 
-_OUTLIER = 3.0  # standard deviations, at which an observation has lost half its weight
-RowSelection = slice | np.ndarray  # rows
+_CAUCHY_SIGMAS = 3.0  # a residual of this many standard deviations has half its weight
+RowSelection = slice | np.ndarray
 
 
 class NormalEquations:
-    """The quadratic cost of moving each joint and of turning each segment, about the present pose.
+    """The Gauss-Newton blocks (J'WJ and J'Wr) for a small move of each joint and a small rotation of each segment.
 
-    Frames are next to each other in memory, which makes sums over a joint's three axes several times as quick.
+    The blocks are in world axes, and treat joints as independent. `ArticulatedSystem` maps them to the skeleton's
+    degrees of freedom. The arrays are in Fortran order, which makes sums over the three axes several times faster.
+
+    Attributes:
+        positions, rotations: (T, J, 3) metres and (T, J, 3, 3) segment to world, the pose to linearise about.
+        position_hessian, rotation_hessian: (T, J, 3, 3).
+        position_rhs, rotation_rhs: (T, J, 3) right-hand sides, which are the negative gradients.
     """
 
     def __init__(self, positions: np.ndarray, rotations: np.ndarray) -> None:
@@ -28,77 +36,81 @@ class NormalEquations:
         self.position_hessian, self.rotation_hessian = (np.zeros((*positions.shape, 3), order="F") for _ in range(2))
         self.position_rhs, self.rotation_rhs = (np.zeros(positions.shape, order="F") for _ in range(2))
 
-    def add_position_residuals(self, weights: np.ndarray, misses: np.ndarray) -> None:
-        """Ties each joint, equally in all directions, to the place that is its (T, J, 3) miss away."""
+    def add_position_residuals(self, weights: np.ndarray, residuals: np.ndarray) -> None:
+        """Adds (T, J, 3) residuals in metres, with isotropic (T, J) weights."""
         for axis in range(3):
             self.position_hessian[..., axis, axis] += weights
-        self.position_rhs += weights[..., None] * misses
+        self.position_rhs += weights[..., None] * residuals
 
 
-def _trusted(weights: np.ndarray, misses: np.ndarray, robust: bool = True) -> np.ndarray:
-    return weights / (1 + weights * (misses**2).sum(axis=-1) / _OUTLIER**2) if robust else weights
+def _cauchy_weights(weights: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+    """Down-weights outliers, as iteratively reweighted least squares does for a Cauchy loss."""
+    return weights / (1 + weights * (residuals**2).sum(axis=-1) / _CAUCHY_SIGMAS**2)
 
 
 @dataclass(frozen=True, eq=False)
 class Points3D:
-    """(T, J, 3) metres in the world, with (T, J) weights. Unless `robust`, a far one pulls all the harder."""
+    """(T, J, 3) joint positions in world metres, with (T, J) weights. The loss is Cauchy if `robust`, else squared."""
 
     positions: np.ndarray
     weights: np.ndarray
     robust: bool = True
 
-    def linearize(self, pulls: NormalEquations, rows: RowSelection) -> None:
-        misses = np.asfortranarray(self.positions[rows]) - pulls.positions
-        misses[np.isnan(misses)] = 0
-        pulls.add_position_residuals(_trusted(np.asfortranarray(self.weights[rows]), misses, self.robust), misses)
+    def linearize(self, equations: NormalEquations, rows: RowSelection) -> None:
+        residuals = np.asfortranarray(self.positions[rows]) - equations.positions
+        residuals[np.isnan(residuals)] = 0
+        weights = np.asfortranarray(self.weights[rows])
+        equations.add_position_residuals(_cauchy_weights(weights, residuals) if self.robust else weights, residuals)
 
 
 @dataclass(frozen=True, eq=False)
 class Points2D:
-    """(T, J, 2) undistorted pixels in one view. The (T, J) weights are of metres between a joint and its ray."""
+    """(T, J, 2) undistorted keypoints in one view, with (T, J) weights.
+
+    The residual is the vector from a joint to its keypoint's ray, so the weights apply to metres and not to pixels.
+    """
 
     camera: Camera
     pixels: np.ndarray
     weights: np.ndarray
 
     def residuals(self, positions: np.ndarray, rows: RowSelection = slice(None)) -> tuple[np.ndarray, np.ndarray]:
-        """(T, J, 3) metres from each joint to its ray, and the rays' unit vectors."""
+        """(T, J, 3) metres from each joint to its ray, and the rays' unit vectors, both in world axes."""
         rays = unit_vector(np.asfortranarray(self.camera.rays(np.nan_to_num(self.pixels[rows])) @ self.camera.rotation))
-        back = self.camera.centre - positions
-        return back - rays * (back * rays).sum(axis=-1, keepdims=True), rays
+        to_camera = self.camera.centre - positions
+        return to_camera - rays * (to_camera * rays).sum(axis=-1, keepdims=True), rays
 
-    def linearize(self, pulls: NormalEquations, rows: RowSelection) -> None:
-        misses, rays = self.residuals(pulls.positions, rows)
-        weights = _trusted(np.asfortranarray(self.weights[rows]), misses)
-        pulls.add_position_residuals(weights, misses)
-        pulls.position_hessian -= np.einsum(
-            "tj,tja,tjb->tjab", weights, rays, rays, order="F"
-        )  # it is free along its ray
+    def linearize(self, equations: NormalEquations, rows: RowSelection) -> None:
+        residuals, rays = self.residuals(equations.positions, rows)
+        weights = _cauchy_weights(np.asfortranarray(self.weights[rows]), residuals)
+        equations.add_position_residuals(weights, residuals)
+        # A joint is unconstrained along its ray.
+        equations.position_hessian -= np.einsum("tj,tja,tjb->tjab", weights, rays, rays, order="F")
 
 
 @dataclass(frozen=True, eq=False)
 class Direction:
-    """(T, 3) unit vectors in the world along the bone that ends at `joint`, with (T,) weights of radians."""
+    """(T, 3) unit vectors in world axes along the bone that ends at `joint`. The (T,) weights apply to radians."""
 
     joint: str
     directions: np.ndarray
     weights: np.ndarray
 
-    def linearize(self, pulls: NormalEquations, rows: RowSelection) -> None:
+    def linearize(self, equations: NormalEquations, rows: RowSelection) -> None:
         end = BODY.index(self.joint)
         segment = BODY.parents[end]
-        bone = unit_vector(pulls.positions[:, end] - pulls.positions[:, segment])
-        wanted = np.nan_to_num(self.directions[rows])
+        bone = unit_vector(equations.positions[:, end] - equations.positions[:, segment])
+        target = np.nan_to_num(self.directions[rows])
         weights = self.weights[rows, None]
-        pulls.rotation_hessian[:, segment] += weights[..., None] * (np.eye(3) - bone[..., None] * bone[:, None])
-        pulls.rotation_rhs[:, segment] += weights * np.cross(bone, wanted)
+        equations.rotation_hessian[:, segment] += weights[..., None] * (np.eye(3) - bone[..., None] * bone[:, None])
+        equations.rotation_rhs[:, segment] += weights * np.cross(bone, target)
 
 
 @dataclass(frozen=True, eq=False)
 class Orientation:
-    """(T, 3, 3) rotations to the world of the segment that starts at `joint`.
+    """(T, 3, 3) segment-to-world rotations of the segment that starts at `joint`, as an IMU measures them.
 
-    The (T,) weights are of radians: of its `swing`, which moves its far end, and of its `twist` about its length.
+    The swing and the twist of the residual each have their own (T,) weights, which apply to radians.
     """
 
     joint: str
@@ -106,17 +118,18 @@ class Orientation:
     swing_weights: np.ndarray
     twist_weights: np.ndarray
 
-    def linearize(self, pulls: NormalEquations, rows: RowSelection) -> None:
+    def linearize(self, equations: NormalEquations, rows: RowSelection) -> None:
         segment, axis = BODY.index(self.joint), long_axis(self.joint)
-        swings, twists = decompose_swing_twist(pulls.rotations[:, segment], self.rotations[rows], axis)
-        along = pulls.rotations[:, segment, :, axis]
-        swing = _trusted(self.swing_weights[rows], swings)[:, None]
-        twist = _trusted(self.twist_weights[rows] * (self.joint not in FREE_TWIST_SEGMENTS), twists[:, None])[:, None]
-        lengthwise = along[..., None] * along[:, None]
-        pulls.rotation_hessian[:, segment] += (
-            swing[..., None] * (np.eye(3) - lengthwise) + twist[..., None] * lengthwise
+        swings, twists = decompose_swing_twist(equations.rotations[:, segment], self.rotations[rows], axis)
+        along = equations.rotations[:, segment, :, axis]
+        swing_weights = _cauchy_weights(self.swing_weights[rows], swings)[:, None]
+        twist_weights = self.twist_weights[rows] * (self.joint not in FREE_TWIST_SEGMENTS)
+        twist_weights = _cauchy_weights(twist_weights, twists[:, None])[:, None]
+        onto_axis = along[..., None] * along[:, None]
+        equations.rotation_hessian[:, segment] += (
+            swing_weights[..., None] * (np.eye(3) - onto_axis) + twist_weights[..., None] * onto_axis
         )
-        pulls.rotation_rhs[:, segment] += swing * swings + twist * twists[:, None] * along
+        equations.rotation_rhs[:, segment] += swing_weights * swings + twist_weights * twists[:, None] * along
 
 
 Observation = Points3D | Points2D | Direction | Orientation

@@ -1,201 +1,236 @@
-"""From the people that one camera saw, to rigid bodies on a floor."""
+"""The one-camera path: from the 2D keypoint tracks of one view to rigid bodies on a ground plane."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kinetrace.body.ik import foot_contacts
 from kinetrace.body.ik.camera_fit import BodyFit
 from kinetrace.body.ik.fit import fit_body
+from kinetrace.body.ik.foot_contacts import CONTACT_POINTS, FootContacts
 from kinetrace.body.ik.observations import Observation, Points2D, Points3D
-from kinetrace.body.model.shape import (
-    SOLE_HEIGHT_M,
-    apply_bone_lengths,
-    estimate_offsets,
-    estimate_stature,
-    standard_offsets,
-)
+from kinetrace.body.model import shape
 from kinetrace.body.monocular import ground_plane
-from kinetrace.body.monocular.ground_plane import GroundPlane, choose_world_frame
+from kinetrace.body.monocular.ground_plane import GroundPlane
 from kinetrace.body.monocular.trajectory import CameraSpacePoses, TrajectorySolver
 from kinetrace.core.arrays import apply_in_chunks
 from kinetrace.core.camera import Camera
+from kinetrace.core.capture import Recording, Repair
 from kinetrace.core.geometry import unit_vector
+from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import Motion, State
+from kinetrace.core.options import Progress, no_progress
 from kinetrace.core.skeleton import BODY, DEFAULT_STATURE_M, both_sides
 from kinetrace.core.time_series import frame_period, moving_average
-from kinetrace.lift.lifter import LiftedPoses
+from kinetrace.lift.lifter import LiftedPoses, lift_in_blocks
+from kinetrace.lift.swaps import correct_swaps
 
-_LIFTED, _KEYPOINT, _LIFTED_DEPTH = 0.03, 0.025, 0.06  # metres of error
-_LIFTED_FOOT, _ALOFT_S = 0.09, 0.15  # likewise, in the air; and how long before and after it too
-_OWN_SHAPE = 0.5  # how far a body's proportions are those lifted, and not the standard ones
-_LENS_TRUST, _LENS_METRES = 0.5, 1.5  # the most that steps say of the lens, and the walk at which they say half that
-_STATURES = (0.9, 2.2)
-_FEET = BODY.indices(("left_ankle", "right_ankle"))
-_WHOLE_FEET = BODY.indices(both_sides("ankle", "heel", "toe"))
+_LIFTED_SIGMA_M, _KEYPOINT_SIGMA_M = 0.03, 0.025
+_LIFTED_PRIOR_SIGMA_M = 0.06  # in a later refit with IMUs
+_AIRBORNE_FOOT_SIGMA_M, _AIRBORNE_RADIUS_S = 0.09, 0.15  # of a lifted foot in flight, and this long before and after
+_LIFTED_SHAPE_WEIGHT = 0.5  # the share of a body's proportions that comes from the lifted poses; the rest is standard
+# The largest weight that walking in depth has in the focal length, and the distance at which it has half of that.
+_MAX_FOCAL_WEIGHT, _HALF_FOCAL_WEIGHT_M = 0.5, 1.5
+_MIN_STATURE_M, _MAX_STATURE_M = 0.9, 2.2
+_ANKLES = BODY.indices(both_sides("ankle"))
+_FOOT_JOINTS = BODY.indices(both_sides("ankle", "heel", "toe"))
 
 
 @dataclass(frozen=True, eq=False)
 class MonocularScene:
-    """The camera in the world that was found, each person's motion, what was assumed, and what was fitted."""
+    """The result of `reconstruct`. The lists, other than `notes`, have one entry for each track.
+
+    Attributes:
+        camera: with its pose in the world frame of the motions.
+        keypoints: the tracks, with their left/right swaps corrected.
+        repairs: those corrections.
+        fits: what a refit with IMUs starts from.
+        notes: the assumptions that the user should know of.
+    """
 
     camera: Camera
+    keypoints: list[Keypoints]
+    repairs: list[tuple[Repair, ...]]
     motions: list[Motion]
-    notes: list[str]
     fits: list[BodyFit]
+    notes: list[str]
+
+
+def reconstruct(
+    tracks: Sequence[Keypoints],
+    recording: Recording,
+    camera: Camera,
+    lift: Callable[..., LiftedPoses],
+    *,
+    intrinsics_known: bool,
+    height: float | None = None,
+    shared_skeleton: bool = False,
+    fit: Callable[..., Motion] = fit_body,
+    progress: Progress = no_progress,
+) -> MonocularScene:
+    """Turns each 2D track into a `Motion`. There must be at least one track.
+
+    Args:
+        recording: gives the frames and times of the whole view, and whether its camera moves.
+        lift, fit: `Lifter.lift` and `fit_body`, or cached versions of them.
+        intrinsics_known: if not, the focal length is refined from the motion.
+        height: of the first person, in metres.
+        shared_skeleton: gives everyone the first person's skeleton.
+    """
+    static_camera = recording.camera_moves_at is None
+
+    # 1. Correct left/right swaps in 2D.
+    keypoints, repairs = zip(*map(correct_swaps, tracks), strict=True)
+
+    # 2. Lift each track to 3D poses about the pelvis, and estimate the person's proportions from those.
+    people: list[_LiftedPerson] = []
+    for track in keypoints:
+        progress("Lifting", len(people), len(tracks))
+        lifted = lift_in_blocks(lift, replace(track, points=camera.undistort(track.points)), recording)
+        people.append(_LiftedPerson.from_poses(lifted, (None if people else height) or DEFAULT_STATURE_M))
+
+    # 3. Find the ground plane and the world frame, from the first person whose feet are visible.
+    progress("Fitting bodies", 0, None)
+    with_feet = [index for index, person in enumerate(people) if person.feet_visible]
+    reference = with_feet[0] if with_feet else 0
+    if static_camera and not intrinsics_known:
+        camera = _refine_focal_length(people[reference], camera)
+    ground, roots = _estimate_ground_plane(people[reference].trajectory_solver(camera), static_camera)
+    size_known = not with_feet or (height is not None and reference == 0)
+    camera, ground, scale = ground_plane.choose_world_frame(camera, ground, roots, size_known)
+
+    # 4. Scale each person so that their feet are on that plane.
+    people[reference] = people[reference].scaled(scale)
+    for index in range(1, len(people)):
+        if shared_skeleton:
+            people[index] = replace(people[index], offsets=people[0].offsets)
+        elif static_camera and index in with_feet[1:]:
+            people[index] = _scale_to_ground(people[index], camera, ground)
+
+    # 5. Solve for each person's path over the ground, and fit the skeleton by inverse kinematics.
+    fits = [_fit_person(person, camera, ground, static_camera, fit) for person in people]
+    motions = [body_fit.to_output(body_fit.motion) for body_fit in fits]
+
+    notes = _assumption_notes(camera, ground, height, scale != 1 and reference == 0, bool(with_feet))
+    return MonocularScene(camera, list(keypoints), list(repairs), motions, fits, notes)
 
 
 @dataclass(frozen=True, eq=False)
 class _LiftedPerson:
+    """A person's lifted poses, and the (J, 3) offsets of their skeleton."""
+
     lifted: LiftedPoses
     offsets: np.ndarray
 
     @classmethod
-    def of(cls, lifted: LiftedPoses, stature: float) -> "_LiftedPerson":
-        seen = np.where((lifted.states != State.UNSEEN)[..., None], lifted.poses, np.nan)
-        own = estimate_offsets(seen)
-        own = (own + own[BODY.mirror] * [1, -1, 1]) / 2
-        offsets = _OWN_SHAPE * own * DEFAULT_STATURE_M / estimate_stature(own) + (1 - _OWN_SHAPE) * standard_offsets()
+    def from_poses(cls, lifted: LiftedPoses, stature: float) -> "_LiftedPerson":
+        offsets = shape.estimate_offsets(np.where((lifted.states != State.UNSEEN)[..., None], lifted.poses, np.nan))
+        symmetric = (offsets + offsets[BODY.mirror] * [1, -1, 1]) / 2
+        lifted_part = _LIFTED_SHAPE_WEIGHT * symmetric * DEFAULT_STATURE_M / shape.estimate_stature(symmetric)
+        offsets = lifted_part + (1 - _LIFTED_SHAPE_WEIGHT) * shape.standard_offsets()
         return cls(lifted, offsets * stature / DEFAULT_STATURE_M)
 
-    def path(self, camera: Camera) -> TrajectorySolver:
+    @property
+    def feet_visible(self) -> bool:
+        return bool(np.mean(self.lifted.states[:, _ANKLES] != State.UNSEEN) > 0.1)
+
+    def scaled(self, scale: float) -> "_LiftedPerson":
+        return replace(self, offsets=self.offsets * scale)
+
+    def trajectory_solver(self, camera: Camera) -> TrajectorySolver:
         lifted = self.lifted
-        poses = apply_in_chunks(lambda own: apply_bone_lengths(own, self.offsets), lifted.in_camera_axes(camera))
+        poses = apply_in_chunks(
+            lambda chunk: shape.apply_bone_lengths(chunk, self.offsets), lifted.in_camera_axes(camera)
+        )
         rays = apply_in_chunks(lambda pixels: unit_vector(camera.rays(pixels)), lifted.pixels)
-        return TrajectorySolver(
-            CameraSpacePoses(lifted.times, poses, rays, lifted.confidence**2, lifted.states != State.UNSEEN)
-        )
+        visible = lifted.states != State.UNSEEN
+        return TrajectorySolver(CameraSpacePoses(lifted.times, poses, rays, lifted.confidence**2, visible))
 
 
-def build_scene(
-    people: list[LiftedPoses],
-    camera: Camera,
-    height: float | None,
-    lens_known: bool,
-    fixed: bool,
-    alike: bool = False,
-    fit: Callable[..., Motion] = fit_body,
-) -> MonocularScene:
-    """The first person has this height. The first whose feet are seen shows where the floor is.
-
-    Args:
-        fixed: whether the camera stood still.
-        alike: everyone gets one skeleton.
-        fit: `fit_body`, or what gives the same answers.
-    """
-    subjects = [
-        _LiftedPerson.of(lifted, (height if n == 0 else None) or DEFAULT_STATURE_M) for n, lifted in enumerate(people)
-    ]
-    footed = [n for n, lifted in enumerate(people) if np.mean(lifted.states[:, _FEET] != State.UNSEEN) > 0.1]
-    surveyor = footed[0] if footed else 0
-    if fixed and not lens_known:
-        camera = _with_likeliest_lens(subjects[surveyor], camera)
-    ground, roots = _survey(subjects[surveyor].path(camera), fixed)
-    size_known = not footed or (height is not None and surveyor == 0)
-    camera, ground, scale = choose_world_frame(camera, ground, roots, size_known)
-    subjects[surveyor] = replace(subjects[surveyor], offsets=subjects[surveyor].offsets * scale)
-    for n in range(1, len(subjects)):
-        if alike:
-            subjects[n] = replace(subjects[n], offsets=subjects[0].offsets)
-        elif fixed and n in footed[1:]:
-            subjects[n] = _sized_by_floor(subjects[n], camera, ground)
-    seen = [_fitted(subject, camera, ground, fixed, fit) for subject in subjects]
-
-    notes = []
-    if height is None and scale != 1 and surveyor == 0:
-        notes.append("Person 1's size is what puts their feet on the calibration's floor.")
-    elif height is None:
-        notes.append(
-            f"Metres assume that person 1 is {DEFAULT_STATURE_M:.2f} m tall; give --height for their true size."
-        )
-    if ground.estimated and not camera.assumed:
-        notes.append(
-            "The calibration's world has no floor where the person stands: only its lens and heading are used."
-        )
-    if ground.estimated and not footed:
-        notes.append("No feet are seen, so the floor is a guess.")
-    return MonocularScene(camera, [one.to_output(one.motion) for one in seen], notes, seen)
+def _refine_focal_length(person: _LiftedPerson, camera: Camera) -> Camera:
+    """Steps towards the camera must add up to the change in apparent size, which depends on the focal length."""
+    solver, level = person.trajectory_solver(camera), GroundPlane(ground_plane.LEVEL_CAMERA_UP)
+    ratio, distance = solver.stride_depth_ratio(solver.solve(level), solver.solve_with_contacts(level)[1])
+    weight = _MAX_FOCAL_WEIGHT * distance / (distance + _HALF_FOCAL_WEIGHT_M)
+    return Camera.assume(camera.size, camera.matrix[0, 0] * float(np.clip(ratio, 0.4, 2.5)) ** weight)
 
 
-def _footing(path: TrajectorySolver, ground: GroundPlane) -> tuple[np.ndarray, np.ndarray]:
-    """(T, 3) pelvis and (T, 4) planted points. Each helps to find the other."""
-    roots = path.solve(ground)
-    for _ in range(2):
-        planted = path.footing(roots, ground.up).planted
-        roots = path.solve(ground, planted)
-    return roots, planted
-
-
-def _survey(path: TrajectorySolver, fixed: bool) -> tuple[GroundPlane, np.ndarray]:
-    """The floor, and the (T, 3) pelvis."""
-    times, poses = path.sighted.times, path.sighted.poses
-    on_feet = path.sighted.visible[:, _FEET].max(axis=1)
-    up, information = ground_plane.up_from_balance(poses, times, on_feet)
-    roots, planted = _footing(path, GroundPlane(up))
-    planted = planted & fixed
+def _estimate_ground_plane(solver: TrajectorySolver, static_camera: bool) -> tuple[GroundPlane, np.ndarray]:
+    """The ground plane and the (T, 3) path of the pelvis, both in camera axes."""
+    times, poses = solver.track.times, solver.track.poses
+    up, information = ground_plane.up_from_balance(poses, times, solver.track.visible[:, _ANKLES].max(axis=1))
+    roots, planted = solver.solve_with_contacts(GroundPlane(up))
+    planted = planted & static_camera
     positions, period = roots[:, None] + poses, frame_period(times)
     if planted.any():
         up, information = ground_plane.up_from_balance(poses, times, planted.max(axis=1))
-        up = ground_plane.refine_up_from_contacts(
-            positions[:, foot_contacts.CONTACT_POINTS][planted], period, up, information
-        )
+        up = ground_plane.refine_up_from_contacts(positions[:, CONTACT_POINTS][planted], period, up, information)
     return GroundPlane(up, -ground_plane.estimate_ground_height(positions @ up, planted, period)), roots
 
 
-def _with_likeliest_lens(subject: _LiftedPerson, camera: Camera) -> Camera:
-    """Steps towards the camera must add up to the change in size, and how much that is depends on the lens."""
-    path = subject.path(camera)
-    level = GroundPlane(ground_plane.LEVEL_CAMERA_UP)
-    ratio, metres = path.stride_against_size(path.solve(level), _footing(path, level)[1])
-    trust = _LENS_TRUST * metres / (metres + _LENS_METRES)
-    return Camera.assume(camera.size, camera.matrix[0, 0] * float(np.clip(ratio, 0.4, 2.5)) ** trust)
-
-
-def _sized_by_floor(subject: _LiftedPerson, camera: Camera, ground: GroundPlane) -> _LiftedPerson:
-    """Someone twice as tall would be twice as far away, and only one size puts their feet on the floor."""
+def _scale_to_ground(person: _LiftedPerson, camera: Camera, ground: GroundPlane) -> _LiftedPerson:
+    """Someone twice as tall would be twice as far away, so only one size puts their feet on the ground plane."""
     if ground.camera_height is None or ground.camera_height < 0.5:
-        return subject
-    path = subject.path(camera)
-    roots, planted = _footing(path, GroundPlane(ground.up))
+        return person
+    solver = person.trajectory_solver(camera)
+    roots, planted = solver.solve_with_contacts(GroundPlane(ground.up))
     if not planted.any():
-        return subject
-    drop = SOLE_HEIGHT_M - float(
-        np.median((roots[:, None] + path.sighted.poses[:, foot_contacts.CONTACT_POINTS])[planted] @ ground.up)
-    )
-    scale = ground.camera_height / max(drop, 1e-6)
-    return (
-        replace(subject, offsets=subject.offsets * scale)
-        if _STATURES[0] < scale * DEFAULT_STATURE_M < _STATURES[1]
-        else subject
-    )
+        return person
+    contact_points = (roots[:, None] + solver.track.poses[:, CONTACT_POINTS])[planted]
+    implied_camera_height = shape.SOLE_HEIGHT_M - float(np.median(contact_points @ ground.up))
+    scale = ground.camera_height / max(implied_camera_height, 1e-6)
+    return person.scaled(scale) if _MIN_STATURE_M < scale * DEFAULT_STATURE_M < _MAX_STATURE_M else person
 
 
-def _fitted(
-    subject: _LiftedPerson, camera: Camera, ground: GroundPlane, fixed: bool, fit: Callable[..., Motion]
+def _fit_person(
+    person: _LiftedPerson, camera: Camera, ground: GroundPlane, static_camera: bool, fit: Callable[..., Motion]
 ) -> BodyFit:
-    lifted, path = subject.lifted, subject.path(camera)
-    roots, planted = _footing(path, ground) if fixed else (path.solve(ground), None)
-    footing = None if planted is None else foot_contacts.FootContacts(planted, path.sight @ camera.rotation)
+    """Places the lifted poses in the world, and fits the skeleton to both those and the keypoints."""
+    lifted, solver = person.lifted, person.trajectory_solver(camera)
+    roots, planted = solver.solve_with_contacts(ground) if static_camera else (solver.solve(ground), None)
+    contacts = None if planted is None else FootContacts(planted, solver.view_direction @ camera.rotation)
     positions = apply_in_chunks(
-        lambda root, pose: camera.camera_to_world(root[:, None] + pose), roots, path.sighted.poses
+        lambda root, pose: camera.camera_to_world(root[:, None] + pose), roots, solver.track.poses
     )
-    del path  # of an hour it is 300 MB
-    rough = Motion(BODY, lifted.frames, lifted.times, positions, lifted.states, "world")
+    del solver  # it takes 300 MB for an hour of video
+    initial = Motion(BODY, lifted.frames, lifted.times, positions, lifted.states, "world")
     observations: list[Observation] = [
         Points3D(positions, _lifted_weights(lifted.times, planted)),
-        Points2D(camera, lifted.pixels, (lifted.confidence / _KEYPOINT) ** 2),
+        Points2D(camera, lifted.pixels, (lifted.confidence / _KEYPOINT_SIGMA_M) ** 2),
     ]
-    motion = fit(rough, subject.offsets, observations, footing)
+    motion = fit(initial, person.offsets, observations, contacts)
     del observations
-    guesses = Points3D(positions, np.where(lifted.states == State.MEASURED, _LIFTED_DEPTH**-2, 0))
-    return BodyFit(motion, (Points2D(camera, lifted.pixels, lifted.confidence**2),), guesses, static_camera=fixed)
+    prior = Points3D(positions, np.where(lifted.states == State.MEASURED, _LIFTED_PRIOR_SIGMA_M**-2, 0))
+    view = Points2D(camera, lifted.pixels, lifted.confidence**2)
+    return BodyFit(motion, (view,), prior, static_camera=static_camera)
 
 
 def _lifted_weights(times: np.ndarray, planted: np.ndarray | None) -> np.ndarray:
-    """(T, J). A lifter leaves pointed feet too flat, which lengthens a flight, so there keypoints have more say."""
-    weights = np.full((len(times), len(BODY)), _LIFTED**-2)
+    """(T, J) weights of the lifted joints.
+
+    The lifter makes pointed feet too flat, which lengthens a flight, so they have less weight in the air.
+    """
+    weights = np.full((len(times), len(BODY)), _LIFTED_SIGMA_M**-2)
     if planted is not None:
-        aloft = np.clip(3 * moving_average(np.where(planted.any(axis=1), 0.0, 1.0), times, _ALOFT_S), 0, 1)
-        weights[:, _WHOLE_FEET] *= (_LIFTED / _LIFTED_FOOT) ** (2 * aloft[:, None])
+        airborne = np.clip(3 * moving_average(np.where(planted.any(axis=1), 0.0, 1.0), times, _AIRBORNE_RADIUS_S), 0, 1)
+        weights[:, _FOOT_JOINTS] *= (_LIFTED_SIGMA_M / _AIRBORNE_FOOT_SIGMA_M) ** (2 * airborne[:, None])
     return weights
+
+
+def _assumption_notes(
+    camera: Camera, ground: GroundPlane, height: float | None, scaled_by_calibration: bool, feet_visible: bool
+) -> list[str]:
+    notes = []
+    if height is None and scaled_by_calibration:
+        notes.append("Person 1's height was estimated from where their feet meet the calibration's ground plane.")
+    elif height is None:
+        notes.append(
+            f"Metres assume that person 1 is {DEFAULT_STATURE_M:.2f} m tall. Give their true height with --height."
+        )
+    if ground.estimated and not camera.assumed:
+        notes.append(
+            "The calibration has no ground plane where the person stands, so only its intrinsics and heading are used."
+        )
+    if ground.estimated and not feet_visible:
+        notes.append("No feet are visible, so the ground plane is a guess.")
+    return notes

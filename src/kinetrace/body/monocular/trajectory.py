@@ -1,10 +1,10 @@
-"""Where a body is in front of one camera, from its size and place in the picture and from its feet."""
+"""The path of the pelvis in front of one camera, from the body's size and place in the image and from foot contacts."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from kinetrace.body.ik import foot_contacts
+from kinetrace.body.ik.foot_contacts import CONTACT_POINTS, detect_foot_contacts, estimate_velocities
 from kinetrace.body.ik.smoothing import BandedLeastSquares, apply_stencils, difference_stencils
 from kinetrace.body.model.shape import SOLE_HEIGHT_M, centre_of_mass
 from kinetrace.body.monocular.ground_plane import GroundPlane, world_to_camera_rotation
@@ -12,22 +12,29 @@ from kinetrace.core.arrays import apply_in_chunks
 from kinetrace.core.geometry import unit_vector
 from kinetrace.core.time_series import interpolate
 
-# The error expected of each kind of evidence in one frame.
-_PLACE, _SIZE, _SLIP, _SINK = 0.007, 0.04, 0.35, 0.02  # metres across the view, share of the distance, m/s, metres
-_SURGE, _SURGE_IN_FLIGHT, _BOUNCE = 2.0, 0.7, 30.0  # m/s^2 of the centre of mass: along the floor, and up or down
-_DEPTH_GAIN = 1.2  # a lifter is unsure of depth, and so makes steps along the line of sight this much too short
-_WALKING = 0.4  # m/s
-_OFF_THE_FLOOR = 0.12  # metres, past which a foot stands on something else
+# The standard deviation of each term of the cost, in one frame.
+_LATERAL_SIGMA_M = 0.007  # of the pelvis, across the line of sight
+_DEPTH_SIGMA_FRACTION = 0.04  # of the pelvis along that line, as a fraction of its distance
+_FOOT_SLIP_SIGMA_M_S, _FOOT_HEIGHT_SIGMA_M = 0.35, 0.02
+# Of the centre of mass's acceleration: horizontally in contact, horizontally in flight, and vertically.
+_CONTACT_SIGMA_M_S2, _FLIGHT_SIGMA_M_S2, _VERTICAL_SIGMA_M_S2 = 2.0, 0.7, 30.0
+
+_DEPTH_GAIN = 1.2  # the lifter is unsure of depth, and makes steps along the line of sight too short by this factor
+_MIN_WALKING_SPEED_M_S = 0.4
+_MAX_GROUND_DISTANCE_M = 0.12  # a planted foot that is further from the ground plane stands on something else
+
+# One term of the cost: (N, M) stencils over consecutive frames, (N, 3, 3) information and (N, 3) targets.
+_CostTerm = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
 class CameraSpacePoses:
-    """One person as one camera saw them, in that camera's axes.
+    """One person's lifted poses and keypoint rays, in the axes of the camera.
 
     Attributes:
-        poses: (T, J, 3) metres about the pelvis, with a guess for every joint.
+        poses: (T, J, 3) metres about the pelvis, with an estimate for every joint.
         rays: (T, J, 3) unit vectors towards each joint's keypoint.
-        weights: (T, J) 0 to 1 in those keypoints.
+        weights: (T, J) of those keypoints, from 0 to 1.
         visible: (T, J) False for unseen joints.
     """
 
@@ -39,98 +46,110 @@ class CameraSpacePoses:
 
 
 class TrajectorySolver:
-    """Solves for the (T, 3) pelvis in camera axes."""
+    """Solves for the (T, 3) path of the pelvis in camera axes, by least squares over the whole track.
 
-    def __init__(self, sighted: CameraSpacePoses) -> None:
-        self.sighted = sighted
-        self.alone, sureness = solve_root_per_frame(sighted)
-        self.sight = unit_vector(self.alone)
-        along = self.sight[:, :, None] * self.sight[:, None]
-        distance = np.linalg.norm(self.alone, axis=1)[:, None, None]
-        self._seen = ((np.eye(3) - along) / _PLACE**2 + along / (_SIZE * distance) ** 2) * sureness[:, None, None]
+    Attributes:
+        view_direction: (T, 3) unit vectors from the camera to the pelvis.
+    """
 
-    def solve(self, floor: GroundPlane, planted: np.ndarray | None = None) -> np.ndarray:
-        """With (T, 4) planted points, those stay put, and lie on the floor if they are near it."""
-        times, poses = self.sighted.times, self.sighted.poses
-        terms = [(np.ones((len(times), 1)), self._seen, self.alone)]
-        vertical = np.outer(floor.up, floor.up)
+    def __init__(self, track: CameraSpacePoses) -> None:
+        self.track = track
+        self._per_frame_roots, confidence = solve_root_per_frame(track)
+        self.view_direction = unit_vector(self._per_frame_roots)
+        along = self.view_direction[:, :, None] * self.view_direction[:, None]
+        distance = np.linalg.norm(self._per_frame_roots, axis=1)[:, None, None]
+        information = (np.eye(3) - along) / _LATERAL_SIGMA_M**2 + along / (_DEPTH_SIGMA_FRACTION * distance) ** 2
+        information *= confidence[:, None, None]
+        self._per_frame_information = information
+
+    def solve(self, ground: GroundPlane, planted: np.ndarray | None = None) -> np.ndarray:
+        """The (T, 3) path. The (T, 4) `planted` points stay still, and on the ground if they are near it."""
+        times, poses = self.track.times, self.track.poses
+        terms = [(np.ones((len(times), 1)), self._per_frame_information, self._per_frame_roots)]
+        vertical = np.outer(ground.up, ground.up)
         if len(times) > 2:
-            flying = np.zeros(len(times) - 2, bool) if planted is None else ~planted[1:-1].any(axis=1)
-            surge = np.where(flying, _SURGE_IN_FLIGHT, _SURGE)[:, None, None]
-            bends = difference_stencils(times, 2)
-            steady = (np.eye(3) - vertical) / surge**2 + vertical / _BOUNCE**2
-            terms.append((bends, steady, -apply_stencils(bends, centre_of_mass(poses))))
-        roots = self._solve(terms)
+            airborne = np.zeros(len(times) - 2, bool) if planted is None else ~planted[1:-1].any(axis=1)
+            sigma = np.where(airborne, _FLIGHT_SIGMA_M_S2, _CONTACT_SIGMA_M_S2)[:, None, None]
+            acceleration = difference_stencils(times, 2)
+            information = (np.eye(3) - vertical) / sigma**2 + vertical / _VERTICAL_SIGMA_M_S2**2
+            terms.append((acceleration, information, -apply_stencils(acceleration, centre_of_mass(poses))))
+        roots = self._minimize(terms)
         if planted is not None:
-            roots = self._solve([*terms, *self._on_feet(roots, floor, planted)])
+            roots = self._minimize([*terms, *self._contact_terms(roots, ground, planted)])
         return roots
 
-    def footing(self, roots: np.ndarray, up: np.ndarray) -> foot_contacts.FootContacts:
-        """Which feet are down, if the pelvis takes this path."""
-        to_world = world_to_camera_rotation(up)
-        positions = (roots[:, None] + self.sighted.poses) @ to_world
-        return foot_contacts.detect_foot_contacts(
-            positions, self.sighted.times, self.sighted.visible, self.sight @ to_world
-        )
+    def solve_with_contacts(self, ground: GroundPlane) -> tuple[np.ndarray, np.ndarray]:
+        """The (T, 3) path and the (T, 4) planted points. Each depends on the other, so they are found in turn."""
+        roots, to_camera = self.solve(ground), world_to_camera_rotation(ground.up)
+        for _ in range(2):
+            planted = self._detect_contacts(roots, to_camera)
+            roots = self.solve(ground, planted)
+        return roots, planted
 
-    def stride_against_size(self, roots: np.ndarray, planted: np.ndarray) -> tuple[float, float]:
-        """How much further in depth the feet carried the body than this path goes, and the metres that show it."""
-        times = self.sighted.times
+    def stride_depth_ratio(self, roots: np.ndarray, planted: np.ndarray) -> tuple[float, float]:
+        """The depth covered by the strides over that covered by the path `roots`, and the latter in metres."""
+        times = self.track.times
         if len(times) < 2:
             return 1.0, 0.0
-        carried, held = self._carried(planted)
-        speed = foot_contacts.estimate_velocities(roots[:, None], times, 0.6)[1:, 0, 2]
-        steps = np.diff(times) * held * np.sign(speed) * (np.abs(speed) > _WALKING)
-        metres = float(speed @ steps)
-        return (float(carried[:, 2] @ steps) / metres if metres else 1.0), metres
+        velocity, in_contact = self._velocity_from_contacts(planted)
+        speed = estimate_velocities(roots[:, None], times, 0.6)[1:, 0, 2]
+        signed_periods = np.diff(times) * in_contact * np.sign(speed) * (np.abs(speed) > _MIN_WALKING_SPEED_M_S)
+        distance = float(speed @ signed_periods)
+        return (float(velocity[:, 2] @ signed_periods) / distance if distance else 1.0), distance
 
-    def _carried(self, planted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The (T - 1, 3) velocity at which planted feet carry the pelvis, and (T - 1,) whether any does."""
-        times, sight = self.sighted.times, self.sight[1:]
-        both = planted[1:] & planted[:-1] & (np.diff(times) < 0.25)[:, None]
-        relative = apply_stencils(difference_stencils(times, 1), self.sighted.poses[:, foot_contacts.CONTACT_POINTS])
-        carried = -(relative * both[..., None]).sum(axis=1) / np.maximum(both.sum(axis=1), 1)[:, None]
-        return carried + (_DEPTH_GAIN - 1) * sight * (carried * sight).sum(axis=1, keepdims=True), both.any(axis=1)
+    def _detect_contacts(self, roots: np.ndarray, to_camera: np.ndarray) -> np.ndarray:
+        track = self.track
+        positions = (roots[:, None] + track.poses) @ to_camera
+        return detect_foot_contacts(positions, track.times, track.visible, self.view_direction @ to_camera).planted
 
-    def _on_feet(self, roots: np.ndarray, floor: GroundPlane, planted: np.ndarray) -> list[tuple[np.ndarray, ...]]:
-        times, soles = self.sighted.times, self.sighted.poses[:, foot_contacts.CONTACT_POINTS]
-        terms: list[tuple[np.ndarray, ...]] = []
+    def _velocity_from_contacts(self, planted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The (T - 1, 3) velocity of the pelvis if planted points stay still, and (T - 1,) whether any is planted."""
+        times, direction = self.track.times, self.view_direction[1:]
+        held = planted[1:] & planted[:-1] & (np.diff(times) < 0.25)[:, None]
+        relative = apply_stencils(difference_stencils(times, 1), self.track.poses[:, CONTACT_POINTS])
+        velocity = -(relative * held[..., None]).sum(axis=1) / np.maximum(held.sum(axis=1), 1)[:, None]
+        in_depth = (velocity * direction).sum(axis=1, keepdims=True)
+        return velocity + (_DEPTH_GAIN - 1) * direction * in_depth, held.any(axis=1)
+
+    def _contact_terms(self, roots: np.ndarray, ground: GroundPlane, planted: np.ndarray) -> list[_CostTerm]:
+        times, contact_points = self.track.times, self.track.poses[:, CONTACT_POINTS]
+        terms: list[_CostTerm] = []
         if len(times) > 1:
-            carried, held = self._carried(planted)
-            terms.append((difference_stencils(times, 1), held[:, None, None] * np.eye(3) / _SLIP**2, carried))
-        if floor.camera_height is not None:
-            heights = (roots[:, None] + soles) @ floor.up + floor.camera_height - SOLE_HEIGHT_M
-            weights = planted * np.exp(-((heights / _OFF_THE_FLOOR) ** 2))
-            sunk = (weights * heights).sum(axis=1) / np.maximum(weights.sum(axis=1), 1e-9)
-            firmness = weights.max(axis=1)[:, None, None] * np.outer(floor.up, floor.up) / _SINK**2
-            terms.append((np.ones((len(times), 1)), firmness, roots - sunk[:, None] * floor.up))
+            velocity, in_contact = self._velocity_from_contacts(planted)
+            information = in_contact[:, None, None] * np.eye(3) / _FOOT_SLIP_SIGMA_M_S**2
+            terms.append((difference_stencils(times, 1), information, velocity))
+        if ground.camera_height is not None:
+            heights = (roots[:, None] + contact_points) @ ground.up + ground.camera_height - SOLE_HEIGHT_M
+            weights = planted * np.exp(-((heights / _MAX_GROUND_DISTANCE_M) ** 2))
+            mean_height = (weights * heights).sum(axis=1) / np.maximum(weights.sum(axis=1), 1e-9)
+            information = weights.max(axis=1)[:, None, None] * np.outer(ground.up, ground.up) / _FOOT_HEIGHT_SIGMA_M**2
+            terms.append((np.ones((len(times), 1)), information, roots - mean_height[:, None] * ground.up))
         return terms
 
-    def _solve(self, terms: list) -> np.ndarray:
-        """Each term is stencils, (N, 3, 3) information and (N, 3) targets."""
-        chain = BandedLeastSquares(len(self.alone), 3, 2)
+    def _minimize(self, terms: list[_CostTerm]) -> np.ndarray:
+        problem = BandedLeastSquares(len(self.track.times), size=3, bandwidth=2)
         for stencils, information, targets in terms:
-            chain.add(stencils, information, information @ targets[..., None])
-        return chain.solve()[..., 0]
+            problem.add(stencils, information, information @ targets[..., None])
+        return problem.solve()[..., 0]
 
 
-def solve_root_per_frame(sighted: CameraSpacePoses) -> tuple[np.ndarray, np.ndarray]:
-    """The (T, 3) pelvis that puts each frame's joints nearest their rays, and (T,) 0 to 1 for how much was seen."""
-    found = apply_in_chunks(_nearest_rays, sighted.rays, sighted.poses, sighted.weights)
-    roots, weight = found[:, :3], found[:, 3]
-    usable = ((sighted.weights > 0).sum(axis=1) >= 3) & (roots[:, 2] > 0.2)
+def solve_root_per_frame(track: CameraSpacePoses) -> tuple[np.ndarray, np.ndarray]:
+    """The (T, 3) pelvis that puts each frame's joints nearest to their rays, and a (T,) confidence from 0 to 1."""
+    solutions = apply_in_chunks(_fit_translation, track.rays, track.poses, track.weights)
+    roots, inlier_weight = solutions[:, :3], solutions[:, 3]
+    usable = ((track.weights > 0).sum(axis=1) >= 3) & (roots[:, 2] > 0.2)
     if not usable.any():
         return np.tile([0.0, 0, 3], (len(roots), 1)), np.ones(len(roots))
-    return interpolate(sighted.times, sighted.times[usable], roots[usable]), np.clip(usable * weight / 12, 1e-4, 1)
+    return interpolate(track.times, track.times[usable], roots[usable]), np.clip(usable * inlier_weight / 12, 1e-4, 1)
 
 
-def _nearest_rays(rays: np.ndarray, poses: np.ndarray, trust: np.ndarray) -> np.ndarray:
-    """(T, 4) the pelvis, and the weight of the joints that agree with it."""
-    across, weights = poses - rays * (poses * rays).sum(axis=-1, keepdims=True), trust
+def _fit_translation(rays: np.ndarray, poses: np.ndarray, keypoint_weights: np.ndarray) -> np.ndarray:
+    """(T, 4) the pelvis, by iteratively reweighted least squares, and the sum of the final weights."""
+    across, weights = poses - rays * (poses * rays).sum(axis=-1, keepdims=True), keypoint_weights
     for _ in range(3):
-        stiffness = weights.sum(axis=1)[:, None, None] * np.eye(3) - (rays * weights[..., None]).swapaxes(1, 2) @ rays
-        pull = (across * weights[..., None]).sum(axis=1)[..., None]
-        roots = -np.linalg.solve(stiffness + 1e-9 * np.eye(3), pull)[..., 0]
-        misses = across + roots[:, None] - rays * (rays @ roots[..., None])
-        weights = trust / (1 + (misses**2).sum(axis=-1) / 0.06**2)
+        hessian = weights.sum(axis=1)[:, None, None] * np.eye(3) - (rays * weights[..., None]).swapaxes(1, 2) @ rays
+        gradient = (across * weights[..., None]).sum(axis=1)[..., None]
+        roots = -np.linalg.solve(hessian + 1e-9 * np.eye(3), gradient)[..., 0]
+        residuals = across + roots[:, None] - rays * (rays @ roots[..., None])
+        weights = keypoint_weights / (1 + (residuals**2).sum(axis=-1) / 0.06**2)
     return np.column_stack([roots, weights.sum(axis=1)])

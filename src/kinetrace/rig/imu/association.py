@@ -1,7 +1,4 @@
-"""Who wears which sensors.
-
-Readings of another try at the same steps run now ahead of the pictures, and now behind.
-"""
+"""Associates sensors with the people who wear them, and rejects readings that belong to another recording."""
 
 from collections.abc import Sequence
 
@@ -18,121 +15,147 @@ from kinetrace.rig.imu.time_alignment import ImuAlignment, align_at_offset, alig
 from kinetrace.rig.imu.wearer import ImuWearer
 
 MIN_DURATION_S = 1.0
-_USABLE, _LEAST_SHARE = 0.25, 1 / 3  # a sensor's weight; and the share of those placed that must have it
-# The likeness that is asked for: at least; more for what is down-weighted; and more again, over the amount of
-# movement, for chance, which does best where it can choose a short overlap of the recordings' ends, or one of many
-# stretches of a long recording.
-_LEAST_LIKENESS, _IF_DOUBTED, _BY_CHANCE, _IF_PARTIAL, _PER_TRY = 0.3, 0.2, 0.05, 0.6, 0.1
-# The median of `Trust.strays` that is allowed; more, over the seconds of all sensors' large movements; and their least.
-_STRAY, _IF_BRIEF, _LARGE_MOVES_S = 0.33, 0.3, 3.0
-_HANDOVER_S = 0.5  # for which two IDs of one person may overlap
+_MAX_ID_OVERLAP_S = 0.5  # for which two IDs of one person may overlap
+_MIN_USABLE_WEIGHT, _MIN_USABLE_FRACTION = (
+    0.25,
+    1 / 3,
+)  # of a sensor; and of the assigned sensors, that have that weight
+
+# The similarity that is required, and how much more if all the sensors are down-weighted.
+_MIN_SIMILARITY, _DOWN_WEIGHTED_SIMILARITY = 0.3, 0.2
+# The excess similarity, times the amount of movement, must be more than chance gives. Chance does best when it can
+# choose a short overlap of the recordings' ends, or one of many windows of a long recording.
+_CHANCE_MARGIN, _PARTIAL_OVERLAP_MARGIN, _SEARCH_MARGIN = 0.05, 0.6, 0.1
+
+# Readings of another trial of the same routine are recognised in two ways. With several cameras, the median relative
+# error of large movements is above a limit, which is higher if there are few seconds of them.
+_MAX_RELATIVE_ERROR, _SHORT_EVIDENCE_MARGIN_S, _MIN_LARGE_MOVEMENT_S = 0.33, 0.3, 3.0
+# With one camera, the best clock offset varies from window to window, by this RMS and with this mean chi-squared.
+_TEMPO_WINDOW_SAMPLES = round(0.5 * SAMPLE_RATE_HZ)
+_MAX_OFFSET_RMS_S, _MAX_OFFSET_CHI_SQUARED = 0.03, 6.5
 
 
 def find_wearers(people: Sequence[BodyFit], sensors: Sequence[Sensor]) -> dict[int, ImuWearer]:
-    """By their place among the people; nobody if the sensors match nobody's movement.
+    """The people who wear sensors, by their index in `people`. It is empty if the sensors match nobody's movement.
 
-    The best match takes the sensors that fit them. What is left may be on someone else, and anyone who is never
-    in view together with a sensor's wearer may be the same person under another ID.
+    The best-matching person gets the sensors that fit them. The rest may be on someone else. Anyone who is never in
+    view together with a sensor's wearer may be that same person under another ID, and may get that sensor too.
     """
     wearers = {
-        n: ImuWearer(seen, SegmentOrientations.from_fit(seen))
-        for n, seen in enumerate(people)
-        if np.ptp(seen.motion.times) >= MIN_DURATION_S
+        index: ImuWearer(body_fit, SegmentOrientations.from_fit(body_fit))
+        for index, body_fit in enumerate(people)
+        if np.ptp(body_fit.motion.times) >= MIN_DURATION_S
     }
     for clock in dict.fromkeys(sensor.clock for sensor in sensors):
-        group = [sensor for sensor in sensors if sensor.clock == clock]
-        matches = {
-            n: one
-            for n, wearer in wearers.items()
-            if (one := align_sensors(wearer.camera_segments, group, wearer.occupied_segments))
-        }
-        first, claims = None, list[tuple[ImuWearer, set[str]]]()
-        for n in sorted(matches, key=lambda n: -matches[n].gain):
-            wearer, found = wearers[n], matches[n]
-            if first is not None:
-                busy = {name for other, names in claims if _together(wearer.body_fit, other.body_fit) for name in names}
-                if not (free := [sensor for sensor in first.sensors if sensor.name not in busy]):
-                    continue
-                if abs(found.offset - first.offset) > 1 or len(free) < len(group):
-                    found = align_at_offset(wearer.camera_segments, free, first.offset, wearer.occupied_segments)
-            if names := _put_on(wearer, found, searched=first is None):
-                first = first or found
-                for other, _ in claims:
-                    if _together(wearer.body_fit, other.body_fit):
-                        _take_off(other, names)
-                claims.append((wearer, names))
-    return {n: wearer for n, wearer in wearers.items() if wearer.calibrations}
+        _associate_group(list(wearers.values()), [sensor for sensor in sensors if sensor.clock == clock])
+    return {index: wearer for index, wearer in wearers.items() if wearer.calibrations}
 
 
-def _put_on(wearer: ImuWearer, found: ImuAlignment, searched: bool) -> set[str]:
-    """The names of the sensors that fit well. If there are none, the wearer is left as they were.
+def _associate_group(wearers: Sequence[ImuWearer], group: Sequence[Sensor]) -> None:
+    """Distributes sensors that share a clock among the wearers. The first accepted alignment fixes the clock offset."""
+    candidates = [
+        (wearer, alignment)
+        for wearer in wearers
+        if (alignment := align_sensors(wearer.camera_segments, group, wearer.occupied_segments))
+    ]
+    first, assigned = None, list[tuple[ImuWearer, set[str]]]()
+    for wearer, alignment in sorted(candidates, key=lambda candidate: -candidate[1].gain):
+        concurrent = [(other, names) for other, names in assigned if _overlap_in_time(wearer.body_fit, other.body_fit)]
+        if first is not None:
+            in_use = {name for _, names in concurrent for name in names}
+            if not (free := [sensor for sensor in first.sensors if sensor.name not in in_use]):
+                continue
+            if abs(alignment.offset - first.offset) > 1 or len(free) < len(group):
+                alignment = align_at_offset(wearer.camera_segments, free, first.offset, wearer.occupied_segments)
+        if names := _try_to_assign(wearer, alignment, searched=first is None):
+            first = first or alignment
+            for other, _ in concurrent:
+                _remove_sensors(other, names)
+            assigned.append((wearer, names))
 
-    Unless the offset was `searched` for, another wearer has borne it out.
+
+def _try_to_assign(wearer: ImuWearer, alignment: ImuAlignment, searched: bool) -> set[str]:
+    """Calibrates the sensors on the wearer, and returns the names of those that fit well.
+
+    If the sensors are rejected, the wearer is left unchanged.
+
+    Args:
+        searched: whether the clock offset was searched for, and not confirmed by another wearer.
     """
-    if (guess := assign_segments(found, wearer.occupied_segments)) is None:
+    if (initial := assign_segments(alignment, wearer.occupied_segments)) is None:
         return set()
-    calibration = calibrate_sensors(wearer.camera_segments, guess, wearer.body_fit.static_camera)
-    trusts = [assess_sensor(calibration, wearer.camera_segments, at) for at in range(len(calibration.sensors))]
-    usable = [at for at, trust in enumerate(trusts) if trust.weight >= _USABLE]
-    if len(usable) < _LEAST_SHARE * len(trusts):
+    camera_segments = wearer.camera_segments
+    calibration = calibrate_sensors(camera_segments, initial, wearer.body_fit.static_camera)
+    sensors = calibration.sensors
+    ratings = [assess_sensor(calibration, camera_segments, index) for index in range(len(sensors))]
+    usable = [index for index, rating in enumerate(ratings) if rating.weight >= _MIN_USABLE_WEIGHT]
+    if len(usable) < _MIN_USABLE_FRACTION * len(ratings):
         return set()
-    if not _beyond_chance(wearer.camera_segments, calibration.sensors, trusts, searched):
+    if not _is_better_than_chance(camera_segments, sensors, ratings, searched):
         return set()
-    # A lifter's error grows with a movement too, so one camera must go by the tempo.
-    if (
-        has_uneven_tempo(calibration, wearer.camera_segments)
-        if wearer.camera_segments.monocular
-        else _another_try(trusts)
-    ):
+    # The lifter's error also grows with the size of a movement, so one camera has to rely on the tempo.
+    if has_uneven_tempo(calibration, camera_segments) if camera_segments.monocular else _movements_differ(ratings):
         return set()
-    # With no name to say otherwise, a sensor that is never right is more likely somewhere else than loose.
-    kept = [at for at, trust in enumerate(trusts) if calibration.sensors[at].segment or trust.weight >= _USABLE / 2]
-    wearer.calibrations.append(calibration.select(kept))
-    wearer.ambiguous_offsets.extend([] if found.ambiguous_offset is None else [found.ambiguous_offset - found.offset])
-    return {calibration.sensors[at].name for at in usable if trusts[at].likeness >= _LEAST_LIKENESS / 2}
+    # An unnamed sensor that never agrees is more likely to be somewhere else than to be loose.
+    keep = [
+        index
+        for index, rating in enumerate(ratings)
+        if sensors[index].segment or rating.weight >= _MIN_USABLE_WEIGHT / 2
+    ]
+    wearer.calibrations.append(calibration.select(keep))
+    if alignment.ambiguous_offset is not None:
+        wearer.ambiguous_offsets.append(alignment.ambiguous_offset - alignment.offset)
+    return {sensors[index].name for index in usable if ratings[index].similarity >= _MIN_SIMILARITY / 2}
 
 
-def _beyond_chance(
-    limbs: SegmentOrientations, sensors: Sequence[Sensor], trusts: Sequence[SensorReliability], searched: bool
+def _is_better_than_chance(
+    camera_segments: SegmentOrientations,
+    sensors: Sequence[Sensor],
+    ratings: Sequence[SensorReliability],
+    searched: bool,
 ) -> bool:
-    usable = [trust for trust in trusts if trust.weight >= _USABLE]
-    shorter, longer = sorted([limbs.visible.sum(), SAMPLE_RATE_HZ * max(np.ptp(sensor.times) for sensor in sensors)])
-    overlap = min(max(trust.there.sum() for trust in trusts) / shorter, 1)
-    least = _LEAST_LIKENESS + _IF_DOUBTED * (1 - np.mean([trust.weight for trust in trusts]))
-    excess = sum(trust.moves * (trust.likeness - least) for trust in usable)
-    return bool(excess > _BY_CHANCE + _IF_PARTIAL * (1 - overlap) + searched * _PER_TRY * np.log(longer / shorter))
+    usable = [rating for rating in ratings if rating.weight >= _MIN_USABLE_WEIGHT]
+    sensor_samples = SAMPLE_RATE_HZ * max(np.ptp(sensor.times) for sensor in sensors)
+    shorter, longer = sorted([camera_segments.visible.sum(), sensor_samples])
+    overlap = min(max(rating.valid.sum() for rating in ratings) / shorter, 1)
+    required = _MIN_SIMILARITY + _DOWN_WEIGHTED_SIMILARITY * (1 - np.mean([rating.weight for rating in ratings]))
+    excess = sum(rating.movement * (rating.similarity - required) for rating in usable)
+    search_margin = searched * _SEARCH_MARGIN * np.log(longer / shorter)
+    return bool(excess > _CHANCE_MARGIN + _PARTIAL_OVERLAP_MARGIN * (1 - overlap) + search_margin)
 
 
-def _another_try(trusts: Sequence[SensorReliability]) -> bool:
-    """Whether they recorded the same steps at another time. That error grows with a movement, and noise does not."""
-    strays = np.concatenate([trust.strays for trust in trusts if trust.weight >= _USABLE])
-    seconds = len(strays) / SAMPLE_RATE_HZ
-    return seconds > _LARGE_MOVES_S and bool(np.median(strays) > _STRAY + _IF_BRIEF / seconds)
+def _movements_differ(ratings: Sequence[SensorReliability]) -> bool:
+    """Whether the readings are of another trial. That error grows with the size of a movement, and noise does not."""
+    errors = np.concatenate([rating.relative_errors for rating in ratings if rating.weight >= _MIN_USABLE_WEIGHT])
+    seconds = len(errors) / SAMPLE_RATE_HZ
+    if seconds <= _MIN_LARGE_MOVEMENT_S:
+        return False
+    return bool(np.median(errors) > _MAX_RELATIVE_ERROR + _SHORT_EVIDENCE_MARGIN_S / seconds)
 
 
-def _take_off(wearer: ImuWearer, names: set[str]) -> None:
-    last = wearer.calibrations[-1]
-    wearer.calibrations[-1] = last.select([at for at, sensor in enumerate(last.sensors) if sensor.name not in names])
-
-
-def _together(first: BodyFit, second: BodyFit) -> bool:
-    shared = len(np.intersect1d(first.motion.frames, second.motion.frames))
-    return shared * frame_period(first.motion.times) > _HANDOVER_S
-
-
-_MOMENT = round(0.5 * SAMPLE_RATE_HZ)  # rows
-_UNEVEN_S, _SURPRISE = 0.03, 6.5  # the moments' RMS offset, and their mean chi-squared
-
-
-def has_uneven_tempo(calibration: ImuGroupCalibration, limbs: SegmentOrientations) -> bool:
-    """Whether the sensors, all together, ask for another clock offset from one moment to the next."""
-    pulls, holds = np.zeros((2, len(limbs.times)))
+def has_uneven_tempo(calibration: ImuGroupCalibration, camera_segments: SegmentOrientations) -> bool:
+    """Whether the sensors together run now ahead of the video and now behind it, as those of another trial do."""
+    rhs, hessian = np.zeros((2, len(camera_segments.times)))  # of the clock offset, in each sample
     for sensor, segment in enumerate(calibration.segments):
-        (ours, there, misses), information = calibration.compare(limbs, sensor), limbs.information(segment)
-        spin = np.einsum("ti,tij->tj", angular_velocities(ours, there), limbs.rotations[:, segment])
-        belief = there / (1 + np.einsum("ti,tij,tj->t", misses, information, misses) / OUTLIER_SIGMAS**2)
-        pulls += belief * np.einsum("ti,tij,tj->t", spin, information, misses)
-        holds += belief * np.einsum("ti,tij,tj->t", spin, information, spin)
-    pulls, holds = (np.add.reduceat(rows, np.arange(0, len(rows), _MOMENT)) for rows in (pulls, holds))
-    surprises = pulls[holds > 0] ** 2 / holds[holds > 0]
-    return bool(surprises.sum() > max(_UNEVEN_S**2 * holds.sum(), _SURPRISE * len(surprises)))
+        rotations, valid, residuals = calibration.compare(camera_segments, sensor)
+        information = camera_segments.information(segment)
+        velocity = np.einsum("ti,tij->tj", angular_velocities(rotations, valid), camera_segments.rotations[:, segment])
+        weights = valid / (1 + np.einsum("ti,tij,tj->t", residuals, information, residuals) / OUTLIER_SIGMAS**2)
+        rhs += weights * np.einsum("ti,tij,tj->t", velocity, information, residuals)
+        hessian += weights * np.einsum("ti,tij,tj->t", velocity, information, velocity)
+    starts = np.arange(0, len(rhs), _TEMPO_WINDOW_SAMPLES)
+    rhs, hessian = np.add.reduceat(rhs, starts), np.add.reduceat(hessian, starts)
+    chi_squared = rhs[hessian > 0] ** 2 / hessian[hessian > 0]
+    limit = max(_MAX_OFFSET_RMS_S**2 * hessian.sum(), _MAX_OFFSET_CHI_SQUARED * len(chi_squared))
+    return bool(chi_squared.sum() > limit)
+
+
+def _remove_sensors(wearer: ImuWearer, names: set[str]) -> None:
+    latest = wearer.calibrations[-1]
+    keep = [index for index, sensor in enumerate(latest.sensors) if sensor.name not in names]
+    wearer.calibrations[-1] = latest.select(keep)
+
+
+def _overlap_in_time(first: BodyFit, second: BodyFit) -> bool:
+    shared_frames = len(np.intersect1d(first.motion.frames, second.motion.frames))
+    return shared_frames * frame_period(first.motion.times) > _MAX_ID_OVERLAP_S

@@ -1,57 +1,111 @@
-"""What a user should know of their sensors, in words."""
+"""Refits the people of a capture with their IMUs or with a heatmap method, and reports on the sensors."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
+from kinetrace.body.ik.camera_fit import BodyFit
 from kinetrace.body.model.swing_twist import FREE_TWIST_SEGMENTS
+from kinetrace.core.motion import Motion
+from kinetrace.core.options import Progress
 from kinetrace.core.sensors import ImuCalibration, Sensor
+from kinetrace.core.text import plural
 from kinetrace.core.time_series import frame_period
+from kinetrace.rig.imu.association import find_wearers
 from kinetrace.rig.imu.wearer import WornSensor
+from kinetrace.rig.maps.methods import HeatmapMethod, HeatmapSource
 
 
-def notes_on_wearer(id_: int, wearings: Sequence[WornSensor], rivals: Sequence[float]) -> list[str]:
-    """`rivals` are seconds from the offset that was taken to others that fit nearly as well."""
-    if not wearings:
+@dataclass(frozen=True, eq=False)
+class ImuFusionResult:
+    """By person ID: the new motion of everyone who was refitted, and the calibration of each wearer's sensors."""
+
+    motions: dict[int, Motion]
+    calibrations: dict[int, tuple[ImuCalibration, ...]]
+    notes: list[str]
+
+
+def fuse_sensors(
+    people: Mapping[int, BodyFit],
+    sensors: Sequence[Sensor],
+    method: HeatmapMethod,
+    heatmaps: Mapping[int, HeatmapSource],
+    progress: Progress,
+) -> ImuFusionResult | None:
+    """Finds who wears the sensors, and refits those people. Returns None if there are sensors and they match nobody.
+
+    Args:
+        people, heatmaps: by person ID. The heatmaps are computed only if `method` needs them.
+        method: `HeatmapMethod()` is the default fit, which uses no heatmaps. A pictorial model refits everyone.
+    """
+    progress("Matching sensors", 0, None)
+    ids = list(people)
+    wearers = {ids[index]: wearer for index, wearer in find_wearers(list(people.values()), sensors).items()}
+    if sensors and not wearers:
+        return None
+    result = ImuFusionResult({}, {}, [])
+    for id_, body_fit in people.items():
+        orientations = []
+        if id_ in wearers:
+            progress("Fitting to sensors", len(result.motions), len(wearers))
+            imu_fit, worn_sensors = wearers[id_].fit()
+            orientations = [worn.orientation for worn in worn_sensors]
+            result.calibrations[id_] = tuple(worn.calibration for worn in worn_sensors)
+            result.notes.extend(_wearer_notes(id_, worn_sensors, wearers[id_].ambiguous_offsets))
+        if id_ in wearers and method == HeatmapMethod():
+            result.motions[id_] = body_fit.to_output(imu_fit.finish(orientations))
+        elif id_ in wearers or method.pictorial:
+            applicable = method if orientations else replace(method, orn=None)
+            result.motions[id_] = body_fit.to_output(applicable.fit(body_fit, orientations, heatmaps[id_], progress))
+
+    used = {calibration.name for calibrations in result.calibrations.values() for calibration in calibrations}
+    if unused := ", ".join(sensor.name for sensor in sensors if sensor.name not in used):
+        result.notes.append(f"These sensors do not match the movement of any limb in view, and are not used: {unused}.")
+    return result
+
+
+def _wearer_notes(id_: int, worn_sensors: Sequence[WornSensor], ambiguous_offsets: Sequence[float]) -> list[str]:
+    if not worn_sensors:
         return []
-    offsets = ", ".join(dict.fromkeys(f"{one.calibration.clock_offset:+.3f}" for one in wearings))
-    notes = [f"Person {id_} wears {len(wearings)} sensor(s), whose clock is offset by {offsets} s."]
+    offsets = ", ".join(dict.fromkeys(f"{worn.calibration.clock_offset:+.3f}" for worn in worn_sensors))
+    notes = [f"Person {id_} wears {plural(len(worn_sensors), 'sensor')}, with a clock offset of {offsets} s."]
     notes += [
-        f"An offset {rival:+.2f} s from that fits the sensors nearly as well, as when a stride repeats. "
-        "A start from standing would settle it."
-        for rival in rivals
+        f"An offset that differs by {difference:+.2f} s fits the sensors nearly as well, as happens with a repeated "
+        "stride. Starting the recording from standing still would resolve this."
+        for difference in ambiguous_offsets
     ]
-    if rates := dict.fromkeys(
-        f"{1 / frame_period(one.sensor.times):.0f}" for one in wearings if not one.sensor.rate_known
-    ):
-        notes.append(f"The sensors' files state no rate; {', '.join(rates)} Hz fits the movement.")
-    if found := [
-        f"{one.calibration.name} on the {_words(one.calibration.segment)}" for one in wearings if not one.sensor.segment
-    ]:
-        notes.append(f"Placed by their movement: {'; '.join(found)}. Name them for their limbs to be sure.")
-    for one in wearings:
-        name, segment = one.calibration.name, _words(one.calibration.segment)
-        if one.sensor.segment and not one.calibration.named:
-            notes.append(f"The sensor {name} moves as the {segment} does, whatever its name says, and is used there.")
-        if one.calibration.error_deg is None:
-            notes.append(
-                f"The sensor {name} is not used: no camera sees the {segment} well enough to show how it sits."
-            )
-        elif one.calibration.doubted:
-            notes.append(
-                f"The sensor {name}, on the {segment}, disagrees with the cameras from {one.calibration.doubted[0]:.1f} to "
-                f"{one.calibration.doubted[1]:.1f} s, and is down-weighted there. It may have slipped."
-            )
-    if any(one.orientation.joint in FREE_TWIST_SEGMENTS and one.orientation.twist_weights.any() for one in wearings):
+    rates = (f"{1 / frame_period(worn.sensor.times):.0f}" for worn in worn_sensors if not worn.sensor.rate_known)
+    if estimated_rates := ", ".join(dict.fromkeys(rates)):
+        notes.append(f"The sensors' files state no sample rate. It was estimated as {estimated_rates} Hz.")
+    unnamed = [worn.calibration for worn in worn_sensors if not worn.sensor.segment]
+    if placements := "; ".join(f"{sensor.name} on the {sensor.segment.replace('_', ' ')}" for sensor in unnamed):
         notes.append(
-            "Pronation and neck rotation count from their usual value in this take: no camera shows their zero."
+            f"These sensors were assigned by their movement: {placements}. Name them after their limbs to be sure."
+        )
+    for worn in worn_sensors:
+        notes += _sensor_notes(worn)
+    if any(
+        worn.orientation.joint in FREE_TWIST_SEGMENTS and worn.orientation.twist_weights.any() for worn in worn_sensors
+    ):
+        notes.append(
+            "Pronation and neck rotation are relative to their usual value in this recording, because cameras cannot "
+            "show where their zero is."
         )
     return notes
 
 
-def notes_on_unused(sensors: Sequence[Sensor], worn: Sequence[ImuCalibration]) -> list[str]:
-    used = {one.name for one in worn}
-    unused = ", ".join(sensor.name for sensor in sensors if sensor.name not in used)
-    return [f"These sensors move as no limb in view does, and are not used: {unused}."] if unused else []
-
-
-def _words(segment: str) -> str:
-    return segment.replace("_", " ")
+def _sensor_notes(worn: WornSensor) -> list[str]:
+    calibration, notes = worn.calibration, []
+    name, segment = calibration.name, calibration.segment.replace("_", " ")
+    if worn.sensor.segment and not calibration.named:
+        notes.append(f"The sensor {name} moves with the {segment}, despite its name, and is used there.")
+    if calibration.error_deg is None:
+        notes.append(
+            f"The sensor {name} is not used, because no camera sees the {segment} well enough to calibrate it."
+        )
+    elif calibration.doubted:
+        start, end = calibration.doubted
+        notes.append(
+            f"The sensor {name}, on the {segment}, disagrees with the cameras from {start:.1f} to {end:.1f} s, and is "
+            "down-weighted there. It may have slipped."
+        )
+    return notes

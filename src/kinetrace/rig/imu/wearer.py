@@ -1,4 +1,4 @@
-"""One person's sensors, as observations for their fit and as findings for their capture."""
+"""Turns one person's calibrated sensors into observations for the body fit, and into records for the capture."""
 
 from dataclasses import dataclass, field, replace
 
@@ -16,15 +16,15 @@ from kinetrace.rig.imu.reliability import SensorReliability, assess_sensor
 from kinetrace.rig.imu.segments import SAMPLE_RATE_HZ, SEGMENT_NAMES, SegmentOrientations
 from kinetrace.rig.imu.slips import correct_slips
 
-_LIMB_M = 0.3  # smoothing is made for metres
-_TWIST = 1.5  # times a swing's error, at least: flesh turns round a bone more easily than it bends
-_ALONE = 0.3  # of its weight, for a sensor whose heading and clock no other bears out
-_DOUBTED, _BRIEFEST_S = 0.5, 1.5  # a sensor is named if its weight is under this for so long
+_LIMB_LENGTH_M = 0.3  # axes are scaled to this length, because the smoothing is tuned for metres
+_TWIST_SIGMA_FACTOR = 1.5  # soft tissue twists about a bone more easily than it bends
+_SINGLE_SENSOR_WEIGHT = 0.3  # for a sensor whose heading and clock no other sensor confirms
+_LOW_WEIGHT, _MIN_LOW_WEIGHT_S = 0.5, 1.5  # a sensor is reported if its weight is under the first for this long
 
 
 @dataclass(frozen=True, eq=False)
 class WornSensor:
-    """One sensor on one person."""
+    """One sensor on one person: its readings, the calibration that the capture stores, and the fit's observation."""
 
     sensor: Sensor
     calibration: ImuCalibration
@@ -33,7 +33,12 @@ class WornSensor:
 
 @dataclass(frozen=True, eq=False)
 class ImuWearer:
-    """A person, a calibration for each of their sensors' clocks, and seconds to offsets that fit nearly as well."""
+    """A person, with the sensors that have been assigned to them.
+
+    Attributes:
+        calibrations: one for each group of sensors that shares a clock.
+        ambiguous_offsets: seconds from a chosen clock offset to another that fits nearly as well.
+    """
 
     body_fit: BodyFit
     camera_segments: SegmentOrientations
@@ -45,61 +50,75 @@ class ImuWearer:
         return {SEGMENT_NAMES[segment] for calibration in self.calibrations for segment in calibration.segments}
 
     def fit(self) -> tuple[ImuFit, list[WornSensor]]:
-        """A first fit shows which keypoints were wrong, and the sensors are calibrated again on the rest."""
-        fit = ImuFit(
-            self.body_fit, [one.orientation for one in self._wearings(self.camera_segments, self.calibrations)]
-        )
-        limbs = SegmentOrientations.from_fit(self.body_fit, fit.pose)
-        return fit, self._wearings(
-            limbs, [correct_slips(limbs, one, self.body_fit.static_camera) for one in self.calibrations]
-        )
+        """Runs the first pass of the fit, which exposes wrong keypoints, and calibrates again without those."""
+        initial = self._worn_sensors(self.camera_segments, self.calibrations)
+        imu_fit = ImuFit(self.body_fit, [worn.orientation for worn in initial])
+        refined, static_camera = SegmentOrientations.from_fit(self.body_fit, imu_fit.pose), self.body_fit.static_camera
+        calibrations = [correct_slips(refined, calibration, static_camera) for calibration in self.calibrations]
+        return imu_fit, self._worn_sensors(refined, calibrations)
 
-    def _wearings(self, limbs: SegmentOrientations, calibrations: list[ImuGroupCalibration]) -> list[WornSensor]:
-        trusts = [(one, at, assess_sensor(one, limbs, at)) for one in calibrations for at in range(len(one.sensors))]
-        found = [_wearing(*own, limbs, self.body_fit.motion.times) for own in trusts if own[2].there.any()]
-        if len(found) == 1:
-            lone = found[0].orientation
-            return [
-                replace(
-                    found[0],
-                    orientation=replace(
-                        lone, swing_weights=_ALONE * lone.swing_weights, twist_weights=_ALONE * lone.twist_weights
-                    ),
-                )
-            ]
-        return sorted(found, key=lambda one: SEGMENT_NAMES.index(one.calibration.segment))
+    def _worn_sensors(
+        self, camera_segments: SegmentOrientations, calibrations: list[ImuGroupCalibration]
+    ) -> list[WornSensor]:
+        worn_sensors, times = [], self.body_fit.motion.times
+        for calibration in calibrations:
+            for index, sensor in enumerate(calibration.sensors):
+                reliability = assess_sensor(calibration, camera_segments, index)
+                if reliability.valid.any():
+                    record = _summarize(calibration, index, reliability, camera_segments.times, times)
+                    orientation = _observation(calibration, index, reliability, camera_segments.times, times)
+                    worn_sensors.append(WornSensor(sensor, record, orientation))
+        if len(worn_sensors) == 1:
+            only = worn_sensors[0].orientation
+            swing, twist = _SINGLE_SENSOR_WEIGHT * only.swing_weights, _SINGLE_SENSOR_WEIGHT * only.twist_weights
+            return [replace(worn_sensors[0], orientation=replace(only, swing_weights=swing, twist_weights=twist))]
+        return sorted(worn_sensors, key=lambda worn: SEGMENT_NAMES.index(worn.calibration.segment))
 
 
-def _wearing(
-    calibration: ImuGroupCalibration, at: int, trust: SensorReliability, limbs: SegmentOrientations, times: np.ndarray
-) -> WornSensor:
-    sensor, segment = calibration.sensors[at], SEGMENT_NAMES[calibration.segments[at]]
-    rotations, there = calibration.segment_rotations(at, times)
-    if there.any():
-        axes = smooth_positions(_LIMB_M * rotations[there].swapaxes(1, 2)[:, 1:], times[there])
-        rotations[there] = frame_from_axes(axes[:, 0], axes[:, 1])
-    swing, twist = (np.interp(times, limbs.times, errors**-2) * there for errors in (trust.swing, _TWIST * trust.twist))
-    joint = SEGMENTS[segment]
-    orientation = Orientation(joint, rotations, swing, twist * (trust.twist_known or joint in FREE_TWIST_SEGMENTS))
-
-    during = limbs.times[trust.there]
-    headings, (first, last) = (
-        np.interp(during, calibration.knots, calibration.headings[at]),
-        calibration.offsets(times[[0, -1]]),
+def _observation(
+    calibration: ImuGroupCalibration,
+    index: int,
+    reliability: SensorReliability,
+    sample_times: np.ndarray,
+    frame_times: np.ndarray,
+) -> Orientation:
+    """The sensor's smoothed orientations at `frame_times`, with weights from its reliability at `sample_times`."""
+    rotations, valid = calibration.segment_rotations(index, frame_times)
+    if valid.any():
+        axes = smooth_positions(_LIMB_LENGTH_M * rotations[valid].swapaxes(1, 2)[:, 1:], frame_times[valid])
+        rotations[valid] = frame_from_axes(axes[:, 0], axes[:, 1])
+    swing, twist = (
+        np.interp(frame_times, sample_times, sigmas**-2) * valid
+        for sigmas in (reliability.swing_sigmas, _TWIST_SIGMA_FACTOR * reliability.twist_sigmas)
     )
-    low = during[trust.weights[trust.there] < _DOUBTED].tolist()
-    low = low if len(low) > min(_BRIEFEST_S * SAMPLE_RATE_HZ, len(during) / 2) else []
-    worn = ImuCalibration(
-        sensor.name,
-        segment,
-        sensor.segment == segment,
-        float(first),
-        float(last - first),
-        float(np.degrees(np.angle(np.exp(1j * headings.mean())))),
-        float(np.degrees(np.ptp(headings))),
-        tuple(quaternion_from_rotation(calibration.mountings[at]).tolist()),
-        float(np.degrees(trust.error)) if np.isfinite(trust.error) else None,
-        trust.weight,
-        (*low[:1], *low[-1:]),
+    joint = SEGMENTS[SEGMENT_NAMES[calibration.segments[index]]]
+    return Orientation(joint, rotations, swing, twist * (reliability.twist_known or joint in FREE_TWIST_SEGMENTS))
+
+
+def _summarize(
+    calibration: ImuGroupCalibration,
+    index: int,
+    reliability: SensorReliability,
+    sample_times: np.ndarray,
+    frame_times: np.ndarray,
+) -> ImuCalibration:
+    sensor, segment = calibration.sensors[index], SEGMENT_NAMES[calibration.segments[index]]
+    valid_times = sample_times[reliability.valid]
+    headings = np.interp(valid_times, calibration.knots, calibration.headings[index])
+    first_offset, last_offset = calibration.offsets(frame_times[[0, -1]])
+    low_times = valid_times[reliability.weights[reliability.valid] < _LOW_WEIGHT].tolist()
+    if len(low_times) <= min(_MIN_LOW_WEIGHT_S * SAMPLE_RATE_HZ, len(valid_times) / 2):
+        low_times = []
+    return ImuCalibration(
+        name=sensor.name,
+        segment=segment,
+        named=sensor.segment == segment,
+        clock_offset=float(first_offset),
+        clock_drift=float(last_offset - first_offset),
+        heading_deg=float(np.degrees(np.angle(np.exp(1j * headings.mean())))),
+        heading_drift_deg=float(np.degrees(np.ptp(headings))),
+        mounting=tuple(quaternion_from_rotation(calibration.mountings[index]).tolist()),
+        error_deg=float(np.degrees(reliability.error)) if np.isfinite(reliability.error) else None,
+        weight=reliability.weight,
+        doubted=(*low_times[:1], *low_times[-1:]),
     )
-    return WornSensor(sensor, worn, orientation)

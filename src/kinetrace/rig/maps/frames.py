@@ -1,4 +1,4 @@
-"""What the heatmap methods need of a person at each instant, all of it from the cameras and the sensors."""
+"""Builds the input of the heatmap methods for each frame, from the cameras and the sensors alone."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,15 +15,15 @@ from kinetrace.core.skeleton import BODY, LIMB_JOINTS, other_side
 from kinetrace.rig.maps.stack import JOINTS, MAP_SIZE, Stack, drawn, square_about
 
 BODY_INDICES = BODY.indices(JOINTS.joints)
-_MIDLINE = ~np.isin(JOINTS.joints, LIMB_JOINTS)
-_ENDS = {start: end for start, end in JOINTS.bones if start in [SEGMENTS[limb] for limb in LIMBS]}
-_CROP = 1.4  # statures about the pelvis
-_WORST = np.radians(12.0)  # these methods have no weights, so a sensor with more error than this is left out
+_IS_MIDLINE = ~np.isin(JOINTS.joints, LIMB_JOINTS)
+_LIMB_ENDS = {start: end for start, end in JOINTS.bones if start in [SEGMENTS[limb] for limb in LIMBS]}
+_CROP_STATURES = 1.4  # the side of a rendered map, which is centred on the pelvis
+_MAX_SENSOR_SIGMA_RAD = np.radians(12.0)  # these methods have no weights, so a worse sensor is left out
 
 
 @dataclass(frozen=True, eq=False)
 class HeatmapFrame:
-    """`pose` is the (J, 3) joints by the cameras' own fit; `lengths` and `limbs` are as `Pictorial` takes them."""
+    """`pose` is the (J, 3) joints of the camera-only fit. `lengths` and `limbs` are as `Pictorial` takes them."""
 
     stack: Stack
     pose: np.ndarray
@@ -32,68 +32,65 @@ class HeatmapFrame:
 
 
 class HeatmapFrameBuilder:
-    """Attributes:
-    views: which of `seen.views` ever showed the person, and so are in each stack.
+    """Builds a `HeatmapFrame` for any row of one person's fit.
+
+    Attributes:
+        views: the indices of the views that show the person at some time. Each stack has these views.
     """
 
-    def __init__(self, seen: BodyFit, turned: Sequence[Orientation]) -> None:
-        self._seen, self._turned = seen, [one for one in turned if one.joint in _ENDS]
-        self.views = [n for n, view in enumerate(seen.views) if view.weights.any()]
-        self._lengths = np.linalg.norm(seen.skeleton[0][BODY_INDICES], axis=1)
+    def __init__(self, body_fit: BodyFit, orientations: Sequence[Orientation]) -> None:
+        self._body_fit, self._orientations = body_fit, [imu for imu in orientations if imu.joint in _LIMB_ENDS]
+        self.views = [index for index, view in enumerate(body_fit.views) if view.weights.any()]
+        self._lengths = np.linalg.norm(body_fit.offsets[BODY_INDICES], axis=1)
 
     @property
     def cameras(self) -> list[Camera]:
-        return [self._seen.views[n].camera for n in self.views]
+        return [self._body_fit.views[index].camera for index in self.views]
 
     @property
     def max_depth(self) -> float:
-        """Metres from a camera that no joint goes beyond."""
-        return (
-            max(
-                float(np.linalg.norm(self._seen.all_positions[:, 0] - one.centre, axis=1).max()) for one in self.cameras
-            )
-            + 1.2
-        )
+        """An upper bound in metres on the distance from any camera to any joint."""
+        pelvis = self._body_fit.all_positions[:, 0]
+        return max(float(np.linalg.norm(pelvis - camera.centre, axis=1).max()) for camera in self.cameras) + 1.2
 
-    def build(self, row: int, real: Sequence[JointHeatmaps | None] | None = None) -> HeatmapFrame:
-        """With the 2D model's own maps for each of `views` that has them. The rest are drawn from keypoints."""
-        real = real or [None] * len(self.views)
-        height, width = next((own.values.shape[1:] for own in real if own), (MAP_SIZE, MAP_SIZE))
-        maps = [self._maps(view, row, own, (height, width)) for view, own in zip(self.views, real, strict=True)]
-        offsets = self._seen.skeleton[0]
+    def build(self, row: int, model_maps: Sequence[JointHeatmaps | None] | None = None) -> HeatmapFrame:
+        """`model_maps` has the 2D model's heatmaps for each of `views`. Missing ones are rendered from keypoints."""
+        model_maps = model_maps or [None] * len(self.views)
+        height, width = next((maps.values.shape[1:] for maps in model_maps if maps), (MAP_SIZE, MAP_SIZE))
+        per_view = [
+            self._view_maps(view, row, maps, (height, width)) for view, maps in zip(self.views, model_maps, strict=True)
+        ]
         limbs = {
-            _ENDS[one.joint]: one.rotations[row] @ offsets[BODY.index(_ENDS[one.joint])]
-            for one in self._turned
-            if one.swing_weights[row] > _WORST**-2
+            _LIMB_ENDS[imu.joint]: imu.rotations[row] @ self._body_fit.offsets[BODY.index(_LIMB_ENDS[imu.joint])]
+            for imu in self._orientations
+            if imu.swing_weights[row] > _MAX_SENSOR_SIGMA_RAD**-2
         }
-        values, to_pixels = map(np.stack, zip(*maps, strict=True))
-        return HeatmapFrame(
-            Stack(self.cameras, values, to_pixels), self._seen.all_positions[row, BODY_INDICES], self._lengths, limbs
-        )
+        values, to_pixels = map(np.stack, zip(*per_view, strict=True))
+        pose = self._body_fit.all_positions[row, BODY_INDICES]
+        return HeatmapFrame(Stack(self.cameras, values, to_pixels), pose, self._lengths, limbs)
 
-    def _maps(
-        self, n: int, row: int, real: JointHeatmaps | None, shape: tuple[int, int]
+    def _view_maps(
+        self, index: int, row: int, model_maps: JointHeatmaps | None, shape: tuple[int, int]
     ) -> tuple[np.ndarray, np.ndarray]:
-        """No 2D model marks the midline, so its maps are drawn where the views together put it."""
-        view, joints = self._seen.views[n], self._seen.all_positions[row, BODY_INDICES]
+        """One view's (J, H, W) maps and its (2, 3) `to_pixels`.
+
+        No 2D model marks the midline joints, so their maps are rendered at the projection of the fit.
+        """
+        view, joints = self._body_fit.views[index], self._body_fit.all_positions[row, BODY_INDICES]
         camera, projected = view.camera, view.camera.project(joints)
         pixels = camera.project(camera.centre + camera.rays(view.pixels[row, BODY_INDICES]) @ camera.rotation)
-        pixels = np.where(_MIDLINE[:, None], projected, pixels)
-        confidence = np.where(_MIDLINE, 1, np.sqrt(view.weights[row, BODY_INDICES]))
-        if real is None:
-            side = (
-                _CROP
-                * estimate_stature(self._seen.skeleton[0])
-                * camera.matrix[0, 0]
-                / np.linalg.norm(joints[0] - camera.centre)
-            )
-            to_pixels = square_about(np.nan_to_num(projected[0]), side, shape)
+        pixels = np.where(_IS_MIDLINE[:, None], projected, pixels)
+        confidence = np.where(_IS_MIDLINE, 1, np.sqrt(view.weights[row, BODY_INDICES]))
+        if model_maps is None:
+            side_m = _CROP_STATURES * estimate_stature(self._body_fit.offsets)
+            side_px = side_m * camera.matrix[0, 0] / np.linalg.norm(joints[0] - camera.centre)
+            to_pixels = square_about(np.nan_to_num(projected[0]), side_px, shape)
             return drawn(pixels, confidence, to_pixels, shape), to_pixels
-        values = drawn(pixels, confidence, real.to_pixels, shape)
-        for joint in (joint for joint in LIMB_JOINTS if {joint, other_side(joint)} <= set(real.skeleton.joints)):
-            if joint.startswith("left"):
-                pair = JOINTS.indices((joint, other_side(joint)))
-                own = real.values[real.skeleton.indices((joint, other_side(joint)))]
-                # The keypoints' sides have been put right, and the model's may not be.
-                values[pair] = own[::-1] if (values[pair] * own[::-1]).sum() > 2 * (values[pair] * own).sum() else own
-        return values, real.to_pixels
+        values = drawn(pixels, confidence, model_maps.to_pixels, shape)
+        for names in ((joint, other_side(joint)) for joint in LIMB_JOINTS if joint.startswith("left")):
+            if set(names) <= set(model_maps.skeleton.joints):
+                pair, predicted = JOINTS.indices(names), model_maps.values[model_maps.skeleton.indices(names)]
+                # Left/right swaps have been corrected in the keypoints, but not in the model's heatmaps.
+                swapped = (values[pair] * predicted[::-1]).sum() > 2 * (values[pair] * predicted).sum()
+                values[pair] = predicted[::-1] if swapped else predicted
+        return values, model_maps.to_pixels

@@ -1,4 +1,4 @@
-"""The heatmap methods by name, and a whole take through one of them."""
+"""The heatmap methods by name, and the refit of a whole recording with one of them."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -8,9 +8,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from kinetrace.body.ik import foot_contacts
 from kinetrace.body.ik.camera_fit import BodyFit
 from kinetrace.body.ik.fit import fit_body
+from kinetrace.body.ik.foot_contacts import detect_foot_contacts
 from kinetrace.body.ik.imu_fit import ImuFit, add_sensed_joints
 from kinetrace.body.ik.observations import Observation, Orientation, Points2D, Points3D
 from kinetrace.core.keypoints import JointHeatmaps
@@ -24,20 +24,24 @@ from kinetrace.rig.maps.stack import JOINTS
 
 ORNS = {"orn": Orn(first=1), "orn+": Orn(), "same-orn": Orn(first=1, same_view=True), "same-orn+": Orn(same_view=True)}
 PICTORIALS = {"psm": Pictorial(0, 0.15, oriented=False), "orpsm": Pictorial(0, 0.15), "orpsm+": Pictorial()}
-_FOUND, _FOLLOWS = 0.03, 0.1  # metres of error in a joint that a pictorial model found, and in one beyond those
-_BLOCK = 8  # frames a core, which are all that is held of the maps
+# Of a joint that a pictorial model found, and of a joint that the model does not have.
+_FOUND_SIGMA_M, _UNMODELLED_SIGMA_M = 0.03, 0.1
+_FRAMES_PER_CORE = 8  # only this many frames' heatmaps are in memory at once
 
-# Gives, for these of a person's views, the 2D model's maps at each of their rows.
+# Takes the indices of a person's views, and yields the 2D model's heatmaps in those views for each row of their fit.
 HeatmapSource = Callable[[list[int]], Iterable[Sequence[JointHeatmaps | None]]]
-A = TypeVar("A")
-B = TypeVar("B")
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
 class HeatmapMethod:
-    """Either step may be left out. With no pictorial model, the fused maps' peaks go to the fit with sensors.
+    """ORN followed by a pictorial model. Either step may be left out.
 
-    With `second_search`, the pictorial model also starts from the cameras' own fit; the published one does not.
+    With no pictorial model, the peaks of the fused maps replace the keypoints in the default fit with IMUs.
+
+    Attributes:
+        second_search: also starts the pictorial model from the camera-only fit, which the published method does not.
     """
 
     orn: Orn | None = None
@@ -53,61 +57,65 @@ class HeatmapMethod:
     def needs_sensors(self) -> bool:
         return self.orn is not None or (self.pictorial is not None and self.pictorial.oriented)
 
-    def __call__(self, instant: HeatmapFrame) -> np.ndarray:
-        """The pictorial model's (J, 3) joints; with none, the (C, J, 3) pixels and height of each peak."""
-        stack = self.orn(instant.stack, instant.limbs) if self.orn else instant.stack
+    def __call__(self, frame: HeatmapFrame) -> np.ndarray:
+        """The pictorial model's (J, 3) joints. With no such model, the (C, J, 3) x, y and height of each peak."""
+        stack = self.orn(frame.stack, frame.limbs) if self.orn else frame.stack
         if self.pictorial:
-            rival = instant.pose if self.second_search else None
-            return self.pictorial(stack, instant.pose[0], instant.lengths, instant.limbs, rival)
+            second_start = frame.pose if self.second_search else None
+            return self.pictorial(stack, frame.pose[0], frame.lengths, frame.limbs, second_start)
         return np.dstack(stack.peaks())
 
     def fit(
         self,
-        seen: BodyFit,
-        turned: Sequence[Orientation],
-        real: HeatmapSource | None = None,
+        body_fit: BodyFit,
+        orientations: Sequence[Orientation],
+        heatmaps: HeatmapSource | None = None,
         progress: Progress = no_progress,
     ) -> Motion:
-        """Has a row for each of `seen.motion`'s."""
-        instants, count, found = HeatmapFrameBuilder(seen, turned), len(seen.motion.times), []
-        method = replace(self, orn=self.orn and self.orn.with_max_depth(instants.max_depth))
-        maps = real(instants.views) if real else [None] * count
-        for result in parallel_map(lambda pair: method(instants.build(*pair)), enumerate(maps)):
-            found.append(result)
-            progress("Fusing heatmaps", len(found), count)
+        """Refits one person. The result has the rows of `body_fit.motion`."""
+        builder, count, results = HeatmapFrameBuilder(body_fit, orientations), len(body_fit.motion.times), []
+        method = replace(self, orn=self.orn and self.orn.with_max_depth(builder.max_depth))
+        maps = heatmaps(builder.views) if heatmaps else [None] * count
+        for result in parallel_map(lambda row_and_maps: method(builder.build(*row_and_maps)), enumerate(maps)):
+            results.append(result)
+            progress("Fusing heatmaps", len(results), count)
         if self.pictorial:
-            return _on_joints(seen, np.array(found), turned, self.needs_sensors)
-        return ImuFit(_with_peaks(seen, instants.views, np.array(found)), turned).finish(turned)
+            return _fit_to_joints(body_fit, np.array(results), orientations, self.needs_sensors)
+        return ImuFit(_replace_keypoints(body_fit, builder.views, np.array(results)), orientations).finish(orientations)
 
 
-def parallel_map(work: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
-    """In order, and without reading far ahead."""
+def parallel_map(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
+    """JointHeatmaps on all cores, in order, without consuming `items` far ahead."""
     pending = iter(items)
     with ThreadPoolExecutor(usable_cores()) as pool:
-        while block := list(islice(pending, _BLOCK * usable_cores())):
-            yield from pool.map(work, block)
+        while block := list(islice(pending, _FRAMES_PER_CORE * usable_cores())):
+            yield from pool.map(function, block)
 
 
-def _with_peaks(seen: BodyFit, views: list[int], peaks: np.ndarray) -> BodyFit:
-    """With (T, C, J, 3) peaks in place of the limbs' keypoints."""
-    changed, ours, theirs = list(seen.views), BODY.indices(LIMB_JOINTS), JOINTS.indices(LIMB_JOINTS)
-    for n, own in zip(views, peaks[:, :, theirs].swapaxes(0, 1), strict=True):
-        camera, pixels, weights = seen.views[n].camera, seen.views[n].pixels.copy(), seen.views[n].weights.copy()
-        pixels[:, ours] = camera.undistort(own[..., :2])
-        weights[:, ours] = own[..., 2] ** 2 * ~np.isnan(pixels[:, ours, 0])
-        changed[n] = Points2D(camera, pixels, weights)
-    return replace(seen, views=tuple(changed))
+def _replace_keypoints(body_fit: BodyFit, view_indices: list[int], peaks: np.ndarray) -> BodyFit:
+    """Puts (T, C, J, 3) heatmap peaks in place of the limb keypoints."""
+    views, in_body, in_maps = list(body_fit.views), BODY.indices(LIMB_JOINTS), JOINTS.indices(LIMB_JOINTS)
+    for index, view_peaks in zip(view_indices, peaks[:, :, in_maps].swapaxes(0, 1), strict=True):
+        camera, pixels, weights = views[index].camera, views[index].pixels.copy(), views[index].weights.copy()
+        pixels[:, in_body] = camera.undistort(view_peaks[..., :2])
+        weights[:, in_body] = view_peaks[..., 2] ** 2 * ~np.isnan(pixels[:, in_body, 0])
+        views[index] = Points2D(camera, pixels, weights)
+    return replace(body_fit, views=tuple(views))
 
 
-def _on_joints(seen: BodyFit, joints: np.ndarray, turned: Sequence[Orientation], pointed: bool) -> Motion:
-    """The rigid body on a pictorial model's (T, J, 3) joints. Unless it `pointed` limbs, sensors add only twists."""
-    positions, weights = seen.all_positions.copy(), np.full(seen.all_positions.shape[:2], _FOLLOWS**-2)
-    positions[:, BODY_INDICES], weights[:, BODY_INDICES] = joints, _FOUND**-2
+def _fit_to_joints(
+    body_fit: BodyFit, joints: np.ndarray, orientations: Sequence[Orientation], use_swing: bool
+) -> Motion:
+    """Fits the skeleton to a pictorial model's (T, J, 3) joints. Without `use_swing`, the IMUs give only twists."""
+    camera_positions, motion = body_fit.all_positions, body_fit.motion
+    positions, weights = camera_positions.copy(), np.full(camera_positions.shape[:2], _UNMODELLED_SIGMA_M**-2)
+    positions[:, BODY_INDICES], weights[:, BODY_INDICES] = joints, _FOUND_SIGMA_M**-2
     for joint, parent in enumerate(BODY.parents):
         if joint not in BODY_INDICES:
-            positions[:, joint] += positions[:, parent] - seen.all_positions[:, parent]
-    states = add_sensed_joints(seen.motion.states, turned) if pointed else seen.motion.states
-    observations: list[Observation] = [Points3D(positions, weights), *([seen.pelvis_tilt] if seen.pelvis_tilt else [])]
-    observations += [replace(one, swing_weights=one.swing_weights * pointed) for one in turned]
-    footing = foot_contacts.detect_foot_contacts(positions, seen.motion.times, states != State.UNSEEN)
-    return fit_body(replace(seen.motion, positions=positions, states=states), seen.skeleton[0], observations, footing)
+            positions[:, joint] += positions[:, parent] - camera_positions[:, parent]
+    states = add_sensed_joints(motion.states, orientations) if use_swing else motion.states
+    observations: list[Observation] = [Points3D(positions, weights)]
+    observations += [body_fit.pelvis_tilt] if body_fit.pelvis_tilt else []
+    observations += [replace(imu, swing_weights=imu.swing_weights * use_swing) for imu in orientations]
+    contacts = detect_foot_contacts(positions, motion.times, states != State.UNSEEN)
+    return fit_body(replace(motion, positions=positions, states=states), body_fit.offsets, observations, contacts)
