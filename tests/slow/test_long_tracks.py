@@ -25,8 +25,8 @@ def peak_of(frames):
 
 def test_the_arrays_of_an_hour_at_60_frames_a_second_would_take_about_a_gigabyte(monkeypatch):
     # Blocks and chunks are as small against these tracks as the real ones are against an hour.
-    monkeypatch.setattr(people, "_BLOCK_ROWS", 500)
-    monkeypatch.setattr(people, "_CONTEXT_S", 0)
+    monkeypatch.setattr("kinetrace.lift.lifter._BLOCK_ROWS", 500)
+    monkeypatch.setattr("kinetrace.lift.lifter._BLOCK_CONTEXT_S", 0)
     monkeypatch.setenv("KINETRACE_CORES", "1")
     peak_of(60)
     assert 0 < (peak_of(4096) - peak_of(2048)) / 2048 * HOUR < 1.15e9

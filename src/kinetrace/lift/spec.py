@@ -45,7 +45,19 @@ class LifterSpec:
         """Raises KeyError, TypeError or ValueError if the metadata does not describe a lifter."""
         fields = json.loads(metadata[_METADATA_KEY])
         spec = cls(**fields | {name: Skeleton(tuple(fields[name])) for name in ("inputs", "outputs")})
-        window_valid = min(spec.behind, spec.ahead) >= 0 and spec.behind + spec.ahead < _MAX_WINDOW_FRAMES
-        if not (window_valid and 0 < spec.rate <= limits.FRAME_RATE.maximum):
+        if not spec._is_valid():
             raise ValueError(spec)
         return spec
+
+    def _is_valid(self) -> bool:
+        window, rises = self.behind + self.ahead, dict(self.rises)
+        return (
+            all(isinstance(name, str) for name in (*self.inputs.joints, *self.outputs.joints, *rises))
+            and isinstance(window, int)
+            and min(self.behind, self.ahead) >= 0
+            and window < _MAX_WINDOW_FRAMES
+            and 0 < self.rate <= limits.FRAME_RATE.maximum
+            and len(self.middle) == 2
+            and self.size > 0
+            and all(abs(number) < 1e6 for number in (*self.middle, self.size, *rises.values()))
+        )

@@ -1,6 +1,6 @@
 """From one view's keypoints, or a file's motions, to people with rigid bodies and angles."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,7 +11,7 @@ from kinetrace.batch.checkpoints import disk_cached
 from kinetrace.body.angles import joint_angles
 from kinetrace.body.ik.fit import fit_body, fit_motion
 from kinetrace.body.model.shape import estimate_stature
-from kinetrace.body.monocular.reconstruction import MonocularScene, build_scene
+from kinetrace.body.monocular.reconstruction import MonocularScene, reconstruct
 from kinetrace.core.camera import Camera
 from kinetrace.core.capture import Person, Recording, Repair
 from kinetrace.core.keypoints import Keypoints
@@ -20,16 +20,12 @@ from kinetrace.core.options import Progress, no_progress
 from kinetrace.core.sensors import ImuCalibration
 from kinetrace.core.skeleton import BLAZEPOSE
 from kinetrace.lift.lifter import LiftedPoses, Lifter
-from kinetrace.lift.swaps import correct_swaps
 from kinetrace.media.decode.video import Video
 from kinetrace.pipeline.options import CaptureOptions
 from kinetrace.pipeline.selection import keep_tallest_in_each_frame, select_motions, select_people
 
 if TYPE_CHECKING:
     from kinetrace.pipeline.imu_fusion import ImuFusion
-
-
-_BLOCK_ROWS, _CONTEXT_S = 15_000, 25
 
 
 def load_sensor_fusion(options: CaptureOptions, sources: Sequence[Path]) -> "ImuFusion | None":
@@ -53,19 +49,20 @@ def people_from_keypoints(
 ) -> tuple[list[Person], MonocularScene]:
     """There must be someone in the recording. `video` is its source, if that can be read again."""
     prominence = [keypoints.box_heights.sum() for keypoints in recording.keypoints]
-    tracks = {
-        id_: correct_swaps(recording.keypoints[at])
-        for id_, at in select_people(prominence, recording.ids, options.people)
-    }
-    lift = disk_cached(lifter.lift, LiftedPoses, options.checkpoints, lifter.network.sha256)
-    lifted: list[LiftedPoses] = []
-    for keypoints, _ in tracks.values():
-        progress("Lifting", len(lifted), len(tracks))
-        lifted.append(lift_in_blocks(lift, _undistorted(keypoints, camera), recording))
-    progress("Fitting bodies", 0, None)
+    selected = dict(select_people(prominence, recording.ids, options.people))
     tallest = options.people == "tallest"
-    fixed, fit = recording.camera_moves_at is None, disk_cached(fit_body, Motion, options.checkpoints)
-    scene = build_scene(lifted, camera, options.height, focal_length_known, fixed, tallest, fit)
+    scene = reconstruct(
+        [recording.keypoints[index] for index in selected.values()],
+        recording,
+        camera,
+        disk_cached(lifter.lift, LiftedPoses, options.checkpoints, lifter.network.sha256),
+        intrinsics_known=focal_length_known,
+        height=options.height,
+        shared_skeleton=tallest,
+        fit=disk_cached(fit_body, Motion, options.checkpoints),
+        progress=progress,
+    )
+    tracks = dict(zip(selected, zip(scene.keypoints, scene.repairs, strict=True), strict=True))
     worn: dict[int, tuple[ImuCalibration, ...]] = {}
     if sensing:
         footage = {id_: [(video, keypoints, 0.0)] for id_, (keypoints, _) in tracks.items()}
@@ -94,27 +91,6 @@ def measure_quality(motion: Motion, frames: int) -> dict[str, float]:
     """Of a fitted motion, in a recording of so many frames."""
     quality = {f"share_{state.name.lower()}": float(np.mean(motion.states == state)) for state in State}
     return quality | {"share_of_frames": len(motion.frames) / frames, "stature_m": _stature(motion)}
-
-
-def lift_in_blocks(lift: Callable[..., LiftedPoses], keypoints: Keypoints, recording: Recording) -> LiftedPoses:
-    """A long track is lifted a block at a time, each with all that the lifter looks at on either side."""
-    whole: list[np.ndarray] = []  # filled in place: joining blocks leaves the heap with holes as large as the track
-    most, done = np.ptp(np.searchsorted(recording.frames, keypoints.frames)) + 1, 0
-    for first in range(0, len(keypoints.frames), _BLOCK_ROWS):
-        rows = slice(first, first + _BLOCK_ROWS + 1)  # with the next block's first, so that a gap between is filled
-        (start, stop), frames = keypoints.times[rows][[0, -1]], keypoints.frames[rows]
-        near = slice(*np.searchsorted(keypoints.times, [start - _CONTEXT_S, stop + _CONTEXT_S]))
-        block = lift(keypoints.take(near), recording.frames, recording.times)
-        own = slice(*np.searchsorted(block.frames, [frames[0], frames[-1] + (len(frames) <= _BLOCK_ROWS)]))
-        whole = whole or [np.empty((most, *array.shape[1:]), array.dtype) for array in vars(block).values()]
-        for target, array in zip(whole, vars(block).values(), strict=True):
-            target[done : done + own.stop - own.start] = array[own]
-        done += own.stop - own.start
-    return LiftedPoses(*(array[:done] for array in whole))
-
-
-def _undistorted(keypoints: Keypoints, camera: Camera) -> Keypoints:
-    return replace(keypoints, points=camera.undistort(keypoints.points))
 
 
 def _stature(motion: Motion) -> float:

@@ -51,9 +51,7 @@ def random_body(seed, frames=30):
     share = 0.5 + 0.35 * np.sin(np.arange(frames)[:, None] / 15 + rng.uniform(0, 7, len(low)))
     vectors = np.zeros((frames, len(BODY), 3))
     vectors[:, joints.DOF_JOINT, joints.DOF_AXIS] = low + share * (high - low)
-    local = joints.PRE_ROTATIONS @ geometry.rotation_from_vector(
-        vectors
-    )
+    local = joints.PRE_ROTATIONS @ geometry.rotation_from_vector(vectors)
     return body_of({name: Rotation.from_matrix(local[:, n]) for n, name in enumerate(BODY.joints)}, rng.uniform(-3, 3))
 
 

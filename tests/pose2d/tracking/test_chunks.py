@@ -14,6 +14,7 @@ import kinetrace
 from kinetrace.batch import checkpoints, runner
 from kinetrace.body.ik import foot_contacts
 from kinetrace.core.capture import Recording
+from kinetrace.lift.lifter import lift_in_blocks
 from kinetrace.media.chunks import ChunkedVideo
 from kinetrace.media.source import open_source
 from kinetrace.pipeline import networks, people
@@ -203,7 +204,7 @@ def test_a_track_lifted_in_blocks_is_as_it_would_be_whole(monkeypatch):
     track = project_keypoints(walking_poses(times), times).take(np.delete(np.arange(150), [50, 51]))
     recording, lift = Recording(np.arange(150), times), networks.load_lifter(None).lift
     whole = lift(track, recording.frames, times)
-    monkeypatch.setattr(people, "_BLOCK_ROWS", 49)
-    blocks = people.lift_in_blocks(lift, track, recording)
+    monkeypatch.setattr("kinetrace.lift.lifter._BLOCK_ROWS", 49)
+    blocks = lift_in_blocks(lift, track, recording)
     assert blocks.frames.tolist() == list(range(150))
     np.testing.assert_array_equal(blocks.poses, whole.poses)
