@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from fuzzing.data_samples import SAMPLES as DATA
+from fuzzing.dataset_samples import SAMPLES as DATA
 from fuzzing.recording_samples import SAMPLES as RECORDINGS
 from support import datasets3d
 from support.datasets2d import coco_labels, coco_result, standing_keypoints, write_document

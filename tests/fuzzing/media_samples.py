@@ -1,30 +1,44 @@
-"""Videos, photos and the tags in them; and what a network's file says of itself."""
+"""Fuzz samples of videos, photos and their tags, and of the metadata in ONNX files."""
 
 import json
 from functools import partial
 
+import numpy as np
+import onnx
 import pillow_heif
+import pytest
 from PIL import ExifTags, Image
 from support import toy_networks
 from support.formats.quicktime import quicktime_with_focal_length
 from support.videos import numbered, write_video
 
-from fuzzing.sample import Sample, written
-from kinetrace.core.options import NetworkOptions
-from kinetrace.core.skeleton import COCO_JOINTS
+import kinetrace
+from fuzzing.recording_samples import small_capture
+from fuzzing.sample import Sample, write_texts
+from kinetrace.core.options import NetworkOptions, no_progress
+from kinetrace.core.skeleton import COCO_JOINTS, H36M
+from kinetrace.formats import exports
+from kinetrace.lift.backends import OnnxLifterBackend
+from kinetrace.lift.spec import LifterSpec
 from kinetrace.media.metadata.focal_length import focal_length_px
 from kinetrace.media.source import open_source
+from kinetrace.models.conversion.graph import OnnxGraphBuilder
 from kinetrace.pose2d.families.table import open_model
 
 
-def _decoded(path):
+def _decode(path):
     source = open_source(path)
     return focal_length_px(path, source.size), [frame.rgb((16, 16)) for frame in source.frames()]
 
 
 def _video(name, codec, folder):
     path = write_video(folder / name, numbered(6, (48, 32)), codec=codec)
-    return Sample([path], partial(_decoded, path))
+
+    def check(decoded):
+        _, images = decoded
+        np.testing.assert_allclose([image[:4].mean() for image in images], 4 * np.arange(6) + 8, atol=2)
+
+    return Sample([path], partial(_decode, path), check)
 
 
 def _photo(name, folder):
@@ -34,18 +48,36 @@ def _photo(name, folder):
     tags = {"FocalLengthIn35mmFilm": 26, "ExifImageWidth": 48, "ExifImageHeight": 32}
     exif.get_ifd(ExifTags.IFD.Exif).update({ExifTags.Base[key]: value for key, value in tags.items()})
     Image.fromarray(numbered(1, (48, 32))[0] // 64 * 64).save(path := folder / name, exif=exif.tobytes())
-    return Sample([path], partial(_decoded, path))
+
+    def check(decoded):
+        focal_px, (image,) = decoded
+        assert focal_px == pytest.approx(26 * 48 / 36)
+        assert (
+            image[:, -6:].mean() < 10 < image[:, :4].mean()
+        )  # the EXIF orientation rotates the black top to the right
+
+    return Sample([path], partial(_decode, path), check)
 
 
-def _boxes(folder):
+def _quicktime(folder):
     (path := folder / "clip.mov").write_bytes(quicktime_with_focal_length(b"26"))
-    return Sample([path], partial(focal_length_px, path, (1920, 1080)))
+
+    def check(focal_px):
+        assert focal_px == pytest.approx(26 * 600 / 36)
+
+    return Sample([path], partial(focal_length_px, path, (600, 400)), check)
 
 
 def _model_card(folder):
-    """The metadata is kept as a file of its own, so that the damage falls on it and not on the weights."""
-    said = {"joints": COCO_JOINTS, "bones": [COCO_JOINTS[:2]], "mean": [1, 2, 3], "std": [9, 9, 9], "decoder": "dark"}
-    files = written(folder, {"card.json": json.dumps(said | {"colour_order": "rgb", "input_size": [48, 64]})})
+    """The metadata is a separate file, so that mutations affect it and not the weights."""
+    metadata = {
+        "joints": COCO_JOINTS,
+        "bones": [COCO_JOINTS[:2]],
+        "mean": [1, 2, 3],
+        "std": [9, 9, 9],
+        "decoder": "dark",
+    }
+    files = write_texts(folder, {"card.json": json.dumps(metadata | {"colour_order": "rgb", "input_size": [48, 64]})})
 
     def read():
         try:
@@ -56,13 +88,42 @@ def _model_card(folder):
         toy_networks.heatmaps(folder / "pose.onnx", ("batch", 3, 64, 48), **texts)
         return open_model(folder / "pose.onnx", NetworkOptions()).skeleton
 
-    return Sample(files, read)
+    def check(skeleton):
+        assert skeleton.joints == COCO_JOINTS and skeleton.bones == (COCO_JOINTS[:2],)
+
+    return Sample(files, read, check)
+
+
+def _lifter_spec(folder):
+    """A linear lifter, whose metadata is a separate file as in `_model_card`."""
+    spec, path = LifterSpec("picture", H36M, H36M, 50.0, 0, 0), folder / "lifter.onnx"
+    ((key, text),) = spec.as_metadata().items()
+    files = write_texts(folder, {"spec.json": text})
+    weights = np.random.default_rng(0).normal(0, 0.1, (2 * len(H36M), 3 * len(H36M)))
+
+    def read():
+        graph = OnnxGraphBuilder({})
+        joints = graph.op("Reshape", graph.op("MatMul", "input", weights), [0, 0, -1, 3])
+        model = graph.model({"input": ("batch", "frames", len(weights))}, {"joints": joints})
+        onnx.helper.set_model_props(model, {key: files[0].read_text("utf-8-sig", "replace")})
+        onnx.save(model, path)
+        return OnnxLifterBackend(path).spec
+
+    def check(loaded):
+        assert (loaded.encoding, loaded.rate, loaded.outputs.joints) == ("picture", 50, H36M.joints)
+
+    def lift(output):
+        exports.write(small_capture(), output, ["coco"], no_progress, with_capture=False)
+        kinetrace.capture(output / "coco_results.json", lifter=path)
+
+    return Sample(files, read, check, lift)
 
 
 _CODECS = {"clip.mp4": "libx264", "clip.mkv": "libx264", "clip.ts": "libx264", "clip.avi": "mpeg4"}
 SAMPLES = {
     **{name: partial(_video, name, codec) for name, codec in _CODECS.items()},
     **{f"photo.{kind}": partial(_photo, f"photo.{kind}") for kind in ("jpg", "png", "heic", "webp", "tif")},
-    "quicktime": _boxes,
+    "quicktime": _quicktime,
     "model-card": _model_card,
+    "lifter-spec": _lifter_spec,
 }

@@ -1,8 +1,8 @@
-"""More damaged files than `make test` tries, and some of those accepted are fitted, exported or scored too."""
+"""A longer fuzzing run, in which some of the accepted files are also fitted, exported or scored."""
 
-from fuzzing import fuzzed
+from fuzzing import run_fuzzer
 
 
-def test_what_a_reader_lets_through_crashes_nothing_later():
-    totals = fuzzed(50, "--first", "1000", "--further", "0.05")
-    assert totals["taken further"] > 30 and totals["refused"] > 1000
+def test_files_that_a_reader_accepts_crash_no_later_stage():
+    totals = run_fuzzer(50, "--first", "1000", "--downstream", "0.05")
+    assert totals["run downstream"] > 30 and totals["rejected"] > 1000

@@ -7,6 +7,8 @@ import zipfile
 
 import numpy as np
 
+from fuzzing.sample import is_binary
+
 NUMBERS = (0, -1, 1, 2, 0.5, -0.0, 1e-9, 1e-300, 255, 65536, 100_000, 2**31, 999_999_999_999, 1e12, 1e30, 1e300, -1e300)
 NUMBERS += (31_536_000, 10**400, float("nan"), float("inf"), -float("inf"))
 VALUES = (None, True, "", "text", "1", "../é\0", [], [[]], [1], [None], ["a", 1], {}, {"a": 1})
@@ -45,7 +47,7 @@ def mutate(content, rng):
 def _mutations_for(content):
     if zipfile.is_zipfile(io.BytesIO(content)):
         return [_mutate_bytes, *[_mutate_archive] * 7]
-    if b"\0" in content or content[0] > 127:
+    if is_binary(content):
         return [_mutate_bytes]
     return [_mutate_bytes, _mutate_lines, _mutate_words, _mutate_words, *[_mutate_json] * 8 * (content[:1] in b"[{")]
 
