@@ -78,8 +78,8 @@ def _fuzz(name, seed, stop, totals, arguments):
                 totals[OUTCOMES.index(outcome)] += 1
             if failure:
                 print(f"{name} --first {seed.value}: {failure}", flush=True)
-                if arguments.cache_folder:
-                    shutil.copytree(folder, arguments.cache_folder / f"{name}-{seed.value}", dirs_exist_ok=True)
+                if arguments.keep:
+                    shutil.copytree(folder, arguments.keep / f"{name}-{seed.value}", dirs_exist_ok=True)
             file.write_bytes(originals[file])
             seed.value += 1
 

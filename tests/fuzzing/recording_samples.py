@@ -164,7 +164,8 @@ _SENSORS["apdm pair.csv"] = imu.format_table(
     1e6 * imu.TIMES,
     *_APDM_VALUES,
     *(values[::-1] for values in _APDM_VALUES),
-    preamble=f"Format=7,1,,,Lumbar{',' * 10}2,,,Sternum\nTime,{_APDM_CHANNELS},{_APDM_CHANNELS}\n{',X,Y,Z,X,Y,Z,X,Y,Z,S,X,Y,Z' * 2}",
+    preamble=f"Format=7,1,,,Lumbar{',' * 10}2,,,Sternum\n"
+    f"Time,{_APDM_CHANNELS},{_APDM_CHANNELS}\n{',X,Y,Z,X,Y,Z,X,Y,Z,S,X,Y,Z' * 2}",
 )
 _SENSORS["vicon pair.csv"] = _SENSORS["vicon.csv"].replace("NaN NaN NaN NaN,NaN NaN NaN", "0 0 0 1,0 0 9.8")
 _SENSORS = {name: "".join(text.splitlines(keepends=True)[:41]) for name, text in _SENSORS.items()}
