@@ -1,4 +1,4 @@
-"""Calibration from a board, on four webcams' videos of a ChArUco board."""
+"""Board calibration, on four webcam videos of a ChArUco board."""
 
 import csv
 import itertools
@@ -31,45 +31,45 @@ def charuco(data: Path) -> Iterator[str]:
     pattern = detection.identify_board(_BOARD, videos, no_progress)
     tracks = [detection.track_board(pattern, video, video.path.stem, no_progress) for video in videos]
     rig = calibrate_cameras(tracks, pattern.grid, [None] * _CAMERAS)
-    corners, authors = read_reference_corners(folder), list(read_cameras(folder / "camera_array.toml").values())
+    corners, reference = read_reference_corners(folder), list(read_cameras(folder / "camera_array.toml").values())
     late = int(np.abs(rig.offsets).argmax())
     others = np.where(np.arange(_CAMERAS)[:, None] == late, np.nan, corners)
-    for title, cameras in (("ours, from the even frames", rig.cameras), ("the author's calibration", authors)):
+    for title, cameras in (("kinetrace, from the even frames", rig.cameras), ("the author's calibration", reference)):
         yield f"{title}: {format_reprojection_errors(cameras, corners[1::2])}"
         yield f"  without cam_{late}, whose clock is {rig.offsets[late]:+.2f} s off: {format_reprojection_errors(cameras, others[1::2])}"
         yield f"  focal lengths {', '.join(f'{camera.matrix[0, 0]:.0f}' for camera in cameras)} px"
 
 
 def read_reference_corners(folder: Path) -> np.ndarray:
-    """(frames, J, cameras, 2) pixels. A frame's number is its place among the instants of timestamps.csv."""
+    """Returns the dataset's (frames, J, cameras, 2) corners, in the frame order of timestamps.csv."""
     with (folder / "timestamps.csv").open() as file:
-        instants = sorted({int(row["sync_index"]) for row in csv.DictReader(file)})
+        sync_indices = sorted({int(row["sync_index"]) for row in csv.DictReader(file)})
     corners = np.full((_FRAMES, len(_GRID.points), _CAMERAS, 2), np.nan)
     with (folder / "xy.csv").open() as file:
         for row in csv.DictReader(file):
-            place = instants.index(int(row["sync_index"])), int(row["keypoint_id"]), int(row["cam_id"])
-            corners[place] = float(row["img_loc_x"]), float(row["img_loc_y"])
+            index = sync_indices.index(int(row["sync_index"])), int(row["keypoint_id"]), int(row["cam_id"])
+            corners[index] = float(row["img_loc_x"]), float(row["img_loc_y"])
     return corners + OPENCV_PIXEL_OFFSET
 
 
 def format_reprojection_errors(cameras: Sequence[Camera], corners: np.ndarray) -> str:
-    """Every corner that two cameras saw is triangulated by itself, with none rejected, and projected again."""
+    """Triangulates and reprojects every corner that two cameras saw, with no outlier rejection."""
     points = np.full((*corners.shape[:2], 3), np.nan)
-    for place in itertools.product(*map(range, corners.shape[:2])):
-        points[place] = _triangulate_dlt(cameras, corners[place])
+    for index in itertools.product(*map(range, corners.shape[:2])):
+        points[index] = _triangulate_dlt(cameras, corners[index])
     errors = np.linalg.norm(np.stack([camera.project(points) for camera in cameras], axis=2) - corners, axis=-1)
     table = points.reshape(-1, _GRID.rows, _GRID.columns, 3)
     sides = np.concatenate([np.linalg.norm(np.diff(table, axis=axis), axis=-1).ravel() for axis in (1, 2)])
     return (
         f"median {np.nanmedian(errors):.2f} px (RMS {np.sqrt(np.nanmean(errors**2)):.2f}, "
-        f"{np.isfinite(errors).sum()} sightings); square {1000 * np.nanmean(sides):.2f} mm, "
+        f"{np.isfinite(errors).sum()} observations); square {1000 * np.nanmean(sides):.2f} mm, "
         f"off by {abs(np.nanmean(sides) / _GRID.square - 1):.2%} (by the median, "
         f"{abs(np.nanmedian(sides) / _GRID.square - 1):.2%})"
     )
 
 
 def _triangulate_dlt(cameras: Sequence[Camera], pixels: np.ndarray) -> np.ndarray:
-    """The plain linear method, so that the measure owes nothing to our own triangulation."""
+    """Triangulates by the plain linear method, so that the metric is independent of kinetrace's own."""
     rows = []
     for camera, pixel in zip(cameras, pixels, strict=True):
         if not np.isnan(ray := camera.rays(camera.undistort(pixel))).any():

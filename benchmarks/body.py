@@ -1,4 +1,4 @@
-"""The body fit, on CMU motion seen through the simulated camera."""
+"""The body fit, on CMU motion observed by a simulated camera."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -17,18 +17,21 @@ from kinetrace.evaluate.simulation import virtual_cameras
 from kinetrace.pipeline import networks, people
 from kinetrace.pipeline.options import CaptureOptions
 
-_MAX_CLIP_FRAMES, _MIN_TRAVEL_M = 300, 2.0  # frames of a clip, and metres
+_MAX_CLIP_FRAMES, _MIN_TRAVEL_M = 300, 2.0
 
 
 def simulate_capture(truth: np.ndarray, seed: int, intrinsics_known: bool) -> Person:
-    """Films (T, J, 3) metres at 30 frames/s. The pipeline gets the height, perhaps the lens, and never the floor."""
+    """Runs the pipeline on simulated keypoints of (T, J, 3) metres at 30 frames/s.
+
+    It is given the person's height and optionally the intrinsics, but never the floor.
+    """
     rng, times = np.random.default_rng(seed), np.arange(len(truth)) / 30
     stature, camera = estimate_stature(estimate_offsets(truth)), virtual_cameras.place_camera(truth, rng)
     keypoints = virtual_cameras.simulate_keypoints(truth, times, camera, stature, rng, virtual_cameras.KeypointNoise())
-    given = Camera.assume(camera.size, camera.matrix[0, 0] if intrinsics_known else None)
+    assumed_camera = Camera.assume(camera.size, camera.matrix[0, 0] if intrinsics_known else None)
     recording = Recording(keypoints.frames, times, (keypoints,))
     (person,), _ = people.people_from_keypoints(
-        recording, given, intrinsics_known, networks.load_lifter(None), CaptureOptions(height=stature)
+        recording, assumed_camera, intrinsics_known, networks.load_lifter(None), CaptureOptions(height=stature)
     )
     return replace(person, motion=replace(person.motion, positions=interpolate_gaps(person.motion.positions, times)))
 
@@ -43,24 +46,24 @@ def simulated(data: Path) -> Iterator[str]:
         travel, drift, stretch = [], [], []
         for seed, truth in enumerate(clips):
             motion = simulate_capture(truth, seed, lens_known).motion
-            true, ours = (
+            true, estimated = (
                 reference_metrics.distance_travelled(p[:, 0], motion.times) for p in (truth, motion.positions)
             )
-            travel += [ours / true - 1] if true >= _MIN_TRAVEL_M else []
+            travel += [estimated / true - 1] if true >= _MIN_TRAVEL_M else []
             drift += reference_metrics.excess_foot_drift(motion.positions, truth, motion.times).tolist()
             lengths = np.linalg.norm(motion.positions - motion.positions[:, BODY.parents], axis=-1)[:, 1:]
             stretch.append(np.median(lengths.std(axis=0) / lengths.mean(axis=0)))
         yield (
-            f"lens {'known' if lens_known else 'unknown':7}: distance off by {np.mean(np.abs(travel)):.1%} "
+            f"intrinsics {'known' if lens_known else 'unknown':7}: distance off by {np.mean(np.abs(travel)):.1%} "
             f"(median {np.median(np.abs(travel)):.1%}, bias {np.mean(travel):+.1%}, {len(travel)} clips); "
             f"foot drift {100 * np.mean(drift):.2f} cm (median {100 * np.median(drift):.2f}, {len(drift)} contacts); "
             f"bone length varies by {np.max(stretch):.4%}"
         )
 
     standing = [truth[0] for truth in clips if truth[0, BODY.index("head"), 2] > 1.4][:20]
-    spreads = []
+    deviations = []
     for seed, pose in enumerate(standing):
         degrees = simulate_capture(np.repeat(pose[None], 300, axis=0), seed, intrinsics_known=False).angles.degrees
-        spreads.append(np.nanstd(degrees[:, (~np.isnan(degrees)).any(axis=0)], axis=0))
-    every = np.concatenate(spreads)
-    yield f"{len(spreads)} poses held for 10 s: an angle's SD is {every.mean():.2f} degrees, at most {every.max():.2f}"
+        deviations.append(np.nanstd(degrees[:, (~np.isnan(degrees)).any(axis=0)], axis=0))
+    all_deviations = np.concatenate(deviations)
+    yield f"{len(deviations)} poses held for 10 s: an angle's SD is {all_deviations.mean():.2f} degrees, at most {all_deviations.max():.2f}"

@@ -1,4 +1,4 @@
-"""Bottom-up grouping: of ideal maps made from real labels, and of a real network's joint candidates."""
+"""Bottom-up keypoint grouping, on ideal maps made from real labels and on a real network's candidates."""
 
 import json
 import time
@@ -20,22 +20,22 @@ _SHELF_LIMBS = list(
         strict=True,
     )
 )
-_SHELF_SIZE, _BODY_JOINT_COUNT = (1031, 775), 15  # the first joints of BODY_25, without the face and the feet
+_SHELF_SIZE, _BODY_JOINT_COUNT = (1031, 775), 15  # The first 15 joints of BODY_25 exclude the face and feet.
 _MATCH_THRESHOLD_PX = 10
 
 
 def ideal(data: Path) -> Iterator[str]:
-    """Someone is whole if one person has each of their labelled joints within a cell, and no other joint."""
+    """Reports how many people are grouped correctly: all labelled joints within one cell, and no other joint."""
     from kinetrace.train.pose2d.labels import read_labels
 
     skeleton, scenes = read_labels(data / "images2d" / "coco", split="val")
-    whole = np.hstack([_correctly_grouped(skeleton, scene) for scene in scenes])
-    for method, own in zip(("part affinity fields", "associative embedding"), whole, strict=True):
-        yield f"{method}: {own.mean():.1%} of {len(own)} people whole"
+    correct = np.hstack([_correctly_grouped(skeleton, scene) for scene in scenes])
+    for method, method_correct in zip(("part affinity fields", "associative embedding"), correct, strict=True):
+        yield f"{method}: {method_correct.mean():.1%} of {len(method_correct)} people grouped correctly"
 
 
 def _correctly_grouped(skeleton: Skeleton, scene: AnnotatedImage) -> np.ndarray:
-    """(2, P) by each method, from training's own targets at a quarter of the picture's size."""
+    """Returns a (2, P) mask for both methods, using the training targets at a quarter of the image size."""
     import torch
 
     from kinetrace.train.pose2d.supervision.bottom_up import PafSupervision
@@ -48,20 +48,20 @@ def _correctly_grouped(skeleton: Skeleton, scene: AnnotatedImage) -> np.ndarray:
     }
     maps, fields = targets.heatmaps(batch)[0].numpy(), targets.fields(batch)[0].flatten(0, 1).numpy()
     owners = (targets.target_heatmaps(batch["points"][0]) * batch["weights"][0, ..., None, None]).argmax(dim=0).numpy()
-    whole = []
+    correct = []
     for people in (
         grouping.decode_affinity_fields(maps, fields, grouping.skeleton_limbs(skeleton)),
         grouping.decode_tags(maps, 3.0 * owners),
     ):
-        found, true = people[None, ..., :2], scene.points[:, None] / STRIDE
-        right = (np.linalg.norm(found - true, axis=-1) <= 1) | (np.isnan(found) & np.isnan(true))[..., 0]
-        whole.append(right.all(axis=-1).any(axis=-1))
-    return np.array(whole)
+        predicted, true = people[None, ..., :2], scene.points[:, None] / STRIDE
+        matched = (np.linalg.norm(predicted - true, axis=-1) <= 1) | (np.isnan(predicted) & np.isnan(true))[..., 0]
+        correct.append(matched.all(axis=-1).any(axis=-1))
+    return np.array(correct)
 
 
 def shelf(data: Path) -> Iterator[str]:
-    """OpenPose's candidates and affinities, against the people of a separate run of OpenPose on the same frames."""
-    folder, shares, seconds, frames, ours = data / "multiview" / "shelf", [], 0.0, 0, 0
+    """Groups OpenPose's candidates by their affinities, and compares with a separate OpenPose run on the same frames."""
+    folder, counts, seconds, frames, people_count = data / "multiview" / "shelf", [], 0.0, 0, 0
     for camera in range(5):
         files = sorted((folder / "kps_opn" / str(camera)).iterdir(), key=lambda file: int(file.name.split("_")[1]))
         for file, (candidates, scores) in zip(
@@ -70,22 +70,22 @@ def shelf(data: Path) -> Iterator[str]:
             start = time.process_time()
             people = grouping.group_by_affinity(candidates, _SHELF_LIMBS, scores)[:, :_BODY_JOINT_COUNT]
             seconds, frames = seconds + time.process_time() - start, frames + 1
-            ours += np.count_nonzero(np.isfinite(people[..., 0]).sum(axis=1) > _BODY_JOINT_COUNT / 2)
+            people_count += np.count_nonzero(np.isfinite(people[..., 0]).sum(axis=1) > _BODY_JOINT_COUNT / 2)
             for person in json.loads(file.read_bytes())["people"]:
-                theirs = np.reshape(person["pose_keypoints_2d"], (-1, 3))[:_BODY_JOINT_COUNT]
-                if np.count_nonzero(theirs[:, 2]) > _BODY_JOINT_COUNT / 2:
-                    # Only joints that both runs detected say anything of the grouping.
+                reference = np.reshape(person["pose_keypoints_2d"], (-1, 3))[:_BODY_JOINT_COUNT]
+                if np.count_nonzero(reference[:, 2]) > _BODY_JOINT_COUNT / 2:
+                    # Only the joints that both runs detected can test the grouping.
                     near = [
-                        np.hypot(*(own[:, :2] - at[:2]).T) < _MATCH_THRESHOLD_PX
-                        for own, at in zip(candidates, theirs, strict=False)
+                        np.hypot(*(joint_candidates[:, :2] - joint[:2]).T) < _MATCH_THRESHOLD_PX
+                        for joint_candidates, joint in zip(candidates, reference, strict=False)
                     ]
-                    both = np.array([one.any() for one in near]) & (theirs[:, 2] > 0)
-                    same = np.linalg.norm(people[:, both, :2] - theirs[both, :2], axis=-1) < _MATCH_THRESHOLD_PX
-                    shares.append((same.sum(axis=1).max(initial=0), both.sum()))
-    kept, wanted = np.array(shares).T
-    yield f"{ours} people with most of their joints, in {1000 * seconds / frames:.2f} ms a frame"
-    together = kept.sum() / wanted.sum()
-    yield f"of OpenPose's {len(shares)}, {np.mean(kept == wanted):.1%} are whole, and {together:.1%} of joints together"
+                    both = np.array([matches.any() for matches in near]) & (reference[:, 2] > 0)
+                    same = np.linalg.norm(people[:, both, :2] - reference[both, :2], axis=-1) < _MATCH_THRESHOLD_PX
+                    counts.append((same.sum(axis=1).max(initial=0), both.sum()))
+    grouped, expected = np.array(counts).T
+    yield f"{people_count} people with most of their joints, in {1000 * seconds / frames:.2f} ms a frame"
+    together = grouped.sum() / expected.sum()
+    yield f"of OpenPose's {len(counts)}, {np.mean(grouped == expected):.1%} are complete, with {together:.1%} of joints"
 
 
 def _read_detections(path: Path) -> Iterator[tuple[list[np.ndarray], list[np.ndarray]]]:

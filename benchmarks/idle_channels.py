@@ -1,4 +1,4 @@
-"""Lists the channels of BlazePose's landmark networks that never fire: python -m benchmarks.idle_channels DATA"""
+"""Lists the channels of BlazePose's landmark networks that never activate: python -m benchmarks.idle_channels DATA"""
 
 import json
 import sys
@@ -15,23 +15,23 @@ from kinetrace.models.runtimes.openvino_import import core, ov
 from kinetrace.pose2d.roi import Roi
 
 _TUNING_PHOTOS = range(1, 1001, 2)
-_MAX_IDLE_ACTIVATION = 1e-3  # of activations that reach 6
+_MAX_IDLE_ACTIVATION = 1e-3  # Activations range from 0 to 6.
 
 
 def crops(data: Path) -> Iterator[np.ndarray]:
-    """(1, 256, 256, 3) from 0 to 1. Most are well aimed; the rest are off centre, turned and zoomed, as in a search."""
+    """Yields (1, 256, 256, 3) crops from 0 to 1. A third are far off centre, rotated and zoomed, as in a search."""
     rng = np.random.default_rng(0)
     for photo in read_lsp(data / "images2d" / "lsp", _TUNING_PHOTOS):
         x, y, side, angle = Roi.around_keypoints(photo.points, LSP)
-        dx, dy, zoom, turn = rng.normal(0, (0.2, 0.2, 0.6, 1.5)) * rng.choice([0.1, 0.1, 1])
-        region = Roi(x + dx * side, y + dy * side, side * np.exp(zoom), angle + turn)
+        dx, dy, zoom, rotation = rng.normal(0, (0.2, 0.2, 0.6, 1.5)) * rng.choice([0.1, 0.1, 1])
+        region = Roi(x + dx * side, y + dy * side, side * np.exp(zoom), angle + rotation)
         (frame,) = open_source(photo.path).frames()
         yield frame.crop(region.to_image(256, rng.random() < 0.5), (256, 256))[None] / np.float32(255)
 
 
 def find_idle_channels(path: Path, data: Path) -> list[list[str]]:
-    whole = core().read_model(path)
-    model = ov.Model([whole.output(name).get_node() for name in pruning.LANDMARK_OUTPUTS], whole.get_parameters())
+    original = core().read_model(path)
+    model = ov.Model([original.output(name).get_node() for name in pruning.LANDMARK_OUTPUTS], original.get_parameters())
     clamps = [
         clamp
         for block in pruning.prunable_blocks(model)

@@ -1,4 +1,4 @@
-"""Cameras with IMUs. Errors are of the 12 limb joints, on every frame."""
+"""Benchmarks of camera-IMU fusion. Errors are for the 12 limb joints, on every frame."""
 
 import itertools
 import time
@@ -19,6 +19,7 @@ from kinetrace.core.motion import Motion
 from kinetrace.core.options import no_progress, usable_cores
 from kinetrace.core.sensors import LIMBS, SEGMENTS, ImuCalibration, Sensor
 from kinetrace.core.skeleton import BODY, LIMB_JOINTS
+from kinetrace.core.text import plural
 from kinetrace.evaluate.imu_ablation import SEED, fit_from_cameras, limb_positions_at, scene_with_simulated_cameras
 from kinetrace.evaluate.metrics import errors3d
 from kinetrace.evaluate.sets3d import cmu, totalcapture
@@ -34,52 +35,63 @@ from kinetrace.rig.maps.frames import HeatmapFrameBuilder
 from kinetrace.rig.maps.methods import HeatmapMethod, parallel_map
 
 _LIMBS = BODY.indices(LIMB_JOINTS)
-_NOISE_RAD = np.radians(5) / np.sqrt(2)  # about each axis
+_NOISE_RAD = np.radians(5) / np.sqrt(2)  # About each axis.
 _SLIPPED = ImuNoise(slip=30.0)
 
 
-def _fit_with_imus(seen: BodyFit, sensors: Sequence[Sensor]) -> tuple[Motion, list[ImuCalibration]]:
-    """If the sensors are refused, the pictures' own result counts."""
-    if not (wearer := find_wearers([seen], sensors).get(0)):
-        return seen.motion, []
-    fit, wearings = wearer.fit()
-    return fit.finish([one.orientation for one in wearings]), [one.calibration for one in wearings]
+def _fit_with_imus(fitted: BodyFit, sensors: Sequence[Sensor]) -> tuple[Motion, list[ImuCalibration]]:
+    """Fits the body with IMUs. If they are rejected, returns the camera-only result."""
+    if not (wearer := find_wearers([fitted], sensors).get(0)):
+        return fitted.motion, []
+    fit, sensor_fits = wearer.fit()
+    return fit.finish([calibration.orientation for calibration in sensor_fits]), [
+        calibration.calibration for calibration in sensor_fits
+    ]
 
 
 def _errors(motion: Motion, scene: ImuScene) -> np.ndarray:
-    """(T, 12) mm: in the world from several cameras, and after alignment from one."""
+    """Returns (T, 12) errors in mm: absolute with several cameras, and after Procrustes alignment with one."""
     measure = errors3d.joint_errors if len(scene.views) > 1 else errors3d.aligned_joint_errors
     return 1000 * measure(limb_positions_at(motion, scene.views[0].frames), scene.truth[:, _LIMBS])
 
 
 def _format_comparison(
-    name: str, scenes: list[ImuScene], seen: list[BodyFit], fits: list[tuple[Motion, list[ImuCalibration]]]
+    name: str, scenes: list[ImuScene], fitted: list[BodyFit], fits: list[tuple[Motion, list[ImuCalibration]]]
 ) -> str:
-    alone = [_errors(one.motion, scene) for one, scene in zip(seen, scenes, strict=True)]
-    sensed = [_errors(motion, scene) for (motion, _), scene in zip(fits, scenes, strict=True)]
-    before, after = np.concatenate(alone).mean(), np.concatenate(sensed).mean()
-    worst = max(ours.mean() / theirs.mean() for ours, theirs in zip(sensed, alone, strict=True))
+    camera_errors = [_errors(camera_fit.motion, scene) for camera_fit, scene in zip(fitted, scenes, strict=True)]
+    fused_errors = [_errors(motion, scene) for (motion, _), scene in zip(fits, scenes, strict=True)]
+    before, after = np.concatenate(camera_errors).mean(), np.concatenate(fused_errors).mean()
+    worst = max(
+        with_imus.mean() / without_imus.mean()
+        for with_imus, without_imus in zip(fused_errors, camera_errors, strict=True)
+    )
     return (
-        f"{len(scenes[0].views)} camera(s), {name}: {before:.1f} to {after:.1f} mm, {1 - after / before:.0%} lower; "
-        f"worst of {len(scenes)} takes {worst - 1:+.0%}; {sum(not worn for _, worn in fits)} refused"
+        f"{plural(len(scenes[0].views), 'camera')}, {name}: {before:.1f} to {after:.1f} mm, {1 - after / before:.0%} lower; "
+        f"worst of {len(scenes)} takes {worst - 1:+.0%}; {sum(not calibrations for _, calibrations in fits)} rejected"
     )
 
 
 def _format_calibration_errors(scenes: list[ImuScene], fits: list[tuple[Motion, list[ImuCalibration]]]) -> str:
-    """No camera shows a forearm's twist, so its mounting is scored by its direction alone."""
+    """Summarises calibration errors. Cameras miss forearm twist, so only direction counts there."""
     mountings, directions, headings, clocks = [], [], [], []
-    for scene, (_, worn) in zip(scenes, fits, strict=True):
+    for scene, (_, calibrations) in zip(scenes, fits, strict=True):
         truth, names = scene.sensor_truth, [sensor.name for sensor in scene.sensors]
-        clocks += [abs(one.clock_offset - truth.clock_offset) * imu_scenes.RATE for one in worn[:1]]
-        for one in worn:
-            at = names.index(one.name)
-            apart = rotation_from_quaternion(np.array(one.mounting)).T @ truth.mountings[at]
-            directions.append(np.arccos(apart[2, 2]))
-            mountings.append(directions[-1] if "forearm" in one.name else np.linalg.norm(vector_from_rotation(apart)))
-            headings.append(abs(np.angle(np.exp(1j * (np.radians(one.heading_deg) - truth.headings[at].mean())))))
+        clocks += [
+            abs(calibration.clock_offset - truth.clock_offset) * imu_scenes.RATE for calibration in calibrations[:1]
+        ]
+        for calibration in calibrations:
+            index = names.index(calibration.name)
+            difference = rotation_from_quaternion(np.array(calibration.mounting)).T @ truth.mountings[index]
+            directions.append(np.arccos(difference[2, 2]))
+            mountings.append(
+                directions[-1] if "forearm" in calibration.name else np.linalg.norm(vector_from_rotation(difference))
+            )
+            headings.append(
+                abs(np.angle(np.exp(1j * (np.radians(calibration.heading_deg) - truth.headings[index].mean()))))
+            )
     sizes = (
-        f"{np.degrees(np.mean(own)):.1f}° (median {np.degrees(np.median(own)):.1f})"
-        for own in (mountings, directions, headings)
+        f"{np.degrees(np.mean(errors)):.1f}° (median {np.degrees(np.median(errors)):.1f})"
+        for errors in (mountings, directions, headings)
     )
     clock = f"clock {np.mean(clocks):.2f} frames, at most {max(clocks):.2f}"
     return (
@@ -94,92 +106,96 @@ def _simulate_scenes(data: Path, cameras: int, *settings: object, **named: objec
 
 
 def occluded(data: Path) -> Iterator[str]:
-    """CMU's full-rate test clips, with eight virtual sensors on the limbs."""
+    """Uses the full-rate CMU test clips, with eight virtual IMUs on the limbs."""
     for cameras in (4, 2, 1):
         scenes = _simulate_scenes(data, cameras, OCCLUDED)
-        seen = [fit_from_cameras(scene)[0] for scene in scenes]
-        fits = [_fit_with_imus(one, scene.sensors) for one, scene in zip(seen, scenes, strict=True)]
-        yield _format_comparison("occluded", scenes, seen, fits)
+        fitted = [fit_from_cameras(scene)[0] for scene in scenes]
+        fits = [_fit_with_imus(camera_fit, scene.sensors) for camera_fit, scene in zip(fitted, scenes, strict=True)]
+        yield _format_comparison("occluded", scenes, fitted, fits)
         yield _format_calibration_errors(scenes, fits)
 
 
 def never_worse(data: Path) -> Iterator[str]:
-    """Clean views, with sound sensors and with one that slips by 30°."""
+    """Uses unoccluded views, first with good sensors and then with one that slips by 30°."""
     for cameras in (4, 2, 1):
         scenes = _simulate_scenes(data, cameras, CLEAN)
-        seen = [fit_from_cameras(scene)[0] for scene in scenes]
-        fits = [_fit_with_imus(one, scene.sensors) for one, scene in zip(seen, scenes, strict=True)]
-        yield _format_comparison("clean", scenes, seen, fits)
+        fitted = [fit_from_cameras(scene)[0] for scene in scenes]
+        fits = [_fit_with_imus(item, scene.sensors) for item, scene in zip(fitted, scenes, strict=True)]
+        yield _format_comparison("clean", scenes, fitted, fits)
         yield _format_calibration_errors(scenes, fits)
         scenes = _simulate_scenes(data, cameras, CLEAN, faults=_SLIPPED)
-        fits = [_fit_with_imus(one, scene.sensors) for one, scene in zip(seen, scenes, strict=True)]
-        yield _format_comparison("clean, one sensor slipped", scenes, seen, fits)
-        named = [
-            one.name == scene.sensors[0].name
-            for scene, (_, worn) in zip(scenes, fits, strict=True)
-            for one in worn
-            if one.doubted
+        fits = [_fit_with_imus(item, scene.sensors) for item, scene in zip(fitted, scenes, strict=True)]
+        yield _format_comparison("clean, one sensor slipped", scenes, fitted, fits)
+        flagged = [
+            item.name == scene.sensors[0].name
+            for scene, (_, calibrations) in zip(scenes, fits, strict=True)
+            for item in calibrations
+            if item.doubted
         ]
-        yield f"  the slipped one is named in {sum(named)} takes; {len(named) - sum(named)} sound ones are"
-        fits = [_fit_with_imus(one, scene.sensors[:1]) for one, scene in zip(seen, scenes, strict=True)]
-        yield _format_comparison("clean, the slipped sensor alone", scenes, seen, fits)
+        yield f"  the slipped sensor is flagged in {sum(flagged)} takes; {len(flagged) - sum(flagged)} good ones are"
+        fits = [_fit_with_imus(item, scene.sensors[:1]) for item, scene in zip(fitted, scenes, strict=True)]
+        yield _format_comparison("clean, the slipped sensor alone", scenes, fitted, fits)
 
 
 def other_rigs(data: Path) -> Iterator[str]:
-    """Two cameras: other sets of sensors, sensors with no names, and limbs that no camera sees."""
+    """Uses two cameras with other sensor sets, unlabelled sensors, and limbs that no camera sees."""
     scenes = _simulate_scenes(data, 2, OCCLUDED, cmu.SEGMENTS)
-    seen = [fit_from_cameras(scene)[0] for scene in scenes]
-    for name, kept, named in (
+    fitted = [fit_from_cameras(scene)[0] for scene in scenes]
+    for name, segments, named in (
         ("13 sensors", cmu.SEGMENTS, True),
         ("the shanks'", LIMBS[6:], True),
         ("8 with no names", LIMBS, False),
     ):
         sets = [
-            [one if named else replace(one, segment=None) for one in scene.sensors if one.name in kept]
+            [item if named else replace(item, segment=None) for item in scene.sensors if item.name in segments]
             for scene in scenes
         ]
-        fits = [_fit_with_imus(*pair) for pair in zip(seen, sets, strict=True)]
-        right = sum(one.name == one.segment for _, worn in fits for one in worn) / sum(map(len, sets))
-        yield f"{_format_comparison(name, scenes, seen, fits)}; {right:.0%} on the right segment"
+        fits = [_fit_with_imus(*pair) for pair in zip(fitted, sets, strict=True)]
+        right = sum(item.name == item.segment for _, calibrations in fits for item in calibrations) / sum(
+            map(len, sets)
+        )
+        yield f"{_format_comparison(name, scenes, fitted, fits)}; {right:.0%} on the right segment"
     scenes = _simulate_scenes(data, 2, BLOCKED)
-    seen = [fit_from_cameras(scene)[0] for scene in scenes]
+    fitted = [fit_from_cameras(scene)[0] for scene in scenes]
     yield _format_comparison(
         "blocked too",
         scenes,
-        seen,
-        [_fit_with_imus(one, scene.sensors) for one, scene in zip(seen, scenes, strict=True)],
+        fitted,
+        [_fit_with_imus(item, scene.sensors) for item, scene in zip(fitted, scenes, strict=True)],
     )
 
 
 def wrong_takes(data: Path) -> Iterator[str]:
-    """Each occluded take with the sensors of the next and of the one before, most of which are the same dancer's."""
+    """Pairs each occluded take with the IMUs of the next and previous takes, mostly of the same dancer."""
     for cameras in (2, 1):
         scenes = _simulate_scenes(data, cameras, OCCLUDED)
         pairs = [(fit_from_cameras(scene)[0], n) for n, scene in enumerate(scenes)]
-        refused = [
-            not find_wearers([seen], scenes[(n + step) % len(scenes)].sensors) for seen, n in pairs for step in (1, -1)
+        rejected = [
+            not find_wearers([fitted], scenes[(n + step) % len(scenes)].sensors)
+            for fitted, n in pairs
+            for step in (1, -1)
         ]
-        yield f"{cameras} camera(s): another take's sensors are refused in {sum(refused)} of {len(refused)}"
+        yield f"{plural(cameras, 'camera')}: another take's sensors are rejected in {sum(rejected)} of {len(rejected)}"
 
 
 def total_capture(data: Path) -> Iterator[str]:
-    """Its real sensors, with two simulated cameras that are occluded, for three seeds."""
+    """Combines TotalCapture's real IMUs with two simulated, occluded cameras, for three seeds."""
     (take,) = totalcapture.find_takes(data / "imu" / "totalcapture_s5_acting3")
     scenes = [scene_with_simulated_cameras(take, 2, SEED + n) for n in range(3)]
-    seen = [fit_from_cameras(scene)[0] for scene in scenes]
+    fitted = [fit_from_cameras(scene)[0] for scene in scenes]
     for name, sensors in (("8 real sensors", scenes[0].sensors), ("13 real sensors", read_sensors(take.sensors)[0])):
-        yield _format_comparison(name, scenes, seen, [_fit_with_imus(one, sensors) for one in seen])
+        yield _format_comparison(name, scenes, fitted, [_fit_with_imus(camera_fit, sensors) for camera_fit in fitted])
 
 
 def speed(data: Path) -> Iterator[str]:
-    """4 views, 64 x 64 maps, 200 depths, a 16^3 grid and 10 refinements; and the default's cost."""
+    """Times the default method, and ORPSM+ with 4 views, 64 x 64 maps, 200 depths, a 16^3 grid and 10 refinements."""
     scene = imu_scenes.simulate_scene(imu_scenes.read_full_rate_clips(data / "mocap", "test")[1], 4, SEED, CLEAN)
-    seen, method = fit_from_cameras(scene)[0], HeatmapMethod.from_name("orn+,orpsm+")
+    fitted, method = fit_from_cameras(scene)[0], HeatmapMethod.from_name("orn+,orpsm+")
     start = time.process_time()
-    fit, wearings = find_wearers([seen], scene.sensors)[0].fit()
-    fit.finish(turned := [one.orientation for one in wearings])
+    fit, sensor_fits = find_wearers([fitted], scene.sensors)[0].fit()
+    fit.finish(orientations := [calibration.orientation for calibration in sensor_fits])
     yield f"the default: {len(scene.truth) / (time.process_time() - start):.0f} frames a CPU second"
-    instants = list(map(HeatmapFrameBuilder(seen, turned).build, range(0, len(scene.truth), 2)))
+    instants = list(map(HeatmapFrameBuilder(fitted, orientations).build, range(0, len(scene.truth), 2)))
     method(instants[0])
     wall, cpu = time.perf_counter(), time.process_time()
     count = len(list(parallel_map(method, instants)))
@@ -188,55 +204,57 @@ def speed(data: Path) -> Iterator[str]:
 
 
 def real_heatmaps(data: Path) -> Iterator[str]:
-    """Pose2Sim's demo, from each pair of views. Uses the reference: directions are all four views', with 5° noise."""
+    """Uses each pair of views of Pose2Sim's demo. Directions come from the four-view result, with 5° noise."""
     errors: dict[str, list[float]] = {}
-    for seen, turned, maps, truth in _demo_pairs():
-        motions = {"images alone": seen.motion, "our default": ImuFit(seen, turned).finish(turned)}
+    for fitted, orientations, maps, truth in _demo_pairs():
+        motions = {"images alone": fitted.motion, "our default": ImuFit(fitted, orientations).finish(orientations)}
         for name in ("psm", "orn+,orpsm+", "orn+"):
-            motions[name] = HeatmapMethod.from_name(name).fit(seen, turned, lambda views: maps)  # noqa: B023
+            motions[name] = HeatmapMethod.from_name(name).fit(fitted, orientations, lambda views: maps)  # noqa: B023
         for name, motion in motions.items():
-            misses = errors3d.joint_errors(limb_positions_at(motion, seen.motion.frames), truth)
-            errors.setdefault(name, []).append(1000 * np.nanmean(misses))
+            distances = errors3d.joint_errors(limb_positions_at(motion, fitted.motion.frames), truth)
+            errors.setdefault(name, []).append(1000 * np.nanmean(distances))
     yield "Directions come from the reference, which is the result of all four views. Each method ends in the body fit."
-    for name, own in errors.items():
-        yield f"{name:12}: {np.mean(own):.1f} mm; by pair {', '.join(f'{error:.0f}' for error in own)}"
+    for name, pair_errors in errors.items():
+        yield f"{name:12}: {np.mean(pair_errors):.1f} mm; by pair {', '.join(f'{error:.0f}' for error in pair_errors)}"
 
 
 def _demo_pairs() -> Iterator[tuple[BodyFit, list[Orientation], list, np.ndarray]]:
-    """What two views saw, the noisy directions, the 2D model's maps, and the reference's (T, 12, 3) limb joints."""
+    """Yields each pair's fit, the noisy orientations, the heatmaps, and the (T, 12, 3) reference limb joints."""
     videos, calibration = pose2sim_demo()
-    options, whole = CaptureOptions(calibration=calibration), kinetrace.fuse(videos, calibration=calibration)
-    reference, rng = whole.people[0].motion, np.random.default_rng(SEED)
+    options, capture = CaptureOptions(calibration=calibration), kinetrace.fuse(videos, calibration=calibration)
+    reference, rng = capture.people[0].motion, np.random.default_rng(SEED)
     noise = rotation_from_vector(rng.normal(0, _NOISE_RAD, (*reference.states.shape, 3)))
-    rotations, viewing = (
-        rotation_from_quaternion(reference.rotations) @ noise,
-        track_views(videos, options, no_progress),
-    )
-    sights, maps = [], []
-    for sight, reading, view, known in zip(
-        viewing.views, viewing.readings, whole.views, whole.people[0].views, strict=True
+    rotations = rotation_from_quaternion(reference.rotations) @ noise
+    viewing = track_views(videos, options, no_progress)
+    camera_views, maps = [], []
+    for camera_view, reading, view, known in zip(
+        viewing.views, viewing.readings, capture.views, capture.people[0].views, strict=True
     ):
-        track = _matching_track(sight.tracks, known)  # the view's own, untouched by the others
-        sights.append(replace(sight, camera=view.camera, offset=view.clock_offset, tracks=(track,)))
+        track = _matching_track(camera_view.tracks, known)  # This view's own track, unaffected by the others.
+        camera_views.append(replace(camera_view, camera=view.camera, offset=view.clock_offset, tracks=(track,)))
         maps.append(
             [
-                own
-                for (own,) in model_heatmaps([(reading.video, track, view.clock_offset)], reference.times, options)([0])
+                heatmaps
+                for (heatmaps,) in model_heatmaps(
+                    [(reading.video, track, view.clock_offset)], reference.times, options
+                )([0])
             ]
         )
-    for pair in itertools.combinations(range(len(sights)), 2):
-        seen = fit_from_cameras(ImuScene("demo", reference.positions, [sights[n] for n in pair], []))[0]
-        rows = np.searchsorted(reference.frames, seen.motion.frames)
+    for pair in itertools.combinations(range(len(camera_views)), 2):
+        fitted = fit_from_cameras(ImuScene("demo", reference.positions, [camera_views[n] for n in pair], []))[0]
+        rows = np.searchsorted(reference.frames, fitted.motion.frames)
         weights, joints = np.full(len(rows), _NOISE_RAD**-2), [SEGMENTS[limb] for limb in LIMBS]
-        turned = [Orientation(joint, rotations[rows, BODY.index(joint)], weights, 0 * weights) for joint in joints]
-        yield seen, turned, [[maps[n][row] for n in pair] for row in rows], reference.positions[rows][:, _LIMBS]
+        orientations = [
+            Orientation(joint, rotations[rows, BODY.index(joint)], weights, 0 * weights) for joint in joints
+        ]
+        yield fitted, orientations, [[maps[n][row] for n in pair] for row in rows], reference.positions[rows][:, _LIMBS]
 
 
 def _matching_track(tracks: Sequence[Keypoints], known: Keypoints) -> Keypoints:
-    """The track that most often lies on the known one."""
+    """Returns the track with the most keypoints within 20 px of the known track's."""
 
-    def nearness(track: Keypoints) -> float:
-        _, ours, theirs = np.intersect1d(track.frames, known.frames, return_indices=True)
-        return float((np.linalg.norm(track.points[ours] - known.points[theirs], axis=-1) < 20).sum())
+    def close_keypoints(track: Keypoints) -> float:
+        _, rows, known_rows = np.intersect1d(track.frames, known.frames, return_indices=True)
+        return float((np.linalg.norm(track.points[rows] - known.points[known_rows], axis=-1) < 20).sum())
 
-    return max(tracks, key=nearness)
+    return max(tracks, key=close_keypoints)

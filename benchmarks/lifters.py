@@ -1,4 +1,4 @@
-"""The published lifters, trained here and measured on the CMU test subjects; and the shipped one's noise model."""
+"""Trains the published lifters and evaluates them on the CMU test subjects; checks the shipped one's noise model."""
 
 import time
 from collections.abc import Iterator
@@ -24,14 +24,14 @@ from kinetrace.train.lifters import keypoint_simulator
 from kinetrace.train.lifters.recipe import LIFTER_NAMES
 
 NOISE_PX, LABELLED_FRACTION = 5.0, 0.05
-_STEPS = 3000  # the same for all, where they are compared
+_STEPS = 3000  # The same for every lifter in the comparison.
 _DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-_LAGS = np.array([1, 2, 4, 8, 16, 32, 50])  # frames of the demos
+_LAGS = np.array([1, 2, 4, 8, 16, 32, 50])  # In frames of the demo videos.
 _RAYLEIGH_MEDIAN = np.sqrt(2 * np.log(2))
 
 
 def family(data: Path) -> Iterator[str]:
-    """Hours on a CPU. A lifter that an earlier run trained is kept."""
+    """Trains and evaluates each lifter. This takes hours on a CPU, so lifters from earlier runs are reused."""
     for name in (name for name in LIFTER_NAMES if not named(name).simulated):
         (path, clean), (_, noisy) = (
             _train_and_evaluate(data, name, _STEPS, augment=False, noise_px=px) for px in (0, NOISE_PX)
@@ -39,24 +39,24 @@ def family(data: Path) -> Iterator[str]:
         parameters = sum(np.prod(tensor.dims) for tensor in onnx.load(path).graph.initializer)
         yield f"{name:24} {_format_errors(clean)}; noisy {_format_errors(noisy)}; {parameters:.0f} weights, {speed(data, path):.0f}/s"
         if name.startswith("transformer"):
-            yield "  " + ", ".join(f"{joint} {figures['mpjpe_mm']:.0f}" for joint, figures in clean.per_joint.items())
+            yield "  " + ", ".join(f"{joint} {metrics['mpjpe_mm']:.0f}" for joint, metrics in clean.per_joint.items())
     for name in ("temporal27", "temporal81", "temporal243", "transformer"):
         yield f"{name}, with its defaults: {_format_errors(_train_and_evaluate(data, name, None)[1])}"
 
 
 def semi_supervised(data: Path) -> Iterator[str]:
     for augment in (False, True):
-        alone, both = (
+        supervised, combined = (
             _train_and_evaluate(
                 data, "temporal27", _STEPS, labels=LABELLED_FRACTION, semi_supervised=semi, augment=augment
             )[1].metrics["mpjpe_mm"]
             for semi in (False, True)
         )
-        yield f"augment {augment}: {alone:.1f} mm alone, {both:.1f} with the rest: {1 - both / alone:.0%} lower"
+        yield f"augment {augment}: {supervised:.1f} mm alone, {combined:.1f} with the rest: {1 - combined / supervised:.0%} lower"
 
 
 def adapted(data: Path) -> Iterator[str]:
-    """Tuned on the parkour videos, without their labels, and measured on the same."""
+    """Fine-tunes the lifter on the parkour videos without labels, and evaluates it on the same videos."""
     folder, path = data / "mono3d" / "parkour", WORK / "lifters" / "adapted.onnx"
     history = adapt_lifter([folder / "videos"], path, fps=parkour.TRUE_FPS, device=_DEVICE)
     before, after = (kinetrace.evaluate_3d(folder, lifter=lifter).metrics["pa_mpjpe_mm"] for lifter in (None, path))
@@ -64,7 +64,7 @@ def adapted(data: Path) -> Iterator[str]:
 
 
 def speed(data: Path, path: Path) -> float:
-    """Frames a second of one core, with the flip."""
+    """Returns the frames per second on one core, with flip averaging."""
     sequence, lifter = max(read_set(data / "mocap", "val"), key=len), Lifter(path)
     arguments = sequence.skeleton, sequence.pixels, sequence.times, sequence.camera
     lifter.lift_sequence(*arguments)
@@ -74,47 +74,51 @@ def speed(data: Path, path: Path) -> float:
 
 
 def noise(data: Path) -> Iterator[str]:
-    """BlazePose's reprojection errors on both of Pose2Sim's demos, as the constants of the simulation."""
+    """Estimates the simulation's noise constants from BlazePose's reprojection errors on both Pose2Sim demos."""
     errors, confidence = zip(*_demo_errors(), strict=True)
-    sure = [np.where(trust[..., None] > 0.8, error, np.nan) for error, trust in zip(errors, confidence, strict=True)]
-    # Half the variance of a change over each lag, and the whole variance: each kind of noise has a share in those.
-    halves = [_robust_std(np.concatenate([track[lag:] - track[:-lag] for track in sure])) ** 2 / 2 for lag in _LAGS]
+    confident = [
+        np.where(scores[..., None] > 0.8, error, np.nan) for error, scores in zip(errors, confidence, strict=True)
+    ]
+    # The semivariance at each lag and the total variance are linear in the variances of the noise components.
+    semivariances = [
+        _robust_std(np.concatenate([track[lag:] - track[:-lag] for track in confident])) ** 2 / 2 for lag in _LAGS
+    ]
     lags = np.append(_LAGS * LIFTER_FPS / 60, np.inf)
-    shares = [1 - np.exp(-((lags / max(2 * blur, 1e-6)) ** 2)) for blur in keypoint_simulator.NOISE_SMOOTHING_FRAMES]
-    wanted = np.array([*halves, _robust_std(np.concatenate(sure)) ** 2])
-    variances, _ = nnls(np.column_stack([*shares, np.isinf(lags)]) / wanted[:, None], np.ones(len(wanted)))
-    shrunk = np.sqrt(5 / 8)  # a joint fitted to four views takes up 3 of the 8 numbers that they give
-    yield f"white, quick, slow, constant: {np.round(np.sqrt(variances) / shrunk, 4)} m; used: {keypoint_simulator.NOISE_STD_M}"
+    responses = [1 - np.exp(-((lags / max(2 * blur, 1e-6)) ** 2)) for blur in keypoint_simulator.NOISE_SMOOTHING_FRAMES]
+    observed = np.array([*semivariances, _robust_std(np.concatenate(confident)) ** 2])
+    variances, _ = nnls(np.column_stack([*responses, np.isinf(lags)]) / observed[:, None], np.ones(len(observed)))
+    shrinkage = np.sqrt(5 / 8)  # A joint fitted to four views absorbs 3 of their 8 degrees of freedom.
+    yield f"white, fast, slow, constant: {np.round(np.sqrt(variances) / shrinkage, 4)} m; used: {keypoint_simulator.NOISE_STD_M}"
 
-    error, trust = np.concatenate(errors), np.concatenate(confidence)
-    bands = [(low < trust) & (trust <= high) for low, high in ((0, 0.2), (0.2, 0.5), (0.5, 0.8), (0.8, 1))]
+    error, scores = np.concatenate(errors), np.concatenate(confidence)
+    bands = [(low < scores) & (scores <= high) for low, high in ((0, 0.2), (0.2, 0.5), (0.5, 0.8), (0.8, 1))]
     slope, base = np.polyfit(
-        [1 - trust[band].mean() for band in bands], [_robust_std(error[band]) for band in bands], 1
+        [1 - scores[band].mean() for band in bands], [_robust_std(error[band]) for band in bands], 1
     )
-    yield f"gain with doubt: {slope / base:.1f}; used: {keypoint_simulator.UNCERTAINTY_GAIN}"
-    likeness = np.corrcoef(np.clip(np.nan_to_num(error), -0.06, 0.06).swapaxes(1, 2).reshape(-1, len(LIMB_JOINTS)).T)
+    yield f"gain at low confidence: {slope / base:.1f}; used: {keypoint_simulator.UNCERTAINTY_GAIN}"
+    correlation = np.corrcoef(np.clip(np.nan_to_num(error), -0.06, 0.06).swapaxes(1, 2).reshape(-1, len(LIMB_JOINTS)).T)
     limb = np.arange(len(LIMB_JOINTS)) // 6 * 2 + np.arange(len(LIMB_JOINTS)) % 2
-    within, across = likeness[np.triu(limb == limb[:, None], 1)].mean(), likeness[limb != limb[:, None]].mean()
+    within, across = correlation[np.triu(limb == limb[:, None], 1)].mean(), correlation[limb != limb[:, None]].mean()
     yield f"shared in a limb: {(within - across) / (1 - across):.2f}; used: {keypoint_simulator.LIMB_SHARED_VARIANCE}"
 
 
 def _demo_errors() -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each person in each view, (T, 12, 2) metres at their depth, and (T, 12) confidence."""
+    """Yields (T, 12, 2) errors in metres at the person's depth, and (T, 12) confidence, per person and view."""
     for demo in sorted(pose2sim_demo()[1].parents[2].glob("Demo_*Person")):
         capture = kinetrace.fuse(sorted(demo.glob("videos/*.mp4")), calibration=demo / "calibration" / "Calib.qca.txt")
         for person in capture.people:
-            for view, seen in zip(capture.views, person.views, strict=True):
-                _, rows, fitted = np.intersect1d(seen.frames, person.motion.frames, return_indices=True)
-                camera, joints = view.camera, seen.skeleton.indices(LIMB_JOINTS)
+            for view, keypoints in zip(capture.views, person.views, strict=True):
+                _, rows, fitted = np.intersect1d(keypoints.frames, person.motion.frames, return_indices=True)
+                camera, joints = view.camera, keypoints.skeleton.indices(LIMB_JOINTS)
                 points = person.motion.positions[fitted][:, BODY.indices(LIMB_JOINTS)]
                 metres = camera.world_to_camera(points)[..., 2:] / camera.matrix[0, 0]
                 if len(rows) > _LAGS[-1]:
-                    misses = seen.points[rows][:, joints] - camera.project(points)
-                    yield misses * metres, seen.confidence[rows][:, joints]
+                    residuals = keypoints.points[rows][:, joints] - camera.project(points)
+                    yield residuals * metres, keypoints.confidence[rows][:, joints]
 
 
 def _robust_std(errors: np.ndarray) -> float:
-    """Along each axis, from the median length of (..., 2) errors, which gross ones do not move."""
+    """Estimates the standard deviation along each axis from the median length of (..., 2) errors."""
     return float(np.nanmedian(np.linalg.norm(errors, axis=-1))) / _RAYLEIGH_MEDIAN
 
 

@@ -1,4 +1,4 @@
-"""Repetitions against counts, foot strikes against force plates, and falls."""
+"""Checks repetition counts against labels, foot strikes against force plates, gait measures and fall detection."""
 
 import csv
 import functools
@@ -22,7 +22,7 @@ from kinetrace.evaluate.sets3d import cmu
 from kinetrace.pipeline import people
 from kinetrace.pipeline.options import CaptureOptions
 
-# Model-labelled from plots of joint heights: each exercise's first and last second, and its count.
+# Model-labelled from plots of joint heights: each exercise's start and end in seconds, and its count.
 _Counts = dict[str, dict[str, tuple[float, float, int]]]
 _DEVELOPMENT_COUNTS: _Counts = {
     "13_29": {
@@ -40,7 +40,7 @@ _DEVELOPMENT_COUNTS: _Counts = {
     "79_93": {"presses": (0, 19, 3)},
     "86_02": {"squats": (8.5, 16, 3), "reaches": (26, 39.5, 4), "jumps": (49.5, 61, 4), "drinks": (61, 73, 2)},
 }
-# Counted before any result was seen. A few rules were mended after their first run; the docs have both figures.
+# Labelled before any result was seen. A few rules were corrected afterwards, and the docs give both figures.
 _LATER_COUNTS: _Counts = {
     "02_05": {"punches": (0, 16, 9)},
     "02_06": {"scoops": (0, 19, 6)},
@@ -65,7 +65,7 @@ _LATER_COUNTS: _Counts = {
     "143_18": {"sits": (0, 13, 2)},
     "143_23": {"punches": (0, 14, 8)},
 }
-_SQUAT_COUNT = 3  # model-labelled from the frames; the clip ends on the way up from the third
+_SQUAT_COUNT = 3  # Model-labelled from the frames. The clip ends during the third rise.
 _FALLS = ("85_15", "90_12", "90_13", "90_16", "90_17", "90_18")
 _NO_FALLS = re.compile(r"walk|\bsit|jump|cartwheel", re.IGNORECASE)
 _PLAIN_WALK = re.compile(r"(slow |normal |fast )?walk(, .*(veer|turn).*)?", re.IGNORECASE)
@@ -91,7 +91,7 @@ def _motion(positions: np.ndarray) -> Motion:
 
 
 def _measure_motion_file(positions: np.ndarray) -> Measures:
-    """As `kinetrace run` reads a file of these joints."""
+    """Measures these joints as `kinetrace run` would from a motion file."""
     motion = _motion(positions)
     return measure(
         people.people_from_motions(Recording(motion.frames, motion.times, motions=(motion,)), CaptureOptions())[0]
@@ -143,19 +143,21 @@ def foot_strikes(data: Path) -> Iterator[str]:
 
 
 def gait(data: Path) -> Iterator[str]:
-    """One camera against the motion that it filmed."""
-    walks = [clip for clip, words in _read_descriptions(data).items() if _PLAIN_WALK.fullmatch(words)][::4]
+    """Compares gait measures from one simulated camera with those from the true motion."""
+    walks = [clip for clip, descriptions in _read_descriptions(data).items() if _PLAIN_WALK.fullmatch(descriptions)][
+        ::4
+    ]
     pairs = [[measured(_clips(data)[clip][:300]) for measured in _SOURCES.values()] for clip in walks]
-    for at, source in enumerate(_SOURCES):
-        found = [pair[at] for pair in pairs]
+    for index, source in enumerate(_SOURCES):
+        found = [pair[index] for pair in pairs]
         yield (
             f"{source}, {len(walks)} walks: gait in {sum(bool(m.gait) for m in found)}, "
             f"repetitions in {sum(bool(m.repetitions) for m in found)}, jumps in {sum(bool(m.jumps) for m in found)}"
         )
-    gaits = [(true.gait, filmed.gait) for true, filmed in pairs if true.gait and filmed.gait]
-    for figure in ("cadence_per_min", "step_length_m", "speed_m_s"):
-        errors = [abs(getattr(filmed, figure) / getattr(true, figure) - 1) for true, filmed in gaits]
-        yield f"camera against file, {figure}: off by {np.median(errors):.1%} (median), {np.mean(errors):.1%} (mean)"
+    gaits = [(true.gait, from_camera.gait) for true, from_camera in pairs if true.gait and from_camera.gait]
+    for name in ("cadence_per_min", "step_length_m", "speed_m_s"):
+        errors = [abs(getattr(from_camera, name) / getattr(true, name) - 1) for true, from_camera in gaits]
+        yield f"camera against file, {name}: off by {np.median(errors):.1%} (median), {np.mean(errors):.1%} (mean)"
 
 
 def falls(data: Path) -> Iterator[str]:
@@ -164,13 +166,13 @@ def falls(data: Path) -> Iterator[str]:
         counts = {clip: len(measured(clips[clip]).falls) for clip in _FALLS}
         yield f"{source}: {sum(map(bool, counts.values()))} of {len(_FALLS)} found, {counts}"
     others = [clip for clip in clips if clip not in (*_FALLS, "88_04")]
-    words = _read_descriptions(data)
-    # On the joints as they are given, because fitting nine hours takes too long.
+    descriptions = _read_descriptions(data)
+    # This uses the raw joints, because fitting nine hours of motion takes too long.
     alarms = {
         clip: sum(len(find_falls(part)) for part in split_into_intervals(_motion(clips[clip]))) for clip in others
     }
-    chosen = [clip for clip in others if _NO_FALLS.search(words[clip])]
+    chosen = [clip for clip in others if _NO_FALLS.search(descriptions[clip])]
     for title, names in (("walks, sits, jumps and cartwheels", chosen), ("every other clip too", others)):
         hours, count = sum(len(clips[clip]) for clip in names) / 30 / 3600, sum(alarms[clip] for clip in names)
-        where = "; ".join(f"{clip} {words[clip]}" for clip in names if alarms[clip]) or "none"
+        where = "; ".join(f"{clip} {descriptions[clip]}" for clip in names if alarms[clip]) or "none"
         yield f"{title}, {len(names)} clips, {hours:.2f} h: {count / hours:.2f} false alarms an hour ({where})"

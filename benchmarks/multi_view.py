@@ -1,6 +1,6 @@
-"""Several calibrated cameras: Shelf, simulated rigs, and triangulation against its peers. Times are CPU time.
+"""Benchmarks of several cameras: Shelf, simulated rigs, triangulation against its peers, and `fuse` end to end.
 
-`fuse` as a whole: its speed, and what it finds of clocks and cameras that it is not told.
+Times are CPU time, except in `fuse_demo`.
 """
 
 import json
@@ -39,15 +39,15 @@ from kinetrace.rig.triangulation import INLIER_THRESHOLD_STATURES, triangulate
 from kinetrace.rig.view import CameraView
 
 NOISE = virtual_cameras.KeypointNoise(outliers=0.05)
-_MAX_CLIP_FRAMES = 300  # frames of a clip
+_MAX_CLIP_FRAMES = 300
 _PEER_ENVIRONMENT = WORK / "triangulators"
 _PEER_REQUIREMENTS = ("aniposelib==0.8.0", "anytree", "c3d", "matplotlib", "rtoml")
-_POSE2SIM_REQUIREMENT = "pose2sim==0.10.49"  # its triangulation needs neither its 2D models nor OpenSim
+_POSE2SIM_REQUIREMENT = "pose2sim==0.10.49"  # Installed without dependencies, which its triangulation does not need.
 _DISTORTION = np.array([-0.1, 0.05, 0.001, 0.001, 0])
 
 
 def cpu_seconds(work: Callable[[], object]) -> float:
-    """The least of three runs, the first of which may load compiled code."""
+    """Returns the fastest of three runs, since the first may load compiled code."""
     seconds = []
     for _ in range(3):
         start = time.process_time()
@@ -57,23 +57,26 @@ def cpu_seconds(work: Callable[[], object]) -> float:
 
 
 def read_shelf_views(folder: Path) -> list[CameraView]:
-    sights = []
+    views = []
     for name, camera in shelf_dataset.read_cameras(folder).items():
         recording = readers.read(folder / "kps_opn" / name, shelf_dataset.RATE)
-        sights.append(CameraView(name, camera, recording.frames, recording.times, recording.keypoints))
-    return sights
+        views.append(CameraView(name, camera, recording.frames, recording.times, recording.keypoints))
+    return views
 
 
 def shelf(data: Path) -> Iterator[str]:
     folder = data / "multiview" / "shelf"
-    sights, truth = read_shelf_views(folder), shelf_dataset.read_truth(folder)
-    found = reconstruct(sights)
-    motions = [seen_of(person, sights).motion for person in found.people]
+    views, truth = read_shelf_views(folder), shelf_dataset.read_truth(folder)
+    reconstruction = reconstruct(views)
+    motions = [seen_of(person, views).motion for person in reconstruction.people]
     for name, people in (
         ("fitted", [(motion.frames, shelf_dataset.to_shelf_joints(BODY, motion.positions)) for motion in motions]),
         (
             "triangulated",
-            [(one.frames, shelf_dataset.to_shelf_joints(one.skeleton, one.points)) for one in found.people],
+            [
+                (person.frames, shelf_dataset.to_shelf_joints(person.skeleton, person.points))
+                for person in reconstruction.people
+            ],
         ),
     ):
         pairs = shelf_dataset.match_actors(people, truth)
@@ -83,24 +86,24 @@ def shelf(data: Path) -> Iterator[str]:
             f"{name:12}: PCP3D {scores.mean():.2f} (actors {', '.join(f'{score:.1f}' for score in scores)}); "
             f"limb joints off by {1000 * np.nanmean(errors):.0f} mm, {np.isnan(errors).mean():.1%} missing"
         )
-    rate = len(sights[0].frames) / cpu_seconds(lambda: reconstruct(sights))
-    yield f"associated and triangulated: {rate:.0f} frames/s; {len(found.people)} people, dropped {found.dropped}"
+    rate = len(views[0].frames) / cpu_seconds(lambda: reconstruct(views))
+    yield f"associated and triangulated: {rate:.0f} frames/s; {len(reconstruction.people)} people, dropped {reconstruction.dropped}"
 
 
 def simulate_views(
     people: list[np.ndarray], cameras: int, seed: int, faults: virtual_cameras.KeypointNoise = NOISE
 ) -> list[CameraView]:
-    """Each person is (T, J, 3) metres at 30 frames/s."""
+    """Simulates cameras that observe people, each given as (T, J, 3) metres at 30 frames/s."""
     rng, frames = np.random.default_rng(seed), np.arange(len(people[0]))
     times, statures = frames / 30, [estimate_stature(estimate_offsets(truth)) for truth in people]
-    sights = []
+    views = []
     for view, camera in enumerate(virtual_cameras.place_rig(np.concatenate(people), cameras, rng)):
         tracks = (
             virtual_cameras.simulate_keypoints(p, times, camera, s, rng, faults)
             for p, s in zip(people, statures, strict=True)
         )
-        sights.append(CameraView(str(view), camera, frames, times, tuple(tracks)))
-    return sights
+        views.append(CameraView(str(view), camera, frames, times, tuple(tracks)))
+    return views
 
 
 def read_clips(data: Path, split: str) -> list[np.ndarray]:
@@ -110,27 +113,27 @@ def read_clips(data: Path, split: str) -> list[np.ndarray]:
 
 
 def _flexion(motion: Motion, frames: np.ndarray) -> np.ndarray:
-    """(T, 4, 1) degrees of both knees and both hips."""
+    """Returns the (T, 4, 1) flexion of both knees and both hips, in degrees."""
     angles = joint_angles(motion)
     columns = [angles.names.index(name) for name in both_sides("knee_flexion", "hip_flexion")]
     return errors3d.fill_gaps(angles.degrees[:, columns, None], motion.frames, frames)[0]
 
 
 def rig_errors(clips: list[np.ndarray], faults: virtual_cameras.KeypointNoise = NOISE) -> Iterator[str]:
-    """True angles are those of the body fitted to the true joints."""
+    """Reports errors with four cameras. The true angles come from the body fitted to the true joints."""
     positions, angles, covered, miscounted = [], [], [], 0
     for seed, truth in enumerate(clips):
-        sights = simulate_views([truth], 4, seed, faults)
-        found, frames = reconstruct(sights), sights[0].frames
-        motion = seen_of(found.people[0], sights).motion
-        ours, whole = errors3d.fill_gaps(motion.positions, motion.frames, frames)
+        views = simulate_views([truth], 4, seed, faults)
+        reconstruction, frames = reconstruct(views), views[0].frames
+        motion = seen_of(reconstruction.people[0], views).motion
+        predicted, complete = errors3d.fill_gaps(motion.positions, motion.frames, frames)
         true = Motion.from_joints(dict(zip(BODY.joints, truth.swapaxes(0, 1), strict=True)), frames, frames / 30)
         angles.append(np.abs(_flexion(motion, frames) - _flexion(fit_motion(true), frames)))
-        positions.append(ours - truth)
-        covered.append(whole)
-        miscounted += len(found.people) != 1 or bool(found.dropped)
-    misses, degrees, limbs = 1000 * np.concatenate(positions), np.concatenate(angles), BODY.indices(LIMB_JOINTS)
-    for name, errors in (("in the world", misses), ("about the pelvis", misses - misses[:, :1])):
+        positions.append(predicted - truth)
+        covered.append(complete)
+        miscounted += len(reconstruction.people) != 1 or bool(reconstruction.dropped)
+    offsets_mm, degrees, limbs = 1000 * np.concatenate(positions), np.concatenate(angles), BODY.indices(LIMB_JOINTS)
+    for name, errors in (("in the world", offsets_mm), ("about the pelvis", offsets_mm - offsets_mm[:, :1])):
         lengths = np.linalg.norm(errors, axis=-1)
         yield f"MPJPE {name}: {lengths.mean():.1f} mm ({lengths[:, limbs].mean():.1f} on the 12 limb joints)"
     yield f"flexion off by {degrees[:, :2].mean():.2f} degrees at the knee, {degrees[:, 2:].mean():.2f} at the hip"
@@ -143,7 +146,7 @@ def rig_errors(clips: list[np.ndarray], faults: virtual_cameras.KeypointNoise = 
 def simulated_rig(data: Path) -> Iterator[str]:
     clips = read_clips(data, "test")
     yield from rig_errors(clips)
-    yield "With exact keypoints, which leaves what the skeleton and the inferred spine cost:"
+    yield "With exact keypoints, where only the skeleton and the inferred spine cause errors:"
     yield from rig_errors(clips[::4], virtual_cameras.KeypointNoise(white=0, drift=0, dropped=0))
 
 
@@ -154,14 +157,14 @@ def many_cameras(data: Path) -> Iterator[str]:
         few, many = (simulate_views(people, cameras, seed=0) for cameras in (4, 16))
         for name, work in (
             ("association and triangulation", reconstruct),
-            ("with the fit", lambda sights: [seen_of(one, sights).motion for one in reconstruct(sights).people]),
+            ("with the fit", lambda views: [seen_of(person, views).motion for person in reconstruct(views).people]),
         ):
-            four, sixteen = (cpu_seconds(lambda: work(sights)) for sights in (few, many))  # noqa: B023
+            four, sixteen = (cpu_seconds(lambda: work(views)) for views in (few, many))  # noqa: B023
             yield f"{count} in view, {name}: 4 cameras {four:.2f} s, 16 {sixteen:.2f} s: {sixteen / four:.1f} times"
 
 
 def _run_peer_triangulators(arrays: dict[str, np.ndarray]) -> dict[str, list[float]]:
-    """Each peer's frames a second, and its error in metres."""
+    """Returns each peer's frames per second, and its mean error in metres."""
     python = _PEER_ENVIRONMENT / "bin" / "python"
     if not (_PEER_ENVIRONMENT / "installed").exists():
         subprocess.run([sys.executable, "-m", "venv", _PEER_ENVIRONMENT], check=True)
@@ -177,43 +180,41 @@ def _run_peer_triangulators(arrays: dict[str, np.ndarray]) -> dict[str, list[flo
 
 
 def triangulation(data: Path) -> Iterator[str]:
-    """33 points of a moving body, through 4 distorting lenses, with 3 px of noise and 5 % outliers."""
-    rng, body = (
-        np.random.default_rng(0),
-        np.concatenate([clip - clip[:, :1] for clip in read_clips(data, "test")])[:3000],
-    )
+    """Triangulates 33 moving points from 4 cameras with distortion, 3 px of noise and 5 % outliers."""
+    rng = np.random.default_rng(0)
+    body = np.concatenate([clip - clip[:, :1] for clip in read_clips(data, "test")])[:3000]
     nearest = {"pinky": "hand", "index": "hand", "thumb": "hand"}
     names = ["_".join(nearest.get(word, word) for word in name.split("_")) for name in BLAZEPOSE.joints]
     truth = body[:, BODY.indices(name if name in BODY.joints else "head" for name in names)] + [0, 0, 1]
     cameras = [replace(camera, distortion=_DISTORTION) for camera in virtual_cameras.place_rig(truth, 4, rng)]
     pixels = np.stack([camera.project(truth) for camera in cameras], axis=2)
-    wrong = rng.random((*pixels.shape[:3], 1)) < NOISE.outliers
-    pixels += rng.normal(size=pixels.shape) * np.where(wrong, 120, 3)
+    is_outlier = rng.random((*pixels.shape[:3], 1)) < NOISE.outliers
+    pixels += rng.normal(size=pixels.shape) * np.where(is_outlier, 120, 3)
 
-    def ours() -> np.ndarray:
+    def run() -> np.ndarray:
         return triangulate(
             cameras, pixels, np.ones(pixels.shape[:3]), INLIER_THRESHOLD_STATURES * 1.7, BLAZEPOSE
         ).points
 
-    rate, error = len(truth) / cpu_seconds(ours), np.nanmean(errors3d.joint_errors(ours(), truth))
+    rate, error = len(truth) / cpu_seconds(run), np.nanmean(errors3d.joint_errors(run(), truth))
     yield f"kinetrace : {rate:6.0f} frames/s, off by {1000 * error:.1f} mm"
     fields = {"K": "matrix", "D": "distortion", "R": "rotation", "T": "translation"}
-    lenses = {key: np.array([getattr(camera, field) for camera in cameras]) for key, field in fields.items()}
-    for name, (their_rate, error) in _run_peer_triangulators({"pixels": pixels, "truth": truth, **lenses}).items():
-        yield f"{name:10}: {their_rate:6.0f} frames/s, off by {1000 * error:.1f} mm; ours {rate / their_rate:.1f}x"
+    calibration = {key: np.array([getattr(camera, field) for camera in cameras]) for key, field in fields.items()}
+    for name, (peer_rate, error) in _run_peer_triangulators({"pixels": pixels, "truth": truth, **calibration}).items():
+        yield f"{name:10}: {peer_rate:6.0f} frames/s, off by {1000 * error:.1f} mm; kinetrace {rate / peer_rate:.1f}x"
 
 
 _LIMBS = BODY.indices(LIMB_JOINTS)
-_TRIMS = ((0, 7, 19, 12), (15, 0, 4, 26))  # frames cut from the start of each view
+_TRIMS = ((0, 7, 19, 12), (15, 0, 4, 26))  # The frames cut from the start of each view.
 _ANGLES = [f"{side}_{name}_flexion" for side in ("left", "right") for name in ("hip", "knee", "elbow")]
 
 
 def fuse_demo(data: Path) -> Iterator[str]:
-    """Pose2Sim's single-person demo, with its Qualisys calibration and with none."""
+    """Runs `fuse` on Pose2Sim's single-person demo, with and without its Qualisys calibration."""
     videos, calibration = pose2sim_demo()
     with tempfile.TemporaryDirectory() as folder:
         command = [Path(sys.executable).with_name("kinetrace"), "fuse", *videos, "--export", "csv", "-o"]
-        timed([*command, folder])  # fills the caches
+        timed([*command, folder])  # This fills the caches.
         captures = []
         for name, options in (("calibrated", ["--calibration", calibration]), ("uncalibrated", [])):
             seconds, peak, _ = timed([*command, Path(folder, name), *options])
@@ -223,21 +224,21 @@ def fuse_demo(data: Path) -> Iterator[str]:
             )
             yield f"{name}: {seconds:.1f} s, {peak:.0f} MB; cameras off by {errors} mm"
         given, found = (capture.people[0].motion.positions[:, _LIMBS] for capture in captures)
-        turns = reference_metrics.camera_rotation_errors(
+        rotation_errors = reference_metrics.camera_rotation_errors(
             *([view.camera for view in capture.views] for capture in captures)
         )
-        apart = 1000 * errors3d.aligned_joint_errors(found, given).mean()
-        yield f"between them: PA-MPJPE {apart:.1f} mm; rotations {turns.mean():.1f} degrees, at most {turns.max():.1f}"
+        error_mm = 1000 * errors3d.aligned_joint_errors(found, given).mean()
+        yield f"between them: PA-MPJPE {error_mm:.1f} mm; rotations {rotation_errors.mean():.1f} degrees, at most {rotation_errors.max():.1f}"
 
-        misses = []
+        offset_errors = []
         for trims in _TRIMS:
             trimmed = [
                 _trim_video(video, cut, Path(folder, video.name)) for video, cut in zip(videos, trims, strict=True)
             ]
             found = {view.source: view.clock_offset for view in kinetrace.fuse(trimmed).views}
             offsets = np.array([found[str(path)] for path in trimmed])
-            misses += np.abs(60 * offsets - trims + trims[0])[1:].tolist()
-        yield f"trimmed by known offsets: off by {np.mean(misses):.2f} frames, at most {max(misses):.2f}"
+            offset_errors += np.abs(60 * offsets - trims + trims[0])[1:].tolist()
+        yield f"trimmed by known offsets: off by {np.mean(offset_errors):.2f} frames, at most {max(offset_errors):.2f}"
 
 
 def _trim_video(video: Path, cut: int, path: Path) -> Path:
@@ -247,9 +248,9 @@ def _trim_video(video: Path, cut: int, path: Path) -> Path:
 
 
 def self_calibrated(data: Path) -> Iterator[str]:
-    """Every third CMU test clip of 3 s or more, from four cameras that start up to a second apart."""
+    """Uses every third CMU test clip of at least 3 s, from four cameras that start up to a second apart."""
     clips = [clip.positions[:330] * 1.0 for clip in cmu.read_clips(data / "mocap", "test") if len(clip.positions) >= 90]
-    turns, angles, misses, refused = [], [], [], 0
+    rotation_errors, angles, offset_errors, rejected = [], [], [], 0
     for seed, truth in enumerate(clips[::3]):
         rng, times = np.random.default_rng(seed), np.arange(len(truth)) / 30
         cameras, stature = virtual_cameras.place_rig(truth, 4, rng), estimate_stature(estimate_offsets(truth))
@@ -257,7 +258,7 @@ def self_calibrated(data: Path) -> Iterator[str]:
         with tempfile.TemporaryDirectory() as folder:
             views = []
             for n, (camera, cut) in enumerate(zip(cameras, cuts, strict=True)):
-                seen = virtual_cameras.simulate_keypoints(
+                keypoints = virtual_cameras.simulate_keypoints(
                     truth[cut:],
                     times[: len(truth) - cut],
                     camera,
@@ -266,32 +267,40 @@ def self_calibrated(data: Path) -> Iterator[str]:
                     virtual_cameras.KeypointNoise(outliers=0.05),
                 )
                 views.append(Path(folder, f"cam{n}.csv"))
-                write_keypoints(views[-1], {1: seen})
-            write_calibration(Path(folder, "rig.toml"), {f"cam{n}": one for n, one in enumerate(cameras)}, [0.0] * 4)
+                write_keypoints(views[-1], {1: keypoints})
+            write_calibration(
+                Path(folder, "rig.toml"), {f"cam{n}": camera for n, camera in enumerate(cameras)}, [0.0] * 4
+            )
             try:
-                given, found = (
+                calibrated, estimated = (
                     kinetrace.fuse(views, calibration=file, height=stature) for file in (Path(folder, "rig.toml"), None)
                 )
             except kinetrace.InputError:
-                refused += 1
+                rejected += 1
                 continue
-        used = [views.index(Path(view.source)) for view in found.views if view.used]
-        ours = [view for view in found.views if view.used]
-        turns.append(
-            reference_metrics.camera_rotation_errors([view.camera for view in ours], [cameras[n] for n in used]).mean()
+        used = [views.index(Path(view.source)) for view in estimated.views if view.used]
+        used_views = [view for view in estimated.views if view.used]
+        rotation_errors.append(
+            reference_metrics.camera_rotation_errors(
+                [view.camera for view in used_views], [cameras[n] for n in used]
+            ).mean()
         )
-        misses.append(np.ptp([30 * view.clock_offset - cuts[n] for view, n in zip(ours, used, strict=True)]))
-        angles.append(_mean_angle_difference(given.people[0], found.people[0], (cuts[used[0]]) / 30))
-    yield f"{len(turns)} clips, {refused} refused: rotations {np.mean(turns):.2f}° (median {np.median(turns):.2f})"
+        offset_errors.append(
+            np.ptp([30 * view.clock_offset - cuts[n] for view, n in zip(used_views, used, strict=True)])
+        )
+        angles.append(_mean_angle_difference(calibrated.people[0], estimated.people[0], (cuts[used[0]]) / 30))
+    yield f"{len(rotation_errors)} clips, {rejected} rejected: rotations {np.mean(rotation_errors):.2f}° (median {np.median(rotation_errors):.2f})"
     yield f"hip, knee and elbow flexion against the calibrated run: {np.mean(angles):.2f} degrees"
-    yield f"offsets within a frame in {np.mean(np.less(misses, 1)):.0%}; median {np.median(misses):.2f} frames"
+    yield f"offsets within a frame in {np.mean(np.less(offset_errors, 1)):.0%}; median {np.median(offset_errors):.2f} frames"
 
 
-def _mean_angle_difference(given: Person, found: Person, shift: float) -> float:
-    ours = (
-        np.interp(given.motion.times, found.motion.times + shift, found.angles[name], np.nan, np.nan)
+def _mean_angle_difference(calibrated: Person, estimated: Person, shift: float) -> float:
+    resampled = (
+        np.interp(calibrated.motion.times, estimated.motion.times + shift, estimated.angles[name], np.nan, np.nan)
         for name in _ANGLES
     )
     return float(
-        np.nanmean([np.abs(degrees - given.angles[name]) for degrees, name in zip(ours, _ANGLES, strict=True)])
+        np.nanmean(
+            [np.abs(degrees - calibrated.angles[name]) for degrees, name in zip(resampled, _ANGLES, strict=True)]
+        )
     )

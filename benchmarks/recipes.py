@@ -1,4 +1,4 @@
-"""The two published pipelines of `examples/`, at their small sizes. Their networks are trained once, and kept."""
+"""The two published pipelines in `examples/`, at their small sizes. Their networks are trained once and cached."""
 
 import tempfile
 import time
@@ -27,10 +27,10 @@ _LIMBS = BODY.indices(LIMB_JOINTS)
 
 
 def video_to_score(data: Path) -> Iterator[str]:
-    """On parkour. What is missing is interpolated; a clip with nobody found has every joint in the middle."""
+    """Evaluates on parkour. Gaps are interpolated; if nobody is detected, every joint is put at the centre."""
     networks = video_scoring.networks(MODELS, data / "images2d" / "lsp", data / "mocap", device=best_device())
     clips = read_set(data / "mono3d" / "parkour", "test")
-    for name, detector in (("tallest person's crop", data / "models" / "yolox_nano.onnx"), ("whole picture", "none")):
+    for name, detector in (("tallest person's crop", data / "models" / "yolox_nano.onnx"), ("whole image", "none")):
         errors = [
             _clip_errors(clip, video_scoring.tallest(clip.video, detector, *networks, clip.rate)) for clip in clips
         ]
@@ -45,7 +45,7 @@ def video_to_score(data: Path) -> Iterator[str]:
 
 
 def _uncropped_errors(clips: list[Sequence3D], model: Path) -> str:
-    """A run drops what the network is unsure of, and the paper does not."""
+    """Scores the raw network output, since a run drops low-confidence keypoints and the paper does not."""
     network, errors = open_model(model, NetworkOptions()), []
     for clip in clips:
         truth = dict(zip(clip.frames[::10].tolist(), clip.pixels[::10], strict=True))
@@ -55,21 +55,21 @@ def _uncropped_errors(clips: list[Sequence3D], model: Path) -> str:
                 errors.append(
                     np.linalg.norm(pose.points[pose.skeleton.indices(LIMB_JOINTS)] - truth[frame.index], axis=-1)
                 )
-    return f"whole picture, every tenth frame, unfiltered: 2D {np.mean(errors):.1f} px (median {np.median(errors):.1f})"
+    return f"whole image, every tenth frame, unfiltered: 2D {np.mean(errors):.1f} px (median {np.median(errors):.1f})"
 
 
 def _clip_errors(clip: Sequence3D, capture: kinetrace.Capture) -> tuple[np.ndarray, ...]:
-    """(T, 12) pixels and metres; (T,) mean degrees of the eight limbs, and whether the frame had all joints."""
+    """Returns (T, 12) errors in pixels and metres, (T,) mean limb errors in degrees, and (T,) coverage."""
     truth, size = clip.world, np.array(clip.placed.size)
     points, positions, covered = np.full((*truth.shape[:2], 2), np.nan), np.full(truth.shape, np.nan), 0 * clip.frames
     if capture.people:
         keypoints, motion = capture.people[0].keypoints, capture.people[0].motion
-        own = (
+        limb_pixels = (
             select_joints(keypoints.points, keypoints.skeleton.joints, LIMB_JOINTS)
             * size
             / capture.views[0].camera.size
         )
-        points, _ = errors3d.fill_gaps(own, keypoints.frames, clip.frames)
+        points, _ = errors3d.fill_gaps(limb_pixels, keypoints.frames, clip.frames)
         positions, covered = errors3d.fill_gaps(motion.positions[:, _LIMBS], motion.frames, clip.frames)
     pixels = np.linalg.norm(np.where(np.isnan(points), size / 2, points) - clip.pixels, axis=-1)
     if np.isnan(positions).any():
@@ -81,7 +81,7 @@ def _clip_errors(clip: Sequence3D, capture: kinetrace.Capture) -> tuple[np.ndarr
 
 
 def published_speed(data: Path) -> Iterator[str]:
-    """The whole first pipeline with HRNet-W48 at 384 x 288. Its weights are random, and sure of every joint."""
+    """Times the first pipeline with HRNet-W48 at 384 x 288, with random weights and full confidence."""
     _, lifter = video_scoring.networks(MODELS, data / "images2d" / "lsp", data / "mocap", device=best_device())
     if not (model := MODELS / "untrained-w48.onnx").exists():
         from kinetrace.train.pose2d.model import PoseNetwork
@@ -93,7 +93,7 @@ def published_speed(data: Path) -> Iterator[str]:
         network.eval().write(model)
     clips = sorted(read_set(data / "mono3d" / "parkour", "test"), key=len)
     options = {"model": model, "detector": data / "models" / "yolox_nano.onnx", "lifter": lifter, "people": "tallest"}
-    kinetrace.capture(clips[0].video, end=0.1, **options)  # compiles the networks
+    kinetrace.capture(clips[0].video, end=0.1, **options)  # This compiles the networks.
     wall, cpu = time.perf_counter(), time.process_time()
     capture = kinetrace.capture(clips[0].video, fps=clips[0].rate, **options)
     frames, wall, cpu = len(capture.views[0].frames), time.perf_counter() - wall, time.process_time() - cpu
@@ -101,7 +101,7 @@ def published_speed(data: Path) -> Iterator[str]:
 
 
 def views_and_imus(data: Path) -> Iterator[str]:
-    """On Pose2Sim's demo. The limbs' directions come from the reference, so the distance from it is no accuracy."""
+    """Runs on Pose2Sim's demo. Limb directions come from the reference, so this does not measure accuracy."""
     views, calibration = pose2sim_demo()
     model = imu_fusion.network(MODELS, data / "images2d" / "lsp", device=best_device())
     reference = kinetrace.fuse(views, calibration=calibration, people=1)
@@ -111,10 +111,10 @@ def views_and_imus(data: Path) -> Iterator[str]:
             "triangulated": kinetrace.fuse(views, calibration=calibration, model=model, people=1),
             "ORN+ and ORPSM+, directions from the reference": imu_fusion.fused(views, calibration, model, imu),
         }
-    theirs = reference.people[0].motion
+    reference_motion = reference.people[0].motion
     for name, capture in captures.items():
-        ours = capture.people[0].motion
-        positions, covered = errors3d.fill_gaps(ours.positions[:, _LIMBS], ours.frames, theirs.frames)
-        apart = 1000 * np.nanmean(errors3d.joint_errors(positions, theirs.positions[:, _LIMBS]))
+        motion = capture.people[0].motion
+        positions, covered = errors3d.fill_gaps(motion.positions[:, _LIMBS], motion.frames, reference_motion.frames)
+        distance_mm = 1000 * np.nanmean(errors3d.joint_errors(positions, reference_motion.positions[:, _LIMBS]))
         sensors = len(capture.people[0].sensors)
-        yield f"{name}: {apart:.0f} mm from the reference, coverage {covered.mean():.0%}, {sensors} sensors used"
+        yield f"{name}: {distance_mm:.0f} mm from the reference, coverage {covered.mean():.0%}, {sensors} sensors used"

@@ -1,4 +1,4 @@
-"""Scores whose right answer is known: on altered copies of CMU motion, and on one scene from four cameras."""
+"""Movement scores with known answers: on altered copies of CMU motion, and on one scene from four cameras."""
 
 import itertools
 import sys
@@ -35,7 +35,7 @@ def _clips(data: Path) -> dict[str, np.ndarray]:
 
 
 def _fit_person(positions: np.ndarray) -> Person:
-    """Through the body fit, as a file of (T, J, 3) metres at 30 frames/s would go."""
+    """Fits the body to (T, J, 3) metres at 30 frames/s, as for a motion file."""
     frames = np.arange(len(positions))
     motion = Motion.from_joints(
         dict(zip(BODY.joints, positions.swapaxes(0, 1) * 1.0, strict=True)), frames, frames / 30
@@ -44,21 +44,21 @@ def _fit_person(positions: np.ndarray) -> Person:
 
 
 def _retime_and_transform(positions: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """30 % longer, with a tempo that swings by a quarter; smaller; and turned."""
+    """Returns the motion 30 % longer, with a tempo that varies by a quarter, scaled down and rotated."""
     steps = np.arange(round(1.3 * len(positions)))
     clock = np.cumsum(1 + 0.25 * np.sin(steps / rng.uniform(10, 30) + rng.uniform(0, 6)))
     clock = (clock - clock[0]) / (clock[-1] - clock[0]) * (len(positions) - 1)
-    turn = rotation_from_vector(np.array([0, 0, rng.uniform(0.5, 5.8)]))
-    return 0.8 * interpolate(clock, np.arange(len(positions)), positions) @ turn.T
+    rotation = rotation_from_vector(np.array([0, 0, rng.uniform(0.5, 5.8)]))
+    return 0.8 * interpolate(clock, np.arange(len(positions)), positions) @ rotation.T
 
 
 def _rotate_bone(positions: np.ndarray, chain: list[str], degrees: np.ndarray, axis: np.ndarray) -> np.ndarray:
-    """The bone from the chain's first joint to its second points elsewhere by (T,) degrees; the rest rides on it."""
+    """Rotates the chain's first bone by (T,) degrees. The rest of the chain moves with it."""
     near, *rest = BODY.indices(chain)
-    square = unit_vector(np.cross(positions[:, rest[0]] - positions[:, near], axis))
-    turns = rotation_from_vector(square * np.radians(degrees)[:, None])
+    perpendicular = unit_vector(np.cross(positions[:, rest[0]] - positions[:, near], axis))
+    rotations = rotation_from_vector(perpendicular * np.radians(degrees)[:, None])
     moved = positions.copy()
-    moved[:, rest] = positions[:, [near]] + (positions[:, rest] - positions[:, [near]]) @ turns.swapaxes(1, 2)
+    moved[:, rest] = positions[:, [near]] + (positions[:, rest] - positions[:, [near]]) @ rotations.swapaxes(1, 2)
     return moved
 
 
@@ -77,33 +77,36 @@ def copies(data: Path) -> Iterator[str]:
     yield f"{len(slower)} dances, slower, smaller and turned: scores from {min(slower):.1f} to {max(slower):.1f}"
     yield f"forearm 32 degrees off: deviation {min(bent):.2f} to {max(bent):.2f}, named in {named} of {len(bent)}"
 
-    right, cases = 0, list(_spoiled_sets(clips, rng))
+    correct, cases = 0, list(_spoiled_sets(clips, rng))
     for attempt, reference, spoiled in cases:
         result = kinetrace.score(_fit_person(attempt), _fit_person(reference))
-        right += len(result.repetitions) == 10 and [one.number for one in result.repetitions if one.spoiled] == spoiled
-    yield f"ten repetitions, three spoiled, against one, four or ten: exactly those named in {right} of {len(cases)}"
+        correct += (
+            len(result.repetitions) == 10
+            and [repetition.number for repetition in result.repetitions if repetition.spoiled] == spoiled
+        )
+    yield f"ten repetitions, three spoiled, against one, four or ten: exactly those named in {correct} of {len(cases)}"
 
 
 def _spoiled_sets(clips: dict[str, np.ndarray], rng: np.random.Generator) -> Iterator[tuple]:
-    """A real repetition, made to end where it began and done ten times at uneven tempo. In three a limb strays."""
+    """Yields sets of ten looped copies of a real repetition at uneven tempo, with a leg deviating in three."""
     for name in _EXERCISES:
         found = kinetrace.measure(_fit_person(clips[name])).repetitions
-        for one in {one.set: one for one in found}.values():
-            cycle = clips[name][round(30 * one.start_s) : round(30 * one.end_s) + 1]
+        for repetition in {repetition.set: repetition for repetition in found}.values():
+            cycle = clips[name][round(30 * repetition.start_s) : round(30 * repetition.end_s) + 1]
             cycle = (cycle - np.linspace(0, 1, len(cycle))[:, None, None] * (cycle[-1] - cycle[0]))[:-1]
             spoiled = sorted(rng.choice(np.arange(1, 11), 3, replace=False).tolist())
-            strays = np.concatenate(
+            deviations = np.concatenate(
                 [25 * np.sin(np.linspace(0, np.pi, len(cycle))) * (n in spoiled) for n in range(1, 11)]
             )
             chain = [f"left_{part}" for part in ("knee", "ankle", "toe", "heel")]
             attempt = _retime_and_transform(
-                _rotate_bone(np.tile(cycle, (10, 1, 1)), chain, strays, np.array([1, 1, 0])), rng
+                _rotate_bone(np.tile(cycle, (10, 1, 1)), chain, deviations, np.array([1, 1, 0])), rng
             )
             yield from ((attempt, np.tile(cycle, (count, 1, 1)), spoiled) for count in (1, 4, 10))
 
 
 def recognition(data: Path) -> Iterator[str]:
-    """Each performance against each other one of its kind in turn, among ten other routines."""
+    """Matches each performance to each other one of its kind in turn, among ten unrelated routines."""
     clips = _clips(data)
     performers = {name: _fit_person(clips[name]) for name in (*_TEAPOTS, *_SWINGS, *_OTHERS)}
     outcomes, rejected = {_TEAPOTS: [], _SWINGS: []}, []
@@ -111,14 +114,14 @@ def recognition(data: Path) -> Iterator[str]:
         kind = _TEAPOTS if name in _TEAPOTS else _SWINGS
         references = {other: performers[other] for other in (*kind, *_OTHERS) if other != name}
         ranked = kinetrace.recognise(performers[name], references).candidates
-        others = tuple(one for one in ranked if one.name in _OTHERS)
+        others = tuple(candidate for candidate in ranked if candidate.name in _OTHERS)
         rejected.append(kinetrace.Recognition(others).name is None)
-        for own in set(ranked) - set(others):
-            among = kinetrace.Recognition(tuple(one for one in ranked if one in (own, *others)))
-            outcomes[kind].append(among.name == own.name)
+        for same_kind in set(ranked) - set(others):
+            among = kinetrace.Recognition(tuple(candidate for candidate in ranked if candidate in (same_kind, *others)))
+            outcomes[kind].append(among.name == same_kind.name)
     teapots, swings = (np.mean(outcomes[kind]) for kind in outcomes)
-    whole = (teapots * len(_TEAPOTS) + swings * len(_SWINGS)) / len(rejected)
-    yield f"right in {whole:.0%} (teapots {teapots:.0%}, swings {swings:.0%})"
+    overall = (teapots * len(_TEAPOTS) + swings * len(_SWINGS)) / len(rejected)
+    yield f"right in {overall:.0%} (teapots {teapots:.0%}, swings {swings:.0%})"
     yield f"with no reference of its kind, said to be none: {sum(rejected)} of {len(rejected)}"
 
 
@@ -129,7 +132,7 @@ def cameras(data: Path) -> Iterator[str]:
 
 
 def long_takes(data: Path) -> Iterator[str]:
-    """The whole command, with its page."""
+    """Times the complete `score` command, including its report."""
     clips = _clips(data)
     dance = np.concatenate([positions for name, positions in clips.items() if name.startswith("94_")])[:9000]
     with tempfile.TemporaryDirectory() as folder:

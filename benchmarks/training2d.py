@@ -1,4 +1,4 @@
-"""What 2D training reaches on LSP. The models are for measuring only, and stay in the benchmarks' folder."""
+"""The accuracy of 2D models trained on LSP. The models are only for measurement, and stay in the build folder."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -21,7 +21,7 @@ VARIANTS: dict[str, dict] = {
 
 
 def lsp(data: Path) -> Iterator[str]:
-    """The default recipe for 30 minutes on images 1 to 1000, unless its model is there; PCK@0.2 on 1001 to 1500."""
+    """Trains the default recipe for 30 minutes on images 1 to 1000, if needed, and reports PCK@0.2 on 1001 to 1500."""
     from kinetrace.train.pose2d.training import train_pose2d
 
     folder, model, recipe = data / "images2d" / "lsp", MODELS / "simplebaseline.onnx", named()
@@ -30,17 +30,17 @@ def lsp(data: Path) -> Iterator[str]:
             folder, model, replace(recipe, schedule=replace(recipe.schedule, steps=None, minutes=30))
         )
         yield f"{history.steps} steps, {history.waited / history.seconds:.1%} of the time waiting for data"
-    for way, options in (
+    for label, options in (
         ("boxes around the labels", {"true_boxes": True}),
         ("the same, with a flip test", {"true_boxes": True, "quality": "best"}),
         ("YOLOX-nano's boxes", {"detector": data / "models" / "yolox_nano.onnx"}),
     ):
-        figures = kinetrace.evaluate_2d(folder, model=model, **options).metrics
-        yield f"{way}: PCK@0.2 {figures['pck_torso']:.1f}, PCP {figures['pcp']:.1f}"
+        metrics = kinetrace.evaluate_2d(folder, model=model, **options).metrics
+        yield f"{label}: PCK@0.2 {metrics['pck_torso']:.1f}, PCP {metrics['pcp']:.1f}"
 
 
 def supervisions(data: Path) -> Iterator[str]:
-    """Each for 1000 steps of the default recipe, on a GPU if there is one."""
+    """Trains each variant for 1000 steps, on a GPU if there is one."""
     for name in VARIANTS:
         yield train_variant(data, name, best_device())
 
@@ -52,13 +52,13 @@ def best_device() -> Device:
 
 
 def train_variant(data: Path, name: str, device: Device, steps: int = 1000) -> str:
-    """The test images are measured as it trains, in boxes around their labels. Nothing is chosen by them."""
+    """Trains one variant. The test images are scored in boxes around their labels, and select nothing."""
     from kinetrace.train.pose2d.training import train_pose2d
 
     folder, recipe = data / "images2d" / "lsp", with_steps(replace(named(), **VARIANTS[name]), steps)
     history = train_pose2d(Sources(folder, validation=folder), MODELS / f"{name}.onnx", recipe, device)
-    figures = ", ".join(f"{figure} {value:.1f}" for figure, value in history.figures.items())
-    return f"{name}: {figures}; {history.seconds:.0f} s on {device}, {history.waited / history.seconds:.0%} waiting"
+    metrics = ", ".join(f"{metric} {value:.1f}" for metric, value in history.figures.items())
+    return f"{name}: {metrics}; {history.seconds:.0f} s on {device}, {history.waited / history.seconds:.0%} waiting"
 
 
 def with_steps(recipe: Recipe, steps: int) -> Recipe:

@@ -1,4 +1,4 @@
-"""MediaPipe and rtmlib, each in an environment of its own."""
+"""Installs and runs MediaPipe and rtmlib, each in its own virtual environment."""
 
 import json
 import shutil
@@ -21,20 +21,20 @@ _SCRIPT = Path(__file__).with_name("run_mediapipe.py")
 
 def install() -> None:
     _environment(_HOME, REQUIREMENT)
-    # It would otherwise download this at its first use.
+    # MediaPipe would otherwise download this model on first use.
     shutil.copy(
         store.fetch([BLAZEPOSE_HEAVY])[0], next(_HOME.glob("lib/*/site-packages/mediapipe/modules/pose_landmark"))
     )
 
 
 def rtmlib_command(*arguments: object) -> list[str | Path]:
-    """See `run_rtmlib.py`. It gets the same OpenVINO as ours."""
+    """Returns the command line of `run_rtmlib.py`, in an environment with kinetrace's OpenVINO version."""
     python = _environment(WORK / "rtmlib", RTMLIB, f"openvino=={version('openvino')}")
     return [python, _SCRIPT.with_name("run_rtmlib.py"), *map(str, arguments)]
 
 
 def _environment(home: Path, *requirements: str) -> Path:
-    """Its Python."""
+    """Creates a virtual environment if it does not exist, and returns its Python."""
     if not (home / "installed").exists():
         subprocess.run([sys.executable, "-m", "venv", home], check=True)
         subprocess.run([home / "bin" / "python", "-m", "pip", "install", "--quiet", *requirements], check=True)
@@ -43,12 +43,12 @@ def _environment(home: Path, *requirements: str) -> Path:
 
 
 def counting_command(video: Path) -> list[str | Path]:
-    """Only decodes and infers, and prints the number of frames in which it saw someone."""
+    """Returns a command that only decodes and runs inference, and prints how many frames had a person."""
     return [_PYTHON, _SCRIPT, "count", "1", video]
 
 
 def landmarks(kind: str, paths: list[Path], heavy: bool = False) -> list:
-    """For each "photo" or "video": what `run_mediapipe.py` says of it."""
+    """Returns the output of `run_mediapipe.py` for each path. `kind` is "photo" or "video"."""
     with tempfile.TemporaryFile() as output:
         command = [_PYTHON, _SCRIPT, kind, "2" if heavy else "1", *paths]
         subprocess.run(command, check=True, stdout=output, stderr=subprocess.DEVNULL)

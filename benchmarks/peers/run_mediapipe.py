@@ -1,4 +1,4 @@
-"""Runs in MediaPipe's environment, with its defaults: count|video|photo COMPLEXITY PATH..."""
+"""Runs MediaPipe with its defaults, in its own environment: count|video|photo COMPLEXITY PATH..."""
 
 import json
 import sys

@@ -1,4 +1,4 @@
-"""Run by `makers.seeded`: MMPose's and transformers' networks, their preparation of a photo, and their decoding."""
+"""Runs the networks, preprocessing and decoding of MMPose and transformers, for `write_seeded_models`."""
 
 import importlib.abc
 import importlib.machinery
@@ -20,11 +20,11 @@ _CONFIGS = {
     "udp": "body_2d_keypoint/topdown_heatmap/coco/cspnext-tiny_udp_8xb256-210e_coco-256x192.py",
     "rtmo": "body_2d_keypoint/rtmo/coco/rtmo-s_8xb32-600e_coco-640x640.py",
 }
-_TYPICAL_PEAK = 0.85  # the typical confidence that the last layer is scaled to
+_TYPICAL_PEAK = 0.85  # The last layer is scaled to give this median confidence.
 
 
 class _StubImporter(importlib.abc.MetaPathFinder, importlib.abc.Loader):
-    """Stands in for the compiled packages that MMPose imports for training and drawing, and never calls here."""
+    """Stubs the packages that MMPose imports for training and drawing, and that are never called here."""
 
     NAMES = ("xtcocotools", "pycocotools", "torchvision", "mmcv._ext", "json_tricks", "shapely", "terminaltables")
     NAMES += ("matplotlib", "munkres", "chumpy", "pkg_resources", "six")
@@ -42,7 +42,7 @@ class _StubImporter(importlib.abc.MetaPathFinder, importlib.abc.Loader):
 
 
 def _seed_weights(network: torch.nn.Module, run) -> None:
-    """Weights of a useful size, with each batch norm set by what `run` sends through."""
+    """Initialises the weights at a useful scale, and sets the batch norm statistics by calling `run`."""
     torch.manual_seed(0)
     for layer in network.modules():
         if isinstance(layer, torch.nn.Conv2d | torch.nn.ConvTranspose2d | torch.nn.Linear):
@@ -75,14 +75,12 @@ def _mmpose(name: str, folder: Path, photo: Path, box: np.ndarray) -> np.ndarray
     config = Config.fromfile(configs / _CONFIGS[name])
     init_default_scope("mmpose")
     config.model.test_cfg.flip_test = False
-    described = {"from_file": str(configs / "_base_" / "datasets" / "coco.py")}
+    metainfo = {"from_file": str(configs / "_base_" / "datasets" / "coco.py")}
     if name == "rtmo":
-        config.model.head.assigner.oks_calculator.metainfo = config.model.head.loss_oks.metainfo = described[
-            "from_file"
-        ]
+        config.model.head.assigner.oks_calculator.metainfo = config.model.head.loss_oks.metainfo = metainfo["from_file"]
         config.model.test_cfg.update(score_thr=0.35, nms_thr=0.45)
     model = revert_sync_batchnorm(MODELS.build(config.model))
-    sample = {"img_path": str(photo), "bbox": box[None], "bbox_score": np.ones(1), **parse_pose_metainfo(described)}
+    sample = {"img_path": str(photo), "bbox": box[None], "bbox_score": np.ones(1), **parse_pose_metainfo(metainfo)}
     batch = pseudo_collate([Compose(config.test_dataloader.dataset.pipeline)(sample)])
     crop = model.data_preprocessor(batch)["inputs"]
     _seed_weights(model, lambda: model.head(model.extract_feat(crop)))
@@ -93,12 +91,12 @@ def _mmpose(name: str, folder: Path, photo: Path, box: np.ndarray) -> np.ndarray
     outputs = ["dets", "keypoints"] if name == "rtmo" else ["simcc_x", "simcc_y"] if "rtm" in name else ["output"]
     if name == "rtmo":
         for layer, logits in zip(model.head.head_module.out_cls, model.head(model.extract_feat(crop))[0], strict=True):
-            layer.bias -= logits.flatten().topk(4).values[-1] + 0.6  # so that a few cells of each grid pass
+            layer.bias -= logits.flatten().topk(4).values[-1] + 0.6  # A few cells of each grid then pass.
     else:
         last = [model.head.cls_x, model.head.cls_y] if "rtm" in name else [model.head.final_layer]
         for layer, output in zip(last, forward(crop) if "rtm" in name else [forward(crop)], strict=True):
             layer.weight *= _TYPICAL_PEAK / output.flatten(2).amax(2).median()
-    found = model.test_step(batch)[0].pred_instances
+    result = model.test_step(batch)[0].pred_instances
     if name == "rtmo":
         model.neck.switch_to_deploy(config.model.test_cfg)
     batches = {} if name == "rtmo" else {port: {0: "batch"} for port in ["input", *outputs]}
@@ -112,15 +110,15 @@ def _mmpose(name: str, folder: Path, photo: Path, box: np.ndarray) -> np.ndarray
         opset_version=13,
         dynamo=False,
     )
-    return np.dstack([found.keypoints, found.keypoint_scores])
+    return np.dstack([result.keypoints, result.keypoint_scores])
 
 
-def _rtmo_outputs(model, picture):
-    """The two outputs of MMDeploy's export, for the 50 best cells."""
+def _rtmo_outputs(model, image):
+    """Returns the two outputs of MMDeploy's export, for the 50 best cells."""
     from mmpose.structures.bbox import bbox_xyxy2cs
 
     head = model.head
-    maps = head(model.extract_feat(picture))
+    maps = head(model.extract_feat(image))
     scores, boxes, _, visible, vectors = map(head._flatten_predictions, maps)
     grids = head.prior_generator.grid_priors([level.shape[2:] for level in maps[0]], device="cpu", with_stride=True)
     scores, best = scores.sigmoid()[0, :, 0].topk(50)
@@ -132,7 +130,7 @@ def _rtmo_outputs(model, picture):
 
 
 def _vitpose(name: str, folder: Path, photo: Path, box: np.ndarray) -> np.ndarray:
-    """A narrow one, saved as on the hub: with the simple head, or as ViTPose+ with experts and the classic head."""
+    """Builds a small ViTPose with the simple head, or ViTPose+ with the classic one, saved in the hub's format."""
     import transformers as t
 
     plus = name.endswith("plus")
@@ -147,14 +145,16 @@ def _vitpose(name: str, folder: Path, photo: Path, box: np.ndarray) -> np.ndarra
     inputs["dataset_index"] = torch.zeros(1, dtype=torch.long)
     _seed_weights(model, lambda: model(**inputs))
     model.save_pretrained(folder / name)
-    ((found,),) = processor.post_process_pose_estimation(model(**inputs), boxes=sized)
-    return np.column_stack([found["keypoints"], found["scores"]])[None]
+    ((result,),) = processor.post_process_pose_estimation(model(**inputs), boxes=sized)
+    return np.column_stack([result["keypoints"], result["scores"]])[None]
 
 
 def main() -> None:
     folder, photo, box, *names = sys.argv[1:]
     torch.set_grad_enabled(False)
-    for name in sorted(names, key=lambda name: name in _CONFIGS):  # transformers would take a stand-in for the real
+    for name in sorted(
+        names, key=lambda name: name in _CONFIGS
+    ):  # transformers runs first, or it would import the stubs.
         if name in _CONFIGS and not isinstance(sys.meta_path[0], _StubImporter):
             sys.meta_path.insert(0, _StubImporter())
         torch.manual_seed(0)

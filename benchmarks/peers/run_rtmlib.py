@@ -1,6 +1,7 @@
-"""Run by rtmlib's own Python: `count BACKEND DETECTOR MODEL EVERY FRAMES VIDEO`, or `photos ... PHOTO...`.
+"""Runs in rtmlib's environment: `count BACKEND DETECTOR MODEL EVERY FRAMES VIDEO`, or `photos ... PHOTO...`.
 
-`count` only decodes and infers, with the detector on one frame in EVERY, and prints its frames and its poses.
+`count` only decodes and runs inference, with the detector on one frame in EVERY. It prints the numbers of frames and
+poses.
 """
 
 import contextlib
@@ -10,7 +11,7 @@ import os
 import sys
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-sys.modules["openvino.tools.ovc"] = None  # or importing OpenVINO sends a usage event
+sys.modules["openvino.tools.ovc"] = None  # Otherwise importing OpenVINO sends a usage event.
 
 import cv2  # noqa: E402
 from rtmlib import YOLOX, RTMPose  # noqa: E402
@@ -23,26 +24,26 @@ def main() -> None:
         detector = YOLOX(detector_path, (416, 416), det_mode="multiclass", score_thr=0.35, backend=backend)
         model = RTMPose(model_path, (192, 256), backend=backend)
 
-    def people(picture):
-        boxes, classes = detector(picture)
+    def people(image):
+        boxes, classes = detector(image)
         return [box for box, kind in zip(boxes, classes, strict=True) if kind == 0]
 
     if task == "photos":
-        answers = []
-        for picture in map(cv2.imread, paths):
+        results = []
+        for image in map(cv2.imread, paths):
             # RTMPose is trained on RGB, and rtmlib leaves the order to its caller.
-            boxes, rgb = people(picture), cv2.cvtColor(picture, cv2.COLOR_BGR2RGB)
+            boxes, rgb = people(image), cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
             points = model(rgb, boxes)[0].tolist() if boxes else []
             crops = (top_down_affine((192, 256), *bbox_xyxy2cs(box, 1.25)[::-1], rgb)[0] for box in boxes)
             hashes = [hashlib.sha256(crop).hexdigest() for crop in crops]
-            answers.append({"boxes": [box.tolist() for box in boxes], "points": points, "crops": hashes})
-        print(json.dumps(answers))
+            results.append({"boxes": [box.tolist() for box in boxes], "points": points, "crops": hashes})
+        print(json.dumps(results))
         return
     video, index, count, boxes = cv2.VideoCapture(paths[0]), 0, 0, []
-    while index < int(frames) and (picture := video.read()[1]) is not None:
+    while index < int(frames) and (image := video.read()[1]) is not None:
         if index % int(every) == 0:
-            boxes = people(picture)
-        index, count = index + 1, count + (len(model(picture, boxes)[0]) if boxes else 0)
+            boxes = people(image)
+        index, count = index + 1, count + (len(model(image, boxes)[0]) if boxes else 0)
     print(index, count)
 
 

@@ -1,0 +1,1 @@
+"""Dataset readers and metrics that only the benchmarks and tests use."""

@@ -1,4 +1,4 @@
-"""Photos of Leeds Sports Pose, by their numbers."""
+"""The photos of Leeds Sports Pose, selected by number."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +13,7 @@ LSP = Skeleton(lsp.JOINTS)
 
 @dataclass(frozen=True, eq=False)
 class LabelledPhoto:
-    """`points` is (J, 2) pixels of `skeleton`."""
+    """A photo, and its (J, 2) labelled keypoints in pixels."""
 
     path: Path
     skeleton: Skeleton
@@ -21,6 +21,6 @@ class LabelledPhoto:
 
 
 def read_lsp(folder: Path, numbers: range) -> list[LabelledPhoto]:
-    """Those of the Leeds Sports Pose images, numbered from 1, that are in the folder."""
+    """Returns the photos with these numbers, counted from 1, that are present in the folder."""
     photos = lsp.read_annotations(folder / "joints.mat")
     return [LabelledPhoto(folder / "images" / name, LSP, points) for n, name, points in photos if n in numbers]

@@ -1,4 +1,4 @@
-"""The demos in Pose2Sim's wheel (David Pagnon; BSD-3-Clause)."""
+"""The demo data in Pose2Sim's wheel (David Pagnon; BSD-3-Clause)."""
 
 import subprocess
 import sys
@@ -9,7 +9,7 @@ from benchmarks.peers.environments import WORK
 
 
 def pose2sim_demo() -> tuple[list[Path], Path]:
-    """The four videos of one person, and their Qualisys calibration."""
+    """Returns the four videos of the single-person demo, and their Qualisys calibration."""
     folder = WORK / "pose2sim"
     demo = folder / "Pose2Sim" / "Demo_SinglePerson"
     if not demo.exists():

@@ -1,4 +1,4 @@
-"""The Shelf set (Belagiannis et al., CVPR 2014): five cameras and four people, laid out as 4D Association has it."""
+"""The Shelf dataset (Belagiannis et al., CVPR 2014) in the layout of 4D Association: five cameras, four people."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -20,12 +20,12 @@ _LIMB_JOINTS = (
 )
 PARTS = np.array([(0, 1), (1, 2), (3, 4), (4, 5), (6, 7), (7, 8), (9, 10), (10, 11), (12, 13), (12, 14)])
 _JOINT_COUNT = 15
-_HEAD_TOP_FORWARD_M, _HEAD_TOP_UP_M = 0.125, 0.145  # metres from the bottom of the head, as 4D Association maps it
+_HEAD_TOP_FORWARD_M, _HEAD_TOP_UP_M = 0.125, 0.145  # From the bottom of the head, as in 4D Association.
 _UP = np.array([0.0, 0, 1])
 
 
 def read_cameras(folder: Path) -> dict[str, Camera]:
-    """By the name of their folder of keypoints, in metres with Z up."""
+    """Returns the cameras by the names of their keypoint folders. The world is in metres, with Z up."""
     cameras = {}
     for name, entry in json.loads((folder / "calibration.json").read_bytes()).items():
         pose, matrix = np.reshape(entry["RT"], (3, 4)), np.reshape(entry["K"], (3, 3))
@@ -34,7 +34,7 @@ def read_cameras(folder: Path) -> dict[str, Camera]:
 
 
 def read_truth(folder: Path) -> dict[int, np.ndarray]:
-    """Each actor's (T, 15, 3) metres; NaN in the frames that are not annotated."""
+    """Returns each actor's (T, 15, 3) joints in metres; NaN in frames that are not annotated."""
     numbers = iter((folder / "gt.txt").read_text(encoding="ascii").split())
     joints, frames = int(next(numbers)), int(next(numbers))
     actors: dict[int, np.ndarray] = {}
@@ -46,14 +46,21 @@ def read_truth(folder: Path) -> dict[int, np.ndarray]:
 
 
 def to_shelf_joints(skeleton: Skeleton, positions: np.ndarray) -> np.ndarray:
-    """(T, 15, 3) from (T, J, 3) metres. `BODY` has no ears, so there they ride on the head."""
-    at = dict(zip(skeleton.joints, positions.swapaxes(0, 1), strict=True))
-    at |= face_points(at) if skeleton == BODY else {}
-    shoulders, hips, ears = ((at[f"left_{part}"] + at[f"right_{part}"]) / 2 for part in ("shoulder", "hip", "ear"))
-    facing = unit_vector(np.cross(at["left_shoulder"] - at["right_shoulder"], shoulders - hips))
+    """Converts (T, J, 3) metres to Shelf's 15 joints. `BODY` has no ears, so they are placed on its head."""
+    joints = dict(zip(skeleton.joints, positions.swapaxes(0, 1), strict=True))
+    joints |= face_points(joints) if skeleton == BODY else {}
+    shoulders, hips, ears = (
+        (joints[f"left_{part}"] + joints[f"right_{part}"]) / 2 for part in ("shoulder", "hip", "ear")
+    )
+    facing = unit_vector(np.cross(joints["left_shoulder"] - joints["right_shoulder"], shoulders - hips))
     chin = (shoulders + ears) / 2
     return np.stack(
-        [*(at[name] for name in _LIMB_JOINTS), chin, chin + _HEAD_TOP_FORWARD_M * facing + _HEAD_TOP_UP_M * _UP, hips],
+        [
+            *(joints[name] for name in _LIMB_JOINTS),
+            chin,
+            chin + _HEAD_TOP_FORWARD_M * facing + _HEAD_TOP_UP_M * _UP,
+            hips,
+        ],
         1,
     )
 
@@ -61,30 +68,30 @@ def to_shelf_joints(skeleton: Skeleton, positions: np.ndarray) -> np.ndarray:
 def match_actors(
     people: Sequence[tuple[np.ndarray, np.ndarray]], truth: Mapping[int, np.ndarray]
 ) -> dict[int, tuple[np.ndarray, np.ndarray]]:
-    """For each actor, the (N, 15, 3) estimate nearest to each annotation, and those annotations.
+    """Returns, for each actor, the (N, 15, 3) nearest estimates and the corresponding annotations.
 
-    Each person is (T,) frames and (T, 15, 3) metres.
+    Each estimated person is a pair of (T,) frames and (T, 15, 3) metres.
     """
     estimates = np.full((len(people) + 1, len(next(iter(truth.values()))), _JOINT_COUNT, 3), np.nan)
     for estimate, (frames, positions) in zip(estimates, people, strict=False):
         estimate[frames] = positions
     pairs = {}
-    for actor, true in truth.items():
-        frames = np.flatnonzero(~np.isnan(true[:, 0, 0]))
-        nearest = np.fmin(joint_errors(estimates[:, frames], true[frames]), 1.0).mean(axis=-1).argmin(axis=0)
-        pairs[actor] = estimates[nearest, frames], true[frames]
+    for actor, annotations in truth.items():
+        frames = np.flatnonzero(~np.isnan(annotations[:, 0, 0]))
+        nearest = np.fmin(joint_errors(estimates[:, frames], annotations[frames]), 1.0).mean(axis=-1).argmin(axis=0)
+        pairs[actor] = estimates[nearest, frames], annotations[frames]
     return pairs
 
 
 def pcp(pairs: Mapping[int, tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
-    """(3,) per cent of correct parts of the scored actors. PCP3D is their mean."""
+    """Returns the percentage of correct parts for each of the three scored actors. PCP3D is their mean."""
     return np.array([100 * correct_parts(*pairs[actor], PARTS).mean() for actor in SCORED_ACTORS])
 
 
 def correct_parts(predicted: np.ndarray, truth: np.ndarray, limbs: np.ndarray) -> np.ndarray:
-    """(T, L) whether the ends of (L, 2) limbs are off, on average, by under half the true length. NaN is wrong.
+    """Returns a (T, L) mask of the (L, 2) limbs whose mean endpoint error is under half their true length.
 
-    The mean of these is PCP3D.
+    A limb with a NaN joint is incorrect. The mean of the mask is PCP3D.
     """
     lengths = np.linalg.norm(truth[..., limbs[:, 0], :] - truth[..., limbs[:, 1], :], axis=-1)
     return joint_errors(predicted, truth)[..., limbs].mean(axis=-1) < lengths / 2

@@ -124,7 +124,7 @@ def test_results_with_other_joints_are_scored_on_the_shared_joints(evaluate_chan
 
 
 @pytest.mark.parametrize(
-    ("change", "more", "cause"),
+    ("change", "extra_arrays", "cause"),
     [
         (lambda truth, _: 1000 * truth, {}, "Save it in metres"),
         (lambda truth, _: truth[:5], {}, r"has the shape \(5, 17, 3\), and must have \(10, 17, 3\)"),
@@ -216,7 +216,7 @@ def test_captures_are_transformed_to_camera_coordinates(h36m, tmp_path):
     assert table.per_action["Eating"]["pa_mpjpe_mm"] < 0.2
 
 
-def test_a_lifter_is_evaluate_changed_from_true_2d_noisy_2d_or_detections(h36m, tmp_path):
+def test_a_lifter_is_evaluated_from_true_2d_noisy_2d_or_detections(h36m, tmp_path):
     clean, noisy, again = (evaluate_3d(h36m, noise=noise) for noise in (0, 20, 20))
     assert clean.metrics["pa_mpjpe_mm"] < noisy.metrics["pa_mpjpe_mm"] < 150 and noisy == again
     assert "true 2D" in clean.ground_truth[0] and set(clean.joints) < set(BODY.joints)
