@@ -62,6 +62,11 @@ class Camera:
         """Returns this camera in the world frame X' = scale * (X - origin) @ axes, with the new axes as columns."""
         return replace(self, rotation=self.rotation @ axes, translation=scale * self.world_to_camera(origin))
 
+    def relative_to(self, other: "Camera") -> "Camera":
+        """Returns this camera with `other`'s camera coordinates as its world frame: their relative pose."""
+        rotation = self.rotation @ other.rotation.T
+        return replace(self, rotation=rotation, translation=self.translation - rotation @ other.translation)
+
     def project(self, points: np.ndarray) -> np.ndarray:
         """Projects (..., 3) world points to (..., 2) pixels, with distortion. Points behind the camera give NaN."""
         in_camera = self.world_to_camera(points)
@@ -98,3 +103,7 @@ class Camera:
     def rays(self, pixels: np.ndarray) -> np.ndarray:
         """Back-projects (..., 2) undistorted pixels to (..., 3) directions in camera coordinates, with z = 1."""
         return np.concatenate([pixels, np.ones_like(pixels[..., :1])], axis=-1) @ np.linalg.inv(self.matrix).T
+
+    def world_rays(self, pixels: np.ndarray) -> np.ndarray:
+        """Returns the same directions as `rays`, in world coordinates."""
+        return self.rays(pixels) @ self.rotation

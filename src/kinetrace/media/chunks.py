@@ -59,7 +59,7 @@ class ChunkedVideo:
 
     def __init__(self, source: FrameSource, seconds: float | None = None) -> None:
         self.source, self.seconds = source, seconds
-        # Each with the number of frames that it has yielded.
+        # Each paused decoder is stored with the number of frames that it has yielded.
         self._paused_decoders: list[tuple[int, Generator[Frame]]] = []
         self._first_index, times, cuts = (
             _video_cut_points(source) if isinstance(source, Video) else _image_cut_points(source)
@@ -67,14 +67,13 @@ class ChunkedVideo:
         rate = source.rate / source.slowdown
         if seconds:
             count = max(1, round(len(times) / max(seconds * rate, 1)))
+        elif len(times) <= max(_MAX_UNSPLIT_FRAMES, _MAX_UNSPLIT_S * rate):
+            count = 1
         else:
-            count = (
-                1
-                if len(times) <= max(_MAX_UNSPLIT_FRAMES, _MAX_UNSPLIT_S * rate)
-                else math.ceil(len(times) / _CHUNK_FRAMES)
-            )
+            count = math.ceil(len(times) / _CHUNK_FRAMES)
         offsets = np.arange(count) * len(times) // count
         if cuts is not None:
+            # Cut at a keyframe if there is one within a sixth of a chunk.
             at_keyframe, anywhere = (_nearest_allowed(allowed, offsets) for allowed in cuts)
             offsets = np.unique(np.where(abs(at_keyframe - offsets) <= len(times) / count / 6, at_keyframe, anywhere))
         ends = [*times[offsets[1:]].tolist(), source.end]
@@ -143,9 +142,8 @@ def _video_cut_points(video: Video) -> tuple[int, np.ndarray, _CutPoints | None]
     # A frame with a repeated timestamp is shifted slightly later, and must not be shifted across a cut.
     repeats = np.flatnonzero(np.diff(times) < 2 * TIME_TOLERANCE_S)
     offsets = np.arange(len(times))
-    clear = np.searchsorted(repeats, offsets - _CUT_MARGIN_FRAMES) == np.searchsorted(
-        repeats, offsets + _CUT_MARGIN_FRAMES
-    )
+    repeats_before = np.searchsorted(repeats, offsets - _CUT_MARGIN_FRAMES)
+    clear = repeats_before == np.searchsorted(repeats, offsets + _CUT_MARGIN_FRAMES)
     is_keyframe = np.isin(times, packets.times[packets.is_keyframe])
     cuts = np.union1d([0], offsets[clear & is_keyframe]), np.union1d([0], offsets[clear])
     usable = np.diff(cuts[0], append=len(times)).max() <= _MAX_GOP_FRAMES and (np.diff(repeats) > 1).all()

@@ -193,7 +193,6 @@ def _load_batches(sampler: BatchSampler, seed: int, first: int, device: Device) 
     """Uses worker processes only with CUDA. On a CPU, the network itself needs every core."""
     workers = min(allowed_cores() - 1, _MAX_LOADER_WORKERS) if device == "cuda" else 0
     steps = itertools.count(first)
-    for batch in DataLoader(
-        _StepDataset(sampler, seed), None, sampler=steps, num_workers=workers, pin_memory=device == "cuda"
-    ):
+    dataset = _StepDataset(sampler, seed)
+    for batch in DataLoader(dataset, None, sampler=steps, num_workers=workers, pin_memory=device == "cuda"):
         yield {name: tensor.to(device, non_blocking=True) for name, tensor in batch.items()}

@@ -1,5 +1,6 @@
 """Decoding video files: orientation, colour, timestamps, seeking and damage."""
 
+import pickle
 from fractions import Fraction
 
 import av
@@ -157,6 +158,13 @@ def test_a_video_with_no_decodable_frame_is_rejected(tmp_path):
 def test_the_error_for_a_start_past_the_end_gives_the_duration(tmp_path):
     with pytest.raises(InputError, match=r"1\.00 s long"):
         list(open_source(write_video(tmp_path / "a.mp4", numbered(30)), start=5).frames())
+
+
+def test_a_video_is_pickled_without_its_packet_index(tmp_path):
+    video = open_source(write_video(tmp_path / "a.mp4", numbered(10)))
+    size = len(pickle.dumps(video))
+    assert len(video.packet_index.times) == 10
+    assert len(pickle.dumps(video)) == size
 
 
 def test_a_tag_that_is_not_utf8_is_tolerated(tmp_path):

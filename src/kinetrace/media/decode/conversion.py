@@ -110,11 +110,9 @@ class FrameConverter:
             planes = list(map(_pad_with_bars, planes, (bars, bars / 2, bars / 2), _BLACK_YUV)) if bars.any() else planes
             upright = np.hstack([plane.ravel() for plane in planes])
             resized = av.VideoFrame.from_ndarray(upright.reshape(-1, size[0]), "yuv420p")
-        resized.colorspace, resized.color_primaries, resized.color_trc = (
-            matrix,
-            av_frame.color_primaries,
-            av_frame.color_trc,
-        )
+        resized.colorspace = matrix
+        resized.color_primaries = av_frame.color_primaries
+        resized.color_trc = av_frame.color_trc
         return resized
 
     def _display_size(self, decoded: DecodedFrame) -> np.ndarray:

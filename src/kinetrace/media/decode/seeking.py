@@ -52,9 +52,8 @@ class KeyframeIndex:
                 offsets = [offsets[1], (packet.pos, row)]
             if packet.is_keyframe:
                 checksum, (offset, offset_row) = zlib.crc32(memoryview(packet)), offsets[0]
-                if (
-                    rows_by_checksum.get(checksum, -1) < offset_row
-                ):  # otherwise an identical packet would be found first
+                # Skip a keyframe if a search from that offset would find an identical packet first.
+                if rows_by_checksum.get(checksum, -1) < offset_row:
                     self._locations[row] = _KeyframeLocation(offset, checksum, row, row - offset_row)
                 rows_by_checksum[checksum] = row
             true_pts[row], packet.pts = packet.pts, row
@@ -120,9 +119,8 @@ class VideoSeeker:
 
         def read(stream: av.VideoStream, time: float) -> Generator[IndexedFrame]:
             try:
-                container_of(stream).seek(
-                    (self._clock.origin or 0) + round(time / self._clock.time_base), stream=stream
-                )
+                timestamp = (self._clock.origin or 0) + round(time / self._clock.time_base)
+                container_of(stream).seek(timestamp, stream=stream)
             except (av.FFmpegError, OverflowError):
                 return
             with closing(decode_packets(stream, demux(stream), on_error)) as frames:
@@ -131,9 +129,9 @@ class VideoSeeker:
                     for index, decoded in enumerate(itertools.chain([first], frames), index_at(landing)):
                         yield index, self._next_time(decoded.frame, times), decoded
 
-        return (
-            self._seek_with_retries(since, read, on_error) if self.can_seek_by_time else self._read_from_start(on_error)
-        )
+        if self.can_seek_by_time:
+            return self._seek_with_retries(since, read, on_error)
+        return self._read_from_start(on_error)
 
     def _seek_with_retries(
         self, since: float, read: _ReadFrom, on_error: Callable[[], None]
@@ -150,9 +148,9 @@ class VideoSeeker:
     def _read_from_start(self, on_error: Callable[[], None]) -> Generator[IndexedFrame]:
         times, true_pts = MonotonicTimes(self._clock), dict[int, int | None]()
         with open_video_stream(self._path) as stream:
-            packets = (
-                self._keyframes.index_packets(demux(stream), true_pts) if self._clock.concatenable else demux(stream)
-            )
+            packets = demux(stream)
+            if self._clock.concatenable:
+                packets = self._keyframes.index_packets(packets, true_pts)
             with closing(decode_packets(stream, packets, on_error)) as frames:
                 for index, decoded in enumerate(frames):
                     frame, row = decoded.frame, decoded.frame.pts or 0

@@ -56,17 +56,14 @@ class VideoClock:
         else:  # without any information, FFmpeg guesses one frame per tick
             guess = stream.guessed_rate or 0
             rate = float(stream.average_rate or (guess if guess <= limits.FRAME_RATE.maximum else 0))
-        time_base, field = (
-            float(stream.time_base or 0),
-            "dts" if stream.container.format.name in _DTS_CONTAINERS else "pts",
-        )
+        time_base = float(stream.time_base or 0)
+        field = "dts" if stream.container.format.name in _DTS_CONTAINERS else "pts"
         origin = None if is_raw_stream and not rate else getattr(first, field)
         concatenable = is_raw_stream or has_format_flag(stream, Flags.ts_discont)
         duration = None if concatenable else _declared_duration(stream)
         if duration and field == "pts" and origin is not None and stream.start_time is not None:
-            duration -= (
-                max(origin - stream.start_time, 0) * time_base
-            )  # frames before the first keyframe cannot be decoded
+            # Frames before the first keyframe cannot be decoded.
+            duration -= max(origin - stream.start_time, 0) * time_base
         assumed = origin is None and not (rate or fps)
         return cls(
             rate or fps or _ASSUMED_RATE,
@@ -206,12 +203,10 @@ class PacketIndex:
             damaged = True
         times, keyframes, sizes = np.array(rows, float).reshape(-1, 3).T
         latest = np.fmax.accumulate(times)
-        steps_back = latest - times > np.where(
-            keyframes, MAX_BACKWARD_STEP_S, max(MAX_BACKWARD_STEP_S, _MAX_REORDERED_FRAMES / clock.rate)
-        )
-        return cls(
-            times, keyframes > 0, sizes, damaged, bool(steps_back.any() or (np.diff(latest) > clock.max_step_s).any())
-        )
+        reordering_s = max(MAX_BACKWARD_STEP_S, _MAX_REORDERED_FRAMES / clock.rate)  # allows for B-frames
+        steps_back = latest - times > np.where(keyframes, MAX_BACKWARD_STEP_S, reordering_s)
+        restarts = bool(steps_back.any() or (np.diff(latest) > clock.max_step_s).any())
+        return cls(times, keyframes > 0, sizes, damaged, restarts)
 
     @property
     def has_valid_times(self) -> bool:

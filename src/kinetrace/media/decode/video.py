@@ -122,14 +122,10 @@ class Video:
                 first = next(decoded_frames, None)
             if first is None:
                 raise InputError(f"{path}: no frame of this video can be decoded. Copy or export it again.")
-            self.container, self.clock = (
-                stream.container.format.name.split(",")[0],
-                VideoClock.from_stream(stream, first.frame, fps),
-            )
-            self._converter, self.codec_info = (
-                FrameConverter(first, path),
-                CodecInfo.from_stream(stream, first, self.clock),
-            )
+            self.container = stream.container.format.name.split(",")[0]
+            self.clock = VideoClock.from_stream(stream, first.frame, fps)
+            self._converter = FrameConverter(first, path)
+            self.codec_info = CodecInfo.from_stream(stream, first, self.clock)
             self._fps = fps or self._tagged_rate(stream.container.metadata)
             # These formats omit some or all timestamps. FFmpeg infers them, and differently after a seek.
             inferred_timestamps = self.container == "mpeg" or has_format_flag(stream, Flags.no_timestamps)
@@ -137,10 +133,8 @@ class Video:
         self.slowdown = self.rate / self.clock.rate
         self._media_times: dict[int, float] = {}
         self._first_index: int | None = None
-        self._seeker, self._indexed = (
-            VideoSeeker(path, self.clock, self.clock.origin is not None and not inferred_timestamps),
-            False,
-        )
+        self._seeker = VideoSeeker(path, self.clock, self.clock.origin is not None and not inferred_timestamps)
+        self._indexed = False
         limits.require_within(limits.FRAME_RATE, self.rate, path)
         if self.clock.duration and (frames := self.expected_frames):
             limits.require_length(frames, frames / self.rate, path)
@@ -168,7 +162,7 @@ class Video:
 
     def __getstate__(self) -> dict[str, object]:
         """Leaves out the packet index, which is large, and which a worker that reads one chunk does not need."""
-        return {name: value for name, value in vars(self).items() if name != "listing"}
+        return {name: value for name, value in vars(self).items() if name != "packet_index"}
 
     def between(self, start: float, end: float, first_index: int | None = None) -> "Video":
         """Returns a part of this video, with its own notes. Its frames are numbered from `first_index`, if given."""
@@ -203,11 +197,8 @@ class Video:
         reformatter = VideoReformatter()
         with closing(self._decode()) as decoded:
             for _, time, decoded_frame in decoded:
-                yield (
-                    time,
-                    self._converter.to_encoder_frame(decoded_frame, size, reformatter),
-                    decoded_frame.frame.key_frame,
-                )
+                image = self._converter.to_encoder_frame(decoded_frame, size, reformatter)
+                yield time, image, decoded_frame.frame.key_frame
 
     def includes(self, media_times: np.ndarray) -> np.ndarray:
         """Returns whether each media time lies between `start` and `end`."""
@@ -233,9 +224,8 @@ class Video:
             media_times: the time of each wanted frame, by increasing row.
             keyframe_offsets: for each row, the number of frames since its keyframe.
         """
-        for _, rows in itertools.groupby(
-            media_times, lambda row: self._can_seek_by_time() and row - keyframe_offsets[row]
-        ):
+        groups = itertools.groupby(media_times, lambda row: self._can_seek_by_time() and row - keyframe_offsets[row])
+        for _, rows in groups:
             yield from ((frame.index, frame) for frame in self._read_at_times({media_times[row]: row for row in rows}))
 
     def _decode(self) -> Generator[IndexedFrame]:
@@ -269,10 +259,11 @@ class Video:
     def _read_at_times(self, wanted: dict[float, int]) -> Generator[Frame]:
         """Decodes the frames at these media times, and gives them these indices."""
         first, last = min(wanted), max(wanted)
-        is_indexed = self._seeker.is_indexed(last)
-        with closing(
-            self._seeker.seek_by_index(first) if is_indexed else self._decode_from(first, 0, lambda: None)
-        ) as indexed:
+        if self._seeker.is_indexed(last):
+            indexed = self._seeker.seek_by_index(first)
+        else:
+            indexed = self._decode_from(first, 0, lambda: None)
+        with closing(indexed):
             for _, time, decoded_frame in indexed:
                 if time in wanted:
                     yield self._to_frame(decoded_frame, wanted[time], time)
@@ -303,8 +294,9 @@ class Video:
             limits.require_within(limits.EMPTY_SECONDS, seconds - frames, self.path)
 
     def _tagged_rate(self, tags: dict[str, str]) -> float | None:
-        """Returns the capture rate of Android slow motion, which is stored at 30 frames/s. Normal clips have the tag
-        too.
+        """Returns the tagged capture rate of Android slow motion, which is stored at 30 frames/s.
+
+        Normal clips have the tag too, so it counts only if it is far above the stored rate.
         """
         tag = tags.get("com.android.capture.fps", "")
         rate = float(tag) if tag.replace(".", "", 1).isdecimal() else 0.0

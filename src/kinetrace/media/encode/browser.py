@@ -90,36 +90,18 @@ def _link_or_remux(video: Video, frames: int, stem: Path) -> BrowserVideo | None
     # If the counts differ, only decoding can match packets to frames.
     if packet_range is None or len(packet_range.times) != frames:
         return None
+    times, offsets, start = packet_range.times, packet_range.keyframe_offsets, packet_range.keyframe_time
     # Browsers disagree on the clock of a file that does not start at 0.
-    if (
-        packet_range.size_bytes > MAX_COPY_BYTES
-        and video.clock.origin_s == 0
-        and video.path.suffix.lower() in _LINKABLE_SUFFIXES
-    ):
-        url = video.path.absolute().as_uri()
-        return BrowserVideo(
-            url,
-            packet_range.times,
-            packet_range.times,
-            packet_range.keyframe_offsets,
-            codec_info.has_audio,
-            linked=True,
-        )
+    linkable = video.clock.origin_s == 0 and video.path.suffix.lower() in _LINKABLE_SUFFIXES
+    if linkable and packet_range.size_bytes > MAX_COPY_BYTES:
+        return BrowserVideo(video.path.absolute().as_uri(), times, times, offsets, codec_info.has_audio, linked=True)
     path = stem.with_name(stem.name + _CONTAINERS[codec_info.codec])
     with _suppress_muxer_errors():
         with mp4.open_output(path) as file, video.open_stream() as stream:
-            for packet in _interleave_audio(
-                packet_range.remux(stream, file), file, video, packet_range.keyframe_time, packet_range.times[-1]
-            ):
+            for packet in _interleave_audio(packet_range.remux(stream, file), file, video, start, times[-1]):
                 file.mux(packet)
             has_audio = bool(file.streams.audio)
-        return BrowserVideo(
-            quote(path.name),
-            packet_range.times - packet_range.keyframe_time,
-            packet_range.times,
-            packet_range.keyframe_offsets,
-            has_audio,
-        )
+        return BrowserVideo(quote(path.name), times - start, times, offsets, has_audio)
     path.unlink(missing_ok=True)
     return None
 

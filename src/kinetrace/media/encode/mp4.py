@@ -59,11 +59,9 @@ def encode_h264(file: OutputContainer, frames: Iterable[TimedFrame], options: di
     codec.width, codec.height = template.width, template.height
     codec.pix_fmt, codec.thread_type = "yuv420p", "AUTO"
     codec.time_base = stream.time_base = _TIME_BASE
-    codec.colorspace, codec.color_primaries, codec.color_trc = (
-        template.colorspace,
-        template.color_primaries,
-        template.color_trc,
-    )
+    codec.colorspace = template.colorspace
+    codec.color_primaries = template.color_primaries
+    codec.color_trc = template.color_trc
     codec.color_range = ColorRange.MPEG
 
     def packets() -> Iterator[av.Packet]:

@@ -52,13 +52,10 @@ class PacketRange:
         selected = slice(int(starts[-1]), int(wanted[-1]) + 1)
         sorted_times, keyframe_time = np.sort(times[selected]), float(times[selected.start])
         positions = np.arange(len(sorted_times))
-        keyframe_offsets = positions - np.maximum.accumulate(
-            np.where(np.isin(sorted_times, times[keyframes]), positions, 0)
-        )
-        inside, pts = (
-            video.includes(sorted_times),
-            np.rint((times[selected] - keyframe_time) / video.clock.time_base).astype(np.int64),
-        )
+        last_keyframe = np.maximum.accumulate(np.where(np.isin(sorted_times, times[keyframes]), positions, 0))
+        keyframe_offsets = positions - last_keyframe
+        inside = video.includes(sorted_times)
+        pts = np.rint((times[selected] - keyframe_time) / video.clock.time_base).astype(np.int64)
         return cls(
             sorted_times[inside],
             keyframe_offsets[inside],

@@ -60,9 +60,8 @@ def read_camera(number: int) -> Generator[ReceivedFrame]:
             grabbed, now = camera.grab(), time.perf_counter()
             decoded, bgr = camera.retrieve() if grabbed else (False, None)
             if decoded and bgr is not None:
-                yield ReceivedFrame(
-                    Frame.from_rgb(cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB), index, clock.next_time(now)), now
-                )
+                rgb = cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
+                yield ReceivedFrame(Frame.from_rgb(rgb, index, clock.next_time(now)), now)
                 index, last_frame_at = index + 1, time.perf_counter()
             elif now - last_frame_at < _CAMERA_TIMEOUT_S:
                 time.sleep(0.02)

@@ -243,10 +243,8 @@ class UnlabelledSampler:
         recipe = self._recipe
         _, rows, inside = window_rows(rng.integers(len(self), size=recipe.batch), self._ends, recipe)
         points, confidence = self._points[rows], self._confidence[rows] * inside[..., None]
-        points[::2], confidence[::2] = (
-            mirror_points(points[::2], INPUT_SKELETON),
-            confidence[::2, :, INPUT_SKELETON.mirror],
-        )
+        points[::2] = mirror_points(points[::2], INPUT_SKELETON)
+        confidence[::2] = confidence[::2, :, INPUT_SKELETON.mirror]
         targets = recipe.target_frames
         return {
             "features": encode(points, confidence, recipe.causal),

@@ -37,7 +37,6 @@ _PAIR_OFFSET_RANGES = {"hip": ((0.85, 1.35), (-0.14, 0.06)), "shoulder": ((0.85,
 _BONE_OFFSET_RANGES = {"elbow": (-0.06, 0.06), "wrist": (-0.04, 0.08), "knee": (-0.04, 0.05), "ankle": (-0.09, 0.03)}
 _ATTACHED_PARTS = {"wrist": ("hand",), "ankle": ("toe", "heel")}
 _EXTREMITY_WARP_STD = 0.2
-_MISSING_GROUP_PROBABILITY = np.array([0.22, 0.22, 0.22, 0.03, 0.05, 0.05])
 _TRUNCATION_PROBABILITY = 0.3  # that a window loses its start, and separately its end
 
 
@@ -51,8 +50,10 @@ _LIMB_ENDS = np.array(
 _LIMBS = _LIMB_ENDS[::2] | [_mask([joint]) for joint in TORSO_JOINTS]
 _ARMS, _LEGS = _mask(both_sides(*_ARM)), _mask(both_sides(*_LEG))
 _SWAP_MASKS = np.array([_LEGS, _LEGS, _mask(both_sides(*_LEG[1:])), _ARMS, np.ones(len(INPUT_SKELETON), bool)])
+# Groups of joints that some models do not output, and the probability that each is missing.
 _OPTIONAL_GROUPS = np.array([_mask(list(FACE_OFFSETS)), _mask(both_sides("hand")), _mask(both_sides("toe", "heel"))])
 _OPTIONAL_GROUPS = np.vstack([_OPTIONAL_GROUPS, *(_mask(both_sides(part)) for part in ("toe", "heel", "ear"))])
+_MISSING_GROUP_PROBABILITY = np.array([0.22, 0.22, 0.22, 0.03, 0.05, 0.05])
 
 
 @dataclass(frozen=True)
@@ -116,9 +117,8 @@ class KeypointSimulator:
             random.uniform(0, config.heading) * difficulty * (random.noise(self._drift[:, :1]) + random.normal())
         )
         points.real += heading_error * landmarks[..., 2]
-        points += (points[..., _MIRROR] - points) * (
-            random.uniform(0, config.mirror_attraction) * uncertainty * occlusion
-        )
+        attraction = random.uniform(0, config.mirror_attraction) * uncertainty * occlusion
+        points += (points[..., _MIRROR] - points) * attraction
         points += self._position_noise(random, difficulty + UNCERTAINTY_GAIN * uncertainty + occlusion)
         self._misplace_limbs(random, points, uncertainty, config.outlier_rate * difficulty.ravel())
         for row, span in random.episodes(per_second=0.25 * config.outlier_rate * difficulty.ravel(), max_frames=24):
@@ -144,14 +144,11 @@ class KeypointSimulator:
         # Each window gets another's occlusion pattern. Its own would leak depth in a way that real confidence does not.
         uncertainty += np.roll(occlusion, 1, axis=0) * random.uniform(0, 1.3)
         uncertainty[..., _EXTREMITIES] = uncertainty[..., _EXTREMITY_PARENTS]
-        return np.clip(uncertainty, 0, 1) * (
-            np.where(_ARMS | _LEGS, 1, 0.5).astype(np.float32) * (self.config.noise > 0)
-        )
+        joint_scale = np.where(_ARMS | _LEGS, 1, 0.5).astype(np.float32) * (self.config.noise > 0)
+        return np.clip(uncertainty, 0, 1) * joint_scale
 
     def _position_noise(self, random: "_BatchRandom", gain: np.ndarray) -> np.ndarray:
-        """Returns (N, T, J) complex errors. White noise has the widest range, because other models jitter more than
-        BlazePose.
-        """
+        """Returns (N, T, J) complex errors. White noise varies most, since other models jitter more than BlazePose."""
         white, fast, slow, constant = NOISE_STD_M
         errors = random.noise(self._white) * random.uniform(0, 2.5 * white)
         errors += random.noise(self._fast) * random.uniform(0.4 * fast, 1.6 * fast)
@@ -182,9 +179,8 @@ class KeypointSimulator:
         """Returns (N, T, J) False for joints that the model lacks, that are out of frame, or that drop out."""
         rng, gaps = random.rng, self.config.gaps
         visible = np.ones(points.shape, bool)
-        visible &= ~(
-            (rng.random((random.count, len(_OPTIONAL_GROUPS))) < _MISSING_GROUP_PROBABILITY * gaps) @ _OPTIONAL_GROUPS
-        )[:, None]
+        missing_groups = rng.random((random.count, len(_OPTIONAL_GROUPS))) < _MISSING_GROUP_PROBABILITY * gaps
+        visible &= ~(missing_groups @ _OPTIONAL_GROUPS)[:, None]
         cropped = np.flatnonzero(random.bernoulli(0.14 * gaps))
         edge = rng.choice(np.array([1j, -1j, 1, -1], np.complex64), (len(cropped), 1, 1), p=[0.7, 0.1, 0.1, 0.1])
         edge_distance = np.where(edge == 1j, random.uniform(-0.2, 0.8)[cropped], random.uniform(0.15, 0.7)[cropped])
@@ -219,9 +215,7 @@ class _BatchRandom:
         return bank[starts + np.arange(frames or self.frames)]
 
     def episodes(self, per_second: float | np.ndarray, max_frames: int) -> list[tuple[int, slice]]:
-        """Returns random (window, frame slice) spans. Short spans are likelier, and some windows get far more than
-        others.
-        """
+        """Returns random (window, frame slice) spans. Short spans are likelier, and they cluster in some windows."""
         rng = self.rng
         rows = np.repeat(
             np.arange(self.count), rng.poisson(rng.gamma(0.5, 2, self.count) * per_second * self.frames / 30)

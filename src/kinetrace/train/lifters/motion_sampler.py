@@ -118,12 +118,11 @@ def _standard_bones(positions: np.ndarray) -> np.ndarray:
 
 def _straighten_hinges(upper: np.ndarray, lower: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Straightens (N, T, 2, 3) slightly bent limbs by up to 25 degrees. Most CMU subjects' limbs are never straight."""
-    difference = upper / np.linalg.norm(upper[:, :1], axis=-1, keepdims=True) - lower / np.linalg.norm(
-        lower[:, :1], axis=-1, keepdims=True
-    )
+    upper_length, lower_length = (np.linalg.norm(bone[:, :1], axis=-1, keepdims=True) for bone in (upper, lower))
+    difference = upper / upper_length - lower / lower_length
     bend = np.sqrt((difference * difference) @ np.ones((3, 1), np.float32)) + 1e-6  # radians, for small angles
     reduction = rng.uniform(0, 0.44, (len(upper), 1, 1, 1)).astype(np.float32) * np.maximum(1 - bend / 1.6, 0)
-    shift = difference * np.minimum(reduction / bend, 1) * (np.linalg.norm(upper[:, :1], axis=-1, keepdims=True) / 2)
+    shift = difference * np.minimum(reduction / bend, 1) * (upper_length / 2)
     return upper - shift, lower + shift
 
 
@@ -133,6 +132,7 @@ def _chest_frame(bones: np.ndarray) -> np.ndarray:
 
 
 def _transfer_arms(bones: np.ndarray, donor: np.ndarray) -> np.ndarray:
+    """Gives the bodies the donors' arm motion, relative to the chest."""
     bones[:, :, _ARMS] = donor[:, :, _ARMS] @ _chest_frame(donor) @ _chest_frame(bones).swapaxes(-1, -2)
     return bones
 

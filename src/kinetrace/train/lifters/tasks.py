@@ -85,9 +85,8 @@ class SemiSupervisedTask:
         focal, centre = unlabelled["intrinsics"][:, None, None].unbind(dim=3)
         projected = (joints[..., :2] / joints[..., 2:].clamp(min=0.1)).clamp(-1, 1) * focal + centre
         observed = unlabelled["features"][:, self._poses.behind :: 3**self._poses.strides][:, : poses.shape[1]]
-        length_errors = mean_bone_lengths(self._skeleton, labelled_poses, labelled) - mean_bone_lengths(
-            self._skeleton, poses, unlabelled
-        )
+        labelled_lengths = mean_bone_lengths(self._skeleton, labelled_poses, labelled)
+        length_errors = labelled_lengths - mean_bone_lengths(self._skeleton, poses, unlabelled)
         return {
             "mpjpe": mpjpe_loss(labelled_poses, labelled),
             "trajectory": root_loss(labelled_roots, labelled),

@@ -88,11 +88,9 @@ class WindowSampler:
         recipe, count = self._recipe, count or self._recipe.batch
         sequence_indices, rows, inside = window_rows(rng.choice(self._usable, count), self._ends, recipe)
         targets = recipe.target_frames
-        points, positions, intrinsics = (
-            self._points[rows],
-            self._positions[rows[:, targets]],
-            self._intrinsics[sequence_indices],
-        )
+        points = self._points[rows]
+        positions = self._positions[rows[:, targets]]
+        intrinsics = self._intrinsics[sequence_indices]
         if recipe.augment:
             chosen = np.flatnonzero((rng.random(count) < _AUGMENT_PROBABILITY) & self._complete[rows].all(axis=1))
             augmented = augment_poses(

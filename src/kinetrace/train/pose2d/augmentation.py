@@ -3,8 +3,7 @@
 import cv2
 import numpy as np
 
-from kinetrace.core import geometry
-from kinetrace.core.geometry import box_centre, box_width_height
+from kinetrace.core.geometry import box_around_keypoints, box_centre, box_width_height, boxes_from_centres
 from kinetrace.core.skeleton import Skeleton
 from kinetrace.train.pose2d.recipe import Augmentation
 
@@ -32,9 +31,9 @@ def random_body_box(
         chosen = points[labelled][nearest[:4]]
     if len(chosen) < 3:
         return box
-    part_box = geometry.box_around_keypoints(chosen)
+    part_box = box_around_keypoints(chosen)
     sides = np.maximum(box_width_height(part_box), _MIN_PART_FRACTION * box_width_height(box))
-    return geometry.boxes_from_centres(box_centre(part_box)[None], sides)[0]
+    return boxes_from_centres(box_centre(part_box)[None], sides)[0]
 
 
 def random_affine(

@@ -64,7 +64,7 @@ class CropSampler:
         border = (_LETTERBOX_GREY * recipe.bottom_up,) * 3
         crop = cv2.warpAffine(patch, to_crop @ np.linalg.inv(to_patch), recipe.size, borderValue=border)
         points, area = sample.points @ to_crop[:, :2].T + to_crop[:, 2], np.linalg.det(to_crop[:, :2])
-        if area < 0:
+        if area < 0:  # the crop is mirrored
             points, weights = points[:, self._mirror], weights[:, self._mirror]
         loss_mask = np.ones((recipe.size[1] // STRIDE, recipe.size[0] // STRIDE), np.uint8)
         for ignored in sample.ignored if recipe.bottom_up else ():

@@ -43,12 +43,10 @@ class PoseDataset:
 def load_dataset(sources: Sources | PathLike, recipe: Recipe, progress: Progress = no_progress) -> PoseDataset:
     """Reads the labels before running a teacher, so that errors in them are found early. Raises InputError."""
     sources = sources if isinstance(sources, Sources) else Sources(sources)
-    skeleton, labelled, pseudo_labelled, validation = (
-        None,
-        list[AnnotatedImage](),
-        list[AnnotatedImage](),
-        list[AnnotatedImage](),
-    )
+    skeleton = None
+    labelled: list[AnnotatedImage] = []
+    pseudo_labelled: list[AnnotatedImage] = []
+    validation: list[AnnotatedImage] = []
     if sources.labels:
         skeleton, labelled = read_labels(Path(sources.labels), _optional_path(sources.images), "train", progress)
     if sources.validation:
@@ -61,10 +59,8 @@ def load_dataset(sources: Sources | PathLike, recipe: Recipe, progress: Progress
             )
     teacher_hashes: tuple[str, ...] = ()
     if sources.videos:
-        from kinetrace.train.pose2d.distillation import (
-            hash_teacher_inputs,
-            pseudo_label,  # slow to import, and only distillation needs it
-        )
+        # This imports the inference stack, which training on labels alone does not need.
+        from kinetrace.train.pose2d.distillation import hash_teacher_inputs, pseudo_label
 
         skeleton, pseudo_labelled = pseudo_label(sources, skeleton, recipe, progress)
         teacher_hashes = hash_teacher_inputs(sources)

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from kinetrace.core import geometry
 from kinetrace.core.errors import InputError
-from kinetrace.core.geometry import xywh_to_xyxy
+from kinetrace.core.geometry import box_around_keypoints, xywh_to_xyxy
 from kinetrace.core.options import Progress, no_progress
 from kinetrace.core.skeleton import Skeleton
 from kinetrace.evaluate.files.discovery import identify_dataset, translate_read_errors
@@ -47,22 +46,23 @@ def read_labels(
         labelled, folder=images or labelled.folder, labels=labelled.labels.translate(-labelled.pixel_offset)
     )
     labels = labelled.labels
-    posed = labelled.has_role(LabelRole.PERSON, LabelRole.BOX_ONLY) & np.isfinite(labels.points).any(axis=(1, 2))
-    if not posed.any():
+    has_keypoints = labelled.has_role(LabelRole.PERSON, LabelRole.BOX_ONLY) & np.isfinite(labels.points).any(
+        axis=(1, 2)
+    )
+    if not has_keypoints.any():
         raise InputError(f"{path}: no joint is labelled, so there is nothing to learn from. Export the labels again.")
-    unlabelled = [name for n, name in enumerate(labels.joints) if np.isnan(labels.points[posed, n]).all()]
+    unlabelled = [name for n, name in enumerate(labels.joints) if np.isnan(labels.points[has_keypoints, n]).all()]
     if unlabelled and split == "train":
         raise InputError(f"{path}: nobody has a label for {_list_names(unlabelled)}. Label those, or remove them.")
-    rows = {image_index: rows for image_index, rows in labels.rows_by_image().items() if posed[rows].any()}
-    found = _check_images(
-        path, labelled.folder, [labelled.images[image_index].file for image_index in rows], sizes, progress
-    )
+    rows = {image_index: rows for image_index, rows in labels.rows_by_image().items() if has_keypoints[rows].any()}
+    files = [labelled.images[image_index].file for image_index in rows]
+    found = _check_images(path, labelled.folder, files, sizes, progress)
     samples = [
-        _annotated_image(labelled, image_index, rows[image_index], posed, size)
+        _annotated_image(labelled, image_index, rows[image_index], has_keypoints, size)
         for image_index, size in zip(rows, found, strict=True)
     ]
     _require_joints_inside(path, samples)
-    return connected_skeleton(labels.joints, bones, labels.points[posed]), samples
+    return connected_skeleton(labels.joints, bones, labels.points[has_keypoints]), samples
 
 
 def _from_coco(path: Path, document: dict[str, Any]) -> tuple[Dataset2D, _Bones, _ImageSizes]:
@@ -110,6 +110,7 @@ def _from_coco(path: Path, document: dict[str, Any]) -> tuple[Dataset2D, _Bones,
 def _check_images(
     path: Path, folder: Path, files: list[str], declared: _ImageSizes, progress: Progress
 ) -> list[tuple[int, int]]:
+    """Checks that each image exists, decodes and has its declared size, and returns the sizes."""
     if absent := [file for file in files if not (folder / file).is_file()]:
         raise InputError(
             f"{path}: {len(absent)} of its {len(files)} images are not in {folder}: {_list_names(absent)}. "
@@ -121,9 +122,8 @@ def _check_images(
         found[file] = read_image_size(folder / file)
     if broken := [file for file, size in found.items() if size is None]:
         raise InputError(f"{folder}: these files are not images: {_list_names(broken)}. Copy or export them again.")
-    if mismatches := [
-        f"{f} is {size}, not {declared[f]}" for f, size in found.items() if declared.get(f, size) != size
-    ]:
+    mismatches = [f"{f} is {size}, not {declared[f]}" for f, size in found.items() if declared.get(f, size) != size]
+    if mismatches:
         raise InputError(
             f"{path}: the labels are for images of another size: {_list_names(mismatches)}. "
             "Give the images that were labelled, in the orientation in which they were shown."
@@ -132,29 +132,29 @@ def _check_images(
 
 
 def _annotated_image(
-    labelled: Dataset2D, image_index: int, rows: np.ndarray, posed: np.ndarray, size: tuple[int, int]
+    labelled: Dataset2D, image_index: int, rows: np.ndarray, has_keypoints: np.ndarray, size: tuple[int, int]
 ) -> AnnotatedImage:
-    xywh, points = labelled.labels.boxes[rows], labelled.labels.points[rows[posed[rows]]]
+    xywh, points = labelled.labels.boxes[rows], labelled.labels.points[rows[has_keypoints[rows]]]
     corners, usable = xywh_to_xyxy(xywh), (xywh[:, 2:] > 0).all(axis=1)
     person_boxes = np.where(
-        usable[posed[rows], None], corners[posed[rows]], [geometry.box_around_keypoints(person) for person in points]
+        usable[has_keypoints[rows], None],
+        corners[has_keypoints[rows]],
+        [box_around_keypoints(person) for person in points],
     )
     weights, file = np.isfinite(points).all(axis=-1) * 1.0, labelled.folder / labelled.images[image_index].file
     return AnnotatedImage(
-        file, np.array([0.0, 0.0, *size]), points, weights, person_boxes, corners[~posed[rows] & usable]
+        file, np.array([0.0, 0.0, *size]), points, weights, person_boxes, corners[~has_keypoints[rows] & usable]
     )
 
 
 def _require_joints_inside(path: Path, samples: list[AnnotatedImage]) -> None:
     """Most joints must be inside their image. This also catches normalised coordinates, which all fall in one pixel."""
     fractions = np.concatenate([(sample.points / sample.roi[2:])[sample.weights > 0] for sample in samples])
-    if ((fractions < 0) | (fractions > 1)).any(axis=1).mean() > 0.5 or max(
-        np.nanmax(sample.points) for sample in samples
-    ) <= 1:
+    mostly_outside = ((fractions < 0) | (fractions > 1)).any(axis=1).mean() > 0.5
+    if mostly_outside or max(np.nanmax(sample.points) for sample in samples) <= 1:
         raise InputError(f"{path}: its joints lie outside its images. Give their coordinates in pixels.")
 
 
 def _list_names(names: list[str]) -> str:
-    return ", ".join(names[:_MAX_NAMES_LISTED]) + f" and {len(names) - _MAX_NAMES_LISTED} more" * (
-        len(names) > _MAX_NAMES_LISTED
-    )
+    listed, omitted = ", ".join(names[:_MAX_NAMES_LISTED]), len(names) - _MAX_NAMES_LISTED
+    return f"{listed} and {omitted} more" if omitted > 0 else listed

@@ -75,5 +75,5 @@ class PoseNetwork(nn.Module):
 
 def normalise_images(images: torch.Tensor) -> torch.Tensor:
     """Converts (B, H, W, 3) uint8 RGB to standardised (B, 3, H, W), in the channels-last layout, which is fastest."""
-    levels = images.float()
-    return ((levels - levels.new_tensor(_MEAN)) / levels.new_tensor(_STD)).permute(0, 3, 1, 2)
+    pixels = images.float()
+    return ((pixels - pixels.new_tensor(_MEAN)) / pixels.new_tensor(_STD)).permute(0, 3, 1, 2)

@@ -176,8 +176,9 @@ _PUBLISHED: dict[Family, dict] = {
 def named(
     arch: str = DEFAULT_ARCH, target: Target = "gaussian", published: bool = False, device: Device = "cpu"
 ) -> Recipe:
-    """Returns a recipe by name. The default trains in half an hour on two cores; with CUDA, the input has four times
-    the pixels.
+    """Returns a recipe by name.
+
+    The default trains in half an hour on two cores. With CUDA, the input has four times the pixels.
     """
     name = {"simplebaseline": DEFAULT_ARCH, "hrnet": "hrnet-w18"}.get(arch.lower(), arch.lower())
     if name not in ARCHITECTURES:

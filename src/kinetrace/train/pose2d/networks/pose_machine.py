@@ -1,5 +1,4 @@
-"""Convolutional pose machines (Wei et al. 2016). Each stage refines the previous belief maps, with a wide receptive
-field.
+"""Convolutional pose machines (Wei et al. 2016). Each stage refines the previous stage's belief maps.
 
 Unlike the paper's, these have batch norm, and a pixel shuffle doubles the maps' resolution to match the other
 architectures.

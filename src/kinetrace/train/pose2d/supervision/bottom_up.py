@@ -27,9 +27,8 @@ class _BottomUpSupervision(Supervision):
     def _heatmap_loss(self, maps: torch.Tensor, batch: Batch) -> torch.Tensor:
         """The loss per visible joint. In regions with unlabelled people, only cells near labelled joints count."""
         targets = self.heatmaps(batch)
-        errors = self.heatmap_error(maps[:, : self.joints], targets) * (
-            batch["loss_mask"][:, None].bool() | (targets > 0.01)
-        )
+        mask = batch["loss_mask"][:, None].bool() | (targets > 0.01)
+        errors = self.heatmap_error(maps[:, : self.joints], targets) * mask
         return errors.sum() / (self.in_crop_weights(batch) > 0).sum().clamp(min=1)
 
 

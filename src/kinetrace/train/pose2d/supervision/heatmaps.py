@@ -54,11 +54,9 @@ class OffsetSupervision(Supervision):
         return torch.sigmoid(maps[:, : self.joints] + PRIOR_LOGIT), maps[:, self.joints :]
 
     def losses(self, maps: torch.Tensor, batch: Batch) -> dict[str, torch.Tensor]:
-        offsets, weights, radius = (
-            self.offsets_to(batch["points"][:, 0]),
-            batch["weights"][:, 0],
-            _DISC_RADIUS_SIGMAS * self.recipe.sigma,
-        )
+        offsets = self.offsets_to(batch["points"][:, 0])
+        weights = batch["weights"][:, 0]
+        radius = _DISC_RADIUS_SIGMAS * self.recipe.sigma
         discs = (offsets.square().sum(dim=2) <= radius**2).float()
         cross_entropy = binary_cross_entropy_with_logits(maps[:, : self.joints] + PRIOR_LOGIT, discs, reduction="none")
         errors = huber_loss(maps[:, self.joints :].unflatten(1, (-1, 2)), offsets, reduction="none").sum(dim=2)

@@ -57,10 +57,8 @@ class SimccSupervision(Supervision):
 
     def __init__(self, skeleton: Skeleton, recipe: Recipe) -> None:
         super().__init__(skeleton, recipe)
-        self._bins, self._sigma = (
-            [_BINS_PER_PX * side for side in recipe.size],
-            0.5 * recipe.sigma * STRIDE * _BINS_PER_PX,
-        )
+        self._bins = [_BINS_PER_PX * side for side in recipe.size]
+        self._sigma = 0.5 * recipe.sigma * STRIDE * _BINS_PER_PX
         self.head = nn.Linear(self.cells[0].numel(), sum(self._bins), bias=False)
         # Each cell initially votes for the bins that it covers, which a small dataset could not teach.
         votes = [self._gaussians(STRIDE * cells.flatten(), axis) for axis, cells in enumerate(self.cells)]
