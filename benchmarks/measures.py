@@ -1,7 +1,6 @@
 """Checks repetition counts against labels, foot strikes against force plates, gait measures and fall detection."""
 
 import csv
-import functools
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,16 +10,12 @@ import numpy as np
 
 import kinetrace
 from benchmarks.body import simulate_capture
+from benchmarks.support.cmu_clips import clips_by_name, fit_person, to_motion
 from kinetrace.analysis.measures.falls import find_falls
 from kinetrace.analysis.measures.intervals import split_into_intervals
 from kinetrace.analysis.measures.measure import measure
 from kinetrace.analysis.measures.results import Measures
-from kinetrace.core.capture import Recording
-from kinetrace.core.motion import Motion
 from kinetrace.core.skeleton import BODY
-from kinetrace.evaluate.sets3d import cmu
-from kinetrace.pipeline import people
-from kinetrace.pipeline.options import CaptureOptions
 
 # Model-labelled from plots of joint heights: each exercise's start and end in seconds, and its count.
 _Counts = dict[str, dict[str, tuple[float, float, int]]]
@@ -72,30 +67,14 @@ _PLAIN_WALK = re.compile(r"(slow |normal |fast )?walk(, .*(veer|turn).*)?", re.I
 _CONTACT_FORCE_N = 20.0
 
 
-@functools.cache
-def _clips(data: Path) -> dict[str, np.ndarray]:
-    splits = ("train", "val", "test")
-    return {clip.name: clip.positions for split in splits for clip in cmu.read_clips(data / "mocap", split)}
-
-
 def _read_descriptions(data: Path) -> dict[str, str]:
     with (data / "mocap" / "index.csv").open(encoding="utf-8-sig", newline="") as index:
         return {row["clip"]: row["description"] for row in csv.DictReader(index)}
 
 
-def _motion(positions: np.ndarray) -> Motion:
-    frames = np.arange(len(positions))
-    return Motion.from_joints(
-        dict(zip(BODY.joints, positions.astype(float).swapaxes(0, 1), strict=True)), frames, frames / 30
-    )
-
-
 def _measure_motion_file(positions: np.ndarray) -> Measures:
     """Measures these joints as `kinetrace run` would from a motion file."""
-    motion = _motion(positions)
-    return measure(
-        people.people_from_motions(Recording(motion.frames, motion.times, motions=(motion,)), CaptureOptions())[0]
-    )
+    return measure(fit_person(positions.astype(float)))
 
 
 def _measure_simulated_camera(positions: np.ndarray) -> Measures:
@@ -112,7 +91,7 @@ def repetitions(data: Path) -> Iterator[str]:
         for title, counts in (("developed on", _DEVELOPMENT_COUNTS), ("labelled later", _LATER_COUNTS)):
             errors, misses = [], []
             for clip, exercises in counts.items():
-                turns = [repetition.turn_s for repetition in measured(_clips(data)[clip]).repetitions]
+                turns = [repetition.turn_s for repetition in measured(clips_by_name(data)[clip]).repetitions]
                 for exercise, (first, last, count) in exercises.items():
                     found = sum(first <= turn < last for turn in turns)
                     errors.append(abs(found - count))
@@ -147,7 +126,7 @@ def gait(data: Path) -> Iterator[str]:
     walks = [clip for clip, descriptions in _read_descriptions(data).items() if _PLAIN_WALK.fullmatch(descriptions)][
         ::4
     ]
-    pairs = [[measured(_clips(data)[clip][:300]) for measured in _SOURCES.values()] for clip in walks]
+    pairs = [[measured(clips_by_name(data)[clip][:300]) for measured in _SOURCES.values()] for clip in walks]
     for index, source in enumerate(_SOURCES):
         found = [pair[index] for pair in pairs]
         yield (
@@ -161,7 +140,7 @@ def gait(data: Path) -> Iterator[str]:
 
 
 def falls(data: Path) -> Iterator[str]:
-    clips = _clips(data)
+    clips = clips_by_name(data)
     for source, measured in _SOURCES.items():
         counts = {clip: len(measured(clips[clip]).falls) for clip in _FALLS}
         yield f"{source}: {sum(map(bool, counts.values()))} of {len(_FALLS)} found, {counts}"
@@ -169,7 +148,8 @@ def falls(data: Path) -> Iterator[str]:
     descriptions = _read_descriptions(data)
     # This uses the raw joints, because fitting nine hours of motion takes too long.
     alarms = {
-        clip: sum(len(find_falls(part)) for part in split_into_intervals(_motion(clips[clip]))) for clip in others
+        clip: sum(len(find_falls(part)) for part in split_into_intervals(to_motion(clips[clip].astype(float))))
+        for clip in others
     }
     chosen = [clip for clip in others if _NO_FALLS.search(descriptions[clip])]
     for title, names in (("walks, sits, jumps and cartwheels", chosen), ("every other clip too", others)):

@@ -18,6 +18,7 @@ import kinetrace
 from benchmarks.peers.environments import WORK
 from benchmarks.speed import timed
 from benchmarks.support import reference_metrics, shelf_dataset
+from benchmarks.support.cmu_clips import MAX_CLIP_FRAMES, short_test_clips, to_motion
 from benchmarks.support.pose2sim_samples import pose2sim_demo
 from kinetrace.body.angles import joint_angles
 from kinetrace.body.ik.fit import fit_motion
@@ -39,11 +40,13 @@ from kinetrace.rig.triangulation import INLIER_THRESHOLD_STATURES, triangulate
 from kinetrace.rig.view import CameraView
 
 NOISE = virtual_cameras.KeypointNoise(outliers=0.05)
-_MAX_CLIP_FRAMES = 300
 _PEER_ENVIRONMENT = WORK / "triangulators"
 _PEER_REQUIREMENTS = ("aniposelib==0.8.0", "anytree", "c3d", "matplotlib", "rtoml")
 _POSE2SIM_REQUIREMENT = "pose2sim==0.10.49"  # Installed without dependencies, which its triangulation does not need.
 _DISTORTION = np.array([-0.1, 0.05, 0.001, 0.001, 0])
+_LIMBS = BODY.indices(LIMB_JOINTS)
+_TRIMS = ((0, 7, 19, 12), (15, 0, 4, 26))  # The frames cut from the start of each view.
+_ANGLES = [f"{side}_{name}_flexion" for side in ("left", "right") for name in ("hip", "knee", "elbow")]
 
 
 def cpu_seconds(work: Callable[[], object]) -> float:
@@ -87,7 +90,8 @@ def shelf(data: Path) -> Iterator[str]:
             f"limb joints off by {1000 * np.nanmean(errors):.0f} mm, {np.isnan(errors).mean():.1%} missing"
         )
     rate = len(views[0].frames) / cpu_seconds(lambda: reconstruct(views))
-    yield f"associated and triangulated: {rate:.0f} frames/s; {len(reconstruction.people)} people, dropped {reconstruction.dropped}"
+    summary = f"{len(reconstruction.people)} people, dropped {reconstruction.dropped}"
+    yield f"associated and triangulated: {rate:.0f} frames/s; {summary}"
 
 
 def simulate_views(
@@ -106,12 +110,6 @@ def simulate_views(
     return views
 
 
-def read_clips(data: Path, split: str) -> list[np.ndarray]:
-    return [
-        clip.positions[:_MAX_CLIP_FRAMES] for clip in cmu.read_clips(data / "mocap", split) if len(clip.positions) >= 45
-    ]
-
-
 def _flexion(motion: Motion, frames: np.ndarray) -> np.ndarray:
     """Returns the (T, 4, 1) flexion of both knees and both hips, in degrees."""
     angles = joint_angles(motion)
@@ -127,7 +125,7 @@ def rig_errors(clips: list[np.ndarray], faults: virtual_cameras.KeypointNoise = 
         reconstruction, frames = reconstruct(views), views[0].frames
         motion = seen_of(reconstruction.people[0], views).motion
         predicted, complete = errors3d.fill_gaps(motion.positions, motion.frames, frames)
-        true = Motion.from_joints(dict(zip(BODY.joints, truth.swapaxes(0, 1), strict=True)), frames, frames / 30)
+        true = to_motion(truth)
         angles.append(np.abs(_flexion(motion, frames) - _flexion(fit_motion(true), frames)))
         positions.append(predicted - truth)
         covered.append(complete)
@@ -144,14 +142,14 @@ def rig_errors(clips: list[np.ndarray], faults: virtual_cameras.KeypointNoise = 
 
 
 def simulated_rig(data: Path) -> Iterator[str]:
-    clips = read_clips(data, "test")
+    clips = short_test_clips(data)
     yield from rig_errors(clips)
     yield "With exact keypoints, where only the skeleton and the inferred spine cause errors:"
     yield from rig_errors(clips[::4], virtual_cameras.KeypointNoise(white=0, drift=0, dropped=0))
 
 
 def many_cameras(data: Path) -> Iterator[str]:
-    clips = [clip for clip in read_clips(data, "test") if len(clip) == _MAX_CLIP_FRAMES]
+    clips = [clip for clip in short_test_clips(data) if len(clip) == MAX_CLIP_FRAMES]
     for count in (1, 3):
         people = [clip - clip[0, 0] * [1, 1, 0] + [1.5 * n, 0, 0] for n, clip in enumerate(clips[:count])]
         few, many = (simulate_views(people, cameras, seed=0) for cameras in (4, 16))
@@ -182,7 +180,7 @@ def _run_peer_triangulators(arrays: dict[str, np.ndarray]) -> dict[str, list[flo
 def triangulation(data: Path) -> Iterator[str]:
     """Triangulates 33 moving points from 4 cameras with distortion, 3 px of noise and 5 % outliers."""
     rng = np.random.default_rng(0)
-    body = np.concatenate([clip - clip[:, :1] for clip in read_clips(data, "test")])[:3000]
+    body = np.concatenate([clip - clip[:, :1] for clip in short_test_clips(data)])[:3000]
     nearest = {"pinky": "hand", "index": "hand", "thumb": "hand"}
     names = ["_".join(nearest.get(word, word) for word in name.split("_")) for name in BLAZEPOSE.joints]
     truth = body[:, BODY.indices(name if name in BODY.joints else "head" for name in names)] + [0, 0, 1]
@@ -204,11 +202,6 @@ def triangulation(data: Path) -> Iterator[str]:
         yield f"{name:10}: {peer_rate:6.0f} frames/s, off by {1000 * error:.1f} mm; kinetrace {rate / peer_rate:.1f}x"
 
 
-_LIMBS = BODY.indices(LIMB_JOINTS)
-_TRIMS = ((0, 7, 19, 12), (15, 0, 4, 26))  # The frames cut from the start of each view.
-_ANGLES = [f"{side}_{name}_flexion" for side in ("left", "right") for name in ("hip", "knee", "elbow")]
-
-
 def fuse_demo(data: Path) -> Iterator[str]:
     """Runs `fuse` on Pose2Sim's single-person demo, with and without its Qualisys calibration."""
     videos, calibration = pose2sim_demo()
@@ -228,7 +221,10 @@ def fuse_demo(data: Path) -> Iterator[str]:
             *([view.camera for view in capture.views] for capture in captures)
         )
         error_mm = 1000 * errors3d.aligned_joint_errors(found, given).mean()
-        yield f"between them: PA-MPJPE {error_mm:.1f} mm; rotations {rotation_errors.mean():.1f} degrees, at most {rotation_errors.max():.1f}"
+        yield (
+            f"between them: PA-MPJPE {error_mm:.1f} mm; "
+            f"rotations {rotation_errors.mean():.1f} degrees, at most {rotation_errors.max():.1f}"
+        )
 
         offset_errors = []
         for trims in _TRIMS:
@@ -289,9 +285,13 @@ def self_calibrated(data: Path) -> Iterator[str]:
             np.ptp([30 * view.clock_offset - cuts[n] for view, n in zip(used_views, used, strict=True)])
         )
         angles.append(_mean_angle_difference(calibrated.people[0], estimated.people[0], (cuts[used[0]]) / 30))
-    yield f"{len(rotation_errors)} clips, {rejected} rejected: rotations {np.mean(rotation_errors):.2f}° (median {np.median(rotation_errors):.2f})"
+    yield (
+        f"{len(rotation_errors)} clips, {rejected} rejected: "
+        f"rotations {np.mean(rotation_errors):.2f}° (median {np.median(rotation_errors):.2f})"
+    )
     yield f"hip, knee and elbow flexion against the calibrated run: {np.mean(angles):.2f} degrees"
-    yield f"offsets within a frame in {np.mean(np.less(offset_errors, 1)):.0%}; median {np.median(offset_errors):.2f} frames"
+    within_frame = np.mean(np.less(offset_errors, 1))
+    yield f"offsets within a frame in {within_frame:.0%}; median {np.median(offset_errors):.2f} frames"
 
 
 def _mean_angle_difference(calibrated: Person, estimated: Person, shift: float) -> float:

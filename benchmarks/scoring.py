@@ -10,16 +10,13 @@ import numpy as np
 
 import kinetrace
 from benchmarks.speed import timed
+from benchmarks.support.cmu_clips import clips_by_name, fit_person
 from benchmarks.support.pose2sim_samples import pose2sim_demo
-from kinetrace.core.capture import CaptureData, Person, Recording, View
+from kinetrace.core.capture import CaptureData, View
 from kinetrace.core.geometry import rotation_from_vector, unit_vector
-from kinetrace.core.motion import Motion
 from kinetrace.core.skeleton import BODY
 from kinetrace.core.time_series import interpolate
-from kinetrace.evaluate.sets3d import cmu
 from kinetrace.formats.capture import capture_npz
-from kinetrace.pipeline import people
-from kinetrace.pipeline.options import CaptureOptions
 
 _DANCES = ("05_02", "05_07", "05_12", "49_09", "60_03", "94_05")
 _TEAPOTS = ("24_01", "25_01", "26_03", "27_03", "28_02", "29_03", "30_02", "31_02", "32_04")
@@ -27,20 +24,6 @@ _SWINGS = tuple(f"64_{n:02}" for n in range(1, 11))
 # Basketball signals, a kick, boxing, a dance, a cartwheel, a walk, a run, washing windows, sweeping, a chicken dance.
 _OTHERS = ("29_02", "10_03", "13_17", "05_02", "49_06", "35_01", "09_01", "13_20", "13_23", "18_15")
 _EXERCISES = ("13_29", "13_30", "14_06", "14_14")
-
-
-def _clips(data: Path) -> dict[str, np.ndarray]:
-    splits = ("train", "val", "test")
-    return {clip.name: clip.positions for split in splits for clip in cmu.read_clips(data / "mocap", split)}
-
-
-def _fit_person(positions: np.ndarray) -> Person:
-    """Fits the body to (T, J, 3) metres at 30 frames/s, as for a motion file."""
-    frames = np.arange(len(positions))
-    motion = Motion.from_joints(
-        dict(zip(BODY.joints, positions.swapaxes(0, 1) * 1.0, strict=True)), frames, frames / 30
-    )
-    return people.people_from_motions(Recording(frames, frames / 30, motions=(motion,)), CaptureOptions())[0]
 
 
 def _retime_and_transform(positions: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -63,15 +46,15 @@ def _rotate_bone(positions: np.ndarray, chain: list[str], degrees: np.ndarray, a
 
 
 def copies(data: Path) -> Iterator[str]:
-    clips, rng = _clips(data), np.random.default_rng(0)
+    clips, rng = clips_by_name(data), np.random.default_rng(0)
     slower, bent, named = [], [], 0
     for name in _DANCES:
-        positions, reference = clips[name], _fit_person(clips[name])
-        slower.append(kinetrace.score(_fit_person(_retime_and_transform(positions, rng)), reference).score)
+        positions, reference = clips[name], fit_person(clips[name])
+        slower.append(kinetrace.score(fit_person(_retime_and_transform(positions, rng)), reference).score)
         for side, axis in (("left", [0, 0, 1]), ("right", [1, 0, 0])):
             chain = [f"{side}_{part}" for part in ("elbow", "wrist", "hand")]
             altered = _rotate_bone(positions, chain, np.full(len(positions), 32.0), np.array(axis))
-            result = kinetrace.score(_fit_person(altered), reference)
+            result = kinetrace.score(fit_person(altered), reference)
             bent.append(result.deviation_deg)
             named += f"{side} forearm" in result.notes[0]
     yield f"{len(slower)} dances, slower, smaller and turned: scores from {min(slower):.1f} to {max(slower):.1f}"
@@ -79,7 +62,7 @@ def copies(data: Path) -> Iterator[str]:
 
     correct, cases = 0, list(_spoiled_sets(clips, rng))
     for attempt, reference, spoiled in cases:
-        result = kinetrace.score(_fit_person(attempt), _fit_person(reference))
+        result = kinetrace.score(fit_person(attempt), fit_person(reference))
         correct += (
             len(result.repetitions) == 10
             and [repetition.number for repetition in result.repetitions if repetition.spoiled] == spoiled
@@ -90,7 +73,7 @@ def copies(data: Path) -> Iterator[str]:
 def _spoiled_sets(clips: dict[str, np.ndarray], rng: np.random.Generator) -> Iterator[tuple]:
     """Yields sets of ten looped copies of a real repetition at uneven tempo, with a leg deviating in three."""
     for name in _EXERCISES:
-        found = kinetrace.measure(_fit_person(clips[name])).repetitions
+        found = kinetrace.measure(fit_person(clips[name])).repetitions
         for repetition in {repetition.set: repetition for repetition in found}.values():
             cycle = clips[name][round(30 * repetition.start_s) : round(30 * repetition.end_s) + 1]
             cycle = (cycle - np.linspace(0, 1, len(cycle))[:, None, None] * (cycle[-1] - cycle[0]))[:-1]
@@ -107,8 +90,8 @@ def _spoiled_sets(clips: dict[str, np.ndarray], rng: np.random.Generator) -> Ite
 
 def recognition(data: Path) -> Iterator[str]:
     """Matches each performance to each other one of its kind in turn, among ten unrelated routines."""
-    clips = _clips(data)
-    performers = {name: _fit_person(clips[name]) for name in (*_TEAPOTS, *_SWINGS, *_OTHERS)}
+    clips = clips_by_name(data)
+    performers = {name: fit_person(clips[name]) for name in (*_TEAPOTS, *_SWINGS, *_OTHERS)}
     outcomes, rejected = {_TEAPOTS: [], _SWINGS: []}, []
     for name in (*_TEAPOTS, *_SWINGS):
         kind = _TEAPOTS if name in _TEAPOTS else _SWINGS
@@ -133,14 +116,14 @@ def cameras(data: Path) -> Iterator[str]:
 
 def long_takes(data: Path) -> Iterator[str]:
     """Times the complete `score` command, including its report."""
-    clips = _clips(data)
+    clips = clips_by_name(data)
     dance = np.concatenate([positions for name, positions in clips.items() if name.startswith("94_")])[:9000]
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, f"{name}.npz") for name in ("attempt", "reference")]
         for path, positions in zip(
             paths, (_retime_and_transform(dance, np.random.default_rng(0))[:9000], dance), strict=True
         ):
-            person = _fit_person(positions)
+            person = fit_person(positions)
             view = View(str(path), "motion", "", person.motion.frames, person.motion.times, None)
             capture_npz.write(CaptureData((view,), (person,)), path)
         command = [Path(sys.executable).with_name("kinetrace"), "score", *paths, "-o", folder]

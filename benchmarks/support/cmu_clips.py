@@ -1,0 +1,39 @@
+"""CMU motion clips, as (T, J, 3) metres of `BODY` at 30 frames/s."""
+
+import functools
+from pathlib import Path
+
+import numpy as np
+
+from kinetrace.core.capture import Person, Recording
+from kinetrace.core.motion import Motion
+from kinetrace.core.skeleton import BODY
+from kinetrace.evaluate.sets3d import cmu
+from kinetrace.pipeline.options import CaptureOptions
+from kinetrace.pipeline.people import people_from_motions
+
+MIN_CLIP_FRAMES, MAX_CLIP_FRAMES = 45, 300
+
+
+@functools.cache
+def clips_by_name(data: Path) -> dict[str, np.ndarray]:
+    """Returns the clips of every split."""
+    splits = ("train", "val", "test")
+    return {clip.name: clip.positions for split in splits for clip in cmu.read_clips(data / "mocap", split)}
+
+
+def short_test_clips(data: Path) -> list[np.ndarray]:
+    """Returns the first 10 s of each test clip that lasts at least 1.5 s."""
+    clips = cmu.read_clips(data / "mocap", "test")
+    return [clip.positions[:MAX_CLIP_FRAMES] for clip in clips if len(clip.positions) >= MIN_CLIP_FRAMES]
+
+
+def to_motion(positions: np.ndarray) -> Motion:
+    frames = np.arange(len(positions))
+    return Motion.from_joints(dict(zip(BODY.joints, positions.swapaxes(0, 1), strict=True)), frames, frames / cmu.RATE)
+
+
+def fit_person(positions: np.ndarray) -> Person:
+    """Fits the body to a clip, as `kinetrace run` does for a motion file."""
+    motion = to_motion(positions)
+    return people_from_motions(Recording(motion.frames, motion.times, motions=(motion,)), CaptureOptions())[0]
