@@ -62,7 +62,7 @@ def lifter_inputs(keypoints: Keypoints, frames: np.ndarray) -> tuple[np.ndarray,
 
 
 def to_body_joints(points: np.ndarray, confidence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """JointHeatmaps the result of `lifter_inputs` to the joints of `BODY`. Both arrays are 0 for a joint with no keypoint."""
+    """Maps the result of `lifter_inputs` to the joints of `BODY`. Both arrays are 0 for a joint with no keypoint."""
     body_points, body_confidence = np.zeros((len(points), len(BODY), 2)), np.zeros((len(points), len(BODY)))
     body_points[:, _COMMON_IN_BODY] = points[:, _COMMON_IN_INPUT]
     body_confidence[:, _COMMON_IN_BODY] = confidence[:, _COMMON_IN_INPUT]

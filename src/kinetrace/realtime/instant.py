@@ -1,4 +1,4 @@
-"""What a live session gives for each frame."""
+"""The result of a live session for one frame."""
 
 import functools
 import math
@@ -17,13 +17,15 @@ from kinetrace.realtime.scoring import Tally
 
 @dataclass(frozen=True, eq=False)
 class Instant:
-    """Attributes:
-    frame: has `index`, `time` and `rgb()`. It holds the picture, so keep few.
-    keypoints: one row, or None if nobody is in view.
-    motion: one row, on the spot; None if too little of the body is in view.
-    tally: repetitions and score, as of a moment ago.
-    latency_s: from the frame's arrival until its 3D pose was ready.
-    dropped: how many frames have been passed over so far, as too late.
+    """One frame of a live session.
+
+    Attributes:
+        frame: has `index`, `time` and `rgb()`. It holds the image, so do not keep many.
+        keypoints: one row, or None if nobody is in view.
+        motion: one row, with the pelvis above the origin; None if too little of the body is in view.
+        tally: the repetitions and the score, which lag slightly behind the frame.
+        latency_s: from the frame's arrival until its 3D pose was ready.
+        dropped: how many frames have been dropped so far, because a newer one had arrived.
     """
 
     frame: Frame
@@ -35,7 +37,7 @@ class Instant:
 
     @functools.cached_property
     def angles(self) -> dict[str, float]:
-        """Degrees by name, NaN where unseen; empty with no `motion`."""
+        """Degrees by name, and NaN where unseen. It is empty if there is no `motion`."""
         if self.motion is None:
             return {}
         rotations = quaternion_from_rotation(rotations_from_positions(self.motion.positions, standard_offsets()))
@@ -43,12 +45,15 @@ class Instant:
         return dict(zip(angles.names, angles.degrees[0].tolist(), strict=True))
 
     def as_dict(self) -> dict[str, Any]:
-        """What `kinetrace live --json` prints. What is unseen is None."""
+        """The line that `kinetrace live --json` prints. Unseen values are None."""
         keypoints, joints, tally = {}, {}, self.tally
-        if (seen := self.keypoints) is not None:
-            rows = zip(seen.skeleton.joints, seen.points[0].tolist(), seen.confidence[0].tolist(), strict=True)
+        if (detected := self.keypoints) is not None:
+            rows = zip(
+                detected.skeleton.joints, detected.points[0].tolist(), detected.confidence[0].tolist(), strict=True
+            )
             keypoints = {
-                name: None if math.isnan(x) else [round(x, 2), round(y, 2), round(c, 3)] for name, (x, y), c in rows
+                name: None if math.isnan(x) else [round(x, 2), round(y, 2), round(confidence, 3)]
+                for name, (x, y), confidence in rows
             }
         if (body := self.motion) is not None:
             rows = zip(body.skeleton.joints, body.positions[0].round(4).tolist(), body.states[0].tolist(), strict=True)
@@ -60,7 +65,10 @@ class Instant:
             "dropped": self.dropped,
             "keypoints_px": keypoints or None,
             "joints_m": joints or None,
-            "angles_deg": {name: None if math.isnan(v) else round(v, 2) for name, v in self.angles.items()} or None,
+            "angles_deg": {
+                name: None if math.isnan(degrees) else round(degrees, 2) for name, degrees in self.angles.items()
+            }
+            or None,
             "repetitions": tally.count,
             "last_repetition": asdict(tally.recent[-1]) if tally.recent else None,
             "score": tally.score and asdict(tally.score),

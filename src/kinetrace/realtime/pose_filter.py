@@ -1,4 +1,4 @@
-"""From each lifted pose to a steady, rigid, upright body."""
+"""Turns each lifted pose of a live session into a smooth, rigid, upright body."""
 
 import math
 from collections import deque
@@ -13,63 +13,64 @@ from kinetrace.core.motion import MAX_FILLED_GAP_S, Motion, State
 from kinetrace.core.skeleton import BODY, both_sides
 from kinetrace.lift.lifter import LiftedPoses
 
-# The filter's cut-off at rest, what each m/s adds to it, and the cut-off for that speed. In Hz.
-_AT_REST, _A_METRE_A_SECOND, _OF_SPEED = 1.5, 12.0, 2.0
-_LEVEL_EVERY_S, _LEVEL_POSES, _LEVELLING_S = 0.2, 150, 1.0
+# The 1€ filter's cut-off at rest, its increase with speed, and the cut-off of the speed estimate.
+_MIN_CUTOFF_HZ, _CUTOFF_HZ_PER_M_S, _SPEED_CUTOFF_HZ = 1.5, 12.0, 2.0
+_STANCE_INTERVAL_S, _STANCE_COUNT = 0.2, 150  # of the poses from which the up direction is estimated
+_UP_TIME_CONSTANT_S = 1.0
 _ANKLES = BODY.indices(both_sides("ankle"))
 
 
 class OneEuroFilter:
-    """The 1€ filter (Casiez et al. 2012): it smooths much at rest, and the less the faster a joint moves."""
+    """The 1€ filter (Casiez et al. 2012): a low-pass filter whose cut-off rises with each joint's speed."""
 
     def __init__(self) -> None:
         self._time, self._points, self._velocity = -math.inf, np.zeros(()), np.zeros(())
 
     def update(self, points: np.ndarray, time: float) -> np.ndarray:
-        """(J, 3) metres."""
-        step, self._time = time - self._time, time
-        if step > MAX_FILLED_GAP_S:
+        """Filters (J, 3) metres. The filter restarts after a long gap."""
+        interval, self._time = time - self._time, time
+        if interval > MAX_FILLED_GAP_S:
             self._points, self._velocity = points, np.zeros_like(points)
             return points
         change = points - self._points
-        self._velocity += (change / step - self._velocity) * _share(_OF_SPEED, step)
-        cutoff = _AT_REST + _A_METRE_A_SECOND * np.linalg.norm(self._velocity, axis=1, keepdims=True)
-        self._points = self._points + change * _share(cutoff, step)
+        self._velocity += (change / interval - self._velocity) * _smoothing_factor(_SPEED_CUTOFF_HZ, interval)
+        cutoff = _MIN_CUTOFF_HZ + _CUTOFF_HZ_PER_M_S * np.linalg.norm(self._velocity, axis=1, keepdims=True)
+        self._points = self._points + change * _smoothing_factor(cutoff, interval)
         return self._points
 
 
-def _share(cutoff: np.ndarray | float, step: float) -> np.ndarray | float:
-    return 1 / (1 + 1 / (math.tau * cutoff * step))
+def _smoothing_factor(cutoff: np.ndarray | float, interval: float) -> np.ndarray | float:
+    return 1 / (1 + 1 / (math.tau * cutoff * interval))
 
 
 class LivePoseFilter:
-    """The body stays on the spot with its lowest joint on the floor: travel and flight need later frames."""
+    """Keeps the body at the origin with its lowest joint on the ground, because travel and flight need later frames."""
 
     def __init__(self, camera: Camera, height: float) -> None:
-        self._camera, self._offsets, self._steadier = camera, standard_offsets(height), OneEuroFilter()
-        self._up = self._balanced_up = ground_plane.LEVEL_CAMERA_UP
-        self._stances: deque[tuple[float, np.ndarray, bool]] = deque(maxlen=_LEVEL_POSES)
+        self._camera, self._offsets, self._filter = camera, standard_offsets(height), OneEuroFilter()
+        self._up = self._target_up = ground_plane.LEVEL_CAMERA_UP
+        self._stances: deque[tuple[float, np.ndarray, bool]] = deque(maxlen=_STANCE_COUNT)
         self._time = -math.inf
 
     def update(self, lifted: LiftedPoses) -> Motion:
-        """One row from one row."""
-        time, seen = float(lifted.times[0]), lifted.states != State.UNSEEN
+        """Takes one row of lifted poses, and returns one row of motion."""
+        time, visible = float(lifted.times[0]), lifted.states != State.UNSEEN
         pose = apply_bone_lengths(
-            self._steadier.update(lifted.in_camera_axes(self._camera)[0], time)[None], self._offsets
+            self._filter.update(lifted.in_camera_axes(self._camera)[0], time)[None], self._offsets
         )
-        if not self._stances or time - self._stances[-1][0] >= _LEVEL_EVERY_S:
-            self._stances.append((time, pose[0], bool(seen[0, _ANKLES].any())))
+        if not self._stances or time - self._stances[-1][0] >= _STANCE_INTERVAL_S:
+            self._stances.append((time, pose[0], bool(visible[0, _ANKLES].any())))
         self._up = unit_vector(
-            self._up + (self._balanced_up - self._up) * -math.expm1((self._time - time) / _LEVELLING_S)
+            self._up + (self._target_up - self._up) * -math.expm1((self._time - time) / _UP_TIME_CONSTANT_S)
         )
         self._time = time
         positions = pose @ ground_plane.world_to_camera_rotation(self._up)
         positions[..., 2] += SOLE_HEIGHT_M - positions[..., 2].min()
-        positions[~seen] = np.nan
+        positions[~visible] = np.nan
         return Motion(BODY, lifted.frames, lifted.times, positions, lifted.states, "pelvis")
 
     def estimate_up(self) -> None:
-        """Finds which way is up from the last half minute's stances. The body then turns that way gradually."""
+        """Estimates the up direction from the last half minute of poses. `update` then approaches it gradually."""
         if self._stances:
-            times, poses, on_feet = map(np.array, zip(*self._stances, strict=True))
-            self._balanced_up = ground_plane.up_from_balance(poses, times, on_feet)[0]
+            times, poses, feet_visible = map(np.array, zip(*self._stances, strict=True))
+            self._target_up = ground_plane.up_from_balance(poses, times, feet_visible)[0]

@@ -1,6 +1,6 @@
-"""The body as animators expect it: Mixamo's bones, resting in a T-pose, with X to its left, Y up and Z forward.
+"""The armature that animation tools expect, and the meshes that are skinned to it.
 
-A skin for the armature.
+It has Mixamo's bones, and rests in a T-pose with X to its left, Y up and Z forward.
 """
 
 from dataclasses import dataclass
@@ -13,11 +13,11 @@ from kinetrace.core.geometry import rotation_from_vector, unit_vector
 from kinetrace.core.kinematics import forward_kinematics, local_rotations
 from kinetrace.core.skeleton import BODY, SIDES, Skeleton
 
-# Turns our axes (forward, left, up) into those of BVH and glTF (left, up, forward).
+# Rotates the body's axes (forward, left, up) into those of BVH and glTF (left, up, forward).
 TO_Y_UP = np.array([[0.0, 1, 0], [0, 0, 1], [1, 0, 0]])
 
-# Each bone's parent, and the `BODY` joint whose segment it turns with.
-_TRUNK = {
+# Each bone's parent, and the `BODY` joint whose segment it rotates with. An asterisk stands for the side.
+_TRUNK_BONES = {
     "Hips": ("", "pelvis"),
     "Spine": ("Hips", "pelvis"),
     "Spine1": ("Spine", "spine"),
@@ -26,30 +26,30 @@ _TRUNK = {
     "Head": ("Neck", "head"),
     "HeadTop_End": ("Head", "head"),
 }
-_ARM = {
+_ARM_BONES = {
     "*Shoulder": ("Spine2", "thorax"),
     "*Arm": ("*Shoulder", "*shoulder"),
     "*ForeArm": ("*Arm", "*elbow"),
     "*Hand": ("*ForeArm", "*wrist"),
     "*Hand_End": ("*Hand", "*wrist"),
 }
-_LEG = {
+_LEG_BONES = {
     "*UpLeg": ("Hips", "*hip"),
     "*Leg": ("*UpLeg", "*knee"),
     "*Foot": ("*Leg", "*ankle"),
     "*ToeBase": ("*Foot", "*ankle"),
     "*Toe_End": ("*ToeBase", "*ankle"),
 }
-_BONES = _TRUNK | {
+_BONES = _TRUNK_BONES | {
     name.replace("*", side.title()): (parent.replace("*", side.title()), joint.replace("*", f"{side}_"))
-    for limb in (_ARM, _LEG)
+    for limb in (_ARM_BONES, _LEG_BONES)
     for side in SIDES
     for name, (parent, joint) in limb.items()
 }
-_SEGMENTS = BODY.indices(joint for _, joint in _BONES.values())
-_SKULL = 0.38  # from the base of the skull to the crown, as a share of the way from the hips to the shoulders
+_BONE_SEGMENTS = BODY.indices(joint for _, joint in _BONES.values())
+_HEAD_HEIGHT_FRACTION = 0.38  # from the base of the skull to the top of the head, over the hip-shoulder distance
 
-# Listed depth first, which is the order of a BVH's columns. A leaf only marks where its parent ends.
+# Listed depth first, which is the order of the channels in a BVH file. A leaf only marks where its parent ends.
 ARMATURE = Skeleton(tuple(_BONES), tuple((parent, name) for name, (parent, _) in _BONES.items() if parent))
 
 
@@ -57,21 +57,21 @@ def child_bones(bone: int) -> list[int]:
     return [child for child, parent in enumerate(ARMATURE.parents) if parent == bone != child]
 
 
-def _into_t_pose() -> np.ndarray:
-    """(J, 3, 3) from each segment of `BODY` to the world, with the arms raised sideways."""
-    turns = np.zeros((len(BODY), 3))
+def _t_pose_rotations() -> np.ndarray:
+    """(J, 3, 3) segment-to-world rotations of `BODY`, with the arms raised sideways."""
+    vectors = np.zeros((len(BODY), 3))
     for side, sign in zip(SIDES, (1, -1), strict=True):
-        turns[BODY.indices(f"{side}_{part}" for part in ("shoulder", "elbow", "wrist", "hand")), 0] = sign * np.pi / 2
-    return rotation_from_vector(turns)
+        vectors[BODY.indices(f"{side}_{part}" for part in ("shoulder", "elbow", "wrist", "hand")), 0] = sign * np.pi / 2
+    return rotation_from_vector(vectors)
 
 
 @dataclass(frozen=True, eq=False)
 class TPose:
-    """One person's armature at rest.
+    """One person's armature in its rest pose.
 
     Attributes:
         heads: (B, 3) metres from the pelvis to where each bone of `ARMATURE` starts, Y up.
-        heels: (2, 3) likewise, left and right. Mixamo has no bone for them.
+        heels: (2, 3) the left and right heel in the same frame. Mixamo has no bone for them.
     """
 
     heads: np.ndarray
@@ -79,17 +79,19 @@ class TPose:
 
     @classmethod
     def from_offsets(cls, offsets: np.ndarray) -> "TPose":
-        """From the (J, 3) offsets of a fitted `Motion`."""
-        at = dict(zip(BODY.joints, forward_kinematics(BODY, offsets, _into_t_pose()) @ TO_Y_UP.T, strict=True))
-        trunk = np.linalg.norm(at["left_shoulder"] + at["right_shoulder"]) / 2
-        heads = {name: at[joint] for name, (_, joint) in _BONES.items()}
-        heads |= {"Spine": 0.4 * at["spine"], "HeadTop_End": at["head"] + [0, _SKULL * trunk, 0]}
+        """Builds the armature from the (J, 3) offsets of a fitted `Motion`."""
+        points = dict(zip(BODY.joints, forward_kinematics(BODY, offsets, _t_pose_rotations()) @ TO_Y_UP.T, strict=True))
+        trunk = np.linalg.norm(points["left_shoulder"] + points["right_shoulder"]) / 2
+        heads = {name: points[joint] for name, (_, joint) in _BONES.items()}
+        heads |= {"Spine": 0.4 * points["spine"], "HeadTop_End": points["head"] + [0, _HEAD_HEIGHT_FRACTION * trunk, 0]}
         for side in SIDES:
-            shoulder, hand, ankle, toe = (at[f"{side}_{part}"] for part in ("shoulder", "hand", "ankle", "toe"))
-            heads[f"{side.title()}Shoulder"] = at["thorax"] + (shoulder - at["thorax"]) * [0.2, 0.9, 0.5]
+            shoulder, hand, ankle, toe = (points[f"{side}_{part}"] for part in ("shoulder", "hand", "ankle", "toe"))
+            heads[f"{side.title()}Shoulder"] = points["thorax"] + (shoulder - points["thorax"]) * [0.2, 0.9, 0.5]
             heads[f"{side.title()}ToeBase"] = ankle + (toe - ankle) * [0.7, 1, 0.7]
             heads |= {f"{side.title()}Hand_End": hand, f"{side.title()}Toe_End": toe}
-        return cls(np.array([heads[name] for name in ARMATURE.joints]), np.array([at["left_heel"], at["right_heel"]]))
+        return cls(
+            np.array([heads[name] for name in ARMATURE.joints]), np.array([points["left_heel"], points["right_heel"]])
+        )
 
     def __getitem__(self, bone: str) -> np.ndarray:
         return self.heads[ARMATURE.index(bone)]
@@ -101,14 +103,14 @@ class TPose:
 
 
 def bone_rotations(rotations: np.ndarray) -> np.ndarray:
-    """(T, B, 3, 3) turns of each bone from rest, in its parent's frame, from (T, J, 3, 3) segment-to-world."""
-    out_of_rest = (TO_Y_UP @ _into_t_pose()).swapaxes(-1, -2)
+    """(T, B, 3, 3) local bone rotations relative to the T-pose, from (T, J, 3, 3) segment-to-world rotations."""
+    from_t_pose = (TO_Y_UP @ _t_pose_rotations()).swapaxes(-1, -2)
 
-    def turns(some: np.ndarray, twists: np.ndarray) -> np.ndarray:
-        eased = some @ rotation_from_vector(twists[..., None] * [0, 0, 1])
-        return local_rotations(ARMATURE, (TO_Y_UP @ eased @ out_of_rest)[:, _SEGMENTS])
+    def convert(chunk: np.ndarray, twists: np.ndarray) -> np.ndarray:
+        corrected = chunk @ rotation_from_vector(twists[..., None] * [0, 0, 1])
+        return local_rotations(ARMATURE, (TO_Y_UP @ corrected @ from_t_pose)[:, _BONE_SEGMENTS])
 
-    return apply_in_chunks(turns, rotations, twist_corrections(rotations))
+    return apply_in_chunks(convert, rotations, twist_corrections(rotations))
 
 
 Color = tuple[float, float, float]  # linear red, green and blue, from 0 to 1
@@ -116,12 +118,12 @@ Color = tuple[float, float, float]  # linear red, green and blue, from 0 to 1
 
 @dataclass(frozen=True, eq=False)
 class SkinnedMesh:
-    """Triangles of one colour, around a `TPose`.
+    """A mesh of one colour, in the rest pose of a `TPose`.
 
     Attributes:
         vertices: (V, 3) metres from the pelvis, Y up.
-        triangles: (F, 3) vertices, anticlockwise from outside.
-        weights: (V, B) how far each vertex follows each bone of `ARMATURE`; rows sum to 1.
+        triangles: (F, 3) vertex indices, anticlockwise when seen from outside.
+        weights: (V, B) skinning weights on the bones of `ARMATURE`. Each row sums to 1.
     """
 
     name: str
@@ -135,7 +137,7 @@ class SkinnedMesh:
 
     @property
     def normals(self) -> np.ndarray:
-        """(V, 3) outward, of length 1."""
+        """(V, 3) outward unit normals."""
         a, b, c = self.vertices[self.triangles].swapaxes(0, 1)
         sums = np.zeros_like(self.vertices)
         np.add.at(sums, self.triangles, np.cross(b - a, c - a)[:, None])

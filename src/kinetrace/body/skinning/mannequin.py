@@ -1,4 +1,4 @@
-"""A jointed figure, like an artist's mannequin, made from a person's proportions alone."""
+"""A procedural mannequin, which is built from a person's proportions and needs no body model."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -16,11 +16,11 @@ _COLORS: dict[str, Color] = {
     "left": (0.06, 0.30, 0.62),
     "right": (0.80, 0.25, 0.05),
 }
-_AROUND, _ALONG = 20, 24  # vertices in a ring, and rings in a part
+_RING_VERTICES, _RING_COUNT = 20, 24
 _UP, _FORWARD = np.array([0.0, 1, 0]), np.array([0.0, 0, 1])
 
-# Sections of each part: the share of the way along it, then its half width, half depth and shift to the front, in
-# metres for a person of standard size. Each end is rounded off.
+# The cross-sections of each part: the fraction of the way along it, and then the half width, the half depth and the
+# forward shift, in metres for a person of standard size. Each end is rounded off.
 _Profile = Sequence[tuple[float, float, float, float]]
 _TRUNK: _Profile = [
     (-0.16, 0.085, 0.075, -0.005),
@@ -52,7 +52,7 @@ _FOOT: _Profile = [
     (0.7, 0.047, 0.022, 0.022),
     (1, 0.04, 0.013, 0.013),
 ]
-_BALLS = {"Arm": 0.05, "ForeArm": 0.034, "Hand": 0.023, "Leg": 0.047, "Foot": 0.031}
+_JOINT_RADII_M = {"Arm": 0.05, "ForeArm": 0.034, "Hand": 0.023, "Leg": 0.047, "Foot": 0.031}
 
 
 class _MannequinPart(NamedTuple):
@@ -62,91 +62,108 @@ class _MannequinPart(NamedTuple):
 
 def build_mannequin(rest: TPose) -> list[SkinnedMesh]:
     """Left limbs are blue and right limbs orange, and a visor shows which way the head faces."""
-    parts = list(_parts(rest))
-    surfaces = []
+    parts = list(_build_parts(rest))
+    meshes = []
     for name, color in _COLORS.items():
-        shells, weights = zip(*((shell, weight) for paint, shell, weight in parts if paint == name), strict=True)
-        firsts = np.cumsum([0, *(len(shell.vertices) for shell in shells[:-1])])
-        triangles = np.concatenate([shell.triangles + first for shell, first in zip(shells, firsts, strict=True)])
-        vertices = np.concatenate([shell.vertices for shell in shells])
-        surfaces.append(SkinnedMesh(name, color, vertices, triangles, np.concatenate(weights)))
-    return surfaces
+        selected, weights = zip(
+            *((part, weight) for color_name, part, weight in parts if color_name == name), strict=True
+        )
+        first_vertices = np.cumsum([0, *(len(part.vertices) for part in selected[:-1])])
+        triangles = np.concatenate(
+            [part.triangles + first for part, first in zip(selected, first_vertices, strict=True)]
+        )
+        vertices = np.concatenate([part.vertices for part in selected])
+        meshes.append(SkinnedMesh(name, color, vertices, triangles, np.concatenate(weights)))
+    return meshes
 
 
-def _parts(rest: TPose) -> Iterator[tuple[str, _MannequinPart, np.ndarray]]:
-    """The colour's name, the shape and the (V, B) weights of each part."""
+def _build_parts(rest: TPose) -> Iterator[tuple[str, _MannequinPart, np.ndarray]]:
+    """Yields the colour's name, the geometry and the (V, B) skinning weights of each part."""
     standard = TPose.from_offsets(standard_offsets())
-    size = float(np.ptp(rest.heads[:, 1]) / np.ptp(standard.heads[:, 1]))
+    scale = float(np.ptp(rest.heads[:, 1]) / np.ptp(standard.heads[:, 1]))
 
-    def rigid(paint: str, bone: str, shell: _MannequinPart) -> tuple[str, _MannequinPart, np.ndarray]:
-        return paint, shell, np.eye(len(ARMATURE))[[ARMATURE.index(bone)] * len(shell.vertices)]
+    def rigid(color_name: str, bone: str, part: _MannequinPart) -> tuple[str, _MannequinPart, np.ndarray]:
+        return color_name, part, np.eye(len(ARMATURE))[[ARMATURE.index(bone)] * len(part.vertices)]
 
     # The trunk widens with the hips at one end and the shoulders at the other.
     sections = np.array(_TRUNK)
-    spans = [abs(rest[bone][0] / standard[bone][0]) / size for bone in ("LeftUpLeg", "LeftArm")]
-    sections[:, 1] *= np.interp(sections[:, 0], [0, 1], [(1 + spans[0]) / 2, spans[1]])
-    trunk = _loft(rest["Hips"], (rest["LeftArm"] + rest["RightArm"]) / 2, sections.tolist(), size)
-    yield "body", trunk, _by_height(rest, trunk, ["Hips", "Spine", "Spine1", "Spine2"], "Neck")
-    neck = _loft(rest["Spine2"], rest["Head"] + 0.04 * size * _UP, _NECK, size)
-    yield "joints", neck, _by_height(rest, neck, ["Spine2", "Neck", "Head"], "HeadTop_End")
-    yield rigid("body", "Head", _loft(rest["Head"], rest["HeadTop_End"], _HEAD, size))
-    yield rigid("joints", "Head", _loft(rest["Head"], rest["HeadTop_End"], _VISOR, size))
+    width_ratios = [abs(rest[bone][0] / standard[bone][0]) / scale for bone in ("LeftUpLeg", "LeftArm")]
+    sections[:, 1] *= np.interp(sections[:, 0], [0, 1], [(1 + width_ratios[0]) / 2, width_ratios[1]])
+    trunk = _loft(rest["Hips"], (rest["LeftArm"] + rest["RightArm"]) / 2, sections.tolist(), scale)
+    yield "body", trunk, _weights_by_height(rest, trunk, ["Hips", "Spine", "Spine1", "Spine2"], "Neck")
+    neck = _loft(rest["Spine2"], rest["Head"] + 0.04 * scale * _UP, _NECK, scale)
+    yield "joints", neck, _weights_by_height(rest, neck, ["Spine2", "Neck", "Head"], "HeadTop_End")
+    yield rigid("body", "Head", _loft(rest["Head"], rest["HeadTop_End"], _HEAD, scale))
+    yield rigid("joints", "Head", _loft(rest["Head"], rest["HeadTop_End"], _VISOR, scale))
 
     limbs = [("Arm", "ForeArm", _UPPER_ARM), ("ForeArm", "Hand", _FOREARM), ("Hand", "Hand_End", _HAND)]
     limbs += [("UpLeg", "Leg", _THIGH), ("Leg", "Foot", _SHANK)]
     for side, heel in zip(("Left", "Right"), rest.heels, strict=True):
-        paint = side.lower()
+        color_name = side.lower()
         for bone, end, profile in limbs:
-            yield rigid(paint, side + bone, _loft(rest[side + bone], rest[side + end], profile, size))
-        for bone, radius in _BALLS.items():
-            reach, ball = radius * size * _UP, [(0.0, radius, radius, 0.0), (1.0, radius, radius, 0.0)]
-            yield rigid("joints", side + bone, _loft(rest[side + bone] - reach, rest[side + bone] + reach, ball, size))
+            yield rigid(color_name, side + bone, _loft(rest[side + bone], rest[side + end], profile, scale))
+        for bone, radius in _JOINT_RADII_M.items():
+            half_axis, ball = radius * scale * _UP, [(0.0, radius, radius, 0.0), (1.0, radius, radius, 0.0)]
+            yield rigid(
+                "joints", side + bone, _loft(rest[side + bone] - half_axis, rest[side + bone] + half_axis, ball, scale)
+            )
         wrist, palm = rest[f"{side}Hand"], rest[f"{side}Hand_End"] - rest[f"{side}Hand"]
-        thumb = _loft(wrist + 0.2 * palm + 0.01 * size * _FORWARD, wrist + palm + 0.08 * size * _FORWARD, _THUMB, size)
-        yield rigid(paint, f"{side}Hand", thumb)
-        foot = _loft(heel - SOLE_HEIGHT_M * _UP, rest[f"{side}Toe_End"] - SOLE_HEIGHT_M * _UP, _FOOT, size, front=_UP)
-        yield rigid(paint, f"{side}Foot", foot)
+        thumb = _loft(
+            wrist + 0.2 * palm + 0.01 * scale * _FORWARD, wrist + palm + 0.08 * scale * _FORWARD, _THUMB, scale
+        )
+        yield rigid(color_name, f"{side}Hand", thumb)
+        foot = _loft(heel - SOLE_HEIGHT_M * _UP, rest[f"{side}Toe_End"] - SOLE_HEIGHT_M * _UP, _FOOT, scale, front=_UP)
+        yield rigid(color_name, f"{side}Foot", foot)
 
 
-def _by_height(rest: TPose, shell: _MannequinPart, bones: list[str], end: str) -> np.ndarray:
-    """(V, B) weights that pass smoothly from the middle of each upright bone to the middle of the next."""
+def _weights_by_height(rest: TPose, part: _MannequinPart, bones: list[str], end: str) -> np.ndarray:
+    """(V, B) weights that blend linearly from the middle of each vertical bone to the middle of the next."""
     heights = np.array([rest[bone][1] for bone in (*bones, end)])
     return interpolate(
-        shell.vertices[:, 1], (heights[:-1] + heights[1:]) / 2, np.eye(len(ARMATURE))[ARMATURE.indices(bones)]
+        part.vertices[:, 1], (heights[:-1] + heights[1:]) / 2, np.eye(len(ARMATURE))[ARMATURE.indices(bones)]
     )
 
 
 def _loft(
-    start: np.ndarray, end: np.ndarray, profile: _Profile, size: float, front: np.ndarray = _FORWARD
+    start: np.ndarray, end: np.ndarray, profile: _Profile, scale: float, front: np.ndarray = _FORWARD
 ) -> _MannequinPart:
-    """A closed shape with elliptical sections along the line between two (3,) points."""
+    """A closed surface with elliptical cross-sections along the line between two (3,) points."""
     sections = np.array(profile)
     first, last = sections[[0, -1], 0]
-    shares = first + (last - first) * (1 - np.cos(np.linspace(0, np.pi, _ALONG + 2)[1:-1])) / 2  # dense at the ends
-    nearby = shares[:, None] + np.linspace(-0.1, 0.1, 7)  # averaging over these takes the corners off the profile
-    width, depth, shift = size * np.mean([interpolate(at, sections[:, 0], sections[:, 1:]) for at in nearby.T], 0).T
+    # The rings are denser at the ends.
+    fractions = first + (last - first) * (1 - np.cos(np.linspace(0, np.pi, _RING_COUNT + 2)[1:-1])) / 2
+    nearby = fractions[:, None] + np.linspace(-0.1, 0.1, 7)  # averaging over these smooths the profile
+    width, depth, shift = (
+        scale * np.mean([interpolate(samples, sections[:, 0], sections[:, 1:]) for samples in nearby.T], 0).T
+    )
 
     length = float(np.linalg.norm(end - start))
-    caps = np.minimum(size * sections[[0, -1], 1:3].mean(axis=1), (last - first) * length / 2)
-    from_tip = np.minimum((shares - first) / caps[0], (last - shares) / caps[1]) * length
+    caps = np.minimum(scale * sections[[0, -1], 1:3].mean(axis=1), (last - first) * length / 2)
+    from_tip = np.minimum((fractions - first) / caps[0], (last - fractions) / caps[1]) * length
     rounding = np.sqrt(1 - (1 - np.minimum(from_tip, 1)) ** 2)
 
     across = unit_vector(np.cross(front, end - start))
     front = unit_vector(np.cross(end - start, across))
-    angles = np.linspace(0, 2 * np.pi, _AROUND, endpoint=False)[:, None]
-    centres = start + np.outer(shares, end - start) + np.outer(shift, front)
+    angles = np.linspace(0, 2 * np.pi, _RING_VERTICES, endpoint=False)[:, None]
+    centres = start + np.outer(fractions, end - start) + np.outer(shift, front)
     rings = centres[:, None] + rounding[:, None, None] * (
         width[:, None, None] * np.cos(angles) * across + depth[:, None, None] * np.sin(angles) * front
     )
     tips = start + np.outer([first, last], end - start) + np.outer(shift[[0, -1]], front)
-    return _MannequinPart(np.concatenate([rings.reshape(-1, 3), tips]), _closed_tube())
+    return _MannequinPart(np.concatenate([rings.reshape(-1, 3), tips]), _tube_triangles())
 
 
-def _closed_tube() -> np.ndarray:
-    """(F, 3) triangles over rings of vertices, followed by a vertex for each tip."""
-    count = _ALONG * _AROUND
-    grid = np.vstack([np.full(_AROUND, count), np.arange(count).reshape(_ALONG, _AROUND), np.full(_AROUND, count + 1)])
-    beside = np.roll(grid, -1, axis=1)
-    lower = np.stack([grid[:-1], beside[:-1], beside[1:]], axis=-1)[1:]
-    upper = np.stack([grid[:-1], beside[1:], grid[1:]], axis=-1)[:-1]
+def _tube_triangles() -> np.ndarray:
+    """(F, 3) triangles over the rings of vertices, which are followed by one vertex for each tip."""
+    count = _RING_COUNT * _RING_VERTICES
+    grid = np.vstack(
+        [
+            np.full(_RING_VERTICES, count),
+            np.arange(count).reshape(_RING_COUNT, _RING_VERTICES),
+            np.full(_RING_VERTICES, count + 1),
+        ]
+    )
+    next_in_ring = np.roll(grid, -1, axis=1)
+    lower = np.stack([grid[:-1], next_in_ring[:-1], next_in_ring[1:]], axis=-1)[1:]
+    upper = np.stack([grid[:-1], next_in_ring[1:], grid[1:]], axis=-1)[:-1]
     return np.concatenate([lower, upper]).reshape(-1, 3)

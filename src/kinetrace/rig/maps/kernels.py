@@ -1,7 +1,7 @@
-"""The compiled loops that read heatmaps: along rays for `orn`, and at points for `pictorial`.
+"""The compiled loops that sample heatmaps: along rays for `orn`, and at points for `pictorial`.
 
-Importing this imports numba. Maps are (C, J, H, W), and lenses are `Stack.lenses`. Everything is float32, and
-so are the constants, since one float64 would turn a whole expression into it.
+Importing this imports numba. Maps are (C, J, H, W), and cameras are `Stack.packed_cameras`. Everything is float32,
+including the constants, because a single float64 would promote a whole expression.
 """
 
 from typing import Any
@@ -12,21 +12,25 @@ from kinetrace.rig.jit import compiled_finite, inlined_finite
 
 Real = Any  # a float32
 _0, _1, _2 = np.float32(0), np.float32(1), np.float32(2)
-_U0, _U1, _U2, _U3, _U4 = np.arange(5, dtype=np.uint64)  # an unsigned index needs no test for wrapping round
-_HAIR, _NEAREST, _BIG = np.float32(1e-12), np.float32(1e-6), np.float32(1e9)
-_BINS = 4096  # of depth, to look up the samples that lie between two depths
+_U0, _U1, _U2, _U3, _U4 = np.arange(5, dtype=np.uint64)  # an unsigned index needs no check for negative values
+_EPSILON, _MIN_DEPTH, _LARGE = np.float32(1e-12), np.float32(1e-6), np.float32(1e9)
+_DEPTH_BINS = 4096  # of a lookup table that finds the samples between two depths
 
 
 @inlined_finite
-def _optics(lens: np.ndarray) -> tuple[Real, ...]:
-    """Out of the array, so that a loop can keep them in registers."""
-    return lens[12], lens[13], lens[14], lens[15], lens[16], lens[17], lens[18], lens[19], lens[20], lens[21], lens[22]
+def _intrinsics(row: np.ndarray) -> tuple[Real, ...]:
+    """Unpacks a camera's distortion and its map to cells, so that a loop can keep them in registers."""
+    return row[12], row[13], row[14], row[15], row[16], row[17], row[18], row[19], row[20], row[21], row[22]
 
 
 @inlined_finite
-def _located(optics: tuple[Real, ...], x: Real, y: Real, width: int, height: int) -> tuple[Any, Real, Real]:
-    """For a point of the plane z = 1: the cell above and left of it, or one past the last, and how far on it is."""
-    k1, k2, p1, p2, k3, a, b, c, d, e, f = optics
+def _project_to_cell(intrinsics: tuple[Real, ...], x: Real, y: Real, width: int, height: int) -> tuple[Any, Real, Real]:
+    """Projects normalised image coordinates into a map.
+
+    Returns the index of the cell above and to the left, or one past the last cell if the point is outside the map,
+    and the point's fractional offsets from that cell.
+    """
+    k1, k2, p1, p2, k3, a, b, c, d, e, f = intrinsics
     squared = x * x + y * y
     gain = _1 + squared * (k1 + squared * (k2 + squared * k3)) + _2 * (p2 * x + p1 * y)
     x, y = x * gain + p2 * squared, y * gain + p1 * squared
@@ -38,37 +42,37 @@ def _located(optics: tuple[Real, ...], x: Real, y: Real, width: int, height: int
 
 
 @compiled_finite
-def _tabulate(values: np.ndarray, table: np.ndarray) -> None:
-    """Each cell's four coefficients of bilinear sampling, side by side. The table's last four stay 0."""
+def _fill_bilinear_table(values: np.ndarray, table: np.ndarray) -> None:
+    """Stores the four bilinear coefficients of each cell side by side. The table's last four entries stay 0."""
     height, width = values.shape
     for row in range(height - 1):
-        upper, lower, own = values[row], values[row + 1], table[4 * row * width :]
+        upper, lower, out = values[row], values[row + 1], table[4 * row * width :]
         for n in range(width - 1):
-            own[4 * n], own[4 * n + 1], own[4 * n + 2] = upper[n], upper[n + 1] - upper[n], lower[n] - upper[n]
-            own[4 * n + 3] = lower[n + 1] - lower[n] - upper[n + 1] + upper[n]
+            out[4 * n], out[4 * n + 1], out[4 * n + 2] = upper[n], upper[n + 1] - upper[n], lower[n] - upper[n]
+            out[4 * n + 3] = lower[n + 1] - lower[n] - upper[n + 1] + upper[n]
 
 
 @inlined_finite
-def _sample(table: np.ndarray, cell: int, across: Real, down: Real) -> Real:
-    at = np.uint64(cell) * _U4
-    return table[at] + across * table[at + _U1] + down * (table[at + _U2] + across * table[at + _U3])
+def _sample(table: np.ndarray, cell: int, frac_x: Real, frac_y: Real) -> Real:
+    index = np.uint64(cell) * _U4
+    return table[index] + frac_x * table[index + _U1] + frac_y * (table[index + _U2] + frac_x * table[index + _U3])
 
 
 @compiled_finite
-def _bounds(values: np.ndarray, rays: np.ndarray, faint: Real) -> tuple[Real, Real, Real, Real]:
-    """The least and most x, then y, on the plane z = 1, of wherever a map is more than faint."""
+def _bounding_box(values: np.ndarray, rays: np.ndarray, faint: Real) -> tuple[Real, Real, Real, Real]:
+    """The bounding box (left, right, upper, lower) in normalised coordinates of the cells above `faint` of the peak."""
     height, width = values.shape
-    top = _0
+    peak = _0
     for row in range(height):
         for column in range(width):
-            top = max(top, values[row, column])
+            peak = max(peak, values[row, column])
     first_row, last_row, first_column, last_column = height, -2, width, -2
     for row in range(height):
         for column in range(width):
-            if values[row, column] > faint * top:
+            if values[row, column] > faint * peak:
                 first_row, last_row = min(first_row, row), max(last_row, row)
                 first_column, last_column = min(first_column, column), max(last_column, column)
-    left, right, upper, lower = _BIG, -_BIG, _BIG, -_BIG
+    left, right, upper, lower = _LARGE, -_LARGE, _LARGE, -_LARGE
     for row in range(max(first_row - 1, 0), min(last_row + 2, height)):
         for cell in range(row * width + max(first_column - 1, 0), row * width + min(last_column + 2, width)):
             left, right = min(left, rays[0, cell]), max(right, rays[0, cell])
@@ -77,148 +81,166 @@ def _bounds(values: np.ndarray, rays: np.ndarray, faint: Real) -> tuple[Real, Re
 
 
 @inlined_finite
-def _narrowed(near: Real, far: Real, constant: Real, slope: Real) -> tuple[Real, Real]:
-    """To the depths at which constant + slope * depth is positive."""
-    crossing = -constant / (slope if abs(slope) > _HAIR else _HAIR)
-    rising = slope >= -_HAIR
+def _clip_interval(near: Real, far: Real, constant: Real, slope: Real) -> tuple[Real, Real]:
+    """Clips a depth interval to where constant + slope * depth is positive."""
+    crossing = -constant / (slope if abs(slope) > _EPSILON else _EPSILON)
+    rising = slope >= -_EPSILON
     return max(near, crossing) if rising else near, far if rising else min(far, crossing)
 
 
 @compiled_finite
-def _spans(origin: np.ndarray, along: np.ndarray, bounds: np.ndarray, near: Real, far: Real, spans: np.ndarray) -> None:
-    """The (2, N) depths between which (3, N) rays from an origin are within the bounds, all in one camera's axes."""
+def _depth_intervals(
+    origin: np.ndarray, directions: np.ndarray, bounds: np.ndarray, near: Real, far: Real, intervals: np.ndarray
+) -> None:
+    """Fills the (2, N) depth intervals in which (3, N) rays from `origin` project into `bounds`, in camera axes."""
     x, y, z, left, right, upper, lower = origin[0], origin[1], origin[2], bounds[0], bounds[1], bounds[2], bounds[3]
-    dxs, dys, dzs, starts, ends = along[0], along[1], along[2], spans[0], spans[1]
+    dxs, dys, dzs, starts, ends = directions[0], directions[1], directions[2], intervals[0], intervals[1]
     for n in range(len(dxs)):
-        start, end = _narrowed(near, far, x - left * z, dxs[n] - left * dzs[n])
-        start, end = _narrowed(start, end, right * z - x, right * dzs[n] - dxs[n])
-        start, end = _narrowed(start, end, y - upper * z, dys[n] - upper * dzs[n])
-        starts[n], ends[n] = _narrowed(start, end, lower * z - y, lower * dzs[n] - dys[n])
+        start, end = _clip_interval(near, far, x - left * z, dxs[n] - left * dzs[n])
+        start, end = _clip_interval(start, end, right * z - x, right * dzs[n] - dxs[n])
+        start, end = _clip_interval(start, end, y - upper * z, dys[n] - upper * dzs[n])
+        starts[n], ends[n] = _clip_interval(start, end, lower * z - y, lower * dzs[n] - dys[n])
 
 
 @compiled_finite
-def _along_rays(
+def _sample_along_rays(
     table: np.ndarray,
-    lens: np.ndarray,
+    camera: np.ndarray,
     origin: np.ndarray,
-    along: np.ndarray,
-    spans: np.ndarray,
+    directions: np.ndarray,
+    intervals: np.ndarray,
     depths: np.ndarray,
-    reached: np.ndarray,
-    first: Real,
+    first_sample: np.ndarray,
+    best_weight: Real,
     support: np.ndarray,
 ) -> None:
-    """Adds to (H, W) support the mix of the two highest values that each ray meets within its span.
+    """Adds to the (H, W) `support` the weighted sum of the two highest values along each ray's depth interval.
 
-    A row's samples are listed first, so that their arithmetic is one long loop of vector instructions.
+    The samples of a whole row are gathered first, so that projecting them is one long, vectorised loop.
     """
-    (height, width), optics, (x, y, z) = support.shape, _optics(lens), (origin[0], origin[1], origin[2])
-    per_metre, room = np.float32(_BINS) / depths[-1], width * len(depths)
-    xs, ys, zs = np.empty(room, np.float32), np.empty(room, np.float32), np.empty(room, np.float32)
-    cells, hit, ends = np.empty(room, np.int32), np.empty(width, np.int64), np.empty(width, np.uint64)
+    (height, width), intrinsics, (x, y, z) = support.shape, _intrinsics(camera), (origin[0], origin[1], origin[2])
+    bins_per_metre, capacity = np.float32(_DEPTH_BINS) / depths[-1], width * len(depths)
+    xs, ys, zs = np.empty(capacity, np.float32), np.empty(capacity, np.float32), np.empty(capacity, np.float32)
+    cells, hit_columns, ends = np.empty(capacity, np.int32), np.empty(width, np.int64), np.empty(width, np.uint64)
     for row in range(height):
         hits, count = 0, _U0
         for column in range(width):
             n = np.uint64(row * width + column)
-            if spans[0, n] <= spans[1, n]:
-                start = reached[np.uint64(np.int32(spans[0, n] * per_metre))]
-                length = reached[np.uint64(np.int32(spans[1, n] * per_metre + _1))] - start
-                dx, dy, dz = along[0, n], along[1, n], along[2, n]
+            if intervals[0, n] <= intervals[1, n]:
+                start = first_sample[np.uint64(np.int32(intervals[0, n] * bins_per_metre))]
+                length = first_sample[np.uint64(np.int32(intervals[1, n] * bins_per_metre + _1))] - start
+                dx, dy, dz = directions[0, n], directions[1, n], directions[2, n]
                 for k in range(length):
                     depth = depths[start + k]
                     xs[count + k], ys[count + k], zs[count + k] = x + depth * dx, y + depth * dy, z + depth * dz
                 count += length
-                hit[hits], ends[hits], hits = column, count, hits + 1
+                hit_columns[hits], ends[hits], hits = column, count, hits + 1
         for k in range(count):
-            inverse = _1 / max(zs[k], _NEAREST)
-            cells[k], xs[k], ys[k] = _located(optics, xs[k] * inverse, ys[k] * inverse, width, height)
+            inverse = _1 / max(zs[k], _MIN_DEPTH)
+            cells[k], xs[k], ys[k] = _project_to_cell(intrinsics, xs[k] * inverse, ys[k] * inverse, width, height)
         start = _U0
         for ray in range(hits):
             best = second = _0
             for k in range(start, ends[ray]):
                 value = _sample(table, cells[k], xs[k], ys[k])
                 best, second = max(best, value), max(second, min(best, value))
-            support[row, hit[ray]] += first * best + (_1 - first) * second
+            support[row, hit_columns[ray]] += best_weight * best + (_1 - best_weight) * second
             start = ends[ray]
 
 
 @compiled_finite
-def vouch(
+def accumulate_support(
     maps: np.ndarray,
-    lenses: np.ndarray,
+    cameras: np.ndarray,
     rays: np.ndarray,
     joints: np.ndarray,
     partners: np.ndarray,
     vectors: np.ndarray,
     depths: np.ndarray,
-    first: Real,
+    best_weight: Real,
     faint: Real,
     same_view: bool,
     support: np.ndarray,
 ) -> None:
-    """Adds to each joint's support, for every view, what its partner's map holds a vector away from each cell's ray.
+    """Adds to each joint's `support` the values of its partner's maps along each cell's ray, offset by the limb.
 
-    A ray is sampled only where it crosses the part of that map that is more than faint.
+    A ray is sampled only where it crosses the part of the partner's map that is above `faint` of its peak.
     """
     views, count = len(maps), rays.shape[2]
-    reached, k = np.empty(_BINS + 2, np.uint64), 0
-    for step in range(_BINS + 2):
-        while k < len(depths) and depths[k] < step * depths[-1] / _BINS * 0.99999:
+    first_sample, k = np.empty(_DEPTH_BINS + 2, np.uint64), 0
+    for step in range(_DEPTH_BINS + 2):
+        while k < len(depths) and depths[k] < step * depths[-1] / _DEPTH_BINS * 0.99999:
             k += 1
-        reached[step] = k
+        first_sample[step] = k
     bounds, origin = np.empty((len(partners), 4), np.float32), np.empty(3, np.float32)
-    turn, shift = np.empty((3, 3), np.float32), np.empty(3, np.float32)
-    along, spans = np.empty((3, count), np.float32), np.empty((2, count), np.float32)
+    rotation, translation = np.empty((3, 3), np.float32), np.empty(3, np.float32)
+    directions, intervals = np.empty((3, count), np.float32), np.empty((2, count), np.float32)
     tables = np.zeros((len(partners), 4 * count + 4), np.float32)
     for view in range(views):
-        lens = lenses[view]
+        camera = cameras[view]
         for n in range(len(partners)):
-            bounds[n, 0], bounds[n, 1], bounds[n, 2], bounds[n, 3] = _bounds(maps[view, partners[n]], rays[view], faint)
-            _tabulate(maps[view, partners[n]], tables[n])
-        for own in range(view if same_view else 0, view + 1 if same_view else views):
+            bounds[n, 0], bounds[n, 1], bounds[n, 2], bounds[n, 3] = _bounding_box(
+                maps[view, partners[n]], rays[view], faint
+            )
+            _fill_bilinear_table(maps[view, partners[n]], tables[n])
+        for target in range(view if same_view else 0, view + 1 if same_view else views):
             for i in range(3):
-                shift[i] = lens[9 + i]
+                translation[i] = camera[9 + i]
                 for j in range(3):
-                    turn[i, j] = _0
+                    rotation[i, j] = _0
                     for m in range(3):
-                        turn[i, j] += lens[3 * i + m] * lenses[own, 3 * j + m]
-                    shift[i] -= turn[i, j] * lenses[own, 9 + j]
+                        rotation[i, j] += camera[3 * i + m] * cameras[target, 3 * j + m]
+                    translation[i] -= rotation[i, j] * cameras[target, 9 + j]
                 for cell in range(count):
-                    along[i, cell] = turn[i, 0] * rays[own, 0, cell] + turn[i, 1] * rays[own, 1, cell] + turn[i, 2]
+                    directions[i, cell] = (
+                        rotation[i, 0] * rays[target, 0, cell] + rotation[i, 1] * rays[target, 1, cell] + rotation[i, 2]
+                    )
             for n in range(len(partners)):
                 if bounds[n, 0] < bounds[n, 1]:
                     for i in range(3):
-                        origin[i] = shift[i]
+                        origin[i] = translation[i]
                         for m in range(3):
-                            origin[i] += lens[3 * i + m] * vectors[n, m]
-                    _spans(origin, along, bounds[n], depths[0], depths[-1], spans)
-                    _along_rays(tables[n], lens, origin, along, spans, depths, reached, first, support[own, joints[n]])
+                            origin[i] += camera[3 * i + m] * vectors[n, m]
+                    _depth_intervals(origin, directions, bounds[n], depths[0], depths[-1], intervals)
+                    _sample_along_rays(
+                        tables[n],
+                        camera,
+                        origin,
+                        directions,
+                        intervals,
+                        depths,
+                        first_sample,
+                        best_weight,
+                        support[target, joints[n]],
+                    )
 
 
 @compiled_finite
-def likelihoods(maps: np.ndarray, lenses: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """(J, N) sums over the views at (J, N, 3) points, or at (1, N, 3) that all joints share."""
+def likelihoods(maps: np.ndarray, cameras: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """(J, N) sums of the views' maps at (J, N, 3) world points, or at (1, N, 3) points that all joints share."""
     (_, joints, height, width), count = maps.shape, points.shape[1]
     sums, cells = np.zeros((joints, count), np.float32), np.empty(count, np.int32)
-    across, down = np.empty(count, np.float32), np.empty(count, np.float32)
+    frac_x, frac_y = np.empty(count, np.float32), np.empty(count, np.float32)
     for view in range(len(maps)):
-        lens = lenses[view]
+        camera = cameras[view]
         for joint in range(joints):
             for n in range(count if joint < len(points) else 0):
                 x, y, z = points[joint, n, 0], points[joint, n, 1], points[joint, n, 2]
-                depth = lens[6] * x + lens[7] * y + lens[8] * z + lens[11]
+                depth = camera[6] * x + camera[7] * y + camera[8] * z + camera[11]
                 x, y = (
-                    lens[0] * x + lens[1] * y + lens[2] * z + lens[9],
-                    lens[3] * x + lens[4] * y + lens[5] * z + lens[10],
+                    camera[0] * x + camera[1] * y + camera[2] * z + camera[9],
+                    camera[3] * x + camera[4] * y + camera[5] * z + camera[10],
                 )
                 cells[n] = width * height
                 if depth > 1e-3:
-                    cells[n], across[n], down[n] = _located(_optics(lens), x / depth, y / depth, width, height)
+                    cells[n], frac_x[n], frac_y[n] = _project_to_cell(
+                        _intrinsics(camera), x / depth, y / depth, width, height
+                    )
             values = maps[view, joint].reshape(width * height)
             for n in range(count):
                 if cells[n] < width * height:
-                    at, below = np.uint64(cells[n]), np.uint64(cells[n] + width)
-                    upper = values[at] + across[n] * (values[at + _U1] - values[at])
-                    lower = values[below] + across[n] * (values[below + _U1] - values[below])
-                    sums[joint, n] += upper + down[n] * (lower - upper)
+                    index, below = np.uint64(cells[n]), np.uint64(cells[n] + width)
+                    upper = values[index] + frac_x[n] * (values[index + _U1] - values[index])
+                    lower = values[below] + frac_x[n] * (values[below + _U1] - values[below])
+                    sums[joint, n] += upper + frac_y[n] * (lower - upper)
     return sums
