@@ -52,18 +52,18 @@ def documented_options(anchor, reference):
 
 
 def test_every_command_has_its_section_and_no_other_has():
-    reference, anchors = sections("docs/commands.md"), {"-".join(words) for words in COMMANDS}
+    reference, anchors = sections("docs/reference/commands.md"), {"-".join(words) for words in COMMANDS}
     assert {anchor for anchor in reference if anchor.startswith("kinetrace-")} == anchors
     assert {f"#{anchor}" for anchor in anchors} <= set(links_in(*reference["commands"]))
 
 
 @pytest.mark.parametrize("words", COMMANDS, ids=" ".join)
 def test_a_commands_section_has_exactly_its_options(words):
-    assert documented_options("-".join(words), sections("docs/commands.md")) == options_of(COMMANDS[words])
+    assert documented_options("-".join(words), sections("docs/reference/commands.md")) == options_of(COMMANDS[words])
 
 
 def test_the_formats_extras_and_variables_are_listed():
-    reference = sections("docs/commands.md")
+    reference = sections("docs/reference/commands.md")
     (formats,) = (row[1] for row in rows_in(reference["source-options"]) if code_in(row[0]) == ["--export LIST"])
     assert code_in(formats) == list(WRITERS)
     assert set(first_column(reference["extras"])) == EXTRAS
@@ -88,7 +88,9 @@ def assert_signature(code, function):
 
 def test_the_library_reference_has_exactly_the_public_names_and_their_arguments():
     listed = [
-        code for code in first_column(parsed("docs/library.md")) if code not in ("**networks", "**options", "progress")
+        code
+        for code in first_column(parsed("docs/reference/library.md"))
+        if code not in ("**networks", "**options", "progress")
     ]
     public = [*kinetrace.__all__, *(f"train.{name}" for name in kinetrace.train.__all__)]
     assert sorted(code.partition("(")[0] for code in listed) == sorted(public)
@@ -99,14 +101,16 @@ def test_the_library_reference_has_exactly_the_public_names_and_their_arguments(
 
 
 def test_the_shared_arguments_are_those_of_the_library():
-    shared = {code_in(row[0])[0]: set(code_in(row[1])) for row in rows_in(sections("docs/library.md")["functions"])}
+    shared = {
+        code_in(row[0])[0]: set(code_in(row[1])) for row in rows_in(sections("docs/reference/library.md")["functions"])
+    }
     assert shared["**networks"] == set(EvaluatedNetworkOptions.__annotations__)
     assert shared["**networks"] | shared["**options"] == set(CaptureKeywords.__annotations__)
 
 
 def test_each_value_has_all_its_fields_listed_and_only_real_members():
     members = {}
-    for name, member, _ in rows_in(sections("docs/library.md")["values"]):
+    for name, member, _ in rows_in(sections("docs/reference/library.md")["values"]):
         if name.content:
             listed = members[getattr(kinetrace, *code_in(name))] = []
         listed += code_in(member)
@@ -119,7 +123,7 @@ def test_each_value_has_all_its_fields_listed_and_only_real_members():
 
 
 def test_the_sizes_are_those_that_are_refused():
-    stated = {(row[0].content, row[1].content) for row in rows_in(sections("docs/limits.md")["sizes"])}
+    stated = {(row[0].content, row[1].content) for row in rows_in(sections("docs/reference/inputs.md")["size-limits"])}
     assert stated == {(f"{one.maximum:,}", one.unit) for one in vars(limits).values() if isinstance(one, limits.Limit)}
 
 
@@ -140,12 +144,12 @@ def test_links_and_anchors_lead_somewhere(page):
 
 
 def test_the_readme_links_to_every_page():
-    assert {f"docs/{page.name}" for page in PAGES[1:]} <= set(links_in(*parsed(PAGES[0])))
+    assert {page.relative_to(ROOT).as_posix() for page in PAGES[1:]} <= set(links_in(*parsed(PAGES[0])))
 
 
 def test_pages_that_the_code_sends_users_to_exist():
     source = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "src").rglob("*.py"))
-    assert set(re.findall(r"docs/([\w-]+\.md)", source)) <= {page.name for page in PAGES}
+    assert {ROOT / path for path in re.findall(r"docs/[\w/-]+\.md", source)} <= set(PAGES)
 
 
 @every_page

@@ -1,6 +1,6 @@
 """Runs each page's examples in order, in one folder of samples, as a reader would.
 
-Commands run in this process, through the real parser. tests/test_references.py parses those that cannot run here.
+Commands run in this process, through the real parser. tests/test_manual.py parses those that cannot run here.
 """
 
 import re
