@@ -35,8 +35,9 @@ def charuco(data: Path) -> Iterator[str]:
     late = int(np.abs(rig.offsets).argmax())
     others = np.where(np.arange(_CAMERAS)[:, None] == late, np.nan, corners)
     for title, cameras in (("kinetrace, from the even frames", rig.cameras), ("the author's calibration", reference)):
-        yield f"{title}: {format_reprojection_errors(cameras, corners[1::2])}"
-        yield f"  without cam_{late}, whose clock is {rig.offsets[late]:+.2f} s off: {format_reprojection_errors(cameras, others[1::2])}"
+        yield f"{title}: {_format_errors(cameras, corners[1::2])}"
+        errors = _format_errors(cameras, others[1::2])
+        yield f"  without cam_{late}, whose clock is {rig.offsets[late]:+.2f} s off: {errors}"
         yield f"  focal lengths {', '.join(f'{camera.matrix[0, 0]:.0f}' for camera in cameras)} px"
 
 
@@ -52,7 +53,7 @@ def read_reference_corners(folder: Path) -> np.ndarray:
     return corners + OPENCV_PIXEL_OFFSET
 
 
-def format_reprojection_errors(cameras: Sequence[Camera], corners: np.ndarray) -> str:
+def _format_errors(cameras: Sequence[Camera], corners: np.ndarray) -> str:
     """Triangulates and reprojects every corner that two cameras saw, with no outlier rejection."""
     points = np.full((*corners.shape[:2], 3), np.nan)
     for index in itertools.product(*map(range, corners.shape[:2])):

@@ -7,17 +7,17 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.support import reference_metrics
+from benchmarks.support.cmu_clips import short_test_clips
 from kinetrace.body.model.shape import estimate_offsets, estimate_stature
 from kinetrace.core.camera import Camera
 from kinetrace.core.capture import Person, Recording
 from kinetrace.core.skeleton import BODY
 from kinetrace.core.time_series import interpolate_gaps
-from kinetrace.evaluate.sets3d import cmu
 from kinetrace.evaluate.simulation import virtual_cameras
 from kinetrace.pipeline import networks, people
 from kinetrace.pipeline.options import CaptureOptions
 
-_MAX_CLIP_FRAMES, _MIN_TRAVEL_M = 300, 2.0
+_MIN_TRAVEL_M = 2.0
 
 
 def simulate_capture(truth: np.ndarray, seed: int, intrinsics_known: bool) -> Person:
@@ -37,15 +37,11 @@ def simulate_capture(truth: np.ndarray, seed: int, intrinsics_known: bool) -> Pe
 
 
 def simulated(data: Path) -> Iterator[str]:
-    clips = [
-        clip.positions[:_MAX_CLIP_FRAMES]
-        for clip in cmu.read_clips(data / "mocap", "test")
-        if len(clip.positions) >= 45
-    ]
-    for lens_known in (True, False):
+    clips = short_test_clips(data)
+    for intrinsics_known in (True, False):
         travel, drift, stretch = [], [], []
         for seed, truth in enumerate(clips):
-            motion = simulate_capture(truth, seed, lens_known).motion
+            motion = simulate_capture(truth, seed, intrinsics_known).motion
             true, estimated = (
                 reference_metrics.distance_travelled(p[:, 0], motion.times) for p in (truth, motion.positions)
             )
@@ -54,16 +50,16 @@ def simulated(data: Path) -> Iterator[str]:
             lengths = np.linalg.norm(motion.positions - motion.positions[:, BODY.parents], axis=-1)[:, 1:]
             stretch.append(np.median(lengths.std(axis=0) / lengths.mean(axis=0)))
         yield (
-            f"intrinsics {'known' if lens_known else 'unknown':7}: distance off by {np.mean(np.abs(travel)):.1%} "
+            f"intrinsics {'known' if intrinsics_known else 'unknown':7}: distance off by {np.mean(np.abs(travel)):.1%} "
             f"(median {np.median(np.abs(travel)):.1%}, bias {np.mean(travel):+.1%}, {len(travel)} clips); "
             f"foot drift {100 * np.mean(drift):.2f} cm (median {100 * np.median(drift):.2f}, {len(drift)} contacts); "
             f"bone length varies by {np.max(stretch):.4%}"
         )
 
     standing = [truth[0] for truth in clips if truth[0, BODY.index("head"), 2] > 1.4][:20]
-    deviations = []
+    pose_stds = []
     for seed, pose in enumerate(standing):
         degrees = simulate_capture(np.repeat(pose[None], 300, axis=0), seed, intrinsics_known=False).angles.degrees
-        deviations.append(np.nanstd(degrees[:, (~np.isnan(degrees)).any(axis=0)], axis=0))
-    all_deviations = np.concatenate(deviations)
-    yield f"{len(deviations)} poses held for 10 s: an angle's SD is {all_deviations.mean():.2f} degrees, at most {all_deviations.max():.2f}"
+        pose_stds.append(np.nanstd(degrees[:, (~np.isnan(degrees)).any(axis=0)], axis=0))
+    stds = np.concatenate(pose_stds)
+    yield f"{len(pose_stds)} poses held for 10 s: an angle's SD is {stds.mean():.2f} degrees, at most {stds.max():.2f}"

@@ -97,8 +97,9 @@ def _compare(peer: str, headline: str, run_kinetrace: Callable[[], dict], run_pe
     (metrics, seconds), (peer_metrics, peer_seconds) = _time_cpu(run_kinetrace), _time_cpu(run_peer)
     max_difference = max(abs(metrics[name] - value) for name, value in peer_metrics.items())
     return (
-        f"{headline}: kinetrace {metrics[headline]:.6f} ({seconds:.2f} s, {len(metrics)} metrics), {peer} {peer_metrics[headline]:.6f} "
-        f"({peer_seconds:.2f} s, {len(peer_metrics)} metrics); they differ by at most {max_difference:.1g}"
+        f"{headline}: kinetrace {metrics[headline]:.6f} ({seconds:.2f} s, {len(metrics)} metrics), "
+        f"{peer} {peer_metrics[headline]:.6f} ({peer_seconds:.2f} s, {len(peer_metrics)} metrics); "
+        f"they differ by at most {max_difference:.1g}"
     )
 
 

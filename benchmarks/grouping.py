@@ -60,7 +60,7 @@ def _correctly_grouped(skeleton: Skeleton, scene: AnnotatedImage) -> np.ndarray:
 
 
 def shelf(data: Path) -> Iterator[str]:
-    """Groups OpenPose's candidates by their affinities, and compares with a separate OpenPose run on the same frames."""
+    """Groups OpenPose's candidates by their affinities, and compares with another OpenPose run on the same frames."""
     folder, counts, seconds, frames, people_count = data / "multiview" / "shelf", [], 0.0, 0, 0
     for camera in range(5):
         files = sorted((folder / "kps_opn" / str(camera)).iterdir(), key=lambda file: int(file.name.split("_")[1]))

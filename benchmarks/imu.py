@@ -44,9 +44,12 @@ def _fit_with_imus(fitted: BodyFit, sensors: Sequence[Sensor]) -> tuple[Motion, 
     if not (wearer := find_wearers([fitted], sensors).get(0)):
         return fitted.motion, []
     fit, sensor_fits = wearer.fit()
-    return fit.finish([calibration.orientation for calibration in sensor_fits]), [
-        calibration.calibration for calibration in sensor_fits
-    ]
+    motion = fit.finish([sensor.orientation for sensor in sensor_fits])
+    return motion, [sensor.calibration for sensor in sensor_fits]
+
+
+def _fit_scenes(camera_fits: list[BodyFit], scenes: list[ImuScene]) -> list[tuple[Motion, list[ImuCalibration]]]:
+    return [_fit_with_imus(fit, scene.sensors) for fit, scene in zip(camera_fits, scenes, strict=True)]
 
 
 def _errors(motion: Motion, scene: ImuScene) -> np.ndarray:
@@ -65,9 +68,10 @@ def _format_comparison(
         with_imus.mean() / without_imus.mean()
         for with_imus, without_imus in zip(fused_errors, camera_errors, strict=True)
     )
+    rejected = sum(not calibrations for _, calibrations in fits)
     return (
-        f"{plural(len(scenes[0].views), 'camera')}, {name}: {before:.1f} to {after:.1f} mm, {1 - after / before:.0%} lower; "
-        f"worst of {len(scenes)} takes {worst - 1:+.0%}; {sum(not calibrations for _, calibrations in fits)} rejected"
+        f"{plural(len(scenes[0].views), 'camera')}, {name}: {before:.1f} to {after:.1f} mm, "
+        f"{1 - after / before:.0%} lower; worst of {len(scenes)} takes {worst - 1:+.0%}; {rejected} rejected"
     )
 
 
@@ -110,7 +114,7 @@ def occluded(data: Path) -> Iterator[str]:
     for cameras in (4, 2, 1):
         scenes = _simulate_scenes(data, cameras, OCCLUDED)
         fitted = [fit_from_cameras(scene)[0] for scene in scenes]
-        fits = [_fit_with_imus(camera_fit, scene.sensors) for camera_fit, scene in zip(fitted, scenes, strict=True)]
+        fits = _fit_scenes(fitted, scenes)
         yield _format_comparison("occluded", scenes, fitted, fits)
         yield _format_calibration_errors(scenes, fits)
 
@@ -120,20 +124,20 @@ def never_worse(data: Path) -> Iterator[str]:
     for cameras in (4, 2, 1):
         scenes = _simulate_scenes(data, cameras, CLEAN)
         fitted = [fit_from_cameras(scene)[0] for scene in scenes]
-        fits = [_fit_with_imus(item, scene.sensors) for item, scene in zip(fitted, scenes, strict=True)]
+        fits = _fit_scenes(fitted, scenes)
         yield _format_comparison("clean", scenes, fitted, fits)
         yield _format_calibration_errors(scenes, fits)
-        scenes = _simulate_scenes(data, cameras, CLEAN, faults=_SLIPPED)
-        fits = [_fit_with_imus(item, scene.sensors) for item, scene in zip(fitted, scenes, strict=True)]
+        scenes = _simulate_scenes(data, cameras, CLEAN, imu_noise=_SLIPPED)
+        fits = _fit_scenes(fitted, scenes)
         yield _format_comparison("clean, one sensor slipped", scenes, fitted, fits)
         flagged = [
-            item.name == scene.sensors[0].name
+            sensor.name == scene.sensors[0].name
             for scene, (_, calibrations) in zip(scenes, fits, strict=True)
-            for item in calibrations
-            if item.doubted
+            for sensor in calibrations
+            if sensor.doubted
         ]
         yield f"  the slipped sensor is flagged in {sum(flagged)} takes; {len(flagged) - sum(flagged)} good ones are"
-        fits = [_fit_with_imus(item, scene.sensors[:1]) for item, scene in zip(fitted, scenes, strict=True)]
+        fits = [_fit_with_imus(fit, scene.sensors[:1]) for fit, scene in zip(fitted, scenes, strict=True)]
         yield _format_comparison("clean, the slipped sensor alone", scenes, fitted, fits)
 
 
@@ -147,22 +151,16 @@ def other_rigs(data: Path) -> Iterator[str]:
         ("8 with no names", LIMBS, False),
     ):
         sets = [
-            [item if named else replace(item, segment=None) for item in scene.sensors if item.name in segments]
+            [sensor if named else replace(sensor, segment=None) for sensor in scene.sensors if sensor.name in segments]
             for scene in scenes
         ]
         fits = [_fit_with_imus(*pair) for pair in zip(fitted, sets, strict=True)]
-        right = sum(item.name == item.segment for _, calibrations in fits for item in calibrations) / sum(
-            map(len, sets)
-        )
+        right = sum(sensor.name == sensor.segment for _, calibrations in fits for sensor in calibrations)
+        right /= sum(map(len, sets))
         yield f"{_format_comparison(name, scenes, fitted, fits)}; {right:.0%} on the right segment"
     scenes = _simulate_scenes(data, 2, BLOCKED)
     fitted = [fit_from_cameras(scene)[0] for scene in scenes]
-    yield _format_comparison(
-        "blocked too",
-        scenes,
-        fitted,
-        [_fit_with_imus(item, scene.sensors) for item, scene in zip(fitted, scenes, strict=True)],
-    )
+    yield _format_comparison("blocked too", scenes, fitted, _fit_scenes(fitted, scenes))
 
 
 def wrong_takes(data: Path) -> Iterator[str]:
@@ -193,12 +191,12 @@ def speed(data: Path) -> Iterator[str]:
     fitted, method = fit_from_cameras(scene)[0], HeatmapMethod.from_name("orn+,orpsm+")
     start = time.process_time()
     fit, sensor_fits = find_wearers([fitted], scene.sensors)[0].fit()
-    fit.finish(orientations := [calibration.orientation for calibration in sensor_fits])
+    fit.finish(orientations := [sensor.orientation for sensor in sensor_fits])
     yield f"the default: {len(scene.truth) / (time.process_time() - start):.0f} frames a CPU second"
-    instants = list(map(HeatmapFrameBuilder(fitted, orientations).build, range(0, len(scene.truth), 2)))
-    method(instants[0])
+    frames = list(map(HeatmapFrameBuilder(fitted, orientations).build, range(0, len(scene.truth), 2)))
+    method(frames[0])
     wall, cpu = time.perf_counter(), time.process_time()
-    count = len(list(parallel_map(method, instants)))
+    count = len(list(parallel_map(method, frames)))
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     yield f"ORN+, ORPSM+: {count / wall:.0f} frames/s on {usable_cores()} cores; {1000 * cpu / count:.0f} ms CPU each"
 
@@ -225,21 +223,15 @@ def _demo_pairs() -> Iterator[tuple[BodyFit, list[Orientation], list, np.ndarray
     reference, rng = capture.people[0].motion, np.random.default_rng(SEED)
     noise = rotation_from_vector(rng.normal(0, _NOISE_RAD, (*reference.states.shape, 3)))
     rotations = rotation_from_quaternion(reference.rotations) @ noise
-    viewing = track_views(videos, options, no_progress)
+    view_set = track_views(videos, options, no_progress)
     camera_views, maps = [], []
-    for camera_view, reading, view, known in zip(
-        viewing.views, viewing.readings, capture.views, capture.people[0].views, strict=True
+    for camera_view, view_data, view, known in zip(
+        view_set.views, view_set.readings, capture.views, capture.people[0].views, strict=True
     ):
         track = _matching_track(camera_view.tracks, known)  # This view's own track, unaffected by the others.
         camera_views.append(replace(camera_view, camera=view.camera, offset=view.clock_offset, tracks=(track,)))
-        maps.append(
-            [
-                heatmaps
-                for (heatmaps,) in model_heatmaps(
-                    [(reading.video, track, view.clock_offset)], reference.times, options
-                )([0])
-            ]
-        )
+        source = model_heatmaps([(view_data.video, track, view.clock_offset)], reference.times, options)
+        maps.append([heatmaps for (heatmaps,) in source([0])])
     for pair in itertools.combinations(range(len(camera_views)), 2):
         fitted = fit_from_cameras(ImuScene("demo", reference.positions, [camera_views[n] for n in pair], []))[0]
         rows = np.searchsorted(reference.frames, fitted.motion.frames)

@@ -37,7 +37,8 @@ def family(data: Path) -> Iterator[str]:
             _train_and_evaluate(data, name, _STEPS, augment=False, noise_px=px) for px in (0, NOISE_PX)
         )
         parameters = sum(np.prod(tensor.dims) for tensor in onnx.load(path).graph.initializer)
-        yield f"{name:24} {_format_errors(clean)}; noisy {_format_errors(noisy)}; {parameters:.0f} weights, {speed(data, path):.0f}/s"
+        errors = f"{_format_errors(clean)}; noisy {_format_errors(noisy)}"
+        yield f"{name:24} {errors}; {parameters:.0f} weights, {speed(data, path):.0f}/s"
         if name.startswith("transformer"):
             yield "  " + ", ".join(f"{joint} {metrics['mpjpe_mm']:.0f}" for joint, metrics in clean.per_joint.items())
     for name in ("temporal27", "temporal81", "temporal243", "transformer"):
@@ -52,7 +53,8 @@ def semi_supervised(data: Path) -> Iterator[str]:
             )[1].metrics["mpjpe_mm"]
             for semi in (False, True)
         )
-        yield f"augment {augment}: {supervised:.1f} mm alone, {combined:.1f} with the rest: {1 - combined / supervised:.0%} lower"
+        gain = 1 - combined / supervised
+        yield f"augment {augment}: {supervised:.1f} mm supervised, {combined:.1f} semi-supervised: {gain:.0%} lower"
 
 
 def adapted(data: Path) -> Iterator[str]:
@@ -88,7 +90,8 @@ def noise(data: Path) -> Iterator[str]:
     observed = np.array([*semivariances, _robust_std(np.concatenate(confident)) ** 2])
     variances, _ = nnls(np.column_stack([*responses, np.isinf(lags)]) / observed[:, None], np.ones(len(observed)))
     shrinkage = np.sqrt(5 / 8)  # A joint fitted to four views absorbs 3 of their 8 degrees of freedom.
-    yield f"white, fast, slow, constant: {np.round(np.sqrt(variances) / shrinkage, 4)} m; used: {keypoint_simulator.NOISE_STD_M}"
+    stds = np.round(np.sqrt(variances) / shrinkage, 4)
+    yield f"white, fast, slow, constant: {stds} m; used: {keypoint_simulator.NOISE_STD_M}"
 
     error, scores = np.concatenate(errors), np.concatenate(confidence)
     bands = [(low < scores) & (scores <= high) for low, high in ((0, 0.2), (0.2, 0.5), (0.5, 0.8), (0.8, 1))]

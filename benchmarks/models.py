@@ -90,7 +90,8 @@ def _component_timings(clip: Path, seconds: float, detector: Path, path: Path) -
     yield f"a crop: {single_ms:.1f} ms on one core, {parallel_ms:.1f} ms with a stream on each"
     crop_ms = milliseconds(lambda: model.crop(crop_requests[0]))
     rgb_ms, detection_ms = milliseconds(frame.rgb), milliseconds(lambda: networks.finder.detect(frame, 0.3))
-    yield f"cropping from YUV: {crop_ms:.2f} ms, against {rgb_ms:.2f} ms for the frame as RGB; a detection: {detection_ms:.1f} ms"
+    yield f"cropping from YUV: {crop_ms:.2f} ms, against {rgb_ms:.2f} ms for the frame as RGB"
+    yield f"a detection: {detection_ms:.1f} ms"
     for label, every in (("where needed", False), ("on every frame", True)):
         start = time.perf_counter()
         found = estimate_keypoints(
@@ -125,13 +126,14 @@ def agreement(data: Path) -> Iterator[str]:
                 same.append(hashlib.sha256(networks.model.crop(photo_crops[nearest])).hexdigest() == crop)
                 if joints[-1].max() >= 0.5:
                     ties.append(_score_deficit(networks.model, photo_crops[nearest], np.array(points)))
-        yield f"rtmlib on {backend}: {len(edges)} boxes to our {sum(map(len, crop_requests))}, within {max(edges):.4f} px"
+        box_count = sum(map(len, crop_requests))
+        yield f"rtmlib on {backend}: {len(edges)} boxes to kinetrace's {box_count}, within {max(edges):.4f} px"
         for label, rows in (("the same", np.array(same)), ("other", ~np.array(same))):
             if (gaps := np.array(joints)[rows]).size:
                 within = f"{(gaps < 0.5).sum()} of {gaps.size} joints within 0.5 px, most {gaps.max():.4f} px"
                 yield f"  {rows.sum()} crops of {label} bytes: {within}"
         if ties:
-            yield f"  where rtmlib takes another bin, we score it at most {max(ties):.5f} below ours"
+            yield f"  where rtmlib picks another bin, its score is at most {max(ties):.5f} below the top"
 
 
 def _score_deficit(model: TopDownModel, request: BoxRoi, points: np.ndarray) -> float:

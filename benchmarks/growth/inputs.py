@@ -14,7 +14,7 @@ import numpy as np
 import kinetrace
 from benchmarks import clips
 from benchmarks.peers.environments import WORK
-from benchmarks.scoring import _fit_person, _retime_and_transform
+from benchmarks.support.cmu_clips import _retime_and_transform, fit_person
 from kinetrace.body.model.shape import estimate_offsets, estimate_stature
 from kinetrace.core.camera import Camera
 from kinetrace.core.capture import View
@@ -155,10 +155,8 @@ def keypoints(data: Path, seconds: int, ids: int = 1) -> Path:
 
     def make(folder: Path) -> None:
         truth, rng = _performance(data, _RATE * seconds).positions, np.random.default_rng(seconds)
-        seen, parts = (
-            _filmed(truth, virtual_cameras.place_camera(truth, rng), rng),
-            np.arange(len(truth)) * ids // len(truth),
-        )
+        seen = _filmed(truth, virtual_cameras.place_camera(truth, rng), rng)
+        parts = np.arange(len(truth)) * ids // len(truth)
         write_keypoints(folder / f"{name}.csv", {n + 1: seen.take(parts == n) for n in range(ids)})
 
     return _kept(name, make) / f"{name}.csv"
@@ -194,7 +192,7 @@ def routine(data: Path, seconds: int, slower: bool = False) -> Path:
 
     def make(folder: Path) -> None:
         positions = _performance(data, _RATE * seconds).positions
-        person = _fit_person(_retime_and_transform(positions, np.random.default_rng(0)) if slower else positions)
+        person = fit_person(_retime_and_transform(positions, np.random.default_rng(0)) if slower else positions)
         view = View(folder.name, "motion", "", person.motion.frames, person.motion.times, None)
         kinetrace.Capture((view,), (person,)).export(folder, "" if slower else "bvh")
 
