@@ -65,6 +65,8 @@ def _fuzz(name, seed, stop, totals, arguments):
         (folder := Path(temporary, "sample")).mkdir()
         sample = SAMPLES[name](folder)
         totals[OUTCOMES.index("verified")] += verify(sample)
+        if arguments.downstream and sample.run_downstream:  # the valid sample must not be rejected there either
+            _run_downstream(sample, folder)
         originals = {file: file.read_bytes() for file in sample.files}
         while seed.value < stop:
             rng = random.Random(f"{name} {seed.value}")
@@ -91,8 +93,7 @@ def _try_input(sample, folder, downstream):
         sample.read()
         if downstream and sample.run_downstream:
             extra_outcomes.append("run downstream")
-            with tempfile.TemporaryDirectory(dir=folder.parent) as output:
-                sample.run_downstream(Path(output))
+            _run_downstream(sample, folder)
     except InputError as error:
         # FFmpeg reports ENOMEM for a count that it considers too large, without allocating anything.
         if isinstance(error.__cause__, MemoryError) and not isinstance(error.__cause__, av.FFmpegError):
@@ -103,6 +104,11 @@ def _try_input(sample, folder, downstream):
     except Exception as error:
         return ["failed", *extra_outcomes], _describe(error)
     return ["read", *extra_outcomes], None
+
+
+def _run_downstream(sample, folder):
+    with tempfile.TemporaryDirectory(dir=folder.parent) as output:
+        sample.run_downstream(Path(output))
 
 
 def _describe(error):

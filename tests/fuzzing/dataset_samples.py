@@ -15,7 +15,7 @@ from fuzzing.sample import Sample, list_files, write_texts
 from kinetrace.core.skeleton import BODY, COCO_JOINTS, LIMB_JOINTS
 from kinetrace.evaluate import saved_results2d, sets2d, sets3d
 from kinetrace.evaluate.saved_results3d import SavedArrays
-from kinetrace.evaluate.sets2d import aic, flic, jhmdb, lsp, mpii, posetrack
+from kinetrace.evaluate.sets2d import aic, flic, jhmdb, lsp, mpii, penn_action, posetrack
 from kinetrace.evaluate.sets3d import totalcapture
 from kinetrace.train.pose2d.labels import read_labels
 
@@ -67,7 +67,7 @@ def _flic(folder):
 
 
 def _penn(folder):
-    x, y = np.array([standing_keypoints(("head", *LIMB_JOINTS))] * 2).transpose(2, 0, 1)
+    x, y = np.array([standing_keypoints(penn_action.JOINTS)] * 2).transpose(2, 0, 1)
     clip = {"x": x, "y": y, "visibility": np.ones((2, 13)), "bbox": [[1, 2, 50, 90]], "action": "squat", "train": -1}
     (folder / "labels").mkdir()
     savemat(folder / "labels" / "0001.mat", clip)

@@ -96,7 +96,8 @@ def _model_card(folder):
 
 def _lifter_spec(folder):
     """A linear lifter, whose metadata is a separate file as in `_model_card`."""
-    spec, path = LifterSpec("picture", H36M, H36M, 50.0, 0, 0), folder / "lifter.onnx"
+    midline = (("pelvis", 0.0), ("spine", 0.5), ("thorax", 1.0), ("neck", 1.2), ("head", 1.4))
+    spec, path = LifterSpec("picture", H36M, H36M, 50.0, 0, 0, (0.0, 0.0), 0.2, midline), folder / "lifter.onnx"
     ((key, text),) = spec.as_metadata().items()
     files = write_texts(folder, {"spec.json": text})
     weights = np.random.default_rng(0).normal(0, 0.1, (2 * len(H36M), 3 * len(H36M)))
