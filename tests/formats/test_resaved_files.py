@@ -50,23 +50,23 @@ def test_numbers_saved_as_text_score_as_numbers(tmp_path):
     def as_text(document):
         return json.loads(json.dumps(document), parse_int=str, parse_float=str)
 
-    true = standing_keypoints(COCO_JOINTS)
+    keypoints = standing_keypoints(COCO_JOINTS)
     labels, results = (
-        coco_labels(COCO_JOINTS, [{"id": 7, "file_name": "a.jpg"}], [(7, true, {})]),
-        [coco_result(7, true)],
+        coco_labels(COCO_JOINTS, [{"id": 7, "file_name": "a.jpg"}], [(7, keypoints, {})]),
+        [coco_result(7, keypoints)],
     )
-    for saved in ((as_text(labels), results), (labels, as_text(results)), (labels, [coco_result(7.0, true)])):
+    for saved in ((as_text(labels), results), (labels, as_text(results)), (labels, [coco_result(7.0, keypoints)])):
         files = write_document(tmp_path / "val.json", saved[0]), write_document(tmp_path / "out" / "r.json", saved[1])
         assert evaluate_2d(*files).metrics["ap"] == pytest.approx(100)
     with pytest.raises(InputError, match="no result has category_id 1"):
-        evaluate_2d(files[0], write_document(files[1], [coco_result(7, true, category_id=0)]))
+        evaluate_2d(files[0], write_document(files[1], [coco_result(7, keypoints, category_id=0)]))
 
 
 def test_a_mot_sequences_settings_may_be_quoted(tmp_path):
-    labelled, _ = edit_and_read(
+    dataset, _ = edit_and_read(
         DATA["mot"](tmp_path), "seqinfo.ini", lambda _: 'FrameRate = "14"\nseqLength: 9 ; frames\n'
     )
-    assert (labelled.rate, len(labelled.pictures)) == (14, 9)
+    assert (dataset.rate, len(dataset.pictures)) == (14, 9)
 
 
 def test_the_cmu_index_may_be_saved_by_a_spreadsheet(tmp_path):

@@ -154,8 +154,8 @@ def _mutate_array(content, rng):
 def _mutate_numbers(array, rng):
     number = rng.choice([number for number in NUMBERS if number != 10**400])
     changed = array.copy()
-    where = rng.choice((..., 0, -1, tuple(rng.randrange(side) for side in array.shape)))
+    selection = rng.choice((..., 0, -1, tuple(rng.randrange(side) for side in array.shape)))
     with np.errstate(all="ignore"):
-        changed[where] = np.array(number, float).astype(array.dtype)
+        changed[selection] = np.array(number, float).astype(array.dtype)
         retyped = array.astype(rng.choice(("?", "u1", "i2", "f2", ">f8", "c8", "U4")))
     return rng.choice((*[changed] * 6, retyped, retyped, array[:0], array[1:], array[::-1], array[None], array.T))

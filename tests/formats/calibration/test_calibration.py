@@ -175,7 +175,7 @@ def test_a_damaged_file_of_any_format_gives_cameras_or_an_input_error(files):
 
 
 @pytest.mark.parametrize(
-    ("names", "views", "expected", "how"),
+    ("names", "views", "expected", "method"),
     [
         ("0 1 2", "kps/2 kps/0", "2 0", "by name:"),
         ("cam_01 cam_02", "cam02_json cam01_json", "cam_02 cam_01", "by name:"),
@@ -185,10 +185,10 @@ def test_a_damaged_file_of_any_format_gives_cameras_or_an_input_error(files):
         ("cam_0 cam_1 cam_2", "cam1.mp4 cam2.mp4 cam3.mp4", "cam_0 cam_1 cam_2", "their numbers differ"),
     ],
 )
-def test_views_are_matched_by_name_and_then_by_order(toml, names, views, expected, how):
+def test_views_are_matched_by_name_and_then_by_order(toml, names, views, expected, method):
     sources = list(map(Path, views.split()))
     calibration = read_calibration(toml(*names.split()), sources, [None] * len(sources))
-    assert calibration.names == tuple(expected.split()) and how in calibration.notes[0]
+    assert calibration.names == tuple(expected.split()) and method in calibration.notes[0]
 
 
 @pytest.mark.parametrize(

@@ -44,8 +44,8 @@ def test_motion_and_angles_are_loaded(capture):
     np.testing.assert_allclose(
         second.motion.positions[-1, BODY.index("right_ankle")], [0.40193, 1.099329, 0.092327], atol=1e-6
     )
-    posed = forward_kinematics(BODY, motion.offsets, rotation_from_quaternion(motion.rotations[0]))
-    np.testing.assert_allclose(posed + motion.positions[0, 0], motion.positions[0], atol=1e-9)
+    root_relative = forward_kinematics(BODY, motion.offsets, rotation_from_quaternion(motion.rotations[0]))
+    np.testing.assert_allclose(root_relative + motion.positions[0, 0], motion.positions[0], atol=1e-9)
     assert motion.states[2, BODY.index("left_wrist")] == State.FILLED
     assert np.argwhere(motion.states == State.UNSEEN).tolist() == [[3, BODY.index("right_hand")]]
     assert motion.contacts[2:4].tolist() == [[True, False], [False, True]]

@@ -99,7 +99,7 @@ def _require_valid_person(person: Person) -> None:
 def _require_valid_motion(motion: Motion) -> None:
     _require(motion.skeleton == BODY, "its motion has another skeleton")
     _require(np.isin(motion.states, list(State)).all(), "a joint has an unknown state")
-    _require(_is_finite(motion.positions[motion.states != State.UNSEEN]), "a joint that was seen has no position")
+    _require(_is_finite(motion.positions[motion.states != State.UNSEEN]), "an observed joint has no position")
     _require(_is_finite_or_nan(motion.positions), "its positions are out of range")
     fitted = [array for array in (motion.rotations, motion.offsets) if array is not None]
     _require(len(fitted) != 1 and _is_finite(*fitted), "its fitted skeleton is incomplete")

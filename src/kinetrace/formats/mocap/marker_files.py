@@ -117,7 +117,7 @@ def _is_body(joints: _Points) -> bool:
 def _no_body_error(file: MarkerFile) -> InputError:
     names = [name if name.isprintable() else repr(name) for name in file.names]
     empty = np.isnan(file.points).all(axis=(0, 2))
-    found = [f"{name} (never seen)" if unseen else name for name, unseen in zip(names, empty, strict=True)]
+    found = [f"{name} (no data)" if unseen else name for name, unseen in zip(names, empty, strict=True)]
     return InputError(
         f"{file.path}: its markers do not form a body. Found: {format_names(found)}. {_REQUIRED_MARKERS_ADVICE}"
     )
