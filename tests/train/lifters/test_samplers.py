@@ -34,7 +34,7 @@ def test_the_reader_gives_metres_with_a_mid_hip_pelvis_and_heels(mocap):
 def test_a_truncated_motion_dataset_is_rejected(tmp_path):
     subject = write_walks(tmp_path) / "cmu" / "001.npz"
     subject.write_bytes(subject.read_bytes()[:999])
-    with pytest.raises(InputError, match="cannot be read as a motion set"):
+    with pytest.raises(InputError, match="cannot be read as a motion dataset"):
         cmu.read_clips(tmp_path, "train")
 
 
