@@ -85,9 +85,7 @@ class SavedCaptures:
         for other in (other for other in self._sequences if other.take == sequence.take):
             for index, view in enumerate(capture.views):
                 if view.used and _is_from_camera(view.source, other.view):
-                    rotation = sequence.placed.rotation @ other.placed.rotation.T
-                    translation = sequence.placed.translation - rotation @ other.placed.translation
-                    relative_camera = replace(sequence.placed, rotation=rotation, translation=translation)
+                    relative_camera = sequence.placed.relative_to(other.placed)
                     return [
                         replace(estimate.to_camera(relative_camera), pixels=None)
                         for estimate in capture_estimates(capture, index)

@@ -98,7 +98,7 @@ class BoxRoi(NamedTuple):
         angle = Roi.around_keypoints(points, skeleton).angle
         angle *= abs(angle) > _MAX_LEAN_RAD
         box = geometry.box_around_keypoints(points @ rotation_matrix(angle))
-        middle = (box[:2] + box[2:]) / 2
+        middle = geometry.box_centre(box)
         return cls(frame, np.append(box + np.tile(rotation_matrix(angle) @ middle - middle, 2), score), angle)
 
 

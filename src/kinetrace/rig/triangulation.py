@@ -58,7 +58,7 @@ def triangulate(
 
 def backproject(camera: Camera, pixels: np.ndarray) -> np.ndarray:
     """(..., 3) unit vectors in the world through (..., 2) pixels of the picture."""
-    rays = camera.rays(camera.undistort(pixels.reshape(-1, 2))) @ camera.rotation
+    rays = camera.world_rays(camera.undistort(pixels.reshape(-1, 2)))
     return unit_vector(rays).reshape(*pixels.shape[:-1], 3)
 
 

@@ -76,7 +76,7 @@ class Points2D:
 
     def residuals(self, positions: np.ndarray, rows: RowSelection = slice(None)) -> tuple[np.ndarray, np.ndarray]:
         """(T, J, 3) metres from each joint to its ray, and the rays' unit vectors, both in world axes."""
-        rays = unit_vector(np.asfortranarray(self.camera.rays(np.nan_to_num(self.pixels[rows])) @ self.camera.rotation))
+        rays = unit_vector(np.asfortranarray(self.camera.world_rays(np.nan_to_num(self.pixels[rows]))))
         to_camera = self.camera.centre - positions
         return to_camera - rays * (to_camera * rays).sum(axis=-1, keepdims=True), rays
 

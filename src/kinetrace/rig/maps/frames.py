@@ -78,7 +78,7 @@ class HeatmapFrameBuilder:
         """
         view, joints = self._body_fit.views[index], self._body_fit.all_positions[row, BODY_INDICES]
         camera, projected = view.camera, view.camera.project(joints)
-        pixels = camera.project(camera.centre + camera.rays(view.pixels[row, BODY_INDICES]) @ camera.rotation)
+        pixels = camera.project(camera.centre + camera.world_rays(view.pixels[row, BODY_INDICES]))
         pixels = np.where(_IS_MIDLINE[:, None], projected, pixels)
         confidence = np.where(_IS_MIDLINE, 1, np.sqrt(view.weights[row, BODY_INDICES]))
         if model_maps is None:

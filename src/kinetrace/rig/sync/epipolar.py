@@ -66,8 +66,8 @@ class EpipolarPair:
 
 
 def _fundamental(first: Camera, second: Camera) -> np.ndarray:
-    rotation = second.rotation @ first.rotation.T
-    essential = cross_matrix(second.translation - rotation @ first.translation) @ rotation
+    relative = second.relative_to(first)
+    essential = cross_matrix(relative.translation) @ relative.rotation
     return np.linalg.inv(second.matrix).T @ essential @ np.linalg.inv(first.matrix)
 
 
