@@ -132,7 +132,7 @@ def test_a_source_that_cannot_be_used_is_explained_without_its_password(sample, 
         for source, cause in (
             (f"rtsp://{host}/a", "no frame arrived.*refused"),
             (f"ftp://{host}", "starts with one of"),
-            (f"rtsp:/{host}", "no such file"),
+            (f"rtsp:/{host}", "not a file"),
         ):
             with pytest.raises(kinetrace.InputError, match=cause) as raised:
                 kinetrace.live(source, output=tmp_path / "out")
@@ -179,7 +179,7 @@ def test_a_full_disk_keeps_what_was_captured(walking_clip, tmp_path, monkeypatch
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    monkeypatch.setattr("kinetrace.realtime.session._CHORES_EVERY_S", 0.35)
+    monkeypatch.setattr("kinetrace.realtime.session._HOUSEKEEPING_INTERVAL_S", 0.35)
     with kinetrace.live(walking_clip, every_frame=True, output=folder) as session:
         for instant in session:
             if instant.frame.index == 1:
@@ -191,7 +191,7 @@ def test_a_full_disk_keeps_what_was_captured(walking_clip, tmp_path, monkeypatch
     monkeypatch.setattr(
         capture_npz, "write", lambda one, path: half_a_row(path) if folder in path.parents else write(one, path)
     )
-    with pytest.raises(kinetrace.InputError, match=r"No space left.*The capture is kept in"):
+    with pytest.raises(kinetrace.InputError, match=r"No space left.*The capture is saved in"):
         session.save()
     (spare,) = tmp_path.glob("kinetrace-*")
     assert len(kinetrace.load(spare).people[0].keypoints.frames) == 12 and (folder / journal.JOURNAL_NAME).exists()

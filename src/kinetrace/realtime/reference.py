@@ -1,4 +1,4 @@
-"""What a live session is scored against."""
+"""The reference that a live session is scored against."""
 
 import os
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from kinetrace.realtime.scoring import LiveScorer
 
 @dataclass(frozen=True)
 class LiveReference:
-    """Read once, before the session starts. `model` is None if there is none."""
+    """It is read once, before the session starts. `model` is a performer, target angles, or None for no reference."""
 
     model: Performer | TargetAngleSet | None
     rubric: Rubric
@@ -29,7 +29,7 @@ class LiveReference:
     @classmethod
     def load(
         cls,
-        side: ScoreInput | None,
+        source: ScoreInput | None,
         rubric: Rubric,
         mirror: bool | None,
         person: int | None,
@@ -37,14 +37,14 @@ class LiveReference:
         progress: Progress,
     ) -> "LiveReference":
         score.require_rubric(rubric)
-        file = score.find_targets_file(Path(side)) if isinstance(side, str | os.PathLike) else None
-        if side is None or file:
+        targets_file = score.find_targets_file(Path(source)) if isinstance(source, str | os.PathLike) else None
+        if source is None or targets_file:
             if mirror or person:
-                raise InputError("--mirror and --reference-person need a performer as --reference. Leave them out.")
-            return cls(targets_toml.read(file) if file else None, rubric, mirror)
-        people = PerformerLoader("reference", "--reference-person", person, quality, progress).load(side)
+                raise InputError("`mirror` and `reference_person` need a performer as the `reference`. Leave them out.")
+            return cls(targets_toml.read(targets_file) if targets_file else None, rubric, mirror)
+        people = PerformerLoader("reference", "--reference-person", person, quality, progress).load(source)
         model = performers.rank_performers(people)[0]
-        scorable_directions(model.person.motion, model.name)
+        scorable_directions(model.person.motion, model.name)  # raises InputError if too little is visible
         return cls(model, rubric, mirror)
 
     def make_scorer(self) -> LiveScorer:
@@ -53,15 +53,15 @@ class LiveReference:
         )
 
     def write_score(self, capture: CaptureData, folder: Path, progress: Progress) -> list[str]:
-        """Of the whole session. Returns what to say of it; a score that cannot be made loses nothing."""
+        """Scores the whole session and writes the score's files. Returns notes, which also report any failure."""
         if self.model is None or not capture.people:
             return []
-        casting = PerformerLoader("attempt", "--person")
+        loader = PerformerLoader("attempt", "--person")
         try:
             if isinstance(self.model, TargetAngleSet):
-                score = score_targets(self.model, capture, casting, self.rubric)
+                score = score_targets(self.model, capture, loader, self.rubric)
             else:
-                pair = performers.select_pair(casting.load(capture), [self.model], self.mirror)
+                pair = performers.select_pair(loader.load(capture), [self.model], self.mirror)
                 score = score_pair(*pair, self.rubric, self.mirror)
             notes = score.export(folder, progress)
         except InputError as error:

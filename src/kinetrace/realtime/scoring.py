@@ -1,7 +1,4 @@
-"""On which side a live attempt does its routine. Chosen afresh each second, no move would be on the wrong side.
-
-Repetitions and a running score, by the ordinary analyses on the latest stretch of motion.
-"""
+"""Counts repetitions and keeps a running score, by applying the offline analyses to the most recent motion."""
 
 import math
 from dataclasses import dataclass, replace
@@ -24,46 +21,24 @@ from kinetrace.core.errors import InputError
 from kinetrace.core.motion import Motion
 from kinetrace.core.options import Rubric
 
-_LEANING, _SETTLED = 0.05, 1.0  # evidence. A good attempt at a one-sided movement gives about 0.5 a second
-
-
-class _MirrorDetector:
-    """Follows the evidence so far, and holds once that is enough. Symmetry and chance give next to none."""
-
-    def __init__(self, reference: Motion, mirror: bool | None) -> None:
-        self._reference = reference
-        self._routine: Routine | None = None
-        self._evidence = {None: 0.0, True: _SETTLED, False: -_SETTLED}[mirror]
-
-    @property
-    def mirrored(self) -> bool:
-        return self._evidence > _LEANING
-
-    def weigh(self, attempt: Motion, score: ScoreMetrics) -> None:
-        """`score` is of these seconds, on the present side."""
-        if abs(self._evidence) >= _SETTLED:
-            return
-        self._routine = self._routine or Routine.from_motion(self._reference)
-        other = match_routine(scorable_directions(attempt, "the attempt"), self._routine, not score.mirrored).similarity
-        own = score.similarity or 0.0
-        lead = own - other if score.mirrored else other - own
-        if abs(lead) >= MIRROR_MARGIN:
-            self._evidence += lead * max(max(own, other) - SIGNIFICANT_SIMILARITY, 0) / (1 - SIGNIFICANT_SIMILARITY)
-
-
-_KEPT_S, _SETTLED_S = 45.0, 20.0  # the motion that is looked at, and the age at which a repetition is counted for good
-_FINISHED_S = 0.1
-_SCORED_S, _LEAST_SCORED_S, _SCORE_EVERY_S = 5.0, 2.0, 1.0
+_HISTORY_S = 45.0  # of motion that is searched for repetitions
+_FINISHED_AGE_S, _FINAL_AGE_S = 0.1, 20.0  # how long after its end a repetition is counted, and is no longer revised
+_SCORE_WINDOW_S, _MIN_SCORE_WINDOW_S, _SCORE_INTERVAL_S = 5.0, 2.0, 1.0
+# The evidence at which the attempt counts as mirrored, and at which the choice is locked. A good attempt at an
+# asymmetric movement gives about 0.5 per second.
+_MIRRORED_EVIDENCE, _LOCKED_EVIDENCE = 0.05, 1.0
 
 
 @dataclass(frozen=True)
 class RunningScore:
-    """Attributes:
-    now: of the last five seconds.
-    mean: of every such score so far that `matches`, if any did.
-    parts: the present score of each body part or target; None where unseen.
-    advice: on the worst moment of those seconds.
-    mirrored: whether the reference's left and right are exchanged. Once the side is plain, it holds.
+    """The score during a live session. The field names are keys of the JSON output.
+
+    Attributes:
+        now: the score of the last five seconds.
+        mean: of all such scores so far for which `matches` was true, if there are any.
+        parts: the current score of each body part or target; None where it is unseen.
+        advice: about the worst moment of the last five seconds.
+        mirrored: whether the reference's left and right are exchanged. It is locked once the evidence is clear.
     """
 
     now: float
@@ -78,7 +53,7 @@ class RunningScore:
 
 @dataclass(frozen=True)
 class Tally:
-    """`count` is of all repetitions so far, and `recent` are the last of them. The newest may yet be revised."""
+    """The `count` of all repetitions so far, the most `recent` ones, and the score. The newest may yet be revised."""
 
     count: int = 0
     recent: tuple[Repetition, ...] = ()
@@ -86,45 +61,49 @@ class Tally:
 
 
 class LiveScorer:
+    """Scores a growing motion against a performer's motion or target angles. With no reference, it only counts."""
+
     def __init__(self, reference: Motion | TargetAngleSet | None, rubric: Rubric, mirror: bool | None) -> None:
         self._reference, self._rubric = reference, rubric
-        self._siding = _MirrorDetector(reference, mirror) if isinstance(reference, Motion) else None
+        self._mirror = _MirrorDetector(reference, mirror) if isinstance(reference, Motion) else None
         self._motion: Motion | None = None
-        self._settled, self._last_settled = 0, tuple[Repetition, ...]()
+        self._final_count, self._last_final = 0, tuple[Repetition, ...]()
         self._score: RunningScore | None = None
-        self._scored_at, self._matched, self._total = -math.inf, 0, 0.0
+        self._score_time, self._matched_count, self._matched_total = -math.inf, 0, 0.0
 
     def update(self, rows: list[Motion], now: float) -> Tally:
-        """`rows` are all that came since the last call."""
+        """`rows` is all the motion since the last call."""
         if not (parts := [self._motion, *rows] if self._motion else rows):
             return Tally()
-        whole = Motion.join(parts)
-        motion = self._motion = whole.take(whole.times > now - _KEPT_S)
-        if self._reference and now - self._scored_at >= _SCORE_EVERY_S - 1e-6:
-            self._score, self._scored_at = self._running(motion.take(motion.times > now - _SCORED_S)), now
+        joined = Motion.join(parts)
+        motion = self._motion = joined.take(joined.times > now - _HISTORY_S)
+        if self._reference and now - self._score_time >= _SCORE_INTERVAL_S - 1e-6:
+            self._score, self._score_time = self._running_score(motion.take(motion.times > now - _SCORE_WINDOW_S)), now
 
-        since = self._last_settled[-1].end_s if self._last_settled else -math.inf
+        since = self._last_final[-1].end_s if self._last_final else -math.inf
         found = find_repetitions(motion) if len(motion.times) else ()
-        fresh = sorted(
-            (one for one in found if one.turn_s > since and one.end_s < now - _FINISHED_S), key=lambda one: one.end_s
+        provisional = sorted(
+            (rep for rep in found if rep.turn_s > since and rep.end_s < now - _FINISHED_AGE_S),
+            key=lambda rep: rep.end_s,
         )
-        tally = Tally(self._settled + len(fresh), (*self._last_settled, *fresh), self._score)
-        if settled := [one for one in fresh if one.end_s < now - _SETTLED_S]:
-            self._settled, self._last_settled = self._settled + len(settled), (settled[-1],)
+        tally = Tally(self._final_count + len(provisional), (*self._last_final, *provisional), self._score)
+        if final := [rep for rep in provisional if rep.end_s < now - _FINAL_AGE_S]:
+            self._final_count, self._last_final = self._final_count + len(final), (final[-1],)
         return tally
 
-    def _running(self, motion: Motion) -> RunningScore | None:
-        if not len(motion.times) or np.ptp(motion.times) < _LEAST_SCORED_S:
+    def _running_score(self, motion: Motion) -> RunningScore | None:
+        if not len(motion.times) or np.ptp(motion.times) < _MIN_SCORE_WINDOW_S:
             return None
         try:
-            score = self._scored(motion)
-        except InputError:  # too little is seen
+            score = self._score_window(motion)
+        except InputError:  # too little of the body is visible
             return None
         if score.matches:
-            self._matched, self._total = self._matched + 1, self._total + float(score.score)
+            self._matched_count += 1
+            self._matched_total += float(score.score)
         return RunningScore(
             now=round(float(score.score), 2),
-            mean=round(self._total / self._matched, 2) if self._matched else None,
+            mean=round(self._matched_total / self._matched_count, 2) if self._matched_count else None,
             full_marks=score.full_marks,
             deviation_deg=round(score.deviation_deg, 2),
             matches=bool(score.matches),
@@ -133,16 +112,45 @@ class LiveScorer:
             mirrored=score.mirrored,
         )
 
-    def _scored(self, motion: Motion) -> ScoreMetrics:
+    def _score_window(self, motion: Motion) -> ScoreMetrics:
         if isinstance(self._reference, Motion):
-            assert self._siding
-            on_side = partial(compare, motion, self._reference, self._rubric, level=False)
-            score = on_side(self._siding.mirrored)
-            self._siding.weigh(motion, score)
-            return score if score.mirrored == self._siding.mirrored else on_side(self._siding.mirrored)
+            assert self._mirror
+            score_with = partial(compare, motion, self._reference, self._rubric, level=False)
+            score = score_with(self._mirror.mirrored)
+            self._mirror.update(motion, score)
+            return score if score.mirrored == self._mirror.mirrored else score_with(self._mirror.mirrored)
         assert self._reference is not None
         person = Person(1, (), motion)
         if any(target.angle for target in self._reference.targets):
             fitted = fit_motion(motion)
             person = replace(person, motion=fitted, angles=joint_angles(fitted, foot_roll=False))
         return compare_with_targets(person, self._reference, self._rubric)
+
+
+class _MirrorDetector:
+    """Accumulates evidence that the attempt mirrors the reference, and locks the choice once that is clear.
+
+    If the choice were made anew each second, a move on the wrong side would never cost marks. Symmetric movements and
+    chance give almost no evidence.
+    """
+
+    def __init__(self, reference: Motion, mirror: bool | None) -> None:
+        self._reference = reference
+        self._routine: Routine | None = None
+        self._evidence = {None: 0.0, True: _LOCKED_EVIDENCE, False: -_LOCKED_EVIDENCE}[mirror]
+
+    @property
+    def mirrored(self) -> bool:
+        return self._evidence > _MIRRORED_EVIDENCE
+
+    def update(self, attempt: Motion, score: ScoreMetrics) -> None:
+        """`score` is that of `attempt`, with the current choice."""
+        if abs(self._evidence) >= _LOCKED_EVIDENCE:
+            return
+        self._routine = self._routine or Routine.from_motion(self._reference)
+        other = match_routine(scorable_directions(attempt, "the attempt"), self._routine, not score.mirrored).similarity
+        current = score.similarity or 0.0
+        margin = current - other if score.mirrored else other - current
+        if abs(margin) >= MIRROR_MARGIN:
+            excess = max(max(current, other) - SIGNIFICANT_SIMILARITY, 0)
+            self._evidence += margin * excess / (1 - SIGNIFICANT_SIMILARITY)

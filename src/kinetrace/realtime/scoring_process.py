@@ -1,82 +1,70 @@
-"""Runs the judge in a process of its own. On a thread, its Python would hold up every frame that came meanwhile."""
+"""Runs the live scorer in a process of its own. On a thread it would hold the GIL, and so delay frames."""
 
 import os
-import pickle
-import subprocess
-import sys
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from functools import partial
 
 from kinetrace.core.motion import Motion
+from kinetrace.core.processes import WorkerDiedError, WorkerProcess
 from kinetrace.realtime.scoring import LiveScorer, Tally
 
-_EVERY_S = 0.5
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+_UPDATE_INTERVAL_S = 0.5
+_scorer: LiveScorer | None = None  # set only in the worker process
 
 
 class ScoringProcess:
-    """It is asked only once it has answered, so no work piles up.
-
-    Not `multiprocessing`, which would run a user's script again if that lacked a main guard.
+    """Sends the worker new motion only once it has answered the last request, so that no work piles up.
 
     Args:
-        waits: for each answer, so that the result does not depend on timing.
+        blocking: waits for each answer, so that the result does not depend on timing.
+
+    Attributes:
+        tally: the latest answer.
+        failed: whether the worker has died.
     """
 
-    def __init__(self, judge: LiveScorer, waits: bool = False) -> None:
-        self.tally, self.failed, self._waits = Tally(), False, waits
-        self._rows: list[Motion] = []
-        self._asked_at = -_EVERY_S
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-            # A terminal sends Ctrl-C to the whole group, and this one should end only when it is told to.
-            start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-        )
-        self._messenger = ThreadPoolExecutor(1, "judge")
-        self._answer: Future[None] = self._messenger.submit(self._ask, judge)
+    def __init__(self, scorer: LiveScorer, blocking: bool = False) -> None:
+        self.tally, self.failed, self._blocking = Tally(), False, blocking
+        self._pending: list[Motion] = []
+        self._last_request_time = -_UPDATE_INTERVAL_S
+        self._worker = WorkerProcess(detached=True)  # so that Ctrl-C in the terminal does not reach it
+        self._requests = ThreadPoolExecutor(1, "scoring")
+        self._request: Future[None] = self._requests.submit(self._call, partial(_start_worker, scorer))
 
     def add(self, motion: Motion | None, now: float) -> None:
+        """Takes the row of motion at time `now`, or None if there is none."""
         if self.failed:
             return
-        self._rows += [motion] if motion else []
-        if now - self._asked_at >= _EVERY_S - 1e-6 and (self._waits or self._answer.done()):
-            self._answer = self._messenger.submit(self._ask, (self._rows, now))
-            self._rows, self._asked_at = [], now
-            if self._waits:
-                self._answer.result()
+        self._pending += [motion] if motion else []
+        if now - self._last_request_time >= _UPDATE_INTERVAL_S - 1e-6 and (self._blocking or self._request.done()):
+            self._request = self._requests.submit(self._call, partial(_update_worker, self._pending, now))
+            self._pending, self._last_request_time = [], now
+            if self._blocking:
+                self._request.result()
 
     def close(self) -> None:
-        failed = self.failed
-        self._process.kill()
-        self._messenger.shutdown()
-        with suppress(OSError), self._process:  # closes the pipes
-            pass
+        failed = self.failed  # a request that the kill interrupts is not a failure
+        self._worker.kill()
+        self._requests.shutdown()
+        self._worker.close()
         self.failed = failed
 
-    def _ask(self, question: object) -> None:
-        assert self._process.stdin and self._process.stdout
+    def _call(self, function: Callable[[], Tally]) -> None:
         try:
-            pickle.dump(question, self._process.stdin)
-            self._process.stdin.flush()
-            self.tally = pickle.load(self._process.stdout)
-        except (OSError, EOFError, pickle.UnpicklingError):
+            self.tally = self._worker.call(function)
+        except WorkerDiedError:
             self.failed, self.tally = True, Tally()
 
 
-def _serve() -> None:
+def _start_worker(scorer: LiveScorer) -> Tally:
+    global _scorer
+    _scorer = scorer
     if hasattr(os, "nice"):
-        os.nice(10)  # frames come first
-    with suppress(EOFError, BrokenPipeError):
-        judge, tally = pickle.load(sys.stdin.buffer), Tally()
-        while True:
-            pickle.dump(tally, sys.stdout.buffer)
-            sys.stdout.flush()
-            tally = judge.update(*pickle.load(sys.stdin.buffer))
+        os.nice(10)  # tracking has priority
+    return Tally()
 
 
-if __name__ == "__main__":
-    _serve()
+def _update_worker(rows: list[Motion], now: float) -> Tally:
+    assert _scorer is not None
+    return _scorer.update(rows, now)

@@ -31,14 +31,14 @@ from kinetrace.pose2d.tracking.linking import link_tracklets
 from kinetrace.pose2d.tracking.online import OnlineTracker
 from kinetrace.pose2d.tracking.thumbnails import Thumbnailer
 from kinetrace.pose2d.tracking.tracklet import keypoints_from_poses
-from kinetrace.realtime import journal, sources
 from kinetrace.realtime.instant import Instant
-from kinetrace.realtime.journal import save_fallback
+from kinetrace.realtime.journal import KeypointJournal, choose_output_folder, save_fallback
 from kinetrace.realtime.pose_filter import LivePoseFilter
 from kinetrace.realtime.reference import LiveReference
 from kinetrace.realtime.scoring_process import ScoringProcess
+from kinetrace.realtime.sources import open_live_input
 
-_CHORES_EVERY_S = 1.0
+_HOUSEKEEPING_INTERVAL_S = 1.0
 
 
 def live(
@@ -53,32 +53,34 @@ def live(
     progress: Progress = no_progress,
     **options: Unpack[CaptureKeywords],
 ) -> "Live":
-    """Follows one person as they move. Iterate over the result, in a `with` block; see `capture` for the options.
+    """Tracks one person in real time. Iterate over the result in a `with` block. See `capture` for the options.
 
     Args:
-        source: a camera's number, a stream's address, or a video, which is played at its own rate.
+        source: a camera's number, a stream's URL, or a video, which is played at its own frame rate.
         reference: what to score against, as `score` takes it with `rubric`, `mirror` and `reference_person`.
-        output: the folder for `Live.save`. Until then the keypoints are written there each second, against a crash.
-        every_frame: a video waits for each frame to be dealt with, and the result does not depend on timing.
+        output: the folder for `Live.save`. The keypoints are also written there every second, in case of a crash.
+        every_frame: plays a video no faster than it is processed, so that the result does not depend on timing.
 
     Raises:
         InputError: the source, the reference or an option cannot be used.
         ModelError: weights are missing and cannot be fetched.
     """
-    checked = CaptureOptions.from_keywords(**options)
-    if checked.imu or checked.people not in ("all", 1):
-        raise InputError("live follows one person, with no sensors. For --people and --imu, use `kinetrace run`.")
-    folder = None if output is None else journal.choose_output_folder(Path(output))
-    model = LiveReference.load(reference, rubric, mirror, reference_person, checked.quality, progress)
-    return Live(source, checked, model, folder, every_frame, progress)
+    capture_options = CaptureOptions.from_keywords(**options)
+    if capture_options.imu or capture_options.people not in ("all", 1):
+        raise InputError(
+            "a live session tracks one person, with no sensors. For `people` and `imu`, use `kinetrace run`."
+        )
+    folder = None if output is None else choose_output_folder(Path(output))
+    loaded = LiveReference.load(reference, rubric, mirror, reference_person, capture_options.quality, progress)
+    return Live(source, capture_options, loaded, folder, every_frame, progress)
 
 
 class Live:
-    """Yields an `Instant` for the newest frame each time that one is asked for. Made by `live`.
+    """A session that `live` has started. Each step of iteration yields an `Instant` for the newest frame.
 
     Attributes:
         name: of the source, with no password.
-        size: of its pictures.
+        size: the width and height of its frames, in pixels.
         folder: where `save` writes, if `output` was given.
     """
 
@@ -92,25 +94,23 @@ class Live:
         progress: Progress,
     ) -> None:
         self.reference, self.folder, self._options = reference, folder, options
-        self._networks = networks.load_pose_backend(options, progress)
+        self._backend = networks.load_pose_backend(options, progress)
         self._lifter = CausalLifter(Lifter(options.lifter or CAUSAL_WEIGHTS))
         with ExitStack() as stack:
             stack.enter_context(single_threaded_opencv())
-            self._judge = stack.enter_context(closing(ScoringProcess(reference.make_scorer(), every_frame)))
-            self._origin = origin = sources.open_live_input(source, options, every_frame)
-            stack.enter_context(closing(origin.feed))
-            self.name, self.size, self.is_camera = origin.name, origin.feed.size, origin.is_camera
-            focal = focal_length_px(origin.video.path, self.size) if origin.video else None
-            self._lens = inputs.choose_camera(Path(self.name), self.size, options, focal)
-            self._pursuit = stack.enter_context(closing(OnlineTracker(self._networks, self.size, every_frame)))
-            self._keeper = stack.enter_context(closing(journal.KeypointJournal(folder)))
-            self._running = stack.pop_all()
-        self._figure, self._watch = (
-            LivePoseFilter(self._camera, options.height or DEFAULT_STATURE_M),
-            CameraMotionDetector(Thumbnailer(self.size)),
-        )
-        self._read = self._came = 0
-        self._instants = self._followed()
+            self._scoring = stack.enter_context(closing(ScoringProcess(reference.make_scorer(), every_frame)))
+            self._input = live_input = open_live_input(source, options, every_frame)
+            stack.enter_context(closing(live_input.feed))
+            self.name, self.size, self.is_camera = live_input.name, live_input.feed.size, live_input.is_camera
+            focal = focal_length_px(live_input.video.path, self.size) if live_input.video else None
+            self._camera_choice = inputs.choose_camera(Path(self.name), self.size, options, focal)
+            self._tracker = stack.enter_context(closing(OnlineTracker(self._backend, self.size, every_frame)))
+            self._journal = stack.enter_context(closing(KeypointJournal(folder)))
+            self._resources = stack.pop_all()
+        self._pose_filter = LivePoseFilter(self._camera, options.height or DEFAULT_STATURE_M)
+        self._camera_motion = CameraMotionDetector(Thumbnailer(self.size))
+        self._processed_count = self._received_count = 0
+        self._instants = self._run()
 
     def __enter__(self) -> Self:
         return self
@@ -123,103 +123,115 @@ class Live:
 
     def stop(self) -> None:
         """Ends the iteration. Another thread or a signal handler may call it."""
-        self._origin.feed.stop()
+        self._input.feed.stop()
 
     def close(self) -> None:
-        """Lets go of the source. What was captured stays."""
-        self._running.close()
+        """Releases the source. What has been captured is kept."""
+        self._resources.close()
 
     def turn_to(self, x: float, y: float) -> None:
-        """Follows whoever is at this pixel from now on. Any thread may call it."""
-        self._pursuit.turn_to((x, y))
+        """Tracks whoever is at this pixel from now on. Any thread may call it."""
+        self._tracker.turn_to((x, y))
 
     @property
     def troubles(self) -> list[str]:
-        """What has gone wrong so far, in words."""
-        judge = "Repetitions and the running score have stopped. The capture will have them." * self._judge.failed
-        return [trouble for trouble in (self._origin.feed.error, self._keeper.trouble, judge) if trouble]
+        """Messages about what has gone wrong so far."""
+        messages = [self._input.feed.error, self._journal.error]
+        if self._scoring.failed:
+            messages.append(
+                "Live scoring has stopped. The saved capture will still have the repetitions and the score."
+            )
+        return [message for message in messages if message]
 
     def capture(self, progress: Progress = no_progress) -> Capture:
-        """Ends the session, and puts its keypoints through the ordinary pipeline, which sees later frames too."""
+        """Ends the session, and runs the offline pipeline, which also uses later frames, on its keypoints."""
         self.close()
-        feed, video, options = self._origin.feed, self._origin.video, replace(self._options, lifter=None)
-        times = np.array(feed.times[: max(self._came, 1)])
+        feed, video, options = self._input.feed, self._input.video, replace(self._options, lifter=None)
+        times = np.array(feed.times[: max(self._received_count, 1)])
         notes = [
             *(video.notes if video else ()),
-            *self._networks.notes,
-            *filter(None, [feed.error, self._keeper.trouble]),
+            *self._backend.notes,
+            *filter(None, [feed.error, self._journal.error]),
         ]
-        if dropped := self._came - self._read:
-            notes.append(f"Live, {dropped} of {self._came} frames came too late to be read: they are filled in.")
+        if dropped := self._received_count - self._processed_count:
+            notes.append(f"The live session dropped {dropped} of {self._received_count} frames. They are interpolated.")
         frames = feed.first_index + np.arange(len(times))
-        if video:  # so that whatever opens it again reads the same frames
+        if video:  # so that a later reader of the video gets the same frames
             options = replace(options, end=float(video.media_times([frames[-1]])[0]) + 2 * TIME_TOLERANCE_S)
-        vouched = isinstance(self._networks, NamedModelBackend)
-        people = tuple(link_tracklets(self._keeper.tracklets(), float(np.ptp(times)), vouched))
+        vouched = isinstance(self._backend, NamedModelBackend)
+        people = tuple(link_tracklets(self._journal.tracklets(), float(np.ptp(times)), vouched))
         recording = Recording(
-            frames, times, people, size=self.size, notes=tuple(notes), camera_moves_at=self._watch.moves_at
+            frames, times, people, size=self.size, notes=tuple(notes), camera_moves_at=self._camera_motion.moves_at
         )
-        found = inputs.ViewData(
+        view_data = inputs.ViewData(
             recording,
             "video" if video else "keypoints",
             video.sha256() if video else "",
-            *self._lens,
-            self._networks.hashes,
-            self._networks.precision,
+            *self._camera_choice,
+            self._backend.hashes,
+            self._backend.precision,
         )
-        capture = single_view.capture_view(Path(self.name), options, progress, found)
+        capture = single_view.capture_view(Path(self.name), options, progress, view_data)
         return replace(capture, views=(replace(capture.views[0], source=self.name),))
 
     def save(
         self, formats: Iterable[str] | str = DEFAULT_EXPORTS, progress: Progress = no_progress
     ) -> tuple[Capture, list[Path], list[str]]:
-        """Writes the capture into `folder`, with its score if there is a reference. Also returns the files, and notes.
+        """Writes the capture into `folder`, with its score if there is a reference.
 
-        Raises InputError if the disk is full; its message says where what was captured is.
+        It waits for any other run that is writing there, and returns the capture, the files and notes.
+
+        Raises:
+            InputError: the files cannot be written. The message says where the capture was saved instead.
         """
         if self.folder is None:
             raise InputError("this session has no folder. Give `output` to `live`, or export `capture()`.")
-        capture, journal = self.capture(progress), self._keeper.journal
+        capture, journal_path = self.capture(progress), self._journal.path
         try:
             paths, notes = write_locked(capture, self.folder, exports.parse_formats(formats), progress)
         except InputError as error:
-            raise save_fallback(capture, self.folder, journal, error, progress) from error
-        if journal:
-            journal.unlink(missing_ok=True)
+            raise save_fallback(capture, self.folder, journal_path, error, progress) from error
+        if journal_path:
+            journal_path.unlink(missing_ok=True)
         return capture, paths, [*capture.notes, *notes, *self.reference.write_score(capture, self.folder, progress)]
 
     @property
     def _camera(self) -> Camera:
-        return self._lens[0]
+        return self._camera_choice[0]
 
-    def _followed(self) -> Iterator[Instant]:
-        end, chores_at = None if self._origin.video else self._options.end, 0.0
-        for arrival in self._origin.feed:
-            frame = arrival.frame
+    def _run(self) -> Iterator[Instant]:
+        end, next_housekeeping = None if self._input.video else self._options.end, 0.0
+        for received in self._input.feed:
+            frame = received.frame
             if end and frame.time >= end:
                 break
-            pose = self._pursuit.update(frame)
-            instant = self._instant(arrival, pose)
+            pose = self._tracker.update(frame)
+            instant = self._make_instant(received, pose)
             if pose:
-                self._keeper.add(self._pursuit.track_id, frame.index, frame.time, pose)
+                self._journal.add(self._tracker.track_id, frame.index, frame.time, pose)
             yield instant
-            # In the time that is left before the next frame.
-            self._judge.add(instant.motion, frame.time)
-            if frame.time >= chores_at:
-                self._keeper.flush()
-                self._figure.estimate_up()
-                self._watch.update(frame, [pose] if pose else [])
-                chores_at = frame.time + _CHORES_EVERY_S
-            if self._keeper.trouble:  # what came next might have nowhere to go
+            # The rest runs after the result has been delivered, in the time that is left before the next frame.
+            self._scoring.add(instant.motion, frame.time)
+            if frame.time >= next_housekeeping:
+                self._journal.flush()
+                self._pose_filter.estimate_up()
+                self._camera_motion.update(frame, [pose] if pose else [])
+                next_housekeeping = frame.time + _HOUSEKEEPING_INTERVAL_S
+            if self._journal.error:  # further frames might not be saved
                 break
         self.close()
 
-    def _instant(self, arrival: ReceivedFrame, pose: Pose | None) -> Instant:
-        frame, keypoints, motion = arrival.frame, None, None
+    def _make_instant(self, received: ReceivedFrame, pose: Pose | None) -> Instant:
+        frame, keypoints, motion = received.frame, None, None
         if pose:
             keypoints = keypoints_from_poses({frame.index: pose}, {frame.index: frame.time})
             lifted = self._lifter.lift(replace(keypoints, points=self._camera.undistort(keypoints.points)))
-            motion = self._figure.update(lifted) if lifted else None
-        self._read, self._came = self._read + 1, frame.index - self._origin.feed.first_index + 1
-        latency = time.perf_counter() - arrival.received_at
-        return Instant(frame, keypoints, motion, self._judge.tally, latency, self._came - self._read)
+            motion = self._pose_filter.update(lifted) if lifted else None
+        self._processed_count, self._received_count = (
+            self._processed_count + 1,
+            frame.index - self._input.feed.first_index + 1,
+        )
+        latency = time.perf_counter() - received.received_at
+        return Instant(
+            frame, keypoints, motion, self._scoring.tally, latency, self._received_count - self._processed_count
+        )

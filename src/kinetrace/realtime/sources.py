@@ -1,4 +1,4 @@
-"""From what a user names as a live source, to its frames."""
+"""Opens a live source, which is a camera's number, a stream's URL or a video file."""
 
 import re
 from dataclasses import dataclass
@@ -12,12 +12,12 @@ from kinetrace.media.live.feed import FrameFeed
 from kinetrace.media.source import open_source
 from kinetrace.pipeline.options import CaptureOptions
 
-_CAMERA = re.compile(r"(?:/dev/video)?([0-9]{1,3})")
+_CAMERA_NUMBER = re.compile(r"(?:/dev/video)?([0-9]{1,3})")
 
 
 @dataclass(frozen=True)
 class LiveInput:
-    """`name` is safe to show and to store. `video` is for a file, the only kind that can be read again."""
+    """An open source. `name` has no password. `video` is set only for a file, which can be read again."""
 
     name: str
     feed: FrameFeed
@@ -26,19 +26,21 @@ class LiveInput:
 
 
 def open_live_input(source: int | PathLike, options: CaptureOptions, every_frame: bool) -> LiveInput:
-    number = _CAMERA.fullmatch(str(source))
+    number = _CAMERA_NUMBER.fullmatch(str(source))
     if number or sources.is_url(source):
         name = f"camera {number[1]}" if number else sources.redact_url(str(source))
-        for option, given in (("--fps", options.fps), ("--start", options.start), ("--every-frame", every_frame)):
+        for option, given in (("fps", options.fps), ("start", options.start), ("every_frame", every_frame)):
             if given:
-                raise InputError(f"{name}: {option} is for a file. Leave it out.")
+                raise InputError(f"{name}: `{option}` applies only to a video file. Leave it out.")
         frames = sources.read_camera(int(number[1])) if number else sources.read_stream(str(source))
         return LiveInput(name, FrameFeed(frames), is_camera=bool(number))
     path = Path(str(source))
-    if "@" in str(source) and not path.exists():  # perhaps a mistyped address, with its password
-        raise InputError("there is no such file, and a stream's address starts as rtsp:// does. Check the source.")
+    if "@" in str(source) and not path.exists():  # it may be a mistyped URL with a password, so it is not shown
+        raise InputError("the source is not a file, or a stream's URL such as rtsp://camera/path. Check its spelling.")
     video = open_source(path.absolute(), options.fps, options.start, options.end)
     if not isinstance(video, Video):
-        raise InputError(f"{path}: live takes a camera's number, a stream or a video. Give photos to `kinetrace run`.")
+        raise InputError(
+            f"{path}: a live source must be a camera, a stream or a video. Give photos to `kinetrace run`."
+        )
     feed = FrameFeed(sources.replay_video(video, paced=not every_frame), lazy_start=True, lossless=every_frame)
     return LiveInput(str(video.path), feed, video)

@@ -149,7 +149,7 @@ def test_a_calibration_whose_world_is_the_camera_gives_only_its_lens():
     (person,), scene, _ = through_camera(
         strolling(), change=lambda c: replace(c, rotation=np.eye(3), translation=np.zeros(3))
     )
-    assert "only its lens" in scene.notes[-1]
+    assert "only its intrinsics" in scene.notes[-1]
     assert np.abs(np.nanmin(person.motion.positions[:, SOLES, 2], axis=1)).max() < 0.08
     assert person.motion.positions[:, BODY.index("head"), 2].min() > 1.35
 
@@ -181,7 +181,7 @@ def test_a_waist_up_shot_keeps_its_arm_angles_and_says_that_the_floor_is_a_guess
         Recording(keypoints.frames, TIMES, (keypoints,)), camera, True, networks.load_lifter(None), CaptureOptions()
     )
     assert np.abs(person.angles["left_elbow_flexion"] - np.degrees(0.5)).mean() < 10
-    assert np.isnan(person.angles["left_knee_flexion"]).all() and "floor is a guess" in scene.notes[-1]
+    assert np.isnan(person.angles["left_knee_flexion"]).all() and "ground plane is a guess" in scene.notes[-1]
     assert np.all(person.motion.states[:, SOLES] == State.UNSEEN) and not person.motion.contacts.any()
 
 

@@ -163,7 +163,7 @@ def test_the_wearer_and_the_limbs_are_found_and_a_slipped_sensor_is_named(tmp_pa
     assert {one.name: one.segment for one in wearer.sensors} == dict(zip(names, segments, strict=True))
     assert [one.name for one in wearer.sensors if one.doubted or one.weight < 0.8] == ["femur_l"]
     assert any("femur_l" in note and "slipped" in note for note in capture.notes)
-    assert any("tibia_r moves as the left shank" in note for note in capture.notes)
+    assert any("tibia_r moves with the left shank" in note for note in capture.notes)
     capture.export(tmp_path / "out", "report")
     page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     assert "<small>disagrees" in page and "<b>tibia_r" not in page

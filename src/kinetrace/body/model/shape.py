@@ -9,6 +9,9 @@ from kinetrace.core.geometry import frame_from_axes, unit_vector
 from kinetrace.core.kinematics import positions_from_bones
 from kinetrace.core.skeleton import BODY, DEFAULT_STATURE_M, SIDES, STANDARD_JOINT_OFFSETS, both_sides
 
+ASSUMED_HEIGHT_NOTE = (
+    f"Metres assume that person 1 is {DEFAULT_STATURE_M:.2f} m tall. Give their true height with --height."
+)
 SOLE_HEIGHT_M = 0.02  # of the heel and toe joints above the ground, when the foot is flat
 # Metres forward, left and up from the base of the skull.
 FACE_OFFSETS = {"nose": (0.1, 0.0, 0.04), "left_ear": (0.02, 0.06, 0.055), "right_ear": (0.02, -0.06, 0.055)}

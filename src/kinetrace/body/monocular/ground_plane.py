@@ -13,6 +13,7 @@ from kinetrace.core.camera import Camera
 from kinetrace.core.geometry import frame_from_axes, rotation_between, unit_vector
 from kinetrace.core.time_series import frame_period
 
+NO_FEET_NOTE = "No feet are visible, so the ground plane is a guess."
 LEVEL_CAMERA_UP = np.array([0.0, -1, 0])
 # How far a camera usually is from level, and a lifted standing body from vertical.
 _ROLL_SIGMA_RAD, _PITCH_SIGMA_RAD, _BALANCE_SIGMA_RAD = np.radians([2.5, 15.0, 3.5])

@@ -224,13 +224,11 @@ def _assumption_notes(
     if height is None and scaled_by_calibration:
         notes.append("Person 1's height was estimated from where their feet meet the calibration's ground plane.")
     elif height is None:
-        notes.append(
-            f"Metres assume that person 1 is {DEFAULT_STATURE_M:.2f} m tall. Give their true height with --height."
-        )
+        notes.append(shape.ASSUMED_HEIGHT_NOTE)
     if ground.estimated and not camera.assumed:
         notes.append(
             "The calibration has no ground plane where the person stands, so only its intrinsics and heading are used."
         )
     if ground.estimated and not feet_visible:
-        notes.append("No feet are visible, so the ground plane is a guess.")
+        notes.append(ground_plane.NO_FEET_NOTE)
     return notes

@@ -85,7 +85,7 @@ class HeatmapMethod:
 
 
 def parallel_map(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
-    """JointHeatmaps on all cores, in order, without consuming `items` far ahead."""
+    """Maps on all cores, in order, without consuming `items` far ahead."""
     pending = iter(items)
     with ThreadPoolExecutor(usable_cores()) as pool:
         while block := list(islice(pending, _FRAMES_PER_CORE * usable_cores())):
