@@ -10,12 +10,11 @@ import numpy as np
 
 import kinetrace
 from benchmarks.speed import timed
-from benchmarks.support.cmu_clips import clips_by_name, fit_person
+from benchmarks.support.cmu_clips import clips_by_name, fit_person, retime_and_transform
 from benchmarks.support.pose2sim_samples import pose2sim_demo
 from kinetrace.core.capture import CaptureData, View
 from kinetrace.core.geometry import rotation_from_vector, unit_vector
 from kinetrace.core.skeleton import BODY
-from kinetrace.core.time_series import interpolate
 from kinetrace.formats.capture import capture_npz
 
 _DANCES = ("05_02", "05_07", "05_12", "49_09", "60_03", "94_05")
@@ -24,15 +23,6 @@ _SWINGS = tuple(f"64_{n:02}" for n in range(1, 11))
 # Basketball signals, a kick, boxing, a dance, a cartwheel, a walk, a run, washing windows, sweeping, a chicken dance.
 _OTHERS = ("29_02", "10_03", "13_17", "05_02", "49_06", "35_01", "09_01", "13_20", "13_23", "18_15")
 _EXERCISES = ("13_29", "13_30", "14_06", "14_14")
-
-
-def _retime_and_transform(positions: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Returns the motion 30 % longer, with a tempo that varies by a quarter, scaled down and rotated."""
-    steps = np.arange(round(1.3 * len(positions)))
-    clock = np.cumsum(1 + 0.25 * np.sin(steps / rng.uniform(10, 30) + rng.uniform(0, 6)))
-    clock = (clock - clock[0]) / (clock[-1] - clock[0]) * (len(positions) - 1)
-    rotation = rotation_from_vector(np.array([0, 0, rng.uniform(0.5, 5.8)]))
-    return 0.8 * interpolate(clock, np.arange(len(positions)), positions) @ rotation.T
 
 
 def _rotate_bone(positions: np.ndarray, chain: list[str], degrees: np.ndarray, axis: np.ndarray) -> np.ndarray:
@@ -50,7 +40,7 @@ def copies(data: Path) -> Iterator[str]:
     slower, bent, named = [], [], 0
     for name in _DANCES:
         positions, reference = clips[name], fit_person(clips[name])
-        slower.append(kinetrace.score(fit_person(_retime_and_transform(positions, rng)), reference).score)
+        slower.append(kinetrace.score(fit_person(retime_and_transform(positions, rng)), reference).score)
         for side, axis in (("left", [0, 0, 1]), ("right", [1, 0, 0])):
             chain = [f"{side}_{part}" for part in ("elbow", "wrist", "hand")]
             altered = _rotate_bone(positions, chain, np.full(len(positions), 32.0), np.array(axis))
@@ -82,7 +72,7 @@ def _spoiled_sets(clips: dict[str, np.ndarray], rng: np.random.Generator) -> Ite
                 [25 * np.sin(np.linspace(0, np.pi, len(cycle))) * (n in spoiled) for n in range(1, 11)]
             )
             chain = [f"left_{part}" for part in ("knee", "ankle", "toe", "heel")]
-            attempt = _retime_and_transform(
+            attempt = retime_and_transform(
                 _rotate_bone(np.tile(cycle, (10, 1, 1)), chain, deviations, np.array([1, 1, 0])), rng
             )
             yield from ((attempt, np.tile(cycle, (count, 1, 1)), spoiled) for count in (1, 4, 10))
@@ -121,7 +111,7 @@ def long_takes(data: Path) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, f"{name}.npz") for name in ("attempt", "reference")]
         for path, positions in zip(
-            paths, (_retime_and_transform(dance, np.random.default_rng(0))[:9000], dance), strict=True
+            paths, (retime_and_transform(dance, np.random.default_rng(0))[:9000], dance), strict=True
         ):
             person = fit_person(positions)
             view = View(str(path), "motion", "", person.motion.frames, person.motion.times, None)

@@ -14,7 +14,7 @@ import numpy as np
 import kinetrace
 from benchmarks import clips
 from benchmarks.peers.environments import WORK
-from benchmarks.support.cmu_clips import _retime_and_transform, fit_person
+from benchmarks.support.cmu_clips import fit_person
 from kinetrace.body.model.shape import estimate_offsets, estimate_stature
 from kinetrace.core.camera import Camera
 from kinetrace.core.capture import View
@@ -192,7 +192,7 @@ def routine(data: Path, seconds: int, slower: bool = False) -> Path:
 
     def make(folder: Path) -> None:
         positions = _performance(data, _RATE * seconds).positions
-        person = fit_person(_retime_and_transform(positions, np.random.default_rng(0)) if slower else positions)
+        person = fit_person(retime_and_transform(positions, np.random.default_rng(0)) if slower else positions)
         view = View(folder.name, "motion", "", person.motion.frames, person.motion.times, None)
         kinetrace.Capture((view,), (person,)).export(folder, "" if slower else "bvh")
 

@@ -6,8 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from kinetrace.core.capture import Person, Recording
+from kinetrace.core.geometry import rotation_from_vector
 from kinetrace.core.motion import Motion
 from kinetrace.core.skeleton import BODY
+from kinetrace.core.time_series import interpolate
 from kinetrace.evaluate.sets3d import cmu
 from kinetrace.pipeline.options import CaptureOptions
 from kinetrace.pipeline.people import people_from_motions
@@ -37,3 +39,12 @@ def fit_person(positions: np.ndarray) -> Person:
     """Fits the body to a clip, as `kinetrace run` does for a motion file."""
     motion = to_motion(positions)
     return people_from_motions(Recording(motion.frames, motion.times, motions=(motion,)), CaptureOptions())[0]
+
+
+def retime_and_transform(positions: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Returns the motion 30 % longer, with a tempo that varies by a quarter, scaled down and rotated."""
+    steps = np.arange(round(1.3 * len(positions)))
+    clock = np.cumsum(1 + 0.25 * np.sin(steps / rng.uniform(10, 30) + rng.uniform(0, 6)))
+    clock = (clock - clock[0]) / (clock[-1] - clock[0]) * (len(positions) - 1)
+    rotation = rotation_from_vector(np.array([0, 0, rng.uniform(0.5, 5.8)]))
+    return 0.8 * interpolate(clock, np.arange(len(positions)), positions) @ rotation.T

@@ -191,6 +191,6 @@ def test_a_pickle_of_anything_but_arrays_is_rejected_and_not_run(tmp_path):
     (tmp_path / "a.pkl").write_bytes(pickle.dumps([np.zeros(2), MakesAFolder()]))
     np.savez(tmp_path / "a.npz", positions_3d={"S1": MakesAFolder()})
     for read, name in ((read_pickle, "a.pkl"), (read_npz, "a.npz")):
-        with pytest.raises(InputError, match=r"refused, as it asks for \w+\.mkdir"):
+        with pytest.raises(InputError, match=r"rejected because it asks for \w+\.mkdir"):
             read(tmp_path / name)
     assert not (tmp_path / "made").exists()

@@ -96,7 +96,7 @@ def _unpickle(path: Path, content: bytes) -> Any:
         return _RestrictedUnpickler(io.BytesIO(content), encoding="latin1").load()
     except (pickle.UnpicklingError, ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
         raise InputError(
-            f"{path}: this pickle is refused, as {error}. Only arrays, numbers, text, lists and dictionaries are "
+            f"{path}: this pickle was rejected because {error}. Only arrays, numbers, text, lists and dictionaries are "
             "loaded. Download the file again from its authors, or save it with only those types."
         ) from error
 

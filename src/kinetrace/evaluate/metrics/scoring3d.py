@@ -191,7 +191,7 @@ class PoseScorer3D:
     def _notes(self, unpredicted: list[Sequence3D], coverage: float) -> list[str]:
         notes = missing_joint_notes(self._skeleton.joints, self.joints) if len(self.joints) > 1 else []
         if self._protocol.mean_over_actions:
-            notes.append("As in published results, the overall figures are means over actions rather than frames.")
+            notes.append("As in published results, the overall metrics are means over actions rather than frames.")
         if self._reference == ReferenceFrame.ARBITRARY:
             notes.append("The results have no camera pose, so only metrics that do not depend on it are given.")
         if unpredicted:
