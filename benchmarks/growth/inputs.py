@@ -14,7 +14,7 @@ import numpy as np
 import kinetrace
 from benchmarks import clips
 from benchmarks.peers.environments import WORK
-from benchmarks.support.cmu_clips import fit_person
+from benchmarks.support.cmu_clips import fit_person, retime_and_transform
 from kinetrace.body.model.shape import estimate_offsets, estimate_stature
 from kinetrace.core.camera import Camera
 from kinetrace.core.capture import View

@@ -66,8 +66,5 @@ def average_precision(scores: np.ndarray, hits: np.ndarray, label_count: int) ->
     """Returns the area under the interpolated precision-recall curve of (N,) detections, in per cent."""
     ranked = hits[np.argsort(-scores, kind="stable")]
     precision = np.cumsum(ranked) / np.arange(1, len(ranked) + 1)
-    return (
-        100 * float(np.maximum.accumulate(precision[::-1])[::-1][ranked].sum()) / label_count
-        if label_count
-        else math.nan
-    )
+    envelope = np.maximum.accumulate(precision[::-1])[::-1]
+    return 100 * float(envelope[ranked].sum()) / label_count if label_count else math.nan

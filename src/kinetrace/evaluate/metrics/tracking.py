@@ -22,9 +22,8 @@ def tracking_counts(frames: Iterable[FrameDistances]) -> Counter[str]:
         pair_counts.update(candidates)
         unmatched = distances.copy()
         for row, column, (label, prediction) in zip(rows, columns, candidates, strict=True):
-            if last_match.get(label) == prediction and not np.isnan(
-                unmatched[row, column]
-            ):  # The previous match is kept.
+            # A previous match is kept for as long as it is close enough.
+            if last_match.get(label) == prediction and not np.isnan(unmatched[row, column]):
                 unmatched[row], unmatched[:, column] = np.nan, np.nan
                 counts["matches"] += 1
         for pair in match_closest(unmatched):

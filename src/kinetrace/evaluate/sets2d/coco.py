@@ -9,15 +9,15 @@ from kinetrace.evaluate.sets2d.dataset import Dataset2D, DatasetImage, find_imag
 from kinetrace.formats.text import read_json
 
 TITLE, SPLITS = "COCO", ("val", "train")
-LAYOUT = "annotations/person_keypoints_val2017.json, and the images in val2017"
+LAYOUT = "annotations/person_keypoints_val2017.json, and the image folder val2017"
 _MARKER = b'"skeleton"'
 
 
 def recognises(path: Path) -> bool:
-    others = (crowdpose.MARKER, jhmdb.MARKER, posetrack.MARKER)
-    return coco_json.contains_marker(path, _MARKER) and not any(
-        coco_json.contains_marker(path, mark) for mark in others
-    )
+    """Other datasets use COCO's format too, so their markers must be absent."""
+    if not coco_json.contains_marker(path, _MARKER):
+        return False
+    return not any(coco_json.contains_marker(path, other.MARKER) for other in (crowdpose, jhmdb, posetrack))
 
 
 def read(path: Path, split: str) -> Dataset2D:

@@ -9,7 +9,7 @@ from kinetrace.evaluate.sets2d.dataset import Dataset2D, DatasetImage, find_imag
 from kinetrace.formats.text import read_json
 
 TITLE, SPLITS = "CrowdPose", ("test", "val", "train")
-LAYOUT = "json/crowdpose_test.json, and the images in images"
+LAYOUT = "json/crowdpose_test.json, and the folder 'images'"
 MARKER = b'"crowdIndex"'
 JOINTS = (*LIMB_JOINTS, "head_top", "neck")
 

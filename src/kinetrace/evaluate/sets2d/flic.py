@@ -7,7 +7,7 @@ from kinetrace.evaluate.files.matlab import read_mat
 from kinetrace.evaluate.pose_table import PoseTable
 from kinetrace.evaluate.sets2d.dataset import MATLAB_PIXEL_OFFSET, Dataset2D, index_images
 
-TITLE, SPLITS, LAYOUT = "FLIC", ("test", "train"), "examples.mat, and the images in images"
+TITLE, SPLITS, LAYOUT = "FLIC", ("test", "train"), "examples.mat, and the folder 'images'"
 JOINTS = (
     *(f"{side}_{part}" for side in ("left", "right") for part in ("shoulder", "elbow", "wrist")),
     *("left_hip", "right_hip", "left_eye", "right_eye", "nose"),

@@ -9,7 +9,7 @@ from kinetrace.evaluate.files.matlab import read_mat
 from kinetrace.evaluate.pose_table import PoseTable
 from kinetrace.evaluate.sets2d.dataset import MATLAB_PIXEL_OFFSET, Dataset2D, DatasetImage
 
-TITLE, SPLITS, LAYOUT = "LSP", ("test", "train", "all"), "joints.mat, and the images in images"
+TITLE, SPLITS, LAYOUT = "LSP", ("test", "train", "all"), "joints.mat, and the folder 'images'"
 JOINTS = (
     *("right_ankle", "right_knee", "right_hip", "left_hip", "left_knee", "left_ankle"),
     *("right_wrist", "right_elbow", "right_shoulder", "left_shoulder", "left_elbow", "left_wrist"),

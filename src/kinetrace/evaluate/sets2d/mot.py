@@ -49,7 +49,7 @@ def read(path: Path, split: str) -> Dataset2D:
     folder, rate = files[0].absolute().parents[2], float(np.median(rates))
     labels, all_roles = PoseTable.concatenate(parts), np.concatenate(roles)
     return Dataset2D(
-        TITLE, folder, images, labels, 1.0, protocol="mot", boxes_complete=True, roles=all_roles, rate=rate
+        TITLE, folder, images, labels, pixel_offset=1.0, protocol="mot", boxes_complete=True, roles=all_roles, rate=rate
     )
 
 
@@ -79,7 +79,7 @@ def _columns_from_header(header: list[str]) -> list[int]:
     names = sorted(enumerate(map(normalise_name, header)), key=lambda named: -len(named[1]))
     absent = max(10, len(header))
     columns = [
-        next((index for index, name in names if re.fullmatch(heading, name)), absent) for heading in _HEADER_PATTERNS
+        next((index for index, name in names if re.fullmatch(pattern, name)), absent) for pattern in _HEADER_PATTERNS
     ]
     return [] if absent in columns[:6] else [*columns, absent, absent]
 
@@ -90,6 +90,6 @@ def _parse_roles(table: np.ndarray, clip: str) -> np.ndarray:
     From 2016, a row has nine numbers, of which the eighth is a class. The seventh is 0 for a box that is not scored.
     """
     classes = np.where(np.isnan(table[:, 9]) & (table[:, 7] > 0), table[:, 7], _PEDESTRIAN)
-    distractors = (*_DISTRACTORS, *[_MOT20_DISTRACTOR] * clip.startswith("MOT20"))
+    distractors = (*_DISTRACTORS, _MOT20_DISTRACTOR) if clip.startswith("MOT20") else _DISTRACTORS
     others = np.where(np.isin(classes, distractors), LabelRole.DISTRACTOR, LabelRole.IGNORED)
     return np.where((classes == _PEDESTRIAN) & (table[:, 6] != 0), LabelRole.PERSON, others)

@@ -11,7 +11,7 @@ from kinetrace.evaluate.files.matlab import read_mat
 from kinetrace.evaluate.pose_table import PoseTable
 from kinetrace.evaluate.sets2d.dataset import MATLAB_PIXEL_OFFSET, Dataset2D, DatasetImage
 
-TITLE, SPLITS, LAYOUT = "Penn Action", ("test", "train"), "labels/*.mat, and the frames in frames"
+TITLE, SPLITS, LAYOUT = "Penn Action", ("test", "train"), "labels/*.mat, and the folder 'frames'"
 # Its documentation lists left first, but that is the image's left for someone who faces the camera.
 JOINTS = ("head", *map(other_side, LIMB_JOINTS))
 _LABEL_PATTERN = "labels/[0-9][0-9][0-9][0-9].mat"

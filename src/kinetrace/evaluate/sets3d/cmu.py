@@ -141,9 +141,19 @@ def read(path: Path, split: str) -> list[Sequence3D]:
         subsets = (FULL_RATE_SUBSET,) if clip.source_fps >= FULL_RATE_MIN_FPS else ()
         for number, piece in enumerate(pieces, start=1):
             take = f"{clip.name}-{number}" if len(pieces) > 1 else clip.name
-            fields = subject, actions[clip.name], RATE, H36M, piece
             sequences += [
-                Sequence3D(f"{take}.{view}", *fields, camera, subsets=subsets, take=take, view=view)
+                Sequence3D(
+                    name=f"{take}.{view}",
+                    subject=subject,
+                    action=actions[clip.name],
+                    rate=RATE,
+                    skeleton=H36M,
+                    world=piece,
+                    placed=camera,
+                    subsets=subsets,
+                    take=take,
+                    view=view,
+                )
                 for view, camera in zip(PROTOCOL.views, rig, strict=True)
             ]
     return sequences

@@ -49,6 +49,17 @@ def read(path: Path, split: str) -> list[Sequence3D]:
                 camera = fit_camera(all_world, np.concatenate(view_pixels), _IMAGE_SIZE)
                 for (chunk, world), labels in zip(chunks.items(), view_pixels, strict=True):
                     take, action = f"{part} {chunk}".replace("/", "_").replace(" ", "_"), chunk.split()[0]
-                    fields = subject, f"{action} {subject}", _RATE, SKELETON, np.asarray(world), camera, labels
-                    sequences.append(Sequence3D(f"{take}.{view}", *fields, take=take, view=view))
+                    sequence = Sequence3D(
+                        name=f"{take}.{view}",
+                        subject=subject,
+                        action=f"{action} {subject}",
+                        rate=_RATE,
+                        skeleton=SKELETON,
+                        world=np.asarray(world),
+                        placed=camera,
+                        labels=labels,
+                        take=take,
+                        view=view,
+                    )
+                    sequences.append(sequence)
     return sequences

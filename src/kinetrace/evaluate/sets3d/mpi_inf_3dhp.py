@@ -53,12 +53,24 @@ def read(path: Path, split: str) -> list[Sequence3D]:
 def _read_test_sequence(file: Path) -> Sequence3D:
     pixels, *spatial = read_hdf5(file, "annot2", "annot3", "univ_annot3")
     pixels = pixels.reshape(-1, 17, 2)[:, H36M_ORDER]
-    metric, universal = (millimetres.reshape(-1, 17, 3)[:, H36M_ORDER] / 1000 for millimetres in spatial)
+    unscaled, universal = (millimetres.reshape(-1, 17, 3)[:, H36M_ORDER] / 1000 for millimetres in spatial)
     valid, actions = (np.ravel(column).astype(int) for column in read_hdf5(file, "valid_frame", "activity_annotation"))
     name, scored, video = file.parent.name, valid > 0, file.with_name("imageSequence")
-    camera = fit_intrinsics(metric[scored], pixels[scored], OUTDOOR_SIZE if name in ("TS5", "TS6") else STUDIO_SIZE)
-    fields = name, name, "", 25.0, H36M, universal, camera, pixels, scored
-    return Sequence3D(*fields, video=video, subsets=(name,), actions=_ACTIONS[actions])
+    camera = fit_intrinsics(unscaled[scored], pixels[scored], OUTDOOR_SIZE if name in ("TS5", "TS6") else STUDIO_SIZE)
+    return Sequence3D(
+        name=name,
+        subject=name,
+        action="",
+        rate=25.0,
+        skeleton=H36M,
+        world=universal,
+        placed=camera,
+        labels=pixels,
+        scored=scored,
+        video=video,
+        subsets=(name,),
+        actions=_ACTIONS[actions],
+    )
 
 
 def _read_training_sequences(file: Path) -> Iterator[Sequence3D]:
@@ -66,15 +78,21 @@ def _read_training_sequences(file: Path) -> Iterator[Sequence3D]:
     take = f"{subject}_{file.parent.name}"
     for view in _TRAINING_CAMERAS:
         pixels = labels["annot2"][view].reshape(-1, 28, 2)[:, _INDICES_IN_28_JOINTS].astype(np.float32)
-        metric, universal = (
+        unscaled, universal = (
             labels[key][view].reshape(-1, 28, 3)[:, _INDICES_IN_28_JOINTS] / 1000 for key in ("annot3", "univ_annot3")
         )
-        camera, video = fit_intrinsics(metric, pixels, STUDIO_SIZE), file.parent / "imageSequence" / f"video_{view}.avi"
-        fields = (
-            subject,
-            file.parent.name,
-            50.0 if take in _TAKES_AT_50_FPS else 25.0,
-            H36M,
-            universal.astype(np.float32),
+        camera = fit_intrinsics(unscaled, pixels, STUDIO_SIZE)
+        video = file.parent / "imageSequence" / f"video_{view}.avi"
+        yield Sequence3D(
+            name=f"{take}.{view}",
+            subject=subject,
+            action=file.parent.name,
+            rate=50.0 if take in _TAKES_AT_50_FPS else 25.0,
+            skeleton=H36M,
+            world=universal.astype(np.float32),
+            placed=camera,
+            labels=pixels,
+            video=video,
+            take=take,
+            view=str(view),
         )
-        yield Sequence3D(f"{take}.{view}", *fields, camera, pixels, video=video, take=take, view=str(view))

@@ -55,5 +55,16 @@ def _read_scene(file: Path) -> Iterator[Sequence3D]:
     size, rate = (STUDIO_SIZE, 30.0) if take in _INDOOR_SCENES else (OUTDOOR_SIZE, 60.0)
     camera = fit_intrinsics(joints("annot3", 3), pixels, size)
     for person in np.flatnonzero(valid.any(axis=1)):
-        name, fields = f"{take}.p{person}", (take, rate, H36M, universal[person], camera, pixels[person])
-        yield Sequence3D(name, name, *fields, video=file.parent, take=take)
+        name = f"{take}.p{person}"
+        yield Sequence3D(
+            name=name,
+            subject=name,
+            action=take,
+            rate=rate,
+            skeleton=H36M,
+            world=universal[person],
+            placed=camera,
+            labels=pixels[person],
+            video=file.parent,
+            take=take,
+        )

@@ -66,8 +66,21 @@ def _read_scene(folder: Path, stride: int) -> Iterator[Sequence3D]:
             pixels = camera.project(world).astype(np.float32)
             # The distortion model fails outside the image.
             pixels[((pixels < 0) | (pixels > camera.size)).any(axis=-1)] = np.nan
-            fields = f"{take}.p{person}", action, _RATE, SKELETON, world, camera, pixels, scored, first
-            yield Sequence3D(f"{take}.{view}.p{person}", *fields, video=video, take=take, view=view)
+            yield Sequence3D(
+                name=f"{take}.{view}.p{person}",
+                subject=f"{take}.p{person}",
+                action=action,
+                rate=_RATE,
+                skeleton=SKELETON,
+                world=world,
+                placed=camera,
+                labels=pixels,
+                scored=scored,
+                first_frame=first,
+                video=video,
+                take=take,
+                view=view,
+            )
 
 
 def _parse_camera(entry: dict[str, Any]) -> Camera:
@@ -82,9 +95,8 @@ def _read_tracks(files: list[Path], stride: int) -> Iterator[tuple[int, int, np.
     for frame, file in zip(numbers, files, strict=True):
         scene: Any = read_json(file)
         for body in scene["bodies"]:
-            tracks[int(body["id"])][frame] = np.array(body["joints19"], np.float32).reshape(19, 4)[
-                _INDICES_IN_19_JOINTS
-            ]
+            joints19 = np.array(body["joints19"], np.float32).reshape(19, 4)
+            tracks[int(body["id"])][frame] = joints19[_INDICES_IN_19_JOINTS]
     for person, track in tracks.items():
         first, joints = min(track), np.array(list(track.values()))
         limits.require_within(limits.MISSING_FRAMES, max(track) - first + 1 - len(track), files[0].parent)

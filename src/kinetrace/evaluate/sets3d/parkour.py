@@ -43,8 +43,8 @@ def read_clips(folder: Path) -> list[ParkourClip]:
     columns = [info["joint_names"].index(joint.replace("left", "l").replace("right", "r")) for joint in LIMB_JOINTS]
     truth, clips = read_npz(folder / "joint_3d_positions.npz"), []
     for athlete, camera in cameras.items():
-        for name, stated in camera["row_minus_frame"].items():
-            offset = int(stated)
+        for name, row_minus_frame in camera["row_minus_frame"].items():
+            offset = int(row_minus_frame)
             frames = np.arange(max(0, -offset), len(truth[name]) - 3)  # Each table has 3 extra rows.
             positions = truth[name][frames + offset][:, columns]
             clips.append(ParkourClip(folder / "videos" / f"{name}.mp4", athlete, frames, positions))
@@ -63,6 +63,17 @@ def read(path: Path, split: str) -> list[Sequence3D]:
         name, athlete, fit = clip.video.stem, clip.athlete, cameras[clip.athlete]
         rotation, translation = np.array(fit["R"], float), np.array(fit["t"], float).ravel()
         camera = replace(camera_at_origin(_IMAGE_SIZE, fit["K"]), rotation=rotation, translation=translation)
-        fields = name, athlete, _ACTIONS.get(name[:2], name[:2]), TRUE_FPS, SKELETON, clip.positions, camera
-        sequences.append(Sequence3D(*fields, first_frame=int(clip.frames[0]), video=clip.video, subsets=(athlete,)))
+        sequence = Sequence3D(
+            name=name,
+            subject=athlete,
+            action=_ACTIONS.get(name[:2], name[:2]),
+            rate=TRUE_FPS,
+            skeleton=SKELETON,
+            world=clip.positions,
+            placed=camera,
+            first_frame=int(clip.frames[0]),
+            video=clip.video,
+            subsets=(athlete,),
+        )
+        sequences.append(sequence)
     return sequences

@@ -50,9 +50,8 @@ def find_takes(folder: Path) -> list[TotalCaptureTake]:
     for truth in (path for path in files if path.name == TRUTH_FILE):
         name = names[truth]
         take_files = [path for path in files if names[path] == name]
-        tables = [path for path in take_files if path.suffix == ".sensors"] or [
-            path for path in take_files if "quat" in path.name
-        ]
+        tables = [path for path in take_files if path.suffix == ".sensors"]
+        tables = tables or [path for path in take_files if "quat" in path.name]
         if not tables:
             raise InputError(f"{truth}: no .sensors file of the same subject and take is under {folder}. Add it.")
         videos = {int(match[1]): path for path in take_files if (match := re.search(r"cam(\d)\.mp4$", path.name))}

@@ -42,9 +42,8 @@ class ImuScene:
 
 def read_full_rate_clips(folder: Path, split: str) -> list[cmu.CmuClip]:
     """Reads the CMU clips that have segment orientations and last at least 5 s."""
-    clips = [
-        c for c in cmu.read_clips(folder, split) if c.orientations is not None and len(c.positions) >= _MIN_CLIP_FRAMES
-    ]
+    clips = cmu.read_clips(folder, split)
+    clips = [clip for clip in clips if clip.orientations is not None and len(clip.positions) >= _MIN_CLIP_FRAMES]
     if not clips:
         raise InputError(f"{folder}: no clip of the split {split!r} has orientations and lasts 5 s. See docs/imu.md.")
     return clips
@@ -63,12 +62,8 @@ def simulate_scene(
     lead_frames, segments = int(rng.integers(_MAX_SENSOR_LEAD_FRAMES)), _segment_rotations(clip)
     truth = clip.positions[lead_frames:_MAX_CLIP_FRAMES].astype(float)
     times = np.arange(-lead_frames, len(truth)) / RATE
-    imus = simulate_imus(
-        {str(name): segments[name][:_MAX_CLIP_FRAMES] for name in rng.permutation(sensor_segments)},
-        times,
-        rng,
-        imu_noise,
-    )
+    rotations = {str(name): segments[name][:_MAX_CLIP_FRAMES] for name in rng.permutation(sensor_segments)}
+    imus = simulate_imus(rotations, times, rng, imu_noise)
     return ImuScene(clip.name, truth, simulate_views(truth, RATE, cameras, seed, occlusion), imus.sensors, imus)
 
 

@@ -30,9 +30,8 @@ def add_pixel_noise(pixels: np.ndarray, rate: float, std_px: float, rng: np.rand
     knots = rng.standard_normal((*batch, int(knot_index[-1]) + 2, joints, axes), np.float32)
     # Sine and cosine weights keep the variance constant.
     phase = (np.pi / 2 * fraction[:, None, None]).astype(np.float32)
-    drift = np.cos(phase) * knots.take(knot_index.astype(int), -3) + np.sin(phase) * knots.take(
-        knot_index.astype(int) + 1, -3
-    )
+    previous = knot_index.astype(int)
+    drift = np.cos(phase) * knots.take(previous, -3) + np.sin(phase) * knots.take(previous + 1, -3)
     return pixels + np.float32(std_px / np.sqrt(2)) * (drift + rng.standard_normal(pixels.shape, np.float32))
 
 
@@ -85,11 +84,7 @@ def add_occlusions(views: Sequence[Keypoints], occlusion: OcclusionConfig, rng: 
 
 def _random_intervals(times: np.ndarray, rng: np.random.Generator) -> list[tuple[float, float, float]]:
     """Returns the start, the end and a uniform random number for intervals that cover the times."""
-    count = int(np.ptp(times) / _OCCLUSION_DURATION_S[0]) + 3
-    edges = (
-        times[0]
-        - _OCCLUSION_DURATION_S[1]
-        + np.cumsum(rng.uniform(*_OCCLUSION_DURATION_S, count))
-        - rng.uniform(0, _OCCLUSION_DURATION_S[0])
-    )
+    shortest, longest = _OCCLUSION_DURATION_S
+    count = int(np.ptp(times) / shortest) + 3
+    edges = times[0] - longest + np.cumsum(rng.uniform(shortest, longest, count)) - rng.uniform(0, shortest)
     return list(zip(edges[:-1].tolist(), edges[1:].tolist(), rng.random(count - 1).tolist(), strict=True))

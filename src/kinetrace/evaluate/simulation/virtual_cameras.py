@@ -52,10 +52,8 @@ def place_camera(positions: np.ndarray, rng: np.random.Generator, bearing: float
         rotation = rotation_from_vector(np.array([0, 0, roll])) @ np.stack([right, np.cross(forward, right), forward])
         camera = Camera(_IMAGE_SIZE, matrix, np.zeros(5), rotation, -rotation @ centre, assumed=False)
         in_camera = camera.world_to_camera(points)
-        if (
-            np.all(np.abs(in_camera[:, :2]) * focal < 0.42 * np.array(_IMAGE_SIZE) * in_camera[:, 2:])
-            and in_camera[:, 2].min() > 2
-        ):
+        in_view = np.all(np.abs(in_camera[:, :2]) * focal < 0.42 * np.array(_IMAGE_SIZE) * in_camera[:, 2:])
+        if in_view and in_camera[:, 2].min() > 2:
             break
     return camera
 
@@ -85,9 +83,8 @@ def simulate_keypoints(
     in_camera[..., :2] += stature * (noise.white * rng.normal(size=drift.shape) + noise.drift * drift)
     if noise.outliers:
         is_outlier = rng.random(drift.shape[:2]) < noise.outliers
-        jumps = rng.uniform(*_OUTLIER_DISTANCE_RANGE, (is_outlier.sum(), 1)) * unit_vector(
-            rng.normal(size=(is_outlier.sum(), 2))
-        )
+        distances = rng.uniform(*_OUTLIER_DISTANCE_RANGE, (is_outlier.sum(), 1))
+        jumps = distances * unit_vector(rng.normal(size=(is_outlier.sum(), 2)))
         in_camera[is_outlier, :2] += stature * jumps
     pixels = (in_camera / in_camera[..., 2:] @ camera.matrix.T)[..., :2]
     detected = rng.random(pixels.shape[:2]) >= noise.dropped

@@ -65,9 +65,8 @@ def simulate_imus(
     sensors, headings, mountings = list[Sensor](), [], []
     for name, rotations in segments.items():
         true_rotations = Sensor(name, times, quaternion_from_rotation(rotations)).rotations_at(clock)[0]
-        noise = np.sqrt(1 - _WHITE_VARIANCE_FRACTION) * smooth_noise(
-            (len(clock), 3), imu_noise.noise_s * imu_noise.rate, rng
-        )
+        slow_noise = smooth_noise((len(clock), 3), imu_noise.noise_s * imu_noise.rate, rng)
+        noise = np.sqrt(1 - _WHITE_VARIANCE_FRACTION) * slow_noise
         noise += np.sqrt(_WHITE_VARIANCE_FRACTION) * rng.normal(size=noise.shape)
         noisy = true_rotations @ rotation_from_vector(np.radians(imu_noise.noise) / np.sqrt(2) * noise)
         after_slip, axis = clock > times[0] + np.ptp(times) * rng.uniform(1 / 3, 2 / 3), unit_vector(rng.normal(size=3))
