@@ -27,10 +27,8 @@ def test_totalcaptures_joints_and_cameras_share_a_world_with_z_up(tmp_path):
     )
     (take,) = totalcapture.find_takes(tmp_path)
     assert (take.name, take.sensors.name, list(take.videos)) == ("s2 acting3", "s2_acting3_Xsens.sensors", [3])
-    head, camera, (x, y, z) = (
-        totalcapture.read_truth(take.truth)[0, 4],
-        totalcapture.read_cameras(take.calibration)[1],
-        inches[2] * 0.0254,
-    )
+    head = totalcapture.read_truth(take.truth)[0, 4]
+    camera = totalcapture.read_cameras(take.calibration)[1]
+    (x, y, z) = inches[2] * 0.0254
     assert head[2] == pytest.approx(y) and camera.size == (1920, 1080)
     np.testing.assert_allclose(camera.project(head), [960 + 1000 * x / (5 - z), 540 + 1000 * (1 - y) / (5 - z)])

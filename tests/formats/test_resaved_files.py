@@ -51,10 +51,8 @@ def test_numbers_saved_as_text_score_as_numbers(tmp_path):
         return json.loads(json.dumps(document), parse_int=str, parse_float=str)
 
     keypoints = standing_keypoints(COCO_JOINTS)
-    labels, results = (
-        coco_labels(COCO_JOINTS, [{"id": 7, "file_name": "a.jpg"}], [(7, keypoints, {})]),
-        [coco_result(7, keypoints)],
-    )
+    labels = coco_labels(COCO_JOINTS, [{"id": 7, "file_name": "a.jpg"}], [(7, keypoints, {})])
+    results = [coco_result(7, keypoints)]
     for saved in ((as_text(labels), results), (labels, as_text(results)), (labels, [coco_result(7.0, keypoints)])):
         files = write_document(tmp_path / "val.json", saved[0]), write_document(tmp_path / "out" / "r.json", saved[1])
         assert evaluate_2d(*files).metrics["ap"] == pytest.approx(100)
@@ -66,7 +64,7 @@ def test_a_mot_sequences_settings_may_be_quoted(tmp_path):
     dataset, _ = edit_and_read(
         DATA["mot"](tmp_path), "seqinfo.ini", lambda _: 'FrameRate = "14"\nseqLength: 9 ; frames\n'
     )
-    assert (dataset.rate, len(dataset.pictures)) == (14, 9)
+    assert (dataset.rate, len(dataset.images)) == (14, 9)
 
 
 def test_the_cmu_index_may_be_saved_by_a_spreadsheet(tmp_path):

@@ -156,10 +156,8 @@ def _human36m(folder):
 
 
 def _humaneva(folder):
-    world, rig = (
-        datasets3d.crossing_motion(6)[:, _HUMANEVA_ORDER],
-        [datasets3d.ring_camera(number, (640, 480)) for number in range(3)],
-    )
+    world = datasets3d.crossing_motion(6)[:, _HUMANEVA_ORDER]
+    rig = [datasets3d.ring_camera(number, (640, 480)) for number in range(3)]
     np.savez(folder / "data_3d_humaneva15.npz", positions_3d={"Validate/S2": {"Jog 1": world}})
     pixels = {"Validate/S2": {"Jog 1": [camera.project(world) for camera in rig]}}
     np.savez(folder / "data_2d_humaneva15_gt.npz", positions_2d=pixels)
@@ -174,10 +172,8 @@ def _3dpw(folder):
 
 
 def _parkour(folder):
-    camera, names = (
-        datasets3d.ring_camera(),
-        [joint.replace("left", "l").replace("right", "r") for joint in datasets3d.H36M.joints],
-    )
+    camera = datasets3d.ring_camera()
+    names = [joint.replace("left", "l").replace("right", "r") for joint in datasets3d.H36M.joints]
     fit = {"K": camera.matrix.tolist(), "R": camera.rotation.tolist(), "t": camera.translation.tolist()}
     _write_json(folder, "fitted_cameras.json", {"AB": fit | {"row_minus_frame": {"kv01_AB": 1}}})
     _write_json(folder, "joint_info.json", {"joint_names": names})

@@ -40,7 +40,7 @@ for side, sign in (("Left", 1), ("Right", -1)):
         chain(bones, {side + name: (sign * x, y, z) for name, (x, y, z) in limb.items()}, parent)
 bpy.ops.object.mode_set(mode="OBJECT")
 
-source = Path(__file__).parents[2].joinpath("docs", "for-animators.md").read_text(encoding="utf-8")
+source = Path(__file__).parents[2].joinpath("docs/guides/animators.md").read_text(encoding="utf-8")
 for item in bpy.context.scene.objects:
     item.select_set(item in (clip, rig))
 bpy.context.view_layer.objects.active = rig

@@ -61,7 +61,7 @@ def test_subpixel_refinement_matches_wherever_the_heatmap_has_a_peak(frame, fold
 
 
 @pytest.mark.parametrize("name", ["vitpose", "vitpose-plus"])
-def test_vitpose_is_rebuilt_from_a_repository_s_files(frame, folder, name):
+def test_vitpose_is_rebuilt_from_a_repositorys_files(frame, folder, name):
     """transformers blurs less than the original ViTPose before refinement, so only the argmax cell is the same."""
     pose, (reference,) = estimate_pose(frame, folder / name, "argmax"), np.load(folder / f"{name}.npy")
     np.testing.assert_allclose(pose.peaks, reference[:, 2].clip(0, 1), atol=0.002)

@@ -218,10 +218,8 @@ def test_a_truncated_file_keeps_its_complete_frames(tmp_path):
 
 def test_each_root_is_a_person(tmp_path):
     path = write_bvh(random_motion(1), tmp_path)
-    hierarchy, rows = (
-        path.read_text().split("MOTION")[0],
-        np.hstack([channel_values(path), channel_values(write_bvh(random_motion(2), tmp_path))]),
-    )
+    hierarchy = path.read_text().split("MOTION")[0]
+    rows = np.hstack([channel_values(path), channel_values(write_bvh(random_motion(2), tmp_path))])
     np.savetxt(path, rows, header=f"{hierarchy * 2}MOTION\nFrames: 40\nFrame Time: 0.04", comments="")
     recording = bvh.read(path, None)
     for read_motion, seed in zip(recording.motions, (1, 2), strict=True):

@@ -7,11 +7,9 @@ COUNT = 300
 TIMES = np.arange(COUNT) / 60
 ROTATIONS = Rotation.from_rotvec(np.outer(np.sin(1.3 * TIMES), [0.9, 0.3, 0]) + np.outer(np.sin(TIMES), [0, 0.4, 0.8]))
 ROTATIONS = ROTATIONS * Rotation.from_rotvec([0.4, -1.1, 0.7])
-WXYZ, XYZW, ACCELERATION = (
-    ROTATIONS.as_quat(scalar_first=True),
-    ROTATIONS.as_quat(),
-    ROTATIONS.inv().apply([0, 0, 9.81]),
-)
+WXYZ = ROTATIONS.as_quat(scalar_first=True)
+XYZW = ROTATIONS.as_quat()
+ACCELERATION = ROTATIONS.inv().apply([0, 0, 9.81])
 ANGULAR_VELOCITY = np.vstack([np.zeros(3), (ROTATIONS[:-1].inv() * ROTATIONS[1:]).as_rotvec() * 60])
 PACKETS = np.arange(COUNT)
 

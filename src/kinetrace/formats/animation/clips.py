@@ -39,10 +39,8 @@ class AnimationClip:
 
 def build_clips(capture: CaptureData, stage: str, progress: Progress) -> Iterator[AnimationClip]:
     """Yields a clip for each person who has any observed joint."""
-    view, first_times = (
-        capture.views[0],
-        (person.motion.times[0] for person in capture.people if person.motion.states.any()),
-    )
+    view = capture.views[0]
+    first_times = (person.motion.times[0] for person in capture.people if person.motion.states.any())
     start = min([*(view.times[:1] + view.clock_offset), *first_times], default=0)
     for person, resampled in resample_people(capture, stage, progress):
         caveats = _caveats(resampled.observed)

@@ -59,10 +59,8 @@ def _parse_sensors(path: Path, header: list[str], body: list[Row]) -> list[ImuRe
     by_sensor: dict[str, _Columns] = defaultdict(dict)
     for column, name in enumerate(header):
         if match := _DATA_COLUMN.fullmatch(name):
-            key, columns = (
-                (next(channel for channel in _CHANNEL_PATTERNS if match[channel]), match["axis"]),
-                by_sensor[match["sensor"] or ""],
-            )
+            key = (next(channel for channel in _CHANNEL_PATTERNS if match[channel]), match["axis"])
+            columns = by_sensor[match["sensor"] or ""]
             if columns.setdefault(key, (column, match["unit"]))[0] != column:
                 raise InputError(f"{path}: two columns hold {name}. Rename or remove one.")
     rows_by_label: dict[str, list[Row]] = defaultdict(list)

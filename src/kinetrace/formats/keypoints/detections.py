@@ -131,10 +131,8 @@ def _stack_keypoints(path: Path, poses: ImportedPoses) -> tuple[Skeleton, np.nda
     # DeepLabCut 3 marks a missing keypoint with a confidence of -1.
     present = np.isfinite(triples[..., :2]).all(axis=-1) & ~(triples[..., 2] < 0)
     points = np.where(present[..., None], triples[..., :2], np.nan)
-    if (
-        present.any()
-        and not _MAX_COORDINATE_RANGE_PX[0] < (largest := np.nanmax(np.abs(points))) < _MAX_COORDINATE_RANGE_PX[1]
-    ):
+    low, high = _MAX_COORDINATE_RANGE_PX
+    if present.any() and not low < (largest := np.nanmax(np.abs(points))) < high:
         raise InputError(
             f"{path}: its largest coordinate is {largest:g}, so the values are not pixels. Export it in pixels."
         )

@@ -53,10 +53,8 @@ def _perpendicular(direction: np.ndarray, bone: np.ndarray) -> np.ndarray:
 
 def _hip_centres(markers: _Points) -> _Points:
     """Predicts hip centres from pelvic width and depth, by Harrington et al. (2007), J Biomech 40:595."""
-    front, asis_axis = (
-        _midpoint(markers["left_asis"], markers["right_asis"]),
-        markers["left_asis"] - markers["right_asis"],
-    )
+    front = _midpoint(markers["left_asis"], markers["right_asis"])
+    asis_axis = markers["left_asis"] - markers["right_asis"]
     anterior = front - _first_valid(_midpoint(markers["left_psis"], markers["right_psis"]), markers["sacrum"])
     width, depth = (np.linalg.norm(vector, axis=1, keepdims=True) for vector in (asis_axis, anterior))
     left, forward = unit_vector(asis_axis), _perpendicular(anterior, asis_axis)
@@ -135,10 +133,8 @@ def _midline_centres(markers: _Points, on_skin: bool) -> _Points:
     joints |= {name: _first_valid(joints[name], markers[name]) for name in unqualified}
     neck = _first_valid(joints["neck"], _midpoint(markers["c7"], markers["jugular_notch"]))
     headband = _midpoint(*(markers[f"{side}_head_{end}"] for side in SIDES for end in ("front", "back")))
-    from_headband, from_crown = (
-        headband + _DEPTH_M["head"] * unit_vector(neck - headband),
-        neck + _SKULL_BASE_FRACTION * (markers["head"] - neck),
-    )
+    from_headband = headband + _DEPTH_M["head"] * unit_vector(neck - headband)
+    from_crown = neck + _SKULL_BASE_FRACTION * (markers["head"] - neck)
     head = _first_valid(joints["head"], _midpoint(markers["left_ear"], markers["right_ear"]), from_headband, from_crown)
     return joints | {
         "spine": _first_valid(joints["spine"], _midpoint(markers["t10"], markers["xiphoid"])),

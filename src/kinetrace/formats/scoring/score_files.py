@@ -8,17 +8,25 @@ from typing import Any
 from kinetrace.analysis.scoring.matching import Recognition
 from kinetrace.analysis.scoring.results import ScoreMetrics
 
+_SCALAR_FIELDS = (
+    "rubric",
+    "score",
+    "full_marks",
+    "deviation_deg",
+    "matches",
+    "similarity",
+    "mirrored",
+    "seen",
+    "covered",
+)
 _COLUMNS = ("attempt", "reference", "kind", "name", "start_s", "end_s", "score", "deviation_deg", "note")
 
 
 def score_to_dict(score: ScoreMetrics, attempt: str, reference: str, recognition: Recognition | None) -> dict[str, Any]:
     """Converts a score to JSON-compatible values, without NaN."""
     times = score.frames.times
-    summary = {"attempt": attempt, "reference": reference}
-    summary |= {name: getattr(score, name) for name in ("rubric", "score", "full_marks", "deviation_deg", "matches")}
-    result: dict[str, Any] = summary | {
-        name: getattr(score, name) for name in ("similarity", "mirrored", "seen", "covered")
-    }
+    result: dict[str, Any] = {"attempt": attempt, "reference": reference}
+    result |= {name: getattr(score, name) for name in _SCALAR_FIELDS}
     result |= {"start_s": float(times[0]), "end_s": float(times[-1]), "timing": score.timing and asdict(score.timing)}
     for name in ("parts", "bones", "repetitions", "moments"):
         result[name] = [asdict(item) for item in getattr(score, name)]

@@ -20,7 +20,7 @@ BUILT_IN = {path.stem: path for path in sorted((Path(target_angles.__file__).par
 
 
 def read(path: Path) -> TargetAngleSet:
-    document = read_toml(path, "Give target angles as in docs/scoring.md.")
+    document = read_toml(path, "Give target angles as in the manual's scoring guide.")
     try:
         return _parse_targets(_normalize_keys(document, ("name", "hold_s", "target")), path.stem)
     except ValueError as error:
@@ -50,10 +50,8 @@ def _parse_target(entry: dict[str, Any]) -> TargetAngle:
         joints = BONES[_parse_choice(bone, BONES)][:2] if isinstance(bone, str) else _parse_joints(bone, 2)
         bone_name = _parse_choice(bone, BONES) if isinstance(bone, str) else " to ".join(joints)
         axis_phrases = {"floor": "against the floor", "vertical": "against the vertical", "up": "from straight up"}
-        name, max_degrees = (
-            f"{display_name(bone_name)} {axis_phrases.get(axis, f'against the {axis} axis')}",
-            180 if axis == "up" else 90,
-        )
+        name = f"{display_name(bone_name)} {axis_phrases.get(axis, f'against the {axis} axis')}"
+        max_degrees = 180 if axis == "up" else 90
         return TargetAngle(str(entry.get("name", name)), _parse_number(entry, "degrees", 0, max_degrees), joints, axis)
     if isinstance(entry["joint"], str):
         angle = _parse_choice(re.sub("(?i)_deg$", "", entry["joint"]), ANGLE_NAMES)
