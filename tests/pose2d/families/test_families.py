@@ -324,7 +324,7 @@ def test_cuda_without_a_gpu_is_an_error(files, monkeypatch, claims_cuda):
     ort = cuda.import_onnxruntime("CPUExecutionProvider")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.setattr(ort, "get_available_providers", lambda: [cuda.CUDA_PROVIDER] * claims_cuda)
-    with pytest.raises(InputError, match=r"--device cuda.*Or use --device cpu"):
+    with pytest.raises(InputError, match=r'device="cuda".*Otherwise pass `device="cpu"`'):
         loader.load_backend(NetworkOptions(**files, device="cuda"))
 
 
