@@ -51,3 +51,17 @@ def test_box_formats_convert_both_ways_and_ignore_the_score_column():
     assert geometry.xyxy_to_xywh(boxes).tolist() == [[10, 20, 30, 80]]
     assert geometry.xywh_to_xyxy(geometry.xyxy_to_xywh(boxes)).tolist() == [[10, 20, 40, 100]]
     assert geometry.box_centre(boxes).tolist() == [[25, 60]]
+
+
+@seeds
+def test_quaternion_and_euler_conversions_agree_with_scipy(seed):
+    rotations = Rotation.concatenate([Rotation.random(30, rng=seed), Rotation.from_rotvec(np.pi * np.eye(3))])
+    matrices = rotations.as_matrix()
+    np.testing.assert_allclose(
+        geometry.rotation_from_quaternion(-3 * rotations.as_quat(scalar_first=True)), matrices, atol=1e-9
+    )
+    np.testing.assert_allclose(
+        Rotation.from_rotvec(geometry.vector_from_rotation(matrices)).as_matrix(), matrices, atol=1e-9
+    )
+    np.testing.assert_allclose(geometry.zxy_angles(matrices[:30]), rotations[:30].as_euler("ZXY"), atol=1e-9)
+    np.testing.assert_allclose(geometry.rotation_from_quaternion(np.array([-1, 5e-13, 0, 0])), np.eye(3), atol=1e-9)

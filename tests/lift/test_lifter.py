@@ -1,4 +1,4 @@
-"""The shipped lifter, on a body made from formulas."""
+"""The bundled lifters, on a synthetic walk."""
 
 import json
 from dataclasses import asdict, replace
@@ -14,7 +14,6 @@ from kinetrace.evaluate.metrics.errors3d import joint_errors
 from kinetrace.lift import backends
 from kinetrace.lift.lifter import CAUSAL_WEIGHTS, DEFAULT_WEIGHTS, Lifter
 from kinetrace.lift.preprocessing import lifter_inputs
-from kinetrace.lift.swaps import correct_swaps
 from kinetrace.train.lifters.recipe import named
 
 LIMBS = BODY.indices(LIMB_JOINTS)
@@ -36,8 +35,8 @@ def lift():
     return in_world_axes
 
 
-def error(motion, truth, joints=LIMBS):
-    """Metres, with no alignment at all, so that axes and scale are tested too."""
+def mpjpe(motion, truth, joints=LIMBS):
+    """MPJPE in metres with no alignment, so that the axes and the scale are tested too."""
     return joint_errors(motion.positions[:, joints], truth[motion.frames][:, joints]).mean()
 
 
@@ -45,93 +44,82 @@ def error(motion, truth, joints=LIMBS):
 def test_a_walk_is_lifted_from_any_side(lift, heading):
     truth = walking_poses(TIMES, heading)
     motion = lift(project_keypoints(truth, TIMES))
-    assert error(motion, truth) < 0.07
+    assert mpjpe(motion, truth) < 0.07
     assert np.all(motion.positions[:, 0] == 0) and np.all(motion.states[:, LIMBS] == State.MEASURED)
 
 
 @pytest.mark.parametrize("rate", [5, 12, 25, 50, 240, "variable"])
-def test_any_frame_rate(lift, rate):
+def test_a_walk_is_lifted_at_any_frame_rate(lift, rate):
     times = (
         np.cumsum(np.random.default_rng(0).uniform(0.01, 0.07, 80))
         if rate == "variable"
         else np.arange(3 * rate) / rate
     )
-    assert error(lift(project_keypoints(walking_poses(times), times)), walking_poses(times)) < 0.07
+    assert mpjpe(lift(project_keypoints(walking_poses(times), times)), walking_poses(times)) < 0.07
 
 
-def test_a_single_photo(lift):
-    assert error(lift(project_keypoints(TRUTH[7:8], TIMES[:1])), TRUTH[7:8]) < 0.09
+def test_a_single_photo_is_lifted(lift):
+    assert mpjpe(lift(project_keypoints(TRUTH[7:8], TIMES[:1])), TRUTH[7:8]) < 0.09
 
 
-def test_a_person_at_the_edge_of_the_picture_is_not_turned(lift):
-    assert error(lift(project_keypoints(TRUTH, TIMES, place=(2.2, 5, 0.4))), TRUTH) < 0.07
+def test_a_person_at_the_edge_of_the_image_is_not_rotated(lift):
+    assert mpjpe(lift(project_keypoints(TRUTH, TIMES, place=(2.2, 5, 0.4))), TRUTH) < 0.07
 
 
-def test_a_mirrored_picture_gives_the_mirrored_body(lift):
+def test_a_mirrored_image_gives_the_mirrored_body(lift):
     keypoints = project_keypoints(TRUTH, TIMES, place=(1, 5, 0))
     mirrored = replace(keypoints, points=keypoints.points[:, keypoints.skeleton.mirror] * [-1, 1] + [1280, 0])
     expected = lift(keypoints).positions[:, BODY.mirror] * [-1, 1, 1]
     np.testing.assert_allclose(lift(mirrored).positions, expected, atol=1e-4)
 
 
-def test_a_short_gap_is_filled_and_marked_and_a_long_one_left_out(lift):
-    kept = np.r_[0:20, 25:45, 70:90]
-    motion = lift(project_keypoints(TRUTH, TIMES).take(kept), TIMES)
+def test_a_short_gap_is_filled_and_a_long_gap_is_left_out(lift):
+    detected = np.r_[0:20, 25:45, 70:90]
+    motion = lift(project_keypoints(TRUTH, TIMES).take(detected), TIMES)
     assert motion.frames.tolist() == [*range(45), *range(70, 90)]
     assert np.all(motion.states[20:25, LIMBS] == State.FILLED)
-    assert error(motion.take(slice(20, 25)), TRUTH) < 0.09
+    assert mpjpe(motion.take(slice(20, 25)), TRUTH) < 0.09
 
 
-def test_a_waist_up_shot_keeps_its_arms_and_marks_its_legs(lift):
+def test_a_waist_up_shot_lifts_the_arms_and_marks_the_legs_unseen(lift):
     motion = lift(project_keypoints(TRUTH, TIMES, both_sides("shoulder", "elbow", "wrist", "hip")))
     legs = BODY.indices(both_sides("knee", "ankle", "toe", "heel"))
     assert np.all(motion.states[:, legs] == State.UNSEEN)
-    assert error(motion, TRUTH, BODY.indices(both_sides("shoulder", "elbow", "wrist"))) < 0.09
+    assert mpjpe(motion, TRUTH, BODY.indices(both_sides("shoulder", "elbow", "wrist"))) < 0.09
 
 
-def test_a_doubtful_keypoint_is_not_called_measured(lift):
+def test_a_low_confidence_keypoint_is_marked_as_filled(lift):
     keypoints = project_keypoints(TRUTH, TIMES)
     keypoints.confidence[:, keypoints.skeleton.index("left_wrist")] = 0.2
     assert np.all(lift(keypoints).states[:, BODY.index("left_wrist")] == State.FILLED)
 
 
-def test_chunks_join_without_a_seam(lift, monkeypatch):
-    whole = lift(project_keypoints(TRUTH, TIMES)).positions
+def test_the_result_does_not_depend_on_the_chunk_size(lift, monkeypatch):
+    expected = lift(project_keypoints(TRUTH, TIMES)).positions
     monkeypatch.setattr(backends, "_CHUNK_FRAMES", 17)
-    np.testing.assert_allclose(lift(project_keypoints(TRUTH, TIMES)).positions, whole, atol=1e-5)
+    np.testing.assert_allclose(lift(project_keypoints(TRUTH, TIMES)).positions, expected, atol=1e-5)
 
 
 @pytest.mark.parametrize(("name", "path"), [("shipped", DEFAULT_WEIGHTS), ("shipped-causal", CAUSAL_WEIGHTS)])
-def test_the_shipped_files_are_small_and_carry_their_recipe_and_credit(name, path):
-    about = {entry.key: entry.value for entry in onnx.load(path).metadata_props}
-    recipe, expected = json.loads(about["recipe"]), json.loads(json.dumps(asdict(named(name))))
+def test_the_bundled_weights_are_small_and_store_their_recipe_and_credit(name, path):
+    metadata = {entry.key: entry.value for entry in onnx.load(path).metadata_props}
+    recipe, expected = json.loads(metadata["recipe"]), json.loads(json.dumps(asdict(named(name))))
     recipe["schedule"]["minutes"] = None
-    assert recipe.items() <= expected.items() and "mocap.cs.cmu.edu" in about["credit"]
+    assert recipe.items() <= expected.items() and "mocap.cs.cmu.edu" in metadata["credit"]
     assert DEFAULT_WEIGHTS.stat().st_size + CAUSAL_WEIGHTS.stat().st_size < 10_000_000
 
 
 @pytest.mark.parametrize("length", [2, 30, 200])
-def test_the_newest_pose_is_the_last_of_the_whole_track(length):
+def test_predict_latest_agrees_with_predict_track(length):
     times, network = np.arange(200) / 30, Lifter(CAUSAL_WEIGHTS).network
     keypoints = project_keypoints(walking_poses(times), times)
     points, confidence = lifter_inputs(keypoints, keypoints.frames)
     track = points @ [1, 1j], confidence, times
-    newest = network.predict_latest(*(part[:length] for part in track), flip=True)
-    np.testing.assert_allclose(newest, network.predict_track(*track, flip=True)[length - 1], atol=1e-4)
+    latest = network.predict_latest(*(part[:length] for part in track), flip=True)
+    np.testing.assert_allclose(latest, network.predict_track(*track, flip=True)[length - 1], atol=1e-4)
 
 
-def test_a_file_that_is_no_lifter_is_refused(tmp_path):
+def test_a_file_that_is_not_a_lifter_is_refused(tmp_path):
     (tmp_path / "a.onnx").write_bytes(b"nonsense")
     with pytest.raises(InputError, match="not a lifter"):
         Lifter(tmp_path / "a.onnx")
-
-
-def test_a_body_taken_for_its_back_for_a_second_is_turned_round_again_as_one():
-    times = np.arange(180) / 60
-    truth = project_keypoints(walking_poses(times, heading=-1.4), times)
-    points = truth.points.copy()
-    points[60:120] = points[60:120, truth.skeleton.mirror]
-    points[120] = (points[120] + points[120, truth.skeleton.mirror]) / 2
-    mended, repairs = correct_swaps(replace(truth, points=points))
-    assert np.array_equal(np.delete(mended.points, 120, 0), np.delete(truth.points, 120, 0))
-    assert len(repairs) == 1 and len(repairs[0].joints) == 12

@@ -1,4 +1,4 @@
-"""A dance whose every rotation is known, filmed and worn, as the files that the commands read."""
+"""A synthetic motion with known rotations, and its simulated keypoint and IMU files."""
 
 from dataclasses import replace
 
@@ -20,7 +20,7 @@ SMALL_ERRORS = ImuNoise(noise=2.0)
 
 
 def twisting_motion(times, seed=0, place=(0.0, 0.0)):
-    """The right knee stays straight, so that no camera can show that hip's rotation."""
+    """A random motion. The right knee is straight for long periods, which hides its hip rotation from cameras."""
     rng = np.random.default_rng(seed)
 
     def swing(size, middle=0.0):
@@ -39,33 +39,35 @@ def twisting_motion(times, seed=0, place=(0.0, 0.0)):
     return motion_from_angles(times, degrees, path, STATURE)
 
 
-def simulate_sensors(motion, segments=LIMBS, faults=SMALL_ERRORS, seed=0):
+def simulate_sensors(motion, segments=LIMBS, noise=SMALL_ERRORS, seed=0):
     rotations = rotation_from_quaternion(motion.rotations)
-    turns = {name: rotations[:, BODY.index(SEGMENTS[name])] for name in segments}
-    return simulate_imus(turns, motion.times, np.random.default_rng(seed), faults)
+    by_segment = {name: rotations[:, BODY.index(SEGMENTS[name])] for name in segments}
+    return simulate_imus(by_segment, motion.times, np.random.default_rng(seed), noise)
 
 
 def write_sensors(path, sensors, names=None):
-    plain.write(path, [replace(one, name=name) for one, name in zip(sensors, names, strict=True)] if names else sensors)
+    plain.write(
+        path, [replace(sensor, name=name) for sensor, name in zip(sensors, names, strict=True)] if names else sensors
+    )
     return path
 
 
-def write_views(folder, motions, count, spoil=lambda view, keypoints: keypoints):
-    """Keypoint files, and their calibration. `spoil` changes the first person's."""
+def write_views(folder, motions, count, corrupt=lambda view, keypoints: keypoints):
+    """Writes keypoint files and their calibration. `corrupt` may change the first person's keypoints in each view."""
     rng, views = np.random.default_rng(1), [folder / f"cam{n}.csv" for n in range(count)]
     cameras = virtual_cameras.place_rig(np.concatenate([motion.positions for motion in motions]), count, rng)
     for n, (path, camera) in enumerate(zip(views, cameras, strict=True)):
-        faults = virtual_cameras.KeypointNoise(0.004, 0.004, dropped=0)
+        noise = virtual_cameras.KeypointNoise(0.004, 0.004, dropped=0)
         first, *others = (
-            virtual_cameras.simulate_keypoints(one.positions, one.times, camera, STATURE, rng, faults)
-            for one in motions
+            virtual_cameras.simulate_keypoints(motion.positions, motion.times, camera, STATURE, rng, noise)
+            for motion in motions
         )
-        write_keypoints(path, dict(enumerate([spoil(n, first), *others], start=1)))
-    write_calibration(folder / "rig.toml", {f"cam{n}": one for n, one in enumerate(cameras)}, [0.0] * count)
+        write_keypoints(path, dict(enumerate([corrupt(n, first), *others], start=1)))
+    write_calibration(folder / "rig.toml", {f"cam{n}": camera for n, camera in enumerate(cameras)}, [0.0] * count)
     return views, folder / "rig.toml"
 
 
 def limb_positions(motion, truth):
-    """Ours on every frame, and the truth's."""
+    """The estimated and the true limb joints, on every frame of the truth."""
     limbs = BODY.indices(LIMB_JOINTS)
     return fill_gaps(motion.positions[:, limbs], motion.frames, truth.frames)[0], truth.positions[:, limbs]

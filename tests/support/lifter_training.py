@@ -1,4 +1,4 @@
-"""A tiny motion set, and recipes that learn it in a moment."""
+"""A tiny motion dataset, and recipes that train a lifter on it in seconds."""
 
 from dataclasses import replace
 
@@ -19,7 +19,7 @@ def quick_recipe(name, steps=150, **changes):
 
 
 def write_walks(folder):
-    """Three walks, stored as the CMU set is: millimetres about a root above the hips, delta-coded, no heels."""
+    """Writes three walks in our CMU format: millimetres about a root above the hips, delta-coded, no heels."""
     (folder / "cmu").mkdir()
     (folder / "index.csv").write_text("subject,clip,split\n1,a,train\n1,b,train\n1,c,val\n")
     names = [joint for joint in BODY.joints if "heel" not in joint]

@@ -1,4 +1,4 @@
-"""A network camera on loopback, which sends Motion JPEG as cheap ones do."""
+"""A fake network camera on the loopback interface, which sends Motion JPEG."""
 
 import threading
 from contextlib import contextmanager, suppress
@@ -10,9 +10,9 @@ PASSWORD = "s3cret-word"
 
 
 @contextmanager
-def serve_mjpeg(picture):
-    """Always this picture, so that it does not matter how many are missed. Yields the address."""
-    unplugged, jpeg = threading.Event(), cv2.imencode(".jpg", picture[..., ::-1])[1].tobytes()
+def serve_mjpeg(image):
+    """Sends the same image repeatedly, so that dropped frames do not matter. Yields the URL."""
+    unplugged, jpeg = threading.Event(), cv2.imencode(".jpg", image[..., ::-1])[1].tobytes()
 
     class Camera(BaseHTTPRequestHandler):
         def do_GET(self):
