@@ -138,7 +138,7 @@ def test_matlab_files_that_declare_or_unpack_to_a_huge_size_are_rejected(tmp_pat
 )
 def test_a_pickle_that_declares_a_huge_size_is_rejected(tmp_path, claim):
     (tmp_path / "a.pkl").write_bytes(pickle.NONE + claim + pickle.STOP)
-    assert_rejected(read_pickle, tmp_path / "a.pkl", "refused")
+    assert_rejected(read_pickle, tmp_path / "a.pkl", "rejected")
 
 
 def test_a_very_long_gap_is_not_resampled(tmp_path):
