@@ -87,7 +87,8 @@ def reconstruct(
     for track in keypoints:
         progress("Lifting", len(people), len(tracks))
         lifted = lift_in_blocks(lift, replace(track, points=camera.undistort(track.points)), recording)
-        people.append(_LiftedPerson.from_poses(lifted, (None if people else height) or DEFAULT_STATURE_M))
+        stature = height if height and not people else DEFAULT_STATURE_M
+        people.append(_LiftedPerson.from_poses(lifted, stature))
 
     # 3. Find the ground plane and the world frame, from the first person whose feet are visible.
     progress("Fitting bodies", 0, None)

@@ -16,10 +16,8 @@ from kinetrace.rig.imu.wearer import ImuWearer
 
 MIN_DURATION_S = 1.0
 _MAX_ID_OVERLAP_S = 0.5  # for which two IDs of one person may overlap
-_MIN_USABLE_WEIGHT, _MIN_USABLE_FRACTION = (
-    0.25,
-    1 / 3,
-)  # of a sensor; and of the assigned sensors, that have that weight
+_MIN_USABLE_WEIGHT = 0.25
+_MIN_USABLE_FRACTION = 1 / 3  # of the assigned sensors, which must have that weight
 
 # The similarity that is required, and how much more if all the sensors are down-weighted.
 _MIN_SIMILARITY, _DOWN_WEIGHTED_SIMILARITY = 0.3, 0.2
