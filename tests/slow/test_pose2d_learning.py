@@ -100,7 +100,7 @@ def test_a_top_down_network_learns_and_runs(name, target, changes, tmp_path, exp
     )
     images = [read_image(tmp_path / "images" / f"{n}.png") for n in range(4)]
     network = assert_matches_torch(tmp_path / "model.onnx", exported[0], images[0])
-    poses = network.read([BoxRoi(Frame.from_rgb(image), np.array([4, 4, 60, 60, 1.0])) for image in images])
+    poses = network.estimate([BoxRoi(Frame.from_rgb(image), np.array([4, 4, 60, 60, 1.0])) for image in images])
     errors = np.array([pose.points for pose in poses]) - points[:, 0]
     # The mean pose would be 3.3 pixels off.
     assert np.linalg.norm(errors, axis=-1).mean() < 2
@@ -114,7 +114,7 @@ def test_a_bottom_up_network_learns_two_people_and_runs(target, tmp_path, export
     recipe = tiny("shallow", 120, target=target, size=(96, 64), margin=1.0, batch=2)
     training.train_pose2d(labels, tmp_path / "model.onnx", recipe)
     image = read_image(tmp_path / "images" / "0.png")
-    rows = assert_matches_torch(tmp_path / "model.onnx", exported[0], image).find(Frame.from_rgb(image), 0.3)
+    rows = assert_matches_torch(tmp_path / "model.onnx", exported[0], image).detect(Frame.from_rgb(image), 0.3)
     found = rows[np.argsort(rows[:, 0]), 5:].reshape(-1, 5, 3)
     np.testing.assert_allclose(found[..., :2] - 0.5, points[0], atol=2.5)
 

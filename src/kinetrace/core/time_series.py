@@ -59,11 +59,11 @@ def nearest_rows(at: np.ndarray, times: np.ndarray) -> np.ndarray:
     return np.rint(np.interp(at, times, np.arange(len(times)))).astype(int)
 
 
-def in_short_gap(seen: np.ndarray, times: np.ndarray, max_gap_s: float) -> np.ndarray:
-    """Marks the (T, J) entries where `seen` is False, between two observations at most `max_gap_s` apart."""
-    before = np.maximum.accumulate(np.where(seen, times[:, None], -np.inf))
-    after = np.minimum.accumulate(np.where(seen, times[:, None], np.inf)[::-1])[::-1]
-    return ~seen & (after - before <= max_gap_s)
+def in_short_gap(observed: np.ndarray, times: np.ndarray, max_gap_s: float) -> np.ndarray:
+    """Marks the (T, J) entries that are not `observed`, but lie between observations at most `max_gap_s` apart."""
+    before = np.maximum.accumulate(np.where(observed, times[:, None], -np.inf))
+    after = np.minimum.accumulate(np.where(observed, times[:, None], np.inf)[::-1])[::-1]
+    return ~observed & (after - before <= max_gap_s)
 
 
 def is_covered(at: np.ndarray, frames: np.ndarray, times: np.ndarray) -> np.ndarray:

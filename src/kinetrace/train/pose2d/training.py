@@ -72,7 +72,7 @@ def _dataset_digest(dataset: PoseDataset) -> str:
     Pseudo-labels may differ slightly between machines, so the teacher and its videos are hashed instead.
     """
     digest = hashlib.sha256(repr((dataset.skeleton, dataset.teacher_hashes)).encode())
-    hash_image = functools.cache(file_sha256)  # samples may share a file, and be too many for `cached_sha256`
+    hash_image = functools.cache(file_sha256)  # hashes each file once, however many images there are
     for sample in dataset.labelled:
         digest.update(hash_image(sample.image).encode() if isinstance(sample.image, Path) else sample.image)
         for array in (sample.points, sample.weights, sample.boxes, sample.ignored):

@@ -45,6 +45,7 @@ class _GraphConvolution(nn.Module):
         super().__init__()
         self.register_buffer("linked", linked)
         self.logits = nn.Parameter(torch.zeros(linked.shape))
+        # Separate weights for a joint itself and for its neighbours. Checkpoints store these attribute names.
         self.own, self.others = nn.Linear(inputs, outputs, bias=False), nn.Linear(inputs, outputs)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:

@@ -35,7 +35,7 @@ class BoneTransformer(LifterNetwork):
         self._mean_length = float(self._bones_2d(sample).norm(dim=-1).mean())
 
         self.embedding = nn.Linear(3, width)
-        self.places = nn.Parameter(torch.randn(len(bones), width) * 0.3)
+        self.places = nn.Parameter(torch.randn(len(bones), width) * 0.3)  # the positional embedding
         branches = {"attention": _attention_branch, "convolution": _ConvolutionBranch}
         self.branches = nn.ModuleList(branches[name](width, recipe.blocks, recipe.dropout) for name in recipe.branches)
         self.fusion = ConvBlock(len(self.branches) * len(bones) * width, recipe.hidden, 1, recipe.dropout)
