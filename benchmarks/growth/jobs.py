@@ -164,7 +164,7 @@ def _app(data: Path, _: int, out: Path) -> Case:
 
 
 def _train_lifter(data: Path, steps: int, out: Path) -> Case:
-    motion, file, recipe = inputs.cmu_set(data, 600), out / "lifter.onnx", train.named("temporal27")
+    motion, file, recipe = inputs.cmu_set(data, 600), out / "lifter.onnx", train.lifter_recipe("temporal27")
     return Case(
         _command("train", "lifter", motion, "--arch", "temporal27", "--steps", steps, "-o", file),
         lambda: train.train_lifter(motion, file, replace(recipe, schedule=replace(recipe.schedule, steps=steps))),

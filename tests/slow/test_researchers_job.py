@@ -104,7 +104,7 @@ class CustomLifter(torch.nn.Module):
 
 def test_a_new_lifter_is_trained_resumed_and_evaluated_against_the_baseline(home, monkeypatch):
     mocap, lifter_path, networks, steps = write_walks(home), home / "mon 模型.onnx", [], []
-    recipe = replace(train.named("temporal27"), batch=16, schedule=train.Schedule(60, None, 0.01, seed=3))
+    recipe = replace(train.lifter_recipe("temporal27"), batch=16, schedule=train.Schedule(60, None, 0.01, seed=3))
     monkeypatch.setattr("kinetrace.train.trainer._CHECKPOINT_INTERVAL_S", 0)
 
     def train_once(progress):
