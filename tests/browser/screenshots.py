@@ -55,7 +55,7 @@ def write_score(folder):
     ):
         grounded = positions - (positions[..., 2].min(axis=1) - 0.02)[:, None, None] * [0, 0, 1]
         sides.append(Performer(name, capture_from_motions(make_person(grounded).motion).people[0]))
-    score_page.write(compare(*(side.person.motion for side in sides)), *sides, folder, no_progress)
+    score_page.write(compare(sides[0].person.motion, sides[1].routine), *sides, folder, no_progress)
 
 
 def save(page, path):

@@ -71,7 +71,7 @@ def reader(tmp_path, monkeypatch):
     monkeypatch.setattr(web_app, "opened", visited)
     monkeypatch.setattr("webbrowser.open", lambda address: True)
     monkeypatch.setattr("platformdirs.user_desktop_path", lambda: tmp_path / "Desktop")
-    monkeypatch.setattr("kinetrace.pipeline.score_cache.cache_folder", lambda: tmp_path / "cache")
+    monkeypatch.setattr("kinetrace.pipeline.score_inputs.cache_folder", lambda: tmp_path / "cache")
     monkeypatch.setattr("kinetrace.train.schedule.Schedule.share_done", lambda _, step, seconds: step / TRAINING_STEPS)
     monkeypatch.setattr(
         "kinetrace.train.pose2d.pretrained.load_backbone_weights", lambda backbone, weights: None

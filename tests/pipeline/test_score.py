@@ -19,7 +19,7 @@ from kinetrace.core.capture import CaptureData
 from kinetrace.core.motion import State
 from kinetrace.core.skeleton import BODY, both_sides
 from kinetrace.formats import readers
-from kinetrace.pipeline import locks, score_cache, single_view
+from kinetrace.pipeline import locks, score_inputs, single_view
 from kinetrace.report import video_cache
 
 TIMES = np.arange(240) / 30
@@ -211,7 +211,7 @@ def test_a_video_is_tracked_once_until_it_changes_and_its_footage_is_kept_only_i
 
 
 def test_a_scores_folder_holds_nothing_of_an_earlier_pupil(walking, tmp_path, monkeypatch):
-    monkeypatch.setattr(score_cache, "cache_folder", lambda: tmp_path / "cache")
+    monkeypatch.setattr(score_inputs, "cache_folder", lambda: tmp_path / "cache")
     out = tmp_path / "score"
 
     def score(attempt):
@@ -230,7 +230,7 @@ def test_a_scores_folder_holds_nothing_of_an_earlier_pupil(walking, tmp_path, mo
     (out / "mine.mp4").touch()
     assert score(write_joints(tmp_path / "ben.csv", ROUTINE[:30])) == {*page, "mine.mp4"} and kept.exists()
     os.utime(kept, (0, 0))
-    assert list(score_cache.prepare_cache_folder().iterdir()) == []
+    assert list(score_inputs.prepare_cache_folder().iterdir()) == []
 
 
 def test_a_video_that_breaks_off_is_named_in_the_score(walking, tmp_path):

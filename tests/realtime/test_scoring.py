@@ -9,6 +9,7 @@ import pytest
 from support.dances import dance, make_person, mirror_positions, squats
 from support.movements import exercise_motion, pulses
 
+from kinetrace.analysis.scoring.routine import Routine
 from kinetrace.formats.scoring import targets_toml
 from kinetrace.realtime.scoring import LiveScorer, Tally
 from kinetrace.realtime.scoring_process import ScoringProcess
@@ -36,7 +37,9 @@ def test_the_running_score_falls_when_the_attempt_departs_from_the_routine():
     times = np.arange(360) / 30
     reference = make_person(dance(3, np.arange(900) / 30)).motion
     attempt = make_person(np.concatenate([dance(3, times[:180] + 9), dance(4, times[180:])])).motion
-    following, diverged = (tally.score for tally in tallies(LiveScorer(reference, "dance", False), attempt, 180))
+    following, diverged = (
+        tally.score for tally in tallies(LiveScorer(Routine.from_motion(reference), "dance", False), attempt, 180)
+    )
     assert following.matches and following.now > 97 and following.parts["left_leg"] > 97 and diverged.now < 70
     json.dumps([asdict(following), asdict(diverged)], allow_nan=False)
     (upright,) = tallies(
@@ -54,7 +57,7 @@ def test_mirroring_is_locked_so_that_switching_sides_lowers_the_score(mirror):
     reference = make_person(np.concatenate([both, first, second])).motion
     attempt = np.concatenate([both, first, mirror_positions(second)])
     attempt = make_person(mirror_positions(attempt) if mirror else attempt).motion
-    scores = [tally.score for tally in tallies(LiveScorer(reference, "dance", None), attempt, 30)]
+    scores = [tally.score for tally in tallies(LiveScorer(Routine.from_motion(reference), "dance", None), attempt, 30)]
     assert scores[10].now > 97 and scores[-1].now < 85
     assert not scores[4].mirrored and {score.mirrored for score in scores[10:]} == {mirror}
 

@@ -1,4 +1,4 @@
-"""A capture and its people in a few figures each, to set beside those of other captures."""
+"""Summary statistics of a capture and of its people, which become the columns of a batch's `summary.csv`."""
 
 import numpy as np
 
@@ -9,13 +9,18 @@ from kinetrace.core.time_series import frame_period
 
 
 def summarise_capture(capture: CaptureData) -> dict[str, float | str | None]:
-    """A photo has no duration, and only several cameras have an error."""
+    """A photo has no duration, and only a multi-camera capture has a reprojection error."""
     times = capture.views[0].times
     errors = [view.quality["error_mm"] for view in capture.views if view.used and "error_mm" in view.quality]
-    duration = float(np.ptp(times)) + frame_period(times) if len(times) > 1 else None
-    figures = {"duration_s": duration, "frames": len(times), "people": len(capture.people), "error_mm": _mean(errors)}
     version = capture.settings.get("version")
-    return {**figures, **_summarise_cameras(capture.views), "version": version if isinstance(version, str) else None}
+    return {
+        "duration_s": float(np.ptp(times)) + frame_period(times) if len(times) > 1 else None,
+        "frames": len(times),
+        "people": len(capture.people),
+        "error_mm": _mean(errors),
+        **_summarise_cameras(capture.views),
+        "version": version if isinstance(version, str) else None,
+    }
 
 
 def _summarise_cameras(views: tuple[View, ...]) -> dict[str, float | None]:
@@ -23,31 +28,31 @@ def _summarise_cameras(views: tuple[View, ...]) -> dict[str, float | None]:
         return {}
     used = [view for view in views if view.used]
     confidences = [view.quality["sync_confidence"] for view in used if "sync_confidence" in view.quality]
-    left_out = len(views) - len(used)
-    return {"cameras": len(used), "cameras_left_out": left_out, "sync_confidence": min(confidences, default=None)}
+    excluded = len(views) - len(used)
+    return {"cameras": len(used), "cameras_left_out": excluded, "sync_confidence": min(confidences, default=None)}
 
 
 def summarise_person(person: Person) -> dict[str, float | str | None]:
-    """None is what was not seen, or a movement that was not made."""
-    found, confidence = measure(person), person.keypoints.confidence
-    repetitions, gait = found.repetitions, found.gait
-    highest = max(found.jumps, key=lambda jump: jump.height_m or 0, default=None)
+    """A value is None if it could not be measured, or if the movement does not occur."""
+    measures, confidence = measure(person), person.keypoints.confidence
+    repetitions, gait = measures.repetitions, measures.gait
+    highest_jump = max(measures.jumps, key=lambda jump: jump.height_m or 0, default=None)
     return {
         "person": person.id,
         **person.quality,
         "confidence": float(confidence.mean()) if confidence.size else None,
         "repetitions": len(repetitions),
-        "repetition_s": _mean([one.duration_s for one in repetitions]),
+        "repetition_s": _mean([repetition.duration_s for repetition in repetitions]),
         "steps": gait.step_count if gait else 0,
         "cadence_per_min": gait.cadence_per_min if gait else None,
         "step_length_m": gait.step_length_m if gait else None,
         "stride_length_m": 2 * gait.step_length_m if gait and gait.step_length_m else None,
         "step_contact_s": _mean([step.contact_s for step in gait.steps if step.contact_s]) if gait else None,
         "speed_m_s": gait.speed_m_s if gait else None,
-        "jumps": len(found.jumps),
-        "highest_jump_m": highest.height_m if highest else None,
-        "jump_contact_s": highest.contact_s if highest else None,
-        "falls": len(found.falls),
+        "jumps": len(measures.jumps),
+        "highest_jump_m": highest_jump.height_m if highest_jump else None,
+        "jump_contact_s": highest_jump.contact_s if highest_jump else None,
+        "falls": len(measures.falls),
         **{f"{name}_range_deg": _range(person.angles[name]) for name in MAIN_ANGLES if person.angles},
     }
 

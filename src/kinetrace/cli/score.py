@@ -37,7 +37,7 @@ def score(
     """Score a performance against a reference, and say what to change."""
     from kinetrace.formats import exports
     from kinetrace.pipeline import score as pipeline_score
-    from kinetrace.pipeline import score_cache
+    from kinetrace.pipeline.score_inputs import prepare_cache_folder
 
     folder = output or (None if as_json else Path("out", "score"))
     if folder:
@@ -51,7 +51,7 @@ def score(
             person=person,
             reference_person=reference_person,
             quality=quality,
-            keep=score_cache.prepare_cache_folder() if folder else None,
+            keep=prepare_cache_folder() if folder else None,
             progress=progress,
         )
         written = [*result.export(folder, progress), *_where(result, folder)] if folder else []
@@ -61,15 +61,15 @@ def score(
 
 
 def _where(result: "Score", folder: Path) -> Iterator[str]:
-    from kinetrace.pipeline.score_cache import MAX_AGE_DAYS
+    from kinetrace.pipeline.score_inputs import CACHE_MAX_AGE_DAYS
 
     sides = [side for side in (result.attempt, result.reference) if not isinstance(side, str)]
     yield from (
-        f"The capture of {side.name} is kept for {MAX_AGE_DAYS} days in {side.cache_folder}"
+        f"The capture of {side.name} is kept for {CACHE_MAX_AGE_DAYS} days in {side.cache_folder}"
         for side in sides
         if side.cache_folder
     )
-    numbered = ", which also shows everyone's number" * any(side.picked and side.cache_folder for side in sides)
+    numbered = ", which also shows everyone's number" * any(side.auto_selected and side.cache_folder for side in sides)
     yield f"Wrote score.json, score.csv and the page, {folder / 'score.html'}{numbered}"
 
 

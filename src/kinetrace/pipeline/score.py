@@ -1,39 +1,42 @@
-"""An attempt against a reference, against target angles, or against a folder of references."""
+"""The scoring job: an attempt against a reference, against target angles, or against the best of several references."""
 
-import functools
 import json
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
 
-from kinetrace.analysis.scoring import performers, results
 from kinetrace.analysis.scoring.comparison import compare
-from kinetrace.analysis.scoring.matching import Recognition, rank_references
-from kinetrace.analysis.scoring.performers import Performer
-from kinetrace.analysis.scoring.routine import Routine
+from kinetrace.analysis.scoring.matching import Recognition
+from kinetrace.analysis.scoring.performers import Performer, select_and_recognise, select_for_targets, select_pair
+from kinetrace.analysis.scoring.results import ScoreMetrics
 from kinetrace.analysis.scoring.target_angles import TargetAngleSet, compare_with_targets
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import DEFAULT_QUALITY, PathLike, Progress, Quality, Rubric, no_progress
 from kinetrace.formats import exports
-from kinetrace.formats.capture import capture_npz
 from kinetrace.formats.scoring import score_files, targets_toml
-from kinetrace.pipeline.score_inputs import PerformerLoader, ScoreInput, is_reference_folder, list_references
+from kinetrace.pipeline.score_inputs import (
+    PerformerLoader,
+    References,
+    ScoreInput,
+    is_reference_folder,
+    load_references,
+    prefix_errors,
+)
 
-References = Mapping[str, ScoreInput] | str | os.PathLike[str]
-_IRRELEVANT_NOTES = ("Metres", "Left and right", "The camera moves")  # how the notes on size, repairs and travel begin
-_LoadedReferences = dict[str, tuple[Performer, Routine]]
+# How a capture's notes on body size, left/right swaps and camera movement begin. They do not affect a score.
+_IRRELEVANT_NOTES = ("Metres", "Corrected", "Left and right", "The camera moves")
 
 
 @dataclass(frozen=True, eq=False)
-class Score(results.ScoreMetrics):
-    """See `kinetrace.analysis.scoring.results.ScoreMetrics` for the figures.
+class Score(ScoreMetrics):
+    """The result of `score`. `kinetrace.analysis.scoring.results.ScoreMetrics` describes the inherited values.
 
     Attributes:
-        reference: a performer, or the name of the target angles.
-        recognition: if the reference was chosen from several.
+        attempt: the performer who was scored.
+        reference: the reference's performer, or the name of the target angles.
+        recognition: the ranking of the references, if there were several.
     """
 
     attempt: Performer
@@ -41,30 +44,30 @@ class Score(results.ScoreMetrics):
     recognition: Recognition | None = None
 
     def as_dict(self) -> dict[str, Any]:
-        """What `kinetrace score --json` prints."""
-        reference = self.reference if isinstance(self.reference, str) else self.reference.name
-        theirs = None if isinstance(self.reference, str) else self.reference.person.id
-        people = {"person": self.attempt.person.id, "reference_person": theirs, "inferred": round(self.inferred, 3)}
-        return score_files.score_to_dict(self, self.attempt.name, reference, self.recognition) | people
+        """Returns what `kinetrace score --json` prints."""
+        reference = self.reference
+        name, person_id = (reference, None) if isinstance(reference, str) else (reference.name, reference.person.id)
+        extra = {"person": self.attempt.person.id, "reference_person": person_id, "inferred": round(self.inferred, 3)}
+        return score_files.score_to_dict(self, self.attempt.name, name, self.recognition) | extra
 
     def export(self, folder: str | os.PathLike[str], progress: Progress = no_progress) -> list[str]:
-        """Writes `score.html`, `score.json` and `score.csv`, or none of them. Returns notes on the page.
+        """Writes `score.html`, `score.json` and `score.csv`, either all or none. Returns notes about the page.
 
-        The videos of an earlier score go, since the folder is sent on.
+        The videos of an earlier score are removed, because the folder may be shared with someone else.
         """
         from kinetrace.pipeline import locks
         from kinetrace.report import score_page
 
-        reference = None if isinstance(self.reference, str) else self.reference
-        captures = [one.capture for one in (self.attempt, reference) if one and one.capture]
-        sources, folder = {Path(view.source).resolve() for one in captures for view in one.views}, Path(folder)
+        folder, reference = Path(folder), None if isinstance(self.reference, str) else self.reference
+        captures = [performer.capture for performer in (self.attempt, reference) if performer and performer.capture]
+        sources = {Path(view.source).resolve() for capture in captures for view in capture.views}
         with locks.hold_lock(folder / locks.RESULT_LOCK, progress), exports.translate_write_errors(folder):
             exports.remove_staging_folders(folder)
-            with exports.atomic_output(folder, exports.STAGING_PREFIX) as stage:
-                (stage / "score.json").write_text(json.dumps(self.as_dict(), indent=2) + "\n", encoding="ascii")
-                score_files.write_csv(stage / "score.csv", self.as_dict())
-                notes = score_page.write(self, self.attempt, reference, stage, progress)
-                stale = [path for path in score_page.list_videos(folder) if not (stage / path.name).exists()]
+            with exports.atomic_output(folder, exports.STAGING_PREFIX) as staging:
+                (staging / "score.json").write_text(json.dumps(self.as_dict(), indent=2) + "\n", encoding="ascii")
+                score_files.write_csv(staging / "score.csv", self.as_dict())
+                notes = score_page.write(self, self.attempt, reference, staging, progress)
+                stale = [path for path in score_page.list_videos(folder) if not (staging / path.name).exists()]
             for path in stale:
                 if path.resolve() not in sources:
                     path.unlink()
@@ -83,142 +86,122 @@ def score(
     keep: PathLike | None = None,
     progress: Progress = no_progress,
 ) -> Score:
-    """How well an attempt keeps to a reference.
+    """Scores how closely an attempt follows a reference.
 
     Args:
-        attempt: a person, a capture, or the path of anything that `load` takes.
+        attempt: a person, a capture, or the path of anything that `kinetrace.load` accepts.
         reference: the same; or "splits", "upright" or a TOML file of target angles; or a folder or mapping of
-            references, of which the likeliest is scored against.
+            references, of which the most similar is used.
         rubric: "dance", out of 100, or "gymnastics", out of 10.
-        mirror: exchange the reference's left and right, as for a pupil who faces the teacher; or do not.
-            Else they are exchanged if the whole attempt is clearly the reference's mirror image.
-        person, reference_person: IDs. Else they are the most prominent two who do the same thing.
-        quality: for a side that is a video.
-        keep: a folder for the captures of videos, which a later score uses in place of tracking them again.
-            No footage goes there.
+        mirror: whether to swap the reference's left and right, as for a pupil who faces the teacher. By default they
+            are swapped if the whole attempt is clearly the reference's mirror image.
+        person, reference_person: the IDs to compare. The default is the most prominent pair with the same movement.
+        quality: the tracking quality for videos.
+        keep: a folder in which the captures of videos are cached for later scores. No footage is stored there.
 
     Raises:
-        InputError: a side cannot be read, or too little of it is seen.
+        InputError: an input cannot be read, or too little of the body is visible.
     """
     require_rubric(rubric)
-    kept = None if keep is None else Path(keep)
-    ours = PerformerLoader("attempt", "--person", person, quality, progress, kept)
-    theirs = PerformerLoader("reference", "--reference-person", reference_person, quality, progress, kept)
+    attempt_loader = PerformerLoader("attempt", person, quality, progress, keep)
+    reference_loader = PerformerLoader("reference", reference_person, quality, progress, keep)
     path = Path(reference) if isinstance(reference, str | os.PathLike) else None
-    if path and (file := find_targets_file(path)):
-        if mirror or reference_person:
-            option = "--mirror" if mirror else theirs.option
-            raise InputError(f"{path}: {option} needs a reference performer, and these are target angles.")
-        return score_targets(targets_toml.read(file), attempt, ours, rubric)
-    if path and not os.path.exists(path):  # noqa: PTH110 (found out before a video is worked on)
-        raise InputError(
-            f"{path}: there is no such file. Give a reference, or one of {', '.join(targets_toml.BUILT_IN)}."
-        )
-    attempts = ours.load(attempt)
-    if not isinstance(reference, Mapping) and not (path and is_reference_folder(path)):
-        references = theirs.load(reference)
+    if path and (targets := _read_targets(path, mirror, reference_person)):
+        return score_targets(targets, attempt, attempt_loader, rubric)
+
+    attempts = attempt_loader.load(attempt)
+    if isinstance(reference, Mapping) or (path and is_reference_folder(path)):
+        references = reference if isinstance(reference, Mapping) else str(path)
+        candidates, notes = load_references(references, reference_loader, attempt)
         progress("Scoring", 0, None)
-        return score_pair(*performers.select_pair(attempts, references, mirror), rubric, mirror)
+        return _score_best_match(attempts, candidates, rubric, mirror, notes)
 
-    choices, notes = _load_references(reference if isinstance(reference, Mapping) else str(path), theirs, attempt)
+    reference_performers = reference_loader.load(reference)
     progress("Scoring", 0, None)
-    performer, recognition = _recognise_performer(attempts, choices)
-    best = recognition.candidates[0]
-    result = score_pair(performer, choices[best.name][0], rubric, best.mirrored if mirror is None else mirror)
-    sides = ", with left and right exchanged" * best.mirrored
-    notes += [f"It is {best.name}{sides}." if recognition.name else f"It is none of the {len(choices)} references."]
-    return replace(result, notes=(*notes, *result.notes), recognition=recognition)
-
-
-def score_pair(attempt: Performer, reference: Performer, rubric: Rubric, mirror: bool | None) -> Score:
-    level = not any(len(one.person.views) == 1 and len(one.person.keypoints.frames) for one in (attempt, reference))
-    with _prefix_errors(f"{attempt.name} against {reference.name}"):
-        result = compare(attempt.person.motion, reference.person.motion, rubric, mirror, level)
-    notes = (*_performer_notes(attempt, "--person"), *_performer_notes(reference, "--reference-person"), *result.notes)
-    return Score(**vars(replace(result, notes=notes)), attempt=attempt, reference=reference)
-
-
-def score_targets(targets: TargetAngleSet, attempt: ScoreInput, casting: PerformerLoader, rubric: Rubric) -> Score:
-    performer = performers.select_for_targets(replace(casting, needs_angles=True).load(attempt), targets)
-    with _prefix_errors(performer.name):
-        result = compare_with_targets(performer.person, targets, rubric)
-    notes = (*_performer_notes(performer, casting.option), *result.notes)
-    return Score(**vars(replace(result, notes=notes)), attempt=performer, reference=targets.name)
+    return score_pair(*select_pair(attempts, reference_performers, mirror), rubric, mirror)
 
 
 def recognise(attempt: ScoreInput, references: References, *, progress: Progress = no_progress) -> Recognition:
-    """Which of the references, a folder or a mapping by name, an attempt is. Its `name` is None for none of them."""
-    attempts = PerformerLoader("attempt", "--person", progress=progress).load(attempt)
-    choices, _ = _load_references(
-        references, PerformerLoader("reference", "--reference-person", progress=progress), attempt
-    )
-    return _recognise_performer(attempts, choices)[1]
+    """Finds which reference an attempt performs. `references` is a folder, or a mapping from names to references."""
+    attempts = PerformerLoader("attempt", progress=progress).load(attempt)
+    candidates, _ = load_references(references, PerformerLoader("reference", progress=progress), attempt)
+    return _recognise_performer(attempts, candidates)[1]
+
+
+def score_pair(attempt: Performer, reference: Performer, rubric: Rubric, mirror: bool | None) -> Score:
+    level = not (_is_monocular(attempt) or _is_monocular(reference))
+    with prefix_errors(f"{attempt.name} against {reference.name}"):
+        metrics = compare(attempt.person.motion, reference.routine, rubric, mirror, level)
+    notes = (*_performer_notes(attempt, "--person"), *_performer_notes(reference, "--reference-person"), *metrics.notes)
+    return Score(**vars(replace(metrics, notes=notes)), attempt=attempt, reference=reference)
+
+
+def score_targets(targets: TargetAngleSet, attempt: ScoreInput, loader: PerformerLoader, rubric: Rubric) -> Score:
+    performer = select_for_targets(replace(loader, needs_angles=True).load(attempt), targets)
+    with prefix_errors(performer.name):
+        metrics = compare_with_targets(performer.person, targets, rubric)
+    notes = (*_performer_notes(performer, "--person"), *metrics.notes)
+    return Score(**vars(replace(metrics, notes=notes)), attempt=performer, reference=targets.name)
+
+
+def _score_best_match(
+    attempts: list[Performer], candidates: dict[str, Performer], rubric: Rubric, mirror: bool | None, notes: list[str]
+) -> Score:
+    performer, recognition = _recognise_performer(attempts, candidates)
+    best = recognition.candidates[0]
+    result = score_pair(performer, candidates[best.name], rubric, best.mirrored if mirror is None else mirror)
+    if recognition.name:
+        outcome = f"The attempt was recognised as {best.name}{', mirrored' if best.mirrored else ''}."
+    else:
+        outcome = f"The attempt matches no reference, and is scored against the most similar one, {best.name}."
+    return replace(result, notes=(*notes, outcome, *result.notes), recognition=recognition)
+
+
+def _recognise_performer(attempts: list[Performer], candidates: dict[str, Performer]) -> tuple[Performer, Recognition]:
+    with prefix_errors(attempts[0].name):
+        return select_and_recognise(attempts, {name: candidate.routine for name, candidate in candidates.items()})
 
 
 def require_rubric(rubric: str) -> None:
     if rubric not in get_args(Rubric):
-        raise InputError(f"--rubric is {' or '.join(get_args(Rubric))}; got {rubric!r}.")
+        raise InputError(f"`rubric` must be {' or '.join(get_args(Rubric))}; got {rubric!r}.")
 
 
 def find_targets_file(path: Path) -> Path | None:
+    """The TOML file of target angles that a reference names, or None. An existing file overrides a built-in name."""
     if path.suffix.lower() == ".toml":
         return path
     return None if os.path.exists(path) else targets_toml.BUILT_IN.get(str(path).lower())  # noqa: PTH110
 
 
-def _load_references(
-    references: References, casting: PerformerLoader, attempt: ScoreInput
-) -> tuple[_LoadedReferences, list[str]]:
-    """And notes. In a folder, the attempt itself, what is kept of videos and whatever shows nobody are passed over."""
-
-    def choice(name: str, side: ScoreInput) -> tuple[Performer, Routine]:
-        performer = performers.rank_performers(casting.load(side))[0]
-        return replace(performer, name=name), Routine.from_motion(performer.person.motion, name)
-
-    if isinstance(references, Mapping):
-        if not references:
-            raise InputError("there are no references to choose from. Give at least one.")
-        return {name: choice(name, side) for name, side in references.items()}, []
-    own = Path(attempt).resolve() if isinstance(attempt, str | os.PathLike) else None
-    kept = casting.cache_folder and casting.cache_folder.resolve()
-    found, faults = {}, []
-    for name, path in list_references(Path(references)).items():
-        try:
-            if (
-                own not in (path.resolve(), path.resolve() / capture_npz.FILENAME)
-                and kept not in path.resolve().parents
-            ):
-                found[name] = choice(name, path)
-        except InputError as error:
-            faults.append(f"Passed over: {error}")
-    if not found:
-        raise InputError(" ".join([f"{references}: nothing else in this folder can be a reference.", *faults]))
-    return found, faults
+def _read_targets(path: Path, mirror: bool | None, reference_person: int | None) -> TargetAngleSet | None:
+    """Reads the target angles that `path` names, if any. A missing path is reported now, before any slow tracking."""
+    if file := find_targets_file(path):
+        if mirror or reference_person:
+            argument = "mirror" if mirror else "reference_person"
+            raise InputError(f"{path}: `{argument}` needs a reference performer, but these are target angles.")
+        return targets_toml.read(file)
+    if not os.path.exists(path):  # noqa: PTH110
+        built_in = ", ".join(targets_toml.BUILT_IN)
+        raise InputError(f"{path}: there is no such file. Use a reference file, or one of {built_in}.")
+    return None
 
 
-def _recognise_performer(attempts: list[Performer], choices: _LoadedReferences) -> tuple[Performer, Recognition]:
-    routines = {name: routine for name, (_, routine) in choices.items()}
-    ranked = functools.cache(lambda motion: rank_references(motion, routines))
-    performer = (
-        performers.select_first_match(attempts, lambda motion: ranked(motion).candidates[0].similarity) or attempts[0]
-    )
-    with _prefix_errors(performer.name):
-        return performer, ranked(performer.person.motion)
+def _is_monocular(performer: Performer) -> bool:
+    """Whether the motion was estimated from a single camera, whose vertical is uncertain by a few degrees."""
+    return len(performer.person.views) == 1 and len(performer.person.keypoints.frames) > 0
 
 
-def _performer_notes(performer: Performer, option: str) -> list[str]:
-    """Who was picked, and what was wrong with their video, such as that it breaks off."""
-    capture, name = performer.capture, performer.name
+def _performer_notes(performer: Performer, flag: str) -> list[str]:
+    """Notes on who was selected, and on problems with their video, such as truncation."""
+    capture, name, notes = performer.capture, performer.name, []
     if capture is None:
         return []
-    crowd = f"{name} has {len(capture.people)} people. Person {performer.person.id} is used; {option} picks another."
-    filmed = capture.notes if any(view.kind == "video" for view in capture.views) else ()
-    return [crowd] * performer.picked + [f"{name}: {note}" for note in filmed if not note.startswith(_IRRELEVANT_NOTES)]
-
-
-@contextmanager
-def _prefix_errors(what: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{what}: {error}") from error
+    if performer.auto_selected:
+        notes.append(
+            f"{name} shows {len(capture.people)} people. Person {performer.person.id} was selected; "
+            f"use {flag} to select another."
+        )
+    if any(view.kind == "video" for view in capture.views):
+        notes += [f"{name}: {note}" for note in capture.notes if not note.startswith(_IRRELEVANT_NOTES)]
+    return notes

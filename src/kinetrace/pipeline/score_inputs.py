@@ -1,86 +1,91 @@
-"""From whatever a user gives as one side of a score, to the person who is scored."""
+"""Loads the performers for a score from people, captures, files or folders, and caches the captures of videos."""
 
 import os
-from dataclasses import dataclass
+import shutil
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 from kinetrace.analysis.scoring.bones import BoneDirections, is_seen
-from kinetrace.analysis.scoring.performers import Performer
+from kinetrace.analysis.scoring.performers import Performer, rank_performers
 from kinetrace.core.capture import CaptureData, Person, Recording, View
 from kinetrace.core.errors import InputError
 from kinetrace.core.keypoints import Keypoints
-from kinetrace.core.options import DEFAULT_QUALITY, Progress, Quality, no_progress
+from kinetrace.core.options import DEFAULT_QUALITY, PathLike, Progress, Quality, no_progress
 from kinetrace.core.skeleton import BLAZEPOSE
-from kinetrace.formats import readers
+from kinetrace.formats import exports, readers
 from kinetrace.formats.capture import capture_npz
+from kinetrace.models.store import cache_folder
 from kinetrace.pipeline.options import CaptureOptions
 from kinetrace.pipeline.selection import select_motions
 
 ScoreInput = Person | CaptureData | str | os.PathLike[str]
+References = Mapping[str, ScoreInput] | str | os.PathLike[str]
+
+CACHE_MAX_AGE_DAYS = 7
 
 
 @dataclass(frozen=True)
 class PerformerLoader:
-    """How a side is read.
+    """Loads the attempt or the reference.
 
     Attributes:
-        role: names the side when it has no file.
-        option: the one that chooses its person.
-        cache_folder: a folder for the captures of videos, none of which is then tracked twice.
-        needs_angles: whether joint angles are needed.
+        person: the ID that the user asked for, or None to load everyone.
+        cache_folder: a folder for the captures of videos, so that no video is tracked twice.
+        needs_angles: whether to fit the body model to a motion file, to get its joint angles.
     """
 
-    role: str
-    option: str
+    role: Literal["attempt", "reference"]
     person: int | None = None
     quality: Quality = DEFAULT_QUALITY
     progress: Progress = no_progress
-    cache_folder: Path | None = None
+    cache_folder: PathLike | None = None
     needs_angles: bool = False
 
-    def load(self, side: ScoreInput) -> list[Performer]:
-        """The person who was asked for, or else everyone. Raises InputError if there is nobody, or no such person."""
-        if isinstance(side, Person):
-            return [Performer(self.role, side)]
-        capture, kept = (side, None) if isinstance(side, CaptureData) else self._read_capture(Path(side))
+    def load(self, source: ScoreInput) -> list[Performer]:
+        """Returns the requested person, or else everyone. Raises InputError if there is nobody, or no such person."""
+        if isinstance(source, Person):
+            return [Performer(self.role, source)]
+        capture, cached_in = (source, None) if isinstance(source, CaptureData) else self._read_capture(Path(source))
         name = Path(capture.views[0].source).name if capture.views else self.role
-        where = name if isinstance(side, CaptureData) else side
+        label = name if isinstance(source, CaptureData) else source
         if not capture.people:
-            raise InputError(
-                f"{where}: nobody was found in it, so there is nothing to score. Give another {self.role}."
-            )
+            raise InputError(f"{label}: nobody was found in it, so there is nothing to score. Use another {self.role}.")
         if people := [person for person in capture.people if self.person in (None, person.id)]:
-            return [Performer(name, person, capture, kept, picked=len(people) > 1) for person in people]
+            return [Performer(name, person, capture, cached_in, auto_selected=len(people) > 1) for person in people]
+        argument = "person" if self.role == "attempt" else "reference_person"
         ids = [person.id for person in capture.people]
-        raise InputError(f"{where}: there is no person {self.person} for {self.option}; the IDs are {ids}.")
+        raise InputError(f"{label}: there is no person {self.person} for `{argument}`; the IDs are {ids}.")
 
     def _read_capture(self, path: Path) -> tuple[CaptureData, Path | None]:
-        """And where it is kept."""
+        """Returns the capture of a file, and the folder in which it is cached, if any."""
         if stored := capture_npz.find(path):
             return capture_npz.read(stored), None
         recording = readers.read(path) if readers.is_recording(path) else None
-        if recording and not self.needs_angles and (whole := _capture_without_fit(path, recording)):
-            return whole, None
-        from kinetrace.pipeline import (
-            inputs,
-            single_view,  # what came before needs no decoder and no network
-        )
+        if recording and not self.needs_angles and (capture := _capture_without_fit(path, recording)):
+            return capture, None
+
+        # The cases above need no video decoder and no network, which are slow to import.
+        from kinetrace.pipeline import inputs, single_view
 
         options = CaptureOptions.from_keywords(quality=self.quality)
-        if recording is None and self.cache_folder and path.is_file():
-            folder = self._track_with_cache(path.absolute(), options, self.cache_folder)
+        if recording is None and self.cache_folder is not None and path.is_file():
+            folder = self._track_with_cache(path.absolute(), options, Path(self.cache_folder))
             return capture_npz.read(folder / capture_npz.FILENAME), folder
-        found = inputs.view_of_recording(path, recording, options) if recording else None
-        return single_view.capture_view(path, options, self._progress_for(path), found), None
+        view = inputs.view_of_recording(path, recording, options) if recording else None
+        return single_view.capture_view(path, options, self._progress_for(path), view), None
 
-    def _track_with_cache(self, path: Path, options: CaptureOptions, keep: Path) -> Path:
-        """As one clip of a batch, which stands until the video, the quality or the weights change."""
+    def _track_with_cache(self, path: Path, options: CaptureOptions, cache: Path) -> Path:
+        """Runs the video as a batch task, whose result is reused until the video, quality or weights change."""
         from kinetrace.batch import cache_keys, discovery, manifests, tasks
 
-        folder = keep / f"{path.stem[:40]}-{manifests.hash_values(path)[:6]}"  # phones reuse names
+        folder = cache / f"{path.stem[:40]}-{manifests.hash_values(path)[:6]}"  # Phones reuse file names.
         key = cache_keys.settings_key(options, cache_keys.input_kind([path]), self.progress)
-        order = tasks.Task(discovery.BatchInput(path.name, (path,), folder), options, (), key, in_batch=True)
-        tasks.run_task(order, self._progress_for(path))
+        task = tasks.Task(discovery.BatchInput(path.name, (path,), folder), options, (), key, in_batch=True)
+        tasks.run_task(task, self._progress_for(path))
         return folder
 
     def _progress_for(self, path: Path) -> Progress:
@@ -88,9 +93,9 @@ class PerformerLoader:
 
 
 def _capture_without_fit(path: Path, recording: Recording) -> CaptureData | None:
-    """A motion file that has every bone, as it is. A fit would take longer than the score, and move the bones."""
-    whole = (is_seen(BoneDirections.from_motion(motion).directions).any(axis=0).all() for motion in recording.motions)
-    if not recording.motions or not all(whole):
+    """Wraps a motion file unchanged if it has every bone. A fit would be slower than the score, and move the bones."""
+    directions = (BoneDirections.from_motion(motion).directions for motion in recording.motions)
+    if not recording.motions or not all(is_seen(bones).any(axis=0).all() for bones in directions):
         return None
     motions = select_motions(recording, "all")
     people = tuple(Person(id_, (Keypoints.empty(BLAZEPOSE),), motion) for id_, motion in motions.items())
@@ -98,19 +103,91 @@ def _capture_without_fit(path: Path, recording: Recording) -> CaptureData | None
 
 
 def is_reference_folder(path: Path) -> bool:
-    """Whether this is a folder of several recordings, and not itself one."""
+    """Whether this is a folder of several recordings, rather than one recording stored as a folder."""
     return os.path.isdir(path) and not capture_npz.find(path) and not readers.is_recording(path)  # noqa: PTH112
 
 
-def list_references(folder: Path) -> dict[str, Path]:
-    """The captures and recordings under a folder, by their paths in it."""
+def load_references(
+    references: References, loader: PerformerLoader, attempt: ScoreInput
+) -> tuple[dict[str, Performer], list[str]]:
+    """Loads the best-ranked performer of each reference in a mapping or a folder.
+
+    In a folder, the attempt itself and cached captures are ignored, and files that cannot be scored are skipped.
+
+    Returns:
+        The performers by name, and a note for each file that was skipped.
+    """
+    if isinstance(references, Mapping):
+        if not references:
+            raise InputError("there are no references to choose from. Pass at least one.")
+        return {name: load_reference(source, loader, name) for name, source in references.items()}, []
+
+    attempt_path = Path(attempt).resolve() if isinstance(attempt, str | os.PathLike) else None
+    cache = None if loader.cache_folder is None else Path(loader.cache_folder).resolve()
+    performers, notes = {}, []
+    for name, path in _list_references(Path(references)).items():
+        resolved = path.resolve()
+        if attempt_path in (resolved, resolved / capture_npz.FILENAME) or cache in resolved.parents:
+            continue
+        try:
+            performers[name] = load_reference(path, loader, name)
+        except InputError as error:
+            notes.append(f"Skipped {error}")
+    if not performers:
+        raise InputError(" ".join([f"{references}: nothing else in this folder can be used as a reference.", *notes]))
+    return performers, notes
+
+
+def load_reference(source: ScoreInput, loader: PerformerLoader, name: str | None = None) -> Performer:
+    """Loads a reference's best-ranked performer, and builds their routine. Raises InputError if it cannot be scored."""
+    performer = rank_performers(loader.load(source))[0]
+    performer = replace(performer, name=name or performer.name)
+    with prefix_errors(performer.name):
+        _ = performer.routine
+    return performer
+
+
+@contextmanager
+def prefix_errors(prefix: str) -> Iterator[None]:
+    """Starts any InputError's message with the name of the input that it is about."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{prefix}: {error}") from error
+
+
+def _list_references(folder: Path) -> dict[str, Path]:
+    """The captures and recordings under a folder, keyed by their relative paths. Hidden files are ignored."""
     from kinetrace.batch import discovery
 
-    stored = [path.parent if path.name == capture_npz.FILENAME else path for path in sorted(folder.rglob("*.npz"))]
-    others = [
-        path for path in discovery.find_recordings(folder, photo_sequences=False) if not set(path.parents) & set(stored)
-    ]
-    names = {path.relative_to(folder).as_posix(): path for path in stored + others}
-    if found := {name: path for name, path in names.items() if not any(p[0] == "." for p in name.split("/"))}:
-        return found
-    raise InputError(f"{folder}: there is no capture, video or motion file in this folder to be a reference.")
+    captures = [path.parent if path.name == capture_npz.FILENAME else path for path in sorted(folder.rglob("*.npz"))]
+    recordings = discovery.find_recordings(folder, photo_sequences=False)
+    paths = captures + [path for path in recordings if set(captures).isdisjoint(path.parents)]
+    named = {path.relative_to(folder).as_posix(): path for path in paths}
+    if visible := {name: path for name, path in named.items() if not any(part[0] == "." for part in name.split("/"))}:
+        return visible
+    raise InputError(f"{folder}: there is no capture, video or motion file in this folder to use as a reference.")
+
+
+def prepare_cache_folder() -> Path | None:
+    """Returns the folder in which `kinetrace score` caches captures, or None if it is not writable.
+
+    It is separate from the score's output folder, which people share. Captures unused for a while are evicted.
+    """
+    from kinetrace.batch import manifests
+
+    folder = cache_folder() / "scored"
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        exports.probe_writable(folder)
+    except OSError:
+        return None
+    for entry in folder.iterdir():
+        with suppress(OSError):
+            if time.time() - entry.stat().st_mtime > CACHE_MAX_AGE_DAYS * 86400:  # Each use rewrites the manifest.
+                for name in (capture_npz.FILENAME, manifests.MANIFEST_NAME):
+                    (entry / name).unlink(missing_ok=True)
+                exports.remove_staging_folders(entry)
+                shutil.rmtree(entry / exports.CHECKPOINT_FOLDER, ignore_errors=True)
+                entry.rmdir()  # This fails, and so keeps the folder, if the user has exported files into it.
+    return folder

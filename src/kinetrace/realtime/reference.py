@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kinetrace.analysis.scoring import performers
-from kinetrace.analysis.scoring.bones import scorable_directions
 from kinetrace.analysis.scoring.performers import Performer
 from kinetrace.analysis.scoring.target_angles import TargetAngleSet
 from kinetrace.core.capture import CaptureData
@@ -14,7 +13,7 @@ from kinetrace.core.options import Progress, Quality, Rubric
 from kinetrace.formats.scoring import targets_toml
 from kinetrace.pipeline import score
 from kinetrace.pipeline.score import score_pair, score_targets
-from kinetrace.pipeline.score_inputs import PerformerLoader, ScoreInput
+from kinetrace.pipeline.score_inputs import PerformerLoader, ScoreInput, load_reference
 from kinetrace.realtime.scoring import LiveScorer
 
 
@@ -42,21 +41,18 @@ class LiveReference:
             if mirror or person:
                 raise InputError("`mirror` and `reference_person` need a performer as the `reference`. Leave them out.")
             return cls(targets_toml.read(targets_file) if targets_file else None, rubric, mirror)
-        people = PerformerLoader("reference", "--reference-person", person, quality, progress).load(source)
-        model = performers.rank_performers(people)[0]
-        scorable_directions(model.person.motion, model.name)  # raises InputError if too little is visible
-        return cls(model, rubric, mirror)
+        return cls(load_reference(source, PerformerLoader("reference", person, quality, progress)), rubric, mirror)
 
     def make_scorer(self) -> LiveScorer:
         return LiveScorer(
-            self.model.person.motion if isinstance(self.model, Performer) else self.model, self.rubric, self.mirror
+            self.model.routine if isinstance(self.model, Performer) else self.model, self.rubric, self.mirror
         )
 
     def write_score(self, capture: CaptureData, folder: Path, progress: Progress) -> list[str]:
         """Scores the whole session and writes the score's files. Returns notes, which also report any failure."""
         if self.model is None or not capture.people:
             return []
-        loader = PerformerLoader("attempt", "--person")
+        loader = PerformerLoader("attempt")
         try:
             if isinstance(self.model, TargetAngleSet):
                 score = score_targets(self.model, capture, loader, self.rubric)

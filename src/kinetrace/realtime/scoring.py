@@ -61,11 +61,11 @@ class Tally:
 
 
 class LiveScorer:
-    """Scores a growing motion against a performer's motion or target angles. With no reference, it only counts."""
+    """Scores a growing motion against a performer's routine or target angles. With no reference, it only counts."""
 
-    def __init__(self, reference: Motion | TargetAngleSet | None, rubric: Rubric, mirror: bool | None) -> None:
+    def __init__(self, reference: Routine | TargetAngleSet | None, rubric: Rubric, mirror: bool | None) -> None:
         self._reference, self._rubric = reference, rubric
-        self._mirror = _MirrorDetector(reference, mirror) if isinstance(reference, Motion) else None
+        self._mirror = _MirrorDetector(reference, mirror) if isinstance(reference, Routine) else None
         self._motion: Motion | None = None
         self._final_count, self._last_final = 0, tuple[Repetition, ...]()
         self._score: RunningScore | None = None
@@ -113,7 +113,7 @@ class LiveScorer:
         )
 
     def _score_window(self, motion: Motion) -> ScoreMetrics:
-        if isinstance(self._reference, Motion):
+        if isinstance(self._reference, Routine):
             assert self._mirror
             score_with = partial(compare, motion, self._reference, self._rubric, level=False)
             score = score_with(self._mirror.mirrored)
@@ -134,9 +134,8 @@ class _MirrorDetector:
     chance give almost no evidence.
     """
 
-    def __init__(self, reference: Motion, mirror: bool | None) -> None:
-        self._reference = reference
-        self._routine: Routine | None = None
+    def __init__(self, routine: Routine, mirror: bool | None) -> None:
+        self._routine = routine
         self._evidence = {None: 0.0, True: _LOCKED_EVIDENCE, False: -_LOCKED_EVIDENCE}[mirror]
 
     @property
@@ -147,7 +146,6 @@ class _MirrorDetector:
         """`score` is that of `attempt`, with the current choice."""
         if abs(self._evidence) >= _LOCKED_EVIDENCE:
             return
-        self._routine = self._routine or Routine.from_motion(self._reference)
         other = match_routine(scorable_directions(attempt, "the attempt"), self._routine, not score.mirrored).similarity
         current = score.similarity or 0.0
         margin = current - other if score.mirrored else other - current

@@ -83,7 +83,7 @@ def _performer_footage(performer: Performer, place: Path, progress: Progress, so
     if capture is None or not capture.views:
         return None
     best = max(range(len(capture.views)), key=lambda at: float(person.views[at].confidence.sum()))
-    sitters = capture.people if performer.picked else ()
+    sitters = capture.people if performer.auto_selected else ()
     return prepare_footage(capture, best, [person], place, progress, sources, sitters, performer.video_cache)
 
 

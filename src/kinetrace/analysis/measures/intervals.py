@@ -1,4 +1,4 @@
-"""A motion as the measures read it: unbroken stretches, evenly sampled."""
+"""Splits a motion at long gaps into evenly resampled intervals, on which all measures are computed."""
 
 from dataclasses import dataclass, replace
 
@@ -17,23 +17,28 @@ from kinetrace.core.time_series import (
     true_runs,
 )
 
-_PERIOD_RANGE_S = 1 / 125, 1 / 25  # the finest and the coarsest sampling
+# Any of these joints locates the pelvis, or the chest.
+PELVIS_JOINTS = ("pelvis", *both_sides("hip"))
+CHEST_JOINTS = ("thorax", *both_sides("shoulder"))
+
+_PERIOD_RANGE_S = 1 / 125, 1 / 25  # The limits of the resampling period.
 _MIN_DURATION_S = 0.4
 _LONG_BONES = BODY.indices(both_sides("elbow", "wrist", "knee", "ankle"))
-_SCALE_SAMPLES = 100
+_SCALE_SAMPLES = 100  # The approximate number of frames from which the body scale is estimated.
 
 
 @dataclass(frozen=True, eq=False)
 class MotionInterval:
-    """A time in which the person is never lost for longer than a gap that may be filled.
+    """A span of motion in which the person is never lost for longer than `MAX_FILLED_GAP_S`.
 
     Attributes:
         times: (T,) seconds, evenly spaced.
-        positions: (T, J, 3) metres of `BODY`, Z up. Gaps are bridged; a joint that is never seen is NaN.
-        seen: (T, J) False where a position only bridges a long gap.
-        body_scale: the limbs' length over that of a standard adult's, by which distances are scaled.
-        has_translation: whether the body's path is known, or only its pose.
-        source_period: seconds between the frames that were recorded.
+        positions: (T, J, 3) metres for the joints of `BODY`, with Z up. Gaps are interpolated, and a joint that is
+            never seen is NaN.
+        seen: (T, J) False where a position is only interpolated across a long gap.
+        body_scale: the limb length relative to a standard adult's. Distance thresholds are multiplied by it.
+        has_translation: whether the body's global position is known, and not only its pose.
+        source_period: seconds between the original frames.
     """
 
     times: np.ndarray
@@ -47,90 +52,91 @@ class MotionInterval:
     def period(self) -> float:
         return float(self.times[1] - self.times[0])
 
-    def mean_position(self, *joints: str) -> np.ndarray:
-        """(T, 3) the mean of those of the joints that are ever seen; NaN if none is."""
-        known = [joint for joint in BODY.indices(joints) if self.seen[:, joint].any()]
-        return self.positions[:, known].mean(axis=1) if known else np.full((len(self.times), 3), np.nan)
-
-    def trajectory(self, *joints: str) -> np.ndarray:
-        """(T, 3) of the first joint; where it is unseen the next stands in, and so on. NaN where none is seen."""
-        paths = (np.where(self.seen[:, [at]], self.positions[:, at], np.nan) for at in BODY.indices(joints))
-        path = next(paths)
-        while np.isnan(path[:, 0]).any() and (other := next(paths, None)) is not None:
-            path = self.fill_gaps(path, other)
-        return path
-
-    def fill_gaps(self, path: np.ndarray, other: np.ndarray) -> np.ndarray:
-        """A (T, 3) path that follows another through its own gaps, without a jump at their edges."""
-        if not np.isnan(path[:, 0]).any():
-            return path
-        offset = np.nan_to_num(interpolate_gaps((path - other)[:, None], self.times)[:, 0])
-        return np.where(np.isnan(path), other + offset, path)
-
-    def split(self, kept: np.ndarray) -> list["MotionInterval"]:
-        """The stretches in which (T,) `kept` is True."""
-        return [
-            replace(self, times=self.times[run], positions=self.positions[run], seen=self.seen[run])
-            for run in true_runs(kept)
-            if np.ptp(self.times[run]) >= _MIN_DURATION_S
-        ]
-
-    def any_seen(self, *joints: str) -> np.ndarray:
-        """(T,) whether any of the joints is seen."""
-        return np.logical_or.reduce(self.seen[:, BODY.indices(joints)], axis=1)
-
-    def min_height(self, *joints: str) -> np.ndarray:
-        """(T,) the height of the lowest that is seen of these joints, or of all; infinite where none is."""
-        columns = BODY.indices(joints or BODY.joints)
-        return np.where(self.seen[:, columns], self.positions[:, columns, 2], np.inf).min(axis=1)
-
-    def smooth(self, values: np.ndarray, reach: float) -> np.ndarray:
-        """Means of (T, ...) values within `reach` seconds."""
-        return moving_average(values, self.times, reach + 1e-6) if reach + 1e-6 >= self.period else values
-
-    def derivative(self, values: np.ndarray, reach: float = 0.0) -> np.ndarray:
-        """The change per second of (T, ...) values, averaged within `reach` seconds."""
-        return self.smooth(np.gradient(values, self.period, axis=0), reach)
-
     def to_samples(self, seconds: float) -> int:
         return max(1, round(seconds / self.period))
 
     def time_at(self, sample: float) -> float:
         return float(self.times[0] + sample * self.period)
 
+    def any_seen(self, *joints: str) -> np.ndarray:
+        """(T,) whether any of the joints is seen."""
+        return np.logical_or.reduce(self.seen[:, BODY.indices(joints)], axis=1)
+
+    def mean_position(self, *joints: str) -> np.ndarray:
+        """(T, 3) the mean of the joints that are seen at any time; NaN if none is."""
+        columns = [joint for joint in BODY.indices(joints) if self.seen[:, joint].any()]
+        return self.positions[:, columns].mean(axis=1) if columns else np.full((len(self.times), 3), np.nan)
+
+    def min_height(self, *joints: str) -> np.ndarray:
+        """(T,) the height of the lowest seen joint among these, or among all; infinite where none is seen."""
+        columns = BODY.indices(joints or BODY.joints)
+        return np.where(self.seen[:, columns], self.positions[:, columns, 2], np.inf).min(axis=1)
+
+    def trajectory(self, *joints: str) -> np.ndarray:
+        """(T, 3) the first joint's positions, with gaps filled from the next joints; NaN where none is seen."""
+        candidates = (np.where(self.seen[:, [j]], self.positions[:, j], np.nan) for j in BODY.indices(joints))
+        trajectory = next(candidates)
+        while np.isnan(trajectory[:, 0]).any() and (fallback := next(candidates, None)) is not None:
+            trajectory = self.fill_gaps(trajectory, fallback)
+        return trajectory
+
+    def fill_gaps(self, trajectory: np.ndarray, fallback: np.ndarray) -> np.ndarray:
+        """Fills the gaps of a (T, 3) trajectory from another, offset so that there is no jump at their edges."""
+        if not np.isnan(trajectory[:, 0]).any():
+            return trajectory
+        offset = np.nan_to_num(interpolate_gaps((trajectory - fallback)[:, None], self.times)[:, 0])
+        return np.where(np.isnan(trajectory), fallback + offset, trajectory)
+
+    def split(self, mask: np.ndarray) -> list["MotionInterval"]:
+        """Returns the sub-intervals in which the (T,) mask is True, except for very short ones."""
+        return [
+            replace(self, times=self.times[run], positions=self.positions[run], seen=self.seen[run])
+            for run in true_runs(mask)
+            if np.ptp(self.times[run]) >= _MIN_DURATION_S
+        ]
+
+    def smooth(self, values: np.ndarray, radius_s: float) -> np.ndarray:
+        """The moving average of (T, ...) values."""
+        return moving_average(values, self.times, radius_s + 1e-6) if radius_s + 1e-6 >= self.period else values
+
+    def derivative(self, values: np.ndarray, radius_s: float = 0.0) -> np.ndarray:
+        """The change per second of (T, ...) values, smoothed within `radius_s`."""
+        return self.smooth(np.gradient(values, self.period, axis=0), radius_s)
+
 
 def split_into_intervals(motion: Motion) -> list[MotionInterval]:
-    """The motion need not be fitted, and may have gaps of any length."""
+    """The motion needs only positions, and may have gaps of any length."""
     seen = np.isfinite(motion.positions.sum(axis=-1))
-    rows = np.flatnonzero(seen.any(axis=1))
-    parts = np.split(rows, np.flatnonzero(np.diff(motion.times[rows]) > MAX_FILLED_GAP_S + 1e-6) + 1)
+    seen_rows = np.flatnonzero(seen.any(axis=1))
+    gap_ends = np.flatnonzero(np.diff(motion.times[seen_rows]) > MAX_FILLED_GAP_S + 1e-6) + 1
     return [
-        _resample(motion.times[part], motion.positions[part], seen[part], motion.origin == "world")
-        for part in parts
-        if len(part) > 2 and np.ptp(motion.times[part]) >= _MIN_DURATION_S
+        _resample(motion.times[rows], motion.positions[rows], seen[rows], motion.origin == "world")
+        for rows in np.split(seen_rows, gap_ends)
+        if len(rows) > 2 and np.ptp(motion.times[rows]) >= _MIN_DURATION_S
     ]
 
 
-def _resample(times: np.ndarray, positions: np.ndarray, seen: np.ndarray, travels: bool) -> MotionInterval:
+def _resample(times: np.ndarray, positions: np.ndarray, seen: np.ndarray, has_translation: bool) -> MotionInterval:
     source_period = frame_period(times)
-    even = np.linspace(times[0], times[-1], round(np.ptp(times) / np.clip(source_period, *_PERIOD_RANGE_S)) + 1)
-    size = _estimate_body_scale(positions[:: max(1, len(times) // _SCALE_SAMPLES)])
-    patchy = seen.any(axis=0) & ~seen.all(axis=0)
-    rows = np.interp(even, times, np.arange(len(times)))
-    resampled = apply_in_chunks(lambda some: _interpolate_rows(some, positions), rows)
-    resampled[:, patchy] = interpolate_gaps(positions[:, patchy], times, even)
-    seen[:, patchy] |= in_short_gap(seen[:, patchy], times, MAX_FILLED_GAP_S + 1e-6)
-    return MotionInterval(even, resampled, seen[rows.round().astype(int)], size, travels, source_period)
+    even_times = np.linspace(times[0], times[-1], round(np.ptp(times) / np.clip(source_period, *_PERIOD_RANGE_S)) + 1)
+    body_scale = _estimate_body_scale(positions[:: max(1, len(times) // _SCALE_SAMPLES)])
+    has_gaps = seen.any(axis=0) & ~seen.all(axis=0)
+    rows = np.interp(even_times, times, np.arange(len(times)))
+    resampled = apply_in_chunks(lambda chunk: _interpolate_rows(chunk, positions), rows)
+    resampled[:, has_gaps] = interpolate_gaps(positions[:, has_gaps], times, even_times)
+    seen[:, has_gaps] |= in_short_gap(seen[:, has_gaps], times, MAX_FILLED_GAP_S + 1e-6)
+    resampled_seen = seen[rows.round().astype(int)]
+    return MotionInterval(even_times, resampled, resampled_seen, body_scale, has_translation, source_period)
 
 
 def _interpolate_rows(rows: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """(T, ...) values at rising, fractional rows. Only their own span is looked at, so a chunk costs its size."""
-    near = np.arange(int(rows[0]), min(int(rows[-1]) + 2, len(values)))
-    return interpolate(rows, near, values[near])
+    """Interpolates (T, ...) values at increasing fractional rows, reading only the span that those rows cover."""
+    span = np.arange(int(rows[0]), min(int(rows[-1]) + 2, len(values)))
+    return interpolate(rows, span, values[span])
 
 
 def _estimate_body_scale(positions: np.ndarray) -> float:
     bones = positions[:, _LONG_BONES] - positions[:, np.take(BODY.parents, _LONG_BONES)]
     ratios = np.linalg.norm(bones, axis=-1) / np.linalg.norm(standard_offsets()[_LONG_BONES], axis=-1)
-    usable = ratios[ratios > 0.05]
-    return float(np.median(usable)) if len(usable) else 1.0
+    valid = ratios[ratios > 0.05]
+    return float(np.median(valid)) if len(valid) else 1.0

@@ -1,177 +1,179 @@
-"""Flights: the centre of mass falls freely, and the feet are clear of what they left and of what they land on."""
+"""Jump detection. In a flight the centre of mass is in free fall, and the feet are clear of their support."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from kinetrace.analysis.measures.gait import walk_time_span
-from kinetrace.analysis.measures.intervals import MotionInterval
+from kinetrace.analysis.measures.intervals import PELVIS_JOINTS, MotionInterval
 from kinetrace.analysis.measures.results import GaitStep, Jump
 from kinetrace.analysis.measures.signals import first_crossing_below
 from kinetrace.body.model.shape import centre_of_mass
 from kinetrace.core.skeleton import SIDES, both_sides
 from kinetrace.core.time_series import in_short_gap, true_runs
 
-_GRAVITY = 9.81
+_GRAVITY_M_S2 = 9.81
 _FOOT_PARTS = ("ankle", "heel", "toe")
-_FLIGHT_START_LOAD, _FLIGHT_END_LOAD = (
-    0.55,
-    0.7,
-)  # shares of the body's weight: under one a flight is looked for, and it ends at the other
-_MIN_FLIGHT_S, _SUPPORT_MARGIN_S, _SMOOTHING_S, _DIFFERENCE_LAG_S = 0.15, 0.15, 0.05, 0.025
-_MAX_FLIGHT_GAP_S = 0.25  # for which errors may make a flight seem partly borne
-_SUPPORT_WINDOW_S = 0.13, 0.03  # before a rough take-off, between which the feet show their support's level
-_FIT_START_RISE_FRACTION, _FIT_DURATION_S = (
-    0.25,
-    0.06,
-)  # the share of their rise from which their path is taken, and for how long
-_MAX_TAKEOFF_CORRECTION_S = 0.06  # of a rough take-off. Feet that seem to rise before that still push
-_MAX_SUPPORT_SPEED_M_S = 0.5  # m/s, under which a foot may be on its support
+
+# The load is the vertical ground reaction force in body weights, estimated from the centre of mass's acceleration.
+_FLIGHT_START_LOAD = 0.55  # A candidate flight has a load below this.
+_FLIGHT_END_LOAD = 0.7  # It extends until the load reaches this.
+_DIFFERENCE_LAG_S = 0.025
+_SMOOTHING_S = 0.05
+_MAX_FLIGHT_GAP_S = 0.25  # Errors may make a flight appear partly loaded for this long, as when the legs are tucked.
+
+_MIN_FLIGHT_S = 0.15
 _MIN_FLIGHT_FRAMES = 2.5
-# Metres for a standard adult.
-_CONTACT_HEIGHT_M, _MIN_CLEARANCE_M, _MAX_FOOT_ABOVE_LOWEST_M = 0.01, 0.04, 0.2
-_MAX_SUPPORT_SCATTER_M = 0.02  # how far feet are, as a rule, from the level of a support that they do not rest on
-_MIN_DROP_M = 0.15  # a drop from this high is a flight, though the feet never rise
-_ONE_FOOT_HEIGHT_GAP_M = 0.05  # how much lower a foot is than the other, if it alone takes off or lands
-_MAX_STRIDE_RISE_M = 0.15  # a flight from one foot to the other that rises more is a leap
-# The arc of the centre of mass over what gravity gives in that time: within the first it is a flight, and within
-# the second the clock and the scale agree well enough for a height.
-_FLIGHT_ARC_RANGE, _RELIABLE_ARC_RANGE = (0.45, 2.2), (0.65, 1.5)
+_SUPPORT_MARGIN_S = 0.15  # The support is looked for this long before and after a flight.
+_MAX_SUPPORT_SPEED_M_S = 0.5  # A foot may be on its support while its vertical speed is below this.
+
+# The refinement of take-off and landing times.
+_SUPPORT_WINDOW_S = 0.13, 0.03  # The support's height is measured between these times before the rough take-off.
+_FIT_START_RISE_FRACTION = 0.25  # The feet's trajectory is fitted from this fraction of their total rise,
+_FIT_DURATION_S = 0.06  # and for this long.
+_MAX_TAKEOFF_CORRECTION_S = 0.06  # Feet that appear to rise earlier than this are still pushing off.
+
+# Distances are for a standard adult, and are multiplied by the body scale.
+_CONTACT_HEIGHT_M = 0.01
+_MIN_CLEARANCE_M = 0.04
+_MAX_FOOT_ABOVE_LOWEST_M = 0.2  # At take-off and landing, a foot is about the body's lowest point.
+_MAX_SUPPORT_SCATTER_M = 0.02  # Feet whose height varies by more than this are not resting on a support.
+_MIN_DROP_M = 0.15  # A drop from this height is a flight even though the feet never rise.
+_ONE_FOOT_HEIGHT_GAP_M = 0.05  # A foot this much lower than the other takes off or lands alone.
+_MAX_STRIDE_RISE_M = 0.15  # A flight from one foot to the other that rises more is a leap, not a running stride.
+
+# The centre of mass's arc, relative to that of free fall for the same time.
+_FLIGHT_ARC_RANGE = 0.45, 2.2  # Within this range, it is a flight.
+_RELIABLE_ARC_RANGE = 0.65, 1.5  # Within this one, the frame rate and scale are consistent enough to give a height.
 
 
-def find_jumps(stretch: MotionInterval, walks: Sequence[tuple[GaitStep, ...]] = ()) -> list[Jump]:
-    """The low flights among the steps of `walks` are strides."""
-    seen = stretch.any_seen("pelvis", *both_sides("hip")) & stretch.any_seen(*both_sides(*_FOOT_PARTS))
-    if not (stretch.has_translation and seen.any()):
+def find_jumps(interval: MotionInterval, walks: Sequence[tuple[GaitStep, ...]] = ()) -> list[Jump]:
+    """Finds flights from feet to feet. Low flights during `walks` are running strides, and are excluded."""
+    seen = interval.any_seen(*PELVIS_JOINTS) & interval.any_seen(*both_sides(*_FOOT_PARTS))
+    if not (interval.has_translation and seen.any()):
         return []
-    pelvis = stretch.mean_position("pelvis", *both_sides("hip"))[:, None, 2:]
-    heights = stretch.positions[..., 2:]
-    centre = centre_of_mass(np.where(np.isnan(heights), pelvis, heights))[:, 0]
-    lag = stretch.to_samples(_DIFFERENCE_LAG_S)
-    bend = centre[2 * lag :] - 2 * centre[lag:-lag] + centre[: -2 * lag]
-    weight = 1 + np.pad(bend, lag, mode="edge") / (lag * stretch.period) ** 2 / _GRAVITY
-    borne = stretch.smooth(weight, _SMOOTHING_S)
-    falling = borne < _FLIGHT_START_LOAD
-    falling |= in_short_gap(falling[:, None], stretch.times, _MAX_FLIGHT_GAP_S)[:, 0] & (
-        borne < 1
-    )  # as when legs are tucked
-    feet = np.stack([stretch.min_height(*(f"{side}_{part}" for part in _FOOT_PARTS)) for side in SIDES])
-    lowest, margin = stretch.min_height(), stretch.to_samples(_SUPPORT_MARGIN_S)
-    toes = stretch.any_seen(*both_sides("toe"))
-    resting = np.abs(stretch.derivative(np.where(seen, lowest, 0))) < _MAX_SUPPORT_SPEED_M_S
-    stepping = np.zeros(len(seen), bool)
+    com_height, load = _com_height_and_load(interval)
+    smoothed_load = interval.smooth(load, _SMOOTHING_S)
+    unloaded = smoothed_load < _FLIGHT_START_LOAD
+    unloaded |= in_short_gap(unloaded[:, None], interval.times, _MAX_FLIGHT_GAP_S)[:, 0] & (smoothed_load < 1)
+    foot_heights = np.stack([interval.min_height(*(f"{side}_{part}" for part in _FOOT_PARTS)) for side in SIDES])
+    lowest, margin, scale = interval.min_height(), interval.to_samples(_SUPPORT_MARGIN_S), interval.body_scale
+    toes_seen = interval.any_seen(*both_sides("toe"))
+    supported = np.abs(interval.derivative(np.where(seen, lowest, 0))) < _MAX_SUPPORT_SPEED_M_S
+    walking = np.zeros(len(seen), bool)
     for walk in walks:
-        stepping[slice(*np.searchsorted(stretch.times, walk_time_span(walk, lead_steps=1)))] = True
+        walking[slice(*np.searchsorted(interval.times, walk_time_span(walk, lead_steps=1)))] = True
 
     jumps: list[Jump] = []
-    for run in true_runs(falling):
-        around = slice(max(run.start - margin, 0), run.stop + margin)
-        if run.start == 0 or run.stop == len(seen) or not seen[around].all():
+    for run in true_runs(unloaded):
+        window = slice(max(run.start - margin, 0), run.stop + margin)
+        if run.start == 0 or run.stop == len(seen) or not seen[window].all():
             continue
-        before, after = resting[max(run.start - 2 * margin, 0) : run.start + 1], resting[run.stop :][: 2 * margin]
+        before, after = supported[max(run.start - 2 * margin, 0) : run.start + 1], supported[run.stop :][: 2 * margin]
         if not (before.any() and after.any()):
-            continue  # swung by the arms, as at the top of a pull-up
-        if (ends := _find_takeoff_and_landing(stretch, lowest, weight, run, bool(toes[around].all()))) is None:
+            continue  # The body hangs from the arms, as at the top of a pull-up.
+        if (samples := _find_takeoff_and_landing(interval, lowest, load, run, bool(toes_seen[window].all()))) is None:
             continue
-        takeoff, landing = map(stretch.time_at, ends)
-        if landing - takeoff < max(_MIN_FLIGHT_S, _MIN_FLIGHT_FRAMES * stretch.source_period):
+        takeoff, landing = map(interval.time_at, samples)
+        if landing - takeoff < max(_MIN_FLIGHT_S, _MIN_FLIGHT_FRAMES * interval.source_period):
             continue
-        events = np.round(ends).astype(int)
-        if np.any(feet[:, events].min(axis=0) > lowest[events] + _MAX_FOOT_ABOVE_LOWEST_M * stretch.body_scale):
-            continue  # a handspring, a dive or a fall
-        arc, height = _arc_and_height(stretch.times[around], centre[around], takeoff, landing)
-        low = height < _MAX_STRIDE_RISE_M * stretch.body_scale
-        strides = low and _is_stride(feet[:, events], stepping[run].any(), stretch.body_scale)
-        if (
-            _FLIGHT_ARC_RANGE[0] < arc < _FLIGHT_ARC_RANGE[1]
-            and not strides
-            and not (jumps and takeoff < jumps[-1].landing_s)
-        ):
-            jumps.append(
-                Jump(takeoff, landing, height if _RELIABLE_ARC_RANGE[0] < arc < _RELIABLE_ARC_RANGE[1] else None)
-            )
+        events = np.round(samples).astype(int)
+        if np.any(foot_heights[:, events].min(axis=0) > lowest[events] + _MAX_FOOT_ABOVE_LOWEST_M * scale):
+            continue  # This is a handspring, a dive or a fall.
+        arc, height = _arc_and_height(interval.times[window], com_height[window], takeoff, landing)
+        if height < _MAX_STRIDE_RISE_M * scale and _is_stride(foot_heights[:, events], walking[run].any(), scale):
+            continue
+        if _FLIGHT_ARC_RANGE[0] < arc < _FLIGHT_ARC_RANGE[1] and not (jumps and takeoff < jumps[-1].landing_s):
+            reliable = _RELIABLE_ARC_RANGE[0] < arc < _RELIABLE_ARC_RANGE[1]
+            jumps.append(Jump(takeoff, landing, height if reliable else None))
     return jumps
 
 
-def _find_takeoff_and_landing(
-    stretch: MotionInterval, lowest: np.ndarray, weight: np.ndarray, falling: slice, on_toes: bool
-) -> tuple[float, float] | None:
-    """The samples of take-off and landing, or None if the body stays down.
+def _com_height_and_load(interval: MotionInterval) -> tuple[np.ndarray, np.ndarray]:
+    """(T,) the height of the centre of mass in metres, and (T,) the load in body weights."""
+    pelvis, heights = interval.mean_position(*PELVIS_JOINTS)[:, None, 2:], interval.positions[..., 2:]
+    com_height = centre_of_mass(np.where(np.isnan(heights), pelvis, heights))[:, 0]
+    lag = interval.to_samples(_DIFFERENCE_LAG_S)
+    second_difference = com_height[2 * lag :] - 2 * com_height[lag:-lag] + com_height[: -2 * lag]
+    return com_height, 1 + np.pad(second_difference, lag, mode="edge") / (lag * interval.period) ** 2 / _GRAVITY_M_S2
 
-    From the (T,) height of its lowest point and the (T,) share of its weight that is borne. Both must show flight,
-    as a quick crouch bears little weight. Without toes the weight alone gives the time: ankles rise while feet push.
+
+def _find_takeoff_and_landing(
+    interval: MotionInterval, lowest: np.ndarray, load: np.ndarray, candidate: slice, toes_seen: bool
+) -> tuple[float, float] | None:
+    """The fractional samples of take-off and landing, or None if the body does not leave its support.
+
+    Both the (T,) height of the body's lowest point and the (T,) load must indicate flight, because a quick crouch also
+    has a low load. Without toes the times are not refined, because the ankles rise while the feet are still pushing.
     """
-    size, margin = stretch.body_scale, stretch.to_samples(_SUPPORT_MARGIN_S)
-    first, last = max(falling.start - margin, 0), min(falling.stop + margin, len(lowest)) - 1
-    left, reached = lowest[first : falling.start + 1].min(), lowest[falling.stop - 1 : last + 1].min()
-    top = falling.start + int(np.argmax(lowest[falling]))
-    if lowest[top] - left < _MIN_CLEARANCE_M * size and left - reached < _MIN_DROP_M * size:
+    scale, margin = interval.body_scale, interval.to_samples(_SUPPORT_MARGIN_S)
+    first, last = max(candidate.start - margin, 0), min(candidate.stop + margin, len(lowest)) - 1
+    start_level, end_level = lowest[first : candidate.start + 1].min(), lowest[candidate.stop - 1 : last + 1].min()
+    apex = candidate.start + int(np.argmax(lowest[candidate]))
+    if lowest[apex] - start_level < _MIN_CLEARANCE_M * scale and start_level - end_level < _MIN_DROP_M * scale:
         return None
-    inner = (falling.stop - falling.start) // 8
-    unloaded = first_crossing_below(-weight, -_FLIGHT_END_LOAD, falling.start + inner, first) or first
-    loaded = first_crossing_below(-weight, -_FLIGHT_END_LOAD, falling.stop - 1 - inner, last) or last
-    lifted = first_crossing_below(lowest, left + _CONTACT_HEIGHT_M * size, top, first) or first
-    # Feet that are swung up onto a box need not come down to it from above.
-    from_above = lowest[top] > reached + _MIN_CLEARANCE_M * size
-    touched = (
-        first_crossing_below(lowest, reached + _CONTACT_HEIGHT_M * size, top, last) if from_above else None
-    ) or last
-    takeoff, landing = max(unloaded, lifted), min(loaded, touched)
-    if not on_toes:
+
+    inset = (candidate.stop - candidate.start) // 8
+    unloading = first_crossing_below(-load, -_FLIGHT_END_LOAD, candidate.start + inset, first) or first
+    loading = first_crossing_below(-load, -_FLIGHT_END_LOAD, candidate.stop - 1 - inset, last) or last
+    lift_off = first_crossing_below(lowest, start_level + _CONTACT_HEIGHT_M * scale, apex, first) or first
+    touchdown: float = last
+    if lowest[apex] > end_level + _MIN_CLEARANCE_M * scale:  # Feet that swing up onto a box may not descend to it.
+        touchdown = first_crossing_below(lowest, end_level + _CONTACT_HEIGHT_M * scale, apex, last) or last
+    takeoff, landing = max(unloading, lift_off), min(loading, touchdown)
+    if not toes_seen:
         return takeoff, landing
     heights = lowest[first : last + 1]
     return (
-        first + _refine_takeoff(stretch, heights, takeoff - first, top - first),
-        last - _refine_takeoff(stretch, heights[::-1], last - landing, last - top),
+        first + _refine_takeoff(interval, heights, takeoff - first, apex - first),
+        last - _refine_takeoff(interval, heights[::-1], last - landing, last - apex),
     )
 
 
-def _refine_takeoff(stretch: MotionInterval, heights: np.ndarray, rough: float, top: int) -> float:
-    """The sample at which feet at (T,) heights leave their support; with time reversed, at which they land.
+def _refine_takeoff(interval: MotionInterval, heights: np.ndarray, rough: float, apex: int) -> float:
+    """The sample at which feet at (T,) heights leave their support. With time reversed, it gives the landing.
 
-    Any level that they must pass, and any blur of the weight, makes the `rough` sample late. So their path is
-    taken where they are well clear, and followed back to the support as a free fall.
+    The height threshold and the smoothing of the load both make the `rough` sample late. So a ballistic trajectory is
+    fitted where the feet are well clear, and extrapolated back to the support.
     """
-    start, stop = (max(round(rough) - stretch.to_samples(seconds), 0) for seconds in _SUPPORT_WINDOW_S)
-    stood = heights[start : stop + 1]
-    rises = heights - np.median(stood)
-    if (
-        rises[top] < _MIN_CLEARANCE_M * stretch.body_scale
-        or np.median(np.abs(rises[start : stop + 1])) > _MAX_SUPPORT_SCATTER_M * stretch.body_scale
-    ):
-        return rough  # a step off a ledge, or feet that show no one level
-    well_clear = np.clip(
-        _FIT_START_RISE_FRACTION * rises[top],
-        _MIN_CLEARANCE_M / 2 * stretch.body_scale,
-        2 * _MIN_CLEARANCE_M * stretch.body_scale,
+    scale = interval.body_scale
+    start, stop = (max(round(rough) - interval.to_samples(seconds), 0) for seconds in _SUPPORT_WINDOW_S)
+    support = heights[start : stop + 1]
+    rises = heights - np.median(support)
+    scatter = np.median(np.abs(rises[start : stop + 1]))
+    if rises[apex] < _MIN_CLEARANCE_M * scale or scatter > _MAX_SUPPORT_SCATTER_M * scale:
+        return rough  # This is a step off a ledge, or the support's height is unclear.
+    fit_rise = np.clip(
+        _FIT_START_RISE_FRACTION * rises[apex], _MIN_CLEARANCE_M / 2 * scale, 2 * _MIN_CLEARANCE_M * scale
     )
-    down = start + int(stood.argmin())
-    clear = down + int(np.argmax(rises[down:] > well_clear))
-    path = rises[clear : clear + stretch.to_samples(_FIT_DURATION_S) + 1]
-    if len(path) < 2:
+    lowest_sample = start + int(support.argmin())
+    fit_start = lowest_sample + int(np.argmax(rises[lowest_sample:] > fit_rise))
+    trajectory = rises[fit_start : fit_start + interval.to_samples(_FIT_DURATION_S) + 1]
+    if len(trajectory) < 2:
         return rough
-    seconds = np.arange(len(path)) * stretch.period
-    speed, rise = np.polyfit(seconds, path + _GRAVITY / 2 * seconds**2, 1)
-    since = (np.sqrt(speed**2 + 2 * _GRAVITY * max(rise, 0)) - speed) / _GRAVITY
-    return float(max(clear - since / stretch.period, rough - _MAX_TAKEOFF_CORRECTION_S / stretch.period, 0))
+    seconds = np.arange(len(trajectory)) * interval.period
+    speed, rise = np.polyfit(seconds, trajectory + _GRAVITY_M_S2 / 2 * seconds**2, 1)
+    airborne_s = (np.sqrt(speed**2 + 2 * _GRAVITY_M_S2 * max(rise, 0)) - speed) / _GRAVITY_M_S2
+    return float(max(fit_start - airborne_s / interval.period, rough - _MAX_TAKEOFF_CORRECTION_S / interval.period, 0))
 
 
-def _arc_and_height(times: np.ndarray, centre: np.ndarray, takeoff: float, landing: float) -> tuple[float, float]:
-    """The (T,) centre's arc as a share of free fall's, and the metres that it rises after take-off."""
-    seconds = landing - takeoff
-    first, middle, last = np.interp([takeoff, (takeoff + landing) / 2, landing], times, centre).tolist()
-    # Landing higher or lower than the take-off shortens or lengthens a flight. With neither, this is g t^2 / 8.
-    upwards = max(_GRAVITY * seconds / 2 + (last - first) / seconds, 0)
-    rising = min(upwards / _GRAVITY, seconds)
-    return (middle - (first + last) / 2) / (_GRAVITY * seconds**2 / 8), upwards * rising - _GRAVITY * rising**2 / 2
+def _arc_and_height(times: np.ndarray, com_height: np.ndarray, takeoff: float, landing: float) -> tuple[float, float]:
+    """The centre of mass's arc relative to that of free fall, and its rise after take-off in metres."""
+    flight_s = landing - takeoff
+    first, middle, last = np.interp([takeoff, (takeoff + landing) / 2, landing], times, com_height).tolist()
+    arc = (middle - (first + last) / 2) / (_GRAVITY_M_S2 * flight_s**2 / 8)
+    # A higher or lower landing shortens or lengthens the flight. On level ground the height reduces to g t^2 / 8.
+    takeoff_speed = max(_GRAVITY_M_S2 * flight_s / 2 + (last - first) / flight_s, 0)
+    rise_s = min(takeoff_speed / _GRAVITY_M_S2, flight_s)
+    return arc, takeoff_speed * rise_s - _GRAVITY_M_S2 * rise_s**2 / 2
 
 
-def _is_stride(feet: np.ndarray, among_steps: np.bool_, size: float) -> bool:
-    """From the (2, 2) heights of the left and right foot at take-off and at landing. One unseen foot may be a run's."""
-    if np.isinf(feet).any():
-        return True
-    takeoff, landing = feet[0] - feet[1]
-    if max(abs(takeoff), abs(landing)) < _ONE_FOOT_HEIGHT_GAP_M / 2 * size:
-        return False  # both feet together, however it was walked up to
-    one_footed = min(abs(takeoff), abs(landing)) > _ONE_FOOT_HEIGHT_GAP_M * size
-    return bool(takeoff * landing < 0 if one_footed else among_steps)
+def _is_stride(foot_heights: np.ndarray, during_walk: np.bool_, scale: float) -> bool:
+    """Whether a low flight is a running stride. `foot_heights` is (left or right, take-off or landing), in metres."""
+    if np.isinf(foot_heights).any():
+        return True  # With one foot unseen, running cannot be ruled out.
+    takeoff_gap, landing_gap = foot_heights[0] - foot_heights[1]
+    if max(abs(takeoff_gap), abs(landing_gap)) < _ONE_FOOT_HEIGHT_GAP_M / 2 * scale:
+        return False  # A two-footed jump is never a stride, even after a run-up.
+    one_footed = min(abs(takeoff_gap), abs(landing_gap)) > _ONE_FOOT_HEIGHT_GAP_M * scale
+    return bool(takeoff_gap * landing_gap < 0 if one_footed else during_walk)

@@ -1,4 +1,4 @@
-"""Every measure of one person."""
+"""Computes all measures of one person."""
 
 from dataclasses import replace
 from itertools import pairwise
@@ -13,38 +13,39 @@ from kinetrace.analysis.measures.results import Fall, Jump, Measures
 from kinetrace.core.capture import Person
 
 _MAX_REBOUND_CONTACT_S = 1.0
-_cache: WeakKeyDictionary[Person, Measures] = WeakKeyDictionary()  # the tables and the page both ask
+_cache: WeakKeyDictionary[Person, Measures] = WeakKeyDictionary()  # The CSV export and the report both need them.
 
 
 def measure(person: Person) -> Measures:
-    """Repetitions, gait, jumps and falls, each only where that movement is there. None spans an unseen gap."""
+    """Finds the person's repetitions, gait, jumps and falls. No measure spans a long gap in tracking."""
     if person not in _cache:
         _cache[person] = _compute_measures(person)
     return _cache[person]
 
 
 def _compute_measures(person: Person) -> Measures:
-    sets, walks, jumps, falls = [], [], [], []
-    for stretch in split_into_intervals(person.motion):
-        its_walks = find_walks(stretch)
-        its_jumps = find_jumps(stretch, its_walks)
-        sets += find_sets(stretch, its_walks, its_jumps)
-        walks += its_walks
-        its_falls = find_falls(stretch)
-        jumps += _add_contact_times(
-            [jump for jump in its_jumps if not any(_overlaps_fall(jump, fall) for fall in its_falls)]
-        )
-        falls += its_falls
-    return Measures(
-        measure_repetitions(sets, person.motion, person.angles), summarise_gait(walks), tuple(jumps), tuple(falls)
-    )
+    sets, all_walks, all_jumps, all_falls = [], [], [], []
+    for interval in split_into_intervals(person.motion):
+        walks = find_walks(interval)
+        flights = find_jumps(interval, walks)
+        falls = find_falls(interval)
+        jumps = [flight for flight in flights if not any(_overlaps_fall(flight, fall) for fall in falls)]
+        sets += find_sets(interval, walks, flights)
+        all_walks += walks
+        all_jumps += _add_contact_times(jumps)
+        all_falls += falls
+    repetitions = measure_repetitions(sets, person.motion, person.angles)
+    return Measures(repetitions, summarise_gait(all_walks), tuple(all_jumps), tuple(all_falls))
+
+
+def _overlaps_fall(flight: Jump, fall: Fall) -> bool:
+    """A person who slips or trips is also in free fall, but has not jumped."""
+    return flight.takeoff_s < fall.impact_s and flight.landing_s > fall.start_s
 
 
 def _add_contact_times(jumps: list[Jump]) -> list[Jump]:
-    contacts = ((jump, jump.takeoff_s - last.landing_s) for last, jump in pairwise(jumps))
-    return jumps[:1] + [replace(jump, contact_s=s) if s < _MAX_REBOUND_CONTACT_S else jump for jump, s in contacts]
-
-
-def _overlaps_fall(jump: Jump, fall: Fall) -> bool:
-    """A body that slips or trips is in free fall too."""
-    return jump.takeoff_s < fall.impact_s and jump.landing_s > fall.start_s
+    result = jumps[:1]
+    for previous, jump in pairwise(jumps):
+        contact_s = jump.takeoff_s - previous.landing_s
+        result.append(replace(jump, contact_s=contact_s) if contact_s < _MAX_REBOUND_CONTACT_S else jump)
+    return result

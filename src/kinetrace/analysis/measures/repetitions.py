@@ -1,4 +1,4 @@
-"""Repetitions of any exercise, with their range and tempo."""
+"""Counts the repetitions of any exercise, and measures their range of motion."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from kinetrace.analysis.measures.cycles import find_cycles
 from kinetrace.analysis.measures.gait import find_walks, walk_time_span
-from kinetrace.analysis.measures.intervals import MotionInterval, split_into_intervals
+from kinetrace.analysis.measures.intervals import PELVIS_JOINTS, MotionInterval, split_into_intervals
 from kinetrace.analysis.measures.jumps import find_jumps
 from kinetrace.analysis.measures.pose_features import compute_pose_features
 from kinetrace.analysis.measures.results import GaitStep, Jump, Repetition
@@ -16,88 +16,88 @@ from kinetrace.body.ik.initial_pose import rotations_from_positions
 from kinetrace.body.model.shape import standard_offsets
 from kinetrace.core.geometry import quaternion_from_rotation
 from kinetrace.core.motion import Angles, Motion, State
-from kinetrace.core.skeleton import both_sides, other_side
+from kinetrace.core.skeleton import other_side
 from kinetrace.core.time_series import interpolate
 
-_MIN_TRAVEL_SPEED_M_S, _SPEED_SMOOTHING_S = (
-    0.5,
-    1.0,
-)  # m/s for a standard adult, and the reach over which that is averaged
-# These wrap round, or swing widely for a small movement of a limb that is nearly straight.
+_MIN_TRAVEL_SPEED_M_S = 0.5  # For a standard adult.
+_SPEED_SMOOTHING_S = 1.0
+# These angles wrap around, or change a lot for a small movement of a nearly straight limb.
 _UNSTABLE_ANGLES = ("pelvis_rotation", "shoulder_plane", "shoulder_rotation", "hip_rotation")
-_MIN_SEEN_FRACTION = 0.7  # of a repetition's frames, for its range
-_MAX_STEP_DEG, _MAX_SPEED_DEG_S = 45, 1200  # no joint moves both this far and this fast between frames
+_MIN_SEEN_FRACTION = 0.7  # A range of motion needs the angle in this fraction of a repetition's frames.
+_MAX_STEP_DEG, _MAX_SPEED_DEG_S = 45, 1200  # No real joint exceeds both of these between two frames.
 
 
 def find_repetitions(motion: Motion, angles: Angles | None = None, ranges: bool = True) -> tuple[Repetition, ...]:
-    """Of a fitted motion or of bare positions. Without `angles`, any `ranges` are read from the motion itself."""
+    """Finds the repetitions in a motion, which needs only joint positions.
+
+    Args:
+        angles: the motion's joint angles. If they are needed and not given, they are estimated.
+        ranges: whether to find each set's main angle and its range of motion.
+    """
     sets = []
-    for stretch in split_into_intervals(motion):
-        walks = find_walks(stretch)
-        sets += find_sets(stretch, walks, find_jumps(stretch, walks))
+    for interval in split_into_intervals(motion):
+        walks = find_walks(interval)
+        sets += find_sets(interval, walks, find_jumps(interval, walks))
     if ranges:
         return measure_repetitions(sets, motion, angles)
-    return tuple(Repetition(n, *cycle.times, "", None) for n, cycles in enumerate(sets, start=1) for cycle in cycles)
+    return tuple(
+        Repetition(number, *cycle.times, "", None) for number, cycles in enumerate(sets, start=1) for cycle in cycles
+    )
 
 
 def find_sets(
-    stretch: MotionInterval, walks: Sequence[tuple[GaitStep, ...]], jumps: Sequence[Jump]
+    interval: MotionInterval, walks: Sequence[tuple[GaitStep, ...]], jumps: Sequence[Jump]
 ) -> list[list[SetCycle]]:
-    """Going somewhere on foot is no exercise, and is left out."""
-    postures = compute_pose_features(stretch)
+    """Finds the sets of repetitions in one interval. Walking and running are not counted as exercises."""
+    features = compute_pose_features(interval)
 
-    def during(spans: list[tuple[float, float]]) -> np.ndarray:
-        flags = np.zeros(len(postures.times), bool)
-        for first, last in np.searchsorted(postures.times, np.reshape(spans, (-1, 2))).tolist():
-            flags[first:last] = True
-        return flags
+    def mask_of(spans: list[tuple[float, float]]) -> np.ndarray:
+        mask = np.zeros(len(features.times), bool)
+        for first, last in np.searchsorted(features.times, np.reshape(spans, (-1, 2))).tolist():
+            mask[first:last] = True
+        return mask
 
-    velocity = stretch.derivative(
-        np.nan_to_num(stretch.mean_position("pelvis", *both_sides("hip"))[:, :2]), _SPEED_SMOOTHING_S
-    )
-    speed = interpolate(postures.times, stretch.times, np.linalg.norm(velocity, axis=1))
+    velocity = interval.derivative(np.nan_to_num(interval.mean_position(*PELVIS_JOINTS)[:, :2]), _SPEED_SMOOTHING_S)
+    speed = interpolate(features.times, interval.times, np.linalg.norm(velocity, axis=1))
     flights = [(jump.takeoff_s, jump.landing_s) for jump in jumps]
-    travelling = (speed > _MIN_TRAVEL_SPEED_M_S * stretch.body_scale) & ~during(
-        [(start - 0.5, end + 0.5) for start, end in flights]
-    )
-    walking = during([walk_time_span(walk, lead_steps=0.5) for walk in walks])
+    near_flight = mask_of([(takeoff - 0.5, landing + 0.5) for takeoff, landing in flights])
+    travelling = (speed > _MIN_TRAVEL_SPEED_M_S * interval.body_scale) & ~near_flight
+    moving = travelling | mask_of([walk_time_span(walk, lead_steps=0.5) for walk in walks])
 
-    away = travelling | walking
-    return add_jump_sets(group_into_sets(postures, find_cycles(postures, ~away, during(flights)), away), jumps)
+    cycles = find_cycles(features, ~moving, mask_of(flights))
+    return add_jump_sets(group_into_sets(features, cycles, moving), jumps)
 
 
 def measure_repetitions(
     sets: Sequence[list[SetCycle]], motion: Motion, angles: Angles | None
 ) -> tuple[Repetition, ...]:
-    """Each set's cycles, by the angle that moves most in it. On the other side of the body that is its mirror image."""
+    """Measures each cycle by the angle that moves most in its set. A mirrored cycle uses the other side's angle."""
     if not sets:
         return ()
     angles = angles or _estimate_angles(motion)
-    steady = np.array([not name.endswith(_UNSTABLE_ANGLES) for name in angles.names])
-    opposite = [angles.names.index(other_side(name)) for name in angles.names]
+    stable = np.array([not name.endswith(_UNSTABLE_ANGLES) for name in angles.names])
+    mirror_order = [angles.names.index(other_side(name)) for name in angles.names]
     repetitions = []
     for number, cycles in enumerate(sets, start=1):
-        columns = np.array([opposite if cycle.mirrored else range(len(opposite)) for cycle in cycles])
-        ranges = np.take_along_axis(
-            np.array([_angle_ranges(motion.times, angles, cycle) for cycle in cycles]), columns, 1
-        )
-        leading = int(np.argmax(np.nan_to_num(ranges).sum(axis=0) * steady))
-        for cycle, column, degrees in zip(cycles, columns[:, leading], ranges[:, leading].tolist(), strict=True):
+        columns = np.array([mirror_order if cycle.mirrored else range(len(mirror_order)) for cycle in cycles])
+        ranges = np.array([_angle_ranges(motion.times, angles, cycle) for cycle in cycles])
+        ranges = np.take_along_axis(ranges, columns, 1)
+        main = int(np.argmax(np.nan_to_num(ranges).sum(axis=0) * stable))
+        for cycle, column, degrees in zip(cycles, columns[:, main], ranges[:, main].tolist(), strict=True):
             range_deg = None if np.isnan(degrees) else degrees
             repetitions.append(Repetition(number, *cycle.times, angles.names[column], range_deg))
     return tuple(repetitions)
 
 
 def _angle_ranges(times: np.ndarray, angles: Angles, cycle: SetCycle) -> np.ndarray:
-    """(A,) degrees; NaN for an angle that was not seen for most of the cycle, or that flips in gimbal lock."""
+    """(A,) ranges of motion in degrees; NaN for an angle that is too often unseen, or that flips in gimbal lock."""
     first, last = np.searchsorted(times, cycle.times[::2]).tolist()
     rows = slice(max(first - 1, 0), last + 1)
     degrees = angles.degrees[rows]
     seen = np.mean(~np.isnan(degrees), axis=0) >= _MIN_SEEN_FRACTION
-    leaps = (
-        np.abs(np.diff(degrees, axis=0)) > np.maximum(_MAX_STEP_DEG, _MAX_SPEED_DEG_S * np.diff(times[rows]))[:, None]
-    )
-    return np.where(seen & ~leaps.any(axis=0), np.fmax.reduce(degrees) - np.fmin.reduce(degrees), np.nan)
+    max_steps = np.maximum(_MAX_STEP_DEG, _MAX_SPEED_DEG_S * np.diff(times[rows]))
+    flips = (np.abs(np.diff(degrees, axis=0)) > max_steps[:, None]).any(axis=0)
+    return np.where(seen & ~flips, np.fmax.reduce(degrees) - np.fmin.reduce(degrees), np.nan)
 
 
 def _estimate_angles(motion: Motion) -> Angles:
@@ -105,6 +105,6 @@ def _estimate_angles(motion: Motion) -> Angles:
         return joint_angles(motion, foot_roll=False)
     rotations = quaternion_from_rotation(rotations_from_positions(motion.positions, standard_offsets()))
     states = np.where(np.isnan(motion.positions).any(axis=-1), State.UNSEEN, State.MEASURED).astype(np.uint8)
-    states[:, motion.skeleton.index("spine")] = State.MEASURED  # hips and shoulders show the trunk well enough
-    guessed = Motion(motion.skeleton, motion.frames, motion.times, motion.positions, states, motion.origin, rotations)
-    return joint_angles(guessed, foot_roll=False)
+    states[:, motion.skeleton.index("spine")] = State.MEASURED  # The hips and shoulders define the trunk well enough.
+    posed = Motion(motion.skeleton, motion.frames, motion.times, motion.positions, states, motion.origin, rotations)
+    return joint_angles(posed, foot_roll=False)

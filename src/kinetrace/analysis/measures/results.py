@@ -1,4 +1,4 @@
-"""What a person did, in figures. Times are seconds on the capture's clock; None is a figure that was not seen."""
+"""The results of `measure`. Times are seconds on the capture's clock, and None means that a value is unknown."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -6,16 +6,18 @@ from typing import Literal
 from kinetrace.core.skeleton import both_sides
 
 FootSide = Literal["left", "right"]
+# The angles whose range of motion appears in a batch's summary.
 MAIN_ANGLES = both_sides("knee_flexion", "hip_flexion", "elbow_flexion", "shoulder_elevation")
 
 
 @dataclass(frozen=True)
 class Repetition:
-    """From a resting pose, through the furthest point at `turn_s`, and back.
+    """A movement from a resting pose to its turning point at `turn_s`, and back.
 
     Attributes:
-        set: counts from 1; the repetitions of a set are of one movement.
-        angle: the joint angle that moves most in the set, named as in `Angles`.
+        set: the number of its set, from 1. All repetitions in a set are of the same movement.
+        angle: the name of the joint angle that moves most in the set, as in `Angles`.
+        range_deg: that angle's range of motion in this repetition.
     """
 
     set: int
@@ -32,7 +34,7 @@ class Repetition:
 
 @dataclass(frozen=True)
 class GaitStep:
-    """A foot's strike, and when it next leaves the floor. Duration and length are from the other foot's strike."""
+    """A foot strike and the following toe-off. Step duration and length are measured from the other foot's strike."""
 
     side: FootSide
     strike_s: float
@@ -47,7 +49,7 @@ class GaitStep:
 
 @dataclass(frozen=True)
 class Gait:
-    """Means over the steps. A symmetry is 100 times the lesser side's mean over the greater's."""
+    """Spatiotemporal gait parameters, averaged over steps. Symmetry is the smaller side's mean over the larger's."""
 
     steps: tuple[GaitStep, ...]
     cadence_per_min: float
@@ -63,7 +65,7 @@ class Gait:
 
 @dataclass(frozen=True)
 class Jump:
-    """`contact_s` is the time on the ground before a rebound, as in a drop jump."""
+    """One flight. `contact_s` is the ground contact time before it, if it is a rebound, as in a drop jump."""
 
     takeoff_s: float
     landing_s: float
@@ -77,7 +79,7 @@ class Jump:
 
 @dataclass(frozen=True)
 class Fall:
-    """`drop_m` and `speed_m_s` are the trunk's, down to the floor: the greater of the pelvis's and the mid-trunk's."""
+    """One fall. `drop_m` and the peak downward `speed_m_s` are those of the pelvis or mid-trunk, whichever is more."""
 
     start_s: float
     impact_s: float
@@ -87,7 +89,7 @@ class Fall:
 
 @dataclass(frozen=True)
 class Measures:
-    """Each is empty, or None, where that movement is not there."""
+    """All measures of one person. Each is empty, or None, if that movement does not occur."""
 
     repetitions: tuple[Repetition, ...] = ()
     gait: Gait | None = None

@@ -1,7 +1,4 @@
-"""From a deviation for each bone and frame, to figures for parts, moments and repetitions.
-
-Timing, apart from shape: how the warp that puts two performances in step departs from one steady tempo.
-"""
+"""Aggregates per-frame deviations into scores for body parts, moments and repetitions, and scores the timing."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -24,114 +21,134 @@ from kinetrace.analysis.scoring.similarity import motion_magnitude
 from kinetrace.core.options import Rubric
 from kinetrace.core.time_series import moving_average, true_runs
 
-# Given a row and a column of `FrameDeviations`, words for what is wrong there, and the joints that they are about.
+# Takes a row and a column of `FrameDeviations`. Returns a description of that deviation, and the joints involved.
 Explainer = Callable[[int, int], tuple[str, tuple[str, ...]]]
 
-_MAX_MOMENTS, _MAX_MOMENTS_PER_JOINT, _MIN_MOMENT_SPACING_S, _SMOOTHING_S = 5, 2, 1.0, 0.1
-_MIN_DEVIATION_DEG, _MIN_MONOCULAR_DEVIATION_DEG = 8.0, 15.0  # degrees of one bone; two cameras disagree by about 11
-_MIN_SPOILED_EXCESS_DEG, _MIN_SPOILED_RATIO = (
-    4.0,
-    3.0,
-)  # RMS degrees by which a bone is worse than in the better repetitions
+# Worst moments.
+_MAX_MOMENTS = 5
+_MAX_MOMENTS_PER_JOINT = 2
+_MIN_MOMENT_SPACING_S = 1.0
+_SMOOTHING_S = 0.1
+_MIN_DEVIATION_DEG = 8.0  # Of a single bone.
+_MIN_MONOCULAR_DEVIATION_DEG = 15.0  # Two single-camera estimates of the same pose differ by about 11°.
 
+# A repetition is spoiled if one bone's RMS deviation exceeds that of the better repetitions by this much,
+_MIN_SPOILED_EXCESS_DEG = 4.0
+_MIN_SPOILED_RATIO = 3.0  # and by this many times the usual excess in its set.
 
-def _nanmean(values: np.ndarray, axis: int | None = None) -> np.ndarray:
-    """Of what is not NaN, and NaN if all is."""
-    with np.errstate(invalid="ignore"):
-        return np.nansum(values, axis=axis, dtype=float) / (~np.isnan(values)).sum(axis=axis)
+# Timing.
+_TIMING_STEP_S = 0.1
+_TEMPO_WINDOW_S = 1.0
 
 
 def score_deviations(deviations: np.ndarray, weights: np.ndarray, rubric: Rubric) -> tuple[float, float]:
-    """The score and the deviation of (T, B) degrees, of which some must be known. Each frame is marked by itself."""
-    each, shares = np.nan_to_num(_nanmean(deviations, axis=1)), weights * (~np.isnan(deviations)).sum(axis=1)
-    return float(np.average(deviation_to_score(each, rubric), weights=shares)), float(np.average(each, weights=shares))
+    """Returns the score and the mean of (T, B) degrees, which must not all be NaN. Each frame is scored separately."""
+    frame_means = np.nan_to_num(_nanmean(deviations, axis=1))
+    frame_weights = weights * (~np.isnan(deviations)).sum(axis=1)
+    score = np.average(deviation_to_score(frame_means, rubric), weights=frame_weights)
+    return float(score), float(np.average(frame_means, weights=frame_weights))
 
 
 def score_part(name: str, frames: FrameDeviations, columns: np.ndarray | list[int], rubric: Rubric) -> PartScore:
-    own = frames.deviations[:, columns]
-    return (
-        PartScore(name, None, None)
-        if np.isnan(own).all()
-        else PartScore(name, *score_deviations(own, frames.weights, rubric))
-    )
+    deviations = frames.deviations[:, columns]
+    if np.isnan(deviations).all():
+        return PartScore(name, None, None)
+    return PartScore(name, *score_deviations(deviations, frames.weights, rubric))
 
 
 def find_worst_moments(frames: FrameDeviations, explain: Explainer, monocular: bool = False) -> tuple[WorstMoment, ...]:
-    """Apart in time, not all about one joint, and none about a limb that was hidden."""
-    times, known = frames.times, np.nan_to_num(frames.visible_deviations)
-    steady = moving_average(known, times, _SMOOTHING_S) * (known > 0)
-    badness = np.sqrt((steady**2).mean(axis=1))
-    free = steady.max(axis=1) >= (_MIN_MONOCULAR_DEVIATION_DEG if monocular else _MIN_DEVIATION_DEG)
+    """Finds the largest deviations, spread over time and over joints. Occluded limbs are ignored."""
+    times, visible = frames.times, np.nan_to_num(frames.visible_deviations)
+    smoothed = moving_average(visible, times, _SMOOTHING_S) * (visible > 0)
+    rms = np.sqrt((smoothed**2).mean(axis=1))
+    eligible = smoothed.max(axis=1) >= (_MIN_MONOCULAR_DEVIATION_DEG if monocular else _MIN_DEVIATION_DEG)
     moments: list[WorstMoment] = []
-    kinds: Counter[tuple[str, ...]] = Counter()
+    counts: Counter[tuple[str, ...]] = Counter()
     for _ in range(8 * _MAX_MOMENTS):
-        if len(moments) == _MAX_MOMENTS or not free.any():
+        if len(moments) == _MAX_MOMENTS or not eligible.any():
             break
-        row = int((badness * free).argmax())
-        near = np.abs(times - times[row]) < _MIN_MOMENT_SPACING_S
-        stretch = next(run for run in true_runs(near & (badness >= 0.7 * badness[row])) if run.start <= row < run.stop)
-        free &= ~near
-        words, joints = explain(row, int(steady[row].argmax()))
-        kinds[joints] += 1
-        if kinds[joints] <= _MAX_MOMENTS_PER_JOINT:
-            time, start, end = times[[row, stretch.start, stretch.stop - 1]].tolist()
-            theirs = None if frames.reference_times is None else float(frames.reference_times[row])
-            deviation = float(_nanmean(frames.deviations[row]))
-            moments.append(WorstMoment(time, theirs, start, end, deviation, f"{format_time(time)}, {words}", joints))
+        row = int((rms * eligible).argmax())
+        nearby = np.abs(times - times[row]) < _MIN_MOMENT_SPACING_S
+        peak = next(run for run in true_runs(nearby & (rms >= 0.7 * rms[row])) if run.start <= row < run.stop)
+        eligible &= ~nearby
+        description, joints = explain(row, int(smoothed[row].argmax()))
+        counts[joints] += 1
+        if counts[joints] <= _MAX_MOMENTS_PER_JOINT:
+            time, start, end = times[[row, peak.start, peak.stop - 1]].tolist()
+            reference_time = None if frames.reference_times is None else float(frames.reference_times[row])
+            deviation, note = float(_nanmean(frames.deviations[row])), f"{format_time(time)}, {description}"
+            moments.append(WorstMoment(time, reference_time, start, end, deviation, note, joints))
     return tuple(moments)
 
 
 def score_repetitions(
     frames: FrameDeviations, spans: Sequence[tuple[float, float, int]], rubric: Rubric, explain: Explainer
 ) -> tuple[ScoredRepetition, ...]:
-    """`spans` are each one's start, end and set. One is spoiled if a bone is much worse than in its set's others."""
-    rows = [slice(*np.searchsorted(frames.times, [start - 1e-6, end + 1e-6])) for start, end, _ in spans]
-    kept = [n for n, own in enumerate(rows) if not np.isnan(frames.deviations[own]).all()]
-    if len(kept) < 2:
+    """Scores each repetition, given as (start, end, set number). Returns nothing if fewer than two are visible."""
+    slices = [slice(*np.searchsorted(frames.times, [start - 1e-6, end + 1e-6])) for start, end, _ in spans]
+    indices = [index for index, rows in enumerate(slices) if not np.isnan(frames.deviations[rows]).all()]
+    if len(indices) < 2:
         return ()
-    certain = frames.visible_deviations
-    squares = certain**2 * frames.weights[:, None]
-    errors = np.sqrt([_nanmean(squares[rows[n]], axis=0) / frames.weights[rows[n]].mean() for n in kept])
-    sets, excess, spoiled = np.array([spans[n][2] for n in kept]), np.zeros_like(errors), np.zeros(len(kept), bool)
-    for members in (sets == number for number in np.unique(sets)):
-        own = np.where(np.isnan(errors[members]), np.nan_to_num(_nanmean(errors[members], axis=0)), errors[members])
-        excess[members] = own - np.percentile(own, 35, axis=0)
-        worst = excess[members].max(axis=1)
-        spoiled[members] = worst > max(
-            _MIN_SPOILED_EXCESS_DEG, _MIN_SPOILED_RATIO * np.percentile(worst, 45, method="lower")
-        )
+    visible = frames.visible_deviations
+    squares = visible**2 * frames.weights[:, None]
+    rms = np.sqrt([_nanmean(squares[slices[i]], axis=0) / frames.weights[slices[i]].mean() for i in indices])
+    excesses, spoiled = _find_spoiled(rms, np.array([spans[index][2] for index in indices]))
+
     results = []
-    for n, over, bad in zip(kept, excess, spoiled.tolist(), strict=True):
-        deviations, bone = frames.deviations[rows[n]], int(over.argmax())
-        note = explain(rows[n].start + int(np.nan_to_num(certain[rows[n], bone]).argmax()), bone)[0] if bad else None
-        results.append(
-            ScoredRepetition(
-                n + 1, *spans[n][:2], *score_deviations(deviations, frames.weights[rows[n]], rubric), bad, note
-            )
-        )
+    for index, excess, is_spoiled in zip(indices, excesses, spoiled.tolist(), strict=True):
+        rows, bone, note = slices[index], int(excess.argmax()), None
+        if is_spoiled:
+            note, _ = explain(rows.start + int(np.nan_to_num(visible[rows, bone]).argmax()), bone)
+        score, deviation = score_deviations(frames.deviations[rows], frames.weights[rows], rubric)
+        results.append(ScoredRepetition(index + 1, *spans[index][:2], score, deviation, is_spoiled, note))
     return tuple(results)
 
 
-_TIMING_STEP_S, _TEMPO_WINDOW_S = 0.1, 1.0
+def _find_spoiled(rms: np.ndarray, set_numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Finds outliers within each set, from the (R, B) RMS deviation of each repetition and bone.
+
+    Returns:
+        (R, B) the excess in degrees over the set's better repetitions, and (R,) whether each repetition is spoiled.
+    """
+    excesses, spoiled = np.zeros_like(rms), np.zeros(len(rms), bool)
+    for in_set in (set_numbers == number for number in np.unique(set_numbers)):
+        filled = np.where(np.isnan(rms[in_set]), np.nan_to_num(_nanmean(rms[in_set], axis=0)), rms[in_set])
+        excesses[in_set] = filled - np.percentile(filled, 35, axis=0)
+        worst = excesses[in_set].max(axis=1)
+        usual = np.percentile(worst, 45, method="lower")
+        spoiled[in_set] = worst > max(_MIN_SPOILED_EXCESS_DEG, _MIN_SPOILED_RATIO * usual)
+    return excesses, spoiled
 
 
-def score_timing(passes: list[TimeWarp], reference: BoneDirections, rubric: Rubric) -> TimingScore | None:
-    """Each moment counts by how much the reference moves then: where it is still, any warp fits."""
-    samples = [_sample_warp(one, reference) for one in passes if np.ptp(one.reference_times) > 2 * _TIMING_STEP_S]
+def score_timing(warps: list[TimeWarp], reference: BoneDirections, rubric: Rubric) -> TimingScore | None:
+    """Scores how far the time warps depart from a constant tempo. Returns None if they are too short.
+
+    Samples are weighted by how much the reference moves, because any warp fits where it is still.
+    """
+    samples = [_sample_warp(warp, reference) for warp in warps if np.ptp(warp.reference_times) > 2 * _TIMING_STEP_S]
     if not samples:
         return None
-    ours, theirs, paces, weights = np.concatenate(samples, axis=1)
-    pace = (weights * ours) @ theirs / ((weights * theirs) @ theirs)  # our seconds for each of theirs
-    unevenness = np.average(np.abs(np.log(np.maximum(paces, 1e-3) / pace)), weights=weights)
-    error = np.average(np.abs(ours - pace * theirs), weights=weights)
-    return TimingScore(float(FULL_MARKS[rubric] * max(1 - unevenness, 0)), float(1 / pace), float(error))
+    attempt_times, reference_times, local_slopes, weights = np.concatenate(samples, axis=1)
+    # Seconds of the attempt per second of the reference, by weighted least squares.
+    slope = (weights * attempt_times) @ reference_times / ((weights * reference_times) @ reference_times)
+    unevenness = np.average(np.abs(np.log(np.maximum(local_slopes, 1e-3) / slope)), weights=weights)
+    error = np.average(np.abs(attempt_times - slope * reference_times), weights=weights)
+    return TimingScore(float(FULL_MARKS[rubric] * max(1 - unevenness, 0)), float(1 / slope), float(error))
 
 
-def _sample_warp(one: TimeWarp, reference: BoneDirections) -> np.ndarray:
-    """(4, N): our times and theirs, about their means; the pace over the beat around each; and weights."""
-    theirs = np.arange(one.reference_times[0], one.reference_times[-1], _TIMING_STEP_S)
-    early, late = (theirs + _TEMPO_WINDOW_S * np.array([[-0.5], [0.5]])).clip(theirs[0], theirs[-1])
-    ours, before, after = (np.interp(at, one.reference_times, one.times) for at in (theirs, early, late))
-    weights = motion_magnitude(reference.at(theirs)) + 1e-6
-    centred = [times - np.average(times, weights=weights) for times in (ours, theirs)]
-    return np.stack([*centred, (after - before) / (late - early), weights])
+def _sample_warp(warp: TimeWarp, reference: BoneDirections) -> np.ndarray:
+    """(4, N) samples of a warp: centred attempt times, centred reference times, local slopes and weights."""
+    grid = np.arange(warp.reference_times[0], warp.reference_times[-1], _TIMING_STEP_S)
+    starts, ends = (grid + _TEMPO_WINDOW_S * np.array([[-0.5], [0.5]])).clip(grid[0], grid[-1])
+    attempt_times, attempt_starts, attempt_ends = (
+        np.interp(times, warp.reference_times, warp.times) for times in (grid, starts, ends)
+    )
+    weights = motion_magnitude(reference.at(grid)) + 1e-6
+    centred = [times - np.average(times, weights=weights) for times in (attempt_times, grid)]
+    return np.stack([*centred, (attempt_ends - attempt_starts) / (ends - starts), weights])
+
+
+def _nanmean(values: np.ndarray, axis: int | None = None) -> np.ndarray:
+    """Like `np.nanmean`, but in float64 and without a warning where all values are NaN."""
+    with np.errstate(invalid="ignore"):
+        return np.nansum(values, axis=axis, dtype=float) / (~np.isnan(values)).sum(axis=axis)

@@ -1,4 +1,4 @@
-"""Puts an attempt and a reference in step, and turns them to face the same way."""
+"""Aligns an attempt with a reference in time, heading and tilt."""
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -17,30 +17,34 @@ from kinetrace.analysis.scoring.dtw import Occurrence, SubsequenceDtw, find_occu
 from kinetrace.core.geometry import nearest_rotation, rotation_from_vector, vector_from_rotation
 from kinetrace.core.time_series import moving_sum
 
-_SIMILARITY_MARGIN, _GOOD_SIMILARITY = (
-    0.05,
-    0.7,
-)  # better in similarity, and a similarity at which the whole is not taken apart
-_BAND_RADIUS, _MIN_SPACING_S, _ROW_PERIOD_S = (
-    4,
-    0.005,
-    1 / 15,
-)  # offsets tried either side, their last spacing, and that of the rows
-_MAX_EXCERPT_DURATION_RATIO = 1.5  # of the reference's length
-_TEMPO_CHANGE_PENALTY = 0.02  # radians of a pose's error that a change of tempo by its whole is worth
-_REST_FRACTION = 0.08  # of the furthest that a movement goes from its first or last pose
-_MAX_TILT_RAD = np.radians(12.0)
-_MAX_STOP_ADVANCE_S, _MIN_STOP_FRACTION = (
-    0.5,
-    0.25,
-)  # the reference's time that a stop may use up, and the share of a take that it lasts
+# Coarse time alignment.
+_SIMILARITY_MARGIN = 0.05  # An alternative alignment must be better by this much.
+_GOOD_SIMILARITY = 0.7  # An alignment this good is not split into single repetitions.
+_MAX_EXCERPT_DURATION_RATIO = 1.5  # An attempt longer than this times the reference is not an excerpt of it.
+_REST_FRACTION = 0.08  # A pose is at rest within this fraction of the largest distance from the first or last pose.
+_MAX_STOP_ADVANCE_S = 0.5  # The performer has stopped if the reference advances by no more than this,
+_MIN_STOP_FRACTION = 0.25  # during at least this fraction of the attempt.
 _LINEAR_WARP_ROWS = 30
-_HEADING_WINDOW_S = 1.0  # for how long a moving camera's heading is taken to hold
+
+# Refinement.
+_ROW_PERIOD_S = 1 / 15
+_BAND_RADIUS = 4  # The number of time offsets that are tried on each side of the current path.
+_MIN_SPACING_S = 0.005  # Refinement ends when the offsets are this close together.
+_TEMPO_CHANGE_PENALTY = 0.02  # The cost, in radians of pose error, of changing the tempo by 100 %.
+
+# Spatial alignment.
+_HEADING_WINDOW_S = 1.0  # A moving camera's heading is assumed constant within this radius.
+_MAX_TILT_RAD = np.radians(12.0)
 
 
 @dataclass(frozen=True, eq=False)
 class TimeWarp:
-    """One run through the reference, or through a part of it: rising seconds of the attempt, and the reference's."""
+    """The time alignment of one pass through the reference, or through part of it.
+
+    Attributes:
+        times: (N,) increasing seconds of the attempt.
+        reference_times: (N,) the corresponding seconds of the reference.
+    """
 
     times: np.ndarray
     reference_times: np.ndarray
@@ -49,11 +53,20 @@ class TimeWarp:
     def to_attempt_time(self, reference_time: float) -> float:
         return float(np.interp(reference_time, self.reference_times, self.times))
 
-    def contains_time(self, time: float) -> bool:
-        return bool(self.times[0] <= time <= self.times[-1])
+    def contains_time(self, attempt_time: float) -> bool:
+        return bool(self.times[0] <= attempt_time <= self.times[-1])
 
-    def contains_repetition(self, repetition: Repetition) -> bool:
-        return bool(self.reference_times[0] <= repetition.turn_s <= self.reference_times[-1])
+    def contains_repetition(self, reference_repetition: Repetition) -> bool:
+        return bool(self.reference_times[0] <= reference_repetition.turn_s <= self.reference_times[-1])
+
+
+def mean_similarity(warps: list[TimeWarp]) -> float:
+    return float(np.mean([warp.similarity for warp in warps]))
+
+
+def linear_warp(attempt: BoneDirections, reference: BoneDirections, similarity: float) -> TimeWarp:
+    """Maps start to start and end to end at a constant tempo."""
+    return TimeWarp(attempt.times[[0, -1]], reference.times[[0, -1]], similarity)
 
 
 def find_warps(
@@ -62,185 +75,174 @@ def find_warps(
     reference_repetitions: tuple[Repetition, ...],
     attempt_repetitions: tuple[Repetition, ...],
 ) -> list[TimeWarp]:
-    """The reference inside the attempt, as often as it occurs; or else the attempt inside the reference.
+    """Finds every occurrence of the reference in the attempt, or else finds the attempt in the reference.
 
-    If the attempt repeats a movement more often than the reference does, each of its repetitions is a pass through
-    one of the reference's. `reference_repetitions` are the reference's, and `attempt_repetitions` the attempt's.
+    If the attempt repeats a movement more often than the reference does, each of its repetitions is aligned with one
+    typical repetition of the reference.
     """
-    passes = _to_warps(find_occurrences(reference, attempt))
-    if (
-        attempt.duration < _MAX_EXCERPT_DURATION_RATIO * reference.duration
-        and mean_similarity(passes) < 1 - _SIMILARITY_MARGIN
-    ):
-        part = max(find_occurrences(attempt, reference, excerpt=True), key=lambda one: one.similarity)
-        if part.similarity > mean_similarity(passes) + _SIMILARITY_MARGIN:
-            passes = [_extend_past_stop(TimeWarp(part.query_times, part.sequence_times, part.similarity), reference)]
-    single = _single_repetition(reference, reference_repetitions)
-    if not 0 < single.duration < attempt.duration / 1.5:
-        return passes
-    found = _to_warps(find_occurrences(single, attempt))
-    singly, gain = _complete_sets(found, attempt_repetitions, single), mean_similarity(found) - mean_similarity(passes)
-    left_out = any(not any(whole.contains_time(one.times.mean()) for whole in passes) for one in singly)
-    better = (
-        gain > -3 * _SIMILARITY_MARGIN
-        if left_out
-        else gain > _SIMILARITY_MARGIN and mean_similarity(passes) < _GOOD_SIMILARITY
-    )
-    return singly if len(singly) > 1 and better else passes
+    warps = _to_warps(find_occurrences(reference, attempt))
+    may_be_excerpt = attempt.duration < _MAX_EXCERPT_DURATION_RATIO * reference.duration
+    if may_be_excerpt and mean_similarity(warps) < 1 - _SIMILARITY_MARGIN:
+        excerpt = max(find_occurrences(attempt, reference, excerpt=True), key=lambda occurrence: occurrence.similarity)
+        if excerpt.similarity > mean_similarity(warps) + _SIMILARITY_MARGIN:
+            warp = TimeWarp(excerpt.query_times, excerpt.sequence_times, excerpt.similarity)
+            warps = [_extend_past_stop(warp, reference)]
+
+    template = _single_repetition(reference, reference_repetitions)
+    if not 0 < template.duration < attempt.duration / 1.5:
+        return warps
+    matched = _to_warps(find_occurrences(template, attempt))
+    per_repetition = _complete_sets(matched, attempt_repetitions, template)
+    gain = mean_similarity(matched) - mean_similarity(warps)
+    if any(not any(warp.contains_time(single.times.mean()) for warp in warps) for single in per_repetition):
+        better = gain > -3 * _SIMILARITY_MARGIN  # Covering more repetitions is worth some loss of similarity.
+    else:
+        better = gain > _SIMILARITY_MARGIN and mean_similarity(warps) < _GOOD_SIMILARITY
+    return per_repetition if len(per_repetition) > 1 and better else warps
 
 
-def _extend_past_stop(excerpt: TimeWarp, reference: BoneDirections) -> TimeWarp:
-    """Someone who stops for good is compared with what the reference goes on to do."""
-    times, theirs = excerpt.times, excerpt.reference_times
-    stop = int(np.searchsorted(theirs, theirs[-1] - _MAX_STOP_ADVANCE_S))
+def _to_warps(occurrences: list[Occurrence]) -> list[TimeWarp]:
+    """Converts occurrences of the reference to warps. Neighbours that overlap are cut halfway."""
+    warps = []
+    for occurrence in occurrences:
+        times, first_rows, counts = np.unique(occurrence.sequence_times, return_index=True, return_counts=True)
+        reference_times = np.add.reduceat(occurrence.query_times, first_rows) / counts
+        # Exclude the parts of the reference before the attempt starts and after it ends.
+        reference_times[[0, -1]] = occurrence.query_times[[counts[0] - 1, first_rows[-1]]]
+        warps.append(TimeWarp(times, reference_times, occurrence.similarity))
+    for index, (earlier, later) in enumerate(pairwise(warps)):
+        if earlier.times[-1] >= later.times[0]:
+            middle = (earlier.times[-1] + later.times[0]) / 2
+            warps[index] = _clip_warp(warps[index], -np.inf, middle - 1e-5)
+            warps[index + 1] = _clip_warp(later, middle + 1e-5, np.inf)
+    return warps
+
+
+def _clip_warp(warp: TimeWarp, start: float, end: float) -> TimeWarp:
+    times = np.unique(warp.times.clip(start, end))
+    return replace(warp, times=times, reference_times=np.interp(times, warp.times, warp.reference_times))
+
+
+def _extend_past_stop(warp: TimeWarp, reference: BoneDirections) -> TimeWarp:
+    """If the performer stops for good, lets the reference continue at the same tempo, so that stopping costs marks."""
+    times, reference_times = warp.times, warp.reference_times
+    stop = int(np.searchsorted(reference_times, reference_times[-1] - _MAX_STOP_ADVANCE_S))
     if stop == 0 or times[-1] - times[stop] < max(_MIN_STOP_FRACTION * np.ptp(times), 3 * _MAX_STOP_ADVANCE_S):
-        return excerpt
-    onward = theirs[stop] + (times - times[stop]) * (theirs[stop] - theirs[0]) / (times[stop] - times[0])
-    return replace(
-        excerpt, reference_times=np.maximum(theirs, onward * (times > times[stop])).clip(max=reference.times[-1])
-    )
-
-
-def _complete_sets(found: list[TimeWarp], own: tuple[Repetition, ...], single: BoneDirections) -> list[TimeWarp]:
-    """If some of a set of repetitions are the movement, so are the rest, however badly they were done."""
-    done = {one for one in own if any(each.contains_time(one.turn_s) for each in found)}
-    passes = list(found)
-    for one in own:
-        if one not in done and one.set in {each.set for each in done}:
-            start = max([one.start_s, *(each.times[-1] + 1e-4 for each in passes if each.times[-1] < one.turn_s)])
-            end = min([one.end_s, *(each.times[0] - 1e-4 for each in passes if each.times[0] > one.turn_s)])
-            times = np.linspace(start, end, _LINEAR_WARP_ROWS)
-            passes.append(
-                TimeWarp(
-                    times, np.linspace(single.times[0], single.times[-1], _LINEAR_WARP_ROWS), mean_similarity(found)
-                )
-            )
-    return sorted(passes, key=lambda one: one.times[0])
-
-
-def mean_similarity(passes: list[TimeWarp]) -> float:
-    return float(np.mean([one.similarity for one in passes]))
-
-
-def linear_warp(attempt: BoneDirections, reference: BoneDirections, similarity: float) -> TimeWarp:
-    """Start to start and end to end, at one tempo."""
-    return TimeWarp(attempt.times[[0, -1]], reference.times[[0, -1]], similarity)
-
-
-def refine_warp(rough: TimeWarp, attempt: BoneDirections, reference: BoneDirections) -> TimeWarp:
-    """To a fraction of a frame, by the deviation itself, in ever narrower bands about the path."""
-    inside = attempt.between(*rough.times[[0, -1]])
-    if inside.duration == 0 or reference.duration == 0:
-        return rough
-    rows = np.searchsorted(inside.times, np.arange(inside.times[0], inside.times[-1], _ROW_PERIOD_S) - 1e-6)
-    rows = np.union1d(rows, [len(inside.times) - 1])
-    times, ours = inside.times[rows], inside.directions[rows]
-    fixed = attempt.fixed_heading and reference.fixed_heading
-
-    def costs_of(options: np.ndarray) -> np.ndarray:
-        """(T, K) for (T, K) times of the reference, which faces as the middle ones say."""
-        choices = [reference.at(option) for option in options.T]
-        facing_theirs = rotate_about_vertical(ours, -estimate_headings(ours, choices[len(choices) // 2], times, fixed))
-        return np.stack([_mean_deviation_rad(facing_theirs, choice) for choice in choices], axis=1)
-
-    theirs, offsets = np.interp(times, rough.times, rough.reference_times), np.arange(-_BAND_RADIUS, _BAND_RADIUS + 1)
-    spacing = max(float(np.ptp(rough.reference_times)) / len(rough.times) / 2, 2 * _MIN_SPACING_S)
-    while spacing > _MIN_SPACING_S:
-        options = (_smooth(theirs)[:, None] + spacing * offsets).clip(*reference.times[[0, -1]])
-        costs = costs_of(options) + 1e-6 * np.abs(offsets)
-        path = SubsequenceDtw(
-            costs, -2, _TEMPO_CHANGE_PENALTY * (np.arange(-2, 3) * spacing / _ROW_PERIOD_S) ** 2
-        ).best_path()
-        theirs = options[np.arange(len(times)), path] + spacing * _subcolumn_offsets(costs, path)
-        theirs = np.maximum.accumulate(theirs).clip(*reference.times[[0, -1]])
-        spacing /= _BAND_RADIUS
-
-    plain = linear_warp(attempt, reference, rough.similarity)
-    straight = np.interp(times, plain.times, plain.reference_times)
-    if (
-        inside.duration > 0.9 * attempt.duration
-        and costs_of(straight[:, None]).sum() <= costs_of(theirs[:, None]).sum()
-    ):
-        return plain
-    return TimeWarp(times, theirs, rough.similarity)
-
-
-def estimate_headings(ours: np.ndarray, theirs: np.ndarray, times: np.ndarray, fixed: bool) -> np.ndarray:
-    """(T,) radians that turn their (T, 16, 3) directions onto ours: one for all, if it is `fixed`.
-
-    It is the least mean deviation, not the least squares, so that one wrong limb does not turn the others.
-    """
-    products, weights = (
-        horizontal_complex(ours) * horizontal_complex(theirs).conj(),
-        np.ones(ours.shape[:2], np.float32),
-    )
-    for _ in range(5):
-        sums = (products * weights).sum(axis=1)
-        if not fixed:
-            sums = moving_sum(sums.real, times, _HEADING_WINDOW_S) + 1j * moving_sum(
-                sums.imag, times, _HEADING_WINDOW_S
-            )
-        angles = np.angle(np.full(len(sums), sums.sum()) if fixed else sums)
-        cosines = ours[..., 2] * theirs[..., 2] + (products * np.exp(-1j * angles).astype(np.complex64)[:, None]).real
-        weights = 1 / np.sqrt(np.maximum(2 - 2 * cosines, 1e-5))
-    return angles
-
-
-def estimate_tilt(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-    """The small (3, 3) rotation that best lays their (T, 16, 3) directions on ours, by least mean deviation."""
-    ours, theirs, turn = ours.reshape(-1, 3), theirs.reshape(-1, 3), np.eye(3, dtype=np.float32)
-    for _ in range(5):
-        weights = 1 / np.maximum(np.linalg.norm(ours - theirs @ turn.T, axis=1, keepdims=True), 0.005)
-        turn = nearest_rotation((ours * weights).T @ theirs)
-    vector = vector_from_rotation(turn)
-    return rotation_from_vector(vector * min(1, _MAX_TILT_RAD / max(float(np.linalg.norm(vector)), 1e-9)))
-
-
-def _to_warps(found: list[Occurrence]) -> list[TimeWarp]:
-    """Neighbours that overlap meet halfway."""
-    passes = []
-    for one in found:
-        times, first, counts = np.unique(one.sequence_times, return_index=True, return_counts=True)
-        stalled = np.add.reduceat(one.query_times, first) / counts
-        # What the reference has before the attempt begins, or after it ends, is left out.
-        stalled[[0, -1]] = one.query_times[[counts[0] - 1, first[-1]]]
-        passes.append(TimeWarp(times, stalled, one.similarity))
-    for n, (before, after) in enumerate(pairwise(passes)):
-        if before.times[-1] >= after.times[0]:
-            middle = (before.times[-1] + after.times[0]) / 2
-            passes[n], passes[n + 1] = (
-                _clip_warp(passes[n], -np.inf, middle - 1e-5),
-                _clip_warp(after, middle + 1e-5, np.inf),
-            )
-    return passes
-
-
-def _clip_warp(whole: TimeWarp, start: float, end: float) -> TimeWarp:
-    times = np.unique(whole.times.clip(start, end))
-    return replace(whole, times=times, reference_times=np.interp(times, whole.times, whole.reference_times))
+        return warp
+    advance = (times - times[stop]) * (reference_times[stop] - reference_times[0]) / (times[stop] - times[0])
+    extrapolated = (reference_times[stop] + advance) * (times > times[stop])
+    return replace(warp, reference_times=np.maximum(reference_times, extrapolated).clip(max=reference.times[-1]))
 
 
 def _single_repetition(reference: BoneDirections, repetitions: tuple[Repetition, ...]) -> BoneDirections:
-    """The most typical repetition of a reference that is mostly one set, or else all but the rests at its ends."""
-    one_set = len({one.set for one in repetitions}) == 1
-    if one_set and repetitions[-1].end_s - repetitions[0].start_s > 0.5 * reference.duration:
-        typical = sorted(repetitions, key=lambda one: one.duration_s)[len(repetitions) // 2]
+    """The median-length repetition if the reference is mostly one set, or else all but the rests at its ends."""
+    is_one_set = len({repetition.set for repetition in repetitions}) == 1
+    if is_one_set and repetitions[-1].end_s - repetitions[0].start_s > 0.5 * reference.duration:
+        typical = sorted(repetitions, key=lambda repetition: repetition.duration_s)[len(repetitions) // 2]
         return reference.between(typical.start_s, typical.end_s)
-    from_first, from_last = (_mean_deviation_rad(reference.directions, reference.directions[[end]]) for end in (0, -1))
-    moved = [np.flatnonzero(away >= _REST_FRACTION * away.max()) for away in (from_first, from_last)]
-    return reference.between(reference.times[max(moved[0][0] - 1, 0)], reference.times[moved[1][-1]])
+    distances = (_mean_deviation_rad(reference.directions, reference.directions[[end]]) for end in (0, -1))
+    off_first, off_last = (np.flatnonzero(distance >= _REST_FRACTION * distance.max()) for distance in distances)
+    return reference.between(reference.times[max(off_first[0] - 1, 0)], reference.times[off_last[-1]])
+
+
+def _complete_sets(
+    matched: list[TimeWarp], repetitions: tuple[Repetition, ...], template: BoneDirections
+) -> list[TimeWarp]:
+    """Adds a linear warp for each unmatched repetition whose set has matched ones, so that poor ones are scored too."""
+    covered = {rep for rep in repetitions if any(warp.contains_time(rep.turn_s) for warp in matched)}
+    matched_sets = {rep.set for rep in covered}
+    warps = list(matched)
+    for rep in repetitions:
+        if rep not in covered and rep.set in matched_sets:
+            start = max([rep.start_s, *(warp.times[-1] + 1e-4 for warp in warps if warp.times[-1] < rep.turn_s)])
+            end = min([rep.end_s, *(warp.times[0] - 1e-4 for warp in warps if warp.times[0] > rep.turn_s)])
+            times = np.linspace(start, end, _LINEAR_WARP_ROWS)
+            reference_times = np.linspace(template.times[0], template.times[-1], _LINEAR_WARP_ROWS)
+            warps.append(TimeWarp(times, reference_times, mean_similarity(matched)))
+    return sorted(warps, key=lambda warp: warp.times[0])
+
+
+def refine_warp(coarse: TimeWarp, attempt: BoneDirections, reference: BoneDirections) -> TimeWarp:
+    """Refines a warp to sub-frame precision, by minimising the deviation in ever narrower bands around the path."""
+    section = attempt.between(*coarse.times[[0, -1]])
+    if section.duration == 0 or reference.duration == 0:
+        return coarse
+    rows = np.searchsorted(section.times, np.arange(section.times[0], section.times[-1], _ROW_PERIOD_S) - 1e-6)
+    rows = np.union1d(rows, [len(section.times) - 1])
+    times, directions = section.times[rows], section.directions[rows]
+    fixed_heading = attempt.fixed_heading and reference.fixed_heading
+
+    def costs_at(candidates: np.ndarray) -> np.ndarray:
+        """(T, K) deviations for (T, K) candidate reference times. The heading comes from the middle column."""
+        poses = [reference.at(column) for column in candidates.T]
+        headings = estimate_headings(directions, poses[len(poses) // 2], times, fixed_heading)
+        rotated = rotate_about_vertical(directions, -headings)
+        return np.stack([_mean_deviation_rad(rotated, pose) for pose in poses], axis=1)
+
+    reference_times = np.interp(times, coarse.times, coarse.reference_times)
+    offsets = np.arange(-_BAND_RADIUS, _BAND_RADIUS + 1)
+    spacing = max(float(np.ptp(coarse.reference_times)) / len(coarse.times) / 2, 2 * _MIN_SPACING_S)
+    while spacing > _MIN_SPACING_S:
+        candidates = (_smooth(reference_times)[:, None] + spacing * offsets).clip(*reference.times[[0, -1]])
+        costs = costs_at(candidates) + 1e-6 * np.abs(offsets)
+        penalties = _TEMPO_CHANGE_PENALTY * (np.arange(-2, 3) * spacing / _ROW_PERIOD_S) ** 2
+        path = SubsequenceDtw(costs, -2, penalties).best_path()
+        reference_times = candidates[np.arange(len(times)), path] + spacing * _subcolumn_offsets(costs, path)
+        reference_times = np.maximum.accumulate(reference_times).clip(*reference.times[[0, -1]])
+        spacing /= _BAND_RADIUS
+
+    linear = linear_warp(attempt, reference, coarse.similarity)
+    linear_times = np.interp(times, linear.times, linear.reference_times)
+    covers_attempt = section.duration > 0.9 * attempt.duration
+    if covers_attempt and costs_at(linear_times[:, None]).sum() <= costs_at(reference_times[:, None]).sum():
+        return linear
+    return TimeWarp(times, reference_times, coarse.similarity)
 
 
 def _subcolumn_offsets(costs: np.ndarray, path: np.ndarray) -> np.ndarray:
-    """(T,) where, within half a column of the path, a V through its cost and its neighbours' has its tip."""
-    before, at, after = np.take_along_axis(costs, (path[:, None] + [-1, 0, 1]).clip(0, costs.shape[1] - 1), axis=1).T
-    return np.clip((before - after) / np.maximum(2 * (np.maximum(before, after) - at), 1e-4), -0.5, 0.5)
+    """(T,) offsets from -0.5 to 0.5 columns: the minimum of a V fitted to the path's cost and its two neighbours."""
+    neighbourhood = (path[:, None] + [-1, 0, 1]).clip(0, costs.shape[1] - 1)
+    left, centre, right = np.take_along_axis(costs, neighbourhood, axis=1).T
+    return np.clip((left - right) / np.maximum(2 * (np.maximum(left, right) - centre), 1e-4), -0.5, 0.5)
 
 
 def _smooth(values: np.ndarray) -> np.ndarray:
     return np.concatenate([values[:1], (values[:-2] + 2 * values[1:-1] + values[2:]) / 4, values[-1:]])
 
 
-def _mean_deviation_rad(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-    count = (is_seen(ours) & is_seen(theirs)).sum(axis=1)
-    return np.where(count, np.radians(np.nansum(angular_deviation(ours, theirs), axis=1)) / np.maximum(count, 1), 1.0)
+def _mean_deviation_rad(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """(T,) the mean angle between (T, 16, 3) directions, or 1 where no bone is visible in both."""
+    count = (is_seen(first) & is_seen(second)).sum(axis=1)
+    total = np.radians(np.nansum(angular_deviation(first, second), axis=1))
+    return np.where(count, total / np.maximum(count, 1), 1.0)
+
+
+def estimate_headings(attempt: np.ndarray, reference: np.ndarray, times: np.ndarray, constant: bool) -> np.ndarray:
+    """(T,) radians about Z that rotate the reference's (T, 16, 3) directions onto the attempt's.
+
+    With `constant`, one angle serves all frames. Iteratively reweighted least squares minimises the mean deviation
+    rather than its square, so that one wrong limb does not rotate the others.
+    """
+    products = horizontal_complex(attempt) * horizontal_complex(reference).conj()
+    weights = np.ones(attempt.shape[:2], np.float32)
+    for _ in range(5):
+        sums = (products * weights).sum(axis=1)
+        if not constant:
+            sums = moving_sum(sums.real, times, _HEADING_WINDOW_S) + 1j * moving_sum(
+                sums.imag, times, _HEADING_WINDOW_S
+            )
+        angles = np.angle(np.full(len(sums), sums.sum()) if constant else sums)
+        horizontal = (products * np.exp(-1j * angles).astype(np.complex64)[:, None]).real
+        cosines = attempt[..., 2] * reference[..., 2] + horizontal
+        weights = 1 / np.sqrt(np.maximum(2 - 2 * cosines, 1e-5))
+    return angles
+
+
+def estimate_tilt(attempt: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """The small (3, 3) rotation of the reference's (T, 16, 3) directions that minimises the mean deviation."""
+    attempt, reference, rotation = attempt.reshape(-1, 3), reference.reshape(-1, 3), np.eye(3, dtype=np.float32)
+    for _ in range(5):
+        weights = 1 / np.maximum(np.linalg.norm(attempt - reference @ rotation.T, axis=1, keepdims=True), 0.005)
+        rotation = nearest_rotation((attempt * weights).T @ reference)
+    vector = vector_from_rotation(rotation)
+    return rotation_from_vector(vector * min(1, _MAX_TILT_RAD / max(float(np.linalg.norm(vector)), 1e-9)))

@@ -6,9 +6,14 @@ import numpy as np
 
 from kinetrace.analysis.measures.repetitions import find_repetitions
 from kinetrace.analysis.measures.results import Repetition
-from kinetrace.analysis.scoring import aggregation, alignment, feedback
-from kinetrace.analysis.scoring.aggregation import score_timing
-from kinetrace.analysis.scoring.alignment import TimeWarp
+from kinetrace.analysis.scoring.aggregation import (
+    find_worst_moments,
+    score_deviations,
+    score_part,
+    score_repetitions,
+    score_timing,
+)
+from kinetrace.analysis.scoring.alignment import TimeWarp, estimate_headings, estimate_tilt, linear_warp, refine_warp
 from kinetrace.analysis.scoring.bones import (
     BONE_NAMES,
     BONES,
@@ -20,6 +25,7 @@ from kinetrace.analysis.scoring.bones import (
     rotate_about_vertical,
     scorable_directions,
 )
+from kinetrace.analysis.scoring.feedback import describe_difference, display_name, format_time, unseen_note
 from kinetrace.analysis.scoring.matching import match_routine
 from kinetrace.analysis.scoring.results import FrameDeviations, ScoreMetrics
 from kinetrace.analysis.scoring.routine import Routine
@@ -30,151 +36,165 @@ from kinetrace.core.options import Rubric
 from kinetrace.core.time_series import frame_period
 
 _MIN_SEEN_FRACTION = 0.15
-_NOTE_THRESHOLD = 0.15  # of a take that is left out
-_NO_MATCH_NOTE = "The two movements do not match. They are compared start to end with no warp, and the score is cut."
-_MIRRORED_NOTE = (
-    "The attempt is the reference's mirror image, and is scored as such; --no-mirror holds it to the same side."
-)
+_MIN_NOTED_FRACTION = 0.15  # A note is added if more than this is unseen, inferred or left out.
+_MIN_NOTED_DEVIATION_DEG = 3
 _BONE_JOINTS = tuple(bone[:2] for bone in BONES.values())
 _BONE_PARTS = np.array([part for _, _, part in BONES.values()])
+_NO_MATCH_NOTE = (
+    "The two movements do not match. They are compared from start to end without time warping, and the score is "
+    "reduced."
+)
+_MIRRORED_NOTE = (
+    "The attempt is a mirror image of the reference, and is scored that way. Use --no-mirror to require the same side."
+)
 
 
 def compare(
-    attempt: Motion, reference: Motion, rubric: Rubric = "dance", mirror: bool | None = None, level: bool = True
+    attempt: Motion, routine: Routine, rubric: Rubric = "dance", mirror: bool | None = None, level: bool = True
 ) -> ScoreMetrics:
-    """Unless both are `level`, a small constant tilt between them is put down to a camera and not to a performer.
+    """Aligns an attempt with a reference's routine, and scores the angles between their bones.
 
-    With `mirror` None, the reference's left and right are exchanged if that is clearly what the attempt does.
-    Raises InputError if too little of the two is seen.
+    Args:
+        mirror: whether to swap the reference's left and right. If None, they are swapped if that clearly fits better.
+        level: whether the vertical is accurate in both motions. If not, as with a single camera, a small constant
+            tilt between them is removed.
+
+    Raises:
+        InputError: too little of the attempt, or of both performers at once, is visible.
     """
-    ours, routine = scorable_directions(attempt, "the attempt"), Routine.from_motion(reference)
-    found = match_routine(ours, routine, mirror, find_repetitions(attempt, ranges=False))
-    theirs, repetitions, passes, similarity = (
-        found.routine.bones,
-        routine.repetitions,
-        found.warps,
-        found.similarity,
-    )
+    attempt_bones = scorable_directions(attempt, "the attempt")
+    match = match_routine(attempt_bones, routine, mirror, find_repetitions(attempt, ranges=False))
+    reference_bones, similarity = match.routine.bones, match.similarity
     matches = similarity >= MIN_MATCH_SIMILARITY
     if matches:
-        passes = [alignment.refine_warp(one, ours, theirs) for one in passes]
+        warps = [refine_warp(warp, attempt_bones, reference_bones) for warp in match.warps]
     else:
-        passes = [alignment.linear_warp(ours, theirs, similarity)]
+        warps = [linear_warp(attempt_bones, reference_bones, similarity)]
 
-    times, reference_times, weights, headings, own, other = map(
-        np.concatenate, zip(*(_align_frames(one, ours, theirs) for one in passes), strict=True)
+    aligned = (_align_frames(warp, attempt_bones, reference_bones) for warp in warps)
+    times, reference_times, weights, headings, attempt_poses, reference_poses = map(
+        np.concatenate, zip(*aligned, strict=True)
     )
     if matches and not level:
-        other = other @ alignment.estimate_tilt(own, other).T
-    hidden = hidden_bones(reference, reference_times)[:, MIRROR_ORDER if found.mirrored else slice(None)]
+        reference_poses = reference_poses @ estimate_tilt(attempt_poses, reference_poses).T
+    hidden = hidden_bones(routine.motion, reference_times)[:, MIRROR_ORDER if match.mirrored else slice(None)]
     hidden |= hidden_bones(attempt, times)
-    frames = FrameDeviations(
-        times, angular_deviation(own, other), weights, _BONE_JOINTS, reference_times, headings, hidden
-    )
-    expected = sum(np.ptp(np.searchsorted(attempt.times, one.times[[0, -1]])) + 1 for one in passes) * len(BONE_NAMES)
-    known = ~np.isnan(frames.deviations)
-    if known.any(axis=0).sum() < MIN_BONES or known.sum() < _MIN_SEEN_FRACTION * expected:
-        raise InputError(
-            f"too little is seen of both performers at once to score: {known.sum() / expected:.0%} of bones and "
-            "frames. Film them so that the same limbs are in the picture."
-        )
+    deviations = angular_deviation(attempt_poses, reference_poses)
+    frames = FrameDeviations(times, deviations, weights, _BONE_JOINTS, reference_times, headings, hidden)
+    seen = _require_enough_seen(deviations, warps, attempt)
 
     def explain(row: int, bone: int) -> tuple[str, tuple[str, ...]]:
-        return feedback.describe_difference(own[row], other[row], bone)
+        return describe_difference(attempt_poses[row], reference_poses[row], bone)
 
-    points, deviation = aggregation.score_deviations(frames.deviations, weights, rubric)
+    points, deviation = score_deviations(deviations, weights, rubric)
+    parts = dict.fromkeys(_BONE_PARTS.tolist())
+    spans = _repetition_spans(warps, routine.repetitions)
     score = ScoreMetrics(
         rubric=rubric,
         score=points if matches else points * max(similarity, 0),
         deviation_deg=deviation,
         matches=matches,
         similarity=similarity,
-        mirrored=found.mirrored,
-        seen=min(float(known.sum() / expected), 1.0),
-        covered=_covered_fraction(passes, theirs),
-        timing=score_timing(passes, theirs, rubric) if matches else None,
-        parts=tuple(
-            aggregation.score_part(p, frames, p == _BONE_PARTS, rubric) for p in dict.fromkeys(_BONE_PARTS.tolist())
-        ),
-        bones=tuple(aggregation.score_part(name, frames, [n], rubric) for n, name in enumerate(BONE_NAMES)),
-        repetitions=aggregation.score_repetitions(frames, _repetition_spans(passes, repetitions), rubric, explain)
-        if matches
-        else (),
-        moments=aggregation.find_worst_moments(frames, explain, not level) if matches else (),
+        mirrored=match.mirrored,
+        seen=seen,
+        covered=_covered_fraction(warps, reference_bones),
+        timing=score_timing(warps, reference_bones, rubric) if matches else None,
+        parts=tuple(score_part(part, frames, part == _BONE_PARTS, rubric) for part in parts),
+        bones=tuple(score_part(name, frames, [bone], rubric) for bone, name in enumerate(BONE_NAMES)),
+        repetitions=score_repetitions(frames, spans, rubric, explain) if matches else (),
+        moments=find_worst_moments(frames, explain, monocular=not level) if matches else (),
         notes=(),
         frames=frames,
     )
-    notes = _deviation_notes(score) + _coverage_notes(passes, ours, score.covered) if matches else [_NO_MATCH_NOTE]
+
+    notes = [_MIRRORED_NOTE] if match.mirrored and mirror is None else []
+    notes += _deviation_notes(score) + _coverage_notes(warps, attempt_bones, score) if matches else [_NO_MATCH_NOTE]
     if routine.trimmed:
-        start, end = map(feedback.format_time, theirs.times[[0, -1]])
-        notes.append(f"The reference counts from {start} to {end}; the rest of it is standing or walking.")
-    return replace(score, notes=(*[_MIRRORED_NOTE] * (found.mirrored and mirror is None), *notes))
+        start, end = map(format_time, reference_bones.times[[0, -1]])
+        notes.append(f"The reference is used from {start} to {end}; the rest of it is standing or walking.")
+    return replace(score, notes=tuple(notes))
 
 
-def _align_frames(one: TimeWarp, ours: BoneDirections, theirs: BoneDirections) -> tuple[np.ndarray, ...]:
-    """Our times, theirs, weights, headings, our directions, and theirs turned by the headings."""
-    rows = ours.between(one.times[0], one.times[-1])
-    their_times = np.interp(rows.times, one.times, one.reference_times)
-    other = theirs.at(their_times)
-    headings = alignment.estimate_headings(
-        rows.directions, other, rows.times, ours.fixed_heading and theirs.fixed_heading
-    )
-    # Both clocks count alike, or a warp could hurry past the part that was done worst.
-    strides = np.gradient(their_times) if np.ptp(their_times) else np.ones(len(their_times))
-    return (
-        rows.times,
-        their_times,
-        (1 + strides / strides.mean()) / 2,
-        headings,
-        rows.directions,
-        rotate_about_vertical(other, headings),
-    )
+def _align_frames(warp: TimeWarp, attempt: BoneDirections, reference: BoneDirections) -> tuple[np.ndarray, ...]:
+    """Pairs each of the attempt's frames within a warp with the reference's pose, rotated to the attempt's heading.
+
+    Returns:
+        (T,) attempt times, reference times, weights and headings; and the (T, 16, 3) directions of both.
+    """
+    section = attempt.between(warp.times[0], warp.times[-1])
+    reference_times = np.interp(section.times, warp.times, warp.reference_times)
+    reference_poses = reference.at(reference_times)
+    fixed_heading = attempt.fixed_heading and reference.fixed_heading
+    headings = estimate_headings(section.directions, reference_poses, section.times, fixed_heading)
+    # Time counts equally on both clocks. Otherwise a warp could skip quickly over the part that was performed worst.
+    advances = np.gradient(reference_times) if np.ptp(reference_times) else np.ones(len(reference_times))
+    weights = (1 + advances / advances.mean()) / 2
+    rotated = rotate_about_vertical(reference_poses, headings)
+    return section.times, reference_times, weights, headings, section.directions, rotated
 
 
-def _repetition_spans(passes: list[TimeWarp], repetitions: tuple[Repetition, ...]) -> list[tuple[float, float, int]]:
-    """The reference's repetitions on our clock; a pass with none of them in it is one itself."""
+def _require_enough_seen(deviations: np.ndarray, warps: list[TimeWarp], attempt: Motion) -> float:
+    """Returns the fraction of bones and frames that have a deviation, or raises InputError if it is too small."""
+    total = sum(np.ptp(np.searchsorted(attempt.times, warp.times[[0, -1]])) + 1 for warp in warps) * len(BONE_NAMES)
+    seen = ~np.isnan(deviations)
+    if seen.any(axis=0).sum() < MIN_BONES or seen.sum() < _MIN_SEEN_FRACTION * total:
+        raise InputError(
+            f"too little is visible in both performers at once to score: {seen.sum() / total:.0%} of bones and "
+            "frames. Film them so that the same limbs are in view."
+        )
+    return min(float(seen.sum() / total), 1.0)
+
+
+def _repetition_spans(warps: list[TimeWarp], repetitions: tuple[Repetition, ...]) -> list[tuple[float, float, int]]:
+    """Maps the reference's repetitions to (start, end, set) in attempt time. A warp with none counts as one."""
     spans: list[tuple[float, float, int]] = []
-    for one in passes:
-        inside = [
-            (one.to_attempt_time(each.start_s), one.to_attempt_time(each.end_s), each.set)
-            for each in repetitions
-            if one.contains_repetition(each)
+    for warp in warps:
+        contained = [
+            (warp.to_attempt_time(repetition.start_s), warp.to_attempt_time(repetition.end_s), repetition.set)
+            for repetition in repetitions
+            if warp.contains_repetition(repetition)
         ]
-        spans += inside or [(float(one.times[0]), float(one.times[-1]), 0)]
+        spans += contained or [(float(warp.times[0]), float(warp.times[-1]), 0)]
     return spans
+
+
+def _covered_fraction(warps: list[TimeWarp], reference: BoneDirections) -> float:
+    """The fraction of the reference's total movement that the warps pass through."""
+    cumulative = np.cumsum(motion_magnitude(reference.directions)) + 1e-6 * np.arange(len(reference.times))
+    covered = sum(np.ptp(np.interp(warp.reference_times, reference.times, cumulative)) for warp in warps)
+    return min(float(covered / cumulative[-1]), 1.0) if cumulative[-1] else 1.0
 
 
 def _deviation_notes(score: ScoreMetrics) -> list[str]:
     notes = []
-    shown = replace(score.frames, deviations=score.frames.visible_deviations)
-    bones = sorted(
-        (aggregation.score_part(name, shown, [n], score.rubric).deviation_deg or 0, name)
-        for n, name in enumerate(BONE_NAMES)
+    visible = replace(score.frames, deviations=score.frames.visible_deviations)
+    largest, worst_bone = max(
+        (score_part(name, visible, [bone], score.rubric).deviation_deg or 0, name)
+        for bone, name in enumerate(BONE_NAMES)
     )
-    if bones[-1][0] >= 3:
-        notes.append(f"The {feedback.display_name(bones[-1][1])} differs most, by {bones[-1][0]:.0f}° on average.")
-    notes += [f"Repetition {one.number} stands out: {one.note}." for one in score.repetitions if one.spoiled]
-    if unseen := [feedback.display_name(bone.name) for bone in score.bones if bone.deviation_deg is None]:
-        notes.append(f"Not seen, and so not scored: {', '.join(unseen)}.")
-    elif score.seen < 1 - _NOTE_THRESHOLD:
-        notes.append(f"{1 - score.seen:.0%} of bones and frames were not seen, and are not scored.")
-    if score.inferred > _NOTE_THRESHOLD:
-        notes.append(f"{score.inferred:.0%} of the score is of hidden limbs, whose pose is inferred.")
+    if largest >= _MIN_NOTED_DEVIATION_DEG:
+        notes.append(f"The {display_name(worst_bone)} differs most, by {largest:.0f}° on average.")
+    notes += [
+        f"Repetition {repetition.number} is worse than the others: {repetition.note}."
+        for repetition in score.repetitions
+        if repetition.spoiled
+    ]
+    if unseen := [display_name(bone.name) for bone in score.bones if bone.deviation_deg is None]:
+        notes.append(unseen_note(unseen))
+    elif score.seen < 1 - _MIN_NOTED_FRACTION:
+        notes.append(f"{1 - score.seen:.0%} of bones and frames were not visible, and are not scored.")
+    if score.inferred > _MIN_NOTED_FRACTION:
+        notes.append(f"{score.inferred:.0%} of the score comes from hidden limbs, whose pose is inferred.")
     return notes
 
 
-def _covered_fraction(passes: list[TimeWarp], theirs: BoneDirections) -> float:
-    movement = np.cumsum(motion_magnitude(theirs.directions)) + 1e-6 * np.arange(len(theirs.times))
-    done = sum(np.ptp(np.interp(one.reference_times, theirs.times, movement)) for one in passes)
-    return min(float(done / movement[-1]), 1.0) if movement[-1] else 1.0
-
-
-def _coverage_notes(passes: list[TimeWarp], ours: BoneDirections, covered: float) -> list[str]:
+def _coverage_notes(warps: list[TimeWarp], attempt: BoneDirections, score: ScoreMetrics) -> list[str]:
     notes = []
-    if sum(np.ptp(one.times) + frame_period(ours.times) for one in passes) < (1 - _NOTE_THRESHOLD) * ours.duration:
-        start, end = (feedback.format_time(time) for time in (passes[0].times[0], passes[-1].times[-1]))
-        often = f" {len(passes)} times" * (len(passes) > 1)
-        notes.append(f"The routine is found{often} from {start} to {end}; the rest of the attempt is not scored.")
-    if covered < 1 - _NOTE_THRESHOLD:
-        notes.append(f"The attempt holds only {covered:.0%} of the reference; only that part is scored.")
+    scored_s = sum(np.ptp(warp.times) + frame_period(attempt.times) for warp in warps)
+    if scored_s < (1 - _MIN_NOTED_FRACTION) * attempt.duration:
+        start, end = format_time(warps[0].times[0]), format_time(warps[-1].times[-1])
+        count = f" {len(warps)} times" if len(warps) > 1 else ""
+        notes.append(f"The routine occurs{count} from {start} to {end}; the rest of the attempt is not scored.")
+    if score.covered < 1 - _MIN_NOTED_FRACTION:
+        notes.append(f"The attempt covers only {score.covered:.0%} of the reference, and only that part is scored.")
     return notes

@@ -1,19 +1,18 @@
-"""How one pose differs from another, in a coach's words."""
+"""Describes the difference between two poses in a coach's terms, such as "left knee 20° more bent"."""
 
 import numpy as np
 
 from kinetrace.analysis.scoring.bones import BONE_NAMES, BONES, angular_deviation, body_heading, rotate_about_vertical
 
-_HINGES = {"upper_arm": "elbow", "forearm": "elbow", "thigh": "knee", "shin": "knee"}
-_LIMBS = {"elbow": ("upper_arm", "forearm"), "knee": ("thigh", "shin")}
-_MIN_EXPLAINED_FRACTION = (
-    0.7  # the share of a bone's deviation from which a bend, or a turn of the whole body, explains it
-)
+_HINGE_OF_BONE = {"upper_arm": "elbow", "forearm": "elbow", "thigh": "knee", "shin": "knee"}
+_BONES_OF_HINGE = {"elbow": ("upper_arm", "forearm"), "knee": ("thigh", "shin")}
+# A deviation is described as a joint's flexion, or as a turn of the body, if that explains this fraction of it.
+_MIN_EXPLAINED_FRACTION = 0.7
 _LEAN_PHRASES = (("further forward", "further back"), ("further to the left", "further to the right"))
 
 
 def format_time(seconds: float) -> str:
-    """0:12, or 1:02:05."""
+    """Formats a time as a video player does: 0:12, or 1:02:05."""
     minutes, second = divmod(int(max(seconds, 0) + 1e-6), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{second:02}" if minutes >= 60 else f"{minutes}:{second:02}"
 
@@ -22,33 +21,41 @@ def display_name(name: str) -> str:
     return name.replace("_", " ")
 
 
-def describe_difference(ours: np.ndarray, theirs: np.ndarray, bone: int | None = None) -> tuple[str, tuple[str, ...]]:
-    """Words for how a bone, or else the worst one, of our (16, 3) directions differs; and the joints they are about."""
-    apart = np.nan_to_num(angular_deviation(ours, theirs))
-    bone = int(apart.argmax()) if bone is None else bone
-    own_heading, their_heading = body_heading(np.stack([ours, theirs]))
-    turn = np.angle(np.exp(1j * (own_heading - their_heading)))
-    rest = np.nansum(angular_deviation(ours, rotate_about_vertical(theirs[None], np.array([turn]))[0]))
-    if (
-        rest < _MIN_EXPLAINED_FRACTION * apart.sum()
-        and np.degrees(abs(turn)) > _MIN_EXPLAINED_FRACTION * apart[bone] / 2
-    ):
-        way = "left" if turn > 0 else "right"
-        return f"body turned {np.degrees(abs(turn)):.0f}° further {way}", ("pelvis", "spine", "thorax")
+def unseen_note(names: list[str]) -> str:
+    return f"Not visible, so not scored: {', '.join(names)}."
 
-    ours, theirs = rotate_about_vertical(np.stack([ours, theirs]), np.full(2, -their_heading))
-    side, _, part = BONE_NAMES[bone].partition("_")
-    if hinge := _HINGES.get(part):
-        upper, lower = (BONE_NAMES.index(f"{side}_{name}") for name in _LIMBS[hinge])
-        bend = float(angular_deviation(ours[upper], ours[lower]) - angular_deviation(theirs[upper], theirs[lower]))
-        if abs(bend) >= _MIN_EXPLAINED_FRACTION * apart[bone]:
-            return f"{side} {hinge} {abs(bend):.0f}° {'more bent' if bend > 0 else 'straighter'}", (f"{side}_{hinge}",)
-    way = _describe_direction(ours[bone] - theirs[bone], side)
-    return f"{display_name(BONE_NAMES[bone])} {apart[bone]:.0f}° {way}", BONES[BONE_NAMES[bone]][:2]
+
+def describe_difference(attempt: np.ndarray, reference: np.ndarray, bone: int) -> tuple[str, tuple[str, ...]]:
+    """Describes how one bone differs between two poses of (16, 3) directions.
+
+    Returns:
+        The description, and the joints that it refers to.
+    """
+    deviations = np.nan_to_num(angular_deviation(attempt, reference))
+    attempt_heading, reference_heading = body_heading(np.stack([attempt, reference]))
+    turn = np.angle(np.exp(1j * (attempt_heading - reference_heading)))
+    turn_deg = np.degrees(abs(turn))
+    residual = np.nansum(angular_deviation(attempt, rotate_about_vertical(reference[None], np.array([turn]))[0]))
+    turn_explains_pose = residual < _MIN_EXPLAINED_FRACTION * deviations.sum()
+    if turn_explains_pose and turn_deg > _MIN_EXPLAINED_FRACTION * deviations[bone] / 2:
+        return f"body turned {turn_deg:.0f}° further {'left' if turn > 0 else 'right'}", ("pelvis", "spine", "thorax")
+
+    attempt, reference = rotate_about_vertical(np.stack([attempt, reference]), np.full(2, -reference_heading))
+    name = BONE_NAMES[bone]
+    side, _, segment = name.partition("_")
+    if hinge := _HINGE_OF_BONE.get(segment):
+        upper, lower = (BONE_NAMES.index(f"{side}_{hinge_bone}") for hinge_bone in _BONES_OF_HINGE[hinge])
+        flexions = [angular_deviation(pose[upper], pose[lower]) for pose in (attempt, reference)]
+        excess = float(flexions[0] - flexions[1])
+        if abs(excess) >= _MIN_EXPLAINED_FRACTION * deviations[bone]:
+            change = "more bent" if excess > 0 else "straighter"
+            return f"{side} {hinge} {abs(excess):.0f}° {change}", (f"{side}_{hinge}",)
+    direction = _describe_direction(attempt[bone] - reference[bone], side)
+    return f"{display_name(name)} {deviations[bone]:.0f}° {direction}", BONES[name][:2]
 
 
 def _describe_direction(shift: np.ndarray, side: str) -> str:
-    """For a shift of a bone's far end, along the body's forward, left and up."""
+    """Names the main direction of the (3,) shift of a bone's distal end, in the body's axes: forward, left, up."""
     if side not in ("left", "right"):
         axis = int(np.abs(shift[:2]).argmax())
         return _LEAN_PHRASES[axis][int(shift[axis] < 0)]

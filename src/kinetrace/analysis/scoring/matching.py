@@ -1,9 +1,6 @@
-"""On which side an attempt does a routine, and which of several people does it.
+"""Matches an attempt to a routine, mirrored if need be, and recognises which of several routines it is."""
 
-Which of several references an attempt is.
-"""
-
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from kinetrace.analysis.measures.results import Repetition
@@ -13,16 +10,15 @@ from kinetrace.analysis.scoring.routine import Routine
 from kinetrace.analysis.scoring.similarity import MIN_MATCH_SIMILARITY
 from kinetrace.core.motion import Motion
 
-MIRROR_MARGIN = 0.1  # more similar, which the noise of one camera does not make a symmetrical movement's mirror image
-SIGNIFICANT_SIMILARITY, _EARLY_STOP_SIMILARITY = (
-    0.4,
-    0.6,
-)  # similarities: what one of many tries must reach, and what ends the search
+# The mirrored match must be better by this much, which monocular noise does not cause in a symmetrical movement.
+MIRROR_MARGIN = 0.1
+SIGNIFICANT_SIMILARITY = 0.4  # What a match must reach when it is one of several that were tried.
+_MIRROR_PENALTY = 0.03  # In recognition, a mirrored match loses to the same movement on the same side.
 
 
 @dataclass(frozen=True, eq=False)
 class RoutineMatch:
-    """`routine` is as it was compared: with left and right exchanged, if `mirrored`."""
+    """The coarse time alignment of an attempt with `routine`, which is already mirrored if `mirrored` is True."""
 
     routine: Routine
     warps: list[TimeWarp]
@@ -36,46 +32,36 @@ class RoutineMatch:
 def match_routine(
     attempt: BoneDirections, routine: Routine, mirror: bool | None, attempt_repetitions: tuple[Repetition, ...] = ()
 ) -> RoutineMatch:
-    """With `mirror` None, the whole routine may be done on either side. `attempt_repetitions` are the attempt's repetitions."""
-    side = routine.mirror() if mirror else routine
-    found = RoutineMatch(side, _find_routine_warps(attempt, side, attempt_repetitions), bool(mirror))
-    if mirror is None and found.similarity < 1 - MIRROR_MARGIN:
-        other = match_routine(attempt, routine, True, attempt_repetitions)
-        if other.similarity >= max(found.similarity + MIRROR_MARGIN, SIGNIFICANT_SIMILARITY):
-            return other
-    return found
+    """Aligns an attempt with a routine. If `mirror` is None, the routine is mirrored if that clearly fits better."""
+    oriented = routine.mirror() if mirror else routine
+    match = RoutineMatch(oriented, _find_routine_warps(attempt, oriented, attempt_repetitions), bool(mirror))
+    if mirror is None and match.similarity < 1 - MIRROR_MARGIN:
+        mirrored_match = match_routine(attempt, routine, True, attempt_repetitions)
+        if mirrored_match.similarity >= max(match.similarity + MIRROR_MARGIN, SIGNIFICANT_SIMILARITY):
+            return mirrored_match
+    return match
 
 
-def _find_routine_warps(attempt: BoneDirections, routine: Routine, own: tuple[Repetition, ...]) -> list[TimeWarp]:
-    """A loose likeness shows better with the way into and out of the routine, which is still not scored."""
-    passes = find_warps(attempt, routine.bones, routine.repetitions, own)
-    if not routine.trimmed or mean_similarity(passes) >= SIGNIFICANT_SIMILARITY:
-        return passes
+def _find_routine_warps(
+    attempt: BoneDirections, routine: Routine, attempt_repetitions: tuple[Repetition, ...]
+) -> list[TimeWarp]:
+    """Retries a weak match with the untrimmed routine, whose lead-in and exit help to align but are not scored."""
+    warps = find_warps(attempt, routine.bones, routine.repetitions, attempt_repetitions)
+    if not routine.trimmed or mean_similarity(warps) >= SIGNIFICANT_SIMILARITY:
+        return warps
     start, end = routine.bones.times[[0, -1]]
-    wider = [
-        replace(one, times=one.times[inside], reference_times=one.reference_times[inside])
-        for one in find_warps(attempt, routine.untrimmed_bones, routine.repetitions, own)
-        if (inside := (one.reference_times >= start) & (one.reference_times <= end)).mean() > 0.5
+    retried = [
+        replace(warp, times=warp.times[inside], reference_times=warp.reference_times[inside])
+        for warp in find_warps(attempt, routine.untrimmed_bones, routine.repetitions, attempt_repetitions)
+        if (inside := (warp.reference_times >= start) & (warp.reference_times <= end)).mean() > 0.5
     ]
-    return max(passes, wider or passes, key=mean_similarity)
-
-
-def first_matching_index(similarities: Iterable[float]) -> int | None:
-    """Of people in order of prominence, the first who does the routine, however poorly; if any does."""
-    found = []
-    for similarity in similarities:
-        found.append(similarity)
-        if similarity >= _EARLY_STOP_SIMILARITY:
-            break
-    least = [max(SIGNIFICANT_SIMILARITY if at else MIN_MATCH_SIMILARITY, max(found) / 2) for at in range(len(found))]
-    return next((at for at, similarity in enumerate(found) if similarity >= least[at]), None)
-
-
-_MIRROR_PENALTY = 0.03  # of a mirrored match, so that it loses to the same movement done on the same side
+    return max(warps, retried or warps, key=mean_similarity)
 
 
 @dataclass(frozen=True)
 class ReferenceCandidate:
+    """How similar one reference is to the attempt, and whether it fits better when mirrored."""
+
     name: str
     similarity: float
     mirrored: bool
@@ -83,22 +69,21 @@ class ReferenceCandidate:
 
 @dataclass(frozen=True)
 class Recognition:
-    """`candidates` are all the references, the likeliest first."""
+    """The result of recognition. `candidates` holds all references, the most similar first."""
 
     candidates: tuple[ReferenceCandidate, ...]
 
     @property
     def name(self) -> str | None:
-        """None if the attempt is none of them."""
+        """The name of the most similar reference, or None if the attempt matches none."""
         return self.candidates[0].name if self.candidates[0].similarity >= MIN_MATCH_SIMILARITY else None
 
 
 def rank_references(attempt: Motion, references: Mapping[str, Routine]) -> Recognition:
-    """A routine done on the other side is still that routine."""
-    ours, candidates = scorable_directions(attempt, "the attempt"), []
+    """Ranks routines by their similarity to the attempt. The mirror image of a routine counts as that routine."""
+    bones, candidates = scorable_directions(attempt, "the attempt"), []
     for name, routine in references.items():
-        plain, mirrored = (match_routine(ours, routine, mirror).similarity for mirror in (False, True))
-        candidates.append(
-            ReferenceCandidate(name, max(plain, mirrored - _MIRROR_PENALTY), mirrored - _MIRROR_PENALTY > plain)
-        )
+        same_side = match_routine(bones, routine, False).similarity
+        mirrored = match_routine(bones, routine, True).similarity - _MIRROR_PENALTY
+        candidates.append(ReferenceCandidate(name, max(same_side, mirrored), mirrored > same_side))
     return Recognition(tuple(sorted(candidates, key=lambda candidate: -candidate.similarity)))

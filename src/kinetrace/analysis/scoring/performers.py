@@ -1,87 +1,113 @@
-"""One side of a score.
+"""The people whom a score compares, and their automatic selection when a recording shows several."""
 
-Who is scored, where several are in view and the user has named nobody.
-"""
-
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from kinetrace.analysis.scoring.bones import BoneDirections, scorable_directions
-from kinetrace.analysis.scoring.matching import first_matching_index, match_routine
+from kinetrace.analysis.scoring.matching import SIGNIFICANT_SIMILARITY, Recognition, match_routine, rank_references
 from kinetrace.analysis.scoring.routine import Routine, find_active_span
+from kinetrace.analysis.scoring.similarity import MIN_MATCH_SIMILARITY
 from kinetrace.analysis.scoring.target_angles import TargetAngleSet
 from kinetrace.core.capture import CaptureData, Person
 from kinetrace.core.errors import InputError
 from kinetrace.core.motion import Motion
 
+_MIN_FOREGROUND_FRACTION = 0.4  # Of the most prominent person's bounding box height, summed over frames.
+_MAX_REFERENCE_CANDIDATES = 3
+_EARLY_STOP_SIMILARITY = 0.6  # Once someone matches this well, less prominent people are not tried.
+
 
 @dataclass(frozen=True)
 class Performer:
-    """With the `capture` that the person is from, the page can show their video.
+    """The person in an attempt or a reference.
 
     Attributes:
-        cache_folder: the folder in which that capture is kept for the next score.
-        picked: whether they were picked from several people for the user, who may have meant another.
-        video_cache: a folder that holds their footage anyway, where the page's video may be kept for other pages.
+        capture: the capture that the person is from. The score page needs it to show their video.
+        cache_folder: the folder in which that capture is cached for later scores.
+        auto_selected: whether they were selected from several people, so that the user may have meant someone else.
+        video_cache: a folder that already holds their footage, in which the page's video may be cached.
     """
 
     name: str
     person: Person
     capture: CaptureData | None = None
     cache_folder: Path | None = None
-    picked: bool = False
+    auto_selected: bool = False
     video_cache: Path | None = None
 
-
-_MIN_FOREGROUND_FRACTION = 0.4  # of the most prominent person's box height, summed over frames
-_MAX_REFERENCE_CANDIDATES = 3
-
-
-def select_pair(
-    attempts: list[Performer], references: list[Performer], mirror: bool | None
-) -> tuple[Performer, Performer]:
-    """The most prominent two who do the same thing. If no two do, the likeliest of each."""
-    teachers = rank_performers(references)[:_MAX_REFERENCE_CANDIDATES]
-    for teacher in teachers if attempts[1:] or teachers[1:] else ():
-        with suppress(InputError):
-            if pupil := _select_for_routine(attempts, Routine.from_motion(teacher.person.motion), mirror):
-                return pupil, teacher
-    return rank_performers(attempts)[0], teachers[0]
-
-
-def _select_for_routine(people: list[Performer], routine: Routine, mirror: bool | None) -> Performer | None:
-    return select_first_match(
-        people, lambda motion: match_routine(scorable_directions(motion, "the attempt"), routine, mirror).similarity
-    )
-
-
-def select_first_match(people: list[Performer], similarity: Callable[[Motion], float]) -> Performer | None:
-    def of(one: Performer) -> float:
-        try:
-            return similarity(one.person.motion)
-        except InputError:  # too little of them is seen
-            return 0.0
-
-    found = first_matching_index(map(of, people))
-    return None if found is None else people[found]
-
-
-def select_for_targets(people: list[Performer], targets: TargetAngleSet) -> Performer:
-    """A pose that is held is not the spotter's. What is judged throughout, such as posture, may be a stander's."""
-    return (people if targets.hold_s is None else rank_performers(people))[0]
+    @functools.cached_property
+    def routine(self) -> Routine:
+        """Their motion, prepared as a reference. Raises InputError if too little of the body is visible."""
+        return Routine.from_motion(self.person.motion)
 
 
 def rank_performers(people: list[Performer]) -> list[Performer]:
-    """Those in the foreground; whoever only stands or walks comes last."""
+    """Returns the people in the foreground in their given order, with those who only stand or walk moved to the end."""
     if len(people) == 1:
         return people
-    sizes = [float(one.person.keypoints.box_heights.sum()) if one.person.views else 0.0 for one in people]
-    near = [one for one, size in zip(people, sizes, strict=True) if size >= _MIN_FOREGROUND_FRACTION * max(sizes)]
-    return sorted(near, key=lambda one: _is_idle(one.person.motion))
+    sizes = [float(p.person.keypoints.box_heights.sum()) if p.person.views else 0.0 for p in people]
+    foreground = [p for p, size in zip(people, sizes, strict=True) if size >= _MIN_FOREGROUND_FRACTION * max(sizes)]
+    return sorted(foreground, key=lambda performer: _is_idle(performer.person.motion))
 
 
 def _is_idle(motion: Motion) -> bool:
     bones = BoneDirections.from_motion(motion)
     return not len(bones.times) or find_active_span(motion, bones) is None
+
+
+def select_pair(
+    attempts: list[Performer], references: list[Performer], mirror: bool | None
+) -> tuple[Performer, Performer]:
+    """Selects the most prominent pair who perform the same movement, or else the best-ranked person on each side."""
+    candidates = rank_performers(references)[:_MAX_REFERENCE_CANDIDATES]
+    if len(attempts) > 1 or len(candidates) > 1:
+        for reference in candidates:
+            with suppress(InputError):  # Too little of this reference is visible.
+                if attempt := _select_for_routine(attempts, reference.routine, mirror):
+                    return attempt, reference
+    return rank_performers(attempts)[0], candidates[0]
+
+
+def _select_for_routine(people: list[Performer], routine: Routine, mirror: bool | None) -> Performer | None:
+    return _select_first_match(
+        people, lambda motion: match_routine(scorable_directions(motion, "the attempt"), routine, mirror).similarity
+    )
+
+
+def select_and_recognise(people: list[Performer], routines: Mapping[str, Routine]) -> tuple[Performer, Recognition]:
+    """Selects the most prominent person who performs any of the routines, and ranks the routines for that person.
+
+    Raises:
+        InputError: nobody matches, and too little of the first person is visible.
+    """
+    rank = functools.cache(lambda motion: rank_references(motion, routines))
+    performer = _select_first_match(people, lambda motion: rank(motion).candidates[0].similarity) or people[0]
+    return performer, rank(performer.person.motion)
+
+
+def select_for_targets(people: list[Performer], targets: TargetAngleSet) -> Performer:
+    """Selects the person to score against target angles.
+
+    A held pose belongs to an active person, not a spotter. Targets for a whole recording, such as posture, may be meant
+    for someone who only stands.
+    """
+    return (people if targets.hold_s is None else rank_performers(people))[0]
+
+
+def _select_first_match(people: list[Performer], similarity_of: Callable[[Motion], float]) -> Performer | None:
+    """Of people in order of prominence, returns the first who performs the routine, however poorly."""
+    similarities: list[float] = []
+    for performer in people:
+        try:
+            similarities.append(similarity_of(performer.person.motion))
+        except InputError:  # Too little of this person is visible.
+            similarities.append(0.0)
+        if similarities[-1] >= _EARLY_STOP_SIMILARITY:
+            break
+    for index, similarity in enumerate(similarities):
+        if similarity >= max(SIGNIFICANT_SIMILARITY if index else MIN_MATCH_SIMILARITY, max(similarities) / 2):
+            return people[index]
+    return None

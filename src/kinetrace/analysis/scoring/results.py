@@ -1,4 +1,4 @@
-"""How a performance compares with a reference, or with target angles. Times are on each side's own clock."""
+"""The results of a score. Attempt times and reference times are each on their own recording's clock."""
 
 from dataclasses import dataclass
 
@@ -11,13 +11,13 @@ _PENALTY_PER_DEGREE: dict[Rubric, float] = {"dance": 1.0, "gymnastics": 0.05}
 
 
 def deviation_to_score(deviation_deg: np.ndarray, rubric: Rubric) -> np.ndarray:
-    """The linear rubrics of Nguyen et al. (2022), floored at 0."""
+    """Applies a linear rubric of Nguyen et al. (2022), with a minimum of 0."""
     return np.maximum(FULL_MARKS[rubric] - _PENALTY_PER_DEGREE[rubric] * deviation_deg, 0)
 
 
 @dataclass(frozen=True)
 class PartScore:
-    """A body part, a bone or a target. Both figures are None if it was never seen."""
+    """The result for one body part, bone or target angle. Both values are None if it was never visible."""
 
     name: str
     score: float | None
@@ -26,7 +26,12 @@ class PartScore:
 
 @dataclass(frozen=True)
 class WorstMoment:
-    """One of the worst stretches. `note` reads as "0:12, left knee 20° more bent"; `joints` are those it is about."""
+    """A short interval with one of the largest deviations.
+
+    Attributes:
+        note: a description, such as "0:12, left knee 20° more bent".
+        joints: the joints that the note refers to.
+    """
 
     time_s: float
     reference_time_s: float | None
@@ -39,7 +44,13 @@ class WorstMoment:
 
 @dataclass(frozen=True)
 class ScoredRepetition:
-    """`number` counts from 1. A `spoiled` one is clearly worse than the others, and its `note` says how."""
+    """The result for one repetition.
+
+    Attributes:
+        number: counts from 1.
+        spoiled: whether it is clearly worse than the others in its set.
+        note: what is wrong with it, if it is spoiled.
+    """
 
     number: int
     start_s: float
@@ -52,10 +63,12 @@ class ScoredRepetition:
 
 @dataclass(frozen=True)
 class TimingScore:
-    """Attributes:
-    score: on the rubric's scale, for keeping the reference's rhythm at whatever tempo.
-    tempo: the attempt's speed over the reference's: 0.8 is slower.
-    error_s: how far ahead or behind that steady tempo the attempt is, on average.
+    """How well the attempt follows the reference's rhythm.
+
+    Attributes:
+        score: on the rubric's scale. Any constant tempo gets full marks.
+        tempo: the attempt's speed divided by the reference's, so 0.8 is slower.
+        error_s: the mean lead or lag relative to that constant tempo.
     """
 
     score: float
@@ -65,17 +78,17 @@ class TimingScore:
 
 @dataclass(frozen=True, eq=False)
 class FrameDeviations:
-    """A row for each of the attempt's frames that was compared.
+    """The deviations in each of the attempt's frames that was compared.
 
     Attributes:
-        times: (T,) rising seconds of the attempt.
-        deviations: (T, B) degrees, a column for each of `Score.bones`; NaN where unseen.
-        weights: (T,) how much each counts: more where it stands for more of the reference.
-        joints: for each column, the joints at the bone's ends, or those that the target is about.
-        reference_times: (T,) seconds of the reference, which go back where it is repeated; None for targets.
-        headings: (T,) radians about Z that turn the reference to face as the attempt does; None for targets.
-            A mirrored reference is first reflected: Y changes sign, and left joints swap with right ones.
-        hidden: (T, B) where a deviation is of a limb that was inferred, on either side.
+        times: (T,) increasing seconds of the attempt.
+        deviations: (T, B) degrees, with a column for each of `ScoreMetrics.bones`; NaN where unseen.
+        weights: (T,) the weight of each frame, which is larger where it covers more of the reference.
+        joints: for each column, the joints at the ends of the bone, or the joints of the target angle.
+        reference_times: (T,) seconds of the reference, which jump back where it is repeated; None for targets.
+        headings: (T,) radians about Z that rotate the reference to the attempt's heading; None for targets.
+            A mirrored reference is reflected first: Y changes sign, and left and right joints are swapped.
+        hidden: (T, B) whether the deviation involves an occluded limb, whose pose is inferred, in either motion.
     """
 
     times: np.ndarray
@@ -88,23 +101,26 @@ class FrameDeviations:
 
     @property
     def visible_deviations(self) -> np.ndarray:
-        """The deviations that advice may rest on: NaN also where a limb was hidden."""
+        """The deviations with NaN for occluded limbs too. Feedback is based only on these."""
         return self.deviations if self.hidden is None else np.where(self.hidden, np.nan, self.deviations)
 
 
 @dataclass(frozen=True, eq=False)
 class ScoreMetrics:
-    """Attributes:
-    score: for shape alone, out of `full_marks`.
-    deviation_deg: the mean over bones and frames.
-    matches: False if the two are not the same movement. They are then compared with no warp, and score low.
-    similarity: up to 1, how alike the two move; None for targets.
-    seen: the share of bones and frames that both sides showed. Only those are scored.
-    covered: the share of the reference's movement that the attempt goes through.
-    parts: trunk, head, arms and legs; none for targets.
-    bones: the 16 bones, or the targets.
-    moments: the worst first.
-    notes: what to know of the whole, in words.
+    """All results of one comparison. The public `kinetrace.Score` adds the performers and the export.
+
+    Attributes:
+        score: for pose only, ignoring timing, out of `full_marks`.
+        deviation_deg: the mean over bones and frames.
+        matches: False if the two are different movements. They are then compared without time warping, and the
+            score is reduced.
+        similarity: how similar the two movements are, at most 1; None for targets.
+        seen: the fraction of bones and frames that are visible in both motions. Only those are scored.
+        covered: the fraction of the reference's movement that the attempt performs.
+        parts: the trunk, head, arms and legs; empty for targets.
+        bones: the 16 bones, or the target angles.
+        moments: the largest deviations, worst first.
+        notes: remarks for the user on the comparison as a whole.
     """
 
     rubric: Rubric
@@ -129,7 +145,6 @@ class ScoreMetrics:
 
     @property
     def inferred(self) -> float:
-        """The share of what is scored that a hidden limb's likeliest pose stands in for."""
-        return float(
-            1 - np.isfinite(self.frames.visible_deviations).sum() / max(np.isfinite(self.frames.deviations).sum(), 1)
-        )
+        """The fraction of the scored values that come from the inferred pose of an occluded limb."""
+        visible, scored = np.isfinite(self.frames.visible_deviations), np.isfinite(self.frames.deviations)
+        return float(1 - visible.sum() / max(scored.sum(), 1))

@@ -1,11 +1,12 @@
-"""Scores a performance against angles that it should make, with no reference performer."""
+"""Scores a performance against target angles, without a reference performer."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from kinetrace.analysis.scoring import aggregation, feedback
+from kinetrace.analysis.scoring.aggregation import find_worst_moments, score_deviations, score_part
 from kinetrace.analysis.scoring.bones import BoneDirections, angular_deviation, body_heading, hidden_joints
+from kinetrace.analysis.scoring.feedback import format_time, unseen_note
 from kinetrace.analysis.scoring.results import FrameDeviations, ScoreMetrics
 from kinetrace.core.capture import Person
 from kinetrace.core.errors import InputError
@@ -19,14 +20,14 @@ AXES = ("up", "vertical", "forward", "sideways", "x", "y", "z")
 
 @dataclass(frozen=True)
 class TargetAngle:
-    """One angle to make.
+    """One angle and its target value.
 
     Attributes:
-        joints: three for the angle at the middle one, where straight is 180; two for a line; or, with `angle`,
-            those that it is about.
-        against: for a line, "floor" or one of `AXES`. Forward and sideways are the body's own. Only "up" tells
-            the line's ends apart: it is 0 with the second joint on top, and 180 with the first.
-        angle: a name from `Angles`.
+        joints: three joints for the angle at the middle one, where straight is 180°; two joints for a line; or, with
+            `angle`, the joints that the angle refers to.
+        against: for a line, "floor" or one of `AXES`. "forward" and "sideways" are relative to the body. Only "up"
+            distinguishes the line's ends: the angle is 0° with the second joint on top, and 180° with the first.
+        angle: the name of a joint angle in `Angles`.
     """
 
     name: str
@@ -37,15 +38,17 @@ class TargetAngle:
 
     @property
     def required_joints(self) -> list[int]:
-        """The joints that show it. A joint's angle needs the next one down the limb too."""
-        own = BODY.indices(self.joints)
-        return [*own, *(joint for joint, parent in enumerate(BODY.parents) if self.angle and parent in own)]
+        """The joints that must be visible. A joint angle also needs the next joint down the limb."""
+        indices = BODY.indices(self.joints)
+        return [*indices, *(joint for joint, parent in enumerate(BODY.parents) if self.angle and parent in indices)]
 
     def measure(self, person: Person) -> np.ndarray:
-        """(T,) degrees; NaN where unseen."""
+        """(T,) the person's angle in degrees; NaN where unseen."""
         if self.angle is not None:
             if person.angles is None:
-                raise InputError(f"{self.angle} needs a fitted person. Give one from `capture` or `load`.")
+                raise InputError(
+                    f"{self.angle} needs a person with joint angles. Pass one from kinetrace.capture or kinetrace.load."
+                )
             return person.angles[self.angle]
         points = person.motion.positions[:, BODY.indices(self.joints)]
         lines = unit_vector(np.nan_to_num(points[:, ::2] - points[:, 1:2]))
@@ -60,40 +63,40 @@ class TargetAngle:
 
 @dataclass(frozen=True)
 class TargetAngleSet:
-    """With `hold_s`, only the best stretch of that length is scored; otherwise the whole take is."""
+    """Named target angles. With `hold_s`, only the best interval of that length is scored, not the whole recording."""
 
     name: str
     targets: tuple[TargetAngle, ...]
     hold_s: float | None = None
 
 
-def compare_with_targets(person: Person, wanted: TargetAngleSet, rubric: Rubric) -> ScoreMetrics:
-    """Raises InputError if none of the angles is seen."""
-    times, goals = person.motion.times, np.array([target.degrees for target in wanted.targets])
-    errors = (np.column_stack([target.measure(person) for target in wanted.targets]) - goals + 180) % 360 - 180
+def compare_with_targets(person: Person, target_set: TargetAngleSet, rubric: Rubric) -> ScoreMetrics:
+    """Scores each angle's distance from its target. Raises InputError if none of the angles is visible."""
+    times, targets, hold_s = person.motion.times, target_set.targets, target_set.hold_s
+    measured = np.column_stack([target.measure(person) for target in targets])
+    errors = (measured - np.array([target.degrees for target in targets]) + 180) % 360 - 180
     if np.isnan(errors).all():
-        names = ", ".join(target.name for target in wanted.targets)
-        raise InputError(f"too little is seen to score: none of {names}. Get more of the body in the picture.")
-    rows = slice(None) if wanted.hold_s is None else _find_best_hold(np.abs(errors), times, wanted.hold_s)
-    errors = errors[rows]
-    joints, hidden = tuple(target.joints for target in wanted.targets), hidden_joints(person.motion)[rows]
-    hidden = np.column_stack([hidden[:, target.required_joints].any(axis=1) for target in wanted.targets])
+        names = ", ".join(target.name for target in targets)
+        raise InputError(f"too little is visible to score: none of {names} can be measured. Film more of the body.")
+    rows = slice(None) if hold_s is None else _find_best_hold(np.abs(errors), times, hold_s)
+    errors, occluded = errors[rows], hidden_joints(person.motion)[rows]
+    hidden = np.column_stack([occluded[:, target.required_joints].any(axis=1) for target in targets])
+    joints = tuple(target.joints for target in targets)
     frames = FrameDeviations(times[rows], np.abs(errors), np.ones(len(errors)), joints, hidden=hidden)
 
     def explain(row: int, column: int) -> tuple[str, tuple[str, ...]]:
-        target = wanted.targets[column]
-        words = f"{target.name} is {target.degrees + errors[row, column]:.0f}°, not {target.degrees:g}°"
-        return words, target.joints
+        target = targets[column]
+        return f"{target.name} is {target.degrees + errors[row, column]:.0f}°, not {target.degrees:g}°", target.joints
 
-    each = tuple(aggregation.score_part(one.name, frames, [n], rubric) for n, one in enumerate(wanted.targets))
+    scores = tuple(score_part(target.name, frames, [column], rubric) for column, target in enumerate(targets))
     notes = []
-    if wanted.hold_s is not None and len(times) > 1:
-        notes.append(f"The best hold of {wanted.hold_s:g} s is scored, from {feedback.format_time(frames.times[0])}.")
-        if np.ptp(frames.times) + 2 * frame_period(times) < wanted.hold_s:
-            notes.append(f"Only {np.ptp(frames.times):.1f} s of it is seen.")
-    if unseen := [one.name for one in each if one.deviation_deg is None]:
-        notes.append(f"Not seen, and so not scored: {', '.join(unseen)}.")
-    points, deviation = aggregation.score_deviations(frames.deviations, frames.weights, rubric)
+    if hold_s is not None and len(times) > 1:
+        notes.append(f"The best {hold_s:g} s hold is scored, starting at {format_time(frames.times[0])}.")
+        if np.ptp(frames.times) + 2 * frame_period(times) < hold_s:
+            notes.append(f"Only {np.ptp(frames.times):.1f} s of the hold is visible.")
+    if unseen := [part.name for part in scores if part.deviation_deg is None]:
+        notes.append(unseen_note(unseen))
+    points, deviation = score_deviations(frames.deviations, frames.weights, rubric)
     return ScoreMetrics(
         rubric=rubric,
         score=points,
@@ -105,30 +108,30 @@ def compare_with_targets(person: Person, wanted: TargetAngleSet, rubric: Rubric)
         covered=1.0,
         timing=None,
         parts=(),
-        bones=each,
+        bones=scores,
         repetitions=(),
-        moments=aggregation.find_worst_moments(frames, explain),
+        moments=find_worst_moments(frames, explain),
         notes=tuple(notes),
         frames=frames,
     )
 
 
 def _axis(name: str, person: Person) -> np.ndarray:
-    """(T, 3), or (3,) if it is fixed."""
+    """A unit vector in the world frame: (3,) for a fixed axis, or (T, 3) for one that turns with the body."""
     if name not in ("forward", "sideways"):
         return np.eye(3)["xyz".index(name) if name in "xyz" else 2]
-    pointing = BoneDirections.from_motion(person.motion)
-    heading = body_heading(pointing.at(person.motion.times)) + (np.pi / 2 if name == "sideways" else 0)
+    directions = BoneDirections.from_motion(person.motion).at(person.motion.times)
+    heading = body_heading(directions) + (np.pi / 2 if name == "sideways" else 0)
     return np.column_stack([np.cos(heading), np.sin(heading), np.zeros_like(heading)])
 
 
-def _find_best_hold(errors: np.ndarray, times: np.ndarray, seconds: float) -> slice:
-    """What is unseen counts as the worst here, or the best hold would be the one that hides the most."""
-    seen_at_all = ~np.isnan(errors).all(axis=0)
-    merit = (180 - np.nan_to_num(errors[:, seen_at_all], nan=180)).sum(axis=1)
-    full = seconds / frame_period(times)
-    means = moving_sum(merit, times, seconds / 2) / np.maximum(
-        moving_sum(np.ones(len(times)), times, seconds / 2), full
-    )
-    middle = times[means.argmax()]
-    return slice(np.searchsorted(times, middle - seconds / 2), np.searchsorted(times, middle + seconds / 2, "right"))
+def _find_best_hold(errors: np.ndarray, times: np.ndarray, hold_s: float) -> slice:
+    """The rows of the interval with the smallest (T, B) errors.
+
+    Unseen angles count as the worst possible error. Otherwise the best hold would be the one that hides the most.
+    """
+    ever_seen = ~np.isnan(errors).all(axis=0)
+    closeness = (180 - np.nan_to_num(errors[:, ever_seen], nan=180)).sum(axis=1)
+    counts = np.maximum(moving_sum(np.ones(len(times)), times, hold_s / 2), hold_s / frame_period(times))
+    centre = times[(moving_sum(closeness, times, hold_s / 2) / counts).argmax()]
+    return slice(np.searchsorted(times, centre - hold_s / 2), np.searchsorted(times, centre + hold_s / 2, "right"))
