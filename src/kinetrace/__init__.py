@@ -66,8 +66,8 @@ __all__ = [
     "score",
 ]
 
-# Imported on first use, so that `kinetrace --help` loads no numerical library.
-_HOMES = {
+# Each name is imported on first use, so that `kinetrace --help` loads no numerical library.
+_MODULE_OF = {
     "Calibrated": "pipeline.calibrate",
     "Capture": "pipeline.result",
     "Evaluation": "evaluate.result",
@@ -101,9 +101,9 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> object:
-    if name not in _HOMES:
+    if name not in _MODULE_OF:
         raise AttributeError(f"module 'kinetrace' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"kinetrace.{_HOMES[name]}"), name)
+    return getattr(importlib.import_module(f"kinetrace.{_MODULE_OF[name]}"), name)
 
 
 def __dir__() -> list[str]:

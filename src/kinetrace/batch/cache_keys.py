@@ -1,4 +1,4 @@
-"""All that a result depends on besides its input: the version, the weights, the settings and the files they name."""
+"""What a result depends on: its input files, and a key for the version, weights, settings and the files they name."""
 
 import functools
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ from kinetrace.pose2d.presets import PRESETS
 
 InputKind = Literal["video", "photo", "file"]
 _FILE_OPTIONS, _MODEL_OPTIONS = ("calibration", "lifter"), ("model", "detector")
-# A file of the first kind is read together with these, which lie beside it.
+# A file that matches a key is read together with the files beside it that match the value.
 _COMPANION_FILES = {"*.amc": "*.[aA][sS][fF]", "*[ie][nx]tri*.y*ml": "*[ie][nx]tri*.y*ml", "*.onnx": "*.onnx?data"}
 
 
@@ -31,34 +31,38 @@ def input_kind(sources: Sequence[Path]) -> InputKind:
 
 
 def with_absolute_paths(options: CaptureOptions, source: Path) -> CaptureOptions:
-    """For this source, with absolute paths, since a worker may have another working folder."""
+    """The options for this source with absolute paths, because a worker may have another working directory."""
     paths: dict = {name: path.absolute() for name in _FILE_OPTIONS if (path := getattr(options, name))}
     paths["imu"] = options.imu and locate_beside_source(options.imu, source).absolute()
-    named = {name: Path(given).expanduser() for name in _MODEL_OPTIONS if (given := getattr(options, name))}
-    paths |= {name: str(path.absolute()) for name, path in named.items() if path.exists()}
+    models = {name: Path(value).expanduser() for name in _MODEL_OPTIONS if (value := getattr(options, name))}
+    paths |= {name: str(path.absolute()) for name, path in models.items() if path.exists()}  # the others are names
     return replace(options, **paths)
 
 
 def list_input_files(sources: Sequence[Path], imu: Path | None) -> list[Path]:
-    """Every file that one recording is read from. An XML file beside its sensors may say where they are worn."""
+    """Every file that one recording is read from. An XML file beside the IMU data may say where each is worn."""
     sensors = [*list_files(imu), *sorted(imu.parent.glob("*.[xX][mM][lL]"))] if imu else []
     return [*(file for source in sources for file in _with_companion_files(source)), *sensors]
 
 
 def _with_companion_files(path: Path) -> list[Path]:
-    """The files that are read when this one, or this folder, is named."""
-    patterns = [beside for kind, beside in _COMPANION_FILES.items() if Path(path.name.lower() or "_").match(kind)]
-    return sorted({*list_files(path), *(file for one in patterns for file in path.parent.glob(one))})
+    """The files that are read when this file or folder is named."""
+    patterns = [companion for main, companion in _COMPANION_FILES.items() if Path(path.name.lower() or "_").match(main)]
+    return sorted({*list_files(path), *(file for pattern in patterns for file in path.parent.glob(pattern))})
 
 
 @functools.lru_cache(maxsize=4)
 def cached_settings_key(options: CaptureOptions, kind: InputKind) -> str:
+    """`settings_key`, computed once in each worker process."""
     return settings_key(options, kind, no_progress)
 
 
 def settings_key(options: CaptureOptions, kind: InputKind, progress: Progress) -> str:
-    """The 2D networks count unless the input is a file of keypoints or motion, and are fetched if they are missing."""
-    # The networks count by their hashes, and each trial has its own sensors, among its inputs.
+    """A hash of all that a result depends on besides its input files.
+
+    That includes the 2D networks, which are downloaded if missing, unless the input is a keypoint or motion file.
+    """
+    # The networks count by their hashes and not their names, and IMU data counts among each trial's input files.
     settings = options.as_settings() | dict.fromkeys((*_MODEL_OPTIONS, "imu"))
     for name in _FILE_OPTIONS:
         if path := getattr(options, name):
@@ -66,17 +70,17 @@ def settings_key(options: CaptureOptions, kind: InputKind, progress: Progress) -
                 path.stat()
                 settings[name] = FileFingerprint.of(_with_companion_files(path)).content
             except OSError as error:
-                raise InputError(f"{path}: it cannot be opened ({error.strerror}). Check --{name}.") from error
-    shipped = FileFingerprint.of(list_files(Path(str(resources.files("kinetrace.lift") / "weights")))).content
-    return hash_values(VERSION, settings, shipped, None if kind == "file" else _hash_networks(options, progress))
+                raise InputError(f"{path}: it cannot be opened ({error.strerror}). Check `{name}`.") from error
+    lifters = FileFingerprint.of(list_files(Path(str(resources.files("kinetrace.lift") / "weights")))).content
+    return hash_values(VERSION, settings, lifters, None if kind == "file" else _hash_networks(options, progress))
 
 
 def _hash_networks(options: CaptureOptions, progress: Progress) -> dict[str, str]:
-    effort = PRESETS[options.quality]
-    assets = {BLAZEPOSE_DETECTOR, effort.searching, effort.following, effort.referee}
+    preset = PRESETS[options.quality]
+    assets = {BLAZEPOSE_DETECTOR, preset.searching, preset.following, preset.referee}
     if options.networks == NetworkOptions(options.quality) and all(map(store.find, assets)):
-        return {asset.filename: asset.sha256 for asset in assets}  # in a fraction of the time that OpenVINO takes
+        return {asset.filename: asset.sha256 for asset in assets}  # much quicker than loading the networks
     from kinetrace.pipeline.networks import load_pose_backend
 
-    options = replace(options, device="cpu")  # whoever hands out the work needs no GPU
+    options = replace(options, device="cpu")  # the machine that hands out the work need not have a GPU
     return load_pose_backend(options, progress).hashes

@@ -1,61 +1,107 @@
-"""Work on a long recording that is kept beside its result until that is written: its parts, and each person's fit."""
+"""Checkpoints of a long recording: its tracked chunks, and each person's lifted poses and body fit.
+
+They are kept in a hidden subfolder of the result's folder until the result is written. Each name is a hash of all
+that the contents depend on, so a changed run never finds a stale checkpoint.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from kinetrace.batch.manifests import hash_values
 from kinetrace.core.errors import InputError
+from kinetrace.core.options import no_progress
 from kinetrace.core.version import VERSION
 from kinetrace.formats import exports
 from kinetrace.formats.capture import capture_npz
+from kinetrace.media.chunks import ChunkedVideo, ChunkRange
+from kinetrace.media.source import open_source
+from kinetrace.pipeline.inputs import camera_of_source
+from kinetrace.pipeline.networks import load_pose_backend
+from kinetrace.pipeline.options import CaptureOptions, StageCache
+from kinetrace.pose2d.chunk_reader import ChunkCache
+from kinetrace.pose2d.estimation import cache_chunk
+from kinetrace.pose2d.loader import PoseBackend
 from kinetrace.pose2d.tracking.camera_motion import BackgroundSample
 from kinetrace.pose2d.tracking.chunks import ChunkResult
 from kinetrace.pose2d.tracking.tracklet import Tracklet
 
-_MIN_CACHED_FRAMES = 10_000  # rows of a track, which take some seconds to fit
-_Value = TypeVar("_Value")
+_MIN_CACHED_FRAMES = 10_000  # a track of this length takes a few seconds to fit
+_Result = TypeVar("_Result")
 
 
+@dataclass(frozen=True)
+class CheckpointStore(StageCache):
+    """The pipeline's cache, on disk."""
+
+    folder: Path
+
+    def chunks(self, source_sha256: str, backend: PoseBackend, options: CaptureOptions) -> "ChunkCheckpoints":
+        settings = options.fps, options.start, options.end, options.part, options.networks, backend.effort.crowds
+        return ChunkCheckpoints(self.folder / hash_values(VERSION, source_sha256, backend.hashes, settings))
+
+    def wrap(
+        self, stage: Callable[..., _Result], result_type: type[_Result], weights_sha256: str = ""
+    ) -> Callable[..., _Result]:
+        def disk_cached(track: Any, *arguments: object) -> _Result:
+            if len(track.frames) < _MIN_CACHED_FRAMES:
+                return stage(track, *arguments)
+            key = capture_npz.sha256_of_value((VERSION, weights_sha256, track, arguments))
+            path = self.folder / result_type.__name__.lower() / f"{key}.npz"
+            if (result := _read(path, result_type)) is None:
+                _write(result := stage(track, *arguments), path)
+            return result
+
+        return disk_cached
+
+
+@dataclass(frozen=True)
 class ChunkCheckpoints:
-    """A file for each part, in a folder that is named by everything the parts depend on."""
+    """A `ChunkCache` with a file for each chunk, named by the offset of the chunk's first frame."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    folder: Path
 
-    def get(self, place: int) -> ChunkResult | None:
-        return _read(self._path(place), ChunkResult, Tracklet, BackgroundSample)
+    def get(self, offset: int) -> ChunkResult | None:
+        return _read(self._path(offset), ChunkResult, Tracklet, BackgroundSample)
 
-    def __setitem__(self, place: int, part: ChunkResult) -> None:
-        _write(part, self._path(place))
+    def __setitem__(self, offset: int, chunk: ChunkResult) -> None:
+        _write(chunk, self._path(offset))
 
-    def _path(self, place: int) -> Path:
-        return self.folder / f"{place:09}.npz"
-
-
-def disk_cached(
-    work: Callable[..., _Value], kind: type[_Value], folder: Path | None, weights: str = ""
-) -> Callable[..., _Value]:
-    """`work` on a track and whatever else it takes, with the answer kept in a file that is named by all of those."""
-
-    def once(track: Any, *others: object) -> _Value:
-        if folder is None or len(track.frames) < _MIN_CACHED_FRAMES:
-            return work(track, *others)
-        path = folder / kind.__name__.lower() / f"{capture_npz.sha256_of_value((VERSION, weights, track, others))}.npz"
-        if (answer := _read(path, kind)) is None:
-            _write(answer := work(track, *others), path)
-        return answer
-
-    return once
+    def _path(self, offset: int) -> Path:
+        return self.folder / f"{offset:09}.npz"
 
 
-def _read(path: Path, kind: type[_Value], *others: type) -> _Value | None:
-    """None for one that is missing or damaged, which is then worked out again."""
+def split_into_chunks(path: Path, options: CaptureOptions) -> list[Callable[[], None]]:
+    """Picklable calls that each track one chunk of a video into `options.cache`, in any process and any order.
+
+    Empty if the video has one chunk, or cannot be decoded from the middle.
+    """
+    if path.suffix.lower() == ".npz":  # the pipeline explains what to do with a capture
+        return []
+    source = open_source(path, options.fps, options.start, options.end)
+    camera_of_source(path, source, options)  # refuses a calibration that does not fit, before the work
+    video = ChunkedVideo(source, options.part)
+    if len(video.ranges) == 1 or video.ranges[0].start is None:
+        return []
+    cache = options.cache.chunks(source.sha256(), load_pose_backend(options, no_progress), options)
+    assert cache is not None
+    return [partial(_track_chunk, video, chunk_range, options, cache) for chunk_range in video.ranges]
+
+
+def _track_chunk(video: ChunkedVideo, chunk_range: ChunkRange, options: CaptureOptions, cache: ChunkCache) -> None:
+    cache_chunk(video, chunk_range, load_pose_backend(options, no_progress), cache)
+
+
+def _read(path: Path, result_type: type[_Result], *nested_types: type) -> _Result | None:
+    """None if the checkpoint is missing or damaged, so that it is computed again."""
     with suppress(InputError):
-        return capture_npz.read_value(path, kind, *others)
+        return capture_npz.read_value(path, result_type, *nested_types)
     return None
 
 
 def _write(value: object, path: Path) -> None:
-    with exports.atomic_output(path.parent) as stage:
-        capture_npz.write(value, stage / path.name)
+    with exports.atomic_output(path.parent) as staging:
+        capture_npz.write(value, staging / path.name)

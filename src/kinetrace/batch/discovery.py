@@ -1,4 +1,4 @@
-"""Which recordings a list of files and folders holds, and where each one's result goes."""
+"""Finds the recordings among files and folders, and chooses each one's output folder."""
 
 import re
 from collections import Counter
@@ -9,21 +9,27 @@ from pathlib import Path
 from kinetrace.batch import summary
 from kinetrace.core.errors import InputError
 from kinetrace.formats import readers
-from kinetrace.formats.capture.capture_npz import FILENAME
+from kinetrace.formats.capture import capture_npz
 from kinetrace.media.images import list_images
 from kinetrace.media.source import VIDEO_SUFFIXES
+from kinetrace.pipeline.folders import listing_error
 
-# The videos that we write, each with the files that show it to be ours if one lies beside it.
+# The videos that kinetrace writes. Such a file is a result, not an input, if one of the listed files is beside it.
 _RESULT_VIDEOS = {
-    r"overlay\.mp4": (FILENAME,),
-    r"report-view\d+(-copy)*\.(mp4|webm)": (FILENAME, "report.html"),
+    r"overlay\.mp4": (capture_npz.FILENAME,),
+    r"report-view\d+(-copy)*\.(mp4|webm)": (capture_npz.FILENAME, "report.html"),
     r"score-(attempt|reference)(-copy)*\.(mp4|webm)": ("score.html",),
 }
 
 
 @dataclass(frozen=True)
 class BatchInput:
-    """`name` is the recording's path under the folder that was given. The sources of one that is `fused` are views."""
+    """One recording, or with `fused` the views of one trial.
+
+    Attributes:
+        name: its path under the folder that was given.
+        output: the folder for its results.
+    """
 
     name: str
     sources: tuple[Path, ...]
@@ -36,20 +42,20 @@ class BatchInput:
 
 
 def find_inputs(inputs: Sequence[Path], output: Path, photo_sequences: bool = False) -> list[BatchInput]:
-    """One file writes into `output`; otherwise each gets `output/<stem>`, under its subfolders.
+    """A single file is written into `output`; each of several into `output/<subfolders>/<stem>`.
 
     With `photo_sequences`, the photos of each folder are one recording.
     """
     names: dict[Path, Path] = {}
-    for given in inputs:
-        if not given.is_dir() or readers.is_recording(given):
-            names.setdefault(given, Path(given.name))
+    for path in inputs:
+        if not path.is_dir() or readers.is_recording(path):
+            names.setdefault(path, Path(path.name))
             continue
-        sources = list(find_recordings(given, photo_sequences))
+        sources = list(find_recordings(path, photo_sequences))
         if not sources:
-            raise InputError(f"{given}: there is no video, photo, keypoint file or motion file in this folder.")
+            raise InputError(f"{path}: there is no video, photo, keypoint file or motion file in this folder.")
         for source in sources:
-            names.setdefault(source, source.relative_to(given) if source != given else Path(given.resolve().name))
+            names.setdefault(source, source.relative_to(path) if source != path else Path(path.resolve().name))
     if list(names) == list(inputs) and len(names) == 1:
         return [BatchInput(str(inputs[0]), (inputs[0],), output)]
     pairs = zip(names.items(), unique_folder_names(names), strict=True)
@@ -57,10 +63,11 @@ def find_inputs(inputs: Sequence[Path], output: Path, photo_sequences: bool = Fa
 
 
 def find_recordings(folder: Path, photo_sequences: bool) -> Iterator[Path]:
+    """Searches subfolders too. Skips hidden files, linked folders, and the results of earlier runs."""
     try:
         photos = list_images(folder)
     except OSError as error:
-        raise InputError(f"{folder}: it cannot be listed ({error.strerror}). Allow that, or name others.") from error
+        raise listing_error(folder, error) from error
     yield from [folder] if photos and photo_sequences else photos
     for path in sorted(folder.iterdir()):
         if (
@@ -79,22 +86,27 @@ def find_recordings(folder: Path, photo_sequences: bool) -> Iterator[Path]:
 
 
 def _is_result_video(path: Path) -> bool:
-    signs = (name for pattern, names in _RESULT_VIDEOS.items() if re.fullmatch(pattern, path.name) for name in names)
-    return any(path.with_name(name).exists() for name in signs)
+    companions = (
+        name for pattern, names in _RESULT_VIDEOS.items() if re.fullmatch(pattern, path.name) for name in names
+    )
+    return any(path.with_name(name).exists() for name in companions)
 
 
 def unique_folder_names(names: dict[Path, Path]) -> list[Path]:
-    """Stems; with the extension where those collide, then with a number. Some file systems ignore case."""
+    """A folder name for each source: its stem; with the extension where stems collide; then with a number too.
+
+    Names are compared without case, as some file systems do.
+    """
     stems = [name if source.is_dir() else name.with_suffix("") for source, name in names.items()]
     counts = Counter(str(stem).casefold() for stem in stems)
-    taken = set(summary.SUMMARY_FILES)
+    used = set(summary.SUMMARY_FILES)
     folders = []
     for name, stem in zip(names.values(), stems, strict=True):
-        wanted = folder = stem if counts[str(stem).casefold()] == 1 and stem.name.strip(".") else name
+        base = folder = stem if counts[str(stem).casefold()] == 1 and stem.name.strip(".") else name
         number = 1
-        while str(folder).casefold() in taken:
+        while str(folder).casefold() in used:
             number += 1
-            folder = wanted.with_name(f"{wanted.name}-{number}")
-        taken.add(str(folder).casefold())
+            folder = base.with_name(f"{base.name}-{number}")
+        used.add(str(folder).casefold())
         folders.append(folder)
     return folders

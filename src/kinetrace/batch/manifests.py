@@ -1,4 +1,4 @@
-"""What a result in a batch was made from, so that a second run can tell whether it still stands."""
+"""The manifest in each result's folder records what the result was made from, so that a second run can skip it."""
 
 import hashlib
 import json
@@ -16,33 +16,39 @@ MANIFEST_NAME = ".receipt.json"
 
 
 def hash_values(*values: object) -> str:
+    """A 128-bit hexadecimal hash of the values as JSON. What JSON cannot hold counts by its `str`."""
     return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()[:32]
 
 
 def list_files(path: Path) -> list[Path]:
-    """A file, or a folder's own; none if there is no such thing, or it cannot be listed."""
+    """The file itself, or a folder's files that are not hidden. Empty if the path is missing or cannot be listed."""
     try:
-        paths = sorted(path.iterdir()) if path.is_dir() else [path]
-        return [one for one in paths if one.is_file() and (one == path or not one.name.startswith("."))]
+        entries = sorted(path.iterdir()) if path.is_dir() else [path]
+        return [entry for entry in entries if entry.is_file() and (entry == path or not entry.name.startswith("."))]
     except OSError:
         return []
 
 
 class FileFingerprint(NamedTuple):
-    """Of some files. `state` is quick to check; `content` is the same after a copy or a touch."""
+    """Two hashes of a list of files.
 
-    state: str
+    Attributes:
+        metadata: of their paths, sizes and dates, which is quick to check.
+        content: of their names and bytes, which a copy or a touch does not change.
+    """
+
+    metadata: str
     content: str
 
     @classmethod
     def of(cls, files: Iterable[Path]) -> "FileFingerprint":
         files = list(files)
-        return cls(_hash_metadata(files), hash_values([(file.name, cached_sha256(file)) for file in files]))
+        return cls(_hash_metadata(files), _hash_content(files))
 
-    def matches(self, files: list[Path], quickly: bool) -> bool:
+    def matches(self, files: list[Path], metadata_only: bool = False) -> bool:
         try:
-            return self.state == _hash_metadata(files) or (
-                not quickly and self.content == FileFingerprint.of(files).content
+            return self.metadata == _hash_metadata(files) or (
+                not metadata_only and self.content == _hash_content(files)
             )
         except OSError:
             return False
@@ -52,16 +58,18 @@ def _hash_metadata(files: list[Path]) -> str:
     return hash_values([(file, file_signature(file)) for file in files])
 
 
-def _to_json(value: Any) -> object:
-    return str(value) if isinstance(value, Path) else value.item()
+def _hash_content(files: list[Path]) -> str:
+    return hash_values([(file.name, cached_sha256(file)) for file in files])
 
 
 @dataclass(frozen=True)
 class Manifest:
-    """Attributes:
-    key: stands for the settings, the files that they name, the weights and the version.
-    sources: where the inputs were.
-    files: by name, the results that the `formats` came to.
+    """The field names are the keys of the stored JSON.
+
+    Attributes:
+        key: `cache_keys.settings_key`, a hash of the settings, the files that they name, the weights and the version.
+        sources: the paths that the inputs had.
+        files: by name, each file or folder that was written for the `formats`.
     """
 
     key: str
@@ -73,33 +81,39 @@ class Manifest:
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest | None":
-        """None if there is none that can be read."""
+        """None if the folder has no manifest, or a damaged one."""
         try:
-            fields = json.loads((folder / MANIFEST_NAME).read_bytes())
-            told: dict = {name: tuple(one) if type(one) is list else one for name, one in fields["outcome"].items()}
-            outcome = replace(Outcome(**told), folder=folder, status="unchanged")
-            files = {name: FileFingerprint(*stamp) for name, stamp in fields["files"].items()}
-            return cls(
-                fields["key"], fields["sources"], FileFingerprint(*fields["inputs"]), fields["formats"], files, outcome
-            )
+            stored = json.loads((folder / MANIFEST_NAME).read_bytes())
+            fields: dict = {
+                name: tuple(item) if type(item) is list else item for name, item in stored["outcome"].items()
+            }
+            outcome = replace(Outcome(**fields), folder=folder, status="unchanged")
+            files = {name: FileFingerprint(*hashes) for name, hashes in stored["files"].items()}
+            inputs = FileFingerprint(*stored["inputs"])
+            return cls(stored["key"], stored["sources"], inputs, stored["formats"], files, outcome)
         except (OSError, ValueError, KeyError, TypeError, AttributeError):
             return None
 
     def write(self) -> None:
-        with exports.atomic_output(self.outcome.folder, exports.STAGING_PREFIX) as stage:
-            (stage / MANIFEST_NAME).write_text(json.dumps(asdict(self), default=_to_json))
+        with exports.atomic_output(self.outcome.folder, exports.STAGING_PREFIX) as staging:
+            (staging / MANIFEST_NAME).write_text(json.dumps(asdict(self), default=_to_json))
 
-    def is_current(self, key: str, inputs: list[Path], quickly: bool = False) -> bool:
-        """Whether the capture is the one that these inputs and settings would give."""
+    def is_current(self, key: str, inputs: list[Path], metadata_only: bool = False) -> bool:
+        """Whether the folder's capture is the one that these settings and inputs would give."""
         return (
             key == self.key
-            and self.inputs.matches(inputs, quickly)
-            and self._file_intact(capture_npz.FILENAME, quickly)
+            and self.inputs.matches(inputs, metadata_only)
+            and self._file_intact(capture_npz.FILENAME, metadata_only)
         )
 
-    def files_intact(self, quickly: bool = False) -> bool:
+    def files_intact(self, metadata_only: bool = False) -> bool:
         """Whether every file is as it was written."""
-        return all(self._file_intact(name, quickly) for name in self.files)
+        return all(self._file_intact(name, metadata_only) for name in self.files)
 
-    def _file_intact(self, name: str, quickly: bool) -> bool:
-        return name in self.files and self.files[name].matches(list_files(self.outcome.folder / name), quickly)
+    def _file_intact(self, name: str, metadata_only: bool) -> bool:
+        return name in self.files and self.files[name].matches(list_files(self.outcome.folder / name), metadata_only)
+
+
+def _to_json(value: Any) -> object:
+    """Converts a path or a NumPy scalar."""
+    return str(value) if isinstance(value, Path) else value.item()

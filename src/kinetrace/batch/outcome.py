@@ -1,4 +1,4 @@
-"""What came of one input."""
+"""The outcome of one input of a run."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -6,23 +6,25 @@ from typing import Literal
 
 from kinetrace.core.capture import CaptureData
 from kinetrace.core.errors import translate_to_flags
+from kinetrace.core.text import plural
 
 Status = Literal["done", "unchanged", "failed", "pending"]
-Figures = dict[str, float | str | None]
+SummaryRow = dict[str, float | str | None]
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """`kinetrace.load(outcome.folder)` gives the whole capture.
+    """A summary of one result; `kinetrace.load(outcome.folder)` gives the whole capture. Manifests store these fields.
 
     Attributes:
         name: the input's path under the folder that was given.
-        status: "unchanged" if an earlier run's result still stands.
-        error: why it failed.
+        status: "unchanged" if an earlier run's result is still current.
+        error: why the input failed.
         files: the names of the results in `folder`.
-        overview: a line on who was found, and one on each of several cameras.
-        figures: the recording's own columns of `summary.csv`.
-        people: each person's columns.
+        overview: a line on who was found and, with several cameras, a line on each.
+        notes: the capture's notes, followed by those on particular files.
+        figures: the recording's columns of `summary.csv`.
+        people: each person's columns of `summary.csv`.
     """
 
     name: str
@@ -32,24 +34,26 @@ class Outcome:
     files: tuple[str, ...] = ()
     overview: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    figures: Figures = field(default_factory=dict)
-    people: tuple[Figures, ...] = ()
+    figures: SummaryRow = field(default_factory=dict)
+    people: tuple[SummaryRow, ...] = ()
 
-    def rows(self, root: Path) -> list[Figures]:
-        """Those of `summary.csv`: one for each person, or else one for the input."""
+    def rows(self, root: Path) -> list[SummaryRow]:
+        """The rows of `summary.csv`: one for each person, or one for the input if there is nobody."""
         status = self.status if not self.files else "ok" if self.people else "nobody"
         folder = f"{self.folder.relative_to(root).as_posix()}/" if self.files else None
-        shared: Figures = {"clip": self.name, "status": status, "folder": folder, **self.figures}
+        shared: SummaryRow = {"clip": self.name, "status": status, "folder": folder, **self.figures}
         notes = translate_to_flags(self.error) if self.error else " ".join(self.notes)
         return [shared | person | {"notes": notes} for person in self.people or ({},)]
 
 
-def summarise_capture(capture: CaptureData) -> tuple[str, ...]:
-    count, frames = len(capture.people), len(capture.views[0].frames)
+def describe_capture(capture: CaptureData) -> tuple[str, ...]:
+    """The lines of `Outcome.overview`."""
+    found = f"{plural(len(capture.people), 'person', 'people')} in {plural(len(capture.views[0].frames), 'frame')}"
     cameras = (
-        f"{Path(view.source).name}: {view.clock_offset:+.3f} s (confidence {view.quality['sync_confidence']:.2f}), "
-        f"error {view.quality['error_px']:.1f} px, {view.quality['error_mm']:.0f} mm"
+        f"{Path(view.source).name}: time offset {view.clock_offset:+.3f} s "
+        f"(confidence {view.quality['sync_confidence']:.2f}), "
+        f"reprojection error {view.quality['error_px']:.1f} px, {view.quality['error_mm']:.0f} mm"
         for view in capture.views
         if view.used and "error_px" in view.quality
     )
-    return (f"{count} {'person' if count == 1 else 'people'} in {frames} frame{'s' * (frames != 1)}", *cameras)
+    return (found, *cameras)

@@ -1,4 +1,4 @@
-"""The two files that sum up a batch's folder."""
+"""Writes the summary of a batch: `summary.csv` and `index.html`."""
 
 import json
 import os
@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from kinetrace.batch.manifests import Manifest
@@ -17,11 +18,11 @@ from kinetrace.formats.capture import capture_npz, summary_csv
 from kinetrace.report import index_page
 
 _FOLDER_LIST = ".results.json"  # the folders that the summary covers
+# Text near the start of each file, which shows that kinetrace wrote it.
 _SIGNATURES = {summary_csv.FILENAME: b"share_measured", index_page.NAME: b" kinetrace</title>"}
 SUMMARY_FILES = tuple(_SIGNATURES)
-_DIRECTORY_PREFIX = re.compile(
-    r"(?<!\S)(?:[A-Za-z]:)?[/\\](?:(?:(?!\. )[^/\\:,])*[/\\])+"
-)  # of an absolute path in a sentence
+# The directory part of an absolute path in a sentence.
+_DIRECTORY_PREFIX = re.compile(r"(?<!\S)(?:[A-Za-z]:)?[/\\](?:(?:(?!\. )[^/\\:,])*[/\\])+")
 
 
 def is_summary_file(path: Path) -> bool:
@@ -31,38 +32,37 @@ def is_summary_file(path: Path) -> bool:
 
 
 def require_replaceable(root: Path) -> None:
-    """The names are common ones, and someone else's file is not to be written over."""
+    """Refuses to overwrite another program's file; the summary's file names are common ones."""
     for path in (root / name for name in SUMMARY_FILES):
         if path.exists() and path.stat().st_size and not is_summary_file(path):
             raise InputError(f"{path}: this is not from an earlier run, and would be replaced. Choose another folder.")
 
 
-def read_earlier_outcomes(root: Path, but: Iterable[Path]) -> list[Outcome]:
-    """What other runs left in this folder, of inputs that are still there."""
+def read_earlier_outcomes(root: Path, excluding: Iterable[Path]) -> list[Outcome]:
+    """The outcomes that other runs left in this folder, for inputs that still exist."""
     try:
-        folders = {root / name for name in json.loads((root / _FOLDER_LIST).read_bytes())} - set(but)
+        folders = {root / name for name in json.loads((root / _FOLDER_LIST).read_bytes())} - set(excluding)
     except (OSError, ValueError, TypeError):
         return []
-    receipts = (Manifest.read(folder) for folder in folders if folder.is_relative_to(root) and capture_npz.find(folder))
-    return [receipt.outcome for receipt in receipts if receipt and all(map(os.path.exists, receipt.sources))]
+    manifests = (
+        Manifest.read(folder) for folder in folders if folder.is_relative_to(root) and capture_npz.find(folder)
+    )
+    return [manifest.outcome for manifest in manifests if manifest and all(map(os.path.exists, manifest.sources))]
 
 
 def write_summary(outcomes: Sequence[Outcome], root: Path) -> None:
     ordered = sorted(outcomes, key=lambda outcome: natural_sort_key(outcome.folder.as_posix()))
-    clips = [outcome.rows(root) for outcome in ordered]
-    with_pages = {
-        str(rows[0]["folder"]) for one, rows in zip(ordered, clips, strict=True) if "report.html" in one.files
-    }
-    # A page may be sent on, and needs no folder's name.
-    shown = [
-        _strip_directories(one).rows(root) if one.error else rows for one, rows in zip(ordered, clips, strict=True)
-    ]
-    with exports.atomic_output(root) as stage:
-        summary_csv.write((row for rows in clips for row in rows), stage / summary_csv.FILENAME)
-        index_page.write(shown, with_pages, root.resolve().name, stage / index_page.NAME)
-        # A clip that has failed since must not come back with its former figures.
-        folders = [str(one.folder.relative_to(root)) for one in ordered if not one.error]
-        (stage / _FOLDER_LIST).write_text(json.dumps(folders))
+    rows = [outcome.rows(root) for outcome in ordered]
+    pairs = list(zip(ordered, rows, strict=True))
+    with_reports = {str(clip_rows[0]["folder"]) for outcome, clip_rows in pairs if "report.html" in outcome.files}
+    # The page may be shared, so its error messages do not reveal the user's directories.
+    page_rows = [_strip_directories(outcome).rows(root) if outcome.error else clip_rows for outcome, clip_rows in pairs]
+    with exports.atomic_output(root) as staging:
+        summary_csv.write(chain.from_iterable(rows), staging / summary_csv.FILENAME)
+        index_page.write(page_rows, with_reports, root.resolve().name, staging / index_page.NAME)
+        # A clip that has now failed is left out, so that a later summary does not show its old figures.
+        folders = [str(outcome.folder.relative_to(root)) for outcome in ordered if not outcome.error]
+        (staging / _FOLDER_LIST).write_text(json.dumps(folders))
 
 
 def _strip_directories(failed: Outcome) -> Outcome:

@@ -1,4 +1,4 @@
-"""One input, from what is in its folder already to its written result. The same here, in a worker and on a cluster."""
+"""Runs one input from what its folder already holds to its written result, here, in a worker or on a cluster."""
 
 import os
 import shutil
@@ -12,7 +12,7 @@ from pathlib import Path
 from kinetrace.batch import cache_keys
 from kinetrace.batch.discovery import BatchInput
 from kinetrace.batch.manifests import FileFingerprint, Manifest, list_files
-from kinetrace.batch.outcome import Outcome, summarise_capture
+from kinetrace.batch.outcome import Outcome, describe_capture
 from kinetrace.core.capture import CaptureData
 from kinetrace.core.errors import InputError, KinetraceError
 from kinetrace.core.options import Progress, no_progress
@@ -20,14 +20,17 @@ from kinetrace.formats import exports
 from kinetrace.formats.capture import capture_npz
 from kinetrace.pipeline import locks
 from kinetrace.pipeline.options import CaptureOptions
+from kinetrace.pipeline.result import rescue_capture
 
 
 @dataclass(frozen=True)
 class Task:
-    """Attributes:
-    settings_key: from `setups.key_of`, as whoever hands out the work has it.
-    lock_file: a file that they hold meanwhile, which a worker must be able to see.
-    in_batch: the result gets a receipt, and an earlier one is used as far as it stands.
+    """One input and what to do with it.
+
+    Attributes:
+        settings_key: `cache_keys.settings_key`, as the process that hands out the work computed it.
+        lock_file: a file that that process holds meanwhile. A worker that cannot see it does not share the disk.
+        in_batch: the result gets a manifest, and an earlier result is reused as far as it is current.
     """
 
     input: BatchInput
@@ -42,158 +45,164 @@ class Task:
         return cache_keys.list_input_files(self.input.sources, self.options.imu)
 
     @property
-    def checkpointed(self) -> CaptureOptions:
-        return replace(self.options, checkpoints=self.input.output / exports.CHECKPOINT_FOLDER)
+    def source_names(self) -> list[str]:
+        return list(map(str, self.input.sources))
+
+    @property
+    def options_with_checkpoints(self) -> CaptureOptions:
+        from kinetrace.batch.checkpoints import CheckpointStore  # a batch with nothing to do needs no tracker
+
+        return replace(self.options, cache=CheckpointStore(self.input.output / exports.CHECKPOINT_FOLDER))
 
 
-def cached_outcome(order: Task) -> Outcome | None:
-    """The earlier result, if the sizes and dates of the files show that nothing is to do."""
-    receipt = _receipt(order, quickly=True)
-    if receipt and not _lacking(order, receipt, quickly=True) and not _moved(order, receipt):
-        return replace(receipt.outcome, name=order.input.name)
-    return None
-
-
-def start_task(order: Task) -> Outcome | list[Callable[[], None]]:
-    """In a worker: the whole of a short clip, or the parts of a long one, for any workers to read before `run_task`."""
-    _require_same_setup(order)
-    _require_own_folder(order)
-    if cache_keys.input_kind(order.input.sources) == "video" and not order.input.fused and not _receipt(order):
-        from kinetrace.pipeline.inputs import spans_to_read
-
-        if readings := spans_to_read(order.input.source, order.checkpointed):
-            return [partial(_checked, order, reading) for reading in readings]
-    return run_task(order)
-
-
-def finish_chunked_task(order: Task) -> Outcome:
-    """In a worker, once the parts have been read."""
-    _require_same_setup(order)
-    return run_task(order)
-
-
-def run_task(order: Task, progress: Progress = no_progress) -> Outcome:
-    """Whatever is still to do. The checkpoints go once the result is whole."""
-    folder = order.input.output
+def run_task(task: Task, progress: Progress = no_progress) -> Outcome:
+    """Does whatever is still to do for the input, and then removes its checkpoints."""
+    folder = task.input.output
     with locks.hold_lock(folder / locks.RESULT_LOCK, progress):
-        _require_own_folder(order)
+        _require_no_other_result(task)
         exports.remove_staging_folders(folder)
-        receipt = _receipt(order)
-        inputs = _stamp(order)  # before they are read, so that a file which is still growing counts as changed
-        if receipt is None:
-            outcome, formats = _captured(order, inputs, progress), list(order.formats)
+        manifest = _current_manifest(task)
+        inputs = _fingerprint_inputs(task)  # before they are read, so that a file that is still growing has changed
+        if manifest is None:
+            outcome, formats = _run_pipeline(task, inputs, progress), list(task.formats)
         else:
-            outcome, formats = _completed(order, receipt, progress)
-        _sign(order, inputs, formats, outcome)
+            outcome, formats = _update_exports(task, manifest, progress)
+        _write_manifest(task, inputs, formats, outcome)
         shutil.rmtree(folder / exports.CHECKPOINT_FOLDER, ignore_errors=True)
     return outcome
 
 
-def _require_own_folder(order: Task) -> None:
-    """Cameras reuse names, and another recording's result is not to be written over."""
-    folder = order.input.output
-    old = Manifest.read(folder) if order.in_batch and capture_npz.find(folder) else None
-    if old and all(map(os.path.exists, old.sources)):
-        same = {Path(one).resolve() for one in old.sources} & {one.resolve() for one in order.input.sources}
-        if not same and not old.inputs.matches(order.input_files, False):
-            raise InputError(f"{order.input.source}: {folder} holds the result of {old.sources[0]}. Choose another -o.")
+def _run_pipeline(task: Task, inputs: FileFingerprint, progress: Progress) -> Outcome:
+    folder, options, formats = task.input.output, task.options_with_checkpoints, list(task.formats)
+    had_capture = capture_npz.find(folder)
+    try:
+        if not task.input.fused:
+            from kinetrace.pipeline import single_view
 
-
-def _captured(order: Task, inputs: FileFingerprint, progress: Progress) -> Outcome:
-    job = order.input
-    if job.fused:
+            return _outcome(task, *single_view.process_input(task.input.source, folder, options, formats, progress))
         from kinetrace.pipeline import multi_view
 
-        capture = multi_view.fuse_views(job.sources, order.checkpointed, progress)
-    else:
-        from kinetrace.pipeline import single_view
-
-        capture = single_view.capture_view(job.source, order.checkpointed, progress)
-    try:
-        return _written(job, capture, list(order.formats), progress)
+        capture = multi_view.fuse_views(task.input.sources, options, progress)
+        with rescue_capture(capture, folder):
+            return _outcome(task, capture, *exports.write(capture, folder, formats, progress))
     except exports.DiskFullError:
-        # Every format can be made from the capture, which may fit where they do not.
-        with suppress(exports.DiskFullError):
-            if not capture_npz.find(job.output):
-                _sign(order, inputs, [], _written(job, capture, [], progress))
+        if task.in_batch and not had_capture and (rescued := capture_npz.find(folder)):
+            with suppress(InputError):  # with a manifest, the next run only has to export
+                _write_manifest(task, inputs, [], _outcome(task, capture_npz.read(rescued), [rescued], []))
         raise
 
 
-def _completed(order: Task, receipt: Manifest, progress: Progress) -> tuple[Outcome, list[str]]:
-    """From a capture that stands: the outcome, and the formats that the folder then holds."""
-    earlier, moved = replace(receipt.outcome, name=order.input.name), _moved(order, receipt)
-    if not (lacking := _lacking(order, receipt)) and not moved:
-        return earlier, receipt.formats
-    capture = capture_npz.read(order.input.output / capture_npz.FILENAME)
+def _update_exports(task: Task, manifest: Manifest, progress: Progress) -> tuple[Outcome, list[str]]:
+    """Writes what is missing or stale from a current capture. Also returns the formats that the folder holds."""
+    folder, previous = task.input.output, replace(manifest.outcome, name=task.input.name)
+    missing, moved = _missing_formats(task, manifest), manifest.sources != task.source_names
+    if not missing and not moved:
+        return previous, manifest.formats
+    capture = capture_npz.read(folder / capture_npz.FILENAME)
     if moved:
-        now = dict(zip(receipt.sources, map(str, order.input.sources), strict=True))  # `fuse` may reorder its views
-        capture = replace(capture, views=tuple(replace(view, source=now[view.source]) for view in capture.views))
-    if moved or not receipt.files_intact():
-        formats = exports.parse_formats([*order.formats, *receipt.formats])
-        return _written(order.input, capture, formats, progress), formats
-    added = _written(order.input, capture, lacking, progress, with_capture=False)
-    files, notes = sorted({*earlier.files, *added.files}), dict.fromkeys((*earlier.notes, *added.notes))
-    return replace(added, files=tuple(files), notes=tuple(notes)), [*receipt.formats, *lacking]
+        new_names = dict(zip(manifest.sources, task.source_names, strict=True))  # `fuse` may reorder its views
+        capture = replace(capture, views=tuple(replace(view, source=new_names[view.source]) for view in capture.views))
+    if moved or not manifest.files_intact():
+        formats = exports.parse_formats([*task.formats, *manifest.formats])
+        return _outcome(task, capture, *exports.write(capture, folder, formats, progress)), formats
+    added = _outcome(task, capture, *exports.write(capture, folder, missing, progress, with_capture=False))
+    files, notes = sorted({*previous.files, *added.files}), dict.fromkeys((*previous.notes, *added.notes))
+    return replace(added, files=tuple(files), notes=tuple(notes)), [*manifest.formats, *missing]
 
 
-def _written(
-    job: BatchInput, capture: CaptureData, formats: list[str], progress: Progress, with_capture: bool = True
-) -> Outcome:
+def _outcome(task: Task, capture: CaptureData, files: list[Path], file_notes: list[str]) -> Outcome:
     from kinetrace.analysis import capture_summary
 
-    paths, notes = exports.write(capture, job.output, formats, progress, with_capture=with_capture)
     return Outcome(
-        job.name,
-        job.output,
+        task.input.name,
+        task.input.output,
         "done",
-        files=tuple(path.name for path in paths),
-        overview=summarise_capture(capture),
-        notes=(*capture.notes, *notes),
+        files=tuple(path.name for path in files),
+        overview=describe_capture(capture),
+        notes=(*capture.notes, *file_notes),
         figures=capture_summary.summarise_capture(capture),
         people=tuple(map(capture_summary.summarise_person, capture.people)),
     )
 
 
-def _receipt(order: Task, quickly: bool = False) -> Manifest | None:
-    """That of a capture which stands."""
-    receipt = Manifest.read(order.input.output) if order.in_batch else None
-    return receipt if receipt and receipt.is_current(order.settings_key, order.input_files, quickly) else None
+def cached_outcome(task: Task) -> Outcome | None:
+    """The earlier outcome, if the files' sizes and dates alone show that there is nothing to do."""
+    manifest = _current_manifest(task, metadata_only=True)
+    if manifest and not _missing_formats(task, manifest, metadata_only=True) and manifest.sources == task.source_names:
+        return replace(manifest.outcome, name=task.input.name)
+    return None
 
 
-def _lacking(order: Task, receipt: Manifest, quickly: bool = False) -> list[str]:
-    there = receipt.formats if receipt.files_intact(quickly) else []
-    return [name for name in order.formats if name not in there]
+def _current_manifest(task: Task, metadata_only: bool = False) -> Manifest | None:
+    """The folder's manifest, if its capture is the one that this task would give."""
+    manifest = Manifest.read(task.input.output) if task.in_batch else None
+    return manifest if manifest and manifest.is_current(task.settings_key, task.input_files, metadata_only) else None
 
 
-def _moved(order: Task, receipt: Manifest) -> bool:
-    return receipt.sources != list(map(str, order.input.sources))
+def _missing_formats(task: Task, manifest: Manifest, metadata_only: bool = False) -> list[str]:
+    present = manifest.formats if manifest.files_intact(metadata_only) else []
+    return [name for name in task.formats if name not in present]
 
 
-def _stamp(order: Task) -> FileFingerprint:
-    with suppress(OSError):  # its reader says what is wrong with it
-        if order.in_batch:
-            return FileFingerprint.of(order.input_files)
+def _fingerprint_inputs(task: Task) -> FileFingerprint:
+    with suppress(OSError):  # the file's reader will say what is wrong with it
+        if task.in_batch:
+            return FileFingerprint.of(task.input_files)
     return FileFingerprint("", "")
 
 
-def _sign(order: Task, inputs: FileFingerprint, formats: list[str], outcome: Outcome) -> None:
-    if order.in_batch:
+def _write_manifest(task: Task, inputs: FileFingerprint, formats: list[str], outcome: Outcome) -> None:
+    if task.in_batch:
         files = {name: FileFingerprint.of(list_files(outcome.folder / name)) for name in outcome.files}
-        Manifest(order.settings_key, list(map(str, order.input.sources)), inputs, formats, files, outcome).write()
+        Manifest(task.settings_key, task.source_names, inputs, formats, files, outcome).write()
 
 
-def _checked(order: Task, reading: Callable[[], None]) -> None:
-    _require_same_setup(order)
-    reading()
+def _require_no_other_result(task: Task) -> None:
+    """Cameras reuse file names, so the folder may hold the result of another recording, which must not be replaced."""
+    folder = task.input.output
+    manifest = Manifest.read(folder) if task.in_batch and capture_npz.find(folder) else None
+    if manifest and all(map(os.path.exists, manifest.sources)):
+        shared = {Path(name).resolve() for name in manifest.sources} & {path.resolve() for path in task.input.sources}
+        if not shared and not manifest.inputs.matches(task.input_files):
+            raise InputError(
+                f"{task.input.source}: {folder} holds the result of {manifest.sources[0]}. Choose another `output`."
+            )
 
 
-def _require_same_setup(order: Task) -> None:
-    assert order.lock_file
-    worker, folder = f"The worker on {socket.gethostname()}", order.lock_file.parent
-    # Listed, since a network file system may remember that the file was not there.
-    if not folder.is_dir() or order.lock_file.name not in os.listdir(folder):  # noqa: PTH208
+# What worker processes run.
+
+
+def start_task(task: Task) -> Outcome | list[Callable[[], None]]:
+    """Runs a short clip to the end. For a long one, returns its chunks, to be run before `finish_chunked_task`."""
+    _require_same_setup(task)
+    _require_no_other_result(task)
+    if cache_keys.input_kind(task.input.sources) == "video" and not task.input.fused and not _current_manifest(task):
+        from kinetrace.batch.checkpoints import split_into_chunks
+
+        if chunks := split_into_chunks(task.input.source, task.options_with_checkpoints):
+            return [partial(_run_chunk, task, track_chunk) for track_chunk in chunks]
+    return run_task(task)
+
+
+def _run_chunk(task: Task, track_chunk: Callable[[], None]) -> None:
+    _require_same_setup(task)
+    track_chunk()
+
+
+def finish_chunked_task(task: Task) -> Outcome:
+    """Runs the pipeline once every chunk is among the checkpoints."""
+    _require_same_setup(task)
+    return run_task(task)
+
+
+def _require_same_setup(task: Task) -> None:
+    """Checks that this worker shares the disk, the version and the weights of the process that sent the task."""
+    assert task.lock_file
+    worker, folder = f"The worker on {socket.gethostname()}", task.lock_file.parent
+    # The folder is listed because a network file system may have cached the file's absence.
+    if not folder.is_dir() or task.lock_file.name not in os.listdir(folder):  # noqa: PTH208
         raise KinetraceError(f"{worker} does not see {folder}. Put inputs and results on a disk that all nodes share.")
-    if cache_keys.cached_settings_key(order.options, cache_keys.input_kind(order.input.sources)) != order.settings_key:
+    if cache_keys.cached_settings_key(task.options, cache_keys.input_kind(task.input.sources)) != task.settings_key:
         raise KinetraceError(
             f"{worker} has another version of kinetrace, or other weights, or a file that an option names has changed. "
             "Give every node the same environment and KINETRACE_MODELS."

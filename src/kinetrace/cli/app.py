@@ -7,22 +7,22 @@ from typing import Annotated
 import typer
 
 from kinetrace import web
+from kinetrace.cli.options import BrowserOption, PortOption, output_folder_option
 from kinetrace.core import extras
-
-Port = Annotated[int, typer.Option(metavar="N", show_default=False, help="On 127.0.0.1. Else any that is free.")]
-Browser = Annotated[bool, typer.Option(help="Whether to open the page.")]
 
 
 def app(
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="For uploads and results.")] = Path(
-        "out/app"
-    ),
-    port: Port = 0,
-    browser: Browser = True,
-    max_upload: Annotated[float, typer.Option(metavar="GB", help="The largest file.")] = web.DEFAULT_UPLOAD_GB,
-    shortcut: Annotated[bool, typer.Option("--shortcut", help="Only put a shortcut to it on the desktop.")] = False,
+    output: Annotated[Path, output_folder_option("The folder for uploads and results.")] = Path("out/app"),
+    port: PortOption = 0,
+    browser: BrowserOption = True,
+    max_upload: Annotated[
+        float, typer.Option(metavar="GB", help="The largest file that can be uploaded.")
+    ] = web.DEFAULT_UPLOAD_GB,
+    shortcut: Annotated[
+        bool, typer.Option("--shortcut", help="Put a shortcut to the app on the desktop, and exit.")
+    ] = False,
 ) -> None:
-    """Do the same jobs from a web page on this computer."""
+    """Capture, score and export from a web page on this computer."""
     extras.require("app", "`kinetrace app`")
     if shortcut:
         from platformdirs import user_desktop_path
@@ -36,13 +36,16 @@ def app(
 
     try:
         with opened(output, port, max_upload) as running, suppress(KeyboardInterrupt):
-            print(f"kinetrace is at {running.address}\nTakes are kept in {output}. Ctrl-C quits.", flush=True)
+            print(
+                f"kinetrace is at {running.address}\nUploads and results are in {output}. Press Ctrl-C to quit.",
+                flush=True,
+            )
             if browser:
                 open_in_browser(running.launch_file)
-            while not running.quit.wait(0.5):  # Windows hears no Ctrl-C in an endless wait
+            while not running.quit.wait(0.5):  # on Windows, Ctrl-C does not interrupt a wait without a timeout
                 pass
     except AlreadyOpen:
         if not browser:
             raise
-        print(f"The app is already running on {output}; its page is opened again.")
+        print(f"The app is already running on {output}. Opening its page again.")
         open_in_browser(output / LAUNCH_FILE).join(5)

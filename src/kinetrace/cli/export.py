@@ -6,51 +6,52 @@ from typing import Annotated
 
 import typer
 
-from kinetrace.cli import options as shared
-from kinetrace.cli.jobs import print_result
+import kinetrace
+from kinetrace.cli.options import DEFAULT_FORMATS, FormatsOption, output_folder_option
+from kinetrace.cli.printing import print_capture
 from kinetrace.cli.progress import progress_bar
 
 
 def export(
     source: Annotated[Path, typer.Argument(metavar="CAPTURE", help="A capture.npz or its folder, or a motion file.")],
-    to: shared.Formats,
+    to: FormatsOption,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="DIR", help="Else beside the capture, or out/<stem>.")
+        Path | None, output_folder_option("The folder for the files. By default the capture's, or out/<stem>.")
     ] = None,
-    person: Annotated[int | None, typer.Option(metavar="ID", help="Only this person.")] = None,
+    person: Annotated[int | None, typer.Option(metavar="ID", help="Export only this person.")] = None,
     rate: Annotated[
-        float | None, typer.Option(metavar="FPS", help="Resample BVH and GLB, as to a scene's 24 frames/s.")
+        float | None, typer.Option(metavar="FPS", help="Resample BVH and GLB to this frame rate, such as a scene's 24.")
     ] = None,
-    centimetres: Annotated[bool, typer.Option("--centimetres", help="For BVH, in place of metres.")] = False,
+    centimetres: Annotated[
+        bool, typer.Option("--centimetres", help="Write BVH in centimetres instead of metres.")
+    ] = False,
 ) -> None:
-    """Write more formats, with no second pass over the video."""
-    from kinetrace.pipeline import export as pipeline_export
-
+    """Write more formats from a capture, without tracking the video again."""
     with progress_bar(source.name) as progress:
-        done = pipeline_export.export(
+        capture, files, notes = kinetrace.export(
             source, to, output, person=person, rate=rate, centimetres=centimetres, progress=progress
         )
-    print_result(source, *done)
+    print_capture(source, capture, files, notes)
 
 
 def merge(
     source: Annotated[Path, typer.Argument(metavar="CAPTURE", help="A capture.npz or its folder.")],
-    ids: Annotated[list[int], typer.Argument(metavar="ID...", help="Two or more that are one person.")],
+    ids: Annotated[list[int], typer.Argument(metavar="ID...", help="Two or more IDs that are the same person.")],
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="DIR", help="Else a new `merged` beside the capture.")
+        Path | None, output_folder_option("The folder for the results. By default a new `merged` beside the capture.")
     ] = None,
-    export: shared.Formats = shared.DEFAULT_FORMATS,
+    export: FormatsOption = DEFAULT_FORMATS,
 ) -> None:
-    """Make one person of several IDs, with no second pass over the video."""
+    """Merge several IDs into one person, without tracking the video again."""
     from kinetrace.formats import exports
     from kinetrace.formats.capture import capture_npz
     from kinetrace.pipeline.result import load, write_locked
 
-    beside = (capture_npz.find(source) or source).parent
-    places = (beside / ("merged" + f"-{n}" * (n > 1)) for n in itertools.count(1))
-    folder = output or next(place for place in places if not capture_npz.find(place))
+    parent = (capture_npz.find(source) or source).parent
+    candidates = (parent / ("merged" if number == 1 else f"merged-{number}") for number in itertools.count(1))
+    folder = output or next(candidate for candidate in candidates if not capture_npz.find(candidate))
     formats = exports.parse_formats(export)
     with progress_bar(source.name) as progress:
         capture = load(source).merged(*ids)
-        paths, notes = write_locked(capture, folder, formats, progress)
-    print_result(source, capture, paths, [*capture.notes, *notes])
+        files, notes = write_locked(capture, folder, formats, progress)
+    print_capture(source, capture, files, [*capture.notes, *notes])

@@ -12,15 +12,25 @@ from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
 
-from kinetrace.cli import options as shared
-from kinetrace.cli import scoring_options as scored
-from kinetrace.cli.app import Browser, Port
-from kinetrace.cli.jobs import print_result
-from kinetrace.cli.json_option import AsJson
+import kinetrace
+from kinetrace.cli.options import (
+    DEFAULT_FORMATS,
+    NETWORK_OPTIONS,
+    BrowserOption,
+    FormatsOption,
+    JsonOption,
+    MirrorOption,
+    OutputOption,
+    PortOption,
+    ReferencePersonOption,
+    RubricOption,
+    with_capture_options,
+)
+from kinetrace.cli.printing import print_capture
 from kinetrace.cli.progress import progress_bar
 from kinetrace.core import extras
 from kinetrace.core.errors import InputError, translate_to_flags
-from kinetrace.core.options import DEFAULT_QUALITY
+from kinetrace.core.text import plural
 
 if TYPE_CHECKING:
     from kinetrace.realtime.session import Live
@@ -28,48 +38,42 @@ if TYPE_CHECKING:
 
 
 _SOURCE_HELP = "A camera's number, a stream's address, or a video."
-_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
-_STATUS_EVERY_S, _STATUS_WIDTH = 0.5, 60
+_STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_STATUS_INTERVAL_S = 0.5
+_STATUS_WIDTH = 60  # characters
 
 
+@with_capture_options(("height", "fps", "start", "end", "calibration", "lifter", *NETWORK_OPTIONS))
 def live(
     source: Annotated[str, typer.Argument(metavar="[SOURCE]", envvar="KINETRACE_SOURCE", help=_SOURCE_HELP)] = "0",
-    output: shared.Output = Path("out/live"),
-    reference: Annotated[Path | None, typer.Option(metavar="FILE", help="To score against, as for `score`.")] = None,
-    rubric: scored.Rubric = "dance",
-    mirror: scored.Mirror = None,
-    reference_person: scored.ReferencePerson = None,
-    as_json: AsJson = False,
-    page: Annotated[bool | None, typer.Option(help="Whether to serve the page. Else only without --json.")] = None,
-    browser: Browser = True,
-    port: Port = 0,
-    every_frame: Annotated[bool, typer.Option("--every-frame", help="A video waits, and drops no frame.")] = False,
-    quality: shared.Quality = DEFAULT_QUALITY,
-    height: shared.Height = None,
-    fps: shared.Fps = None,
-    start: shared.Start = None,
-    end: shared.End = None,
-    calibration: shared.Calibration = None,
-    lifter: shared.Lifter = None,
-    model: shared.Model = None,
-    detector: shared.Detector = None,
-    device: shared.Device = "cpu",
-    decoder: shared.Decoder = None,
-    flip_test: shared.FlipTest = None,
-    colour_order: shared.ColourOrder = None,
-    export: shared.Formats = shared.DEFAULT_FORMATS,
+    output: OutputOption = Path("out/live"),
+    export: FormatsOption = DEFAULT_FORMATS,
+    reference: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A reference to score against, as for `kinetrace score`.")
+    ] = None,
+    rubric: RubricOption = "dance",
+    mirror: MirrorOption = None,
+    reference_person: ReferencePersonOption = None,
+    as_json: JsonOption = False,
+    page: Annotated[
+        bool | None, typer.Option(help="Whether to serve the live page. On by default, unless --json is given.")
+    ] = None,
+    browser: BrowserOption = True,
+    port: PortOption = 0,
+    every_frame: Annotated[
+        bool, typer.Option("--every-frame", help="Process every frame of a video file, instead of dropping late ones.")
+    ] = False,
+    **options: Any,
 ) -> None:
-    """Follow one person as they move, in the browser or as JSON lines. Stopping saves a capture."""
+    """Track one person in real time, shown in the browser or as JSON lines. Stopping saves a capture."""
     from kinetrace.formats import exports
-    from kinetrace.realtime import session as sessions
 
-    options: dict[str, Any] = vars(shared.checked(locals()))
     formats = exports.parse_formats(export)
     if page:
         extras.require("app", "--page")
     with ExitStack() as stack:
         with progress_bar("Getting ready") as progress:
-            session = sessions.live(
+            session = kinetrace.live(
                 source,
                 reference=reference,
                 rubric=rubric,
@@ -81,17 +85,17 @@ def live(
                 **options,
             )
         stack.enter_context(session)
-        stack.enter_context(_stopping_on_signals(session))
-        shown = _page(session, stack, port, browser) if (not as_json if page is None else page) else None
+        stack.enter_context(_stop_on_signals(session))
+        live_page = _serve_page(session, stack, port, browser) if (not as_json if page is None else page) else None
         try:
-            _follow(session, shown, as_json)
+            _stream(session, live_page, as_json)
         finally:
-            _save(session, formats, shown, as_json, browser)
+            _save(session, formats, live_page, as_json, browser)
 
 
 @contextmanager
-def _stopping_on_signals(session: "Live") -> Iterator[None]:
-    """Only a second Ctrl-C gives up on saving: a supervisor or a closing terminal may well send two signals."""
+def _stop_on_signals(session: "Live") -> Iterator[None]:
+    """Stops the session on a signal. Only a second Ctrl-C aborts saving, as a supervisor may send two signals."""
     stopping = False
 
     def stop(number: int, _: object) -> None:
@@ -101,76 +105,78 @@ def _stopping_on_signals(session: "Live") -> Iterator[None]:
         stopping = True
         session.stop()
 
-    # One that is ignored, as under nohup, stays so.
-    before = {number: signal.signal(number, stop) for number in _SIGNALS if signal.getsignal(number) != signal.SIG_IGN}
+    # A signal that is ignored, as under nohup, stays ignored.
+    previous = {
+        number: signal.signal(number, stop) for number in _STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN
+    }
     try:
         yield
     finally:
-        for number, handler in before.items():
+        for number, handler in previous.items():
             signal.signal(number, handler)
 
 
-def _page(session: "Live", stack: ExitStack, port: int, browser: bool) -> "LivePage | None":
+def _serve_page(session: "Live", stack: ExitStack, port: int, browser: bool) -> "LivePage | None":
     if not extras.is_installed("app"):
-        _say(extras.describe_missing("app", "The page"))
+        _log(extras.describe_missing("app", "The page"))
         return None
     from kinetrace.web.live_page import showing
     from kinetrace.web.server import launch_file, open_in_browser
 
     page = stack.enter_context(showing(session, port))
-    _say(f"The page is at {page.address}")
+    _log(f"The page is at {page.address}")
     if browser and session.folder:
         open_in_browser(stack.enter_context(launch_file(page.address, session.folder / "Open live.html")))
     return page
 
 
-def _follow(session: "Live", page: "LivePage | None", as_json: bool) -> None:
-    _say(f"Following {Path(session.name).name}. Ctrl-C stops, and saves in {session.folder}.")
-    told: list[str] = []
-    due = 0.0 if sys.stderr.isatty() and not as_json else float("inf")
+def _stream(session: "Live", page: "LivePage | None", as_json: bool) -> None:
+    _log(f"Tracking {Path(session.name).name}. Press Ctrl-C to stop and save in {session.folder}.")
+    reported: list[str] = []
+    next_status_time = 0.0 if sys.stderr.isatty() and not as_json else float("inf")
     for instant in session:
         if page:
             page.show(instant)
-        if as_json and not _printed(json.dumps(instant.as_dict(), separators=(",", ":")), sys.stdout):
+        if as_json and not _try_print(json.dumps(instant.as_dict(), separators=(",", ":")), sys.stdout):
             break
-        for trouble in (trouble for trouble in session.troubles if trouble not in told):
-            _say(trouble)
-            told.append(trouble)
-        if time.monotonic() >= due:
+        for trouble in (trouble for trouble in session.troubles if trouble not in reported):
+            _log(trouble)
+            reported.append(trouble)
+        if time.monotonic() >= next_status_time:
             running = instant.tally.score
             score = f", score {running.now:.1f}{' as a mirror image' * running.mirrored}" if running else ""
-            what = f"{instant.tally.count} repetitions{score}" if instant.motion else "nobody in view"
-            _say(f"{instant.frame.time:.0f} s: {what}".ljust(_STATUS_WIDTH), end="\r")
-            due = time.monotonic() + _STATUS_EVERY_S
+            status = plural(instant.tally.count, "repetition") + score if instant.motion else "nobody in view"
+            _log(f"{instant.frame.time:.0f} s: {status}".ljust(_STATUS_WIDTH), end="\r")
+            next_status_time = time.monotonic() + _STATUS_INTERVAL_S
 
 
 def _save(session: "Live", formats: list[str], page: "LivePage | None", as_json: bool, browser: bool) -> None:
-    _say("Stopped.".ljust(_STATUS_WIDTH))
+    _log("Stopped.".ljust(_STATUS_WIDTH))
     if page:
         page.set_phase("saving")
     try:
         with progress_bar("Saving") as progress:
-            capture, written, notes = session.save(formats, progress)
+            capture, files, notes = session.save(formats, progress)
     except InputError as error:
         if page:
             page.set_phase("failed", [translate_to_flags(str(error))])
         raise
     if page:
-        page.set_phase("saved", [f"Saved in {written[0].parent.absolute()}.", *notes])
-        if browser and (report := next((path for path in written if path.name == "report.html"), None)):
+        page.set_phase("saved", [f"Saved in {files[0].parent.absolute()}.", *notes])
+        if browser and (report := next((path for path in files if path.name == "report.html"), None)):
             from kinetrace.web.server import open_in_browser
 
             open_in_browser(report).join(2)
     with redirect_stdout(sys.stderr if as_json else sys.stdout):
-        print_result(session.name, capture, written, notes)
+        print_capture(session.name, capture, files, notes)
 
 
-def _say(text: str, end: str = "\n") -> None:
-    _printed(text, sys.stderr, end)
+def _log(text: str, end: str = "\n") -> None:
+    _try_print(text, sys.stderr, end)
 
 
-def _printed(text: str, stream: TextIO, end: str = "\n") -> bool:
-    """False once the pipe's reader or the terminal has gone, which must not stop the saving."""
+def _try_print(text: str, stream: TextIO, end: str = "\n") -> bool:
+    """Returns False if the pipe or the terminal has closed, which must not prevent saving."""
     try:
         print(text, file=stream, end=end, flush=True)
     except OSError:

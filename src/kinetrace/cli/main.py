@@ -1,4 +1,4 @@
-"""The `kinetrace` command. Commands import the library when they run, which keeps `--help` quick."""
+"""The entry point, and the list of commands."""
 
 import atexit
 import gc
@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from kinetrace.cli import app as web_app
-from kinetrace.cli import calibrate, export, fuse, live, models, run, score, train
+from kinetrace.cli import calibrate, export, live, models, run, score, train
 from kinetrace.cli import eval as evaluate
 from kinetrace.core.errors import KinetraceError, translate_to_flags
 from kinetrace.core.version import VERSION
@@ -24,7 +24,7 @@ app = typer.Typer(
 )
 app.command()(run.run)
 app.command()(calibrate.calibrate)
-app.command()(fuse.fuse)
+app.command()(run.fuse)
 app.command()(score.score)
 app.command()(live.live)
 app.command()(web_app.app)
@@ -36,8 +36,8 @@ app.add_typer(train.app, name="train")
 app.add_typer(evaluate.app, name="eval")
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
+def _show_version(requested: bool) -> None:
+    if requested:
         print(f"kinetrace {VERSION}")
         raise typer.Exit
 
@@ -50,12 +50,12 @@ def _options(
 
 
 def main() -> None:
-    # Looking for cycles among the libraries' objects, as they load and at the end, would slow every short run.
+    # Garbage collection of the libraries' objects, while they load and at exit, would slow every short run.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
-    # Unwinding, unlike dying on the spot, removes files that are still being written.
+    # Exiting by an exception, unlike the default handler, removes the files that are still being written.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # names that a console cannot show
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # for file names that the console lacks
     try:
         app(prog_name="kinetrace")
     except KinetraceError as error:

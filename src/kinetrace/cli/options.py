@@ -1,63 +1,78 @@
-"""The options that several commands share."""
+"""The options that several commands share. Those of a capture are generated from `pipeline.options.CaptureOptions`."""
 
+import inspect
+from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import typer
 
-from kinetrace.core import options
-from kinetrace.core import options as core
+from kinetrace.core.options import DEFAULT_EXPORTS, NetworkOptions, Rubric, declared_options
 from kinetrace.formats.writers import WRITERS
+from kinetrace.pipeline.options import CaptureOptions
 
-if TYPE_CHECKING:
-    from kinetrace.pipeline.options import CaptureOptions
+DEFAULT_FORMATS = ",".join(DEFAULT_EXPORTS)
+NETWORK_OPTIONS = tuple(declared_options(NetworkOptions))
+CAPTURE_OPTIONS = (
+    *(name for name in declared_options(CaptureOptions) if name not in NETWORK_OPTIONS),
+    *NETWORK_OPTIONS,
+)
+_Command = TypeVar("_Command", bound=Callable[..., None])
 
 
-FORMATS_HELP = f"With commas: {', '.join(WRITERS)}."
-DEFAULT_FORMATS = ",".join(core.DEFAULT_EXPORTS)
+def output_folder_option(help_text: str) -> Any:
+    return typer.Option("--output", "-o", metavar="DIR", help=help_text)
 
-Output = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the results.")]
-Quality = Annotated[core.Quality, typer.Option(case_sensitive=False, help="Speed against accuracy.")]
-People = Annotated[str, typer.Option(metavar="all|N|tallest", help="Everyone, the N most prominent, or the tallest.")]
-Height = Annotated[float | None, typer.Option(metavar="METRES", help="How tall person 1 is.")]
-Mass = Annotated[float | None, typer.Option(metavar="KG", help="Of person 1, for scaling an OpenSim model.")]
-Fps = Annotated[
-    float | None, typer.Option(metavar="RATE", help="The true capture rate: for slow motion, or a folder of frames.")
+
+OutputOption = Annotated[Path, output_folder_option("The folder for the results.")]
+FormatsOption = Annotated[
+    str, typer.Option(metavar="LIST", help=f"The formats to write, separated by commas: {', '.join(WRITERS)}.")
 ]
-Start = Annotated[float | None, typer.Option(metavar="SECONDS", help="Where to begin, as a player shows it.")]
-End = Annotated[float | None, typer.Option(metavar="SECONDS", help="Where to stop.")]
-Calibration = Annotated[Path | None, typer.Option(metavar="FILE", help="Ours, or another program's.")]
-Lifter = Annotated[Path | None, typer.Option(metavar="FILE", help="A lifter from `kinetrace train lifter`.")]
-Model = Annotated[str | None, typer.Option(metavar="NAME", help="A pose network: ONNX file, hub name or short name.")]
-Detector = Annotated[str | None, typer.Option(metavar="NAME", help="A person detector, named likewise; or none.")]
-Device = Annotated[core.Device, typer.Option(case_sensitive=False, help="Where the networks run.")]
-Decoder = Annotated[options.Decoder | None, typer.Option(case_sensitive=False, help="How a --model's maps are read.")]
-FlipTest = Annotated[bool | None, typer.Option(help="Also read each crop mirrored. On at --quality best.")]
-ColourOrder = Annotated[options.ColourOrder | None, typer.Option(case_sensitive=False, help="What a --model expects.")]
-Imu = Annotated[Path | None, typer.Option(metavar="PATH", help="A file or folder of body-worn sensors' readings.")]
-Fusion = Annotated[
-    core.Fusion,
-    typer.Option(case_sensitive=False, metavar="NAME", help="auto, or a heatmap method such as orn+,orpsm+."),
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON instead of text, one object per line.")]
+
+WorkersOption = Annotated[
+    int | None, typer.Option(metavar="N", help="The number of worker processes. One per core by default.")
 ]
-Part = Annotated[float | None, typer.Option(metavar="SECONDS", help="Of video between checkpoints; else about 50.")]
-Workers = Annotated[int | None, typer.Option(metavar="N", help="Processes that share the work; else one a core.")]
-Cluster = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler, its scheduler file, or local to start one.")
+ClusterOption = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="A Dask scheduler's address or scheduler file, or local to start one."),
 ]
-Formats = Annotated[str, typer.Option(metavar="LIST", help=FORMATS_HELP)]
+
+RubricOption = Annotated[
+    Rubric, typer.Option(case_sensitive=False, help="dance is scored out of 100, and gymnastics out of 10.")
+]
+MirrorOption = Annotated[
+    bool | None,
+    typer.Option(help="Whether to swap the reference's left and right. By default this is detected from the attempt."),
+]
+ReferencePersonOption = Annotated[int | None, typer.Option(metavar="ID", help="The person to use in the reference.")]
+
+PortOption = Annotated[
+    int, typer.Option(metavar="N", show_default=False, help="The port on 127.0.0.1. Any free port by default.")
+]
+BrowserOption = Annotated[bool, typer.Option(help="Whether to open the page in a browser.")]
 
 
-def given(arguments: dict[str, Any]) -> dict[str, Any]:
-    """The options of a run, from among a command's arguments."""
-    from kinetrace.pipeline.options import CaptureKeywords
+def with_capture_options(names: Collection[str] = CAPTURE_OPTIONS) -> Callable[[_Command], _Command]:
+    """Gives a command a flag for each of these options of a capture. It receives their values in `**options`.
 
-    options = {name: value for name, value in arguments.items() if name in CaptureKeywords.__annotations__}
-    if people := options.get("people"):
-        options["people"] = int(people) if people.isdecimal() else people.lower()
-    return options
+    In `--help` they come after the command's ordinary parameters, and before its keyword-only ones.
+    """
+
+    def decorate(command: _Command) -> _Command:
+        signature = inspect.signature(command)
+        parameters = signature.parameters.values()
+        before = [parameter for parameter in parameters if parameter.kind is parameter.POSITIONAL_OR_KEYWORD]
+        after = [parameter for parameter in parameters if parameter.kind is parameter.KEYWORD_ONLY]
+        flags = [_parameter_for(name) for name in names]
+        command.__signature__ = signature.replace(parameters=[*before, *flags, *after])  # type: ignore[attr-defined]
+        return command
+
+    return decorate
 
 
-def checked(arguments: dict[str, Any]) -> "CaptureOptions":
-    from kinetrace.pipeline.options import CaptureOptions
-
-    return CaptureOptions(**given(arguments))
+def _parameter_for(name: str) -> inspect.Parameter:
+    type_, default, spec = declared_options(CaptureOptions)[name]
+    flag = typer.Option(help=spec.help, metavar=spec.metavar, parser=spec.parse, case_sensitive=False)
+    annotation: Any = Annotated[spec.flag_type or type_, flag]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)

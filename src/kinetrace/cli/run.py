@@ -1,53 +1,108 @@
-"""`kinetrace run` and `kinetrace demo`."""
+"""`kinetrace run`, `kinetrace fuse` and `kinetrace demo`."""
 
+import sys
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from kinetrace.cli import options as shared
-from kinetrace.cli.jobs import work_through
+from kinetrace.cli.options import (
+    DEFAULT_FORMATS,
+    ClusterOption,
+    FormatsOption,
+    OutputOption,
+    WorkersOption,
+    with_capture_options,
+)
+from kinetrace.cli.printing import group_notes, print_result
 from kinetrace.cli.progress import progress_bar
-from kinetrace.core.options import DEFAULT_QUALITY
+from kinetrace.core.errors import translate_to_flags
+
+if TYPE_CHECKING:
+    from kinetrace.batch.outcome import Outcome
+
+_DEMO_EXTRA_FORMATS = "trc,mot,bvh,glb"
 
 
+@with_capture_options()
 def run(
     inputs: Annotated[
         list[Path], typer.Argument(metavar="INPUT...", help="Videos, photos, keypoint or motion files, or folders.")
     ],
-    output: shared.Output = Path("out"),
-    quality: shared.Quality = DEFAULT_QUALITY,
-    people: shared.People = "all",
-    height: shared.Height = None,
-    mass: shared.Mass = None,
-    fps: shared.Fps = None,
-    start: shared.Start = None,
-    end: shared.End = None,
-    calibration: shared.Calibration = None,
-    lifter: shared.Lifter = None,
-    model: shared.Model = None,
-    detector: shared.Detector = None,
-    device: shared.Device = "cpu",
-    decoder: shared.Decoder = None,
-    flip_test: shared.FlipTest = None,
-    colour_order: shared.ColourOrder = None,
-    imu: shared.Imu = None,
-    fusion: shared.Fusion = "auto",
-    export: shared.Formats = shared.DEFAULT_FORMATS,
-    part: shared.Part = None,
-    workers: shared.Workers = None,
-    cluster: shared.Cluster = None,
+    output: OutputOption = Path("out"),
+    export: FormatsOption = DEFAULT_FORMATS,
+    *,
+    workers: WorkersOption = None,
+    cluster: ClusterOption = None,
+    **options: Any,
 ) -> None:
     """Find the people in each input, and write their motion and joint angles."""
-    work_through(inputs, locals())
+    # The work on each input is done by `process_input` in pipeline/single_view.py. The batch runner only finds the
+    # inputs and calls it, with checkpoints, locks and worker processes around it.
+    _run_batch(inputs, output, export=export, workers=workers, cluster=cluster, **options)
 
 
-def demo(output: shared.Output = Path("out/demo")) -> None:
-    """Run a real sample clip from start to finish."""
+@with_capture_options()
+def fuse(
+    views: Annotated[
+        list[Path],
+        typer.Argument(metavar="VIEW...", help="A video or keypoint file from each camera, or folders of trials."),
+    ],
+    output: OutputOption = Path("out"),
+    export: FormatsOption = DEFAULT_FORMATS,
+    *,
+    workers: WorkersOption = None,
+    cluster: ClusterOption = None,
+    **options: Any,
+) -> None:
+    """Make one 3D capture from several cameras, which need not be synchronised or calibrated."""
+    # The work on each trial is done by `fuse_views` in pipeline/multi_view.py.
+    _run_batch(views, output, fuse=True, export=export, workers=workers, cluster=cluster, **options)
+
+
+def demo(output: OutputOption = Path("out/demo")) -> None:
+    """Download a real sample clip, and run it from start to finish."""
+    from kinetrace.batch import runner
     from kinetrace.models.catalog import SAMPLE_VIDEO
     from kinetrace.models.store import fetch
 
     with progress_bar("Sample") as progress:
         (clip,) = fetch([SAMPLE_VIDEO], progress)
     print(f"Sample: {SAMPLE_VIDEO.credit}")
-    run([clip], output, export="csv,report,overlay,trc,mot,bvh,glb")
+    with progress_bar(clip.name) as progress:
+        (outcome,) = runner.run(clip, output, export=f"csv,report,overlay,{_DEMO_EXTRA_FORMATS}", progress=progress)
+    # Nobody asked for these formats, so their notes get one line in all.
+    general_notes, notes_by_file = group_notes(outcome.notes, outcome.files)
+    print_result(outcome.name, outcome.overview, [output / name for name in outcome.files], general_notes)
+    if notes_by_file:
+        print(
+            "  Some values in the OpenSim and animation files could not be measured. "
+            f"`kinetrace export {output} --to {_DEMO_EXTRA_FORMATS}` lists them."
+        )
+
+
+def _run_batch(inputs: list[Path], output: Path, **arguments: Any) -> None:
+    """Prints each outcome as it comes. Of several inputs, those that fail are listed at the end."""
+    from kinetrace.batch import runner, summary
+
+    with progress_bar(inputs[0].name if len(inputs) == 1 else f"{len(inputs)} inputs") as progress:
+        outcomes = runner.run(inputs, output, progress=progress, finished=partial(_print_outcome, output), **arguments)
+    if unchanged := sum(outcome.status == "unchanged" for outcome in outcomes):
+        print(f"Skipped {unchanged} of {len(outcomes)} inputs, which have not changed since the last run.")
+    if not _is_only_input(outcomes[0], output):
+        print(f"Wrote {' and '.join(summary.SUMMARY_FILES)} in {output}")
+    if failures := [translate_to_flags(outcome.error) for outcome in outcomes if outcome.error]:
+        print(f"{len(failures)} of {len(outcomes)} inputs failed:", *failures, sep="\n  ", file=sys.stderr)
+        raise typer.Exit(1 if len(failures) < len(outcomes) else 2)
+
+
+def _print_outcome(output: Path, outcome: "Outcome") -> None:
+    if outcome.status == "done":
+        files = [outcome.folder / name for name in outcome.files]
+        print_result(outcome.name, outcome.overview, files, outcome.notes, with_hint=_is_only_input(outcome, output))
+
+
+def _is_only_input(outcome: "Outcome", output: Path) -> bool:
+    """In a batch, each input has a subfolder of the output."""
+    return outcome.folder.absolute() == output.absolute()

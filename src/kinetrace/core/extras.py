@@ -1,4 +1,4 @@
-"""The optional parts, and the command that installs each."""
+"""Checks for the optional dependencies, and gives the command that installs them."""
 
 import importlib.util
 import os
@@ -26,13 +26,13 @@ def is_installed(extra: str) -> bool:
 
 
 def require(extra: str, purpose: str) -> None:
-    """`purpose` starts the message: "--cluster", or "Training"."""
+    """Raises InputError if the extra is missing. `purpose` is the subject of the message, such as "Training"."""
     if not is_installed(extra):
         raise InputError(describe_missing(extra, purpose))
 
 
 def describe_missing(extra: str, purpose: str) -> str:
-    """The command names this Python and the extra's own packages, so it works in any folder and needs no checkout."""
+    """Its command names this Python and the extra's packages, so it works in any folder and without a checkout."""
     from importlib.metadata import requires  # slow to import
 
     pattern = re.compile(rf'(.+?) *; *extra == "{extra}"')

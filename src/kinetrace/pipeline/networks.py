@@ -1,3 +1,5 @@
+"""Loads the 2D networks and the lifter, and keeps them loaded for the next input."""
+
 import functools
 from pathlib import Path
 
@@ -7,8 +9,34 @@ from kinetrace.lift.lifter import DEFAULT_WEIGHTS, Lifter
 from kinetrace.pipeline.options import CaptureOptions
 from kinetrace.pose2d import loader
 
+_MAX_LOADED_BACKENDS = 4
+_loaded_backends: dict[tuple[NetworkOptions, tuple[int, ...]], loader.PoseBackend] = {}  # least recently used first
+
+
+def load_pose_backend(options: CaptureOptions, progress: Progress) -> loader.PoseBackend:
+    """Loads the detector and the pose model once, and again only if a file that names one of them has changed."""
+    networks = options.networks
+    key = networks, (_modified_ns(networks.model), _modified_ns(networks.detector))
+    backend = _loaded_backends.pop(key) if key in _loaded_backends else loader.load_backend(networks, progress)
+    _loaded_backends[key] = backend
+    if len(_loaded_backends) > _MAX_LOADED_BACKENDS:
+        del _loaded_backends[next(iter(_loaded_backends))]
+    return backend
+
+
+def unload_pose_backends() -> None:
+    _loaded_backends.clear()
+
+
+def _modified_ns(name: object) -> int:
+    try:
+        return Path(name).stat().st_mtime_ns if isinstance(name, str) else 0
+    except OSError:  # it is a model's name, not a file
+        return 0
+
 
 def load_lifter(path: Path | OwnLifter | None) -> Lifter:
+    """The user's lifter, or else the shipped one. Raises InputError if it does not output a whole body."""
     lifter = Lifter(path) if path else _load_shipped_lifter()
     lifter.require_body()
     return lifter
@@ -17,26 +45,3 @@ def load_lifter(path: Path | OwnLifter | None) -> Lifter:
 @functools.cache
 def _load_shipped_lifter() -> Lifter:
     return Lifter(DEFAULT_WEIGHTS)
-
-
-_MAX_LOADED_BACKENDS = 4
-_loaded_backends: dict[tuple[NetworkOptions, tuple[int, ...]], loader.PoseBackend] = {}
-
-
-def load_pose_backend(options: CaptureOptions, progress: Progress) -> loader.PoseBackend:
-    """Loaded once, and again if a named file has changed."""
-    choices = options.networks
-    key = choices, (_modified_ns(choices.model), _modified_ns(choices.detector))
-    _loaded_backends[key] = (
-        _loaded_backends.pop(key) if key in _loaded_backends else loader.load_backend(choices, progress)
-    )
-    if len(_loaded_backends) > _MAX_LOADED_BACKENDS:
-        del _loaded_backends[next(iter(_loaded_backends))]
-    return _loaded_backends[key]
-
-
-def _modified_ns(name: object) -> int:
-    try:
-        return Path(name).stat().st_mtime_ns if isinstance(name, str) else 0
-    except OSError:  # a name, not a file
-        return 0

@@ -1,40 +1,158 @@
-"""The options of a run, checked once."""
+"""The options of a capture. Imports no numerical library, because the commands build their `--help` from it.
+
+To add an option, add a field to `CaptureOptions`, and its name to `CaptureKeywords` and `core.errors.FLAGS`.
+"""
 
 import math
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field
+from numbers import Integral
 from pathlib import Path
-from typing import Any, TypedDict, get_args
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
-import numpy as np
-
-from kinetrace.core.custom_stages import CustomStage, OwnDetector, OwnLifter, OwnModel, is_custom_stage
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import (
-    DEFAULT_QUALITY,
-    ColourOrder,
-    Decoder,
-    Device,
     Fusion,
+    NetworkKeywords,
     NetworkOptions,
+    OptionSpec,
     PathLike,
     People,
-    Quality,
+    declared_options,
 )
 from kinetrace.core.version import VERSION
 
-FPS_RANGE, HEIGHT_RANGE, MASS_RANGE = (0.1, 10_000), (0.4, 2.75), (2, 400)
+if TYPE_CHECKING:
+    from kinetrace.core.custom_stages import OwnLifter
+    from kinetrace.pose2d.chunk_reader import ChunkCache
+    from kinetrace.pose2d.loader import PoseBackend
+
+POSE2SIM_FOLDERS = ("videos", "pose")  # Pose2Sim keeps a trial's views in subfolders of these names
 _FILTER_DESCRIPTION = "zero-lag jerk penalty, set by each joint's noise (about 6 Hz at 5 mm)"
-_NAMED: dict[str, Callable] = {"calibration": Path, "lifter": Path, "imu": Path}
-_NAMED |= {"model": os.fspath, "detector": os.fspath}
-_WORDS = {"quality": Quality, "device": Device, "fusion": Fusion, "decoder": Decoder, "colour_order": ColourOrder}
+_Result = TypeVar("_Result")
 
 
-class CaptureKeywords(TypedDict, total=False):
-    """`CaptureOptions` as the library takes them: a file may be named by any kind of path."""
+def _in_range(low: float, high: float, meaning: str) -> Callable[[float], str | None]:
+    return lambda value: None if low <= value <= high else f"is {meaning}, from {low} to {high}; got {value:g}."
 
-    quality: Quality
+
+def _check_height(height: float) -> str | None:
+    problem = _in_range(0.4, 2.75, "in metres")(height)
+    if problem and 90 <= height <= 275:
+        return f"{problem} For {height:g} centimetres, give {height / 100:g}."
+    return problem
+
+
+def _check_people(people: object) -> str | None:
+    valid = people in ("all", "tallest") or (isinstance(people, Integral) and int(people) >= 1)
+    return None if valid else f"must be all, tallest, or a number from 1; got {people!r}."
+
+
+def _check_part(seconds: float) -> str | None:
+    return None if seconds > 0 else f"is the seconds of video between checkpoints, above 0; got {seconds:g}."
+
+
+def _parse_people(text: str) -> int | str:
+    return int(text) if text.isdecimal() else text.lower()
+
+
+class StageCache:
+    """Where the pipeline may keep the results of its slow stages. This one keeps none; see `batch.checkpoints`."""
+
+    def chunks(self, source_sha256: str, backend: "PoseBackend", options: "CaptureOptions") -> "ChunkCache | None":
+        """The cache of a video's tracked chunks."""
+        return None
+
+    def wrap(
+        self, stage: Callable[..., _Result], result_type: type[_Result], weights_sha256: str = ""
+    ) -> Callable[..., _Result]:
+        """A caching version of a function whose first argument is one person's track."""
+        return stage
+
+
+@dataclass(frozen=True)
+class CaptureOptions(NetworkOptions):
+    """The validated options of `capture`, `fuse`, `run` and `live`."""
+
+    people: Annotated[
+        People,
+        OptionSpec(
+            "Who to keep: everyone, the N most prominent, or the tallest in each frame.",
+            "all|N|tallest",
+            _check_people,
+            flag_type=str,
+            parse=_parse_people,
+        ),
+    ] = "all"
+    height: Annotated[float | None, OptionSpec("The height of person 1.", "METRES", _check_height)] = None
+    mass: Annotated[
+        float | None,
+        OptionSpec("The mass of person 1, for scaling an OpenSim model.", "KG", _in_range(2, 400, "in kilograms")),
+    ] = None
+    fps: Annotated[
+        float | None,
+        OptionSpec(
+            "The true capture rate: for slow motion, a folder of frames, or a file that states a wrong rate or none.",
+            "RATE",
+            _in_range(0.1, 10_000, "the true capture rate"),
+        ),
+    ] = None
+    start: Annotated[float | None, OptionSpec("The time to start at, as a player shows it.", "SECONDS")] = None
+    end: Annotated[float | None, OptionSpec("The time to stop at.", "SECONDS")] = None
+    calibration: Annotated[
+        Path | None, OptionSpec("A camera calibration, from kinetrace or another program.", "FILE", convert=Path)
+    ] = None
+    lifter: Annotated[
+        "Path | OwnLifter | None",
+        OptionSpec("A 2D-to-3D network from `kinetrace train lifter`.", "FILE", convert=Path, flag_type=Path | None),
+    ] = None
+    imu: Annotated[Path | None, OptionSpec("A file or folder of body-worn IMU data.", "PATH", convert=Path)] = None
+    fusion: Annotated[
+        Fusion, OptionSpec("How to fuse views and IMUs: auto, or a heatmap method such as orn+,orpsm+.", "NAME")
+    ] = "auto"
+    part: Annotated[
+        float | None,
+        OptionSpec("The length of video between checkpoints. About 50 by default.", "SECONDS", _check_part),
+    ] = None
+
+    cache: StageCache = field(default=StageCache(), compare=False)  # changes no result, and so is not an option
+
+    @classmethod
+    def from_keywords(cls, **keywords: Any) -> "CaptureOptions":
+        """From the library's keyword arguments, in which a file may be any kind of path."""
+        from kinetrace.core.custom_stages import is_custom_stage
+
+        for name, (_, _, spec) in declared_options(cls).items():
+            value = keywords.get(name)
+            if spec.convert and value is not None and not is_custom_stage(name, value):
+                keywords[name] = spec.convert(value)
+        return cls(**keywords)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0 <= (self.start or 0) < (math.inf if self.end is None else self.end):
+            raise InputError(f"`start` and `end` are seconds, with 0 <= start < end; got {self.start} and {self.end}.")
+
+    @property
+    def networks(self) -> NetworkOptions:
+        """Only the options that the 2D networks depend on."""
+        return NetworkOptions(**{name: getattr(self, name) for name in declared_options(NetworkOptions)})
+
+    def as_settings(self) -> dict[str, str | float | None]:
+        """The options as captures and manifests store them."""
+        from kinetrace.core.custom_stages import CustomStage
+
+        settings: dict[str, str | float | None] = {"version": VERSION, "filter": _FILTER_DESCRIPTION}
+        for name in declared_options(CaptureOptions):
+            value = getattr(self, name)
+            settings[name] = str(value) if isinstance(value, Path | CustomStage) else value
+        return settings
+
+
+class CaptureKeywords(NetworkKeywords, total=False):
+    """`CaptureOptions` as keyword arguments, for type checkers."""
+
     people: People
     height: float | None
     mass: float | None
@@ -42,86 +160,14 @@ class CaptureKeywords(TypedDict, total=False):
     start: float | None
     end: float | None
     calibration: PathLike | None
-    lifter: PathLike | OwnLifter | None
-    model: PathLike | OwnModel | None
-    detector: PathLike | OwnDetector | None
-    device: Device
-    decoder: Decoder | None
-    flip_test: bool | None
-    colour_order: ColourOrder | None
-    part: float | None
+    lifter: "PathLike | OwnLifter | None"
     imu: PathLike | None
     fusion: Fusion
+    part: float | None
 
 
-@dataclass(frozen=True)
-class CaptureOptions:
-    """See `kinetrace.capture`. Raises InputError for values that no source could be run with."""
-
-    quality: Quality = DEFAULT_QUALITY
-    people: People = "all"
-    height: float | None = None
-    mass: float | None = None
-    fps: float | None = None
-    start: float | None = None
-    end: float | None = None
-    calibration: Path | None = None
-    lifter: Path | OwnLifter | None = None
-    model: str | OwnModel | None = None
-    detector: str | OwnDetector | None = None
-    device: Device = "cpu"
-    decoder: Decoder | None = None
-    flip_test: bool | None = None
-    colour_order: ColourOrder | None = None
-    part: float | None = None
-    imu: Path | None = None
-    fusion: Fusion = "auto"
-    checkpoints: Path | None = None  # a folder; it changes no result, and so is no setting
-
-    @classmethod
-    def from_keywords(cls, **given: Any) -> "CaptureOptions":
-        files = {name: kind for name, kind in _NAMED.items() if not is_custom_stage(name, given.get(name))}
-        named = {name: kind(given[name]) for name, kind in files.items() if given.get(name) is not None}
-        return cls(**given | named)
-
-    def __post_init__(self) -> None:
-        for name, kind in _WORDS.items():
-            if (word := getattr(self, name)) not in (*get_args(kind), getattr(CaptureOptions, name)):
-                raise InputError(f"--{name.replace('_', '-')} is one of {', '.join(get_args(kind))}; got {word!r}.")
-        if self.people not in ("all", "tallest") and not (
-            isinstance(self.people, int | np.integer) and self.people >= 1
-        ):
-            raise InputError(f"--people is all, tallest, or a number from 1; got {self.people!r}.")
-        if self.height is not None and not HEIGHT_RANGE[0] <= self.height <= HEIGHT_RANGE[1]:
-            hint = f" For {self.height:g} centimetres, give {self.height / 100:g}." if 90 <= self.height <= 275 else ""
-            raise InputError(
-                f"--height is in metres, from {HEIGHT_RANGE[0]} to {HEIGHT_RANGE[1]}; got {self.height:g}.{hint}"
-            )
-        if self.mass is not None and not MASS_RANGE[0] <= self.mass <= MASS_RANGE[1]:
-            raise InputError(f"--mass is in kilograms, from {MASS_RANGE[0]} to {MASS_RANGE[1]}; got {self.mass:g}.")
-        if self.fps is not None and not FPS_RANGE[0] <= self.fps <= FPS_RANGE[1]:
-            raise InputError(
-                f"--fps is the true capture rate, from {FPS_RANGE[0]} to {FPS_RANGE[1]}; got {self.fps:g}."
-            )
-        if not 0 <= (self.start or 0) < (math.inf if self.end is None else self.end):
-            raise InputError(f"--start and --end are seconds, with 0 <= start < end; got {self.start} and {self.end}.")
-        if self.part is not None and not self.part > 0:
-            raise InputError(f"--part is the seconds of video between checkpoints, above 0; got {self.part:g}.")
-
-    @property
-    def networks(self) -> NetworkOptions:
-        return NetworkOptions(**{own.name: getattr(self, own.name) for own in fields(NetworkOptions)})
-
-    def as_settings(self) -> dict[str, str | float | None]:
-        values = {
-            name: str(value) if isinstance(value, Path | CustomStage) else value for name, value in vars(self).items()
-        }
-        del values["checkpoints"]
-        return {"version": VERSION, "filter": _FILTER_DESCRIPTION, **values}
-
-
-def locate_beside_source(given: Path, source: Path) -> Path:
-    """A relative path that is not here is looked for beside the source, so that one name serves a batch of trials."""
-    holders = [source.parent, *source.parents[1:2]] if source.parent.name in ("videos", "pose") else [source.parent]
-    choices = (given, *(folder / given for folder in holders))
-    return next((path for path in choices if os.path.exists(path)), given)  # noqa: PTH110
+def locate_beside_source(path: Path, source: Path) -> Path:
+    """Looks beside the source for a relative path that does not exist here, so that one name serves every trial."""
+    folders = [source.parent, *source.parents[1:2]] if source.parent.name in POSE2SIM_FOLDERS else [source.parent]
+    candidates = (path, *(folder / path for folder in folders))
+    return next((candidate for candidate in candidates if os.path.exists(candidate)), path)  # noqa: PTH110

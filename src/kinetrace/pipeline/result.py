@@ -1,61 +1,75 @@
-"""The capture that users hold: core's value, which knows no format, with the means to save it.
+"""The `Capture` that users hold, and how it is saved and loaded. Imports no decoder and no network."""
 
-A stored capture, with no decoder and no network imported.
-"""
-
-import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from kinetrace.core import capture as core
+from kinetrace.core.capture import CaptureData
 from kinetrace.core.options import DEFAULT_EXPORTS, PathLike, Progress, no_progress
 from kinetrace.formats import exports
 from kinetrace.formats.capture import capture_npz
 
 
-class Capture(core.CaptureData):
-    """The people in one recording. See `kinetrace.core.capture.CaptureData` for the fields."""
+class Capture(CaptureData):
+    """The people in one recording. `CaptureData` has the fields; this adds the methods that `core` cannot import."""
 
     def export(
         self,
-        folder: str | os.PathLike[str],
+        folder: PathLike,
         formats: Iterable[str] | str = DEFAULT_EXPORTS,
         progress: Progress = no_progress,
         person: int | None = None,
     ) -> list[Path]:
         """Writes `capture.npz` and these formats, and returns their paths. If one fails, none is written.
 
-        With the ID of a `person`, the formats hold only them; `capture.npz` always holds everyone.
+        With the ID of a `person`, the formats hold only that person; `capture.npz` always holds everyone.
         """
         return write_locked(self, Path(folder), exports.parse_formats(formats), progress, person)[0]
 
     def merged(self, *ids: int) -> "Capture":
-        """With these IDs as one person, who keeps the lowest. Raises InputError if they are seen at the same time."""
+        """A copy in which these IDs are one person, who keeps the lowest ID.
+
+        Raises InputError if they are in view at the same time.
+        """
         from kinetrace.pipeline.edit import merge_people
 
         return Capture(**vars(merge_people(self, ids)))
 
 
-def write_locked(
-    capture: core.CaptureData,
-    folder: Path,
-    formats: list[str],
-    progress: Progress,
-    person: int | None = None,
-    keep_stored: bool = False,
-) -> tuple[list[Path], list[str]]:
-    """`exports.write`, once no one else is writing there. With `keep_stored`, a `capture.npz` is never replaced."""
-    from kinetrace.pipeline import locks
-
-    with locks.hold_lock(folder / locks.RESULT_LOCK, progress):
-        with_capture = not (keep_stored and (folder / capture_npz.FILENAME).exists())
-        return exports.write(capture, folder, formats, progress, person, with_capture)
-
-
 def load(path: PathLike) -> Capture:
-    """Reads a `capture.npz`, given the file or its folder. Anything else is run through `capture`."""
-    if stored := capture_npz.find(Path(path)):
+    """Reads a `capture.npz`, given the file or its folder. Any other source is run through `capture`."""
+    return load_or_capture(Path(path), no_progress)
+
+
+def load_or_capture(path: Path, progress: Progress) -> Capture:
+    """`load`, with a progress callback."""
+    if stored := capture_npz.find(path):
         return Capture(**vars(capture_npz.read(stored)))
     from kinetrace.pipeline.single_view import capture
 
-    return capture(path)
+    return capture(path, progress=progress)
+
+
+def write_locked(
+    capture: CaptureData, folder: Path, formats: list[str], progress: Progress, person: int | None = None
+) -> tuple[list[Path], list[str]]:
+    """Calls `exports.write` while holding the folder's lock."""
+    from kinetrace.pipeline import locks  # filelock is slow to import
+
+    with locks.hold_lock(folder / locks.RESULT_LOCK, progress):
+        return exports.write(capture, folder, formats, progress, person)
+
+
+@contextmanager
+def rescue_capture(capture: CaptureData, folder: Path) -> Iterator[None]:
+    """If the disk fills during the block, tries to save `capture.npz` alone, from which every format can be made.
+
+    An earlier capture is not replaced, and the error is raised in any case. The caller holds the folder's lock.
+    """
+    try:
+        yield
+    except exports.DiskFullError:
+        with suppress(exports.DiskFullError):
+            if not capture_npz.find(folder):
+                exports.write(capture, folder, [], no_progress)
+        raise

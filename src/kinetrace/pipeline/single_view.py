@@ -1,100 +1,243 @@
-"""One video, photo, keypoint file or motion file, from start to finish."""
+"""The pipeline for one video, photo, keypoint file or motion file. `capture_view` shows its stages in order."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
-from kinetrace.body.monocular import slow_motion
+from kinetrace.body.ik.fit import fit_body, fit_motion
+from kinetrace.body.monocular.reconstruction import MonocularScene, reconstruct
+from kinetrace.body.monocular.slow_motion import slow_motion_factor
+from kinetrace.body.people import (
+    TALLEST_CHANGED,
+    assemble_person,
+    describe_swaps,
+    keep_tallest_in_each_frame,
+    measure_stature,
+    select_motions,
+    select_tracks,
+)
+from kinetrace.core.camera import Camera
 from kinetrace.core.capture import Person, Recording, View
 from kinetrace.core.errors import InputError
+from kinetrace.core.keypoints import Keypoints
+from kinetrace.core.motion import Motion
 from kinetrace.core.options import PathLike, Progress, no_progress
-from kinetrace.pipeline import networks
-from kinetrace.pipeline import people as assembling
-from kinetrace.pipeline.inputs import ViewData, read_view
+from kinetrace.core.sensors import ImuCalibration
+from kinetrace.core.skeleton import BLAZEPOSE
+from kinetrace.core.text import plural
+from kinetrace.formats import exports
+from kinetrace.lift.lifter import LiftedPoses, Lifter
+from kinetrace.media.decode.video import Video
+from kinetrace.media.source import FrameSource, open_source
+from kinetrace.pipeline import inputs, networks
+from kinetrace.pipeline.inputs import ViewData
 from kinetrace.pipeline.options import CaptureKeywords, CaptureOptions
-from kinetrace.pipeline.result import Capture
-from kinetrace.pipeline.selection import TALLEST_CHANGED
+from kinetrace.pipeline.result import Capture, rescue_capture
+from kinetrace.pose2d.blazepose.backend import BlazePoseBackend
+from kinetrace.pose2d.estimation import estimate_keypoints
 
-_MAX_FALL_SLOWDOWN = 1.7
+if TYPE_CHECKING:
+    from kinetrace.pipeline.imu_fusion import ImuFusion
+
+_MAX_FALL_SLOWDOWN = 1.7  # a fall that is slower than gravity by more than this factor suggests slow motion
+# The body fit of a longer recording needs the networks' memory, and the time to load them again is negligible.
+_UNLOAD_NETWORKS_ABOVE_FRAMES = 20_000
+
+_SensorsById = dict[int, tuple[ImuCalibration, ...]]
 
 
 def capture(source: PathLike, *, progress: Progress = no_progress, **options: Unpack[CaptureKeywords]) -> Capture:
-    """The people in a video, a photo, a folder of photos taken at `fps`, or a file of keypoints or of motion.
+    """Finds the people in a video, a photo, a folder of photos taken at `fps`, a keypoint file or a motion file.
 
     Args:
-        quality: "fast", "balanced" or "best".
-        people: "all", the N most prominent, or "tallest" for the tallest in each frame.
-        height: of person 1, in metres.
-        mass: of person 1, in kilograms, for scaling an OpenSim model.
-        fps: the true capture rate, for slow motion and for files that state a wrong one or none.
-        start: seconds, as a player shows them, of the first frame to read.
-        end: seconds at which to stop.
-        calibration: ours, or another program's: see docs/calibration.md.
-        lifter: a file from `kinetrace train lifter`, in place of the shipped one.
-        model: the pose network: an ONNX file, a Hugging Face name, or a short name from `kinetrace models`.
-        detector: the network that finds people, named likewise.
-            Each of those three may be a Python object instead: see docs/for-researchers.md.
-        decoder, flip_test, colour_order: how that model is read: see docs/models.md.
-        device: "cpu" or "cuda".
-        part: seconds of video that are read at a time: see docs/scale.md.
-        imu: a file or folder of body-worn sensors' readings: see docs/imu.md.
-        fusion: "auto", or a published heatmap method such as "orn+,orpsm+".
-        progress: called with a stage's name, the work done, and the work in all or None.
+        progress: called with the name of a stage, the work done, and the total work or None.
+        options: those that `kinetrace run --help` lists, with `_` for `-`; `pipeline.options.CaptureOptions` declares
+            them. `model`, `detector` and `lifter` may also be an `OwnModel`, `OwnDetector` and `OwnLifter`.
 
     Raises:
         InputError: the source or an option cannot be used.
-        ModelError: weights are missing and cannot be fetched.
+        ModelError: weights are missing and cannot be downloaded.
     """
     return capture_view(Path(source), CaptureOptions.from_keywords(**options), progress)
 
 
+def process_input(
+    source: Path, folder: Path, options: CaptureOptions, formats: list[str], progress: Progress
+) -> tuple[Capture, list[Path], list[str]]:
+    """Does the work of `kinetrace run` for one input. Returns the capture, the files, and notes on the files."""
+    result = capture_view(source, options, progress)
+    with rescue_capture(result, folder):
+        # This calls each format's writer. That of "csv", formats/capture/csv_writer.py, writes angles.csv.
+        files, notes = exports.write(result, folder, formats, progress)
+    return result, files, notes
+
+
 def capture_view(source: Path, options: CaptureOptions, progress: Progress, data: ViewData | None = None) -> Capture:
-    """`data` is of a source that has been read already."""
+    """Runs the pipeline. With `data`, which holds keypoints that are already tracked, it starts at step 3."""
     path = source.absolute()
-    lifter = networks.load_lifter(options.lifter)
-    sensing = assembling.load_sensor_fusion(options, [path])
-    data = data or read_view(path, options, progress)
-    recording, models = data.recording, dict(data.models)
-    notes = list(recording.notes)
-    people: list[Person] = []
-    camera = data.camera
-    if camera is None and sensing:
-        raise InputError(
-            f"{path}: sensors are fused with a video or with 2D keypoints, and this is 3D. Leave out --imu."
-        )
+    lifter, imu_fusion = networks.load_lifter(options.lifter), inputs.load_sensor_fusion(options, [path])
+
+    data = data or inputs.read_recording_file(path, options)  # a keypoint or motion file needs no tracking
+    if data is None:
+        # 1. Decode. Frames are decoded as the tracker asks for them, and are not kept.
+        frames = open_source(path, options.fps, options.start, options.end)
+        # 2. Track: detect people, estimate their 2D keypoints, and link them through time.
+        data = track_people(path, frames, options, progress)
+    recording, camera = data.recording, data.camera
     if camera is None:
-        people = assembling.people_from_motions(recording, options)
-    elif recording.keypoints:
-        people, scene = assembling.people_from_keypoints(
-            recording, camera, data.focal_length_known, lifter, options, progress, sensing, data.video
+        return _capture_motion_file(path, data, options, imu_fusion)
+    if not recording.keypoints:
+        return _build_capture(path, data, options, [])
+    tracks = select_tracks(recording, options.people)
+
+    scene = reconstruct(
+        list(tracks.values()),
+        recording,
+        camera,
+        # 3. Lift each person's 2D keypoints to 3D poses relative to the pelvis.
+        lift=options.cache.wrap(lifter.lift, LiftedPoses, lifter.network.sha256),
+        # 4. Fit a skeleton to those poses by inverse kinematics, standing on the ground plane.
+        fit=options.cache.wrap(fit_body, Motion),
+        intrinsics_known=data.focal_length_known,
+        height=options.height,
+        shared_skeleton=options.people == "tallest",
+        progress=progress,
+    )
+    ids = list(tracks)
+    scene, sensors = _fuse_sensors(imu_fusion, ids, scene, data.video, progress) if imu_fusion else (scene, {})
+    # 5. Measure the joint angles.
+    people = _measure_people(ids, scene, sensors, recording, options)
+
+    data = replace(data, camera=scene.camera, models=data.models | {lifter.network.name: lifter.network.sha256})
+    return _build_capture(path, data, options, people, [*data.camera_notes, *scene.notes])
+
+
+def track_people(
+    path: Path, frames: FrameSource, options: CaptureOptions, progress: Progress, only_view: bool = True
+) -> ViewData:
+    """Runs the 2D networks and the tracker on a video or photo.
+
+    One view of several is searched less thoroughly, because the other views show where a missed person is.
+    """
+    camera = inputs.camera_of_source(path, frames, options)  # refuses a calibration that does not fit, before the work
+    backend = networks.load_pose_backend(options, progress)
+    if not only_view and isinstance(backend, BlazePoseBackend) and not backend.effort.thorough:
+        backend = replace(backend, effort=replace(backend.effort, crowds=False))
+    sha256 = frames.sha256()
+    recording = estimate_keypoints(
+        frames, backend, progress, options.part, options.cache.chunks(sha256, backend, options)
+    )
+    if len(recording.frames) > _UNLOAD_NETWORKS_ABOVE_FRAMES:
+        networks.unload_pose_backends()
+    video = frames if isinstance(frames, Video) else None
+    return ViewData(recording, frames.kind, sha256, *camera, backend.hashes, backend.precision, video)
+
+
+def _fuse_sensors(
+    imu_fusion: "ImuFusion", ids: list[int], scene: MonocularScene, video: Video | None, progress: Progress
+) -> tuple[MonocularScene, _SensorsById]:
+    """Fits the people who wear IMUs again, with the sensors' orientations."""
+    views = {id_: [(video, keypoints, 0.0)] for id_, keypoints in zip(ids, scene.keypoints, strict=True)}
+    fused = imu_fusion.apply(dict(zip(ids, scene.fits, strict=True)), views, progress)
+    motions = [fused.motions.get(id_, motion) for id_, motion in zip(ids, scene.motions, strict=True)]
+    return replace(scene, motions=motions, notes=[*scene.notes, *fused.notes]), fused.calibrations
+
+
+def _measure_people(
+    ids: list[int], scene: MonocularScene, sensors: _SensorsById, recording: Recording, options: CaptureOptions
+) -> list[Person]:
+    """`assemble_person` measures the joint angles, with `body.angles.joint_angles`."""
+    tracks, motions = list(zip(scene.keypoints, scene.repairs, strict=True)), scene.motions
+    if options.people == "tallest":
+        track, motion = keep_tallest_in_each_frame(tracks, motions)
+        ids, tracks, motions, sensors = [1], [track], [motion], {1: next(iter(sensors.values()), ())}
+    frame_count = len(recording.frames)
+    return [
+        assemble_person(
+            id_, (keypoints,), motion, frame_count, repairs=repairs, sensors=sensors.get(id_, ()), foot_roll=False
         )
-        camera, notes = scene.camera, [*notes, *data.camera_notes, *scene.notes]
-        models[lifter.network.name] = lifter.network.sha256
-    view = View(str(path), data.kind, data.sha256, recording.frames, recording.times, camera)
+        for id_, (keypoints, repairs), motion in zip(ids, tracks, motions, strict=True)
+    ]
+
+
+def _capture_motion_file(
+    path: Path, data: ViewData, options: CaptureOptions, imu_fusion: "ImuFusion | None"
+) -> Capture:
+    if imu_fusion:
+        raise InputError(
+            f"{path}: IMUs are fused with a video or 2D keypoints, but this is 3D motion. Leave out `imu`."
+        )
+    return _build_capture(path, data, options, people_from_motions(data.recording, options))
+
+
+def _build_capture(
+    path: Path, data: ViewData, options: CaptureOptions, people: list[Person], notes: Iterable[str] = ()
+) -> Capture:
+    recording = data.recording
+    view = View(str(path), data.kind, data.sha256, recording.frames, recording.times, data.camera)
     return Capture(
         views=(replace(view, start=options.start, end=options.end),),
         people=tuple(people),
         settings={**options.as_settings(), "precision": data.precision},
-        models=models,
-        notes=(*notes, *_describe_people(people, recording)),
+        models=dict(data.models),
+        notes=(*recording.notes, *notes, *_describe_people(people, recording)),
     )
 
 
 def _describe_people(people: list[Person], recording: Recording) -> list[str]:
+    """The notes on what was corrected, and on what makes the result unreliable."""
     if not people:
         return ["Nobody was found in view."]
     kinds = [repair.kind for person in people for repair in person.repairs]
-    changes = kinds.count(TALLEST_CHANGED)
     notes = []
-    if changes:
-        notes.append(f"Who is tallest changes {changes} time(s); --people 1 stays with one person.")
+    if changes := kinds.count(TALLEST_CHANGED):
+        notes.append(f"The tallest person changes {plural(changes, 'time')}. Use --people 1 to follow one person.")
     if len(kinds) > changes:
-        notes.append(f"Left and right were put right {len(kinds) - changes} time(s).")
+        notes.append(describe_swaps(len(kinds) - changes))
     if recording.camera_moves_at is not None:
         notes.append(
-            f"The camera moves, from about {recording.camera_moves_at:.1f} s, so travel and jump height are unknown: "
-            "each body stays on the spot. Angles hold."
+            f"The camera moves from about {recording.camera_moves_at:.1f} s on, so travel and jump height cannot be "
+            "measured, and each body is shown on the spot. Joint angles are still valid."
         )
-    if (slowness := slow_motion.slow_motion_factor(people[0].motion) or 1) > _MAX_FALL_SLOWDOWN:
-        notes.append(f"Person 1 falls {slowness:.1f} times too slowly. If this is slow motion, give its true --fps.")
+    if (slowdown := slow_motion_factor(people[0].motion) or 1) > _MAX_FALL_SLOWDOWN:
+        notes.append(f"Person 1 falls {slowdown:.1f} times too slowly. If this is slow motion, give its true --fps.")
     return notes
+
+
+# Parts of the pipeline on their own, for the multi-view pipeline, evaluation and training.
+
+
+def read_view(path: Path, options: CaptureOptions, progress: Progress, only_view: bool = True) -> ViewData:
+    """Steps 1 and 2: the keypoints of a video or photo, or the contents of a keypoint or motion file."""
+    return inputs.read_recording_file(path, options) or track_people(
+        path, open_source(path, options.fps, options.start, options.end), options, progress, only_view
+    )
+
+
+def people_from_keypoints(
+    recording: Recording, camera: Camera, focal_length_known: bool, lifter: Lifter, options: CaptureOptions
+) -> tuple[list[Person], MonocularScene]:
+    """Steps 3 to 5, without IMUs. The recording must hold at least one person."""
+    tracks = select_tracks(recording, options.people)
+    scene = reconstruct(
+        list(tracks.values()),
+        recording,
+        camera,
+        lifter.lift,
+        intrinsics_known=focal_length_known,
+        height=options.height,
+        shared_skeleton=options.people == "tallest",
+    )
+    return _measure_people(list(tracks), scene, {}, recording, options), scene
+
+
+def people_from_motions(recording: Recording, options: CaptureOptions) -> list[Person]:
+    """Steps 4 and 5 for a motion file. With a height, everyone is scaled so that person 1 is that tall."""
+    selected = select_motions(recording, 1 if options.people == "tallest" else options.people)
+    motions = {id_: fit_motion(motion) for id_, motion in selected.items()}
+    if options.height:
+        scale = options.height / measure_stature(next(iter(motions.values())))
+        motions = {id_: motion.scaled(scale) for id_, motion in motions.items()}
+    no_keypoints = (Keypoints.empty(BLAZEPOSE),)
+    return [assemble_person(id_, no_keypoints, motion, len(recording.frames)) for id_, motion in motions.items()]
