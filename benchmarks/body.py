@@ -14,7 +14,7 @@ from kinetrace.core.capture import Person, Recording
 from kinetrace.core.skeleton import BODY
 from kinetrace.core.time_series import interpolate_gaps
 from kinetrace.evaluate.simulation import virtual_cameras
-from kinetrace.pipeline import networks, people
+from kinetrace.pipeline import networks, single_view
 from kinetrace.pipeline.options import CaptureOptions
 
 _MIN_TRAVEL_M = 2.0
@@ -30,7 +30,7 @@ def simulate_capture(truth: np.ndarray, seed: int, intrinsics_known: bool) -> Pe
     keypoints = virtual_cameras.simulate_keypoints(truth, times, camera, stature, rng, virtual_cameras.KeypointNoise())
     assumed_camera = Camera.assume(camera.size, camera.matrix[0, 0] if intrinsics_known else None)
     recording = Recording(keypoints.frames, times, (keypoints,))
-    (person,), _ = people.people_from_keypoints(
+    (person,), _ = single_view.people_from_keypoints(
         recording, assumed_camera, intrinsics_known, networks.load_lifter(None), CaptureOptions(height=stature)
     )
     return replace(person, motion=replace(person.motion, positions=interpolate_gaps(person.motion.positions, times)))

@@ -12,7 +12,7 @@ from kinetrace.core.skeleton import BODY
 from kinetrace.core.time_series import interpolate
 from kinetrace.evaluate.sets3d import cmu
 from kinetrace.pipeline.options import CaptureOptions
-from kinetrace.pipeline.people import people_from_motions
+from kinetrace.pipeline.single_view import people_from_motions
 
 MIN_CLIP_FRAMES, MAX_CLIP_FRAMES = 45, 300
 

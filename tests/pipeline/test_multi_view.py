@@ -217,7 +217,7 @@ def test_views_in_a_folder_are_in_the_order_of_their_numbers(tmp_path):
     for name in ("videos/cam10.mp4", "videos/cam2.MOV", "calibration/a.mp4", "calibration/b.mp4"):
         (tmp_path / name).touch()
     (trial,) = trials.find_trials([tmp_path], tmp_path / "out")
-    assert [view.name for view in trial.views] == ["cam2.MOV", "cam10.mp4"] and trial.output == tmp_path / "out"
+    assert [view.name for view in trial.sources] == ["cam2.MOV", "cam10.mp4"] and trial.output == tmp_path / "out"
 
 
 def with_sound(path, samples, rate, delay=0.0):

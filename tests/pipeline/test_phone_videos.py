@@ -45,7 +45,7 @@ def dated(path, start, seconds=10):
 
 def planned(*folders):
     found = trials.find_trials(folders, folders[0] / "out")
-    return {trial.output.name: [view.stem for view in trial.views] for trial in found}
+    return {trial.output.name: [view.stem for view in trial.sources] for trial in found}
 
 
 @pytest.mark.parametrize("folders", [("anna/DCIM/100APPLE", "ben", "spare/DCIM/Camera"), ("", "", "")])

@@ -6,7 +6,7 @@ import numpy as np
 from support.bodies import CAMERA, project_keypoints, walking_poses
 
 from kinetrace.core.capture import Recording
-from kinetrace.pipeline import networks, people
+from kinetrace.pipeline import networks, single_view
 from kinetrace.pipeline.options import CaptureOptions
 
 HOUR = 3600 * 60  # frames
@@ -17,7 +17,7 @@ def peak_of(frames):
     recording = Recording(np.arange(frames), times, (project_keypoints(walking_poses(times), times),))
     tracemalloc.start()
     try:
-        people.people_from_keypoints(recording, CAMERA, True, lifter, CaptureOptions())
+        single_view.people_from_keypoints(recording, CAMERA, True, lifter, CaptureOptions())
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

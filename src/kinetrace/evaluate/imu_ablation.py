@@ -29,10 +29,9 @@ from kinetrace.evaluate.simulation.imu_scenes import ImuScene
 from kinetrace.formats.imu import read_sensors
 from kinetrace.media.decode.video import Video
 from kinetrace.pipeline.imu_fusion import model_heatmaps
-from kinetrace.pipeline.inputs import read_view
 from kinetrace.pipeline.networks import load_lifter
 from kinetrace.pipeline.options import CaptureOptions
-from kinetrace.pipeline.people import people_from_keypoints
+from kinetrace.pipeline.single_view import people_from_keypoints, read_view
 from kinetrace.rig.bodies import seen_of
 from kinetrace.rig.imu.association import find_wearers
 from kinetrace.rig.maps.frames import HeatmapFrame, HeatmapFrameBuilder

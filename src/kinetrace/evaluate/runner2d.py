@@ -25,9 +25,9 @@ from kinetrace.evaluate.sets2d import Dataset2D, read_set
 from kinetrace.evaluate.sets2d.dataset import LabelRole
 from kinetrace.media.frame import Frame
 from kinetrace.media.images import list_images, read_image
-from kinetrace.pipeline.inputs import read_view
 from kinetrace.pipeline.networks import load_pose_backend
 from kinetrace.pipeline.options import CaptureOptions
+from kinetrace.pipeline.single_view import read_view
 from kinetrace.pose2d.estimation import boxes_in, keypoints_in
 from kinetrace.pose2d.families.full_image import FullImageModel
 from kinetrace.pose2d.loader import PoseBackend

@@ -4,6 +4,7 @@ import zipfile
 from dataclasses import replace
 from pathlib import Path
 
+from kinetrace.body.people import select_motions
 from kinetrace.core.capture import CaptureData
 from kinetrace.core.errors import InputError
 from kinetrace.evaluate.estimates3d import PoseEstimate3D, ReferenceFrame
@@ -12,7 +13,6 @@ from kinetrace.evaluate.joints import select_joints
 from kinetrace.evaluate.sets3d import DatasetProtocol, Sequence3D
 from kinetrace.formats import readers
 from kinetrace.formats.capture import capture_npz
-from kinetrace.pipeline.selection import select_motions
 
 _RESULT_PATTERNS = (capture_npz.FILENAME, "joints3d.csv", "*.trc", "*.c3d", "*.bvh")
 

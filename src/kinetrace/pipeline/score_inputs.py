@@ -11,6 +11,7 @@ from typing import Literal
 
 from kinetrace.analysis.scoring.bones import BoneDirections, is_seen
 from kinetrace.analysis.scoring.performers import Performer, rank_performers
+from kinetrace.body.people import select_motions
 from kinetrace.core.capture import CaptureData, Person, Recording, View
 from kinetrace.core.errors import InputError
 from kinetrace.core.keypoints import Keypoints
@@ -20,7 +21,6 @@ from kinetrace.formats import exports, readers
 from kinetrace.formats.capture import capture_npz
 from kinetrace.models.store import cache_folder
 from kinetrace.pipeline.options import CaptureOptions
-from kinetrace.pipeline.selection import select_motions
 
 ScoreInput = Person | CaptureData | str | os.PathLike[str]
 References = Mapping[str, ScoreInput] | str | os.PathLike[str]

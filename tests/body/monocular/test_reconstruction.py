@@ -21,7 +21,7 @@ from kinetrace.core.skeleton import BODY, LIMB_JOINTS, both_sides
 from kinetrace.core.time_series import interpolate_gaps, true_runs
 from kinetrace.evaluate.simulation import virtual_cameras
 from kinetrace.formats.capture.csv_writer import write_keypoints
-from kinetrace.pipeline import networks, people
+from kinetrace.pipeline import networks, single_view
 from kinetrace.pipeline.options import CaptureOptions
 
 TIMES = np.arange(120) / 30
@@ -42,7 +42,9 @@ def walk(times=TIMES, heading=0.4):
 
 def reconstruct_people(tracks, camera, **options):
     recording = Recording(tracks[0].frames, tracks[0].times, tracks, ids=tuple(range(1, len(tracks) + 1)))
-    return people.people_from_keypoints(recording, camera, True, networks.load_lifter(None), CaptureOptions(**options))
+    return single_view.people_from_keypoints(
+        recording, camera, True, networks.load_lifter(None), CaptureOptions(**options)
+    )
 
 
 def simulate_and_reconstruct(*truths, seed=0, noise=LOW_NOISE, times=TIMES, calibrate=None, **options):

@@ -17,7 +17,7 @@ from kinetrace.core.capture import Recording
 from kinetrace.lift.lifter import lift_in_blocks
 from kinetrace.media.chunks import ChunkedVideo
 from kinetrace.media.source import open_source
-from kinetrace.pipeline import networks, people
+from kinetrace.pipeline import networks, single_view
 from kinetrace.pose2d import chunk_reader
 from kinetrace.pose2d.tracking.camera_motion import BackgroundSample
 from kinetrace.pose2d.tracking.chunks import ChunkResult, join_chunks
@@ -179,12 +179,12 @@ def test_a_part_ends_early_once_it_is_enough_to_lose(walking_clip, parts_read, m
 
 
 def test_a_long_tracks_fit_is_a_checkpoint_too(tmp_path, monkeypatch):
-    source, fits, fit = write_view(tmp_path / "a.csv", cameras_around(1)[0], seconds=1), [], people.fit_body
-    monkeypatch.setattr(people, "fit_body", lambda *given: fits.append(1) or fit(*given))
+    source, fits, fit = write_view(tmp_path / "a.csv", cameras_around(1)[0], seconds=1), [], single_view.fit_body
+    monkeypatch.setattr(single_view, "fit_body", lambda *given: fits.append(1) or fit(*given))
     monkeypatch.setattr(checkpoints, "_MIN_CACHED_FRAMES", 10)
     runner.run(source, tmp_path / "unbroken", export="")
     with monkeypatch.context() as patch, pytest.raises(Stopped):
-        patch.setattr(people, "joint_angles", lambda *_, **__: stop_at("")("", 0, 0))
+        patch.setattr(single_view, "assemble_person", lambda *_, **__: stop_at("")("", 0, 0))
         runner.run(source, tmp_path / "broken", export="")
     shutil.copytree(tmp_path / "broken", tmp_path / "taller")
     runner.run(source, tmp_path / "broken", export="")

@@ -20,9 +20,9 @@ from kinetrace.evaluate.joints import select_joints
 from kinetrace.formats import readers
 from kinetrace.media.frame import Frame
 from kinetrace.media.source import open_source, require_exists
-from kinetrace.pipeline.inputs import read_view
 from kinetrace.pipeline.networks import load_pose_backend
 from kinetrace.pipeline.options import CaptureOptions
+from kinetrace.pipeline.single_view import read_view
 from kinetrace.train.pose2d.recipe import Recipe, Sources
 from kinetrace.train.pose2d.samples import OVERSAMPLING, AnnotatedImage, connected_skeleton
 
