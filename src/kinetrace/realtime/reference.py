@@ -11,8 +11,7 @@ from kinetrace.core.capture import CaptureData
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import Progress, Quality, Rubric
 from kinetrace.formats.scoring import targets_toml
-from kinetrace.pipeline import score
-from kinetrace.pipeline.score import score_pair, score_targets
+from kinetrace.pipeline.score import find_targets_file, require_rubric, score_pair, score_targets
 from kinetrace.pipeline.score_inputs import PerformerLoader, ScoreInput, load_reference
 from kinetrace.realtime.scoring import LiveScorer
 
@@ -35,8 +34,8 @@ class LiveReference:
         quality: Quality,
         progress: Progress,
     ) -> "LiveReference":
-        score.require_rubric(rubric)
-        targets_file = score.find_targets_file(Path(source)) if isinstance(source, str | os.PathLike) else None
+        require_rubric(rubric)
+        targets_file = find_targets_file(Path(source)) if isinstance(source, str | os.PathLike) else None
         if source is None or targets_file:
             if mirror or person:
                 raise InputError("`mirror` and `reference_person` need a performer as the `reference`. Leave them out.")

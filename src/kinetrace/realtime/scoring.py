@@ -1,7 +1,7 @@
 """Counts repetitions and keeps a running score, by applying the offline analyses to the most recent motion."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -14,8 +14,8 @@ from kinetrace.analysis.scoring.matching import MIRROR_MARGIN, SIGNIFICANT_SIMIL
 from kinetrace.analysis.scoring.results import ScoreMetrics
 from kinetrace.analysis.scoring.routine import Routine
 from kinetrace.analysis.scoring.target_angles import TargetAngleSet, compare_with_targets
-from kinetrace.body.angles import joint_angles
 from kinetrace.body.ik.fit import fit_motion
+from kinetrace.body.people import assemble_person
 from kinetrace.core.capture import Person
 from kinetrace.core.errors import InputError
 from kinetrace.core.motion import Motion
@@ -120,10 +120,10 @@ class LiveScorer:
             self._mirror.update(motion, score)
             return score if score.mirrored == self._mirror.mirrored else score_with(self._mirror.mirrored)
         assert self._reference is not None
-        person = Person(1, (), motion)
-        if any(target.angle for target in self._reference.targets):
-            fitted = fit_motion(motion)
-            person = replace(person, motion=fitted, angles=joint_angles(fitted, foot_roll=False))
+        if any(target.angle for target in self._reference.targets):  # joint angles need a fitted skeleton
+            person = assemble_person(1, (), fit_motion(motion), len(motion.frames), foot_roll=False)
+        else:
+            person = Person(1, (), motion)
         return compare_with_targets(person, self._reference, self._rubric)
 
 
