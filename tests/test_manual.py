@@ -17,7 +17,7 @@ import kinetrace
 import kinetrace.train
 from kinetrace.cli.main import app
 from kinetrace.core import limits
-from kinetrace.evaluate.runner_options import EvaluatedNetworkOptions
+from kinetrace.core.options import NetworkKeywords
 from kinetrace.formats.writers import WRITERS
 from kinetrace.pipeline.options import CaptureKeywords
 
@@ -104,7 +104,7 @@ def test_the_shared_arguments_are_those_of_the_library():
     shared = {
         code_in(row[0])[0]: set(code_in(row[1])) for row in rows_in(sections("docs/reference/library.md")["functions"])
     }
-    assert shared["**networks"] == set(EvaluatedNetworkOptions.__annotations__)
+    assert shared["**networks"] == set(NetworkKeywords.__annotations__)
     assert shared["**networks"] | shared["**options"] == set(CaptureKeywords.__annotations__)
 
 

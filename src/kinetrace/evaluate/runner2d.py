@@ -9,13 +9,12 @@ import numpy as np
 from kinetrace.core import geometry
 from kinetrace.core.errors import InputError
 from kinetrace.core.geometry import xywh_to_xyxy, xyxy_to_xywh
-from kinetrace.core.options import PathLike, Progress, no_progress
+from kinetrace.core.options import NetworkKeywords, PathLike, Progress, no_progress
 from kinetrace.evaluate.metrics.scoring2d import score_2d
 from kinetrace.evaluate.pose_table import NO_ID, PoseTable
 from kinetrace.evaluate.result import Evaluation
 from kinetrace.evaluate.runner_options import (
     SAVED_RESULTS_NOTE,
-    EvaluatedNetworkOptions,
     changed_network_options,
     describe_configuration,
     reject_options,
@@ -44,7 +43,7 @@ def evaluate_2d(
     images: PathLike | None = None,
     true_boxes: bool = False,
     progress: Progress = no_progress,
-    **networks: Unpack[EvaluatedNetworkOptions],
+    **networks: Unpack[NetworkKeywords],
 ) -> Evaluation:
     """Evaluates saved `results`, or else the networks that `quality`, `model` and similar options select.
 

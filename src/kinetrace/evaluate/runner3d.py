@@ -12,7 +12,7 @@ import numpy as np
 
 from kinetrace.core.custom_stages import OwnLifter
 from kinetrace.core.errors import InputError
-from kinetrace.core.options import PathLike, Progress, no_progress
+from kinetrace.core.options import NetworkKeywords, PathLike, Progress, no_progress
 from kinetrace.core.skeleton import Skeleton
 from kinetrace.core.time_series import interpolate_gaps
 from kinetrace.evaluate.estimates3d import MATCHING_NOTE, PoseEstimate3D, ReferenceFrame, match_people
@@ -22,7 +22,6 @@ from kinetrace.evaluate.metrics.scoring3d import PoseScorer3D, root_position
 from kinetrace.evaluate.result import Evaluation
 from kinetrace.evaluate.runner_options import (
     SAVED_RESULTS_NOTE,
-    EvaluatedNetworkOptions,
     changed_network_options,
     describe_configuration,
     reject_options,
@@ -50,7 +49,7 @@ def evaluate_3d(
     vertices: PathLike | None = None,
     true_vertices: PathLike | None = None,
     progress: Progress = no_progress,
-    **networks: Unpack[EvaluatedNetworkOptions],
+    **networks: Unpack[NetworkKeywords],
 ) -> Evaluation:
     """Evaluates saved `results`, a lifter, or the full pipeline. See docs/evaluation.md.
 

@@ -1,34 +1,18 @@
 """The options that `kinetrace eval` shares with a run."""
 
 from collections.abc import Mapping
-from typing import TypedDict
 
-from kinetrace.core.custom_stages import OwnDetector, OwnModel
 from kinetrace.core.errors import InputError
-from kinetrace.core.options import ColourOrder, Decoder, Device, PathLike, Quality
+from kinetrace.core.options import NetworkOptions, declared_options
 from kinetrace.pipeline.options import CaptureOptions
 
 SAVED_RESULTS_NOTE = "It is not known how the saved results were made, or whether ground truth was used."
 
 
-class EvaluatedNetworkOptions(TypedDict, total=False):
-    """As in `kinetrace.capture`."""
-
-    quality: Quality
-    model: PathLike | OwnModel | None
-    detector: PathLike | OwnDetector | None
-    device: Device
-    decoder: Decoder | None
-    flip_test: bool | None
-    colour_order: ColourOrder | None
-
-
 def changed_network_options(options: CaptureOptions) -> dict[str, str]:
     """Returns the network options that differ from their defaults."""
     changed = (
-        name
-        for name in EvaluatedNetworkOptions.__annotations__
-        if getattr(options, name) != getattr(CaptureOptions, name)
+        name for name in declared_options(NetworkOptions) if getattr(options, name) != getattr(CaptureOptions, name)
     )
     return {name: str(getattr(options, name)) for name in changed}
 
