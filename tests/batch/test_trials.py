@@ -1,4 +1,4 @@
-"""Recordings are sorted into takes by folders and names first, and by dates only where the clocks can be believed."""
+"""Recordings are grouped into trials by folders and names first, and by dates only if the clocks can be trusted."""
 
 from datetime import datetime, timedelta
 
@@ -11,8 +11,8 @@ from kinetrace.batch import trials
 MOVES = ("squat", "jump", "lunge", "walk")
 
 
-def film(root, starts):
-    """Videos of 30 s from cameras that are no phones, at these seconds on their own clocks; None for no date."""
+def write_videos(root, starts):
+    """Videos of 30 s from cameras that are not phones, at these start times on their own clocks; None for no date."""
     for name, start in starts.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         with av.open(root / f"{name}.mp4", "w") as file:
@@ -24,16 +24,18 @@ def film(root, starts):
             file.mux(stream.encode(None))
 
 
-def planned(root):
+def find_groups(root):
     found = trials.find_trials([root], root / "out")
-    return {frozenset(view.relative_to(root).with_suffix("").as_posix() for view in one.views) for one in found}
+    return {frozenset(view.relative_to(root).with_suffix("").as_posix() for view in trial.sources) for trial in found}
 
 
-def day(root, first, second, ahead, count=4):
-    """A take a minute by two cameras, the second's clock `ahead`. Returns the true takes."""
-    takes = [[name.format(n=n + 1, move=MOVES[n]) for name in (first, second)] for n in range(count)]
-    film(root, {name: 60 * n + ahead * at for n, take in enumerate(takes) for at, name in enumerate(take)})
-    return set(map(frozenset, takes))
+def write_session(root, first, second, ahead, count=4):
+    """Two cameras film one trial a minute; the second's clock is `ahead` seconds fast. Returns the true groups."""
+    groups = [[name.format(n=n + 1, move=MOVES[n]) for name in (first, second)] for n in range(count)]
+    write_videos(
+        root, {name: 60 * n + ahead * camera for n, views in enumerate(groups) for camera, name in enumerate(views)}
+    )
+    return set(map(frozenset, groups))
 
 
 @pytest.mark.parametrize("ahead", [1, 50, 3600])
@@ -54,48 +56,48 @@ def day(root, first, second, ahead, count=4):
     ],
     ids="+".join,
 )
-def test_a_wrong_clock_regroups_nothing(tmp_path, names, ahead):
-    true = day(tmp_path, *names, ahead)
-    assert planned(tmp_path) == true
+def test_a_wrong_clock_does_not_change_the_groups(tmp_path, names, ahead):
+    expected = write_session(tmp_path, *names, ahead)
+    assert find_groups(tmp_path) == expected
 
 
 @pytest.mark.parametrize("names", [("GX01004{n}", "GX01070{n}"), ("anna/GX01004{n}", "ben/GX01070{n}")], ids="+".join)
-def test_where_only_dates_tell_the_clocks_must_agree(tmp_path, names):
-    true = day(tmp_path / "right", *names, 2)
-    assert planned(tmp_path / "right") == true
-    day(tmp_path / "wrong", *names, 50)
+def test_grouping_by_date_alone_needs_clocks_that_agree(tmp_path, names):
+    expected = write_session(tmp_path / "right", *names, 2)
+    assert find_groups(tmp_path / "right") == expected
+    write_session(tmp_path / "wrong", *names, 50)
     with pytest.raises(kinetrace.InputError, match="clocks seem to differ"):
-        planned(tmp_path / "wrong")
+        find_groups(tmp_path / "wrong")
 
 
-def test_owners_folders_are_cameras_where_names_and_dates_agree(tmp_path):
-    true = day(tmp_path, "anna/{move}", "ben/{move}", 2)
-    assert planned(tmp_path) == true
+def test_folders_named_after_people_are_cameras_if_names_and_dates_agree(tmp_path):
+    expected = write_session(tmp_path, "anna/{move}", "ben/{move}", 2)
+    assert find_groups(tmp_path) == expected
 
 
 def test_different_names_are_not_paired_by_order(tmp_path):
-    film(tmp_path, dict.fromkeys(["cam1/jump", "cam1/squat", "cam2/squat", "cam2/walk"]))
-    assert planned(tmp_path) == set(map(frozenset, [["cam1/squat", "cam2/squat"], ["cam1/jump"], ["cam2/walk"]]))
+    write_videos(tmp_path, dict.fromkeys(["cam1/jump", "cam1/squat", "cam2/squat", "cam2/walk"]))
+    assert find_groups(tmp_path) == set(map(frozenset, [["cam1/squat", "cam2/squat"], ["cam1/jump"], ["cam2/walk"]]))
 
 
 def test_one_name_in_two_subfolders_is_two_trials(tmp_path):
-    film(tmp_path, {f"cam{n}/{who}/squat": None for n in (1, 2) for who in ("anna", "ben")})
-    assert planned(tmp_path) == {frozenset(f"cam{n}/{who}/squat" for n in (1, 2)) for who in ("anna", "ben")}
-    assert [one.output for one in trials.find_trials([tmp_path], tmp_path)] == [
+    write_videos(tmp_path, {f"cam{n}/{who}/squat": None for n in (1, 2) for who in ("anna", "ben")})
+    assert find_groups(tmp_path) == {frozenset(f"cam{n}/{who}/squat" for n in (1, 2)) for who in ("anna", "ben")}
+    assert [trial.output for trial in trials.find_trials([tmp_path], tmp_path)] == [
         tmp_path / "anna/squat",
         tmp_path / "ben/squat",
     ]
 
 
 @pytest.mark.parametrize(
-    ("folder", "counts", "whole"),
+    ("folder", "counts", "is_one_trial"),
     [("day", (41, 313, 977, 520), True), ("trial1", (40, 42, 41, 43), True), ("day", (40, 41, 42, 43), False)],
 )
-def test_four_cameras_of_which_two_are_an_hour_out_are_not_two_takes(tmp_path, folder, counts, whole):
+def test_four_cameras_of_which_two_are_an_hour_out_are_not_two_trials(tmp_path, folder, counts, is_one_trial):
     starts = {f"{folder}/GX01{count:04}": start for count, start in zip(counts, (0, 2, 3600, 3601), strict=True)}
-    film(tmp_path, starts)
-    if whole:
-        assert planned(tmp_path) == {frozenset(starts)}
+    write_videos(tmp_path, starts)
+    if is_one_trial:
+        assert find_groups(tmp_path) == {frozenset(starts)}
     else:
-        with pytest.raises(kinetrace.InputError, match="2 takes, or one on clocks that differ"):
-            planned(tmp_path)
+        with pytest.raises(kinetrace.InputError, match="2 trials, or one on clocks that differ"):
+            find_groups(tmp_path)

@@ -20,32 +20,32 @@ from kinetrace.pipeline.export import export
 
 @pytest.fixture
 def folder(tmp_path):
-    """Two people for two seconds. The second comes in after half a second, and is away for a while."""
+    """Two people for two seconds. The second enters after half a second, and has a gap."""
     capture = make_motion_capture(random_motion(0, 61), random_motion(1, 61).take(np.r_[15:30, 50:61]))
     capture_npz.write(capture, tmp_path / "capture.npz")
     return tmp_path
 
 
-def rows_of(bvh):
+def read_bvh_rows(bvh):
     header, rows = bvh.read_text().split("Frame Time:")
     period, *rows = rows.splitlines()
     return header, float(period), np.loadtxt(rows, ndmin=2)
 
 
-def test_an_animation_is_resampled_and_its_people_stay_in_step(folder):
-    *_, own = rows_of(export(folder, "bvh")[1][0])
+def test_an_animation_is_resampled_and_its_people_stay_synchronised(folder):
+    *_, original = read_bvh_rows(export(folder, "bvh")[1][0])
     _, paths, notes = export(folder, "bvh,glb", rate=24)
-    _, period, rows = rows_of(folder / "person1.bvh")
+    _, period, rows = read_bvh_rows(folder / "person1.bvh")
     assert period == pytest.approx(1 / 24) and len(rows) == 49 and len(paths) == 4
-    np.testing.assert_allclose(rows[::4], own[::5], atol=1e-3)
+    np.testing.assert_allclose(rows[::4], original[::5], atol=1e-3)
     np.testing.assert_allclose(rows[:, 2], 0.3 + np.arange(49) / 24, atol=0.005)
     assert any(note.startswith("person2.bvh") and "Start Frame to 13" in note for note in notes)
     assert any("person2.glb: the person was not observed in 16 of 37 frames" in note for note in notes)
 
 
-def test_centimetres_change_lengths_and_no_angle_and_no_capture(folder):
-    *_, metres = rows_of(export(folder, "bvh")[1][0])
-    header, _, rows = rows_of(export(folder, "bvh", folder / "cm", centimetres=True)[1][0])
+def test_centimetres_scale_only_the_lengths_and_write_no_capture(folder):
+    *_, metres = read_bvh_rows(export(folder, "bvh")[1][0])
+    header, _, rows = read_bvh_rows(export(folder, "bvh", folder / "cm", centimetres=True)[1][0])
     np.testing.assert_allclose(rows, metres * [*[100] * 3, *[1] * (rows.shape[1] - 3)], atol=2e-3)
     assert "OFFSET 0.000000 -42.88" in header and not (folder / "cm/capture.npz").exists()
 
@@ -54,19 +54,19 @@ def test_centimetres_change_lengths_and_no_angle_and_no_capture(folder):
     ("to", "option"), [("csv", {"rate": 24}), ("bvh", {"rate": 0}), ("glb", {"centimetres": True})]
 )
 def test_an_option_that_would_do_nothing_is_refused(folder, to, option):
-    with pytest.raises(kinetrace.InputError, match=f"--{next(iter(option))} is"):
+    with pytest.raises(kinetrace.InputError, match=f"`{next(iter(option))}` is"):
         export(folder, to, **option)
 
 
-def test_a_straight_arm_that_noise_spins_does_not_flip_and_no_joint_moves(tmp_path):
+def test_noisy_twist_of_a_straight_arm_is_smoothed_without_moving_a_joint(tmp_path):
     spin = 100.0 * np.isin(np.arange(40), [10, *range(25, 40)])
     motion = motion_from_angles(np.arange(40) / 30, {"left_shoulder": ("XZ", 70, spin), "left_elbow": ("Y", -12)})
     capture_npz.write(make_motion_capture(motion), tmp_path / "capture.npz")
-    *_, rows = rows_of(export(tmp_path, "bvh")[1][0])
+    *_, rows = read_bvh_rows(export(tmp_path, "bvh")[1][0])
     assert np.abs(np.diff(rows, axis=0)).max() < 30
     (read,) = readers.read(tmp_path / "person1.bvh").motions
     arm = BODY.indices(("left_elbow", "left_wrist", "left_hand"))
-    reaches = [np.linalg.norm(one.positions[:, arm] - one.positions[:, :1], axis=-1) for one in (read, motion)]
+    reaches = [np.linalg.norm(each.positions[:, arm] - each.positions[:, :1], axis=-1) for each in (read, motion)]
     np.testing.assert_allclose(*reaches, atol=1e-4)
 
 
@@ -103,4 +103,5 @@ def test_a_second_merge_does_not_replace_the_first(tmp_path):
     capture_npz.write(make_motion_capture(*thirds), tmp_path / "capture.npz")
     for ids in (["1", "2"], ["2", "3"]):
         CliRunner().invoke(app, ["merge", str(tmp_path), *ids, "--export", ""], catch_exceptions=False)
-    assert [[one.id for one in kinetrace.load(tmp_path / n).people] for n in ("merged", "merged-2")] == [[1, 3], [1, 2]]
+    merges = [kinetrace.load(tmp_path / name) for name in ("merged", "merged-2")]
+    assert [[person.id for person in capture.people] for capture in merges] == [[1, 3], [1, 2]]

@@ -16,7 +16,7 @@ STEP_S, STEP_M, STANCE, BOX_M, CONTACT_S, JUMP_M = 0.3, 1.1, 0.3, 0.3, 0.3, 0.35
 
 
 def sprint(times):
-    """From standing still, so that no stride is like another until the top speed."""
+    """Starts from standing, so that the strides differ until the top speed is reached."""
     running = np.logaddexp(0, 6 * (times - 0.8)) / 6
     return gait_motion(running, STEP_S, (STEP_M, STEP_M), STANCE).positions - [4, 0, 0]
 
@@ -32,8 +32,8 @@ def warming_up(times):
 CAMERAS = virtual_cameras.place_rig(sprint(np.arange(0, 3, 0.1)), 4, np.random.default_rng(0))
 
 
-def film(folder, motion, seconds, seed, phones=range(4)):
-    """Each phone starts when it is reached, and names its file by that time, so the order of names changes."""
+def record_trial(folder, motion, seconds, seed, phones=range(4)):
+    """The phones start at random times and name their files by them, so the order of the names varies."""
     starts = np.random.default_rng(seed).uniform(0, 0.5, 4)
     for n in phones:
         name = f"VID_20260504_1{seed}{1000 * starts[n]:04.0f}.csv"
@@ -41,21 +41,21 @@ def film(folder, motion, seconds, seed, phones=range(4)):
     return np.sort(starts[list(phones)])
 
 
-def table(path):
+def read_table(path):
     with path.open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
 
 
 def test_a_day_of_trials_from_four_phones(tmp_path, command):
     day, out = tmp_path / "trials", tmp_path / "out"
-    film(day / "calibration", warming_up, 8, 0)
+    record_trial(day / "calibration", warming_up, 8, 0)
     starts = {
-        "sprint 1": film(day / "sprint 1", sprint, 3, 1),
-        "sprint 2": film(day / "sprint 2", sprint, 3, 2, phones=(0, 1, 3)),
-        "drop jump": film(day / "drop jump", drop_jump, 3.5, 3),
+        "sprint 1": record_trial(day / "sprint 1", sprint, 3, 1),
+        "sprint 2": record_trial(day / "sprint 2", sprint, 3, 2, phones=(0, 1, 3)),
+        "drop jump": record_trial(day / "drop jump", drop_jump, 3.5, 3),
     }
-    film(day / "mixed up", sprint, 3, 4, phones=[0])
-    film(day / "mixed up", drop_jump, 3, 5, phones=[1])
+    record_trial(day / "mixed up", sprint, 3, 4, phones=[0])
+    record_trial(day / "mixed up", drop_jump, 3, 5, phones=[1])
 
     done = command("calibrate", day / "calibration", "--height", STATURE, "-o", tmp_path / "rig.toml")
     assert done.returncode == 0 and done.stdout.count(" px, ") == 4
@@ -64,21 +64,21 @@ def test_a_day_of_trials_from_four_phones(tmp_path, command):
     assert done.returncode == 1 and "1 of 4 inputs failed" in done.stderr and "not of one take" in done.stderr
 
     assert str(tmp_path) not in (out / "index.html").read_text(encoding="utf-8")
-    rows = {row["clip"]: row for row in table(out / "summary.csv")}
+    rows = {row["clip"]: row for row in read_table(out / "summary.csv")}
     assert {name: (row["status"], row["cameras"]) for name, row in rows.items()} == {
         "drop jump": ("ok", "4"),
         "mixed up": ("failed", ""),
         "sprint 1": ("ok", "4"),
         "sprint 2": ("ok", "3"),
     }
-    for name, began in starts.items():
+    for name, start_times in starts.items():
         capture, page = kinetrace.load(out / name), (out / name / "report.html").read_text(encoding="utf-8")
-        assert [view.clock_offset for view in capture.views] == pytest.approx(began - began[0], abs=1 / 60)
+        assert [view.clock_offset for view in capture.views] == pytest.approx(start_times - start_times[0], abs=1 / 60)
         assert all(word in page for word in ("Offset", "Error", "Unseen", capture.settings["filter"][:20], VERSION))
         assert rows[name]["version"] == VERSION
         assert float(rows[name]["stature_m"]) == pytest.approx(STATURE, rel=0.08)
         motion, truth = capture.people[0].motion, sprint if "sprint" in name else drop_jump
-        heights = truth(motion.times + began[0])[..., 2]
+        heights = truth(motion.times + start_times[0])[..., 2]
         assert np.nanmedian(np.abs(motion.positions[..., 2] - heights)) < 0.04
         assert 0.3 < motion.contacts.any(axis=1).mean() < 0.9
 
@@ -90,10 +90,10 @@ def test_a_day_of_trials_from_four_phones(tmp_path, command):
 
     for name in ("sprint 1", "sprint 2"):
         assert float(rows[name]["stride_length_m"]) == pytest.approx(2 * STEP_M, rel=0.05)
-        for step in table(out / name / "steps.csv")[-3:-1]:
+        for step in read_table(out / name / "steps.csv")[-3:-1]:
             assert float(step["duration_s"]) == pytest.approx(STEP_S, abs=0.02)
             assert float(step["contact_s"]) == pytest.approx(2 * STEP_S * STANCE, abs=0.05)
     assert float(rows["drop jump"]["highest_jump_m"]) == pytest.approx(JUMP_M, abs=0.012)
     assert float(rows["drop jump"]["jump_contact_s"]) == pytest.approx(CONTACT_S, abs=0.008)
-    flight_s = float(table(out / "drop jump" / "jumps.csv")[-1]["flight_s"])
+    flight_s = float(read_table(out / "drop jump" / "jumps.csv")[-1]["flight_s"])
     assert flight_s == pytest.approx(np.sqrt(8 * JUMP_M / GRAVITY), abs=0.008)

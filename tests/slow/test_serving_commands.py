@@ -11,10 +11,10 @@ from support.webcam import PASSWORD, serve_mjpeg
 import kinetrace
 
 
-def test_sigterm_saves_a_stream_and_its_password_goes_nowhere(walking, sample, tmp_path):
+def test_sigterm_saves_a_stream_and_its_password_is_neither_printed_nor_stored(walking, sample, tmp_path):
     with serve_mjpeg(walking[10]) as address:
-        line = [sys.executable, "-m", "kinetrace", "live", address, "--json", "-o", tmp_path]
-        with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        command_line = [sys.executable, "-m", "kinetrace", "live", address, "--json", "-o", tmp_path]
+        with subprocess.Popen(command_line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
             try:
                 printed = [process.stdout.readline() for _ in range(15)]
                 process.terminate()
@@ -26,14 +26,14 @@ def test_sigterm_saves_a_stream_and_its_password_goes_nowhere(walking, sample, t
     assert len(capture.people) == 1 and capture.views[0].source == address.split("/video")[0].replace(
         f"coach:{PASSWORD}@", ""
     )
-    assert np.median(np.diff(capture.views[0].times[10:])) != pytest.approx(1 / 25, abs=1e-6)  # which FFmpeg makes up
+    assert np.median(np.diff(capture.views[0].times[10:])) != pytest.approx(1 / 25, abs=1e-6)  # FFmpeg's default rate
     assert PASSWORD not in "".join(printed)
     assert not [path for path in tmp_path.iterdir() if PASSWORD.encode() in path.read_bytes()]
 
 
-def test_the_command_serves_until_quit_is_pressed(tmp_path):
-    line = [sys.executable, "-m", "kinetrace", "app", "-o", tmp_path, "--no-browser"]
-    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+def test_the_app_serves_until_quit_is_pressed(tmp_path):
+    command_line = [sys.executable, "-m", "kinetrace", "app", "-o", tmp_path, "--no-browser"]
+    with subprocess.Popen(command_line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         try:
             app = AppClient(process.stdout.readline().split()[-1])
             assert b"Drop videos here" in app.ok("GET", "")

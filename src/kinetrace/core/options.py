@@ -47,7 +47,7 @@ class OptionSpec:
     Attributes:
         help: the text for `--help`.
         metavar: stands for the value in `--help`.
-        check: takes a value other than None, and returns what is wrong with it or None. The text follows the option's
+        check: takes a value that was given, and returns what is wrong with it or None. The text follows the option's
             name in the error. An option of a `Literal` type needs no check.
         convert: normalises a value from the library's caller, such as a file name to a `Path`.
         flag_type: the type on the command line, if that cannot take all that the library does.
@@ -95,10 +95,11 @@ class NetworkOptions:
     def __post_init__(self) -> None:
         for name, (type_, default, spec) in declared_options(type(self)).items():
             value, choices = getattr(self, name), _literal_choices(type_)
-            if spec.check:
-                if value is not None and (problem := spec.check(value)):
-                    raise InputError(f"`{name}` {problem}")
-            elif choices and value not in (*choices, default):
+            if value is None and default is None:
+                continue
+            if spec.check and (problem := spec.check(value)):
+                raise InputError(f"`{name}` {problem}")
+            if not spec.check and choices and value not in choices:
                 raise InputError(f"`{name}` must be one of {', '.join(choices)}; got {value!r}.")
 
 
