@@ -1,4 +1,4 @@
-"""The colours that a person wears, by which they are known again after a crossing or an absence."""
+"""An appearance descriptor for re-identification after a crossing or an absence: the colours of seven body parts."""
 
 import functools
 import itertools
@@ -7,7 +7,8 @@ import numpy as np
 
 from kinetrace.core.skeleton import BLAZEPOSE, Skeleton, both_sides
 
-# Each part is a strip between two pairs of joints: shares of the way across it and along it, and a weight.
+# Each part is a strip between two left-right pairs of joints. It is sampled at fractions of the way across it and
+# along it, and has a weight.
 _ON_BOTH_LIMBS, _ON_TRUNK = (0, 0, 1, 1), (0.2, 0.4, 0.6, 0.8)
 _PARTS = (
     ("ear", "eye", _ON_TRUNK, (0, 0.3, 0.6, 1), 0.5),
@@ -24,17 +25,22 @@ _RGB_TO_XYZ = np.array([[0.4124, 0.3576, 0.1805], [0.2126, 0.7152, 0.0722], [0.0
 
 
 @functools.cache
-def _corners(skeleton: Skeleton) -> np.ndarray:
-    """(parts, 4) joints: left and right of each strip's near end, then of its far end. Any do for a part it lacks."""
-    found = [skeleton.present_indices(both_sides(near, far)) for near, far, *_ in _PARTS]
-    return np.array([own if len(own) == 4 else (n + np.arange(4)) % len(skeleton) for n, own in enumerate(found)])
+def _part_corners(skeleton: Skeleton) -> np.ndarray:
+    """Returns (parts, 4) joints: left and right of each strip's near end, then of its far end.
+
+    Arbitrary joints stand in for a part that the skeleton lacks.
+    """
+    present = [skeleton.present_indices(both_sides(near, far)) for near, far, *_ in _PARTS]
+    return np.array(
+        [joints if len(joints) == 4 else (part + np.arange(4)) % len(skeleton) for part, joints in enumerate(present)]
+    )
 
 
 @functools.cache
-def body_samples(skeleton: Skeleton) -> np.ndarray:
-    """(parts * 16, J): each sample point as a mix of joints."""
+def sample_weights(skeleton: Skeleton) -> np.ndarray:
+    """Returns (parts * 16, J) weights that give each sample point as a weighted mean of the keypoints."""
     rows = []
-    for corners, (_, _, across, along, _) in zip(_corners(skeleton), _PARTS, strict=True):
+    for corners, (_, _, across, along, _) in zip(_part_corners(skeleton), _PARTS, strict=True):
         for right, down in itertools.product(across, along):
             row = np.zeros(len(skeleton))
             np.add.at(row, corners, np.outer([1 - down, down], [1 - right, right]).ravel())
@@ -43,33 +49,33 @@ def body_samples(skeleton: Skeleton) -> np.ndarray:
 
 
 def sample_colours(crop: np.ndarray, points: np.ndarray, skeleton: Skeleton = BLAZEPOSE) -> np.ndarray:
-    """(parts, 3) uint8 mean RGB of each part, from a crop and (J, 2) joints in its pixels."""
-    x, y = np.minimum(np.maximum(body_samples(skeleton) @ points + 1, 1), crop.shape[1::-1]).astype(int).T - 1
+    """Returns the (parts, 3) uint8 mean RGB of each part, from a crop and (J, 2) keypoints in its pixels."""
+    x, y = np.minimum(np.maximum(sample_weights(skeleton) @ points + 1, 1), crop.shape[1::-1]).astype(int).T - 1
     return crop[y, x].reshape(len(_PARTS), -1, 3).mean(axis=1).astype(np.uint8)
 
 
 def srgb_to_lab(colours: np.ndarray) -> np.ndarray:
-    """CIE Lab of (..., 3) uint8 sRGB. OpenCV's would first spend a tenth of a second on its tables."""
+    """Converts (..., 3) uint8 sRGB to CIE Lab. OpenCV would first spend a tenth of a second on its tables."""
     signal = colours / 255
-    light = np.where(signal > 0.04045, ((signal + 0.055) / 1.055) ** 2.4, signal / 12.92)
-    xyz = light @ _RGB_TO_XYZ.T / _RGB_TO_XYZ.sum(axis=1)
+    linear = np.where(signal > 0.04045, ((signal + 0.055) / 1.055) ** 2.4, signal / 12.92)
+    xyz = linear @ _RGB_TO_XYZ.T / _RGB_TO_XYZ.sum(axis=1)
     x, y, z = np.moveaxis(np.where(xyz > 0.008856, np.cbrt(xyz), 7.787 * xyz + 16 / 116), -1, 0)
     return np.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)], axis=-1)
 
 
 def compute_descriptors(colours: np.ndarray, visibility: np.ndarray, skeleton: Skeleton = BLAZEPOSE) -> np.ndarray:
-    """(T, parts, 4) weighted Lab colour and its weight, from `sample_colours`s and (T, J) visibility.
+    """Returns (T, parts, 4) weighted Lab colours and their weights, from (T, parts, 3) colours and (T, J) visibility.
 
-    Descriptions add: a sum over any frames describes those frames.
+    Descriptors are additive: the sum over any frames describes those frames.
     """
     lab = srgb_to_lab(colours) * _LAB_WEIGHTS
-    weights = visibility[:, _corners(skeleton)[:, 2:]].mean(axis=2, keepdims=True, dtype=float)
+    weights = visibility[:, _part_corners(skeleton)[:, 2:]].mean(axis=2, keepdims=True, dtype=float)
     return np.concatenate([lab * weights, weights], axis=2)
 
 
 def descriptor_distance(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """(...) root mean square distance in Lab between (..., parts, 4) descriptions, over the parts that both show."""
+    """Returns the (...) RMS distance in Lab between (..., parts, 4) descriptors, over the parts that both show."""
     colours = [d[..., :3] / np.maximum(d[..., 3:], 1e-9) for d in (first, second)]
-    shown = [d[..., 3] / np.maximum(d[..., 3].max(axis=-1, keepdims=True), 1e-9) for d in (first, second)]
-    weights = np.minimum(*shown) * _PART_WEIGHTS + 1e-9
+    visibility = [d[..., 3] / np.maximum(d[..., 3].max(axis=-1, keepdims=True), 1e-9) for d in (first, second)]
+    weights = np.minimum(*visibility) * _PART_WEIGHTS + 1e-9
     return np.sqrt((((colours[0] - colours[1]) ** 2).sum(axis=-1) * weights).sum(axis=-1) / weights.sum(axis=-1))

@@ -1,95 +1,112 @@
-"""The 2D stage as a whole: frames in, each person's keypoints out."""
+"""The 2D stage from top to bottom: decode, detect, estimate poses, and link the tracklets into people."""
 
+import math
 from collections.abc import Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Executor
+from contextlib import closing
 from dataclasses import replace
+from typing import Protocol
 
 import numpy as np
 
-from kinetrace.core import geometry
 from kinetrace.core.capture import Recording
-from kinetrace.core.keypoints import Keypoints
-from kinetrace.core.options import Progress, no_progress, usable_cores
+from kinetrace.core.options import Progress, no_progress
 from kinetrace.media.chunks import ChunkedVideo, ChunkRange
-from kinetrace.media.frame import Frame, single_threaded_opencv
-from kinetrace.media.source import FrameSource
-from kinetrace.pose2d import still
-from kinetrace.pose2d.blazepose.backend import BlazePoseBackend
-from kinetrace.pose2d.chunk_reader import ChunkCache, PartReader
-from kinetrace.pose2d.families.full_image import FullImageModel
-from kinetrace.pose2d.loader import NamedModelBackend, PoseBackend
-from kinetrace.pose2d.pose import Pose
-from kinetrace.pose2d.tracking.chunks import join_chunks
-from kinetrace.pose2d.tracking.tracklet import keypoints_from_poses
+from kinetrace.media.decode.video import NoFramesError
+from kinetrace.media.source import FrameSource, read_ahead
+from kinetrace.pose2d.backend import PoseBackend, inference_pool
+from kinetrace.pose2d.tracking.chunks import ChunkResult, join_chunks
+from kinetrace.pose2d.tracking.linking import link_tracklets
+
+_MIN_LENGTH_RATIO = 1.25  # a chunk ends early only if it is this many times as long as the part that is done
+
+
+class ChunkCache(Protocol):
+    """Finished chunks, by the offset of their first frame."""
+
+    def get(self, offset: int, /) -> ChunkResult | None: ...
+
+    def __setitem__(self, offset: int, result: ChunkResult, /) -> None: ...
 
 
 def estimate_keypoints(
     source: FrameSource,
-    networks: PoseBackend,
+    backend: PoseBackend,
     progress: Progress = no_progress,
-    part_s: float | None = None,
-    shelf: ChunkCache | None = None,
+    chunk_s: float | None = None,
+    cache: ChunkCache | None = None,
 ) -> Recording:
-    """A long video is read in parts, of `part_s` seconds if that is given. Those on the `shelf` are not read again."""
-    with _workers() as pool:
-        if source.kind == "photo":
-            (frame,) = source.frames()
-            people = tuple(_keypoints(frame, pose) for pose in still.people_in(frame, networks, pool))
-            recording = Recording(np.array([frame.index]), np.array([frame.time]), people, size=source.size)
-        else:
-            reader = PartReader(ChunkedVideo(source, part_s), networks, {} if shelf is None else shelf, pool, progress)
-            parts = [part for span in reader.reel.ranges for part in reader.parts_of(span)]
-            recording = join_chunks(
-                parts,
-                source,
-                vouched=isinstance(networks.finder, FullImageModel) and isinstance(networks, NamedModelBackend),
-            )
-            progress("Tracking", len(recording.frames), len(recording.frames))
-    return replace(recording, notes=tuple(dict.fromkeys((*source.notes, *recording.notes, *networks.notes))))
+    """Returns each person's 2D keypoints in a video or photo.
 
-
-def cache_chunk(reel: ChunkedVideo, span: ChunkRange, networks: PoseBackend, shelf: ChunkCache) -> None:
-    """Puts its parts on the shelf, for `estimate_keypoints` to find."""
-    with _workers() as pool:
-        list(PartReader(reel, networks, shelf, pool, no_progress).parts_of(span))
-
-
-def boxes_in(frame: Frame, networks: PoseBackend, least_score: float = 0.05) -> np.ndarray:
-    """(N, 5) left, top, right, bottom and score of each person in a photo, best first.
-
-    They are the detector's, or with none, drawn around each person's joints.
+    A long video is tracked in chunks, of `chunk_s` seconds if that is given. Chunks in the `cache` are not run again.
     """
-    finder = networks.finder
-    if finder is None or isinstance(finder, BlazePoseBackend):
-        with _workers() as pool:
-            poses = [pose for pose in still.people_in(frame, networks, pool) if pose.visibility.any()]
-        rows = np.array(
-            [[*geometry.box_around_keypoints(pose.points[pose.visibility > 0]), pose.score] for pose in poses]
-        )
+    if source.kind == "photo":
+        (frame,) = source.frames()
+        people = tuple(filter(None, backend.estimate_keypoints(frame)))
+        recording = Recording(np.array([frame.index]), np.array([frame.time]), people, size=source.size)
     else:
-        rows = finder.detect(frame, least_score)[:, :5]
-    rows = rows.reshape(-1, 5).clip(0, [*frame.size, *frame.size, 1])
-    return rows[np.argsort(-rows[:, 4], kind="stable")]
+        video, cache = ChunkedVideo(source, chunk_s), {} if cache is None else cache
+        with inference_pool() as pool:
+            # Decode, detect and estimate poses: see `track_chunk`.
+            chunks = [
+                chunk for part in video.ranges for chunk in _track_range(video, part, backend, cache, pool, progress)
+            ]
+            # Link the tracklets of the whole video into people, by motion and appearance.
+            recording, tracklets = join_chunks(chunks, source, backend.config)
+            duration = recording.times[-1] - recording.times[0]
+            linked = link_tracklets(tracklets, duration, backend.config.linking, backend.detector_confirms_people)
+        recording = replace(recording, keypoints=tuple(person.keypoints for person in linked))
+        progress("Tracking", len(recording.frames), len(recording.frames))
+    return replace(recording, notes=tuple(dict.fromkeys((*source.notes, *recording.notes, *backend.notes))))
 
 
-def keypoints_in(frame: Frame, networks: PoseBackend, given: np.ndarray) -> list[Keypoints | None]:
-    """One row of keypoints for each of (N, 4) boxes in a photo, or (N, 5) with scores; None where no one is seen."""
-    given = np.asarray(given, float)
-    scored = np.column_stack([given, np.ones(len(given))])[:, :5]
-    with _workers() as pool:
-        return [_keypoints(frame, pose) if pose else None for pose in still.in_boxes(frame, scored, networks, pool)]
+def track_chunk(
+    video: ChunkedVideo, part: ChunkRange, backend: PoseBackend, pool: Executor, progress: Progress
+) -> ChunkResult:
+    """Returns the tracklets of one chunk. It starts afresh, so any process can run any chunk at any time.
+
+    A crowd or a slow network may make the chunk too much work to lose. It then ends early, if the video is seekable.
+    """
+
+    def report(stage: str, done: int, _: int | None) -> None:
+        progress(stage, part.offset + done, video.expected_frames or None)
+
+    chunk, ends_early = video.open_chunk(part), False
+    max_poses = backend.max_chunk_poses if part.start is not None and video.seconds is None else math.inf
+    tracker = backend.create_tracker(chunk, pool)
+    with closing(read_ahead(chunk.frames(), tracker.block_frames)) as frames:  # decode, on another thread
+        tracker.detect_people(next(frames))  # detect
+        for pose_count in tracker.track(frames):  # estimate poses, and detect people who come in
+            done = len(tracker.times)
+            report("Tracking", done, None)
+            if ends_early := max(done, pose_count) >= max_poses and part.frame_count > _MIN_LENGTH_RATIO * done:
+                break
+    tracklets = tuple(tracker.finish(report))
+    media_times, camera = chunk.source.media_times(list(tracker.times)), tracker.camera_motion
+    notes = tuple(chunk.source.notes)
+    return ChunkResult(min(tracker.times), media_times, tracklets, camera.samples, camera.moves_at, notes, ends_early)
 
 
-@contextmanager
-def _workers() -> Iterator[Executor]:
-    pool = ThreadPoolExecutor(usable_cores(), "pose")
-    with single_threaded_opencv():
-        try:
-            yield pool
-        finally:
-            pool.shutdown(cancel_futures=True)
+def cache_chunk(video: ChunkedVideo, part: ChunkRange, backend: PoseBackend, cache: ChunkCache) -> None:
+    """Tracks one range of a video into the cache, where `estimate_keypoints` will find it."""
+    with inference_pool() as pool:
+        list(_track_range(video, part, backend, cache, pool, no_progress))
 
 
-def _keypoints(frame: Frame, pose: Pose) -> Keypoints:
-    return keypoints_from_poses({frame.index: pose}, {frame.index: frame.time})
+def _track_range(
+    video: ChunkedVideo, part: ChunkRange, backend: PoseBackend, cache: ChunkCache, pool: Executor, progress: Progress
+) -> Iterator[ChunkResult]:
+    """Yields the range's result from the cache or from `track_chunk`; several, if chunks end early."""
+    while True:
+        if (result := cache.get(part.offset)) is None:
+            try:
+                result = track_chunk(video, part, backend, pool, progress)
+            except NoFramesError:
+                if not part.offset:
+                    raise
+                result = ChunkResult()
+            cache[part.offset] = result
+        yield result
+        if not result.ends_early:
+            return
+        part = part.remainder(len(result.media_times), float(result.media_times[-1]))

@@ -1,4 +1,4 @@
-"""Reads people again, in crops aimed by where other cameras say that they are."""
+"""A second pass over one view, in ROIs placed where the other cameras say that each person is."""
 
 import itertools
 from collections.abc import Sequence
@@ -13,20 +13,21 @@ from kinetrace.core.options import usable_cores
 from kinetrace.core.skeleton import LIMB_JOINTS, TORSO_JOINTS
 from kinetrace.media.decode.video import Video
 from kinetrace.media.frame import Frame
-from kinetrace.pose2d.loader import PoseBackend
+from kinetrace.pose2d.backend import PoseBackend
+from kinetrace.pose2d.config import GuidedConfig
 from kinetrace.pose2d.pose import Pose
 from kinetrace.pose2d.roi import Roi
 from kinetrace.pose2d.tracking.tracklet import keypoints_from_poses
 
-_NEAR = 0.035  # of a crop's side: a keypoint nearer than this to where it is expected agrees
-_POOR, _BETTER, _FAIR = 0.55, 0.15, 0.4  # shares of the limb joints that agree
-_MOST_MISSES, _PAUSE = 2, 12  # after so many looks in vain, the person is left alone for so many frames
-_SAVED_LOOKS, _LOOKS_A_FRAME = 20, 4.0  # the latter in units of `Effort.second_looks`
-
 
 @dataclass(frozen=True, eq=False)
 class ExpectedKeypoints:
-    """A person's own `keypoints` in one view, and the (T, J, 2) pixels expected in its every frame; NaN if unknown."""
+    """One person in one view.
+
+    Attributes:
+        keypoints: what the view itself found.
+        pixels: (T, J, 2) the reprojected keypoints in every frame of the view; NaN where unknown.
+    """
 
     keypoints: Keypoints
     pixels: np.ndarray
@@ -34,65 +35,82 @@ class ExpectedKeypoints:
 
 @dataclass(frozen=True, eq=False)
 class _GuidedCrop:
+    """A frame in which to estimate a person again, with the agreement that the first pass reached."""
+
     person: int
     row: int
-    side: float
-    agreed: float
+    roi_side: float
+    agreement: float
 
 
 def reestimate_keypoints(
-    video: Video, networks: PoseBackend, frames: np.ndarray, times: np.ndarray, people: Sequence[ExpectedKeypoints]
+    video: Video, backend: PoseBackend, frames: np.ndarray, times: np.ndarray, people: Sequence[ExpectedKeypoints]
 ) -> dict[int, Keypoints]:
-    """New keypoints for those people, by their place in the list, whom a second look has found or put right."""
-    if (reader := networks.reader) is None:
+    """Returns new keypoints, by index in `people`, for those whom the second pass found or corrected."""
+    if (model := backend.refinement_model) is None:
         return {}
-    looks = sorted(
-        (look for n, one in enumerate(people) for look in _looks(n, one, frames, video.size)), key=lambda look: look.row
-    )
-    allowed = _SAVED_LOOKS + int(_LOOKS_A_FRAME * networks.effort.second_looks * len(frames))
-    misses, resume = [0] * len(people), [0] * len(people)
-    found: dict[int, dict[int, Pose]] = {}
+    config = backend.config.guided
+    crops = [crop for n, person in enumerate(people) for crop in _plan_crops(n, person, frames, video.size, config)]
+    crops.sort(key=lambda crop: crop.row)
+    budget_per_frame = config.budget_factor * backend.config.follower.refinement_per_frame
+    budget = config.initial_budget + int(budget_per_frame * len(frames))
+    failures, resume_rows = [0] * len(people), [0] * len(people)
+    improved: dict[int, dict[int, Pose]] = {}
 
-    def read(look: _GuidedCrop, frame: Frame) -> tuple[Pose, float]:
-        pixels, skeleton = people[look.person].pixels[look.row], people[look.person].keypoints.skeleton
-        pose, limbs = reader.read_at(frame, pixels, skeleton), skeleton.indices(LIMB_JOINTS)
-        return pose, float(_agreed(pose.points, pose.visibility * pose.peaks * 2, pixels, look.side, limbs))
+    def estimate(job: tuple[_GuidedCrop, Frame]) -> tuple[Pose, float]:
+        crop, frame = job
+        pixels, skeleton = people[crop.person].pixels[crop.row], people[crop.person].keypoints.skeleton
+        pose, limbs = model.estimate_at(frame, pixels, skeleton), skeleton.indices(LIMB_JOINTS)
+        confidence = pose.visibility * pose.peaks * 2
+        return pose, float(_agreement(pose.points, confidence, pixels, config.max_distance * crop.roi_side, limbs))
 
-    wanted = {int(frames[row]): list(own) for row, own in itertools.groupby(looks, lambda look: look.row)}
-    with ThreadPoolExecutor(usable_cores()) as pool, closing(video.read_indices(list(wanted))) as again:
-        while allowed > 0 and (block := list(itertools.islice(again, usable_cores()))):
-            due = [(look, frame) for frame in block for look in wanted[frame.index] if look.row >= resume[look.person]]
-            for (look, frame), (pose, agreed) in zip(due, pool.map(lambda pair: read(*pair), due), strict=True):
-                if agreed >= max(look.agreed + _BETTER, _FAIR):
-                    found.setdefault(look.person, {})[frame.index], misses[look.person] = pose, 0
+    by_frame = {int(frames[row]): list(group) for row, group in itertools.groupby(crops, lambda crop: crop.row)}
+    with ThreadPoolExecutor(usable_cores()) as pool, closing(video.read_indices(list(by_frame))) as decoded:
+        while budget > 0 and (block := list(itertools.islice(decoded, usable_cores()))):
+            jobs = [(crop, frame) for frame in block for crop in by_frame[frame.index]]
+            jobs = [(crop, frame) for crop, frame in jobs if crop.row >= resume_rows[crop.person]]
+            for (crop, frame), (pose, agreement) in zip(jobs, pool.map(estimate, jobs), strict=True):
+                person = crop.person
+                if agreement >= max(crop.agreement + config.min_gain, config.min_agreement):
+                    improved.setdefault(person, {})[frame.index], failures[person] = pose, 0
                 else:
-                    allowed, misses[look.person] = allowed - 1, misses[look.person] + 1
-                    resume[look.person] = look.row + _PAUSE * (misses[look.person] >= _MOST_MISSES)
-    clock = dict(zip(frames.tolist(), times.tolist(), strict=True))
-    return {n: _patched(people[n].keypoints, keypoints_from_poses(poses, clock)) for n, poses in found.items()}
+                    budget, failures[person] = budget - 1, failures[person] + 1
+                    resume_rows[person] = crop.row + config.pause_frames * (failures[person] >= config.max_failures)
+    frame_times = dict(zip(frames.tolist(), times.tolist(), strict=True))
+    return {
+        person: _replace_rows(people[person].keypoints, keypoints_from_poses(poses, frame_times))
+        for person, poses in improved.items()
+    }
 
 
-def _looks(person: int, expected: ExpectedKeypoints, frames: np.ndarray, size: tuple[int, int]) -> list[_GuidedCrop]:
-    """The frames in which most of the person should be in view, and the view does not agree."""
-    pixels, own = expected.pixels, expected.keypoints
-    limbs, torso = own.skeleton.indices(LIMB_JOINTS), own.skeleton.indices(TORSO_JOINTS)
+def _plan_crops(
+    person: int, expected: ExpectedKeypoints, frames: np.ndarray, size: tuple[int, int], config: GuidedConfig
+) -> list[_GuidedCrop]:
+    """Lists the frames in which most of the person should be in view, but the view's keypoints disagree."""
+    pixels, found = expected.pixels, expected.keypoints
+    limbs, torso = found.skeleton.indices(LIMB_JOINTS), found.skeleton.indices(TORSO_JOINTS)
     inside = ((pixels[:, limbs] > 0) & (pixels[:, limbs] < size)).all(axis=-1).mean(axis=1)
-    in_view = (inside >= 0.75) & np.isfinite(pixels[:, torso]).all(axis=(1, 2))
-    sides, agreed, rows = np.zeros(len(frames)), np.zeros(len(frames)), np.searchsorted(frames, own.frames)
-    sides[in_view] = [Roi.around_keypoints(points, own.skeleton).side for points in pixels[in_view]]
+    in_view = (inside >= config.min_in_view) & np.isfinite(pixels[:, torso]).all(axis=(1, 2))
+    sides, agreement, rows = np.zeros(len(frames)), np.zeros(len(frames)), np.searchsorted(frames, found.frames)
+    sides[in_view] = [Roi.around_keypoints(points, found.skeleton).side for points in pixels[in_view]]
     if len(rows):
-        agreed[rows] = _agreed(own.points, own.confidence, pixels[rows], sides[rows, None], limbs)
-    due = np.flatnonzero(in_view & (agreed < _POOR)).tolist()
-    return [_GuidedCrop(person, row, float(sides[row]), float(agreed[row])) for row in due]
+        max_distance_px = config.max_distance * sides[rows, None]
+        agreement[rows] = _agreement(found.points, found.confidence, pixels[rows], max_distance_px, limbs)
+    poor_rows = np.flatnonzero(in_view & (agreement < config.poor_agreement)).tolist()
+    return [_GuidedCrop(person, row, float(sides[row]), float(agreement[row])) for row in poor_rows]
 
 
-def _agreed(
-    points: np.ndarray, confidence: np.ndarray, expected: np.ndarray, side: np.ndarray | float, limbs: list[int]
+def _agreement(
+    points: np.ndarray,
+    confidence: np.ndarray,
+    expected: np.ndarray,
+    max_distance_px: np.ndarray | float,
+    limbs: list[int],
 ) -> np.ndarray:
-    """The share of the limb joints that are seen clearly where they are expected."""
-    near = np.linalg.norm(points[..., limbs, :] - expected[..., limbs, :], axis=-1) < _NEAR * side
+    """Returns the fraction of the limb keypoints that are confident and near their expected positions."""
+    near = np.linalg.norm(points[..., limbs, :] - expected[..., limbs, :], axis=-1) < max_distance_px
     return np.mean(near & (confidence[..., limbs] >= CONFIDENCE_THRESHOLD), axis=-1)
 
 
-def _patched(old: Keypoints, new: Keypoints) -> Keypoints:
+def _replace_rows(old: Keypoints, new: Keypoints) -> Keypoints:
     return Keypoints.join([old.take(~np.isin(old.frames, new.frames)), new]) if len(old.frames) else new

@@ -1,42 +1,73 @@
-"""What each `--quality` spends."""
+"""The default backend and thresholds of each `--quality`."""
 
+import math
 from dataclasses import dataclass
 
-from kinetrace.core.options import Quality
-from kinetrace.models.catalog import BLAZEPOSE_FULL, BLAZEPOSE_HEAVY, BLAZEPOSE_LITE, Asset
+from kinetrace.core.options import BLAZEPOSE_NAME, Quality
+from kinetrace.models.catalog import BLAZEPOSE_DETECTOR, BLAZEPOSE_FULL, BLAZEPOSE_HEAVY, BLAZEPOSE_LITE, Asset
+from kinetrace.pose2d.config import PoseConfig
+
+
+@dataclass(frozen=True)
+class BlazePoseWeights:
+    """The landmark network that BlazePose uses in each role.
+
+    Attributes:
+        pose: confirms detections, and runs on every frame.
+        refinement: runs again on the hard frames of a video, and on every photo.
+    """
+
+    pose: Asset
+    refinement: Asset
 
 
 @dataclass(frozen=True)
 class QualityPreset:
-    """Attributes:
-    searching: the landmark network that confirms a detection.
-    following: the one that reads every frame.
-    referee: the one that gives a second opinion on hard frames, and on every photo.
-    thorough: every frame gets two passes, plain and mirrored, and no optical flow; every photo gets all its passes.
-    second_looks: how many of them a person earns each frame, saved up for hard moments.
-    search_share: scales how many detector tiles a frame may use.
-    crowds: whether the first frame is also searched for tiny people and for those in a crowd with no face in view.
-    hasty: whether optical flow spares a brought model the frames in which someone is calm.
+    """What a quality runs.
+
+    Attributes:
+        blazepose: the weights, wherever BlazePose is used.
+        model: the default pose model, named as for `--model`.
+        detector: the default detector for that model, named as for `--detector`. None leaves detection to a one-stage
+            model, or else to BlazePose.
+        proposal_quality: the preset with which BlazePose tracks people for another model. It only places the ROIs,
+            for which its best is not worth the time.
     """
 
-    searching: Asset
-    following: Asset
-    referee: Asset
-    thorough: bool
-    second_looks: float
-    search_share: float
-    crowds: bool = True
-    hasty: bool = False
+    config: PoseConfig
+    blazepose: BlazePoseWeights
+    model: str = BLAZEPOSE_NAME
+    detector: str | None = None
+    proposal_quality: Quality = "balanced"
+
+    @property
+    def default_assets(self) -> set[Asset] | None:
+        """The weights of a run that names no network; None if they are not known until the networks are loaded."""
+        if self.model != BLAZEPOSE_NAME or self.detector:
+            return None
+        return {BLAZEPOSE_DETECTOR, self.blazepose.pose, self.blazepose.refinement}
 
 
 PRESETS: dict[Quality, QualityPreset] = {
     "fast": QualityPreset(
-        BLAZEPOSE_LITE, BLAZEPOSE_LITE, BLAZEPOSE_FULL, thorough=False, second_looks=0.03, search_share=0.6, hasty=True
+        PoseConfig().override(
+            scheduler={"budget_scale": 0.6},
+            follower={"refinement_per_frame": 0.03},
+            box_tracker={"use_flow": True},
+        ),
+        BlazePoseWeights(BLAZEPOSE_LITE, BLAZEPOSE_FULL),
+        proposal_quality="fast",
     ),
-    "balanced": QualityPreset(
-        BLAZEPOSE_FULL, BLAZEPOSE_FULL, BLAZEPOSE_HEAVY, thorough=False, second_looks=0.025, search_share=1
-    ),
+    "balanced": QualityPreset(PoseConfig(), BlazePoseWeights(BLAZEPOSE_FULL, BLAZEPOSE_HEAVY)),
     "best": QualityPreset(
-        BLAZEPOSE_HEAVY, BLAZEPOSE_HEAVY, BLAZEPOSE_HEAVY, thorough=True, second_looks=1, search_share=4
+        PoseConfig().override(
+            search={"dense_in_multi_view": True},
+            image={"early_stop_score": math.inf},
+            scheduler={"budget_scale": 4},
+            follower={"refinement_per_frame": 1, "flip_test": True, "use_flow": False},
+            box_tracker={"detect_every_frame": True},
+            chunks={"max_poses": 800},
+        ),
+        BlazePoseWeights(BLAZEPOSE_HEAVY, BLAZEPOSE_HEAVY),
     ),
 }

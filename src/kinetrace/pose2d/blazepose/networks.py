@@ -1,4 +1,4 @@
-"""Google's BlazePose: a detector that aims a crop, and a landmark network that reads it."""
+"""BlazePose's two networks: a face detector that proposes an ROI, and a landmark network for the pose in it."""
 
 import functools
 import math
@@ -15,151 +15,159 @@ from kinetrace.media.frame import Frame
 from kinetrace.models.pruning import LANDMARK_OUTPUTS
 from kinetrace.models.runtimes.openvino_cpu import OpenVinoNetwork
 from kinetrace.pose2d import appearance
-from kinetrace.pose2d.pose import Pose
-from kinetrace.pose2d.roi import SIDE_PER_REACH, Roi
+from kinetrace.pose2d.pose import ConfidenceScale, Pose
+from kinetrace.pose2d.roi import SIDE_PER_RADIUS, Roi
 
-_DETECTOR_PIXELS, _CROP_PIXELS, _HEATMAP_CELLS = 224, 256, 64
-# Beside someone slim, a crop is empty. The network finds the middle by the distance to the edges, and reads this
-# width as well as the whole; any less, and it fails. It only guesses worse at joints that it cannot see.
-_NARROW_PIXELS, _NARROW_BORDER_PX, _ROOM_TO_MOVE = 192, 4, 10
-_PLAIN = 0.65  # the score at which few joints are guessed
-_JOINTS, _AIMED = len(BLAZEPOSE), len(BLAZEPOSE) + 2  # two aiming points follow the joints
-_UNMIRROR = np.array(BLAZEPOSE.mirror)
-_CORE, _LEAST_DEPTH = BLAZEPOSE.indices(("nose", *TORSO_JOINTS)), 0.035
-_STRIDE = _CROP_PIXELS // _HEATMAP_CELLS
-_SEEK, _CENTROID = np.arange(-7, 8), np.arange(-3, 4)  # cells
-_SEEK_PRIOR = np.exp(-(_SEEK**2 + _SEEK[:, None] ** 2) / (2 * 6.0**2)).astype(np.float32).ravel()
-_FAINTEST_PEAK = 0.2
-_CHANNELS = np.arange(_AIMED)[:, None, None]
+_DETECTOR_PX, _CROP_PX, _HEATMAP_CELLS = 224, 256, 64
+_FACE_NMS_IOU = 0.3
+# Beside a slim person the crop is empty. The network locates the centre by its distance to the edges, and does as well
+# at this width as at the full one; any narrower and it fails. Only its guesses at occluded keypoints get worse.
+_NARROW_CROP_PX = 192
+_NARROW_BORDER_PX = 4  # a keypoint this close to the narrow crop's edge sends the frame to the full crop
+_NARROW_CLEARANCE_PX = 10  # room for the person to move
+_NARROW_MIN_SCORE = 0.65  # from which few keypoints are guessed
+_JOINT_COUNT, _POINT_COUNT = len(BLAZEPOSE), len(BLAZEPOSE) + 2  # two alignment points follow the joints
+_MIRROR_JOINTS = np.array(BLAZEPOSE.mirror)
+_CORE_JOINTS = BLAZEPOSE.indices(("nose", *TORSO_JOINTS))
+_MIN_EDGE_DISTANCE = 0.035  # ROI sides: at least one of those must be this far inside the image
+_STRIDE_PX = _CROP_PX // _HEATMAP_CELLS
+_PEAK_WINDOW, _CENTROID_WINDOW = np.arange(-7, 8), np.arange(-3, 4)  # cells
+_PEAK_PRIOR = np.exp(-(_PEAK_WINDOW**2 + _PEAK_WINDOW[:, None] ** 2) / (2 * 6.0**2)).astype(np.float32).ravel()
+_MIN_PEAK = 0.2
+_CHANNELS = np.arange(_POINT_COUNT)[:, None, None]
 
 
 class RoiProposal(NamedTuple):
-    """`face` is (2,) pixels, or None for a blind guess."""
+    """A place to try the landmark network. `face` is (2,) pixels, or None if no detection is behind it."""
 
     score: float
     face: np.ndarray | None
-    region: Roi
-
-
-def _sigmoid(logits: np.ndarray) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(0.5 * logits)
+    roi: Roi
 
 
 class BlazePoseDetector:
-    """Sees 224 pixels, so it finds only people who are large in the tile it is given."""
+    """Its input is 224 pixels wide, so it finds only people who are large in the tile that it is given."""
 
     def __init__(self, path: Path) -> None:
         self.network = OpenVinoNetwork(path, ("Identity", "Identity_1"), pixel_range=(-1, 1))
 
-    def detect(self, frame: Frame, tile: Roi, least_score: float) -> list[RoiProposal]:
-        to_picture = tile.to_image(_DETECTOR_PIXELS)
-        boxes, logits = self.network(frame.crop(to_picture, (_DETECTOR_PIXELS,) * 2, black_border=True)[None])
+    def propose(self, frame: Frame, tile: Roi, min_score: float) -> list[RoiProposal]:
+        """Returns an ROI for each face in the tile, best first, after weighted NMS."""
+        to_image = tile.to_image(_DETECTOR_PX)
+        boxes, logits = self.network(frame.crop(to_image, (_DETECTOR_PX,) * 2, black_border=True)[None])
         scores = _sigmoid(logits[0, :, 0])
-        rows = np.flatnonzero(scores >= least_score)
+        rows = np.flatnonzero(scores >= min_score)
         rows = rows[np.argsort(-scores[rows], kind="stable")]
-        # Each row is the face's centre and size, then four points, of which the first two aim the crop.
+        # Each row is the face's centre and size, then four points, of which the first two are the alignment points.
         points, sizes = boxes[0, rows].reshape(-1, 6, 2)[:, [0, 2, 3]] + _anchors()[rows, None], boxes[0, rows, 2:4]
-        scores, found = scores[rows], []
+        scores, proposals = scores[rows], []
         while len(scores):
             faces = boxes_from_centres(points[:, 0], sizes)
-            same = iou(faces[0], faces) > 0.3
+            same = iou(faces[0], faces) > _FACE_NMS_IOU
             same[0] = True
             mean = np.average(points[same], axis=0, weights=scores[same])
-            face, hips, crown = mean @ to_picture[:, :2].T + to_picture[:, 2]
-            found.append(RoiProposal(float(scores[0]), face, Roi.from_alignment_points(hips, crown)))
+            face, hips, top = mean @ to_image[:, :2].T + to_image[:, 2]
+            proposals.append(RoiProposal(float(scores[0]), face, Roi.from_alignment_points(hips, top)))
             points, sizes, scores = points[~same], sizes[~same], scores[~same]
-        return found
+        return proposals
 
 
 @functools.cache
 def _anchors() -> np.ndarray:
-    """(2254, 2) centres in the detector's pixels."""
+    """Returns the (2254, 2) anchor centres in the detector's pixels."""
     grids = [(np.indices((n, n))[::-1].reshape(2, -1).T + 0.5).repeat(k, 0) / n for n, k in ((28, 2), (14, 2), (7, 6))]
-    return np.concatenate(grids) * _DETECTOR_PIXELS
+    return np.concatenate(grids) * _DETECTOR_PX
 
 
 class BlazePoseLandmarker:
-    """Reads the pose of the person in the middle of a region."""
+    """A `RoiPoseEstimator`: it estimates the pose of the person in the centre of an ROI."""
+
+    skeleton = BLAZEPOSE
+    confidence_scale = ConfidenceScale(calibrated=True)
 
     def __init__(self, path: Path) -> None:
-        widths = (_CROP_PIXELS, _NARROW_PIXELS)
         self._networks = {
-            width: OpenVinoNetwork(path, LANDMARK_OUTPUTS, (0, 1), pruned_width=width) for width in widths
+            width: OpenVinoNetwork(path, LANDMARK_OUTPUTS, (0, 1), pruned_width=width)
+            for width in (_CROP_PX, _NARROW_CROP_PX)
         }
-        self.network = self._networks[_CROP_PIXELS]
+        self.network = self._networks[_CROP_PX]
 
-    def estimate(self, frame: Frame, region: Roi, mirrored: bool = False, like: Sequence[Pose] = ()) -> Pose:
-        """It takes a quarter less time if the poses that this one will be `like` are slim and plain to see."""
-        for width in (_NARROW_PIXELS, _CROP_PIXELS) if like and all(map(_suits_narrow, like)) else (_CROP_PIXELS,):
-            to_picture = region.to_image(_CROP_PIXELS, mirrored)
-            to_picture[:, 2] += to_picture[:, 0] * (_CROP_PIXELS - width) / 2
-            crop = frame.crop(to_picture, (width, _CROP_PIXELS))
+    def estimate(self, frame: Frame, roi: Roi, flipped: bool = False, like: Sequence[Pose] = ()) -> Pose:
+        """It takes a quarter less time if the poses that this one will be `like` are slim and clearly visible."""
+        for width in (_NARROW_CROP_PX, _CROP_PX) if like and all(map(_fits_narrow_crop, like)) else (_CROP_PX,):
+            to_image = roi.to_image(_CROP_PX, flipped)
+            to_image[:, 2] += to_image[:, 0] * (_CROP_PX - width) / 2
+            crop = frame.crop(to_image, (width, _CROP_PX))
             with self._networks[width].run(crop[None]) as (regressed, flag, heatmaps):
-                landmarks, presence = regressed.reshape(-1, 5)[:_AIMED].copy(), flag.item()
-                in_crop, peaks = refine_on_heatmaps(landmarks[:, :2] * (width / _CROP_PIXELS, 1), heatmaps[0])
-            if np.abs(in_crop[:_JOINTS, 0] - width / 2).max() < width / 2 - _NARROW_BORDER_PX:
+                landmarks, presence = regressed.reshape(-1, 5)[:_POINT_COUNT].copy(), flag.item()
+                crop_points, peaks = refine_on_heatmaps(landmarks[:, :2] * (width / _CROP_PX, 1), heatmaps[0])
+            if np.abs(crop_points[:_JOINT_COUNT, 0] - width / 2).max() < width / 2 - _NARROW_BORDER_PX:
                 break
-        points = in_crop @ to_picture[:, :2].T + to_picture[:, 2]
-        depth = np.minimum(points, frame.size - points).min(axis=1)  # into the picture
-        inside = depth >= 0
-        # Once someone has walked out, the network goes on finding them in the smear of the picture's edge.
-        presence *= bool(depth[_CORE].max() > _LEAST_DEPTH * region.side)
-        visibility = _sigmoid(landmarks[:, 3]) * inside
-        joints = _UNMIRROR if mirrored else slice(_JOINTS)
-        aimed = Roi.from_alignment_points(points[_JOINTS], points[_JOINTS + 1])
-        # The aiming points follow the crop that they were read from, and alone would let its size drift.
-        reach = math.sqrt(((points[:_JOINTS] - points[_JOINTS]) ** 2).sum(axis=1).max())
-        aimed = aimed._replace(side=max(math.sqrt(aimed.side * SIDE_PER_REACH * reach), 1.0))
+        points = crop_points @ to_image[:, :2].T + to_image[:, 2]
+        edge_distance = np.minimum(points, frame.size - points).min(axis=1)  # negative outside the image
+        # Once someone has walked out, the network goes on finding them in the replicated border of the image.
+        presence *= bool(edge_distance[_CORE_JOINTS].max() > _MIN_EDGE_DISTANCE * roi.side)
+        visibility = _sigmoid(landmarks[:, 3]) * (edge_distance >= 0)
+        joints = _MIRROR_JOINTS if flipped else slice(_JOINT_COUNT)
+        next_roi = Roi.from_alignment_points(points[_JOINT_COUNT], points[_JOINT_COUNT + 1])
+        # The alignment points are biased towards the crop that they came from, and alone would let its size drift.
+        radius = math.sqrt(((points[:_JOINT_COUNT] - points[_JOINT_COUNT]) ** 2).sum(axis=1).max())
+        next_roi = next_roi._replace(side=max(math.sqrt(next_roi.side * SIDE_PER_RADIUS * radius), 1.0))
         return Pose(
             points[joints].astype(np.float32),
             visibility[joints],
             peaks[joints],
             presence,
-            aimed,
-            appearance.sample_colours(crop, in_crop[joints]),
+            next_roi,
+            appearance.sample_colours(crop, crop_points[joints]),
+            self.skeleton,
+            self.confidence_scale,
         )
 
-    def read_at(self, frame: Frame, points: np.ndarray, skeleton: Skeleton) -> Pose:
-        """Aimed by where someone's (J, 2) joints are thought to be."""
+    def estimate_at(self, frame: Frame, points: np.ndarray, skeleton: Skeleton) -> Pose:
         return self.estimate(frame, Roi.around_keypoints(points, skeleton))
 
-    def maps_at(self, frame: Frame, points: np.ndarray, skeleton: Skeleton) -> JointHeatmaps:
-        region = Roi.around_keypoints(points, skeleton)
-        crop = frame.crop(region.to_image(_CROP_PIXELS), (_CROP_PIXELS,) * 2)
+    def heatmaps_at(self, frame: Frame, points: np.ndarray, skeleton: Skeleton) -> JointHeatmaps:
+        roi = Roi.around_keypoints(points, skeleton)
+        crop = frame.crop(roi.to_image(_CROP_PX), (_CROP_PX,) * 2)
         with self.network.run(crop[None]) as (_, _, logits):
-            values = _sigmoid(np.ascontiguousarray(logits[0, :, :, :_JOINTS].transpose(2, 0, 1)))
-        # A cell stands for its top left corner, not its middle: that is where the regressed points lie.
-        return JointHeatmaps(BLAZEPOSE, values, region.to_image(_HEATMAP_CELLS))
+            values = _sigmoid(np.ascontiguousarray(logits[0, :, :, :_JOINT_COUNT].transpose(2, 0, 1)))
+        # A cell stands for its top left corner, not its centre, because that is where the regressed points lie.
+        return JointHeatmaps(BLAZEPOSE, values, roi.to_image(_HEATMAP_CELLS))
 
 
-def _suits_narrow(pose: Pose) -> bool:
+def _fits_narrow_crop(pose: Pose) -> bool:
     x, y, side, angle = pose.roi
-    aside = np.abs((pose.points - (x, y)) @ (math.cos(angle), math.sin(angle))).max() / side * _CROP_PIXELS
-    return pose.score > _PLAIN and aside < _NARROW_PIXELS / 2 - _ROOM_TO_MOVE
+    half_width_px = np.abs((pose.points - (x, y)) @ (math.cos(angle), math.sin(angle))).max() / side * _CROP_PX
+    return pose.score > _NARROW_MIN_SCORE and half_width_px < _NARROW_CROP_PX / 2 - _NARROW_CLEARANCE_PX
 
 
 def refine_on_heatmaps(points: np.ndarray, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Moves (35, 2) regressed crop pixels to the best heatmap peak near each; also returns the (35,) peaks' heights.
+    """Moves (35, 2) regressed crop pixels to the best heatmap peak near each. Also returns the (35,) peak heights.
 
-    MediaPipe takes the centroid of the cells around the regressed point. Seeking the peak first is worth
-    1.5 points of PCK@0.2 on LSP.
+    MediaPipe takes the centroid of the cells around the regressed point. Finding the peak first is worth 1.5 points
+    of PCK@0.2 on LSP.
     """
-    start = np.floor(points / _STRIDE).astype(int)
-    around = _heat_around(start, _SEEK, logits).reshape(_AIMED, -1)
-    row, column = np.divmod((around * _SEEK_PRIOR).argmax(axis=1), len(_SEEK))
-    top = start + np.column_stack([_SEEK[column], _SEEK[row]])
-    heat = _heat_around(top, _CENTROID, logits)
-    peaks, weights = heat.max(axis=(1, 2)), heat * heat + 1e-12
-    shift = np.column_stack([weights.sum(axis=1) @ _CENTROID, weights.sum(axis=2) @ _CENTROID])
-    centroids = (top + shift / weights.sum(axis=(1, 2))[:, None]) * _STRIDE
-    usable = (peaks >= _FAINTEST_PEAK) & ((start >= 0) & (start < logits.shape[1::-1])).all(axis=1)
+    start_cells = np.floor(points / _STRIDE_PX).astype(int)
+    window = _heatmap_patches(start_cells, _PEAK_WINDOW, logits).reshape(_POINT_COUNT, -1)
+    row, column = np.divmod((window * _PEAK_PRIOR).argmax(axis=1), len(_PEAK_WINDOW))
+    peak_cells = start_cells + np.column_stack([_PEAK_WINDOW[column], _PEAK_WINDOW[row]])
+    patches = _heatmap_patches(peak_cells, _CENTROID_WINDOW, logits)
+    peaks, weights = patches.max(axis=(1, 2)), patches * patches + 1e-12
+    moments = np.column_stack([weights.sum(axis=1) @ _CENTROID_WINDOW, weights.sum(axis=2) @ _CENTROID_WINDOW])
+    centroids = (peak_cells + moments / weights.sum(axis=(1, 2))[:, None]) * _STRIDE_PX
+    usable = (peaks >= _MIN_PEAK) & ((start_cells >= 0) & (start_cells < logits.shape[1::-1])).all(axis=1)
     return np.where(usable[:, None], centroids, points), peaks
 
 
-def _heat_around(cells: np.ndarray, offsets: np.ndarray, logits: np.ndarray) -> np.ndarray:
-    """(35, N, N) of each joint's map about its (35, 2) cell, at N offsets each way; 0 off the map."""
-    near = cells[..., None] + offsets
-    inside = (near >= 0) & (near < np.array(logits.shape[1::-1])[:, None])
-    near *= inside
-    flat = (near[:, 1, :, None] * logits.shape[1] + near[:, 0, None, :]) * logits.shape[2] + _CHANNELS
+def _heatmap_patches(cells: np.ndarray, offsets: np.ndarray, logits: np.ndarray) -> np.ndarray:
+    """Returns (35, N, N) of each point's heatmap around its (35, 2) cell, at N offsets on each axis; 0 off the map."""
+    indices = cells[..., None] + offsets
+    inside = (indices >= 0) & (indices < np.array(logits.shape[1::-1])[:, None])
+    indices *= inside
+    flat = (indices[:, 1, :, None] * logits.shape[1] + indices[:, 0, None, :]) * logits.shape[2] + _CHANNELS
     return _sigmoid(logits.take(flat)) * (inside[:, 1, :, None] & inside[:, 0, None, :])
+
+
+def _sigmoid(logits: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(0.5 * logits)

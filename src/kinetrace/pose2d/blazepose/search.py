@@ -1,83 +1,58 @@
-"""Finds the people in one frame who are not known yet."""
+"""Finds the people in one frame who are not tracked yet. A detector proposes, and the landmark network confirms."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from kinetrace.core.geometry import box_around_keypoints, box_width_height, iou
 from kinetrace.media.frame import Frame
 from kinetrace.pose2d.blazepose.networks import BlazePoseDetector, BlazePoseLandmarker, RoiProposal
+from kinetrace.pose2d.config import PoseConfig, SearchConfig
+from kinetrace.pose2d.interfaces import Detector
+from kinetrace.pose2d.matching import merge_duplicates, pose_similarity
 from kinetrace.pose2d.pose import Pose, fuse_poses
-from kinetrace.pose2d.roi import Roi
+from kinetrace.pose2d.roi import Roi, tile_image
 
-TILE_SHARES, FINE_SHARE = (1, 1 / 2, 1 / 3.5), 1 / 6
-_QUARTER_TURNS = (0.0, math.pi, math.pi / 2, -math.pi / 2)
-SAME_PERSON, _PLAINLY_SAME = 0.4, 0.6  # likeness
-_SURE = 0.65  # the score above which a second start would find nothing better
-_SMALLEST_TILE = 120  # pixels; smaller ones would show the detector only blur
-_TILE_OVERLAP = 0.35
-_MOST_GUESSES = 300
-_CROWD = 2
-_PLAUSIBLE, _FOUND = 0.45, 0.6  # scores
-_STARTS_AT_ONCE = 4  # fixed, so that the result does not depend on the number of cores
-
-
-def tile_image(size: tuple[int, int], share: float) -> list[Roi]:
-    """Overlapping squares that cover the picture, each this share of its long side; none if that is too small."""
-    side = share * max(size)
-    if side < min(_SMALLEST_TILE, max(size)):
-        return []
-    across, down = (_tile_centres(length, side) for length in size)
-    return [Roi(x, y, side) for y in down for x in across]
-
-
-def _crowd_guesses(size: tuple[int, int], people: list[Pose]) -> list[Roi]:
-    """A lattice of crops like these people's. The detector needs a face, and in a crowd many are turned away."""
-    side = float(np.median([pose.roi.side for pose in people]))
-    spacing = max(side, math.sqrt(size[0] * size[1] / (0.3 * 0.45 * _MOST_GUESSES)))
-    across, down = (
-        np.arange(share / 2, length / spacing, share) * spacing for length, share in zip(size, (0.3, 0.45), strict=True)
-    )
-    return [Roi(x, y, side) for y in down.tolist() for x in across.tolist()]
-
-
-def _fills_middle(region: Roi, whole: Roi) -> bool:
-    return region.side > whole.side / 2 and math.dist(region[:2], whole[:2]) < whole.side / 4
-
-
-def _tile_centres(length: int, side: float) -> list[float]:
-    count = 1 + math.ceil((length - side) / (side * (1 - _TILE_OVERLAP)) - 0.15)
-    return [length / 2] if count <= 1 else np.linspace(side / 2, length - side / 2, count).tolist()
+_BOX_ROI_MARGIN = 1.3
+_MAX_FACES_IN_BOX = 2
+# Where the hips lie below a box's top, and the ROI's side, in box heights: for a box that ends at the thighs, and for
+# one of the head and shoulders.
+_PARTIAL_BODIES = ((0.85, 2.2), (1.4, 3.6))
 
 
 @dataclass(frozen=True)
 class TileSearcher:
-    """The detector proposes, and the landmark network decides."""
+    """A `PersonSearch` that runs BlazePose's own detector on tiles of the image."""
 
     detector: BlazePoseDetector
     landmarker: BlazePoseLandmarker
     pool: Executor
+    config: PoseConfig
 
-    def find_everyone(self, frame: Frame, least_detection: float = 0.5, crowds: bool = True) -> list[Pose]:
-        """Searches the whole frame; with `crowds`, more closely if what turns up points to a wide view or a crowd."""
+    def find_everyone(self, frame: Frame, min_detection_score: float, dense: bool) -> list[Pose]:
+        """Searches the whole frame; if `dense`, more finely when the first results suggest a wide view or a crowd."""
+        config, duplicates = self.config.search, self.config.duplicates
         (whole,) = tile_image(frame.size, 1)
-        tiles = [tile for share in TILE_SHARES for tile in tile_image(frame.size, share)]
-        tiles += [whole.adjust(1.5), *(whole.adjust(turn=turn) for turn in _QUARTER_TURNS[1:])]
-        found = self.find(frame, tiles, (), (), least_detection)
-        if not any(pose.score >= _FOUND and _fills_middle(pose.roi, whole) for pose in found):
-            # A picture of one person with no face in view still has them in its middle.
-            found = distinct(found + self.find(frame, (), [whole.adjust(1.2, turn) for turn in _QUARTER_TURNS]))
-        people = [pose for pose in found if pose.score >= _PLAUSIBLE]
-        if people and not crowds:
+        tiles = [tile for scale in config.tile_scales for tile in tile_image(frame.size, scale)]
+        tiles += [whole.adjust(scale) for scale in config.padded_tile_scales]
+        tiles += [whole.adjust(rotation=rotation) for rotation in config.rotated_tiles_rad]
+        found = self.find(frame, tiles, (), (), min_detection_score)
+        if not any(pose.score >= config.centre_filled_score and _fills_centre(pose.roi, whole) for pose in found):
+            # An image of one person whose face is hidden still has them in its centre.
+            guesses = [whole.adjust(config.centre_roi_scale, rotation) for rotation in config.centre_rois_rad]
+            found = merge_duplicates(found + self.find(frame, (), guesses), duplicates)
+        people = [pose for pose in found if pose.score >= config.plausible_score]
+        if people and not dense:
             return found
-        if min((pose.roi.side for pose in people), default=0) < TILE_SHARES[-1] * whole.side:
-            found += self.find(frame, tile_image(frame.size, FINE_SHARE), (), people, least_detection)
-            people = [pose for pose in found if pose.score >= _PLAUSIBLE]
-        if len(people) >= _CROWD:
-            found += self.find(frame, (), _crowd_guesses(frame.size, people), people)
-        return distinct(found)
+        if min((pose.roi.side for pose in people), default=0) < config.tile_scales[-1] * whole.side:
+            found += self.find(frame, tile_image(frame.size, config.fine_tile_scale), (), people, min_detection_score)
+            people = [pose for pose in found if pose.score >= config.plausible_score]
+        if len(people) >= config.min_crowd_size:
+            found += self.find(frame, (), _crowd_grid(frame.size, people, config), people)
+        return merge_duplicates(found, duplicates)
 
     def find(
         self,
@@ -85,71 +60,143 @@ class TileSearcher:
         tiles: Sequence[Roi],
         guesses: Sequence[Roi] = (),
         known: Sequence[Pose] = (),
-        least_detection: float = 0.5,
+        min_detection_score: float | None = None,
     ) -> list[Pose]:
-        """New people, best first and however doubtful, from the detector on `tiles` and from blind `guesses`."""
-        hits = self.pool.map(lambda tile: self.detector.detect(frame, tile, least_detection), tiles)
-        starts = sorted((hit for in_tile in hits for hit in in_tile), key=lambda hit: -hit.score)
-        starts += [RoiProposal(0.0, None, region) for region in guesses]
+        """Returns new people, best first and however low they score, from detections in `tiles` and from `guesses`."""
+        config = self.config.search
+        min_score = config.min_detection_score if min_detection_score is None else min_detection_score
+        by_tile = self.pool.map(lambda tile: self.detector.propose(frame, tile, min_score), tiles)
+        proposals = sorted((proposal for tile in by_tile for proposal in tile), key=lambda proposal: -proposal.score)
+        proposals += [RoiProposal(0.0, None, roi) for roi in guesses]
         found: list[Pose] = []
         latest = list(known)
-        while starts := _unexplained(starts, latest):
-            now, starts = _far_apart(starts)
-            settled = list(filter(None, self.pool.map(lambda start: self.settle(frame, start.region, known), now)))
-            found, latest = found + settled, [pose for pose in settled if pose.score >= _SURE]
-        return distinct(found, known)
+        while proposals := [p for p in proposals if not any(_explains(pose, p, config) for pose in latest)]:
+            batch, proposals = _next_batch(proposals, config)
+            poses = list(filter(None, self.pool.map(lambda proposal: self.converge(frame, proposal.roi, known), batch)))
+            found, latest = found + poses, [pose for pose in poses if pose.score >= config.explaining_score]
+        return merge_duplicates(found, self.config.duplicates, known)
 
-    def settle(self, frame: Frame, region: Roi, known: Sequence[Pose] = ()) -> Pose | None:
-        """Crops again around each answer until the crop frames it. None if that is no one, or someone `known`."""
-        poses: list[Pose] = []
-        for attempt in range(4):
-            pose = self.landmarker.estimate(frame, region, mirrored=attempt % 2 == 1)
-            if pose.score < (0.02, 0.1, 0.2, 0.2)[attempt]:
+    def converge(self, frame: Frame, roi: Roi, known: Sequence[Pose] = ()) -> Pose | None:
+        """Crops again around each estimate until the ROI frames it. Returns None for nobody, or for someone `known`."""
+        config, poses = self.config.search, list[Pose]()
+        for attempt, min_score in enumerate(config.convergence_min_scores):
+            pose = self.landmarker.estimate(frame, roi, flipped=attempt % 2 == 1)
+            if pose.score < min_score:
                 break
-            if any(pose.likeness(other) >= _PLAINLY_SAME for other in known):
+            if any(pose_similarity(pose, other) >= config.known_similarity for other in known):
                 return None
             poses.append(pose)
-            if attempt and region.mismatch(pose.roi) < 1:
+            if attempt and roi.mismatch(pose.roi) < 1:
                 break
-            region = pose.roi
+            roi = pose.roi
         return fuse_poses(poses[1:]) if len(poses) > 1 else None
 
+    def estimate_in_box(self, masked: Frame, box: np.ndarray) -> Pose | None:
+        """Returns the person in a bounding box, given the frame from `mask_outside`.
 
-def distinct(poses: Sequence[Pose], known: Sequence[Pose] = ()) -> list[Pose]:
-    """One pose for each person who is not already known, best first: the estimates of each are fused."""
-    groups = [[pose] for pose in known]
-    for pose in sorted(poses, key=lambda pose: -pose.score):
-        group = next((group for group in groups if group[0].likeness(pose) >= SAME_PERSON), None)
-        if group is not None:
-            group.append(pose)
-        elif not any(pose.is_ghost_of(group[0]) for group in groups):
-            groups.append([pose])
-    return [fuse_poses(group) for group in groups[len(known) :]]
+        BlazePose needs an ROI centred on the hips, and a box does not say where those are. So several ROIs are tried,
+        and the poses that fill the box count most.
+        """
+        poses = []
+        for roi in self._initial_rois(masked, box):
+            if pose := self.converge(masked, roi):
+                poses.append(pose)
+                if pose.score * pose_box_iou(pose, box) >= self.config.box_search.accept_quality:
+                    break
+        return fuse_in_box(poses, box) if poses else None
+
+    def mask_outside(self, frame: Frame, box: np.ndarray) -> Frame:
+        """Greys out all but the box, or the network would move to a neighbour who is easier to see."""
+        margin = self.config.box_search.visible_margin * box_width_height(box).max()
+        return frame.keep_region(box[:2] - margin, box[2:4] + margin)
+
+    def is_large_enough(self, box: np.ndarray) -> bool:
+        return bool(box_width_height(box).max() >= self.config.box_search.min_box_px)
+
+    def _initial_rois(self, frame: Frame, box: np.ndarray) -> Iterator[Roi]:
+        whole, (width, height) = Roi.around_box(box, _BOX_ROI_MARGIN), box_width_height(box).tolist()
+        yield whole
+        proposals = self.detector.propose(frame, whole, self.config.box_search.min_face_score)
+        yield from [p.roi for p in proposals if (box[:2] < p.face).all() and (p.face < box[2:4]).all()][
+            :_MAX_FACES_IN_BOX
+        ]
+        yield from (Roi(whole.x, float(box[1]) + hips * height, side * height) for hips, side in _PARTIAL_BODIES)
+        yield from (whole.adjust(rotation=turns * math.pi) for turns in ((0.5, -0.5) if width > height else (1,)))
 
 
-def _unexplained(starts: list[RoiProposal], people: Sequence[Pose]) -> list[RoiProposal]:
-    """The starts that would not merely lead to one of these people again."""
+@dataclass(frozen=True)
+class BoxSearcher(TileSearcher):
+    """A `PersonSearch` in which another detector's bounding boxes replace the tiles."""
 
-    def leads_to(start: RoiProposal, person: Pose) -> bool:
-        theirs = person.roi
-        if start.face is None:
-            return theirs.mismatch(start.region._replace(angle=theirs.angle)) < 2.5
-        if abs(math.remainder(start.region.angle - theirs.angle, math.tau)) > 1.5:
-            return bool(person.covers(np.array([start.face, start.region[:2]])).any())
-        alike_in_size = 0.4 < start.region.side / theirs.side < 2.5
-        return alike_in_size and math.dist(start.face, person.points[0]) < 0.04 * theirs.side
+    box_detector: Detector
 
-    return [start for start in starts if not any(leads_to(start, person) for person in people)]
+    def find_everyone(self, frame: Frame, min_detection_score: float, dense: bool) -> list[Pose]:
+        return self.find(frame, (), (), (), min_detection_score)
+
+    def find(
+        self,
+        frame: Frame,
+        tiles: Sequence[Roi],
+        guesses: Sequence[Roi] = (),
+        known: Sequence[Pose] = (),
+        min_detection_score: float | None = None,
+    ) -> list[Pose]:
+        min_score = self.config.search.min_detection_score if min_detection_score is None else min_detection_score
+        known_iou = self.config.box_search.known_iou
+        boxes = [box for box in self.box_detector.detect(frame, min_score) if self.is_large_enough(box)]
+        boxes = [box for box in boxes if all(pose_box_iou(pose, box) < known_iou for pose in known)]
+        results = self.pool.map(lambda box: self.estimate_in_box(self.mask_outside(frame, box), box), boxes)
+        poses = list(filter(None, results))
+        poses += super().find(frame, (), guesses, [*known, *poses])
+        return merge_duplicates(poses, self.config.duplicates, known)
 
 
-def _far_apart(starts: list[RoiProposal]) -> tuple[list[RoiProposal], list[RoiProposal]]:
-    """A few starts to try together, and the rest less those that would repeat one of the few."""
-    now: list[RoiProposal] = []
-    later = []
-    for start in starts:
-        nearest = min((chosen.region.mismatch(start.region) for chosen in now), default=math.inf)
-        if nearest > 3 and len(now) < _STARTS_AT_ONCE:
-            now.append(start)
-        elif nearest > 1:
-            later.append(start)
-    return now, later
+def pose_box_iou(pose: Pose, box: np.ndarray) -> float:
+    """Returns the IoU of a box with the box around the pose's visible keypoints."""
+    visible = pose.points[np.minimum(pose.visibility, 2 * pose.peaks) > 0.5]
+    return float(iou(box_around_keypoints(visible), box)) if len(visible) > 1 else 0.0
+
+
+def fuse_in_box(poses: Sequence[Pose], box: np.ndarray) -> Pose:
+    """Fuses estimates of one person, with more weight on those that fill the box."""
+    weighted = [replace(pose, presence=pose.presence * math.sqrt(pose_box_iou(pose, box))) for pose in poses]
+    best = max(range(len(poses)), key=lambda index: weighted[index].score)
+    return replace(fuse_poses(weighted), presence=poses[best].presence)
+
+
+def _fills_centre(roi: Roi, whole: Roi) -> bool:
+    return roi.side > whole.side / 2 and roi.distance(whole) < whole.side / 4
+
+
+def _crowd_grid(size: tuple[int, int], people: list[Pose], config: SearchConfig) -> list[Roi]:
+    """Returns a grid of ROIs of these people's size. The detector needs a face, and in a crowd many are turned away."""
+    side, (across, down) = float(np.median([pose.roi.side for pose in people])), config.grid_spacing
+    unit = max(side, math.sqrt(size[0] * size[1] / (across * down * config.max_grid_rois)))
+    columns, rows = (
+        np.arange(step / 2, length / unit, step) * unit for length, step in zip(size, config.grid_spacing, strict=True)
+    )
+    return [Roi(x, y, side) for y in rows.tolist() for x in columns.tolist()]
+
+
+def _explains(pose: Pose, proposal: RoiProposal, config: SearchConfig) -> bool:
+    """Returns whether the proposal would only lead to this person again."""
+    if proposal.face is None:
+        return pose.roi.mismatch(proposal.roi._replace(angle=pose.roi.angle)) < config.explained_mismatch
+    if proposal.roi.angle_between(pose.roi) > config.explained_rotation_rad:
+        return bool(pose.covers(np.array([proposal.face, proposal.roi[:2]])).any())
+    min_ratio, max_ratio = config.explained_size_ratio
+    similar_size = min_ratio < proposal.roi.side / pose.roi.side < max_ratio
+    return similar_size and math.dist(proposal.face, pose.points[0]) < config.explained_face_distance * pose.roi.side
+
+
+def _next_batch(proposals: list[RoiProposal], config: SearchConfig) -> tuple[list[RoiProposal], list[RoiProposal]]:
+    """Returns a few distant proposals to try in parallel, and the rest without those that repeat one of the few."""
+    batch: list[RoiProposal] = []
+    remaining = []
+    for proposal in proposals:
+        nearest = min((chosen.roi.mismatch(proposal.roi) for chosen in batch), default=math.inf)
+        if nearest > config.parallel_mismatch and len(batch) < config.parallel_proposals:
+            batch.append(proposal)
+        elif nearest > config.repeated_mismatch:
+            remaining.append(proposal)
+    return batch, remaining

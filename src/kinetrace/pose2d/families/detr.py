@@ -4,43 +4,46 @@ import threading
 
 import numpy as np
 
-from kinetrace.core import geometry
+from kinetrace.core.geometry import boxes_from_centres
 from kinetrace.media.frame import Frame
-from kinetrace.pose2d.families.full_image import FullImageModel
+from kinetrace.pose2d.families.full_image import FullImageModel, sort_by_score
 from kinetrace.pose2d.families.model_file import IMAGENET, ModelFile
 
-_PERSON = 1
-_MODESTY = 5  # its 0.8 is as sure as a YOLO's 0.3, and one set of thresholds serves all
-_SHORT_SIDES, _LONG_SIDE = (480, 800), 1333  # pixels: what it was trained on
+_PERSON_CLASS = 1
+_SCORE_POWER = 5  # DETR's 0.8 is as reliable as YOLO's 0.3, and one set of thresholds serves all detectors
+_SHORT_SIDE_RANGE_PX, _MAX_LONG_SIDE_PX = (480, 800), 1333  # the sizes that it was trained on
+_MIN_SIDE_PX = 32
 
 
 class Detr(FullImageModel):
     @staticmethod
-    def fits(card: ModelFile) -> bool:
-        match card.shapes:
-            case [(queries, 92), (boxed, 4), *_]:
-                return queries == boxed
+    def matches(file: ModelFile) -> bool:
+        match file.shapes:
+            case [(queries, 92), (boxes, 4), *_]:
+                return queries == boxes
         return False
 
-    def __init__(self, card: ModelFile) -> None:
-        self.size, self.network = card.size, card.network([0, 1], IMAGENET, slow=True)
-        self._any_size = card.any_size
-        self._running = threading.Lock()  # one call has every core
+    def __init__(self, file: ModelFile) -> None:
+        self.size, self.network = file.size, file.load_network([0, 1], IMAGENET, slow=True)
+        self._dynamic_size = file.dynamic_size
+        self._lock = threading.Lock()  # one call uses every core
 
-    def rows(self, outputs: list[np.ndarray], least: float) -> np.ndarray:
-        """In shares of the picture."""
-        logits, found = outputs
+    def decode(self, outputs: list[np.ndarray], min_score: float) -> np.ndarray:
+        """The boxes are in fractions of the image."""
+        logits, boxes = outputs
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-        scores = (odds[:, _PERSON] / odds.sum(axis=1)) ** _MODESTY
-        return geometry.boxes_from_centres(found[:, :2], found[:, 2:], scores)[scores >= least]
+        scores = (odds[:, _PERSON_CLASS] / odds.sum(axis=1)) ** _SCORE_POWER
+        return boxes_from_centres(boxes[:, :2], boxes[:, 2:], scores)[scores >= min_score]
 
-    def detect(self, frame: Frame, least: float) -> np.ndarray:
-        """The picture is not padded, and each person comes once."""
+    def detect(self, frame: Frame, min_score: float) -> np.ndarray:
+        """The image is not letterboxed, and there is no need for NMS."""
         size = self.size
-        if self._any_size:
-            scale = min(float(np.clip(min(frame.size), *_SHORT_SIDES)) / min(frame.size), _LONG_SIDE / max(frame.size))
-            size = max(int(frame.size[0] * scale + 1e-6), 32), max(int(frame.size[1] * scale + 1e-6), 32)
-        picture = frame.rgb(size)
-        with self._running:
-            rows = self._rows_of(picture, least)
-        return rows[np.argsort(-rows[:, 4], kind="stable")] * [*frame.size, *frame.size, 1]
+        if self._dynamic_size:
+            short_side = float(np.clip(min(frame.size), *_SHORT_SIDE_RANGE_PX))
+            scale = min(short_side / min(frame.size), _MAX_LONG_SIDE_PX / max(frame.size))
+            width, height = (max(int(length * scale + 1e-6), _MIN_SIDE_PX) for length in frame.size)
+            size = width, height
+        image = frame.rgb(size)
+        with self._lock:
+            rows = self._infer(image, min_score)
+        return sort_by_score(rows) * [*frame.size, *frame.size, 1]

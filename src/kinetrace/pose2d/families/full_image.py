@@ -1,73 +1,98 @@
-"""What detectors and one-stage pose networks share: they see the whole picture, and give a row for each person."""
+"""What detectors and one-stage pose models share: they take the whole image, and output a row for each person."""
 
 import math
 from abc import ABC, abstractmethod
+from typing import Literal
 
 import cv2
 import numpy as np
 
-from kinetrace.core.geometry import box_width_height
+from kinetrace.core.geometry import box_width_height, xyxy_to_xywh
 from kinetrace.core.skeleton import Skeleton
 from kinetrace.media.frame import Frame
 from kinetrace.models.runtimes.interface import NetworkRunner
-from kinetrace.pose2d import matching
-from kinetrace.pose2d.pose import Pose
+from kinetrace.pose2d.pose import ConfidenceScale, Pose
 
-_PADDING = (114,) * 3
-_MOST_PEOPLE = 300
-_SWATCH = 96  # pixels a side of the crop in which clothing is sampled
+_LETTERBOX_COLOUR = (114,) * 3
+_NMS_IOU = 0.45
+_MAX_PEOPLE = 300
+_APPEARANCE_CROP_PX = 96
 
 
 class FullImageModel(ABC):
-    """A row is a box, its score, and then x, y and confidence of each joint of `skeleton`, if there is one."""
+    """A `Detector`. A row is a box and its score, and then x, y and confidence of each joint of `skeleton`, if any.
 
+    Attributes:
+        centred: whether the letterboxed image lies in the centre of the input, rather than top left.
+        needs_nms: whether one person may have several rows.
+    """
+
+    detects_people: Literal[True] = True
+    has_decoder = False
+    confidence_scale = ConfidenceScale()
     network: NetworkRunner
     size: tuple[int, int]
     skeleton: Skeleton | None = None
-    centred = False  # or else the picture lies top left in the input
-    distinct = False  # or else one person may have several rows
+    centred = False
+    needs_nms = True
 
     @abstractmethod
-    def rows(self, outputs: list[np.ndarray], least: float) -> np.ndarray:
-        """From one picture's outputs, those that score at least so much, in the input's pixels."""
+    def decode(self, outputs: list[np.ndarray], min_score: float) -> np.ndarray:
+        """Returns the rows that reach `min_score`, in the input's pixels, from the outputs for one image."""
 
-    def detect(self, frame: Frame, least: float) -> np.ndarray:
-        """Rows in the picture's pixels, best first."""
+    def detect(self, frame: Frame, min_score: float) -> np.ndarray:
+        """Returns rows in the image's pixels, best first."""
         scale = min(self.size[0] / frame.size[0], self.size[1] / frame.size[1])
-        width, height = (max(1, (round if self.centred else math.floor)(n * scale)) for n in frame.size)
-        right, bottom = self.size[0] - width, self.size[1] - height
-        left, top = (right // 2, bottom // 2) if self.centred else (0, 0)
-        shrunk = frame.rgb((width, height), smooth=False)
-        padded = cv2.copyMakeBorder(shrunk, top, bottom - top, left, right - left, cv2.BORDER_CONSTANT, value=_PADDING)
-        rows = self._rows_of(padded, least)
-        rows = rows[np.argsort(-rows[:, 4], kind="stable")] if self.distinct else matching.nms(rows)
-        rows = rows[:_MOST_PEOPLE].astype(np.float32)  # as the makers round
-        across = np.r_[0, 2, 5 : rows.shape[1] : 3]
-        rows[:, across], rows[:, across + 1] = (rows[:, across] - left) / scale, (rows[:, across + 1] - top) / scale
+        width, height = (max(1, (round if self.centred else math.floor)(length * scale)) for length in frame.size)
+        pad_x, pad_y = self.size[0] - width, self.size[1] - height
+        left, top = (pad_x // 2, pad_y // 2) if self.centred else (0, 0)
+        resized = frame.rgb((width, height), smooth=False)
+        borders = top, pad_y - top, left, pad_x - left
+        rows = self._infer(
+            cv2.copyMakeBorder(resized, *borders, cv2.BORDER_CONSTANT, value=_LETTERBOX_COLOUR), min_score
+        )
+        rows = nms(rows) if self.needs_nms else sort_by_score(rows)
+        rows = rows[:_MAX_PEOPLE].astype(np.float32)  # the precision of the reference implementations
+        x_columns = np.r_[0, 2, 5 : rows.shape[1] : 3]
+        rows[:, x_columns] = (rows[:, x_columns] - left) / scale
+        rows[:, x_columns + 1] = (rows[:, x_columns + 1] - top) / scale
         return rows.astype(float)
 
-    def poses(self, frame: Frame, rows: np.ndarray) -> list[Pose]:
-        """Of rows that have joints."""
+    def poses_from_rows(self, frame: Frame, rows: np.ndarray) -> list[Pose]:
+        """Converts the rows of a model that has keypoints."""
         assert self.skeleton is not None
         poses = []
         for row in rows:
-            to_picture, joints = (
-                np.column_stack([np.diag(box_width_height(row)) / _SWATCH, row[:2]]),
-                row[5:].reshape(-1, 3),
+            to_image = np.column_stack([np.diag(box_width_height(row)) / _APPEARANCE_CROP_PX, row[:2]])
+            crop = frame.crop(to_image, (_APPEARANCE_CROP_PX, _APPEARANCE_CROP_PX), smooth=False)
+            keypoints = row[5:].reshape(-1, 3)
+            points, confidence = keypoints[:, :2], keypoints[:, 2]
+            crop_points = (points - row[:2]) / np.diag(to_image)
+            poses.append(
+                Pose.from_box(
+                    self.skeleton, self.confidence_scale, points, confidence, row, frame.size, crop, crop_points
+                )
             )
-            swatch = frame.crop(to_picture, (_SWATCH, _SWATCH), smooth=False)
-            in_swatch = (joints[:, :2] - row[:2]) / np.diag(to_picture)
-            poses.append(Pose.in_box(self.skeleton, joints[:, :2], joints[:, 2], row, frame.size, swatch, in_swatch))
         return poses
 
-    def _rows_of(self, picture: np.ndarray, least: float) -> np.ndarray:
-        rows = self.rows([output[0] for output in self.network(picture[None])], least).astype(float)
+    def _infer(self, image: np.ndarray, min_score: float) -> np.ndarray:
+        """Returns the rows that are finite and have an area."""
+        rows = self.decode([output[0] for output in self.network(image[None])], min_score).astype(float)
         return rows[np.isfinite(rows).all(axis=1) & (rows[:, 2:4] > rows[:, :2]).all(axis=1)]
 
 
-def strides_of(size: tuple[int, int], count: int | None, anchors: int = 1) -> tuple[int, ...]:
-    """The strides of the grids that have `count` rows in all, if any do; models for large inputs have a fourth."""
+def nms(rows: np.ndarray) -> np.ndarray:
+    """Non-maximum suppression: returns the best of each group of overlapping scored boxes, best first."""
+    return rows[np.array(cv2.dnn.NMSBoxes(xyxy_to_xywh(rows).tolist(), rows[:, 4].tolist(), 0, _NMS_IOU), int)]
+
+
+def sort_by_score(rows: np.ndarray) -> np.ndarray:
+    return rows[np.argsort(-rows[:, 4], kind="stable")]
+
+
+def grid_strides(size: tuple[int, int], row_count: int | None, anchors: int = 1) -> tuple[int, ...]:
+    """Returns the strides of the grids that have so many rows in all, if any do. Large models have a fourth grid."""
     for strides in ((8, 16, 32), (8, 16, 32, 64)):
-        if count == anchors * sum(math.ceil(size[0] / n) * math.ceil(size[1] / n) for n in strides):
+        if row_count == anchors * sum(math.ceil(size[0] / stride) * math.ceil(size[1] / stride) for stride in strides):
             return strides
     return ()

@@ -1,4 +1,4 @@
-"""A heatmap for each joint, as HRNet, SimpleBaseline and ViTPose give; perhaps with offsets as a second output."""
+"""Models with a heatmap for each joint, such as HRNet, SimpleBaseline and ViTPose; perhaps with offsets too."""
 
 import numpy as np
 
@@ -6,74 +6,79 @@ from kinetrace.pose2d import decoders
 from kinetrace.pose2d.families.model_file import ModelFile
 from kinetrace.pose2d.families.top_down import TopDownModel
 
-_NEAR = 3  # cells: the confidence of an integral is the share of the softmax that lies so near to it
+_INTEGRAL_RADIUS_CELLS = 3  # for integral regression, the confidence is the mass of the softmax this near its peak
 
 
 class HeatmapModel(TopDownModel):
+    has_decoder = True
+
     @staticmethod
-    def fits(card: ModelFile) -> bool:
-        """The maps have the crop's shape and are coarser, which tells them from a filtered picture or a mask."""
-        match card.shapes:
+    def matches(file: ModelFile) -> bool:
+        """The maps have the crop's aspect ratio and are coarser, which tells them from a filtered image or a mask."""
+        match file.shapes:
             case [(int(), int(height), int(width))]:
-                return any((width * n, height * n) == card.size for n in (2, 4, 8, 16))
+                return any((width * stride, height * stride) == file.size for stride in (2, 4, 8, 16))
         return False
 
-    def __init__(self, card: ModelFile) -> None:
-        super().__init__(card, card.shapes[0][0], list(range(len(card.shapes))))
-        decoder = card.word("decoder", decoders.HEATMAP_DECODERS, card.choices.decoder)
-        # ViTPose has the shapes of the others, and only its attention tells it from them.
-        said = card.word("udp", ("true", "false"))
-        self.udp = decoder == "udp" or (card.layout.attention if said is None else said == "true")
+    def __init__(self, file: ModelFile) -> None:
+        super().__init__(file, file.shapes[0][0], list(range(len(file.shapes))))
+        decoder = file.read_choice("decoder", decoders.HEATMAP_DECODERS, file.options.decoder)
+        # ViTPose has the same shapes as the others, and only its attention tells it from them.
+        stated_udp = file.read_choice("udp", ("true", "false"))
+        self.udp = decoder == "udp" or (file.signature.attention if stated_udp is None else stated_udp == "true")
         self._decoder = decoder or ("udp" if self.udp else "dark")
-        self._logits = "integral" in (decoder, card.word("decoder", decoders.HEATMAP_DECODERS))
-        self._step = (np.array(self.size) - self.udp) / (np.array(card.shapes[0][:0:-1]) - self.udp)
+        self._outputs_logits = "integral" in (decoder, file.read_choice("decoder", decoders.HEATMAP_DECODERS))
+        self._stride = (np.array(self.size) - self.udp) / (np.array(file.shapes[0][:0:-1]) - self.udp)
 
-    def decoded(self, outputs: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        maps = self._levels(outputs[0])
-        cells = decoders.HEATMAP_DECODERS[self._decoder](outputs[0] if self._decoder == "integral" else maps)
-        return cells * self._step, maps.max(axis=(2, 3))
+    def decode(self, outputs: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        heatmaps = self._normalise(outputs[0])
+        cells = decoders.HEATMAP_DECODERS[self._decoder](outputs[0] if self._decoder == "integral" else heatmaps)
+        return cells * self._stride, heatmaps.max(axis=(2, 3))
 
-    def unmirrored(self, outputs: list[np.ndarray]) -> list[np.ndarray]:
+    def unflip(self, outputs: list[np.ndarray]) -> list[np.ndarray]:
         return [decoders.unflip(outputs[0], self._mirror, shift=int(not self.udp))]
 
-    def heatmaps(self, outputs: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        return self._levels(outputs[0][:1])[0], self._step
+    def decode_heatmaps(self, outputs: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        return self._normalise(outputs[0][:1])[0], self._stride
 
-    def _levels(self, maps: np.ndarray) -> np.ndarray:
-        """(N, J, H, W) maps whose peak is the confidence."""
-        if not self._logits:
+    def _normalise(self, maps: np.ndarray) -> np.ndarray:
+        """Returns (N, J, H, W) heatmaps whose peak is the confidence."""
+        if not self._outputs_logits:
             return maps
-        odds, top = np.exp(maps - maps.max(axis=(2, 3), keepdims=True)), decoders.argmax(maps)
-        across, down = (np.abs(np.arange(maps.shape[3 - axis]) - top[..., axis, None]) <= _NEAR for axis in (0, 1))
-        return odds * (np.einsum("njh,njhw,njw->nj", down, odds, across) / odds.sum(axis=(2, 3)))[..., None, None]
+        odds, peak = np.exp(maps - maps.max(axis=(2, 3), keepdims=True)), decoders.argmax(maps)
+        columns, rows = (
+            np.abs(np.arange(maps.shape[3 - axis]) - peak[..., axis, None]) <= _INTEGRAL_RADIUS_CELLS for axis in (0, 1)
+        )
+        return odds * (np.einsum("njh,njhw,njw->nj", rows, odds, columns) / odds.sum(axis=(2, 3)))[..., None, None]
 
 
 class OffsetHeatmapModel(HeatmapModel):
-    """The offsets are (2 J, H, W): x then y of each joint, in cells."""
+    """The offsets are (2 J, H, W): x and then y of each joint, in cells."""
 
     @staticmethod
-    def fits(card: ModelFile) -> bool:
-        match card.shapes:
+    def matches(file: ModelFile) -> bool:
+        match file.shapes:
             case [(int(joints), int(height), int(width)), offsets]:
-                return offsets == (2 * joints, height, width) and width * card.size[1] == height * card.size[0]
+                return offsets == (2 * joints, height, width) and width * file.size[1] == height * file.size[0]
         return False
 
-    def __init__(self, card: ModelFile) -> None:
-        super().__init__(card)
-        self._own_decoder = card.choices.decoder is None
+    def __init__(self, file: ModelFile) -> None:
+        super().__init__(file)
+        self._uses_offsets = file.options.decoder is None
 
-    def decoded(self, outputs: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        if not self._own_decoder:
-            return super().decoded(outputs)
-        maps, offsets = outputs
-        return decoders.with_offsets(maps, _by_joint(offsets)) * self._step, maps.max(axis=(2, 3))
+    def decode(self, outputs: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        if not self._uses_offsets:
+            return super().decode(outputs)
+        heatmaps, offsets = outputs
+        return decoders.with_offsets(heatmaps, _split_by_joint(offsets)) * self._stride, heatmaps.max(axis=(2, 3))
 
-    def unmirrored(self, outputs: list[np.ndarray]) -> list[np.ndarray]:
-        offsets = decoders.unflip(_by_joint(outputs[1]), self._mirror, shift=int(not self.udp))
-        # The shift of a whole cell overshoots by one pixel of the crop, which an offset can put right.
-        offsets[:, :, 0] = -offsets[:, :, 0] - (not self.udp) / self._step[0]
-        return [*super().unmirrored(outputs), offsets.reshape(outputs[1].shape)]
+    def unflip(self, outputs: list[np.ndarray]) -> list[np.ndarray]:
+        offsets = decoders.unflip(_split_by_joint(outputs[1]), self._mirror, shift=int(not self.udp))
+        # The shift by a whole cell overshoots by one crop pixel, which an offset can correct.
+        offsets[:, :, 0] = -offsets[:, :, 0] - (not self.udp) / self._stride[0]
+        return [*super().unflip(outputs), offsets.reshape(outputs[1].shape)]
 
 
-def _by_joint(offsets: np.ndarray) -> np.ndarray:
+def _split_by_joint(offsets: np.ndarray) -> np.ndarray:
+    """Reshapes (N, 2 J, H, W) to (N, J, 2, H, W)."""
     return offsets.reshape(len(offsets), -1, 2, *offsets.shape[2:])

@@ -1,4 +1,4 @@
-"""A detector or a pose model that is a Python object, with all that a file of its kind gets."""
+"""A detector or a pose model that is a Python function, wrapped so that it runs as an ONNX file would."""
 
 import json
 from dataclasses import dataclass
@@ -10,62 +10,68 @@ from kinetrace.core.custom_stages import OwnDetector, OwnModel
 from kinetrace.core.options import NetworkOptions
 from kinetrace.media.frame import Frame
 from kinetrace.models.runtimes.interface import InputPreprocessing, NetworkRunner, NetworkSignature
-from kinetrace.pose2d.families.full_image import FullImageModel
+from kinetrace.pose2d.families.full_image import FullImageModel, sort_by_score
 from kinetrace.pose2d.families.model_file import METADATA_PREFIX, ModelFile
 from kinetrace.pose2d.families.top_down import TopDownModel
 
 
-def adopted(own: OwnDetector | OwnModel, choices: NetworkOptions) -> TopDownModel | FullImageModel:
-    return FunctionDetector(own) if isinstance(own, OwnDetector) else FunctionPoseModel(own, choices)
-
-
 class _FunctionRunner:
-    sha256, batch, precision = "", 16, "f32"  # an object has no file to hash
+    sha256, batch, precision = "", 16, "f32"  # a function has no file to hash
+    name: str
 
-    def __init__(self, own: OwnDetector | OwnModel) -> None:
-        self._own, self.name = own, str(own)
+
+class _DetectorRunner(_FunctionRunner):
+    def __init__(self, detector: OwnDetector) -> None:
+        self._detector, self.name = detector, str(detector)
 
     def __call__(self, batch: np.ndarray) -> list[np.ndarray]:
-        if isinstance(self._own, OwnModel):
-            return [self._own.call(batch, len(batch), len(self._own.joints), 3)]
-        return [self._own.call(batch[0], -1, 5)[None]]
+        return [self._detector.call(batch[0], -1, 5)[None]]
 
 
 class FunctionDetector(FullImageModel):
-    def __init__(self, own: OwnDetector) -> None:
-        self.network = _FunctionRunner(own)
+    """It gets the whole image at its own size, and returns each person once."""
 
-    def rows(self, outputs: list[np.ndarray], least: float) -> np.ndarray:
-        return outputs[0][outputs[0][:, 4] >= least]
+    def __init__(self, detector: OwnDetector) -> None:
+        self.network = _DetectorRunner(detector)
 
-    def detect(self, frame: Frame, least: float) -> np.ndarray:
-        """It gets the whole picture, and gives each person once."""
-        rows = self._rows_of(frame.rgb(frame.size), least)
-        return rows[np.argsort(-rows[:, 4], kind="stable")]
+    def decode(self, outputs: list[np.ndarray], min_score: float) -> np.ndarray:
+        return outputs[0][outputs[0][:, 4] >= min_score]
+
+    def detect(self, frame: Frame, min_score: float) -> np.ndarray:
+        return sort_by_score(self._infer(frame.rgb(frame.size), min_score))
+
+
+class _PoseModelRunner(_FunctionRunner):
+    def __init__(self, model: OwnModel) -> None:
+        self._model, self.name = model, str(model)
+
+    def __call__(self, batch: np.ndarray) -> list[np.ndarray]:
+        return [self._model.call(batch, len(batch), len(self._model.joints), 3)]
 
 
 @dataclass(frozen=True, eq=False)
 class _FunctionModelFile(ModelFile):
-    own: OwnModel
+    model: OwnModel
 
-    def network(
-        self, outputs: list[int], usual: InputPreprocessing, exact: bool = False, slow: bool = False
+    def load_network(
+        self, outputs: list[int], default: InputPreprocessing, exact: bool = False, slow: bool = False
     ) -> NetworkRunner:
-        return _FunctionRunner(self.own)
+        return _PoseModelRunner(self.model)
 
 
 class FunctionPoseModel(TopDownModel):
-    def __init__(self, own: OwnModel, choices: NetworkOptions) -> None:
-        layout = NetworkSignature({}, {}, {f"{METADATA_PREFIX}joints": json.dumps(list(own.joints))})
-        super().__init__(
-            _FunctionModelFile(Path(str(own)), layout, own.size, False, choices, own), len(own.joints), [0]
-        )
+    """It gets crops, and returns x, y and confidence in their pixels."""
 
-    def decoded(self, outputs: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        (joints,) = outputs
-        return joints[..., :2], np.where(np.isfinite(joints).all(axis=-1), joints[..., 2], 0)
+    def __init__(self, model: OwnModel, options: NetworkOptions) -> None:
+        signature = NetworkSignature({}, {}, {f"{METADATA_PREFIX}joints": json.dumps(list(model.joints))})
+        file = _FunctionModelFile(Path(str(model)), signature, model.size, False, options, model)
+        super().__init__(file, len(model.joints), [0])
 
-    def unmirrored(self, outputs: list[np.ndarray]) -> list[np.ndarray]:
-        joints = outputs[0][:, self._mirror]
-        joints[..., 0] = self.size[0] - 1 - joints[..., 0]
-        return [joints]
+    def decode(self, outputs: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        (keypoints,) = outputs
+        return keypoints[..., :2], np.where(np.isfinite(keypoints).all(axis=-1), keypoints[..., 2], 0)
+
+    def unflip(self, outputs: list[np.ndarray]) -> list[np.ndarray]:
+        keypoints = outputs[0][:, self._mirror]
+        keypoints[..., 0] = self.size[0] - 1 - keypoints[..., 0]
+        return [keypoints]

@@ -1,4 +1,4 @@
-"""RTMO (Lu et al. 2024), which gives boxes and joints in one pass."""
+"""RTMO (Lu et al. 2024), a one-stage model that outputs boxes and keypoints."""
 
 import numpy as np
 
@@ -9,16 +9,16 @@ from kinetrace.pose2d.families.model_file import ModelFile
 
 class Rtmo(FullImageModel):
     @staticmethod
-    def fits(card: ModelFile) -> bool:
-        match card.shapes:
+    def matches(file: ModelFile) -> bool:
+        match file.shapes:
             case [(_, 5), (_, int(), 3)]:
                 return True
         return False
 
-    def __init__(self, card: ModelFile) -> None:
-        self.size, self.network = card.size, card.network([0, 1], yolox.PIXELS, exact=True)
-        self.skeleton = card.skeleton(card.shapes[1][1] or 0)
+    def __init__(self, file: ModelFile) -> None:
+        self.size, self.network = file.size, file.load_network([0, 1], yolox.PREPROCESSING, exact=True)
+        self.skeleton = file.read_skeleton(file.shapes[1][1] or 0)
 
-    def rows(self, outputs: list[np.ndarray], least: float) -> np.ndarray:
-        found, joints = outputs
-        return np.hstack([found, joints.reshape(len(joints), 3 * joints.shape[1])])[found[:, 4] >= least]
+    def decode(self, outputs: list[np.ndarray], min_score: float) -> np.ndarray:
+        boxes, keypoints = outputs
+        return np.hstack([boxes, keypoints.reshape(len(keypoints), 3 * keypoints.shape[1])])[boxes[:, 4] >= min_score]

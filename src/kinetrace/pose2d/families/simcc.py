@@ -1,4 +1,4 @@
-"""RTMPose (Jiang et al. 2023) and other SimCC networks: for each joint, scores of fine bins along each axis."""
+"""RTMPose (Jiang et al. 2023) and other SimCC models, which score fine bins along each axis for each joint."""
 
 import numpy as np
 
@@ -6,32 +6,34 @@ from kinetrace.pose2d import decoders
 from kinetrace.pose2d.families.model_file import ModelFile
 from kinetrace.pose2d.families.top_down import TopDownModel
 
-_STRIDE = 4  # crop pixels a cell, of the heatmaps that are made from the two axes
+_HEATMAP_STRIDE_PX = 4  # of the heatmaps that are made from the two axes
 
 
 class SimccModel(TopDownModel):
     @staticmethod
-    def fits(card: ModelFile) -> bool:
-        match card.shapes:
-            case [(int(joints), int(across)), (same, int(down))]:
-                return joints == same and across >= card.size[0] and across * card.size[1] == down * card.size[0]
+    def matches(file: ModelFile) -> bool:
+        match file.shapes:
+            case [(int(x_joints), int(x_bins)), (y_joints, int(y_bins))]:
+                return (
+                    x_joints == y_joints and x_bins >= file.size[0] and x_bins * file.size[1] == y_bins * file.size[0]
+                )
         return False
 
-    def __init__(self, card: ModelFile) -> None:
-        super().__init__(card, card.shapes[0][0], [0, 1])
-        self._bins = (card.shapes[0][1] or 0) / card.size[0]  # a pixel
+    def __init__(self, file: ModelFile) -> None:
+        super().__init__(file, file.shapes[0][0], [0, 1])
+        self._bins_per_px = (file.shapes[0][1] or 0) / file.size[0]
 
-    def decoded(self, outputs: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    def decode(self, outputs: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         bins, confidence = decoders.simcc(*outputs)
-        return bins / self._bins, confidence
+        return bins / self._bins_per_px, confidence
 
-    def unmirrored(self, outputs: list[np.ndarray]) -> list[np.ndarray]:
-        across, down = outputs
-        return [decoders.unflip(across, self._mirror, shift=1 - round(self._bins)), down[:, self._mirror]]
+    def unflip(self, outputs: list[np.ndarray]) -> list[np.ndarray]:
+        x_scores, y_scores = outputs
+        return [decoders.unflip(x_scores, self._mirror, shift=1 - round(self._bins_per_px)), y_scores[:, self._mirror]]
 
-    def heatmaps(self, outputs: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        """The product of the axes, with the confidence for its peak."""
-        every = round(_STRIDE * self._bins)
-        across, down = (scores[0].clip(0) / scores[0].max(axis=1, keepdims=True).clip(1e-9) for scores in outputs)
+    def decode_heatmaps(self, outputs: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """Each heatmap is the outer product of the two axes, scaled so that its peak is the confidence."""
+        step = round(_HEATMAP_STRIDE_PX * self._bins_per_px)
+        x_scores, y_scores = (scores[0].clip(0) / scores[0].max(axis=1, keepdims=True).clip(1e-9) for scores in outputs)
         peaks = decoders.simcc(*outputs)[1][0, :, None, None]
-        return peaks * down[:, ::every, None] * across[:, None, ::every], np.full(2, every / self._bins)
+        return peaks * y_scores[:, ::step, None] * x_scores[:, None, ::step], np.full(2, step / self._bins_per_px)

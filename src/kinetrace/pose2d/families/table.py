@@ -1,4 +1,4 @@
-"""Tells a file's family by its inputs and outputs."""
+"""Recognises an ONNX file's family by the shapes of its inputs and outputs."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,10 +21,12 @@ from kinetrace.pose2d.families.top_down import TopDownModel
 from kinetrace.pose2d.families.yolo import Yolo5, Yolo8, YoloPose
 from kinetrace.pose2d.families.yolox import Yolox
 
-_PICTURE, _CROP = (640, 640), (192, 256)  # for a network that takes any size
-_LARGEST_SIDE = 4096
+FamilyModel = TopDownModel | FullImageModel
 
-# Each is built from a `ModelFile` that it `fits`; the first that does is taken. The words are its outputs, less the batch.
+_DEFAULT_IMAGE_SIZE, _DEFAULT_CROP_SIZE = (640, 640), (192, 256)  # for a network that takes any size
+_MAX_INPUT_PX = 4096
+
+# The first family that `matches` a file is built from it. The text describes its outputs, without the batch.
 FAMILIES = (
     (YoloPose, "YOLO pose (56, cells)"),
     (Yolo8, "YOLOv8 and 11 (4 + classes, cells)"),
@@ -34,50 +36,51 @@ FAMILIES = (
     (Rtmo, "RTMO (N, 5), (N, joints, 3)"),
     (SimccModel, "RTMPose (joints, 2 W), (joints, 2 H)"),
     (HeatmapModel, "HRNet, SimpleBaseline and ViTPose (joints, H / 4, W / 4)"),
-    (BottomUpModel, "everyone's heatmaps, then fields or tags, with the grouping named in the metadata"),
+    (BottomUpModel, "bottom-up heatmaps, then affinity fields or tags, with the grouping named in the metadata"),
     (OffsetHeatmapModel, "heatmaps, then offsets (2 x joints, H / 4, W / 4)"),
     (CoordinateModel, "coordinates (joints, 2 or 3), with the joints named in the metadata"),
 )
 
 
-def open_model(path: Path, choices: NetworkOptions) -> TopDownModel | FullImageModel:
+def open_model(path: Path, options: NetworkOptions) -> FamilyModel:
     """Raises InputError for a file that is not of a known family, or does not run."""
     try:
         sha256 = network_sha256(path)
-        for card in _cards(path, choices, sha256):
+        for file in _candidate_files(path, options, sha256):
+            sized_for_images = file.dynamic_size and file.size == _DEFAULT_IMAGE_SIZE
             for family, _ in FAMILIES:
-                if family.fits(card) and not (
-                    card.any_size and issubclass(family, TopDownModel) and card.size == _PICTURE
-                ):
-                    model = family(card)
-                    if not card.any_size or family is not Detr:  # what cannot run fails now, not deep in a video
-                        model.network(np.zeros((1, *card.size[::-1], 3), np.uint8))
+                if family.matches(file) and (family.detects_people or not sized_for_images):
+                    model = family(file)
+                    if not file.dynamic_size or family is not Detr:  # what cannot run fails now, not deep in a video
+                        model.network(np.zeros((1, *file.size[::-1], 3), np.uint8))
                     return model
-        layout = read_signature(path, sha256=sha256)
+        signature = read_signature(path, sha256=sha256)
     except (OSError, RuntimeError) as error:
-        cause = [line for line in str(error).splitlines() if line.strip()][-1:]
+        cause = "".join([line for line in str(error).splitlines() if line.strip()][-1:])[:200]
         raise InputError(
-            f"{path}: this is no ONNX network that can be run ({''.join(cause)[:200]}). Export the model as ONNX."
+            f"{path}: this is not an ONNX network that can be run ({cause}). Export the model as ONNX."
         ) from error
     raise InputError(
-        f"{path}: this network is of no known family. It {layout}.\n"
-        "The known ones take a picture (batch, 3, H, W), and give for each:\n"
-        + "\n".join(f"  {words}" for _, words in FAMILIES)
+        f"{path}: this network is not of a known family. It {signature}.\n"
+        "The known families take images of shape (batch, 3, H, W), and output for each image:\n"
+        + "\n".join(f"  {description}" for _, description in FAMILIES)
     )
 
 
-def _cards(path: Path, choices: NetworkOptions, sha256: str) -> Iterator[ModelFile]:
-    """One for each size at which the network might be meant to run."""
-    layout = read_signature(path, sha256=sha256)
-    match [shape for name, shape in layout.inputs.items() if name != PIXEL_MASK_INPUT]:
+def _candidate_files(path: Path, options: NetworkOptions, sha256: str) -> Iterator[ModelFile]:
+    """Yields the file at each input size at which the network might be meant to run."""
+    signature = read_signature(path, sha256=sha256)
+    match [shape for name, shape in signature.inputs.items() if name != PIXEL_MASK_INPUT]:
         case [(_, 3, int(height), int(width))]:
-            if max(width, height) <= _LARGEST_SIDE:
-                yield ModelFile(path, layout, (width, height), False, choices)
+            if max(width, height) <= _MAX_INPUT_PX:
+                yield ModelFile(path, signature, (width, height), False, options)
         case [(_, 3, _, _)]:
-            for usual in (_PICTURE, _CROP):
-                said = ModelFile(path, layout, usual, True, choices).numbers("input_size", usual, least=16)
-                size = min(int(said[0]), _LARGEST_SIDE), min(int(said[1]), _LARGEST_SIDE)
+            for default in (_DEFAULT_IMAGE_SIZE, _DEFAULT_CROP_SIZE):
+                stated = ModelFile(path, signature, default, True, options).read_numbers(
+                    "input_size", default, minimum=16
+                )
+                size = min(int(stated[0]), _MAX_INPUT_PX), min(int(stated[1]), _MAX_INPUT_PX)
                 try:
-                    yield ModelFile(path, read_signature(path, size, sha256), size, True, choices)
-                except RuntimeError:  # a transformer may say that it takes any size, and have places for one
+                    yield ModelFile(path, read_signature(path, size, sha256), size, True, options)
+                except RuntimeError:  # a transformer may declare any size, but have position embeddings for only one
                     continue

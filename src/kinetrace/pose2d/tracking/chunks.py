@@ -1,4 +1,4 @@
-"""A video is read in parts, each from a fresh start, so that it makes no difference who reads one or when."""
+"""Puts the chunks of a video, which are tracked independently, back on one timeline."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,13 +8,10 @@ import numpy as np
 
 from kinetrace.core.capture import Recording
 from kinetrace.media.source import FrameSource
+from kinetrace.pose2d.config import CameraMotionConfig, LinkingConfig, PoseConfig
+from kinetrace.pose2d.matching import match_unambiguous
 from kinetrace.pose2d.tracking.camera_motion import BackgroundSample, CameraMotionDetector
-from kinetrace.pose2d.tracking.linking import link_tracklets
-from kinetrace.pose2d.tracking.thumbnails import Thumbnailer
 from kinetrace.pose2d.tracking.tracklet import Tracklet
-
-_SAME_BODY = 0.08  # of a crop's side: how far most joints move across a cut
-_CLEARLY = 2  # times as far, for any other body
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,62 +19,68 @@ class ChunkResult:
     """What was found in consecutive frames.
 
     Attributes:
-        first: the number that the tracklets give to its first frame.
-        stored_times: (T,) of its frames, of which there may be none.
-        cut_short: whether it ends before its span does.
+        first_frame: the number that the tracklets give to its first frame.
+        media_times: (T,) seconds on the file's clock of its frames, of which there may be none.
+        ends_early: whether it ends before its range does.
     """
 
-    first: int = 0
-    stored_times: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    first_frame: int = 0
+    media_times: np.ndarray = field(default_factory=lambda: np.zeros(0))
     tracklets: tuple[Tracklet, ...] = ()
-    glimpses: tuple[BackgroundSample, ...] = ()
+    background: tuple[BackgroundSample, ...] = ()
     camera_moves_at: float | None = None
     notes: tuple[str, ...] = ()
-    cut_short: bool = False
+    ends_early: bool = False
 
 
-def join_chunks(parts: Sequence[ChunkResult], source: FrameSource, vouched: bool = False) -> Recording:
-    """Frames are numbered anew, since no part knows how many before it would decode. `vouched` is for `link_tracklets`."""
-    parts = [part for part in parts if len(part.stored_times)]
-    starts = np.cumsum([0, *(len(part.stored_times) for part in parts)]).tolist()
-    frames = parts[0].first + np.arange(starts[-1])
-    times = source.real_times(frames, np.concatenate([part.stored_times for part in parts]))
-    groups = [
-        [tracklet.on_timeline(frames[start:], times[start:], part.first) for tracklet in part.tracklets]
-        for part, start in zip(parts, starts, strict=False)
+def join_chunks(
+    chunks: Sequence[ChunkResult], source: FrameSource, config: PoseConfig
+) -> tuple[Recording, list[Tracklet]]:
+    """Returns the whole video's timeline, as a recording with nobody in it yet, and all its tracklets.
+
+    Frames are numbered anew, since no chunk knows how many frames before it would decode.
+    """
+    chunks = [chunk for chunk in chunks if len(chunk.media_times)]
+    starts = np.cumsum([0, *(len(chunk.media_times) for chunk in chunks)]).tolist()
+    frames = chunks[0].first_frame + np.arange(starts[-1])
+    times = source.real_times(frames, np.concatenate([chunk.media_times for chunk in chunks]))
+    by_chunk = [
+        [tracklet.renumber(frames[start:], times[start:], chunk.first_frame) for tracklet in chunk.tracklets]
+        for chunk, start in zip(chunks, starts, strict=False)
     ]
-    people = link_tracklets(_stitched(groups, frames[starts[1:-1]].tolist()), times[-1] - times[0], vouched)
-    notes = tuple(note for part in parts for note in part.notes)
-    moves_at = _camera_moves_at(parts, source.size)
-    return Recording(frames, times, tuple(people), size=source.size, notes=notes, camera_moves_at=moves_at)
+    notes = tuple(note for chunk in chunks for note in chunk.notes)
+    moves_at = _first_camera_motion(chunks, source.size, config.camera_motion)
+    recording = Recording(frames, times, size=source.size, notes=notes, camera_moves_at=moves_at)
+    return recording, _stitch(by_chunk, frames[starts[1:-1]].tolist(), config.linking)
 
 
-def _stitched(groups: list[list[Tracklet]], cuts: list[int]) -> list[Tracklet]:
-    """Makes one tracklet of those that plainly go on across a cut. The doubtful ones are left to `link_tracklets`."""
-    chains = {tracklet: [tracklet] for group in groups for tracklet in group}  # by their last link
-    for (before, after), cut in zip(pairwise(groups), cuts, strict=True):
-        leaving = [tracklet for tracklet in before if tracklet.keypoints.frames[-1] == cut - 1]
-        arriving = [tracklet for tracklet in after if tracklet.keypoints.frames[0] == cut]
-        steps = np.array([[_step(one, other) for other in arriving] for one in leaving])
-        for row, column in np.argwhere(steps.reshape(len(leaving), len(arriving)) < _SAME_BODY).tolist():
-            rivals = np.concatenate([np.delete(steps[row], column), np.delete(steps[:, column], row)])
-            if (rivals > _CLEARLY * steps[row, column]).all():
-                chains[arriving[column]] = [*chains.pop(leaving[row]), arriving[column]]
+def _stitch(by_chunk: list[list[Tracklet]], boundaries: list[int], config: LinkingConfig) -> list[Tracklet]:
+    """Joins the tracklets that clearly continue across a boundary. The doubtful ones are left to `link_tracklets`."""
+    chains = {tracklet: [tracklet] for tracklets in by_chunk for tracklet in tracklets}  # by their last tracklet
+    for (before, after), boundary in zip(pairwise(by_chunk), boundaries, strict=True):
+        ending = [tracklet for tracklet in before if tracklet.keypoints.frames[-1] == boundary - 1]
+        starting = [tracklet for tracklet in after if tracklet.keypoints.frames[0] == boundary]
+        distances = np.array([[_boundary_distance(earlier, later) for later in starting] for earlier in ending])
+        distances = distances.reshape(len(ending), len(starting))
+        for row, column in match_unambiguous(distances, config.stitch_distance, config.stitch_rival_ratio):
+            chains[starting[column]] = [*chains.pop(ending[row]), starting[column]]
     return [Tracklet.join(chain) for chain in chains.values()]
 
 
-def _step(leaving: Tracklet, arriving: Tracklet) -> float:
-    """How far the joints move from one to the other, in sides of the crop, whichever way round left and right are."""
-    last, first = leaving.keypoints.points[-1], arriving.keypoints.points[0]
-    ways = (np.linalg.norm(last - points, axis=1) for points in (first, first[leaving.keypoints.skeleton.mirror]))
-    medians = [float(np.nanmedian(distances)) for distances in ways if np.isfinite(distances).any()]
-    return min(medians, default=np.inf) / float(leaving.places[-1, 2])
+def _boundary_distance(earlier: Tracklet, later: Tracklet) -> float:
+    """Returns the median keypoint motion from one to the other in ROI sides, with left and right either way round."""
+    last, first = earlier.keypoints.points[-1], later.keypoints.points[0]
+    both_ways = (np.linalg.norm(last - points, axis=1) for points in (first, first[earlier.keypoints.skeleton.mirror]))
+    medians = [float(np.nanmedian(distances)) for distances in both_ways if np.isfinite(distances).any()]
+    return min(medians, default=np.inf) / float(earlier.rois[-1, 2])
 
 
-def _camera_moves_at(parts: Sequence[ChunkResult], size: tuple[int, int]) -> float | None:
-    """A slow drift, or a knock just before a cut, shows only from one part to another."""
-    across = CameraMotionDetector(Thumbnailer(size))
-    for glimpse in (glimpse for part in parts for glimpse in part.glimpses if len(parts) > 1):
-        across.judge(glimpse)
-    times = (across.moves_at, *(part.camera_moves_at for part in parts))
+def _first_camera_motion(
+    chunks: Sequence[ChunkResult], size: tuple[int, int], config: CameraMotionConfig
+) -> float | None:
+    """A slow drift, or a knock just before a boundary, shows only from one chunk to another."""
+    across_chunks = CameraMotionDetector(size, config)
+    for sample in (sample for chunk in chunks for sample in chunk.background if len(chunks) > 1):
+        across_chunks.add_sample(sample)
+    times = (across_chunks.moves_at, *(chunk.camera_moves_at for chunk in chunks))
     return min((time for time in times if time is not None), default=None)

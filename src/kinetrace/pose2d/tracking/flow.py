@@ -1,4 +1,4 @@
-"""Carries keypoints through the frames between two readings by optical flow, at a tenth of the network's cost."""
+"""Propagates keypoints by optical flow through the frames between two estimates, at a tenth of the network's cost."""
 
 import functools
 from collections.abc import Sequence
@@ -10,56 +10,55 @@ import numpy as np
 from kinetrace.core.keypoints import CONFIDENCE_THRESHOLD
 from kinetrace.core.skeleton import Skeleton, both_sides
 from kinetrace.media.frame import Frame
+from kinetrace.pose2d.config import FlowConfig
 from kinetrace.pose2d.pose import Pose, main_joints
 
-_PIXELS = 160
-_SAME_PATCH = 20  # mean difference in grey levels
-# In sides of the crop, which is about 2 m. Within these, flow is as close to the heavy network as the full one is.
-_AGREEMENT, _HIDDEN_TRAVEL, _TRAVEL_A_FRAME = 0.055, 0.12, 0.04
+_CROP_PX = 160
+
+
+def propagate_poses(frames: Sequence[Frame], first: Pose, last: Pose, config: FlowConfig) -> list[Pose] | None:
+    """Returns poses for `frames[1:-1]`, given the network's for both ends.
+
+    The flow starts at the first pose and must arrive at the last, keypoint by keypoint. If it does not, something
+    happened that flow cannot follow, and the result is None.
+    """
+    roi = first.roi.interpolate(last.roi, 0.5).snap()
+    visibility = np.minimum(first.visibility, last.visibility)
+    visible, checked = visibility >= CONFIDENCE_THRESHOLD, _checked_joints(first.skeleton)
+    travel = np.linalg.norm(last.points - first.points, axis=1) / roi.side
+    max_travel = np.where(visible, config.max_travel_per_frame * (len(frames) - 1), config.max_hidden_travel)
+    if ((travel > max_travel) & (visibility > 0))[checked].any():
+        return None
+
+    to_image = roi.to_image(_CROP_PX)
+    linear, origin = to_image[:, :2], to_image @ [0.5, 0.5, 1]  # OpenCV counts from a pixel's centre
+    path = [((first.points - origin) @ np.linalg.inv(linear).T).astype(np.float32)]
+    before = frames[0].grey_crop(to_image, (_CROP_PX, _CROP_PX), smooth=False)
+    for frame in frames[1:]:
+        after = frame.grey_crop(to_image, (_CROP_PX, _CROP_PX), smooth=False)
+        moved, found, patch_error = cv2.calcOpticalFlowPyrLK(
+            before, after, path[-1], path[-1].copy(), winSize=(11, 11), maxLevel=2
+        )
+        tracked = (found[:, 0] > 0) & (patch_error[:, 0] < config.max_patch_error) & visible
+        if tracked[checked].sum() <= config.min_tracked_fraction * visible[checked].sum():
+            return None  # something passed in front, or the light changed
+        path.append(np.where(tracked[:, None], moved, path[-1]))
+        before = after
+    points = np.stack(path) @ linear.T + origin
+    end_error = last.points - points[-1]
+    drifted = np.linalg.norm(end_error, axis=1) > config.max_end_error * roi.side
+    if (drifted & visible)[checked].any():
+        return None
+    points[:, drifted], end_error[drifted] = first.points[drifted], (last.points - first.points)[drifted]
+
+    template = replace(first, visibility=visibility, peaks=(first.peaks + last.peaks) / 2, roi=roi, points_3d=None)
+    fractions = [(frame.time - frames[0].time) / (frames[-1].time - frames[0].time) for frame in frames]
+    return [
+        replace(template, points=(flowed + fraction * end_error).astype(np.float32))
+        for flowed, fraction in zip(points[1:-1], fractions[1:-1], strict=True)
+    ]
 
 
 @functools.cache
-def _checked(skeleton: Skeleton) -> list[int]:
+def _checked_joints(skeleton: Skeleton) -> list[int]:
     return [*main_joints(skeleton)[0].tolist(), *skeleton.present_indices(both_sides("heel", "toe"))]
-
-
-def propagate_poses(frames: Sequence[Frame], first: Pose, last: Pose) -> list[Pose] | None:
-    """Poses for `frames[1:-1]`, given the network's for both ends.
-
-    The flow starts at the first pose and must arrive at the last, joint by joint. If it does not, something
-    happened that flow cannot follow, and the answer is None.
-    """
-    region = first.roi.interpolate(last.roi, 0.5).snap()
-    visibility = np.minimum(first.visibility, last.visibility)
-    seen, checked = visibility >= CONFIDENCE_THRESHOLD, _checked(first.skeleton)
-    travel = np.linalg.norm(last.points - first.points, axis=1) / region.side
-    limit = np.where(seen, _TRAVEL_A_FRAME * (len(frames) - 1), _HIDDEN_TRAVEL)
-    if ((travel > limit) & (visibility > 0))[checked].any():
-        return None
-
-    to_picture = region.to_image(_PIXELS)
-    turn, corner = to_picture[:, :2], to_picture @ [0.5, 0.5, 1]  # OpenCV counts from a pixel's centre
-    path = [((first.points - corner) @ np.linalg.inv(turn).T).astype(np.float32)]
-    before = frames[0].grey_crop(to_picture, (_PIXELS, _PIXELS), smooth=False)
-    for frame in frames[1:]:
-        after = frame.grey_crop(to_picture, (_PIXELS, _PIXELS), smooth=False)
-        moved, found, change = cv2.calcOpticalFlowPyrLK(
-            before, after, path[-1], path[-1].copy(), winSize=(11, 11), maxLevel=2
-        )
-        followed = (found[:, 0] > 0) & (change[:, 0] < _SAME_PATCH) & seen
-        if followed[checked].sum() <= 0.7 * seen[checked].sum():
-            return None  # something passed in front, or the light changed
-        path.append(np.where(followed[:, None], moved, path[-1]))
-        before = after
-    points = np.stack(path) @ turn.T + corner
-    miss = last.points - points[-1]
-    strayed = np.linalg.norm(miss, axis=1) > _AGREEMENT * region.side
-    if (strayed & seen)[checked].any():
-        return None
-    points[:, strayed], miss[strayed] = first.points[strayed], (last.points - first.points)[strayed]
-
-    common = replace(first, visibility=visibility, peaks=(first.peaks + last.peaks) / 2, roi=region)
-    shares = [(frame.time - frames[0].time) / (frames[-1].time - frames[0].time) for frame in frames]
-    return [
-        replace(common, points=(at + share * miss).astype(np.float32)) for at, share in zip(points, shares, strict=True)
-    ][1:-1]

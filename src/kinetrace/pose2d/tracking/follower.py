@@ -1,4 +1,4 @@
-"""Follows one person from frame to frame, forwards or backwards."""
+"""Follows one person from frame to frame, forwards or backwards, in ROIs predicted from the poses before."""
 
 import math
 from collections.abc import Sequence
@@ -7,167 +7,201 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from kinetrace.media.frame import Frame
-from kinetrace.pose2d.blazepose.backend import BlazePoseBackend
-from kinetrace.pose2d.blazepose.networks import BlazePoseLandmarker
+from kinetrace.pose2d.config import PoseConfig
+from kinetrace.pose2d.interfaces import RoiPoseEstimator
 from kinetrace.pose2d.pose import Pose, fuse_poses
 from kinetrace.pose2d.roi import Roi
 from kinetrace.pose2d.tracking import flow
 
-LOST = 0.3  # the score under which there is no one in the crop
-_POOR, _DOUBTFUL = 0.5, 0.65
-_MOST_SAVED_LOOKS, _PLENTY_OF_LOOKS, _FEW_LOOKS = 44, 40, 8
-_COST_OF_A_PASS = 0.3  # in looks by the referee
-_SLOWEST_TO_ALTERNATE = 20  # frames a second
-_PATIENCE_S, _MOST_MISSES = 0.25, 8
-_LONGEST_LEAP_S, _LONGEST_LEAP = 0.21, 12  # seconds and frames
-_CALM_LEAP = 4  # frames
+_MAX_RETRIED_MISSES = 2  # after this many failed frames in a row, other ROIs are no longer tried
+_MAX_FLIPPED_SPAN = 4  # frames: the middle of a longer span anchors optical flow, and so is never flipped
 
 
 class FollowResult(NamedTuple):
-    """Poses by frame number; more or better ones that other cores are at work on; and how it ended."""
+    """What a follower found in some frames.
+
+    Attributes:
+        poses: by frame number.
+        pending: more or better poses, on which other cores are at work.
+        last_roi: where the person was last seen.
+    """
 
     poses: dict[int, Pose]
-    to_come: list[Future[dict[int, Pose]]]
+    pending: list[Future[dict[int, Pose]]]
     lost: bool
-    last: Roi
+    last_roi: Roi
 
     def collect(self) -> dict[int, Pose]:
-        return self.poses | {index: pose for future in self.to_come for index, pose in future.result().items()}
+        """Waits for the pending poses, and returns all of them by frame number."""
+        return self.poses | {index: pose for future in self.pending for index, pose in future.result().items()}
 
 
 class RoiFollower:
-    """Each crop is aimed by the poses before it, so the frames form a chain that only one core can work on.
+    """Each ROI depends on the poses before it, so only one core can work on this sequence.
 
-    While the person is calm, the chain leaps over frames and leaves them to other cores. Those are followed
-    by optical flow, and where that fails, read by the network in crops aimed from both sides.
+    While the person is calm, the follower strides over frames and leaves them to other cores. Those are filled by
+    optical flow, and where that fails, by the network in ROIs interpolated from both sides.
 
-    Hard frames get a second look, from savings that grow with each frame. That bounds the cost of someone who
-    is always hard to see. `savings` is the share of the most that can be saved which is there at the start.
+    Hard frames are run again with the refinement model, from a budget that grows with each frame. That bounds the cost
+    of someone who is always hard to see.
+
+    Args:
+        fps: of the video, which decides whether alternate frames are flipped.
+        frame, pose: where to start.
+        budget_fraction: of the largest refinement budget, that is there at the start.
     """
 
     def __init__(
-        self, networks: BlazePoseBackend, pool: Executor, rate: float, frame: Frame, pose: Pose, savings: float
+        self,
+        pose_model: RoiPoseEstimator,
+        refinement_model: RoiPoseEstimator,
+        pool: Executor,
+        config: PoseConfig,
+        fps: float,
+        frame: Frame,
+        pose: Pose,
+        budget_fraction: float,
     ) -> None:
-        self._networks, self._effort, self._pool = networks, networks.effort, pool
-        self._alternates = rate >= _SLOWEST_TO_ALTERNATE
-        self._frame, self.pose = frame, pose
-        self._earlier: tuple[float, Roi] | None = None
-        self._usual_score = pose.score
-        self._looks = _MOST_SAVED_LOOKS * savings
+        self._pose_model, self._refinement_model, self._pool = pose_model, refinement_model, pool
+        self._config, self._flow_config = config.follower, config.flow
+        self._alternates_flips = fps >= self._config.min_alternating_flip_fps
+        self._frame, self._pose = frame, pose
+        self._previous: tuple[float, Roi] | None = None  # the time and ROI of the pose before the last
+        self._mean_score = pose.score
+        self._budget = self._config.max_budget * budget_fraction
         self._misses = 0
-        self._leap = 1
+        self._stride = 1
         self.lost = False
 
     def follow(self, frames: Sequence[Frame]) -> FollowResult:
-        """Until the frames end or the person is lost."""
-        poses, to_come = {}, []
-        at = 0
-        while at < len(frames) and not self.lost:
-            *between, frame = frames[at : at + self._leap]
-            aim = self._aim(frame.time)
-            pose = self._read(frame, aim, not between and self._mirrors(frame), self.pose)
-            if between and (pose.score < _POOR or aim.mismatch(pose.roi) > 2):
-                self._leap = 1
+        """Goes on until the frames end or the person is lost."""
+        config, poses, pending = self._config, {}, []
+        position = 0
+        while position < len(frames) and not self.lost:
+            *skipped, frame = frames[position : position + self._stride]
+            roi, steps = self._predict_roi(frame.time), len(skipped) + 1
+            pose = self._estimate(frame, roi, not skipped and self._is_flipped(frame), self._pose)
+            reliable = pose.score >= config.poor_score and roi.mismatch(pose.roi) <= config.severe_mismatch
+            if skipped and not reliable:
+                self._stride = 1
                 continue
-            at += len(between) + 1
-            self._looks = min(self._looks + self._effort.second_looks * (len(between) + 1), _MOST_SAVED_LOOKS)
-            troubled = self._needs_another_look(aim, pose)
-            if troubled and pose.score >= _POOR and aim.mismatch(pose.roi) <= 2:
-                # Good enough to aim the next crop by, so the chain need not wait for the second opinion.
-                to_come.append(self._pool.submit(self._seconded, self._second_reader(), frame, aim, [pose]))
-            elif troubled:
-                pose = self._look_again(frame, aim, pose)
-            if pose.score < LOST:
-                self._misses, self._leap = self._misses + 1, 1
-                overdue = self._misses > 1 and abs(frame.time - self._frame.time) > _PATIENCE_S
-                self.lost = overdue or self._misses > _MOST_MISSES
+            position += steps
+            self._budget = min(self._budget + config.refinement_per_frame * steps, config.max_budget)
+            hard = self._needs_refinement(roi, pose)
+            if hard and reliable:
+                # It is good enough to place the next ROI, so the follower need not wait for the refinement.
+                pending.append(self._pool.submit(self._refine, self._spend_on_refinement(), frame, roi, [pose]))
+            elif hard:
+                pose = self._recover(frame, roi, pose)
+            if pose.score < config.lost_score:
+                self._misses, self._stride = self._misses + 1, 1
+                overdue = self._misses > 1 and abs(frame.time - self._frame.time) > config.max_miss_s
+                self.lost = overdue or self._misses > config.max_misses
                 continue
-            if between:
-                to_come.append(self._pool.submit(self._between, [self._frame, *between, frame], self.pose, pose))
+            if skipped:
+                pending.append(self._pool.submit(self._fill_skipped, [self._frame, *skipped, frame], self._pose, pose))
             poses[frame.index] = pose
-            self._accept(frame, pose, len(between) + 1, troubled and self._looks >= _FEW_LOOKS)
-        return FollowResult(poses, to_come, self.lost, self.pose.roi)
+            self._accept(frame, pose, steps, hard and self._budget >= config.low_budget)
+        return FollowResult(poses, pending, self.lost, self._pose.roi)
 
-    def _between(self, frames: list[Frame], first: Pose, last: Pose) -> dict[int, Pose]:
-        poses = self._bridged(frames, first, last)
-        return {frame.index: pose for frame, pose in zip(frames[1:-1], poses, strict=True) if pose.score >= LOST}
+    def _predict_roi(self, time: float) -> Roi:
+        """Extrapolates the ROI's centre and rotation, and smooths its size."""
+        config, last = self._config, self._pose.roi
+        if self._previous is None:
+            return last
+        previous_time, previous = self._previous
+        ahead = min((time - self._frame.time) / (self._frame.time - previous_time), config.max_extrapolation)
+        moved = previous.interpolate(last, 1 + ahead * config.position_momentum)
+        rotated = previous.interpolate(last, 1 + ahead * config.rotation_momentum)
+        return Roi(moved.x, moved.y, previous.interpolate(last, config.size_update).side, rotated.angle)
 
-    def _bridged(self, frames: list[Frame], first: Pose, last: Pose) -> list[Pose]:
-        """For `frames[1:-1]`. Where flow fails, the network reads the middle frame, and each half is tried again."""
+    def _estimate(self, frame: Frame, roi: Roi, flipped: bool, *like: Pose) -> Pose:
+        flips = (False, True) if self._config.flip_test else (flipped,)
+        like = like if self._config.narrow_crops else ()
+        return fuse_poses([self._pose_model.estimate(frame, self._snap(roi), flip, like) for flip in flips])
+
+    def _snap(self, roi: Roi) -> Roi:
+        return roi.snap() if self._config.snap_rois else roi
+
+    def _is_flipped(self, frame: Frame) -> bool:
+        """Flipping every other frame costs nothing, and `remove_jitter` then averages the plain and flipped results."""
+        return self._alternates_flips and frame.index % 2 == 1
+
+    def _accept(self, frame: Frame, pose: Pose, steps: int, hard: bool) -> None:
+        """Moves on to this pose, `steps` frames after the last, and chooses the next stride."""
+        config = self._config
+        period = abs(frame.time - self._frame.time) / (steps + self._misses)
+        mismatch_per_frame = self._pose.roi.mismatch(pose.roi) / steps
+        stride = min(
+            config.max_stride_frames,
+            config.max_stride_s / period,
+            config.max_stride_mismatch / max(mismatch_per_frame, 1e-6),
+            2 * steps + 1,
+        )
+        self._stride = 1 if hard else max(1, int(stride))
+        self._mean_score += (pose.score - self._mean_score) * -math.expm1(-period * steps)  # over about a second
+        self._previous = (self._frame.time, self._pose.roi)
+        self._frame, self._pose, self._misses = frame, pose, 0
+
+    def _fill_skipped(self, frames: list[Frame], first: Pose, last: Pose) -> dict[int, Pose]:
+        poses = zip(frames[1:-1], self._bisect(frames, first, last), strict=True)
+        return {frame.index: pose for frame, pose in poses if pose.score >= self._config.lost_score}
+
+    def _bisect(self, frames: list[Frame], first: Pose, last: Pose) -> list[Pose]:
+        """Returns poses for `frames[1:-1]`. Where flow fails, the network runs halfway and each half is tried again."""
         if len(frames) == 2:
             return []
-        if not self._effort.thorough and (poses := flow.propagate_poses(frames, first, last)):
+        if self._config.use_flow and (poses := flow.propagate_poses(frames, first, last, self._flow_config)):
             return poses
-        at = len(frames) // 2
-        aim = first.roi.interpolate(last.roi, at / (len(frames) - 1))
-        middle = self._read(frames[at], aim, len(frames) <= 4 and self._mirrors(frames[at]), first, last)
-        # A poor reading may be of someone else, so it neither aims the other crops nor starts a flow.
-        anchor = middle if middle.score >= _POOR else replace(middle, roi=aim, visibility=0 * middle.visibility)
-        return [*self._bridged(frames[: at + 1], first, anchor), middle, *self._bridged(frames[at:], anchor, last)]
+        half = len(frames) // 2
+        roi = first.roi.interpolate(last.roi, half / (len(frames) - 1))
+        flipped = len(frames) <= _MAX_FLIPPED_SPAN and self._is_flipped(frames[half])
+        anchor = middle = self._estimate(frames[half], roi, flipped, first, last)
+        if middle.score < self._config.poor_score:
+            # It may be of someone else, so it neither places the other ROIs nor starts a flow.
+            anchor = replace(middle, roi=roi, visibility=0 * middle.visibility)
+        return [*self._bisect(frames[: half + 1], first, anchor), middle, *self._bisect(frames[half:], anchor, last)]
 
-    def _aim(self, time: float) -> Roi:
-        """The hips and the turn go on as they were; size is too noisy to extrapolate."""
-        last = self.pose.roi
-        if self._earlier is None:
-            return last
-        earlier_time, earlier = self._earlier
-        ahead = min((time - self._frame.time) / (self._frame.time - earlier_time), 3)
-        moved, turned = (earlier.interpolate(last, 1 + ahead * trust) for trust in (0.8, 0.4))
-        return Roi(moved.x, moved.y, earlier.interpolate(last, 0.75).side, turned.angle)
-
-    def _read(self, frame: Frame, region: Roi, mirrored: bool, *like: Pose) -> Pose:
-        sides = (False, True) if self._effort.thorough else (mirrored,)
-        return fuse_poses([self._networks.pose_model.estimate(frame, region.snap(), side, like) for side in sides])
-
-    def _mirrors(self, frame: Frame) -> bool:
-        """Mirroring every other frame is free, and `steadied` then averages the two opinions."""
-        return self._alternates and frame.index % 2 == 1
-
-    def _needs_another_look(self, aim: Roi, pose: Pose) -> bool:
-        if pose.score < LOST or aim.mismatch(pose.roi) > 2:
+    def _needs_refinement(self, roi: Roi, pose: Pose) -> bool:
+        config, mismatch = self._config, roi.mismatch(pose.roi)
+        if pose.score < config.lost_score or mismatch > config.severe_mismatch:
             return True
-        worse = pose.score < self._usual_score - 0.1 or aim.mismatch(pose.roi) > 1
-        # What is saved is kept for sudden trouble. Someone who is quick and always hard to see gets what is over.
-        spare = self._looks >= _PLENTY_OF_LOOKS and self._leap < _CALM_LEAP
-        return self._looks >= 1 if worse else pose.score < _DOUBTFUL and spare
+        if pose.score < self._mean_score - config.score_drop or mismatch > config.slight_mismatch:
+            return self._budget >= 1
+        # The budget is kept for sudden trouble. Someone who is quick and always hard to see gets only the surplus.
+        spare = self._budget >= config.spare_budget and self._stride < config.calm_stride_frames
+        return pose.score < config.doubtful_score and spare
 
-    def _look_again(self, frame: Frame, aim: Roi, first: Pose) -> Pose:
-        poses = [first]
-        # A crop that is turned or too tight is the usual cause; a vault or a somersault does both at once.
-        others = (self.pose.roi, aim.adjust(1.1, 0.6), aim.adjust(1.1, -0.6), aim.adjust(1.3)._replace(angle=0.0))
-        for region in others if self._misses < 2 else ():
-            if max(pose.score for pose in poses) >= min(_POOR, self._usual_score - 0.1) or self._looks < 1:
+    def _recover(self, frame: Frame, roi: Roi, failed: Pose) -> Pose:
+        """Tries other ROIs, and then the refinement model.
+
+        The usual cause is an ROI that is rotated wrongly or too tight. A vault or a somersault does both at once.
+        """
+        config, poses = self._config, [failed]
+        retries = [self._pose.roi] if config.retry_previous_roi else []
+        retries += [roi.adjust(scale, rotation) for scale, rotation in config.retry_rois]
+        retries += [roi.adjust(scale)._replace(angle=0.0) for scale in config.retry_upright_scales]
+        good_score = min(config.poor_score, self._mean_score - config.score_drop)
+        for retry in retries if self._misses < _MAX_RETRIED_MISSES else ():
+            if max(pose.score for pose in poses) >= good_score or self._budget < 1:
                 break
-            poses.append(self._networks.pose_model.estimate(frame, region.snap()))
-            self._looks -= _COST_OF_A_PASS
-        worth_it = max(pose.score for pose in poses) >= LOST / 2 or not self._misses
-        return self._seconded(self._second_reader() if worth_it else None, frame, aim, poses)[frame.index]
+            poses.append(self._pose_model.estimate(frame, self._snap(retry)))
+            self._budget -= config.retry_cost
+        promising = max(pose.score for pose in poses) >= config.lost_score / 2 or not self._misses
+        return self._refine(self._spend_on_refinement() if promising else None, frame, roi, poses)[frame.index]
 
-    def _second_reader(self) -> BlazePoseLandmarker:
-        """The referee, if a look can be paid for."""
-        if self._looks < 1:
-            return self._networks.pose_model
-        self._looks -= 1
-        return self._networks.refinement_model
+    def _spend_on_refinement(self) -> RoiPoseEstimator:
+        """Returns the refinement model if the budget allows, and otherwise the ordinary one."""
+        if self._budget < 1:
+            return self._pose_model
+        self._budget -= 1
+        return self._refinement_model
 
-    def _seconded(
-        self, reader: BlazePoseLandmarker | None, frame: Frame, aim: Roi, poses: list[Pose]
-    ) -> dict[int, Pose]:
-        if reader:
+    def _refine(self, model: RoiPoseEstimator | None, frame: Frame, roi: Roi, poses: list[Pose]) -> dict[int, Pose]:
+        """Adds the model's estimate, with the opposite flip, and fuses those that are of this person."""
+        if model:
             best = max(poses, key=lambda pose: pose.score)
-            region = best.roi if best.score >= LOST else aim
-            poses = [*poses, reader.estimate(frame, region.snap(), not self._mirrors(frame))]
-        return {frame.index: fuse_poses([poses[0], *(pose for pose in poses[1:] if not _someone_else(aim, pose))])}
-
-    def _accept(self, frame: Frame, pose: Pose, frames: int, troubled: bool) -> None:
-        period = abs(frame.time - self._frame.time) / (frames + self._misses)
-        change_a_frame = self.pose.roi.mismatch(pose.roi) / frames
-        reach = min(_LONGEST_LEAP, _LONGEST_LEAP_S / period, 1.2 / max(change_a_frame, 1e-6), 2 * frames + 1)
-        self._leap = 1 if troubled else max(1, int(reach))
-        self._usual_score += (pose.score - self._usual_score) * -math.expm1(-period * frames)
-        self._earlier = (self._frame.time, self.pose.roi)
-        self._frame, self.pose, self._misses = frame, pose, 0
-
-
-def _someone_else(aim: Roi, pose: Pose) -> bool:
-    return math.dist(aim[:2], pose.roi[:2]) > 0.3 * aim.side
+            best_roi = best.roi if best.score >= self._config.lost_score else roi
+            poses = [*poses, model.estimate(frame, self._snap(best_roi), not self._is_flipped(frame))]
+        max_distance = self._config.other_person_distance * roi.side
+        return {frame.index: fuse_poses([poses[0], *(p for p in poses[1:] if roi.distance(p.roi) <= max_distance)])}

@@ -1,89 +1,92 @@
-"""Follows people from frame to frame by their keypoints alone, for files that give no IDs and no pictures."""
+"""Tracks people by their keypoints alone, for files that have no IDs and no images."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-LONGEST_ABSENCE_S = 3.0
-_MOMENT_S = 0.2  # over which velocity is averaged
-_LONGEST_COAST_S = 1.5
-_SETTLED = 8  # sightings, after which a track is more likely a person than a piece of one
-# Distances are in body sizes: the diagonal of the box around the joints.
-_SPREAD, _SPREAD_PER_S = 0.04, 0.3
-_REACH, _REACH_SPREADS = 0.4, 2.0
-_FIRST_SPEED = 2.0  # a second, added to the spread until the track's own speed is known
-_TURNING_BACK = 0.3  # added to the distance from where someone vanished, as against where they were heading
-_NO_MATCH, _STRAY, _YOUNG = 8.0, 2.0, 1.0  # costs
+from kinetrace.pose2d.config import KeypointTrackerConfig
+from kinetrace.pose2d.matching import match_optimal
+
+_DEFAULT_CONFIG = KeypointTrackerConfig()
 
 
 @dataclass(eq=False)
 class _KeypointTrack:
-    """Points are complex, x + iy in pixels. A joint that is out of sight is carried along with the rest."""
+    """Points are complex, x + iy in pixels. A keypoint that is out of sight is carried along with the rest."""
 
-    owner: int
+    track_id: int
     time: float
-    pose: np.ndarray  # (J,)
-    weights: np.ndarray  # (J,) 0 for a joint never seen
-    size: float
+    points: np.ndarray  # (J,)
+    weights: np.ndarray  # (J,) 0 for a keypoint that was never seen
+    size: float  # pixels
     velocity: complex = 0j
-    sightings: int = 1
+    pose_count: int = 1
 
-    def update(self, time: float, pose: np.ndarray, weights: np.ndarray, size: float) -> None:
+    def update(
+        self, time: float, points: np.ndarray, weights: np.ndarray, size: float, config: KeypointTrackerConfig
+    ) -> None:
         gap, shared = time - self.time, self.weights * weights
-        step = shared @ (pose - self.pose) / shared.sum()
-        self.velocity += (step / gap - self.velocity) * max(gap / (gap + _MOMENT_S), 1 / self.sightings)
-        self.pose = np.where(weights > 0, pose, self.pose + step)
+        step = shared @ (points - self.points) / shared.sum()
+        self.velocity += (step / gap - self.velocity) * max(gap / (gap + config.velocity_window_s), 1 / self.pose_count)
+        self.points = np.where(weights > 0, points, self.points + step)
+        # The weight of an unseen keypoint decays towards a quarter.
         self.weights = np.where(weights > 0, weights, np.minimum(self.weights, 0.05 + 0.8 * self.weights))
-        self.size = max(size, 0.9 * self.size)
-        self.time, self.sightings = time, self.sightings + 1
+        self.size = max(size, config.size_decay * self.size)
+        self.time, self.pose_count = time, self.pose_count + 1
 
 
-def assign_track_ids(times: np.ndarray, points: np.ndarray, confidence: np.ndarray) -> np.ndarray:
-    """(N,) a number for each person, who has at most one pose at any time.
+def assign_track_ids(
+    times: np.ndarray, points: np.ndarray, confidence: np.ndarray, config: KeypointTrackerConfig = _DEFAULT_CONFIG
+) -> np.ndarray:
+    """Returns (N,) the ID of each pose's person, who has at most one pose at any time.
 
     Args:
         times: (N,) seconds of each pose, in any order.
         points: (N, J, 2) pixels; NaN where missing.
         confidence: (N, J) 0 where missing.
     """
-    from scipy.optimize import linear_sum_assignment  # slow to import, and files with IDs do without
-
     poses = np.nan_to_num(points[..., 0] + 1j * points[..., 1])
     sizes = np.fmax(np.linalg.norm(np.fmax.reduce(points, axis=1) - np.fmin.reduce(points, axis=1), axis=-1), 1)
-    owners, order = np.full(len(times), -1), np.argsort(times, kind="stable")
-    moments, starts = np.unique(times[order], return_index=True)
+    ids, order = np.full(len(times), -1), np.argsort(times, kind="stable")
+    frame_times, starts = np.unique(times[order], return_index=True)
     tracks: list[_KeypointTrack] = []
-    for time, rows in zip(moments.tolist(), np.split(order, starts[1:]), strict=False):
-        if tracks := [track for track in tracks if time - track.time <= LONGEST_ABSENCE_S]:
-            costs = _costs(tracks, time, poses[rows], confidence[rows], sizes[rows])
-            # No pair costs more than going unmatched, so a track need not push another off its best match.
-            for index, column in zip(*linear_sum_assignment(np.fmin(costs, _NO_MATCH)), strict=True):
-                if costs[index, column] < _NO_MATCH:
-                    row = rows[column]
-                    tracks[index].update(time, poses[row], confidence[row], sizes[row])
-                    owners[row] = tracks[index].owner
-        for row in rows[owners[rows] < 0]:
+    for time, rows in zip(frame_times.tolist(), np.split(order, starts[1:]), strict=False):
+        if tracks := [track for track in tracks if time - track.time <= config.max_gap_s]:
+            costs = _match_costs(tracks, time, poses[rows], confidence[rows], sizes[rows], config)
+            for index, column in match_optimal(costs, config.max_cost):
+                row = rows[column]
+                tracks[index].update(time, poses[row], confidence[row], sizes[row], config)
+                ids[row] = tracks[index].track_id
+        for row in rows[ids[rows] < 0]:
             tracks.append(_KeypointTrack(row, time, poses[row], confidence[row], sizes[row]))
-            owners[row] = row
-    return owners
+            ids[row] = row
+    return ids
 
 
-def _costs(
-    tracks: list[_KeypointTrack], time: float, poses: np.ndarray, weights: np.ndarray, sizes: np.ndarray
+def _match_costs(
+    tracks: list[_KeypointTrack],
+    time: float,
+    poses: np.ndarray,
+    weights: np.ndarray,
+    sizes: np.ndarray,
+    config: KeypointTrackerConfig,
 ) -> np.ndarray:
-    """(tracks, poses): roughly minus the log likelihood that the pose continues the track."""
-    gap, size, sightings = np.array([(time - t.time, t.size, t.sightings) for t in tracks]).T[..., None]
-    travel = np.array([track.velocity for track in tracks])[:, None] * np.minimum(gap, _LONGEST_COAST_S)
-    known = np.array([track.weights for track in tracks])[:, None]
-    offsets, shared = poses - np.array([track.pose for track in tracks])[:, None], known * weights
+    """Returns (tracks, poses): roughly the negative log likelihood that each pose continues each track."""
+    gap, size, pose_count = np.array([(time - t.time, t.size, t.pose_count) for t in tracks]).T[..., None]
+    travel = np.array([track.velocity for track in tracks])[:, None] * np.minimum(gap, config.max_coast_s)
+    track_weights = np.array([track.weights for track in tracks])[:, None]
+    offsets, shared = poses - np.array([track.points for track in tracks])[:, None], track_weights * weights
     scale = np.maximum(shared.sum(axis=-1) * np.maximum(size, sizes), 1e-12)
-    onward, back = ((shared * np.abs(offsets - shift)).sum(axis=-1) / scale for shift in (travel[..., None], 0))
-    distance = np.minimum(onward, back + _TURNING_BACK)
+    moving, still = ((shared * np.abs(offsets - shift)).sum(axis=-1) / scale for shift in (travel[..., None], 0))
+    distance = np.minimum(moving, still + config.reversal_penalty)
 
-    spread = _SPREAD + (_SPREAD_PER_S + (sightings == 1) * _FIRST_SPEED * (gap < _MOMENT_S)) * gap
-    # A pose should have the joints that the track has. A stray limb, above all, does not bring back someone lost.
-    explained = ((known > 0) * weights).sum(axis=-1) / weights.sum(axis=-1)
-    covered = (known * (weights > 0)).sum(axis=-1) / known.sum(axis=-1)
-    cost = np.log(spread / _SPREAD) + 2 * np.log1p((distance / spread) ** 2) + 2 * (1 - explained)
-    cost += _STRAY * (1 - covered) * np.minimum(gap / _MOMENT_S, 1) + _YOUNG * np.maximum(1 - sightings / _SETTLED, 0)
-    return np.where((explained > 0) & (distance <= _REACH + _REACH_SPREADS * spread), cost, np.inf)
+    unknown_speed = (pose_count == 1) * config.initial_spread_per_s * (gap < config.velocity_window_s)
+    spread = config.spread + (config.spread_per_s + unknown_speed) * gap
+    # A pose should have the keypoints that the track has. Above all, a stray limb must not revive a lost track.
+    explained = ((track_weights > 0) * weights).sum(axis=-1) / weights.sum(axis=-1)
+    covered = (track_weights * (weights > 0)).sum(axis=-1) / track_weights.sum(axis=-1)
+    missing_cost = config.missing_keypoint_cost * (1 - covered) * np.minimum(gap / config.velocity_window_s, 1)
+    youth_cost = config.young_track_cost * np.maximum(1 - pose_count / config.mature_poses, 0)
+    cost = np.log(spread / config.spread) + 2 * np.log1p((distance / spread) ** 2) + 2 * (1 - explained)
+    cost += missing_cost + youth_cost
+    return np.where((explained > 0) & (distance <= config.gate + config.gate_spreads * spread), cost, np.inf)

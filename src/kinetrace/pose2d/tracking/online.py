@@ -1,166 +1,219 @@
-"""Follows one person through frames that cannot be waited for or gone back to."""
+"""Tracks one person in live video, with no access to future frames and no time to go back."""
 
 import math
 from collections import deque
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from typing import Protocol
 
 import numpy as np
 
-from kinetrace.core import geometry
+from kinetrace.core.geometry import box_around_keypoints, iou
 from kinetrace.core.options import usable_cores
 from kinetrace.media.frame import Frame
 from kinetrace.pose2d import appearance
-from kinetrace.pose2d.blazepose.backend import BlazePoseBackend
-from kinetrace.pose2d.blazepose.box_search import searcher_of
-from kinetrace.pose2d.blazepose.search import TILE_SHARES, tile_image
-from kinetrace.pose2d.loader import NamedModelBackend, PoseBackend
+from kinetrace.pose2d.backend import PoseBackend
+from kinetrace.pose2d.config import OnlineConfig, PoseConfig
+from kinetrace.pose2d.interfaces import PersonSearch, PoseEstimator, RoiPoseEstimator
 from kinetrace.pose2d.pose import Pose
-from kinetrace.pose2d.roi import Roi
-from kinetrace.pose2d.tracking.box_tracker import SURE_BOX, found_in, sighted
+from kinetrace.pose2d.roi import Roi, tile_image
+from kinetrace.pose2d.tracking.box_tracker import BoxPipeline
 from kinetrace.pose2d.tracking.follower import FollowResult, RoiFollower
 from kinetrace.pose2d.tracking.scheduler import DetectionScheduler
 
-_CLEAR = 0.5  # score
-_SEARCH_EVERY_S, _FAITHFUL_S = 0.15, 3.0
-_SAME_CLOTHES, _MEMORY = 20.0, 0.97
-_SAVINGS = 0.2  # second looks come in the frame's own time here, so few are there at the start
-_SAME_BOX, _PATIENCE_S = 0.2, 0.3  # intersection over union
+Pixel = tuple[float, float]
 
-Point = tuple[float, float]
+
+class Follower(Protocol):
+    def follow(self, frames: Sequence[Frame]) -> FollowResult:
+        """Estimates one person's pose in the next frames."""
+
+
+class OnlineStrategy(Protocol):
+    """The part of live tracking that depends on the backend."""
+
+    def search(self, frames: list[Frame], point: Pixel | None, lost: Roi | None) -> list[Pose]:
+        """Finds people in the last of these frames. An earlier one shows what moves.
+
+        `point` is a pixel that the user chose, and `lost` is where the person was last seen.
+        """
+
+    def is_confident(self, pose: Pose) -> bool: ...
+
+    def create_follower(self, frame: Frame, pose: Pose) -> Follower: ...
+
+    def finalise(self, frame: Frame, pose: Pose) -> Pose:
+        """Returns the pose to report, given the follower's."""
 
 
 class OnlineTracker:
-    """Starts on the most prominent person. While nobody is clearly followed, another thread searches.
+    """Starts on the most prominent person. While nobody is tracked with confidence, another thread searches.
 
-    Someone who is lost is waited for a moment, before anyone in other clothes is taken in their place.
+    It waits a moment for someone who is lost, before it takes anyone in other clothes in their place.
 
     Args:
-        waits: for each search, so that the result does not depend on timing.
+        waits: whether to wait for each search, so that the result does not depend on timing.
 
     Attributes:
-        track_id: counts the times that someone was found.
+        track_id: goes up each time that someone is found.
     """
 
-    def __init__(self, networks: PoseBackend, size: tuple[int, int], waits: bool = False) -> None:
-        self._networks, self._waits = networks, waits
-        aiming = networks if isinstance(networks, BlazePoseBackend) else networks.finder
-        # The referee takes longer than a frame lasts.
-        self._aiming = (
-            replace(aiming, refinement_model=aiming.pose_model) if isinstance(aiming, BlazePoseBackend) else None
-        )
-        self._scout, self._helper, self._pool = (ThreadPoolExecutor(n, "pursuit") for n in (1, 1, usable_cores()))
-        self._lookout = DetectionScheduler(size, networks.effort.search_share)
-        self._follower: RoiFollower | _BoxFollower | None = None
-        self._search: tuple[Frame, Point | None, Future[list[Pose]]] | None = None
-        self._searched: deque[Frame] = deque(maxlen=2)
-        self._lost: Roi | None = None
-        self._wanted: Point | None = None
-        self._look: np.ndarray | None = None
-        self._clear, self._clear_at, self.track_id = False, -math.inf, 0
+    def __init__(self, backend: PoseBackend, size: tuple[int, int], waits: bool = False) -> None:
+        self._config, self._waits = backend.config.online, waits
+        self._search_thread, helper, pool = self._pools = [
+            ThreadPoolExecutor(n, "online") for n in (1, 1, usable_cores())
+        ]
+        self._strategy = backend.create_online_strategy(size, pool, helper)
+        self._follower: Follower | None = None
+        self._search: tuple[Frame, Pixel | None, Future[list[Pose]]] | None = None
+        self._searched_frames: deque[Frame] = deque(maxlen=2)
+        self._lost_roi: Roi | None = None
+        self._chosen_point: Pixel | None = None
+        self._descriptor: np.ndarray | None = None
+        self._confident, self._confident_at, self.track_id = False, -math.inf, 0
 
     def close(self) -> None:
-        for pool in (self._scout, self._helper, self._pool):
+        for pool in self._pools:
             pool.shutdown()
 
-    def turn_to(self, point: Point) -> None:
-        """Follows whoever is at this pixel, if anyone is. Any thread may call it."""
-        self._wanted = point
+    def turn_to(self, point: Pixel) -> None:
+        """Switches to whoever is at this pixel, if anyone is. Any thread may call it."""
+        self._chosen_point = point
 
     def update(self, frame: Frame) -> Pose | None:
-        first = not self._searched
-        due = first or (not self._clear and frame.time - self._searched[-1].time >= _SEARCH_EVERY_S)
-        if self._search is None and (due or self._wanted):
-            point, lost, self._wanted, self._lost = self._wanted, self._lost, None, None
-            self._searched.append(frame)
-            self._search = frame, point, self._scout.submit(self._found, list(self._searched), point, lost)
+        """Returns the person's pose in the next frame, or None if they are not seen."""
+        is_first = not self._searched_frames
+        if self._search is None and (is_first or self._is_search_due(frame)):
+            point, lost, self._chosen_point, self._lost_roi = self._chosen_point, self._lost_roi, None, None
+            self._searched_frames.append(frame)
+            future = self._search_thread.submit(self._strategy.search, list(self._searched_frames), point, lost)
+            self._search = frame, point, future
         pose = None
-        if self._search and (first or self._waits or self._search[2].done()):
-            (then, point, found), self._search = self._search, None
-            if chosen := self._chosen(found.result(), point, frame.time):
-                self._follower, self.track_id = self._follower_of(then, chosen), self.track_id + 1
-                pose = chosen if then is frame else None
-        pose = pose or self._followed(frame)
-        self._clear = pose is not None and self._is_clear(pose)
-        if pose and self._clear:
-            self._look = _look_of(pose) + (0 if self._look is None else _MEMORY * self._look)
-            self._clear_at = frame.time
-        if pose and self._aiming and isinstance(self._networks, NamedModelBackend) and self._networks.reader:
-            return self._networks.reader.read_at(frame, pose.points, pose.skeleton)
-        return pose
+        if self._search and (is_first or self._waits or self._search[2].done()):
+            (searched, point, future), self._search = self._search, None
+            if person := self._choose_person(future.result(), point, frame.time):
+                self._follower, self.track_id = self._strategy.create_follower(searched, person), self.track_id + 1
+                pose = person if searched is frame else None
+        pose = pose or self._follow(frame)
+        self._confident = pose is not None and self._strategy.is_confident(pose)
+        if pose and self._confident:
+            earlier = 0 if self._descriptor is None else self._config.appearance_decay * self._descriptor
+            self._descriptor, self._confident_at = _describe(pose) + earlier, frame.time
+        return pose and self._strategy.finalise(frame, pose)
 
-    def _is_clear(self, pose: Pose) -> bool:
-        """Other models' confidences have no common scale, so there the detector decides."""
-        return pose.score >= _CLEAR if self._aiming else pose.presence**2 >= SURE_BOX
+    def _is_search_due(self, frame: Frame) -> bool:
+        overdue = frame.time - self._searched_frames[-1].time >= self._config.search_interval_s
+        return self._chosen_point is not None or (overdue and not self._confident)
 
-    def _followed(self, frame: Frame) -> Pose | None:
+    def _follow(self, frame: Frame) -> Pose | None:
         if self._follower is None:
             return None
-        chain = self._follower.follow([frame])
-        if chain.lost:
-            self._follower, self._lost = None, chain.last
-        return chain.collect().get(frame.index)
+        result = self._follower.follow([frame])
+        if result.lost:
+            self._follower, self._lost_roi = None, result.last_roi
+        return result.collect().get(frame.index)
 
-    def _follower_of(self, frame: Frame, pose: Pose) -> "RoiFollower | _BoxFollower":
-        if self._aiming:
-            # With no rate it never mirrors every other frame, which only a later frame could smooth out.
-            return RoiFollower(self._aiming, self._helper, 0, frame, pose, _SAVINGS)
-        assert isinstance(self._networks, NamedModelBackend)
-        return _BoxFollower(self._networks, frame, pose)
-
-    def _found(self, frames: list[Frame], point: Point | None, lost: Roi | None) -> list[Pose]:
-        """In the last of these frames. Any before it shows what moves."""
-        frame = frames[-1]
-        if self._aiming is None:
-            assert isinstance(self._networks, NamedModelBackend)
-            return sighted(frame, self._networks).once_each().poses
-        searcher = searcher_of(self._aiming, self._pool)
+    def _choose_person(self, found: list[Pose], point: Pixel | None, now: float) -> Pose | None:
+        config, people = self._config, [pose for pose in found if self._strategy.is_confident(pose)]
         if point:
-            around = [Roi(*point, share * max(frame.size)) for share in (*TILE_SHARES, TILE_SHARES[-1] / 2)]
-            return searcher.find(frame, around, around[1:])
-        if len(frames) == 1:
-            return searcher.find_everyone(frame, crowds=False)
-        if lost:
-            self._lookout.note_lost(lost)
-        tiles, guesses = self._lookout.plan(frames[-1:] if frame.time - frames[0].time > 1 else frames, [])
-        return searcher.find(frame, [*tile_image(frame.size, 1), *tiles], guesses)
-
-    def _chosen(self, found: list[Pose], point: Point | None, now: float) -> Pose | None:
-        people = [pose for pose in found if self._is_clear(pose)]
-        if point:
-            away = {pose: np.linalg.norm(pose.points - point, axis=1).min() / pose.roi.side for pose in people}
-            chosen = min((pose for pose in people if away[pose] < 0.2), key=away.__getitem__, default=None)
-            self._look = None if chosen else self._look
+            distances = {pose: np.linalg.norm(pose.points - point, axis=1).min() / pose.roi.side for pose in people}
+            near = (pose for pose in people if distances[pose] < config.max_click_distance)
+            if chosen := min(near, key=distances.__getitem__, default=None):
+                self._descriptor = None
             return chosen
-        if self._clear:  # again, since the search began
+        if self._confident:  # the follower has recovered since the search began
             return None
-        look = self._look
-        alike = [
-            pose
-            for pose in people
-            if look is not None and appearance.descriptor_distance(look, _look_of(pose)) < _SAME_CLOTHES
-        ]
-        choices = alike if alike or now - self._clear_at < _FAITHFUL_S else people
-        self._look = None if choices and not alike else look
-        return max(choices, key=lambda pose: pose.roi.side * pose.score, default=None)
+        alike = [pose for pose in people if self._looks_the_same(pose)]
+        candidates = alike if alike or now - self._confident_at < config.wait_s else people
+        if candidates and not alike:
+            self._descriptor = None
+        return max(candidates, key=lambda pose: pose.roi.side * pose.score, default=None)
+
+    def _looks_the_same(self, pose: Pose) -> bool:
+        if self._descriptor is None:
+            return False
+        return bool(
+            appearance.descriptor_distance(self._descriptor, _describe(pose)) < self._config.max_appearance_distance
+        )
+
+
+def _describe(pose: Pose) -> np.ndarray:
+    return appearance.compute_descriptors(pose.colours[None], pose.visibility[None], pose.skeleton)[0]
+
+
+class RoiStrategy:
+    """An `OnlineStrategy` for a model that predicts its own next ROI.
+
+    Attributes:
+        second_pass: another model, whose keypoints are reported instead.
+    """
+
+    second_pass: PoseEstimator | None = None
+
+    def __init__(
+        self, size: tuple[int, int], search: PersonSearch, model: RoiPoseEstimator, helper: Executor, config: PoseConfig
+    ) -> None:
+        self._search, self._model, self._helper, self._config = search, model, helper, config
+        self._scheduler = DetectionScheduler(size, config)
+
+    def search(self, frames: list[Frame], point: Pixel | None, lost: Roi | None) -> list[Pose]:
+        frame, config = frames[-1], self._config.search
+        if point:
+            scales = (*config.tile_scales, config.tile_scales[-1] / 2)
+            tiles = [Roi(*point, scale * max(frame.size)) for scale in scales]
+            return self._search.find(frame, tiles, tiles[1:])
+        if len(frames) == 1:
+            return self._search.find_everyone(frame, config.min_detection_score, dense=False)
+        if lost:
+            self._scheduler.report_lost(lost)
+        too_far_apart = frame.time - frames[0].time > self._config.online.max_motion_interval_s
+        tiles, guesses = self._scheduler.plan(frames[-1:] if too_far_apart else frames, [])
+        return self._search.find(frame, [*tile_image(frame.size, 1), *tiles], guesses)
+
+    def is_confident(self, pose: Pose) -> bool:
+        return pose.score >= self._config.online.confident_score
+
+    def create_follower(self, frame: Frame, pose: Pose) -> Follower:
+        # The refinement model takes longer than a frame lasts, so the pose model stands in for it. With no frame rate
+        # the follower never flips alternate frames, which only a later frame could smooth out.
+        budget_fraction = self._config.online.initial_budget_fraction
+        return RoiFollower(self._model, self._model, self._helper, self._config, 0, frame, pose, budget_fraction)
+
+    def finalise(self, frame: Frame, pose: Pose) -> Pose:
+        return self.second_pass.estimate_at(frame, pose.points, pose.skeleton) if self.second_pass else pose
+
+
+class BoxStrategy:
+    """An `OnlineStrategy` for a detector's bounding boxes, or for a one-stage model."""
+
+    def __init__(self, pipeline: BoxPipeline, config: OnlineConfig) -> None:
+        self._pipeline, self._config = pipeline, config
+
+    def search(self, frames: list[Frame], point: Pixel | None, lost: Roi | None) -> list[Pose]:
+        return self._pipeline.run(frames[-1]).drop_duplicates(self._pipeline.config).poses
+
+    def is_confident(self, pose: Pose) -> bool:
+        """These models' confidences are not calibrated, so the detector decides. Its score is the squared presence."""
+        return pose.presence**2 >= self._pipeline.config.confident_detection_score
+
+    def create_follower(self, frame: Frame, pose: Pose) -> Follower:
+        return _BoxFollower(self._pipeline, self._config, frame.time, pose)
+
+    def finalise(self, frame: Frame, pose: Pose) -> Pose:
+        return pose
 
 
 class _BoxFollower:
-    """As `RoiFollower`, for a detector's boxes or a model that finds people itself."""
+    """Takes the box that overlaps the last pose most, one frame at a time."""
 
-    def __init__(self, networks: NamedModelBackend, frame: Frame, pose: Pose) -> None:
-        self._networks, self._time, self._pose = networks, frame.time, pose
+    def __init__(self, pipeline: BoxPipeline, config: OnlineConfig, time: float, pose: Pose) -> None:
+        self._pipeline, self._config, self._time, self._pose = pipeline, config, time, pose
 
     def follow(self, frames: Sequence[Frame]) -> FollowResult:
         (frame,), poses = frames, {}
-        found = found_in(frame, self._networks)
-        shares = geometry.iou(geometry.box_around_keypoints(self._pose.points), found)
-        if len(found) and (shares.max() >= _SAME_BOX or self._networks.finder is None):
-            (pose,) = self._networks.model.poses(frame, found[[shares.argmax()]])
+        rows = self._pipeline.detect(frame)
+        ious = iou(box_around_keypoints(self._pose.points), rows)
+        if len(rows) and (ious.max() >= self._config.min_iou or self._pipeline.detector is None):
+            (pose,) = self._pipeline.estimate(frame, rows[[ious.argmax()]])
             self._time, self._pose, poses = frame.time, pose, {frame.index: pose}
-        return FollowResult(poses, [], frame.time - self._time > _PATIENCE_S, self._pose.roi)
-
-
-def _look_of(pose: Pose) -> np.ndarray:
-    return appearance.compute_descriptors(pose.colours[None], pose.visibility[None], pose.skeleton)[0]
+        return FollowResult(poses, [], frame.time - self._time > self._config.max_miss_s, self._pose.roi)

@@ -1,29 +1,21 @@
-"""Finds and follows everyone in a video, a block of frames at a time."""
+"""Tracks everyone in a video with a follower each, a block of frames at a time."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future
-from contextlib import closing
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field
 
 from kinetrace.core.options import Progress
 from kinetrace.media.chunks import Chunk, FrameHistory
 from kinetrace.media.frame import Frame
-from kinetrace.media.source import read_ahead
-from kinetrace.pose2d.blazepose.backend import BlazePoseBackend
-from kinetrace.pose2d.blazepose.search import TileSearcher
+from kinetrace.pose2d.config import PoseConfig
+from kinetrace.pose2d.interfaces import PersonSearch, RoiPoseEstimator
+from kinetrace.pose2d.matching import is_ghost, pose_similarity
 from kinetrace.pose2d.pose import Pose
 from kinetrace.pose2d.tracking.camera_motion import CameraMotionDetector
 from kinetrace.pose2d.tracking.follower import FollowResult, RoiFollower
 from kinetrace.pose2d.tracking.scheduler import DetectionScheduler
-from kinetrace.pose2d.tracking.thumbnails import Thumbnailer
 from kinetrace.pose2d.tracking.tracklet import Tracklet
-
-_BLOCK_S, _BLOCK_PIXELS = 0.4, 27_000_000
-_FOUND = 0.5  # the score that starts a track
-_MERGED = 0.55  # the likeness at which two crops are on one body
-
-Enough = Callable[[int, int], bool]  # whether to stop, after so many frames and poses
 
 
 @dataclass(eq=False)
@@ -32,40 +24,56 @@ class _RoiTrack:
 
 
 class RoiTracker:
-    """The result does not depend on the number of cores or on their timing."""
+    """A `Tracker` for a model that predicts its own next ROI. The detector is needed only to find new people.
 
-    def __init__(self, source: Chunk, searcher: TileSearcher, networks: BlazePoseBackend) -> None:
-        self._source, self._searcher, self._networks = source, searcher, networks
-        self._lookout = DetectionScheduler(source.size, networks.effort.search_share)
-        self.camera = CameraMotionDetector(Thumbnailer(source.size))
-        self._history = FrameHistory(source)
-        self._live: dict[_RoiTrack, RoiFollower] = {}
+    Followers run in parallel, but every decision is made in a fixed order between blocks.
+    """
+
+    def __init__(
+        self,
+        chunk: Chunk,
+        search: PersonSearch,
+        pose_model: RoiPoseEstimator,
+        refinement_model: RoiPoseEstimator,
+        pool: Executor,
+        config: PoseConfig,
+    ) -> None:
+        self._search, self._models, self._pool = search, (pose_model, refinement_model), pool
+        self._config, self._fps, (width, height) = config, chunk.rate, chunk.size
+        limits = config.roi_tracker
+        self.block_frames = max(
+            2,
+            min(
+                round(limits.block_s * chunk.rate), limits.max_block_frames, limits.max_block_pixels // (width * height)
+            ),
+        )
+        self.times: dict[int, float] = {}
+        self.camera_motion = CameraMotionDetector(chunk.size, config.camera_motion)
+        self._scheduler = DetectionScheduler(chunk.size, config)
+        self._history = FrameHistory(chunk)
         self._tracks: list[_RoiTrack] = []
-        self._in_frame: dict[int, list[_RoiTrack]] = {}
-        self.times: dict[int, float] = {}  # of every frame read, by number
+        self._active: dict[_RoiTrack, RoiFollower] = {}
+        self._tracks_by_frame: dict[int, list[_RoiTrack]] = {}
+        self._uncommitted: tuple[Sequence[Frame], dict[RoiFollower, FollowResult]] | None = None
 
-    def run(self, progress: Progress, enough: Enough) -> list[Tracklet]:
-        width, height = self._source.size
-        length = max(2, min(round(_BLOCK_S * self._source.rate), 24, _BLOCK_PIXELS // (width * height)))
-        with closing(read_ahead(self._source.frames(), length)) as frames:
-            first = [next(frames)]
-            self._remember(first)
-            self._welcome(first[0], self._searcher.find_everyone(first[0], crowds=self._networks.effort.crowds))
-            self.camera.update(first[0], self._clear_poses_in(first[0].index))
-            earlier = None
-            for block in _blocks(frames, length):
-                # The chains run on while the block before is settled and searched, which keeps every core at work.
-                chains = self._start(block, {})
-                if earlier:
-                    self._settle(*earlier)
-                self._remember(block)
-                chains = self._start(block, chains)
-                earlier = block, {follower: chain.result() for follower, chain in chains.items()}
-                progress("Tracking", len(self.times), self._source.expected_frames)
-                if enough(len(self.times), sum(len(track.poses) for track in self._tracks)):
-                    break
-            if earlier:
-                self._settle(*earlier)
+    def detect_people(self, frame: Frame) -> None:
+        config = self._config.search
+        self._remember([frame])
+        self._start_tracks(frame, self._search.find_everyone(frame, config.min_detection_score, config.dense))
+        self.camera_motion.update(frame, self._reliable_poses(frame.index))
+
+    def track(self, frames: Iterator[Frame]) -> Generator[int]:
+        for block in _blocks(frames, self.block_frames):
+            # The followers run on while the block before is committed and searched, which keeps every core busy.
+            running = self._submit_followers(block, {})
+            self._commit_and_detect()
+            self._remember(block)
+            running = self._submit_followers(block, running)
+            self._uncommitted = block, {follower: future.result() for follower, future in running.items()}
+            yield sum(len(track.poses) for track in self._tracks)
+
+    def finish(self, progress: Progress) -> list[Tracklet]:
+        self._commit_and_detect()
         return [Tracklet.from_poses(track.poses, self.times) for track in self._tracks if track.poses]
 
     def _remember(self, block: Sequence[Frame]) -> None:
@@ -73,94 +81,104 @@ class RoiTracker:
             self.times[frame.index] = frame.time
             self._history.add(frame)
 
-    def _start(
-        self, block: Sequence[Frame], started: dict[RoiFollower, Future[FollowResult]]
+    def _submit_followers(
+        self, block: Sequence[Frame], running: dict[RoiFollower, Future[FollowResult]]
     ) -> dict[RoiFollower, Future[FollowResult]]:
-        """A chain through the block for each who is followed now."""
-        submit = self._searcher.pool.submit
-        return {one: started.get(one) or submit(one.follow, block) for one in self._live.values()}
+        """Starts every active follower on the block, unless it is `running` already."""
+        followers = self._active.values()
+        return {follower: running.get(follower) or self._pool.submit(follower.follow, block) for follower in followers}
 
-    def _settle(self, block: Sequence[Frame], chains: dict[RoiFollower, FollowResult]) -> None:
-        self._advance(block, chains)
-        known = self._clear_poses_in(block[-1].index)
-        self._welcome(block[-1], self._searcher.find(block[-1], *self._lookout.plan(block, known), known))
-        self.camera.update(block[-1], self._clear_poses_in(block[-1].index))
+    def _commit_and_detect(self) -> None:
+        """Records the last block's poses, and searches its last frame for new people."""
+        if self._uncommitted is None:
+            return
+        (block, results), self._uncommitted = self._uncommitted, None
+        self._commit(block, results)
+        last, known = block[-1], self._reliable_poses(block[-1].index)
+        self._start_tracks(last, self._search.find(last, *self._scheduler.plan(block, known), known))
+        self.camera_motion.update(last, self._reliable_poses(last.index))
 
-    def _advance(self, block: Sequence[Frame], chains: dict[RoiFollower, FollowResult]) -> None:
-        """The followers are already in the next block, so only their chains may be read."""
-        found = {track: chains[follower].collect() for track, follower in self._live.items()}
+    def _commit(self, block: Sequence[Frame], results: dict[RoiFollower, FollowResult]) -> None:
+        """The followers are already in the next block, so only their results may be read here."""
+        poses = {track: results[follower].collect() for track, follower in self._active.items()}
         for frame in block:
-            here = [track for track in found if frame.index in found[track]]
-            for pair in itertools.combinations(here, 2):
-                if pair[0] in found and pair[1] in found:
-                    self._part_if_merged(found, pair, frame.index)
-            for track in found:
-                if frame.index in found[track]:
-                    self._record(track, frame.index, found[track][frame.index])
-        for track in [track for track, follower in self._live.items() if chains[follower].lost]:
-            self._lookout.note_lost(chains[self._live.pop(track)].last)
+            present = [track for track in poses if frame.index in poses[track]]
+            for pair in itertools.combinations(present, 2):
+                if pair[0] in poses and pair[1] in poses:
+                    self._resolve_collision(poses, pair, frame.index)
+            for track in poses:
+                if frame.index in poses[track]:
+                    self._record(track, frame.index, poses[track][frame.index])
+        for track in [track for track, follower in self._active.items() if results[follower].lost]:
+            self._scheduler.report_lost(results[self._active.pop(track)].last_roi)
 
-    def _part_if_merged(
-        self, found: dict[_RoiTrack, dict[int, Pose]], pair: tuple[_RoiTrack, _RoiTrack], index: int
+    def _resolve_collision(
+        self, poses: dict[_RoiTrack, dict[int, Pose]], pair: tuple[_RoiTrack, _RoiTrack], index: int
     ) -> None:
-        """Two crops have slid onto one body. Whose it is cannot be told yet, so it starts a new track."""
-        worse, better = sorted(pair, key=lambda track: found[track][index].score)
-        if _one_body(found[worse][index], found[better][index]):
-            heir = _RoiTrack()
-            self._tracks.append(heir)
-            found[heir], self._live[heir] = found.pop(better), self._live.pop(better)
-            del found[worse], self._live[worse]
-            self._lookout.note_lost(found[heir][max(found[heir])].roi)
+        """Ends two tracks that are on one body. Whose it is cannot be told yet, so it goes on as a new track."""
+        worse, better = sorted(pair, key=lambda track: poses[track][index].score)
+        if self._is_same_body(poses[worse][index], poses[better][index]):
+            successor = _RoiTrack()
+            self._tracks.append(successor)
+            poses[successor], self._active[successor] = poses.pop(better), self._active.pop(better)
+            del poses[worse], self._active[worse]
+            self._scheduler.report_lost(poses[successor][max(poses[successor])].roi)
 
-    def _welcome(self, frame: Frame, poses: list[Pose]) -> None:
+    def _start_tracks(self, frame: Frame, poses: list[Pose]) -> None:
         """Starts a track for each new person in the frame, and follows them back to where they came in."""
+        config = self._config.roi_tracker
         for pose in poses:
             track = _RoiTrack()
-            if pose.score < _FOUND or not self._claim(track, frame.index, pose):
+            if pose.score < config.start_score or not self._claim(track, frame.index, pose):
                 continue
             self._tracks.append(track)
-            for index, earlier in self._backwards(frame, pose):
+            for index, earlier in self._follow_backwards(frame, pose) if config.track_backwards else ():
                 if not self._claim(track, index, earlier):
                     break
-            self._live[track] = self._follower(frame, pose)
+            self._active[track] = self._create_follower(frame, pose)
 
     def _claim(self, track: _RoiTrack, index: int, pose: Pose) -> bool:
-        """Records the pose, unless another track has that body. One that has only a poor hold of it lets go."""
-        rivals = [other for other in self._in_frame.get(index, []) if _one_body(pose, other.poses[index])]
-        if any(rival.poses[index].score >= min(_FOUND, pose.score - 0.05) for rival in rivals):
+        """Records the pose, unless another track is on that body. An unreliable track gives way, and ends there."""
+        config = self._config.roi_tracker
+        rivals = [
+            other for other in self._tracks_by_frame.get(index, []) if self._is_same_body(pose, other.poses[index])
+        ]
+        holding_score = min(config.start_score, pose.score - config.takeover_margin)
+        if any(rival.poses[index].score >= holding_score for rival in rivals):
             return False
         for rival in rivals:
             for later in [frame for frame in rival.poses if frame >= index]:
                 del rival.poses[later]
-                self._in_frame[later].remove(rival)
-            self._live.pop(rival, None)
+                self._tracks_by_frame[later].remove(rival)
+            self._active.pop(rival, None)
         self._record(track, index, pose)
         return True
 
-    def _backwards(self, frame: Frame, pose: Pose) -> Iterator[tuple[int, Pose]]:
-        follower = self._follower(frame, pose)
-        for block in _blocks(self._history.before(frame.index), 6):
+    def _follow_backwards(self, frame: Frame, pose: Pose) -> Iterator[tuple[int, Pose]]:
+        follower = self._create_follower(frame, pose)
+        for block in _blocks(self._history.before(frame.index), self._config.roi_tracker.backward_block_frames):
             yield from sorted(follower.follow(block).collect().items(), reverse=True)
             if follower.lost:
                 return
 
-    def _follower(self, frame: Frame, pose: Pose) -> RoiFollower:
-        savings = len(self._tracks) ** -1.5  # or someone who is lost and found again and again would never run out
-        return RoiFollower(self._networks, self._searcher.pool, self._source.rate, frame, pose, savings)
+    def _create_follower(self, frame: Frame, pose: Pose) -> RoiFollower:
+        budget_fraction = len(self._tracks) ** -self._config.roi_tracker.budget_decay
+        return RoiFollower(*self._models, self._pool, self._config, self._fps, frame, pose, budget_fraction)
 
     def _record(self, track: _RoiTrack, index: int, pose: Pose) -> None:
         track.poses[index] = pose
-        self._in_frame.setdefault(index, []).append(track)
+        self._tracks_by_frame.setdefault(index, []).append(track)
 
-    def _clear_poses_in(self, index: int) -> list[Pose]:
-        """Those that need no second opinion. A crop can cling to a body the wrong way up, with a low score."""
-        poses = (track.poses[index] for track in self._in_frame.get(index, []))
-        return [pose for pose in poses if pose.score >= _FOUND]
+    def _reliable_poses(self, index: int) -> list[Pose]:
+        """The others are searched for again, since an ROI can stay on a body upside down, with a low score."""
+        poses = (track.poses[index] for track in self._tracks_by_frame.get(index, []))
+        return [pose for pose in poses if pose.score >= self._config.roi_tracker.start_score]
 
-
-def _one_body(first: Pose, second: Pose) -> bool:
-    worse, better = sorted((first, second), key=lambda pose: pose.score)
-    return better.likeness(worse) >= _MERGED or (worse.score < _FOUND and worse.is_ghost_of(better))
+    def _is_same_body(self, first: Pose, second: Pose) -> bool:
+        config, (worse, better) = self._config.roi_tracker, sorted((first, second), key=lambda pose: pose.score)
+        if pose_similarity(better, worse) >= config.collision_similarity:
+            return True
+        return worse.score < config.start_score and is_ghost(worse, better, self._config.duplicates)
 
 
 def _blocks(frames: Iterable[Frame], length: int) -> Iterator[list[Frame]]:

@@ -1,98 +1,103 @@
-"""Chooses where in a video to look for people next, within a small budget for each frame."""
+"""Chooses where in a video to search for new people next, within a small budget for each frame."""
 
 import itertools
-import math
 from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
 
 from kinetrace.media.frame import Frame
-from kinetrace.pose2d.blazepose.search import FINE_SHARE, TILE_SHARES, tile_image
+from kinetrace.pose2d.config import PoseConfig
 from kinetrace.pose2d.pose import Pose
-from kinetrace.pose2d.roi import Roi
-from kinetrace.pose2d.tracking.thumbnails import Thumbnailer
+from kinetrace.pose2d.roi import Roi, tile_image
+from kinetrace.pose2d.tracking.camera_motion import Thumbnailer
 
-_SWEEP_TILES, _MOVING_TILES = 0.025, 0.1  # a frame
-_PRICE, _SMALL_PRICE = (
-    2,
-    6,
-)  # of a look, in tiles; what is far smaller than the people is mostly a ball, a leaf or a club
-_EMPTY_VIEW_BONUS = 4  # with no one to follow, the cores are free
-_CHANGE_LEVELS = 12  # of 255
-_SMALLEST_PERSON = 0.035  # of the long side
-_RETRIES, _MEMORY_S = 3, 4.0  # looks at one place, and how long they are remembered
+_LOST_TILE_SCALE, _MOTION_TILE_SCALE = 1.2, 1.3  # a detector tile's side over that of the ROI that it surrounds
+_MOTION_ROI_MARGIN = 1.45  # an ROI's side over the longer side of a moving region
+_CLOSING_KERNEL = np.ones((9, 5), np.uint8)  # tall, to join the moving parts of a standing person
+_MIN_REGION_WIDTH_PX = 3  # of the thumbnail
+_RETRY_DISCOUNT = 3  # each attempt at a place divides its priority by this
 
 
 class DetectionScheduler:
-    """Looks where something moves, where someone was lost, and slowly everywhere."""
+    """Searches where a track was lost, where something moves, and slowly everywhere."""
 
-    def __init__(self, size: tuple[int, int], share: float) -> None:
-        self._share = share
-        self._levels = [level for share in (*TILE_SHARES, FINE_SHARE) if (level := tile_image(size, share))]
-        self._thumbnails = Thumbnailer(size)
-        self._sweep = self._endless_sweep()
-        self._sweep_credit = self._moving_credit = 0.0
-        self._tried: list[tuple[float, Roi]] = []
-        self._lost: list[tuple[Roi, int]] = []
+    def __init__(self, size: tuple[int, int], config: PoseConfig) -> None:
+        self._config, self._thumbnailer = config.scheduler, Thumbnailer(size)
+        scales = (*config.search.tile_scales, config.search.fine_tile_scale)
+        self._sweep = self._endless_sweep([tiles for scale in scales if (tiles := tile_image(size, scale))])
+        self._sweep_budget = self._motion_budget = 0.0
+        self._attempts: list[tuple[float, Roi]] = []  # with their times
+        self._lost: list[tuple[Roi, int]] = []  # with the attempts that are left
 
-    def note_lost(self, region: Roi) -> None:
-        self._lost.append((region._replace(angle=0.0), _RETRIES))
+    def report_lost(self, roi: Roi) -> None:
+        if self._config.lost_attempts:
+            self._lost.append((roi._replace(angle=0.0), self._config.lost_attempts))
 
     def plan(self, frames: Sequence[Frame], known: Sequence[Pose]) -> tuple[list[Roi], list[Roi]]:
-        """Detector tiles and blind guesses for the last of these frames, in which `known` people are followed."""
-        # Slow video earns as if it had 15 frames a second, so that people are found as soon in it.
-        earned = self._share * max(len(frames), 15 * min(frames[-1].time - frames[0].time, len(frames)))
-        earned *= max(1, len(known) / 2) if known else _EMPTY_VIEW_BONUS
-        self._sweep_credit += earned * _SWEEP_TILES
-        self._moving_credit = min(self._moving_credit + earned * _MOVING_TILES, max(12, 4 * len(known)) * self._share)
+        """Returns detector tiles and ROIs for the pose model in the last frame, where `known` people are tracked."""
+        config, now = self._config, frames[-1].time
+        self._earn(frames, len(known))
+        tiles = [roi.adjust(_LOST_TILE_SCALE) for roi, _ in self._lost]
+        guesses = [roi for roi, _ in self._lost]
+        self._lost = [(roi, attempts - 1) for roi, attempts in self._lost if attempts > 1]
 
-        tiles = [region.adjust(1.2) for region, _ in self._lost]
-        guesses = [region for region, _ in self._lost]
-        self._lost = [(region, left - 1) for region, left in self._lost if left > 1]
-        moving = self._moving_regions(frames, known)
+        moving = self._moving_rois(frames, known)
         if moving is None:
-            self._sweep_credit, self._moving_credit = self._sweep_credit + self._moving_credit, 0
-        self._tried = [(time, region) for time, region in self._tried if frames[-1].time - time < _MEMORY_S]
-        small = min((pose.roi.side for pose in known), default=0) / 2
-        # Large things first, but a tree in the wind must not hide everything else.
-        for region in sorted(moving or [], key=lambda region: -region.side / 3 ** self._tries_at(region)):
-            price = _SMALL_PRICE if region.side < small else _PRICE
-            if self._moving_credit >= price and self._tries_at(region) < _RETRIES * self._share:
-                self._moving_credit -= price
-                self._tried.append((frames[-1].time, region))
-                tiles.append(region.adjust(1.3))
-                guesses.append(region)
-        tiles += itertools.islice(self._sweep, int(self._sweep_credit))
-        self._sweep_credit %= 1
+            self._sweep_budget, self._motion_budget = self._sweep_budget + self._motion_budget, 0
+        self._attempts = [(time, roi) for time, roi in self._attempts if now - time < config.attempt_memory_s]
+        small_side = min((pose.roi.side for pose in known), default=0) / 2
+        max_attempts = config.max_motion_attempts * config.budget_scale
+        # Large regions come first, but a tree in the wind must not hide everything else.
+        for roi in sorted(moving or [], key=lambda roi: -roi.side / _RETRY_DISCOUNT ** self._attempts_at(roi)):
+            cost = config.small_motion_cost if roi.side < small_side else config.motion_cost
+            if self._motion_budget >= cost and self._attempts_at(roi) < max_attempts:
+                self._motion_budget -= cost
+                self._attempts.append((now, roi))
+                tiles.append(roi.adjust(_MOTION_TILE_SCALE))
+                guesses.append(roi)
+
+        tiles += itertools.islice(self._sweep, int(self._sweep_budget))
+        self._sweep_budget %= 1
         return tiles, guesses
 
-    def _tries_at(self, region: Roi) -> int:
-        return sum(math.dist(region[:2], tried[:2]) < 0.3 * region.side for _, tried in self._tried)
+    def _earn(self, frames: Sequence[Frame], people: int) -> None:
+        """Adds these frames' share to both budgets. More people cost more to track, so they afford more searching."""
+        config, duration = self._config, frames[-1].time - frames[0].time
+        earned = config.budget_scale * max(len(frames), config.min_fps * min(duration, len(frames)))
+        earned *= max(1, people / 2) if people else config.empty_view_factor
+        max_saved = max(config.max_saved_tiles, config.max_saved_tiles_per_person * people) * config.budget_scale
+        self._sweep_budget += earned * config.sweep_tiles_per_frame
+        self._motion_budget = min(self._motion_budget + earned * config.motion_tiles_per_frame, max_saved)
 
-    def _endless_sweep(self) -> Iterator[Roi]:
-        """The levels take turns, so large tiles come round more often; each round turns them another way."""
-        turns = (0.0, math.pi, 0.0, math.pi / 2, 0.0, -math.pi / 2)[::-1]
-        rounds = [itertools.cycle([t.adjust(turn=turn) for turn in turns for t in level]) for level in self._levels]
-        return map(
-            next,
-            itertools.cycle(
-                [tiles for tiles, weight in zip(rounds, (1, 2, 3, 2), strict=False) for _ in range(weight)]
-            ),
-        )
+    def _attempts_at(self, roi: Roi) -> int:
+        return sum(roi.distance(tried) < self._config.same_place_distance * roi.side for _, tried in self._attempts)
 
-    def _moving_regions(self, frames: Sequence[Frame], known: Sequence[Pose]) -> list[Roi] | None:
-        """Upright crops around what changed in the last moment, apart from known people. None if the camera moved."""
-        last = frames[-1]
-        earlier = min(frames[:-1] or frames, key=lambda frame: abs(last.time - frame.time - 0.15))
-        differs = cv2.absdiff(self._thumbnails.of(earlier), self._thumbnails.of(last)) > _CHANGE_LEVELS
-        changed, scale = differs * (1 - self._thumbnails.covered_by(known)), self._thumbnails.scale
-        if changed.mean() > 0.15:
+    def _endless_sweep(self, tiles_by_scale: list[list[Roi]]) -> Iterator[Roi]:
+        """The scales take turns, so large tiles come round more often. Each round rotates the tiles another way."""
+        rotations = self._config.sweep_rotations_rad
+        cycles = [
+            itertools.cycle([tile.adjust(rotation=rotation) for rotation in rotations for tile in tiles])
+            for tiles in tiles_by_scale
+        ]
+        turns = [
+            cycle for cycle, weight in zip(cycles, self._config.sweep_weights, strict=False) for _ in range(weight)
+        ]
+        return map(next, itertools.cycle(turns))
+
+    def _moving_rois(self, frames: Sequence[Frame], known: Sequence[Pose]) -> list[Roi] | None:
+        """Returns upright ROIs around what just changed, apart from known people; None if the camera moved."""
+        config, thumbnailer, last = self._config, self._thumbnailer, frames[-1]
+        earlier = min(frames[:-1] or frames, key=lambda frame: abs(last.time - frame.time - config.motion_interval_s))
+        differs = cv2.absdiff(thumbnailer.shrink(earlier), thumbnailer.shrink(last)) > config.motion_threshold
+        changed = differs * thumbnailer.mask_background(known)
+        if changed.mean() > config.max_moving_fraction:
             return None
-        joined = cv2.morphologyEx(changed, cv2.MORPH_CLOSE, np.ones((9, 5), np.uint8))
-        boxes = cv2.connectedComponentsWithStats(joined)[2][1:, :4] / scale
+        regions = cv2.morphologyEx(changed, cv2.MORPH_CLOSE, _CLOSING_KERNEL)
+        boxes = cv2.connectedComponentsWithStats(regions)[2][1:, :4] / thumbnailer.scale
         return [
-            Roi(x + width / 2, y + height / 2, 1.45 * max(width, height))
+            Roi(x + width / 2, y + height / 2, _MOTION_ROI_MARGIN * max(width, height))
             for x, y, width, height in boxes.tolist()
-            if max(width, height) >= _SMALLEST_PERSON * max(last.size) and min(width, height) * scale >= 3
+            if max(width, height) >= config.min_person_size * max(last.size)
+            and min(width, height) * thumbnailer.scale >= _MIN_REGION_WIDTH_PX
         ]

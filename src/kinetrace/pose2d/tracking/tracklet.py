@@ -1,4 +1,4 @@
-"""A stretch of frames in which one crop stayed on somebody."""
+"""A tracklet: consecutive poses of one person, as arrays."""
 
 from dataclasses import dataclass, replace
 
@@ -11,63 +11,95 @@ from kinetrace.pose2d.pose import Pose
 
 @dataclass(frozen=True, eq=False)
 class Tracklet:
-    """Attributes:
-    places: (T, 3) x, y and side of the crop that frames the person, pixels.
-    looks: (T, parts, 4) from `clothing.describe`.
-    reread: the same rows from another model, where that is to have the last word on the joints.
+    """A run of frames in which a tracker stayed on one person.
+
+    Attributes:
+        rois: (T, 3) x, y and side in pixels of the ROI that frames the person.
+        descriptors: (T, parts, 4) from `appearance.compute_descriptors`.
+        second_pass: the same rows from another model, whose keypoints are the ones to report.
+        points_3d: (T, J, 3) as in `Pose`, and NaN in frames filled by optical flow; None if the model is 2D.
     """
 
     keypoints: Keypoints
-    places: np.ndarray
-    looks: np.ndarray
-    reread: Keypoints | None = None
+    rois: np.ndarray
+    descriptors: np.ndarray
+    second_pass: Keypoints | None = None
+    points_3d: np.ndarray | None = None
 
     @classmethod
     def from_poses(cls, poses: dict[int, Pose], times: dict[int, float]) -> "Tracklet":
-        """From poses and times by frame number."""
+        """From poses and seconds by frame number."""
         keypoints, ordered = keypoints_from_poses(poses, times), [poses[frame] for frame in sorted(poses)]
-        colours, visibility = (
-            np.stack([pose.colours for pose in ordered]),
-            np.stack([pose.visibility for pose in ordered]),
+        colours = np.stack([pose.colours for pose in ordered])
+        visibility = np.stack([pose.visibility for pose in ordered])
+        descriptors = appearance.compute_descriptors(colours, visibility, keypoints.skeleton)
+        return cls(keypoints, np.array([pose.roi[:3] for pose in ordered]), descriptors, None, stack_points_3d(poses))
+
+    @classmethod
+    def join(cls, pieces: list["Tracklet"]) -> "Tracklet":
+        """Concatenates pieces that follow one another."""
+        second_passes = [piece.second_pass for piece in pieces if piece.second_pass]
+        points_3d = [piece.points_3d for piece in pieces if piece.points_3d is not None]
+        return cls(
+            Keypoints.join([piece.keypoints for piece in pieces]),
+            np.concatenate([piece.rois for piece in pieces]),
+            np.concatenate([piece.descriptors for piece in pieces]),
+            Keypoints.join(second_passes) if second_passes else None,
+            np.concatenate(points_3d) if points_3d else None,
         )
-        looks = appearance.compute_descriptors(colours, visibility, keypoints.skeleton)
-        return cls(keypoints, np.array([pose.roi[:3] for pose in ordered]), looks)
 
     @property
     def times(self) -> np.ndarray:
         return self.keypoints.times
 
     def take(self, rows: slice) -> "Tracklet":
-        reread = self.reread and self.reread.take(rows)
-        return Tracklet(self.keypoints.take(rows), self.places[rows], self.looks[rows], reread)
+        second_pass = self.second_pass and self.second_pass.take(rows)
+        points_3d = None if self.points_3d is None else self.points_3d[rows]
+        return Tracklet(self.keypoints.take(rows), self.rois[rows], self.descriptors[rows], second_pass, points_3d)
 
-    def on_timeline(self, frames: np.ndarray, times: np.ndarray, first: int) -> "Tracklet":
-        """With these frame numbers and times, in which its frame `first` comes first."""
-        rows = self.keypoints.frames - first
+    def renumber(self, frames: np.ndarray, times: np.ndarray, first_frame: int) -> "Tracklet":
+        """Moves it onto a timeline of these frame numbers and seconds, which starts at its own `first_frame`."""
+        rows = self.keypoints.frames - first_frame
         keypoints = replace(self.keypoints, frames=frames[rows], times=times[rows])
-        reread = self.reread and replace(self.reread, frames=frames[rows], times=times[rows])
-        return replace(self, keypoints=keypoints, reread=reread)
-
-    @classmethod
-    def join(cls, pieces: list["Tracklet"]) -> "Tracklet":
-        """Of pieces that follow one another."""
-        rereads = [piece.reread for piece in pieces if piece.reread]
-        return cls(
-            Keypoints.join([piece.keypoints for piece in pieces]),
-            np.concatenate([piece.places for piece in pieces]),
-            np.concatenate([piece.looks for piece in pieces]),
-            Keypoints.join(rereads) if rereads else None,
-        )
+        second_pass = self.second_pass and replace(self.second_pass, frames=frames[rows], times=times[rows])
+        return replace(self, keypoints=keypoints, second_pass=second_pass)
 
 
 def keypoints_from_poses(poses: dict[int, Pose], times: dict[int, float]) -> Keypoints:
-    """From poses and times by frame number."""
+    """Stacks poses, given with their seconds by frame number."""
     frames = sorted(poses)
     ordered = [poses[frame] for frame in frames]
     visibility = np.stack([pose.visibility for pose in ordered])
     points = np.where(visibility[..., None] > 0, np.stack([pose.points for pose in ordered]), np.nan)
     scores = np.array([pose.score for pose in ordered], np.float32)
-    # Visibility is near 1 on many a misplaced joint. On LSP, half are right at a peak of 0.4, and 95 % from 0.7.
-    sureness = np.clip((np.stack([pose.peaks for pose in ordered]) - 0.1) / 0.6, 0.01, 1)
-    at, skeleton = np.array([times[frame] for frame in frames]), ordered[0].skeleton
-    return Keypoints(skeleton, np.array(frames), at, points, np.minimum(visibility, sureness), scores)
+    # Visibility is near 1 for many misplaced keypoints, so the peaks limit it.
+    confidence = np.minimum(
+        visibility, ordered[0].confidence_scale.to_confidence(np.stack([pose.peaks for pose in ordered]))
+    )
+    seconds = np.array([times[frame] for frame in frames])
+    return Keypoints(ordered[0].skeleton, np.array(frames), seconds, points, confidence, scores)
+
+
+def stack_points_3d(poses: dict[int, Pose]) -> np.ndarray | None:
+    """Returns (T, J, 3) in order of frame number, with NaN for poses without 3D; None if none has any."""
+    ordered = [poses[frame] for frame in sorted(poses)]
+    if all(pose.points_3d is None for pose in ordered):
+        return None
+    missing = np.full((len(ordered[0].skeleton), 3), np.nan)
+    return np.stack([missing if pose.points_3d is None else pose.points_3d for pose in ordered])
+
+
+def remove_jitter(keypoints: Keypoints, max_jitter: float) -> Keypoints:
+    """Removes what alternates from frame to frame, with no lag. A path that is cubic over five frames is unchanged.
+
+    `max_jitter` is a fraction of the body's extent. The correction fades out between once and twice that size.
+    """
+    if len(keypoints.frames) < 5 or not max_jitter:
+        return keypoints
+    points = keypoints.points.copy()
+    jitter = np.nan_to_num(np.diff(points, 4, axis=0) / 16)
+    periods = np.lib.stride_tricks.sliding_window_view(np.diff(keypoints.times), 4)
+    evenly_spaced = np.ptp(periods, axis=1) < 0.1 * periods.mean(axis=1)
+    size = np.linalg.norm(jitter, axis=-1) / (max_jitter * np.maximum(keypoints.extents[2:-2, None], 1))
+    points[2:-2] -= jitter * (evenly_spaced[:, None] * np.clip(2 - size, 0, 1))[..., None]
+    return replace(keypoints, points=points)
