@@ -1,32 +1,22 @@
-"""The whole pipeline, with the real networks, on the sample and on scenes cut from it."""
+"""The whole pipeline with the real networks, on the sample clip and on scenes composed from it."""
 
 import cv2
 import numpy as np
 import pytest
 from media.decode.test_video import as_hdr
 from PIL import Image
+from support.cutouts import hip_centres, recolour_walker
 from support.videos import stage, tag_display_matrix, write_video
 
 import kinetrace
 from kinetrace import State
 from kinetrace.core.skeleton import BLAZEPOSE, BODY, LIMB_JOINTS
-from kinetrace.pose2d import estimation
+from kinetrace.pose2d import backend
 
 LIMBS = BLAZEPOSE.indices(LIMB_JOINTS)
 
 
-def hips(person):
-    return person.keypoints.points[:, BLAZEPOSE.indices(("left_hip", "right_hip"))].mean(axis=1)
-
-
-def other_person(cutout):
-    """The walker mirrored, in a blue top."""
-    blue = cutout[:, ::-1].copy()
-    blue[45:115, :, :3] = blue[45:115, :, :3] * [0.3, 0.5, 0.5] + [0, 30, 120]
-    return blue
-
-
-def captured(tmp_path, actors, frames, size=(640, 360), **options):
+def capture_scene(tmp_path, actors, frames, size=(640, 360), **options):
     return kinetrace.capture(write_video(tmp_path / "scene.mp4", stage(actors, frames, size)), **options)
 
 
@@ -39,41 +29,41 @@ def test_the_jumper_keeps_one_id_through_the_somersault(sample_capture):
     jumper, walker = sample_capture.people
     assert jumper.keypoints.frames[0] == 0 and jumper.keypoints.frames[-1] > 215
     assert np.all(np.diff(jumper.motion.frames) == 1)
-    at = dict(zip(BODY.joints, jumper.motion.positions.swapaxes(0, 1), strict=True))
-    head_over_pelvis = (at["head"] - at["pelvis"])[:, 2]
-    assert head_over_pelvis[:150].min() > 0.45 and at["pelvis"][:150, 2].min() > 2.2, "upright on the ledge"
+    positions = dict(zip(BODY.joints, jumper.motion.positions.swapaxes(0, 1), strict=True))
+    head_over_pelvis = (positions["head"] - positions["pelvis"])[:, 2]
+    assert head_over_pelvis[:150].min() > 0.45 and positions["pelvis"][:150, 2].min() > 2.2, "upright on the ledge"
     assert head_over_pelvis[168:185].min() < -0.2 and not jumper.motion.contacts[168:185].any(), (
         "upside down in the air"
     )
     assert abs(np.nanmedian(walker.motion.positions[:, BODY.index("left_toe"), 2])) < 0.12, "she walks on the floor"
-    assert 30 <= walker.keypoints.frames[0] <= 42, "followed back to where she came in"
-    assert hips(walker)[15, 0] > 1400 and hips(walker)[150, 0] < 250
+    assert 30 <= walker.keypoints.frames[0] <= 42, "tracked back to where she came in"
+    assert hip_centres(walker)[15, 0] > 1400 and hip_centres(walker)[150, 0] < 250
 
 
-def test_the_walkers_left_is_towards_the_camera_as_she_goes_left(sample_capture):
+def test_the_walkers_left_side_faces_the_camera_as_she_walks_left(sample_capture):
     motion = sample_capture.people[1].motion
-    at = dict(zip(BODY.joints, motion.positions[30:140].swapaxes(0, 1), strict=True))
-    assert np.mean(at["left_shoulder"][:, 1] < at["right_shoulder"][:, 1] - 0.2) > 0.95
-    assert np.mean(at["left_toe"][:, 0] < at["left_heel"][:, 0]) > 0.9
+    positions = dict(zip(BODY.joints, motion.positions[30:140].swapaxes(0, 1), strict=True))
+    assert np.mean(positions["left_shoulder"][:, 1] < positions["right_shoulder"][:, 1] - 0.2) > 0.95
+    assert np.mean(positions["left_toe"][:, 0] < positions["left_heel"][:, 0]) > 0.9
 
 
 def test_people_who_cross_keep_their_ids(tmp_path, cutout):
-    actors = [lambda n: (other_person(cutout(n + 9)), 120 + 5 * n, 175), lambda n: (cutout(n), 520 - 5 * n, 185)]
-    people = sorted(captured(tmp_path, actors, 80).people, key=lambda person: hips(person)[0, 0])
+    actors = [lambda n: (recolour_walker(cutout(n + 9)), 120 + 5 * n, 175), lambda n: (cutout(n), 520 - 5 * n, 185)]
+    people = sorted(capture_scene(tmp_path, actors, 80).people, key=lambda person: hip_centres(person)[0, 0])
     assert len(people) == 2
     for person, start, speed in zip(people, (120, 520), (5, -5), strict=True):
         assert len(person.keypoints.frames) >= 66
-        assert np.abs(hips(person)[:, 0] - (start + speed * person.keypoints.frames)).max() < 30
+        assert np.abs(hip_centres(person)[:, 0] - (start + speed * person.keypoints.frames)).max() < 30
 
 
 def test_someone_who_leaves_for_two_seconds_keeps_their_id_and_the_gap_stays_empty(tmp_path, cutout):
-    (person,) = captured(tmp_path, [lambda n: None if 20 <= n < 80 else (cutout(n), 300 + n, 180)], 110).people
+    (person,) = capture_scene(tmp_path, [lambda n: None if 20 <= n < 80 else (cutout(n), 300 + n, 180)], 110).people
     assert person.keypoints.frames.tolist() == person.motion.frames.tolist() == [*range(20), *range(80, 110)]
 
 
-def test_a_frame_that_hides_a_still_person_is_never_called_measured(tmp_path, cutout):
+def test_a_frame_in_which_a_still_person_is_hidden_is_not_marked_measured(tmp_path, cutout):
     hidden = [15, 16, 29, 40]
-    (person,) = captured(tmp_path, [lambda n: None if n in hidden else (cutout(0), 300, 180)], 50).people
+    (person,) = capture_scene(tmp_path, [lambda n: None if n in hidden else (cutout(0), 300, 180)], 50).people
     assert sorted(set(range(50)) - set(person.keypoints.frames)) == hidden
     assert np.all(person.motion.states[hidden] != State.MEASURED)
 
@@ -86,7 +76,7 @@ def test_a_small_person_who_comes_in_later_is_found_from_their_first_frame(tmp_p
             else None
         )
 
-    people = captured(
+    people = capture_scene(
         tmp_path, [lambda n: (cv2.resize(cutout(n), None, fx=2, fy=2), 300, 400), small], 70, (1280, 720)
     ).people
     assert [person.keypoints.frames[[0, -1]].tolist() for person in people] == [[0, 69], [20, 69]]
@@ -94,20 +84,22 @@ def test_a_small_person_who_comes_in_later_is_found_from_their_first_frame(tmp_p
 
 def test_people_are_chosen_by_prominence_or_by_height_in_each_frame(tmp_path, cutout):
     def tall(n):
-        return (cv2.resize(other_person(cutout(n)), None, fx=1.4, fy=1.4), 480, 180) if 20 <= n < 35 else None
+        return (cv2.resize(recolour_walker(cutout(n)), None, fx=1.4, fy=1.4), 480, 180) if 20 <= n < 35 else None
 
     actors = [lambda n: (cutout(n), 150, 180), tall]
-    (first,) = captured(tmp_path, actors, 50, people=1).people
-    assert len(first.keypoints.frames) == 50 and hips(first)[:, 0].max() < 200
-    (tallest,) = captured(tmp_path, actors, 50, people="tallest").people
-    assert np.flatnonzero(hips(tallest)[:, 0] > 400).tolist() == list(range(20, 35))
-    assert np.ptp(tallest.motion.positions[:20, 0], axis=0).max() < 0.4, "the change of body is no travel"
+    (first,) = capture_scene(tmp_path, actors, 50, people=1).people
+    assert len(first.keypoints.frames) == 50 and hip_centres(first)[:, 0].max() < 200
+    (tallest,) = capture_scene(tmp_path, actors, 50, people="tallest").people
+    assert np.flatnonzero(hip_centres(tallest)[:, 0] > 400).tolist() == list(range(20, 35))
+    assert np.ptp(tallest.motion.positions[:20, 0], axis=0).max() < 0.4, (
+        "switching to another person must not count as travel"
+    )
     assert [repair.first_frame for repair in tallest.repairs if "tallest" in repair.kind] == [20, 35]
 
 
-def test_a_moving_camera_is_noticed_and_travel_left_unknown(tmp_path, sample_pictures, sample_capture):
+def test_a_moving_camera_is_detected_and_travel_is_left_unknown(tmp_path, sample_pictures, sample_capture):
     panned = [sample_pictures[n][230:, 300 - 4 * (n - 100) :] for n in range(100, 150)]
-    capture = kinetrace.capture(write_video(tmp_path / "a.mp4", [picture[:, :400] for picture in panned]))
+    capture = kinetrace.capture(write_video(tmp_path / "a.mp4", [image[:, :400] for image in panned]))
     walker = capture.people[0]
     assert any("camera moves" in note for note in capture.notes) and walker.motion.origin == "pelvis"
     assert np.nanmax(np.abs(walker.motion.positions[:, 0, :2])) < 1e-9 and walker.motion.contacts is None
@@ -115,15 +107,13 @@ def test_a_moving_camera_is_noticed_and_travel_left_unknown(tmp_path, sample_pic
     assert sample_capture.people[0].motion.origin == "world"
 
 
-def test_a_change_of_light_is_no_moving_camera(tmp_path, sample_pictures):
-    dimming = [(picture * (1 - n / 120)).astype(np.uint8) for n, picture in enumerate(sample_pictures[:50])]
+def test_a_change_of_light_is_not_taken_for_camera_motion(tmp_path, sample_pictures):
+    dimming = [(image * (1 - n / 120)).astype(np.uint8) for n, image in enumerate(sample_pictures[:50])]
     assert kinetrace.capture(write_video(tmp_path / "a.mp4", dimming)).people[0].motion.origin == "world"
 
 
-def test_nobody_in_view_is_a_result(tmp_path, sample_pictures):
-    capture = kinetrace.capture(
-        write_video(tmp_path / "a.mp4", [picture[:256, 560:] for picture in sample_pictures[:40]])
-    )
+def test_a_video_with_nobody_in_it_gives_an_empty_capture(tmp_path, sample_pictures):
+    capture = kinetrace.capture(write_video(tmp_path / "a.mp4", [image[:256, 560:] for image in sample_pictures[:40]]))
     assert capture.people == () and capture.notes == ("Nobody was found in view.",)
 
 
@@ -137,27 +127,27 @@ def test_hdr_matches_sdr_within_a_hundredth_of_body_height(tmp_path, walking, up
     path = write_video(
         tmp_path / "a.mov", [as_hdr(p, "hlg") for p in walking], codec="libx265", pix_fmt="yuv420p10le", **tags
     )
-    apart = np.linalg.norm(kinetrace.capture(path).people[0].keypoints.points - upright.points, axis=-1)
-    assert np.nanmean(apart) < 0.01 * np.median(upright.box_heights)
+    distances = np.linalg.norm(kinetrace.capture(path).people[0].keypoints.points - upright.points, axis=-1)
+    assert np.nanmean(distances) < 0.01 * np.median(upright.box_heights)
 
 
 @pytest.mark.parametrize("degrees", [90, 180, 235])
 def test_a_person_is_found_at_any_angle(tmp_path, walking, upright, degrees):
     matrix = cv2.getRotationMatrix2D((180, 120), degrees, 1) + np.array([[0, 0, 20], [0, 0, 80]])
-    path = write_video(tmp_path / "a.mp4", [cv2.warpAffine(picture, matrix, (400, 400)) for picture in walking])
+    path = write_video(tmp_path / "a.mp4", [cv2.warpAffine(image, matrix, (400, 400)) for image in walking])
     (person,) = kinetrace.capture(path).people
     expected = upright.points @ matrix[:, :2].T + matrix[:, 2]
     assert np.median(np.linalg.norm(person.keypoints.points - expected, axis=-1)[:, LIMBS]) < 3
 
 
 @pytest.mark.parametrize("quality", ["fast", "best"])
-def test_every_quality_sees_the_same_person(walking_clip, upright, quality):
+def test_every_quality_finds_the_same_keypoints(walking_clip, upright, quality):
     (person,) = kinetrace.capture(walking_clip, quality=quality).people
     assert np.median(np.linalg.norm(person.keypoints.points - upright.points, axis=-1)[:, LIMBS]) < 5
 
 
 def test_the_result_does_not_depend_on_the_number_of_threads(walking_clip, upright, monkeypatch):
-    monkeypatch.setattr(estimation, "usable_cores", lambda: 5)
+    monkeypatch.setattr(backend, "usable_cores", lambda: 5)
     np.testing.assert_array_equal(kinetrace.capture(walking_clip).people[0].keypoints.points, upright.points)
 
 
@@ -168,7 +158,7 @@ def test_a_photo_gives_everyone_in_3d_tallest_first(tmp_path, cutout):
     ]
     Image.fromarray(stage(actors, 1)[0]).save(tmp_path / "a.png")
     tall, inverted = kinetrace.capture(tmp_path / "a.png").people
-    np.testing.assert_allclose([hips(tall)[0], hips(inverted)[0]], [[450, 180], [150, 180]], atol=10)
+    np.testing.assert_allclose([hip_centres(tall)[0], hip_centres(inverted)[0]], [[450, 180], [150, 180]], atol=10)
     rises = [np.diff(p.motion.positions[0, BODY.indices(("pelvis", "head")), 2]) for p in (tall, inverted)]
     assert rises[0] > 0.5 and rises[1] < -0.3
 

@@ -1,4 +1,4 @@
-"""What a long recording takes after it has been tracked."""
+"""The memory that a long recording takes after it has been tracked."""
 
 import tracemalloc
 
@@ -9,10 +9,10 @@ from kinetrace.core.capture import Recording
 from kinetrace.pipeline import networks, single_view
 from kinetrace.pipeline.options import CaptureOptions
 
-HOUR = 3600 * 60  # frames
+HOUR_FRAMES = 3600 * 60
 
 
-def peak_of(frames):
+def peak_memory(frames):
     times, lifter = np.arange(frames) / 60, networks.load_lifter(None)
     recording = Recording(np.arange(frames), times, (project_keypoints(walking_poses(times), times),))
     tracemalloc.start()
@@ -24,9 +24,9 @@ def peak_of(frames):
 
 
 def test_the_arrays_of_an_hour_at_60_frames_a_second_would_take_about_a_gigabyte(monkeypatch):
-    # Blocks and chunks are as small against these tracks as the real ones are against an hour.
+    # Blocks and chunks are as small relative to these tracks as the real ones are relative to an hour.
     monkeypatch.setattr("kinetrace.lift.lifter._BLOCK_ROWS", 500)
     monkeypatch.setattr("kinetrace.lift.lifter._BLOCK_CONTEXT_S", 0)
     monkeypatch.setenv("KINETRACE_CORES", "1")
-    peak_of(60)
-    assert 0 < (peak_of(4096) - peak_of(2048)) / 2048 * HOUR < 1.15e9
+    peak_memory(60)
+    assert 0 < (peak_memory(4096) - peak_memory(2048)) / 2048 * HOUR_FRAMES < 1.15e9

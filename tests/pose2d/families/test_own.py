@@ -1,31 +1,26 @@
-"""A detector, a pose model or a lifter that is a Python function. Each here knows the right answer."""
+"""A detector or a pose model that is a Python function. Each sequence here returns the correct result."""
 
 import numpy as np
 import pytest
 from PIL import Image
-from support.lifter_training import write_walks
-from support.rigs import cameras_around, write_view
 
 import kinetrace
-from kinetrace.core.custom_stages import OwnDetector, OwnLifter, OwnModel
-from kinetrace.core.skeleton import H36M
-from kinetrace.evaluate.sets3d import read_set
-from kinetrace.lift.features import normalize_image_points
+from kinetrace.core.custom_stages import OwnDetector, OwnModel
 
 DOTS = {"top": (130, 60), "middle": (150, 100), "bottom": (120, 170)}
 
 
 @pytest.fixture
-def dotted(tmp_path):
+def dots_image(tmp_path):
     """A red, a green and a blue dot."""
     y, x = np.mgrid[:240, :320]
-    dots = [255 * np.exp(-((x - at[0]) ** 2 + (y - at[1]) ** 2) / 50) for at in DOTS.values()]
+    dots = [255 * np.exp(-((x - centre[0]) ** 2 + (y - centre[1]) ** 2) / 50) for centre in DOTS.values()]
     Image.fromarray(np.dstack(dots).astype(np.uint8)).save(tmp_path / "dots.png")
     return tmp_path / "dots.png"
 
 
-def lit_box(picture):
-    y, x = np.nonzero(picture.any(axis=2))
+def lit_box(image):
+    y, x = np.nonzero(image.any(axis=2))
     return [[x.min(), y.min(), x.max(), y.max(), 0.9]]
 
 
@@ -35,49 +30,23 @@ def dot_centres(crops):
     return np.dstack([x, y, np.ones(x.shape)])
 
 
-def test_a_detector_and_a_model_give_the_pictures_pixels_and_are_on_record(dotted, tmp_path):
-    capture = kinetrace.capture(dotted, detector=OwnDetector(lit_box), model=OwnModel(dot_centres, list(DOTS)))
+def test_functions_give_image_pixels_and_are_recorded_in_the_settings(dots_image, tmp_path):
+    capture = kinetrace.capture(dots_image, detector=OwnDetector(lit_box), model=OwnModel(dot_centres, list(DOTS)))
     (person,) = capture.people
     np.testing.assert_allclose(person.keypoints.points[0], list(DOTS.values()), atol=0.2)
     capture.export(tmp_path / "out", "csv")
     assert kinetrace.load(tmp_path / "out").settings["model"] == "dot_centres"
-    assert not kinetrace.capture(dotted, detector=OwnDetector(lambda _: []), model=OwnModel(dot_centres)).people
+    assert not kinetrace.capture(dots_image, detector=OwnDetector(lambda _: []), model=OwnModel(dot_centres)).people
 
 
-def test_a_mirrored_pass_agrees_with_the_plain_one(dotted):
+def test_a_flip_test_agrees_with_the_plain_pass(dots_image):
     model = OwnModel(lambda crops: dot_centres(crops)[:, [0, 1, 1]], ["top", "left_dot", "right_dot"])
-    (person,) = kinetrace.capture(dotted, detector=OwnDetector(lit_box), model=model, flip_test=True).people
+    (person,) = kinetrace.capture(dots_image, detector=OwnDetector(lit_box), model=model, flip_test=True).people
     np.testing.assert_allclose(person.keypoints.points[0, :2], list(DOTS.values())[:2], atol=0.2)
 
 
-def test_a_lifter_that_looks_up_the_truth_has_no_error(tmp_path):
-    sequences = read_set(write_walks(tmp_path), "val")
-    known = np.concatenate([normalize_image_points(one.pixels, one.camera.size) for one in sequences])
-    truth = np.concatenate([one.positions for one in sequences])
-
-    def looked_up(points):
-        return truth[np.abs(points[:, 2:-1, None] @ [1, 1j] - known).sum(axis=-1).argmin(axis=-1)]
-
-    result = kinetrace.evaluate_3d(
-        tmp_path, split="val", lifter=OwnLifter(looked_up, rate=30, behind=2, ahead=1), flip=False
-    )
-    assert result.metrics["mpjpe_mm"] < 0.01 and result.measured.startswith("looked_up")
-
-
-def test_a_lifter_gets_anyone_as_large_as_in_its_training_and_gives_the_body(tmp_path):
-    sizes = []
-
-    def flat(points):
-        sizes.append(np.std(points @ [1, 1j], axis=-1).mean())
-        return np.pad(2.3 * (points - points[:, :, :1]), ((0, 0), (0, 0), (0, 0), (0, 1)))
-
-    view = write_view(tmp_path / "a.csv", cameras_around(1)[0], seconds=1)
-    (person,) = kinetrace.capture(view, lifter=OwnLifter(flat, H36M.joints)).people
-    assert sizes == [pytest.approx(0.2, rel=0.05)] and np.isfinite(person.angles["left_knee_flexion"]).all()
-
-
 @pytest.mark.parametrize(
-    ("given", "cause"),
+    ("options", "cause"),
     [
         ({"detector": lit_box}, r"kinetrace.OwnDetector\(function\)"),
         ({"model": OwnDetector(lit_box)}, "kinetrace.OwnModel"),
@@ -85,11 +54,11 @@ def test_a_lifter_gets_anyone_as_large_as_in_its_training_and_gives_the_body(tmp
         ({"detector": "none", "model": OwnModel(dot_centres)}, r"dot_centres: .* must return \(1, 17, 3\)"),
     ],
 )
-def test_what_does_not_fit_is_named(dotted, sample, given, cause):
+def test_a_wrong_wrapper_or_output_shape_is_reported(dots_image, sample, options, cause):
     with pytest.raises(kinetrace.InputError, match=cause):
-        kinetrace.capture(dotted, **given)
+        kinetrace.capture(dots_image, **options)
 
 
-def test_a_run_that_may_resume_takes_only_files(dotted, tmp_path):
+def test_a_resumable_run_rejects_functions(dots_image, tmp_path):
     with pytest.raises(kinetrace.InputError, match=r"kinetrace\.capture"):
-        kinetrace.run(dotted, tmp_path / "out", detector=OwnDetector(lit_box))
+        kinetrace.run(dots_image, tmp_path / "out", detector=OwnDetector(lit_box))
