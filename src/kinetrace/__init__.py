@@ -23,9 +23,11 @@ if TYPE_CHECKING:
     from kinetrace.pipeline.calibrate import Calibrated, calibrate
     from kinetrace.pipeline.export import export
     from kinetrace.pipeline.multi_view import fuse
+    from kinetrace.pipeline.networks import load_pose_networks
     from kinetrace.pipeline.result import Capture, load
     from kinetrace.pipeline.score import Score, recognise, score
     from kinetrace.pipeline.single_view import capture
+    from kinetrace.pose2d.backend import PoseBackend
     from kinetrace.realtime.instant import Instant
     from kinetrace.realtime.session import Live, live
 
@@ -47,6 +49,7 @@ __all__ = [
     "OwnLifter",
     "OwnModel",
     "Person",
+    "PoseBackend",
     "Recognition",
     "Score",
     "State",
@@ -60,6 +63,7 @@ __all__ = [
     "fuse",
     "live",
     "load",
+    "load_pose_networks",
     "measure",
     "recognise",
     "run",
@@ -81,6 +85,7 @@ _MODULE_OF = {
     "OwnLifter": "core.custom_stages",
     "OwnModel": "core.custom_stages",
     "Person": "core.capture",
+    "PoseBackend": "pose2d.backend",
     "Recognition": "analysis.scoring.matching",
     "Score": "pipeline.score",
     "State": "core.motion",
@@ -93,6 +98,7 @@ _MODULE_OF = {
     "fuse": "pipeline.multi_view",
     "live": "realtime.session",
     "load": "pipeline.result",
+    "load_pose_networks": "pipeline.networks",
     "measure": "analysis.measures.measure",
     "recognise": "pipeline.score",
     "run": "batch.runner",

@@ -28,7 +28,9 @@ def test_each_rotation_tag_gives_the_upright_keypoints_within_two_pixels_on_aver
 
 
 @pytest.mark.parametrize("degrees", [40, 90, 180, 235])
-def test_at_any_angle_the_error_is_at_most_one_and_a_half_times_the_upright_error(tmp_path, walking, upright, sample_capture, degrees):
+def test_at_any_angle_the_error_is_at_most_one_and_a_half_times_the_upright_error(
+    tmp_path, walking, upright, sample_capture, degrees
+):
     """The sample has no labels. Its keypoints at twice the size, from the whole image, stand in for them."""
     large = sample_capture.people[1].keypoints
     truth = large.points[np.searchsorted(large.frames, range(120, 150))] / 2 - [160, 256]

@@ -31,7 +31,9 @@ _NO_KEYPOINTS = Keypoints(
 def capture_from_motions(*motions, name="take.bvh"):
     """As if read from a motion file."""
     fitted = [fit_motion(motion) for motion in motions]
-    people = [Person(n, (_NO_KEYPOINTS,), motion, angles=joint_angles(motion)) for n, motion in enumerate(fitted, start=1)]
+    people = [
+        Person(n, (_NO_KEYPOINTS,), motion, angles=joint_angles(motion)) for n, motion in enumerate(fitted, start=1)
+    ]
     return Capture((View(f"/takes/{name}", "motion", "", motions[0].frames, motions[0].times, None),), tuple(people))
 
 

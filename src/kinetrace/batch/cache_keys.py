@@ -14,7 +14,6 @@ from kinetrace.core.version import VERSION
 from kinetrace.formats import readers
 from kinetrace.media.images import IMAGE_SUFFIXES
 from kinetrace.models import store
-from kinetrace.models.catalog import BLAZEPOSE_DETECTOR
 from kinetrace.pipeline.options import CaptureOptions, locate_beside_source
 from kinetrace.pose2d.presets import PRESETS
 
@@ -77,8 +76,8 @@ def settings_key(options: CaptureOptions, kind: InputKind, progress: Progress) -
 
 def _hash_networks(options: CaptureOptions, progress: Progress) -> dict[str, str]:
     preset = PRESETS[options.quality]
-    assets = {BLAZEPOSE_DETECTOR, preset.searching, preset.following, preset.referee}
-    if options.networks == NetworkOptions(options.quality) and all(map(store.find, assets)):
+    assets = preset.default_assets
+    if assets and options.networks == NetworkOptions(options.quality) and all(map(store.find, assets)):
         return {asset.filename: asset.sha256 for asset in assets}  # much quicker than loading the networks
     from kinetrace.pipeline.networks import load_pose_backend
 

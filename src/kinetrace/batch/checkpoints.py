@@ -22,9 +22,9 @@ from kinetrace.media.source import open_source
 from kinetrace.pipeline.inputs import camera_of_source
 from kinetrace.pipeline.networks import load_pose_backend
 from kinetrace.pipeline.options import CaptureOptions, StageCache
+from kinetrace.pose2d.backend import PoseBackend
 from kinetrace.pose2d.chunk_reader import ChunkCache
 from kinetrace.pose2d.estimation import cache_chunk
-from kinetrace.pose2d.loader import PoseBackend
 from kinetrace.pose2d.tracking.camera_motion import BackgroundSample
 from kinetrace.pose2d.tracking.chunks import ChunkResult
 from kinetrace.pose2d.tracking.tracklet import Tracklet
@@ -40,7 +40,7 @@ class CheckpointStore(StageCache):
     folder: Path
 
     def chunks(self, source_sha256: str, backend: PoseBackend, options: CaptureOptions) -> "ChunkCheckpoints":
-        settings = options.fps, options.start, options.end, options.part, options.networks, backend.effort.crowds
+        settings = options.fps, options.start, options.end, options.part, options.networks, backend.config
         return ChunkCheckpoints(self.folder / hash_values(VERSION, source_sha256, backend.hashes, settings))
 
     def wrap(

@@ -27,9 +27,7 @@ from kinetrace.media.images import list_images, read_image
 from kinetrace.pipeline.networks import load_pose_backend
 from kinetrace.pipeline.options import CaptureOptions
 from kinetrace.pipeline.single_view import read_view
-from kinetrace.pose2d.estimation import boxes_in, keypoints_in
-from kinetrace.pose2d.families.full_image import FullImageModel
-from kinetrace.pose2d.loader import PoseBackend
+from kinetrace.pose2d.backend import PoseBackend
 
 _TRUE_BOXES_NOTE = "The model is given each person's labelled box or, if there is none, a box around their keypoints."
 
@@ -81,7 +79,7 @@ def evaluate_2d(
             data, _predict_in_true_boxes(data, backend, progress), None, split, describe_configuration(options)
         )
         return replace(evaluation, ground_truth=(_TRUE_BOXES_NOTE,))
-    detects = data.boxes_complete and isinstance(backend.finder, FullImageModel)
+    detects = data.boxes_complete and backend.box_detector is not None
     detections = _detect_boxes(data, backend, progress) if detects else None
     return score_2d(data, _predict_poses(data, options, progress), detections, split, describe_configuration(options))
 
@@ -120,7 +118,7 @@ def _detect_boxes(dataset: Dataset2D, backend: PoseBackend, progress: Progress) 
     parts = []
     for index in range(len(dataset.images)):
         progress("Detecting people", index, len(dataset.images))
-        rows = boxes_in(_read_frame(dataset, index), backend)
+        rows = backend.detect_boxes(_read_frame(dataset, index))
         parts.append(PoseTable.create((), [index] * len(rows), boxes=xyxy_to_xywh(rows), scores=rows[:, 4]))
     return PoseTable.concatenate(parts).translate(dataset.pixel_offset)
 
@@ -137,7 +135,7 @@ def _predict_in_true_boxes(dataset: Dataset2D, backend: PoseBackend, progress: P
         rows = rows[wanted[rows]]
         if not len(rows):
             continue
-        people = keypoints_in(_read_frame(dataset, index), backend, corners[rows] - dataset.pixel_offset)
+        people = backend.estimate_keypoints(_read_frame(dataset, index), corners[rows] - dataset.pixel_offset)
         for row, person in zip(rows, people, strict=True):
             if person is not None:
                 pose = to_pose_table([person], {0: index}, dataset.pixel_offset)

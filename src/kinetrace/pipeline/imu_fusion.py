@@ -18,7 +18,6 @@ from kinetrace.formats.imu import read_sensors
 from kinetrace.media.decode.video import Video
 from kinetrace.pipeline.networks import load_pose_backend
 from kinetrace.pipeline.options import CaptureOptions, locate_beside_source
-from kinetrace.pose2d.maps import maps_of
 from kinetrace.rig.imu.association import MIN_DURATION_S
 from kinetrace.rig.imu.fusion import ImuFusionResult, fuse_sensors
 from kinetrace.rig.maps.methods import HeatmapMethod, HeatmapSource
@@ -95,5 +94,5 @@ def _view_heatmaps(view: PersonInView, times: np.ndarray, options: CaptureOption
         for row, is_found in zip(rows.tolist(), found.tolist(), strict=True):
             if is_found and row != previous_row:
                 frame, previous_row = next(frames, None), row
-                maps = maps_of(backend, frame, keypoints, row) if frame else None
+                maps = backend.compute_heatmaps(frame, keypoints, row) if frame else None
             yield maps if is_found else None

@@ -2,18 +2,32 @@
 
 import functools
 from pathlib import Path
+from typing import Unpack
 
 from kinetrace.core.custom_stages import OwnLifter
-from kinetrace.core.options import NetworkOptions, Progress
+from kinetrace.core.options import NetworkKeywords, NetworkOptions, Progress, no_progress
 from kinetrace.lift.lifter import DEFAULT_WEIGHTS, Lifter
 from kinetrace.pipeline.options import CaptureOptions
 from kinetrace.pose2d import loader
+from kinetrace.pose2d.backend import PoseBackend
 
 _MAX_LOADED_BACKENDS = 4
-_loaded_backends: dict[tuple[NetworkOptions, tuple[int, ...]], loader.PoseBackend] = {}  # least recently used first
+_loaded_backends: dict[tuple[NetworkOptions, tuple[int, ...]], PoseBackend] = {}  # least recently used first
 
 
-def load_pose_backend(options: CaptureOptions, progress: Progress) -> loader.PoseBackend:
+def load_pose_networks(*, progress: Progress = no_progress, **networks: Unpack[NetworkKeywords]) -> PoseBackend:
+    """Loads the detector and the pose model, to get the boxes, keypoints or heatmaps of single images.
+
+    `quality`, `model`, `detector`, `device`, `decoder`, `flip_test` and `colour_order` are as for `capture`.
+
+    Raises:
+        InputError: an option cannot be used.
+        ModelError: weights are missing and cannot be fetched.
+    """
+    return load_pose_backend(CaptureOptions.from_keywords(**networks), progress)
+
+
+def load_pose_backend(options: CaptureOptions, progress: Progress) -> PoseBackend:
     """Loads the detector and the pose model once, and again only if a file that names one of them has changed."""
     networks = options.networks
     key = networks, (_modified_ns(networks.model), _modified_ns(networks.detector))

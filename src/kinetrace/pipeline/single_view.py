@@ -34,7 +34,6 @@ from kinetrace.pipeline import inputs, networks
 from kinetrace.pipeline.inputs import ViewData
 from kinetrace.pipeline.options import CaptureKeywords, CaptureOptions
 from kinetrace.pipeline.result import Capture, rescue_capture
-from kinetrace.pose2d.blazepose.backend import BlazePoseBackend
 from kinetrace.pose2d.estimation import estimate_keypoints
 
 if TYPE_CHECKING:
@@ -122,8 +121,8 @@ def track_people(
     """
     camera = inputs.camera_of_source(path, frames, options)  # refuses a calibration that does not fit, before the work
     backend = networks.load_pose_backend(options, progress)
-    if not only_view and isinstance(backend, BlazePoseBackend) and not backend.effort.thorough:
-        backend = replace(backend, effort=replace(backend.effort, crowds=False))
+    if not only_view:
+        backend = backend.for_multi_view()
     sha256 = frames.sha256()
     recording = estimate_keypoints(
         frames, backend, progress, options.part, options.cache.chunks(sha256, backend, options)

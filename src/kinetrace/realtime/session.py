@@ -24,12 +24,10 @@ from kinetrace.pipeline import inputs, networks, single_view
 from kinetrace.pipeline.options import CaptureKeywords, CaptureOptions
 from kinetrace.pipeline.result import Capture, write_locked
 from kinetrace.pipeline.score_inputs import ScoreInput
-from kinetrace.pose2d.loader import NamedModelBackend
 from kinetrace.pose2d.pose import Pose
 from kinetrace.pose2d.tracking.camera_motion import CameraMotionDetector
 from kinetrace.pose2d.tracking.linking import link_tracklets
 from kinetrace.pose2d.tracking.online import OnlineTracker
-from kinetrace.pose2d.tracking.thumbnails import Thumbnailer
 from kinetrace.pose2d.tracking.tracklet import keypoints_from_poses
 from kinetrace.realtime.instant import Instant
 from kinetrace.realtime.journal import KeypointJournal, choose_output_folder, save_fallback
@@ -108,7 +106,7 @@ class Live:
             self._journal = stack.enter_context(closing(KeypointJournal(folder)))
             self._resources = stack.pop_all()
         self._pose_filter = LivePoseFilter(self._camera, options.height or DEFAULT_STATURE_M)
-        self._camera_motion = CameraMotionDetector(Thumbnailer(self.size))
+        self._camera_motion = CameraMotionDetector(self.size, self._backend.config.camera_motion)
         self._processed_count = self._received_count = 0
         self._instants = self._run()
 
@@ -158,8 +156,10 @@ class Live:
         frames = feed.first_index + np.arange(len(times))
         if video:  # so that a later reader of the video gets the same frames
             options = replace(options, end=float(video.media_times([frames[-1]])[0]) + 2 * TIME_TOLERANCE_S)
-        vouched = isinstance(self._backend, NamedModelBackend)
-        people = tuple(link_tracklets(self._journal.tracklets(), float(np.ptp(times)), vouched))
+        # The score thresholds hold only for a calibrated model. With another, whoever the tracker followed is a person.
+        config, confirmed = self._backend.config.linking, not self._backend.confidence_scale.calibrated
+        linked = link_tracklets(self._journal.tracklets(), float(np.ptp(times)), config, confirmed)
+        people = tuple(person.keypoints for person in linked)
         recording = Recording(
             frames, times, people, size=self.size, notes=tuple(notes), camera_moves_at=self._camera_motion.moves_at
         )
