@@ -83,7 +83,7 @@ class Estimator3D:
         return [self._estimate(roi.frame, roi.box) for roi in rois]
 
     def _estimate(self, frame, box):
-        points, confidence = box[:2] + (toy_networks.FIGURE + (0.25, 0)) * (box[3] - box[1]), np.full(17, 0.2)
+        points, confidence = box[:2] + np.add(toy_networks.FIGURE, (0.25, 0)) * (box[3] - box[1]), np.full(17, 0.2)
         points_3d = np.column_stack([toy_networks.FIGURE, np.full(17, frame.index)])
         arguments = points, confidence, box, frame.size, frame.rgb(), points, points_3d
         return Pose.from_box(self.skeleton, self.confidence_scale, *arguments)

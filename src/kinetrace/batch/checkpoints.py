@@ -23,8 +23,7 @@ from kinetrace.pipeline.inputs import camera_of_source
 from kinetrace.pipeline.networks import load_pose_backend
 from kinetrace.pipeline.options import CaptureOptions, StageCache
 from kinetrace.pose2d.backend import PoseBackend
-from kinetrace.pose2d.chunk_reader import ChunkCache
-from kinetrace.pose2d.estimation import cache_chunk
+from kinetrace.pose2d.estimation import ChunkCache, cache_chunk
 from kinetrace.pose2d.tracking.camera_motion import BackgroundSample
 from kinetrace.pose2d.tracking.chunks import ChunkResult
 from kinetrace.pose2d.tracking.tracklet import Tracklet
