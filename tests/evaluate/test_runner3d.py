@@ -144,9 +144,9 @@ def test_mpve_is_relative_to_the_pelvis_of_each_mesh(h36m, tmp_path):
     meshes = {s.name: s.positions[:, :, None].repeat(3, 2).reshape(len(s), -1, 3) for s in sequences}
     np.savez(tmp_path / "true.npz", **meshes)
     np.savez(tmp_path / "joints.npz", **{s.name: s.positions + 1 for s in sequences})
-    np.savez(tmp_path / "ours.npz", **{name: mesh + np.array([1, 1.012, 1]) for name, mesh in meshes.items()})
+    np.savez(tmp_path / "predicted.npz", **{name: mesh + np.array([1, 1.012, 1]) for name, mesh in meshes.items()})
     result = evaluate_3d(
-        h36m, tmp_path / "joints.npz", vertices=tmp_path / "ours.npz", true_vertices=tmp_path / "true.npz"
+        h36m, tmp_path / "joints.npz", vertices=tmp_path / "predicted.npz", true_vertices=tmp_path / "true.npz"
     )
     assert result.metrics["mpve_mm"] == pytest.approx(12, abs=0.01) and "mpve_mm" not in result.per_joint["pelvis"]
 

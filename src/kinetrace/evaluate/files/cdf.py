@@ -56,10 +56,9 @@ def _check_variables(path: Path, records: _CdfRecords) -> None:
         for _ in range(count):
             variable = records.at(offset)
             kind, offset, last, index, flags, width, compression = struct.unpack_from(">8xiQ4xiQ8xI16xI4xQ", variable)
-            is_z_variable = kind == _Z_VARIABLE_RECORD
-            shape = (
-                _read_shape(variable, 344, *struct.unpack_from(">I", variable, 340)) if is_z_variable else shared_shape
-            )
+            shape = shared_shape
+            if kind == _Z_VARIABLE_RECORD:
+                shape = _read_shape(variable, 344, *struct.unpack_from(">I", variable, 340))
             limits.require_unpacked_size(8 * max(last + 1, 1) * width * math.prod(shape), path)
             if flags & _COMPRESSED_FLAG:
                 records.at(compression)

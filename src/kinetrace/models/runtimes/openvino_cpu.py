@@ -97,12 +97,10 @@ class OpenVinoNetwork:
         cpu = core().get_property("CPU", "FULL_DEVICE_NAME")
         input_format = self._preprocessing or self._pixel_range
         cache_file = _cache_path(".blob", self.sha256, self._outputs, input_format, self._pruning, config, cpu)
+        # OpenVINO does not validate a compiled network, so each is saved with its checksum.
+        checksum_file = cache_file.with_suffix(".sha256")
         with contextlib.suppress(OSError, RuntimeError):
-            # OpenVINO does not validate a compiled network, so each is saved with its checksum.
-            if (
-                self._blob is None
-                and file_sha256(cache_file).encode() == cache_file.with_suffix(".sha256").read_bytes()
-            ):
+            if self._blob is None and file_sha256(cache_file).encode() == checksum_file.read_bytes():
                 with cache_file.open("rb") as file:
                     self._blob = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
             if self._blob is not None:
@@ -112,15 +110,13 @@ class OpenVinoNetwork:
                     self._blob.madvise(mmap.MADV_DONTNEED)
                 return compiled
         model = _read_model(self._path, self._outputs, self._pixel_range, self._pruning)
-        compiled = core().compile_model(
-            _add_preprocessing(self._preprocessing, model) if self._preprocessing else model, "CPU", config
-        )
-        with (
-            contextlib.suppress(OSError),
-            staging_folder(cache_file.parent) as stage,
-        ):  # A read-only cache only costs time.
+        if self._preprocessing:
+            model = _add_preprocessing(self._preprocessing, model)
+        compiled = core().compile_model(model, "CPU", config)
+        # A read-only cache only costs time.
+        with contextlib.suppress(OSError), staging_folder(cache_file.parent) as stage:
             (stage / cache_file.name).write_bytes(compiled.export_model().getbuffer())
-            (stage / cache_file.name).with_suffix(".sha256").write_text(file_sha256(stage / cache_file.name))
+            (stage / checksum_file.name).write_text(file_sha256(stage / cache_file.name))
         return compiled
 
 
