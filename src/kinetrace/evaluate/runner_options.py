@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from kinetrace.core.errors import InputError
-from kinetrace.core.options import NetworkKeywords
+from kinetrace.core.options import NetworkOptions, declared_options
 from kinetrace.pipeline.options import CaptureOptions
 
 SAVED_RESULTS_NOTE = "It is not known how the saved results were made, or whether ground truth was used."
@@ -12,7 +12,7 @@ SAVED_RESULTS_NOTE = "It is not known how the saved results were made, or whethe
 def changed_network_options(options: CaptureOptions) -> dict[str, str]:
     """Returns the network options that differ from their defaults."""
     changed = (
-        name for name in NetworkKeywords.__annotations__ if getattr(options, name) != getattr(CaptureOptions, name)
+        name for name in declared_options(NetworkOptions) if getattr(options, name) != getattr(CaptureOptions, name)
     )
     return {name: str(getattr(options, name)) for name in changed}
 
