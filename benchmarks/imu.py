@@ -226,7 +226,7 @@ def _demo_pairs() -> Iterator[tuple[BodyFit, list[Orientation], list, np.ndarray
     view_set = track_views(videos, options, no_progress)
     camera_views, maps = [], []
     for camera_view, view_data, view, known in zip(
-        view_set.views, view_set.readings, capture.views, capture.people[0].views, strict=True
+        view_set.views, view_set.data, capture.views, capture.people[0].views, strict=True
     ):
         track = _matching_track(camera_view.tracks, known)  # This view's own track, unaffected by the others.
         camera_views.append(replace(camera_view, camera=view.camera, offset=view.clock_offset, tracks=(track,)))

@@ -1,10 +1,9 @@
-"""Reads each of several views by itself."""
+"""The inputs of the multi-view pipeline: checks the views, tracks each one in 2D, and gives each its camera."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from kinetrace.core import limits
 from kinetrace.core.camera import Camera
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import Progress
@@ -12,135 +11,165 @@ from kinetrace.core.skeleton import LIMB_JOINTS
 from kinetrace.formats import readers
 from kinetrace.formats.calibration.matching import derive_camera_names
 from kinetrace.formats.calibration.views import Calibration, read_calibration, read_candidate_cameras
+from kinetrace.lift.lifter import Lifter
 from kinetrace.media.metadata.dates import recording_interval
 from kinetrace.media.source import open_source, require_exists
-from kinetrace.pipeline.inputs import ViewData, read_view
+from kinetrace.pipeline.inputs import ViewData
 from kinetrace.pipeline.networks import load_lifter, load_pose_backend
 from kinetrace.pipeline.options import CaptureOptions
+from kinetrace.pipeline.single_view import read_view
 from kinetrace.rig.sync.audio import AudioOffset, estimate_audio_offsets
+from kinetrace.rig.sync.clocks import RECORDING_ADVICE
 from kinetrace.rig.sync.lifted_tracks import lift_tracks
-from kinetrace.rig.sync.matching import through_one_person
-from kinetrace.rig.view import CameraView
+from kinetrace.rig.sync.matching import match_uncalibrated
+from kinetrace.rig.view import CameraView, list_names, require_distinct_views
 
-_TAGGED_LENS, _CALIBRATED_LENS = 0.05, 0.0  # how far the logarithm of the true focal length may be
-_SLACK_S = 1.0
+_METADATA_FOCAL_SIGMA = 0.05  # of the logarithm of a focal length that comes from a video's metadata
+_RANGE_MARGIN_S = 1.0
 
 
 @dataclass(frozen=True, eq=False)
 class ViewSet:
-    """An entry for each view in every list.
+    """The tracked views of one trial, not yet synchronised. Every list but `notes` has an entry for each view.
 
     Attributes:
-        focal_stds: how far each focal length may be off; None where it is assumed.
-        audio_offsets: offsets by sound.
-        spans: the start and end between which each was read.
+        focal_sigmas: the standard deviation of the logarithm of each focal length; None where it is assumed.
+        time_ranges: the start and end between which each view was read.
     """
 
     paths: Sequence[Path]
-    readings: list[ViewData]
+    data: list[ViewData]
     views: list[CameraView]
     calibration: Calibration | None
-    focal_stds: list[float | None]
+    focal_sigmas: list[float | None]
     audio_offsets: list[AudioOffset | None]
-    spans: list[tuple[float | None, float | None]]
+    time_ranges: list[tuple[float | None, float | None]]
     notes: list[str]
 
     @property
     def posed(self) -> bool:
-        """Whether a calibration gave the sights' cameras their places."""
+        """Whether a calibration gave the cameras' extrinsics."""
         return bool(self.calibration and self.calibration.has_extrinsics)
+
+    @property
+    def to_scale(self) -> bool:
+        """False if the calibration's scale rests on an assumed height."""
+        return not self.calibration or self.calibration.to_scale
 
 
 def track_views(paths: Sequence[Path], options: CaptureOptions, progress: Progress) -> ViewSet:
-    """What can be refused is, before any video is worked on."""
-    _require_views(paths)
-    names, file = derive_camera_names(paths), options.calibration
-    sources = [None if readers.is_recording(path) else open_source(path, options.fps) for path in paths]
-    sizes = [source.size if source else None for source in sources]
-    choices = read_candidate_cameras(file, paths, sizes) if file else []
-    calibration = read_calibration(file, paths, sizes) if file and not choices else None
-    if options.model and not set(LIMB_JOINTS) <= set(load_pose_backend(options, progress).skeleton.joints):
-        raise InputError(
-            f"{options.model}: this model lacks the limbs' joints, so it gives no 3D. Use `kinetrace run`."
-        )
-    progress("Listening", 0, None)
-    heard = estimate_audio_offsets(sources)
-
-    own = [_of_view(options, n, one) for n, one in enumerate(heard)]
-    readings = [_read(*view, bool(file), progress) for view in zip(paths, names, own, strict=True)]
-    sights = list(map(_sight, names, readings))
-    if file and choices:
-        progress("Telling the cameras apart", 0, None)
-        shown = _shown(sights, heard, choices, options)
-        if not shown and len({name for own in choices for name in own}) > len(paths):
-            raise InputError(
-                f"{', '.join(names)}: neither their names nor anybody's movement shows which cameras of {file} filmed "
-                "these. They are not of one take, the cameras have moved, or the person moves too little: then put "
-                "its camera's name in the name of each view."
-            )
-        calibration = read_calibration(file, paths, sizes, shown)
-    if calibration:
-        sights = [replace(sight, camera=camera) for sight, camera in zip(sights, calibration.cameras, strict=True)]
-    lenses = [_CALIBRATED_LENS if calibration else _TAGGED_LENS if r.focal_length_known else None for r in readings]
-    spans = [(one.start, one.end) for one in own]
-    return ViewSet(paths, readings, sights, calibration, lenses, heard, spans, _notes(names, readings, calibration))
-
-
-def _read(path: Path, name: str, options: CaptureOptions, calibrated: bool, progress: Progress) -> ViewData:
-    reading = read_view(
-        path, options, lambda stage, done, total: progress(f"{stage} {name}", done, total), only_view=False
-    )
-    if reading.camera is None or (reading.kind == "photo" and not calibrated):
-        raise InputError(f"{path}: a view is a video or a file of 2D keypoints. Give this one to `kinetrace run`.")
-    return reading
-
-
-def _sight(name: str, reading: ViewData) -> CameraView:
-    assert reading.camera is not None
-    own = reading.recording
-    recorded = recording_interval(reading.video.path, phones_only=True) if reading.video else None
-    return CameraView(name, reading.camera, own.frames, own.times, own.keypoints, 0.0, own.camera_moves_at, recorded)
-
-
-def _shown(
-    sights: list[CameraView], heard: list[AudioOffset | None], choices: list[dict[str, Camera]], options: CaptureOptions
-) -> list[str] | None:
-    """The names of the views' cameras, if somebody's movement shows them."""
-    from kinetrace.rig.calibration.camera_assignment import assign_cameras  # scipy.optimize is slow to import
-
-    lifter = load_lifter(options.lifter)
-    return assign_cameras(through_one_person([lift_tracks(sight, lifter) for sight in sights], heard), choices)
-
-
-def _notes(names: list[str], readings: list[ViewData], calibration: Calibration | None) -> list[str]:
-    notes = list(calibration.notes if calibration else ())
-    for name, reading in zip(names, readings, strict=True):
-        own = reading.recording.notes
-        notes += [note if all(note in r.recording.notes for r in readings) else f"{name}: {note}" for note in own]
-    if not calibration and any(reading.camera_notes for reading in readings):
-        notes.append("Keypoints do not show the size of the picture, so its centre is a guess. A board would tell.")
-    return list(dict.fromkeys(notes))
-
-
-def _require_views(paths: Sequence[Path]) -> None:
+    """Tracks the people in each view. Whatever can be checked is checked before any video is processed."""
     for path in paths:
         require_exists(path)
     if len(paths) < 2:
-        first = f"{paths[0]}: there is no other view of this take" if paths else "There is no view"
-        raise InputError(f"{first}, and fusing needs two or more. For one, use `kinetrace run`.")
-    limits.require_within(limits.CAMERAS, len(paths), paths[0])
-    real = [path.resolve() for path in paths]
-    if twice := next((path for path, where in zip(paths, real, strict=True) if real.count(where) > 1), None):
-        raise InputError(f"{twice}: this view is given twice. Give each camera's once.")
+        problem = f"{paths[0]}: there is no other view of this trial" if paths else "No view was given"
+        raise InputError(f"{problem}, and fusing needs two or more. For one view, use `kinetrace run`.")
+    require_distinct_views(paths)
+    names, file = derive_camera_names(paths), options.calibration
+    sources = [None if readers.is_recording(path) else open_source(path, options.fps) for path in paths]
+    sizes = [source.size if source else None for source in sources]
+    # There are candidates only if the file names do not show which calibrated camera filmed each view.
+    candidates = read_candidate_cameras(file, paths, sizes) if file else []
+    calibration = read_calibration(file, paths, sizes) if file and not candidates else None
+    if options.model and not set(LIMB_JOINTS) <= set(load_pose_backend(options, progress).skeleton.joints):
+        raise InputError(f"{options.model}: this model lacks the limb joints, so it gives no 3D. Use `kinetrace run`.")
+
+    progress("Correlating audio", 0, None)
+    audio_offsets = estimate_audio_offsets(sources)
+    view_options = [_options_for_view(options, n, offset) for n, offset in enumerate(audio_offsets)]
+    data = [_track_view(*view, bool(file), progress) for view in zip(paths, names, view_options, strict=True)]
+    views = list(map(_to_camera_view, names, data))
+
+    if file and candidates:
+        progress("Matching views to cameras", 0, None)
+        camera_names = _identify_cameras(views, audio_offsets, candidates, file, load_lifter(options.lifter))
+        calibration = read_calibration(file, paths, sizes, camera_names)
+    if calibration:
+        views = [replace(view, camera=camera) for view, camera in zip(views, calibration.cameras, strict=True)]
+    if sum(bool(view.tracks) for view in views) == 1:
+        raise InputError(
+            f"{list_names([view for view in views if not view.tracks])}: nobody was found here, which leaves one view. "
+            "Give another view, or use `kinetrace run`."
+        )
+    sigmas = [0.0 if calibration else _METADATA_FOCAL_SIGMA if view.focal_length_known else None for view in data]
+    time_ranges, notes = [(view.start, view.end) for view in view_options], _collect_notes(names, data, calibration)
+    return ViewSet(paths, data, views, calibration, sigmas, audio_offsets, time_ranges, notes)
 
 
-def _of_view(options: CaptureOptions, view: int, heard: AudioOffset | None) -> CaptureOptions:
-    """--start and --end are the first view's times. Another is cut to match only if its offset is known by now."""
-    own = replace(options, calibration=None)
-    if view == 0:
-        return own
-    if heard is None or options.fps:
-        return replace(own, start=None, end=None)
-    start = options.start and max(options.start - heard.seconds - _SLACK_S, 0)
-    end = options.end and max(options.end - heard.seconds + _SLACK_S, (start or 0) + _SLACK_S)
-    return replace(own, start=start, end=end)
+def _options_for_view(options: CaptureOptions, index: int, audio_offset: AudioOffset | None) -> CaptureOptions:
+    """`start` and `end` are the first view's times. Another view is trimmed to match only if audio gives its offset."""
+    options = replace(options, calibration=None)
+    if index == 0:
+        return options
+    if audio_offset is None or options.fps:
+        return replace(options, start=None, end=None)
+    start = options.start and max(options.start - audio_offset.seconds - _RANGE_MARGIN_S, 0)
+    end = options.end and max(options.end - audio_offset.seconds + _RANGE_MARGIN_S, (start or 0) + _RANGE_MARGIN_S)
+    return replace(options, start=start, end=end)
+
+
+def _track_view(path: Path, name: str, options: CaptureOptions, calibrated: bool, progress: Progress) -> ViewData:
+    data = read_view(
+        path, options, lambda stage, done, total: progress(f"{stage} {name}", done, total), only_view=False
+    )
+    if data.camera is None or (data.kind == "photo" and not calibrated):
+        raise InputError(f"{path}: a view must be a video or a file of 2D keypoints. Give this to `kinetrace run`.")
+    return data
+
+
+def _to_camera_view(name: str, data: ViewData) -> CameraView:
+    assert data.camera is not None
+    recording = data.recording
+    recorded = recording_interval(data.video.path, phones_only=True) if data.video else None
+    frames, times, moves_at = recording.frames, recording.times, recording.camera_moves_at
+    return CameraView(name, data.camera, frames, times, recording.keypoints, moves_at=moves_at, recorded=recorded)
+
+
+def _identify_cameras(
+    views: list[CameraView],
+    audio_offsets: list[AudioOffset | None],
+    candidates: list[dict[str, Camera]],
+    file: Path,
+    lifter: Lifter,
+) -> list[str] | None:
+    """The names of the views' cameras in the calibration `file`, from a person's motion; None to go by their order."""
+    from kinetrace.rig.calibration.camera_assignment import assign_cameras  # scipy.optimize is slow to import
+
+    matches = match_uncalibrated([lift_tracks(view, lifter) for view in views], audio_offsets)
+    names = assign_cameras(matches, candidates)
+    if not names and len({name for cameras in candidates for name in cameras}) > len(views):
+        raise InputError(
+            f"{list_names(views)}: neither the file names nor the motion show which cameras of {file} filmed these. "
+            "They are from different trials, the cameras have moved, or the person moves too little. In the last case, "
+            "put the camera's name in each view's file name."
+        )
+    return names
+
+
+def _collect_notes(names: list[str], data: list[ViewData], calibration: Calibration | None) -> list[str]:
+    """A note that applies to every view is given once, and any other is prefixed with its view's name."""
+    notes = list(calibration.notes if calibration else ())
+    for name, view in zip(names, data, strict=True):
+        for note in view.recording.notes:
+            notes.append(note if all(note in other.recording.notes for other in data) else f"{name}: {note}")
+    if not calibration and any(view.camera_notes for view in data):
+        notes.append(
+            "The keypoint files do not give the image size, so the principal point is a guess. "
+            "A board calibration would give it."
+        )
+    return list(dict.fromkeys(notes))
+
+
+def mismatch_error(inputs: ViewSet, lifter: Lifter, options: CaptureOptions) -> InputError:
+    """Explains why the views agree on nobody: either the calibration is wrong, or the views are."""
+    file, names = options.calibration if inputs.posed else None, list_names(inputs.views)
+    if file and match_uncalibrated([lift_tracks(view, lifter) for view in inputs.views], inputs.audio_offsets):
+        return InputError(
+            f"{file}: this calibration does not fit {names}, although they show one scene. Check that each view is "
+            "matched to its own camera and that no camera has moved since, or leave out `calibration`."
+        )
+    cameras = f"the cameras in {file}" if file else "fixed cameras"
+    return InputError(
+        f"{names}: nobody appears in two of these views at once. They show different scenes, do not overlap in time, "
+        f"are different trials, or were not filmed by {cameras}. {RECORDING_ADVICE}"
+    )

@@ -1,34 +1,36 @@
-"""The compiled loops of `triangulation`. Importing this imports numba.
+"""The compiled loops of `triangulation`. Importing this module imports numba.
 
-They use only scalars and indexing: array expressions would take several times as long to compile.
-Rays are (N, J, C, 3) unit vectors from (C, 3) origins, with (N, J, C) weights that are 0 where there is no ray.
+The loops use only scalars and indexing, because array expressions take several times as long to compile.
+Rays are unit vectors from (C, 3) origins, and their weights are 0 where there is no ray. `x == x` tests for NaN.
 """
 
 import numpy as np
 
 from kinetrace.rig.jit import compiled
 
-_MOST_PAIRS = 12  # all those of five views; a fixed number keeps the work in proportion to the views
-_LEAST_SPREAD = 2 * np.radians(2) ** 2  # of two rays that cross at 2 degrees, which say nothing of depth
-_SUSPECT = 0.4  # of the squared tolerance: least squares hides part of an outlier's miss in the other views
-_GUESS_WEIGHT, _GUESS_REACH = 0.6, 4.0  # a guess counts for less than a view, over twice the tolerance
-_SWAP_COST = 1.2  # of an outlier's, so that one outlier is not taken for a swap
-_BEHIND = 1e30
+_MAX_PAIRS = 12  # covers all pairs of five views; a fixed limit keeps the cost linear in the number of views
+_MIN_RAY_SPREAD = 2 * np.radians(2) ** 2  # two rays that cross at under 2 degrees give no depth
+# A fraction of the squared tolerance. It is under 1 because least squares spreads an outlier's error over all views.
+_OUTLIER_SEARCH_THRESHOLD = 0.4
+_PRIOR_WEIGHT = 0.6  # a prior point counts for less than one view
+_PRIOR_SQUARED_RANGE = 4.0  # its cost is truncated at twice the tolerance
+_SWAP_COST = 1.2  # more than one outlier costs, so that a single outlier is not mistaken for a swap
+_BEHIND_CAMERA = 1e30  # the squared distance of a point behind the camera
 
 _Point = tuple[float, float, float]
 
 
 @compiled
-def _squared_miss(origins: np.ndarray, rays: np.ndarray, view: int, point: _Point) -> float:
+def _squared_distance(origins: np.ndarray, rays: np.ndarray, view: int, point: _Point) -> float:
     x, y, z = point[0] - origins[view, 0], point[1] - origins[view, 1], point[2] - origins[view, 2]
     along = x * rays[view, 0] + y * rays[view, 1] + z * rays[view, 2]
     x, y, z = x - along * rays[view, 0], y - along * rays[view, 1], z - along * rays[view, 2]
-    return x * x + y * y + z * z if along > 0 else _BEHIND
+    return x * x + y * y + z * z if along > 0 else _BEHIND_CAMERA
 
 
 @compiled
-def _nearest(origins: np.ndarray, rays: np.ndarray, weights: np.ndarray) -> _Point:
-    """The point with the least weighted squared distance from (C, 3) rays; NaN if they are all but parallel."""
+def _least_squares_point(origins: np.ndarray, rays: np.ndarray, weights: np.ndarray) -> _Point:
+    """The point with the least weighted squared distance from (C, 3) rays; NaN if they are almost parallel."""
     xx = xy = xz = yy = yz = zz = bx = by = bz = total = squares = 0.0
     for view in range(len(weights)):
         weight = weights[view]
@@ -41,10 +43,11 @@ def _nearest(origins: np.ndarray, rays: np.ndarray, weights: np.ndarray) -> _Poi
             by += weight * (origins[view, 1] - along * y)
             bz += weight * (origins[view, 2] - along * z)
             total, squares = total + weight, squares + weight * weight
+    # The symmetric 3 x 3 normal equations are solved by their cofactors.
     a, b, c = yy * zz - yz * yz, xz * yz - xy * zz, xy * yz - xz * yy
     d, e, f = xx * zz - xz * xz, xy * xz - xx * yz, xx * yy - xy * xy
     determinant = xx * a + xy * b + xz * c
-    if determinant <= total * (_LEAST_SPREAD * (total * total - squares) / 4 + 1e-9 * squares):
+    if determinant <= total * (_MIN_RAY_SPREAD * (total * total - squares) / 4 + 1e-9 * squares):
         determinant = np.nan
     return (
         (a * bx + b * by + c * bz) / determinant,
@@ -54,73 +57,77 @@ def _nearest(origins: np.ndarray, rays: np.ndarray, weights: np.ndarray) -> _Poi
 
 
 @compiled
-def _cost(
-    origins: np.ndarray, rays: np.ndarray, weights: np.ndarray, guess: np.ndarray, limit: float, point: _Point
+def _truncated_cost(
+    origins: np.ndarray, rays: np.ndarray, weights: np.ndarray, prior: np.ndarray, limit: float, point: _Point
 ) -> tuple[float, float]:
-    """The weighted squared misses, each a share of `limit` and at most 1; and the worst of those shares."""
+    """The weighted sum of the squared distances, each divided by `limit` and truncated at 1, and the largest term."""
     cost = worst = 0.0
     for view in range(len(weights)):
         if weights[view] > 0:
-            share = _squared_miss(origins, rays, view, point) / limit
-            share = share if share < 1 else 1.0
-            cost, worst = cost + weights[view] * share, share if share > worst else worst
-    if guess[0] == guess[0]:
-        x, y, z = point[0] - guess[0], point[1] - guess[1], point[2] - guess[2]
-        share = (x * x + y * y + z * z) / (_GUESS_REACH * limit)
-        cost += _GUESS_WEIGHT * (share if share < 1 else 1.0)
+            ratio = _squared_distance(origins, rays, view, point) / limit
+            ratio = ratio if ratio < 1 else 1.0
+            cost, worst = cost + weights[view] * ratio, ratio if ratio > worst else worst
+    if prior[0] == prior[0]:
+        x, y, z = point[0] - prior[0], point[1] - prior[1], point[2] - prior[2]
+        ratio = (x * x + y * y + z * z) / (_PRIOR_SQUARED_RANGE * limit)
+        cost += _PRIOR_WEIGHT * (ratio if ratio < 1 else 1.0)
     return cost, worst
 
 
 @compiled
-def _locate(
+def _triangulate_joint(
     origins: np.ndarray,
     rays: np.ndarray,
     weights: np.ndarray,
-    guess: np.ndarray,
+    prior: np.ndarray,
     limit: float,
-    trial: np.ndarray,
-    seen: np.ndarray,
+    trial_weights: np.ndarray,
+    active_views: np.ndarray,
     out: np.ndarray,
 ) -> float:
-    """Puts one joint in `out`, and returns its cost. `trial` and `seen` are (C,) room to work in."""
+    """Writes one joint to `out` and returns its cost. `trial_weights` and `active_views` are (C,) scratch arrays.
+
+    If the least-squares point may include an outlier, pairs of views propose other points, as in RANSAC but in a
+    fixed order. The best is refined on its inliers by reweighted least squares.
+    """
     count = 0
     for view in range(len(weights)):
-        trial[view] = 0
+        trial_weights[view] = 0
         if weights[view] > 0:
-            seen[count], count = view, count + 1
-    point = _nearest(origins, rays, weights)
-    cost, worst = _cost(origins, rays, weights, guess, limit, point)
-    if count > 2 and worst > _SUSPECT:
+            active_views[count], count = view, count + 1
+    point = _least_squares_point(origins, rays, weights)
+    cost, worst = _truncated_cost(origins, rays, weights, prior, limit, point)
+    if count > 2 and worst > _OUTLIER_SEARCH_THRESHOLD:
         pairs = count * (count - 1) // 2
-        for pair in range(pairs if pairs < _MOST_PAIRS else _MOST_PAIRS):
-            step = pair // count + (1 if pairs <= _MOST_PAIRS else count // 3)
-            first, second = seen[pair % count], seen[(pair + step) % count]
-            trial[first], trial[second] = weights[first], weights[second]
-            other = _nearest(origins, rays, trial)
-            trial[first] = trial[second] = 0
-            other_cost = _cost(origins, rays, weights, guess, limit, other)[0]
-            if other_cost < cost:
-                point, cost = other, other_cost
+        for pair in range(pairs if pairs < _MAX_PAIRS else _MAX_PAIRS):
+            step = pair // count + (1 if pairs <= _MAX_PAIRS else count // 3)
+            first, second = active_views[pair % count], active_views[(pair + step) % count]
+            trial_weights[first], trial_weights[second] = weights[first], weights[second]
+            candidate = _least_squares_point(origins, rays, trial_weights)
+            trial_weights[first] = trial_weights[second] = 0
+            candidate_cost = _truncated_cost(origins, rays, weights, prior, limit, candidate)[0]
+            if candidate_cost < cost:
+                point, cost = candidate, candidate_cost
         for _ in range(2):
             for view in range(len(weights)):
-                share = _squared_miss(origins, rays, view, point) / limit
-                trial[view] = weights[view] / (1 + share) if share < 1 else 0.0
-            other = _nearest(origins, rays, trial)
-            if other[0] == other[0]:
-                point = other
-        cost = _cost(origins, rays, weights, guess, limit, point)[0]
+                ratio = _squared_distance(origins, rays, view, point) / limit
+                trial_weights[view] = weights[view] / (1 + ratio) if ratio < 1 else 0.0
+            candidate = _least_squares_point(origins, rays, trial_weights)
+            if candidate[0] == candidate[0]:
+                point = candidate
+        cost = _truncated_cost(origins, rays, weights, prior, limit, point)[0]
     out[0], out[1], out[2] = point
     return cost if count > 1 else 0.0
 
 
 @compiled
-def _exchange(rays: np.ndarray, weights: np.ndarray, joints: np.ndarray, mirror: np.ndarray, view: int) -> None:
-    for joint in joints:
-        twin = mirror[joint]
-        if joint < twin:
-            weights[joint, view], weights[twin, view] = weights[twin, view], weights[joint, view]
+def _swap_sides(rays: np.ndarray, weights: np.ndarray, joints: np.ndarray, mirror: np.ndarray, view: int) -> None:
+    for left in joints:
+        right = mirror[left]
+        if left < right:
+            weights[left, view], weights[right, view] = weights[right, view], weights[left, view]
             for axis in range(3):
-                rays[joint, view, axis], rays[twin, view, axis] = rays[twin, view, axis], rays[joint, view, axis]
+                rays[left, view, axis], rays[right, view, axis] = rays[right, view, axis], rays[left, view, axis]
 
 
 @compiled
@@ -134,66 +141,70 @@ def _may_be_swapped(
     view: int,
     limit: float,
 ) -> bool:
-    """Whether the view fits the points badly, and hardly worse with its sides exchanged."""
-    straight = crossed = 0.0
-    for joint in joints:
-        weight, twin = weights[joint, view], mirror[joint]
-        if weight > 0 and points[joint, 0] == points[joint, 0]:
-            own = _squared_miss(origins, rays[joint], view, (points[joint, 0], points[joint, 1], points[joint, 2]))
-            straight += weight * (own / limit if own < limit else 1.0)
-    if straight <= _SWAP_COST / 8:
+    """Whether the view fits the points badly, and would fit them little worse with left and right swapped."""
+    cost = swapped_cost = 0.0
+    for j in joints:
+        weight = weights[j, view]
+        if weight > 0 and points[j, 0] == points[j, 0]:
+            squared = _squared_distance(origins, rays[j], view, (points[j, 0], points[j, 1], points[j, 2]))
+            cost += weight * (squared / limit if squared < limit else 1.0)
+    if cost <= _SWAP_COST / 8:
         return False
-    for joint in joints:
-        weight, twin = weights[joint, view], mirror[joint]
-        if weight > 0 and points[twin, 0] == points[twin, 0]:
-            other = _squared_miss(origins, rays[joint], view, (points[twin, 0], points[twin, 1], points[twin, 2]))
-            crossed += weight * (other / limit if other < limit else 1.0)
-    return crossed < 1.5 * straight
+    for j in joints:
+        weight, k = weights[j, view], mirror[j]
+        if weight > 0 and points[k, 0] == points[k, 0]:
+            squared = _squared_distance(origins, rays[j], view, (points[k, 0], points[k, 1], points[k, 2]))
+            swapped_cost += weight * (squared / limit if squared < limit else 1.0)
+    return swapped_cost < 1.5 * cost
 
 
 @compiled
-def _settle(
+def _triangulate_group(
     origins: np.ndarray,
     rays: np.ndarray,
     weights: np.ndarray,
-    guesses: np.ndarray,
+    priors: np.ndarray,
     limit: float,
     joints: np.ndarray,
     mirror: np.ndarray,
-    trial: np.ndarray,
-    seen: np.ndarray,
+    trial_weights: np.ndarray,
+    active_views: np.ndarray,
     points: np.ndarray,
     swapped: np.ndarray,
 ) -> None:
-    """Locates the joints of one part, exchanging the sides of one view at a time for as long as that pays."""
-    views, price = len(origins), 0.0
+    """Triangulates one swap group, swapping left and right in one view at a time while that lowers the cost."""
+    views, penalty = len(origins), 0.0
     for j in joints:
         for view in range(views):
-            price = max(price, _SWAP_COST * weights[j, view])
+            penalty = max(penalty, _SWAP_COST * weights[j, view])
     for _ in range(views + 1):
         cost = 0.0
         for j in joints:
-            cost += _locate(origins, rays[j], weights[j], guesses[j], limit, trial, seen, points[j])
-        if cost <= price or mirror[joints[0]] == joints[0]:
+            cost += _triangulate_joint(
+                origins, rays[j], weights[j], priors[j], limit, trial_weights, active_views, points[j]
+            )
+        if cost <= penalty or mirror[joints[0]] == joints[0]:
             return
-        best, least, spare = -1, cost - price, np.empty(3)
+        best_view, best_cost, trial_point = -1, cost - penalty, np.empty(3)
         for view in range(views):
             if not swapped[joints[0], view] and _may_be_swapped(
                 origins, rays, weights, points, joints, mirror, view, limit
             ):
-                _exchange(rays, weights, joints, mirror, view)
+                _swap_sides(rays, weights, joints, mirror, view)
                 cost = 0.0
                 for j in joints:
-                    cost += _locate(origins, rays[j], weights[j], guesses[j], limit, trial, seen, spare)
-                    cost += 1e-3 * weights[j, view]  # of two views at odds, the less sure one gives way
-                _exchange(rays, weights, joints, mirror, view)
-                if cost < least:
-                    best, least = view, cost
-        if best < 0:
+                    cost += _triangulate_joint(
+                        origins, rays[j], weights[j], priors[j], limit, trial_weights, active_views, trial_point
+                    )
+                    cost += 1e-3 * weights[j, view]  # in a tie, the less confident view is the one to be swapped
+                _swap_sides(rays, weights, joints, mirror, view)
+                if cost < best_cost:
+                    best_view, best_cost = view, cost
+        if best_view < 0:
             return
-        _exchange(rays, weights, joints, mirror, best)
+        _swap_sides(rays, weights, joints, mirror, best_view)
         for j in joints:
-            swapped[j, best] = True
+            swapped[j, best_view] = True
 
 
 @compiled
@@ -201,29 +212,43 @@ def triangulate_batch(
     origins: np.ndarray,
     rays: np.ndarray,
     weights: np.ndarray,
-    guesses: np.ndarray,
+    priors: np.ndarray,
     tolerances: np.ndarray,
     mirror: np.ndarray,
     order: np.ndarray,
     starts: np.ndarray,
     points: np.ndarray,
-    misses: np.ndarray,
+    distances: np.ndarray,
     swapped: np.ndarray,
-    trial: np.ndarray,
-    seen: np.ndarray,
+    trial_weights: np.ndarray,
+    active_views: np.ndarray,
 ) -> None:
-    """Fills (N, J, 3) points, and (N, J, C) misses and swapped. Swapped rays and weights are put right in place.
+    """Fills (N, J, 3) `points`, and (N, J, C) `distances` and `swapped`, from (N, J, C, 3) rays.
 
-    The joints `order[starts[n]:starts[n + 1]]` change sides together.
+    Swapped rays and weights are corrected in place. Swap group n is the joints `order[starts[n]:starts[n + 1]]`.
     """
     views = len(origins)
     for row in range(len(rays)):
-        lines, trust, found, limit = rays[row], weights[row], points[row], tolerances[row] * tolerances[row]
-        for part in range(len(starts) - 1):
-            joints = order[starts[part] : starts[part + 1]]
-            _settle(origins, lines, trust, guesses[row], limit, joints, mirror, trial, seen, found, swapped[row])
-        for j in range(len(found)):
+        row_rays, row_weights, pose, limit = rays[row], weights[row], points[row], tolerances[row] * tolerances[row]
+        for group in range(len(starts) - 1):
+            joints = order[starts[group] : starts[group + 1]]
+            _triangulate_group(
+                origins,
+                row_rays,
+                row_weights,
+                priors[row],
+                limit,
+                joints,
+                mirror,
+                trial_weights,
+                active_views,
+                pose,
+                swapped[row],
+            )
+        for j in range(len(pose)):
             for view in range(views):
-                known = trust[j, view] > 0 and found[j, 0] == found[j, 0]
-                point = (found[j, 0], found[j, 1], found[j, 2])
-                misses[row, j, view] = np.sqrt(_squared_miss(origins, lines[j], view, point)) if known else np.nan
+                known = row_weights[j, view] > 0 and pose[j, 0] == pose[j, 0]
+                point = (pose[j, 0], pose[j, 1], pose[j, 2])
+                distances[row, j, view] = (
+                    np.sqrt(_squared_distance(origins, row_rays[j], view, point)) if known else np.nan
+                )

@@ -1,25 +1,28 @@
-"""What one camera of several saw."""
+"""One camera of a rig, with its clock and its 2D tracks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
+from kinetrace.core import limits
 from kinetrace.core.camera import Camera
+from kinetrace.core.errors import InputError
 from kinetrace.core.keypoints import Keypoints
-
-_GLANCE_S = 0.1
 
 
 @dataclass(frozen=True, eq=False)
 class CameraView:
-    """Attributes:
-    frames: (T,) numbers of every frame, those with nobody in them too.
-    times: (T,) seconds on the view's own clock.
-    tracks: each person as this view alone followed them, in the pixels of the picture, distortion included.
-    offset: seconds to add to `times` for the clock that the views share, which is the first one's.
-    moves_at: the time at which its background was first seen to move, if it was.
-    recorded: when it began and ended in seconds since 1970, if a phone dated its file.
+    """The result of 2D tracking in one camera.
+
+    Attributes:
+        frames: (T,) the numbers of all frames, including those that show nobody.
+        times: (T,) seconds on the view's own clock.
+        tracks: one 2D track for each person, in image pixels with lens distortion.
+        offset: seconds to add to `times` to get the reference clock, which is the first view's.
+        moves_at: the time at which the camera was first detected to move, or None.
+        recorded: the start and end of the recording in Unix seconds, if a phone stored them in the file.
     """
 
     name: str
@@ -32,12 +35,15 @@ class CameraView:
     recorded: tuple[float, float] | None = None
 
 
-def seconds_of_the_take(sights: Sequence[CameraView]) -> list[float]:
-    """How much each view recorded of the time in which two or more have somebody in them."""
-    spans = np.array([sight.times[[0, -1]] + sight.offset for sight in sights])
-    grid = np.arange(spans.min(), spans.max(), _GLANCE_S)
-    sees = np.zeros((len(sights), len(grid)), bool)
-    for row, sight in zip(sees, sights, strict=True):
-        for track in (track for track in sight.tracks if len(track.times)):
-            row[slice(*np.searchsorted(grid, track.times[[0, -1]] + sight.offset))] = True
-    return (_GLANCE_S * np.diff(np.searchsorted(grid[sees.sum(axis=0) > 1], spans))[:, 0]).tolist()
+def list_names(views: Sequence[CameraView]) -> str:
+    """The views' names, separated by commas, for messages."""
+    return ", ".join(view.name for view in views)
+
+
+def require_distinct_views(paths: Sequence[Path]) -> None:
+    """Raises InputError if there are more views than a rig may have, or if one is given twice."""
+    limits.require_within(limits.CAMERAS, len(paths), paths[0])
+    resolved = [path.resolve() for path in paths]
+    for path, target in zip(paths, resolved, strict=True):
+        if resolved.count(target) > 1:
+            raise InputError(f"{path}: this view is given twice. Give one file for each camera.")

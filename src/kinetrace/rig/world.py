@@ -1,4 +1,4 @@
-"""Metres, up and the floor of a rig's world, from the person in it."""
+"""Estimates the scale, the up direction and the floor of a rig's world frame from a triangulated person."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -6,11 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinetrace.body.ik import foot_contacts
-from kinetrace.body.model.shape import estimate_midline, estimate_offsets
-from kinetrace.body.model.shape import estimate_stature as shape_estimate_stature
+from kinetrace.body.ik.foot_contacts import CONTACT_POINTS, detect_foot_contacts
+from kinetrace.body.model.shape import ASSUMED_HEIGHT_NOTE, estimate_midline, estimate_offsets, estimate_stature
 from kinetrace.body.monocular import ground_plane
-from kinetrace.body.monocular.ground_plane import rotation_to_z_up
 from kinetrace.core.camera import Camera
 from kinetrace.core.geometry import frame_from_axes, rotation_between, unit_vector
 from kinetrace.core.motion import Motion
@@ -18,152 +16,159 @@ from kinetrace.core.skeleton import BODY, DEFAULT_STATURE_M, both_sides
 from kinetrace.core.time_series import frame_period, interpolate_gaps
 from kinetrace.rig.person import TriangulatedPerson
 
-_STATURES = (0.75, 2.4)  # metres. Any other size shows that a calibration is in another unit
-_UNITS = {1e-3: "millimetres", 1e-2: "centimetres", 1.0: "metres"}
-_SAME_HEIGHT, _SAME_FLOOR = 0.08, 0.2  # as a share, and in metres
-# How near the up that is found an axis must be to be the calibration's up: if its floor is right too, and if not.
-_ITS_UP, _ITS_UP_ALONE = np.cos(np.radians([15.0, 3.0]))
-_AT_A_CAMERA = 1e-3  # metres
-_LEVEL = np.sin(np.radians(7.0))
-_STANDS, _MOMENT_S = np.cos(np.radians(35.0)), 0.3
-_HIGHEST_STAGE = 1.2  # metres over a calibration's floor at which someone may stand throughout
+_MIN_STATURE_M, _MAX_STATURE_M = 0.75, 2.4  # any other size shows that a calibration is in another unit
+_UNIT_NAMES = {1e-3: "millimetres", 1e-2: "centimetres", 1.0: "metres"}
+_HEIGHT_TOLERANCE = 0.08  # the log ratio of the given and measured heights that needs no note
+_MAX_DEPTH_BELOW_FLOOR_M, _MAX_HEIGHT_ABOVE_FLOOR_M = 0.2, 1.2  # of the feet; the latter allows for a stage
+# A calibration's axis is accepted as up within 15 degrees if its floor is plausible, and within 3 degrees if not.
+_MIN_UP_COSINE, _MIN_UP_COSINE_WITHOUT_FLOOR = np.cos(np.radians([15.0, 3.0]))
+_AT_ORIGIN_M = 1e-3
+_MAX_ROLL_SINE = np.sin(np.radians(7.0))  # of a camera that counts as level
+_MIN_UPRIGHT_COSINE = np.cos(np.radians(35.0))
+_MIN_UPRIGHT_S = 0.3
 _THORAX = BODY.index("thorax")
 _ANKLES = BODY.indices(both_sides("ankle"))
 
 
 @dataclass(frozen=True, eq=False)
 class WorldTransform:
-    """X' = scale * rotation @ X + translation is in metres, with Z up and the floor at 0."""
+    """The similarity X' = scale * rotation @ X + translation into metres, with Z up and the floor at Z = 0."""
 
     scale: float
     rotation: np.ndarray
     translation: np.ndarray
     notes: tuple[str, ...]
 
-    def camera(self, camera: Camera) -> Camera:
+    def apply_to_camera(self, camera: Camera) -> Camera:
         return camera.with_world_frame(self.rotation.T, -self.translation @ self.rotation / self.scale, self.scale)
+
+    def apply_to_person(self, person: TriangulatedPerson) -> TriangulatedPerson:
+        return person.transformed(self.scale, self.rotation, self.translation)
 
 
 def estimate_world(
     person: TriangulatedPerson, cameras: Sequence[Camera], calibrated: bool, height: float | None, to_scale: bool = True
 ) -> WorldTransform:
-    """A calibration's own world is kept as far as the person bears it out.
+    """Finds the output world frame. A calibration's own frame is kept as far as the person is consistent with it.
 
-    Otherwise X is to the first camera's right, Y is away from it, and the origin is under where the person starts.
-    The person also gives the scale to a calibration that is not `to_scale`.
+    Without one, X points to the first camera's right, Y away from it, and the origin is under the person's first
+    position. The person's `height` in metres gives the scale then, and also if the calibration is not `to_scale`.
     """
-    scale, notes = _scale(estimate_stature(person), calibrated and to_scale, height)
-    body = _body(person, scale)
-    positions, footed = body.positions, bool(body.states[:, _ANKLES].any())
-    up, level = _ground(positions, body.times, cameras)
+    scale, notes = _estimate_scale(person_stature(person), calibrated and to_scale, height)
+    body = _to_body(person, scale)
+    positions, has_feet = body.positions, bool(body.states[:, _ANKLES].any())
+    up, floor_height = _estimate_ground(positions, body.times, cameras)
 
     if not calibrated:
         rotation = frame_from_axes(np.cross(up, cameras[0].rotation[0]), up).T
         start = rotation @ interpolate_gaps(positions[:, :1], body.times)[0, 0]
-        translation = -np.array([start[0], start[1], level(up)])
+        translation = -np.array([start[0], start[1], floor_height(up)])
     else:
         axes = np.vstack([np.eye(3), -np.eye(3)])
-        their_up = axes[np.argmax(axes @ up)]
-        floored = not footed or -_SAME_FLOOR < level(their_up) < _HIGHEST_STAGE
-        # A world that starts at a camera is only as level as that was held.
-        measured = min(float(np.linalg.norm(camera.centre)) for camera in cameras) * scale > _AT_A_CAMERA
-        keep = (measured or not footed) and their_up @ up > (_ITS_UP if floored else _ITS_UP_ALONE)
-        rotation = (
-            rotation_to_z_up(their_up)
-            if keep
-            else rotation_between(rotation_to_z_up(their_up) @ up, np.array([0.0, 0, 1])) @ rotation_to_z_up(their_up)
-        )
-        translation = np.array([0, 0, 0.0 if keep and floored else -level(rotation[2])])
+        up_axis = axes[np.argmax(axes @ up)]
+        floor_fits = not has_feet or -_MAX_DEPTH_BELOW_FLOOR_M < floor_height(up_axis) < _MAX_HEIGHT_ABOVE_FLOOR_M
+        # A frame whose origin is a camera is only as level as that camera was.
+        surveyed = min(float(np.linalg.norm(camera.centre)) for camera in cameras) * scale > _AT_ORIGIN_M
+        min_cosine = _MIN_UP_COSINE if floor_fits else _MIN_UP_COSINE_WITHOUT_FLOOR
+        keep_axis = (surveyed or not has_feet) and up_axis @ up > min_cosine
+        rotation = ground_plane.rotation_to_z_up(up_axis)
+        if not keep_axis:
+            rotation = rotation_between(rotation @ up, np.array([0.0, 0, 1])) @ rotation
+        translation = np.array([0, 0, 0.0 if keep_axis and floor_fits else -floor_height(rotation[2])])
         if not np.allclose(rotation, np.eye(3)):
-            notes.append("The calibration's world is turned so that Z is up.")
+            notes.append("The calibration's world frame was rotated so that Z is up.")
         if translation.any():
-            notes.append("The calibration has no floor where the person stands, so the floor is found from their feet.")
-    if not footed and translation.any():
-        notes.append("No feet are seen, so the floor is a guess.")
+            notes.append("The calibration's floor is not where the person stands, so their feet define the floor.")
+    if not has_feet and translation.any():
+        notes.append(ground_plane.NO_FEET_NOTE)
     return WorldTransform(scale, rotation, translation, tuple(notes))
 
 
-def estimate_stature(person: TriangulatedPerson) -> float:
-    """In the unit of the person's points."""
-    spread = np.linalg.norm(np.fmax.reduce(person.points, axis=1) - np.fmin.reduce(person.points, axis=1), axis=1)
-    rough = DEFAULT_STATURE_M / np.nanpercentile(spread, 75)  # near enough to metres for the body's own rules of thumb
-    return shape_estimate_stature(estimate_offsets(_body(person, rough).positions)) / rough
+def person_stature(person: TriangulatedPerson) -> float:
+    """The person's standing height from their bone lengths, in the unit of their points."""
+    sizes = np.linalg.norm(np.fmax.reduce(person.points, axis=1) - np.fmin.reduce(person.points, axis=1), axis=1)
+    rough_scale = DEFAULT_STATURE_M / np.nanpercentile(sizes, 75)  # the body model's priors need roughly metres
+    return estimate_stature(estimate_offsets(_to_body(person, rough_scale).positions)) / rough_scale
 
 
-def _body(person: TriangulatedPerson, scale: float) -> Motion:
-    named = dict(zip(person.skeleton.joints, scale * person.points.swapaxes(0, 1), strict=True))
-    return Motion.from_joints(named | estimate_midline(named), person.frames, person.times)
+def _to_body(person: TriangulatedPerson, scale: float) -> Motion:
+    by_name = dict(zip(person.skeleton.joints, scale * person.points.swapaxes(0, 1), strict=True))
+    return Motion.from_joints(by_name | estimate_midline(by_name), person.frames, person.times)
 
 
-def _scale(stature: float, calibrated: bool, height: float | None) -> tuple[float, list[str]]:
-    """`stature` is in the world's present unit."""
-    known = next((size for size in _UNITS if calibrated and _STATURES[0] < stature * size < _STATURES[1]), None)
-    if known is None:
-        notes = ["The calibration is in no known unit, so the person gives the scale."] if calibrated else []
-        notes += (
-            []
-            if height
-            else [f"Metres assume that person 1 is {DEFAULT_STATURE_M:.2f} m tall; give --height for their true size."]
-        )
+def _estimate_scale(stature: float, calibrated: bool, height: float | None) -> tuple[float, list[str]]:
+    """Metres per world unit, and notes. `stature` is in world units."""
+    units = (size for size in _UNIT_NAMES if calibrated and _MIN_STATURE_M < stature * size < _MAX_STATURE_M)
+    scale, notes = next(units, None), []
+    if scale is None:
+        if calibrated:
+            notes.append("The calibration's unit of length is unknown, so the person's height gives the scale.")
+        if not height:
+            notes.append(ASSUMED_HEIGHT_NOTE)
         return (height or DEFAULT_STATURE_M) / stature, notes
-    notes = [] if known == 1 else [f"By the person's size, the calibration is in {_UNITS[known]}."]
-    if height and abs(math.log(stature * known / height)) > _SAME_HEIGHT:
+    if scale != 1:
+        notes.append(f"The person's size shows that the calibration is in {_UNIT_NAMES[scale]}.")
+    if height and abs(math.log(stature * scale / height)) > _HEIGHT_TOLERANCE:
         notes.append(
-            f"By the calibration, which is kept, person 1 is about {stature * known:.2f} m tall, not {height:g}."
+            f"The calibration makes person 1 about {stature * scale:.2f} m tall, not {height:g} m. Its scale is kept."
         )
-    return known, notes
+    return scale, notes
 
 
-def _ground(
+def _estimate_ground(
     positions: np.ndarray, times: np.ndarray, cameras: Sequence[Camera]
 ) -> tuple[np.ndarray, Callable[[np.ndarray], float]]:
-    """The (3,) up, from (T, J, 3) metres with NaN, and the floor's height along any direction near it."""
-    seen = ~np.isnan(positions[..., 0])
-    whole = interpolate_gaps(positions, times)
-    for joint in np.flatnonzero(~seen.any(axis=0)):  # parents come first
-        whole[:, joint] = whole[:, BODY.parents[joint]] if joint else np.nanmean(whole, axis=1)
-    turns = _upright_turns(cameras, np.mean(unit_vector(whole[:, _THORAX] - whole[:, 0]), axis=0))
-    overhead = unit_vector(-turns[:, 1].mean(axis=0))
-    across = np.eye(3)[np.abs(overhead).argmin()]
-    to_level = (
-        frame_from_axes(np.cross(overhead, across), overhead)
-        @ ground_plane.world_to_camera_rotation(ground_plane.LEVEL_CAMERA_UP).T
+    """The (3,) up direction, and a function that gives the floor's height along any direction near it.
+
+    `positions` are (T, J, 3) metres, NaN where missing. The evidence is the cameras being roughly level, the person's
+    balance while standing, and their foot contacts.
+    """
+    visible = ~np.isnan(positions[..., 0])
+    filled = interpolate_gaps(positions, times)
+    for joint in np.flatnonzero(~visible.any(axis=0)):  # parents come first
+        filled[:, joint] = filled[:, BODY.parents[joint]] if joint else np.nanmean(filled, axis=1)
+    rotations = _upright_rotations(cameras, np.mean(unit_vector(filled[:, _THORAX] - filled[:, 0]), axis=0))
+    rough_up = unit_vector(-rotations[:, 1].mean(axis=0))
+    across = np.eye(3)[np.abs(rough_up).argmin()]
+    # `ground_plane` works in the frame of a roughly level camera.
+    level_camera = ground_plane.world_to_camera_rotation(ground_plane.LEVEL_CAMERA_UP)
+    to_level = frame_from_axes(np.cross(rough_up, across), rough_up) @ level_camera.T
+    local, rotations, period = filled @ to_level, rotations @ to_level, frame_period(times)
+    camera_prior = ground_plane.level_camera_prior(rotations).sum(axis=0)
+    up = ground_plane.most_likely_up(camera_prior)
+
+    def detect_contacts(up: np.ndarray) -> np.ndarray:
+        return detect_foot_contacts(local @ ground_plane.world_to_camera_rotation(up), times, visible).planted
+
+    # Someone who sits or lies gives no evidence of up, which then rests on the cameras alone.
+    ankles = local[:, _ANKLES].mean(axis=1)
+    leg_lengths = np.linalg.norm(local[:, 0] - ankles, axis=1)
+    upright = (unit_vector(local[:, _THORAX] - ankles) @ up > _MIN_UPRIGHT_COSINE) & (
+        leg_lengths > 0.6 * np.max(leg_lengths)
     )
-    local, turns, period = whole @ to_level, turns @ to_level, frame_period(times)  # as in a level camera's axes
-    by_cameras = ground_plane.level_camera_prior(turns).sum(axis=0)
-    up = ground_plane.most_likely_up(by_cameras)
-    # Someone who sits or lies says nothing of up, and then the cameras alone must.
-    legs = np.linalg.norm(local[:, 0] - local[:, _ANKLES].mean(axis=1), axis=1)
-    upright = (unit_vector(local[:, _THORAX] - local[:, _ANKLES].mean(axis=1)) @ up > _STANDS) & (
-        legs > 0.6 * np.max(legs)
-    )
-    upright &= (unit_vector(local[:, 0] - local[:, _ANKLES].mean(axis=1)) @ up > _STANDS) & seen[:, _ANKLES].any(axis=1)
-    planted = foot_contacts.detect_foot_contacts(local @ ground_plane.world_to_camera_rotation(up), times, seen).planted
-    prior = 0.01 * by_cameras / len(turns)
-    for _ in range(2) if upright.sum() * period > _MOMENT_S else ():
+    upright &= (unit_vector(local[:, 0] - ankles) @ up > _MIN_UPRIGHT_COSINE) & visible[:, _ANKLES].any(axis=1)
+    planted, prior = detect_contacts(up), 0.01 * camera_prior / len(rotations)
+    for _ in range(2) if upright.sum() * period > _MIN_UPRIGHT_S else ():
         standing = upright & planted.any(axis=1)
         up, information = ground_plane.up_from_balance(local, times, standing if standing.any() else upright, prior)
-        planted = foot_contacts.detect_foot_contacts(
-            local @ ground_plane.world_to_camera_rotation(up), times, seen
-        ).planted
+        planted = detect_contacts(up)
         if planted.any():
-            up = ground_plane.refine_up_from_contacts(
-                local[:, foot_contacts.CONTACT_POINTS][planted], period, up, information
-            )
-        # Cameras on tripods are level from side to side, but those in a laboratory are often turned to fit more in.
-        level = turns[np.abs(turns[:, 0] @ up) < _LEVEL]
-        if len(level) >= max(2, len(turns) / 2):
+            up = ground_plane.refine_up_from_contacts(local[:, CONTACT_POINTS][planted], period, up, information)
+        # Cameras on tripods have no roll, but laboratory cameras are often rolled to cover more of the volume.
+        level = rotations[np.abs(rotations[:, 0] @ up) < _MAX_ROLL_SINE]
+        if len(level) >= max(2, len(rotations) / 2):
             prior = prior + ground_plane.level_camera_prior(level).sum(axis=0)
-    return to_level @ up, lambda direction: ground_plane.estimate_ground_height(whole @ direction, planted, period)
+    return to_level @ up, lambda direction: ground_plane.estimate_ground_height(filled @ direction, planted, period)
 
 
-def _upright_turns(cameras: Sequence[Camera], trunk: np.ndarray) -> np.ndarray:
-    """(C, 3, 3) the cameras' rotations, or what they would be if upright, where all lie on their sides.
+def _upright_rotations(cameras: Sequence[Camera], trunk: np.ndarray) -> np.ndarray:
+    """(C, 3, 3) the cameras' rotations, rolled by 90 degrees if all the cameras lie on their sides.
 
-    Cameras round a scene agree on the picture's axis that is vertical, and not on the other.
+    Cameras around a scene agree on the direction of the image axis that is vertical, and not on the other. `trunk` is
+    the person's (3,) mean trunk direction, which tells up from down.
     """
-    turns = np.array([camera.rotation for camera in cameras])
-    signs = np.sign(turns[:, 0] @ trunk)[:, None]
-    sideways = np.stack([signs * turns[:, 1], -signs * turns[:, 0], turns[:, 2]], axis=1)
-    as_they_are, on_their_sides = (np.linalg.norm(option[:, 1].mean(axis=0)) for option in (turns, sideways))
-    return sideways if on_their_sides > as_they_are + 0.05 and np.linalg.norm(trunk) > 0.5 else turns
+    rotations = np.array([camera.rotation for camera in cameras])
+    signs = np.sign(rotations[:, 0] @ trunk)[:, None]
+    rolled = np.stack([signs * rotations[:, 1], -signs * rotations[:, 0], rotations[:, 2]], axis=1)
+    agreement, rolled_agreement = (np.linalg.norm(option[:, 1].mean(axis=0)) for option in (rotations, rolled))
+    return rolled if rolled_agreement > agreement + 0.05 and np.linalg.norm(trunk) > 0.5 else rotations

@@ -1,36 +1,35 @@
-"""A camera whose background moved during the take."""
+"""Trims a view whose camera moved during the trial to the period in which its extrinsics are valid."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from kinetrace.rig.sync.config import SyncConfig
 from kinetrace.rig.sync.epipolar import EpipolarPair
 from kinetrace.rig.sync.lifted_tracks import LiftedTrack
 from kinetrace.rig.view import CameraView
 
-_WORSE = 1.5  # times the error on the other side of the move
 
-
-def trim_after_shift(
-    sight: CameraView, trail: LiftedTrack, others: Sequence[tuple[LiftedTrack, float]]
+def trim_shifted_view(
+    view: CameraView, track: LiftedTrack, others: Sequence[tuple[LiftedTrack, float]], config: SyncConfig
 ) -> tuple[CameraView, str]:
-    """Without the side of its move on which it fits worse, if one does; and a note.
+    """Discards the 2D tracks before or after `view.moves_at`, if their epipolar error is clearly higher there.
 
-    `others` are the same person in other posed views, each with the seconds to add to its times for this view's.
+    `track` is a person in this view. `others` are the same person's tracks in other views with known extrinsics, each
+    with the seconds to add to its times to get this view's. Returns the view and a note.
     """
-    assert sight.moves_at is not None
+    assert view.moves_at is not None
     errors = []
     for other, offset in others:
-        shared = trail.times[other.present(trail.times - offset)]
-        share = np.count_nonzero(shared < sight.moves_at) / max(len(shared), 1)
-        errors.append(
-            [EpipolarPair(trail, other, True, offset, part).error(offset) for part in ((0, share), (share, 1))]
-        )
+        shared_times = track.times[other.present(track.times - offset)]
+        split = np.count_nonzero(shared_times < view.moves_at) / max(len(shared_times), 1)
+        segments = (0, split), (split, 1)
+        errors.append([EpipolarPair(track, other, True, offset, segment).error(offset) for segment in segments])
     before, after = np.min(errors, axis=0)
-    start = f"{sight.name} seems to move at about {sight.moves_at:.1f} s"
-    if max(before, after) <= _WORSE * min(before, after):
-        return sight, f"{start}, but fits the other views as well afterwards. Cameras must stand still."
-    tracks = (track.take((track.times < sight.moves_at) == (before < after)) for track in sight.tracks)
-    kept = replace(sight, tracks=tuple(track for track in tracks if len(track.frames)))
-    return kept, f"{start}, and is left out {'from' if before < after else 'until'} then."
+    note = f"{view.name} seems to move at about {view.moves_at:.1f} s"
+    if max(before, after) <= config.shift_error_ratio * min(before, after):
+        return view, f"{note}, but it fits the other views equally well afterwards. Cameras must stay fixed."
+    trimmed = (points.take((points.times < view.moves_at) == (before < after)) for points in view.tracks)
+    view = replace(view, tracks=tuple(points for points in trimmed if len(points.frames)))
+    return view, f"{note}, so it is used only {'before' if before < after else 'after'} that time."

@@ -1,4 +1,4 @@
-"""A view whose clock runs faster or slower than another's."""
+"""Clock drift: a view whose clock runs faster or slower than another's."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,66 +6,74 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kinetrace.core.time_series import frame_period
+from kinetrace.rig.sync.config import SyncConfig
 from kinetrace.rig.sync.epipolar import EpipolarPair
 from kinetrace.rig.sync.lifted_tracks import LiftedTrack
-from kinetrace.rig.sync.pairwise import refined, step_between
 from kinetrace.rig.view import CameraView
-
-_PART_S, _FEWEST_PARTS, _MOST_PARTS = 5.0, 4, 12
-_SHARP = 1.25  # how much worse a part must fit beside its offset, to show one
-_LEAST_S, _TIMES_THE_SCATTER = 0.01, 6.0
 
 
 @dataclass(frozen=True)
 class ClockDrift:
-    """The anchor's clock reads `pace * time + offset`. Over the time that the two share, that gains `seconds`."""
+    """The anchor's clock reads `rate * time + offset`. Over the tracks' overlap, it gains `total_s` seconds."""
 
-    pace: float
+    rate: float
     offset: float
-    seconds: float
+    total_s: float
 
-    def sight(self, sight: CameraView) -> CameraView:
-        """With times at the anchor's pace."""
-        tracks = tuple(replace(track, times=self.pace * track.times) for track in sight.tracks)
-        moves_at = sight.moves_at and self.pace * sight.moves_at
-        return replace(sight, times=self.pace * sight.times, tracks=tracks, moves_at=moves_at)
+    def correct_view(self, view: CameraView) -> CameraView:
+        """Scales the view's times to the anchor's rate."""
+        tracks = tuple(replace(track, times=self.rate * track.times) for track in view.tracks)
+        moves_at = view.moves_at and self.rate * view.moves_at
+        return replace(view, times=self.rate * view.times, tracks=tracks, moves_at=moves_at)
 
-    def trail(self, trail: LiftedTrack) -> LiftedTrack:
-        return replace(trail, lifted=replace(trail.lifted, times=self.pace * trail.times))
+    def correct_track(self, track: LiftedTrack) -> LiftedTrack:
+        """Scales the track's times to the anchor's rate."""
+        return replace(track, lifted=replace(track.lifted, times=self.rate * track.times))
 
 
-def estimate_drift(anchor: LiftedTrack, trails: Sequence[LiftedTrack], offset: float) -> ClockDrift | None:
-    """Of the view with these trails, whose offset is right somewhere in the take. None if under half a frame."""
-    wholes = {trail: EpipolarPair(anchor, trail, False, offset) for trail in trails}
-    if not (long := [trail for trail, whole in wholes.items() if whole.seconds >= _FEWEST_PARTS * _PART_S]):
+def estimate_drift(
+    anchor: LiftedTrack, tracks: Sequence[LiftedTrack], offset: float, config: SyncConfig
+) -> ClockDrift | None:
+    """Fits a line to local offsets between the anchor and another view's `tracks`, by the Theil-Sen estimator.
+
+    `offset` must be right at some time in the trial. Returns None for a short trial or insignificant drift.
+    """
+    pairs = {track: EpipolarPair(anchor, track, False, offset) for track in tracks}
+    min_duration_s = config.min_drift_segments * config.drift_segment_s
+    if not (long_tracks := [track for track, pair in pairs.items() if pair.duration_s >= min_duration_s]):
         return None
-    trail = min(long, key=lambda one: wholes[one].error(offset))
-    count, least = min(int(wholes[trail].seconds / _PART_S), _MOST_PARTS), max(frame_period(anchor.times) / 2, _LEAST_S)
-    parts = [EpipolarPair(anchor, trail, False, offset, (n / count, (n + 1) / count)) for n in range(count)]
-    step = step_between(anchor, trail)
-    (early, late), sharpness = zip(*(refined(parts[end], offset, step) for end in (0, -1)), strict=True)
-    if min(sharpness) > _SHARP and abs(late - early) < 0.75 * least:  # as it mostly is, which spares the other parts
+    track = min(long_tracks, key=lambda candidate: pairs[candidate].error(offset))
+    duration_s, min_drift_s = pairs[track].duration_s, max(frame_period(anchor.times) / 2, config.min_drift_s)
+    count = min(int(duration_s / config.drift_segment_s), config.max_drift_segments)
+    segments = [EpipolarPair(anchor, track, False, offset, (n / count, (n + 1) / count)) for n in range(count)]
+
+    # Usually the first and last segments agree, and the others need not be measured.
+    (early, late), sharpness = zip(*(segments[end].refine(offset) for end in (0, -1)), strict=True)
+    if min(sharpness) > config.min_drift_sharpness and abs(late - early) < 0.75 * min_drift_s:
         return None
-    times, offsets = _offsets_along(parts, offset, step)
-    if len(times) < _FEWEST_PARTS:
+
+    times, offsets = _local_offsets(segments, offset, config)
+    if len(times) < config.min_drift_segments:
         return None
     earlier, later = np.triu_indices(len(times), 1)
     slope = float(np.median((offsets[later] - offsets[earlier]) / (times[later] - times[earlier])))
-    start = float(np.median(offsets - slope * times))
-    scatter, seconds = np.median(np.abs(offsets - slope * times - start)), slope * wholes[trail].seconds
-    return ClockDrift(1 + slope, start, seconds) if abs(seconds) > max(least, _TIMES_THE_SCATTER * scatter) else None
+    intercept = float(np.median(offsets - slope * times))
+    scatter, total_s = np.median(np.abs(offsets - slope * times - intercept)), slope * duration_s
+    significant = abs(total_s) > max(min_drift_s, config.min_drift_to_scatter * scatter)
+    return ClockDrift(1 + slope, intercept, total_s) if significant else None
 
 
-def _offsets_along(parts: list[EpipolarPair], offset: float, step: float) -> tuple[np.ndarray, np.ndarray]:
-    """The trail's times in those parts that show an offset, and those offsets.
+def _local_offsets(segments: list[EpipolarPair], offset: float, config: SyncConfig) -> tuple[np.ndarray, np.ndarray]:
+    """The times, on the second track's clock, and the offsets of the segments whose error has a sharp minimum.
 
-    Each part starts from its neighbour's, outwards from the one that fits best, so drift is followed however far.
+    The search goes outwards from the segment that fits best, and each segment starts from its neighbour's offset,
+    so it follows a drift of any size.
     """
-    best, found = int(np.argmin([part.error(offset) for part in parts])), dict[int, float]()
-    for way in (range(best, len(parts)), range(best - 1, -1, -1)):
-        guess = found.get(best, offset)
-        for n in way:
-            own, sharpness = refined(parts[n], guess, step)
-            if sharpness > _SHARP:
-                found[n] = guess = own
-    return np.array([parts[n].middle - own for n, own in found.items()]), np.array(list(found.values()))
+    best, offsets = int(np.argmin([segment.error(offset) for segment in segments])), dict[int, float]()
+    for indices in (range(best, len(segments)), range(best - 1, -1, -1)):
+        guess = offsets.get(best, offset)
+        for n in indices:
+            local, sharpness = segments[n].refine(guess)
+            if sharpness > config.min_drift_sharpness:
+                offsets[n] = guess = local
+    return np.array([segments[n].mean_time - local for n, local in offsets.items()]), np.array(list(offsets.values()))

@@ -1,93 +1,103 @@
-"""Puts all the views in step, through a person whom they share."""
+"""Matches people over all views, by matching anchor tracks to every other view.
+
+`tracks` holds a list of lifted tracks for each view. Results are keyed by the view's index, and their offsets are
+relative to one of the views, which need not be the first.
+"""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from kinetrace.rig.sync.audio import AudioOffset
+from kinetrace.rig.sync.config import DEFAULT_SYNC, SyncConfig
 from kinetrace.rig.sync.lifted_tracks import LiftedTrack
 from kinetrace.rig.sync.pairwise import TrackMatch, match_track
 
-_MOST_ANCHORS, _MOST_OTHERS, _SAME_S = 8, 3, 0.06
+TracksByView = Sequence[list[LiftedTrack]]
+AudioOffsets = Sequence[AudioOffset | None]
 
 
-def through_one_person(
-    trails: Sequence[list[LiftedTrack]], heard: Sequence[AudioOffset | None]
+def match_uncalibrated(
+    tracks: TracksByView, audio_offsets: AudioOffsets, config: SyncConfig = DEFAULT_SYNC
 ) -> dict[int, TrackMatch]:
-    """With no calibration. By view, the trails of the person whom most views see; offsets are to one view's clock."""
+    """Matches the one person whom the most views show, without using extrinsics. Empty if no two views match."""
     best: dict[int, TrackMatch] = {}
-    for view, anchor in _anchors(trails):
-        links = _links_to(view, anchor, trails, heard, posed=False, views=range(len(trails)))
-        best = max(best, links, key=lambda found: (len(found), sum(one.evidence for one in found.values())))
-        if len(best) == len(trails):
+    for view, anchor in _choose_anchors(tracks, config):
+        matches = _match_anchor(view, anchor, tracks, audio_offsets, False, range(len(tracks)), config)
+        best = max(best, matches, key=lambda option: (len(option), sum(match.evidence for match in option.values())))
+        if len(best) == len(tracks):
             break
     return best if len(best) > 1 else {}
 
 
-def other_people(trails: Sequence[list[LiftedTrack]], links: dict[int, TrackMatch]) -> list[dict[int, LiftedTrack]]:
-    """More people whom two or more of the linked views share at the same offsets, each with their trails by view."""
-    free = [[trail for trail in own if n in links and trail is not links[n].trail] for n, own in enumerate(trails)]
-    people: list[dict[int, LiftedTrack]] = []
-    for view, anchor in _anchors(free):
-        if anchor not in free[view] or len(people) == _MOST_OTHERS:
+def match_calibrated(tracks: TracksByView, audio_offsets: AudioOffsets, config: SyncConfig) -> dict[int, TrackMatch]:
+    """Matches views with known extrinsics. Different views may be connected through different people."""
+    best: dict[int, TrackMatch] = {}
+    for view, anchor in _choose_anchors(tracks, config):
+        if best and view not in best:
             continue
-        found = _links_to(view, anchor, free, [None] * len(trails), posed=False, views=list(links))
-        same = {
-            n: one.trail for n, one in found.items() if abs(one.offset - links[n].offset + links[view].offset) < _SAME_S
+        pending = [n for n in range(len(tracks)) if n not in best or best[n].confidence < config.confident_match]
+        matches = _match_anchor(view, anchor, tracks, audio_offsets, True, pending, config)
+        shift = best[view].offset if best else 0.0
+        for other, match in matches.items() if len(matches) > 1 else ():
+            if other not in best or (other != view and match.confidence > best[other].confidence):
+                best[other] = match.shifted(shift)
+        if len(best) == len(tracks) and min(match.confidence for match in best.values()) >= config.confident_match:
+            break
+    return best
+
+
+def match_extra_people(
+    tracks: TracksByView, matches: dict[int, TrackMatch], config: SyncConfig
+) -> list[dict[int, LiftedTrack]]:
+    """Finds more people whom two or more of the matched views show at the same offsets; each one's tracks by view."""
+    unused = [
+        [track for track in view_tracks if n in matches and track is not matches[n].track]
+        for n, view_tracks in enumerate(tracks)
+    ]
+    people: list[dict[int, LiftedTrack]] = []
+    for view, anchor in _choose_anchors(unused, config):
+        if anchor not in unused[view] or len(people) == config.max_extra_people:
+            continue
+        person = {
+            n: match.track
+            for n, match in _match_anchor(view, anchor, unused, [None] * len(tracks), False, [*matches], config).items()
+            if abs(match.offset - matches[n].offset + matches[view].offset) < config.max_offset_difference_s
         }
-        if len(same) > 1:
-            people.append(same)
-            free = [[trail for trail in own if trail is not same.get(n)] for n, own in enumerate(free)]
+        if len(person) > 1:
+            people.append(person)
+            unused = [[track for track in left if track is not person.get(n)] for n, left in enumerate(unused)]
     return people
 
 
-def through_anyone(trails: Sequence[list[LiftedTrack]], heard: Sequence[AudioOffset | None]) -> dict[int, TrackMatch]:
-    """With posed cameras. By view, for those that anybody links to the others; offsets are to one view's clock."""
-    found: dict[int, TrackMatch] = {}
-    for view, anchor in _anchors(trails):
-        if found and view not in found:
-            continue
-        wanted = [other for other in range(len(trails)) if other not in found or found[other].confidence < 0.5]
-        links = _links_to(view, anchor, trails, heard, posed=True, views=wanted)
-        shift = found[view].offset if found else 0.0
-        for other, one in links.items() if len(links) > 1 else ():
-            if other not in found or (other != view and one.confidence > found[other].confidence):
-                found[other] = shifted(one, shift)
-        if len(found) == len(trails) and min(one.confidence for one in found.values()) >= 0.5:
-            break
-    return found
-
-
-def shifted(one: TrackMatch, seconds: float) -> TrackMatch:
-    return replace(one, offset=one.offset + seconds, rival=None if one.rival is None else one.rival + seconds)
-
-
-def _anchors(trails: Sequence[list[LiftedTrack]]) -> list[tuple[int, LiftedTrack]]:
-    """The first view's people, then those who stand out most in the other views."""
+def _choose_anchors(tracks: TracksByView, config: SyncConfig) -> list[tuple[int, LiftedTrack]]:
+    """The first view's tracks, then the most prominent of the other views, each with its view's index."""
     ranked = [
-        (min(view, 1), rank, -trail.prominence, view)
-        for view, own in enumerate(trails)
-        for rank, trail in enumerate(own)
+        (min(view, 1), rank, -track.prominence, view)
+        for view, view_tracks in enumerate(tracks)
+        for rank, track in enumerate(view_tracks)
     ]
-    return [(view, trails[view][rank]) for _, rank, _, view in sorted(ranked)[:_MOST_ANCHORS]]
+    return [(view, tracks[view][rank]) for _, rank, _, view in sorted(ranked)[: config.max_anchors]]
 
 
-def _links_to(
+def _match_anchor(
     view: int,
     anchor: LiftedTrack,
-    trails: Sequence[list[LiftedTrack]],
-    heard: Sequence[AudioOffset | None],
+    tracks: TracksByView,
+    audio_offsets: AudioOffsets,
     posed: bool,
-    views: Sequence[int],
+    candidates: Sequence[int],
+    config: SyncConfig,
 ) -> dict[int, TrackMatch]:
-    links = {}
-    for other in (other for other in views if other != view):
-        ours, theirs = heard[view], heard[other]
-        between = (
-            ours and theirs and AudioOffset(theirs.seconds - ours.seconds, min(ours.confidence, theirs.confidence))
+    """The anchor's matches in the `candidates` views, and the anchor itself at offset 0."""
+    matches = {}
+    for other in (other for other in candidates if other != view):
+        first, second = audio_offsets[view], audio_offsets[other]
+        audio = (
+            first and second and AudioOffset(second.seconds - first.seconds, min(first.confidence, second.confidence))
         )
-        if found := match_track(anchor, trails[other], posed, between):
-            links[other] = found
-    surest = float(np.max([one.confidence for one in links.values()], initial=0))
-    return {view: TrackMatch(anchor, 0.0, surest, 0.0, any(one.by_sound for one in links.values())), **links}
+        if match := match_track(anchor, tracks[other], posed, audio, config):
+            matches[other] = match
+    confidence = float(np.max([match.confidence for match in matches.values()], initial=0))
+    from_audio = any(match.from_audio for match in matches.values())
+    return {view: TrackMatch(anchor, 0.0, confidence, 0.0, from_audio), **matches}

@@ -1,4 +1,4 @@
-"""Offsets at which two views' lifted motions look alike, whichever way the cameras face."""
+"""Cross-correlation of two views' lifted motions, invariant to the rotation between the cameras."""
 
 from dataclasses import dataclass, replace
 
@@ -10,77 +10,94 @@ from kinetrace.core.motion import State
 from kinetrace.core.skeleton import BODY, SIDES
 from kinetrace.core.time_series import interpolate
 from kinetrace.rig.correlation import CrossCorrelator, find_peaks
+from kinetrace.rig.sync.config import SyncConfig
 from kinetrace.rig.sync.lifted_tracks import LiftedTrack
 
-LEAST_OVERLAP_S = 0.5
-_RATE, _APART_S = 30.0, 0.25
+MIN_OVERLAP_S = 0.5
+_SAMPLE_RATE_HZ = 30.0
+_MIN_PEAK_DISTANCE_S = 0.25
+_VELOCITY_WINDOW_S = 0.1
+_SATURATION_SPEED_M_S = 2.0  # at this speed, the velocity feature has 0.7 of its largest length
 _LIMBS = (("shoulder", "elbow"), ("elbow", "wrist"), ("hip", "knee"), ("knee", "ankle"), ("hip", "shoulder"))
-_BONES = [(f"{side}_{near}", f"{side}_{far}") for side in SIDES for near, far in _LIMBS]
+_BONES = [(f"{side}_{start}", f"{side}_{end}") for side in SIDES for start, end in _LIMBS]
 _BONES += [("right_hip", "left_hip"), ("right_shoulder", "left_shoulder")]
-_NEAR, _FAR = (BODY.indices(ends) for ends in zip(*_BONES, strict=True))
-_GLIMPSE_S, _BRISK, _VELOCITY = 0.1, 2.0, 2.0  # a velocity is this long at most, and 0.7 of it at so many m/s
-_NOISE = np.radians(4.0)
+_BONE_STARTS, _BONE_ENDS = (BODY.indices(joints) for joints in zip(*_BONES, strict=True))
 
 
 @dataclass(frozen=True, eq=False)
 class CorrelationPeak:
-    """With `offset` added to the second's times: how the movements correlate, how telling that is, and the overlap."""
+    """The correlation of two tracks at one offset.
+
+    Attributes:
+        offset: seconds to add to the second track's times to get the first's.
+        correlation: from -1 to 1.
+        evidence: the Fisher transform of the correlation, times the square root of the seconds observed.
+        overlap_s: how long both tracks are visible.
+        rotation: (3, 3) from the second camera's frame to the first's.
+    """
 
     offset: float
     correlation: float
     evidence: float
-    seconds: float
-    turn: np.ndarray  # (3, 3) from the second camera's axes to the first's
+    overlap_s: float
+    rotation: np.ndarray
 
 
 class MotionCorrelation:
-    """Two trails at every offset."""
+    """The correlation of two lifted tracks at every offset."""
 
-    def __init__(self, first: LiftedTrack, second: LiftedTrack) -> None:
-        (ours, our_seen), (theirs, their_seen) = _directions(first), _directions(second)
-        slide = CrossCorrelator(len(ours), len(theirs))
-        self._offsets = first.times[0] - second.times[0] + slide.lags / _RATE
-        counts = slide.correlate("b,b->b", our_seen, their_seen).round()
-        outer = slide.correlate("bi,bj->ij", ours, theirs)
-        sums = slide.correlate("bi,b->bi", ours, their_seen), slide.correlate("b,bi->bi", our_seen, theirs)
+    def __init__(self, first: LiftedTrack, second: LiftedTrack, config: SyncConfig) -> None:
+        (a, a_visible), (b, b_visible) = _motion_features(first, config), _motion_features(second, config)
+        correlator = CrossCorrelator(len(a), len(b))
+        correlate = correlator.correlate
+        self._offsets = first.times[0] - second.times[0] + correlator.lags / _SAMPLE_RATE_HZ
+        counts = correlate("b,b->b", a_visible, b_visible).round()
+        outer = correlate("bi,bj->ij", a, b)
+        sums = correlate("bi,b->bi", a, b_visible), correlate("b,bi->bi", a_visible, b)
         means = [total / np.maximum(counts, 1)[..., None] for total in sums]
-        # The turn between the cameras is found from the poses, and the movement about them is then compared.
-        self._turns = nearest_rotation(outer)
-        shared = (self._turns * (outer - sums[0].swapaxes(1, 2) @ means[1])).sum(axis=(1, 2))
-        total = counts.sum(axis=1)
-        energy = slide.correlate("b,b->", (ours**2).sum(axis=-1), their_seen)
-        energy += slide.correlate("b,b->", our_seen, (theirs**2).sum(axis=-1))
-        spread = energy - sum((part * mean).sum(axis=(1, 2)) for part, mean in zip(sums, means, strict=True))
-        self._correlations = 2 * shared / np.maximum(spread + total * _NOISE**2, 1e-6)
-        self._seconds = counts.max(axis=1) / _RATE
-        evidence = np.arctanh(self._correlations.clip(-0.99, 0.99)) * np.sqrt(total / len(_BONES) / _RATE)
-        self._evidence = np.where(self._seconds >= LEAST_OVERLAP_S, evidence, -np.inf)
+        # The poses give the rotation between the cameras. The deviations from the mean pose are then correlated.
+        self._rotations = nearest_rotation(outer)
+        covariance = (self._rotations * (outer - sums[0].swapaxes(1, 2) @ means[1])).sum(axis=(1, 2))
+        samples = counts.sum(axis=1)
+        energy = correlate("b,b->", (a**2).sum(axis=-1), b_visible)
+        energy += correlate("b,b->", a_visible, (b**2).sum(axis=-1))
+        variance = energy - sum((total * mean).sum(axis=(1, 2)) for total, mean in zip(sums, means, strict=True))
+        noise = np.radians(config.direction_noise_deg)
+        self._correlations = 2 * covariance / np.maximum(variance + samples * noise**2, 1e-6)
+        self._overlaps_s = counts.max(axis=1) / _SAMPLE_RATE_HZ
+        evidence = np.arctanh(self._correlations.clip(-0.99, 0.99)) * np.sqrt(samples / len(_BONES) / _SAMPLE_RATE_HZ)
+        self._evidence = np.where(self._overlaps_s >= MIN_OVERLAP_S, evidence, -np.inf)
 
-    def likeliest(self, count: int) -> list[CorrelationPeak]:
-        return [self._of(lag) for lag in find_peaks(self._evidence, count, round(_APART_S * _RATE))]
+    def peaks(self, count: int) -> list[CorrelationPeak]:
+        """Up to `count` offsets, the one with the most evidence first."""
+        lags = find_peaks(self._evidence, count, round(_MIN_PEAK_DISTANCE_S * _SAMPLE_RATE_HZ))
+        return [self._at_lag(lag) for lag in lags]
 
-    def at(self, offset: float) -> list[CorrelationPeak]:
-        """One, or none if the two hardly overlap there."""
-        lag = round((offset - self._offsets[0]) * _RATE)
-        inside = 0 <= lag < len(self._offsets) and np.isfinite(self._evidence[lag])
-        return [replace(self._of(lag), offset=offset)] if inside else []
+    def at(self, offset: float) -> CorrelationPeak | None:
+        """The correlation at a given offset; None if the tracks overlap too little there."""
+        lag = round((offset - self._offsets[0]) * _SAMPLE_RATE_HZ)
+        overlaps = 0 <= lag < len(self._offsets) and np.isfinite(self._evidence[lag])
+        return replace(self._at_lag(lag), offset=offset) if overlaps else None
 
-    def _of(self, lag: int) -> CorrelationPeak:
+    def _at_lag(self, lag: int) -> CorrelationPeak:
         offset, correlation, evidence = (float(a[lag]) for a in (self._offsets, self._correlations, self._evidence))
-        return CorrelationPeak(offset, correlation, evidence, float(self._seconds[lag]), self._turns[lag])
+        return CorrelationPeak(offset, correlation, evidence, float(self._overlaps_s[lag]), self._rotations[lag])
 
 
-def _directions(trail: LiftedTrack) -> tuple[np.ndarray, np.ndarray]:
-    """(N, B, 3) in the camera's axes at `_RATE`, zero where unseen; and (N, B) 1 where seen.
+def _motion_features(track: LiftedTrack, config: SyncConfig) -> tuple[np.ndarray, np.ndarray]:
+    """(N, B, 3) evenly sampled vectors in the camera frame, 0 where not visible, and their (N, B) 0/1 mask.
 
-    They are the bones' directions, and then the body's velocity across the view, which is most of a jump.
+    They are the bones' directions, and lastly the root's velocity across the line of sight, which captures jumps.
     """
-    lifted = trail.lifted
-    grid = np.arange(lifted.times[0], lifted.times[-1], 1 / _RATE)
-    poses, known = interpolate(grid, lifted.times, lifted.in_camera_axes(trail.camera)), lifted.states != State.UNSEEN
-    seen = (interpolate(grid, lifted.times, known[:, _NEAR] & known[:, _FAR]) > 0.5) & trail.present(grid)[:, None]
-    roots = interpolate(grid, lifted.times, trail.roots)
-    across = estimate_velocities((unit_vector(roots) * np.median(roots[:, 2]))[:, None], grid, _GLIMPSE_S)
-    across *= _VELOCITY / np.sqrt(_BRISK**2 + (across**2).sum(axis=-1, keepdims=True))
-    seen = np.column_stack([seen, seen.any(axis=1)])
-    return np.concatenate([unit_vector(poses[:, _FAR] - poses[:, _NEAR]), across], axis=1) * seen[..., None], seen * 1.0
+    lifted = track.lifted
+    times = np.arange(lifted.times[0], lifted.times[-1], 1 / _SAMPLE_RATE_HZ)
+    poses, known = interpolate(times, lifted.times, lifted.in_camera_axes(track.camera)), lifted.states != State.UNSEEN
+    visible = interpolate(times, lifted.times, known[:, _BONE_STARTS] & known[:, _BONE_ENDS]) > 0.5
+    visible &= track.present(times)[:, None]
+    roots = interpolate(times, lifted.times, track.roots)
+    velocity = estimate_velocities((unit_vector(roots) * np.median(roots[:, 2]))[:, None], times, _VELOCITY_WINDOW_S)
+    squared_speed = (velocity**2).sum(axis=-1, keepdims=True)
+    velocity *= config.root_velocity_weight / np.sqrt(_SATURATION_SPEED_M_S**2 + squared_speed)
+    visible = np.column_stack([visible, visible.any(axis=1)])
+    features = np.concatenate([unit_vector(poses[:, _BONE_ENDS] - poses[:, _BONE_STARTS]), velocity], axis=1)
+    return features * visible[..., None], visible * 1.0

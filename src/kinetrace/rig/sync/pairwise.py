@@ -1,160 +1,169 @@
-"""Which person of another view is the same as one of this view, and how far apart the two clocks are."""
+"""Matches a person between two views, and estimates the offset between the views' clocks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kinetrace.core.camera import Camera
-from kinetrace.core.time_series import frame_period
-from kinetrace.rig.correlation import interpolate_peak
 from kinetrace.rig.sync.audio import AudioOffset
-from kinetrace.rig.sync.epipolar import EpipolarPair
+from kinetrace.rig.sync.config import DEFAULT_SYNC, SyncConfig
+from kinetrace.rig.sync.epipolar import SHARPNESS_RADIUS_S, EpipolarPair
 from kinetrace.rig.sync.lifted_tracks import LiftedTrack
 from kinetrace.rig.sync.motion_correlation import CorrelationPeak, MotionCorrelation
-
-_PEAKS, _MOST_CANDIDATES = 4, 5
-_FAINTLY_ALIKE = 0.25  # the least correlation of a link
-_ALIKE, _ALIKE_S = 0.72, 1.2  # a correlation, and an overlap, that need no sharp fit to bear them out
-_TELLING = 0.55  # a link's least share of the best one's evidence
-_FITS_WELL, _FITS, FITS_POSED = 0.02, 0.024, 0.035  # the most epipolar error, as a share of the body
-_TURNED = np.radians(70.0)  # between a calibration's turn from one camera to another, and the lifted poses'
-_REACH_S, _ELSEWHERE_S = 0.1, 0.2
-_SHARP, _CLEAR = 1.5, 1.25  # how much worse a second's error must be nearby, and at a rival offset, to be sure
-# Another try at a movement gains and loses on the first. So does a camera whose frames are uneven, though by less.
-_UNEVEN, _UNEVEN_S, _PLAINLY = (
-    0.03,
-    0.01,
-    0.004,
-)  # the share of the misfit that this explains; and its size, of the body
-_TEMPO_S, _CLOCKS_S = 8.0, 5.0  # over how long that is judged; and how far two phones' dates may differ
 
 
 @dataclass(frozen=True, eq=False)
 class TrackMatch:
-    """Attributes:
-    offset: seconds to add to the trail's times for the anchor's.
-    rival: another offset that fits nearly as well, such as one a stride away.
+    """The track of one view that shows the same person as an anchor track of another view.
+
+    Attributes:
+        offset: seconds to add to the track's times to get the anchor's.
+        confidence: in the offset, from 0 to 1.
+        evidence: as in `CorrelationPeak`.
+        from_audio: whether the offset came from audio rather than motion.
+        alternative: another offset that fits nearly as well, such as one that is a stride away.
     """
 
-    trail: LiftedTrack
+    track: LiftedTrack
     offset: float
     confidence: float
     evidence: float
-    by_sound: bool = False
-    rival: float | None = None
+    from_audio: bool = False
+    alternative: float | None = None
+
+    def shifted(self, seconds: float) -> "TrackMatch":
+        """The same match on a clock that reads `seconds` more."""
+        alternative = None if self.alternative is None else self.alternative + seconds
+        return replace(self, offset=self.offset + seconds, alternative=alternative)
 
 
 @dataclass(frozen=True, eq=False)
 class _OffsetCandidate:
-    trail: LiftedTrack
-    likeness: CorrelationPeak
+    """A verified correlation peak. `sharpness_score`, from 0 to 1, is how distinct its least epipolar error is."""
+
+    track: LiftedTrack
+    peak: CorrelationPeak
     offset: float
     error: float
-    sharpness: float
-
-    @property
-    def definition(self) -> float:
-        """0 to 1: how plainly the geometry fits at this offset and not beside it."""
-        return float(np.clip((self.sharpness - 1) * np.sqrt(self.likeness.seconds) / (_SHARP - 1), 0, 1))
-
-    @property
-    def is_telling(self) -> bool:
-        """Among all offsets, some brief stretches of any two movements are somewhat alike."""
-        return self.definition > 0.5 or (self.likeness.correlation > _ALIKE and self.likeness.seconds > _ALIKE_S)
+    sharpness_score: float
 
     @property
     def cost(self) -> float:
-        """A brief overlap fits well by chance, and has little evidence."""
-        return self.error / np.sqrt(self.likeness.evidence * np.sqrt(self.likeness.seconds))
+        """The epipolar error, penalised for little evidence, because a short overlap can fit well by chance."""
+        return self.error / np.sqrt(self.peak.evidence * np.sqrt(self.peak.overlap_s))
 
 
 def match_track(
-    anchor: LiftedTrack, trails: Sequence[LiftedTrack], posed: bool, heard: AudioOffset | None
+    anchor: LiftedTrack,
+    tracks: Sequence[LiftedTrack],
+    posed: bool,
+    audio: AudioOffset | None,
+    config: SyncConfig = DEFAULT_SYNC,
 ) -> TrackMatch | None:
-    """None if nobody among `trails` can be the anchor. `heard` is the offset by sound, which comes first."""
-    matches = [(trail, MotionCorrelation(anchor, trail)) for trail in trails]
-    if heard:
-        there = [(trail, likeness) for trail, match in matches for likeness in match.at(heard.seconds)]
-        if fitting := _fitting(anchor, there, posed, refine=False):
-            best = min(fitting, key=lambda one: one.error / max(one.likeness.correlation, 0.1))
-            return TrackMatch(best.trail, heard.seconds, heard.confidence, best.likeness.evidence, True)
+    """Finds the anchor's person among another view's `tracks`; None if they are not there.
 
-    likely = [(trail, likeness) for trail, match in matches for likeness in match.likeliest(_PEAKS)]
-    likely = sorted(likely, key=lambda pair: -pair[1].evidence)[: _MOST_CANDIDATES * (1 + posed)]
-    fitting = _fitting(anchor, [pair for pair in likely if pair[1].correlation >= _FAINTLY_ALIKE], posed, True)
-    if not fitting:
-        return None
-    fitting = [one for one in fitting if one.likeness.evidence >= _TELLING * fitting[0].likeness.evidence]
-    best, *others = sorted(fitting, key=lambda one: one.cost)
-    rival = next((one for one in others if abs(one.offset - best.offset) > _ELSEWHERE_S), None)
-    clearness = np.clip((rival.cost / best.cost - 1) / (_CLEAR - 1), 0, 1) if rival else 1.0
-    confidence = float(clearness * best.definition)
-    doubt = rival.offset if rival and clearness < 0.5 else None
-    if _another_try(anchor, best.trail, best.offset):
-        return None
-    return TrackMatch(best.trail, best.offset, confidence, best.likeness.evidence, False, doubt)
-
-
-def _another_try(anchor: LiftedTrack, trail: LiftedTrack, offset: float) -> bool:
-    """A date alone may be wrong, and a slight unevenness may be a camera's, but the two together tell."""
-    half = _TEMPO_S / max(EpipolarPair(anchor, trail, False, offset).seconds, _TEMPO_S) / 2
-    middle = EpipolarPair(anchor, trail, False, offset, (0.5 - half, 0.5 + half))
-    share, seconds = middle.unevenness(offset)
-    if share < _UNEVEN or seconds < _UNEVEN_S or not (anchor.moves and trail.moves):
-        return False
-    ours, theirs = anchor.recorded, trail.recorded
-    dated_apart = ours and theirs and max(ours[0] - theirs[1], theirs[0] - ours[1]) > _CLOCKS_S
-    return bool(dated_apart or np.sqrt(share) * middle.error(offset) > _PLAINLY)
-
-
-def turned_otherwise(turn: np.ndarray, first: Camera, second: Camera) -> bool:
-    """Whether the lifted poses' (3, 3) turn from the second camera to the first is far from the calibration's.
-
-    With a camera swapped for the one opposite, the keypoints still fit: a mirror image of the person.
+    `posed` says whether the cameras' extrinsics are known. The `audio` offset is used if any track fits at it.
     """
-    return bool(np.trace(turn @ second.rotation @ first.rotation.T) < 1 + 2 * np.cos(_TURNED))
+    correlations = [(track, MotionCorrelation(anchor, track, config)) for track in tracks]
+    match = _match_at_audio_offset(anchor, correlations, posed, audio, config) if audio else None
+    return match or _match_by_motion(anchor, correlations, posed, config)
 
 
-def _fitting(
-    anchor: LiftedTrack, pairs: list[tuple[LiftedTrack, CorrelationPeak]], posed: bool, refine: bool
+def _match_at_audio_offset(
+    anchor: LiftedTrack,
+    correlations: list[tuple[LiftedTrack, MotionCorrelation]],
+    posed: bool,
+    audio: AudioOffset,
+    config: SyncConfig,
+) -> TrackMatch | None:
+    peaks = [(track, peak) for track, correlation in correlations if (peak := correlation.at(audio.seconds))]
+    peaks = [(track, peak) for track, peak in peaks if posed or peak.correlation >= config.min_correlation]
+    candidates = _verify(anchor, peaks, posed, refine=False, config=config)
+    if not candidates:
+        return None
+    best = min(candidates, key=lambda candidate: candidate.error / max(candidate.peak.correlation, 0.1))
+    return TrackMatch(best.track, audio.seconds, audio.confidence, best.peak.evidence, from_audio=True)
+
+
+def _match_by_motion(
+    anchor: LiftedTrack, correlations: list[tuple[LiftedTrack, MotionCorrelation]], posed: bool, config: SyncConfig
+) -> TrackMatch | None:
+    peaks = [(track, peak) for track, correlation in correlations for peak in correlation.peaks(config.peaks_per_track)]
+    peaks = sorted(peaks, key=lambda pair: -pair[1].evidence)[: config.max_candidates * (1 + posed)]
+    peaks = [(track, peak) for track, peak in peaks if peak.correlation >= config.min_correlation]
+    candidates = [c for c in _verify(anchor, peaks, posed, refine=True, config=config) if _is_significant(c, config)]
+    if not candidates:
+        return None
+    min_evidence = config.min_evidence_ratio * candidates[0].peak.evidence
+    best, *others = sorted((c for c in candidates if c.peak.evidence >= min_evidence), key=lambda c: c.cost)
+    if _is_another_trial(anchor, best.track, best.offset, config):
+        return None
+    runner_up = next((other for other in others if abs(other.offset - best.offset) > SHARPNESS_RADIUS_S), None)
+    margin = np.clip((runner_up.cost / best.cost - 1) / (config.full_margin - 1), 0, 1) if runner_up else 1.0
+    alternative = runner_up.offset if runner_up and margin < 0.5 else None
+    confidence = float(margin * best.sharpness_score)
+    return TrackMatch(best.track, best.offset, confidence, best.peak.evidence, alternative=alternative)
+
+
+def _verify(
+    anchor: LiftedTrack, peaks: list[tuple[LiftedTrack, CorrelationPeak]], posed: bool, refine: bool, config: SyncConfig
 ) -> list[_OffsetCandidate]:
-    found = []
-    for trail, likeness in pairs:
-        offset, sharpness = likeness.offset, 1.0
-        given = EpipolarPair(anchor, trail, posed, offset)
-        if (posed and turned_otherwise(likeness.turn, anchor.camera, trail.camera)) or given.error(
-            offset
-        ) > 3 * FITS_POSED:
+    """The peaks at which the epipolar constraint holds, in the same order, optionally with their offsets refined."""
+    candidates = []
+    for track, peak in peaks:
+        if posed and contradicts_extrinsics(peak.rotation, anchor.camera, track.camera, config):
+            continue
+        offset, sharpness = peak.offset, 1.0
+        pair = EpipolarPair(anchor, track, posed, offset)
+        if pair.error(offset) > config.max_unrefined_error_ratio * config.max_error_calibrated:
             continue
         if refine:
-            # A calibration's own errors would pass for an offset, so the geometry is fitted even where it is known.
-            offset, sharpness = refined(EpipolarPair(anchor, trail, False, offset), offset, step_between(anchor, trail))
-        error = max(given.error(offset), 1e-6)
-        found.append(_OffsetCandidate(trail, likeness, offset, error, sharpness))
-    fitting = [one for one in found if one.error < (FITS_POSED if posed else _FITS)]
-    if refine:
-        return [one for one in fitting if one.is_telling]
-    return [one for one in fitting if posed or one.likeness.correlation >= _FAINTLY_ALIKE]
+            # Calibration errors would bias the offset, so the fundamental matrix is fitted even when it is known.
+            offset, sharpness = EpipolarPair(anchor, track, False, offset).refine(offset)
+        error = max(pair.error(offset), 1e-6)
+        if error < (config.max_error_calibrated if posed else config.max_error_uncalibrated):
+            score = np.clip((sharpness - 1) * np.sqrt(peak.overlap_s) / (config.full_sharpness - 1), 0, 1)
+            candidates.append(_OffsetCandidate(track, peak, offset, error, float(score)))
+    return candidates
 
 
-def fit_as_they_are(first: LiftedTrack, second: LiftedTrack, offset: float) -> bool:
-    """Whether posed cameras see one person at this offset, however little they move."""
-    return EpipolarPair(first, second, True, offset).error(offset) < _FITS_WELL and not _another_try(
-        first, second, offset
-    )
+def _is_significant(candidate: _OffsetCandidate, config: SyncConfig) -> bool:
+    """Guards against chance: at some offset, short stretches of any two movements correlate somewhat."""
+    peak = candidate.peak
+    strong = peak.correlation > config.strong_correlation and peak.overlap_s > config.strong_overlap_s
+    return candidate.sharpness_score > config.min_sharpness_score or strong
 
 
-def step_between(first: LiftedTrack, second: LiftedTrack) -> float:
-    """Seconds between the offsets that are worth trying."""
-    return float(np.clip(min(frame_period(first.times), frame_period(second.times)) / 2, 1 / 240, 1 / 60))
+def _is_another_trial(anchor: LiftedTrack, track: LiftedTrack, offset: float, config: SyncConfig) -> bool:
+    """Whether the tracks show two performances of one movement, which differ by a time warp.
+
+    A camera with uneven frame times also gives a slight warp, and a phone's date may be wrong. So either the warp
+    must be large, or the dates must differ as well.
+    """
+    overlap_s = EpipolarPair(anchor, track, False, offset).duration_s
+    half = config.warp_window_s / max(overlap_s, config.warp_window_s) / 2
+    middle = EpipolarPair(anchor, track, False, offset, (0.5 - half, 0.5 + half))
+    fraction, warp_s = middle.time_warp(offset)
+    if fraction < config.min_warp_fraction or warp_s < config.min_warp_s:
+        return False
+    if not (anchor.moves(config.min_motion) and track.moves(config.min_motion)):
+        return False
+    first, second = anchor.recorded, track.recorded
+    dates_differ = first and second and max(first[0] - second[1], second[0] - first[1]) > config.max_date_gap_s
+    return bool(dates_differ or np.sqrt(fraction) * middle.error(offset) > config.conclusive_warp_error)
 
 
-def refined(epipolar: EpipolarPair, offset: float, step: float) -> tuple[float, float]:
-    """The offset of least error nearby, and how many times greater the error is a little to either side."""
-    for spacing in (_REACH_S / 3, step):
-        offsets = offset + spacing * np.arange(-3, 4)
-        errors = np.array([epipolar.error(one) for one in offsets])
-        offset = float(offsets[0] + spacing * interpolate_peak(errors**2, int(errors.argmin())))
-    aside = min(epipolar.error(offset + way * _ELSEWHERE_S) for way in (-1, 1))
-    return offset, float(np.nan_to_num(aside / max(float(errors.min()), 1e-6), nan=1.0))
+def contradicts_extrinsics(rotation: np.ndarray, first: Camera, second: Camera, config: SyncConfig) -> bool:
+    """Whether the (3, 3) rotation from the second camera to the first, from lifted poses, is far from the calibrated.
+
+    The epipolar error cannot tell a camera from the one opposite, whose keypoints fit a mirror image of the person.
+    """
+    min_trace = 1 + 2 * np.cos(np.radians(config.max_rotation_error_deg))
+    return bool(np.trace(rotation @ second.rotation @ first.rotation.T) < min_trace)
+
+
+def fits_at_offset(first: LiftedTrack, second: LiftedTrack, offset: float, config: SyncConfig) -> bool:
+    """Whether two cameras with known extrinsics show one person at this offset, however little the person moves."""
+    error = EpipolarPair(first, second, True, offset).error(offset)
+    return error < config.max_error_static and not _is_another_trial(first, second, offset, config)

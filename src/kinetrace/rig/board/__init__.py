@@ -1,1 +1,0 @@
-"""Cameras from a printed board that they filmed."""
