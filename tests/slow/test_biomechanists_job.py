@@ -61,7 +61,7 @@ def test_a_day_of_trials_from_four_phones(tmp_path, command):
     assert done.returncode == 0 and done.stdout.count(" px, ") == 4
     options = ["--calibration", tmp_path / "rig.toml", "--height", STATURE, "--mass", 74.5, "--workers", 1]
     done = command("fuse", day, *options, "--export", "csv,report,trc,mot", "-o", out)
-    assert done.returncode == 1 and "1 of 4 inputs failed" in done.stderr and "not of one take" in done.stderr
+    assert done.returncode == 1 and "1 of 4 inputs failed" in done.stderr and "different trials" in done.stderr
 
     assert str(tmp_path) not in (out / "index.html").read_text(encoding="utf-8")
     rows = {row["clip"]: row for row in read_table(out / "summary.csv")}

@@ -12,7 +12,7 @@ _FEET = BODY.indices(("left_heel", "right_heel", "left_toe", "right_toe"))
 
 
 def wandering(times, seed=0):
-    """A dance that moves about a floor at Z = 0."""
+    """(T, J, 3) metres of a dance that moves about a floor at Z = 0."""
     positions = dance(seed, times)
     positions = positions - positions[:, _FEET].mean(axis=1, keepdims=True) * [1, 1, 0]
     positions[..., 2] -= positions[:, _FEET, 2].min(axis=1, keepdims=True) - 0.02
@@ -24,12 +24,12 @@ def cameras_around(count, seed=0):
 
 
 def write_view(path, camera, start=0.0, seconds=5.0, rate=30, motion=wandering, noise=0.004):
-    """As `keypoints2d.csv`, on a clock that reads 0 at `start`."""
+    """Writes a file like `keypoints2d.csv`, on a clock that reads 0 when the motion's time is `start`."""
     times = np.arange(round(seconds * rate)) / rate
     rng = np.random.default_rng(round(abs(1000 * camera.centre[0])))
-    seen = virtual_cameras.simulate_keypoints(
+    keypoints = virtual_cameras.simulate_keypoints(
         motion(times + start), times, camera, STATURE, rng, virtual_cameras.KeypointNoise(noise, noise)
     )
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_keypoints(path, {1: seen})
+    write_keypoints(path, {1: keypoints})
     return path
