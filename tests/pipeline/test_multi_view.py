@@ -220,7 +220,7 @@ def test_merging_two_ids_gives_one_person_with_one_skeleton(views, tmp_path, com
         return replace(person, id=id_, views=keypoints, motion=person.motion.take(rows), angles=angles)
 
     replace(whole, people=(part(1, 3, 9), part(2, 2, 4), part(3, 0, 1.9))).export(tmp_path / "out", [])
-    assert "keypoints together for 1.0 s" in command("merge", tmp_path / "out", 1, 2).stderr
+    assert "seen together for 1.0 s" in command("merge", tmp_path / "out", 1, 2).stderr
     assert command("merge", tmp_path / "out", 3, 1, "--export", "csv").returncode == 0
     first, second = kinetrace.load(tmp_path / "out" / "merged").people
     assert (first.id, second.id, len(kinetrace.load(tmp_path / "out").people)) == (1, 2, 3)

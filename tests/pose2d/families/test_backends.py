@@ -45,7 +45,7 @@ def test_unknown_joints_give_2d_results_and_a_note(clip, walking_clip, files, tm
     assert "dot_16_x_px" in (tmp_path / "keypoints2d.csv").read_text()
     assert not [*tmp_path.glob("*.bvh"), *tmp_path.glob("*.mot")]
     (tmp_path / "b.mp4").write_bytes(walking_clip.read_bytes())
-    with pytest.raises(InputError, match="lacks the limbs' joints"):
+    with pytest.raises(InputError, match="lacks the limb joints"):
         kinetrace.fuse([walking_clip, tmp_path / "b.mp4"], model=model, detector=files["detector"])
 
 
