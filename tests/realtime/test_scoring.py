@@ -10,6 +10,7 @@ from support.dances import dance, make_person, mirror_positions, squats
 from support.movements import exercise_motion, pulses
 
 from kinetrace.analysis.scoring.routine import Routine
+from kinetrace.analysis.scoring.target_angles import TargetAngle, TargetAngleSet
 from kinetrace.formats.scoring import targets_toml
 from kinetrace.realtime.scoring import LiveScorer, Tally
 from kinetrace.realtime.scoring_process import ScoringProcess
@@ -60,6 +61,14 @@ def test_mirroring_is_locked_so_that_switching_sides_lowers_the_score(mirror):
     scores = [tally.score for tally in tallies(LiveScorer(Routine.from_motion(reference), "dance", None), attempt, 30)]
     assert scores[10].now > 97 and scores[-1].now < 85
     assert not scores[4].mirrored and {score.mirrored for score in scores[10:]} == {mirror}
+
+
+@pytest.mark.parametrize("degrees", [0, 90])
+def test_a_target_on_a_joint_angle_is_scored_on_the_fitted_skeleton(degrees):
+    knee = TargetAngle("knee", degrees, ("left_knee",), angle="left_knee_flexion")
+    scorer = LiveScorer(TargetAngleSet("knee", (knee,)), "dance", False)
+    (standing,) = tallies(scorer, exercise_motion(np.arange(90) / 30), 90)
+    assert standing.score.deviation_deg == pytest.approx(degrees, abs=5)
 
 
 def test_the_scoring_process_counts_repetitions_and_reports_if_its_worker_dies():
