@@ -21,7 +21,6 @@ from kinetrace.media.source import FrameSource, require_exists
 from kinetrace.pipeline.options import CaptureOptions
 
 if TYPE_CHECKING:
-    from kinetrace.core.options import Progress
     from kinetrace.pipeline.imu_fusion import ImuFusion
 
 _COMMON_IMAGE_SIZES = ((640, 480), (1280, 720), (1920, 1080), (2704, 1520), (3840, 2160))
@@ -147,10 +146,3 @@ def _hash_source(path: Path) -> str:
     if path.is_file():
         return file_sha256(path)
     return combined_sha256(sorted(file for file in path.iterdir() if file.is_file()))
-
-
-def read_view(path: Path, options: CaptureOptions, progress: "Progress", only_view: bool = True) -> ViewData:
-    """TEMPORARY: import this from `single_view`."""
-    from kinetrace.pipeline import single_view
-
-    return single_view.read_view(path, options, progress, only_view)

@@ -1,3 +1,0 @@
-"""TEMPORARY: import this from `body.people`."""
-
-from kinetrace.body.people import select_motions  # noqa: F401
