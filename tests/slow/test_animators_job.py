@@ -1,4 +1,4 @@
-"""An animator's job, from a real clip to files that an independent reader can use: docs/for-animators.md."""
+"""An animator's job, from a real clip to files that an independent reader can use: docs/guides/animators.md."""
 
 import numpy as np
 import pytest

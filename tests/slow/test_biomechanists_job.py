@@ -1,4 +1,4 @@
-"""The job of docs/for-biomechanists.md: sprints and drop jumps from four phones that were started by hand."""
+"""The job of docs/guides/biomechanists.md: sprints and drop jumps from four phones that were started by hand."""
 
 import csv
 from xml.etree import ElementTree

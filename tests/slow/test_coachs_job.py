@@ -1,4 +1,4 @@
-"""A coach scores a pupil who shares the frame with a spotter, a mirror and a tripod: docs/for-coaches.md."""
+"""A coach scores a pupil who shares the frame with a spotter, a mirror and a tripod: docs/guides/coaches.md."""
 
 import json
 import re
@@ -7,8 +7,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from pose2d.test_estimation import hips, other_person
 from support.app_client import AppClient
+from support.cutouts import hip_centres, recolour_walker
 from support.videos import stage, write_video
 
 import kinetrace
@@ -36,7 +36,7 @@ def studio(tmp_path_factory, cutout):
     actors = [
         lambda n: (resize(cutout(n)[:, ::-1].copy(), 0.8), 700, 160),
         lambda n: (resize(cutout(n), 1.15), 480, 190),
-        lambda _: (resize(other_person(cutout(0)), 1.5), 120, 180),
+        lambda _: (resize(recolour_walker(cutout(0)), 1.5), 120, 180),
         lambda _: (tripod(), 300, 200),
     ]
     write_video(folder / "pupil.mp4", stage(actors, FRAMES, (800, 360)), rate=24)
@@ -56,7 +56,7 @@ def test_by_command(studio, command):
     assert {path.name for path in out.iterdir()} == {"score.html", "score.json", "score.csv", *VIDEOS}
     spotter, pupil, reflection = kinetrace.load(cached).people
     for person, x in ((spotter, 120), (pupil, 480), (reflection, 700)):
-        assert len(person.keypoints.frames) >= FRAMES - 2 and np.abs(hips(person)[:, 0] - x).max() < 25
+        assert len(person.keypoints.frames) >= FRAMES - 2 and np.abs(hip_centres(person)[:, 0] - x).max() < 25
     assert re.findall(r'src="data:image/jpeg[^>]*><b>(\d)', page) == ["1", "2", "3"]
     assert not re.search(r"(src|href)=\"(https?:)?//", page) and (out / "score-reference.mp4").exists()
 

@@ -18,7 +18,7 @@ Quality = Literal["fast", "balanced", "best"]
 Device = Literal["cpu", "cuda"]
 Decoder = Literal["argmax", "quarter", "dark", "udp", "daec", "soft-argmax", "integral"]
 ColourOrder = Literal["rgb", "bgr"]
-# A method of fusing heatmaps, a method of finding joints in them, or one of each. See docs/imu.md.
+# A method of fusing heatmaps, a method of finding joints in them, or one of each. See docs/guides/imus.md.
 Fusion = Literal[
     "auto", "psm", "orpsm", "orpsm+",
     "orn", "orn,psm", "orn,orpsm", "orn,orpsm+",

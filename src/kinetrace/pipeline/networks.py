@@ -18,11 +18,11 @@ _loaded_backends: dict[tuple[NetworkOptions, tuple[int, ...]], PoseBackend] = {}
 def load_pose_networks(*, progress: Progress = no_progress, **networks: Unpack[NetworkKeywords]) -> PoseBackend:
     """Loads the detector and the pose model, to get the boxes, keypoints or heatmaps of single images.
 
-    `quality`, `model`, `detector`, `device`, `decoder`, `flip_test` and `colour_order` are as for `capture`.
+    The keywords are those of `core.options.NetworkOptions`, as for `capture`.
 
     Raises:
         InputError: an option cannot be used.
-        ModelError: weights are missing and cannot be fetched.
+        ModelError: weights are missing and cannot be downloaded.
     """
     return load_pose_backend(CaptureOptions.from_keywords(**networks), progress)
 
