@@ -8,7 +8,6 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -77,7 +76,7 @@ def _component_timings(clip: Path, seconds: float, detector: Path, path: Path) -
     """Times each component, to show what each optimisation saves."""
     networks = loader.load_backend(NetworkOptions(model=str(path), detector=str(detector)))
     model, frame = networks.model, next(open_source(clip).frames())
-    crop_requests = [BoxRoi(frame, networks.finder.detect(frame, 0.3)[0])]
+    crop_requests = [BoxRoi(frame, networks.box_detector.detect(frame, 0.3)[0])]
 
     def milliseconds(work: Callable[[], object], threads: int = 1) -> float:
         with ThreadPoolExecutor(threads) as pool:
@@ -89,13 +88,14 @@ def _component_timings(clip: Path, seconds: float, detector: Path, path: Path) -
     single_ms, parallel_ms = (milliseconds(lambda: model.estimate(crop_requests), n) for n in (1, usable_cores()))
     yield f"a crop: {single_ms:.1f} ms on one core, {parallel_ms:.1f} ms with a stream on each"
     crop_ms = milliseconds(lambda: model.crop(crop_requests[0]))
-    rgb_ms, detection_ms = milliseconds(frame.rgb), milliseconds(lambda: networks.finder.detect(frame, 0.3))
+    rgb_ms, detection_ms = milliseconds(frame.rgb), milliseconds(lambda: networks.box_detector.detect(frame, 0.3))
     yield f"cropping from YUV: {crop_ms:.2f} ms, against {rgb_ms:.2f} ms for the frame as RGB"
     yield f"a detection: {detection_ms:.1f} ms"
     for label, every in (("where needed", False), ("on every frame", True)):
         start = time.perf_counter()
         found = estimate_keypoints(
-            open_source(clip, end=seconds), replace(networks, effort=replace(networks.effort, thorough=every))
+            open_source(clip, end=seconds),
+            networks.with_config(networks.config.override(box_tracker={"detect_every_frame": every})),
         )
         yield f"2D alone, the detector {label}: {len(found.frames) / (time.perf_counter() - start):.1f} frames/s"
 
@@ -110,7 +110,7 @@ def agreement(data: Path) -> Iterator[str]:
     photos = sorted((data / "images2d" / "coco" / "val2017").iterdir())[:20]
     networks = loader.load_backend(NetworkOptions("best", str(files[1]), str(files[0]), flip_test=False))
     frames = [next(open_source(photo).frames()) for photo in photos]
-    crop_requests = [[BoxRoi(frame, box) for box in networks.finder.detect(frame, 0.35)] for frame in frames]
+    crop_requests = [[BoxRoi(frame, box) for box in networks.box_detector.detect(frame, 0.35)] for frame in frames]
     poses = [networks.model.estimate(photo_crops) for photo_crops in crop_requests]
     # rtmlib cannot force OpenVINO to use f32 on a CPU that has bf16.
     for backend in ["openvino"] * (native_precision() == "f32") + ["onnxruntime"]:

@@ -12,7 +12,6 @@ from kinetrace.core.options import NetworkOptions
 from kinetrace.media.frame import Frame
 from kinetrace.media.source import open_source
 from kinetrace.pose2d import loader
-from kinetrace.pose2d.estimation import boxes_in
 from kinetrace.pose2d.roi import BoxRoi
 
 makers = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "peers" / "reference_models.py"))
@@ -79,7 +78,7 @@ def test_rtmo_detections_match_the_reference(frame, folder):
 
 def test_detr_from_the_hub_detects_the_person_that_blazepose_detects(frame):
     detr, blazepose = (
-        boxes_in(frame, loader.load_backend(NetworkOptions(detector=name)), 0.5) for name in ("detr", "blazepose")
+        loader.load_backend(NetworkOptions(detector=name)).detect_boxes(frame, 0.5) for name in ("detr", "blazepose")
     )
     assert 1 <= len(detr) <= 2  # the walker, and perhaps the jumper
     assert iou(blazepose[0], detr).max() > 0.7

@@ -9,10 +9,11 @@ import pytest
 from support.bodies import CAMERA, project_keypoints, walking_poses
 
 from kinetrace import InputError, Motion, State
+from kinetrace.core.capture import Recording
 from kinetrace.core.skeleton import BODY, LIMB_JOINTS, both_sides
 from kinetrace.evaluate.metrics.errors3d import joint_errors
 from kinetrace.lift import backends
-from kinetrace.lift.lifter import CAUSAL_WEIGHTS, DEFAULT_WEIGHTS, Lifter
+from kinetrace.lift.lifter import CAUSAL_WEIGHTS, DEFAULT_WEIGHTS, Lifter, lift_in_blocks
 from kinetrace.lift.preprocessing import lifter_inputs
 from kinetrace.train.lifters.recipe import named
 
@@ -123,3 +124,14 @@ def test_a_file_that_is_not_a_lifter_is_refused(tmp_path):
     (tmp_path / "a.onnx").write_bytes(b"nonsense")
     with pytest.raises(InputError, match="not a lifter"):
         Lifter(tmp_path / "a.onnx")
+
+
+def test_lifting_in_blocks_equals_lifting_the_whole_track(monkeypatch):
+    times = np.arange(150) / 30
+    track = project_keypoints(walking_poses(times), times).take(np.delete(np.arange(150), [50, 51]))
+    recording, lift = Recording(np.arange(150), times), Lifter(DEFAULT_WEIGHTS).lift
+    whole = lift(track, recording.frames, times)
+    monkeypatch.setattr("kinetrace.lift.lifter._BLOCK_ROWS", 49)
+    blocks = lift_in_blocks(lift, track, recording)
+    assert blocks.frames.tolist() == list(range(150))
+    np.testing.assert_array_equal(blocks.poses, whole.poses)

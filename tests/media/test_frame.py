@@ -24,3 +24,12 @@ def test_downscaling_does_not_alias_and_the_border_mode_is_respected():
     white, outside = Frame.from_rgb(np.full((64, 64, 3), 255, np.uint8)), np.array([[4.0, 0, 500], [0, 4, -500]])
     assert white.crop(outside, (8, 8)).min() == 255
     assert white.crop(outside, (8, 8), black_border=True).max() == 0
+
+
+def test_keep_region_greys_out_the_rest_and_moves_nothing():
+    image = np.random.default_rng(0).integers(0, 255, (60, 80, 3), np.uint8)
+    expected = np.full_like(image, 127)
+    expected[:30, 20:51] = image[:30, 20:51]
+    np.testing.assert_array_equal(
+        Frame.from_rgb(image).keep_region(np.array([20, -9]), np.array([50.5, 30])).rgb(), expected
+    )

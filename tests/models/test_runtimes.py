@@ -4,14 +4,16 @@ import hashlib
 from unittest.mock import MagicMock
 
 import numpy as np
+import pytest
+from support import toy_networks
 from support.assets import CONTENT, asset
 
 from kinetrace.core.files import combined_sha256
 from kinetrace.lift.features import FEATURE_COUNT
 from kinetrace.lift.lifter import DEFAULT_WEIGHTS
 from kinetrace.models import store
-from kinetrace.models.runtimes import openvino_cpu
-from kinetrace.models.runtimes.interface import network_sha256
+from kinetrace.models.runtimes import cuda, openvino_cpu
+from kinetrace.models.runtimes.interface import InputPreprocessing, network_sha256
 
 
 def test_a_model_is_hashed_once_for_finding_and_running_it(cache, monkeypatch):
@@ -52,3 +54,17 @@ def test_a_network_in_two_files_is_hashed_once(tmp_path, monkeypatch):
     expected = combined_sha256(files)
     monkeypatch.setattr(hashlib, "file_digest", digest := MagicMock(wraps=hashlib.file_digest))
     assert network_sha256(files[0]) == network_sha256(files[0]) == expected and digest.call_count == 2
+
+
+@pytest.mark.parametrize("batch", ["n", 2])
+def test_openvino_and_onnxruntime_give_the_same_outputs(tmp_path, batch):
+    toy_networks.heatmaps(path := tmp_path / "a.onnx", shape=(batch, 3, 32, 24), decoder="dark")
+    pixels = InputPreprocessing((24, 32), (120, 110, 100), (60, 55, 50), bgr=True)
+    crops = np.random.default_rng(0).integers(0, 255, (35, 32, 24, 3), np.uint8)
+    network = openvino_cpu.OpenVinoNetwork(
+        path, ("heatmaps",), exact=True, preprocessing=pixels, batch=1 if batch == "n" else batch
+    )
+    (from_onnxruntime,) = cuda.CudaNetwork(path, ("heatmaps",), pixels, provider="CPUExecutionProvider")(crops)
+    assert from_onnxruntime.shape == (35, 17, 8, 6)
+    np.testing.assert_allclose(network(crops)[0], from_onnxruntime, atol=1e-4)
+    assert network.metadata == {"kinetrace.decoder": "dark"}

@@ -31,7 +31,8 @@ def test_blazepose_returns_the_boxes_keypoints_and_heatmaps_of_an_image(walking)
     limbs = person.skeleton.indices(LIMB_JOINTS)
     assert ((box[:2] < person.points[0, limbs]) & (person.points[0, limbs] < box[2:4])).all()
     in_box, nobody = backend.estimate_keypoints(image, [box[:4], [5, 5, 40, 50]])
-    assert np.median(np.abs(in_box.points - person.points)[0, limbs]) < 2 and nobody is None
+    assert np.median(np.abs(in_box.points - person.points)[0, limbs]) < 2
+    assert nobody is None or nobody.scores[0] < 0.05
     assert backend.estimate_keypoints(image, []) == []
 
     heatmaps = backend.compute_heatmaps(image, person)

@@ -69,7 +69,8 @@ class PoseBackend(ABC):
     def estimate_keypoints(self, image: np.ndarray | Frame, boxes: np.ndarray | None = None) -> list[Keypoints | None]:
         """Returns one row of keypoints for each person, best first.
 
-        Given (N, 4) `boxes`, or (N, 5) with scores, it returns an entry for each box: None where nobody is seen.
+        Given (N, 4) `boxes`, or (N, 5) with scores, it returns an entry for each box. Where nobody is seen, that is
+        None or has a low score.
         """
         frame = _as_frame(image)
         with inference_pool() as pool:

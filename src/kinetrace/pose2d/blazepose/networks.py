@@ -94,7 +94,7 @@ class BlazePoseLandmarker:
 
     def estimate(self, frame: Frame, roi: Roi, flipped: bool = False, like: Sequence[Pose] = ()) -> Pose:
         """It takes a quarter less time if the poses that this one will be `like` are slim and clearly visible."""
-        for width in (_NARROW_CROP_PX, _CROP_PX) if like and all(map(_fits_narrow_crop, like)) else (_CROP_PX,):
+        for width in (_NARROW_CROP_PX, _CROP_PX) if allows_narrow_crop(like) else (_CROP_PX,):
             to_image = roi.to_image(_CROP_PX, flipped)
             to_image[:, 2] += to_image[:, 0] * (_CROP_PX - width) / 2
             crop = frame.crop(to_image, (width, _CROP_PX))
@@ -134,6 +134,11 @@ class BlazePoseLandmarker:
             values = _sigmoid(np.ascontiguousarray(logits[0, :, :, :_JOINT_COUNT].transpose(2, 0, 1)))
         # A cell stands for its top left corner, not its centre, because that is where the regressed points lie.
         return JointHeatmaps(BLAZEPOSE, values, roi.to_image(_HEATMAP_CELLS))
+
+
+def allows_narrow_crop(like: Sequence[Pose]) -> bool:
+    """Returns whether a pose that resembles these is worth trying in the narrow crop first."""
+    return bool(like) and all(map(_fits_narrow_crop, like))
 
 
 def _fits_narrow_crop(pose: Pose) -> bool:
