@@ -72,6 +72,6 @@ def test_through_the_app(studio):
         pupil, teacher = (app.upload(studio / name) for name in ("pupil.mp4", "teacher.mp4"))
         thumbnails = app.result(pupil, "tracking")
         assert [(person["id"], bool(person["portrait"])) for person in thumbnails] == [(1, True), (2, True), (3, True)]
-        app.ok("PATCH", f"takes/{pupil}", {"person": 2, "reference": teacher})
+        app.ok("PATCH", f"recordings/{pupil}", {"person": 2, "reference": teacher})
         assert app.wait_for_step(pupil, "score")["score"] > 90
         assert b"teacher.mp4" in app.result(pupil, "score") and app.download(pupil, "score")[:2] == b"PK"

@@ -40,11 +40,11 @@ class AppClient:
         return content
 
     def upload(self, file, name=None, into=None):
-        path = f"takes/{into}/views" if into else "takes"
+        path = f"recordings/{into}/views" if into else "recordings"
         return self.ok("POST", f"{path}?{urlencode({'name': name or file.name})}", file.read_bytes())["id"]
 
     def recording(self, id_):
-        return next(take for take in self.ok("GET", "state")["takes"] if take["id"] == id_)
+        return next(take for take in self.ok("GET", "state")["recordings"] if take["id"] == id_)
 
     def wait_for_step(self, id_, kind):
         """A step, once it is done or has failed, or once the tracking before it has failed."""
@@ -62,5 +62,5 @@ class AppClient:
         return self.ok("GET", step["url"])
 
     def download(self, id_, name):
-        self.ok("PUT", f"takes/{id_}/downloads/{name}")
+        self.ok("PUT", f"recordings/{id_}/downloads/{name}")
         return self.result(id_, f"download-{name}")

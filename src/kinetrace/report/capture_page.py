@@ -1,4 +1,4 @@
-"""`report.html`: the page of one capture."""
+"""Writes `report.html`, the page for one capture."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,17 +30,22 @@ class _PersonReport:
 
 
 def write(capture: CaptureData, folder: Path, progress: Progress, video_cache: Path | None = None) -> list[str]:
-    """`video_cache` is as in `prepare_footage`."""
+    """Writes the page and its videos into `folder`, and returns notes about them.
+
+    `video_cache` is a folder in which re-encoded videos are cached for other pages.
+    """
     people, sources = capture.people, [view.source for view in capture.views]
     views = (
-        prepare_footage(capture, at, people, folder / f"report-view{at + 1}", progress, sources, people, video_cache)
-        for at in range(len(capture.views))
+        prepare_footage(capture, i, people, folder / f"report-view{i + 1}", progress, sources, people, video_cache)
+        for i in range(len(capture.views))
     )
     footage = [view for view in views if view is not None]
     notes = [note for view in footage for note in view.notes]
     subjects = [
-        _PersonReport(person, measure(person), summarise_quality(person), build_plots(person))
-        for person in capture.people
+        _PersonReport(
+            person, measure(person), summarise_quality(person), build_plots(person.angles, person.motion.skeleton)
+        )
+        for person in people
     ]
     times = _timeline_times(capture)
     data: Json = {
@@ -55,8 +60,8 @@ def write(capture: CaptureData, folder: Path, progress: Progress, video_cache: P
         capture=capture,
         footage=footage,
         subjects=subjects,
-        plan=build_camera_plan(capture),
-        portraits={id_: url for view in reversed(footage) for id_, url in view.portraits.items()},
+        camera_plan=build_camera_plan(capture),
+        thumbnails={id_: url for view in reversed(footage) for id_, url in view.thumbnails.items()},
         notes=[*notes, *capture_notes(capture)],
         frames=len(times),
         period=frame_period(times),
@@ -66,7 +71,7 @@ def write(capture: CaptureData, folder: Path, progress: Progress, video_cache: P
 
 
 def _timeline_times(capture: CaptureData) -> np.ndarray:
-    """Motions have their rows at the frames of the first view."""
+    """The times of the first view's frames, at which all motions are sampled."""
     if capture.views and len(capture.views[0].times):
         return capture.views[0].times + capture.views[0].clock_offset
     times = [person.motion.times for person in capture.people if len(person.motion.times)]
@@ -79,13 +84,13 @@ def _person_data(subject: _PersonReport) -> Json:
     return {
         "id": person.id,
         "colour": person_colour(person.id),
-        "body": motion_data(person.motion),
-        "angles": angles_data(person, subject.plots),
+        "motion": motion_data(person.motion),
+        "angles": angles_data(person.angles, subject.plots),
         "lanes": lanes_data(
-            repetitions=((r.start_s, r.end_s, str(n), "accent") for n, r in enumerate(measures.repetitions, start=1)),
+            repetitions=((rep.start_s, rep.end_s, str(n), "accent") for n, rep in enumerate(measures.repetitions, 1)),
             steps=((step.strike_s, step.off_s or step.strike_s, "", step.side) for step in steps),
-            jumps=((j.takeoff_s, j.landing_s, str(n), "good") for n, j in enumerate(measures.jumps, start=1)),
-            falls=((fall.start_s, fall.impact_s, str(n), "bad") for n, fall in enumerate(measures.falls, start=1)),
-            repairs=((repair.start_s, repair.end_s, "", "fair") for repair in subject.quality.repairs),
+            jumps=((jump.takeoff_s, jump.landing_s, str(n), "good") for n, jump in enumerate(measures.jumps, 1)),
+            falls=((fall.start_s, fall.impact_s, str(n), "bad") for n, fall in enumerate(measures.falls, 1)),
+            corrections=((repair.start_s, repair.end_s, "", "fair") for repair in subject.quality.repairs),
         ),
     }

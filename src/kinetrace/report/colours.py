@@ -1,6 +1,6 @@
-"""The colour that stands for each person, on the pages and in the overlay."""
+"""The RGB colour that identifies each person, on the pages and in the overlay video."""
 
-# Okabe and Ito's colours, which stay apart for colour-blind viewers.
+# Based on Okabe and Ito's palette, which colour-blind viewers can tell apart.
 _COLOURS = ((230, 159, 0), (86, 180, 233), (0, 200, 140), (240, 228, 66), (224, 121, 187), (240, 94, 0), (40, 130, 230))
 
 

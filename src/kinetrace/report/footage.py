@@ -1,4 +1,4 @@
-"""A view's pictures for a page: a video beside it, a photo inside it, or the reason that there is neither."""
+"""Prepares one view's footage for a page: a video beside the page, an embedded photo, or the reason for neither."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -14,24 +14,27 @@ _MAX_PHOTO_SIDE_PX = 1600
 
 @dataclass(frozen=True)
 class ViewFootage:
-    """Attributes:
-    aspect: width over height.
-    portraits: a picture's URL for the ID of each person who has one.
-    missing: why there is no picture where there should be one.
-    notes: what the user should know, `missing` included.
+    """One view as a page shows it.
+
+    Attributes:
+        data: what `scripts/video-pane.js` needs.
+        aspect: the width divided by the height.
+        thumbnails: an image URL for each person ID that has one.
+        error: why the source's images could not be read.
+        notes: remarks for the user, including `error`.
     """
 
     name: str
     data: Json
     aspect: float
-    portraits: dict[int, str] = field(default_factory=dict)
-    missing: str | None = None
+    thumbnails: dict[int, str] = field(default_factory=dict)
+    error: str | None = None
     notes: tuple[str, ...] = ()
 
 
 def prepare_footage(
     capture: CaptureData,
-    index: int,
+    view_index: int,
     people: Sequence[Person],
     video_stem: Path,
     progress: Progress,
@@ -39,29 +42,29 @@ def prepare_footage(
     thumbnail_people: Sequence[Person] = (),
     video_cache: Path | None = None,
 ) -> ViewFootage | None:
-    """View `index` with these people on it, or None if it is a file of motion.
+    """Prepares a view with these people's keypoints, and writes its video. Returns None for a motion file.
 
     Args:
-        video_stem: where a video goes, less its suffix.
-        sources: paths whose names that video must not take, in case it ends up in their folder.
-        thumbnail_people: who gets a portrait.
-        video_cache: a folder in which a video that had to be encoded is kept for other pages.
+        video_stem: the path of the video to write, without a suffix.
+        sources: input paths whose names the video must avoid, in case it ends up in their folder.
+        thumbnail_people: the people who need a thumbnail.
+        video_cache: a folder in which a re-encoded video is cached for other pages.
     """
-    view = capture.views[index]
+    view = capture.views[view_index]
     if view.camera is None:
         return None
     name, (width, height) = Path(view.source).name, view.camera.size
     data: Json = {
         "size": (width, height),
-        "sight": view.camera.rotation[2].tolist(),
+        "direction": view.camera.rotation[2].tolist(),  # The optical axis, in the world frame.
         "frames": pack_array(view.frames, 1),
         "times": pack_array(view.times + view.clock_offset, MICROSECOND),
-        "tracks": [keypoint_data(person, index) for person in people],
+        "tracks": [keypoint_data(person, view_index) for person in people],
     }
     if view.kind == "keypoints":
         return ViewFootage(name, data, width / height)
 
-    # Here, since PyAV and OpenCV take longer to import than a page with no picture takes to write.
+    # Importing PyAV and OpenCV takes longer than writing a page without images.
     from kinetrace.media.encode.mp4 import playable_size
     from kinetrace.media.source import reopen_source
     from kinetrace.report.thumbnails import make_thumbnails
@@ -71,20 +74,16 @@ def prepare_footage(
         video_stem = video_stem.with_name(f"{video_stem.name}-copy")
     notes: tuple[str, ...] = ()
     try:
-        source, playable = reopen_source(capture, view, "the page's picture"), None
+        source, video = reopen_source(capture, view, "the page"), None
         if view.kind == "photo":
             data["photo"] = jpeg_data_url(next(source.frames()).rgb(playable_size(source.size, _MAX_PHOTO_SIDE_PX)))
         else:
-            playable = cached_browser_video(source, view, video_stem, progress, video_cache)
-            data["video"] = {
-                "url": playable.url,
-                "sound": playable.has_audio,
-                "times": pack_array(playable.times, MICROSECOND),
-            }
-            if playable.linked:
-                notes = (f"{name} is too large to copy: the page plays it from where it is, on this computer only.",)
-        tracks = {person.id: person.views[index] for person in thumbnail_people}
-        return ViewFootage(name, data, width / height, make_thumbnails(tracks, view, source, playable), notes=notes)
+            video = cached_browser_video(source, view, video_stem, progress, video_cache)
+            data["video"] = {"url": video.url, "sound": video.has_audio, "times": pack_array(video.times, MICROSECOND)}
+            if video.linked:
+                notes = (f"{name} is too large to copy, so the page links to it and plays it only on this computer.",)
+        tracks = {person.id: person.views[view_index] for person in thumbnail_people}
+        return ViewFootage(name, data, width / height, make_thumbnails(tracks, view, source, video), notes=notes)
     except InputError as error:
-        missing = str(error).replace(view.source, name, 1)  # a page may be sent on, and needs no folder's name
-        return ViewFootage(name, data, width / height, missing=missing, notes=(missing,))
+        message = str(error).replace(view.source, name, 1)  # The page may be shared, so it must not reveal folders.
+        return ViewFootage(name, data, width / height, error=message, notes=(message,))

@@ -1,9 +1,4 @@
-"""Arrays made small enough to live inside a page. `scripts/data.js` reads them.
-
-A person's 3D motion and 2D keypoints, as the scripts take them.
-
-Stretches of time to mark under a timeline.
-"""
+"""Encodes arrays, images, motions, keypoints and timeline marks as JSON for the pages' scripts."""
 
 import base64
 import zlib
@@ -17,44 +12,48 @@ from kinetrace.core.motion import Motion
 from kinetrace.report.colours import person_colour
 
 Json = dict[str, object]
+# The start and end in seconds, a label, and the name of a colour in `styles/theme.css`.
+LaneMark = tuple[float, float, str, str]
+
+# Quantisation steps.
 MICROSECOND = 1e-6
+_POSITION_STEP_M = 0.001
+_KEYPOINT_STEP_PX = 0.25
 
 
 def pack_array(values: np.ndarray, step: float) -> Json:
-    """(T, ...) values, to the nearest `step`. Whatever is not finite comes back as NaN.
+    """Compresses (T, ...) values, rounded to multiples of `step`. `scripts/data.js` decodes them.
 
-    Movement is smooth, so each column's changes are stored, and their bytes sorted by weight, before deflating.
+    Motion is smooth, so each column is delta-coded and split into byte planes before it is deflated. Values that are
+    not finite decode as NaN.
     """
     columns = values.reshape(len(values), int(np.prod(values.shape[1:]))).T
-    known = np.isfinite(columns)
-    zero = float(np.rint(float(np.min(columns, where=known, initial=0)) / step)) - 1  # level 0 is kept for NaN
-    folded = np.empty(columns.shape, "<u8")
-    for at, column in enumerate(columns):  # the temporaries of all at once would be several times the values
-        levels = np.where(known[at], np.rint(column.astype(float) / step) - zero, 0).astype(np.int64)
-        changes = np.diff(levels, prepend=0)
-        folded[at] = (changes << 1) ^ (changes >> 63)  # 0, -1, 1, -2 become 0, 1, 2, 3
-    width = (int(folded.max(initial=0)).bit_length() + 7) // 8
-    planes = folded.reshape(-1, 1).view(np.uint8)[:, :width].T.tobytes()
-    deflater = zlib.compressobj(1, strategy=zlib.Z_RLE)
-    content = base64.b64encode(deflater.compress(planes) + deflater.flush()).decode()
+    finite = np.isfinite(columns)
+    zero = float(np.rint(float(np.min(columns, where=finite, initial=0)) / step)) - 1  # Level 0 is reserved for NaN.
+    zigzag = np.empty(columns.shape, "<u8")
+    for index, column in enumerate(columns):  # One column at a time, to limit temporary memory.
+        levels = np.where(finite[index], np.rint(column.astype(float) / step) - zero, 0).astype(np.int64)
+        deltas = np.diff(levels, prepend=0)
+        zigzag[index] = (deltas << 1) ^ (deltas >> 63)  # 0, -1, 1, -2 become 0, 1, 2, 3.
+    byte_count = (int(zigzag.max(initial=0)).bit_length() + 7) // 8
+    planes = zigzag.reshape(-1, 1).view(np.uint8)[:, :byte_count].T.tobytes()
+    compressor = zlib.compressobj(1, strategy=zlib.Z_RLE)
+    content = base64.b64encode(compressor.compress(planes) + compressor.flush()).decode()
     return {"packed": content, "rows": len(values), "columns": len(columns), "step": step, "zero": zero}
 
 
 def jpeg_data_url(rgb: np.ndarray) -> str:
-    import cv2  # a page with no picture is written without it
+    import cv2  # This is slow to import, and a page without images does not need it.
 
     _, content = cv2.imencode(".jpg", rgb[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 85])
     return f"data:image/jpeg;base64,{base64.b64encode(content.tobytes()).decode()}"
 
 
-_POSITION_STEP_M, _KEYPOINT_STEP_PX = 0.001, 0.25
-
-
 def motion_data(motion: Motion) -> Json:
-    skeleton = motion.skeleton
+    """The fields of `Motion` in `scripts/motion.js`."""
     return {
-        "joints": skeleton.joints,
-        "parents": skeleton.parents,
+        "joints": motion.skeleton.joints,
+        "parents": motion.skeleton.parents,
         "times": pack_array(motion.times, MICROSECOND),
         "positions": pack_array(motion.positions, _POSITION_STEP_M),
         "states": pack_array(motion.states, 1),
@@ -62,31 +61,28 @@ def motion_data(motion: Motion) -> Json:
     }
 
 
-def keypoint_data(person: Person, view: int) -> Json:
-    keypoints = person.views[view]
+def keypoint_data(person: Person, view_index: int) -> Json:
+    """The fields of `KeypointTrack` in `scripts/video-pane.js`."""
+    keypoints = person.views[view_index]
     joints = _drawn_joints(keypoints)
-    kept = keypoints.skeleton.indices(joints)
+    columns = keypoints.skeleton.indices(joints)
     return {
         "id": person.id,
         "colour": person_colour(person.id),
         "joints": joints,
         "bones": [[joints.index(joint) for joint in bone] for bone in keypoints.skeleton.bones],
         "frames": pack_array(keypoints.frames, 1),
-        "points": pack_array(keypoints.points[:, kept], _KEYPOINT_STEP_PX),
-        "sure": pack_array(keypoints.confidence[:, kept] >= CONFIDENCE_THRESHOLD, 1),
+        "points": pack_array(keypoints.points[:, columns], _KEYPOINT_STEP_PX),
+        "confident": pack_array(keypoints.confidence[:, columns] >= CONFIDENCE_THRESHOLD, 1),
     }
 
 
 def _drawn_joints(keypoints: Keypoints) -> list[str]:
-    """Those at the end of a bone; all of them where a file named no bones."""
-    ends = {joint for bone in keypoints.skeleton.bones for joint in bone}
-    return [joint for joint in keypoints.skeleton.joints if joint in ends or not ends]
-
-
-# Start and end in seconds, a label, and the name of a colour in `styles/theme.css`.
-LaneMark = tuple[float, float, str, str]
+    """The joints that belong to a bone, or all joints if the skeleton defines no bones."""
+    connected = {joint for bone in keypoints.skeleton.bones for joint in bone}
+    return [joint for joint in keypoints.skeleton.joints if joint in connected or not connected]
 
 
 def lanes_data(**lanes: Iterable[LaneMark]) -> list[Json]:
-    """A lane for each name that has a mark."""
-    return [{"label": name.capitalize(), "marks": kept} for name, marks in lanes.items() if (kept := list(marks))]
+    """One timeline lane for each keyword that has any marks."""
+    return [{"label": name.capitalize(), "marks": marks} for name, lane in lanes.items() if (marks := list(lane))]

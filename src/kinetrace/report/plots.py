@@ -1,18 +1,18 @@
-"""A person's joint angles, with left and right paired."""
+"""Defines the joint angle plots, with the left and right side of each angle in one plot."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from kinetrace.core.capture import Person
-from kinetrace.core.skeleton import SIDES, both_sides
+from kinetrace.core.motion import Angles
+from kinetrace.core.skeleton import SIDES, Skeleton, both_sides
 from kinetrace.report.formatting import format_label
 from kinetrace.report.page_data import Json, pack_array
 
 _ANGLE_STEP_DEG = 0.1
 _INITIAL_PLOT_COUNT = 3
 _COMMON_ANGLES = ("knee_flexion", "hip_flexion", "shoulder_elevation", "elbow_flexion", "trunk_flexion")
-# An angle is drawn as measured only while these joints are.
+# An angle is drawn as measured only while all these joints are measured.
 _REQUIRED_JOINTS = {
     "hip": ("hip", "knee"),
     "knee": ("hip", "knee", "ankle"),
@@ -27,13 +27,20 @@ _REQUIRED_JOINTS = {
 
 @dataclass(frozen=True)
 class AngleSeries:
-    """`side` is "left", "right" or "middle"; `column` is in the person's `Angles`."""
+    """One line of a plot. The scripts read these fields by name.
+
+    Attributes:
+        side: "left", "right" or "middle".
+        column: the angle's index in `Angles`.
+        joints: the indices of the joints that the angle depends on.
+        min, max: its range in degrees.
+    """
 
     side: str
     column: int
     joints: list[int]
-    least: float
-    most: float
+    min: float
+    max: float
 
 
 @dataclass(frozen=True)
@@ -41,40 +48,39 @@ class AnglePlot:
     name: str
     series: list[AngleSeries]
 
+    def as_json(self) -> Json:
+        return {"label": format_label(self.name), "series": [vars(series) for series in self.series]}
 
-def build_plots(person: Person) -> list[AnglePlot]:
-    """Every angle that was ever seen, the familiar ones first."""
-    if person.angles is None or not len(person.angles.degrees):
+
+def build_plots(angles: Angles | None, skeleton: Skeleton) -> list[AnglePlot]:
+    """Returns a plot for every angle that has any value, with the commonly used angles first."""
+    if angles is None or not len(angles.degrees):
         return []
-    least, most = np.fmin.reduce(person.angles.degrees), np.fmax.reduce(person.angles.degrees)
+    minima, maxima = np.fmin.reduce(angles.degrees), np.fmax.reduce(angles.degrees)
     plots = {name: AnglePlot(name, []) for name in _COMMON_ANGLES}
-    for column in np.flatnonzero(np.isfinite(least)).tolist():
-        full_name = person.angles.names[column]
+    for column in np.flatnonzero(np.isfinite(minima)).tolist():
+        full_name = angles.names[column]
         side, name = full_name.split("_", 1) if full_name.startswith(SIDES) else ("middle", full_name)
-        joints = [
-            f"{side}_{joint}" if side in SIDES else joint for joint in _REQUIRED_JOINTS.get(name.split("_")[0], ())
-        ]
-        series = AngleSeries(
-            side, column, person.motion.skeleton.indices(joints), float(least[column]), float(most[column])
-        )
+        required = _REQUIRED_JOINTS.get(name.split("_")[0], ())
+        joints = skeleton.indices([f"{side}_{joint}" if side in SIDES else joint for joint in required])
+        series = AngleSeries(side, column, joints, float(minima[column]), float(maxima[column]))
         plots.setdefault(name, AnglePlot(name, [])).series.append(series)
     return [plot for plot in plots.values() if plot.series]
 
 
-def angles_data(person: Person, plots: list[AnglePlot]) -> Json | None:
-    if person.angles is None or not plots:
+def angles_data(angles: Angles | None, plots: list[AnglePlot]) -> Json | None:
+    """The plots' data for the scripts. The common angles that vary most are shown initially."""
+    if angles is None or not plots:
         return None
-    degrees = person.angles.degrees
+    degrees = angles.degrees
 
-    def liveliness(at: int) -> float:
-        columns = degrees[:, [series.column for series in plots[at].series]]
+    def variation(index: int) -> float:
+        columns = degrees[:, [series.column for series in plots[index].series]]
         return float(np.nanstd(columns, axis=0).mean() * np.isfinite(columns).mean())
 
-    familiar = [at for at, plot in enumerate(plots) if plot.name in _COMMON_ANGLES] or [0]
+    common = [index for index, plot in enumerate(plots) if plot.name in _COMMON_ANGLES] or [0]
     return {
         "degrees": pack_array(degrees, _ANGLE_STEP_DEG),
-        "plots": [
-            {"label": format_label(plot.name), "series": [vars(series) for series in plot.series]} for plot in plots
-        ],
-        "first": sorted(sorted(familiar, key=liveliness)[-_INITIAL_PLOT_COUNT:]),
+        "plots": [plot.as_json() for plot in plots],
+        "initial": sorted(sorted(common, key=variation)[-_INITIAL_PLOT_COUNT:]),
     }

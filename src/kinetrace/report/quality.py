@@ -1,19 +1,26 @@
-"""What was assumed, filled, repaired or unseen."""
+"""The report's account of tracking quality, and of the assumptions behind a capture."""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
+from kinetrace.core.camera import Camera
 from kinetrace.core.capture import CaptureData, Person
 from kinetrace.core.motion import State
 
 _MIN_LISTED_FRACTION = 0.2
 _MAX_LISTED_JOINTS = 6
+_MONOCULAR_NOTE = (
+    "With one camera, depth is estimated rather than measured. Angles are most accurate when the movement is seen "
+    "from the side."
+)
 
 
 @dataclass(frozen=True)
 class TimedRepair:
+    """A `Repair`, with seconds in place of frame numbers."""
+
     kind: str
     start_s: float
     end_s: float
@@ -21,13 +28,15 @@ class TimedRepair:
 
 @dataclass(frozen=True)
 class TrackingQuality:
-    """Attributes:
-    shares: of joints and frames, by the name of each state.
-    often: by the name of a state, the joints that are most often in it, and their share of frames.
+    """How much of a person's motion was observed. Both dictionaries are keyed by the lower-case name of a `State`.
+
+    Attributes:
+        state_fractions: the fraction of all joints and frames in each state.
+        worst_joints: the joints that are most often filled or unseen, each with its fraction of frames.
     """
 
-    shares: dict[str, float]
-    often: dict[str, list[tuple[str, float]]]
+    state_fractions: dict[str, float]
+    worst_joints: dict[str, list[tuple[str, float]]]
     repairs: list[TimedRepair]
 
 
@@ -35,38 +44,40 @@ def summarise_quality(person: Person) -> TrackingQuality:
     motion = person.motion
     if not len(motion.frames):
         return TrackingQuality({"measured": 0, "filled": 0, "unseen": 1}, {}, [])
-    by_joint = {state.name.lower(): (motion.states == state).mean(axis=0) for state in reversed(State)}
+    per_joint = {state.name.lower(): (motion.states == state).mean(axis=0) for state in reversed(State)}
 
-    def often(shares: np.ndarray) -> list[tuple[str, float]]:
-        worst = np.argsort(-shares, kind="stable")[:_MAX_LISTED_JOINTS].tolist()
-        return [
-            (motion.skeleton.joints[joint], float(shares[joint]))
-            for joint in worst
-            if shares[joint] >= _MIN_LISTED_FRACTION
-        ]
+    def worst_joints(fractions: np.ndarray) -> list[tuple[str, float]]:
+        worst = np.argsort(-fractions, kind="stable")[:_MAX_LISTED_JOINTS].tolist()
+        return [(motion.skeleton.joints[j], float(fractions[j])) for j in worst if fractions[j] >= _MIN_LISTED_FRACTION]
+
+    def seconds(frame: int) -> float:
+        return float(np.interp(frame, motion.frames, motion.times))
 
     return TrackingQuality(
-        {state: float(shares.mean()) for state, shares in by_joint.items()},
-        {state: joints for state in ("filled", "unseen") if (joints := often(by_joint[state]))},
+        {state: float(fractions.mean()) for state, fractions in per_joint.items()},
+        {state: joints for state in ("filled", "unseen") if (joints := worst_joints(per_joint[state]))},
         [
-            TimedRepair(one.kind, *np.interp([one.first_frame, one.last_frame], motion.frames, motion.times).tolist())
-            for one in person.repairs
+            TimedRepair(repair.kind, seconds(repair.first_frame), seconds(repair.last_frame))
+            for repair in person.repairs
         ],
     )
 
 
 def capture_notes(capture: CaptureData) -> list[str]:
-    """The capture's own notes, and what it holds but does not say."""
-    lenses = [
-        f"With no calibration, the lens is taken to see {_field_of_view(camera.size, camera.matrix[0, 0]):.0f}° across."
-        for view in capture.views
-        if (camera := view.camera) is not None and camera.assumed
+    """The capture's own notes, followed by general caveats about its cameras."""
+    notes = list(capture.notes)
+    if not capture.people:
+        return notes
+    cameras = [view.camera for view in capture.views if view.camera is not None]
+    notes += [
+        f"The camera is not calibrated, so a horizontal field of view of {_field_of_view_deg(camera):.0f}° is assumed."
+        for camera in cameras
+        if camera.assumed
     ]
-    one_camera = sum(view.camera is not None for view in capture.views) == 1
-    one_camera &= not all(person.sensors for person in capture.people)
-    depth = ["Depth from one camera is inferred: angles seen side on are the most exact."] if one_camera else []
-    return [*capture.notes, *lenses, *depth] if capture.people else list(capture.notes)
+    if len(cameras) == 1 and not all(person.sensors for person in capture.people):
+        notes.append(_MONOCULAR_NOTE)
+    return notes
 
 
-def _field_of_view(size: tuple[int, int], focal: float) -> float:
-    return math.degrees(2 * math.atan(size[0] / 2 / focal))
+def _field_of_view_deg(camera: Camera) -> float:
+    return math.degrees(2 * math.atan(camera.size[0] / 2 / camera.matrix[0, 0]))

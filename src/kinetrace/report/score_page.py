@@ -1,4 +1,4 @@
-"""`score.html`: an attempt beside its reference, and where they differ."""
+"""Writes `score.html`, which shows an attempt beside its reference, and where the two differ."""
 
 import re
 from itertools import pairwise
@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from kinetrace.analysis.scoring.performers import Performer
-from kinetrace.analysis.scoring.results import ScoreMetrics
+from kinetrace.analysis.scoring.results import FrameDeviations, ScoreMetrics
 from kinetrace.core.options import Progress
 from kinetrace.core.skeleton import Skeleton
 from kinetrace.report.footage import ViewFootage, prepare_footage
@@ -23,41 +23,32 @@ _DEVIATION_STEP_DEG, _HEADING_STEP_RAD = 0.25, 0.002
 def write(
     score: ScoreMetrics, attempt: Performer, reference: Performer | None, folder: Path, progress: Progress
 ) -> list[str]:
-    """Writes the page and its videos into `folder`, and returns what the user should know of them.
+    """Writes the page and its videos into `folder`, and returns notes about them.
 
     `reference` is None for a score against target angles.
     """
     performers = {"attempt": attempt} | ({"reference": reference} if reference else {})
-    sources = [view.source for one in performers.values() if one.capture for view in one.capture.views]
+    captures = [performer.capture for performer in performers.values() if performer.capture]
+    sources = [view.source for capture in captures for view in capture.views]
     footage = {
         role: view
         for role, performer in performers.items()
         if (view := _performer_footage(performer, folder / f"score-{role}", progress, sources))
     }
     notes = [note for view in footage.values() for note in view.notes]
-    frames = score.frames
+    repetitions = (
+        (repetition.start_s, repetition.end_s, str(repetition.number), "bad" if repetition.spoiled else "accent")
+        for repetition in score.repetitions
+    )
+    labels = [format_label(bone.name) for bone in score.bones]
     data: Json = {
         "times": pack_array(_timeline_times(score, attempt), MICROSECOND),
-        "bodies": {role: motion_data(performer.person.motion) for role, performer in performers.items()},
+        "motions": {role: motion_data(performer.person.motion) for role, performer in performers.items()},
         "views": {role: view.data for role, view in footage.items()},
         "mirrored": score.mirrored,
-        "compared": {
-            "times": pack_array(frames.times, MICROSECOND),
-            "deviations": pack_array(frames.deviations, _DEVIATION_STEP_DEG),
-            "referenceTimes": None
-            if frames.reference_times is None
-            else pack_array(frames.reference_times, MICROSECOND),
-            "headings": None if frames.headings is None else pack_array(frames.headings, _HEADING_STEP_RAD),
-            "labels": [format_label(bone.name) for bone in score.bones],
-            "bones": [_bones_between(joints, attempt.person.motion.skeleton) for joints in frames.joints],
-        },
+        "compared": _comparison_data(score.frames, labels, attempt.person.motion.skeleton),
         "moments": [[moment.start_s, moment.end_s] for moment in score.moments],
-        "lanes": lanes_data(
-            repetitions=(
-                (one.start_s, one.end_s, str(one.number), "bad" if one.spoiled else "accent")
-                for one in score.repetitions
-            )
-        ),
+        "lanes": lanes_data(repetitions=repetitions),
     }
     write_page(
         folder / NAME,
@@ -67,28 +58,32 @@ def write(
         performers=performers,
         footage=footage,
         notes=[*score.notes, *notes],
-        frames=len(frames.times),
+        frames=len(score.frames.times),
     )
     return notes
 
 
 def list_videos(folder: Path) -> list[Path]:
-    """Those that a page was written with."""
+    """The videos in a folder that belong to a score page."""
     return [path for path in folder.iterdir() if _VIDEO_NAME.fullmatch(path.name) and path.is_file()]
 
 
-def _performer_footage(performer: Performer, place: Path, progress: Progress, sources: list[str]) -> ViewFootage | None:
-    """From the view that saw most of the performer."""
+def _performer_footage(
+    performer: Performer, video_stem: Path, progress: Progress, sources: list[str]
+) -> ViewFootage | None:
+    """Prepares the view in which the performer is most visible."""
     capture, person = performer.capture, performer.person
     if capture is None or not capture.views:
         return None
-    best = max(range(len(capture.views)), key=lambda at: float(person.views[at].confidence.sum()))
-    sitters = capture.people if performer.auto_selected else ()
-    return prepare_footage(capture, best, [person], place, progress, sources, sitters, performer.video_cache)
+    best = max(range(len(capture.views)), key=lambda index: float(person.views[index].confidence.sum()))
+    thumbnail_people = capture.people if performer.auto_selected else ()
+    return prepare_footage(
+        capture, best, [person], video_stem, progress, sources, thumbnail_people, performer.video_cache
+    )
 
 
 def _timeline_times(score: ScoreMetrics, attempt: Performer) -> np.ndarray:
-    """Every frame from the first that was compared to the last, also those that the performer was away for."""
+    """The times of all frames from the first compared one to the last, including those without the performer."""
     compared = score.frames.times
     if attempt.capture is None or not attempt.capture.views:
         return compared
@@ -97,13 +92,25 @@ def _timeline_times(score: ScoreMetrics, attempt: Performer) -> np.ndarray:
     return within if len(within) >= len(compared) else compared
 
 
+def _comparison_data(frames: FrameDeviations, labels: list[str], skeleton: Skeleton) -> Json:
+    """The fields of `Comparison` in `scripts/comparison.js`."""
+    return {
+        "times": pack_array(frames.times, MICROSECOND),
+        "deviations": pack_array(frames.deviations, _DEVIATION_STEP_DEG),
+        "referenceTimes": None if frames.reference_times is None else pack_array(frames.reference_times, MICROSECOND),
+        "headings": None if frames.headings is None else pack_array(frames.headings, _HEADING_STEP_RAD),
+        "labels": labels,
+        "bones": [_bones_between(joints, skeleton) for joints in frames.joints],
+    }
+
+
 def _bones_between(joints: tuple[str, ...], skeleton: Skeleton) -> list[int]:
-    """The bones, each named by its far joint, on the way from each of these joints to the next."""
+    """The bones on the path from each of these joints to the next. A bone is identified by its distal joint."""
     parents, indices = skeleton.parents, skeleton.indices(joints)
     if len(indices) == 1:
         return [joint for joint, parent in enumerate(parents) if indices[0] in (joint, parent)]
 
-    def to_root(joint: int) -> set[int]:
-        return set() if parents[joint] == joint else {joint} | to_root(parents[joint])
+    def path_to_root(joint: int) -> set[int]:
+        return set() if parents[joint] == joint else {joint} | path_to_root(parents[joint])
 
-    return sorted({bone for near, far in pairwise(indices) for bone in to_root(near) ^ to_root(far)})
+    return sorted({bone for start, end in pairwise(indices) for bone in path_to_root(start) ^ path_to_root(end)})

@@ -1,4 +1,4 @@
-"""A video that was encoded for one page serves the next, so that a source such as HEVC is decoded only once for all."""
+"""Caches a video that was re-encoded for one page, so that a source such as HEVC is transcoded only once."""
 
 import shutil
 from contextlib import suppress
@@ -17,32 +17,28 @@ from kinetrace.media.source import FrameSource
 def cached_browser_video(
     source: FrameSource, view: View, video_stem: Path, progress: Progress, cache_folder: Path | None
 ) -> BrowserVideo:
-    """As `make_browser_video`, with a folder to `cache_folder` it in. Failing to keep it, or to find it, only costs time."""
+    """Calls `make_browser_video` unless its result is cached. Cache errors are ignored, as they only cost time."""
     if cache_folder is None:
         return make_browser_video(source, len(view.frames), video_stem, progress)
-    stem = f"page-{view.sha256[:12]}-{view.frames[0]}-{view.frames[-1]}"
-    kept, clock, path = (
-        cache_folder / f".{stem}.mp4",
-        cache_folder / f".{stem}.npy",
-        video_stem.with_name(f"{video_stem.name}.mp4"),
-    )
+    key = f"page-{view.sha256[:12]}-{view.frames[0]}-{view.frames[-1]}"
+    cached_video, cached_index = cache_folder / f".{key}.mp4", cache_folder / f".{key}.npy"
+    path = video_stem.with_name(f"{video_stem.name}.mp4")
     with suppress(OSError, ValueError, EOFError):
-        times, stored_times, delays, sound = np.load(clock)
-        _link_or_copy(kept, path)
-        return BrowserVideo(quote(path.name), times, stored_times, delays.astype(int), bool(sound[0]), encoded=True)
-    playable = make_browser_video(source, len(view.frames), video_stem, progress)
-    if playable.encoded:
-        with suppress(OSError), staging_folder(cache_folder, ".partial-") as stage:
-            _link_or_copy(path, stage / kept.name)
-            rows = np.broadcast_arrays(
-                playable.times, playable.media_times, playable.keyframe_offsets, playable.has_audio
-            )
-            np.save(stage / clock.name, np.stack(rows))
-    return playable
+        times, media_times, offsets, has_audio = np.load(cached_index)
+        _link_or_copy(cached_video, path)
+        return BrowserVideo(quote(path.name), times, media_times, offsets.astype(int), bool(has_audio[0]), encoded=True)
+
+    video = make_browser_video(source, len(view.frames), video_stem, progress)
+    if video.encoded:
+        with suppress(OSError), staging_folder(cache_folder, ".partial-") as staging:
+            _link_or_copy(path, staging / cached_video.name)
+            rows = np.broadcast_arrays(video.times, video.media_times, video.keyframe_offsets, video.has_audio)
+            np.save(staging / cached_index.name, np.stack(rows))
+    return video
 
 
-def _link_or_copy(file: Path, place: Path) -> None:
+def _link_or_copy(source: Path, destination: Path) -> None:
     try:
-        place.hardlink_to(file)
-    except OSError:  # another disk, or one that has no links
-        shutil.copyfile(file, place)
+        destination.hardlink_to(source)
+    except OSError:  # They are on different file systems, or on one without hard links.
+        shutil.copyfile(source, destination)

@@ -1,4 +1,4 @@
-"""`kinetrace app` as a library: the same jobs as the commands, from a local web page."""
+"""Starts the app, which runs the same jobs as the commands from a local web page."""
 
 import threading
 from collections.abc import Iterator
@@ -21,12 +21,17 @@ LAUNCH_FILE = "Open kinetrace.html"
 
 
 class AlreadyOpen(InputError):
-    """Another app is at work in the folder."""
+    """Another instance of the app is using the folder."""
 
 
 @dataclass(frozen=True)
 class RunningApp:
-    """`doorway` is a file that leads a browser to `address`. `quit` is set when the page's Quit is pressed."""
+    """The app while it is served.
+
+    Attributes:
+        launch_file: an HTML file that redirects a browser to `address`.
+        quit: is set when the user presses Quit on the page.
+    """
 
     address: str
     launch_file: Path
@@ -35,27 +40,27 @@ class RunningApp:
 
 @contextmanager
 def opened(folder: PathLike, port: int = 0, max_upload_gb: float = DEFAULT_UPLOAD_GB) -> Iterator[RunningApp]:
-    """Serves the takes that are kept in this folder, until the block ends.
+    """Serves the app until the block ends. Uploads and results are stored in `folder`.
 
     Raises:
-        InputError: the folder cannot be written or is in use, or the port is taken.
+        InputError: the folder is not writable or is in use, or the port is unavailable.
     """
     folder = Path(folder)
     if not 0 < max_upload_gb < 1e6:
-        raise InputError(f"--max-upload is in gigabytes, and more than 0; got {max_upload_gb:g}.")
+        raise InputError(f"`max_upload_gb` is in gigabytes, and must be above 0; got {max_upload_gb:g}.")
     exports.require_writable(folder)
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = filelock.FileLock(folder / ".lock").acquire(blocking=False)
     except filelock.Timeout:
-        raise AlreadyOpen(f"{folder}: the app is already open here. Open {LAUNCH_FILE} in that folder.") from None
+        raise AlreadyOpen(f"{folder}: the app is already running here. Open {LAUNCH_FILE} in that folder.") from None
     with lock:
         uploads.clear_incoming(folder)
-        library, quit_ = RecordingStore(folder), threading.Event()
-        jobs = StepRunner(library)
+        store, quit_event = RecordingStore(folder), threading.Event()
+        runner = StepRunner(store)
         with (
-            serve(create_routes(library, jobs, round(max_upload_gb * 1e9), quit_.set), port) as address,
-            launch_file(address, folder / LAUNCH_FILE) as door,
-            jobs.running(),
+            serve(create_routes(store, runner, round(max_upload_gb * 1e9), quit_event.set), port) as address,
+            launch_file(address, folder / LAUNCH_FILE) as launch_path,
+            runner.running(),
         ):
-            yield RunningApp(address, door, quit_)
+            yield RunningApp(address, launch_path, quit_event)

@@ -1,4 +1,4 @@
-"""The page of a live session. The browser asks for each frame, so a slow one misses some and holds up nothing."""
+"""The page of a live session. The browser polls for frames, so a slow one skips some and never delays the session."""
 
 import threading
 from collections.abc import Iterator, Sequence
@@ -12,13 +12,11 @@ from fastapi.responses import JSONResponse, Response
 from pydantic import BaseModel, FiniteFloat
 
 from kinetrace.body.angles import ANGLE_NAMES
-from kinetrace.core.capture import Person
-from kinetrace.core.motion import Angles, Motion
+from kinetrace.core.motion import Angles
 from kinetrace.core.skeleton import BODY
 from kinetrace.media.encode.mp4 import playable_size
 from kinetrace.realtime.instant import Instant
 from kinetrace.realtime.session import Live
-from kinetrace.report.formatting import format_label
 from kinetrace.report.page_data import Json, jpeg_data_url
 from kinetrace.report.plots import build_plots
 from kinetrace.web.server import create_site, serve
@@ -26,16 +24,18 @@ from kinetrace.web.server import create_site, serve
 Phase = Literal["running", "saving", "saved", "failed"]
 _MAX_IMAGE_SIDE_PX = 960
 _POLL_TIMEOUT_S = 1.0
-_UNMEASURABLE_ANGLES = ("ankle_inversion", "elbow_pronation", "neck_rotation")  # by one camera
+_UNMEASURABLE_ANGLES = ("ankle_inversion", "elbow_pronation", "neck_rotation")  # With a single camera.
 
 
 class _ClickPoint(BaseModel):
+    """A position in image pixels."""
+
     x: FiniteFloat
     y: FiniteFloat
 
 
 class LivePage:
-    """Give it each instant with `show`, and what came of the session with `tell`."""
+    """Pass each instant to `show`, and report the session's outcome with `set_phase`."""
 
     def __init__(self, session: Live) -> None:
         self.address, self._session = "", session
@@ -50,27 +50,27 @@ class LivePage:
             self._instant, self._version = instant, self._version + 1
             self._changed.notify_all()
 
-    def set_phase(self, phase: Phase, words: Sequence[str] = ()) -> None:
+    def set_phase(self, phase: Phase, messages: Sequence[str] = ()) -> None:
         with self._changed:
-            self._phase, self._messages, self._version = phase, words, self._version + 1
+            self._phase, self._messages, self._version = phase, messages, self._version + 1
             self._changed.notify_all()
 
     def wait_for_delivery(self) -> None:
-        """Until a page that is open has heard the last word."""
+        """If a browser has the page open, waits a few seconds at most for it to fetch the latest state."""
         with self._changed:
             self._changed.wait_for(lambda: self._delivered_version in (0, self._version), 5 * _POLL_TIMEOUT_S)
 
-    def routes(self) -> FastAPI:
+    def create_routes(self) -> FastAPI:
         routes, session = create_site("live.html"), self._session
 
         @routes.get("/about")
-        def about() -> Json:
-            model = session.reference.model
+        def describe_session() -> Json:
+            reference = session.reference.model
             return {
                 "name": Path(session.name).name,
                 "size": session.size,
                 "mirrored": session.is_camera,
-                "reference": model and model.name,
+                "reference": reference and reference.name,
                 "joints": BODY.joints,
                 "parents": BODY.parents,
                 "angles": ANGLE_NAMES,
@@ -78,14 +78,16 @@ class LivePage:
             }
 
         @routes.get("/next")
-        def next_(after: int) -> Response:
+        def poll(after: int) -> Response:
+            """Waits for a state that is newer than version `after`."""
             with self._changed:
                 self._changed.wait_for(lambda: self._version > after, _POLL_TIMEOUT_S)
-                instant, self._delivered_version = self._instant, self._version
-                answer: Json = {"version": self._version, "phase": self._phase}
-                answer["words"] = session.troubles if self._phase == "running" else self._messages
+                instant, version = self._instant, self._version
+                messages = session.troubles if self._phase == "running" else self._messages
+                state: Json = {"version": version, "phase": self._phase, "messages": messages}
+                self._delivered_version = version
                 self._changed.notify_all()
-            return JSONResponse(answer | {"instant": instant and answer["version"] != after and _instant_data(instant)})
+            return JSONResponse(state | {"instant": _instant_data(instant) if instant and version != after else None})
 
         @routes.post("/follow")
         def follow(point: _ClickPoint) -> None:
@@ -97,9 +99,9 @@ class LivePage:
 
 @contextmanager
 def showing(session: Live, port: int = 0) -> Iterator[LivePage]:
-    """Serves the page on loopback, at its `address`."""
+    """Serves the session's page on the loopback interface until the block ends. Open its `address` in a browser."""
     page = LivePage(session)
-    with serve(page.routes(), port) as page.address:
+    with serve(page.create_routes(), port) as page.address:
         try:
             yield page
         finally:
@@ -109,16 +111,13 @@ def showing(session: Live, port: int = 0) -> Iterator[LivePage]:
 def _instant_data(instant: Instant) -> Json:
     frame = instant.frame
     return instant.as_dict() | {
-        "picture": jpeg_data_url(frame.rgb(playable_size(frame.size, _MAX_IMAGE_SIDE_PX), smooth=False)),
+        "image": jpeg_data_url(frame.rgb(playable_size(frame.size, _MAX_IMAGE_SIDE_PX), smooth=False)),
         "bones": instant.keypoints.skeleton.bones if instant.keypoints else (),
-        "recent": [(one.start_s, one.end_s) for one in instant.tally.recent],
+        "recent": [(repetition.start_s, repetition.end_s) for repetition in instant.tally.recent],
     }
 
 
 def _plot_definitions() -> list[Json]:
-    """As the report has them, for every angle that can be seen."""
+    """The same plots as in the report, for every angle that one camera can measure."""
     degrees = np.array([[np.nan if name.endswith(_UNMEASURABLE_ANGLES) else 0 for name in ANGLE_NAMES]])
-    anyone = Person(1, (), Motion.from_joints({}, np.zeros(1, int), np.zeros(1)), angles=Angles(ANGLE_NAMES, degrees))
-    return [
-        {"label": format_label(plot.name), "series": [vars(one) for one in plot.series]} for plot in build_plots(anyone)
-    ]
+    return [plot.as_json() for plot in build_plots(Angles(ANGLE_NAMES, degrees), BODY)]

@@ -1,33 +1,68 @@
-"""Puts what the library says into the app's terms: the user's names for files, and controls for options."""
+"""Translates the library's errors and notes for the app: options become controls, and files get the user's names.
+
+The translation depends only on the names of arguments, flags and commands, so messages can be reworded freely.
+"""
 
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from kinetrace.core.errors import FLAGS, translate_to_flags
 from kinetrace.web.store import Upload
 
-_CONTROLS = {
-    "give --height": "give a height",
-    "--height is": "The height is",
-    "--no-mirror holds": "“Same side” holds",
-    "its true --fps": "its true frame rate",
-    "Give --fps": "Give the frame rate",
-    "--fps is": "The frame rate is",
-    " Give --calibration.": "",
-    "use `kinetrace run`": "remove this camera",
-    "Give this one to `kinetrace run`": "Remove this camera",
+# The label in `pages/app.html` of the control that corresponds to each flag.
+CONTROLS = {
+    "--fps": "Frame rate",
+    "--height": "Height",
+    "--mirror": "Mirror image",
+    "--no-mirror": "Same side",
+    "--person": "Person",
+    "--quality": "Quality",
+    "--reference-person": "Compare with",
+    "--rubric": "Rubric",
 }
+_COMMANDS = {"`kinetrace run`": "a single-camera recording", "`kinetrace fuse`": "“Add a camera”"}
+# A flag as a word of its own, with the verb that introduces it on the command line, if any.
+_FLAG = re.compile(r"(?P<verb>\b(?:[Pp]ass|[Gg]ive) )?(?<![^\s(])(?P<flag>--[a-z-]+)(?=[.,:;)]*(?:\s|$))")
 
 
-def translate_message(text: str, uploads: Iterable[Upload], quoted: Callable[[str], str] = str) -> str:
-    """`quoted` makes a name safe where the text is markup. A stored name that ends an address stays."""
-    words = dict(_CONTROLS)
-    for upload in uploads:
-        words |= dict.fromkeys((upload.stored, Path(upload.stored).stem), quoted(upload.name))
-    return re.sub(f"(?<!/)(?:{'|'.join(map(re.escape, words))})", lambda found: words[found[0]], text)
+def translate_options(message: str) -> str:
+    """Replaces arguments, flags and commands with the app's controls, and says which flags have no control."""
+    unavailable: list[str] = []
+
+    def translate(match: re.Match[str]) -> str:
+        verb, flag = match["verb"] or "", match["flag"]
+        if flag in CONTROLS:
+            return f"{verb and ('Set ' if verb[0].isupper() else 'set ')}“{CONTROLS[flag]}”"
+        if flag in FLAGS.values() and flag not in unavailable:
+            unavailable.append(flag)
+        return match[0]
+
+    message = _FLAG.sub(translate, translate_to_flags(message))
+    for command, replacement in _COMMANDS.items():
+        message = message.replace(command, replacement)
+    if unavailable:
+        verb = "is" if len(unavailable) == 1 else "are"
+        message += f" ({' and '.join(unavailable)} {verb} available only on the command line.)"
+    return message
 
 
-def translate_error(error: Exception, uploads: Iterable[Upload], folder: Path) -> str:
-    """An error's message, less the folders that uploads and results lie in."""
-    inside = re.escape(str(folder)) + r"([\\/][\w.-]+)*[\\/]"
-    return translate_message(re.sub(inside, "", str(error)), uploads)
+def restore_file_names(text: str, uploads: Iterable[Upload], escape: Callable[[str], str] = str) -> str:
+    """Replaces the random names under which uploads are stored with their original names, except at the end of a URL.
+
+    `escape` is applied to each original name, for text that is HTML.
+    """
+    names = {stored: escape(upload.name) for upload in uploads for stored in (upload.stored, Path(upload.stored).stem)}
+    if not names:
+        return text
+    return re.sub(f"(?<!/)(?:{'|'.join(map(re.escape, names))})", lambda match: names[match[0]], text)
+
+
+def translate_message(message: str, uploads: Iterable[Upload]) -> str:
+    return restore_file_names(translate_options(message), uploads)
+
+
+def translate_error(error: Exception, uploads: Iterable[Upload], app_folder: Path) -> str:
+    """Translates an error's message, and removes the app's folders from any paths in it."""
+    folders = re.escape(str(app_folder)) + r"([\\/][\w.-]+)*[\\/]"
+    return translate_message(re.sub(folders, "", str(error)), uploads)

@@ -1,4 +1,4 @@
-"""What the app's page can ask for."""
+"""The app's HTTP API."""
 
 import json
 from collections.abc import Callable
@@ -13,112 +13,113 @@ from kinetrace.core.errors import InputError
 from kinetrace.formats.scoring import targets_toml
 from kinetrace.media.source import VIDEO_SUFFIXES
 from kinetrace.pipeline.options import CaptureOptions
+from kinetrace.report import capture_page, score_page
 from kinetrace.report.page_data import Json
-from kinetrace.web import uploads
 from kinetrace.web.jobs import StepRunner
-from kinetrace.web.messages import translate_message
+from kinetrace.web.messages import restore_file_names
 from kinetrace.web.server import create_site
-from kinetrace.web.steps import DOWNLOADS, NOTES_FILE, PEOPLE_FILE, AppStep, plan_steps
+from kinetrace.web.steps import DOWNLOADS, NOTES_FILE, PEOPLE_FILE, TRACKING, AppStep, plan_steps
 from kinetrace.web.store import AppRecording, RecordingSettings, RecordingStore
+from kinetrace.web.uploads import SUFFIXES, receive_upload
 
-Name = Annotated[str, Query(min_length=1, max_length=500)]
+FileName = Annotated[str, Query(min_length=1, max_length=500)]
+_MAIN_FILES = {TRACKING: PEOPLE_FILE, "report": capture_page.NAME, "score": score_page.NAME}
 
 
-def create_routes(library: RecordingStore, jobs: StepRunner, most_bytes: int, close: Callable[[], None]) -> FastAPI:
+def create_routes(store: RecordingStore, runner: StepRunner, max_bytes: int, on_quit: Callable[[], None]) -> FastAPI:
     routes = create_site("app.html")
 
-    def take_of(id: str) -> AppRecording:
-        if take := library.recordings.get(id):
-            return take
-        raise HTTPException(404, "This take has been deleted.")
+    def find_recording(id: str) -> AppRecording:
+        if recording := store.recordings.get(id):
+            return recording
+        raise HTTPException(404, "This recording has been deleted.")
 
-    Found = Annotated[AppRecording, Depends(take_of)]
+    ExistingRecording = Annotated[AppRecording, Depends(find_recording)]
 
     @routes.get("/state")
-    def state() -> Json:
-        with library.changed:
-            takes = sorted(library.recordings.values(), key=lambda take: -take.created)
-            described = [_recording_state(library, jobs, take) for take in takes]
-        accepted = {"bytes": most_bytes, "suffixes": uploads.SUFFIXES}
-        return {"takes": described, "targets": list(targets_toml.BUILT_IN), "limits": accepted}
+    def get_state() -> Json:
+        with store.changed:
+            newest_first = sorted(store.recordings.values(), key=lambda recording: -recording.created)
+            recordings = [_recording_state(store, runner, recording) for recording in newest_first]
+        upload_limits = {"bytes": max_bytes, "suffixes": SUFFIXES}
+        return {"recordings": recordings, "targets": list(targets_toml.BUILT_IN), "limits": upload_limits}
 
-    @routes.post("/takes")
-    async def start_take(request: Request, name: Name) -> Json:
-        async with uploads.receive_upload(request, name, library.folder, most_bytes) as file:
-            return {"id": library.add_view(None, name, file).id}
+    @routes.post("/recordings")
+    async def create_recording(request: Request, name: FileName) -> Json:
+        async with receive_upload(request, name, store.folder, max_bytes) as file:
+            return {"id": store.add_view(None, name, file).id}
 
-    @routes.post("/takes/{id}/views")
-    async def add_view(request: Request, take: Found, name: Name) -> Json:
-        limits.require_within(limits.CAMERAS, len(take.views) + 1, name)
-        async with uploads.receive_upload(request, name, library.folder, most_bytes) as file:
-            with library.changed:
-                return {"id": library.add_view(take_of(take.id), name, file).id}
+    @routes.post("/recordings/{id}/views")
+    async def add_view(request: Request, recording: ExistingRecording, name: FileName) -> Json:
+        limits.require_within(limits.CAMERAS, len(recording.views) + 1, name)
+        async with receive_upload(request, name, store.folder, max_bytes) as file:
+            with store.changed:
+                return {"id": store.add_view(find_recording(recording.id), name, file).id}
 
-    @routes.delete("/takes/{id}/views/{stored}")
+    @routes.delete("/recordings/{id}/views/{stored}")
     def remove_view(id: str, stored: str) -> None:
-        with library.changed:
-            take = take_of(id)
-            if not (views := [view for view in take.views if view.stored != stored]):
-                raise InputError("A take needs one camera. Delete the take instead.")
-            library.set_views(take, views)
+        with store.changed:
+            recording = find_recording(id)
+            if not (views := [view for view in recording.views if view.stored != stored]):
+                raise InputError("A recording needs at least one camera. Delete the recording instead.")
+            store.set_views(recording, views)
 
-    @routes.patch("/takes/{id}")
-    def change(id: str, changes: RecordingSettings) -> None:
-        with library.changed:
-            take = take_of(id)
-            library.update(take, settings=_apply_settings(library, take, changes), downloads=[])
+    @routes.patch("/recordings/{id}")
+    def change_settings(id: str, changes: RecordingSettings) -> None:
+        with store.changed:
+            recording = find_recording(id)
+            store.update(recording, settings=_apply_settings(store, recording, changes), downloads=[])
 
-    @routes.put("/takes/{id}/downloads/{name}")
-    def ask_for(id: str, name: str) -> None:
+    @routes.put("/recordings/{id}/downloads/{name}")
+    def request_download(id: str, name: str) -> None:
         if name not in DOWNLOADS:
             raise HTTPException(404)
-        with library.changed:
-            take = take_of(id)
-            failures = {step: why for step, why in take.failures.items() if not step.startswith(f"download-{name}-")}
-            library.update(take, downloads=list(dict.fromkeys([*take.downloads, name])), failures=failures)
+        with store.changed:
+            recording, prefix = find_recording(id), f"download-{name}-"
+            failures = {step: message for step, message in recording.failures.items() if not step.startswith(prefix)}
+            store.update(recording, downloads=list(dict.fromkeys([*recording.downloads, name])), failures=failures)
 
-    @routes.delete("/takes/{id}/failures")
-    def try_again(id: str) -> None:
-        with library.changed:
-            library.update(take_of(id), failures={})
+    @routes.delete("/recordings/{id}/failures")
+    def retry_failed_steps(id: str) -> None:
+        with store.changed:
+            store.update(find_recording(id), failures={})
 
-    @routes.delete("/takes/{id}")
-    def remove(id: str) -> None:
-        with library.changed:
-            library.remove(take_of(id))
+    @routes.delete("/recordings/{id}")
+    def remove_recording(id: str) -> None:
+        with store.changed:
+            store.remove(find_recording(id))
 
-    @routes.get("/takes/{id}/{folder}/{name}")
-    def result(take: Found, folder: str, name: str) -> Response:
-        """The path is looked up among those that we made, and never put together from the request."""
-        files = [library.upload_path(take, view) for view in take.views if Path(view.stored).suffix in VIDEO_SUFFIXES]
-        files += [path for step in plan_steps(library, take).values() for path in _result_files(step)]
+    @routes.get("/recordings/{id}/{folder}/{name}")
+    def get_file(recording: ExistingRecording, folder: str, name: str) -> Response:
+        """The file is looked up among those that the app created. No path is ever built from the request."""
+        uploads = [store.upload_path(recording, view) for view in recording.views]
+        files = [path for path in uploads if path.suffix in VIDEO_SUFFIXES]
+        files += [path for step in plan_steps(store, recording).values() for path in _result_files(step)]
         path = next((path for path in files if (path.parent.name, path.name) == (folder, name)), None)
         if path is None:
             raise HTTPException(404)
         if path.suffix != ".html":
             return FileResponse(path)
-        # A page plays a huge video from where it lies, and one that is served may not open a file.
-        return HTMLResponse(path.read_bytes().replace(f"{library.folder.as_uri()}/".encode(), b"../../"))
+        # A page links to a very large video with a file: URL, which a page that is served over HTTP cannot open.
+        return HTMLResponse(path.read_bytes().replace(f"{store.folder.as_uri()}/".encode(), b"../../"))
 
     @routes.post("/quit")
-    def quit_() -> None:
-        close()
+    def quit_app() -> None:
+        on_quit()
 
     return routes
 
 
-def _apply_settings(library: RecordingStore, take: AppRecording, changes: RecordingSettings) -> RecordingSettings:
-    settings = take.settings.model_copy(update=changes.model_dump(exclude_unset=True))
-    try:
-        CaptureOptions(height=settings.height, fps=settings.fps)
-    except InputError as error:
-        raise InputError(translate_message(str(error), ())) from None
-    if settings.reference not in {None, *targets_toml.BUILT_IN, *library.recordings} - {take.id}:
-        raise InputError("That reference is not another take of this app. Choose one from the list.")
+def _apply_settings(store: RecordingStore, recording: AppRecording, changes: RecordingSettings) -> RecordingSettings:
+    """Returns the recording's settings with the changes applied. Raises InputError if they are invalid."""
+    settings = recording.settings.model_copy(update=changes.model_dump(exclude_unset=True))
+    CaptureOptions(height=settings.height, fps=settings.fps)  # The constructor validates them.
+    if settings.reference not in {None, *targets_toml.BUILT_IN, *store.recordings} - {recording.id}:
+        raise InputError("The reference must be another recording or built-in target angles. Choose from the list.")
     if settings.reference in targets_toml.BUILT_IN:
         settings.mirror = None
-    if (settings.quality, settings.fps) != (take.settings.quality, take.settings.fps):
-        settings.person = None  # people are numbered afresh
+    if (settings.quality, settings.fps) != (recording.settings.quality, recording.settings.fps):
+        settings.person = None  # Tracking again assigns new IDs.
     return settings
 
 
@@ -126,20 +127,20 @@ def _result_files(step: AppStep) -> list[Path]:
     return [path for path in sorted(step.folder.glob("[!.]*")) if path.is_file() and not path.is_symlink()]
 
 
-def _recording_state(library: RecordingStore, jobs: StepRunner, take: AppRecording) -> Json:
-    """Each step is done and has a `url`, or has `progress`, or a `failure`, or waits."""
+def _recording_state(store: RecordingStore, runner: StepRunner, recording: AppRecording) -> Json:
+    """A finished step has a `url`, a running one `progress`, and a failed one a `failure`. The rest are queued."""
     steps: dict[str, Json] = {}
-    for kind, step in plan_steps(library, take).items():
+    for kind, step in plan_steps(store, recording).items():
         if step.done:
-            name = {"tracking": PEOPLE_FILE, "report": "report.html", "score": "score.html"}.get(kind)
-            steps[kind] = {"url": f"takes/{take.id}/{step.folder.name}/{name or _result_files(step)[0].name}"}
+            name = _MAIN_FILES.get(kind) or _result_files(step)[0].name
+            steps[kind] = {"url": f"recordings/{recording.id}/{step.folder.name}/{name}"}
             if kind == "score":
                 score = json.loads((step.folder / "score.json").read_bytes())
-                steps[kind] |= {name: score[name] for name in ("score", "full_marks")}
+                steps[kind] |= {key: score[key] for key in ("score", "full_marks")}
             if (notes := step.folder / NOTES_FILE).exists():
                 steps[kind]["notes"] = json.loads(notes.read_bytes())
-        elif progress := jobs.progress.get(step.folder):
-            steps[kind] = {"progress": (translate_message(progress[0], take.views), *progress[1:])}
+        elif progress := runner.progress.get(step.folder):
+            steps[kind] = {"progress": (restore_file_names(progress[0], recording.views), *progress[1:])}
         else:
-            steps[kind] = {"failure": take.failures.get(step.folder.name)}
-    return {**take.model_dump(include={"id", "views", "settings"}), "steps": steps}
+            steps[kind] = {"failure": recording.failures.get(step.folder.name)}
+    return {**recording.model_dump(include={"id", "views", "settings"}), "steps": steps}

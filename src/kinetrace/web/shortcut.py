@@ -1,4 +1,4 @@
-"""A file to double-click, for someone who never opens a terminal."""
+"""Creates a desktop shortcut to the app, for people who do not use a terminal."""
 
 import re
 import shlex
@@ -8,18 +8,23 @@ from pathlib import Path
 from kinetrace.core.errors import InputError
 
 
-def write_shortcut(desktop: Path, takes: Path, platform: str = sys.platform) -> Path:
-    """It starts the app with this Python, on the takes in that folder."""
-    words = [sys.executable, "-m", "kinetrace", "app", "--output", str(takes.absolute())]
+def write_shortcut(desktop: Path, app_folder: Path, platform: str = sys.platform) -> Path:
+    """Writes a shortcut that starts the app on `app_folder` with the current Python. Returns its path."""
+    arguments = [sys.executable, "-m", "kinetrace", "app", "--output", str(app_folder.absolute())]
     if platform == "win32":
-        line = " ".join(f'"{word}"' for word in words).replace("%", "%%")
-        path, text = desktop / "kinetrace.cmd", f"@echo off\nchcp 65001 >nul\n{line} || pause\n"  # 65001 is UTF-8
+        line = " ".join(f'"{argument}"' for argument in arguments).replace("%", "%%")
+        path, text = desktop / "kinetrace.cmd", f"@echo off\nchcp 65001 >nul\n{line} || pause\n"  # 65001 is UTF-8.
     elif platform == "darwin":
-        path, text = desktop / "kinetrace.command", f"#!/bin/sh\nexec {shlex.join(words)}\n"
+        path, text = desktop / "kinetrace.command", f"#!/bin/sh\nexec {shlex.join(arguments)}\n"
     else:
         # A desktop entry's arguments are quoted, and then the whole value is escaped.
-        quoted = (re.sub(r'["`$\\]', r"\\\g<0>", word) for word in words)
-        line = " ".join(f'"{word}"' for word in quoted).replace("\\", "\\\\").replace("%", "%%").replace("\n", "\\n")
+        quoted = (re.sub(r'["`$\\]', r"\\\g<0>", argument) for argument in arguments)
+        line = (
+            " ".join(f'"{argument}"' for argument in quoted)
+            .replace("\\", "\\\\")
+            .replace("%", "%%")
+            .replace("\n", "\\n")
+        )
         icon = Path(__file__).parent / "pages" / "logo.svg"
         path = desktop / "kinetrace.desktop"
         text = f"[Desktop Entry]\nType=Application\nName=kinetrace\nIcon={icon}\nExec={line}\n"

@@ -1,9 +1,7 @@
-"""The work that a take's settings call for.
+"""The processing steps that a recording needs: tracking, the report, the score and any downloads.
 
-Each step fills a folder that is named by all that it depends on. So what is done can be read off the disk, a change
-redoes only what it touches, and a new person or height needs no second pass over the video.
-
-The people in a capture, as the app offers them to pick from.
+Each step writes a folder whose name is a hash of all its inputs. So the disk shows which steps are done, a change
+reruns only the steps that depend on it, and selecting another person or height does not track the video again.
 """
 
 import hashlib
@@ -11,197 +9,177 @@ import html
 import json
 import shutil
 import zipfile
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from kinetrace.analysis.scoring.performers import Performer
-from kinetrace.core.capture import CaptureData, Person, View
+from kinetrace.core.capture import CaptureData
 from kinetrace.core.errors import InputError
-from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.options import Progress
 from kinetrace.formats import exports
 from kinetrace.formats.capture import capture_npz
 from kinetrace.formats.writers import WRITERS
-from kinetrace.media.decode.video import Video
-from kinetrace.media.encode.browser import BrowserVideo
-from kinetrace.media.encode.remux import PacketRange
-from kinetrace.media.source import reopen_source
-from kinetrace.pipeline import multi_view, score, single_view
+from kinetrace.pipeline import multi_view, single_view
 from kinetrace.pipeline.edit import scale_to_height
 from kinetrace.pipeline.options import CaptureOptions
-from kinetrace.report import capture_page
+from kinetrace.pipeline.score import score
+from kinetrace.report import capture_page, score_page
 from kinetrace.report.colours import person_colour
-from kinetrace.report.page_data import Json
-from kinetrace.report.thumbnails import make_thumbnails
-from kinetrace.web.messages import translate_message
+from kinetrace.report.thumbnails import capture_thumbnails
+from kinetrace.web.messages import restore_file_names, translate_message
 from kinetrace.web.store import AppRecording, RecordingStore, Upload
 
-PEOPLE_FILE, NOTES_FILE, TRACKING = "people.json", ".notes.json", "tracking"
+TRACKING = "tracking"
+PEOPLE_FILE = "people.json"
+NOTES_FILE = ".notes.json"
 DOWNLOADS = (*WRITERS, "score", "capture")
 
 
 @dataclass(frozen=True)
 class AppStep:
-    """`make` fills a scratch folder, which then becomes `folder`. It may start once the `needs` exist."""
+    """One unit of work.
+
+    Attributes:
+        run: writes the results into a scratch folder, which is then renamed to `folder`.
+        dependencies: the folders of other steps, which must exist first.
+    """
 
     folder: Path
-    make: Callable[[Path, Progress], None]
-    needs: tuple[Path, ...] = ()
+    run: Callable[[Path, Progress], None]
+    dependencies: tuple[Path, ...] = ()
 
     @property
     def done(self) -> bool:
         return self.folder.exists()
 
 
-def plan_steps(library: RecordingStore, take: AppRecording) -> dict[str, AppStep]:
-    """By kind: tracking, report, score if there is a reference, and `download-FORMAT` for each that was asked for."""
-    settings, place, tracking = take.settings, library.folder_of(take), _tracking_step(library, take)
-    side = _SelectedPerson(take, tracking.folder)
-    report = _step_folder(place, "report", side.key)
-    steps = {TRACKING: tracking, "report": AppStep(report, side.write_report, (side.tracking_folder,))}
+def plan_steps(store: RecordingStore, recording: AppRecording) -> dict[str, AppStep]:
+    """The steps by kind: "tracking", "report", "score" if there is a reference, and any "download-FORMAT"."""
+    settings, root, tracking = recording.settings, store.folder_of(recording), _tracking_step(store, recording)
+    subject, tracked = _SelectedPerson(recording, tracking.folder), (tracking.folder,)
+    steps = {
+        TRACKING: tracking,
+        "report": AppStep(_step_folder(root, "report", subject.key), subject.write_report, tracked),
+    }
     if settings.reference:
-        other = library.recordings.get(settings.reference)
-        reference = _SelectedPerson(other, _tracking_step(library, other).folder) if other else settings.reference
-        key, needs = (reference, ()) if isinstance(reference, str) else (reference.key, (reference.tracking_folder,))
-        folder = _step_folder(place, "score", side.key, key, settings.rubric, settings.mirror)
-        steps["score"] = AppStep(folder, partial(side.write_score, reference), (side.tracking_folder, *needs))
-    for name in take.downloads:
+        other = store.recordings.get(settings.reference)
+        reference = _SelectedPerson(other, _tracking_step(store, other).folder) if other else settings.reference
+        key, needed = (reference, ()) if isinstance(reference, str) else (reference.key, (reference.tracking_folder,))
+        folder = _step_folder(root, "score", subject.key, key, settings.rubric, settings.mirror)
+        steps["score"] = AppStep(folder, partial(subject.write_score, reference), (*tracked, *needed))
+    for name in recording.downloads:
+        kind = f"download-{name}"
         if page := steps.get(name):
-            folder = _step_folder(place, f"download-{name}", page.folder.name)
-            steps[f"download-{name}"] = AppStep(folder, partial(_zip, page.folder), (page.folder,))
+            steps[kind] = AppStep(
+                _step_folder(root, kind, page.folder.name), partial(_zip, page.folder), (page.folder,)
+            )
         elif name != "score":
-            folder = _step_folder(place, f"download-{name}", side.key)
-            steps[f"download-{name}"] = AppStep(folder, partial(side.write_export, name), (side.tracking_folder,))
+            steps[kind] = AppStep(_step_folder(root, kind, subject.key), partial(subject.write_export, name), tracked)
     return steps
 
 
-def _step_folder(place: Path, kind: str, *key: object) -> Path:
-    return place / f"{kind}-{hashlib.sha256(repr(key).encode()).hexdigest()[:12]}"
+def _step_folder(root: Path, kind: str, *key: object) -> Path:
+    return root / f"{kind}-{hashlib.sha256(repr(key).encode()).hexdigest()[:12]}"
 
 
-def _tracking_step(library: RecordingStore, take: AppRecording) -> AppStep:
-    paths, settings = [library.upload_path(take, view) for view in take.views], take.settings
+def _tracking_step(store: RecordingStore, recording: AppRecording) -> AppStep:
+    paths, settings = [store.upload_path(recording, view) for view in recording.views], recording.settings
 
-    def make(folder: Path, progress: Progress) -> None:
+    def track(folder: Path, progress: Progress) -> None:
         options = CaptureOptions(settings.quality, fps=settings.fps)
-        capture = (
-            multi_view.fuse_views(paths, options, progress)
-            if paths[1:]
-            else single_view.capture_view(paths[0], options, progress)
-        )
+        if len(paths) > 1:
+            capture = multi_view.fuse_views(paths, options, progress)
+        else:
+            capture = single_view.capture_view(paths[0], options, progress)
         capture_npz.write(capture, folder / capture_npz.FILENAME)
-        progress("Taking thumbnails", 0, None)
-        (folder / PEOPLE_FILE).write_text(json.dumps(_list_people(capture)))
+        progress("Making thumbnails", 0, None)
+        thumbnails, ids = capture_thumbnails(capture), [person.id for person in capture.people]
+        people = [{"id": id_, "colour": person_colour(id_), "portrait": thumbnails.get(id_)} for id_ in ids]
+        (folder / PEOPLE_FILE).write_text(json.dumps(people))
 
     key = [path.name for path in paths], settings.quality, settings.fps
-    return AppStep(_step_folder(library.folder_of(take), TRACKING, key), make)
+    return AppStep(_step_folder(store.folder_of(recording), TRACKING, key), track)
 
 
 @dataclass(frozen=True)
 class _SelectedPerson:
-    """The chosen person of a take, once it is tracked."""
+    """The selected person of a recording, and the steps that follow tracking."""
 
-    take: AppRecording
+    recording: AppRecording
     tracking_folder: Path
 
     @property
     def key(self) -> tuple:
-        return self.tracking_folder.name, self.take.settings.person, self.take.settings.height
+        return self.tracking_folder.name, self.recording.settings.person, self.recording.settings.height
 
     def read(self) -> tuple[CaptureData, int | None]:
-        """The capture at its true size, and the person's ID if there is anyone."""
-        capture, settings = capture_npz.read(self.tracking_folder / capture_npz.FILENAME), self.take.settings
-        person: Person | None = next((one for one in capture.people if settings.person in (None, one.id)), None)
-        if person is None and capture.people:
-            raise InputError(f"There is no person {settings.person} in this take. Pick one of the thumbnails.")
-        if person and settings.height:
-            capture = scale_to_height(capture, person, settings.height)
-        return capture, person.id if person else None
+        """Returns the capture, scaled to the person's height, and the person's ID, or None if nobody was detected."""
+        capture, settings = capture_npz.read(self.tracking_folder / capture_npz.FILENAME), self.recording.settings
+        selected = next((person for person in capture.people if settings.person in (None, person.id)), None)
+        if selected is None and capture.people:
+            raise InputError(f"There is no person {settings.person} in this recording. Select one of the thumbnails.")
+        if selected and settings.height:
+            capture = scale_to_height(capture, selected, settings.height)
+        return capture, selected.id if selected else None
 
     def write_report(self, folder: Path, progress: Progress) -> None:
-        capture, person = self.read()
+        (capture, person_id), uploads = self.read(), self.recording.views
         progress("Writing the report", 0, None)
-        people = tuple(one for one in capture.people if one.id == person)
-        capture_page.write(replace(capture, people=people), folder, progress, video_cache=self.tracking_folder)
-        _translate_page(folder / "report.html", self.take.views)
+        people = tuple(person for person in capture.people if person.id == person_id)
+        notes = tuple(translate_message(note, uploads) for note in capture.notes)
+        capture_page.write(replace(capture, people=people, notes=notes), folder, progress, self.tracking_folder)
+        _restore_page_names(folder / capture_page.NAME, uploads)
 
     def write_score(self, reference: "_SelectedPerson | str", folder: Path, progress: Progress) -> None:
-        (attempt, person), settings, uploads = self.read(), self.take.settings, self.take.views
-        model: CaptureData | str
-        if isinstance(reference, str):
-            model, their_person = reference, None
-        else:
-            (model, their_person), uploads = reference.read(), uploads + reference.take.views
-        result = score.score(
+        (attempt, person_id), settings = self.read(), self.recording.settings
+        reference_input, reference_id = (reference, None) if isinstance(reference, str) else reference.read()
+        uploads = self.recording.views + ([] if isinstance(reference, str) else reference.recording.views)
+        result = score(
             attempt,
-            model,
+            reference_input,
             rubric=settings.rubric,
             mirror=settings.mirror,
-            person=person,
-            reference_person=their_person,
+            person=person_id,
+            reference_person=reference_id,
             progress=progress,
         )
-        result = replace(result, attempt=self._for_display(result.attempt))
+        notes = tuple(translate_message(note, uploads) for note in result.notes)
+        result = replace(result, attempt=self._for_display(result.attempt), notes=notes)
         if isinstance(reference, _SelectedPerson) and isinstance(result.reference, Performer):
             result = replace(result, reference=reference._for_display(result.reference))
         result.export(folder, progress)
-        _translate_page(folder / "score.html", uploads)
+        _restore_page_names(folder / score_page.NAME, uploads)
 
     def _for_display(self, performer: Performer) -> Performer:
-        return replace(
-            performer, name=translate_message(performer.name, self.take.views), video_cache=self.tracking_folder
-        )
+        name = restore_file_names(performer.name, self.recording.views)
+        return replace(performer, name=name, video_cache=self.tracking_folder)
 
     def write_export(self, name: str, folder: Path, progress: Progress) -> None:
-        """One file, zipped if the format has several."""
-        capture, person = self.read()
+        """Exports one format as a single file, which is a zip archive if the format has several."""
+        capture, person_id = self.read()
         progress("Exporting", 0, None)
-        loose, formats = folder / "loose", [] if name == "capture" else exports.parse_formats(name)
-        written, notes = exports.write(capture, loose, formats, progress, person, with_capture=not formats)
-        if not written:
-            raise InputError(" ".join(notes) or "This take has nothing to write in that format.")
-        if written[1:] or written[0].is_dir():
-            _zip(loose, folder, progress)
+        unpacked, formats = folder / "unpacked", [] if name == "capture" else exports.parse_formats(name)
+        paths, notes = exports.write(capture, unpacked, formats, progress, person_id, with_capture=not formats)
+        if not paths:
+            raise InputError(" ".join(notes) or "This recording has no data for that format.")
+        if len(paths) > 1 or paths[0].is_dir():
+            _zip(unpacked, folder, progress)
         else:
-            written[0].rename(folder / written[0].name)
-        shutil.rmtree(loose)
-        (folder / NOTES_FILE).write_text(json.dumps([translate_message(note, self.take.views) for note in notes]))
+            paths[0].rename(folder / paths[0].name)
+        shutil.rmtree(unpacked)
+        (folder / NOTES_FILE).write_text(json.dumps([translate_message(note, self.recording.views) for note in notes]))
 
 
-def _translate_page(page: Path, uploads: list[Upload]) -> None:
-    page.write_bytes(translate_message(page.read_bytes().decode(), uploads, html.escape).encode())
+def _restore_page_names(page: Path, uploads: list[Upload]) -> None:
+    page.write_bytes(restore_file_names(page.read_bytes().decode(), uploads, html.escape).encode())
 
 
 def _zip(source: Path, folder: Path, progress: Progress) -> None:
     files = sorted(path for path in source.rglob("[!.]*") if path.is_file())
     with zipfile.ZipFile(folder / "files.zip", "w") as archive:
         for count, path in enumerate(files):
-            progress("Packing", count, len(files))
+            progress("Compressing", count, len(files))
             is_video = path.suffix in (".mp4", ".webm")
             archive.write(path, path.relative_to(source), zipfile.ZIP_STORED if is_video else zipfile.ZIP_DEFLATED)
-
-
-def _list_people(capture: CaptureData) -> list[Json]:
-    """Each has an ID, a colour, and a portrait from the first view with pictures that saw them, if any did."""
-    portraits: dict[int, str] = {}
-    for at, view in enumerate(capture.views):
-        tracks = {one.id: one.views[at] for one in capture.people if one.id not in portraits}
-        if tracks and view.kind in ("video", "photo"):
-            portraits |= _view_thumbnails(capture, view, tracks)
-    return [
-        {"id": one.id, "colour": person_colour(one.id), "portrait": portraits.get(one.id)} for one in capture.people
-    ]
-
-
-def _view_thumbnails(capture: CaptureData, view: View, tracks: dict[int, Keypoints]) -> dict[int, str]:
-    source = reopen_source(capture, view, "the thumbnails")
-    stretch = PacketRange.from_video(source) if isinstance(source, Video) else None
-    if stretch and len(stretch.times) == len(view.frames):
-        return make_thumbnails(
-            tracks, view, source, BrowserVideo("", stretch.times, stretch.times, stretch.keyframe_offsets, False)
-        )
-    deque(source.frames(), maxlen=0)  # where packets do not say which frame is where, only decoding does
-    return make_thumbnails(tracks, view, source, None)

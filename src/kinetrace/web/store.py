@@ -1,4 +1,7 @@
-"""What the app keeps: a folder for each take, with its uploads, its settings and its results."""
+"""The app's storage: a folder for each recording, with its uploads, settings and results.
+
+The field names of these models are the keys of the stored manifests.
+"""
 
 import re
 import secrets
@@ -18,14 +21,14 @@ _ID = re.compile(r"[0-9a-f]{12}")
 
 
 class Upload(BaseModel):
-    """`name` is the user's, and only ever text. `stored` is ours, and names the file."""
+    """An uploaded file. `name` is the user's name for it, and is never used as a path. `stored` is the name on disk."""
 
     name: str
     stored: str
 
 
 class RecordingSettings(BaseModel):
-    """`height` is the chosen person's. `reference` is the ID of another take, or the name of shipped targets."""
+    """`height` is that of the selected person. `reference` is another recording's ID, or a built-in set of targets."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -39,7 +42,13 @@ class RecordingSettings(BaseModel):
 
 
 class AppRecording(BaseModel):
-    """One scene from one camera or more. `failures` are messages, by the name of the step that failed."""
+    """One scene, filmed by one or more cameras.
+
+    Attributes:
+        created, touched: the Unix times of the first upload and of the user's last change.
+        downloads: the export formats that the user has requested.
+        failures: an error message for each failed step, keyed by the name of the step's folder.
+    """
 
     id: str
     created: float
@@ -51,55 +60,56 @@ class AppRecording(BaseModel):
 
 
 class RecordingStore:
-    """Takes are replaced, never changed in place. Hold `changed` to read one and put it back."""
+    """All recordings in the app's folder. They are replaced, never mutated. Hold `changed` to read and update one."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder.absolute()
         self.changed = threading.Condition()
         self.recordings: dict[str, AppRecording] = {}
-        for record in self.folder.glob(f"*/{_MANIFEST}"):
-            with suppress(OSError, ValueError):  # a damaged take is left as it is, and does not stop the rest
-                take = AppRecording.model_validate_json(record.read_bytes())
-                if _ID.fullmatch(take.id) and take.id == record.parent.name:
-                    self.recordings[take.id] = take
+        for manifest in self.folder.glob(f"*/{_MANIFEST}"):
+            with suppress(OSError, ValueError):  # A damaged recording is left on disk, and the others still load.
+                recording = AppRecording.model_validate_json(manifest.read_bytes())
+                if _ID.fullmatch(recording.id) and recording.id == manifest.parent.name:
+                    self.recordings[recording.id] = recording
 
-    def folder_of(self, take: AppRecording) -> Path:
-        return self.folder / take.id
+    def folder_of(self, recording: AppRecording) -> Path:
+        return self.folder / recording.id
 
-    def upload_path(self, take: AppRecording, upload: Upload) -> Path:
-        return self.folder_of(take) / "uploads" / upload.stored
+    def upload_path(self, recording: AppRecording, upload: Upload) -> Path:
+        return self.folder_of(recording) / "uploads" / upload.stored
 
-    def add_view(self, take: AppRecording | None, name: str, file: Path) -> AppRecording:
-        """Moves the file in. With no take, it starts one."""
-        take = take or AppRecording(id=secrets.token_hex(6), created=time.time(), touched=0, views=[])
+    def add_view(self, recording: AppRecording | None, name: str, file: Path) -> AppRecording:
+        """Moves an uploaded file into a recording, or into a new one if `recording` is None."""
+        recording = recording or AppRecording(id=secrets.token_hex(6), created=time.time(), touched=0, views=[])
         upload = Upload(name=name, stored=f"{secrets.token_hex(8)}{file.suffix}")
-        self.folder_of(take).mkdir(mode=0o700, exist_ok=True)  # footage is not for the machine's other users
-        self.upload_path(take, upload).parent.mkdir(exist_ok=True)
-        file.rename(self.upload_path(take, upload))
-        return self.set_views(take, [*take.views, upload])
+        self.folder_of(recording).mkdir(mode=0o700, exist_ok=True)  # Other users must not see the footage.
+        self.upload_path(recording, upload).parent.mkdir(exist_ok=True)
+        file.rename(self.upload_path(recording, upload))
+        return self.set_views(recording, [*recording.views, upload])
 
-    def set_views(self, take: AppRecording, views: list[Upload]) -> AppRecording:
-        """People are numbered afresh, so the one who was chosen is forgotten."""
-        changed = self.update(
-            take, views=views, settings=take.settings.model_copy(update={"person": None}), downloads=[]
-        )
-        for gone in (upload for upload in take.views if upload not in views):
-            with suppress(OSError):  # Windows keeps a file that is being read
-                self.upload_path(take, gone).unlink()
-        return changed
+    def set_views(self, recording: AppRecording, views: list[Upload]) -> AppRecording:
+        """Also clears the selected person, because tracking again assigns new IDs."""
+        settings = recording.settings.model_copy(update={"person": None})
+        updated = self.update(recording, views=views, settings=settings, downloads=[])
+        for upload in recording.views:
+            if upload not in views:
+                with suppress(OSError):  # Windows cannot delete a file that is being read.
+                    self.upload_path(recording, upload).unlink()
+        return updated
 
-    def update(self, take: AppRecording, **changes: object) -> AppRecording:
-        take = take.model_copy(update={"touched": time.time(), **changes})
+    def update(self, recording: AppRecording, **changes: object) -> AppRecording:
+        """Replaces a recording with a changed copy, saves it, and wakes the threads that wait on `changed`."""
+        recording = recording.model_copy(update={"touched": time.time(), **changes})
         with self.changed:
-            self.recordings[take.id] = take
+            self.recordings[recording.id] = recording
             self.changed.notify_all()
-            with exports.atomic_output(self.folder_of(take)) as stage:
-                (stage / _MANIFEST).write_text(take.model_dump_json(), encoding="utf-8")
-        return take
+            with exports.atomic_output(self.folder_of(recording)) as staging:
+                (staging / _MANIFEST).write_text(recording.model_dump_json(), encoding="utf-8")
+        return recording
 
-    def remove(self, take: AppRecording) -> None:
+    def remove(self, recording: AppRecording) -> None:
         with self.changed:
-            del self.recordings[take.id]
-            shutil.rmtree(self.folder_of(take), ignore_errors=True)
-            for other in [other for other in self.recordings.values() if other.settings.reference == take.id]:
+            del self.recordings[recording.id]
+            shutil.rmtree(self.folder_of(recording), ignore_errors=True)
+            for other in [other for other in self.recordings.values() if other.settings.reference == recording.id]:
                 self.update(other, settings=other.settings.model_copy(update={"reference": None}))

@@ -1,4 +1,4 @@
-"""Takes a file from the browser straight to the disk."""
+"""Streams an uploaded file to disk."""
 
 import secrets
 import shutil
@@ -14,9 +14,10 @@ from kinetrace.formats import readers
 from kinetrace.media.images import IMAGE_SUFFIXES
 from kinetrace.media.source import VIDEO_SUFFIXES
 
-SUFFIXES = sorted({*VIDEO_SUFFIXES, *IMAGE_SUFFIXES, *readers.SUFFIXES} - {".amc"})  # which needs its skeleton
+# An AMC file is not accepted, because it needs a separate skeleton file.
+SUFFIXES = sorted({*VIDEO_SUFFIXES, *IMAGE_SUFFIXES, *readers.SUFFIXES} - {".amc"})
 _INCOMING = ".incoming"
-_SPARE_BYTES = 50_000_000  # left free for results
+_SPARE_BYTES = 50_000_000  # This much disk space must remain free for results.
 
 
 def clear_incoming(folder: Path) -> None:
@@ -25,18 +26,20 @@ def clear_incoming(folder: Path) -> None:
 
 @asynccontextmanager
 async def receive_upload(request: Request, name: str, folder: Path, max_bytes: int) -> AsyncIterator[Path]:
-    """The request's body, as a file to move away. All that it has of `name` is the suffix, from our own list."""
+    """Yields the request's body as a temporary file. Its name is random, with a suffix from `SUFFIXES`."""
     suffix = next((suffix for suffix in SUFFIXES if name.lower().endswith(suffix)), None)
     if suffix is None:
         raise HTTPException(
-            415, f"{name}: this is not a video, a photo or a motion file. Give one such as .mp4 or .mov."
+            415, f"{name}: this is not a video, photo or motion file. Use a format such as .mp4 or .mov."
         )
-    too_large = HTTPException(413, f"{name}: it is larger than the limit of {max_bytes / 1e9:g} GB. Cut it shorter.")
-    stated = int(request.headers.get("content-length", 0))
-    if stated > max_bytes:
+    too_large = HTTPException(
+        413, f"{name}: the file is larger than the limit of {max_bytes / 1e9:g} GB. Trim the video."
+    )
+    declared_size = int(request.headers.get("content-length", 0))
+    if declared_size > max_bytes:
         raise too_large
-    if stated + _SPARE_BYTES > shutil.disk_usage(folder).free:
-        raise HTTPException(507, f"{name}: the disk has no room for it. Delete some takes, or free some space.")
+    if declared_size + _SPARE_BYTES > shutil.disk_usage(folder).free:
+        raise HTTPException(507, f"{name}: there is not enough disk space. Delete some recordings or other files.")
     path, size = folder / _INCOMING / f"{secrets.token_hex(8)}{suffix}", 0
     try:
         path.parent.mkdir(mode=0o700, exist_ok=True)
@@ -47,8 +50,8 @@ async def receive_upload(request: Request, name: str, folder: Path, max_bytes: i
                 await file.write(chunk)
         yield path
     except ClientDisconnect:
-        raise HTTPException(400, f"{name}: it did not arrive whole. Add it again.") from None
+        raise HTTPException(400, f"{name}: the upload was interrupted. Add the file again.") from None
     except OSError as error:
-        raise HTTPException(507, f"{name}: it cannot be stored ({error.strerror}). Free some space.") from error
+        raise HTTPException(507, f"{name}: it cannot be stored ({error.strerror}). Free some disk space.") from error
     finally:
         path.unlink(missing_ok=True)

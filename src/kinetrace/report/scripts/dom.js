@@ -1,11 +1,11 @@
-// Small helpers for elements, canvases and colours.
+// Helpers for elements, canvases, colours and number formatting.
 
 export const FONT = getComputedStyle(document.body).fontFamily;
 
 export function element(tag, properties = {}, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children);
+  return node;
 }
 
 export const themeColour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
@@ -21,8 +21,8 @@ export function onToggle(button, changed) {
   });
 }
 
-/** Returns a function that clears the canvas and calls `paint(context, width, height)`, as a resize also does. */
-export function painter(canvas, paint) {
+/** Returns a function that clears the canvas and calls `paint(context, width, height)`, as a resize does too. */
+export function createPainter(canvas, paint) {
   const context = canvas.getContext("2d");
   let [width, height] = [0, 0];
   function repaint() {
@@ -36,21 +36,21 @@ export function painter(canvas, paint) {
   }
   new ResizeObserver(([{ contentRect }]) => {
     ({ width, height } = contentRect);
-    const density = Math.min(devicePixelRatio, 2);
-    [canvas.width, canvas.height] = [Math.round(width * density), Math.round(height * density)];
+    const pixelRatio = Math.min(devicePixelRatio, 2);
+    [canvas.width, canvas.height] = [Math.round(width * pixelRatio), Math.round(height * pixelRatio)];
     repaint();
   }).observe(canvas);
   return repaint;
 }
 
-/** Calls `moved(event, dx, dy)` from a press until its release. */
+/** Calls `moved(event, dx, dy)` from pointer down until pointer up. */
 export function onDrag(target, moved) {
   let last = null;
   target.addEventListener("pointerdown", (event) => {
     if (event.button || event.target.closest("button")) return;
     target.setPointerCapture(event.pointerId);
     last = event;
-    if (event.pointerType !== "touch") moved(event, 0, 0); // a finger may be about to scroll
+    if (event.pointerType !== "touch") moved(event, 0, 0); // A touch may be the start of a scroll.
   });
   target.addEventListener("pointermove", (event) => {
     if (!last) return;
@@ -61,21 +61,21 @@ export function onDrag(target, moved) {
   target.addEventListener("lostpointercapture", () => (last = null));
 }
 
-export function drawBadge(context, text, x, y, fill, ink = "#10131c") {
+export function drawBadge(context, text, x, y, fill, textColour = "#10131c") {
   context.font = `600 12px ${FONT}`;
   const width = Math.max(20, context.measureText(text).width + 12);
   context.beginPath();
   context.roundRect(x - width / 2, y - 10, width, 20, 10);
   context.fillStyle = fill;
   context.fill();
-  Object.assign(context, { fillStyle: ink, textAlign: "center", textBaseline: "middle" });
+  Object.assign(context, { fillStyle: textColour, textAlign: "center", textBaseline: "middle" });
   context.fillText(text, x, y + 0.5);
 }
 
-export function clockText(seconds, decimals) {
+export function formatTime(seconds, decimals) {
   const size = Number(Math.abs(seconds).toFixed(decimals));
-  const rest = (size % 60).toFixed(decimals).padStart(decimals ? decimals + 3 : 2, "0");
-  return `${seconds < 0 && size ? "-" : ""}${Math.floor(size / 60)}:${rest}`;
+  const secondsText = (size % 60).toFixed(decimals).padStart(decimals ? decimals + 3 : 2, "0");
+  return `${seconds < 0 && size ? "-" : ""}${Math.floor(size / 60)}:${secondsText}`;
 }
 
-export const degreesText = (value) => (Number.isFinite(value) ? `${Math.round(value)}°`.replace("-", "−") : "–");
+export const formatDegrees = (value) => (Number.isFinite(value) ? `${Math.round(value)}°`.replace("-", "−") : "–");

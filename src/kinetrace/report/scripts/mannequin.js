@@ -1,9 +1,9 @@
-// A jointed figure, as rounded parts between the joints of a pose. A part with an unseen joint is left out.
+// The 3D figure: rounded parts between the joints of a pose. A part with an unseen joint is omitted.
 
-import { add, cross, length, lerp, subtract, unit } from "./vectors.js";
+import { add, cross, length, lerp, subtract, unit } from "./math.js";
 
-// Sections from one tip to the other: the share of the way from start to end, then half width and half depth, and the
-// shift to the front, in metres for someone 1.70 m tall.
+// Each shape is a list of elliptical cross-sections: [position from start (0) to end (1), half width, half depth,
+// forward shift]. Lengths are in metres for a person 1.70 m tall.
 const SHAPES = {
   ball: [
     [-1, 0],
@@ -113,7 +113,7 @@ const SHAPES = {
     [1.05, 0, 0, -0.004],
   ],
 };
-const BALLS = { shoulder: 0.049, elbow: 0.033, wrist: 0.022, knee: 0.046, ankle: 0.03 };
+const JOINT_RADII_M = { shoulder: 0.049, elbow: 0.033, wrist: 0.022, knee: 0.046, ankle: 0.03 };
 const LIMBS = [
   ["upperArm", "shoulder", "elbow"],
   ["forearm", "elbow", "wrist"],
@@ -122,31 +122,34 @@ const LIMBS = [
   ["shank", "knee", "ankle"],
 ];
 
-/** The same outline through twice as many sections, with its corners cut (Chaikin's method). */
-function refined(sections) {
-  const mix = (a, b, share) => a.map((value, at) => value + share * (b[at] - value));
-  const inner = sections.slice(1).flatMap((next, at) => [mix(sections[at], next, 0.25), mix(sections[at], next, 0.75)]);
+/** Smooths an outline by doubling its cross-sections (Chaikin's corner cutting). */
+function subdivide(sections) {
+  const mix = (a, b, fraction) => a.map((value, index) => value + fraction * (b[index] - value));
+  const inner = sections
+    .slice(1)
+    .flatMap((next, index) => [mix(sections[index], next, 0.25), mix(sections[index], next, 0.75)]);
   return [sections[0], ...inner, sections.at(-1)];
 }
 
 const OUTLINES = {};
 for (const [name, sections] of Object.entries(SHAPES)) {
-  const coarse = sections.map(([share, width, depth = width, shift = 0]) => [share, width, depth, shift]);
-  OUTLINES[name] = { coarse, fine: refined(coarse) };
+  const coarse = sections.map(([fraction, width, depth = width, shift = 0]) => [fraction, width, depth, shift]);
+  OUTLINES[name] = { coarse, fine: subdivide(coarse) };
 }
 
 /**
- * Each part has an `outline` from `start` to `end`, its `left` and its `girth`; the `bones` that it shows, each named by
- * its far joint, or none for a dark part; and whether any joint that places it was `filled`.
+ * Builds the parts of a pose. Each has an `outline` from `start` to `end`, a `left` direction and a `girth` scale.
+ * Its `bones` are named by their distal joints, and are empty for a dark connecting part. It is `filled` if any joint
+ * that positions it was inferred.
  */
-export function partsOf({ points, filled }, size) {
+export function buildParts({ points, filled }, size) {
   const parts = [];
   const seen = (...joints) => joints.every((joint) => points[joint]);
-  const across = (part) =>
+  const lateralAxis = (part) =>
     seen(`left_${part}`, `right_${part}`) && unit(subtract(points[`left_${part}`], points[`right_${part}`]));
-  const shoulders = across("shoulder") || across("hip") || [0, 1, 0];
-  const hips = across("hip") || shoulders;
-  function put(shape, start, end, left, bones, joints, girth = size) {
+  const shoulders = lateralAxis("shoulder") || lateralAxis("hip") || [0, 1, 0];
+  const hips = lateralAxis("hip") || shoulders;
+  function addPart(shape, start, end, left, bones, joints, girth = size) {
     parts.push({
       outline: OUTLINES[shape],
       start,
@@ -157,47 +160,55 @@ export function partsOf({ points, filled }, size) {
       filled: joints.some((joint) => filled[joint]),
     });
   }
-  const onwards = (from, towards, metres) => add(from, unit(subtract(towards, from)), metres * size);
+  const stepTowards = (from, towards, metres) => add(from, unit(subtract(towards, from)), metres * size);
 
   const collar = seen("left_shoulder", "right_shoulder")
     ? lerp(points.left_shoulder, points.right_shoulder, 0.5)
     : points.thorax;
   const middle = points.spine ?? (collar && points.pelvis && lerp(points.pelvis, collar, 0.6));
-  const ribs = collar && middle && onwards(collar, middle, 0.3);
-  if (ribs) put("chest", ribs, collar, shoulders, ["thorax"], ["spine", "thorax"]);
+  const ribs = collar && middle && stepTowards(collar, middle, 0.3);
+  if (ribs) addPart("chest", ribs, collar, shoulders, ["thorax"], ["spine", "thorax"]);
   if (middle && points.pelvis) {
-    put(
+    addPart(
       "hips",
       points.pelvis,
-      onwards(points.pelvis, middle, 0.22),
+      stepTowards(points.pelvis, middle, 0.22),
       hips,
       ["spine", "left_hip", "right_hip"],
       ["pelvis", "spine"],
     );
     if (ribs)
-      put("waist", onwards(points.pelvis, middle, 0.12), onwards(ribs, collar, 0.06), add(hips, shoulders), [], []);
+      addPart(
+        "waist",
+        stepTowards(points.pelvis, middle, 0.12),
+        stepTowards(ribs, collar, 0.06),
+        add(hips, shoulders),
+        [],
+        [],
+      );
   }
   const nape = points.neck ?? collar;
   if (nape && points.head) {
     const crown = add(points.head, unit(subtract(points.head, lerp(nape, collar ?? nape, 0.5))), 0.165 * size);
-    put("neck", collar ?? nape, points.head, shoulders, [], []);
-    put("head", points.head, crown, shoulders, ["neck", "head"], ["head"]);
-    put("visor", points.head, crown, shoulders, [], []);
+    addPart("neck", collar ?? nape, points.head, shoulders, [], []);
+    addPart("head", points.head, crown, shoulders, ["neck", "head"], ["head"]);
+    addPart("visor", points.head, crown, shoulders, [], []);
   }
   for (const side of ["left", "right"]) {
     for (const [shape, ...ends] of LIMBS) {
-      const [near, far] = ends.map((joint) => `${side}_${joint}`);
-      if (seen(near, far)) put(shape, points[near], points[far], shoulders, [far], [near, far]);
+      const [proximal, distal] = ends.map((joint) => `${side}_${joint}`);
+      if (seen(proximal, distal))
+        addPart(shape, points[proximal], points[distal], shoulders, [distal], [proximal, distal]);
     }
-    for (const [joint, radius] of Object.entries(BALLS)) {
+    for (const [joint, radius] of Object.entries(JOINT_RADII_M)) {
       const centre = points[`${side}_${joint}`];
-      if (centre) put("ball", centre, add(centre, [0, 0, radius * size]), [0, 1, 0], [], [], radius * size);
+      if (centre) addPart("ball", centre, add(centre, [0, 0, radius * size]), [0, 1, 0], [], [], radius * size);
     }
     const [ankle, toe, heel] = ["ankle", "toe", "heel"].map((joint) => `${side}_${joint}`);
     if (seen(ankle, toe)) {
       const back = points[heel] ?? points[ankle];
       const sideways = cross(subtract(points[toe], back), subtract(points[ankle], back));
-      put("foot", back, points[toe], length(sideways) > 1e-4 ? sideways : hips, [toe], [ankle, toe]);
+      addPart("foot", back, points[toe], length(sideways) > 1e-4 ? sideways : hips, [toe], [ankle, toe]);
     }
   }
   return parts;

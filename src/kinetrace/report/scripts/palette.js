@@ -1,8 +1,9 @@
-// Colours on the stage, which is dark in both themes.
+// Colours for the video and 3D panes, which are dark in both themes.
 
-import { lerp } from "./vectors.js";
+import { lerp } from "./math.js";
 
 const SIDES = { left: [74, 163, 255], right: [255, 128, 96] };
+// Colour stops, by deviation in degrees.
 const HEAT = [
   [14, [72, 205, 165]],
   [16, [252, 205, 80]],
@@ -13,7 +14,7 @@ export const PLAIN = [226, 230, 240];
 export const REFERENCE = [140, 156, 205];
 export const UNSCORED = [120, 126, 142];
 
-/** By the name of a joint. */
+/** The colour of a joint's side of the body, from its name. */
 export const sideColour = (joint) => SIDES[joint.split("_")[0]] ?? PLAIN;
 
 export function heatColour(degrees) {

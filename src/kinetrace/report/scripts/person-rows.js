@@ -1,17 +1,16 @@
-// The rows of the timeline for one person.
+// The timeline rows for one person: tracking quality, events and joint angle plots.
 
-import { FILLED, MEASURED } from "./body.js";
-import { degreesText, element, themeColour } from "./dom.js";
-import { forEachColumn, marksRow } from "./lanes.js";
-import { runsOf, strokeRuns, withLevels } from "./plots.js";
+import { element, formatDegrees, themeColour } from "./dom.js";
+import { FILLED, MEASURED } from "./motion.js";
+import { forEachColumn, marksRow, strokePolylines, toPolylines, withYAxis } from "./plots.js";
 
-export function personRows({ body, angles, lanes }, clock) {
-  const plots = angles?.first.map((_, place) => angleRow(body, angles, place, clock)) ?? [];
-  return [seenRow(body), ...lanes.map(marksRow), ...plots];
+export function personRows({ motion, angles, lanes }, clock) {
+  const plots = angles?.initial.map((_, slot) => angleRow(motion, angles, slot, clock)) ?? [];
+  return [visibilityRow(motion), ...lanes.map(marksRow), ...plots];
 }
 
-/** The shares of joints that are measured and filled. What is left empty is unseen. */
-function seenRow(body) {
+/** Stacks the fractions of joints that are measured and filled. The remainder is unseen. */
+function visibilityRow(motion) {
   function paint(context, width, height, _, timeline) {
     const [measured, filled] = [themeColour("measured"), themeColour("filled")];
     context.beginPath();
@@ -19,51 +18,59 @@ function seenRow(body) {
     context.clip();
     context.fillStyle = themeColour("grid");
     context.fillRect(0, 0, width, height);
-    forEachColumn(body.times, timeline, width, (pixel, rows) => {
-      const states = rows.flatMap((row) => body.joints.map((_, joint) => body.stateOf(row, joint)));
-      for (const [least, colour] of [
+    forEachColumn(motion.times, timeline, width, (pixel, rows) => {
+      const states = rows.flatMap((row) => motion.joints.map((_, joint) => motion.stateOf(row, joint)));
+      for (const [minState, colour] of [
         [FILLED, filled],
         [MEASURED, measured],
       ]) {
         context.fillStyle = colour;
-        context.fillRect(pixel, height, 1, (-height * states.filter((state) => state >= least).length) / states.length);
+        context.fillRect(
+          pixel,
+          height,
+          1,
+          (-height * states.filter((state) => state >= minState).length) / states.length,
+        );
       }
     });
   }
   return { kind: "lane", label: "Joints seen", paint };
 }
 
-function angleRow(body, { degrees, plots, first }, place, clock) {
-  const columns = degrees.length / body.times.length;
-  const options = plots.map(({ label }, at) => element("option", { selected: at === first[place] }, label));
-  const select = element("select", { ariaLabel: `Angle in plot ${place + 1}` }, ...options);
+function angleRow(motion, { degrees, plots, initial }, slot, clock) {
+  const columns = degrees.length / motion.times.length;
+  const options = plots.map(({ label }, index) => element("option", { selected: index === initial[slot] }, label));
+  const select = element("select", { ariaLabel: `Angle in plot ${slot + 1}` }, ...options);
   const values = element("p", { className: "values" });
-  const isMeasured = (series, row) => series.joints.every((joint) => body.stateOf(row, joint) === MEASURED);
-  let shownOn = null;
+  const isMeasured = (series, row) => series.joints.every((joint) => motion.stateOf(row, joint) === MEASURED);
+  let parentTimeline = null;
   select.addEventListener("change", () => {
-    first[place] = select.selectedIndex;
-    shownOn?.repaint();
+    initial[slot] = select.selectedIndex;
+    parentTimeline?.repaint();
   });
 
   function paint(context, width, height, x, timeline) {
-    shownOn = timeline;
-    const all = plots[first[place]].series;
-    const [least, most] = [Math.min(...all.map((one) => one.least)), Math.max(...all.map((one) => one.most))];
-    withLevels(context, width, height, { least, most }, (y) => {
-      for (const series of all) {
-        const runs = runsOf(body.times, (row) => degrees[row * columns + series.column], timeline, x, y);
-        strokeRuns(context, runs, themeColour(series.side), (row) => isMeasured(series, row));
+    parentTimeline = timeline;
+    const allSeries = plots[initial[slot]].series;
+    const [min, max] = [
+      Math.min(...allSeries.map((series) => series.min)),
+      Math.max(...allSeries.map((series) => series.max)),
+    ];
+    withYAxis(context, width, height, { min, max }, (y) => {
+      for (const series of allSeries) {
+        const polylines = toPolylines(motion.times, (row) => degrees[row * columns + series.column], timeline, x, y);
+        strokePolylines(context, polylines, themeColour(series.side), (row) => isMeasured(series, row));
       }
     });
   }
 
   function update() {
-    const row = body.rowAt(clock.time, clock.period / 4);
-    const readings = plots[first[place]].series.map((series) => {
+    const row = motion.rowAt(clock.time, clock.period / 4);
+    const readings = plots[initial[slot]].series.map((series) => {
       const value = row < 0 ? NaN : degrees[row * columns + series.column];
       const letter = element("small", {}, { left: "L", right: "R" }[series.side] ?? "");
       const title = Number.isNaN(value) ? "Unseen" : isMeasured(series, row) ? "Measured" : "Filled";
-      return element("span", { className: series.side, title }, letter, degreesText(value));
+      return element("span", { className: series.side, title }, letter, formatDegrees(value));
     });
     values.replaceChildren(...readings);
   }

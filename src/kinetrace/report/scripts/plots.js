@@ -1,81 +1,116 @@
-// Lines over time. A line breaks where nothing was seen, and is faint where it was inferred.
+// Draws the contents of timeline rows: event marks and line plots.
 
-import { degreesText, themeColour } from "./dom.js";
-import { SAME_TIME, rowBefore } from "./rows.js";
+import { formatDegrees, themeColour } from "./dom.js";
+import { TIME_TOLERANCE_S, rowBefore, rowNear } from "./math.js";
 
-const STEPS = [5, 10, 15, 20, 30, 45, 60, 90, 180, 360, 720, 1800, 3600, 18000];
-const PAD = 7;
+/** A timeline row for a lane from `lanes_data` in page_data.py. Left marks fill its top half, right ones its bottom. */
+export function marksRow({ label, marks }) {
+  function paint(context, width, height, x) {
+    const colours = {};
+    Object.assign(context, { textAlign: "center", textBaseline: "middle" });
+    for (const [start, end, text, colourName] of marks) {
+      const [left, markWidth] = [x(start), Math.max(x(end) - x(start) - 1.5, 3)];
+      if (left > width || left + markWidth < 0) continue;
+      const markHeight = colourName === "left" || colourName === "right" ? height / 2 - 1 : height;
+      context.fillStyle = colours[colourName] ??= themeColour(colourName);
+      context.beginPath();
+      context.roundRect(left, colourName === "right" ? height - markHeight : 0, markWidth, markHeight, 4);
+      context.fill();
+      context.fillStyle = colours.card ??= themeColour("card");
+      if (context.measureText(text).width + 4 < markWidth)
+        context.fillText(text, left + markWidth / 2, height / 2 + 0.5);
+    }
+  }
+  return { kind: "lane", label, paint };
+}
 
-/** Calls `paint(y)`, where `y(degrees)` gives pixels, over a few levels from `least` to `most` and under their labels. */
-export function withLevels(context, width, height, { least, most, top = PAD }, paint) {
-  const spare = Math.max(0, 20 - (most - least));
-  const [low, high] = least === 0 ? [0, most + spare] : [least - spare / 2, most + spare / 2];
-  const y = (value) => height - PAD - ((value - low) / (high - low)) * (height - PAD - top);
-  const step = STEPS.find((size) => y(0) - y(size) >= 20) ?? high - low;
-  const levels = [];
-  for (let level = Math.ceil(low / step) * step; level <= high; level += step) levels.push(level);
+/** Calls `column(pixel, rows)` for each column of pixels, with a sample of the rows of `times` that fall in it. */
+export function forEachColumn(times, { clock, from, span }, width, column) {
+  for (let pixel = 0; pixel < width; pixel++) {
+    const [first, last] = [pixel, pixel + 1].map((edge) => rowNear(clock.times, from + (edge / width) * span));
+    const rows = [];
+    for (let frame = first; frame <= Math.max(first, last - 1); frame += Math.ceil((last - first + 1) / 8)) {
+      const row = rowBefore(times, clock.times[frame]);
+      if (Math.abs(times[row] - clock.times[frame]) < clock.period / 4) rows.push(row);
+    }
+    if (rows.length) column(pixel, rows);
+  }
+}
+
+const TICK_STEPS_DEG = [5, 10, 15, 20, 30, 45, 60, 90, 180, 360, 720, 1800, 3600, 18000];
+const PADDING_PX = 7;
+
+/** Draws grid lines from `min` to `max` degrees, calls `paint(y)`, then labels the lines. `y(degrees)` gives pixels. */
+export function withYAxis(context, width, height, { min, max, top = PADDING_PX }, paint) {
+  const padding = Math.max(0, 20 - (max - min));
+  const [low, high] = min === 0 ? [0, max + padding] : [min - padding / 2, max + padding / 2];
+  const y = (value) => height - PADDING_PX - ((value - low) / (high - low)) * (height - PADDING_PX - top);
+  const step = TICK_STEPS_DEG.find((size) => y(0) - y(size) >= 20) ?? high - low;
+  const ticks = [];
+  for (let tick = Math.ceil(low / step) * step; tick <= high; tick += step) ticks.push(tick);
   context.fillStyle = themeColour("grid");
-  for (const level of levels) context.fillRect(0, Math.round(y(level)), width, 1);
+  for (const tick of ticks) context.fillRect(0, Math.round(y(tick)), width, 1);
   paint(y);
   Object.assign(context, { textAlign: "right", textBaseline: "middle", lineWidth: 5 });
-  Object.assign(context, { fillStyle: themeColour("soft"), strokeStyle: themeColour("card") });
-  for (const level of levels) {
-    context.strokeText(degreesText(level), width - 1, y(level) + 1);
-    context.fillText(degreesText(level), width - 1, y(level) + 1);
+  Object.assign(context, { fillStyle: themeColour("muted"), strokeStyle: themeColour("card") });
+  for (const tick of ticks) {
+    context.strokeText(formatDegrees(tick), width - 1, y(tick) + 1);
+    context.fillText(formatDegrees(tick), width - 1, y(tick) + 1);
   }
 }
 
 /**
- * The unbroken runs of the visible rows, as lists of [x, y, row].
- * Where many rows share a pixel only the extremes are kept, so that no peak is lost.
+ * Splits the visible rows into polylines of [x, y, row], which break wherever a value is missing.
+ * Where many rows share a pixel, only the minimum and maximum are kept, so that no peak is lost.
  */
-export function runsOf(times, read, { clock, from, to }, x, y) {
-  const runs = [];
-  let [run, bucket] = [null, []];
+export function toPolylines(times, read, { clock, from, to }, x, y) {
+  const polylines = [];
+  let [polyline, bucket] = [null, []];
   function flush() {
     const heights = bucket.map((point) => point[1]);
     const [low, high] = [Math.min(...heights), Math.max(...heights)].map((height) => heights.indexOf(height));
-    run?.push(...bucket.filter((_, at) => at === low || at === high));
+    polyline?.push(...bucket.filter((_, index) => index === low || index === high));
     bucket = [];
   }
   const [first, last] = [rowBefore(times, from), Math.min(rowBefore(times, to) + 1, times.length - 1)];
   for (let row = first, frame = rowBefore(clock.times, times[first]); row <= last; row++, frame++) {
     const value = read(row);
-    const skipped = times[row] - clock.times[frame] > SAME_TIME;
+    const skipped = times[row] - clock.times[frame] > TIME_TOLERANCE_S;
     if (skipped) frame = rowBefore(clock.times, times[row]);
     if (skipped || Number.isNaN(value)) {
       flush();
-      run = null;
+      polyline = null;
     }
     if (Number.isNaN(value)) continue;
-    if (!run) runs.push((run = []));
+    if (!polyline) polylines.push((polyline = []));
     if (bucket.length && x(times[row]) - bucket[0][0] > 1) flush();
     bucket.push([x(times[row]), y(value), row]);
   }
   flush();
-  return runs;
+  return polylines;
 }
 
-export function fillUnder(context, runs, base, colour) {
+export function fillUnder(context, polylines, base, colour) {
   context.beginPath();
-  for (const run of runs) {
-    context.moveTo(run[0][0], base);
-    for (const [x, y] of run) context.lineTo(x, y);
-    context.lineTo(run.at(-1)[0], base);
+  for (const polyline of polylines) {
+    context.moveTo(polyline[0][0], base);
+    for (const [x, y] of polyline) context.lineTo(x, y);
+    context.lineTo(polyline.at(-1)[0], base);
   }
   Object.assign(context, { fillStyle: colour, globalAlpha: 0.13 });
   context.fill();
 }
 
-export function strokeRuns(context, runs, colour, isMeasured = () => true) {
+/** Draws measured segments in full colour, and inferred ones faint. */
+export function strokePolylines(context, polylines, colour, isMeasured = () => true) {
   const paths = [new Path2D(), new Path2D()];
-  for (const run of runs) {
-    let pen = null;
-    run.forEach(([x, y, row], at) => {
-      const before = run[Math.max(at - 1, 0)];
-      const path = paths[Number(isMeasured(row) && isMeasured(before[2]))];
-      if (path !== pen) path.moveTo(before[0] - 0.01, before[1]); // a lone point needs some length to show
-      (pen = path).lineTo(x, y);
+  for (const polyline of polylines) {
+    let currentPath = null;
+    polyline.forEach(([x, y, row], index) => {
+      const previous = polyline[Math.max(index - 1, 0)];
+      const path = paths[Number(isMeasured(row) && isMeasured(previous[2]))];
+      if (path !== currentPath) path.moveTo(previous[0] - 0.01, previous[1]); // A zero-length line would not be drawn.
+      (currentPath = path).lineTo(x, y);
     });
   }
   Object.assign(context, { strokeStyle: colour, lineWidth: 1.25, globalAlpha: 0.45 });

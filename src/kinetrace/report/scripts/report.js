@@ -1,83 +1,81 @@
-// The page of one capture.
+// The entry point of report.html.
 
-import { Body } from "./body.js";
-import { Clock } from "./clock.js";
 import { data } from "./data.js";
-import { Footage } from "./footage.js";
+import { lerp, rowBefore } from "./math.js";
+import { Motion } from "./motion.js";
 import { PLAIN, sideColour } from "./palette.js";
 import { personRows } from "./person-rows.js";
-import { drawPortrait } from "./portrait.js";
-import { rowBefore } from "./rows.js";
-import { Scene, framing, homeAzimuth } from "./scene.js";
+import { Clock, connectPlaybackControls } from "./playback.js";
+import { Scene, drawThumbnail, framing, initialAzimuth } from "./scene.js";
 import { Timeline } from "./timeline.js";
-import { connectTransport } from "./transport.js";
-import { lerp } from "./vectors.js";
+import { VideoPane } from "./video-pane.js";
 
-const LONGEST_SPAN_S = 30;
+const INITIAL_SPAN_S = 30;
 const TRAIL_S = 2;
 
 const clock = new Clock(data.times);
-const people = data.people.map((person) => ({ ...person, body: new Body(person.body) }));
+const people = data.people.map((person) => ({ ...person, motion: new Motion(person.motion) }));
 const several = people.length > 1;
-let chosen = people[0];
+let selected = people[0];
 
 function trackStyle(track) {
-  const bold = track.id === chosen.id;
-  const bySide = (near, far) => (sideColour(near) === sideColour(far) ? sideColour(far) : PLAIN);
+  const bold = track.id === selected.id;
+  const bySide = (proximal, distal) => (sideColour(proximal) === sideColour(distal) ? sideColour(distal) : PLAIN);
   return { bold, numbered: several, colourOf: bold ? bySide : () => track.colour };
 }
 
 function figureOf(person) {
-  const { body, colour, id } = person;
-  const row = body.rowAt(clock.time, clock.period / 4);
+  const { motion, colour, id } = person;
+  const row = motion.rowAt(clock.time, clock.period / 4);
   if (row < 0) return [];
-  const figure = { pose: body.poseAt(row), size: body.size, badge: several && { text: String(id), colour } };
-  if (person !== chosen) return [{ ...figure, colourOf: () => lerp(colour, [120, 128, 150], 0.75) }];
+  const figure = { pose: motion.poseAt(row), size: motion.size, badge: several && { text: String(id), colour } };
+  if (person !== selected) return [{ ...figure, colourOf: () => lerp(colour, [120, 128, 150], 0.75) }];
   const footprints = ["left", "right"].flatMap((side, foot) => {
     const [ankle, toe] = [figure.pose.points[`${side}_ankle`], figure.pose.points[`${side}_toe`]];
-    return body.contacts?.[2 * row + foot] && ankle ? [[lerp(ankle, toe ?? ankle, 0.35), sideColour(side)]] : [];
+    return motion.contacts?.[2 * row + foot] && ankle ? [[lerp(ankle, toe ?? ankle, 0.35), sideColour(side)]] : [];
   });
   const trail = [];
-  for (let past = rowBefore(body.times, clock.time - TRAIL_S); past <= row; past++) trail.push(body.centreOf(past));
+  for (let past = rowBefore(motion.times, clock.time - TRAIL_S); past <= row; past++) trail.push(motion.centreOf(past));
   return [{ ...figure, footprints, trail: trail.filter(Boolean), colourOf: ([bone]) => sideColour(bone) }];
 }
 
 function compose() {
-  const absent = chosen.body.rowAt(clock.time, clock.period / 4) < 0;
-  return { ...framing(chosen.body, clock.time), absent, figures: people.flatMap(figureOf) };
+  const absent = selected.motion.rowAt(clock.time, clock.period / 4) < 0;
+  return { ...framing(selected.motion, clock.time), absent, figures: people.flatMap(figureOf) };
 }
 
-function choose(person) {
-  chosen = person;
+function selectPerson(person) {
+  selected = person;
   for (const panel of document.querySelectorAll("[data-person]"))
     panel.hidden = Number(panel.dataset.person) !== person?.id;
   timeline?.setRows(person ? personRows(person, clock) : []);
-  const times = person?.body.times ?? [];
+  const times = person?.motion.times ?? [];
   if (times.length && (clock.time < times[0] || clock.time > times.at(-1))) clock.seek(times[0]);
   for (const pane of [...views, scene]) pane?.repaint();
 }
 
-const look = { style: trackStyle, chosen: () => chosen?.id };
+const paneOptions = { style: trackStyle, selectedId: () => selected?.id };
 const views = [...document.querySelectorAll(".footage")].map(
-  (pane, at) => new Footage(pane, data.views[at], clock, look),
+  (pane, index) => new VideoPane(pane, data.views[index], clock, paneOptions),
 );
-clock.leader = views[0]?.player ?? null;
+clock.driver = views[0]?.player ?? null;
 
 const scene =
-  chosen && new Scene(document.querySelector(".scene"), homeAzimuth(data.views[0], chosen.body, clock.time), compose);
+  selected &&
+  new Scene(document.querySelector(".scene"), initialAzimuth(data.views[0], selected.motion, clock.time), compose);
 
 const controls = document.querySelector(".timeline");
-const timeline = controls && new Timeline(controls, clock, LONGEST_SPAN_S);
-if (controls) connectTransport(controls, clock, timeline);
+const timeline = controls && new Timeline(controls, clock, INITIAL_SPAN_S);
+if (controls) connectPlaybackControls(controls, clock, timeline);
 
-document.querySelectorAll(".person").forEach((label, at) => {
-  label.addEventListener("change", () => choose(people[at]));
+document.querySelectorAll(".person").forEach((label, index) => {
+  label.addEventListener("change", () => selectPerson(people[index]));
   const canvas = label.querySelector("canvas");
-  if (canvas) drawPortrait(canvas, people[at], scene.orbit);
+  if (canvas) drawThumbnail(canvas, people[index], scene.orbit);
 });
 clock.watch((jumped) => {
   for (const view of views) view.follow(clock.time, 1, jumped);
   scene?.repaint();
 });
-choose(chosen);
+selectPerson(selected);
 document.body.classList.add("ready");

@@ -1,37 +1,37 @@
-// The app's page.
+// The entry point of the app's page.
 
-import { connectAdding } from "./adding.js";
-import { connectChoices, showChoices } from "./choices.js";
 import { connectDownloads, showDownloads } from "./downloads.js";
-import { ask } from "./requests.js";
+import { $ } from "./elements.js";
+import { showRecordings } from "./recording-list.js";
+import { request } from "./requests.js";
 import { showResult } from "./result.js";
-import { $ } from "./nodes.js";
-import { announce, change, keepFresh, place, refresh, state, titleOf, watch } from "./store.js";
-import { showTakes } from "./take-list.js";
+import { connectSettings, showSettings } from "./settings.js";
+import { currentPage, notify, poll, refresh, sendChange, state, titleOf, watch } from "./store.js";
+import { connectUploads } from "./uploads.js";
 
 function showPage() {
   const closed = Boolean(state.closed || state.quit);
   document.body.classList.toggle("closed", closed);
-  document.body.classList.toggle("empty", !state.takes.length);
+  document.body.classList.toggle("empty", !state.recordings.length);
   $("#closed").hidden = !closed;
-  $("#take").hidden = !state.takes.length;
+  $("#recording").hidden = !state.recordings.length;
 }
 
-for (const listener of [showPage, showTakes, showChoices, showResult, showDownloads]) watch(listener);
+for (const listener of [showPage, showRecordings, showSettings, showResult, showDownloads]) watch(listener);
 await refresh();
-connectAdding();
-connectChoices();
+connectUploads();
+connectSettings();
 connectDownloads();
-$("#trouble button").addEventListener("click", () => ($("#trouble").hidden = true));
+$("#error button").addEventListener("click", () => ($("#error").hidden = true));
 $("#delete").addEventListener("click", () => {
-  const { take } = place();
-  const question = `Delete ${titleOf(take)} from kinetrace, with its results? Your own copy stays where it is.`;
-  if (confirm(question)) change("DELETE", `takes/${take.id}`);
+  const { recording } = currentPage();
+  const question = `Delete ${titleOf(recording)} and its results from kinetrace? Your original file is not affected.`;
+  if (confirm(question)) sendChange("DELETE", `recordings/${recording.id}`);
 });
 $("#quit").addEventListener("click", () => {
   state.quit = true;
-  announce();
-  ask("POST", "quit").catch(() => {}); // it may have gone already
+  notify();
+  request("POST", "quit").catch(() => {}); // The server may have stopped already.
 });
 document.body.classList.add("ready");
-keepFresh();
+poll();

@@ -1,14 +1,14 @@
-// The menu of exports. Each is made when it is first asked for.
+// The download menu. The server creates each export when it is first requested.
 
 import { element } from "../../report/scripts/dom.js";
-import { $, fill } from "./nodes.js";
-import { announce, change, complain, isPending, place, takeOf } from "./store.js";
+import { $, renderChildren } from "./elements.js";
+import { currentPage, isPending, notify, recordingById, sendChange, showError } from "./store.js";
 
 const FORMATS = {
-  report: ["Report", "to send on; opens in any browser"],
-  score: ["Score", "the page and its figures"],
+  report: ["Report", "to share; opens in any browser"],
+  score: ["Score", "the score page and its data"],
   csv: ["Tables", "angles and joints, for a spreadsheet"],
-  overlay: ["Video", "with the skeleton drawn on"],
+  overlay: ["Video", "with the skeleton overlaid"],
   bvh: ["BVH", "for Blender and game engines"],
   glb: ["GLB", "an animated 3D figure"],
   trc: ["TRC", "markers for OpenSim"],
@@ -16,49 +16,50 @@ const FORMATS = {
   c3d: ["C3D", "for laboratory software"],
   coco: ["COCO", "2D keypoints"],
   openpose: ["OpenPose", "2D keypoints"],
-  capture: ["Capture", "everything, for kinetrace itself"],
+  capture: ["Capture", "all results, in kinetrace's format"],
 };
 
-let wanted = [];
+let requested = [];
 
-async function want(take, format) {
-  if (await change("PUT", `takes/${take.id}/downloads/${format}`)) wanted.push({ id: take.id, format });
-  announce();
+async function requestDownload(recording, format) {
+  if (await sendChange("PUT", `recordings/${recording.id}/downloads/${format}`))
+    requested.push({ id: recording.id, format });
+  notify();
 }
 
-/** Says whether it is still to come. */
+/** Starts the download if it is ready. Returns whether it is still pending. */
 function deliver({ id, format }) {
-  const take = takeOf(id);
-  const step = take?.steps[`download-${format}`];
-  if (step?.failure) complain(step.failure);
+  const recording = recordingById(id);
+  const step = recording?.steps[`download-${format}`];
+  if (step?.failure) showError(step.failure);
   if (step?.url) {
-    const [stem, suffix] = [take.views[0].name.replace(/\.[^.]*$/, ""), step.url.split(".").at(-1)];
+    const [stem, suffix] = [recording.views[0].name.replace(/\.[^.]*$/, ""), step.url.split(".").at(-1)];
     element("a", { href: step.url, download: `${stem}${suffix === format ? "" : `-${format}`}.${suffix}` }).click();
   }
   return step && isPending(step);
 }
 
 export function showDownloads() {
-  wanted = wanted.filter(deliver);
-  const { take } = place();
-  if (!take) return;
-  $(".menu").hidden = !take.steps.report.url;
-  const notes = [...new Set(Object.values(take.steps).flatMap((step) => step.notes ?? []))];
+  requested = requested.filter(deliver);
+  const { recording } = currentPage();
+  if (!recording) return;
+  $(".menu").hidden = !recording.steps.report.url;
+  const notes = [...new Set(Object.values(recording.steps).flatMap((step) => step.notes ?? []))];
   Object.assign($("#download-notes"), { hidden: !notes.length, textContent: notes.join(" ") });
-  const formats = Object.keys(FORMATS).filter((format) => format !== "score" || take.steps.score?.url);
-  fill($("#downloads"), [take.id, formats], () =>
+  const formats = Object.keys(FORMATS).filter((format) => format !== "score" || recording.steps.score?.url);
+  renderChildren($("#downloads"), [recording.id, formats], () =>
     formats.map((format) => {
-      const words = [element("b", {}, FORMATS[format][0]), element("span", { className: "hint" })];
-      return element("li", {}, element("button", { onclick: () => want(take, format) }, ...words));
+      const labels = [element("b", {}, FORMATS[format][0]), element("span", { className: "hint" })];
+      return element("li", {}, element("button", { onclick: () => requestDownload(recording, format) }, ...labels));
     }),
   );
-  document.querySelectorAll("#downloads .hint").forEach((hint, at) => {
-    const step = take.steps[`download-${formats[at]}`];
+  document.querySelectorAll("#downloads .hint").forEach((hint, index) => {
+    const step = recording.steps[`download-${formats[index]}`];
     const [, done, total] = step?.progress ?? [];
-    const making = step && isPending(step);
-    hint.textContent = making
-      ? `being made${total ? `, ${Math.floor((100 * done) / total)} %` : ""}`
-      : FORMATS[formats[at]][1];
+    const pending = step && isPending(step);
+    hint.textContent = pending
+      ? `preparing${total ? `, ${Math.floor((100 * done) / total)} %` : ""}`
+      : FORMATS[formats[index]][1];
   });
 }
 

@@ -1,88 +1,92 @@
-// The page of a live session.
+// The entry point of the live session's page.
 
 import { element, isPressed } from "../../report/scripts/dom.js";
-import { Footage } from "../../report/scripts/footage.js";
 import { PLAIN, sideColour } from "../../report/scripts/palette.js";
-import { Scene, framing, homeAzimuth } from "../../report/scripts/scene.js";
-import { showFigures } from "./figures.js";
-import { $, write } from "./nodes.js";
-import { Recent } from "./recent.js";
-import { ask } from "./requests.js";
+import { Scene, framing, initialAzimuth } from "../../report/scripts/scene.js";
+import { VideoPane } from "../../report/scripts/video-pane.js";
+import { $, setText } from "./elements.js";
+import { showCards } from "./live-cards.js";
+import { LiveHistory } from "./live-history.js";
+import { request } from "./requests.js";
 
-const CONFIDENT = 0.5;
+const MIN_CONFIDENCE = 0.5;
 const HEADINGS = {
   saving: "Saving.",
-  saved: "Done.",
+  saved: "Finished.",
   failed: "Not everything was saved.",
   gone: "kinetrace has stopped.",
 };
 
-const about = await ask("GET", "about");
-const recent = new Recent($(".timeline"), about);
-const view = { size: about.size, sight: [0, 1, 0], tracks: [], frames: [], times: [] };
-const bySide = (near, far) => (sideColour(near) === sideColour(far) ? sideColour(far) : PLAIN);
-const look = { style: () => ({ bold: true, colourOf: bySide }), chosen: () => 1, mirrored: about.mirrored };
-const footage = new Footage($(".footage"), view, null, look);
+const session = await request("GET", "about");
+const liveHistory = new LiveHistory($(".timeline"), session);
+const view = { size: session.size, direction: [0, 1, 0], tracks: [], frames: [], times: [] };
+const bySide = (proximal, distal) => (sideColour(proximal) === sideColour(distal) ? sideColour(distal) : PLAIN);
+const paneOptions = {
+  style: () => ({ bold: true, colourOf: bySide }),
+  selectedId: () => 1,
+  mirrored: session.mirrored,
+};
+const videoPane = new VideoPane($(".footage"), view, null, paneOptions);
 
 function compose() {
-  const { body, pose } = recent;
+  const { motion, pose } = liveHistory;
   const absent = !Object.keys(pose.points).length;
-  const figures = absent ? [] : [{ pose, size: body.size, colourOf: ([bone]) => sideColour(bone) }];
-  return { ...framing(body, recent.clock.time), absent, figures };
+  const figures = absent ? [] : [{ pose, size: motion.size, colourOf: ([bone]) => sideColour(bone) }];
+  return { ...framing(motion, liveHistory.clock.time), absent, figures };
 }
-const scene = new Scene($(".scene"), homeAzimuth(view), compose);
+const scene = new Scene($(".scene"), initialAzimuth(view), compose);
 
 function trackOf({ frame, keypoints_px: keypoints, bones }) {
   const joints = Object.keys(keypoints).filter((joint) => !bones.length || bones.flat().includes(joint));
-  const found = joints.map((joint) => keypoints[joint] ?? [NaN, NaN, 0]);
+  const values = joints.map((joint) => keypoints[joint] ?? [NaN, NaN, 0]);
   return {
     id: 1,
     joints,
     bones: bones.map((bone) => bone.map((joint) => joints.indexOf(joint))),
     frames: [frame],
-    points: found.flatMap((point) => point.slice(0, 2)),
-    sure: found.map((point) => point[2] >= CONFIDENT),
+    points: values.flatMap((point) => point.slice(0, 2)),
+    confident: values.map((point) => point[2] >= MIN_CONFIDENCE),
   };
 }
 
 async function show(instant) {
-  const picture = element("img");
-  await new Promise((done) => Object.assign(picture, { onload: done, onerror: done, src: instant.picture }));
+  const image = element("img");
+  await new Promise((done) => Object.assign(image, { onload: done, onerror: done, src: instant.image }));
   const tracks = instant.keypoints_px ? [trackOf(instant)] : [];
-  footage.present(picture, { ...view, frames: [instant.frame], times: [instant.time_s], tracks });
-  recent.add(instant);
-  recent.timeline.repaint();
+  videoPane.present(image, { ...view, frames: [instant.frame], times: [instant.time_s], tracks });
+  liveHistory.add(instant);
+  liveHistory.timeline.repaint();
   scene.repaint();
-  showFigures(instant, about.reference);
+  showCards(instant, session.reference);
 }
 
-function tell(phase, [first = "", ...rest] = []) {
-  Object.assign($("#word"), {
+function showStatus(phase, [first = "", ...rest] = []) {
+  Object.assign($("#status"), {
     hidden: phase === "running" && !first,
     className: `banner ${phase === "failed" ? "bad" : phase}`,
   });
-  write("#word b", HEADINGS[phase] ?? "");
-  write("#word span", first);
-  $("#word ul").replaceChildren(...rest.map((text) => element("li", {}, text)));
-  document.body.classList.toggle("over", phase !== "running");
+  setText("#status b", HEADINGS[phase] ?? "");
+  setText("#status span", first);
+  $("#status ul").replaceChildren(...rest.map((text) => element("li", {}, text)));
+  document.body.classList.toggle("ended", phase !== "running");
 }
 
-write("#name", about.name);
-write("#size", about.size.join(" × "));
-$("#score").hidden = !about.reference;
-$(".footage").style.setProperty("--aspect", about.size[0] / about.size[1]);
-$(".mirror").ariaPressed = about.mirrored;
-$(".mirror").addEventListener("click", () => ((look.mirrored = isPressed($(".mirror"))), footage.repaint()));
-const send = (path, body) => ask("POST", path, body).catch(() => {}); // the loop below says so if the server has gone
+setText("#name", session.name);
+setText("#size", session.size.join(" × "));
+$("#score").hidden = !session.reference;
+$(".footage").style.setProperty("--aspect", session.size[0] / session.size[1]);
+$(".mirror").ariaPressed = session.mirrored;
+$(".mirror").addEventListener("click", () => ((paneOptions.mirrored = isPressed($(".mirror"))), videoPane.repaint()));
+const send = (path, body) => request("POST", path, body).catch(() => {}); // The loop below reports a lost connection.
 $("#stop").addEventListener("click", () => send("stop"));
-$(".footage canvas").addEventListener("click", (event) => send("follow", footage.pixelUnder(event)));
+$(".footage canvas").addEventListener("click", (event) => send("follow", videoPane.pixelUnder(event)));
 document.body.classList.add("ready");
 
 for (let [version, phase] = [-1, "running"]; phase === "running" || phase === "saving";) {
-  const answer = await ask("GET", `next?after=${version}`).catch(() => ({ phase: "gone" }));
-  ({ version, phase } = answer);
-  if (answer.instant) await show(answer.instant);
-  tell(phase, answer.words);
-  // A hidden page gets no animation frames, and so asks for no pictures.
+  const response = await request("GET", `next?after=${version}`).catch(() => ({ phase: "gone" }));
+  ({ version, phase } = response);
+  if (response.instant) await show(response.instant);
+  showStatus(phase, response.messages);
+  // A hidden page gets no animation frames, so it requests no images.
   if (phase === "running") await new Promise(requestAnimationFrame);
 }

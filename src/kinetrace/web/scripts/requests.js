@@ -1,33 +1,32 @@
-// Asking the server. A refusal becomes an error in the server's own words.
+// Requests to the server. An error response becomes a `ServerError` with the server's message.
 
-export class Refusal extends Error {}
+export class ServerError extends Error {}
 
-function refusal(text) {
+function toServerError(text) {
   let detail = null;
   try {
     ({ detail } = JSON.parse(text));
-  } catch {} // the guard answers in plain text
-  return new Refusal(typeof detail === "string" ? detail : "kinetrace could not do that.");
+  } catch {} // The access guard responds in plain text.
+  return new ServerError(typeof detail === "string" ? detail : "kinetrace could not complete the request.");
 }
 
-export async function ask(method, url, body) {
-  const sent = body && { body: JSON.stringify(body), headers: { "Content-Type": "application/json" } };
-  const answer = await fetch(url, { method, ...sent });
-  if (!answer.ok) throw refusal(await answer.text());
-  return answer.json();
+export async function request(method, url, body) {
+  const payload = body && { body: JSON.stringify(body), headers: { "Content-Type": "application/json" } };
+  const response = await fetch(url, { method, ...payload });
+  if (!response.ok) throw toServerError(await response.text());
+  return response.json();
 }
 
-/** `fetch` cannot say how far an upload has got. Calls `progressed(share)`. */
-export function upload(url, file, progressed) {
+/** Uses XMLHttpRequest, because `fetch` does not report upload progress. Calls `onProgress(fraction)`. */
+export function upload(url, file, onProgress) {
   return new Promise((resolve, reject) => {
-    const request = new XMLHttpRequest();
-    request.open("POST", `${url}?${new URLSearchParams({ name: file.name })}`);
-    request.upload.onprogress = ({ loaded, total }) => progressed(loaded / total);
-    request.onload = () =>
-      request.status === 200 ? resolve(JSON.parse(request.response)) : reject(refusal(request.response));
-    request.onerror = () => reject(new Refusal(`${file.name}: it did not arrive. The disk may be full.`));
-    request.send(file);
+    const xhr = new XMLHttpRequest();
+    xhr.open("POST", `${url}?${new URLSearchParams({ name: file.name })}`);
+    xhr.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
+    xhr.onload = () => (xhr.status === 200 ? resolve(JSON.parse(xhr.response)) : reject(toServerError(xhr.response)));
+    xhr.onerror = () => reject(new ServerError(`${file.name}: the upload failed. The disk may be full.`));
+    xhr.send(file);
   });
 }
 
-export const nap = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));

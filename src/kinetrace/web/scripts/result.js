@@ -1,21 +1,23 @@
-// The open take's report or score, or why there is none yet.
+// Shows the open recording's report or score, or the progress towards it.
 
 import { element } from "../../report/scripts/dom.js";
-import { acceptDrops } from "./adding.js";
-import { $, fill } from "./nodes.js";
-import { change, go, place, takeOf, titleOf } from "./store.js";
-import { scoreText, showProgress } from "./take-list.js";
+import { $, renderChildren } from "./elements.js";
+import { scoreText, showProgress } from "./recording-list.js";
+import { currentPage, openPage, recordingById, sendChange, titleOf } from "./store.js";
+import { acceptDrops } from "./uploads.js";
 
-// The page has this one's heading and margins already, and its frame is as tall as it is.
-const FRAMED = `html { overflow: hidden } body { padding: 0 0 12px; max-width: none } .masthead, footer > :last-child { display: none }
-  .stage, .stage.compare { --tall: 430px }`;
+// The app supplies the heading and margins, and sizes the iframe to its content.
+const EMBEDDED_STYLE = `html { overflow: hidden }
+  body { padding: 0 0 12px; max-width: none }
+  .masthead, footer > :last-child { display: none }
+  .stage, .stage.compare { --pane-height: 430px }`;
 
-function framed(url, title) {
+function embedPage(url, title) {
   const frame = element("iframe", { src: url, title });
   frame.addEventListener("load", () => {
     const page = frame.contentDocument;
-    if (!page) return; // the server has gone
-    page.head.append(Object.assign(page.createElement("style"), { textContent: FRAMED }));
+    if (!page) return; // The server has stopped.
+    page.head.append(Object.assign(page.createElement("style"), { textContent: EMBEDDED_STYLE }));
     const fit = () => (frame.style.height = `${page.body.offsetHeight}px`);
     new frame.contentWindow.ResizeObserver(() => requestAnimationFrame(fit)).observe(page.body);
     fit();
@@ -24,39 +26,46 @@ function framed(url, title) {
   return frame;
 }
 
-/** The first step on the way to this page that is not done, and its take. */
-function holdUp(take, page) {
-  const reference = page === "score" && takeOf(take.settings.reference);
+/** Returns [recording, step] for the first unfinished step that this page depends on. */
+function blockingStep(recording, page) {
+  const reference = page === "score" && recordingById(recording.settings.reference);
   const steps = [
-    [take, take.steps.tracking],
+    [recording, recording.steps.tracking],
     ...(reference ? [[reference, reference.steps.tracking]] : []),
-    [take, take.steps[page]],
+    [recording, recording.steps[page]],
   ];
   return steps.find(([, step]) => !step.url) ?? [];
 }
 
-function showWaiting(take, page) {
-  const [owner, step] = holdUp(take, page);
+function showWaiting(recording, page) {
+  const [owner, step] = blockingStep(recording, page);
   $("#waiting").hidden = !step;
   if (!step) return;
   const [stage, done, total] = step.progress ?? [];
-  const share = total ? `${Math.min(100, Math.floor((100 * done) / total))} % of ` : "";
-  $("#waiting b").textContent = step.failure ? "That did not work" : (stage ?? "Waiting for its turn");
-  $("#waiting p").textContent = step.failure ?? share + titleOf(owner);
+  const percentage = total ? `${Math.min(100, Math.floor((100 * done) / total))} % of ` : "";
+  $("#waiting b").textContent = step.failure ? "Processing failed" : (stage ?? "Queued");
+  $("#waiting p").textContent = step.failure ?? percentage + titleOf(owner);
   showProgress($("#waiting progress"), step.progress);
-  Object.assign($("#again"), { hidden: !step.failure, onclick: () => change("DELETE", `takes/${owner.id}/failures`) });
+  Object.assign($("#retry"), {
+    hidden: !step.failure,
+    onclick: () => sendChange("DELETE", `recordings/${owner.id}/failures`),
+  });
 }
 
 export function showResult() {
-  const { take, page } = place();
-  if (!take) return fill($("#result"), null, () => []);
-  $("#title").textContent = titleOf(take);
+  const { recording, page } = currentPage();
+  if (!recording) return renderChildren($("#result"), null, () => []);
+  $("#title").textContent = titleOf(recording);
   for (const tab of document.querySelectorAll("[role=tab]")) {
-    const own = tab.dataset.page;
-    Object.assign(tab, { ariaSelected: own === page, hidden: !take.steps[own], onclick: () => go(take.id, own) });
+    const tabPage = tab.dataset.page;
+    Object.assign(tab, {
+      ariaSelected: tabPage === page,
+      hidden: !recording.steps[tabPage],
+      onclick: () => openPage(recording.id, tabPage),
+    });
   }
-  $("[data-page=score] b").textContent = take.steps.score?.url ? scoreText(take.steps.score) : "";
-  showWaiting(take, page);
-  const { url } = take.steps[page];
-  fill($("#result"), url, () => (url ? [framed(url, page)] : []));
+  $("[data-page=score] b").textContent = recording.steps.score?.url ? scoreText(recording.steps.score) : "";
+  showWaiting(recording, page);
+  const { url } = recording.steps[page];
+  renderChildren($("#result"), url, () => (url ? [embedPage(url, page)] : []));
 }

@@ -1,81 +1,83 @@
-// What the server last said, and the ways to change it. The page keeps nothing that a reload would lose.
+// The latest state from the server, and the requests that change it. A reload loses nothing.
 
-import { $ } from "./nodes.js";
-import { Refusal, ask, nap } from "./requests.js";
+import { $ } from "./elements.js";
+import { ServerError, request, sleep } from "./requests.js";
 
-const BUSY_MS = 300;
-const IDLE_MS = 2000;
+const BUSY_POLL_MS = 300;
+const IDLE_POLL_MS = 2000;
 
-export const state = { takes: [], targets: [], limits: null, portraits: new Map(), closed: false };
+export const state = { recordings: [], targets: [], limits: null, people: new Map(), closed: false };
 const listeners = [];
-let [asked, answered] = [0, 0];
+let [lastRequest, lastResponse] = [0, 0];
 let wake = () => {};
 
 export const watch = (listener) => listeners.push(listener);
-export const announce = () => listeners.forEach((listener) => listener());
-export const takeOf = (id) => state.takes.find((take) => take.id === id);
-export const titleOf = (take) => take.views.map((view) => view.name).join(", ");
+export const notify = () => listeners.forEach((listener) => listener());
+export const recordingById = (id) => state.recordings.find((recording) => recording.id === id);
+export const titleOf = (recording) => recording.views.map((view) => view.name).join(", ");
 export const isPending = (step) => !step.url && !step.failure;
 
-/** Undefined until the take is tracked. */
-export const peopleOf = (take) => state.portraits.get(take?.steps.tracking.url);
+/** The people in a recording, or undefined until it has been tracked. */
+export const peopleOf = (recording) => state.people.get(recording?.steps.tracking.url);
 
-/** The take that is open and its page, from the address. */
-export function place() {
+/** The open recording and its page, read from the URL. */
+export function currentPage() {
   const [id, page] = location.hash.slice(1).split("/");
-  const take = takeOf(id) ?? state.takes[0];
-  return { take, page: page === "score" && take?.steps.score ? "score" : "report" };
+  const recording = recordingById(id) ?? state.recordings[0];
+  return { recording, page: page === "score" && recording?.steps.score ? "score" : "report" };
 }
 
-export function go(id, page = "report") {
+export function openPage(id, page = "report") {
   history.replaceState(null, "", `#${id}/${page}`);
-  announce();
+  notify();
 }
 
-export function complain(text) {
-  const shown = $("#trouble span");
-  shown.textContent = $("#trouble").hidden ? text : `${shown.textContent}\n${text}`;
-  $("#trouble").hidden = false;
+export function showError(text) {
+  const message = $("#error span");
+  message.textContent = $("#error").hidden ? text : `${message.textContent}\n${text}`;
+  $("#error").hidden = false;
 }
 
 export async function refresh() {
-  const number = ++asked;
+  const number = ++lastRequest;
   try {
-    const answer = await ask("GET", "state");
-    const missing = answer.takes
-      .map((take) => take.steps.tracking.url)
-      .filter((url) => url && !state.portraits.has(url));
-    // A take may be deleted between the two requests.
-    await Promise.allSettled(missing.map(async (url) => state.portraits.set(url, await ask("GET", url))));
-    if (number < answered) return;
-    Object.assign(state, answer, { closed: false });
+    const response = await request("GET", "state");
+    const missing = response.recordings
+      .map((recording) => recording.steps.tracking.url)
+      .filter((url) => url && !state.people.has(url));
+    // A recording may be deleted between the two requests.
+    await Promise.allSettled(missing.map(async (url) => state.people.set(url, await request("GET", url))));
+    if (number < lastResponse) return;
+    Object.assign(state, response, { closed: false });
   } catch {
     state.closed = true;
   }
-  answered = number;
-  announce();
+  lastResponse = number;
+  notify();
 }
 
-/** Says whether the server took it. */
-export async function change(method, url, body) {
-  let taken = true;
+/** Sends a change, and returns whether the server accepted it. */
+export async function sendChange(method, url, body) {
+  let accepted = true;
   try {
-    await ask(method, url, body);
+    await request(method, url, body);
   } catch (error) {
-    if (error instanceof Refusal) complain(error.message);
-    taken = false;
+    if (error instanceof ServerError) showError(error.message);
+    accepted = false;
   }
   await refresh();
   wake();
-  return taken;
+  return accepted;
 }
 
-export async function keepFresh() {
+export async function poll() {
   while (!state.quit) {
     await refresh();
-    const busy = state.takes.some((take) => !take.steps.tracking.failure && Object.values(take.steps).some(isPending));
-    await Promise.race([nap(busy ? BUSY_MS : IDLE_MS), new Promise((resolve) => (wake = resolve))]);
+    const busy = state.recordings.some(
+      (recording) => !recording.steps.tracking.failure && Object.values(recording.steps).some(isPending),
+    );
+    await Promise.race([sleep(busy ? BUSY_POLL_MS : IDLE_POLL_MS), new Promise((resolve) => (wake = resolve))]);
   }
 }
 
-export const hurry = () => wake();
+export const pollNow = () => wake();

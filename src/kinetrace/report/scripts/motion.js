@@ -1,42 +1,43 @@
-// One person's motion in 3D.
+// One person's 3D joint positions over time, in metres.
 
-import { periodOf, rowNear, smoothed, typical } from "./rows.js";
-import { add, length, scale, subtract } from "./vectors.js";
+import { add, length, periodOf, rowNear, sampledQuantile, scale, subtract, windowMean } from "./math.js";
 
 export const FILLED = 1;
 export const MEASURED = 2;
 
-// Metres, in someone 1.70 m tall.
-const STANDARD = { knee: 0.405, ankle: 0.41, elbow: 0.28, wrist: 0.25 };
+// The length in metres of the bone that ends at each joint, for a person 1.70 m tall.
+const STANDARD_BONE_LENGTHS = { knee: 0.405, ankle: 0.41, elbow: 0.28, wrist: 0.25 };
 
-export class Body {
-  constructor(body) {
-    Object.assign(this, body);
+export class Motion {
+  constructor(motion) {
+    Object.assign(this, motion);
     this.period = periodOf(this.times);
     const bones = this.joints.flatMap((name, joint) => {
-      const ratio = typical(this.times.length, (row) => this.#boneLength(row, joint)) / STANDARD[name.split("_")[1]];
+      const ratio =
+        sampledQuantile(this.times.length, (row) => this.#boneLength(row, joint)) /
+        STANDARD_BONE_LENGTHS[name.split("_")[1]];
       return ratio ? [ratio] : [];
     });
     this.size = bones.reduce((sum, ratio) => sum + ratio, 0) / bones.length || 1;
   }
 
-  /** -1 while the person is away. */
-  rowAt(time, reach) {
-    return rowNear(this.times, time, reach);
+  /** The row nearest to `time`, or -1 if none is within `tolerance` seconds. */
+  rowAt(time, tolerance) {
+    return rowNear(this.times, time, tolerance);
   }
 
   stateOf(row, joint) {
     return this.states[row * this.joints.length + joint];
   }
 
-  /** Null where unseen. */
+  /** The joint's [x, y, z], or null if it is unseen. */
   pointOf(row, joint) {
-    const at = 3 * (row * this.joints.length + joint);
+    const offset = 3 * (row * this.joints.length + joint);
     const values = this.positions;
-    return Number.isNaN(values[at]) ? null : [values[at], values[at + 1], values[at + 2]];
+    return Number.isNaN(values[offset]) ? null : [values[offset], values[offset + 1], values[offset + 2]];
   }
 
-  /** `{ points, filled }`, each by joint name; an unseen joint is in neither. */
+  /** Returns `{ points, filled }`, each keyed by joint name. Unseen joints are omitted. */
   poseAt(row) {
     const [points, filled] = [{}, {}];
     this.joints.forEach((name, joint) => {
@@ -46,7 +47,7 @@ export class Body {
     return { points, filled };
   }
 
-  /** The pelvis, or the middle of what is seen. */
+  /** The pelvis, or the mean of the visible joints if the pelvis is unseen. */
   centreOf(row) {
     const pelvis = this.pointOf(row, 0);
     const seen = pelvis ? [pelvis] : Object.values(this.poseAt(row).points);
@@ -58,14 +59,14 @@ export class Body {
       : null;
   }
 
-  steadyCentreAt(time) {
-    return smoothed(this.times, time, 0.7, (row) => this.centreOf(row)) ?? [0, 0, this.size];
+  smoothedCentreAt(time) {
+    return windowMean(this.times, time, 0.7, (row) => this.centreOf(row)) ?? [0, 0, this.size];
   }
 
-  /** Radians from +X that the body faces; 0 if that was never seen. */
+  /** The direction that the body faces, in radians from +X. It is 0 if the shoulders are unseen. */
   headingNear(time) {
     const [left, right] = ["left_shoulder", "right_shoulder"].map((name) => this.joints.indexOf(name));
-    const across = smoothed(this.times, time, 1, (row) => {
+    const across = windowMean(this.times, time, 1, (row) => {
       const ends = [this.pointOf(row, left), this.pointOf(row, right)];
       return ends.every(Boolean) ? subtract(...ends) : null;
     });
