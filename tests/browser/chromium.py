@@ -1,4 +1,4 @@
-"""Starts the Chromium that is installed; Playwright downloads none."""
+"""Launches the installed Chromium, so that Playwright need not download one."""
 
 import shutil
 

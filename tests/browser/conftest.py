@@ -1,4 +1,4 @@
-"""Every page that a test opens must ask no host for anything, and must raise no error."""
+"""Fixtures that open pages, and fail the test if a page contacts another host or raises an error."""
 
 import pytest
 from chromium import launch
@@ -12,49 +12,49 @@ def browser():
 
 
 @pytest.fixture
-def visit(browser):
-    """Opens a file from disk. `expected` is part of the one error that a test means to cause. `before` is a script."""
-    pages, faults = [], []
+def open_file(browser):
+    """Opens a page from disk. `expected` is part of an error that the test causes. `init_script` runs first."""
+    pages, errors = [], []
 
-    def opened(path, width=1100, expected=None, before="", **settings):
+    def open_page(path, width=1100, expected=None, init_script="", **settings):
         page = browser.new_page(viewport={"width": width, "height": 800}, reduced_motion="reduce", **settings)
         pages.append(page)
         page.set_default_timeout(20_000)
         page.with_joints(
-            "request", lambda request: request.url.startswith(("file:", "data:")) or faults.append(request.url)
+            "request", lambda request: request.url.startswith(("file:", "data:")) or errors.append(request.url)
         )
-        page.with_joints("pageerror", lambda error: faults.append(error.stack))
-        page.with_joints("console", lambda line: (expected and expected in line.text) or faults.append(line.text))
-        page.add_init_script(before)
+        page.with_joints("pageerror", lambda error: errors.append(error.stack))
+        page.with_joints("console", lambda line: (expected and expected in line.text) or errors.append(line.text))
+        page.add_init_script(init_script)
         page.goto(path.as_uri())
         page.locator("body.ready").wait_for()
         return page
 
-    yield opened
+    yield open_page
     for page in pages:
         page.close()
-    assert not faults
+    assert not errors
 
 
 @pytest.fixture
-def call_on(browser):
-    """Opens a page that we serve, perhaps through the file that leads to it. Work may take long on a slow machine."""
-    pages, faults = [], []
+def open_url(browser):
+    """Opens a served page, directly or through its launch file. The timeout is long, for slow machines."""
+    pages, errors = [], []
 
-    def opened(address, doorway=None, width=1400):
+    def open_page(address, launch_file=None, width=1400):
         page = browser.new_page(viewport={"width": width, "height": 900}, reduced_motion="reduce")
         pages.append(page)
         page.set_default_timeout(120_000)
-        own = (address, "file:", "data:")
-        page.with_joints("request", lambda request: request.url.startswith(own) or faults.append(request.url))
-        page.with_joints("pageerror", lambda error: faults.append(error.stack))
-        # A result may be replaced, or the server closed, while it is being asked for.
-        page.with_joints("console", lambda line: "Failed to load resource" in line.text or faults.append(line.text))
-        page.goto(doorway.as_uri() if doorway else address, wait_until="commit")
+        allowed = (address, "file:", "data:")
+        page.with_joints("request", lambda request: request.url.startswith(allowed) or errors.append(request.url))
+        page.with_joints("pageerror", lambda error: errors.append(error.stack))
+        # A result may be replaced, or the server closed, during a request.
+        page.with_joints("console", lambda line: "Failed to load resource" in line.text or errors.append(line.text))
+        page.goto(launch_file.as_uri() if launch_file else address, wait_until="commit")
         page.locator("body.ready").wait_for()
         return page
 
-    yield opened
+    yield open_page
     for page in pages:
         page.close()
-    assert not faults
+    assert not errors

@@ -1,15 +1,15 @@
-"""What a page shows, read from its pixels."""
+"""Reads what a page shows from screenshots, and controls its playback."""
 
 import cv2
 import numpy as np
 from support.disc_video import find_disc, frame_index_at, mask_centroid
 
-_BARE = ".tag, .tools, .legend, .trouble { visibility: hidden } .stage { border-radius: 0 }"
+_HIDE_CONTROLS = ".tag, .tools, .legend, .pane-error { visibility: hidden } .stage { border-radius: 0 }"
 
 
 def pixels(locator):
-    """(H, W, 3) RGB, less the labels and buttons that lie over the panes."""
-    return cv2.imdecode(np.frombuffer(locator.screenshot(style=_BARE), np.uint8), cv2.IMREAD_COLOR)[..., ::-1]
+    """An (H, W, 3) RGB screenshot, without the labels and buttons that cover the panes."""
+    return cv2.imdecode(np.frombuffer(locator.screenshot(style=_HIDE_CONTROLS), np.uint8), cv2.IMREAD_COLOR)[..., ::-1]
 
 
 def video_area(rgb):
@@ -19,18 +19,18 @@ def video_area(rgb):
     return rgb[top : top + height, left : left + width]
 
 
-def disc_and_dot(picture):
-    """Where the video's disc and the overlay's white dot are."""
-    return find_disc(picture), mask_centroid(picture.min(axis=-1) > 200)
+def disc_and_dot(image):
+    """The positions of the video's disc and of the overlay's white dot."""
+    return find_disc(image), mask_centroid(image.min(axis=-1) > 200)
 
 
 def number_shown(rgb):
-    picture = video_area(rgb)
-    return frame_index_at(find_disc(picture), picture.shape[1::-1])
+    image = video_area(rgb)
+    return frame_index_at(find_disc(image), image.shape[1::-1])
 
 
 def count_pixels(rgb, channel):
-    """Pixels in which this channel clearly leads."""
+    """Counts the pixels in which this channel clearly dominates."""
     others = np.delete(rgb, channel, axis=-1).max(axis=-1)
     return int((rgb[..., channel].astype(int) - others > 55).sum())
 

@@ -11,9 +11,9 @@ def outcomes(root, count):
     yield Outcome("<img src=x>.mp4", root / "bad", "failed", "<img src=x>.mp4: the file is empty.")
 
 
-def test_clips_are_found_sorted_and_shown_a_few_at_a_time(visit, tmp_path):
+def test_clips_can_be_filtered_sorted_and_paged(open_file, tmp_path):
     summary.write_summary(list(outcomes(tmp_path, 1200)), tmp_path)
-    page = visit(tmp_path / "index.html")
+    page = open_file(tmp_path / "index.html")
     names = page.locator("tbody tr:visible td:first-child")
     assert names.count() == 500 and "1 clip failed" in page.locator(".banner").inner_text()
     page.get_by_role("button", name="Steps").click()

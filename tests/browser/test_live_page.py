@@ -1,4 +1,4 @@
-"""The page of a live session, which the test moves on a frame at a time."""
+"""The page of a live session, which the test advances one frame at a time."""
 
 from dataclasses import replace
 
@@ -16,25 +16,25 @@ expect.set_options(timeout=120_000)
 RED, BLUE = 0, 2
 
 
-def test_it_shows_the_frame_turns_to_whoever_is_clicked_and_stops(call_on, walking, tmp_path):
-    one = walking[10]
-    clip = write_video(tmp_path / "<b>class.mp4", [np.hstack([one, 0 * one]), *[np.hstack([one, one])] * 29])
+def test_the_page_shows_each_frame_tracks_the_clicked_person_and_stops(open_url, walking, tmp_path):
+    frame = walking[10]
+    clip = write_video(tmp_path / "<b>class.mp4", [np.hstack([frame, 0 * frame]), *[np.hstack([frame, frame])] * 29])
     with (
         kinetrace.live(clip, every_frame=True, reference="upright", output=tmp_path / "out") as session,
-        showing(session) as shown,
+        showing(session) as live_page,
     ):
-        page, instants = call_on(shown.address), iter(session)
+        page, instants = open_url(live_page.address), iter(session)
         repetition = Repetition(1, 0.0, 0.01, 0.03, "left_knee_flexion", 84.0)
         score = RunningScore(91.2, 88.0, 100.0, 8.8, True, {"left_leg": 80.0, "head": None}, "left knee 20° more bent")
         *_, instant = (next(instants) for _ in range(3))
-        shown.show(replace(instant, tally=Tally(7, (repetition,), replace(score, mirrored=True))))
+        live_page.show(replace(instant, tally=Tally(7, (repetition,), replace(score, mirrored=True))))
         wait_for_frame(page, 2)
         expect(page.locator("#name")).to_have_text("<b>class.mp4")
         knee = int(page.locator(".values .right").first.inner_text()[1:-1].replace("\N{MINUS SIGN}", "-"))
         assert abs(knee - instant.angles["right_knee_flexion"]) < 0.51
-        for selector, text in (("#count", "7"), ("#range", "84°"), (".dial b", "91"), ("#advice", score.advice)):
+        for selector, text in (("#count", "7"), ("#range", "84°"), (".dial b", "91"), ("#feedback", score.advice)):
             expect(page.locator(selector)).to_have_text(text)
-        expect(page.locator("#verdict")).to_contain_text("as a mirror image")
+        expect(page.locator("#deviation")).to_contain_text("mirrored")
         page.evaluate("new Promise(requestAnimationFrame)")
         assert min(count_pixels(pixels(page.locator(".scene")), side) for side in (RED, BLUE)) > 300
         _, columns = np.nonzero(np.abs(pixels(page.locator(".footage")).astype(int) - (74, 163, 255)).max(axis=-1) < 30)
@@ -50,5 +50,5 @@ def test_it_shows_the_frame_turns_to_whoever_is_clicked_and_stops(call_on, walki
         with page.expect_response("**/stop"):
             page.get_by_role("button", name="Stop and save").click()
         assert list(instants) == []
-        shown.set_phase("saved", ["Saved in out."])
+        live_page.set_phase("saved", ["Saved in out."])
         expect(page.locator(".banner.saved")).to_contain_text("Saved in out.")

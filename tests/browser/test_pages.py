@@ -1,4 +1,4 @@
-"""What the pages show, and that they work by keyboard, on a phone and with any name."""
+"""What the pages show, and that they work by keyboard, on a phone and with any file name."""
 
 from dataclasses import replace
 
@@ -35,8 +35,8 @@ def pages(pair, tmp_path_factory):
     return folder
 
 
-def test_the_plots_read_the_angles_of_the_frame(visit, pages):
-    page = visit(pages / "report.html")
+def test_the_plots_show_the_angles_of_the_current_frame(open_file, pages):
+    page = open_file(pages / "report.html")
     page.get_by_label("Angle in plot 1").select_option("Knee flexion")
     seek_to_row(page, 45)
     assert page.locator(".values").first.locator("span").all_inner_texts() == ["L100°", "R100°"]
@@ -47,8 +47,8 @@ def test_the_plots_read_the_angles_of_the_frame(visit, pages):
     assert current_row(page) == pytest.approx(179, abs=1)
 
 
-def test_what_was_unseen_is_not_drawn(visit, pages):
-    page = visit(pages / "report.html")
+def test_unseen_joints_are_not_drawn(open_file, pages):
+    page = open_file(pages / "report.html")
     page.get_by_label("Angle in plot 1").select_option("Knee flexion")
     assert count_pixels(pixels(page.locator(".scene")), BLUE) > 800
     seek_to_row(page, 150)
@@ -61,13 +61,13 @@ def test_what_was_unseen_is_not_drawn(visit, pages):
     assert count_pixels(gap, BLUE) == 0 and count_pixels(gap, RED) > 100
 
 
-def test_picking_a_person_shows_their_measures_only(visit, pages):
-    page = visit(pages / "report.html")
+def test_selecting_a_person_shows_their_measures_only(open_file, pages):
+    page = open_file(pages / "report.html")
     repetitions, gait = (page.get_by_role("heading", name=name) for name in ("Repetitions", "Gait"))
     assert repetitions.is_visible() and not gait.is_visible()
     assert page.locator(".lane .label").all_inner_texts() == ["Joints seen", "Repetitions"]
     page.get_by_text("Each repetition").first.click()
-    page.locator("details[open] .jump").nth(1).click()
+    page.locator("details[open] .seek").nth(1).click()
     assert current_row(page) > 60
     page.get_by_role("radio", name="Person 1").focus()
     page.keyboard.press("ArrowRight")
@@ -75,8 +75,8 @@ def test_picking_a_person_shows_their_measures_only(visit, pages):
 
 
 @pytest.mark.parametrize("name", ["report.html", "score.html"])
-def test_the_keyboard_does_everything(visit, pages, name):
-    page = visit(pages / name)
+def test_all_controls_work_by_keyboard(open_file, pages, name):
+    page = open_file(pages / name)
     for key, row in (("ArrowRight", 1), ("Shift+ArrowRight", 31), ("ArrowLeft", 30), ("End", 239), ("Home", 0)):
         page.keyboard.press(key)
         assert current_row(page) == row
@@ -84,7 +84,7 @@ def test_the_keyboard_does_everything(visit, pages, name):
     page.locator(".scrubber:not([aria-valuetext='0:00.00'])").wait_for()
     page.keyboard.press("Space")
     page.keyboard.press("+")
-    assert page.get_by_role("button", name="Show more time").get_attribute("aria-disabled") == "false"
+    assert page.get_by_role("button", name="Zoom out").get_attribute("aria-disabled") == "false"
 
     reached = set()
     for _ in range(30):
@@ -100,45 +100,45 @@ def test_the_keyboard_does_everything(visit, pages, name):
     assert np.abs(pixels(page.locator(".scene")).astype(int) - front).mean() < 0.2
 
 
-def test_the_score_page_colours_the_bone_that_is_off(visit, pages):
-    page = visit(pages / "score.html")
+def test_the_score_page_colours_the_bone_that_deviates(open_file, pages):
+    page = open_file(pages / "score.html")
     assert count_pixels(pixels(page.locator(".scene")), RED) == 0
     page.locator(".moments button").press("Enter")
     assert current_row(page) == 179 and page.locator(".worst").inner_text() == "Left shin 40°"
     assert count_pixels(pixels(page.locator(".scene")), RED) > 200
-    assert page.get_by_text("Unseen, not scored").first.is_visible() and page.get_by_role("alert").count() == 0
+    assert page.get_by_text("Not visible, so not scored").first.is_visible() and page.get_by_role("alert").count() == 0
 
 
-def test_a_turned_and_mirrored_reference_lies_on_the_attempt(visit, tmp_path):
-    ours = exercise_motion(TIMES[:2], left_curl=1.0, squat=0.5)
-    theirs = exercise_motion(TIMES[:2], right_curl=1.0, squat=0.5)
+def test_a_rotated_and_mirrored_reference_is_overlaid_on_the_attempt(open_file, tmp_path):
+    attempt = exercise_motion(TIMES[:2], left_curl=1.0, squat=0.5)
+    reference = exercise_motion(TIMES[:2], right_curl=1.0, squat=0.5)
     quarter_turn = np.array([[0, -1, 0], [1, 0, 0], [0, 0, 1]])
-    theirs = replace(theirs, positions=0.7 * theirs.positions @ quarter_turn.T + [4, 2, 0])
-    performers = [Performer("a", capture_from_motions(motion).people[0]) for motion in (ours, theirs)]
+    reference = replace(reference, positions=0.7 * reference.positions @ quarter_turn.T + [4, 2, 0])
+    performers = [Performer("a", capture_from_motions(motion).people[0]) for motion in (attempt, reference)]
 
     def overlaid(heading):
         score = make_score(TIMES[:2], TIMES[:2])
         score = replace(score, mirrored=True, frames=replace(score.frames, headings=np.full(2, heading)))
         score_page.write(score, *performers, tmp_path, no_progress)
-        page = visit(tmp_path / "score.html")
+        page = open_file(tmp_path / "score.html")
         page.get_by_role("button", name="Overlay").click()
         return pixels(page.locator(".scene")).astype(int)
 
-    hidden, astray = overlaid(np.pi / 2), overlaid(-np.pi / 2)
+    aligned, misaligned = overlaid(np.pi / 2), overlaid(-np.pi / 2)
     score_page.write(make_score(TIMES[:2], None), performers[0], None, tmp_path, no_progress)
-    alone = pixels(visit(tmp_path / "score.html").locator(".scene"))
-    showing = [int((np.abs(figure - alone).max(axis=-1) > 25).sum()) for figure in (hidden, astray)]
-    assert showing[0] < 300 and showing[1] > 2000
+    alone = pixels(open_file(tmp_path / "score.html").locator(".scene"))
+    differing = [int((np.abs(figure - alone).max(axis=-1) > 25).sum()) for figure in (aligned, misaligned)]
+    assert differing[0] < 300 and differing[1] > 2000
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_both_pages_fit_a_phone(visit, pages, tmp_path, scheme):
+def test_both_pages_fit_a_phone(open_file, pages, tmp_path, scheme):
     capture = disc_capture(write_video(tmp_path / f"{'long' * 30}.mp4", disc_frames(12)))
     capture.export(tmp_path, "report")
     performer, times = Performer("long" * 30, capture.people[0], capture), capture.views[0].times
     score_page.write(make_score(times, times), performer, performer, tmp_path, no_progress)
     for path in (pages / "report.html", tmp_path / "report.html", tmp_path / "score.html"):
-        page = visit(path, width=360, color_scheme=scheme, has_touch=True)
+        page = open_file(path, width=360, color_scheme=scheme, has_touch=True)
         page.evaluate("document.querySelectorAll('details').forEach((details) => details.open = true)")
         assert page.evaluate("document.documentElement.scrollWidth") == 360
         assert all(pane.bounding_box()["width"] > 150 for pane in page.locator(".pane").all())
@@ -147,7 +147,7 @@ def test_both_pages_fit_a_phone(visit, pages, tmp_path, scheme):
 
 
 @pytest.mark.parametrize("name", HOSTILE_NAMES)
-def test_any_name_stays_text(visit, tmp_path, name):
+def test_names_are_never_interpreted_as_markup(open_file, tmp_path, name):
     capture = disc_capture(write_video(tmp_path / f"{name}.mp4", disc_frames(12)))
     note = f"</script><!-- {name}"
     replace(capture, notes=(note,)).export(tmp_path / name, "report")
@@ -156,22 +156,22 @@ def test_any_name_stays_text(visit, tmp_path, name):
     score = replace(score, bones=(replace(score.bones[0], name=note), score.bones[1]))
     score_page.write(score, performer, performer, tmp_path / name, no_progress)
     for file, title in (("report.html", f"{name}.mp4"), ("score.html", name)):
-        page = visit(tmp_path / name / file)
+        page = open_file(tmp_path / name / file)
         wait_for_frame(page, 0, ".footage:first-child")
         assert page.locator("h1").inner_text() == title and note in page.locator(".notes").inner_text()
         assert page.evaluate("[window.hacked, document.scripts.length]") == [None, 2]
 
 
-def test_the_policy_refuses_what_is_not_the_pages_own(visit, pages):
-    page = visit(pages / "report.html", expected="Content Security Policy")
+def test_the_content_security_policy_blocks_injected_scripts(open_file, pages):
+    page = open_file(pages / "report.html", expected="Content Security Policy")
     page.evaluate("document.body.append(Object.assign(document.createElement('script'), {text: 'window.hacked = 1'}))")
     assert page.evaluate("window.hacked") is None
 
 
-def test_nobody_in_view_and_several_views(visit, tmp_path):
+def test_nobody_in_view_and_several_views(open_file, tmp_path):
     capture = disc_capture(write_video(tmp_path / "a.mp4", disc_frames(24)))
     replace(capture, people=()).export(tmp_path / "nobody", "report")
-    page = visit(tmp_path / "nobody" / "report.html")
+    page = open_file(tmp_path / "nobody" / "report.html")
     seek_to_row(page, 5)
     wait_for_frame(page, 5)
     assert "Nobody was found" in page.locator(".banner").inner_text() and page.locator(".scene").count() == 0
@@ -181,7 +181,7 @@ def test_nobody_in_view_and_several_views(visit, tmp_path):
     replace(capture, views=(view, earlier), people=(replace(person, views=person.views * 2),)).export(
         tmp_path, "report"
     )
-    page = visit(tmp_path / "report.html")
+    page = open_file(tmp_path / "report.html")
     seek_to_row(page, 5)
     wait_for_frame(page, 5, ".footage:nth-child(1)")
     wait_for_frame(page, 11, ".footage:nth-child(2)")

@@ -1,4 +1,4 @@
-"""The overlay lies on its own frame, and the two performers keep together."""
+"""The keypoints are drawn on the right video frame, and a score's two videos stay synchronised."""
 
 import shutil
 
@@ -27,8 +27,8 @@ CLIPS = {
     "variable rate in slow motion": ("a.mp4", {"times": UNEVEN}, None, {"fps": 240, "start": 0.7}),
     "first timestamp not 0": ("a.mp4", {"times": LATE}, None, {}),
     "start and end": ("a.mov", {}, None, {"start": 0.55, "end": 1.3}),
-    "turned": ("a.mp4", {}, (0, 1, -1, 0), {}),
-    "wide pixels": ("a.mp4", {"sample_aspect_ratio": 2}, None, {}),
+    "rotated": ("a.mp4", {}, (0, 1, -1, 0), {}),
+    "non-square pixels": ("a.mp4", {"sample_aspect_ratio": 2}, None, {}),
     "transport stream": ("a.ts", {"times": LATE}, None, {"start": 0.6}),
     "Matroska": ("a.mkv", {"times": UNEVEN}, None, {}),
     "open groups of pictures": ("a.mp4", {"options": OPEN_GROUPS}, None, {"start": 0.5}),
@@ -37,19 +37,19 @@ CLIPS = {
     "AVI": ("a.avi", {"codec": "mpeg4"}, None, {"start": 0.5}),
     "H.264 in AVI": ("a.avi", {}, None, {}),
     "4:4:4": ("a.mp4", {"pix_fmt": "yuv444p", "times": UNEVEN}, None, {"fps": 120}),
-    "HEVC, 10 bits, turned": ("a.mp4", HEVC | {"pix_fmt": "yuv420p10le"}, (0, -1, 1, 0), {}),
-    "HEVC, mirrored, wide pixels": ("a.mp4", HEVC | {"sample_aspect_ratio": 2}, (-1, 0, 0, 1), {}),
+    "HEVC, 10 bits, rotated": ("a.mp4", HEVC | {"pix_fmt": "yuv420p10le"}, (0, -1, 1, 0), {}),
+    "HEVC, mirrored, non-square pixels": ("a.mp4", HEVC | {"sample_aspect_ratio": 2}, (-1, 0, 0, 1), {}),
 }
 
 
 def assert_shows(page, capture, row):
-    """The picture is that frame's, the dot is on its disc, and the plot reads that frame's angle."""
+    """Checks that the video, the keypoint and the plotted angle all belong to this row's frame."""
     view = capture.views[0]
     seek_to_row(page, row)
     wait_for_frame(page, view.frames[row])
-    picture = video_area(pixels(page.locator(".footage")))
-    size = np.array(picture.shape[1::-1])
-    disc, dot = disc_and_dot(picture)
+    image = video_area(pixels(page.locator(".footage")))
+    size = np.array(image.shape[1::-1])
+    disc, dot = disc_and_dot(image)
     assert size[0] / size[1] == pytest.approx(view.camera.size[0] / view.camera.size[1], rel=0.02)
     assert np.abs(disc - capture.people[0].keypoints.points[row, 0] * size / view.camera.size).max() < 3
     assert np.abs(dot - disc).max() < 3
@@ -58,21 +58,21 @@ def assert_shows(page, capture, row):
 
 
 @pytest.mark.parametrize("case", CLIPS)
-def test_the_overlay_lies_on_its_frame(visit, tmp_path, case):
-    name, writing, matrix, options = CLIPS[case]
-    source = write_video(tmp_path / name, disc_frames(), **writing)
+def test_the_overlay_matches_the_video_frame(open_file, tmp_path, case):
+    name, encoding, matrix, options = CLIPS[case]
+    source = write_video(tmp_path / name, disc_frames(), **encoding)
     capture = disc_capture(tag_display_matrix(source, *matrix) if matrix else source, **options)
     capture.export(tmp_path / "out", "report")
     source.unlink()
-    page = visit(shutil.move(tmp_path / "out", tmp_path / "sent #1? 50% 舞") / "report.html")
+    page = open_file(shutil.move(tmp_path / "out", tmp_path / "sent #1? 50% 舞") / "report.html")
     for row in (0, len(capture.views[0].frames) - 1, 13, 14):
         assert_shows(page, capture, row)
 
 
-def test_a_frame_that_the_browser_does_not_report_is_asked_for_again(visit, tmp_path):
+def test_a_frame_that_the_browser_does_not_report_is_requested_again(open_file, tmp_path):
     capture = disc_capture(write_video(tmp_path / "a.mp4", disc_frames(24)))
     capture.export(tmp_path, "report")
-    forgetful = """{
+    drop_callbacks = """{
         const request = HTMLVideoElement.prototype.requestVideoFrameCallback;
         window.toLose = 2;
         HTMLVideoElement.prototype.requestVideoFrameCallback = function again(callback) {
@@ -80,65 +80,65 @@ def test_a_frame_that_the_browser_does_not_report_is_asked_for_again(visit, tmp_
             request.call(this, (now, frame) => (lost(frame) ? again.call(this, callback) : callback(now, frame)));
         };
     }"""
-    page = visit(tmp_path / "report.html", before=forgetful)
+    page = open_file(tmp_path / "report.html", init_script=drop_callbacks)
     assert_shows(page, capture, 13)
     assert page.evaluate("window.toLose") == 0
 
 
-def test_a_huge_video_plays_from_where_it_is(visit, tmp_path, monkeypatch):
+def test_a_very_large_video_plays_from_its_original_location(open_file, tmp_path, monkeypatch):
     monkeypatch.setattr(browser, "MAX_COPY_BYTES", 0)
     capture = disc_capture(write_video(tmp_path / "50% #1? 舞.mp4", disc_frames(), times=UNEVEN - UNEVEN[0]), start=0.5)
     assert [path.name for path in capture.export(tmp_path / "out", "report")] == ["capture.npz", "report.html"]
-    page = visit(tmp_path / "out" / "report.html")
+    page = open_file(tmp_path / "out" / "report.html")
     for row in (0, 20, 21):
         assert_shows(page, capture, row)
 
 
-def test_a_sequence_of_photos_plays_and_one_photo_stands_still(visit, tmp_path):
+def test_a_sequence_of_photos_plays_and_a_single_photo_has_no_timeline(open_file, tmp_path):
     (tmp_path / "in").mkdir()
-    for number, picture in enumerate(disc_frames(12)):
-        Image.fromarray(picture).save(tmp_path / "in" / f"{number}.png")
+    for number, image in enumerate(disc_frames(12)):
+        Image.fromarray(image).save(tmp_path / "in" / f"{number}.png")
     sequence = disc_capture(tmp_path / "in", fps=10, start=0.2)
     sequence.export(tmp_path / "sequence", "report")
-    page = visit(tmp_path / "sequence" / "report.html")
+    page = open_file(tmp_path / "sequence" / "report.html")
     for row in (0, 9, 4):
         assert_shows(page, sequence, row)
     disc_capture(tmp_path / "in" / "5.png").export(tmp_path / "photo", "report")
-    page = visit(tmp_path / "photo" / "report.html")
+    page = open_file(tmp_path / "photo" / "report.html")
     wait_for_frame(page, 0)
     rgb = pixels(page.locator(".footage"))
     assert number_shown(rgb) == 5 and np.abs(np.subtract(*disc_and_dot(video_area(rgb)))).max() < 3
     assert page.locator(".timeline").count() == 0 and page.get_by_text("Joint angles").is_visible()
 
 
-def test_the_overlay_stays_on_its_frame_while_playing_with_sound(visit, tmp_path):
+def test_the_overlay_stays_on_its_frame_while_playing_with_sound(open_file, tmp_path):
     silent = write_video(tmp_path / "silent.mp4", disc_frames(300))
     disc_capture(add_audio_track(silent, tmp_path / "a.mp4"), start=1.1).export(tmp_path, "report")
     with av.open(tmp_path / "report-view1.mp4") as copy:
         assert copy.streams.audio
-    page = visit(tmp_path / "report.html")
+    page = open_file(tmp_path / "report.html")
     wait_for_frame(page, 33)
     page.get_by_role("button", name="Sound").click()
     page.get_by_role("button", name="Play").click()
-    places = set()
-    while len(places) < 6 and current_row(page) < 266:
+    positions = set()
+    while len(positions) < 6 and current_row(page) < 266:
         disc, dot = disc_and_dot(video_area(pixels(page.locator(".footage"))))
         assert np.abs(disc - dot).max() < 3
-        places.add(tuple(disc.round()))
-    assert len(places) >= 3 and not page.locator("video").evaluate("video => video.muted")
+        positions.add(tuple(disc.round()))
+    assert len(positions) >= 3 and not page.locator("video").evaluate("video => video.muted")
     seek_to_row(page, 255)
     play = page.get_by_role("button", name="Play")
-    if play.is_visible() and current_row(page) == 255:  # on a busy machine the video had ended already
+    if play.is_visible() and current_row(page) == 255:  # On a busy machine the video has already ended.
         play.click()
     play.wait_for()
     wait_for_frame(page, 299)
     assert current_row(page) == 266
 
 
-def test_a_page_whose_video_is_gone_says_so_and_still_plays(visit, tmp_path):
+def test_a_page_whose_video_is_missing_says_so_and_still_plays(open_file, tmp_path):
     disc_capture(write_video(tmp_path / "a.mp4", disc_frames(12))).export(tmp_path, "report")
     (tmp_path / "report-view1.mp4").unlink()
-    page = visit(tmp_path / "report.html", expected="ERR_FILE_NOT_FOUND")
+    page = open_file(tmp_path / "report.html", expected="ERR_FILE_NOT_FOUND")
     page.get_by_text("The video is missing").wait_for()
     page.keyboard.press("Space")
     wait_for_frame(page, 11)
@@ -155,8 +155,8 @@ def score_page_of(folder, frames, reference_time_of):
     return folder / "score.html"
 
 
-def test_both_performers_show_the_frames_that_were_compared(visit, tmp_path):
-    page = visit(score_page_of(tmp_path, 48, lambda times: 1 + 2 * (times % 1.5)))  # twice as fast, and repeated
+def test_both_performers_show_the_frames_that_were_compared(open_file, tmp_path):
+    page = open_file(score_page_of(tmp_path, 48, lambda times: 1 + 2 * (times % 1.5)))  # twice as fast, and repeated
     for button in page.get_by_role("button", name="Close-up").all():
         button.click()
 
@@ -172,11 +172,11 @@ def test_both_performers_show_the_frames_that_were_compared(visit, tmp_path):
     assert_pair(35)
 
 
-def test_both_performers_keep_in_step_while_playing(visit, tmp_path):
+def test_both_performers_stay_synchronised_while_playing(open_file, tmp_path):
     def warp(times):
         return 1 + 1.3 * times + 0.5 * np.sin(times)
 
-    page = visit(score_page_of(tmp_path, 120, warp))
+    page = open_file(score_page_of(tmp_path, 120, warp))
     wait_for_frame(page, 10, "[data-role=reference]")
     page.keyboard.press("Space")
     pairs = page.evaluate("""async () => {

@@ -1,4 +1,4 @@
-"""Talks to a server of ours on loopback, as its page would."""
+"""A client for the app's HTTP API on loopback, which sends the same requests as its page."""
 
 import http.client
 import json
@@ -6,13 +6,13 @@ import time
 from urllib.parse import urlencode, urlsplit
 
 
-def wait_until(found, seconds=150):
-    """The first true answer. The limit is far off, and only ends a test that has failed."""
+def wait_until(condition, seconds=150):
+    """Returns the first true result. The timeout is long, and only ends a test that has already failed."""
     deadline = time.monotonic() + seconds
-    while not (answer := found()):
-        assert time.monotonic() < deadline, "it never happened"
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never became true"
         time.sleep(0.02)
-    return answer
+    return result
 
 
 class AppClient:
@@ -23,16 +23,16 @@ class AppClient:
         return http.client.HTTPConnection(self.address.netloc, timeout=100)
 
     def send(self, method, path, body=None, **headers):
-        """The status and the content. A path that starts with / lacks the secret."""
+        """Returns the status and the content. A path that starts with / is sent without the secret."""
         if isinstance(body, dict):
             body, headers = json.dumps(body), headers | {"Content-Type": "application/json"}
         connection = self.connection()
         connection.request(method, path if path.startswith("/") else self.address.path + path, body, headers)
-        answer = connection.getresponse()
-        content = answer.read()
+        response = connection.getresponse()
+        content = response.read()
         connection.close()
-        is_json = answer.headers["Content-Type"] == "application/json"
-        return answer.status, json.loads(content) if is_json else content
+        is_json = response.headers["Content-Type"] == "application/json"
+        return response.status, json.loads(content) if is_json else content
 
     def ok(self, method, path, body=None):
         status, content = self.send(method, path, body)
@@ -44,15 +44,15 @@ class AppClient:
         return self.ok("POST", f"{path}?{urlencode({'name': name or file.name})}", file.read_bytes())["id"]
 
     def recording(self, id_):
-        return next(take for take in self.ok("GET", "state")["recordings"] if take["id"] == id_)
+        return next(item for item in self.ok("GET", "state")["recordings"] if item["id"] == id_)
 
     def wait_for_step(self, id_, kind):
-        """A step, once it is done or has failed, or once the tracking before it has failed."""
+        """Returns a step once it has finished or failed, or the tracking step if that failed first."""
 
         def step():
             steps = self.recording(id_)["steps"]
-            ended = (one for one in (steps[kind], steps["tracking"]) if one.get("failure"))
-            return steps[kind] if "url" in steps[kind] else next(ended, None)
+            failed = (state for state in (steps[kind], steps["tracking"]) if state.get("failure"))
+            return steps[kind] if "url" in steps[kind] else next(failed, None)
 
         return wait_until(step)
 

@@ -1,4 +1,4 @@
-"""Fitted motions made from known joint angles, for the tests of the biomechanics formats."""
+"""Fitted motions built from known joint angles."""
 
 from dataclasses import replace
 
@@ -12,52 +12,52 @@ from kinetrace.core.skeleton import BODY
 
 
 def motion_from_angles(times, degrees, path=(0.0, 0.0, 0.94), stature=1.8):
-    """`degrees` has, for some joints, a scipy sequence and the angles of their segment in its parent's.
+    """`degrees` maps joints to a scipy Euler sequence and the angles of their segment relative to its parent.
 
-    X is forward, Y left and Z up, so a positive turn about Y swings a hanging limb backwards.
+    X is forward, Y left and Z up, so a positive rotation about Y swings a hanging limb backwards.
     """
     offsets, count = standard_offsets(stature), len(times)
-    turns = [Rotation.identity(count) for _ in BODY.joints]
+    segments = [Rotation.identity(count) for _ in BODY.joints]
     for joint, (order, *angles) in degrees.items():
         columns = np.column_stack([np.broadcast_to(angle, count) for angle in angles])
-        turns[BODY.index(joint)] = Rotation.from_euler(order, columns, degrees=True)
+        segments[BODY.index(joint)] = Rotation.from_euler(order, columns, degrees=True)
     positions = [np.broadcast_to(path, (count, 3))]
     for joint, parent in enumerate(BODY.parents[1:], start=1):
-        turns[joint] = turns[parent] * turns[joint]
-        positions.append(positions[parent] + turns[parent].apply(offsets[joint]))
-    rotations = np.stack([turn.as_quat(scalar_first=True) for turn in turns], axis=1)
+        segments[joint] = segments[parent] * segments[joint]
+        positions.append(positions[parent] + segments[parent].apply(offsets[joint]))
+    rotations = np.stack([segment.as_quat(scalar_first=True) for segment in segments], axis=1)
     states = np.full((count, len(BODY)), State.MEASURED, np.uint8)
     return Motion(BODY, np.arange(count), times, np.stack(positions, axis=1), states, "world", rotations, offsets)
 
 
 def stride_motion(heading=0.0, squat=0.0, stature=1.8, frames=30):
-    """A stride towards `heading` degrees from +X, and its hip and knee flexion. At `squat` 1 the body also folds."""
+    """Returns a stride towards `heading` degrees from +X, and its hip and knee flexion. `squat` 1 adds a squat."""
     times = np.arange(frames) / 30
-    phase, fold = 2 * np.pi * times, squat * np.sin(np.pi * times) ** 2
+    phase, depth = 2 * np.pi * times, squat * np.sin(np.pi * times) ** 2
     degrees = {
-        "pelvis": ("ZYX", heading + 5 * np.sin(phase), 3 + 30 * fold, 3 * np.cos(phase)),
-        "spine": ("ZY", -8 * np.sin(phase), 8 * fold),
-        "neck": ("ZY", 20 * np.sin(phase), -10 * fold),
+        "pelvis": ("ZYX", heading + 5 * np.sin(phase), 3 + 30 * depth, 3 * np.cos(phase)),
+        "spine": ("ZY", -8 * np.sin(phase), 8 * depth),
+        "neck": ("ZY", 20 * np.sin(phase), -10 * depth),
     }
     flexion = {}
     for side, sign in (("left", 1), ("right", -1)):
         swing = sign * np.sin(phase)
-        hip, knee = 10 + 22 * swing + 70 * fold, 8 + 50 * np.maximum(sign * np.cos(phase), 0) ** 2 + 60 * fold
+        hip, knee = 10 + 22 * swing + 70 * depth, 8 + 50 * np.maximum(sign * np.cos(phase), 0) ** 2 + 60 * depth
         flexion |= {f"hip_flexion_{side[0]}": hip, f"knee_angle_{side[0]}": knee}
         degrees |= {
-            f"{side}_hip": ("YXZ", -hip, sign * (3 + 10 * fold), sign * 8),
+            f"{side}_hip": ("YXZ", -hip, sign * (3 + 10 * depth), sign * 8),
             f"{side}_knee": ("Y", knee),
-            f"{side}_ankle": ("Y", 10 * swing - 10 * fold),
-            f"{side}_shoulder": ("YXZ", 25 * swing - 40 * fold, sign * (10 + 25 * fold), -sign * 20),
+            f"{side}_ankle": ("Y", 10 * swing - 10 * depth),
+            f"{side}_shoulder": ("YXZ", 25 * swing - 40 * depth, sign * (10 + 25 * depth), -sign * 20),
             f"{side}_elbow": ("Y", -35 + 15 * swing),
         }
-    onwards = [np.cos(np.radians(heading)), np.sin(np.radians(heading)), 0]
-    path = np.array([0.4, 0.3, 0.52 * stature]) + np.outer(times, onwards)
+    direction = [np.cos(np.radians(heading)), np.sin(np.radians(heading)), 0]
+    path = np.array([0.4, 0.3, 0.52 * stature]) + np.outer(times, direction)
     return motion_from_angles(times, degrees, path, stature), flexion
 
 
 def hide_joints(motion, rows, joints):
-    """With those joints unseen in those rows."""
+    """Returns the motion with these joints unseen in these rows."""
     positions, states = motion.positions.copy(), motion.states.copy()
     positions[rows, BODY.indices(joints)], states[rows, BODY.indices(joints)] = np.nan, State.UNSEEN
     return replace(motion, positions=positions, states=states)

@@ -1,4 +1,4 @@
-"""Pictures of puppets with five coloured joints, and their labels in COCO's format."""
+"""Images of puppets with five coloured joints, and their labels in COCO's format."""
 
 import json
 
@@ -14,25 +14,25 @@ _SHIRTS = [(150, 150, 150), (255, 255, 0)]
 
 
 def write_puppets(folder, count=8, places=((32, 32),), size=(64, 64)):
-    """The file of labels, and their (count, people, 5, 2) joints. The pictures go into `images`."""
+    """Writes the images into `images`. Returns the label file, and the (count, people, 5, 2) keypoints."""
     rng = np.random.default_rng(0)
     points = np.array(places)[:, None] + _REST + rng.uniform(-5, 5, (count, len(places), 5, 2))
     (folder / "images").mkdir(parents=True)
     images, annotations = [], []
     for n, people in enumerate(points):
-        picture = rng.integers(20, 70, (size[1], size[0], 3), dtype=np.uint8)
+        image = rng.integers(20, 70, (size[1], size[0], 3), dtype=np.uint8)
         for person, (x, y), shirt in zip(people, places, _SHIRTS, strict=False):
-            fine = (16 * person).round().astype(int).tolist()
+            subpixels = (16 * person).round().astype(int).tolist()
             for a, b in BONES:
-                cv2.line(picture, fine[a - 1], fine[b - 1], shirt, 3, cv2.LINE_AA, 4)
-            for joint, colour in zip(fine, _COLOURS, strict=True):
-                cv2.circle(picture, joint, 4 * 16, colour, cv2.FILLED, cv2.LINE_AA, 4)
+                cv2.line(image, subpixels[a - 1], subpixels[b - 1], shirt, 3, cv2.LINE_AA, 4)
+            for joint, colour in zip(subpixels, _COLOURS, strict=True):
+                cv2.circle(image, joint, 4 * 16, colour, cv2.FILLED, cv2.LINE_AA, 4)
             box = [x - 28, y - 28, 56, 56]
             triples = np.column_stack([person, np.full(5, 2)]).ravel().tolist()
             annotations.append(
                 {"id": len(annotations), "image_id": n, "category_id": 7, "keypoints": triples, "bbox": box}
             )
-        Image.fromarray(picture).save(folder / "images" / f"{n}.png")
+        Image.fromarray(image).save(folder / "images" / f"{n}.png")
         images.append({"id": n, "file_name": f"{n}.png", "width": size[0], "height": size[1]})
     category = {"id": 7, "name": "puppet", "keypoints": JOINTS, "skeleton": BONES}
     labels = folder / "labels.json"

@@ -1,4 +1,4 @@
-"""The app's server, on loopback."""
+"""The app's HTTP API, served on loopback."""
 
 import errno
 import html
@@ -43,65 +43,75 @@ def runs(monkeypatch):
     return sources
 
 
-def capture_of(app, take, folder):
-    (folder / "got.npz").write_bytes(app.download(take, "capture"))
+def capture_of(app, recording, folder):
+    (folder / "got.npz").write_bytes(app.download(recording, "capture"))
     return kinetrace.load(folder / "got.npz")
 
 
-def test_a_video_gives_thumbnails_a_report_and_the_commands_own_result(app, walking_clip, tmp_path, monkeypatch):
+def test_a_video_gives_thumbnails_a_report_and_the_same_capture_as_the_library(
+    app, walking_clip, tmp_path, monkeypatch
+):
     monkeypatch.setattr(browser, "MAX_COPY_BYTES", 0)
-    take = app.upload(walking_clip)
-    (person,) = app.result(take, "tracking")
+    recording = app.upload(walking_clip)
+    (person,) = app.result(recording, "tracking")
     assert person["id"] == 1 and person["portrait"].startswith("data:image/jpeg")
-    page, stored = app.result(take, "report").decode(), app.take(take)["views"][0]["stored"]
-    assert "<h1>walking.mp4</h1>" in page and f'"../../{take}/uploads/{stored}"' in page and "--height for" not in page
-    status, part = app.send("GET", f"takes/{take}/uploads/{stored}", Range="bytes=4-7")
+    page, stored = app.result(recording, "report").decode(), app.recording(recording)["views"][0]["stored"]
+    assert (
+        "<h1>walking.mp4</h1>" in page
+        and f'"../../{recording}/uploads/{stored}"' in page
+        and "--height" not in page
+        and "“Height”" in page
+    )
+    status, part = app.send("GET", f"recordings/{recording}/uploads/{stored}", Range="bytes=4-7")
     assert (status, part) == (206, b"ftyp")
-    ours, theirs = capture_of(app, take, tmp_path), kinetrace.capture(walking_clip)
-    np.testing.assert_array_equal(ours.people[0].motion.positions, theirs.people[0].motion.positions)
+    from_app, direct = capture_of(app, recording, tmp_path), kinetrace.capture(walking_clip)
+    np.testing.assert_array_equal(from_app.people[0].motion.positions, direct.people[0].motion.positions)
 
 
-def test_a_height_needs_no_second_pass_and_agrees_with_one(app, views, runs, tmp_path):
-    take = app.upload(views[0])
-    app.ok("PATCH", f"takes/{take}", {"height": 1.4})
-    assert b"1.40 m" in app.result(take, "report")
-    capture = capture_of(app, take, tmp_path)
+def test_setting_a_height_does_not_track_again_and_agrees_with_doing_so(app, views, runs, tmp_path):
+    recording = app.upload(views[0])
+    app.ok("PATCH", f"recordings/{recording}", {"height": 1.4})
+    assert b"1.40 m" in app.result(recording, "report")
+    capture = capture_of(app, recording, tmp_path)
     assert len(runs) == 1
     (person,), (direct,) = capture.people, kinetrace.capture(views[0], height=1.4).people
     assert person.quality["stature_m"] == pytest.approx(1.4)
-    apart = person.motion.positions - direct.motion.positions
-    assert np.nanmean(np.linalg.norm(apart - apart[:, :1], axis=-1)) < 0.03
+    difference = person.motion.positions - direct.motion.positions
+    assert np.nanmean(np.linalg.norm(difference - difference[:, :1], axis=-1)) < 0.03
     knee = (person.motion.positions[:, person.motion.skeleton.index("left_knee")], person.keypoints)
     shown = knee[1].points[:, knee[1].skeleton.index("left_knee")]
     assert np.nanmedian(np.linalg.norm(capture.views[0].camera.project(knee[0]) - shown, axis=1)) < 12
-    status, refusal = app.send("PATCH", f"takes/{take}", {"height": 170})
-    assert status == 400 and refusal["detail"].startswith("The height is in metres")
+    status, error = app.send("PATCH", f"recordings/{recording}", {"height": 170})
+    assert status == 400 and error["detail"].startswith("“Height” is in metres")
 
 
 def test_more_cameras_are_fused_and_a_reference_is_scored(app, views, tmp_path):
-    take, reference = app.upload(views[0], "pupil.csv"), app.upload(views[1], "teacher.csv")
-    app.ok("PATCH", f"takes/{take}", {"reference": reference})
-    assert b"Against teacher.csv" in app.result(take, "score") and app.take(take)["steps"]["score"]["score"] > 75
-    with zipfile.ZipFile(io.BytesIO(app.download(take, "score"))) as archive:
+    recording, reference = app.upload(views[0], "pupil.csv"), app.upload(views[1], "teacher.csv")
+    app.ok("PATCH", f"recordings/{recording}", {"reference": reference})
+    assert (
+        b"Compared with teacher.csv" in app.result(recording, "score")
+        and app.recording(recording)["steps"]["score"]["score"] > 75
+    )
+    with zipfile.ZipFile(io.BytesIO(app.download(recording, "score"))) as archive:
         assert b"pupil.csv,teacher.csv" in archive.read("score.csv")
-    app.ok("DELETE", f"takes/{reference}")
-    assert "score" not in app.take(take)["steps"]
+    app.ok("DELETE", f"recordings/{reference}")
+    assert "score" not in app.recording(recording)["steps"]
     for view in views[1:]:
-        app.upload(view, into=take)
-    assert [view.used for view in capture_of(app, take, tmp_path).views] == [True] * 3
-    assert app.download(take, "bvh").startswith(b"HIERARCHY")
+        app.upload(view, into=recording)
+    assert [view.used for view in capture_of(app, recording, tmp_path).views] == [True] * 3
+    assert app.download(recording, "bvh").startswith(b"HIERARCHY")
 
 
 @pytest.mark.parametrize("name", [*HOSTILE_NAMES[2:], "../../up", "C:\\x\\..\\CON", "a\0b\n", "long" * 100])
 def test_a_name_is_text_and_never_a_path(app, views, tmp_path, name):
-    take = app.upload(views[0], f"{name}.CSV")
-    assert f"<h1>{html.escape(name)}.CSV</h1>".encode() in app.result(take, "report")
-    assert app.take(take)["views"][0]["name"] == f"{name}.CSV"
-    (stored,) = (tmp_path / "app" / take / "uploads").iterdir()
+    recording = app.upload(views[0], f"{name}.CSV")
+    assert f"<h1>{html.escape(name)}.CSV</h1>".encode() in app.result(recording, "report")
+    assert app.recording(recording)["views"][0]["name"] == f"{name}.CSV"
+    (stored,) = (tmp_path / "app" / recording / "uploads").iterdir()
     assert len(stored.stem) == 16 and stored.stem.isalnum() and [path.name for path in tmp_path.iterdir()] == ["app"]
 
 
-def test_only_its_own_page_is_answered(app, views):
+def test_requests_need_the_secret_and_a_local_host_and_origin(app, views):
     port = app.address.port
     assert app.address.hostname == "127.0.0.1"
     for host in (f"127.0.0.1:{port}", f"localhost:{port}"):
@@ -112,39 +122,46 @@ def test_only_its_own_page_is_answered(app, views):
         {"Origin": f"http://127.0.0.1:{port + 1}"},
         {"Origin": "null"},
     ):
-        assert app.send("GET", "state", **headers)[0] == app.send("POST", "takes?name=a.csv", b"1", **headers)[0] == 403
+        assert (
+            app.send("GET", "state", **headers)[0]
+            == app.send("POST", "recordings?name=a.csv", b"1", **headers)[0]
+            == 403
+        )
     for path in ("/", "/state", "/wrong/state", "/%C3%A9/state", f"{app.address.path[:-2]}/state"):
         assert app.send("GET", path)[0] == 403
-    assert app.ok("GET", "state")["takes"] == []
+    assert app.ok("GET", "state")["recordings"] == []
 
 
-def test_only_its_own_results_are_served(app, views, tmp_path):
-    take = app.upload(views[0])
-    folder = app.wait_for_step(take, "report")["url"].rpartition("/")[0]
+def test_only_files_that_the_app_created_are_served(app, views, tmp_path):
+    recording = app.upload(views[0])
+    folder = app.wait_for_step(recording, "report")["url"].rpartition("/")[0]
     (tmp_path / "private.txt").write_text("private")
-    (tmp_path / "app" / folder.removeprefix("takes/") / "link.txt").symlink_to(tmp_path / "private.txt")
+    (tmp_path / "app" / folder.removeprefix("recordings/") / "link.txt").symlink_to(tmp_path / "private.txt")
     for path in (
         f"{folder}/link.txt",
         f"{folder}/..%2F..%2F..%2Fprivate.txt",
         f"{folder}/../take.json",
-        f"takes/{take}/./take.json",
-        "takes/../../private.txt",
-        "assets/../guard.py",
-        "assets/web/guard.py",
+        f"recordings/{recording}/./take.json",
+        "recordings/../../private.txt",
+        "assets/../server.py",
+        "assets/web/server.py",
         "docs",
     ):
         assert app.send("GET", path)[0] == 404, path
     if os.name == "posix":
-        assert [(tmp_path / "app" / name).stat().st_mode & 0o77 for name in (take, "Open kinetrace.html")] == [0, 0]
+        assert [(tmp_path / "app" / name).stat().st_mode & 0o77 for name in (recording, "Open kinetrace.html")] == [
+            0,
+            0,
+        ]
 
 
-def test_an_upload_that_is_too_large_of_the_wrong_kind_or_cut_short_leaves_nothing(app, tmp_path):
-    status, refusal = app.send("POST", "takes?name=big.mp4", **{"Content-Length": "2000001"})
-    assert status == 413 and "big.mp4" in refusal["detail"] and "0.002 GB" in refusal["detail"]
-    assert app.send("POST", "takes?name=notes.exe", b"1")[0] == 415
+def test_an_upload_that_is_too_large_unsupported_or_interrupted_leaves_no_file(app, tmp_path):
+    status, error = app.send("POST", "recordings?name=big.mp4", **{"Content-Length": "2000001"})
+    assert status == 413 and "big.mp4" in error["detail"] and "0.002 GB" in error["detail"]
+    assert app.send("POST", "recordings?name=notes.exe", b"1")[0] == 415
 
-    incoming, start = tmp_path / "app" / ".incoming", f"POST {app.address.path}takes?name=a.mp4 HTTP/1.1\r\n"
-    for length in (2_000_001, 200_000):  # with no length stated
+    incoming, start = tmp_path / "app" / ".incoming", f"POST {app.address.path}recordings?name=a.mp4 HTTP/1.1\r\n"
+    for length in (2_000_001, 200_000):  # These uploads have no Content-Length.
         connection = app.connection()
         connection.send(
             f"{start}Host: {app.address.netloc}\r\nTransfer-Encoding: chunked\r\n\r\n{length:x}\r\n".encode()
@@ -153,15 +170,13 @@ def test_an_upload_that_is_too_large_of_the_wrong_kind_or_cut_short_leaves_nothi
         if length > 2_000_000:
             assert connection.sock.recv(12).endswith(b"413")
         else:
-            wait_until(
-                lambda: any(path.stat().st_size for path in incoming.iterdir())
-            )  # on the disk before it has ended
+            wait_until(lambda: any(path.stat().st_size for path in incoming.iterdir()))  # It is streamed to disk.
         connection.close()
         wait_until(lambda: not list(incoming.iterdir()))
-    assert app.ok("GET", "state")["takes"] == []
+    assert app.ok("GET", "state")["recordings"] == []
 
 
-def test_a_failure_is_told_in_the_users_terms_and_stops_nothing_else(app, views, tmp_path, monkeypatch):
+def test_a_failure_is_reported_with_the_users_file_name_and_can_be_retried(app, views, tmp_path, monkeypatch):
     (tmp_path / "broken.mp4").write_bytes(b"no video" * 99)
     failure = app.wait_for_step(app.upload(tmp_path / "broken.mp4"), "report")["failure"]
     assert failure.startswith("broken.mp4: this is not a video")
@@ -171,13 +186,13 @@ def test_a_failure_is_told_in_the_users_terms_and_stops_nothing_else(app, views,
 
     with monkeypatch.context() as patch:
         patch.setattr(capture_page, "write", full)
-        take = app.upload(views[0])
-        assert "No space left" in app.wait_for_step(take, "report")["failure"]
-    app.ok("DELETE", f"takes/{take}/failures")
-    assert b"<h1>0.csv" in app.result(take, "report")
+        recording = app.upload(views[0])
+        assert "No space left" in app.wait_for_step(recording, "report")["failure"]
+    app.ok("DELETE", f"recordings/{recording}/failures")
+    assert b"<h1>0.csv" in app.result(recording, "report")
 
 
-def test_work_shows_its_progress_stops_with_the_app_and_is_taken_up_again(tmp_path, views, runs, monkeypatch):
+def test_a_step_reports_progress_stops_with_the_app_and_resumes_at_the_next_start(tmp_path, views, runs, monkeypatch):
     def endless(source, options, progress):
         while not threading.Event().wait(0.01):
             progress("Tracking", 3, 10)
@@ -185,21 +200,21 @@ def test_work_shows_its_progress_stops_with_the_app_and_is_taken_up_again(tmp_pa
     with monkeypatch.context() as patch, opened(tmp_path) as running:
         patch.setattr(single_view, "capture_view", endless)
         app = AppClient(running.address)
-        deleted, take = app.upload(views[1]), app.upload(views[0])
+        deleted, recording = app.upload(views[1]), app.upload(views[0])
         wait_until(lambda: app.recording(deleted)["steps"]["tracking"] == {"progress": ["Tracking", 3, 10]})
-        app.ok("DELETE", f"takes/{deleted}")
-        wait_until(lambda: "progress" in app.recording(take)["steps"]["tracking"])
+        app.ok("DELETE", f"recordings/{deleted}")
+        wait_until(lambda: "progress" in app.recording(recording)["steps"]["tracking"])
         with pytest.raises(AlreadyOpen), opened(tmp_path):
             pass
     assert not (tmp_path / deleted).exists() and not running.launch_file.exists()
     for _ in range(2):
         with opened(tmp_path) as again:
-            assert again.address != running.address and AppClient(again.address).result(take, "report")
+            assert again.address != running.address and AppClient(again.address).result(recording, "report")
     assert len(runs) == 1
 
 
-def test_a_shortcut_keeps_an_awkward_folder_whole(tmp_path):
-    takes = tmp_path / "it's $HOME 50% 舞"
-    mac, linux, windows = (write_shortcut(tmp_path, takes, name).read_text() for name in ("darwin", "linux", "win32"))
-    assert shlex.split(mac.splitlines()[1])[1:] == [sys.executable, "-m", "kinetrace", "app", "--output", str(takes)]
+def test_a_shortcut_quotes_special_characters_in_the_folder_name(tmp_path):
+    folder = tmp_path / "it's $HOME 50% 舞"
+    mac, linux, windows = (write_shortcut(tmp_path, folder, name).read_text() for name in ("darwin", "linux", "win32"))
+    assert shlex.split(mac.splitlines()[1])[1:] == [sys.executable, "-m", "kinetrace", "app", "--output", str(folder)]
     assert linux.endswith("it's \\\\$HOME 50%% 舞\"\n") and "it's $HOME 50%% 舞\" || pause" in windows

@@ -1,4 +1,4 @@
-"""Jumps of known height, from simulated cameras' keypoints to their measures."""
+"""Jumps of known height, measured from the keypoints of simulated cameras."""
 
 import numpy as np
 import pytest
@@ -16,9 +16,9 @@ from kinetrace.rig.view import CameraView
 CONTACT_S = 0.3
 
 
-def fitted(truth, times, cameras):
+def reconstruct(truth, times, cameras):
     rng, frames, faults = np.random.default_rng(0), np.arange(len(times)), virtual_cameras.KeypointNoise(0.003, 0.003)
-    sights = [
+    views = [
         CameraView(
             str(n),
             camera,
@@ -28,26 +28,26 @@ def fitted(truth, times, cameras):
         )
         for n, camera in enumerate(virtual_cameras.place_rig(truth, cameras, rng))
     ]
-    return fit_from_cameras(ImuScene("jump", truth, sights, []))[0].motion
+    return fit_from_cameras(ImuScene("jump", truth, views, []))[0].motion
 
 
 @pytest.mark.parametrize(("rate", "height"), [(30, 0.45), (60, 0.35), (120, 0.2)])
-@pytest.mark.parametrize(("cameras", "slack"), [(1, 0.02), (3, 0.006)])
-def test_a_drop_jump_at_any_frame_rate(rate, height, cameras, slack):
+@pytest.mark.parametrize(("cameras", "tolerance"), [(1, 0.02), (3, 0.006)])
+def test_a_drop_jump_at_any_frame_rate(rate, height, cameras, tolerance):
     times = np.arange(0, 2.6, 1 / rate)
-    motion = fitted(drop_jump_positions(times, 0.3, height, CONTACT_S, step_off=0.81), times, cameras)
+    motion = reconstruct(drop_jump_positions(times, 0.3, height, CONTACT_S, step_off=0.81), times, cameras)
     jump = measure(Person(1, (), motion)).jumps[-1]
     expected = CONTACT_S, np.sqrt(8 * height / GRAVITY), height
-    assert (jump.contact_s, jump.flight_s, jump.height_m) == pytest.approx(expected, abs=slack)
+    assert (jump.contact_s, jump.flight_s, jump.height_m) == pytest.approx(expected, abs=tolerance)
 
 
 def test_one_camera_keeps_feet_pointed_in_the_air():
     times = np.arange(0, 2.6, 1 / 30)
     truth = drop_jump_positions(times, 0, 0.45, 0.55, step_off=0.6)
     pointed = np.clip((truth[..., 2].min(axis=1) - standing_positions(times[:1])[..., 2].min() - 0.1) / 0.15, 0, 1)
-    turns = rotation_from_vector(np.outer(pointed, [0, np.radians(50), 0])).swapaxes(1, 2)
+    rotations = rotation_from_vector(np.outer(pointed, [0, np.radians(50), 0])).swapaxes(1, 2)
     for side in SIDES:
         ankle, sole = truth[:, [BODY.index(f"{side}_ankle")]], BODY.indices((f"{side}_heel", f"{side}_toe"))
-        truth[:, sole] = ankle + (truth[:, sole] - ankle) @ turns
-    misses = (fitted(truth, times, 1).positions - truth)[pointed == 1][:, BODY.indices(both_sides("toe")), 2]
-    assert abs(misses.mean()) < 0.04  # the toes point 0.1 m down, of which the lifter alone shows little
+        truth[:, sole] = ankle + (truth[:, sole] - ankle) @ rotations
+    errors = (reconstruct(truth, times, 1).positions - truth)[pointed == 1][:, BODY.indices(both_sides("toe")), 2]
+    assert abs(errors.mean()) < 0.04  # The toes point 0.1 m down, and the lifter alone recovers little of that.

@@ -1,0 +1,68 @@
+"""Gait analysis on synthetic walking and running."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support.movements import (
+    LEG_JOINTS,
+    drop_joints,
+    frame_times,
+    gait_motion,
+    measure_motion,
+    transform_motion,
+)
+
+from kinetrace.analysis.measures.results import Measures
+from kinetrace.core.skeleton import BODY, both_sides
+
+
+@pytest.mark.parametrize(
+    ("rate", "heading", "scale", "options"),
+    [(30, 0, 1, {}), (250, 2, 0.6, {}), (12, 4, 1.1, {}), (60, 1, 1, {"belt": True}), (30, 0, 1, {"radius": 2.5})],
+)
+def test_gait_over_ground_on_a_treadmill_and_around_a_bend(rate, heading, scale, options):
+    found = measure_motion(
+        transform_motion(gait_motion(frame_times(9, rate) + 0.2, lengths=(0.7, 0.56), **options), heading, scale)
+    )
+    assert found == Measures(gait=found.gait)
+    steps, tolerance = found.gait.steps, max(0.02, 0.6 / rate)
+    assert [step.side for step in steps] == ["right", "left"] * 8
+    np.testing.assert_allclose([step.strike_s for step in steps], 0.55 * np.arange(1, 17), atol=tolerance)
+    np.testing.assert_allclose([step.off_s - step.strike_s for step in steps[:-1]], 0.66, atol=2 * tolerance)
+    assert found.gait.cadence_per_min == pytest.approx(60 / 0.55, rel=0.01)
+    assert found.gait.step_length_m == pytest.approx(0.63 * scale, rel=0.03)
+    assert found.gait.speed_m_s == pytest.approx(0.63 * scale / 0.55, rel=0.03)
+    assert found.gait.time_symmetry_pct > 96
+    assert found.gait.length_symmetry_pct == pytest.approx(80, abs=7 if "radius" in options else 2)
+
+
+@pytest.mark.parametrize("belt", [False, True])
+def test_running_is_gait_and_its_flights_are_not_jumps(belt):
+    found = measure_motion(gait_motion(frame_times(6, 60), step_s=0.38, lengths=(1.3, 1.3), stance=0.22, belt=belt))
+    assert found == Measures(gait=found.gait)
+    assert found.gait.cadence_per_min == pytest.approx(60 / 0.38, rel=0.01)
+    assert found.gait.speed_m_s == pytest.approx(1.3 / 0.38, rel=0.04)
+
+
+def test_without_global_position_gait_has_cadence_but_no_length_or_speed():
+    gait = measure_motion(replace(gait_motion(frame_times(6), belt=True), origin="pelvis")).gait
+    assert gait.cadence_per_min == pytest.approx(60 / 0.55, rel=0.01)
+    assert (gait.step_length_m, gait.speed_m_s, gait.length_symmetry_pct) == (None, None, None)
+
+
+def test_gait_from_the_feet_alone_and_from_one_leg():
+    walk = gait_motion(frame_times(9))
+    feet = measure_motion(drop_joints(walk, set(BODY.joints) - set(both_sides("heel", "toe")))).gait
+    assert (feet.cadence_per_min, feet.step_length_m) == pytest.approx((60 / 0.55, 0.7), rel=0.02)
+    leg = measure_motion(drop_joints(walk, [f"right_{part}" for part in ("knee", "ankle", "heel", "toe")])).gait
+    assert leg.cadence_per_min == pytest.approx(60 / 0.55, rel=0.01)
+    assert leg.time_symmetry_pct is None and {step.side for step in leg.steps} == {"left"}
+
+
+@pytest.mark.parametrize("joints", [BODY.joints, LEG_JOINTS])
+def test_no_step_spans_a_gap(joints):
+    gait = measure_motion(drop_joints(gait_motion(frame_times(12)), joints, 5, 6)).gait
+    assert not [step for step in gait.steps if 5 < step.strike_s < 6]
+    assert [step.duration_s for step in gait.steps].count(None) == 2
+    assert gait.cadence_per_min == pytest.approx(60 / 0.55, rel=0.01)

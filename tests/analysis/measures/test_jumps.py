@@ -1,0 +1,57 @@
+"""Jump detection on synthetic jumps."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support.movements import (
+    GRAVITY,
+    LEG_JOINTS,
+    drop_joints,
+    drop_jump_positions,
+    frame_times,
+    jump_motion,
+    measure_motion,
+    transform_motion,
+    unfitted_motion,
+)
+
+from kinetrace.analysis.measures.results import Measures
+from kinetrace.core.skeleton import BODY, both_sides
+
+
+@pytest.mark.parametrize("rate", [30, 60, 120])
+@pytest.mark.parametrize(("height", "onto"), [(0.12, 0), (0.45, 0), (0.15, -0.8), (0.5, 0.35)])
+def test_jumps_on_level_ground_from_a_ledge_and_onto_a_box(rate, height, onto):
+    motion, flight_s = jump_motion(frame_times(3, rate), height, onto=onto)
+    found = measure_motion(transform_motion(motion, heading=1))
+    assert found == Measures(jumps=found.jumps)
+    (jump,) = found.jumps
+    assert (jump.takeoff_s, jump.flight_s) == pytest.approx((1, flight_s), abs=0.002)
+    assert jump.height_m == pytest.approx(height, abs=0.005)
+
+
+@pytest.mark.parametrize("rate", [30, 60, 120])
+@pytest.mark.parametrize(("box", "height", "contact_s"), [(0.3, 0.35, 0.3), (0.2, 0.15, 0.17), (0.45, 0.5, 0.25)])
+def test_a_drop_jump_has_the_right_contact_time_flight_time_and_height(rate, box, height, contact_s):
+    times = frame_times(3.5, rate)
+    _, jump = measure_motion(unfitted_motion(drop_jump_positions(times, box, height, contact_s), times)).jumps
+    assert (jump.contact_s, jump.flight_s) == pytest.approx((contact_s, np.sqrt(8 * height / GRAVITY)), abs=0.003)
+    assert jump.height_m == pytest.approx(height, abs=0.005)
+
+
+@pytest.mark.parametrize("unseen", [(), both_sides("toe", "heel")])
+def test_rising_onto_the_toes_is_not_part_of_the_flight(unseen):
+    times = frame_times(3, 60)
+    motion, flight_s = jump_motion(times, 0.3)
+    tiptoe = 0.1 * np.clip((flight_s / 2 + 0.1 - np.abs(times - 1 - flight_s / 2)) / 0.1, 0, 1)
+    motion.positions[:, BODY.indices(both_sides("ankle", "heel")), 2] += tiptoe[:, None]
+    (jump,) = measure_motion(drop_joints(motion, unseen)).jumps
+    assert jump.flight_s == pytest.approx(flight_s, abs=0.03 if unseen else 0.002)
+
+
+def test_no_jump_is_reported_if_it_is_unseen_has_no_global_position_or_contradicts_gravity():
+    motion, _ = jump_motion(frame_times(3), 0.45)
+    assert not measure_motion(drop_joints(motion, LEG_JOINTS, 1.05, 1.6)).jumps
+    assert not measure_motion(replace(motion, origin="pelvis")).jumps
+    assert not measure_motion(replace(motion, times=3 * motion.times)).jumps
