@@ -48,7 +48,7 @@ def test_by_command(studio, command):
     done = command("score", "pupil.mp4", "teacher.mp4", cwd=studio)
     out = studio / "out" / "score"
     result, page = json.loads((out / "score.json").read_text()), (out / "score.html").read_text()
-    assert done.returncode == 0 and "Person 2 is used" in done.stdout
+    assert done.returncode == 0 and "Person 2 was selected" in done.stdout
     assert result["matches"] and result["score"] > 90 and not result["mirrored"]
     assert result["timing"]["tempo"] == pytest.approx(0.8, abs=0.08) and len(result["parts"]) == 6
 
