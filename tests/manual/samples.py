@@ -43,6 +43,10 @@ def _clips(folder):
         write_video(folder / f"{name}.mp4", _walking(), rate)
 
 
+def _photo(folder):
+    Image.fromarray(_walking()[10]).save(folder / "photo.jpg")
+
+
 def _archive(folder):
     (folder / "archive").mkdir()
     for name, pictures in (("monday", _walking()), ("tuesday", _walking()[::-1])):
@@ -151,6 +155,7 @@ def _labels(folder):
 # A page whose examples name any file of a group is given all of that group.
 GROUPS = {
     ("clip.mp4", "pupil.mp4", "teacher.mp4"): _clips,
+    ("photo.jpg",): _photo,
     ("archive",): _archive,
     (*STAND_INS.values(), "trials", "calibration", "sensors"): _takes,
     ("board", "lens"): _boards,

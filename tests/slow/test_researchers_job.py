@@ -1,4 +1,4 @@
-"""The workflow of docs/for-researchers.md, in a folder whose name has a space, an accent and CJK characters."""
+"""The workflow of docs/guides/researchers.md, in a folder whose name has a space, an accent and CJK characters."""
 
 import json
 import shutil

@@ -1,4 +1,4 @@
-"""Joint angles as the International Society of Biomechanics (ISB) defines them. See docs/body.md for the signs."""
+"""Joint angles as the International Society of Biomechanics (ISB) defines them. See docs/reference/outputs.md for the signs."""
 
 from functools import partial
 

@@ -51,7 +51,7 @@ def evaluate_3d(
     progress: Progress = no_progress,
     **networks: Unpack[NetworkKeywords],
 ) -> Evaluation:
-    """Evaluates saved `results`, a lifter, or the full pipeline. See docs/evaluation.md.
+    """Evaluates saved `results`, a lifter, or the full pipeline. See docs/reference/evaluation.md.
 
     Args:
         dataset: the folder of a dataset in `kinetrace.evaluate.sets3d.SETS`.

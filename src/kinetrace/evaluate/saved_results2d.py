@@ -21,7 +21,7 @@ from kinetrace.formats.keypoints.detections import normalize_id, parse_track_ids
 from kinetrace.formats.text import read_json
 
 _RESULT_PATTERNS = (capture_npz.FILENAME, "keypoints2d.csv", "*.json", "*.txt", "*.csv")
-_HINT = "See docs/evaluation.md for the supported formats."
+_HINT = "See docs/reference/evaluation.md for the supported formats."
 
 
 def read_results(path: Path, dataset: Dataset2D) -> tuple[PoseTable, list[str]]:

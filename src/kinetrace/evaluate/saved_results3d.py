@@ -19,7 +19,7 @@ from kinetrace.evaluate.sets3d.dataset import MAX_COORDINATE
 
 _LAYOUTS = {"h36m": H36M.joints, "coco": COCO_JOINTS, "mpii": MPII_JOINTS}  # By VideoPose3D's names.
 _MAX_BODY_SIZE_M = 10.0
-_HINT = "It needs an array named after each sequence: see docs/evaluation.md."
+_HINT = "It needs an array named after each sequence: see docs/reference/evaluation.md."
 
 
 class SavedArrays:

@@ -1,4 +1,4 @@
-"""A detector, a pose model and a tracker that work together. `kinetrace.load_pose_backend` returns one."""
+"""A detector, a pose model and a tracker that work together. `kinetrace.load_pose_networks` returns one."""
 
 import copy
 from abc import ABC, abstractmethod

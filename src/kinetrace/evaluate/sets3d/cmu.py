@@ -1,4 +1,4 @@
-"""The CMU motion capture dataset, in the layout that docs/lifter.md describes.
+"""The CMU motion capture dataset, in the layout that docs/guides/training.md describes.
 
 `read_clips` returns the motion itself. `read` replays it in a virtual room with four cameras like those of Human3.6M.
 """
@@ -33,7 +33,7 @@ SEGMENTS = (
 FULL_RATE_MIN_FPS = 60  # From this `source_fps` up, every frame of a clip was measured.
 PROTOCOL = DatasetProtocol(
     "CMU",
-    "index.csv and cmu/*.npz, as docs/lifter.md describes",
+    "index.csv and cmu/*.npz, as docs/guides/training.md describes",
     splits=("train", "val", "test"),
     views=("1", "2", "3", "4"),
     notes=("The motion is real and the cameras are simulated. Only the full-rate clips were measured in every frame.",),
@@ -74,7 +74,7 @@ class CmuClip:
 
 def read_clips(folder: Path, split: str) -> list[CmuClip]:
     """Reads every clip of the train, val or test split."""
-    hint = "It needs index.csv, with the columns 'clip' and 'split', and cmu/*.npz: see docs/lifter.md."
+    hint = "It needs index.csv, with the columns 'clip' and 'split', and cmu/*.npz: see docs/guides/training.md."
     with translate_read_errors(folder, "a motion dataset", hint):
         wanted = {row["clip"] for row in read_index(folder) if row.get("split", "").lower() == split}
         clips = [clip for path in sorted(folder.glob("cmu/*.npz")) for clip in _read_subject(path, wanted)]

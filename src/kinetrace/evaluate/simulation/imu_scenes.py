@@ -45,7 +45,9 @@ def read_full_rate_clips(folder: Path, split: str) -> list[cmu.CmuClip]:
     clips = cmu.read_clips(folder, split)
     clips = [clip for clip in clips if clip.orientations is not None and len(clip.positions) >= _MIN_CLIP_FRAMES]
     if not clips:
-        raise InputError(f"{folder}: no clip of the split {split!r} has orientations and lasts 5 s. See docs/imu.md.")
+        raise InputError(
+            f"{folder}: no clip of the split {split!r} has orientations and lasts 5 s. See docs/guides/imus.md."
+        )
     return clips
 
 
