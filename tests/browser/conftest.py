@@ -20,11 +20,9 @@ def open_file(browser):
         page = browser.new_page(viewport={"width": width, "height": 800}, reduced_motion="reduce", **settings)
         pages.append(page)
         page.set_default_timeout(20_000)
-        page.with_joints(
-            "request", lambda request: request.url.startswith(("file:", "data:")) or errors.append(request.url)
-        )
-        page.with_joints("pageerror", lambda error: errors.append(error.stack))
-        page.with_joints("console", lambda line: (expected and expected in line.text) or errors.append(line.text))
+        page.on("request", lambda request: request.url.startswith(("file:", "data:")) or errors.append(request.url))
+        page.on("pageerror", lambda error: errors.append(error.stack))
+        page.on("console", lambda line: (expected and expected in line.text) or errors.append(line.text))
         page.add_init_script(init_script)
         page.goto(path.as_uri())
         page.locator("body.ready").wait_for()
@@ -46,10 +44,10 @@ def open_url(browser):
         pages.append(page)
         page.set_default_timeout(120_000)
         allowed = (address, "file:", "data:")
-        page.with_joints("request", lambda request: request.url.startswith(allowed) or errors.append(request.url))
-        page.with_joints("pageerror", lambda error: errors.append(error.stack))
+        page.on("request", lambda request: request.url.startswith(allowed) or errors.append(request.url))
+        page.on("pageerror", lambda error: errors.append(error.stack))
         # A result may be replaced, or the server closed, during a request.
-        page.with_joints("console", lambda line: "Failed to load resource" in line.text or errors.append(line.text))
+        page.on("console", lambda line: "Failed to load resource" in line.text or errors.append(line.text))
         page.goto(launch_file.as_uri() if launch_file else address, wait_until="commit")
         page.locator("body.ready").wait_for()
         return page

@@ -174,7 +174,7 @@ def test_nobody_in_view_and_several_views(open_file, tmp_path):
     page = open_file(tmp_path / "nobody" / "report.html")
     seek_to_row(page, 5)
     wait_for_frame(page, 5)
-    assert "Nobody was found" in page.locator(".banner").inner_text() and page.locator(".scene").count() == 0
+    assert "Nobody was detected" in page.locator(".banner").inner_text() and page.locator(".scene").count() == 0
 
     (view,), (person,) = capture.views, capture.people
     earlier = replace(view, clock_offset=-0.2)

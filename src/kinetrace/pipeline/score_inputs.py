@@ -13,7 +13,7 @@ from kinetrace.analysis.scoring.bones import BoneDirections, is_seen
 from kinetrace.analysis.scoring.performers import Performer, rank_performers
 from kinetrace.body.people import select_motions
 from kinetrace.core.capture import CaptureData, Person, Recording, View
-from kinetrace.core.errors import InputError
+from kinetrace.core.errors import InputError, translate_to_flags
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.options import DEFAULT_QUALITY, PathLike, Progress, Quality, no_progress
 from kinetrace.core.skeleton import BLAZEPOSE
@@ -132,7 +132,7 @@ def load_references(
         try:
             performers[name] = load_reference(path, loader, name)
         except InputError as error:
-            notes.append(f"Skipped {error}")
+            notes.append(f"Skipped {translate_to_flags(str(error))}")
     if not performers:
         raise InputError(" ".join([f"{references}: nothing else in this folder can be used as a reference.", *notes]))
     return performers, notes

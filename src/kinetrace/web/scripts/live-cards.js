@@ -1,4 +1,4 @@
-// The cards beside the live video: score, repetitions and performance.
+// The cards beside the live video: score, repetitions and processing speed.
 
 import { css, element, formatDegrees, formatTime } from "../../report/scripts/dom.js";
 import { heatColour } from "../../report/scripts/palette.js";
@@ -11,7 +11,7 @@ let stats = null;
 
 const toLabel = (name) => name.replaceAll("_", " ").replace(/^./, (first) => first.toUpperCase());
 
-function showPerformance({ time_s: time, frame, dropped, latency_ms: latency }) {
+function showProcessingSpeed({ time_s: time, frame, dropped, latency_ms: latency }) {
   stats ??= { time, processed: frame - dropped, latencies: [] };
   stats.latencies.push(latency);
   if (time - stats.time < STATS_PERIOD_S) return;
@@ -58,6 +58,6 @@ export function showCards(instant, reference) {
   setText("#range", formatDegrees(last?.range_deg));
   setText("#duration", last ? (last.end_s - last.start_s).toFixed(1) : DASH);
   $("#counting").hidden = Boolean(last);
-  showPerformance(instant);
+  showProcessingSpeed(instant);
   if (reference) showScore(instant.score, reference);
 }
