@@ -1,9 +1,13 @@
-"""Joint angles as the International Society of Biomechanics (ISB) defines them. See docs/reference/outputs.md for the signs."""
+"""Joint angles as the International Society of Biomechanics (ISB) defines them.
+
+The signs are in docs/reference/outputs.md.
+"""
 
 from functools import partial
 
 import numpy as np
 
+from kinetrace.body.model.pelvis import pelvis_rotations
 from kinetrace.core.arrays import apply_in_chunks
 from kinetrace.core.geometry import TO_ISB, rotation_from_quaternion, zxy_angles
 from kinetrace.core.motion import Angles, Motion, State
@@ -58,6 +62,7 @@ def joint_angles(motion: Motion, foot_roll: bool = True) -> Angles:
 def _compute_angles(quaternions: np.ndarray, states: np.ndarray, sensed: np.ndarray, foot_roll: bool) -> np.ndarray:
     """(T, A) degrees, in the order of `ANGLE_NAMES`."""
     rotations, visible = rotation_from_quaternion(quaternions), states != State.UNSEEN
+    rotations[:, BODY.index("pelvis")] = pelvis_rotations(rotations)
     world = {
         segment: np.where(
             visible[:, BODY.indices(joints)].all(axis=1)[:, None, None], rotations[:, BODY.index(segment)], np.nan

@@ -96,7 +96,7 @@ def run_ablation(
     The ground truth is used only for simulation and scoring.
 
     Args:
-        dataset: the CMU motion dataset, laid out as in docs/guides/training.md, or TotalCapture. If TotalCapture has no videos,
+        dataset: CMU motion (see docs/guides/training.md) or TotalCapture. If TotalCapture has no videos,
             its real IMUs are combined with simulated cameras.
         cameras: the numbers of cameras to try. The default is 4, 2 and 1.
         split: the split of the CMU dataset.

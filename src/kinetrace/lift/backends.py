@@ -11,7 +11,15 @@ from kinetrace.core.errors import InputError, ModelError
 from kinetrace.core.options import usable_cores
 from kinetrace.core.skeleton import Skeleton
 from kinetrace.core.time_series import frame_period, interpolate
-from kinetrace.lift.features import SCALE_WINDOW_FRAMES, encode, interleave_xy, mirror_points, resample_track
+from kinetrace.lift.features import (
+    NO_CONTEXT,
+    SCALE_WINDOW_FRAMES,
+    TrackContext,
+    encode,
+    interleave_xy,
+    mirror_points,
+    resample_track,
+)
 from kinetrace.lift.spec import LifterSpec
 from kinetrace.models.runtimes.openvino_cpu import OpenVinoNetwork
 
@@ -32,14 +40,21 @@ class LifterBackend(ABC):
     def __call__(self, batch: np.ndarray) -> list[np.ndarray]:
         """Returns one output, as `spec` describes it. It is called from several threads."""
 
-    def predict_track(self, points: np.ndarray, confidence: np.ndarray, times: np.ndarray, flip: bool) -> np.ndarray:
+    def predict_track(
+        self,
+        points: np.ndarray,
+        confidence: np.ndarray,
+        times: np.ndarray,
+        flip: bool,
+        context: TrackContext = NO_CONTEXT,
+    ) -> np.ndarray:
         """(T, K, 3) metres from (T, J) complex points of `spec.inputs` and their confidence, at any frame rate.
 
         Slow video is interpolated up to the network's rate. Fast video is split into interleaved streams at that rate,
         so that every frame is lifted and no detail is lost. `flip` averages a plain and a mirrored pass.
         """
         if len(times) == 1 or self.spec.behind + self.spec.ahead == 0:
-            return self._predict(points, confidence, flip)
+            return self._predict(points, confidence, flip, context)
         period = max(frame_period(times), (times[-1] - times[0]) / (8 * len(times)))
         period /= max(1, round(period * self.spec.rate))
         streams = max(1, round(1 / (period * self.spec.rate)))
@@ -47,22 +62,34 @@ class LifterBackend(ABC):
         grid = times[0] + period * np.arange(length * streams)
 
         points, confidence = resample_track(points, confidence, times, grid)
-        joints = [self._predict(points[first::streams], confidence[first::streams], flip) for first in range(streams)]
+        joints = [
+            self._predict(points[first::streams], confidence[first::streams], flip, context) for first in range(streams)
+        ]
         return interpolate(times, grid, np.stack(joints, axis=1).reshape(len(grid), -1, 3))
 
-    def predict_latest(self, points: np.ndarray, confidence: np.ndarray, times: np.ndarray, flip: bool) -> np.ndarray:
+    def predict_latest(
+        self,
+        points: np.ndarray,
+        confidence: np.ndarray,
+        times: np.ndarray,
+        flip: bool,
+        context: TrackContext = NO_CONTEXT,
+    ) -> np.ndarray:
         """(K, 3) the last row of `predict_track`, at a cost that does not grow with the track."""
         steps = min(int((times[-1] - times[0]) * self.spec.rate + 1e-6), self.spec.behind + SCALE_WINDOW_FRAMES)
         grid = times[-1] + np.arange(-steps, 1) / self.spec.rate
-        return self._predict(*resample_track(points, confidence, times, grid), flip, first=steps)[0]
+        return self._predict(*resample_track(points, confidence, times, grid), flip, context, first=steps)[0]
 
-    def _predict(self, points: np.ndarray, confidence: np.ndarray, flip: bool, first: int = 0) -> np.ndarray:
+    def _predict(
+        self, points: np.ndarray, confidence: np.ndarray, flip: bool, context: TrackContext, first: int = 0
+    ) -> np.ndarray:
         """Predicts the rows from `first` on, for points that are at the network's rate."""
         spec, length = self.spec, len(points)
         passes = [(points, confidence)]
         if flip:
             passes.append((mirror_points(points, spec.inputs), confidence[:, spec.inputs.mirror]))
-        features = self._features(*map(np.stack, zip(*passes, strict=True)))
+        all_points, all_confidence = zip(*passes, strict=True)
+        features = self._features(np.stack(all_points), np.stack(all_confidence), context)
         width = _CHUNK_FRAMES + spec.behind + spec.ahead
         chunks = [features[:, start : start + width] for start in range(first, length, _CHUNK_FRAMES)]
         with ThreadPoolExecutor(usable_cores(), "lift") as pool:
@@ -70,14 +97,14 @@ class LifterBackend(ABC):
             joints = np.concatenate([outputs[0] for outputs in results], axis=1)
         return (joints[0] + joints[1][:, spec.outputs.mirror] * [-1, 1, 1]) / 2 if flip else joints[0]
 
-    def _features(self, points: np.ndarray, confidence: np.ndarray) -> np.ndarray:
+    def _features(self, points: np.ndarray, confidence: np.ndarray, context: TrackContext) -> np.ndarray:
         """(N, behind + T + ahead, F) features from (N, T, J) points."""
         spec = self.spec
         padding = ((0, 0), (spec.behind, spec.ahead), (0, 0))
         if spec.encoding == "picture":
             return np.pad(interleave_xy(points), padding, mode="edge")
         # As in training, every joint is missing beyond the ends of a clip, and a photo is repeated to fill the window.
-        features = encode(points, confidence, causal=not spec.ahead)
+        features = encode(points, confidence, not spec.ahead, context if spec.context else None)
         return np.pad(features, padding, "edge") if points.shape[1] == 1 else np.pad(features, padding)
 
 
@@ -88,8 +115,8 @@ class OnnxLifterBackend(OpenVinoNetwork, LifterBackend):
         try:
             super().__init__(path, ("joints",), exact=True)
             self.spec = LifterSpec.from_metadata(self.metadata)
-            blank = np.zeros((1, 1, len(self.spec.inputs)))
-            (probe,) = self(self._features(blank.astype(complex), blank))
+            blank = np.zeros((1, len(self.spec.inputs)))
+            probe = self._predict(blank.astype(complex), blank, flip=False, context=NO_CONTEXT)
             probe.reshape(len(self.spec.outputs), 3)
         except (OSError, RuntimeError, KeyError, TypeError, ValueError, InputError, ModelError) as error:
             raise InputError(f"{path}: this is not a lifter. Give a file from `kinetrace train lifter`.") from error

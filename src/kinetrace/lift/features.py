@@ -1,5 +1,7 @@
 """The encodings of a lifter's input, which training and inference share. A 2D point is the complex number x + iy."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from kinetrace.core.skeleton import LIMB_JOINTS, TORSO_JOINTS, Skeleton, both_sides
@@ -15,13 +17,33 @@ SCALE_WINDOW_FRAMES = 2 * _SCALE_RADIUS_FRAMES + 1
 _CENTRE_WEIGHTS = np.array([1.0 if joint in TORSO_JOINTS else 0.03 for joint in INPUT_SKELETON.joints], np.float32)
 
 
-def encode(points: np.ndarray, confidence: np.ndarray, causal: bool = False) -> np.ndarray:
+class TrackContext(NamedTuple):
+    """What is known of a track besides its keypoints. Each is one value, or an (N,) array for N tracks.
+
+    Attributes:
+        blazepose: whether the keypoints come from BlazePose, whose offsets from the joint centres are known.
+        focal: the approximate focal length, in the unit of the points, or infinity if it is unknown. With the person's
+            size in the image, it shows how strong the perspective is.
+    """
+
+    blazepose: bool | np.ndarray = False
+    focal: float | np.ndarray = np.inf
+
+
+NO_CONTEXT = TrackContext()
+CONTEXT_COUNT = len(TrackContext._fields)
+
+
+def encode(
+    points: np.ndarray, confidence: np.ndarray, causal: bool = False, context: TrackContext | None = None
+) -> np.ndarray:
     """Computes features that are invariant to the person's position and size in the image.
 
     Args:
         points: (..., T, J) finite points of `INPUT_SKELETON` at `LIFTER_FPS`, with y down and x and y in one unit.
         confidence: (..., T, J) up to 1, and 0 or less where the joint is missing.
         causal: if true, no frame's features depend on a later frame.
+        context: adds `CONTEXT_COUNT` features, for a lifter whose spec has `context`.
 
     Returns:
         (..., T, FEATURE_COUNT) float32: x and y about the trunk, confidence, and the trunk's velocity.
@@ -37,7 +59,13 @@ def encode(points: np.ndarray, confidence: np.ndarray, causal: bool = False) -> 
     velocity = np.concatenate([np.zeros_like(centred[..., :1, :1]), steps], axis=-2) * inverse_scale * 5
     centred *= inverse_scale
     columns = [centred.real, centred.imag, (0.3 + 0.7 * confidence) * detected]
-    return np.concatenate([*columns, np.tanh(velocity.real), np.tanh(velocity.imag)], -1, dtype=np.float32)
+    columns += [np.tanh(velocity.real), np.tanh(velocity.imag)]
+    if context is not None:
+        blazepose, focal = (np.asarray(value)[..., None, None] for value in context)
+        present = detected.max(axis=-1, keepdims=True) * (inverse_scale > 0)
+        angular_size = 1 / (np.maximum(inverse_scale, 1e-9) * focal)  # radians
+        columns += [present * blazepose, present * np.minimum(5 * angular_size, 2)]
+    return np.concatenate(columns, -1, dtype=np.float32)
 
 
 def resample_track(

@@ -18,7 +18,8 @@ from kinetrace.core.skeleton import BODY, LIMB_JOINTS, Skeleton
 from kinetrace.core.time_series import interpolate_gaps
 from kinetrace.lift import h36m_adapter
 from kinetrace.lift.backends import OnnxLifterBackend, PythonLifterBackend
-from kinetrace.lift.features import INPUT_SKELETON, SCALE_WINDOW_FRAMES, normalize_image_points
+from kinetrace.lift.features import INPUT_SKELETON, SCALE_WINDOW_FRAMES, TrackContext, normalize_image_points
+from kinetrace.lift.keypoint_offsets import has_offset_model, remove_offsets
 from kinetrace.lift.preprocessing import average_stationary_parts, joint_states, lifter_inputs, to_body_joints
 
 DEFAULT_WEIGHTS = Path(__file__).parent / "weights" / "temporal.onnx"
@@ -37,7 +38,7 @@ class LiftedPoses:
         poses: (T, J, 3) metres about the pelvis, with an estimate for every joint, seen or not. The axes are those of
             a virtual camera that looks at `centres`, so they do not depend on the intrinsics.
         centres: (T, 2) pixels.
-        pixels: (T, J, 2) the keypoints that were lifted.
+        pixels: (T, J, 2) the keypoints that were lifted, less their offsets from the joints where those are known.
         confidence: (T, J) of those keypoints; 0 where a joint has none.
         states: (T, J) values of `State`.
     """
@@ -76,10 +77,11 @@ class Lifter:
                 f"{', and '.join(causes)}. Train one on kinetrace's body joints, or on the 17 joints of Human3.6M."
             )
 
-    def lift(self, keypoints: Keypoints, frames: np.ndarray, times: np.ndarray) -> LiftedPoses:
+    def lift(self, keypoints: Keypoints, frames: np.ndarray, times: np.ndarray, focal: float = np.inf) -> LiftedPoses:
         """Lifts one person's track, splitting it at long gaps.
 
-        `frames` and `times` are those of the whole view, so that short gaps get rows.
+        `frames` and `times` are those of the whole view, so that short gaps get rows. `focal` is the
+        approximate focal length in pixels, if there is one.
         """
         view_rows = np.searchsorted(frames, keypoints.frames)
         max_intervals = np.where(np.diff(view_rows) > 1, MAX_FILLED_GAP_S, _MAX_FRAME_INTERVAL_S)
@@ -87,7 +89,9 @@ class Lifter:
         segments = []
         for segment in np.split(np.arange(len(view_rows)), breaks):
             rows = slice(view_rows[segment[0]], view_rows[segment[-1]] + 1)
-            segments.append(vars(self._lift_segment(keypoints.take(segment), frames[rows], times[rows])).values())
+            segments.append(
+                vars(self._lift_segment(keypoints.take(segment), frames[rows], times[rows], focal)).values()
+            )
         return LiftedPoses(*map(np.concatenate, zip(*segments, strict=True)))
 
     def lift_sequence(
@@ -110,33 +114,41 @@ class Lifter:
             return spec.outputs, self.network.predict_track(points, np.ones(points.shape), times, flip)
         frames, detected = np.arange(len(times)), ~np.isnan(pixels).any(axis=-1)
         keypoints = Keypoints(skeleton, frames, times, camera.undistort(pixels), 1.0 * detected, np.ones(len(times)))
-        return BODY, self._lift_segment(keypoints, frames, times, flip).in_camera_axes(camera)
+        return BODY, self._lift_segment(keypoints, frames, times, camera.matrix[0, 0], flip).in_camera_axes(camera)
 
     def _lift_segment(
-        self, keypoints: Keypoints, frames: np.ndarray, times: np.ndarray, flip: bool = True
+        self, keypoints: Keypoints, frames: np.ndarray, times: np.ndarray, focal: float, flip: bool = True
     ) -> LiftedPoses:
         points, confidence = lifter_inputs(keypoints, frames)
         states = joint_states(confidence, times)
         states[(states == State.MEASURED) & ~np.isin(BODY.joints, self.spec.outputs.joints)] = State.FILLED
         points, confidence = average_stationary_parts(points, confidence, times, float(np.median(keypoints.extents)))
-        poses = self._predict(points, confidence, times, flip)
+        context = TrackContext(has_offset_model(keypoints.skeleton), focal)
+        poses = self._predict(points, confidence, times, flip, context)
 
         weights = (confidence > 0) * np.where(np.isin(INPUT_SKELETON.joints, LIMB_JOINTS), 1, 0.01)
         with np.errstate(invalid="ignore"):
             centres = (points * weights[..., None]).sum(axis=1) / weights.sum(axis=1, keepdims=True)
         centres = np.nan_to_num(interpolate_gaps(centres[:, None], times)[:, 0])
-        return LiftedPoses(frames, times, poses, centres, *to_body_joints(points, confidence), states)
+        pixels, confidence = to_body_joints(points, confidence)
+        if context.blazepose and self.spec.context:
+            pixels = remove_offsets(pixels, confidence, poses)
+        return LiftedPoses(frames, times, poses, centres, pixels, confidence, states)
 
-    def _predict(self, points: np.ndarray, confidence: np.ndarray, times: np.ndarray, flip: bool) -> np.ndarray:
+    def _predict(
+        self, points: np.ndarray, confidence: np.ndarray, times: np.ndarray, flip: bool, context: TrackContext
+    ) -> np.ndarray:
         if self.spec.encoding == "body":
-            poses = self.network.predict_track(points @ [1, 1j], confidence, times, flip)
+            poses = self.network.predict_track(points @ [1, 1j], confidence, times, flip, context)
             return poses - poses[:, :1]
         normalized = h36m_adapter.to_training_distribution(self.spec, points, confidence, times)
         poses = self.network.predict_track(normalized, np.ones(normalized.shape), times, flip)
         return h36m_adapter.to_body_skeleton(self.spec.outputs, poses)
 
 
-def lift_in_blocks(lift: Callable[..., LiftedPoses], keypoints: Keypoints, recording: Recording) -> LiftedPoses:
+def lift_in_blocks(
+    lift: Callable[..., LiftedPoses], keypoints: Keypoints, recording: Recording, focal: float = np.inf
+) -> LiftedPoses:
     """Applies `Lifter.lift`, or a cached version of it, to a long track in overlapping blocks, to bound memory."""
     arrays: list[
         np.ndarray
@@ -146,7 +158,7 @@ def lift_in_blocks(lift: Callable[..., LiftedPoses], keypoints: Keypoints, recor
         rows = slice(first, first + _BLOCK_ROWS + 1)  # includes the next block's first row, to fill a gap between them
         (start, stop), frames = keypoints.times[rows][[0, -1]], keypoints.frames[rows]
         with_context = slice(*np.searchsorted(keypoints.times, [start - _BLOCK_CONTEXT_S, stop + _BLOCK_CONTEXT_S]))
-        block = lift(keypoints.take(with_context), recording.frames, recording.times)
+        block = lift(keypoints.take(with_context), recording.frames, recording.times, focal)
         inner = slice(*np.searchsorted(block.frames, [frames[0], frames[-1] + (len(frames) <= _BLOCK_ROWS)]))
         arrays = arrays or [np.empty((capacity, *array.shape[1:]), array.dtype) for array in vars(block).values()]
         for target, array in zip(arrays, vars(block).values(), strict=True):
@@ -180,7 +192,9 @@ class CausalLifter:
         while now - self._history[0][0] > self._history_s:
             self._history.popleft()
         times, all_points, all_confidence = map(np.array, zip(*self._history, strict=True))
-        pose = self._lifter.network.predict_latest(all_points, all_confidence, times, flip=True)
+        pose = self._lifter.network.predict_latest(
+            all_points, all_confidence, times, True, TrackContext(has_offset_model(keypoints.skeleton))
+        )
 
         states = joint_states(confidence, keypoints.times)
         self._last_seen[states[0] != State.UNSEEN] = now

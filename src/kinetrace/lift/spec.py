@@ -24,6 +24,7 @@ class LifterSpec:
         behind, ahead: how many frames the receptive field has before and after the predicted frame.
         middle, size: for "picture", the usual centre of the joints in the training data, and their RMS spread.
         rises: for "picture", where each midline joint lay between the mid-hip (0) and the mid-shoulder (1).
+        context: for "body", whether the features include those of a `features.TrackContext`.
     """
 
     encoding: LifterEncoding
@@ -35,6 +36,7 @@ class LifterSpec:
     middle: tuple[float, float] = (0.0, 0.0)
     size: float = 1.0
     rises: tuple[tuple[str, float], ...] = ()
+    context: bool = False
 
     def as_metadata(self) -> dict[str, str]:
         fields = asdict(self) | {"inputs": self.inputs.joints, "outputs": self.outputs.joints}
@@ -59,5 +61,6 @@ class LifterSpec:
             and 0 < self.rate <= limits.FRAME_RATE.maximum
             and len(self.middle) == 2
             and self.size > 0
+            and isinstance(self.context, bool)
             and all(abs(number) < 1e6 for number in (*self.middle, self.size, *rises.values()))
         )

@@ -84,9 +84,11 @@ def reconstruct(
 
     # 2. Lift each track to 3D poses about the pelvis, and estimate the person's proportions from those.
     people: list[_LiftedPerson] = []
+    # A keypoint file has no image size, so the focal length that is assumed for it says nothing of the perspective.
+    focal = float(camera.matrix[0, 0]) if intrinsics_known or recording.size else np.inf
     for track in keypoints:
         progress("Lifting", len(people), len(tracks))
-        lifted = lift_in_blocks(lift, replace(track, points=camera.undistort(track.points)), recording)
+        lifted = lift_in_blocks(lift, replace(track, points=camera.undistort(track.points)), recording, focal)
         stature = height if height and not people else DEFAULT_STATURE_M
         people.append(_LiftedPerson.from_poses(lifted, stature))
 

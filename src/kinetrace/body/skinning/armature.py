@@ -138,7 +138,11 @@ class SkinnedMesh:
     @property
     def normals(self) -> np.ndarray:
         """(V, 3) outward unit normals."""
-        a, b, c = self.vertices[self.triangles].swapaxes(0, 1)
-        sums = np.zeros_like(self.vertices)
-        np.add.at(sums, self.triangles, np.cross(b - a, c - a)[:, None])
-        return unit_vector(sums)
+        return vertex_normals(self.vertices, self.triangles)
+
+
+def vertex_normals(vertices: np.ndarray, triangles: np.ndarray) -> np.ndarray:
+    """(V, 3) outward unit normals of a mesh whose (F, 3) triangles are anticlockwise from outside."""
+    a, b, c = vertices[triangles].swapaxes(0, 1)
+    corners, face_normals = triangles.ravel(), np.cross(b - a, c - a).repeat(3, axis=0)
+    return unit_vector(np.column_stack([np.bincount(corners, axis, len(vertices)) for axis in face_normals.T]))

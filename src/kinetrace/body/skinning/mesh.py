@@ -7,6 +7,7 @@ SMPL topologies, which it would download and whose licence forbids commercial us
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -63,20 +64,25 @@ def build_human_mesh(rest: TPose) -> list[SkinnedMesh]:
     return [SkinnedMesh("skin", _COLOR, vertices, triangles, weights)]
 
 
-@cache
-def _anny() -> tuple[list[_AnnyBody], np.ndarray, np.ndarray]:
-    """The bodies to choose from, their (F, 3) triangles and their (V, B) weights on `ARMATURE`."""
-    extras.require("mesh", "Exporting a mesh")
+def load_anny() -> Any:
+    """Anny's torch module, with its own topology and its Mixamo rig."""
+    extras.require("mesh", "A human mesh")
     import anny
     from safetensors import SafetensorError
 
     try:
-        model = anny.Anny(rig="mixamo", topology="anny", skinning_method="lbs")  # the default starts NVIDIA Warp
+        return anny.Anny(rig="mixamo", topology="anny", skinning_method="lbs")  # the default starts NVIDIA Warp
     except (OSError, SafetensorError) as error:
         raise InputError(
             f"{anny.paths.get_anny_cache_path()}: the mesh's cache is damaged or cannot be written ({error}). "
             "Delete that folder, or set ANNY_CACHE_DIR to another with 1 GB free."
         ) from error
+
+
+@cache
+def _anny() -> tuple[list[_AnnyBody], np.ndarray, np.ndarray]:
+    """The bodies to choose from, their (F, 3) triangles and their (V, B) weights on `ARMATURE`."""
+    model = load_anny()
     heights, proportions = zip(*product(_HEIGHTS.tolist(), _PROPORTIONS), strict=True)
     shaped = model.get_rest_model(model.get_phenotype_blendshape_coefficients(height=heights, proportions=proportions))
     names = [label.removeprefix("mixamorig:") for label in model.bone_labels]

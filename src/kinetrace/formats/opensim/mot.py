@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from kinetrace.body.model.pelvis import pelvis_rotations
 from kinetrace.core.capture import CaptureData, Person
 from kinetrace.core.geometry import TO_ISB, unwrapped_zxy_angles
 from kinetrace.core.options import Progress
@@ -45,6 +46,7 @@ def write(capture: CaptureData, folder: Path, progress: Progress) -> list[str]:
 def _model_coordinates(resampled: ResampledMotion) -> dict[str, np.ndarray]:
     """Returns each model coordinate's (N,) values: degrees, or metres for the pelvis translation."""
     rotations = dict(zip(BODY.joints, (TO_ISB @ resampled.rotations @ TO_ISB.T).swapaxes(0, 1), strict=True))
+    rotations["pelvis"] = TO_ISB @ pelvis_rotations(resampled.rotations) @ TO_ISB.T
 
     def relative_angles(parent: str, child: str) -> np.ndarray:
         return unwrapped_zxy_angles(rotations[parent].swapaxes(1, 2) @ rotations[child])

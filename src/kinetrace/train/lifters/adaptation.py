@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Unpack
 
 import numpy as np
-import onnx
 import torch
 
 from kinetrace.batch import discovery
@@ -23,7 +22,6 @@ from kinetrace.evaluate.sets3d.cmu import FULL_RATE_MIN_FPS, CmuClip
 from kinetrace.formats.capture import capture_npz
 from kinetrace.lift.backends import OnnxLifterBackend
 from kinetrace.lift.features import (
-    FEATURE_COUNT,
     INPUT_SKELETON,
     LIFTER_FPS,
     encode,
@@ -39,11 +37,11 @@ from kinetrace.train.checkpoint import fingerprint_arrays
 from kinetrace.train.history import TrainingHistory
 from kinetrace.train.lifters.keypoint_simulator import KeypointSimulator, SimulatedBatchSampler
 from kinetrace.train.lifters.motion_sampler import MotionSampler
-from kinetrace.train.lifters.networks.base import fold_batch_norm, masked_mean, mpjpe_loss
+from kinetrace.train.lifters.networks.base import masked_mean, mpjpe_loss
 from kinetrace.train.lifters.networks.temporal import TemporalLifter
 from kinetrace.train.lifters.recipe import ADAPTATION_SCHEDULE, LifterRecipe
 from kinetrace.train.lifters.tasks import SemiSupervisedSampler, mean_bone_lengths, split_batch
-from kinetrace.train.lifters.training import write_lifter
+from kinetrace.train.lifters.training import load_body_lifter, write_lifter
 from kinetrace.train.lifters.windows import window_rows
 from kinetrace.train.onnx_export import require_output
 from kinetrace.train.schedule import Schedule
@@ -86,7 +84,7 @@ def adapt_lifter(
         raise InputError(f"{output}: this is the lifter to adapt, which would be lost. Choose another `output`.")
     require_device(device)
     pretrained = OnnxLifterBackend(original)
-    recipe, network = _load_network(original, pretrained)
+    recipe, network = load_body_lifter(original, pretrained)
     tracks = read_tracks([Path(video) for video in videos], config, progress)
     clips = cmu.read_clips(Path(motion), "train") if motion else [track.lift_to_clip(pretrained) for track in tracks]
     batch_recipe = replace(recipe, batch=_BATCH_SIZE)
@@ -149,23 +147,6 @@ class _AdaptationTask:
         )
         errors = (projected - observed * (size / observed_size).sqrt()).norm(dim=-1, keepdim=True)
         return masked_mean(_OUTLIER_SCALE_M * torch.tanh(errors / _OUTLIER_SCALE_M) * weights, batch)
-
-
-def _load_network(path: Path, pretrained: OnnxLifterBackend) -> tuple[LifterRecipe, TemporalLifter]:
-    if pretrained.spec.encoding != "body":
-        raise InputError(f"{path}: only the shipped architecture can be adapted, and this lifter has a published one.")
-    try:
-        recipe = LifterRecipe(**json.loads(pretrained.metadata["recipe"]) | {"schedule": Schedule()})
-        network = TemporalLifter(FEATURE_COUNT, len(BODY), recipe)
-        stored = {
-            tensor.name.removesuffix(".half"): tensor
-            for tensor in onnx.load(path, load_external_data=False).graph.initializer
-        }
-        names = fold_batch_norm(network).state_dict()
-        network.load_state_dict({name: torch.tensor(onnx.numpy_helper.to_array(stored[name])) for name in names})
-    except (KeyError, TypeError, ValueError, RuntimeError) as error:
-        raise InputError(f"{path}: its weights are not in the form that kinetrace's trainer writes.") from error
-    return recipe, network
 
 
 @dataclass(frozen=True, eq=False)

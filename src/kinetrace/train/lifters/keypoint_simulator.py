@@ -11,7 +11,8 @@ from scipy.ndimage import gaussian_filter1d
 from kinetrace.body.model.shape import FACE_OFFSETS
 from kinetrace.core.geometry import frame_from_axes, rotation_from_vector
 from kinetrace.core.skeleton import BODY, SIDES, TORSO_JOINTS, both_sides
-from kinetrace.lift.features import INPUT_SKELETON, encode
+from kinetrace.lift.features import INPUT_SKELETON, TrackContext, encode
+from kinetrace.lift.keypoint_offsets import keypoint_offsets
 from kinetrace.train.lifters.motion_sampler import MotionSampler
 from kinetrace.train.lifters.recipe import LifterRecipe
 
@@ -37,6 +38,14 @@ _PAIR_OFFSET_RANGES = {"hip": ((0.85, 1.35), (-0.14, 0.06)), "shoulder": ((0.85,
 _BONE_OFFSET_RANGES = {"elbow": (-0.06, 0.06), "wrist": (-0.04, 0.08), "knee": (-0.04, 0.05), "ankle": (-0.09, 0.03)}
 _ATTACHED_PARTS = {"wrist": ("hand",), "ankle": ("toe", "heel")}
 _EXTREMITY_WARP_STD = 0.2
+# BlazePose's mean offsets are known, so its random ones are only those between people: centred, and this much smaller.
+_BLAZEPOSE_PROBABILITY, _BLAZEPOSE_SPREAD, _OFFSET_GAIN_RANGE = 0.75, 0.4, (0.7, 1.4)
+_BLAZEPOSE_NOISE = (
+    0.42  # brings the noise in easy footage down to what the offsets leave unexplained in rendered images
+)
+_FOCAL_LOG_STD = 0.3  # how wrong an assumed focal length is
+# Each keypoint's joint. The face takes the head's offset, which is zero.
+_BODY_JOINTS = BODY.indices(joint if joint in BODY.joints else "head" for joint in INPUT_SKELETON.joints)
 _TRUNCATION_PROBABILITY = 0.3  # that a window loses its start, and separately its end
 
 
@@ -102,29 +111,41 @@ class KeypointSimulator:
         self._drift = np.ascontiguousarray(self._slow.real)
 
     def simulate(
-        self, rng: np.random.Generator, joints: np.ndarray, trajectory: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Turns the result of `MotionSampler.sample` into (N, T, J) complex keypoints and their confidence."""
+        self, rng: np.random.Generator, joints: np.ndarray, trajectory: np.ndarray, blazepose_probability: float = 0
+    ) -> tuple[np.ndarray, np.ndarray, TrackContext]:
+        """Turns the result of `MotionSampler.sample` into (N, T, J) complex keypoints, their confidence and context.
+
+        Some windows get BlazePose's learned offsets. The others get random ones, which stand for any model.
+        """
+        blazepose = rng.random(len(joints)) < blazepose_probability
         config, random = self.config, _BatchRandom(rng, *joints.shape[:2])
-        landmarks = _place_landmarks(random, joints, config.joint_offsets)
-        distance = np.exp(random.uniform(np.log(2), np.log(15)))
+        landmarks = _place_landmarks(random, joints, config.joint_offsets, blazepose[:, None, None])
+        if blazepose.any():
+            offsets = keypoint_offsets(joints[blazepose].reshape(-1, len(BODY), 3))[:, _BODY_JOINTS]
+            gain = random.uniform(*_OFFSET_GAIN_RANGE)[blazepose, ..., None]
+            landmarks[blazepose, ..., :2] += gain * offsets.reshape(len(gain), random.frames, -1, 2)
+        distance = np.exp(random.uniform(np.log(1.8), np.log(12)))
         points = (landmarks[..., 0] + 1j * landmarks[..., 1]) * (distance / (distance + landmarks[..., 2]))
 
         occlusion = _occlusion(points, landmarks[..., 2])
         uncertainty = self._uncertainty(random, occlusion)
         difficulty = 1 + _DIFFICULTY_GAIN * uncertainty.mean(axis=(1, 2), keepdims=True)
-        heading_error = (
+        # Of BlazePose, it is also known that confident keypoints are accurate.
+        error_scale = np.where(blazepose[:, None, None], _BLAZEPOSE_NOISE * np.sqrt(difficulty), 1).astype(np.float32)
+        heading_error = error_scale * (
             random.uniform(0, config.heading) * difficulty * (random.noise(self._drift[:, :1]) + random.normal())
         )
         points.real += heading_error * landmarks[..., 2]
-        attraction = random.uniform(0, config.mirror_attraction) * uncertainty * occlusion
+        attraction = error_scale * random.uniform(0, config.mirror_attraction) * uncertainty * occlusion
         points += (points[..., _MIRROR] - points) * attraction
-        points += self._position_noise(random, difficulty + UNCERTAINTY_GAIN * uncertainty + occlusion)
+        points += error_scale * self._position_noise(random, difficulty + UNCERTAINTY_GAIN * uncertainty + occlusion)
         self._misplace_limbs(random, points, uncertainty, config.outlier_rate * difficulty.ravel())
         for row, span in random.episodes(per_second=0.25 * config.outlier_rate * difficulty.ravel(), max_frames=24):
             part = points[row, span]
             part[:] = np.where(_SWAP_MASKS[rng.integers(len(_SWAP_MASKS))], part[:, _MIRROR], part)
-        confidence = np.where(random.bernoulli(0.15), 1, 1 - 0.98 * uncertainty) * self._visible(random, points)
+        confidence = np.where(random.bernoulli(0.15), 1, 1 - 0.98 * uncertainty) * self._visible(
+            random, points, blazepose
+        )
 
         # The person moves across the image and changes size, unless the camera follows them.
         fixed = ~random.bernoulli(0.25)
@@ -135,7 +156,8 @@ class KeypointSimulator:
 
         photos, middle = np.flatnonzero(~trajectory.any(axis=(1, 2))), random.frames // 2
         points[photos], confidence[photos] = points[photos, middle, None], confidence[photos, middle, None]
-        return points, confidence
+        focal = np.where(random.bernoulli(0.2), np.inf, distance * np.exp(_FOCAL_LOG_STD * random.normal()))
+        return points, confidence, TrackContext(blazepose, focal.ravel())
 
     def _uncertainty(self, random: "_BatchRandom", occlusion: np.ndarray) -> np.ndarray:
         """Returns (N, T, J) values from 0 to 1, which lower the confidence and raise the noise."""
@@ -175,12 +197,12 @@ class KeypointSimulator:
             if rng.random() < 0.6:
                 uncertainty[row, span, limb] = rng.uniform(0.3, 1)
 
-    def _visible(self, random: "_BatchRandom", points: np.ndarray) -> np.ndarray:
+    def _visible(self, random: "_BatchRandom", points: np.ndarray, blazepose: np.ndarray) -> np.ndarray:
         """Returns (N, T, J) False for joints that the model lacks, that are out of frame, or that drop out."""
         rng, gaps = random.rng, self.config.gaps
         visible = np.ones(points.shape, bool)
         missing_groups = rng.random((random.count, len(_OPTIONAL_GROUPS))) < _MISSING_GROUP_PROBABILITY * gaps
-        visible &= ~(missing_groups @ _OPTIONAL_GROUPS)[:, None]
+        visible &= ~(missing_groups @ _OPTIONAL_GROUPS & ~blazepose[:, None])[:, None]
         cropped = np.flatnonzero(random.bernoulli(0.14 * gaps))
         edge = rng.choice(np.array([1j, -1j, 1, -1], np.complex64), (len(cropped), 1, 1), p=[0.7, 0.1, 0.1, 0.1])
         edge_distance = np.where(edge == 1j, random.uniform(-0.2, 0.8)[cropped], random.uniform(0.15, 0.7)[cropped])
@@ -225,9 +247,13 @@ class _BatchRandom:
         return [(row, slice(start, start + n)) for row, start, n in zip(rows.tolist(), starts, lengths, strict=True)]
 
 
-def _place_landmarks(random: _BatchRandom, joints: np.ndarray, offset_scale: float) -> np.ndarray:
+def _place_landmarks(random: _BatchRandom, joints: np.ndarray, scale: float, blazepose: np.ndarray) -> np.ndarray:
     """Returns (N, T, J, 3) `INPUT_SKELETON` joints, with a face added, placed where a 2D model might define them."""
-    count = random.count
+    count, offset_scale = random.count, (scale * np.where(blazepose, _BLAZEPOSE_SPREAD, 1)).astype(np.float32)
+
+    def random_offset(low: float, high: float) -> np.ndarray:
+        return offset_scale * (random.uniform(low, high) - blazepose * np.float32(low + high) / 2)
+
     positions = dict(zip(BODY.joints, np.moveaxis(joints, 2, 0).copy(), strict=True))
     head = frame_from_axes(
         positions["left_shoulder"] - positions["right_shoulder"], positions["head"] - positions["thorax"]
@@ -244,7 +270,7 @@ def _place_landmarks(random: _BatchRandom, joints: np.ndarray, offset_scale: flo
                 warp = offset_scale * random.rng.normal(0, _EXTREMITY_WARP_STD, (count, 3, 3)).astype(np.float32)
                 positions[f"{side}_{attached_part}"] += (positions[f"{side}_{attached_part}"] - joint) @ warp
     for part, offset_range in reversed(_BONE_OFFSET_RANGES.items()):
-        fraction = offset_scale * random.uniform(*offset_range)
+        fraction = random_offset(*offset_range)
         for side in SIDES:
             joint = f"{side}_{part}"
             offset = fraction * (positions[joint] - positions[BODY.joints[BODY.parents[BODY.index(joint)]]])
@@ -252,8 +278,8 @@ def _place_landmarks(random: _BatchRandom, joints: np.ndarray, offset_scale: flo
                 positions[f"{side}_{moved}"] += offset
     for part, (width, rise) in _PAIR_OFFSET_RANGES.items():
         left, right = both_sides(part)
-        middle = (positions[left] + positions[right]) / 2 + trunk * (offset_scale * random.uniform(*rise))
-        half = (positions[left] - positions[right]) / 2 * (1 + offset_scale * (random.uniform(*width) - 1))
+        middle = (positions[left] + positions[right]) / 2 + trunk * random_offset(*rise)
+        half = (positions[left] - positions[right]) / 2 * (1 + random_offset(width[0] - 1, width[1] - 1))
         positions[left], positions[right] = middle + half, middle - half
     return np.stack([positions[name] for name in INPUT_SKELETON.joints], axis=2)
 
@@ -282,7 +308,9 @@ class SimulatedBatchSampler:
         recipe = self.recipe
         targets = np.arange(recipe.frames)[recipe.target_frames]
         joints, trajectory = self.motions.sample(rng, recipe.batch, recipe.frames)
-        points, confidence = self.simulator.simulate(rng, joints, trajectory)
+        points, confidence, context = self.simulator.simulate(
+            rng, joints, trajectory, _BLAZEPOSE_PROBABILITY * recipe.context
+        )
 
         # Nothing is visible before a clip starts or after it ends. A photo is instead repeated for the whole window.
         first, last = np.sort(rng.choice(targets, (2, recipe.batch, 1)), axis=0)
@@ -292,7 +320,9 @@ class SimulatedBatchSampler:
         frames = np.arange(recipe.frames)
         inside = (~starts | (frames >= first - before)) & (~ends | (frames <= last + after))
         return {
-            "features": encode(points, confidence * inside[..., None], recipe.causal),
+            "features": encode(
+                points, confidence * inside[..., None], recipe.causal, context if recipe.context else None
+            ),
             "truth": joints[:, targets],
             "weights": inside[:, targets].astype(np.float32),
         }

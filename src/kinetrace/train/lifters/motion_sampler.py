@@ -7,6 +7,7 @@ from kinetrace.core.geometry import frame_from_axes, rotation_from_vector, unit_
 from kinetrace.core.kinematics import positions_from_bones
 from kinetrace.core.skeleton import BODY, SIDES, both_sides
 from kinetrace.evaluate.sets3d.cmu import CmuClip
+from kinetrace.train.lifters.static_calibration import straightening_shift
 
 # Bone lengths at the default stature, by child joint. They replace CMU's, whose forearms are short and shoulders wide.
 _LIMB_LENGTHS_M = {"elbow": 0.28, "wrist": 0.25, "hand": 0.085, "hip": 0.088, "knee": 0.405, "ankle": 0.41}
@@ -14,8 +15,11 @@ _LIMB_LENGTHS_M |= {"shoulder": 0.182, "toe": 0.18, "heel": 0.08}
 _TRUNK_LENGTH_M = 0.50  # mid-hip to mid-shoulder
 _ARM_PARTS, _LEG_PARTS = ("elbow", "wrist", "hand"), ("knee", "ankle", "toe", "heel")
 _ARMS = BODY.indices(both_sides(*_ARM_PARTS))
+# The bones on either side of each hinge, and the most by which it is straightened at random, in radians. Few CMU
+# subjects' elbows are ever straight. Their knees are corrected beforehand, by `static_calibration`.
 _HINGES = [
-    (BODY.indices(both_sides(a)), BODY.indices(both_sides(b))) for a, b in (("knee", "ankle"), ("elbow", "wrist"))
+    (BODY.indices(both_sides(upper)), BODY.indices(both_sides(lower)), limit)
+    for upper, lower, limit in (("knee", "ankle", 0.12), ("elbow", "wrist", 0.44))
 ]
 _SYMMETRIC_ARMS_PROBABILITY = 0.3
 _POSE_STRIDE_FRAMES = 5
@@ -68,13 +72,16 @@ class MotionSampler:
         symmetry = rng.random(count) / _SYMMETRIC_ARMS_PROBABILITY
         for limit, parts, frame_of in ((1, _ARM_PARTS, _chest_frame), (2 / 3, _LEG_PARTS, _hip_frame)):
             bones[symmetry < limit] = _symmetrise(bones[symmetry < limit], parts, frame_of(bones[symmetry < limit]))
-        for upper, lower in _HINGES:
-            bones[:, :, upper], bones[:, :, lower] = _straighten_hinges(bones[:, :, upper], bones[:, :, lower], rng)
+        for upper, lower, limit in _HINGES:
+            radians = rng.uniform(0, limit, (count, 1, 1, 1)).astype(np.float32)
+            shift = straightening_shift(bones[:, :, upper], bones[:, :, lower], radians)
+            bones[:, :, upper] += shift
+            bones[:, :, lower] -= shift
         trajectory = bones[:, :, 0] - bones[:, frames // 2, None, 0]
 
         # Each bone gets one matrix: a random rotation of its limb, a change of length, and then the camera's rotation.
         transforms = np.tile(np.eye(3), (count, len(BODY), 1, 1))
-        rotation_std = rng.choice([0.0, 0.1, 0.2], count, p=[0.4, 0.4, 0.2])[:, None]
+        rotation_std = rng.choice([0.0, 0.1, 0.2], count, p=[0.6, 0.28, 0.12])[:, None]
         for limb in _LIMBS:
             transforms[:, limb] = (
                 rotation_from_vector(rng.normal(size=(count, 3)) * rotation_std)[:, None] @ transforms[:, limb]
@@ -114,16 +121,6 @@ def _standard_bones(positions: np.ndarray) -> np.ndarray:
         bones[:, pair] = unit_vector(bones[:, pair]) * length
     bones[:, 0] = positions[:, 0]
     return bones
-
-
-def _straighten_hinges(upper: np.ndarray, lower: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Straightens (N, T, 2, 3) slightly bent limbs by up to 25 degrees. Most CMU subjects' limbs are never straight."""
-    upper_length, lower_length = (np.linalg.norm(bone[:, :1], axis=-1, keepdims=True) for bone in (upper, lower))
-    difference = upper / upper_length - lower / lower_length
-    bend = np.sqrt((difference * difference) @ np.ones((3, 1), np.float32)) + 1e-6  # radians, for small angles
-    reduction = rng.uniform(0, 0.44, (len(upper), 1, 1, 1)).astype(np.float32) * np.maximum(1 - bend / 1.6, 0)
-    shift = difference * np.minimum(reduction / bend, 1) * (upper_length / 2)
-    return upper - shift, lower + shift
 
 
 def _chest_frame(bones: np.ndarray) -> np.ndarray:

@@ -17,6 +17,7 @@ class LifterRecipe:
         family: the module in `networks` whose `network_for(skeleton, recipe, sample)` builds the network.
         simulated: train on the whole body, with simulated 2D keypoints. Otherwise use a dataset's own joints and
             cameras, as the papers do.
+        context: also simulate BlazePose's own errors, and give the network each window's `features.TrackContext`.
         blocks: the number of residual blocks, or of layers in each branch. A temporal network's receptive field is 3 **
             (blocks + 1) frames.
         depth: the number of further blocks of kernel size 1 in a temporal network.
@@ -33,6 +34,7 @@ class LifterRecipe:
     family: str = "temporal"
     single_frame: bool = False
     simulated: bool = False
+    context: bool = False
     blocks: int = 2
     channels: int = 256
     depth: int = 0
@@ -139,10 +141,12 @@ _PUBLISHED = {
         _single_frame("semgcn", blocks=4, channels=128, batch=64, epochs=100, schedule=_adam(1e-3, 0.37)),
     ),
 }
-_SHIPPED = LifterRecipe(simulated=True, blocks=3, channels=448, depth=3, strides=2, targets=9, schedule=Schedule(8925))
+_SHIPPED = LifterRecipe(
+    simulated=True, context=True, blocks=3, channels=448, depth=3, strides=2, targets=9, schedule=Schedule(8925)
+)
 _BUILT_IN = {
     "shipped": _SHIPPED,
-    "shipped-causal": replace(_SHIPPED, causal=True, channels=256, depth=2, schedule=Schedule(3917)),
+    "shipped-causal": replace(_SHIPPED, causal=True, context=False, channels=256, depth=2, schedule=Schedule(3917)),
 }
 ADAPTATION_SCHEDULE = Schedule(100, learning_rate=5e-5, optimizer="adam")
 LIFTER_NAMES = (*_BUILT_IN, *_PUBLISHED)

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from kinetrace.core.skeleton import Skeleton
+from kinetrace.core.skeleton import BODY, Skeleton, both_sides
 from kinetrace.train.lifters.networks.base import LifterNetwork, masked_mean, mpjpe_loss
 from kinetrace.train.lifters.networks.temporal import TemporalLifter
 from kinetrace.train.lifters.networks.trajectory import TrajectoryNetwork, root_loss
@@ -14,6 +14,10 @@ from kinetrace.train.trainer import Batch, BatchSampler, to_tensors
 
 _UNLABELLED_PREFIX = "unlabelled "
 _SUPERVISED_WARMUP_FRACTION = 0.1  # earlier, reprojection would only teach the network to copy its input
+# The bones whose directions give the angles of a gait analysis, and the metres of loss for each radian of their error.
+_GAIT_BONES = [(BODY.parents[joint], joint) for joint in BODY.indices(both_sides("knee", "ankle", "toe"))]
+_GAIT_BONES += [(BODY.index(f"left_{part}"), BODY.index(f"right_{part}")) for part in ("hip", "shoulder")]
+_DIRECTION_WEIGHT_M = 0.2
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,19 @@ class SupervisedTask:
             truth = batch["roots" if isinstance(self.network, TrajectoryNetwork) else "truth"]
             errors.append(mpjpe_loss(self.network.predict(batch), batch | {"truth": truth}).item())
         return {"mpjpe_mm": 1000 * float(np.mean(errors))} if errors else {}
+
+
+class BodyTask(SupervisedTask):
+    """Adds a loss on bone directions to MPJPE, which hardly notices short bones such as the feet and the pelvis."""
+
+    def losses(self, batch: Batch, done: float) -> dict[str, torch.Tensor]:
+        joints, (starts, ends) = self.network.predict(batch), map(list, zip(*_GAIT_BONES, strict=True))
+        predicted, true = (
+            nn.functional.normalize(points[:, :, ends] - points[:, :, starts], dim=-1, eps=0.01)
+            for points in (joints, batch["truth"])
+        )
+        directions = _DIRECTION_WEIGHT_M * masked_mean((predicted - true).norm(dim=-1), batch)
+        return {"mpjpe": mpjpe_loss(joints, batch), "directions": directions}
 
 
 @dataclass(frozen=True)

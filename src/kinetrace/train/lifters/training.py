@@ -9,15 +9,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import onnx
 import torch
 
 from kinetrace.batch.manifests import hash_values
 from kinetrace.core.errors import InputError
+from kinetrace.core.files import file_sha256
 from kinetrace.core.options import Device, PathLike, Progress, no_progress
 from kinetrace.core.skeleton import BODY, Skeleton
 from kinetrace.evaluate.saved_results3d import SavedArrays
 from kinetrace.evaluate.sets3d import cmu, find_protocol, read_set
-from kinetrace.lift.features import FEATURE_COUNT, INPUT_SKELETON, LIFTER_FPS
+from kinetrace.lift.backends import OnnxLifterBackend
+from kinetrace.lift.features import CONTEXT_COUNT, FEATURE_COUNT, INPUT_SKELETON, LIFTER_FPS
 from kinetrace.lift.h36m_adapter import midline_fractions
 from kinetrace.lift.spec import LifterSpec
 from kinetrace.train.checkpoint import DataFingerprint, fingerprint_arrays
@@ -29,9 +32,11 @@ from kinetrace.train.lifters.networks.base import LifterNetwork, fold_batch_norm
 from kinetrace.train.lifters.networks.custom import CustomLifterModule
 from kinetrace.train.lifters.networks.temporal import TemporalLifter
 from kinetrace.train.lifters.recipe import LifterRecipe, named
-from kinetrace.train.lifters.tasks import SemiSupervisedTask, SupervisedTask
+from kinetrace.train.lifters.static_calibration import calibrate_subjects
+from kinetrace.train.lifters.tasks import BodyTask, SemiSupervisedTask, SupervisedTask
 from kinetrace.train.lifters.windows import WindowSampler, split_labelled
 from kinetrace.train.onnx_export import require_output, write_onnx
+from kinetrace.train.schedule import Schedule
 from kinetrace.train.trainer import Batch, BatchSampler, TrainingTask, fit, require_device
 
 _VALIDATION_BATCHES, _STATISTICS_BATCH_SIZE = 4, 512
@@ -53,6 +58,7 @@ def train_lifter(
     *,
     detections: PathLike | None = None,
     network: _ModuleFactory | None = None,
+    lifter: PathLike | None = None,
     device: Device = "cpu",
     progress: Progress = no_progress,
 ) -> TrainingHistory:
@@ -64,6 +70,7 @@ def train_lifter(
         detections: an .npz file of a 2D model's keypoints for the dataset, to use instead of its ground-truth 2D.
         network: makes your own torch module, with the recipe's receptive field. See `kinetrace.OwnLifter` for its
             shapes.
+        lifter: an ONNX file of the shipped architecture, whose weights the training starts from.
 
     Raises:
         InputError: the dataset, the output, the device or a checkpoint cannot be used.
@@ -73,13 +80,17 @@ def train_lifter(
         raise InputError("`detections` needs an `arch` from a paper, and cannot be used with `semi_supervised`.")
     if network and (recipe.simulated or recipe.semi_supervised or recipe.family == "trajectory"):
         raise InputError('`network` needs a supervised recipe of the same window, such as lifter_recipe("temporal27").')
+    if lifter and not recipe.simulated:
+        raise InputError("`lifter` gives the starting weights of the shipped architecture. Leave out `arch`.")
+    if lifter and Path(lifter).resolve() == output.resolve():
+        raise InputError(f"{output}: this is the lifter to start from, which would be lost. Choose another `output`.")
     recipe = replace(recipe, augment=recipe.augment and not detections, family="own" if network else recipe.family)
     require_output(output)
     require_device(device)
     progress("Reading", 0, None)
     torch.manual_seed(recipe.schedule.seed)
     if recipe.simulated:
-        setup = _setup_simulated(data, recipe)
+        setup = _setup_simulated(data, recipe, lifter)
     else:
         setup = _setup_from_dataset(data, recipe, detections, network)
     schedule = recipe.schedule
@@ -88,11 +99,13 @@ def train_lifter(
     settings = asdict(recipe) | {"schedule": None, "data": setup.data}
     if isinstance(setup.network, CustomLifterModule):  # the recipe does not determine a user's architecture
         settings["module"] = hash_values(repr(setup.network.module))[:12]
-    credit = {"credit": cmu.CREDIT} if (data / "cmu").is_dir() else {}
+    provenance = {"credit": cmu.CREDIT} if (data / "cmu").is_dir() else {}
+    if lifter:
+        settings["lifter"] = provenance["started_from"] = file_sha256(Path(lifter))
 
     def write(history: TrainingHistory) -> None:
         final_recipe = replace(recipe, schedule=replace(schedule, steps=history.steps))
-        metadata = credit | {"validation": json.dumps(history.figures)}
+        metadata = provenance | {"validation": json.dumps(history.figures)}
         write_lifter(setup.network, setup.spec, final_recipe, output, metadata)
 
     return fit(setup.task, schedule, output, settings, write, device, progress)
@@ -102,9 +115,42 @@ def write_lifter(
     network: LifterNetwork, spec: LifterSpec, recipe: LifterRecipe, path: Path, metadata: dict[str, str]
 ) -> None:
     """Exports a lifter with the input `features` and the output `joints`, for any batch size and length."""
-    example = torch.rand(2, recipe.window + 2, FEATURE_COUNT if spec.encoding == "body" else 2 * len(spec.inputs))
+    columns = FEATURE_COUNT + CONTEXT_COUNT * spec.context if spec.encoding == "body" else 2 * len(spec.inputs)
+    example = torch.rand(2, recipe.window + 2, columns)
     metadata = spec.as_metadata() | {"recipe": json.dumps(asdict(recipe))} | metadata
     write_onnx(fold_batch_norm(network), ("features", example), ["joints"], 2, path, metadata)
+
+
+def load_body_lifter(path: Path, pretrained: OnnxLifterBackend) -> tuple[LifterRecipe, TemporalLifter]:
+    """Rebuilds the torch module of an ONNX file that has the shipped architecture."""
+    if pretrained.spec.encoding != "body":
+        raise InputError(f"{path}: only the shipped architecture can be adapted, and this lifter has a published one.")
+    try:
+        recipe = LifterRecipe(**json.loads(pretrained.metadata["recipe"]) | {"schedule": Schedule()})
+        network = TemporalLifter(FEATURE_COUNT + CONTEXT_COUNT * recipe.context, len(BODY), recipe)
+        stored = {
+            tensor.name.removesuffix(".half"): tensor
+            for tensor in onnx.load(path, load_external_data=False).graph.initializer
+        }
+        names = fold_batch_norm(network).state_dict()
+        network.load_state_dict({name: torch.tensor(onnx.numpy_helper.to_array(stored[name])) for name in names})
+    except (KeyError, TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"{path}: its weights are not in the form that kinetrace's trainer writes.") from error
+    return recipe, network
+
+
+def _start_from(network: TemporalLifter, path: Path) -> None:
+    """Copies a file's weights into the network. An input that only the network has starts with no effect."""
+    weights = load_body_lifter(path, OnnxLifterBackend(path))[1].state_dict()
+    stem, wanted = weights["stem.linear.weight"], network.stem.linear.in_features
+    taps = stem.unflatten(1, (network.stem.width, -1))
+    weights["stem.linear.weight"] = torch.nn.functional.pad(
+        taps, (0, (wanted - stem.shape[1]) // taps.shape[1])
+    ).flatten(1)
+    try:
+        fold_batch_norm(network).load_state_dict(weights)
+    except RuntimeError as error:
+        raise InputError(f"{path}: its network has another size than the one to train.") from error
 
 
 def network_for(skeleton: Skeleton, recipe: LifterRecipe, sample: Batch) -> LifterNetwork:
@@ -112,7 +158,7 @@ def network_for(skeleton: Skeleton, recipe: LifterRecipe, sample: Batch) -> Lift
     return importlib.import_module(f"{__package__}.networks.{recipe.family}").network_for(skeleton, recipe, sample)
 
 
-def _setup_simulated(data: Path, recipe: LifterRecipe) -> _TrainingSetup:
+def _setup_simulated(data: Path, recipe: LifterRecipe, lifter: PathLike | None) -> _TrainingSetup:
     if (protocol := find_protocol(data)) is not cmu.PROTOCOL:
         raise InputError(
             f"{data}: the shipped lifter needs a dataset in CMU's layout. "
@@ -120,12 +166,14 @@ def _setup_simulated(data: Path, recipe: LifterRecipe) -> _TrainingSetup:
         )
     simulator = KeypointSimulator()
     training, validation = (
-        SimulatedBatchSampler(MotionSampler(cmu.read_clips(data, split)), simulator, recipe)
+        SimulatedBatchSampler(MotionSampler(calibrate_subjects(cmu.read_clips(data, split))), simulator, recipe)
         for split in ("train", "val")
     )
-    network = TemporalLifter(FEATURE_COUNT, len(BODY), recipe)
-    spec = LifterSpec("body", INPUT_SKELETON, BODY, LIFTER_FPS, recipe.behind, recipe.ahead)
-    task = SupervisedTask(network, training, _validation_batches(validation))
+    network = TemporalLifter(FEATURE_COUNT + CONTEXT_COUNT * recipe.context, len(BODY), recipe)
+    if lifter:
+        _start_from(network, Path(lifter))
+    spec = LifterSpec("body", INPUT_SKELETON, BODY, LIFTER_FPS, recipe.behind, recipe.ahead, context=recipe.context)
+    task = BodyTask(network, training, _validation_batches(validation))
     return _TrainingSetup(task, network, spec, len(training.motions), fingerprint_arrays(training.motions.arrays))
 
 
