@@ -23,7 +23,7 @@ def pelvis_rotations(rotations: np.ndarray) -> np.ndarray:
 
     It differs from the root segment only by a rotation about the line through the hips.
     """
-    left, hips_to_shoulders = rotations[:, 0, :, 1], _TRUNK_LENGTHS_M @ rotations[:, _TRUNK_SEGMENTS, :, 2]
+    left, hips_to_shoulders = rotations[:, 0, :, 1], _TRUNK_LENGTHS_M @ rotations[..., 2][:, _TRUNK_SEGMENTS]
     trunk = frame_from_axes(left, hips_to_shoulders - left * (hips_to_shoulders * left).sum(axis=1, keepdims=True))
     return trunk @ rotation_from_vector(tilt_from_trunk(trunk, -rotations[:, _THIGHS, :, 2])[:, None] * [0, 1, 0])
 
