@@ -25,7 +25,7 @@ def pelvis_rotations(rotations: np.ndarray) -> np.ndarray:
     """
     left, hips_to_shoulders = rotations[:, 0, :, 1], _TRUNK_LENGTHS_M @ rotations[..., 2][:, _TRUNK_SEGMENTS]
     trunk = frame_from_axes(left, hips_to_shoulders - left * (hips_to_shoulders * left).sum(axis=1, keepdims=True))
-    return trunk @ rotation_from_vector(tilt_from_trunk(trunk, -rotations[:, _THIGHS, :, 2])[:, None] * [0, 1, 0])
+    return trunk @ rotation_from_vector(tilt_from_trunk(trunk, -rotations[..., 2][:, _THIGHS])[:, None] * [0, 1, 0])
 
 
 def tilt_from_trunk(trunk: np.ndarray, thighs: np.ndarray) -> np.ndarray:
