@@ -1,7 +1,7 @@
 """The anatomical tilt of the pelvis, which no keypoint shows.
 
 The skeleton's root segment runs from the hips to the middle of the trunk, so it includes the lumbar spine. The pelvis
-itself tilts backwards from the trunk's line as the thighs come up, while the lower back rounds: the pelvifemoral rhythm.
+itself tilts backwards from the trunk's line as the thighs come up, and the lower back rounds (pelvifemoral rhythm).
 """
 
 import numpy as np
@@ -10,8 +10,8 @@ from kinetrace.body.model.shape import standard_offsets
 from kinetrace.core.geometry import frame_from_axes, rotation_from_vector
 from kinetrace.core.skeleton import BODY, both_sides
 
-# The share of the thighs' flexion that is pelvic rotation, in standing subjects (Murray et al., Clinical Biomechanics 17,
-# 2002). CMU's motion capture gives a third, which is too much for a squat: its deep flexion is mostly relaxed sitting.
+# The share of the thighs' flexion that is pelvic rotation, in standing subjects (Murray et al., Clinical Biomechanics
+# 17, 2002). CMU's motion capture gives a third, which was too much for the marker-based squat that we compared with.
 PELVIC_SHARE = 0.181
 _THIGHS = BODY.indices(both_sides("hip"))
 _TRUNK_SEGMENTS = BODY.indices(("pelvis", "spine", "thorax"))
@@ -23,9 +23,10 @@ def pelvis_rotations(rotations: np.ndarray) -> np.ndarray:
 
     It differs from the root segment only by a rotation about the line through the hips.
     """
-    left, hips_to_shoulders = rotations[:, 0, :, 1], _TRUNK_LENGTHS_M @ rotations[..., 2][:, _TRUNK_SEGMENTS]
+    left, up_axes = rotations[:, 0, :, 1], rotations[..., 2]
+    hips_to_shoulders = _TRUNK_LENGTHS_M @ up_axes[:, _TRUNK_SEGMENTS]
     trunk = frame_from_axes(left, hips_to_shoulders - left * (hips_to_shoulders * left).sum(axis=1, keepdims=True))
-    return trunk @ rotation_from_vector(tilt_from_trunk(trunk, -rotations[..., 2][:, _THIGHS])[:, None] * [0, 1, 0])
+    return trunk @ rotation_from_vector(tilt_from_trunk(trunk, -up_axes[:, _THIGHS])[:, None] * [0, 1, 0])
 
 
 def tilt_from_trunk(trunk: np.ndarray, thighs: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Removes each CMU subject's constant offsets at the knees and ankles, as a laboratory's static trial would.
 
-CMU's skeletons were fitted with no such trial. Many subjects' knees never extend beyond 15 degrees of flexion, and their
-flat feet point up or down. A lifter that learned those would read a straight knee, seen from the front, as bent.
+CMU's skeletons were fitted with no such trial. Many subjects' knees never extend beyond 15° of flexion, and their flat
+feet point up or down. A lifter that learned those would read a straight knee, seen from the front, as bent.
 """
 
 from collections import defaultdict

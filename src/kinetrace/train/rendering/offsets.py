@@ -39,7 +39,7 @@ _SOURCES = [source_keypoints(BODY.joints[joint], BLAZEPOSE) for joint in OFFSET_
 def measure_offsets(
     human: Human, poses: np.ndarray, model: BlazePoseLandmarker, rng: np.random.Generator
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Renders the human in each (J, 3) pose, in camera axes. Yields the true joints and the (K, 2) offsets in metres."""
+    """Renders the human in each (J, 3) pose, in camera axes. Yields the true joints and (K, 2) offsets in metres."""
     hips, shoulders, knees = (poses[:, BODY.indices(both_sides(part))] for part in ("hip", "shoulder", "knee"))
     trunk = frame_from_axes(hips[:, 0] - hips[:, 1], shoulders.sum(axis=1))
     tilt = tilt_from_trunk(trunk, knees - hips) * rng.uniform(0.5, 1.9, len(poses))
