@@ -65,7 +65,9 @@ def lifter(
         Path | None, typer.Option(metavar="FILE", help="2D keypoints to train on, instead of the ground-truth ones.")
     ] = None,
     adapt: Annotated[bool, typer.Option("--adapt", help="Fine-tune a lifter on unlabelled videos.")] = False,
-    base_lifter: Annotated[Path | None, typer.Option("--lifter", metavar="FILE", help="The lifter to adapt.")] = None,
+    base_lifter: Annotated[
+        Path | None, typer.Option("--lifter", metavar="FILE", help="The lifter to start from, or to adapt.")
+    ] = None,
     *,
     seed: _SeedOption = None,
     **options: Any,
@@ -81,8 +83,8 @@ def lifter(
             "--adapt keeps the network and its recipe as they are. Give it only --steps or --minutes, --learning-rate, "
             "--seed, --fps, --device and --lifter."
         )
-    if not adapt and (len(data) > 1 or base_lifter or options["fps"]):
-        raise InputError("Give one 3D dataset to train on. Videos, --lifter and --fps go with --adapt.")
+    if not adapt and (len(data) > 1 or options["fps"]):
+        raise InputError("Give one 3D dataset to train on. Videos and --fps go with --adapt.")
     from kinetrace.evaluate.sets3d.cmu import recognises
     from kinetrace.train import adapt_lifter, train_lifter
 
@@ -93,7 +95,9 @@ def lifter(
             history = adapt_lifter(videos, output, motion, schedule, lifter=base_lifter, progress=progress, **options)
         else:
             recipe, device = replace(recipe, schedule=schedule), options["device"]
-            history = train_lifter(data[0], output, recipe, detections=detections, device=device, progress=progress)
+            history = train_lifter(
+                data[0], output, recipe, detections=detections, lifter=base_lifter, device=device, progress=progress
+            )
     _print_history(output, history)
 
 

@@ -42,6 +42,19 @@ def fingerprints_match(first: DataFingerprint, second: DataFingerprint) -> bool:
     )
 
 
+def saved_settings(output: Path) -> dict[str, Any]:
+    """The settings of the run that would be resumed for this output. It is empty if there is no such run."""
+    try:
+        state = torch.load(_checkpoint_path(output), map_location="cpu", weights_only=True)
+        return dict(state["settings"]) if state["history"]["steps"] else {}
+    except Exception:  # `TrainingCheckpoint.resume` reports a file that cannot be read
+        return {}
+
+
+def _checkpoint_path(output: Path) -> Path:
+    return output.with_name(f"{output.name}.checkpoint")
+
+
 class TrainingCheckpoint:
     """A checkpoint file next to the output.
 
@@ -51,7 +64,7 @@ class TrainingCheckpoint:
     def __init__(
         self, output: Path, settings: dict[str, object], parts: Sequence[torch.nn.Module | torch.optim.Optimizer]
     ) -> None:
-        self.path = output.with_name(f"{output.name}.checkpoint")
+        self.path = _checkpoint_path(output)
         self._settings, self._parts = json.loads(json.dumps(settings)), parts
 
     def save(self, history: TrainingHistory) -> None:

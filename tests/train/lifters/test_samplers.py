@@ -52,7 +52,7 @@ def test_features_are_invariant_to_position_scale_and_masked_keypoints():
 def test_simulated_keypoints_without_errors_are_a_projection_of_the_target(mocap):
     rng = np.random.default_rng(0)
     joints, trajectory = MotionSampler(cmu.read_clips(mocap, "train")).sample(rng, 50, 9)
-    points, confidence = KeypointSimulator(KeypointErrorConfig(0, 0, 0, 0, 0, 0, 0, 0)).simulate(
+    points, confidence, _ = KeypointSimulator(KeypointErrorConfig(0, 0, 0, 0, 0, 0, 0, 0)).simulate(
         rng, joints, trajectory
     )
     projected = joints[:, :, BODY.indices(LIMB_JOINTS), :2] @ [1, 1j]

@@ -16,6 +16,10 @@ from kinetrace import InputError, KinetraceError, train
 from kinetrace.cli.main import app
 from kinetrace.core.skeleton import COCO_JOINTS, H36M, LIMB_JOINTS
 from kinetrace.evaluate.sets3d import read_set
+from kinetrace.lift.backends import OnnxLifterBackend
+from kinetrace.lift.features import CONTEXT_COUNT, FEATURE_COUNT
+from kinetrace.lift.lifter import CAUSAL_WEIGHTS
+from kinetrace.train.history import TrainingHistory
 from kinetrace.train.lifters import training
 from kinetrace.train.lifters.recipe import named
 from kinetrace.train.lifters.windows import WindowSampler
@@ -51,6 +55,23 @@ def test_the_command_trains_a_lifter_that_capture_can_load(mocap, tmp_path, monk
     assert "mine.onnx" in kinetrace.capture(view, lifter=output).models
     with pytest.raises(InputError, match="temporal243"):
         CliRunner().invoke(app, [*command, "lstm"], catch_exceptions=False)
+
+
+def test_the_command_starts_from_the_weights_of_a_lifter_without_context(mocap, tmp_path, monkeypatch):
+    tasks = []
+    monkeypatch.setattr(training, "fit", lambda task, *_: tasks.append(task) or TrainingHistory())
+    command = ["train", "lifter", str(mocap), "--lifter", str(CAUSAL_WEIGHTS), "-o", str(tmp_path / "a.onnx")]
+    CliRunner().invoke(app, [*command, "--arch", "shipped-causal", "--batch", "2"], catch_exceptions=False)
+    with_context = replace(named("shipped-causal"), context=True, batch=2)
+    train.train_lifter(mocap, tmp_path / "a.onnx", with_context, lifter=CAUSAL_WEIGHTS)
+    features = np.random.default_rng(0).normal(size=(1, 90, FEATURE_COUNT + CONTEXT_COUNT)).astype(np.float32)
+    (expected,) = OnnxLifterBackend(CAUSAL_WEIGHTS)(features[..., :FEATURE_COUNT].copy())
+    for task, columns in zip(tasks, (FEATURE_COUNT, None), strict=True):
+        np.testing.assert_allclose(
+            task.network(torch.from_numpy(features[..., :columns])).detach(), expected, atol=1e-4
+        )
+    with pytest.raises(InputError, match="another size"):
+        CliRunner().invoke(app, command, catch_exceptions=False)
 
 
 def test_without_the_extra_the_message_gives_the_command(monkeypatch):
@@ -111,6 +132,21 @@ def test_other_data_of_the_same_length_does_not_resume(name, tmp_path, monkeypat
     np.savez(tmp_path / "cmu" / "001.npz", **arrays)
     with pytest.raises(InputError, match="another run, with other data"):
         train.train_lifter(tmp_path, output, recipe)
+
+
+def test_a_checkpoint_from_before_lifters_had_context_resumes_without_it(mocap, tmp_path, monkeypatch):
+    monkeypatch.setattr("kinetrace.train.trainer._CHECKPOINT_INTERVAL_S", 0)
+    monkeypatch.setattr("kinetrace.train.history.TrainingHistory.write_plot", lambda *_: None)
+    recipe, output = replace(quick_recipe("shipped", 20, blocks=1), channels=8, batch=4), tmp_path / "a.onnx"
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(training, "calibrate_subjects", lambda clips: clips)
+        train.train_lifter(mocap, output, replace(recipe, context=False), progress=interrupted)
+    state = torch.load(checkpoint := tmp_path / "a.onnx.checkpoint")
+    del state["settings"]["context"]
+    torch.save(state, checkpoint)
+    specs = []
+    monkeypatch.setattr(training, "write_lifter", lambda _, spec, *__: specs.append(spec))
+    assert train.train_lifter(mocap, output, recipe).steps == 20 and not specs[0].context
 
 
 def test_a_checkpoint_of_a_users_module_resumes_only_with_the_same_architecture(mocap, tmp_path, monkeypatch):

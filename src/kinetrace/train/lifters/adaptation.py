@@ -11,12 +11,12 @@ import numpy as np
 import torch
 
 from kinetrace.batch import discovery
-from kinetrace.core.capture import CaptureData
+from kinetrace.core.capture import CaptureData, View
 from kinetrace.core.errors import InputError
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import MAX_FILLED_GAP_S
 from kinetrace.core.options import Device, PathLike, Progress, no_progress
-from kinetrace.core.skeleton import BODY, LIMB_JOINTS
+from kinetrace.core.skeleton import BODY, LIMB_JOINTS, Skeleton
 from kinetrace.evaluate.sets3d import cmu
 from kinetrace.evaluate.sets3d.cmu import FULL_RATE_MIN_FPS, CmuClip
 from kinetrace.formats.capture import capture_npz
@@ -24,13 +24,15 @@ from kinetrace.lift.backends import OnnxLifterBackend
 from kinetrace.lift.features import (
     INPUT_SKELETON,
     LIFTER_FPS,
+    TrackContext,
     encode,
     interleave_xy,
     mirror_points,
     resample_track,
 )
+from kinetrace.lift.keypoint_offsets import has_offset_model, remove_offsets
 from kinetrace.lift.lifter import DEFAULT_WEIGHTS
-from kinetrace.lift.preprocessing import lifter_inputs
+from kinetrace.lift.preprocessing import lifter_inputs, to_body_joints
 from kinetrace.pipeline import single_view
 from kinetrace.pipeline.options import CaptureKeywords, CaptureOptions
 from kinetrace.train.checkpoint import fingerprint_arrays
@@ -40,6 +42,7 @@ from kinetrace.train.lifters.motion_sampler import MotionSampler
 from kinetrace.train.lifters.networks.base import masked_mean, mpjpe_loss
 from kinetrace.train.lifters.networks.temporal import TemporalLifter
 from kinetrace.train.lifters.recipe import ADAPTATION_SCHEDULE, LifterRecipe
+from kinetrace.train.lifters.static_calibration import calibrate_subjects
 from kinetrace.train.lifters.tasks import SemiSupervisedSampler, mean_bone_lengths, split_batch
 from kinetrace.train.lifters.training import load_body_lifter, write_lifter
 from kinetrace.train.lifters.windows import window_rows
@@ -51,6 +54,7 @@ _BATCH_SIZE, _VALIDATION_BATCH_SIZE = 16, 32
 _REPROJECTION_WEIGHT = 0.3  # a 2D model's errors are as large as the lifter's, so keypoints count for less than labels
 _OUTLIER_SCALE_M = 0.04  # beyond this error, the keypoint is more likely to be wrong than the lifter
 _INPUT_LIMB_JOINTS, _BODY_LIMB_JOINTS = INPUT_SKELETON.indices(LIMB_JOINTS), BODY.indices(LIMB_JOINTS)
+_LIMBS = Skeleton(LIMB_JOINTS)
 _MIN_TRACK_S = 1.0
 _CAMERA_TO_Z_UP = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]], np.float32)  # for a level camera
 
@@ -86,7 +90,11 @@ def adapt_lifter(
     pretrained = OnnxLifterBackend(original)
     recipe, network = load_body_lifter(original, pretrained)
     tracks = read_tracks([Path(video) for video in videos], config, progress)
+    if recipe.context:
+        tracks = [track.without_offsets(pretrained) for track in tracks]
     clips = cmu.read_clips(Path(motion), "train") if motion else [track.lift_to_clip(pretrained) for track in tracks]
+    if motion and recipe.context:  # as in the lifter's own training
+        clips = calibrate_subjects(clips)
     batch_recipe = replace(recipe, batch=_BATCH_SIZE)
     unlabelled = UnlabelledSampler(tracks, batch_recipe)
     labelled = SimulatedBatchSampler(MotionSampler(clips), KeypointSimulator(), batch_recipe)
@@ -136,11 +144,11 @@ class _AdaptationTask:
 
         The alignment stands in for the unknown intrinsics.
         """
-        weights = batch["confidence"][..., _INPUT_LIMB_JOINTS, None] ** 2
+        weights = batch["confidence"][..., None] ** 2
         weights = weights / weights.mean(dim=2, keepdim=True).clamp(min=1e-6)
         projected, observed = (
             points - (points * weights).mean(dim=2, keepdim=True)
-            for points in (poses[:, :, _BODY_LIMB_JOINTS, :2], batch["points"][:, :, _INPUT_LIMB_JOINTS])
+            for points in (poses[:, :, _BODY_LIMB_JOINTS, :2], batch["points"])
         )
         size, observed_size = (
             (weights * points**2).sum(dim=(2, 3), keepdim=True) + 1e-9 for points in (projected, observed)
@@ -151,20 +159,40 @@ class _AdaptationTask:
 
 @dataclass(frozen=True, eq=False)
 class UnlabelledTrack:
-    """(T, J) keypoints of `INPUT_SKELETON` as complex pixels (x + iy), and their confidence, at `LIFTER_FPS`."""
+    """One person's 2D track at `LIFTER_FPS`. Points are complex pixels (x + iy).
+
+    Attributes:
+        points, confidence: (T, J) keypoints of `INPUT_SKELETON`, which are the lifter's input.
+        targets: (T, L) points onto which the lifted `LIMB_JOINTS` should reproject.
+    """
 
     points: np.ndarray
     confidence: np.ndarray
+    targets: np.ndarray
+    context: TrackContext
+
+    def without_offsets(self, network: OnnxLifterBackend) -> "UnlabelledTrack":
+        """Moves BlazePose's targets onto the joint centres. Otherwise adaptation would undo the lifter's correction."""
+        if not self.context.blazepose:
+            return self
+        pixels, confidence = to_body_joints(interleave_xy(self.points[..., None]), self.confidence)
+        centres = remove_offsets(pixels, confidence, self._lift(network))
+        return replace(self, targets=centres[:, _BODY_LIMB_JOINTS] @ [1, 1j])
 
     def lift_to_clip(self, network: OnnxLifterBackend) -> CmuClip:
         """Lifts the track to 3D, as a clip that can stand in for motion capture."""
-        poses = network.predict_track(self.points, self.confidence, np.arange(len(self.points)) / LIFTER_FPS, flip=True)
-        return CmuClip("", (poses @ _CAMERA_TO_Z_UP).astype(np.float32), FULL_RATE_MIN_FPS)
+        return CmuClip("", (self._lift(network) @ _CAMERA_TO_Z_UP).astype(np.float32), FULL_RATE_MIN_FPS)
+
+    def _lift(self, network: OnnxLifterBackend) -> np.ndarray:
+        times = np.arange(len(self.points)) / LIFTER_FPS
+        return network.predict_track(self.points, self.confidence, times, True, self.context)
 
 
 def read_tracks(sources: Sequence[Path], options: CaptureOptions, progress: Progress) -> list[UnlabelledTrack]:
     tracks = [
-        track for keypoints in _read_keypoints(sources, options, progress) for track in _continuous_tracks(keypoints)
+        track
+        for keypoints, focal in _read_keypoints(sources, options, progress)
+        for track in _continuous_tracks(keypoints, TrackContext(has_offset_model(keypoints.skeleton), focal))
     ]
     if not tracks:
         names = ", ".join(map(str, sources)) or "the input"
@@ -175,10 +203,21 @@ def read_tracks(sources: Sequence[Path], options: CaptureOptions, progress: Prog
     return tracks
 
 
-def _read_keypoints(sources: Sequence[Path], options: CaptureOptions, progress: Progress) -> Iterator[Keypoints]:
+def _read_keypoints(
+    sources: Sequence[Path], options: CaptureOptions, progress: Progress
+) -> Iterator[tuple[Keypoints, float]]:
+    """Yields each person's keypoints in each view, with that view's focal length."""
     for source in sources:
         for capture in _read_captures(source, options, progress):
-            yield from (view for person in capture.people for view in person.views)
+            for person in capture.people:
+                yield from zip(person.views, map(_focal_length, capture.views), strict=True)
+
+
+def _focal_length(view: View) -> float:
+    """Pixels, or infinity for a keypoint file, whose assumed focal length says nothing of the perspective."""
+    if view.camera is None or (view.kind == "keypoints" and view.camera.assumed):
+        return np.inf
+    return float(view.camera.matrix[0, 0])
 
 
 def _read_captures(source: Path, options: CaptureOptions, progress: Progress) -> Iterator[CaptureData]:
@@ -196,40 +235,46 @@ def _read_captures(source: Path, options: CaptureOptions, progress: Progress) ->
             yield single_view.capture_view(job.source, options, progress)
 
 
-def _continuous_tracks(keypoints: Keypoints) -> Iterator[UnlabelledTrack]:
+def _continuous_tracks(keypoints: Keypoints, context: TrackContext) -> Iterator[UnlabelledTrack]:
     breaks = np.flatnonzero(np.diff(keypoints.times) > MAX_FILLED_GAP_S) + 1
     for segment in map(keypoints.take, np.split(np.arange(len(keypoints.times)), breaks)):
         if len(segment.times) and np.ptp(segment.times) >= _MIN_TRACK_S:
             points, confidence = lifter_inputs(segment, segment.frames)
             grid = np.arange(segment.times[0], segment.times[-1], 1 / LIFTER_FPS)
             if confidence.any(axis=1).mean() > 0.5:
-                yield UnlabelledTrack(*resample_track(points @ [1, 1j], confidence, segment.times, grid))
+                points, confidence = resample_track(points @ [1, 1j], confidence, segment.times, grid)
+                yield UnlabelledTrack(points, confidence, points[:, _INPUT_LIMB_JOINTS], context)
 
 
 class UnlabelledSampler:
     """Samples random windows of the tracks, half of them mirrored.
 
-    A batch has `features`, and for the target frames (N, K, J, 2) `points`, `confidence` and `weights`.
+    A batch has `features`, and for the target frames the limb joints' (N, K, L, 2) `points`, `confidence` and
+    `weights`.
     """
 
     def __init__(self, tracks: Sequence[UnlabelledTrack], recipe: LifterRecipe) -> None:
         self._recipe, self._ends = recipe, np.cumsum([0, *(len(track.points) for track in tracks)])
         self._points = np.concatenate([track.points for track in tracks]).astype(np.complex64)
         self._confidence = np.concatenate([track.confidence for track in tracks]).astype(np.float32)
+        self._targets = np.concatenate([track.targets for track in tracks]).astype(np.complex64)
+        self._contexts = [np.array(values) for values in zip(*(track.context for track in tracks), strict=True)]
 
     def __len__(self) -> int:
         return len(self._points)
 
     def __call__(self, rng: np.random.Generator) -> dict[str, np.ndarray]:
         recipe = self._recipe
-        _, rows, inside = window_rows(rng.integers(len(self), size=recipe.batch), self._ends, recipe)
+        tracks, rows, inside = window_rows(rng.integers(len(self), size=recipe.batch), self._ends, recipe)
         points, confidence = self._points[rows], self._confidence[rows] * inside[..., None]
         points[::2] = mirror_points(points[::2], INPUT_SKELETON)
         confidence[::2] = confidence[::2, :, INPUT_SKELETON.mirror]
-        targets = recipe.target_frames
+        targets = self._targets[rows[:, recipe.target_frames]]
+        targets[::2] = mirror_points(targets[::2], _LIMBS)
+        context = TrackContext(*(values[tracks] for values in self._contexts)) if recipe.context else None
         return {
-            "features": encode(points, confidence, recipe.causal),
-            "points": interleave_xy(points[:, targets, :, None]),
-            "confidence": confidence[:, targets].copy(),
-            "weights": confidence[:, targets].any(axis=2).astype(np.float32),
+            "features": encode(points, confidence, recipe.causal, context),
+            "points": interleave_xy(targets[..., None]),
+            "confidence": confidence[:, recipe.target_frames, _INPUT_LIMB_JOINTS],
+            "weights": confidence[:, recipe.target_frames].any(axis=2).astype(np.float32),
         }

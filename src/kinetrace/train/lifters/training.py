@@ -23,7 +23,7 @@ from kinetrace.lift.backends import OnnxLifterBackend
 from kinetrace.lift.features import CONTEXT_COUNT, FEATURE_COUNT, INPUT_SKELETON, LIFTER_FPS
 from kinetrace.lift.h36m_adapter import midline_fractions
 from kinetrace.lift.spec import LifterSpec
-from kinetrace.train.checkpoint import DataFingerprint, fingerprint_arrays
+from kinetrace.train.checkpoint import DataFingerprint, fingerprint_arrays, saved_settings
 from kinetrace.train.history import TrainingHistory
 from kinetrace.train.lifters.keypoint_simulator import KeypointSimulator, SimulatedBatchSampler
 from kinetrace.train.lifters.motion_sampler import MotionSampler
@@ -89,14 +89,19 @@ def train_lifter(
     require_device(device)
     progress("Reading", 0, None)
     torch.manual_seed(recipe.schedule.seed)
+    # A run that an earlier release started goes on with the inputs and the uncalibrated clips that it had.
+    earlier_release = bool(saved := saved_settings(output)) and "context" not in saved
     if recipe.simulated:
-        setup = _setup_simulated(data, recipe, lifter)
+        recipe = replace(recipe, context=recipe.context and not earlier_release)
+        setup = _setup_simulated(data, recipe, lifter, calibrate=not earlier_release)
     else:
         setup = _setup_from_dataset(data, recipe, detections, network)
     schedule = recipe.schedule
     if schedule.steps is None and schedule.minutes is None and recipe.epochs:
         schedule = replace(schedule, steps=math.ceil(recipe.epochs * setup.frames / (recipe.batch * recipe.targets)))
     settings = asdict(recipe) | {"schedule": None, "data": setup.data}
+    if earlier_release:
+        del settings["context"]
     if isinstance(setup.network, CustomLifterModule):  # the recipe does not determine a user's architecture
         settings["module"] = hash_values(repr(setup.network.module))[:12]
     provenance = {"credit": cmu.CREDIT} if (data / "cmu").is_dir() else {}
@@ -124,7 +129,9 @@ def write_lifter(
 def load_body_lifter(path: Path, pretrained: OnnxLifterBackend) -> tuple[LifterRecipe, TemporalLifter]:
     """Rebuilds the torch module of an ONNX file that has the shipped architecture."""
     if pretrained.spec.encoding != "body":
-        raise InputError(f"{path}: only the shipped architecture can be adapted, and this lifter has a published one.")
+        raise InputError(
+            f"{path}: only the shipped architecture can be fine-tuned, and this lifter has a published one."
+        )
     try:
         recipe = LifterRecipe(**json.loads(pretrained.metadata["recipe"]) | {"schedule": Schedule()})
         network = TemporalLifter(FEATURE_COUNT + CONTEXT_COUNT * recipe.context, len(BODY), recipe)
@@ -158,7 +165,7 @@ def network_for(skeleton: Skeleton, recipe: LifterRecipe, sample: Batch) -> Lift
     return importlib.import_module(f"{__package__}.networks.{recipe.family}").network_for(skeleton, recipe, sample)
 
 
-def _setup_simulated(data: Path, recipe: LifterRecipe, lifter: PathLike | None) -> _TrainingSetup:
+def _setup_simulated(data: Path, recipe: LifterRecipe, lifter: PathLike | None, calibrate: bool) -> _TrainingSetup:
     if (protocol := find_protocol(data)) is not cmu.PROTOCOL:
         raise InputError(
             f"{data}: the shipped lifter needs a dataset in CMU's layout. "
@@ -166,8 +173,8 @@ def _setup_simulated(data: Path, recipe: LifterRecipe, lifter: PathLike | None) 
         )
     simulator = KeypointSimulator()
     training, validation = (
-        SimulatedBatchSampler(MotionSampler(calibrate_subjects(cmu.read_clips(data, split))), simulator, recipe)
-        for split in ("train", "val")
+        SimulatedBatchSampler(MotionSampler(calibrate_subjects(clips) if calibrate else clips), simulator, recipe)
+        for clips in (cmu.read_clips(data, split) for split in ("train", "val"))
     )
     network = TemporalLifter(FEATURE_COUNT + CONTEXT_COUNT * recipe.context, len(BODY), recipe)
     if lifter:
