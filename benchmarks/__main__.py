@@ -23,6 +23,7 @@ from benchmarks import (
 )
 from benchmarks.growth import table
 from benchmarks.peers import environments
+from benchmarks.tracking import ablation, identity
 from kinetrace.core.options import usable_cores
 from kinetrace.models import store
 from kinetrace.models.catalog import DEFAULT_ASSETS
@@ -34,6 +35,7 @@ SUITES = {
     "parkour": accuracy.parkour,
     "lsp": accuracy.lsp,
     "coco": accuracy.coco,
+    "tracking": identity.idf1,
     "simulated": body.simulated,
     "behaviour": accuracy.behaviour,
     "copies": scoring.copies,
@@ -83,6 +85,7 @@ LONG_SUITES = {
     "supervisions": training2d.supervisions,
     "video-to-score": recipes.video_to_score,
     "views-and-imus": recipes.views_and_imus,
+    "tracking-ablation": ablation.heuristics,
     "hour": scale.hour,
     "kills": scale.kills,
     "growth": table.table,

@@ -3,10 +3,9 @@
 import cv2
 import numpy as np
 import pytest
-from media.decode.test_video import as_hdr
 from PIL import Image
 from support.cutouts import hip_centres, recolour_walker
-from support.videos import stage, tag_display_matrix, write_video
+from support.videos import as_hdr, stage, tag_display_matrix, write_video
 
 import kinetrace
 from kinetrace import State

@@ -4,10 +4,9 @@ import pickle
 from fractions import Fraction
 
 import av
-import cv2
 import numpy as np
 import pytest
-from support.videos import number_of, numbered, patch_colours, patches, tag_display_matrix, write_video
+from support.videos import as_hdr, number_of, numbered, patch_colours, patches, tag_display_matrix, write_video
 
 from kinetrace import InputError
 from kinetrace.media.decode.container import open_input
@@ -52,25 +51,6 @@ def test_decoded_colours_match_those_that_ffmpeg_encoded(tmp_path, pix_fmt, matr
         tmp_path / "a.mkv", [frame], codec="ffv1", pix_fmt=pix_fmt, colorspace=code, color_range=1 + full_range
     )
     np.testing.assert_allclose(patch_colours(first_image(path)), patch_colours(patches()), atol=3)
-
-
-def as_hdr(rgb, transfer):
-    """Encodes an SDR image in BT.2100, with its white at 203 nits."""
-    to_2020 = np.array([[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]])
-    nits = 203 * (rgb / 255) ** 2.4 @ to_2020.T
-    if transfer == "pq":
-        power = (nits / 10_000) ** (2610 / 16384)
-        signal = ((3424 / 4096 + 2413 / 128 * power) / (1 + 2392 / 128 * power)) ** (2523 / 32)
-    else:
-        scene = (nits / 1000) ** (1 / 1.2)
-        curve = 0.17883277 * np.log(np.maximum(12 * scene - 0.28466892, 1e-6)) + 0.55991073
-        signal = np.where(scene <= 1 / 12, np.sqrt(3 * scene), curve)
-    luma = signal @ [0.2627, 0.678, 0.0593]
-    chroma = [cv2.resize((signal[..., c] - luma) / k, None, fx=0.5, fy=0.5) for c, k in ((2, 1.8814), (0, 1.4746))]
-    frame = av.VideoFrame(rgb.shape[1], rgb.shape[0], "yuv420p10le")
-    for plane, values in zip(frame.planes, [64 + 876 * luma, *(512 + 896 * c for c in chroma)], strict=True):
-        np.frombuffer(plane, np.uint16).reshape(plane.height, -1)[:, : plane.width] = values.round()
-    return frame
 
 
 @pytest.mark.parametrize(("transfer", "code"), [("pq", 16), ("hlg", 18)])
