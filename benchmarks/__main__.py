@@ -32,6 +32,7 @@ from kinetrace.models.runtimes.openvino_cpu import native_precision
 SUITES = {
     "speed": speed.video,
     "startup": speed.startup,
+    "lab": accuracy.lab,
     "parkour": accuracy.parkour,
     "lsp": accuracy.lsp,
     "coco": accuracy.coco,

@@ -11,11 +11,46 @@ import kinetrace
 from benchmarks.peers import environments
 from benchmarks.support import reference_metrics
 from benchmarks.support.lsp_photos import LSP, read_lsp
-from kinetrace.core.skeleton import BLAZEPOSE, BODY, COCO_JOINTS, LIMB_JOINTS
+from kinetrace.core.skeleton import BLAZEPOSE, BODY, COCO_JOINTS, LIMB_JOINTS, SIDES
 from kinetrace.evaluate.metrics import errors2d, errors3d
 from kinetrace.evaluate.sets3d.parkour import TRUE_FPS, ParkourClip, read_clips
 
 _LIMBS, _COCO = BLAZEPOSE.indices(LIMB_JOINTS), BLAZEPOSE.indices(COCO_JOINTS)
+_LAB_JOINTS = ("hip_flexion", "hip_adduction", "knee", "ankle", "pelvis", "trunk")
+
+
+def lab(data: Path) -> Iterator[str]:
+    """One phone against marker-based angles: the mean absolute error of 13 angles, with nothing subtracted."""
+    scores = []
+    for folder in sorted((data / "mono3d" / "opencap_lab").glob("*/")):
+        person = kinetrace.capture(next(folder.glob("video.*"))).people[0]
+        frames, truth = read_angle_table(folder / "truth.csv")
+        ours = {name: interpolate_angle(person, name, frames) for name in truth}
+        errors = {name: np.abs(ours[name] - truth[name]).mean() for name in truth}
+        scores.append(np.mean(list(errors.values())))
+        by_joint = ", ".join(
+            f"{joint} {np.mean([error for name, error in errors.items() if joint in name]):.1f}"
+            for joint in _LAB_JOINTS
+        )
+        peaks, true_peaks = ([side[f"{name}_knee_flexion"].max() for name in SIDES] for side in (ours, truth))
+        yield (
+            f"{folder.name}: {scores[-1]:.2f} degrees ({by_joint}); peak knee flexion {peaks[0]:.0f}/{peaks[1]:.0f}, "
+            f"true {true_peaks[0]:.0f}/{true_peaks[1]:.0f}, so its left/right difference is off by "
+            f"{abs(np.diff(peaks) - np.diff(true_peaks))[0]:.1f}"
+        )
+    yield f"lab score: {np.mean(scores):.2f} degrees"
+
+
+def read_angle_table(path: Path) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The frame numbers of a CSV file, and its columns of degrees by our names."""
+    table = np.genfromtxt(path, delimiter=",", names=True)
+    return table["frame"], {name[:-4]: table[name] for name in table.dtype.names if name.endswith("_deg")}
+
+
+def interpolate_angle(person: kinetrace.Person, name: str, frames: np.ndarray) -> np.ndarray:
+    """Degrees at these frames. Empty cells are interpolated, so that leaving out a hard frame gains nothing."""
+    known = ~np.isnan(person.angles[name])
+    return np.interp(frames, person.motion.frames[known], person.angles[name][known])
 
 
 def parkour(data: Path) -> Iterator[str]:

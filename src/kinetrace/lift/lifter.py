@@ -38,9 +38,10 @@ class LiftedPoses:
         poses: (T, J, 3) metres about the pelvis, with an estimate for every joint, seen or not. The axes are those of
             a virtual camera that looks at `centres`, so they do not depend on the intrinsics.
         centres: (T, 2) pixels.
-        pixels: (T, J, 2) the keypoints that were lifted, less their offsets from the joints where those are known.
+        pixels: (T, J, 2) the keypoints that were lifted.
         confidence: (T, J) of those keypoints; 0 where a joint has none.
         states: (T, J) values of `State`.
+        offsets_removed: (T,) whether the lifter knew the 2D model's errors, and corrected `pixels` for them.
     """
 
     frames: np.ndarray
@@ -50,6 +51,7 @@ class LiftedPoses:
     pixels: np.ndarray
     confidence: np.ndarray
     states: np.ndarray
+    offsets_removed: np.ndarray
 
     def in_camera_axes(self, camera: Camera) -> np.ndarray:
         """(T, J, 3) the poses in the axes of the real camera."""
@@ -77,11 +79,13 @@ class Lifter:
                 f"{', and '.join(causes)}. Train one on kinetrace's body joints, or on the 17 joints of Human3.6M."
             )
 
-    def lift(self, keypoints: Keypoints, frames: np.ndarray, times: np.ndarray, focal: float = np.inf) -> LiftedPoses:
+    def lift(
+        self, keypoints: Keypoints, frames: np.ndarray, times: np.ndarray, camera: Camera | None = None
+    ) -> LiftedPoses:
         """Lifts one person's track, splitting it at long gaps.
 
-        `frames` and `times` are those of the whole view, so that short gaps get rows. `focal` is the
-        approximate focal length in pixels, if there is one.
+        `frames` and `times` are those of the whole view, so that short gaps get rows. With the `camera`,
+        whose intrinsics may be approximate, the lifter allows for its perspective.
         """
         view_rows = np.searchsorted(frames, keypoints.frames)
         max_intervals = np.where(np.diff(view_rows) > 1, MAX_FILLED_GAP_S, _MAX_FRAME_INTERVAL_S)
@@ -90,7 +94,7 @@ class Lifter:
         for segment in np.split(np.arange(len(view_rows)), breaks):
             rows = slice(view_rows[segment[0]], view_rows[segment[-1]] + 1)
             segments.append(
-                vars(self._lift_segment(keypoints.take(segment), frames[rows], times[rows], focal)).values()
+                vars(self._lift_segment(keypoints.take(segment), frames[rows], times[rows], camera)).values()
             )
         return LiftedPoses(*map(np.concatenate, zip(*segments, strict=True)))
 
@@ -114,26 +118,27 @@ class Lifter:
             return spec.outputs, self.network.predict_track(points, np.ones(points.shape), times, flip)
         frames, detected = np.arange(len(times)), ~np.isnan(pixels).any(axis=-1)
         keypoints = Keypoints(skeleton, frames, times, camera.undistort(pixels), 1.0 * detected, np.ones(len(times)))
-        return BODY, self._lift_segment(keypoints, frames, times, camera.matrix[0, 0], flip).in_camera_axes(camera)
+        return BODY, self._lift_segment(keypoints, frames, times, camera, flip).in_camera_axes(camera)
 
     def _lift_segment(
-        self, keypoints: Keypoints, frames: np.ndarray, times: np.ndarray, focal: float, flip: bool = True
+        self, keypoints: Keypoints, frames: np.ndarray, times: np.ndarray, camera: Camera | None, flip: bool = True
     ) -> LiftedPoses:
         points, confidence = lifter_inputs(keypoints, frames)
         states = joint_states(confidence, times)
         states[(states == State.MEASURED) & ~np.isin(BODY.joints, self.spec.outputs.joints)] = State.FILLED
         points, confidence = average_stationary_parts(points, confidence, times, float(np.median(keypoints.extents)))
-        context = TrackContext(has_offset_model(keypoints.skeleton), focal)
-        poses = self._predict(points, confidence, times, flip, context)
-
         weights = (confidence > 0) * np.where(np.isin(INPUT_SKELETON.joints, LIMB_JOINTS), 1, 0.01)
         with np.errstate(invalid="ignore"):
             centres = (points * weights[..., None]).sum(axis=1) / weights.sum(axis=1, keepdims=True)
         centres = np.nan_to_num(interpolate_gaps(centres[:, None], times)[:, 0])
+        context, inputs = TrackContext(has_offset_model(keypoints.skeleton)), points
+        if camera is not None and self.spec.context:
+            context, inputs = context._replace(focal=camera.matrix[0, 0]), _to_virtual_camera(points, centres, camera)
+        poses = self._predict(inputs, confidence, times, flip, context)
         pixels, confidence = to_body_joints(points, confidence)
-        if context.blazepose and self.spec.context:
+        if known_model := bool(context.blazepose) and self.spec.context:
             pixels = remove_offsets(pixels, confidence, poses)
-        return LiftedPoses(frames, times, poses, centres, pixels, confidence, states)
+        return LiftedPoses(frames, times, poses, centres, pixels, confidence, states, np.full(len(times), known_model))
 
     def _predict(
         self, points: np.ndarray, confidence: np.ndarray, times: np.ndarray, flip: bool, context: TrackContext
@@ -146,8 +151,17 @@ class Lifter:
         return h36m_adapter.to_body_skeleton(self.spec.outputs, poses)
 
 
+def _to_virtual_camera(points: np.ndarray, centres: np.ndarray, camera: Camera) -> np.ndarray:
+    """(T, J, 2) pixels as a camera that looks at the (T, 2) `centres` would see them, still about those centres.
+
+    Away from the middle of a wide image, perspective stretches and shears a body.
+    """
+    rays = camera.rays(points) @ rotation_between(np.array([0.0, 0, 1]), camera.rays(centres))
+    return centres[:, None] + camera.matrix[0, 0] * rays[..., :2] / np.maximum(rays[..., 2:], 0.1)
+
+
 def lift_in_blocks(
-    lift: Callable[..., LiftedPoses], keypoints: Keypoints, recording: Recording, focal: float = np.inf
+    lift: Callable[..., LiftedPoses], keypoints: Keypoints, recording: Recording, camera: Camera | None = None
 ) -> LiftedPoses:
     """Applies `Lifter.lift`, or a cached version of it, to a long track in overlapping blocks, to bound memory."""
     arrays: list[
@@ -158,7 +172,7 @@ def lift_in_blocks(
         rows = slice(first, first + _BLOCK_ROWS + 1)  # includes the next block's first row, to fill a gap between them
         (start, stop), frames = keypoints.times[rows][[0, -1]], keypoints.frames[rows]
         with_context = slice(*np.searchsorted(keypoints.times, [start - _BLOCK_CONTEXT_S, stop + _BLOCK_CONTEXT_S]))
-        block = lift(keypoints.take(with_context), recording.frames, recording.times, focal)
+        block = lift(keypoints.take(with_context), recording.frames, recording.times, camera)
         inner = slice(*np.searchsorted(block.frames, [frames[0], frames[-1] + (len(frames) <= _BLOCK_ROWS)]))
         arrays = arrays or [np.empty((capacity, *array.shape[1:]), array.dtype) for array in vars(block).values()]
         for target, array in zip(arrays, vars(block).values(), strict=True):
@@ -202,4 +216,6 @@ class CausalLifter:
         pixels, confidence = to_body_joints(points, confidence)
         centre = pixels[confidence > 0].mean(axis=0)
         pose = pose - pose[0]
-        return LiftedPoses(keypoints.frames, keypoints.times, pose[None], centre[None], pixels, confidence, states)
+        return LiftedPoses(
+            keypoints.frames, keypoints.times, pose[None], centre[None], pixels, confidence, states, np.zeros(1, bool)
+        )

@@ -26,6 +26,8 @@ from kinetrace.lift.lifter import LiftedPoses, lift_in_blocks
 from kinetrace.lift.swaps import correct_swaps
 
 _LIFTED_SIGMA_M, _KEYPOINT_SIGMA_M = 0.03, 0.025
+# A lifter that knows the 2D model's errors has already weighed the keypoints, so the fit relies less on them.
+_CORRECTED_KEYPOINT_SIGMA_M = 0.06
 _LIFTED_PRIOR_SIGMA_M = 0.06  # in a later refit with IMUs
 _AIRBORNE_FOOT_SIGMA_M, _AIRBORNE_RADIUS_S = 0.09, 0.15  # of a lifted foot in flight, and this long before and after
 _LIFTED_SHAPE_WEIGHT = 0.5  # the share of a body's proportions that comes from the lifted poses; the rest is standard
@@ -85,10 +87,10 @@ def reconstruct(
     # 2. Lift each track to 3D poses about the pelvis, and estimate the person's proportions from those.
     people: list[_LiftedPerson] = []
     # A keypoint file has no image size, so the focal length that is assumed for it says nothing of the perspective.
-    focal = float(camera.matrix[0, 0]) if intrinsics_known or recording.size else np.inf
+    lifter_camera = camera if intrinsics_known or recording.size else None
     for track in keypoints:
         progress("Lifting", len(people), len(tracks))
-        lifted = lift_in_blocks(lift, replace(track, points=camera.undistort(track.points)), recording, focal)
+        lifted = lift_in_blocks(lift, replace(track, points=camera.undistort(track.points)), recording, lifter_camera)
         stature = height if height and not people else DEFAULT_STATURE_M
         people.append(_LiftedPerson.from_poses(lifted, stature))
 
@@ -197,9 +199,10 @@ def _fit_person(
     )
     del solver  # it takes 300 MB for an hour of video
     initial = Motion(BODY, lifted.frames, lifted.times, positions, lifted.states, "world")
+    keypoint_sigma = _CORRECTED_KEYPOINT_SIGMA_M if lifted.offsets_removed.all() else _KEYPOINT_SIGMA_M
     observations: list[Observation] = [
         Points3D(positions, _lifted_weights(lifted.times, planted)),
-        Points2D(camera, lifted.pixels, (lifted.confidence / _KEYPOINT_SIGMA_M) ** 2),
+        Points2D(camera, lifted.pixels, (lifted.confidence / keypoint_sigma) ** 2),
     ]
     motion = fit(initial, person.offsets, observations, contacts)
     del observations
