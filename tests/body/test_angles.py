@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 from support.bodies import motion_from_local_rotations
-from support.fitted_motions import motion_from_angles
+from support.fitted_motions import motion_from_angles, pelvis_tilt_from_root
 
 from kinetrace.body.angles import joint_angles
 
@@ -15,17 +15,24 @@ def euler(axes, *degrees):
     return Rotation.from_euler(axes, [degrees], degrees=True)
 
 
+(TILT_DEG,) = pelvis_tilt_from_root(motion_from_local_rotations({"spine": euler("Y", 20)}))
+
+
 # The body's axes are X forward, Y left and Z up, so a limb swings forwards about -Y.
 @pytest.mark.parametrize(
     ("pose", "expected"),
     [
         ({"pelvis": euler("Y", 10)}, {"pelvis_tilt": 10, "pelvis_obliquity": 0, "left_hip_flexion": 0}),
         ({"pelvis": euler("X", 5)}, {"pelvis_obliquity": 5}),
-        ({"spine": euler("Y", 20), "neck": euler("X", 15)}, {"trunk_flexion": 20, "neck_bend": 15}),
+        ({"spine": euler("Y", 20), "neck": euler("X", 15)}, {"trunk_flexion": 20 - TILT_DEG, "neck_bend": 15}),
         ({"spine": euler("Z", 20)}, {"trunk_rotation": 20, "trunk_bend": 0}),
         (
             {"left_hip": euler("Y", -30), "right_hip": euler("Y", 15)},
-            {"left_hip_flexion": 30, "right_hip_flexion": -15},
+            {"left_hip_flexion": 30 - 0.181 * 7.5, "right_hip_flexion": -15 - 0.181 * 7.5},
+        ),
+        (
+            {"left_hip": euler("Y", -100), "right_hip": euler("Y", -100)},
+            {"left_hip_flexion": 81.9, "pelvis_tilt": -18.1, "trunk_flexion": 18.1},
         ),
         (
             {"left_hip": euler("X", 20), "right_hip": euler("X", 20)},

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 from chromium import launch
+from gym import render_frames
 from page_pixels import seek_to_row
 from PIL import Image
 from playwright.sync_api import sync_playwright
-from rendering import render_frames
 from support.dances import bend_left_elbow, dance, make_person, rotate_heading
 from support.page_data import capture_from_motions
 
@@ -35,7 +35,7 @@ def write_report(folder):
     along = walk.positions[:, 0, 0]
     walk = walk.take(np.flatnonzero(np.abs(along - np.nanmean(along)) < 2.3))
     write_mp4(video := folder / "rendered_walk.mp4", zip(walk.times - walk.times[0], render_frames(walk), strict=True))
-    kinetrace.capture(video, height=1.76).export(folder, "report")
+    kinetrace.capture(video, height=1.70).export(folder, "report")
 
 
 def write_score(folder):

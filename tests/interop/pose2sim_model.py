@@ -13,9 +13,10 @@ from support.fitted_motions import capture_of
 
 from kinetrace.body.angles import joint_angles
 from kinetrace.body.ik.fit import fit_motion
+from kinetrace.body.model.pelvis import PELVIC_SHARE
 from kinetrace.core.motion import Motion
 from kinetrace.core.options import no_progress
-from kinetrace.core.skeleton import BODY, SIDES
+from kinetrace.core.skeleton import BODY, SIDES, both_sides
 from kinetrace.evaluate.sets3d.cmu import read_clips
 from kinetrace.formats.opensim import mot, trc
 from kinetrace.models.catalog import Asset
@@ -57,9 +58,13 @@ def through_opensim(motion, folder):
 def agreement(motion, folder):
     """Returns the mean absolute difference in degrees between OpenSim's hip and knee flexion and ours.
 
-    The motion must have no gaps.
+    The motion must have no gaps. The stock setup holds the lumbar joint straight, so its hip flexion is from the
+    trunk's line. Ours is converted to that.
     """
-    results, angles = through_opensim(motion, folder), joint_angles(motion)
+    results, ours = through_opensim(motion, folder), joint_angles(motion)
+    angles = {name: ours[name] for name in both_sides("hip_flexion", "knee_flexion")}
+    pelvic_part = PELVIC_SHARE / (1 - PELVIC_SHARE) * (ours["left_hip_flexion"] + ours["right_hip_flexion"]) / 2
+    angles |= {name: ours[name] + pelvic_part for name in both_sides("hip_flexion")}
     return [
         float(np.nanmean([np.abs(results[f"ik_{coordinate}_{side[0]}"] - angles[f"{side}_{name}"]) for side in SIDES]))
         for coordinate, name in (("hip_flexion", "hip_flexion"), ("knee_angle", "knee_flexion"))

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from kinetrace.body.model.shape import standard_offsets
 from kinetrace.core.capture import CaptureData, Person
 from kinetrace.core.motion import Motion, State
-from kinetrace.core.skeleton import BODY
+from kinetrace.core.skeleton import BODY, both_sides
 
 
 def motion_from_angles(times, degrees, path=(0.0, 0.0, 0.94), stature=1.8):
@@ -30,8 +30,27 @@ def motion_from_angles(times, degrees, path=(0.0, 0.0, 0.94), stature=1.8):
     return Motion(BODY, np.arange(count), times, np.stack(positions, axis=1), states, "world", rotations, offsets)
 
 
+def trunk_lean(motion):
+    """(T,) degrees by which the line from the hips to the shoulders is ahead of the root segment's long axis."""
+    trunk = motion.positions[:, BODY.indices(both_sides("shoulder"))].mean(axis=1) - motion.positions[:, 0]
+    forward, _, up = Rotation.from_quat(motion.rotations[:, 0], scalar_first=True).apply(trunk, inverse=True).T
+    return np.degrees(np.arctan2(forward, up))
+
+
+def pelvis_tilt_from_root(motion, mean_hip_flexion=0.0):
+    """(T,) degrees of anterior tilt from the root segment, which `motion_from_angles` measures its angles from.
+
+    The pelvis follows the trunk's line, less 18.1 % of the thighs' mean flexion from that line.
+    """
+    lean = trunk_lean(motion)
+    return lean - 0.181 * (mean_hip_flexion + lean)
+
+
 def stride_motion(heading=0.0, squat=0.0, stature=1.8, frames=30):
-    """Returns a stride towards `heading` degrees from +X, and its hip and knee flexion. `squat` 1 adds a squat."""
+    """Returns a stride towards `heading` degrees from +X, and its hip and knee flexion. `squat` 1 adds a squat.
+
+    The hip's flexion is from the root segment.
+    """
     times = np.arange(frames) / 30
     phase, depth = 2 * np.pi * times, squat * np.sin(np.pi * times) ** 2
     degrees = {

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support.bodies import random_motion
-from support.fitted_motions import capture_of, hide_joints, motion_from_angles, stride_motion
+from support.fitted_motions import capture_of, hide_joints, motion_from_angles, pelvis_tilt_from_root, stride_motion
 
 from kinetrace.body.angles import joint_angles
 from kinetrace.core.options import no_progress
@@ -26,8 +26,9 @@ def test_mot_has_the_known_flexion_at_any_heading(tmp_path, heading):
     header, columns, _ = write_and_parse_mot(tmp_path, motion)
     assert mot.MODEL_FILENAME in header[0]
     assert header[1:] == ["version=1", "nRows=30", "nColumns=41", "inDegrees=yes", "endheader"]
+    tilt = pelvis_tilt_from_root(motion, (flexion["hip_flexion_l"] + flexion["hip_flexion_r"]) / 2)
     for name, degrees in flexion.items():
-        np.testing.assert_allclose(columns[name], degrees, atol=1e-4)
+        np.testing.assert_allclose(columns[name], degrees + tilt * name.startswith("hip"), atol=1e-4)
     assert np.abs(np.diff(columns["pelvis_rotation"])).max() < 5
 
 
@@ -36,9 +37,10 @@ def test_signs_follow_the_models_convention_on_both_sides(tmp_path):
     for side, sign in (("left", 1), ("right", -1)):
         degrees |= {f"{side}_hip": ("XZ", sign * 20, sign * 12), f"{side}_ankle": ("Y", -7)}
         degrees |= {f"{side}_shoulder": ("YX", -30, sign * 40), f"{side}_elbow": ("Y", -50)}
-    _, columns, notes = write_and_parse_mot(tmp_path, motion_from_angles(np.zeros(1), degrees, (1.0, 2.0, 0.9)))
-    expected = {"pelvis_tilt": -10, "L5_S1_Flex_Ext": -15, "neck_rotation": 25, "pelvis_tz": -2}
-    limbs = {"hip_adduction": -20, "hip_rotation": -12, "ankle_angle": 7, "subtalar_angle": 0}
+    motion = motion_from_angles(np.zeros(1), degrees, (1.0, 2.0, 0.9))
+    (_, columns, notes), (tilt,) = write_and_parse_mot(tmp_path, motion), pelvis_tilt_from_root(motion)
+    expected = {"pelvis_tilt": -10 - tilt, "L5_S1_Flex_Ext": -15 + tilt, "neck_rotation": 25, "pelvis_tz": -2}
+    limbs = {"hip_flexion": tilt, "hip_adduction": -20, "hip_rotation": -12, "ankle_angle": 7, "subtalar_angle": 0}
     limbs |= {"arm_flex": 30, "arm_add": -40, "arm_rot": 0, "elbow_flex": 50, "pro_sup": 90}
     expected |= {f"{name}_{side}": value for name, value in limbs.items() for side in "lr"}
     assert {name: columns[name][0] for name in expected} == pytest.approx(expected, abs=1e-4)

@@ -104,9 +104,12 @@ def random_humans(rng: np.random.Generator, count: int) -> list[Human]:
     return humans
 
 
-def _build_human(vertices: np.ndarray, triangles: np.ndarray, weights: np.ndarray, heads: dict) -> Human:
+def _build_human(
+    vertices: np.ndarray, triangles: np.ndarray, weights: np.ndarray, heads: dict[str, np.ndarray]
+) -> Human:
     """Anny's rig is made for animation: its knees are 2 cm too far forward, and its hips 4 cm too far apart."""
-    rest, joints = dict.fromkeys(RIG.joints, np.eye(3)), {}
+    rest = dict.fromkeys(RIG.joints, np.eye(3))
+    joints: dict[str, np.ndarray] = {}
     for side, sign in zip(SIDES, (1, -1), strict=True):
         prefix, half = side.title(), vertices[sign * vertices[:, 1] > 0.01]
         hip, knee, ankle = (_section_centre(half, heads[prefix + bone]) for bone in _LEG_BONES)

@@ -1,4 +1,6 @@
-"""Dresses a human mesh at random, and draws it in front of a background."""
+"""Dresses a human mesh, and draws it in front of a background."""
+
+from dataclasses import dataclass
 
 import cv2
 import numba
@@ -17,16 +19,59 @@ _MAX_LOOSENESS_M = 0.022  # how far clothing stands off the skin
 _SHOE_THICKNESS_M = 0.009
 
 
-class Renderer:
-    """One human in random clothes, under a random light."""
+@dataclass(frozen=True, eq=False)
+class Appearance:
+    """A person's colours, as (3,) RGB, their clothes and their lighting. Heights are metres above the mid-hip.
 
-    def __init__(self, human: Human, rng: np.random.Generator) -> None:
+    Attributes:
+        shoes: None for bare feet.
+        trouser_length: from 0 at the hip to 1 at the ankle.
+        sleeve_m: measured from the shoulder.
+        looseness_m: how far the shirt and the trousers stand off the skin.
+        light: (3,) the direction towards the light, in camera axes.
+        ambient: the brightness of a surface that faces away from the light, from 0 to 1.
+    """
+
+    skin: np.ndarray
+    hair: np.ndarray
+    shirt: np.ndarray
+    trousers: np.ndarray
+    shoes: np.ndarray | None
+    trouser_length: float
+    sleeve_m: float
+    shirt_hem_m: float
+    looseness_m: tuple[float, float]
+    light: np.ndarray
+    ambient: float
+
+    @classmethod
+    def random(cls, rng: np.random.Generator) -> "Appearance":
+        shirt_looseness, trouser_looseness = _MAX_LOOSENESS_M * rng.random(2) ** 1.5
+        return cls(
+            skin=_LIGHT_SKIN + rng.random() ** 1.6 * (_DARK_SKIN - _LIGHT_SKIN),
+            hair=rng.uniform(15, 110) * np.array([1, 0.8, 0.6]),
+            shirt=_random_colour(rng),
+            trousers=_random_colour(rng),
+            shoes=_random_colour(rng) if rng.random() < 0.85 else None,
+            trouser_length=rng.choice([0.95, 0.4, 0.2], p=[0.5, 0.3, 0.2]) + rng.normal(0, 0.025),
+            sleeve_m=rng.choice([0.0, 0.14, 0.2, 0.46]),
+            shirt_hem_m=rng.choice([rng.uniform(-0.07, 0.1), 0.26], p=[0.88, 0.12]),
+            looseness_m=(0.004 + shirt_looseness, trouser_looseness),
+            light=unit_vector(rng.normal([0, -0.7, -0.7], 0.5)),
+            ambient=rng.uniform(0.3, 0.7),
+        )
+
+
+class Renderer:
+    """Draws one human. `rng` varies the folds and seams of the clothes, and chooses the appearance if none is given."""
+
+    def __init__(self, human: Human, rng: np.random.Generator, appearance: Appearance | None = None) -> None:
+        appearance = appearance or Appearance.random(rng)
         self._triangles, self._weights = human.triangles, human.weights
         self._normals = vertex_normals(human.vertices, human.triangles).astype(np.float32)
-        self._colours, thickness = _dress(human, rng)
+        self._colours, thickness = _dress(human, appearance, rng)
         self._vertices = (human.vertices + thickness[:, None] * self._normals).astype(np.float32)
-        self._light = unit_vector(rng.normal([0, -0.7, -0.7], 0.5))  # towards the light, in camera axes
-        self._ambient = rng.uniform(0.3, 0.7)
+        self._light, self._ambient = appearance.light, appearance.ambient
 
     def draw(self, background: np.ndarray, camera: Camera, transforms: np.ndarray, root: np.ndarray) -> np.ndarray:
         """Returns the (H, W, 3) RGB `background` with the person on it.
@@ -60,11 +105,11 @@ def _random_colour(rng: np.random.Generator) -> np.ndarray:
     return (grey + rng.choice([0.1, 0.5, 1.0]) * rng.normal(0, 55, 3)).clip(10, 245)
 
 
-def _dress(human: Human, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def _dress(human: Human, appearance: Appearance, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """(V, 3) RGB colours, and (V,) metres by which clothes, shoes and hair stand off the skin."""
     x, y, z = human.vertices.T
     joints = dict(zip(BODY.joints, human.joints, strict=True))
-    colours = np.tile(_LIGHT_SKIN + rng.random() ** 1.6 * (_DARK_SKIN - _LIGHT_SKIN), (len(x), 1))
+    colours = np.tile(appearance.skin.astype(float), (len(x), 1))
     thickness = np.zeros(len(x))
     on_arm, on_head = human.weights[:, _ARM_BONES].sum(axis=1) > 0.5, human.weights[:, _HEAD_BONE] > 0.5
     from_shoulder = np.min(
@@ -77,19 +122,17 @@ def _dress(human: Human, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarr
         thickness[region] = metres * (1 + folds[region])
 
     ankle, waist = joints["left_ankle"][2], rng.uniform(0.05, 0.15)
-    hem = rng.choice([ankle + 0.04, joints["left_knee"][2] + 0.08, -0.16], p=[0.5, 0.3, 0.2]) + rng.normal(0, 0.02)
-    cover(~on_arm & (z > hem) & (z < waist), _random_colour(rng), _MAX_LOOSENESS_M * rng.random() ** 1.5)
-    sleeve, collar = rng.choice([0.0, 0.14, 0.2, 0.46]), joints["left_shoulder"][2] + rng.uniform(0.05, 0.085)
-    shirt_hem = rng.choice([rng.uniform(-0.07, 0.1), 0.26], p=[0.88, 0.12])
-    shirt = np.where(on_arm, from_shoulder < sleeve, (z > shirt_hem) & (z < collar)) & ~on_head
-    cover(shirt, _random_colour(rng), 0.004 + _MAX_LOOSENESS_M * rng.random() ** 1.5)
-    if rng.random() < 0.85:
-        cover(z < ankle + rng.uniform(-0.01, 0.03), _random_colour(rng), _SHOE_THICKNESS_M)
+    shirt_looseness, trouser_looseness = appearance.looseness_m
+    cover(~on_arm & (z > appearance.trouser_length * ankle) & (z < waist), appearance.trousers, trouser_looseness)
+    collar = joints["left_shoulder"][2] + rng.uniform(0.05, 0.085)
+    shirt = np.where(on_arm, from_shoulder < appearance.sleeve_m, (z > appearance.shirt_hem_m) & (z < collar))
+    cover(shirt & ~on_head, appearance.shirt, shirt_looseness)
+    if appearance.shoes is not None:
+        cover(z < ankle + rng.uniform(-0.01, 0.03), appearance.shoes, _SHOE_THICKNESS_M)
 
-    hair_colour = rng.uniform(15, 110) * np.array([1, 0.8, 0.6])
     nose = human.vertices[np.where(on_head, x, -np.inf).argmax()]
     behind, above = nose[0] - x, z - nose[2]
-    cover(on_head & (above > 0.13 - rng.uniform(0.8, 1.2) * behind), hair_colour, rng.uniform(0.003, 0.02))
+    cover(on_head & (above > 0.13 - rng.uniform(0.8, 1.2) * behind), appearance.hair, rng.uniform(0.003, 0.02))
     face = on_head & (behind < 0.06)
     colours[face & (np.abs(np.abs(y) - 0.03) < 0.013) & (np.abs(above - 0.04) < 0.013)] *= 0.45  # eyes and brows
     colours[face & (np.abs(y) < 0.022) & (np.abs(above + 0.033) < 0.006)] *= [0.75, 0.55, 0.55]  # lips

@@ -5,6 +5,7 @@ Run `python -m kinetrace.train.rendering.offsets MOCAP` to remake the shipped we
 
 import sys
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -71,7 +72,7 @@ def fit_network(poses: np.ndarray, offsets: np.ndarray, steps: int = _STEPS) -> 
     inputs, targets = torch.from_numpy(features), torch.view_as_real(torch.from_numpy(upright.astype(np.complex64)))
     torch.manual_seed(0)
     sizes = [features.shape[1], _HIDDEN_UNITS, _HIDDEN_UNITS, 2 * len(OFFSET_JOINTS)]
-    layers = [nn.Linear(*sizes[layer : layer + 2]) for layer in range(3)]
+    layers = [nn.Linear(columns, units) for columns, units in pairwise(sizes)]
     network = nn.Sequential(layers[0], nn.ReLU(), layers[1], nn.ReLU(), layers[2])
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.15)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 4e-3, total_steps=steps)
