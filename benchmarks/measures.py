@@ -1,12 +1,14 @@
-"""Checks repetition counts against labels, foot strikes against force plates, gait measures and fall detection."""
+"""Checks repetition counts against labels, foot strikes against force plates, gait, jumps and fall detection."""
 
 import csv
 import re
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 import ezc3d
 import numpy as np
+from scipy.interpolate import CubicHermiteSpline, CubicSpline
 
 import kinetrace
 from benchmarks.body import simulate_capture
@@ -14,8 +16,15 @@ from benchmarks.support.cmu_clips import clips_by_name, fit_person, to_motion
 from kinetrace.analysis.measures.falls import find_falls
 from kinetrace.analysis.measures.intervals import split_into_intervals
 from kinetrace.analysis.measures.measure import measure
-from kinetrace.analysis.measures.results import Measures
-from kinetrace.core.skeleton import BODY
+from kinetrace.analysis.measures.results import Jump, Measures
+from kinetrace.body.model.shape import SOLE_HEIGHT_M, estimate_offsets, estimate_stature, standard_offsets
+from kinetrace.core.capture import Person
+from kinetrace.core.kinematics import positions_from_bones
+from kinetrace.evaluate.imu_ablation import fit_from_cameras
+from kinetrace.evaluate.simulation import virtual_cameras
+from kinetrace.evaluate.simulation.imu_scenes import ImuScene
+from kinetrace.rig.view import CameraView
+from kinetrace.core.skeleton import BODY, both_sides
 
 # Model-labelled from plots of joint heights: each exercise's start and end in seconds, and its count.
 _Counts = dict[str, dict[str, tuple[float, float, int]]]
@@ -65,6 +74,9 @@ _FALLS = ("85_15", "90_12", "90_13", "90_16", "90_17", "90_18")
 _NO_FALLS = re.compile(r"walk|\bsit|jump|cartwheel", re.IGNORECASE)
 _PLAIN_WALK = re.compile(r"(slow |normal |fast )?walk(, .*(veer|turn).*)?", re.IGNORECASE)
 _CONTACT_FORCE_N = 20.0
+_JUMP_CLIPS = [f"13_{n}" for n in (11, 13, 19, 32, 39, 40)] + [f"16_0{n}" for n in range(2, 8)]
+_JUMP_NOISE = virtual_cameras.KeypointNoise(0.005, 0.005)
+_GRAVITY_M_S2, _DROP_CONTACT_S = 9.81, 0.3
 
 
 def _read_descriptions(data: Path) -> dict[str, str]:
@@ -137,6 +149,78 @@ def gait(data: Path) -> Iterator[str]:
     for name in ("cadence_per_min", "step_length_m", "speed_m_s"):
         errors = [abs(getattr(from_camera, name) / getattr(true, name) - 1) for true, from_camera in gaits]
         yield f"camera against file, {name}: off by {np.median(errors):.1%} (median), {np.mean(errors):.1%} (mean)"
+
+
+def short_walks(data: Path) -> Iterator[str]:
+    """Real walks of two to four steps."""
+    lab, phones = data / "mono3d" / "opencap_lab", data / "multiview" / "opencap_phones" / "walk"
+    videos = [path for name in ("walk", "walk2") for path in (lab / name).iterdir() if path.suffix in (".mp4", ".avi")]
+    for path in (*videos, phones / "opencap.trc", *sorted(phones.glob("*.mov"))):
+        found = measure(kinetrace.capture(path).people[0])
+        summary = "no gait"
+        if gait := found.gait:
+            strikes = ", ".join(f"{step.side} {step.strike_s:.2f} s" for step in gait.steps)
+            summary = f"{strikes}; {gait.cadence_per_min:.0f} steps/min of {gait.step_length_m:.2f} m"
+        yield f"{path.parent.name}/{path.name}: {summary}. {' '.join(found.notes)}"
+
+
+def _film_rig(positions: np.ndarray, times: np.ndarray, cameras: int, seed: int) -> Measures:
+    rng, frames = np.random.default_rng(seed), np.arange(len(times))
+    stature = estimate_stature(estimate_offsets(positions))
+    views = []
+    for camera in virtual_cameras.place_rig(positions, cameras, rng):
+        track = virtual_cameras.simulate_keypoints(positions, times, camera, stature, rng, _JUMP_NOISE)
+        views.append(CameraView(str(len(views)), camera, frames, times, (track,)))
+    return measure(Person(1, (), fit_from_cameras(ImuScene("jump", positions, views, []))[0].motion))
+
+
+def _drop_jump(times: np.ndarray, standing: np.ndarray, height: float) -> tuple[np.ndarray, Jump]:
+    """(T, J, 3) a drop from 0.3 m and a rebound to `height`, and that rebound. `standing` is a (J, 3) pose."""
+    down, up = np.sqrt(2 * _GRAVITY_M_S2 * np.array([0.3, height]))
+    events = 0.6 + np.cumsum([0, down / _GRAVITY_M_S2, _DROP_CONTACT_S, 2 * up / _GRAVITY_M_S2, 0.5])
+    rise = CubicHermiteSpline(events, [0.3, 0, 0, 0, 0], [0, -down, up, -up, 0])(times.clip(*events[[0, -1]]))
+    positions = standing + np.outer(rise, [0, 0, 1])[:, None]
+    # In contact the feet stay on the floor, and the knees move forward so that the legs keep their length.
+    positions[:, BODY.indices(both_sides("ankle", "heel", "toe")), 2] -= rise.clip(max=0)[:, None]
+    hips, knees, ankles = (BODY.indices(both_sides(joint)) for joint in ("hip", "knee", "ankle"))
+    leg, span = (np.linalg.norm(pose[..., hips, :] - pose[..., ankles, :], axis=-1) for pose in (standing, positions))
+    positions[:, knees] = (positions[:, hips] + positions[:, ankles]) / 2
+    positions[:, knees, 0] += np.sqrt(np.maximum(leg**2 - span**2, 0)) / 2
+    return positions, Jump(events[2], events[3], height, _DROP_CONTACT_S)
+
+
+def jumps(data: Path) -> Iterator[str]:
+    """Simulated cameras at 60 frames/s. CMU jumps are compared with the same measure of their true joints."""
+    times = np.arange(180) / 60
+    standing = positions_from_bones(BODY, standard_offsets()[None])[0]
+    standing[:, 2] += SOLE_HEIGHT_M - standing[:, 2].min()
+    trials = {"formula drop jumps": [_drop_jump(times, standing, height) for height in np.linspace(0.15, 0.5, 8)]}
+    trials["CMU jumps"] = []
+    for name in _JUMP_CLIPS:
+        clip = clips_by_name(data)[name].astype(float)
+        (jump,) = measure(Person(1, (), to_motion(clip))).jumps
+        start = max(jump.takeoff_s - 1.2, 0)
+        positions = CubicSpline(np.arange(len(clip)) / 30, clip)((start + times).clip(max=(len(clip) - 1) / 30))
+        trials["CMU jumps"].append((positions, Jump(jump.takeoff_s - start, jump.landing_s - start, jump.height_m)))
+    for (title, cases), cameras, frames_after in product(trials.items(), (4, 1), (30, 5)):
+        errors = []
+        for seed, (positions, true) in enumerate(cases):
+            end = int(true.landing_s * 60) + 1 + frames_after
+            errors += [
+                (jump.flight_s - true.flight_s, jump.height_m - true.height_m, (jump.contact_s or np.nan) - _DROP_CONTACT_S)
+                for jump in _film_rig(positions[:end], times[:end], cameras, seed).jumps
+                if abs(jump.takeoff_s - true.takeoff_s) < 0.15 and jump.height_m is not None
+            ]
+        columns = zip(("flight {} ms", "height {} mm", "contact {} ms"), 1000 * np.transpose(errors), strict=True)
+        figures = [
+            text.format(f"{np.nanmean(column):+.0f} (SD {np.nanstd(column):.0f})")
+            for text, column in columns
+            if np.isfinite(column).any()
+        ]
+        yield (
+            f"{title}, {cameras} cameras, ending {frames_after} frames after landing: "
+            f"{len(errors)} of {len(cases)} measured; {', '.join(figures)}"
+        )
 
 
 def falls(data: Path) -> Iterator[str]:

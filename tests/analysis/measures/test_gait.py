@@ -11,6 +11,7 @@ from support.movements import (
     gait_motion,
     measure_motion,
     transform_motion,
+    unfitted_motion,
 )
 
 from kinetrace.analysis.measures.results import Measures
@@ -66,3 +67,34 @@ def test_no_step_spans_a_gap(joints):
     assert not [step for step in gait.steps if 5 < step.strike_s < 6]
     assert [step.duration_s for step in gait.steps].count(None) == 2
     assert gait.cadence_per_min == pytest.approx(60 / 0.55, rel=0.01)
+
+
+def test_a_walk_that_ends_in_standing_keeps_its_last_step():
+    times = frame_times(6, 60)
+    # The person walks from 1.3 s, slows down after the fourth strike, and settles slightly while standing.
+    walked = np.interp(times, [1, 3, 3.35, 6], [0.3, 2.3, 2.52, 2.55])
+    positions = gait_motion(walked).positions - np.outer(times, [0, 0, 0.003])[:, None]
+    steps = measure_motion(unfitted_motion(positions, times)).gait.steps
+    np.testing.assert_allclose([step.strike_s for step in steps], 0.7 + 0.55 * np.arange(1, 5), atol=0.03)
+    assert steps[-1].off_s is None
+
+
+@pytest.mark.parametrize(("start", "strikes"), [(0.2, [0.55, 1.1]), (0.45, [0.55, 1.1, 1.65])])
+def test_a_trial_of_a_second_or_so_has_steps(start, strikes):
+    found = measure_motion(gait_motion(np.arange(start, strikes[-1] + 0.3, 1 / 60)))
+    np.testing.assert_allclose([step.strike_s for step in found.gait.steps], strikes, atol=0.02)
+    assert found.gait.step_length_m == pytest.approx(0.7, abs=0.02)
+    assert ["symmetry" in note for note in found.notes] == [True] * (len(strikes) == 2)
+
+
+def test_a_few_steps_in_a_longer_recording_get_a_note():
+    times = frame_times(8)
+    found = measure_motion(unfitted_motion(gait_motion((times - 2).clip(0.3, 1.95)).positions, times))
+    assert found.gait is None and found.notes[0].startswith("The 3 foot strikes from 2.")
+
+
+def test_jitter_of_a_planted_foot_is_not_a_toe_off():
+    walk = gait_motion(frame_times(4, 60))
+    walk.positions[np.searchsorted(walk.times, 1.5) :, BODY.indices(("left_heel", "left_toe")), 1] += 0.03
+    step = next(step for step in measure_motion(walk).gait.steps if step.side == "left")
+    assert step.contact_s == pytest.approx(0.66, abs=0.04)

@@ -55,3 +55,35 @@ def test_no_jump_is_reported_if_it_is_unseen_has_no_global_position_or_contradic
     assert not measure_motion(drop_joints(motion, LEG_JOINTS, 1.05, 1.6)).jumps
     assert not measure_motion(replace(motion, origin="pelvis")).jumps
     assert not measure_motion(replace(motion, times=3 * motion.times)).jumps
+
+
+def _drop_jump(start_s, after_landing_s):
+    """The drop lasts from 1.2 to 1.447 s, and the rebound of 0.25 m from 1.747 to 2.199 s."""
+    times = np.arange(start_s, 2.199 + after_landing_s, 1 / 60)
+    return drop_jump_positions(times, 0.3, 0.25), times
+
+
+@pytest.mark.parametrize("frames", [3, 5])
+@pytest.mark.parametrize("drift_m", [0, -0.08])
+def test_a_rebound_that_lands_just_before_the_end_is_measured(frames, drift_m):
+    positions, times = _drop_jump(0, frames / 60)
+    # With no later contact to hold it, a monocular path drifts during the last flight.
+    positions[..., 2] += np.interp(times, [1.75, 2.2], [0, drift_m])[:, None]
+    found = measure_motion(unfitted_motion(positions, times))
+    jump = found.jumps[-1]
+    assert (jump.contact_s, jump.flight_s, jump.height_m) == pytest.approx((0.3, 0.452, 0.25), abs=0.012)
+    assert not found.notes
+
+
+def test_a_flight_that_the_recording_cuts_off_gets_a_note():
+    found = measure_motion(unfitted_motion(*_drop_jump(0, -0.05)))
+    assert len(found.jumps) == 1 and found.notes == ("The jump at 1.7 s is not measured, because its landing is unseen.",)
+    found = measure_motion(unfitted_motion(*_drop_jump(1.25, 0.5)))
+    assert [jump.contact_s for jump in found.jumps] == pytest.approx([0.3], abs=0.005)
+    assert "its take-off is unseen" in found.notes[0]
+
+
+def test_a_height_that_contradicts_gravity_is_withheld_with_a_note():
+    motion, _ = jump_motion(frame_times(3, 60), 0.45)
+    found = measure_motion(replace(motion, times=0.75 * motion.times))
+    assert found.jumps[0].height_m is None and "--fps" in found.notes[0]

@@ -23,6 +23,7 @@ _SIDES: tuple[FootSide, FootSide] = ("left", "right")
 _MIN_SWING_M = 0.1  # A foot's movement relative to the pelvis.
 _MIN_STANCE_SPEED_M_S = 0.15  # The body's speed over the stance foot.
 _MIN_STEP_LENGTH_M = 0.13
+_CLEAR_STEP_LENGTH_M = 0.35  # Steps this long get a note if they are too few to be gait.
 _RUNNING_SPEED_M_S = 2.0
 _MIN_TRAVEL_SPEED_M_S = 0.2  # Above this, the walking direction is where the pelvis moves, not where it faces.
 _STANCE_HEIGHT_TOLERANCE_M = 0.04  # The stance foot may appear this much higher than the swing foot.
@@ -31,6 +32,10 @@ _STEP_TIME_RANGE_S = 0.18, 1.6
 _CONTACT_SPEED_FRACTION = 0.5  # A foot is in contact while its ground speed is below this fraction of the body's.
 _MIN_TURN_COSINE = np.cos(np.radians(70))  # A sharper turn between two steps is rocking back and forth.
 _MIN_STRIKES = 4
+# A stance ends in standing if the last fraction of the body's travel over the foot takes longer than the rest.
+_STANDING_TRAVEL_FRACTION = 0.15
+_MIN_STANDING_S = 0.4
+_MIN_TOE_SWING_S = 0.08  # A toe that moves for less time than this is jittering, and has not left the ground.
 _MAX_FRAME_PERIOD_S = 0.21
 _HEADING_SMOOTHING_S = 0.5
 _FOOT_SPEED_SMOOTHING_S = 0.01
@@ -56,13 +61,20 @@ class _Stance:
     belt_speed: float
 
 
-def find_walks(interval: MotionInterval) -> list[tuple[GaitStep, ...]]:
-    """Returns the steps of each continuous bout of walking or running."""
+@dataclass(frozen=True)
+class WalkDetection:
+    """The steps of each continuous bout of walking or running, and why other steps are not reported."""
+
+    walks: list[tuple[GaitStep, ...]]
+    notes: list[str]
+
+
+def find_walks(interval: MotionInterval) -> WalkDetection:
     if interval.source_period > _MAX_FRAME_PERIOD_S:
-        return []
+        return WalkDetection([], [f"Gait is not measured at under {1 / _MAX_FRAME_PERIOD_S:.0f} frames/s."])
     feet_seen = {side: seen for side in _SIDES if (seen := interval.any_seen(*_foot_joints(side))).any()}
     foot_count = sum(feet_seen.values(), np.zeros(len(interval.times), int))
-    walks = []
+    walks, notes = [], []
     # With the pelvis, one foot is enough, as when the other is occluded for a while. Without it, both are needed.
     for part in interval.split(foot_count + interval.any_seen(*PELVIS_JOINTS) >= 2):
         between_feet = (part.trajectory(*_foot_joints("left")) + part.trajectory(*_foot_joints("right"))) / 2
@@ -70,8 +82,16 @@ def find_walks(interval: MotionInterval) -> list[tuple[GaitStep, ...]]:
         direction = _walking_direction(part, pelvis)
         stances = [stance for side in feet_seen for stance in _find_stances(part, side, pelvis, direction)]
         bouts = _group_into_bouts(sorted(stances, key=lambda stance: stance.strike_s), one_foot=len(feet_seen) == 1)
-        walks += [_measure_steps(bout, part.has_translation) for bout in bouts if _is_walk(bout, part, len(feet_seen))]
-    return walks
+        for bout in (bout for bout in bouts if _has_steps(bout, part, len(feet_seen))):
+            steps = _measure_steps(bout, part.has_translation)
+            if len(bout) >= _MIN_STRIKES or _is_short_trial(bout, part, pelvis, len(feet_seen)):
+                walks.append(steps)
+            elif median(step.length_m or 0 for step in steps[1:]) > _CLEAR_STEP_LENGTH_M * part.body_scale:
+                notes.append(
+                    f"The {len(bout)} foot strikes from {bout[0].strike_s:.1f} s are not reported as gait, which "
+                    f"needs {_MIN_STRIKES} in a row, or a recording that shows only walking."
+                )
+    return WalkDetection(walks, notes)
 
 
 def walk_time_span(walk: tuple[GaitStep, ...], lead_steps: float) -> tuple[float, float]:
@@ -98,6 +118,16 @@ def summarise_gait(walks: Sequence[tuple[GaitStep, ...]]) -> Gait | None:
         time_symmetry_pct=_symmetry([(step.side, step.duration_s) for step in steps]),
         length_symmetry_pct=_symmetry([(step.side, step.length_m) for step in steps]),
     )
+
+
+def explain_missing_values(gait: Gait) -> list[str]:
+    if all(step.duration_s is None for step in gait.steps):
+        return ["Step times, step lengths, speed and symmetry are not given, because only one foot is visible."]
+    if gait.step_length_m is None:
+        return ["Step lengths and speed are not given, because the person's travel over the ground is unknown."]
+    if gait.time_symmetry_pct is None:
+        return ["Gait symmetry is not given, because it needs a complete step of each foot."]
+    return []
 
 
 def _symmetry(samples: list[tuple[FootSide, float | None]]) -> float | None:
@@ -149,6 +179,8 @@ def _find_stances(
         if backward_speed[stance][loaded].sum() < backward_speed[stance].sum() / 2:
             continue  # This is a kick or a knee lift.
         foot_flat = front + np.argsort(ankle[stance, 2])[: max(2, (back - front) // 3)]
+        if (stop := _find_stop(forward_offset, front, back, interval)) is not None:
+            foot_flat, back = np.arange(front, stop + 1), stop  # Standing must not count towards the body's speed.
         midstance, speed = int(np.sort(foot_flat)[len(foot_flat) // 2]), float(backward_speed[foot_flat].mean())
         if speed < _MIN_STANCE_SPEED_M_S * scale:
             continue
@@ -160,8 +192,10 @@ def _find_stances(
             np.linalg.norm(velocity[span] - ground_velocity, axis=1) for velocity in (heel_velocity, toe_velocity)
         )
         strike, toe_off = _find_strike_and_toe_off(
-            heel_speed, toe_speed, speed, front - start, midstance - start, back - start
+            heel_speed, toe_speed, speed, front - start, midstance - start, back - start, interval.to_samples(_MIN_TOE_SWING_S)
         )
+        if strike == 0:
+            continue  # The foot was already on the ground when it came into view.
         sample, off_s = start + strike, None
         heel_position = heel[int(sample), :2] + (sample % 1) * interval.period * heel_velocity[int(sample), :2]
         if toe_off is not None and toe_seen[midstance : start + int(toe_off) + 2].all():
@@ -173,12 +207,21 @@ def _find_strides(forward_offset: np.ndarray, seen: np.ndarray, min_swing: float
     """The samples at which a foot is furthest behind the pelvis, then furthest in front, then furthest behind again."""
     # The samples next to a gap are excluded, because they have no velocity.
     runs = (slice(run.start + (run.start > 0), run.stop - (run.stop < len(seen))) for run in true_runs(seen))
-    return [
-        np.add(peak, run.start).tolist()
-        for run in runs
-        if run.stop - run.start > 2
-        for peak in find_prominent_peaks(forward_offset[run], min_swing)
-    ]
+    strides = []
+    for run in (run for run in runs if run.stop - run.start > 2):
+        offsets = forward_offset[run]
+        # A recording may start late in a swing, with the foot already in front. A trough is prepended for that case.
+        trough = offsets.min() if run.start == 0 and offsets[0] > min_swing else offsets[0]
+        peaks = find_prominent_peaks(np.append(trough, offsets), min_swing)
+        strides += [(run.start + np.subtract(peak, 1).clip(0)).tolist() for peak in peaks]
+    return strides
+
+
+def _find_stop(forward_offset: np.ndarray, front: int, back: int, interval: MotionInterval) -> int | None:
+    """The sample at which the body comes to stand over a foot, as after a walk's last step; None if it walks on."""
+    travel = forward_offset[front] - forward_offset[front : back + 1]
+    moving = int(np.argmax(travel >= (1 - _STANDING_TRAVEL_FRACTION) * travel[-1]))
+    return front + moving if back - front - moving > max(moving, interval.to_samples(_MIN_STANDING_S)) else None
 
 
 def _is_upright(interval: MotionInterval) -> np.ndarray:
@@ -188,7 +231,7 @@ def _is_upright(interval: MotionInterval) -> np.ndarray:
 
 
 def _find_strike_and_toe_off(
-    heel_speed: np.ndarray, toe_speed: np.ndarray, body_speed: float, front: int, midstance: int, back: int
+    heel_speed: np.ndarray, toe_speed: np.ndarray, body_speed: float, front: int, midstance: int, back: int, min_swing_samples: int
 ) -> tuple[float, float | None]:
     """The fractional samples of foot strike and toe-off, from (T,) ground speeds in m/s."""
     foot_speed = np.minimum(heel_speed, toe_speed)  # Either end of the foot may land first.
@@ -199,7 +242,9 @@ def _find_strike_and_toe_off(
     assert strike is not None
     toe_rest = midstance + int(np.argmin(toe_speed[midstance : back + 1]))
     off_threshold = max(threshold, toe_speed[toe_rest] + _CONTACT_SPEED_FRACTION * body_speed)
-    toe_off = first_crossing_below(-toe_speed, -off_threshold, toe_rest, len(toe_speed) - 1)
+    moving = toe_speed[toe_rest:] >= off_threshold
+    swings = [run for run in true_runs(moving) if run.stop - run.start >= min_swing_samples or run.stop == len(moving)]
+    toe_off = first_crossing_below(toe_speed, off_threshold, toe_rest + swings[0].start, toe_rest) if swings else None
     return strike, toe_off if toe_off is not None and toe_off > strike else None
 
 
@@ -220,17 +265,31 @@ def _group_into_bouts(stances: list[_Stance], one_foot: bool) -> list[list[_Stan
     return bouts
 
 
-def _is_walk(bout: list[_Stance], interval: MotionInterval, foot_count: int) -> bool:
-    """Many movements include a step or two, so a short bout counts only if it fills a short trial, as in a gait lab."""
+def _strike_period_and_speed(bout: list[_Stance]) -> tuple[float, float]:
+    """The mean seconds between strikes, and the body's median speed in m/s."""
+    return (bout[-1].strike_s - bout[0].strike_s) / (len(bout) - 1), median(stance.speed for stance in bout)
+
+
+def _has_steps(bout: list[_Stance], interval: MotionInterval, foot_count: int) -> bool:
+    """False for a single stance, and for marching on the spot."""
     if len(bout) < 2:
         return False
-    strike_period = (bout[-1].strike_s - bout[0].strike_s) / (len(bout) - 1)
-    speed = median(stance.speed for stance in bout)
-    if speed * strike_period * foot_count / 2 < _MIN_STEP_LENGTH_M * interval.body_scale:
-        return False  # The person is marching on the spot.
-    plausible = len(bout) > foot_count or speed > _RUNNING_SPEED_M_S * interval.body_scale
-    fills_trial = strike_period * (len(bout) + 1) > 0.6 * np.ptp(interval.times)
-    return len(bout) >= _MIN_STRIKES or bool(plausible and fills_trial)
+    strike_period, speed = _strike_period_and_speed(bout)
+    return speed * strike_period * foot_count / 2 >= _MIN_STEP_LENGTH_M * interval.body_scale
+
+
+def _is_short_trial(bout: list[_Stance], interval: MotionInterval, pelvis: np.ndarray, foot_count: int) -> bool:
+    """Many movements include a step or two, so a short bout counts only if it fills a short trial, as in a gait lab.
+
+    A single step could also be a lunge, unless it is run, or the (T, 3) pelvis travels from the first frame to the last.
+    """
+    strike_period, speed = _strike_period_and_speed(bout)
+    if strike_period * (len(bout) + 1) <= 0.6 * np.ptp(interval.times):
+        return False
+    forward_speed = interval.derivative(pelvis[:, :2], _HEADING_SMOOTHING_S) @ bout[0].direction
+    return bool(
+        len(bout) > foot_count or speed > _RUNNING_SPEED_M_S * interval.body_scale or forward_speed.min() > speed / 2
+    )
 
 
 def _measure_steps(bout: list[_Stance], has_translation: bool) -> tuple[GaitStep, ...]:

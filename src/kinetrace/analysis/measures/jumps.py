@@ -1,6 +1,7 @@
 """Jump detection. In a flight the centre of mass is in free fall, and the feet are clear of their support."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -47,11 +48,24 @@ _FLIGHT_ARC_RANGE = 0.45, 2.2  # Within this range, it is a flight.
 _RELIABLE_ARC_RANGE = 0.65, 1.5  # Within this one, the frame rate and scale are consistent enough to give a height.
 
 
-def find_jumps(interval: MotionInterval, walks: Sequence[tuple[GaitStep, ...]] = ()) -> list[Jump]:
+@dataclass
+class JumpDetection:
+    """The complete flights of an interval, and why others are not reported.
+
+    Attributes:
+        initial_landing_s: the end of a flight that began before the interval did, which starts a contact time.
+    """
+
+    jumps: list[Jump] = field(default_factory=list)
+    initial_landing_s: float | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+def find_jumps(interval: MotionInterval, walks: Sequence[tuple[GaitStep, ...]] = ()) -> JumpDetection:
     """Finds flights from feet to feet. Low flights during `walks` are running strides, and are excluded."""
     seen = interval.any_seen(*PELVIS_JOINTS) & interval.any_seen(*both_sides(*_FOOT_PARTS))
     if not (interval.has_translation and seen.any()):
-        return []
+        return JumpDetection()
     com_height, load = _com_height_and_load(interval)
     smoothed_load = interval.smooth(load, _SMOOTHING_S)
     unloaded = smoothed_load < _FLIGHT_START_LOAD
@@ -64,13 +78,15 @@ def find_jumps(interval: MotionInterval, walks: Sequence[tuple[GaitStep, ...]] =
     for walk in walks:
         walking[slice(*np.searchsorted(interval.times, walk_time_span(walk, lead_steps=1)))] = True
 
-    jumps: list[Jump] = []
+    found = JumpDetection()
     for run in true_runs(unloaded):
         window = slice(max(run.start - margin, 0), run.stop + margin)
-        if run.start == 0 or run.stop == len(seen) or not seen[window].all():
+        if not seen[window].all():
             continue
-        before, after = supported[max(run.start - 2 * margin, 0) : run.start + 1], supported[run.stop :][: 2 * margin]
-        if not (before.any() and after.any()):
+        near_start, near_end = run.start < margin, run.stop + margin > len(seen)
+        takes_off = run.start > 0 and supported[max(run.start - 2 * margin, 0) : run.start + 1].any()
+        lands = supported[run.stop :][: 2 * margin].any() or (near_end and _descent_stops(interval, lowest[run.start :]))
+        if not ((takes_off and lands) or (takes_off and near_end) or (lands and near_start)):
             continue  # The body hangs from the arms, as at the top of a pull-up.
         if (samples := _find_takeoff_and_landing(interval, lowest, load, run, bool(toes_seen[window].all()))) is None:
             continue
@@ -81,12 +97,33 @@ def find_jumps(interval: MotionInterval, walks: Sequence[tuple[GaitStep, ...]] =
         if np.any(foot_heights[:, events].min(axis=0) > lowest[events] + _MAX_FOOT_ABOVE_LOWEST_M * scale):
             continue  # This is a handspring, a dive or a fall.
         arc, height = _arc_and_height(interval.times[window], com_height[window], takeoff, landing)
+        if near_end and abs(lowest[events[1]] - lowest[events[0]]) < _MIN_DROP_M * scale:
+            # The contact is too brief to fix the level of the landing, which one camera would confuse with depth.
+            height = _GRAVITY_M_S2 * (landing - takeoff) ** 2 / 8
         if height < _MAX_STRIDE_RISE_M * scale and _is_stride(foot_heights[:, events], walking[run].any(), scale):
             continue
-        if _FLIGHT_ARC_RANGE[0] < arc < _FLIGHT_ARC_RANGE[1] and not (jumps and takeoff < jumps[-1].landing_s):
-            reliable = _RELIABLE_ARC_RANGE[0] < arc < _RELIABLE_ARC_RANGE[1]
-            jumps.append(Jump(takeoff, landing, height if reliable else None))
-    return jumps
+        if not _FLIGHT_ARC_RANGE[0] < arc < _FLIGHT_ARC_RANGE[1]:
+            continue
+        if not takes_off:
+            found.initial_landing_s = landing
+            found.notes.append(f"The jump that lands at {landing:.1f} s is not measured, because its take-off is unseen.")
+        elif not lands:
+            found.notes.append(f"The jump at {takeoff:.1f} s is not measured, because its landing is unseen.")
+        elif not (found.jumps and takeoff < found.jumps[-1].landing_s):
+            # A drop from a box does not rise, whatever the frame rate and the scale.
+            reliable = _RELIABLE_ARC_RANGE[0] < arc < _RELIABLE_ARC_RANGE[1] or height < _MIN_CLEARANCE_M * scale
+            found.jumps.append(Jump(takeoff, landing, height if reliable else None))
+    return found
+
+
+def _descent_stops(interval: MotionInterval, heights: np.ndarray) -> bool:
+    """Whether feet at (T,) heights have lost half of their downward speed by the last sample.
+
+    This shows a landing at the end of a recording, where smoothing hides both the load and the feet's coming to rest.
+    """
+    lag = interval.to_samples(_DIFFERENCE_LAG_S)
+    speeds = (heights[:-lag] - heights[lag:]) / (lag * interval.period)
+    return bool(len(speeds) and speeds.max() > 2 * max(speeds[-1], _MAX_SUPPORT_SPEED_M_S))
 
 
 def _com_height_and_load(interval: MotionInterval) -> tuple[np.ndarray, np.ndarray]:

@@ -1,11 +1,11 @@
 """Computes all measures of one person."""
 
+import math
 from dataclasses import replace
-from itertools import pairwise
 from weakref import WeakKeyDictionary
 
 from kinetrace.analysis.measures.falls import find_falls
-from kinetrace.analysis.measures.gait import find_walks, summarise_gait
+from kinetrace.analysis.measures.gait import explain_missing_values, find_walks, summarise_gait
 from kinetrace.analysis.measures.intervals import split_into_intervals
 from kinetrace.analysis.measures.jumps import find_jumps
 from kinetrace.analysis.measures.repetitions import find_sets, measure_repetitions
@@ -13,6 +13,7 @@ from kinetrace.analysis.measures.results import Fall, Jump, Measures
 from kinetrace.core.capture import Person
 
 _MAX_REBOUND_CONTACT_S = 1.0
+_MAX_JUMP_NOTES = 2
 _cache: WeakKeyDictionary[Person, Measures] = WeakKeyDictionary()  # The CSV export and the report both need them.
 
 
@@ -25,17 +26,23 @@ def measure(person: Person) -> Measures:
 
 def _compute_measures(person: Person) -> Measures:
     sets, all_walks, all_jumps, all_falls = [], [], [], []
+    gait_notes, jump_notes = [], []
     for interval in split_into_intervals(person.motion):
-        walks = find_walks(interval)
-        flights = find_jumps(interval, walks)
+        walking = find_walks(interval)
+        jumping = find_jumps(interval, walking.walks)
         falls = find_falls(interval)
-        jumps = [flight for flight in flights if not any(_overlaps_fall(flight, fall) for fall in falls)]
-        sets += find_sets(interval, walks, flights)
-        all_walks += walks
-        all_jumps += _add_contact_times(jumps)
+        jumps = [flight for flight in jumping.jumps if not any(_overlaps_fall(flight, fall) for fall in falls)]
+        sets += find_sets(interval, walking.walks, jumping.jumps)
+        all_walks += walking.walks
+        all_jumps += _add_contact_times(jumps, jumping.initial_landing_s)
         all_falls += falls
+        gait_notes += walking.notes
+        jump_notes += jumping.notes
     repetitions = measure_repetitions(sets, person.motion, person.angles)
-    return Measures(repetitions, summarise_gait(all_walks), tuple(all_jumps), tuple(all_falls))
+    gait = summarise_gait(all_walks)
+    notes = explain_missing_values(gait) if gait else gait_notes[:1]
+    notes += jump_notes[:_MAX_JUMP_NOTES] + _explain_missing_heights(all_jumps)
+    return Measures(repetitions, gait, tuple(all_jumps), tuple(all_falls), tuple(notes))
 
 
 def _overlaps_fall(flight: Jump, fall: Fall) -> bool:
@@ -43,9 +50,22 @@ def _overlaps_fall(flight: Jump, fall: Fall) -> bool:
     return flight.takeoff_s < fall.impact_s and flight.landing_s > fall.start_s
 
 
-def _add_contact_times(jumps: list[Jump]) -> list[Jump]:
-    result = jumps[:1]
-    for previous, jump in pairwise(jumps):
-        contact_s = jump.takeoff_s - previous.landing_s
+def _add_contact_times(jumps: list[Jump], landing_s: float | None) -> list[Jump]:
+    """`landing_s` is the landing before the first of the jumps, if there is one."""
+    result = []
+    for jump in jumps:
+        contact_s = math.inf if landing_s is None else jump.takeoff_s - landing_s
         result.append(replace(jump, contact_s=contact_s) if contact_s < _MAX_REBOUND_CONTACT_S else jump)
+        landing_s = jump.landing_s
     return result
+
+
+def _explain_missing_heights(jumps: list[Jump]) -> list[str]:
+    times = [jump.takeoff_s for jump in jumps if jump.height_m is None]
+    if not times:
+        return []
+    subject = f"The jump at {times[0]:.1f} s has" if len(times) == 1 else f"{len(times)} jumps have"
+    return [
+        f"{subject} no height, because the body's path does not agree with gravity. "
+        "Check the frame rate (--fps) and the person's height (--height)."
+    ]

@@ -36,8 +36,8 @@ def find_repetitions(motion: Motion, angles: Angles | None = None, ranges: bool 
     """
     sets = []
     for interval in split_into_intervals(motion):
-        walks = find_walks(interval)
-        sets += find_sets(interval, walks, find_jumps(interval, walks))
+        walks = find_walks(interval).walks
+        sets += find_sets(interval, walks, find_jumps(interval, walks).jumps)
     if ranges:
         return measure_repetitions(sets, motion, angles)
     return tuple(

@@ -89,9 +89,13 @@ class Fall:
 
 @dataclass(frozen=True)
 class Measures:
-    """All measures of one person. Each is empty, or None, if that movement does not occur."""
+    """All measures of one person. Each is empty, or None, if that movement does not occur.
+
+    `notes` say why a movement that does occur has no measure, or lacks one of its values.
+    """
 
     repetitions: tuple[Repetition, ...] = ()
     gait: Gait | None = None
     jumps: tuple[Jump, ...] = ()
     falls: tuple[Fall, ...] = ()
+    notes: tuple[str, ...] = ()
