@@ -46,6 +46,8 @@ SUITES = {
     "repetitions": measures.repetitions,
     "foot-strikes": measures.foot_strikes,
     "gait": measures.gait,
+    "short-walks": measures.short_walks,
+    "jumps": measures.jumps,
     "falls": measures.falls,
     "shelf": multi_view.shelf,
     "triangulation": multi_view.triangulation,

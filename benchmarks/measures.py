@@ -20,11 +20,11 @@ from kinetrace.analysis.measures.results import Jump, Measures
 from kinetrace.body.model.shape import SOLE_HEIGHT_M, estimate_offsets, estimate_stature, standard_offsets
 from kinetrace.core.capture import Person
 from kinetrace.core.kinematics import positions_from_bones
+from kinetrace.core.skeleton import BODY, both_sides
 from kinetrace.evaluate.imu_ablation import fit_from_cameras
 from kinetrace.evaluate.simulation import virtual_cameras
 from kinetrace.evaluate.simulation.imu_scenes import ImuScene
 from kinetrace.rig.view import CameraView
-from kinetrace.core.skeleton import BODY, both_sides
 
 # Model-labelled from plots of joint heights: each exercise's start and end in seconds, and its count.
 _Counts = dict[str, dict[str, tuple[float, float, int]]]
@@ -207,7 +207,11 @@ def jumps(data: Path) -> Iterator[str]:
         for seed, (positions, true) in enumerate(cases):
             end = int(true.landing_s * 60) + 1 + frames_after
             errors += [
-                (jump.flight_s - true.flight_s, jump.height_m - true.height_m, (jump.contact_s or np.nan) - _DROP_CONTACT_S)
+                (
+                    jump.flight_s - true.flight_s,
+                    jump.height_m - true.height_m,
+                    (jump.contact_s or np.nan) - _DROP_CONTACT_S,
+                )
                 for jump in _film_rig(positions[:end], times[:end], cameras, seed).jumps
                 if abs(jump.takeoff_s - true.takeoff_s) < 0.15 and jump.height_m is not None
             ]

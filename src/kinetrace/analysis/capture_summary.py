@@ -7,6 +7,8 @@ from kinetrace.analysis.measures.results import MAIN_ANGLES
 from kinetrace.core.capture import CaptureData, Person, View
 from kinetrace.core.time_series import frame_period
 
+_MAX_PEOPLE_WITH_NOTES = 3
+
 
 def summarise_capture(capture: CaptureData) -> dict[str, float | str | None]:
     """A photo has no duration, and only a multi-camera capture has a reprojection error."""
@@ -55,6 +57,16 @@ def summarise_person(person: Person) -> dict[str, float | str | None]:
         "falls": len(measures.falls),
         **{f"{name}_range_deg": _range(person.angles[name]) for name in MAIN_ANGLES if person.angles},
     }
+
+
+def explain_withheld_measures(capture: CaptureData) -> list[str]:
+    """The `Measures.notes` of the first few people. The report has those of everyone."""
+    people = capture.people
+    return [
+        f"Person {person.id}: {note}" if len(people) > 1 else note
+        for person in people[:_MAX_PEOPLE_WITH_NOTES]
+        for note in measure(person).notes
+    ]
 
 
 def _mean(values: list[float]) -> float | None:

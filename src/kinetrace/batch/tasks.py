@@ -119,7 +119,7 @@ def _outcome(task: Task, capture: CaptureData, files: list[Path], file_notes: li
         "done",
         files=tuple(path.name for path in files),
         overview=describe_capture(capture),
-        notes=(*capture.notes, *file_notes),
+        notes=(*capture.notes, *capture_summary.explain_withheld_measures(capture), *file_notes),
         figures=capture_summary.summarise_capture(capture),
         people=tuple(map(capture_summary.summarise_person, capture.people)),
     )

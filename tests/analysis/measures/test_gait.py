@@ -71,8 +71,8 @@ def test_no_step_spans_a_gap(joints):
 
 def test_a_walk_that_ends_in_standing_keeps_its_last_step():
     times = frame_times(6, 60)
-    # The person walks from 1.3 s, slows down after the fourth strike, and settles slightly while standing.
-    walked = np.interp(times, [1, 3, 3.35, 6], [0.3, 2.3, 2.52, 2.55])
+    # The person walks from 1 s, slows down after the fourth strike, and settles slightly while standing.
+    walked = np.interp(times, [0, 1, 3, 3.35, 6], [0.29, 0.3, 2.3, 2.52, 2.55])
     positions = gait_motion(walked).positions - np.outer(times, [0, 0, 0.003])[:, None]
     steps = measure_motion(unfitted_motion(positions, times)).gait.steps
     np.testing.assert_allclose([step.strike_s for step in steps], 0.7 + 0.55 * np.arange(1, 5), atol=0.03)
@@ -89,7 +89,9 @@ def test_a_trial_of_a_second_or_so_has_steps(start, strikes):
 
 def test_a_few_steps_in_a_longer_recording_get_a_note():
     times = frame_times(8)
-    found = measure_motion(unfitted_motion(gait_motion((times - 2).clip(0.3, 1.95)).positions, times))
+    found = measure_motion(
+        unfitted_motion(gait_motion(np.interp(times, [0, 2.3, 3.95, 8], [0.29, 0.3, 1.95, 1.96])).positions, times)
+    )
     assert found.gait is None and found.notes[0].startswith("The 3 foot strikes from 2.")
 
 

@@ -77,7 +77,9 @@ def test_a_rebound_that_lands_just_before_the_end_is_measured(frames, drift_m):
 
 def test_a_flight_that_the_recording_cuts_off_gets_a_note():
     found = measure_motion(unfitted_motion(*_drop_jump(0, -0.05)))
-    assert len(found.jumps) == 1 and found.notes == ("The jump at 1.7 s is not measured, because its landing is unseen.",)
+    assert len(found.jumps) == 1 and found.notes == (
+        "The jump at 1.7 s is not measured, because its landing is unseen.",
+    )
     found = measure_motion(unfitted_motion(*_drop_jump(1.25, 0.5)))
     assert [jump.contact_s for jump in found.jumps] == pytest.approx([0.3], abs=0.005)
     assert "its take-off is unseen" in found.notes[0]

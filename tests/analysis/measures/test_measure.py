@@ -20,7 +20,9 @@ from support.movements import (
     transform_motion,
     uneven_squats,
 )
+from support.page_data import capture_from_motions
 
+from kinetrace.analysis.capture_summary import explain_withheld_measures
 from kinetrace.analysis.measures.measure import measure
 from kinetrace.analysis.measures.results import Measures
 from kinetrace.core.skeleton import BODY
@@ -78,3 +80,10 @@ def test_measuring_imports_no_slow_library():
     slow = "{'scipy.signal', 'scipy.optimize', 'scipy.stats', 'scipy.ndimage', 'numba'}"
     code = f"import sys, kinetrace.formats.capture.csv_writer; sys.exit(bool({slow} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_the_notes_on_withheld_measures_name_the_person_if_there_are_several():
+    cut_off, standing = jump_motion(frame_times(1.5), 0.45)[0], exercise_motion(frame_times(1.5))
+    note = "The jump at 1.0 s is not measured, because its landing is unseen."
+    assert explain_withheld_measures(capture_from_motions(cut_off)) == [note]
+    assert explain_withheld_measures(capture_from_motions(standing, cut_off)) == [f"Person 2: {note}"]

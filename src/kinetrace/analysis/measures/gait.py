@@ -32,10 +32,11 @@ _STEP_TIME_RANGE_S = 0.18, 1.6
 _CONTACT_SPEED_FRACTION = 0.5  # A foot is in contact while its ground speed is below this fraction of the body's.
 _MIN_TURN_COSINE = np.cos(np.radians(70))  # A sharper turn between two steps is rocking back and forth.
 _MIN_STRIKES = 4
-# A stance ends in standing if the last fraction of the body's travel over the foot takes longer than the rest.
+# A stance ends in standing if the last fraction of the body's travel over the foot takes longer than the rest,
+# and at least this long.
 _STANDING_TRAVEL_FRACTION = 0.15
 _MIN_STANDING_S = 0.4
-_MIN_TOE_SWING_S = 0.08  # A toe that moves for less time than this is jittering, and has not left the ground.
+_MIN_TOE_SWING_S = 0.08  # A foot that moves for less time than this is jittering, and has not left the ground.
 _MAX_FRAME_PERIOD_S = 0.21
 _HEADING_SMOOTHING_S = 0.5
 _FOOT_SPEED_SMOOTHING_S = 0.01
@@ -192,7 +193,13 @@ def _find_stances(
             np.linalg.norm(velocity[span] - ground_velocity, axis=1) for velocity in (heel_velocity, toe_velocity)
         )
         strike, toe_off = _find_strike_and_toe_off(
-            heel_speed, toe_speed, speed, front - start, midstance - start, back - start, interval.to_samples(_MIN_TOE_SWING_S)
+            heel_speed,
+            toe_speed,
+            speed,
+            front - start,
+            midstance - start,
+            back - start,
+            interval.to_samples(_MIN_TOE_SWING_S),
         )
         if strike == 0:
             continue  # The foot was already on the ground when it came into view.
@@ -231,7 +238,13 @@ def _is_upright(interval: MotionInterval) -> np.ndarray:
 
 
 def _find_strike_and_toe_off(
-    heel_speed: np.ndarray, toe_speed: np.ndarray, body_speed: float, front: int, midstance: int, back: int, min_swing_samples: int
+    heel_speed: np.ndarray,
+    toe_speed: np.ndarray,
+    body_speed: float,
+    front: int,
+    midstance: int,
+    back: int,
+    min_swing_samples: int,
 ) -> tuple[float, float | None]:
     """The fractional samples of foot strike and toe-off, from (T,) ground speeds in m/s."""
     foot_speed = np.minimum(heel_speed, toe_speed)  # Either end of the foot may land first.
@@ -242,9 +255,11 @@ def _find_strike_and_toe_off(
     assert strike is not None
     toe_rest = midstance + int(np.argmin(toe_speed[midstance : back + 1]))
     off_threshold = max(threshold, toe_speed[toe_rest] + _CONTACT_SPEED_FRACTION * body_speed)
-    moving = toe_speed[toe_rest:] >= off_threshold
-    swings = [run for run in true_runs(moving) if run.stop - run.start >= min_swing_samples or run.stop == len(moving)]
-    toe_off = first_crossing_below(toe_speed, off_threshold, toe_rest + swings[0].start, toe_rest) if swings else None
+    swinging = np.maximum(heel_speed, toe_speed) >= off_threshold
+    for run in true_runs(swinging[:-1]):
+        swinging[run] = run.stop - run.start >= min_swing_samples or run.stop == len(swinging) - 1
+    steady_speed = np.where(swinging | (toe_speed < off_threshold), toe_speed, 0)
+    toe_off = first_crossing_below(-steady_speed, -off_threshold, toe_rest, len(toe_speed) - 1)
     return strike, toe_off if toe_off is not None and toe_off > strike else None
 
 

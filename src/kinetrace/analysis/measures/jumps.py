@@ -85,7 +85,9 @@ def find_jumps(interval: MotionInterval, walks: Sequence[tuple[GaitStep, ...]] =
             continue
         near_start, near_end = run.start < margin, run.stop + margin > len(seen)
         takes_off = run.start > 0 and supported[max(run.start - 2 * margin, 0) : run.start + 1].any()
-        lands = supported[run.stop :][: 2 * margin].any() or (near_end and _descent_stops(interval, lowest[run.start :]))
+        lands = supported[run.stop :][: 2 * margin].any() or (
+            near_end and _descent_stops(interval, lowest[run.start :])
+        )
         if not ((takes_off and lands) or (takes_off and near_end) or (lands and near_start)):
             continue  # The body hangs from the arms, as at the top of a pull-up.
         if (samples := _find_takeoff_and_landing(interval, lowest, load, run, bool(toes_seen[window].all()))) is None:
@@ -106,7 +108,9 @@ def find_jumps(interval: MotionInterval, walks: Sequence[tuple[GaitStep, ...]] =
             continue
         if not takes_off:
             found.initial_landing_s = landing
-            found.notes.append(f"The jump that lands at {landing:.1f} s is not measured, because its take-off is unseen.")
+            found.notes.append(
+                f"The jump that lands at {landing:.1f} s is not measured, because its take-off is unseen."
+            )
         elif not lands:
             found.notes.append(f"The jump at {takeoff:.1f} s is not measured, because its landing is unseen.")
         elif not (found.jumps and takeoff < found.jumps[-1].landing_s):
