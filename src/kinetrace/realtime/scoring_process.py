@@ -10,7 +10,7 @@ from kinetrace.core.processes import WorkerDiedError, WorkerProcess
 from kinetrace.realtime.scoring import LiveScorer, Tally
 
 _UPDATE_INTERVAL_S = 0.5
-_scorer: LiveScorer | None = None  # set only in the worker process
+_worker_state: dict[str, LiveScorer] = {}  # filled only in the worker process
 
 
 class ScoringProcess:
@@ -58,13 +58,11 @@ class ScoringProcess:
 
 
 def _start_worker(scorer: LiveScorer) -> Tally:
-    global _scorer
-    _scorer = scorer
+    _worker_state["scorer"] = scorer
     if hasattr(os, "nice"):
         os.nice(10)  # tracking has priority
     return Tally()
 
 
 def _update_worker(rows: list[Motion], now: float) -> Tally:
-    assert _scorer is not None
-    return _scorer.update(rows, now)
+    return _worker_state["scorer"].update(rows, now)
