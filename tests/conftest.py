@@ -8,7 +8,7 @@ import sys
 import cv2
 import numpy as np
 import pytest
-from support.videos import write_video
+from support.media.videos import write_video
 
 import kinetrace
 from kinetrace.media.source import open_source

@@ -2,7 +2,7 @@
 
 import cv2
 import numpy as np
-from support.disc_video import find_disc, frame_index_at, mask_centroid
+from support.media.disc_video import find_disc, frame_index_at, mask_centroid
 
 _HIDE_CONTROLS = ".tag, .tools, .legend, .pane-error { visibility: hidden } .stage { border-radius: 0 }"
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from page_pixels import wait_for_frame
 from playwright.sync_api import expect
+from support.media.videos import write_video
 from support.page_data import HOSTILE_NAMES
 from support.rigs import cameras_around, write_view
-from support.videos import write_video
 
 from kinetrace.web.app import opened
 

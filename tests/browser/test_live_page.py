@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from page_pixels import count_pixels, pixels, wait_for_frame
 from playwright.sync_api import expect
-from support.videos import write_video
+from support.media.videos import write_video
 
 import kinetrace
 from kinetrace.analysis.measures.results import Repetition

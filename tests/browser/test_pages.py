@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from page_pixels import count_pixels, current_row, pixels, seek_to_row, wait_for_frame
-from support.disc_video import disc_capture, disc_frames
+from support.media.disc_video import disc_capture, disc_frames
+from support.media.videos import write_video
 from support.movements import drop_joints, exercise_motion, gait_motion, pulses
 from support.page_data import HOSTILE_NAMES, capture_from_motions, make_score
-from support.videos import write_video
 
 from kinetrace.analysis.scoring.performers import Performer
 from kinetrace.core.options import no_progress

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from page_pixels import current_row, disc_and_dot, number_shown, pixels, seek_to_row, video_area, wait_for_frame
 from PIL import Image
-from support.disc_video import add_audio_track, disc_capture, disc_frames
+from support.media.disc_video import add_audio_track, disc_capture, disc_frames
+from support.media.videos import tag_display_matrix, write_video
 from support.page_data import make_score
-from support.videos import tag_display_matrix, write_video
 
 from kinetrace.analysis.scoring.performers import Performer
 from kinetrace.core.options import no_progress

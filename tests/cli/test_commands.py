@@ -8,8 +8,8 @@ import subprocess
 import sys
 
 import pytest
+from support.media.videos import numbered, write_video
 from support.rigs import cameras_around, write_view
-from support.videos import numbered, write_video
 
 import kinetrace
 from kinetrace.models.catalog import DEFAULT_ASSETS

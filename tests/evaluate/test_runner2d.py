@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pytest
 from scipy.io import savemat
-from support.datasets2d import (
+from support.formats.datasets2d import (
     coco_keypoints,
     coco_labels,
     coco_result,

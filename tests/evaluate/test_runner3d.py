@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
-from support import datasets3d
+from support.formats import datasets3d
 
 import kinetrace
 from kinetrace import InputError, evaluate_3d

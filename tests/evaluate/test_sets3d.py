@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.io import savemat
 from scipy.spatial.transform import Rotation
-from support import datasets3d
+from support.formats import datasets3d
 
 from kinetrace import InputError
 from kinetrace.core.skeleton import H36M

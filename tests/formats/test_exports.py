@@ -4,8 +4,8 @@ import re
 from dataclasses import replace
 
 import pytest
-from support.animation import incomplete_motion, make_motion_capture
 from support.bodies import random_capture, random_motion
+from support.formats.animation import incomplete_motion, make_motion_capture
 from support.formats.captures import assert_same, exportable
 
 import kinetrace

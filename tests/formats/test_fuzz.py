@@ -15,7 +15,7 @@ from kinetrace.formats.opensim import trc
 
 _FUZZ_A_READER_THAT_REJECTS_EVERYTHING = """
 from fuzzing.__main__ import main
-from kinetrace import InputError
+from kinetrace.core.errors import InputError
 from kinetrace.formats.opensim import trc
 
 def reject(path, fps):

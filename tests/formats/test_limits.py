@@ -13,8 +13,8 @@ import h5py
 import numpy as np
 import pytest
 from scipy.io import savemat
-from support.animation import make_motion_capture
 from support.bodies import random_motion
+from support.formats.animation import make_motion_capture
 
 import kinetrace
 from kinetrace import InputError

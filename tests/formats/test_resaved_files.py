@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from fuzzing.dataset_samples import SAMPLES as DATA
 from fuzzing.recording_samples import SAMPLES as RECORDINGS
-from support import datasets3d
-from support.datasets2d import coco_labels, coco_result, standing_keypoints, write_document
+from support.formats import datasets3d
+from support.formats.datasets2d import coco_labels, coco_result, standing_keypoints, write_document
 
 from kinetrace import InputError, evaluate_2d
 from kinetrace.core.skeleton import COCO_JOINTS

@@ -6,9 +6,16 @@ from functools import partial
 import numpy as np
 import pytest
 from scipy.io import savemat
-from support import datasets3d
-from support.datasets2d import coco_keypoints, coco_labels, coco_result, standing_keypoints, write_lsp, write_tracks
-from support.puppets import write_puppets
+from support.formats import datasets3d
+from support.formats.datasets2d import (
+    coco_keypoints,
+    coco_labels,
+    coco_result,
+    standing_keypoints,
+    write_lsp,
+    write_tracks,
+)
+from support.training.puppets import write_puppets
 
 import kinetrace
 from fuzzing.sample import Sample, list_files, write_texts

@@ -10,7 +10,7 @@ import pytest
 from PIL import ExifTags, Image
 from support import toy_networks
 from support.formats.quicktime import quicktime_with_focal_length
-from support.videos import numbered, write_video
+from support.media.videos import numbered, write_video
 
 import kinetrace
 from fuzzing.recording_samples import small_capture

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 from scipy.spatial.transform import Rotation
-from support.animation import make_motion_capture
 from support.bodies import CAMERA, project_keypoints, random_motion, walking_poses
 from support.formats import acclaim, calibration, imu
+from support.formats.animation import make_motion_capture
 
 import kinetrace
 from fuzzing.sample import Sample, list_files, write_texts

@@ -5,8 +5,8 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
-from support.animation import BONE_JOINTS, incomplete_motion, somersault
 from support.bodies import random_motion
+from support.formats.animation import BONE_JOINTS, incomplete_motion, somersault
 
 from kinetrace.core.skeleton import BODY
 from kinetrace.formats.resample import resample_motion

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from animators import MOTIONS, import_into_blender
-from support.animation import BONE_JOINTS, make_motion_capture, motion_from_rotations
+from support.formats.animation import BONE_JOINTS, make_motion_capture, motion_from_rotations
 
 from kinetrace.core.options import no_progress
 from kinetrace.core.skeleton import BODY

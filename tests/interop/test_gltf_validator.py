@@ -2,7 +2,7 @@
 
 import pytest
 from animators import MOTIONS, validate
-from support.animation import make_motion_capture
+from support.formats.animation import make_motion_capture
 
 from kinetrace.core.options import no_progress
 from kinetrace.formats.animation import glb

@@ -8,8 +8,8 @@ import sysconfig
 import numpy as np
 import pytest
 from animators import TOOLS, import_into_blender, validate
-from support.animation import INSIDE_MESH, GlbFile, make_motion_capture, motion_from_rotations
 from support.bodies import random_motion
+from support.formats.animation import INSIDE_MESH, GlbFile, make_motion_capture, motion_from_rotations
 
 from kinetrace.body.model.shape import standard_offsets
 from kinetrace.body.skinning import mesh

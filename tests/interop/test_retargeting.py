@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from animators import TOOLS
-from support.animation import BONE_JOINTS, make_motion_capture
 from support.bodies import random_motion
+from support.formats.animation import BONE_JOINTS, make_motion_capture
 
 from kinetrace.core.geometry import unit_vector
 from kinetrace.core.skeleton import BODY

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from support.lifter_training import write_walks
 from support.rigs import cameras_around, write_view
+from support.training.lifter_recipes import write_walks
 
 import kinetrace
 from kinetrace.core.custom_stages import OwnLifter

@@ -8,13 +8,13 @@ import numpy as np
 from PIL import Image
 from support import toy_networks
 from support.dances import dance, squats, write_joints
-from support.datasets3d import crossing_motion, write_videopose
+from support.formats.datasets3d import crossing_motion, write_videopose
 from support.imu_recordings import simulate_sensors, twisting_motion, write_sensors
-from support.lifter_training import write_walks
+from support.media.videos import write_video
 from support.printed_boards import camera_at, charuco_print, checker_print, render_board, waved_board
-from support.puppets import write_puppets
 from support.rigs import STATURE, cameras_around, wandering, write_view
-from support.videos import write_video
+from support.training.lifter_recipes import write_walks
+from support.training.puppets import write_puppets
 
 import kinetrace
 from kinetrace.core.sensors import SEGMENTS

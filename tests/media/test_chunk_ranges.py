@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from PIL import Image
-from support.videos import number_of, numbered, write_video
+from support.media.videos import number_of, numbered, write_video
 
 from kinetrace.media.chunks import ChunkedVideo
 from kinetrace.media.source import open_source

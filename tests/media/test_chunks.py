@@ -1,6 +1,6 @@
 """Access to earlier frames."""
 
-from support.videos import number_of, numbered, write_video
+from support.media.videos import number_of, numbered, write_video
 
 from kinetrace.media import chunks
 from kinetrace.media.source import open_source

@@ -6,7 +6,7 @@ import numpy as np
 import pillow_heif
 import pytest
 from PIL import Image
-from support.videos import number_of, numbered, patch_colours, patches
+from support.media.videos import number_of, numbered, patch_colours, patches
 
 from kinetrace import InputError
 from kinetrace.core import limits

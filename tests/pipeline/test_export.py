@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.animation import make_motion_capture
 from support.bodies import random_motion
 from support.fitted_motions import motion_from_angles
+from support.formats.animation import make_motion_capture
 from support.page_data import capture_from_motions
 from typer.testing import CliRunner
 

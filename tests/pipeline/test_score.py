@@ -8,13 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.dances import (
-    bend_left_elbow,
-    dance,
-    make_person,
-    write_joints,
-)
-from support.videos import write_video
+from support.dances import bend_left_elbow, dance, make_person, write_joints
+from support.media.videos import write_video
 from typer.testing import CliRunner
 
 import kinetrace

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
-from support.cutouts import hip_centres, recolour_walker
-from support.videos import as_hdr, stage, tag_display_matrix, write_video
+from support.media.cutouts import hip_centres, recolour_walker
+from support.media.videos import as_hdr, stage, tag_display_matrix, write_video
 
 import kinetrace
 from kinetrace import State

@@ -13,8 +13,8 @@ import cv2
 import numpy as np
 import pytest
 from support import toy_networks
-from support.videos import write_video
-from support.webcam import PASSWORD
+from support.media.videos import write_video
+from support.media.webcam import PASSWORD
 from typer.testing import CliRunner
 
 import kinetrace

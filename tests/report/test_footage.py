@@ -6,9 +6,9 @@ import sys
 import av
 import numpy as np
 import pytest
-from support.disc_video import add_audio_track, disc_capture, disc_frames
+from support.media.disc_video import add_audio_track, disc_capture, disc_frames
+from support.media.videos import write_video
 from support.page_data import make_score
-from support.videos import write_video
 
 from kinetrace.analysis.scoring.performers import Performer
 from kinetrace.batch.discovery import find_inputs

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
-from support.animation import BONE_JOINTS
+from support.formats.animation import BONE_JOINTS
+from support.media.videos import write_video
 from support.rigs import cameras_around, write_view
-from support.videos import write_video
 
 
 def read_bvh(path):

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 import pytest
 from support.app_client import AppClient
-from support.cutouts import hip_centres, recolour_walker
-from support.videos import stage, write_video
+from support.media.cutouts import hip_centres, recolour_walker
+from support.media.videos import stage, write_video
 
 import kinetrace
 from kinetrace.web.app import opened

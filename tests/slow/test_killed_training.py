@@ -5,13 +5,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-from support.toy_training import fit_sum_task
+from support.training.toy_task import fit_sum_task
 
 
 def test_a_killed_run_resumes_to_the_same_weights(tmp_path):
     fit_sum_task(tmp_path / "whole")
     script = (
-        "import os, pathlib, sys; from support.toy_training import fit_sum_task, trainer;"
+        "import os, pathlib, sys; from support.training.toy_task import fit_sum_task, trainer;"
         "trainer._CHECKPOINT_INTERVAL_S = 0;"
         "fit_sum_task(pathlib.Path(sys.argv[1]), progress=lambda _, done, __: done == 75 and os.kill(os.getpid(), 9))"
     )

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from support.lifter_networks import small_network
+from support.training.lifter_networks import small_network
 
 from kinetrace.core.skeleton import H36M
 from kinetrace.lift.backends import OnnxLifterBackend

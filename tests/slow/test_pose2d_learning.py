@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from support.puppets import write_puppets
+from support.training.puppets import write_puppets
 from torch.onnx._internal.exporter._registration import ONNXRegistry
 
 from kinetrace import InputError, KinetraceError

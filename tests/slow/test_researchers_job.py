@@ -10,9 +10,9 @@ import pytest
 import torch
 from PIL import Image
 from support import toy_networks
-from support.lifter_training import write_walks
-from support.puppets import write_puppets
-from support.videos import write_video
+from support.media.videos import write_video
+from support.training.lifter_recipes import write_walks
+from support.training.puppets import write_puppets
 from typer.testing import CliRunner
 
 import kinetrace

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 import pytest
-from support.videos import tag_display_matrix, write_video
+from support.media.videos import tag_display_matrix, write_video
 
 import kinetrace
 from kinetrace.core.skeleton import BLAZEPOSE, LIMB_JOINTS

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 from support.app_client import AppClient
-from support.webcam import PASSWORD, serve_mjpeg
+from support.media.webcam import PASSWORD, serve_mjpeg
 
 import kinetrace
 

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from support.bodies import CAMERA, project_keypoints
-from support.lifter_training import TIMES, TRUTH, quick_recipe, write_walks
+from support.training.lifter_recipes import TIMES, TRUTH, quick_recipe, write_walks
 
 import kinetrace
 from kinetrace import InputError, train
@@ -68,7 +68,7 @@ def test_the_error_for_a_lifter_with_other_joints_names_them(published, walking_
 
 def test_adapting_lowers_the_reprojection_error(tmp_path, monkeypatch):
     keypoints = project_keypoints(TRUTH * [1, 1, 1.25], TIMES)
-    monkeypatch.setattr(adaptation, "_read_keypoints", lambda *_: [(keypoints, np.inf)])
+    monkeypatch.setattr(adaptation, "_read_keypoints", lambda *_: [(keypoints, CAMERA)])
     monkeypatch.setattr(adaptation, "_BATCH_SIZE", 4)
     monkeypatch.setattr(adaptation, "write_lifter", lambda *_: None)
     monkeypatch.setattr(adaptation, "_VALIDATION_BATCH_SIZE", 8)

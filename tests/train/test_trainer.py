@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from support.toy_training import SCHEDULE, SumTask, fit_sum_task
+from support.training.toy_task import SCHEDULE, SumTask, fit_sum_task
 
 from kinetrace import InputError, KinetraceError
 from kinetrace.train import trainer

@@ -133,7 +133,7 @@ class Lifter:
         centres = np.nan_to_num(interpolate_gaps(centres[:, None], times)[:, 0])
         context, inputs = TrackContext(has_offset_model(keypoints.skeleton)), points
         if camera is not None and self.spec.context:
-            context, inputs = context._replace(focal=camera.matrix[0, 0]), _to_virtual_camera(points, centres, camera)
+            context, inputs = context._replace(focal=camera.matrix[0, 0]), to_virtual_camera(points, centres, camera)
         poses = self._predict(inputs, confidence, times, flip, context)
         pixels, confidence = to_body_joints(points, confidence)
         if known_model := bool(context.blazepose) and self.spec.context:
@@ -151,7 +151,7 @@ class Lifter:
         return h36m_adapter.to_body_skeleton(self.spec.outputs, poses)
 
 
-def _to_virtual_camera(points: np.ndarray, centres: np.ndarray, camera: Camera) -> np.ndarray:
+def to_virtual_camera(points: np.ndarray, centres: np.ndarray, camera: Camera) -> np.ndarray:
     """(T, J, 2) pixels as a camera that looks at the (T, 2) `centres` would see them, still about those centres.
 
     Away from the middle of a wide image, perspective stretches and shears a body.

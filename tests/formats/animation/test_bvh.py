@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.animation import incomplete_motion, make_motion_capture, motion_from_rotations, somersault
 from support.bodies import random_motion
+from support.formats.animation import incomplete_motion, make_motion_capture, motion_from_rotations, somersault
 
 from kinetrace.body.model.shape import standard_offsets
 from kinetrace.core.errors import InputError

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.animation import (
+from support.bodies import random_motion
+from support.formats.animation import (
     BONE_JOINTS,
     INSIDE_MESH,
     GlbFile,
@@ -15,7 +16,6 @@ from support.animation import (
     somersault,
     y_up_positions,
 )
-from support.bodies import random_motion
 
 from kinetrace.body.model.shape import standard_offsets
 from kinetrace.body.skinning import mesh

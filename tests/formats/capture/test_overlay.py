@@ -7,7 +7,7 @@ import av
 import cv2
 import numpy as np
 import pytest
-from support.videos import numbered, write_video
+from support.media.videos import numbered, write_video
 
 import kinetrace
 from kinetrace import InputError

@@ -6,7 +6,7 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
-from support.videos import number_of, numbered, patch_colours, patches, tag_display_matrix, write_video
+from support.media.videos import number_of, numbered, patch_colours, patches, tag_display_matrix, write_video
 
 from kinetrace import InputError
 from kinetrace.core import limits

@@ -5,8 +5,8 @@ import json
 import numpy as np
 import pytest
 from support import toy_networks
+from support.media.videos import write_video
 from support.toy_networks import walkers
-from support.videos import write_video
 
 import kinetrace
 from kinetrace import InputError

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support.bodies import project_keypoints, walking_poses
-from support.videos import numbered, write_video
+from support.media.videos import numbered, write_video
 
 from kinetrace.media.source import open_source
 from kinetrace.pose2d import estimation

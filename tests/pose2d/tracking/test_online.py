@@ -2,7 +2,7 @@
 
 import cv2
 import numpy as np
-from support.videos import stage
+from support.media.videos import stage
 
 from kinetrace.media.frame import Frame
 from kinetrace.pose2d.tracking.online import OnlineTracker

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
+from support.media.videos import write_video
 from support.printed_boards import (
     FACING_SOUTH,
     MIDDLE,
@@ -21,7 +22,6 @@ from support.printed_boards import (
     then_laid_down,
     waved_board,
 )
-from support.videos import write_video
 from typer.testing import CliRunner
 
 import kinetrace

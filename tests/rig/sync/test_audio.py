@@ -3,7 +3,7 @@
 import av
 import numpy as np
 import pytest
-from support.videos import numbered, write_video
+from support.media.videos import numbered, write_video
 
 from kinetrace.media.decode.video import Video
 from kinetrace.rig.sync.audio import estimate_audio_offsets

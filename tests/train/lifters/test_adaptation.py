@@ -6,9 +6,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from support.bodies import CAMERA
-from support.lifter_training import TRUTH, quick_recipe
+from scipy.spatial.transform import Rotation
+from support.bodies import CAMERA, project_keypoints
 from support.rigs import cameras_around, write_view
+from support.training.lifter_recipes import TIMES, TRUTH, quick_recipe
 
 import kinetrace
 from kinetrace import InputError
@@ -50,7 +51,18 @@ def test_a_keypoint_files_assumed_focal_length_is_not_used(tmp_path):
     path = write_view(tmp_path / "a.csv", cameras_around(1)[0], seconds=2)
     (track,) = adaptation.read_tracks([path], CaptureOptions(), no_progress)
     assert track.context.focal == np.inf
-    assert adaptation._focal_length(SimpleNamespace(kind="video", camera=CAMERA)) == CAMERA.matrix[0, 0]
+
+
+def test_a_person_at_the_side_of_a_video_is_seen_by_a_camera_that_looks_at_them(monkeypatch):
+    def centred_track(radians):
+        turn = Rotation.from_euler("z", radians)
+        keypoints = project_keypoints(TRUTH @ turn.as_matrix().T, TIMES, place=turn.apply([0, 4, 0]))
+        monkeypatch.setattr(adaptation, "_read_keypoints", lambda *_: [(keypoints, CAMERA)])
+        (track,) = adaptation.read_tracks([], CaptureOptions(), no_progress)
+        assert track.context.focal == CAMERA.matrix[0, 0]
+        return track.targets - track.targets.mean(axis=1, keepdims=True)
+
+    np.testing.assert_allclose(centred_track(0.4), centred_track(0), atol=2)
 
 
 POSES = TRUTH @ CAMERA.rotation.T

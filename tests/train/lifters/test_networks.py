@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from support.lifter_networks import random_batch, small_network
+from support.training.lifter_networks import random_batch, small_network
 
 from kinetrace.core.skeleton import H36M
 from kinetrace.train.lifters.networks.base import ConvBlock, fold_batch_norm

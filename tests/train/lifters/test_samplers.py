@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support.bodies import walking_poses
-from support.lifter_training import TIMES, quick_recipe, write_walks
+from support.training.lifter_recipes import TIMES, quick_recipe, write_walks
 
 from kinetrace import InputError
 from kinetrace.core.skeleton import BODY, H36M, LIMB_JOINTS

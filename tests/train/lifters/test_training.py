@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from support import datasets3d
-from support.lifter_training import quick_recipe, write_walks
+from support.formats import datasets3d
 from support.rigs import cameras_around, write_view
+from support.training.lifter_recipes import quick_recipe, write_walks
 from typer.testing import CliRunner
 
 import kinetrace

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from PIL import Image
-from support.puppets import write_puppets
+from support.training.puppets import write_puppets
 from typer.testing import CliRunner
 
 from kinetrace import InputError

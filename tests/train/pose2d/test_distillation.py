@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.puppets import write_puppets
+from support.training.puppets import write_puppets
 
 import kinetrace
 from kinetrace import InputError

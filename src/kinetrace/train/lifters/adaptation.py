@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from kinetrace.batch import discovery
+from kinetrace.core.camera import Camera
 from kinetrace.core.capture import CaptureData, View
 from kinetrace.core.errors import InputError
 from kinetrace.core.keypoints import Keypoints
@@ -31,7 +32,7 @@ from kinetrace.lift.features import (
     resample_track,
 )
 from kinetrace.lift.keypoint_offsets import has_offset_model, remove_offsets
-from kinetrace.lift.lifter import DEFAULT_WEIGHTS
+from kinetrace.lift.lifter import DEFAULT_WEIGHTS, to_virtual_camera
 from kinetrace.lift.preprocessing import lifter_inputs, to_body_joints
 from kinetrace.pipeline import single_view
 from kinetrace.pipeline.options import CaptureKeywords, CaptureOptions
@@ -89,7 +90,7 @@ def adapt_lifter(
     require_device(device)
     pretrained = OnnxLifterBackend(original)
     recipe, network = load_body_lifter(original, pretrained)
-    tracks = read_tracks([Path(video) for video in videos], config, progress)
+    tracks = read_tracks([Path(video) for video in videos], config, progress, recipe.context)
     if recipe.context:
         tracks = [track.without_offsets(pretrained) for track in tracks]
     clips = cmu.read_clips(Path(motion), "train") if motion else [track.lift_to_clip(pretrained) for track in tracks]
@@ -188,11 +189,14 @@ class UnlabelledTrack:
         return network.predict_track(self.points, self.confidence, times, True, self.context)
 
 
-def read_tracks(sources: Sequence[Path], options: CaptureOptions, progress: Progress) -> list[UnlabelledTrack]:
+def read_tracks(
+    sources: Sequence[Path], options: CaptureOptions, progress: Progress, use_cameras: bool = True
+) -> list[UnlabelledTrack]:
+    """With `use_cameras`, the points allow for perspective, as `Lifter.lift` does for a lifter that has context."""
     tracks = [
         track
-        for keypoints, focal in _read_keypoints(sources, options, progress)
-        for track in _continuous_tracks(keypoints, TrackContext(has_offset_model(keypoints.skeleton), focal))
+        for keypoints, camera in _read_keypoints(sources, options, progress)
+        for track in _continuous_tracks(keypoints, camera if use_cameras else None)
     ]
     if not tracks:
         names = ", ".join(map(str, sources)) or "the input"
@@ -205,19 +209,17 @@ def read_tracks(sources: Sequence[Path], options: CaptureOptions, progress: Prog
 
 def _read_keypoints(
     sources: Sequence[Path], options: CaptureOptions, progress: Progress
-) -> Iterator[tuple[Keypoints, float]]:
-    """Yields each person's keypoints in each view, with that view's focal length."""
+) -> Iterator[tuple[Keypoints, Camera | None]]:
+    """Yields each person's keypoints in each view, with that view's camera."""
     for source in sources:
         for capture in _read_captures(source, options, progress):
             for person in capture.people:
-                yield from zip(person.views, map(_focal_length, capture.views), strict=True)
+                yield from zip(person.views, map(_usable_camera, capture.views), strict=True)
 
 
-def _focal_length(view: View) -> float:
-    """Pixels, or infinity for a keypoint file, whose assumed focal length says nothing of the perspective."""
-    if view.camera is None or (view.kind == "keypoints" and view.camera.assumed):
-        return np.inf
-    return float(view.camera.matrix[0, 0])
+def _usable_camera(view: View) -> Camera | None:
+    """A keypoint file's assumed camera says nothing of the perspective."""
+    return None if view.camera is None or (view.kind == "keypoints" and view.camera.assumed) else view.camera
 
 
 def _read_captures(source: Path, options: CaptureOptions, progress: Progress) -> Iterator[CaptureData]:
@@ -235,11 +237,16 @@ def _read_captures(source: Path, options: CaptureOptions, progress: Progress) ->
             yield single_view.capture_view(job.source, options, progress)
 
 
-def _continuous_tracks(keypoints: Keypoints, context: TrackContext) -> Iterator[UnlabelledTrack]:
+def _continuous_tracks(keypoints: Keypoints, camera: Camera | None) -> Iterator[UnlabelledTrack]:
+    context = TrackContext(has_offset_model(keypoints.skeleton), camera.matrix[0, 0] if camera else np.inf)
     breaks = np.flatnonzero(np.diff(keypoints.times) > MAX_FILLED_GAP_S) + 1
     for segment in map(keypoints.take, np.split(np.arange(len(keypoints.times)), breaks)):
         if len(segment.times) and np.ptp(segment.times) >= _MIN_TRACK_S:
             points, confidence = lifter_inputs(segment, segment.frames)
+            if camera:
+                detected = confidence[..., None] > 0
+                centres = (points * detected).sum(axis=1) / np.maximum(detected.sum(axis=1), 1)
+                points = to_virtual_camera(points, centres, camera)
             grid = np.arange(segment.times[0], segment.times[-1], 1 / LIFTER_FPS)
             if confidence.any(axis=1).mean() > 0.5:
                 points, confidence = resample_track(points @ [1, 1j], confidence, segment.times, grid)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.io import savemat
 
 from kinetrace.core.skeleton import H36M
-from support.datasets3d import STANDING
+from support.formats.datasets3d import STANDING
 
 _STANDING_PIXELS = dict(zip(H36M.joints, STANDING[:, 1:] * [100, -100] + [100, 200], strict=True))
 

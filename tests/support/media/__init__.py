@@ -1,0 +1,1 @@
+"""Generated videos, and a fake network camera."""

@@ -1,0 +1,1 @@
+"""Small networks, tasks and datasets that train in seconds."""
