@@ -1,16 +1,19 @@
 """Selects the people to keep, and assembles each fitted `Person`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from kinetrace.body.angles import joint_angles
 from kinetrace.body.model.shape import estimate_stature
-from kinetrace.core.capture import Person, Recording, Repair
+from kinetrace.body.uncertainty import ErrorModel, Sightlines, angle_sd
+from kinetrace.core.capture import Person, Recording, Repair, View
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import MAX_FILLED_GAP_S, Motion, State
 from kinetrace.core.options import People
 from kinetrace.core.sensors import ImuCalibration
+from kinetrace.core.skeleton import both_sides
 from kinetrace.core.text import plural
 from kinetrace.core.time_series import in_short_gap
 
@@ -39,6 +42,20 @@ def assemble_person(
     quality = {f"share_{state.name.lower()}": float(np.mean(motion.states == state)) for state in State}
     quality |= {"share_of_frames": len(motion.frames) / frame_count, "stature_m": measure_stature(motion)}
     return Person(id_, views, motion, repairs, quality, joint_angles(motion, foot_roll=foot_roll), sensors)
+
+
+def add_uncertainty(person: Person, views: Sequence[View]) -> Person:
+    """Adds `angles.sd`, and its medians for knee and hip flexion as quality figures. A motion file gets neither."""
+    sightlines = Sightlines.of(person, views)
+    if person.angles is None or not sightlines.rays.size:
+        return person
+    sd = angle_sd(person.motion, person.angles.degrees, sightlines, ErrorModel())
+    quality = dict(person.quality)
+    for name in ("knee_flexion", "hip_flexion"):
+        both = sd[:, [person.angles.names.index(sided) for sided in both_sides(name)]]
+        if not np.isnan(both).all():
+            quality[f"{name}_sd_deg"] = float(np.nanmedian(both))
+    return replace(person, angles=replace(person.angles, sd=sd), quality=quality)
 
 
 def measure_stature(motion: Motion) -> float:

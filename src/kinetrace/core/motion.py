@@ -98,13 +98,17 @@ class Angles:
     Attributes:
         names: the names of the A angles, such as `left_knee_flexion`.
         degrees: (T, A), with a row for each row of the motion; NaN where an angle was not or cannot be measured.
+        sd: (T, A) the standard deviation of each angle's error, in degrees; NaN where the angle is. None for a motion
+            file, whose accuracy is unknown, and for a capture from a release that did not estimate it.
     """
 
     names: tuple[str, ...]
     degrees: np.ndarray
+    sd: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         require_shape("degrees", self.degrees, len(self.degrees), len(self.names))
+        require_shape("sd", self.sd, *self.degrees.shape)
 
     def __getitem__(self, name: str) -> np.ndarray:
         """Returns one angle as (T,) degrees."""

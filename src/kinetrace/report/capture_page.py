@@ -9,7 +9,8 @@ from kinetrace.analysis.measures.measure import measure
 from kinetrace.analysis.measures.results import Measures
 from kinetrace.core.capture import CaptureData, Person
 from kinetrace.core.options import Progress
-from kinetrace.core.time_series import frame_period
+from kinetrace.core.time_series import frame_period, nearest_rows
+from kinetrace.report.asymmetry import SideDifference, peak_differences, step_differences
 from kinetrace.report.camera_plan import build_camera_plan
 from kinetrace.report.colours import person_colour
 from kinetrace.report.footage import prepare_footage
@@ -27,6 +28,22 @@ class _PersonReport:
     measures: Measures
     quality: TrackingQuality
     plots: list[AnglePlot]
+
+    @property
+    def peak_differences(self) -> dict[str, SideDifference]:
+        return peak_differences(self.plots)
+
+    @property
+    def step_differences(self) -> dict[str, SideDifference]:
+        return step_differences(self.measures.gait, frame_period(self.person.motion.times))
+
+    def range_sd(self, name: str, start_s: float, turn_s: float) -> float | None:
+        """The SD in degrees of an angle's change between two times, if their errors are independent."""
+        angles = self.person.angles
+        if angles is None or angles.sd is None or name not in angles.names:
+            return None
+        sd = angles.sd[nearest_rows(np.array([start_s, turn_s]), self.person.motion.times), angles.names.index(name)]
+        return None if np.isnan(sd).all() else float(np.sqrt(2 * np.nanmean(sd**2)))
 
 
 def write(capture: CaptureData, folder: Path, progress: Progress, video_cache: Path | None = None) -> list[str]:

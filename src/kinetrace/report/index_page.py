@@ -13,10 +13,10 @@ _ROWS_PER_PAGE = 500  # Laying out ten thousand rows at once would take seconds.
 _COLUMNS = (
     ("Duration", "duration_s", 1, " s"),
     ("In view", "share_of_frames", 0, " %"),
-    ("Measured", "share_measured", 0, " %"),
+    ("Knee SD", "knee_flexion_sd_deg", 0, "°"),
+    ("Hip SD", "hip_flexion_sd_deg", 0, "°"),
     ("Cameras", "cameras", 0, ""),
     ("Excluded cameras", "cameras_left_out", 0, ""),
-    ("Reprojection error", "error_mm", 0, " mm"),
     ("Repetitions", "repetitions", 0, ""),
     ("Steps", "steps", 0, ""),
     ("Cadence", "cadence_per_min", 0, "/min"),

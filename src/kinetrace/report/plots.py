@@ -9,7 +9,7 @@ from kinetrace.core.skeleton import SIDES, Skeleton, both_sides
 from kinetrace.report.formatting import format_label
 from kinetrace.report.page_data import Json, pack_array
 
-_ANGLE_STEP_DEG = 0.1
+_ANGLE_STEP_DEG, _SD_STEP_DEG = 0.1, 0.2
 _INITIAL_PLOT_COUNT = 3
 _COMMON_ANGLES = ("knee_flexion", "hip_flexion", "shoulder_elevation", "elbow_flexion", "trunk_flexion")
 # An angle is drawn as measured only while all these joints are measured.
@@ -34,6 +34,7 @@ class AngleSeries:
         column: the angle's index in `Angles`.
         joints: the indices of the joints that the angle depends on.
         min, max: its range in degrees.
+        min_sd, max_sd: the standard deviation at each end of that range, if it is known.
     """
 
     side: str
@@ -41,6 +42,8 @@ class AngleSeries:
     joints: list[int]
     min: float
     max: float
+    min_sd: float | None
+    max_sd: float | None
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,9 @@ def build_plots(angles: Angles | None, skeleton: Skeleton) -> list[AnglePlot]:
         side, name = full_name.split("_", 1) if full_name.startswith(SIDES) else ("middle", full_name)
         required = _REQUIRED_JOINTS.get(name.split("_")[0], ())
         joints = skeleton.indices([f"{side}_{joint}" if side in SIDES else joint for joint in required])
-        series = AngleSeries(side, column, joints, float(minima[column]), float(maxima[column]))
+        ends = (find(angles.degrees[:, column]) for find in (np.nanargmin, np.nanargmax))
+        min_sd, max_sd = (None if angles.sd is None else float(angles.sd[row, column]) for row in ends)
+        series = AngleSeries(side, column, joints, float(minima[column]), float(maxima[column]), min_sd, max_sd)
         plots.setdefault(name, AnglePlot(name, [])).series.append(series)
     return [plot for plot in plots.values() if plot.series]
 
@@ -81,6 +86,7 @@ def angles_data(angles: Angles | None, plots: list[AnglePlot]) -> Json | None:
     common = [index for index, plot in enumerate(plots) if plot.name in _COMMON_ANGLES] or [0]
     return {
         "degrees": pack_array(degrees, _ANGLE_STEP_DEG),
+        "sd": None if angles.sd is None else pack_array(angles.sd, _SD_STEP_DEG),
         "plots": [plot.as_json() for plot in plots],
         "initial": sorted(sorted(common, key=variation)[-_INITIAL_PLOT_COUNT:]),
     }

@@ -1,7 +1,8 @@
 """Writes a capture's CSV tables.
 
-`keypoints2d.csv`, `joints3d.csv` and `angles.csv` have a row for each person and frame, with empty cells for missing
-values. `repetitions.csv`, `steps.csv`, `gait.csv`, `jumps.csv` and `falls.csv` are written only if they have rows.
+`keypoints2d.csv`, `joints3d.csv`, `angles.csv` and `angles_sd.csv` have a row for each person and frame, with empty
+cells for missing values. `angles_sd.csv` is written only if the capture has standard deviations. `repetitions.csv`,
+`steps.csv`, `gait.csv`, `jumps.csv` and `falls.csv` are written only if they have rows.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -59,8 +60,16 @@ def write(capture: CaptureData, folder: Path, progress: Progress) -> list[str]:
 
     _write_table(folder / "joints3d.csv", motions, BODY.joints, _JOINT_COLUMNS, joint_cells)
     _write_table(folder / "angles.csv", motions, ANGLE_NAMES, {"deg": "%.2f"}, lambda id_, row: angles[id_][row])
+    _write_angle_sd(capture.people, folder / "angles_sd.csv")
     _write_measures(capture.people, folder)
     return []
+
+
+def _write_angle_sd(people: Sequence[Person], path: Path) -> None:
+    sds = {person.id: person.angles.sd for person in people if person.angles and person.angles.sd is not None}
+    motions, empty = {person.id: person.motion for person in people}, np.full(len(ANGLE_NAMES), np.nan)
+    if sds:
+        _write_table(path, motions, ANGLE_NAMES, {"deg": "%.2f"}, lambda id_, row: sds[id_][row] if id_ in sds else empty)
 
 
 def write_keypoints(path: Path, people: Mapping[int, Keypoints], append: bool = False) -> None:

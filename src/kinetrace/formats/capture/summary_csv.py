@@ -15,6 +15,7 @@ COLUMNS = (
     *("repetitions", "repetition_s", "steps", "cadence_per_min", "step_length_m", "stride_length_m"),
     *("step_contact_s", "speed_m_s", "jumps", "highest_jump_m", "jump_contact_s", "falls"),
     *(f"{name}_range_deg" for name in MAIN_ANGLES),
+    *("knee_flexion_sd_deg", "hip_flexion_sd_deg"),
     *("version", "folder", "notes"),
 )
 _PATH_COLUMNS = ("clip", "folder")

@@ -94,6 +94,10 @@ def _require_valid_person(person: Person) -> None:
     if (angles := person.angles) is not None:
         consistent = angles.names == ANGLE_NAMES and len(angles.degrees) == len(person.motion.frames)
         _require(consistent and _is_finite_or_nan(angles.degrees), "its angles do not match its motion")
+        if angles.sd is not None:
+            known = angles.sd[~np.isnan(angles.degrees)]
+            valid = _is_finite_or_nan(angles.sd) and _is_finite(known) and (known >= 0).all()
+            _require(valid, "the standard deviations of its angles are out of range")
 
 
 def _require_valid_motion(motion: Motion) -> None:

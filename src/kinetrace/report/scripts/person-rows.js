@@ -2,7 +2,7 @@
 
 import { element, formatDegrees, themeColour } from "./dom.js";
 import { FILLED, MEASURED } from "./motion.js";
-import { forEachColumn, marksRow, strokePolylines, toPolylines, withYAxis } from "./plots.js";
+import { fillBand, forEachColumn, marksRow, strokePolylines, toPolylines, withYAxis } from "./plots.js";
 
 export function personRows({ motion, angles, lanes }, clock) {
   const plots = angles?.initial.map((_, slot) => angleRow(motion, angles, slot, clock)) ?? [];
@@ -37,7 +37,7 @@ function visibilityRow(motion) {
   return { kind: "lane", label: "Joints seen", paint };
 }
 
-function angleRow(motion, { degrees, plots, initial }, slot, clock) {
+function angleRow(motion, { degrees, sd, plots, initial }, slot, clock) {
   const columns = degrees.length / motion.times.length;
   const options = plots.map(({ label }, index) => element("option", { selected: index === initial[slot] }, label));
   const select = element("select", { ariaLabel: `Angle in plot ${slot + 1}` }, ...options);
@@ -53,12 +53,14 @@ function angleRow(motion, { degrees, plots, initial }, slot, clock) {
     parentTimeline = timeline;
     const allSeries = plots[initial[slot]].series;
     const [min, max] = [
-      Math.min(...allSeries.map((series) => series.min)),
-      Math.max(...allSeries.map((series) => series.max)),
+      Math.min(...allSeries.map((series) => series.min - (series.min_sd ?? 0))),
+      Math.max(...allSeries.map((series) => series.max + (series.max_sd ?? 0))),
     ];
     withYAxis(context, width, height, { min, max }, (y) => {
       for (const series of allSeries) {
         const polylines = toPolylines(motion.times, (row) => degrees[row * columns + series.column], timeline, x, y);
+        const halfWidth = (row) => y(0) - y(sd[row * columns + series.column]);
+        if (sd) fillBand(context, polylines, themeColour(series.side), halfWidth);
         strokePolylines(context, polylines, themeColour(series.side), (row) => isMeasured(series, row));
       }
     });
@@ -70,7 +72,9 @@ function angleRow(motion, { degrees, plots, initial }, slot, clock) {
       const value = row < 0 ? NaN : degrees[row * columns + series.column];
       const letter = element("small", {}, { left: "L", right: "R" }[series.side] ?? "");
       const title = Number.isNaN(value) ? "Unseen" : isMeasured(series, row) ? "Measured" : "Filled";
-      return element("span", { className: series.side, title }, letter, formatDegrees(value));
+      const error = sd && !Number.isNaN(value) ? `±${Math.round(sd[row * columns + series.column])}` : "";
+      const reading = [letter, formatDegrees(value), element("small", { className: "sd" }, error)];
+      return element("span", { className: series.side, title }, ...reading);
     });
     values.replaceChildren(...readings);
   }

@@ -101,6 +101,19 @@ export function fillUnder(context, polylines, base, colour) {
   context.fill();
 }
 
+/** Shades the band of `halfWidth(row)` pixels above and below the polylines. */
+export function fillBand(context, polylines, colour, halfWidth) {
+  context.beginPath();
+  for (const polyline of polylines) {
+    context.moveTo(polyline[0][0], polyline[0][1]);
+    for (const [x, y, row] of polyline) context.lineTo(x, y - halfWidth(row));
+    for (const [x, y, row] of [...polyline].reverse()) context.lineTo(x, y + halfWidth(row));
+    context.lineTo(polyline[0][0], polyline[0][1]);
+  }
+  Object.assign(context, { fillStyle: colour, globalAlpha: 0.18 });
+  context.fill();
+}
+
 /** Draws measured segments in full colour, and inferred ones faint. */
 export function strokePolylines(context, polylines, colour, isMeasured = () => true) {
   const paths = [new Path2D(), new Path2D()];
