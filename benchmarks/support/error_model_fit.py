@@ -1,20 +1,20 @@
 """Compares estimated angles and their standard deviations with truth, and fits `body.uncertainty.ErrorModel`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import least_squares
 
 from benchmarks.support.rendered_video import RenderedScene
-from kinetrace.body.uncertainty import ErrorModel, Sightlines, angle_sd
+from kinetrace.body.uncertainty import UNSIDED_NAMES, ErrorModel, Sightlines, angle_sd
 from kinetrace.core.capture import Person
 from kinetrace.core.errors import InputError
 
-_COVERAGE = 0.95  # of the errors, within two standard deviations
-_DEGREES_OF_FREEDOM = 4  # of Student's t, since swapped or hidden limbs give the errors heavy tails
-_SHRINKAGE = 1e-4  # towards the start, for each logarithm: the scenes are too few to determine every constant
-_START = ErrorModel((5.0,) * 9, (10.0,) * 9, 1.5, 2.5, 0.0, 0.02)
+# Swapped or hidden limbs give the errors heavy tails. Two SDs are defined as the half-width that holds 95 % of them.
+_T_DEGREES, _T_QUANTILE = 4, 2.776
+_SHRINKAGE = 2e-3  # of each logarithm towards its start, since the scenes are too few to determine every constant
+_ITERATIONS = 8
+_SHARED_START, _ANGLE_START = (5.0, 6.0, 8.0, 1.5), (0.8, 3.0)  # in the order of the fields
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,16 +53,30 @@ def describe_calibration(errors: np.ndarray, sd: np.ndarray) -> str:
 
 
 def fit_error_model(estimates: Sequence[AngleErrors], pelvic_tilt_deg: float) -> ErrorModel:
-    """Maximises a robust likelihood of the errors, and then scales the SDs until they cover `_COVERAGE` of them."""
+    """Maximises the likelihood of the errors under Student's t, by Fisher scoring on the constants' logarithms."""
     errors = np.concatenate([estimate.errors for estimate in estimates])
-    known, kinds = np.isfinite(errors), len(_START.image_deg)
-    start = np.log([*_START.image_deg, *_START.prior_deg, _START.filled_factor, _START.floor_deg, _START.timing_s])
+    known, names = np.isfinite(errors), list(dict.fromkeys(UNSIDED_NAMES))
+    own_angle, shared = np.equal.outer(UNSIDED_NAMES, names)[known.nonzero()[1]], len(_SHARED_START)
 
-    def model_of(logarithms: np.ndarray, scale: float = 1.0) -> ErrorModel:
-        *bones, filled_factor, floor, timing = np.exp(logarithms).tolist()
-        image, prior = (tuple(round(scale * value, 9) for value in part) for part in (bones[:kinds], bones[kinds:]))
-        return ErrorModel(image, prior, filled_factor, scale * floor, pelvic_tilt_deg, scale * timing)
+    def model_of(values: list[float]) -> ErrorModel:
+        gains, floors = values[shared : -len(names)], values[-len(names) :]
+        return ErrorModel(*values[:shared], pelvic_tilt_deg, dict(zip(names, zip(gains, floors, strict=True), strict=True)))
 
-    def sd_of(model: ErrorModel) -> np.ndarray:
-        return np.concatenate([estimate.sd(model) for estimate in estimates])[known]
-    raise NotImplementedError
+    def log_sd(logarithms: np.ndarray) -> np.ndarray:
+        model = model_of(np.exp(logarithms).tolist())
+        return np.log(np.concatenate([estimate.sd(model) for estimate in estimates])[known])
+
+    start = np.log([*_SHARED_START, *np.repeat(_ANGLE_START, len(names))])
+    logarithms, identity = start, np.eye(len(start))
+    # An angle depends on no other angle's constants, so one step differentiates all gains, and another all floors.
+    steps = [*identity[:shared], *identity[shared:].reshape(2, len(names), -1).sum(axis=1)]
+    for _ in range(_ITERATIONS):
+        current = log_sd(logarithms)
+        slopes = [(log_sd(logarithms + 1e-3 * step) - current)[:, None] / 1e-3 for step in steps]
+        jacobian = np.hstack([*slopes[:shared], *(slope * own_angle for slope in slopes[shared:])])
+        squares = (errors[known] * _T_QUANTILE / (2 * np.exp(current))) ** 2
+        scores = (_T_DEGREES + 1) * squares / (_T_DEGREES + squares) - 1
+        information = 2 * _T_DEGREES / (_T_DEGREES + 3) * jacobian.T @ jacobian / len(scores) + _SHRINKAGE * identity
+        gradient = scores @ jacobian / len(scores) - _SHRINKAGE * (logarithms - start)
+        logarithms = logarithms + np.linalg.solve(information, gradient).clip(-0.7, 0.7)
+    return model_of([float(f"{value:.2g}") for value in np.exp(logarithms)])

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
 from kinetrace.body.angles import joint_angles
+from kinetrace.body.camera_advice import advise_on_cameras
 from kinetrace.body.model.shape import estimate_stature
 from kinetrace.body.uncertainty import ErrorModel, Sightlines, angle_sd
-from kinetrace.core.capture import Person, Recording, Repair, View
+from kinetrace.core.capture import CaptureData, Person, Recording, Repair, View
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import MAX_FILLED_GAP_S, Motion, State
 from kinetrace.core.options import People
@@ -20,6 +22,7 @@ from kinetrace.core.time_series import in_short_gap
 TALLEST_CHANGED = "another person is tallest"  # a kind of `Repair`, which captures store
 _HEIGHT_WINDOW_S = 0.5  # on either side of a frame
 
+_Capture = TypeVar("_Capture", bound=CaptureData)
 RepairedTrack = tuple[Keypoints, tuple[Repair, ...]]
 
 
@@ -42,6 +45,12 @@ def assemble_person(
     quality = {f"share_{state.name.lower()}": float(np.mean(motion.states == state)) for state in State}
     quality |= {"share_of_frames": len(motion.frames) / frame_count, "stature_m": measure_stature(motion)}
     return Person(id_, views, motion, repairs, quality, joint_angles(motion, foot_roll=foot_roll), sensors)
+
+
+def with_uncertainty(capture: _Capture) -> _Capture:
+    """Adds everyone's standard deviations, and a note if another camera position would lower them."""
+    people = tuple(add_uncertainty(person, capture.views) for person in capture.people)
+    return replace(capture, people=people, notes=(*capture.notes, *advise_on_cameras(people, capture.views)))
 
 
 def add_uncertainty(person: Person, views: Sequence[View]) -> Person:

@@ -5,12 +5,13 @@ a covariance for each bone, which is propagated to first order to the angles. `E
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 
 from kinetrace.body.angles import ANGLE_NAMES
+from kinetrace.body.model.shape import standard_offsets
 from kinetrace.core.arrays import apply_in_chunks
 from kinetrace.core.capture import Person, View
 from kinetrace.core.geometry import rotation_from_quaternion, unit_vector
@@ -20,28 +21,53 @@ from kinetrace.core.skeleton import BODY, SIDES, both_sides
 from kinetrace.core.time_series import frame_period, moving_average, nearest_rows
 
 
+_GAINS_AND_FLOORS_DEG = {
+    "pelvis_tilt": (0.88, 3.0),
+    "pelvis_obliquity": (0.66, 2.0),
+    "pelvis_rotation": (0.99, 6.4),
+    "trunk_flexion": (1.2, 3.7),
+    "trunk_bend": (0.35, 1.9),
+    "trunk_rotation": (0.79, 3.9),
+    "neck_flexion": (1.3, 3.3),
+    "neck_bend": (0.44, 2.5),
+    "neck_rotation": (0.8, 3.0),
+    "hip_flexion": (0.82, 2.7),
+    "hip_adduction": (0.58, 2.0),
+    "hip_rotation": (0.64, 3.7),
+    "knee_flexion": (0.86, 2.3),
+    "ankle_dorsiflexion": (1.1, 3.4),
+    "ankle_inversion": (0.29, 2.9),
+    "shoulder_plane": (1.4, 3.1),
+    "shoulder_elevation": (1.1, 2.8),
+    "shoulder_rotation": (1.4, 3.3),
+    "elbow_flexion": (1.1, 3.1),
+    "elbow_pronation": (0.8, 3.0),
+}
+
+
 @dataclass(frozen=True)
 class ErrorModel:
-    """Standard deviations in degrees, which `python -m benchmarks DATA fit-uncertainty` fits to rendered video.
+    """The constants, which the benchmark suite `fit-uncertainty` fits to rendered video of people with known angles.
 
     Attributes:
-        image_deg: of a bone's direction across one camera's line of sight, at full confidence, for each kind of bone.
-        prior_deg: of that direction from the motion prior alone, which is all that bounds it along a line of sight.
-        filled_factor: multiplies `prior_deg` while an end of the bone is filled.
-        floor_deg: of what no camera removes, such as a keypoint's offset from this person's joint centre.
-        pelvic_tilt_deg: of the pelvis's tilt about the model's, which no keypoint shows.
-        timing_s: multiplies an angle's speed, for smoothing and motion blur.
+        image_deg: the SD of a bone's direction across one camera's line of sight, at full confidence.
+        prior_deg: its SD from the motion prior alone, for a bone that is as steep as in standing.
+        excursion_gain: the prior's variance grows by this many times 1 - cos(the bone's elevation from standing).
+        filled_factor: multiplies the prior's SD while an end of the bone is filled.
+        pelvic_tilt_deg: the SD of CMU's measured pelvic tilt about our model's, since no keypoint shows the tilt.
+        angles: for each angle, a gain on the propagated SD, since the bones' errors are correlated, and a floor in
+            degrees for what no camera removes, such as a keypoint's offset from this person's joint centre.
     """
 
-    image_deg: tuple[float, ...] = (5, 3, 5, 8, 4, 4, 10, 5, 6)
-    prior_deg: tuple[float, ...] = (8, 5, 8, 10, 8, 8, 12, 10, 14)
-    filled_factor: float = 1.5
-    floor_deg: float = 2.5
+    image_deg: float = 5.9
+    prior_deg: float = 5.8
+    excursion_gain: float = 22.0
+    filled_factor: float = 1.4
     pelvic_tilt_deg: float = 3.4
-    timing_s: float = 0.02
+    angles: dict[str, tuple[float, float]] = field(default_factory=_GAINS_AND_FLOORS_DEG.copy)
 
 
-# For each kind of bone, in the order of `ErrorModel`'s tuples: its ends, and the joint whose segment it lies along.
+# For each bone: its ends, and the joint whose segment it lies along.
 _AXIAL_BONES = {
     "hips": (*both_sides("hip"), "pelvis"),
     "trunk": ("pelvis", "thorax", "pelvis"),
@@ -60,8 +86,8 @@ _BONES = _AXIAL_BONES | {
     for side in SIDES
     for bone, (start, end) in _LIMB_BONES.items()
 }
-_KINDS = [*range(len(_AXIAL_BONES)), *(len(_AXIAL_BONES) + kind for _ in SIDES for kind in range(len(_LIMB_BONES)))]
 _STARTS, _ENDS, _SEGMENTS = (BODY.indices(joints) for joints in zip(*_BONES.values(), strict=True))
+_STANDING_SINES = unit_vector(standard_offsets()[_ENDS])[:, 2] * np.not_equal(_ENDS, np.take(BODY.mirror, _STARTS))  # of each elevation
 # The keypoints that show each joint which is no keypoint itself.
 _DERIVED_JOINTS = {"pelvis": both_sides("hip"), "thorax": both_sides("shoulder"), "neck": both_sides("shoulder")}
 _DERIVED_JOINTS |= {"head": ("head", "nose", *both_sides("ear"))}
@@ -91,7 +117,8 @@ _ANGLES: dict[str, tuple[tuple[str, int] | None, tuple[str, ...]]] = {
     "elbow_flexion": (("shoulder", _LEFT), ("upper_arm", "forearm")),
     "elbow_pronation": (("elbow", _UP), ("upper_arm", "forearm")),
 }
-_DEPENDS_ON_PELVIC_TILT = np.array([name.endswith(("_tilt", "trunk_flexion", "hip_flexion")) for name in ANGLE_NAMES])
+UNSIDED_NAMES = tuple(name.removeprefix("left_").removeprefix("right_") for name in ANGLE_NAMES)
+_DEPENDS_ON_PELVIC_TILT = np.isin(UNSIDED_NAMES, ("pelvis_tilt", "trunk_flexion", "hip_flexion"))
 _MIN_LEVER = 0.4  # the sine of the angle between a bone and the axis, below which the rest pose bounds the error
 _IMU_SD_DEG = 4.5  # the least error that the fit allows a sensor, about each axis
 _PIXEL_LIMITED_SIZE_PX = 100  # at this size of a person, the pixel grid doubles the keypoints' variance
@@ -143,14 +170,25 @@ def angle_sd(motion: Motion, degrees: np.ndarray, sightlines: Sightlines, model:
     sensed = np.zeros(motion.states.shape, bool) if motion.sensed is None else motion.sensed
     per_row = motion.rotations, motion.positions, motion.states, sensed, sightlines.rays, sightlines.weights
     variance = apply_in_chunks(partial(_propagate, model=model), *per_row)
-    variance += model.floor_deg**2 + model.pelvic_tilt_deg**2 * _DEPENDS_ON_PELVIC_TILT
-    if len(degrees) > 1:
-        speed = np.nan_to_num(np.gradient(degrees, motion.times, axis=0))
-        variance += model.timing_s**2 * np.minimum(speed**2, 1000.0**2)
+    gains, floors = np.transpose([model.angles[name] for name in UNSIDED_NAMES])
+    variance = gains**2 * variance + floors**2 + model.pelvic_tilt_deg**2 * _DEPENDS_ON_PELVIC_TILT
     # The fit smooths the joints' paths, which spreads an error to the neighbouring frames.
     known = ~np.isnan(degrees)
     total, count = (moving_average(v, motion.times, _SMOOTHING_RADIUS_S) for v in (variance * known, known))
     return np.sqrt(total / np.where(known, count, np.nan))
+
+
+def bone_directions(positions: np.ndarray) -> np.ndarray:
+    """(T, B, 3) unit vectors along the bones, from (T, J, 3) joints; zero where an end is unseen."""
+    return unit_vector(np.nan_to_num(positions[:, _ENDS] - positions[:, _STARTS]))
+
+
+def rotation_axes(quaternions: np.ndarray, bones: np.ndarray) -> np.ndarray:
+    """(T, A, 3) the axis of each angle in the world, from the segments' rotations and `bone_directions`."""
+    axes = rotation_from_quaternion(quaternions)[:, _AXIS_JOINTS, :, _AXIS_COLUMNS].swapaxes(0, 1)
+    normals = np.cross(bones[:, _ANGLE_BONES[_ABOUT_NORMAL, 0]], bones[:, _ANGLE_BONES[_ABOUT_NORMAL, 1]])
+    axes[:, _ABOUT_NORMAL] = unit_vector(normals)
+    return axes
 
 
 def _propagate(
@@ -163,19 +201,17 @@ def _propagate(
     model: ErrorModel,
 ) -> np.ndarray:
     """(T, A) square degrees: the variance that the bones' directions give each angle."""
-    bones = unit_vector(np.nan_to_num(positions[:, _ENDS] - positions[:, _STARTS]))
+    bones = bone_directions(positions)
     filled = (states[:, _STARTS] != State.MEASURED) | (states[:, _ENDS] != State.MEASURED)
-    prior = np.take(model.prior_deg, _KINDS) * np.where(filled, model.filled_factor, 1)
-    weights = weights / np.take(model.image_deg, _KINDS) ** 2
-    isotropic = prior**-2 + weights.sum(axis=1) + sensed[:, _SEGMENTS] / _IMU_SD_DEG**2
+    excursions = 1 - np.cos(np.arcsin(bones[..., 2].clip(-1, 1)) - np.arcsin(_STANDING_SINES))
+    prior = model.prior_deg**2 * (1 + model.excursion_gain * excursions) * np.where(filled, model.filled_factor**2, 1)
+    weights = weights / model.image_deg**2
+    isotropic = 1 / prior + weights.sum(axis=1) + sensed[:, _SEGMENTS] / _IMU_SD_DEG**2
     along_rays = weights.swapaxes(1, 2) @ (rays[..., None] * rays[..., None, :]).reshape(*rays.shape[:2], 9)
     covariances = np.linalg.inv(isotropic[..., None, None] * np.eye(3) - along_rays.reshape(len(rays), -1, 3, 3))
 
-    axes = rotation_from_quaternion(quaternions)[:, _AXIS_JOINTS, :, _AXIS_COLUMNS].swapaxes(0, 1)
-    normals = np.cross(bones[:, _ANGLE_BONES[_ABOUT_NORMAL, 0]], bones[:, _ANGLE_BONES[_ABOUT_NORMAL, 1]])
-    axes[:, _ABOUT_NORMAL] = unit_vector(normals)
     # A rotation about the axis moves the bone's end along this vector, whose length is the lever.
-    tangents = np.cross(axes[:, :, None], bones[:, _ANGLE_BONES])
+    tangents = np.cross(rotation_axes(quaternions, bones)[:, :, None], bones[:, _ANGLE_BONES])
     squared_levers = np.maximum(np.einsum("...i,...i", tangents, tangents), 1e-9)
     along = np.einsum("...i,...ij,...j", tangents, covariances[:, _ANGLE_BONES], tangents) / squared_levers
     variances = along / np.maximum(squared_levers, _MIN_LEVER**2)
@@ -187,9 +223,8 @@ def _propagate(
 def _angle_table() -> np.ndarray:
     """(5, A) for each angle: the joint and the column of its axis, or -1 for a normal; its two bones; their number."""
     rows = []
-    for name in ANGLE_NAMES:
-        side, _, unsided = name.partition("_") if name.startswith(SIDES) else ("", "", name)
-        axis, bones = _ANGLES[unsided]
+    for name, unsided in zip(ANGLE_NAMES, UNSIDED_NAMES, strict=True):
+        side, (axis, bones) = name.partition("_")[0], _ANGLES[unsided]
         joint, column = axis or ("pelvis", -1)
         indices = [list(_BONES).index(bone if bone in _BONES else f"{side}_{bone}") for bone in bones]
         joint_index = BODY.index(joint if joint in BODY.joints else f"{side}_{joint}")
