@@ -38,6 +38,8 @@ SUITES = {
     "coco": accuracy.coco,
     "tracking": identity.idf1,
     "simulated": body.simulated,
+    "rendered": body.rendered,
+    "fit-uncertainty": body.fit_uncertainty,
     "behaviour": accuracy.behaviour,
     "copies": scoring.copies,
     "recognition": scoring.recognition,

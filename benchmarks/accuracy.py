@@ -10,6 +10,7 @@ import numpy as np
 import kinetrace
 from benchmarks.peers import environments
 from benchmarks.support import reference_metrics
+from benchmarks.support.error_model_fit import describe_calibration
 from benchmarks.support.lsp_photos import LSP, read_lsp
 from kinetrace.core.skeleton import BLAZEPOSE, BODY, COCO_JOINTS, LIMB_JOINTS, SIDES
 from kinetrace.evaluate.metrics import errors2d, errors3d
@@ -21,13 +22,14 @@ _LAB_JOINTS = ("hip_flexion", "hip_adduction", "knee", "ankle", "pelvis", "trunk
 
 def lab(data: Path) -> Iterator[str]:
     """One phone against marker-based angles: the mean absolute error of 13 angles, with nothing subtracted."""
-    scores = []
+    scores, errors_and_sds = [], {}
     for folder in sorted((data / "mono3d" / "opencap_lab").glob("*/")):
         person = kinetrace.capture(next(folder.glob("video.*"))).people[0]
         frames, truth = read_angle_table(folder / "truth.csv")
         ours = {name: interpolate_angle(person, name, frames) for name in truth}
         errors = {name: np.abs(ours[name] - truth[name]).mean() for name in truth}
         scores.append(np.mean(list(errors.values())))
+        errors_and_sds[folder.name] = errors_with_sd(person, frames, truth)
         by_joint = ", ".join(
             f"{joint} {np.mean([error for name, error in errors.items() if joint in name]):.1f}"
             for joint in _LAB_JOINTS
@@ -39,6 +41,21 @@ def lab(data: Path) -> Iterator[str]:
             f"{abs(np.diff(peaks) - np.diff(true_peaks))[0]:.1f}"
         )
     yield f"lab score: {np.mean(scores):.2f} degrees"
+    for name, values in errors_and_sds.items():
+        yield f"{name}: {describe_calibration(*values)}"
+    # As in the score, each clip counts equally.
+    weights = np.concatenate([np.full(values.shape[1], 1 / values.shape[1]) for values in errors_and_sds.values()])
+    yield f"all clips: {describe_calibration(*np.hstack(list(errors_and_sds.values())), weights)}"
+
+
+def errors_with_sd(person: kinetrace.Person, frames: np.ndarray, truth: dict[str, np.ndarray]) -> np.ndarray:
+    """(2, N) degrees: the error and the SD of each true value, or NaN where we give none."""
+    columns = [person.angles.names.index(name) for name in truth]
+    degrees, sd = (
+        np.concatenate([np.interp(frames, person.motion.frames, table[:, column]) for column in columns])
+        for table in (person.angles.degrees, person.angles.sd)
+    )
+    return np.stack([degrees - np.concatenate(list(truth.values())), sd])
 
 
 def read_angle_table(path: Path) -> tuple[np.ndarray, dict[str, np.ndarray]]:

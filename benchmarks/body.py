@@ -1,4 +1,4 @@
-"""The body fit, on CMU motion observed by a simulated camera."""
+"""The body fit, on CMU motion observed by a simulated camera or rendered as video."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,7 +8,10 @@ import numpy as np
 
 from benchmarks.support import reference_metrics
 from benchmarks.support.cmu_clips import short_test_clips
+from benchmarks.support.error_model_fit import angle_errors, describe_calibration, fit_error_model
+from benchmarks.support.rendered_video import pelvic_tilt_sd_deg, rendered_scenes
 from kinetrace.body.model.shape import estimate_offsets, estimate_stature
+from kinetrace.body.uncertainty import UNSIDED_NAMES, ErrorModel
 from kinetrace.core.camera import Camera
 from kinetrace.core.capture import Person, Recording
 from kinetrace.core.skeleton import BODY
@@ -18,6 +21,8 @@ from kinetrace.pipeline import networks, single_view
 from kinetrace.pipeline.options import CaptureOptions
 
 _MIN_TRAVEL_M = 2.0
+_REPORTED_ANGLES = ("knee_flexion", "hip_flexion", "hip_adduction", "ankle_dorsiflexion", "trunk_flexion")
+_REPORTED_ANGLES += ("trunk_rotation", "shoulder_elevation", "elbow_flexion")
 
 
 def simulate_capture(truth: np.ndarray, seed: int, intrinsics_known: bool) -> Person:
@@ -63,3 +68,25 @@ def simulated(data: Path) -> Iterator[str]:
         pose_stds.append(np.nanstd(degrees[:, (~np.isnan(degrees)).any(axis=0)], axis=0))
     stds = np.concatenate(pose_stds)
     yield f"{len(pose_stds)} poses held for 10 s: an angle's SD is {stds.mean():.2f} degrees, at most {stds.max():.2f}"
+
+
+def rendered(data: Path) -> Iterator[str]:
+    """Rendered people in CMU's test motion, read by the real tracker: mean errors in degrees, and their SDs."""
+    by_scene = [angle_errors(scene) for scene in rendered_scenes(data, "test")]
+    for label, scenes in zip(("one camera", "two cameras"), zip(*by_scene, strict=True), strict=True):
+        estimates = [estimate for scene in scenes for estimate in scene]
+        errors = np.abs(np.concatenate([estimate.errors for estimate in estimates]))
+        sd = np.concatenate([estimate.sd(ErrorModel()) for estimate in estimates])
+        means = (f"{name} {np.nanmean(errors[:, np.equal(UNSIDED_NAMES, name)]):.1f}" for name in _REPORTED_ANGLES)
+        yield f"{label}, {len(estimates)} estimates of {len(scenes)} scenes: {', '.join(means)}"
+        yield f"  all angles: error {np.nanmean(errors):.1f}, {describe_calibration(errors, sd)}"
+        knees = np.equal(UNSIDED_NAMES, "knee_flexion") & np.isfinite(errors)
+        quarters = np.array_split(np.column_stack([sd[knees], errors[knees]])[sd[knees].argsort()], 4)
+        pairs = ", ".join("{:.1f} and {:.1f}".format(*quarter.mean(axis=0)) for quarter in quarters)
+        yield f"  knee's SD and error, in each quarter by SD: {pairs}"
+
+
+def fit_uncertainty(data: Path) -> Iterator[str]:
+    """The constants of `body.uncertainty`, from CMU's val motion. Fit them again when the lifter or the fit changes."""
+    estimates = [item for scene in rendered_scenes(data, "val") for part in angle_errors(scene) for item in part]
+    yield str(fit_error_model(estimates, round(pelvic_tilt_sd_deg(data), 1)))

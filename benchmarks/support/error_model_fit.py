@@ -45,11 +45,12 @@ def angle_errors(scene: RenderedScene) -> tuple[list[AngleErrors], list[AngleErr
     return results
 
 
-def describe_calibration(errors: np.ndarray, sd: np.ndarray) -> str:
+def describe_calibration(errors: np.ndarray, sd: np.ndarray, weights: np.ndarray | None = None) -> str:
     """The two figures by which standard deviations are judged, over the values that have both."""
     known = np.isfinite(errors + sd)
-    errors, sd = np.abs(errors[known]), sd[known]
-    return f"truth within 2 SD {np.mean(errors <= 2 * sd):.1%}, mean SD {sd.mean():.1f} = {sd.mean() / errors.mean():.2f} x the error"
+    values = np.stack([np.abs(errors), sd, np.abs(errors) <= 2 * sd])[:, known]
+    error, mean_sd, covered = np.average(values, axis=1, weights=None if weights is None else weights[known])
+    return f"truth within 2 SD for {covered:.1%}; mean SD {mean_sd:.1f}, which is {mean_sd / error:.2f} times the error"
 
 
 def fit_error_model(estimates: Sequence[AngleErrors], pelvic_tilt_deg: float) -> ErrorModel:
@@ -60,7 +61,9 @@ def fit_error_model(estimates: Sequence[AngleErrors], pelvic_tilt_deg: float) ->
 
     def model_of(values: list[float]) -> ErrorModel:
         gains, floors = values[shared : -len(names)], values[-len(names) :]
-        return ErrorModel(*values[:shared], pelvic_tilt_deg, dict(zip(names, zip(gains, floors, strict=True), strict=True)))
+        return ErrorModel(
+            *values[:shared], pelvic_tilt_deg, dict(zip(names, zip(gains, floors, strict=True), strict=True))
+        )
 
     def log_sd(logarithms: np.ndarray) -> np.ndarray:
         model = model_of(np.exp(logarithms).tolist())

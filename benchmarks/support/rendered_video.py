@@ -137,7 +137,9 @@ def _render_scene(data: Path, split: str, index: int) -> RenderedScene:
     # The path is scaled to the legs of this build, so that its planted feet stay still and on the floor.
     feet = BODY.indices(both_sides("ankle"))
     source_legs = positions[:, feet] - positions[:, :1]
-    roots = positions[:, 0] * np.linalg.norm(joints[:, feet], axis=-1).sum() / np.linalg.norm(source_legs, axis=-1).sum()
+    roots = (
+        positions[:, 0] * np.linalg.norm(joints[:, feet], axis=-1).sum() / np.linalg.norm(source_legs, axis=-1).sum()
+    )
     joints = joints + roots[:, None]
 
     first = rng.uniform(-np.pi, np.pi)

@@ -24,7 +24,7 @@ def test_run_writes_the_default_files_whatever_characters_the_paths_have(command
     source = shutil.copy(walking_clip, tmp_path / "http: café 舞蹈 [bold] %d.mp4")
     done = command("run", source.name, "-o", "résultat %03d [1]", cwd=tmp_path)
     assert done.returncode == 0 and f"{source.name}: 1 person in 30 frames" in done.stdout and "Tracking" in done.stderr
-    tables = {"angles.csv", "capture.npz", "joints3d.csv", "keypoints2d.csv"}
+    tables = {"angles.csv", "angles_sd.csv", "capture.npz", "joints3d.csv", "keypoints2d.csv"}
     measures = {"repetitions.csv", "steps.csv", "gait.csv", "jumps.csv", "falls.csv"}
     assert set(names_in(tmp_path / "résultat %03d [1]")) - measures == tables | {"report.html", "report-view1.mp4"}
     assert kinetrace.load(tmp_path / "résultat %03d [1]").views[0].source == str(source)

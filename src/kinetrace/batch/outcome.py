@@ -52,8 +52,15 @@ def describe_capture(capture: CaptureData) -> tuple[str, ...]:
     cameras = (
         f"{Path(view.source).name}: time offset {view.clock_offset:+.3f} s "
         f"(confidence {view.quality['sync_confidence']:.2f}), "
-        f"reprojection error {view.quality['error_px']:.1f} px, {view.quality['error_mm']:.0f} mm"
+        f"reprojection error {view.quality['error_px']:.1f} px"
         for view in capture.views
         if view.used and "error_px" in view.quality
     )
-    return (found, *cameras)
+    return (found + _describe_uncertainty(capture), *cameras)
+
+
+def _describe_uncertainty(capture: CaptureData) -> str:
+    quality = capture.people[0].quality if capture.people else {}
+    figures = [f"{joint} ±{sd:.0f}°" for joint in ("knee", "hip") if (sd := quality.get(f"{joint}_flexion_sd_deg"))]
+    whose = " for person 1" if len(capture.people) > 1 else ""
+    return f"; typical error of flexion{whose} (SD): {', '.join(figures)}" if figures else ""

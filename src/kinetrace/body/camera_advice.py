@@ -34,7 +34,9 @@ def _advise_on_separation(rays: np.ndarray) -> list[str]:
     if _MIN_SEPARATION_DEG <= separation <= 180 - _MIN_SEPARATION_DEG:
         return []
     position = f"only {separation:.0f}° apart" if separation < 90 else "almost opposite each other"
-    return [f"Seen from the person, the cameras are {position}, so they measure depth poorly. Place two 60° to 120° apart."]
+    return [
+        f"Seen from the person, the cameras are {position}, so they measure depth poorly. Place two 60° to 120° apart."
+    ]
 
 
 def _advise_on_viewpoint(degrees: np.ndarray, axes: np.ndarray, rays: np.ndarray) -> list[str]:

@@ -20,7 +20,6 @@ from kinetrace.core.motion import Motion, State
 from kinetrace.core.skeleton import BODY, SIDES, both_sides
 from kinetrace.core.time_series import frame_period, moving_average, nearest_rows
 
-
 _GAINS_AND_FLOORS_DEG = {
     "pelvis_tilt": (0.88, 3.0),
     "pelvis_obliquity": (0.66, 2.0),
@@ -87,7 +86,9 @@ _BONES = _AXIAL_BONES | {
     for bone, (start, end) in _LIMB_BONES.items()
 }
 _STARTS, _ENDS, _SEGMENTS = (BODY.indices(joints) for joints in zip(*_BONES.values(), strict=True))
-_STANDING_SINES = unit_vector(standard_offsets()[_ENDS])[:, 2] * np.not_equal(_ENDS, np.take(BODY.mirror, _STARTS))  # of each elevation
+_STANDING_SINES = unit_vector(standard_offsets()[_ENDS])[:, 2] * np.not_equal(
+    _ENDS, np.take(BODY.mirror, _STARTS)
+)  # of each elevation
 # The keypoints that show each joint which is no keypoint itself.
 _DERIVED_JOINTS = {"pelvis": both_sides("hip"), "thorax": both_sides("shoulder"), "neck": both_sides("shoulder")}
 _DERIVED_JOINTS |= {"head": ("head", "nose", *both_sides("ear"))}
@@ -150,7 +151,9 @@ class Sightlines:
                 rays.append(unit_vector(view.camera.world_rays(np.nan_to_num(centres[rows]))))
                 weights.append(_bone_weights(keypoints)[rows] * present[:, None])
         shape = len(rays), len(times)
-        return cls(np.reshape(rays, (*shape, 3)).swapaxes(0, 1), np.reshape(weights, (*shape, len(_BONES))).swapaxes(0, 1))
+        return cls(
+            np.reshape(rays, (*shape, 3)).swapaxes(0, 1), np.reshape(weights, (*shape, len(_BONES))).swapaxes(0, 1)
+        )
 
 
 def _bone_weights(keypoints: Keypoints) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from kinetrace.body.ik.fit import fit_motion
-from kinetrace.body.people import assemble_person
+from kinetrace.body.people import add_uncertainty, assemble_person
 from kinetrace.core.capture import CaptureData, Person, View
 from kinetrace.core.errors import InputError
 from kinetrace.core.sensors import SEGMENTS, ImuCalibration
@@ -40,6 +40,8 @@ def merge_people(capture: CaptureData, ids: Sequence[int]) -> CaptureData:
         sensors=_merge_sensors(parts),
         foot_roll=len(views) > 1 or capture.views[0].camera is None,
     )
+    if any(person.angles and person.angles.sd is not None for person in parts):
+        merged = add_uncertainty(merged, capture.views)
     people = tuple(merged if person is parts[0] else person for person in capture.people if person not in parts[1:])
     return replace(capture, people=people, notes=(*capture.notes, f"IDs {names} were merged into {merged.id}."))
 

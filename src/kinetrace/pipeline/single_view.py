@@ -16,6 +16,7 @@ from kinetrace.body.people import (
     measure_stature,
     select_motions,
     select_tracks,
+    with_uncertainty,
 )
 from kinetrace.core.camera import Camera
 from kinetrace.core.capture import Person, Recording, View
@@ -109,7 +110,8 @@ def capture_view(source: Path, options: CaptureOptions, progress: Progress, data
     people = _measure_people(ids, scene, sensors, recording, options)
 
     data = replace(data, camera=scene.camera, models=data.models | {lifter.network.name: lifter.network.sha256})
-    return _build_capture(path, data, options, people, [*data.camera_notes, *scene.notes])
+    # 6. Estimate each angle's standard deviation.
+    return with_uncertainty(_build_capture(path, data, options, people, [*data.camera_notes, *scene.notes]))
 
 
 def track_people(

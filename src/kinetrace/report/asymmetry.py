@@ -34,7 +34,9 @@ def peak_differences(plots: list[AnglePlot]) -> dict[str, SideDifference]:
         if len(plot.series) == len(SIDES):
             left, right = plot.series
             if left.max_sd is not None and right.max_sd is not None:
-                differences[plot.name] = SideDifference(left.max - right.max, float(np.hypot(left.max_sd, right.max_sd)))
+                differences[plot.name] = SideDifference(
+                    left.max - right.max, float(np.hypot(left.max_sd, right.max_sd))
+                )
     return differences
 
 

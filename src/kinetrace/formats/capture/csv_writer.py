@@ -69,7 +69,9 @@ def _write_angle_sd(people: Sequence[Person], path: Path) -> None:
     sds = {person.id: person.angles.sd for person in people if person.angles and person.angles.sd is not None}
     motions, empty = {person.id: person.motion for person in people}, np.full(len(ANGLE_NAMES), np.nan)
     if sds:
-        _write_table(path, motions, ANGLE_NAMES, {"deg": "%.2f"}, lambda id_, row: sds[id_][row] if id_ in sds else empty)
+        _write_table(
+            path, motions, ANGLE_NAMES, {"deg": "%.2f"}, lambda id_, row: sds[id_][row] if id_ in sds else empty
+        )
 
 
 def write_keypoints(path: Path, people: Mapping[int, Keypoints], append: bool = False) -> None:
