@@ -1,4 +1,4 @@
-"""Clips for timing: a real one, enlarged and looped back and forth, as H.264 at CRF 20."""
+"""Makes the clips for timing: real footage, enlarged and encoded as H.264 at CRF 20."""
 
 import itertools
 from collections.abc import Callable
@@ -13,58 +13,58 @@ from benchmarks.peers.environments import WORK
 from kinetrace.core.files import staging_folder
 from kinetrace.media.source import open_source
 
-_MOST_FRAMES = 300  # of the original
+_MAX_FRAMES = 300  # of the original
 
 
-def looped(original: Path, size: tuple[int, int], rate: int, seconds: int) -> Path:
-    """The original fills `size` as far as its shape allows, with black beside it."""
+def loop_clip(original: Path, size: tuple[int, int], rate: int, seconds: int) -> Path:
+    """Plays the original forwards and backwards in a loop, letterboxed to `size`."""
 
-    def cycle(path: Path) -> None:
-        pictures = _pictures(original, 0, _MOST_FRAMES)
-        _encode(pictures + pictures[-2:0:-1], path, size, rate)
+    def write_cycle(path: Path) -> None:
+        images = _read_images(original, 0, _MAX_FRAMES)
+        _encode(images + images[-2:0:-1], path, size, rate)
 
-    def repeated(path: Path) -> None:
-        _repeat(_kept(original, size, rate, "cycle", cycle), path, rate * seconds)
+    def write_repeated(path: Path) -> None:
+        _repeat(_cached_clip(original, size, rate, "cycle", write_cycle), path, rate * seconds)
 
-    return _kept(original, size, rate, f"{seconds}s", repeated)
-
-
-def cut(original: Path, size: tuple[int, int], rate: int, first: int, seconds: int) -> Path:
-    """Enlarged likewise, from its frame `first` on."""
-
-    def encoded(path: Path) -> None:
-        _encode(_pictures(original, first, rate * seconds), path, size, rate)
-
-    return _kept(original, size, rate, f"{seconds}s-from-{first}", encoded)
+    return _cached_clip(original, size, rate, f"{seconds}s", write_repeated)
 
 
-def _kept(original: Path, size: tuple[int, int], rate: int, ending: str, make: Callable[[Path], None]) -> Path:
-    path = WORK / f"{original.stem}-{size[0]}x{size[1]}-{rate}fps-{ending}.mp4"
+def cut_clip(original: Path, size: tuple[int, int], rate: int, first: int, seconds: int) -> Path:
+    """Cuts a clip that starts at the frame `first`, letterboxed to `size`."""
+
+    def write_cut(path: Path) -> None:
+        _encode(_read_images(original, first, rate * seconds), path, size, rate)
+
+    return _cached_clip(original, size, rate, f"{seconds}s-from-{first}", write_cut)
+
+
+def _cached_clip(original: Path, size: tuple[int, int], rate: int, suffix: str, write: Callable[[Path], None]) -> Path:
+    path = WORK / f"{original.stem}-{size[0]}x{size[1]}-{rate}fps-{suffix}.mp4"
     if not path.exists():
         with staging_folder(WORK) as stage:
-            make(stage / path.name)
+            write(stage / path.name)
     return path
 
 
-def _pictures(original: Path, first: int, count: int) -> list[np.ndarray]:
+def _read_images(original: Path, first: int, count: int) -> list[np.ndarray]:
     return [frame.rgb() for frame in itertools.islice(open_source(original).frames(), first, first + count)]
 
 
-def _encode(pictures: list[np.ndarray], path: Path, size: tuple[int, int], rate: int) -> None:
-    scale = min(size[0] / pictures[0].shape[1], size[1] / pictures[0].shape[0])
+def _encode(images: list[np.ndarray], path: Path, size: tuple[int, int], rate: int) -> None:
+    scale = min(size[0] / images[0].shape[1], size[1] / images[0].shape[0])
     with av.open(path, "w", format="mp4") as file:
         stream = file.add_stream("libx264", rate, {"crf": "20"})
         stream.width, stream.height, stream.thread_type = *size, "AUTO"
-        for picture in pictures:
-            large = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
-            x, y = size[0] - large.shape[1], size[1] - large.shape[0]
-            whole = cv2.copyMakeBorder(large, y // 2, y - y // 2, x // 2, x - x // 2, cv2.BORDER_CONSTANT)
-            file.mux(stream.encode(av.VideoFrame.from_ndarray(whole, format="rgb24")))
+        for image in images:
+            enlarged = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
+            x, y = size[0] - enlarged.shape[1], size[1] - enlarged.shape[0]
+            padded = cv2.copyMakeBorder(enlarged, y // 2, y - y // 2, x // 2, x - x // 2, cv2.BORDER_CONSTANT)
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(padded, format="rgb24")))
         file.mux(stream.encode(None))
 
 
 def _repeat(cycle: Path, path: Path, frames: int) -> None:
-    """Copies the cycle's packets end to end, which costs a decoder the same as encoding it all would."""
+    """Concatenates the cycle's packets. This saves encoding time, and the result takes as long to decode."""
     with av.open(path, "w") as file:
         stream, written, start = None, 0, Fraction(0)
         while written < frames:

@@ -15,7 +15,7 @@ import numpy as np
 import kinetrace
 from benchmarks import accuracy, clips
 from benchmarks.peers import environments, reference_models
-from benchmarks.speed import timed
+from benchmarks.speed import time_command
 from kinetrace.core.options import NetworkOptions, usable_cores
 from kinetrace.media.source import open_source
 from kinetrace.models.runtimes.openvino_cpu import native_precision
@@ -41,17 +41,17 @@ def rtmlib(data: Path, seconds: int = 15) -> Iterator[str]:
     whereas kinetrace also tracks, lifts and writes CSV. The pose counts show that both process the same crops.
     """
     files, frames = (_yolox(data), _rtmpose(data)), seconds * _RATE
-    clip = clips.looped(data / "videos" / "tai_chi.mp4", (1920, 1080), _RATE, _SECONDS)
+    clip = clips.loop_clip(data / "videos" / "tai_chi.mp4", (1920, 1080), _RATE, _SECONDS)
 
     def time_rtmlib(backend: str, every: int, max_frames: int) -> tuple[float, int]:
-        timing = timed(environments.rtmlib_command("count", backend, *files, every, max_frames, clip))
-        read, poses = map(int, timing.printed.split())
+        timing = time_command(environments.rtmlib_command("count", backend, *files, every, max_frames, clip))
+        read, poses = map(int, timing.stdout.split())
         return read / timing.seconds, poses
 
     def time_kinetrace(end: float) -> tuple[float, int]:
         with tempfile.TemporaryDirectory() as output:
             command = [Path(sys.executable).with_name("kinetrace"), "run", clip, "-o", output, "--export", "csv"]
-            elapsed = timed([*command, "--detector", files[0], "--model", files[1], "--end", str(end)]).seconds
+            elapsed = time_command([*command, "--detector", files[0], "--model", files[1], "--end", str(end)]).seconds
             capture = kinetrace.load(output)
         return len(capture.views[0].frames) / elapsed, sum(len(person.keypoints.frames) for person in capture.people)
 

@@ -16,7 +16,7 @@ import numpy as np
 
 import kinetrace
 from benchmarks.peers.environments import WORK
-from benchmarks.speed import timed
+from benchmarks.speed import time_command
 from benchmarks.support import reference_metrics, shelf_dataset
 from benchmarks.support.cmu_clips import MAX_CLIP_FRAMES, short_test_clips, to_motion
 from benchmarks.support.pose2sim_samples import pose2sim_demo
@@ -207,10 +207,10 @@ def fuse_demo(data: Path) -> Iterator[str]:
     videos, calibration = pose2sim_demo()
     with tempfile.TemporaryDirectory() as folder:
         command = [Path(sys.executable).with_name("kinetrace"), "fuse", *videos, "--export", "csv", "-o"]
-        timed([*command, folder])  # This fills the caches.
+        time_command([*command, folder])  # This fills the caches.
         captures = []
         for name, options in (("calibrated", ["--calibration", calibration]), ("uncalibrated", [])):
-            seconds, peak, _ = timed([*command, Path(folder, name), *options])
+            seconds, peak, _ = time_command([*command, Path(folder, name), *options])
             captures.append(kinetrace.load(Path(folder, name)))
             errors = ", ".join(
                 f"{view.quality['error_mm']:.0f}" if view.used else "dropped" for view in captures[-1].views

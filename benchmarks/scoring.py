@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import kinetrace
-from benchmarks.speed import timed
+from benchmarks.speed import time_command
 from benchmarks.support.cmu_clips import clips_by_name, fit_person, retime_and_transform
 from benchmarks.support.pose2sim_samples import pose2sim_demo
 from kinetrace.core.capture import CaptureData, View
@@ -117,5 +117,5 @@ def long_takes(data: Path) -> Iterator[str]:
             view = View(str(path), "motion", "", person.motion.frames, person.motion.times, None)
             capture_npz.write(CaptureData((view,), (person,)), path)
         command = [Path(sys.executable).with_name("kinetrace"), "score", *paths, "-o", folder]
-        seconds, peak, printed = sorted(timed(command) for _ in range(3))[1]
+        seconds, peak, printed = sorted(time_command(command) for _ in range(3))[1]
     yield f"two takes of {len(dance) / 1800:.1f} minutes: {seconds:.2f} s, {peak:.0f} MB ({printed.splitlines()[0]})"

@@ -1,4 +1,4 @@
-"""The real weights and the sample clip are fetched once; nothing here needs other data."""
+"""Shared fixtures. The real weights and the sample clip are fetched once, and no other data is needed."""
 
 import itertools
 import signal
@@ -30,15 +30,15 @@ def sample_capture(sample):
 
 
 @pytest.fixture(scope="session")
-def sample_pictures(sample):
+def sample_images(sample):
     """Every frame, at half size: 884 x 496."""
     return [frame.rgb((884, 496)) for frame in open_source(sample).frames()]
 
 
 @pytest.fixture(scope="session")
-def walking(sample_pictures):
+def walking(sample_images):
     """A second of the walker alone, 360 x 240."""
-    return [np.ascontiguousarray(picture[256:, 160:520]) for picture in sample_pictures[120:150]]
+    return [np.ascontiguousarray(image[256:, 160:520]) for image in sample_images[120:150]]
 
 
 @pytest.fixture(scope="session")
@@ -47,22 +47,22 @@ def walking_clip(walking, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def cutout(sample_pictures, sample_capture):
-    """Gives the walker as 220 x 140 RGBA for any frame number, stepping back and forth on the spot."""
-    empty = np.median(sample_pictures[::12], axis=0)
+def cutout(sample_images, sample_capture):
+    """A function from any frame number to a 220 x 140 RGBA image of the walker, who steps on the spot."""
+    background = np.median(sample_images[::12], axis=0)
     keypoints = sample_capture.people[1].keypoints
     cutouts = []
     for row in np.searchsorted(keypoints.frames, range(100, 150)):
-        picture, points = sample_pictures[keypoints.frames[row]], keypoints.points[row] / 2
-        near, changed = np.zeros(picture.shape[:2], np.uint8), np.abs(picture - empty).max(axis=2) > 22
+        image, points = sample_images[keypoints.frames[row]], keypoints.points[row] / 2
+        near, changed = np.zeros(image.shape[:2], np.uint8), np.abs(image - background).max(axis=2) > 22
         core = near.copy()
         for bone in keypoints.skeleton.bones:
             for mask, width in ((near, 30), (core, 9)):
                 cv2.line(mask, *points[keypoints.skeleton.indices(bone)].astype(int).tolist(), 1, width)
         body = cv2.morphologyEx(near * changed | core, cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))
         x, y = points[23:25].mean(axis=0)
-        whole = np.dstack([picture, cv2.blur(body * 255, (2, 2))])
-        cutouts.append(cv2.warpAffine(whole, np.float32([[1, 0, 70 - x], [0, 1, 110 - y]]), (140, 220)))
+        rgba = np.dstack([image, cv2.blur(body * 255, (2, 2))])
+        cutouts.append(cv2.warpAffine(rgba, np.float32([[1, 0, 70 - x], [0, 1, 110 - y]]), (140, 220)))
     cycle = list(itertools.chain(cutouts, cutouts[-2:0:-1]))
     return lambda index: cycle[index % len(cycle)]
 
@@ -71,8 +71,8 @@ def cutout(sample_pictures, sample_capture):
 def command(sample):
     def run(*arguments, **settings):
         line = [sys.executable, "-m", "kinetrace", *map(str, arguments)]
-        done = subprocess.run(line, capture_output=True, text=True, timeout=200, **settings)
-        assert "Traceback" not in done.stderr, done.stderr
-        return done
+        process = subprocess.run(line, capture_output=True, text=True, timeout=200, **settings)
+        assert "Traceback" not in process.stderr, process.stderr
+        return process
 
     return run

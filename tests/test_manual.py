@@ -1,4 +1,4 @@
-"""The manual names all that exists, and nothing else. tests/manual runs its examples."""
+"""The manual documents every public name and option, and no others. tests/manual runs its examples."""
 
 import ast
 import dataclasses
@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 import pytest
 import typer
-from support.markdown import PAGES, ROOT, code_in, examples, links_in, parsed, rows_in, sections, words_of
+from support.markdown import PAGES, ROOT, code_in, examples, links_in, parse_page, rows_in, sections, words_of
 
 import kinetrace
 import kinetrace.train
@@ -27,17 +27,21 @@ OTHER_PROGRAMS = ("pip", "python", "ffmpeg", "ssh")
 every_page = pytest.mark.parametrize("page", PAGES, ids=attrgetter("name"))
 
 
-def leaves(command, words=("kinetrace",)):
+def leaf_commands(command, words=("kinetrace",)):
     if not hasattr(command, "commands"):
         return {words: command}
-    return {key: leaf for name, one in command.commands.items() for key, leaf in leaves(one, (*words, name)).items()}
+    return {
+        key: leaf
+        for name, item in command.commands.items()
+        for key, leaf in leaf_commands(item, (*words, name)).items()
+    }
 
 
-COMMANDS = leaves(typer.main.get_command(app))
+COMMANDS = leaf_commands(typer.main.get_command(app))
 
 
 def options_of(command):
-    return {name for one in command.params for name in one.opts + one.secondary_opts if name.startswith("-")}
+    return {name for item in command.params for name in item.opts + item.secondary_opts if name.startswith("-")}
 
 
 def first_column(tokens):
@@ -45,13 +49,13 @@ def first_column(tokens):
 
 
 def documented_options(anchor, reference):
-    """Those in the section's tables, and in each that its sentence "It also takes" links to."""
-    also = [token.content for token in reference[anchor] if token.content.startswith("It also takes")]
-    shared = [documented_options(link, reference) for link in re.findall(r"\(#([\w-]+)\)", " ".join(also))]
+    """The options in a section's tables, and in the sections that its sentence "It also takes" links to."""
+    references = [token.content for token in reference[anchor] if token.content.startswith("It also takes")]
+    shared = [documented_options(link, reference) for link in re.findall(r"\(#([\w-]+)\)", " ".join(references))]
     return {code.split()[0] for code in first_column(reference[anchor])}.union(*shared)
 
 
-def test_every_command_has_its_section_and_no_other_has():
+def test_every_command_has_exactly_one_section():
     reference, anchors = sections("docs/reference/commands.md"), {"-".join(words) for words in COMMANDS}
     assert {anchor for anchor in reference if anchor.startswith("kinetrace-")} == anchors
     assert {f"#{anchor}" for anchor in anchors} <= set(links_in(*reference["commands"]))
@@ -72,32 +76,37 @@ def test_the_formats_extras_and_variables_are_listed():
 
 
 def assert_signature(code, function):
-    """Names, order, stars and the defaults that are shown."""
+    """Checks the parameters' names, order and kinds, and the defaults that are shown."""
     shown = {}
     for part in re.findall(r"(?:[^,(]|\([^)]*\))+", code[code.index("(") + 1 : -1]):
         name, _, default = part.strip().partition("=")
         shown[name] = default
-    wanted, real = [], {name: one for name, one in inspect.signature(function).parameters.items() if name != "self"}
-    for name, one in real.items():
-        if one.kind == one.KEYWORD_ONLY and "*" not in wanted:
-            wanted.append("*")
-        wanted.append({one.VAR_POSITIONAL: "*", one.VAR_KEYWORD: "**"}.get(one.kind, "") + name)
-    assert list(shown) == wanted, code
-    assert all(ast.literal_eval(default) == real[name].default for name, default in shown.items() if default), code
+    expected, parameters = (
+        [],
+        {name: item for name, item in inspect.signature(function).parameters.items() if name != "self"},
+    )
+    for name, item in parameters.items():
+        if item.kind == item.KEYWORD_ONLY and "*" not in expected:
+            expected.append("*")
+        expected.append({item.VAR_POSITIONAL: "*", item.VAR_KEYWORD: "**"}.get(item.kind, "") + name)
+    assert list(shown) == expected, code
+    assert all(ast.literal_eval(default) == parameters[name].default for name, default in shown.items() if default), (
+        code
+    )
 
 
 def test_the_library_reference_has_exactly_the_public_names_and_their_arguments():
     listed = [
         code
-        for code in first_column(parsed("docs/reference/library.md"))
+        for code in first_column(parse_page("docs/reference/library.md"))
         if code not in ("**networks", "**options", "progress")
     ]
     public = [*kinetrace.__all__, *(f"train.{name}" for name in kinetrace.train.__all__)]
     assert sorted(code.partition("(")[0] for code in listed) == sorted(public)
     for code in listed:
-        thing = attrgetter(code.partition("(")[0])(kinetrace)
-        if "(" in code or inspect.isfunction(thing):
-            assert_signature(code, thing)
+        target = attrgetter(code.partition("(")[0])(kinetrace)
+        if "(" in code or inspect.isfunction(target):
+            assert_signature(code, target)
 
 
 def test_the_shared_arguments_are_those_of_the_library():
@@ -122,9 +131,11 @@ def test_each_value_has_all_its_fields_listed_and_only_real_members():
             assert_signature(code, getattr(value, code.partition("(")[0]))
 
 
-def test_the_sizes_are_those_that_are_refused():
+def test_the_documented_size_limits_are_those_in_the_code():
     stated = {(row[0].content, row[1].content) for row in rows_in(sections("docs/reference/inputs.md")["size-limits"])}
-    assert stated == {(f"{one.maximum:,}", one.unit) for one in vars(limits).values() if isinstance(one, limits.Limit)}
+    assert stated == {
+        (f"{item.maximum:,}", item.unit) for item in vars(limits).values() if isinstance(item, limits.Limit)
+    }
 
 
 def test_the_architecture_lists_every_package():
@@ -137,14 +148,14 @@ def test_the_architecture_lists_every_package():
 
 
 @every_page
-def test_links_and_anchors_lead_somewhere(page):
-    for link in (link for link in map(urlsplit, links_in(*parsed(page))) if not link.scheme):
+def test_links_and_anchors_resolve(page):
+    for link in (link for link in map(urlsplit, links_in(*parse_page(page))) if not link.scheme):
         target = page.parent / (link.path or page.name)
         assert target.exists() and (not link.fragment or link.fragment in sections(target)), link.geturl()
 
 
 def test_the_readme_links_to_every_page():
-    assert {page.relative_to(ROOT).as_posix() for page in PAGES[1:]} <= set(links_in(*parsed(PAGES[0])))
+    assert {page.relative_to(ROOT).as_posix() for page in PAGES[1:]} <= set(links_in(*parse_page(PAGES[0])))
 
 
 def test_pages_that_the_code_sends_users_to_exist():
@@ -155,7 +166,7 @@ def test_pages_that_the_code_sends_users_to_exist():
 @every_page
 def test_options_names_and_targets_in_the_text_exist(page):
     known = {"--help", "--version"}.union(*map(options_of, COMMANDS.values()))
-    for code in (code for code in code_in(*parsed(page)) if not code.startswith(OTHER_PROGRAMS)):
+    for code in (code for code in code_in(*parse_page(page)) if not code.startswith(OTHER_PROGRAMS)):
         assert set(re.findall(r"(?<![\w-])--[a-z][\w-]*", code)) <= known, code
         assert set(re.findall(r"^make ([a-z-]+)", code)) <= TARGETS, code
         if match := re.match(r"kinetrace ([a-z]+)", code):
@@ -164,8 +175,14 @@ def test_options_names_and_targets_in_the_text_exist(page):
 
 @every_page
 def test_every_example_parses(page):
-    """This is all that checks those which tests/manual cannot run."""
-    assert {token.info for token in parsed(page) if token.type == "fence"} <= {"sh", "python", "toml", "csv", "text"}
+    """This is the only check of the examples that tests/manual cannot run."""
+    assert {token.info for token in parse_page(page) if token.type == "fence"} <= {
+        "sh",
+        "python",
+        "toml",
+        "csv",
+        "text",
+    }
     for language, text in examples(page):
         if language == "python":
             compile(text, page.name, "exec")

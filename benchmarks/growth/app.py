@@ -1,4 +1,4 @@
-"""Runs the command that it is given, `kinetrace app`, and prints the seconds until its page has come."""
+"""Runs the given `kinetrace app` command, and prints the seconds until its page has been served."""
 
 import subprocess
 import sys
@@ -6,17 +6,17 @@ import time
 import urllib.request
 
 
-def answer_of(address: str) -> bytes:
-    """With no proxy, since the address is on loopback."""
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address, timeout=60) as answer:
-        return answer.read()
+def fetch_page(address: str) -> bytes:
+    """No proxy is used, because the address is on loopback."""
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address, timeout=60) as response:
+        return response.read()
 
 
 if __name__ == "__main__":
     start = time.perf_counter()
     with subprocess.Popen(sys.argv[1:], stdout=subprocess.PIPE, text=True) as app:
         try:
-            answer_of(app.stdout.readline().split()[-1])
+            fetch_page(app.stdout.readline().split()[-1])
             print(time.perf_counter() - start)
         finally:
             app.terminate()

@@ -1,4 +1,4 @@
-"""Inputs of any size for the suite `growth`. Each is made once, and kept."""
+"""Inputs of any size for the suite `growth`. Each is made once and cached on disk."""
 
 import csv
 import functools
@@ -29,31 +29,31 @@ from kinetrace.formats.imu import plain
 from kinetrace.media.encode.mp4 import write_mp4
 from kinetrace.media.source import open_source
 
-HOME = WORK / "growth"
+CACHE_FOLDER = WORK / "growth"
 _RATE = 30
 _SUBJECT = "86_"  # of CMU's test split: 16 minutes of mixed activities, 78 s of them with orientations
-_LATE = (0, 7, 19, 12)  # frames by which each simulated camera starts after the first
-_Order = Callable[[list[np.ndarray]], Iterator[np.ndarray]]
+_START_DELAYS_FRAMES = (0, 7, 19, 12)  # frames by which each simulated camera starts after the first
+_Playback = Callable[[list[np.ndarray]], Iterator[np.ndarray]]
 
 
-def _kept(name: str, make: Callable[[Path], object]) -> Path:
-    """A folder that `make` fills, unless it is there."""
-    if not (folder := HOME / name).exists():
-        HOME.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=HOME) as scratch:
-            (draft := Path(scratch, name)).mkdir()
-            make(draft)
-            draft.rename(folder)
+def _cached_folder(name: str, make: Callable[[Path], object]) -> Path:
+    """Returns the named folder, which `make` fills if it does not exist yet."""
+    if not (folder := CACHE_FOLDER / name).exists():
+        CACHE_FOLDER.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=CACHE_FOLDER) as scratch:
+            (staging := Path(scratch, name)).mkdir()
+            make(staging)
+            staging.rename(folder)
     return folder
 
 
 def video(data: Path, seconds: int) -> Path:
     """A vault by the athlete on whom nothing was tuned, at its true rate."""
     original = data / "mono3d" / "parkour" / "videos" / "sv03_PKMT.mp4"
-    return clips.looped(original, (720, 576), round(parkour.TRUE_FPS), seconds)
+    return clips.loop_clip(original, (720, 576), round(parkour.TRUE_FPS), seconds)
 
 
-def captured(source: Path, earlier: Path | None = None) -> Path:
+def stored_capture(source: Path, earlier: Path | None = None) -> Path:
     """The source's capture. If an `earlier` run's folder holds it, it is copied from there."""
 
     def make(folder: Path) -> object:
@@ -61,24 +61,24 @@ def captured(source: Path, earlier: Path | None = None) -> Path:
             shutil.copy(earlier / capture_npz.FILENAME, folder) if earlier else kinetrace.run(source, folder, export="")
         )
 
-    return _kept(f"capture-{source.stem}", make) / capture_npz.FILENAME
+    return _cached_folder(f"capture-{source.stem}", make) / capture_npz.FILENAME
 
 
 def lsp(data: Path, count: int) -> Path:
-    """The set, with only the first of its test photos."""
+    """A copy of LSP with only its first `count` test photos."""
 
     def make(folder: Path) -> None:
-        whole = data / "images2d" / "lsp"
-        shutil.copy(whole / "joints.mat", folder)
+        dataset = data / "images2d" / "lsp"
+        shutil.copy(dataset / "joints.mat", folder)
         (folder / "images").mkdir()
-        for photo in [path for path in sorted(whole.glob("images/*.jpg")) if path.stem > "im1000"][:count]:
+        for photo in [path for path in sorted(dataset.glob("images/*.jpg")) if path.stem > "im1000"][:count]:
             shutil.copy(photo, folder / "images")
 
-    return _kept(f"lsp-{count}", make)
+    return _cached_folder(f"lsp-{count}", make)
 
 
 def cmu_set(data: Path, seconds: int) -> Path:
-    """The set, with an index of the first clips of each split, until they last that long."""
+    """The CMU dataset, with an index of only the first `seconds` of each split."""
 
     def make(folder: Path) -> None:
         (folder / "cmu").symlink_to(data / "mocap" / "cmu")
@@ -91,55 +91,55 @@ def cmu_set(data: Path, seconds: int) -> Path:
                     table.writerow(row)
                     frames[row["split"]] += int(row["frames"])
 
-    return _kept(f"cmu-{seconds}s", make)
+    return _cached_folder(f"cmu-{seconds}s", make)
 
 
-def lengthened(originals: list[Path], seconds: int, rate: int, order: _Order, shrink: int = 1) -> list[Path]:
-    """Views of one scene, played in this order. Its pieces are uneven, so only one offset puts the views in step."""
+def lengthen_views(originals: list[Path], seconds: int, rate: int, playback: _Playback, shrink: int = 1) -> list[Path]:
+    """Lengthens views of one scene by replaying ranges of uneven length, so that only one offset synchronises them."""
 
     def make(folder: Path) -> None:
         for original in originals:
             source = open_source(original)
             frames = itertools.islice(source.frames(), 0, None, round(source.rate / rate))
-            pictures = [cv2.resize(one.rgb(), None, None, 1 / shrink, 1 / shrink, cv2.INTER_AREA) for one in frames]
-            played = itertools.islice(order(pictures), rate * seconds)
-            write_mp4(folder / original.name, ((n / rate, picture) for n, picture in enumerate(played)))
+            images = [cv2.resize(frame.rgb(), None, None, 1 / shrink, 1 / shrink, cv2.INTER_AREA) for frame in frames]
+            played = itertools.islice(playback(images), rate * seconds)
+            write_mp4(folder / original.name, ((n / rate, image) for n, image in enumerate(played)))
 
-    folder = _kept(f"{'-'.join(path.stem for path in originals)}-{order.__name__}-{seconds}s", make)
+    folder = _cached_folder(f"{'-'.join(path.stem for path in originals)}-{playback.__name__}-{seconds}s", make)
     return [folder / original.name for original in originals]
 
 
-def to_and_fro(pictures: list[np.ndarray]) -> Iterator[np.ndarray]:
-    """With no cut, at which a person would be lost."""
-    yield from pictures
-    end = len(pictures)
-    for low, high in _pieces(len(pictures)):
-        yield from pictures[end - 2 : low : -1] + pictures[low:high]
+def back_and_forth(images: list[np.ndarray]) -> Iterator[np.ndarray]:
+    """Plays forwards and backwards, so that there is no cut at which the tracker would lose the person."""
+    yield from images
+    end = len(images)
+    for low, high in _random_ranges(len(images)):
+        yield from images[end - 2 : low : -1] + images[low:high]
         end = high
 
 
-def forwards(pictures: list[np.ndarray]) -> Iterator[np.ndarray]:
-    """For views of which one lags: played backwards, it would lead. A black frame marks each cut."""
-    yield from pictures
-    for low, high in _pieces(len(pictures)):
-        yield from [np.zeros_like(pictures[0]), *pictures[low:high]]
+def forwards(images: list[np.ndarray]) -> Iterator[np.ndarray]:
+    """Plays only forwards, because a view that lags would lead if reversed. A black frame marks each cut."""
+    yield from images
+    for low, high in _random_ranges(len(images)):
+        yield from [np.zeros_like(images[0]), *images[low:high]]
 
 
-def _pieces(count: int) -> Iterator[tuple[int, int]]:
-    """From somewhere in the first third of so many frames, to somewhere in the last."""
+def _random_ranges(count: int) -> Iterator[tuple[int, int]]:
+    """Yields ranges that start in the first third of `count` frames and end in the last third."""
     rng = np.random.default_rng(0)
     while True:
         yield rng.integers(count // 3), count - rng.integers(count // 3)
 
 
 @functools.cache
-def _subject(data: Path) -> list[cmu.CmuClip]:
+def _subject_clips(data: Path) -> list[cmu.CmuClip]:
     return [clip for clip in cmu.read_clips(data / "mocap", "test") if clip.name.startswith(_SUBJECT)]
 
 
-def _performance(data: Path, frames: int, full_rate: bool = False) -> cmu.CmuClip:
-    """One subject's clips, each starting where the last one ended; and then backwards, if more is needed."""
-    parts = [clip for clip in _subject(data) if clip.orientations is not None or not full_rate]
+def _joined_motion(data: Path, frames: int, full_rate: bool = False) -> cmu.CmuClip:
+    """Joins one subject's clips, each starting where the last ended, and reflects them in time if more is needed."""
+    parts = [clip for clip in _subject_clips(data) if clip.orientations is not None or not full_rate]
     pieces = [parts[0].positions.astype(float)]
     for clip in parts[1:]:
         pieces.append(clip.positions + (pieces[-1][-1, 0] - clip.positions[0, 0]) * [1, 1, 0])
@@ -150,37 +150,37 @@ def _performance(data: Path, frames: int, full_rate: bool = False) -> cmu.CmuCli
 
 
 def keypoints(data: Path, seconds: int, ids: int = 1) -> Path:
-    """From one simulated camera. With several IDs, each has the person for a part of the time."""
+    """A keypoint file from one simulated camera. With several IDs, each covers a part of the time."""
     name = f"keypoints-{seconds}s-{ids}"
 
     def make(folder: Path) -> None:
-        truth, rng = _performance(data, _RATE * seconds).positions, np.random.default_rng(seconds)
-        seen = _filmed(truth, virtual_cameras.place_camera(truth, rng), rng)
+        truth, rng = _joined_motion(data, _RATE * seconds).positions, np.random.default_rng(seconds)
+        track = _simulate_keypoints(truth, virtual_cameras.place_camera(truth, rng), rng)
         parts = np.arange(len(truth)) * ids // len(truth)
-        write_keypoints(folder / f"{name}.csv", {n + 1: seen.take(parts == n) for n in range(ids)})
+        write_keypoints(folder / f"{name}.csv", {n + 1: track.take(parts == n) for n in range(ids)})
 
-    return _kept(name, make) / f"{name}.csv"
+    return _cached_folder(name, make) / f"{name}.csv"
 
 
 def rig(data: Path, seconds: int) -> tuple[list[Path], Path, Path]:
-    """The keypoints of four simulated cameras that are not in step; their calibration; and eight sensors' readings."""
+    """The keypoint files of four unsynchronised simulated cameras, their calibration, and eight IMUs' readings."""
 
     def make(folder: Path) -> None:
-        clip, rng = _performance(data, _RATE * seconds, full_rate=True), np.random.default_rng(seconds)
+        clip, rng = _joined_motion(data, _RATE * seconds, full_rate=True), np.random.default_rng(seconds)
         cameras = dict(zip(names, virtual_cameras.place_rig(clip.positions, len(names), rng), strict=True))
-        for (name, camera), late in zip(cameras.items(), _LATE, strict=True):
-            write_keypoints(folder / f"{name}.csv", {1: _filmed(clip.positions[late:], camera, rng)})
+        for (name, camera), delay in zip(cameras.items(), _START_DELAYS_FRAMES, strict=True):
+            write_keypoints(folder / f"{name}.csv", {1: _simulate_keypoints(clip.positions[delay:], camera, rng)})
         write_calibration(folder / "rig.toml", cameras, [0.0] * len(names))
         segments, times = imu_scenes._segment_rotations(clip), np.arange(len(clip.positions)) / _RATE
-        strapped = simulate_imus({limb: segments[limb] for limb in LIMBS}, times, rng, ImuNoise())
-        plain.write(folder / "imu.csv", strapped.sensors)
+        imus = simulate_imus({limb: segments[limb] for limb in LIMBS}, times, rng, ImuNoise())
+        plain.write(folder / "imu.csv", imus.sensors)
 
-    names = [f"cam{n + 1}" for n in range(len(_LATE))]
-    folder = _kept(f"rig-{seconds}s", make)
+    names = [f"cam{n + 1}" for n in range(len(_START_DELAYS_FRAMES))]
+    folder = _cached_folder(f"rig-{seconds}s", make)
     return [folder / f"{name}.csv" for name in names], folder / "rig.toml", folder / "imu.csv"
 
 
-def _filmed(truth: np.ndarray, camera: Camera, rng: np.random.Generator) -> kinetrace.Keypoints:
+def _simulate_keypoints(truth: np.ndarray, camera: Camera, rng: np.random.Generator) -> kinetrace.Keypoints:
     times, stature = np.arange(len(truth)) / _RATE, estimate_stature(estimate_offsets(truth))
     return virtual_cameras.simulate_keypoints(
         truth, times, camera, stature, rng, virtual_cameras.KeypointNoise(outliers=0.02)
@@ -188,12 +188,12 @@ def _filmed(truth: np.ndarray, camera: Camera, rng: np.random.Generator) -> kine
 
 
 def routine(data: Path, seconds: int, slower: bool = False) -> Path:
-    """A folder with a capture and its `person1.bvh`; or with a smaller performer's, at a slower and uneven tempo."""
+    """A folder with a capture and its `person1.bvh`. With `slower`, of a smaller performer at an uneven tempo."""
 
     def make(folder: Path) -> None:
-        positions = _performance(data, _RATE * seconds).positions
+        positions = _joined_motion(data, _RATE * seconds).positions
         person = fit_person(retime_and_transform(positions, np.random.default_rng(0)) if slower else positions)
         view = View(folder.name, "motion", "", person.motion.frames, person.motion.times, None)
         kinetrace.Capture((view,), (person,)).export(folder, "" if slower else "bvh")
 
-    return _kept(f"{'attempt' if slower else 'reference'}-{seconds}s", make)
+    return _cached_folder(f"{'attempt' if slower else 'reference'}-{seconds}s", make)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import kinetrace
 from benchmarks.growth import app, inputs
-from benchmarks.speed import _KINETRACE, Timing, timed
+from benchmarks.speed import KINETRACE, Timing, time_command
 from benchmarks.support.pose2sim_samples import pose2sim_demo
 from benchmarks.training2d import with_steps
 from kinetrace import train
@@ -20,7 +20,7 @@ from kinetrace.formats.writers import WRITERS
 from kinetrace.models import resolver, store
 from kinetrace.models.catalog import SAMPLE_VIDEO
 from kinetrace.pipeline import export
-from kinetrace.train.pose2d.recipe import named as pose2d_recipe
+from kinetrace.train.pose2d.recipe import named
 from kinetrace.web.app import opened
 
 _BASE_FORMATS = ",".join(name for name in WRITERS if name != "mesh")
@@ -32,8 +32,8 @@ class Case(NamedTuple):
     """One job on one input, of which either the command or the call is run.
 
     Attributes:
-        call: an `ExitStack` that it returns is closed once the clock has stopped.
-        size: if it is not the one that was asked for, since clips are not cut.
+        call: the library call. If it returns an `ExitStack`, that is closed after the timing.
+        size: the input's actual size, if it differs from the requested one because clips are not cut.
     """
 
     command: Callable[[], Timing]
@@ -51,7 +51,7 @@ class Job(NamedTuple):
 
 
 def _command(*arguments: object) -> Callable[[], Timing]:
-    return lambda: timed([_KINETRACE, *map(str, arguments)])
+    return lambda: time_command([KINETRACE, *map(str, arguments)])
 
 
 def _run(sources: Sequence[Path], out: Path, fuse: bool = False, **options: Path) -> Case:
@@ -68,7 +68,7 @@ def _run_video(data: Path, seconds: int, out: Path) -> Case:
 
     def command() -> Timing:
         timing = case.command()
-        inputs.captured(video, out)  # so that `export` need not track it a third time
+        inputs.stored_capture(video, out)  # so that `export` need not track it a third time
         return timing
 
     return case._replace(command=command)
@@ -88,7 +88,7 @@ def _run_motion(data: Path, seconds: int, out: Path) -> Case:
 
 def _fuse_videos(data: Path, seconds: int, out: Path) -> Case:
     videos, calibration = pose2sim_demo()
-    views = inputs.lengthened(videos[:2], seconds, 30, inputs.to_and_fro, shrink=2)
+    views = inputs.lengthen_views(videos[:2], seconds, 30, inputs.back_and_forth, shrink=2)
     return _run(views, out, fuse=True, calibration=calibration)
 
 
@@ -113,7 +113,7 @@ def _calibrate(views: list[Path], out: Path, board: str | None = None) -> Case:
 
 def _calibrate_board(data: Path, seconds: int, out: Path) -> Case:
     videos = sorted(data.glob("multiview/charuco_4cam/cam_*.mp4"))[:2]
-    return _calibrate(inputs.lengthened(videos, seconds, _BOARD_RATE, inputs.forwards), out, _BOARD)
+    return _calibrate(inputs.lengthen_views(videos, seconds, _BOARD_RATE, inputs.forwards), out, _BOARD)
 
 
 def _calibrate_person(data: Path, seconds: int, out: Path) -> Case:
@@ -121,12 +121,12 @@ def _calibrate_person(data: Path, seconds: int, out: Path) -> Case:
 
 
 def _score(data: Path, seconds: int, out: Path) -> Case:
-    sides = [inputs.routine(data, seconds, slower) / "capture.npz" for slower in (True, False)]
-    return Case(_command("score", *sides, "-o", out), lambda: kinetrace.score(*sides).export(out))
+    captures = [inputs.routine(data, seconds, slower) / "capture.npz" for slower in (True, False)]
+    return Case(_command("score", *captures, "-o", out), lambda: kinetrace.score(*captures).export(out))
 
 
 def _export(data: Path, seconds: int, out: Path) -> Case:
-    capture = inputs.captured(inputs.video(data, seconds))
+    capture = inputs.stored_capture(inputs.video(data, seconds))
     return Case(
         _command("export", capture, "--to", _BASE_FORMATS, "-o", out),
         lambda: export.export(capture, _BASE_FORMATS, out),
@@ -134,7 +134,7 @@ def _export(data: Path, seconds: int, out: Path) -> Case:
 
 
 def _merge(data: Path, seconds: int, out: Path) -> Case:
-    capture = inputs.captured(inputs.keypoints(data, seconds, ids=2))
+    capture = inputs.stored_capture(inputs.keypoints(data, seconds, ids=2))
     return Case(_command("merge", capture, 1, 2, "-o", out), lambda: kinetrace.load(capture).merged(1, 2).export(out))
 
 
@@ -152,12 +152,12 @@ def _live(data: Path, seconds: int, out: Path) -> Case:
 
 def _app(data: Path, _: int, out: Path) -> Case:
     def command() -> Timing:
-        timing = timed([sys.executable, app.__file__, _KINETRACE, "app", "--no-browser", "-o", out])
-        return timing._replace(seconds=float(timing.printed))
+        timing = time_command([sys.executable, app.__file__, KINETRACE, "app", "--no-browser", "-o", out])
+        return timing._replace(seconds=float(timing.stdout))
 
     def call() -> ExitStack:
         with ExitStack() as stack:
-            app.answer_of(stack.enter_context(opened(out)).address)
+            app.fetch_page(stack.enter_context(opened(out)).address)
             return stack.pop_all()
 
     return Case(command, call)
@@ -175,7 +175,7 @@ def _train_pose2d(data: Path, steps: int, out: Path) -> Case:
     labels, file = data / "images2d" / "lsp", out / "pose2d.onnx"
     return Case(
         _command("train", "pose2d", labels, "--steps", steps, "-o", file),
-        lambda: train.train_pose2d(labels, file, with_steps(pose2d_recipe(), steps)),
+        lambda: train.train_pose2d(labels, file, with_steps(named(), steps)),
     )
 
 
@@ -218,8 +218,8 @@ def _help(data: Path, _: int, out: Path) -> Case:
     return Case(_command("--help"), None)
 
 
-# Sizes are such that the whole suite takes about a quarter of an hour on two cores. So those of `live`, `eval` and
-# `train` are only slices of a real session.
+# Sizes are such that the whole suite takes about a quarter of an hour on two cores. Those of `live`, `eval` and
+# `train` are therefore much smaller than in real use.
 JOBS = {
     "help": Job(_help),
     "models list": Job(_models),

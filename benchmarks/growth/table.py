@@ -7,15 +7,15 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from benchmarks.growth.jobs import JOBS, Case, Job
-from benchmarks.scale import _scratch
+from benchmarks.scale import scratch_folder
 from kinetrace import KinetraceError
 
 _COLUMNS = ("Job", "Small", "Large", "Command, small (s)", "Command, large (s)", "Library, small (s)")
 _COLUMNS += ("Library, large (s)", "Peak, large (MB)", "Growth")
 
 
-def table(data: Path, jobs: Iterable[str] = tuple(JOBS), times: float = 10) -> Iterator[str]:
-    """In Markdown, by the clock on the wall. The large input is so many `times` the usual size.
+def table(data: Path, jobs: Iterable[str] = tuple(JOBS), factor: float = 10) -> Iterator[str]:
+    """A Markdown table of wall-clock times. The large input is `factor` times the usual size.
 
     Growth is the library's time for each unit of the large input over that of the small one: 1 or less is linear.
     The peak is that of the command's largest process.
@@ -25,37 +25,37 @@ def table(data: Path, jobs: Iterable[str] = tuple(JOBS), times: float = 10) -> I
     yield "|---" * len(_COLUMNS) + "|"
     for name, job in chosen.items():
         try:
-            cells = _measured(data, job, times)
-        except (KinetraceError, subprocess.CalledProcessError) as error:  # the rest are still worth having
+            cells = _measure_job(data, job, factor)
+        except (KinetraceError, subprocess.CalledProcessError) as error:  # the other jobs still run
             cells = [f"failed: {error if isinstance(error, KinetraceError) else 'the command'}"]
         yield _row([name, *cells])
 
 
-def _measured(data: Path, job: Job, times: float) -> list[str]:
-    sizes = [job.small, max(round(times * job.usual), job.small)] if job.unit else [job.small]
+def _measure_job(data: Path, job: Job, factor: float) -> list[str]:
+    sizes = [job.small, max(round(factor * job.usual), job.small)] if job.unit else [job.small]
     with ExitStack() as stack:
 
-        def fresh(size: int) -> Case:
-            """With a folder of its own, so that it meets no result or checkpoint."""
-            return job.case(data, size, stack.enter_context(_scratch()))
+        def new_case(size: int) -> Case:
+            """Each case has its own folder, so that it finds no earlier result or checkpoint."""
+            return job.case(data, size, stack.enter_context(scratch_folder()))
 
         calls = []
-        if warming := fresh(job.small).call:
-            _seconds_of(warming)  # fills this process's caches, and those on disk
-            calls = [_seconds_of(fresh(size).call) for size in sizes]
-        cases = [fresh(size) for size in sizes]
+        if warmup := new_case(job.small).call:
+            _time_call(warmup)  # fills this process's caches, and those on disk
+            calls = [_time_call(new_case(size).call) for size in sizes]
+        cases = [new_case(size) for size in sizes]
         commands = [case.command() for case in cases]
     amounts = [case.size or size for case, size in zip(cases, sizes, strict=True)]
     return [
-        *_pair(f"{amount:.0f} {job.unit}" for amount in amounts if job.unit),
-        *_pair(f"{command.seconds:.2f}" for command in commands),
-        *_pair(f"{seconds:.2f}" for seconds in calls),
+        *_two_cells(f"{amount:.0f} {job.unit}" for amount in amounts if job.unit),
+        *_two_cells(f"{command.seconds:.2f}" for command in commands),
+        *_two_cells(f"{seconds:.2f}" for seconds in calls),
         f"{commands[-1].peak_mb:.0f}",
         f"{calls[1] / calls[0] / (amounts[1] / amounts[0]):.2f}" if job.unit else "",
     ]
 
 
-def _seconds_of(call: Callable[[], object]) -> float:
+def _time_call(call: Callable[[], object]) -> float:
     start = time.perf_counter()
     result = call()
     seconds = time.perf_counter() - start
@@ -64,7 +64,7 @@ def _seconds_of(call: Callable[[], object]) -> float:
     return seconds
 
 
-def _pair(cells: Iterable[str]) -> list[str]:
+def _two_cells(cells: Iterable[str]) -> list[str]:
     return [*cells, "", ""][:2]
 
 

@@ -62,8 +62,8 @@ def save(page, path):
     page.wait_for_timeout(500)
     timeline = page.locator(".timeline").bounding_box()
     clip = {"x": 0, "y": 0, "width": page.viewport_size["width"], "height": timeline["y"] + timeline["height"] + 13}
-    picture = Image.open(io.BytesIO(page.screenshot(full_page=True, clip=clip))).convert("RGB")
-    picture.save(path, optimize=True)
+    image = Image.open(io.BytesIO(page.screenshot(full_page=True, clip=clip))).convert("RGB")
+    image.save(path, optimize=True)
 
 
 def main(output):

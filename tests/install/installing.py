@@ -1,4 +1,4 @@
-"""kinetrace as a stranger gets it: a clean environment, an empty home, and no other program on the path."""
+"""Installs kinetrace as a new user would: a clean environment, an empty home, and no other program on the path."""
 
 import os
 import re
@@ -11,43 +11,45 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 PYTHONS = [line.rpartition(" ")[2] for line in PROJECT["classifiers"] if "Python :: 3." in line]
-_PERSONAL = ("PYTHON", "KINETRACE", "XDG_", "NUMBA", "VIRTUAL_ENV", "DISPLAY", "WAYLAND", "LD_LIBRARY")
+_USER_VARIABLES = ("PYTHON", "KINETRACE", "XDG_", "NUMBA", "VIRTUAL_ENV", "DISPLAY", "WAYLAND", "LD_LIBRARY")
 
 
-def succeed(*command, **settings):
-    done = subprocess.run(list(map(str, command)), capture_output=True, encoding="utf-8", timeout=900, **settings)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+def run_checked(*command, **settings):
+    process = subprocess.run(list(map(str, command)), capture_output=True, encoding="utf-8", timeout=900, **settings)
+    assert process.returncode == 0, process.stdout + process.stderr
+    return process.stdout
 
 
-def python(version):
-    """From the path, or else from conda-forge."""
+def find_python(version):
+    """Finds this version of Python on the path, or else installs it from conda-forge."""
     home = ROOT / "build" / "install" / f"python{version}"
     for program in (shutil.which(f"python{version}"), shutil.which("python", path=home / "bin")):
-        # A version manager's stub may be there for a version that is not.
+        # A version manager may have a stub for a version that is not installed.
         if program and subprocess.run([program, "-c", "import ensurepip"], capture_output=True).returncode == 0:
             return program
     assert shutil.which("micromamba"), f"Put python{version} on the path, or micromamba, which can fetch it."
-    succeed("micromamba", "create", "-y", "-p", home, "--override-channels", "-c", "conda-forge", f"python={version}")
+    run_checked(
+        "micromamba", "create", "-y", "-p", home, "--override-channels", "-c", "conda-forge", f"python={version}"
+    )
     return home / "bin" / "python"
 
 
-def snapshot(folder):
-    """A new repository of the working tree as it is, less what is ignored. The tree need not be a repository itself."""
-    succeed("git", "init", folder)
+def snapshot_repository(folder):
+    """Commits the working tree, less ignored files, to a new repository. The tree need not be a repository itself."""
+    run_checked("git", "init", folder)
     git = ["git", "-C", folder, "-c", "user.name=test", "-c", "user.email=", "-c", "commit.gpgsign=false"]
-    succeed(*git, "--work-tree", ROOT, "add", "--all", cwd=ROOT)
-    succeed(*git, "commit", "--no-verify", "-m", "Snapshot")
-    succeed(*git, "checkout", "--", ".")
+    run_checked(*git, "--work-tree", ROOT, "add", "--all", cwd=ROOT)
+    run_checked(*git, "commit", "--no-verify", "-m", "Snapshot")
+    run_checked(*git, "checkout", "--", ".")
     return folder
 
 
-def size_of(folder):
+def folder_size(folder):
     return sum(path.lstat().st_size for path in folder.rglob("*") if not path.is_dir())
 
 
 @dataclass(frozen=True)
-class Installed:
+class Installation:
     """`home` holds the environment, the caches and the results. `size` is what pip added to it, in bytes."""
 
     home: Path
@@ -55,25 +57,25 @@ class Installed:
     size: int
 
     @classmethod
-    def of(cls, requirement, version, home, settings):
+    def create(cls, requirement, version, home, settings):
         home.mkdir()
-        succeed(python(version), "-m", "venv", home / "venv")
-        empty = size_of(home / "venv")
+        run_checked(find_python(version), "-m", "venv", home / "venv")
+        empty = folder_size(home / "venv")
         (tools := home / "tools").mkdir()
         (tools / "git").symlink_to(shutil.which("git"))
-        clean = {name: value for name, value in os.environ.items() if not name.startswith(_PERSONAL)}
+        clean = {name: value for name, value in os.environ.items() if not name.startswith(_USER_VARIABLES)}
         command = [home / "venv/bin/python", "-m", "pip", "install", "--only-binary=:all:", requirement]
-        succeed(*command, env=clean | {"PATH": str(tools)}, cwd=home)  # with the user's own settings for pip
+        run_checked(*command, env=clean | {"PATH": str(tools)}, cwd=home)  # with the user's own settings for pip
         # The console's encoding is that of a pipe on Windows.
-        own = {"PATH": str(home / "venv/bin"), "HOME": str(home), "PYTHONIOENCODING": "cp1252"}
-        return cls(home, clean | own | settings, size_of(home / "venv") - empty)
+        overrides = {"PATH": str(home / "venv/bin"), "HOME": str(home), "PYTHONIOENCODING": "cp1252"}
+        return cls(home, clean | overrides | settings, folder_size(home / "venv") - empty)
 
     @property
     def cache(self):
         return self.home / ".cache" / "kinetrace"
 
     def run(self, *arguments, program="kinetrace", code=0, **settings):
-        done = subprocess.run(
+        process = subprocess.run(
             [program, *map(str, arguments)],
             cwd=self.home,
             env=self.settings | {name: str(value) for name, value in settings.items()},
@@ -82,5 +84,7 @@ class Installed:
             encoding="cp1252",
             timeout=600,
         )
-        assert done.returncode == code and not re.search("Traceback|Warning:", done.stderr), done.stdout + done.stderr
-        return done
+        assert process.returncode == code and not re.search("Traceback|Warning:", process.stderr), (
+            process.stdout + process.stderr
+        )
+        return process

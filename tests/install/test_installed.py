@@ -17,58 +17,58 @@ from kinetrace.formats.calibration import write_calibration
 from kinetrace.models.catalog import BLAZEPOSE_DETECTOR, BLAZEPOSE_FULL, BLAZEPOSE_HEAVY, SAMPLE_VIDEO
 from kinetrace.models.resolver import fetch_models
 
-EVERY_MODULE = """
+IMPORT_EVERY_MODULE = """
 import importlib, pathlib, kinetrace
 root = pathlib.Path(kinetrace.__file__).parent
 for path in root.rglob("*.py"):
     parts = path.relative_to(root.parent).with_suffix("").parts
-    if not {"train", "web", "rebuilt", "__main__"} & set(parts):  # those of the extras
+    if not {"train", "web", "conversion", "__main__"} & set(parts):  # these need extras
         importlib.import_module(".".join(parts).removesuffix(".__init__"))
 print(pathlib.Path("/proc/self/maps").read_text(encoding="ascii", errors="ignore"))
 """
 
 
-def knee(capture, person=0):
+def knee_flexion(capture, person=0):
     return capture.people[person].angles["left_knee_flexion"]
 
 
-def test_it_is_under_a_gigabyte(installed):
+def test_the_installation_is_under_a_gigabyte(installed):
     print(f"\n{installed.size / 1e6:.0f} MB with", installed.run("--version", program="python").stdout)
     assert installed.size < 1e9
 
 
 def test_the_demo_runs_where_only_a_mirror_of_pypi_answers(installed, demo):
     assert {path.name for path in installed.cache.glob("*.*")} == {
-        one.filename for one in (BLAZEPOSE_DETECTOR, BLAZEPOSE_FULL, SAMPLE_VIDEO)
+        item.filename for item in (BLAZEPOSE_DETECTOR, BLAZEPOSE_FULL, SAMPLE_VIDEO)
     }
-    assert BLAZEPOSE_HEAVY.filename in demo.said.stdout + demo.said.stderr
-    wanted = {"capture.npz", "keypoints2d.csv", "joints3d.csv", "angles.csv", "report.html", "overlay.mp4"}
-    assert wanted | {f"person1.{kind}" for kind in ("trc", "mot", "bvh", "glb")} <= {
+    assert BLAZEPOSE_HEAVY.filename in demo.process.stdout + demo.process.stderr
+    expected = {"capture.npz", "keypoints2d.csv", "joints3d.csv", "angles.csv", "report.html", "overlay.mp4"}
+    assert expected | {f"person1.{kind}" for kind in ("trc", "mot", "bvh", "glb")} <= {
         path.name for path in demo.folder.iterdir()
     }
     capture = kinetrace.load(demo.folder)
     with av.open(demo.folder / "overlay.mp4") as overlay:
         assert overlay.streams.video[0].frames == len(capture.views[0].times) > 200
     # One person walks and another turns a somersault.
-    walker, acrobat = sorted(np.nanmax(knee(capture, person)) for person in (0, 1))
+    walker, acrobat = sorted(np.nanmax(knee_flexion(capture, person)) for person in (0, 1))
     assert 40 < walker < 90 < acrobat < 165
 
 
-def test_no_module_needs_a_library_of_the_display(installed):
-    maps = installed.run("-c", EVERY_MODULE, program="python").stdout
-    of_the_system = {line.rpartition("/")[2] for line in maps.splitlines() if "/site-packages/" not in line}
-    assert "libc.so.6" in of_the_system
-    assert not [name for name in of_the_system if re.match("lib(E?GL|X|xcb|glib|gtk|Qt|av)", name)]
+def test_no_module_needs_a_display_library(installed):
+    maps = installed.run("-c", IMPORT_EVERY_MODULE, program="python").stdout
+    system_libraries = {line.rpartition("/")[2] for line in maps.splitlines() if "/site-packages/" not in line}
+    assert "libc.so.6" in system_libraries
+    assert not [name for name in system_libraries if re.match("lib(E?GL|X|xcb|glib|gtk|Qt|av)", name)]
     packages = Distribution.discover(path=[str(path) for path in installed.home.glob("venv/lib/*/site-packages")])
-    assert [one.name for one in packages if "opencv" in one.name] == ["opencv-python-headless"]
+    assert [item.name for item in packages if "opencv" in item.name] == ["opencv-python-headless"]
 
 
-def test_scores_and_exports_find_the_files_of_the_package(installed, demo):
+def test_scores_and_exports_find_the_packages_data_files(installed, demo):
     folder = installed.home / "résultats 結果"
     installed.run("export", demo.folder, "--to", "c3d,coco,openpose", "-o", folder)
     assert len(kinetrace.load(folder / "person1.c3d").people[0].motion.times) > 50
-    said = installed.run("score", demo.folder / "person1.bvh", demo.folder / "person1.trc", "--json", "-o", folder)
-    assert json.loads(said.stdout)["score"] > 90
+    process = installed.run("score", demo.folder / "person1.bvh", demo.folder / "person1.trc", "--json", "-o", folder)
+    assert json.loads(process.stdout)["score"] > 90
     assert "<script" in (folder / "score.html").read_text(encoding="utf-8")
     assert json.loads(installed.run("score", demo.folder / "person1.bvh", "upright", "--json").stdout)
 
@@ -89,15 +89,17 @@ def test_an_offline_node_needs_one_folder_and_gives_the_same_angles_as_the_check
     clip = next(path for path in fetch_models(folder=weights) if path.name == SAMPLE_VIDEO.filename)
     offline = {"HOME": node, "PIP_FIND_LINKS": node}
     arguments = ["run", clip, "--end", 1.5, "-o", node / "out"]
-    refusal = installed.run(*arguments, code=2, **offline).stderr
+    error = installed.run(*arguments, code=2, **offline).stderr
     assert all(
-        words in refusal
+        words in error
         for words in (BLAZEPOSE_DETECTOR.filename, BLAZEPOSE_FULL.filename, ".cache/kinetrace", "KINETRACE_MODELS")
     )
-    network.asked.clear()
+    network.requests.clear()
     installed.run(*arguments, KINETRACE_MODELS=weights, **offline)
-    assert not network.asked
-    np.testing.assert_allclose(knee(kinetrace.load(node / "out")), knee(kinetrace.capture(clip, end=1.5)), atol=0.5)
+    assert not network.requests
+    np.testing.assert_allclose(
+        knee_flexion(kinetrace.load(node / "out")), knee_flexion(kinetrace.capture(clip, end=1.5)), atol=0.5
+    )
     shutil.rmtree(weights)
 
 
@@ -116,5 +118,5 @@ def test_an_offline_node_needs_one_folder_and_gives_the_same_angles_as_the_check
 def test_a_missing_extra_is_one_line_with_the_command_that_installs_it(installed, demo, extra, command):
     (line,) = [line for line in installed.run(*command.split(), code=2).stderr.splitlines() if "extra" in line]
     assert line.startswith("error: ") and f"the extra `{extra}`" in line and "/venv/bin/python" in line
-    packages = [re.match(r"[\w-]+", one)[0] for one in PROJECT["optional-dependencies"][extra]]
+    packages = [re.match(r"[\w-]+", item)[0] for item in PROJECT["optional-dependencies"][extra]]
     assert re.findall(r' "([\w-]+)', line.partition(" -m pip install")[2]) == packages

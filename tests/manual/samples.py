@@ -1,4 +1,4 @@
-"""The files that the manual's examples name, small, from the demo's clip and from simulation."""
+"""Writes small versions of the files that the manual's examples name, from the demo's clip and from simulation."""
 
 import json
 import shutil
@@ -25,74 +25,74 @@ from kinetrace.media.source import open_source
 from kinetrace.models.catalog import SAMPLE_VIDEO
 from kinetrace.models.store import fetch
 
-# The demo's clip has one camera. So each video of a take from several is the keypoints that tracking it would give.
+# The demo's clip has one camera. So each video of a multi-camera example is replaced by a simulated keypoint file.
 VIEWS = ("left", "front", "right")
 STAND_INS = {f"{view}.mp4": f"{view}.csv" for view in VIEWS}
 _TIMES = np.arange(150) / 30
 
 
 @cache
-def _walking():
+def _walking_images():
     """Just over a second of the walker alone."""
     frames = open_source(*fetch([SAMPLE_VIDEO])).frames()
     return [frame.rgb((884, 496))[256:, 160:520].copy() for frame in frames if 112 <= frame.index < 150]
 
 
-def _clips(folder):
+def _write_clips(folder):
     for name, rate in (("clip", 30), ("teacher", 30), ("pupil", 24)):
-        write_video(folder / f"{name}.mp4", _walking(), rate)
+        write_video(folder / f"{name}.mp4", _walking_images(), rate)
 
 
-def _photo(folder):
-    Image.fromarray(_walking()[10]).save(folder / "photo.jpg")
+def _write_photo(folder):
+    Image.fromarray(_walking_images()[10]).save(folder / "photo.jpg")
 
 
-def _archive(folder):
+def _write_archive(folder):
     (folder / "archive").mkdir()
-    for name, pictures in (("monday", _walking()), ("tuesday", _walking()[::-1])):
-        write_video(folder / "archive" / f"{name}.mp4", pictures)
+    for name, images in (("monday", _walking_images()), ("tuesday", _walking_images()[::-1])):
+        write_video(folder / "archive" / f"{name}.mp4", images)
 
 
-def _takes(folder):
-    """One rig: a take with sensors, a take to calibrate from, and two trials whose cameras start apart."""
+def _write_rig_recordings(folder):
+    """For one rig: a recording with IMUs, one to calibrate from, and two trials with unsynchronised cameras."""
     cameras = dict(zip(VIEWS, cameras_around(len(VIEWS)), strict=True))
     write_calibration(folder / "rig.toml", cameras, [0.0] * len(cameras))
-    for late, (name, camera) in enumerate(cameras.items()):
+    for index, (name, camera) in enumerate(cameras.items()):
         write_view(folder / f"{name}.csv", camera, motion=lambda times: twisting_motion(times).positions)
-        write_view(folder / "calibration" / f"{name}.csv", camera, 0.1 * late)
+        write_view(folder / "calibration" / f"{name}.csv", camera, 0.1 * index)
         for seed, trial in enumerate(("first", "second"), start=1):
             path = folder / "trials" / trial / f"{name}.csv"
-            write_view(path, camera, 0.1 * late, seconds=3, motion=partial(wandering, seed=seed))
+            write_view(path, camera, 0.1 * index, seconds=3, motion=partial(wandering, seed=seed))
     (folder / "sensors").mkdir()
     write_sensors(folder / "sensors" / "take.csv", simulate_sensors(twisting_motion(_TIMES)).sensors)
 
 
-def _boards(folder):
+def _write_boards(folder):
     for name in ("board", "lens"):
         (folder / name).mkdir()
     for name, degrees in (("left", -20), ("right", 25)):
-        pictures = render_board(camera_at(degrees), charuco_print(5, 4), map(waved_board(), np.arange(0, 6, 0.1)))
-        write_video(folder / "board" / f"{name}.mp4", list(pictures), rate=10)
-    for n, picture in enumerate(
+        images = render_board(camera_at(degrees), charuco_print(5, 4), map(waved_board(), np.arange(0, 6, 0.1)))
+        write_video(folder / "board" / f"{name}.mp4", list(images), rate=10)
+    for n, image in enumerate(
         render_board(camera_at(25), checker_print(8, 5), map(waved_board(1), np.arange(0, 14, 0.9)))
     ):
-        Image.fromarray(picture).save(folder / "lens" / f"{n}.png")
+        Image.fromarray(image).save(folder / "lens" / f"{n}.png")
 
 
-def _motions(folder):
+def _write_motions(folder):
     (folder / "routines").mkdir()
     for name, positions in (("dance", dance(0, _TIMES)), ("squats", squats([1, 1, 1]))):
         write_joints(folder / "routines" / f"{name}.csv", positions)
-    made = kinetrace.capture(write_joints(folder / "teacher.csv", wandering(_TIMES)))
-    made.export(folder / "made", ["bvh", "c3d"])
+    capture = kinetrace.capture(write_joints(folder / "teacher.csv", wandering(_TIMES)))
+    capture.export(folder / "made", ["bvh", "c3d"])
     shutil.copy(folder / "made" / "person1.bvh", folder / "teacher.bvh")
     shutil.copy(folder / "made" / "person1.c3d", folder / "walking.c3d")
 
 
-def _keypoints(folder):
+def _write_keypoints(folder):
     """OpenPose's folder, and a capture in which one person has two IDs."""
-    made = kinetrace.capture(write_view(folder / "view.csv", cameras_around(1)[0], seconds=3), height=STATURE)
-    made.export(folder, "openpose")
+    capture = kinetrace.capture(write_view(folder / "view.csv", cameras_around(1)[0], seconds=3), height=STATURE)
+    capture.export(folder, "openpose")
     (folder / "capture.npz").unlink()
     header, *rows = (line.split(",") for line in (folder / "view.csv").read_text().splitlines())
     for row in rows[50:]:
@@ -101,7 +101,7 @@ def _keypoints(folder):
     kinetrace.capture(folder / "view.csv").export(folder / "lesson", [])
 
 
-def _mocap(folder):
+def _write_mocap(folder):
     """Walks to train on, and a dance with its orientations to test on."""
     (folder / "mocap").mkdir()
     write_walks(folder / "mocap")
@@ -118,15 +118,15 @@ def _mocap(folder):
         index.write("2,d,test\n")
 
 
-def _h36m(folder):
+def _write_h36m(folder):
     (folder / "h36m").mkdir()
     write_videopose(
         folder / "h36m", {"S9": {"Walking": crossing_motion(30)}, "S11": {"Walking": crossing_motion(30, seed=1)}}
     )
 
 
-def _coco(folder):
-    """A drawn figure with its labels, and saved results that are right."""
+def _write_coco(folder):
+    """A drawn figure with its labels, and saved results that match them exactly."""
     for name in ("annotations", "val2017"):
         (folder / "coco" / name).mkdir(parents=True)
     points = toy_networks.FIGURE * 160 + [80, 30]
@@ -142,28 +142,28 @@ def _coco(folder):
     (folder / "results.json").write_text(json.dumps([pose | {"score": 1}]))
 
 
-def _networks(folder):
+def _write_networks(folder):
     toy_networks.heatmaps(folder / "hrnet.onnx")
     toy_networks.detector(folder / "detector.onnx")
 
 
-def _labels(folder):
+def _write_labels(folder):
     write_puppets(folder, count=20)
     (folder / "images").rename(folder / "photos")
 
 
 # A page whose examples name any file of a group is given all of that group.
 GROUPS = {
-    ("clip.mp4", "pupil.mp4", "teacher.mp4"): _clips,
-    ("photo.jpg",): _photo,
-    ("archive",): _archive,
-    (*STAND_INS.values(), "trials", "calibration", "sensors"): _takes,
-    ("board", "lens"): _boards,
-    ("routines", "teacher.bvh", "walking.c3d"): _motions,
-    ("openpose", "lesson"): _keypoints,
-    ("mocap",): _mocap,
-    ("h36m",): _h36m,
-    ("coco", "results.json"): _coco,
-    ("hrnet.onnx", "detector.onnx"): _networks,
-    ("labels.json",): _labels,
+    ("clip.mp4", "pupil.mp4", "teacher.mp4"): _write_clips,
+    ("photo.jpg",): _write_photo,
+    ("archive",): _write_archive,
+    (*STAND_INS.values(), "trials", "calibration", "sensors"): _write_rig_recordings,
+    ("board", "lens"): _write_boards,
+    ("routines", "teacher.bvh", "walking.c3d"): _write_motions,
+    ("openpose", "lesson"): _write_keypoints,
+    ("mocap",): _write_mocap,
+    ("h36m",): _write_h36m,
+    ("coco", "results.json"): _write_coco,
+    ("hrnet.onnx", "detector.onnx"): _write_networks,
+    ("labels.json",): _write_labels,
 }

@@ -19,7 +19,7 @@ from typer.testing import CliRunner
 from kinetrace.cli.main import app
 from kinetrace.web import app as web_app
 
-# What marks an example that cannot run in a test, and why.
+# The patterns of examples that cannot run in a test, and why.
 NOT_RUN = {
     r"^make ": ".ci/run calls these targets, and the benchmarks need their data",
     r"^pip ": "it would change this environment; tests/install does it in clean ones",
@@ -33,18 +33,18 @@ NOT_RUN = {
 TRAINING_STEPS = 2
 
 
-def runnable(page):
-    found = []
+def runnable_examples(page):
+    selected = []
     for language, text in examples(page):
         for name, stand_in in STAND_INS.items():
             text = re.sub(rf"(?<![\w/]){name}", stand_in, text)
-        if not any(re.search(mark, text) for mark in NOT_RUN):
-            found.append((language, text))
-    return found
+        if not any(re.search(pattern, text) for pattern in NOT_RUN):
+            selected.append((language, text))
+    return selected
 
 
 @pytest.fixture(scope="session")
-def built(tmp_path_factory):
+def build_samples(tmp_path_factory):
     @cache
     def build(group):
         GROUPS[group](folder := tmp_path_factory.mktemp("samples"))
@@ -54,12 +54,12 @@ def built(tmp_path_factory):
 
 
 @pytest.fixture
-def reader(tmp_path, monkeypatch):
-    """Someone with a desktop and a cache of their own, who looks at the app and quits, and who stops training early."""
+def user_environment(tmp_path, monkeypatch):
+    """A temporary desktop and cache. The app quits once its page has loaded, and training stops early."""
     opened = web_app.opened
 
     @contextmanager
-    def visited(*arguments):
+    def open_and_quit(*arguments):
         with opened(*arguments) as running:
             with urlopen(running.address, timeout=30) as page:
                 assert b"kinetrace" in page.read()
@@ -68,14 +68,15 @@ def reader(tmp_path, monkeypatch):
 
     (tmp_path / "Desktop").mkdir()
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(web_app, "opened", visited)
+    monkeypatch.setattr(web_app, "opened", open_and_quit)
     monkeypatch.setattr("webbrowser.open", lambda address: True)
     monkeypatch.setattr("platformdirs.user_desktop_path", lambda: tmp_path / "Desktop")
     monkeypatch.setattr("kinetrace.pipeline.score_inputs.cache_folder", lambda: tmp_path / "cache")
-    monkeypatch.setattr("kinetrace.train.schedule.Schedule.share_done", lambda _, step, seconds: step / TRAINING_STEPS)
     monkeypatch.setattr(
-        "kinetrace.train.pose2d.pretrained.load_backbone_weights", lambda backbone, weights: None
-    )  # a download
+        "kinetrace.train.schedule.Schedule.fraction_done", lambda _, step, seconds: step / TRAINING_STEPS
+    )
+    # Pretrained weights would need a download.
+    monkeypatch.setattr("kinetrace.train.pose2d.pretrained.load_backbone_weights", lambda backbone, weights: None)
 
 
 def run_command(line):
@@ -88,20 +89,20 @@ def run_command(line):
         assert Path(words[words.index("-o") + 1]).exists(), line
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if runnable(page)], ids=attrgetter("stem"))
-def test_a_pages_examples_run(page, built, reader):
-    named = {name for _, text in runnable(page) for name in re.findall(r"(?<![\w.,-])[\w.]+", text)}
+@pytest.mark.parametrize("page", [page for page in PAGES if runnable_examples(page)], ids=attrgetter("stem"))
+def test_a_pages_examples_run(page, build_samples, user_environment):
+    mentioned = {name for _, text in runnable_examples(page) for name in re.findall(r"(?<![\w.,-])[\w.]+", text)}
     for group in GROUPS:
-        if named.intersection(group):
-            shutil.copytree(built(group), ".", dirs_exist_ok=True)
+        if mentioned.intersection(group):
+            shutil.copytree(build_samples(group), ".", dirs_exist_ok=True)
     variables = {}
-    for language, text in runnable(page):
+    for language, text in runnable_examples(page):
         if language == "sh":
             run_command(text)
         else:
             exec(compile(text, page.name, "exec"), variables)
 
 
-@pytest.mark.parametrize("mark", NOT_RUN)
-def test_each_reason_for_not_running_is_still_needed(mark):
-    assert any(re.search(mark, text) for page in PAGES for _, text in examples(page))
+@pytest.mark.parametrize("pattern", NOT_RUN)
+def test_each_reason_for_not_running_is_still_needed(pattern):
+    assert any(re.search(pattern, text) for page in PAGES for _, text in examples(page))

@@ -96,8 +96,8 @@ def test_people_are_chosen_by_prominence_or_by_height_in_each_frame(tmp_path, cu
     assert [repair.first_frame for repair in tallest.repairs if "tallest" in repair.kind] == [20, 35]
 
 
-def test_a_moving_camera_is_detected_and_travel_is_left_unknown(tmp_path, sample_pictures, sample_capture):
-    panned = [sample_pictures[n][230:, 300 - 4 * (n - 100) :] for n in range(100, 150)]
+def test_a_moving_camera_is_detected_and_travel_is_left_unknown(tmp_path, sample_images, sample_capture):
+    panned = [sample_images[n][230:, 300 - 4 * (n - 100) :] for n in range(100, 150)]
     capture = kinetrace.capture(write_video(tmp_path / "a.mp4", [image[:, :400] for image in panned]))
     walker = capture.people[0]
     assert any("camera moves" in note for note in capture.notes) and walker.motion.origin == "pelvis"
@@ -106,13 +106,13 @@ def test_a_moving_camera_is_detected_and_travel_is_left_unknown(tmp_path, sample
     assert sample_capture.people[0].motion.origin == "world"
 
 
-def test_a_change_of_light_is_not_taken_for_camera_motion(tmp_path, sample_pictures):
-    dimming = [(image * (1 - n / 120)).astype(np.uint8) for n, image in enumerate(sample_pictures[:50])]
+def test_a_change_of_light_is_not_taken_for_camera_motion(tmp_path, sample_images):
+    dimming = [(image * (1 - n / 120)).astype(np.uint8) for n, image in enumerate(sample_images[:50])]
     assert kinetrace.capture(write_video(tmp_path / "a.mp4", dimming)).people[0].motion.origin == "world"
 
 
-def test_a_video_with_nobody_in_it_gives_an_empty_capture(tmp_path, sample_pictures):
-    capture = kinetrace.capture(write_video(tmp_path / "a.mp4", [image[:256, 560:] for image in sample_pictures[:40]]))
+def test_a_video_with_nobody_in_it_gives_an_empty_capture(tmp_path, sample_images):
+    capture = kinetrace.capture(write_video(tmp_path / "a.mp4", [image[:256, 560:] for image in sample_images[:40]]))
     assert capture.people == () and capture.notes == ("Nobody was found in view.",)
 
 

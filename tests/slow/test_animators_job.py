@@ -38,8 +38,8 @@ def check_skeleton(positions, rotations, height):
     assert max(np.degrees((series[:-1].inv() * series[1:]).magnitude()).max() for series in rotations.values()) < 45
 
 
-def test_from_one_camera(sample_pictures, command, tmp_path):
-    write_video(tmp_path / "clip.mp4", [image[256:, 160:700] for image in sample_pictures[85:150]])
+def test_from_one_camera(sample_images, command, tmp_path):
+    write_video(tmp_path / "clip.mp4", [image[256:, 160:700] for image in sample_images[85:150]])
     done = command("run", "clip.mp4", "--height", 1.65, "--export", "bvh,glb", "-o", "out", cwd=tmp_path)
     assert "person1.bvh" in done.stdout and (tmp_path / "out/person1.glb").read_bytes()[:4] == b"glTF"
     rate, positions, rotations = read_bvh(tmp_path / "out/person1.bvh")

@@ -13,7 +13,7 @@ PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglo
 _PARSER = MarkdownIt().enable("table")
 
 
-def parsed(page):
+def parse_page(page):
     return _PARSER.parse((ROOT / page).read_text(encoding="utf-8"))
 
 
@@ -27,22 +27,22 @@ def code_in(*tokens):
 
 def links_in(*tokens):
     return [link.attrs["href"] for link in inlines(tokens, "link_open")] + [
-        picture.attrs["src"] for picture in inlines(tokens, "image")
+        image.attrs["src"] for image in inlines(tokens, "image")
     ]
 
 
 def sections(page):
     """The tokens under each heading, by the anchor that GitHub gives it."""
-    tokens, found, seen = parsed(page), {}, Counter()
+    tokens, by_anchor, counts = parse_page(page), {}, Counter()
     body = []
-    for at, token in enumerate(tokens):
+    for index, token in enumerate(tokens):
         if token.type == "heading_open":
-            title = "".join(child.content for child in tokens[at + 1].children)
+            title = "".join(child.content for child in tokens[index + 1].children)
             anchor = re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-")
-            body = found[anchor + f"-{seen[anchor]}" * bool(seen[anchor])] = []
-            seen[anchor] += 1
+            body = by_anchor[anchor + f"-{counts[anchor]}" * bool(counts[anchor])] = []
+            counts[anchor] += 1
         body.append(token)
-    return found
+    return by_anchor
 
 
 def rows_in(tokens):
@@ -58,7 +58,7 @@ def rows_in(tokens):
 
 def examples(page):
     """("sh", a line) for each command, and ("python", its code) for each block of that, in order."""
-    for block in (token for token in parsed(page) if token.type == "fence"):
+    for block in (token for token in parse_page(page) if token.type == "fence"):
         if block.info == "sh":
             yield from (("sh", line) for line in block.content.splitlines() if words_of(line))
         elif block.info == "python":
