@@ -112,6 +112,32 @@ def test_bystanders_in_single_views_make_no_ghosts(seed):
     assert len(result.people) == 1 and not result.dropped and result.inlier_ratios.min() > 0.9
 
 
+def test_a_person_who_is_detected_twice_is_one_person():
+    result = reconstruct(simulate_rig([walking(), walking()], 3, seconds=1))
+    assert len(result.people) == 1
+
+
+def test_a_child_who_appears_where_an_adult_left_is_another_person():
+    views = simulate_rig([walking(speed=0), walking(speed=0, size=0.7)], 3)
+    views = [replace(v, tracks=(v.tracks[0].take(slice(20)), v.tracks[1].take(slice(40, None)))) for v in views]
+    assert [person.frames[0] for person in reconstruct(views).people] == [0, 40]
+
+
+def test_a_2d_track_is_not_followed_to_another_person_while_only_one_view_shows_them():
+    first, second = simulate_rig([walking(speed=0), walking((1, 0), speed=0)], 2)
+    switched = Keypoints.join([first.tracks[0].take(slice(40)), first.tracks[1].take(slice(40, None))])
+    views = [replace(first, tracks=(switched,)), replace(second, tracks=(second.tracks[0].take(slice(30)),))]
+    (person,) = reconstruct(views).people
+    assert person.views[0].frames.tolist() == list(range(40))
+
+
+def test_the_main_person_is_not_a_ghost_because_a_bystander_fits_better():
+    noisy = simulate_rig([walking()], noise=replace(EXACT, white=0.035))
+    exact = simulate_rig([walking((1, 1.5), speed=0)], noise=EXACT, seconds=1)
+    views = [replace(view, tracks=view.tracks + other.tracks) for view, other in zip(noisy, exact, strict=True)]
+    assert [len(person.frames) for person in reconstruct(views).people] == [60, 30]
+
+
 @pytest.mark.parametrize("camera_count", [2, 4])
 def test_swapped_legs_are_corrected_and_recorded(camera_count):
     views = simulate_rig([walking(heading=0.5)], camera_count, noise=replace(EXACT, white=0.003))
