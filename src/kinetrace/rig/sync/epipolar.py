@@ -58,7 +58,7 @@ class EpipolarPair:
             errors = np.array([self.error(candidate) for candidate in offsets])
             offset = float(offsets[0] + step * interpolate_peak(errors**2, int(errors.argmin())))
         beside = min(self.error(offset + sign * SHARPNESS_RADIUS_S) for sign in (-1, 1))
-        return offset, float(np.nan_to_num(beside / max(float(errors.min()), 1e-6), nan=1.0))
+        return offset, float(np.nan_to_num(beside / max(float(errors.min()), 1e-6), nan=1.0, posinf=1e6))
 
     def time_warp(self, offset: float) -> tuple[float, float]:
         """Fits a separate offset to each short time bin, to first order.
