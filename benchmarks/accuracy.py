@@ -77,15 +77,15 @@ def parkour(data: Path) -> Iterator[str]:
         (np.array([_or_missing(frame)[_LIMBS] for frame in frames]), np.arange(len(frames)))
         for frames in environments.landmarks("video", [clip.video for clip in clips])
     ]
-    reference, line = _parkour_errors(clips, theirs)
+    reference, line = parkour_errors(clips, theirs)
     yield f"MediaPipe full      {line}"
     for quality in ("fast", "balanced", "best"):
         motions = [kinetrace.capture(c.video, fps=TRUE_FPS, quality=quality).people[0].motion for c in clips]
-        error, line = _parkour_errors(clips, [(m.positions[:, BODY.indices(LIMB_JOINTS)], m.frames) for m in motions])
+        error, line = parkour_errors(clips, [(m.positions[:, BODY.indices(LIMB_JOINTS)], m.frames) for m in motions])
         yield f"kinetrace {quality:9} {line}  {error / reference:.2f} of the peer's"
 
 
-def _parkour_errors(clips: list[ParkourClip], answers: list[tuple[np.ndarray, np.ndarray]]) -> tuple[float, str]:
+def parkour_errors(clips: list[ParkourClip], answers: list[tuple[np.ndarray, np.ndarray]]) -> tuple[float, str]:
     errors, knees, stretch, covered, athletes = [], [], [], [], []
     for clip, (positions, frames) in zip(clips, answers, strict=True):
         filled, whole = errors3d.fill_gaps(positions, frames, clip.frames)
@@ -118,7 +118,7 @@ def lsp(data: Path) -> Iterator[str]:
 
 
 def coco(data: Path) -> Iterator[str]:
-    """Keypoint AP, everyone in each picture."""
+    """Keypoint AP, of everyone in each image."""
     theirs, their_ms = _coco_ap(data, lambda paths: _their_photos(paths, "full"))
     yield _side_by_side("full", theirs, their_ms, "balanced", *our_coco(data, "balanced"))
 

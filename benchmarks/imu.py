@@ -24,7 +24,8 @@ from kinetrace.evaluate.imu_ablation import SEED, fit_from_cameras, limb_positio
 from kinetrace.evaluate.metrics import errors3d
 from kinetrace.evaluate.sets3d import cmu, totalcapture
 from kinetrace.evaluate.simulation import imu_scenes
-from kinetrace.evaluate.simulation.imu_scenes import BLOCKED, CLEAN, OCCLUDED, ImuScene
+from kinetrace.evaluate.simulation.imu_scenes import OCCLUDED, ImuScene
+from kinetrace.evaluate.simulation.keypoint_noise import OcclusionConfig
 from kinetrace.evaluate.simulation.virtual_imus import ImuNoise
 from kinetrace.formats.imu import read_sensors
 from kinetrace.pipeline.imu_fusion import model_heatmaps
@@ -36,6 +37,7 @@ from kinetrace.rig.maps.methods import HeatmapMethod, parallel_map
 
 _LIMBS = BODY.indices(LIMB_JOINTS)
 _NOISE_RAD = np.radians(5) / np.sqrt(2)  # About each axis.
+_CLEAN, _BLOCKED = OcclusionConfig(0, 0), OcclusionConfig(blocked=0.1)
 _SLIPPED = ImuNoise(slip=30.0)
 
 
@@ -122,12 +124,12 @@ def occluded(data: Path) -> Iterator[str]:
 def never_worse(data: Path) -> Iterator[str]:
     """Uses unoccluded views, first with good sensors and then with one that slips by 30°."""
     for cameras in (4, 2, 1):
-        scenes = _simulate_scenes(data, cameras, CLEAN)
+        scenes = _simulate_scenes(data, cameras, _CLEAN)
         fitted = [fit_from_cameras(scene)[0] for scene in scenes]
         fits = _fit_scenes(fitted, scenes)
         yield _format_comparison("clean", scenes, fitted, fits)
         yield _format_calibration_errors(scenes, fits)
-        scenes = _simulate_scenes(data, cameras, CLEAN, imu_noise=_SLIPPED)
+        scenes = _simulate_scenes(data, cameras, _CLEAN, imu_noise=_SLIPPED)
         fits = _fit_scenes(fitted, scenes)
         yield _format_comparison("clean, one sensor slipped", scenes, fitted, fits)
         flagged = [
@@ -158,7 +160,7 @@ def other_rigs(data: Path) -> Iterator[str]:
         right = sum(sensor.name == sensor.segment for _, calibrations in fits for sensor in calibrations)
         right /= sum(map(len, sets))
         yield f"{_format_comparison(name, scenes, fitted, fits)}; {right:.0%} on the right segment"
-    scenes = _simulate_scenes(data, 2, BLOCKED)
+    scenes = _simulate_scenes(data, 2, _BLOCKED)
     fitted = [fit_from_cameras(scene)[0] for scene in scenes]
     yield _format_comparison("blocked too", scenes, fitted, _fit_scenes(fitted, scenes))
 
@@ -187,7 +189,7 @@ def total_capture(data: Path) -> Iterator[str]:
 
 def speed(data: Path) -> Iterator[str]:
     """Times the default method, and ORPSM+ with 4 views, 64 x 64 maps, 200 depths, a 16^3 grid and 10 refinements."""
-    scene = imu_scenes.simulate_scene(imu_scenes.read_full_rate_clips(data / "mocap", "test")[1], 4, SEED, CLEAN)
+    scene = imu_scenes.simulate_scene(imu_scenes.read_full_rate_clips(data / "mocap", "test")[1], 4, SEED, _CLEAN)
     fitted, method = fit_from_cameras(scene)[0], HeatmapMethod.from_name("orn+,orpsm+")
     start = time.process_time()
     fit, sensor_fits = find_wearers([fitted], scene.sensors)[0].fit()

@@ -12,7 +12,7 @@ import numpy as np
 
 import kinetrace
 from benchmarks import clips
-from benchmarks.accuracy import _parkour_errors
+from benchmarks.accuracy import parkour_errors
 from kinetrace.core.motion import Motion
 from kinetrace.core.skeleton import BODY, LIMB_JOINTS
 from kinetrace.evaluate.sets3d.parkour import TRUE_FPS, read_clips
@@ -96,7 +96,7 @@ def parkour(data: Path) -> Iterator[str]:
             results[f"saved, {pace}"].append(session.capture().people[0].motion)
     offline = 0.0
     for name, motions in results.items():
-        error, line = _parkour_errors(
+        error, line = parkour_errors(
             parkour_clips, [(m.positions[:, BODY.indices(LIMB_JOINTS)], m.frames) for m in motions]
         )
         offline = offline or error

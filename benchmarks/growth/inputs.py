@@ -171,7 +171,7 @@ def rig(data: Path, seconds: int) -> tuple[list[Path], Path, Path]:
         for (name, camera), delay in zip(cameras.items(), _START_DELAYS_FRAMES, strict=True):
             write_keypoints(folder / f"{name}.csv", {1: _simulate_keypoints(clip.positions[delay:], camera, rng)})
         write_calibration(folder / "rig.toml", cameras, [0.0] * len(names))
-        segments, times = imu_scenes._segment_rotations(clip), np.arange(len(clip.positions)) / _RATE
+        segments, times = imu_scenes.segment_rotations(clip), np.arange(len(clip.positions)) / _RATE
         imus = simulate_imus({limb: segments[limb] for limb in LIMBS}, times, rng, ImuNoise())
         plain.write(folder / "imu.csv", imus.sensors)
 

@@ -7,13 +7,15 @@ from support.imu_recordings import simulate_sensors, twisting_motion
 from kinetrace import InputError
 from kinetrace.evaluate.imu_ablation import CAMERAS_ONLY, DEFAULT_FUSION, AblationScorer, fit_from_cameras, run_ablation
 from kinetrace.evaluate.simulation import imu_scenes
+from kinetrace.evaluate.simulation.keypoint_noise import OcclusionConfig
 from kinetrace.evaluate.simulation.virtual_imus import ImuNoise
 
 
 def test_simulated_occlusion_and_imu_noise_have_their_configured_sizes():
     motion = twisting_motion(np.arange(3000) / 30)
     (clean,), (occluded,) = (
-        imu_scenes.simulate_views(motion.positions, 30, 1, 0, item) for item in (imu_scenes.CLEAN, imu_scenes.OCCLUDED)
+        imu_scenes.simulate_views(motion.positions, 30, 1, 0, occlusion)
+        for occlusion in (OcclusionConfig(0, 0), imu_scenes.OCCLUDED)
     )
     ends = clean.tracks[0].skeleton.indices(("left_wrist", "right_wrist", "left_ankle", "right_ankle"))
     moved = np.linalg.norm(occluded.tracks[0].points - clean.tracks[0].points, axis=-1)[:, ends]

@@ -25,7 +25,8 @@ from kinetrace.core.sensors import LIMBS
 from kinetrace.core.skeleton import BODY
 from kinetrace.evaluate.imu_ablation import fit_from_cameras
 from kinetrace.evaluate.metrics.errors3d import aligned_joint_errors, joint_errors
-from kinetrace.evaluate.simulation.imu_scenes import CLEAN, ImuScene, simulate_views
+from kinetrace.evaluate.simulation.imu_scenes import ImuScene, simulate_views
+from kinetrace.evaluate.simulation.keypoint_noise import OcclusionConfig
 from kinetrace.rig.imu.segments import SAMPLE_RATE_HZ
 
 TIMES = np.arange(210) / 30
@@ -128,7 +129,7 @@ def test_sensors_improve_the_depth_from_one_camera(trial):
 
 @pytest.mark.parametrize("cameras", [1, 2])
 def test_frames_with_no_usable_sensor_keep_the_camera_only_fit(cameras):
-    views = simulate_views(TRUTH.positions, 30, cameras, 0, CLEAN)
+    views = simulate_views(TRUTH.positions, 30, cameras, 0, OcclusionConfig(0, 0))
     body_fit = fit_from_cameras(ImuScene("", TRUTH.positions, views, []))[0]
     rotations, weights = rotation_from_quaternion(TRUTH.rotations[:, BODY.index("left_knee")]), 100.0 * (TIMES < 3)
 

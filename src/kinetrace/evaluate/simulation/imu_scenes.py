@@ -18,7 +18,7 @@ from kinetrace.evaluate.simulation.virtual_imus import ImuNoise, SimulatedImus, 
 from kinetrace.rig.view import CameraView
 
 RATE = 30.0
-CLEAN, OCCLUDED, BLOCKED = OcclusionConfig(0, 0), OcclusionConfig(), OcclusionConfig(blocked=0.1)
+OCCLUDED = OcclusionConfig()
 _MIN_CLIP_FRAMES, _MAX_CLIP_FRAMES = 150, 450
 _MAX_SENSOR_LEAD_FRAMES = 30  # The sensors start up to this much earlier than the cameras.
 _DEFAULT_IMU_NOISE = ImuNoise()
@@ -61,7 +61,7 @@ def simulate_scene(
 ) -> ImuScene:
     """Simulates the first 15 s of a clip. The sensors are shuffled, so any of them may be the one to slip."""
     rng = np.random.default_rng([seed, 0])
-    lead_frames, segments = int(rng.integers(_MAX_SENSOR_LEAD_FRAMES)), _segment_rotations(clip)
+    lead_frames, segments = int(rng.integers(_MAX_SENSOR_LEAD_FRAMES)), segment_rotations(clip)
     truth = clip.positions[lead_frames:_MAX_CLIP_FRAMES].astype(float)
     times = np.arange(-lead_frames, len(truth)) / RATE
     rotations = {str(name): segments[name][:_MAX_CLIP_FRAMES] for name in rng.permutation(sensor_segments)}
@@ -85,7 +85,7 @@ def simulate_views(
     ]
 
 
-def _segment_rotations(clip: cmu.CmuClip) -> dict[str, np.ndarray]:
+def segment_rotations(clip: cmu.CmuClip) -> dict[str, np.ndarray]:
     """Returns each segment's (T, 3, 3) rotations to the world.
 
     Limbs use kinetrace's segment axes: Z points up the bone, and Y along the hinge of the knee or elbow.

@@ -78,7 +78,7 @@ def _boundary_distance(earlier: Tracklet, later: Tracklet) -> float:
 def _first_camera_motion(
     chunks: Sequence[ChunkResult], size: tuple[int, int], config: CameraMotionConfig
 ) -> float | None:
-    """A slow drift, or a knock just before a boundary, shows only from one chunk to another."""
+    """A slow drift, or a bump just before a boundary, shows only from one chunk to another."""
     across_chunks = CameraMotionDetector(size, config)
     for sample in (sample for chunk in chunks for sample in chunk.background if len(chunks) > 1):
         across_chunks.add_sample(sample)

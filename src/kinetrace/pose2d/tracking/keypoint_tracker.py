@@ -12,7 +12,7 @@ _DEFAULT_CONFIG = KeypointTrackerConfig()
 
 @dataclass(eq=False)
 class _KeypointTrack:
-    """Points are complex, x + iy in pixels. A keypoint that is out of sight is carried along with the rest."""
+    """Points are complex, x + iy in pixels. A keypoint that is not visible is carried along with the rest."""
 
     track_id: int
     time: float
