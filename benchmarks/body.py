@@ -8,17 +8,20 @@ import numpy as np
 
 from benchmarks.support import reference_metrics
 from benchmarks.support.cmu_clips import short_test_clips
-from benchmarks.support.error_model_fit import angle_errors, describe_calibration, fit_error_model
+from benchmarks.support.error_model_fit import AngleErrors, angle_errors, describe_calibration, fit_error_model
 from benchmarks.support.rendered_video import pelvic_tilt_sd_deg, rendered_scenes
 from kinetrace.body.model.shape import estimate_offsets, estimate_stature
 from kinetrace.body.uncertainty import UNSIDED_NAMES, ErrorModel
 from kinetrace.core.camera import Camera
 from kinetrace.core.capture import Person, Recording
+from kinetrace.core.motion import Angles
 from kinetrace.core.skeleton import BODY
 from kinetrace.core.time_series import interpolate_gaps
 from kinetrace.evaluate.simulation import virtual_cameras
 from kinetrace.pipeline import networks, single_view
 from kinetrace.pipeline.options import CaptureOptions
+from kinetrace.report.asymmetry import peak_differences
+from kinetrace.report.plots import build_plots
 
 _MIN_TRAVEL_M = 2.0
 _REPORTED_ANGLES = ("knee_flexion", "hip_flexion", "hip_adduction", "ankle_dorsiflexion", "trunk_flexion")
@@ -84,6 +87,17 @@ def rendered(data: Path) -> Iterator[str]:
         quarters = np.array_split(np.column_stack([sd[knees], errors[knees]])[sd[knees].argsort()], 4)
         pairs = ", ".join("{:.1f} and {:.1f}".format(*quarter.mean(axis=0)) for quarter in quarters)
         yield f"  knee's SD and error, in each quarter by SD: {pairs}"
+        wrong = [beyond for estimate in estimates for beyond in _side_differences_beyond_margin(estimate)]
+        yield f"  the left/right difference of a maximum is wrong by more than its margin in {np.mean(wrong):.1%}"
+
+
+def _side_differences_beyond_margin(estimate: AngleErrors) -> list[bool]:
+    angles = estimate.person.angles
+    ours, true = (
+        peak_differences(build_plots(Angles(angles.names, degrees, estimate.sd(ErrorModel())), BODY))
+        for degrees in (np.where(np.isnan(estimate.errors), np.nan, angles.degrees), angles.degrees - estimate.errors)
+    )
+    return [abs(ours[name].value - true[name].value) > ours[name].margin for name in ours]
 
 
 def fit_uncertainty(data: Path) -> Iterator[str]:

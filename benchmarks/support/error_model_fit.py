@@ -14,7 +14,7 @@ from kinetrace.core.errors import InputError
 _T_DEGREES, _T_QUANTILE = 4, 2.776
 _SHRINKAGE = 2e-3  # of each logarithm towards its start, since the scenes are too few to determine every constant
 _ITERATIONS = 8
-_SHARED_START, _ANGLE_START = (5.0, 6.0, 8.0, 1.5), (0.8, 3.0)  # in the order of the fields
+_SHARED_START, _ANGLE_START = (5.0, 6.0, 8.0, 1.5), (0.7, 0.5, 3.0)  # in the order of the fields
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,10 +60,8 @@ def fit_error_model(estimates: Sequence[AngleErrors], pelvic_tilt_deg: float) ->
     own_angle, shared = np.equal.outer(UNSIDED_NAMES, names)[known.nonzero()[1]], len(_SHARED_START)
 
     def model_of(values: list[float]) -> ErrorModel:
-        gains, floors = values[shared : -len(names)], values[-len(names) :]
-        return ErrorModel(
-            *values[:shared], pelvic_tilt_deg, dict(zip(names, zip(gains, floors, strict=True), strict=True))
-        )
+        by_angle = {name: tuple(values[shared + index :: len(names)]) for index, name in enumerate(names)}
+        return ErrorModel(*values[:shared], pelvic_tilt_deg, by_angle)
 
     def log_sd(logarithms: np.ndarray) -> np.ndarray:
         model = model_of(np.exp(logarithms).tolist())
@@ -71,8 +69,8 @@ def fit_error_model(estimates: Sequence[AngleErrors], pelvic_tilt_deg: float) ->
 
     start = np.log([*_SHARED_START, *np.repeat(_ANGLE_START, len(names))])
     logarithms, identity = start, np.eye(len(start))
-    # An angle depends on no other angle's constants, so one step differentiates all gains, and another all floors.
-    steps = [*identity[:shared], *identity[shared:].reshape(2, len(names), -1).sum(axis=1)]
+    # An angle depends on no other angle's constants, so one step differentiates the same constant of them all.
+    steps = [*identity[:shared], *identity[shared:].reshape(len(_ANGLE_START), len(names), -1).sum(axis=1)]
     for _ in range(_ITERATIONS):
         current = log_sd(logarithms)
         slopes = [(log_sd(logarithms + 1e-3 * step) - current)[:, None] / 1e-3 for step in steps]

@@ -13,6 +13,8 @@ from support.page_data import HOSTILE_NAMES, capture_from_motions, make_score
 
 import kinetrace
 from kinetrace.analysis.scoring.performers import Performer
+from kinetrace.body.angles import ANGLE_NAMES
+from kinetrace.core.motion import Angles
 from kinetrace.core.options import no_progress
 from kinetrace.report import capture_page, score_page
 from kinetrace.report.page_data import pack_array
@@ -79,3 +81,15 @@ def test_the_notes_come_before_the_measures_and_are_not_collapsed(tmp_path):
     capture_page.write(capture, tmp_path, no_progress)
     text = text_of(tmp_path / "report.html")
     assert text.index("A note.") < min(text.index("1 fall"), text.index("<details"))
+
+
+def test_the_page_gives_the_expected_error_and_marks_only_a_real_asymmetry(tmp_path):
+    capture = capture_from_motions(unfitted_motion(standing_positions(TIMES), TIMES))
+    degrees = np.zeros((len(TIMES), len(ANGLE_NAMES)))
+    degrees[:, ANGLE_NAMES.index("left_knee_flexion")], degrees[:, ANGLE_NAMES.index("right_hip_flexion")] = 20, 8
+    angles = Angles(ANGLE_NAMES, degrees, np.full(degrees.shape, 5.0))
+    person = replace(capture.people[0], angles=angles, quality={"knee_flexion_sd_deg": 5.0})
+    replace(capture, people=(person,)).export(tmp_path, "report")
+    text = text_of(tmp_path / "report.html")
+    assert "Expected error" in text and "±5°" in text
+    assert text.count('class="differs"') == 1 and "left +20°" in text

@@ -35,7 +35,8 @@ def _advise_on_separation(rays: np.ndarray) -> list[str]:
         return []
     position = f"only {separation:.0f}° apart" if separation < 90 else "almost opposite each other"
     return [
-        f"Seen from the person, the cameras are {position}, so they measure depth poorly. Place two 60° to 120° apart."
+        f"Seen from the person, the cameras are {position}, so they measure depth poorly. "
+        "Place two of them 60° to 120° apart."
     ]
 
 

@@ -1,7 +1,7 @@
 """The standard deviation (SD) of each joint angle, from the viewpoints, the keypoints' confidence and any IMUs.
 
-Each camera measures a bone's direction across its line of sight, and the learned motion prior bounds the rest. That gives
-a covariance for each bone, which is propagated to first order to the angles. `ErrorModel` holds the constants.
+Each camera measures a bone's direction across its line of sight, and the learned motion prior bounds the rest. That
+gives a covariance for each bone, which is propagated to first order to the angles. `ErrorModel` holds the constants.
 """
 
 from collections.abc import Sequence
@@ -20,27 +20,27 @@ from kinetrace.core.motion import Motion, State
 from kinetrace.core.skeleton import BODY, SIDES, both_sides
 from kinetrace.core.time_series import frame_period, moving_average, nearest_rows
 
-_GAINS_AND_FLOORS_DEG = {
-    "pelvis_tilt": (0.88, 3.0),
-    "pelvis_obliquity": (0.66, 2.0),
-    "pelvis_rotation": (0.99, 6.4),
-    "trunk_flexion": (1.2, 3.7),
-    "trunk_bend": (0.35, 1.9),
-    "trunk_rotation": (0.79, 3.9),
-    "neck_flexion": (1.3, 3.3),
-    "neck_bend": (0.44, 2.5),
-    "neck_rotation": (0.8, 3.0),
-    "hip_flexion": (0.82, 2.7),
-    "hip_adduction": (0.58, 2.0),
-    "hip_rotation": (0.64, 3.7),
-    "knee_flexion": (0.86, 2.3),
-    "ankle_dorsiflexion": (1.1, 3.4),
-    "ankle_inversion": (0.29, 2.9),
-    "shoulder_plane": (1.4, 3.1),
-    "shoulder_elevation": (1.1, 2.8),
-    "shoulder_rotation": (1.4, 3.3),
-    "elbow_flexion": (1.1, 3.1),
-    "elbow_pronation": (0.8, 3.0),
+_ANGLE_CONSTANTS = {
+    "pelvis_tilt": (0.79, 0.53, 3.1),
+    "pelvis_obliquity": (0.46, 0.72, 1.9),
+    "pelvis_rotation": (0.87, 0.53, 6.5),
+    "trunk_flexion": (1.2, 0.5, 3.8),
+    "trunk_bend": (0.3, 0.32, 2.1),
+    "trunk_rotation": (0.72, 0.48, 3.5),
+    "neck_flexion": (1.3, 0.45, 3.1),
+    "neck_bend": (0.42, 0.33, 2.4),
+    "neck_rotation": (0.7, 0.5, 3.0),
+    "hip_flexion": (0.74, 0.54, 2.8),
+    "hip_adduction": (0.49, 0.47, 2.0),
+    "hip_rotation": (0.55, 0.42, 3.5),
+    "knee_flexion": (0.53, 0.95, 2.6),
+    "ankle_dorsiflexion": (1.0, 0.57, 3.5),
+    "ankle_inversion": (0.31, 0.22, 2.7),
+    "shoulder_plane": (1.4, 0.54, 3.1),
+    "shoulder_elevation": (1.1, 0.5, 2.8),
+    "shoulder_rotation": (1.2, 0.63, 3.3),
+    "elbow_flexion": (0.98, 0.61, 3.2),
+    "elbow_pronation": (0.7, 0.5, 3.0),
 }
 
 
@@ -54,16 +54,17 @@ class ErrorModel:
         excursion_gain: the prior's variance grows by this many times 1 - cos(the bone's elevation from standing).
         filled_factor: multiplies the prior's SD while an end of the bone is filled.
         pelvic_tilt_deg: the SD of CMU's measured pelvic tilt about our model's, since no keypoint shows the tilt.
-        angles: for each angle, a gain on the propagated SD, since the bones' errors are correlated, and a floor in
-            degrees for what no camera removes, such as a keypoint's offset from this person's joint centre.
+        angles: three constants for each angle. The first is a gain on the propagated SD, since the bones' errors are
+            correlated. The second is a further gain for when every camera sees the angle's plane edge on. The third is
+            a floor in degrees for what no camera removes, such as a keypoint's offset from this person's joint centre.
     """
 
-    image_deg: float = 5.9
-    prior_deg: float = 5.8
-    excursion_gain: float = 22.0
+    image_deg: float = 6.6
+    prior_deg: float = 5.3
+    excursion_gain: float = 21.0
     filled_factor: float = 1.4
     pelvic_tilt_deg: float = 3.4
-    angles: dict[str, tuple[float, float]] = field(default_factory=_GAINS_AND_FLOORS_DEG.copy)
+    angles: dict[str, tuple[float, ...]] = field(default_factory=_ANGLE_CONSTANTS.copy)
 
 
 # For each bone: its ends, and the joint whose segment it lies along.
@@ -173,8 +174,6 @@ def angle_sd(motion: Motion, degrees: np.ndarray, sightlines: Sightlines, model:
     sensed = np.zeros(motion.states.shape, bool) if motion.sensed is None else motion.sensed
     per_row = motion.rotations, motion.positions, motion.states, sensed, sightlines.rays, sightlines.weights
     variance = apply_in_chunks(partial(_propagate, model=model), *per_row)
-    gains, floors = np.transpose([model.angles[name] for name in UNSIDED_NAMES])
-    variance = gains**2 * variance + floors**2 + model.pelvic_tilt_deg**2 * _DEPENDS_ON_PELVIC_TILT
     # The fit smooths the joints' paths, which spreads an error to the neighbouring frames.
     known = ~np.isnan(degrees)
     total, count = (moving_average(v, motion.times, _SMOOTHING_RADIUS_S) for v in (variance * known, known))
@@ -203,24 +202,30 @@ def _propagate(
     weights: np.ndarray,
     model: ErrorModel,
 ) -> np.ndarray:
-    """(T, A) square degrees: the variance that the bones' directions give each angle."""
+    """(T, A) square degrees: the variance of each angle."""
     bones = bone_directions(positions)
     filled = (states[:, _STARTS] != State.MEASURED) | (states[:, _ENDS] != State.MEASURED)
     excursions = 1 - np.cos(np.arcsin(bones[..., 2].clip(-1, 1)) - np.arcsin(_STANDING_SINES))
     prior = model.prior_deg**2 * (1 + model.excursion_gain * excursions) * np.where(filled, model.filled_factor**2, 1)
-    weights = weights / model.image_deg**2
-    isotropic = 1 / prior + weights.sum(axis=1) + sensed[:, _SEGMENTS] / _IMU_SD_DEG**2
-    along_rays = weights.swapaxes(1, 2) @ (rays[..., None] * rays[..., None, :]).reshape(*rays.shape[:2], 9)
+    information = weights / model.image_deg**2
+    isotropic = 1 / prior + information.sum(axis=1) + sensed[:, _SEGMENTS] / _IMU_SD_DEG**2
+    along_rays = information.swapaxes(1, 2) @ (rays[..., None] * rays[..., None, :]).reshape(*rays.shape[:2], 9)
     covariances = np.linalg.inv(isotropic[..., None, None] * np.eye(3) - along_rays.reshape(len(rays), -1, 3, 3))
 
+    axes = rotation_axes(quaternions, bones)
     # A rotation about the axis moves the bone's end along this vector, whose length is the lever.
-    tangents = np.cross(rotation_axes(quaternions, bones)[:, :, None], bones[:, _ANGLE_BONES])
+    tangents = np.cross(axes[:, :, None], bones[:, _ANGLE_BONES])
     squared_levers = np.maximum(np.einsum("...i,...i", tangents, tangents), 1e-9)
     along = np.einsum("...i,...ij,...j", tangents, covariances[:, _ANGLE_BONES], tangents) / squared_levers
     variances = along / np.maximum(squared_levers, _MIN_LEVER**2)
     # An IMU measures rotation about any axis, with no lever.
     variances = np.where(sensed[:, _SEGMENTS][:, _ANGLE_BONES], np.minimum(variances, _IMU_SD_DEG**2), variances)
-    return (variances * _BONE_COUNTS).sum(axis=-1)
+
+    face_on = weights[..., _ANGLE_BONES].min(axis=-1) * (rays @ axes.swapaxes(1, 2)) ** 2
+    edge_on = np.prod(1 - face_on, axis=1) * ~sensed[:, _SEGMENTS][:, _ANGLE_BONES].all(axis=-1)
+    gains, edge_on_gains, floors = np.transpose([model.angles[name] for name in UNSIDED_NAMES])
+    propagated = (gains**2 + edge_on_gains**2 * edge_on) * (variances * _BONE_COUNTS).sum(axis=-1)
+    return propagated + floors**2 + model.pelvic_tilt_deg**2 * _DEPENDS_ON_PELVIC_TILT
 
 
 def _angle_table() -> np.ndarray:

@@ -9,6 +9,8 @@ from kinetrace.core.skeleton import SIDES
 from kinetrace.report.plots import AnglePlot
 
 _REAL_BEYOND_SD = 2
+# Both sides share the viewpoint, the build and the pelvis. The benchmark suite `rendered` checks this value.
+_SIDE_CORRELATION = 0.5
 
 
 @dataclass(frozen=True)
@@ -34,9 +36,8 @@ def peak_differences(plots: list[AnglePlot]) -> dict[str, SideDifference]:
         if len(plot.series) == len(SIDES):
             left, right = plot.series
             if left.max_sd is not None and right.max_sd is not None:
-                differences[plot.name] = SideDifference(
-                    left.max - right.max, float(np.hypot(left.max_sd, right.max_sd))
-                )
+                variance = left.max_sd**2 + right.max_sd**2 - 2 * _SIDE_CORRELATION * left.max_sd * right.max_sd
+                differences[plot.name] = SideDifference(left.max - right.max, float(np.sqrt(variance)))
     return differences
 
 

@@ -11,10 +11,7 @@ from kinetrace.core.motion import State
 
 _MIN_LISTED_FRACTION = 0.2
 _MAX_LISTED_JOINTS = 6
-_MONOCULAR_NOTE = (
-    "With one camera, depth is estimated rather than measured. Angles are most accurate when the movement is seen "
-    "from the side."
-)
+_MONOCULAR_NOTE = "With one camera, depth is estimated rather than measured."
 
 
 @dataclass(frozen=True)
