@@ -10,7 +10,7 @@ from kinetrace.body.ik.foot_contacts import CONTACT_POINTS, detect_foot_contacts
 from kinetrace.body.model.shape import ASSUMED_HEIGHT_NOTE, estimate_midline, estimate_offsets, estimate_stature
 from kinetrace.body.monocular import ground_plane
 from kinetrace.core.camera import Camera
-from kinetrace.core.geometry import frame_from_axes, rotation_between, unit_vector
+from kinetrace.core.geometry import frame_from_axes, rotation_between, rotation_from_vector, unit_vector
 from kinetrace.core.motion import Motion
 from kinetrace.core.skeleton import BODY, DEFAULT_STATURE_M, both_sides
 from kinetrace.core.time_series import frame_period, interpolate_gaps
@@ -24,7 +24,13 @@ _MAX_DEPTH_BELOW_FLOOR_M, _MAX_HEIGHT_ABOVE_FLOOR_M = 0.2, 1.2  # of the feet; t
 _MIN_UP_COSINE, _MIN_UP_COSINE_WITHOUT_FLOOR = np.cos(np.radians([15.0, 3.0]))
 _AT_ORIGIN_M = 1e-3
 _MAX_ROLL_SINE = np.sin(np.radians(7.0))  # of a camera that counts as level
+# Whether cameras lie on their sides. The sigmas are in radians, and the costs are chi-squared values.
+_QUARTER_TURNS = rotation_from_vector(np.outer(np.arange(4), [0, 0, np.pi / 2])).round()
+_ROLL_SIGMA, _PITCH_SIGMA, _SHARED_PITCH_SIGMA = np.radians([12.0, 12.0, 40.0])
+_MAX_CAMERA_COST = 16.0  # so that one overhead camera does not decide
+_LYING_COST, _TURNED_CAMERAS_COST = 4.0, 5.0  # where the geometry allows both, the images are taken to be upright
 _MIN_UPRIGHT_COSINE = np.cos(np.radians(35.0))
+_MIN_PITCH_COSINE = np.cos(np.radians(60.0))  # cameras do not all look down more steeply than this
 _MIN_UPRIGHT_S = 0.3
 _THORAX = BODY.index("thorax")
 _ANKLES = BODY.indices(both_sides("ankle"))
@@ -127,7 +133,8 @@ def _estimate_ground(
     filled = interpolate_gaps(positions, times)
     for joint in np.flatnonzero(~visible.any(axis=0)):  # parents come first
         filled[:, joint] = filled[:, BODY.parents[joint]] if joint else np.nanmean(filled, axis=1)
-    rotations = _upright_rotations(cameras, np.mean(unit_vector(filled[:, _THORAX] - filled[:, 0]), axis=0))
+    trunk = np.mean(unit_vector(filled[:, _THORAX] - filled[:, 0]), axis=0)
+    rotations = _upright_rotations(cameras, trunk)
     rough_up = unit_vector(-rotations[:, 1].mean(axis=0))
     across = np.eye(3)[np.abs(rough_up).argmin()]
     # `ground_plane` works in the frame of a roughly level camera.
@@ -136,6 +143,10 @@ def _estimate_ground(
     local, rotations, period = filled @ to_level, rotations @ to_level, frame_period(times)
     camera_prior = ground_plane.level_camera_prior(rotations).sum(axis=0)
     up = ground_plane.most_likely_up(camera_prior)
+    # If cameras that face each other are rolled, the only direction without roll is along their optical axes.
+    upright_in_images = trunk @ rough_up > _MIN_UPRIGHT_COSINE > trunk @ to_level @ up
+    if upright_in_images or up @ ground_plane.LEVEL_CAMERA_UP < _MIN_PITCH_COSINE:
+        up = ground_plane.LEVEL_CAMERA_UP
 
     def detect_contacts(up: np.ndarray) -> np.ndarray:
         return detect_foot_contacts(local @ ground_plane.world_to_camera_rotation(up), times, visible).planted
@@ -162,13 +173,34 @@ def _estimate_ground(
 
 
 def _upright_rotations(cameras: Sequence[Camera], trunk: np.ndarray) -> np.ndarray:
-    """(C, 3, 3) the cameras' rotations, rolled by 90 degrees if all the cameras lie on their sides.
+    """(C, 3, 3) the cameras' rotations, each rolled by the multiple of 90 degrees that makes its image upright.
 
-    Cameras around a scene agree on the direction of the image axis that is vertical, and not on the other. `trunk` is
-    the person's (3,) mean trunk direction, which tells up from down.
+    `trunk` is the person's (3,) mean trunk direction. If it does not point up in every image, either the person lies
+    down or some cameras do. The explanation that makes the cameras the most nearly level is chosen.
     """
-    rotations = np.array([camera.rotation for camera in cameras])
-    signs = np.sign(rotations[:, 0] @ trunk)[:, None]
-    rolled = np.stack([signs * rotations[:, 1], -signs * rotations[:, 0], rotations[:, 2]], axis=1)
-    agreement, rolled_agreement = (np.linalg.norm(option[:, 1].mean(axis=0)) for option in (rotations, rolled))
-    return rolled if rolled_agreement > agreement + 0.05 and np.linalg.norm(trunk) > 0.5 else rotations
+    options = _QUARTER_TURNS @ np.array([camera.rotation for camera in cameras])[:, None]  # (C, 4, 3, 3)
+    rows, unturned = np.arange(len(cameras)), options[:, 0]
+    candidates = [np.argmin(options[:, :, 1] @ up, axis=1) for up in (trunk, *-unturned[:, 1])]
+    if not candidates[0].any():
+        return unturned
+
+    def cost(turns: np.ndarray) -> float:
+        up, tilt_cost = _fit_level_cameras(options[rows, turns])
+        return tilt_cost + _TURNED_CAMERAS_COST * turns.any() + _LYING_COST * (1 - max(trunk @ up, 0))
+
+    return options[rows, min([np.zeros_like(rows), *candidates], key=cost)]
+
+
+def _fit_level_cameras(rotations: np.ndarray) -> tuple[np.ndarray, float]:
+    """The (3,) up direction of cameras with (C, 3, 3) rotations, and the chi-squared of their roll and pitch.
+
+    A rig's cameras have little roll, and a similar pitch, which may be large.
+    """
+    rows = np.vstack([rotations[:, 0] / _ROLL_SIGMA, rotations[:, 2] / (2 * _PITCH_SIGMA)])
+    up = np.linalg.eigh(rows.T @ rows)[1][:, 0]
+    up = -up if rotations[:, 1].sum(axis=0) @ up > 0 else up
+    right, down, forward = (rotations @ up).T
+    roll, pitch = np.arctan2(right, -down), np.arcsin(forward.clip(-1, 1))
+    shared = np.median(pitch)
+    each = (roll / _ROLL_SIGMA) ** 2 + ((pitch - shared) / _PITCH_SIGMA) ** 2
+    return up, float(each.clip(max=_MAX_CAMERA_COST).sum() + (shared / _SHARED_PITCH_SIGMA) ** 2)

@@ -296,7 +296,7 @@ def _has_steps(bout: list[_Stance], interval: MotionInterval, foot_count: int) -
 def _is_short_trial(bout: list[_Stance], interval: MotionInterval, pelvis: np.ndarray, foot_count: int) -> bool:
     """Many movements include a step or two, so a short bout counts only if it fills a short trial, as in a gait lab.
 
-    A single step could also be a lunge, unless it is run, or the (T, 3) pelvis travels from the first frame to the last.
+    A single step could also be a lunge, unless it is run, or the (T, 3) pelvis travels throughout the trial.
     """
     strike_period, speed = _strike_period_and_speed(bout)
     if strike_period * (len(bout) + 1) <= 0.6 * np.ptp(interval.times):

@@ -85,9 +85,8 @@ def find_jumps(interval: MotionInterval, walks: Sequence[tuple[GaitStep, ...]] =
             continue
         near_start, near_end = run.start < margin, run.stop + margin > len(seen)
         takes_off = run.start > 0 and supported[max(run.start - 2 * margin, 0) : run.start + 1].any()
-        lands = supported[run.stop :][: 2 * margin].any() or (
-            near_end and _descent_stops(interval, lowest[run.start :])
-        )
+        lands = supported[run.stop :][: 2 * margin].any()
+        lands = lands or (near_end and _ends_on_feet(interval, lowest[run.start :], com_height[run.start :]))
         if not ((takes_off and lands) or (takes_off and near_end) or (lands and near_start)):
             continue  # The body hangs from the arms, as at the top of a pull-up.
         if (samples := _find_takeoff_and_landing(interval, lowest, load, run, bool(toes_seen[window].all()))) is None:
@@ -98,10 +97,15 @@ def find_jumps(interval: MotionInterval, walks: Sequence[tuple[GaitStep, ...]] =
         events = np.round(samples).astype(int)
         if np.any(foot_heights[:, events].min(axis=0) > lowest[events] + _MAX_FOOT_ABOVE_LOWEST_M * scale):
             continue  # This is a handspring, a dive or a fall.
-        arc, height = _arc_and_height(interval.times[window], com_height[window], takeoff, landing)
-        if near_end and abs(lowest[events[1]] - lowest[events[0]]) < _MIN_DROP_M * scale:
+        times, heights = interval.times[window], com_height[window]
+        arc, height = _arc_and_height(times, heights, takeoff, landing)
+        (level_change,) = np.diff(np.interp([takeoff, landing], times, lowest[window]))
+        if near_end and abs(level_change) < _MIN_DROP_M * scale:
             # The contact is too brief to fix the level of the landing, which one camera would confuse with depth.
-            height = _GRAVITY_M_S2 * (landing - takeoff) ** 2 / 8
+            # So the height is moved towards that of a level landing, as far as the feet's levels explain.
+            levelled = heights - level_change * (times - takeoff) / (landing - takeoff)
+            bounds = sorted((height, _arc_and_height(times, levelled, takeoff, landing)[1]))
+            height = float(np.clip(_GRAVITY_M_S2 * (landing - takeoff) ** 2 / 8, *bounds))
         if height < _MAX_STRIDE_RISE_M * scale and _is_stride(foot_heights[:, events], walking[run].any(), scale):
             continue
         if not _FLIGHT_ARC_RANGE[0] < arc < _FLIGHT_ARC_RANGE[1]:
@@ -120,14 +124,22 @@ def find_jumps(interval: MotionInterval, walks: Sequence[tuple[GaitStep, ...]] =
     return found
 
 
-def _descent_stops(interval: MotionInterval, heights: np.ndarray) -> bool:
-    """Whether feet at (T,) heights have lost half of their downward speed by the last sample.
+def _ends_on_feet(interval: MotionInterval, lowest: np.ndarray, com_height: np.ndarray) -> bool:
+    """Whether a flight at the end of a recording has landed, from (T,) heights of the feet and the centre of mass.
 
-    This shows a landing at the end of a recording, where smoothing hides both the load and the feet's coming to rest.
+    Smoothing hides both the load and the feet's coming to rest there. But the feet lose half of their downward speed,
+    or, back at the level of the take-off, they fall behind the centre of mass as the legs flex.
     """
     lag = interval.to_samples(_DIFFERENCE_LAG_S)
-    speeds = (heights[:-lag] - heights[lag:]) / (lag * interval.period)
-    return bool(len(speeds) and speeds.max() > 2 * max(speeds[-1], _MAX_SUPPORT_SPEED_M_S))
+    if len(lowest) <= lag:
+        return False
+    feet, mass = ((heights[:-lag] - heights[lag:]) / (lag * interval.period) for heights in (lowest, com_height))
+    flexing = (
+        mass[-1] > feet[-1] + _MAX_SUPPORT_SPEED_M_S and lowest[-1] < lowest[0] + _MIN_DROP_M * interval.body_scale
+    )
+    return bool(
+        feet.max() > 2 * max(feet[-1], _MAX_SUPPORT_SPEED_M_S) or (flexing and feet.max() > _MAX_SUPPORT_SPEED_M_S)
+    )
 
 
 def _com_height_and_load(interval: MotionInterval) -> tuple[np.ndarray, np.ndarray]:

@@ -40,7 +40,8 @@ def _compute_measures(person: Person) -> Measures:
         jump_notes += jumping.notes
     repetitions = measure_repetitions(sets, person.motion, person.angles)
     gait = summarise_gait(all_walks)
-    notes = explain_missing_values(gait) if gait else gait_notes[:1]
+    # The steps of a run-up or a landing are not gait that anyone would miss.
+    notes = explain_missing_values(gait) if gait else [] if all_jumps else gait_notes[:1]
     notes += jump_notes[:_MAX_JUMP_NOTES] + _explain_missing_heights(all_jumps)
     return Measures(repetitions, gait, tuple(all_jumps), tuple(all_falls), tuple(notes))
 
