@@ -46,7 +46,7 @@ def correct_swaps(keypoints: Keypoints) -> tuple[Keypoints, tuple[Repair, ...]]:
             continue
         extent = max(float(np.median(keypoints.extents)), 1e-6)
         separations = (points[:, left] - points[:, right])[:, is_leader] / extent
-        detect = _detect_front_back_flips if (leaders, followers) == _WHOLE_BODY_GROUP else detect_swapped_frames
+        detect = detect_front_back_flips if (leaders, followers) == _WHOLE_BODY_GROUP else detect_swapped_frames
         for run in true_runs(detect(separations, keypoints.times)):
             for array in (points, confidence):
                 array[run, left + right] = array[run, right + left]
@@ -57,7 +57,7 @@ def correct_swaps(keypoints: Keypoints) -> tuple[Keypoints, tuple[Repair, ...]]:
     return replace(keypoints, points=points, confidence=confidence), ordered
 
 
-def _detect_front_back_flips(separations: np.ndarray, times: np.ndarray) -> np.ndarray:
+def detect_front_back_flips(separations: np.ndarray, times: np.ndarray) -> np.ndarray:
     """Skips single frames in which an undecided model puts both sides in the middle, which would look like a turn."""
     widths = np.nan_to_num(np.linalg.norm(separations, axis=-1)).sum(axis=1)
     clear = np.pad(widths[1:-1] >= 0.4 * np.minimum(widths[2:], widths[:-2]), 1, constant_values=True)

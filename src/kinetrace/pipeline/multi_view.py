@@ -87,7 +87,7 @@ def fuse_views(sources: Sequence[Path], options: CaptureOptions, progress: Progr
     selected, cameras = _select_people(reconstruction.people, options.people), [view.camera for view in views]
     world = estimate_world(selected[0], cameras, inputs.posed, options.height, inputs.to_scale)
     views = [replace(view, camera=world.apply_to_camera(view.camera)) for view in views]
-    fits = (seen_of(world.apply_to_person(person), views) for person in selected)
+    fits = (seen_of(world.apply_to_person(person), views, lifter) for person in selected)
     fitted, imu_notes = _fuse_sensors(imu_fusion, fits, selected, views, videos, progress)
 
     # 6. Measure the joint angles.

@@ -1,32 +1,44 @@
 """Fits the body model to a triangulated person by inverse kinematics."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
 from kinetrace.body.ik.camera_fit import BodyFit
-from kinetrace.body.ik.fit import add_implied_joints, fit_body
-from kinetrace.body.ik.foot_contacts import CONTACT_POINTS, detect_foot_contacts
+from kinetrace.body.ik.fit import add_implied_joints, smooth_and_refit
+from kinetrace.body.ik.foot_contacts import CONTACT_POINTS, FootContacts, detect_foot_contacts
+from kinetrace.body.ik.initial_pose import rotations_from_positions
 from kinetrace.body.ik.observations import Direction, Observation, Points2D, Points3D
 from kinetrace.body.ik.smoothing import smooth_positions
-from kinetrace.body.model.shape import estimate_midline, estimate_offsets
+from kinetrace.body.ik.solver import IkSolver
+from kinetrace.body.model.shape import apply_bone_lengths, estimate_midline, estimate_offsets, estimate_stature, face_points
 from kinetrace.core.geometry import unit_vector
 from kinetrace.core.keypoints import CONFIDENCE_THRESHOLD
+from kinetrace.core.kinematics import forward_kinematics
 from kinetrace.core.motion import MAX_FILLED_GAP_S, Motion, State
-from kinetrace.core.skeleton import BODY, TORSO_JOINTS, both_sides
-from kinetrace.core.time_series import frame_period, in_short_gap, interpolate_gaps
+from kinetrace.core.skeleton import BODY, DEFAULT_STATURE_M, LIMB_JOINTS, TORSO_JOINTS, both_sides
+from kinetrace.core.time_series import frame_period, in_short_gap, interpolate_gaps, nearest_rows
+from kinetrace.lift.lifter import Lifter
 from kinetrace.lift.preprocessing import source_keypoints
+from kinetrace.rig.association.detections import row_medians
+from kinetrace.rig.joint_centres import has_known_offsets, remove_hip_slide, remove_keypoint_offsets
 from kinetrace.rig.person import TriangulatedPerson
+from kinetrace.rig.pose_prior import is_weakly_constrained, mean_lifted_poses
+from kinetrace.rig.triangulation import INLIER_THRESHOLD_STATURES
 from kinetrace.rig.view import CameraView
 
 _KEYPOINT_SIGMA_M = 0.025
 _FILLED_SIGMA_M = 0.1
+_LIFTED_SIGMA_M = 0.06  # of a joint of the mean lifted pose
 _MIDLINE_SIGMAS_M = {"spine": 0.02, "thorax": 0.04, "neck": 0.04, "head": 0.015}  # joints that no 2D model detects
 _MIDLINE_WEIGHTS = np.array([_MIDLINE_SIGMAS_M.get(joint, np.inf) for joint in BODY.joints]) ** -2
 _TILT_SIGMA_RAD = 0.02  # of the direction from the pelvis to the spine, the only evidence of pelvic tilt
 _SYMMETRY_PRIOR_S = 2.0  # a bone seen for this long gets half its own length and half the mean of both sides
-_SPINE = BODY.index("spine")
+_SPINE, _HEAD = BODY.indices(("spine", "head"))
+_LIMBS = BODY.indices(LIMB_JOINTS)
+_IS_MIDLINE = np.isin(BODY.joints, ("pelvis", *_MIDLINE_SIGMAS_M))
 _CONTACT_POINT_ANKLES = BODY.indices(both_sides("ankle", "ankle"))
 
 
@@ -43,35 +55,113 @@ class _JointObservations:
     states: np.ndarray
 
 
-def seen_of(person: TriangulatedPerson, views: Sequence[CameraView]) -> BodyFit:
+def seen_of(person: TriangulatedPerson, views: Sequence[CameraView], lifter: Lifter | None = None) -> BodyFit:
     """Fits the body to the person's inlier rays. Returns the motion, and the observations that IMU fusion needs.
 
-    The person and the cameras must be in metres, with Z up and the floor at Z = 0.
+    The person and the cameras must be in metres, with Z up and the floor at Z = 0. `lifter`, which defaults to the
+    shipped one, gives a prior on the pose if the cameras constrain depth weakly.
     """
-    joints = _observe_joints(person, views[0])
-    times, missing = joints.times, np.isnan(joints.points)
+    joints, lifted = _observe_joints(person, views[0]), None
+    if is_weakly_constrained(person, views) and not np.isnan(joints.points).all():
+        lifted = mean_lifted_poses(person, views, joints.times, lifter or _shipped_lifter())
+    joints = _observe_joints(_to_joint_centres(person, views, joints, lifted), views[0])
     offsets = _estimate_bones(joints)
-    initial = _fill_missing_joints(joints, views, offsets)
-
-    point_weights = np.where(missing[..., 0], _FILLED_SIGMA_M**-2 * ~np.isnan(initial[..., 0]), _MIDLINE_WEIGHTS)
-    lumbar = unit_vector(initial[:, _SPINE] - initial[:, BODY.parents[_SPINE]])
-    tilt, raw_views = Direction("spine", lumbar, ~missing[:, _SPINE, 0] / _TILT_SIGMA_RAD**2), []
-    observations: list[Observation] = [Points3D(initial, point_weights), tilt]
+    inlier_views, raw_views = [], []
     for n, view in enumerate(views):
         rays, weights = joints.rays[:, :, n], joints.weights[..., n]
         pixels = (rays / np.maximum(rays[..., 2:], 1e-6) @ view.camera.matrix.T)[..., :2]
         raw_views.append(Points2D(view.camera, pixels, joints.raw_weights[..., n]))
         if weights.any():
-            observations.append(Points2D(view.camera, pixels, weights / _KEYPOINT_SIGMA_M**2))
+            inlier_views.append(Points2D(view.camera, pixels, weights / _KEYPOINT_SIGMA_M**2))
 
-    smooth = _smooth_known(initial, times)
+    times, located = joints.times, ~np.isnan(joints.points[..., 0])
+    observations: list[Observation] = [*inlier_views]
+    if lifted is None:
+        initial, states = _fill_missing_joints(joints, views, offsets), joints.states
+        weights = np.where(located, _MIDLINE_WEIGHTS, _FILLED_SIGMA_M**-2 * ~np.isnan(initial[..., 0]))
+        solver, steps = IkSolver(offsets, initial), 4
+        observations.append(Points3D(initial, weights))
+    else:
+        # The prior decides between rays that disagree, so any ray locates its joint.
+        states = _joint_states(located, joints.states == State.MEASURED, joints.weights.any(axis=-1), times)
+        prior = _place_poses(lifted, joints, offsets)
+        solver, steps = IkSolver(offsets, prior), 2
+        # The lifter is much less accurate when it has to guess at some limbs.
+        completeness = joints.weights[:, _LIMBS].any(axis=-1).mean(axis=1, keepdims=True)
+        weights = np.broadcast_to(np.maximum(completeness, 0.5) ** 4 / _LIFTED_SIGMA_M**2, located.shape)
+        observations += [Points3D(prior, weights), *_head_rays(joints, views)]
+        solver.solve(observations, steps=3)
+        initial = _with_inferred_spine(solver.positions)
+    lumbar = unit_vector(initial[:, _SPINE] - initial[:, BODY.parents[_SPINE]])
+    tilt = Direction("spine", lumbar, located[:, _SPINE] / _TILT_SIGMA_RAD**2)
+    solver.solve([*observations, tilt], steps)
+
+    contacts = _detect_contacts(initial, times, states)
+    motion = smooth_and_refit(solver, Motion(BODY, joints.frames, times, initial, states, "world"), offsets, contacts, [])
+    motion = _demote_unconfirmed(motion, inlier_views)
+    return BodyFit(motion, tuple(raw_views), Points3D(initial, located * _MIDLINE_WEIGHTS), tilt)
+
+
+@cache
+def _shipped_lifter() -> Lifter:
+    return Lifter()
+
+
+def _to_joint_centres(
+    person: TriangulatedPerson, views: Sequence[CameraView], joints: _JointObservations, lifted: np.ndarray | None
+) -> TriangulatedPerson:
+    """Removes the keypoints' offsets from the joint centres. They depend on the pose, so that is estimated first."""
+    if has_known_offsets(person) and not np.isnan(joints.points).all():
+        offsets = estimate_offsets(joints.points)
+        if lifted is None:
+            filled = _fill_missing_joints(joints, views, offsets)
+            poses = forward_kinematics(BODY, offsets, rotations_from_positions(filled, offsets))
+            poses += np.nanmean(filled - poses, axis=1, keepdims=True)
+        else:
+            poses = _place_poses(lifted, joints, offsets)
+        poses = poses[nearest_rows(person.frames, joints.frames)]
+        person = remove_keypoint_offsets(person, views, poses, estimate_stature(offsets) / DEFAULT_STATURE_M)
+    return remove_hip_slide(person, views)
+
+
+def _place_poses(poses: np.ndarray, joints: _JointObservations, offsets: np.ndarray) -> np.ndarray:
+    """Gives (T, J, 3) poses the person's bone lengths, and moves each onto the triangulated joints."""
+    poses = apply_bone_lengths(poses, offsets)
+    roots = row_medians((joints.points - poses).swapaxes(1, 2))[:, None]
+    return poses + smooth_positions(interpolate_gaps(roots, joints.times), joints.times)
+
+
+def _head_rays(joints: _JointObservations, views: Sequence[CameraView]) -> list[Points2D]:
+    """The triangulated head as a keypoint in each view, so that its depth counts only as far as the views show it."""
+    located = ~np.isnan(joints.points[..., 0]) & (np.arange(len(BODY)) == _HEAD)
+    weights = located[..., None] * joints.weights.any(axis=1, keepdims=True) / _KEYPOINT_SIGMA_M**2
+    cameras = (replace(view.camera, distortion=np.zeros(5)) for view in views)
+    return [Points2D(camera, camera.project(joints.points), weights[..., n]) for n, camera in enumerate(cameras)]
+
+
+def _with_inferred_spine(positions: np.ndarray) -> np.ndarray:
+    """(T, J, 3) fitted joints with the spine where the limbs imply it. Left free, it would buckle to fit the trunk."""
+    points, result = dict(zip(BODY.joints, positions.swapaxes(0, 1), strict=True)), positions.copy()
+    result[:, _SPINE] = estimate_midline(points | face_points(points))["spine"]
+    return result
+
+
+def _detect_contacts(positions: np.ndarray, times: np.ndarray, states: np.ndarray) -> FootContacts:
+    smooth = _smooth_known(positions, times)
     soles = smooth[:, CONTACT_POINTS]
     smooth[:, CONTACT_POINTS] = np.where(np.isnan(soles), smooth[:, _CONTACT_POINT_ANKLES], soles)
-    contacts = detect_foot_contacts(smooth, times, joints.states != State.UNSEEN)
-    motion = fit_body(
-        Motion(BODY, joints.frames, times, initial, joints.states, "world"), offsets, observations, contacts
-    )
-    return BodyFit(motion, tuple(raw_views), Points3D(initial, ~missing[..., 0] * _MIDLINE_WEIGHTS), tilt)
+    return detect_foot_contacts(smooth, times, states != State.UNSEEN)
+
+
+def _demote_unconfirmed(motion: Motion, views: Sequence[Points2D]) -> Motion:
+    """A joint that has a keypoint stays measured only if its fitted position is near the rays of two views."""
+    assert motion.offsets is not None
+    threshold = INLIER_THRESHOLD_STATURES * estimate_stature(motion.offsets)
+    confirming = np.zeros(motion.states.shape, int)
+    for view in views:
+        confirming += (view.weights > 0) & (np.linalg.norm(view.residuals(motion.positions)[0], axis=-1) < threshold)
+    unconfirmed = (motion.states == State.MEASURED) & (confirming < 2) & ~_IS_MIDLINE
+    return replace(motion, states=np.where(unconfirmed, State.FILLED, motion.states).astype(np.uint8))
 
 
 def _observe_joints(person: TriangulatedPerson, reference: CameraView) -> _JointObservations:

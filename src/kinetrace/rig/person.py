@@ -11,9 +11,9 @@ from kinetrace.core.capture import Repair
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.skeleton import LIMB_JOINTS, Skeleton
 from kinetrace.core.time_series import JointSeries, frame_period, nearest_rows, true_runs
-from kinetrace.lift.swaps import detect_swapped_frames
-from kinetrace.rig.association.detections import COMMON_SKELETON, RayDetections, row_medians
-from kinetrace.rig.triangulation import INLIER_THRESHOLD_STATURES, mirror_indices, swap_groups, triangulate_rays
+from kinetrace.lift.swaps import detect_front_back_flips, detect_swapped_frames
+from kinetrace.rig.association.detections import BONES, COMMON_SKELETON, RayDetections, row_medians
+from kinetrace.rig.triangulation import INLIER_THRESHOLD_STATURES, Triangulation, mirror_indices, swap_groups, triangulate_rays
 from kinetrace.rig.view import CameraView
 
 _MEDIAN_RADIUS_S, _MAX_MEDIAN_RADIUS_FRAMES = 0.12, 6  # of the temporal median that guides the choice of inliers
@@ -76,8 +76,8 @@ def triangulate_person(
     weights = weights * usable
     temporal_swaps = _detect_swaps_over_time(detections, members, rays, weights, times)
     rays, weights = _swap_sides(rays, temporal_swaps, skeleton), _swap_sides(weights, temporal_swaps, skeleton)
-    priors = _temporal_medians(triangulate_rays(origins, rays, weights, threshold, skeleton).points, times)
-    result = triangulate_rays(origins, rays, weights, threshold, skeleton, priors)
+    priors = _temporal_medians(_triangulate_with_checked_swaps(detections, rays, weights, threshold).points, times)
+    result = _triangulate_with_checked_swaps(detections, rays, weights, threshold, priors)
     rays, weights = _swap_sides(rays, result.swapped, skeleton), _swap_sides(weights, result.swapped, skeleton)
     swapped = (result.swapped ^ temporal_swaps) & (members >= 0)[:, None]
 
@@ -117,15 +117,47 @@ def _detect_swaps_over_time(
     swapped, present = np.zeros(weights.shape, bool), np.count_nonzero(weights, axis=1) > 0
     if np.mean(present.sum(axis=1) == 2) < _MIN_TWO_VIEW_FRACTION:
         return swapped
-    mirror = mirror_indices(detections.skeleton)
+    mirror, torso = mirror_indices(detections.skeleton), detections.skeleton.indices(("left_shoulder", "left_hip"))
     for view in np.flatnonzero(present.sum(axis=0) >= _MIN_SWAP_DETECTION_FRAMES):
         rows = np.flatnonzero(present[:, view])
         view_rays = np.where(weights[rows, :, view, None] > 0, rays[rows, :, view], np.nan)
         separations = (view_rays - view_rays[:, mirror]) / np.median(detections.angular_heights[members[rows, view]])
+        flipped = detect_front_back_flips(separations[:, torso], times[rows])
+        separations[flipped] *= -1
         for group in swap_groups(detections.skeleton):
             limbs = [joint for joint in group if joint < mirror[joint] < len(LIMB_JOINTS)]
-            swapped[rows[:, None], group, view] = detect_swapped_frames(separations[:, limbs], times[rows])[:, None]
+            in_group = flipped ^ detect_swapped_frames(separations[:, limbs], times[rows])
+            swapped[rows[:, None], group, view] = in_group[:, None]
     return swapped
+
+
+def _triangulate_with_checked_swaps(
+    detections: RayDetections, rays: np.ndarray, weights: np.ndarray, threshold: float, priors: np.ndarray | None = None
+) -> Triangulation:
+    """Like `triangulate_rays`, but in a frame that only two views show, a swap must also improve the bones' lengths.
+
+    Limbs at the same height lie near one epipolar plane, so the rays of the wrong pairs can meet best.
+    """
+    origins, skeleton = detections.origins, detections.skeleton
+    result = triangulate_rays(origins, rays, weights, threshold, skeleton, priors)
+    rows = np.flatnonzero((weights.any(axis=1).sum(axis=1) == 2) & result.swapped.any(axis=(1, 2)))
+    if not len(rows):
+        return result
+    plain = triangulate_rays(origins, rays[rows], weights[rows], threshold, None, priors if priors is None else priors[rows])
+    lengths = row_medians(_bone_lengths(result.points).T)
+    with_swap, without = (
+        np.fmin(np.abs(_bone_lengths(points) - lengths), 2 * threshold) for points in (result.nearest[rows], plain.nearest)
+    )
+    for group in swap_groups(skeleton):
+        rejected = (without - with_swap)[:, np.isin(BONES, group).any(axis=1)].sum(axis=1) < threshold
+        for name, array in vars(result).items():
+            array[np.ix_(rows[rejected], group)] = getattr(plain, name)[np.ix_(rejected, group)]
+    return result
+
+
+def _bone_lengths(points: np.ndarray) -> np.ndarray:
+    """(T, B) the lengths of `BONES`, from (T, J, 3) points."""
+    return np.linalg.norm(points[:, BONES[:, 0]] - points[:, BONES[:, 1]], axis=-1)
 
 
 def _temporal_medians(points: np.ndarray, times: np.ndarray) -> np.ndarray:

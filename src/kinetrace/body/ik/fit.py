@@ -60,13 +60,14 @@ def smooth_and_refit(
     positions, weights = solver.positions, np.full(initial.states.shape, _SMOOTHED_SIGMA_M**-2)
     positions[:] = smooth_positions(positions, initial.times)
     if contacts is not None:
-        positions[:], pinned = remove_foot_sliding(positions, initial.times, contacts)
-        weights[:, CONTACT_POINTS] += pinned * _PINNED_SIGMA_M**-2
+        positions[:], holds = remove_foot_sliding(positions, initial.times, contacts)
+        weights[:, CONTACT_POINTS] += holds * _PINNED_SIGMA_M**-2
     if blend is not None:
         other_positions, share = blend
         positions += share[..., None] * (other_positions - positions)
     twists = [replace(imu, swing_weights=np.zeros_like(imu.swing_weights)) for imu in orientations]
     solver.solve([Points3D(positions, weights, robust=False), *twists], steps=2)
+    solver.remove_spikes(initial.times)
 
     positions[initial.states == State.UNSEEN] = np.nan
     rotations, sensed = solver.rotations, np.zeros(initial.states.shape, bool)

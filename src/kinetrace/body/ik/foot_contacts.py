@@ -8,7 +8,7 @@ from kinetrace.core.skeleton import BODY, both_sides
 from kinetrace.core.time_series import frame_period, in_short_gap, moving_average, moving_sum, true_runs
 
 CONTACT_POINTS = BODY.indices(both_sides("heel", "toe"))
-_ANKLES = BODY.indices(both_sides("ankle"))
+_ANKLES, _KNEES = BODY.indices(both_sides("ankle")), BODY.indices(both_sides("knee"))
 _WRISTS, _HEAD = BODY.indices(both_sides("wrist")), BODY.index("head")
 
 _MAX_CONTACT_SPEED_M_S = 0.6
@@ -21,7 +21,8 @@ _MAX_APEX_S, _MIN_JUMP_SPEED_M_S = 0.3, 0.3
 _DEPTH_WEIGHT, _VERTICAL_WEIGHT = 0.45, 1.3
 # A foot that moves further than this in one contact is really sliding, and is not held.
 _MAX_DRIFT_MONOCULAR_M, _MAX_DRIFT_TRIANGULATED_M = 0.13, 0.05
-_BLEND_S = 0.15  # over which a correction fades in and out
+_BLEND_S = 0.1  # over which a correction fades in and out
+_SLIDE_RADIUS_S = 0.15  # on either side of a slide, the foot is not held
 _BODY_SHIFT_RADIUS_S = 0.1
 _CHUNK_FRAMES = 4096  # running sums of squared times would lose precision over hours
 
@@ -77,7 +78,7 @@ def remove_foot_sliding(
     """Pins each contact point to one place during its contact, and blends the correction in and out.
 
     Returns:
-        The corrected (T, J, 3) positions, and (T, 4) which points are pinned.
+        The corrected (T, J, 3) positions, and (T, 4) how firmly each point is held: 1 while it is pinned, fading to 0.
     """
     shifts, pinned = np.zeros((len(times), len(CONTACT_POINTS), 3)), np.zeros_like(contacts.planted)
     for column, point in enumerate(CONTACT_POINTS):
@@ -91,13 +92,16 @@ def remove_foot_sliding(
     body_shift = shifts.sum(axis=1) / np.maximum(pinned.sum(axis=1, keepdims=True), 1) * monocular
     body_shift = moving_average(moving_average(body_shift, times, _BODY_SHIFT_RADIUS_S), times, _BODY_SHIFT_RADIUS_S)
     corrected = positions + body_shift[:, None]
-    point_shifts = np.stack(
-        [_blend(shifts[:, column] - body_shift, pinned[:, column], times) for column in range(len(CONTACT_POINTS))],
-        axis=1,
-    )
+    blends = [_blend(shifts[:, column] - body_shift, pinned[:, column], times) for column in range(len(CONTACT_POINTS))]
+    point_shifts, holds = (np.stack(values, axis=1) for values in zip(*blends, strict=True))
+    # A free heel follows its pinned toe, and the reverse, and the leg swings about the hip. Moving one point alone would
+    # turn the correction into ankle and knee flexion.
+    point_shifts += (1 - holds) * np.roll(point_shifts, 2, axis=1)
+    ankle_shifts = (point_shifts[:, :2] + point_shifts[:, 2:]) / 2
     corrected[:, CONTACT_POINTS] += point_shifts
-    corrected[:, _ANKLES] += (point_shifts[:, :2] + point_shifts[:, 2:]) / 2
-    return corrected, pinned
+    corrected[:, _ANKLES] += ankle_shifts
+    corrected[:, _KNEES] += ankle_shifts / 2
+    return corrected, holds[..., 0] ** 2
 
 
 def _stationary_spans(
@@ -117,19 +121,28 @@ def _stationary_spans(
         before = np.arange(1, count)
         cusum = np.linalg.norm((path[span] - path[span].mean(axis=0)).cumsum(axis=0)[:-1], axis=1)
         change_time = times[span.start + before[np.argmax(cusum / np.sqrt(before * (count - before)))]]
-        first, second = np.searchsorted(times, [change_time - _BLEND_S, change_time + _BLEND_S]).tolist()
+        first, second = np.searchsorted(times, [change_time - _SLIDE_RADIUS_S, change_time + _SLIDE_RADIUS_S]).tolist()
         pending += [side for side in (slice(span.start, first), slice(second, span.stop)) if side.stop > side.start]
     return spans
 
 
-def _blend(shifts: np.ndarray, pinned: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """Extends (T, 3) shifts so that they fade out after each pinned span, and in before the next."""
-    rows = np.arange(len(times))
+def _blend(shifts: np.ndarray, pinned: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Extends (T, 3) shifts so that they fade out after each pinned span, and in before the next.
+
+    The fade is a cubic Hermite curve, so the foot's velocity does not jump. Also returns its (T, 1) weight, from 0 to 1.
+    """
+    rows, last = np.arange(len(times)), len(times) - 1
     before = np.maximum.accumulate(np.where(pinned, rows, 0))
-    after = np.minimum.accumulate(np.where(pinned, rows, len(rows) - 1)[::-1])[::-1]
-    weights = [pinned[near] * np.clip(1 - np.abs(times - times[near]) / _BLEND_S, 0, 1) for near in (before, after)]
-    total = np.maximum(weights[0] + weights[1], 1)
-    return (weights[0][:, None] * shifts[before] + weights[1][:, None] * shifts[after]) / total[:, None]
+    after = np.minimum.accumulate(np.where(pinned, rows, last)[::-1])[::-1]
+    blended, total = np.zeros(shifts.shape), np.zeros((len(times), 1))
+    for edge, inner in ((before, np.maximum(before - 1, 0)), (after, np.minimum(after + 1, last))):
+        phase = np.minimum(np.abs(times - times[edge]) / _BLEND_S, 1)[:, None]
+        intervals = np.maximum(np.abs(times[edge] - times[inner]), 1e-9)[:, None]
+        slopes = (shifts[edge] - shifts[inner]) / intervals * pinned[inner, None]
+        fade = pinned[edge, None] * (1 - phase) ** 2
+        blended += fade * (shifts[edge] * (1 + 2 * phase) + slopes * _BLEND_S * phase)
+        total += fade * (1 + 2 * phase)
+    return blended / np.maximum(total, 1), np.minimum(total, 1)
 
 
 def _weighted_norm(movements: np.ndarray, view_direction: np.ndarray | None) -> np.ndarray:

@@ -3,10 +3,33 @@
 import numpy as np
 from scipy.linalg import solveh_banded
 
+from kinetrace.core.geometry import unit_vector
 from kinetrace.core.time_series import estimate_noise_std
 
 _JERK_DENSITY = 1500.0  # (m/s^3)^2 s, of ordinary movement. With 5 mm of noise, the cut-off is near 6 Hz
 _MAX_PENALTY = 1e9  # relative to the data's weight of 1; beyond it, the equations lose their precision
+# In slower video a real movement can look like a spike, so the threshold is on its angular acceleration.
+_MIN_SPIKE_RAD, _MIN_SPIKE_RAD_S2 = 0.05, 60.0
+
+
+def find_spikes(rotations: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """(T, D) the single-frame spikes of a joint's (T, D) rotation in radians. It is 0 in all other frames.
+
+    A spike lies beyond the interpolation between its neighbours, and also beyond the extrapolations from either side. A
+    real reversal, however sharp, does not.
+    """
+    result = np.zeros(rotations.shape)
+    if len(times) < 5:
+        return result
+    intervals = np.diff(times)[:, None]
+    rates, before, after = np.diff(rotations, axis=0) / intervals, intervals[1:-2], intervals[2:-1]
+    spikes = (rates[1:-2] - rates[2:-1]) * before * after / (before + after)
+    excesses = np.array([spikes, (rates[1:-2] - rates[:-3]) * before, (rates[3:] - rates[2:-1]) * after])
+    heights = np.einsum("ntd,td->nt", excesses, unit_vector(spikes)).min(axis=0)[:, None]
+    thresholds = np.maximum(_MIN_SPIKE_RAD, _MIN_SPIKE_RAD_S2 * np.maximum(before, after) ** 2 / 2)
+    # A spike counts in full from twice the threshold, so that the result is continuous in the input.
+    result[2:-2] = spikes * np.clip(heights / thresholds - 1, 0, 1)
+    return result
 
 
 def smooth_positions(positions: np.ndarray, times: np.ndarray) -> np.ndarray:

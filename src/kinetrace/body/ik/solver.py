@@ -12,9 +12,10 @@ import numpy as np
 
 from kinetrace.body.ik.articulated import CYCLIC_AXES, ArticulatedSystem
 from kinetrace.body.ik.initial_pose import rotations_from_positions
-from kinetrace.body.ik.observations import NormalEquations, Observation
+from kinetrace.body.ik.observations import NormalEquations, Observation, RowSelection
+from kinetrace.body.ik.smoothing import find_spikes
 from kinetrace.body.model import joints
-from kinetrace.core.geometry import quaternion_from_rotation, rotation_from_quaternion
+from kinetrace.core.geometry import nearest_rotation, quaternion_from_rotation, rotation_from_quaternion, rotation_from_vector
 from kinetrace.core.kinematics import forward_kinematics, local_rotations
 from kinetrace.core.options import usable_cores
 from kinetrace.core.skeleton import BODY
@@ -25,6 +26,8 @@ _MAX_STEP_RAD = 0.6
 # the twist of a straight limb is nearly unconstrained, and a long step in that DOF would swing the limb.
 _FIRST_DAMPING, _LAST_DAMPING = 0.002, 0.03
 _ACTIVE_LIMIT_WEIGHT = 1e9  # freezes a DOF that is at a joint limit and is being pushed past it
+_MAX_SPIKE_PASSES = 3  # a spike can hide a smaller one beside it
+_SPIKE_TOLERANCE_M = 0.02  # how far the removal of a spike may move a joint from its path
 _PARENTS = BODY.parents
 _LOWER_LIMITS, _UPPER_LIMITS, _REST_POSE, _PRIOR_SIGMAS = np.array(
     [joints.LOWER_LIMITS, joints.UPPER_LIMITS, joints.REST_POSE, joints.PRIOR_SIGMAS]
@@ -75,6 +78,36 @@ class IkSolver:
         vars(self).pop("rotations", None)  # invalidates the cached property
         self._for_each_chunk(solve_chunk)
 
+    def remove_spikes(self, times: np.ndarray) -> None:
+        """Interpolates each joint's rotation across single-frame spikes.
+
+        Frames are solved independently, so an outlier or a local minimum can affect one frame alone, and the smoothing
+        of positions keeps that as it keeps an impact.
+        """
+        roots = self._initial_root_rotations.transpose(2, 0, 1) @ rotation_from_vector(self._dofs[:3].T)
+        # Two rotation matrices are apart by sqrt(2) times the angle between them.
+        root_spikes = np.sqrt(2) * find_spikes(roots.reshape(-1, 9) / np.sqrt(2), times).reshape(roots.shape)
+        dofs = self._dofs.copy()
+        for joint in _MOVABLE_JOINTS[1:]:
+            for _ in range(_MAX_SPIKE_PASSES):
+                if not (spikes := find_spikes(dofs[joint == joints.DOF_JOINT].T, times)).any():
+                    break
+                dofs[joint == joints.DOF_JOINT] -= spikes.T
+        rows = np.flatnonzero(root_spikes.any(axis=(1, 2)) | (dofs != self._dofs).any(axis=0))
+        old_dofs, old_roots = self._dofs[:, rows], self._initial_root_rotations[..., rows]
+        dofs[:3] = 0
+        self._dofs[:, rows] = dofs[:, rows]
+        self._initial_root_rotations[..., rows] = nearest_rotation(roots[rows] - root_spikes[rows]).transpose(1, 2, 0)
+
+        # Between frames in which a straight limb is twisted differently, interpolation can swing it off its path.
+        positions, expected = self._forward_kinematics(rows)[0].T, (self.positions[rows - 1] + self.positions[rows + 1]) / 2
+        before, after = (np.linalg.norm(pose - expected, axis=-1) for pose in (self.positions[rows], positions))
+        worse = (after - before).max(axis=1) > np.maximum((before - after).max(axis=1), _SPIKE_TOLERANCE_M)
+        self._dofs[:, rows[worse]] = old_dofs[:, worse]
+        self._initial_root_rotations[..., rows[worse]] = old_roots[..., worse]
+        self.positions[rows[~worse]] = positions[~worse]
+        vars(self).pop("rotations", None)
+
     def _gauss_newton_step(self, observations: Sequence[Observation], rows: slice, damping: float) -> None:
         positions, world = self._forward_kinematics(rows)
         equations = NormalEquations(positions.T, world.transpose(3, 2, 0, 1))
@@ -95,7 +128,7 @@ class IkSolver:
         dofs += np.clip(step[3:], -_MAX_STEP_RAD, _MAX_STEP_RAD)
         np.clip(dofs, _LOWER_LIMITS, _UPPER_LIMITS, out=dofs)
 
-    def _forward_kinematics(self, rows: slice) -> tuple[np.ndarray, np.ndarray]:
+    def _forward_kinematics(self, rows: RowSelection) -> tuple[np.ndarray, np.ndarray]:
         """(3, J, T) joint positions, and (3, 3, J, T) rotations from segment to world."""
         vectors, angles = self._rotation_vectors(rows)
         matrices = _rodrigues_form(vectors, np.cos(angles), np.sin(angles) / angles, (1 - np.cos(angles)) / angles**2)
@@ -119,7 +152,7 @@ class IkSolver:
         in_world = np.einsum("ijkt,jakt->iakt", world[:, :, _MOVABLE_JOINTS], jacobians)
         return in_world[:, joints.DOF_AXIS, _MOVABLE_INDEX]
 
-    def _rotation_vectors(self, rows: slice) -> tuple[np.ndarray, np.ndarray]:
+    def _rotation_vectors(self, rows: RowSelection) -> tuple[np.ndarray, np.ndarray]:
         """(3, K, T) rotation vectors of the movable joints, and their (K, T) angles, which are never 0."""
         dofs = self._dofs[:, rows]
         vectors = np.zeros((3, len(_MOVABLE_JOINTS), dofs.shape[1]))
