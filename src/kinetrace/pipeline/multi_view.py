@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Unpack
 import numpy as np
 
 from kinetrace.body.ik.camera_fit import BodyFit
-from kinetrace.body.people import assemble_person, describe_swaps
+from kinetrace.body.people import assemble_person, describe_swaps, with_uncertainty
 from kinetrace.core.capture import Person, View
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import Motion
@@ -94,7 +94,7 @@ def fuse_views(sources: Sequence[Path], options: CaptureOptions, progress: Progr
     people = _measure_people(selected, fitted, inputs, synced)
     synced, dropped = _record_errors(synced, views, reconstruction, world.scale, world.notes)
     capture = _build_capture(inputs, replace(synced, notes=[*synced.notes, *imu_notes]), options, people, dropped)
-    return replace(capture, models=capture.models | {lifter.network.name: lifter.network.sha256})
+    return with_uncertainty(replace(capture, models=capture.models | {lifter.network.name: lifter.network.sha256}))
 
 
 def _reestimate_missed_people(

@@ -13,7 +13,13 @@ from kinetrace.body.ik.initial_pose import rotations_from_positions
 from kinetrace.body.ik.observations import Direction, Observation, Points2D, Points3D
 from kinetrace.body.ik.smoothing import smooth_positions
 from kinetrace.body.ik.solver import IkSolver
-from kinetrace.body.model.shape import apply_bone_lengths, estimate_midline, estimate_offsets, estimate_stature, face_points
+from kinetrace.body.model.shape import (
+    apply_bone_lengths,
+    estimate_midline,
+    estimate_offsets,
+    estimate_stature,
+    face_points,
+)
 from kinetrace.core.geometry import unit_vector
 from kinetrace.core.keypoints import CONFIDENCE_THRESHOLD
 from kinetrace.core.kinematics import forward_kinematics
@@ -97,7 +103,9 @@ def seen_of(person: TriangulatedPerson, views: Sequence[CameraView], lifter: Lif
     solver.solve([*observations, tilt], steps)
 
     contacts = _detect_contacts(initial, times, states)
-    motion = smooth_and_refit(solver, Motion(BODY, joints.frames, times, initial, states, "world"), offsets, contacts, [])
+    motion = smooth_and_refit(
+        solver, Motion(BODY, joints.frames, times, initial, states, "world"), offsets, contacts, []
+    )
     motion = _demote_unconfirmed(motion, inlier_views)
     return BodyFit(motion, tuple(raw_views), Points3D(initial, located * _MIDLINE_WEIGHTS), tilt)
 

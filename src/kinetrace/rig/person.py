@@ -13,7 +13,13 @@ from kinetrace.core.skeleton import LIMB_JOINTS, Skeleton
 from kinetrace.core.time_series import JointSeries, frame_period, nearest_rows, true_runs
 from kinetrace.lift.swaps import detect_front_back_flips, detect_swapped_frames
 from kinetrace.rig.association.detections import BONES, COMMON_SKELETON, RayDetections, row_medians
-from kinetrace.rig.triangulation import INLIER_THRESHOLD_STATURES, Triangulation, mirror_indices, swap_groups, triangulate_rays
+from kinetrace.rig.triangulation import (
+    INLIER_THRESHOLD_STATURES,
+    Triangulation,
+    mirror_indices,
+    swap_groups,
+    triangulate_rays,
+)
 from kinetrace.rig.view import CameraView
 
 _MEDIAN_RADIUS_S, _MAX_MEDIAN_RADIUS_FRAMES = 0.12, 6  # of the temporal median that guides the choice of inliers
@@ -143,10 +149,13 @@ def _triangulate_with_checked_swaps(
     rows = np.flatnonzero((weights.any(axis=1).sum(axis=1) == 2) & result.swapped.any(axis=(1, 2)))
     if not len(rows):
         return result
-    plain = triangulate_rays(origins, rays[rows], weights[rows], threshold, None, priors if priors is None else priors[rows])
+    plain = triangulate_rays(
+        origins, rays[rows], weights[rows], threshold, None, priors if priors is None else priors[rows]
+    )
     lengths = row_medians(_bone_lengths(result.points).T)
     with_swap, without = (
-        np.fmin(np.abs(_bone_lengths(points) - lengths), 2 * threshold) for points in (result.nearest[rows], plain.nearest)
+        np.fmin(np.abs(_bone_lengths(points) - lengths), 2 * threshold)
+        for points in (result.nearest[rows], plain.nearest)
     )
     for group in swap_groups(skeleton):
         rejected = (without - with_swap)[:, np.isin(BONES, group).any(axis=1)].sum(axis=1) < threshold

@@ -15,7 +15,12 @@ from kinetrace.body.ik.initial_pose import rotations_from_positions
 from kinetrace.body.ik.observations import NormalEquations, Observation, RowSelection
 from kinetrace.body.ik.smoothing import find_spikes
 from kinetrace.body.model import joints
-from kinetrace.core.geometry import nearest_rotation, quaternion_from_rotation, rotation_from_quaternion, rotation_from_vector
+from kinetrace.core.geometry import (
+    nearest_rotation,
+    quaternion_from_rotation,
+    rotation_from_quaternion,
+    rotation_from_vector,
+)
 from kinetrace.core.kinematics import forward_kinematics, local_rotations
 from kinetrace.core.options import usable_cores
 from kinetrace.core.skeleton import BODY
@@ -100,7 +105,10 @@ class IkSolver:
         self._initial_root_rotations[..., rows] = nearest_rotation(roots[rows] - root_spikes[rows]).transpose(1, 2, 0)
 
         # Between frames in which a straight limb is twisted differently, interpolation can swing it off its path.
-        positions, expected = self._forward_kinematics(rows)[0].T, (self.positions[rows - 1] + self.positions[rows + 1]) / 2
+        positions, expected = (
+            self._forward_kinematics(rows)[0].T,
+            (self.positions[rows - 1] + self.positions[rows + 1]) / 2,
+        )
         before, after = (np.linalg.norm(pose - expected, axis=-1) for pose in (self.positions[rows], positions))
         worse = (after - before).max(axis=1) > np.maximum((before - after).max(axis=1), _SPIKE_TOLERANCE_M)
         self._dofs[:, rows[worse]] = old_dofs[:, worse]
