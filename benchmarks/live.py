@@ -11,8 +11,8 @@ import av
 import numpy as np
 
 import kinetrace
-from benchmarks import clips
 from benchmarks.accuracy import parkour_errors
+from benchmarks.support import timing_clips
 from kinetrace.core.motion import Motion
 from kinetrace.core.skeleton import BODY, LIMB_JOINTS
 from kinetrace.evaluate.sets3d.parkour import TRUE_FPS, read_clips
@@ -24,7 +24,7 @@ _WARMUP_S = 2.0  # while a stream is probed, and the first frame is searched in 
 def latency(data: Path) -> Iterator[str]:
     """The time from when a file's frame is due, or a stream's is sent, until the iterator yields its 3D pose."""
     for name in _CLIPS:
-        clip = clips.loop_clip(data / "videos" / name, _SIZE, _RATE, _SECONDS)
+        clip = timing_clips.loop_clip(data / "videos" / name, _SIZE, _RATE, _SECONDS)
         for quality in ("balanced", "fast"):
             yield f"{name} as a file, {quality}: {_measure_latency(kinetrace.live(clip, quality=quality))}"
         yield f"{name} as a file, scored too: {_measure_latency(kinetrace.live(clip, reference=clip))}"

@@ -13,9 +13,10 @@ from pathlib import Path
 import numpy as np
 
 import kinetrace
-from benchmarks import accuracy, clips
+from benchmarks import accuracy
 from benchmarks.peers import environments, reference_models
 from benchmarks.speed import time_command
+from benchmarks.support import timing_clips
 from kinetrace.core.options import NetworkOptions, usable_cores
 from kinetrace.media.source import open_source
 from kinetrace.models.runtimes.openvino_cpu import native_precision
@@ -41,7 +42,7 @@ def rtmlib(data: Path, seconds: int = 15) -> Iterator[str]:
     whereas kinetrace also tracks, lifts and writes CSV. The pose counts show that both process the same crops.
     """
     files, frames = (_yolox(data), _rtmpose(data)), seconds * _RATE
-    clip = clips.loop_clip(data / "videos" / "tai_chi.mp4", (1920, 1080), _RATE, _SECONDS)
+    clip = timing_clips.loop_clip(data / "videos" / "tai_chi.mp4", (1920, 1080), _RATE, _SECONDS)
 
     def time_rtmlib(backend: str, every: int, max_frames: int) -> tuple[float, int]:
         timing = time_command(environments.rtmlib_command("count", backend, *files, every, max_frames, clip))

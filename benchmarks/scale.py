@@ -15,9 +15,9 @@ from pathlib import Path
 import numpy as np
 
 import kinetrace
-from benchmarks import clips
 from benchmarks.peers import environments
 from benchmarks.speed import time_command
+from benchmarks.support import timing_clips
 from kinetrace.core.files import file_sha256
 from kinetrace.core.options import allowed_cores
 from kinetrace.media.chunks import ChunkedVideo
@@ -38,7 +38,7 @@ def hour(data: Path, minutes: tuple[float, float] = (6, 60), size: tuple[int, in
     """Times the whole default run, including the report, on a short and a long video."""
     timings = []
     for length in minutes:
-        clip = clips.loop_clip(data / "videos" / "tai_chi.mp4", size, 30, round(60 * length))
+        clip = timing_clips.loop_clip(data / "videos" / "tai_chi.mp4", size, 30, round(60 * length))
         with scratch_folder() as output:
             timings.append(time_command([*_RUN, clip, "-o", output]))
             capture, written = kinetrace.load(output), sum(path.stat().st_size for path in output.iterdir())
@@ -56,7 +56,7 @@ def kills(
     data: Path, count: int = 10, seconds: int = 180, size: tuple[int, int] = (1920, 1080), part: float | None = None
 ) -> Iterator[str]:
     """Kills runs at random times and resumes them. The lost work is the time since the last checkpoint or the start."""
-    command = [*_RUN, clips.loop_clip(data / "videos" / "dancer.avi", size, 30, seconds)]
+    command = [*_RUN, timing_clips.loop_clip(data / "videos" / "dancer.avi", size, 30, seconds)]
     command += ["--part", str(part)] if part else []
     with scratch_folder() as scratch:
         whole = time_command([*command, "-o", scratch / "unbroken"]).seconds
@@ -106,7 +106,8 @@ def cluster(data: Path, count: int = 8, seconds: int = 5, size: tuple[int, int] 
     with scratch_folder() as scratch:
         _make_clip_folder(data, scratch / "in", count, seconds, size)
         shutil.copy(
-            clips.loop_clip(data / "videos" / "golf_swing.mp4", size, 30, 6 * seconds), scratch / "in" / "long.mp4"
+            timing_clips.loop_clip(data / "videos" / "golf_swing.mp4", size, 30, 6 * seconds),
+            scratch / "in" / "long.mp4",
         )
         command = [*_RUN, "in", "--part", str(2 * seconds), "-o"]
         subprocess.run([*command, "local"], cwd=scratch, check=True, **_QUIET)
@@ -156,7 +157,7 @@ def _agreement(whole: kinetrace.Person, chunked: kinetrace.Person) -> tuple[int,
 def _make_clip_folder(data: Path, folder: Path, count: int, seconds: int, size: tuple[int, int]) -> list[Path]:
     folder.mkdir()
     cuts = (
-        clips.cut_clip(data / "videos" / name, size, 30, first, seconds)
+        timing_clips.cut_clip(data / "videos" / name, size, 30, first, seconds)
         for name, first in itertools.cycle(_SHORT_CLIPS)
     )
     return [Path(shutil.copy(next(cuts), folder / f"{number:03}.mp4")) for number in range(count)]

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import kinetrace
-from benchmarks import clips
 from benchmarks.peers import environments
+from benchmarks.support import timing_clips
 
 KINETRACE = Path(sys.executable).with_name("kinetrace")
 # The original clip, the size, the frame rate, the duration in seconds, and the true number of people.
@@ -56,7 +56,7 @@ def time_command(command: list[str | Path]) -> Timing:
 def video(data: Path) -> Iterator[str]:
     """Person-frames a second, counting only real people. Each program runs once first, to fill its caches."""
     videos = data / "videos"
-    cases = [(clips.loop_clip(videos / name, *shape), people) for name, *shape, people in _LOOPED]
+    cases = [(timing_clips.loop_clip(videos / name, *shape), people) for name, *shape, people in _LOOPED]
     cases += [(videos / name, people) for name, people in _UNMODIFIED]
     _compare(videos / "portrait_ball.mp4", 1)
     return (_compare(clip, people) for clip, people in cases)

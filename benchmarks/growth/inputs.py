@@ -12,8 +12,8 @@ import cv2
 import numpy as np
 
 import kinetrace
-from benchmarks import clips
 from benchmarks.peers.environments import WORK
+from benchmarks.support import timing_clips
 from benchmarks.support.cmu_clips import fit_person, retime_and_transform
 from kinetrace.body.model.shape import estimate_offsets, estimate_stature
 from kinetrace.core.camera import Camera
@@ -50,7 +50,7 @@ def _cached_folder(name: str, make: Callable[[Path], object]) -> Path:
 def video(data: Path, seconds: int) -> Path:
     """A vault by the athlete on whom nothing was tuned, at its true rate."""
     original = data / "mono3d" / "parkour" / "videos" / "sv03_PKMT.mp4"
-    return clips.loop_clip(original, (720, 576), round(parkour.TRUE_FPS), seconds)
+    return timing_clips.loop_clip(original, (720, 576), round(parkour.TRUE_FPS), seconds)
 
 
 def stored_capture(source: Path, earlier: Path | None = None) -> Path:

@@ -106,6 +106,8 @@ def test_the_bundled_weights_are_small_and_store_their_recipe_and_credit(name, p
     metadata = {entry.key: entry.value for entry in onnx.load(path).metadata_props}
     recipe, expected = json.loads(metadata["recipe"]), json.loads(json.dumps(asdict(named(name))))
     recipe["schedule"]["minutes"] = None
+    if "started_from" in metadata:  # fine-tuning has its own batch size and schedule
+        del recipe["batch"], recipe["schedule"]
     assert recipe.items() <= expected.items() and "mocap.cs.cmu.edu" in metadata["credit"]
     assert DEFAULT_WEIGHTS.stat().st_size + CAUSAL_WEIGHTS.stat().st_size < 10_000_000
 
