@@ -31,13 +31,12 @@ from kinetrace.lift.preprocessing import source_keypoints
 from kinetrace.rig.association.detections import row_medians
 from kinetrace.rig.joint_centres import has_known_offsets, remove_hip_slide, remove_keypoint_offsets
 from kinetrace.rig.person import TriangulatedPerson
-from kinetrace.rig.pose_prior import is_weakly_constrained, mean_lifted_poses
+from kinetrace.rig.pose_prior import depth_information, mean_lifted_poses, needs_pose_prior, prior_weights
 from kinetrace.rig.triangulation import INLIER_THRESHOLD_STATURES
 from kinetrace.rig.view import CameraView
 
 _KEYPOINT_SIGMA_M = 0.025
 _FILLED_SIGMA_M = 0.1
-_LIFTED_SIGMA_M = 0.06  # of a joint of the mean lifted pose
 _MIDLINE_SIGMAS_M = {"spine": 0.02, "thorax": 0.04, "neck": 0.04, "head": 0.015}  # joints that no 2D model detects
 _MIDLINE_WEIGHTS = np.array([_MIDLINE_SIGMAS_M.get(joint, np.inf) for joint in BODY.joints]) ** -2
 _TILT_SIGMA_RAD = 0.02  # of the direction from the pelvis to the spine, the only evidence of pelvic tilt
@@ -68,7 +67,8 @@ def seen_of(person: TriangulatedPerson, views: Sequence[CameraView], lifter: Lif
     shipped one, gives a prior on the pose if the cameras constrain depth weakly.
     """
     joints, lifted = _observe_joints(person, views[0]), None
-    if is_weakly_constrained(person, views) and not np.isnan(joints.points).all():
+    information = depth_information(person, views)
+    if needs_pose_prior(information) and not np.isnan(joints.points).all():
         lifted = mean_lifted_poses(person, views, joints.times, lifter or _shipped_lifter())
     joints = _observe_joints(_to_joint_centres(person, views, joints, lifted), views[0])
     offsets = _estimate_bones(joints)
@@ -92,9 +92,9 @@ def seen_of(person: TriangulatedPerson, views: Sequence[CameraView], lifter: Lif
         states = _joint_states(located, joints.states == State.MEASURED, joints.weights.any(axis=-1), times)
         prior = _place_poses(lifted, joints, offsets)
         solver, steps = IkSolver(offsets, prior), 2
-        # The lifter is much less accurate when it has to guess at some limbs.
-        completeness = joints.weights[:, _LIMBS].any(axis=-1).mean(axis=1, keepdims=True)
-        weights = np.broadcast_to(np.maximum(completeness, 0.5) ** 4 / _LIFTED_SIGMA_M**2, located.shape)
+        completeness = joints.weights[:, _LIMBS].any(axis=-1).mean(axis=1)
+        weights = prior_weights(np.interp(joints.frames, person.frames, information), completeness)
+        weights = np.broadcast_to(weights[:, None], located.shape)
         observations += [Points3D(prior, weights), *_head_rays(joints, views)]
         solver.solve(observations, steps=3)
         initial = _with_inferred_spine(solver.positions)

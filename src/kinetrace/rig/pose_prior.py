@@ -9,28 +9,40 @@ from kinetrace.core.camera import Camera
 from kinetrace.core.capture import Recording
 from kinetrace.core.geometry import frame_from_axes, unit_vector
 from kinetrace.core.keypoints import Keypoints
-from kinetrace.core.skeleton import BODY, TORSO_JOINTS
+from kinetrace.core.skeleton import BODY
 from kinetrace.core.time_series import interpolate, is_covered
 from kinetrace.lift.lifter import Lifter, lift_in_blocks
 from kinetrace.rig.person import TriangulatedPerson
 from kinetrace.rig.view import CameraView
 
-# The smallest eigenvalue of the rays' information matrix, in views. Two views give 1 at a right angle and 0.13 at 30°,
-# and three evenly spaced ones give 1.5.
-_MIN_INFORMATION = 1.05
-_MAX_WEAK_FRACTION = 0.5  # of the frames
+_MIN_SIGMA_M, _MAX_SIGMA_M = 0.06, 0.15  # of a lifted joint: with no depth from the views, and with good depth
+_MIN_INFORMATION = 1.05  # just over the most that two views can give
 _MAX_LIFTED_VIEWS = 3
 _UP = np.array([0.0, 0, 1])
 
 
-def is_weakly_constrained(person: TriangulatedPerson, views: Sequence[CameraView]) -> bool:
-    """Whether the person is mostly seen by only two views, or by views that are close together or opposite."""
-    joint = person.skeleton.index(TORSO_JOINTS[0])
-    present = person.weights.any(axis=1)[..., None]
-    rays = np.stack([person.rays[:, joint, n] @ view.camera.rotation for n, view in enumerate(views)], axis=1)
-    rays = np.nan_to_num(rays) * present
-    information = (rays**2).sum(axis=(1, 2)) - np.linalg.eigvalsh(rays.swapaxes(1, 2) @ rays)[:, -1]
-    return bool(np.mean(information < _MIN_INFORMATION) > _MAX_WEAK_FRACTION)
+def depth_information(person: TriangulatedPerson, views: Sequence[CameraView]) -> np.ndarray:
+    """(T,) how well the views constrain the person's worst direction: the least eigenvalue of their information matrix.
+
+    It is in views. Two give 1 at a right angle and 0.13 at 30° or 150°, and three evenly spaced ones give 1.5.
+    """
+    sums = np.einsum("tjc,tjca->tca", person.weights, np.nan_to_num(person.rays))
+    rays = np.stack([unit_vector(sums[:, n]) @ view.camera.rotation for n, view in enumerate(views)], axis=1)
+    return (rays**2).sum(axis=(1, 2)) - np.linalg.eigvalsh(rays.swapaxes(1, 2) @ rays)[:, -1]
+
+
+def needs_pose_prior(information: np.ndarray) -> bool:
+    """Whether the (T,) `depth_information` is mostly that of two views, or of views that are nearly in line."""
+    return bool(np.median(information) < _MIN_INFORMATION)
+
+
+def prior_weights(information: np.ndarray, completeness: np.ndarray) -> np.ndarray:
+    """(T,) inverse variances of the lifted joints. They make up for the `depth_information` that the views lack.
+
+    `completeness` is the (T,) share of the limb joints that are seen. The lifter is less accurate if it must guess some.
+    """
+    lacking = np.clip(1 - information, 0, 1)
+    return ((lacking / _MIN_SIGMA_M) ** 2 + _MAX_SIGMA_M**-2) * np.maximum(completeness, 0.5) ** 4
 
 
 def mean_lifted_poses(
