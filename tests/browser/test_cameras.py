@@ -14,5 +14,5 @@ def test_the_report_lists_time_offsets_errors_and_excluded_cameras(tmp_path, ope
     rows = [row.split() for row in page.locator(".cameras tbody tr").all_inner_texts()]
     assert [row[1] for row in rows] == ["<b>0.csv", "<b>1.csv", "<b>2.csv", "other.csv"]
     assert [round(float(row[2]), 1) for row in rows[:3]] == [0, 0.5, 1] and rows[3][2:] == ["Excluded"]
-    assert "mm" in rows[1] and page.locator(".cameras circle").count() == 3
+    assert "px" in rows[1] and page.locator(".cameras circle").count() == 3
     assert page.evaluate("document.documentElement.scrollWidth") <= 390

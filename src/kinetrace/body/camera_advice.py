@@ -52,6 +52,6 @@ def _advise_on_viewpoint(degrees: np.ndarray, axes: np.ndarray, rays: np.ndarray
     if np.percentile(sines, 75) >= np.sin(np.radians(_MIN_ANGLE_TO_PLANE_DEG)):
         return []
     return [
-        f"The main movement, {UNSIDED_NAMES[column].replace('_', ' ')}, is towards and away from the camera, where depth "
-        "is estimated. Move the camera 45° to 90° around the person, or add a second one, for more accurate angles."
+        f"The main movement, {UNSIDED_NAMES[column].replace('_', ' ')}, is towards and away from the camera, where "
+        "depth is estimated. For more accurate angles, move the camera 45° to 90° around the person, or add a second."
     ]
