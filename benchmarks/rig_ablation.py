@@ -53,7 +53,6 @@ SYNC_ABLATIONS = {
 ASSOCIATION_ABLATIONS = {
     "all heuristics": {},
     "minimum confidence": {"min_confidence": 1e-6},
-    "no interpolation of jumps": {"max_keypoint_jump": 1e3},
     "grouping from predictions": {"max_prediction_residual": 0.0},
     "prediction bonus": {"prediction_bonus": 1.0},
     "second pair": {"pairs_per_detection": 1},

@@ -13,8 +13,6 @@ class AssociationConfig:
     # Resampling of 2D tracks to the reference view's frame times
     min_confidence: float = 0.15  # less confident keypoints are ignored
     max_interpolation_gap_frames: float = 2.5  # consecutive frames that are farther apart are not interpolated
-    max_keypoint_jump: float = 0.05  # a keypoint that moves farther between frames is not interpolated...
-    max_keypoint_speed: float = 3.0  # ...allowing this many more statures a second
 
     # Cross-view grouping
     max_residual: float = 0.07  # the mean residual of a detection that shows the person

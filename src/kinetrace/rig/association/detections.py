@@ -102,12 +102,9 @@ def _resample_track(
     nearer = np.where(fraction > 0.5, after, before)
     resampled, weights, heights, between = rays[nearer], weights[nearer], heights[nearer], np.flatnonzero(gaps > 0)
     first, second = rays[before[between]], rays[after[between]]
-    # Interpolating towards an outlier, the other side's limb or another person would invent a point. The limit of 0.9
-    # also excludes missing keypoints, whose zero rays are at a distance of 1.
-    max_step = heights[between] * (config.max_keypoint_jump + config.max_keypoint_speed * gaps[between])
-    smooth = np.linalg.norm(second - first, axis=-1, keepdims=True) < np.minimum(max_step, 0.9)[:, None, None]
+    both = first.any(axis=-1, keepdims=True) & second.any(axis=-1, keepdims=True)  # a missing keypoint's ray is 0
     interpolated = unit_vector(first + fraction[between, None, None] * (second - first))
-    resampled[between] = np.where(smooth, interpolated, resampled[between])
+    resampled[between] = np.where(both, interpolated, resampled[between])
     valid = (np.count_nonzero(weights[:, :COMMON_JOINT_COUNT], axis=1) >= MIN_JOINTS) & (heights > 0)
     return frames[valid], resampled[valid], weights[valid], heights[valid]
 
