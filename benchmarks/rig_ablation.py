@@ -55,7 +55,6 @@ ASSOCIATION_ABLATIONS = {
     "minimum confidence": {"min_confidence": 1e-6},
     "grouping from predictions": {"max_prediction_residual": 0.0},
     "prediction bonus": {"prediction_bonus": 1.0},
-    "second pair": {"pairs_per_detection": 1},
     "seed bias correction": {"correct_seed_bias": False},
     "size cost": {"size_cost": 0.0},
     "duplicate suppression": {"duplicate_distance": 0.0},

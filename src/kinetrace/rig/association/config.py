@@ -19,7 +19,6 @@ class AssociationConfig:
     max_joint_residual: float = 0.15  # each joint's contribution to that mean is truncated here
     max_prediction_residual: float = 0.11  # the mean residual from a tracked person's predicted pose
     prediction_bonus: float = 1.2  # the factor on the score of a candidate that continues a track
-    pairs_per_detection: int = 2  # the nearest detections of other views with which each is tried
     correct_seed_bias: bool = True  # whether residuals are scaled up for the detections that gave the pose
     size_tolerance: float = 0.3  # the log ratio of a detection's size to the person's that costs nothing
     size_cost: float = 0.15  # the residual that is added for each unit of log ratio beyond that

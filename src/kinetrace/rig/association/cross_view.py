@@ -116,7 +116,7 @@ class _GreedySelector:
 
 
 def _candidate_pairs(detections: RayDetections, rows: np.ndarray, config: AssociationConfig) -> np.ndarray:
-    """(G, C) pairs: each detection with those of other views whose rays pass nearest to its own."""
+    """(G, C) pairs: each detection with the one of another view whose rays pass nearest to its own."""
     if len(rows) < 2:
         return np.empty((0, len(detections.origins)), int)
     views, rays = detections.views[rows], detections.rays[rows, :COMMON_JOINT_COUNT].swapaxes(0, 1)
@@ -131,8 +131,7 @@ def _candidate_pairs(detections: RayDetections, rows: np.ndarray, config: Associ
     weights = confidence[..., None] * confidence[:, None]
     costs = ((gaps * weights).sum(axis=0) + config.max_joint_residual) / (weights.sum(axis=0) + 1e-12)
     costs[views[:, None] == views] = np.inf
-    nearest = np.argsort(costs, axis=1, kind="stable")[:, : config.pairs_per_detection].tolist()
-    unique = {(min(a, b), max(a, b)) for a, others in enumerate(nearest) for b in others if costs[a, b] < max_gap}
+    unique = {(min(a, b), max(a, b)) for a, b in enumerate(costs.argmin(axis=1).tolist()) if costs[a, b] < max_gap}
     pairs = np.array(sorted(unique), int).reshape(-1, 2)
     members = np.full((len(pairs), len(detections.origins)), -1)
     members[np.arange(len(pairs))[:, None], views[pairs]] = rows[pairs]
