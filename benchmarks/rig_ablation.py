@@ -58,7 +58,6 @@ ASSOCIATION_ABLATIONS = {
     "seed bias correction": {"correct_seed_bias": False},
     "size cost": {"size_cost": 0.0},
     "duplicate suppression": {"duplicate_distance": 0.0},
-    "2D track bonus": {"track_id_bonus": 0.0},
     "coasting cost": {"coast_cost_per_s": 0.0},
     "bone length check": {"max_bone_log_ratio": np.inf},
     "minimum tracklet length": {"min_tracklet_fraction": 0.0},

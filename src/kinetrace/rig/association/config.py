@@ -29,8 +29,7 @@ class AssociationConfig:
     velocity_smoothing_s: float = 0.1  # the time constant of the velocity estimate
     gate: float = 0.15  # the largest distance of a pose from a track's prediction...
     gate_per_s: float = 2.0  # ...which grows by this many statures for each second since its last detection
-    track_id_bonus: float = 0.05  # subtracted from that distance if all views' 2D tracks continue
-    coast_cost_per_s: float = 0.5  # added to it for each second since the last detection
+    coast_cost_per_s: float = 0.5  # added to that distance, as a cost, for each second since the last detection
 
     # Tracklet filtering and linking
     max_bone_log_ratio: float = 0.3  # the median, between a tracklet's bones and those of a body of its stature

@@ -1,6 +1,6 @@
 """Multi-person tracking in 3D: frame-to-frame matching into tracklets, then tracklet linking across absences.
 
-The views' 2D tracks break and switch identity, so they serve only as a hint. Distances are in statures.
+The views' 2D tracks break and switch identity, so they serve only as a hint in linking. Distances are in statures.
 """
 
 from dataclasses import dataclass, field
@@ -54,16 +54,15 @@ class _ActiveTrack3D:
     time: float
     pose: np.ndarray
     stature: float
-    track_ids: np.ndarray  # (C,) each view's latest 2D track, or -1
     velocity: np.ndarray = field(default_factory=lambda: np.zeros(3))
     rows: list[int] = field(default_factory=list)  # its groups, among those of all frames
 
-    def update(self, time: float, pose: np.ndarray, stature: float, track_ids: np.ndarray, smoothing_s: float) -> None:
+    def update(self, time: float, pose: np.ndarray, stature: float, smoothing_s: float) -> None:
         gap, step = time - self.time, np.nan_to_num(pose_centres(pose - self.pose))
         self.velocity += (step / gap - self.velocity) * max(gap / (gap + smoothing_s), 1 / len(self.rows))
         self.pose = np.where(np.isnan(pose), self.pose + step, pose)
         self.stature += (stature - self.stature) / min(len(self.rows) + 1, _STATURE_WINDOW_FRAMES)
-        self.time, self.track_ids = time, np.where(track_ids >= 0, track_ids, self.track_ids)
+        self.time = time
 
 
 def _build_tracklets(
@@ -82,13 +81,12 @@ def _build_tracklets(
         predicted = np.array([track.pose + track.velocity * (time - track.time) for track in active])
         predicted, statures = predicted.reshape(-1, COMMON_JOINT_COUNT, 3), np.array([t.stature for t in active])
         groups = group_detections(detections, rows[start:stop], predicted, statures, config)
-        track_ids = np.where(groups.members >= 0, detections.track_ids[groups.members], -1)
-        matched = _match_to_tracks(active, predicted, groups.poses, track_ids, time, config)
-        for n, (pose, stature, ids) in enumerate(zip(groups.poses, groups.statures.tolist(), track_ids, strict=True)):
+        matched = _match_to_tracks(active, predicted, groups.poses, time, config)
+        for n, (pose, stature) in enumerate(zip(groups.poses, groups.statures.tolist(), strict=True)):
             if n in matched:
-                matched[n].update(time, pose, stature, ids, config.velocity_smoothing_s)
+                matched[n].update(time, pose, stature, config.velocity_smoothing_s)
             else:
-                matched[n] = _ActiveTrack3D(time, pose, stature, ids)
+                matched[n] = _ActiveTrack3D(time, pose, stature)
                 all_tracks.append(matched[n])
                 active.append(matched[n])
             matched[n].rows.append(len(frames))
@@ -101,21 +99,14 @@ def _build_tracklets(
 
 
 def _match_to_tracks(
-    active: list[_ActiveTrack3D],
-    predicted: np.ndarray,
-    poses: np.ndarray,
-    track_ids: np.ndarray,
-    time: float,
-    config: AssociationConfig,
+    active: list[_ActiveTrack3D], predicted: np.ndarray, poses: np.ndarray, time: float, config: AssociationConfig
 ) -> dict[int, _ActiveTrack3D]:
     """Greedily matches (G, J, 3) poses to the active tracks' predicted poses. The result is keyed by pose index."""
     if not active or not len(poses):
         return {}
     gaps, statures = np.array([(time - track.time, track.stature) for track in active]).T[..., None]
     distances = pose_distances(predicted, poses) / statures
-    same_ids = (np.array([track.track_ids for track in active])[:, None] == track_ids) & (track_ids >= 0)
-    costs = distances - config.track_id_bonus * same_ids.sum(axis=-1) / (track_ids >= 0).sum(axis=-1)
-    costs = costs + gaps * config.coast_cost_per_s
+    costs = distances + gaps * config.coast_cost_per_s
     gated = np.nonzero(distances < config.gate + config.gate_per_s * gaps)
     matched: dict[int, _ActiveTrack3D] = {}
     for _, track, pose in sorted(zip(costs[gated].tolist(), *(axis.tolist() for axis in gated), strict=True)):
