@@ -1,10 +1,9 @@
-"""Cross-correlation of two views' lifted motions, invariant to the rotation between the cameras."""
+"""Cross-correlation of two views' lifted bone directions, invariant to the rotation between the cameras."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kinetrace.body.ik.foot_contacts import estimate_velocities
 from kinetrace.core.geometry import nearest_rotation, unit_vector
 from kinetrace.core.motion import State
 from kinetrace.core.skeleton import BODY, SIDES
@@ -16,8 +15,6 @@ from kinetrace.rig.sync.lifted_tracks import LiftedTrack
 MIN_OVERLAP_S = 0.5
 _SAMPLE_RATE_HZ = 30.0
 _MIN_PEAK_DISTANCE_S = 0.25
-_VELOCITY_WINDOW_S = 0.1
-_SATURATION_SPEED_M_S = 2.0  # at this speed, the velocity feature has 0.7 of its largest length
 _LIMBS = (("shoulder", "elbow"), ("elbow", "wrist"), ("hip", "knee"), ("knee", "ankle"), ("hip", "shoulder"))
 _BONES = [(f"{side}_{start}", f"{side}_{end}") for side in SIDES for start, end in _LIMBS]
 _BONES += [("right_hip", "left_hip"), ("right_shoulder", "left_shoulder")]
@@ -47,7 +44,7 @@ class MotionCorrelation:
     """The correlation of two lifted tracks at every offset."""
 
     def __init__(self, first: LiftedTrack, second: LiftedTrack, config: SyncConfig) -> None:
-        (a, a_visible), (b, b_visible) = _motion_features(first, config), _motion_features(second, config)
+        (a, a_visible), (b, b_visible) = _bone_directions(first), _bone_directions(second)
         correlator = CrossCorrelator(len(a), len(b))
         correlate = correlator.correlate
         self._offsets = first.times[0] - second.times[0] + correlator.lags / _SAMPLE_RATE_HZ
@@ -84,20 +81,11 @@ class MotionCorrelation:
         return CorrelationPeak(offset, correlation, evidence, float(self._overlaps_s[lag]), self._rotations[lag])
 
 
-def _motion_features(track: LiftedTrack, config: SyncConfig) -> tuple[np.ndarray, np.ndarray]:
-    """(N, B, 3) evenly sampled vectors in the camera frame, 0 where not visible, and their (N, B) 0/1 mask.
-
-    They are the bones' directions, and lastly the root's velocity across the line of sight, which captures jumps.
-    """
+def _bone_directions(track: LiftedTrack) -> tuple[np.ndarray, np.ndarray]:
+    """(N, B, 3) evenly sampled unit vectors in the camera frame, 0 where not visible, and their (N, B) 0/1 mask."""
     lifted = track.lifted
     times = np.arange(lifted.times[0], lifted.times[-1], 1 / _SAMPLE_RATE_HZ)
     poses, known = interpolate(times, lifted.times, lifted.in_camera_axes(track.camera)), lifted.states != State.UNSEEN
     visible = interpolate(times, lifted.times, known[:, _BONE_STARTS] & known[:, _BONE_ENDS]) > 0.5
     visible &= track.present(times)[:, None]
-    roots = interpolate(times, lifted.times, track.roots)
-    velocity = estimate_velocities((unit_vector(roots) * np.median(roots[:, 2]))[:, None], times, _VELOCITY_WINDOW_S)
-    squared_speed = (velocity**2).sum(axis=-1, keepdims=True)
-    velocity *= config.root_velocity_weight / np.sqrt(_SATURATION_SPEED_M_S**2 + squared_speed)
-    visible = np.column_stack([visible, visible.any(axis=1)])
-    features = np.concatenate([unit_vector(poses[:, _BONE_ENDS] - poses[:, _BONE_STARTS]), velocity], axis=1)
-    return features * visible[..., None], visible * 1.0
+    return unit_vector(poses[:, _BONE_ENDS] - poses[:, _BONE_STARTS]) * visible[..., None], visible * 1.0
