@@ -31,7 +31,6 @@ SYNC_ABLATIONS = {
     "swap correction": {"correct_swaps": False},
     "spike removal": {"spike_threshold": np.inf},
     "keypoint smoothing": {"smooth_keypoints": False},
-    "direction noise floor": {"direction_noise_deg": 0.0},
     "several peaks": {"peaks_per_track": 1},
     "minimum correlation": {"min_correlation": 0.0},
     "rejection before refinement": {"max_unrefined_error_ratio": np.inf},

@@ -57,7 +57,7 @@ def assign_cameras(
         rotations = {
             view: peak.rotation
             for view, offset in offsets.items()
-            if (peak := MotionCorrelation(matches[anchor].track, matches[view].track, config).at(offset))
+            if (peak := MotionCorrelation(matches[anchor].track, matches[view].track).at(offset))
         }
         for anchor_name, anchor_camera in candidates[anchor].items():
             costs = np.where(allowed, misfit_cost, _FORBIDDEN_COST)

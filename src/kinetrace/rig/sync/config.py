@@ -21,7 +21,6 @@ class SyncConfig:
     min_motion: float = 0.07  # the range of the most mobile joints, under which a person counts as still
 
     # Motion correlation
-    direction_noise_deg: float = 4.0  # a noise floor on the variance, so that still poses do not correlate
     peaks_per_track: int = 4  # correlation peaks that become candidate offsets
     max_candidates: int = 5  # candidates verified for a pair of views; twice as many with known extrinsics
     min_correlation: float = 0.25  # of a candidate

@@ -9,7 +9,6 @@ from kinetrace.core.motion import State
 from kinetrace.core.skeleton import BODY, SIDES
 from kinetrace.core.time_series import interpolate
 from kinetrace.rig.correlation import CrossCorrelator, find_peaks
-from kinetrace.rig.sync.config import SyncConfig
 from kinetrace.rig.sync.lifted_tracks import LiftedTrack
 
 MIN_OVERLAP_S = 0.5
@@ -43,7 +42,7 @@ class CorrelationPeak:
 class MotionCorrelation:
     """The correlation of two lifted tracks at every offset."""
 
-    def __init__(self, first: LiftedTrack, second: LiftedTrack, config: SyncConfig) -> None:
+    def __init__(self, first: LiftedTrack, second: LiftedTrack) -> None:
         (a, a_visible), (b, b_visible) = _bone_directions(first), _bone_directions(second)
         correlator = CrossCorrelator(len(a), len(b))
         correlate = correlator.correlate
@@ -59,8 +58,7 @@ class MotionCorrelation:
         energy = correlate("b,b->", (a**2).sum(axis=-1), b_visible)
         energy += correlate("b,b->", a_visible, (b**2).sum(axis=-1))
         variance = energy - sum((total * mean).sum(axis=(1, 2)) for total, mean in zip(sums, means, strict=True))
-        noise = np.radians(config.direction_noise_deg)
-        self._correlations = 2 * covariance / np.maximum(variance + samples * noise**2, 1e-6)
+        self._correlations = 2 * covariance / np.maximum(variance, 1e-6)
         self._overlaps_s = counts.max(axis=1) / _SAMPLE_RATE_HZ
         evidence = np.arctanh(self._correlations.clip(-0.99, 0.99)) * np.sqrt(samples / len(_BONES) / _SAMPLE_RATE_HZ)
         self._evidence = np.where(self._overlaps_s >= MIN_OVERLAP_S, evidence, -np.inf)

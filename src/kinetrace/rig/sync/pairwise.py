@@ -65,7 +65,7 @@ def match_track(
 
     `posed` says whether the cameras' extrinsics are known. The `audio` offset is used if any track fits at it.
     """
-    correlations = [(track, MotionCorrelation(anchor, track, config)) for track in tracks]
+    correlations = [(track, MotionCorrelation(anchor, track)) for track in tracks]
     match = _match_at_audio_offset(anchor, correlations, posed, audio, config) if audio else None
     return match or _match_by_motion(anchor, correlations, posed, config)
 
