@@ -37,7 +37,6 @@ SYNC_ABLATIONS = {
     "rotation check": {"max_rotation_error_deg": 180.0},
     "significance test": {"min_sharpness_score": -1.0},
     "strong correlation suffices": {"strong_correlation": np.inf},
-    "minimum evidence": {"min_evidence_ratio": 0.0},
     "time-warp test": {"min_warp_fraction": np.inf},
     "several anchors": {"max_anchors": 1},
     "retry of unconfident views": {"confident_match": 0.0},

@@ -35,7 +35,6 @@ class SyncConfig:
     min_sharpness_score: float = 0.5  # from 0 to 1; a candidate needs either this or a strong correlation
     strong_correlation: float = 0.72  # the correlation that counts as strong
     strong_overlap_s: float = 1.2  # the overlap over which it must hold
-    min_evidence_ratio: float = 0.55  # a candidate's evidence as a fraction of the strongest verified candidate's
     full_margin: float = 1.25  # the cost of the next best offset over that of the best, for full confidence
 
     # Rejection of another trial of the same movement, whose timing runs ahead and behind by turns

@@ -95,8 +95,7 @@ def _match_by_motion(
     candidates = [c for c in _verify(anchor, peaks, posed, refine=True, config=config) if _is_significant(c, config)]
     if not candidates:
         return None
-    min_evidence = config.min_evidence_ratio * candidates[0].peak.evidence
-    best, *others = sorted((c for c in candidates if c.peak.evidence >= min_evidence), key=lambda c: c.cost)
+    best, *others = sorted(candidates, key=lambda candidate: candidate.cost)
     if _is_another_trial(anchor, best.track, best.offset, config):
         return None
     runner_up = next((other for other in others if abs(other.offset - best.offset) > SHARPNESS_RADIUS_S), None)
@@ -109,7 +108,7 @@ def _match_by_motion(
 def _verify(
     anchor: LiftedTrack, peaks: list[tuple[LiftedTrack, CorrelationPeak]], posed: bool, refine: bool, config: SyncConfig
 ) -> list[_OffsetCandidate]:
-    """The peaks at which the epipolar constraint holds, in the same order, optionally with their offsets refined."""
+    """The peaks at which the epipolar constraint holds, optionally with their offsets refined."""
     candidates = []
     for track, peak in peaks:
         if posed and contradicts_extrinsics(peak.rotation, anchor.camera, track.camera, config):
