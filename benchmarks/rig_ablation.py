@@ -39,7 +39,6 @@ SYNC_ABLATIONS = {
     "strong correlation suffices": {"strong_correlation": np.inf},
     "time-warp test": {"min_warp_fraction": np.inf},
     "several anchors": {"max_anchors": 1},
-    "retry of unconfident views": {"confident_match": 0.0},
     "extra people": {"max_extra_people": 0},
     "retry without calibration": {"retry_uncalibrated": False},
     "static fit": {"max_error_static": 0.0},

@@ -46,7 +46,6 @@ class SyncConfig:
 
     # Matching over all views
     max_anchors: int = 8  # tracks that are tried as the person to find in the other views
-    confident_match: float = 0.5  # views matched with less confidence are tried again with the next anchor
     max_extra_people: int = 3  # further people that are matched for self-calibration
     max_offset_difference_s: float = 0.06  # between such a person's offset and the first person's
     retry_uncalibrated: bool = True  # whether views that contradict the calibration are matched without it

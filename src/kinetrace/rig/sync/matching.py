@@ -36,13 +36,12 @@ def match_calibrated(tracks: TracksByView, audio_offsets: AudioOffsets, config: 
     for view, anchor in _choose_anchors(tracks, config):
         if best and view not in best:
             continue
-        pending = [n for n in range(len(tracks)) if n not in best or best[n].confidence < config.confident_match]
-        matches = _match_anchor(view, anchor, tracks, audio_offsets, True, pending, config)
-        shift = best[view].offset if best else 0.0
-        for other, match in matches.items() if len(matches) > 1 else ():
-            if other not in best or (other != view and match.confidence > best[other].confidence):
-                best[other] = match.shifted(shift)
-        if len(best) == len(tracks) and min(match.confidence for match in best.values()) >= config.confident_match:
+        unmatched = [n for n in range(len(tracks)) if n not in best]
+        matches = _match_anchor(view, anchor, tracks, audio_offsets, True, unmatched, config)
+        if len(matches) > 1:
+            shift = best[view].offset if best else 0.0
+            best |= {n: match.shifted(shift) for n, match in matches.items() if n not in best}
+        if len(best) == len(tracks):
             break
     return best
 
