@@ -58,6 +58,7 @@ SUITES = {
     "many-cameras": multi_view.many_cameras,
     "fuse": multi_view.fuse_demo,
     "self-calibrated": multi_view.self_calibrated,
+    "different-takes": multi_view.different_takes,
     "charuco": boards.charuco,
     "imu": imu.occluded,
     "imu-clean": imu.never_worse,

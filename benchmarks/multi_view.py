@@ -8,8 +8,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +26,9 @@ from kinetrace.body.angles import joint_angles
 from kinetrace.body.ik.fit import fit_motion
 from kinetrace.body.model.shape import estimate_offsets, estimate_stature
 from kinetrace.core.capture import Person
+from kinetrace.core.errors import InputError
 from kinetrace.core.motion import Motion
+from kinetrace.core.options import no_progress
 from kinetrace.core.skeleton import BLAZEPOSE, BODY, LIMB_JOINTS, both_sides
 from kinetrace.evaluate.metrics import errors3d
 from kinetrace.evaluate.sets3d import cmu
@@ -32,10 +36,17 @@ from kinetrace.evaluate.simulation import virtual_cameras
 from kinetrace.formats import readers
 from kinetrace.formats.calibration import write_calibration
 from kinetrace.formats.capture.csv_writer import write_keypoints
+from kinetrace.media.decode.video import Video
 from kinetrace.media.encode.mp4 import write_mp4
 from kinetrace.media.source import open_source
+from kinetrace.pipeline.networks import load_lifter
+from kinetrace.pipeline.options import CaptureOptions
+from kinetrace.pipeline.single_view import read_view
 from kinetrace.rig.bodies import seen_of
+from kinetrace.rig.calibration.self_calibration import self_calibrate
+from kinetrace.rig.calibration.viewpoints import THUMBNAIL_SIZE, share_background
 from kinetrace.rig.reconstruction import reconstruct
+from kinetrace.rig.sync.clocks import apply_alignment, synchronise
 from kinetrace.rig.triangulation import INLIER_THRESHOLD_STATURES, triangulate
 from kinetrace.rig.view import CameraView
 
@@ -241,6 +252,52 @@ def _trim_video(video: Path, cut: int, path: Path) -> Path:
     frames = (frame for frame in open_source(video).frames() if frame.index >= cut)
     write_mp4(path, (((frame.index - cut) / 60, frame.rgb()) for frame in frames))
     return path
+
+
+def different_takes(data: Path) -> Iterator[str]:
+    """Fuses pairs without a calibration. The parkour clips are different takes from one spot, and must be refused."""
+    lifter = load_lifter(None)
+
+    def track(path: Path, **options: float) -> CameraView:
+        view = read_view(path, CaptureOptions(**options), no_progress, only_view=False)
+        recording = view.recording
+        return CameraView(path.stem, view.camera, recording.frames, recording.times, recording.keypoints)
+
+    def mirror(view: CameraView) -> CameraView:
+        tracks = []
+        for keypoints in view.tracks:
+            points, confidence = (a[:, keypoints.skeleton.mirror] for a in (keypoints.points, keypoints.confidence))
+            tracks.append(replace(keypoints, points=points * [-1, 1] + [view.camera.size[0], 0], confidence=confidence))
+        return replace(view, tracks=tuple(tracks))
+
+    def fuse_keypoints(views: Sequence[CameraView]) -> str:
+        try:
+            alignment = self_calibrate(synchronise(views, [None, None], lifter, posed=False), [None, None])
+        except InputError:
+            return "refused"
+        if not reconstruct(list(apply_alignment(alignment).views.values())).is_consistent:
+            return "refused"
+        return "fused with a warning" if any("same trial" in note for note in alignment.notes) else "fused"
+
+    def count(outcomes: Iterable[str]) -> str:
+        return ", ".join(f"{number} {outcome}" for outcome, number in sorted(Counter(outcomes).items()))
+
+    def compare_backgrounds(pair: Sequence[Path]) -> str:
+        same = share_background([next(Video(path).frames()).rgb(THUMBNAIL_SIZE) for path in pair])
+        return "refused" if same else "passed"
+
+    parkour = sorted((data / "mono3d" / "parkour" / "videos").glob("*.mp4"))
+    groups = {f"{name} takes": [[p for p in parkour if p.name.startswith(name)]] for name in ("kv", "mu", "pu", "sv")}
+    phones = [sorted((data / "multiview" / "opencap_phones" / name).glob("*.mov")) for name in ("walk", "squats")]
+    groups |= {"true pairs of phones": phones, "true pairs of the Pose2Sim demo": [pose2sim_demo()[0]]}
+    for title, trials in groups.items():
+        takes = title.endswith("takes")
+        views = {path: track(path, **({"fps": 25} if takes else {})) for paths in trials for path in paths}
+        pairs = [pair for paths in trials for pair in combinations(paths, 2)]
+        yield f"{title}: by background, {count(map(compare_backgrounds, pairs))}"
+        yield f"  from keypoints alone, {count(fuse_keypoints([views[a], views[b]]) for a, b in pairs)}"
+        if takes:
+            yield f"  with one take mirrored, {count(fuse_keypoints([views[a], mirror(views[b])]) for a, b in pairs)}"
 
 
 def self_calibrated(data: Path) -> Iterator[str]:

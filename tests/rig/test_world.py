@@ -9,11 +9,12 @@ from support.rigs import wandering
 from kinetrace.core.camera import Camera
 from kinetrace.core.geometry import rotation_from_vector, unit_vector
 from kinetrace.core.keypoints import Keypoints
-from kinetrace.core.skeleton import BODY
+from kinetrace.core.skeleton import BODY, LIMB_JOINTS, Skeleton, both_sides
 from kinetrace.rig.person import TriangulatedPerson
 from kinetrace.rig.world import estimate_world
 
 TIMES = np.arange(90) / 30
+SKELETON = Skeleton((*LIMB_JOINTS, *both_sides("heel", "toe"), *both_sides("ear"), "nose"))
 
 
 def camera_at(azimuth_deg, roll_deg):
@@ -26,9 +27,12 @@ def camera_at(azimuth_deg, roll_deg):
 
 
 def tilt_deg(points, rig, calibrated):
+    # The face is placed around the head, as in the keypoints of a pose model.
+    points = points[:, BODY.indices((*SKELETON.joints[:-3], "head", "head", "head"))]
+    points[:, -3:] += [[0, 0.07, 0], [0, -0.07, 0], [0.1, 0, 0]]
     cameras, shape = [camera_at(*angles) for angles in rig], (*points.shape[:2], len(rig))
-    rays, views = np.zeros((*shape, 3)), (Keypoints.empty(BODY),) * len(rig)
-    person = TriangulatedPerson(BODY, np.arange(len(TIMES)), TIMES, points, rays, np.ones(shape), views)
+    rays, views = np.zeros((*shape, 3)), (Keypoints.empty(SKELETON),) * len(rig)
+    person = TriangulatedPerson(SKELETON, np.arange(len(TIMES)), TIMES, points, rays, np.ones(shape), views)
     return np.degrees(np.arccos(min(estimate_world(person, cameras, calibrated, None).rotation[2, 2], 1)))
 
 

@@ -1,7 +1,9 @@
 """The inputs of the multi-view pipeline: checks the views, tracks each one in 2D, and gives each its camera."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 from kinetrace.core.camera import Camera
@@ -12,12 +14,14 @@ from kinetrace.formats import readers
 from kinetrace.formats.calibration.matching import derive_camera_names
 from kinetrace.formats.calibration.views import Calibration, read_calibration, read_candidate_cameras
 from kinetrace.lift.lifter import Lifter
+from kinetrace.media.decode.video import Video
 from kinetrace.media.metadata.dates import recording_interval
 from kinetrace.media.source import open_source, require_exists
 from kinetrace.pipeline.inputs import ViewData
 from kinetrace.pipeline.networks import load_lifter, load_pose_backend
 from kinetrace.pipeline.options import CaptureOptions
 from kinetrace.pipeline.single_view import read_view
+from kinetrace.rig.calibration.viewpoints import THUMBNAIL_SIZE, share_background
 from kinetrace.rig.sync.audio import AudioOffset, estimate_audio_offsets
 from kinetrace.rig.sync.clocks import RECORDING_ADVICE
 from kinetrace.rig.sync.lifted_tracks import lift_tracks
@@ -73,6 +77,8 @@ def track_views(paths: Sequence[Path], options: CaptureOptions, progress: Progre
     calibration = read_calibration(file, paths, sizes) if file and not candidates else None
     if options.model and not set(LIMB_JOINTS) <= set(load_pose_backend(options, progress).skeleton.joints):
         raise InputError(f"{options.model}: this model lacks the limb joints, so it gives no 3D. Use `kinetrace run`.")
+    if not candidates and not (calibration and calibration.has_extrinsics):
+        _require_different_spots(names, sources)
 
     progress("Correlating audio", 0, None)
     audio_offsets = estimate_audio_offsets(sources)
@@ -94,6 +100,20 @@ def track_views(paths: Sequence[Path], options: CaptureOptions, progress: Progre
     sigmas = [0.0 if calibration else _METADATA_FOCAL_SIGMA if view.focal_length_known else None for view in data]
     time_ranges, notes = [(view.start, view.end) for view in view_options], _collect_notes(names, data, calibration)
     return ViewSet(paths, data, views, calibration, sigmas, audio_offsets, time_ranges, notes)
+
+
+def _require_different_spots(names: Sequence[str], sources: Sequence[object]) -> None:
+    """Refuses videos that all have the same background, because self-calibration may find cameras that fit them."""
+    videos = [source for source in sources if isinstance(source, Video)]
+    thumbnails = []
+    for video in videos if len(videos) == len(sources) else ():
+        with closing(video.frames()) as frames:
+            thumbnails += [frame.rgb(THUMBNAIL_SIZE) for frame in islice(frames, 1)]
+    if len(thumbnails) == len(sources) and share_background(thumbnails):
+        raise InputError(
+            f"{', '.join(names)}: these videos have the same background, so they were filmed from one spot. They are "
+            "different trials, not views of one trial. Give them to `kinetrace run`."
+        )
 
 
 def _options_for_view(options: CaptureOptions, index: int, audio_offset: AudioOffset | None) -> CaptureOptions:

@@ -36,6 +36,7 @@ _MIN_STRIKES = 4
 # and at least this long.
 _STANDING_TRAVEL_FRACTION = 0.15
 _MIN_STANDING_S = 0.4
+_MIN_SWING_SEEN_S = 0.08  # A strike this soon after the first frame cannot be timed.
 _MIN_TOE_SWING_S = 0.08  # A foot that moves for less time than this is jittering, and has not left the ground.
 _MAX_FRAME_PERIOD_S = 0.21
 _HEADING_SMOOTHING_S = 0.5
@@ -201,8 +202,8 @@ def _find_stances(
             back - start,
             interval.to_samples(_MIN_TOE_SWING_S),
         )
-        if strike == 0:
-            continue  # The foot was already on the ground when it came into view.
+        if strike == 0 or (start + strike) * interval.period < _MIN_SWING_SEEN_S:
+            continue  # The foot was already on the ground when it came into view, or too nearly so.
         sample, off_s = start + strike, None
         heel_position = heel[int(sample), :2] + (sample % 1) * interval.period * heel_velocity[int(sample), :2]
         if toe_off is not None and toe_seen[midstance : start + int(toe_off) + 2].all():

@@ -17,8 +17,10 @@ from kinetrace.core.kinematics import positions_from_bones
 from kinetrace.core.skeleton import BODY, DEFAULT_STATURE_M, SIDES, both_sides
 from kinetrace.core.time_series import interpolate
 from kinetrace.rig.calibration.bundle_adjustment import CameraPrior, ImageObservations, PriorTerms, bundle_adjust
+from kinetrace.rig.calibration.viewpoints import widest_parallax
 from kinetrace.rig.sync.clocks import RECORDING_ADVICE, ClockAlignment, unmatched_note
 from kinetrace.rig.sync.config import DEFAULT_SYNC, SyncConfig
+from kinetrace.rig.sync.epipolar import EpipolarPair
 from kinetrace.rig.sync.lifted_tracks import SYNC_JOINTS_IN_BODY, SYNC_SKELETON, LiftedTrack
 from kinetrace.rig.sync.matching import match_extra_people
 from kinetrace.rig.sync.pairwise import TrackMatch
@@ -26,6 +28,9 @@ from kinetrace.rig.view import list_names
 
 _MAX_ERROR = 0.025  # a camera's median reprojection error, as a fraction of the person's size
 _WARN_ROTATION_SIGMA, _MAX_ROTATION_SIGMA = np.radians([4.0, 12.0])
+_MIN_PARALLAX_SINE = np.sin(np.radians(10.0))
+# The epipolar error over the sine of the parallax: the error in depth, as a fraction of the person's size.
+_WARN_DEPTH_ERROR, _MAX_DEPTH_ERROR = 0.025, 0.05
 _MAX_INSTANTS, _TIME_STEP_S, _MAX_ITERATIONS = 160, 0.03, 60
 _KEYPOINT_SIGMA = 0.01  # as a fraction of the person's size
 _ERROR_CORRELATION_S = 0.3  # a keypoint's error persists for this long, so closer instants add little information
@@ -63,12 +68,14 @@ class _SelfCalibration:
         offsets: (C,) the refined clock offsets in seconds.
         errors: (C,) median reprojection errors, as fractions of the person's size.
         rotation_sigmas: (C,) radians.
+        points: (N, J, 3) metres, the first person's joints.
     """
 
     cameras: list[Camera]
     offsets: np.ndarray
     errors: np.ndarray
     rotation_sigmas: np.ndarray
+    points: np.ndarray
 
 
 class _MonocularPoses(NamedTuple):
@@ -86,7 +93,8 @@ def self_calibrate(
     `focal_sigmas` are the standard deviations of the logarithm of each view's focal length; None if it is assumed.
 
     Raises:
-        InputError: fewer than two views fit one moving person, or the motion does not determine the cameras.
+        InputError: fewer than two views fit one moving person, the motion does not determine the cameras, or the views
+            have no parallax.
     """
     views, matches, names = list(alignment.views), dict(alignment.matches), list_names(alignment.views)
     if not any(track.moves(config.min_motion) for tracks in alignment.tracks for track in tracks):
@@ -111,6 +119,7 @@ def self_calibrate(
             f"{names}: the cameras cannot be calibrated, because the person moves too little or the cameras are nearly "
             "in line with them. Spread the cameras out and film the person walking about, or pass `calibration`."
         )
+    notes += _check_parallax(result, [match.track for match in matches.values()], names)
     if rotation_sigma > _WARN_ROTATION_SIGMA:
         notes.append(
             f"The cameras' orientations are known only to about {np.degrees(rotation_sigma):.0f}°. "
@@ -122,6 +131,23 @@ def self_calibrate(
     notes += [unmatched_note(view) for n, view in enumerate(views) if n not in matches]
     offsets = dict(zip(matches, (result.offsets - result.offsets[0]).tolist(), strict=True))
     return replace(alignment, views=views, matches=matches, offsets=offsets, notes=notes)
+
+
+def _check_parallax(result: _SelfCalibration, tracks: Sequence[LiftedTrack], names: str) -> list[str]:
+    """Refuses views that differ by hardly more than their errors, and returns a note if they are close to that."""
+    a, b, sine = widest_parallax(result.cameras, result.points.reshape(-1, 3))
+    offset = result.offsets[b] - result.offsets[a]
+    error = EpipolarPair(tracks[a], tracks[b], False, offset).error(offset)
+    depth_error = error / max(sine, 1e-6) if np.isfinite(error) else 0.0  # these two may not overlap in time
+    if sine < _MIN_PARALLAX_SINE or depth_error > _MAX_DEPTH_ERROR:
+        raise InputError(
+            f"{names}: these views have too little parallax to give depth. They are different trials filmed from one "
+            "spot, or the cameras are side by side or in line with the person. Place the cameras 30° to 150° apart, "
+            "or give each view to `kinetrace run`."
+        )
+    if depth_error > _WARN_DEPTH_ERROR:
+        return ["The views agree poorly for the angle between them. Check that they show the same trial."]
+    return []
 
 
 def _calibrate(
@@ -163,7 +189,8 @@ def _calibrate(
         replace(camera, distortion=track.camera.distortion, assumed=False)
         for camera, track in zip(result.cameras, main, strict=True)
     ]
-    return _SelfCalibration(cameras, offsets - result.delays, errors, result.sigmas["rotation"] * inflation)
+    rotation_sigmas, joints = result.sigmas["rotation"] * inflation, result.structure.points[person_ids == 0]
+    return _SelfCalibration(cameras, offsets - result.delays, errors, rotation_sigmas, joints)
 
 
 def _choose_instants(tracks: Sequence[LiftedTrack | None], offsets: np.ndarray, max_count: int) -> np.ndarray:
