@@ -16,7 +16,7 @@ def knee_differences(sd):
 
 def test_peaks_are_compared_with_the_sd_at_each_peak():
     certain = knee_differences(np.array([[20, 5.0], [5, 20]]))["knee_flexion"]
-    assert (certain.value, certain.sd, certain.is_real) == (12, 5, True)
+    assert (certain.value, certain.sd, certain.is_real) == (12, pytest.approx(np.sqrt(35)), True)
     assert not knee_differences(np.full((2, 2), 7.0))["knee_flexion"].is_real
     assert not knee_differences(None)
 

@@ -21,25 +21,25 @@ from kinetrace.core.skeleton import BODY, SIDES, both_sides
 from kinetrace.core.time_series import frame_period, moving_average, nearest_rows
 
 _ANGLE_CONSTANTS = {
-    "pelvis_tilt": (0.79, 0.53, 3.1),
-    "pelvis_obliquity": (0.46, 0.72, 1.9),
-    "pelvis_rotation": (0.87, 0.53, 6.5),
-    "trunk_flexion": (1.2, 0.5, 3.8),
-    "trunk_bend": (0.3, 0.32, 2.1),
-    "trunk_rotation": (0.72, 0.48, 3.5),
-    "neck_flexion": (1.3, 0.45, 3.1),
-    "neck_bend": (0.42, 0.33, 2.4),
+    "pelvis_tilt": (0.79, 0.52, 3.2),
+    "pelvis_obliquity": (0.52, 0.72, 1.9),
+    "pelvis_rotation": (0.9, 0.54, 6.1),
+    "trunk_flexion": (1.1, 0.49, 4.3),
+    "trunk_bend": (0.3, 0.34, 2.0),
+    "trunk_rotation": (0.71, 0.49, 3.4),
+    "neck_flexion": (1.3, 0.45, 3.4),
+    "neck_bend": (0.39, 0.28, 2.0),
     "neck_rotation": (0.7, 0.5, 3.0),
-    "hip_flexion": (0.74, 0.54, 2.8),
-    "hip_adduction": (0.49, 0.47, 2.0),
-    "hip_rotation": (0.55, 0.42, 3.5),
-    "knee_flexion": (0.53, 0.95, 2.6),
-    "ankle_dorsiflexion": (1.0, 0.57, 3.5),
-    "ankle_inversion": (0.31, 0.22, 2.7),
-    "shoulder_plane": (1.4, 0.54, 3.1),
-    "shoulder_elevation": (1.1, 0.5, 2.8),
-    "shoulder_rotation": (1.2, 0.63, 3.3),
-    "elbow_flexion": (0.98, 0.61, 3.2),
+    "hip_flexion": (0.75, 0.52, 2.8),
+    "hip_adduction": (0.52, 0.42, 2.0),
+    "hip_rotation": (0.54, 0.41, 3.5),
+    "knee_flexion": (0.53, 0.92, 2.3),
+    "ankle_dorsiflexion": (0.9, 0.61, 2.6),
+    "ankle_inversion": (0.32, 0.21, 2.5),
+    "shoulder_plane": (1.4, 0.54, 3.2),
+    "shoulder_elevation": (1.0, 0.5, 2.7),
+    "shoulder_rotation": (1.4, 0.6, 3.5),
+    "elbow_flexion": (0.81, 0.74, 2.7),
     "elbow_pronation": (0.7, 0.5, 3.0),
 }
 
@@ -59,10 +59,10 @@ class ErrorModel:
             a floor in degrees for what no camera removes, such as a keypoint's offset from this person's joint centre.
     """
 
-    image_deg: float = 6.6
-    prior_deg: float = 5.3
-    excursion_gain: float = 21.0
-    filled_factor: float = 1.4
+    image_deg: float = 5.3
+    prior_deg: float = 5.5
+    excursion_gain: float = 24.0
+    filled_factor: float = 1.3
     pelvic_tilt_deg: float = 3.4
     angles: dict[str, tuple[float, ...]] = field(default_factory=_ANGLE_CONSTANTS.copy)
 

@@ -10,7 +10,7 @@ from kinetrace.report.plots import AnglePlot
 
 _REAL_BEYOND_SD = 2
 # Both sides share the viewpoint, the build and the pelvis. The benchmark suite `rendered` checks this value.
-_SIDE_CORRELATION = 0.5
+_SIDE_CORRELATION = 0.3
 
 
 @dataclass(frozen=True)
