@@ -57,6 +57,7 @@ SUITES = {
     "simulated-rig": multi_view.simulated_rig,
     "many-cameras": multi_view.many_cameras,
     "fuse": multi_view.fuse_demo,
+    "phones": multi_view.phones,
     "self-calibrated": multi_view.self_calibrated,
     "different-takes": multi_view.different_takes,
     "charuco": boards.charuco,

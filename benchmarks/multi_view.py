@@ -3,6 +3,7 @@
 Times are CPU time, except in `fuse_demo`.
 """
 
+import itertools
 import json
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from pathlib import Path
 import numpy as np
 
 import kinetrace
+from benchmarks.accuracy import interpolate_angle, read_angle_table
 from benchmarks.peers.environments import WORK
 from benchmarks.speed import time_command
 from benchmarks.support import reference_metrics, shelf_dataset
@@ -57,6 +59,7 @@ _POSE2SIM_REQUIREMENT = "pose2sim==0.10.49"  # Installed without dependencies, w
 _DISTORTION = np.array([-0.1, 0.05, 0.001, 0.001, 0])
 _LIMBS = BODY.indices(LIMB_JOINTS)
 _TRIMS = ((0, 7, 19, 12), (15, 0, 4, 26))  # The frames cut from the start of each view.
+_LEG_ANGLES = both_sides("hip_flexion", "knee_flexion", "ankle_dorsiflexion")
 _ANGLES = [f"{side}_{name}_flexion" for side in ("left", "right") for name in ("hip", "knee", "elbow")]
 
 
@@ -246,6 +249,34 @@ def fuse_demo(data: Path) -> Iterator[str]:
             offsets = np.array([found[str(path)] for path in trimmed])
             offset_errors += np.abs(60 * offsets - trims + trims[0])[1:].tolist()
         yield f"trimmed by known offsets: off by {np.mean(offset_errors):.2f} frames, at most {max(offset_errors):.2f}"
+
+
+def phones(data: Path) -> Iterator[str]:
+    """Two real cameras: OpenCap's phones against its own result, and pairs of Pose2Sim's cameras against all four."""
+    knees = both_sides("knee_flexion")
+    for folder in sorted((data / "multiview" / "opencap_phones").glob("*/")):
+        frames, reference = read_angle_table(folder / "opencap.csv")
+        for label, calibration in (("calibrated", folder / "calibration.toml"), ("uncalibrated", None)):
+            person = kinetrace.fuse(sorted(folder.glob("cam*.mov")), calibration=calibration).people[0]
+            errors = np.array([interpolate_angle(person, name, frames) - reference[name] for name in knees])
+            jump = max(np.nanmax(np.abs(np.diff(person.angles[name]))) for name in _LEG_ANGLES)
+            yield (
+                f"{folder.name}, {label}: knee {np.abs(errors).mean():.1f} degrees (bias {errors.mean():+.1f}); "
+                f"the largest one-frame jump of a hip, knee or ankle is {jump:.0f}"
+            )
+
+    videos, calibration = pose2sim_demo()
+    all_four = kinetrace.fuse(videos, calibration=calibration).people[0]
+    frames = all_four.motion.frames
+
+    def leg_error(person: Person) -> float:
+        ours, reference = ([interpolate_angle(p, name, frames) for name in _LEG_ANGLES] for p in (person, all_four))
+        return float(np.abs(np.subtract(ours, reference)).mean())
+
+    alone = [leg_error(kinetrace.capture(video, calibration=calibration).people[0]) for video in videos]
+    for a, b in itertools.combinations(range(len(videos)), 2):
+        error = leg_error(kinetrace.fuse([videos[a], videos[b]], calibration=calibration).people[0])
+        yield f"demo, cameras {a + 1}+{b + 1}: legs {error:.1f} degrees; alone {alone[a]:.1f} and {alone[b]:.1f}"
 
 
 def _trim_video(video: Path, cut: int, path: Path) -> Path:

@@ -39,7 +39,7 @@ def needs_pose_prior(information: np.ndarray) -> bool:
 def prior_weights(information: np.ndarray, completeness: np.ndarray) -> np.ndarray:
     """(T,) inverse variances of the lifted joints. They make up for the `depth_information` that the views lack.
 
-    `completeness` is the (T,) share of the limb joints that are seen. The lifter is less accurate if it must guess some.
+    `completeness` is the (T,) share of the limb joints that are seen. The lifter is less accurate without them.
     """
     lacking = np.clip(1 - information, 0, 1)
     return ((lacking / _MIN_SIGMA_M) ** 2 + _MAX_SIGMA_M**-2) * np.maximum(completeness, 0.5) ** 4

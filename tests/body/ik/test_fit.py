@@ -104,3 +104,10 @@ def test_short_gaps_are_filled_and_long_ones_and_absent_limbs_stay_unseen():
     angles = joint_angles(fitted)
     assert np.flatnonzero(np.isnan(angles["left_knee_flexion"])).tolist() == list(range(60, 100))
     assert np.isnan(angles["left_elbow_flexion"]).all() and not np.isnan(angles["left_shoulder_elevation"]).any()
+
+
+def test_a_knee_that_flexes_for_one_frame_is_interpolated():
+    flexion = np.linspace(30, 60, 30)
+    with_spike = flexion + 40 * (np.arange(30) == 12)
+    motion = motion_from_local_rotations({"left_knee": Rotation.from_euler("y", with_spike[:, None], degrees=True)})
+    np.testing.assert_allclose(joint_angles(fit_motion(motion))["left_knee_flexion"], flexion, atol=1)

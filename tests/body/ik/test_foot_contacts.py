@@ -24,3 +24,16 @@ def test_foot_velocity_stays_accurate_after_hours():
     times = np.arange(4 * 3600 * 30) / 30
     speeds = foot_contacts.estimate_velocities(np.ones((1, 1, 3)) * (0.5 * times % 7)[:, None, None], times, 0.07)
     assert np.percentile(abs(speeds - 0.5), 95) < 1e-3
+
+
+def test_a_released_foot_keeps_its_shape_and_speeds_up_gradually():
+    times = np.arange(120) / 120
+    standing = motion_from_local_rotations({"pelvis": Rotation.identity()}).positions
+    positions = standing + 0.15 * times[:, None, None] * [1, 0, 0]
+    planted = np.zeros((120, 4), bool)
+    toe, heel = BODY.indices(("left_toe", "left_heel"))
+    planted[30:70, foot_contacts.CONTACT_POINTS.index(toe)] = True
+    corrected, _ = foot_contacts.remove_foot_sliding(positions, times, foot_contacts.FootContacts(planted, None))
+    assert np.ptp(corrected[30:70, toe], axis=0).max() < 1e-9
+    assert np.ptp(corrected[:, toe] - corrected[:, heel], axis=0).max() < 1e-9
+    assert np.abs(corrected[70, toe] - corrected[69, toe]).max() < 0.001

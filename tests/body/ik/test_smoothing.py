@@ -3,7 +3,13 @@
 import numpy as np
 import pytest
 
-from kinetrace.body.ik.smoothing import BandedLeastSquares, apply_stencils, difference_stencils, smooth_positions
+from kinetrace.body.ik.smoothing import (
+    BandedLeastSquares,
+    apply_stencils,
+    difference_stencils,
+    find_spikes,
+    smooth_positions,
+)
 
 seeds = pytest.mark.parametrize("seed", range(4))
 
@@ -31,3 +37,11 @@ def test_smoothing_reduces_noise_and_preserves_a_landing(rate):
     noisy = truth + np.random.default_rng(0).normal(0, 0.008, truth.shape)
     errors = np.abs(smooth_positions(noisy, times) - truth)
     assert errors.mean() < 0.75 * np.abs(noisy - truth).mean() and errors.max() < 0.03
+
+
+def test_a_spike_is_found_and_a_sharp_reversal_is_not():
+    times = np.arange(30) / 30
+    reversal = 12 * np.abs(times - times[10])[:, None]
+    spike = 0.5 * (np.arange(30) == 20)[:, None]
+    np.testing.assert_allclose(find_spikes(reversal + spike, times), spike, atol=1e-9)
+    assert not find_spikes(spike, 6 * times).any()

@@ -94,8 +94,8 @@ def remove_foot_sliding(
     corrected = positions + body_shift[:, None]
     blends = [_blend(shifts[:, column] - body_shift, pinned[:, column], times) for column in range(len(CONTACT_POINTS))]
     point_shifts, holds = (np.stack(values, axis=1) for values in zip(*blends, strict=True))
-    # A free heel follows its pinned toe, and the reverse, and the leg swings about the hip. Moving one point alone would
-    # turn the correction into ankle and knee flexion.
+    # A free heel follows its pinned toe, and the reverse, and the leg swings about the hip. Moving one point alone
+    # would turn the correction into ankle and knee flexion.
     point_shifts += (1 - holds) * np.roll(point_shifts, 2, axis=1)
     ankle_shifts = (point_shifts[:, :2] + point_shifts[:, 2:]) / 2
     corrected[:, CONTACT_POINTS] += point_shifts
@@ -129,7 +129,7 @@ def _stationary_spans(
 def _blend(shifts: np.ndarray, pinned: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Extends (T, 3) shifts so that they fade out after each pinned span, and in before the next.
 
-    The fade is a cubic Hermite curve, so the foot's velocity does not jump. Also returns its (T, 1) weight, from 0 to 1.
+    The fade is a cubic Hermite curve, so the foot's velocity does not jump. Also returns its (T, 1) weight.
     """
     rows, last = np.arange(len(times)), len(times) - 1
     before = np.maximum.accumulate(np.where(pinned, rows, 0))
