@@ -34,6 +34,7 @@ SUITES = {
     "speed": speed.video,
     "startup": speed.startup,
     "lab": accuracy.lab,
+    "phones-sd": accuracy.phones_sd,
     "parkour": accuracy.parkour,
     "lsp": accuracy.lsp,
     "coco": accuracy.coco,

@@ -48,6 +48,15 @@ def lab(data: Path) -> Iterator[str]:
     yield f"all clips: {describe_calibration(*np.hstack(list(errors_and_sds.values())), weights)}"
 
 
+def phones_sd(data: Path) -> Iterator[str]:
+    """The angles' SDs against OpenCap's angles, which are another markerless result and not truth."""
+    for folder in sorted((data / "multiview" / "opencap_phones").glob("*/")):
+        videos, reference = sorted(folder.glob("*.mov")), read_angle_table(folder / "opencap.csv")
+        one, two = kinetrace.capture(videos[0]), kinetrace.fuse(videos, calibration=folder / "calibration.toml")
+        for label, capture in (("one phone", one), ("two phones", two)):
+            yield f"{folder.name}, {label}: {describe_calibration(*errors_with_sd(capture.people[0], *reference))}"
+
+
 def errors_with_sd(person: kinetrace.Person, frames: np.ndarray, truth: dict[str, np.ndarray]) -> np.ndarray:
     """(2, N) degrees: the error and the SD of each true value, or NaN where we give none."""
     columns = [person.angles.names.index(name) for name in truth]
