@@ -8,7 +8,7 @@ import numpy as np
 from kinetrace.core.arrays import apply_in_chunks
 from kinetrace.core.geometry import rotation_between, unit_vector
 from kinetrace.core.skeleton import BODY, both_sides
-from kinetrace.core.time_series import interpolate_gaps
+from kinetrace.core.time_series import frame_period, interpolate_gaps
 from kinetrace.lift.keypoint_offsets import OFFSET_JOINTS, has_offset_model, keypoint_offsets
 from kinetrace.lift.preprocessing import source_keypoints
 from kinetrace.rig.person import TriangulatedPerson
@@ -16,6 +16,7 @@ from kinetrace.rig.view import CameraView
 
 _OPTICAL_AXIS = np.array([0.0, 0, 1])
 _FLEXION_RIDGE = 0.01  # added to the variance of 1 - cos(hip flexion), since a small range does not show a slope
+_ERROR_CORRELATION_S = 0.3  # a keypoint's error persists for this long
 
 
 def has_known_offsets(person: TriangulatedPerson) -> bool:
@@ -69,11 +70,7 @@ def remove_hip_slide(person: TriangulatedPerson, views: Sequence[CameraView]) ->
     thighs = person.points[:, knees] - person.points[:, hips]
     trunks = (person.points[:, shoulders] - person.points[:, hips]).mean(axis=1, keepdims=True)
     flexion = 1 + (unit_vector(thighs) * unit_vector(trunks)).sum(axis=-1)
-    known = ~np.isnan(flexion)
-    centred = np.where(known, flexion - np.nansum(flexion, axis=0) / np.maximum(known.sum(axis=0), 1), 0)
-    covariance = np.nansum(centred * np.linalg.norm(thighs, axis=-1))
-    slope = -covariance / ((centred**2).sum() + _FLEXION_RIDGE * max(known.sum(), 1))
-    if slope <= 0:
+    if not (slope := _slide_slope(flexion, np.linalg.norm(thighs, axis=-1), frame_period(person.times))):
         return person
     slides = interpolate_gaps(slope * flexion[..., None] * unit_vector(thighs), person.times)
     slides, points, rays = np.nan_to_num(slides), person.points.copy(), person.rays.copy()
@@ -83,3 +80,16 @@ def remove_hip_slide(person: TriangulatedPerson, views: Sequence[CameraView]) ->
         shifts = np.nan_to_num(slides @ view.camera.rotation.T / distances[..., None])
         rays[:, hips, n] = unit_vector(rays[:, hips, n] - shifts)
     return replace(person, points=points, rays=rays)
+
+
+def _slide_slope(flexion: np.ndarray, lengths: np.ndarray, period: float) -> float:
+    """Metres of shortening for each unit of (T, 2) `flexion`, shrunk to 0 within two standard errors. NaN is missing."""
+    known = ~np.isnan(flexion)
+    if not (count := known.sum()):
+        return 0.0
+    x, y = (np.where(known, values, 0) for values in (flexion, lengths))
+    x, y = ((values - values.sum(axis=0) / np.maximum(known.sum(axis=0), 1)) * known for values in (x, y))
+    spread = (x**2).sum() + _FLEXION_RIDGE * count
+    slope = -(x * y).sum() / spread
+    variance = ((y + slope * x) ** 2).sum() / count / spread * max(_ERROR_CORRELATION_S / period, 1)
+    return float(slope - 4 * variance / slope) if slope > 2 * np.sqrt(variance) else 0.0

@@ -36,15 +36,17 @@ _KEYPOINT_SIGMA = 0.01  # as a fraction of the person's size
 _ERROR_CORRELATION_S = 0.3  # a keypoint's error persists for this long, so closer instants add little information
 _ASSUMED_FOCAL_SIGMA = 0.3  # of the logarithm of a focal length that is not known
 _DELAY_SIGMA_S = 0.05  # of an offset from motion; one from audio is fixed
-_BUILD_SIGMA = 0.07  # of a bone's length from the standard body's, as a fraction
+# Of a bone's length from the standard body's, as a fraction. Keypoints are not joint centres, and a tighter prior
+# would stretch the scene in depth to give them standard proportions.
+_BUILD_SIGMA = 0.2
 
 # The joints that stay a constant distance apart, with the standard deviation of that distance in metres.
 _LIMB_SIGMAS_M = {
     ("shoulder", "elbow"): 0.02,
     ("elbow", "wrist"): 0.02,
-    ("hip", "knee"): 0.02,
+    ("hip", "knee"): 0.04,  # a hip keypoint slides as the hip flexes
     ("knee", "ankle"): 0.02,
-    ("hip", "shoulder"): 0.04,
+    ("hip", "shoulder"): 0.08,
     ("ankle", "toe"): 0.03,
     ("ankle", "heel"): 0.03,
 }
