@@ -216,7 +216,7 @@ def test_merging_two_ids_gives_one_person_with_one_skeleton(views, tmp_path, com
     def part(id_, start, end):
         keypoints = tuple(view.take((view.times >= start) & (view.times < end)) for view in person.views)
         rows = (person.motion.times >= start) & (person.motion.times < end)
-        angles = replace(person.angles, degrees=person.angles.degrees[rows])
+        angles = replace(person.angles, degrees=person.angles.degrees[rows], sd=person.angles.sd[rows])
         return replace(person, id=id_, views=keypoints, motion=person.motion.take(rows), angles=angles)
 
     replace(whole, people=(part(1, 3, 9), part(2, 2, 4), part(3, 0, 1.9))).export(tmp_path / "out", [])
