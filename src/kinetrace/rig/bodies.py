@@ -89,7 +89,7 @@ def seen_of(person: TriangulatedPerson, views: Sequence[CameraView], lifter: Lif
         observations.append(Points3D(initial, weights))
     else:
         # The prior decides between rays that disagree, so any ray locates its joint.
-        states = _joint_states(located, joints.states == State.MEASURED, joints.weights.any(axis=-1), times)
+        states = _joint_states(located, joints.states == State.MEASURED, joints.weights.max(axis=-1) > 0, times)
         prior = _place_poses(lifted, joints, offsets)
         solver, steps = IkSolver(offsets, prior), 2
         completeness = joints.weights[:, _LIMBS].any(axis=-1).mean(axis=1)

@@ -23,7 +23,7 @@ from kinetrace.core.geometry import (
 )
 from kinetrace.core.kinematics import forward_kinematics, local_rotations
 from kinetrace.core.options import usable_cores
-from kinetrace.core.skeleton import BODY
+from kinetrace.core.skeleton import BODY, both_sides
 
 _CHUNK_FRAMES = 512  # keeps the arrays of a step in the CPU cache
 _MAX_STEP_RAD = 0.6
@@ -33,6 +33,7 @@ _FIRST_DAMPING, _LAST_DAMPING = 0.002, 0.03
 _ACTIVE_LIMIT_WEIGHT = 1e9  # freezes a DOF that is at a joint limit and is being pushed past it
 _MAX_SPIKE_PASSES = 3  # a spike can hide a smaller one beside it
 _SPIKE_TOLERANCE_M = 0.02  # how far the removal of a spike may move a joint from its path
+_PROXIMAL_DOFS = ~np.isin(joints.DOF_JOINT, BODY.indices(both_sides("elbow", "wrist", "knee", "ankle")))
 _PARENTS = BODY.parents
 _LOWER_LIMITS, _UPPER_LIMITS, _REST_POSE, _PRIOR_SIGMAS = np.array(
     [joints.LOWER_LIMITS, joints.UPPER_LIMITS, joints.REST_POSE, joints.PRIOR_SIGMAS]
@@ -105,15 +106,16 @@ class IkSolver:
         self._initial_root_rotations[..., rows] = nearest_rotation(roots[rows] - root_spikes[rows]).transpose(1, 2, 0)
 
         # Between frames in which a straight limb is twisted differently, interpolation can swing it off its path.
+        # Such a frame keeps only the corrections of its distal joints.
         positions, expected = (
             self._forward_kinematics(rows)[0].T,
             (self.positions[rows - 1] + self.positions[rows + 1]) / 2,
         )
         before, after = (np.linalg.norm(pose - expected, axis=-1) for pose in (self.positions[rows], positions))
         worse = (after - before).max(axis=1) > np.maximum((before - after).max(axis=1), _SPIKE_TOLERANCE_M)
-        self._dofs[:, rows[worse]] = old_dofs[:, worse]
+        self._dofs[np.ix_(_PROXIMAL_DOFS, rows[worse])] = old_dofs[np.ix_(_PROXIMAL_DOFS, worse)]
         self._initial_root_rotations[..., rows[worse]] = old_roots[..., worse]
-        self.positions[rows[~worse]] = positions[~worse]
+        self.positions[rows] = self._forward_kinematics(rows)[0].T
         vars(self).pop("rotations", None)
 
     def _gauss_newton_step(self, observations: Sequence[Observation], rows: slice, damping: float) -> None:
