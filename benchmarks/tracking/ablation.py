@@ -83,7 +83,6 @@ VARIANTS: dict[str, Override] = {
     "trimming low-scoring ends": {"linking": {"trim_score": 0}},
     "splitting by appearance": {"linking": {"split_appearance": math.inf}},
     "wide gate for immediate links": {"linking": {"immediate_gate_appearance": 14.0}},
-    "requeueing links": {"linking": {"requeue_margin": math.inf}},
     "dropping unconvincing people": {"linking": {"min_convincing_fraction": 0}},
     "dropping brief people": {"linking": {"min_duration_s": 0}},
     "jitter removal": {"linking": {"max_jitter": 0}},

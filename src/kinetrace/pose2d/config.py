@@ -221,7 +221,6 @@ class LinkingConfig:
     gate_appearance: tuple[float, float] = (14.0, 5.0)  # from the first of these distances to the second
     immediate_gate_appearance: float = 32.0  # the gate for someone who appears just where and when another vanished
     appearance_unit: float = 7.0  # the distance that costs 1
-    requeue_margin: float = 0.05  # rise in a link's cost, after other merges, at which it waits its turn again
 
     # Expected errors after a gap, each as a constant and a growth per second. A miss of that size costs log 2.
     position_spread: tuple[float, float] = (0.12, 0.45)  # ROI sides

@@ -3,7 +3,6 @@
 It runs after the whole video has been tracked, so who came out of a crossing helps to tell who went in.
 """
 
-import heapq
 import math
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -83,7 +82,7 @@ class _Identity:
 
 
 def _merge_greedily(pieces: list[Tracklet], config: LinkingConfig) -> list[_Identity]:
-    """Makes the cheapest link first. Appearance is compared on everything that each side has been merged with."""
+    """Makes the cheapest link first. The appearance gate compares everything that each side has been merged with."""
     identities = [_Identity([piece], piece.descriptors.sum(axis=0)) for piece in pieces]  # of each piece
     members = {identity: [index] for index, identity in enumerate(identities)}
     starts = np.array([piece.times[0] for piece in pieces])
@@ -99,16 +98,11 @@ def _merge_greedily(pieces: list[Tracklet], config: LinkingConfig) -> list[_Iden
             motion_cost, gate = _motion_cost(exits[first], entries[second], starts[second] - piece.times[-1], config)
             if gate > 0:
                 cost = motion_cost + appearance_distance(first, second) / config.appearance_unit
-                links.append((cost, motion_cost, gate, first, second))
-    heapq.heapify(links)
-    while links:
-        queued_cost, motion_cost, gate, first, second = heapq.heappop(links)
+                links.append((cost, gate, first, second))
+    for _, gate, first, second in sorted(links):
         survivor, absorbed = identities[first], identities[second]
-        if survivor is absorbed or (distance := appearance_distance(first, second)) > gate:
-            continue
-        if (cost := motion_cost + distance / config.appearance_unit) > queued_cost + config.requeue_margin:
-            heapq.heappush(links, (cost, motion_cost, gate, first, second))
-        elif not survivor.overlaps_in_time(absorbed):
+        is_new = survivor is not absorbed
+        if is_new and appearance_distance(first, second) <= gate and not survivor.overlaps_in_time(absorbed):
             survivor.tracklets += absorbed.tracklets
             survivor.descriptor = survivor.descriptor + absorbed.descriptor
             members[survivor] += members[absorbed]
