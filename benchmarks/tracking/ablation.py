@@ -63,7 +63,6 @@ VARIANTS: dict[str, Override] = {
     "bonus for slow video": {"scheduler": {"min_fps": 0}},
     "refinement and retries": {"follower": {"max_budget": 0}},
     "spending spare budget": {"follower": {"doubtful_score": 0}},
-    "striding on a low budget": {"follower": {"low_budget": 0}},
     "retry in the previous ROI": {"follower": {"retry_previous_roi": False}},
     "rotated retries": {"follower": {"retry_rois": ()}},
     "upright retry": {"follower": {"retry_upright_scales": ()}},

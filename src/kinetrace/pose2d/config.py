@@ -136,7 +136,6 @@ class FollowerConfig:
     refinement_per_frame: float = 0.025  # budget gained
     max_budget: float = 44
     spare_budget: float = 40  # what is below this is kept for sudden trouble
-    low_budget: float = 8  # below which a hard frame no longer stops frame skipping
     retry_cost: float = 0.3  # of one more run of the pose model
     retry_previous_roi: bool = True  # whether a failed frame is first retried in the last pose's ROI
     retry_rois: tuple[tuple[float, float], ...] = ((1.1, 0.6), (1.1, -0.6))  # then at these scales and radians

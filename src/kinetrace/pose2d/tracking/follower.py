@@ -101,7 +101,7 @@ class RoiFollower:
             if skipped:
                 pending.append(self._pool.submit(self._fill_skipped, [self._frame, *skipped, frame], self._pose, pose))
             poses[frame.index] = pose
-            self._accept(frame, pose, steps, hard and self._budget >= config.low_budget)
+            self._accept(frame, pose, steps, hard)
         return FollowResult(poses, pending, self.lost, self._pose.roi)
 
     def _predict_roi(self, time: float) -> Roi:
