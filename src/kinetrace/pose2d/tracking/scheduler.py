@@ -63,8 +63,8 @@ class DetectionScheduler:
 
     def _earn(self, frames: Sequence[Frame], people: int) -> None:
         """Adds these frames' share to both budgets. More people cost more to track, so they afford more searching."""
-        config, duration = self._config, frames[-1].time - frames[0].time
-        earned = config.budget_scale * max(len(frames), config.min_fps * min(duration, len(frames)))
+        config = self._config
+        earned = config.budget_scale * len(frames)
         earned *= max(1, people / 2) if people else config.empty_view_factor
         max_saved = max(config.max_saved_tiles, config.max_saved_tiles_per_person * people) * config.budget_scale
         self._sweep_budget += earned * config.sweep_tiles_per_frame
