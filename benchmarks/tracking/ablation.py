@@ -59,7 +59,6 @@ VARIANTS: dict[str, Override] = {
     "search where a track was lost": {"scheduler": {"lost_attempts": 0}},
     "surcharge on small regions": {"scheduler": {"small_motion_cost": 2}},
     "limit on attempts at one place": {"scheduler": {"attempt_memory_s": 0}},
-    "bonus for an empty view": {"scheduler": {"empty_view_factor": 1}},
     "refinement and retries": {"follower": {"max_budget": 0}},
     "spending spare budget": {"follower": {"doubtful_score": 0}},
     "retry in the previous ROI": {"follower": {"retry_previous_roi": False}},

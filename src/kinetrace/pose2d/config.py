@@ -100,7 +100,6 @@ class SchedulerConfig:
     budget_scale: float = 1  # multiplies every budget
     sweep_tiles_per_frame: float = 0.025  # for a slow sweep over the whole image
     motion_tiles_per_frame: float = 0.1  # for regions that move
-    empty_view_factor: float = 4  # multiplies the budgets while nobody is tracked and the cores are free
     max_saved_tiles: float = 12  # of unspent motion budget
     max_saved_tiles_per_person: float = 4  # the same, where that is more
     motion_cost: float = 2  # of examining a moving region

@@ -64,8 +64,7 @@ class DetectionScheduler:
     def _earn(self, frames: Sequence[Frame], people: int) -> None:
         """Adds these frames' share to both budgets. More people cost more to track, so they afford more searching."""
         config = self._config
-        earned = config.budget_scale * len(frames)
-        earned *= max(1, people / 2) if people else config.empty_view_factor
+        earned = config.budget_scale * len(frames) * max(1, people / 2)
         max_saved = max(config.max_saved_tiles, config.max_saved_tiles_per_person * people) * config.budget_scale
         self._sweep_budget += earned * config.sweep_tiles_per_frame
         self._motion_budget = min(self._motion_budget + earned * config.motion_tiles_per_frame, max_saved)
