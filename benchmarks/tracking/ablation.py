@@ -54,7 +54,6 @@ VARIANTS: dict[str, Override] = {
     "early stop of augmentation": {"image": {"early_stop_score": math.inf}},
     "recentring in augmentation": {"image": {"recentre_score_ratio": math.inf}},
     "sweep": {"scheduler": {"sweep_tiles_per_frame": 0}},
-    "rotations of the sweep": {"scheduler": {"sweep_rotations_rad": (0.0,)}},
     "search where something moves": {"scheduler": {"min_person_size": math.inf}},
     "search where a track was lost": {"scheduler": {"lost_attempts": 0}},
     "surcharge on small regions": {"scheduler": {"small_motion_cost": 2}},

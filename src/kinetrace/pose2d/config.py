@@ -112,8 +112,6 @@ class SchedulerConfig:
     motion_threshold: int = 12  # grey levels of 255
     max_moving_fraction: float = 0.15  # of the image; if more changes, the camera moved
     min_person_size: float = 0.035  # of the image's long side
-    # The sweep's rotation in successive rounds.
-    sweep_rotations_rad: tuple[float, ...] = (-math.pi / 2, 0.0, math.pi / 2, 0.0, math.pi, 0.0)
     sweep_weights: tuple[int, ...] = (1, 2, 3, 2)  # tiles taken in turn from each scale, largest first
 
 

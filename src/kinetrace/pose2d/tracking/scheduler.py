@@ -73,12 +73,8 @@ class DetectionScheduler:
         return sum(roi.distance(tried) < self._config.same_place_distance * roi.side for _, tried in self._attempts)
 
     def _endless_sweep(self, tiles_by_scale: list[list[Roi]]) -> Iterator[Roi]:
-        """The scales take turns, so large tiles come round more often. Each round rotates the tiles another way."""
-        rotations = self._config.sweep_rotations_rad
-        cycles = [
-            itertools.cycle([tile.adjust(rotation=rotation) for rotation in rotations for tile in tiles])
-            for tiles in tiles_by_scale
-        ]
+        """The scales take turns, so large tiles come round more often."""
+        cycles = [itertools.cycle(tiles) for tiles in tiles_by_scale]
         turns = [
             cycle for cycle, weight in zip(cycles, self._config.sweep_weights, strict=False) for _ in range(weight)
         ]
