@@ -73,7 +73,6 @@ VARIANTS: dict[str, Override] = {
     "narrow crops": {"follower": {"narrow_crops": False}},
     "tracking backwards": {"roi_tracker": {"track_backwards": False}},
     "collisions": {"roi_tracker": {"collision_similarity": math.inf}},
-    "taking over an unreliable track": {"roi_tracker": {"takeover_margin": math.inf}},
     "budget decay": {"roi_tracker": {"budget_decay": 0}},
     "linking": {"linking": {"max_gap_s": 0}},
     "trimming low-scoring ends": {"linking": {"trim_score": 0}},

@@ -174,7 +174,6 @@ class RoiTrackerConfig:
     max_block_pixels: int = 27_000_000
     start_score: float = 0.5  # from which a pose starts a track, and counts as reliable
     collision_similarity: float = 0.55  # from which two tracks are on one body
-    takeover_margin: float = 0.05  # score by which a new pose must beat an unreliable track to take its body
     track_backwards: bool = True  # whether a new person is tracked back to where they came in
     backward_block_frames: int = 6
     # Track n starts with n ** -decay of the refinement budget, or someone found again and again would never run out.

@@ -138,19 +138,9 @@ class RoiTracker:
             self._active[track] = self._create_follower(frame, pose)
 
     def _claim(self, track: _RoiTrack, index: int, pose: Pose) -> bool:
-        """Records the pose, unless another track is on that body. An unreliable track gives way, and ends there."""
-        config = self._config.roi_tracker
-        rivals = [
-            other for other in self._tracks_by_frame.get(index, []) if self._is_same_body(pose, other.poses[index])
-        ]
-        holding_score = min(config.start_score, pose.score - config.takeover_margin)
-        if any(rival.poses[index].score >= holding_score for rival in rivals):
+        """Records the pose, unless another track is on that body."""
+        if any(self._is_same_body(pose, other.poses[index]) for other in self._tracks_by_frame.get(index, [])):
             return False
-        for rival in rivals:
-            for later in [frame for frame in rival.poses if frame >= index]:
-                del rival.poses[later]
-                self._tracks_by_frame[later].remove(rival)
-            self._active.pop(rival, None)
         self._record(track, index, pose)
         return True
 
@@ -170,7 +160,7 @@ class RoiTracker:
         self._tracks_by_frame.setdefault(index, []).append(track)
 
     def _reliable_poses(self, index: int) -> list[Pose]:
-        """The others are searched for again, since an ROI can stay on a body upside down, with a low score."""
+        """Returns the poses that score well. One that does not may be on no body, and must not mask the search."""
         poses = (track.poses[index] for track in self._tracks_by_frame.get(index, []))
         return [pose for pose in poses if pose.score >= self._config.roi_tracker.start_score]
 
