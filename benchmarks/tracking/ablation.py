@@ -1,7 +1,9 @@
 """Switches each of the tracker's heuristics off in turn, at the default quality, on the data that is for tuning.
 
-Any change moves later crops, and so moves the figures a little. The controls nudge one threshold by about 1 %, and show
-how large a difference means nothing.
+Any change moves later crops, and so moves the figures a little. The controls nudge a threshold by a few per cent, and
+show how large a difference means nothing. Heuristics can stand in for each other, so before deleting several, switch
+them off together: the rotated retries and the rotation momentum each seem idle, yet without both a somersault is lost.
+Check the other qualities too: spending spare budget seems idle here, but at `fast` a vault is lost without it.
 """
 
 import csv
@@ -40,7 +42,7 @@ Override = dict[str, dict[str, Any]]
 VARIANTS: dict[str, Override] = {
     "everything on": {},
     "control 1": {"follower": {"position_momentum": 0.81}, "image": {"early_stop_score": 0.727}},
-    "control 2": {"follower": {"size_update": 0.74}, "search": {"centre_roi_scale": 1.21}},
+    "control 2": {"follower": {"size_update": 0.7}},
     "control 3": {"search": {"tile_scales": (1, 0.505, 1 / 3.53)}},
     "ghost suppression": {"duplicates": {"suppress_ghosts": False}},
     "rotated tiles": {"search": {"rotated_tiles_rad": ()}},
@@ -55,6 +57,7 @@ VARIANTS: dict[str, Override] = {
     "recentring in augmentation": {"image": {"recentre_score_ratio": math.inf}},
     "sweep": {"scheduler": {"sweep_tiles_per_frame": 0}},
     "search where something moves": {"scheduler": {"min_person_size": math.inf}},
+    "sweep and search by motion": {"scheduler": {"sweep_tiles_per_frame": 0, "min_person_size": math.inf}},
     "search where a track was lost": {"scheduler": {"lost_attempts": 0}},
     "surcharge on small regions": {"scheduler": {"small_motion_cost": 2}},
     "limit on attempts at one place": {"scheduler": {"attempt_memory_s": 0}},
@@ -67,6 +70,7 @@ VARIANTS: dict[str, Override] = {
     "position momentum": {"follower": {"position_momentum": 0}},
     "rotation momentum": {"follower": {"rotation_momentum": 0}},
     "size smoothing": {"follower": {"size_update": 1}},
+    "rotated retries and momentum": {"follower": {"retry_rois": (), "rotation_momentum": 0}},
     "optical flow": {"follower": {"use_flow": False}},
     "alternating flips": {"follower": {"min_alternating_flip_fps": math.inf}},
     "ROI snapping": {"follower": {"snap_rois": False}},

@@ -121,7 +121,7 @@ class FollowerConfig:
 
     lost_score: float = 0.3  # below which the ROI holds nobody
     poor_score: float = 0.5  # below which a pose may be of someone else, and does not place other ROIs
-    doubtful_score: float = 0.65  # below which spare budget is spent on a frame
+    doubtful_score: float = 0.65  # below which spare budget is spent on a frame; the lite network needs this
     score_drop: float = 0.1  # below the person's running mean, from which a frame is refined
     slight_mismatch: float = 1  # between the predicted ROI and the pose's own, above which a frame is refined
     severe_mismatch: float = 2  # above which the pose does not place the next ROI until it is refined

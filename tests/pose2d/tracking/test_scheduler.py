@@ -1,0 +1,35 @@
+"""Where the detector is sent after the first frame."""
+
+import numpy as np
+import pytest
+
+from kinetrace.media.frame import Frame
+from kinetrace.pose2d.config import PoseConfig
+from kinetrace.pose2d.roi import Roi
+from kinetrace.pose2d.tracking.scheduler import DetectionScheduler
+
+SIZE = (480, 270)
+
+
+def make_block(number):
+    """Returns 0.4 s in which a large region flickers on the left, like a tree in the wind, and a small one right."""
+    frames = []
+    for index in range(12 * number, 12 * number + 12):
+        image = np.zeros((*SIZE[::-1], 3), np.uint8)
+        image[60:200, 40:120] = image[100:150, 400:420] = 20 * (index % 12)
+        frames.append(Frame.from_rgb(image, index, index / 30))
+    return frames
+
+
+@pytest.mark.parametrize(("memory_s", "examined"), [(4.0, True), (0, False)])
+def test_remembering_attempts_stops_a_large_moving_region_from_hiding_a_small_one(memory_s, examined):
+    scheduler = DetectionScheduler(SIZE, PoseConfig().override(scheduler={"attempt_memory_s": memory_s}))
+    guesses = [roi for number in range(10) for roi in scheduler.plan(make_block(number), [])[1]]
+    assert any(roi.x < 200 for roi in guesses)
+    assert any(roi.x > 380 for roi in guesses) == examined
+
+
+def test_the_place_of_a_lost_track_is_searched_upright_three_times():
+    scheduler, still = DetectionScheduler(SIZE, PoseConfig()), make_block(0)[:1]
+    scheduler.report_lost(Roi(300, 100, 80, 1.0))
+    assert [scheduler.plan(still, [])[1] for _ in range(4)] == [[Roi(300, 100, 80)]] * 3 + [[]]
