@@ -56,6 +56,7 @@ ASSOCIATION_ABLATIONS = {
     "duplicate suppression": {"duplicate_distance": 0.0},
     "coasting cost": {"coast_cost_per_s": 0.0},
     "bone length check": {"max_bone_log_ratio": np.inf},
+    "minimum tracklet length": {"min_tracklet_fraction": 0.0},
     "minimum track length": {"min_track_s": 0.0},
     "turning back": {"turn_back_cost": np.inf},
     "stature in linking": {"max_stature_log_ratio": np.inf},

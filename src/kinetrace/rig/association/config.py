@@ -33,6 +33,7 @@ class AssociationConfig:
 
     # Tracklet filtering and linking
     max_bone_log_ratio: float = 0.3  # the median, between a tracklet's bones and those of a body of its stature
+    min_tracklet_fraction: float = 0.25  # of `min_track_s`; shorter tracklets are discarded before linking
     min_track_s: float = 0.4  # shorter tracks are discarded after linking
     max_absence_s: float = 3.5  # after a longer absence, only two views' 2D tracks can re-identify a person
     link_gate: float = 0.3  # the largest distance from the predicted place of return...

@@ -39,8 +39,11 @@ def track_people(detections: RayDetections, usable: np.ndarray, config: Associat
     """Tracks the people whom two or more of the (C,) usable views show at the same time."""
     period = frame_period(detections.times)
     min_frames = min(config.min_track_s / period, len(detections.times) / 2)
-    tracklets = _build_tracklets(detections, usable, period, config)
-    tracklets = [tracklet for tracklet in tracklets if _has_plausible_bones(tracklet, config)]
+    tracklets = [
+        tracklet
+        for tracklet in _build_tracklets(detections, usable, period, config)
+        if _has_plausible_bones(tracklet, config) and len(tracklet.frames) >= min_frames * config.min_tracklet_fraction
+    ]
     return [track for track in _link_tracklets(detections, tracklets, config) if len(track.frames) >= min_frames]
 
 
