@@ -20,7 +20,7 @@ from kinetrace.core.motion import Motion, State
 from kinetrace.core.skeleton import BODY, SIDES, both_sides
 from kinetrace.core.time_series import frame_period, moving_average, nearest_rows
 
-_ANGLE_CONSTANTS = {
+_ANGLE_CONSTANTS: dict[str, tuple[float, ...]] = {
     "pelvis_tilt": (0.79, 0.52, 3.2),
     "pelvis_obliquity": (0.52, 0.72, 1.9),
     "pelvis_rotation": (0.9, 0.54, 6.1),
