@@ -104,8 +104,8 @@ def find_jumps(interval: MotionInterval, walks: Sequence[tuple[GaitStep, ...]] =
             # The contact is too brief to fix the level of the landing, which one camera would confuse with depth.
             # So the height is moved towards that of a level landing, as far as the feet's levels explain.
             levelled = heights - level_change * (times - takeoff) / (landing - takeoff)
-            bounds = sorted((height, _arc_and_height(times, levelled, takeoff, landing)[1]))
-            height = float(np.clip(_GRAVITY_M_S2 * (landing - takeoff) ** 2 / 8, *bounds))
+            low, high = sorted((height, _arc_and_height(times, levelled, takeoff, landing)[1]))
+            height = float(np.clip(_GRAVITY_M_S2 * (landing - takeoff) ** 2 / 8, low, high))
         if height < _MAX_STRIDE_RISE_M * scale and _is_stride(foot_heights[:, events], walking[run].any(), scale):
             continue
         if not _FLIGHT_ARC_RANGE[0] < arc < _FLIGHT_ARC_RANGE[1]:
