@@ -23,10 +23,6 @@ _HINGES = [
 ]
 _SYMMETRIC_ARMS_PROBABILITY = 0.3
 _POSE_STRIDE_FRAMES = 5
-_EVERYDAY_FRACTION = 0.3  # of the windows are drawn evenly, since walking and standing are what is measured most
-# CMU's shoulders are fixed to the chest, so they turn against the hips by less than real ones do.
-_MAX_TWIST_GAIN, _MAX_EXTRA_TWIST_RAD = 2.2, 0.5
-_SHOULDERS_AND_ARMS = BODY.indices(both_sides("shoulder", *_ARM_PARTS))
 _LIMBS = [
     BODY.indices(f"{side}_{part}" for part in parts[first:])
     for parts in (_ARM_PARTS, _LEG_PARTS)
@@ -53,8 +49,6 @@ class MotionSampler:
             np.cumsum(np.repeat(_rarity_weights(part), _POSE_STRIDE_FRAMES)[: len(quality)] * quality)
             for part in (upright, 3 * arms)
         )
-        everyday_cdf = np.cumsum(quality) * self._body_cdf[-1] / quality.sum()
-        self._body_cdf += _EVERYDAY_FRACTION * (everyday_cdf - self._body_cdf)
 
     def __len__(self) -> int:
         return len(self._bones)
@@ -78,7 +72,6 @@ class MotionSampler:
         symmetry = rng.random(count) / _SYMMETRIC_ARMS_PROBABILITY
         for limit, parts, frame_of in ((1, _ARM_PARTS, _chest_frame), (2 / 3, _LEG_PARTS, _hip_frame)):
             bones[symmetry < limit] = _symmetrise(bones[symmetry < limit], parts, frame_of(bones[symmetry < limit]))
-        _amplify_twist(bones, rng.uniform(1, _MAX_TWIST_GAIN, (count, 1)))
         for upper, lower, limit in _HINGES:
             radians = rng.uniform(0, limit, (count, 1, 1, 1)).astype(np.float32)
             shift = straightening_shift(bones[:, :, upper], bones[:, :, lower], radians)
@@ -128,15 +121,6 @@ def _standard_bones(positions: np.ndarray) -> np.ndarray:
         bones[:, pair] = unit_vector(bones[:, pair]) * length
     bones[:, 0] = positions[:, 0]
     return bones
-
-
-def _amplify_twist(bones: np.ndarray, gain: np.ndarray) -> None:
-    """Multiplies the rotation of the shoulders against the hips by (N, 1) gains, in place. The arms turn with them."""
-    chest, hips = _chest_frame(bones), unit_vector(bones[..., BODY.index("left_hip"), :])
-    twist = np.arctan2((hips * chest[..., 0]).sum(axis=-1), (hips * chest[..., 1]).sum(axis=-1))
-    extra = _MAX_EXTRA_TWIST_RAD * np.tanh((gain - 1) * twist / _MAX_EXTRA_TWIST_RAD)
-    rotations = rotation_from_vector((extra[..., None] * chest[..., 2]).astype(np.float32))
-    bones[:, :, _SHOULDERS_AND_ARMS] = bones[:, :, _SHOULDERS_AND_ARMS] @ rotations.swapaxes(-1, -2)
 
 
 def _chest_frame(bones: np.ndarray) -> np.ndarray:
