@@ -83,7 +83,7 @@ def remove_hip_slide(person: TriangulatedPerson, views: Sequence[CameraView]) ->
 
 
 def _slide_slope(flexion: np.ndarray, lengths: np.ndarray, period: float) -> float:
-    """Metres of shortening for each unit of (T, 2) `flexion`, shrunk to 0 within two standard errors. NaN is missing."""
+    """Metres of shortening for each unit of (T, 2) `flexion`, shrunk to 0 within two standard errors."""
     known = ~np.isnan(flexion)
     if not (count := known.sum()):
         return 0.0
