@@ -21,7 +21,7 @@ _MAX_APEX_S, _MIN_JUMP_SPEED_M_S = 0.3, 0.3
 _DEPTH_WEIGHT, _VERTICAL_WEIGHT = 0.45, 1.3
 # A foot that moves further than this in one contact is really sliding, and is not held.
 _MAX_DRIFT_MONOCULAR_M, _MAX_DRIFT_TRIANGULATED_M = 0.13, 0.05
-_BLEND_S = 0.1  # over which a correction fades in and out
+_BLEND_S = 0.15  # over which a correction fades in and out
 _SLIDE_RADIUS_S = 0.15  # on either side of a slide, the foot is not held
 _BODY_SHIFT_RADIUS_S = 0.1
 _CHUNK_FRAMES = 4096  # running sums of squared times would lose precision over hours
@@ -129,7 +129,7 @@ def _stationary_spans(
 def _blend(shifts: np.ndarray, pinned: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Extends (T, 3) shifts so that they fade out after each pinned span, and in before the next.
 
-    The fade is a cubic Hermite curve, so the foot's velocity does not jump. Also returns its (T, 1) weight.
+    The fade is a cubic Hermite curve, which keeps the horizontal velocity continuous. Also returns its (T, 1) weight.
     """
     rows, last = np.arange(len(times)), len(times) - 1
     before = np.maximum.accumulate(np.where(pinned, rows, 0))
@@ -138,7 +138,8 @@ def _blend(shifts: np.ndarray, pinned: np.ndarray, times: np.ndarray) -> tuple[n
     for edge, inner in ((before, np.maximum(before - 1, 0)), (after, np.minimum(after + 1, last))):
         phase = np.minimum(np.abs(times - times[edge]) / _BLEND_S, 1)[:, None]
         intervals = np.maximum(np.abs(times[edge] - times[inner]), 1e-9)[:, None]
-        slopes = (shifts[edge] - shifts[inner]) / intervals * pinned[inner, None]
+        # The vertical velocity does jump at take-off and landing.
+        slopes = (shifts[edge] - shifts[inner]) / intervals * pinned[inner, None] * [1, 1, 0]
         fade = pinned[edge, None] * (1 - phase) ** 2
         blended += fade * (shifts[edge] * (1 + 2 * phase) + slopes * _BLEND_S * phase)
         total += fade * (1 + 2 * phase)
