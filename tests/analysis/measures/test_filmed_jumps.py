@@ -32,7 +32,7 @@ def reconstruct(truth, times, cameras):
 
 
 @pytest.mark.parametrize(("rate", "height"), [(30, 0.45), (60, 0.35), (120, 0.2)])
-@pytest.mark.parametrize(("cameras", "tolerance"), [(1, 0.022), (3, 0.006)])
+@pytest.mark.parametrize(("cameras", "tolerance"), [(1, 0.02), (3, 0.006)])
 def test_a_drop_jump_at_any_frame_rate(rate, height, cameras, tolerance):
     times = np.arange(0, 2.6, 1 / rate)
     motion = reconstruct(drop_jump_positions(times, 0.3, height, CONTACT_S, step_off=0.81), times, cameras)

@@ -26,14 +26,14 @@ def test_foot_velocity_stays_accurate_after_hours():
     assert np.percentile(abs(speeds - 0.5), 95) < 1e-3
 
 
-def test_a_released_foot_keeps_its_shape_and_speeds_up_gradually():
+def test_a_released_foot_keeps_its_shape_and_is_let_go_gradually():
     times = np.arange(120) / 120
     standing = motion_from_local_rotations({"pelvis": Rotation.identity()}).positions
     positions = standing + 0.15 * times[:, None, None] * [1, 0, 0]
     planted = np.zeros((120, 4), bool)
     toe, heel = BODY.indices(("left_toe", "left_heel"))
     planted[30:70, foot_contacts.CONTACT_POINTS.index(toe)] = True
-    corrected, _ = foot_contacts.remove_foot_sliding(positions, times, foot_contacts.FootContacts(planted, None))
+    corrected, holds = foot_contacts.remove_foot_sliding(positions, times, foot_contacts.FootContacts(planted, None))
     assert np.ptp(corrected[30:70, toe], axis=0).max() < 1e-9
     assert np.ptp(corrected[:, toe] - corrected[:, heel], axis=0).max() < 1e-9
-    assert np.abs(corrected[70, toe] - corrected[69, toe]).max() < 0.001
+    assert (holds[planted] == 1).all() and np.abs(np.diff(holds, axis=0)).max() < 0.15

@@ -8,7 +8,7 @@ from kinetrace.core.skeleton import BODY, both_sides
 from kinetrace.core.time_series import frame_period, in_short_gap, moving_average, moving_sum, true_runs
 
 CONTACT_POINTS = BODY.indices(both_sides("heel", "toe"))
-_ANKLES, _KNEES = BODY.indices(both_sides("ankle")), BODY.indices(both_sides("knee"))
+_ANKLES = BODY.indices(both_sides("ankle"))
 _WRISTS, _HEAD = BODY.indices(both_sides("wrist")), BODY.index("head")
 
 _MAX_CONTACT_SPEED_M_S = 0.6
@@ -94,13 +94,11 @@ def remove_foot_sliding(
     corrected = positions + body_shift[:, None]
     blends = [_blend(shifts[:, column] - body_shift, pinned[:, column], times) for column in range(len(CONTACT_POINTS))]
     point_shifts, holds = (np.stack(values, axis=1) for values in zip(*blends, strict=True))
-    # A free heel follows its pinned toe, and the reverse, and the leg swings about the hip. Moving one point alone
-    # would turn the correction into ankle and knee flexion.
+    # A free heel follows its pinned toe, and the reverse. Moving one alone would turn the shift into ankle flexion.
     point_shifts += (1 - holds) * np.roll(point_shifts, 2, axis=1)
     ankle_shifts = (point_shifts[:, :2] + point_shifts[:, 2:]) / 2
     corrected[:, CONTACT_POINTS] += point_shifts
     corrected[:, _ANKLES] += ankle_shifts
-    corrected[:, _KNEES] += ankle_shifts / 2
     return corrected, holds[..., 0] ** 2
 
 
@@ -127,22 +125,13 @@ def _stationary_spans(
 
 
 def _blend(shifts: np.ndarray, pinned: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Extends (T, 3) shifts so that they fade out after each pinned span, and in before the next.
-
-    The fade is a cubic Hermite curve, which keeps the horizontal velocity continuous. Also returns its (T, 1) weight.
-    """
-    rows, last = np.arange(len(times)), len(times) - 1
+    """(T, 3) shifts that fade out after each pinned span and in before the next, and the (T, 1) weight of that fade."""
+    rows = np.arange(len(times))
     before = np.maximum.accumulate(np.where(pinned, rows, 0))
-    after = np.minimum.accumulate(np.where(pinned, rows, last)[::-1])[::-1]
-    blended, total = np.zeros(shifts.shape), np.zeros((len(times), 1))
-    for edge, inner in ((before, np.maximum(before - 1, 0)), (after, np.minimum(after + 1, last))):
-        phase = np.minimum(np.abs(times - times[edge]) / _BLEND_S, 1)[:, None]
-        intervals = np.maximum(np.abs(times[edge] - times[inner]), 1e-9)[:, None]
-        # The vertical velocity does jump at take-off and landing.
-        slopes = (shifts[edge] - shifts[inner]) / intervals * pinned[inner, None] * [1, 1, 0]
-        fade = pinned[edge, None] * (1 - phase) ** 2
-        blended += fade * (shifts[edge] * (1 + 2 * phase) + slopes * _BLEND_S * phase)
-        total += fade * (1 + 2 * phase)
+    after = np.minimum.accumulate(np.where(pinned, rows, len(rows) - 1)[::-1])[::-1]
+    weights = [pinned[near] * np.clip(1 - np.abs(times - times[near]) / _BLEND_S, 0, 1) for near in (before, after)]
+    total = (weights[0] + weights[1])[:, None]
+    blended = weights[0][:, None] * shifts[before] + weights[1][:, None] * shifts[after]
     return blended / np.maximum(total, 1), np.minimum(total, 1)
 
 
