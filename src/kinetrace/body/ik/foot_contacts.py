@@ -9,6 +9,7 @@ from kinetrace.core.time_series import frame_period, in_short_gap, moving_averag
 
 CONTACT_POINTS = BODY.indices(both_sides("heel", "toe"))
 _ANKLES = BODY.indices(both_sides("ankle"))
+_KNEES = BODY.indices(both_sides("knee"))
 _WRISTS, _HEAD = BODY.indices(both_sides("wrist")), BODY.index("head")
 
 _MAX_CONTACT_SPEED_M_S = 0.6
@@ -99,6 +100,7 @@ def remove_foot_sliding(
     ankle_shifts = (point_shifts[:, :2] + point_shifts[:, 2:]) / 2
     corrected[:, CONTACT_POINTS] += point_shifts
     corrected[:, _ANKLES] += ankle_shifts
+    corrected[:, _KNEES] += ankle_shifts / 2  # the leg swings about the hip
     return corrected, holds[..., 0] ** 2
 
 
