@@ -22,19 +22,19 @@ from kinetrace.core.time_series import frame_period, moving_average, nearest_row
 
 _ANGLE_CONSTANTS: dict[str, tuple[float, ...]] = {
     "pelvis_tilt": (0.79, 0.52, 3.2),
-    "pelvis_obliquity": (0.52, 0.72, 1.9),
-    "pelvis_rotation": (0.9, 0.54, 6.1),
+    "pelvis_obliquity": (0.52, 0.72, 1.8),
+    "pelvis_rotation": (0.87, 0.54, 6.2),
     "trunk_flexion": (1.1, 0.49, 4.3),
-    "trunk_bend": (0.3, 0.34, 2.0),
-    "trunk_rotation": (0.71, 0.49, 3.4),
+    "trunk_bend": (0.3, 0.33, 1.9),
+    "trunk_rotation": (0.7, 0.48, 3.4),
     "neck_flexion": (1.3, 0.45, 3.4),
-    "neck_bend": (0.39, 0.28, 2.0),
+    "neck_bend": (0.39, 0.29, 2.0),
     "neck_rotation": (0.7, 0.5, 3.0),
     "hip_flexion": (0.75, 0.52, 2.8),
-    "hip_adduction": (0.52, 0.42, 2.0),
-    "hip_rotation": (0.54, 0.41, 3.5),
-    "knee_flexion": (0.53, 0.92, 2.3),
-    "ankle_dorsiflexion": (0.9, 0.61, 2.6),
+    "hip_adduction": (0.51, 0.42, 2.0),
+    "hip_rotation": (0.56, 0.42, 3.5),
+    "knee_flexion": (0.53, 0.93, 2.3),
+    "ankle_dorsiflexion": (0.92, 0.6, 2.6),
     "ankle_inversion": (0.32, 0.21, 2.5),
     "shoulder_plane": (1.4, 0.54, 3.2),
     "shoulder_elevation": (1.0, 0.5, 2.7),
@@ -60,8 +60,8 @@ class ErrorModel:
     """
 
     image_deg: float = 5.3
-    prior_deg: float = 5.5
-    excursion_gain: float = 24.0
+    prior_deg: float = 5.6
+    excursion_gain: float = 23.0
     filled_factor: float = 1.3
     pelvic_tilt_deg: float = 3.4
     angles: dict[str, tuple[float, ...]] = field(default_factory=_ANGLE_CONSTANTS.copy)
