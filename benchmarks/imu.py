@@ -20,9 +20,10 @@ from kinetrace.core.options import no_progress, usable_cores
 from kinetrace.core.sensors import LIMBS, SEGMENTS, ImuCalibration, Sensor
 from kinetrace.core.skeleton import BODY, LIMB_JOINTS
 from kinetrace.core.text import plural
+from kinetrace.evaluate import cmu
 from kinetrace.evaluate.imu_ablation import SEED, fit_from_cameras, limb_positions_at, scene_with_simulated_cameras
 from kinetrace.evaluate.metrics import errors3d
-from kinetrace.evaluate.sets3d import cmu, totalcapture
+from kinetrace.evaluate.sets3d import totalcapture
 from kinetrace.evaluate.simulation import imu_scenes
 from kinetrace.evaluate.simulation.imu_scenes import OCCLUDED, ImuScene
 from kinetrace.evaluate.simulation.keypoint_noise import OcclusionConfig

@@ -32,8 +32,8 @@ from kinetrace.core.errors import InputError
 from kinetrace.core.motion import Motion
 from kinetrace.core.options import no_progress
 from kinetrace.core.skeleton import BLAZEPOSE, BODY, LIMB_JOINTS, both_sides
+from kinetrace.evaluate import cmu
 from kinetrace.evaluate.metrics import errors3d
-from kinetrace.evaluate.sets3d import cmu
 from kinetrace.evaluate.simulation import virtual_cameras
 from kinetrace.formats import readers
 from kinetrace.formats.calibration import write_calibration

@@ -19,7 +19,8 @@ from kinetrace.body.model.shape import estimate_offsets, estimate_stature
 from kinetrace.core.camera import Camera
 from kinetrace.core.capture import View
 from kinetrace.core.sensors import LIMBS
-from kinetrace.evaluate.sets3d import cmu, parkour
+from kinetrace.evaluate import cmu
+from kinetrace.evaluate.sets3d import parkour
 from kinetrace.evaluate.simulation import imu_scenes, virtual_cameras
 from kinetrace.evaluate.simulation.virtual_imus import ImuNoise, simulate_imus
 from kinetrace.formats.calibration import write_calibration

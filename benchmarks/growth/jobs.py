@@ -13,8 +13,7 @@ from benchmarks.speed import KINETRACE, Timing, time_command
 from benchmarks.support.pose2sim_samples import pose2sim_demo
 from benchmarks.training2d import with_steps
 from kinetrace import train
-from kinetrace.evaluate import imu_ablation
-from kinetrace.evaluate.sets3d import cmu
+from kinetrace.evaluate import cmu, imu_ablation
 from kinetrace.evaluate.simulation import imu_scenes
 from kinetrace.formats.writers import WRITERS
 from kinetrace.models import resolver, store

@@ -10,7 +10,7 @@ from kinetrace.core.geometry import rotation_from_vector
 from kinetrace.core.motion import Motion
 from kinetrace.core.skeleton import BODY
 from kinetrace.core.time_series import interpolate
-from kinetrace.evaluate.sets3d import cmu
+from kinetrace.evaluate import cmu
 from kinetrace.pipeline.options import CaptureOptions
 from kinetrace.pipeline.single_view import people_from_motions
 

@@ -21,7 +21,7 @@ from kinetrace.core.capture import CaptureData, Recording
 from kinetrace.core.geometry import frame_from_axes, rotation_from_vector
 from kinetrace.core.options import no_progress
 from kinetrace.core.skeleton import BODY, both_sides
-from kinetrace.evaluate.sets3d import cmu
+from kinetrace.evaluate import cmu
 from kinetrace.evaluate.simulation.virtual_cameras import place_camera
 from kinetrace.formats.calibration.writer import write_calibration
 from kinetrace.formats.capture import capture_npz, csv_writer

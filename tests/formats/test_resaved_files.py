@@ -11,7 +11,7 @@ from support.formats.datasets2d import coco_labels, coco_result, standing_keypoi
 
 from kinetrace import InputError, evaluate_2d
 from kinetrace.core.skeleton import COCO_JOINTS
-from kinetrace.evaluate.sets3d import cmu
+from kinetrace.evaluate import cmu
 from kinetrace.formats.text import read_json, read_text
 
 

@@ -17,7 +17,7 @@ from kinetrace.body.model.pelvis import PELVIC_SHARE
 from kinetrace.core.motion import Motion
 from kinetrace.core.options import no_progress
 from kinetrace.core.skeleton import BODY, SIDES, both_sides
-from kinetrace.evaluate.sets3d.cmu import read_clips
+from kinetrace.evaluate.cmu import read_clips
 from kinetrace.formats.opensim import mot, trc
 from kinetrace.models.catalog import Asset
 from kinetrace.models.sources import WheelMember

@@ -19,7 +19,7 @@ from support.training.puppets import write_puppets
 import kinetrace
 from kinetrace.core.sensors import SEGMENTS
 from kinetrace.core.skeleton import BODY
-from kinetrace.evaluate.sets3d import cmu
+from kinetrace.evaluate import cmu
 from kinetrace.formats.calibration import write_calibration
 from kinetrace.media.source import open_source
 from kinetrace.models.catalog import SAMPLE_VIDEO

@@ -24,6 +24,7 @@ from kinetrace.pipeline.options import CaptureKeywords, CaptureOptions
 if TYPE_CHECKING:
     from distributed.deploy import Cluster
 
+
 _SUMMARY_INTERVAL_S = 60
 
 

@@ -16,6 +16,7 @@ from kinetrace.core.text import plural
 if TYPE_CHECKING:
     from kinetrace.evaluate.result import Evaluation, MetricTable
 
+
 app = typer.Typer(help="Evaluate a model or saved results on a dataset.", no_args_is_help=True)
 
 _SET_HELP = "Which dataset it is, if its files do not show that: {}."

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from kinetrace.core.capture import CaptureData
 
+
 _MAX_LISTED_FILES = 8
 
 

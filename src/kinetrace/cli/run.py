@@ -22,6 +22,7 @@ from kinetrace.core.errors import translate_to_flags
 if TYPE_CHECKING:
     from kinetrace.batch.outcome import Outcome
 
+
 _DEMO_EXTRA_FORMATS = "trc,mot,bvh,glb"
 
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
     from kinetrace.train.history import TrainingHistory
 
+
 app = typer.Typer(help="Train a network.", no_args_is_help=True)
 
 _OutputOption = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="The ONNX file to write.")]
@@ -85,7 +86,7 @@ def lifter(
         )
     if not adapt and (len(data) > 1 or options["fps"]):
         raise InputError("Give one 3D dataset to train on. Videos and --fps go with --adapt.")
-    from kinetrace.evaluate.sets3d.cmu import recognises
+    from kinetrace.evaluate.sets3d.cmu_room import recognises
     from kinetrace.train import adapt_lifter, train_lifter
 
     with progress_bar(output.name) as progress:

@@ -20,10 +20,10 @@ from kinetrace.core.options import PathLike, Progress, no_progress
 from kinetrace.core.sensors import LIMBS, Sensor
 from kinetrace.core.skeleton import BODY, LIMB_JOINTS
 from kinetrace.core.text import plural
+from kinetrace.evaluate.cmu import CmuClip
 from kinetrace.evaluate.metrics.errors3d import aligned_joint_errors, fill_gaps, joint_errors
 from kinetrace.evaluate.result import MetricTable
 from kinetrace.evaluate.sets3d import totalcapture
-from kinetrace.evaluate.sets3d.cmu import CmuClip
 from kinetrace.evaluate.simulation import imu_scenes
 from kinetrace.evaluate.simulation.imu_scenes import ImuScene
 from kinetrace.formats.imu import read_sensors

@@ -23,6 +23,7 @@ from kinetrace.pipeline.options import CaptureOptions
 if TYPE_CHECKING:
     from kinetrace.pipeline.imu_fusion import ImuFusion
 
+
 _COMMON_IMAGE_SIZES = ((640, 480), (1280, 720), (1920, 1080), (2704, 1520), (3840, 2160))
 _TIME_TOLERANCE_S = 1e-6
 

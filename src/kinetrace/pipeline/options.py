@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from kinetrace.pose2d.backend import PoseBackend
     from kinetrace.pose2d.estimation import ChunkCache
 
+
 POSE2SIM_FOLDERS = ("videos", "pose")  # Pose2Sim keeps a trial's views in subfolders of these names
 _FILTER_DESCRIPTION = "zero-lag jerk penalty, set by each joint's noise (about 6 Hz at 5 mm)"
 _Result = TypeVar("_Result")

@@ -9,7 +9,8 @@ from support.training.lifter_recipes import TIMES, quick_recipe, write_walks
 
 from kinetrace import InputError
 from kinetrace.core.skeleton import BODY, H36M, LIMB_JOINTS
-from kinetrace.evaluate.sets3d import cmu, read_set
+from kinetrace.evaluate import cmu
+from kinetrace.evaluate.sets3d import read_set
 from kinetrace.lift.features import INPUT_SKELETON, encode
 from kinetrace.train.lifters.keypoint_simulator import KeypointErrorConfig, KeypointSimulator
 from kinetrace.train.lifters.motion_sampler import MotionSampler

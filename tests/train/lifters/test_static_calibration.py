@@ -6,7 +6,7 @@ from support.fitted_motions import motion_from_angles
 
 from kinetrace.core.geometry import unit_vector
 from kinetrace.core.skeleton import BODY, both_sides
-from kinetrace.evaluate.sets3d.cmu import CmuClip
+from kinetrace.evaluate.cmu import CmuClip
 from kinetrace.train.lifters.static_calibration import calibrate_subjects, straightening_shift
 
 TIMES = np.arange(40) / 30

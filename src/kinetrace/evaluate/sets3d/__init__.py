@@ -8,13 +8,13 @@ from pathlib import Path
 
 from kinetrace.core.errors import InputError
 from kinetrace.evaluate.files.discovery import identify_dataset, translate_read_errors
-from kinetrace.evaluate.sets3d import cmu, human36m, humaneva, mpi_inf_3dhp, mupots, panoptic, parkour, three_dpw
+from kinetrace.evaluate.sets3d import cmu_room, human36m, humaneva, mpi_inf_3dhp, mupots, panoptic, parkour, three_dpw
 from kinetrace.evaluate.sets3d.dataset import DatasetProtocol, Sequence3D
 
 __all__ = ["SETS", "DatasetProtocol", "Sequence3D", "find_protocol", "read_set"]
 
 SETS = {
-    "cmu": cmu,
+    "cmu": cmu_room,
     "h36m": human36m,
     "3dhp": mpi_inf_3dhp,
     "mupots": mupots,

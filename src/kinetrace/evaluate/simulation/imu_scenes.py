@@ -11,7 +11,7 @@ from kinetrace.core.errors import InputError
 from kinetrace.core.geometry import frame_from_axes, unit_vector
 from kinetrace.core.sensors import LIMBS, Sensor
 from kinetrace.core.skeleton import BODY, SIDES
-from kinetrace.evaluate.sets3d import cmu
+from kinetrace.evaluate import cmu
 from kinetrace.evaluate.simulation import virtual_cameras
 from kinetrace.evaluate.simulation.keypoint_noise import OcclusionConfig, add_occlusions
 from kinetrace.evaluate.simulation.virtual_imus import ImuNoise, SimulatedImus, simulate_imus

@@ -46,10 +46,7 @@ class Pictorial:
                 grid often picks a cell on one view's ray, too far from where the rays meet for the refinements to
                 recover. This pose is refined too, and each joint comes from whichever gives the higher likelihood.
         """
-        from kinetrace.rig.maps import (
-            kernels,
-            tree_kernels,  # numba is slow to import
-        )
+        from kinetrace.rig.maps import kernels, tree_kernels
 
         bones = np.zeros((len(stack.skeleton), 6), np.float32)  # direction (or zeros), length, slack and softness
         bones[:, 3], bones[:, 4], bones[:, 5] = lengths, self.slack, self.softness

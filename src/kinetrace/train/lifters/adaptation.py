@@ -18,8 +18,8 @@ from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import MAX_FILLED_GAP_S
 from kinetrace.core.options import Device, PathLike, Progress, no_progress
 from kinetrace.core.skeleton import BODY, LIMB_JOINTS, Skeleton
-from kinetrace.evaluate.sets3d import cmu
-from kinetrace.evaluate.sets3d.cmu import FULL_RATE_MIN_FPS, CmuClip
+from kinetrace.evaluate import cmu
+from kinetrace.evaluate.cmu import FULL_RATE_MIN_FPS, CmuClip
 from kinetrace.formats.capture import capture_npz
 from kinetrace.lift.backends import OnnxLifterBackend
 from kinetrace.lift.features import (

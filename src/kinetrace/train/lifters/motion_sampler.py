@@ -6,7 +6,7 @@ from scipy.cluster.vq import kmeans2, vq
 from kinetrace.core.geometry import frame_from_axes, rotation_from_vector, unit_vector
 from kinetrace.core.kinematics import positions_from_bones
 from kinetrace.core.skeleton import BODY, SIDES, both_sides
-from kinetrace.evaluate.sets3d.cmu import CmuClip
+from kinetrace.evaluate.cmu import CmuClip
 from kinetrace.train.lifters.static_calibration import straightening_shift
 
 # Bone lengths at the default stature, by child joint. They replace CMU's, whose forearms are short and shoulders wide.

@@ -11,7 +11,7 @@ import numpy as np
 
 from kinetrace.core.geometry import rotation_from_vector, unit_vector
 from kinetrace.core.skeleton import BODY, SIDES, STANDARD_JOINT_OFFSETS
-from kinetrace.evaluate.sets3d.cmu import RATE, CmuClip
+from kinetrace.evaluate.cmu import RATE, CmuClip
 
 _STRAIGHT_PERCENTILE, _STRAIGHT_KNEE_RAD, _MAX_KNEE_OFFSET_RAD = 3, 0.03, 0.44
 _OFFSET_FADES_BY_RAD = 1.6  # a misplaced knee centre changes the angle least when the knee is deeply flexed

@@ -17,8 +17,9 @@ from kinetrace.core.errors import InputError
 from kinetrace.core.files import file_sha256
 from kinetrace.core.options import Device, PathLike, Progress, no_progress
 from kinetrace.core.skeleton import BODY, Skeleton
+from kinetrace.evaluate import cmu
 from kinetrace.evaluate.saved_results3d import SavedArrays
-from kinetrace.evaluate.sets3d import cmu, find_protocol, read_set
+from kinetrace.evaluate.sets3d import cmu_room, find_protocol, read_set
 from kinetrace.lift.backends import OnnxLifterBackend
 from kinetrace.lift.features import CONTEXT_COUNT, FEATURE_COUNT, INPUT_SKELETON, LIFTER_FPS
 from kinetrace.lift.h36m_adapter import midline_fractions
@@ -166,7 +167,7 @@ def network_for(skeleton: Skeleton, recipe: LifterRecipe, sample: Batch) -> Lift
 
 
 def _setup_simulated(data: Path, recipe: LifterRecipe, lifter: PathLike | None, calibrate: bool) -> _TrainingSetup:
-    if (protocol := find_protocol(data)) is not cmu.PROTOCOL:
+    if (protocol := find_protocol(data)) is not cmu_room.PROTOCOL:
         raise InputError(
             f"{data}: the shipped lifter needs a dataset in CMU's layout. "
             f"For {protocol.title}, choose a published lifter with `arch`."

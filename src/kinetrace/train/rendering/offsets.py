@@ -16,7 +16,7 @@ from kinetrace.body.model.pelvis import tilt_from_trunk
 from kinetrace.core.camera import Camera
 from kinetrace.core.geometry import frame_from_axes, rotation_from_vector
 from kinetrace.core.skeleton import BLAZEPOSE, BODY, both_sides
-from kinetrace.evaluate.sets3d import cmu
+from kinetrace.evaluate import cmu
 from kinetrace.lift.keypoint_offsets import OFFSET_JOINTS, WEIGHTS, encode_poses
 from kinetrace.lift.preprocessing import source_keypoints
 from kinetrace.media.frame import Frame
