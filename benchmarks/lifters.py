@@ -19,7 +19,7 @@ from kinetrace.evaluate.sets3d import parkour, read_set
 from kinetrace.evaluate.sets3d.cmu_room import FULL_RATE_SUBSET
 from kinetrace.lift.features import LIFTER_FPS
 from kinetrace.lift.lifter import Lifter
-from kinetrace.train import adapt_lifter, named, train_lifter
+from kinetrace.train import adapt_lifter, lifter_recipe, train_lifter
 from kinetrace.train.lifters import keypoint_simulator
 from kinetrace.train.lifters.recipe import LIFTER_NAMES
 
@@ -32,7 +32,7 @@ _RAYLEIGH_MEDIAN = np.sqrt(2 * np.log(2))
 
 def family(data: Path) -> Iterator[str]:
     """Trains and evaluates each lifter. This takes hours on a CPU, so lifters from earlier runs are reused."""
-    for name in (name for name in LIFTER_NAMES if not named(name).simulated):
+    for name in (name for name in LIFTER_NAMES if not lifter_recipe(name).simulated):
         (path, clean), (_, noisy) = (
             _train_and_evaluate(data, name, _STEPS, augment=False, noise_px=px) for px in (0, NOISE_PX)
         )
@@ -128,7 +128,7 @@ def _robust_std(errors: np.ndarray) -> float:
 def _train_and_evaluate(
     data: Path, name: str, steps: int | None, **changes: object
 ) -> tuple[Path, kinetrace.Evaluation]:
-    recipe = replace(named(name), **changes)
+    recipe = replace(lifter_recipe(name), **changes)
     recipe = replace(recipe, schedule=replace(recipe.schedule, steps=steps or recipe.schedule.steps))
     code = combined_sha256(sorted(Path(keypoint_simulator.__file__).parent.glob("*.py")))[:8]
     path = WORK / "lifters" / code / f"{'-'.join([name, str(steps), *(f'{k}={v}' for k, v in changes.items())])}.onnx"

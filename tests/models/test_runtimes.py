@@ -9,7 +9,7 @@ from support import toy_networks
 from support.assets import CONTENT, asset
 
 from kinetrace.core.files import combined_sha256
-from kinetrace.lift.features import FEATURE_COUNT
+from kinetrace.lift.features import CONTEXT_COUNT, FEATURE_COUNT
 from kinetrace.lift.lifter import DEFAULT_WEIGHTS
 from kinetrace.models import store
 from kinetrace.models.runtimes import cuda, openvino_cpu
@@ -24,7 +24,7 @@ def test_a_model_is_hashed_once_for_finding_and_running_it(cache, monkeypatch):
 
 def test_a_compiled_network_is_reused_and_a_damaged_one_replaced(tmp_path, monkeypatch):
     monkeypatch.setattr(openvino_cpu, "cache_folder", lambda: tmp_path)
-    features = np.random.default_rng(0).normal(size=(1, 90, FEATURE_COUNT)).astype(np.float32)
+    features = np.random.default_rng(0).normal(size=(1, 90, FEATURE_COUNT + CONTEXT_COUNT)).astype(np.float32)
 
     def infer():
         return openvino_cpu.OpenVinoNetwork(DEFAULT_WEIGHTS, ("joints",), exact=True)(features)[0]

@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 
 from kinetrace.body.angles import ANGLE_NAMES
+from kinetrace.body.model.pelvis import PELVIC_SHARE
 from kinetrace.body.model.shape import standard_offsets
 from kinetrace.core.arrays import apply_in_chunks
 from kinetrace.core.capture import Person, View
@@ -122,6 +123,8 @@ _ANGLES: dict[str, tuple[tuple[str, int] | None, tuple[str, ...]]] = {
 UNSIDED_NAMES = tuple(name.removeprefix("left_").removeprefix("right_") for name in ANGLE_NAMES)
 _DEPENDS_ON_PELVIC_TILT = np.isin(UNSIDED_NAMES, ("pelvis_tilt", "trunk_flexion", "hip_flexion"))
 _MIN_LEVER = 0.4  # the sine of the angle between a bone and the axis, below which the rest pose bounds the error
+_KNEES = BODY.indices(("left_knee", "right_knee"))
+_UNSEEN_THIGH_SD_DEG = 45.0  # the person may be standing or sitting
 _IMU_SD_DEG = 4.5  # the least error that the fit allows a sensor, about each axis
 _PIXEL_LIMITED_SIZE_PX = 100  # at this size of a person, the pixel grid doubles the keypoints' variance
 _SMOOTHING_RADIUS_S = 0.1
@@ -225,7 +228,10 @@ def _propagate(
     edge_on = np.prod(1 - face_on, axis=1) * ~sensed[:, _SEGMENTS][:, _ANGLE_BONES].all(axis=-1)
     gains, edge_on_gains, floors = np.transpose([model.angles[name] for name in UNSIDED_NAMES])
     propagated = (gains**2 + edge_on_gains**2 * edge_on) * (variances * _BONE_COUNTS).sum(axis=-1)
-    return propagated + floors**2 + model.pelvic_tilt_deg**2 * _DEPENDS_ON_PELVIC_TILT
+    # Pelvic tilt is modelled from the thighs' flexion, which is a guess where the knees are unseen.
+    unseen = (states[:, _KNEES] == State.UNSEEN).mean(axis=1, keepdims=True)
+    tilt = model.pelvic_tilt_deg**2 + (PELVIC_SHARE * _UNSEEN_THIGH_SD_DEG * unseen) ** 2
+    return propagated + floors**2 + tilt * _DEPENDS_ON_PELVIC_TILT
 
 
 def _angle_table() -> np.ndarray:

@@ -11,6 +11,7 @@ from kinetrace.core.camera import Camera
 from kinetrace.core.capture import Recording
 from kinetrace.core.custom_stages import OwnLifter
 from kinetrace.core.errors import InputError
+from kinetrace.core.files import cached_sha256
 from kinetrace.core.geometry import rotation_between
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import MAX_FILLED_GAP_S, State
@@ -19,6 +20,7 @@ from kinetrace.core.time_series import interpolate_gaps
 from kinetrace.lift import h36m_adapter
 from kinetrace.lift.backends import OnnxLifterBackend, PythonLifterBackend
 from kinetrace.lift.features import INPUT_SKELETON, SCALE_WINDOW_FRAMES, TrackContext, normalize_image_points
+from kinetrace.lift.keypoint_offsets import WEIGHTS as OFFSET_WEIGHTS
 from kinetrace.lift.keypoint_offsets import has_offset_model, remove_offsets
 from kinetrace.lift.preprocessing import average_stationary_parts, joint_states, lifter_inputs, to_body_joints
 
@@ -65,6 +67,11 @@ class Lifter:
         self._path = path
         self.network = PythonLifterBackend(path) if isinstance(path, OwnLifter) else OnnxLifterBackend(path)
         self.spec = self.network.spec
+
+    @property
+    def hashes(self) -> dict[str, str]:
+        """The sha256 of each file of weights that a result may depend on, by name."""
+        return {self.network.name: self.network.sha256, OFFSET_WEIGHTS.name: cached_sha256(OFFSET_WEIGHTS)}
 
     def require_body(self) -> None:
         """Raises InputError unless the lifter outputs a whole body, from joints that a 2D model provides."""

@@ -94,7 +94,7 @@ def fuse_views(sources: Sequence[Path], options: CaptureOptions, progress: Progr
     people = _measure_people(selected, fitted, inputs, synced)
     synced, dropped = _record_errors(synced, views, reconstruction, world.scale, world.notes)
     capture = _build_capture(inputs, replace(synced, notes=[*synced.notes, *imu_notes]), options, people, dropped)
-    return with_uncertainty(replace(capture, models=capture.models | {lifter.network.name: lifter.network.sha256}))
+    return with_uncertainty(replace(capture, models=capture.models | lifter.hashes))
 
 
 def _reestimate_missed_people(

@@ -109,7 +109,7 @@ def capture_view(source: Path, options: CaptureOptions, progress: Progress, data
     # 5. Measure the joint angles.
     people = _measure_people(ids, scene, sensors, recording, options)
 
-    data = replace(data, camera=scene.camera, models=data.models | {lifter.network.name: lifter.network.sha256})
+    data = replace(data, camera=scene.camera, models=data.models | lifter.hashes)
     # 6. Estimate each angle's standard deviation.
     return with_uncertainty(_build_capture(path, data, options, people, [*data.camera_notes, *scene.notes]))
 

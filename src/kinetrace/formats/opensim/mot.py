@@ -40,6 +40,11 @@ def write(capture: CaptureData, folder: Path, progress: Progress) -> list[str]:
             file.write("\n".join(header) + "\n")
             np.savetxt(file, np.column_stack(list(columns.values())), "%.6f", "\t")
         notes += _unobserved_notes(person, resampled, path.name) + travel_notes(person, path.name)
+        if capture.settings.get("version") == "0.1.0":  # its stored angles are relative to the root segment
+            notes.append(
+                f"{path.name}: pelvic tilt, hip flexion and trunk flexion differ from this older capture's own angles, "
+                "which have no anatomical pelvis. Run the source again to make them agree."
+            )
     return notes
 
 
