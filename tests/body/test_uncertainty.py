@@ -15,7 +15,9 @@ from kinetrace.core.capture import View
 from kinetrace.core.geometry import rotation_from_vector
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import State
+from kinetrace.core.options import no_progress
 from kinetrace.core.skeleton import BODY
+from kinetrace.formats.opensim import mot
 from kinetrace.pipeline.edit import merge_people, scale_to_height
 
 MOTION = stride_motion(squat=0.3)[0]  # towards +X
@@ -71,6 +73,17 @@ def test_imus_lower_the_sd_of_their_own_limb():
 
 def test_no_number_of_cameras_shows_the_tilt_of_the_pelvis():
     assert sd_of(filmed(*range(0, 360, 10)), "left_hip_flexion") > ErrorModel().pelvic_tilt_deg
+
+
+def test_the_tilt_of_the_pelvis_is_less_certain_when_the_knees_are_unseen():
+    at_a_desk = filmed(SIDE, motion=hide_joints(MOTION, slice(None), ["left_knee", "right_knee"]))
+    assert sd_of(at_a_desk, "pelvis_tilt") ** 2 > sd_of(filmed(SIDE), "pelvis_tilt") ** 2 + 8**2
+
+
+def test_the_mot_file_of_an_older_capture_says_that_its_pelvis_differs(tmp_path):
+    for version, noted in (("0.1.0", True), (kinetrace.__version__, False)):
+        notes = mot.write(replace(filmed(SIDE), settings={"version": version}), tmp_path, no_progress)
+        assert any("older capture" in note for note in notes) == noted
 
 
 def test_an_angle_has_an_sd_exactly_where_it_has_a_value():
