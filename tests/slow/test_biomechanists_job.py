@@ -74,7 +74,10 @@ def test_a_day_of_trials_from_four_phones(tmp_path, command):
     for name, start_times in starts.items():
         capture, page = kinetrace.load(out / name), (out / name / "report.html").read_text(encoding="utf-8")
         assert [view.clock_offset for view in capture.views] == pytest.approx(start_times - start_times[0], abs=1 / 60)
-        assert all(word in page for word in ("Offset", "Error", "Unseen", capture.settings["filter"][:20], VERSION))
+        assert all(
+            word in page
+            for word in ("Time offset", "Reprojection error", "Unseen", capture.settings["filter"][:20], VERSION)
+        )
         assert rows[name]["version"] == VERSION
         assert float(rows[name]["stature_m"]) == pytest.approx(STATURE, rel=0.08)
         motion, truth = capture.people[0].motion, sprint if "sprint" in name else drop_jump

@@ -7,6 +7,8 @@ from support.media.videos import tag_display_matrix, write_video
 
 import kinetrace
 from kinetrace.core.skeleton import BLAZEPOSE, LIMB_JOINTS
+from kinetrace.media.source import open_source
+from kinetrace.pose2d.roi import Roi
 
 LIMBS = BLAZEPOSE.indices(LIMB_JOINTS)
 
@@ -17,13 +19,20 @@ def upright(walking_clip):
 
 
 def test_each_rotation_tag_gives_the_upright_keypoints_within_two_pixels_on_average(tmp_path, walking):
-    """The codec is lossless, since an encoder's noise differs with the rotation and moves keypoints by itself."""
-    found = []
+    """The codec is lossless, since an encoder's noise differs with the rotation and moves keypoints by itself.
+
+    Crops still differ by rounding. In bf16 that can tip which leg is called left after the legs cross, so keypoints are
+    compared with either side's, and the crops themselves show that no tag mirrors the image.
+    """
+    found, crops = [], []
     for quarters, matrix in enumerate([(1, 0, 0, 1), (0, 1, -1, 0), (-1, 0, 0, -1), (0, -1, 1, 0)]):
         images = [np.rot90(image, quarters) for image in walking[:15]]
         path = write_video(tmp_path / f"{quarters}.mov", images, codec="png", pix_fmt="rgb24")
-        found.append(kinetrace.capture(tag_display_matrix(path, *matrix)).people[0].keypoints.points)
-    distances = np.linalg.norm(np.array(found[1:]) - found[0], axis=-1)
+        found.append(kinetrace.capture(path := tag_display_matrix(path, *matrix)).people[0].keypoints.points)
+        crops.append(next(open_source(path).frames()).crop(Roi(200.3, 110.7, 243.1, 0.17).to_image(256), (256, 256)))
+    assert np.ptp(crops, axis=0).max() <= 1
+    sides = found[0], found[0][:, BLAZEPOSE.mirror]
+    distances = np.minimum(*(np.linalg.norm(np.array(found[1:]) - upright, axis=-1) for upright in sides))
     assert np.nanmean(distances, axis=(1, 2)).max() < 2
 
 
