@@ -23,6 +23,7 @@ def test_arguments_become_flags(message, translated):
     "message",
     [
         "Use `kinetrace run`, or the extra `app`.",
+        "This needs the extra `cluster`, or the extra `imu`.",
         "my `best` jump.mp4: the file is empty.",
         "`fps`.mp4: the file is empty.",
         "clips/`fps`: there is no such file.",

@@ -13,7 +13,8 @@ from support.fitted_motions import capture_of
 
 from kinetrace.body.angles import joint_angles
 from kinetrace.body.ik.fit import fit_motion
-from kinetrace.body.model.pelvis import PELVIC_SHARE
+from kinetrace.body.model.pelvis import pelvis_rotations
+from kinetrace.core.geometry import rotation_from_quaternion
 from kinetrace.core.motion import Motion
 from kinetrace.core.options import no_progress
 from kinetrace.core.skeleton import BODY, SIDES, both_sides
@@ -58,13 +59,15 @@ def through_opensim(motion, folder):
 def agreement(motion, folder):
     """Returns the mean absolute difference in degrees between OpenSim's hip and knee flexion and ours.
 
-    The motion must have no gaps. The stock setup holds the lumbar joint straight, so its hip flexion is from the
-    trunk's line. Ours is converted to that.
+    The motion must have no gaps. The stock setup holds the lumbar joint straight, so its hip flexion is relative to
+    our root segment, which includes the lower back. Ours is converted to that.
     """
     results, ours = through_opensim(motion, folder), joint_angles(motion)
-    angles = {name: ours[name] for name in both_sides("hip_flexion", "knee_flexion")}
-    pelvic_part = PELVIC_SHARE / (1 - PELVIC_SHARE) * (ours["left_hip_flexion"] + ours["right_hip_flexion"]) / 2
-    angles |= {name: ours[name] + pelvic_part for name in both_sides("hip_flexion")}
+    rotations = rotation_from_quaternion(motion.rotations)
+    root_in_pelvis = pelvis_rotations(rotations).swapaxes(1, 2) @ rotations[:, 0]
+    lumbar_flexion = np.degrees(np.arctan2(root_in_pelvis[:, 0, 2], root_in_pelvis[:, 2, 2]))
+    angles = {name: ours[name] for name in both_sides("knee_flexion")}
+    angles |= {name: ours[name] + lumbar_flexion for name in both_sides("hip_flexion")}
     return [
         float(np.nanmean([np.abs(results[f"ik_{coordinate}_{side[0]}"] - angles[f"{side}_{name}"]) for side in SIDES]))
         for coordinate, name in (("hip_flexion", "hip_flexion"), ("knee_angle", "knee_flexion"))

@@ -35,7 +35,7 @@ FLAGS = {name: "--" + name.replace("_", "-") for name in _SAME_NAME.split()} | {
     "noise_px": "--noise",
 }
 # `argument` or `argument=value` as a word of its own, and so not inside a path.
-_ARGUMENT = re.compile(r"(?<![^\s(])`(?P<name>\w+)(?:=(?P<value>[^`]+))?`(?=(?:'s)?[.,:;)]*(?:\s|$))")
+_ARGUMENT = re.compile(r"(?<![^\s(])(?<!the extra )`(?P<name>\w+)(?:=(?P<value>[^`]+))?`(?=(?:'s)?[.,:;)]*(?:\s|$))")
 
 
 def translate_to_flags(message: str) -> str:

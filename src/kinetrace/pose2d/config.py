@@ -207,6 +207,7 @@ class LinkingConfig:
     stitch_rival_ratio: float = 2  # every other body must be this many times as far
 
     trim_score: float = 0.45  # ends below it are cut, since the network goes on seeing a person who has just left
+    max_outside_fraction: float = 0.5  # of the keypoints; an unconvincing end is cut where more are outside the image
     split_appearance: float = 16.0  # change within a tracklet at which its ROI may have moved to another body
     window_s: float = 0.4  # over which appearance and velocity are averaged
 

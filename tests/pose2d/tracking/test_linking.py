@@ -40,6 +40,14 @@ def leftwards(frame):
     return 600 - 10 * frame
 
 
+def test_a_doubtful_pose_after_someone_has_mostly_left_the_image_is_dropped():
+    tracklet = make_tracklet(range(40), rightwards, RED)
+    tracklet.keypoints.scores[[0, 1, 2, -3, -2, -1]] = 0.5
+    assert link_and_summarise(tracklet) == [(0, 390)]
+    tracklet.keypoints.points[[1, -2], 10:] = np.nan
+    assert link_and_summarise(tracklet) == [(10, 380)]
+
+
 def test_people_dressed_alike_are_told_apart_by_their_velocity():
     pieces = [
         make_tracklet(frames, path, RED) for path in (rightwards, leftwards) for frames in (range(28), range(33, 61))

@@ -45,7 +45,14 @@ def _start(tracklet: Tracklet) -> float:
 
 def _confident_span(tracklet: Tracklet, config: LinkingConfig) -> slice | None:
     """Returns the rows without the low-scoring ends, or None if no row scores well enough."""
-    rows = np.flatnonzero(tracklet.keypoints.scores >= config.trim_score)
+    scores = tracklet.keypoints.scores
+    usable = scores >= config.trim_score
+    if len(convincing := np.flatnonzero(scores >= config.convincing_score)):
+        # Once most of someone has left the image, the network may fit a whole, wrong skeleton to what remains.
+        outside = np.flatnonzero(np.isnan(tracklet.keypoints.points[..., 0]).mean(axis=1) > config.max_outside_fraction)
+        usable[: max(outside[outside < convincing[0]], default=0)] = False
+        usable[min(outside[outside > convincing[-1]], default=len(usable)) + 1 :] = False
+    rows = np.flatnonzero(usable)
     return slice(rows[0], rows[-1] + 1) if len(rows) else None
 
 
