@@ -100,6 +100,58 @@ def test_all_controls_work_by_keyboard(open_file, pages, name):
     assert np.abs(pixels(page.locator(".scene")).astype(int) - front).mean() < 0.2
 
 
+def test_the_playback_keys_work_after_a_click_on_any_control(open_file, pages):
+    page = open_file(pages / "report.html")
+    second, play = page.get_by_role("radio", name="Person 2"), page.locator(".play")
+    controls = [".person:nth-child(2)", ".zoom-in", ".reset", "summary:visible", ".scene canvas", ".step-back"]
+    for selector in [*controls, ".speed", ".label select"]:
+        page.locator(selector).first.click()
+        if selector not in controls:
+            page.keyboard.press("Escape")  # This closes the list of options.
+        for key, row in (("Home", 0), ("ArrowRight", 1), ("ArrowRight", 2), ("ArrowLeft", 1)):
+            page.keyboard.press(key)
+            assert current_row(page) == row, selector
+        for label in ("Pause", "Play"):
+            page.keyboard.press("Space")
+            assert play.get_attribute("aria-label") == label, selector
+        assert second.is_checked() and page.locator(".speed").input_value() == "1"
+
+
+@pytest.mark.parametrize("name", ["report.html", "score.html"])
+def test_a_phone_has_buttons_that_step_by_a_frame(open_file, pages, name):
+    page = open_file(pages / name, width=390, has_touch=True)
+    for button, row in (("Next frame", 1), ("Next frame", 2), ("Previous frame", 1)):
+        page.get_by_role("button", name=button).tap()
+        assert current_row(page) == row
+
+
+@pytest.mark.parametrize("name", ["report.html", "score.html"])
+def test_no_labels_overlap_on_a_phone(open_file, pages, name):
+    page = open_file(pages / name, width=390)
+    seek_to_row(page, 45)
+    labels = ".tag, .legend > *, .tools, .transport > *, .values small, .row canvas, .compare .scene canvas"
+    overlapping = page.locator(f":is({labels}):visible").evaluate_all(
+        """nodes => nodes.flatMap((first, index) => nodes.slice(index + 1).flatMap((second) => {
+            const [a, b] = [first, second].map((node) => node.getBoundingClientRect());
+            const apart = a.right <= b.left || b.right <= a.left || a.bottom <= b.top || b.bottom <= a.top;
+            const overFloor = first.matches("canvas") && second.matches(".tools");
+            return apart || overFloor ? [] : [first.outerHTML + second.outerHTML];
+        }))"""
+    )
+    assert overlapping == []
+
+
+def test_a_reading_is_rounded_once(open_file, pair, tmp_path):
+    person, exact = pair.people[0], [12.46, 12.49, 12.51, -3.54, -3.46, 99.499]
+    degrees = np.resize(exact, len(TIMES))[:, None] * np.ones(len(person.angles.names))
+    replace(pair, people=(replace(person, angles=replace(person.angles, degrees=degrees)),)).export(tmp_path, "report")
+    page = open_file(tmp_path / "report.html")
+    page.get_by_label("Angle in plot 1").select_option("Knee flexion")
+    for row, value in enumerate(exact):
+        seek_to_row(page, row)
+        assert page.locator(".values .right").first.inner_text() == f"R{value:.0f}°".replace("-", "\N{MINUS SIGN}")
+
+
 def test_the_score_page_colours_the_bone_that_deviates(open_file, pages):
     page = open_file(pages / "score.html")
     assert count_pixels(pixels(page.locator(".scene")), RED) == 0

@@ -25,7 +25,8 @@ def pack_array(values: np.ndarray, step: float) -> Json:
     """Compresses (T, ...) values, rounded to multiples of `step`. `scripts/data.js` decodes them.
 
     Motion is smooth, so each column is delta-coded and split into byte planes before it is deflated. Values that are
-    not finite decode as NaN.
+    not finite decode as NaN. For values that a page rounds to whole numbers, the step must be 1 divided by an odd
+    number: no value then crosses a half, so rounding twice gives the same reading as rounding once.
     """
     columns = values.reshape(len(values), int(np.prod(values.shape[1:]))).T
     finite = np.isfinite(columns)

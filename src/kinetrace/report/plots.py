@@ -9,7 +9,7 @@ from kinetrace.core.skeleton import SIDES, Skeleton, both_sides
 from kinetrace.report.formatting import format_label
 from kinetrace.report.page_data import Json, pack_array
 
-_ANGLE_STEP_DEG, _SD_STEP_DEG = 0.1, 0.2
+_ANGLE_STEP_DEG, _SD_STEP_DEG = 1 / 11, 1 / 5  # See `pack_array` for why these are odd fractions.
 _INITIAL_PLOT_COUNT = 3
 _COMMON_ANGLES = ("knee_flexion", "hip_flexion", "shoulder_elevation", "elbow_flexion", "trunk_flexion")
 # An angle is drawn as measured only while all these joints are measured.

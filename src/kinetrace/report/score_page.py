@@ -17,7 +17,7 @@ from kinetrace.report.render import write_page
 
 NAME = "score.html"
 _VIDEO_NAME = re.compile(r"score-(attempt|reference)(-copy)*\.(mp4|webm)")
-_DEVIATION_STEP_DEG, _HEADING_STEP_RAD = 0.25, 0.002
+_DEVIATION_STEP_DEG, _HEADING_STEP_RAD = 1 / 5, 0.002
 
 
 def write(

@@ -92,6 +92,8 @@ export function connectPlaybackControls(root, clock, timeline) {
   const toggle = () => (clock.playing ? clock.pause() : clock.play());
 
   play.addEventListener("click", toggle);
+  root.querySelector(".step-back").addEventListener("click", () => step(clock, -1));
+  root.querySelector(".step-forward").addEventListener("click", () => step(clock, 1));
   scrubber.max = last;
   scrubber.addEventListener("input", () => clock.show(scrubber.valueAsNumber));
   total.textContent = `/ ${formatTime(clock.times[last], decimals)}`;
@@ -128,27 +130,58 @@ function connectSound(button, driver) {
   onToggle(button, (on) => (driver.element.muted = !on));
 }
 
+function step(clock, direction, bySecond) {
+  const row = bySecond ? rowNear(clock.times, clock.time + direction) : clock.row;
+  if (!bySecond) clock.pause();
+  clock.show(row === clock.row ? row + direction : row);
+}
+
 function connectKeys(clock, timeline, toggle) {
-  function step(direction, bySecond) {
-    const row = bySecond ? rowNear(clock.times, clock.time + direction) : clock.row;
-    if (!bySecond) clock.pause();
-    clock.show(row === clock.row ? row + direction : row);
-  }
   const actions = {
     " ": toggle,
-    ArrowLeft: (event) => step(-1, event.shiftKey),
-    ArrowRight: (event) => step(1, event.shiftKey),
+    ArrowLeft: (event) => step(clock, -1, event.shiftKey),
+    ArrowRight: (event) => step(clock, 1, event.shiftKey),
     Home: () => clock.show(0),
     End: () => clock.show(Infinity),
     "+": () => timeline.zoom(0.5),
     "=": () => timeline.zoom(0.5),
     "-": () => timeline.zoom(2),
   };
-  document.addEventListener("keydown", (event) => {
-    const focusedControls = event.key === " " ? "select, button, summary" : "select, [type=radio]";
-    const handled = event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey;
-    if (handled || !Object.hasOwn(actions, event.key) || event.target.closest(focusedControls)) return;
+  onPlaybackKey((event) => actions[event.key](event));
+}
+
+const TEXT_FIELDS = "textarea, input:not([type=radio], [type=checkbox], [type=range], [type=file])";
+// For each playback key, the controls that use it themselves when they were reached by keyboard.
+const KEY_OWNERS = {
+  " ": "select, button, summary, [type=checkbox], [type=file]",
+  ArrowLeft: "select, [type=radio], [role=application]",
+  ArrowRight: "select, [type=radio], [role=application]",
+  Home: "select",
+  End: "select",
+  "+": "[role=application]",
+  "=": "[role=application]",
+  "-": "[role=application]",
+};
+
+/**
+ * Calls `pressed(event)` for each playback key, unless the focused control needs that key, or `isActive()` is false.
+ * A click leaves the focus on a control, but the user expects the keys to go on controlling playback.
+ */
+export function onPlaybackKey(pressed, isActive = () => true) {
+  let clicked = null;
+  function rememberControl({ target }) {
+    clicked = target.closest("label")?.control ?? target.closest("button, input, select, summary, [tabindex]");
+  }
+  function handleKey(event) {
+    const { key, target } = event;
+    if (key === "Tab") clicked = null;
+    if (!Object.hasOwn(KEY_OWNERS, key) || event.ctrlKey || event.metaKey || event.altKey || !isActive()) return;
+    const mayOwnKey = target !== clicked || "+=-".includes(key); // A clicked figure is still zoomed by keyboard.
+    if (target.closest(TEXT_FIELDS) || (mayOwnKey && target.closest(KEY_OWNERS[key]))) return;
     event.preventDefault();
-    actions[event.key](event);
-  });
+    event.stopPropagation();
+    pressed(event);
+  }
+  document.addEventListener("pointerdown", rememberControl, { capture: true });
+  document.addEventListener("keydown", handleKey, { capture: true });
 }

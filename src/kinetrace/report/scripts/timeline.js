@@ -5,6 +5,7 @@ import { clamp } from "./math.js";
 
 const TICK_STEPS_S = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600];
 const MIN_TICK_SPACING_PX = 64;
+const LABEL_GAP_PX = 8;
 const PIN_SIZE_PX = 25;
 const MIN_VISIBLE_FRAMES = 12;
 
@@ -111,9 +112,13 @@ export class Timeline {
 
   #paintAxis(context, width, height) {
     Object.assign(context, { fillStyle: themeColour("muted"), textAlign: "center", textBaseline: "middle" });
+    let free = -Infinity; // A label at either end is moved inwards, where it could touch its neighbour.
     for (const [x, text] of this.#ticks(width)) {
       const half = context.measureText(text).width / 2;
-      context.fillText(text, clamp(x, half, width - half), height / 2);
+      const centre = clamp(x, half, width - half);
+      if (centre - half < free) continue;
+      context.fillText(text, centre, height / 2);
+      free = centre + half + LABEL_GAP_PX;
     }
   }
 

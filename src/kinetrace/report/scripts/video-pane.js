@@ -1,7 +1,7 @@
 // Draws a camera's video or photo with the 2D keypoints on top.
 
 import { createPainter, css, drawBadge, element, isPressed, onToggle } from "./dom.js";
-import { clamp, rowNear, sampledQuantile, windowMean } from "./math.js";
+import { clamp, periodOf, rowNear, sampledQuantile, windowMean } from "./math.js";
 import { VideoPlayer } from "./video-player.js";
 
 /** One person's 2D keypoints in one view. */
@@ -91,6 +91,7 @@ function letterbox({ videoWidth, videoHeight }, [left, top, width, height]) {
 export class VideoPane {
   #row = -1;
   #image = null;
+  #recording = true;
   player = null;
 
   /** `options` has `style(track, time)` for `KeypointTrack.draw`, `selectedId()` for the close-up, and `mirrored`. */
@@ -113,8 +114,21 @@ export class VideoPane {
 
   follow(time, pace, jumped) {
     this.time = time;
-    if (this.player) this.player.follow(time, pace, jumped);
+    const changed = this.#setRecording(time);
+    if (!this.#recording) this.player?.element.pause();
+    else if (this.player) this.player.follow(time, pace, jumped || changed);
     else this.#show(rowNear(this.view.times, time), this.#image);
+  }
+
+  /** One of several cameras may start late or stop early, and then has no frame. Returns whether that changed. */
+  #setRecording(time) {
+    const { times } = this.view;
+    this.period ??= periodOf(times);
+    const recording = !(time < times[0] - this.period || time > times.at(-1) + this.period);
+    if (recording === this.#recording) return false;
+    this.#recording = this.pane.querySelector(".absent").hidden = recording;
+    this.repaint();
+    return true;
   }
 
   /** Shows one frame of a live source. `view` describes only that frame. */
@@ -160,7 +174,7 @@ export class VideoPane {
   }
 
   #paint(context, width, height) {
-    if (this.#row < 0) return;
+    if (this.#row < 0 || !this.#recording) return;
     const [scale, left, top] = this.#fit(width, height);
     const area = [left, top, ...this.view.size.map((side) => side * scale)];
     context.save();
