@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -11,6 +12,29 @@ import numpy as np
 from kinetrace.media.color import ColorSpace
 
 _MAX_REGION_PX = 768  # the longer side at which `keep_region` stores its region
+MIRROR_TAG_NOTE = (
+    "The file's tag mirrors the picture, as selfie cameras do, which exchanges left and right. "
+    "If writing in it reads backwards, give --mirrored."
+)
+
+
+class Reorientation(NamedTuple):
+    """A clockwise rotation by a multiple of 90 degrees and then a horizontal flip, after those of a file's own tags."""
+
+    rotation: int = 0
+    mirrored: bool = False
+
+    @property
+    def matrix(self) -> np.ndarray:
+        """The (2, 2) matrix that maps a row vector (x, y) from the image's centre to the reoriented image."""
+        return np.linalg.matrix_power([[0, 1], [-1, 0]], self.rotation // 90) * [-1 if self.mirrored else 1, 1]
+
+    def apply(self, image: np.ndarray) -> np.ndarray:
+        rotated = np.rot90(image, -self.rotation // 90)
+        return np.ascontiguousarray(rotated[:, ::-1] if self.mirrored else rotated)
+
+
+NO_REORIENTATION = Reorientation()
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +49,7 @@ class Frame:
         to_stored: (2, 3) affine transform from upright pixels to fractions of a plane's width and height.
         color: the planes' colour space, or None for RGB.
         letterboxed: whether the planes fill only the middle of the image, between black bars.
+        starts_shot: whether the image has changed so much since the frame before that tracking must start afresh.
     """
 
     index: int
@@ -34,6 +59,7 @@ class Frame:
     to_stored: np.ndarray
     color: ColorSpace | None = None
     letterboxed: bool = False
+    starts_shot: bool = False
 
     @classmethod
     def from_rgb(cls, rgb: np.ndarray, index: int = 0, time: float = 0.0) -> "Frame":

@@ -13,7 +13,7 @@ from kinetrace.core import limits
 from kinetrace.core.capture import SourceKind
 from kinetrace.core.errors import InputError
 from kinetrace.core.files import combined_sha256, file_sha256, natural_sort_key
-from kinetrace.media.frame import Frame
+from kinetrace.media.frame import MIRROR_TAG_NOTE, NO_REORIENTATION, Frame, Reorientation
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -25,10 +25,16 @@ IMAGE_FORMATS = ("JPEG", "PNG", "HEIF", "AVIF", "WEBP", "BMP", "TIFF", "PPM")
 _ORIENTATION_TAG = 274
 _EXIF_TRANSPOSES: dict[object, str] = {2: "FLIP_LEFT_RIGHT", 3: "ROTATE_180", 4: "FLIP_TOP_BOTTOM", 5: "TRANSPOSE"}
 _EXIF_TRANSPOSES |= {6: "ROTATE_270", 7: "TRANSVERSE", 8: "ROTATE_90"}
+_MIRRORING_ORIENTATIONS = (2, 4, 5, 7)
 
 
 def read_image(path: Path) -> np.ndarray:
     """Reads an image as (H, W, 3) uint8 RGB, rotated upright by its EXIF orientation."""
+    return _read_with_orientation(path)[0]
+
+
+def _read_with_orientation(path: Path) -> tuple[np.ndarray, object]:
+    """Also returns the value of the EXIF orientation that was applied."""
     import pillow_heif  # imported lazily, so that opening a video stays fast
     from PIL import Image
 
@@ -42,11 +48,11 @@ def read_image(path: Path) -> np.ndarray:
             limits.require_image_size(image.size, path)
             image.load()  # this rotates a TIFF and removes its orientation tag
             # `exif_transpose` also rewrites all the other tags, and fails if any has the wrong type.
-            if transpose := _EXIF_TRANSPOSES.get(_exif_orientation(image)):
+            if transpose := _EXIF_TRANSPOSES.get(orientation := _exif_orientation(image)):
                 image = image.transpose(Image.Transpose[transpose])
             if image.mode[0] in "IF":  # Pillow would clip high-bit-depth greyscale instead of scaling it
                 image = Image.fromarray(_to_uint8(np.asarray(image)))
-            return np.asarray(image.convert("RGB"))
+            return np.asarray(image.convert("RGB")), orientation
     except Image.UnidentifiedImageError as error:  # its message would name the file object
         raise InputError(f"{path}: this image cannot be decoded (unknown format). Export it as JPEG.") from error
     except (OSError, ValueError, EOFError, SyntaxError, RuntimeError, Image.DecompressionBombError) as error:
@@ -83,8 +89,15 @@ class ImageSequence:
 
     slowdown = 1.0
 
-    def __init__(self, path: Path, fps: float | None = None, start: float = 0, end: float = math.inf) -> None:
-        self.path, self.rate, self.start, self.end = path, fps or 1.0, start, end
+    def __init__(
+        self,
+        path: Path,
+        fps: float | None = None,
+        start: float = 0,
+        end: float = math.inf,
+        reorientation: Reorientation = NO_REORIENTATION,
+    ) -> None:
+        self.path, self.rate, self.start, self.end, self.reorientation = path, fps or 1.0, start, end, reorientation
         self.kind: SourceKind = "sequence" if path.is_dir() else "photo"
         self.notes: list[str] = []
         self._paths = list_images(path) if path.is_dir() else [path]
@@ -98,7 +111,10 @@ class ImageSequence:
             )
         limits.require_length(len(self.indices), len(self.indices) / self.rate, path)
         self.expected_frames: int | None = len(self.indices)
-        self._first = read_image(self._paths[self.indices[0]])
+        first, orientation = _read_with_orientation(self._paths[self.indices[0]])
+        if orientation in _MIRRORING_ORIENTATIONS and not reorientation.mirrored:
+            self.notes.append(MIRROR_TAG_NOTE)
+        self._first = reorientation.apply(first)
         self.size = (self._first.shape[1], self._first.shape[0])
 
     def sha256(self) -> str:
@@ -110,7 +126,7 @@ class ImageSequence:
         return (self._frame(index) for index in self.indices)
 
     def between(self, start: float, end: float, first_index: int | None = None) -> "ImageSequence":
-        return ImageSequence(self.path, self.rate, start, end)
+        return ImageSequence(self.path, self.rate, start, end, self.reorientation)
 
     def media_times(self, indices: Sequence[int]) -> np.ndarray:
         return np.array(indices) / self.rate
@@ -122,7 +138,7 @@ class ImageSequence:
         return [self._frame(index) for index in range(first, stop)]
 
     def _frame(self, index: int) -> Frame:
-        rgb = self._first if index == self.indices[0] else read_image(self._paths[index])
+        rgb = self._first if index == self.indices[0] else self.reorientation.apply(read_image(self._paths[index]))
         frame = Frame.from_rgb(rgb, index, index / self.rate)
         if frame.size != self.size:
             raise InputError(

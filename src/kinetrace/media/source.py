@@ -10,7 +10,7 @@ from pathlib import Path
 from kinetrace.core.capture import CaptureData, View
 from kinetrace.core.errors import InputError
 from kinetrace.media.decode.video import Video
-from kinetrace.media.frame import Frame
+from kinetrace.media.frame import NO_REORIENTATION, Frame, Reorientation
 from kinetrace.media.images import IMAGE_SUFFIXES, ImageSequence
 
 VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mts", ".m2ts", ".ts", ".mpg", ".mpeg"}
@@ -20,14 +20,19 @@ FrameSource = Video | ImageSequence
 
 
 def open_source(
-    path: Path, fps: float | None = None, start: float | None = None, end: float | None = None
+    path: Path,
+    fps: float | None = None,
+    start: float | None = None,
+    end: float | None = None,
+    reorientation: Reorientation = NO_REORIENTATION,
 ) -> FrameSource:
     """Opens a video, an image, or a folder of images taken at `fps`. `start` and `end` are media times."""
     start, end = start or 0.0, math.inf if end is None else end
     require_exists(path)
     if path.is_dir() and fps is None:
         raise InputError(f"{path}: this is a folder. Pass `fps` if its photos are the frames of one clip.")
-    return (ImageSequence if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES else Video)(path, fps, start, end)
+    source_type = ImageSequence if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES else Video
+    return source_type(path, fps, start, end, reorientation)
 
 
 def require_exists(path: Path) -> None:

@@ -13,7 +13,8 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from kinetrace.core import limits
 from kinetrace.media.color import ColorSpace
 from kinetrace.media.decode.container import DecodedFrame
-from kinetrace.media.frame import Frame
+from kinetrace.media.decode.interlacing import is_combed
+from kinetrace.media.frame import NO_REORIENTATION, Frame, Reorientation
 
 _PLANAR_YUV = re.compile(r"yuv[ja]?4\d\dp(\d+le)?")
 _FULL_RANGE = 2
@@ -39,9 +40,12 @@ class FrameConverter:
     """Applies a stream's display matrix and display size, which are read from its first frame.
 
     A later frame with a different aspect ratio is letterboxed to that size.
+
+    Attributes:
+        tag_mirrors: whether the display matrix is a reflection.
     """
 
-    def __init__(self, first: DecodedFrame, source: object) -> None:
+    def __init__(self, first: DecodedFrame, source: object, reorientation: Reorientation = NO_REORIENTATION) -> None:
         orientation = np.eye(2)
         if (side_data := first.frame.side_data.get("DISPLAYMATRIX")) is not None:
             # FFmpeg's matrix maps a stored row vector (x, y) to the display. Phones only use right angles and
@@ -50,7 +54,8 @@ class FrameConverter:
             orientation = np.sign(matrix) * (np.abs(matrix) == np.abs(matrix).max(axis=1, keepdims=True))
             if not np.array_equal(orientation @ orientation.T, np.eye(2)):
                 orientation = np.eye(2)
-        self._display_matrix, self._source = orientation, source
+        self.tag_mirrors = bool(np.linalg.det(orientation) < 0)
+        self._display_matrix, self._source = orientation @ reorientation.matrix, source
         width, height = self._display_size(first).tolist()
         self.size = (max(1, round(width)), max(1, round(height)))
         limits.require_image_size(self.size, source)
@@ -68,8 +73,8 @@ class FrameConverter:
             color = _color_space(av_frame.colorspace, av_frame.color_trc, full_range, bits, self._high_definition)
         else:
             planes = [_with_scalable_matrix(av_frame).to_ndarray(format="rgb24")]
-        if av_frame.interlaced_frame:  # the other field is from a different moment, and would comb moving limbs
-            planes = [plane[::2] for plane in planes]
+        if av_frame.interlaced_frame or (is_combed(planes[0], color.bits) if color else is_combed(planes[0][..., 1])):
+            planes = [plane[::2] for plane in planes]  # the other field is from a different moment
         return Frame(index, time, self.size, tuple(planes), letterbox.to_stored, color, letterbox.letterboxed)
 
     def to_encoder_frame(

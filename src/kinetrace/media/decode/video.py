@@ -29,7 +29,7 @@ from kinetrace.media.decode.container import (
 from kinetrace.media.decode.conversion import FrameConverter
 from kinetrace.media.decode.seeking import IndexedFrame, VideoSeeker
 from kinetrace.media.decode.timestamps import TIME_TOLERANCE_S, PacketIndex, VideoClock
-from kinetrace.media.frame import Frame
+from kinetrace.media.frame import MIRROR_TAG_NOTE, NO_REORIENTATION, Frame, Reorientation
 
 
 class DamageLog:
@@ -114,8 +114,15 @@ class Video:
 
     kind: SourceKind = "video"
 
-    def __init__(self, path: Path, fps: float | None = None, start: float = 0, end: float = math.inf) -> None:
-        self.path, self.start, self.end = path, start, end
+    def __init__(
+        self,
+        path: Path,
+        fps: float | None = None,
+        start: float = 0,
+        end: float = math.inf,
+        reorientation: Reorientation = NO_REORIENTATION,
+    ) -> None:
+        self.path, self.start, self.end, self.reorientation = path, start, end, reorientation
         self.notes: list[str] = []
         with self.open_stream() as stream:
             with closing(decode_packets(stream, demux(stream))) as decoded_frames:
@@ -124,7 +131,7 @@ class Video:
                 raise InputError(f"{path}: no frame of this video can be decoded. Copy or export it again.")
             self.container = stream.container.format.name.split(",")[0]
             self.clock = VideoClock.from_stream(stream, first.frame, fps)
-            self._converter = FrameConverter(first, path)
+            self._converter = FrameConverter(first, path, reorientation)
             self.codec_info = CodecInfo.from_stream(stream, first, self.clock)
             self._fps = fps or self._tagged_rate(stream.container.metadata)
             # These formats omit some or all timestamps. FFmpeg infers them, and differently after a seek.
@@ -140,6 +147,8 @@ class Video:
             limits.require_length(frames, frames / self.rate, path)
         if self.clock.rate_assumed:
             self.notes.append(f"The video states no frame rate, so {self.rate:g} frames/s is assumed. Give --fps.")
+        if self._converter.tag_mirrors and not reorientation.mirrored:
+            self.notes.append(MIRROR_TAG_NOTE)
 
     @property
     def expected_frames(self) -> int | None:
