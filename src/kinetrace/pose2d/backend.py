@@ -98,6 +98,10 @@ class PoseBackend(ABC):
         """Returns the backend for one of several views, where the others show where to look for missed people."""
         return self
 
+    def for_legs_only(self) -> "PoseBackend | None":
+        """Returns the backend for a video that is cut off at the waist or the thighs, if it needs another."""
+        return None
+
     @property
     def max_chunk_poses(self) -> int:
         """The number of poses after which a chunk ends, so that an interrupted run loses little."""

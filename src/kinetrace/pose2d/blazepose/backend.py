@@ -13,6 +13,7 @@ from kinetrace.media.frame import Frame
 from kinetrace.models import store
 from kinetrace.models.catalog import BLAZEPOSE_DETECTOR, BLAZEPOSE_FULL, BLAZEPOSE_HEAVY
 from kinetrace.pose2d.backend import PoseBackend
+from kinetrace.pose2d.blazepose.legs import LegLandmarker, LegSearcher, config_for_legs
 from kinetrace.pose2d.blazepose.networks import BlazePoseDetector, BlazePoseLandmarker
 from kinetrace.pose2d.blazepose.search import BoxSearcher, TileSearcher, fuse_in_box, pose_box_iou
 from kinetrace.pose2d.config import PoseConfig
@@ -88,6 +89,10 @@ class BlazePoseBackend(PoseBackend):
     def for_multi_view(self) -> Self:
         return self.with_config(self.config.override(search={"dense": self.config.search.dense_in_multi_view}))
 
+    def for_legs_only(self) -> "LegsBackend":
+        models = map(LegLandmarker, (self.search_model, self.pose_model, self.refinement_model))
+        return LegsBackend(config_for_legs(self.config), self.face_detector, *models)
+
     @property
     def max_chunk_poses(self) -> int:
         return self.config.chunks.max_slow_poses if self.box_detector else self.config.chunks.max_poses
@@ -143,3 +148,10 @@ class BlazePoseBackend(PoseBackend):
             like = [] if rotation else [best]
             estimates.append(self.refinement_model.estimate(frame, roi.adjust(scale, rotation), flipped, like))
         return [*estimates, pose]
+
+
+class LegsBackend(BlazePoseBackend):
+    """Tracks people whose upper body is above the image. See `legs`."""
+
+    def _create_searcher(self, pool: Executor) -> TileSearcher:
+        return LegSearcher(self.face_detector, self.search_model, pool, self.config)

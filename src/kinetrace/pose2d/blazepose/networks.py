@@ -28,8 +28,7 @@ _NARROW_CLEARANCE_PX = 10  # room for the person to move
 _NARROW_MIN_SCORE = 0.65  # from which few keypoints are guessed
 _JOINT_COUNT, _POINT_COUNT = len(BLAZEPOSE), len(BLAZEPOSE) + 2  # two alignment points follow the joints
 _MIRROR_JOINTS = np.array(BLAZEPOSE.mirror)
-_CORE_JOINTS = BLAZEPOSE.indices(("nose", *TORSO_JOINTS))
-_MIN_EDGE_DISTANCE = 0.035  # ROI sides: at least one of those must be this far inside the image
+_MIN_EDGE_DISTANCE = 0.035  # ROI sides: at least one core joint must be this far inside the image
 _STRIDE_PX = _CROP_PX // _HEATMAP_CELLS
 _PEAK_WINDOW, _CENTROID_WINDOW = np.arange(-7, 8), np.arange(-3, 4)  # cells
 _PEAK_PRIOR = np.exp(-(_PEAK_WINDOW**2 + _PEAK_WINDOW[:, None] ** 2) / (2 * 6.0**2)).astype(np.float32).ravel()
@@ -84,6 +83,7 @@ class BlazePoseLandmarker:
 
     skeleton = BLAZEPOSE
     confidence_scale = ConfidenceScale(calibrated=True)
+    _core_joints = BLAZEPOSE.indices(("nose", *TORSO_JOINTS))
 
     def __init__(self, path: Path) -> None:
         self._networks = {
@@ -97,7 +97,7 @@ class BlazePoseLandmarker:
         for width in (_NARROW_CROP_PX, _CROP_PX) if allows_narrow_crop(like) else (_CROP_PX,):
             to_image = roi.to_image(_CROP_PX, flipped)
             to_image[:, 2] += to_image[:, 0] * (_CROP_PX - width) / 2
-            crop = frame.crop(to_image, (width, _CROP_PX))
+            crop = self._crop(frame, to_image, (width, _CROP_PX))
             with self._networks[width].run(crop[None]) as (regressed, flag, heatmaps):
                 landmarks, presence = regressed.reshape(-1, 5)[:_POINT_COUNT].copy(), flag.item()
                 crop_points, peaks = refine_on_heatmaps(landmarks[:, :2] * (width / _CROP_PX, 1), heatmaps[0])
@@ -106,7 +106,7 @@ class BlazePoseLandmarker:
         points = crop_points @ to_image[:, :2].T + to_image[:, 2]
         edge_distance = np.minimum(points, frame.size - points).min(axis=1)  # negative outside the image
         # Once someone has walked out, the network goes on finding them in the replicated border of the image.
-        presence *= bool(edge_distance[_CORE_JOINTS].max() > _MIN_EDGE_DISTANCE * roi.side)
+        presence *= bool(edge_distance[self._core_joints].max() > _MIN_EDGE_DISTANCE * roi.side)
         visibility = _sigmoid(landmarks[:, 3]) * (edge_distance >= 0)
         joints = _MIRROR_JOINTS if flipped else slice(_JOINT_COUNT)
         next_roi = Roi.from_alignment_points(points[_JOINT_COUNT], points[_JOINT_COUNT + 1])
@@ -123,6 +123,9 @@ class BlazePoseLandmarker:
             self.skeleton,
             self.confidence_scale,
         )
+
+    def _crop(self, frame: Frame, to_image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+        return frame.crop(to_image, size)
 
     def estimate_at(self, frame: Frame, points: np.ndarray, skeleton: Skeleton) -> Pose:
         return self.estimate(frame, Roi.around_keypoints(points, skeleton))
