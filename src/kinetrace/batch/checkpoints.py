@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from kinetrace.batch.manifests import hash_values
+from kinetrace.core.camera import BackgroundMotion
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import no_progress
 from kinetrace.core.version import VERSION
@@ -64,7 +65,7 @@ class ChunkCheckpoints:
     folder: Path
 
     def get(self, offset: int) -> ChunkResult | None:
-        return _read(self._path(offset), ChunkResult, Tracklet, BackgroundSample)
+        return _read(self._path(offset), ChunkResult, Tracklet, BackgroundSample, BackgroundMotion)
 
     def __setitem__(self, offset: int, chunk: ChunkResult) -> None:
         _write(chunk, self._path(offset))

@@ -1,4 +1,4 @@
-"""A pinhole camera with OpenCV's lens distortion model."""
+"""A pinhole camera with OpenCV's lens distortion model, and the motion of one that is not fixed."""
 
 from dataclasses import dataclass, replace
 
@@ -107,3 +107,66 @@ class Camera:
     def world_rays(self, pixels: np.ndarray) -> np.ndarray:
         """Returns the same directions as `rays`, in world coordinates."""
         return self.rays(pixels) @ self.rotation
+
+
+@dataclass(frozen=True, eq=False)
+class CameraPath:
+    """The pose and zoom of a moving camera in each frame.
+
+    Attributes:
+        rotations: (T, 3, 3) world to camera.
+        centres: (T, 3) the optical centre in world coordinates, in metres.
+        zoom: (T,) the focal length, as a multiple of that of the view's `Camera`.
+        tracked: (T,) False where the background could not be followed, and the pose is interpolated or held.
+    """
+
+    rotations: np.ndarray
+    centres: np.ndarray
+    zoom: np.ndarray
+    tracked: np.ndarray
+
+    def __post_init__(self) -> None:
+        require_shape("rotations", self.rotations, len(self.zoom), 3, 3)
+        require_shape("centres", self.centres, len(self.zoom), 3)
+        require_shape("zoom", self.zoom, len(self.zoom))
+        require_shape("tracked", self.tracked, len(self.zoom))
+
+    def take(self, rows: np.ndarray | slice) -> "CameraPath":
+        return CameraPath(self.rotations[rows], self.centres[rows], self.zoom[rows], self.tracked[rows])
+
+    def camera_at(self, row: int, camera: Camera) -> Camera:
+        """Returns `camera` with the pose and zoom of this row."""
+        rotation, matrix = self.rotations[row], camera.matrix * [self.zoom[row], self.zoom[row], 1]
+        return replace(camera, matrix=matrix, rotation=rotation, translation=-rotation @ self.centres[row])
+
+
+@dataclass(frozen=True, eq=False)
+class BackgroundMotion:
+    """How the background moves in the image, which does not depend on the focal length.
+
+    Each frame is measured against the last keyframe before it, so that errors add up only from keyframe to keyframe.
+    Lengths are fractions of the image's long side.
+
+    Attributes:
+        from_keyframe: (T, 4) the shift to the right and down, the logarithm of the zoom, and the clockwise roll in
+            radians, all about the image's centre.
+        is_keyframe: (T,) whether the frames that follow are measured against this one.
+        tracked: (T,) False where the background could not be followed. The frame before is then repeated.
+        parallax: (T,) the growth since the frame before of the motion that no rotation or zoom explains.
+    """
+
+    from_keyframe: np.ndarray
+    is_keyframe: np.ndarray
+    tracked: np.ndarray
+    parallax: np.ndarray
+
+    @classmethod
+    def still(cls, count: int) -> "BackgroundMotion":
+        return cls(np.zeros((count, 4)), np.ones(count, bool), np.ones(count, bool), np.zeros(count))
+
+    @classmethod
+    def join(cls, parts: list["BackgroundMotion"]) -> "BackgroundMotion":
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+    def take(self, rows: slice) -> "BackgroundMotion":
+        return BackgroundMotion(*(array[rows] for array in vars(self).values()))

@@ -8,8 +8,8 @@ from typing import Literal
 
 import numpy as np
 
-from kinetrace.core.arrays import require_timeline
-from kinetrace.core.camera import Camera
+from kinetrace.core.arrays import require_shape, require_timeline
+from kinetrace.core.camera import BackgroundMotion, Camera, CameraPath
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import Angles, Motion
 from kinetrace.core.sensors import ImuCalibration
@@ -25,11 +25,12 @@ class View:
         source: absolute path of the file or folder.
         frames: (T,) numbers of the frames that were processed, counted from the start of the source.
         times: (T,) real seconds from the start of the source.
-        camera: None for a file of 3D motion.
+        camera: None for a file of 3D motion. For a moving camera, this is the stabilised view; see `camera_at`.
         clock_offset: seconds to add to `times` to get times on the capture's clock.
         used: False if this is one of several cameras and was excluded from triangulation.
         quality: with several cameras, `error_px`, `error_mm`, `sync_confidence` (0 to 1) and `sync_by_sound`.
         start, end: the range that was processed, in seconds as a player shows them; None for the source's own ends.
+        camera_path: a moving camera's pose in each of `frames`; None for a fixed camera, or if it is unknown.
     """
 
     source: str
@@ -43,9 +44,16 @@ class View:
     quality: dict[str, float] = field(default_factory=dict)
     start: float | None = None
     end: float | None = None
+    camera_path: CameraPath | None = None
 
     def __post_init__(self) -> None:
         require_timeline(self.frames, self.times)
+        if self.camera_path is not None:
+            require_shape("camera_path", self.camera_path.zoom, len(self.frames))
+
+    def camera_at(self, row: int) -> Camera | None:
+        """The camera that projects world points into the image of `frames[row]`, whether or not it moves."""
+        return self.camera_path.camera_at(row, self.camera) if self.camera and self.camera_path else self.camera
 
 
 @dataclass(frozen=True)
@@ -113,6 +121,7 @@ class Recording:
         ids: each person's ID, if the source numbers people as we do.
         notes: sentences for the user, about what was assumed or skipped while reading.
         camera_moves_at: the time at which camera motion was first detected, if it was.
+        background_motion: in each of `frames`; None if the camera is fixed, or if this was not measured.
     """
 
     frames: np.ndarray
@@ -123,6 +132,7 @@ class Recording:
     ids: tuple[int, ...] | None = None
     notes: tuple[str, ...] = ()
     camera_moves_at: float | None = None
+    background_motion: BackgroundMotion | None = None
 
     def __post_init__(self) -> None:
         require_timeline(self.frames, self.times)

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from kinetrace.core import limits
-from kinetrace.core.camera import Camera
+from kinetrace.core.camera import Camera, CameraPath
 from kinetrace.core.capture import CaptureData, Person, Repair, View
 from kinetrace.core.errors import InputError
 from kinetrace.core.keypoints import Keypoints
@@ -28,7 +28,19 @@ _UPGRADE_ADVICE = "from a later kinetrace. Upgrade kinetrace to open it."
 _CORRUPTION_ERRORS = (*archives.CORRUPTION_ERRORS, KeyError, TypeError, AttributeError)
 
 # Field names are the format: renaming or removing one needs a new version and a migration.
-_STORED_CLASSES = (CaptureData, View, Camera, Person, Repair, Keypoints, Motion, Angles, Skeleton, ImuCalibration)
+_STORED_CLASSES = (
+    CaptureData,
+    View,
+    Camera,
+    CameraPath,
+    Person,
+    Repair,
+    Keypoints,
+    Motion,
+    Angles,
+    Skeleton,
+    ImuCalibration,
+)
 # A value's "kind" in the header is its class name, except for these.
 _STORED_KINDS = {"CaptureData": "Capture", "ImuCalibration": "Worn"}
 _Value = TypeVar("_Value")

@@ -13,7 +13,8 @@ from kinetrace.core.motion import Motion, State
 from kinetrace.core.skeleton import BODY
 from kinetrace.formats.frame_numbers import MAX_MAGNITUDE
 
-_ARRAY_KINDS = {"frames": "i", "states": "iu", "contacts": "b", "sensed": "b"}  # other arrays may have any real dtype
+# Other arrays may have any real dtype.
+_ARRAY_KINDS = {"frames": "i", "states": "iu", "contacts": "b", "sensed": "b", "tracked": "b"}
 _type_hints = functools.cache(get_type_hints)
 
 
@@ -75,6 +76,9 @@ def _require_valid_view(view: View) -> None:
     _require(_is_finite(view.frames, view.times, view.clock_offset), "a view's times are out of range")
     if view.camera is not None:
         _require_valid_camera(view.camera)
+    if (path := view.camera_path) is not None:
+        valid = view.camera is not None and _is_finite(path.rotations, path.centres, path.zoom)
+        _require(valid and (path.zoom > 0).all(), "a camera's path is out of range")
 
 
 def _require_valid_camera(camera: Camera) -> None:
