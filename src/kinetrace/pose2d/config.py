@@ -235,13 +235,18 @@ class LinkingConfig:
 
 @dataclass(frozen=True)
 class CameraMotionConfig:
-    """When the camera counts as moving."""
+    """When the camera counts as moving, and how its motion is then measured."""
 
     min_shift: float = 0.012  # of the image's long side, which is about 6 cm where a person stands
+    min_shake: float = 0.002  # likewise, about 1 cm; from this much on, one view is stabilised
     min_corners: int = 12
     min_corner_response: float = 4e-4  # a corner of about 10 grey levels; fainter ones are noise
     min_still_fraction: float = 0.35  # of the corners, for a fixed camera
     interval_s: float = 0.4  # between checks by the box tracker; the ROI tracker checks once a block
+    stabilise: bool = True  # whether to measure the motion of a camera that moves
+    tracking_px: int = 400  # the long side of the thumbnails in which it is measured
+    max_keyframe_shift: float = 0.1  # of the image's long side
+    min_keyframe_fraction: float = 0.6  # of the corners that a keyframe had at its best
 
 
 @dataclass(frozen=True)

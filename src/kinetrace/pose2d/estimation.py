@@ -15,6 +15,7 @@ from kinetrace.media.chunks import ChunkedVideo, ChunkRange
 from kinetrace.media.decode.video import NoFramesError
 from kinetrace.media.source import FrameSource, read_ahead
 from kinetrace.pose2d.backend import PoseBackend, inference_pool
+from kinetrace.pose2d.tracking.background_tracker import track_background
 from kinetrace.pose2d.tracking.chunks import ChunkResult, join_chunks
 from kinetrace.pose2d.tracking.linking import link_tracklets
 
@@ -84,7 +85,11 @@ def track_chunk(
     tracklets = tuple(tracker.finish(report))
     media_times, camera = chunk.source.media_times(list(tracker.times)), tracker.camera_motion
     notes = tuple(chunk.source.notes)
-    return ChunkResult(min(tracker.times), media_times, tracklets, camera.samples, camera.moves_at, notes, ends_early)
+    result = ChunkResult(min(tracker.times), media_times, tracklets, camera.samples, camera.moves_at, notes, ends_early)
+    if camera.unsteady and backend.config.camera_motion.stabilise:
+        motion, last = track_background(chunk, len(media_times), tracklets, backend.config.camera_motion, report)
+        result = replace(result, background=(*camera.samples, last), background_motion=motion)
+    return result
 
 
 def cache_chunk(video: ChunkedVideo, part: ChunkRange, backend: PoseBackend, cache: ChunkCache) -> None:

@@ -6,10 +6,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from kinetrace.core.camera import BackgroundMotion
 from kinetrace.core.capture import Recording
 from kinetrace.media.source import FrameSource
 from kinetrace.pose2d.config import CameraMotionConfig, LinkingConfig, PoseConfig
 from kinetrace.pose2d.matching import match_unambiguous
+from kinetrace.pose2d.tracking.background_tracker import link_samples
 from kinetrace.pose2d.tracking.camera_motion import BackgroundSample, CameraMotionDetector
 from kinetrace.pose2d.tracking.tracklet import Tracklet
 
@@ -22,6 +24,8 @@ class ChunkResult:
         first_frame: the number that the tracklets give to its first frame.
         media_times: (T,) seconds on the file's clock of its frames, of which there may be none.
         ends_early: whether it ends before its range does.
+        background: its first two samples and, with `background_motion`, its last frame.
+        background_motion: None unless the camera moved within it.
     """
 
     first_frame: int = 0
@@ -31,6 +35,7 @@ class ChunkResult:
     camera_moves_at: float | None = None
     notes: tuple[str, ...] = ()
     ends_early: bool = False
+    background_motion: BackgroundMotion | None = None
 
 
 def join_chunks(
@@ -50,7 +55,11 @@ def join_chunks(
     ]
     notes = tuple(note for chunk in chunks for note in chunk.notes)
     moves_at = _first_camera_motion(chunks, source.size, config.camera_motion)
-    recording = Recording(frames, times, size=source.size, notes=notes, camera_moves_at=moves_at)
+    moved = moves_at is not None or any(chunk.background_motion for chunk in chunks)
+    motion = _join_backgrounds(chunks, config.camera_motion) if moved and config.camera_motion.stabilise else None
+    recording = Recording(
+        frames, times, size=source.size, notes=notes, camera_moves_at=moves_at, background_motion=motion
+    )
     return recording, _stitch(by_chunk, frames[starts[1:-1]].tolist(), config.linking)
 
 
@@ -84,3 +93,15 @@ def _first_camera_motion(
         across_chunks.add_sample(sample)
     times = (across_chunks.moves_at, *(chunk.camera_moves_at for chunk in chunks))
     return min((time for time in times if time is not None), default=None)
+
+
+def _join_backgrounds(chunks: Sequence[ChunkResult], config: CameraMotionConfig) -> BackgroundMotion:
+    """Each chunk's first frame is measured against the end of the chunk before."""
+    parts = []
+    for before, chunk in pairwise([ChunkResult(), *chunks]):
+        motion = chunk.background_motion or BackgroundMotion.still(len(chunk.media_times))
+        if before.background and chunk.background:
+            parts.append(link_samples(before.background[-1], chunk.background[0], config))
+            motion = motion.take(slice(1, None))
+        parts.append(motion)
+    return BackgroundMotion.join(parts)
