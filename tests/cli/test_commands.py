@@ -25,7 +25,9 @@ def test_run_writes_the_default_files_whatever_characters_the_paths_have(command
     done = command("run", source.name, "-o", "résultat %03d [1]", cwd=tmp_path)
     assert done.returncode == 0 and f"{source.name}: 1 person in 30 frames" in done.stdout and "Tracking" in done.stderr
     tables = {"angles.csv", "angles_sd.csv", "capture.npz", "joints3d.csv", "keypoints2d.csv"}
+    tables |= {"angles2d.csv", "kinematics.csv", "velocities.csv"}
     measures = {"repetitions.csv", "steps.csv", "gait.csv", "jumps.csv", "falls.csv"}
+    measures |= {"gait_parameters.csv", "gait_curves.csv"}
     assert set(names_in(tmp_path / "résultat %03d [1]")) - measures == tables | {"report.html", "report-view1.mp4"}
     assert kinetrace.load(tmp_path / "résultat %03d [1]").views[0].source == str(source)
 

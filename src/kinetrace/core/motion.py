@@ -100,15 +100,22 @@ class Angles:
         degrees: (T, A), with a row for each row of the motion; NaN where an angle was not or cannot be measured.
         sd: (T, A) the standard deviation of each angle's error, in degrees; NaN where the angle is. None for a motion
             file, whose accuracy is unknown, and for a capture from a release that did not estimate it.
+        cutoff_hz: the cut-off of the low-pass filter that was applied after the fit, to the motion as well.
+        standing: (A,) the degrees that were subtracted, if the angles were zeroed on a standing trial.
     """
 
     names: tuple[str, ...]
     degrees: np.ndarray
     sd: np.ndarray | None = None
+    cutoff_hz: float | None = None
+    standing: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         require_shape("degrees", self.degrees, len(self.degrees), len(self.names))
         require_shape("sd", self.sd, *self.degrees.shape)
+        require_shape("standing", self.standing, len(self.names))
+        if self.cutoff_hz is not None and not self.cutoff_hz > 0:
+            raise ValueError("cutoff_hz must be positive")
 
     def __getitem__(self, name: str) -> np.ndarray:
         """Returns one angle as (T,) degrees."""

@@ -17,7 +17,8 @@ class ExportFormat(NamedTuple):
     filename_pattern: str
 
 
-_CSV_TABLES = r"keypoints2d(-view\d+)?|joints3d|angles(_sd)?|repetitions|steps|gait|jumps|falls"
+_CSV_TABLES = r"keypoints2d(-view\d+)?|joints3d|angles(_sd)?|angles2d(-view\d+)?|velocities|kinematics"
+_CSV_TABLES += "|repetitions|steps|gait|gait_parameters|gait_curves|jumps|falls"
 WRITERS = {
     "csv": ExportFormat("kinetrace.formats.capture.csv_writer", rf"({_CSV_TABLES})\.csv"),
     "report": ExportFormat("kinetrace.report.capture_page", r"report\.html|report-view\d+(-copy)*\.(mp4|webm)"),

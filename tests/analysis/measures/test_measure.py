@@ -26,7 +26,7 @@ from kinetrace.analysis.capture_summary import explain_withheld_measures
 from kinetrace.analysis.measures.measure import measure
 from kinetrace.analysis.measures.results import Measures
 from kinetrace.core.skeleton import BODY
-from kinetrace.formats.capture.csv_writer import _write_measures
+from kinetrace.formats.capture.measure_tables import write_measures
 
 
 def test_standing_still_and_single_movements_have_no_measures():
@@ -59,7 +59,7 @@ def test_random_motion_and_incomplete_bodies_give_finite_results(seed):
 
 
 def test_tables_are_written_only_where_there_are_rows(tmp_path):
-    _write_measures(
+    write_measures(
         capture_of(uneven_squats(), gait_motion(frame_times(4)), jump_motion(frame_times(3), 0.45)[0]).people, tmp_path
     )
     tables = {path.stem: list(csv.DictReader(path.read_text().splitlines())) for path in tmp_path.iterdir()}
@@ -67,6 +67,7 @@ def test_tables_are_written_only_where_there_are_rows(tmp_path):
         "repetitions": {"1"},
         "steps": {"2"},
         "gait": {"2"},
+        "gait_parameters": {"2"},
         "jumps": {"3"},
     }
     assert [row["repetition"] for row in tables["repetitions"]] == [str(n) for n in range(1, 11)]

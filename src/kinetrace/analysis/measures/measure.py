@@ -4,10 +4,14 @@ import math
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
+from kinetrace.analysis.measures.estimates import event_interval_sd
 from kinetrace.analysis.measures.falls import find_falls
 from kinetrace.analysis.measures.gait import explain_missing_values, find_walks, summarise_gait
+from kinetrace.analysis.measures.gait_cycles import add_phases, normalise_cycles
 from kinetrace.analysis.measures.intervals import split_into_intervals
 from kinetrace.analysis.measures.jumps import find_jumps
+from kinetrace.analysis.measures.lone_repetitions import explain_partial_repetitions, find_single_repetition
+from kinetrace.analysis.measures.repetition_details import describe_repetitions
 from kinetrace.analysis.measures.repetitions import find_sets, measure_repetitions
 from kinetrace.analysis.measures.results import Fall, Jump, Measures
 from kinetrace.core.capture import Person
@@ -32,17 +36,21 @@ def _compute_measures(person: Person) -> Measures:
         jumping = find_jumps(interval, walking.walks)
         falls = find_falls(interval)
         jumps = [flight for flight in jumping.jumps if not any(_overlaps_fall(flight, fall) for fall in falls)]
-        sets += find_sets(interval, walking.walks, jumping.jumps)
-        all_walks += walking.walks
+        found = find_sets(interval, walking.walks, jumping.jumps)
+        sets += found if found or walking.walks or jumping.jumps or falls else find_single_repetition(interval)
+        all_walks += map(add_phases, walking.walks)
         all_jumps += _add_contact_times(jumps, jumping.initial_landing_s)
         all_falls += falls
         gait_notes += walking.notes
         jump_notes += jumping.notes
-    repetitions = measure_repetitions(sets, person.motion, person.angles)
-    gait = summarise_gait(all_walks)
+    repetitions = describe_repetitions(person, measure_repetitions(sets, person.motion, person.angles))
+    all_jumps = [replace(jump, time_sd_s=event_interval_sd(person)) for jump in all_jumps]
+    if gait := summarise_gait(all_walks):
+        gait = replace(gait, cycles=normalise_cycles(person, all_walks))
     # The steps of a run-up or a landing are not gait that anyone would miss.
     notes = explain_missing_values(gait) if gait else [] if all_jumps else gait_notes[:1]
     notes += jump_notes[:_MAX_JUMP_NOTES] + _explain_missing_heights(all_jumps)
+    notes += explain_partial_repetitions(person, repetitions)
     return Measures(repetitions, gait, tuple(all_jumps), tuple(all_falls), tuple(notes))
 
 

@@ -74,7 +74,7 @@ def measure_repetitions(
     """Measures each cycle by the angle that moves most in its set. A mirrored cycle uses the other side's angle."""
     if not sets:
         return ()
-    angles = angles or _estimate_angles(motion)
+    angles = angles or estimate_angles(motion)
     stable = np.array([not name.endswith(_UNSTABLE_ANGLES) for name in angles.names])
     mirror_order = [angles.names.index(other_side(name)) for name in angles.names]
     repetitions = []
@@ -100,7 +100,7 @@ def _angle_ranges(times: np.ndarray, angles: Angles, cycle: SetCycle) -> np.ndar
     return np.where(seen & ~flips, np.fmax.reduce(degrees) - np.fmin.reduce(degrees), np.nan)
 
 
-def _estimate_angles(motion: Motion) -> Angles:
+def estimate_angles(motion: Motion) -> Angles:
     if motion.rotations is not None:
         return joint_angles(motion, foot_roll=False)
     rotations = quaternion_from_rotation(rotations_from_positions(motion.positions, standard_offsets()))

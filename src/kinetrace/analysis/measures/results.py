@@ -1,11 +1,14 @@
 """The results of `measure`. Times are seconds on the capture's clock, and None means that a value is unknown."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
+
+import numpy as np
 
 from kinetrace.core.skeleton import both_sides
 
 FootSide = Literal["left", "right"]
+RepetitionStatus = Literal["complete", "single", "cut_off"]
 # The angles whose range of motion appears in a batch's summary.
 MAIN_ANGLES = both_sides("knee_flexion", "hip_flexion", "elbow_flexion", "shoulder_elevation")
 
@@ -18,6 +21,9 @@ class Repetition:
         set: the number of its set, from 1. All repetitions in a set are of the same movement.
         angle: the name of the joint angle that moves most in the set, as in `Angles`.
         range_deg: that angle's range of motion in this repetition.
+        status: "single" if it is the only one of its set; "cut_off" if the recording misses its start or its end.
+        deepest_s: when the hips are lowest, or `turn_s` if they do not drop.
+        values, sd: the further columns of `repetitions.csv`, such as `depth_m`, and their standard deviations.
     """
 
     set: int
@@ -26,6 +32,10 @@ class Repetition:
     end_s: float
     angle: str
     range_deg: float | None
+    status: RepetitionStatus = "complete"
+    deepest_s: float | None = None
+    values: dict[str, float | None] = field(default_factory=dict, compare=False, repr=False)
+    sd: dict[str, float | None] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def duration_s(self) -> float:
@@ -34,17 +44,47 @@ class Repetition:
 
 @dataclass(frozen=True)
 class GaitStep:
-    """A foot strike and the following toe-off. Step duration and length are measured from the other foot's strike."""
+    """A foot strike and the following toe-off. Step duration and length are measured from the other foot's strike.
+
+    Attributes:
+        stride_s: the time until this foot's next strike.
+        stance_pct: the contact time in per cent of the stride, or of the walk's mean stride for the last steps.
+        double_support_s: the time from this strike until the other foot's toe-off; 0 in running.
+    """
 
     side: FootSide
     strike_s: float
     off_s: float | None
     duration_s: float | None
     length_m: float | None
+    stride_s: float | None = None
+    stance_pct: float | None = None
+    double_support_s: float | None = None
 
     @property
     def contact_s(self) -> float | None:
         return None if self.off_s is None else self.off_s - self.strike_s
+
+    @property
+    def swing_s(self) -> float | None:
+        return None if self.stride_s is None or self.contact_s is None else self.stride_s - self.contact_s
+
+
+@dataclass(frozen=True, eq=False)
+class GaitCycle:
+    """One side's angles from a foot strike to that foot's next.
+
+    Attributes:
+        complete: False if one of the two strikes was not recorded, and is estimated from the cadence.
+        degrees, sd: (101, G) each of `gait_cycles.GAIT_ANGLES` at 0 to 100 % of the cycle; NaN where unknown.
+    """
+
+    side: FootSide
+    start_s: float
+    end_s: float
+    complete: bool
+    degrees: np.ndarray = field(repr=False)
+    sd: np.ndarray = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -57,6 +97,7 @@ class Gait:
     speed_m_s: float | None
     time_symmetry_pct: float | None
     length_symmetry_pct: float | None
+    cycles: tuple[GaitCycle, ...] = field(default=(), compare=False, repr=False)
 
     @property
     def step_count(self) -> int:
@@ -65,16 +106,39 @@ class Gait:
 
 @dataclass(frozen=True)
 class Jump:
-    """One flight. `contact_s` is the ground contact time before it, if it is a rebound, as in a drop jump."""
+    """One flight.
+
+    Attributes:
+        contact_s: the ground contact time before it, if it is a rebound, as in a drop jump.
+        time_sd_s: the standard deviation of the flight time and of the contact time.
+    """
 
     takeoff_s: float
     landing_s: float
     height_m: float | None
     contact_s: float | None = None
+    time_sd_s: float = 0.0
 
     @property
     def flight_s(self) -> float:
         return self.landing_s - self.takeoff_s
+
+    @property
+    def height_sd_m(self) -> float | None:
+        """The height grows with the square of the flight time."""
+        return None if self.height_m is None else 2 * self.height_m * self.time_sd_s / self.flight_s
+
+    @property
+    def reactive_strength_m_s(self) -> float | None:
+        """The reactive strength index (RSI): the height over the contact time."""
+        return self.height_m / self.contact_s if self.height_m is not None and self.contact_s else None
+
+    @property
+    def reactive_strength_sd_m_s(self) -> float | None:
+        """An early take-off both lengthens the flight and shortens the contact, so the two errors add."""
+        if self.reactive_strength_m_s is None or not self.contact_s:
+            return None
+        return self.reactive_strength_m_s * self.time_sd_s * (2 / self.flight_s + 1 / self.contact_s)
 
 
 @dataclass(frozen=True)

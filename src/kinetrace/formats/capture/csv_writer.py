@@ -1,8 +1,7 @@
 """Writes a capture's CSV tables.
 
-`keypoints2d.csv`, `joints3d.csv`, `angles.csv` and `angles_sd.csv` have a row for each person and frame, with empty
-cells for missing values. `angles_sd.csv` is written only if the capture has standard deviations. `repetitions.csv`,
-`steps.csv`, `gait.csv`, `jumps.csv` and `falls.csv` are written only if they have rows.
+These have a row for each person and frame, with empty cells for missing values. `angles_sd.csv` is written only if the
+capture has standard deviations. `measure_tables` writes those of repetitions, gait, jumps and falls.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -10,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from kinetrace.analysis.measures.measure import measure
-from kinetrace.analysis.measures.results import Measures
+from kinetrace.analysis.kinematics.derive import derive_kinematics
+from kinetrace.analysis.kinematics.signals import Signals, split_unit
 from kinetrace.body.angles import ANGLE_NAMES
 from kinetrace.core.capture import CaptureData, Person
 from kinetrace.core.keypoints import Keypoints
@@ -19,39 +18,24 @@ from kinetrace.core.motion import State
 from kinetrace.core.options import Progress
 from kinetrace.core.skeleton import BLAZEPOSE, BODY
 from kinetrace.core.time_series import JointSeries
+from kinetrace.formats.capture.measure_tables import write_measures
 
 _STATE_NAMES = np.array([state.name.lower() for state in State], object)
 _KEYPOINT_COLUMNS = {"x_px": "%.2f", "y_px": "%.2f", "conf": "%.3f"}
 # Five decimals keep the shortest bone's length within 0.1 %.
 _JOINT_COLUMNS = {"x_m": "%.5f", "y_m": "%.5f", "z_m": "%.5f", "state": "%s"}
-# For each table: a function that returns its rows, the name of the column that numbers a person's rows, and the
-# attributes that fill the other columns.
-_MEASURE_TABLES: dict[str, tuple[Callable[[Measures], Sequence[object]], str | None, str]] = {
-    "repetitions": (
-        lambda measures: measures.repetitions,
-        "repetition",
-        "set start_s turn_s end_s duration_s angle range_deg",
-    ),
-    "steps": (
-        lambda measures: measures.gait.steps if measures.gait else (),
-        "step",
-        "side strike_s off_s duration_s length_m contact_s",
-    ),
-    "gait": (
-        lambda measures: [measures.gait] if measures.gait else [],
-        None,
-        "step_count cadence_per_min step_length_m speed_m_s time_symmetry_pct length_symmetry_pct",
-    ),
-    "jumps": (lambda measures: measures.jumps, "jump", "takeoff_s landing_s flight_s height_m contact_s"),
-    "falls": (lambda measures: measures.falls, "fall", "start_s impact_s drop_m speed_m_s"),
-}
+_FORMAT_OF_UNIT = {"deg": "%.2f", "deg_s": "%.1f", "m": "%.4f", "m_s": "%.3f"}
 
 
 def write(capture: CaptureData, folder: Path, progress: Progress) -> list[str]:
+    kinematics = {person.id: derive_kinematics(person) for person in capture.people}
     for view_index, view in enumerate(capture.views):
         if view.camera is not None:
-            name = f"keypoints2d-view{view_index + 1}.csv" if view_index else "keypoints2d.csv"
-            write_keypoints(folder / name, {person.id: person.views[view_index] for person in capture.people})
+            suffix = f"-view{view_index + 1}.csv" if view_index else ".csv"
+            keypoints = {person.id: person.views[view_index] for person in capture.people}
+            write_keypoints(folder / f"keypoints2d{suffix}", keypoints)
+            image_angles = {id_: derived.image_angles[view_index] for id_, derived in kinematics.items()}
+            _write_signals(folder / f"angles2d{suffix}", image_angles)
     motions = {person.id: person.motion for person in capture.people}
     angles = {person.id: person.angles.degrees for person in capture.people if person.angles}
 
@@ -61,8 +45,21 @@ def write(capture: CaptureData, folder: Path, progress: Progress) -> list[str]:
     _write_table(folder / "joints3d.csv", motions, BODY.joints, _JOINT_COLUMNS, joint_cells)
     _write_table(folder / "angles.csv", motions, ANGLE_NAMES, {"deg": "%.2f"}, lambda id_, row: angles[id_][row])
     _write_angle_sd(capture.people, folder / "angles_sd.csv")
-    _write_measures(capture.people, folder)
+    _write_signals(folder / "velocities.csv", {id_: derived.velocities for id_, derived in kinematics.items()})
+    _write_signals(folder / "kinematics.csv", {id_: derived.segments for id_, derived in kinematics.items()})
+    write_measures(capture.people, folder)
     return []
+
+
+def _write_signals(path: Path, people: Mapping[int, Signals]) -> None:
+    columns = {id_: signals.columns() for id_, signals in people.items()}
+    names = list(dict.fromkeys(name for own in columns.values() for name in own))
+    tables = {id_: np.full((len(signals.frames), len(names)), np.nan, np.float32) for id_, signals in people.items()}
+    for id_, own in columns.items():
+        for name, values in own.items():
+            tables[id_][:, names.index(name)] = values
+    formats = {name: _FORMAT_OF_UNIT[split_unit(name)[1]] for name in names}
+    _write_rows(path, people, formats, lambda id_, row: tables[id_][row])
 
 
 def _write_angle_sd(people: Sequence[Person], path: Path) -> None:
@@ -96,8 +93,18 @@ def _write_table(
 
     `columns` maps each column suffix to its format. `cells(id, row)` returns that row's (names, columns) values.
     """
-    header = ["frame", "time_s", "person", *(f"{name}_{suffix}" for name in names for suffix in columns)]
-    line = ",".join(["%d,%.6f,%d", *list(columns.values()) * len(names)]) + "\n"
+    formats = {f"{name}_{suffix}": text for name in names for suffix, text in columns.items()}
+    _write_rows(path, people, formats, cells, append)
+
+
+def _write_rows(
+    path: Path,
+    people: Mapping[int, JointSeries | Signals],
+    formats: dict[str, str],
+    cells: Callable[[int, int], np.ndarray],
+    append: bool = False,
+) -> None:
+    header, line = ["frame", "time_s", "person", *formats], ",".join(["%d,%.6f,%d", *formats.values()]) + "\n"
     order = ((frame, id_, row) for id_, rows in people.items() for row, frame in enumerate(rows.frames.tolist()))
     with path.open("a" if append else "w", encoding="utf-8", newline="") as file:
         if not file.tell():
@@ -105,21 +112,3 @@ def _write_table(
         for frame, id_, row in sorted(order):
             values = (frame, people[id_].times[row], id_, *cells(id_, row).ravel().tolist())
             file.write((line % values).replace("nan", ""))
-
-
-def _write_measures(people: Sequence[Person], folder: Path) -> None:
-    for name, (get_rows, index_column, attributes) in _MEASURE_TABLES.items():
-        columns, has_index = attributes.split(), index_column is not None
-        rows: list[list[object]] = [
-            [person.id, *[number] * has_index, *(getattr(row, column) for column in columns)]
-            for person in people
-            for number, row in enumerate(get_rows(measure(person)), start=1)
-        ]
-        if rows:
-            header: list[object] = ["person", *[index_column] * has_index, *columns]
-            lines = (",".join(map(_format_cell, row)) + "\n" for row in (header, *rows))
-            (folder / f"{name}.csv").write_text("".join(lines), encoding="utf-8", newline="")
-
-
-def _format_cell(value: object) -> str:
-    return "" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)

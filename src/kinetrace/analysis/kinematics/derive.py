@@ -1,0 +1,44 @@
+"""Collects one person's derived kinematics."""
+
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+from kinetrace.analysis.kinematics.image_angles import compute_image_angles
+from kinetrace.analysis.kinematics.segments import compute_segments
+from kinetrace.analysis.kinematics.signals import Signals
+from kinetrace.analysis.kinematics.velocities import compute_velocities, default_cutoff_hz
+from kinetrace.core.capture import Person
+
+
+@dataclass(frozen=True, eq=False)
+class Kinematics:
+    """The columns of `velocities.csv`, `kinematics.csv` and `angles2d.csv`.
+
+    Attributes:
+        velocities, segments: with a row for each row of the person's motion.
+        image_angles: for each view, with a row for each row of its keypoints.
+        cutoff_hz: the cut-off of the low-pass filter that preceded differentiation, if one did.
+    """
+
+    velocities: Signals
+    segments: Signals
+    image_angles: tuple[Signals, ...]
+    cutoff_hz: float | None
+
+
+_cache: WeakKeyDictionary[Person, Kinematics] = WeakKeyDictionary()  # The measures and several exports need them.
+
+
+def derive_kinematics(person: Person) -> Kinematics:
+    """Computes velocities, the centre of mass, segment inclinations and angles in the image plane."""
+    if person not in _cache:
+        motion, angles = person.motion, person.angles
+        applied = angles.cutoff_hz if angles else None
+        cutoff_hz = applied or default_cutoff_hz(motion.times)
+        _cache[person] = Kinematics(
+            compute_velocities(motion, angles, None if applied else cutoff_hz),
+            compute_segments(motion, angles),
+            tuple(compute_image_angles(keypoints, applied) for keypoints in person.views),
+            cutoff_hz,
+        )
+    return _cache[person]

@@ -1,0 +1,50 @@
+"""A table of named quantities over time, with their standard deviations."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+_UNIT = re.compile(r"_(deg_s|m_s|per_min|deg|pct|m|s)$")
+
+
+@dataclass(frozen=True, eq=False)
+class Signals:
+    """K quantities in T frames.
+
+    Attributes:
+        frames, times: (T,) frame numbers and seconds.
+        values: (T,) by name, which ends in the unit, as in `left_knee_flexion_deg_s`; NaN where it is unknown.
+        sd: (T,) the standard deviation of the error, for the names that have one.
+    """
+
+    frames: np.ndarray
+    times: np.ndarray
+    values: dict[str, np.ndarray]
+    sd: dict[str, np.ndarray]
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        if name not in self.values:
+            raise KeyError(f"no quantity named {name!r}; there are {', '.join(self.values)}")
+        return self.values[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.values
+
+    def __repr__(self) -> str:
+        return f"Signals({len(self.values)} quantities in {len(self.frames)} frames)"
+
+    def columns(self) -> dict[str, np.ndarray]:
+        """The values and then the standard deviations, by column name."""
+        return self.values | {sd_name(name): sd for name, sd in self.sd.items()}
+
+
+def split_unit(name: str) -> tuple[str, str]:
+    """Splits `knee_flexion_deg_s` into `knee_flexion` and `deg_s`. A count has an empty unit."""
+    match = _UNIT.search(name)
+    return (name[: match.start()], match[1]) if match else (name, "")
+
+
+def sd_name(name: str) -> str:
+    """The name of a quantity's standard deviation: `depth_sd_m` for `depth_m`."""
+    return "{}_sd_{}".format(*split_unit(name))

@@ -1,0 +1,67 @@
+"""Means with their uncertainty, and the errors that times and lengths are assumed to have."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinetrace.core.capture import Person
+from kinetrace.core.time_series import frame_period
+
+# The SD of a foot's contact time apart from the frame rate, from markers and from video.
+_MARKER_CONTACT_SD_S, _VIDEO_CONTACT_SD_S = 0.015, 0.04
+_MARKER_LENGTH_SD, _VIDEO_LENGTH_SD = 0.01, 0.05  # as a fraction, given the person's true height
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The mean of one or more measurements.
+
+    Attributes:
+        sd: the standard deviation of the mean's error: the measurement error, which does not average out, combined
+            with the standard error. None if the measurement error is unknown, as for the angles of a motion file.
+        spread: the standard deviation between the measurements; None for a single one.
+    """
+
+    value: float
+    sd: float | None
+    spread: float | None = None
+    count: int = 1
+
+    @property
+    def standard_error(self) -> float:
+        return (self.spread or 0) / self.count**0.5
+
+
+def estimate_mean(samples: Iterable[tuple[float | None, float | None]]) -> Estimate | None:
+    """From (value, SD) pairs, of which those with no value are skipped. Returns None if none is left."""
+    values, sds = np.array(list(samples), float).reshape(-1, 2).T
+    values, sds = values[~np.isnan(values)], sds[~np.isnan(values) & ~np.isnan(sds)]
+    if not len(values):
+        return None
+    spread = float(values.std(ddof=1)) if len(values) > 1 else None
+    sd = float(np.hypot(sds.mean(), (spread or 0) / len(values) ** 0.5)) if len(sds) else None
+    return Estimate(float(values.mean()), sd, spread, len(values))
+
+
+def is_from_video(person: Person) -> bool:
+    return any(len(keypoints.frames) for keypoints in person.views)
+
+
+def contact_time_sd(person: Person) -> float:
+    """The SD in seconds of a time between a foot strike and a toe-off."""
+    floor = _VIDEO_CONTACT_SD_S if is_from_video(person) else _MARKER_CONTACT_SD_S
+    return float(np.hypot(frame_period(person.motion.times) / 2, floor))
+
+
+def event_interval_sd(person: Person) -> float:
+    """The SD in seconds of a step time or a flight time, whose ends are sharper than a toe-off in walking."""
+    return contact_time_sd(person) / 2**0.5
+
+
+def relative_length_sd(person: Person) -> float:
+    return _VIDEO_LENGTH_SD if is_from_video(person) else _MARKER_LENGTH_SD
+
+
+def known(value: float) -> float | None:
+    return None if np.isnan(value) else float(value)
