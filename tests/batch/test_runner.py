@@ -42,11 +42,11 @@ def test_a_second_run_redoes_only_what_changed(folder, tmp_path, captured, monke
     shutil.rmtree(folder / "day 2")
     (folder / INPUT_NAMES[0]).unlink()
     assert rerun(export="trc") == ([], ["c.csv"]) and (output / "c" / "person1.trc").exists()
-    assert rerun(export="csv,trc") == ([], []) and len(read_summary(output)) == 1
+    assert rerun(export="csv,trc") == ([], []) and len(read_summary(output)) == 3, "results outlive their sources"
 
     folder = folder.rename(tmp_path / "moved")
     assert rerun(folder) == ([], ["c.csv"]) and kinetrace.load(output / "c").views[0].source == str(folder / "c.csv")
-    assert rerun(folder, height=1.9)[0] == ["c.csv"] and read_summary(output)[0]["stature_m"] == "1.900"
+    assert rerun(folder, height=1.9)[0] == ["c.csv"] and read_summary(output)[1]["stature_m"] == "1.900"
     monkeypatch.setattr(cache_keys, "VERSION", "99")
     assert rerun(folder, height=1.9)[0] == ["c.csv"]
 

@@ -22,7 +22,7 @@ def test_another_captures_files_are_moved_to_a_backup_folder(tmp_path):
     (tmp_path / "mine.csv").touch()
     table_before = (tmp_path / "joints3d.csv").read_bytes()
     exportable(random_capture(1)).export(tmp_path, [])
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["capture.npz", "earlier-1", "mine.csv"]
+    assert sorted(path.name for path in tmp_path.glob("[!.]*")) == ["capture.npz", "earlier-1", "mine.csv"]
     assert (tmp_path / "earlier-1" / "joints3d.csv").read_bytes() == table_before
     assert_same(first, kinetrace.load(tmp_path / "earlier-1"))
 

@@ -19,6 +19,7 @@ from kinetrace.formats import readers
 from kinetrace.pipeline import locks, score_inputs, single_view
 from kinetrace.report import video_cache
 
+CACHED_FILES = {"capture.npz", ".receipt.json", ".outputs.json"}
 TIMES = np.arange(240) / 30
 LONG_TIMES = np.arange(300) / 30
 
@@ -61,7 +62,7 @@ def test_a_video_is_tracked_once_until_it_changes_and_footage_is_cached_only_on_
     )
     clip = write_video(tmp_path / "a.avi", walking[:8], codec="mpeg4", bit_rate=3_000_000)
     kinetrace.score(clip, "upright", keep=tmp_path / "cached").export(tmp_path / "first")
-    assert {path.name for path in tmp_path.glob("cached/*/*")} == {"capture.npz", ".receipt.json"}
+    assert {path.name for path in tmp_path.glob("cached/*/*")} == CACHED_FILES
     result = kinetrace.score(clip, "upright", keep=tmp_path / "cached")
     for folder in ("second", "third"):
         replace(result, attempt=replace(result.attempt, video_cache=tmp_path / "videos")).export(tmp_path / folder)
@@ -81,16 +82,17 @@ def test_the_output_folder_keeps_nothing_from_an_earlier_score(walking, tmp_path
         assert done.exit_code == 0
         return {path.name for path in out.rglob("*")}
 
-    page = {"score.html", "score.json", "score.csv"}
+    page = {"score.html", "score.json", "score.csv", ".outputs.json"}
     anna = write_video(tmp_path / "anna.avi", walking[:8], codec="mpeg4", bit_rate=3_000_000)
     assert score(anna) == {*page, "score-attempt.mp4"}
     assert not any(os.fsencode(tmp_path) in path.read_bytes() for path in out.iterdir())
     (cached,) = tmp_path.glob("cache/scored/anna-*")
-    assert {path.name for path in cached.iterdir()} == {"capture.npz", ".receipt.json"}
+    assert {path.name for path in cached.iterdir()} == CACHED_FILES
 
     (out / ".partial-result-0a1b2c3d").mkdir()  # A killed score leaves this behind.
     (out / "mine.mp4").touch()
     assert score(write_joints(tmp_path / "ben.csv", ROUTINE[:30])) == {*page, "mine.mp4"} and cached.exists()
+    assert {path.name for path in (tmp_path / "score-earlier-1").iterdir()} == {*page, "score-attempt.mp4"}
     os.utime(cached, (0, 0))
     assert list(score_inputs.prepare_cache_folder().iterdir()) == []
 

@@ -87,7 +87,7 @@ def test_page_videos_never_replace_a_source_or_become_batch_inputs_and_are_archi
     assert (tmp_path / "score-reference.mp4").exists()
     assert [job.source for job in find_inputs([tmp_path], tmp_path / "out")] == [clip]
 
-    capture.export(tmp_path, "csv")
+    disc_capture(clip, start=0.03).export(tmp_path, "csv")
     assert {"report.html", "report-view1-copy.mp4"} <= {path.name for path in (tmp_path / "earlier-1").iterdir()}
 
 

@@ -53,7 +53,7 @@ def test_by_command(studio, command):
     assert result["timing"]["tempo"] == pytest.approx(0.8, abs=0.08) and len(result["parts"]) == 6
 
     cached = Path(re.search(r"capture of pupil.mp4 is kept for 7 days in (.+)", done.stdout)[1])
-    assert {path.name for path in out.iterdir()} == {"score.html", "score.json", "score.csv", *VIDEOS}
+    assert {path.name for path in out.glob("[!.]*")} == {"score.html", "score.json", "score.csv", *VIDEOS}
     spotter, pupil, reflection = kinetrace.load(cached).people
     for person, x in ((spotter, 120), (pupil, 480), (reflection, 700)):
         assert len(person.keypoints.frames) >= FRAMES - 2 and np.abs(hip_centres(person)[:, 0] - x).max() < 25

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kinetrace.batch import summary
 from kinetrace.core.errors import InputError
-from kinetrace.formats import readers
+from kinetrace.formats import output_folder, readers
 from kinetrace.formats.capture import capture_npz
 from kinetrace.media.images import list_images
 from kinetrace.media.source import VIDEO_SUFFIXES
@@ -74,6 +74,7 @@ def find_recordings(folder: Path, photo_sequences: bool) -> Iterator[Path]:
             path.name.startswith(".")
             or path.name == "lost+found"
             or _is_result_video(path)
+            or output_folder.is_backup(path)
             or (path.name in summary.SUMMARY_FILES and summary.is_summary_file(path))
         ):
             continue

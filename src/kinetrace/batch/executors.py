@@ -1,8 +1,10 @@
 """The executors of a batch: worker processes on this machine, or on a Dask cluster."""
 
+import ctypes
 import logging
 import math
 import os
+import sys
 import time
 import uuid
 from collections.abc import Callable, Iterator
@@ -46,23 +48,53 @@ class TaskExecutor:
 def default_workers(device: Device) -> int:
     """One per core, as far as the memory allows. The limits of a container or a Slurm job are respected."""
     limits: list[float] = [allowed_cores(), _WORKERS_PER_GPU if device == "cuda" else math.inf]
-    with suppress(AttributeError, ValueError, OSError):
-        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / _MEMORY_PER_WORKER_BYTES)
-    for group in _control_groups():
-        with suppress(ValueError, OSError):  # "max" means no limit
-            limits.append(int((group / "memory.max").read_text()) / _MEMORY_PER_WORKER_BYTES)
-        with suppress(ValueError, OSError):
-            quota, period = map(int, (group / "cpu.max").read_text().split())
-            limits.append(math.ceil(quota / period))
-    return max(1, int(min(limits)))
+    memory_limits = [_physical_memory_bytes()]
+    for group in _control_groups(""):
+        memory_limits += _read_integers(group / "memory.max")
+        limits += _cores_in_quota(_read_integers(group / "cpu.max"))
+    for group in _control_groups("memory"):
+        memory_limits += _read_integers(group / "memory.limit_in_bytes")
+    for group in _control_groups("cpu"):
+        limits += _cores_in_quota(_read_integers(group / "cpu.cfs_quota_us", group / "cpu.cfs_period_us"))
+    return max(1, int(min(*limits, min(memory_limits) / _MEMORY_PER_WORKER_BYTES)))
 
 
-def _control_groups() -> list[Path]:
-    """This process's cgroup and its ancestors. A container's limits are on the root, and a Slurm job's lower down."""
+def _physical_memory_bytes() -> float:
+    if sys.platform == "win32":
+        # MEMORYSTATUSEX is 64 bytes: its length and the memory load in 32 bits each, and then the physical total.
+        status = (ctypes.c_uint64 * 8)(64)
+        return status[1] if ctypes.windll.kernel32.GlobalMemoryStatusEx(status) else math.inf
+    with suppress(ValueError, OSError):
+        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return math.inf
+
+
+def _control_groups(controller: str) -> list[Path]:
+    """This process's cgroup and its ancestors. A container's limits are on the root, and a Slurm job's lower down.
+
+    In cgroup v1, each controller has a hierarchy of its own. The single hierarchy of v2 has the controller "".
+    """
     relative = Path()
-    with suppress(OSError):
-        relative = Path(_PROCESS_CGROUP.read_text().partition("0::/")[2].strip())
-    return [_CGROUP_ROOT / group for group in (relative, *relative.parents)]
+    with suppress(OSError, ValueError):
+        for _, controllers, group in (line.split(":", 2) for line in _PROCESS_CGROUP.read_text().splitlines()):
+            if controller in controllers.split(","):
+                relative = Path(group.lstrip("/"))
+    return [_CGROUP_ROOT / controller / group for group in (relative, *relative.parents)]
+
+
+def _read_integers(*paths: Path) -> list[int]:
+    """Empty if a file is missing, or says "max" for no limit."""
+    with suppress(ValueError, OSError):
+        return [int(word) for path in paths for word in path.read_text().split()]
+    return []
+
+
+def _cores_in_quota(quota_and_period: list[int]) -> list[int]:
+    """Empty if there is no quota, which cgroup v1 writes as -1."""
+    match quota_and_period:
+        case [quota, period] if quota > 0:
+            return [math.ceil(quota / period)]
+    return []
 
 
 @contextmanager

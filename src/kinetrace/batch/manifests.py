@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -9,15 +10,19 @@ from typing import Any, NamedTuple
 
 from kinetrace.batch.outcome import Outcome
 from kinetrace.core.files import cached_sha256, file_signature
-from kinetrace.formats import exports
+from kinetrace.formats import exports, output_folder
 from kinetrace.formats.capture import capture_npz
-
-MANIFEST_NAME = ".receipt.json"
+from kinetrace.formats.capture.identity import MANIFEST_NAME as MANIFEST_NAME
 
 
 def hash_values(*values: object) -> str:
     """A 128-bit hexadecimal hash of the values as JSON. What JSON cannot hold counts by its `str`."""
     return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()[:32]
+
+
+def hash_path(path: Path) -> str:
+    """Stands for a source's path in a manifest, which is sent on with its folder."""
+    return hash_values(os.path.realpath(path))
 
 
 def list_files(path: Path) -> list[Path]:
@@ -68,7 +73,7 @@ class Manifest:
 
     Attributes:
         key: `cache_keys.settings_key`, a hash of the settings, the files that they name, the weights and the version.
-        sources: the paths that the inputs had.
+        sources: the `hash_path` of each input.
         files: by name, each file or folder that was written for the `formats`.
     """
 
@@ -90,13 +95,16 @@ class Manifest:
             outcome = replace(Outcome(**fields), folder=folder, status="unchanged")
             files = {name: FileFingerprint(*hashes) for name, hashes in stored["files"].items()}
             inputs = FileFingerprint(*stored["inputs"])
-            return cls(stored["key"], stored["sources"], inputs, stored["formats"], files, outcome)
+            # Earlier releases stored the paths themselves.
+            sources = [hash_path(Path(name)) if Path(name).is_absolute() else name for name in stored["sources"]]
+            return cls(stored["key"], sources, inputs, stored["formats"], files, outcome)
         except (OSError, ValueError, KeyError, TypeError, AttributeError):
             return None
 
     def write(self) -> None:
-        with exports.atomic_output(self.outcome.folder, exports.STAGING_PREFIX) as staging:
-            (staging / MANIFEST_NAME).write_text(json.dumps(asdict(self), default=_to_json))
+        outcome = replace(self.outcome, folder=Path(), notes=self.outcome.lasting_notes)
+        with exports.atomic_output(self.outcome.folder, output_folder.STAGING_PREFIX) as staging:
+            (staging / MANIFEST_NAME).write_text(json.dumps(asdict(replace(self, outcome=outcome)), default=_to_json))
 
     def is_current(self, key: str, inputs: list[Path], metadata_only: bool = False) -> bool:
         """Whether the folder's capture is the one that these settings and inputs would give."""

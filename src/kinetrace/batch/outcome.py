@@ -7,6 +7,7 @@ from typing import Literal
 from kinetrace.core.capture import CaptureData
 from kinetrace.core.errors import translate_to_flags
 from kinetrace.core.text import plural
+from kinetrace.formats.output_folder import NOTE_PREFIX
 
 Status = Literal["done", "unchanged", "failed", "pending"]
 SummaryRow = dict[str, float | str | None]
@@ -22,7 +23,7 @@ class Outcome:
         error: why the input failed.
         files: the names of the results in `folder`.
         overview: a line on who was found and, with several cameras, a line on each.
-        notes: the capture's notes, followed by those on particular files.
+        notes: the capture's notes, followed by those on particular files, and on any that were moved aside.
         figures: the recording's columns of `summary.csv`.
         people: each person's columns of `summary.csv`.
     """
@@ -37,12 +38,17 @@ class Outcome:
     figures: SummaryRow = field(default_factory=dict)
     people: tuple[SummaryRow, ...] = ()
 
+    @property
+    def lasting_notes(self) -> tuple[str, ...]:
+        """The notes on the result itself, without those on what this run moved aside."""
+        return tuple(note for note in self.notes if not note.startswith(NOTE_PREFIX))
+
     def rows(self, root: Path) -> list[SummaryRow]:
         """The rows of `summary.csv`: one for each person, or one for the input if there is nobody."""
         status = self.status if not self.files else "ok" if self.people else "nobody"
         folder = f"{self.folder.relative_to(root).as_posix()}/" if self.files else None
         shared: SummaryRow = {"clip": self.name, "status": status, "folder": folder, **self.figures}
-        notes = translate_to_flags(self.error) if self.error else " ".join(self.notes)
+        notes = translate_to_flags(self.error) if self.error else " ".join(self.lasting_notes)
         return [shared | person | {"notes": notes} for person in self.people or ({},)]
 
 

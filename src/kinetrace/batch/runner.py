@@ -12,7 +12,7 @@ from kinetrace.batch import cache_keys, executors, summary
 from kinetrace.batch.discovery import BatchInput, find_inputs
 from kinetrace.batch.outcome import Outcome
 from kinetrace.batch.scheduler import schedule_tasks
-from kinetrace.batch.tasks import Task, cached_outcome, run_task
+from kinetrace.batch.tasks import Task, cached_outcome, find_other_result, run_task
 from kinetrace.core import extras
 from kinetrace.core.custom_stages import CustomStage
 from kinetrace.core.errors import InputError
@@ -132,17 +132,19 @@ class _ParallelRun:
         earlier = summary.read_earlier_outcomes(self.root, excluding=outcomes)
 
         def write_summary() -> None:
-            summary.write_summary([*outcomes.values(), *earlier], self.root)
+            summary.write_summary([*outcomes.values(), *earlier], self.root, self.progress)
 
         last_summary_time = time.monotonic()
         for outcome in outcomes.values():
             if outcome.status == "unchanged":
                 report(outcome)
-        pending = [task for task in tasks if outcomes[task.input.output].status == "pending"]
+        pending = {task.input.output: task for task in tasks if outcomes[task.input.output].status == "pending"}
         try:
-            with closing(self.execute(pending)) as results:
+            with closing(self.execute(list(pending.values()))) as results:
                 for outcome in results:
                     outcomes[outcome.folder] = outcome
+                    if outcome.error and (other := find_other_result(pending[outcome.folder])):
+                        earlier.append(other)
                     report(outcome)
                     if time.monotonic() > last_summary_time + _SUMMARY_INTERVAL_S:
                         write_summary()

@@ -11,12 +11,13 @@ from pathlib import Path
 
 from kinetrace.batch import cache_keys
 from kinetrace.batch.discovery import BatchInput
-from kinetrace.batch.manifests import FileFingerprint, Manifest, list_files
+from kinetrace.batch.manifests import FileFingerprint, Manifest, hash_path, list_files
 from kinetrace.batch.outcome import Outcome, describe_capture
-from kinetrace.core.capture import CaptureData
+from kinetrace.core.capture import CaptureData, View
 from kinetrace.core.errors import InputError, KinetraceError
+from kinetrace.core.files import cached_sha256
 from kinetrace.core.options import Progress, no_progress
-from kinetrace.formats import exports
+from kinetrace.formats import exports, output_folder
 from kinetrace.formats.capture import capture_npz
 from kinetrace.pipeline import locks
 from kinetrace.pipeline.options import CaptureOptions
@@ -45,8 +46,8 @@ class Task:
         return cache_keys.list_input_files(self.input.sources, self.options.imu)
 
     @property
-    def source_names(self) -> list[str]:
-        return list(map(str, self.input.sources))
+    def source_hashes(self) -> list[str]:
+        return list(map(hash_path, self.input.sources))
 
     @property
     def options_with_checkpoints(self) -> CaptureOptions:
@@ -60,7 +61,7 @@ def run_task(task: Task, progress: Progress = no_progress) -> Outcome:
     folder = task.input.output
     with locks.hold_lock(folder / locks.RESULT_LOCK, progress):
         _require_no_other_result(task)
-        exports.remove_staging_folders(folder)
+        output_folder.remove_staging_folders(folder)
         manifest = _current_manifest(task)
         inputs = _fingerprint_inputs(task)  # before they are read, so that a file that is still growing has changed
         if manifest is None:
@@ -95,19 +96,25 @@ def _run_pipeline(task: Task, inputs: FileFingerprint, progress: Progress) -> Ou
 def _update_exports(task: Task, manifest: Manifest, progress: Progress) -> tuple[Outcome, list[str]]:
     """Writes what is missing or stale from a current capture. Also returns the formats that the folder holds."""
     folder, previous = task.input.output, replace(manifest.outcome, name=task.input.name)
-    missing, moved = _missing_formats(task, manifest), manifest.sources != task.source_names
+    missing, moved = _missing_formats(task, manifest), manifest.sources != task.source_hashes
     if not missing and not moved:
         return previous, manifest.formats
     capture = capture_npz.read(folder / capture_npz.FILENAME)
-    if moved:
-        new_names = dict(zip(manifest.sources, task.source_names, strict=True))  # `fuse` may reorder its views
-        capture = replace(capture, views=tuple(replace(view, source=new_names[view.source]) for view in capture.views))
+    capture = replace(capture, views=tuple(_with_present_source(view, task.input.sources) for view in capture.views))
     if moved or not manifest.files_intact():
         formats = exports.parse_formats([*task.formats, *manifest.formats])
         return _outcome(task, capture, *exports.write(capture, folder, formats, progress)), formats
     added = _outcome(task, capture, *exports.write(capture, folder, missing, progress, with_capture=False))
     files, notes = sorted({*previous.files, *added.files}), dict.fromkeys((*previous.notes, *added.notes))
     return replace(added, files=tuple(files), notes=tuple(notes)), [*manifest.formats, *missing]
+
+
+def _with_present_source(view: View, sources: tuple[Path, ...]) -> View:
+    """`fuse` may reorder its views, and two cameras may use one file name."""
+    matches = [path for path in sources if path.name == Path(view.source).name]
+    if len(matches) > 1:
+        matches = [path for path in matches if path.is_file() and cached_sha256(path) == view.sha256]
+    return replace(view, source=str(matches[0].absolute()), source_hint="") if matches else view
 
 
 def _outcome(task: Task, capture: CaptureData, files: list[Path], file_notes: list[str]) -> Outcome:
@@ -128,7 +135,7 @@ def _outcome(task: Task, capture: CaptureData, files: list[Path], file_notes: li
 def cached_outcome(task: Task) -> Outcome | None:
     """The earlier outcome, if the files' sizes and dates alone show that there is nothing to do."""
     manifest = _current_manifest(task, metadata_only=True)
-    if manifest and not _missing_formats(task, manifest, metadata_only=True) and manifest.sources == task.source_names:
+    if manifest and not _missing_formats(task, manifest, metadata_only=True) and manifest.sources == task.source_hashes:
         return replace(manifest.outcome, name=task.input.name)
     return None
 
@@ -154,19 +161,24 @@ def _fingerprint_inputs(task: Task) -> FileFingerprint:
 def _write_manifest(task: Task, inputs: FileFingerprint, formats: list[str], outcome: Outcome) -> None:
     if task.in_batch:
         files = {name: FileFingerprint.of(list_files(outcome.folder / name)) for name in outcome.files}
-        Manifest(task.settings_key, task.source_names, inputs, formats, files, outcome).write()
+        Manifest(task.settings_key, task.source_hashes, inputs, formats, files, outcome).write()
+
+
+def find_other_result(task: Task) -> Outcome | None:
+    """Cameras reuse file names, so the folder may hold the result of a recording with another path and content."""
+    folder = task.input.output
+    manifest = Manifest.read(folder) if task.in_batch and capture_npz.find(folder) else None
+    if manifest and set(manifest.sources).isdisjoint(task.source_hashes):
+        return None if manifest.inputs.matches(task.input_files) else manifest.outcome
+    return None
 
 
 def _require_no_other_result(task: Task) -> None:
-    """Cameras reuse file names, so the folder may hold the result of another recording, which must not be replaced."""
-    folder = task.input.output
-    manifest = Manifest.read(folder) if task.in_batch and capture_npz.find(folder) else None
-    if manifest and all(map(os.path.exists, manifest.sources)):
-        shared = {Path(name).resolve() for name in manifest.sources} & {path.resolve() for path in task.input.sources}
-        if not shared and not manifest.inputs.matches(task.input_files):
-            raise InputError(
-                f"{task.input.source}: {folder} holds the result of {manifest.sources[0]}. Choose another `output`."
-            )
+    if other := find_other_result(task):
+        raise InputError(
+            f"{task.input.source}: {task.input.output} holds the result of another recording, {other.name}. "
+            "Choose another `output`."
+        )
 
 
 # What worker processes run.

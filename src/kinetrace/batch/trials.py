@@ -9,6 +9,7 @@ from kinetrace.batch.grouping.names import TrialViews, named_subfolder
 from kinetrace.batch.grouping.rules import group_across_folders, group_within_folder
 from kinetrace.core.errors import InputError
 from kinetrace.formats import readers
+from kinetrace.formats.output_folder import is_backup
 from kinetrace.pipeline.folders import find_views, list_folder, list_recordings
 from kinetrace.pipeline.options import POSE2SIM_FOLDERS
 
@@ -78,6 +79,6 @@ def _list_recordings_under(folder: Path) -> tuple[Path, ...]:
 
 
 def _list_subfolders(folder: Path) -> list[Path]:
-    """Leaves out calibration folders, links, and folders that are themselves one recording, such as OpenPose's."""
+    """Leaves out calibration folders, links, backups, and folders that are one recording, such as OpenPose's."""
     subfolders = (path for path in list_folder(folder) if path.is_dir() and not path.name.lower().startswith("calib"))
-    return [path for path in subfolders if not (path.is_symlink() or readers.is_recording(path))]
+    return [path for path in subfolders if not (path.is_symlink() or is_backup(path) or readers.is_recording(path))]

@@ -22,7 +22,7 @@ class View:
     """One camera's part in a capture.
 
     Attributes:
-        source: absolute path of the file or folder.
+        source: absolute path of the file or folder. After loading, only its name if it was not found.
         frames: (T,) numbers of the frames that were processed, counted from the start of the source.
         times: (T,) real seconds from the start of the source.
         camera: None for a file of 3D motion. For a moving camera, this is the stabilised view; see `camera_at`.
@@ -31,6 +31,8 @@ class View:
         quality: with several cameras, `error_px`, `error_mm`, `sync_confidence` (0 to 1) and `sync_by_sound`.
         start, end: the range that was processed, in seconds as a player shows them; None for the source's own ends.
         camera_path: a moving camera's pose in each of `frames`; None for a fixed camera, or if it is unknown.
+        source_hint: hashes of the folders of a source that was not found; see `formats.capture.source_paths`.
+        capture_folder: the folder that the capture was loaded from, which may hold a copy of the video. Not stored.
     """
 
     source: str
@@ -45,6 +47,8 @@ class View:
     start: float | None = None
     end: float | None = None
     camera_path: CameraPath | None = None
+    source_hint: str = ""
+    capture_folder: str | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         require_timeline(self.frames, self.times)

@@ -100,23 +100,28 @@ def _swap_folder(old: Path, new: Path, written: set[str]) -> None:
     _write_manifest(old, written, new.parent)
 
 
+def written_names(folder: Path) -> set[str]:
+    """The entries of a sub-folder that `staging_folder` put there, and that are still there."""
+    return _read_manifest(folder) & set(_names_in(folder)) if folder.is_dir() else set()
+
+
 def _names_in(folder: Path) -> Iterator[str]:
     return (path.name for path in folder.iterdir())
 
 
-def _manifest_path(folder: Path) -> Path:
+def manifest_path(folder: Path) -> Path:
     return folder.with_name(f".{folder.name}.written")
 
 
 def _read_manifest(folder: Path) -> set[str]:
-    path = _manifest_path(folder)
+    path = manifest_path(folder)
     return set(os.fsdecode(path.read_bytes()).split("\0")) if path.exists() else set()
 
 
 def _write_manifest(folder: Path, names: set[str], scratch: Path) -> None:
-    draft = scratch / _manifest_path(folder).name
+    draft = scratch / manifest_path(folder).name
     draft.write_bytes(os.fsencode("\0".join(sorted(names))))
-    draft.replace(_manifest_path(folder))
+    draft.replace(manifest_path(folder))
 
 
 def combined_sha256(paths: list[Path]) -> str:

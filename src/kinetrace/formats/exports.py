@@ -1,12 +1,9 @@
 """Writes a capture in the chosen formats atomically, and reports output folders that cannot be written."""
 
 import errno
-import filecmp
 import importlib
 import itertools
 import os
-import re
-import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -17,11 +14,12 @@ from kinetrace.core.capture import CaptureData
 from kinetrace.core.errors import InputError
 from kinetrace.core.files import staging_folder
 from kinetrace.core.options import Progress
-from kinetrace.formats.capture import capture_npz
+from kinetrace.formats.capture import capture_npz, identity, source_paths
+from kinetrace.formats.output_folder import ResultId, replace_result
+from kinetrace.formats.output_folder import remove_staging_folders as remove_staging_folders
 from kinetrace.formats.writers import WRITERS
 
-_EXPORTED_FILENAME = re.compile("|".join(writer.filename_pattern for writer in WRITERS.values()))
-STAGING_PREFIX, CHECKPOINT_FOLDER = ".partial-result-", ".parts"  # hidden folders inside a result folder
+CHECKPOINT_FOLDER = ".parts"  # a hidden folder inside a result folder
 
 
 class DiskFullError(InputError):
@@ -48,17 +46,33 @@ def write(
 ) -> tuple[list[Path], list[str]]:
     """Writes the formats, replacing earlier files only once all the new ones are complete.
 
+    What is edited, the user's or another capture's is moved aside. The caller holds the folder's lock. Without
+    `with_capture`, any `capture.npz` in the folder must be this capture's, or the one that it was converted from.
+
     Returns:
         The paths written, and notes for the user. A writer's note is one sentence that starts with the name of the file
             that it concerns, as in "person1.trc: ...".
     """
-    sources = {Path(view.source).resolve() for view in capture.views}
+    capture, sources = source_paths.hide_setting_paths(capture), resolve_sources(capture)
     people = tuple(candidate for candidate in capture.people if person in (None, candidate.id))
     if person is not None and not people:
         ids = [candidate.id for candidate in capture.people]
         raise InputError(f"`person`: there is no person {person}; the IDs are {ids}.")
-    notes = []
-    with atomic_output(folder, STAGING_PREFIX) as staging:
+    with translate_write_errors(folder):
+        previous = identity.identify_stored_capture(folder)
+        result = previous if previous and not with_capture else identity.identify_capture(capture)
+    replacement = identity.CaptureReplacement(folder, previous, result, formats if person is None else [], with_capture)
+    # A page that embeds a photo is the only copy of it once the source has gone.
+    lost_photo = any(view.kind == "photo" and not os.path.exists(view.source) for view in capture.views)  # noqa: PTH110
+
+    def is_stale(name: str, owner: ResultId | None) -> bool:
+        return replacement.is_stale(name, owner) or (lost_photo and "report" in formats and name == "report.html")
+
+    notes, same_capture = [], [capture_npz.FILENAME] if previous == result else []
+    with (
+        translate_write_errors(folder),
+        replace_result(folder, result, is_stale, sources, replaceable=same_capture) as (staging, moves),
+    ):
         if with_capture:
             capture_npz.write(capture, staging / capture_npz.FILENAME)
         for name in formats:
@@ -67,26 +81,13 @@ def write(
         paths = [folder / path.name for path in sorted(staging.iterdir())]
         if clash := next((path for path in paths if path.resolve() in sources), None):
             raise InputError(f"{clash}: the result would overwrite its own source. Choose another folder.")
-        if with_capture:
-            notes += _move_stale_files(folder, staging, sources)
-    return paths, list(dict.fromkeys(notes))
+    return paths, list(dict.fromkeys([*notes, *moves]))
 
 
-def _move_stale_files(folder: Path, staging: Path, sources: set[Path]) -> list[str]:
-    """Moves a different capture's remaining exports to a backup folder, so that they are not mistaken for new ones."""
-    old, new = folder / capture_npz.FILENAME, staging / capture_npz.FILENAME
-    if not old.is_file() or filecmp.cmp(old, new, shallow=False):
-        return []
-    exported = (path for path in folder.iterdir() if _EXPORTED_FILENAME.fullmatch(path.name))
-    stale = [path for path in exported if not (staging / path.name).exists() and path.resolve() not in sources]
-    if not stale:
-        return []
-    backup = next(path for n in itertools.count(1) if not (path := folder / f"earlier-{n}").exists())
-    backup.mkdir()
-    shutil.copy2(old, backup)
-    for path in stale:
-        path.rename(backup / path.name)
-    return [f"The previous capture's other files were moved to {backup.name}."]
+def resolve_sources(*captures: CaptureData) -> set[Path]:
+    """The resolved paths of the captures' sources. A live source has none, nor has one that was not found."""
+    paths = (Path(view.source) for capture in captures for view in capture.views)
+    return {path.resolve() for path in paths if path.is_absolute()}
 
 
 @contextmanager
@@ -94,15 +95,6 @@ def atomic_output(folder: Path, prefix: str = ".partial-") -> Iterator[Path]:
     """Yields a staging folder whose files move into `folder` on success. Write errors become InputError."""
     with translate_write_errors(folder), staging_folder(folder, prefix) as staging:
         yield staging
-
-
-def remove_staging_folders(folder: Path) -> None:
-    """Removes the partial output of a killed run. The caller must hold the folder's lock."""
-    for staging in folder.glob(
-        STAGING_PREFIX + "?" * 8
-        # A longer name is the backup of a sub-folder that was being replaced, and may be its only copy.
-    ):
-        shutil.rmtree(staging, ignore_errors=True)
 
 
 def require_writable(folder: Path) -> None:

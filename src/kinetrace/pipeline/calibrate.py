@@ -8,8 +8,10 @@ from pathlib import Path
 from kinetrace.core.camera import Camera
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import Progress, no_progress
-from kinetrace.formats.calibration import derive_camera_names, write_calibration
+from kinetrace.formats.calibration import derive_camera_names, require_replaceable, write_calibration
+from kinetrace.formats.output_folder import log_moves
 from kinetrace.media.source import open_source, require_exists
+from kinetrace.pipeline import locks
 from kinetrace.pipeline.folders import find_views
 from kinetrace.pipeline.options import CaptureOptions
 from kinetrace.rig.calibration.board.detection import identify_board, is_timed, track_board
@@ -37,8 +39,15 @@ class Calibrated:
     to_scale: bool = True
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the TOML file that `fuse`, Anipose and Pose2Sim read. It overwrites only a file of that kind."""
-        write_calibration(Path(path), self.cameras, self.errors_px, self.to_scale)
+        """Writes the TOML file that `fuse`, Anipose and Pose2Sim read.
+
+        A different calibration of that name moves to `earlier-N`, which is logged as a warning. Any other file there
+        is refused.
+        """
+        path = Path(path)
+        require_replaceable(path)
+        with locks.hold_lock(path.with_name(locks.RESULT_LOCK), no_progress):
+            log_moves(write_calibration(path, self.cameras, self.errors_px, self.to_scale))
 
 
 def calibrate(

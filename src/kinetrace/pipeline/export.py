@@ -68,8 +68,7 @@ def export(
 
 def _require_original_source(path: Path, folder: Path) -> None:
     """Refuses a file that was exported from the folder's capture: it would be fitted again, giving other angles."""
-    sources = {Path(view.source).resolve() for view in capture_npz.read(folder / capture_npz.FILENAME).views}
-    if path.resolve() not in sources:
+    if path.resolve() not in exports.resolve_sources(capture_npz.read(folder / capture_npz.FILENAME)):
         raise InputError(
             f"{path}: exports of this file would replace, or be mistaken for, the files of the capture in {folder}. "
             f"Give {folder} itself to export that capture, or choose another `output`."

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from kinetrace.core.capture import CaptureData
 from kinetrace.core.options import DEFAULT_EXPORTS, PathLike, Progress, no_progress
-from kinetrace.formats import exports
+from kinetrace.formats import exports, output_folder
 from kinetrace.formats.capture import capture_npz
 
 
@@ -23,8 +23,11 @@ class Capture(CaptureData):
         """Writes `capture.npz` and these formats, and returns their paths. If one fails, none is written.
 
         With the ID of a `person`, the formats hold only that person; `capture.npz` always holds everyone.
+        Another capture's files, and edited ones, move to `earlier-N`, which is logged as a warning.
         """
-        return write_locked(self, Path(folder), exports.parse_formats(formats), progress, person)[0]
+        paths, notes = write_locked(self, Path(folder), exports.parse_formats(formats), progress, person)
+        output_folder.log_moves(notes)
+        return paths
 
     def merged(self, *ids: int) -> "Capture":
         """A copy in which these IDs are one person, who keeps the lowest ID.

@@ -1,5 +1,6 @@
 """The scoring job: an attempt against a reference, against target angles, or against the best of several references."""
 
+import hashlib
 import json
 import os
 from collections.abc import Mapping
@@ -14,7 +15,8 @@ from kinetrace.analysis.scoring.results import ScoreMetrics
 from kinetrace.analysis.scoring.target_angles import TargetAngleSet, compare_with_targets
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import DEFAULT_QUALITY, PathLike, Progress, Quality, Rubric, no_progress
-from kinetrace.formats import exports
+from kinetrace.formats import exports, output_folder
+from kinetrace.formats.capture import capture_npz, identity
 from kinetrace.formats.scoring import score_files, targets_toml
 from kinetrace.pipeline.score_inputs import (
     PerformerLoader,
@@ -53,25 +55,29 @@ class Score(ScoreMetrics):
     def export(self, folder: str | os.PathLike[str], progress: Progress = no_progress) -> list[str]:
         """Writes `score.html`, `score.json` and `score.csv`, either all or none. Returns notes about the page.
 
-        The videos of an earlier score are removed, because the folder may be shared with someone else.
+        Another score moves to `<folder>-earlier-N`, beside the folder, because this one may be sent to someone else.
+        In the working directory or a capture's folder, it moves to `earlier-N` inside.
         """
         from kinetrace.pipeline import locks
         from kinetrace.report import score_page
 
         folder, reference = Path(folder), None if isinstance(self.reference, str) else self.reference
         captures = [performer.capture for performer in (self.attempt, reference) if performer and performer.capture]
-        sources = {Path(view.source).resolve() for capture in captures for view in capture.views}
+        text = json.dumps(self.as_dict(), indent=2) + "\n"
         with locks.hold_lock(folder / locks.RESULT_LOCK, progress), exports.translate_write_errors(folder):
-            exports.remove_staging_folders(folder)
-            with exports.atomic_output(folder, exports.STAGING_PREFIX) as staging:
-                (staging / "score.json").write_text(json.dumps(self.as_dict(), indent=2) + "\n", encoding="ascii")
+            recordings = [identity.identify_recording(capture) for capture in captures]
+            key = hashlib.sha256(" ".join([text, *recordings]).encode()).hexdigest()
+            with output_folder.replace_result(
+                folder,
+                output_folder.ResultId(identity.SCORE_KIND, key, recordings[0] if self.attempt.capture else ""),
+                lambda name, owner: not owner and bool(identity.SCORE_FILENAME.fullmatch(name)),
+                exports.resolve_sources(*captures),
+                backup_beside=not (capture_npz.find(folder) or Path.cwd().is_relative_to(folder.resolve())),
+            ) as (staging, moves):
+                (staging / "score.json").write_text(text, encoding="ascii")
                 score_files.write_csv(staging / "score.csv", self.as_dict())
                 notes = score_page.write(self, self.attempt, reference, staging, progress)
-                stale = [path for path in score_page.list_videos(folder) if not (staging / path.name).exists()]
-            for path in stale:
-                if path.resolve() not in sources:
-                    path.unlink()
-        return notes
+        return [*notes, *moves]
 
 
 def score(

@@ -1,7 +1,7 @@
 """Prepares one view's footage for a page: a video beside the page, an embedded photo, or the reason for neither."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from kinetrace.core.capture import CaptureData, Person
@@ -68,10 +68,11 @@ def prepare_footage(
     from kinetrace.media.encode.mp4 import playable_size
     from kinetrace.media.source import reopen_source
     from kinetrace.report.thumbnails import make_thumbnails
-    from kinetrace.report.video_cache import cached_browser_video
+    from kinetrace.report.video_cache import cached_browser_video, reuse_report_video
 
     while video_stem.name.casefold() in {Path(source).stem.casefold() for source in sources}:
         video_stem = video_stem.with_name(f"{video_stem.name}-copy")
+    tracks = {person.id: person.views[view_index] for person in thumbnail_people}
     notes: tuple[str, ...] = ()
     try:
         source, video = reopen_source(capture, view, "the page"), None
@@ -79,11 +80,18 @@ def prepare_footage(
             data["photo"] = jpeg_data_url(next(source.frames()).rgb(playable_size(source.size, _MAX_PHOTO_SIDE_PX)))
         else:
             video = cached_browser_video(source, view, video_stem, progress, video_cache)
-            data["video"] = {"url": video.url, "sound": video.has_audio, "times": pack_array(video.times, MICROSECOND)}
-            if video.linked:
-                notes = (f"{name} is too large to copy, so the page links to it and plays it only on this computer.",)
-        tracks = {person.id: person.views[view_index] for person in thumbnail_people}
-        return ViewFootage(name, data, width / height, make_thumbnails(tracks, view, source, video), notes=notes)
+        thumbnails = make_thumbnails(tracks, view, source, video)
     except InputError as error:
-        message = str(error).replace(view.source, name, 1)  # The page may be shared, so it must not reveal folders.
-        return ViewFootage(name, data, width / height, error=message, notes=(message,))
+        if (reused := reuse_report_video(view, view_index, video_stem)) is None:
+            # The page may be shared, so it must not reveal folders.
+            message = str(error).replace(view.source, name, 1)
+            return ViewFootage(name, data, width / height, error=message, notes=(message,))
+        source, video = reused
+        scale = source.size[0] / width  # a transcoded copy is smaller
+        tracks = {id_: replace(track, points=track.points * scale) for id_, track in tracks.items()}
+        thumbnails = make_thumbnails(tracks, view, source, video)
+    if video:
+        data["video"] = {"url": video.url, "sound": video.has_audio, "times": pack_array(video.times, MICROSECOND)}
+        if video.linked:
+            notes = (f"{name} is too large to copy, so the page links to it and plays it only on this computer.",)
+    return ViewFootage(name, data, width / height, thumbnails, notes=notes)

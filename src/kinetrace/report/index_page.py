@@ -47,6 +47,7 @@ def write(clips: Sequence[Sequence[Mapping[str, Any]]], with_reports: Collection
         rows_per_page=_ROWS_PER_PAGE,
         columns=[column for column in _COLUMNS if any(row.get(column[1]) for row in rows)],
         links={folder: quote(os.fsencode(folder)) + "report.html" * (folder in with_reports) for folder in folders},
+        with_reports=with_reports,
         statuses=Counter(clip_rows[0]["status"] for clip_rows in clips),
         duration=sum(clip_rows[0].get("duration_s") or 0 for clip_rows in clips),
     )

@@ -14,6 +14,7 @@ from scipy.io.matlab import MatReadError
 
 from kinetrace.core.errors import InputError
 from kinetrace.core.files import natural_sort_key
+from kinetrace.formats.output_folder import is_in_backup
 
 _PARSE_ERRORS = (
     *(OSError, EOFError, LookupError, TypeError, ValueError, AttributeError, ArithmeticError, MemoryError),
@@ -60,7 +61,8 @@ def find_files(path: Path, *patterns: str) -> list[Path]:
     if path.is_file():
         return [path] if any(path.match(pattern.rpartition("/")[2]) for pattern in patterns) else []
     for pattern in patterns:
-        if found := [file for file in path.glob(pattern) if not file.name.startswith(".")]:
+        visible = (file for file in path.glob(pattern) if not file.name.startswith("."))
+        if found := [file for file in visible if not is_in_backup(file, path)]:
             return sorted(found, key=lambda file: natural_sort_key(str(file)))
     return []
 

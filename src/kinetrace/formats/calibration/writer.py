@@ -8,21 +8,21 @@ import numpy as np
 
 from kinetrace.core.camera import OPENCV_PIXEL_OFFSET, Camera
 from kinetrace.core.errors import InputError
-from kinetrace.core.files import staging_folder
 from kinetrace.core.geometry import vector_from_rotation
 from kinetrace.formats.calibration import anipose
 from kinetrace.formats.calibration.readers import PICKLE_SUFFIXES, is_calibration, parse_document
 from kinetrace.formats.exports import probe_writable
+from kinetrace.formats.output_folder import replace_result
 
 _NON_TOML_SUFFIXES = (".json", ".yml", ".yaml", *PICKLE_SUFFIXES)
 
 
 def write_calibration(
     path: Path, cameras: Mapping[str, Camera], errors_px: Sequence[float], to_scale: bool = True
-) -> None:
+) -> list[str]:
     """Atomically writes the cameras, in metres, with each one's reprojection error.
 
-    `to_scale` is False if the scale was only assumed.
+    `to_scale` is False if the scale was only assumed. Returns a note if a different calibration was moved aside.
     """
     digits = max(2, len(str(len(cameras))))  # Anipose sorts the headings as text
     parts = [
@@ -34,10 +34,11 @@ def write_calibration(
     parts.append(f"[metadata]\n{metadata}errors_px = {errors.tolist()}\n")
     require_replaceable(path)
     try:
-        with staging_folder(path.parent) as staging:
+        with replace_result(path.parent, None) as (staging, notes):
             (staging / path.name).write_text("\n".join(parts), encoding="utf-8", errors="replace", newline="\n")
     except OSError as error:
         raise _write_error(path, error) from error
+    return notes
 
 
 def require_replaceable(path: Path) -> None:

@@ -20,7 +20,7 @@ from kinetrace.core.motion import Angles, Motion
 from kinetrace.core.sensors import ImuCalibration
 from kinetrace.core.skeleton import Skeleton
 from kinetrace.formats import archives
-from kinetrace.formats.capture import validation
+from kinetrace.formats.capture import source_paths, validation
 
 FILENAME = "capture.npz"
 FORMAT_VERSION = 1
@@ -52,8 +52,8 @@ def find(path: Path) -> Path | None:
 
 
 def write(capture: object, path: Path) -> None:
-    """Saves a capture, or any other tree of dataclasses, tuples and arrays."""
-    header, arrays = _serialize(capture)
+    """Saves a capture, or any other tree of dataclasses, tuples and arrays. A capture's paths are hidden."""
+    header, arrays = _serialize(source_paths.hide_sources(capture) if isinstance(capture, CaptureData) else capture)
     np.savez(path, allow_pickle=False, format_version=FORMAT_VERSION, header=np.bytes_(header), **arrays)
 
 
@@ -76,7 +76,7 @@ def read(path: Path) -> CaptureData:
     for frames, times in timelines:
         if len(frames):
             limits.require_length(np.ptp(frames) + 1, np.ptp(times), path)
-    return capture
+    return source_paths.locate_sources(capture, path.parent)
 
 
 def read_value(path: Path, kind: type[_Value], *other_classes: type) -> _Value:
@@ -146,7 +146,8 @@ def _pack(value: object, key: str, arrays: dict[str, Any]) -> object:
         arrays[key] = value
         return {"array": key}
     if is_dataclass(value):
-        packed = {f.name: _pack(getattr(value, f.name), f"{key}.{f.name}", arrays) for f in fields(value)}
+        names = [field.name for field in fields(value) if field.compare]  # the others are not part of the value
+        packed = {name: _pack(getattr(value, name), f"{key}.{name}", arrays) for name in names}
         return {"kind": _stored_kind(type(value)), "fields": packed}
     if isinstance(value, tuple | list):
         return [_pack(item, f"{key}.{number}", arrays) for number, item in enumerate(value)]

@@ -2,6 +2,7 @@
 
 import errno
 import heapq
+import re
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ from kinetrace.media.source import FrameSource
 MAX_COPY_BYTES = 500_000_000
 _CONTAINERS = {"h264": ".mp4", "vp9": ".mp4", "av1": ".mp4", "vp8": ".webm"}  # HEVC plays only on some hardware
 _LINKABLE_SUFFIXES = (".mp4", ".m4v", ".mov", ".webm")
+_TAG = "kinetrace {} from frame {}"  # a remuxed video starts at the keyframe before its first frame
 _MAX_COPIED_SIDE_PX = 4096
 _ENCODED_SIDE_PX = 960
 _ENCODER_OPTIONS = {"preset": "ultrafast", "crf": "25", "g": "60"}  # frequent keyframes make seeking fast
@@ -49,23 +51,42 @@ class BrowserVideo:
     encoded: bool = False
 
 
-def make_browser_video(source: FrameSource, frames: int, stem: Path, progress: Progress) -> BrowserVideo:
+def make_browser_video(
+    source: FrameSource, frames: int, stem: Path, progress: Progress, label: str = ""
+) -> BrowserVideo:
     """Links to a very large compatible video, remuxes a smaller one, and transcodes anything else.
 
     Args:
         frames: the number of frames that the source yields.
         stem: the output path, without a suffix.
+        label: a word that identifies these frames. It is stored in the video, for `read_browser_video`.
     """
-    if isinstance(source, Video) and (result := _link_or_remux(source, frames, stem)):
+    if isinstance(source, Video) and (result := _link_or_remux(source, frames, stem, label)):
         return result
     path = stem.with_name(f"{stem.name}.mp4")
     for with_audio in (True, False):  # the muxer may reject the audio packets
         with _suppress_muxer_errors():
-            result = _transcode(source, frames, path, progress, with_audio)
+            result = _transcode(source, frames, path, progress, with_audio, label)
             if len(result.times) == frames:
                 return result
     path.unlink(missing_ok=True)
     raise InputError(f"{source.path}: it could not be made into a video that browsers play. Export it as H.264.")
+
+
+def read_browser_video(copy: Video, frames: int, label: str) -> BrowserVideo | None:
+    """Describes a video that `make_browser_video` wrote, or returns None if it is of other frames.
+
+    Its media times are its own. A video from an earlier release has no label, and must have just these frames.
+    """
+    with copy.open_stream() as stream:
+        comment = {key.lower(): value for key, value in stream.container.metadata.items()}.get("comment")
+        has_audio = bool(stream.container.streams.audio)
+    packets, tag = PacketRange.from_video(copy), re.fullmatch(_TAG.format(re.escape(label), r"(\d+)"), comment or "")
+    if packets is None or not (tag or (comment is None and len(packets.times) == frames)):
+        return None
+    first = int(tag[1]) if tag else 0
+    times, offsets = packets.times[first : first + frames], packets.keyframe_offsets[first : first + frames]
+    return BrowserVideo(quote(copy.path.name), times, times, offsets, has_audio) if len(times) == frames else None
 
 
 @contextmanager
@@ -78,7 +99,7 @@ def _suppress_muxer_errors() -> Iterator[None]:
             raise OSError(error.errno, error.strerror) from error  # type: ignore[union-attr]
 
 
-def _link_or_remux(video: Video, frames: int, stem: Path) -> BrowserVideo | None:
+def _link_or_remux(video: Video, frames: int, stem: Path, label: str) -> BrowserVideo | None:
     codec_info = video.codec_info
     if (
         codec_info.codec not in _CONTAINERS
@@ -98,6 +119,7 @@ def _link_or_remux(video: Video, frames: int, stem: Path) -> BrowserVideo | None
     path = stem.with_name(stem.name + _CONTAINERS[codec_info.codec])
     with _suppress_muxer_errors():
         with mp4.open_output(path) as file, video.open_stream() as stream:
+            file.metadata["comment"] = _TAG.format(label, offsets[0])
             for packet in _interleave_audio(packet_range.remux(stream, file), file, video, start, times[-1]):
                 file.mux(packet)
             has_audio = bool(file.streams.audio)
@@ -106,7 +128,9 @@ def _link_or_remux(video: Video, frames: int, stem: Path) -> BrowserVideo | None
     return None
 
 
-def _transcode(source: FrameSource, frames: int, path: Path, progress: Progress, with_audio: bool) -> BrowserVideo:
+def _transcode(
+    source: FrameSource, frames: int, path: Path, progress: Progress, with_audio: bool, label: str
+) -> BrowserVideo:
     times: list[float] = []
     keyframe_offsets: list[int] = []
 
@@ -118,6 +142,7 @@ def _transcode(source: FrameSource, frames: int, path: Path, progress: Progress,
             yield time - times[0], image
 
     with mp4.open_output(path) as file, closing(_encoder_frames(source)) as images:
+        file.metadata["comment"] = _TAG.format(label, 0)
         packets = mp4.encode_h264(file, from_zero(images), _ENCODER_OPTIONS)
         if with_audio and isinstance(source, Video):
             packets = _interleave_audio(packets, file, source, times[0], source.end)

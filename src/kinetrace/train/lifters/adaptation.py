@@ -21,6 +21,7 @@ from kinetrace.core.skeleton import BODY, LIMB_JOINTS, Skeleton
 from kinetrace.evaluate import cmu
 from kinetrace.evaluate.cmu import FULL_RATE_MIN_FPS, CmuClip
 from kinetrace.formats.capture import capture_npz
+from kinetrace.formats.output_folder import is_in_backup
 from kinetrace.lift.backends import OnnxLifterBackend
 from kinetrace.lift.features import (
     INPUT_SKELETON,
@@ -225,7 +226,8 @@ def _usable_camera(view: View) -> Camera | None:
 def _read_captures(source: Path, options: CaptureOptions, progress: Progress) -> Iterator[CaptureData]:
     """Yields the captures in a folder at any depth, and then processes the recordings that have no capture."""
     captured: set[Path] = set()
-    stored = sorted(source.rglob(capture_npz.FILENAME)) or list(filter(None, [capture_npz.find(source)]))
+    current = (path for path in source.rglob(capture_npz.FILENAME) if not is_in_backup(path, source))
+    stored = sorted(current) or list(filter(None, [capture_npz.find(source)]))
     for capture in map(capture_npz.read, stored):
         captured |= {Path(view.source).resolve() for view in capture.views}
         yield capture
