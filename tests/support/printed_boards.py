@@ -44,14 +44,19 @@ def then_laid_down(pose, when, centre=(0, 0.1, 0)):
     return lambda time: pose(time) if time < when else (LYING, np.array(centre, float))
 
 
-def simulate_track(camera, grid, pose, start=0.0, seconds=12.0, seed=0, hidden=lambda time: False):
-    """Noisy corners. A symmetric board's corners are numbered in a random order each time that it is lost."""
+def simulate_track(camera, grid, pose, start=0.0, seconds=12.0, seed=0, hidden=lambda time: False, thickness=None):
+    """Noisy corners. A symmetric board's corners are numbered in a random order each time that it is lost.
+
+    With a `thickness` in metres, the board has its mirror image on its back.
+    """
     rng, times = np.random.default_rng(seed), np.arange(0, seconds, 0.1)
     corners, order = np.full((len(times), len(grid.points), 2), np.nan), grid.orderings[-1]
     for row, time in enumerate(times + start):
         rotation, centre = pose(time)
-        pixels = camera.project(grid.points @ rotation.T + centre)
-        facing = rotation[:, 2] @ unit_vector(centre - camera.centre) > 0.3
+        cosine = rotation[:, 2] @ unit_vector(centre - camera.centre)
+        from_behind = thickness is not None and cosine < -0.3
+        pixels = camera.project((grid.points + np.array([0, 0, thickness if from_behind else 0])) @ rotation.T + centre)
+        facing = cosine > 0.3 or from_behind
         if facing and not hidden(time) and ((pixels > 0) & (pixels < SIZE)).all():
             corners[row] = pixels[order] + rng.normal(0, 0.15, pixels.shape)
         else:

@@ -240,3 +240,35 @@ def test_a_board_that_stays_upright_gives_a_world_whose_z_is_roughly_up():
     assert (rig.errors_px < 0.4).all() and rig.errors_mm == pytest.approx(
         rig.errors_px * 1900 / np.array([600, 520]), rel=0.2
     )
+
+
+def test_the_mirror_image_on_a_boards_back_gives_the_same_corners():
+    camera, pose = camera_at(170, k1=0), (FACING_SOUTH, MIDDLE)
+    grey = next(render_board(camera, charuco_print(5, 4), [pose]))[..., 0].copy()
+    pattern = charuco.identify(BoardSpec.parse("charuco:5x4:0.1"), grey)
+    expected = camera.project(pattern.grid.points @ FACING_SOUTH.T + MIDDLE)
+    errors = np.linalg.norm(pattern.detect(grey) + 0.5 - expected, axis=1)
+    assert np.isnan(errors).mean() < 0.5 and np.nanmax(errors) < 1
+
+
+@pytest.mark.parametrize("thickness", [0, 0.005, 0.012])
+def test_facing_cameras_are_calibrated_by_the_two_sides_of_a_board(thickness):
+    cameras, waved = [camera_at(0), camera_at(175)], waved_board(1)
+
+    def pose(time):  # It ends on the floor, with its back up.
+        return waved(time) if time < 10 else (np.eye(3), np.array([0, 0, 0.35]))
+
+    rig = calibrate_simulated(cameras, pose, [0, 0.6], thickness=thickness)
+    assert_extrinsics_close(rig.cameras, cameras)
+    assert [camera.centre[2] for camera in rig.cameras] == pytest.approx([1.05, 1.05], abs=0.03)
+
+
+def test_a_mirrored_video_is_not_taken_for_the_boards_back():
+    def mirror(track):
+        return replace(track, corners=track.corners * [-1, 1] + [SIZE[0], 0])
+
+    moving = [simulate_track(camera, GRID, waved_board(), seed=seed) for seed, camera in enumerate(PAIR)]
+    for first, second in (moving, shown_in_turn(GRID)):
+        with pytest.raises(InputError, match="mirror"):
+            calibrate_cameras([first, mirror(second)], GRID, [None] * 2)
+    assert "mirror image" in " ".join(calibrate_cameras(list(map(mirror, moving)), GRID, [None] * 2).notes)

@@ -54,6 +54,11 @@ class BoardPoses:
     def points(self) -> np.ndarray:
         return self.grid.points @ self.rotations.swapaxes(1, 2) + self.centres[:, None]
 
+    def seen_from_behind(self, cameras: Sequence[Camera]) -> np.ndarray:
+        """(N, C) whether each camera faces the back of the board."""
+        rays = self.centres[:, None] - np.array([camera.centre for camera in cameras])
+        return np.einsum("ni,nci->nc", self.rotations[:, :, 2], rays) < 0
+
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, rotations=self.rotations[rows], centres=self.centres[rows])
 
@@ -119,21 +124,28 @@ class BoardFit:
     sigmas: dict[str, np.ndarray]
 
     @property
+    def sides(self) -> np.ndarray:
+        """(N, C) 1 where a camera sees the board's front, -1 where it sees its back, and 0 where it sees neither."""
+        behind = self.poses.seen_from_behind([view.camera for view in self.cameras])
+        return np.where(np.isnan(self.errors), 0, np.where(behind, -1, 1))
+
+    @property
     def shared(self) -> np.ndarray:
         """(N,) whether two or more cameras see each pose."""
         return (~np.isnan(self.errors)).sum(axis=1) > 1
 
 
 def adjust_cameras(
-    views: Sequence[BoardCamera], grid: CornerGrid, times: np.ndarray, free_clocks: bool = False
+    views: Sequence[BoardCamera], grid: CornerGrid, times: np.ndarray, free_clocks: bool = False, thickness: float = 0
 ) -> BoardFit | None:
     """Adjusts the cameras to the board at these times. Returns None if the board has no pose at any of them.
 
     The first camera keeps its extrinsics and its clock. Each round interpolates the corners at the offsets that the
-    previous round found, and weights them by the jitter that it found.
+    previous round found, and weights them by the jitter that it found. `thickness` is the distance in metres from the
+    board's front to the mirror image on its back.
     """
     for round_index in range(_MAX_ROUNDS):
-        initial = _initialise(views, grid, times)
+        initial = _initialise(views, grid, times, thickness)
         if initial is None:
             return None
         has_pose, poses, observations = initial
@@ -157,7 +169,7 @@ def adjust_cameras(
 
 
 def _initialise(
-    views: Sequence[BoardCamera], grid: CornerGrid, times: np.ndarray
+    views: Sequence[BoardCamera], grid: CornerGrid, times: np.ndarray, thickness: float
 ) -> tuple[np.ndarray, BoardPoses, ImageObservations] | None:
     """Which times have a board pose, those poses, and their observations.
 
@@ -183,6 +195,11 @@ def _initialise(
     poses = BoardPoses(grid, rotations[best], centres[best])
     order = grid.best_ordering(pixels, project(poses))
     pixels, velocities = (np.take_along_axis(values, order[..., None], axis=2) for values in (pixels, velocities))
+    if thickness:  # Corners on the back are moved to where those of the front would be seen through the board.
+        parallax = project(replace(poses, centres=poses.centres + thickness * poses.rotations[:, :, 2])) - project(
+            poses
+        )
+        pixels = pixels - np.nan_to_num(parallax) * poses.seen_from_behind([v.camera for v in views])[..., None, None]
     noises, jitters = np.array([(view.noise, view.jitter) for view in views]).T
     variances = noises[:, None] ** 2 + np.take_along_axis(interpolation_errors, order, axis=2) ** 2
     variances += _SHUTTER_SIGMA_S**2 * (velocities**2).sum(axis=-1)

@@ -14,6 +14,7 @@ from kinetrace.rig.calibration.board.spec import BoardSpec, CornerGrid
 _DICTIONARIES = ["4X4_1000", "5X5_1000", "6X6_1000", "7X7_1000", "ARUCO_ORIGINAL", "ARUCO_MIP_36h12"]
 _DICTIONARIES += ["APRILTAG_16h5", "APRILTAG_25h9", "APRILTAG_36h10", "APRILTAG_36h11"]
 _MIN_MARKERS = 4
+_MIN_FRONT_CORNERS = 4  # with fewer, the board may be showing its back
 _MAX_CORNER_ERROR_SQUARES = 0.2  # of a marker's corner from the homography; it allows for lens distortion
 
 
@@ -57,6 +58,14 @@ class CharucoPattern:
         return aruco.CharucoDetector(self.layout, settings)
 
     def detect(self, grey: np.ndarray) -> np.ndarray:
+        """Detects the board's front, or else the mirror image on its back, whose corners are the same points."""
+        front = self._detect_front(grey)
+        if (count := np.isfinite(front[:, 0]).sum()) >= _MIN_FRONT_CORNERS:
+            return front
+        back = self._detect_front(cv2.flip(grey, 1)) * [-1, 1] + [grey.shape[1] - 1, 0]
+        return back if np.isfinite(back[:, 0]).sum() > count else front
+
+    def _detect_front(self, grey: np.ndarray) -> np.ndarray:
         corners = np.full(((self.columns - 1) * (self.rows - 1), 2), np.nan)
         detected, ids, _, _ = self._detector.detectBoard(255 - grey if self.inverted else grey)
         if ids is not None:
@@ -66,6 +75,10 @@ class CharucoPattern:
 
 def identify(board: BoardSpec, grey: np.ndarray) -> CharucoPattern | None:
     """The pattern whose layout explains the most markers in the image, or None if none explains enough."""
+    return _identify_front(board, grey) or _identify_front(board, cv2.flip(grey, 1))
+
+
+def _identify_front(board: BoardSpec, grey: np.ndarray) -> CharucoPattern | None:
     sizes = [size for counts in board.possible_counts for size in (counts, counts[::-1])]
     best, best_count = None, _MIN_MARKERS - 1
     for inverted in (False, True):

@@ -22,7 +22,7 @@ _MAX_FULL_SEARCHES, _MAX_SEARCH_INTERVAL_S = 100, 1.0  # of the whole image, whi
 _IDENTIFICATION_FRAMES, _DECISIVE_VOTES = 30, 4
 _LARGE_SEARCH_PX, _SMALL_SEARCH_PX = 1920, 640  # the image's longer side in a search
 _MIN_CORNERS = 6
-_ADVICE = "Film it flat, in focus, evenly lit and not mirrored, filling at least a tenth of the image's width."
+_ADVICE = "Film it flat, in focus, evenly lit, and filling at least a tenth of the image's width."
 
 
 def identify_board(board: BoardSpec, sources: Sequence[FrameSource], progress: Progress) -> BoardPattern:

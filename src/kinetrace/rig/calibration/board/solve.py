@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.optimize import minimize_scalar
 
 from kinetrace.body.monocular.ground_plane import world_to_camera_rotation
 from kinetrace.core.camera import Camera
@@ -35,6 +36,7 @@ _MIN_FLOOR_REST_S = 1.0
 _PITCH_WEIGHT = 0.02  # relative to roll, in the search for up: cameras are often pitched and seldom rolled
 _MIN_FLOOR_COSINE, _MAX_ROLL_SINE = np.cos(np.radians(35)), np.sin(np.radians(12))
 _MAX_DEPTH_BELOW_FLOOR_M = 0.05
+_MAX_THICKNESS_M, _THICKNESS_TOLERANCE_M = 0.025, 0.0005
 _ADVICE = "Move it slowly to all parts of the image, near enough to fill a third of it, and tilt it by 30 degrees."
 
 _SyncMethods = dict[tuple[int, int], str]  # for each pair of views in the spanning tree, `StereoPair.synced_by`
@@ -76,19 +78,39 @@ def calibrate_cameras(
     views, sync_methods = _join_cameras(separate, grid, audio_offsets, progress)
     progress("Refining the calibration", 0, 1)
     times, rest_times = _choose_times(views, sync_methods)
-    fit = adjust_cameras(views, grid, times, free_clocks=SYNCED_BY_REST not in sync_methods.values())
+    fit = _adjust_with_thickness(views, grid, times, free_clocks=SYNCED_BY_REST not in sync_methods.values())
     if fit is None or (sync_methods and not is_consistent(fit, separate)):
         raise InputError(
             f"{_list_paths(tracks)}: the cameras do not agree on where the board is. Keep every camera fixed, with "
-            "zoom and stabilisation off, and move a stiff board slowly. For slow motion, pass `fps`."
+            "zoom, mirroring and stabilisation off, and move a stiff board slowly. For slow motion, pass `fps`."
         )
     cameras, notes = [view.camera for view in fit.cameras], _check_intrinsics(fit)
     errors_mm = [_error_mm(fit, n) for n in range(len(tracks))]
     if sync_methods:
+        notes += _check_sides(fit, sync_methods)
         cameras, world_note = _choose_world_frame(cameras, fit.poses, np.isin(fit.times, rest_times))
         notes = [*_timing_notes(fit, set(sync_methods.values())), world_note, *notes]
     offsets = np.array([view.offset for view in fit.cameras])
     return BoardCalibration(cameras, offsets, np.nanmedian(fit.errors, axis=0), np.array(errors_mm), notes)
+
+
+def _adjust_with_thickness(
+    views: list[BoardCamera], grid: CornerGrid, times: np.ndarray, free_clocks: bool
+) -> BoardFit | None:
+    """Adjusts the rig. If cameras see both sides of the board at once, it also finds how far apart the sides are."""
+    thin = adjust_cameras(views, grid, times, free_clocks)
+    if thin is None or not (np.ptp(thin.sides, axis=1) == 2).any():
+        return thin
+
+    def adjust(thickness: float) -> BoardFit:
+        return adjust_cameras(thin.cameras, grid, times, free_clocks, thickness) or thin
+
+    search = minimize_scalar(
+        lambda thickness: np.nanmean(adjust(thickness).normalised_errors),
+        bounds=(0, _MAX_THICKNESS_M),
+        options={"xatol": _THICKNESS_TOLERANCE_M},
+    )
+    return adjust(search.x)
 
 
 def _require_poses(track: BoardTrack) -> None:
@@ -124,8 +146,8 @@ def _join_cameras(
     if len(joined) < len(separate):
         (a, b), reason = next(item for item in failures.items() if item[0][1] not in joined)
         fix = (
-            "Film with all cameras at once and fixed, moving and turning the board slowly for ten seconds where each "
-            "two neighbouring cameras both see its front. A clap at the start helps to synchronise them."
+            "Film with all cameras at once, fixed and not mirrored, moving and turning the board slowly for ten "
+            "seconds where each two neighbouring cameras both see it. A clap at the start helps to synchronise them."
             if timed
             else "The folders need photos of the same moments in the same order. For intrinsics, give one at a time."
         )
@@ -174,7 +196,7 @@ def _choose_world_frame(cameras: Sequence[Camera], poses: BoardPoses, resting: n
     up = _up_from_level_cameras(cameras)
     if floors := [row for row in np.flatnonzero(resting).tolist() if _is_on_floor(cameras, poses, row, up)]:
         row = min(floors, key=lambda row: poses.centres[row] @ up)
-        up, origin = -poses.rotations[row, :, 2], poses.centres[row]
+        up, origin = _upper_normal(poses, row, up), poses.centres[row]
         note = "The board lay flat and still, so it defines the floor: the origin is its centre, and Z is up."
     else:
         origin = cameras[0].centre
@@ -191,12 +213,32 @@ def _up_from_level_cameras(cameras: Sequence[Camera]) -> np.ndarray:
     return unit_vector(-up if up @ down.sum(axis=0) > 0 else up)
 
 
+def _upper_normal(poses: BoardPoses, row: int, up: np.ndarray) -> np.ndarray:
+    """The normal of the side that faces more upwards, since a board that is printed on both may lie on either."""
+    normal = poses.rotations[row, :, 2]
+    return normal if normal @ up > 0 else -normal
+
+
 def _is_on_floor(cameras: Sequence[Camera], poses: BoardPoses, row: int, up: np.ndarray) -> bool:
     """Whether the board faces roughly up, the cameras have little roll relative to it, and it never went lower."""
-    normal = -poses.rotations[row, :, 2]
+    normal = _upper_normal(poses, row, up)
     roll = np.median([abs(camera.rotation[0] @ normal) for camera in cameras])
     lowest = ((poses.points - poses.centres[row]) @ normal).min()
     return bool(normal @ up > _MIN_FLOOR_COSINE and roll < _MAX_ROLL_SINE and lowest > -_MAX_DEPTH_BELOW_FLOOR_M)
+
+
+def _check_sides(fit: BoardFit, sync_methods: _SyncMethods) -> list[str]:
+    """A mirrored video shows a board's front as if it were its back. Only the board's motion can tell the two apart."""
+    sides = fit.sides
+    for (a, b), method in sync_methods.items():
+        if method == SYNCED_BY_REST and (sides[:, a] * sides[:, b] < 0).any():
+            raise InputError(
+                f"{_list_paths([fit.cameras[n].track for n in (a, b)])}: one shows the resting board mirrored. Turn "
+                "off that camera's mirroring; or if it sees the board's back, move the board where both see it."
+            )
+    if (sides > 0).any():
+        return []
+    return ["Only the board's mirror image was seen. If the videos are mirrored, so are the cameras' positions."]
 
 
 def _error_mm(fit: BoardFit, view: int) -> float:
