@@ -34,7 +34,7 @@ def test_the_offset_integral_and_simcc_decoders_find_known_peaks():
     np.testing.assert_allclose(decoders.integral((offsets**2).sum(axis=-3) / -8 + 500), TRUTH, atol=0.002)
     bins, confidence = decoders.simcc(np.array([[0, 0.2, 0.8, 0.1]]), np.array([[0.4, 0.1]]))
     assert bins.tolist() == [[2, 0]]
-    assert confidence == pytest.approx([0.6])
+    assert confidence == pytest.approx([0.4])
 
 
 def test_dark_equals_a_step_on_the_whole_map_blurred_by_opencv():

@@ -35,7 +35,8 @@ def draw_people(people, size=(320, 240), radius=4.0):
 
 def save_network(path, graph, shape, outputs, **metadata):
     model = graph.model({"input": shape}, outputs)
-    helper.set_model_props(model, {key if key == "task" else f"kinetrace.{key}": v for key, v in metadata.items()})
+    ultralytics = ("task", "names", "kpt_shape", "description")
+    helper.set_model_props(model, {key if key in ultralytics else f"kinetrace.{key}": v for key, v in metadata.items()})
     onnx.save(model, path)
     return str(path)
 
@@ -69,14 +70,14 @@ def heatmaps(path, shape=("batch", 3, 256, 192), bgr=False, gain=1.0, **metadata
     )
 
 
-def simcc(path):
+def simcc(path, gain=1.0, **metadata):
     graph = OnnxGraphBuilder({})
     maps, outputs = _dot_heatmaps(graph), {}
     for name, axis in (("simcc_x", 2), ("simcc_y", 3)):
-        line = graph.op("ReduceMax", maps, axes=[axis], keepdims=0)
+        line = graph.op("Mul", graph.op("ReduceMax", maps, axes=[axis], keepdims=0), np.reshape(gain, (-1, 1)))
         scales = np.array([1, 1, 2.0])
         outputs[name] = graph.op("Resize", line, "", scales, mode="linear", coordinate_transformation_mode="asymmetric")
-    return save_network(path, graph, ("batch", 3, 256, 192), outputs)
+    return save_network(path, graph, ("batch", 3, 256, 192), outputs, **metadata)
 
 
 def _centroids(graph, maps):

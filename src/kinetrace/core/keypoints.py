@@ -9,6 +9,15 @@ from kinetrace.core.skeleton import Skeleton
 from kinetrace.core.time_series import JointSeries
 
 CONFIDENCE_THRESHOLD = 0.5  # below this, a keypoint is treated as the model's guess at a hidden joint
+# Scores that are meant to end at 1 overshoot it a little, and COCO's visibility flags end at 2. RTMW is trained to give
+# ten times RTMPose's scores (MMPose's KLDiscretLoss with beta 1 and label_beta 10). Some programs write percentages.
+_FULL_SCALES = np.array([1.0, 10.0, 100.0])
+_MAX_OVERSHOOT = 2.0
+
+
+def full_scale(high_scores: np.ndarray) -> np.ndarray:
+    """Returns the score of a certain keypoint, 1, 10 or 100, for a model that gives scores as high as each of these."""
+    return _FULL_SCALES[np.searchsorted(_MAX_OVERSHOOT * _FULL_SCALES[:-1], np.nan_to_num(high_scores))]
 
 
 @dataclass(frozen=True, eq=False)

@@ -80,9 +80,12 @@ def with_offsets(maps: np.ndarray, offsets: np.ndarray) -> np.ndarray:
 
 
 def simcc(x_scores: np.ndarray, y_scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(..., 2) bins and (...) confidence from the (..., W) and (..., H) scores of each axis (Li et al. 2022)."""
+    """(..., 2) bins and (...) confidence from the (..., W) and (..., H) scores of each axis (Li et al. 2022).
+
+    As in MMPose, the confidence is the lesser peak, since a joint is located only if both of its coordinates are.
+    """
     bins = np.stack([x_scores.argmax(axis=-1), y_scores.argmax(axis=-1)], axis=-1)
-    return bins.astype(float), (x_scores.max(axis=-1) + y_scores.max(axis=-1)) / 2
+    return bins.astype(float), np.minimum(x_scores.max(axis=-1), y_scores.max(axis=-1))
 
 
 def unflip(maps: np.ndarray, mirror: Sequence[int], shift: int) -> np.ndarray:

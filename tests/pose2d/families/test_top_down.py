@@ -107,3 +107,17 @@ def test_3d_output_is_rotated_from_the_crops_axes_to_the_cameras(files, monkeypa
     monkeypatch.setattr(model, "decode_3d", lambda outputs: above_pelvis)
     (lying,) = model.estimate([BoxRoi(FRAME, BOX, np.pi / 2)])  # The head points to the right of the image.
     np.testing.assert_allclose(lying.points_3d, np.tile([1, 0, 0.2], (17, 1)), atol=1e-9)
+
+
+@pytest.mark.parametrize(("scale", "metadata"), [(10, {}), (5, {"max_score": "5"})])
+def test_simcc_scores_of_another_range_do_not_make_a_hidden_joint_seen(tmp_path, scale, metadata):
+    gain = np.r_[0.1, np.full(16, 0.8)]
+    plain, scaled = (
+        load_without_detector(model).estimate_keypoints(FRAME, BOX[None, :4])[0].confidence[0]
+        for model in (
+            toy_networks.simcc(tmp_path / "a.onnx", gain),
+            toy_networks.simcc(tmp_path / "b.onnx", scale * gain, **metadata),
+        )
+    )
+    np.testing.assert_allclose(scaled, plain, atol=0.02)
+    assert scaled[0] < 0.2 and scaled[1:].min() > 0.5

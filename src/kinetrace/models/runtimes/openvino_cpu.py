@@ -94,6 +94,8 @@ class OpenVinoNetwork:
         # With one stream, OpenVINO computes on the calling thread, whose CPU cache holds the input.
         config = {"NUM_STREAMS": "1", "INFERENCE_NUM_THREADS": str(self._cores), "ENABLE_CPU_PINNING": "NO"}
         config["INFERENCE_PRECISION_HINT"] = self.precision
+        # OpenVINO's conversion to integer kernels silently miscomputes some quantised networks, so they run in floats.
+        config["LP_TRANSFORMS_MODE"] = "NO"
         cpu = core().get_property("CPU", "FULL_DEVICE_NAME")
         input_format = self._preprocessing or self._pixel_range
         cache_file = _cache_path(".blob", self.sha256, self._outputs, input_format, self._pruning, config, cpu)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from kinetrace.core.keypoints import full_scale
 from kinetrace.pose2d import decoders
 from kinetrace.pose2d.families.model_file import ModelFile
 from kinetrace.pose2d.families.top_down import TopDownModel
@@ -22,10 +23,13 @@ class SimccModel(TopDownModel):
     def __init__(self, file: ModelFile) -> None:
         super().__init__(file, file.shapes[0][0], [0, 1])
         self._bins_per_px = (file.shapes[0][1] or 0) / file.size[0]
+        self._full_scale = file.read_numbers("max_score", (1,), 1e-6)[0] if file.has_metadata("max_score") else None
 
     def decode(self, outputs: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        bins, confidence = decoders.simcc(*outputs)
-        return bins / self._bins_per_px, confidence
+        bins, scores = decoders.simcc(*outputs)
+        # Each crop is judged alone, so that a result never depends on which crops came before it.
+        highest = np.maximum(*(axis.max(axis=(1, 2)) for axis in outputs))
+        return bins / self._bins_per_px, scores / (self._full_scale or full_scale(highest)[:, None])
 
     def unflip(self, outputs: list[np.ndarray]) -> list[np.ndarray]:
         x_scores, y_scores = outputs
@@ -35,5 +39,5 @@ class SimccModel(TopDownModel):
         """Each heatmap is the outer product of the two axes, scaled so that its peak is the confidence."""
         step = round(_HEATMAP_STRIDE_PX * self._bins_per_px)
         x_scores, y_scores = (scores[0].clip(0) / scores[0].max(axis=1, keepdims=True).clip(1e-9) for scores in outputs)
-        peaks = decoders.simcc(*outputs)[1][0, :, None, None]
+        peaks = self.decode(outputs)[1][0, :, None, None]
         return peaks * y_scores[:, ::step, None] * x_scores[:, None, ::step], np.full(2, step / self._bins_per_px)

@@ -18,7 +18,7 @@ from kinetrace.pose2d.families.model_file import ModelFile
 from kinetrace.pose2d.families.rtmo import Rtmo
 from kinetrace.pose2d.families.simcc import SimccModel
 from kinetrace.pose2d.families.top_down import TopDownModel
-from kinetrace.pose2d.families.yolo import Yolo5, Yolo8, YoloPose
+from kinetrace.pose2d.families.yolo import Yolo5, Yolo8, YoloEndToEnd, YoloPose
 from kinetrace.pose2d.families.yolox import Yolox
 
 FamilyModel = TopDownModel | FullImageModel
@@ -32,6 +32,7 @@ FAMILIES = (
     (Yolo8, "YOLOv8 and 11 (4 + classes, cells)"),
     (Yolo5, "YOLOv5 (3 x cells, 5 + classes)"),
     (Yolox, "YOLOX (cells, 5 + classes) or (N, 5)"),
+    (YoloEndToEnd, "end-to-end YOLO (300, 6) or (300, 57)"),
     (Detr, "DETR (N, 92), (N, 4)"),
     (Rtmo, "RTMO (N, 5), (N, joints, 3)"),
     (SimccModel, "RTMPose (joints, 2 W), (joints, 2 H)"),
