@@ -3,6 +3,7 @@
 import threading
 import time
 
+import cv2
 import numpy as np
 import pytest
 from support.app_client import wait_until
@@ -47,3 +48,26 @@ def test_a_video_is_replayed_no_faster_than_its_frame_rate(walking_clip):
 )
 def test_only_the_host_of_a_url_is_shown(url, redacted):
     assert sources.redact_url(url) == redacted
+
+
+@pytest.mark.parametrize("backend", ["V4L2", "DirectShow"])
+def test_a_camera_ends_up_in_720p_motion_jpeg_on_either_backend(monkeypatch, backend):
+    """V4L2 refuses a size that the current format lacks. DirectShow resets the format with the size or the rate."""
+    state = {}
+
+    class Camera:
+        isOpened = grab = release = lambda _: True
+
+        def set(self, key, value):
+            if backend == "DirectShow":
+                state.pop(cv2.CAP_PROP_FOURCC, None)
+            if backend == "DirectShow" or key == cv2.CAP_PROP_FOURCC or cv2.CAP_PROP_FOURCC in state:
+                state[key] = value
+
+        def retrieve(self):
+            return True, np.zeros((2, 2, 3), np.uint8)
+
+    monkeypatch.setattr(cv2, "VideoCapture", lambda number: Camera())
+    next(sources.read_camera(0))
+    keys = cv2.CAP_PROP_FOURCC, cv2.CAP_PROP_FRAME_HEIGHT, cv2.CAP_PROP_FPS
+    assert [state.get(key) for key in keys] == [cv2.VideoWriter.fourcc(*"MJPG"), 720, 30]

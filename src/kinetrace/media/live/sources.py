@@ -23,12 +23,15 @@ from kinetrace.media.live.feed import ReceivedFrame
 
 _URL = re.compile(r"([a-z][a-z0-9+.-]+)://(.*)", re.IGNORECASE | re.DOTALL)
 _SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https", "srt", "tcp", "udp", "rtp")
-_PREFERRED_CAMERA_SETTINGS = {
-    cv2.CAP_PROP_FOURCC: cv2.VideoWriter.fourcc(*"MJPG"),  # uncompressed 720p does not fit USB 2 at 30 frames/s
-    cv2.CAP_PROP_FRAME_WIDTH: 1280,
-    cv2.CAP_PROP_FRAME_HEIGHT: 720,
-    cv2.CAP_PROP_FPS: 30,
-}
+_MOTION_JPEG = cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG")  # raw 720p does not fit USB 2 at 30 frames/s
+# V4L2 offers only the sizes and rates of the current format, and DirectShow resets the format when either is set.
+_PREFERRED_CAMERA_SETTINGS = (
+    _MOTION_JPEG,
+    (cv2.CAP_PROP_FRAME_WIDTH, 1280),
+    (cv2.CAP_PROP_FRAME_HEIGHT, 720),
+    (cv2.CAP_PROP_FPS, 30),
+    _MOTION_JPEG,
+)
 _CAMERA_TIMEOUT_S, _CONNECT_TIMEOUT_S, _READ_TIMEOUT_S = 2.0, 10.0, 5.0
 _MIN_STEP_S, _MAX_JUMP_S = 1e-3, 2.0
 
@@ -53,7 +56,7 @@ def read_camera(number: int) -> Generator[ReceivedFrame]:
                 f"camera {number}: it cannot be opened. Check that it is plugged in, that it is not in use, "
                 "and that this program has camera permission; or give another number, a stream or a video."
             )
-        for setting in _PREFERRED_CAMERA_SETTINGS.items():
+        for setting in _PREFERRED_CAMERA_SETTINGS:
             camera.set(*setting)
         index, clock, last_frame_at = 0, _ArrivalClock(), time.perf_counter()
         while True:
