@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 from support.bodies import CAMERA, project_keypoints, random_motion, walking_poses
-from support.formats import acclaim, calibration, imu
+from support.formats import acclaim, calibration, imu, keypoint_files
 from support.formats.animation import make_motion_capture
 
 import kinetrace
@@ -76,6 +76,17 @@ def _deeplabcut(folder):
     rows += [(frame, *row) for frame, row in enumerate(values.tolist())]
     files = write_texts(folder, {"dlc.csv": "".join(",".join(map(str, row)) + "\n" for row in rows)})
     return _recording(files[0], files, _check_keypoints)
+
+
+def _from_text(name, text, check, folder):
+    files = write_texts(folder, {name: text})
+    return _recording(files[0], files, check)
+
+
+def _check_lifted(recording):
+    (motion,) = recording.motions
+    knee = motion.positions[:, BODY.index("left_knee")] - motion.positions[:, BODY.index("pelvis")]
+    np.testing.assert_allclose(knee, (_LIFTED[:, 5] - _LIFTED[:, 0]) * [-1, 1, 1], atol=1e-9)
 
 
 def _acclaim(folder):
@@ -174,6 +185,9 @@ _XSENS_WITH_SETTINGS = {
     "settings.xml": '<OpenSimDocument>\n<ExperimentalSensor name="_00B4">\n<name_in_model>pelvis_imu</name_in_model>\n'
     "</ExperimentalSensor>\n</OpenSimDocument>\n",
 }
+_LIFTED = walking_poses(TIMES)[:, :17].round(3)
+_MMPOSE_2D = keypoint_files.mmpose_json(KEYPOINTS.points.round(2)[:, None], LIMB_JOINTS)
+_SPORTS2D = keypoint_files.trc_text(np.pad(KEYPOINTS.points.round(2), [(0, 0), (0, 0), (0, 1)]))
 SAMPLES = {
     "keypoints2d": partial(_exported, "csv", "keypoints2d.csv", _check_keypoints),
     "joints3d": partial(_exported, "csv", "joints3d.csv", _check_motion),
@@ -181,6 +195,9 @@ SAMPLES = {
     "openpose": partial(_exported, "openpose", "openpose", _check_keypoints),
     **{kind: partial(_exported, kind, f"person1.{kind}", _check_motion) for kind in ("trc", "c3d", "bvh")},
     "deeplabcut": _deeplabcut,
+    "mmpose-2d": partial(_from_text, "results.json", _MMPOSE_2D, _check_keypoints),
+    "mmpose-3d": partial(_from_text, "results.json", keypoint_files.mmpose_json(_LIFTED[:, None]), _check_lifted),
+    "sports2d": partial(_from_text, "a_px.trc", _SPORTS2D, _check_keypoints),
     "amc": _acclaim,
     "capture": _capture,
     "targets": _targets,

@@ -21,6 +21,7 @@ _TABLE_SIGNATURES = {
 _JSON_SIGNATURES = {
     _OPENPOSE_READER: r'\A\s*\{.*"people"\s*:\s*\[\s*(\]|\{.*"pose_keypoints)',
     "keypoints.coco_results": r'\A\s*\[\s*\{(?=.*"image_id").*"keypoints"',
+    "keypoints.mmpose": r'\A\s*(\{.*"(meta|instance)_info"|\[\s*\{.*"(instances|keypoint_scores)")',
 }
 # Many programs use these suffixes, so the start of the file identifies the format.
 _SIGNATURES_BY_SUFFIX = {

@@ -66,10 +66,13 @@ def parse_xml(path: Path, text: str, advice: str) -> ElementTree.Element:
         raise InputError(f"{path}: this is not valid XML ({error}). {advice}") from error
 
 
-def read_rows(path: Path) -> list[Row]:
-    """Returns the line number and stripped cells of each non-empty row. Without a separator, it splits on spaces."""
+def read_rows(path: Path, separator: str | None = None) -> list[Row]:
+    """Returns the line number and stripped cells of each non-empty row.
+
+    Unless the separator is given, it is detected. A file that has none is split on runs of spaces.
+    """
     lines = [(number, line) for number, line in enumerate(read_text(path).split("\n"), start=1) if line.strip()]
-    separator = _detect_separator([line for _, line in lines[-40:]])
+    separator = separator or _detect_separator([line for _, line in lines[-40:]])
     try:
         return [(number, cells) for number, line in lines if any(cells := _split_cells(line, separator))]
     except csv.Error as error:

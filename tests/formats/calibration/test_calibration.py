@@ -251,3 +251,10 @@ def test_a_4k_calibration_serves_1080p_within_one_per_cent_of_its_aspect_ratio(t
     assert read_camera(tmp_path / "4k.toml", CLIP, (1920, 1090))[0].size == (1920, 1090)
     with pytest.raises(InputError, match=r"3840 x 2160.*1920 x 1092"):
         read_camera(tmp_path / "4k.toml", CLIP, (1920, 1092))
+
+
+def test_caliscopes_cameras_without_a_pose_give_intrinsics(tmp_path):
+    text = CALIBRATION_FILES["camera_array.toml"].partition("rotation")[0] + 'rotation = "null"\ntranslation = "null"'
+    (tmp_path / "camera_array.toml").write_text(text)
+    calibration = read_calibration(tmp_path / "camera_array.toml", [CLIP], [(640, 480)])
+    assert not calibration.has_extrinsics and calibration.cameras[0].matrix[0, 0] == 800

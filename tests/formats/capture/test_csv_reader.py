@@ -121,7 +121,7 @@ def test_separators_encodings_and_header_spellings_do_not_change_the_result(read
         ("left_hip", "tail", "Found: tail, right_hip. Needed: left_shoulder"),
         (
             "unseen,0.6,-0.1,0.9",
-            "filled,600,-100,900\n14,0.9,7,0,0,0,,0,200,0\n15,1,7,0,0,0,,0,200,0",
+            "filled,600,-100,900\n14,0.9,7,0,1,0,,0,200,0\n15,1,7,0,1,0,,0,200,0",
             "not in the unit",
         ),
     ],

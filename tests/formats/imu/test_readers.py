@@ -138,3 +138,15 @@ def test_only_unambiguous_names_give_a_segment():
     }
     names |= dict.fromkeys(("left leg", "thigh", "headstand", "00B4227D", "pelvis to head"))
     assert {name: find_segment(name) for name in names} == names
+
+
+@pytest.mark.parametrize("tag", ["Xsens DOT", "Movella DOT"])
+def test_dots_that_keep_the_factory_tag_are_told_apart_by_their_files(tmp_path, tag):
+    text = IMU_FILES["dot.csv"].replace("Left Thigh", tag)
+    for name in (f"{tag}_D422CD007E6E_20260317_130209", f"{tag}_D422CD009708_20260317_130209", "right shank"):
+        (tmp_path / f"{name}.csv").write_text(text)
+    segments = {sensor.name: sensor.segment for sensor in read_sensors(tmp_path)[0]}
+    assert segments == {f"{tag} D422CD007E6E": None, f"{tag} D422CD009708": None, "right shank": "right_shank"}
+    (tmp_path / f"{tag}_D422CD007E6E_20260317_140000.csv").write_text(text)
+    with pytest.raises(InputError, match="only one recording"):
+        read_sensors(tmp_path)

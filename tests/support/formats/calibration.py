@@ -31,8 +31,8 @@ def as_yaml(**matrices):
     return "%YAML:1.0\n---\n" + "".join(blocks)
 
 
-def qualisys_camera(serial, model):
-    attributes = " ".join(f'r{i + 1}{j + 1}="{r}"' for (i, j), r in np.ndenumerate(ROTATION * [[1], [-1], [-1]]))
+def qualisys_camera(serial, model, rotation=ROTATION):
+    attributes = " ".join(f'r{i + 1}{j + 1}="{r}"' for (i, j), r in np.ndenumerate(rotation * [[1], [-1], [-1]]))
     return f"""<camera active="1" serial="{serial}" model="{model}">
     <fov_video left="10" right="649" top="20" bottom="499"/>
     <transform x="{CENTRE_MM[0]}" y="{CENTRE_MM[1]}" z="{CENTRE_MM[2]}" {attributes}/>

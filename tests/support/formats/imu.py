@@ -52,6 +52,9 @@ IMU_FILES = {
     "leftThigh.txt": format_table(
         "PacketCounter SampleTimeFine Roll Pitch Yaw", PACKETS, TIMES * 1e4 + 5, EULER, preamble="// MT\n"
     ),
+    "L_UpLeg spaces.txt": format_table(
+        "PacketCounter Quat_q0 Quat_q1 Quat_q2 Quat_q3", PACKETS, WXYZ, separator="  ", preamble=MT
+    ).replace("  Quat", " Year Quat"),
     "dot euler.csv": format_table(
         "PacketCounter SampleTimeFine Euler_X Euler_Y Euler_Z", PACKETS, TICKS, EULER, preamble=DOT
     ),

@@ -21,5 +21,6 @@ def read(path: Path, document: object) -> list[CameraEntry]:
 
 def parse_camera(path: Path, name: str, table: dict[str, Any]) -> CameraEntry:
     fisheye = str(table.get("fisheye", False)).strip().lower() not in ("false", "0")
-    matrix, distortion, rotation, translation = map(table.get, KEYS)
+    # TOML has no null, so Caliscope writes the word for what it has not calibrated yet.
+    matrix, distortion, rotation, translation = (None if table.get(key) == "null" else table.get(key) for key in KEYS)
     return CameraEntry(path, name, table.get("size"), matrix, distortion, rotation, translation, fisheye=fisheye)

@@ -26,6 +26,8 @@ class CameraEntry:
         rotation: a Rodrigues vector or a matrix; None if the camera has intrinsics only.
         translation: X_camera = rotation @ X_world + translation.
         metres_per_unit: of the translation; None if the format does not define it.
+        quarter_turns: how many clockwise quarter turns make the image upright, if the camera is not mounted upright.
+        notes: sentences for the user, about what was assumed in reading it.
     """
 
     path: Path
@@ -37,6 +39,8 @@ class CameraEntry:
     translation: object = None
     metres_per_unit: float | None = None
     fisheye: bool = False
+    quarter_turns: int = 0
+    notes: tuple[str, ...] = ()
 
     @property
     def has_extrinsics(self) -> bool:

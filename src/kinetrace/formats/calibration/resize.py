@@ -13,6 +13,7 @@ from kinetrace.media.decode.video import Video
 from kinetrace.media.source import VIDEO_SUFFIXES
 
 _ASPECT_TOLERANCE = 0.01
+_CLOCKWISE = np.array([[0, -1], [1, 0]])  # a quarter turn of an image, whose y axis points down
 _MAX_PRINCIPAL_POINT_OFFSET = 0.12  # from the image centre, as a fraction of the image's side
 
 
@@ -20,13 +21,35 @@ def resize_camera(
     camera: Camera, entry: CameraEntry, source: Path, size: tuple[int, int] | None
 ) -> tuple[Camera, list[str]]:
     """Adapts the camera of `entry` to the upright image of `source`. Also returns notes for the user."""
+    if (rotation := _find_rotation(camera, entry, source, size)) is None:
+        return _scale_camera(camera, entry, source, size)
+    camera, notes = _scale_camera(_rotate_camera(camera, rotation), entry, source, size)
+    mounting = "sideways" if rotation[0, 1] else "upside down"
+    return camera, [
+        f"Camera {entry.name} was calibrated {mounting}, and was rotated to match an upright video.",
+        *notes,
+    ]
+
+
+def _find_rotation(camera: Camera, entry: CameraEntry, source: Path, size: tuple[int, int] | None) -> np.ndarray | None:
+    """Returns the (2, 2) rotation from the calibrated image's axes to the view's, or None if there is none to apply."""
+    mounting = np.linalg.matrix_power(_CLOCKWISE, entry.quarter_turns) if entry.quarter_turns else None
+    # Where the size cannot show whether the video was rotated, it is taken to be upright, as pose models need it.
+    if size is None or entry.quarter_turns == 2:
+        return mounting
+    if entry.size is None or not _has_same_aspect(camera.size[::-1], size):
+        return None
+    if _has_same_aspect(camera.size, size):
+        return mounting
+    tagged = _display_rotation(source)
+    return mounting if tagged is None else tagged
+
+
+def _scale_camera(
+    camera: Camera, entry: CameraEntry, source: Path, size: tuple[int, int] | None
+) -> tuple[Camera, list[str]]:
     if size is None or size == camera.size:
         return camera, []
-    if entry.size is not None and not _has_same_aspect(camera.size, size) and _has_same_aspect(camera.size[::-1], size):
-        rotation = _display_rotation(source)
-        if rotation is not None:
-            camera, notes = resize_camera(_rotate_camera(camera, rotation), entry, source, size)
-            return camera, [f"Camera {entry.name} was calibrated sideways, and was rotated to match its video.", *notes]
     calibrated, actual = ("{} x {}".format(*sides) for sides in (camera.size, size))
     old, new = np.array(camera.size), np.array(size)
     if entry.size is None:
@@ -61,8 +84,9 @@ def _display_rotation(source: Path) -> np.ndarray | None:
 
 
 def _rotate_camera(camera: Camera, rotation: np.ndarray) -> Camera:
-    size, matrix, distortion, axes = camera.size[::-1], np.eye(3), camera.distortion.copy(), np.eye(3)
-    matrix[:2, :2] = np.diag(camera.matrix[[1, 0], [1, 0]])
+    size = camera.size[::-1] if rotation[0, 1] else camera.size
+    matrix, distortion, axes = np.eye(3), camera.distortion.copy(), np.eye(3)
+    matrix[:2, :2] = np.diag(np.abs(rotation) @ np.diag(camera.matrix)[:2])
     matrix[:2, 2] = rotation @ (camera.matrix[:2, 2] - np.array(camera.size) / 2) + np.array(size) / 2
     distortion[[3, 2]] = rotation @ distortion[[3, 2]]  # (p2, p1) rotates like a vector in the image
     if not camera.assumed:

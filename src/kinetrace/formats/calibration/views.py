@@ -97,7 +97,7 @@ def read_calibration(
     for entry, source, size in zip(selected, sources, sizes, strict=True):
         camera, resize_notes = resize_camera(_build_camera(entry, metres_per_unit), entry, source, size)
         cameras.append(camera)
-        notes += resize_notes
+        notes += [*entry.notes, *resize_notes]
     names, has_extrinsics = tuple(entry.name for entry in selected), not cameras[0].assumed
     return Calibration(
         tuple(cameras), names, has_extrinsics, tuple(dict.fromkeys(notes + unit_notes)), _is_to_scale(entries[0].path)

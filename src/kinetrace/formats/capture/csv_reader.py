@@ -20,6 +20,8 @@ from kinetrace.formats.frame_numbers import (
 )
 from kinetrace.formats.joint_names import KEYPOINT_JOINTS, match_joint_names
 from kinetrace.formats.keypoints.detections import ImportedPoses, build_recording, group_rows_by_id
+from kinetrace.formats.mocap.axes import to_z_up
+from kinetrace.formats.placeholders import is_placeholder
 from kinetrace.formats.text import Row, parse_numbers, read_rows, require_width
 
 _X_COLUMN = re.compile(r"(.+)_x_(px|m|cm|mm)")
@@ -75,11 +77,14 @@ def read(path: Path, fps: float | None) -> Recording:
     positions, states = _parse_joints(table, names, units)
     row_times = times[np.searchsorted(frames, row_frames)]
     people = {person: rows for person, rows in group_rows_by_id(track_ids, row_frames).items() if states[rows].any()}
-    motions = tuple(
-        _build_motion(row_frames[rows], row_times[rows], positions[rows], states[rows]) for rows in people.values()
-    )
+    motions = [
+        Motion(BODY, row_frames[rows], row_times[rows], positions[rows], states[rows], "world")
+        for rows in people.values()
+    ]
+    motions, axis_notes = to_z_up(path, motions, "+Z", reliable=True) if motions else ([], [])
     ids = tuple(people) if keep_ids else None
-    return Recording(frames, times, motions=motions, ids=ids, notes=(*notes, *rate_notes))
+    notes = [*notes, *axis_notes, *rate_notes]
+    return Recording(frames, times, motions=tuple(map(_with_origin, motions)), ids=ids, notes=tuple(notes))
 
 
 def _read_table(path: Path) -> _CsvTable:
@@ -133,7 +138,12 @@ def _parse_joints(table: _CsvTable, names: dict[str, str], units: dict[str, str]
     values = table.numbers([f"{name}_{axis}_{units[name]}" for name in names.values() for axis in "xyz"])
     scales = np.array([_METRES_PER_UNIT[units[name]] for name in names.values()])
     positions = np.full((len(values), len(BODY), 3), np.nan)
-    positions[:, BODY.indices(names)] = values.reshape(len(values), len(names), 3) * scales[:, None]
+    values = values.reshape(len(values), len(names), 3)
+    missing = is_placeholder(values)
+    if "pelvis" in names:  # It is at 0, 0, 0 in a table of joints relative to it.
+        pelvis = list(names).index("pelvis")
+        missing[:, pelvis] &= bool(np.nan_to_num(values[:, pelvis]).any()) | missing.all(axis=1)
+    positions[:, BODY.indices(names)] = np.where(missing[..., None], np.nan, values) * scales[:, None]
     states = np.full(positions.shape[:2], State.MEASURED, np.uint8)
     for joint, name in names.items():
         if f"{name}_state" in table.header:
@@ -164,8 +174,7 @@ def _parse_states(table: _CsvTable, name: str) -> list[int]:
     return [states[word] for word in words]
 
 
-def _build_motion(frames: np.ndarray, times: np.ndarray, positions: np.ndarray, states: np.ndarray) -> Motion:
-    motion = Motion(BODY, frames, times, positions, states, "world")
-    pelvis = positions[states[:, BODY.index("pelvis")] != State.UNSEEN, BODY.index("pelvis"), :2]
+def _with_origin(motion: Motion) -> Motion:
+    pelvis = motion.positions[motion.states[:, BODY.index("pelvis")] != State.UNSEEN, BODY.index("pelvis"), :2]
     # The table does not record the origin, but a pelvis that stays at X = Y = 0 means root-relative motion.
     return replace(motion, origin="pelvis") if len(pelvis) and not pelvis.any() else motion

@@ -8,7 +8,7 @@ import numpy as np
 from kinetrace.core.errors import InputError
 from kinetrace.core.geometry import rotation_from_vector
 from kinetrace.formats.imu.readings import ImuReadings, parse_named_columns, quaternions_from_matrices
-from kinetrace.formats.text import Row, require_width
+from kinetrace.formats.text import Row, read_rows, require_width
 
 _MAX_HEADER_ROWS = 60
 _COUNTER_COLUMNS = ("packetcounter", "counter", "sampletimefine")
@@ -16,6 +16,8 @@ _QUATERNION_COLUMNS = ([f"quat{part}" for part in "wxyz"], [f"quatq{part}" for p
 _MATRIX_COLUMNS = [f"mat[{row}][{column}]" for row in "123" for column in "123"]
 _EULER_COLUMNS = (["roll", "pitch", "yaw"], ["eulerx", "eulery", "eulerz"])
 _MT_TICK_S, _DOT_TICK_S = 1e-4, 1e-6
+_FACTORY_TAG = re.compile("(xsens|movella)[ _]?dot", re.IGNORECASE)
+_BLUETOOTH_ADDRESS = re.compile("D4[-:_]?22[-:_]?CD([-:_]?[0-9A-F]{2}){3}", re.IGNORECASE)  # with Xsens's prefix
 
 
 def parse(path: Path, rows: list[Row]) -> list[ImuReadings]:
@@ -26,6 +28,7 @@ def parse(path: Path, rows: list[Row]) -> list[ImuReadings]:
     ):
         return []
     header, body = lowered[header_row], rows[header_row + 1 :]
+    body = _restore_empty_cells(path, body, len(header))
     require_width(path, body, len(header))
     comments = "\n".join(" ".join(filter(None, cells)) for _, cells in rows[:header_row])
 
@@ -68,7 +71,7 @@ def parse(path: Path, rows: list[Row]) -> list[ImuReadings]:
     )
     readings = ImuReadings(
         path,
-        find_in_comments(r"Device(?:Tag|Id):(.*)") or path.stem,
+        _sensor_name(path, find_in_comments(r"Device(?:Tag|Id):(.*)")),
         times,
         quaternions,
         np.radians(gyroscope) if is_dot and gyroscope is not None else gyroscope,
@@ -80,3 +83,22 @@ def parse(path: Path, rows: list[Row]) -> list[ImuReadings]:
         aliases=(path.stem,),
     )
     return [readings]
+
+
+def _restore_empty_cells(path: Path, body: list[Row], width: int) -> list[Row]:
+    """MT Manager can separate cells by single spaces and leave some empty, which a split on runs of spaces loses."""
+    if all(len(cells) >= width for _, cells in body):
+        return body
+    by_single_spaces = dict(read_rows(path, " "))
+    return [
+        (line, by_single_spaces[line] if len(cells) < width <= len(by_single_spaces[line]) else cells)
+        for line, cells in body
+    ]
+
+
+def _sensor_name(path: Path, tag: str | None) -> str:
+    """Every DOT has the same tag until it is renamed. Its file's name then identifies it, by its Bluetooth address."""
+    if tag and not _FACTORY_TAG.fullmatch(tag):
+        return tag
+    address = _BLUETOOTH_ADDRESS.search(path.stem)
+    return f"{tag} {address[0]}" if tag and address else path.stem

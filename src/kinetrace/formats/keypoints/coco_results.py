@@ -28,7 +28,8 @@ def read(path: Path, fps: float | None) -> Recording:
     if not isinstance(entries, list) or not all(isinstance(entry, dict) and "image_id" in entry for entry in entries):
         raise InputError(
             f'{path}: this JSON is neither COCO results (a list of entries with "image_id" and "keypoints") '
-            'nor an OpenPose frame ("people" with "pose_keypoints_2d"). Export one of those.'
+            'nor an OpenPose frame ("people" with "pose_keypoints_2d") nor the predictions of MMPose. Export one of '
+            "those."
         )
     joints, notes = layouts.name_keypoints(path, [_parse_keypoints(path, entry) for entry in entries])
     pose_frames = np.array([_parse_frame_number(path, entry["image_id"]) for entry in entries], int)

@@ -8,6 +8,7 @@ import numpy as np
 from kinetrace.core import limits
 from kinetrace.core.capture import Recording
 from kinetrace.core.errors import InputError
+from kinetrace.core.keypoints import CONFIDENCE_THRESHOLD
 from kinetrace.formats.frame_numbers import (
     fill_frame_range,
     frame_number_in_name,
@@ -44,6 +45,9 @@ def read(path: Path, fps: float | None) -> Recording:
         )
         for joint, name in names.items()
     }
+    # DeepLabCut does not estimate a hidden part. It gives the best match in the whole image, which may be anywhere.
+    for triples in joints.values():
+        triples[triples[:, 2] < CONFIDENCE_THRESHOLD] = np.nan
     poses = ImportedPoses(np.tile(row_frames, len(people)), joints, np.repeat(np.arange(len(people)), len(rows)))
     frames = fill_frame_range(path, row_frames)
     times, rate_notes = frame_times(frames, fps)

@@ -8,15 +8,18 @@ import numpy as np
 from kinetrace.core import limits
 from kinetrace.core.capture import Recording
 from kinetrace.core.errors import InputError
-from kinetrace.core.keypoints import Keypoints
+from kinetrace.core.keypoints import Keypoints, full_scale
 from kinetrace.core.skeleton import BLAZEPOSE, LIMB_JOINTS, Skeleton, other_side
 from kinetrace.formats.frame_numbers import require_valid_timeline
 from kinetrace.formats.joint_names import KEYPOINT_JOINTS
+from kinetrace.formats.placeholders import is_placeholder
 from kinetrace.pose2d.tracking.keypoint_tracker import assign_track_ids
 
 _MIN_TRACK_DURATION_S = 0.3
 _MIN_LIMB_JOINTS = 3
 _MAX_COORDINATE_RANGE_PX = (2.0, 1e6)  # a file whose largest coordinate is outside this is not in pixels
+_MIN_CONFIDENCE = 0.01  # the least that we write ourselves, for a hidden joint whose position is still plausible
+_HIGH_SCORE_PERCENTILE = 95
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +75,8 @@ def build_recording(
     If the file has no usable IDs, people are tracked by their keypoints.
     """
     require_valid_timeline(path, frames, times)
-    skeleton, points, confidence = _stack_keypoints(path, poses)
+    skeleton, points, confidence, scale_notes = _stack_keypoints(path, poses)
+    notes = [*notes, *scale_notes]
     limb_confidence = confidence[:, skeleton.indices(LIMB_JOINTS)]
     scores = limb_confidence.mean(axis=1) if poses.scores is None else poses.scores
     pose_times = times[np.searchsorted(frames, poses.frames)]
@@ -121,19 +125,23 @@ def _track_by_keypoints(
     return {track_id: rows for track_id, rows in people.items() if spans[track_id] >= min_span}
 
 
-def _stack_keypoints(path: Path, poses: ImportedPoses) -> tuple[Skeleton, np.ndarray, np.ndarray]:
-    """Returns a symmetric skeleton with every limb joint, its (N, J, 2) points and its (N, J) confidence."""
+def _stack_keypoints(path: Path, poses: ImportedPoses) -> tuple[Skeleton, np.ndarray, np.ndarray, list[str]]:
+    """Returns a symmetric skeleton with every limb joint, its (N, J, 2) points, its (N, J) confidence, and notes."""
     wanted = {*LIMB_JOINTS, *poses.joints, *map(other_side, poses.joints)}
     joints = tuple(joint for joint in KEYPOINT_JOINTS if joint in wanted)
     skeleton = Skeleton(joints, tuple(bone for bone in BLAZEPOSE.bones if wanted.issuperset(bone)))
     absent = np.full((len(poses.frames), 3), np.nan)
     triples = np.stack([poses.joints.get(joint, absent) for joint in joints], axis=1)
-    # DeepLabCut 3 marks a missing keypoint with a confidence of -1.
-    present = np.isfinite(triples[..., :2]).all(axis=-1) & ~(triples[..., 2] < 0)
+    present, scores = np.isfinite(triples[..., :2]).all(axis=-1) & ~is_placeholder(triples[..., :2]), triples[..., 2]
+    stated = scores[present & (scores > 0)]
+    scale = float(full_scale(np.percentile(stated, _HIGH_SCORE_PERCENTILE))) if len(stated) else 1.0
+    notes = [f"The file's keypoint scores run to about {scale:g}, and were divided by that."] if scale > 1 else []
+    confidence = np.nan_to_num(scores / scale, nan=1).clip(0, 1)
+    present &= confidence >= _MIN_CONFIDENCE
     points = np.where(present[..., None], triples[..., :2], np.nan)
     low, high = _MAX_COORDINATE_RANGE_PX
     if present.any() and not low < (largest := np.nanmax(np.abs(points))) < high:
         raise InputError(
             f"{path}: its largest coordinate is {largest:g}, so the values are not pixels. Export it in pixels."
         )
-    return skeleton, points, np.where(present, np.nan_to_num(triples[..., 2], nan=1).clip(0, 1), 0)
+    return skeleton, points, np.where(present, confidence, 0), notes

@@ -1,7 +1,7 @@
 """Converts the markers of a TRC or C3D file to each person's joint centres, in metres with Z up."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -10,23 +10,20 @@ from kinetrace.body.model.shape import standard_offsets
 from kinetrace.core import limits
 from kinetrace.core.capture import Recording
 from kinetrace.core.errors import InputError
-from kinetrace.core.geometry import TO_ISB, rotation_between, unit_vector
 from kinetrace.core.kinematics import forward_kinematics
 from kinetrace.core.motion import Motion
 from kinetrace.core.skeleton import BODY, SIDES, both_sides
 from kinetrace.formats.frame_numbers import require_valid_timeline
 from kinetrace.formats.joint_names import format_names
+from kinetrace.formats.mocap.axes import to_z_up
 from kinetrace.formats.mocap.joint_centres import estimate_joint_centres
 from kinetrace.formats.mocap.marker_names import find_landmark
+from kinetrace.formats.placeholders import is_placeholder
 
 _METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 _UNIT_BY_PREFIX = {"met": "m", "cen": "cm", "mil": "mm", "inc": "in"}
 _BODY_SCALE_RANGE = (0.4, 1.6)  # relative to the standard body: from a toddler to a giant
-_FLOOR_HEIGHT_RANGE_M = (-0.1, 0.25)  # the usual height of the lowest joint in a laboratory frame
 _MAX_COORDINATE = 1e7  # in the file's units; some systems write 9999999 or more for a missing marker
-_AXES = {sign + name: axis * float(f"{sign}1") for sign in "+-" for name, axis in zip("XYZ", np.eye(3), strict=True)}
-_TO_Z_UP = {name: rotation_between(axis, _AXES["+Z"]).round() for name, axis in _AXES.items()}
-_TO_Z_UP["-Z"] = TO_ISB @ TO_ISB
 _DISTAL_JOINTS = both_sides("elbow", "wrist", "knee", "ankle", "heel", "toe")
 _SCALE_SEGMENTS = [both_sides("hip"), both_sides("shoulder")] + [
     (f"{side}_{start}", f"{side}_{end}")
@@ -46,7 +43,7 @@ class MarkerFile:
     """The marker trajectories of one file.
 
     Attributes:
-        points: (T, M, 3) for the M `names`, in the file's units and axes; NaN or all zero where a marker is missing.
+        points: (T, M, 3) for the M `names`, in the file's units and axes; NaN or a placeholder if missing.
         units, up: such as "mm" and "+Y", as the file or its format declares them. Either may be wrong or empty.
     """
 
@@ -87,19 +84,14 @@ def recording_from_markers(file: MarkerFile) -> Recording:
         )
     bodies = [estimate_joint_centres(_to_metres(landmarks, units), frame_count) for landmarks in people.values()]
     motions = [Motion.from_joints(joints, file.frames, file.times) for joints in bodies]
-
-    default_up = file.up if file.up in _AXES else "+Z"
-    up = _infer_up_axis(np.concatenate([motion.positions for motion in motions]), default_up)
-    if up != default_up:
-        notes.append(f"{file.path.name}: {up} is assumed to be up instead of {default_up}, judging by the posture.")
-    upright = [replace(motion, positions=motion.positions @ _TO_Z_UP[up].T) for motion in motions]
+    upright, axis_notes = to_z_up(file.path, motions, file.up)
     trimmed = tuple(motion.take(np.flatnonzero(motion.states.any(axis=1))) for motion in upright)
-    return Recording(file.frames, file.times, motions=trimmed, notes=tuple(notes))
+    return Recording(file.frames, file.times, motions=trimmed, notes=(*notes, *axis_notes))
 
 
 def _landmarks_by_subject(file: MarkerFile) -> dict[str, _Points]:
     """Returns each subject's landmarks. `Bob:LASI` belongs to Bob. Markers that are always missing are dropped."""
-    present = (np.abs(file.points) < _MAX_COORDINATE - 1).all(axis=-1) & file.points.any(axis=-1)
+    present = (np.abs(file.points) < _MAX_COORDINATE - 1).all(axis=-1) & ~is_placeholder(file.points)
     subjects: dict[str, _Points] = {}
     for index, label in enumerate(file.names):
         subject, _, name = label.rpartition(":")
@@ -152,27 +144,3 @@ def _body_scale(joints: _Points) -> float:
         ]
     )
     return float(np.nanmedian(ratios)) if np.isfinite(ratios).any() else np.nan
-
-
-def _infer_up_axis(positions: np.ndarray, default_up: str) -> str:
-    """Returns the axis along which the (T, J, 3) joints stand.
-
-    `default_up` is kept for a person who is lying or upside down on that axis's floor.
-    """
-
-    def has_floor(axis: str) -> bool:
-        lowest = np.fmin.reduce(positions @ _AXES[axis], axis=1)
-        return bool(_FLOOR_HEIGHT_RANGE_M[0] < np.nanpercentile(lowest, 25) < _FLOOR_HEIGHT_RANGE_M[1])
-
-    def rise(lower: str, upper: str) -> np.ndarray:
-        return positions[:, BODY.indices(both_sides(upper))] - positions[:, BODY.indices(both_sides(lower))]
-
-    chains = (("heel", "knee"), ("ankle", "knee"), ("knee", "hip"), ("heel", "hip"), ("hip", "shoulder"))
-    rises = np.concatenate([rise(*chain) for chain in chains])
-    if np.isnan(rises).all():
-        rises = rise("elbow", "shoulder")
-    standing = unit_vector(np.nansum(rises, axis=(0, 1)))
-    axis = max(_AXES, key=lambda name: standing @ _AXES[name])
-    if standing @ _AXES[axis] > 0.8 and (has_floor(axis) or not has_floor(default_up)):
-        return axis
-    return next((name for name in (default_up, "+Z", "+Y") if has_floor(name)), default_up)

@@ -11,6 +11,7 @@ from kinetrace.core.errors import InputError
 from kinetrace.core.geometry import TO_ISB
 from kinetrace.core.options import Progress
 from kinetrace.core.time_series import true_runs
+from kinetrace.formats.keypoints import sports2d
 from kinetrace.formats.mocap.marker_files import MarkerFile, recording_from_markers
 from kinetrace.formats.mocap.virtual_markers import MARKERS, MODEL_MARKERS, marker_positions, travel_notes
 from kinetrace.formats.opensim import scale_setup
@@ -100,7 +101,8 @@ def read(path: Path, fps: float | None) -> Recording:
     if (count := _parse_positive(header.get("numframes"))) and count != len(data):
         notes = (f"{path.name}: the header declares {count:.0f} frames, but {len(data)} were found and read.",)
     points = values[:, 2:].reshape(len(data), len(names), 3)
-    return recording_from_markers(MarkerFile(path, names, points, frames, times, header.get("units", ""), "+Y", notes))
+    file = MarkerFile(path, names, points, frames, times, header.get("units", ""), "+Y", notes)
+    return sports2d.recording_from_pixels(file) if sports2d.is_flat(file) else recording_from_markers(file)
 
 
 def _find_frame_column(cells: list[str]) -> int | None:
