@@ -74,8 +74,18 @@ def test_ntsc_rate_is_not_rounded(tmp_path):
     assert frames[30].time == pytest.approx(1.001, abs=1e-6)
 
 
-@pytest.mark.parametrize(("fps", "tag", "rate"), [(240, "", 240), (None, "240.000000", 240), (None, "60.0", 30)])
-def test_slow_motion_gets_real_times(tmp_path, fps, tag, rate):
+@pytest.mark.parametrize(
+    ("fps", "tag", "rate"),
+    [
+        (240, "", 240),
+        (None, "240.000000", 240),
+        (None, "60.0", 60),
+        (None, "0.5", 0.5),
+        (None, "30.0", 30),
+        (30, "60", 30),
+    ],
+)
+def test_slow_motion_and_time_lapse_get_real_times(tmp_path, fps, tag, rate):
     tags = {"container": {"movflags": "use_metadata_tags"}, "metadata": {"com.android.capture.fps": tag}}
     source = open_source(write_video(tmp_path / "a.mp4", numbered(10), **tags), fps)
     np.testing.assert_allclose([frame.time for frame in source.frames()], np.arange(10) / rate, atol=1e-6)

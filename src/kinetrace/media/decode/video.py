@@ -30,6 +30,7 @@ from kinetrace.media.decode.conversion import FrameConverter
 from kinetrace.media.decode.seeking import IndexedFrame, VideoSeeker
 from kinetrace.media.decode.timestamps import TIME_TOLERANCE_S, PacketIndex, VideoClock
 from kinetrace.media.frame import MIRROR_TAG_NOTE, NO_REORIENTATION, Frame, Reorientation
+from kinetrace.media.metadata.capture_rate import retimed_capture_rate
 
 
 class DamageLog:
@@ -303,13 +304,10 @@ class Video:
             limits.require_within(limits.EMPTY_SECONDS, seconds - frames, self.path)
 
     def _tagged_rate(self, tags: dict[str, str]) -> float | None:
-        """Returns the tagged capture rate of Android slow motion, which is stored at 30 frames/s.
-
-        Normal clips have the tag too, so it counts only if it is far above the stored rate.
-        """
-        tag = tags.get("com.android.capture.fps", "")
-        rate = float(tag) if tag.replace(".", "", 1).isdecimal() else 0.0
-        if rate < max(100, 1.9 * self.clock.rate):
-            return None
-        self.notes.append(f"The video is tagged as slow motion: times are real, at {rate:g} frames/s.")
+        if rate := retimed_capture_rate(tags, self.clock.rate):
+            kind = "slow motion" if rate > self.clock.rate else "time-lapse"
+            self.notes.append(
+                f"The video is tagged as {kind}: times are real, at {rate:g} frames/s. If it plays at normal speed, "
+                f"give --fps {self.clock.rate:.4g}."
+            )
         return rate
