@@ -96,14 +96,16 @@ def test_people_are_chosen_by_prominence_or_by_height_in_each_frame(tmp_path, cu
     assert [repair.first_frame for repair in tallest.repairs if "tallest" in repair.kind] == [20, 35]
 
 
-def test_a_moving_camera_is_detected_and_travel_is_left_unknown(tmp_path, sample_images, sample_capture):
+def test_a_panning_camera_gives_the_travel_of_a_fixed_one(tmp_path, sample_images, sample_capture):
     panned = [sample_images[n][230:, 300 - 4 * (n - 100) :] for n in range(100, 150)]
     capture = kinetrace.capture(write_video(tmp_path / "a.mp4", [image[:, :400] for image in panned]))
     walker = capture.people[0]
-    assert any("camera moves" in note for note in capture.notes) and walker.motion.origin == "pelvis"
-    assert np.nanmax(np.abs(walker.motion.positions[:, 0, :2])) < 1e-9 and walker.motion.contacts is None
+    assert any("camera moves" in note for note in capture.notes) and walker.motion.origin == "world"
+    fixed = kinetrace.capture(write_video(tmp_path / "b.mp4", [image[230:] for image in sample_images[100:150]]))
+    panned_m, fixed_m = (np.ptp(result.people[0].motion.positions[:, 0, 0]) for result in (capture, fixed))
+    assert fixed_m > 1 and panned_m == pytest.approx(fixed_m, rel=0.05)
     assert np.nanmax(walker.angles["left_knee_flexion"]) > 45
-    assert sample_capture.people[0].motion.origin == "world"
+    assert sample_capture.views[0].camera_path is None and capture.views[0].camera_path is not None
 
 
 def test_a_change_of_light_is_not_taken_for_camera_motion(tmp_path, sample_images):

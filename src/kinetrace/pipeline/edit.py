@@ -95,7 +95,8 @@ def scale_to_height(capture: CaptureData, person: Person, height: float) -> Capt
 
     def scale_view(view: View) -> View:
         camera = view.camera and replace(view.camera, translation=view.camera.translation * factor)
-        return replace(view, camera=camera, quality=scale_lengths(view.quality))
+        path = view.camera_path and replace(view.camera_path, centres=view.camera_path.centres * factor)
+        return replace(view, camera=camera, camera_path=path, quality=scale_lengths(view.quality))
 
     def scale_person(original: Person) -> Person:
         return replace(original, motion=original.motion.scaled(factor), quality=scale_lengths(original.quality))

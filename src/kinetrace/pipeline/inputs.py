@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from kinetrace.core.camera import Camera
+from kinetrace.core.camera import Camera, CameraPath
 from kinetrace.core.capture import Recording, SourceKind
 from kinetrace.core.errors import InputError
 from kinetrace.core.files import combined_sha256, file_sha256
@@ -38,6 +38,7 @@ class ViewData:
         models: the sha256 of each network that was run, by file name.
         precision: the number format in which those networks ran.
         video: the source, if its frames can be decoded again.
+        camera_path: of a moving camera, once the bodies are fitted.
     """
 
     recording: Recording
@@ -49,6 +50,7 @@ class ViewData:
     models: dict[str, str] = field(default_factory=dict)
     precision: str | None = None
     video: Video | None = None
+    camera_path: CameraPath | None = None
 
 
 class CameraChoice(NamedTuple):

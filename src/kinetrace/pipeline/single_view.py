@@ -109,7 +109,7 @@ def capture_view(source: Path, options: CaptureOptions, progress: Progress, data
     # 5. Measure the joint angles.
     people = _measure_people(ids, scene, sensors, recording, options)
 
-    data = replace(data, camera=scene.camera, models=data.models | lifter.hashes)
+    data = replace(data, camera=scene.camera, camera_path=scene.camera_path, models=data.models | lifter.hashes)
     # 6. Estimate each angle's standard deviation.
     return with_uncertainty(_build_capture(path, data, options, people, [*data.camera_notes, *scene.notes]))
 
@@ -125,6 +125,7 @@ def track_people(
     backend = networks.load_pose_backend(options, progress)
     if not only_view:
         backend = backend.for_multi_view()
+        backend = backend.with_config(backend.config.override(camera_motion={"stabilise": False}))
     sha256 = frames.sha256()
     recording = estimate_keypoints(
         frames, backend, progress, options.part, options.cache.chunks(sha256, backend, options)
@@ -178,15 +179,15 @@ def _build_capture(
     recording = data.recording
     view = View(str(path), data.kind, data.sha256, recording.frames, recording.times, data.camera)
     return Capture(
-        views=(replace(view, start=options.start, end=options.end),),
+        views=(replace(view, start=options.start, end=options.end, camera_path=data.camera_path),),
         people=tuple(people),
         settings={**options.as_settings(), "precision": data.precision},
         models=dict(data.models),
-        notes=(*recording.notes, *notes, *_describe_people(people, recording)),
+        notes=(*recording.notes, *notes, *_describe_people(people)),
     )
 
 
-def _describe_people(people: list[Person], recording: Recording) -> list[str]:
+def _describe_people(people: list[Person]) -> list[str]:
     """The notes on what was corrected, and on what makes the result unreliable."""
     if not people:
         return ["Nobody was found in view."]
@@ -196,11 +197,6 @@ def _describe_people(people: list[Person], recording: Recording) -> list[str]:
         notes.append(f"The tallest person changes {plural(changes, 'time')}. Use --people 1 to follow one person.")
     if len(kinds) > changes:
         notes.append(describe_swaps(len(kinds) - changes))
-    if recording.camera_moves_at is not None:
-        notes.append(
-            f"The camera moves from about {recording.camera_moves_at:.1f} s on, so travel and jump height cannot be "
-            "measured, and each body is shown on the spot. Joint angles are still valid."
-        )
     if (slowdown := slow_motion_factor(people[0].motion) or 1) > _MAX_FALL_SLOWDOWN:
         notes.append(f"Person 1 falls {slowdown:.1f} times too slowly. If this is slow motion, give its true --fps.")
     return notes

@@ -35,14 +35,21 @@ class BodyFit:
         views: all the keypoints, including outliers. The weights are squared confidences.
         prior: positions that were inferred and not observed: the trunk from several views, or the lifted pose from one.
         pelvis_tilt: the direction of the pelvis, if `prior` does not give it.
-        static_camera: whether the cameras stood still.
+        travel_known: False if the camera moved in a way that could not be measured.
+        place: the X and Y in metres at which the pelvis is then kept.
     """
 
     motion: Motion
     views: tuple[Points2D, ...]
     prior: Points3D
     pelvis_tilt: Direction | None = None
-    static_camera: bool = True
+    travel_known: bool = True
+    place: tuple[float, float] = (0.0, 0.0)
+
+    @property
+    def static_camera(self) -> bool:
+        """Whether the world's heading is free of drift, as it is for a fixed camera and one that only shakes."""
+        return self.travel_known and all(view.path is None for view in self.views)
 
     @property
     def offsets(self) -> np.ndarray:
@@ -95,19 +102,18 @@ class BodyFit:
             counts = np.maximum(moving_sum(weights > 0, times, _OUTLIER_RADIUS_S), 1)
             mean_costs = moving_sum(costs, times, _OUTLIER_RADIUS_S) / counts
             weights = weights / self.keypoint_noise_m**2 / (1 + ((costs + mean_costs) / 2) ** 3)
-            views.append(Points2D(view.camera, pixels, weights))
+            views.append(replace(view, pixels=pixels, weights=weights))
         return views
 
     def to_output(self, motion: Motion) -> Motion:
         """Prepares this fit's motion, or a refit of it, for a capture.
 
-        Empty rows are dropped. If the camera moved, travel is unknown, so the body is kept at the origin and on the
-        ground.
+        Empty rows are dropped. If travel is unknown, the body is kept in its place and on the ground.
         """
-        if not self.static_camera:
+        if not self.travel_known:
             positions = _complete_positions(motion)
             lowest = moving_average(positions[..., 2].min(axis=1) - SOLE_HEIGHT_M, motion.times, 0.1)
-            shift = np.column_stack([positions[:, 0, :2], lowest])[:, None]
+            shift = np.column_stack([positions[:, 0, :2] - self.place, lowest])[:, None]
             motion = replace(motion, positions=motion.positions - shift, origin="pelvis")
         return motion.without_empty_rows()
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kinetrace.body.ik.support_surface import FootSamples, estimate_belt_velocity, integrate_velocity, weighted_norm
 from kinetrace.core.skeleton import BODY, both_sides
 from kinetrace.core.time_series import frame_period, in_short_gap, moving_average, moving_sum, true_runs
 
@@ -13,13 +14,12 @@ _KNEES = BODY.indices(both_sides("knee"))
 _WRISTS, _HEAD = BODY.indices(both_sides("wrist")), BODY.index("head")
 
 _MAX_CONTACT_SPEED_M_S = 0.6
+_MIN_BELT_CONTACT_SPEED_M_S = 0.3  # on a slow treadmill the limit is the belt's speed, but no less than this
 _MAX_CONTACT_HEIGHT_M = 0.07  # above the lowest joint of the body
 _VELOCITY_RADIUS_S = 0.07
 _MAX_GAP_S, _MIN_CONTACT_S = 0.14, 0.06
 # The apex of a jump is slow too, but it is brief, and the foot rises into it and falls out of it.
 _MAX_APEX_S, _MIN_JUMP_SPEED_M_S = 0.3, 0.3
-# How much a movement counts against contact along a single camera's line of sight, and vertically.
-_DEPTH_WEIGHT, _VERTICAL_WEIGHT = 0.45, 1.3
 # A foot that moves further than this in one contact is really sliding, and is not held.
 _MAX_DRIFT_MONOCULAR_M, _MAX_DRIFT_TRIANGULATED_M = 0.13, 0.05
 _BLEND_S = 0.15  # over which a correction fades in and out
@@ -35,15 +35,33 @@ class FootContacts:
     Attributes:
         planted: (T, 4) whether each of `CONTACT_POINTS` is in contact.
         view_direction: (T, 3) unit vectors along the line of sight if there is only one camera, or else None.
+        belt_velocity: (T, 3) metres per second at which a treadmill carries planted points; None without one.
     """
 
     planted: np.ndarray
     view_direction: np.ndarray | None
+    belt_velocity: np.ndarray | None = None
 
     @property
     def per_foot(self) -> np.ndarray:
         """(T, 2) whether the left and the right foot are in contact."""
         return self.planted[:, :2] | self.planted[:, 2:]
+
+    def rotated(self, rotation: np.ndarray) -> "FootContacts":
+        """The same contacts in other axes, in which a row vector v becomes `v @ rotation`."""
+        vectors = (
+            None if vector is None else vector @ rotation for vector in (self.view_direction, self.belt_velocity)
+        )
+        return FootContacts(self.planted, next(vectors), next(vectors))
+
+
+def sample_feet(
+    positions: np.ndarray, times: np.ndarray, visible: np.ndarray, view_direction: np.ndarray | None
+) -> FootSamples:
+    """The heels and toes of (T, J, 3) metres with Z up. One is seen if it or its ankle is (T, J) `visible`."""
+    points, seen = positions[:, CONTACT_POINTS], visible[:, CONTACT_POINTS] | np.tile(visible[:, _ANKLES], 2)
+    velocities = estimate_velocities(points, times, _VELOCITY_RADIUS_S)
+    return FootSamples(times, points, velocities, seen, positions[:, 0], view_direction)
 
 
 def detect_foot_contacts(
@@ -51,14 +69,19 @@ def detect_foot_contacts(
 ) -> FootContacts:
     """Finds the contacts in (T, J, 3) metres with Z up. `visible` is (T, J).
 
-    A point is in contact if it is slow and about as low as any joint, so a box or a stair counts as ground.
+    A point is in contact if it is slow and about as low as any joint, so a box or a stair counts as ground. On a
+    treadmill, it is slow relative to the belt.
     """
-    velocity, heights = estimate_velocities(positions[:, CONTACT_POINTS], times, _VELOCITY_RADIUS_S), positions[..., 2]
+    feet, heights = sample_feet(positions, times, visible, view_direction), positions[..., 2]
+    velocity, max_speed = feet.velocities, np.full((len(times), 1), _MAX_CONTACT_SPEED_M_S)
+    if (belt := estimate_belt_velocity(feet)) is not None:
+        velocity, belt_speed = velocity - belt[:, None], np.linalg.norm(belt, axis=1, keepdims=True)
+        max_speed = np.where(belt_speed > 0, np.clip(belt_speed, _MIN_BELT_CONTACT_SPEED_M_S, max_speed), max_speed)
     lowest = np.fmin.reduce(heights, axis=1, keepdims=True)
-    speed = _weighted_norm(velocity, None if view_direction is None else view_direction[:, None])
-    planted = (speed < _MAX_CONTACT_SPEED_M_S) & (heights[:, CONTACT_POINTS] < lowest + _MAX_CONTACT_HEIGHT_M)
+    speed = weighted_norm(velocity, None if view_direction is None else view_direction[:, None])
+    planted = (speed < max_speed) & (heights[:, CONTACT_POINTS] < lowest + _MAX_CONTACT_HEIGHT_M)
     planted |= in_short_gap(planted, times, _MAX_GAP_S)
-    planted &= visible[:, CONTACT_POINTS] | np.tile(visible[:, _ANKLES], 2)
+    planted &= feet.visible
     # Someone who hangs from a bar also has still feet.
     hands_overhead = heights[:, _WRISTS].min(axis=1) > heights[:, _HEAD]
     off_the_ground = lowest[:, 0] > np.percentile(lowest, 5) + 2 * _MAX_CONTACT_HEIGHT_M
@@ -70,20 +93,21 @@ def detect_foot_contacts(
             before, after = upward[max(run.start - 1, 0)], upward[min(run.stop, len(upward) - 1)]
             apex = before > _MIN_JUMP_SPEED_M_S and after < -_MIN_JUMP_SPEED_M_S
             column[run] = seconds >= _MIN_CONTACT_S and not (apex and seconds < _MAX_APEX_S)
-    return FootContacts(planted, view_direction)
+    return FootContacts(planted, view_direction, belt)
 
 
 def remove_foot_sliding(
     positions: np.ndarray, times: np.ndarray, contacts: FootContacts
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Pins each contact point to one place during its contact, and blends the correction in and out.
+    """Pins each contact point to one place on the ground or the belt, and blends the correction in and out.
 
     Returns:
         The corrected (T, J, 3) positions, and (T, 4) how firmly each point is held: 1 while it is pinned, fading to 0.
     """
     shifts, pinned = np.zeros((len(times), len(CONTACT_POINTS), 3)), np.zeros_like(contacts.planted)
+    carried = 0 if contacts.belt_velocity is None else integrate_velocity(contacts.belt_velocity, times)
     for column, point in enumerate(CONTACT_POINTS):
-        path = positions[:, point]
+        path = positions[:, point] - carried
         for run in true_runs(contacts.planted[:, column]):
             for span in _stationary_spans(path, times, run, contacts.view_direction):
                 shifts[span, column], pinned[span, column] = np.median(path[span], axis=0) - path[span], True
@@ -113,7 +137,7 @@ def _stationary_spans(
     while pending:
         span = pending.pop()
         drift = path[span] - np.median(path[span], axis=0)
-        if _weighted_norm(drift, None if view_direction is None else view_direction[span]).max() <= max_drift:
+        if weighted_norm(drift, None if view_direction is None else view_direction[span]).max() <= max_drift:
             spans.append(span)
             continue
         # Split at the change point, where the mean before differs most from the mean after.
@@ -135,14 +159,6 @@ def _blend(shifts: np.ndarray, pinned: np.ndarray, times: np.ndarray) -> tuple[n
     total = (weights[0] + weights[1])[:, None]
     blended = weights[0][:, None] * shifts[before] + weights[1][:, None] * shifts[after]
     return blended / np.maximum(total, 1), np.minimum(total, 1)
-
-
-def _weighted_norm(movements: np.ndarray, view_direction: np.ndarray | None) -> np.ndarray:
-    """The length of (..., 3) movements. Along a single camera's line of sight they are mostly error, and count less."""
-    if view_direction is not None:
-        in_depth = (movements * view_direction).sum(axis=-1, keepdims=True)
-        movements = movements - (1 - _DEPTH_WEIGHT) * view_direction * in_depth
-    return np.linalg.norm(movements * [1, 1, _VERTICAL_WEIGHT], axis=-1)
 
 
 def estimate_velocities(positions: np.ndarray, times: np.ndarray, radius_s: float) -> np.ndarray:

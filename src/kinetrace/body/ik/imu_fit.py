@@ -70,9 +70,9 @@ class ImuFit:
         states = _joint_states(body_fit, self._solve_rounds(orientations, _FINAL_THRESHOLDS_M), orientations)
         initial = replace(camera_motion, states=np.where(share > 0, states, camera_motion.states))
         contacts = None
-        if body_fit.static_camera:
+        if body_fit.travel_known:
             views = body_fit.views
-            view_direction = unit_vector(positions[:, 0] - views[0].camera.centre) if len(views) == 1 else None
+            view_direction = unit_vector(positions[:, 0] - views[0].centres) if len(views) == 1 else None
             contacts = detect_foot_contacts(
                 smooth_positions(positions, initial.times),
                 initial.times,

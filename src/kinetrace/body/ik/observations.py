@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinetrace.body.model.swing_twist import FREE_TWIST_SEGMENTS, decompose_swing_twist, long_axis
-from kinetrace.core.camera import Camera
+from kinetrace.core.camera import Camera, CameraPath
 from kinetrace.core.geometry import unit_vector
 from kinetrace.core.skeleton import BODY
 
@@ -68,16 +68,24 @@ class Points2D:
     """(T, J, 2) undistorted keypoints in one view, with (T, J) weights.
 
     The residual is the vector from a joint to its keypoint's ray, so the weights apply to metres and not to pixels.
+    A `path` replaces the camera's extrinsics in each frame.
     """
 
     camera: Camera
     pixels: np.ndarray
     weights: np.ndarray
+    path: CameraPath | None = None
+
+    @property
+    def centres(self) -> np.ndarray:
+        """(T, 3) the camera's place in the world."""
+        return self.path.centres if self.path else np.broadcast_to(self.camera.centre, (len(self.pixels), 3))
 
     def residuals(self, positions: np.ndarray, rows: RowSelection = slice(None)) -> tuple[np.ndarray, np.ndarray]:
         """(T, J, 3) metres from each joint to its ray, and the rays' unit vectors, both in world axes."""
-        rays = unit_vector(np.asfortranarray(self.camera.world_rays(np.nan_to_num(self.pixels[rows]))))
-        to_camera = self.camera.centre - positions
+        rotation = self.path.rotations[rows] if self.path else self.camera.rotation
+        rays = unit_vector(np.asfortranarray(self.camera.rays(np.nan_to_num(self.pixels[rows])) @ rotation))
+        to_camera = (self.path.centres[rows, None] if self.path else self.camera.centre) - positions
         return to_camera - rays * (to_camera * rays).sum(axis=-1, keepdims=True), rays
 
     def linearize(self, equations: NormalEquations, rows: RowSelection) -> None:

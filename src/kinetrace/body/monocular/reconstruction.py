@@ -7,14 +7,15 @@ import numpy as np
 
 from kinetrace.body.ik.camera_fit import BodyFit
 from kinetrace.body.ik.fit import fit_body
-from kinetrace.body.ik.foot_contacts import CONTACT_POINTS, FootContacts
+from kinetrace.body.ik.foot_contacts import CONTACT_POINTS
 from kinetrace.body.ik.observations import Observation, Points2D, Points3D
 from kinetrace.body.model import shape
-from kinetrace.body.monocular import ground_plane
+from kinetrace.body.monocular import camera_travel, ground_plane
 from kinetrace.body.monocular.ground_plane import GroundPlane
+from kinetrace.body.monocular.stabilisation import Stabilisation
 from kinetrace.body.monocular.trajectory import CameraSpacePoses, TrajectorySolver
 from kinetrace.core.arrays import apply_in_chunks
-from kinetrace.core.camera import Camera
+from kinetrace.core.camera import Camera, CameraPath
 from kinetrace.core.capture import Recording, Repair
 from kinetrace.core.geometry import unit_vector
 from kinetrace.core.keypoints import Keypoints
@@ -48,6 +49,7 @@ class MonocularScene:
         repairs: those corrections.
         fits: what a refit with IMUs starts from.
         notes: the assumptions that the user should know of.
+        camera_path: of a moving camera, in each frame of the recording, if it is known.
     """
 
     camera: Camera
@@ -56,6 +58,7 @@ class MonocularScene:
     motions: list[Motion]
     fits: list[BodyFit]
     notes: list[str]
+    camera_path: CameraPath | None = None
 
 
 def reconstruct(
@@ -73,51 +76,72 @@ def reconstruct(
     """Turns each 2D track into a `Motion`. There must be at least one track.
 
     Args:
-        recording: gives the frames and times of the whole view, and whether its camera moves.
+        recording: gives the frames and times of the whole view, and how its camera moves.
         lift, fit: `Lifter.lift` and `fit_body`, or cached versions of them.
         intrinsics_known: if not, the focal length is refined from the motion.
         height: of the first person, in metres.
         shared_skeleton: gives everyone the first person's skeleton.
     """
-    static_camera = recording.camera_moves_at is None
-
     # 1. Correct left/right swaps in 2D.
     keypoints, repairs = zip(*map(correct_swaps, tracks), strict=True)
 
-    # 2. Lift each track to 3D poses about the pelvis, and estimate the person's proportions from those.
+    # 2. Stabilise each track if the camera moves, lift it to 3D poses about the pelvis, and estimate proportions.
     people: list[_LiftedPerson] = []
     # A keypoint file has no image size, so the focal length that is assumed for it says nothing of the perspective.
     lifter_camera = camera if intrinsics_known or recording.size else None
+
+    def lift_track(track: Keypoints, stabilisation: Stabilisation | None = None) -> LiftedPoses:
+        points = camera.undistort(track.points)
+        points = stabilisation.at(track.frames).stabilise(points, camera) if stabilisation else points
+        return lift_in_blocks(lift, replace(track, points=points), recording, lifter_camera)
+
+    stabilisation = _stabilise(recording, camera, intrinsics_known, lambda: lift_track(keypoints[0]))
     for track in keypoints:
         progress("Lifting", len(people), len(tracks))
-        lifted = lift_in_blocks(lift, replace(track, points=camera.undistort(track.points)), recording, lifter_camera)
         stature = height if height and not people else DEFAULT_STATURE_M
-        people.append(_LiftedPerson.from_poses(lifted, stature))
+        people.append(_LiftedPerson.from_poses(lift_track(track, stabilisation), stature))
 
     # 3. Find the ground plane and the world frame, from the first person whose feet are visible.
     progress("Fitting bodies", 0, None)
     with_feet = [index for index, person in enumerate(people) if person.feet_visible]
     reference = with_feet[0] if with_feet else 0
-    if static_camera and not intrinsics_known:
-        camera = _refine_focal_length(people[reference], camera)
-    ground, roots = _estimate_ground_plane(people[reference].trajectory_solver(camera), static_camera)
+    travel_known, camera_notes = recording.camera_moves_at is None, []
+    if stabilisation:
+        stabilisation, unknown = _follow_camera(stabilisation, [people[index] for index in with_feet], camera)
+        unknown &= (in_view := np.isin(recording.frames, np.concatenate([track.frames for track in tracks])))
+        travel_known = camera_travel.is_travel_known(unknown[in_view])
+        camera_notes = camera_travel.describe_camera_motion(stabilisation, unknown)
+    if travel_known and not intrinsics_known and (not stabilisation or stabilisation.is_virtual_camera_fixed):
+        refined = _refine_focal_length(people[reference], camera)
+        if stabilisation:  # The camera's angles depend on the focal length.
+            old, stabilisation = stabilisation, Stabilisation.estimate(recording, refined, intrinsics_known)
+            people = [person.restabilised(old, camera, stabilisation, refined) for person in people]
+        camera = refined
+    ground, roots = _estimate_ground_plane(people[reference].trajectory_solver(camera, stabilisation), travel_known)
     size_known = not with_feet or (height is not None and reference == 0)
     camera, ground, scale = ground_plane.choose_world_frame(camera, ground, roots, size_known)
 
     # 4. Scale each person so that their feet are on that plane.
     people[reference] = people[reference].scaled(scale)
+    stabilisation = stabilisation and replace(stabilisation, centres=stabilisation.centres * scale)
     for index in range(1, len(people)):
         if shared_skeleton:
             people[index] = replace(people[index], offsets=people[0].offsets)
-        elif static_camera and index in with_feet[1:]:
-            people[index] = _scale_to_ground(people[index], camera, ground)
+        elif travel_known and index in with_feet[1:]:
+            people[index] = _scale_to_ground(people[index], camera, stabilisation, ground)
 
     # 5. Solve for each person's path over the ground, and fit the skeleton by inverse kinematics.
-    fits = [_fit_person(person, camera, ground, static_camera, fit) for person in people]
+    fits = [_fit_person(person, camera, stabilisation, ground, travel_known, fit) for person in people]
+    if not travel_known and not shared_skeleton:
+        paths = [body_fit.all_positions[:, 0, :2] for body_fit in fits]
+        places = camera_travel.place_people([body_fit.motion.frames for body_fit in fits], paths).tolist()
+        fits = [replace(body_fit, place=tuple(place)) for body_fit, place in zip(fits, places, strict=True)]
     motions = [body_fit.to_output(body_fit.motion) for body_fit in fits]
 
     notes = _assumption_notes(camera, ground, height, scale != 1 and reference == 0, bool(with_feet))
-    return MonocularScene(camera, list(keypoints), list(repairs), motions, fits, notes)
+    notes += camera_notes if travel_known else [camera_travel.UNKNOWN_TRAVEL_NOTE]
+    path = stabilisation.real_path(camera) if stabilisation and travel_known else None
+    return MonocularScene(camera, list(keypoints), list(repairs), motions, fits, notes, path)
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,14 +166,56 @@ class _LiftedPerson:
     def scaled(self, scale: float) -> "_LiftedPerson":
         return replace(self, offsets=self.offsets * scale)
 
-    def trajectory_solver(self, camera: Camera) -> TrajectorySolver:
+    def restabilised(
+        self, old: Stabilisation, old_camera: Camera, new: Stabilisation, new_camera: Camera
+    ) -> "_LiftedPerson":
+        """With the keypoints of another virtual camera. The poses look at the person, and so stay as they are."""
+        lifted = self.lifted
+        old, new = old.at(lifted.frames), new.at(lifted.frames)
+        pixels, centres = (
+            new.stabilise(old.restore(points, old_camera), new_camera)
+            for points in (lifted.pixels, lifted.centres[:, None])
+        )
+        return replace(self, lifted=replace(lifted, pixels=pixels, centres=centres[:, 0]))
+
+    def trajectory_solver(self, camera: Camera, stabilisation: Stabilisation | None = None) -> TrajectorySolver:
         lifted = self.lifted
         poses = apply_in_chunks(
             lambda chunk: shape.apply_bone_lengths(chunk, self.offsets), lifted.in_camera_axes(camera)
         )
         rays = apply_in_chunks(lambda pixels: unit_vector(camera.rays(pixels)), lifted.pixels)
-        visible = lifted.states != State.UNSEEN
-        return TrajectorySolver(CameraSpacePoses(lifted.times, poses, rays, lifted.confidence**2, visible))
+        visible, origins = lifted.states != State.UNSEEN, None
+        if moving := stabilisation and stabilisation.at(lifted.frames):
+            poses, rays, origins = poses @ moving.pan.swapaxes(1, 2), rays @ moving.pan.swapaxes(1, 2), moving.centres
+        return TrajectorySolver(CameraSpacePoses(lifted.times, poses, rays, lifted.confidence**2, visible, origins))
+
+
+def _stabilise(
+    recording: Recording, camera: Camera, intrinsics_known: bool, lift_unstabilised: Callable[[], LiftedPoses]
+) -> Stabilisation | None:
+    """None for a fixed camera. A travelling one is kept as level as the first person shows it to be held."""
+    if recording.background_motion is None:
+        return None
+    stabilisation = Stabilisation.estimate(recording, camera, intrinsics_known)
+    if not stabilisation.travelling.any():
+        return stabilisation
+    lifted = lift_unstabilised()
+    standing = stabilisation.at(lifted.frames).travelling & (lifted.states[:, _ANKLES] != State.UNSEEN).any(axis=1)
+    up, _ = ground_plane.up_from_balance(lifted.in_camera_axes(camera), lifted.times, standing)
+    return Stabilisation.estimate(recording, camera, intrinsics_known, up)
+
+
+def _follow_camera(
+    stabilisation: Stabilisation, people: list[_LiftedPerson], camera: Camera
+) -> tuple[Stabilisation, np.ndarray]:
+    """`estimate_camera_travel`, from these people with visible feet."""
+    unmeasured = stabilisation.travelling | stabilisation.lost
+    if not people or not unmeasured.any():
+        return stabilisation, unmeasured
+    track = people[0].trajectory_solver(camera, stabilisation).track
+    up, _ = ground_plane.up_from_balance(track.poses, track.times, track.visible[:, _ANKLES].max(axis=1))
+    solvers = ((person.lifted.frames, person.trajectory_solver(camera, stabilisation)) for person in people)
+    return camera_travel.estimate_camera_travel(stabilisation, solvers, up)
 
 
 def _refine_focal_length(person: _LiftedPerson, camera: Camera) -> Camera:
@@ -160,12 +226,12 @@ def _refine_focal_length(person: _LiftedPerson, camera: Camera) -> Camera:
     return Camera.assume(camera.size, camera.matrix[0, 0] * float(np.clip(ratio, 0.4, 2.5)) ** weight)
 
 
-def _estimate_ground_plane(solver: TrajectorySolver, static_camera: bool) -> tuple[GroundPlane, np.ndarray]:
+def _estimate_ground_plane(solver: TrajectorySolver, travel_known: bool) -> tuple[GroundPlane, np.ndarray]:
     """The ground plane and the (T, 3) path of the pelvis, both in camera axes."""
     times, poses = solver.track.times, solver.track.poses
     up, information = ground_plane.up_from_balance(poses, times, solver.track.visible[:, _ANKLES].max(axis=1))
-    roots, planted = solver.solve_with_contacts(GroundPlane(up))
-    planted = planted & static_camera
+    roots, contacts = solver.solve_with_contacts(GroundPlane(up))
+    planted = contacts.planted & travel_known
     positions, period = roots[:, None] + poses, frame_period(times)
     if planted.any():
         up, information = ground_plane.up_from_balance(poses, times, planted.max(axis=1))
@@ -173,27 +239,36 @@ def _estimate_ground_plane(solver: TrajectorySolver, static_camera: bool) -> tup
     return GroundPlane(up, -ground_plane.estimate_ground_height(positions @ up, planted, period)), roots
 
 
-def _scale_to_ground(person: _LiftedPerson, camera: Camera, ground: GroundPlane) -> _LiftedPerson:
+def _scale_to_ground(
+    person: _LiftedPerson, camera: Camera, stabilisation: Stabilisation | None, ground: GroundPlane
+) -> _LiftedPerson:
     """Someone twice as tall would be twice as far away, so only one size puts their feet on the ground plane."""
     if ground.camera_height is None or ground.camera_height < 0.5:
         return person
-    solver = person.trajectory_solver(camera)
-    roots, planted = solver.solve_with_contacts(GroundPlane(ground.up))
-    if not planted.any():
+    solver = person.trajectory_solver(camera, stabilisation)
+    roots, contacts = solver.solve_with_contacts(GroundPlane(ground.up))
+    if not contacts.planted.any():
         return person
-    contact_points = (roots[:, None] + solver.track.poses[:, CONTACT_POINTS])[planted]
+    contact_points = (roots[:, None] + solver.track.poses[:, CONTACT_POINTS])[contacts.planted]
     implied_camera_height = shape.SOLE_HEIGHT_M - float(np.median(contact_points @ ground.up))
     scale = ground.camera_height / max(implied_camera_height, 1e-6)
     return person.scaled(scale) if _MIN_STATURE_M < scale * DEFAULT_STATURE_M < _MAX_STATURE_M else person
 
 
 def _fit_person(
-    person: _LiftedPerson, camera: Camera, ground: GroundPlane, static_camera: bool, fit: Callable[..., Motion]
+    person: _LiftedPerson,
+    camera: Camera,
+    stabilisation: Stabilisation | None,
+    ground: GroundPlane,
+    travel_known: bool,
+    fit: Callable[..., Motion],
 ) -> BodyFit:
     """Places the lifted poses in the world, and fits the skeleton to both those and the keypoints."""
-    lifted, solver = person.lifted, person.trajectory_solver(camera)
-    roots, planted = solver.solve_with_contacts(ground) if static_camera else (solver.solve(ground), None)
-    contacts = None if planted is None else FootContacts(planted, solver.view_direction @ camera.rotation)
+    lifted, solver = person.lifted, person.trajectory_solver(camera, stabilisation)
+    roots, contacts = solver.solve_with_contacts(ground) if travel_known else (solver.solve(ground), None)
+    contacts, path = contacts and contacts.rotated(camera.rotation), None
+    if stabilisation and not stabilisation.is_virtual_camera_fixed:
+        path = stabilisation.at(lifted.frames).virtual_path(camera)
     positions = apply_in_chunks(
         lambda root, pose: camera.camera_to_world(root[:, None] + pose), roots, solver.track.poses
     )
@@ -201,14 +276,14 @@ def _fit_person(
     initial = Motion(BODY, lifted.frames, lifted.times, positions, lifted.states, "world")
     keypoint_sigma = _CORRECTED_KEYPOINT_SIGMA_M if lifted.offsets_removed.all() else _KEYPOINT_SIGMA_M
     observations: list[Observation] = [
-        Points3D(positions, _lifted_weights(lifted.times, planted)),
-        Points2D(camera, lifted.pixels, (lifted.confidence / keypoint_sigma) ** 2),
+        Points3D(positions, _lifted_weights(lifted.times, contacts and contacts.planted)),
+        Points2D(camera, lifted.pixels, (lifted.confidence / keypoint_sigma) ** 2, path),
     ]
     motion = fit(initial, person.offsets, observations, contacts)
     del observations
     prior = Points3D(positions, np.where(lifted.states == State.MEASURED, _LIFTED_PRIOR_SIGMA_M**-2, 0))
-    view = Points2D(camera, lifted.pixels, lifted.confidence**2)
-    return BodyFit(motion, (view,), prior, static_camera=static_camera)
+    view = Points2D(camera, lifted.pixels, lifted.confidence**2, path)
+    return BodyFit(motion, (view,), prior, travel_known=travel_known)
 
 
 def _lifted_weights(times: np.ndarray, planted: np.ndarray | None) -> np.ndarray:

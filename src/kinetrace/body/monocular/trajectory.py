@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinetrace.body.ik.foot_contacts import CONTACT_POINTS, detect_foot_contacts, estimate_velocities
+from kinetrace.body.ik.foot_contacts import CONTACT_POINTS, FootContacts, detect_foot_contacts, estimate_velocities
 from kinetrace.body.ik.smoothing import BandedLeastSquares, apply_stencils, difference_stencils
+from kinetrace.body.ik.support_surface import correct_depth_shortening
 from kinetrace.body.model.shape import SOLE_HEIGHT_M, centre_of_mass
 from kinetrace.body.monocular.ground_plane import GroundPlane, world_to_camera_rotation
 from kinetrace.core.arrays import apply_in_chunks
@@ -19,7 +20,6 @@ _FOOT_SLIP_SIGMA_M_S, _FOOT_HEIGHT_SIGMA_M = 0.35, 0.02
 # Of the centre of mass's acceleration: horizontally in contact, horizontally in flight, and vertically.
 _CONTACT_SIGMA_M_S2, _FLIGHT_SIGMA_M_S2, _VERTICAL_SIGMA_M_S2 = 2.0, 0.7, 30.0
 
-_DEPTH_GAIN = 1.2  # the lifter is unsure of depth, and makes steps along the line of sight too short by this factor
 _MIN_WALKING_SPEED_M_S = 0.4
 _MAX_GROUND_DISTANCE_M = 0.12  # a planted foot that is further from the ground plane stands on something else
 
@@ -29,13 +29,14 @@ _CostTerm = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 @dataclass(frozen=True, eq=False)
 class CameraSpacePoses:
-    """One person's lifted poses and keypoint rays, in the axes of the camera.
+    """One person's lifted poses and keypoint rays, in the axes of the camera, or the stabilised axes if it moves.
 
     Attributes:
         poses: (T, J, 3) metres about the pelvis, with an estimate for every joint.
         rays: (T, J, 3) unit vectors towards each joint's keypoint.
         weights: (T, J) of those keypoints, from 0 to 1.
         visible: (T, J) False for unseen joints.
+        origins: (T, 3) metres, where the rays start if the camera moves.
     """
 
     times: np.ndarray
@@ -43,6 +44,7 @@ class CameraSpacePoses:
     rays: np.ndarray
     weights: np.ndarray
     visible: np.ndarray
+    origins: np.ndarray | None = None
 
 
 class TrajectorySolver:
@@ -61,10 +63,12 @@ class TrajectorySolver:
         information = (np.eye(3) - along) / _LATERAL_SIGMA_M**2 + along / (_DEPTH_SIGMA_FRACTION * distance) ** 2
         information *= confidence[:, None, None]
         self._per_frame_information = information
+        if track.origins is not None:
+            self._per_frame_roots = self._per_frame_roots + track.origins
 
-    def solve(self, ground: GroundPlane, planted: np.ndarray | None = None) -> np.ndarray:
-        """The (T, 3) path. The (T, 4) `planted` points stay still, and on the ground if they are near it."""
-        times, poses = self.track.times, self.track.poses
+    def solve(self, ground: GroundPlane, contacts: FootContacts | None = None) -> np.ndarray:
+        """The (T, 3) path. Planted points stay still or move with a belt, and on the ground if they are near it."""
+        times, poses, planted = self.track.times, self.track.poses, contacts and contacts.planted
         terms = [(np.ones((len(times), 1)), self._per_frame_information, self._per_frame_roots)]
         vertical = np.outer(ground.up, ground.up)
         if len(times) > 2:
@@ -74,53 +78,54 @@ class TrajectorySolver:
             information = (np.eye(3) - vertical) / sigma**2 + vertical / _VERTICAL_SIGMA_M_S2**2
             terms.append((acceleration, information, -apply_stencils(acceleration, centre_of_mass(poses))))
         roots = self._minimize(terms)
-        if planted is not None:
-            roots = self._minimize([*terms, *self._contact_terms(roots, ground, planted)])
+        if contacts is not None:
+            roots = self._minimize([*terms, *self._contact_terms(roots, ground, contacts)])
         return roots
 
-    def solve_with_contacts(self, ground: GroundPlane) -> tuple[np.ndarray, np.ndarray]:
-        """The (T, 3) path and the (T, 4) planted points. Each depends on the other, so they are found in turn."""
+    def solve_with_contacts(self, ground: GroundPlane) -> tuple[np.ndarray, FootContacts]:
+        """The (T, 3) path and the contacts, in camera axes. Each depends on the other, so they are found in turn."""
         roots, to_camera = self.solve(ground), world_to_camera_rotation(ground.up)
         for _ in range(2):
-            planted = self._detect_contacts(roots, to_camera)
-            roots = self.solve(ground, planted)
-        return roots, planted
+            contacts = self._detect_contacts(roots, to_camera)
+            roots = self.solve(ground, contacts)
+        return roots, contacts
 
-    def stride_depth_ratio(self, roots: np.ndarray, planted: np.ndarray) -> tuple[float, float]:
+    def stride_depth_ratio(self, roots: np.ndarray, contacts: FootContacts) -> tuple[float, float]:
         """The depth covered by the strides over that covered by the path `roots`, and the latter in metres."""
         times = self.track.times
         if len(times) < 2:
             return 1.0, 0.0
-        velocity, in_contact = self._velocity_from_contacts(planted)
+        velocity, in_contact = self._velocity_from_contacts(contacts)
         speed = estimate_velocities(roots[:, None], times, 0.6)[1:, 0, 2]
         signed_periods = np.diff(times) * in_contact * np.sign(speed) * (np.abs(speed) > _MIN_WALKING_SPEED_M_S)
         distance = float(speed @ signed_periods)
         return (float(velocity[:, 2] @ signed_periods) / distance if distance else 1.0), distance
 
-    def _detect_contacts(self, roots: np.ndarray, to_camera: np.ndarray) -> np.ndarray:
+    def _detect_contacts(self, roots: np.ndarray, to_camera: np.ndarray) -> FootContacts:
         track = self.track
         positions = (roots[:, None] + track.poses) @ to_camera
-        return detect_foot_contacts(positions, track.times, track.visible, self.view_direction @ to_camera).planted
+        contacts = detect_foot_contacts(positions, track.times, track.visible, self.view_direction @ to_camera)
+        return contacts.rotated(to_camera.T)
 
-    def _velocity_from_contacts(self, planted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The (T - 1, 3) velocity of the pelvis if planted points stay still, and (T - 1,) whether any is planted."""
-        times, direction = self.track.times, self.view_direction[1:]
+    def _velocity_from_contacts(self, contacts: FootContacts) -> tuple[np.ndarray, np.ndarray]:
+        """The (T - 1, 3) velocity of the pelvis if planted points do not slide, and (T - 1,) whether any is planted."""
+        times, planted = self.track.times, contacts.planted
         held = planted[1:] & planted[:-1] & (np.diff(times) < 0.25)[:, None]
         relative = apply_stencils(difference_stencils(times, 1), self.track.poses[:, CONTACT_POINTS])
         velocity = -(relative * held[..., None]).sum(axis=1) / np.maximum(held.sum(axis=1), 1)[:, None]
-        in_depth = (velocity * direction).sum(axis=1, keepdims=True)
-        return velocity + (_DEPTH_GAIN - 1) * direction * in_depth, held.any(axis=1)
+        belt = 0 if contacts.belt_velocity is None else contacts.belt_velocity[1:]
+        return correct_depth_shortening(velocity, self.view_direction[1:]) + belt, held.any(axis=1)
 
-    def _contact_terms(self, roots: np.ndarray, ground: GroundPlane, planted: np.ndarray) -> list[_CostTerm]:
+    def _contact_terms(self, roots: np.ndarray, ground: GroundPlane, contacts: FootContacts) -> list[_CostTerm]:
         times, contact_points = self.track.times, self.track.poses[:, CONTACT_POINTS]
         terms: list[_CostTerm] = []
         if len(times) > 1:
-            velocity, in_contact = self._velocity_from_contacts(planted)
+            velocity, in_contact = self._velocity_from_contacts(contacts)
             information = in_contact[:, None, None] * np.eye(3) / _FOOT_SLIP_SIGMA_M_S**2
             terms.append((difference_stencils(times, 1), information, velocity))
         if ground.camera_height is not None:
             heights = (roots[:, None] + contact_points) @ ground.up + ground.camera_height - SOLE_HEIGHT_M
-            weights = planted * np.exp(-((heights / _MAX_GROUND_DISTANCE_M) ** 2))
+            weights = contacts.planted * np.exp(-((heights / _MAX_GROUND_DISTANCE_M) ** 2))
             mean_height = (weights * heights).sum(axis=1) / np.maximum(weights.sum(axis=1), 1e-9)
             information = weights.max(axis=1)[:, None, None] * np.outer(ground.up, ground.up) / _FOOT_HEIGHT_SIGMA_M**2
             terms.append((np.ones((len(times), 1)), information, roots - mean_height[:, None] * ground.up))
@@ -137,7 +142,8 @@ def solve_root_per_frame(track: CameraSpacePoses) -> tuple[np.ndarray, np.ndarra
     """The (T, 3) pelvis that puts each frame's joints nearest to their rays, and a (T,) confidence from 0 to 1."""
     solutions = apply_in_chunks(_fit_translation, track.rays, track.poses, track.weights)
     roots, inlier_weight = solutions[:, :3], solutions[:, 3]
-    usable = ((track.weights > 0).sum(axis=1) >= 3) & (roots[:, 2] > 0.2)
+    in_front = np.einsum("td,tjd,tj->t", roots, track.rays, track.weights) > 0.2 * track.weights.sum(axis=1)
+    usable = ((track.weights > 0).sum(axis=1) >= 3) & in_front
     if not usable.any():
         return np.tile([0.0, 0, 3], (len(roots), 1)), np.ones(len(roots))
     return interpolate(track.times, track.times[usable], roots[usable]), np.clip(usable * inlier_weight / 12, 1e-4, 1)

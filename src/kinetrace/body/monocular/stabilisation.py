@@ -1,0 +1,153 @@
+"""Takes a moving camera's rotation and zoom out of the keypoints, so that the rest can treat it as a fixed camera.
+
+The keypoints are moved into a virtual camera. It keeps still, in the stabilised axes, unless the real camera pans too
+far for one image to hold; it then follows smoothly.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kinetrace.body.monocular.ground_plane import LEVEL_CAMERA_UP
+from kinetrace.core.camera import BackgroundMotion, Camera, CameraPath
+from kinetrace.core.capture import Recording
+from kinetrace.core.geometry import (
+    nearest_rotation,
+    rotation_from_quaternion,
+    rotation_from_vector,
+    unit_vector,
+    vector_from_rotation,
+)
+from kinetrace.core.time_series import frame_period, in_short_gap, interpolate, moving_average
+
+_MAX_BRIDGED_S = 0.3  # a flash or a blur this short is bridged at the speed on either side
+_MAX_VIRTUAL_PAN_RAD = np.radians(20)  # between the real camera and the virtual one
+_SMOOTHING_S = 1.0
+# A carried camera's parallax grows by this many long sides of the image each second, which a hand's sway does not do.
+_MIN_PARALLAX_RATE, _PARALLAX_RADIUS_S = 0.008, 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Stabilisation:
+    """A moving camera in each frame of a view.
+
+    Attributes:
+        to_virtual: (T, 3, 3) from the real camera's axes to the virtual camera's.
+        pan: (T, 3, 3) from those to the stabilised axes.
+        centres: (T, 3) metres in the stabilised axes. They are zero until `camera_travel` has found them.
+        zoom: (T,) the real focal length over the virtual one.
+        lost: (T,) whether the background could not be followed for too long to bridge.
+        travelling: (T,) whether parallax shows that the camera changes its place.
+    """
+
+    frames: np.ndarray
+    times: np.ndarray
+    to_virtual: np.ndarray
+    pan: np.ndarray
+    centres: np.ndarray
+    zoom: np.ndarray
+    lost: np.ndarray
+    travelling: np.ndarray
+
+    @classmethod
+    def estimate(
+        cls, recording: Recording, camera: Camera, intrinsics_known: bool, up: np.ndarray = LEVEL_CAMERA_UP
+    ) -> "Stabilisation":
+        """From the recording's background motion. `up` is in the real camera's axes while that travels.
+
+        Known intrinsics, and a calibration's extrinsics, are those of the first frame. An assumed focal length is that
+        of the widest frame.
+        """
+        background, times = recording.background_motion, recording.times
+        assert background is not None
+        bridged = in_short_gap(background.tracked[:, None], times, max(_MAX_BRIDGED_S, 3.5 * frame_period(times)))[:, 0]
+        growth = moving_average(background.parallax, times, _PARALLAX_RADIUS_S) / frame_period(times)
+        travelling = growth > _MIN_PARALLAX_RATE
+
+        def bridge(steps: np.ndarray) -> np.ndarray:
+            steps[bridged] = interpolate(times[bridged], times[~bridged], steps[~bridged])
+            return steps
+
+        # Walking forwards enlarges the background too, which is no zoom.
+        log_zoom = background.from_keyframe[:, 2]
+        zoom_steps = bridge(log_zoom - _of_previous_frame(background, log_zoom, 0)) * ~travelling
+        zoom = np.exp(zoom_steps.cumsum() - (0 if intrinsics_known else zoom_steps.cumsum().min()))
+        steps = bridge(_rotation_steps(background, camera.matrix[0, 0] / max(camera.size) * zoom))
+        # Parallax also passes for a steady tilt and roll, which whoever carries the camera would have corrected.
+        drift = moving_average(steps, times, _SMOOTHING_S)
+        steps -= travelling[:, None] * (drift - np.outer(drift[:, 1] / up[1], up))
+
+        to_first = np.empty((len(times), 3, 3))
+        total = np.eye(3)
+        for row, step in enumerate(rotation_from_vector(-steps)):
+            to_first[row] = total = total @ step
+        to_virtual, pan = _choose_virtual_camera(to_first, times, keep_first_axes=not camera.assumed)
+        lost = ~(background.tracked | bridged)
+        return cls(recording.frames, times, to_virtual, pan, np.zeros((len(times), 3)), zoom, lost, travelling)
+
+    @property
+    def is_virtual_camera_fixed(self) -> bool:
+        return not (self.travelling.any() or self.centres.any()) and np.allclose(self.pan, np.eye(3))
+
+    def at(self, frames: np.ndarray) -> "Stabilisation":
+        rows = np.searchsorted(self.frames, frames)
+        return Stabilisation(*(array[rows] for array in vars(self).values()))
+
+    def stabilise(self, pixels: np.ndarray, camera: Camera) -> np.ndarray:
+        """(T, J, 2) undistorted pixels of the real camera, as the virtual camera would see them."""
+        rays = camera.rays(pixels)
+        rays[..., 2] *= self.zoom[:, None]
+        return _to_pixels(rays @ self.to_virtual.swapaxes(1, 2), camera)
+
+    def restore(self, pixels: np.ndarray, camera: Camera) -> np.ndarray:
+        """The inverse of `stabilise`."""
+        rays = camera.rays(pixels) @ self.to_virtual
+        rays[..., 2] /= self.zoom[:, None]
+        return _to_pixels(rays, camera)
+
+    def virtual_path(self, camera: Camera) -> CameraPath:
+        """The virtual camera in the world, given the `camera` whose axes are the stabilised ones."""
+        rotations = self.pan.swapaxes(1, 2) @ camera.rotation
+        return CameraPath(rotations, camera.camera_to_world(self.centres), np.ones(len(self.times)), ~self.lost)
+
+    def real_path(self, camera: Camera) -> CameraPath:
+        path = self.virtual_path(camera)
+        return replace(path, rotations=self.to_virtual.swapaxes(1, 2) @ path.rotations, zoom=self.zoom)
+
+
+def _to_pixels(rays: np.ndarray, camera: Camera) -> np.ndarray:
+    return rays[..., :2] / np.maximum(rays[..., 2:], 0.05) @ camera.matrix[:2, :2].T + camera.matrix[:2, 2]
+
+
+def _of_previous_frame(background: BackgroundMotion, values: np.ndarray, identity: float | np.ndarray) -> np.ndarray:
+    """Each frame's predecessor in (T, ...) motions from a keyframe, as measured against that frame's own keyframe."""
+    previous = np.concatenate([values[:1], values[:-1]])
+    previous[1:][background.is_keyframe[:-1]] = identity
+    return previous
+
+
+def _rotation_steps(background: BackgroundMotion, focal: np.ndarray) -> np.ndarray:
+    """(T, 3) rotation vectors that take the rays of the frame before to each frame's. `focal` is in long sides."""
+    x, y, log_zoom, roll = background.from_keyframe.T
+    halfway = focal * np.exp(-log_zoom / 2)
+    rotations = rotation_from_quaternion(np.column_stack([np.full(len(x), 2), -y / halfway, x / halfway, roll]))
+    return vector_from_rotation(rotations @ _of_previous_frame(background, rotations, np.eye(3)).swapaxes(1, 2))
+
+
+def _choose_virtual_camera(
+    to_first: np.ndarray, times: np.ndarray, keep_first_axes: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """`Stabilisation.to_virtual` and `pan`, from the (T, 3, 3) rotations of each frame's axes to the first frame's."""
+    right, down = to_first[..., 0], to_first[..., 1]
+    # A camera's horizontal axis stays level as it pans, so a wide pan shows the vertical even if the camera is tilted.
+    level = right.T @ right / len(times) + 0.01 * (np.eye(3) - np.outer(*[unit_vector(down.mean(axis=0))] * 2))
+    axis = np.linalg.eigh(level)[1][:, 0]
+    yaw = np.unwrap(np.arctan2(np.cross(right[0], right) @ axis, right @ right[0]))
+    to_stabilised = to_first
+    if not keep_first_axes:
+        yaw -= (yaw.min() + yaw.max()) / 2
+        mean = nearest_rotation((rotation_from_vector(np.outer(-yaw, axis)) @ to_first).mean(axis=0))
+        to_stabilised, axis = mean.T @ to_first, mean.T @ axis
+    excess = yaw - np.clip(yaw, -_MAX_VIRTUAL_PAN_RAD, _MAX_VIRTUAL_PAN_RAD)
+    pan = rotation_from_vector(np.outer(moving_average(excess, times, _SMOOTHING_S / 4), axis))
+    return pan.swapaxes(1, 2) @ to_stabilised, pan
