@@ -70,6 +70,7 @@ SUITES = {
     "imu-wrong": imu.wrong_takes,
     "imu-speed": imu.speed,
     "detectors": models.detectors,
+    "yolo-pose": models.yolo_pose,
     "rtmlib": models.rtmlib,
     "agreement": models.agreement,
     "decoding": models.decoding,

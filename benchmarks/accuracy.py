@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from benchmarks.support.lsp_photos import LSP, read_lsp
 from kinetrace.core.skeleton import BLAZEPOSE, BODY, COCO_JOINTS, LIMB_JOINTS, SIDES
 from kinetrace.evaluate.metrics import errors2d, errors3d
 from kinetrace.evaluate.sets3d.parkour import TRUE_FPS, ParkourClip, read_clips
+from kinetrace.formats.keypoints.detections import keypoint_triples
 
 _LIMBS, _COCO = BLAZEPOSE.indices(LIMB_JOINTS), BLAZEPOSE.indices(COCO_JOINTS)
 _LAB_JOINTS = ("hip_flexion", "hip_adduction", "knee", "ankle", "pelvis", "trunk")
@@ -114,16 +116,23 @@ def parkour_errors(clips: list[ParkourClip], answers: list[tuple[np.ndarray, np.
 
 def lsp(data: Path) -> Iterator[str]:
     """PCK@0.2 of the 12 limb joints, against the torso's diameter, on images 1001 to 1500."""
+    for quality, model in (("balanced", "full"), ("best", "heavy")):
+        theirs = _lsp_pck(data, partial(_their_photos, model=model))
+        yield _side_by_side(model, *theirs, quality, *our_lsp(data, quality))
+
+
+def our_lsp(data: Path, quality: str, **networks: str | Path) -> tuple[float, float]:
+    """PCK, and milliseconds a photo."""
+    return _lsp_pck(data, lambda paths: _our_photos(paths, quality, **networks))
+
+
+def _lsp_pck(data: Path, run: Callable[[list[Path]], tuple[list, float]]) -> tuple[float, float]:
     photos = read_lsp(data / "images2d" / "lsp", range(1001, 1501))
     paths, labels = [photo.path for photo in photos], np.stack([photo.points for photo in photos])
     truth, sizes = labels[:, LSP.indices(LIMB_JOINTS)], errors2d.torso_diameters(labels, LSP)
-    for quality, model in (("balanced", "full"), ("best", "heavy")):
-        (theirs, their_ms), (ours, our_ms) = _their_photos(paths, model), _our_photos(paths, quality)
-        their_pck, our_pck = (
-            100 * errors2d.pck(np.stack([_or_missing(p[0][0] if p else None)[_LIMBS, :2] for p in side]), truth, sizes)
-            for side in (theirs, ours)
-        )
-        yield _side_by_side(model, their_pck, their_ms, quality, our_pck, our_ms)
+    side, milliseconds = run(paths)
+    found = np.stack([_or_missing(people[0][0] if people else None)[_LIMBS, :2] for people in side])
+    return 100 * errors2d.pck(found, truth, sizes), milliseconds
 
 
 def coco(data: Path) -> Iterator[str]:
@@ -132,9 +141,9 @@ def coco(data: Path) -> Iterator[str]:
     yield _side_by_side("full", theirs, their_ms, "balanced", *our_coco(data, "balanced"))
 
 
-def our_coco(data: Path, quality: str, detector: str | Path | None = None) -> tuple[float, float]:
+def our_coco(data: Path, quality: str, **networks: str | Path) -> tuple[float, float]:
     """AP, and milliseconds a photo."""
-    return _coco_ap(data, lambda paths: _our_photos(paths, quality, detector))
+    return _coco_ap(data, lambda paths: _our_photos(paths, quality, **networks))
 
 
 def _coco_ap(data: Path, run: Callable[[list[Path]], tuple[list, float]]) -> tuple[float, float]:
@@ -169,10 +178,13 @@ def _their_photos(paths: list[Path], model: str) -> tuple[list, float]:
     return people, 1000 * (time.perf_counter() - start) / len(paths)
 
 
-def _our_photos(paths: list[Path], quality: str, detector: str | Path | None = None) -> tuple[list, float]:
+def _our_photos(paths: list[Path], quality: str, **networks: str | Path) -> tuple[list, float]:
     start = time.perf_counter()
-    captures = (kinetrace.capture(path, quality=quality, detector=detector) for path in paths)
-    people = [[(p.keypoints.points[0], p.keypoints.scores[0]) for p in capture.people] for capture in captures]
+    captures = (kinetrace.capture(path, quality=quality, **networks) for path in paths)
+    people = [
+        [(keypoint_triples(p.keypoints, BLAZEPOSE.joints)[0, :, :2], p.keypoints.scores[0]) for p in capture.people]
+        for capture in captures
+    ]
     return people, 1000 * (time.perf_counter() - start) / len(paths)
 
 

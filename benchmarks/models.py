@@ -35,6 +35,21 @@ def detectors(data: Path) -> Iterator[str]:
         yield f"{Path(detector).name:16} {quality:8} AP {ap:4.1f} ({milliseconds:.0f} ms a photo)"
 
 
+def yolo_pose(data: Path) -> Iterator[str]:
+    """YOLO11n-pose, which has real weights, in floats and quantised: on photos, and against marker-based angles."""
+    floats, quantised = (data / "models" / f"yolo11n-pose{suffix}.onnx" for suffix in ("", "_int8"))
+    for model in (floats, quantised):
+        yield f"{model.name}: COCO keypoint AP {accuracy.our_coco(data, 'balanced', model=model)[0]:.1f}"
+    yield f"{floats.name}: LSP PCK@0.2 {accuracy.our_lsp(data, 'balanced', model=floats)[0]:.1f}"
+    for folder in sorted((data / "mono3d" / "opencap_lab").glob("*/")):
+        frames, truth = accuracy.read_angle_table(folder / "truth.csv")
+        names = [name for name in truth if "ankle" not in name]  # it has no toes
+        for model in (floats, None):
+            person = kinetrace.capture(next(folder.glob("video.*")), model=model).people[0]
+            error = np.mean([np.abs(accuracy.interpolate_angle(person, name, frames) - truth[name]) for name in names])
+            yield f"{folder.name}, {model.name if model else 'BlazePose'}: {len(names)} angles, {error:.1f} degrees"
+
+
 def rtmlib(data: Path, seconds: int = 15) -> Iterator[str]:
     """Compares end-to-end frames/s with rtmlib, using the same two model files.
 
