@@ -4,6 +4,8 @@ import pytest
 from chromium import launch
 from playwright.sync_api import sync_playwright
 
+from kinetrace.web.app import opened
+
 
 @pytest.fixture(scope="session")
 def browser():
@@ -32,6 +34,12 @@ def open_file(browser):
     for page in pages:
         page.close()
     assert not errors
+
+
+@pytest.fixture
+def app(tmp_path):
+    with opened(tmp_path / "app", max_upload_gb=0.002) as running:
+        yield running
 
 
 @pytest.fixture

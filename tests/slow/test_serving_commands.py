@@ -1,11 +1,14 @@
 """`kinetrace live` and `kinetrace app`, each in a process of its own."""
 
+import json
+import signal
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
-from support.app_client import AppClient
+from support.app_client import AppClient, wait_until
 from support.media.webcam import PASSWORD, serve_mjpeg
 
 import kinetrace
@@ -41,3 +44,19 @@ def test_the_app_serves_until_quit_is_pressed(tmp_path):
             assert process.communicate(timeout=100)[1] == "" and process.returncode == 0
         finally:
             process.kill()
+
+
+def test_closing_the_terminal_leaves_the_running_recording_to_resume(sample, tmp_path):
+    command_line = [sys.executable, "-m", "kinetrace", "app", "-o", tmp_path, "--no-browser"]
+    restore_hangup = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)  # the tests may run under nohup
+    with subprocess.Popen(command_line, stdout=subprocess.PIPE, text=True, preexec_fn=restore_hangup) as process:
+        try:
+            app = AppClient(process.stdout.readline().split()[-1])
+            recording = app.upload(sample)
+            wait_until(lambda: "progress" in app.recording(recording)["steps"]["tracking"])
+            process.send_signal(signal.SIGHUP)
+            assert process.wait(timeout=100) == 0
+        finally:
+            process.kill()
+    manifest = json.loads((tmp_path / recording / "take.json").read_bytes())
+    assert manifest["failures"] == manifest["starts"] == {} and not (tmp_path / "Open kinetrace.html").exists()

@@ -5,9 +5,11 @@ import html
 import io
 import os
 import shlex
+import shutil
 import sys
 import threading
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -21,6 +23,7 @@ from kinetrace.pipeline import single_view
 from kinetrace.report import capture_page
 from kinetrace.web.app import AlreadyOpen, opened
 from kinetrace.web.shortcut import write_shortcut
+from kinetrace.web.store import RecordingStore
 
 
 @pytest.fixture
@@ -41,6 +44,11 @@ def runs(monkeypatch):
     sources, run = [], single_view.capture_view
     monkeypatch.setattr(single_view, "capture_view", lambda source, *rest: sources.append(source) or run(source, *rest))
     return sources
+
+
+def track_endlessly(source, options, progress):
+    while not threading.Event().wait(0.01):
+        progress("Tracking", 3, 10)
 
 
 def capture_of(app, recording, folder):
@@ -193,12 +201,8 @@ def test_a_failure_is_reported_with_the_users_file_name_and_can_be_retried(app, 
 
 
 def test_a_step_reports_progress_stops_with_the_app_and_resumes_at_the_next_start(tmp_path, views, runs, monkeypatch):
-    def endless(source, options, progress):
-        while not threading.Event().wait(0.01):
-            progress("Tracking", 3, 10)
-
     with monkeypatch.context() as patch, opened(tmp_path) as running:
-        patch.setattr(single_view, "capture_view", endless)
+        patch.setattr(single_view, "capture_view", track_endlessly)
         app = AppClient(running.address)
         deleted, recording = app.upload(views[1]), app.upload(views[0])
         wait_until(lambda: app.recording(deleted)["steps"]["tracking"] == {"progress": ["Tracking", 3, 10]})
@@ -211,6 +215,37 @@ def test_a_step_reports_progress_stops_with_the_app_and_resumes_at_the_next_star
         with opened(tmp_path) as again:
             assert again.address != running.address and AppClient(again.address).result(recording, "report")
     assert len(runs) == 1
+
+
+def test_a_start_just_after_quit_waits_for_the_app_to_close(tmp_path):
+    waiting, addresses = threading.Event(), []
+
+    def start_again():
+        with opened(tmp_path, on_wait=waiting.set) as again:
+            addresses.append(again.address)
+
+    with opened(tmp_path) as running:
+        AppClient(running.address).ok("POST", "quit")
+        (thread := threading.Thread(target=start_again)).start()
+        assert waiting.wait(100) and not addresses
+    thread.join()
+    assert len(addresses) == 1
+
+
+@pytest.mark.parametrize(("kills", "outcome"), [(1, "url"), (2, "failure")])
+def test_a_step_that_was_killed_runs_again_but_not_for_ever(tmp_path, views, monkeypatch, kills, outcome):
+    recording = RecordingStore(tmp_path).add_view(None, "a.csv", Path(shutil.copy(views[0], tmp_path))).id
+    manifest = tmp_path / recording / "take.json"
+    with monkeypatch.context() as patch:
+        patch.setattr(single_view, "capture_view", track_endlessly)
+        for _ in range(kills):
+            with opened(tmp_path) as running:
+                app = AppClient(running.address)
+                wait_until(lambda app=app: "progress" in app.recording(recording)["steps"]["tracking"])
+                when_killed = manifest.read_bytes()
+            manifest.write_bytes(when_killed)
+    with opened(tmp_path) as running:
+        assert AppClient(running.address).wait_for_step(recording, "tracking")[outcome]
 
 
 def test_a_shortcut_quotes_special_characters_in_the_folder_name(tmp_path):

@@ -1,5 +1,7 @@
 """`kinetrace app`."""
 
+import signal
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -34,8 +36,14 @@ def app(
     from kinetrace.web.app import LAUNCH_FILE, AlreadyOpen, opened
     from kinetrace.web.server import open_in_browser
 
+    def announce_wait() -> None:
+        print("Waiting for the previous app to close.", file=sys.stderr)
+
     try:
-        with opened(output, port, max_upload) as running, suppress(KeyboardInterrupt):
+        with opened(output, port, max_upload, announce_wait) as running, suppress(KeyboardInterrupt):
+            # Closing the terminal is like Ctrl-C, except under nohup. Windows has no such signal.
+            if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+                signal.signal(signal.SIGHUP, _interrupt_once)
             print(
                 f"kinetrace is at {running.address}\nUploads and results are in {output}. Press Ctrl-C to quit.",
                 flush=True,
@@ -49,3 +57,8 @@ def app(
             raise
         print(f"The app is already running on {output}. Opening its page again.")
         open_in_browser(output / LAUNCH_FILE).join(5)
+
+
+def _interrupt_once(number: int, _: object) -> None:
+    signal.signal(number, signal.SIG_IGN)  # both the shell and the terminal may send it
+    raise KeyboardInterrupt

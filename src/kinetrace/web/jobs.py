@@ -7,12 +7,23 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from kinetrace.core.errors import KinetraceError
+from kinetrace.core.errors import InputError, KinetraceError, ModelError
+from kinetrace.formats.exports import DiskFullError
 from kinetrace.web.messages import translate_error
-from kinetrace.web.steps import TRACKING, AppStep, plan_steps
+from kinetrace.web.people import follow_people
+from kinetrace.web.steps import TRACKING, AppStep, plan_steps, tracking_folder
 from kinetrace.web.store import AppRecording, RecordingStore
 
-_CRASH_MESSAGE = "kinetrace stopped unexpectedly while processing this. The computer may have run out of memory."
+# A step that was cut off, as when Windows closes a terminal, runs again. One that keeps crashing the app must not.
+_MAX_STARTS = 2
+_CRASH_MESSAGE = (
+    "kinetrace was stopped twice while processing this. If you did not close it, the computer may have too little "
+    "memory: close other programs, or trim the video."
+)
+_MODEL_MESSAGE = (
+    "The pose models could not be downloaded or loaded. They are downloaded only once, so connect to the internet and "
+    "try again. kinetrace's terminal window has the details."
+)
 _SCRATCH_PREFIX = ".making-"
 
 
@@ -34,8 +45,13 @@ class StepRunner:
     @contextmanager
     def running(self) -> Iterator[None]:
         """Runs steps until the block ends. Unfinished ones are cancelled, and run again when the app next starts."""
-        for recording in self._store.recordings.values():
-            self._remove_stale_folders(recording)
+        with self._store.changed:
+            follow_people(self._store)
+            for recording in list(self._store.recordings.values()):
+                for step in plan_steps(self._store, recording).values():
+                    if not step.done and recording.starts.get(step.folder.name, 0) >= _MAX_STARTS:
+                        self._record_end(recording, step, _CRASH_MESSAGE)
+                self._remove_stale_folders(recording)
         threads = [threading.Thread(target=self._work, args=(tracking,), daemon=True) for tracking in (True, False)]
         for thread in threads:
             thread.start()
@@ -57,16 +73,19 @@ class StepRunner:
                     return
                 recording, kind, step = ready
                 self.progress[step.folder] = ("Starting", 0, None)
-                # This is recorded in advance, so that a step that crashes the app is not retried at every start.
-                self._record_failure(recording, step, _CRASH_MESSAGE)
+                name = step.folder.name
+                self._save(recording, starts=recording.starts | {name: recording.starts.get(name, 0) + 1})
             failure = self._run_step(recording, kind, step)
             with self._store.changed:
                 del self.progress[step.folder]
-                self._record_failure(recording, step, failure)
+                follow_people(self._store)
+                # A signal that closes the app also ends any download, which is no fault of the recording.
+                self._record_end(recording, step, None if self._closing else failure)
                 self._remove_stale_folders(recording)
 
     def _next_step(self, tracking: bool) -> tuple[AppRecording, str, AppStep] | None:
         """Videos are tracked in upload order. For other steps, the most recently changed recording comes first."""
+        follow_people(self._store)
         recordings = self._store.recordings.values()
         for recording in sorted(recordings, key=lambda item: item.created if tracking else -item.touched):
             for kind, step in plan_steps(self._store, recording).items():
@@ -93,9 +112,17 @@ class StepRunner:
             scratch.rename(step.folder)
         except _StepCancelled:
             pass
+        except ModelError as error:
+            logging.getLogger(__name__).error("%s", error)
+            return _MODEL_MESSAGE
         except KinetraceError as error:
             uploads = [upload for other in list(store.recordings.values()) for upload in other.views]
-            return translate_error(error, uploads, store.folder)
+            message = translate_error(error, uploads, store.folder)
+            is_bad_input = isinstance(error, InputError) and not isinstance(error, DiskFullError)
+            if kind == TRACKING and is_bad_input and len(recording.active_views) > 1:
+                self._reject_added_views(recording, step, message)
+                return None
+            return message
         except OSError as error:
             return f"The results cannot be written ({error.strerror}). Free some disk space, and try again."
         except Exception as error:
@@ -103,13 +130,29 @@ class StepRunner:
             return f"kinetrace had an internal error ({type(error).__name__}). Its terminal window has the details."
         return None
 
-    def _record_failure(self, recording: AppRecording, step: AppStep, failure: str | None) -> None:
+    def _reject_added_views(self, recording: AppRecording, step: AppStep, message: str) -> None:
+        """Goes back to the cameras that were last tracked together, or else to the first camera."""
+        with self._store.changed:
+            current = self._store.recordings.get(recording.id)
+            if not current or tracking_folder(self._store, current) != step.folder:
+                return
+            for view in reversed(current.active_views[1:]):
+                current = current.model_copy(update={"rejected_views": current.rejected_views | {view.stored: message}})
+                if tracking_folder(self._store, current).exists():
+                    break
+            self._save(current)
+
+    def _record_end(self, recording: AppRecording, step: AppStep, failure: str | None) -> None:
         """Stores a step's error message, or clears it if `failure` is None. Errors of obsolete steps are dropped."""
         if current := self._store.recordings.get(recording.id):
             planned, failures = self._planned_folders(current), current.failures | {step.folder.name: failure}
             failures = {name: message for name, message in failures.items() if message and name in planned}
-            with suppress(KinetraceError):  # If the disk is full, the page still gets the message from memory.
-                self._store.update(current, failures=failures, touched=current.touched)
+            starts = {name: count for name, count in current.starts.items() if name in planned - {step.folder.name}}
+            self._save(current, failures=failures, starts=starts)
+
+    def _save(self, recording: AppRecording, **changes: object) -> None:
+        with suppress(KinetraceError):  # If the disk is full, the page still gets the changes from memory.
+            self._store.update(recording, touched=recording.touched, **changes)
 
     def _remove_stale_folders(self, recording: AppRecording) -> None:
         """Removes abandoned scratch folders and obsolete results. Tracking results stay, as they are slow to redo."""

@@ -1,11 +1,9 @@
 """The app's HTTP API."""
 
-import json
 from collections.abc import Callable
-from pathlib import Path
 from typing import Annotated
 
-from fastapi import Depends, FastAPI, HTTPException, Query, Request
+from fastapi import Body, Depends, FastAPI, HTTPException, Query, Request
 from fastapi.responses import FileResponse, HTMLResponse, Response
 
 from kinetrace.core import limits
@@ -13,17 +11,17 @@ from kinetrace.core.errors import InputError
 from kinetrace.formats.scoring import targets_toml
 from kinetrace.media.source import VIDEO_SUFFIXES
 from kinetrace.pipeline.options import CaptureOptions
-from kinetrace.report import capture_page, score_page
 from kinetrace.report.page_data import Json
 from kinetrace.web.jobs import StepRunner
-from kinetrace.web.messages import restore_file_names
+from kinetrace.web.people import follow_people, select_person
 from kinetrace.web.server import create_site
-from kinetrace.web.steps import DOWNLOADS, NOTES_FILE, PEOPLE_FILE, TRACKING, AppStep, plan_steps
+from kinetrace.web.state import app_state
+from kinetrace.web.steps import DOWNLOADS, plan_steps, read_people, tracking_folder
 from kinetrace.web.store import AppRecording, RecordingSettings, RecordingStore
-from kinetrace.web.uploads import SUFFIXES, receive_upload
+from kinetrace.web.uploads import receive_upload
 
 FileName = Annotated[str, Query(min_length=1, max_length=500)]
-_MAIN_FILES = {TRACKING: PEOPLE_FILE, "report": capture_page.NAME, "score": score_page.NAME}
+RecordingName = Annotated[str, Body(embed=True, max_length=500)]
 
 
 def create_routes(store: RecordingStore, runner: StepRunner, max_bytes: int, on_quit: Callable[[], None]) -> FastAPI:
@@ -39,10 +37,8 @@ def create_routes(store: RecordingStore, runner: StepRunner, max_bytes: int, on_
     @routes.get("/state")
     def get_state() -> Json:
         with store.changed:
-            newest_first = sorted(store.recordings.values(), key=lambda recording: -recording.created)
-            recordings = [_recording_state(store, runner, recording) for recording in newest_first]
-        upload_limits = {"bytes": max_bytes, "suffixes": SUFFIXES}
-        return {"recordings": recordings, "targets": list(targets_toml.BUILT_IN), "limits": upload_limits}
+            follow_people(store)
+            return app_state(store, runner, max_bytes)
 
     @routes.post("/recordings")
     async def create_recording(request: Request, name: FileName) -> Json:
@@ -67,8 +63,14 @@ def create_routes(store: RecordingStore, runner: StepRunner, max_bytes: int, on_
     @routes.patch("/recordings/{id}")
     def change_settings(id: str, changes: RecordingSettings) -> None:
         with store.changed:
-            recording = find_recording(id)
-            store.update(recording, settings=_apply_settings(store, recording, changes), downloads=[])
+            follow_people(store)
+            store.update(_apply_settings(store, find_recording(id), changes), downloads=[])
+
+    @routes.put("/recordings/{id}/name")
+    def rename_recording(id: str, name: RecordingName) -> None:
+        """An empty name restores the file's name."""
+        with store.changed:
+            store.update(find_recording(id), name=name.strip() or None, number=1)
 
     @routes.put("/recordings/{id}/downloads/{name}")
     def request_download(id: str, name: str) -> None:
@@ -82,7 +84,7 @@ def create_routes(store: RecordingStore, runner: StepRunner, max_bytes: int, on_
     @routes.delete("/recordings/{id}/failures")
     def retry_failed_steps(id: str) -> None:
         with store.changed:
-            store.update(find_recording(id), failures={})
+            store.update(find_recording(id), failures={}, starts={}, rejected_views={})
 
     @routes.delete("/recordings/{id}")
     def remove_recording(id: str) -> None:
@@ -94,7 +96,7 @@ def create_routes(store: RecordingStore, runner: StepRunner, max_bytes: int, on_
         """The file is looked up among those that the app created. No path is ever built from the request."""
         uploads = [store.upload_path(recording, view) for view in recording.views]
         files = [path for path in uploads if path.suffix in VIDEO_SUFFIXES]
-        files += [path for step in plan_steps(store, recording).values() for path in _result_files(step)]
+        files += [path for step in plan_steps(store, recording).values() for path in step.files]
         path = next((path for path in files if (path.parent.name, path.name) == (folder, name)), None)
         if path is None:
             raise HTTPException(404)
@@ -110,37 +112,29 @@ def create_routes(store: RecordingStore, runner: StepRunner, max_bytes: int, on_
     return routes
 
 
-def _apply_settings(store: RecordingStore, recording: AppRecording, changes: RecordingSettings) -> RecordingSettings:
-    """Returns the recording's settings with the changes applied. Raises InputError if they are invalid."""
-    settings = recording.settings.model_copy(update=changes.model_dump(exclude_unset=True))
+def _apply_settings(store: RecordingStore, recording: AppRecording, request: RecordingSettings) -> AppRecording:
+    """Returns the recording with the changes applied. Raises InputError if they are invalid."""
+    changes, previous = request.model_dump(exclude_unset=True), recording.settings
+    if "person" in changes:
+        _require_person(store, recording, request.person)
+        recording = select_person(store, recording, request.person)
+    settings = recording.settings.model_copy(update=changes)
     CaptureOptions(height=settings.height, fps=settings.fps)  # The constructor validates them.
     if settings.reference not in {None, *targets_toml.BUILT_IN, *store.recordings} - {recording.id}:
         raise InputError("The reference must be another recording or built-in target angles. Choose from the list.")
     if settings.reference in targets_toml.BUILT_IN:
         settings.mirror = None
-    if (settings.quality, settings.fps) != (recording.settings.quality, recording.settings.fps):
-        settings.person = None  # Tracking again assigns new IDs.
-    return settings
+    reference, updates = store.recordings.get(settings.reference or ""), dict[str, object](settings=settings)
+    if reference and "reference_person" in changes:
+        _require_person(store, reference, settings.reference_person)
+        updates["reference_people_from"] = tracking_folder(store, reference).name
+    elif not reference or settings.reference != previous.reference:
+        settings.reference_person = updates["reference_people_from"] = None
+    if (settings.quality, settings.fps) != (previous.quality, previous.fps):
+        updates["rejected_views"] = {}
+    return recording.model_copy(update=updates)
 
 
-def _result_files(step: AppStep) -> list[Path]:
-    return [path for path in sorted(step.folder.glob("[!.]*")) if path.is_file() and not path.is_symlink()]
-
-
-def _recording_state(store: RecordingStore, runner: StepRunner, recording: AppRecording) -> Json:
-    """A finished step has a `url`, a running one `progress`, and a failed one a `failure`. The rest are queued."""
-    steps: dict[str, Json] = {}
-    for kind, step in plan_steps(store, recording).items():
-        if step.done:
-            name = _MAIN_FILES.get(kind) or _result_files(step)[0].name
-            steps[kind] = {"url": f"recordings/{recording.id}/{step.folder.name}/{name}"}
-            if kind == "score":
-                score = json.loads((step.folder / "score.json").read_bytes())
-                steps[kind] |= {key: score[key] for key in ("score", "full_marks")}
-            if (notes := step.folder / NOTES_FILE).exists():
-                steps[kind]["notes"] = json.loads(notes.read_bytes())
-        elif progress := runner.progress.get(step.folder):
-            steps[kind] = {"progress": (restore_file_names(progress[0], recording.views), *progress[1:])}
-        else:
-            steps[kind] = {"failure": recording.failures.get(step.folder.name)}
-    return {**recording.model_dump(include={"id", "views", "settings"}), "steps": steps}
+def _require_person(store: RecordingStore, recording: AppRecording, person: int | None) -> None:
+    if not (ids := read_people(tracking_folder(store, recording))) or person not in (None, *ids):
+        raise HTTPException(400, f"There is no such person in {recording.title}. Select one of its thumbnails.")

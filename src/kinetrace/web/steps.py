@@ -5,13 +5,12 @@ reruns only the steps that depend on it, and selecting another person or height 
 """
 
 import hashlib
-import html
 import json
 import shutil
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from kinetrace.analysis.scoring.performers import Performer
@@ -28,12 +27,13 @@ from kinetrace.pipeline.score import score
 from kinetrace.report import capture_page, score_page
 from kinetrace.report.colours import person_colour
 from kinetrace.report.thumbnails import capture_thumbnails
-from kinetrace.web.messages import restore_file_names, translate_message
-from kinetrace.web.store import AppRecording, RecordingStore, Upload
+from kinetrace.web.messages import restore_file_names, translate_message, translate_page
+from kinetrace.web.store import AppRecording, RecordingStore
 
 TRACKING = "tracking"
 PEOPLE_FILE = "people.json"
 NOTES_FILE = ".notes.json"
+EXACT_SCORE_FILE = ".score.json"  # The numbers in score.json are rounded, and the list must not round them again.
 DOWNLOADS = (*WRITERS, "score", "capture")
 
 
@@ -54,18 +54,23 @@ class AppStep:
     def done(self) -> bool:
         return self.folder.exists()
 
+    @property
+    def files(self) -> list[Path]:
+        return [path for path in sorted(self.folder.glob("[!.]*")) if path.is_file() and not path.is_symlink()]
+
 
 def plan_steps(store: RecordingStore, recording: AppRecording) -> dict[str, AppStep]:
     """The steps by kind: "tracking", "report", "score" if there is a reference, and any "download-FORMAT"."""
     settings, root, tracking = recording.settings, store.folder_of(recording), _tracking_step(store, recording)
-    subject, tracked = _SelectedPerson(recording, tracking.folder), (tracking.folder,)
+    subject = _SelectedPerson(recording, tracking.folder, settings.person, settings.height, recording.people_from)
+    tracked = (tracking.folder,)
     steps = {
         TRACKING: tracking,
         "report": AppStep(_step_folder(root, "report", subject.key), subject.write_report, tracked),
     }
     if settings.reference:
         other = store.recordings.get(settings.reference)
-        reference = _SelectedPerson(other, _tracking_step(store, other).folder) if other else settings.reference
+        reference = _reference_person(store, recording, other) if other else settings.reference
         key, needed = (reference, ()) if isinstance(reference, str) else (reference.key, (reference.tracking_folder,))
         folder = _step_folder(root, "score", subject.key, key, settings.rubric, settings.mirror)
         steps["score"] = AppStep(folder, partial(subject.write_score, reference), (*tracked, *needed))
@@ -80,12 +85,36 @@ def plan_steps(store: RecordingStore, recording: AppRecording) -> dict[str, AppS
     return steps
 
 
+def tracking_folder(store: RecordingStore, recording: AppRecording) -> Path:
+    key = [view.stored for view in recording.active_views], recording.settings.quality, recording.settings.fps
+    return _step_folder(store.folder_of(recording), TRACKING, key)
+
+
+def read_people(tracked: Path) -> tuple[int, ...]:
+    """The IDs of the people in a tracking step's folder, or none if it does not exist."""
+    return _read_ids(tracked / PEOPLE_FILE) if (tracked / PEOPLE_FILE).exists() else ()
+
+
+@cache
+def _read_ids(path: Path) -> tuple[int, ...]:
+    return tuple(person["id"] for person in json.loads(path.read_bytes()))
+
+
+def _reference_person(store: RecordingStore, recording: AppRecording, reference: AppRecording) -> "_SelectedPerson":
+    """The person whom `recording` is compared with, who need not be the one selected in the reference itself."""
+    tracked, person, height = tracking_folder(store, reference), recording.settings.reference_person, None
+    if reference.people_from == tracked.name and (ids := read_people(tracked)):
+        compared, selected = (ids[0] if id_ is None else id_ for id_ in (person, reference.settings.person))
+        height = reference.settings.height if compared == selected else reference.heights.get(compared)
+    return _SelectedPerson(reference, tracked, person, height, recording.reference_people_from, "Compare with")
+
+
 def _step_folder(root: Path, kind: str, *key: object) -> Path:
     return root / f"{kind}-{hashlib.sha256(repr(key).encode()).hexdigest()[:12]}"
 
 
 def _tracking_step(store: RecordingStore, recording: AppRecording) -> AppStep:
-    paths, settings = [store.upload_path(recording, view) for view in recording.views], recording.settings
+    paths, settings = [store.upload_path(recording, view) for view in recording.active_views], recording.settings
 
     def track(folder: Path, progress: Progress) -> None:
         options = CaptureOptions(settings.quality, fps=settings.fps)
@@ -99,38 +128,52 @@ def _tracking_step(store: RecordingStore, recording: AppRecording) -> AppStep:
         people = [{"id": id_, "colour": person_colour(id_), "portrait": thumbnails.get(id_)} for id_ in ids]
         (folder / PEOPLE_FILE).write_text(json.dumps(people))
 
-    key = [path.name for path in paths], settings.quality, settings.fps
-    return AppStep(_step_folder(store.folder_of(recording), TRACKING, key), track)
+    return AppStep(tracking_folder(store, recording), track)
 
 
 @dataclass(frozen=True)
 class _SelectedPerson:
-    """The selected person of a recording, and the steps that follow tracking."""
+    """A person of a recording, and the steps that follow tracking.
+
+    Attributes:
+        people_from: the name of the tracking folder in which the person was selected.
+        control: the label of the control that selects them.
+    """
 
     recording: AppRecording
     tracking_folder: Path
+    person: int | None
+    height: float | None
+    people_from: str | None
+    control: str = "Person"
+
+    @property
+    def is_known(self) -> bool:
+        return self.people_from == self.tracking_folder.name
 
     @property
     def key(self) -> tuple:
-        return self.tracking_folder.name, self.recording.settings.person, self.recording.settings.height
+        return (self.tracking_folder.name, self.person, self.height) if self.is_known else (self.tracking_folder.name,)
 
     def read(self) -> tuple[CaptureData, int | None]:
         """Returns the capture, scaled to the person's height, and the person's ID, or None if nobody was detected."""
-        capture, settings = capture_npz.read(self.tracking_folder / capture_npz.FILENAME), self.recording.settings
-        selected = next((person for person in capture.people if settings.person in (None, person.id)), None)
-        if selected is None and capture.people:
-            raise InputError(f"There is no person {settings.person} in this recording. Select one of the thumbnails.")
-        if selected and settings.height:
-            capture = scale_to_height(capture, selected, settings.height)
+        capture = capture_npz.read(self.tracking_folder / capture_npz.FILENAME)
+        selected = next((person for person in capture.people if self.person in (None, person.id)), None)
+        if capture.people and not (selected and self.is_known):
+            raise InputError(
+                f"The selected person was not found when {self.recording.views[0].stored} was tracked again. "
+                f"Select a thumbnail under “{self.control}”."
+            )
+        if selected and self.height:
+            capture = scale_to_height(capture, selected, self.height)
         return capture, selected.id if selected else None
 
     def write_report(self, folder: Path, progress: Progress) -> None:
         (capture, person_id), uploads = self.read(), self.recording.views
         progress("Writing the report", 0, None)
         people = tuple(person for person in capture.people if person.id == person_id)
-        notes = tuple(translate_message(note, uploads) for note in capture.notes)
-        capture_page.write(replace(capture, people=people, notes=notes), folder, progress, self.tracking_folder)
-        _restore_page_names(folder / capture_page.NAME, uploads)
+        capture_page.write(replace(capture, people=people), folder, progress, self.tracking_folder)
+        translate_page(folder / capture_page.NAME, uploads)
 
     def write_score(self, reference: "_SelectedPerson | str", folder: Path, progress: Progress) -> None:
         (attempt, person_id), settings = self.read(), self.recording.settings
@@ -150,7 +193,9 @@ class _SelectedPerson:
         if isinstance(reference, _SelectedPerson) and isinstance(result.reference, Performer):
             result = replace(result, reference=reference._for_display(result.reference))
         result.export(folder, progress)
-        _restore_page_names(folder / score_page.NAME, uploads)
+        translate_page(folder / score_page.NAME, uploads)
+        exact = {name: float(getattr(result, name)) for name in ("score", "covered", "seen")}
+        (folder / EXACT_SCORE_FILE).write_text(json.dumps(exact))
 
     def _for_display(self, performer: Performer) -> Performer:
         name = restore_file_names(performer.name, self.recording.views)
@@ -170,10 +215,6 @@ class _SelectedPerson:
             paths[0].rename(folder / paths[0].name)
         shutil.rmtree(unpacked)
         (folder / NOTES_FILE).write_text(json.dumps([translate_message(note, self.recording.views) for note in notes]))
-
-
-def _restore_page_names(page: Path, uploads: list[Upload]) -> None:
-    page.write_bytes(restore_file_names(page.read_bytes().decode(), uploads, html.escape).encode())
 
 
 def _zip(source: Path, folder: Path, progress: Progress) -> None:

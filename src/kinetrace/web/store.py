@@ -28,7 +28,10 @@ class Upload(BaseModel):
 
 
 class RecordingSettings(BaseModel):
-    """`height` is that of the selected person. `reference` is another recording's ID, or a built-in set of targets."""
+    """`height` is that of the selected person. `reference` is another recording's ID, or a built-in set of targets.
+
+    `person` and `reference_person` are None for the first person.
+    """
 
     model_config = ConfigDict(extra="forbid")
 
@@ -37,6 +40,7 @@ class RecordingSettings(BaseModel):
     person: int | None = None
     height: float | None = None
     reference: str | None = None
+    reference_person: int | None = None
     rubric: Rubric = "dance"
     mirror: bool | None = None
 
@@ -48,6 +52,13 @@ class AppRecording(BaseModel):
         created, touched: the Unix times of the first upload and of the user's last change.
         downloads: the export formats that the user has requested.
         failures: an error message for each failed step, keyed by the name of the step's folder.
+        name: the user's name for the recording, if they gave one.
+        number: tells apart recordings that have the same name.
+        people_from: the name of the tracking step's folder whose IDs `settings.person` and `heights` use.
+        reference_people_from: the same for `settings.reference_person`, in the reference's folder.
+        heights: the heights in metres that were entered for people other than the selected one, by ID.
+        rejected_views: the error for each upload that could not be fused with the earlier ones, by its stored name.
+        starts: how often each step was started without ending, keyed like `failures`.
     """
 
     id: str
@@ -57,6 +68,22 @@ class AppRecording(BaseModel):
     settings: RecordingSettings = RecordingSettings()
     downloads: list[str] = []
     failures: dict[str, str] = {}
+    name: str | None = None
+    number: int = 1
+    people_from: str | None = None
+    reference_people_from: str | None = None
+    heights: dict[int, float] = {}
+    rejected_views: dict[str, str] = {}
+    starts: dict[str, int] = {}
+
+    @property
+    def title(self) -> str:
+        name = self.name or self.views[0].name
+        return name if self.number == 1 else f"{name} ({self.number})"
+
+    @property
+    def active_views(self) -> list[Upload]:
+        return [view for view in self.views if view.stored not in self.rejected_views]
 
 
 class RecordingStore:
@@ -66,11 +93,14 @@ class RecordingStore:
         self.folder = folder.absolute()
         self.changed = threading.Condition()
         self.recordings: dict[str, AppRecording] = {}
+        loaded = []
         for manifest in self.folder.glob(f"*/{_MANIFEST}"):
             with suppress(OSError, ValueError):  # A damaged recording is left on disk, and the others still load.
                 recording = AppRecording.model_validate_json(manifest.read_bytes())
-                if _ID.fullmatch(recording.id) and recording.id == manifest.parent.name:
-                    self.recordings[recording.id] = recording
+                if _ID.fullmatch(recording.id) and recording.id == manifest.parent.name and recording.views:
+                    loaded.append(recording)
+        for recording in sorted(loaded, key=lambda recording: recording.created):
+            self.recordings[recording.id] = self._with_unique_title(recording)
 
     def folder_of(self, recording: AppRecording) -> Path:
         return self.folder / recording.id
@@ -88,9 +118,8 @@ class RecordingStore:
         return self.set_views(recording, [*recording.views, upload])
 
     def set_views(self, recording: AppRecording, views: list[Upload]) -> AppRecording:
-        """Also clears the selected person, because tracking again assigns new IDs."""
-        settings = recording.settings.model_copy(update={"person": None})
-        updated = self.update(recording, views=views, settings=settings, downloads=[])
+        """Rejected views are tried again, because they may fit the new set of cameras."""
+        updated = self.update(recording, views=views, rejected_views={}, downloads=[])
         for upload in recording.views:
             if upload not in views:
                 with suppress(OSError):  # Windows cannot delete a file that is being read.
@@ -101,7 +130,7 @@ class RecordingStore:
         """Replaces a recording with a changed copy, saves it, and wakes the threads that wait on `changed`."""
         recording = recording.model_copy(update={"touched": time.time(), **changes})
         with self.changed:
-            self.recordings[recording.id] = recording
+            self.recordings[recording.id] = recording = self._with_unique_title(recording)
             self.changed.notify_all()
             with exports.atomic_output(self.folder_of(recording)) as staging:
                 (staging / _MANIFEST).write_text(recording.model_dump_json(), encoding="utf-8")
@@ -112,4 +141,11 @@ class RecordingStore:
             del self.recordings[recording.id]
             shutil.rmtree(self.folder_of(recording), ignore_errors=True)
             for other in [other for other in self.recordings.values() if other.settings.reference == recording.id]:
-                self.update(other, settings=other.settings.model_copy(update={"reference": None}))
+                settings = other.settings.model_copy(update={"reference": None, "reference_person": None})
+                self.update(other, settings=settings, reference_people_from=None)
+
+    def _with_unique_title(self, recording: AppRecording) -> AppRecording:
+        taken = {other.title for other in self.recordings.values() if other.id != recording.id}
+        while recording.title in taken:
+            recording = recording.model_copy(update={"number": recording.number + 1})
+        return recording

@@ -17,7 +17,7 @@ from kinetrace.media.source import VIDEO_SUFFIXES
 # An AMC file is not accepted, because it needs a separate skeleton file.
 SUFFIXES = sorted({*VIDEO_SUFFIXES, *IMAGE_SUFFIXES, *readers.SUFFIXES} - {".amc"})
 _INCOMING = ".incoming"
-_SPARE_BYTES = 50_000_000  # This much disk space must remain free for results.
+SPARE_BYTES = 50_000_000  # This much disk space must remain free for results.
 
 
 def clear_incoming(folder: Path) -> None:
@@ -38,7 +38,7 @@ async def receive_upload(request: Request, name: str, folder: Path, max_bytes: i
     declared_size = int(request.headers.get("content-length", 0))
     if declared_size > max_bytes:
         raise too_large
-    if declared_size + _SPARE_BYTES > shutil.disk_usage(folder).free:
+    if declared_size + SPARE_BYTES > shutil.disk_usage(folder).free:
         raise HTTPException(507, f"{name}: there is not enough disk space. Delete some recordings or other files.")
     path, size = folder / _INCOMING / f"{secrets.token_hex(8)}{suffix}", 0
     try:

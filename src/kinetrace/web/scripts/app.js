@@ -2,12 +2,12 @@
 
 import { connectDownloads, showDownloads } from "./downloads.js";
 import { $ } from "./elements.js";
-import { showRecordings } from "./recording-list.js";
+import { connectRecordings, showRecordings } from "./recording-list.js";
 import { request } from "./requests.js";
-import { showResult } from "./result.js";
+import { connectResult, showResult } from "./result.js";
 import { connectSettings, showSettings } from "./settings.js";
-import { currentPage, notify, poll, refresh, sendChange, state, titleOf, watch } from "./store.js";
-import { connectUploads } from "./uploads.js";
+import { currentPage, notify, poll, refresh, scoredAgainst, sendChange, state, watch } from "./store.js";
+import { cancelUploads, connectUploads, pendingUploads } from "./uploads.js";
 
 function showPage() {
   const closed = Boolean(state.closed || state.quit);
@@ -17,21 +17,35 @@ function showPage() {
   $("#recording").hidden = !state.recordings.length;
 }
 
+function deleteRecording() {
+  const { recording } = currentPage();
+  const attempts = scoredAgainst(recording).map((attempt) => attempt.title);
+  const question = [
+    `Delete ${recording.title} and its results from kinetrace? Your original file is not affected.`,
+    ...(attempts.length ? [`It is a reference, so the scores of these will be deleted too: ${attempts.join(", ")}.`] : []),
+  ];
+  if (confirm(question.join("\n\n"))) sendChange("DELETE", `recordings/${recording.id}`);
+}
+
+function quit() {
+  const names = pendingUploads().join(", ");
+  if (names && !confirm(`Still copying: ${names}. If you quit now, you will have to add them again. Quit anyway?`)) return;
+  state.quit = true;
+  cancelUploads();
+  notify();
+  request("POST", "quit").catch(() => {}); // The server may have stopped already.
+}
+
+connectRecordings();
 for (const listener of [showPage, showRecordings, showSettings, showResult, showDownloads]) watch(listener);
 await refresh();
 connectUploads();
 connectSettings();
+connectResult();
 connectDownloads();
+addEventListener("popstate", notify);
 $("#error button").addEventListener("click", () => ($("#error").hidden = true));
-$("#delete").addEventListener("click", () => {
-  const { recording } = currentPage();
-  const question = `Delete ${titleOf(recording)} and its results from kinetrace? Your original file is not affected.`;
-  if (confirm(question)) sendChange("DELETE", `recordings/${recording.id}`);
-});
-$("#quit").addEventListener("click", () => {
-  state.quit = true;
-  notify();
-  request("POST", "quit").catch(() => {}); // The server may have stopped already.
-});
+$("#delete").addEventListener("click", deleteRecording);
+$("#quit").addEventListener("click", quit);
 document.body.classList.add("ready");
 poll();

@@ -2,7 +2,7 @@
 
 import { element } from "../../report/scripts/dom.js";
 import { $, renderChildren } from "./elements.js";
-import { currentPage, isPending, notify, recordingById, sendChange, showError } from "./store.js";
+import { currentPage, isPending, notify, recordingById, sendChange, showError, state } from "./store.js";
 
 const FORMATS = {
   report: ["Report", "to share; opens in any browser"],
@@ -19,31 +19,40 @@ const FORMATS = {
   capture: ["Capture", "all results, in kinetrace's format"],
 };
 
-let requested = [];
+// The downloads that were requested and have not started. They are stored, so that they survive a reload.
+let requested = JSON.parse(sessionStorage.getItem("downloads") ?? "[]");
 
-async function requestDownload(recording, format) {
-  if (await sendChange("PUT", `recordings/${recording.id}/downloads/${format}`))
-    requested.push({ id: recording.id, format });
+async function requestDownload({ id }, format) {
+  const isRequested = () => requested.some((other) => other.id === id && other.format === format);
+  if ((await sendChange("PUT", `recordings/${id}/downloads/${format}`)) && !isRequested())
+    requested.push({ id, format });
   notify();
 }
+
+/** The recording's title, without the suffix of its file. */
+const fileStem = ({ name, title }) => (name ? title : title.replace(/\.[^.]*?( \(\d+\))?$/, "$1"));
 
 /** Starts the download if it is ready. Returns whether it is still pending. */
 function deliver({ id, format }) {
   const recording = recordingById(id);
   const step = recording?.steps[`download-${format}`];
+  if (recording && !step) showError(`${recording.title} has changed, so its download was cancelled. Request it again.`);
   if (step?.failure) showError(step.failure);
   if (step?.url) {
-    const [stem, suffix] = [recording.views[0].name.replace(/\.[^.]*$/, ""), step.url.split(".").at(-1)];
+    const [stem, suffix] = [fileStem(recording), step.url.split(".").at(-1)];
     element("a", { href: step.url, download: `${stem}${suffix === format ? "" : `-${format}`}.${suffix}` }).click();
   }
   return step && isPending(step);
 }
 
 export function showDownloads() {
+  if (state.closed) return;
   requested = requested.filter(deliver);
+  sessionStorage.setItem("downloads", JSON.stringify(requested));
   const { recording } = currentPage();
   if (!recording) return;
   $(".menu").hidden = !recording.steps.report.url;
+  $(".menu summary").textContent = requested.some(({ id }) => id === recording.id) ? "Preparing…" : "Download";
   const notes = [...new Set(Object.values(recording.steps).flatMap((step) => step.notes ?? []))];
   Object.assign($("#download-notes"), { hidden: !notes.length, textContent: notes.join(" ") });
   const formats = Object.keys(FORMATS).filter((format) => format !== "score" || recording.steps.score?.url);

@@ -17,14 +17,19 @@ export async function request(method, url, body) {
   return response.json();
 }
 
-/** Uses XMLHttpRequest, because `fetch` does not report upload progress. Calls `onProgress(fraction)`. */
-export function upload(url, file, onProgress) {
+/**
+ * Uses XMLHttpRequest, because `fetch` does not report upload progress. Calls `onProgress(fraction)`.
+ * If the connection breaks or `signal` aborts it, the error is not a `ServerError`.
+ */
+export function upload(url, file, onProgress, signal) {
   return new Promise((resolve, reject) => {
+    signal.throwIfAborted();
     const xhr = new XMLHttpRequest();
+    signal.onabort = () => xhr.abort();
     xhr.open("POST", `${url}?${new URLSearchParams({ name: file.name })}`);
     xhr.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
     xhr.onload = () => (xhr.status === 200 ? resolve(JSON.parse(xhr.response)) : reject(toServerError(xhr.response)));
-    xhr.onerror = () => reject(new ServerError(`${file.name}: the upload failed. The disk may be full.`));
+    xhr.onerror = xhr.onabort = reject;
     xhr.send(file);
   });
 }

@@ -2,9 +2,10 @@
 
 import { css, element } from "../../report/scripts/dom.js";
 import { $, renderChildren } from "./elements.js";
-import { currentPage, openPage, peopleOf, recordingById, sendChange, showError, state, titleOf } from "./store.js";
+import { parseFrameRate, parseHeight } from "./quantities.js";
+import { currentPage, openPage, peopleOf, recordingById, sendChange, showError, state } from "./store.js";
 
-const MAX_HEIGHT_M = 3;
+const PARSERS = { height: parseHeight, fps: parseFrameRate, mirror: JSON.parse };
 const controls = [...document.querySelectorAll(".options [name]")];
 let [shownRecording, pendingRequests] = [null, 0];
 
@@ -17,30 +18,35 @@ async function saveSettings(recording, settings) {
   return accepted;
 }
 
-function valueOf(control) {
-  if (control.name === "mirror") return JSON.parse(control.value || "null");
-  if (!control.inputMode || !control.value.trim()) return control.value.trim() || null;
-  const number = Number(control.value.replace(",", "."));
-  return control.name === "height" && number > MAX_HEIGHT_M ? number / 100 : number; // It is in centimetres.
+/** Saves a control's value to the recording that was shown while it was entered. */
+async function commit(control) {
+  const [recording, text] = [shownRecording, control.value.trim()];
+  control.typing = false;
+  let value;
+  try {
+    value = text ? (PARSERS[control.name] ?? String)(text) : null;
+  } catch (error) {
+    control.refused = true;
+    return showError(error.message);
+  }
+  if (control.refused) $("#error").hidden = true;
+  control.refused = false;
+  if ((await saveSettings(recording, { [control.name]: value })) && control.name === "reference")
+    openPage(recording.id, "score");
 }
 
 export function connectSettings() {
   for (const control of controls) {
     control.addEventListener("input", () => (control.typing = Boolean(control.inputMode)));
-    control.addEventListener("blur", () => (control.typing = false));
-    control.addEventListener("change", async () => {
-      const [recording, value] = [shownRecording, valueOf(control)];
-      control.typing = false;
-      if (Number.isNaN(value)) return showError(`“${control.value}” is not a number.`);
-      if ((await saveSettings(recording, { [control.name]: value })) && control.name === "reference")
-        openPage(recording.id, "score");
-    });
+    control.addEventListener("blur", () => control.typing && commit(control));
+    control.addEventListener("change", () => (control.typing || !control.inputMode) && commit(control));
   }
 }
 
-function showPeople(group, recording, label) {
-  const people = peopleOf(recording);
-  renderChildren(group, [recording.id, people && recording.steps.tracking.url], () => {
+/** Shows the people of `source`, as the choices for the setting `name` of `recording`. */
+function showPeople(group, recording, name, source, label) {
+  const people = peopleOf(source);
+  renderChildren(group, [recording.id, people && source.steps.tracking.url], () => {
     if (!people?.length)
       return [
         element(
@@ -50,7 +56,7 @@ function showPeople(group, recording, label) {
         ),
       ];
     return people.map(({ id, colour, portrait }) => {
-      const onchange = () => saveSettings(recording, { person: id });
+      const onchange = () => saveSettings(recording, { [name]: id });
       const radio = element("input", {
         type: "radio",
         name: group.id,
@@ -66,32 +72,43 @@ function showPeople(group, recording, label) {
   });
   if (pendingRequests) return;
   for (const radio of group.querySelectorAll("input"))
-    radio.checked = Number(radio.value) === (recording.settings.person ?? people[0].id);
+    radio.checked = recording[`${name}_known`] && Number(radio.value) === (recording.settings[name] ?? people[0].id);
 }
 
 function showReference(recording) {
-  const others = state.recordings.filter((other) => other !== recording).map((other) => [titleOf(other), other.id]);
+  const others = state.recordings.filter((other) => other !== recording).map((other) => [other.title, other.id]);
   const options = [["No reference", ""], ...others, ...state.targets.map((name) => [`Target angles: ${name}`, name])];
   renderChildren($("[name=reference]"), options, () => options.map((option) => new Option(...option)));
+  const rubrics = Object.entries(state.rubrics);
+  renderChildren($("[name=rubric]"), rubrics, () => rubrics.map(([name, label]) => new Option(label, name)));
   const reference = recordingById(recording.settings.reference);
   $("#no-reference").hidden = Boolean(recording.settings.reference);
   $("#scoring").hidden = !recording.settings.reference;
   $("[name=mirror]").hidden = !reference;
-  $("#reference-people").hidden = !(peopleOf(reference)?.length > 1);
-  if (reference) showPeople($("#reference-people"), reference, "Reference person");
+  $("#reference-people").hidden = !(peopleOf(reference)?.length > (recording.reference_person_known ? 1 : 0));
+  if (reference) showPeople($("#reference-people"), recording, "reference_person", reference, "Reference person");
 }
 
 function showViews(recording) {
-  renderChildren($("#views"), recording.views, () =>
-    recording.views.map(({ name, stored }) => {
-      const onclick = () => sendChange("DELETE", `recordings/${recording.id}/views/${stored}`);
-      const removeButton = element(
-        "button",
-        { className: "remove", ariaLabel: `Remove ${name}`, hidden: !recording.views[1], onclick },
-        "×",
-      );
-      return element("li", {}, element("span", { title: name }, name), removeButton);
+  const { id, views, unused_views: unused } = recording;
+  const remover = (stored) => () => sendChange("DELETE", `recordings/${id}/views/${stored}`);
+  renderChildren($("#views"), [views, unused], () =>
+    views.map(({ name, stored }) => {
+      const button = { className: "remove", ariaLabel: `Remove ${name}`, hidden: !views[1], onclick: remover(stored) };
+      const mark = unused[stored] ? [element("small", {}, "not used")] : [];
+      return element("li", {}, element("span", { title: name }, name), ...mark, element("button", button, "×"));
     }),
+  );
+  const used = views.filter(({ stored }) => !unused[stored]).map(({ name }) => name);
+  renderChildren($("#unused-views"), [views, unused], () =>
+    views
+      .filter(({ stored }) => unused[stored])
+      .map(({ name, stored }) => {
+        const reason = `${unused[stored]} The result is from ${used.join(", ")}.`;
+        const text = element("span", {}, element("b", {}, `${name} is not used.`), reason);
+        const button = element("button", { className: "button", onclick: remover(stored) }, "Remove this camera");
+        return element("p", { className: "banner" }, text, button);
+      }),
   );
 }
 
@@ -99,8 +116,13 @@ export function showSettings() {
   const { recording } = currentPage();
   if (!recording) return;
   const switched = recording.id !== shownRecording?.id;
+  if (switched) {
+    for (const control of controls.filter((control) => control.typing)) commit(control);
+    if (controls.includes(document.activeElement)) document.activeElement.blur();
+  }
   shownRecording = recording;
-  showPeople($("#people"), recording, "Person");
+  showPeople($("#people"), recording, "person", recording, "Person");
+  $("[name=height]").disabled = Boolean(peopleOf(recording)?.length && !recording.person_known);
   showReference(recording);
   showViews(recording);
   for (const control of controls.filter((control) => switched || !(pendingRequests || control.typing))) {

@@ -6,7 +6,7 @@ import { ServerError, request, sleep } from "./requests.js";
 const BUSY_POLL_MS = 300;
 const IDLE_POLL_MS = 2000;
 
-export const state = { recordings: [], targets: [], limits: null, people: new Map(), closed: false };
+export const state = { recordings: [], targets: [], rubrics: {}, limits: null, people: new Map(), closed: false };
 const listeners = [];
 let [lastRequest, lastResponse] = [0, 0];
 let wake = () => {};
@@ -14,7 +14,7 @@ let wake = () => {};
 export const watch = (listener) => listeners.push(listener);
 export const notify = () => listeners.forEach((listener) => listener());
 export const recordingById = (id) => state.recordings.find((recording) => recording.id === id);
-export const titleOf = (recording) => recording.views.map((view) => view.name).join(", ");
+export const scoredAgainst = ({ id }) => state.recordings.filter((other) => other.settings.reference === id);
 export const isPending = (step) => !step.url && !step.failure;
 
 /** The people in a recording, or undefined until it has been tracked. */
@@ -27,14 +27,23 @@ export function currentPage() {
   return { recording, page: page === "score" && recording?.steps.score ? "score" : "report" };
 }
 
+/** Adds an entry to the browser's history, so that Back returns to the page before. */
 export function openPage(id, page = "report") {
-  history.replaceState(null, "", `#${id}/${page}`);
+  if (location.hash !== `#${id}/${page}`) history.pushState(null, "", `#${id}/${page}`);
   notify();
+}
+
+/** Writes the open recording into the URL. Otherwise the next upload would take its place, as the newest. */
+function pinOpenRecording() {
+  const { recording } = currentPage();
+  if (recording && !location.hash.startsWith(`#${recording.id}/`))
+    history.replaceState(null, "", `#${recording.id}/report`);
 }
 
 export function showError(text) {
   const message = $("#error span");
-  message.textContent = $("#error").hidden ? text : `${message.textContent}\n${text}`;
+  const earlier = $("#error").hidden ? [] : message.textContent.split("\n");
+  message.textContent = [...new Set([...earlier, text])].join("\n");
   $("#error").hidden = false;
 }
 
@@ -49,6 +58,7 @@ export async function refresh() {
     await Promise.allSettled(missing.map(async (url) => state.people.set(url, await request("GET", url))));
     if (number < lastResponse) return;
     Object.assign(state, response, { closed: false });
+    pinOpenRecording();
   } catch {
     state.closed = true;
   }
