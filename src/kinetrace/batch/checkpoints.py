@@ -27,6 +27,7 @@ from kinetrace.pose2d.backend import PoseBackend
 from kinetrace.pose2d.estimation import ChunkCache, cache_chunk
 from kinetrace.pose2d.tracking.camera_motion import BackgroundSample
 from kinetrace.pose2d.tracking.chunks import ChunkResult
+from kinetrace.pose2d.tracking.cuts import FrameChanges
 from kinetrace.pose2d.tracking.tracklet import Tracklet
 
 _MIN_CACHED_FRAMES = 10_000  # a track of this length takes a few seconds to fit
@@ -65,7 +66,7 @@ class ChunkCheckpoints:
     folder: Path
 
     def get(self, offset: int) -> ChunkResult | None:
-        return _read(self._path(offset), ChunkResult, Tracklet, BackgroundSample, BackgroundMotion)
+        return _read(self._path(offset), ChunkResult, Tracklet, BackgroundSample, BackgroundMotion, FrameChanges)
 
     def __setitem__(self, offset: int, chunk: ChunkResult) -> None:
         _write(chunk, self._path(offset))

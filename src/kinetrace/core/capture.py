@@ -31,6 +31,9 @@ class View:
         quality: with several cameras, `error_px`, `error_mm`, `sync_confidence` (0 to 1) and `sync_by_sound`.
         start, end: the range that was processed, in seconds as a player shows them; None for the source's own ends.
         camera_path: a moving camera's pose in each of `frames`; None for a fixed camera, or if it is unknown.
+        rotation, mirrored: the degrees clockwise by which the source's images were rotated, and whether they were then
+            flipped. Keypoints and cameras are those of the result.
+        cuts: in an edited video, the number of the first frame after each cut.
         source_hint: hashes of the folders of a source that was not found; see `formats.capture.source_paths`.
         capture_folder: the folder that the capture was loaded from, which may hold a copy of the video. Not stored.
     """
@@ -47,6 +50,9 @@ class View:
     start: float | None = None
     end: float | None = None
     camera_path: CameraPath | None = None
+    rotation: int = 0
+    mirrored: bool = False
+    cuts: tuple[int, ...] = ()
     source_hint: str = ""
     capture_folder: str | None = field(default=None, compare=False)
 
@@ -126,6 +132,7 @@ class Recording:
         notes: sentences for the user, about what was assumed or skipped while reading.
         camera_moves_at: the time at which camera motion was first detected, if it was.
         background_motion: in each of `frames`; None if the camera is fixed, or if this was not measured.
+        cuts: in an edited video, the number of the first frame after each cut.
     """
 
     frames: np.ndarray
@@ -137,6 +144,7 @@ class Recording:
     notes: tuple[str, ...] = ()
     camera_moves_at: float | None = None
     background_motion: BackgroundMotion | None = None
+    cuts: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         require_timeline(self.frames, self.times)

@@ -3,7 +3,9 @@
 Arrays of times are in seconds and strictly increasing, but need not be evenly spaced.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -44,6 +46,12 @@ class JointSeries:
 
     def _row_fields(self) -> list[str]:
         return [name for name in ("frames", "times", *self.PER_FRAME) if getattr(self, name) is not None]
+
+
+def rows_by_shot(frames: np.ndarray, cuts: Sequence[int]) -> dict[int, slice]:
+    """Returns the rows of (T,) `frames` in each shot that has any. `cuts` are the first frames of shots 1, 2 and on."""
+    edges = [0, *np.searchsorted(frames, cuts).tolist(), len(frames)]
+    return {shot: slice(start, stop) for shot, (start, stop) in enumerate(pairwise(edges)) if stop > start}
 
 
 def interpolate(at: np.ndarray, times: np.ndarray, values: np.ndarray) -> np.ndarray:

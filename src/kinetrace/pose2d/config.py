@@ -215,6 +215,12 @@ class LinkingConfig:
     gate_gaps_s: tuple[float, float] = (2.5, 5.0)  # between these gaps, the appearance gate narrows
     gate_appearance: tuple[float, float] = (14.0, 5.0)  # from the first of these distances to the second
     immediate_gate_appearance: float = 32.0  # the gate for someone who appears just where and when another vanished
+    # After any longer absence, or a cut, appearance alone decides.
+    return_appearance: float = 7.0  # the gate if nobody new has come meanwhile
+    min_turn_size: float = 0.6  # of the absent person's size, from which a newcomer counts in that
+    strict_return_appearance: float = 2.5  # otherwise; about the distance between two takes of one person
+    cut_appearance: float = 14.0  # for two people who are never in the same shot, whose viewpoints and lighting differ
+    max_return_candidates: int = 50  # the people who left most recently
     appearance_unit: float = 7.0  # the distance that costs 1
 
     # Expected errors after a gap, each as a constant and a growth per second. A miss of that size costs log 2.
@@ -231,6 +237,22 @@ class LinkingConfig:
     convincing_score: float = 0.55  # a reported person reaches it
     min_convincing_fraction: float = 0.25  # in this fraction of their frames
     max_jitter: float = 0.02  # of the body's extent; a larger jump is motion, or an error for a later stage to judge
+
+
+@dataclass(frozen=True)
+class CutConfig:
+    """When a change from one frame to the next is a cut. Changes are fractions of the image."""
+
+    min_contrast: int = 12  # grey levels of 255, from which a cell of the thumbnail has changed
+    window_s: float = 0.25  # on either side, which holds the changes that a cut must stand out from
+    max_window_frames: int = 8
+    min_view_fraction: float = 0.15  # by which a cut to another view exceeds each of those
+    min_view_ratio: float = 1.5  # and the factor by which it does
+    max_view_correlation: float = 0.6  # between the edges on its two sides
+    min_jump_fraction: float = 0.005  # of a jump cut
+    min_jump_ratio: float = 2.5  # by which its change, and the motion of the keypoints, exceed those nearby
+    min_jump_distance: float = 0.04  # ROI sides: the median motion of the keypoints
+    min_score: float = 0.5  # of a pose whose jump counts
 
 
 @dataclass(frozen=True)
@@ -305,6 +327,7 @@ class PoseConfig:
     roi_tracker: RoiTrackerConfig = RoiTrackerConfig()
     box_tracker: BoxTrackerConfig = BoxTrackerConfig()
     linking: LinkingConfig = LinkingConfig()
+    cuts: CutConfig = CutConfig()
     camera_motion: CameraMotionConfig = CameraMotionConfig()
     online: OnlineConfig = OnlineConfig()
     guided: GuidedConfig = GuidedConfig()

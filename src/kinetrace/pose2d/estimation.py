@@ -17,6 +17,7 @@ from kinetrace.media.source import FrameSource, read_ahead
 from kinetrace.pose2d.backend import PoseBackend, inference_pool
 from kinetrace.pose2d.tracking.background_tracker import track_background
 from kinetrace.pose2d.tracking.chunks import ChunkResult, join_chunks
+from kinetrace.pose2d.tracking.cuts import ChangeMeter
 from kinetrace.pose2d.tracking.linking import link_tracklets
 
 _MIN_LENGTH_RATIO = 1.25  # a chunk ends early only if it is this many times as long as the part that is done
@@ -55,7 +56,9 @@ def estimate_keypoints(
             # Link the tracklets of the whole video into people, by motion and appearance.
             recording, tracklets = join_chunks(chunks, source, backend.config)
             duration = recording.times[-1] - recording.times[0]
-            linked = link_tracklets(tracklets, duration, backend.config.linking, backend.detector_confirms_people)
+            linked = link_tracklets(
+                tracklets, duration, backend.config.linking, backend.detector_confirms_people, recording.cuts
+            )
         recording = replace(recording, keypoints=tuple(person.keypoints for person in linked))
         progress("Tracking", len(recording.frames), len(recording.frames))
     return replace(recording, notes=tuple(dict.fromkeys((*source.notes, *recording.notes, *backend.notes))))
@@ -74,8 +77,8 @@ def track_chunk(
 
     chunk, ends_early = video.open_chunk(part), False
     max_poses = backend.max_chunk_poses if part.start is not None and video.seconds is None else math.inf
-    tracker = backend.create_tracker(chunk, pool)
-    with closing(read_ahead(chunk.frames(), tracker.block_frames)) as frames:  # decode, on another thread
+    tracker, changes = backend.create_tracker(chunk, pool), ChangeMeter(backend.config.cuts)
+    with closing(read_ahead(changes.measure(chunk.frames()), tracker.block_frames)) as frames:  # decode, on a thread
         tracker.detect_people(next(frames))  # detect
         for pose_count in tracker.track(frames):  # estimate poses, and detect people who come in
             done = len(tracker.times)
@@ -86,8 +89,11 @@ def track_chunk(
     media_times, camera = chunk.source.media_times(list(tracker.times)), tracker.camera_motion
     notes = tuple(chunk.source.notes)
     result = ChunkResult(min(tracker.times), media_times, tracklets, camera.samples, camera.moves_at, notes, ends_early)
+    result = replace(result, changes=changes.result(len(media_times)))
     if camera.unsteady and backend.config.camera_motion.stabilise:
-        motion, last = track_background(chunk, len(media_times), tracklets, backend.config.camera_motion, report)
+        motion, last = track_background(
+            chunk, len(media_times), changes.shot_starts, tracklets, backend.config.camera_motion, report
+        )
         result = replace(result, background=(*camera.samples, last), background_motion=motion)
     return result
 

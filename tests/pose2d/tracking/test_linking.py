@@ -67,7 +67,10 @@ def test_an_id_switch_in_a_crossing_is_undone():
     assert link_and_summarise(first, second) == [(0, 600), (600, 0)]
 
 
-@pytest.mark.parametrize(("colour", "absence_s", "people"), [(RED, 2, 1), (BLUE, 2, 2), (RED, 12, 2)])
+@pytest.mark.parametrize(
+    ("colour", "absence_s", "people"),
+    [(RED, 2, 1), (BLUE, 2, 2), (RED, 15, 1), (RED, 600, 1), ((185, 45, 45), 2, 1), ((185, 45, 45), 15, 2)],
+)
 def test_reidentification_after_an_absence_depends_on_appearance_and_time(colour, absence_s, people):
     back = 30 + 30 * absence_s
     assert (

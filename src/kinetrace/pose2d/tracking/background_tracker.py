@@ -1,7 +1,7 @@
 """Measures the background's motion in every frame. This decodes the frames again, so a fixed camera skips it."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import closing
 
 import numpy as np
@@ -28,9 +28,9 @@ class BackgroundTracker:
         self._most_inliers = 0  # since the keyframe
         self._rows: list[tuple[np.ndarray, bool, bool, float]] = []
 
-    def add(self, grey: np.ndarray, mask: np.ndarray) -> None:
+    def add(self, grey: np.ndarray, mask: np.ndarray, starts_shot: bool = False) -> None:
         """Takes the next frame's thumbnail, and a mask that is 1 where it shows nobody."""
-        config, keyframe, last = self._config, self._keyframe, self._last
+        config, keyframe, last = self._config, None if starts_shot else self._keyframe, self._last
         found = keyframe and keyframe.fit(keyframe.follow(grey, mask, last.motion), mask, last.motion)
         fit, self._most_inliers = found or last, max(self._most_inliers, (found or last).inliers)
         is_keyframe = (
@@ -52,7 +52,12 @@ class BackgroundTracker:
 
 
 def track_background(
-    chunk: Chunk, frame_count: int, tracklets: Sequence[Tracklet], config: CameraMotionConfig, progress: Progress
+    chunk: Chunk,
+    frame_count: int,
+    shot_starts: Collection[int],
+    tracklets: Sequence[Tracklet],
+    config: CameraMotionConfig,
+    progress: Progress,
 ) -> tuple[BackgroundMotion, BackgroundSample]:
     """The motion in a chunk's first `frame_count` frames, and the last of them, to which the next chunk is linked."""
     people: dict[int, list[tuple[np.ndarray, float]]] = {}
@@ -64,7 +69,8 @@ def track_background(
     thumbnailer, tracker = Thumbnailer(chunk.size, config.tracking_px), BackgroundTracker(config)
     with closing(read_ahead(chunk.frames(), _READ_AHEAD_FRAMES)) as frames:
         for done, frame in enumerate(itertools.islice(frames, frame_count), start=1):
-            tracker.add(thumbnailer.shrink(frame), thumbnailer.mask_around(people.get(frame.index, ())))
+            mask = thumbnailer.mask_around(people.get(frame.index, ()))
+            tracker.add(thumbnailer.shrink(frame), mask, frame.index in shot_starts)
             progress("Stabilising", done, frame_count)
     small = Thumbnailer(chunk.size)
     last = BackgroundSample(frame.time, small.shrink(frame), small.mask_around(people.get(frame.index, ())))

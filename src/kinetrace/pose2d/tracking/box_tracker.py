@@ -87,6 +87,8 @@ class BoxTracker:
             frame = detections.frame
             self._linker.add(detections)
             self.times[frame.index], pose_count = frame.time, pose_count + len(detections.poses)
+            if frame.starts_shot:
+                self.camera_motion.start_shot()
             if frame.time >= checked_at + self._config.camera_motion.interval_s:
                 self.camera_motion.update(frame, detections.poses)
                 checked_at = frame.time

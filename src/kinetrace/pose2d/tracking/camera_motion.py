@@ -70,6 +70,10 @@ class CameraMotionDetector:
     def unsteady(self) -> bool:
         return self.moves_at is not None or self._shaken_samples >= 2
 
+    def start_shot(self) -> None:
+        """Forgets the background, since a cut to another view is not a movement."""
+        self._keyframe, self._suspected_at = None, None
+
     def update(self, frame: Frame, people: Sequence[Pose]) -> None:
         if self.moves_at is None:
             thumbnailer = self._thumbnailer

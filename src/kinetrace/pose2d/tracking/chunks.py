@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from kinetrace.pose2d.config import CameraMotionConfig, LinkingConfig, PoseConfi
 from kinetrace.pose2d.matching import match_unambiguous
 from kinetrace.pose2d.tracking.background_tracker import link_samples
 from kinetrace.pose2d.tracking.camera_motion import BackgroundSample, CameraMotionDetector
+from kinetrace.pose2d.tracking.cuts import FrameChanges, find_cuts
 from kinetrace.pose2d.tracking.tracklet import Tracklet
 
 
@@ -26,6 +27,7 @@ class ChunkResult:
         ends_early: whether it ends before its range does.
         background: its first two samples and, with `background_motion`, its last frame.
         background_motion: None unless the camera moved within it.
+        changes: from each frame to the next, which show the cuts.
     """
 
     first_frame: int = 0
@@ -36,6 +38,7 @@ class ChunkResult:
     notes: tuple[str, ...] = ()
     ends_early: bool = False
     background_motion: BackgroundMotion | None = None
+    changes: FrameChanges | None = None
 
 
 def join_chunks(
@@ -54,13 +57,16 @@ def join_chunks(
         for chunk, start in zip(chunks, starts, strict=False)
     ]
     notes = tuple(note for chunk in chunks for note in chunk.notes)
-    moves_at = _first_camera_motion(chunks, source.size, config.camera_motion)
+    tracklets = _stitch(by_chunk, frames[starts[1:-1]].tolist(), config.linking)
+    changes = [chunk.changes for chunk in chunks if chunk.changes]
+    cuts = find_cuts(changes, frames, times, tracklets, config.cuts) if changes else ()
+    moves_at = _first_camera_motion(chunks, times[np.isin(frames, cuts)], source.size, config.camera_motion)
     moved = moves_at is not None or any(chunk.background_motion for chunk in chunks)
     motion = _join_backgrounds(chunks, config.camera_motion) if moved and config.camera_motion.stabilise else None
     recording = Recording(
-        frames, times, size=source.size, notes=notes, camera_moves_at=moves_at, background_motion=motion
+        frames, times, size=source.size, notes=notes, camera_moves_at=moves_at, background_motion=motion, cuts=cuts
     )
-    return recording, _stitch(by_chunk, frames[starts[1:-1]].tolist(), config.linking)
+    return recording, tracklets
 
 
 def _stitch(by_chunk: list[list[Tracklet]], boundaries: list[int], config: LinkingConfig) -> list[Tracklet]:
@@ -69,28 +75,23 @@ def _stitch(by_chunk: list[list[Tracklet]], boundaries: list[int], config: Linki
     for (before, after), boundary in zip(pairwise(by_chunk), boundaries, strict=True):
         ending = [tracklet for tracklet in before if tracklet.keypoints.frames[-1] == boundary - 1]
         starting = [tracklet for tracklet in after if tracklet.keypoints.frames[0] == boundary]
-        distances = np.array([[_boundary_distance(earlier, later) for later in starting] for earlier in ending])
+        distances = np.array([[earlier.distance_to(-1, later, 0) for later in starting] for earlier in ending])
         distances = distances.reshape(len(ending), len(starting))
         for row, column in match_unambiguous(distances, config.stitch_distance, config.stitch_rival_ratio):
             chains[starting[column]] = [*chains.pop(ending[row]), starting[column]]
     return [Tracklet.join(chain) for chain in chains.values()]
 
 
-def _boundary_distance(earlier: Tracklet, later: Tracklet) -> float:
-    """Returns the median keypoint motion from one to the other in ROI sides, with left and right either way round."""
-    last, first = earlier.keypoints.points[-1], later.keypoints.points[0]
-    both_ways = (np.linalg.norm(last - points, axis=1) for points in (first, first[earlier.keypoints.skeleton.mirror]))
-    medians = [float(np.nanmedian(distances)) for distances in both_ways if np.isfinite(distances).any()]
-    return min(medians, default=np.inf) / float(earlier.rois[-1, 2])
-
-
 def _first_camera_motion(
-    chunks: Sequence[ChunkResult], size: tuple[int, int], config: CameraMotionConfig
+    chunks: Sequence[ChunkResult], cut_times: np.ndarray, size: tuple[int, int], config: CameraMotionConfig
 ) -> float | None:
     """A slow drift, or a bump just before a boundary, shows only from one chunk to another."""
     across_chunks = CameraMotionDetector(size, config)
-    for sample in (sample for chunk in chunks for sample in chunk.background if len(chunks) > 1):
-        across_chunks.add_sample(sample)
+    samples = [sample for chunk in chunks for sample in chunk.background if len(chunks) > 1]
+    for _, in_one_shot in groupby(samples, lambda sample: np.searchsorted(cut_times, sample.time, "right")):
+        across_chunks.start_shot()
+        for sample in in_one_shot:
+            across_chunks.add_sample(sample)
     times = (across_chunks.moves_at, *(chunk.camera_moves_at for chunk in chunks))
     return min((time for time in times if time is not None), default=None)
 

@@ -4,13 +4,14 @@ It runs after the whole video has been tracked, so who came out of a crossing he
 """
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from kinetrace.core.time_series import frame_period
+from kinetrace.core.time_series import frame_period, rows_by_shot
 from kinetrace.pose2d.appearance import descriptor_distance
 from kinetrace.pose2d.config import LinkingConfig
 from kinetrace.pose2d.tracking.tracklet import Tracklet, remove_jitter
@@ -19,23 +20,41 @@ _MIN_PIECE_FRAMES = 3  # on either side of a split
 
 
 def link_tracklets(
-    tracklets: list[Tracklet], duration_s: float, config: LinkingConfig, confirmed: bool = False
+    tracklets: list[Tracklet],
+    duration_s: float,
+    config: LinkingConfig,
+    confirmed: bool = False,
+    cuts: Sequence[int] = (),
 ) -> list[Tracklet]:
     """Returns one tracklet for each person, whose `keypoints` are final. Brief and unconvincing ones are dropped.
 
     Tracklets that a detector has `confirmed` are people however low the confidence of their keypoints.
+    `cuts` are the first frames of the shots after the first.
     """
+    by_shot: dict[int, list[Tracklet]] = {}
+    for tracklet in tracklets:
+        for shot, rows in rows_by_shot(tracklet.keypoints.frames, cuts).items():
+            by_shot.setdefault(shot, []).append(tracklet.take(rows))
+    min_duration_s = min(config.min_duration_s, duration_s / 2)
+    identities = [
+        _Identity([person], person.descriptors.sum(axis=0), {shot})
+        for shot, in_shot in sorted(by_shot.items())
+        for person in _link_within_shot(in_shot, config, confirmed)
+        if person.times[-1] - person.times[0] >= min_duration_s and (confirmed or _is_convincing(person, config))
+    ]
+    return [identity.join() for identity in _merge_returns(identities, config)]
+
+
+def _link_within_shot(tracklets: list[Tracklet], config: LinkingConfig, confirmed: bool) -> list[Tracklet]:
     if not confirmed:
         tracklets = [tracklet.take(rows) for tracklet in tracklets if (rows := _confident_span(tracklet, config))]
     pieces = sorted((piece for tracklet in tracklets for piece in _split_by_appearance(tracklet, config)), key=_start)
-    people = (Tracklet.join(sorted(identity.tracklets, key=_start)) for identity in _merge_greedily(pieces, config))
-    min_duration_s = min(config.min_duration_s, duration_s / 2)
+    people = (identity.join() for identity in _merge_greedily(pieces, config))
     return [
         replace(
             person, keypoints=remove_jitter(person.second_pass or person.keypoints, config.max_jitter), second_pass=None
         )
         for person in people
-        if person.times[-1] - person.times[0] >= min_duration_s and (confirmed or _is_convincing(person, config))
     ]
 
 
@@ -78,10 +97,34 @@ def _split_by_appearance(tracklet: Tracklet, config: LinkingConfig) -> list[Trac
 
 @dataclass(eq=False)
 class _Identity:
-    """Tracklets that are one person, and the sum of their descriptors."""
+    """Tracklets that are one person, the sum of their descriptors, and the numbers of the shots that they are in."""
 
     tracklets: list[Tracklet]
     descriptor: np.ndarray
+    shots: set[int] = field(default_factory=set)
+
+    @property
+    def start_s(self) -> float:
+        return min(tracklet.times[0] for tracklet in self.tracklets)
+
+    @property
+    def end_s(self) -> float:
+        return max(tracklet.times[-1] for tracklet in self.tracklets)
+
+    @property
+    def side(self) -> float:
+        """The median side of the first tracklet's ROI, in pixels."""
+        return float(np.median(self.tracklets[0].rois[:, 2]))
+
+    def distance(self, other: "_Identity") -> float:
+        return float(descriptor_distance(self.descriptor, other.descriptor))
+
+    def join(self) -> Tracklet:
+        return Tracklet.join(sorted(self.tracklets, key=_start))
+
+    def absorb(self, other: "_Identity") -> None:
+        self.tracklets += other.tracklets
+        self.descriptor, self.shots = self.descriptor + other.descriptor, self.shots | other.shots
 
     def overlaps_in_time(self, other: "_Identity") -> bool:
         spans = sorted((tracklet.times[0], tracklet.times[-1]) for tracklet in self.tracklets + other.tracklets)
@@ -97,7 +140,7 @@ def _merge_greedily(pieces: list[Tracklet], config: LinkingConfig) -> list[_Iden
     exits = [_end_state(piece, -1, config) for piece in pieces]
 
     def appearance_distance(first: int, second: int) -> float:
-        return float(descriptor_distance(identities[first].descriptor, identities[second].descriptor))
+        return identities[first].distance(identities[second])
 
     links = []
     for first, piece in enumerate(pieces):
@@ -110,12 +153,43 @@ def _merge_greedily(pieces: list[Tracklet], config: LinkingConfig) -> list[_Iden
         survivor, absorbed = identities[first], identities[second]
         is_new = survivor is not absorbed
         if is_new and appearance_distance(first, second) <= gate and not survivor.overlaps_in_time(absorbed):
-            survivor.tracklets += absorbed.tracklets
-            survivor.descriptor = survivor.descriptor + absorbed.descriptor
+            survivor.absorb(absorbed)
             members[survivor] += members[absorbed]
             for index in members.pop(absorbed):
                 identities[index] = survivor
     return list(members)
+
+
+def _merge_returns(identities: list[_Identity], config: LinkingConfig) -> list[_Identity]:
+    """Links each person who appears to the closest match among those who left before a cut, or too long ago."""
+    arrivals, limit = sorted(identities, key=lambda identity: identity.start_s), config.max_return_candidates
+    people: list[_Identity] = []  # in order of their latest appearance
+    for index, arrival in enumerate(arrivals):
+        recent = people[-limit:]
+        rivals = [other for other in arrivals[index + 1 : index + limit] if other.start_s <= arrival.end_s]
+        matches = (
+            person
+            for person in sorted(recent, key=arrival.distance)
+            if _may_be_return(person, arrival, recent, config)
+            and all(person.distance(rival) >= person.distance(arrival) for rival in rivals)
+        )
+        if person := next(matches, None):
+            person.absorb(arrival)
+            people.remove(person)
+        people.append(person or arrival)
+    return people
+
+
+def _may_be_return(person: _Identity, arrival: _Identity, others: list[_Identity], config: LinkingConfig) -> bool:
+    distance = person.distance(arrival)
+    if person.shots.isdisjoint(arrival.shots):
+        return distance <= config.cut_appearance
+    if arrival.start_s - person.end_s <= config.max_gap_s or distance > config.return_appearance:
+        return False
+    # Where people take turns, two may well be dressed alike. Someone small is a passer-by, and takes no turn.
+    min_side = config.min_turn_size * person.side
+    taking_turns = any(other.start_s > person.end_s and other.side > min_side for other in others)
+    return not taking_turns or distance <= config.strict_return_appearance
 
 
 class _EndState(NamedTuple):

@@ -50,7 +50,7 @@ class RoiTracker:
         self.times: dict[int, float] = {}
         self.camera_motion = CameraMotionDetector(chunk.size, config.camera_motion)
         self._scheduler = DetectionScheduler(chunk.size, config)
-        self._history = FrameHistory(chunk)
+        self._chunk, self._history = chunk, FrameHistory(chunk)
         self._tracks: list[_RoiTrack] = []
         self._active: dict[_RoiTrack, RoiFollower] = {}
         self._tracks_by_frame: dict[int, list[_RoiTrack]] = {}
@@ -64,6 +64,10 @@ class RoiTracker:
 
     def track(self, frames: Iterator[Frame]) -> Generator[int]:
         for block in _blocks(frames, self.block_frames):
+            if block[0].starts_shot:
+                self._start_shot(block.pop(0))
+            if not block:
+                continue
             # The followers run on while the block before is committed and searched, which keeps every core busy.
             running = self._submit_followers(block, {})
             self._commit_and_detect()
@@ -75,6 +79,14 @@ class RoiTracker:
     def finish(self, progress: Progress) -> list[Tracklet]:
         self._commit_and_detect()
         return [Tracklet.from_poses(track.poses, self.times) for track in self._tracks if track.poses]
+
+    def _start_shot(self, frame: Frame) -> None:
+        """Ends every track and searches the whole frame. Nobody is followed backwards across the cut."""
+        self._commit_and_detect()
+        self._active, self._history = {}, FrameHistory(self._chunk)
+        self._scheduler = DetectionScheduler(frame.size, self._config)
+        self.camera_motion.start_shot()
+        self.detect_people(frame)
 
     def _remember(self, block: Sequence[Frame]) -> None:
         for frame in block:
@@ -172,6 +184,15 @@ class RoiTracker:
 
 
 def _blocks(frames: Iterable[Frame], length: int) -> Iterator[list[Frame]]:
-    remaining = iter(frames)
-    while block := list(itertools.islice(remaining, length)):
+    """A frame that starts a shot also starts a block."""
+    block: list[Frame] = []
+    for frame in frames:
+        if block and frame.starts_shot:
+            yield block
+            block = []
+        block.append(frame)
+        if len(block) == length:
+            yield block
+            block = []
+    if block:
         yield block

@@ -57,6 +57,13 @@ class Tracklet:
         points_3d = None if self.points_3d is None else self.points_3d[rows]
         return Tracklet(self.keypoints.take(rows), self.rois[rows], self.descriptors[rows], second_pass, points_3d)
 
+    def distance_to(self, row: int, other: "Tracklet", other_row: int) -> float:
+        """Returns the median keypoint motion to another's pose in ROI sides, with left and right either way round."""
+        here, there = self.keypoints.points[row], other.keypoints.points[other_row]
+        both_ways = (np.linalg.norm(here - points, axis=1) for points in (there, there[self.keypoints.skeleton.mirror]))
+        medians = [float(np.nanmedian(distances)) for distances in both_ways if np.isfinite(distances).any()]
+        return min(medians, default=np.inf) / float(self.rois[row, 2])
+
     def renumber(self, frames: np.ndarray, times: np.ndarray, first_frame: int) -> "Tracklet":
         """Moves it onto a timeline of these frame numbers and seconds, which starts at its own `first_frame`."""
         rows = self.keypoints.frames - first_frame
