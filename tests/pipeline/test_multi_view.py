@@ -193,6 +193,22 @@ def test_clock_drift_is_reported_and_corrected(tmp_path, gain, calibrated):
     assert second.times + second.clock_offset == pytest.approx(0.4 + second.frames / 15 * (1 + gain), abs=0.008)
 
 
+@pytest.mark.parametrize(("skipped", "calibrated"), [(0.8, False), (-0.4, True)])
+def test_a_clock_that_jumps_is_reported_and_corrected(tmp_path, skipped, calibrated):
+    def true_times(times):
+        return 0.4 + times + skipped * (times > 7.3)
+
+    pair = [
+        write_view(tmp_path / "cam0.csv", CAMERAS[0], 0, 12, 15),
+        write_view(tmp_path / "cam1.csv", CAMERAS[1], 0, 12, 15, motion=lambda t: wandering(true_times(t))),
+    ]
+    capture = kinetrace.fuse(pair, calibration=write_rig(tmp_path) if calibrated else None)
+    assert any(note.startswith(f"cam{int(skipped > 0)} seems to skip") for note in capture.notes)
+    second, used = capture.views[1], capture.people[0].views[1]
+    assert used.times + second.clock_offset == pytest.approx(true_times(used.frames / 15), abs=0.015)
+    assert len(used.frames) > 0.7 * len(second.frames)
+
+
 def test_a_single_view_or_a_repeated_view_is_refused(views):
     with pytest.raises(kinetrace.InputError, match="needs two or more"):
         kinetrace.fuse(views[:1])

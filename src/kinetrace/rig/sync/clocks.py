@@ -16,6 +16,7 @@ from kinetrace.rig.sync.audio import AudioOffset
 from kinetrace.rig.sync.camera_shift import trim_shifted_view
 from kinetrace.rig.sync.config import DEFAULT_SYNC, SyncConfig
 from kinetrace.rig.sync.drift import estimate_drift
+from kinetrace.rig.sync.jumps import estimate_jump
 from kinetrace.rig.sync.lifted_tracks import LiftedTrack, lift_tracks
 from kinetrace.rig.sync.matching import AudioOffsets, TracksByView, match_calibrated, match_uncalibrated
 from kinetrace.rig.sync.pairwise import TrackMatch, fits_at_offset
@@ -100,12 +101,20 @@ def _correct_drift(
     matches: dict[int, TrackMatch],
     config: SyncConfig,
 ) -> ClockAlignment:
-    """Scales each matched view's times to the rate of the first matched view. The result has no `offsets` yet."""
+    """Corrects each matched view's times for a jump or drift against the first's. The result has no `offsets` yet."""
     views, tracks, matches, notes = list(views), list(tracks), dict(matches), []
     for n in sorted(matches)[1:]:
         anchor = matches[min(matches)]
+        matched = tracks[n].index(matches[n].track)
+        if jump := estimate_jump(anchor.track, matches[n].track, matches[n].offset - anchor.offset, config):
+            views[n], tracks[n] = jump.correct_view(views[n]), list(map(jump.correct_track, tracks[n]))
+            matches[n] = replace(matches[n], track=tracks[n][matched], offset=anchor.offset + jump.offset)
+            notes.append(
+                f"{views[n if jump.size > 0 else min(matches)].name} seems to skip {abs(jump.size):.2f} s, as when "
+                f"frames are dropped. {views[n].name} is not used from {jump.span[0]:.1f} to {jump.span[1]:.1f} s, and "
+                "is synchronised again after that."
+            )
         if drift := estimate_drift(anchor.track, tracks[n], matches[n].offset - anchor.offset, config):
-            matched = tracks[n].index(matches[n].track)
             views[n], tracks[n] = drift.correct_view(views[n]), list(map(drift.correct_track, tracks[n]))
             matches[n] = replace(matches[n], track=tracks[n][matched], offset=anchor.offset + drift.offset)
             notes.append(

@@ -66,5 +66,12 @@ class SyncConfig:
     min_drift_s: float = 0.01  # less drift over the trial is ignored, as is less than half a frame
     min_drift_to_scatter: float = 6.0  # the drift over the median residual of the local offsets
 
+    # A jump of the clock
+    jump_end_s: float = 3.0  # the offset is measured over this much at each end; a trial must be three times as long
+    jump_bin_s: float = 1.0  # the shortest segment in which the two offsets are compared
+    min_jump_frames: float = 1.5
+    max_jump_s: float = 1.5
+    jump_error_ratio: float = 1.3  # each end's error at the other's offset, over its error at its own
+
 
 DEFAULT_SYNC = SyncConfig()
