@@ -12,13 +12,14 @@ from kinetrace.core.errors import InputError
 from kinetrace.core.options import NetworkOptions, Progress, no_progress
 from kinetrace.core.version import VERSION
 from kinetrace.formats import readers
+from kinetrace.formats.capture import capture_npz
 from kinetrace.media.images import IMAGE_SUFFIXES
 from kinetrace.models import store
 from kinetrace.pipeline.options import CaptureOptions, locate_beside_source
 from kinetrace.pose2d.presets import PRESETS
 
 InputKind = Literal["video", "photo", "file"]
-_FILE_OPTIONS, _MODEL_OPTIONS = ("calibration", "lifter"), ("model", "detector")
+_FILE_OPTIONS, _MODEL_OPTIONS = ("calibration", "lifter", "standing"), ("model", "detector")
 # A file that matches a key is read together with the files beside it that match the value.
 _COMPANION_FILES = {"*.amc": "*.[aA][sS][fF]", "*[ie][nx]tri*.y*ml": "*[ie][nx]tri*.y*ml", "*.onnx": "*.onnx?data"}
 
@@ -67,6 +68,7 @@ def settings_key(options: CaptureOptions, kind: InputKind, progress: Progress) -
         if path := getattr(options, name):
             try:
                 path.stat()
+                path = capture_npz.find(path) or path  # A result folder's other files are not read.
                 settings[name] = FileFingerprint.of(_with_companion_files(path)).content
             except OSError as error:
                 raise InputError(f"{path}: it cannot be opened ({error.strerror}). Check `{name}`.") from error

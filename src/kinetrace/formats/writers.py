@@ -23,6 +23,9 @@ WRITERS = {
     "csv": ExportFormat("kinetrace.formats.capture.csv_writer", rf"({_CSV_TABLES})\.csv"),
     "report": ExportFormat("kinetrace.report.capture_page", r"report\.html|report-view\d+(-copy)*\.(mp4|webm)"),
     "overlay": ExportFormat("kinetrace.formats.capture.overlay", r"overlay\.mp4"),
+    "figures": ExportFormat(
+        "kinetrace.formats.capture.figures", r"person\d+_(angles|velocities|gait|repetitions\d+)\.(png|svg)"
+    ),
     "trc": ExportFormat("kinetrace.formats.opensim.trc", r"person\d+(\.trc|_scale\.xml)"),
     "mot": ExportFormat("kinetrace.formats.opensim.mot", r"person\d+\.mot"),
     "c3d": ExportFormat("kinetrace.formats.mocap.c3d", r"person\d+\.c3d"),

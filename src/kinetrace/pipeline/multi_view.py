@@ -21,6 +21,7 @@ from kinetrace.core.sensors import ImuCalibration
 from kinetrace.core.skeleton import BLAZEPOSE, LIMB_JOINTS, Skeleton
 from kinetrace.core.time_series import interpolate, is_covered
 from kinetrace.media.decode.video import Video
+from kinetrace.pipeline.adjustments import adjust, check_standing_trial
 from kinetrace.pipeline.inputs import load_sensor_fusion
 from kinetrace.pipeline.networks import load_lifter, load_pose_backend
 from kinetrace.pipeline.options import CaptureKeywords, CaptureOptions
@@ -59,6 +60,7 @@ def fuse(views: Sequence[PathLike], *, progress: Progress = no_progress, **optio
 def fuse_views(sources: Sequence[Path], options: CaptureOptions, progress: Progress) -> Capture:
     """Runs the pipeline."""
     lifter, imu_fusion = load_lifter(options.lifter), load_sensor_fusion(options, sources) if sources else None
+    check_standing_trial(options)
 
     # 1. Track the people in each view, in 2D.
     inputs = track_views([source.absolute() for source in sources], options, progress)
@@ -94,7 +96,7 @@ def fuse_views(sources: Sequence[Path], options: CaptureOptions, progress: Progr
     people = _measure_people(selected, fitted, inputs, synced)
     synced, dropped = _record_errors(synced, views, reconstruction, world.scale, world.notes)
     capture = _build_capture(inputs, replace(synced, notes=[*synced.notes, *imu_notes]), options, people, dropped)
-    return with_uncertainty(replace(capture, models=capture.models | lifter.hashes))
+    return adjust(with_uncertainty(replace(capture, models=capture.models | lifter.hashes)), options)
 
 
 def _reestimate_missed_people(

@@ -5,7 +5,7 @@ To add an option, add a field to `CaptureOptions`, and its name to `CaptureKeywo
 
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from numbers import Integral
 from pathlib import Path
@@ -54,8 +54,18 @@ def _check_part(seconds: float) -> str | None:
     return None if seconds > 0 else f"is the seconds of video between checkpoints, above 0; got {seconds:g}."
 
 
+def _check_angles(angles: str) -> None:
+    from kinetrace.formats.capture.overlay_angles import parse_angles
+
+    parse_angles(angles)
+
+
 def _parse_people(text: str) -> int | str:
     return int(text) if text.isdecimal() else text.lower()
+
+
+def join_names(names: Iterable[str] | str) -> str:
+    return names if isinstance(names, str) else ",".join(names)
 
 
 class StageCache:
@@ -116,6 +126,23 @@ class CaptureOptions(NetworkOptions):
         float | None,
         OptionSpec("The length of video between checkpoints. About 50 by default.", "SECONDS", _check_part),
     ] = None
+    cutoff: Annotated[
+        float | None,
+        OptionSpec(
+            "Low-pass filter the motion and its angles, with a zero-lag Butterworth filter.",
+            "HZ",
+            _in_range(0.5, 100, "a frequency in hertz"),
+        ),
+    ] = None
+    standing: Annotated[
+        Path | None, OptionSpec("A standing trial, on which person 1's angles are zeroed.", "PATH", convert=Path)
+    ] = None
+    angles: Annotated[
+        str | None,
+        OptionSpec(
+            "The angles to draw on the overlay video, such as knee,left_hip.", "LIST", _check_angles, join_names
+        ),
+    ] = None
 
     cache: StageCache = field(default=StageCache(), compare=False)  # changes no result, and so is not an option
 
@@ -165,6 +192,9 @@ class CaptureKeywords(NetworkKeywords, total=False):
     imu: PathLike | None
     fusion: Fusion
     part: float | None
+    cutoff: float | None
+    standing: PathLike | None
+    angles: Iterable[str] | str | None
 
 
 def locate_beside_source(path: Path, source: Path) -> Path:

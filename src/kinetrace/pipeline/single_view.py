@@ -32,6 +32,7 @@ from kinetrace.lift.lifter import LiftedPoses, Lifter
 from kinetrace.media.decode.video import Video
 from kinetrace.media.source import FrameSource, open_source
 from kinetrace.pipeline import inputs, networks
+from kinetrace.pipeline.adjustments import adjust, check_standing_trial
 from kinetrace.pipeline.inputs import ViewData
 from kinetrace.pipeline.options import CaptureKeywords, CaptureOptions
 from kinetrace.pipeline.result import Capture, rescue_capture
@@ -77,6 +78,7 @@ def capture_view(source: Path, options: CaptureOptions, progress: Progress, data
     """Runs the pipeline. With `data`, which holds keypoints that are already tracked, it starts at step 3."""
     path = source.absolute()
     lifter, imu_fusion = networks.load_lifter(options.lifter), inputs.load_sensor_fusion(options, [path])
+    check_standing_trial(options, path)
 
     data = data or inputs.read_recording_file(path, options)  # a keypoint or motion file needs no tracking
     if data is None:
@@ -86,7 +88,7 @@ def capture_view(source: Path, options: CaptureOptions, progress: Progress, data
         data = track_people(path, frames, options, progress)
     recording, camera = data.recording, data.camera
     if camera is None:
-        return _capture_motion_file(path, data, options, imu_fusion)
+        return adjust(_capture_motion_file(path, data, options, imu_fusion), options)
     if not recording.keypoints:
         return _build_capture(path, data, options, [])
     tracks = select_tracks(recording, options.people)
@@ -111,7 +113,9 @@ def capture_view(source: Path, options: CaptureOptions, progress: Progress, data
 
     data = replace(data, camera=scene.camera, camera_path=scene.camera_path, models=data.models | lifter.hashes)
     # 6. Estimate each angle's standard deviation.
-    return with_uncertainty(_build_capture(path, data, options, people, [*data.camera_notes, *scene.notes]))
+    result = with_uncertainty(_build_capture(path, data, options, people, [*data.camera_notes, *scene.notes]))
+    # 7. Filter and zero the angles, if the user asked for that.
+    return adjust(result, options)
 
 
 def track_people(

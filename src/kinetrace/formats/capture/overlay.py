@@ -1,4 +1,4 @@
-"""Writes `overlay.mp4`: the source video with each person's skeleton and ID drawn on it."""
+"""Writes `overlay.mp4`: the source video with each person's skeleton and ID, and any chosen angles, drawn on it."""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -10,6 +10,7 @@ import numpy as np
 from kinetrace.core.capture import CaptureData, View
 from kinetrace.core.keypoints import CONFIDENCE_THRESHOLD, Keypoints
 from kinetrace.core.options import Progress
+from kinetrace.formats.capture.overlay_angles import AngleOverlay, parse_angles
 from kinetrace.media.encode.mp4 import playable_size, write_mp4
 from kinetrace.media.source import read_ahead, reopen_source
 from kinetrace.report.colours import person_colour
@@ -35,11 +36,16 @@ def _render_frames(capture: CaptureData, view: View, progress: Progress) -> Iter
     for person in reversed(capture.people):
         for row, frame in enumerate(person.keypoints.frames.tolist()):
             rows.setdefault(frame, []).append((person.id, person.keypoints, row))
+    scale, names = np.divide(size, source.size), capture.settings.get("angles")
+    labelled = [person for person in capture.people if names and len(person.keypoints.frames)]
+    angles = {person.id: AngleOverlay(person, parse_angles(str(names)), scale) for person in labelled}
     with closing(read_ahead(source.frames(), 4)) as frames:
         for done, frame in enumerate(frames, start=1):
             image = frame.rgb(size)
             for person_id, keypoints, row in rows.get(frame.index, []):
-                draw_person(image, keypoints, row, person_id, np.divide(size, source.size))
+                draw_person(image, keypoints, row, person_id, scale)
+                if person_id in angles:
+                    angles[person_id].draw(image, row)
             yield (frame.time - view.times[0]) * source.slowdown, image
             progress("Overlay", done, len(view.frames))
 
