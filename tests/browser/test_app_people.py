@@ -44,6 +44,21 @@ def test_the_person_and_their_height_are_followed_or_asked_for(app, open_url, tm
     expect(report.locator(".assumptions")).to_contain_text("Metres assume")
 
 
+def test_the_person_is_followed_from_one_camera_through_fusion_to_the_other(app, open_url, tmp_path):
+    left, right = cameras_around(3)[:2]
+    page = open_url(app.address)
+    page.get_by_label("Add videos").set_input_files(write_pair(tmp_path / "left.csv", left, 4))
+    page.get_by_role("radio", name="Person 2").check()
+    enter_height(page, "152 cm")
+    report = page.frame_locator("iframe")
+    expect(report.locator(".assumptions")).to_contain_text("height of person 2, 1.52 m")
+    page.get_by_label("Add a camera").set_input_files(write_pair(tmp_path / "right.csv", right, 4, swapped=True))
+    expect(report.locator(".cameras")).to_be_visible()
+    page.get_by_role("button", name="Remove left.csv").click()
+    expect(report.locator("h1")).to_have_text("right.csv")
+    expect(report.locator(".assumptions")).to_contain_text("height of person 1, 1.52 m")
+
+
 def test_a_thumbnail_of_the_reference_changes_only_this_comparison(app, open_url, tmp_path):
     client, pair = AppClient(app.address), write_pair(tmp_path / "pair.csv", cameras_around(2)[0])
     teacher, pupil = client.upload(pair, "teacher.csv"), client.upload(pair, "pupil.csv")

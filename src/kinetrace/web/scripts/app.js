@@ -22,14 +22,17 @@ function deleteRecording() {
   const attempts = scoredAgainst(recording).map((attempt) => attempt.title);
   const question = [
     `Delete ${recording.title} and its results from kinetrace? Your original file is not affected.`,
-    ...(attempts.length ? [`It is a reference, so the scores of these will be deleted too: ${attempts.join(", ")}.`] : []),
+    ...(attempts.length
+      ? [`It is a reference, so the scores of these will be deleted too: ${attempts.join(", ")}.`]
+      : []),
   ];
   if (confirm(question.join("\n\n"))) sendChange("DELETE", `recordings/${recording.id}`);
 }
 
 function quit() {
   const names = pendingUploads().join(", ");
-  if (names && !confirm(`Still copying: ${names}. If you quit now, you will have to add them again. Quit anyway?`)) return;
+  if (names && !confirm(`Still copying: ${names}. If you quit now, you will have to add them again. Quit anyway?`))
+    return;
   state.quit = true;
   cancelUploads();
   notify();

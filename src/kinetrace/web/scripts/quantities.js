@@ -23,7 +23,7 @@ export function parseHeight(text) {
   const [, number, unit, minorNumber, minorUnit = MINOR_UNITS[unit]] = LENGTH.exec(spelt) ?? [];
   const examples = "such as 1.65 m, 165 cm, 65 in or 5 ft 5 in";
   if (!unit && number >= AMBIGUOUS_RANGE[0] && number < AMBIGUOUS_RANGE[1])
-    throw new RangeError(`“${text}” could be centimetres, inches or feet. Give the height with its unit, ${examples}.`);
+    throw new RangeError(`“${text}” could be cm, inches or feet. Give the height with its unit, ${examples}.`);
   if (!number || (minorNumber && !(minorUnit && minorUnit === MINOR_UNITS[unit])))
     throw new RangeError(`“${text}” is not a height. Enter one ${examples}.`);
   const major = number * METRES[unit ?? (number < AMBIGUOUS_RANGE[0] ? "m" : "cm")];

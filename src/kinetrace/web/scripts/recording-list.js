@@ -63,7 +63,7 @@ function thumbnailOf(recording) {
   return people?.find(({ id }) => id === (recording.settings.person ?? id))?.portrait;
 }
 
-/** The rows of the ranked list: a `heading` for each group of comparable scores, and each `recording` with its `rank`. */
+/** A row is the `heading` of a group of comparable scores, or a `recording` with any `rank`. */
 function rankedRows() {
   const rows = [];
   const scored = state.recordings.filter(scoreOf).sort((a, b) => scoreOf(b).score - scoreOf(a).score);

@@ -46,7 +46,8 @@ function showWaiting(recording, page) {
   if (!step) return;
   const [stage, done, total] = step.progress ?? [];
   const percentage = total ? `${Math.min(100, Math.floor((100 * done) / total))} % · ` : "";
-  const referenceLost = page === "score" && recordingById(recording.settings.reference) && !recording.reference_person_known;
+  const referenceLost =
+    page === "score" && recordingById(recording.settings.reference) && !recording.reference_person_known;
   const needsPerson = step === recording.steps[page] && (!recording.person_known || referenceLost);
   const failed = needsPerson ? "Select the person again" : "Processing failed";
   $("#waiting b").textContent = step.failure ? failed : (stage ?? "Queued");
