@@ -9,6 +9,7 @@ import numpy as np
 from kinetrace.body.angles import joint_angles
 from kinetrace.body.camera_advice import advise_on_cameras
 from kinetrace.body.model.shape import estimate_stature
+from kinetrace.body.prominence import measure_prominence
 from kinetrace.body.uncertainty import ErrorModel, Sightlines, angle_sd
 from kinetrace.core.capture import CaptureData, Person, Recording, Repair, View
 from kinetrace.core.keypoints import Keypoints
@@ -79,8 +80,8 @@ def describe_swaps(count: int) -> str:
 
 
 def select_tracks(recording: Recording, people: People) -> dict[int, Keypoints]:
-    """The 2D tracks to keep, by ID. Prominence is the height of the bounding box, summed over frames."""
-    prominence = [keypoints.box_heights.sum() for keypoints in recording.keypoints]
+    """The 2D tracks to keep, by ID. See `prominence` for their order."""
+    prominence = [measure_prominence(track) if len(recording.keypoints) > 1 else 0 for track in recording.keypoints]
     return {id_: recording.keypoints[index] for id_, index in _select(prominence, recording.ids, people)}
 
 

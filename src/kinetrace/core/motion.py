@@ -37,6 +37,7 @@ class Motion(JointSeries):
         offsets: (J, 3) metres from each joint's parent, in the parent's segment frame.
         contacts: (T, 2) whether the left and the right foot are on the floor; None if there is no floor.
         sensed: (T, J) whether an IMU measured the axial rotation of each joint's segment; None without IMUs.
+        cuts: in an edited video, the time of the first frame after each cut. The motion is not continuous there.
     """
 
     positions: np.ndarray
@@ -46,6 +47,7 @@ class Motion(JointSeries):
     offsets: np.ndarray | None = None
     contacts: np.ndarray | None = None
     sensed: np.ndarray | None = None
+    cuts: tuple[float, ...] = ()
 
     PER_FRAME = ("positions", "states", "rotations", "contacts", "sensed")
 

@@ -89,7 +89,13 @@ def reopen_source(capture: CaptureData, view: View, purpose: str) -> FrameSource
         if not path.exists():
             raise moved
         try:
-            source = open_source(path, None if fps is None else float(fps), view.start, view.end)
+            source = open_source(
+                path,
+                None if fps is None else float(fps),
+                view.start,
+                view.end,
+                Reorientation(view.rotation, view.mirrored),
+            )
         except InputError as error:
             raise changed from error
         if source.sha256() != view.sha256:

@@ -70,6 +70,7 @@ def reconstruct(
     intrinsics_known: bool,
     height: float | None = None,
     shared_skeleton: bool = False,
+    skeletons: Sequence[np.ndarray | None] = (),
     fit: Callable[..., Motion] = fit_body,
     progress: Progress = no_progress,
 ) -> MonocularScene:
@@ -81,6 +82,7 @@ def reconstruct(
         intrinsics_known: if not, the focal length is refined from the motion.
         height: of the first person, in metres.
         shared_skeleton: gives everyone the first person's skeleton.
+        skeletons: each person's (J, 3) offsets, where another shot has given them.
     """
     # 1. Correct left/right swaps in 2D.
     keypoints, repairs = zip(*map(correct_swaps, tracks), strict=True)
@@ -100,6 +102,8 @@ def reconstruct(
         progress("Lifting", len(people), len(tracks))
         stature = height if height and not people else DEFAULT_STATURE_M
         people.append(_LiftedPerson.from_poses(lift_track(track, stabilisation), stature))
+    known = {index: offsets for index, offsets in enumerate(skeletons) if offsets is not None}
+    people = [replace(person, offsets=known.get(index, person.offsets)) for index, person in enumerate(people)]
 
     # 3. Find the ground plane and the world frame, from the first person whose feet are visible.
     progress("Fitting bodies", 0, None)
@@ -118,7 +122,7 @@ def reconstruct(
             people = [person.restabilised(old, camera, stabilisation, refined) for person in people]
         camera = refined
     ground, roots = _estimate_ground_plane(people[reference].trajectory_solver(camera, stabilisation), travel_known)
-    size_known = not with_feet or (height is not None and reference == 0)
+    size_known = not with_feet or reference in known or (height is not None and reference == 0)
     camera, ground, scale = ground_plane.choose_world_frame(camera, ground, roots, size_known)
 
     # 4. Scale each person so that their feet are on that plane.
@@ -127,7 +131,7 @@ def reconstruct(
     for index in range(1, len(people)):
         if shared_skeleton:
             people[index] = replace(people[index], offsets=people[0].offsets)
-        elif travel_known and index in with_feet[1:]:
+        elif travel_known and index in with_feet[1:] and index not in known:
             people[index] = _scale_to_ground(people[index], camera, stabilisation, ground)
 
     # 5. Solve for each person's path over the ground, and fit the skeleton by inverse kinematics.

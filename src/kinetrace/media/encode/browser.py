@@ -18,6 +18,7 @@ from kinetrace.core.options import Progress
 from kinetrace.media.decode.video import Video
 from kinetrace.media.encode import mp4
 from kinetrace.media.encode.remux import PacketRange, remux_audio
+from kinetrace.media.frame import NO_REORIENTATION
 from kinetrace.media.source import FrameSource
 
 MAX_COPY_BYTES = 500_000_000
@@ -104,6 +105,7 @@ def _link_or_remux(video: Video, frames: int, stem: Path, label: str) -> Browser
     if (
         codec_info.codec not in _CONTAINERS
         or not codec_info.browser_compatible
+        or video.reorientation != NO_REORIENTATION
         or max(video.size) > _MAX_COPIED_SIDE_PX
     ):
         return None

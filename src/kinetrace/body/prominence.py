@@ -1,0 +1,45 @@
+"""Which of several people is the subject of a recording: the largest for longest, unless they hardly move."""
+
+import numpy as np
+
+from kinetrace.core.keypoints import Keypoints
+from kinetrace.core.skeleton import LIMB_JOINTS
+from kinetrace.core.time_series import interpolate_gaps, moving_average
+
+_JITTER_RADIUS_S, _POSTURE_RADIUS_S = 0.1, 1.0
+_MOVING_JOINTS = 4  # the most active, since an exercise may move only the arms or only the legs
+# In units of `measure_activity`. A cardboard figure has 0.004, standing 0.01 to 0.02, and exercise over 0.045.
+_STILL_ACTIVITY, _FULL_ACTIVITY = 0.02, 0.045
+_STILL_WEIGHT = 1 / 6  # so that someone who holds a pose still outranks a distant or brief passer-by
+
+
+def measure_prominence(track: Keypoints) -> float:
+    """Returns the height of the bounding box in pixels, summed over frames, and weighted by how much the limbs move."""
+    weight = np.interp(measure_activity(track), (_STILL_ACTIVITY, _FULL_ACTIVITY), (_STILL_WEIGHT, 1))
+    return float(weight * track.box_heights.sum())
+
+
+def is_moving(track: Keypoints) -> bool:
+    return measure_activity(track) > _STILL_ACTIVITY
+
+
+def measure_activity(track: Keypoints) -> float:
+    """Returns how far the limbs are from their mean of the seconds around, as a fraction of the body's extent.
+
+    They are measured from the body's centre, so a moving camera adds nothing.
+    """
+    points = track.points[:, track.skeleton.present_indices(LIMB_JOINTS) or slice(None)]
+    points = interpolate_gaps(points, track.times) if len(points) > 1 else points[:0]
+    if not (points := points[:, np.isfinite(points).all(axis=(0, 2))]).size:
+        return 0.0
+    points -= points.mean(axis=1, keepdims=True)
+    fast, slow = (moving_average(points, track.times, radius) for radius in (_JITTER_RADIUS_S, _POSTURE_RADIUS_S))
+    distances = np.sort(np.linalg.norm(fast - slow, axis=2), axis=1)[:, -_MOVING_JOINTS:]
+    return float(distances.mean() / max(np.median(track.extents), 1e-9))
+
+
+def describe_subject(track: Keypoints, size: tuple[int, int]) -> str:
+    """Returns where and when a person is first seen, by which a user can tell them from the others."""
+    row = int(np.isfinite(track.points).any(axis=(1, 2)).argmax())
+    third = int(np.clip(3 * np.nanmean(track.points[row, :, 0]) / size[0], 0, 2))
+    return f"{('on the left', 'in the middle', 'on the right')[third]} of the picture at {track.times[row]:.1f} s"
