@@ -1,9 +1,11 @@
 """Worker processes and Dask clusters, all on this machine."""
 
 import signal
+import struct
 import subprocess
 import sys
 from functools import partial
+from types import SimpleNamespace
 
 import distributed
 import psutil
@@ -107,3 +109,32 @@ def test_a_batch_survives_the_death_of_a_dask_worker_with_another_working_direct
     assert sorted(finished_names) == sorted(INPUT_NAMES) and read_results(tmp_path / "shared") == read_results(
         tmp_path / "local"
     )
+
+
+@pytest.mark.parametrize(("gibibytes", "quota", "expected"), [(4, -1, 3), (2**33 - 1, 150_000, 2)])
+def test_the_worker_count_respects_the_limits_of_cgroup_v1(tmp_path, monkeypatch, gibibytes, quota, expected):
+    (tmp_path / "memory/slurm/job_7").mkdir(parents=True)
+    (tmp_path / "memory/slurm/job_7/memory.limit_in_bytes").write_text(f"{gibibytes * 2**30}\n")
+    (tmp_path / "cpu").mkdir()  # a container sees its own cgroup at the root
+    (tmp_path / "cpu/cpu.cfs_quota_us").write_text(f"{quota}\n")
+    (tmp_path / "cpu/cpu.cfs_period_us").write_text("100000\n")
+    (tmp_path / "cgroup").write_text("5:cpu,cpuacct:/docker/1f\n4:memory:/slurm/job_7/step_0\n0::/\n")
+    monkeypatch.setattr(executors, "_CGROUP_ROOT", tmp_path)
+    monkeypatch.setattr(executors, "_PROCESS_CGROUP", tmp_path / "cgroup")
+    monkeypatch.setattr(executors, "allowed_cores", lambda: 16)
+    monkeypatch.setattr(executors, "_physical_memory_bytes", lambda: 2**40)
+    assert executors.default_workers("cpu") == expected
+
+
+def test_the_worker_count_respects_the_memory_of_windows(tmp_path, monkeypatch):
+    def global_memory_status(status):
+        assert struct.unpack_from("I", status) == (len(bytes(status)),) == (64,)
+        struct.pack_into("IQ", status, 0, 64, 4 * 2**30)
+        return 1
+
+    kernel32 = SimpleNamespace(GlobalMemoryStatusEx=global_memory_status)
+    monkeypatch.setattr(executors.ctypes, "windll", SimpleNamespace(kernel32=kernel32), raising=False)
+    monkeypatch.setattr(executors, "sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr(executors, "_CGROUP_ROOT", tmp_path)
+    monkeypatch.setattr(executors, "allowed_cores", lambda: 16)
+    assert executors.default_workers("cpu") == 3

@@ -109,3 +109,27 @@ def test_bad_options_are_refused_before_any_work(folder, tmp_path, options, caus
     with pytest.raises(kinetrace.InputError, match=cause):
         runner.run(folder, tmp_path / "out", **options)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_result_whose_source_was_archived_is_kept_and_stays_in_the_summary(folder, tmp_path, captured):
+    runner.run(folder, tmp_path / "out", export="csv")
+    before = read_results(tmp_path / "out" / "c")
+    folder.rename(tmp_path / "archive")
+    write_view(tmp_path / "later" / "c.csv", cameras_around(1)[0], 5, seconds=0.4)
+    for _ in range(2):
+        (clash,) = runner.run(tmp_path / "later", tmp_path / "out", export="csv")
+        assert "holds the result of" in clash.error and read_results(tmp_path / "out" / "c") == before
+        assert sorted(row["status"] for row in read_summary(tmp_path / "out")) == ["failed", "ok", "ok", "ok"]
+
+
+def test_a_card_that_reuses_a_path_and_remarks_in_the_summary_lose_nothing(folder, tmp_path, captured, caplog):
+    output = tmp_path / "out"
+    runner.run(folder, output, export="csv")
+    before = read_results(output / "c")
+    write_view(folder / "c.csv", cameras_around(1)[0], 5, seconds=0.4)
+    with (output / "summary.csv").open("a") as file:
+        file.write("my remark")
+    runner.run(folder, output, export="csv")
+    assert read_results(output / "c" / "earlier-1") == before
+    assert (output / "earlier-1" / "summary.csv").read_bytes().endswith(b"my remark") and "summary.csv" in caplog.text
+    assert b"Moved aside" not in (output / "summary.csv").read_bytes()

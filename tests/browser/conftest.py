@@ -51,7 +51,7 @@ def open_url(browser):
         page = browser.new_page(viewport={"width": width, "height": 900}, reduced_motion="reduce")
         pages.append(page)
         page.set_default_timeout(120_000)
-        allowed = (address, "file:", "data:")
+        allowed = (address, "file:", "data:", "blob:")
         page.on("request", lambda request: request.url.startswith(allowed) or errors.append(request.url))
         page.on("pageerror", lambda error: errors.append(error.stack))
         # A result may be replaced, or the server closed, during a request.

@@ -1,5 +1,8 @@
 """The page of a batch."""
 
+from support.bodies import random_motion
+from support.page_data import capture_from_motions
+
 from kinetrace.batch import summary
 from kinetrace.batch.outcome import Outcome
 
@@ -23,3 +26,14 @@ def test_clips_can_be_filtered_sorted_and_paged(open_file, tmp_path):
     assert names.count() == 1000
     page.get_by_role("searchbox").fill("failed")
     assert names.inner_text().startswith("<img src=x>.mp4") and not page.locator("img").count()
+
+
+def test_a_persons_row_opens_that_person(open_file, tmp_path):
+    capture_from_motions(random_motion(0), random_motion(1)).export(tmp_path / "a", "report")
+    people = ({"person": 1}, {"person": 2})
+    summary.write_summary([Outcome("a.bvh", tmp_path / "a", "done", files=("report.html",), people=people)], tmp_path)
+    page = open_file(tmp_path / "index.html")
+    page.locator("tbody a").nth(1).click()
+    page.locator("body.ready .person").first.wait_for()
+    assert page.get_by_role("radio", name="Person 2").is_checked()
+    assert {panel.get_attribute("data-person") for panel in page.locator("[data-person]:visible").all()} == {"2"}

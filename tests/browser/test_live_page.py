@@ -52,3 +52,23 @@ def test_the_page_shows_each_frame_tracks_the_clicked_person_and_stops(open_url,
         assert list(instants) == []
         live_page.set_phase("saved", ["Saved in out."])
         expect(page.locator(".banner.saved")).to_contain_text("Saved in out.")
+
+
+def test_the_closing_banners_links_work_after_the_server_has_ended(open_url, walking_clip, tmp_path):
+    with kinetrace.live(walking_clip, every_frame=True, end=0.5, reference="upright", output=tmp_path) as session:
+        list(session)
+    session.save()
+    links = {"Report": tmp_path / "report.html", "Score": session.score_pages[1], "Angles": tmp_path / "angles.csv"}
+    with showing(session) as live_page:
+        page = open_url(live_page.address)
+        page.wait_for_event("response", lambda response: "next?after=" in response.url)
+        live_page.set_phase("saved", ["Saved."], links)
+    for name in ("Report", "Score"):
+        with page.context.expect_page() as opened:
+            page.get_by_role("link", name=name).click()
+        opened.value.locator("body.ready").wait_for()
+        wait_for_frame(opened.value, 0)
+        assert pixels(opened.value.locator(".footage")).std() > 20
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Angles").click()
+    assert download.value.path().read_bytes() == links["Angles"].read_bytes()

@@ -11,6 +11,7 @@ from support.media.disc_video import add_audio_track, disc_capture, disc_frames
 from support.media.videos import tag_display_matrix, write_video
 from support.page_data import make_score
 
+import kinetrace
 from kinetrace.analysis.scoring.performers import Performer
 from kinetrace.core.options import no_progress
 from kinetrace.media.encode import browser
@@ -91,6 +92,18 @@ def test_a_very_large_video_plays_from_its_original_location(open_file, tmp_path
     assert [path.name for path in capture.export(tmp_path / "out", "report")] == ["capture.npz", "report.html"]
     page = open_file(tmp_path / "out" / "report.html")
     for row in (0, 20, 21):
+        assert_shows(page, capture, row)
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.mp4", "libx264"), ("a.avi", "mpeg4"), ("a.webm", "libvpx")])
+def test_a_report_without_its_source_shows_the_right_frames_of_the_earlier_copy(open_file, tmp_path, name, codec):
+    source = write_video(tmp_path / name, disc_frames(), codec=codec)
+    capture = disc_capture(source, start=0.9, end=1.2)
+    capture.export(tmp_path / "out", "report")
+    source.unlink()
+    kinetrace.export(tmp_path / "out", "report")
+    page = open_file(tmp_path / "out" / "report.html")
+    for row in (0, 8):
         assert_shows(page, capture, row)
 
 

@@ -17,7 +17,7 @@ from kinetrace.models.store import fetch
 
 
 def names_in(folder):
-    return sorted(path.name for path in folder.iterdir())
+    return sorted(path.name for path in folder.iterdir() if path.name != ".outputs.json")
 
 
 def test_run_writes_the_default_files_whatever_characters_the_paths_have(command, walking_clip, tmp_path):

@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 import pytest
 from support import toy_networks
-from support.media.videos import write_video
+from support.media.videos import stage, write_video
 from support.media.webcam import PASSWORD
 from typer.testing import CliRunner
 
@@ -182,3 +182,19 @@ def test_another_model_and_detector_work_live(tmp_path):
     assert np.median(np.abs([instant.keypoints.points[0] for instant in instants] - np.array(figures))) < 1.5
     assert instants[-1].as_dict()["joints_m"]["left_knee"][3] == "measured"
     assert instants[-1].as_dict()["joints_m"]["left_toe"] is None and len(session.capture().people) == 1
+
+
+def test_a_click_on_another_person_in_the_same_clothes_starts_their_own_track_and_score(cutout, tmp_path):
+    twins = [lambda _, x=x: (cutout(0), x, 180) for x in (250, 390)]
+    clip = write_video(tmp_path / "twins.mp4", stage(twins, 1) * 21, times=np.arange(21) / 10)
+    with kinetrace.live(clip, every_frame=True, reference="upright", output=tmp_path / "out") as session:
+        for instant in session:
+            x = float(np.nanmean(instant.keypoints.points[..., 0]))
+            if instant.frame.index in (4, 10):  # the first click is on the person who is already tracked
+                session.turn_to(x if instant.frame.index == 4 else 640 - x, 170)
+    assert len(kinetrace.capture(session.folder / journal.JOURNAL_NAME).people) == 2  # as after `kill -9`
+    capture, *_ = session.save("")
+    assert sorted(person.keypoints.frames.tolist() for person in capture.people) == [[*range(11)], [*range(11, 21)]]
+    assert all(np.ptp(np.nanmean(person.keypoints.points[..., 0], axis=1)) < 20 for person in capture.people)
+    assert session.score_pages == {1: session.folder / "score.html", 2: session.folder / "person2" / "score.html"}
+    assert json.loads((session.folder / "person2" / "score.json").read_text())["person"] == 2

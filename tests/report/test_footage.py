@@ -10,9 +10,11 @@ from support.media.disc_video import add_audio_track, disc_capture, disc_frames
 from support.media.videos import write_video
 from support.page_data import make_score
 
+import kinetrace
 from kinetrace.analysis.scoring.performers import Performer
 from kinetrace.batch.discovery import find_inputs
 from kinetrace.core.options import no_progress
+from kinetrace.formats.capture import capture_npz
 from kinetrace.media.source import open_source
 from kinetrace.report import capture_page, score_page
 
@@ -96,3 +98,17 @@ def test_the_pages_import_no_video_library_until_there_is_video():
         "import sys, kinetrace.report.score_page, kinetrace.report.capture_page; print({'av', 'cv2'} & {*sys.modules})"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.mp4", "libx264"), ("a.avi", "mpeg4")])
+def test_a_new_report_uses_the_earlier_reports_video_when_the_source_has_gone(tmp_path, name, codec):
+    source = write_video(tmp_path / name, disc_frames(), codec=codec)
+    _, video, _ = disc_capture(source, start=0.9, end=1.2).export(tmp_path / "out", "report")
+    other = disc_capture(source, start=0.6, end=0.9)
+    source.unlink()
+    for folder in ("out", "sent"):
+        *_, notes = kinetrace.export(tmp_path / "out", "report", tmp_path / folder)
+        assert not notes and (tmp_path / folder / video.name).read_bytes() == video.read_bytes()
+        assert video.name in (tmp_path / folder / "report.html").read_text(encoding="utf-8")
+    capture_npz.write(other, tmp_path / "out" / "other.npz")
+    assert "has moved" in kinetrace.export(tmp_path / "out" / "other.npz", "report", tmp_path / "other")[2][0]

@@ -162,13 +162,23 @@ def _save(session: "Live", formats: list[str], page: "LivePage | None", as_json:
             page.set_phase("failed", [translate_to_flags(str(error))])
         raise
     if page:
-        page.set_phase("saved", [f"Saved in {files[0].parent.absolute()}.", *notes])
+        page.set_phase("saved", [f"Saved in {files[0].parent.absolute()}.", *notes], _links(session, files))
         if browser and (report := next((path for path in files if path.name == "report.html"), None)):
             from kinetrace.web.server import open_in_browser
 
             open_in_browser(report).join(2)
     with redirect_stdout(sys.stderr if as_json else sys.stdout):
         print_capture(session.name, capture, files, notes)
+
+
+def _links(session: "Live", files: list[Path]) -> dict[str, Path]:
+    """The saved files that the page links to, by their labels."""
+    labels = {"report.html": "Open the report", "angles.csv": "Download the angles"}
+    pages = {
+        "Open the score" + f" of person {id_}" * (id_ > 1 or len(session.score_pages) > 1): page
+        for id_, page in session.score_pages.items()
+    }
+    return pages | {label: path for name, label in labels.items() for path in files if path.name == name}
 
 
 def _log(text: str, end: str = "\n") -> None:

@@ -40,8 +40,8 @@ class KeypointJournal:
     def __init__(self, folder: Path | None) -> None:
         self.path = folder / JOURNAL_NAME if folder else None
         self.error: str | None = None
-        self._tracks: dict[int, list[Tracklet]] = {}
-        self._track_id, self._poses, self._times = 0, dict[int, Pose](), dict[int, float]()
+        self._tracks: dict[tuple[int, int], list[Tracklet]] = {}  # by the IDs of the person and the track
+        self._ids, self._poses, self._times = (0, 0), dict[int, Pose](), dict[int, float]()
         if self.path:
             try:
                 self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -51,16 +51,16 @@ class KeypointJournal:
                     f"{self.path}: the file cannot be created ({error.strerror}). Choose another folder."
                 ) from error
 
-    def add(self, track_id: int, index: int, time: float, pose: Pose) -> None:
-        if track_id != self._track_id:
+    def add(self, person_id: int, track_id: int, index: int, time: float, pose: Pose) -> None:
+        if (person_id, track_id) != self._ids:
             self.flush()
-        self._track_id, self._poses[index], self._times[index] = track_id, pose, time
+        self._ids, self._poses[index], self._times[index] = (person_id, track_id), pose, time
 
     def flush(self) -> None:
         if not self._poses:
             return
         tracklet = Tracklet.from_poses(self._poses, self._times)
-        self._tracks.setdefault(self._track_id, []).append(tracklet)
+        self._tracks.setdefault(self._ids, []).append(tracklet)
         self._poses, self._times = {}, {}
         if self.path and not self.error:
             self._append(self.path, tracklet.keypoints)
@@ -70,14 +70,18 @@ class KeypointJournal:
         if self.path and not self._tracks:
             self.path.unlink(missing_ok=True)
 
-    def tracklets(self) -> list[Tracklet]:
-        return [Tracklet.join(parts) for parts in self._tracks.values()]
+    def tracklets(self) -> list[list[Tracklet]]:
+        """The tracklets of each person whom the user selected."""
+        people: dict[int, list[Tracklet]] = {}
+        for (person_id, _), parts in self._tracks.items():
+            people.setdefault(person_id, []).append(Tracklet.join(parts))
+        return list(people.values())
 
     def _append(self, path: Path, keypoints: Keypoints) -> None:
         valid_size = 0
         try:
             valid_size = path.stat().st_size
-            write_keypoints(path, {1: keypoints}, append=True)
+            write_keypoints(path, {self._ids[0]: keypoints}, append=True)
         except OSError as error:
             with suppress(OSError):
                 os.truncate(path, valid_size)  # a partial row would make the file unreadable

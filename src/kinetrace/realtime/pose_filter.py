@@ -69,6 +69,10 @@ class LivePoseFilter:
         positions[~visible] = np.nan
         return Motion(BODY, lifted.frames, lifted.times, positions, lifted.states, "pelvis")
 
+    def restart(self) -> None:
+        """Forgets the last pose, for another person. The up direction belongs to the camera, and is kept."""
+        self._filter = OneEuroFilter()
+
     def estimate_up(self) -> None:
         """Estimates the up direction from the last half minute of poses. `update` then approaches it gradually."""
         if self._stances:

@@ -43,6 +43,13 @@ class ScoringProcess:
             if self._blocking:
                 self._request.result()
 
+    def restart(self, scorer: LiveScorer) -> None:
+        """Starts the count and the score again, for another person."""
+        self._request.result()  # its answer is about the previous person
+        self.tally, self._pending = Tally(), []
+        if not self.failed:
+            self._request = self._requests.submit(self._call, partial(_replace_scorer, scorer))
+
     def close(self) -> None:
         failed = self.failed  # a request that the kill interrupts is not a failure
         self._worker.kill()
@@ -58,9 +65,13 @@ class ScoringProcess:
 
 
 def _start_worker(scorer: LiveScorer) -> Tally:
-    _worker_state["scorer"] = scorer
     if hasattr(os, "nice"):
         os.nice(10)  # tracking has priority
+    return _replace_scorer(scorer)
+
+
+def _replace_scorer(scorer: LiveScorer) -> Tally:
+    _worker_state["scorer"] = scorer
     return Tally()
 
 

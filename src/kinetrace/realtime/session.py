@@ -80,6 +80,7 @@ class Live:
         name: of the source, with no password.
         size: the width and height of its frames, in pixels.
         folder: where `save` writes, if `output` was given.
+        score_pages: each scored person's `score.html`, by ID, after `save`.
     """
 
     def __init__(
@@ -93,7 +94,9 @@ class Live:
     ) -> None:
         self.reference, self.folder, self._options = reference, folder, options
         self._backend = networks.load_pose_backend(options, progress)
-        self._lifter = CausalLifter(Lifter(options.lifter or CAUSAL_WEIGHTS))
+        self._causal_weights = Lifter(options.lifter or CAUSAL_WEIGHTS)
+        self._lifter = CausalLifter(self._causal_weights)
+        self.score_pages: dict[int, Path] = {}
         with ExitStack() as stack:
             stack.enter_context(single_threaded_opencv())
             self._scoring = stack.enter_context(closing(ScoringProcess(reference.make_scorer(), every_frame)))
@@ -128,7 +131,7 @@ class Live:
         self._resources.close()
 
     def turn_to(self, x: float, y: float) -> None:
-        """Tracks whoever is at this pixel from now on. Any thread may call it."""
+        """Tracks whoever is at this pixel from now on, with their own ID and score. Any thread may call it."""
         self._tracker.turn_to((x, y))
 
     @property
@@ -158,8 +161,13 @@ class Live:
             options = replace(options, end=float(video.media_times([frames[-1]])[0]) + 2 * TIME_TOLERANCE_S)
         # The score thresholds hold only for a calibrated model. With another, whoever the tracker followed is a person.
         config, confirmed = self._backend.config.linking, not self._backend.confidence_scale.calibrated
-        linked = link_tracklets(self._journal.tracklets(), float(np.ptp(times)), config, confirmed)
-        people = tuple(person.keypoints for person in linked)
+        # People whom the user told apart are never linked, however alike they look.
+        selected = [
+            link_tracklets(group, float(np.ptp(times)), config, confirmed) for group in self._journal.tracklets()
+        ]
+        people = tuple(person.keypoints for linked in selected for person in linked)
+        if sum(map(bool, selected)) > 1:
+            notes.append("Each person who was selected has a new ID. Use `kinetrace merge` if two IDs are one person.")
         recording = Recording(
             frames, times, people, size=self.size, notes=tuple(notes), camera_moves_at=self._camera_motion.moves_at
         )
@@ -177,7 +185,7 @@ class Live:
     def save(
         self, formats: Iterable[str] | str = DEFAULT_EXPORTS, progress: Progress = no_progress
     ) -> tuple[Capture, list[Path], list[str]]:
-        """Writes the capture into `folder`, with its score if there is a reference.
+        """Writes the capture into `folder`, with each person's score if there is a reference.
 
         It waits for any other run that is writing there, and returns the capture, the files and notes.
 
@@ -193,7 +201,19 @@ class Live:
             raise save_fallback(capture, self.folder, journal_path, error, progress) from error
         if journal_path:
             journal_path.unlink(missing_ok=True)
-        return capture, paths, [*capture.notes, *notes, *self.reference.write_score(capture, self.folder, progress)]
+        return capture, paths, [*capture.notes, *notes, *self._write_scores(capture, self.folder, progress)]
+
+    def _write_scores(self, capture: Capture, folder: Path, progress: Progress) -> list[str]:
+        """Person 1's score goes into the folder, and each other person's into `person<ID>`."""
+        notes = []
+        for person in capture.people:
+            subfolder = "" if person is capture.people[0] else f"person{person.id}"
+            messages = self.reference.write_score(replace(capture, people=(person,)), folder / subfolder, progress)
+            label = f"Person {person.id}{f', in {subfolder}' if subfolder else ''}. " * (len(capture.people) > 1)
+            notes += [label + message for message in messages]
+            if self.reference.model is not None and (page := folder / subfolder / "score.html").exists():
+                self.score_pages[person.id] = page
+        return notes
 
     @property
     def _camera(self) -> Camera:
@@ -205,10 +225,12 @@ class Live:
             frame = received.frame
             if end and frame.time >= end:
                 break
-            pose = self._tracker.update(frame)
+            previous_id, pose = self._tracker.person_id, self._tracker.update(frame)
+            if self._tracker.person_id != previous_id:
+                self._start_new_person()
             instant = self._make_instant(received, pose)
             if pose:
-                self._journal.add(self._tracker.track_id, frame.index, frame.time, pose)
+                self._journal.add(self._tracker.person_id, self._tracker.track_id, frame.index, frame.time, pose)
             yield instant
             # The rest runs after the result has been delivered, in the time that is left before the next frame.
             self._scoring.add(instant.motion, frame.time)
@@ -220,6 +242,11 @@ class Live:
             if self._journal.error:  # further frames might not be saved
                 break
         self.close()
+
+    def _start_new_person(self) -> None:
+        self._lifter = CausalLifter(self._causal_weights)
+        self._pose_filter.restart()
+        self._scoring.restart(self.reference.make_scorer())
 
     def _make_instant(self, received: ReceivedFrame, pose: Pose | None) -> Instant:
         frame, keypoints, motion = received.frame, None, None

@@ -26,12 +26,17 @@ def write_page(path: Path, data: Json, **values: object) -> None:
     text = template.render(
         style="".join(_read(f"styles/{name}.css") for name in _STYLES),
         script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        script_hash=script_hash(path.stem),
         data=data,
         version=VERSION,
         **values,
     )
     path.write_bytes(text.encode(errors="replace"))  # A file name on the page may not be valid Unicode.
+
+
+def script_hash(page: str) -> str:
+    """The SHA-256 of a page's script in base64, as a content security policy takes it."""
+    return base64.b64encode(hashlib.sha256(_bundle_script(page, set()).encode()).digest()).decode()
 
 
 @functools.cache

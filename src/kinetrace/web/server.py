@@ -21,10 +21,16 @@ from kinetrace.web.messages import translate_options
 
 _PACKAGE = Path(__file__).parents[1]
 _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}  # Windows may guess wrongly.
-_CONTENT_SECURITY_POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
-    "connect-src 'self'; frame-src 'self'; base-uri 'none'; form-action 'none'"
-)
+_CONTENT_SECURITY_POLICY = {
+    "default-src": "'none'",
+    "script-src": "'self'",
+    "style-src": "'self' 'unsafe-inline'",
+    "img-src": "'self' data:",
+    "connect-src": "'self'",
+    "frame-src": "'self'",
+    "base-uri": "'none'",
+    "form-action": "'none'",
+}
 _RESPONSE_HEADERS = {
     "Cache-Control": "no-store",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -34,10 +40,11 @@ _RESPONSE_HEADERS = {
 }
 
 
-def create_site(page: str) -> FastAPI:
+def create_site(page: str, policy_changes: dict[str, str] | None = None) -> FastAPI:
     """Creates routes for a page in `pages/`, and for the scripts and styles of `web` and `report`.
 
-    A KinetraceError in any route becomes a 400 response, with its message as `detail`.
+    A KinetraceError in any route becomes a 400 response, with its message as `detail`. `policy_changes`
+    replaces directives of the page's content security policy.
     """
     routes = FastAPI(openapi_url=None, redirect_slashes=False)
     assets = {
@@ -49,7 +56,8 @@ def create_site(page: str) -> FastAPI:
 
     @routes.get("/")
     def get_page() -> Response:
-        headers = {"Content-Security-Policy": _CONTENT_SECURITY_POLICY}
+        policy = _CONTENT_SECURITY_POLICY | (policy_changes or {})
+        headers = {"Content-Security-Policy": "; ".join(f"{name} {sources}" for name, sources in policy.items())}
         return FileResponse(_PACKAGE / "web" / "pages" / page, headers=headers)
 
     @routes.get("/assets/{name:path}")

@@ -94,5 +94,6 @@ class CaptureReplacement:
         """A batch's clip may have such a name too."""
         score = output_folder.read_ledger(subfolder).get("score.json")
         derived = identify_stored_capture(subfolder) or (score.result if score else None)
-        same_recording = bool(derived and self.previous and derived.subject == self.previous.subject)
-        return same_recording and not (subfolder / MANIFEST_NAME).exists()
+        if derived is None or self.previous is None or (subfolder / MANIFEST_NAME).exists():
+            return False
+        return derived.subject in (self.previous.subject, "")

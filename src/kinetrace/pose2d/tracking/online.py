@@ -15,6 +15,7 @@ from kinetrace.pose2d import appearance
 from kinetrace.pose2d.backend import PoseBackend
 from kinetrace.pose2d.config import OnlineConfig, PoseConfig
 from kinetrace.pose2d.interfaces import PersonSearch, PoseEstimator, RoiPoseEstimator
+from kinetrace.pose2d.matching import pose_similarity
 from kinetrace.pose2d.pose import Pose
 from kinetrace.pose2d.roi import Roi, tile_image
 from kinetrace.pose2d.tracking.box_tracker import BoxPipeline
@@ -56,10 +57,12 @@ class OnlineTracker:
 
     Attributes:
         track_id: goes up each time that someone is found.
+        person_id: goes up each time that `turn_to` switches to someone else.
     """
 
     def __init__(self, backend: PoseBackend, size: tuple[int, int], waits: bool = False) -> None:
         self._config, self._waits = backend.config.online, waits
+        self._min_similarity = backend.config.duplicates.min_similarity
         self._search_thread, helper, pool = self._pools = [
             ThreadPoolExecutor(n, "online") for n in (1, 1, usable_cores())
         ]
@@ -71,6 +74,9 @@ class OnlineTracker:
         self._chosen_point: Pixel | None = None
         self._descriptor: np.ndarray | None = None
         self._confident, self._confident_at, self.track_id = False, -math.inf, 0
+        self._confident_pose: Pose | None = None  # in the previous frame
+        self._tracked_when_searched: Pose | None = None
+        self.person_id = 1
 
     def close(self) -> None:
         for pool in self._pools:
@@ -86,6 +92,7 @@ class OnlineTracker:
         if self._search is None and (is_first or self._is_search_due(frame)):
             point, lost, self._chosen_point, self._lost_roi = self._chosen_point, self._lost_roi, None, None
             self._searched_frames.append(frame)
+            self._tracked_when_searched = self._confident_pose
             future = self._search_thread.submit(self._strategy.search, list(self._searched_frames), point, lost)
             self._search = frame, point, future
         pose = None
@@ -96,6 +103,7 @@ class OnlineTracker:
                 pose = person if searched is frame else None
         pose = pose or self._follow(frame)
         self._confident = pose is not None and self._strategy.is_confident(pose)
+        self._confident_pose = pose if self._confident else None
         if pose and self._confident:
             earlier = 0 if self._descriptor is None else self._config.appearance_decay * self._descriptor
             self._descriptor, self._confident_at = _describe(pose) + earlier, frame.time
@@ -119,6 +127,7 @@ class OnlineTracker:
             distances = {pose: np.linalg.norm(pose.points - point, axis=1).min() / pose.roi.side for pose in people}
             near = (pose for pose in people if distances[pose] < config.max_click_distance)
             if chosen := min(near, key=distances.__getitem__, default=None):
+                self.person_id += self._is_someone_else(chosen)
                 self._descriptor = None
             return chosen
         if self._confident:  # the follower has recovered since the search began
@@ -128,6 +137,12 @@ class OnlineTracker:
         if candidates and not alike:
             self._descriptor = None
         return max(candidates, key=lambda pose: pose.roi.side * pose.score, default=None)
+
+    def _is_someone_else(self, chosen: Pose) -> bool:
+        """Position decides while someone is tracked, because two people may wear the same clothes."""
+        if self._tracked_when_searched:
+            return pose_similarity(self._tracked_when_searched, chosen) < self._min_similarity
+        return self._descriptor is not None and not self._looks_the_same(chosen)
 
     def _looks_the_same(self, pose: Pose) -> bool:
         if self._descriptor is None:

@@ -16,7 +16,8 @@ const TRAIL_S = 2;
 const clock = new Clock(data.times);
 const people = data.people.map((person) => ({ ...person, motion: new Motion(person.motion) }));
 const several = people.length > 1;
-let selected = people[0];
+const linkedId = Number(new URLSearchParams(location.hash.slice(1)).get("person")); // As in report.html#person=2.
+let selected = people.find(({ id }) => id === linkedId) ?? people[0];
 
 function trackStyle(track) {
   const bold = track.id === selected.id;
@@ -70,6 +71,7 @@ if (controls) connectPlaybackControls(controls, clock, timeline);
 
 document.querySelectorAll(".person").forEach((label, index) => {
   label.addEventListener("change", () => selectPerson(people[index]));
+  label.querySelector("input").checked = people[index] === selected;
   const canvas = label.querySelector("canvas");
   if (canvas) drawThumbnail(canvas, people[index], scene.orbit);
 });

@@ -7,9 +7,11 @@ import { VideoPane } from "../../report/scripts/video-pane.js";
 import { $, setText } from "./elements.js";
 import { showCards } from "./live-cards.js";
 import { LiveHistory } from "./live-history.js";
-import { request } from "./requests.js";
+import { collectLinks } from "./live-links.js";
+import { request, sleep } from "./requests.js";
 
 const MIN_CONFIDENCE = 0.5;
+const HIDDEN_POLL_MS = 1000;
 const HEADINGS = {
   saving: "Saving.",
   saved: "Finished.",
@@ -87,6 +89,10 @@ for (let [version, phase] = [-1, "running"]; phase === "running" || phase === "s
   ({ version, phase } = response);
   if (response.instant) await show(response.instant);
   showStatus(phase, response.messages);
-  // A hidden page gets no animation frames, so it requests no images.
-  if (phase === "running") await new Promise(requestAnimationFrame);
+  if (response.links?.length) {
+    $("#status nav").replaceChildren(...(await collectLinks(response.links)));
+    send("collected");
+  }
+  // A hidden page gets no animation frames, so it polls only often enough to see the session end.
+  if (phase === "running") await Promise.race([new Promise(requestAnimationFrame), sleep(HIDDEN_POLL_MS)]);
 }
