@@ -11,6 +11,7 @@ from kinetrace.body.ik.foot_contacts import CONTACT_POINTS
 from kinetrace.body.model.shape import SOLE_HEIGHT_M, centre_of_mass
 from kinetrace.core.camera import Camera
 from kinetrace.core.geometry import frame_from_axes, rotation_between, unit_vector
+from kinetrace.core.skeleton import BODY, both_sides
 from kinetrace.core.time_series import frame_period
 
 NO_FEET_NOTE = "No feet are visible, so the ground plane is a guess."
@@ -20,6 +21,10 @@ _ROLL_SIGMA_RAD, _PITCH_SIGMA_RAD, _BALANCE_SIGMA_RAD = np.radians([2.5, 15.0, 3
 _LEVEL_CAMERA_PRIOR = np.diag([_ROLL_SIGMA_RAD**-2, 0, _PITCH_SIGMA_RAD**-2])
 _PRIOR_REJECTION_SIGMAS = 3.0
 _MAX_LEAN_COSINE = np.cos(np.radians(50))
+_MAX_BEND_RAD = np.radians(30)  # of the knee and the trunk in a straight body, and of any standing trunk backwards
+_MAX_STATIONARY_ROLL_RAD, _MAX_BENT_LEAN_RAD = np.radians([25.0, 12.0])
+_MIN_STEPPING_SD_M = 0.1  # of the vector between the ankles
+_BALANCE_PARTS = ("hip", "knee", "ankle", "shoulder")
 _CONTACT_SIGMA_M = 0.04  # of the height of a planted point
 _STEP_S, _MIN_STANCE_S = 0.5, 0.25
 _MIN_LEDGE_M = 0.4  # a body this far below the level of its contacts is really lower
@@ -61,6 +66,7 @@ def up_from_balance(
     body_axis = mass - (left + right) / 2
     upright = unit_vector(body_axis) @ LEVEL_CAMERA_UP > _MAX_LEAN_COSINE
     standing = standing & upright & (np.linalg.norm(body_axis, axis=1) > 0.45)
+    standing[standing] = _is_unsupported(poses[standing], unit_vector(body_axis[standing]))
     if not standing.any():
         return LEVEL_CAMERA_UP, prior
     weight = min(standing.sum() * min(frame_period(times), 0.2), 1.0)
@@ -73,6 +79,24 @@ def up_from_balance(
         information = stance + prior / (1 + (chi_squared / _PRIOR_REJECTION_SIGMAS**2) ** 3)
         up = most_likely_up(information)
     return up, information
+
+
+def _is_unsupported(poses: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    """(T,) whether the feet alone carry each of the (T, J, 3) poses, and not a bench, a chair or a wall.
+
+    `axes` are (T, 3) unit vectors from the feet to the centre of mass. If they lean in the image, either the camera is
+    rolled or the body is supported. Only a straight body is evidence of a roll, and only a walking one of a large roll.
+    """
+    hips, knees, ankles, shoulders = (poses[:, BODY.indices(both_sides(part))] for part in _BALANCE_PARTS)
+    trunks = unit_vector((shoulders - hips).sum(axis=1))
+    reclined = (trunks * unit_vector(np.cross(hips[:, 0] - hips[:, 1], axes))).sum(axis=1) < -np.sin(_MAX_BEND_RAD)
+    knee_cosines = (unit_vector(knees - hips) * unit_vector(ankles - knees)).sum(axis=-1).max(axis=1)
+    straight = np.minimum(knee_cosines, (trunks * axes).sum(axis=1)) > np.cos(_MAX_BEND_RAD)
+    leans = np.arctan2(axes[:, 0], -axes[:, 1])
+    if len(poses) and np.linalg.norm((ankles[:, 0] - ankles[:, 1]).std(axis=0)) < _MIN_STEPPING_SD_M:
+        straight &= np.abs(leans) < _MAX_STATIONARY_ROLL_RAD
+    roll = np.median(leans[straight]) if straight.any() else 0
+    return ~reclined & (straight | (np.abs(leans - roll) < _MAX_BENT_LEAN_RAD))
 
 
 def _stance_information(mass: np.ndarray, left: np.ndarray, right: np.ndarray, up: np.ndarray) -> np.ndarray:
