@@ -15,6 +15,7 @@ from kinetrace.analysis.scoring.performers import Performer
 from kinetrace.batch.discovery import find_inputs
 from kinetrace.core.options import no_progress
 from kinetrace.formats.capture import capture_npz
+from kinetrace.media.encode import browser
 from kinetrace.media.source import open_source
 from kinetrace.report import capture_page, score_page
 
@@ -112,3 +113,13 @@ def test_a_new_report_uses_the_earlier_reports_video_when_the_source_has_gone(tm
         assert video.name in (tmp_path / folder / "report.html").read_text(encoding="utf-8")
     capture_npz.write(other, tmp_path / "out" / "other.npz")
     assert "has moved" in kinetrace.export(tmp_path / "out" / "other.npz", "report", tmp_path / "other")[2][0]
+
+
+@pytest.mark.parametrize(("folder", "url"), [("ann/out", "../a%20b.mp4"), ("usb", "report-view1.mp4")])
+def test_a_very_large_video_is_linked_only_if_the_link_keeps_its_path_private(tmp_path, monkeypatch, folder, url):
+    (home := tmp_path / "ann").mkdir()
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setattr(browser, "MAX_COPY_BYTES", 0)
+    disc_capture(write_video(home / "a b.mp4", disc_frames(3))).export(tmp_path / folder, "report")
+    page = (tmp_path / folder / "report.html").read_text(encoding="utf-8")
+    assert f'"{url}"' in page and "ann/" not in page

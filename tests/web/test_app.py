@@ -66,7 +66,7 @@ def test_a_video_gives_thumbnails_a_report_and_the_same_capture_as_the_library(
     page, stored = app.result(recording, "report").decode(), app.recording(recording)["views"][0]["stored"]
     assert (
         "<h1>walking.mp4</h1>" in page
-        and f'"../../{recording}/uploads/{stored}"' in page
+        and f'"../uploads/{stored}"' in page
         and "--height" not in page
         and "“Height”" in page
     )

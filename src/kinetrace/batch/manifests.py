@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from kinetrace.batch.outcome import Outcome
-from kinetrace.core.files import cached_sha256, file_signature
-from kinetrace.formats import exports, output_folder
+from kinetrace.core.files import RESULT_STAGING_PREFIX, cached_sha256, file_signature
+from kinetrace.formats import exports
 from kinetrace.formats.capture import capture_npz
 from kinetrace.formats.capture.identity import MANIFEST_NAME as MANIFEST_NAME
 
@@ -103,7 +103,7 @@ class Manifest:
 
     def write(self) -> None:
         outcome = replace(self.outcome, folder=Path(), notes=self.outcome.lasting_notes)
-        with exports.atomic_output(self.outcome.folder, output_folder.STAGING_PREFIX) as staging:
+        with exports.atomic_output(self.outcome.folder, RESULT_STAGING_PREFIX) as staging:
             (staging / MANIFEST_NAME).write_text(json.dumps(asdict(replace(self, outcome=outcome)), default=_to_json))
 
     def is_current(self, key: str, inputs: list[Path], metadata_only: bool = False) -> bool:

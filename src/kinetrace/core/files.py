@@ -11,6 +11,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+RESULT_STAGING_PREFIX = ".partial-result-"  # of the staging folders that are made under a result folder's lock
+
 
 @contextmanager
 def staging_folder(folder: Path, prefix: str = ".partial-") -> Iterator[Path]:
@@ -41,6 +43,11 @@ def staging_folder(folder: Path, prefix: str = ".partial-") -> Iterator[Path]:
             path.replace(folder / path.name)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def published_folder(folder: Path) -> Path:
+    """Returns the folder in which a result that is written into this one ends up."""
+    return folder.parent if folder.name.startswith(RESULT_STAGING_PREFIX) else folder
 
 
 def natural_sort_key(name: str) -> tuple[str, str]:

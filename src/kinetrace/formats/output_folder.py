@@ -19,7 +19,6 @@ from typing import NamedTuple
 from kinetrace.core import files
 
 LEDGER_NAME = ".outputs.json"
-STAGING_PREFIX = ".partial-result-"
 NOTE_PREFIX = "Moved aside to "
 _BACKUP_NAME = re.compile(r"(.+-)?earlier-\d+")
 _VIDEO_SUFFIXES = (".mp4", ".webm")
@@ -80,7 +79,7 @@ def replace_result(
     notes: list[str] = []
     remove_staging_folders(folder)
     with ExitStack() as rollback:
-        with files.staging_folder(folder, STAGING_PREFIX) as staging:
+        with files.staging_folder(folder, files.RESULT_STAGING_PREFIX) as staging:
             yield PendingOutput(staging, notes)
             ledger = read_ledger(folder)
             staged = {path.name: _content_sha256(path, _list_names(path)) for path in staging.iterdir()}
@@ -108,7 +107,7 @@ def replace_result(
 def remove_staging_folders(folder: Path) -> None:
     """Removes the partial output of a killed run. The caller must hold the folder's lock."""
     # A longer name is the backup of a subfolder that was being replaced, and may be its only copy.
-    for staging in folder.glob(STAGING_PREFIX + "?" * 8):
+    for staging in folder.glob(files.RESULT_STAGING_PREFIX + "?" * 8):
         shutil.rmtree(staging, ignore_errors=True)
 
 

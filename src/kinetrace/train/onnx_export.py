@@ -10,7 +10,10 @@ import torch
 from onnx import helper, numpy_helper
 
 from kinetrace.core.errors import InputError
-from kinetrace.formats.exports import atomic_output, require_writable
+from kinetrace.core.options import no_progress
+from kinetrace.formats.exports import require_writable, translate_write_errors
+from kinetrace.formats.output_folder import log_moves, replace_result
+from kinetrace.pipeline import locks
 
 
 def require_output(path: Path) -> None:
@@ -51,8 +54,13 @@ def write_onnx(
         del part.metadata_props[:]  # the exporter's stack traces would reveal local paths
     _store_weights_as_float16(graph)
     helper.set_model_props(model, metadata)
-    with atomic_output(path.parent) as stage:
+    with (
+        locks.hold_lock(path.with_name(locks.RESULT_LOCK), no_progress),
+        translate_write_errors(path.parent),
+        replace_result(path.parent, None) as (stage, moves),  # an earlier model took hours to train
+    ):
         onnx.save(model, stage / path.name, format="protobuf")
+    log_moves(moves)
 
 
 def _store_weights_as_float16(graph: onnx.GraphProto) -> None:

@@ -102,7 +102,7 @@ def create_routes(store: RecordingStore, runner: StepRunner, max_bytes: int, on_
             raise HTTPException(404)
         if path.suffix != ".html":
             return FileResponse(path)
-        # A page links to a very large video with a file: URL, which a page that is served over HTTP cannot open.
+        # Pages from the first release link to a very large video with a file: URL, which a served page cannot open.
         return HTMLResponse(path.read_bytes().replace(f"{store.folder.as_uri()}/".encode(), b"../../"))
 
     @routes.post("/quit")

@@ -2,6 +2,7 @@
 
 import errno
 import heapq
+import os
 import re
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
@@ -14,6 +15,7 @@ import numpy as np
 from av.container import OutputContainer
 
 from kinetrace.core.errors import InputError
+from kinetrace.core.files import published_folder
 from kinetrace.core.options import Progress
 from kinetrace.media.decode.video import Video
 from kinetrace.media.encode import mp4
@@ -116,8 +118,8 @@ def _link_or_remux(video: Video, frames: int, stem: Path, label: str) -> Browser
     times, offsets, start = packet_range.times, packet_range.keyframe_offsets, packet_range.keyframe_time
     # Browsers disagree on the clock of a file that does not start at 0.
     linkable = video.clock.origin_s == 0 and video.path.suffix.lower() in _LINKABLE_SUFFIXES
-    if linkable and packet_range.size_bytes > MAX_COPY_BYTES:
-        return BrowserVideo(video.path.absolute().as_uri(), times, times, offsets, codec_info.has_audio, linked=True)
+    if linkable and packet_range.size_bytes > MAX_COPY_BYTES and (url := _relative_url(video.path, stem.parent)):
+        return BrowserVideo(url, times, times, offsets, codec_info.has_audio, linked=True)
     path = stem.with_name(stem.name + _CONTAINERS[codec_info.codec])
     with _suppress_muxer_errors():
         with mp4.open_output(path) as file, video.open_stream() as stream:
@@ -128,6 +130,15 @@ def _link_or_remux(video: Video, frames: int, stem: Path, label: str) -> Browser
         return BrowserVideo(quote(path.name), times - start, times, offsets, has_audio)
     path.unlink(missing_ok=True)
     return None
+
+
+def _relative_url(path: Path, page_folder: Path) -> str | None:
+    """None if it would pass through the root or the home folder's parent, and so reveal the whole path in the page."""
+    path, folder = path.parent.resolve() / path.name, published_folder(page_folder).resolve()
+    common = next((parent for parent in path.parents if folder.is_relative_to(parent)), None)
+    if common is None or not common.name or common in Path(os.path.realpath(os.path.expanduser("~"))).parents:  # noqa: PTH111
+        return None
+    return quote(os.fsencode(Path(os.path.relpath(path, folder)).as_posix()))
 
 
 def _transcode(
