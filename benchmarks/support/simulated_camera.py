@@ -12,6 +12,7 @@ from kinetrace.core.geometry import rotation_from_vector
 from kinetrace.media.source import open_source
 
 _SHAKE_HZ = np.array([0.3, 0.7, 1.3, 2.9, 5.3])  # the amplitude falls with the frequency, as a hand's does
+_WIDEST_ZOOM = 0.85  # leaves room to pan and zoom without losing the people
 _FRAME_FRACTION = 0.2  # of the image, on each side of the picture in a screen recording
 
 
@@ -24,6 +25,7 @@ class CameraMove:
         pan_deg: from side to side and back to the middle; it tilts by a quarter of that.
         zoom: the largest magnification, in the middle of the clip.
         screen_recording: puts the picture into a still frame full of text, and a caption on it.
+        seed: of the shake.
     """
 
     name: str
@@ -31,22 +33,23 @@ class CameraMove:
     pan_deg: float = 0.0
     zoom: float = 1.0
     screen_recording: bool = False
+    seed: int = 0
 
     def homographies(self, camera: Camera, times: np.ndarray) -> np.ndarray:
         """(T, 3, 3) from the fixed camera's pixels to the virtual camera's."""
-        phases = np.random.default_rng(0).uniform(0, 2 * np.pi, (3, len(_SHAKE_HZ)))
+        phases = np.random.default_rng(self.seed).uniform(0, 2 * np.pi, (3, len(_SHAKE_HZ)))
         shake = np.sin(2 * np.pi * _SHAKE_HZ * times[:, None, None] + phases) @ (1 / _SHAKE_HZ)
         progress = np.pi * (times - times[0]) / np.ptp(times)
         degrees = self.shake_deg * shake / np.sqrt(np.sum(_SHAKE_HZ**-2) / 2)
         degrees += self.pan_deg / 2 * np.outer(np.sin(2 * progress), [0.25, 1, 0])
-        zoom = self.zoom ** np.outer(np.sin(progress) ** 2, [1, 1, 0])
+        zoom = (_WIDEST_ZOOM * self.zoom ** np.sin(progress[:, None]) ** 2) ** [1, 1, 0]
         return camera.matrix * zoom[:, None] @ rotation_from_vector(np.radians(degrees)) @ np.linalg.inv(camera.matrix)
 
 
 def refilm(original: Path, move: CameraMove, scale: float, focal: float, rate: float | None = None) -> Path:
     """The clip as the virtual camera sees it, at `scale` times the size. `focal` is in long sides of the image.
 
-    What the fixed camera did not see is black, like the moving borders of a video that software has stabilised.
+    What the fixed camera did not see repeats the image's edge.
     """
     source = open_source(original)
     size = round(source.size[0] * scale), round(source.size[1] * scale)
@@ -54,7 +57,8 @@ def refilm(original: Path, move: CameraMove, scale: float, focal: float, rate: f
     homographies = move.homographies(Camera.assume(size, focal * max(size)), times)
 
     def edit(image: np.ndarray, number: int) -> np.ndarray:
-        image = cv2.warpPerspective(cv2.resize(image, size, interpolation=cv2.INTER_AREA), homographies[number], size)
+        image = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+        image = cv2.warpPerspective(image, homographies[number], size, borderMode=cv2.BORDER_REPLICATE)
         return add_screen_frame(image) if move.screen_recording else image
 
     return derive_clip(original, f"camera-{move.name}", edit, rate=rate)
