@@ -35,6 +35,8 @@ _LIFTED_SHAPE_WEIGHT = 0.5  # the share of a body's proportions that comes from 
 # The largest weight that walking in depth has in the focal length, and the distance at which it has half of that.
 _MAX_FOCAL_WEIGHT, _HALF_FOCAL_WEIGHT_M = 0.5, 1.5
 _MIN_STATURE_M, _MAX_STATURE_M = 0.9, 2.2
+_MIN_CAMERA_HEIGHT_M = 0.5  # from lower down, where feet meet the ground says too little about their distance
+_MIN_STAGE_HEIGHT_M = 0.7
 _ANKLES = BODY.indices(both_sides("ankle"))
 _FOOT_JOINTS = BODY.indices(both_sides("ankle", "heel", "toe"))
 
@@ -109,7 +111,7 @@ def reconstruct(
     progress("Fitting bodies", 0, None)
     with_feet = [index for index, person in enumerate(people) if person.feet_visible]
     reference = with_feet[0] if with_feet else 0
-    travel_known, camera_notes = recording.camera_moves_at is None, []
+    travel_known, camera_notes = recording.camera_moves_at is None or recording.background_motion is not None, []
     if stabilisation:
         stabilisation, unknown = _follow_camera(stabilisation, [people[index] for index in with_feet], camera)
         unknown &= (in_view := np.isin(recording.frames, np.concatenate([track.frames for track in tracks])))
@@ -122,6 +124,8 @@ def reconstruct(
             people = [person.restabilised(old, camera, stabilisation, refined) for person in people]
         camera = refined
     ground, roots = _estimate_ground_plane(people[reference].trajectory_solver(camera, stabilisation), travel_known)
+    if travel_known:
+        ground = _lower_ground(ground, [people[index] for index in with_feet[1:]], camera, stabilisation)
     size_known = not with_feet or reference in known or (height is not None and reference == 0)
     camera, ground, scale = ground_plane.choose_world_frame(camera, ground, roots, size_known)
 
@@ -202,7 +206,7 @@ def _stabilise(
         return None
     stabilisation = Stabilisation.estimate(recording, camera, intrinsics_known)
     if not stabilisation.travelling.any():
-        return stabilisation
+        return None if stabilisation.is_camera_fixed else stabilisation
     lifted = lift_unstabilised()
     standing = stabilisation.at(lifted.frames).travelling & (lifted.states[:, _ANKLES] != State.UNSEEN).any(axis=1)
     up, _ = ground_plane.up_from_balance(lifted.in_camera_axes(camera), lifted.times, standing)
@@ -243,19 +247,36 @@ def _estimate_ground_plane(solver: TrajectorySolver, travel_known: bool) -> tupl
     return GroundPlane(up, -ground_plane.estimate_ground_height(positions @ up, planted, period)), roots
 
 
+def _camera_height_above(
+    person: _LiftedPerson, camera: Camera, stabilisation: Stabilisation | None, up: np.ndarray
+) -> float | None:
+    """Metres above the level that the person usually stands on, given their size. None if they never stand."""
+    solver = person.trajectory_solver(camera, stabilisation)
+    roots, contacts = solver.solve_with_contacts(GroundPlane(up))
+    points = (roots[:, None] + solver.track.poses[:, CONTACT_POINTS])[contacts.planted]
+    return shape.SOLE_HEIGHT_M - float(np.median(points @ up)) if len(points) else None
+
+
+def _lower_ground(
+    ground: GroundPlane, others: list[_LiftedPerson], camera: Camera, stabilisation: Stabilisation | None
+) -> GroundPlane:
+    """Someone whose feet are about as high as the camera stands on a wall or a stage, if the next person is lower."""
+    height = ground.camera_height
+    if not others or height is None or height >= _MIN_CAMERA_HEIGHT_M:
+        return ground
+    lower = _camera_height_above(others[0], camera, stabilisation, ground.up)
+    return replace(ground, camera_height=lower) if lower and lower > height + _MIN_STAGE_HEIGHT_M else ground
+
+
 def _scale_to_ground(
     person: _LiftedPerson, camera: Camera, stabilisation: Stabilisation | None, ground: GroundPlane
 ) -> _LiftedPerson:
     """Someone twice as tall would be twice as far away, so only one size puts their feet on the ground plane."""
-    if ground.camera_height is None or ground.camera_height < 0.5:
+    if ground.camera_height is None or ground.camera_height < _MIN_CAMERA_HEIGHT_M:
         return person
-    solver = person.trajectory_solver(camera, stabilisation)
-    roots, contacts = solver.solve_with_contacts(GroundPlane(ground.up))
-    if not contacts.planted.any():
+    if (implied := _camera_height_above(person, camera, stabilisation, ground.up)) is None:
         return person
-    contact_points = (roots[:, None] + solver.track.poses[:, CONTACT_POINTS])[contacts.planted]
-    implied_camera_height = shape.SOLE_HEIGHT_M - float(np.median(contact_points @ ground.up))
-    scale = ground.camera_height / max(implied_camera_height, 1e-6)
+    scale = ground.camera_height / max(implied, 1e-6)
     return person.scaled(scale) if _MIN_STATURE_M < scale * DEFAULT_STATURE_M < _MAX_STATURE_M else person
 
 

@@ -83,7 +83,7 @@ def _take_shot(recording: Recording, rows: slice) -> Recording:
 
 def _on_the_spot(scene: MonocularScene) -> MonocularScene:
     """A motion has one origin, so if travel is unknown in one shot, it is left out of all."""
-    fits = [replace(fit, static_camera=False) for fit in scene.fits]
+    fits = [replace(fit, travel_known=False) for fit in scene.fits]
     return replace(scene, motions=[replace(fit.to_output(fit.motion), contacts=None) for fit in fits])
 
 

@@ -22,6 +22,7 @@ from kinetrace.core.time_series import frame_period, in_short_gap, interpolate, 
 
 _MAX_BRIDGED_S = 0.3  # a flash or a blur this short is bridged at the speed on either side
 _MAX_VIRTUAL_PAN_RAD = np.radians(20)  # between the real camera and the virtual one
+_MIN_ROTATION_RAD = 0.002  # about 1 cm where a person stands
 _SMOOTHING_S = 1.0
 # A carried camera's parallax grows by this many long sides of the image each second, which a hand's sway does not do.
 _MIN_PARALLAX_RATE, _PARALLAX_RADIUS_S = 0.008, 0.5
@@ -84,6 +85,12 @@ class Stabilisation:
         to_virtual, pan = _choose_virtual_camera(to_first, times, keep_first_axes=not camera.assumed)
         lost = ~(background.tracked | bridged)
         return cls(recording.frames, times, to_virtual, pan, np.zeros((len(times), 3)), zoom, lost, travelling)
+
+    @property
+    def is_camera_fixed(self) -> bool:
+        """Whether the background proved to be still, as when someone had only blocked the view of it."""
+        change = max(np.ptp(self.to_virtual, axis=0).max(), np.ptp(self.zoom) / 3)
+        return bool(change < _MIN_ROTATION_RAD and not self.lost.any())
 
     @property
     def is_virtual_camera_fixed(self) -> bool:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import median_filter
 
 from kinetrace.body.ik.foot_contacts import CONTACT_POINTS, FootContacts, detect_foot_contacts, estimate_velocities
 from kinetrace.body.ik.smoothing import BandedLeastSquares, apply_stencils, difference_stencils
@@ -11,7 +12,7 @@ from kinetrace.body.model.shape import SOLE_HEIGHT_M, centre_of_mass
 from kinetrace.body.monocular.ground_plane import GroundPlane, world_to_camera_rotation
 from kinetrace.core.arrays import apply_in_chunks
 from kinetrace.core.geometry import unit_vector
-from kinetrace.core.time_series import interpolate
+from kinetrace.core.time_series import frame_period, interpolate
 
 # The standard deviation of each term of the cost, in one frame.
 _LATERAL_SIGMA_M = 0.007  # of the pelvis, across the line of sight
@@ -20,6 +21,9 @@ _FOOT_SLIP_SIGMA_M_S, _FOOT_HEIGHT_SIGMA_M = 0.35, 0.02
 # Of the centre of mass's acceleration: horizontally in contact, horizontally in flight, and vertically.
 _CONTACT_SIGMA_M_S2, _FLIGHT_SIGMA_M_S2, _VERTICAL_SIGMA_M_S2 = 2.0, 0.7, 30.0
 
+# A wrong pose gives a wrong distance. A frame keeps half its weight at this log ratio to the median of its neighbours.
+_OUTLIER_DISTANCE_RATIO, _OUTLIER_RADIUS_S = 0.2, 0.5
+_MIN_CONFIDENCE = 1e-4
 _MIN_WALKING_SPEED_M_S = 0.4
 _MAX_GROUND_DISTANCE_M = 0.12  # a planted foot that is further from the ground plane stands on something else
 
@@ -59,9 +63,14 @@ class TrajectorySolver:
         self._per_frame_roots, confidence = solve_root_per_frame(track)
         self.view_direction = unit_vector(self._per_frame_roots)
         along = self.view_direction[:, :, None] * self.view_direction[:, None]
-        distance = np.linalg.norm(self._per_frame_roots, axis=1)[:, None, None]
-        information = (np.eye(3) - along) / _LATERAL_SIGMA_M**2 + along / (_DEPTH_SIGMA_FRACTION * distance) ** 2
-        information *= confidence[:, None, None]
+        # The frame's own distance cannot set its weight, or one that is wrongly near would outweigh all the others.
+        distance = np.linalg.norm(self._per_frame_roots, axis=1)
+        radius = min(max(round(_OUTLIER_RADIUS_S / frame_period(track.times)), 2), len(distance) // 2)
+        usual = median_filter(distance, 2 * radius + 1, mode="mirror")
+        depth_sigma = _DEPTH_SIGMA_FRACTION * usual[:, None, None]
+        information = (np.eye(3) - along) / _LATERAL_SIGMA_M**2 + along / depth_sigma**2
+        confidence = confidence / (1 + (np.log(distance / usual) / _OUTLIER_DISTANCE_RATIO) ** 4)
+        information *= np.maximum(confidence, _MIN_CONFIDENCE)[:, None, None]
         self._per_frame_information = information
         if track.origins is not None:
             self._per_frame_roots = self._per_frame_roots + track.origins
@@ -146,7 +155,9 @@ def solve_root_per_frame(track: CameraSpacePoses) -> tuple[np.ndarray, np.ndarra
     usable = ((track.weights > 0).sum(axis=1) >= 3) & in_front
     if not usable.any():
         return np.tile([0.0, 0, 3], (len(roots), 1)), np.ones(len(roots))
-    return interpolate(track.times, track.times[usable], roots[usable]), np.clip(usable * inlier_weight / 12, 1e-4, 1)
+    return interpolate(track.times, track.times[usable], roots[usable]), np.clip(
+        usable * inlier_weight / 12, _MIN_CONFIDENCE, 1
+    )
 
 
 def _fit_translation(rays: np.ndarray, poses: np.ndarray, keypoint_weights: np.ndarray) -> np.ndarray:
