@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from kinetrace.cli.options import (
+    CAPTURE_OPTIONS,
     DEFAULT_FORMATS,
     ClusterOption,
     FormatsOption,
@@ -18,6 +19,7 @@ from kinetrace.cli.options import (
 from kinetrace.cli.printing import group_notes, print_result
 from kinetrace.cli.progress import progress_bar
 from kinetrace.core.errors import translate_to_flags
+from kinetrace.pipeline.options import SINGLE_VIEW_OPTIONS
 
 if TYPE_CHECKING:
     from kinetrace.batch.outcome import Outcome
@@ -44,7 +46,7 @@ def run(
     _run_batch(inputs, output, export=export, workers=workers, cluster=cluster, **options)
 
 
-@with_capture_options()
+@with_capture_options([name for name in CAPTURE_OPTIONS if name not in SINGLE_VIEW_OPTIONS])
 def fuse(
     views: Annotated[
         list[Path],

@@ -16,8 +16,9 @@ from kinetrace.core.files import combined_sha256, file_sha256
 from kinetrace.formats import readers
 from kinetrace.formats.calibration import read_camera
 from kinetrace.media.decode.video import Video
+from kinetrace.media.frame import NO_REORIENTATION, Reorientation
 from kinetrace.media.metadata.focal_length import focal_length_px
-from kinetrace.media.source import FrameSource, require_exists
+from kinetrace.media.source import FrameSource, open_source, require_exists
 from kinetrace.pipeline.options import CaptureOptions
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ class ViewData:
         models: the sha256 of each network that was run, by file name.
         precision: the number format in which those networks ran.
         video: the source, if its frames can be decoded again.
+        reorientation: what was done to the source's images before they were tracked.
         camera_path: of a moving camera, once the bodies are fitted.
     """
 
@@ -50,6 +52,7 @@ class ViewData:
     models: dict[str, str] = field(default_factory=dict)
     precision: str | None = None
     video: Video | None = None
+    reorientation: Reorientation = NO_REORIENTATION
     camera_path: CameraPath | None = None
 
 
@@ -59,6 +62,15 @@ class CameraChoice(NamedTuple):
     camera: Camera
     focal_length_known: bool
     notes: tuple[str, ...] = ()
+
+
+def open_frames(path: Path, options: CaptureOptions) -> FrameSource:
+    """Opens a video or photos, trimmed, rotated and flipped as the options say."""
+    return open_source(path, options.fps, options.start, options.end, _reorientation(options))
+
+
+def _reorientation(options: CaptureOptions) -> Reorientation:
+    return Reorientation(int(options.rotate or 0), bool(options.mirrored))
 
 
 def read_recording_file(path: Path, options: CaptureOptions) -> ViewData | None:
@@ -73,7 +85,10 @@ def view_of_recording(path: Path, recording: Recording, options: CaptureOptions)
     """Trims the contents of a keypoint or motion file, and adds the camera."""
     recording = _trim(path, recording, options)
     if recording.motions:
+        options.refuse_reorientation("3D motion")
         return ViewData(recording, "motion", _hash_source(path))
+    if (reorientation := _reorientation(options)) != NO_REORIENTATION:
+        recording = _reorient_keypoints(recording, _camera_of_keypoints(path, recording, options).camera, reorientation)
     return ViewData(recording, "keypoints", _hash_source(path), *_camera_of_keypoints(path, recording, options))
 
 
@@ -109,6 +124,18 @@ def _camera_of_keypoints(path: Path, recording: Recording, options: CaptureOptio
     width, height = _guess_image_size(points)
     note = f"The file has no image size, so a fixed camera of {width} x {height} is assumed. Give --calibration."
     return CameraChoice(Camera.assume((width, height)), False, (note,))
+
+
+def _reorient_keypoints(recording: Recording, camera: Camera, reorientation: Reorientation) -> Recording:
+    """In a mirror image, a pose model has called each left limb right."""
+    matrix = reorientation.matrix
+    width, height = (camera.size @ np.abs(matrix)).tolist()
+    tracks = []
+    for track in recording.keypoints:
+        joints = track.skeleton.mirror if reorientation.mirrored else slice(None)
+        points = (track.points[:, joints] - np.divide(camera.size, 2)) @ matrix + (width / 2, height / 2)
+        tracks.append(replace(track, points=points, confidence=track.confidence[:, joints]))
+    return replace(recording, keypoints=tuple(tracks), size=recording.size and (width, height))
 
 
 def _guess_image_size(points: np.ndarray) -> tuple[int, int]:

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 
 POSE2SIM_FOLDERS = ("videos", "pose")  # Pose2Sim keeps a trial's views in subfolders of these names
+SINGLE_VIEW_OPTIONS = ("rotate", "mirrored")
 _FILTER_DESCRIPTION = "zero-lag jerk penalty, set by each joint's noise (about 6 Hz at 5 mm)"
 _Result = TypeVar("_Result")
 
@@ -58,6 +59,11 @@ def _check_angles(angles: str) -> None:
     from kinetrace.formats.capture.overlay_angles import parse_angles
 
     parse_angles(angles)
+
+
+def _check_rotation(degrees: object) -> str | None:
+    valid = isinstance(degrees, Integral) and degrees in (0, 90, 180, 270)
+    return None if valid else f"must be 0, 90, 180 or 270 degrees clockwise; got {degrees!r}."
 
 
 def _parse_people(text: str) -> int | str:
@@ -144,6 +150,18 @@ class CaptureOptions(NetworkOptions):
         ),
     ] = None
 
+    rotate: Annotated[
+        int | None,
+        OptionSpec(
+            "Rotate the picture clockwise by 0, 90, 180 or 270. By default a sideways video is detected.",
+            "DEGREES",
+            _check_rotation,
+        ),
+    ] = None
+    mirrored: Annotated[
+        bool, OptionSpec("The picture is a mirror image, as many selfie videos are, and is to be flipped back.")
+    ] = False
+
     cache: StageCache = field(default=StageCache(), compare=False)  # changes no result, and so is not an option
 
     @classmethod
@@ -166,6 +184,12 @@ class CaptureOptions(NetworkOptions):
     def networks(self) -> NetworkOptions:
         """Only the options that the 2D networks depend on."""
         return NetworkOptions(**{name: getattr(self, name) for name in declared_options(NetworkOptions)})
+
+    def refuse_reorientation(self, what: str) -> None:
+        """Raises InputError if `rotate` or `mirrored` is given for something that cannot use them."""
+        if self.rotate or self.mirrored:
+            name = "rotate" if self.rotate else "mirrored"
+            raise InputError(f"`{name}` is for one video, photo or keypoint file, and not for {what}. Leave it out.")
 
     def as_settings(self) -> dict[str, str | float | None]:
         """The options as captures and manifests store them."""
@@ -195,6 +219,8 @@ class CaptureKeywords(NetworkKeywords, total=False):
     cutoff: float | None
     standing: PathLike | None
     angles: Iterable[str] | str | None
+    rotate: int | None
+    mirrored: bool
 
 
 def locate_beside_source(path: Path, source: Path) -> Path:

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from kinetrace.body.ik.fit import fit_body, fit_motion
 from kinetrace.body.monocular.reconstruction import MonocularScene, reconstruct
+from kinetrace.body.monocular.shots import reconstruct_shots
 from kinetrace.body.monocular.slow_motion import slow_motion_factor
 from kinetrace.body.people import (
     TALLEST_CHANGED,
@@ -18,6 +20,7 @@ from kinetrace.body.people import (
     select_tracks,
     with_uncertainty,
 )
+from kinetrace.body.prominence import describe_subject
 from kinetrace.core.camera import Camera
 from kinetrace.core.capture import Person, Recording, View
 from kinetrace.core.errors import InputError
@@ -30,13 +33,13 @@ from kinetrace.core.text import plural
 from kinetrace.formats import exports
 from kinetrace.lift.lifter import LiftedPoses, Lifter
 from kinetrace.media.decode.video import Video
-from kinetrace.media.source import FrameSource, open_source
+from kinetrace.media.source import FrameSource
 from kinetrace.pipeline import inputs, networks
 from kinetrace.pipeline.adjustments import adjust, check_standing_trial
 from kinetrace.pipeline.inputs import ViewData
 from kinetrace.pipeline.options import CaptureKeywords, CaptureOptions
 from kinetrace.pipeline.result import Capture, rescue_capture
-from kinetrace.pose2d.estimation import estimate_keypoints
+from kinetrace.pipeline.tracking import track_source
 
 if TYPE_CHECKING:
     from kinetrace.pipeline.imu_fusion import ImuFusion
@@ -83,7 +86,7 @@ def capture_view(source: Path, options: CaptureOptions, progress: Progress, data
     data = data or inputs.read_recording_file(path, options)  # a keypoint or motion file needs no tracking
     if data is None:
         # 1. Decode. Frames are decoded as the tracker asks for them, and are not kept.
-        frames = open_source(path, options.fps, options.start, options.end)
+        frames = inputs.open_frames(path, options)
         # 2. Track: detect people, estimate their 2D keypoints, and link them through time.
         data = track_people(path, frames, options, progress)
     recording, camera = data.recording, data.camera
@@ -93,27 +96,29 @@ def capture_view(source: Path, options: CaptureOptions, progress: Progress, data
         return _build_capture(path, data, options, [])
     tracks = select_tracks(recording, options.people)
 
-    scene = reconstruct(
-        list(tracks.values()),
-        recording,
-        camera,
+    reconstruct_shot = partial(
+        reconstruct,
+        camera=camera,
         # 3. Lift each person's 2D keypoints to 3D poses relative to the pelvis.
         lift=options.cache.wrap(lifter.lift, LiftedPoses, lifter.network.sha256),
         # 4. Fit a skeleton to those poses by inverse kinematics, standing on the ground plane.
         fit=options.cache.wrap(fit_body, Motion),
         intrinsics_known=data.focal_length_known,
-        height=options.height,
         shared_skeleton=options.people == "tallest",
         progress=progress,
     )
+    # IMUs run on one clock, so a video that goes with them is one shot.
+    shots = replace(recording, cuts=()) if imu_fusion else recording
+    scene = reconstruct_shots(list(tracks.values()), shots, options.height, reconstruct_shot)
     ids = list(tracks)
     scene, sensors = _fuse_sensors(imu_fusion, ids, scene, data.video, progress) if imu_fusion else (scene, {})
     # 5. Measure the joint angles.
     people = _measure_people(ids, scene, sensors, recording, options)
 
     data = replace(data, camera=scene.camera, camera_path=scene.camera_path, models=data.models | lifter.hashes)
+    notes = [*data.camera_notes, *scene.notes, *_describe_height(tracks, recording, camera, options)]
     # 6. Estimate each angle's standard deviation.
-    result = with_uncertainty(_build_capture(path, data, options, people, [*data.camera_notes, *scene.notes]))
+    result = with_uncertainty(_build_capture(path, data, options, people, notes))
     # 7. Filter and zero the angles, if the user asked for that.
     return adjust(result, options)
 
@@ -125,19 +130,19 @@ def track_people(
 
     One view of several is searched less thoroughly, because the other views show where a missed person is.
     """
-    camera = inputs.camera_of_source(path, frames, options)  # refuses a calibration that does not fit, before the work
+    inputs.camera_of_source(path, frames, options)  # refuses a calibration that does not fit, before the work
     backend = networks.load_pose_backend(options, progress)
     if not only_view:
         backend = backend.for_multi_view()
         backend = backend.with_config(backend.config.override(camera_motion={"stabilise": False}))
-    sha256 = frames.sha256()
-    recording = estimate_keypoints(
-        frames, backend, progress, options.part, options.cache.chunks(sha256, backend, options)
-    )
+    recording, frames = track_source(frames, backend, options, progress, only_view)
     if len(recording.frames) > _UNLOAD_NETWORKS_ABOVE_FRAMES:
         networks.unload_pose_backends()
     video = frames if isinstance(frames, Video) else None
-    return ViewData(recording, frames.kind, sha256, *camera, backend.hashes, backend.precision, video)
+    camera = inputs.camera_of_source(path, frames, options)
+    return ViewData(
+        recording, frames.kind, frames.sha256(), *camera, backend.hashes, backend.precision, video, frames.reorientation
+    )
 
 
 def _fuse_sensors(
@@ -181,7 +186,8 @@ def _build_capture(
     path: Path, data: ViewData, options: CaptureOptions, people: list[Person], notes: Iterable[str] = ()
 ) -> Capture:
     recording = data.recording
-    view = View(str(path), data.kind, data.sha256, recording.frames, recording.times, data.camera)
+    view = View(str(path), data.kind, data.sha256, recording.frames, recording.times, data.camera, cuts=recording.cuts)
+    view = replace(view, rotation=data.reorientation.rotation, mirrored=data.reorientation.mirrored)
     return Capture(
         views=(replace(view, start=options.start, end=options.end, camera_path=data.camera_path),),
         people=tuple(people),
@@ -189,6 +195,18 @@ def _build_capture(
         models=dict(data.models),
         notes=(*recording.notes, *notes, *_describe_people(people)),
     )
+
+
+def _describe_height(
+    tracks: dict[int, Keypoints], recording: Recording, camera: Camera, options: CaptureOptions
+) -> list[str]:
+    """With several people in view, the user must be able to check who got the height."""
+    if options.height is None or len(recording.keypoints) < 2:
+        return []
+    id_, track = next(iter(tracks.items()))
+    return [
+        f"The height of {options.height:.2f} m went to person {id_}, who is {describe_subject(track, camera.size)}."
+    ]
 
 
 def _describe_people(people: list[Person]) -> list[str]:
@@ -212,7 +230,7 @@ def _describe_people(people: list[Person]) -> list[str]:
 def read_view(path: Path, options: CaptureOptions, progress: Progress, only_view: bool = True) -> ViewData:
     """Steps 1 and 2: the keypoints of a video or photo, or the contents of a keypoint or motion file."""
     return inputs.read_recording_file(path, options) or track_people(
-        path, open_source(path, options.fps, options.start, options.end), options, progress, only_view
+        path, inputs.open_frames(path, options), options, progress, only_view
     )
 
 

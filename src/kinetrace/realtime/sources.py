@@ -26,6 +26,7 @@ class LiveInput:
 
 
 def open_live_input(source: int | PathLike, options: CaptureOptions, every_frame: bool) -> LiveInput:
+    options.refuse_reorientation("a live session")
     number = _CAMERA_NUMBER.fullmatch(str(source))
     if number or sources.is_url(source):
         name = f"camera {number[1]}" if number else sources.redact_url(str(source))

@@ -59,8 +59,8 @@ def reuse_report_video(view: View, view_index: int, video_stem: Path) -> tuple[V
 
 
 def _label(view: View) -> str:
-    return f"page-{view.sha256[:12]}-{view.frames[0]}-{view.frames[-1]}"
-    key += f"-{view.rotation}-{view.mirrored:d}" if view.rotation or view.mirrored else ""
+    reoriented = f"-{view.rotation}-{view.mirrored:d}" if view.rotation or view.mirrored else ""
+    return f"page-{view.sha256[:12]}-{view.frames[0]}-{view.frames[-1]}{reoriented}"
 
 
 def _link_or_copy(source: Path, destination: Path) -> None:

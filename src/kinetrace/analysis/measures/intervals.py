@@ -1,5 +1,6 @@
 """Splits a motion at long gaps into evenly resampled intervals, on which all measures are computed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -94,6 +95,12 @@ class MotionInterval:
             for run in true_runs(mask)
             if np.ptp(self.times[run]) >= _MIN_DURATION_S
         ]
+
+    def split_at(self, cuts: Sequence[float]) -> list["MotionInterval"]:
+        """Returns the shots of an edited video, given the time of the first frame after each cut."""
+        starts = np.subtract(cuts, self.source_period)  # Samples from here to the cut are interpolated across it.
+        in_a_shot = np.searchsorted(starts, self.times + 1e-6) == np.searchsorted(cuts, self.times + 1e-6)
+        return [self] if in_a_shot.all() else self.split(in_a_shot)
 
     def smooth(self, values: np.ndarray, radius_s: float) -> np.ndarray:
         """The moving average of (T, ...) values."""

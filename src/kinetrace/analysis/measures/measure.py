@@ -32,17 +32,22 @@ def _compute_measures(person: Person) -> Measures:
     sets, all_walks, all_jumps, all_falls = [], [], [], []
     gait_notes, jump_notes = [], []
     for interval in split_into_intervals(person.motion):
-        walking = find_walks(interval)
-        jumping = find_jumps(interval, walking.walks)
-        falls = find_falls(interval)
-        jumps = [flight for flight in jumping.jumps if not any(_overlaps_fall(flight, fall) for fall in falls)]
-        found = find_sets(interval, walking.walks, jumping.jumps)
-        sets += found if found or walking.walks or jumping.jumps or falls else find_single_repetition(interval)
-        all_walks += map(add_phases, walking.walks)
-        all_jumps += _add_contact_times(jumps, jumping.initial_landing_s)
+        walks, flights, falls = [], [], []
+        for shot in interval.split_at(person.motion.cuts):
+            walking, in_shot = find_walks(shot), find_falls(shot)
+            jumping = find_jumps(shot, walking.walks)
+            jumps = [flight for flight in jumping.jumps if not any(_overlaps_fall(flight, fall) for fall in in_shot)]
+            walks += walking.walks
+            flights += jumping.jumps
+            falls += in_shot
+            all_jumps += _add_contact_times(jumps, jumping.initial_landing_s)
+            gait_notes += walking.notes
+            jump_notes += jumping.notes
+        # A set goes on across cuts, since its poses do not depend on the viewpoint.
+        found = find_sets(interval, walks, flights)
+        sets += found if found or walks or flights or falls else find_single_repetition(interval)
+        all_walks += map(add_phases, walks)
         all_falls += falls
-        gait_notes += walking.notes
-        jump_notes += jumping.notes
     repetitions = describe_repetitions(person, measure_repetitions(sets, person.motion, person.angles))
     all_jumps = [replace(jump, time_sd_s=event_interval_sd(person)) for jump in all_jumps]
     if gait := summarise_gait(all_walks):
