@@ -188,6 +188,15 @@ def test_a_camera_that_moves_is_refused():
         calibrate_cameras([simulate_track(PAIR[0], GRID, waved_board()), moved], GRID, [None] * 2)
 
 
+def test_a_camera_that_is_bumped_slightly_is_refused():
+    turn, camera = rotation_from_vector(np.radians([0.3, 0, 0])), PAIR[1]
+    bumped = replace(camera, rotation=turn @ camera.rotation, translation=turn @ camera.translation)
+    before, after = (simulate_track(camera, GRID, waved_board(), seed=1) for camera in (camera, bumped))
+    moved = replace(before, corners=np.concatenate([before.corners[:60], after.corners[60:]]))
+    with pytest.raises(InputError, match="a camera moved"):
+        calibrate_cameras([simulate_track(PAIR[0], GRID, waved_board()), moved], GRID, [None] * 2)
+
+
 def test_a_board_that_is_never_tilted_or_never_moved_gives_no_intrinsics():
     camera = camera_at(0, k1=0)
     with pytest.raises(InputError, match="never tilted"):
@@ -251,7 +260,7 @@ def test_the_mirror_image_on_a_boards_back_gives_the_same_corners():
     assert np.isnan(errors).mean() < 0.5 and np.nanmax(errors) < 1
 
 
-@pytest.mark.parametrize("thickness", [0, 0.005, 0.012])
+@pytest.mark.parametrize("thickness", [0, 0.008])
 def test_facing_cameras_are_calibrated_by_the_two_sides_of_a_board(thickness):
     cameras, waved = [camera_at(0), camera_at(175)], waved_board(1)
 

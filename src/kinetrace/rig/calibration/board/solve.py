@@ -37,6 +37,8 @@ _PITCH_WEIGHT = 0.02  # relative to roll, in the search for up: cameras are ofte
 _MIN_FLOOR_COSINE, _MAX_ROLL_SINE = np.cos(np.radians(35)), np.sin(np.radians(12))
 _MAX_DEPTH_BELOW_FLOOR_M = 0.05
 _MAX_THICKNESS_M, _THICKNESS_TOLERANCE_M = 0.025, 0.0005
+_SPLIT_FRACTIONS, _MIN_POSES_IN_PERIOD = (0.2, 0.5, 0.8), 12
+_MOVED_ERROR_RATIO = 1.4  # with fixed cameras, a second set of parameters gains up to 1.2
 _ADVICE = "Move it slowly to all parts of the image, near enough to fill a third of it, and tilt it by 30 degrees."
 
 _SyncMethods = dict[tuple[int, int], str]  # for each pair of views in the spanning tree, `StereoPair.synced_by`
@@ -84,6 +86,8 @@ def calibrate_cameras(
             f"{_list_paths(tracks)}: the cameras do not agree on where the board is. Keep every camera fixed, with "
             "zoom, mirroring and stabilisation off, and move a stiff board slowly. For slow motion, pass `fps`."
         )
+    if sync_methods and SYNCED_BY_REST not in sync_methods.values():
+        _require_fixed_cameras(fit)
     cameras, notes = [view.camera for view in fit.cameras], _check_intrinsics(fit)
     errors_mm = [_error_mm(fit, n) for n in range(len(tracks))]
     if sync_methods:
@@ -111,6 +115,31 @@ def _adjust_with_thickness(
         options={"xatol": _THICKNESS_TOLERANCE_M},
     )
     return adjust(search.x)
+
+
+def _require_fixed_cameras(fit: BoardFit) -> None:
+    """Raises InputError if two periods of the recording fit much better apart than together.
+
+    A camera that was bumped by a fraction of a degree leaves small errors, because the intrinsics absorb most of it.
+    """
+    shared_times = fit.times[fit.shared]
+    for fraction in _SPLIT_FRACTIONS:
+        count = round(fraction * len(shared_times))
+        if min(count, len(shared_times) - count) < _MIN_POSES_IN_PERIOD:
+            continue
+        early = fit.times < shared_times[count]
+        periods = [
+            adjust_cameras(fit.cameras, fit.poses.grid, fit.times[rows | ~fit.shared], free_clocks=True) or fit
+            for rows in (early, ~early)
+        ]
+        together, apart = (
+            np.nanmean(np.concatenate([part.errors[part.shared] for part in parts])) for parts in ([fit], periods)
+        )
+        if together > _MOVED_ERROR_RATIO * apart:
+            raise InputError(
+                f"{_list_paths([view.track for view in fit.cameras])}: the start and the end of the recording give "
+                "different calibrations, so a camera moved or zoomed. Film the board again without touching them."
+            )
 
 
 def _require_poses(track: BoardTrack) -> None:
