@@ -81,7 +81,9 @@ def _pose_distance(first: kinetrace.Person, second: kinetrace.Person) -> float:
     """The mean difference of their angles in degrees; a frame of the first that the second lacks counts as 90."""
     rows, other_rows = _shared_rows(first, second)
     differences = np.full(len(first.motion.frames), 90.0)
-    differences[rows] = np.nan_to_num(np.abs(first.angles.degrees[rows] - second.angles.degrees[other_rows])).mean(axis=1)
+    differences[rows] = np.nan_to_num(np.abs(first.angles.degrees[rows] - second.angles.degrees[other_rows])).mean(
+        axis=1
+    )
     return float(differences.mean())
 
 

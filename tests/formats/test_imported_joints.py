@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 from support.bodies import project_keypoints, walking_poses
+from support.formats.calibration import ANIPOSE_CAMERA
 from support.formats.keypoint_files import deeplabcut_csv, joints_csv, mmpose_json, trc_text
 
 import kinetrace
@@ -134,3 +135,13 @@ def test_mmposes_3d_results_are_unmirrored_and_each_person_keeps_their_track(rea
         relative = motion.positions - motion.positions[:, :1]
         np.testing.assert_allclose(relative[:, LIMBS], poses[motion.frames][:, LIMBS], atol=1e-9)
         assert motion.origin == "pelvis" and np.nanmin(motion.positions[..., 2]) == 0
+
+
+@pytest.mark.parametrize("views", [1, 2])
+def test_keypoints_from_a_larger_image_than_the_calibrated_one_are_refused(tmp_path, views):
+    paths = [tmp_path / f"cam{number}.csv" for number in range(views)]
+    for path in paths:
+        path.write_text(deeplabcut_csv(2 * PIXELS))
+    (rig := tmp_path / "rig.toml").write_text("".join(ANIPOSE_CAMERA.format(name=f"cam{n}", number=n) for n in (0, 1)))
+    with pytest.raises(kinetrace.InputError, match=r"cam0\.csv: its keypoints reach .* is 1088 x 1920"):
+        kinetrace.capture(paths[0], calibration=rig) if views == 1 else kinetrace.fuse(paths, calibration=rig)

@@ -4,6 +4,7 @@ import hashlib
 from unittest.mock import MagicMock
 
 import numpy as np
+import onnx
 import pytest
 from support import toy_networks
 from support.assets import CONTENT, asset
@@ -12,6 +13,7 @@ from kinetrace.core.files import combined_sha256
 from kinetrace.lift.features import CONTEXT_COUNT, FEATURE_COUNT
 from kinetrace.lift.lifter import DEFAULT_WEIGHTS
 from kinetrace.models import store
+from kinetrace.models.conversion.graph import OnnxGraphBuilder
 from kinetrace.models.runtimes import cuda, openvino_cpu
 from kinetrace.models.runtimes.interface import InputPreprocessing, network_sha256
 
@@ -68,3 +70,20 @@ def test_openvino_and_onnxruntime_give_the_same_outputs(tmp_path, batch):
     assert from_onnxruntime.shape == (35, 17, 8, 6)
     np.testing.assert_allclose(network(crops)[0], from_onnxruntime, atol=1e-4)
     assert network.metadata == {"kinetrace.decoder": "dark"}
+
+
+def test_a_quantised_network_runs_in_floats_and_agrees_with_onnxruntime(tmp_path, monkeypatch):
+    """OpenVINO's integer kernels miscompute some real networks. The suite `yolo-pose` measures one."""
+    monkeypatch.setattr(openvino_cpu, "cache_folder", lambda: tmp_path)
+    rng, graph = np.random.default_rng(0), OnnxGraphBuilder({})
+    scale, zero = np.float32(1 / 255), graph.op("Cast", [0], to=onnx.TensorProto.UINT8)
+    image = graph.op("DequantizeLinear", graph.op("QuantizeLinear", "input", scale, zero), scale, zero)
+    integers = graph.op("Cast", rng.integers(-127, 128, (16, 3, 3, 3)), to=onnx.TensorProto.INT8)
+    maps = graph.op("Conv", image, graph.op("DequantizeLinear", integers, scale))
+    toy_networks.save_network(path := tmp_path / "a.onnx", graph, (1, 3, 16, 16), {"maps": maps})
+    pixels, crops = InputPreprocessing((16, 16), std=(255.0,) * 3), rng.integers(0, 255, (1, 16, 16, 3), np.uint8)
+    network = openvino_cpu.OpenVinoNetwork(path, ("maps",), exact=True, preprocessing=pixels)
+    (expected,) = cuda.CudaNetwork(path, ("maps",), pixels, provider="CPUExecutionProvider")(crops)
+    np.testing.assert_allclose(network(crops)[0], expected, atol=1e-4)
+    layers = [node.get_rt_info() for node in network._load().get_runtime_model().get_ops()]
+    assert [info["runtimePrecision"].astype(str) for info in layers if info["layerType"] == "Convolution"] == ["f32"]

@@ -15,6 +15,7 @@ from kinetrace.core.errors import InputError
 from kinetrace.core.files import combined_sha256, file_sha256
 from kinetrace.formats import readers
 from kinetrace.formats.calibration import read_camera
+from kinetrace.formats.calibration.resize import require_keypoints_inside
 from kinetrace.media.decode.video import Video
 from kinetrace.media.frame import NO_REORIENTATION, Reorientation
 from kinetrace.media.metadata.focal_length import focal_length_px
@@ -119,7 +120,10 @@ def camera_of_source(path: Path, source: FrameSource, options: CaptureOptions) -
 
 def _camera_of_keypoints(path: Path, recording: Recording, options: CaptureOptions) -> CameraChoice:
     if recording.size or options.calibration:
-        return choose_camera(path, recording.size, options)
+        choice = choose_camera(path, recording.size, options)
+        if not recording.size:
+            require_keypoints_inside(choice.camera, recording.keypoints, path)
+        return choice
     points = np.concatenate([np.zeros((1, 2)), *(keypoints.points.reshape(-1, 2) for keypoints in recording.keypoints)])
     width, height = _guess_image_size(points)
     note = f"The file has no image size, so a fixed camera of {width} x {height} is assumed. Give --calibration."

@@ -12,6 +12,7 @@ from kinetrace.core.options import Progress
 from kinetrace.core.skeleton import LIMB_JOINTS
 from kinetrace.formats import readers
 from kinetrace.formats.calibration.matching import derive_camera_names
+from kinetrace.formats.calibration.resize import require_keypoints_inside
 from kinetrace.formats.calibration.views import Calibration, read_calibration, read_candidate_cameras
 from kinetrace.lift.lifter import Lifter
 from kinetrace.media.decode.video import Video
@@ -93,6 +94,9 @@ def track_views(paths: Sequence[Path], options: CaptureOptions, progress: Progre
         calibration = read_calibration(file, paths, sizes, camera_names)
     if calibration:
         views = [replace(view, camera=camera) for view, camera in zip(views, calibration.cameras, strict=True)]
+        for path, view, size in zip(paths, views, sizes, strict=True):
+            if size is None:
+                require_keypoints_inside(view.camera, view.tracks, path)
     if sum(bool(view.tracks) for view in views) == 1:
         raise InputError(
             f"{list_names([view for view in views if not view.tracks])}: nobody was found here, which leaves one view. "

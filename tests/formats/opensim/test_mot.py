@@ -61,3 +61,9 @@ def test_missing_data_is_interpolated_and_reported(tmp_path):
     )
     assert len(columns["time"]) == 40 and np.isfinite(list(columns.values())).all()
     assert "interpolated or near neutral in 100% of frames" in notes[-1]
+
+
+@pytest.mark.parametrize(("heading", "noted"), [(10, False), (90, True), (180, True)])
+def test_a_note_says_when_the_pelvis_coordinates_are_not_anatomical(tmp_path, heading, noted):
+    notes = write_and_parse_mot(tmp_path, stride_motion(heading)[0])[2]
+    assert any("does not face +X" in note for note in notes) == noted

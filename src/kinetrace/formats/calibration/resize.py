@@ -1,5 +1,6 @@
 """Adapts a calibrated camera to an image of another size or orientation."""
 
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -8,11 +9,14 @@ import numpy as np
 
 from kinetrace.core.camera import Camera
 from kinetrace.core.errors import InputError
+from kinetrace.core.keypoints import CONFIDENCE_THRESHOLD, Keypoints
 from kinetrace.formats.calibration.entry import CameraEntry
 from kinetrace.media.decode.video import Video
 from kinetrace.media.source import VIDEO_SUFFIXES
 
 _ASPECT_TOLERANCE = 0.01
+_IMAGE_MARGIN = 0.05  # of a side; some models extrapolate joints a little beyond the image
+_MAX_FRACTION_OUTSIDE = 0.1  # of the confident keypoints
 _CLOCKWISE = np.array([[0, -1], [1, 0]])  # a quarter turn of an image, whose y axis points down
 _MAX_PRINCIPAL_POINT_OFFSET = 0.12  # from the image centre, as a fraction of the image's side
 
@@ -70,8 +74,23 @@ def _scale_camera(
     scale = (new / old).min()
     matrix = np.diag([scale, scale, 1]) @ camera.matrix
     matrix[:2, 2] += (new - scale * old) / 2
-    note = f"The calibration is for {calibrated} pixels, and is rescaled to {actual}."
+    note = (
+        f"The calibration is for {calibrated} pixels, and is rescaled to {actual}. That is wrong if the video was "
+        "cropped or zoomed to this size."
+    )
     return replace(camera, size=size, matrix=matrix), [note]
+
+
+def require_keypoints_inside(camera: Camera, tracks: Sequence[Keypoints], source: Path) -> None:
+    """Raises InputError if a keypoint file is from a larger or a turned image. It states no size to compare."""
+    seen = np.concatenate([np.zeros((0, 2)), *(t.points[t.confidence >= CONFIDENCE_THRESHOLD] for t in tracks)])
+    outside = (seen > (1 + _IMAGE_MARGIN) * np.array(camera.size)).any(axis=1)
+    if outside.sum() > _MAX_FRACTION_OUTSIDE * len(seen):
+        reach = " x ".join(f"{side:.0f}" for side in np.percentile(seen, 99, axis=0))
+        raise InputError(
+            f"{source}: its keypoints reach {reach} pixels, but its calibrated image is {camera.size[0]} x "
+            f"{camera.size[1]}. Give the videos, or keypoints from videos of the calibrated size and orientation."
+        )
 
 
 def _display_rotation(source: Path) -> np.ndarray | None:

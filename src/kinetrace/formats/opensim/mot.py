@@ -17,6 +17,7 @@ _PELVIS_ORIGIN_OFFSET_M = np.array([0.0707, 0.0661, 0])  # forward, up and right
 _SUBTALAR_AXIS = np.array([0.787, 0.605])  # components along the right foot's forward and up axes
 # Cameras do not measure these coordinates, though a forearm IMU adds to pro_sup. At 90 the thumb points forward.
 _NEUTRAL_DEG = {"mtp_angle": 0.0, "pro_sup": 90.0, "wrist_flex": 0.0, "wrist_dev": 0.0}
+_MAX_HEADING_DEG, _MIN_TURNED_FRACTION = 30.0, 0.25  # from +X; of the frames
 _AXIAL_COORDINATES = {
     "hip_rotation": "hip_rotation",
     "shoulder_rotation": "arm_rot",
@@ -39,6 +40,7 @@ def write(capture: CaptureData, folder: Path, progress: Progress) -> list[str]:
         with path.open("w", encoding="utf-8", newline="") as file:
             file.write("\n".join(header) + "\n")
             np.savetxt(file, np.column_stack(list(columns.values())), "%.6f", "\t")
+        notes += _heading_notes(resampled, path.name)
         notes += _unobserved_notes(person, resampled, path.name) + travel_notes(person, path.name)
         if capture.settings.get("version") == "0.1.0":  # its stored angles are relative to the root segment
             notes.append(
@@ -77,6 +79,17 @@ def _model_coordinates(resampled: ResampledMotion) -> dict[str, np.ndarray]:
         limbs["pro_sup"] += pronation
         columns |= {f"{name}_{side[0]}": values for name, values in limbs.items()}
     return columns
+
+
+def _heading_notes(resampled: ResampledMotion, filename: str) -> list[str]:
+    """The model rotates its pelvis about the world's axes before its heading, which mixes tilt with list."""
+    left = resampled.rotations[:, BODY.index("pelvis"), :, 1]
+    if np.mean(left[:, 1] < np.cos(np.radians(_MAX_HEADING_DEG))) < _MIN_TURNED_FRACTION:
+        return []
+    return [
+        f"{filename}: the person does not face +X, so pelvis_tilt and pelvis_list pose the model but are not the "
+        "anatomical angles. Those are in angles.csv."
+    ]
 
 
 def _unobserved_notes(person: Person, resampled: ResampledMotion, filename: str) -> list[str]:
