@@ -190,11 +190,11 @@ def test_a_click_on_another_person_in_the_same_clothes_starts_their_own_track_an
     with kinetrace.live(clip, every_frame=True, reference="upright", output=tmp_path / "out") as session:
         for instant in session:
             x = float(np.nanmean(instant.keypoints.points[..., 0]))
-            if instant.frame.index in (4, 10):  # the first click is on the person who is already tracked
+            if instant.frame.index in (4, 8):  # the first click is on the person who is already tracked
                 session.turn_to(x if instant.frame.index == 4 else 640 - x, 170)
     assert len(kinetrace.capture(session.folder / journal.JOURNAL_NAME).people) == 2  # as after `kill -9`
     capture, *_ = session.save("")
-    assert sorted(person.keypoints.frames.tolist() for person in capture.people) == [[*range(11)], [*range(11, 21)]]
+    assert [person.keypoints.frames.tolist() for person in capture.people] == [[*range(9)], [*range(9, 21)]]
     assert all(np.ptp(np.nanmean(person.keypoints.points[..., 0], axis=1)) < 20 for person in capture.people)
     assert session.score_pages == {1: session.folder / "score.html", 2: session.folder / "person2" / "score.html"}
     assert json.loads((session.folder / "person2" / "score.json").read_text())["person"] == 2

@@ -22,7 +22,7 @@ def hash_values(*values: object) -> str:
 
 def hash_path(path: Path) -> str:
     """Stands for a source's path in a manifest, which is sent on with its folder."""
-    return hash_values(os.path.realpath(path))
+    return hash_values(os.path.abspath(path))  # noqa: PTH100 (it also removes "..")
 
 
 def list_files(path: Path) -> list[Path]:

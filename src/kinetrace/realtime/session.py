@@ -28,7 +28,7 @@ from kinetrace.pose2d.pose import Pose
 from kinetrace.pose2d.tracking.camera_motion import CameraMotionDetector
 from kinetrace.pose2d.tracking.linking import link_tracklets
 from kinetrace.pose2d.tracking.online import OnlineTracker
-from kinetrace.pose2d.tracking.tracklet import keypoints_from_poses
+from kinetrace.pose2d.tracking.tracklet import Tracklet, keypoints_from_poses
 from kinetrace.realtime.instant import Instant
 from kinetrace.realtime.journal import KeypointJournal, choose_output_folder, save_fallback
 from kinetrace.realtime.pose_filter import LivePoseFilter
@@ -71,6 +71,10 @@ def live(
     folder = None if output is None else choose_output_folder(Path(output))
     loaded = LiveReference.load(reference, rubric, mirror, reference_person, capture_options.quality, progress)
     return Live(source, capture_options, loaded, folder, every_frame, progress)
+
+
+def _prominence(person: Tracklet) -> float:
+    return float(person.keypoints.box_heights.sum())
 
 
 class Live:
@@ -165,11 +169,21 @@ class Live:
         selected = [
             link_tracklets(group, float(np.ptp(times)), config, confirmed) for group in self._journal.tracklets()
         ]
-        people = tuple(person.keypoints for linked in selected for person in linked)
+        people = tuple(
+            person.keypoints for linked in selected for person in sorted(linked, key=_prominence, reverse=True)
+        )
+        ids = None
         if sum(map(bool, selected)) > 1:
+            ids = tuple(range(1, len(people) + 1))  # in the order of selection, so `height` is the first person's
             notes.append("Each person who was selected has a new ID. Use `kinetrace merge` if two IDs are one person.")
         recording = Recording(
-            frames, times, people, size=self.size, notes=tuple(notes), camera_moves_at=self._camera_motion.moves_at
+            frames,
+            times,
+            people,
+            size=self.size,
+            ids=ids,
+            notes=tuple(notes),
+            camera_moves_at=self._camera_motion.moves_at,
         )
         view_data = inputs.ViewData(
             recording,
