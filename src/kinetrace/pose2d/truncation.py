@@ -14,6 +14,7 @@ from kinetrace.core.time_series import moving_average
 _THIGH_PER_TRUNK = 0.8  # a standard body's thigh or shank, over the distance from the hips to the shoulders
 _MIN_SEEN_THIGH = 0.75  # of that length, for a thigh with no visible shank
 _MIN_EDGE_DISTANCE = 0.15  # of that length, likewise; invented knees gather at the edge
+_MIN_KNEE_CONFIDENCE = 0.8  # likewise; a rail or an arm can be taken for a thigh
 _RADIUS_S = 0.5  # over which the evidence is averaged, since an invented leg is convincing for a frame or two
 _BELOW_KNEE = ("ankle", "heel", "toe")
 
@@ -47,7 +48,7 @@ def drop_truncated_legs(track: Keypoints, size: tuple[int, int]) -> Keypoints:
     whole_leg = usually((seen[:, knees] & seen[:, ankles]).any(axis=1))
     long_enough = np.linalg.norm(points[:, knees] - points[:, hips], axis=-1) > _MIN_SEEN_THIGH * length
     clear_of_edge = edge_distance(points[:, knees]) > _MIN_EDGE_DISTANCE * length
-    whole_thigh = usually((seen[:, knees] & long_enough & clear_of_edge).any(axis=1))
+    whole_thigh = usually(((confidence[:, knees] >= _MIN_KNEE_CONFIDENCE) & long_enough & clear_of_edge).any(axis=1))
 
     dropped = np.zeros(confidence.shape, bool)
     dropped[:, knees] = (no_room_for_knees & ~whole_leg & ~whole_thigh)[:, None]

@@ -90,8 +90,9 @@ class BlazePoseBackend(PoseBackend):
         return self.with_config(self.config.override(search={"dense": self.config.search.dense_in_multi_view}))
 
     def for_legs_only(self) -> "LegsBackend":
-        models = map(LegLandmarker, (self.search_model, self.pose_model, self.refinement_model))
-        return LegsBackend(config_for_legs(self.config), self.face_detector, *models)
+        """Uses the refinement model throughout, which confuses the two legs far less often."""
+        model = LegLandmarker(self.refinement_model)
+        return LegsBackend(config_for_legs(self.config), self.face_detector, model, model, model)
 
     @property
     def max_chunk_poses(self) -> int:

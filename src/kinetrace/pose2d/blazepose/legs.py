@@ -24,12 +24,13 @@ _IS_LEG = np.isin(BLAZEPOSE.joints, both_sides("hip", "knee", "ankle", "heel", "
 _SIDE_PER_SHANK = 5.6  # an ROI's side over the length of a shank, which is also that of a thigh
 _INFERRED_HIP_VISIBILITY = 0.4  # of a hip above the image: enough to be filled, and not to count as measured
 _MAX_HIP_DEPTH = 0.2  # ROI sides below the top of the image; any lower, and the shoulders would be in view
+_MIN_SHANK = 0.08  # of the image's height; anything smaller at its top edge is background
 # The drawn upper body, in ROI sides, with heights above the hips.
-_TRUNK_WIDTH, _TRUNK_HEIGHT, _HEAD_RADIUS, _HEAD_HEIGHT = 0.125, 0.18, 0.045, 0.295
-_BACKGROUND_GREY, _HEAD_RGB = 127, (200, 150, 120)
+_TRUNK_WIDTH, _TRUNK_HEIGHT, _HEAD_HEIGHT = 0.125, 0.18, 0.295
+_BACKGROUND_GREY, _SKIN_RGB, _HAIR_RGB, _LIPS_RGB = 127, (200, 150, 120), (40, 30, 20), (130, 50, 50)
 _SEARCH_SIDES = (2.4, 1.6, 1.05, 0.7)  # of the ROIs that are tried, in image heights
 _SEARCH_SPACING = 0.15  # ROI sides
-_SCORE_ALLOWANCE = 0.1  # a pose's score is lower by about this much when only the legs count towards it
+_SCORE_ALLOWANCE = 0.05  # a pose's score is lower by about this much when only the legs count towards it
 
 
 class LegLandmarker(BlazePoseLandmarker):
@@ -51,7 +52,7 @@ class LegLandmarker(BlazePoseLandmarker):
         inferred = [hip for hip, knee in zip(_HIPS, _KNEES, strict=True) if points[hip, 1] < 0 < visibility[knee]]
         visibility[inferred], peaks[inferred] = _INFERRED_HIP_VISIBILITY, peaks[_KNEES].mean()
         next_roi = Roi(*points[_HIPS].mean(axis=0).tolist(), _SIDE_PER_SHANK * shank)
-        presence = pose.presence * (next_roi.y < _MAX_HIP_DEPTH * next_roi.side)
+        presence = pose.presence * (next_roi.y < _MAX_HIP_DEPTH * next_roi.side and shank > _MIN_SHANK * frame.size[1])
         return replace(pose, points=points, visibility=visibility, peaks=peaks, presence=presence, roi=next_roi)
 
     def _crop(self, frame: Frame, to_image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
@@ -62,8 +63,17 @@ class LegLandmarker(BlazePoseLandmarker):
             above[:] = _BACKGROUND_GREY
             shoulders, head = (x, hips - round(_TRUNK_HEIGHT * side)), (x, hips - round(_HEAD_HEIGHT * side))
             cv2.line(above, (x, max(hips, top)), shoulders, crop[top, x].tolist(), round(_TRUNK_WIDTH * side))
-            cv2.circle(above, head, round(_HEAD_RADIUS * side), _HEAD_RGB, cv2.FILLED)
+            _draw_face(above, *head)
         return crop
+
+
+def _draw_face(crop: np.ndarray, x: int, y: int) -> None:
+    """In a crop of 256 pixels. With a blank head, the network often takes a front view for a back view."""
+    cv2.circle(crop, (x, y), 12, _SKIN_RGB, cv2.FILLED)
+    cv2.ellipse(crop, (x, y - 4), (12, 9), 0, 180, 360, _HAIR_RGB, cv2.FILLED)
+    for eye in (x - 5, x + 5):
+        cv2.ellipse(crop, (eye, y), (2, 1), 0, 0, 360, _HAIR_RGB, cv2.FILLED)
+    cv2.line(crop, (x - 3, y + 7), (x + 3, y + 7), _LIPS_RGB)
 
 
 class LegSearcher(TileSearcher):
