@@ -44,7 +44,9 @@ def read(path: Path, fps: float | None) -> Recording:
     track_ids = parse_track_ids([instance.get("track_id") for instance in instances])
     if points.shape[-1] == 3:
         require_valid_timeline(path, frames, times)
-        motions = _build_motions(path, points, pose_frames, times[np.searchsorted(frames, pose_frames)])
+        complete = (np.abs(points) < MAX_MAGNITUDE).all(axis=(1, 2))  # a lifter gives every joint or none
+        pose_times = times[np.searchsorted(frames, pose_frames)]
+        motions = _build_motions(path, points[complete], pose_frames[complete], pose_times[complete])
         return Recording(frames, times, motions=motions, notes=tuple(notes))
     triples = np.dstack([points, _parse_scores(path, instances, points.shape[1])])
     joints, name_notes = _name_keypoints(path, triples, meta if isinstance(meta, dict) else {})
@@ -107,8 +109,7 @@ def _name_keypoints(path: Path, triples: np.ndarray, meta: dict[str, Any]) -> tu
 
 def _build_motions(path: Path, points: np.ndarray, frames: np.ndarray, times: np.ndarray) -> tuple[Motion, ...]:
     """Makes each person's motion, on the spot, from (N, 17, 3) lifted poses that are sorted by frame."""
-    finite = np.abs(points).max() < MAX_MAGNITUDE
-    extent = np.median(np.ptp(points, axis=1).max(axis=-1)) if finite else np.nan
+    extent = np.median(np.ptp(points, axis=1).max(axis=-1)) if len(points) else np.nan
     if points.shape[1] != len(_H36M_JOINTS) or not _BODY_EXTENT_RANGE_M[0] < extent < _BODY_EXTENT_RANGE_M[1]:
         raise InputError(f"{path}: MMPose's 3D results must be Human3.6M's 17 joints in metres. Give its 2D results.")
     # MMPose turns the camera's x, y, z into -x, z, -y for its plots, which mirrors the body.
