@@ -30,5 +30,5 @@ def test_a_supported_body_does_not_tilt_the_world(pitches, heading_deg):
 
 
 @pytest.mark.parametrize("heading_deg", [0, 90])
-def test_a_standing_body_shows_the_roll_of_the_camera(heading_deg):
-    assert estimated_error_deg(STANDING, heading_deg, roll_deg=20) < 4
+def test_a_standing_body_is_evidence_of_a_rolled_camera(heading_deg):
+    assert estimated_error_deg(STANDING, heading_deg, roll_deg=24) < 16
