@@ -37,6 +37,11 @@ def rotation_between(start: np.ndarray, end: np.ndarray) -> np.ndarray:
     return rotation_from_vector(unit_vector(axis) * angle[..., None])
 
 
+def look_along(rays: np.ndarray) -> np.ndarray:
+    """Returns (..., 3, 3) rotations into a camera's axes, from those of virtual cameras that look along its `rays`."""
+    return rotation_between(np.array([0.0, 0, 1]), rays)
+
+
 def frame_from_axes(left: np.ndarray, up: np.ndarray) -> np.ndarray:
     """Returns (..., 3, 3) rotations whose columns are a segment's forward, left and up axes.
 

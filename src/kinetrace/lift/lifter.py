@@ -12,13 +12,14 @@ from kinetrace.core.capture import Recording
 from kinetrace.core.custom_stages import OwnLifter
 from kinetrace.core.errors import InputError
 from kinetrace.core.files import cached_sha256
-from kinetrace.core.geometry import rotation_between
+from kinetrace.core.geometry import look_along
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import MAX_FILLED_GAP_S, State
 from kinetrace.core.skeleton import BODY, LIMB_JOINTS, Skeleton
 from kinetrace.core.time_series import interpolate_gaps
 from kinetrace.lift import h36m_adapter
 from kinetrace.lift.backends import OnnxLifterBackend, PythonLifterBackend
+from kinetrace.lift.elbows import correct_elbows
 from kinetrace.lift.features import INPUT_SKELETON, SCALE_WINDOW_FRAMES, TrackContext, normalize_image_points
 from kinetrace.lift.keypoint_offsets import WEIGHTS as OFFSET_WEIGHTS
 from kinetrace.lift.keypoint_offsets import has_offset_model, remove_offsets
@@ -57,7 +58,7 @@ class LiftedPoses:
 
     def in_camera_axes(self, camera: Camera) -> np.ndarray:
         """(T, J, 3) the poses in the axes of the real camera."""
-        return self.poses @ rotation_between(np.array([0.0, 0, 1]), camera.rays(self.centres)).swapaxes(1, 2)
+        return self.poses @ look_along(camera.rays(self.centres)).swapaxes(1, 2)
 
 
 class Lifter:
@@ -145,6 +146,7 @@ class Lifter:
         pixels, confidence = to_body_joints(points, confidence)
         if known_model := bool(context.blazepose) and self.spec.context:
             pixels = remove_offsets(pixels, confidence, poses)
+            poses = correct_elbows(poses, pixels, confidence)
         return LiftedPoses(frames, times, poses, centres, pixels, confidence, states, np.full(len(times), known_model))
 
     def _predict(
@@ -163,7 +165,7 @@ def to_virtual_camera(points: np.ndarray, centres: np.ndarray, camera: Camera) -
 
     Away from the middle of a wide image, perspective stretches and shears a body.
     """
-    rays = camera.rays(points) @ rotation_between(np.array([0.0, 0, 1]), camera.rays(centres))
+    rays = camera.rays(points) @ look_along(camera.rays(centres))
     return centres[:, None] + camera.matrix[0, 0] * rays[..., :2] / np.maximum(rays[..., 2:], 0.1)
 
 
