@@ -100,7 +100,7 @@ def capture_view(source: Path, options: CaptureOptions, progress: Progress, data
         reconstruct,
         camera=camera,
         # 3. Lift each person's 2D keypoints to 3D poses relative to the pelvis.
-        lift=options.cache.wrap(lifter.lift, LiftedPoses, lifter.network.sha256),
+        lift=options.cache.wrap(lifter.lift, LiftedPoses, "".join(lifter.hashes.values())),
         # 4. Fit a skeleton to those poses by inverse kinematics, standing on the ground plane.
         fit=options.cache.wrap(fit_body, Motion),
         intrinsics_known=data.focal_length_known,

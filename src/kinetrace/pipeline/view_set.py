@@ -110,11 +110,16 @@ def track_views(paths: Sequence[Path], options: CaptureOptions, progress: Progre
 def _require_different_spots(names: Sequence[str], sources: Sequence[object]) -> None:
     """Refuses videos that all have the same background, because self-calibration may find cameras that fit them."""
     videos = [source for source in sources if isinstance(source, Video)]
-    thumbnails = []
-    for video in videos if len(videos) == len(sources) else ():
-        with closing(video.frames()) as frames:
-            thumbnails += [frame.rgb(THUMBNAIL_SIZE) for frame in islice(frames, 1)]
-    if len(thumbnails) == len(sources) and share_background(thumbnails):
+
+    def match_at(fraction: float) -> bool:
+        thumbnails = []
+        for video in videos:
+            start = video.start + fraction * (video.expected_frames or 0) / video.clock.rate
+            with closing(video.between(start, video.end, 0).frames()) as frames:
+                thumbnails += [frame.rgb(THUMBNAIL_SIZE) for frame in islice(frames, 1)]
+        return len(thumbnails) == len(videos) and share_background(thumbnails)
+
+    if len(videos) == len(sources) and match_at(0) and match_at(0.5):  # the start alone may be a shared title card
         raise InputError(
             f"{', '.join(names)}: these videos have the same background, so they were filmed from one spot. They are "
             "different trials, not views of one trial. Give them to `kinetrace run`."

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from kinetrace.core.arrays import apply_in_chunks
-from kinetrace.core.geometry import rotation_between, unit_vector
+from kinetrace.core.geometry import look_along, unit_vector
 from kinetrace.core.skeleton import BODY, both_sides
 from kinetrace.core.time_series import frame_period, interpolate_gaps
 from kinetrace.lift.keypoint_offsets import OFFSET_JOINTS, has_offset_model, keypoint_offsets
@@ -14,8 +14,8 @@ from kinetrace.lift.preprocessing import source_keypoints
 from kinetrace.rig.person import TriangulatedPerson
 from kinetrace.rig.view import CameraView
 
-_OPTICAL_AXIS = np.array([0.0, 0, 1])
 _FLEXION_RIDGE = 0.01  # added to the variance of 1 - cos(hip flexion), since a small range does not show a slope
+_MAX_SLIDE_THIGHS = 0.25  # at 90 degrees of flexion; the crease of the groin is no further from the joint centre
 _ERROR_CORRELATION_S = 0.3  # a keypoint's error persists for this long
 
 
@@ -45,7 +45,7 @@ def remove_keypoint_offsets(
 
 def _ray_offsets(in_camera: np.ndarray) -> np.ndarray:
     """(T, J, 3) from each joint's unit ray to its keypoint's, for (T, J, 3) joints. Both are in the camera's axes."""
-    to_real = rotation_between(_OPTICAL_AXIS, in_camera[:, 0])  # from a virtual camera that looks at the pelvis
+    to_real = look_along(in_camera[:, 0])  # from a virtual camera that looks at the pelvis
     offsets = keypoint_offsets((in_camera - in_camera[:, :1]) @ to_real)
     return offsets @ to_real[..., :2].swapaxes(1, 2) / np.linalg.norm(in_camera, axis=-1, keepdims=True)
 
@@ -92,4 +92,6 @@ def _slide_slope(flexion: np.ndarray, lengths: np.ndarray, period: float) -> flo
     spread = (x**2).sum() + _FLEXION_RIDGE * count
     slope = -(x * y).sum() / spread
     variance = ((y + slope * x) ** 2).sum() / count / spread * max(_ERROR_CORRELATION_S / period, 1)
-    return float(slope - 4 * variance / slope) if slope > 2 * np.sqrt(variance) else 0.0
+    if slope <= 2 * np.sqrt(variance):
+        return 0.0
+    return float(min(slope - 4 * variance / slope, _MAX_SLIDE_THIGHS * np.median(lengths[known])))
