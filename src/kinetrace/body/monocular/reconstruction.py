@@ -24,6 +24,7 @@ from kinetrace.core.options import Progress, no_progress
 from kinetrace.core.skeleton import BODY, DEFAULT_STATURE_M, both_sides
 from kinetrace.core.time_series import frame_period, moving_average
 from kinetrace.lift.lifter import LiftedPoses, lift_in_blocks
+from kinetrace.lift.outliers import replace_outliers
 from kinetrace.lift.swaps import correct_swaps
 
 _LIFTED_SIGMA_M, _KEYPOINT_SIGMA_M = 0.03, 0.025
@@ -47,8 +48,8 @@ class MonocularScene:
 
     Attributes:
         camera: with its pose in the world frame of the motions.
-        keypoints: the tracks, with their left/right swaps corrected.
-        repairs: those corrections.
+        keypoints: the tracks, with their left/right swaps and outliers corrected.
+        repairs: the corrections of swaps.
         fits: what a refit with IMUs starts from.
         notes: the assumptions that the user should know of.
         camera_path: of a moving camera, in each frame of the recording, if it is known.
@@ -86,8 +87,9 @@ def reconstruct(
         shared_skeleton: gives everyone the first person's skeleton.
         skeletons: each person's (J, 3) offsets, where another shot has given them.
     """
-    # 1. Correct left/right swaps in 2D.
-    keypoints, repairs = zip(*map(correct_swaps, tracks), strict=True)
+    # 1. Correct left/right swaps and outliers in 2D.
+    relabelled, repairs = zip(*map(correct_swaps, tracks), strict=True)
+    keypoints = [replace_outliers(track) for track in relabelled]
 
     # 2. Stabilise each track if the camera moves, lift it to 3D poses about the pelvis, and estimate proportions.
     people: list[_LiftedPerson] = []

@@ -1,0 +1,39 @@
+"""The replacement of keypoints that jump away from their path."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support.bodies import project_keypoints, walking_poses
+
+from kinetrace.core.keypoints import CONFIDENCE_THRESHOLD
+from kinetrace.lift.outliers import replace_outliers
+
+
+def walking(rate, pace=1.0):
+    times = np.arange(3 * rate) / rate
+    return project_keypoints(walking_poses(pace * times, heading=0), times)
+
+
+@pytest.mark.parametrize("rows", [[40], [40, 41], [38, 40, 42]])
+def test_a_keypoint_that_jumps_away_is_interpolated_and_not_called_measured(rows):
+    true = walking(30)
+    points, joint, extent = true.points.copy(), true.skeleton.index("left_knee"), np.median(true.extents)
+    points[rows, joint] += 0.5 * extent
+    result = replace_outliers(replace(true, points=points))
+    assert np.abs(result.points - true.points).max() < 0.02 * extent
+    assert np.argwhere(result.confidence < CONFIDENCE_THRESHOLD).tolist() == [[row, joint] for row in rows]
+
+
+@pytest.mark.parametrize("rate", [10, 15, 25, 60, 240])
+def test_fast_limbs_and_missing_keypoints_are_left_alone(rate):
+    track = walking(rate, pace=2)
+    track.points[rate : rate + 3, 5] = np.nan
+    np.testing.assert_array_equal(replace_outliers(track).points, track.points)
+
+
+def test_a_jab_from_rest_is_kept():
+    track = walking(30, pace=0)
+    reach = np.interp(track.times, [1, 1.1, 1.2], [0, 0.35, 0]) * np.median(track.extents)
+    track.points[:, track.skeleton.index("left_wrist"), 0] += reach
+    np.testing.assert_array_equal(replace_outliers(track).points, track.points)
