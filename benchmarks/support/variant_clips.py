@@ -5,7 +5,7 @@ build/benchmarks/variants, and is found again by its name: delete it after chang
 """
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -50,13 +50,22 @@ class Variant:
         return kept[np.floor(rows + 0.5 - 1e-6).astype(int)]
 
     def edit(self, image: np.ndarray, _: int) -> np.ndarray:
-        height, width = image.shape[:2]
         if self.scale != 1:
             image = cv2.resize(image, None, fx=self.scale, fy=self.scale, interpolation=cv2.INTER_AREA)
         if self.letterboxed:
-            rows, columns = (height // 3, 0) if width > height else (0, width // 2)
+            columns, rows = self._bars(image.shape[1::-1])
             image = cv2.copyMakeBorder(image, rows, rows, columns, columns, cv2.BORDER_CONSTANT)
         return image[:, ::-1] if self.mirrored else image
+
+    def to_original(self, points: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+        """Maps (..., 2) pixels of the variant to those of the original, whose image has this width and height."""
+        points = (points - self._bars(np.round(np.multiply(size, self.scale)))) / self.scale
+        return points * [-1, 1] + [size[0], 0] if self.mirrored else points
+
+    def _bars(self, size: Sequence[int]) -> tuple[int, int]:
+        """The width of each side bar, and the height of the top and bottom bars."""
+        width, height = size
+        return (0, 0) if not self.letterboxed else (0, height // 3) if width > height else (width // 2, 0)
 
 
 VARIANTS = (
