@@ -2,16 +2,17 @@
 
 import itertools
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import kinetrace
-from kinetrace.cli.options import DEFAULT_FORMATS, FormatsOption, output_folder_option
+from kinetrace.cli.options import DEFAULT_FORMATS, FormatsOption, output_folder_option, with_capture_options
 from kinetrace.cli.printing import print_capture
 from kinetrace.cli.progress import progress_bar
 
 
+@with_capture_options(("cutoff", "standing", "angles"))
 def export(
     source: Annotated[Path, typer.Argument(metavar="CAPTURE", help="A capture.npz or its folder, or a motion file.")],
     to: FormatsOption,
@@ -25,11 +26,12 @@ def export(
     centimetres: Annotated[
         bool, typer.Option("--centimetres", help="Write BVH in centimetres instead of metres.")
     ] = False,
+    **options: Any,
 ) -> None:
     """Write more formats from a capture, without tracking the video again."""
     with progress_bar(source.name) as progress:
         capture, files, notes = kinetrace.export(
-            source, to, output, person=person, rate=rate, centimetres=centimetres, progress=progress
+            source, to, output, person=person, rate=rate, centimetres=centimetres, progress=progress, **options
         )
     print_capture(source, capture, files, notes)
 

@@ -10,7 +10,10 @@ from kinetrace.core.errors import InputError
 from kinetrace.core.options import PathLike, Progress, no_progress
 from kinetrace.formats import exports
 from kinetrace.formats.capture import capture_npz
+from kinetrace.formats.capture.identity import identify_capture
 from kinetrace.pipeline import locks
+from kinetrace.pipeline.adjustments import adjust
+from kinetrace.pipeline.options import CaptureOptions
 from kinetrace.pipeline.result import Capture, load_or_capture
 
 _ANIMATION_FORMATS = ("bvh", "glb", "mesh")
@@ -26,6 +29,9 @@ def export(
     person: int | None = None,
     rate: float | None = None,
     centimetres: bool = False,
+    cutoff: float | None = None,
+    standing: PathLike | None = None,
+    angles: Iterable[str] | str | None = None,
     progress: Progress = no_progress,
 ) -> tuple[Capture, list[Path], list[str]]:
     """Writes formats of a stored capture, or of any file that `load` takes. Returns the capture, the files and notes.
@@ -36,6 +42,8 @@ def export(
         person: the ID of the only person to write.
         rate: the frames per second of BVH and GLB files, if not the source's.
         centimetres: write BVH in centimetres instead of metres.
+        cutoff, standing: as for `capture`. They make a new capture, by default in a subfolder such as `filtered-6hz`.
+        angles: those to draw on the overlay.
 
     Raises:
         InputError: an option does not apply to the formats, or `output` holds another capture.
@@ -45,25 +53,35 @@ def export(
         raise InputError(f"`rate` is from {_MIN_RATE} to {_MAX_RATE}, and only for {', '.join(_ANIMATION_FORMATS)}.")
     if centimetres and formats != ["bvh"]:
         raise InputError("`centimetres` is only for bvh. Export the other formats without it.")
+    options = CaptureOptions.from_keywords(cutoff=cutoff, standing=standing, angles=angles)
+    if options.angles and "overlay" not in formats:
+        raise InputError("`angles` are drawn on the overlay. Add that format to `to`.")
     stored = capture_npz.find(path)
     folder = Path(output) if output else stored.parent if stored else Path("out", path.stem)
+    adjustments = ([f"filtered-{cutoff:g}hz"] if cutoff else []) + (["zeroed"] if standing else [])
+    if stored and not output:
+        folder /= "-".join(adjustments)
     if person is not None and not output and _SHARED_FILE_FORMATS & set(formats):
         folder /= f"person{person}"
     if not stored and capture_npz.find(folder) and path.parent.resolve() == folder.resolve():
         _require_original_source(path, folder)
     exports.require_writable(folder)
 
-    capture = load_or_capture(path, progress)
+    original = load_or_capture(path, progress)
+    capture = adjust(original, options, person)
     with locks.hold_lock(folder / locks.RESULT_LOCK, progress):
         existing = capture_npz.find(folder)
-        if existing and not _is_same_capture(capture, stored or path, existing):
+        if existing and not _is_same_capture(capture, None if adjustments else stored or path, existing):
             raise InputError(
                 f"{folder}: it holds another capture, and these files would be mistaken for that capture's. "
                 "Choose another `output`."
             )
         converted = _convert_for_animation(capture, rate, 100 if centimetres else 1) if rate or centimetres else capture
         with_capture = not existing and converted is capture
-        return capture, *exports.write(converted, folder, formats, progress, person, with_capture=with_capture)
+        if options.angles:
+            converted = replace(converted, settings=converted.settings | {"angles": options.angles})
+        files, notes = exports.write(converted, folder, formats, progress, person, with_capture=with_capture)
+    return capture, files, [*(note for note in capture.notes if note not in original.notes), *notes]
 
 
 def _require_original_source(path: Path, folder: Path) -> None:
@@ -75,10 +93,14 @@ def _require_original_source(path: Path, folder: Path) -> None:
         )
 
 
-def _is_same_capture(capture: CaptureData, source: Path, stored: Path) -> bool:
+def _is_same_capture(capture: CaptureData, source: Path | None, stored: Path) -> bool:
+    """`source` is the file that the capture was loaded from, unless it has been changed since."""
+
     def identity(data: CaptureData) -> object:
         return [view.sha256 for view in data.views], data.settings, [person.id for person in data.people]
 
+    if source is None:
+        return identify_capture(capture) == identify_capture(capture_npz.read(stored))
     return source.samefile(stored) or identity(capture) == identity(capture_npz.read(stored))
 
 

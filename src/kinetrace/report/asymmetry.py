@@ -4,13 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kinetrace.analysis.measures.estimates import REAL_BEYOND_SD, side_difference_sd
 from kinetrace.analysis.measures.results import Gait
 from kinetrace.core.skeleton import SIDES
 from kinetrace.report.plots import AnglePlot
-
-_REAL_BEYOND_SD = 2
-# Both sides share the viewpoint, the build and the pelvis. The benchmark suite `rendered` checks this value.
-_SIDE_CORRELATION = 0.3
 
 
 @dataclass(frozen=True)
@@ -22,7 +19,7 @@ class SideDifference:
 
     @property
     def margin(self) -> float:
-        return _REAL_BEYOND_SD * self.sd
+        return REAL_BEYOND_SD * self.sd
 
     @property
     def is_real(self) -> bool:
@@ -36,8 +33,8 @@ def peak_differences(plots: list[AnglePlot]) -> dict[str, SideDifference]:
         if len(plot.series) == len(SIDES):
             left, right = plot.series
             if left.max_sd is not None and right.max_sd is not None:
-                variance = left.max_sd**2 + right.max_sd**2 - 2 * _SIDE_CORRELATION * left.max_sd * right.max_sd
-                differences[plot.name] = SideDifference(left.max - right.max, float(np.sqrt(variance)))
+                sd = side_difference_sd(left.max_sd, right.max_sd)
+                differences[plot.name] = SideDifference(left.max - right.max, sd)
     return differences
 
 

@@ -1,10 +1,12 @@
 """Writes `report.html`, the page for one capture."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
+from kinetrace.analysis.clinical.gait_analysis import pool_gait
 from kinetrace.analysis.measures.measure import measure
 from kinetrace.analysis.measures.results import Measures
 from kinetrace.core.capture import CaptureData, Person
@@ -12,10 +14,19 @@ from kinetrace.core.options import Progress
 from kinetrace.core.time_series import frame_period, nearest_rows
 from kinetrace.report.asymmetry import SideDifference, peak_differences, step_differences
 from kinetrace.report.camera_plan import build_camera_plan
+from kinetrace.report.clinical_cards import (
+    GaitCard,
+    SetCard,
+    SidedRow,
+    describe_velocities,
+    gait_card,
+    peak_rows,
+    set_cards,
+)
 from kinetrace.report.colours import person_colour
 from kinetrace.report.footage import prepare_footage
 from kinetrace.report.page_data import MICROSECOND, Json, lanes_data, motion_data, pack_array
-from kinetrace.report.plots import AnglePlot, angles_data, build_plots
+from kinetrace.report.plots import AnglePlot, angles_data, build_plots, plotted_series
 from kinetrace.report.quality import TrackingQuality, capture_notes, summarise_quality
 from kinetrace.report.render import write_page
 
@@ -28,6 +39,22 @@ class _PersonReport:
     measures: Measures
     quality: TrackingQuality
     plots: list[AnglePlot]
+
+    @property
+    def gait_card(self) -> GaitCard | None:
+        return gait_card(pool_gait([self.person]))
+
+    @cached_property
+    def set_cards(self) -> list[SetCard]:
+        return set_cards(self.person)
+
+    @property
+    def peak_rows(self) -> list[SidedRow]:
+        return peak_rows(self.person)
+
+    @property
+    def velocity_method(self) -> str:
+        return describe_velocities(self.person)
 
     @property
     def peak_differences(self) -> dict[str, SideDifference]:
@@ -98,11 +125,12 @@ def _timeline_times(capture: CaptureData) -> np.ndarray:
 def _person_data(subject: _PersonReport) -> Json:
     person, measures = subject.person, subject.measures
     steps = measures.gait.steps if measures.gait else ()
+    series = plotted_series(person)
     return {
         "id": person.id,
         "colour": person_colour(person.id),
         "motion": motion_data(person.motion),
-        "angles": angles_data(person.angles, subject.plots),
+        "angles": angles_data(series, build_plots(series, person.motion.skeleton)),
         "lanes": lanes_data(
             repetitions=((rep.start_s, rep.end_s, str(n), "accent") for n, rep in enumerate(measures.repetitions, 1)),
             steps=((step.strike_s, step.off_s or step.strike_s, "", step.side) for step in steps),

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kinetrace.analysis.kinematics.derive import derive_kinematics
+from kinetrace.core.capture import Person
 from kinetrace.core.motion import Angles
 from kinetrace.core.skeleton import SIDES, Skeleton, both_sides
 from kinetrace.report.formatting import format_label
@@ -22,6 +24,20 @@ _REQUIRED_JOINTS = {
     "pelvis": both_sides("hip"),
     "trunk": both_sides("hip", "shoulder"),
     "neck": ("head",),
+    "thigh": ("hip", "knee"),
+    "shank": ("knee", "ankle"),
+    "wrist": ("wrist",),
+}
+# The label of each further plot, by its column without the side, and its decimals unless it is in degrees.
+_DERIVED_PLOTS: dict[str, tuple[str, int | None]] = {
+    **{f"{joint}_flexion_deg_s": (f"{joint.title()} velocity, °/s", 0) for joint in ("hip", "knee", "elbow")},
+    **{f"{joint}_speed_m_s": (f"{joint.title()} speed, m/s", 1) for joint in ("wrist", "ankle")},
+    "centre_of_mass_z_m": ("Centre of mass, cm", 0),
+    "trunk_inclination_deg": ("Trunk inclination", None),
+    "hip_shoulder_separation_deg": ("Hip-shoulder separation", None),
+    **{f"{part}_inclination_deg": (f"{part.title()} inclination", None) for part in ("thigh", "shank")},
+    "knee_valgus_deg": ("Knee valgus", None),
+    **{f"{joint}_flexion_deg": (f"{joint.title()} flexion, 2D", None) for joint in ("hip", "knee", "elbow")},
 }
 
 
@@ -52,7 +68,9 @@ class AnglePlot:
     series: list[AngleSeries]
 
     def as_json(self) -> Json:
-        return {"label": format_label(self.name), "series": [vars(series) for series in self.series]}
+        """A quantity that is not in degrees has its unit in its label."""
+        label, decimals = _DERIVED_PLOTS.get(self.name, (format_label(self.name), None))
+        return {"label": label, "decimals": decimals, "series": [vars(series) for series in self.series]}
 
 
 def build_plots(angles: Angles | None, skeleton: Skeleton) -> list[AnglePlot]:
@@ -65,12 +83,32 @@ def build_plots(angles: Angles | None, skeleton: Skeleton) -> list[AnglePlot]:
         full_name = angles.names[column]
         side, name = full_name.split("_", 1) if full_name.startswith(SIDES) else ("middle", full_name)
         required = _REQUIRED_JOINTS.get(name.split("_")[0], ())
-        joints = skeleton.indices([f"{side}_{joint}" if side in SIDES else joint for joint in required])
+        joints = skeleton.present_indices([f"{side}_{joint}" if side in SIDES else joint for joint in required])
         ends = (find(angles.degrees[:, column]) for find in (np.nanargmin, np.nanargmax))
         min_sd, max_sd = (None if angles.sd is None else float(angles.sd[row, column]) for row in ends)
         series = AngleSeries(side, column, joints, float(minima[column]), float(maxima[column]), min_sd, max_sd)
         plots.setdefault(name, AnglePlot(name, [])).series.append(series)
     return [plot for plot in plots.values() if plot.series]
+
+
+def plotted_series(person: Person) -> Angles | None:
+    """The person's angles, followed by the derived quantities that the plots' menus also offer."""
+    angles, frames = person.angles, person.motion.frames
+    if angles is None or len(frames) < 2:
+        return angles
+    kinematics, names, columns = derive_kinematics(person), [], []
+    for signals in (kinematics.velocities, kinematics.segments, *kinematics.image_angles[:1]):
+        _, rows, own_rows = np.intersect1d(frames, signals.frames, return_indices=True)
+        for name in (name for plot in _DERIVED_PLOTS for name in (plot, *both_sides(plot)) if name in signals):
+            if name not in names:
+                column = np.full((2, len(frames)), np.nan, np.float32)
+                column[0, rows] = signals[name][own_rows] * (100 if name.endswith("_z_m") else 1)
+                column[1, rows] = signals.sd[name][own_rows] if name in signals.sd else 0
+                names.append(name)
+                columns.append(column)
+    values, sd = np.transpose(columns, (1, 2, 0))
+    all_sd = None if angles.sd is None else np.hstack([angles.sd, sd])
+    return Angles((*angles.names, *names), np.hstack([angles.degrees, values]), all_sd)
 
 
 def angles_data(angles: Angles | None, plots: list[AnglePlot]) -> Json | None:

@@ -10,18 +10,28 @@ import jinja2
 
 from kinetrace.core.version import VERSION
 from kinetrace.report.colours import person_colour
-from kinetrace.report.formatting import format_count, format_label, format_number, format_timestamp
+from kinetrace.report.formatting import (
+    format_count,
+    format_label,
+    format_magnitude,
+    format_number,
+    format_quantity,
+    format_quantity_label,
+    format_signed,
+    format_timestamp,
+)
 from kinetrace.report.page_data import Json
 
 _PACKAGE = Path(__file__).parent
-_STYLES = ("theme", "layout", "stage", "timeline", "cards", "clips")
+_STYLES = ("theme", "layout", "stage", "timeline", "cards", "clips", "clinical", "print")
+_STATIC_PAGES = ("gait", "changes")  # These have no script of their own.
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w-]+)\.js";\n', re.MULTILINE)
 _EXPORT = re.compile(r"^export (?=(?:async )?\w+ (\w+))", re.MULTILINE)
 
 
 def write_page(path: Path, data: Json, **values: object) -> None:
     """Writes NAME.html from `templates/NAME.html`, which gets `values`, and `scripts/NAME.js`, which gets `data`."""
-    script = _bundle_script(path.stem, set())
+    script = _page_script(path.stem)
     template = _template_environment().get_template(path.name)
     text = template.render(
         style="".join(_read(f"styles/{name}.css") for name in _STYLES),
@@ -36,7 +46,11 @@ def write_page(path: Path, data: Json, **values: object) -> None:
 
 def script_hash(page: str) -> str:
     """The SHA-256 of a page's script in base64, as a content security policy takes it."""
-    return base64.b64encode(hashlib.sha256(_bundle_script(page, set()).encode()).digest()).decode()
+    return base64.b64encode(hashlib.sha256(_page_script(page).encode()).digest()).decode()
+
+
+def _page_script(page: str) -> str:
+    return _bundle_script("print", set()) + ("" if page in _STATIC_PAGES else _bundle_script(page, set()))
 
 
 @functools.cache
@@ -50,6 +64,12 @@ def _template_environment() -> jinja2.Environment:
     )
     environment.filters.update(
         timestamp=format_timestamp, number=format_number, label=format_label, plural=format_count, colour=person_colour
+    )
+    environment.filters.update(
+        quantity=format_quantity,
+        magnitude=format_magnitude,
+        signed=format_signed,
+        quantity_label=format_quantity_label,
     )
     return environment
 

@@ -1,18 +1,19 @@
 """Pools the gait of one or more trials: mean curves over the cycle, and spatiotemporal parameters for each side."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from kinetrace.analysis.measures.estimates import (
+    REAL_BEYOND_SD,
     Estimate,
     contact_time_sd,
-    estimate_mean,
+    estimate_means,
     event_interval_sd,
     known,
     relative_length_sd,
+    side_difference_sd,
 )
 from kinetrace.analysis.measures.gait_cycles import GAIT_ANGLES
 from kinetrace.analysis.measures.measure import measure
@@ -23,8 +24,6 @@ from kinetrace.core.skeleton import SIDES
 _SAGITTAL_ANGLES = GAIT_ANGLES[:3]
 _MIN_CURVE_COVERAGE = 0.9  # A curve's extremes need this much of the cycle.
 _MAX_WALKING_CADENCE, _MAX_WALKING_SPEED_M_S = 145.0, 2.2
-_REAL_BEYOND_SD = 2
-_SIDE_CORRELATION = 0.3  # Both sides share the viewpoint and the build. The benchmark suite `rendered` checks this.
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,11 +73,7 @@ class GaitAnalysis:
         left, right = (self.parameters.get(f"{side}_{name}") for side in SIDES)
         if not (left and right and left.sd and right.sd):
             return False
-        return abs(left.value - right.value) > _REAL_BEYOND_SD * side_difference_sd(left.sd, right.sd)
-
-
-def side_difference_sd(left_sd: float, right_sd: float) -> float:
-    return float(np.sqrt(left_sd**2 + right_sd**2 - 2 * _SIDE_CORRELATION * left_sd * right_sd))
+        return abs(left.value - right.value) > REAL_BEYOND_SD * side_difference_sd(left.sd, right.sd)
 
 
 def is_walking_pace(cadence_per_min: float, speed_m_s: float | None) -> bool:
@@ -90,11 +85,7 @@ def pool_gait(trials: Sequence[Person]) -> GaitAnalysis | None:
     gaits = [(person, gait) for person in trials if (gait := measure(person).gait)]
     if not gaits:
         return None
-    samples = defaultdict(list)
-    for person, gait in gaits:
-        for name, value, sd in _spatiotemporal_samples(person, gait):
-            samples[name].append((value, sd))
-    parameters = {name: estimate for name, pairs in samples.items() if (estimate := estimate_mean(pairs))}
+    parameters = estimate_means(sample for trial in gaits for sample in _spatiotemporal_samples(*trial))
     if support := _total_double_support(parameters):
         parameters["double_support_pct"] = support
 

@@ -1,5 +1,6 @@
 """Means with their uncertainty, and the errors that times and lengths are assumed to have."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -8,6 +9,9 @@ import numpy as np
 from kinetrace.core.capture import Person
 from kinetrace.core.time_series import frame_period
 
+REAL_BEYOND_SD = 2  # A difference is marked if it exceeds this many of its standard deviations.
+# Both sides share the viewpoint, the build and the pelvis. The benchmark suite `rendered` checks this value.
+_SIDE_CORRELATION = 0.3
 # The SD of a foot's contact time apart from the frame rate, from markers and from video.
 _MARKER_CONTACT_SD_S, _VIDEO_CONTACT_SD_S = 0.015, 0.04
 _MARKER_LENGTH_SD, _VIDEO_LENGTH_SD = 0.01, 0.05  # as a fraction, given the person's true height
@@ -42,6 +46,18 @@ def estimate_mean(samples: Iterable[tuple[float | None, float | None]]) -> Estim
     spread = float(values.std(ddof=1)) if len(values) > 1 else None
     sd = float(np.hypot(sds.mean(), (spread or 0) / len(values) ** 0.5)) if len(sds) else None
     return Estimate(float(values.mean()), sd, spread, len(values))
+
+
+def estimate_means(samples: Iterable[tuple[str, float | None, float | None]]) -> dict[str, Estimate]:
+    """The mean of each name that has a value, from (name, value, SD)."""
+    by_name = defaultdict(list)
+    for name, value, sd in samples:
+        by_name[name].append((value, sd))
+    return {name: estimate for name, pairs in by_name.items() if (estimate := estimate_mean(pairs))}
+
+
+def side_difference_sd(left_sd: float, right_sd: float) -> float:
+    return float(np.sqrt(left_sd**2 + right_sd**2 - 2 * _SIDE_CORRELATION * left_sd * right_sd))
 
 
 def is_from_video(person: Person) -> bool:

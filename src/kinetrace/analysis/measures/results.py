@@ -1,5 +1,6 @@
 """The results of `measure`. Times are seconds on the capture's clock, and None means that a value is unknown."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -40,6 +41,15 @@ class Repetition:
     @property
     def duration_s(self) -> float:
         return self.end_s - self.start_s
+
+    @property
+    def works_the_arms(self) -> bool:
+        return "shoulder" in self.angle or "elbow" in self.angle
+
+
+def whole_repetitions(repetitions: Sequence[Repetition]) -> Sequence[Repetition]:
+    """Those that belong in a set's means: all that are not cut off, unless that leaves none."""
+    return [repetition for repetition in repetitions if repetition.status != "cut_off"] or repetitions
 
 
 @dataclass(frozen=True)

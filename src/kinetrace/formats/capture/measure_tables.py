@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from kinetrace.analysis.clinical.changes import Change
 from kinetrace.analysis.clinical.gait_analysis import GaitAnalysis, pool_gait
 from kinetrace.analysis.clinical.normal_gait import normal_gait
 from kinetrace.analysis.kinematics.signals import sd_name
@@ -43,6 +44,13 @@ def write_rows(path: Path, rows: Iterable[Row]) -> None:
 
 def gait_tables(analysis: GaitAnalysis) -> dict[str, Iterable[Row]]:
     return {"gait_parameters": _gait_parameter_rows(analysis), "gait_curves": _gait_curve_rows(analysis)}
+
+
+def change_row(change: Change) -> Row:
+    row: Row = {"movement": change.movement, "measure": change.name}
+    for session, estimate in (("before", change.before), ("after", change.after)):
+        row |= {session: estimate.value, f"{session}_sd": estimate.sd, f"{session}_count": estimate.count}
+    return row | {"change": change.difference, "margin": change.margin, "exceeds_error": int(change.exceeds_error)}
 
 
 def _tables_of(person: Person) -> dict[str, Iterable[Row]]:

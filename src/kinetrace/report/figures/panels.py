@@ -9,7 +9,7 @@ from kinetrace.analysis.clinical.normal_gait import normal_gait
 from kinetrace.analysis.kinematics.derive import derive_kinematics
 from kinetrace.analysis.kinematics.filtering import describe_filter
 from kinetrace.analysis.measures.gait_cycles import CYCLE_PERCENT, GAIT_ANGLES
-from kinetrace.analysis.measures.results import Repetition
+from kinetrace.analysis.measures.results import Repetition, whole_repetitions
 from kinetrace.core.capture import Person
 from kinetrace.core.skeleton import SIDES
 from kinetrace.core.text import plural
@@ -17,7 +17,7 @@ from kinetrace.core.time_series import interpolate, is_covered
 from kinetrace.report.figures.layout import Chart, Curve, Figure
 from kinetrace.report.formatting import format_label
 
-_MAIN_ANGLES = ("hip_flexion", "knee_flexion", "ankle_dorsiflexion", "shoulder_elevation", "elbow_flexion")
+MAIN_ANGLES = ("hip_flexion", "knee_flexion", "ankle_dorsiflexion", "shoulder_elevation", "elbow_flexion")
 _TIME_CHART_SIZE = 960, 170
 _GAIT_AXIS, _REPETITION_AXIS = "Gait cycle (%), from foot strike", "Repetition (%), turning at 50"
 _MAX_DRAWN_REPETITIONS = 12  # Of a longer set, only this many are drawn behind the mean.
@@ -29,7 +29,7 @@ _Series = dict[str, tuple[np.ndarray, np.ndarray | None]]  # (T,) values and the
 
 def angle_figure(person: Person) -> Figure | None:
     caption = _ERROR_CAPTION * any(sd is not None for _, sd in _angle_series(person).values())
-    charts = _time_charts(person, _angle_series(person), (*_MAIN_ANGLES, "trunk_inclination"), "°")
+    charts = _time_charts(person, _angle_series(person), (*MAIN_ANGLES, "trunk_inclination"), "°")
     title = f"Joint angles of person {person.id}"
     return Figure(title, charts, f"{caption} {describe_processing(person)}", 1, _TIME_CHART_SIZE) if charts else None
 
@@ -41,7 +41,7 @@ def velocity_figure(person: Person) -> Figure | None:
     caption = _ERROR_CAPTION * bool(velocities.sd)
     if kinematics.cutoff_hz:
         caption += f" Central differences, after a {describe_filter(kinematics.cutoff_hz)}."
-    charts = _time_charts(person, series, _MAIN_ANGLES, "°/s")
+    charts = _time_charts(person, series, MAIN_ANGLES, "°/s")
     return Figure(f"Angular velocities of person {person.id}", charts, caption, 1, _TIME_CHART_SIZE) if charts else None
 
 
@@ -108,7 +108,7 @@ def repetition_figure(person: Person, repetitions: Sequence[Repetition]) -> Figu
                 sds.append(sd)
         if curves:
             charts.append(Chart(f"{format_label(angle)} (°)", _REPETITION_AXIS, curves, _error_remark(sds)))
-    count = len(_whole(repetitions))
+    count = len(whole_repetitions(repetitions))
     caption = f"Thick lines are the mean of {count} repetitions. " * (count > 1) + describe_processing(person)
     return Figure(f"Repetitions of person {person.id}, set {repetitions[0].set}", charts, caption) if charts else None
 
@@ -188,12 +188,8 @@ def _angles_of_set(repetitions: Sequence[Repetition]) -> list[str]:
     main = repetitions[0].angle.removeprefix("left_").removeprefix("right_")
     arms = ("shoulder_elevation", "elbow_flexion", "trunk_inclination")
     legs = ("hip_flexion", "knee_flexion", "ankle_dorsiflexion", "trunk_inclination", "knee_valgus")
-    usual = arms if main.startswith(("shoulder", "elbow")) else legs
+    usual = arms if repetitions[0].works_the_arms else legs
     return [*usual] if main in usual else [main, *usual]
-
-
-def _whole(repetitions: Sequence[Repetition]) -> Sequence[Repetition]:
-    return [repetition for repetition in repetitions if repetition.status != "cut_off"] or repetitions
 
 
 def _normalise_repetitions(trials: SetTrials, name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -201,7 +197,7 @@ def _normalise_repetitions(trials: SetTrials, name: str) -> tuple[np.ndarray, np
     curves = []
     for person, repetitions in trials:
         (frames, times), (values, sd) = (person.motion.frames, person.motion.times), _angle_series(person)[name]
-        spans = [(each.start_s, each.turn_s, each.end_s) for each in _whole(repetitions)]
+        spans = [(each.start_s, each.turn_s, each.end_s) for each in whole_repetitions(repetitions)]
         at = np.concatenate([np.interp(CYCLE_PERCENT, (0, 50, 100), span) for span in spans])
         pair = interpolate(at, times, np.column_stack([values, values * np.nan if sd is None else sd]))
         curves.append(np.where(is_covered(at, frames, times)[:, None], pair, np.nan))

@@ -56,7 +56,7 @@ function angleRow(motion, { degrees, sd, plots, initial }, slot, clock) {
       Math.min(...allSeries.map((series) => series.min - (series.min_sd ?? 0))),
       Math.max(...allSeries.map((series) => series.max + (series.max_sd ?? 0))),
     ];
-    withYAxis(context, width, height, { min, max }, (y) => {
+    withYAxis(context, width, height, { min, max, inDegrees: plots[initial[slot]].decimals === null }, (y) => {
       for (const series of allSeries) {
         const polylines = toPolylines(motion.times, (row) => degrees[row * columns + series.column], timeline, x, y);
         const halfWidth = (row) => y(0) - y(sd[row * columns + series.column]);
@@ -72,10 +72,13 @@ function angleRow(motion, { degrees, sd, plots, initial }, slot, clock) {
       const value = row < 0 ? NaN : degrees[row * columns + series.column];
       const letter = element("small", {}, { left: "L", right: "R" }[series.side] ?? "");
       const title = Number.isNaN(value) ? "Unseen" : isMeasured(series, row) ? "Measured" : "Filled";
-      const error = sd && !Number.isNaN(value) ? `±${Math.round(sd[row * columns + series.column])}` : "";
-      const reading = [letter, formatDegrees(value), element("small", { className: "sd" }, error)];
+      const error = sd?.[row * columns + series.column] && !Number.isNaN(value) ? `±${Math.round(sd[row * columns + series.column])}` : "";
+      const { decimals } = plots[initial[slot]];
+      const text = decimals === null || Number.isNaN(value) ? formatDegrees(value) : value.toFixed(decimals);
+      const reading = [letter, text.replace("-", "−"), element("small", { className: "sd" }, error)];
       return element("span", { className: series.side, title }, ...reading);
     });
+    values.classList.toggle("long", plots[initial[slot]].decimals !== null);
     values.replaceChildren(...readings);
   }
   return { kind: "plot", label: [select, values], paint, update };

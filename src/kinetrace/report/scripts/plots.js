@@ -37,15 +37,16 @@ export function forEachColumn(times, { clock, from, span }, width, column) {
   }
 }
 
+const TICK_STEPS = [0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000];
 const TICK_STEPS_DEG = [5, 10, 15, 20, 30, 45, 60, 90, 180, 360, 720, 1800, 3600, 18000];
 const PADDING_PX = 7;
 
 /** Draws grid lines from `min` to `max` degrees, calls `paint(y)`, then labels the lines. `y(degrees)` gives pixels. */
-export function withYAxis(context, width, height, { min, max, top = PADDING_PX }, paint) {
-  const padding = Math.max(0, 20 - (max - min));
+export function withYAxis(context, width, height, { min, max, top = PADDING_PX, inDegrees = true }, paint) {
+  const padding = Math.max(0, (inDegrees ? 20 : 1) - (max - min));
   const [low, high] = min === 0 ? [0, max + padding] : [min - padding / 2, max + padding / 2];
   const y = (value) => height - PADDING_PX - ((value - low) / (high - low)) * (height - PADDING_PX - top);
-  const step = TICK_STEPS_DEG.find((size) => y(0) - y(size) >= 20) ?? high - low;
+  const step = (inDegrees ? TICK_STEPS_DEG : TICK_STEPS).find((size) => y(0) - y(size) >= 20) ?? high - low;
   const ticks = [];
   for (let tick = Math.ceil(low / step) * step; tick <= high; tick += step) ticks.push(tick);
   context.fillStyle = themeColour("grid");
@@ -54,8 +55,9 @@ export function withYAxis(context, width, height, { min, max, top = PADDING_PX }
   Object.assign(context, { textAlign: "right", textBaseline: "middle", lineWidth: 5 });
   Object.assign(context, { fillStyle: themeColour("muted"), strokeStyle: themeColour("card") });
   for (const tick of ticks) {
-    context.strokeText(formatDegrees(tick), width - 1, y(tick) + 1);
-    context.fillText(formatDegrees(tick), width - 1, y(tick) + 1);
+    const text = inDegrees ? formatDegrees(tick) : String(tick).replace("-", "−");
+    context.strokeText(text, width - 1, y(tick) + 1);
+    context.fillText(text, width - 1, y(tick) + 1);
   }
 }
 

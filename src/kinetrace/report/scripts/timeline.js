@@ -27,7 +27,8 @@ export class Timeline {
     });
     root.querySelector(".zoom-in").addEventListener("click", () => this.zoom(0.5));
     root.querySelector(".zoom-out").addEventListener("click", () => this.zoom(2));
-    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.repaint());
+    for (const theme of ["(prefers-color-scheme: dark)", "print"])
+      matchMedia(theme).addEventListener("change", () => this.repaint());
     addEventListener("resize", () => this.#placePins());
     clock.watch(() => this.#follow());
   }
