@@ -1,6 +1,6 @@
 """The normal band: adults' level walking in CMU's motion capture, measured as any motion file is.
 
-`python -m benchmarks.support.normal_gait DATA` remakes `normal_gait.json`.
+`python -m benchmarks.clinical.normal_gait DATA` remakes `normal_gait.json`.
 """
 
 import functools

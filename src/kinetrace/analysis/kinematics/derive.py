@@ -38,7 +38,7 @@ def derive_kinematics(person: Person) -> Kinematics:
         _cache[person] = Kinematics(
             compute_velocities(motion, angles, None if applied else cutoff_hz),
             compute_segments(motion, angles),
-            tuple(compute_image_angles(keypoints, applied) for keypoints in person.views),
+            tuple(compute_image_angles(keypoints, applied, motion.cuts) for keypoints in person.views),
             cutoff_hz,
         )
     return _cache[person]

@@ -1,6 +1,6 @@
-"""The zero-lag Butterworth low-pass filter, and differentiation. Neither reaches across a gap."""
+"""The zero-lag Butterworth low-pass filter, and differentiation. Neither reaches across a gap or a cut."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +9,7 @@ from kinetrace.core.capture import Person
 from kinetrace.core.geometry import rotation_from_quaternion, unit_vector
 from kinetrace.core.kinematics import forward_kinematics
 from kinetrace.core.motion import Motion
-from kinetrace.core.time_series import frame_period, interpolate, true_runs
+from kinetrace.core.time_series import JointSeries, frame_period, interpolate, true_runs
 
 # Two passes of a second-order filter halve the amplitude at its design frequency. This factor moves the design
 # frequency, so that the two passes together are 3 dB down at the cut-off.
@@ -18,6 +18,11 @@ _TWO_PASS_CORRECTION = np.sqrt(2) - 1
 
 def describe_filter(cutoff_hz: float) -> str:
     return f"zero-lag fourth-order Butterworth low-pass filter at {cutoff_hz:g} Hz"
+
+
+def frames_with_gaps_at(cuts: Sequence[float], series: JointSeries) -> np.ndarray:
+    """(T,) frame numbers that skip one at each of these times, so that a cut is treated as a gap."""
+    return series.frames + np.searchsorted(cuts, series.times + 1e-6)
 
 
 def low_pass(
@@ -45,7 +50,7 @@ def filter_person(person: Person, cutoff_hz: float) -> Person:
     """Filters the joint angles and the motion. The keypoints stay as they were detected."""
     motion, angles = person.motion, person.angles
     if angles is not None:
-        degrees = low_pass(angles.degrees, motion.frames, motion.times, cutoff_hz, period=360)
+        degrees = low_pass(angles.degrees, frames_with_gaps_at(motion.cuts, motion), motion.times, cutoff_hz, period=360)
         angles = replace(angles, degrees=degrees, cutoff_hz=cutoff_hz)
     return replace(person, motion=_filter_motion(motion, cutoff_hz), angles=angles)
 
@@ -53,10 +58,10 @@ def filter_person(person: Person, cutoff_hz: float) -> Person:
 def _filter_motion(motion: Motion, cutoff_hz: float) -> Motion:
     """Filters the root's path and the segments' rotations, so that the bones keep their lengths."""
     assert motion.rotations is not None and motion.offsets is not None, "filtering needs a fitted motion"
-    offsets = motion.offsets
+    offsets, frames = motion.offsets, frames_with_gaps_at(motion.cuts, motion)
 
     def smooth(values: np.ndarray) -> np.ndarray:
-        return low_pass(values.reshape(len(values), -1), motion.frames, motion.times, cutoff_hz).reshape(values.shape)
+        return low_pass(values.reshape(len(values), -1), frames, motion.times, cutoff_hz).reshape(values.shape)
 
     def pose(quaternions: np.ndarray) -> np.ndarray:
         return forward_kinematics(motion.skeleton, offsets, rotation_from_quaternion(quaternions))

@@ -1,8 +1,10 @@
 """Angles in the image plane, as a goniometer on the picture would read them. They use no 3D model."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from kinetrace.analysis.kinematics.filtering import low_pass
+from kinetrace.analysis.kinematics.filtering import frames_with_gaps_at, low_pass
 from kinetrace.analysis.kinematics.signals import Signals
 from kinetrace.body.uncertainty import ErrorModel
 from kinetrace.core.keypoints import CONFIDENCE_THRESHOLD, Keypoints
@@ -22,7 +24,7 @@ _TYPICAL_BONE_FRACTION = 0.24  # of the body's extent in the image
 _MIN_SEGMENT_FRACTION = 0.04  # A segment shorter than this points at the camera, and has no direction.
 
 
-def compute_image_angles(keypoints: Keypoints, cutoff_hz: float | None) -> Signals:
+def compute_image_angles(keypoints: Keypoints, cutoff_hz: float | None, cuts: Sequence[float] = ()) -> Signals:
     """An angle is NaN unless all its keypoints are confident. Its SD does not cover the error of projection."""
     count = len(keypoints.frames)
     confident = np.where(keypoints.confidence[..., None] >= CONFIDENCE_THRESHOLD, keypoints.points, np.nan)
@@ -48,6 +50,7 @@ def compute_image_angles(keypoints: Keypoints, cutoff_hz: float | None) -> Signa
             values[f"{side}_{angle}_deg"] = between - _NEUTRAL_DEG.get(angle, 0)
             sd[f"{side}_{angle}_deg"] = np.hypot(first_sd, second_sd)
     if cutoff_hz:
-        degrees = low_pass(np.column_stack([*values.values()]), keypoints.frames, keypoints.times, cutoff_hz, 360)
+        frames = frames_with_gaps_at(cuts, keypoints)
+        degrees = low_pass(np.column_stack([*values.values()]), frames, keypoints.times, cutoff_hz, 360)
         values = dict(zip(values, degrees.T, strict=True))
     return Signals(keypoints.frames, keypoints.times, values, sd)

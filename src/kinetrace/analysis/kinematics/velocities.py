@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kinetrace.analysis.kinematics.filtering import differentiate
+from kinetrace.analysis.kinematics.filtering import differentiate, frames_with_gaps_at
 from kinetrace.analysis.kinematics.segments import whole_body_centre
 from kinetrace.analysis.kinematics.signals import Signals
 from kinetrace.core.motion import Angles, Motion
@@ -26,7 +26,7 @@ def default_cutoff_hz(times: np.ndarray) -> float | None:
 
 def compute_velocities(motion: Motion, angles: Angles | None, cutoff_hz: float | None) -> Signals:
     """Speeds are over the ground, and so are NaN if the person's travel is unknown."""
-    frames, times = motion.frames, motion.times
+    frames, times = frames_with_gaps_at(motion.cuts, motion), motion.times
     values: dict[str, np.ndarray] = {}
     sd: dict[str, np.ndarray] = {}
     if angles is not None:
@@ -41,7 +41,7 @@ def compute_velocities(motion: Motion, angles: Angles | None, cutoff_hz: float |
         coordinates = points.reshape(len(points), 3 * points.shape[1])
         speeds = np.linalg.norm(differentiate(coordinates, frames, times, cutoff_hz).reshape(points.shape), axis=-1)
     values |= zip((f"{name}_speed_m_s" for name in (*motion.skeleton.joints, "centre_of_mass")), speeds.T, strict=True)
-    return Signals(frames, times, values, sd)
+    return Signals(motion.frames, times, values, sd)
 
 
 def _angular_velocity_sd(rates: np.ndarray, angle_sd: np.ndarray, times: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Computes the normal gait band from CMU's plain walks: `python -m benchmarks.support.normal_gait DATA`."""
+"""Computes the normal gait band from CMU's plain walks: `python -m benchmarks.clinical.normal_gait DATA`."""
 
 import json
 import re

@@ -1,0 +1,1 @@
+"""The reports for clinicians: their checks against a laboratory, and the source of their normal band."""
