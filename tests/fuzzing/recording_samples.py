@@ -27,9 +27,9 @@ MOTION = random_motion(0, len(TIMES))
 KEYPOINTS = project_keypoints(walking_poses(TIMES), TIMES)
 
 
-def small_capture():
+def small_capture(keypoints=KEYPOINTS):
     capture = make_motion_capture(MOTION)
-    person = replace(capture.people[0], views=(KEYPOINTS,), angles=joint_angles(capture.people[0].motion))
+    person = replace(capture.people[0], views=(keypoints,), angles=joint_angles(capture.people[0].motion))
     return replace(capture, views=(replace(capture.views[0], camera=CAMERA),), people=(person,))
 
 
@@ -127,7 +127,8 @@ def _calibration(texts, folder):
             np.testing.assert_allclose(camera.translation, calibration.TRANSLATION)
 
     def capture_and_export(output):
-        exports.write(small_capture(), folder / "keypoints", ["coco"], no_progress, with_capture=False)
+        inside_image = small_capture(replace(KEYPOINTS, points=KEYPOINTS.points / 2))
+        exports.write(inside_image, folder / "keypoints", ["coco"], no_progress, with_capture=False)
         kinetrace.capture(folder / "keypoints" / "coco_results.json", calibration=files[0]).export(output, "csv,trc")
 
     return Sample(files, partial(read_camera, files[0], Path("clip.mp4"), None), check, capture_and_export)

@@ -217,7 +217,7 @@ def test_only_other_programs_recordings_are_batch_inputs(tmp_path):
     exports.write(random_capture(0), tmp_path / "ours", ["csv", "coco", "openpose"], no_progress)
     our_files = list((tmp_path / "ours").rglob("*"))
     inputs = [write_text(tmp_path / p.name, p.read_text()) for p in our_files if p.suffix == ".csv" or "coco" in p.name]
-    inputs = [path for path in inputs if path.name != "angles.csv"]
+    inputs = [path for path in inputs if path.name in ("keypoints2d.csv", "joints3d.csv", "coco_results.json")]
     inputs += [write_text(tmp_path / "walk.TRC", "?"), write_text(tmp_path / "dlc.txt", deeplabcut_table(LIMB_JOINTS))]
     inputs += [
         write_openpose_frame(tmp_path / "cam/0.json", []).parent,
