@@ -74,7 +74,13 @@ def test_a_batch_continues_past_bad_files_and_lists_them(command, walking, tmp_p
     ("stop", "stage"), [(signal.SIGINT, "Tracking"), (signal.SIGTERM, "Overlay"), (signal.SIGKILL, "Overlay")]
 )
 def test_an_interrupted_run_leaves_the_earlier_result_as_it_was(sample, sample_capture, tmp_path, stop, stage):
-    before = {path.name: path.read_bytes() for path in sample_capture.export(tmp_path)}
+    hidden = "." if stop == signal.SIGKILL else ".parts"
+
+    def contents():
+        return {path.name: path.read_bytes() for path in tmp_path.iterdir() if not path.name.startswith(hidden)}
+
+    sample_capture.export(tmp_path)
+    before = contents()
     command_line = [
         sys.executable,
         "-m",
@@ -93,9 +99,7 @@ def test_an_interrupted_run_leaves_the_earlier_result_as_it_was(sample, sample_c
         process.send_signal(stop)
         assert "Traceback" not in process.stderr.read()
     assert process.returncode != 0
-    hidden = "." if stop == signal.SIGKILL else ".parts"
-    visible = [path for path in tmp_path.iterdir() if not path.name.startswith(hidden)]
-    assert {path.name: path.read_bytes() for path in visible} == before
+    assert contents() == before
 
 
 WATCHED_RUN = """

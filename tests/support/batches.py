@@ -13,4 +13,4 @@ def read_summary(output):
 def read_results(output):
     """The bytes of each file by its relative path, except those that depend on the folder's name or on file dates."""
     paths = (path for path in output.rglob("*") if path.is_file() and path.name not in (".receipt.json", "index.html"))
-    return {path.relative_to(output): path.read_bytes() for path in paths}
+    return {path.relative_to(output): path.read_bytes() for path in paths if path != output / ".outputs.json"}

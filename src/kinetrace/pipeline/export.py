@@ -9,7 +9,7 @@ from kinetrace.core.capture import CaptureData
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import PathLike, Progress, no_progress
 from kinetrace.formats import exports
-from kinetrace.formats.capture import capture_npz
+from kinetrace.formats.capture import capture_npz, source_paths
 from kinetrace.formats.capture.identity import identify_capture
 from kinetrace.pipeline import locks
 from kinetrace.pipeline.adjustments import adjust
@@ -97,7 +97,8 @@ def _is_same_capture(capture: CaptureData, source: Path | None, stored: Path) ->
     """`source` is the file that the capture was loaded from, unless it has been changed since."""
 
     def identity(data: CaptureData) -> object:
-        return [view.sha256 for view in data.views], data.settings, [person.id for person in data.people]
+        settings = source_paths.hide_setting_paths(data).settings
+        return [view.sha256 for view in data.views], settings, [person.id for person in data.people]
 
     if source is None:
         return identify_capture(capture) == identify_capture(capture_npz.read(stored))
