@@ -211,7 +211,7 @@ class _SeparationPath:
 
         known = np.nan_to_num(self.separations)
         path = interpolate(times, times[rows], known[rows] * signs[:, None, None])
-        margin = (_MIN_COLLAPSE**2 + _squares(path).sum(axis=1) / 4) * np.interp(times, times[rows], signs)
+        margin = np.interp(times, times[rows], signs * (_MIN_COLLAPSE**2 + _squares(known[rows]).sum(axis=1) / 4))
         return np.sum(path * known, axis=(1, 2)) + margin < 0
 
 
