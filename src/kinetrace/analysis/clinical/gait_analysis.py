@@ -10,7 +10,6 @@ from kinetrace.analysis.measures.estimates import (
     Estimate,
     contact_time_sd,
     estimate_means,
-    event_interval_sd,
     known,
     relative_length_sd,
     side_difference_sd,
@@ -105,7 +104,7 @@ def pool_gait(trials: Sequence[Person]) -> GaitAnalysis | None:
 def _spatiotemporal_samples(person: Person, gait: Gait) -> Iterator[tuple[str, float | None, float]]:
     """The name, value and SD of each measurement."""
     contact_sd, length_sd = contact_time_sd(person), relative_length_sd(person)
-    step_sd, stride_s = event_interval_sd(person), 120 / gait.cadence_per_min
+    step_sd, stride_s = contact_sd / 2**0.5, 120 / gait.cadence_per_min  # Two strikes share part of their error.
     # Timing errors cancel between consecutive steps, so only those of the first and last strike remain.
     cadence_sd = step_sd / (stride_s / 2 * (gait.step_count - 1))
     yield "speed_m_s", gait.speed_m_s, (gait.speed_m_s or 0) * float(np.hypot(length_sd, cadence_sd))

@@ -12,8 +12,9 @@ from kinetrace.core.time_series import frame_period
 REAL_BEYOND_SD = 2  # A difference is marked if it exceeds this many of its standard deviations.
 # Both sides share the viewpoint, the build and the pelvis. The benchmark suite `rendered` checks this value.
 _SIDE_CORRELATION = 0.3
-# The SD of a foot's contact time apart from the frame rate, from markers and from video.
-_MARKER_CONTACT_SD_S, _VIDEO_CONTACT_SD_S = 0.015, 0.04
+# These SDs are apart from the frame rate. From video, a walking foot's contact is less sharp than a jump's.
+_MARKER_CONTACT_SD_S, _VIDEO_CONTACT_SD_S = 0.015, 0.06
+_MARKER_FLIGHT_SD_S, _VIDEO_FLIGHT_SD_S = 0.01, 0.025
 _MARKER_LENGTH_SD, _VIDEO_LENGTH_SD = 0.01, 0.05  # as a fraction, given the person's true height
 
 
@@ -71,8 +72,8 @@ def contact_time_sd(person: Person) -> float:
 
 
 def event_interval_sd(person: Person) -> float:
-    """The SD in seconds of a step time or a flight time, whose ends are sharper than a toe-off in walking."""
-    return contact_time_sd(person) / 2**0.5
+    floor = _VIDEO_FLIGHT_SD_S if is_from_video(person) else _MARKER_FLIGHT_SD_S
+    return float(np.hypot(frame_period(person.motion.times) / 2, floor))
 
 
 def relative_length_sd(person: Person) -> float:
