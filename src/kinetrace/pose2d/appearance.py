@@ -19,6 +19,7 @@ _PARTS = (
     ("hip", "knee", _ON_BOTH_LIMBS, (0.2, 0.4, 0.6, 0.8), 1.2),
     ("knee", "ankle", _ON_BOTH_LIMBS, (0.2, 0.4, 0.6, 0.8), 0.8),
 )
+_LIMB_OFFSET = 0.1  # of a bone's length, to either side of it; a limb's radius is 0.13 to 0.2
 _PART_WEIGHTS = np.array([part[4] for part in _PARTS])
 _LAB_WEIGHTS = np.array([0.5, 1, 1], np.float32)  # shade changes lightness more than hue
 _RGB_TO_XYZ = np.array([[0.4124, 0.3576, 0.1805], [0.2126, 0.7152, 0.0722], [0.0193, 0.1192, 0.9505]])
@@ -48,10 +49,25 @@ def sample_weights(skeleton: Skeleton) -> np.ndarray:
     return np.array(rows)
 
 
+@functools.cache
+def _offset_weights(skeleton: Skeleton) -> np.ndarray:
+    """Returns (parts * 16, J) weights that give a vector along each limb sample's bone; 0 for the trunk and head."""
+    rows = np.zeros((len(_PARTS), 4, 4, len(skeleton)))
+    for part, corners in enumerate(_part_corners(skeleton)):
+        for column, side in enumerate(_ON_BOTH_LIMBS if _PARTS[part][2] is _ON_BOTH_LIMBS else ()):
+            np.add.at(rows[part, column].T, corners[[side, side + 2]], np.array([[-1], [1]]) * (-1) ** column)
+    return _LIMB_OFFSET * rows.reshape(-1, len(skeleton))
+
+
 def sample_colours(crop: np.ndarray, points: np.ndarray, skeleton: Skeleton = BLAZEPOSE) -> np.ndarray:
-    """Returns the (parts, 3) uint8 mean RGB of each part, from a crop and (J, 2) keypoints in its pixels."""
-    x, y = np.minimum(np.maximum(sample_weights(skeleton) @ points + 1, 1), crop.shape[1::-1]).astype(int).T - 1
-    return crop[y, x].reshape(len(_PARTS), -1, 3).mean(axis=1).astype(np.uint8)
+    """Returns the (parts, 3) uint8 RGB of each part, from a crop and (J, 2) keypoints in its pixels.
+
+    Coaches and other programs draw lines along the bones. So limbs are sampled on either side of them, and each colour
+    is the mean of the middle half of its samples.
+    """
+    samples = sample_weights(skeleton) @ points + (_offset_weights(skeleton) @ points)[:, ::-1] * (1, -1)
+    x, y = np.minimum(np.maximum(samples + 1, 1), crop.shape[1::-1]).astype(int).T - 1
+    return np.sort(crop[y, x].reshape(len(_PARTS), -1, 3), axis=1)[:, 4:12].mean(axis=1).astype(np.uint8)
 
 
 def srgb_to_lab(colours: np.ndarray) -> np.ndarray:
@@ -79,3 +95,9 @@ def descriptor_distance(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     visibility = [d[..., 3] / np.maximum(d[..., 3].max(axis=-1, keepdims=True), 1e-9) for d in (first, second)]
     weights = np.minimum(*visibility) * _PART_WEIGHTS + 1e-9
     return np.sqrt((((colours[0] - colours[1]) ** 2).sum(axis=-1) * weights).sum(axis=-1) / weights.sum(axis=-1))
+
+
+def trunk_distance(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """`descriptor_distance` over the trunk alone, which even thick lines along the bones leave clear."""
+    is_trunk = np.array([part[:2] == ("shoulder", "hip") for part in _PARTS])[:, None]
+    return descriptor_distance(first * is_trunk, second * is_trunk)

@@ -218,8 +218,10 @@ class LinkingConfig:
     # After any longer absence, or a cut, appearance alone decides.
     return_appearance: float = 7.0  # the gate if nobody new has come meanwhile
     min_turn_size: float = 0.6  # of the absent person's size, from which a newcomer counts in that
-    strict_return_appearance: float = 2.5  # otherwise; about the distance between two takes of one person
+    strict_return_appearance: float = 2.0  # otherwise; two people in black can be as close as 2.5
     cut_appearance: float = 14.0  # for two people who are never in the same shot, whose viewpoints and lighting differ
+    # Lines drawn over the limbs change their colours. So across a cut, or from one frame to the next, a trunk suffices.
+    trunk_appearance: float = 5.0
     max_return_candidates: int = 50  # the people who left most recently
     appearance_unit: float = 7.0  # the distance that costs 1
 

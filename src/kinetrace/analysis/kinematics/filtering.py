@@ -50,7 +50,9 @@ def filter_person(person: Person, cutoff_hz: float) -> Person:
     """Filters the joint angles and the motion. The keypoints stay as they were detected."""
     motion, angles = person.motion, person.angles
     if angles is not None:
-        degrees = low_pass(angles.degrees, frames_with_gaps_at(motion.cuts, motion), motion.times, cutoff_hz, period=360)
+        degrees = low_pass(
+            angles.degrees, frames_with_gaps_at(motion.cuts, motion), motion.times, cutoff_hz, period=360
+        )
         angles = replace(angles, degrees=degrees, cutoff_hz=cutoff_hz)
     return replace(person, motion=_filter_motion(motion, cutoff_hz), angles=angles)
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kinetrace.core.time_series import frame_period, rows_by_shot
-from kinetrace.pose2d.appearance import descriptor_distance
+from kinetrace.pose2d.appearance import descriptor_distance, trunk_distance
 from kinetrace.pose2d.config import LinkingConfig
 from kinetrace.pose2d.tracking.tracklet import Tracklet, remove_jitter
 
@@ -119,6 +119,9 @@ class _Identity:
     def distance(self, other: "_Identity") -> float:
         return float(descriptor_distance(self.descriptor, other.descriptor))
 
+    def has_trunk_of(self, other: "_Identity", config: LinkingConfig) -> bool:
+        return bool(trunk_distance(self.descriptor, other.descriptor) <= config.trunk_appearance)
+
     def join(self) -> Tracklet:
         return Tracklet.join(sorted(self.tracklets, key=_start))
 
@@ -152,7 +155,9 @@ def _merge_greedily(pieces: list[Tracklet], config: LinkingConfig) -> list[_Iden
     for _, gate, first, second in sorted(links):
         survivor, absorbed = identities[first], identities[second]
         is_new = survivor is not absorbed
-        if is_new and appearance_distance(first, second) <= gate and not survivor.overlaps_in_time(absorbed):
+        consecutive = pieces[second].keypoints.frames[0] - pieces[first].keypoints.frames[-1] == 1
+        alike = appearance_distance(first, second) <= gate or (consecutive and survivor.has_trunk_of(absorbed, config))
+        if is_new and alike and not survivor.overlaps_in_time(absorbed):
             survivor.absorb(absorbed)
             members[survivor] += members[absorbed]
             for index in members.pop(absorbed):
@@ -183,7 +188,7 @@ def _merge_returns(identities: list[_Identity], config: LinkingConfig) -> list[_
 def _may_be_return(person: _Identity, arrival: _Identity, others: list[_Identity], config: LinkingConfig) -> bool:
     distance = person.distance(arrival)
     if person.shots.isdisjoint(arrival.shots):
-        return distance <= config.cut_appearance
+        return distance <= config.cut_appearance or person.has_trunk_of(arrival, config)
     if arrival.start_s - person.end_s <= config.max_gap_s or distance > config.return_appearance:
         return False
     # Where people take turns, two may well be dressed alike. Someone small is a passer-by, and takes no turn.
