@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from kinetrace.evaluate.runner3d import evaluate_3d
     from kinetrace.models.resolver import fetch_models
     from kinetrace.pipeline.calibrate import Calibrated, calibrate
+    from kinetrace.pipeline.class_scores import ClassScores, score_class
     from kinetrace.pipeline.export import export
     from kinetrace.pipeline.multi_view import fuse
     from kinetrace.pipeline.networks import load_pose_networks
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Calibrated",
     "Capture",
+    "ClassScores",
     "Evaluation",
     "InputError",
     "Instant",
@@ -68,12 +70,14 @@ __all__ = [
     "recognise",
     "run",
     "score",
+    "score_class",
 ]
 
 # Each name is imported on first use, so that `kinetrace --help` loads no numerical library.
 _MODULE_OF = {
     "Calibrated": "pipeline.calibrate",
     "Capture": "pipeline.result",
+    "ClassScores": "pipeline.class_scores",
     "Evaluation": "evaluate.result",
     "Instant": "realtime.instant",
     "Keypoints": "core.keypoints",
@@ -103,6 +107,7 @@ _MODULE_OF = {
     "recognise": "pipeline.score",
     "run": "batch.runner",
     "score": "pipeline.score",
+    "score_class": "pipeline.class_scores",
 }
 
 

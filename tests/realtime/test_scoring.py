@@ -9,6 +9,7 @@ import pytest
 from support.dances import dance, make_person, mirror_positions, squats
 from support.movements import exercise_motion, pulses
 
+from kinetrace.analysis.scoring.comparison import Criteria
 from kinetrace.analysis.scoring.routine import Routine
 from kinetrace.analysis.scoring.target_angles import TargetAngle, TargetAngleSet
 from kinetrace.formats.scoring import targets_toml
@@ -24,7 +25,7 @@ def tallies(scorer, motion, every):
 def test_each_repetition_is_counted_once_while_old_motion_is_discarded():
     times = np.arange(1500) / 15
     starts = [*np.arange(1, 40, 3.0), *np.arange(70, 95, 2.5)]
-    scorer = LiveScorer(None, "dance", False)
+    scorer = LiveScorer(None, Criteria("dance", False))
     counts = [
         tally.count
         for tally in tallies(scorer, exercise_motion(times, squat=pulses(times, [(s, 2) for s in starts])), 75)
@@ -39,12 +40,13 @@ def test_the_running_score_falls_when_the_attempt_departs_from_the_routine():
     reference = make_person(dance(3, np.arange(900) / 30)).motion
     attempt = make_person(np.concatenate([dance(3, times[:180] + 9), dance(4, times[180:])])).motion
     following, diverged = (
-        tally.score for tally in tallies(LiveScorer(Routine.from_motion(reference), "dance", False), attempt, 180)
+        tally.score
+        for tally in tallies(LiveScorer(Routine.from_motion(reference), Criteria("dance", False)), attempt, 180)
     )
     assert following.matches and following.now > 97 and following.parts["left_leg"] > 97 and diverged.now < 70
     json.dumps([asdict(following), asdict(diverged)], allow_nan=False)
     (upright,) = tallies(
-        LiveScorer(targets_toml.read(targets_toml.BUILT_IN["upright"]), "gymnastics", False),
+        LiveScorer(targets_toml.read(targets_toml.BUILT_IN["upright"]), Criteria("gymnastics", False)),
         exercise_motion(times),
         360,
     )
@@ -58,7 +60,10 @@ def test_mirroring_is_locked_so_that_switching_sides_lowers_the_score(mirror):
     reference = make_person(np.concatenate([both, first, second])).motion
     attempt = np.concatenate([both, first, mirror_positions(second)])
     attempt = make_person(mirror_positions(attempt) if mirror else attempt).motion
-    scores = [tally.score for tally in tallies(LiveScorer(Routine.from_motion(reference), "dance", None), attempt, 30)]
+    scores = [
+        tally.score
+        for tally in tallies(LiveScorer(Routine.from_motion(reference), Criteria("dance", None)), attempt, 30)
+    ]
     assert scores[10].now > 97 and scores[-1].now < 85
     assert not scores[4].mirrored and {score.mirrored for score in scores[10:]} == {mirror}
 
@@ -66,7 +71,7 @@ def test_mirroring_is_locked_so_that_switching_sides_lowers_the_score(mirror):
 @pytest.mark.parametrize("degrees", [0, 90])
 def test_a_target_on_a_joint_angle_is_scored_on_the_fitted_skeleton(degrees):
     knee = TargetAngle("knee", degrees, ("left_knee",), angle="left_knee_flexion")
-    scorer = LiveScorer(TargetAngleSet("knee", (knee,)), "dance", False)
+    scorer = LiveScorer(TargetAngleSet("knee", (knee,)), Criteria("dance", False))
     (standing,) = tallies(scorer, exercise_motion(np.arange(90) / 30), 90)
     assert standing.score.deviation_deg == pytest.approx(degrees, abs=5)
 
@@ -74,7 +79,7 @@ def test_a_target_on_a_joint_angle_is_scored_on_the_fitted_skeleton(degrees):
 def test_the_scoring_process_counts_repetitions_and_reports_if_its_worker_dies():
     times = np.arange(120) / 15
     motion = exercise_motion(times, squat=pulses(times, [(1, 2), (4, 2)]))
-    with closing(ScoringProcess(LiveScorer(None, "dance", False), blocking=True)) as process:
+    with closing(ScoringProcess(LiveScorer(None, Criteria("dance", False)), blocking=True)) as process:
         process.add(motion, float(times[-1]))
         assert process.tally.count == 2 and not process.failed
         process._worker.kill()

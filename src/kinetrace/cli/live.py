@@ -21,6 +21,7 @@ from kinetrace.cli.options import (
     JsonOption,
     MirrorOption,
     OutputOption,
+    PartsOption,
     PortOption,
     ReferencePersonOption,
     RubricOption,
@@ -30,6 +31,7 @@ from kinetrace.cli.printing import print_capture
 from kinetrace.cli.progress import progress_bar
 from kinetrace.core import extras
 from kinetrace.core.errors import InputError, translate_to_flags
+from kinetrace.core.options import DEFAULT_RUBRIC
 from kinetrace.core.text import plural
 
 if TYPE_CHECKING:
@@ -51,7 +53,8 @@ def live(
     reference: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A reference to score against, as for `kinetrace score`.")
     ] = None,
-    rubric: RubricOption = "dance",
+    rubric: RubricOption = DEFAULT_RUBRIC,
+    parts: PartsOption = None,
     mirror: MirrorOption = None,
     reference_person: ReferencePersonOption = None,
     as_json: JsonOption = False,
@@ -77,6 +80,7 @@ def live(
                 source,
                 reference=reference,
                 rubric=rubric,
+                parts=parts,
                 mirror=mirror,
                 reference_person=reference_person,
                 output=output,

@@ -39,7 +39,19 @@ ClusterOption = Annotated[
 ]
 
 RubricOption = Annotated[
-    Rubric, typer.Option(case_sensitive=False, help="dance is scored out of 100, and gymnastics out of 10.")
+    Rubric,
+    typer.Option(
+        case_sensitive=False,
+        help="movement grades what the reference does, out of 100. dance (of 100) and gymnastics (of 10) are the "
+        "published rubrics of mean deviation.",
+    ),
+]
+PartsOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="LIST",
+        help="The body parts to score, such as legs,trunk. Also head, arms, left_arm, right_leg and so on.",
+    ),
 ]
 MirrorOption = Annotated[
     bool | None,

@@ -21,11 +21,11 @@ class ModelError(KinetraceError):
 
 _SAME_NAME = """
     adapt angles arch augment batch board browser calibration cameras centimetres channels cluster colour_order cutoff
-    decoder detections detector device distill end every every_frame export flip flip_test fps fusion height holdout
-    images imu labels learning_rate lifter mass minutes mirror mirrored model noise output page part people person port
-    published quality rate reference reference_person rotate rubric seed semi_supervised sheet shortcut size split
-    squared_error standing start steps supervision takes teacher to true_boxes true_vertices validation
-    validation_images vertices videos weights workers
+    decoder detections detector device distill end every every_frame everyone export flip flip_test fps fusion height
+    holdout images imu labels learning_rate lifter mass minutes mirror mirrored model noise output page part parts
+    people person port published quality rate reference reference_person rotate rubric seed semi_supervised sheet
+    shortcut size split squared_error standing start steps supervision takes teacher to true_boxes true_vertices
+    validation validation_images vertices videos weights workers
 """
 # The flag for each argument of the library. A test compares this table with the commands' options.
 FLAGS = {name: "--" + name.replace("_", "-") for name in _SAME_NAME.split()} | {

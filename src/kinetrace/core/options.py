@@ -26,7 +26,8 @@ Fusion = Literal[
     "same-orn", "same-orn,psm", "same-orn,orpsm", "same-orn,orpsm+",
     "same-orn+", "same-orn+,psm", "same-orn+,orpsm", "same-orn+,orpsm+",
 ]  # fmt: skip
-Rubric = Literal["dance", "gymnastics"]
+Rubric = Literal["movement", "dance", "gymnastics"]
+DEFAULT_RUBRIC: Rubric = "movement"
 PathLike = str | os.PathLike[str]
 People = Literal["all", "tallest"] | int
 

@@ -3,18 +3,20 @@
 import hashlib
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
 
-from kinetrace.analysis.scoring.comparison import compare
+from kinetrace.analysis.scoring.bones import PART_NAMES, select_parts
+from kinetrace.analysis.scoring.comparison import Criteria, compare
 from kinetrace.analysis.scoring.matching import Recognition
+from kinetrace.analysis.scoring.movement.measurement import BoneMeasurement
 from kinetrace.analysis.scoring.performers import Performer, select_and_recognise, select_for_targets, select_pair
 from kinetrace.analysis.scoring.results import ScoreMetrics
 from kinetrace.analysis.scoring.target_angles import TargetAngleSet, compare_with_targets
 from kinetrace.core.errors import InputError
-from kinetrace.core.options import DEFAULT_QUALITY, PathLike, Progress, Quality, Rubric, no_progress
+from kinetrace.core.options import DEFAULT_QUALITY, DEFAULT_RUBRIC, PathLike, Progress, Quality, Rubric, no_progress
 from kinetrace.formats import exports, output_folder
 from kinetrace.formats.capture import capture_npz, identity
 from kinetrace.formats.scoring import score_files, targets_toml
@@ -22,7 +24,7 @@ from kinetrace.pipeline.score_inputs import (
     PerformerLoader,
     References,
     ScoreInput,
-    is_reference_folder,
+    is_folder_of_recordings,
     load_references,
     prefix_errors,
 )
@@ -84,7 +86,8 @@ def score(
     attempt: ScoreInput,
     reference: ScoreInput | References,
     *,
-    rubric: Rubric = "dance",
+    rubric: Rubric = DEFAULT_RUBRIC,
+    parts: str | Iterable[str] | None = None,
     mirror: bool | None = None,
     person: int | None = None,
     reference_person: int | None = None,
@@ -98,7 +101,8 @@ def score(
         attempt: a person, a capture, or the path of anything that `kinetrace.load` accepts.
         reference: the same; or "splits", "upright" or a TOML file of target angles; or a folder or mapping of
             references, of which the most similar is used.
-        rubric: "dance", out of 100, or "gymnastics", out of 10.
+        rubric: "movement", which grades out of 100; or the published "dance", out of 100, or "gymnastics", out of 10.
+        parts: the body parts that count, such as "legs,trunk" or ["left_arm"]. The default is the whole body.
         mirror: whether to swap the reference's left and right, as for a pupil who faces the teacher. By default they
             are swapped if the whole attempt is clearly the reference's mirror image.
         person, reference_person: the IDs to compare. The default is the most prominent pair with the same movement.
@@ -108,23 +112,23 @@ def score(
     Raises:
         InputError: an input cannot be read, or too little of the body is visible.
     """
-    require_rubric(rubric)
+    criteria = make_criteria(rubric, mirror, parts)
     attempt_loader = PerformerLoader("attempt", person, quality, progress, keep)
     reference_loader = PerformerLoader("reference", reference_person, quality, progress, keep)
     path = Path(reference) if isinstance(reference, str | os.PathLike) else None
-    if path and (targets := _read_targets(path, mirror, reference_person)):
-        return score_targets(targets, attempt, attempt_loader, rubric)
+    if path and (targets := read_targets(path, criteria, reference_person)):
+        return score_targets(targets, replace(attempt_loader, needs_angles=True).load(attempt), criteria)
 
     attempts = attempt_loader.load(attempt)
-    if isinstance(reference, Mapping) or (path and is_reference_folder(path)):
+    if isinstance(reference, Mapping) or (path and is_folder_of_recordings(path)):
         references = reference if isinstance(reference, Mapping) else str(path)
         candidates, notes = load_references(references, reference_loader, attempt)
         progress("Scoring", 0, None)
-        return _score_best_match(attempts, candidates, rubric, mirror, notes)
+        return _score_best_match(attempts, candidates, criteria, notes)
 
     reference_performers = reference_loader.load(reference)
     progress("Scoring", 0, None)
-    return score_pair(*select_pair(attempts, reference_performers, mirror), rubric, mirror)
+    return score_pair(*select_pair(attempts, reference_performers, mirror), criteria)
 
 
 def recognise(attempt: ScoreInput, references: References, *, progress: Progress = no_progress) -> Recognition:
@@ -134,28 +138,29 @@ def recognise(attempt: ScoreInput, references: References, *, progress: Progress
     return _recognise_performer(attempts, candidates)[1]
 
 
-def score_pair(attempt: Performer, reference: Performer, rubric: Rubric, mirror: bool | None) -> Score:
+def score_pair(attempt: Performer, reference: Performer, criteria: Criteria) -> Score:
     level = not (_is_monocular(attempt) or _is_monocular(reference))
     with prefix_errors(f"{attempt.name} against {reference.name}"):
-        metrics = compare(attempt.person.motion, reference.routine, rubric, mirror, level)
+        metrics = compare(BoneMeasurement.from_person(attempt.person), reference.routine, criteria, level)
     notes = (*_performer_notes(attempt, "--person"), *_performer_notes(reference, "--reference-person"), *metrics.notes)
     return Score(**vars(replace(metrics, notes=notes)), attempt=attempt, reference=reference)
 
 
-def score_targets(targets: TargetAngleSet, attempt: ScoreInput, loader: PerformerLoader, rubric: Rubric) -> Score:
-    performer = select_for_targets(replace(loader, needs_angles=True).load(attempt), targets)
+def score_targets(targets: TargetAngleSet, attempts: list[Performer], criteria: Criteria) -> Score:
+    performer = select_for_targets(attempts, targets)
     with prefix_errors(performer.name):
-        metrics = compare_with_targets(performer.person, targets, rubric)
+        metrics = compare_with_targets(performer.person, targets, criteria.rubric)
     notes = (*_performer_notes(performer, "--person"), *metrics.notes)
     return Score(**vars(replace(metrics, notes=notes)), attempt=performer, reference=targets.name)
 
 
 def _score_best_match(
-    attempts: list[Performer], candidates: dict[str, Performer], rubric: Rubric, mirror: bool | None, notes: list[str]
+    attempts: list[Performer], candidates: dict[str, Performer], criteria: Criteria, notes: list[str]
 ) -> Score:
     performer, recognition = _recognise_performer(attempts, candidates)
     best = recognition.candidates[0]
-    result = score_pair(performer, candidates[best.name], rubric, best.mirrored if mirror is None else mirror)
+    criteria = replace(criteria, mirror=best.mirrored) if criteria.mirror is None else criteria
+    result = score_pair(performer, candidates[best.name], criteria)
     if recognition.name:
         outcome = f"The attempt was recognised as {best.name}{', mirrored' if best.mirrored else ''}."
     else:
@@ -168,9 +173,11 @@ def _recognise_performer(attempts: list[Performer], candidates: dict[str, Perfor
         return select_and_recognise(attempts, {name: candidate.routine for name, candidate in candidates.items()})
 
 
-def require_rubric(rubric: str) -> None:
+def make_criteria(rubric: Rubric, mirror: bool | None, parts: str | Iterable[str] | None) -> Criteria:
+    """Raises InputError for an unknown rubric or body part."""
     if rubric not in get_args(Rubric):
         raise InputError(f"`rubric` must be {' or '.join(get_args(Rubric))}; got {rubric!r}.")
+    return Criteria(rubric, mirror, select_parts(parts))
 
 
 def find_targets_file(path: Path) -> Path | None:
@@ -180,11 +187,11 @@ def find_targets_file(path: Path) -> Path | None:
     return None if os.path.exists(path) else targets_toml.BUILT_IN.get(str(path).lower())  # noqa: PTH110
 
 
-def _read_targets(path: Path, mirror: bool | None, reference_person: int | None) -> TargetAngleSet | None:
+def read_targets(path: Path, criteria: Criteria, reference_person: int | None) -> TargetAngleSet | None:
     """Reads the target angles that `path` names, if any. A missing path is reported now, before any slow tracking."""
     if file := find_targets_file(path):
-        if mirror or reference_person:
-            argument = "mirror" if mirror else "reference_person"
+        given = {"mirror": criteria.mirror, "reference_person": reference_person, "parts": criteria.parts != PART_NAMES}
+        if argument := next((name for name, value in given.items() if value), None):
             raise InputError(f"{path}: `{argument}` needs a reference performer, but these are target angles.")
         return targets_toml.read(file)
     if not os.path.exists(path):  # noqa: PTH110

@@ -17,7 +17,7 @@ from kinetrace.core.errors import InputError, translate_to_flags
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.options import DEFAULT_QUALITY, PathLike, Progress, Quality, no_progress
 from kinetrace.core.skeleton import BLAZEPOSE
-from kinetrace.formats import exports, readers
+from kinetrace.formats import exports, output_folder, readers
 from kinetrace.formats.capture import capture_npz
 from kinetrace.models.store import cache_folder
 from kinetrace.pipeline.options import CaptureOptions
@@ -102,7 +102,7 @@ def _capture_without_fit(path: Path, recording: Recording) -> CaptureData | None
     return CaptureData((View(str(path.absolute()), "motion", "", recording.frames, recording.times, None),), people)
 
 
-def is_reference_folder(path: Path) -> bool:
+def is_folder_of_recordings(path: Path) -> bool:
     """Whether this is a folder of several recordings, rather than one recording stored as a folder."""
     return os.path.isdir(path) and not capture_npz.find(path) and not readers.is_recording(path)  # noqa: PTH112
 
@@ -125,7 +125,7 @@ def load_references(
     attempt_path = Path(attempt).resolve() if isinstance(attempt, str | os.PathLike) else None
     cache = None if loader.cache_folder is None else Path(loader.cache_folder).resolve()
     performers, notes = {}, []
-    for name, path in _list_references(Path(references)).items():
+    for name, path in list_recordings(Path(references), "a reference").items():
         resolved = path.resolve()
         if attempt_path in (resolved, resolved / capture_npz.FILENAME) or cache in resolved.parents:
             continue
@@ -156,7 +156,7 @@ def prefix_errors(prefix: str) -> Iterator[None]:
         raise InputError(f"{prefix}: {error}") from error
 
 
-def _list_references(folder: Path) -> dict[str, Path]:
+def list_recordings(folder: Path, role: str) -> dict[str, Path]:
     """The captures and recordings under a folder, keyed by their relative paths. Hidden files are ignored."""
     from kinetrace.batch import discovery
 
@@ -166,7 +166,7 @@ def _list_references(folder: Path) -> dict[str, Path]:
     named = {path.relative_to(folder).as_posix(): path for path in paths}
     if visible := {name: path for name, path in named.items() if not any(part[0] == "." for part in name.split("/"))}:
         return visible
-    raise InputError(f"{folder}: there is no capture, video or motion file in this folder to use as a reference.")
+    raise InputError(f"{folder}: there is no capture, video or motion file in this folder to use as {role}.")
 
 
 def prepare_cache_folder() -> Path | None:
@@ -185,7 +185,7 @@ def prepare_cache_folder() -> Path | None:
     for entry in folder.iterdir():
         with suppress(OSError):
             if time.time() - entry.stat().st_mtime > CACHE_MAX_AGE_DAYS * 86400:  # Each use rewrites the manifest.
-                for name in (capture_npz.FILENAME, manifests.MANIFEST_NAME):
+                for name in (capture_npz.FILENAME, manifests.MANIFEST_NAME, output_folder.LEDGER_NAME):
                     (entry / name).unlink(missing_ok=True)
                 exports.remove_staging_folders(entry)
                 shutil.rmtree(entry / exports.CHECKPOINT_FOLDER, ignore_errors=True)

@@ -1,16 +1,16 @@
 """Counts repetitions and keeps a running score, by applying the offline analyses to the most recent motion."""
 
 import math
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kinetrace.analysis.measures.repetitions import find_repetitions
 from kinetrace.analysis.measures.results import Repetition
 from kinetrace.analysis.scoring.bones import scorable_directions
-from kinetrace.analysis.scoring.comparison import compare
+from kinetrace.analysis.scoring.comparison import Criteria, compare
 from kinetrace.analysis.scoring.matching import MIRROR_MARGIN, SIGNIFICANT_SIMILARITY, match_routine
+from kinetrace.analysis.scoring.movement.measurement import VIDEO_SD_DEG, BoneMeasurement
 from kinetrace.analysis.scoring.results import ScoreMetrics
 from kinetrace.analysis.scoring.routine import Routine
 from kinetrace.analysis.scoring.target_angles import TargetAngleSet, compare_with_targets
@@ -19,7 +19,6 @@ from kinetrace.body.people import assemble_person
 from kinetrace.core.capture import Person
 from kinetrace.core.errors import InputError
 from kinetrace.core.motion import Motion
-from kinetrace.core.options import Rubric
 
 _HISTORY_S = 45.0  # of motion that is searched for repetitions
 _FINISHED_AGE_S, _FINAL_AGE_S = 0.1, 20.0  # how long after its end a repetition is counted, and is no longer revised
@@ -39,6 +38,7 @@ class RunningScore:
         parts: the current score of each body part or target; None where it is unseen.
         advice: about the worst moment of the last five seconds.
         mirrored: whether the reference's left and right are exchanged. It is locked once the evidence is clear.
+        interval: the plausible range of `now`, under the movement rubric.
     """
 
     now: float
@@ -49,6 +49,7 @@ class RunningScore:
     parts: dict[str, float | None]
     advice: str | None
     mirrored: bool = False
+    interval: tuple[float, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -63,9 +64,9 @@ class Tally:
 class LiveScorer:
     """Scores a growing motion against a performer's routine or target angles. With no reference, it only counts."""
 
-    def __init__(self, reference: Routine | TargetAngleSet | None, rubric: Rubric, mirror: bool | None) -> None:
-        self._reference, self._rubric = reference, rubric
-        self._mirror = _MirrorDetector(reference, mirror) if isinstance(reference, Routine) else None
+    def __init__(self, reference: Routine | TargetAngleSet | None, criteria: Criteria) -> None:
+        self._reference, self._criteria = reference, criteria
+        self._mirror = _MirrorDetector(reference, criteria.mirror) if isinstance(reference, Routine) else None
         self._motion: Motion | None = None
         self._final_count, self._last_final = 0, tuple[Repetition, ...]()
         self._score: RunningScore | None = None
@@ -101,6 +102,7 @@ class LiveScorer:
         if score.matches:
             self._matched_count += 1
             self._matched_total += float(score.score)
+        remarks = [moment.note for moment in score.moments] + list(score.advice if score.interval else ())
         return RunningScore(
             now=round(float(score.score), 2),
             mean=round(self._matched_total / self._matched_count, 2) if self._matched_count else None,
@@ -108,14 +110,19 @@ class LiveScorer:
             deviation_deg=round(score.deviation_deg, 2),
             matches=bool(score.matches),
             parts={part.name: part.score and round(part.score, 2) for part in score.parts or score.bones},
-            advice=score.moments[0].note if score.moments else None,
+            advice=remarks[0] if remarks else None,
             mirrored=score.mirrored,
+            interval=score.interval and tuple(round(end, 2) for end in score.interval),
         )
 
     def _score_window(self, motion: Motion) -> ScoreMetrics:
         if isinstance(self._reference, Routine):
             assert self._mirror
-            score_with = partial(compare, motion, self._reference, self._rubric, level=False)
+            measurement, routine = BoneMeasurement.from_motion(motion, VIDEO_SD_DEG), self._reference
+
+            def score_with(mirror: bool) -> ScoreMetrics:
+                return compare(measurement, routine, replace(self._criteria, mirror=mirror), level=False, excerpt=True)
+
             score = score_with(self._mirror.mirrored)
             self._mirror.update(motion, score)
             return score if score.mirrored == self._mirror.mirrored else score_with(self._mirror.mirrored)
@@ -124,7 +131,7 @@ class LiveScorer:
             person = assemble_person(1, (), fit_motion(motion), len(motion.frames), foot_roll=False)
         else:
             person = Person(1, (), motion)
-        return compare_with_targets(person, self._reference, self._rubric)
+        return compare_with_targets(person, self._reference, self._criteria.rubric, VIDEO_SD_DEG)
 
 
 class _MirrorDetector:

@@ -12,7 +12,7 @@ import numpy as np
 from kinetrace.core.camera import Camera
 from kinetrace.core.capture import Recording
 from kinetrace.core.errors import InputError
-from kinetrace.core.options import DEFAULT_EXPORTS, PathLike, Progress, Rubric, no_progress
+from kinetrace.core.options import DEFAULT_EXPORTS, DEFAULT_RUBRIC, PathLike, Progress, Rubric, no_progress
 from kinetrace.core.skeleton import DEFAULT_STATURE_M
 from kinetrace.formats import exports
 from kinetrace.lift.lifter import CAUSAL_WEIGHTS, CausalLifter, Lifter
@@ -23,6 +23,7 @@ from kinetrace.media.metadata.focal_length import focal_length_px
 from kinetrace.pipeline import inputs, networks, single_view
 from kinetrace.pipeline.options import CaptureKeywords, CaptureOptions
 from kinetrace.pipeline.result import Capture, write_locked
+from kinetrace.pipeline.score import make_criteria
 from kinetrace.pipeline.score_inputs import ScoreInput
 from kinetrace.pose2d.pose import Pose
 from kinetrace.pose2d.tracking.camera_motion import CameraMotionDetector
@@ -43,7 +44,8 @@ def live(
     source: int | PathLike = 0,
     *,
     reference: ScoreInput | None = None,
-    rubric: Rubric = "dance",
+    rubric: Rubric = DEFAULT_RUBRIC,
+    parts: str | Iterable[str] | None = None,
     mirror: bool | None = None,
     reference_person: int | None = None,
     output: PathLike | None = None,
@@ -55,7 +57,7 @@ def live(
 
     Args:
         source: a camera's number, a stream's URL, or a video, which is played at its own frame rate.
-        reference: what to score against, as `score` takes it with `rubric`, `mirror` and `reference_person`.
+        reference: what to score against, as `score` takes it with `rubric`, `parts`, `mirror` and `reference_person`.
         output: the folder for `Live.save`. The keypoints are also written there every second, in case of a crash.
         every_frame: plays a video no faster than it is processed, so that the result does not depend on timing.
 
@@ -69,7 +71,8 @@ def live(
             "a live session tracks one person, with no sensors. For `people` and `imu`, use `kinetrace run`."
         )
     folder = None if output is None else choose_output_folder(Path(output))
-    loaded = LiveReference.load(reference, rubric, mirror, reference_person, capture_options.quality, progress)
+    criteria = make_criteria(rubric, mirror, parts)
+    loaded = LiveReference.load(reference, criteria, reference_person, capture_options.quality, progress)
     return Live(source, capture_options, loaded, folder, every_frame, progress)
 
 

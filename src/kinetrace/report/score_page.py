@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from kinetrace.analysis.scoring.bones import BONE_JOINTS, BONE_NAMES, PART_NAMES
 from kinetrace.analysis.scoring.performers import Performer
 from kinetrace.analysis.scoring.results import FrameDeviations, ScoreMetrics
 from kinetrace.core.options import Progress
@@ -18,6 +19,7 @@ from kinetrace.report.render import write_page
 NAME = "score.html"
 _VIDEO_NAME = re.compile(r"score-(attempt|reference)(-copy)*\.(mp4|webm)")
 _DEVIATION_STEP_DEG, _HEADING_STEP_RAD = 1 / 5, 0.002
+_MARKS_STEP = 0.01
 
 
 def write(
@@ -40,7 +42,11 @@ def write(
         (repetition.start_s, repetition.end_s, str(repetition.number), "bad" if repetition.spoiled else "accent")
         for repetition in score.repetitions
     )
-    labels = [format_label(bone.name) for bone in score.bones]
+    # With a choice of body parts, the frames still have a column for every bone.
+    labels = [
+        format_label(name)
+        for name in (BONE_NAMES if score.frames.joints == BONE_JOINTS else (bone.name for bone in score.bones))
+    ]
     data: Json = {
         "times": pack_array(_timeline_times(score, attempt), MICROSECOND),
         "motions": {role: motion_data(performer.person.motion) for role, performer in performers.items()},
@@ -57,7 +63,8 @@ def write(
         score=score,
         performers=performers,
         footage=footage,
-        notes=[*score.notes, *notes],
+        notes=[*(note for note in score.notes if note not in score.advice), *notes],
+        chosen_parts=[part.name for part in score.parts] if 0 < len(score.parts) < len(PART_NAMES) else [],
         frames=len(score.frames.times),
     )
     return notes
@@ -97,6 +104,7 @@ def _comparison_data(frames: FrameDeviations, labels: list[str], skeleton: Skele
     return {
         "times": pack_array(frames.times, MICROSECOND),
         "deviations": pack_array(frames.deviations, _DEVIATION_STEP_DEG),
+        "marks": None if frames.graded is None else pack_array(frames.graded.marks[1], _MARKS_STEP),
         "referenceTimes": None if frames.reference_times is None else pack_array(frames.reference_times, MICROSECOND),
         "headings": None if frames.headings is None else pack_array(frames.headings, _HEADING_STEP_RAD),
         "labels": labels,

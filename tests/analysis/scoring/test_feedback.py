@@ -1,6 +1,7 @@
-"""The descriptions of the worst moments, and when none is given."""
+"""The descriptions of the worst moments, and when none is given, under the published rubrics."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,6 +12,8 @@ import kinetrace
 from kinetrace.analysis.scoring.feedback import format_time
 from kinetrace.core.motion import State
 from kinetrace.core.skeleton import BODY
+
+score = partial(kinetrace.score, rubric="dance")
 
 TIMES = np.arange(240) / 30
 LONG_TIMES = np.arange(300) / 30
@@ -25,30 +28,28 @@ def test_no_feedback_is_based_on_a_hidden_limb(mirror):
     states[105:135, BODY.index("left_wrist")] = State.FILLED
     hidden = replace(faulty, motion=replace(faulty.motion, states=states))
     other = make_person(mirror_positions(ROUTINE) if mirror else ROUTINE)
-    assert kinetrace.score(faulty, other).moments
-    for result in (kinetrace.score(hidden, other), kinetrace.score(other, hidden)):
+    assert score(faulty, other).moments
+    for result in (score(hidden, other), score(other, hidden)):
         assert not result.moments and result.inferred == pytest.approx(36 / 240 / 16, rel=0.1)
 
 
 def test_skipped_frames_do_not_suppress_feedback_on_the_others():
     faulty = make_person(bend_left_elbow(ROUTINE, 60 * np.exp(-(((TIMES - 4) / 0.2) ** 2))))
     faulty.motion.states[1::2] = State.FILLED
-    assert "left elbow" in kinetrace.score(faulty, make_person(ROUTINE)).moments[0].note
+    assert "left elbow" in score(faulty, make_person(ROUTINE)).moments[0].note
 
 
 def test_a_deviation_within_monocular_error_is_not_a_worst_moment():
     slight = make_person(bend_left_elbow(ROUTINE, 12 * np.exp(-(((TIMES - 4) / 0.4) ** 2))))
-    assert kinetrace.score(slight, make_person(ROUTINE)).moments
-    assert not kinetrace.score(
-        replace(slight, views=(project_keypoints(ROUTINE, TIMES),)), make_person(ROUTINE)
-    ).moments
+    assert score(slight, make_person(ROUTINE)).moments
+    assert not score(replace(slight, views=(project_keypoints(ROUTINE, TIMES),)), make_person(ROUTINE)).moments
 
 
 @pytest.mark.parametrize(("degrees", "expected"), [(20, "20° more bent"), (-20, "20° straighter")])
 def test_the_worst_moment_is_described(degrees, expected):
     reference = dance(2, LONG_TIMES)
     attempt = bend_left_elbow(reference, degrees * np.exp(-(((LONG_TIMES - 6.5) / 0.4) ** 2)))
-    (moment,) = kinetrace.score(make_person(attempt), make_person(reference)).moments
+    (moment,) = score(make_person(attempt), make_person(reference)).moments
     assert (moment.note, moment.joints) == (f"0:06, left elbow {expected}", ("left_elbow",))
     assert moment.start_s < 6.5 < moment.end_s and moment.reference_time_s == pytest.approx(6.5, abs=0.05)
 
@@ -61,7 +62,7 @@ def test_a_wrong_heading_is_described_as_a_turn():
             for pose, t in zip(reference, LONG_TIMES, strict=True)
         ]
     )
-    note = kinetrace.score(make_person(attempt), make_person(reference)).moments[0].note
+    note = score(make_person(attempt), make_person(reference)).moments[0].note
     assert note.startswith("0:03, body turned") and note.endswith("further left")
 
 

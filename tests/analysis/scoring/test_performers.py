@@ -33,7 +33,7 @@ def crowd(*people):
 def test_the_person_who_performs_the_routine_is_selected():
     poor = bend_left_elbow(mirror_positions(ROUTINE), np.full(240, 48.0))
     people = crowd(standing(8), dance(7, TIMES), poor, ROUTINE)
-    result = kinetrace.score(people, make_person(ROUTINE))
+    result = kinetrace.score(people, make_person(ROUTINE), rubric="dance")
     assert result.attempt.person.id == 3 and result.score == pytest.approx(97, abs=0.2)
     assert "4 people. Person 3 was selected" in result.notes[0] and result.as_dict()["person"] == 3
     assert not kinetrace.score(people, make_person(ROUTINE), person=1).matches
@@ -57,7 +57,9 @@ def test_a_held_target_is_not_scored_on_the_spotter(tmp_path):
 
 def test_a_references_routine_is_built_once(monkeypatch):
     built, from_motion = [], Routine.from_motion
-    monkeypatch.setattr(Routine, "from_motion", lambda motion: built.append(motion) or from_motion(motion))
+    monkeypatch.setattr(
+        Routine, "from_motion", lambda motion, **rest: built.append(motion) or from_motion(motion, **rest)
+    )
     reference = make_person(ROUTINE)
     kinetrace.score(crowd(standing(8), ROUTINE), reference)
     assert len(built) == 1

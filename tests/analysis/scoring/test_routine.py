@@ -99,7 +99,7 @@ def test_the_wait_before_and_after_a_single_squat_is_trimmed():
 def test_against_a_walk_with_a_gesture_walking_scores_higher_than_gesturing():
     reference = sequence(walking_in(8), GESTURE, walking_in(8))
     walks, waves = (
-        kinetrace.score(attempt, reference)
+        kinetrace.score(attempt, reference, rubric="dance")
         for attempt in (sequence(walking_in(17)), sequence(standing(8), GESTURE, standing(8)))
     )
     assert walks.matches and walks.score > 90 and waves.score < walks.score - 5

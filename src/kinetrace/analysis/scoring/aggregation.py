@@ -5,12 +5,14 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from kinetrace.analysis.measures.results import Repetition
 from kinetrace.analysis.scoring.alignment import TimeWarp
 from kinetrace.analysis.scoring.bones import BoneDirections
 from kinetrace.analysis.scoring.feedback import format_time
 from kinetrace.analysis.scoring.results import (
     FULL_MARKS,
     FrameDeviations,
+    FrameMarks,
     PartScore,
     ScoredRepetition,
     TimingScore,
@@ -24,6 +26,9 @@ from kinetrace.core.time_series import moving_average, true_runs
 # Takes a row and a column of `FrameDeviations`. Returns a description of that deviation, and the joints involved.
 Explainer = Callable[[int, int], tuple[str, tuple[str, ...]]]
 
+# The movement rubric.
+_WEAKEST_SHARE = 0.15  # Of a score, which comes from the weakest body part, so that the others cannot hide a fault.
+
 # Worst moments.
 _MAX_MOMENTS = 5
 _MAX_MOMENTS_PER_JOINT = 2
@@ -35,33 +40,75 @@ _MIN_MONOCULAR_DEVIATION_DEG = 15.0  # Two single-camera estimates of the same p
 # A repetition is spoiled if one bone's RMS deviation exceeds that of the better repetitions by this much,
 _MIN_SPOILED_EXCESS_DEG = 4.0
 _MIN_SPOILED_RATIO = 3.0  # and by this many times the usual excess in its set.
+_MIN_SPOILED_POINTS = 3.0  # Under the movement rubric, it must also score this much less,
+_MIN_SPOILED_LOSS = 0.25  # and lose this fraction more marks.
 
 # Timing.
 _TIMING_STEP_S = 0.1
 _TEMPO_WINDOW_S = 1.0
 
 
-def score_deviations(deviations: np.ndarray, weights: np.ndarray, rubric: Rubric) -> tuple[float, float]:
-    """Returns the score and the mean of (T, B) degrees, which must not all be NaN. Each frame is scored separately."""
-    frame_means = np.nan_to_num(_nanmean(deviations, axis=1))
-    frame_weights = weights * (~np.isnan(deviations)).sum(axis=1)
-    score = np.average(deviation_to_score(frame_means, rubric), weights=frame_weights)
-    return float(score), float(np.average(frame_means, weights=frame_weights))
+def score_frames(frames: FrameDeviations, rubric: Rubric, rows: slice = slice(None)) -> tuple[float, float]:
+    """Returns the score and the mean deviation of these rows, which must not all be unseen."""
+    deviations, weights = frames.deviations[rows], frames.weights[rows]
+    if frames.graded is None:
+        return _score_linearly(deviations, weights, rubric)
+    return FULL_MARKS[rubric] * float(total_marks(frames.graded, rows)[1]), mean_deviation(deviations, weights)
+
+
+def total_marks(graded: FrameMarks, rows: slice = slice(None)) -> np.ndarray:
+    """(3,) fractions of full marks in these rows, at each of the three tolerances."""
+    weights = graded.weights[rows]
+    earned, possible = (graded.marks[:, rows] * weights).sum(axis=1), weights.sum(axis=0)
+    mean = earned.sum(axis=1) / max(possible.sum(), 1e-9)
+    groups = [graded.groups == name for name in set(graded.groups[possible > 0]) - {""}]
+    # A part that is seen in few frames cannot decide much.
+    losses = [
+        (weights[:, group] > 0).any(axis=1).mean() * (1 - earned[:, group].sum(axis=1) / possible[group].sum())
+        for group in groups
+    ]
+    return (1 - _WEAKEST_SHARE) * mean + _WEAKEST_SHARE * (1 - np.max([1 - mean, *losses], axis=0))
+
+
+def mean_deviation(deviations: np.ndarray, weights: np.ndarray) -> float:
+    """The mean of (T, B) degrees, which must not all be NaN, over frames with these (T,) weights."""
+    return float(weights @ np.nansum(deviations, axis=1, dtype=float) / (weights @ np.isfinite(deviations).sum(axis=1)))
+
+
+def _score_linearly(deviations: np.ndarray, weights: np.ndarray, rubric: Rubric) -> tuple[float, float]:
+    """The score under a published rubric, which scores each frame separately, and the mean deviation."""
+    frame_scores = deviation_to_score(np.nan_to_num(_nanmean(deviations, axis=1)), rubric)
+    score = np.average(frame_scores, weights=weights * (~np.isnan(deviations)).sum(axis=1))
+    return float(score), mean_deviation(deviations, weights)
 
 
 def score_part(name: str, frames: FrameDeviations, columns: np.ndarray | list[int], rubric: Rubric) -> PartScore:
-    deviations = frames.deviations[:, columns]
-    if np.isnan(deviations).all():
+    deviations, graded = frames.deviations[:, columns], frames.graded
+    if np.isnan(deviations).all() or (graded and not graded.weights[:, columns].any()):
         return PartScore(name, None, None)
-    return PartScore(name, *score_deviations(deviations, frames.weights, rubric))
+    if graded is None:
+        return PartScore(name, *_score_linearly(deviations, frames.weights, rubric))
+
+    def mean(values: np.ndarray) -> float:
+        return float(np.average(values[:, columns], weights=graded.weights[:, columns]))
+
+    tolerance, ratio = mean(graded.tolerances), None
+    if graded.ranges is not None:
+        own, model = map(mean, graded.ranges)
+        ratio = own / model if model > tolerance else None
+    score = FULL_MARKS[rubric] * mean(graded.marks[1])
+    return PartScore(name, score, mean_deviation(deviations, frames.weights), tolerance, ratio)
 
 
 def find_worst_moments(frames: FrameDeviations, explain: Explainer, monocular: bool = False) -> tuple[WorstMoment, ...]:
     """Finds the largest deviations, spread over time and over joints. Occluded limbs are ignored."""
-    times, visible = frames.times, np.nan_to_num(frames.visible_deviations)
+    times, visible = frames.times, np.nan_to_num(frames.feedback_deviations)
+    if frames.graded:  # The deviations that cost most marks come first.
+        visible = visible * np.sqrt(frames.graded.weights / frames.weights[:, None])
     smoothed = moving_average(visible, times, _SMOOTHING_S) * (visible > 0)
     rms = np.sqrt((smoothed**2).mean(axis=1))
-    eligible = smoothed.max(axis=1) >= (_MIN_MONOCULAR_DEVIATION_DEG if monocular else _MIN_DEVIATION_DEG)
+    threshold = _MIN_MONOCULAR_DEVIATION_DEG if monocular else _MIN_DEVIATION_DEG
+    eligible = smoothed.any(axis=1) if frames.graded else smoothed.max(axis=1) >= threshold
     moments: list[WorstMoment] = []
     counts: Counter[tuple[str, ...]] = Counter()
     for _ in range(8 * _MAX_MOMENTS):
@@ -89,19 +136,37 @@ def score_repetitions(
     indices = [index for index, rows in enumerate(slices) if not np.isnan(frames.deviations[rows]).all()]
     if len(indices) < 2:
         return ()
-    visible = frames.visible_deviations
+    visible = frames.feedback_deviations
     squares = visible**2 * frames.weights[:, None]
     rms = np.sqrt([_nanmean(squares[slices[i]], axis=0) / frames.weights[slices[i]].mean() for i in indices])
-    excesses, spoiled = _find_spoiled(rms, np.array([spans[index][2] for index in indices]))
+    set_numbers = np.array([spans[index][2] for index in indices])
+    excesses, spoiled = _find_spoiled(rms, set_numbers)
+    scores = [score_frames(frames, rubric, slices[index]) for index in indices]
+    if frames.graded:  # One repetition may be just over the threshold for advice, and the others just under.
+        points = np.array([score for score, _ in scores])
+        better = np.array([np.percentile(points[set_numbers == number], 65) for number in set_numbers])
+        spoiled &= better - points > np.maximum(_MIN_SPOILED_POINTS, _MIN_SPOILED_LOSS * (FULL_MARKS[rubric] - better))
 
     results = []
     for index, excess, is_spoiled in zip(indices, excesses, spoiled.tolist(), strict=True):
         rows, bone, note = slices[index], int(excess.argmax()), None
         if is_spoiled:
             note, _ = explain(rows.start + int(np.nan_to_num(visible[rows, bone]).argmax()), bone)
-        score, deviation = score_deviations(frames.deviations[rows], frames.weights[rows], rubric)
-        results.append(ScoredRepetition(index + 1, *spans[index][:2], score, deviation, is_spoiled, note))
+        results.append(ScoredRepetition(index + 1, *spans[index][:2], *scores[len(results)], is_spoiled, note))
     return tuple(results)
+
+
+def repetition_spans(warps: list[TimeWarp], repetitions: tuple[Repetition, ...]) -> list[tuple[float, float, int]]:
+    """Maps the reference's repetitions to (start, end, set) in attempt time. A warp with none counts as one."""
+    spans: list[tuple[float, float, int]] = []
+    for warp in warps:
+        contained = [
+            (warp.to_attempt_time(repetition.start_s), warp.to_attempt_time(repetition.end_s), repetition.set)
+            for repetition in repetitions
+            if warp.contains_repetition(repetition)
+        ]
+        spans += contained or [(float(warp.times[0]), float(warp.times[-1]), 0)]
+    return spans
 
 
 def _find_spoiled(rms: np.ndarray, set_numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

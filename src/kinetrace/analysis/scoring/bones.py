@@ -1,5 +1,6 @@
 """The 16 bones that a score compares, as unit direction vectors over time."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,6 +29,9 @@ for _side in SIDES:
         f"{_side}_shin": (f"{_side}_knee", f"{_side}_ankle", f"{_side}_leg"),
     }
 BONE_NAMES = list(BONES)
+BONE_JOINTS = tuple(bone[:2] for bone in BONES.values())
+BONE_PARTS = np.array([part for _, _, part in BONES.values()])
+PART_NAMES = tuple(dict.fromkeys(BONE_PARTS.tolist()))
 LIMB_BONES = [index for index, (_, _, part) in enumerate(BONES.values()) if part.endswith(("arm", "leg"))]
 MIRROR_ORDER = [BONE_NAMES.index(other_side(name)) for name in BONE_NAMES]
 MIN_BONES = 4  # A score needs at least this many visible bones.
@@ -108,21 +112,33 @@ def scorable_directions(motion: Motion, label: str) -> BoneDirections:
     return bones
 
 
-def hidden_joints(motion: Motion) -> np.ndarray:
+def select_parts(names: str | Iterable[str] | None) -> tuple[str, ...]:
+    """Expands names such as "legs, left arm" to those of `PART_NAMES`. None is all. Raises InputError for others."""
+    groups = {part: (part,) for part in PART_NAMES} | {f"{limb}s": both_sides(limb) for limb in ("arm", "leg")}
+    if names is None:
+        return PART_NAMES
+    given = names.split(",") if isinstance(names, str) else list(names)
+    words = ["_".join(str(name).lower().replace("-", " ").split()) for name in given if str(name).strip()]
+    if not words or not set(words) <= set(groups):
+        raise InputError(f"`parts` must be one or more of {', '.join(groups)}; got {names!r}.")
+    return tuple(part for part in PART_NAMES if any(part in groups[word] for word in words))
+
+
+def hidden_joints(motion: Motion, margin_s: float = _OCCLUSION_MARGIN_S) -> np.ndarray:
     """(T, J) whether a limb joint is inferred, being neither visible nor measured by an IMU."""
     hidden = (motion.states == State.FILLED) & _OCCLUDABLE
     if motion.sensed is not None:
         hidden &= ~motion.sensed[:, BODY.parents]
     # A frame that was skipped as a whole is interpolated, and so does not distort its neighbours.
     has_measurement = (motion.states == State.MEASURED).any(axis=1, keepdims=True)
-    nearby = moving_sum(hidden[:, _OCCLUDABLE] & has_measurement, motion.times, _OCCLUSION_MARGIN_S)
+    nearby = moving_sum(hidden[:, _OCCLUDABLE] & has_measurement, motion.times, margin_s)
     hidden[:, _OCCLUDABLE] |= nearby > 0
     return hidden
 
 
-def hidden_bones(motion: Motion, times: np.ndarray) -> np.ndarray:
+def hidden_bones(motion: Motion, times: np.ndarray, margin_s: float = _OCCLUSION_MARGIN_S) -> np.ndarray:
     """(N, 16) whether either end of a bone is a hidden joint, at (N,) times."""
-    joints = hidden_joints(motion)[nearest_rows(times, motion.times)]
+    joints = hidden_joints(motion, margin_s)[nearest_rows(times, motion.times)]
     return joints[:, _PROXIMAL] | joints[:, _DISTAL]
 
 

@@ -123,6 +123,11 @@ def _select_occurrences(occurrences: list[Occurrence]) -> list[Occurrence]:
     return [occurrence for run in runs for occurrence in ordered[run]]
 
 
+def pose_distances(poses: BoneDirections) -> np.ndarray:
+    """(T, T) the approximate RMS angle in radians between the bones of each two poses, whatever their headings."""
+    return _PoseCostMatrix(poses, poses).costs().clip(0)
+
+
 class _PoseCostMatrix:
     """The distance between each row's pose and each column's pose.
 

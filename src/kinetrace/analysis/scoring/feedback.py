@@ -25,8 +25,12 @@ def unseen_note(names: list[str]) -> str:
     return f"Not visible, so not scored: {', '.join(names)}."
 
 
-def describe_difference(attempt: np.ndarray, reference: np.ndarray, bone: int) -> tuple[str, tuple[str, ...]]:
+def describe_difference(
+    attempt: np.ndarray, reference: np.ndarray, bone: int, hidden: np.ndarray | None = None
+) -> tuple[str, tuple[str, ...]]:
     """Describes how one bone differs between two poses of (16, 3) directions.
+
+    A joint's flexion is not mentioned if either of its bones is among the (16,) `hidden` ones.
 
     Returns:
         The description, and the joints that it refers to.
@@ -47,7 +51,8 @@ def describe_difference(attempt: np.ndarray, reference: np.ndarray, bone: int) -
         upper, lower = (BONE_NAMES.index(f"{side}_{hinge_bone}") for hinge_bone in _BONES_OF_HINGE[hinge])
         flexions = [angular_deviation(pose[upper], pose[lower]) for pose in (attempt, reference)]
         excess = float(flexions[0] - flexions[1])
-        if abs(excess) >= _MIN_EXPLAINED_FRACTION * deviations[bone]:
+        visible = hidden is None or not hidden[[upper, lower]].any()
+        if visible and abs(excess) >= _MIN_EXPLAINED_FRACTION * deviations[bone]:
             change = "more bent" if excess > 0 else "straighter"
             return f"{side} {hinge} {abs(excess):.0f}° {change}", (f"{side}_{hinge}",)
     direction = _describe_direction(attempt[bone] - reference[bone], side)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from kinetrace.analysis.scoring.bones import BoneDirections, scorable_directions
 from kinetrace.analysis.scoring.matching import SIGNIFICANT_SIMILARITY, Recognition, match_routine, rank_references
+from kinetrace.analysis.scoring.movement.measurement import BoneMeasurement
 from kinetrace.analysis.scoring.routine import Routine, find_active_span
 from kinetrace.analysis.scoring.similarity import MIN_MATCH_SIMILARITY
 from kinetrace.analysis.scoring.target_angles import TargetAngleSet
@@ -41,7 +42,7 @@ class Performer:
     @functools.cached_property
     def routine(self) -> Routine:
         """Their motion, prepared as a reference. Raises InputError if too little of the body is visible."""
-        return Routine.from_motion(self.person.motion)
+        return Routine.from_motion(self.person.motion, measurement=BoneMeasurement.from_person(self.person))
 
 
 def rank_performers(people: list[Performer]) -> list[Performer]:

@@ -14,6 +14,8 @@ from kinetrace.analysis.scoring.bones import (
     is_seen,
     scorable_directions,
 )
+from kinetrace.analysis.scoring.movement.measurement import BoneMeasurement
+from kinetrace.analysis.scoring.similarity import motion_magnitude
 from kinetrace.core.motion import Motion
 from kinetrace.core.time_series import in_short_gap, interpolate, moving_average, true_runs
 
@@ -42,6 +44,8 @@ _MAX_TRIMMED_WALK_FRACTION = 0.75  # Relative to the active span. A longer walk 
 # Activity this short, and this small a fraction of the recording, is a gesture or a wobble in a static pose.
 _MAX_GESTURE_S, _MAX_GESTURE_FRACTION, _MAX_WOBBLE_FRACTION = 3.0, 0.2, 0.08
 
+_MIN_EXERCISE_FRACTION = 0.65  # A reference is an exercise if one set has this much of its movement.
+
 
 @dataclass(frozen=True, eq=False)
 class Routine:
@@ -51,23 +55,38 @@ class Routine:
         motion: the reference's original motion, which is never mirrored.
         bones: the part of the recording that is scored.
         untrimmed_bones: the whole recording.
+        measurement: what the movement rubric grades, which is never mirrored.
     """
 
     motion: Motion
     bones: BoneDirections
     untrimmed_bones: BoneDirections
     repetitions: tuple[Repetition, ...]
+    measurement: BoneMeasurement
 
     @classmethod
-    def from_motion(cls, motion: Motion, label: str = "the reference") -> "Routine":
-        """A recording of only standing or walking is not trimmed.
+    def from_motion(
+        cls, motion: Motion, label: str = "the reference", measurement: BoneMeasurement | None = None
+    ) -> "Routine":
+        """A recording of only standing or walking is not trimmed. `measurement` defaults to a motion file's.
 
         Raises:
             InputError: too little of the body is visible. The message names `label`.
         """
         bones, repetitions = scorable_directions(motion, label), find_repetitions(motion, ranges=False)
         span = find_active_span(motion, bones, repetitions) or (bones.times[0], bones.times[-1])
-        return cls(motion, bones.between(*span), bones, repetitions)
+        return cls(motion, bones.between(*span), bones, repetitions, measurement or BoneMeasurement.from_motion(motion))
+
+    @property
+    def exercise(self) -> tuple[Repetition, ...]:
+        """The repetitions of the set that makes up most of the movement, if any does."""
+        cumulative = np.cumsum(motion_magnitude(self.bones.directions))
+        for number in {repetition.set for repetition in self.repetitions}:
+            in_set = tuple(repetition for repetition in self.repetitions if repetition.set == number)
+            start, end = np.interp([in_set[0].start_s, in_set[-1].end_s], self.bones.times, cumulative)
+            if end - start > _MIN_EXERCISE_FRACTION * cumulative[-1]:
+                return in_set
+        return ()
 
     @property
     def trimmed(self) -> bool:

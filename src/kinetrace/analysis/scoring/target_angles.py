@@ -1,13 +1,15 @@
 """Scores a performance against target angles, without a reference performer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kinetrace.analysis.scoring.aggregation import find_worst_moments, score_deviations, score_part
-from kinetrace.analysis.scoring.bones import BoneDirections, angular_deviation, body_heading, hidden_joints
+from kinetrace.analysis.scoring.aggregation import find_worst_moments, score_frames, score_part, total_marks
+from kinetrace.analysis.scoring.bones import BONES, BoneDirections, angular_deviation, body_heading, hidden_joints
 from kinetrace.analysis.scoring.feedback import format_time, unseen_note
-from kinetrace.analysis.scoring.results import FrameDeviations, ScoreMetrics
+from kinetrace.analysis.scoring.movement.grading import grade_targets
+from kinetrace.analysis.scoring.movement.measurement import BoneMeasurement
+from kinetrace.analysis.scoring.results import FrameDeviations, ScoreMetrics, score_interval
 from kinetrace.core.capture import Person
 from kinetrace.core.errors import InputError
 from kinetrace.core.geometry import unit_vector
@@ -60,6 +62,14 @@ class TargetAngle:
         acute = np.minimum(to_axis, 180 - to_axis)
         return 90 - acute if self.against == "floor" else acute
 
+    def sd(self, person: Person, bones: np.ndarray) -> np.ndarray:
+        """(T,) the SD of the measured angle in degrees, given the (T, 16) SDs of the person's bones."""
+        if self.angle and person.angles is not None and person.angles.sd is not None:
+            return person.angles.sd[:, person.angles.names.index(self.angle)]
+        shared = np.array([len({*bone[:2]} & {*self.joints}) for bone in BONES.values()])
+        nearest = bones[:, shared == shared.max()].mean(axis=1)
+        return nearest if self.against else nearest * np.sqrt(2)  # An angle between two lines has the errors of both.
+
 
 @dataclass(frozen=True)
 class TargetAngleSet:
@@ -70,8 +80,13 @@ class TargetAngleSet:
     hold_s: float | None = None
 
 
-def compare_with_targets(person: Person, target_set: TargetAngleSet, rubric: Rubric) -> ScoreMetrics:
-    """Scores each angle's distance from its target. Raises InputError if none of the angles is visible."""
+def compare_with_targets(
+    person: Person, target_set: TargetAngleSet, rubric: Rubric, sd: float | None = None
+) -> ScoreMetrics:
+    """Scores each angle's distance from its target. Raises InputError if none of the angles is visible.
+
+    `sd` is a bone's SD in degrees, in place of the person's own.
+    """
     times, targets, hold_s = person.motion.times, target_set.targets, target_set.hold_s
     measured = np.column_stack([target.measure(person) for target in targets])
     errors = (measured - np.array([target.degrees for target in targets]) + 180) % 360 - 180
@@ -83,6 +98,10 @@ def compare_with_targets(person: Person, target_set: TargetAngleSet, rubric: Rub
     hidden = np.column_stack([occluded[:, target.required_joints].any(axis=1) for target in targets])
     joints = tuple(target.joints for target in targets)
     frames = FrameDeviations(times[rows], np.abs(errors), np.ones(len(errors)), joints, hidden=hidden)
+    if rubric == "movement":
+        bones = BoneMeasurement.from_person(person).sd if sd is None else np.full((len(times), len(BONES)), sd)
+        sds = np.column_stack([target.sd(person, bones) for target in targets])[rows]
+        frames = replace(frames, graded=grade_targets(frames.deviations, sds, hidden, frames.times))
 
     def explain(row: int, column: int) -> tuple[str, tuple[str, ...]]:
         target = targets[column]
@@ -96,7 +115,7 @@ def compare_with_targets(person: Person, target_set: TargetAngleSet, rubric: Rub
             notes.append(f"Only {np.ptp(frames.times):.1f} s of the hold is visible.")
     if unseen := [part.name for part in scores if part.deviation_deg is None]:
         notes.append(unseen_note(unseen))
-    points, deviation = score_deviations(frames.deviations, frames.weights, rubric)
+    points, deviation = score_frames(frames, rubric)
     return ScoreMetrics(
         rubric=rubric,
         score=points,
@@ -113,6 +132,7 @@ def compare_with_targets(person: Person, target_set: TargetAngleSet, rubric: Rub
         moments=find_worst_moments(frames, explain),
         notes=tuple(notes),
         frames=frames,
+        interval=frames.graded and score_interval(total_marks(frames.graded)),
     )
 
 

@@ -2,7 +2,7 @@
 
 import { css, element, formatDegrees, themeColour } from "./dom.js";
 import { clamp, rowBefore, rowNear } from "./math.js";
-import { heatColour } from "./palette.js";
+import { heatColour, marksColour } from "./palette.js";
 import { fillUnder, forEachColumn, strokePolylines, toPolylines, withYAxis } from "./plots.js";
 
 const PACE_WINDOW_S = 0.25;
@@ -29,6 +29,18 @@ export class Comparison {
   /** The largest deviation in these columns, in degrees, or NaN if none was scored. */
   worstOf(row, columns) {
     return row < 0 ? NaN : this.#statistics(row, columns).worst;
+  }
+
+  /** How poor these columns are: their largest loss of marks if the rubric gives marks, or else `worstOf`. */
+  faultOf(row, columns) {
+    const worst = this.worstOf(row, columns);
+    if (!this.marks || Number.isNaN(worst)) return worst;
+    return Math.max(...columns.map((column) => 1 - this.marks[row * this.columns + column]));
+  }
+
+  /** The colour of a value of `faultOf`. */
+  colourOf(fault) {
+    return this.marks ? marksColour(1 - fault) : heatColour(fault);
   }
 
   /** The reference's `time`, `heading` and `pace` (seconds of the reference per second of the attempt). */
@@ -89,7 +101,7 @@ export function deviationRow(comparison, moments, clock) {
   return { kind: "plot", label: [element("b", {}, "Deviation"), value, worst], paint, update };
 }
 
-/** One timeline strip for each body part or target angle, coloured by its largest deviation. */
+/** One timeline strip for each body part or target angle, coloured by its poorest bone. */
 export function heatRows(comparison) {
   const strips = comparison.referenceTimes
     ? Object.entries(BODY_PARTS).map(([label, bones]) => [label, comparison.columnsOf(bones)])
@@ -104,10 +116,10 @@ export function heatRows(comparison) {
       context.fillStyle = themeColour("grid");
       context.fillRect(0, 0, width, height);
       forEachColumn(comparison.times, timeline, width, (pixel, rows) => {
-        const seen = rows.map((row) => comparison.worstOf(row, columns)).filter(Number.isFinite);
+        const seen = rows.map((row) => comparison.faultOf(row, columns)).filter(Number.isFinite);
         if (!seen.length) return;
-        const degrees = seen.reduce((sum, value) => sum + value) / seen.length;
-        context.fillStyle = css(heatColour(degrees), Math.min(1, 0.4 + degrees / 30));
+        const fault = seen.reduce((sum, value) => sum + value) / seen.length;
+        context.fillStyle = css(comparison.colourOf(fault), Math.min(1, 0.4 + (comparison.marks ? 2 * fault : fault / 30)));
         context.fillRect(pixel, 0, 1, height);
       });
     },

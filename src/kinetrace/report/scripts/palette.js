@@ -17,6 +17,13 @@ export const UNSCORED = [120, 126, 142];
 /** The colour of a joint's side of the body, from its name. */
 export const sideColour = (joint) => SIDES[joint.split("_")[0]] ?? PLAIN;
 
+/** The colour of a fraction of full marks: green from 0.9, yellow at 0.85, and red from 0.4 down. */
+export function marksColour(fraction) {
+  const [[green], [yellow], [red]] = HEAT;
+  if (fraction >= 0.85) return heatColour(green + ((0.9 - fraction) / 0.05) * (yellow - green));
+  return heatColour(yellow + ((0.85 - fraction) / 0.45) * (red - yellow));
+}
+
 export function heatColour(degrees) {
   if (!Number.isFinite(degrees)) return UNSCORED;
   const above = HEAT.findIndex(([limit]) => degrees < limit);

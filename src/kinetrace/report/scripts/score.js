@@ -5,7 +5,7 @@ import { data } from "./data.js";
 import { css, isPressed, onToggle } from "./dom.js";
 import { add, rotateAboutZ, scale, subtract } from "./math.js";
 import { Motion } from "./motion.js";
-import { PLAIN, REFERENCE, heatColour } from "./palette.js";
+import { PLAIN, REFERENCE, heatColour, marksColour } from "./palette.js";
 import { Clock, connectPlaybackControls } from "./playback.js";
 import { marksRow } from "./plots.js";
 import { Scene, framing, initialAzimuth } from "./scene.js";
@@ -22,7 +22,7 @@ const overlayButton = document.querySelector(".overlay");
 
 function bonesColour(bones, time) {
   const columns = comparison.columnsOf(bones);
-  return columns.length ? heatColour(comparison.worstOf(comparison.rowAt(time), columns)) : PLAIN;
+  return columns.length ? comparison.colourOf(comparison.faultOf(comparison.rowAt(time), columns)) : PLAIN;
 }
 
 const otherSide = (joint) => joint.replace(/^(left|right)/, (side) => (side === "left" ? "right" : "left"));
@@ -108,7 +108,8 @@ if (controls) {
   connectPlaybackControls(controls, clock, timeline);
 }
 for (const bar of document.querySelectorAll("[data-deviation]")) {
-  bar.style.setProperty("--heat", css(heatColour(parseFloat(bar.dataset.deviation))));
+  const { marks, deviation } = bar.dataset;
+  bar.style.setProperty("--heat", css(marks ? marksColour(parseFloat(marks)) : heatColour(parseFloat(deviation))));
 }
 clock.watch((jumped) => {
   views.attempt?.follow(clock.time, 1, jumped);
