@@ -19,6 +19,7 @@ from kinetrace.core.time_series import in_short_gap, interpolate_gaps
 _SMOOTHED_SIGMA_M, _PINNED_SIGMA_M = 0.003, 0.0006  # of a smoothed joint and of a pinned contact point, in the refit
 _MEASURED_SIGMA_M, _INTERPOLATED_SIGMA_M = 0.005, 0.02  # of the joints that `fit_motion` is given
 _TWIST_SIGMA_RAD = 0.02
+_CUT_GAP_S = 10.0  # shots are moved this far apart in time, so that nothing is smoothed or filled across a cut
 _HIPS, _SHOULDERS = both_sides("hip"), both_sides("shoulder")
 # The skeleton places each of these joints well enough once the listed joints are known.
 _IMPLIED_BY = {"pelvis": _HIPS, "spine": _HIPS + _SHOULDERS, "thorax": _SHOULDERS, "neck": _SHOULDERS}
@@ -92,6 +93,10 @@ def fit_motion(motion: Motion) -> Motion:
 
     The world frame is kept. Foot contacts are detected, but the feet move as they were measured.
     """
+    if motion.cuts:
+        spaced = motion.times + _CUT_GAP_S * np.searchsorted(motion.cuts, motion.times + 1e-6)
+        fitted = fit_motion(replace(motion, times=spaced, cuts=()))
+        return replace(fitted, times=motion.times[np.searchsorted(motion.frames, fitted.frames)], cuts=motion.cuts)
     measured = motion.states != State.UNSEEN
     known = measured | in_short_gap(measured, motion.times, MAX_FILLED_GAP_S)
     positions = interpolate_gaps(motion.positions, motion.times)

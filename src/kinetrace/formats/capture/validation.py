@@ -74,6 +74,7 @@ def _is_finite_or_nan(array: np.ndarray) -> bool:
 def _require_valid_view(view: View) -> None:
     _require(view.frames.ndim == view.times.ndim == 1, "a view's times are not one-dimensional")
     _require(_is_finite(view.frames, view.times, view.clock_offset), "a view's times are out of range")
+    _require(view.rotation in (0, 90, 180, 270), "a view's rotation is not a right angle")
     if view.camera is not None:
         _require_valid_camera(view.camera)
     if (path := view.camera_path) is not None:
@@ -95,6 +96,8 @@ def _require_valid_person(person: Person) -> None:
         valid = _is_finite_or_nan(keypoints.points) and _is_finite(keypoints.confidence, keypoints.scores)
         _require(valid, "its keypoints or confidences are out of range")
     _require_valid_motion(person.motion)
+    cuts = np.array(person.motion.cuts)
+    _require(_is_finite(cuts) and (np.diff(cuts) > 0).all(), "the times of its cuts are out of range or order")
     if (angles := person.angles) is not None:
         consistent = angles.names == ANGLE_NAMES and len(angles.degrees) == len(person.motion.frames)
         _require(consistent and _is_finite_or_nan(angles.degrees), "its angles do not match its motion")
