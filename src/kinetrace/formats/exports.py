@@ -16,7 +16,6 @@ from kinetrace.core.files import staging_folder
 from kinetrace.core.options import Progress
 from kinetrace.formats.capture import capture_npz, identity, source_paths
 from kinetrace.formats.output_folder import ResultId, replace_result
-from kinetrace.formats.output_folder import remove_staging_folders as remove_staging_folders
 from kinetrace.formats.writers import WRITERS
 
 CHECKPOINT_FOLDER = ".parts"  # a hidden folder inside a result folder

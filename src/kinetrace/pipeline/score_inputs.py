@@ -157,10 +157,11 @@ def prefix_errors(prefix: str) -> Iterator[None]:
 
 
 def list_recordings(folder: Path, role: str) -> dict[str, Path]:
-    """The captures and recordings under a folder, keyed by their relative paths. Hidden files are ignored."""
+    """The captures and recordings under a folder, keyed by their relative paths. Ignores hidden files and backups."""
     from kinetrace.batch import discovery
 
-    captures = [path.parent if path.name == capture_npz.FILENAME else path for path in sorted(folder.rglob("*.npz"))]
+    stored = sorted(path for path in folder.rglob("*.npz") if not output_folder.is_in_backup(path, folder))
+    captures = [path.parent if path.name == capture_npz.FILENAME else path for path in stored]
     recordings = discovery.find_recordings(folder, photo_sequences=False)
     paths = captures + [path for path in recordings if set(captures).isdisjoint(path.parents)]
     named = {path.relative_to(folder).as_posix(): path for path in paths}
@@ -187,7 +188,10 @@ def prepare_cache_folder() -> Path | None:
             if time.time() - entry.stat().st_mtime > CACHE_MAX_AGE_DAYS * 86400:  # Each use rewrites the manifest.
                 for name in (capture_npz.FILENAME, manifests.MANIFEST_NAME, output_folder.LEDGER_NAME):
                     (entry / name).unlink(missing_ok=True)
-                exports.remove_staging_folders(entry)
+                for backup in filter(output_folder.is_backup, entry.iterdir()):  # from before the video changed
+                    if {path.name for path in backup.glob("[!.]*")} <= {capture_npz.FILENAME}:
+                        shutil.rmtree(backup)
+                output_folder.remove_staging_folders(entry)
                 shutil.rmtree(entry / exports.CHECKPOINT_FOLDER, ignore_errors=True)
                 entry.rmdir()  # This fails, and so keeps the folder, if the user has exported files into it.
     return folder

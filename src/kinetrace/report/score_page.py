@@ -1,6 +1,5 @@
 """Writes `score.html`, which shows an attempt beside its reference, and where the two differ."""
 
-import re
 from itertools import pairwise
 from pathlib import Path
 
@@ -17,7 +16,6 @@ from kinetrace.report.page_data import MICROSECOND, Json, lanes_data, motion_dat
 from kinetrace.report.render import write_page
 
 NAME = "score.html"
-_VIDEO_NAME = re.compile(r"score-(attempt|reference)(-copy)*\.(mp4|webm)")
 _DEVIATION_STEP_DEG, _HEADING_STEP_RAD = 1 / 5, 0.002
 _MARKS_STEP = 0.01
 
@@ -68,11 +66,6 @@ def write(
         frames=len(score.frames.times),
     )
     return notes
-
-
-def list_videos(folder: Path) -> list[Path]:
-    """The videos in a folder that belong to a score page."""
-    return [path for path in folder.iterdir() if _VIDEO_NAME.fullmatch(path.name) and path.is_file()]
 
 
 def _performer_footage(
