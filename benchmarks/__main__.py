@@ -19,12 +19,12 @@ from benchmarks import (
     recipes,
     rig_ablation,
     scale,
-    scoring,
     speed,
     training2d,
 )
 from benchmarks.growth import table
 from benchmarks.peers import environments
+from benchmarks.scores import grading, matching
 from benchmarks.tracking import ablation, identity
 from kinetrace.core.options import usable_cores
 from kinetrace.models import store
@@ -45,10 +45,13 @@ SUITES = {
     "fit-uncertainty": body.fit_uncertainty,
     "behaviour": accuracy.behaviour,
     "invariance": invariance.variants,
-    "copies": scoring.copies,
-    "recognition": scoring.recognition,
-    "cameras": scoring.cameras,
-    "long-takes": scoring.long_takes,
+    "same-performance": grading.same_performance,
+    "real-faults": grading.real_faults,
+    "known-faults": grading.known_faults,
+    "copies": matching.copies,
+    "recognition": matching.recognition,
+    "cameras": matching.cameras,
+    "long-takes": matching.long_takes,
     "repetitions": measures.repetitions,
     "foot-strikes": measures.foot_strikes,
     "gait": measures.gait,

@@ -10,8 +10,6 @@ import numpy as np
 
 import kinetrace
 from benchmarks.accuracy import read_angle_table
-from benchmarks.support.cmu_clips import fit_person
-from kinetrace.analysis.clinical.changes import find_changes
 from kinetrace.analysis.kinematics.derive import derive_kinematics
 from kinetrace.analysis.kinematics.segments import compute_segments
 from kinetrace.analysis.measures.measure import measure

@@ -1,5 +1,6 @@
 """Movement scores with known answers: on altered copies of CMU motion, and on one scene from four cameras."""
 
+import functools
 import itertools
 import sys
 import tempfile
@@ -18,11 +19,12 @@ from kinetrace.core.skeleton import BODY
 from kinetrace.formats.capture import capture_npz
 
 _DANCES = ("05_02", "05_07", "05_12", "49_09", "60_03", "94_05")
-_TEAPOTS = ("24_01", "25_01", "26_03", "27_03", "28_02", "29_03", "30_02", "31_02", "32_04")
-_SWINGS = tuple(f"64_{n:02}" for n in range(1, 11))
+TEAPOTS = ("24_01", "25_01", "26_03", "27_03", "28_02", "29_03", "30_02", "31_02", "32_04")
+SWINGS = tuple(f"64_{n:02}" for n in range(1, 11))
 # Basketball signals, a kick, boxing, a dance, a cartwheel, a walk, a run, washing windows, sweeping, a chicken dance.
-_OTHERS = ("29_02", "10_03", "13_17", "05_02", "49_06", "35_01", "09_01", "13_20", "13_23", "18_15")
+OTHERS = ("29_02", "10_03", "13_17", "05_02", "49_06", "35_01", "09_01", "13_20", "13_23", "18_15")
 _EXERCISES = ("13_29", "13_30", "14_06", "14_14")
+_score = functools.partial(kinetrace.score, rubric="dance")
 
 
 def _rotate_bone(positions: np.ndarray, chain: list[str], degrees: np.ndarray, axis: np.ndarray) -> np.ndarray:
@@ -40,11 +42,11 @@ def copies(data: Path) -> Iterator[str]:
     slower, bent, named = [], [], 0
     for name in _DANCES:
         positions, reference = clips[name], fit_person(clips[name])
-        slower.append(kinetrace.score(fit_person(retime_and_transform(positions, rng)), reference).score)
+        slower.append(_score(fit_person(retime_and_transform(positions, rng)), reference).score)
         for side, axis in (("left", [0, 0, 1]), ("right", [1, 0, 0])):
             chain = [f"{side}_{part}" for part in ("elbow", "wrist", "hand")]
             altered = _rotate_bone(positions, chain, np.full(len(positions), 32.0), np.array(axis))
-            result = kinetrace.score(fit_person(altered), reference)
+            result = _score(fit_person(altered), reference)
             bent.append(result.deviation_deg)
             named += f"{side} forearm" in result.notes[0]
     yield f"{len(slower)} dances, slower, smaller and turned: scores from {min(slower):.1f} to {max(slower):.1f}"
@@ -52,7 +54,7 @@ def copies(data: Path) -> Iterator[str]:
 
     correct, cases = 0, list(_spoiled_sets(clips, rng))
     for attempt, reference, spoiled in cases:
-        result = kinetrace.score(fit_person(attempt), fit_person(reference))
+        result = _score(fit_person(attempt), fit_person(reference))
         correct += (
             len(result.repetitions) == 10
             and [repetition.number for repetition in result.repetitions if repetition.spoiled] == spoiled
@@ -81,26 +83,26 @@ def _spoiled_sets(clips: dict[str, np.ndarray], rng: np.random.Generator) -> Ite
 def recognition(data: Path) -> Iterator[str]:
     """Matches each performance to each other one of its kind in turn, among ten unrelated routines."""
     clips = clips_by_name(data)
-    performers = {name: fit_person(clips[name]) for name in (*_TEAPOTS, *_SWINGS, *_OTHERS)}
-    outcomes, rejected = {_TEAPOTS: [], _SWINGS: []}, []
-    for name in (*_TEAPOTS, *_SWINGS):
-        kind = _TEAPOTS if name in _TEAPOTS else _SWINGS
-        references = {other: performers[other] for other in (*kind, *_OTHERS) if other != name}
+    performers = {name: fit_person(clips[name]) for name in (*TEAPOTS, *SWINGS, *OTHERS)}
+    outcomes, rejected = {TEAPOTS: [], SWINGS: []}, []
+    for name in (*TEAPOTS, *SWINGS):
+        kind = TEAPOTS if name in TEAPOTS else SWINGS
+        references = {other: performers[other] for other in (*kind, *OTHERS) if other != name}
         ranked = kinetrace.recognise(performers[name], references).candidates
-        others = tuple(candidate for candidate in ranked if candidate.name in _OTHERS)
+        others = tuple(candidate for candidate in ranked if candidate.name in OTHERS)
         rejected.append(kinetrace.Recognition(others).name is None)
         for same_kind in set(ranked) - set(others):
             among = kinetrace.Recognition(tuple(candidate for candidate in ranked if candidate in (same_kind, *others)))
             outcomes[kind].append(among.name == same_kind.name)
     teapots, swings = (np.mean(outcomes[kind]) for kind in outcomes)
-    overall = (teapots * len(_TEAPOTS) + swings * len(_SWINGS)) / len(rejected)
+    overall = (teapots * len(TEAPOTS) + swings * len(SWINGS)) / len(rejected)
     yield f"right in {overall:.0%} (teapots {teapots:.0%}, swings {swings:.0%})"
     yield f"with no reference of its kind, said to be none: {sum(rejected)} of {len(rejected)}"
 
 
 def cameras(data: Path) -> Iterator[str]:
     views = [kinetrace.capture(video).people[0] for video in pose2sim_demo()[0]]
-    each = [kinetrace.score(first, second).deviation_deg for first, second in itertools.combinations(views, 2)]
+    each = [_score(first, second).deviation_deg for first, second in itertools.combinations(views, 2)]
     yield f"one camera against another: deviation {np.mean(each):.1f} degrees ({', '.join(f'{d:.1f}' for d in each)})"
 
 

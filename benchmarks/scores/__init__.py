@@ -1,0 +1,1 @@
+"""Suites on scores: matching and recognition, and grading."""
