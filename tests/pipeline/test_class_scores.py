@@ -50,6 +50,8 @@ def test_pupils_with_the_same_file_name_stay_apart_and_an_earlier_table_is_kept(
     assert {path.name for path in (tmp_path / "out" / "pupils").iterdir()} == {"clip-csv", "clip-csv-2"}
     kinetrace.score_class(paths[:1], paths[0]).export(tmp_path / "out")
     assert len(json.loads((tmp_path / "out" / "earlier-1" / "class.json").read_text())["pupils"]) == 2
+    assert len(list(tmp_path.glob("out/earlier-1/pupils/*/score.html"))) == 2, "its links still work"
+    assert len(list(tmp_path.glob("out/pupils/*"))) == 1
 
 
 def test_everyone_in_one_recording_is_scored_except_the_teacher():

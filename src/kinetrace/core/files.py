@@ -47,7 +47,7 @@ def staging_folder(folder: Path, prefix: str = ".partial-") -> Iterator[Path]:
 
 def published_folder(folder: Path) -> Path:
     """Returns the folder in which a result that is written into this one ends up."""
-    return folder.parent if folder.name.startswith(RESULT_STAGING_PREFIX) else folder
+    return Path(*(part for part in folder.parts if not part.startswith(RESULT_STAGING_PREFIX)))
 
 
 def natural_sort_key(name: str) -> tuple[str, str]:

@@ -65,14 +65,17 @@ class ClassScores:
         }
         text = json.dumps(table, indent=2) + "\n"
         result_id = output_folder.ResultId(_CLASS_KIND, hashlib.sha256(text.encode()).hexdigest())
-        with locks.hold_lock(folder / locks.RESULT_LOCK, progress), exports.translate_write_errors(folder):
-            with tempfile.TemporaryDirectory(prefix=".videos-", dir=folder) as videos:
-                for name, result in self.scores.items():
-                    notes += _with_video_cache(result, Path(videos)).export(folder / subfolders[name], progress)
-            with output_folder.replace_result(folder, result_id) as (staging, moves):
-                (staging / "class.json").write_text(text, encoding="ascii")
-                class_files.write_csv(staging / "class.csv", table)
-                class_page.write(table, {name: f"{path}/score.html" for name, path in subfolders.items()}, staging)
+        with (
+            locks.hold_lock(folder / locks.RESULT_LOCK, progress),
+            exports.translate_write_errors(folder),
+            output_folder.replace_result(folder, result_id) as (staging, moves),
+            tempfile.TemporaryDirectory(prefix=".videos-", dir=staging) as videos,
+        ):
+            for name, result in self.scores.items():
+                notes += _with_video_cache(result, Path(videos)).export(staging / subfolders[name], progress)
+            (staging / "class.json").write_text(text, encoding="ascii")
+            class_files.write_csv(staging / "class.csv", table)
+            class_page.write(table, {name: f"{path}/score.html" for name, path in subfolders.items()}, staging)
         return list(dict.fromkeys([*notes, *moves]))
 
 
