@@ -15,6 +15,59 @@ from kinetrace.core.motion import Angles, Motion
 from kinetrace.core.sensors import ImuCalibration
 
 SourceKind = Literal["video", "photo", "sequence", "keypoints", "motion"]
+EditKind = Literal["move", "hide", "swap", "join", "split", "exchange", "remove"]
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """The keypoints or 3D joints of one source, before a body is fitted to them.
+
+    Either `keypoints` or `motions` has an entry for each person.
+
+    Attributes:
+        frames: (T,) numbers of all frames, including those with nobody in them.
+        times: (T,) seconds.
+        keypoints: a joint has its name in `BLAZEPOSE` or `BODY` if it is the same anatomical point.
+        motions: unfitted `BODY` joints in metres with Z up. A joint that the source lacks is NaN and unseen.
+        size: the image's width and height, if known.
+        ids: each person's ID, if the source numbers people as we do.
+        notes: sentences for the user, about what was assumed or skipped while reading.
+        camera_moves_at: the time at which camera motion was first detected, if it was.
+        background_motion: in each of `frames`; None if the camera is fixed, or if this was not measured.
+        cuts: in an edited video, the number of the first frame after each cut.
+        cleaned: whether the keypoints' swaps and outliers are already corrected, as in a finished capture.
+    """
+
+    frames: np.ndarray
+    times: np.ndarray
+    keypoints: tuple[Keypoints, ...] = ()
+    motions: tuple[Motion, ...] = ()
+    size: tuple[int, int] | None = None
+    ids: tuple[int, ...] | None = None
+    notes: tuple[str, ...] = ()
+    camera_moves_at: float | None = None
+    background_motion: BackgroundMotion | None = None
+    cuts: tuple[int, ...] = ()
+    cleaned: bool = False
+
+    def __post_init__(self) -> None:
+        require_timeline(self.frames, self.times)
+
+
+@dataclass(frozen=True, eq=False)
+class FitContext:
+    """What the fit to a single view was given besides the keypoints, so that it can be repeated after an edit.
+
+    Attributes:
+        recording: without its keypoints and its notes.
+        camera: before its focal length was refined and its pose was estimated.
+        notes: those of the capture's notes that the fit added.
+    """
+
+    recording: Recording
+    camera: Camera
+    focal_length_known: bool
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +87,7 @@ class View:
         rotation, mirrored: the degrees clockwise by which the source's images were rotated, and whether they were then
             flipped. Keypoints and cameras are those of the result.
         cuts: in an edited video, the number of the first frame after each cut.
+        fit_context: None for one of several cameras, for 3D motion, and in a capture from an earlier release.
         source_hint: hashes of the folders of a source that was not found; see `formats.capture.source_paths`.
         capture_folder: the folder that the capture was loaded from, which may hold a copy of the video. Not stored.
     """
@@ -54,6 +108,7 @@ class View:
     mirrored: bool = False
     cuts: tuple[int, ...] = ()
     source_hint: str = ""
+    fit_context: FitContext | None = None
     capture_folder: str | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
@@ -74,6 +129,32 @@ class Repair:
     first_frame: int
     last_frame: int
     joints: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A user's correction of a person's 2D keypoints or ID, over an inclusive range of frames.
+
+    Attributes:
+        kind: "move" puts the one joint in `joints` at `points`. "hide" marks the `joints` unseen. "swap" exchanges
+            them with those of the other side. "join" makes this person and `other` one, with the lower ID. "split"
+            gives the frames to a new ID, `other` or the next free one. "exchange" swaps the frames of this person
+            and `other`. "remove" deletes the person from the frames.
+        first_frame, last_frame: None for the start and the end. A move ends with its points, and a join has no range.
+        joints: none means all.
+        points: x and y in pixels, for each frame from the first.
+        view: the number of the camera, from 1. None means the first for a change of keypoints, and all, by the first's
+            frames, for any other change.
+    """
+
+    kind: EditKind
+    person: int
+    first_frame: int | None = None
+    last_frame: int | None = None
+    joints: tuple[str, ...] = ()
+    points: tuple[tuple[float, float], ...] = ()
+    other: int | None = None
+    view: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +184,7 @@ class CaptureData:
         settings: the options and the version that produced it.
         models: the sha256 of each network that was used, by file name.
         notes: sentences for the user, about what was assumed or went wrong.
+        edits: the user's corrections, in the order in which they were applied.
     """
 
     views: tuple[View, ...]
@@ -110,41 +192,8 @@ class CaptureData:
     settings: dict[str, str | float | None] = field(default_factory=dict)
     models: dict[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    edits: tuple[Edit, ...] = ()
 
     def __post_init__(self) -> None:
         if any(len(person.views) != len(self.views) for person in self.people):
             raise ValueError(f"every person needs keypoints for each of the {len(self.views)} views")
-
-
-@dataclass(frozen=True, eq=False)
-class Recording:
-    """The keypoints or 3D joints of one source, before a body is fitted to them.
-
-    Either `keypoints` or `motions` has an entry for each person.
-
-    Attributes:
-        frames: (T,) numbers of all frames, including those with nobody in them.
-        times: (T,) seconds.
-        keypoints: a joint has its name in `BLAZEPOSE` or `BODY` if it is the same anatomical point.
-        motions: unfitted `BODY` joints in metres with Z up. A joint that the source lacks is NaN and unseen.
-        size: the image's width and height, if known.
-        ids: each person's ID, if the source numbers people as we do.
-        notes: sentences for the user, about what was assumed or skipped while reading.
-        camera_moves_at: the time at which camera motion was first detected, if it was.
-        background_motion: in each of `frames`; None if the camera is fixed, or if this was not measured.
-        cuts: in an edited video, the number of the first frame after each cut.
-    """
-
-    frames: np.ndarray
-    times: np.ndarray
-    keypoints: tuple[Keypoints, ...] = ()
-    motions: tuple[Motion, ...] = ()
-    size: tuple[int, int] | None = None
-    ids: tuple[int, ...] | None = None
-    notes: tuple[str, ...] = ()
-    camera_moves_at: float | None = None
-    background_motion: BackgroundMotion | None = None
-    cuts: tuple[int, ...] = ()
-
-    def __post_init__(self) -> None:
-        require_timeline(self.frames, self.times)

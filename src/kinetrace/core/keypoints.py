@@ -1,6 +1,7 @@
 """The output of 2D pose estimation for one person in one view: keypoints and heatmaps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -28,25 +29,39 @@ class Keypoints(JointSeries):
         points: (T, J, 2) pixels from the top left corner of the upright image; NaN outside the image.
         confidence: (T, J) from 0 to 1, that the joint is visible at that point; 0 where the point is NaN.
         scores: (T,) from 0 to 1, the confidence in the whole pose, for ranking.
+        edited: (T, J) whether the user placed the keypoint or, if it is NaN, hid it; None if they changed none.
     """
 
     points: np.ndarray
     confidence: np.ndarray
     scores: np.ndarray
+    edited: np.ndarray | None = None
 
-    PER_FRAME = ("points", "confidence", "scores")
+    PER_FRAME = ("points", "confidence", "scores", "edited")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_shape("points", self.points, len(self.frames), len(self.skeleton), 2)
         require_shape("confidence", self.confidence, len(self.frames), len(self.skeleton))
         require_shape("scores", self.scores, len(self.frames))
+        require_shape("edited", self.edited, len(self.frames), len(self.skeleton))
+
+    @classmethod
+    def join(cls, parts: list[Self]) -> Self:
+        if any(part.edited is not None for part in parts):
+            parts = [replace(part, edited=part.edited_or_blank) for part in parts]
+        return super().join(parts)
 
     @classmethod
     def empty(cls, skeleton: Skeleton) -> "Keypoints":
         """Makes the keypoints of a view in which the person never appears."""
         no_rows = np.zeros((0, len(skeleton)))
         return cls(skeleton, np.zeros(0, int), np.zeros(0), np.zeros((*no_rows.shape, 2)), no_rows, np.zeros(0))
+
+    @property
+    def edited_or_blank(self) -> np.ndarray:
+        """(T, J) `edited`, or all False in place of None."""
+        return np.zeros(self.confidence.shape, bool) if self.edited is None else self.edited
 
     @property
     def box_heights(self) -> np.ndarray:

@@ -23,7 +23,13 @@ from kinetrace.lift.elbows import correct_elbows
 from kinetrace.lift.features import INPUT_SKELETON, SCALE_WINDOW_FRAMES, TrackContext, normalize_image_points
 from kinetrace.lift.keypoint_offsets import WEIGHTS as OFFSET_WEIGHTS
 from kinetrace.lift.keypoint_offsets import has_offset_model, remove_offsets
-from kinetrace.lift.preprocessing import average_stationary_parts, joint_states, lifter_inputs, to_body_joints
+from kinetrace.lift.preprocessing import (
+    average_stationary_parts,
+    edited_inputs,
+    joint_states,
+    lifter_inputs,
+    to_body_joints,
+)
 
 DEFAULT_WEIGHTS = Path(__file__).parent / "weights" / "temporal.onnx"
 CAUSAL_WEIGHTS = DEFAULT_WEIGHTS.with_name("causal.onnx")
@@ -134,7 +140,10 @@ class Lifter:
         points, confidence = lifter_inputs(keypoints, frames)
         states = joint_states(confidence, times)
         states[(states == State.MEASURED) & ~np.isin(BODY.joints, self.spec.outputs.joints)] = State.FILLED
+        edited = edited_inputs(keypoints, frames)
+        as_edited = points[edited], confidence[edited]
         points, confidence = average_stationary_parts(points, confidence, times, float(np.median(keypoints.extents)))
+        points[edited], confidence[edited] = as_edited
         weights = (confidence > 0) * np.where(np.isin(INPUT_SKELETON.joints, LIMB_JOINTS), 1, 0.01)
         with np.errstate(invalid="ignore"):
             centres = (points * weights[..., None]).sum(axis=1) / weights.sum(axis=1, keepdims=True)

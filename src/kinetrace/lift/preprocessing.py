@@ -61,6 +61,15 @@ def lifter_inputs(keypoints: Keypoints, frames: np.ndarray) -> tuple[np.ndarray,
     return np.nan_to_num(points), confidence * ~truncated[:, None]
 
 
+def edited_inputs(keypoints: Keypoints, frames: np.ndarray) -> np.ndarray:
+    """(T, J) whether the user placed or hid each of the `lifter_inputs`."""
+    edited, rows = np.zeros((len(frames), len(INPUT_SKELETON)), bool), np.searchsorted(frames, keypoints.frames)
+    if keypoints.edited is not None:
+        for column, joint in enumerate(INPUT_SKELETON.joints):
+            edited[rows, column] = keypoints.edited[:, source_keypoints(joint, keypoints.skeleton)].any(axis=1)
+    return edited
+
+
 def to_body_joints(points: np.ndarray, confidence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Maps the result of `lifter_inputs` to the joints of `BODY`. Both arrays are 0 for a joint with no keypoint."""
     body_points, body_confidence = np.zeros((len(points), len(BODY), 2)), np.zeros((len(points), len(BODY)))

@@ -22,7 +22,7 @@ from kinetrace.body.people import (
 )
 from kinetrace.body.prominence import describe_subject
 from kinetrace.core.camera import Camera
-from kinetrace.core.capture import Person, Recording, View
+from kinetrace.core.capture import FitContext, Person, Recording, View
 from kinetrace.core.errors import InputError
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import Motion
@@ -115,10 +115,13 @@ def capture_view(source: Path, options: CaptureOptions, progress: Progress, data
     # 5. Measure the joint angles.
     people = _measure_people(ids, scene, sensors, recording, options)
 
+    context = FitContext(replace(recording, keypoints=(), ids=None, notes=()), camera, data.focal_length_known)
     data = replace(data, camera=scene.camera, camera_path=scene.camera_path, models=data.models | lifter.hashes)
     notes = [*data.camera_notes, *scene.notes, *_describe_height(tracks, recording, camera, options)]
     # 6. Estimate each angle's standard deviation.
     result = with_uncertainty(_build_capture(path, data, options, people, notes))
+    fit_notes = tuple(note for note in result.notes if note not in (*recording.notes, *data.camera_notes))
+    result = replace(result, views=(replace(result.views[0], fit_context=replace(context, notes=fit_notes)),))
     # 7. Filter and zero the angles, if the user asked for that.
     return adjust(result, options)
 

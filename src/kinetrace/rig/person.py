@@ -71,6 +71,7 @@ def triangulate_person(
     members: np.ndarray,
     stature: float,
     usable: np.ndarray,
+    correct_swaps: bool = True,
 ) -> TriangulatedPerson:
     """Triangulates (T, C) detections at (T,) indices into `detections.times`, from the (C,) usable views.
 
@@ -80,10 +81,18 @@ def triangulate_person(
     threshold, max_jump = INLIER_THRESHOLD_STATURES * stature, _MAX_JUMP_STATURES * stature
     rays, weights = detections.gather(members)
     weights = weights * usable
-    temporal_swaps = _detect_swaps_over_time(detections, members, rays, weights, times)
+    temporal_swaps = np.zeros(weights.shape, bool)
+    if correct_swaps:
+        temporal_swaps = _detect_swaps_over_time(detections, members, rays, weights, times)
     rays, weights = _swap_sides(rays, temporal_swaps, skeleton), _swap_sides(weights, temporal_swaps, skeleton)
-    priors = _temporal_medians(_triangulate_with_checked_swaps(detections, rays, weights, threshold).points, times)
-    result = _triangulate_with_checked_swaps(detections, rays, weights, threshold, priors)
+
+    def triangulate(priors: np.ndarray | None = None) -> Triangulation:
+        if correct_swaps:
+            return _triangulate_with_checked_swaps(detections, rays, weights, threshold, priors)
+        return triangulate_rays(origins, rays, weights, threshold, None, priors)
+
+    priors = _temporal_medians(triangulate().points, times)
+    result = triangulate(priors)
     rays, weights = _swap_sides(rays, result.swapped, skeleton), _swap_sides(weights, result.swapped, skeleton)
     swapped = (result.swapped ^ temporal_swaps) & (members >= 0)[:, None]
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kinetrace.body.ik.camera_fit import BodyFit
+from kinetrace.body.ik.edited_keypoints import enforce_edits
 from kinetrace.body.ik.fit import fit_body
 from kinetrace.body.ik.foot_contacts import CONTACT_POINTS
 from kinetrace.body.ik.observations import Observation, Points2D, Points3D
@@ -88,8 +89,9 @@ def reconstruct(
         skeletons: each person's (J, 3) offsets, where another shot has given them.
     """
     # 1. Correct left/right swaps and outliers in 2D.
-    relabelled, repairs = zip(*map(correct_swaps, tracks), strict=True)
-    keypoints = [replace_outliers(track) for track in relabelled]
+    corrected = [(track, ()) if recording.cleaned else correct_swaps(track) for track in tracks]
+    relabelled, repairs = zip(*corrected, strict=True)
+    keypoints = [track if recording.cleaned else replace_outliers(track) for track in relabelled]
 
     # 2. Stabilise each track if the camera moves, lift it to 3D poses about the pelvis, and estimate proportions.
     people: list[_LiftedPerson] = []
@@ -142,6 +144,7 @@ def reconstruct(
 
     # 5. Solve for each person's path over the ground, and fit the skeleton by inverse kinematics.
     fits = [_fit_person(person, camera, stabilisation, ground, travel_known, fit) for person in people]
+    fits = [enforce_edits(body_fit, [track]) for body_fit, track in zip(fits, keypoints, strict=True)]
     if not travel_known and not shared_skeleton:
         paths = [body_fit.all_positions[:, 0, :2] for body_fit in fits]
         places = camera_travel.place_people([body_fit.motion.frames for body_fit in fits], paths).tolist()

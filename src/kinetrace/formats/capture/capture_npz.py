@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from kinetrace.core import limits
-from kinetrace.core.camera import Camera, CameraPath
-from kinetrace.core.capture import CaptureData, Person, Repair, View
+from kinetrace.core.camera import BackgroundMotion, Camera, CameraPath
+from kinetrace.core.capture import CaptureData, Edit, FitContext, Person, Recording, Repair, View
 from kinetrace.core.errors import InputError
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import Angles, Motion
@@ -33,6 +33,10 @@ _STORED_CLASSES = (
     View,
     Camera,
     CameraPath,
+    FitContext,
+    Recording,
+    BackgroundMotion,
+    Edit,
     Person,
     Repair,
     Keypoints,

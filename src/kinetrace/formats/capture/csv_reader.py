@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -55,6 +56,14 @@ class _CsvTable:
         return to_whole_numbers(self.path, self.numbers([name])[:, 0], self.lines, name)
 
 
+class KeypointRows(NamedTuple):
+    """The N rows of a table of keypoints, with their (N,) seconds or NaN, and their line numbers."""
+
+    poses: ImportedPoses
+    times: np.ndarray
+    lines: list[int]
+
+
 def read(path: Path, fps: float | None) -> Recording:
     """Reads either table. IDs, frames and states are preserved, and so are times unless `fps` is given."""
     table = _read_table(path)
@@ -85,6 +94,19 @@ def read(path: Path, fps: float | None) -> Recording:
     ids = tuple(people) if keep_ids else None
     notes = [*notes, *axis_notes, *rate_notes]
     return Recording(frames, times, motions=tuple(map(_with_origin, motions)), ids=ids, notes=tuple(notes))
+
+
+def read_keypoint_rows(path: Path, joints: tuple[str, ...]) -> KeypointRows:
+    """Reads `keypoints2d.csv` as it stands, to be compared with the capture whose `joints` it has."""
+    table = _read_table(path)
+    in_pixels = [match[1] for name in table.header if (match := _X_COLUMN.fullmatch(name)) and match[2] == "px"]
+    names = {joint: joint for joint in in_pixels}
+    if not names.keys() <= set(joints) or not names:
+        names, _ = match_joint_names(path, in_pixels, joints)
+    frames, ids = table.whole_numbers("frame"), table.whole_numbers("person")
+    require_unique_rows(path, frames, ids, table.lines)
+    times = table.numbers(["time_s"])[:, 0] if "time_s" in table.header else np.full(len(frames), np.nan)
+    return KeypointRows(ImportedPoses(frames, _parse_keypoints(table, names), ids), times, table.lines)
 
 
 def _read_table(path: Path) -> _CsvTable:

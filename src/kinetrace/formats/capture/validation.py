@@ -14,7 +14,8 @@ from kinetrace.core.skeleton import BODY
 from kinetrace.formats.frame_numbers import MAX_MAGNITUDE
 
 # Other arrays may have any real dtype.
-_ARRAY_KINDS = {"frames": "i", "states": "iu", "contacts": "b", "sensed": "b", "tracked": "b"}
+_ARRAY_KINDS = {"frames": "i", "states": "iu"}
+_ARRAY_KINDS |= dict.fromkeys(("contacts", "sensed", "tracked", "is_keyframe", "edited"), "b")
 _type_hints = functools.cache(get_type_hints)
 
 
@@ -80,6 +81,16 @@ def _require_valid_view(view: View) -> None:
     if (path := view.camera_path) is not None:
         valid = view.camera is not None and _is_finite(path.rotations, path.centres, path.zoom)
         _require(valid and (path.zoom > 0).all(), "a camera's path is out of range")
+    if (context := view.fit_context) is not None:
+        _require_valid_camera(context.camera)
+        recording, background = context.recording, context.recording.background_motion
+        valid = np.array_equal(recording.frames, view.frames) and np.array_equal(recording.times, view.times)
+        if background is not None:
+            valid &= background.from_keyframe.shape[1:] == (4,)
+            valid &= all(
+                array.shape[:1] == view.frames.shape and _is_finite(array) for array in vars(background).values()
+            )
+        _require(valid, "what a view was fitted from does not match its frames")
 
 
 def _require_valid_camera(camera: Camera) -> None:
