@@ -22,6 +22,7 @@ from benchmarks import (
     speed,
     training2d,
 )
+from benchmarks.clinical import lab
 from benchmarks.growth import table
 from benchmarks.peers import environments
 from benchmarks.scores import grading, matching
@@ -53,7 +54,9 @@ SUITES = {
     "cameras": matching.cameras,
     "long-takes": matching.long_takes,
     "repetitions": measures.repetitions,
-    "foot-strikes": measures.foot_strikes,
+    "foot-strikes": lab.foot_strikes,
+    "velocities": lab.velocities,
+    "repetition-peaks": lab.repetition_peaks,
     "gait": measures.gait,
     "short-walks": measures.short_walks,
     "jumps": measures.jumps,

@@ -1,4 +1,4 @@
-"""Checks repetition counts against labels, foot strikes against force plates, gait, jumps and fall detection."""
+"""Checks repetition counts against labels, gait, jumps and fall detection."""
 
 import csv
 import re
@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 
-import ezc3d
 import numpy as np
 from scipy.interpolate import CubicHermiteSpline, CubicSpline
 
@@ -73,7 +72,6 @@ _SQUAT_COUNT = 3  # Model-labelled from the frames. The clip ends during the thi
 _FALLS = ("85_15", "90_12", "90_13", "90_16", "90_17", "90_18")
 _NO_FALLS = re.compile(r"walk|\bsit|jump|cartwheel", re.IGNORECASE)
 _PLAIN_WALK = re.compile(r"(slow |normal |fast )?walk(, .*(veer|turn).*)?", re.IGNORECASE)
-_CONTACT_FORCE_N = 20.0
 _JUMP_CLIPS = [f"13_{n}" for n in (11, 13, 19, 32, 39, 40)] + [f"16_0{n}" for n in range(2, 8)]
 _JUMP_NOISE = virtual_cameras.KeypointNoise(0.005, 0.005)
 _GRAVITY_M_S2, _DROP_CONTACT_S = 9.81, 0.3
@@ -111,25 +109,6 @@ def repetitions(data: Path) -> Iterator[str]:
             yield (
                 f"{source}, {len(counts)} clips {title}: of {len(errors)} sets, {errors.count(0)} exact and "
                 f"{len(errors) - len(misses)} within one. Further off: {'; '.join(misses) or 'none'}"
-            )
-
-
-def foot_strikes(data: Path) -> Iterator[str]:
-    for path in sorted((data / "formats" / "c3d").glob("*.c3d")):
-        person = kinetrace.load(path).people[0]
-        file = ezc3d.c3d(str(path), extract_forceplat_data=True)
-        for plate in file["data"]["platform"]:
-            force = plate["force"][2]
-            loaded = np.flatnonzero(np.abs(force - np.median(force)) > _CONTACT_FORCE_N)
-            on, off = loaded[[0, -1]] / file["header"]["analogs"]["frame_rate"]
-            step = min(measure(person).gait.steps, key=lambda step: abs(step.strike_s - on))
-            row = np.searchsorted(person.motion.times, step.strike_s)
-            heel = person.motion.positions[row, BODY.index(f"{step.side}_heel"), :2]
-            corners = plate["corners"][:2] / 1000
-            outside = np.linalg.norm(heel - heel.clip(corners.min(axis=1), corners.max(axis=1)))
-            yield (
-                f"{path.name}, {step.side} foot at {on:.3f} s: strike {1000 * (step.strike_s - on):+.0f} ms, "
-                f"toe-off {1000 * (step.off_s - off):+.0f} ms; the heel lands {100 * outside:.0f} cm off the plate"
             )
 
 

@@ -20,7 +20,13 @@ from kinetrace.core.skeleton import BODY, LIMB_JOINTS, SIDES, both_sides
 _LAB_RATE = 60
 _CONTACT_FORCE_N = 20.0
 _MAX_HEEL_OFF_PLATE_M = 0.05  # The heel's marker stands behind the point on which the foot lands.
-_SEGMENT_ANGLES = ("trunk_inclination", "hip_shoulder_separation", "thigh_inclination", "shank_inclination", "knee_valgus")
+_SEGMENT_ANGLES = (
+    "trunk_inclination",
+    "hip_shoulder_separation",
+    "thigh_inclination",
+    "shank_inclination",
+    "knee_valgus",
+)
 
 
 @functools.cache
@@ -37,7 +43,9 @@ def _true_motion(folder: Path) -> Motion:
     with (folder / "truth.csv").open(encoding="utf-8", newline="") as file:
         rows = list(csv.DictReader(file))
     frames = np.array([int(row["frame"]) for row in rows])
-    joints = {name: np.array([[float(row[f"{name}_{axis}_m"]) for axis in "xyz"] for row in rows]) for name in LIMB_JOINTS}
+    joints = {
+        name: np.array([[float(row[f"{name}_{axis}_m"]) for axis in "xyz"] for row in rows]) for name in LIMB_JOINTS
+    }
     return Motion.from_joints(joints, frames, frames / _LAB_RATE)
 
 
@@ -71,12 +79,11 @@ def velocities(data: Path) -> Iterator[str]:
 
 def repetition_peaks(data: Path) -> Iterator[str]:
     folder = data / "mono3d" / "opencap_lab" / "squat"
-    person, (frames, truth), motion = _lab_person(folder), read_angle_table(folder / "truth.csv"), _true_motion(folder)
+    person, (_, truth), motion = _lab_person(folder), read_angle_table(folder / "truth.csv"), _true_motion(folder)
     hips = motion.positions[:, BODY.indices(both_sides("hip")), 2].mean(axis=1)
     lean, worst = compute_segments(motion, None)["trunk_inclination_deg"], 0.0
     for number, repetition in enumerate(measure(person).repetitions, start=1):
         rows, values = (repetition.start_s <= motion.times) & (motion.times <= repetition.end_s), repetition.values
-        assert len(rows) == len(frames)
         errors = [values[f"{side}_knee_flexion_max_deg"] - truth[f"{side}_knee_flexion"][rows].max() for side in SIDES]
         worst = max(worst, *np.abs(errors))
         yield (
@@ -87,7 +94,7 @@ def repetition_peaks(data: Path) -> Iterator[str]:
     yield f"the worst peak knee flexion is off by {worst:.1f} degrees"
 
 
-def stance_times(data: Path) -> Iterator[str]:
+def foot_strikes(data: Path) -> Iterator[str]:
     """Markers against force plates. A heel that lands beside the plate loads it late, and so gives no truth."""
     for path in sorted((data / "formats" / "c3d").glob("*.c3d")):
         person = kinetrace.load(path).people[0]
@@ -105,5 +112,9 @@ def stance_times(data: Path) -> Iterator[str]:
             yield (
                 f"{path.name}, {step.side} foot at {on:.3f} s: strike {1000 * (step.strike_s - on):+.0f} ms, "
                 f"toe-off {1000 * (step.off_s - off):+.0f} ms, "
-                + (stance if outside < _MAX_HEEL_OFF_PLATE_M else f"but the heel lands {100 * outside:.0f} cm off the plate")
+                + (
+                    stance
+                    if outside < _MAX_HEEL_OFF_PLATE_M
+                    else f"but the heel lands {100 * outside:.0f} cm off the plate"
+                )
             )

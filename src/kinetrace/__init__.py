@@ -7,6 +7,7 @@ from kinetrace.core.errors import InputError, KinetraceError, ModelError
 from kinetrace.core.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from kinetrace.analysis.kinematics.derive import Kinematics, derive_kinematics
     from kinetrace.analysis.measures.measure import measure
     from kinetrace.analysis.measures.results import Measures
     from kinetrace.analysis.scoring.matching import Recognition
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from kinetrace.pipeline.networks import load_pose_networks
     from kinetrace.pipeline.result import Capture, load
     from kinetrace.pipeline.score import Score, recognise, score
+    from kinetrace.pipeline.sessions import ChangeReport, GaitReport, analyse_gait, compare
     from kinetrace.pipeline.single_view import capture
     from kinetrace.pose2d.backend import PoseBackend
     from kinetrace.realtime.instant import Instant
@@ -36,11 +38,14 @@ if TYPE_CHECKING:
 __all__ = [
     "Calibrated",
     "Capture",
+    "ChangeReport",
     "ClassScores",
     "Evaluation",
+    "GaitReport",
     "InputError",
     "Instant",
     "Keypoints",
+    "Kinematics",
     "KinetraceError",
     "Live",
     "Measures",
@@ -56,8 +61,11 @@ __all__ = [
     "Score",
     "State",
     "__version__",
+    "analyse_gait",
     "calibrate",
     "capture",
+    "compare",
+    "derive_kinematics",
     "evaluate_2d",
     "evaluate_3d",
     "export",
@@ -77,10 +85,13 @@ __all__ = [
 _MODULE_OF = {
     "Calibrated": "pipeline.calibrate",
     "Capture": "pipeline.result",
+    "ChangeReport": "pipeline.sessions",
     "ClassScores": "pipeline.class_scores",
     "Evaluation": "evaluate.result",
+    "GaitReport": "pipeline.sessions",
     "Instant": "realtime.instant",
     "Keypoints": "core.keypoints",
+    "Kinematics": "analysis.kinematics.derive",
     "Live": "realtime.session",
     "Measures": "analysis.measures.results",
     "Motion": "core.motion",
@@ -93,8 +104,11 @@ _MODULE_OF = {
     "Recognition": "analysis.scoring.matching",
     "Score": "pipeline.score",
     "State": "core.motion",
+    "analyse_gait": "pipeline.sessions",
     "calibrate": "pipeline.calibrate",
     "capture": "pipeline.single_view",
+    "compare": "pipeline.sessions",
+    "derive_kinematics": "analysis.kinematics.derive",
     "evaluate_2d": "evaluate.runner2d",
     "evaluate_3d": "evaluate.runner3d",
     "export": "pipeline.export",

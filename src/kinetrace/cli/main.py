@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from kinetrace.cli import app as web_app
-from kinetrace.cli import calibrate, export, live, models, run, score, train
+from kinetrace.cli import calibrate, export, live, models, run, score, sessions, train
 from kinetrace.cli import eval as evaluate
 from kinetrace.core.errors import KinetraceError, translate_to_flags
 from kinetrace.core.version import VERSION
@@ -26,6 +26,8 @@ app.command()(run.run)
 app.command()(calibrate.calibrate)
 app.command()(run.fuse)
 app.command()(score.score)
+app.command()(sessions.gait)
+app.command()(sessions.compare)
 app.command()(live.live)
 app.command()(web_app.app)
 app.command()(export.export)

@@ -161,7 +161,7 @@ class StepRunner:
             shutil.rmtree(root, ignore_errors=True)
             return
         in_use = self._planned_folders(current) | {_SCRATCH_PREFIX + folder.name for folder in self.progress}
-        for pattern in (f"{_SCRATCH_PREFIX}*", "report-*", "score-*", "download-*"):
+        for pattern in (f"{_SCRATCH_PREFIX}*", "report-*", "score-*", "gait-*", "changes-*", "download-*"):
             for folder in root.glob(pattern):
                 if folder.name not in in_use:
                     shutil.rmtree(folder, ignore_errors=True)

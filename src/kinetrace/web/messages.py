@@ -13,6 +13,7 @@ from kinetrace.web.store import Upload
 
 # The label in `pages/app.html` of the control that corresponds to each flag.
 CONTROLS = {
+    "--cutoff": "Filter",
     "--fps": "Frame rate",
     "--height": "Height",
     "--mirror": "Mirror image",
@@ -21,6 +22,7 @@ CONTROLS = {
     "--quality": "Quality",
     "--reference-person": "Compare with",
     "--rubric": "Rubric",
+    "--standing": "Standing trial",
 }
 _COMMANDS = {"`kinetrace run`": "a single-camera recording", "`kinetrace fuse`": "“Add a camera”"}
 # A flag as a word of its own, with the verb that introduces it on the command line, if any.

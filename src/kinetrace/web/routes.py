@@ -119,7 +119,13 @@ def _apply_settings(store: RecordingStore, recording: AppRecording, request: Rec
         _require_person(store, recording, request.person)
         recording = select_person(store, recording, request.person)
     settings = recording.settings.model_copy(update=changes)
-    CaptureOptions(height=settings.height, fps=settings.fps)  # The constructor validates them.
+    # The constructor validates them.
+    CaptureOptions(
+        height=settings.height, fps=settings.fps, cutoff=settings.cutoff, angles=",".join(settings.angles) or None
+    )
+    settings.pooled, others = list(dict.fromkeys(settings.pooled)), {None, *store.recordings} - {recording.id}
+    if not {settings.before, *settings.pooled} <= others or settings.standing not in {*others, recording.id}:
+        raise InputError("That recording cannot be used here, or has been deleted. Choose from the list.")
     if settings.reference not in {None, *targets_toml.BUILT_IN, *store.recordings} - {recording.id}:
         raise InputError("The reference must be another recording or built-in target angles. Choose from the list.")
     if settings.reference in targets_toml.BUILT_IN:

@@ -9,7 +9,7 @@ from kinetrace.analysis.scoring.results import FULL_MARKS
 from kinetrace.core.errors import KinetraceError
 from kinetrace.formats.capture import capture_npz
 from kinetrace.formats.scoring import targets_toml
-from kinetrace.report import capture_page, score_page
+from kinetrace.report import capture_page, score_page, session_pages
 from kinetrace.report.formatting import format_label, format_number
 from kinetrace.report.page_data import Json
 from kinetrace.web import uploads
@@ -19,6 +19,7 @@ from kinetrace.web.steps import EXACT_SCORE_FILE, NOTES_FILE, PEOPLE_FILE, TRACK
 from kinetrace.web.store import AppRecording, RecordingStore
 
 _MAIN_FILES = {TRACKING: PEOPLE_FILE, "report": capture_page.NAME, "score": score_page.NAME}
+_MAIN_FILES |= {"gait": session_pages.GAIT_PAGE, "changes": session_pages.CHANGES_PAGE}
 _EXCLUDED_CAMERA = (
     "It could not be matched to the other cameras. Check that it shows the same movement, filmed at the same time "
     "from a camera that stood still."

@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
+from kinetrace.analysis.kinematics.zeroing import standing_angles
 from kinetrace.analysis.scoring.performers import Performer
 from kinetrace.core.capture import CaptureData
 from kinetrace.core.errors import InputError
@@ -21,9 +22,11 @@ from kinetrace.formats import exports
 from kinetrace.formats.capture import capture_npz
 from kinetrace.formats.writers import WRITERS
 from kinetrace.pipeline import multi_view, single_view
+from kinetrace.pipeline.adjustments import filter_capture, select_person, zero_capture
 from kinetrace.pipeline.edit import scale_to_height
 from kinetrace.pipeline.options import CaptureOptions
 from kinetrace.pipeline.score import score
+from kinetrace.pipeline.sessions import ChangeReport, GaitReport, SessionTrial, report_changes, report_gait
 from kinetrace.report import capture_page, score_page
 from kinetrace.report.colours import person_colour
 from kinetrace.report.thumbnails import capture_thumbnails
@@ -34,7 +37,8 @@ TRACKING = "tracking"
 PEOPLE_FILE = "people.json"
 NOTES_FILE = ".notes.json"
 EXACT_SCORE_FILE = ".score.json"  # The numbers in score.json are rounded, and the list must not round them again.
-DOWNLOADS = (*WRITERS, "score", "capture")
+_OPTIONAL_PAGES = ("score", "gait", "changes")
+DOWNLOADS = (*WRITERS, *_OPTIONAL_PAGES, "capture")
 
 
 @dataclass(frozen=True)
@@ -60,10 +64,10 @@ class AppStep:
 
 
 def plan_steps(store: RecordingStore, recording: AppRecording) -> dict[str, AppStep]:
-    """The steps by kind: "tracking", "report", "score" if there is a reference, and any "download-FORMAT"."""
+    """The steps by kind: "tracking", "report", and as set, "score", "gait", "changes" and "download-FORMAT"."""
     settings, root, tracking = recording.settings, store.folder_of(recording), _tracking_step(store, recording)
-    subject = _SelectedPerson(recording, tracking.folder, settings.person, settings.height, recording.people_from)
-    tracked = (tracking.folder,)
+    subject, *_ = session = _session(store, recording)
+    tracked = subject.dependencies
     steps = {
         TRACKING: tracking,
         "report": AppStep(_step_folder(root, "report", subject.key), subject.write_report, tracked),
@@ -74,15 +78,50 @@ def plan_steps(store: RecordingStore, recording: AppRecording) -> dict[str, AppS
         key, needed = (reference, ()) if isinstance(reference, str) else (reference.key, (reference.tracking_folder,))
         folder = _step_folder(root, "score", subject.key, key, settings.rubric, settings.mirror)
         steps["score"] = AppStep(folder, partial(subject.write_score, reference), (*tracked, *needed))
+    if session[1:]:
+        steps["gait"] = _session_step(root, "gait", report_gait, session)
+    if earlier := store.recordings.get(settings.before or ""):
+        steps["changes"] = _session_step(root, "changes", report_changes, _session(store, earlier), session)
     for name in recording.downloads:
         kind = f"download-{name}"
         if page := steps.get(name):
             steps[kind] = AppStep(
                 _step_folder(root, kind, page.folder.name), partial(_zip, page.folder), (page.folder,)
             )
-        elif name != "score":
-            steps[kind] = AppStep(_step_folder(root, kind, subject.key), partial(subject.write_export, name), tracked)
+        elif name not in _OPTIONAL_PAGES:
+            folder = _step_folder(root, kind, subject.key, *(settings.angles if name == "overlay" else ()))
+            steps[kind] = AppStep(folder, partial(subject.write_export, name), tracked)
     return steps
+
+
+def _session(store: RecordingStore, recording: AppRecording) -> list["_SelectedPerson"]:
+    """The selected person of a recording and of those pooled with it. All are filtered and zeroed as it is."""
+
+    def select(trial: AppRecording, height: float | None) -> _SelectedPerson:
+        return _SelectedPerson(trial, tracking_folder(store, trial), trial.settings.person, height, trial.people_from)
+
+    settings = recording.settings
+    standing = select(other, None) if (other := store.recordings.get(settings.standing or "")) else None
+    trials = [recording, *(store.recordings[id_] for id_ in settings.pooled if id_ in store.recordings)]
+    people = (select(trial, settings.height or trial.settings.height) for trial in trials)
+    return [replace(person, cutoff=settings.cutoff, standing=standing) for person in people]
+
+
+def _session_step(
+    root: Path, kind: str, analyse: Callable[..., GaitReport | ChangeReport], *sessions: list["_SelectedPerson"]
+) -> AppStep:
+    """`analyse` takes the trials of each session."""
+    people = [person for session in sessions for person in session]
+
+    def write(folder: Path, progress: Progress) -> None:
+        progress("Writing the report", 0, None)
+        report = analyse(*([person.read_trial() for person in session] for session in sessions))
+        files, _ = report.export(folder, progress)
+        for page in (path for path in files if path.suffix == ".html"):
+            translate_page(page, [upload for person in people for upload in person.recording.views])
+
+    key = [[(person.key, person.recording.title) for person in session] for session in sessions]
+    return AppStep(_step_folder(root, kind, key), write, tuple(path for each in people for path in each.dependencies))
 
 
 def tracking_folder(store: RecordingStore, recording: AppRecording) -> Path:
@@ -138,6 +177,7 @@ class _SelectedPerson:
     Attributes:
         people_from: the name of the tracking folder in which the person was selected.
         control: the label of the control that selects them.
+        standing: the person in the standing trial.
     """
 
     recording: AppRecording
@@ -146,6 +186,12 @@ class _SelectedPerson:
     height: float | None
     people_from: str | None
     control: str = "Person"
+    cutoff: float | None = None
+    standing: "_SelectedPerson | None" = None
+
+    @property
+    def dependencies(self) -> tuple[Path, ...]:
+        return self.tracking_folder, *(self.standing.dependencies if self.standing else ())
 
     @property
     def is_known(self) -> bool:
@@ -153,7 +199,9 @@ class _SelectedPerson:
 
     @property
     def key(self) -> tuple:
-        return (self.tracking_folder.name, self.person, self.height) if self.is_known else (self.tracking_folder.name,)
+        selection = (self.person, self.height) if self.is_known else ()
+        adjustments = (self.cutoff, self.standing and self.standing.key) if self.cutoff or self.standing else ()
+        return self.tracking_folder.name, *selection, *adjustments
 
     def read(self) -> tuple[CaptureData, int | None]:
         """Returns the capture, scaled to the person's height, and the person's ID, or None if nobody was detected."""
@@ -166,7 +214,14 @@ class _SelectedPerson:
             )
         if selected and self.height:
             capture = scale_to_height(capture, selected, self.height)
-        return capture, selected.id if selected else None
+        if selected and self.standing:
+            trial = self.standing.read_trial()
+            capture = zero_capture(capture, selected.id, standing_angles(trial.person, trial.name), trial.name)
+        return filter_capture(capture, self.cutoff) if self.cutoff else capture, selected.id if selected else None
+
+    def read_trial(self) -> SessionTrial:
+        capture, person_id = self.read()
+        return SessionTrial(self.recording.title, select_person(capture, person_id), capture.notes)
 
     def write_report(self, folder: Path, progress: Progress) -> None:
         (capture, person_id), uploads = self.read(), self.recording.views
@@ -205,6 +260,8 @@ class _SelectedPerson:
         """Exports one format as a single file, which is a zip archive if the format has several."""
         capture, person_id = self.read()
         progress("Exporting", 0, None)
+        if name == "overlay":
+            capture = replace(capture, settings=capture.settings | {"angles": ",".join(self.recording.settings.angles)})
         unpacked, formats = folder / "unpacked", [] if name == "capture" else exports.parse_formats(name)
         paths, notes = exports.write(capture, unpacked, formats, progress, person_id, with_capture=not formats)
         if not paths:

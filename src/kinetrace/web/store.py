@@ -30,7 +30,8 @@ class Upload(BaseModel):
 class RecordingSettings(BaseModel):
     """`height` is that of the selected person. `reference` is another recording's ID, or a built-in set of targets.
 
-    `person` and `reference_person` are None for the first person.
+    `person` and `reference_person` are None for the first person. `standing`, `pooled` and `before` are the IDs
+    of the standing trial, this session's further trials and the earlier session. `angles` are for the overlay.
     """
 
     model_config = ConfigDict(extra="forbid")
@@ -43,6 +44,11 @@ class RecordingSettings(BaseModel):
     reference_person: int | None = None
     rubric: Rubric = "dance"
     mirror: bool | None = None
+    cutoff: float | None = None
+    standing: str | None = None
+    pooled: list[str] = []
+    before: str | None = None
+    angles: list[str] = []
 
 
 class AppRecording(BaseModel):
@@ -143,6 +149,13 @@ class RecordingStore:
             for other in [other for other in self.recordings.values() if other.settings.reference == recording.id]:
                 settings = other.settings.model_copy(update={"reference": None, "reference_person": None})
                 self.update(other, settings=settings, reference_people_from=None)
+            for other in list(self.recordings.values()):
+                changes: dict[str, object] = {"pooled": [id_ for id_ in other.settings.pooled if id_ != recording.id]}
+                changes |= {
+                    name: None for name in ("standing", "before") if getattr(other.settings, name) == recording.id
+                }
+                if (settings := other.settings.model_copy(update=changes)) != other.settings:
+                    self.update(other, settings=settings)
 
     def _with_unique_title(self, recording: AppRecording) -> AppRecording:
         taken = {other.title for other in self.recordings.values() if other.id != recording.id}

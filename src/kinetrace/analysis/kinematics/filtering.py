@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from kinetrace.core.capture import Person
-from kinetrace.core.geometry import rotation_from_quaternion, unit_vector
+from kinetrace.core.geometry import rotation_from_quaternion, unit_vector, unroll_quaternions
 from kinetrace.core.kinematics import forward_kinematics
 from kinetrace.core.motion import Motion
 from kinetrace.core.time_series import JointSeries, frame_period, interpolate, true_runs
@@ -68,12 +68,17 @@ def _filter_motion(motion: Motion, cutoff_hz: float) -> Motion:
     def pose(quaternions: np.ndarray) -> np.ndarray:
         return forward_kinematics(motion.skeleton, offsets, rotation_from_quaternion(quaternions))
 
-    # The pelvis may be unseen, but every joint that is seen gives the same position for it.
-    root = np.fmax.reduce(motion.positions - pose(motion.rotations), axis=1)
-    flips = np.sum(motion.rotations[1:] * motion.rotations[:-1], axis=-1, keepdims=True) < 0
-    signs = np.cumprod(np.concatenate([np.ones((1, *flips.shape[1:])), np.where(flips, -1, 1)]), axis=0)
-    rotations = unit_vector(smooth(motion.rotations * signs))
-    positions = np.where(np.isnan(motion.positions), np.nan, smooth(root)[:, None] + pose(rotations))
+    # An unseen segment has a resting pose, which must not leak into the frames in which it is seen.
+    seen, parents = ~np.isnan(motion.positions[..., :1]), motion.skeleton.parents
+    has_seen_child = np.stack([seen[:, np.equal(parents, joint)].any(axis=1) for joint in range(len(parents))], axis=1)
+    known = seen & (has_seen_child | ~np.isin(np.arange(len(parents)), parents)[:, None])
+    original = unroll_quaternions(motion.rotations)
+    rotations = np.where(known, unit_vector(smooth(np.where(known, original, np.nan))), original)
+    # A joint follows the skeleton while it hangs from the pelvis by seen joints, and otherwise is filtered by itself.
+    attached, separate = seen.copy(), smooth(motion.positions)
+    for joint, parent in enumerate(parents):
+        attached[:, joint] &= attached[:, parent]
+    positions = np.where(attached, separate[:, :1] + pose(rotations), separate)
     return replace(motion, positions=positions, rotations=rotations)
 
 

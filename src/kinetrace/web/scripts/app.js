@@ -20,11 +20,16 @@ function showPage() {
 function deleteRecording() {
   const { recording } = currentPage();
   const attempts = scoredAgainst(recording).map((attempt) => attempt.title);
+  const users = state.recordings
+    .filter((other) => other !== recording)
+    .filter(({ settings }) => [settings.standing, settings.before, ...settings.pooled].includes(recording.id))
+    .map((other) => other.title);
   const question = [
     `Delete ${recording.title} and its results from kinetrace? Your original file is not affected.`,
     ...(attempts.length
       ? [`It is a reference, so the scores of these will be deleted too: ${attempts.join(", ")}.`]
       : []),
+    ...(users.length ? [`The analysis of these uses it, and will change: ${users.join(", ")}.`] : []),
   ];
   if (confirm(question.join("\n\n"))) sendChange("DELETE", `recordings/${recording.id}`);
 }

@@ -7,8 +7,11 @@ import { currentPage, isPending, notify, recordingById, sendChange, showError, s
 const FORMATS = {
   report: ["Report", "to share; opens in any browser"],
   score: ["Score", "the score page and its data"],
+  gait: ["Pooled gait", "the page, its tables and figure"],
+  changes: ["Before and after", "the page, its table and figures"],
   csv: ["Tables", "angles and joints, for a spreadsheet"],
-  overlay: ["Video", "with the skeleton overlaid"],
+  overlay: ["Video", "with the skeleton and chosen angles"],
+  figures: ["Figures", "curves as PNG and SVG"],
   bvh: ["BVH", "for Blender and game engines"],
   glb: ["GLB", "an animated 3D figure"],
   trc: ["TRC", "markers for OpenSim"],
@@ -18,6 +21,7 @@ const FORMATS = {
   openpose: ["OpenPose", "2D keypoints"],
   capture: ["Capture", "all results, in kinetrace's format"],
 };
+const PAGES = ["score", "gait", "changes"]; // A recording has these only if its settings ask for them.
 
 // The downloads that were requested and have not started. They are stored, so that they survive a reload.
 let requested = JSON.parse(sessionStorage.getItem("downloads") ?? "[]");
@@ -55,7 +59,7 @@ export function showDownloads() {
   $(".menu summary").textContent = requested.some(({ id }) => id === recording.id) ? "Preparing…" : "Download";
   const notes = [...new Set(Object.values(recording.steps).flatMap((step) => step.notes ?? []))];
   Object.assign($("#download-notes"), { hidden: !notes.length, textContent: notes.join(" ") });
-  const formats = Object.keys(FORMATS).filter((format) => format !== "score" || recording.steps.score?.url);
+  const formats = Object.keys(FORMATS).filter((format) => !PAGES.includes(format) || recording.steps[format]?.url);
   renderChildren($("#downloads"), [recording.id, formats], () =>
     formats.map((format) => {
       const labels = [element("b", {}, FORMATS[format][0]), element("span", { className: "hint" })];

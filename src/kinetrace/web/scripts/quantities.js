@@ -1,4 +1,4 @@
-// Reads a height or a frame rate as people write them. A text that cannot be read throws a `RangeError`.
+// Reads a height or a frequency as people write them. A text that cannot be read throws a `RangeError`.
 
 const METRES = { mm: 0.001, cm: 0.01, m: 1, in: 0.0254, ft: 0.3048 };
 const UNIT_SPELLINGS = [
@@ -33,9 +33,11 @@ export function parseHeight(text) {
   return metres;
 }
 
-/** Returns frames per second. */
-export function parseFrameRate(text) {
+function parseFrequency(text, meaning, example) {
   const [, number] = new RegExp(`^${NUMBER} *(?:fps|hz)?$`).exec(normalise(text)) ?? [];
-  if (!number) throw new RangeError(`“${text}” is not a frame rate. Enter a number such as 240.`);
+  if (!number) throw new RangeError(`“${text}” is not ${meaning}. Enter a number such as ${example}.`);
   return Number(number);
 }
+
+export const parseFrameRate = (text) => parseFrequency(text, "a frame rate", 240);
+export const parseCutoff = (text) => parseFrequency(text, "a cut-off in hertz", 6);

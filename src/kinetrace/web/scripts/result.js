@@ -8,9 +8,9 @@ import { currentPage, openPage, recordingById, sendChange } from "./store.js";
 import { acceptDrops } from "./uploads.js";
 
 // The app supplies the heading and margins, and sizes the iframe to its content.
-const EMBEDDED_STYLE = `html { overflow: hidden }
+const EMBEDDED_STYLE = `@media screen { html { overflow: hidden } }
   body { padding: 0 0 12px; max-width: none }
-  .masthead, footer > :last-child { display: none }
+  @media screen { .masthead, footer > :last-child { display: none } }
   .stage, .stage.compare { --pane-height: 430px }`;
 
 let renaming = null; // The recording whose name is being edited.
@@ -32,9 +32,12 @@ function embedPage(url, title) {
 /** Returns [recording, step] for the first unfinished step that this page depends on. */
 function blockingStep(recording, page) {
   const reference = page === "score" && recordingById(recording.settings.reference);
+  const { standing, pooled, before } = recording.settings;
+  const trials = [standing, ...(page === "gait" || page === "changes" ? pooled : []), page === "changes" && before];
   const steps = [
     [recording, recording.steps.tracking],
     ...(reference ? [[reference, reference.steps.tracking]] : []),
+    ...trials.map(recordingById).flatMap((trial) => (trial ? [[trial, trial.steps.tracking]] : [])),
     [recording, recording.steps[page]],
   ];
   return steps.find(([, step]) => !step.url) ?? [];

@@ -1,11 +1,12 @@
 // The settings of the open recording: person, height, reference and cameras.
 
 import { css, element } from "../../report/scripts/dom.js";
+import { showAnalysis } from "./analysis.js";
 import { $, renderChildren } from "./elements.js";
-import { parseFrameRate, parseHeight } from "./quantities.js";
+import { parseCutoff, parseFrameRate, parseHeight } from "./quantities.js";
 import { currentPage, openPage, peopleOf, recordingById, sendChange, showError, state } from "./store.js";
 
-const PARSERS = { height: parseHeight, fps: parseFrameRate, mirror: JSON.parse };
+const PARSERS = { height: parseHeight, fps: parseFrameRate, cutoff: parseCutoff, mirror: JSON.parse };
 const controls = [...document.querySelectorAll(".options [name]")];
 let [shownRecording, pendingRequests] = [null, 0];
 
@@ -31,8 +32,8 @@ async function commit(control) {
   }
   if (control.refused) $("#error").hidden = true;
   control.refused = false;
-  if ((await saveSettings(recording, { [control.name]: value })) && control.name === "reference")
-    openPage(recording.id, "score");
+  const page = { reference: "score", before: "changes" }[control.name];
+  if ((await saveSettings(recording, { [control.name]: value })) && page) openPage(recording.id, page);
 }
 
 export function connectSettings() {
@@ -125,6 +126,7 @@ export function showSettings() {
   $("[name=height]").disabled = Boolean(peopleOf(recording)?.length && !recording.person_known);
   showReference(recording);
   showViews(recording);
+  showAnalysis(recording, saveSettings, pendingRequests > 0);
   for (const control of controls.filter((control) => switched || !(pendingRequests || control.typing))) {
     const value = recording.settings[control.name];
     if (control.value !== String(value ?? "")) control.value = value ?? "";
