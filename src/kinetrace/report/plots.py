@@ -85,7 +85,8 @@ def build_plots(angles: Angles | None, skeleton: Skeleton) -> list[AnglePlot]:
         required = _REQUIRED_JOINTS.get(name.split("_")[0], ())
         joints = skeleton.present_indices([f"{side}_{joint}" if side in SIDES else joint for joint in required])
         ends = (find(angles.degrees[:, column]) for find in (np.nanargmin, np.nanargmax))
-        min_sd, max_sd = (None if angles.sd is None else float(angles.sd[row, column]) for row in ends)
+        sds = (np.nan if angles.sd is None else angles.sd[row, column] for row in ends)
+        min_sd, max_sd = (None if np.isnan(sd) else float(sd) for sd in sds)  # a page's JSON cannot hold NaN
         series = AngleSeries(side, column, joints, float(minima[column]), float(maxima[column]), min_sd, max_sd)
         plots.setdefault(name, AnglePlot(name, [])).series.append(series)
     return [plot for plot in plots.values() if plot.series]
