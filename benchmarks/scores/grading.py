@@ -121,8 +121,10 @@ def real_faults(data: Path) -> Iterator[str]:
 def _move_less(positions: np.ndarray, fraction: float, joints: Sequence[str] = BODY.joints[1:]) -> np.ndarray:
     """Scales the movement of the bones that end at these joints, about their mean directions."""
     bones = positions - positions[:, BODY.parents]
-    columns, lengths = BODY.indices(joints), np.linalg.norm(bones, axis=-1, keepdims=True)
-    bones[:, columns] = (lengths * unit_vector(fraction * bones + (1 - fraction) * bones.mean(axis=0)))[:, columns]
+    columns, directions, means = BODY.indices(joints), unit_vector(bones), unit_vector(bones.mean(axis=0))
+    angles = np.arccos((directions * means).sum(axis=-1, keepdims=True).clip(-1, 1))
+    rotations = rotation_from_vector(unit_vector(np.cross(directions, means)) * angles * (1 - fraction))
+    bones[:, columns] = (rotations @ bones[..., None])[..., 0][:, columns]
     moved = positions.copy()
     for parent, child in map(BODY.indices, BODY.bones):
         moved[:, child] = moved[:, parent] + bones[:, child]

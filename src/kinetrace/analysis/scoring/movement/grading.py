@@ -1,6 +1,6 @@
 """The movement rubric: gives each bone marks in each frame, and weighs them by what the performance does.
 
-A bone gets the lowest of three marks: for its direction in that frame, and for the size and the path of its movement
+A bone gets the lowest of three marks: for its direction in that frame, and for the range and the path of its movement
 in that section, which is a repetition or a few seconds. Every formula treats the two performers alike.
 """
 
@@ -16,20 +16,24 @@ from kinetrace.core.geometry import unit_vector
 from kinetrace.core.time_series import frame_period, true_runs
 
 # In SDs of the difference between the two measurements.
-_FREE_SDS = 2.0  # A smaller deviation in one frame costs nothing.
+_FREE_SDS = 2.0  # A smaller deviation in one frame, or difference in range, costs nothing.
 _FREE_PATH_SDS = 1.25  # Nor does a smaller mean distance between two paths. It is the mean length of a 2D error.
-_FREE_SIZE_SDS = 1 / 3  # Nor a smaller difference in their sizes, which for a sinusoid is 1 SD of its range.
 _ADVICE_SDS = 3.0  # Advice picks the worst of thousands of values, so it needs more evidence,
-_MAX_SHORTFALL_MARKS = 0.6  # unless the size of the bone's whole movement is wrong too, and gets at most these marks.
-_MIN_ADVICE_S = 0.25  # Tracking errors are often shorter than this.
+_MAX_SHORTFALL_MARKS = 0.6  # unless the bone's range is wrong too, and gets at most these marks.
+_MAX_ERROR_S, _MAX_ERROR_FRAMES = (
+    0.25,
+    2,
+)  # A deviation as brief as either may be a tracking error, and gives no advice.
+_TRACKING_ERROR_DEG = 60.0  # If it is also this large, it counts as little as a hidden limb.
 _TOLERANCE_FACTORS = np.array([0.5, 1, 1.5])[
     :, None, None
 ]  # For a score's lower bound, the score, and its upper bound.
 
 _ZERO_MARKS_DEG = 40.0  # A bone this far beyond its tolerance gets no marks.
 _MIN_MOVEMENT_SCALE_DEG = 5.0  # A difference in movement must exceed its tolerance by this much to get no marks.
-# The error in the mean rise of the hips: about 2 cm, and a fraction for the scale, which one camera only estimates.
-_FREE_RISE_DEG, _FREE_RISE_FRACTION = 5.0, 0.2
+# The error in the rise of the hips: about 4 cm, and a fraction for the scale, which one camera only estimates.
+_FREE_RISE_DEG, _FREE_RISE_FRACTION = 10.0, 0.15
+_MAX_NOTED_RISE_MARKS = 0.75
 _MAX_SECTION_S = 4.0
 
 # Each bone's importance: its segment's percentage of body mass (de Leva, 1996). The forearm has the hand's too, and the
@@ -56,26 +60,25 @@ def grade_frames(
         starts: the first row of each section, as `split_into_sections` gives them.
     """
     sides, deviations = (attempt, reference), angular_deviation(attempt.directions, reference.directions)
-    hidden, pose_sd = attempt.hidden | reference.hidden, np.hypot(attempt.sd, reference.sd)
-    sd = np.hypot(pose_sd, np.hypot(attempt.timing_sd, reference.timing_sd))
-    evidence = frame_weights[:, None] * ~np.isnan(deviations) * np.where(hidden, _HIDDEN_WEIGHT, 1)
-    mean = partial(_section_mean, weights=evidence, starts=starts)
-    # A mean of few frames, as at a low frame rate, keeps some of their noise.
-    counts = np.min([np.add.reduceat(np.diff(side.rows, prepend=-1) != 0, starts) for side in sides], axis=0)
-    lengths = np.diff(starts, append=len(times))
-    noise_sds = np.repeat(_FREE_SDS / np.sqrt(np.maximum(counts, 1)), lengths)[:, None]
+    hidden, sd = attempt.hidden | reference.hidden, np.hypot(attempt.sd, reference.sd)
+    errors = _find_runs(deviations > _TRACKING_ERROR_DEG, times, brief=True)
+    evidence = frame_weights[:, None] * ~np.isnan(deviations) * np.where(hidden | errors, _HIDDEN_WEIGHT, 1)
+    mean, lengths = partial(_section_mean, weights=evidence, starts=starts), np.diff(starts, append=len(times))
 
     # Each bone's displacement from its mean direction, as a vector whose length is about the angle in degrees.
     moves = np.degrees([side.directions - mean(side.directions) for side in sides])
     distances = np.linalg.norm(moves, axis=-1)
     # These are means, not root mean squares, so that a brief tracking error does not spoil its whole section.
-    own, model, apart = map(mean, (*distances, np.linalg.norm(moves[0] - moves[1], axis=-1)))
-    size, size_tolerance = np.maximum(own, model), np.hypot(_FREE_SIZE_SDS, noise_sds) * mean(pose_sd)
-    size_marks = _movement_marks(np.abs(own - model), size, size_tolerance)
-    # Two unrelated paths of one size are this far apart.
-    path_marks = _movement_marks(apart, np.sqrt(2) * size, np.hypot(_FREE_PATH_SDS, noise_sds) * mean(sd))
-    marks = np.minimum(_direction_marks(deviations, sd), np.minimum(size_marks, path_marks))
-    movement = _movement_weights(distances, size, size_tolerance)
+    size, apart = np.maximum(*map(mean, distances)), mean(np.linalg.norm(moves[0] - moves[1], axis=-1))
+    path_marks = _movement_marks(apart, np.sqrt(2) * size, _FREE_PATH_SDS * mean(sd))  # Unrelated paths get none.
+
+    # A range comes from the extremes alone, so time warping cannot hide a shortfall by hurrying past it.
+    usable = ((evidence > 0) & ~errors)[..., None]
+    ranges = np.stack([_section_ranges(side.directions * usable, starts) for side in sides]).repeat(lengths, axis=1)
+    range_tolerance = _FREE_SDS * mean(sd)
+    range_marks = _movement_marks(np.ptp(ranges, axis=0), ranges.max(axis=0), range_tolerance)
+    marks = np.minimum(_direction_marks(deviations, sd), np.minimum(range_marks, path_marks))
+    movement = _movement_weights(distances, size, range_tolerance)
 
     # The trunk also moves by rising and falling, as in a jump or a pull-up, which no direction shows.
     rise_marks, rise, rise_ratio = _grade_rise(attempt.heights, reference.heights, frame_weights, starts)
@@ -86,10 +89,8 @@ def grade_frames(
     posture = evidence * BONE_WEIGHTS
     mean_movement = (posture * movement).sum() / max(posture.sum(), 1e-9)
     weights = posture * (movement + max(mean_movement * _POSTURE_SHARE / (1 - _POSTURE_SHARE), _SWAY_DEG**2))
-    thresholds = sd * np.where(size_marks[1] <= _MAX_SHORTFALL_MARKS, _FREE_SDS, _ADVICE_SDS)
+    thresholds = sd * np.where(range_marks[1] <= _MAX_SHORTFALL_MARKS, _FREE_SDS, _ADVICE_SDS)
     certain = _find_certain(deviations, thresholds, hidden, times)
-    ranges = np.stack([_section_ranges(side.directions * (evidence > 0)[..., None], starts) for side in sides])
-    ranges = np.repeat(ranges, lengths, axis=1)
     return FrameMarks(marks, weights, _FREE_SDS * sd, certain, _WEAKEST_GROUPS, ranges, rise_ratio)
 
 
@@ -103,10 +104,10 @@ def _section_mean(values: np.ndarray, weights: np.ndarray, starts: np.ndarray) -
 def _movement_weights(distances: np.ndarray, size: np.ndarray, tolerance: np.ndarray) -> np.ndarray:
     """(T, B) the square of both performers' (2, T, B) displacements, which is largest at the key poses.
 
-    It is capped at that of a sinusoid's turning points, and fades out for a movement too small to be measured.
+    It is capped at that of a sinusoid's turning points, and fades out as that sinusoid's range falls to the tolerance.
     """
     squares = np.minimum((distances**2).mean(axis=0), np.minimum(np.pi / 2 * size, _FULL_MOVEMENT_DEG) ** 2)
-    return squares * (1 - tolerance / np.maximum(size, 1e-9)).clip(0)
+    return squares * (1 - tolerance / np.maximum(np.pi * size, 1e-9)).clip(0)
 
 
 def _grade_rise(
@@ -121,15 +122,14 @@ def _grade_rise(
     known = ~np.isnan(heights).any(axis=0)
     mean = partial(_section_mean, weights=frame_weights[:, None] * known, starts=starts)
     distances = np.array([np.abs(side - mean(side)) * known for side in np.nan_to_num(heights)])
-    own, model = map(mean, distances)
-    size = np.maximum(own, model)
-    tolerance = _FREE_RISE_DEG + _FREE_RISE_FRACTION * size
-    marks, weights = (
-        _movement_marks(np.abs(own - model), size, tolerance),
-        _movement_weights(distances, size, tolerance),
-    )
-    is_wrong = (weights * marks[1]).sum() < _MAX_SHORTFALL_MARKS * weights.sum() and weights.mean() > _FREE_RISE_DEG**2
-    return marks, weights, float(own.sum() / max(model.sum(), 1e-9)) if is_wrong else None
+    rises = np.nan_to_num(np.fmax.reduceat(heights, starts, axis=1) - np.fmin.reduceat(heights, starts, axis=1))
+    rises = rises.repeat(np.diff(starts, append=len(known)), axis=1) * known
+    tolerance = _FREE_RISE_DEG + _FREE_RISE_FRACTION * rises.max(axis=0)
+    marks = _movement_marks(np.ptp(rises, axis=0), rises.max(axis=0), tolerance)
+    weights = _movement_weights(distances, np.maximum(*map(mean, distances)), tolerance)
+    own, model = (rises * weights).sum(axis=(1, 2))
+    is_wrong = (weights * marks[1]).sum() < _MAX_NOTED_RISE_MARKS * weights.sum() and weights.mean() > _FREE_RISE_DEG**2
+    return marks, weights, float(own / max(model, 1e-9)) if is_wrong else None
 
 
 def grade_targets(deviations: np.ndarray, sd: np.ndarray, hidden: np.ndarray, times: np.ndarray) -> FrameMarks:
@@ -166,12 +166,17 @@ def _section_ranges(directions: np.ndarray, starts: np.ndarray) -> np.ndarray:
 
 def _find_certain(deviations: np.ndarray, thresholds: np.ndarray, hidden: np.ndarray, times: np.ndarray) -> np.ndarray:
     """The (T, B) deviations that are visible, too large to be noise and too long to be a tracking error; else 0."""
-    certain, period = (deviations > thresholds) & ~hidden, frame_period(times)
-    if np.ptp(times) >= _MIN_ADVICE_S:  # A photo has no duration to go by.
-        for column in certain.T:
+    return np.where(_find_runs((deviations > thresholds) & ~hidden, times, brief=False), deviations, 0)
+
+
+def _find_runs(flags: np.ndarray, times: np.ndarray, brief: bool) -> np.ndarray:
+    """Keeps the runs of (T, B) flags that are as brief as a tracking error, or else those that are not."""
+    lasting, period = flags.copy(), frame_period(times)
+    if np.ptp(times) >= _MAX_ERROR_S:  # A photo has no duration to go by.
+        for column in lasting.T:
             for run in true_runs(column):
-                column[run] = run.stop - run.start > 1 and np.ptp(times[run]) + period >= _MIN_ADVICE_S
-    return np.where(certain, deviations, 0)
+                column[run] = run.stop - run.start > _MAX_ERROR_FRAMES and np.ptp(times[run]) + period >= _MAX_ERROR_S
+    return flags & ~lasting if brief else lasting
 
 
 def split_into_sections(times: np.ndarray, reference_times: np.ndarray, boundaries: list[float]) -> np.ndarray:

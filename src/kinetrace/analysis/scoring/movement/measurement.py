@@ -54,21 +54,17 @@ class BoneSamples:
 
     Attributes:
         directions: (N, 16, 3) unit vectors; zero where unseen.
-        sd: (N, 16) degrees.
-        timing_sd: (N, 16) how far each bone turns within the uncertainty of the time alignment, in degrees.
+        sd: (N, 16) degrees, including how far a moving bone turns within the uncertainty of the time alignment.
         heights: (N,) of the hips, in thigh lengths; NaN if unknown.
         hidden: (N, 16) whether the bone is occluded, so that its direction is inferred.
         side_on: (N,) whether the only camera sees the body from the side.
-        rows: (N,) the nearest rows of the motion.
     """
 
     directions: np.ndarray
     sd: np.ndarray
-    timing_sd: np.ndarray
     heights: np.ndarray
     hidden: np.ndarray
     side_on: np.ndarray
-    rows: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +108,9 @@ class BoneMeasurement:
         time_sd = max(frame_period(self.motion.times) / 3, _MIN_TIME_SD_S)
         hidden = hidden_bones(self.motion, times)[:, order]
         heights = np.interp(times, self.motion.times, _hip_heights(self.motion))
-        return BoneSamples(bones.at(times), sd[:, order], speeds * time_sd, heights, hidden, self.side_on[rows], rows)
+        return BoneSamples(
+            bones.at(times), np.hypot(sd[:, order], speeds * time_sd), heights, hidden, self.side_on[rows]
+        )
 
 
 def match_legs(attempt: BoneSamples, reference: BoneSamples) -> tuple[BoneSamples, np.ndarray]:
@@ -133,7 +131,7 @@ def match_legs(attempt: BoneSamples, reference: BoneSamples) -> tuple[BoneSample
     if exchanged.mean() > _MAX_CONFUSED_FRACTION:
         return reference, np.zeros_like(exchanged)
     rows, columns = np.arange(len(plain))[:, None], np.where(exchanged[:, None], order, np.arange(len(order)))
-    fields = {name: getattr(reference, name)[rows, columns] for name in ("directions", "sd", "timing_sd", "hidden")}
+    fields = {name: getattr(reference, name)[rows, columns] for name in ("directions", "sd", "hidden")}
     return replace(reference, **fields), exchanged
 
 
