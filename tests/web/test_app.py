@@ -1,5 +1,6 @@
 """The app's HTTP API, served on loopback."""
 
+import csv
 import errno
 import html
 import io
@@ -14,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support.app_client import AppClient, wait_until
+from support.dances import squats, write_joints
 from support.page_data import HOSTILE_NAMES
 from support.rigs import cameras_around, write_view
 
@@ -91,6 +93,19 @@ def test_setting_a_height_does_not_track_again_and_agrees_with_doing_so(app, vie
     assert np.nanmedian(np.linalg.norm(capture.views[0].camera.project(knee[0]) - shown, axis=1)) < 12
     status, error = app.send("PATCH", f"recordings/{recording}", {"height": 170})
     assert status == 400 and error["detail"].startswith("“Height” is in metres")
+
+
+def test_a_reference_gets_a_class_table_of_the_scores_on_one_scale(app, tmp_path):
+    depths = {"teacher": 1, "full": 1, "half": 0.5, "legs": 1}
+    ids = {name: app.upload(write_joints(tmp_path / f"{name}.csv", squats([depth]))) for name, depth in depths.items()}
+    teacher = ids.pop("teacher")
+    for name, pupil in ids.items():
+        app.ok("PATCH", f"recordings/{pupil}", {"reference": teacher, "parts": "legs" if name == "legs" else None})
+        assert app.wait_for_step(pupil, "score")["rubric"] == "movement"
+    assert app.wait_for_step(ids["legs"], "score")["parts"] == ["left_leg", "right_leg"]
+    with zipfile.ZipFile(io.BytesIO(app.download(teacher, "class"))) as archive:
+        full, half, legs = csv.DictReader(archive.read("class.csv").decode("utf-8-sig").splitlines())
+    assert float(full["score"]) > 95 and float(half["score"]) < 70 and "Body parts" in legs["error"]
 
 
 def test_more_cameras_are_fused_and_a_reference_is_scored(app, views, tmp_path):

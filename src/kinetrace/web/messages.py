@@ -18,6 +18,7 @@ CONTROLS = {
     "--height": "Height",
     "--mirror": "Mirror image",
     "--no-mirror": "Same side",
+    "--parts": "Body parts",
     "--person": "Person",
     "--quality": "Quality",
     "--reference-person": "Compare with",

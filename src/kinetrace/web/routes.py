@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import Body, Depends, FastAPI, HTTPException, Query, Request
 from fastapi.responses import FileResponse, HTMLResponse, Response
 
+from kinetrace.analysis.scoring.bones import select_parts
 from kinetrace.core import limits
 from kinetrace.core.errors import InputError
 from kinetrace.formats.scoring import targets_toml
@@ -129,7 +130,8 @@ def _apply_settings(store: RecordingStore, recording: AppRecording, request: Rec
     if settings.reference not in {None, *targets_toml.BUILT_IN, *store.recordings} - {recording.id}:
         raise InputError("The reference must be another recording or built-in target angles. Choose from the list.")
     if settings.reference in targets_toml.BUILT_IN:
-        settings.mirror = None
+        settings.mirror = settings.parts = None
+    select_parts(settings.parts)  # This validates them.
     reference, updates = store.recordings.get(settings.reference or ""), dict[str, object](settings=settings)
     if reference and "reference_person" in changes:
         _require_person(store, reference, settings.reference_person)

@@ -9,7 +9,7 @@ from kinetrace.analysis.scoring.results import FULL_MARKS
 from kinetrace.core.errors import KinetraceError
 from kinetrace.formats.capture import capture_npz
 from kinetrace.formats.scoring import targets_toml
-from kinetrace.report import capture_page, score_page, session_pages
+from kinetrace.report import capture_page, class_page, score_page, session_pages
 from kinetrace.report.formatting import format_label, format_number
 from kinetrace.report.page_data import Json
 from kinetrace.web import uploads
@@ -19,7 +19,7 @@ from kinetrace.web.steps import EXACT_SCORE_FILE, NOTES_FILE, PEOPLE_FILE, TRACK
 from kinetrace.web.store import AppRecording, RecordingStore
 
 _MAIN_FILES = {TRACKING: PEOPLE_FILE, "report": capture_page.NAME, "score": score_page.NAME}
-_MAIN_FILES |= {"gait": session_pages.GAIT_PAGE, "changes": session_pages.CHANGES_PAGE}
+_MAIN_FILES |= {"class": class_page.NAME, "gait": session_pages.GAIT_PAGE, "changes": session_pages.CHANGES_PAGE}
 _EXCLUDED_CAMERA = (
     "It could not be matched to the other cameras. Check that it shows the same movement, filmed at the same time "
     "from a camera that stood still."
@@ -73,9 +73,22 @@ def _score_summary(folder: Path) -> Json:
     score = json.loads((folder / "score.json").read_bytes())
     if (exact := folder / EXACT_SCORE_FILE).exists():
         score |= json.loads(exact.read_bytes())
-    keys = ("score", "full_marks", "rubric", "covered", "seen", "matches", "reference_person")
+    keys = (
+        "score",
+        "full_marks",
+        "rubric",
+        "covered",
+        "seen",
+        "matches",
+        "reference_person",
+        "score_low",
+        "score_high",
+    )
     text = format_number(score["score"], 1 if score["full_marks"] > 10 else 2)
-    return {key: score.get(key) for key in keys} | {"text": text}
+    return {key: score.get(key) for key in keys} | {
+        "text": text,
+        "parts": [part["name"] for part in score.get("parts", ())],
+    }
 
 
 @functools.cache

@@ -30,6 +30,7 @@ from kinetrace.pipeline.sessions import ChangeReport, GaitReport, SessionTrial, 
 from kinetrace.report import capture_page, score_page
 from kinetrace.report.colours import person_colour
 from kinetrace.report.thumbnails import capture_thumbnails
+from kinetrace.web.class_table import write_class_table
 from kinetrace.web.messages import restore_file_names, translate_message, translate_page
 from kinetrace.web.store import AppRecording, RecordingStore
 
@@ -37,7 +38,7 @@ TRACKING = "tracking"
 PEOPLE_FILE = "people.json"
 NOTES_FILE = ".notes.json"
 EXACT_SCORE_FILE = ".score.json"  # The numbers in score.json are rounded, and the list must not round them again.
-_OPTIONAL_PAGES = ("score", "gait", "changes")
+_OPTIONAL_PAGES = ("score", "class", "gait", "changes")
 DOWNLOADS = (*WRITERS, *_OPTIONAL_PAGES, "capture")
 
 
@@ -64,7 +65,7 @@ class AppStep:
 
 
 def plan_steps(store: RecordingStore, recording: AppRecording) -> dict[str, AppStep]:
-    """The steps by kind: "tracking", "report", and as set, "score", "gait", "changes" and "download-FORMAT"."""
+    """The steps by kind: "tracking", "report", any of the optional pages, and any "download-FORMAT"."""
     settings, root, tracking = recording.settings, store.folder_of(recording), _tracking_step(store, recording)
     subject, *_ = session = _session(store, recording)
     tracked = subject.dependencies
@@ -73,11 +74,10 @@ def plan_steps(store: RecordingStore, recording: AppRecording) -> dict[str, AppS
         "report": AppStep(_step_folder(root, "report", subject.key), subject.write_report, tracked),
     }
     if settings.reference:
-        other = store.recordings.get(settings.reference)
-        reference = _reference_person(store, recording, other) if other else settings.reference
-        key, needed = (reference, ()) if isinstance(reference, str) else (reference.key, (reference.tracking_folder,))
-        folder = _step_folder(root, "score", subject.key, key, settings.rubric, settings.mirror)
-        steps["score"] = AppStep(folder, partial(subject.write_score, reference), (*tracked, *needed))
+        steps["score"] = _score_step(store, recording)
+    pupils = [other for other in store.recordings.values() if other.settings.reference == recording.id]
+    if len(pupils) > 1:
+        steps["class"] = _class_step(store, recording, pupils)
     if session[1:]:
         steps["gait"] = _session_step(root, "gait", report_gait, session)
     if earlier := store.recordings.get(settings.before or ""):
@@ -92,6 +92,25 @@ def plan_steps(store: RecordingStore, recording: AppRecording) -> dict[str, AppS
             folder = _step_folder(root, kind, subject.key, *(settings.angles if name == "overlay" else ()))
             steps[kind] = AppStep(folder, partial(subject.write_export, name), tracked)
     return steps
+
+
+def _score_step(store: RecordingStore, recording: AppRecording) -> AppStep:
+    settings, subject = recording.settings, _session(store, recording)[0]
+    other = store.recordings.get(settings.reference or "")
+    reference = _reference_person(store, recording, other) if other else str(settings.reference)
+    key, needed = (reference, ()) if isinstance(reference, str) else (reference.key, (reference.tracking_folder,))
+    criteria = (settings.rubric, settings.mirror, *([settings.parts] if settings.parts else []))
+    folder = _step_folder(store.folder_of(recording), "score", subject.key, key, *criteria)
+    return AppStep(folder, partial(subject.write_score, reference), (*subject.dependencies, *needed))
+
+
+def _class_step(store: RecordingStore, reference: AppRecording, pupils: list[AppRecording]) -> AppStep:
+    """The table of the scores that exist so far. It is written again as each further one arrives."""
+    steps = [(pupil.title, _score_step(store, pupil)) for pupil in pupils]
+    scored = [(title, step.folder if step.done else None) for title, step in steps]
+    folder = _step_folder(store.folder_of(reference), "class", reference.title, [(t, f and f.name) for t, f in scored])
+    first_score = [path for _, path in scored if path][:1] or [steps[0][1].folder]
+    return AppStep(folder, partial(write_class_table, reference.title, scored), tuple(first_score))
 
 
 def _session(store: RecordingStore, recording: AppRecording) -> list["_SelectedPerson"]:
@@ -238,6 +257,7 @@ class _SelectedPerson:
             attempt,
             reference_input,
             rubric=settings.rubric,
+            parts=settings.parts,
             mirror=settings.mirror,
             person=person_id,
             reference_person=reference_id,

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
 
-from kinetrace.core.options import DEFAULT_QUALITY, Quality, Rubric
+from kinetrace.core.options import DEFAULT_QUALITY, DEFAULT_RUBRIC, Quality, Rubric
 from kinetrace.formats import exports
 
 _MANIFEST = "take.json"
@@ -42,7 +42,8 @@ class RecordingSettings(BaseModel):
     height: float | None = None
     reference: str | None = None
     reference_person: int | None = None
-    rubric: Rubric = "dance"
+    rubric: Rubric = DEFAULT_RUBRIC
+    parts: str | None = None
     mirror: bool | None = None
     cutoff: float | None = None
     standing: str | None = None

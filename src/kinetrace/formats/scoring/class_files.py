@@ -21,7 +21,7 @@ def pupil_rows(table: dict[str, Any]) -> tuple[list[str], list[dict[str, Any]]]:
                 "timing": timing.get("score"),
                 "tempo": timing.get("tempo"),
                 "repetitions": len(pupil["repetitions"]) or None,
-                "advice": next(iter([*pupil["advice"], *(moment["note"] for moment in moments)]), None),
+                "advice": next(iter([*pupil.get("advice", ()), *(moment["note"] for moment in moments)]), None),
             }
         )
     return list(rows[0]["parts"]) if rows else [], rows

@@ -7,6 +7,7 @@ import { currentPage, isPending, notify, recordingById, sendChange, showError, s
 const FORMATS = {
   report: ["Report", "to share; opens in any browser"],
   score: ["Score", "the score page and its data"],
+  class: ["Class table", "the page, and a table for a spreadsheet"],
   gait: ["Pooled gait", "the page, its tables and figure"],
   changes: ["Before and after", "the page, its table and figures"],
   csv: ["Tables", "angles and joints, for a spreadsheet"],
@@ -21,7 +22,7 @@ const FORMATS = {
   openpose: ["OpenPose", "2D keypoints"],
   capture: ["Capture", "all results, in kinetrace's format"],
 };
-const PAGES = ["score", "gait", "changes"]; // A recording has these only if its settings ask for them.
+const PAGES = ["score", "class", "gait", "changes"]; // A recording has these only if its settings ask for them.
 
 // The downloads that were requested and have not started. They are stored, so that they survive a reload.
 let requested = JSON.parse(sessionStorage.getItem("downloads") ?? "[]");

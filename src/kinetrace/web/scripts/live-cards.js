@@ -1,12 +1,12 @@
 // The cards beside the live video: score, repetitions and processing speed.
 
 import { css, element, formatDegrees, formatTime } from "../../report/scripts/dom.js";
-import { heatColour } from "../../report/scripts/palette.js";
+import { heatColour, marksColour } from "../../report/scripts/palette.js";
 import { $, setText } from "./elements.js";
 
 const DASH = "–";
 const STATS_PERIOD_S = 1;
-const DEGREES_AT_ZERO_SCORE = { 100: 100, 10: 200 }; // By the rubric's full marks.
+const DEGREES_AT_ZERO_SCORE = { 100: 100, 10: 200 }; // By a published rubric's full marks.
 let stats = null;
 
 const toLabel = (name) => name.replaceAll("_", " ").replace(/^./, (first) => first.toUpperCase());
@@ -31,7 +31,8 @@ function showParts(list, score, format) {
     const points = (score?.matches && parts[index][1]) ?? null;
     const fraction = points ? points / score.full_marks : 0;
     bar.style.setProperty("--fraction", fraction);
-    bar.style.setProperty("--heat", css(heatColour((1 - fraction) * DEGREES_AT_ZERO_SCORE[score?.full_marks])));
+    const degrees = (1 - fraction) * DEGREES_AT_ZERO_SCORE[score?.full_marks];
+    bar.style.setProperty("--heat", css(score?.interval ? marksColour(fraction) : heatColour(degrees)));
     value.textContent = typeof points === "number" ? format(points) : DASH;
   });
 }
@@ -44,7 +45,8 @@ function showScore(score, reference) {
   setText(".dial span", score ? `out of ${score.full_marks}` : "");
   const matching = score?.matches ? `${score.deviation_deg.toFixed(1)}° mean deviation from` : "Does not match";
   const side = score?.mirrored ? ", mirrored" : "";
-  setText("#deviation", `${score ? matching : "Waiting to compare with"} ${reference}${side}`);
+  const range = score?.matches && score.interval ? `Plausibly ${score.interval.map(format).join(" to ")}. ` : "";
+  setText("#deviation", `${range}${score ? matching : "Waiting to compare with"} ${reference}${side}`);
   if (score?.mean) setText("#mean", `Mean score so far: ${format(score.mean)}`);
   setText("#feedback", score?.advice ?? "");
   showParts($("#score .bars"), score, format);

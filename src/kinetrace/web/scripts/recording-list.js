@@ -24,7 +24,8 @@ const isRanked = (score) => score.matches && Math.min(score.covered, score.seen)
 function basisOf(recording) {
   const [score, reference] = [scoreOf(recording), recordingById(recording.settings.reference)];
   const person = peopleOf(reference)?.length > 1 ? `, person ${score.reference_person}` : "";
-  return `${reference?.title ?? `target angles: ${recording.settings.reference}`}${person} · ${score.rubric}`;
+  const parts = recording.settings.parts ? ` · ${score.parts.join(", ").replaceAll("_", " ")}` : "";
+  return `${reference?.title ?? `target angles: ${recording.settings.reference}`}${person} · ${score.rubric}${parts}`;
 }
 
 function coverageOf(recording) {
@@ -50,6 +51,7 @@ function linesOf(recording, withBasis) {
   const [cameras, unused] = [recording.views.length, Object.keys(recording.unused_views).length];
   return [
     statusOf(recording),
+    [Number.isFinite(score?.score_low) && `plausibly ${Math.round(score.score_low)} to ${Math.round(score.score_high)}`],
     [score && withBasis && `against ${basisOf(recording)}`],
     [score && coverageOf(recording), score && !isRanked(score) && "partial"],
     [cameras > 1 && `${unused ? `${cameras - unused} of ` : ""}${cameras} cameras`, unused && "partial"],

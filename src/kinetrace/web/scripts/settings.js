@@ -85,7 +85,7 @@ function showReference(recording) {
   const reference = recordingById(recording.settings.reference);
   $("#no-reference").hidden = Boolean(recording.settings.reference);
   $("#scoring").hidden = !recording.settings.reference;
-  $("[name=mirror]").hidden = !reference;
+  $("[name=mirror]").hidden = $("[name=parts]").hidden = !reference;
   $("#reference-people").hidden = !(peopleOf(reference)?.length > (recording.reference_person_known ? 1 : 0));
   if (reference) showPeople($("#reference-people"), recording, "reference_person", reference, "Reference person");
 }

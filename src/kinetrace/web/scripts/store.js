@@ -24,7 +24,8 @@ export const peopleOf = (recording) => state.people.get(recording?.steps.trackin
 export function currentPage() {
   const [id, page] = location.hash.slice(1).split("/");
   const recording = recordingById(id) ?? state.recordings[0];
-  return { recording, page: ["score", "gait", "changes"].includes(page) && recording?.steps[page] ? page : "report" };
+  const exists = ["score", "class", "gait", "changes"].includes(page) && recording?.steps[page];
+  return { recording, page: exists ? page : "report" };
 }
 
 /** Adds an entry to the browser's history, so that Back returns to the page before. */
