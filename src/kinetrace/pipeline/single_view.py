@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
+from kinetrace.analysis.measures.tempo import describe_slowed_gait
 from kinetrace.body.ik.fit import fit_body, fit_motion
 from kinetrace.body.monocular.reconstruction import MonocularScene, reconstruct
 from kinetrace.body.monocular.shots import reconstruct_shots
@@ -222,7 +223,9 @@ def _describe_people(people: list[Person]) -> list[str]:
         notes.append(f"The tallest person changes {plural(changes, 'time')}. Use --people 1 to follow one person.")
     if len(kinds) > changes:
         notes.append(describe_swaps(len(kinds) - changes))
-    if (slowdown := slow_motion_factor(people[0].motion) or 1) > _MAX_FALL_SLOWDOWN:
+    if slowed_gait := describe_slowed_gait(people[0].motion):
+        notes.append(f"Person 1 {slowed_gait}")
+    elif (slowdown := slow_motion_factor(people[0].motion) or 1) > _MAX_FALL_SLOWDOWN:
         notes.append(f"Person 1 falls {slowdown:.1f} times too slowly. If this is slow motion, give its true --fps.")
     return notes
 

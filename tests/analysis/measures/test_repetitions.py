@@ -98,3 +98,9 @@ def test_hops_are_repetitions():
     hops = sum(jump_motion(times, 0.1, takeoff=1 + 0.9 * n)[0].positions - standing_positions(times) for n in range(7))
     found = measure_motion(unfitted_motion(standing_positions(times) + hops, times))
     assert len(found.jumps) == len(found.repetitions) == 7
+
+
+@pytest.mark.parametrize(("risen", "count"), [(0.1, 2), (0.35, 3), (0.5, 3)])
+def test_a_last_repetition_that_is_cut_off_counts_once_it_has_clearly_turned(risen, count):
+    times = frame_times(8 + 2 / np.pi * np.arcsin(np.sqrt(risen)))
+    assert len(find_repetitions(exercise_motion(times, squat=pulses(times, [(1, 2), (4, 2), (7, 2)])))) == count

@@ -34,6 +34,8 @@ _MIN_CYCLE_SAMPLES = round(0.25 * FEATURE_RATE_HZ)
 _MAX_CYCLE_SAMPLES = round(20 * FEATURE_RATE_HZ)
 _SET_GAP_SAMPLES = round(5 * FEATURE_RATE_HZ)  # An axis is followed until it has had no cycle for this long.
 _RETURN_FRACTION = 0.35  # The body has returned to a pose once within this fraction of the furthest distance from it.
+# Of a cycle's longer stroke, for its shorter one. A last cycle that the recording cuts off need only have turned.
+_MIN_STROKE_FRACTION = 0.45
 _MAX_OVERLAP_FRACTION = 0.15  # At each end of a cycle, this much may be shared with its neighbour.
 
 
@@ -199,7 +201,9 @@ def _cycles_along_axis(
     strokes = signal[peaks] - signal[ends]
     cosines = (strokes / np.maximum(np.linalg.norm(poses[peaks] - poses[ends], axis=-1), 1e-9)).min(axis=1)
     near_rest = np.linalg.norm(poses[ends] - rest_pose, axis=-1).min(axis=1) < max(amplitude, 2 * MIN_AMPLITUDE)
-    complete = strokes.min(axis=1) > np.maximum(0.45 * strokes.max(axis=1), 0.1 * amplitude)
+    cut_off = (ends[:, 1] == len(signal) - 1) & (window.stop == len(eligible)) & (strokes[:, 1] < strokes[:, 0])
+    min_fractions = np.where(cut_off, MIN_AMPLITUDE_FRACTION, _MIN_STROKE_FRACTION)
+    complete = strokes.min(axis=1) > np.maximum(min_fractions * strokes.max(axis=1), 0.1 * amplitude)
     bone_fractions = (axes.reshape(len(axes), -1, 3) ** 2).sum(axis=-1)  # Each bone's contribution to the movement.
 
     cycles, values, all_seen = [], signal.tolist(), features.seen[window].all()

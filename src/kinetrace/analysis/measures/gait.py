@@ -37,6 +37,8 @@ _MIN_STRIKES = 4
 _STANDING_TRAVEL_FRACTION = 0.15
 _MIN_STANDING_S = 0.4
 _MIN_SWING_SEEN_S = 0.08  # A strike this soon after the first frame cannot be timed.
+# A planted foot can seem to slide for this long after the first frame, but not at this multiple of the body's speed.
+_SETTLING_S, _MIN_SWING_SPEED_RATIO = 0.2, 1.8
 _MIN_TOE_SWING_S = 0.08  # A foot that moves for less time than this is jittering, and has not left the ground.
 _MAX_FRAME_PERIOD_S = 0.21
 _HEADING_SMOOTHING_S = 0.5
@@ -81,7 +83,7 @@ def find_walks(interval: MotionInterval) -> WalkDetection:
     for part in interval.split(foot_count + interval.any_seen(*PELVIS_JOINTS) >= 2):
         between_feet = (part.trajectory(*_foot_joints("left")) + part.trajectory(*_foot_joints("right"))) / 2
         pelvis = part.fill_gaps(part.trajectory(*PELVIS_JOINTS), between_feet)
-        direction = _walking_direction(part, pelvis)
+        direction = walking_direction(part, pelvis)
         stances = [stance for side in feet_seen for stance in _find_stances(part, side, pelvis, direction)]
         bouts = _group_into_bouts(sorted(stances, key=lambda stance: stance.strike_s), one_foot=len(feet_seen) == 1)
         for bout in (bout for bout in bouts if _has_steps(bout, part, len(feet_seen))):
@@ -144,7 +146,7 @@ def _foot_joints(side: str) -> tuple[str, ...]:
     return f"{side}_ankle", f"{side}_heel", f"{side}_toe"
 
 
-def _walking_direction(interval: MotionInterval, pelvis: np.ndarray) -> np.ndarray:
+def walking_direction(interval: MotionInterval, pelvis: np.ndarray) -> np.ndarray:
     """(T, 2) horizontal unit vectors: the direction of travel, or the facing direction when walking on the spot."""
     from_hips = np.cross(interval.mean_position("left_hip") - interval.mean_position("right_hip"), [0, 0, 1])
     from_feet = interval.mean_position(*both_sides("toe")) - interval.mean_position(*both_sides("heel", "ankle"))
@@ -202,7 +204,8 @@ def _find_stances(
             back - start,
             interval.to_samples(_MIN_TOE_SWING_S),
         )
-        if strike == 0 or (start + strike) * interval.period < _MIN_SWING_SEEN_S:
+        swings_fast = np.minimum(heel_speed, toe_speed)[: int(strike) + 1].max() > _MIN_SWING_SPEED_RATIO * speed
+        if strike == 0 or (start + strike) * interval.period < (_MIN_SWING_SEEN_S if swings_fast else _SETTLING_S):
             continue  # The foot was already on the ground when it came into view, or too nearly so.
         sample, off_s = start + strike, None
         heel_position = heel[int(sample), :2] + (sample % 1) * interval.period * heel_velocity[int(sample), :2]

@@ -24,6 +24,7 @@ CHEST_JOINTS = ("thorax", *both_sides("shoulder"))
 
 _PERIOD_RANGE_S = 1 / 125, 1 / 25  # The limits of the resampling period.
 _MIN_DURATION_S = 0.4
+_RETIMED_SMOOTHING_S = 0.025  # The fit smooths by the clock, which leaves slow motion rough once it is sped up.
 _LONG_BONES = BODY.indices(both_sides("elbow", "wrist", "knee", "ankle"))
 _SCALE_SAMPLES = 100  # The approximate number of frames from which the body scale is estimated.
 
@@ -101,6 +102,12 @@ class MotionInterval:
         starts = np.subtract(cuts, self.source_period)  # Samples from here to the cut are interpolated across it.
         in_a_shot = np.searchsorted(starts, self.times + 1e-6) == np.searchsorted(cuts, self.times + 1e-6)
         return [self] if in_a_shot.all() else self.split(in_a_shot)
+
+    def retimed(self, times: np.ndarray) -> "MotionInterval":
+        """Returns the interval as if its samples had been taken at these (T,) increasing times."""
+        positions = moving_average(self.positions, times, _RETIMED_SMOOTHING_S)
+        positions[~self.seen] = np.nan
+        return _resample(times, positions, self.seen.copy(), self.has_translation)
 
     def smooth(self, values: np.ndarray, radius_s: float) -> np.ndarray:
         """The moving average of (T, ...) values."""

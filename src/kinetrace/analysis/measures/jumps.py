@@ -10,6 +10,7 @@ from kinetrace.analysis.measures.intervals import PELVIS_JOINTS, MotionInterval
 from kinetrace.analysis.measures.results import GaitStep, Jump
 from kinetrace.analysis.measures.signals import first_crossing_below
 from kinetrace.body.model.shape import centre_of_mass
+from kinetrace.core.geometry import unit_vector
 from kinetrace.core.skeleton import SIDES, both_sides
 from kinetrace.core.time_series import in_short_gap, true_runs
 
@@ -19,6 +20,7 @@ _FOOT_PARTS = ("ankle", "heel", "toe")
 # The load is the vertical ground reaction force in body weights, estimated from the centre of mass's acceleration.
 _FLIGHT_START_LOAD = 0.55  # A candidate flight has a load below this.
 _FLIGHT_END_LOAD = 0.7  # It extends until the load reaches this.
+_MAX_MEAN_LOAD = 0.35
 _DIFFERENCE_LAG_S = 0.025
 _SMOOTHING_S = 0.05
 _MAX_FLIGHT_GAP_S = 0.25  # Errors may make a flight appear partly loaded for this long, as when the legs are tucked.
@@ -42,6 +44,7 @@ _MAX_SUPPORT_SCATTER_M = 0.02  # Feet whose height varies by more than this are 
 _MIN_DROP_M = 0.15  # A drop from this height is a flight even though the feet never rise.
 _ONE_FOOT_HEIGHT_GAP_M = 0.05  # A foot this much lower than the other takes off or lands alone.
 _MAX_STRIDE_RISE_M = 0.15  # A flight from one foot to the other that rises more is a leap, not a running stride.
+_MIN_STRIDE_SPLIT_M, _MIN_STRIDE_SPEED_M_S = 0.4, 1.2
 
 # The centre of mass's arc, relative to that of free fall for the same time.
 _FLIGHT_ARC_RANGE = 0.45, 2.2  # Within this range, it is a flight.
@@ -67,9 +70,6 @@ def find_jumps(interval: MotionInterval, walks: Sequence[tuple[GaitStep, ...]] =
     if not (interval.has_translation and seen.any()):
         return JumpDetection()
     com_height, load = _com_height_and_load(interval)
-    smoothed_load = interval.smooth(load, _SMOOTHING_S)
-    unloaded = smoothed_load < _FLIGHT_START_LOAD
-    unloaded |= in_short_gap(unloaded[:, None], interval.times, _MAX_FLIGHT_GAP_S)[:, 0] & (smoothed_load < 1)
     foot_heights = np.stack([interval.min_height(*(f"{side}_{part}" for part in _FOOT_PARTS)) for side in SIDES])
     lowest, margin, scale = interval.min_height(), interval.to_samples(_SUPPORT_MARGIN_S), interval.body_scale
     toes_seen = interval.any_seen(*both_sides("toe"))
@@ -79,7 +79,8 @@ def find_jumps(interval: MotionInterval, walks: Sequence[tuple[GaitStep, ...]] =
         walking[slice(*np.searchsorted(interval.times, walk_time_span(walk, lead_steps=1)))] = True
 
     found = JumpDetection()
-    for run in true_runs(unloaded):
+    on_feet = supported & (foot_heights.min(axis=0) < lowest + _MAX_FOOT_ABOVE_LOWEST_M * scale)
+    for run in _candidate_flights(interval, load, on_feet):
         window = slice(max(run.start - margin, 0), run.stop + margin)
         if not seen[window].all():
             continue
@@ -100,13 +101,19 @@ def find_jumps(interval: MotionInterval, walks: Sequence[tuple[GaitStep, ...]] =
         times, heights = interval.times[window], com_height[window]
         arc, height = _arc_and_height(times, heights, takeoff, landing)
         (level_change,) = np.diff(np.interp([takeoff, landing], times, lowest[window]))
+        about_level = takes_off and lands and not near_end and abs(level_change) < _MIN_DROP_M * scale
+        if about_level and not _feet_rise_and_fall(times, foot_heights[:, window].min(axis=0), takeoff, landing, scale):
+            continue  # The body bobs over feet that stay down, as in rising on the toes.
         if near_end and abs(level_change) < _MIN_DROP_M * scale:
             # The contact is too brief to fix the level of the landing, which one camera would confuse with depth.
             # So the height is moved towards that of a level landing, as far as the feet's levels explain.
             levelled = heights - level_change * (times - takeoff) / (landing - takeoff)
             low, high = sorted((height, _arc_and_height(times, levelled, takeoff, landing)[1]))
             height = float(np.clip(_GRAVITY_M_S2 * (landing - takeoff) ** 2 / 8, low, high))
-        if height < _MAX_STRIDE_RISE_M * scale and _is_stride(foot_heights[:, events], walking[run].any(), scale):
+        bounding = _bounds_along(interval, events)
+        if height < _MAX_STRIDE_RISE_M * scale and _is_stride(
+            foot_heights[:, events], walking[run].any(), bounding, scale
+        ):
             continue
         if not _FLIGHT_ARC_RANGE[0] < arc < _FLIGHT_ARC_RANGE[1]:
             continue
@@ -122,6 +129,29 @@ def find_jumps(interval: MotionInterval, walks: Sequence[tuple[GaitStep, ...]] =
             reliable = _RELIABLE_ARC_RANGE[0] < arc < _RELIABLE_ARC_RANGE[1] or height < _MIN_CLEARANCE_M * scale
             found.jumps.append(Jump(takeoff, landing, height if reliable else None))
     return found
+
+
+def _candidate_flights(interval: MotionInterval, load: np.ndarray, on_feet: np.ndarray) -> list[slice]:
+    """The runs of samples with a low (T,) load.
+
+    Tracking errors in a somersault look like a brief, large load. That does not end a flight unless the body may be
+    `on_feet` then, or the load raises the mean of the whole flight.
+    """
+    smoothed_load = interval.smooth(load, _SMOOTHING_S)
+    unloaded = smoothed_load < _FLIGHT_START_LOAD
+    unloaded |= in_short_gap(unloaded[:, None], interval.times, _MAX_FLIGHT_GAP_S)[:, 0] & (smoothed_load < 1)
+    runs: list[slice] = []
+    for run in true_runs(unloaded):
+        brief = runs and run.start - runs[-1].stop <= interval.to_samples(_MAX_FLIGHT_GAP_S)
+        if (
+            brief
+            and not on_feet[runs[-1].stop : run.start].any()
+            and load[runs[-1].start : run.stop].mean() < _MAX_MEAN_LOAD
+        ):
+            runs[-1] = slice(runs[-1].start, run.stop)
+        else:
+            runs.append(run)
+    return runs
 
 
 def _ends_on_feet(interval: MotionInterval, lowest: np.ndarray, com_height: np.ndarray) -> bool:
@@ -221,12 +251,30 @@ def _arc_and_height(times: np.ndarray, com_height: np.ndarray, takeoff: float, l
     return arc, takeoff_speed * rise_s - _GRAVITY_M_S2 * rise_s**2 / 2
 
 
-def _is_stride(foot_heights: np.ndarray, during_walk: np.bool_, scale: float) -> bool:
+def _feet_rise_and_fall(times: np.ndarray, heights: np.ndarray, takeoff: float, landing: float, scale: float) -> bool:
+    """Whether the lower foot, at (T,) heights, clears its support both before and after the flight."""
+    before, after = times <= takeoff + _SMOOTHING_S, times >= landing - _SMOOTHING_S
+    apex = heights[(times >= takeoff) & (times <= landing)].max(initial=-np.inf)
+    return bool(apex - max(heights[before].min(), heights[after].min()) > _MIN_CLEARANCE_M * scale)
+
+
+def _bounds_along(interval: MotionInterval, events: np.ndarray) -> bool:
+    """Whether the body travels fast between the (2,) samples of take-off and landing, with one foot well ahead.
+
+    This tells a stride where the feet's heights are too uncertain to.
+    """
+    travel = np.diff(interval.mean_position(*PELVIS_JOINTS)[events, :2], axis=0)[0]
+    feet = (interval.mean_position("left_ankle") - interval.mean_position("right_ankle"))[events, :2]
+    fast = np.linalg.norm(travel) > _MIN_STRIDE_SPEED_M_S * np.ptp(interval.times[events]) * interval.body_scale
+    return bool(fast and np.abs(feet @ unit_vector(travel)).max() > _MIN_STRIDE_SPLIT_M * interval.body_scale)
+
+
+def _is_stride(foot_heights: np.ndarray, during_walk: np.bool_, bounding: bool, scale: float) -> bool:
     """Whether a low flight is a running stride. `foot_heights` is (left or right, take-off or landing), in metres."""
     if np.isinf(foot_heights).any():
         return True  # With one foot unseen, running cannot be ruled out.
     takeoff_gap, landing_gap = foot_heights[0] - foot_heights[1]
     if max(abs(takeoff_gap), abs(landing_gap)) < _ONE_FOOT_HEIGHT_GAP_M / 2 * scale:
-        return False  # A two-footed jump is never a stride, even after a run-up.
+        return bounding  # A jump with the feet together is never a stride, even after a run-up.
     one_footed = min(abs(takeoff_gap), abs(landing_gap)) > _ONE_FOOT_HEIGHT_GAP_M * scale
-    return bool(takeoff_gap * landing_gap < 0 if one_footed else during_walk)
+    return bool(takeoff_gap * landing_gap < 0 if one_footed else during_walk or bounding)

@@ -2,18 +2,21 @@
 
 import math
 from dataclasses import replace
+from itertools import chain
 from weakref import WeakKeyDictionary
 
 from kinetrace.analysis.measures.estimates import event_interval_sd
 from kinetrace.analysis.measures.falls import find_falls
-from kinetrace.analysis.measures.gait import explain_missing_values, find_walks, summarise_gait
+from kinetrace.analysis.measures.gait import explain_missing_values, summarise_gait
 from kinetrace.analysis.measures.gait_cycles import add_phases, normalise_cycles
 from kinetrace.analysis.measures.intervals import split_into_intervals
 from kinetrace.analysis.measures.jumps import find_jumps
 from kinetrace.analysis.measures.lone_repetitions import explain_partial_repetitions, find_single_repetition
+from kinetrace.analysis.measures.pedalling import without_pedalling
 from kinetrace.analysis.measures.repetition_details import describe_repetitions
 from kinetrace.analysis.measures.repetitions import find_sets, measure_repetitions
 from kinetrace.analysis.measures.results import Fall, Jump, Measures
+from kinetrace.analysis.measures.tempo import find_walks_at_any_tempo
 from kinetrace.core.capture import Person
 
 _MAX_REBOUND_CONTACT_S = 1.0
@@ -33,8 +36,8 @@ def _compute_measures(person: Person) -> Measures:
     gait_notes, jump_notes = [], []
     for interval in split_into_intervals(person.motion):
         walks, flights, falls = [], [], []
-        for shot in interval.split_at(person.motion.cuts):
-            walking, in_shot = find_walks(shot), find_falls(shot)
+        for shot in chain.from_iterable(map(without_pedalling, interval.split_at(person.motion.cuts))):
+            walking, in_shot = find_walks_at_any_tempo(shot), find_falls(shot)
             jumping = find_jumps(shot, walking.walks)
             jumps = [flight for flight in jumping.jumps if not any(_overlaps_fall(flight, fall) for fall in in_shot)]
             walks += walking.walks

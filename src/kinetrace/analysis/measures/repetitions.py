@@ -5,12 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from kinetrace.analysis.measures.cycles import find_cycles
-from kinetrace.analysis.measures.gait import find_walks, walk_time_span
+from kinetrace.analysis.measures.gait import walk_time_span
 from kinetrace.analysis.measures.intervals import PELVIS_JOINTS, MotionInterval, split_into_intervals
 from kinetrace.analysis.measures.jumps import find_jumps
+from kinetrace.analysis.measures.pedalling import find_pedalling, pedalling_span, without_pedalling
 from kinetrace.analysis.measures.pose_features import compute_pose_features
 from kinetrace.analysis.measures.results import GaitStep, Jump, Repetition
 from kinetrace.analysis.measures.sets import SetCycle, add_jump_sets, group_into_sets
+from kinetrace.analysis.measures.tempo import find_walks_at_any_tempo
 from kinetrace.body.angles import joint_angles
 from kinetrace.body.ik.initial_pose import rotations_from_positions
 from kinetrace.body.model.shape import standard_offsets
@@ -36,8 +38,9 @@ def find_repetitions(motion: Motion, angles: Angles | None = None, ranges: bool 
     """
     sets = []
     for interval in split_into_intervals(motion):
-        walks = find_walks(interval).walks
-        sets += find_sets(interval, walks, find_jumps(interval, walks).jumps)
+        on_foot = without_pedalling(interval)
+        walks = [walk for part in on_foot for walk in find_walks_at_any_tempo(part).walks]
+        sets += find_sets(interval, walks, [jump for part in on_foot for jump in find_jumps(part, walks).jumps])
     if ranges:
         return measure_repetitions(sets, motion, angles)
     return tuple(
@@ -62,10 +65,13 @@ def find_sets(
     flights = [(jump.takeoff_s, jump.landing_s) for jump in jumps]
     near_flight = mask_of([(takeoff - 0.5, landing + 0.5) for takeoff, landing in flights])
     travelling = (speed > _MIN_TRAVEL_SPEED_M_S * interval.body_scale) & ~near_flight
+    bouts = find_pedalling(interval)
     moving = travelling | mask_of([walk_time_span(walk, lead_steps=0.5) for walk in walks])
+    moving |= mask_of([pedalling_span(bout) for bout in bouts])
 
     cycles = find_cycles(features, ~moving, mask_of(flights))
-    return add_jump_sets(group_into_sets(features, cycles, moving), jumps)
+    sets = group_into_sets(features, cycles, moving) + [[SetCycle(times, False) for times in bout] for bout in bouts]
+    return add_jump_sets(sorted(sets, key=lambda cycles: cycles[0].times), jumps)
 
 
 def measure_repetitions(
