@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Unpack
 
-from kinetrace.analysis.clinical.changes import MARKER_ANGLE_SD_DEG, Change, find_changes, main_sets, mean_stature
+from kinetrace.analysis.clinical.changes import Change, find_changes, main_sets, mean_stature
 from kinetrace.analysis.clinical.gait_analysis import GaitAnalysis, is_walking_pace, pool_gait
-from kinetrace.analysis.measures.estimates import is_from_video
+from kinetrace.analysis.measures.estimates import MARKER_ANGLE_SD_DEG, is_from_video
 from kinetrace.analysis.measures.measure import measure
 from kinetrace.core.capture import CaptureData, Person
 from kinetrace.core.errors import InputError

@@ -81,7 +81,8 @@ def plan_steps(store: RecordingStore, recording: AppRecording) -> dict[str, AppS
     if session[1:]:
         steps["gait"] = _session_step(root, "gait", report_gait, session)
     if earlier := store.recordings.get(settings.before or ""):
-        steps["changes"] = _session_step(root, "changes", report_changes, _session(store, earlier), session)
+        before = [replace(person, cutoff=settings.cutoff) for person in _session(store, earlier)]
+        steps["changes"] = _session_step(root, "changes", report_changes, before, session)
     for name in recording.downloads:
         kind = f"download-{name}"
         if page := steps.get(name):

@@ -9,7 +9,7 @@ import numpy as np
 
 from kinetrace.analysis.clinical.gait_analysis import pool_gait
 from kinetrace.analysis.kinematics.signals import split_unit
-from kinetrace.analysis.measures.estimates import REAL_BEYOND_SD, Estimate, estimate_means, known
+from kinetrace.analysis.measures.estimates import MARKER_ANGLE_SD_DEG, REAL_BEYOND_SD, Estimate, estimate_means, known
 from kinetrace.analysis.measures.measure import measure
 from kinetrace.analysis.measures.results import Repetition, whole_repetitions
 from kinetrace.core.capture import Person
@@ -22,8 +22,6 @@ _ARM_ANGLES = both_sides("shoulder_elevation", "elbow_flexion")
 _OTHER_ANGLES = (*both_sides("hip_adduction"), "trunk_flexion", "trunk_bend", "trunk_rotation", "neck_flexion")
 _LEG_EXERCISE_VALUES = ("depth_m", *both_sides("knee_valgus_deg"))
 _EXERCISE_VALUES = ("trunk_lean_deg", "outward_s", "hold_s", "return_s")
-# A motion file does not state its accuracy. This is assumed for its angles, from placing the markers again.
-MARKER_ANGLE_SD_DEG = 3.0
 
 _Samples = Iterator[tuple[str, float | None, float | None]]  # name, value and SD
 

@@ -105,11 +105,13 @@ def _spatiotemporal_samples(person: Person, gait: Gait) -> Iterator[tuple[str, f
     """The name, value and SD of each measurement."""
     contact_sd, length_sd = contact_time_sd(person), relative_length_sd(person)
     step_sd, stride_s = contact_sd / 2**0.5, 120 / gait.cadence_per_min  # Two strikes share part of their error.
-    # Timing errors cancel between consecutive steps, so only those of the first and last strike remain.
-    cadence_sd = step_sd / (stride_s / 2 * (gait.step_count - 1))
+    # Timing errors cancel between consecutive steps, so only those of the first and last strike remain, and the
+    # variation of one step. This SD is a fraction.
+    variation = np.std([step.duration_s for step in gait.steps if step.duration_s] or [0])
+    cadence_sd = float(np.hypot(step_sd, variation)) / (stride_s / 2 * (gait.step_count - 1))
     yield "speed_m_s", gait.speed_m_s, (gait.speed_m_s or 0) * float(np.hypot(length_sd, cadence_sd))
     yield "cadence_per_min", gait.cadence_per_min, gait.cadence_per_min * cadence_sd
-    for step in gait.steps:
+    for step in sorted(gait.steps, key=lambda step: step.side):
         percent = 100 / (step.stride_s or stride_s)
         support_pct = None if step.double_support_s is None else percent * step.double_support_s
         yield f"{step.side}_step_length_m", step.length_m, abs(step.length_m or 0) * length_sd

@@ -12,6 +12,8 @@ from kinetrace.core.time_series import frame_period
 REAL_BEYOND_SD = 2  # A difference is marked if it exceeds this many of its standard deviations.
 # Both sides share the viewpoint, the build and the pelvis. The benchmark suite `rendered` checks this value.
 _SIDE_CORRELATION = 0.3
+# A motion file does not state its accuracy. This is assumed for its angles, from placing the markers again.
+MARKER_ANGLE_SD_DEG = 3.0
 # These SDs are apart from the frame rate. From video, a walking foot's contact is less sharp than a jump's.
 _MARKER_CONTACT_SD_S, _VIDEO_CONTACT_SD_S = 0.015, 0.06
 _MARKER_FLIGHT_SD_S, _VIDEO_FLIGHT_SD_S = 0.01, 0.025
@@ -71,7 +73,7 @@ def contact_time_sd(person: Person) -> float:
     return float(np.hypot(frame_period(person.motion.times) / 2, floor))
 
 
-def event_interval_sd(person: Person) -> float:
+def flight_time_sd(person: Person) -> float:
     floor = _VIDEO_FLIGHT_SD_S if is_from_video(person) else _MARKER_FLIGHT_SD_S
     return float(np.hypot(frame_period(person.motion.times) / 2, floor))
 

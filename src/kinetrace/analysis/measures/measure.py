@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import chain
 from weakref import WeakKeyDictionary
 
-from kinetrace.analysis.measures.estimates import event_interval_sd
+from kinetrace.analysis.measures.estimates import flight_time_sd
 from kinetrace.analysis.measures.falls import find_falls
 from kinetrace.analysis.measures.gait import explain_missing_values, summarise_gait
 from kinetrace.analysis.measures.gait_cycles import add_phases, normalise_cycles
@@ -52,7 +52,7 @@ def _compute_measures(person: Person) -> Measures:
         all_walks += map(add_phases, walks)
         all_falls += falls
     repetitions = describe_repetitions(person, measure_repetitions(sets, person.motion, person.angles))
-    all_jumps = [replace(jump, time_sd_s=event_interval_sd(person)) for jump in all_jumps]
+    all_jumps = [replace(jump, time_sd_s=flight_time_sd(person)) for jump in all_jumps]
     if gait := summarise_gait(all_walks):
         gait = replace(gait, cycles=normalise_cycles(person, all_walks))
     # The steps of a run-up or a landing are not gait that anyone would miss.

@@ -6,7 +6,7 @@ from itertools import groupby
 import numpy as np
 
 from kinetrace.analysis.kinematics.derive import derive_kinematics
-from kinetrace.analysis.measures.estimates import known, relative_length_sd
+from kinetrace.analysis.measures.estimates import MARKER_ANGLE_SD_DEG, known, relative_length_sd
 from kinetrace.analysis.measures.repetitions import estimate_angles
 from kinetrace.analysis.measures.results import Repetition, RepetitionStatus
 from kinetrace.core.capture import Person
@@ -72,7 +72,7 @@ def _depth(person: Person, drop: float, deepest: int) -> tuple[float, float]:
     pose, segments = person.motion.positions[deepest], derive_kinematics(person).segments
     reach = np.linalg.norm((pose[_HIPS] - pose[_KNEES])[:, :2], axis=1).mean()
     thigh_sds = [segments.sd[name][deepest] for name in both_sides("thigh_inclination_deg") if name in segments.sd]
-    from_thighs = np.nan_to_num(reach * np.radians(max(thigh_sds, default=0)))
+    from_thighs = np.nan_to_num(reach * np.radians(max(thigh_sds, default=MARKER_ANGLE_SD_DEG)))
     return drop, float(np.hypot(relative_length_sd(person) * drop, from_thighs))
 
 
