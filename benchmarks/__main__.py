@@ -46,6 +46,7 @@ SUITES = {
     "fit-uncertainty": body.fit_uncertainty,
     "behaviour": accuracy.behaviour,
     "invariance": invariance.variants,
+    "slow-motion": invariance.slow_motion,
     "same-performance": grading.same_performance,
     "real-faults": grading.real_faults,
     "known-faults": grading.known_faults,

@@ -1,14 +1,17 @@
-"""Whether the same footage gives the same answer: each real clip against variants of itself."""
+"""Whether the same footage gives the same answer: each real clip against variants of itself, and slow motion."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 import kinetrace
-from benchmarks.support.variant_clips import VARIANTS, Variant, make_variant
+from benchmarks.support.cmu_clips import clips_by_name, read_descriptions, to_motion
+from benchmarks.support.variant_clips import VARIANTS, Variant, derive_clip, make_variant
 from kinetrace.analysis.measures.measure import measure
+from kinetrace.analysis.measures.tempo import describe_slowed_gait
 from kinetrace.core.capture import CaptureData, Person
 from kinetrace.core.skeleton import LIMB_JOINTS, both_sides, other_side
 from kinetrace.core.time_series import true_runs
@@ -33,6 +36,7 @@ CLIPS: dict[str, tuple[float, float] | None] = {
     "mono3d/opencap_lab/walk2/video.avi": None,
 }
 _COMPARED_PEOPLE = 2
+_CMU_FRAMES = 900
 _LIMBS = both_sides("knee", "ankle"), both_sides("elbow", "wrist")
 # A limb's side is clear where it is this much nearer to one of the original's two limbs, in body extents.
 _CLEAR_SIDE_MARGIN = 0.04
@@ -98,6 +102,8 @@ def compare(original: CaptureData, variant: Variant, capture: CaptureData) -> li
 def describe_clip(name: str, results: dict[Variant, list[Difference | None]]) -> str:
     knees = {variant.name: _mean_knee(differences) for variant, differences in results.items()}
     parts = ["knees " + ", ".join(f"{label} {degrees:.1f}" for label, degrees in knees.items())]
+    if first := next((differences[0] for differences in results.values() if differences), None):
+        parts.append(f"person 1's repetitions, steps and jumps {first.counts[0]}")
     for variant, differences in results.items():
         for number, difference in enumerate(differences, start=1):
             subject = f"{variant.name}, person {number}"
@@ -178,3 +184,30 @@ def _mean_knee(differences: list[Difference | None]) -> float:
 
 def _nanmean(values: np.ndarray) -> float:
     return float(np.nanmean(values)) if np.isfinite(values).any() else np.nan
+
+
+def slow_motion(data: Path) -> Iterator[str]:
+    """Steps and the stated factor in slow motion, and how often ordinary movement is taken for it."""
+    treadmill, walk = data / "videos" / "treadmill_slow_motion.mp4", data / "mono3d/opencap_lab/walk/video.mp4"
+    ramp = np.concatenate([np.arange(0, 280, 8), np.arange(280, 700), np.arange(700, 949, 8)])
+    videos = {
+        "treadmill, slowed about 8 times": treadmill,
+        "treadmill, every eighth frame": derive_clip(treadmill, "eighth", frames=np.arange(0, 949, 8)),
+        "treadmill, slow from 1.2 to 15.2 s": derive_clip(treadmill, "ramp", frames=ramp),
+        "laboratory walk, slowed 4 times": derive_clip(walk, "quarter-speed", rate=15),
+    }
+    for label, path in videos.items():
+        capture = kinetrace.capture(path)
+        notes = [note for note in capture.notes if "too slowly" in note] or ["No note."]
+        yield f"{label}: repetitions, steps and jumps {_events(capture.people[0])[0]}. {notes[0]}"
+
+    clips, descriptions = clips_by_name(data), read_descriptions(data)
+    noted = sum(bool(describe_slowed_gait(to_motion(clip[:_CMU_FRAMES].astype(float)))) for clip in clips.values())
+    yield f"CMU at its true speed: a note in {noted} of {len(clips)} clips"
+    for gait in ("walk", "run"):
+        plain = [to_motion(clips[name].astype(float)) for name in clips if descriptions[name].strip().lower() == gait]
+        for factor in (2, 4, 8):
+            notes = [describe_slowed_gait(replace(motion, times=factor * motion.times)) for motion in plain]
+            stated = [float(re.findall(r"about ([\d.]+) times", note)[0]) for note in notes if note]
+            spread = "{:.1f} (from {:.1f} to {:.1f})".format(*np.percentile(stated or [np.nan], [50, 5, 95]))
+            yield f"CMU {gait}s slowed {factor} times: a note in {len(stated)} of {len(plain)}, with a factor of {spread}"

@@ -1,6 +1,5 @@
 """Checks repetition counts against labels, gait, jumps and fall detection."""
 
-import csv
 import re
 from collections.abc import Iterator
 from itertools import product
@@ -11,7 +10,7 @@ from scipy.interpolate import CubicHermiteSpline, CubicSpline
 
 import kinetrace
 from benchmarks.body import simulate_capture
-from benchmarks.support.cmu_clips import clips_by_name, fit_person, to_motion
+from benchmarks.support.cmu_clips import clips_by_name, fit_person, read_descriptions, to_motion
 from kinetrace.analysis.measures.falls import find_falls
 from kinetrace.analysis.measures.intervals import split_into_intervals
 from kinetrace.analysis.measures.measure import measure
@@ -77,11 +76,6 @@ _JUMP_NOISE = virtual_cameras.KeypointNoise(0.005, 0.005)
 _GRAVITY_M_S2, _DROP_CONTACT_S = 9.81, 0.3
 
 
-def _read_descriptions(data: Path) -> dict[str, str]:
-    with (data / "mocap" / "index.csv").open(encoding="utf-8-sig", newline="") as index:
-        return {row["clip"]: row["description"] for row in csv.DictReader(index)}
-
-
 def _measure_motion_file(positions: np.ndarray) -> Measures:
     """Measures these joints as `kinetrace run` would from a motion file."""
     return measure(fit_person(positions.astype(float)))
@@ -114,9 +108,7 @@ def repetitions(data: Path) -> Iterator[str]:
 
 def gait(data: Path) -> Iterator[str]:
     """Compares gait measures from one simulated camera with those from the true motion."""
-    walks = [clip for clip, descriptions in _read_descriptions(data).items() if _PLAIN_WALK.fullmatch(descriptions)][
-        ::4
-    ]
+    walks = [clip for clip, descriptions in read_descriptions(data).items() if _PLAIN_WALK.fullmatch(descriptions)][::4]
     pairs = [[measured(clips_by_name(data)[clip][:300]) for measured in _SOURCES.values()] for clip in walks]
     for index, source in enumerate(_SOURCES):
         found = [pair[index] for pair in pairs]
@@ -212,7 +204,7 @@ def falls(data: Path) -> Iterator[str]:
         counts = {clip: len(measured(clips[clip]).falls) for clip in _FALLS}
         yield f"{source}: {sum(map(bool, counts.values()))} of {len(_FALLS)} found, {counts}"
     others = [clip for clip in clips if clip not in (*_FALLS, "88_04")]
-    descriptions = _read_descriptions(data)
+    descriptions = read_descriptions(data)
     # This uses the raw joints, because fitting nine hours of motion takes too long.
     alarms = {
         clip: sum(len(find_falls(part)) for part in split_into_intervals(to_motion(clips[clip].astype(float))))

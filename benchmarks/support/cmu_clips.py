@@ -1,5 +1,6 @@
 """CMU motion clips, as (T, J, 3) metres of `BODY` at 30 frames/s."""
 
+import csv
 import functools
 from pathlib import Path
 
@@ -22,6 +23,12 @@ def clips_by_name(data: Path) -> dict[str, np.ndarray]:
     """Returns the clips of every split."""
     splits = ("train", "val", "test")
     return {clip.name: clip.positions for split in splits for clip in cmu.read_clips(data / "mocap", split)}
+
+
+def read_descriptions(data: Path) -> dict[str, str]:
+    """Returns what each clip shows, by its name."""
+    with (data / "mocap" / "index.csv").open(encoding="utf-8-sig", newline="") as index:
+        return {row["clip"]: row["description"] for row in csv.DictReader(index)}
 
 
 def short_test_clips(data: Path) -> list[np.ndarray]:
