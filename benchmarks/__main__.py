@@ -3,28 +3,12 @@ import platform
 import re
 from pathlib import Path
 
-from benchmarks import (
-    accuracy,
-    boards,
-    body,
-    evaluation,
-    grouping,
-    imu,
-    invariance,
-    lifters,
-    live,
-    measures,
-    models,
-    multi_view,
-    recipes,
-    rig_ablation,
-    scale,
-    speed,
-    training2d,
-)
+from benchmarks import accuracy, body, evaluation, invariance, live, measures, scale, speed
 from benchmarks.clinical import lab
 from benchmarks.growth import table
+from benchmarks.networks import grouping, lifters, models, recipes, training2d
 from benchmarks.peers import environments
+from benchmarks.rigs import boards, imu, multi_view, rig_ablation
 from benchmarks.scores import grading, matching
 from benchmarks.tracking import ablation, identity
 from kinetrace.core.options import usable_cores

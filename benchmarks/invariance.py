@@ -210,4 +210,4 @@ def slow_motion(data: Path) -> Iterator[str]:
             notes = [describe_slowed_gait(replace(motion, times=factor * motion.times)) for motion in plain]
             stated = [float(re.findall(r"about ([\d.]+) times", note)[0]) for note in notes if note]
             spread = "{:.1f} (from {:.1f} to {:.1f})".format(*np.percentile(stated or [np.nan], [50, 5, 95]))
-            yield f"CMU {gait}s slowed {factor} times: a note in {len(stated)} of {len(plain)}, with a factor of {spread}"
+            yield f"CMU {gait}s slowed {factor} times: a note in {len(stated)} of {len(plain)}; factor {spread}"

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import kinetrace
 from benchmarks.growth import app, inputs
+from benchmarks.networks.training2d import with_steps
 from benchmarks.speed import KINETRACE, Timing, time_command
 from benchmarks.support.pose2sim_samples import pose2sim_demo
-from benchmarks.training2d import with_steps
 from kinetrace import train
 from kinetrace.evaluate import cmu, imu_ablation
 from kinetrace.evaluate.simulation import imu_scenes

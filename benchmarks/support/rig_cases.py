@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.multi_view import read_shelf_views
 from benchmarks.peers.environments import WORK
+from benchmarks.rigs.multi_view import read_shelf_views
 from benchmarks.support import shelf_dataset
 from benchmarks.support.cmu_clips import MAX_CLIP_FRAMES, short_test_clips
 from benchmarks.support.pose2sim_samples import pose2sim_demo

@@ -11,7 +11,7 @@ import numpy as np
 
 from kinetrace.models.runtimes.openvino_import import ov
 
-# For each network's sha256, two masks for each prunable block. `python -m benchmarks.idle_channels` writes it.
+# For each network's sha256, two masks for each prunable block. `python -m benchmarks.networks.idle_channels` writes it.
 IDLE_CHANNELS_FILE = Path(__file__).with_name("idle_channels.json")
 LANDMARK_OUTPUTS = ("Identity", "Identity_1", "Identity_3")  # Landmarks, presence and heatmaps, but no segmentation.
 # The sides of the input, and of the feature map that the head reads.

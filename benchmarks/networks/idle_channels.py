@@ -1,4 +1,7 @@
-"""Lists the channels of BlazePose's landmark networks that never activate: python -m benchmarks.idle_channels DATA"""
+"""Lists the channels of BlazePose's landmark networks that never activate.
+
+Run it as `python -m benchmarks.networks.idle_channels DATA`.
+"""
 
 import json
 import sys

@@ -186,7 +186,7 @@ def _run_peer_triangulators(arrays: dict[str, np.ndarray]) -> dict[str, list[flo
     with tempfile.TemporaryDirectory() as folder:
         np.savez(path := Path(folder) / "views.npz", **arrays)
         output = subprocess.check_output(
-            [python, Path(__file__).parent / "peers" / "run_triangulators.py", path], text=True
+            [python, Path(__file__).parents[1] / "peers" / "run_triangulators.py", path], text=True
         )
     return json.loads(output.splitlines()[-1])
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 import kinetrace
+from benchmarks.networks.training2d import MODELS, best_device
 from benchmarks.support.pose2sim_samples import pose2sim_demo
-from benchmarks.training2d import MODELS, best_device
 from examples import imu_fusion, video_scoring
 from kinetrace.analysis.scoring.results import deviation_to_score
 from kinetrace.core.geometry import align_similarity

@@ -1,0 +1,1 @@
+"""Benchmarks of networks other than the default ones, and of training."""

@@ -1,0 +1,1 @@
+"""Benchmarks of several cameras, calibration boards and IMUs."""
