@@ -19,7 +19,7 @@ _PARTS = (
     ("hip", "knee", _ON_BOTH_LIMBS, (0.2, 0.4, 0.6, 0.8), 1.2),
     ("knee", "ankle", _ON_BOTH_LIMBS, (0.2, 0.4, 0.6, 0.8), 0.8),
 )
-_LIMB_OFFSET = 0.1  # of a bone's length, to either side of it; a limb's radius is 0.13 to 0.2
+_SAMPLE_OFFSET = 0.1  # of a part's length, to either side of its axis; a part's radius is 0.13 to 0.2
 _PART_WEIGHTS = np.array([part[4] for part in _PARTS])
 _LAB_WEIGHTS = np.array([0.5, 1, 1], np.float32)  # shade changes lightness more than hue
 _RGB_TO_XYZ = np.array([[0.4124, 0.3576, 0.1805], [0.2126, 0.7152, 0.0722], [0.0193, 0.1192, 0.9505]])
@@ -51,18 +51,19 @@ def sample_weights(skeleton: Skeleton) -> np.ndarray:
 
 @functools.cache
 def _offset_weights(skeleton: Skeleton) -> np.ndarray:
-    """Returns (parts * 16, J) weights that give a vector along each limb sample's bone; 0 for the trunk and head."""
+    """Returns (parts * 16, J) weights that give a vector along each sample's part, in alternating directions."""
     rows = np.zeros((len(_PARTS), 4, 4, len(skeleton)))
     for part, corners in enumerate(_part_corners(skeleton)):
-        for column, side in enumerate(_ON_BOTH_LIMBS if _PARTS[part][2] is _ON_BOTH_LIMBS else ()):
-            np.add.at(rows[part, column].T, corners[[side, side + 2]], np.array([[-1], [1]]) * (-1) ** column)
-    return _LIMB_OFFSET * rows.reshape(-1, len(skeleton))
+        for column, right in enumerate(_PARTS[part][2]):
+            along = np.outer([-1, 1], [1 - right, right]).reshape(4, 1)
+            np.add.at(rows[part, column].T, corners, along * (-1) ** (column + np.arange(4)))
+    return _SAMPLE_OFFSET * rows.reshape(-1, len(skeleton))
 
 
 def sample_colours(crop: np.ndarray, points: np.ndarray, skeleton: Skeleton = BLAZEPOSE) -> np.ndarray:
     """Returns the (parts, 3) uint8 RGB of each part, from a crop and (J, 2) keypoints in its pixels.
 
-    Coaches and other programs draw lines along the bones. So limbs are sampled on either side of them, and each colour
+    Coaches and other programs draw lines along the bones. So samples are taken on either side of them, and each colour
     is the mean of the middle half of its samples.
     """
     samples = sample_weights(skeleton) @ points + (_offset_weights(skeleton) @ points)[:, ::-1] * (1, -1)

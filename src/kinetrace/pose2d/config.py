@@ -209,6 +209,8 @@ class LinkingConfig:
     trim_score: float = 0.45  # ends below it are cut, since the network goes on seeing a person who has just left
     max_outside_fraction: float = 0.5  # of the keypoints; an unconvincing end is cut where more are outside the image
     split_appearance: float = 16.0  # change within a tracklet at which its ROI may have moved to another body
+    alone_s: float = 1.0  # such a split is mended if nobody else is within an ROI side for this long on either side,
+    smooth_distance: float = 0.04  # and the keypoints move by less than this many ROI sides
     window_s: float = 0.4  # over which appearance and velocity are averaged
 
     max_gap_s: float = 10.0
@@ -220,8 +222,7 @@ class LinkingConfig:
     min_turn_size: float = 0.6  # of the absent person's size, from which a newcomer counts in that
     strict_return_appearance: float = 2.0  # otherwise; two people in black can be as close as 2.5
     cut_appearance: float = 14.0  # for two people who are never in the same shot, whose viewpoints and lighting differ
-    # Lines drawn over the limbs change their colours. So across a cut, or from one frame to the next, a trunk suffices.
-    trunk_appearance: float = 5.0
+    trunk_appearance: float = 5.0  # the same for the trunk alone, since lines may be drawn over the limbs
     max_return_candidates: int = 50  # the people who left most recently
     appearance_unit: float = 7.0  # the distance that costs 1
 

@@ -90,3 +90,11 @@ def test_low_scoring_and_brief_tracklets_are_dropped():
         )
         == []
     )
+
+
+def test_where_people_take_turns_someone_dressed_nearly_alike_is_not_taken_for_an_earlier_one():
+    first, other = make_tracklet(range(30), rightwards, RED), make_tracklet(range(300, 330), rightwards, BLUE)
+    nearly_alike, same = (make_tracklet(range(600, 630), rightwards, colour) for colour in ((193, 42, 42), RED))
+    assert len(link_and_summarise(first, nearly_alike)) == 1
+    assert len(link_and_summarise(first, other, nearly_alike)) == 3
+    assert len(link_and_summarise(first, other, same)) == 2

@@ -17,6 +17,7 @@ from kinetrace.pose2d.config import LinkingConfig
 from kinetrace.pose2d.tracking.tracklet import Tracklet, remove_jitter
 
 _MIN_PIECE_FRAMES = 3  # on either side of a split
+_REMEMBERED_SHOTS = 4
 
 
 def link_tracklets(
@@ -119,8 +120,22 @@ class _Identity:
     def distance(self, other: "_Identity") -> float:
         return float(descriptor_distance(self.descriptor, other.descriptor))
 
-    def has_trunk_of(self, other: "_Identity", config: LinkingConfig) -> bool:
-        return bool(trunk_distance(self.descriptor, other.descriptor) <= config.trunk_appearance)
+    def matches_across_cut(self, arrival: "_Identity", config: LinkingConfig) -> bool:
+        """Drawn lines may come and go, so either may also be matched as they were at the start or end of a shot."""
+        mine, theirs = self._appearances(config)[:, None], arrival._appearances(config)
+        return bool(
+            self.distance(arrival) <= config.cut_appearance
+            or descriptor_distance(mine, theirs).min() <= config.return_appearance
+            or trunk_distance(mine, theirs).min() <= config.trunk_appearance
+        )
+
+    def _appearances(self, config: LinkingConfig) -> np.ndarray:
+        ends = (
+            tracklet.descriptors[np.abs(tracklet.times - end) <= config.window_s].sum(axis=0)
+            for tracklet in self.tracklets[-_REMEMBERED_SHOTS:]
+            for end in tracklet.times[[0, -1]]
+        )
+        return np.stack([self.descriptor, *ends])
 
     def join(self) -> Tracklet:
         return Tracklet.join(sorted(self.tracklets, key=_start))
@@ -138,12 +153,21 @@ def _merge_greedily(pieces: list[Tracklet], config: LinkingConfig) -> list[_Iden
     """Makes the cheapest link first. The appearance gate compares everything that each side has been merged with."""
     identities = [_Identity([piece], piece.descriptors.sum(axis=0)) for piece in pieces]  # of each piece
     members = {identity: [index] for index, identity in enumerate(identities)}
-    starts = np.array([piece.times[0] for piece in pieces])
+    starts, ends = (np.array([piece.times[row] for piece in pieces]) for row in (0, -1))
     entries = [_end_state(piece, 0, config) for piece in pieces]
     exits = [_end_state(piece, -1, config) for piece in pieces]
 
     def appearance_distance(first: int, second: int) -> float:
         return identities[first].distance(identities[second])
+
+    def is_alike(first: int, second: int, gate: float) -> bool:
+        if appearance_distance(first, second) <= gate:
+            return True
+        if pieces[second].keypoints.frames[0] != pieces[first].keypoints.frames[-1] + 1:
+            return False
+        around = np.flatnonzero((starts < starts[second] + config.alone_s) & (ends > starts[second] - config.alone_s))
+        others = [pieces[index] for index in around if index not in (first, second)]
+        return _continues_alone(pieces[first], pieces[second], others, config)
 
     links = []
     for first, piece in enumerate(pieces):
@@ -155,14 +179,22 @@ def _merge_greedily(pieces: list[Tracklet], config: LinkingConfig) -> list[_Iden
     for _, gate, first, second in sorted(links):
         survivor, absorbed = identities[first], identities[second]
         is_new = survivor is not absorbed
-        consecutive = pieces[second].keypoints.frames[0] - pieces[first].keypoints.frames[-1] == 1
-        alike = appearance_distance(first, second) <= gate or (consecutive and survivor.has_trunk_of(absorbed, config))
-        if is_new and alike and not survivor.overlaps_in_time(absorbed):
+        if is_new and is_alike(first, second, gate) and not survivor.overlaps_in_time(absorbed):
             survivor.absorb(absorbed)
             members[survivor] += members[absorbed]
             for index in members.pop(absorbed):
                 identities[index] = survivor
     return list(members)
+
+
+def _continues_alone(before: Tracklet, after: Tracklet, others: list[Tracklet], config: LinkingConfig) -> bool:
+    """Returns whether a pose goes on smoothly with nobody else near, so that only lighting or drawn lines changed."""
+    now, (*centre, side) = after.times[0], after.rois[0]
+    for other in others:
+        rows = slice(*np.searchsorted(other.times, [now - config.alone_s, now + config.alone_s]))
+        if (np.linalg.norm(other.rois[rows, :2] - centre, axis=1) < side).any():
+            return False
+    return before.distance_to(-1, after, 0) < config.smooth_distance
 
 
 def _merge_returns(identities: list[_Identity], config: LinkingConfig) -> list[_Identity]:
@@ -188,7 +220,7 @@ def _merge_returns(identities: list[_Identity], config: LinkingConfig) -> list[_
 def _may_be_return(person: _Identity, arrival: _Identity, others: list[_Identity], config: LinkingConfig) -> bool:
     distance = person.distance(arrival)
     if person.shots.isdisjoint(arrival.shots):
-        return distance <= config.cut_appearance or person.has_trunk_of(arrival, config)
+        return person.matches_across_cut(arrival, config)
     if arrival.start_s - person.end_s <= config.max_gap_s or distance > config.return_appearance:
         return False
     # Where people take turns, two may well be dressed alike. Someone small is a passer-by, and takes no turn.
