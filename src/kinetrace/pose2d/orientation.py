@@ -103,12 +103,14 @@ def _is_supported(joints: _Joints, times: np.ndarray) -> np.ndarray:
 
     It must be about as low as any joint gets, and still: in the image or, if the camera moves, relative to a foot.
     """
-    upper = np.hstack([joints[name] for name in _UPPER_JOINTS])
-    lowest = np.nan_to_num(np.fmax.reduce(np.hstack(list(joints.values())).imag, axis=1))[:, None]
-    floor = moving_average(lowest, times, _SUPPORT_RADIUS_S) + np.sqrt(2) * _moving_sd(lowest, times)
-    origins = 0, joints["ankle"][:, :1], joints["ankle"][:, 1:]
-    still = np.any([_moving_sd(upper - origin, times) < _MAX_SUPPORT_SD for origin in origins], axis=0)
-    return (still & (floor - upper.imag < _MAX_SUPPORT_HEIGHT)).any(axis=1)
+    supported = np.zeros(len(times), bool)
+    for origin in (0, joints["ankle"][:, :1], joints["ankle"][:, 1:]):
+        upper = np.hstack([joints[name] for name in _UPPER_JOINTS]) - origin
+        lowest = np.nan_to_num(np.fmax.reduce((np.hstack(list(joints.values())) - origin).imag, axis=1))[:, None]
+        floor = moving_average(lowest, times, _SUPPORT_RADIUS_S) + np.sqrt(2) * _moving_sd(lowest, times)
+        is_low, is_still = floor - upper.imag < _MAX_SUPPORT_HEIGHT, _moving_sd(upper, times) < _MAX_SUPPORT_SD
+        supported |= (is_low & is_still).any(axis=1)
+    return supported
 
 
 def _may_be_swimming(rotated: _Joints, times: np.ndarray) -> bool:

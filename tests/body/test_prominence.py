@@ -1,0 +1,31 @@
+"""Who is person 1."""
+
+from dataclasses import replace
+
+import numpy as np
+from support.bodies import project_keypoints, walking_poses
+from support.movements import exercise_motion, frame_times
+
+from kinetrace.body.people import select_tracks
+from kinetrace.body.prominence import describe_subject
+from kinetrace.core.capture import Recording
+
+TIMES = frame_times(6)
+STANDING = project_keypoints(exercise_motion(TIMES).positions, TIMES, place=(-1, 3, -1))
+
+
+def first_of(*tracks):
+    return select_tracks(Recording(np.arange(len(TIMES)), TIMES, tracks), "all")[1]
+
+
+def test_an_athlete_comes_before_a_bystander_twice_their_size_even_with_a_shaking_camera():
+    curls = exercise_motion(TIMES, left_curl=(pulse := np.sin(2 * TIMES) ** 2), right_curl=pulse)
+    athlete = project_keypoints(curls.positions, TIMES, place=(2, 6, -1))
+    shaken = [replace(t, points=t.points + 50 * np.sin(4 * TIMES)[:, None, None]) for t in (STANDING, athlete)]
+    assert first_of(STANDING, athlete) is athlete and first_of(*shaken) is shaken[1]
+    assert describe_subject(athlete, (1280, 720)) == "on the right of the picture at 0.0 s"
+
+
+def test_someone_who_holds_a_pose_comes_before_a_distant_passer_by():
+    passer_by = project_keypoints(walking_poses(TIMES), TIMES, place=(2, 9, 0)).take(slice(60))
+    assert first_of(passer_by, STANDING) is STANDING
