@@ -1,5 +1,6 @@
 """Where the detector is sent after the first frame."""
 
+import cv2
 import numpy as np
 import pytest
 
@@ -33,3 +34,16 @@ def test_the_place_of_a_lost_track_is_searched_upright_three_times():
     scheduler, still = DetectionScheduler(SIZE, PoseConfig()), make_block(0)[:1]
     scheduler.report_lost(Roi(300, 100, 80, 1.0))
     assert [scheduler.plan(still, [])[1] for _ in range(4)] == [[Roi(300, 100, 80)]] * 3 + [[]]
+
+
+@pytest.mark.parametrize("camera_moves", [True, False])
+def test_a_panning_camera_s_motion_is_removed_before_looking_for_what_moves(camera_moves):
+    scene = cv2.resize(np.random.default_rng(0).integers(0, 256, (40, 90, 1), np.uint8).repeat(3, 2), (600, 270))
+    frames = []
+    for index in range(12):
+        image = scene[:, 3 * index : 3 * index + SIZE[0]].copy()
+        image[100:170, 380:410] = 20 * index
+        frames.append(Frame.from_rgb(image, index, index / 30))
+    scheduler = DetectionScheduler(SIZE, PoseConfig())
+    guesses = [roi for _ in range(5) for roi in scheduler.plan(frames, [], camera_moves)[1]]
+    assert {abs(roi.x - 395) < 25 for roi in guesses if roi.side > 50} == ({True} if camera_moves else set())

@@ -25,7 +25,7 @@ _MAX_VIRTUAL_PAN_RAD = np.radians(20)  # between the real camera and the virtual
 _MIN_ROTATION_RAD = 0.002  # about 1 cm where a person stands
 _SMOOTHING_S = 1.0
 # A carried camera's parallax grows by this many long sides of the image each second, which a hand's sway does not do.
-_MIN_PARALLAX_RATE, _PARALLAX_RADIUS_S = 0.008, 0.5
+_MIN_PARALLAX_RATE, _PARALLAX_RADIUS_S = 0.012, 0.75
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,7 @@ class Stabilisation:
         assert background is not None
         bridged = in_short_gap(background.tracked[:, None], times, max(_MAX_BRIDGED_S, 3.5 * frame_period(times)))[:, 0]
         growth = moving_average(background.parallax, times, _PARALLAX_RADIUS_S) / frame_period(times)
-        travelling = growth > _MIN_PARALLAX_RATE
+        travelling = moving_average(growth > _MIN_PARALLAX_RATE, times, _PARALLAX_RADIUS_S) > 0
 
         def bridge(steps: np.ndarray) -> np.ndarray:
             steps[bridged] = interpolate(times[bridged], times[~bridged], steps[~bridged])

@@ -16,6 +16,7 @@ _CORNERS_ACROSS, _MAX_CORNERS, _CORNER_QUALITY = 20, 160, 0.003  # corners are s
 _WINDOW_PX, _HIGH_PASS_PX = 11, 21
 _MAX_MISMATCH = 0.75  # of a patch's contrast; a patch that is gone differs by at least all of it
 _INLIER_PX = 1.0
+_MISFIT_PERCENTILE = 80
 _PERSPECTIVE_SIGMA = 1.0
 _TYPICAL_RADIUS = 0.33  # long sides from the image's centre
 _MIN_PICTURE_AREA, _MIN_PICTURE_SHARE = 0.12, 0.5  # of the image; of the corners in that area
@@ -28,7 +29,7 @@ class BackgroundFit:
     Attributes:
         motion: (5,) from the keyframe to the image.
         inliers: the number of corners that agree with it.
-        misfit: the upper quartile of the corners' distances from it, less their noise, in long sides.
+        misfit: a high percentile of the corners' distances from it, less their noise, in long sides.
     """
 
     motion: np.ndarray
@@ -60,6 +61,7 @@ class Keyframe:
         self.corners = np.zeros((0, 2), np.float32) if found is None else found[:, 0]
         x, y = self.corners.astype(int).T
         self._contrast = cv2.blur(cv2.absdiff(self._detail, np.full_like(grey, 128)), (_WINDOW_PX,) * 2)[y, x]
+        self._errors = np.full(len(x), np.nan)
         known = np.zeros((0, 2)) if previous is None else previous.corners[previous._is_overlay]
         self._is_overlay: np.ndarray = (np.abs(self.corners[:, None] - known).max(axis=-1) <= 2).any(axis=1)
 
@@ -68,8 +70,7 @@ class Keyframe:
         homography, size = self._homography(expected), grey.shape[::-1]
         gain = self._brightness / _mean_brightness(grey)
         if expected[:4].any():  # Undoing the expected motion keeps the patches alike.
-            flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-            grey = cv2.warpPerspective(grey, homography, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+            grey = self.align(grey, expected)
         predicted = _transform(homography, self.corners)
         x, y = np.clip(predicted, 0, np.subtract(size, 1)).astype(int).T
         rows = np.flatnonzero((np.abs(predicted - self._centre) < self._centre).all(axis=1) & (mask[y, x] > 0))
@@ -82,6 +83,11 @@ class Keyframe:
             matched = (found[:, 0] > 0) & (mismatch[:, 0] < _MAX_MISMATCH * self._contrast[rows] + 1)
             result[rows] = np.where(matched[:, None], _transform(homography, moved), np.inf)
         return result
+
+    def align(self, grey: np.ndarray, motion: np.ndarray, border: int = cv2.BORDER_REPLICATE) -> np.ndarray:
+        """Undoes the (5,) motion from this keyframe in another thumbnail. `border` fills in what that did not show."""
+        homography, flags = self._homography(motion), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return cv2.warpPerspective(grey, homography, grey.shape[::-1], flags=flags, borderMode=border)
 
     def fit(self, moved: np.ndarray, mask: np.ndarray, expected: np.ndarray = NO_MOTION) -> BackgroundFit | None:
         """The background's motion, from the result of `follow` with this mask. None if too few corners agree."""
@@ -101,9 +107,12 @@ class Keyframe:
             errors = np.linalg.norm(moved - predicted, axis=1)
             closest = usable & (errors < np.clip(3 * np.median(errors[inliers]), _INLIER_PX / 4, _INLIER_PX))
             inliers = closest if closest.sum() >= self._config.min_corners else inliers
-        decided = matched & (np.linalg.norm(predicted - self.corners, axis=1) > _INLIER_PX)
+        decided = (stayed | inliers) & (np.linalg.norm(predicted - self.corners, axis=1) > _INLIER_PX)
         self._is_overlay[decided] = stayed[decided]
-        misfit = np.percentile(errors[inliers | (matched & ~self._is_overlay)], 75) - _INLIER_PX / 2
+        # The corners with the most parallax are the first to be lost, so each keeps its last error.
+        self._errors[matched] = errors[matched]
+        counted = inliers | ~(self._is_overlay | np.isnan(self._errors))
+        misfit = np.percentile(self._errors[counted], _MISFIT_PERCENTILE) - _INLIER_PX / 2
         return BackgroundFit(
             motion,
             int(max(inliers.sum(), (usable & (errors < _INLIER_PX)).sum())),

@@ -107,7 +107,8 @@ class RoiTracker:
         (block, results), self._uncommitted = self._uncommitted, None
         self._commit(block, results)
         last, known = block[-1], self._reliable_poses(block[-1].index)
-        self._start_tracks(last, self._search.find(last, *self._scheduler.plan(block, known), known))
+        tiles, guesses = self._scheduler.plan(block, known, self.camera_motion.unsteady)
+        self._start_tracks(last, self._search.find(last, tiles, guesses, known))
         self.camera_motion.update(last, self._reliable_poses(last.index))
 
     def _commit(self, block: Sequence[Frame], results: dict[RoiFollower, FollowResult]) -> None:

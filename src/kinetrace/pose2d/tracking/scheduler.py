@@ -10,6 +10,7 @@ from kinetrace.media.frame import Frame
 from kinetrace.pose2d.config import PoseConfig
 from kinetrace.pose2d.pose import Pose
 from kinetrace.pose2d.roi import Roi, tile_image
+from kinetrace.pose2d.tracking.background_flow import Keyframe
 from kinetrace.pose2d.tracking.camera_motion import Thumbnailer
 
 _LOST_TILE_SCALE, _MOTION_TILE_SCALE = 1.2, 1.3  # a detector tile's side over that of the ROI that it surrounds
@@ -23,7 +24,7 @@ class DetectionScheduler:
     """Searches where a track was lost, where something moves, and slowly everywhere."""
 
     def __init__(self, size: tuple[int, int], config: PoseConfig) -> None:
-        self._config, self._thumbnailer = config.scheduler, Thumbnailer(size)
+        self._config, self._camera_config, self._thumbnailer = config.scheduler, config.camera_motion, Thumbnailer(size)
         scales = (*config.search.tile_scales, config.search.fine_tile_scale)
         self._sweep = self._endless_sweep([tiles for scale in scales if (tiles := tile_image(size, scale))])
         self._sweep_budget = self._motion_budget = 0.0
@@ -34,7 +35,9 @@ class DetectionScheduler:
         if self._config.lost_attempts:
             self._lost.append((roi._replace(angle=0.0), self._config.lost_attempts))
 
-    def plan(self, frames: Sequence[Frame], known: Sequence[Pose]) -> tuple[list[Roi], list[Roi]]:
+    def plan(
+        self, frames: Sequence[Frame], known: Sequence[Pose], camera_moves: bool = False
+    ) -> tuple[list[Roi], list[Roi]]:
         """Returns detector tiles and ROIs for the pose model in the last frame, where `known` people are tracked."""
         config, now = self._config, frames[-1].time
         self._earn(frames, len(known))
@@ -42,7 +45,7 @@ class DetectionScheduler:
         guesses = [roi for roi, _ in self._lost]
         self._lost = [(roi, attempts - 1) for roi, attempts in self._lost if attempts > 1]
 
-        moving = self._moving_rois(frames, known)
+        moving = self._moving_rois(frames, known, camera_moves)
         if moving is None:
             self._sweep_budget, self._motion_budget = self._sweep_budget + self._motion_budget, 0
         self._attempts = [(time, roi) for time, roi in self._attempts if now - time < config.attempt_memory_s]
@@ -80,12 +83,19 @@ class DetectionScheduler:
         ]
         return map(next, itertools.cycle(turns))
 
-    def _moving_rois(self, frames: Sequence[Frame], known: Sequence[Pose]) -> list[Roi] | None:
-        """Returns upright ROIs around what just changed, apart from known people; None if the camera moved."""
+    def _moving_rois(self, frames: Sequence[Frame], known: Sequence[Pose], camera_moves: bool) -> list[Roi] | None:
+        """Returns upright ROIs around what just changed, apart from known people; None if nearly everything did."""
         config, thumbnailer, last = self._config, self._thumbnailer, frames[-1]
         earlier = min(frames[:-1] or frames, key=lambda frame: abs(last.time - frame.time - config.motion_interval_s))
-        differs = cv2.absdiff(thumbnailer.shrink(earlier), thumbnailer.shrink(last)) > config.motion_threshold
-        changed = differs * thumbnailer.mask_background(known)
+        before, after, mask = thumbnailer.shrink(earlier), thumbnailer.shrink(last), thumbnailer.mask_background(known)
+        difference = cv2.absdiff(before, after)
+        if camera_moves:
+            keyframe = Keyframe(after, mask, self._camera_config)
+            if fit := keyframe.fit(keyframe.follow(before, mask), mask):
+                # The smaller difference also leaves out captions and bars, which do not move with the background.
+                difference = np.minimum(difference, cv2.absdiff(keyframe.align(before, fit.motion), after))
+                mask *= keyframe.align(np.ones_like(before), fit.motion, cv2.BORDER_CONSTANT)
+        changed = (difference > config.motion_threshold) * mask
         if changed.mean() > config.max_moving_fraction:
             return None
         regions = cv2.morphologyEx(changed, cv2.MORPH_CLOSE, _CLOSING_KERNEL)
