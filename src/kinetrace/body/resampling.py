@@ -22,6 +22,5 @@ def resample_motion(motion: Motion, start: float, rate: float) -> Motion:
     positions = interpolate(times, motion.times, motion.positions)
     positions = np.where(np.isnan(positions), motion.positions[nearest], positions)
     rotations = unit_vector(interpolate(times, motion.times, unroll_quaternions(motion.rotations)))
-    return Motion(
-        motion.skeleton, frames, times, positions, motion.states[nearest], motion.origin, rotations, motion.offsets
-    )
+    states, contacts = motion.states[nearest], None if motion.contacts is None else motion.contacts[nearest]
+    return Motion(motion.skeleton, frames, times, positions, states, motion.origin, rotations, motion.offsets, contacts)

@@ -1,4 +1,4 @@
-"""Converts each person's motion to an animation clip on the armature, for the BVH and glTF writers."""
+"""Converts each person's motion to an animation clip on the armature, for the BVH, glTF and FBX writers."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ import numpy as np
 from kinetrace.body.skinning.armature import TO_Y_UP, TPose, bone_rotations
 from kinetrace.core.capture import CaptureData
 from kinetrace.core.options import Progress
+from kinetrace.core.time_series import nearest_rows
 from kinetrace.formats.resample import resample_people
 
 
@@ -23,6 +24,7 @@ class AnimationClip:
         root_positions: (N, 3) pelvis positions in metres, with Y up.
         local_rotations: (N, B, 3, 3) rotation of each bone from rest, in its parent's frame.
         caveats: sentences on what the animation shows that was not observed.
+        contacts: (N, 2) whether the left and the right foot are on the ground; None if that is unknown.
     """
 
     name: str
@@ -32,22 +34,32 @@ class AnimationClip:
     root_positions: np.ndarray
     local_rotations: np.ndarray
     caveats: tuple[str, ...]
+    contacts: np.ndarray | None = None
 
     def notes(self, filename: str) -> list[str]:
         return [f"{filename}: {caveat}." for caveat in self.caveats]
 
 
-def build_clips(capture: CaptureData, stage: str, progress: Progress) -> Iterator[AnimationClip]:
-    """Yields a clip for each person who has any observed joint."""
+def start_time(capture: CaptureData) -> float:
+    """The time on the capture's clock at which its animations start."""
     view = capture.views[0]
     first_times = (person.motion.times[0] for person in capture.people if person.motion.states.any())
-    start = min([*(view.times[:1] + view.clock_offset), *first_times], default=0)
+    return min([*(view.times[:1] + view.clock_offset), *first_times], default=0)
+
+
+def build_clips(capture: CaptureData, stage: str, progress: Progress) -> Iterator[AnimationClip]:
+    """Yields a clip for each person who has any observed joint."""
+    start = start_time(capture)
     for person, resampled in resample_people(capture, stage, progress):
         caveats = _caveats(resampled.observed)
         if person.motion.origin == "pelvis":
             caveats.append("the person's travel is unknown, so the figure stays in place")
         rest, root_positions = TPose.from_offsets(resampled.offsets), resampled.positions[:, 0] @ TO_Y_UP.T
         local_rotations = bone_rotations(resampled.rotations)
+        contacts = person.motion.contacts
+        if contacts is not None:
+            contacts = contacts[nearest_rows(resampled.times, person.motion.times)]
+            contacts &= resampled.observed.any(axis=1, keepdims=True)
         yield AnimationClip(
             f"person{person.id}",
             resampled.rate,
@@ -56,11 +68,12 @@ def build_clips(capture: CaptureData, stage: str, progress: Progress) -> Iterato
             root_positions,
             local_rotations,
             tuple(caveats),
+            contacts,
         )
 
 
 def _caveats(observed: np.ndarray) -> list[str]:
-    """Describes what is missing from (N, J) `observed`, because neither format has a missing value."""
+    """Describes what is missing from (N, J) `observed`, because no animation format has a missing value."""
     gaps = ~observed.any(axis=1)
     partial = ~observed.all(axis=1) & ~gaps
     templates = {
