@@ -10,7 +10,7 @@ from benchmarks.networks import grouping, lifters, models, recipes, training2d
 from benchmarks.peers import environments
 from benchmarks.rigs import boards, imu, multi_view, rig_ablation
 from benchmarks.scores import grading, matching
-from benchmarks.tracking import ablation, identity
+from benchmarks.tracking import ablation, corrections, identity
 from kinetrace.core.options import usable_cores
 from kinetrace.models import store
 from kinetrace.models.catalog import DEFAULT_ASSETS
@@ -25,6 +25,7 @@ SUITES = {
     "lsp": accuracy.lsp,
     "coco": accuracy.coco,
     "tracking": identity.idf1,
+    "corrections": corrections.corrections,
     "simulated": body.simulated,
     "rendered": body.rendered,
     "fit-uncertainty": body.fit_uncertainty,

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from kinetrace.analysis.scoring.matching import Recognition
     from kinetrace.batch.outcome import Outcome
     from kinetrace.batch.runner import run
-    from kinetrace.core.capture import Person
+    from kinetrace.core.capture import Edit, Person
     from kinetrace.core.custom_stages import OwnDetector, OwnLifter, OwnModel
     from kinetrace.core.keypoints import Keypoints
     from kinetrace.core.motion import Motion, State
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from kinetrace.models.resolver import fetch_models
     from kinetrace.pipeline.calibrate import Calibrated, calibrate
     from kinetrace.pipeline.class_scores import ClassScores, score_class
+    from kinetrace.pipeline.corrections.job import edit
     from kinetrace.pipeline.export import export
     from kinetrace.pipeline.multi_view import fuse
     from kinetrace.pipeline.networks import load_pose_networks
@@ -40,6 +41,7 @@ __all__ = [
     "Capture",
     "ChangeReport",
     "ClassScores",
+    "Edit",
     "Evaluation",
     "GaitReport",
     "InputError",
@@ -66,6 +68,7 @@ __all__ = [
     "capture",
     "compare",
     "derive_kinematics",
+    "edit",
     "evaluate_2d",
     "evaluate_3d",
     "export",
@@ -87,6 +90,7 @@ _MODULE_OF = {
     "Capture": "pipeline.result",
     "ChangeReport": "pipeline.sessions",
     "ClassScores": "pipeline.class_scores",
+    "Edit": "core.capture",
     "Evaluation": "evaluate.result",
     "GaitReport": "pipeline.sessions",
     "Instant": "realtime.instant",
@@ -109,6 +113,7 @@ _MODULE_OF = {
     "capture": "pipeline.single_view",
     "compare": "pipeline.sessions",
     "derive_kinematics": "analysis.kinematics.derive",
+    "edit": "pipeline.corrections.job",
     "evaluate_2d": "evaluate.runner2d",
     "evaluate_3d": "evaluate.runner3d",
     "export": "pipeline.export",

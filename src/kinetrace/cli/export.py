@@ -1,6 +1,5 @@
-"""`kinetrace export` and `kinetrace merge`, which work on a finished capture."""
+"""`kinetrace export`, `kinetrace edit` and `kinetrace merge`, which work on a finished capture."""
 
-import itertools
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -36,6 +35,27 @@ def export(
     print_capture(source, capture, files, notes)
 
 
+@with_capture_options(("lifter",))
+def edit(
+    source: Annotated[Path, typer.Argument(metavar="CAPTURE", help="A capture.npz or its folder.")],
+    tables: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[TABLE]...", help="An edited keypoints2d.csv. By default the one beside the capture."),
+    ] = None,
+    output: Annotated[
+        Path | None, output_folder_option("The folder for the results. By default a new `edited` beside the capture.")
+    ] = None,
+    export: FormatsOption = DEFAULT_FORMATS,
+    **options: Any,
+) -> None:
+    """Correct a capture from its edited keypoints2d.csv, without tracking the video again."""
+    with progress_bar(source.name) as progress:
+        capture, files, notes = kinetrace.edit(
+            source, tables or (), output, export=export, progress=progress, **options
+        )
+    print_capture(source, capture, files, notes)
+
+
 def merge(
     source: Annotated[Path, typer.Argument(metavar="CAPTURE", help="A capture.npz or its folder.")],
     ids: Annotated[list[int], typer.Argument(metavar="ID...", help="Two or more IDs that are the same person.")],
@@ -47,11 +67,9 @@ def merge(
     """Merge several IDs into one person, without tracking the video again."""
     from kinetrace.formats import exports
     from kinetrace.formats.capture import capture_npz
-    from kinetrace.pipeline.result import load, write_locked
+    from kinetrace.pipeline.result import load, next_subfolder, write_locked
 
-    parent = (capture_npz.find(source) or source).parent
-    candidates = (parent / ("merged" if number == 1 else f"merged-{number}") for number in itertools.count(1))
-    folder = output or next(candidate for candidate in candidates if not capture_npz.find(candidate))
+    folder = output or next_subfolder((capture_npz.find(source) or source).parent, "merged")
     formats = exports.parse_formats(export)
     with progress_bar(source.name) as progress:
         capture = load(source).merged(*ids)

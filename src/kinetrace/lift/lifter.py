@@ -142,7 +142,8 @@ class Lifter:
         states[(states == State.MEASURED) & ~np.isin(BODY.joints, self.spec.outputs.joints)] = State.FILLED
         edited = edited_inputs(keypoints, frames)
         as_edited = points[edited], confidence[edited]
-        points, confidence = average_stationary_parts(points, confidence, times, float(np.median(keypoints.extents)))
+        extent = float(np.median(keypoints.extents))
+        points, confidence = average_stationary_parts(points, confidence * ~edited, times, extent)
         points[edited], confidence[edited] = as_edited
         weights = (confidence > 0) * np.where(np.isin(INPUT_SKELETON.joints, LIMB_JOINTS), 1, 0.01)
         with np.errstate(invalid="ignore"):

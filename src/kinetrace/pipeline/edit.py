@@ -26,16 +26,14 @@ def merge_people(capture: CaptureData, ids: Sequence[int]) -> CaptureData:
         raise InputError(f"Merging takes two or more of the IDs {list(by_id)}; got {list(ids)}.")
     parts = [by_id[id_] for id_ in sorted(set(ids))]
     names = " and ".join(str(person.id) for person in parts)
-    _, counts = np.unique(np.concatenate([person.motion.frames for person in parts]), return_counts=True)
-    if (overlap_s := (counts > 1).sum() * frame_period(capture.views[0].times)) > _MAX_OVERLAP_S:
-        raise InputError(f"{names} are seen together for {overlap_s:.1f} s, so they are not one person. Check the IDs.")
+    require_no_overlap(names, [person.motion for person in parts], frame_period(capture.views[0].times))
 
-    views = tuple(_join_series(list(tracks)) for tracks in zip(*(person.views for person in parts), strict=True))
+    views = tuple(join_series(list(tracks)) for tracks in zip(*(person.views for person in parts), strict=True))
     repairs = sorted((repair for person in parts for repair in person.repairs), key=lambda repair: repair.first_frame)
     merged = assemble_person(
         parts[0].id,
         views,
-        fit_motion(_join_series([person.motion for person in parts])),
+        fit_motion(join_series([person.motion for person in parts])),
         len(capture.views[0].frames),
         repairs=tuple(repairs),
         sensors=_merge_sensors(parts),
@@ -48,12 +46,20 @@ def merge_people(capture: CaptureData, ids: Sequence[int]) -> CaptureData:
     return replace(capture, people=people, notes=(*capture.notes, f"IDs {names} were merged into {merged.id}."))
 
 
-def _join_series(parts: list[_Series]) -> _Series:
+def require_no_overlap(names: str, parts: Sequence[JointSeries], period: float) -> None:
+    """Raises InputError if the IDs with these `names` are seen together for too long to be one person."""
+    _, counts = np.unique(np.concatenate([part.frames for part in parts]), return_counts=True)
+    if (overlap_s := (counts > 1).sum() * period) > _MAX_OVERLAP_S:
+        raise InputError(f"{names} are seen together for {overlap_s:.1f} s, so they are not one person. Check the IDs.")
+
+
+def join_series(parts: list[_Series]) -> _Series:
     """Where several parts have the same frame, the first part's row is kept."""
     joined = parts[0]
     for part in parts[1:]:
         new_rows = ~np.isin(part.frames, joined.frames)
-        joined = type(joined).join([joined, part.take(new_rows)]) if len(joined.frames) else part
+        if new_rows.any():
+            joined = type(joined).join([joined, part.take(new_rows)]) if len(joined.frames) else part.take(new_rows)
     return joined
 
 

@@ -1,10 +1,12 @@
 """The `Capture` that users hold, and how it is saved and loaded. Imports no decoder and no network."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from kinetrace.core.capture import CaptureData
+from kinetrace.core.capture import CaptureData, Edit
+from kinetrace.core.custom_stages import OwnLifter
 from kinetrace.core.options import DEFAULT_EXPORTS, PathLike, Progress, no_progress
 from kinetrace.formats import exports, output_folder
 from kinetrace.formats.capture import capture_npz
@@ -38,6 +40,18 @@ class Capture(CaptureData):
 
         return Capture(**vars(merge_people(self, ids)))
 
+    def edited(
+        self, *edits: Edit | PathLike, lifter: PathLike | OwnLifter | None = None, progress: Progress = no_progress
+    ) -> "Capture":
+        """A copy with these corrections, each an `Edit` or an edited `keypoints2d.csv`. No video is needed.
+
+        `lifter` is the one that the capture was made with, if that was not the default.
+        Raises InputError if an edit does not fit the capture.
+        """
+        from kinetrace.pipeline.corrections.refit import apply_edits
+
+        return Capture(**vars(apply_edits(self, edits, lifter, progress)))
+
 
 def load(path: PathLike) -> Capture:
     """Reads a `capture.npz`, given the file or its folder. Any other source is run through `capture`."""
@@ -51,6 +65,12 @@ def load_or_capture(path: Path, progress: Progress) -> Capture:
     from kinetrace.pipeline.single_view import capture
 
     return capture(path, progress=progress)
+
+
+def next_subfolder(parent: Path, name: str) -> Path:
+    """The first of the subfolders `name`, `name-2` and so on that holds no capture."""
+    candidates = (parent / (name if number == 1 else f"{name}-{number}") for number in itertools.count(1))
+    return next(candidate for candidate in candidates if not capture_npz.find(candidate))
 
 
 def write_locked(

@@ -37,6 +37,7 @@ from kinetrace.media.decode.video import Video
 from kinetrace.media.source import FrameSource
 from kinetrace.pipeline import inputs, networks
 from kinetrace.pipeline.adjustments import adjust, check_standing_trial
+from kinetrace.pipeline.corrections.job import find_exporting_capture
 from kinetrace.pipeline.inputs import ViewData
 from kinetrace.pipeline.options import CaptureKeywords, CaptureOptions
 from kinetrace.pipeline.result import Capture, rescue_capture
@@ -81,6 +82,8 @@ def process_input(
 def capture_view(source: Path, options: CaptureOptions, progress: Progress, data: ViewData | None = None) -> Capture:
     """Runs the pipeline. With `data`, which holds keypoints that are already tracked, it starts at step 3."""
     path = source.absolute()
+    if data is None and (exporter := find_exporting_capture(path, options)):
+        return exporter.edited(path, lifter=options.lifter, progress=progress)
     lifter, imu_fusion = networks.load_lifter(options.lifter), inputs.load_sensor_fusion(options, [path])
     check_standing_trial(options, path)
 

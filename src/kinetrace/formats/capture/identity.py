@@ -19,7 +19,7 @@ CAPTURE_KIND, SCORE_KIND = "capture", "score"
 MANIFEST_NAME = ".receipt.json"  # a batch's record of what the capture was made from
 # Names are used only for files that the ledger lacks: the user's, and those of an earlier release.
 SCORE_FILENAME = re.compile(r"score\.(html|json|csv)|score-(attempt|reference)(-copy)*\.(mp4|webm)")
-_DERIVED_FOLDER = re.compile(r"person\d+|merged(-\d+)?")  # from `export --person`, `merge` and `live`
+_DERIVED_FOLDER = re.compile(r"person\d+|(merged|edited)(-\d+)?")  # from `export --person`, `merge`, `edit` and `live`
 
 
 def identify_capture(capture: CaptureData) -> ResultId:

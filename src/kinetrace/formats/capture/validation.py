@@ -65,7 +65,8 @@ def _require(condition: object, problem: str) -> None:
 
 
 def _is_finite(*arrays: np.ndarray | float) -> bool:
-    return all((np.fabs(array) < MAX_MAGNITUDE).all() for array in arrays)  # `abs` overflows on the least integer
+    # `abs` overflows on the least integer, and `fabs` would make half-precision numbers of booleans.
+    return all((np.fabs(array, dtype=float) < MAX_MAGNITUDE).all() for array in arrays)
 
 
 def _is_finite_or_nan(array: np.ndarray) -> bool:
