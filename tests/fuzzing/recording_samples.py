@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 from support.bodies import CAMERA, project_keypoints, random_motion, walking_poses
-from support.formats import acclaim, calibration, imu, keypoint_files
+from support.formats import acclaim, calibration, imu, keypoint_files, skeleton_files
 from support.formats.animation import make_motion_capture
 
 import kinetrace
@@ -97,6 +97,22 @@ def _acclaim(folder):
         np.testing.assert_allclose(knees, [[1.4, 0.1, 0.9], [0.9, -0.4, 0.9]], atol=1e-9)
 
     return _recording(files[0], files, check)
+
+
+def _amass(folder):
+    path = skeleton_files.write_amass(folder / "walk_poses.npz", *skeleton_files.standing_smpl(len(TIMES)))
+
+    def check(recording):
+        heels = recording.motions[0].positions[:, BODY.index("left_heel"), 2]
+        np.testing.assert_allclose(heels, 0.02, atol=1e-6)
+
+    return _recording(path, [path], check)
+
+
+def _check_kinect(recording):
+    (motion,) = recording.motions
+    thighs = motion.positions[:, BODY.index("left_knee")] - motion.positions[:, BODY.index("left_hip")]
+    np.testing.assert_allclose(np.linalg.norm(thighs, axis=-1), 0.405, atol=1e-3)
 
 
 def _capture(folder):
@@ -189,6 +205,7 @@ _XSENS_WITH_SETTINGS = {
 _LIFTED = walking_poses(TIMES)[:, :17].round(3)
 _MMPOSE_2D = keypoint_files.mmpose_json(KEYPOINTS.points.round(2)[:, None], LIMB_JOINTS)
 _SPORTS2D = keypoint_files.trc_text(np.pad(KEYPOINTS.points.round(2), [(0, 0), (0, 0), (0, 1)]))
+_KINECT = skeleton_files.kinect_text([{"7": skeleton_files.standing_kinect()}] * 4)
 SAMPLES = {
     "keypoints2d": partial(_exported, "csv", "keypoints2d.csv", _check_keypoints),
     "joints3d": partial(_exported, "csv", "joints3d.csv", _check_motion),
@@ -200,6 +217,8 @@ SAMPLES = {
     "mmpose-3d": partial(_from_text, "results.json", keypoint_files.mmpose_json(_LIFTED[:, None]), _check_lifted),
     "sports2d": partial(_from_text, "a_px.trc", _SPORTS2D, _check_keypoints),
     "amc": _acclaim,
+    "amass": _amass,
+    "kinect": partial(_from_text, "a.skeleton", _KINECT, _check_kinect),
     "capture": _capture,
     "targets": _targets,
     "easymocap": partial(_calibration, _EASYMOCAP),

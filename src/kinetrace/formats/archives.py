@@ -18,6 +18,18 @@ from kinetrace.core import limits
 # RuntimeError covers an encrypted member, an unknown compression method and excessive nesting.
 CORRUPTION_ERRORS = (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 _MAX_HEADER_BYTES = 2**14
+AMASS_MEMBERS = ("poses", "trans")
+
+
+def is_amass(path: Path) -> bool:
+    """Whether this is an `.npz` file of AMASS's motion. Any other is taken to be a capture."""
+    if path.suffix.lower() != ".npz":
+        return False
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return {f"{name}.npy" for name in AMASS_MEMBERS} <= set(archive.namelist())
+    except CORRUPTION_ERRORS:
+        return False
 
 
 def open_archive(path: Path) -> zipfile.ZipFile:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from kinetrace.core.capture import Recording
 from kinetrace.core.errors import InputError
+from kinetrace.formats import archives
 from kinetrace.formats.capture import capture_npz
 
 OPENPOSE_FOLDER = "openpose"  # our OpenPose export, beside the capture
@@ -14,6 +15,7 @@ OPENPOSE_FOLDER = "openpose"  # our OpenPose export, beside the capture
 # Each reader is a module of this package with `read(path, fps)`.
 _OPENPOSE_READER = "keypoints.openpose"
 _READER_BY_SUFFIX = {".trc": "opensim.trc", ".c3d": "mocap.c3d", ".bvh": "animation.bvh", ".amc": "animation.amc"}
+_READER_BY_SUFFIX |= {".skeleton": "mocap.kinect"}
 _TABLE_SIGNATURES = {
     "keypoints.deeplabcut": r"\bbody.?parts\b.*\bcoords\b|\bscorer\W+DLC",
     "capture.csv_reader": r"(hip|shoulder)[a-z_ .-]{1,8}x[_ .(\[-]+(px|[cm]?m)\b",
@@ -36,10 +38,10 @@ _FRAME_FILENAME = re.compile(r"[^.].*(\d|_keypoints)\.json|\d\.json", re.IGNOREC
 
 
 def is_recording(path: Path) -> bool:
-    """Whether the path is for `read` rather than for a video decoder. A file is judged by its suffix alone."""
+    """Whether the path is for `read` rather than for a video decoder. A file is judged by its suffix, except `.npz`."""
     if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises for a name that is too long or inaccessible)
         return _is_openpose_folder(path)
-    return path.suffix.lower() in SUFFIXES
+    return path.suffix.lower() in SUFFIXES or archives.is_amass(path)
 
 
 def is_batch_input(path: Path) -> bool:
@@ -52,7 +54,7 @@ def is_batch_input(path: Path) -> bool:
 
 def is_keypoint_input(path: Path) -> bool:
     """Whether a path found in a folder holds one view's 2D keypoints."""
-    return is_batch_input(path) and path.suffix.lower() not in _READER_BY_SUFFIX
+    return is_batch_input(path) and path.suffix.lower() not in (*_READER_BY_SUFFIX, ".npz")
 
 
 def read(path: Path, fps: float | None = None) -> Recording:
@@ -63,7 +65,7 @@ def read(path: Path, fps: float | None = None) -> Recording:
         raise InputError(f"{path}: the file is empty. Copy or export it again.")
     if not is_recording(path):
         suffixes = ", ".join(SUFFIXES)
-        raise InputError(f"{path}: keypoints and motion are read from {suffixes}, or a folder of OpenPose JSON.")
+        raise InputError(f"{path}: keypoints and motion are read from {suffixes}, AMASS, or OpenPose's folders.")
     # If the content is not recognised, these two readers can explain what is wrong with it.
     fallback = "keypoints.coco_results" if path.suffix.lower() == ".json" else "capture.csv_reader"
     module = _OPENPOSE_READER if path.is_dir() else _detect_reader(path) or fallback
@@ -88,6 +90,8 @@ def _is_openpose_folder(folder: Path) -> bool:
 
 def _detect_reader(path: Path) -> str | None:
     suffix = path.suffix.lower()
+    if suffix == ".npz":
+        return "mocap.amass"
     if suffix in _READER_BY_SUFFIX or not path.is_file():
         return _READER_BY_SUFFIX.get(suffix)
     try:

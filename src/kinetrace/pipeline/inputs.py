@@ -77,8 +77,10 @@ def _reorientation(options: CaptureOptions) -> Reorientation:
 def read_recording_file(path: Path, options: CaptureOptions) -> ViewData | None:
     """Reads a keypoint or motion file. Returns None for any other source, which is then a video or photos."""
     require_exists(path)
-    if path.suffix.lower() == ".npz":
-        raise InputError(f"{path}: this is a finished capture. To write more formats, use `kinetrace export`.")
+    if path.suffix.lower() == ".npz" and not readers.is_recording(path):
+        raise InputError(
+            f"{path}: this is not AMASS motion. If it is a finished capture, `kinetrace export` writes more formats."
+        )
     return view_of_recording(path, readers.read(path, options.fps), options) if readers.is_recording(path) else None
 
 

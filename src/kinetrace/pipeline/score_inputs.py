@@ -160,7 +160,9 @@ def list_recordings(folder: Path, role: str) -> dict[str, Path]:
     """The captures and recordings under a folder, keyed by their relative paths. Ignores hidden files and backups."""
     from kinetrace.batch import discovery
 
-    stored = sorted(path for path in folder.rglob("*.npz") if not output_folder.is_in_backup(path, folder))
+    stored = sorted(
+        path for path in filter(capture_npz.find, folder.rglob("*.npz")) if not output_folder.is_in_backup(path, folder)
+    )
     captures = [path.parent if path.name == capture_npz.FILENAME else path for path in stored]
     recordings = discovery.find_recordings(folder, photo_sequences=False)
     paths = captures + [path for path in recordings if set(captures).isdisjoint(path.parents)]

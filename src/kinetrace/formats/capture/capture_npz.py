@@ -51,8 +51,8 @@ _Value = TypeVar("_Value")
 
 
 def find(path: Path) -> Path | None:
-    """Returns the path itself if it is an `.npz` file, the capture file in it if it is a result folder, or None."""
-    return path if path.suffix.lower() == ".npz" else next(path.glob(FILENAME), None)
+    """Returns the path itself if it is a capture file, the capture file in it if it is a result folder, or None."""
+    return path if path.suffix.lower() == ".npz" and not archives.is_amass(path) else next(path.glob(FILENAME), None)
 
 
 def write(capture: object, path: Path) -> None:

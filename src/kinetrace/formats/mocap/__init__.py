@@ -2,4 +2,6 @@
 
 For reading, `marker_files.recording_from_markers` maps labels to anatomical landmarks (`marker_names`) and estimates
 joint centres from them (`joint_centres`). For writing, `virtual_markers` places markers on a fitted body.
+
+`amass` and `kinect` read the skeletons of those two systems.
 """
