@@ -30,6 +30,7 @@ SUITES = {
     "rendered": body.rendered,
     "fit-uncertainty": body.fit_uncertainty,
     "behaviour": accuracy.behaviour,
+    "footage": footage.footage,
     "invariance": invariance.variants,
     "slow-motion": invariance.slow_motion,
     "same-performance": grading.same_performance,

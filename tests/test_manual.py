@@ -49,10 +49,11 @@ def first_column(tokens):
 
 
 def documented_options(anchor, reference):
-    """The options in a section's tables, and in the sections that its sentence "It also takes" links to."""
+    """The options in a section's tables, and those that its sentence "It also takes" links to and does not except."""
     references = [token.content for token in reference[anchor] if token.content.startswith("It also takes")]
     shared = [documented_options(link, reference) for link in re.findall(r"\(#([\w-]+)\)", " ".join(references))]
-    return {code.split()[0] for code in first_column(reference[anchor])}.union(*shared)
+    excepted = re.findall(r"`(--[\w-]+)`", " ".join(references).partition(", except ")[2])
+    return {code.split()[0] for code in first_column(reference[anchor])}.union(*shared) - set(excepted)
 
 
 def test_every_command_has_exactly_one_section():

@@ -112,3 +112,16 @@ def test_heights_are_read_in_any_usual_unit_and_never_guessed(app, open_url, tmp
         list(known),
     )
     assert dict(zip(known, parsed, strict=True)) == known
+
+
+def test_the_picture_is_flipped_and_rotated_from_the_page_and_the_person_is_followed(app, open_url, tmp_path):
+    page = open_url(app.address)
+    page.get_by_label("Add videos").set_input_files(write_pair(tmp_path / "pair.csv", cameras_around(2)[0], 1))
+    page.get_by_role("radio", name="Person 2").check()
+    enter_height(page, "1.52")
+    page.get_by_label("Mirrored").check()
+    page.get_by_label("Rotate").select_option("0°")
+    page.reload()
+    expect(page.get_by_label("Mirrored")).to_be_checked()
+    expect(page.get_by_label("Rotate")).to_have_value("0")
+    expect(page.frame_locator("iframe").locator(".assumptions")).to_contain_text("height of person 2, 1.52 m")

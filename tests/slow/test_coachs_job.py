@@ -48,22 +48,22 @@ def test_by_command(studio, command):
     done = command("score", "pupil.mp4", "teacher.mp4", cwd=studio)
     out = studio / "out" / "score"
     result, page = json.loads((out / "score.json").read_text()), (out / "score.html").read_text()
-    assert done.returncode == 0 and "Person 2 was selected" in done.stdout
+    assert done.returncode == 0 and "Person 1 was selected" in done.stdout
     assert result["matches"] and result["score"] > 90 and not result["mirrored"]
     assert result["timing"]["tempo"] == pytest.approx(0.8, abs=0.08) and len(result["parts"]) == 6
 
     cached = Path(re.search(r"capture of pupil.mp4 is kept for 7 days in (.+)", done.stdout)[1])
     assert {path.name for path in out.glob("[!.]*")} == {"score.html", "score.json", "score.csv", *VIDEOS}
-    spotter, pupil, reflection = kinetrace.load(cached).people
+    pupil, reflection, spotter = kinetrace.load(cached).people
     for person, x in ((spotter, 120), (pupil, 480), (reflection, 700)):
         assert len(person.keypoints.frames) >= FRAMES - 2 and np.abs(hip_centres(person)[:, 0] - x).max() < 25
     assert re.findall(r'src="data:image/jpeg[^>]*><b>(\d)', page) == ["1", "2", "3"]
     assert not re.search(r"(src|href)=\"(https?:)?//", page) and (out / "score-reference.mp4").exists()
 
-    again = command("score", "pupil.mp4", "teacher.mp4", "--person", 3, "--json", "-o", out, cwd=studio)
+    again = command("score", "pupil.mp4", "teacher.mp4", "--person", 2, "--json", "-o", out, cwd=studio)
     result = json.loads(again.stdout)
-    assert "Tracking" not in again.stderr and (result["person"], result["mirrored"]) == (3, True)
-    assert not kinetrace.score(studio / "pupil.mp4", studio / "teacher.mp4", person=1, keep=cached.parent).matches
+    assert "Tracking" not in again.stderr and (result["person"], result["mirrored"]) == (2, True)
+    assert not kinetrace.score(studio / "pupil.mp4", studio / "teacher.mp4", person=3, keep=cached.parent).matches
 
 
 def test_through_the_app(studio):
@@ -72,6 +72,6 @@ def test_through_the_app(studio):
         pupil, teacher = (app.upload(studio / name) for name in ("pupil.mp4", "teacher.mp4"))
         thumbnails = app.result(pupil, "tracking")
         assert [(person["id"], bool(person["portrait"])) for person in thumbnails] == [(1, True), (2, True), (3, True)]
-        app.ok("PATCH", f"recordings/{pupil}", {"person": 2, "reference": teacher})
+        app.ok("PATCH", f"recordings/{pupil}", {"person": 1, "reference": teacher})
         assert app.wait_for_step(pupil, "score")["score"] > 90
         assert b"teacher.mp4" in app.result(pupil, "score") and app.download(pupil, "score")[:2] == b"PK"

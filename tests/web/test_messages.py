@@ -18,6 +18,7 @@ from kinetrace.web.store import Upload
             "A height is assumed; give --height for the true size.",
             "A height is assumed; set “Height” for the true size.",
         ),
+        ("To undo that, give --rotate 0.", "To undo that, set “Rotate” to 0."),
         ("Use --no-mirror, or `mirror=False`.", "Use “Same side”, or “Same side”."),
         ("Pass `calibration`.", "This needs an option that only kinetrace's command line has."),
         ("A camera of 4 x 3 is assumed. Give --calibration.", "A camera of 4 x 3 is assumed."),

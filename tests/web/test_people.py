@@ -36,6 +36,18 @@ def test_people_are_matched_by_their_keypoints_in_shared_footage(pair):
     assert match_people(capture, replace(capture, views=(other,))) == {}
 
 
+def test_a_flipped_recording_keeps_its_person(pair, tmp_path):
+    with opened(tmp_path) as running:
+        app = AppClient(running.address)
+        id_ = app.upload(pair)
+        app.result(id_, "tracking")
+        app.ok("PATCH", f"recordings/{id_}", {"person": 2, "height": 1.52})
+        app.ok("PATCH", f"recordings/{id_}", {"mirrored": True})
+        assert b"height of person 2, 1.52 m" in app.result(id_, "report")
+    views = [kinetrace.load(folder).views[0] for folder in (tmp_path / id_).glob("tracking-*")]
+    assert sorted(view.mirrored for view in views) == [False, True]
+
+
 def test_a_comparison_stays_with_its_person_in_the_reference(pair, tmp_path, monkeypatch):
     track_in_another_order(monkeypatch, {"fast": [2, 1]})
     with opened(tmp_path) as running:

@@ -85,6 +85,7 @@ def with_capture_options(names: Collection[str] = CAPTURE_OPTIONS) -> Callable[[
 
 def _parameter_for(name: str) -> inspect.Parameter:
     type_, default, spec = declared_options(CaptureOptions)[name]
-    flag = typer.Option(help=spec.help, metavar=spec.metavar, parser=spec.parse, case_sensitive=False)
+    names = [f"--{name.replace('_', '-')}"] if default is False else []  # a switch that is off needs no --no- form
+    flag = typer.Option(*names, help=spec.help, metavar=spec.metavar, parser=spec.parse, case_sensitive=False)
     annotation: Any = Annotated[spec.flag_type or type_, flag]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)

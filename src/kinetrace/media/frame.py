@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from kinetrace.core.keypoints import Keypoints
 from kinetrace.media.color import ColorSpace
 
 _MAX_REGION_PX = 768  # the longer side at which `keep_region` stores its region
@@ -32,6 +33,19 @@ class Reorientation(NamedTuple):
     def apply(self, image: np.ndarray) -> np.ndarray:
         rotated = np.rot90(image, -self.rotation // 90)
         return np.ascontiguousarray(rotated[:, ::-1] if self.mirrored else rotated)
+
+    @property
+    def inverse(self) -> "Reorientation":
+        return self if self.mirrored else Reorientation(-self.rotation % 360)
+
+    def apply_to_size(self, size: tuple[int, int]) -> tuple[int, int]:
+        return (size[1], size[0]) if self.rotation % 180 else size
+
+    def apply_to_keypoints(self, track: Keypoints, size: tuple[int, int]) -> Keypoints:
+        """`size` is that of the image before. In a mirror image, a pose model calls each left limb right."""
+        joints = track.skeleton.mirror if self.mirrored else slice(None)
+        points = (track.points[:, joints] - np.divide(size, 2)) @ self.matrix + np.divide(self.apply_to_size(size), 2)
+        return replace(track, points=points, confidence=track.confidence[:, joints])
 
 
 NO_REORIENTATION = Reorientation()

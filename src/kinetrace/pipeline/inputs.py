@@ -92,7 +92,8 @@ def view_of_recording(path: Path, recording: Recording, options: CaptureOptions)
         return ViewData(recording, "motion", _hash_source(path))
     if (reorientation := _reorientation(options)) != NO_REORIENTATION:
         recording = _reorient_keypoints(recording, _camera_of_keypoints(path, recording, options).camera, reorientation)
-    return ViewData(recording, "keypoints", _hash_source(path), *_camera_of_keypoints(path, recording, options))
+    camera = _camera_of_keypoints(path, recording, options)
+    return ViewData(recording, "keypoints", _hash_source(path), *camera, reorientation=reorientation)
 
 
 def load_sensor_fusion(options: CaptureOptions, sources: Sequence[Path]) -> "ImuFusion | None":
@@ -133,15 +134,8 @@ def _camera_of_keypoints(path: Path, recording: Recording, options: CaptureOptio
 
 
 def _reorient_keypoints(recording: Recording, camera: Camera, reorientation: Reorientation) -> Recording:
-    """In a mirror image, a pose model has called each left limb right."""
-    matrix = reorientation.matrix
-    width, height = (camera.size @ np.abs(matrix)).tolist()
-    tracks = []
-    for track in recording.keypoints:
-        joints = track.skeleton.mirror if reorientation.mirrored else slice(None)
-        points = (track.points[:, joints] - np.divide(camera.size, 2)) @ matrix + (width / 2, height / 2)
-        tracks.append(replace(track, points=points, confidence=track.confidence[:, joints]))
-    return replace(recording, keypoints=tuple(tracks), size=recording.size and (width, height))
+    tracks = tuple(reorientation.apply_to_keypoints(track, camera.size) for track in recording.keypoints)
+    return replace(recording, keypoints=tracks, size=recording.size and reorientation.apply_to_size(camera.size))
 
 
 def _guess_image_size(points: np.ndarray) -> tuple[int, int]:

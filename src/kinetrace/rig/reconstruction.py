@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kinetrace.body.prominence import measure_prominence
 from kinetrace.rig.association.config import DEFAULT_ASSOCIATION, AssociationConfig
 from kinetrace.rig.association.detections import collect_detections
 from kinetrace.rig.association.reprojection import ReprojectionSample, remove_ghosts
@@ -64,5 +65,5 @@ def reconstruct(views: Sequence[CameraView], config: AssociationConfig = DEFAULT
         triangulate_person(views, detections, frames, members, track.stature, usable)
         for track, (frames, members) in zip(tracks, assign_detections(detections, tracks, config), strict=True)
     ]
-    people.sort(key=lambda person: -sum(view.box_heights.sum() for view in person.views))
+    people.sort(key=lambda person: -sum(map(measure_prominence, person.views)))
     return Reconstruction(tuple(people), *sample.camera_errors(views), dropped)

@@ -17,17 +17,21 @@ CONTROLS = {
     "--fps": "Frame rate",
     "--height": "Height",
     "--mirror": "Mirror image",
+    "--mirrored": "Mirrored",
     "--no-mirror": "Same side",
     "--parts": "Body parts",
     "--person": "Person",
     "--quality": "Quality",
     "--reference-person": "Compare with",
+    "--rotate": "Rotate",
     "--rubric": "Rubric",
     "--standing": "Standing trial",
 }
 _COMMANDS = {"`kinetrace run`": "a single-camera recording", "`kinetrace fuse`": "“Add a camera”"}
-# A flag as a word of its own, with the verb that introduces it on the command line, if any.
-_FLAG = re.compile(r"(?P<verb>\b(?:[Pp]ass|[Gg]ive) )?(?<![^\s(])(?P<flag>--[a-z-]+)(?=[.,:;)]*(?:\s|$))")
+# A flag as a word of its own, with the verb that introduces it on the command line and its number, if any.
+_FLAG = re.compile(
+    r"(?P<verb>\b(?:[Pp]ass|[Gg]ive) )?(?<![^\s(])(?P<flag>--[a-z-]+)(?P<number> \d+)?(?=[.,:;)]*(?:\s|$))"
+)
 _OTHER_COMMAND = re.compile(r"`kinetrace [^`]*`")
 _SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z`“-])")
 _CLAUSE_START = re.compile(r"(?=[,;] (?:or|and) |; )")
@@ -39,10 +43,12 @@ def translate_options(message: str) -> str:
     """Replaces arguments, flags and commands with the app's controls. Advice that needs the command line is dropped."""
 
     def translate(match: re.Match[str]) -> str:
-        verb, flag = match["verb"] or "", match["flag"]
-        return (
-            f"{verb and ('Set ' if verb[0].isupper() else 'set ')}“{CONTROLS[flag]}”" if flag in CONTROLS else match[0]
-        )
+        verb, flag, number = (match[name] or "" for name in ("verb", "flag", "number"))
+        if flag not in CONTROLS:
+            return match[0]
+        if not verb:
+            return f"“{CONTROLS[flag]}”{number}"
+        return f"{'Set' if verb[0].isupper() else 'set'} “{CONTROLS[flag]}”{number and ' to'}{number}"
 
     message = _FLAG.sub(translate, translate_to_flags(message))
     for command, replacement in _COMMANDS.items():

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from kinetrace.core.capture import CaptureData, Person
+from kinetrace.core.capture import CaptureData, Person, View
 from kinetrace.core.errors import KinetraceError
 from kinetrace.core.keypoints import CONFIDENCE_THRESHOLD, Keypoints
 from kinetrace.formats.capture import capture_npz
+from kinetrace.media.frame import Reorientation
 from kinetrace.web.steps import read_people, tracking_folder
 from kinetrace.web.store import AppRecording, RecordingStore
 
@@ -117,7 +118,10 @@ def match_people(earlier: CaptureData, current: CaptureData) -> dict[int, int]:
         return {person.id: person.id for person in earlier.people}
 
     def agreeing_frames(first: Person, second: Person) -> int:
-        tracks = [(first.views[old], second.views[new]) for old, new in shared]
+        tracks = [
+            (_as_stored(first.views[old], earlier.views[old]), _as_stored(second.views[new], current.views[new]))
+            for old, new in shared
+        ]
         count = sum(_count_agreeing_frames(*pair) for pair in tracks)
         shortest = sum(min(len(track.frames) for track in pair) for pair in tracks)
         return count if count > _MIN_SHARED_FRACTION * shortest else 0
@@ -128,6 +132,12 @@ def match_people(earlier: CaptureData, current: CaptureData) -> dict[int, int]:
         if counts:
             matches[person.id] = max(counts, key=counts.__getitem__)
     return matches
+
+
+def _as_stored(track: Keypoints, view: View) -> Keypoints:
+    """The keypoints in the source's own images, before any rotation or flip."""
+    assert view.camera is not None
+    return Reorientation(view.rotation, view.mirrored).inverse.apply_to_keypoints(track, view.camera.size)
 
 
 def _count_agreeing_frames(first: Keypoints, second: Keypoints) -> int:

@@ -124,6 +124,9 @@ def _apply_settings(store: RecordingStore, recording: AppRecording, request: Rec
     CaptureOptions(
         height=settings.height, fps=settings.fps, cutoff=settings.cutoff, angles=",".join(settings.angles) or None
     )
+    reorientation = CaptureOptions(rotate=settings.rotate, mirrored=settings.mirrored)
+    if len(recording.active_views) > 1 and settings.tracking_key != previous.tracking_key:
+        reorientation.refuse_reorientation("several cameras")
     settings.pooled, others = list(dict.fromkeys(settings.pooled)), {None, *store.recordings} - {recording.id}
     if not {settings.before, *settings.pooled} <= others or settings.standing not in {*others, recording.id}:
         raise InputError("That recording cannot be used here, or has been deleted. Choose from the list.")
@@ -138,7 +141,7 @@ def _apply_settings(store: RecordingStore, recording: AppRecording, request: Rec
         updates["reference_people_from"] = tracking_folder(store, reference).name
     elif not reference or settings.reference != previous.reference:
         settings.reference_person = updates["reference_people_from"] = None
-    if (settings.quality, settings.fps) != (previous.quality, previous.fps):
+    if settings.tracking_key != previous.tracking_key:
         updates["rejected_views"] = {}
     return recording.model_copy(update=updates)
 

@@ -145,7 +145,7 @@ def _session_step(
 
 
 def tracking_folder(store: RecordingStore, recording: AppRecording) -> Path:
-    key = [view.stored for view in recording.active_views], recording.settings.quality, recording.settings.fps
+    key = [view.stored for view in recording.active_views], *recording.settings.tracking_key
     return _step_folder(store.folder_of(recording), TRACKING, key)
 
 
@@ -176,7 +176,7 @@ def _tracking_step(store: RecordingStore, recording: AppRecording) -> AppStep:
     paths, settings = [store.upload_path(recording, view) for view in recording.active_views], recording.settings
 
     def track(folder: Path, progress: Progress) -> None:
-        options = CaptureOptions(settings.quality, fps=settings.fps)
+        options = CaptureOptions(settings.quality, fps=settings.fps, rotate=settings.rotate, mirrored=settings.mirrored)
         if len(paths) > 1:
             capture = multi_view.fuse_views(paths, options, progress)
         else:

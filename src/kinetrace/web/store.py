@@ -32,12 +32,15 @@ class RecordingSettings(BaseModel):
 
     `person` and `reference_person` are None for the first person. `standing`, `pooled` and `before` are the IDs
     of the standing trial, this session's further trials and the earlier session. `angles` are for the overlay.
+    `mirrored` flips the picture before it is tracked, whereas `mirror` chooses the side of a comparison.
     """
 
     model_config = ConfigDict(extra="forbid")
 
     quality: Quality = DEFAULT_QUALITY
     fps: float | None = None
+    rotate: int | None = None
+    mirrored: bool = False
     person: int | None = None
     height: float | None = None
     reference: str | None = None
@@ -50,6 +53,12 @@ class RecordingSettings(BaseModel):
     pooled: list[str] = []
     before: str | None = None
     angles: list[str] = []
+
+    @property
+    def tracking_key(self) -> tuple:
+        """What tracking depends on. Defaults add nothing, so that the results of earlier releases are still found."""
+        is_reoriented = self.rotate is not None or self.mirrored
+        return self.quality, self.fps, *((self.rotate, self.mirrored) if is_reoriented else ())
 
 
 class AppRecording(BaseModel):

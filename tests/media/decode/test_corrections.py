@@ -7,6 +7,8 @@ import pytest
 from PIL import Image
 from support.media.videos import patches, tag_display_matrix, write_video
 
+from kinetrace.core.keypoints import Keypoints
+from kinetrace.core.skeleton import BLAZEPOSE
 from kinetrace.media.decode.interlacing import is_combed
 from kinetrace.media.frame import MIRROR_TAG_NOTE, Reorientation
 from kinetrace.media.source import open_source
@@ -43,6 +45,18 @@ def test_a_source_is_rotated_clockwise_and_then_flipped(tmp_path, suffix):
         expected = np.asarray(Image.fromarray(patches()).rotate(-degrees, expand=True))[:, :: -1 if mirrored else 1]
         source = open_source(path, reorientation=Reorientation(degrees, mirrored))
         assert np.array_equal(next(source.frames()).rgb(), expected)
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+def test_keypoints_follow_their_pixels_and_the_inverse_brings_them_back(degrees, mirrored):
+    turn, rng, count = Reorientation(degrees, mirrored), np.random.default_rng(0), len(BLAZEPOSE)
+    image, pixels = rng.random((30, 50)), rng.integers(0, (50, 30), (count, 2))
+    track = Keypoints(BLAZEPOSE, np.arange(1), np.zeros(1), pixels[None] + 0.5, np.ones((1, count)), np.ones(1))
+    moved = turn.apply_to_keypoints(track, (50, 30))
+    x, y = moved.points[0, BLAZEPOSE.mirror if mirrored else slice(None)].astype(int).T
+    assert np.array_equal(turn.apply(image)[y, x], image[pixels[:, 1], pixels[:, 0]])
+    assert np.array_equal(turn.inverse.apply_to_keypoints(moved, turn.apply_to_size((50, 30))).points, track.points)
 
 
 def test_a_tag_that_mirrors_gets_a_note_unless_the_picture_is_flipped_back(tmp_path):

@@ -6,7 +6,7 @@ import { $, renderChildren } from "./elements.js";
 import { parseCutoff, parseFrameRate, parseHeight } from "./quantities.js";
 import { currentPage, openPage, peopleOf, recordingById, sendChange, showError, state } from "./store.js";
 
-const PARSERS = { height: parseHeight, fps: parseFrameRate, cutoff: parseCutoff, mirror: JSON.parse };
+const PARSERS = { height: parseHeight, fps: parseFrameRate, cutoff: parseCutoff, mirror: JSON.parse, rotate: Number };
 const controls = [...document.querySelectorAll(".options [name]")];
 let [shownRecording, pendingRequests] = [null, 0];
 
@@ -25,7 +25,8 @@ async function commit(control) {
   control.typing = false;
   let value;
   try {
-    value = text ? (PARSERS[control.name] ?? String)(text) : null;
+    if (control.type === "checkbox") value = control.checked;
+    else value = text ? (PARSERS[control.name] ?? String)(text) : null;
   } catch (error) {
     control.refused = true;
     return showError(error.message);
@@ -101,6 +102,7 @@ function showViews(recording) {
     }),
   );
   const used = views.filter(({ stored }) => !unused[stored]).map(({ name }) => name);
+  for (const name of ["rotate", "mirrored"]) $(`[name=${name}]`).disabled = used.length > 1;
   renderChildren($("#unused-views"), [views, unused], () =>
     views
       .filter(({ stored }) => unused[stored])
@@ -129,6 +131,7 @@ export function showSettings() {
   showAnalysis(recording, saveSettings, pendingRequests > 0);
   for (const control of controls.filter((control) => switched || !(pendingRequests || control.typing))) {
     const value = recording.settings[control.name];
-    if (control.value !== String(value ?? "")) control.value = value ?? "";
+    if (control.type === "checkbox") control.checked = value;
+    else if (control.value !== String(value ?? "")) control.value = value ?? "";
   }
 }
