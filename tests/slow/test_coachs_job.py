@@ -60,7 +60,9 @@ def test_by_command(studio, command):
     assert re.findall(r'src="data:image/jpeg[^>]*><b>(\d)', page) == ["1", "2", "3"]
     assert not re.search(r"(src|href)=\"(https?:)?//", page) and (out / "score-reference.mp4").exists()
 
-    again = command("score", "pupil.mp4", "teacher.mp4", "--person", 2, "--json", "-o", out, cwd=studio)
+    # A mirrored walk is the same walk a step later, so the default rubric gives it full marks on either side.
+    options = "--person", 2, "--rubric", "dance", "--json", "-o", out
+    again = command("score", "pupil.mp4", "teacher.mp4", *options, cwd=studio)
     result = json.loads(again.stdout)
     assert "Tracking" not in again.stderr and (result["person"], result["mirrored"]) == (2, True)
     assert not kinetrace.score(studio / "pupil.mp4", studio / "teacher.mp4", person=3, keep=cached.parent).matches

@@ -1,11 +1,13 @@
 """Tracks a video, and tracks it again if the result shows that it is stored sideways or shows only legs."""
 
+import functools
 from contextlib import closing
 from dataclasses import replace
 
 from kinetrace.body.prominence import is_moving
 from kinetrace.core.capture import Recording
 from kinetrace.core.options import Progress
+from kinetrace.media.black_bars import find_picture
 from kinetrace.media.frame import Frame
 from kinetrace.media.source import FrameSource
 from kinetrace.pipeline import inputs
@@ -55,9 +57,8 @@ def track_source(
         if _count_poses(legs) > _MIN_LEGS_GAIN * _count_poses(recording):
             recording, notes = legs, [*notes, _LEGS_ONLY_NOTE]
     if source.kind != "photo":
-        recording = replace(
-            recording, keypoints=tuple(drop_truncated_legs(k, source.size) for k in recording.keypoints)
-        )
+        corners = functools.cache(lambda: find_picture(read_first_frame()).corners)
+        recording = replace(recording, keypoints=tuple(drop_truncated_legs(k, corners) for k in recording.keypoints))
     return replace(recording, notes=(*recording.notes, *notes)), source
 
 

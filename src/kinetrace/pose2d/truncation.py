@@ -3,6 +3,7 @@
 Models are trained on keypoints inside the image, and so they fold or shorten such legs until they fit.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from kinetrace.core.keypoints import CONFIDENCE_THRESHOLD, Keypoints
 from kinetrace.core.skeleton import LIMB_JOINTS, both_sides
 from kinetrace.core.time_series import moving_average
+from kinetrace.media.black_bars import edge_distance
 
 _THIGH_PER_TRUNK = 0.8  # a standard body's thigh or shank, over the distance from the hips to the shoulders
 _MIN_SEEN_THIGH = 0.75  # of that length, for a thigh with no visible shank
@@ -19,8 +21,11 @@ _RADIUS_S = 0.5  # over which the evidence is averaged, since an invented leg is
 _BELOW_KNEE = ("ankle", "heel", "toe")
 
 
-def drop_truncated_legs(track: Keypoints, size: tuple[int, int]) -> Keypoints:
-    """Where a straight leg would leave the image, keeps only the joints that are clearly seen, as when someone sits."""
+def drop_truncated_legs(track: Keypoints, find_corners: Callable[[], np.ndarray]) -> Keypoints:
+    """Where a straight leg would leave the image, keeps only the joints that are clearly seen, as when someone sits.
+
+    `find_corners` returns the picture's (2, 2) corners, within any black bars. It is not called if the legs are seen.
+    """
     skeleton = track.skeleton
     if not set(LIMB_JOINTS) <= set(skeleton.joints):
         return track
@@ -32,22 +37,22 @@ def drop_truncated_legs(track: Keypoints, size: tuple[int, int]) -> Keypoints:
     straight_knee, straight_ankle = (points[:, hips].mean(axis=1) + bones * thigh for bones in (1, 2))
     length = np.linalg.norm(thigh, axis=1, keepdims=True)
 
-    def edge_distance(pixels: np.ndarray) -> np.ndarray:
-        return np.minimum(pixels, size - pixels).min(axis=-1)
-
     def usually(flags: np.ndarray) -> np.ndarray:
         return moving_average(flags, track.times, _RADIUS_S) > 0.5
 
-    # With the hips out of the image too, there is no straight leg, and no leg can be seen.
-    no_hips = np.isnan(points[:, hips, 0]).all(axis=1) & np.isfinite(points[:, shoulders, 0]).all(axis=1)
-    no_room_for_ankles = (edge_distance(straight_ankle) < 0) | no_hips
-    if not no_room_for_ankles.any():
-        return track
-    no_room_for_knees = (edge_distance(straight_knee) < _MIN_EDGE_DISTANCE * length[:, 0]) | no_hips
     seen = confidence >= CONFIDENCE_THRESHOLD
     whole_leg = usually((seen[:, knees] & seen[:, ankles]).any(axis=1))
+    if whole_leg.all():
+        return track
+    corners = find_corners()
+    # With the hips out of the image too, there is no straight leg, and no leg can be seen.
+    no_hips = np.isnan(points[:, hips, 0]).all(axis=1) & np.isfinite(points[:, shoulders, 0]).all(axis=1)
+    no_room_for_ankles = (edge_distance(straight_ankle, corners) < 0) | no_hips
+    if not no_room_for_ankles.any():
+        return track
+    no_room_for_knees = (edge_distance(straight_knee, corners) < _MIN_EDGE_DISTANCE * length[:, 0]) | no_hips
     long_enough = np.linalg.norm(points[:, knees] - points[:, hips], axis=-1) > _MIN_SEEN_THIGH * length
-    clear_of_edge = edge_distance(points[:, knees]) > _MIN_EDGE_DISTANCE * length
+    clear_of_edge = edge_distance(points[:, knees], corners) > _MIN_EDGE_DISTANCE * length
     whole_thigh = usually(((confidence[:, knees] >= _MIN_KNEE_CONFIDENCE) & long_enough & clear_of_edge).any(axis=1))
 
     dropped = np.zeros(confidence.shape, bool)

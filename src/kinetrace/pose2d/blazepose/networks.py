@@ -11,6 +11,7 @@ import numpy as np
 from kinetrace.core.geometry import boxes_from_centres, iou
 from kinetrace.core.keypoints import JointHeatmaps
 from kinetrace.core.skeleton import BLAZEPOSE, TORSO_JOINTS, Skeleton
+from kinetrace.media.black_bars import edge_distance, find_picture
 from kinetrace.media.frame import Frame
 from kinetrace.models.pruning import LANDMARK_OUTPUTS
 from kinetrace.models.runtimes.openvino_cpu import OpenVinoNetwork
@@ -94,6 +95,7 @@ class BlazePoseLandmarker:
 
     def estimate(self, frame: Frame, roi: Roi, flipped: bool = False, like: Sequence[Pose] = ()) -> Pose:
         """It takes a quarter less time if the poses that this one will be `like` are slim and clearly visible."""
+        frame, corners = find_picture(frame)
         for width in (_NARROW_CROP_PX, _CROP_PX) if allows_narrow_crop(like) else (_CROP_PX,):
             to_image = roi.to_image(_CROP_PX, flipped)
             to_image[:, 2] += to_image[:, 0] * (_CROP_PX - width) / 2
@@ -104,10 +106,10 @@ class BlazePoseLandmarker:
             if np.abs(crop_points[:_JOINT_COUNT, 0] - width / 2).max() < width / 2 - _NARROW_BORDER_PX:
                 break
         points = crop_points @ to_image[:, :2].T + to_image[:, 2]
-        edge_distance = np.minimum(points, frame.size - points).min(axis=1)  # negative outside the image
+        inside = edge_distance(points, corners)
         # Once someone has walked out, the network goes on finding them in the replicated border of the image.
-        presence *= bool(edge_distance[self._core_joints].max() > _MIN_EDGE_DISTANCE * roi.side)
-        visibility = _sigmoid(landmarks[:, 3]) * (edge_distance >= 0)
+        presence *= bool(inside[self._core_joints].max() > _MIN_EDGE_DISTANCE * roi.side)
+        visibility = _sigmoid(landmarks[:, 3]) * (inside >= 0)
         joints = _MIRROR_JOINTS if flipped else slice(_JOINT_COUNT)
         next_roi = Roi.from_alignment_points(points[_JOINT_COUNT], points[_JOINT_COUNT + 1])
         # The alignment points are biased towards the crop that they came from, and alone would let its size drift.
