@@ -85,12 +85,7 @@ def write(capture: CaptureData, folder: Path, progress: Progress, video_cache: P
     )
     footage = [view for view in views if view is not None]
     notes = [note for view in footage for note in view.notes]
-    subjects = [
-        _PersonReport(
-            person, measure(person), summarise_quality(person), build_plots(person.angles, person.motion.skeleton)
-        )
-        for person in people
-    ]
+    subjects = [_report_on(person) for person in people]
     times = _timeline_times(capture)
     data: Json = {
         "times": pack_array(times, MICROSECOND),
@@ -112,6 +107,16 @@ def write(capture: CaptureData, folder: Path, progress: Progress, video_cache: P
         duration=float(np.ptp(times)) + frame_period(times),
     )
     return notes
+
+
+def person_data(person: Person) -> Json:
+    """What the 3D view and the timeline show of one person."""
+    return _person_data(_report_on(person))
+
+
+def _report_on(person: Person) -> _PersonReport:
+    plots = build_plots(person.angles, person.motion.skeleton)
+    return _PersonReport(person, measure(person), summarise_quality(person), plots)
 
 
 def _timeline_times(capture: CaptureData) -> np.ndarray:

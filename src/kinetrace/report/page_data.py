@@ -63,13 +63,16 @@ def motion_data(motion: Motion) -> Json:
 
 
 def keypoint_data(person: Person, view_index: int) -> Json:
+    return track_data(person.id, person.views[view_index])
+
+
+def track_data(id_: int, keypoints: Keypoints) -> Json:
     """The fields of `KeypointTrack` in `scripts/video-pane.js`."""
-    keypoints = person.views[view_index]
     joints = _drawn_joints(keypoints)
     columns = keypoints.skeleton.indices(joints)
     return {
-        "id": person.id,
-        "colour": person_colour(person.id),
+        "id": id_,
+        "colour": person_colour(id_),
         "joints": joints,
         "bones": [[joints.index(joint) for joint in bone] for bone in keypoints.skeleton.bones],
         "frames": pack_array(keypoints.frames, 1),

@@ -2,7 +2,8 @@
 
 The entry points are `app.opened` and `live_page.showing`, which both use `server`. In the app, `routes` handles
 requests, `store` holds the recordings, `steps` defines the work that each needs, and `jobs` runs that work. `people`
-keeps the selected person when IDs change, and `state` describes everything for the page.
+keeps the selected person when IDs change, `corrections` keeps the user's edits, and `state` describes everything for
+the page.
 """
 
 DEFAULT_UPLOAD_GB = 8.0

@@ -11,7 +11,7 @@ from kinetrace.core.errors import InputError, KinetraceError, ModelError
 from kinetrace.formats.exports import DiskFullError
 from kinetrace.web.messages import translate_error
 from kinetrace.web.people import follow_people
-from kinetrace.web.steps import TRACKING, AppStep, plan_steps, tracking_folder
+from kinetrace.web.steps import TRACKING, AppStep, corrected_folder, plan_steps, tracking_folder
 from kinetrace.web.store import AppRecording, RecordingStore
 
 # A step that was cut off, as when Windows closes a terminal, runs again. One that keeps crashing the app must not.
@@ -25,6 +25,7 @@ _MODEL_MESSAGE = (
     "try again. kinetrace's terminal window has the details."
 )
 _SCRATCH_PREFIX = ".making-"
+_REPLACEABLE_KINDS = ("footage", "corrected", "people", "report", "score", "gait", "changes", "download")
 
 
 class _StepCancelled(Exception):
@@ -161,7 +162,8 @@ class StepRunner:
             shutil.rmtree(root, ignore_errors=True)
             return
         in_use = self._planned_folders(current) | {_SCRATCH_PREFIX + folder.name for folder in self.progress}
-        for pattern in (f"{_SCRATCH_PREFIX}*", "report-*", "score-*", "gait-*", "changes-*", "download-*"):
+        in_use |= {corrected_folder(current, root / tracked).name for tracked in current.histories}
+        for pattern in (f"{_SCRATCH_PREFIX}*", *(f"{kind}-*" for kind in _REPLACEABLE_KINDS)):
             for folder in root.glob(pattern):
                 if folder.name not in in_use:
                     shutil.rmtree(folder, ignore_errors=True)

@@ -11,7 +11,7 @@ from kinetrace.core.errors import KinetraceError
 from kinetrace.core.keypoints import CONFIDENCE_THRESHOLD, Keypoints
 from kinetrace.formats.capture import capture_npz
 from kinetrace.media.frame import Reorientation
-from kinetrace.web.steps import read_people, tracking_folder
+from kinetrace.web.steps import corrected_folder, people_ids, tracking_folder
 from kinetrace.web.store import AppRecording, RecordingStore
 
 _MAX_JOINT_DISTANCE = 0.1  # between two estimates of one person's joint, as a fraction of the person's size
@@ -32,17 +32,17 @@ def follow_people(store: RecordingStore) -> None:
 
 def _follow_own_person(store: RecordingStore, recording: AppRecording) -> None:
     current, settings = tracking_folder(store, recording), recording.settings
-    if recording.people_from == current.name or not current.exists():
+    if recording.people_from == current.name or not corrected_folder(recording, current).exists():
         return
     person, heights = settings.person, recording.heights
     if recording.people_from:
         earlier = current.with_name(recording.people_from)
-        person = _translate_id(earlier, current, person)
+        person = _translate_id(recording, earlier, current, person)
         if person is None and (settings.person is not None or settings.height):
             return
-        if settings.person is None and person == _first_id(current):
+        if settings.person is None and person == _first_id(recording, current):
             person = None
-        heights = _translate_heights(earlier, current, heights)
+        heights = _translate_heights(recording, earlier, current, heights)
     settings = settings.model_copy(update={"person": person})
     store.update(recording, settings=settings, heights=heights, people_from=current.name, touched=recording.touched)
 
@@ -51,10 +51,11 @@ def _follow_reference_person(store: RecordingStore, recording: AppRecording) -> 
     if not (reference := store.recordings.get(recording.settings.reference or "")):
         return
     current, person = tracking_folder(store, reference), recording.settings.reference_person
-    if recording.reference_people_from == current.name or not current.exists():
+    if recording.reference_people_from == current.name or not corrected_folder(reference, current).exists():
         return
-    if recording.reference_people_from and read_people(earlier := current.with_name(recording.reference_people_from)):
-        if (person := _translate_id(earlier, current, person)) is None:
+    earlier = current.with_name(recording.reference_people_from or current.name)
+    if recording.reference_people_from and people_ids(reference, earlier):
+        if (person := _translate_id(reference, earlier, current, person)) is None:
             return
     elif person is None:  # A new comparison starts with the reference's own person, and then stays with them.
         if reference.people_from != current.name:
@@ -70,32 +71,41 @@ def select_person(store: RecordingStore, recording: AppRecording, person: int | 
     if not current.exists():
         return recording
     earlier = current.with_name(recording.people_from or current.name)
-    heights, previous = dict(recording.heights), _first_id(earlier) if settings.person is None else settings.person
+    heights = dict(recording.heights)
+    previous = _first_id(recording, earlier) if settings.person is None else settings.person
     if settings.height and previous is not None:
         heights[previous] = settings.height
     if earlier != current:
-        heights = _translate_heights(earlier, current, heights)
-    height = heights.pop(_first_id(current) or 0 if person is None else person, None)
+        heights = _translate_heights(recording, earlier, current, heights)
+    height = heights.pop(_first_id(recording, current) or 0 if person is None else person, None)
     settings = settings.model_copy(update={"person": person, "height": height})
     return recording.model_copy(update={"settings": settings, "heights": heights, "people_from": current.name})
 
 
-def _first_id(folder: Path) -> int | None:
-    return next(iter(read_people(folder)), None)
+def _first_id(recording: AppRecording, folder: Path) -> int | None:
+    return next(iter(people_ids(recording, folder)), None)
 
 
-def _translate_id(earlier: Path, current: Path, person: int | None) -> int | None:
+def _translate_id(recording: AppRecording, earlier: Path, current: Path, person: int | None) -> int | None:
     """`person` is None for the first person. Returns None if they are not in the current result."""
-    person = _first_id(earlier) if person is None else person
-    return None if person is None else _match_results(earlier, current).get(person)
+    person = _first_id(recording, earlier) if person is None else person
+    return None if person is None else _match_corrected(recording, earlier, current).get(person)
 
 
-def _translate_heights(earlier: Path, current: Path, heights: dict[int, float]) -> dict[int, float]:
-    matches = _match_results(earlier, current) if heights else {}
+def _translate_heights(
+    recording: AppRecording, earlier: Path, current: Path, heights: dict[int, float]
+) -> dict[int, float]:
+    matches = _match_corrected(recording, earlier, current) if heights else {}
     return {matches[id_]: height for id_, height in heights.items() if id_ in matches}
 
 
-@functools.cache  # A tracking result never changes.
+def _match_corrected(recording: AppRecording, earlier: Path, current: Path) -> dict[int, int]:
+    """IDs are those after the user's edits. If these were not applied yet, nobody is matched."""
+    folders = [corrected_folder(recording, folder) for folder in (earlier, current)]
+    return _match_results(*folders) if all(folder.exists() for folder in folders) else {}
+
+
+@functools.cache  # A step's result never changes.
 def _match_results(earlier: Path, current: Path) -> dict[int, int]:
     try:
         return match_people(*(capture_npz.read(folder / capture_npz.FILENAME) for folder in (earlier, current)))

@@ -8,16 +8,19 @@ from fastapi.responses import FileResponse, HTMLResponse, Response
 
 from kinetrace.analysis.scoring.bones import select_parts
 from kinetrace.core import limits
+from kinetrace.core.capture import Edit
 from kinetrace.core.errors import InputError
 from kinetrace.formats.scoring import targets_toml
 from kinetrace.media.source import VIDEO_SUFFIXES
 from kinetrace.pipeline.options import CaptureOptions
+from kinetrace.report.capture_page import person_data
 from kinetrace.report.page_data import Json
+from kinetrace.web.corrections import HistoryStep, change_history, describe_keypoints, read_tracked
 from kinetrace.web.jobs import StepRunner
 from kinetrace.web.people import follow_people, select_person
-from kinetrace.web.server import create_site
+from kinetrace.web.server import create_site, page_response
 from kinetrace.web.state import app_state
-from kinetrace.web.steps import DOWNLOADS, plan_steps, read_people, tracking_folder
+from kinetrace.web.steps import DOWNLOADS, people_ids, plan_steps, read_selected, tracking_folder
 from kinetrace.web.store import AppRecording, RecordingSettings, RecordingStore
 from kinetrace.web.uploads import receive_upload
 
@@ -81,6 +84,33 @@ def create_routes(store: RecordingStore, runner: StepRunner, max_bytes: int, on_
             recording, prefix = find_recording(id), f"download-{name}-"
             failures = {step: message for step, message in recording.failures.items() if not step.startswith(prefix)}
             store.update(recording, downloads=list(dict.fromkeys([*recording.downloads, name])), failures=failures)
+
+    @routes.get("/editor")
+    def get_editor() -> Response:
+        return page_response("editor.html", {"media-src": "'self'"})
+
+    @routes.put("/recordings/{id}/editor")
+    def open_editor(id: str) -> None:
+        with store.changed:
+            store.update(find_recording(id), editor_opened=True)
+
+    @routes.get("/recordings/{id}/keypoints")
+    def get_keypoints(recording: ExistingRecording) -> Json:
+        return describe_keypoints(recording, tracking_folder(store, recording))
+
+    @routes.get("/recordings/{id}/motion")
+    def get_motion(recording: ExistingRecording) -> Json:
+        return person_data(read_selected(store, recording))
+
+    @routes.post("/recordings/{id}/edits")
+    def correct(id: str, tracked: Annotated[str, Body()], change: Annotated[Edit | HistoryStep, Body()]) -> None:
+        """`tracked` names the result that the page shows, since another one numbers its people differently."""
+        read_tracked(tracking_folder(store, find_recording(id)))  # This may be slow, so it is not under the lock.
+        with store.changed:
+            follow_people(store)
+            if tracking_folder(store, recording := find_recording(id)).name != tracked:
+                raise InputError("This recording has been tracked again. Make the correction in its new result.")
+            change_history(store, recording, change)
 
     @routes.delete("/recordings/{id}/failures")
     def retry_failed_steps(id: str) -> None:
@@ -147,5 +177,5 @@ def _apply_settings(store: RecordingStore, recording: AppRecording, request: Rec
 
 
 def _require_person(store: RecordingStore, recording: AppRecording, person: int | None) -> None:
-    if not (ids := read_people(tracking_folder(store, recording))) or person not in (None, *ids):
+    if not (ids := people_ids(recording, tracking_folder(store, recording))) or person not in (None, *ids):
         raise HTTPException(400, f"There is no such person in {recording.title}. Select one of its thumbnails.")

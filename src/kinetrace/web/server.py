@@ -56,9 +56,7 @@ def create_site(page: str, policy_changes: dict[str, str] | None = None) -> Fast
 
     @routes.get("/")
     def get_page() -> Response:
-        policy = _CONTENT_SECURITY_POLICY | (policy_changes or {})
-        headers = {"Content-Security-Policy": "; ".join(f"{name} {sources}" for name, sources in policy.items())}
-        return FileResponse(_PACKAGE / "web" / "pages" / page, headers=headers)
+        return page_response(page, policy_changes)
 
     @routes.get("/assets/{name:path}")
     def get_asset(name: str) -> Response:
@@ -71,6 +69,12 @@ def create_site(page: str, policy_changes: dict[str, str] | None = None) -> Fast
         return JSONResponse({"detail": translate_options(str(error))}, 400)
 
     return routes
+
+
+def page_response(page: str, policy_changes: dict[str, str] | None = None) -> Response:
+    policy = _CONTENT_SECURITY_POLICY | (policy_changes or {})
+    headers = {"Content-Security-Policy": "; ".join(f"{name} {sources}" for name, sources in policy.items())}
+    return FileResponse(_PACKAGE / "web" / "pages" / page, headers=headers)
 
 
 @contextmanager

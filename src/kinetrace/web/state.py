@@ -15,11 +15,21 @@ from kinetrace.report.page_data import Json
 from kinetrace.web import uploads
 from kinetrace.web.jobs import StepRunner
 from kinetrace.web.messages import translate_stage
-from kinetrace.web.steps import EXACT_SCORE_FILE, NOTES_FILE, PEOPLE_FILE, TRACKING, plan_steps, tracking_folder
+from kinetrace.web.steps import (
+    EXACT_SCORE_FILE,
+    NOTES_FILE,
+    PEOPLE_FILE,
+    TRACKING,
+    VIEWS_FILE,
+    people_ids,
+    plan_steps,
+    tracking_folder,
+)
 from kinetrace.web.store import AppRecording, RecordingStore
 
 _MAIN_FILES = {TRACKING: PEOPLE_FILE, "report": capture_page.NAME, "score": score_page.NAME}
 _MAIN_FILES |= {"class": class_page.NAME, "gait": session_pages.GAIT_PAGE, "changes": session_pages.CHANGES_PAGE}
+_MAIN_FILES |= {"footage": VIEWS_FILE}
 _EXCLUDED_CAMERA = (
     "It could not be matched to the other cameras. Check that it shows the same movement, filmed at the same time "
     "from a camera that stood still."
@@ -61,11 +71,19 @@ def _recording_state(store: RecordingStore, runner: StepRunner, recording: AppRe
         "title": recording.title,
         "steps": steps,
         "unused_views": dict.fromkeys(excluded, _EXCLUDED_CAMERA) | recording.rejected_views,
-        "person_known": recording.people_from == tracked.name,
+        "person_known": _is_known(store, recording, recording.people_from, recording.settings.person),
         "reference_person_known": bool(
-            reference and recording.reference_people_from == tracking_folder(store, reference).name
+            reference
+            and _is_known(store, reference, recording.reference_people_from, recording.settings.reference_person)
         ),
+        "tracked": tracked.name,
+        "edit_counts": {name: len(history.edits) for name, history in recording.histories.items()},
     }
+
+
+def _is_known(store: RecordingStore, recording: AppRecording, people_from: str | None, person: int | None) -> bool:
+    tracked = tracking_folder(store, recording)
+    return people_from == tracked.name and person in (None, *people_ids(recording, tracked))
 
 
 @functools.cache  # A step's results never change.

@@ -1,4 +1,4 @@
-"""The processing steps that a recording needs: tracking, the report, the score and any downloads.
+"""The processing steps that a recording needs: tracking, corrections, the report, the score and any downloads.
 
 Each step writes a folder whose name is a hash of all its inputs. So the disk shows which steps are done, a change
 reruns only the steps that depend on it, and selecting another person or height does not track the video again.
@@ -15,7 +15,7 @@ from pathlib import Path
 
 from kinetrace.analysis.kinematics.zeroing import standing_angles
 from kinetrace.analysis.scoring.performers import Performer
-from kinetrace.core.capture import CaptureData
+from kinetrace.core.capture import CaptureData, Person
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import Progress
 from kinetrace.formats import exports
@@ -23,19 +23,24 @@ from kinetrace.formats.capture import capture_npz
 from kinetrace.formats.writers import WRITERS
 from kinetrace.pipeline import multi_view, single_view
 from kinetrace.pipeline.adjustments import filter_capture, select_person, zero_capture
+from kinetrace.pipeline.corrections.refit import apply_edits
+from kinetrace.pipeline.corrections.tracks import ID_EDITS, require_keypoints
 from kinetrace.pipeline.edit import scale_to_height
 from kinetrace.pipeline.options import CaptureOptions
 from kinetrace.pipeline.score import score
 from kinetrace.pipeline.sessions import ChangeReport, GaitReport, SessionTrial, report_changes, report_gait
 from kinetrace.report import capture_page, score_page
 from kinetrace.report.colours import person_colour
+from kinetrace.report.footage import prepare_footage
 from kinetrace.report.thumbnails import capture_thumbnails
 from kinetrace.web.class_table import write_class_table
 from kinetrace.web.messages import restore_file_names, translate_message, translate_page
 from kinetrace.web.store import AppRecording, RecordingStore
 
 TRACKING = "tracking"
+CORRECTED = "corrected"
 PEOPLE_FILE = "people.json"
+VIEWS_FILE = "views.json"
 NOTES_FILE = ".notes.json"
 EXACT_SCORE_FILE = ".score.json"  # The numbers in score.json are rounded, and the list must not round them again.
 _OPTIONAL_PAGES = ("score", "class", "gait", "changes")
@@ -65,12 +70,13 @@ class AppStep:
 
 
 def plan_steps(store: RecordingStore, recording: AppRecording) -> dict[str, AppStep]:
-    """The steps by kind: "tracking", "report", any of the optional pages, and any "download-FORMAT"."""
+    """The steps by kind: "tracking", any for corrections, "report", any optional pages, and any "download-FORMAT"."""
     settings, root, tracking = recording.settings, store.folder_of(recording), _tracking_step(store, recording)
     subject, *_ = session = _session(store, recording)
     tracked = subject.dependencies
     steps = {
         TRACKING: tracking,
+        **_correction_steps(recording, tracking.folder),
         "report": AppStep(_step_folder(root, "report", subject.key), subject.write_report, tracked),
     }
     if settings.reference:
@@ -95,11 +101,41 @@ def plan_steps(store: RecordingStore, recording: AppRecording) -> dict[str, AppS
     return steps
 
 
+def _correction_steps(recording: AppRecording, tracked: Path) -> dict[str, AppStep]:
+    """The editor's videos, the capture after the edits, and new thumbnails if the edits change who has which ID."""
+    history, corrected, steps = recording.history_of(tracked), corrected_folder(recording, tracked), {}
+
+    def read(folder: Path) -> CaptureData:
+        return capture_npz.read(folder / capture_npz.FILENAME)
+
+    def write_footage(folder: Path, progress: Progress) -> None:
+        require_keypoints(capture := read(tracked))
+        views = [
+            prepare_footage(capture, index, (), folder / f"view{index + 1}", progress, (), (), tracked)
+            for index in range(len(capture.views))
+        ]
+        names = [view and view.data | {"name": restore_file_names(view.name, recording.views)} for view in views]
+        (folder / VIEWS_FILE).write_text(json.dumps(names))
+
+    def write_capture(folder: Path, progress: Progress) -> None:
+        capture_npz.write(apply_edits(read(tracked), history.edits, progress=progress), folder / capture_npz.FILENAME)
+
+    if recording.editor_opened:
+        steps["footage"] = AppStep(_step_folder(tracked.parent, "footage", tracked.name), write_footage, (tracked,))
+    if history.edits:
+        steps[CORRECTED] = AppStep(corrected, write_capture, (tracked,))
+        id_edits = [edit for edit in history.edits if edit.kind in ID_EDITS]
+        if id_edits or tuple(history.ids) != read_people(tracked):
+            folder = _step_folder(tracked.parent, "people", tracked.name, id_edits, history.ids)
+            steps["people"] = AppStep(folder, lambda *where: _write_people(read(corrected), *where), (corrected,))
+    return steps
+
+
 def _score_step(store: RecordingStore, recording: AppRecording) -> AppStep:
     settings, subject = recording.settings, _session(store, recording)[0]
     other = store.recordings.get(settings.reference or "")
     reference = _reference_person(store, recording, other) if other else str(settings.reference)
-    key, needed = (reference, ()) if isinstance(reference, str) else (reference.key, (reference.tracking_folder,))
+    key, needed = (reference, ()) if isinstance(reference, str) else (reference.key, reference.dependencies)
     criteria = (settings.rubric, settings.mirror, *([settings.parts] if settings.parts else []))
     folder = _step_folder(store.folder_of(recording), "score", subject.key, key, *criteria)
     return AppStep(folder, partial(subject.write_score, reference), (*subject.dependencies, *needed))
@@ -149,6 +185,23 @@ def tracking_folder(store: RecordingStore, recording: AppRecording) -> Path:
     return _step_folder(store.folder_of(recording), TRACKING, key)
 
 
+def corrected_folder(recording: AppRecording, tracked: Path) -> Path:
+    """The folder with the capture after the user's edits, which is the tracking step's own if there are none."""
+    edits = recording.history_of(tracked).edits
+    return _step_folder(tracked.parent, CORRECTED, tracked.name, edits) if edits else tracked
+
+
+def people_ids(recording: AppRecording, tracked: Path) -> tuple[int, ...]:
+    """The IDs in a tracking result after the user's edits, or none if it does not exist."""
+    history = recording.history_of(tracked)
+    return tuple(history.ids) if history.edits and tracked.exists() else read_people(tracked)
+
+
+def read_selected(store: RecordingStore, recording: AppRecording) -> Person:
+    """The selected person, as the report shows them."""
+    return _session(store, recording)[0].read_trial().person
+
+
 def read_people(tracked: Path) -> tuple[int, ...]:
     """The IDs of the people in a tracking step's folder, or none if it does not exist."""
     return _read_ids(tracked / PEOPLE_FILE) if (tracked / PEOPLE_FILE).exists() else ()
@@ -162,7 +215,7 @@ def _read_ids(path: Path) -> tuple[int, ...]:
 def _reference_person(store: RecordingStore, recording: AppRecording, reference: AppRecording) -> "_SelectedPerson":
     """The person whom `recording` is compared with, who need not be the one selected in the reference itself."""
     tracked, person, height = tracking_folder(store, reference), recording.settings.reference_person, None
-    if reference.people_from == tracked.name and (ids := read_people(tracked)):
+    if reference.people_from == tracked.name and (ids := people_ids(reference, tracked)):
         compared, selected = (ids[0] if id_ is None else id_ for id_ in (person, reference.settings.person))
         height = reference.settings.height if compared == selected else reference.heights.get(compared)
     return _SelectedPerson(reference, tracked, person, height, recording.reference_people_from, "Compare with")
@@ -182,12 +235,16 @@ def _tracking_step(store: RecordingStore, recording: AppRecording) -> AppStep:
         else:
             capture = single_view.capture_view(paths[0], options, progress)
         capture_npz.write(capture, folder / capture_npz.FILENAME)
-        progress("Making thumbnails", 0, None)
-        thumbnails, ids = capture_thumbnails(capture), [person.id for person in capture.people]
-        people = [{"id": id_, "colour": person_colour(id_), "portrait": thumbnails.get(id_)} for id_ in ids]
-        (folder / PEOPLE_FILE).write_text(json.dumps(people))
+        _write_people(capture, folder, progress)
 
     return AppStep(tracking_folder(store, recording), track)
+
+
+def _write_people(capture: CaptureData, folder: Path, progress: Progress) -> None:
+    progress("Making thumbnails", 0, None)
+    thumbnails, ids = capture_thumbnails(capture), [person.id for person in capture.people]
+    people = [{"id": id_, "colour": person_colour(id_), "portrait": thumbnails.get(id_)} for id_ in ids]
+    (folder / PEOPLE_FILE).write_text(json.dumps(people))
 
 
 @dataclass(frozen=True)
@@ -210,8 +267,12 @@ class _SelectedPerson:
     standing: "_SelectedPerson | None" = None
 
     @property
+    def capture_folder(self) -> Path:
+        return corrected_folder(self.recording, self.tracking_folder)
+
+    @property
     def dependencies(self) -> tuple[Path, ...]:
-        return self.tracking_folder, *(self.standing.dependencies if self.standing else ())
+        return self.capture_folder, *(self.standing.dependencies if self.standing else ())
 
     @property
     def is_known(self) -> bool:
@@ -221,15 +282,16 @@ class _SelectedPerson:
     def key(self) -> tuple:
         selection = (self.person, self.height) if self.is_known else ()
         adjustments = (self.cutoff, self.standing and self.standing.key) if self.cutoff or self.standing else ()
-        return self.tracking_folder.name, *selection, *adjustments
+        return self.capture_folder.name, *selection, *adjustments
 
     def read(self) -> tuple[CaptureData, int | None]:
         """Returns the capture, scaled to the person's height, and the person's ID, or None if nobody was detected."""
-        capture = capture_npz.read(self.tracking_folder / capture_npz.FILENAME)
+        capture = capture_npz.read(self.capture_folder / capture_npz.FILENAME)
         selected = next((person for person in capture.people if self.person in (None, person.id)), None)
         if capture.people and not (selected and self.is_known):
+            cause = "corrected" if self.is_known else "tracked again"
             raise InputError(
-                f"The selected person was not found when {self.recording.views[0].stored} was tracked again. "
+                f"The selected person was not found when {self.recording.views[0].stored} was {cause}. "
                 f"Select a thumbnail under “{self.control}”."
             )
         if selected and self.height:

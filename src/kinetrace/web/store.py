@@ -13,6 +13,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
 
+from kinetrace.core.capture import Edit
 from kinetrace.core.options import DEFAULT_QUALITY, DEFAULT_RUBRIC, Quality, Rubric
 from kinetrace.formats import exports
 
@@ -61,6 +62,19 @@ class RecordingSettings(BaseModel):
         return self.quality, self.fps, *((self.rotate, self.mirrored) if is_reoriented else ())
 
 
+class EditHistory(BaseModel):
+    """The corrections of one tracking result.
+
+    Attributes:
+        undone: the edits that can be redone, the next one last.
+        ids: the people that the edits leave.
+    """
+
+    edits: list[Edit] = []
+    undone: list[Edit] = []
+    ids: list[int] = []
+
+
 class AppRecording(BaseModel):
     """One scene, filmed by one or more cameras.
 
@@ -75,6 +89,8 @@ class AppRecording(BaseModel):
         heights: the heights in metres that were entered for people other than the selected one, by ID.
         rejected_views: the error for each upload that could not be fused with the earlier ones, by its stored name.
         starts: how often each step was started without ending, keyed like `failures`.
+        histories: the user's corrections, by the name of the tracking step's folder that they apply to.
+        editor_opened: whether the user has asked for the editor, which needs its own videos.
     """
 
     id: str
@@ -91,6 +107,8 @@ class AppRecording(BaseModel):
     heights: dict[int, float] = {}
     rejected_views: dict[str, str] = {}
     starts: dict[str, int] = {}
+    histories: dict[str, EditHistory] = {}
+    editor_opened: bool = False
 
     @property
     def title(self) -> str:
@@ -100,6 +118,9 @@ class AppRecording(BaseModel):
     @property
     def active_views(self) -> list[Upload]:
         return [view for view in self.views if view.stored not in self.rejected_views]
+
+    def history_of(self, tracked: Path) -> EditHistory:
+        return self.histories.get(tracked.name) or EditHistory()
 
 
 class RecordingStore:

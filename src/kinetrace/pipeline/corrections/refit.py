@@ -10,6 +10,7 @@ from kinetrace.core.capture import CaptureData, Edit, FitContext, Person, Record
 from kinetrace.core.custom_stages import OwnLifter
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import PathLike, Progress, no_progress
+from kinetrace.core.version import VERSION
 from kinetrace.lift.lifter import Lifter
 from kinetrace.pipeline import networks, single_view
 from kinetrace.pipeline.adjustments import carry_adjustments
@@ -61,6 +62,8 @@ def refit(
     edits = (*capture.edits, *tracks.edits)
     notes = [note for note in result.notes if note != describe_edits(capture.edits)]
     notes = [describe_edits(edits), *notes] if edits else notes
+    if capture.settings.get("version", VERSION) != VERSION and _EARLIER_RELEASE_NOTE not in notes:
+        notes.append(_EARLIER_RELEASE_NOTE)
     settings = capture.settings | {"height": height} if "height" in capture.settings else capture.settings
     return replace(result, people=people, settings=settings, edits=edits, notes=tuple(notes))
 
@@ -104,7 +107,6 @@ def _refit_single_view(
     swaps = sum(not repair.kind.startswith(EDITED_PREFIX) for id_ in ids for repair in tracks.repairs[id_])
     fit_notes = (*result.notes, *([describe_swaps(swaps)] if swaps else []))
     notes = [note for note in capture.notes if note not in context.notes]
-    notes += [_EARLIER_RELEASE_NOTE] * (view.fit_context is None)
     fitted, context = result.views[0], replace(context, notes=fit_notes)
     return replace(
         capture,

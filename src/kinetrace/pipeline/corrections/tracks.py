@@ -16,6 +16,7 @@ from kinetrace.core.time_series import frame_period, nearest_rows
 from kinetrace.pipeline.edit import join_series, require_no_overlap
 
 EDITED_PREFIX = "edited: "  # starts the kind of each `Repair` that shows an edit on the report's timeline
+ID_EDITS = ("join", "split", "exchange", "remove")
 _MAX_ID = 10**6
 _IMAGE_MARGIN = 0.1  # how far outside the image a keypoint may be placed, as a fraction of its size
 _NOUNS = {
@@ -40,8 +41,7 @@ class EditedTracks:
     """
 
     def __init__(self, capture: CaptureData, edits: Iterable[Edit] = ()) -> None:
-        if capture.views[0].camera is None:
-            raise InputError(f"{Path(capture.views[0].source).name}: this is 3D motion, with no 2D keypoints to edit.")
+        require_keypoints(capture)
         self.views = capture.views
         self.people = {person.id: list(person.views) for person in capture.people}
         self.repairs = {person.id: list(person.repairs) for person in capture.people}
@@ -64,7 +64,7 @@ class EditedTracks:
             edit = replace(edit, other=self._highest_id + 1)
         if edit.kind == "join":
             self._join(edit)
-        elif edit.kind in ("split", "exchange", "remove"):
+        elif edit.kind in ID_EDITS:
             self._reassign(edit)
         else:
             {"move": self._move, "hide": self._hide, "swap": self._swap}[edit.kind](edit)
@@ -204,6 +204,11 @@ class EditedTracks:
         self.people[id_][index] = track
         self.changed.add(id_)
         self._copied.discard((id_, index))
+
+
+def require_keypoints(capture: CaptureData) -> None:
+    if capture.views[0].camera is None:
+        raise InputError(f"{Path(capture.views[0].source).name}: this is 3D motion, with no 2D keypoints to edit.")
 
 
 def is_outside_image(points: np.ndarray, view: View) -> np.ndarray:

@@ -25,7 +25,7 @@ async function unpack({ packed, rows, columns, step, zero }) {
   return values;
 }
 
-async function unpackAll(value) {
+export async function unpackAll(value) {
   if (value === null || typeof value !== "object") return value;
   if ("packed" in value) return unpack(value);
   const nested = Object.keys(value).filter((key) => typeof value[key] === "object");
@@ -33,4 +33,5 @@ async function unpackAll(value) {
   return value;
 }
 
-export const data = await unpackAll(JSON.parse(document.getElementById("data").textContent));
+// A served page has no data of its own, and fetches it.
+export const data = await unpackAll(JSON.parse(document.getElementById("data")?.textContent ?? "null"));

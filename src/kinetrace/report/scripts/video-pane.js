@@ -94,7 +94,10 @@ export class VideoPane {
   #recording = true;
   player = null;
 
-  /** `options` has `style(track, time)` for `KeypointTrack.draw`, `selectedId()` for the close-up, and `mirrored`. */
+  /**
+   * `options` has `style(track, time)` for `KeypointTrack.draw`, `selectedId()` for the close-up, and optionally
+   * `mirrored` and `annotate(context, toCanvas, frame)`, which draws over the skeletons.
+   */
   constructor(pane, view, clock, options) {
     Object.assign(this, { pane, view, options, tracks: view.tracks.map((track) => new KeypointTrack(track, view)) });
     this.repaint = createPainter(pane.querySelector("canvas"), (...canvas) => this.#paint(...canvas));
@@ -135,6 +138,12 @@ export class VideoPane {
   present(image, view) {
     Object.assign(this, { view, tracks: view.tracks.map((track) => new KeypointTrack(track, view)) });
     this.#show(0, image);
+  }
+
+  /** Replaces the keypoints, and keeps the image. */
+  setTracks(tracks) {
+    this.tracks = tracks.map((track) => new KeypointTrack(track, this.view));
+    this.repaint();
   }
 
   /** The pointer's position in image pixels. */
@@ -188,6 +197,7 @@ export class VideoPane {
         const row = track.rowOf(this.view.frames[this.#row]);
         if (row >= 0) track.draw(context, row, toCanvas, this.options.style(track, this.view.times[this.#row]));
       }
+      this.options.annotate?.(context, toCanvas, this.view.frames[this.#row]);
     }
     context.restore();
   }

@@ -2,7 +2,7 @@
 
 import { element } from "../../report/scripts/dom.js";
 import { $, renderChildren } from "./elements.js";
-import { currentPage, notify, openPage, peopleOf, recordingById, scoredAgainst, state } from "./store.js";
+import { captureStep, currentPage, notify, openPage, peopleOf, recordingById, scoredAgainst, state } from "./store.js";
 
 const MIN_RANKED_FRACTION = 0.85; // of the reference that an attempt covers, and of the body that was scored
 const DATE = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
@@ -36,7 +36,7 @@ function coverageOf(recording) {
 }
 
 function statusOf(recording) {
-  const { tracking, report, score } = recording.steps;
+  const [tracking, { report, score }] = [captureStep(recording), recording.steps];
   if (report.failure && tracking.url && !recording.person_known) return ["Select the person again", "failed"];
   if (tracking.failure || report.failure) return ["Failed", "failed"];
   if (!report.url) return [(tracking.progress ?? report.progress)?.[0] ?? "Queued"];

@@ -4,7 +4,7 @@ import { css, element } from "../../report/scripts/dom.js";
 import { showAnalysis } from "./analysis.js";
 import { $, renderChildren } from "./elements.js";
 import { parseCutoff, parseFrameRate, parseHeight } from "./quantities.js";
-import { currentPage, openPage, peopleOf, recordingById, sendChange, showError, state } from "./store.js";
+import { currentPage, openPage, peopleOf, peopleUrl, recordingById, sendChange, showError, state } from "./store.js";
 
 const PARSERS = { height: parseHeight, fps: parseFrameRate, cutoff: parseCutoff, mirror: JSON.parse, rotate: Number };
 const controls = [...document.querySelectorAll(".options [name]")];
@@ -48,7 +48,7 @@ export function connectSettings() {
 /** Shows the people of `source`, as the choices for the setting `name` of `recording`. */
 function showPeople(group, recording, name, source, label) {
   const people = peopleOf(source);
-  renderChildren(group, [recording.id, people && source.steps.tracking.url], () => {
+  renderChildren(group, [recording.id, people && peopleUrl(source)], () => {
     if (!people?.length)
       return [
         element(

@@ -18,13 +18,24 @@ export const scoredAgainst = ({ id }) => state.recordings.filter((other) => othe
 export const isPending = (step) => !step.url && !step.failure;
 
 /** The people in a recording, or undefined until it has been tracked. */
-export const peopleOf = (recording) => state.people.get(recording?.steps.tracking.url);
+export const peopleOf = (recording) => state.people.get(peopleUrl(recording));
+
+/** Until the thumbnails of corrected IDs are made, the tracker's are shown. */
+export const peopleUrl = (recording) => recording?.steps.people?.url ?? recording?.steps.tracking.url;
+
+/** The step that gives a recording its capture: tracking, and then any corrections. */
+export const captureStep = ({ steps }) => (steps.tracking.url && steps.corrected) || steps.tracking;
+
+const MOTION_FILE = /\.(bvh|trc|c3d)$/;
+export const isCorrectable = (recording) =>
+  Boolean(peopleOf(recording)?.length) && !MOTION_FILE.test(recording.views[0].stored);
 
 /** The open recording and its page, read from the URL. */
 export function currentPage() {
   const [id, page] = location.hash.slice(1).split("/");
   const recording = recordingById(id) ?? state.recordings[0];
-  const exists = ["score", "class", "gait", "changes"].includes(page) && recording?.steps[page];
+  const isOptional = ["score", "class", "gait", "changes"].includes(page);
+  const exists = page === "correct" ? isCorrectable(recording) : isOptional && recording?.steps[page];
   return { recording, page: exists ? page : "report" };
 }
 
@@ -52,9 +63,7 @@ export async function refresh() {
   const number = ++lastRequest;
   try {
     const response = await request("GET", "state");
-    const missing = response.recordings
-      .map((recording) => recording.steps.tracking.url)
-      .filter((url) => url && !state.people.has(url));
+    const missing = response.recordings.map(peopleUrl).filter((url) => url && !state.people.has(url));
     // A recording may be deleted between the two requests.
     await Promise.allSettled(missing.map(async (url) => state.people.set(url, await request("GET", url))));
     if (number < lastResponse) return;
@@ -85,7 +94,7 @@ export async function poll() {
   while (!state.quit) {
     await refresh();
     const busy = state.recordings.some(
-      (recording) => !recording.steps.tracking.failure && Object.values(recording.steps).some(isPending),
+      (recording) => !captureStep(recording).failure && Object.values(recording.steps).some(isPending),
     );
     await Promise.race([sleep(busy ? BUSY_POLL_MS : IDLE_POLL_MS), new Promise((resolve) => (wake = resolve))]);
   }
