@@ -22,6 +22,8 @@ from kinetrace.pipeline.options import CaptureOptions
 _EARLIER_RELEASE_NOTE = (
     "This capture is from an earlier release and was fitted again by this one, so unedited frames have changed too."
 )
+# How the notes begin that release 0.1 made in the fit. A new fit replaces them.
+_EARLIER_FIT_NOTES = ("Metres assume", "Left and right were", "Person 1 falls", "Person 1's size", "No feet are seen")
 
 
 def apply_edits(
@@ -125,7 +127,8 @@ def _infer_context(capture: CaptureData) -> FitContext:
     moved = any(person.motion.origin == "pelvis" for person in capture.people)
     moves_at = float(view.times[0]) if moved else None
     recording = Recording(view.frames, view.times, size=camera.size, camera_moves_at=moves_at, cuts=view.cuts)
-    return FitContext(recording, camera, True)
+    notes = tuple(note for note in capture.notes if note.startswith(_EARLIER_FIT_NOTES))
+    return FitContext(recording, camera, True, notes)
 
 
 def _refit_views(capture: CaptureData, tracks: EditedTracks, lifter: Lifter, progress: Progress) -> CaptureData:

@@ -94,8 +94,8 @@ function showEditCounts({ tracked, edit_counts: counts }) {
   $("#other-edits").hidden = !others;
   setText(
     "#other-edits",
-    `${others === 1 ? "1 correction was" : `${others} corrections were`} made with other cameras, another quality or ` +
-      "another frame rate, and not used in this result. Change that setting back to use them again.",
+    `${others === 1 ? "1 correction was" : `${others} corrections were`} made with other settings under “Cameras”. ` +
+      "This result does not have them. Change those settings back to use them again.",
   );
 }
 
