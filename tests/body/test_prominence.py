@@ -7,7 +7,7 @@ from support.bodies import project_keypoints, walking_poses
 from support.movements import exercise_motion, frame_times
 
 from kinetrace.body.people import select_tracks
-from kinetrace.body.prominence import describe_subject
+from kinetrace.body.prominence import describe_subject, is_moving
 from kinetrace.core.capture import Recording
 
 TIMES = frame_times(6)
@@ -29,3 +29,10 @@ def test_an_athlete_comes_before_a_bystander_twice_their_size_even_with_a_shakin
 def test_someone_who_holds_a_pose_comes_before_a_distant_passer_by():
     passer_by = project_keypoints(walking_poses(TIMES), TIMES, place=(2, 9, 0)).take(slice(60))
     assert first_of(passer_by, STANDING) is STANDING
+
+
+def test_keypoints_that_drift_on_furniture_are_not_movement_and_a_walk_is():
+    phases = np.random.default_rng(0).uniform(0, 2 * np.pi, STANDING.points.shape[1:])
+    drift = 0.025 * np.median(STANDING.extents) * np.sin(4 * TIMES[:, None, None] + phases)
+    assert not is_moving(replace(STANDING, points=STANDING.points + drift))
+    assert is_moving(project_keypoints(walking_poses(TIMES), TIMES))

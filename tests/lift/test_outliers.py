@@ -37,3 +37,23 @@ def test_a_jab_from_rest_is_kept():
     reach = np.interp(track.times, [1, 1.1, 1.2], [0, 0.35, 0]) * np.median(track.extents)
     track.points[:, track.skeleton.index("left_wrist"), 0] += reach
     np.testing.assert_array_equal(replace_outliers(track).points, track.points)
+
+
+def test_a_knee_that_stays_on_the_other_leg_for_a_third_of_a_second_is_put_back():
+    true = walking(30, pace=0)
+    points, knee, extent = true.points.copy(), true.skeleton.index("left_knee"), np.median(true.extents)
+    points[40:50, knee, 0] += 0.35 * extent
+    result = replace_outliers(replace(true, points=points))
+    assert np.abs(result.points - true.points).max() < 0.01 * extent
+    assert np.flatnonzero(result.confidence[:, knee] < CONFIDENCE_THRESHOLD).tolist() == list(range(40, 50))
+
+
+@pytest.mark.parametrize(("rate", "copies"), [(20, 1), (24, 1), (30, 1), (30, 2), (60, 3)])
+@pytest.mark.parametrize("start_s", [1, 1.01, 1.02, 1.03])
+def test_a_quick_kick_is_kept_also_in_video_with_repeated_frames(rate, copies, start_s):
+    track = walking(rate, pace=0)
+    shown = track.times[np.arange(len(track.times)) // copies * copies]
+    reach = 0.5 * np.sin(np.pi * np.clip((shown - start_s) / 0.4, 0, 1)) ** 2 * np.median(track.extents)
+    track.points[:, track.skeleton.index("left_ankle"), 0] += reach
+    # The Hampel filter may clip the one picture that shows the turn, if it is repeated.
+    assert np.count_nonzero(replace_outliers(track).points != track.points) <= (copies if copies > 1 else 0)

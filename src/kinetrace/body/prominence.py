@@ -20,7 +20,8 @@ def measure_prominence(track: Keypoints) -> float:
 
 
 def is_moving(track: Keypoints) -> bool:
-    return measure_activity(track) > _STILL_ACTIVITY
+    """Returns whether the limbs move by more than keypoints drift on something that only resembles them."""
+    return measure_activity(track) > _FULL_ACTIVITY
 
 
 def measure_activity(track: Keypoints) -> float:

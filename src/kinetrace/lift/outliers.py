@@ -7,28 +7,36 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from kinetrace.core.keypoints import CONFIDENCE_THRESHOLD, Keypoints
-from kinetrace.core.time_series import frame_period, in_short_gap, interpolate
+from kinetrace.core.time_series import frame_period, in_short_gap, interpolate, true_runs
 
-_RADIUS_S, _MIN_RADIUS_FRAMES = 0.09, 2  # an excursion that lasts longer than this is kept
+_RADIUS_S, _MIN_RADIUS_FRAMES = 0.09, 2  # of the Hampel filter
 _MAX_FRAME_PERIOD_S = 0.07  # slower video cannot tell an outlier from a quick movement
 _MIN_DEVIATION = 0.04  # body extents
-_MAX_FILLED_GAP_S = 0.4
+# A leg's keypoints may stay on the other leg for longer. An arm can really move as abruptly, in a punch.
+_LEG_PARTS = ("knee", "ankle", "heel", "toe")
+_MAX_EXCURSION_S, _MIN_JUMP = 0.5, 0.12  # the latter in body extents
+_CONTEXT_FRAMES, _MAX_CONTINUATION = 3, 0.25  # a jump is not continued by more than this fraction in those frames
+_MAX_EXCURSION_PERIOD_S = 0.051  # in slower video, a kick or a pedal stroke looks like a jump
+_MAX_FILLED_GAP_S = 0.6
 _FILLED_CONFIDENCE = 0.8 * CONFIDENCE_THRESHOLD
 
 
 def replace_outliers(keypoints: Keypoints) -> Keypoints:
-    """A Hampel filter. The outliers are interpolated, with a confidence that marks them as not measured."""
+    """Outliers are interpolated, with a confidence that marks them as not measured."""
     if (period := frame_period(keypoints.times)) > _MAX_FRAME_PERIOD_S:
         return keypoints
     radius = max(round(_RADIUS_S / period), _MIN_RADIUS_FRAMES)
     points, confidence = keypoints.points.copy(), keypoints.confidence.copy()
-    min_deviation = _MIN_DEVIATION * float(np.median(keypoints.extents))
+    extent = float(np.median(keypoints.extents))
     for joint in range(len(keypoints.skeleton)):
         rows = np.flatnonzero(~np.isnan(points[:, joint, 0]))
         if len(rows) <= 2 * radius:
             continue
         path, times = points[rows, joint], keypoints.times[rows]
-        outliers = _find_outliers(path, radius, min_deviation)
+        outliers = np.zeros(len(path), bool)
+        if keypoints.skeleton.joints[joint].endswith(_LEG_PARTS) and period <= _MAX_EXCURSION_PERIOD_S:
+            outliers = _find_excursions(path, round(_MAX_EXCURSION_S / period), _MIN_JUMP * extent)
+        outliers[~outliers] = _find_outliers(path[~outliers], radius, _MIN_DEVIATION * extent)
         outliers &= in_short_gap(~outliers[:, None], times, _MAX_FILLED_GAP_S)[:, 0]
         if outliers.any():
             replaced = rows[outliers]
@@ -53,3 +61,22 @@ def _find_outliers(path: np.ndarray, radius: int, min_deviation: float) -> np.nd
     steps = np.minimum(np.linalg.norm(path - padded[1:-1], axis=1), np.linalg.norm(path - padded[:-2], axis=1))
     reach = radius * moving_filter(np.median, steps[:, None], radius)[:, 0]
     return np.linalg.norm(path - moving_filter(np.median, path, radius), axis=1) > min_deviation + reach
+
+
+def _find_excursions(path: np.ndarray, radius: int, min_jump: float) -> np.ndarray:
+    """(T,) the runs of a (T, 2) path that jump away from its moving median, and then back to where they began.
+
+    A real movement gathers speed over several frames, whereas nothing leads up to a jump or continues it.
+    """
+    excursions, steps = np.zeros(len(path), bool), np.diff(path, axis=0)
+    squares = np.sum(steps**2, axis=1)
+    padded = np.pad(path, ((_CONTEXT_FRAMES,) * 2, (0, 0)), mode="edge")
+    before, after = path[:-1] - padded[: len(steps)], padded[-len(steps) :] - path[1:]
+    continued = np.maximum(np.sum(before * steps, axis=1), np.sum(after * steps, axis=1))
+    is_jump = np.r_[False, (squares > min_jump**2) & (continued < _MAX_CONTINUATION * squares), False]
+    if np.count_nonzero(is_jump) < 2:
+        return excursions
+    for run in true_runs(np.linalg.norm(path - moving_filter(np.median, path, radius), axis=1) > min_jump):
+        if is_jump[run.start] and is_jump[run.stop]:
+            excursions[run] = np.linalg.norm(path[run.stop] - path[run.start - 1]) < min_jump
+    return excursions
