@@ -4,13 +4,14 @@ import re
 from pathlib import Path
 
 from benchmarks import accuracy, body, evaluation, invariance, live, measures, scale, speed
+from benchmarks.animation import retargeting
 from benchmarks.clinical import lab
 from benchmarks.growth import table
 from benchmarks.networks import grouping, lifters, models, recipes, training2d
 from benchmarks.peers import environments
 from benchmarks.rigs import boards, imu, multi_view, rig_ablation
 from benchmarks.scores import grading, matching
-from benchmarks.tracking import ablation, corrections, identity
+from benchmarks.tracking import ablation, corrections, footage, identity
 from kinetrace.core.options import usable_cores
 from kinetrace.models import store
 from kinetrace.models.catalog import DEFAULT_ASSETS
@@ -75,6 +76,7 @@ SUITES = {
     "published-speed": recipes.published_speed,
     "lifter-noise": lifters.noise,
     "adapted": lifters.adapted,
+    "retargeting": retargeting.characters,
     "live-latency": live.latency,
     "live-parkour": live.parkour,
     "short-clips": scale.short_clips,

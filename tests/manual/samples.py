@@ -17,6 +17,7 @@ from support.training.lifter_recipes import write_walks
 from support.training.puppets import write_puppets
 
 import kinetrace
+from benchmarks.animation.characters import CHARACTERS
 from kinetrace.core.sensors import SEGMENTS
 from kinetrace.core.skeleton import BODY
 from kinetrace.evaluate import cmu
@@ -41,6 +42,10 @@ def _walking_images():
 def _write_clips(folder):
     for name, rate in (("clip", 30), ("teacher", 30), ("pupil", 24)):
         write_video(folder / f"{name}.mp4", _walking_images(), rate)
+
+
+def _write_character(folder):
+    (folder / "hero.glb").write_bytes(CHARACTERS["Unreal, tall, A-pose"].build().to_bytes())
 
 
 def _write_photo(folder):
@@ -154,6 +159,7 @@ def _write_labels(folder):
 
 # A page whose examples name any file of a group is given all of that group.
 GROUPS = {
+    ("hero.glb",): _write_character,
     ("clip.mp4", "pupil.mp4", "teacher.mp4"): _write_clips,
     ("photo.jpg",): _write_photo,
     ("archive",): _write_archive,

@@ -28,7 +28,6 @@ NOT_RUN = {
     r"--device cuda": "it needs a GPU",
     r"yolox-s|rtmpose-m|rtmo-s|facebook/": "it downloads a model",
     r"SLURMCluster": "it needs Slurm",
-    r"import bpy": "it needs Blender, in which tests/interop/test_retargeting.py retargets",
 }
 TRAINING_STEPS = 2
 

@@ -9,7 +9,7 @@ from typing import Literal
 
 from kinetrace.batch.manifests import FileFingerprint, hash_values, list_files
 from kinetrace.core.errors import InputError
-from kinetrace.core.options import NetworkOptions, Progress, no_progress
+from kinetrace.core.options import DEFAULT_ANIMATION, NetworkOptions, Progress, no_progress
 from kinetrace.core.version import VERSION
 from kinetrace.formats import readers
 from kinetrace.formats.capture import capture_npz
@@ -36,6 +36,8 @@ def with_absolute_paths(options: CaptureOptions, source: Path) -> CaptureOptions
     paths["imu"] = options.imu and locate_beside_source(options.imu, source).absolute()
     models = {name: Path(value).expanduser() for name in _MODEL_OPTIONS if (value := getattr(options, name))}
     paths |= {name: str(path.absolute()) for name, path in models.items() if path.exists()}  # the others are names
+    if character := options.animation.character:
+        paths["animation"] = replace(options.animation, character=character.absolute())
     return replace(options, **paths)
 
 
@@ -72,6 +74,9 @@ def settings_key(options: CaptureOptions, kind: InputKind, progress: Progress) -
                 settings[name] = FileFingerprint.of(_with_companion_files(path)).content
             except OSError as error:
                 raise InputError(f"{path}: it cannot be opened ({error.strerror}). Check `{name}`.") from error
+    if (animation := options.animation) != DEFAULT_ANIMATION:
+        character = animation.character and FileFingerprint.of([animation.character]).content
+        settings["animation"] = f"{character} {animation.root_bone} {animation.in_place}"
     lifters = FileFingerprint.of(list_files(Path(str(resources.files("kinetrace.lift") / "weights")))).content
     return hash_values(VERSION, settings, lifters, None if kind == "file" else _hash_networks(options, progress))
 

@@ -16,7 +16,7 @@ from kinetrace.batch.tasks import Task, cached_outcome, find_other_result, run_t
 from kinetrace.core import extras
 from kinetrace.core.custom_stages import CustomStage
 from kinetrace.core.errors import InputError
-from kinetrace.core.options import DEFAULT_EXPORTS, PathLike, Progress, no_progress
+from kinetrace.core.options import DEFAULT_EXPORTS, AnimationOptions, PathLike, Progress, no_progress
 from kinetrace.formats import exports
 from kinetrace.pipeline import locks
 from kinetrace.pipeline.options import CaptureKeywords, CaptureOptions
@@ -33,6 +33,9 @@ def run(
     output: PathLike,
     *,
     export: Iterable[str] | str = DEFAULT_EXPORTS,
+    character: PathLike | None = None,
+    root_bone: bool = False,
+    in_place: bool = False,
     fuse: bool = False,
     workers: int | None = None,
     cluster: "str | Cluster | None" = None,
@@ -48,6 +51,7 @@ def run(
 
     Args:
         export: the formats to write.
+        character, root_bone, in_place: as for `kinetrace.export`.
         fuse: the inputs are the views of one scene, or folders of such trials.
         workers: the number of worker processes; by default one per core.
         cluster: a Dask cluster, its scheduler's address or scheduler file, or "local" to start one.
@@ -69,8 +73,9 @@ def run(
             "checkpoint. Give objects to kinetrace.capture or kinetrace.fuse, and call export() on the result."
         )
     _require_valid_executor(workers, cluster)
-    formats, root = tuple(exports.parse_formats(export)), Path(output)
-    capture_options = CaptureOptions.from_keywords(**options)
+    animation = AnimationOptions.from_keywords(character, root_bone, in_place)
+    formats, root = tuple(exports.parse_formats(export, animation)), Path(output)
+    capture_options = CaptureOptions.from_keywords(**options, animation=animation)
     if fuse:
         from kinetrace.batch.trials import find_trials
 

@@ -85,7 +85,9 @@ def _run_pipeline(task: Task, inputs: FileFingerprint, progress: Progress) -> Ou
 
         capture = multi_view.fuse_views(task.input.sources, options, progress)
         with rescue_capture(capture, folder):
-            return _outcome(task, capture, *exports.write(capture, folder, formats, progress))
+            return _outcome(
+                task, capture, *exports.write(capture, folder, formats, progress, animation=task.options.animation)
+            )
     except exports.DiskFullError:
         if task.in_batch and not had_capture and (rescued := capture_npz.find(folder)):
             with suppress(InputError):  # with a manifest, the next run only has to export
@@ -103,8 +105,14 @@ def _update_exports(task: Task, manifest: Manifest, progress: Progress) -> tuple
     capture = replace(capture, views=tuple(_with_present_source(view, task.input.sources) for view in capture.views))
     if moved or not manifest.files_intact():
         formats = exports.parse_formats([*task.formats, *manifest.formats])
-        return _outcome(task, capture, *exports.write(capture, folder, formats, progress)), formats
-    added = _outcome(task, capture, *exports.write(capture, folder, missing, progress, with_capture=False))
+        return _outcome(
+            task, capture, *exports.write(capture, folder, formats, progress, animation=task.options.animation)
+        ), formats
+    added = _outcome(
+        task,
+        capture,
+        *exports.write(capture, folder, missing, progress, with_capture=False, animation=task.options.animation),
+    )
     files, notes = sorted({*previous.files, *added.files}), dict.fromkeys((*previous.notes, *added.notes))
     return replace(added, files=tuple(files), notes=tuple(notes)), [*manifest.formats, *missing]
 

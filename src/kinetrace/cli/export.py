@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import kinetrace
+from kinetrace.cli.animation_options import CharacterOption, InPlaceOption, RootBoneOption
 from kinetrace.cli.options import DEFAULT_FORMATS, FormatsOption, output_folder_option, with_capture_options
 from kinetrace.cli.printing import print_capture
 from kinetrace.cli.progress import progress_bar
@@ -20,14 +21,18 @@ def export(
     ] = None,
     person: Annotated[int | None, typer.Option(metavar="ID", help="Export only this person.")] = None,
     rate: Annotated[
-        float | None, typer.Option(metavar="FPS", help="Resample BVH and GLB to this frame rate, such as a scene's 24.")
+        float | None, typer.Option(metavar="FPS", help="Resample an animation to this frame rate, such as 24.")
     ] = None,
     centimetres: Annotated[
         bool, typer.Option("--centimetres", help="Write BVH in centimetres instead of metres.")
     ] = False,
+    character: CharacterOption = None,
+    root_bone: RootBoneOption = False,
+    in_place: InPlaceOption = False,
     **options: Any,
 ) -> None:
     """Write more formats from a capture, without tracking the video again."""
+    options |= {"character": character, "root_bone": root_bone, "in_place": in_place}
     with progress_bar(source.name) as progress:
         capture, files, notes = kinetrace.export(
             source, to, output, person=person, rate=rate, centimetres=centimetres, progress=progress, **options

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TextIO
 import typer
 
 import kinetrace
+from kinetrace.cli.animation_options import CharacterOption
 from kinetrace.cli.options import (
     DEFAULT_FORMATS,
     NETWORK_OPTIONS,
@@ -66,6 +67,10 @@ def live(
     every_frame: Annotated[
         bool, typer.Option("--every-frame", help="Process every frame of a video file, instead of dropping late ones.")
     ] = False,
+    vmc: Annotated[
+        str | None, typer.Option(metavar="HOST[:PORT]", help="Send bone rotations to a VMC receiver at this address.")
+    ] = None,
+    character: CharacterOption = None,
     **options: Any,
 ) -> None:
     """Track one person in real time, shown in the browser or as JSON lines. Stopping saves a capture."""
@@ -85,6 +90,8 @@ def live(
                 reference_person=reference_person,
                 output=output,
                 every_frame=every_frame,
+                vmc=vmc,
+                character=character,
                 progress=progress,
                 **options,
             )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from kinetrace.cli.animation_options import CharacterOption, InPlaceOption, RootBoneOption
 from kinetrace.cli.options import (
     CAPTURE_OPTIONS,
     DEFAULT_FORMATS,
@@ -36,6 +37,9 @@ def run(
     output: OutputOption = Path("out"),
     export: FormatsOption = DEFAULT_FORMATS,
     *,
+    character: CharacterOption = None,
+    root_bone: RootBoneOption = False,
+    in_place: InPlaceOption = False,
     workers: WorkersOption = None,
     cluster: ClusterOption = None,
     **options: Any,
@@ -43,6 +47,7 @@ def run(
     """Find the people in each input, and write their motion and joint angles."""
     # The work on each input is done by `process_input` in pipeline/single_view.py. The batch runner only finds the
     # inputs and calls it, with checkpoints, locks and worker processes around it.
+    options |= {"character": character, "root_bone": root_bone, "in_place": in_place}
     _run_batch(inputs, output, export=export, workers=workers, cluster=cluster, **options)
 
 
@@ -55,12 +60,16 @@ def fuse(
     output: OutputOption = Path("out"),
     export: FormatsOption = DEFAULT_FORMATS,
     *,
+    character: CharacterOption = None,
+    root_bone: RootBoneOption = False,
+    in_place: InPlaceOption = False,
     workers: WorkersOption = None,
     cluster: ClusterOption = None,
     **options: Any,
 ) -> None:
     """Make one 3D capture from several cameras, which need not be synchronised or calibrated."""
     # The work on each trial is done by `fuse_views` in pipeline/multi_view.py.
+    options |= {"character": character, "root_bone": root_bone, "in_place": in_place}
     _run_batch(views, output, fuse=True, export=export, workers=workers, cluster=cluster, **options)
 
 

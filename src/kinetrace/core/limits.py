@@ -34,6 +34,7 @@ JOINTS = Limit(10_000, "joints or markers", "Export only the body.")
 NESTING = Limit(100, "levels of nesting", "Export it again, with only what is needed.")  # a body has about 15
 TEXT_BYTES = Limit(2 * 10**9, "bytes of text", "Split it.")
 SETTINGS_BYTES = Limit(10**7, "bytes of calibration or settings", "Check that it is the right file.")
+CHARACTER_BYTES = Limit(10**9, "bytes of a character", "Scale its textures down.")
 UNPACKED_BYTES = Limit(8 * 10**9, "bytes once unpacked", "Split it.")
 # Real measurements compress by at most about ten times. Files up to `_EXPANSION_EXEMPT_BYTES` unpacked are exempt.
 EXPANSION = Limit(200, "times its own size once unpacked", "It is probably damaged: copy or export it again.")

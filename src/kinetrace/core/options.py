@@ -7,6 +7,7 @@ that declaration, and the command line builds its flags from it. `pipeline.optio
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict, get_args, get_origin
 
 from kinetrace.core.errors import InputError
@@ -114,6 +115,33 @@ class NetworkKeywords(TypedDict, total=False):
     decoder: Decoder | None
     flip_test: bool | None
     colour_order: ColourOrder | None
+
+
+@dataclass(frozen=True)
+class AnimationOptions:
+    """How the animation formats are written. These options do not change a capture.
+
+    Attributes:
+        character: a rigged GLB or VRM file, which takes the place of the mannequin.
+        root_bone: whether a bone on the floor carries the travel and the heading.
+        in_place: whether the travel is removed.
+    """
+
+    character: Path | None = None
+    root_bone: bool = False
+    in_place: bool = False
+
+    @classmethod
+    def from_keywords(cls, character: PathLike | None, root_bone: bool, in_place: bool) -> "AnimationOptions":
+        if not isinstance(character, str | os.PathLike | None):
+            raise InputError(f"`character` is the path of a GLB or VRM file; got {character!r}.")
+        for name, value in (("root_bone", root_bone), ("in_place", in_place)):
+            if value not in (True, False):
+                raise InputError(f"`{name}` is True or False; got {value!r}.")
+        return cls(None if character is None else Path(character), root_bone, in_place)
+
+
+DEFAULT_ANIMATION = AnimationOptions()
 
 
 def declared_options(options_class: type[NetworkOptions]) -> dict[str, tuple[Any, Any, OptionSpec]]:

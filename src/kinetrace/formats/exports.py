@@ -13,7 +13,7 @@ from kinetrace.core import extras
 from kinetrace.core.capture import CaptureData
 from kinetrace.core.errors import InputError
 from kinetrace.core.files import staging_folder
-from kinetrace.core.options import Progress
+from kinetrace.core.options import DEFAULT_ANIMATION, AnimationOptions, Progress
 from kinetrace.formats.capture import capture_npz, identity, source_paths
 from kinetrace.formats.output_folder import ResultId, replace_result
 from kinetrace.formats.writers import WRITERS
@@ -25,13 +25,23 @@ class DiskFullError(InputError):
     """The disk or the user's quota has no room for a result."""
 
 
-def parse_formats(formats: Iterable[str] | str) -> list[str]:
-    """Validates format names, given as a list or a comma-separated string, and returns them in the table's order."""
+def parse_formats(formats: Iterable[str] | str, animation: AnimationOptions = DEFAULT_ANIMATION) -> list[str]:
+    """Validates format names, given as a list or a comma-separated string, and returns them in the table's order.
+
+    An `animation` option that none of them obeys adds GLB, which obeys all.
+    """
     names = [name.strip().lower() for name in (formats.split(",") if isinstance(formats, str) else formats)]
     if unknown := [name for name in names if name and name not in WRITERS]:
         raise InputError(f"{unknown[0]!r} is not a format. Choose from {', '.join(sorted(WRITERS))}.")
     if "mesh" in names:  # fail before the capture is computed
         extras.require("mesh", "Exporting a mesh")
+    if animation.character:
+        from kinetrace.formats.animation.character import read_character
+
+        read_character(animation.character)
+    obeyed = {option for name in names if name for option in WRITERS[name].animation_options}
+    if any(value and option not in obeyed for option, value in vars(animation).items()):
+        names.append("glb")
     return [name for name in WRITERS if name in names]
 
 
@@ -42,6 +52,7 @@ def write(
     progress: Progress,
     person: int | None = None,
     with_capture: bool = True,
+    animation: AnimationOptions = DEFAULT_ANIMATION,
 ) -> tuple[list[Path], list[str]]:
     """Writes the formats, replacing earlier files only once all the new ones are complete.
 
@@ -53,6 +64,7 @@ def write(
             that it concerns, as in "person1.trc: ...".
     """
     capture, sources = source_paths.hide_setting_paths(capture), resolve_sources(capture)
+    sources |= {animation.character.resolve()} if animation.character else set()
     people = tuple(candidate for candidate in capture.people if person in (None, candidate.id))
     if person is not None and not people:
         ids = [candidate.id for candidate in capture.people]
@@ -76,7 +88,8 @@ def write(
             capture_npz.write(capture, staging / capture_npz.FILENAME)
         for name in formats:
             writer = importlib.import_module(WRITERS[name].module)
-            notes += writer.write(replace(capture, people=people), staging, progress)
+            options = [animation] if WRITERS[name].animation_options else []
+            notes += writer.write(replace(capture, people=people), staging, progress, *options)
         paths = [folder / path.name for path in sorted(staging.iterdir())]
         if clash := next((path for path in paths if path.resolve() in sources), None):
             raise InputError(f"{clash}: the result would overwrite its own source. Choose another folder.")

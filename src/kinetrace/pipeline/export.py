@@ -7,7 +7,7 @@ from pathlib import Path
 from kinetrace.body.resampling import resample_motion
 from kinetrace.core.capture import CaptureData
 from kinetrace.core.errors import InputError
-from kinetrace.core.options import PathLike, Progress, no_progress
+from kinetrace.core.options import AnimationOptions, PathLike, Progress, no_progress
 from kinetrace.formats import exports
 from kinetrace.formats.capture import capture_npz, source_paths
 from kinetrace.formats.capture.identity import identify_capture
@@ -16,8 +16,8 @@ from kinetrace.pipeline.adjustments import adjust
 from kinetrace.pipeline.options import CaptureOptions
 from kinetrace.pipeline.result import Capture, load_or_capture
 
-_ANIMATION_FORMATS = ("bvh", "glb", "mesh")
-_SHARED_FILE_FORMATS = {"csv", "report", "overlay", "coco", "openpose"}  # the others have a file for each person
+_ANIMATION_FORMATS = ("bvh", "glb", "fbx", "mesh", "scene")
+_SHARED_FILE_FORMATS = {"csv", "report", "overlay", "scene", "coco", "openpose"}  # others have a file for each person
 _MIN_RATE, _MAX_RATE = 1, 240  # frames per second
 
 
@@ -29,6 +29,9 @@ def export(
     person: int | None = None,
     rate: float | None = None,
     centimetres: bool = False,
+    character: PathLike | None = None,
+    root_bone: bool = False,
+    in_place: bool = False,
     cutoff: float | None = None,
     standing: PathLike | None = None,
     angles: Iterable[str] | str | None = None,
@@ -40,15 +43,19 @@ def export(
         output: by default the capture's folder, or `out/<stem>`. One person's tables and report then go into the
             subfolder `person<ID>`, so that they do not replace everyone's.
         person: the ID of the only person to write.
-        rate: the frames per second of BVH and GLB files, if not the source's.
+        rate: the frames per second of the animation formats, if not the source's.
         centimetres: write BVH in centimetres instead of metres.
+        character: a rigged GLB or VRM file, which takes the mannequin's place in GLB, FBX and the scene.
+        root_bone: add a bone on the floor that carries the travel and the heading.
+        in_place: remove the travel. Any of these three adds GLB, if none of the formats takes it.
         cutoff, standing: as for `capture`. They make a new capture, by default in a subfolder such as `filtered-6hz`.
         angles: those to draw on the overlay.
 
     Raises:
         InputError: an option does not apply to the formats, or `output` holds another capture.
     """
-    path, formats = Path(source), exports.parse_formats(to)
+    animation = AnimationOptions.from_keywords(character, root_bone, in_place)
+    path, formats = Path(source), exports.parse_formats(to, animation)
     if rate is not None and not (_MIN_RATE <= rate <= _MAX_RATE and set(formats) <= set(_ANIMATION_FORMATS)):
         raise InputError(f"`rate` is from {_MIN_RATE} to {_MAX_RATE}, and only for {', '.join(_ANIMATION_FORMATS)}.")
     if centimetres and formats != ["bvh"]:
@@ -80,7 +87,7 @@ def export(
         with_capture = not existing and converted is capture
         if options.angles:
             converted = replace(converted, settings=converted.settings | {"angles": options.angles})
-        files, notes = exports.write(converted, folder, formats, progress, person, with_capture=with_capture)
+        files, notes = exports.write(converted, folder, formats, progress, person, with_capture, animation)
     return capture, files, [*(note for note in capture.notes if note not in original.notes), *notes]
 
 

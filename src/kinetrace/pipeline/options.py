@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import (
+    DEFAULT_ANIMATION,
+    AnimationOptions,
     Fusion,
     NetworkKeywords,
     NetworkOptions,
@@ -162,6 +164,7 @@ class CaptureOptions(NetworkOptions):
         bool, OptionSpec("The picture is a mirror image, as many selfie videos are, and is to be flipped back.")
     ] = False
 
+    animation: AnimationOptions = DEFAULT_ANIMATION  # for the writers, and so not among a capture's settings
     cache: StageCache = field(default=StageCache(), compare=False)  # changes no result, and so is not an option
 
     @classmethod

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from kinetrace.core.capture import CaptureData, Edit
 from kinetrace.core.custom_stages import OwnLifter
-from kinetrace.core.options import DEFAULT_EXPORTS, PathLike, Progress, no_progress
+from kinetrace.core.options import DEFAULT_ANIMATION, DEFAULT_EXPORTS, AnimationOptions, PathLike, Progress, no_progress
 from kinetrace.formats import exports, output_folder
 from kinetrace.formats.capture import capture_npz
 
@@ -21,13 +21,20 @@ class Capture(CaptureData):
         formats: Iterable[str] | str = DEFAULT_EXPORTS,
         progress: Progress = no_progress,
         person: int | None = None,
+        *,
+        character: PathLike | None = None,
+        root_bone: bool = False,
+        in_place: bool = False,
     ) -> list[Path]:
         """Writes `capture.npz` and these formats, and returns their paths. If one fails, none is written.
 
         With the ID of a `person`, the formats hold only that person; `capture.npz` always holds everyone.
         Another capture's files, and edited ones, move to `earlier-N`, which is logged as a warning.
+        `character`, `root_bone` and `in_place` are as for `kinetrace.export`.
         """
-        paths, notes = write_locked(self, Path(folder), exports.parse_formats(formats), progress, person)
+        animation = AnimationOptions.from_keywords(character, root_bone, in_place)
+        formats = exports.parse_formats(formats, animation)
+        paths, notes = write_locked(self, Path(folder), formats, progress, person, animation)
         output_folder.log_moves(notes)
         return paths
 
@@ -74,13 +81,18 @@ def next_subfolder(parent: Path, name: str) -> Path:
 
 
 def write_locked(
-    capture: CaptureData, folder: Path, formats: list[str], progress: Progress, person: int | None = None
+    capture: CaptureData,
+    folder: Path,
+    formats: list[str],
+    progress: Progress,
+    person: int | None = None,
+    animation: AnimationOptions = DEFAULT_ANIMATION,
 ) -> tuple[list[Path], list[str]]:
     """Calls `exports.write` while holding the folder's lock."""
     from kinetrace.pipeline import locks  # filelock is slow to import
 
     with locks.hold_lock(folder / locks.RESULT_LOCK, progress):
-        return exports.write(capture, folder, formats, progress, person)
+        return exports.write(capture, folder, formats, progress, person, animation=animation)
 
 
 @contextmanager

@@ -75,7 +75,7 @@ def process_input(
     result = capture_view(source, options, progress)
     with rescue_capture(result, folder):
         # This calls each format's writer. That of "csv", formats/capture/csv_writer.py, writes angles.csv.
-        files, notes = exports.write(result, folder, formats, progress)
+        files, notes = exports.write(result, folder, formats, progress, animation=options.animation)
     return result, files, notes
 
 

@@ -12,9 +12,18 @@ import numpy as np
 from kinetrace.core.camera import Camera
 from kinetrace.core.capture import Recording
 from kinetrace.core.errors import InputError
-from kinetrace.core.options import DEFAULT_EXPORTS, DEFAULT_RUBRIC, PathLike, Progress, Rubric, no_progress
+from kinetrace.core.options import (
+    DEFAULT_EXPORTS,
+    DEFAULT_RUBRIC,
+    AnimationOptions,
+    PathLike,
+    Progress,
+    Rubric,
+    no_progress,
+)
 from kinetrace.core.skeleton import DEFAULT_STATURE_M
 from kinetrace.formats import exports
+from kinetrace.formats.animation.character import read_character
 from kinetrace.lift.lifter import CAUSAL_WEIGHTS, CausalLifter, Lifter
 from kinetrace.media.decode.timestamps import TIME_TOLERANCE_S
 from kinetrace.media.frame import single_threaded_opencv
@@ -36,6 +45,7 @@ from kinetrace.realtime.pose_filter import LivePoseFilter
 from kinetrace.realtime.reference import LiveReference
 from kinetrace.realtime.scoring_process import ScoringProcess
 from kinetrace.realtime.sources import open_live_input
+from kinetrace.realtime.vmc import VmcSender
 
 _HOUSEKEEPING_INTERVAL_S = 1.0
 
@@ -50,6 +60,8 @@ def live(
     reference_person: int | None = None,
     output: PathLike | None = None,
     every_frame: bool = False,
+    vmc: str | None = None,
+    character: PathLike | None = None,
     progress: Progress = no_progress,
     **options: Unpack[CaptureKeywords],
 ) -> "Live":
@@ -60,12 +72,15 @@ def live(
         reference: what to score against, as `score` takes it with `rubric`, `parts`, `mirror` and `reference_person`.
         output: the folder for `Live.save`. The keypoints are also written there every second, in case of a crash.
         every_frame: plays a video no faster than it is processed, so that the result does not depend on timing.
+        vmc: the `HOST` or `HOST:PORT` of a VMC receiver, to which each pose is sent.
+        character: a rigged GLB or VRM file. Poses are sent for its skeleton, and `Live.save` puts the motion on it.
 
     Raises:
         InputError: the source, the reference or an option cannot be used.
         ModelError: weights are missing and cannot be fetched.
     """
-    capture_options = CaptureOptions.from_keywords(**options)
+    animation = AnimationOptions.from_keywords(character, root_bone=False, in_place=False)
+    capture_options = CaptureOptions.from_keywords(**options, animation=animation)
     if capture_options.imu or capture_options.people not in ("all", 1):
         raise InputError(
             "a live session tracks one person, with no sensors. For `people` and `imu`, use `kinetrace run`."
@@ -73,7 +88,7 @@ def live(
     folder = None if output is None else choose_output_folder(Path(output))
     criteria = make_criteria(rubric, mirror, parts)
     loaded = LiveReference.load(reference, criteria, reference_person, capture_options.quality, progress)
-    return Live(source, capture_options, loaded, folder, every_frame, progress)
+    return Live(source, capture_options, loaded, folder, every_frame, progress, vmc)
 
 
 def _prominence(person: Tracklet) -> float:
@@ -98,6 +113,7 @@ class Live:
         folder: Path | None,
         every_frame: bool,
         progress: Progress,
+        vmc: str | None = None,
     ) -> None:
         self.reference, self.folder, self._options = reference, folder, options
         self._backend = networks.load_pose_backend(options, progress)
@@ -105,6 +121,10 @@ class Live:
         self._lifter = CausalLifter(self._causal_weights)
         self.score_pages: dict[int, Path] = {}
         with ExitStack() as stack:
+            character = read_character(path) if (path := options.animation.character) else None
+            self._vmc = None if vmc is None else VmcSender(vmc, options.height or DEFAULT_STATURE_M, character)
+            if self._vmc:
+                stack.callback(self._vmc.close)
             stack.enter_context(single_threaded_opencv())
             self._scoring = stack.enter_context(closing(ScoringProcess(reference.make_scorer(), every_frame)))
             self._input = live_input = open_live_input(source, options, every_frame)
@@ -144,7 +164,7 @@ class Live:
     @property
     def troubles(self) -> list[str]:
         """Messages about what has gone wrong so far."""
-        messages = [self._input.feed.error, self._journal.error]
+        messages = [self._input.feed.error, self._journal.error, self._vmc.error if self._vmc else None]
         if self._scoring.failed:
             messages.append(
                 "Live scoring has stopped. The saved capture will still have the repetitions and the score."
@@ -213,7 +233,8 @@ class Live:
             raise InputError("this session has no folder. Give `output` to `live`, or export `capture()`.")
         capture, journal_path = self.capture(progress), self._journal.path
         try:
-            paths, notes = write_locked(capture, self.folder, exports.parse_formats(formats), progress)
+            formats = exports.parse_formats(formats, animation := self._options.animation)
+            paths, notes = write_locked(capture, self.folder, formats, progress, animation=animation)
         except InputError as error:
             raise save_fallback(capture, self.folder, journal_path, error, progress) from error
         if journal_path:
@@ -248,6 +269,8 @@ class Live:
             instant = self._make_instant(received, pose)
             if pose:
                 self._journal.add(self._tracker.person_id, self._tracker.track_id, frame.index, frame.time, pose)
+            if self._vmc:
+                self._vmc.send(instant.motion, frame.time)
             yield instant
             # The rest runs after the result has been delivered, in the time that is left before the next frame.
             self._scoring.add(instant.motion, frame.time)

@@ -346,6 +346,7 @@ class _SelectedPerson:
         if name == "overlay":
             capture = replace(capture, settings=capture.settings | {"angles": ",".join(self.recording.settings.angles)})
         unpacked, formats = folder / "unpacked", [] if name == "capture" else exports.parse_formats(name)
+        person_id = None if name == "scene" else person_id
         paths, notes = exports.write(capture, unpacked, formats, progress, person_id, with_capture=not formats)
         if not paths:
             raise InputError(" ".join(notes) or "This recording has no data for that format.")

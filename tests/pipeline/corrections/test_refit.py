@@ -177,7 +177,9 @@ def test_nothing_is_smoothed_across_a_cut(pair):
 
 
 def test_a_capture_from_an_earlier_release_is_edited_with_a_note(pair):
-    earlier = replace(pair, views=(replace(pair.views[0], fit_context=None),), settings=pair.settings | {"version": "0.1.0"})
+    earlier = replace(
+        pair, views=(replace(pair.views[0], fit_context=None),), settings=pair.settings | {"version": "0.1.0"}
+    )
     edited = earlier.edited(Edit("hide", 1, 3, 3, joints=("nose",)))
     assert sum("earlier release" in note for note in edited.notes) == 1
     assert np.nanmedian(np.abs(edited.people[0].angles.degrees - pair.people[0].angles.degrees)) < 1

@@ -5,17 +5,18 @@ The reader accepts any channel order. The writer makes `person<ID>.bvh`, in metr
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
+from kinetrace.body.retargeting.root_motion import root_trajectory
 from kinetrace.body.skinning.armature import ARMATURE, child_bones
 from kinetrace.core import limits
 from kinetrace.core.capture import CaptureData, Recording
 from kinetrace.core.errors import InputError
 from kinetrace.core.geometry import unwrapped_zxy_angles
-from kinetrace.core.options import Progress
+from kinetrace.core.options import DEFAULT_ANIMATION, AnimationOptions, Progress
 from kinetrace.formats.animation.clips import AnimationClip, build_clips
 from kinetrace.formats.animation.joint_tree import (
     JointTree,
@@ -33,10 +34,15 @@ _MOTION = re.compile(r"^[^\S\n]*+motion[^\S\n]*+$", re.IGNORECASE | re.MULTILINE
 _HEADER = re.compile(r"(frames|frame ?time)[ :]+(\S+)", re.IGNORECASE)
 
 
-def write(capture: CaptureData, folder: Path, progress: Progress) -> list[str]:
+def write(
+    capture: CaptureData, folder: Path, progress: Progress, options: AnimationOptions = DEFAULT_ANIMATION
+) -> list[str]:
     notes = []
     for clip in build_clips(capture, "Writing BVH", progress):
         path = folder / f"{clip.name}.bvh"
+        if options.in_place:
+            travel, _ = root_trajectory(clip.root_positions, clip.local_rotations[:, 0], clip.times)
+            clip = replace(clip, root_positions=clip.root_positions - travel)
         _write_clip(clip, path)
         notes += clip.notes(path.name)
         if delay := round(clip.times[0] * clip.rate):

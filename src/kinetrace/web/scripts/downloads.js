@@ -15,6 +15,8 @@ const FORMATS = {
   figures: ["Figures", "curves as PNG and SVG"],
   bvh: ["BVH", "for Blender and game engines"],
   glb: ["GLB", "an animated 3D figure"],
+  fbx: ["FBX", "for Unity, Unreal and Maya"],
+  scene: ["Scene", "everyone and the camera, as GLB and FBX"],
   trc: ["TRC", "markers for OpenSim"],
   mot: ["MOT", "angles for OpenSim"],
   c3d: ["C3D", "for laboratory software"],

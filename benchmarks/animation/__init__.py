@@ -1,0 +1,1 @@
+"""Retargeting onto characters of other proportions."""
