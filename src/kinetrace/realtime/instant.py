@@ -11,6 +11,7 @@ from kinetrace.body.model.shape import standard_offsets
 from kinetrace.core.geometry import quaternion_from_rotation
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import Motion, State
+from kinetrace.formats.scoring.score_files import round_floats
 from kinetrace.media.frame import Frame
 from kinetrace.realtime.scoring import Tally
 
@@ -71,5 +72,5 @@ class Instant:
             or None,
             "repetitions": tally.count,
             "last_repetition": asdict(tally.recent[-1]) if tally.recent else None,
-            "score": tally.score and asdict(tally.score),
+            "score": tally.score and round_floats(asdict(tally.score), 2),
         }

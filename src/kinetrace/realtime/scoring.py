@@ -32,6 +32,8 @@ _MIRRORED_EVIDENCE, _LOCKED_EVIDENCE = 0.05, 1.0
 class RunningScore:
     """The score during a live session. The field names are keys of the JSON output.
 
+    Values are exact, so that each display rounds them once.
+
     Attributes:
         now: the score of the last five seconds.
         mean: of all such scores so far for which `matches` was true, if there are any.
@@ -104,15 +106,15 @@ class LiveScorer:
             self._matched_total += float(score.score)
         remarks = [moment.note for moment in score.moments] + list(score.advice if score.interval else ())
         return RunningScore(
-            now=round(float(score.score), 2),
-            mean=round(self._matched_total / self._matched_count, 2) if self._matched_count else None,
+            now=float(score.score),
+            mean=self._matched_total / self._matched_count if self._matched_count else None,
             full_marks=score.full_marks,
-            deviation_deg=round(score.deviation_deg, 2),
+            deviation_deg=score.deviation_deg,
             matches=bool(score.matches),
-            parts={part.name: part.score and round(part.score, 2) for part in score.parts or score.bones},
+            parts={part.name: part.score for part in score.parts or score.bones},
             advice=remarks[0] if remarks else None,
             mirrored=score.mirrored,
-            interval=score.interval and tuple(round(end, 2) for end in score.interval),
+            interval=score.interval,
         )
 
     def _score_window(self, motion: Motion) -> ScoreMetrics:

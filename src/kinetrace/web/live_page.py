@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import Literal
 
@@ -152,6 +153,7 @@ def _instant_data(instant: Instant) -> Json:
         "image": jpeg_data_url(frame.rgb(playable_size(frame.size, _MAX_IMAGE_SIDE_PX), smooth=False)),
         "bones": instant.keypoints.skeleton.bones if instant.keypoints else (),
         "recent": [(repetition.start_s, repetition.end_s) for repetition in instant.tally.recent],
+        "score": instant.tally.score and asdict(instant.tally.score),  # unrounded, because the page rounds it
     }
 
 

@@ -38,7 +38,7 @@ def score_to_dict(score: ScoreMetrics, attempt: str, reference: str, recognition
             "recognised": recognition.name,
             "candidates": [asdict(candidate) for candidate in recognition.candidates],
         }
-    return _round_floats(result | {"advice": score.advice, "notes": score.notes})
+    return round_floats(result | {"advice": score.advice, "notes": score.notes}, 3)
 
 
 def write_csv(path: Path, score: dict[str, Any]) -> None:
@@ -65,9 +65,10 @@ def _escape_formula(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
 
-def _round_floats(value: Any) -> Any:
+def round_floats(value: Any, decimals: int) -> Any:
+    """Rounds every float in nested dictionaries and sequences."""
     if isinstance(value, dict):
-        return {key: _round_floats(item) for key, item in value.items()}
+        return {key: round_floats(item, decimals) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_round_floats(item) for item in value]
-    return round(value, 3) if isinstance(value, float) else value
+        return [round_floats(item, decimals) for item in value]
+    return round(value, decimals) if isinstance(value, float) else value
