@@ -98,3 +98,10 @@ def test_where_people_take_turns_someone_dressed_nearly_alike_is_not_taken_for_a
     assert len(link_and_summarise(first, nearly_alike)) == 1
     assert len(link_and_summarise(first, other, nearly_alike)) == 3
     assert len(link_and_summarise(first, other, same)) == 2
+
+
+@pytest.mark.parametrize(("rate", "people"), [(30, 2), (5, 1)])
+def test_a_lone_person_whose_appearance_changes_may_move_further_between_frames_at_a_low_frame_rate(rate, people):
+    tracklet = make_tracklet(range(40), lambda frame: 30 * frame, lambda frame: RED if frame < 20 else BLUE)
+    tracklet.keypoints.times[:] = np.arange(40) / rate
+    assert len(link_and_summarise(tracklet)) == people

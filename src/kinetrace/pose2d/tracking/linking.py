@@ -18,6 +18,7 @@ from kinetrace.pose2d.tracking.tracklet import Tracklet, remove_jitter
 
 _MIN_PIECE_FRAMES = 3  # on either side of a split
 _REMEMBERED_SHOTS = 4
+_SMOOTH_INTERVAL_S = 0.04  # the time in which keypoints may move by `LinkingConfig.smooth_distance`
 
 
 def link_tracklets(
@@ -194,7 +195,9 @@ def _continues_alone(before: Tracklet, after: Tracklet, others: list[Tracklet], 
         rows = slice(*np.searchsorted(other.times, [now - config.alone_s, now + config.alone_s]))
         if (np.linalg.norm(other.rois[rows, :2] - centre, axis=1) < side).any():
             return False
-    return before.distance_to(-1, after, 0) < config.smooth_distance
+    # At a low frame rate, the same speed moves the keypoints further.
+    steps = max((now - before.times[-1]) / _SMOOTH_INTERVAL_S, 1)
+    return bool(before.distance_to(-1, after, 0) < config.smooth_distance * steps)
 
 
 def _merge_returns(identities: list[_Identity], config: LinkingConfig) -> list[_Identity]:
