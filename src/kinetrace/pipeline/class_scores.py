@@ -136,7 +136,7 @@ def _select_pupils(
         return [replace(pupil, auto_selected=False) for pupil in rank_performers(others or people)]
     if isinstance(model, TargetAngleSet):
         return [select_for_targets(people, model)]
-    return [select_pair(people, [model], criteria.mirror)[0]]
+    return [select_pair(people, [model], criteria)[0]]
 
 
 def _is_same(first: Performer, second: Performer) -> bool:

@@ -12,6 +12,7 @@ from kinetrace.analysis.scoring.bones import PART_NAMES, select_parts
 from kinetrace.analysis.scoring.comparison import Criteria, compare
 from kinetrace.analysis.scoring.matching import Recognition
 from kinetrace.analysis.scoring.movement.measurement import BoneMeasurement
+from kinetrace.analysis.scoring.notes import lost_track_notes
 from kinetrace.analysis.scoring.performers import Performer, select_and_recognise, select_for_targets, select_pair
 from kinetrace.analysis.scoring.results import ScoreMetrics
 from kinetrace.analysis.scoring.target_angles import TargetAngleSet, compare_with_targets
@@ -128,7 +129,7 @@ def score(
 
     reference_performers = reference_loader.load(reference)
     progress("Scoring", 0, None)
-    return score_pair(*select_pair(attempts, reference_performers, mirror), criteria)
+    return score_pair(*select_pair(attempts, reference_performers, criteria), criteria)
 
 
 def recognise(attempt: ScoreInput, references: References, *, progress: Progress = no_progress) -> Recognition:
@@ -143,6 +144,8 @@ def score_pair(attempt: Performer, reference: Performer, criteria: Criteria) -> 
     with prefix_errors(f"{attempt.name} against {reference.name}"):
         metrics = compare(BoneMeasurement.from_person(attempt.person), reference.routine, criteria, level)
     notes = (*_performer_notes(attempt, "--person"), *_performer_notes(reference, "--reference-person"), *metrics.notes)
+    if criteria.rubric == "movement" and attempt.capture and attempt.capture.views:
+        notes += lost_track_notes(metrics, attempt.person.motion.times, attempt.capture.views[0])
     return Score(**vars(replace(metrics, notes=notes)), attempt=attempt, reference=reference)
 
 

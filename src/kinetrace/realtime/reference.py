@@ -55,7 +55,7 @@ class LiveReference:
             if isinstance(self.model, TargetAngleSet):
                 score = score_targets(self.model, attempts, self.criteria)
             else:
-                pair = performers.select_pair(attempts, [self.model], self.criteria.mirror)
+                pair = performers.select_pair(attempts, [self.model], self.criteria)
                 score = score_pair(*pair, self.criteria)
             notes = score.export(folder, progress)
         except InputError as error:

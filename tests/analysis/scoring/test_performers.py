@@ -17,7 +17,8 @@ from support.fitted_motions import motion_from_angles
 
 import kinetrace
 from kinetrace.analysis.scoring.routine import Routine
-from kinetrace.core.capture import CaptureData
+from kinetrace.core.capture import CaptureData, View
+from kinetrace.core.skeleton import BODY
 
 TIMES = np.arange(240) / 30
 
@@ -65,3 +66,31 @@ def test_a_references_routine_is_built_once(monkeypatch):
     assert len(built) == 1
     kinetrace.score(crowd(standing(8), ROUTINE), {"right": reference, "wrong": make_person(dance(3, TIMES))})
     assert len(built) == 3
+
+
+def filmed(*people, frame_count):
+    """A capture of one video, whose people are there from its first frame."""
+    captured = []
+    for person in crowd(*people).people:
+        frames, points = person.motion.frames, 100 * person.motion.positions[..., 1:]
+        view = kinetrace.Keypoints(BODY, frames, frames / 30, points, np.ones(points.shape[:2]), np.ones(len(frames)))
+        captured.append(replace(person, views=(view,)))
+    view = View("pupil.mp4", "video", "", np.arange(frame_count), TIMES[:frame_count], None)
+    return CaptureData((view,), tuple(captured))
+
+
+def test_where_noise_hides_the_movement_the_person_with_the_same_poses_is_selected():
+    rng = np.random.default_rng(0)
+    pose, other = (np.repeat(dance(seed, TIMES)[[100]], 30, axis=0) for seed in (0, 7))
+
+    def noisy(positions):
+        return positions + rng.normal(0, 0.03, positions.shape)
+
+    people, reference = filmed(noisy(other), noisy(pose), frame_count=30), filmed(noisy(pose), frame_count=30)
+    assert kinetrace.score(people, reference).attempt.person.id == 2
+    assert kinetrace.score(people, reference, rubric="dance").attempt.person.id == 1
+
+
+def test_a_note_tells_losing_sight_of_the_pupil_from_the_video_ending():
+    lost, ended = (kinetrace.score(filmed(ROUTINE[:120], frame_count=n), make_person(ROUTINE)) for n in (240, 120))
+    assert "tracked only from 0:00 to 0:03" in lost.notes[-1] and "tracked only" not in " ".join(ended.notes)

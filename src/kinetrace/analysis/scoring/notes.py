@@ -9,12 +9,14 @@ from kinetrace.analysis.scoring.feedback import display_name, format_time, unsee
 from kinetrace.analysis.scoring.movement.rubric import Grade
 from kinetrace.analysis.scoring.results import ScoreMetrics
 from kinetrace.analysis.scoring.routine import Routine
+from kinetrace.core.capture import View
 from kinetrace.core.time_series import frame_period
 
 _MIN_NOTED_FRACTION = 0.15  # A note is added if more than this is unseen, inferred or left out.
 _MIN_NOTED_DEVIATION_DEG = 3
 _MIN_CERTAIN_FRACTION = 0.25  # Of the frames. A bone that is certainly wrong less often is left to the worst moments.
 _MIN_CONFUSED_FRACTION = 0.05
+_MIN_UNTRACKED_S = 0.5
 _MAX_RANGE_NOTE_SCORE = 75.0  # A body part with more marks gets no note on its range.
 _MIRRORED_NOTE = (
     "The attempt is a mirror image of the reference, and is scored that way. Use --no-mirror to require the same side."
@@ -51,6 +53,19 @@ def comparison_notes(
         start, end = map(format_time, routine.bones.times[[0, -1]])
         notes.append(f"The reference is used from {start} to {end}; the rest of it is standing or walking.")
     return tuple(notes)
+
+
+def lost_track_notes(score: ScoreMetrics, times: np.ndarray, view: View) -> tuple[str, ...]:
+    """Warns that what the attempt seems to leave out may only be untracked. `times` are those of its motion."""
+    if view.kind != "video" or not score.matches or score.covered >= 1 - _MIN_NOTED_FRACTION:
+        return ()
+    untracked = np.abs(times[[0, -1]] - view.times[[0, -1]] - view.clock_offset) > _MIN_UNTRACKED_S
+    if not (untracked & (np.abs(score.frames.times[[0, -1]] - times[[0, -1]]) < _MIN_UNTRACKED_S)).any():
+        return ()
+    return (
+        f"The person is tracked only from {format_time(times[0])} to {format_time(times[-1])}. If they are in view "
+        "for longer, the score is too low: try --quality best.",
+    )
 
 
 def advice_notes(score: ScoreMetrics) -> list[str]:

@@ -1,12 +1,14 @@
 """The people whom a score compares, and their automatic selection when a recording shows several."""
 
 import functools
+import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from kinetrace.analysis.scoring.bones import BoneDirections, scorable_directions
+from kinetrace.analysis.scoring.comparison import Criteria, compare
 from kinetrace.analysis.scoring.matching import SIGNIFICANT_SIMILARITY, Recognition, match_routine, rank_references
 from kinetrace.analysis.scoring.movement.measurement import BoneMeasurement
 from kinetrace.analysis.scoring.routine import Routine, find_active_span
@@ -17,7 +19,8 @@ from kinetrace.core.errors import InputError
 from kinetrace.core.motion import Motion
 
 _MIN_FOREGROUND_FRACTION = 0.4  # Of the most prominent person's bounding box height, summed over frames.
-_MAX_REFERENCE_CANDIDATES = 3
+_MAX_REFERENCE_CANDIDATES, _MAX_POSE_CANDIDATES = 3, 12
+_MAX_POSE_DEVIATION_RATIO = 1.5
 _EARLY_STOP_SIMILARITY = 0.6  # Once someone matches this well, less prominent people are not tried.
 
 
@@ -60,16 +63,34 @@ def _is_idle(motion: Motion) -> bool:
 
 
 def select_pair(
-    attempts: list[Performer], references: list[Performer], mirror: bool | None
+    attempts: list[Performer], references: list[Performer], criteria: Criteria
 ) -> tuple[Performer, Performer]:
-    """Selects the most prominent pair who perform the same movement, or else the best-ranked person on each side."""
+    """Selects the most prominent pair who perform the same movement, or else the best-ranked person on each side.
+
+    A few noisy frames may have too little movement to recognise. The movement rubric then goes by the poses.
+    """
     candidates = rank_performers(references)[:_MAX_REFERENCE_CANDIDATES]
     if len(attempts) > 1 or len(candidates) > 1:
         for reference in candidates:
             with suppress(InputError):  # Too little of this reference is visible.
-                if attempt := _select_for_routine(attempts, reference.routine, mirror):
+                if attempt := _select_for_routine(attempts, reference.routine, criteria.mirror):
                     return attempt, reference
-    return rank_performers(attempts)[0], candidates[0]
+    ranked = rank_performers(attempts)
+    if criteria.rubric == "movement" and len(attempts) > 1:
+        others = [attempt for attempt in attempts if not any(attempt is each for each in ranked)]
+        return _select_by_pose([*ranked, *others][:_MAX_POSE_CANDIDATES], candidates[0], criteria), candidates[0]
+    return ranked[0], candidates[0]
+
+
+def _select_by_pose(people: list[Performer], reference: Performer, criteria: Criteria) -> Performer:
+    """The first person whose poses are about as close to the reference's as anyone's. If none match, the first."""
+    deviations = [math.inf] * len(people)
+    for index, performer in enumerate(people):
+        with suppress(InputError):  # Too little of one of the two is visible.
+            score = compare(BoneMeasurement.from_person(performer.person), reference.routine, criteria, level=False)
+            deviations[index] = score.deviation_deg if score.matches else math.inf
+    limit = _MAX_POSE_DEVIATION_RATIO * min(deviations)
+    return next(performer for performer, deviation in zip(people, deviations, strict=True) if deviation <= limit)
 
 
 def _select_for_routine(people: list[Performer], routine: Routine, mirror: bool | None) -> Performer | None:

@@ -163,3 +163,14 @@ def test_a_target_within_the_uncertainty_gets_full_marks(tmp_path, sd, expected)
     (tmp_path / "knee.toml").write_text('[[target]]\njoint = "left_knee_flexion"\ndegrees = 20')
     result = kinetrace.score(with_sd(standing(1), sd), tmp_path / "knee.toml")
     assert result.score == pytest.approx(expected) and bool(result.moments) == (expected < 100)
+
+
+def test_one_cameras_drift_in_height_during_travel_costs_nothing_but_a_missing_jump_does():
+    def filmed(path):
+        frames, points = np.arange(len(path)), np.zeros((len(path), len(BODY), 2))
+        view = kinetrace.Keypoints(BODY, frames, frames / 30, points, np.ones(points.shape[:2]), np.ones(len(path)))
+        return replace(make_person(standing(3)[: len(path)] + path[:, None]), views=(view,))
+
+    progress = np.linspace(0, 1, 90)[:, None]
+    assert score(filmed(progress * [2, 0, 0.3]), filmed(progress * [2, 0, 0])).score > 99
+    assert score(filmed(0 * progress * [1, 1, 1]), filmed(np.sin(np.pi * progress) * [0, 0, 0.3])).score < 60

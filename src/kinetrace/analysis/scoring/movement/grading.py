@@ -20,14 +20,11 @@ _FREE_SDS = 2.0  # A smaller deviation in one frame, or difference in range, cos
 _FREE_PATH_SDS = 1.25  # Nor does a smaller mean distance between two paths. It is the mean length of a 2D error.
 _ADVICE_SDS = 3.0  # Advice picks the worst of thousands of values, so it needs more evidence,
 _MAX_SHORTFALL_MARKS = 0.6  # unless the bone's range is wrong too, and gets at most these marks.
-_MAX_ERROR_S, _MAX_ERROR_FRAMES = (
-    0.25,
-    2,
-)  # A deviation as brief as either may be a tracking error, and gives no advice.
+# A deviation as brief as either may be a tracking error, and gives no advice.
+_MAX_ERROR_S, _MAX_ERROR_FRAMES = 0.25, 2
 _TRACKING_ERROR_DEG = 60.0  # If it is also this large, it counts as little as a hidden limb.
-_TOLERANCE_FACTORS = np.array([0.5, 1, 1.5])[
-    :, None, None
-]  # For a score's lower bound, the score, and its upper bound.
+# For a score's lower bound, the score, and its upper bound.
+_TOLERANCE_FACTORS = np.array([0.5, 1, 1.5])[:, None, None]
 
 _ZERO_MARKS_DEG = 40.0  # A bone this far beyond its tolerance gets no marks.
 _MIN_MOVEMENT_SCALE_DEG = 5.0  # A difference in movement must exceed its tolerance by this much to get no marks.
@@ -81,7 +78,7 @@ def grade_frames(
     movement = _movement_weights(distances, size, range_tolerance)
 
     # The trunk also moves by rising and falling, as in a jump or a pull-up, which no direction shows.
-    rise_marks, rise, rise_ratio = _grade_rise(attempt.heights, reference.heights, frame_weights, starts)
+    rise_marks, rise, rise_ratio = _grade_rise(attempt, reference, frame_weights, starts)
     share = rise / np.maximum(rise + movement[:, _BACK], 1e-9)
     marks[..., _BACK] = np.minimum(marks[..., _BACK], 1 - share * (1 - rise_marks))
     movement[:, _BACK] = np.maximum(movement[:, _BACK], rise)
@@ -111,25 +108,32 @@ def _movement_weights(distances: np.ndarray, size: np.ndarray, tolerance: np.nda
 
 
 def _grade_rise(
-    attempt: np.ndarray, reference: np.ndarray, frame_weights: np.ndarray, starts: np.ndarray
+    attempt: BoneSamples, reference: BoneSamples, frame_weights: np.ndarray, starts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, float | None]:
-    """Grades how far the hips rise and fall, from their (T,) heights in thigh lengths.
+    """Grades how far the hips rise and fall.
 
     Returns:
         (3, T, 1) marks; (T, 1) movement weights; and the attempt's rise over the reference's, if it is clearly wrong.
     """
-    heights = np.degrees([attempt, reference])[..., None] * 2  # As the turn that moves a thigh's centre as far.
+    # Thigh lengths become the turn that moves a thigh's centre as far.
+    heights = np.degrees([attempt.heights, reference.heights])[..., None] * 2
+    drifts = np.degrees([attempt.height_drift, reference.height_drift]) * 2
     known = ~np.isnan(heights).any(axis=0)
     mean = partial(_section_mean, weights=frame_weights[:, None] * known, starts=starts)
     distances = np.array([np.abs(side - mean(side)) * known for side in np.nan_to_num(heights)])
-    rises = np.nan_to_num(np.fmax.reduceat(heights, starts, axis=1) - np.fmin.reduceat(heights, starts, axis=1))
-    rises = rises.repeat(np.diff(starts, append=len(known)), axis=1) * known
-    tolerance = _FREE_RISE_DEG + _FREE_RISE_FRACTION * rises.max(axis=0)
+    rises, drift = _section_extents(heights, starts) * known, _section_extents(drifts, starts).max(axis=0)
+    tolerance = _FREE_RISE_DEG + _FREE_RISE_FRACTION * rises.max(axis=0) + drift
     marks = _movement_marks(np.ptp(rises, axis=0), rises.max(axis=0), tolerance)
     weights = _movement_weights(distances, np.maximum(*map(mean, distances)), tolerance)
     own, model = (rises * weights).sum(axis=(1, 2))
     is_wrong = (weights * marks[1]).sum() < _MAX_NOTED_RISE_MARKS * weights.sum() and weights.mean() > _FREE_RISE_DEG**2
     return marks, weights, float(own / max(model, 1e-9)) if is_wrong else None
+
+
+def _section_extents(paths: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """(2, T, 1) the size of each section of both performers' (2, T, D) paths; 0 where it is unknown."""
+    sides = np.nan_to_num(np.fmax.reduceat(paths, starts, axis=1) - np.fmin.reduceat(paths, starts, axis=1))
+    return np.linalg.norm(sides, axis=-1, keepdims=True).repeat(np.diff(starts, append=paths.shape[1]), axis=1)
 
 
 def grade_targets(deviations: np.ndarray, sd: np.ndarray, hidden: np.ndarray, times: np.ndarray) -> FrameMarks:

@@ -27,6 +27,8 @@ _MIN_HIDDEN_SD_DEG = 15.0  # Of a hidden limb.
 _DOUBT_MARGIN_S = 0.3  # A limb is tracked poorly from this long before it counts as hidden, until as long after.
 _MIN_TIME_SD_S = 0.01  # Of the time alignment. At low frame rates it is a third of a frame.
 _SPEED_WINDOW_S = 0.1
+# One camera takes an error in depth or in the ground's slope for a change of height: up to this fraction of the travel.
+_MONOCULAR_HEIGHT_DRIFT = 0.2
 
 _LEG_BONES = np.char.endswith(BONE_PARTS, "leg")
 _SIDE_ON_WIDTH = 0.4  # Of the shoulders, in trunk lengths. From the front it is about 0.7.
@@ -56,6 +58,7 @@ class BoneSamples:
         directions: (N, 16, 3) unit vectors; zero where unseen.
         sd: (N, 16) degrees, including how far a moving bone turns within the uncertainty of the time alignment.
         heights: (N,) of the hips, in thigh lengths; NaN if unknown.
+        height_drift: (N, 2) a path whose extent over some frames is the error that travel adds to their heights.
         hidden: (N, 16) whether the bone is occluded, so that its direction is inferred.
         side_on: (N,) whether the only camera sees the body from the side.
     """
@@ -63,6 +66,7 @@ class BoneSamples:
     directions: np.ndarray
     sd: np.ndarray
     heights: np.ndarray
+    height_drift: np.ndarray
     hidden: np.ndarray
     side_on: np.ndarray
 
@@ -74,12 +78,14 @@ class BoneMeasurement:
     Attributes:
         sd: (T, 16) the SD of each bone's direction in degrees, with a row for each row of `motion`.
         side_on: (T,) as in `BoneSamples`.
+        monocular: whether the motion is from one camera.
     """
 
     motion: Motion
     bones: BoneDirections
     sd: np.ndarray
     side_on: np.ndarray
+    monocular: bool = False
 
     @classmethod
     def from_motion(cls, motion: Motion, sd: float = MOTION_FILE_SD_DEG) -> "BoneMeasurement":
@@ -96,7 +102,8 @@ class BoneMeasurement:
             sd = angles.sd[:, columns] / np.sqrt(_BONES_IN_ANGLE)
             result = replace(result, sd=np.where(np.isnan(sd), result.sd, sd))
         if len(views) == 1:
-            result = replace(result, side_on=_is_side_on(views[0])[nearest_rows(person.motion.times, views[0].times)])
+            side_on = _is_side_on(views[0])[nearest_rows(person.motion.times, views[0].times)]
+            result = replace(result, side_on=side_on, monocular=True)
         return result
 
     def at(self, times: np.ndarray, mirrored: bool = False) -> BoneSamples:
@@ -107,10 +114,10 @@ class BoneMeasurement:
         speeds = np.nan_to_num(angular_deviation(before, after)) / _SPEED_WINDOW_S
         time_sd = max(frame_period(self.motion.times) / 3, _MIN_TIME_SD_S)
         hidden = hidden_bones(self.motion, times)[:, order]
-        heights = np.interp(times, self.motion.times, _hip_heights(self.motion))
-        return BoneSamples(
-            bones.at(times), np.hypot(sd[:, order], speeds * time_sd), heights, hidden, self.side_on[rows]
-        )
+        hips = np.stack([np.interp(times, self.motion.times, axis) for axis in _hip_path(self.motion).T], axis=1)
+        drift = hips[:, :2] * _MONOCULAR_HEIGHT_DRIFT * self.monocular
+        sd = np.hypot(sd[:, order], speeds * time_sd)
+        return BoneSamples(bones.at(times), sd, hips[:, 2], drift, hidden, self.side_on[rows])
 
 
 def match_legs(attempt: BoneSamples, reference: BoneSamples) -> tuple[BoneSamples, np.ndarray]:
@@ -135,13 +142,13 @@ def match_legs(attempt: BoneSamples, reference: BoneSamples) -> tuple[BoneSample
     return replace(reference, **fields), exchanged
 
 
-def _hip_heights(motion: Motion) -> np.ndarray:
-    """(T,) in thigh lengths. They are unknown if the camera moves, or no thigh is seen."""
+def _hip_path(motion: Motion) -> np.ndarray:
+    """(T, 3) in thigh lengths. It is unknown if the camera moves, or no thigh is seen."""
     hips, knees = (motion.positions[:, BODY.indices(both_sides(joint))] for joint in ("hip", "knee"))
     thighs = np.linalg.norm(hips - knees, axis=-1)
     if motion.origin != "world" or not (thighs > 0).any():
-        return np.full(len(hips), np.nan)
-    return hips[..., 2].mean(axis=1) / np.median(thighs[thighs > 0])
+        return np.full((len(hips), 3), np.nan)
+    return hips.mean(axis=1) / np.median(thighs[thighs > 0])
 
 
 def _is_side_on(keypoints: Keypoints) -> np.ndarray:

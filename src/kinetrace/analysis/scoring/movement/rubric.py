@@ -29,9 +29,8 @@ _MIN_GAIN = 0.005  # Of full marks: what another alignment must add.
 # The fraction of the lost marks that the mirror image must win back, and another alignment of an exercise.
 _MIN_MIRROR_GAIN, _MIN_EXERCISE_GAIN = 0.2, 0.4
 _MIN_MATCH_MARKS = 0.6  # Two performances with these marks match, even if they move too little to correlate.
-_MIN_SHOWN_FRACTION = (
-    0.25  # Limbs are out of view if the attempt shows them for less than this of the reference's time.
-)
+# Limbs are out of view if the attempt shows them for less than this of the reference's time.
+_MIN_SHOWN_FRACTION = 0.25
 
 
 @dataclass(frozen=True, eq=False)
