@@ -12,6 +12,7 @@ import kinetrace
 from benchmarks.accuracy import read_angle_table
 from kinetrace.analysis.kinematics.derive import derive_kinematics
 from kinetrace.analysis.kinematics.segments import compute_segments
+from kinetrace.analysis.kinematics.velocities import compute_velocities
 from kinetrace.analysis.measures.measure import measure
 from kinetrace.core.capture import Person
 from kinetrace.core.motion import Motion
@@ -69,6 +70,11 @@ def velocities(data: Path) -> Iterator[str]:
             sds.append(kinematics.velocities.sd[f"{name}_deg_s"][rows])
         yield f"{folder.name}, peak knee velocity in degrees/s: {'; '.join(peaks)}"
         yield f"  knee velocity: {_describe_errors(np.hstack(errors), np.hstack(sds), 'degrees/s')}"
+        true_speeds, errors, sds = compute_velocities(_true_motion(folder), None, None, False), [], []
+        for name in (f"{joint}_speed_m_s" for joint in LIMB_JOINTS):
+            errors.append(100 * (kinematics.velocities[name][rows] - true_speeds[name]))
+            sds.append(100 * kinematics.velocities.sd[name][rows])
+        yield f"  speeds of 12 joints: {_describe_errors(np.hstack(errors), np.hstack(sds), 'cm/s')}"
         true_segments = compute_segments(_true_motion(folder), None)
         for angle in _SEGMENT_ANGLES:
             names = [name for name in kinematics.segments.sd if name.endswith(f"{angle}_deg")]

@@ -22,7 +22,7 @@ def segments_of(heading=0.0, **degrees):
     return {name: float(values[0]) for name, values in compute_segments(motion, None).values.items()}
 
 
-def test_velocities_are_those_of_the_movement_and_have_an_sd_only_if_the_angles_do():
+def test_velocities_are_those_of_the_movement_and_have_an_assumed_sd_if_the_angles_have_none():
     times = frame_times(4, 60)
     motion = exercise_motion(times, squat=0.5 - 0.5 * np.cos(np.pi * times))
     motion = replace(motion, positions=motion.positions + np.outer(times, [0.6, 0.8, 0])[:, None])
@@ -32,7 +32,8 @@ def test_velocities_are_those_of_the_movement_and_have_an_sd_only_if_the_angles_
         velocities["left_knee_flexion_deg_s"][5:-5], 50 * np.pi * np.sin(np.pi * times)[5:-5], atol=1
     )
     np.testing.assert_allclose(velocities["left_toe_speed_m_s"], 1, atol=1e-3)
-    assert velocities.sd == {}
+    assert velocities.sd["neck_flexion_deg_s"][100] == pytest.approx(3 / 0.4, rel=0.01)
+    assert velocities.sd["left_toe_speed_m_s"][100] == pytest.approx(0.056, abs=0.001)
 
     person = Person(1, (), replace(motion, origin="pelvis"), angles=replace(angles, sd=angles.degrees * 0 + 5))
     velocities = kinetrace.derive_kinematics(person).velocities

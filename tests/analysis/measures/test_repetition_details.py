@@ -25,7 +25,7 @@ def test_each_repetition_has_its_own_extremes_depth_and_lean():
         assert repetition.values["trunk_lean_deg"] == pytest.approx(20 * depth)
         assert repetition.values["depth_m"] == pytest.approx(hips[0] - hips[30 * deepest_s], abs=0.005)
         assert repetition.values["peak_velocity_deg_s"] == pytest.approx(50 * np.pi * depth, rel=0.02)
-        assert repetition.values["left_elbow_pronation_max_deg"] is repetition.sd["trunk_lean_deg"] is None
+        assert repetition.values["left_elbow_pronation_max_deg"] is None and repetition.sd["trunk_lean_deg"] == 3
 
 
 def test_the_tempo_tells_the_strokes_from_the_hold():

@@ -9,7 +9,7 @@ import numpy as np
 
 from kinetrace.analysis.clinical.gait_analysis import pool_gait
 from kinetrace.analysis.kinematics.signals import split_unit
-from kinetrace.analysis.measures.estimates import MARKER_ANGLE_SD_DEG, REAL_BEYOND_SD, Estimate, estimate_means, known
+from kinetrace.analysis.measures.estimates import REAL_BEYOND_SD, Estimate, angles_with_sd, estimate_means, known
 from kinetrace.analysis.measures.measure import measure
 from kinetrace.analysis.measures.results import Repetition, whole_repetitions
 from kinetrace.core.capture import Person
@@ -57,10 +57,10 @@ def find_changes(before: Sequence[Person], after: Sequence[Person]) -> tuple[Cha
     shared = [movement for movement in sessions[0] if sessions[0][movement] and sessions[1][movement]]
     for movement in shared[:-1] or shared:  # The range of motion comes last.
         for name, first in sessions[0][movement].items():
-            if second := sessions[1][movement].get(name):
+            if (second := sessions[1][movement].get(name)) and first.sd is not None and second.sd is not None:
                 # One person has one height, so a difference between the sessions' heights is an error of scale.
                 from_scale = scale_sd * second.value * (split_unit(name)[1] in ("m", "m_s") and movement != "jumps")
-                sd = float(np.linalg.norm([_sd_of(first), _sd_of(second), from_scale]))
+                sd = float(np.linalg.norm([first.sd, second.sd, from_scale]))
                 changes.append(Change(movement, name, first, second, REAL_BEYOND_SD * sd))
     return tuple(changes)
 
@@ -77,10 +77,6 @@ def main_sets(trials: Sequence[Person]) -> list[tuple[Person, Sequence[Repetitio
         if longest := max(groups, key=len, default=None):
             sets.append((person, whole_repetitions(longest)))
     return sets
-
-
-def _sd_of(estimate: Estimate) -> float:
-    return float(np.hypot(MARKER_ANGLE_SD_DEG, estimate.standard_error)) if estimate.sd is None else estimate.sd
 
 
 def _summarise(
@@ -115,7 +111,7 @@ def _jump_samples(person: Person) -> _Samples:
 
 
 def _extreme_samples(person: Person) -> _Samples:
-    angles = person.angles
+    angles = angles_with_sd(person)
     for name in (*_LEG_ANGLES, *_ARM_ANGLES, *_OTHER_ANGLES):
         if angles is not None and np.isfinite(angles[name]).any():
             for kind, row in (("max", np.nanargmax(angles[name])), ("min", np.nanargmin(angles[name]))):

@@ -7,6 +7,7 @@ from kinetrace.analysis.kinematics.image_angles import compute_image_angles
 from kinetrace.analysis.kinematics.segments import compute_segments
 from kinetrace.analysis.kinematics.signals import Signals
 from kinetrace.analysis.kinematics.velocities import compute_velocities, default_cutoff_hz
+from kinetrace.analysis.measures.estimates import angles_with_sd, is_from_video
 from kinetrace.core.capture import Person
 
 
@@ -32,11 +33,11 @@ _cache: WeakKeyDictionary[Person, Kinematics] = WeakKeyDictionary()  # The measu
 def derive_kinematics(person: Person) -> Kinematics:
     """Computes velocities, the centre of mass, segment inclinations and angles in the image plane."""
     if person not in _cache:
-        motion, angles = person.motion, person.angles
+        motion, angles = person.motion, angles_with_sd(person)
         applied = angles.cutoff_hz if angles else None
         cutoff_hz = applied or default_cutoff_hz(motion.times)
         _cache[person] = Kinematics(
-            compute_velocities(motion, angles, None if applied else cutoff_hz),
+            compute_velocities(motion, angles, None if applied else cutoff_hz, is_from_video(person)),
             compute_segments(motion, angles),
             tuple(compute_image_angles(keypoints, applied, motion.cuts) for keypoints in person.views),
             cutoff_hz,

@@ -14,6 +14,8 @@ _CUTOFF_FRACTION, _CUTOFF_RANGE_HZ = 0.1, (6.0, 20.0)
 # An angle's error changes by one SD in this time, or over this much of the joint's movement. The benchmark suite
 # `velocities` checks both.
 _ERROR_TIME_S, _ERROR_TRAVEL_DEG = 0.4, 25.0
+_SEGMENT_M = 0.4
+_MARKER_SPEED_SD = 0.02  # as a fraction
 _SPEED_WINDOW_S = 0.1  # on either side of a frame
 
 
@@ -24,7 +26,7 @@ def default_cutoff_hz(times: np.ndarray) -> float | None:
     return cutoff if round(rate, 3) > 2 * cutoff else None
 
 
-def compute_velocities(motion: Motion, angles: Angles | None, cutoff_hz: float | None) -> Signals:
+def compute_velocities(motion: Motion, angles: Angles | None, cutoff_hz: float | None, from_video: bool) -> Signals:
     """Speeds are over the ground, and so are NaN if the person's travel is unknown."""
     frames, times = frames_with_gaps_at(motion.cuts, motion), motion.times
     values: dict[str, np.ndarray] = {}
@@ -40,8 +42,17 @@ def compute_velocities(motion: Motion, angles: Angles | None, cutoff_hz: float |
     if motion.origin == "world":
         coordinates = points.reshape(len(points), 3 * points.shape[1])
         speeds = np.linalg.norm(differentiate(coordinates, frames, times, cutoff_hz).reshape(points.shape), axis=-1)
-    values |= zip((f"{name}_speed_m_s" for name in (*motion.skeleton.joints, "centre_of_mass")), speeds.T, strict=True)
+    names = [f"{name}_speed_m_s" for name in (*motion.skeleton.joints, "centre_of_mass")]
+    values |= zip(names, speeds.T, strict=True)
+    if angles is not None and angles.sd is not None and np.isfinite(angles.sd).any():
+        sd |= zip(names, _speed_sd(speeds, float(np.nanmedian(angles.sd)), from_video).T, strict=True)
     return Signals(motion.frames, times, values, sd)
+
+
+def _speed_sd(speeds: np.ndarray, angle_sd: float, from_video: bool) -> np.ndarray:
+    """(T, J) m/s. A joint is misplaced as if its segment were turned by a typical angle's error."""
+    fraction = angle_sd / _ERROR_TRAVEL_DEG if from_video else _MARKER_SPEED_SD
+    return np.hypot(_SEGMENT_M * np.radians(angle_sd) / _ERROR_TIME_S, fraction * speeds)
 
 
 def _angular_velocity_sd(rates: np.ndarray, angle_sd: np.ndarray, times: np.ndarray) -> np.ndarray:

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kinetrace.core.capture import Person
+from kinetrace.core.motion import Angles
 from kinetrace.core.time_series import frame_period
 
 REAL_BEYOND_SD = 2  # A difference is marked if it exceeds this many of its standard deviations.
@@ -14,6 +15,7 @@ REAL_BEYOND_SD = 2  # A difference is marked if it exceeds this many of its stan
 _SIDE_CORRELATION = 0.3
 # A motion file does not state its accuracy. This is assumed for its angles, from placing the markers again.
 MARKER_ANGLE_SD_DEG = 3.0
+_VIDEO_ANGLE_SD_DEG = 10.0  # of a video whose capture is from a release that stored no SDs
 # These SDs are apart from the frame rate. From video, a walking foot's contact is less sharp than a jump's.
 _MARKER_CONTACT_SD_S, _VIDEO_CONTACT_SD_S = 0.015, 0.06
 _MARKER_FLIGHT_SD_S, _VIDEO_FLIGHT_SD_S = 0.01, 0.025
@@ -26,7 +28,7 @@ class Estimate:
 
     Attributes:
         sd: the standard deviation of the mean's error: the measurement error, which does not average out, combined
-            with the standard error. None if the measurement error is unknown, as for the angles of a motion file.
+            with the standard error. None if the measurement error is unknown.
         spread: the standard deviation between the measurements; None for a single one.
     """
 
@@ -65,6 +67,15 @@ def side_difference_sd(left_sd: float, right_sd: float) -> float:
 
 def is_from_video(person: Person) -> bool:
     return any(len(keypoints.frames) for keypoints in person.views)
+
+
+def angles_with_sd(person: Person) -> Angles | None:
+    """The person's joint angles, with an assumed SD if they have none."""
+    angles = person.angles
+    if angles is None or angles.sd is not None:
+        return angles
+    assumed = _VIDEO_ANGLE_SD_DEG if is_from_video(person) else MARKER_ANGLE_SD_DEG
+    return replace(angles, sd=np.where(np.isnan(angles.degrees), np.nan, assumed))
 
 
 def contact_time_sd(person: Person) -> float:

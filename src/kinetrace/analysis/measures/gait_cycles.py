@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from kinetrace.analysis.kinematics.derive import derive_kinematics
+from kinetrace.analysis.measures.estimates import angles_with_sd
 from kinetrace.analysis.measures.results import FootSide, GaitCycle, GaitStep
 from kinetrace.core.capture import Person
 from kinetrace.core.time_series import interpolate, is_covered
@@ -68,16 +69,15 @@ def _mean_stride_s(walk: Walk) -> float:
 
 def _gait_angles(person: Person, side: FootSide) -> tuple[np.ndarray, np.ndarray]:
     """(T, G) each of `GAIT_ANGLES` and its SD. Pelvic obliquity is positive with this side up."""
-    angles, segments = person.angles, derive_kinematics(person).segments
-    assert angles is not None
-    unknown = np.full(len(angles.degrees), np.nan)
+    angles, segments = angles_with_sd(person), derive_kinematics(person).segments
+    assert angles is not None and angles.sd is not None
     columns = []
     for name in GAIT_ANGLES:
         if f"{name}_deg" in segments:
-            columns.append((segments[f"{name}_deg"], segments.sd.get(f"{name}_deg", unknown)))
+            columns.append((segments[f"{name}_deg"], segments.sd[f"{name}_deg"]))
             continue
         column = angles.names.index(name if name in angles.names else f"{side}_{name}")
         sign = -1 if (name, side) == ("pelvis_obliquity", "right") else 1
-        columns.append((sign * angles.degrees[:, column], unknown if angles.sd is None else angles.sd[:, column]))
+        columns.append((sign * angles.degrees[:, column], angles.sd[:, column]))
     degrees, sd = np.transpose(columns, (1, 2, 0))
     return degrees, sd

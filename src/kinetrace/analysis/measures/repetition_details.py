@@ -6,11 +6,11 @@ from itertools import groupby
 import numpy as np
 
 from kinetrace.analysis.kinematics.derive import derive_kinematics
-from kinetrace.analysis.measures.estimates import MARKER_ANGLE_SD_DEG, known, relative_length_sd
+from kinetrace.analysis.measures.estimates import angles_with_sd, known, relative_length_sd
 from kinetrace.analysis.measures.repetitions import estimate_angles
 from kinetrace.analysis.measures.results import Repetition, RepetitionStatus
 from kinetrace.core.capture import Person
-from kinetrace.core.motion import MAX_FILLED_GAP_S
+from kinetrace.core.motion import MAX_FILLED_GAP_S, Angles
 from kinetrace.core.skeleton import BODY, both_sides
 from kinetrace.core.time_series import frame_period, nearest_rows, true_runs
 
@@ -31,7 +31,8 @@ def describe_repetitions(person: Person, repetitions: tuple[Repetition, ...]) ->
         return ()
     if person.angles is None:
         person = replace(person, angles=estimate_angles(person.motion))
-    times, hip_height = person.motion.times, _hip_height(person)
+    times, hip_height, angles = person.motion.times, _hip_height(person), angles_with_sd(person)
+    assert angles is not None
     breaks = np.flatnonzero(np.diff(times) > MAX_FILLED_GAP_S)
     edges = times[np.sort([0, *breaks, *(breaks + 1), len(times) - 1])]
     described = []
@@ -45,7 +46,7 @@ def describe_repetitions(person: Person, repetitions: tuple[Repetition, ...]) ->
                 "depth_m": _depth(person, float(np.fmax.reduce(drop)), deepest),
                 **_posture(person, rows, deepest),
                 **_tempo(person, repetition, rows, turn),
-                **_angle_extremes(person, rows),
+                **_angle_extremes(angles, rows),
             }
             status: RepetitionStatus = "single" if len(members) == 1 else "complete"
             described.append(
@@ -71,8 +72,8 @@ def _depth(person: Person, drop: float, deepest: int) -> tuple[float, float]:
     """The error comes from the scale, and from the thighs' inclination at the deepest point."""
     pose, segments = person.motion.positions[deepest], derive_kinematics(person).segments
     reach = np.linalg.norm((pose[_HIPS] - pose[_KNEES])[:, :2], axis=1).mean()
-    thigh_sds = [segments.sd[name][deepest] for name in both_sides("thigh_inclination_deg") if name in segments.sd]
-    from_thighs = np.nan_to_num(reach * np.radians(max(thigh_sds, default=MARKER_ANGLE_SD_DEG)))
+    thigh_sds = [segments.sd[name][deepest] for name in both_sides("thigh_inclination_deg")]
+    from_thighs = np.nan_to_num(reach * np.radians(max(thigh_sds)))
     return drop, float(np.hypot(relative_length_sd(person) * drop, from_thighs))
 
 
@@ -80,7 +81,7 @@ def _posture(person: Person, rows: slice, deepest: int) -> _Values:
     segments = derive_kinematics(person).segments
 
     def at(name: str, row: int) -> tuple[float, float]:
-        return segments[name][row], segments.sd[name][row] if name in segments.sd else np.nan
+        return segments[name][row], segments.sd[name][row]
 
     most_inclined = rows.start + int(np.nan_to_num(segments["trunk_inclination_deg"][rows]).argmax())
     valgus = {name: at(name, deepest) for name in both_sides("knee_valgus_deg")}
@@ -94,20 +95,17 @@ def _tempo(person: Person, repetition: Repetition, rows: slice, turn: int) -> _V
     fastest, time_sd = int(np.nan_to_num(speeds).argmax()), np.hypot(_PHASE_SD_S, frame_period(times) / 2)
     pauses = true_runs(speeds < _HOLD_SPEED_FRACTION * speeds[fastest])
     holds = [np.ptp(times[run]) for run in pauses if run.start - 1 <= turn - rows.start <= run.stop]
-    speed_sd = velocities.sd[name][rows][fastest] if name in velocities.sd else np.nan
     return {
         "outward_s": (repetition.turn_s - repetition.start_s, time_sd),
         "hold_s": (max(holds, default=0.0), time_sd),
         "return_s": (repetition.end_s - repetition.turn_s, time_sd),
-        "peak_velocity_deg_s": (speeds[fastest], speed_sd),
+        "peak_velocity_deg_s": (speeds[fastest], velocities.sd[name][rows][fastest]),
     }
 
 
-def _angle_extremes(person: Person, rows: slice) -> _Values:
-    angles = person.angles
-    assert angles is not None
-    degrees, columns = angles.degrees[rows], np.arange(len(angles.names))
-    sd = np.full(degrees.shape, np.nan) if angles.sd is None else angles.sd[rows]
+def _angle_extremes(angles: Angles, rows: slice) -> _Values:
+    assert angles.sd is not None
+    degrees, sd, columns = angles.degrees[rows], angles.sd[rows], np.arange(len(angles.names))
     seen = np.mean(~np.isnan(degrees), axis=0) >= _MIN_SEEN_FRACTION
     extremes = {}
     for kind, sign in (("min", -1), ("max", 1)):

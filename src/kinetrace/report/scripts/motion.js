@@ -4,6 +4,7 @@ import { add, length, periodOf, rowNear, sampledQuantile, scale, subtract, windo
 
 export const FILLED = 1;
 export const MEASURED = 2;
+const WHOLE_FRACTION = 0.75;
 
 // The length in metres of the bone that ends at each joint, for a person 1.70 m tall.
 const STANDARD_BONE_LENGTHS = { knee: 0.405, ankle: 0.41, elbow: 0.28, wrist: 0.25 };
@@ -28,6 +29,13 @@ export class Motion {
 
   stateOf(row, joint) {
     return this.states[row * this.joints.length + joint];
+  }
+
+  /** The first time at which most of the body is there. Markers may come into view one by one. */
+  firstWholeTime() {
+    const counts = Array.from(this.times, (_, row) => this.joints.filter((_, joint) => this.stateOf(row, joint)).length);
+    const most = counts.reduce((a, b) => Math.max(a, b), 0);
+    return this.times[counts.findIndex((count) => count >= WHOLE_FRACTION * most)];
   }
 
   /** The joint's [x, y, z], or null if it is unseen. */

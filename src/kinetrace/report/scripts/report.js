@@ -51,7 +51,7 @@ function selectPerson(person) {
     panel.hidden = Number(panel.dataset.person) !== person?.id;
   timeline?.setRows(person ? personRows(person, clock) : []);
   const times = person?.motion.times ?? [];
-  if (times.length && (clock.time < times[0] || clock.time > times.at(-1))) clock.seek(times[0]);
+  if (times.length && (clock.time < times[0] || clock.time > times.at(-1))) clock.seek(person.motion.firstWholeTime());
   for (const pane of [...views, scene]) pane?.repaint();
 }
 
@@ -79,5 +79,6 @@ clock.watch((jumped) => {
   for (const view of views) view.follow(clock.time, 1, jumped);
   scene?.repaint();
 });
+if (selected?.motion.times.length && !views.length) clock.seek(selected.motion.firstWholeTime());
 selectPerson(selected);
 document.body.classList.add("ready");
