@@ -121,8 +121,8 @@ def _grade_rise(
     known = ~np.isnan(heights).any(axis=0)
     mean = partial(_section_mean, weights=frame_weights[:, None] * known, starts=starts)
     distances = np.array([np.abs(side - mean(side)) * known for side in np.nan_to_num(heights)])
-    rises, drift = _section_extents(heights, starts) * known, _section_extents(drifts, starts).max(axis=0)
-    tolerance = _FREE_RISE_DEG + _FREE_RISE_FRACTION * rises.max(axis=0) + drift
+    rises, doubts = np.stack([_section_rises(*side, starts) for side in zip(heights, drifts, strict=True)], 1) * known
+    tolerance = _FREE_RISE_DEG + _FREE_RISE_FRACTION * rises.max(axis=0) + doubts.max(axis=0)
     marks = _movement_marks(np.ptp(rises, axis=0), rises.max(axis=0), tolerance)
     weights = _movement_weights(distances, np.maximum(*map(mean, distances)), tolerance)
     own, model = (rises * weights).sum(axis=(1, 2))
@@ -130,10 +130,17 @@ def _grade_rise(
     return marks, weights, float(own / max(model, 1e-9)) if is_wrong else None
 
 
-def _section_extents(paths: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """(2, T, 1) the size of each section of both performers' (2, T, D) paths; 0 where it is unknown."""
-    sides = np.nan_to_num(np.fmax.reduceat(paths, starts, axis=1) - np.fmin.reduceat(paths, starts, axis=1))
-    return np.linalg.norm(sides, axis=-1, keepdims=True).repeat(np.diff(starts, append=paths.shape[1]), axis=1)
+def _section_rises(heights: np.ndarray, drift: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """(2, T, 1) each section's range of (T, 1) heights, and how much of it the (T, 2) drift could explain."""
+    rises = np.zeros((2, *heights.shape))
+    for start, stop in pairwise([*starts, len(heights)]):
+        section, path = heights[start:stop, 0], drift[start:stop]
+        if not np.isnan(section).all():
+            extremes = [np.nanargmin(section), np.nanargmax(section)]
+            changes = np.abs(section - section[extremes, None])
+            certain = np.nanmax(changes - np.linalg.norm(path - path[extremes, None], axis=-1))
+            rises[0, start:stop], rises[1, start:stop] = np.nanmax(changes), np.nanmax(changes) - certain
+    return rises
 
 
 def grade_targets(deviations: np.ndarray, sd: np.ndarray, hidden: np.ndarray, times: np.ndarray) -> FrameMarks:

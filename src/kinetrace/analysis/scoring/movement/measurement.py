@@ -58,7 +58,7 @@ class BoneSamples:
         directions: (N, 16, 3) unit vectors; zero where unseen.
         sd: (N, 16) degrees, including how far a moving bone turns within the uncertainty of the time alignment.
         heights: (N,) of the hips, in thigh lengths; NaN if unknown.
-        height_drift: (N, 2) a path whose extent over some frames is the error that travel adds to their heights.
+        height_drift: (N, 2) a path whose distance between two frames is the error that travel adds to their rise.
         hidden: (N, 16) whether the bone is occluded, so that its direction is inferred.
         side_on: (N,) whether the only camera sees the body from the side.
     """
