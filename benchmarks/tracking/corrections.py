@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import kinetrace
+from benchmarks.support.variant_clips import derive_clip
 from kinetrace import Capture, Edit
 from kinetrace.formats.capture.identity import identify_capture
 from kinetrace.pipeline.corrections.refit import refit
@@ -29,8 +30,15 @@ _DRAG_EXTENTS, _DRAGGED_FRAMES, _NEARBY_S = 0.08, 5, 2.0
 def corrections(data: Path) -> Iterator[str]:
     for name, options in CLIPS.items():
         yield f"{name}: {check(kinetrace.capture(data / name, **options))}"
+    joined = derive_clip(data / "videos/dancer.avi", "two-shots", _reframe_second_shot, np.r_[750:875, 1200:1325])
+    capture = kinetrace.capture(joined)
+    yield f"dancer.avi in {len(capture.views[0].cuts) + 1} shots: {check(capture)}"
     videos = sorted((data / _PHONES).glob("*.mov"))
     yield f"{_PHONES}: {check(kinetrace.fuse(videos, calibration=data / _PHONES / 'calibration.toml'))}"
+
+
+def _reframe_second_shot(image: np.ndarray, frame: int) -> np.ndarray:
+    return image if frame < 125 else np.roll(image[..., ::-1], 90, axis=1)
 
 
 def check(capture: Capture) -> str:

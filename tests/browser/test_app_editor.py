@@ -118,7 +118,7 @@ def test_sides_are_swapped_and_ids_split_and_joined(app, open_url, tmp_path, dow
     assert np.flatnonzero((after.points[:, left] == before.points[:, right]).all(axis=1)).tolist() == [*range(20, 30)]
 
     editor.get_by_role("button", name="Clear").click()
-    press(editor, "Split off", 2)
+    press(editor, "Split off from here", 2)
     page.get_by_role("radio", name="Person 3").check()
     expect(editor.locator("#person")).to_have_text("Person 3")
     editor.get_by_label("Other person").select_option("Person 1")

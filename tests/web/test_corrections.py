@@ -123,7 +123,7 @@ def test_edits_stay_with_the_tracking_result_that_they_were_made_in(client, pair
     status, content = client.send("POST", f"recordings/{id_}/edits", {"tracked": earlier, "change": HIDE})
     assert status == 400 and "tracked again" in content["detail"]
     client.ok("PATCH", f"recordings/{id_}", {"quality": "balanced"})
-    assert b"1 ID exchange" in client.result(id_, "report")
+    assert b"1 ID change" in client.result(id_, "report")
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ _NOUNS = {
     "swap": "left/right swap",
     "join": "ID join",
     "split": "ID split",
-    "exchange": "ID exchange",
+    "exchange": "ID change",
     "remove": "removal",
 }
 

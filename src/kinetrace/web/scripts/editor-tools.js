@@ -92,6 +92,8 @@ export function showTools(editor) {
   const [first, last] = selectedFrames(editor, view);
   const isMissing = joint && !pointIn(track, selectedFrames({ clock: editor.clock }, view)[0], joint);
   setText("#range", range ? `Frames ${first} to ${last}` : `Frame ${first} only`);
+  setText("#split", range ? "Split off" : "Split off from here");
+  setText("#exchange", range ? "Exchange" : "Exchange from here");
   setText("#person", person ? `Person ${person}` : "Select a person");
   setText("#joint-hint", isMissing ? "Click to place it; with Shift if near another." : "Drag a keypoint to move it in this frame.");
   for (const [id, action] of Object.entries(availableEdits(editor))) $(`#${id}`).disabled = !action;

@@ -95,7 +95,7 @@ function showEditCounts({ tracked, edit_counts: counts }) {
   setText(
     "#other-edits",
     `${others === 1 ? "1 correction was" : `${others} corrections were`} made with other settings under “Cameras”. ` +
-      "This result does not have them. Change those settings back to use them again.",
+      "Change those settings back to get the corrected result.",
   );
 }
 
