@@ -10,7 +10,7 @@ from support.bodies import CAMERA, project_keypoints, walking_poses
 
 from kinetrace import InputError, Motion, State
 from kinetrace.core.capture import Recording
-from kinetrace.core.skeleton import BODY, LIMB_JOINTS, both_sides
+from kinetrace.core.skeleton import BLAZEPOSE, BODY, LIMB_JOINTS, both_sides
 from kinetrace.evaluate.metrics.errors3d import joint_errors
 from kinetrace.lift import backends
 from kinetrace.lift.lifter import CAUSAL_WEIGHTS, DEFAULT_WEIGHTS, Lifter, lift_in_blocks
@@ -137,3 +137,15 @@ def test_lifting_in_blocks_equals_lifting_the_whole_track(monkeypatch):
     blocks = lift_in_blocks(lift, track, recording)
     assert blocks.frames.tolist() == list(range(150))
     np.testing.assert_array_equal(blocks.poses, whole.poses)
+
+
+def test_a_flicker_of_blazeposes_confidence_hardly_moves_the_pose():
+    lifter, track = Lifter(), project_keypoints(TRUTH, TIMES)
+    points = np.repeat(track.points[:, :1], len(BLAZEPOSE), axis=1)
+    shared = [joint for joint in track.skeleton.joints if joint in BLAZEPOSE.joints]
+    points[:, BLAZEPOSE.indices(shared)] = track.points[:, track.skeleton.indices(shared)]
+    steady = np.ones(points.shape[:2]) * np.isin(BLAZEPOSE.joints, shared) * 0.85
+    flicker = 1 + 0.17 * np.random.default_rng(0).uniform(-1, 1, (len(TIMES) // 3, len(BLAZEPOSE))).repeat(3, axis=0)
+    tracks = (replace(track, skeleton=BLAZEPOSE, points=points, confidence=c) for c in (steady, steady * flicker))
+    first, second = (lifter.lift(track, track.frames, TIMES).poses[:, LIMBS] for track in tracks)
+    assert np.linalg.norm(first - second, axis=-1).mean() < 0.0012
