@@ -8,7 +8,7 @@ from support.bodies import project_keypoints, walking_poses
 
 from kinetrace.core.geometry import rotation_from_vector
 from kinetrace.core.skeleton import LIMB_JOINTS, both_sides
-from kinetrace.lift.swaps import correct_swaps
+from kinetrace.lift.swaps import _is_collapsed, correct_swaps
 
 TIMES = np.arange(120) / 30
 
@@ -69,6 +69,12 @@ def test_a_long_swap_is_corrected_although_it_starts_and_ends_with_both_feet_on_
     broken.points[np.ix_(edges, left)] = broken.points[np.ix_(edges, right)]
     corrected, _ = correct_swaps(broken)
     np.testing.assert_array_equal(np.delete(corrected.points, edges, 0), np.delete(true.points, edges, 0))
+
+
+def test_a_real_crossing_shortly_after_a_collapse_is_still_evidence():
+    separations = np.column_stack([0.25 * np.cos(2 * np.pi * TIMES / 0.85), np.zeros(len(TIMES))])[:, None]
+    separations[28] = 0  # the limbs really cross at frame 32
+    assert _is_collapsed(separations, TIMES)[[28, 32]].tolist() == [True, False]
 
 
 @pytest.mark.parametrize("turns_back", [False, True])

@@ -219,14 +219,14 @@ def _is_collapsed(separations: np.ndarray, times: np.ndarray) -> np.ndarray:
     """(T,) the frames in which an undecided model briefly puts both sides on one limb, or in the middle.
 
     Swaps often start and end with such frames, which would make them look like a crossing. Limbs that really cross
-    also come close, but smoothly.
+    also come close, but smoothly. Only the adjacent frames show that, since a flicker may come just before a crossing.
     """
     radius = round(_COLLAPSE_RADIUS_S / min(frame_period(times), _MAX_COLLAPSE_PERIOD_S))
     widths = np.linalg.norm(separations, axis=-1)
     envelope = moving_filter(np.min, moving_filter(np.max, np.nan_to_num(widths), radius), radius)
     roughness = np.pad(np.sqrt(np.nan_to_num(_squared_bends(separations, times).min(axis=1))), ((1, 1), (0, 0)))
     collapsed = (widths < _COLLAPSED_FRACTION * envelope) & (widths < envelope - _MIN_COLLAPSE)
-    collapsed &= moving_filter(np.max, roughness, radius) > _MIN_COLLAPSE_ROUGHNESS * envelope
+    collapsed &= moving_filter(np.max, roughness, 1) > _MIN_COLLAPSE_ROUGHNESS * envelope
     return np.sum(collapsed * envelope, axis=1) > envelope.sum(axis=1) / 4
 
 
