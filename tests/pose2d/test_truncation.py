@@ -7,7 +7,7 @@ from support.bodies import project_keypoints, walking_poses
 from support.movements import frame_times
 
 from kinetrace.core.skeleton import both_sides
-from kinetrace.pose2d.truncation import drop_truncated_legs
+from kinetrace.pose2d.truncation import count_whole_poses, drop_truncated_legs
 
 TIMES = frame_times(2)
 WALKER = project_keypoints(walking_poses(TIMES), TIMES)
@@ -41,3 +41,13 @@ def test_someone_who_sits_at_the_edge_keeps_what_is_seen_of_their_legs():
 def test_hidden_legs_in_the_middle_of_the_image_are_left_alone():
     hidden = with_legs((0, 110), (0, 220), 0.3, 0.3)
     assert drop_truncated_legs(hidden, lambda: np.array([(0, 0), (1280, 720)])) is hidden
+
+
+def test_a_doubtful_trunk_at_the_top_edge_is_invented_and_a_clear_one_is_of_someone_who_bends_over():
+    points, shoulders = WALKER.points.copy(), WALKER.skeleton.indices(both_sides("shoulder"))
+    points[..., 1] = np.maximum(points[..., 1] - points[:, HIPS, 1].min() + 40, 5)
+    doubtful = WALKER.confidence.copy()
+    doubtful[:, shoulders] = 0.3
+    assert count_whole_poses(replace(WALKER, points=points, confidence=doubtful)) == 0
+    assert count_whole_poses(replace(WALKER, points=points)) == len(TIMES)
+    assert count_whole_poses(replace(WALKER, confidence=doubtful)) == len(TIMES)

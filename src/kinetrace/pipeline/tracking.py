@@ -15,7 +15,7 @@ from kinetrace.pipeline.options import CaptureOptions
 from kinetrace.pose2d.backend import PoseBackend
 from kinetrace.pose2d.estimation import estimate_keypoints
 from kinetrace.pose2d.orientation import estimate_rotation
-from kinetrace.pose2d.truncation import drop_truncated_legs
+from kinetrace.pose2d.truncation import count_whole_poses, drop_truncated_legs
 
 _LEGS_ONLY_NOTE = "Only legs are in view, so the hips are inferred, and no angle above the knees is given."
 _MIN_SHARE_WITH_BODIES = 0.2  # of the frames; with whole bodies in fewer, legs alone are looked for too
@@ -49,18 +49,15 @@ def track_source(
             notes.append(f"The video is {stored}, and was rotated {degrees}° clockwise. To undo that, give --rotate 0.")
         elif degrees:
             notes.append(f"Nobody is upright in this video. If it is {stored}, give --rotate {degrees}.")
-    few_bodies = _count_poses(recording) < _MIN_SHARE_WITH_BODIES * len(recording.frames)
+    whole_poses = sum(map(count_whole_poses, recording.keypoints))
+    few_bodies = whole_poses < _MIN_SHARE_WITH_BODIES * len(recording.frames)
     if is_single_video and few_bodies and (legs_backend := backend.for_legs_only()):
         legs = track(source, legs_backend, options)
         # Furniture has legs too, but they do not move.
         legs = replace(legs, keypoints=tuple(filter(is_moving, legs.keypoints)))
-        if _count_poses(legs) > _MIN_LEGS_GAIN * _count_poses(recording):
+        if sum(len(track.frames) for track in legs.keypoints) > _MIN_LEGS_GAIN * whole_poses:
             recording, notes = legs, [*notes, _LEGS_ONLY_NOTE]
     if source.kind != "photo":
         corners = functools.cache(lambda: find_picture(read_first_frame()).corners)
         recording = replace(recording, keypoints=tuple(drop_truncated_legs(k, corners) for k in recording.keypoints))
     return replace(recording, notes=(*recording.notes, *notes)), source
-
-
-def _count_poses(recording: Recording) -> int:
-    return sum(len(person.frames) for person in recording.keypoints)

@@ -1,6 +1,6 @@
-"""Removes the legs that a pose model invents for someone whom the edge of the image cuts off at the hips or thighs.
+"""Recognises the legs or the trunk that a pose model invents for someone whom the edge of the image cuts off.
 
-Models are trained on keypoints inside the image, and so they fold or shorten such legs until they fit.
+Models are trained on keypoints inside the image, and so they fold or shorten such parts until they fit.
 """
 
 from collections.abc import Callable
@@ -17,6 +17,7 @@ _THIGH_PER_TRUNK = 0.8  # a standard body's thigh or shank, over the distance fr
 _MIN_SEEN_THIGH = 0.75  # of that length, for a thigh with no visible shank
 _MIN_EDGE_DISTANCE = 0.15  # of that length, likewise; invented knees gather at the edge
 _MIN_KNEE_CONFIDENCE = 0.8  # likewise; a rail or an arm can be taken for a thigh
+_MIN_SHOULDER_CONFIDENCE = 0.8  # of someone who bends over, where an upright trunk would leave the image
 _RADIUS_S = 0.5  # over which the evidence is averaged, since an invented leg is convincing for a frame or two
 _BELOW_KNEE = ("ankle", "heel", "toe")
 
@@ -59,3 +60,14 @@ def drop_truncated_legs(track: Keypoints, find_corners: Callable[[], np.ndarray]
     dropped[:, knees] = (no_room_for_knees & ~whole_leg & ~whole_thigh)[:, None]
     dropped[:, skeleton.present_indices(both_sides(*_BELOW_KNEE))] = (no_room_for_ankles & ~whole_leg)[:, None]
     return replace(track, points=np.where(dropped[..., None], np.nan, points), confidence=confidence * ~dropped)
+
+
+def count_whole_poses(track: Keypoints) -> int:
+    """Returns the number of poses, less those with a trunk that a model has squeezed under the top of the image."""
+    if not set(LIMB_JOINTS) <= set(track.skeleton.joints):
+        return len(track.frames)
+    shoulders, hips, knees = (track.skeleton.indices(both_sides(name)) for name in ("shoulder", "hip", "knee"))
+    hip_y, knee_y = (track.points[:, joints, 1].mean(axis=1) for joints in (hips, knees))
+    no_room = hip_y - (knee_y - hip_y) / _THIGH_PER_TRUNK < 0
+    unseen = track.confidence[:, shoulders].max(axis=1) < _MIN_SHOULDER_CONFIDENCE
+    return int(np.count_nonzero(moving_average(no_room & unseen, track.times, _RADIUS_S) <= 0.5))
