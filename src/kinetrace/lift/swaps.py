@@ -118,9 +118,9 @@ def _paired_joints(skeleton: Skeleton, parts: Iterable[str]) -> tuple[list[int],
 def _list_repairs(keypoints: Keypoints, swapped: np.ndarray) -> tuple[Repair, ...]:
     """A repair for each run of frames with any of the (T, J) swaps, which names all the joints that it changes."""
     repairs = []
-    for run in true_runs(swapped.any(axis=1)):
+    for run in true_runs(np.any(swapped, axis=1)):
         first, last = keypoints.frames[run][[0, -1]].tolist()
-        joints = tuple(itertools.compress(keypoints.skeleton.joints, swapped[run].any(axis=0)))
+        joints = tuple(itertools.compress(keypoints.skeleton.joints, np.any(swapped[run], axis=0)))
         repairs.append(Repair("left and right swapped", first, last, joints))
     return tuple(repairs)
 

@@ -44,7 +44,7 @@ def _bar_width(plane: np.ndarray, black: int) -> int:
     rows = plane[:: max(len(plane) // _SAMPLED_LINES, 1)]
     if np.count_nonzero(rows[:, 0] > black):
         return 0
-    lit = (rows > black).reshape(*rows.shape[:2], -1).any(axis=2)
+    lit = np.atleast_3d(rows).max(axis=2) > black
     shares = lit.sum(axis=0) / max(lit.any(axis=1).sum(), 1)
     picture = np.flatnonzero(shares > 0.5)
     if len(picture) < _MIN_PICTURE_FRACTION * len(shares):

@@ -115,8 +115,8 @@ def _is_supported(joints: _Joints, times: np.ndarray) -> np.ndarray:
 
 def _may_be_swimming(rotated: _Joints, times: np.ndarray) -> bool:
     """Water holds a swimmer up. Their hands reach beyond their head, no limb rests, and they keep to their line."""
-    overhead = ((rotated["shoulder"] - rotated["wrist"]).imag > _MIN_REACH).any(axis=1)
-    resting = (_moving_sd(np.hstack([rotated["ankle"], rotated["wrist"]]), times) < _MAX_PLANTED_SD).any(axis=1)
+    overhead = np.any((rotated["shoulder"] - rotated["wrist"]).imag > _MIN_REACH, axis=1)
+    resting = np.any(_moving_sd(np.hstack([rotated["ankle"], rotated["wrist"]]), times) < _MAX_PLANTED_SD, axis=1)
     return _often(overhead) and not _often(resting) and np.nanstd(rotated["hip"].real) < _MAX_SWIMMER_DRIFT
 
 

@@ -42,7 +42,7 @@ def drop_truncated_legs(track: Keypoints, find_corners: Callable[[], np.ndarray]
         return moving_average(flags, track.times, _RADIUS_S) > 0.5
 
     seen = confidence >= CONFIDENCE_THRESHOLD
-    whole_leg = usually((seen[:, knees] & seen[:, ankles]).any(axis=1))
+    whole_leg = usually(np.any(seen[:, knees] & seen[:, ankles], axis=1))
     if whole_leg.all():
         return track
     corners = find_corners()

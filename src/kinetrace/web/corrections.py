@@ -82,7 +82,8 @@ def describe_keypoints(recording: AppRecording, tracked: Path) -> Json:
 
 def _describe_track(id_: int, track: Keypoints) -> Json:
     data, joints = track_data(id_, track), track.skeleton.joints
-    edited = track.edited_or_blank[:, track.skeleton.indices(data["joints"])]  # type: ignore[arg-type]
+    columns = track.skeleton.indices(data["joints"])  # type: ignore[arg-type]
+    edited = track.edited_or_blank[:, columns]
     limbs = {
         name: [joint for joint in joints if joint.partition("_")[2] in parts]
         for name, parts in (("legs", _LEGS), ("arms", _ARMS))

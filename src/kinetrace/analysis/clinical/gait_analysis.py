@@ -88,7 +88,8 @@ def pool_gait(trials: Sequence[Person]) -> GaitAnalysis | None:
     if support := _total_double_support(parameters):
         parameters["double_support_pct"] = support
 
-    curves, counts = {}, {}
+    curves: dict[str, GaitCurve] = {}
+    counts = {}
     for side in SIDES:
         cycles = [cycle for _, gait in gaits for cycle in gait.cycles if cycle.side == side]
         counts[side] = sum(cycle.complete for cycle in cycles)

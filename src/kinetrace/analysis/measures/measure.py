@@ -15,7 +15,7 @@ from kinetrace.analysis.measures.lone_repetitions import explain_partial_repetit
 from kinetrace.analysis.measures.pedalling import without_pedalling
 from kinetrace.analysis.measures.repetition_details import describe_repetitions
 from kinetrace.analysis.measures.repetitions import find_sets, measure_repetitions
-from kinetrace.analysis.measures.results import Fall, Jump, Measures
+from kinetrace.analysis.measures.results import Fall, GaitStep, Jump, Measures
 from kinetrace.analysis.measures.tempo import find_walks_at_any_tempo
 from kinetrace.core.capture import Person
 
@@ -32,7 +32,8 @@ def measure(person: Person) -> Measures:
 
 
 def _compute_measures(person: Person) -> Measures:
-    sets, all_walks, all_jumps, all_falls = [], [], [], []
+    all_walks: list[tuple[GaitStep, ...]] = []
+    sets, all_jumps, all_falls = [], [], []
     gait_notes, jump_notes = [], []
     for interval in split_into_intervals(person.motion):
         walks, flights, falls = [], [], []

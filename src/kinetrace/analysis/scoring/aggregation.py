@@ -147,7 +147,7 @@ def score_repetitions(
         better = np.array([np.percentile(points[set_numbers == number], 65) for number in set_numbers])
         spoiled &= better - points > np.maximum(_MIN_SPOILED_POINTS, _MIN_SPOILED_LOSS * (FULL_MARKS[rubric] - better))
 
-    results = []
+    results: list[ScoredRepetition] = []
     for index, excess, is_spoiled in zip(indices, excesses, spoiled.tolist(), strict=True):
         rows, bone, note = slices[index], int(excess.argmax()), None
         if is_spoiled:

@@ -132,7 +132,7 @@ def compare_with_targets(
         moments=find_worst_moments(frames, explain),
         notes=tuple(notes),
         frames=frames,
-        interval=frames.graded and score_interval(total_marks(frames.graded)),
+        interval=score_interval(total_marks(frames.graded)) if frames.graded else None,
     )
 
 

@@ -82,6 +82,6 @@ def _flag_joints(track: Keypoints, times: np.ndarray) -> np.ndarray:
     in_view = np.abs(track.times[rows] - times) < 0.6 * period
     for joint, name in enumerate(BODY.joints):
         if sources := source_keypoints(name, track.skeleton):
-            flags[0, :, joint] = track.edited_or_blank[:, sources].any(axis=1)[rows] & in_view
-            flags[1, :, joint] = (track.confidence[:, sources] > 0).all(axis=1)[rows] & in_view
+            flags[0, :, joint] = track.edited_or_blank[:, sources][rows].any(axis=1) & in_view
+            flags[1, :, joint] = (track.confidence[:, sources][rows] > 0).all(axis=1) & in_view
     return flags

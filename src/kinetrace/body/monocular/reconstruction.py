@@ -306,7 +306,7 @@ def _fit_person(
     initial = Motion(BODY, lifted.frames, lifted.times, positions, lifted.states, "world")
     keypoint_sigma = _CORRECTED_KEYPOINT_SIGMA_M if lifted.offsets_removed.all() else _KEYPOINT_SIGMA_M
     observations: list[Observation] = [
-        Points3D(positions, _lifted_weights(lifted.times, contacts and contacts.planted)),
+        Points3D(positions, _lifted_weights(lifted.times, contacts.planted if contacts else None)),
         Points2D(camera, lifted.pixels, (lifted.confidence / keypoint_sigma) ** 2, path),
     ]
     motion = fit(initial, person.offsets, observations, contacts)

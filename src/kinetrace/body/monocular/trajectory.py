@@ -77,7 +77,7 @@ class TrajectorySolver:
 
     def solve(self, ground: GroundPlane, contacts: FootContacts | None = None) -> np.ndarray:
         """The (T, 3) path. Planted points stay still or move with a belt, and on the ground if they are near it."""
-        times, poses, planted = self.track.times, self.track.poses, contacts and contacts.planted
+        times, poses, planted = self.track.times, self.track.poses, contacts.planted if contacts else None
         terms = [(np.ones((len(times), 1)), self._per_frame_information, self._per_frame_roots)]
         vertical = np.outer(ground.up, ground.up)
         if len(times) > 2:

@@ -81,7 +81,7 @@ def plant_feet(
         for side, leg in enumerate(legs):
             step = inverses[side] @ drift[:, side].reshape(-1, 6, 1)
             wanted = corrections[side] - step.reshape(corrections[side].shape)
-            corrections[side] = _limit_corrections(wanted, solver.active[:, side].any(axis=1), times, config)
+            corrections[side] = _limit_corrections(wanted, np.any(solver.active[:, side], axis=1), times, config)
             for node, vectors in zip(leg, corrections[side].swapaxes(0, 1), strict=True):
                 rotations[node] = rotation_from_vector(vectors) @ motion.rotations[node]
         shift, drift = solver.solve(character.locate_soles(NodeMotion(rotations, motion.positions)) - targets)

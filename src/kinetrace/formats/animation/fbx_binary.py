@@ -57,7 +57,7 @@ def _encode_value(value: FbxValue) -> bytes:
     match value:
         case bool():
             return struct.pack("<c?", b"C", value)
-        case np.int64():
+        case np.integer():
             return struct.pack("<cq", b"L", value)
         case int():
             return struct.pack("<ci", b"I", value)

@@ -59,7 +59,8 @@ def properties(*entries: FbxRecord) -> FbxRecord:
 
 def choose_rotation_order(rotations: np.ndarray) -> str:
     """The order that keeps (T, 3, 3) rotations away from gimbal lock, near which poses between keys would be wrong."""
-    sines = {order: np.abs(rotations[:, *map("xyz".index, order[::-2])]).max() for order in ROTATION_ORDERS}
+    peaks = np.abs(rotations).max(axis=0)
+    sines = {order: peaks["xyz".index(order[2]), "xyz".index(order[0])] for order in ROTATION_ORDERS}
     return min(sines, key=lambda order: max(sines[order], _GIMBAL_LOCK_SINE))
 
 

@@ -115,8 +115,8 @@ def _add_armature(figure: GltfDocument, clip: AnimationClip, surfaces: list[Skin
     source = armature_humanoid(clip.rest)
     # Raises the rest pose so that it stands on the floor.
     floor_offset = np.array([0, -min(surface.vertices[:, 1].min() for surface in surfaces), 0])
-    for bone, offset in zip(source.bones, [floor_offset, *clip.rest.offsets[1:]], strict=True):
-        figure.add("nodes", {"name": bone, "translation": offset.tolist()})
+    for name, offset in zip(source.bones, [floor_offset, *clip.rest.offsets[1:]], strict=True):
+        figure.add("nodes", {"name": name, "translation": offset.tolist()})
     for bone, parent in enumerate(source.tree.parents[1:], start=1):
         figure["nodes"][parent].setdefault("children", []).append(bone)
 

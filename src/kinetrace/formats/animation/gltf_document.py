@@ -49,7 +49,8 @@ class GltfDocument:
             if file.read(len(_MAGIC)) != _MAGIC:
                 raise InputError(f"{path}: it is not a GLB or VRM file. Export the character as binary glTF (.glb).")
         limits.require_within(limits.CHARACTER_BYTES, path.stat().st_size, path)
-        data, chunks, start = memoryview(path.read_bytes()), {}, _HEADER.size
+        data, start = memoryview(path.read_bytes()), _HEADER.size
+        chunks: dict[bytes, memoryview] = {}
         if len(data) < _HEADER.size or len(data) < (length := _HEADER.unpack_from(data)[2]):
             raise InputError(f"{path}: it is truncated. Copy or export it again.")
         while start + _CHUNK_HEADER.size <= length and len(chunks) < 2:

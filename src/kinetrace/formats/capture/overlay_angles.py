@@ -18,8 +18,8 @@ from kinetrace.report.colours import SIDE_COLOURS
 
 _SHORT_NAMES = {"hip": "hip_flexion", "knee": "knee_flexion", "ankle": "ankle_dorsiflexion"}
 _SHORT_NAMES |= {"shoulder": "shoulder_elevation", "elbow": "elbow_flexion", "trunk": "trunk_inclination"}
-_SEGMENT_ANGLES = ("trunk_inclination", "trunk_forward_lean", "trunk_side_lean", "hip_shoulder_separation")
-_SEGMENT_ANGLES += both_sides("knee_valgus")
+_TRUNK_ANGLES = ("trunk_inclination", "trunk_forward_lean", "trunk_side_lean", "hip_shoulder_separation")
+_SEGMENT_ANGLES = (*_TRUNK_ANGLES, *both_sides("knee_valgus"))
 _IMAGE_ANGLES = tuple(f"{name}_2d" for name in (*both_sides(*list(_SHORT_NAMES.values())[:-1]), "trunk_inclination"))
 _NAMES = (*ANGLE_NAMES, *_SEGMENT_ANGLES, *_IMAGE_ANGLES)
 # The arc of these angles runs from the direction of one (from, to) segment to that of another.

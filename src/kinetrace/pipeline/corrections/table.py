@@ -95,7 +95,8 @@ def apply_table(tracks: EditedTracks, path: Path) -> None:
     for id_ in list(tracks.people):
         frames = stored(id_).frames
         deleted = ~np.isin(frames, people[id_].frames if id_ in people else [])
-        edits = [Edit("remove", id_, *frames[run][[0, -1]].tolist(), view=view) for run in true_runs(deleted)]
+        runs = [frames[run].tolist() for run in true_runs(deleted)]
+        edits = [Edit("remove", id_, run[0], run[-1], view=view) for run in runs]
         if id_ in people:
             edits += _keypoint_edits(path, people[id_], stored(id_), step, id_, view, tracks.views[index])
         for edit in edits:

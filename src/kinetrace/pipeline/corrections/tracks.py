@@ -130,8 +130,9 @@ class EditedTracks:
             raise InputError(f"Person {edit.person} is not in {_describe_range(edit)}.")
         _joint_columns(track, edit.joints)
         if (edit.person, index) not in self._copied:
-            arrays = {"points": track.points.astype(float), "confidence": track.confidence.astype(float)}
-            self._set(edit.person, index, replace(track, **arrays, edited=track.edited_or_blank.copy()))
+            points, confidence = track.points.astype(float), track.confidence.astype(float)
+            copy = replace(track, points=points, confidence=confidence, edited=track.edited_or_blank.copy())
+            self._set(edit.person, index, copy)
             self._copied.add((edit.person, index))
         track = self.people[edit.person][index]
         named = f"{edit.joints[0].replace('_', ' ')} " if len(edit.joints) == 1 else ""

@@ -51,7 +51,8 @@ class LegLandmarker(BlazePoseLandmarker):
             points[_HIPS] = points[_KNEES] + thighs * shank / max(np.linalg.norm(thighs, axis=1).max(), 1.0)
         inferred = [hip for hip, knee in zip(_HIPS, _KNEES, strict=True) if points[hip, 1] < 0 < visibility[knee]]
         visibility[inferred], peaks[inferred] = _INFERRED_HIP_VISIBILITY, peaks[_KNEES].mean()
-        next_roi = Roi(*points[_HIPS].mean(axis=0).tolist(), _SIDE_PER_SHANK * shank)
+        x, y = points[_HIPS].mean(axis=0).tolist()
+        next_roi = Roi(x, y, _SIDE_PER_SHANK * shank)
         presence = pose.presence * (next_roi.y < _MAX_HIP_DEPTH * next_roi.side and shank > _MIN_SHANK * frame.size[1])
         return replace(pose, points=points, visibility=visibility, peaks=peaks, presence=presence, roi=next_roi)
 

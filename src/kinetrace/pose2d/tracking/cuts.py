@@ -98,7 +98,7 @@ def find_cuts(
         if unrelated[row] and _stands_out(fractions[row], nearby[row], config):
             return True
         # After frames were dropped or repeated, people have moved further without any cut.
-        repeats = np.argmax(fractions[max(row - radius, 0) : row][::-1] > 0)
+        repeats = int(np.argmax(fractions[max(row - radius, 0) : row][::-1] > 0))
         steps = max((times[row] - times[row - 1]) / period, 1) + repeats
         is_sudden = fractions[row] > config.min_jump_ratio * nearby[row]
         return is_sudden and _someone_jumps(tracklets, frames[row], steps, config)

@@ -102,7 +102,7 @@ def repetition_figure(person: Person, repetitions: Sequence[Repetition]) -> Figu
         for side, name in _sided_names(angle):
             degrees, sd = _normalise_repetitions(trials, name)
             if np.isfinite(degrees).any():
-                drawn = degrees[:: -(-len(degrees) // _MAX_DRAWN_REPETITIONS)] if len(degrees) > 1 else []
+                drawn = degrees[:: -(-len(degrees) // _MAX_DRAWN_REPETITIONS)] if len(degrees) > 1 else degrees[:0]
                 curves += [Curve(CYCLE_PERCENT, each, side, width=0.8, opacity=0.4) for each in drawn]
                 curves.append(Curve(CYCLE_PERCENT, _nan_mean(degrees), side, side.title() * (side in SIDES)))
                 sds.append(sd)

@@ -143,7 +143,8 @@ def _alignments(attempt: Attempt, routine: Routine, by_repetition: list[TimeWarp
 def _constant_tempo_warp(attempt: BoneDirections, routine: Routine) -> TimeWarp:
     """Maps the whole attempt to the whole reference, and keeps the part that is the routine."""
     whole = linear_warp(attempt, routine.untrimmed_bones, -1.0)
-    reference_times = np.linspace(*routine.bones.times[[0, -1]], 2 + round(routine.bones.duration / _ROW_PERIOD_S))
+    start, end = routine.bones.times[[0, -1]]
+    reference_times = np.linspace(start, end, 2 + round(routine.bones.duration / _ROW_PERIOD_S))
     if not routine.bones.duration:
         return whole
     return TimeWarp(np.interp(reference_times, whole.reference_times, whole.times), reference_times, whole.similarity)
