@@ -9,7 +9,7 @@ from typing import Literal
 
 from kinetrace.batch.manifests import FileFingerprint, hash_values, list_files
 from kinetrace.core.errors import InputError
-from kinetrace.core.options import DEFAULT_ANIMATION, NetworkOptions, Progress, no_progress
+from kinetrace.core.options import DEFAULT_ANIMATION, NetworkOptions, Progress, lifter_name, no_progress
 from kinetrace.core.version import VERSION
 from kinetrace.formats import readers
 from kinetrace.formats.capture import capture_npz
@@ -32,13 +32,19 @@ def input_kind(sources: Sequence[Path]) -> InputKind:
 
 def with_absolute_paths(options: CaptureOptions, source: Path) -> CaptureOptions:
     """The options for this source with absolute paths, because a worker may have another working directory."""
-    paths: dict = {name: path.absolute() for name in _FILE_OPTIONS if (path := getattr(options, name))}
+    paths: dict = {name: path.absolute() for name, path in _named_files(options).items()}
     paths["imu"] = options.imu and locate_beside_source(options.imu, source).absolute()
     models = {name: Path(value).expanduser() for name in _MODEL_OPTIONS if (value := getattr(options, name))}
     paths |= {name: str(path.absolute()) for name, path in models.items() if path.exists()}  # the others are names
     if character := options.animation.character:
         paths["animation"] = replace(options.animation, character=character.absolute())
     return replace(options, **paths)
+
+
+def _named_files(options: CaptureOptions) -> dict[str, Path]:
+    """The files that the options name, by option. A shipped lifter's name is not one."""
+    paths = {name: path for name in _FILE_OPTIONS if (path := getattr(options, name))}
+    return {name: path for name, path in paths.items() if not (name == "lifter" and lifter_name(path))}
 
 
 def list_input_files(sources: Sequence[Path], imu: Path | None) -> list[Path]:
@@ -66,14 +72,13 @@ def settings_key(options: CaptureOptions, kind: InputKind, progress: Progress) -
     """
     # The networks count by their hashes and not their names, and IMU data counts among each trial's input files.
     settings = options.as_settings() | dict.fromkeys((*_MODEL_OPTIONS, "imu"))
-    for name in _FILE_OPTIONS:
-        if path := getattr(options, name):
-            try:
-                path.stat()
-                path = capture_npz.find(path) or path  # A result folder's other files are not read.
-                settings[name] = FileFingerprint.of(_with_companion_files(path)).content
-            except OSError as error:
-                raise InputError(f"{path}: it cannot be opened ({error.strerror}). Check `{name}`.") from error
+    for name, path in _named_files(options).items():
+        try:
+            path.stat()
+            path = capture_npz.find(path) or path  # A result folder's other files are not read.
+            settings[name] = FileFingerprint.of(_with_companion_files(path)).content
+        except OSError as error:
+            raise InputError(f"{path}: it cannot be opened ({error.strerror}). Check `{name}`.") from error
     if (animation := options.animation) != DEFAULT_ANIMATION:
         character = animation.character and FileFingerprint.of([animation.character]).content
         settings["animation"] = f"{character} {animation.root_bone} {animation.in_place}"

@@ -38,6 +38,7 @@ Progress = Callable[[str, int, int | None], None]
 DEFAULT_QUALITY: Quality = "balanced"
 DEFAULT_EXPORTS = ("csv", "report")
 BLAZEPOSE_NAME, NO_DETECTOR = "blazepose", "none"
+NAMED_LIFTERS = ("temporal243", "transformer")  # the values of `lifter` that are not files
 CORES_VARIABLE = "KINETRACE_CORES"
 _MAX_USEFUL_CORES = 6  # with more, one video takes more memory and is no faster
 
@@ -158,6 +159,12 @@ def _literal_choices(type_: Any) -> tuple[str, ...]:
     """The values of a `Literal` type, or of the one in a union."""
     literals = (member for member in (type_, *get_args(type_)) if get_origin(member) is Literal)
     return get_args(next(literals, None))
+
+
+def lifter_name(lifter: object) -> str | None:
+    """The entry of `NAMED_LIFTERS` that a value of `lifter` selects, if any. An existing file overrides a name."""
+    name = str(lifter).lower()
+    return name if isinstance(lifter, Path) and name in NAMED_LIFTERS and not lifter.is_file() else None
 
 
 def no_progress(stage: str, done: int, total: int | None) -> None:

@@ -15,6 +15,7 @@ from kinetrace.core.files import cached_sha256
 from kinetrace.core.geometry import look_along
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import MAX_FILLED_GAP_S, State
+from kinetrace.core.options import lifter_name
 from kinetrace.core.skeleton import BODY, LIMB_JOINTS, Skeleton
 from kinetrace.core.time_series import interpolate_gaps, moving_sum
 from kinetrace.lift import h36m_adapter
@@ -68,12 +69,19 @@ class LiftedPoses:
         return self.poses @ look_along(camera.rays(self.centres)).swapaxes(1, 2)
 
 
+def find_weights(lifter: Path) -> Path:
+    """The file that a value of `lifter` names."""
+    return DEFAULT_WEIGHTS.with_name(f"{name}.onnx") if (name := lifter_name(lifter)) else lifter
+
+
 class Lifter:
-    """Runs an ONNX file from `kinetrace train lifter`, or a user's `OwnLifter`."""
+    """Runs a shipped lifter, an ONNX file from `kinetrace train lifter`, or a user's `OwnLifter`."""
 
     def __init__(self, path: Path | OwnLifter = DEFAULT_WEIGHTS) -> None:
         self._path = path
-        self.network = PythonLifterBackend(path) if isinstance(path, OwnLifter) else OnnxLifterBackend(path)
+        self.network = (
+            PythonLifterBackend(path) if isinstance(path, OwnLifter) else OnnxLifterBackend(find_weights(path))
+        )
         self.spec = self.network.spec
 
     @property
@@ -121,13 +129,14 @@ class Lifter:
         The result is in camera axes, about the pelvis. A trajectory model gives the pelvis alone, about the camera.
         """
         spec = self.spec
-        required = spec.inputs.joints if spec.encoding == "picture" else LIMB_JOINTS
+        as_in_dataset = spec.encoding == "picture" and not spec.adapted
+        required = spec.inputs.joints if as_in_dataset else LIMB_JOINTS
         if missing := [joint for joint in required if joint not in skeleton.joints]:
             raise InputError(
                 f"{self._path}: this lifter is for other joints. It needs {', '.join(missing)}, and the dataset has "
                 f"{', '.join(skeleton.joints)}. Train one on this dataset."
             )
-        if spec.encoding == "picture":
+        if as_in_dataset:
             complete = np.nan_to_num(interpolate_gaps(pixels[:, skeleton.indices(required)], times))
             points = normalize_image_points(complete, camera.size)
             return spec.outputs, self.network.predict_track(points, np.ones(points.shape), times, flip)

@@ -25,6 +25,7 @@ class LifterSpec:
         middle, size: for "picture", the usual centre of the joints in the training data, and their RMS spread.
         rises: for "picture", where each midline joint lay between the mid-hip (0) and the mid-shoulder (1).
         context: for "body", whether the features include those of a `features.TrackContext`.
+        adapted: for "picture", whether it was trained on the output of `h36m_adapter`, and so always needs that.
     """
 
     encoding: LifterEncoding
@@ -37,6 +38,7 @@ class LifterSpec:
     size: float = 1.0
     rises: tuple[tuple[str, float], ...] = ()
     context: bool = False
+    adapted: bool = False
 
     def as_metadata(self) -> dict[str, str]:
         fields = asdict(self) | {"inputs": self.inputs.joints, "outputs": self.outputs.joints}

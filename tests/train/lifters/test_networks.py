@@ -59,7 +59,9 @@ def test_the_transformers_loss_matches_the_papers_formula():
         network._predict_bones(batch["features"])[..., 2].detach().numpy(),
         (network.ends @ batch["truth"]).numpy(),
     )
-    length = np.sqrt(true[..., 0] ** 2 + true[..., 1] ** 2 + depth**2)
+    observed = (network.ends @ batch["features"].unflatten(2, (-1, 2))).norm(dim=-1).numpy()
+    metres_per_unit = np.hypot(true[..., 0], true[..., 1]).sum(-1, keepdims=True) / observed.sum(-1, keepdims=True)
+    length = np.hypot(metres_per_unit * observed, depth)
     paper = 0.3 * np.mean((depth - true[..., 2]) ** 2) + 0.7 * np.mean((length - np.linalg.norm(true, axis=-1)) ** 2)
     losses = network.losses(batch)
     assert (losses["depth"] + losses["length"]).item() == pytest.approx(paper, rel=1e-4)

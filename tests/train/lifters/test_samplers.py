@@ -15,6 +15,7 @@ from kinetrace.lift.features import INPUT_SKELETON, encode
 from kinetrace.train.lifters.keypoint_simulator import KeypointErrorConfig, KeypointSimulator
 from kinetrace.train.lifters.motion_sampler import MotionSampler
 from kinetrace.train.lifters.recipe import named
+from kinetrace.train.lifters.single_frames import SINGLE_FRAME_SPEC, SingleFrameSampler
 from kinetrace.train.lifters.tasks import SemiSupervisedSampler
 from kinetrace.train.lifters.windows import WindowSampler, augment_poses, split_labelled, up_vector
 
@@ -107,3 +108,20 @@ def test_the_unlabelled_half_of_a_batch_has_no_3d(mocap):
         *(WindowSampler(part, quick_recipe("temporal27")) for part in (labelled, unlabelled))
     )(np.random.default_rng(0))
     assert {name.split()[1] for name in batch if " " in name} == {"features", "weights", "intrinsics"}
+
+
+@pytest.mark.parametrize(("name", "mirrored"), [("transformer", False), ("temporal27", True)])
+def test_only_the_temporal_paper_mirrors_its_training_data(mocap, name, mirrored):
+    sequences = read_set(mocap, "train")
+    batch = WindowSampler(sequences, named(name, published=True))(np.random.default_rng(0), 8)
+    roots = np.concatenate([sequence.positions[:, 0] for sequence in sequences])
+    in_dataset = np.linalg.norm(batch["roots"][:, 0] - roots, axis=-1).min(axis=1) < 1e-6
+    assert in_dataset.tolist() == [not mirrored, True] * 4
+
+
+def test_single_frames_without_errors_show_their_targets_at_the_size_of_the_spec(mocap):
+    motions, exact = MotionSampler(cmu.read_clips(mocap, "train")), KeypointErrorConfig(0, 0, 0, 0, 0, 0, 0, 0)
+    batch = SingleFrameSampler(motions, KeypointSimulator(exact), 200)(np.random.default_rng(0))
+    observed, true = batch["features"][:, 0].view(np.complex64), batch["truth"][:, 0, :, :2] @ [1, 1j]
+    assert np.median(observed.std(axis=1)) == pytest.approx(SINGLE_FRAME_SPEC.size, rel=0.05)
+    assert np.median([np.corrcoef(pair)[0, 1].real for pair in zip(observed, true, strict=True)]) > 0.99

@@ -9,7 +9,7 @@ from kinetrace.core.camera import Camera
 from kinetrace.core.capture import CaptureData, Edit, FitContext, Person, Recording
 from kinetrace.core.custom_stages import OwnLifter
 from kinetrace.core.errors import InputError
-from kinetrace.core.options import PathLike, Progress, no_progress
+from kinetrace.core.options import PathLike, Progress, lifter_name, no_progress
 from kinetrace.core.version import VERSION
 from kinetrace.lift.lifter import Lifter
 from kinetrace.pipeline import networks, single_view
@@ -87,8 +87,10 @@ def require_editable(capture: CaptureData) -> None:
 
 def _load_same_lifter(capture: CaptureData, options: CaptureOptions) -> Lifter:
     """A capture stores only its lifter's name and hash, and another lifter would change every frame."""
-    name, lifter = capture.settings.get("lifter"), networks.load_lifter(options.lifter)
-    if name and (options.lifter is None or lifter.network.sha256 not in capture.models.values()):
+    name = capture.settings.get("lifter")
+    chosen = options.lifter or (Path(str(name)) if lifter_name(Path(str(name))) else None)
+    lifter = networks.load_lifter(chosen)
+    if name and (chosen is None or lifter.network.sha256 not in capture.models.values()):
         raise InputError(f"This capture was made with the lifter {name}. Give that same file as `lifter`.")
     if options.lifter and not name:
         raise InputError("This capture was made with the default lifter. Leave out `lifter`.")

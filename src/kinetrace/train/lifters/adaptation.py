@@ -33,7 +33,7 @@ from kinetrace.lift.features import (
     resample_track,
 )
 from kinetrace.lift.keypoint_offsets import has_offset_model, remove_offsets
-from kinetrace.lift.lifter import DEFAULT_WEIGHTS, to_virtual_camera
+from kinetrace.lift.lifter import DEFAULT_WEIGHTS, find_weights, to_virtual_camera
 from kinetrace.lift.preprocessing import lifter_inputs, to_body_joints
 from kinetrace.pipeline import single_view
 from kinetrace.pipeline.options import CaptureKeywords, CaptureOptions
@@ -85,6 +85,7 @@ def adapt_lifter(
     original = config.lifter or DEFAULT_WEIGHTS
     if not isinstance(original, Path):
         raise InputError(f"{original}: only a lifter that is stored in an ONNX file can be adapted.")
+    original = find_weights(original)
     require_output(output)
     if output.resolve() == original.resolve():
         raise InputError(f"{output}: this is the lifter to adapt, which would be lost. Choose another `output`.")

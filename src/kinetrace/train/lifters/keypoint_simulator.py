@@ -39,7 +39,7 @@ _BONE_OFFSET_RANGES = {"elbow": (-0.06, 0.06), "wrist": (-0.04, 0.08), "knee": (
 _ATTACHED_PARTS = {"wrist": ("hand",), "ankle": ("toe", "heel")}
 _EXTREMITY_WARP_STD = 0.2
 # BlazePose's mean offsets are known, so its random ones are only those between people: centred, and this much smaller.
-_BLAZEPOSE_PROBABILITY, _BLAZEPOSE_SPREAD, _OFFSET_GAIN_RANGE = 0.75, 0.4, (0.7, 1.4)
+BLAZEPOSE_PROBABILITY, _BLAZEPOSE_SPREAD, _OFFSET_GAIN_RANGE = 0.75, 0.4, (0.7, 1.4)
 _BLAZEPOSE_NOISE = (
     0.42  # brings the noise in easy footage down to what the offsets leave unexplained in rendered images
 )
@@ -309,7 +309,7 @@ class SimulatedBatchSampler:
         targets = np.arange(recipe.frames)[recipe.target_frames]
         joints, trajectory = self.motions.sample(rng, recipe.batch, recipe.frames)
         points, confidence, context = self.simulator.simulate(
-            rng, joints, trajectory, _BLAZEPOSE_PROBABILITY * recipe.context
+            rng, joints, trajectory, BLAZEPOSE_PROBABILITY * recipe.context
         )
 
         # Nothing is visible before a clip starts or after it ends. A photo is instead repeated for the whole window.

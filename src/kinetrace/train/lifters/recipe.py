@@ -15,7 +15,7 @@ class LifterRecipe:
 
     Attributes:
         family: the module in `networks` whose `network_for(skeleton, recipe, sample)` builds the network.
-        simulated: train on the whole body, with simulated 2D keypoints. Otherwise use a dataset's own joints and
+        simulated: train on motion capture, with simulated 2D keypoints. Otherwise use a dataset's own joints and
             cameras, as the papers do.
         context: also simulate BlazePose's own errors, and give the network each window's `features.TrackContext`.
         blocks: the number of residual blocks, or of layers in each branch. A temporal network's receptive field is 3 **
@@ -70,6 +70,11 @@ class LifterRecipe:
             )
         if self.semi_supervised and (self.family != "temporal" or self.labels == 1):
             raise InputError("`semi_supervised` needs a temporal or causal `arch`, and `labels` below 1.")
+
+    @property
+    def mirrors(self) -> bool:
+        """Whether half of a dataset's windows are mirrored. Of the papers, only the temporal network's does that."""
+        return self.augment or not self.single_frame
 
     @property
     def window(self) -> int:
@@ -147,6 +152,10 @@ _SHIPPED = LifterRecipe(
 _BUILT_IN = {
     "shipped": _SHIPPED,
     "shipped-causal": replace(_SHIPPED, causal=True, context=False, channels=256, depth=2, schedule=Schedule(3917)),
+    "shipped-temporal243": replace(
+        _SHIPPED, blocks=4, depth=0, batch=64, targets=12, schedule=Schedule(3000, learning_rate=1e-3)
+    ),
+    "shipped-transformer": replace(_TRANSFORMER[0], simulated=True, batch=256),
 }
 ADAPTATION_SCHEDULE = Schedule(100, learning_rate=5e-5, optimizer="adam")
 LIFTER_NAMES = (*_BUILT_IN, *_PUBLISHED)

@@ -23,16 +23,18 @@ from kinetrace.evaluate.sets3d import cmu_room, find_protocol, read_set
 from kinetrace.lift.backends import OnnxLifterBackend
 from kinetrace.lift.features import CONTEXT_COUNT, FEATURE_COUNT, INPUT_SKELETON, LIFTER_FPS
 from kinetrace.lift.h36m_adapter import midline_fractions
+from kinetrace.lift.lifter import find_weights
 from kinetrace.lift.spec import LifterSpec
 from kinetrace.train.checkpoint import DataFingerprint, fingerprint_arrays, saved_settings
 from kinetrace.train.history import TrainingHistory
 from kinetrace.train.lifters.keypoint_simulator import KeypointSimulator, SimulatedBatchSampler
 from kinetrace.train.lifters.motion_sampler import MotionSampler
 from kinetrace.train.lifters.networks import trajectory
-from kinetrace.train.lifters.networks.base import LifterNetwork, fold_batch_norm
+from kinetrace.train.lifters.networks.base import ConvBlock, LifterNetwork, fold_batch_norm
 from kinetrace.train.lifters.networks.custom import CustomLifterModule
 from kinetrace.train.lifters.networks.temporal import TemporalLifter
 from kinetrace.train.lifters.recipe import LifterRecipe, named
+from kinetrace.train.lifters.single_frames import SINGLE_FRAME_SPEC, SingleFrameSampler
 from kinetrace.train.lifters.static_calibration import calibrate_subjects
 from kinetrace.train.lifters.tasks import BodyTask, SemiSupervisedTask, SupervisedTask
 from kinetrace.train.lifters.windows import WindowSampler, split_labelled
@@ -77,11 +79,12 @@ def train_lifter(
         InputError: the dataset, the output, the device or a checkpoint cannot be used.
     """
     recipe, data, output = recipe or named(), Path(data), Path(output)
+    lifter = find_weights(Path(lifter)) if lifter else None
     if detections and (recipe.simulated or recipe.semi_supervised):
         raise InputError("`detections` needs an `arch` from a paper, and cannot be used with `semi_supervised`.")
     if network and (recipe.simulated or recipe.semi_supervised or recipe.family == "trajectory"):
         raise InputError('`network` needs a supervised recipe of the same window, such as lifter_recipe("temporal27").')
-    if lifter and not recipe.simulated:
+    if lifter and (not recipe.simulated or recipe.single_frame):
         raise InputError("`lifter` gives the starting weights of the shipped architecture. Leave out `arch`.")
     if lifter and Path(lifter).resolve() == output.resolve():
         raise InputError(f"{output}: this is the lifter to start from, which would be lost. Choose another `output`.")
@@ -148,8 +151,19 @@ def load_body_lifter(path: Path, pretrained: OnnxLifterBackend) -> tuple[LifterR
 
 
 def _start_from(network: TemporalLifter, path: Path) -> None:
-    """Copies a file's weights into the network. An input that only the network has starts with no effect."""
-    weights = load_body_lifter(path, OnnxLifterBackend(path))[1].state_dict()
+    """Copies a file's weights into the network. An input that only the network has starts with no effect.
+
+    A network with one more dilated block, and no blocks of kernel size 1, makes that block from the file's first such.
+    """
+    recipe, source = load_body_lifter(path, OnnxLifterBackend(path))
+    if len(network.wide) == recipe.blocks + 1 and recipe.depth and not (network.deep or recipe.causal):
+        first, second, *_ = source.deep
+        assert isinstance(first, ConvBlock)
+        first.linear.weight.data = torch.nn.functional.pad(first.linear.weight, (recipe.channels, recipe.channels))
+        source.wide.append(first)
+        source.narrow.append(second)
+        del source.deep[:]
+    weights = source.state_dict()
     stem, wanted = weights["stem.linear.weight"], network.stem.linear.in_features
     taps = stem.unflatten(1, (network.stem.width, -1))
     weights["stem.linear.weight"] = torch.nn.functional.pad(
@@ -174,15 +188,22 @@ def _setup_simulated(data: Path, recipe: LifterRecipe, lifter: PathLike | None, 
         )
     simulator = KeypointSimulator()
     training, validation = (
-        SimulatedBatchSampler(MotionSampler(calibrate_subjects(clips) if calibrate else clips), simulator, recipe)
+        MotionSampler(calibrate_subjects(clips) if calibrate else clips)
         for clips in (cmu.read_clips(data, split) for split in ("train", "val"))
     )
-    network = TemporalLifter(FEATURE_COUNT + CONTEXT_COUNT * recipe.context, len(BODY), recipe)
-    if lifter:
-        _start_from(network, Path(lifter))
-    spec = LifterSpec("body", INPUT_SKELETON, BODY, LIFTER_FPS, recipe.behind, recipe.ahead, context=recipe.context)
-    task = BodyTask(network, training, _validation_batches(validation))
-    return _TrainingSetup(task, network, spec, len(training.motions), fingerprint_arrays(training.motions.arrays))
+    if recipe.single_frame:
+        frames, held_out = (SingleFrameSampler(motions, simulator, recipe.batch) for motions in (training, validation))
+        sample = {name: torch.from_numpy(values) for name, values in frames(np.random.default_rng(0)).items()}
+        spec, network = SINGLE_FRAME_SPEC, network_for(SINGLE_FRAME_SPEC.outputs, recipe, sample)
+        task = SupervisedTask(network, frames, _validation_batches(held_out))
+    else:
+        windows, unseen = (SimulatedBatchSampler(motions, simulator, recipe) for motions in (training, validation))
+        network = TemporalLifter(FEATURE_COUNT + CONTEXT_COUNT * recipe.context, len(BODY), recipe)
+        if lifter:
+            _start_from(network, Path(lifter))
+        spec = LifterSpec("body", INPUT_SKELETON, BODY, LIFTER_FPS, recipe.behind, recipe.ahead, context=recipe.context)
+        task = BodyTask(network, windows, _validation_batches(unseen))
+    return _TrainingSetup(task, network, spec, len(training), fingerprint_arrays(training.arrays))
 
 
 def _setup_from_dataset(

@@ -29,7 +29,7 @@ _MIN_DEPTH_M = 0.3
 
 
 class WindowSampler:
-    """Samples batches of windows, half of them mirrored. Beyond a sequence's ends, its end frames are repeated.
+    """Samples batches of windows. Beyond a sequence's ends, its end frames are repeated.
 
     `detections` replace the dataset's ground-truth 2D keypoints. A batch, with K target frames in each window, has:
         features: (N, T, 2J) normalised keypoints.
@@ -98,9 +98,10 @@ class WindowSampler:
             )
             points[chosen], positions[chosen] = project_pinhole(augmented, intrinsics[chosen]), augmented[:, targets]
 
-        points[::2] = mirror_points(points[::2], self.inputs)
-        positions[::2] = positions[::2][:, :, self.skeleton.mirror] * np.array([-1, 1, 1], np.float32)
-        intrinsics[::2, 1] = -intrinsics[::2, 1].conj()
+        if recipe.mirrors:
+            points[::2] = mirror_points(points[::2], self.inputs)
+            positions[::2] = positions[::2][:, :, self.skeleton.mirror] * np.array([-1, 1, 1], np.float32)
+            intrinsics[::2, 1] = -intrinsics[::2, 1].conj()
         features = interleave_xy(points)
         if recipe.noise_px:
             noise = add_pixel_noise(np.zeros((*points.shape, 2), np.float32), self.rate, recipe.noise_px, rng)

@@ -50,9 +50,14 @@ class BoneTransformer(LifterNetwork):
         with torch.autocast(bones.device.type, enabled=False):
             true = self.ends @ batch["truth"]
         squares = (bones - true) ** 2
-        length = (true[..., :2].square().sum(dim=-1) + bones[..., 2] ** 2 + 1e-8).sqrt()
         losses = {"depth": _DEPTH_WEIGHT * squares[..., 2], "across": squares[..., :2]}
         if self._length_loss:
+            # The paper gives the input's 2D lengths no unit. One factor for each frame converts them to metres.
+            input_length = self._bones_2d(batch["features"]).norm(dim=-1).reshape(true.shape[:-1])
+            scale = true[..., :2].norm(dim=-1).sum(-1, keepdim=True) / input_length.sum(-1, keepdim=True).clamp(
+                min=1e-6
+            )
+            length = ((scale * input_length) ** 2 + bones[..., 2] ** 2 + 1e-8).sqrt()
             losses["length"] = _LENGTH_WEIGHT * (length - true.norm(dim=-1)) ** 2
         return {name: masked_mean(values, batch) for name, values in losses.items()}
 
