@@ -1,6 +1,5 @@
 """BlazePose's two networks: a face detector that proposes an ROI, and a landmark network for the pose in it."""
 
-import functools
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinetrace.core.geometry import boxes_from_centres, iou
 from kinetrace.core.keypoints import JointHeatmaps
 from kinetrace.core.skeleton import BLAZEPOSE, TORSO_JOINTS, Skeleton
 from kinetrace.media.black_bars import edge_distance, find_picture
@@ -16,11 +14,11 @@ from kinetrace.media.frame import Frame
 from kinetrace.models.pruning import LANDMARK_OUTPUTS
 from kinetrace.models.runtimes.openvino_cpu import OpenVinoNetwork
 from kinetrace.pose2d import appearance
+from kinetrace.pose2d.blazepose.ssd import SsdDetector, sigmoid
 from kinetrace.pose2d.pose import ConfidenceScale, Pose
 from kinetrace.pose2d.roi import SIDE_PER_RADIUS, Roi
 
 _DETECTOR_PX, _CROP_PX, _HEATMAP_CELLS = 224, 256, 64
-_FACE_NMS_IOU = 0.3
 # Beside a slim person the crop is empty. The network locates the centre by its distance to the edges, and does as well
 # at this width as at the full one; any narrower and it fails. Only its guesses at occluded keypoints get worse.
 _NARROW_CROP_PX = 192
@@ -50,33 +48,14 @@ class BlazePoseDetector:
 
     def __init__(self, path: Path) -> None:
         self.network = OpenVinoNetwork(path, ("Identity", "Identity_1"), pixel_range=(-1, 1))
+        self._detector = SsdDetector(self.network, _DETECTOR_PX, ((28, 2), (14, 2), (7, 6)))
 
     def propose(self, frame: Frame, tile: Roi, min_score: float) -> list[RoiProposal]:
-        """Returns an ROI for each face in the tile, best first, after weighted NMS."""
-        to_image = tile.to_image(_DETECTOR_PX)
-        boxes, logits = self.network(frame.crop(to_image, (_DETECTOR_PX,) * 2, black_border=True)[None])
-        scores = _sigmoid(logits[0, :, 0])
-        rows = np.flatnonzero(scores >= min_score)
-        rows = rows[np.argsort(-scores[rows], kind="stable")]
-        # Each row is the face's centre and size, then four points, of which the first two are the alignment points.
-        points, sizes = boxes[0, rows].reshape(-1, 6, 2)[:, [0, 2, 3]] + _anchors()[rows, None], boxes[0, rows, 2:4]
-        scores, proposals = scores[rows], []
-        while len(scores):
-            faces = boxes_from_centres(points[:, 0], sizes)
-            same = iou(faces[0], faces) > _FACE_NMS_IOU
-            same[0] = True
-            mean = np.average(points[same], axis=0, weights=scores[same])
-            face, hips, top = mean @ to_image[:, :2].T + to_image[:, 2]
-            proposals.append(RoiProposal(float(scores[0]), face, Roi.from_alignment_points(hips, top)))
-            points, sizes, scores = points[~same], sizes[~same], scores[~same]
-        return proposals
-
-
-@functools.cache
-def _anchors() -> np.ndarray:
-    """Returns the (2254, 2) anchor centres in the detector's pixels."""
-    grids = [(np.indices((n, n))[::-1].reshape(2, -1).T + 0.5).repeat(k, 0) / n for n, k in ((28, 2), (14, 2), (7, 6))]
-    return np.concatenate(grids) * _DETECTOR_PX
+        """Returns an ROI for each face in the tile, best first. A face's first two points are the alignment points."""
+        return [
+            RoiProposal(face.score, face.centre, Roi.from_alignment_points(*face.points[:2]))
+            for face in self._detector.detect(frame, tile, min_score)
+        ]
 
 
 class BlazePoseLandmarker:
@@ -109,7 +88,7 @@ class BlazePoseLandmarker:
         inside = edge_distance(points, corners)
         # Once someone has walked out, the network goes on finding them in the replicated border of the image.
         presence *= bool(inside[self._core_joints].max() > _MIN_EDGE_DISTANCE * roi.side)
-        visibility = _sigmoid(landmarks[:, 3]) * (inside >= 0)
+        visibility = sigmoid(landmarks[:, 3]) * (inside >= 0)
         joints = _MIRROR_JOINTS if flipped else slice(_JOINT_COUNT)
         next_roi = Roi.from_alignment_points(points[_JOINT_COUNT], points[_JOINT_COUNT + 1])
         # The alignment points are biased towards the crop that they came from, and alone would let its size drift.
@@ -136,7 +115,7 @@ class BlazePoseLandmarker:
         roi = Roi.around_keypoints(points, skeleton)
         crop = frame.crop(roi.to_image(_CROP_PX), (_CROP_PX,) * 2)
         with self.network.run(crop[None]) as (_, _, logits):
-            values = _sigmoid(np.ascontiguousarray(logits[0, :, :, :_JOINT_COUNT].transpose(2, 0, 1)))
+            values = sigmoid(np.ascontiguousarray(logits[0, :, :, :_JOINT_COUNT].transpose(2, 0, 1)))
         # A cell stands for its top left corner, not its centre, because that is where the regressed points lie.
         return JointHeatmaps(BLAZEPOSE, values, roi.to_image(_HEATMAP_CELLS))
 
@@ -176,8 +155,4 @@ def _heatmap_patches(cells: np.ndarray, offsets: np.ndarray, logits: np.ndarray)
     inside = (indices >= 0) & (indices < np.array(logits.shape[1::-1])[:, None])
     indices *= inside
     flat = (indices[:, 1, :, None] * logits.shape[1] + indices[:, 0, None, :]) * logits.shape[2] + _CHANNELS
-    return _sigmoid(logits.take(flat)) * (inside[:, 1, :, None] & inside[:, 0, None, :])
-
-
-def _sigmoid(logits: np.ndarray) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(0.5 * logits)
+    return sigmoid(logits.take(flat)) * (inside[:, 1, :, None] & inside[:, 0, None, :])
