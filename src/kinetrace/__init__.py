@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from kinetrace.analysis.scoring.matching import Recognition
     from kinetrace.batch.outcome import Outcome
     from kinetrace.batch.runner import run
+    from kinetrace.body.parts.hands import hand_motion
     from kinetrace.core.capture import Edit, Person
     from kinetrace.core.custom_stages import OwnDetector, OwnLifter, OwnModel
     from kinetrace.core.keypoints import Keypoints
@@ -74,6 +75,7 @@ __all__ = [
     "export",
     "fetch_models",
     "fuse",
+    "hand_motion",
     "live",
     "load",
     "load_pose_networks",
@@ -119,6 +121,7 @@ _MODULE_OF = {
     "export": "pipeline.export",
     "fetch_models": "models.resolver",
     "fuse": "pipeline.multi_view",
+    "hand_motion": "body.parts.hands",
     "live": "realtime.session",
     "load": "pipeline.result",
     "load_pose_networks": "pipeline.networks",

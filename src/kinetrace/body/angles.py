@@ -43,23 +43,27 @@ _REQUIRED_JOINTS = {
 }
 
 
-def joint_angles(motion: Motion, foot_roll: bool = True) -> Angles:
+def joint_angles(motion: Motion, foot_roll: bool = True, seen_twists: np.ndarray | None = None) -> Angles:
     """The angles of a fitted motion, in degrees.
 
     An angle is NaN if its joints are unseen, or if it is a twist that neither the joint centres nor an IMU show.
 
     Args:
         foot_roll: whether the heel, toe and ankle are accurate enough to show inversion. From one camera they are not.
+        seen_twists: (T, J) whether the hand shows the twist of each forearm, relative to the elbow's axis.
     """
     assert motion.rotations is not None, "angles need a fitted motion"
     sensed = np.zeros(motion.states.shape, bool) if motion.sensed is None else motion.sensed
-    degrees = apply_in_chunks(partial(_compute_angles, foot_roll=foot_roll), motion.rotations, motion.states, sensed)
+    per_row = motion.rotations, motion.states, sensed, np.zeros_like(sensed) if seen_twists is None else seen_twists
+    degrees = apply_in_chunks(partial(_compute_angles, foot_roll=foot_roll), *per_row)
     heading = degrees[:, ANGLE_NAMES.index("pelvis_rotation")]
     heading[~np.isnan(heading)] = np.unwrap(heading[~np.isnan(heading)], period=360)
     return Angles(ANGLE_NAMES, degrees)
 
 
-def _compute_angles(quaternions: np.ndarray, states: np.ndarray, sensed: np.ndarray, foot_roll: bool) -> np.ndarray:
+def _compute_angles(
+    quaternions: np.ndarray, states: np.ndarray, sensed: np.ndarray, seen_twists: np.ndarray, foot_roll: bool
+) -> np.ndarray:
     """(T, A) degrees, in the order of `ANGLE_NAMES`."""
     rotations, visible = rotation_from_quaternion(quaternions), states != State.UNSEEN
     rotations[:, BODY.index("pelvis")] = pelvis_rotations(rotations)
@@ -97,6 +101,8 @@ def _compute_angles(quaternions: np.ndarray, states: np.ndarray, sensed: np.ndar
         hip_rotation_known = (knee_flexion > _MIN_FLEXION_DEG) | has_imu[hip] | has_imu[knee]
         shoulder_rotation_known = arm_raised & ((elbow_flexion > _MIN_FLEXION_DEG) | has_imu[shoulder])
         inversion_known = foot_roll & (states[:, BODY.index(f"{side}_heel")] == State.MEASURED) | has_imu[ankle]
+        # With a straight arm, a turn of the palm may as well come from the shoulder.
+        pronation_known = has_imu[elbow] | seen_twists[:, BODY.index(elbow)] & (elbow_flexion > _MIN_FLEXION_DEG)
         limb_angles = {
             "hip_flexion": hip_flexion,
             "hip_adduction": adduction,
@@ -108,7 +114,7 @@ def _compute_angles(quaternions: np.ndarray, states: np.ndarray, sensed: np.ndar
             "shoulder_elevation": elevation,
             "shoulder_rotation": np.where(shoulder_rotation_known, shoulder_rotation, np.nan),
             "elbow_flexion": elbow_flexion,
-            "elbow_pronation": np.where(has_imu[elbow], pronation, np.nan),
+            "elbow_pronation": np.where(pronation_known, pronation, np.nan),
         }
         angles |= {f"{side}_{name}": degrees for name, degrees in limb_angles.items()}
     return np.column_stack([angles[name] for name in ANGLE_NAMES])

@@ -12,6 +12,7 @@ from kinetrace.core.arrays import require_shape, require_timeline
 from kinetrace.core.camera import BackgroundMotion, Camera, CameraPath
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import Angles, Motion
+from kinetrace.core.parts.values import TrackedPart
 from kinetrace.core.sensors import ImuCalibration
 
 SourceKind = Literal["video", "photo", "sequence", "keypoints", "motion"]
@@ -168,6 +169,8 @@ class Person:
     quality: dict[str, float] = field(default_factory=dict)
     angles: Angles | None = None
     sensors: tuple[ImuCalibration, ...] = ()
+    hands: TrackedPart | None = None  # with the option `hands`
+    face: TrackedPart | None = None  # with the option `face`
 
     @property
     def keypoints(self) -> Keypoints:

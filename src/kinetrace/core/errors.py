@@ -21,7 +21,8 @@ class ModelError(KinetraceError):
 
 _SAME_NAME = """
     adapt angles arch augment batch board browser calibration cameras centimetres channels cluster colour_order cutoff
-    decoder detections detector device distill end every every_frame everyone export flip flip_test fps fusion height
+    decoder detections detector device distill end every every_frame everyone export flip flip_test fps fusion
+    face hands height
     holdout images imu labels learning_rate lifter mass minutes mirror mirrored model noise output page part parts
     people person port published quality rate reference reference_person rotate rubric seed semi_supervised sheet
     shortcut size split squared_error standing start steps supervision takes teacher to true_boxes true_vertices

@@ -1,7 +1,7 @@
 """The output of 2D pose estimation for one person in one view: keypoints and heatmaps."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -37,7 +37,7 @@ class Keypoints(JointSeries):
     scores: np.ndarray
     edited: np.ndarray | None = None
 
-    PER_FRAME = ("points", "confidence", "scores", "edited")
+    PER_FRAME: ClassVar[tuple[str, ...]] = ("points", "confidence", "scores", "edited")
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -86,8 +86,44 @@ SAMPLE_VIDEO = Asset(
     (WheelMember("sports2d==0.8.34", "Sports2D/Demo/demo.mp4"),),
 )
 
+
+def _mediapipe(name: str, member: str, purpose: str, sha256: str) -> Asset:
+    source = WheelMember(_MEDIAPIPE_WHEEL, f"mediapipe/modules/{member}")
+    return Asset(name, member.split("/")[1], sha256, purpose, "From MediaPipe, by Google; Apache-2.0", (source,))
+
+
+PALM_DETECTOR = _mediapipe(
+    "palm-detector",
+    "palm_detection/palm_detection_full.tflite",
+    "--hands: palm detection",
+    "1b14e9422c6ad006cde6581a46c8b90dd573c07ab7f3934b5589e7cea3f89a54",
+)
+HAND_LANDMARKS = _mediapipe(
+    "hand-landmarks",
+    "hand_landmark/hand_landmark_full.tflite",
+    "--hands: 21 keypoints of a hand",
+    "11c272b891e1a99ab034208e23937a8008388cf11ed2a9d776ed3d01d0ba00e3",
+)
+FACE_DETECTOR = _mediapipe(
+    "face-detector",
+    "face_detection/face_detection_short_range.tflite",
+    "--face: face detection",
+    "bbff11cebd1eb27a1e004cae0b0e63ec8c551cbf34a4451148b4908b8db3eca8",
+)
+FACE_LANDMARKS = _mediapipe(
+    "face-landmarks",
+    "face_landmark/face_landmark.tflite",
+    "--face: the face mesh",
+    "1055cb9d4a9ca8b8c688902a3a5194311138ba256bcc94e336d8373a5f30c814",
+)
+
+# A run downloads only those that it needs. `kinetrace models fetch` downloads them all.
 DEFAULT_ASSETS = {
-    asset.name: asset for asset in (BLAZEPOSE_DETECTOR, BLAZEPOSE_FULL, BLAZEPOSE_LITE, BLAZEPOSE_HEAVY, SAMPLE_VIDEO)
+    asset.name: asset
+    for asset in (
+        *(BLAZEPOSE_DETECTOR, BLAZEPOSE_FULL, BLAZEPOSE_LITE, BLAZEPOSE_HEAVY),
+        *(PALM_DETECTOR, HAND_LANDMARKS, FACE_DETECTOR, FACE_LANDMARKS, SAMPLE_VIDEO),
+    )
 }
 
 

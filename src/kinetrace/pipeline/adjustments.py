@@ -1,6 +1,7 @@
 """The last, optional steps of a capture: a low-pass filter at the user's cut-off, and zeroing on a standing trial."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -9,7 +10,7 @@ import numpy as np
 
 from kinetrace.analysis.kinematics.filtering import describe_filter, filter_person
 from kinetrace.analysis.kinematics.zeroing import standing_angles, zero_person
-from kinetrace.core.capture import CaptureData, Person
+from kinetrace.core.capture import CaptureData, Person, View
 from kinetrace.core.errors import InputError
 from kinetrace.core.files import file_signature
 from kinetrace.core.options import NetworkOptions
@@ -82,6 +83,15 @@ def filter_capture(capture: _Capture, cutoff_hz: float) -> _Capture:
         people=tuple(filter_person(person, cutoff_hz) for person in capture.people),
         settings=capture.settings | {"cutoff": cutoff_hz, "filter": description},
     )
+
+
+def carry_parts(capture: CaptureData, refitted: Person, views: Sequence[View]) -> Person:
+    """Gives a person who was fitted again in these views any hands and face that the capture holds for them."""
+    if not any(person.hands or person.face for person in capture.people):
+        return refitted
+    from kinetrace.pipeline.parts.carrying import reassign_parts
+
+    return reassign_parts(capture, refitted, views)
 
 
 def carry_adjustments(original: Person, refitted: Person, already_filtered: bool = False) -> Person:

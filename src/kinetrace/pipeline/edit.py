@@ -6,13 +6,14 @@ from typing import TypeVar
 
 import numpy as np
 
+from kinetrace.analysis.kinematics.filtering import filter_parts
 from kinetrace.body.ik.fit import fit_motion
 from kinetrace.body.people import add_uncertainty, assemble_person
 from kinetrace.core.capture import CaptureData, Person, View
 from kinetrace.core.errors import InputError
 from kinetrace.core.sensors import SEGMENTS, ImuCalibration
 from kinetrace.core.time_series import JointSeries, frame_period
-from kinetrace.pipeline.adjustments import carry_adjustments
+from kinetrace.pipeline.adjustments import carry_adjustments, carry_parts
 
 _MAX_OVERLAP_S = 0.5  # at an ID switch, the old and the new track may both follow the person for this long
 _ASSUMED_HEIGHT_NOTE = "Metres assume"  # the start of that note, in both the single-view and the multi-view pipeline
@@ -41,7 +42,10 @@ def merge_people(capture: CaptureData, ids: Sequence[int]) -> CaptureData:
     )
     if any(person.angles and person.angles.sd is not None for person in parts):
         merged = add_uncertainty(merged, capture.views)
-    merged = carry_adjustments(parts[0], merged, already_filtered=True)
+    # Hands and faces are measured again from their keypoints, which are never filtered.
+    merged = carry_adjustments(parts[0], carry_parts(capture, merged, capture.views), already_filtered=True)
+    if merged.angles and merged.angles.cutoff_hz:
+        merged = filter_parts(merged, merged.angles.cutoff_hz)
     people = tuple(merged if person is parts[0] else person for person in capture.people if person not in parts[1:])
     return replace(capture, people=people, notes=(*capture.notes, f"IDs {names} were merged into {merged.id}."))
 

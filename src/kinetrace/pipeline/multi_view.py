@@ -4,7 +4,7 @@
 """
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
@@ -23,7 +23,7 @@ from kinetrace.core.time_series import interpolate, is_covered
 from kinetrace.media.decode.video import Video
 from kinetrace.pipeline.adjustments import adjust, check_standing_trial
 from kinetrace.pipeline.inputs import load_sensor_fusion
-from kinetrace.pipeline.networks import load_lifter, load_pose_backend
+from kinetrace.pipeline.networks import load_lifter, load_part_step, load_pose_backend
 from kinetrace.pipeline.options import CaptureKeywords, CaptureOptions
 from kinetrace.pipeline.result import Capture
 from kinetrace.pipeline.view_set import ViewSet, mismatch_error, track_views
@@ -61,6 +61,7 @@ def fuse_views(sources: Sequence[Path], options: CaptureOptions, progress: Progr
     """Runs the pipeline."""
     lifter, imu_fusion = load_lifter(options.lifter), load_sensor_fusion(options, sources) if sources else None
     check_standing_trial(options)
+    add_parts: Callable[[Capture], Capture] = load_part_step(options, progress)
 
     # 1. Track the people in each view, in 2D.
     inputs = track_views([source.absolute() for source in sources], options, progress)
@@ -96,7 +97,7 @@ def fuse_views(sources: Sequence[Path], options: CaptureOptions, progress: Progr
     people = _measure_people(selected, fitted, inputs, synced)
     synced, dropped = _record_errors(synced, views, reconstruction, world.scale, world.notes)
     capture = _build_capture(inputs, replace(synced, notes=[*synced.notes, *imu_notes]), options, people, dropped)
-    return adjust(with_uncertainty(replace(capture, models=capture.models | lifter.hashes)), options)
+    return adjust(add_parts(with_uncertainty(replace(capture, models=capture.models | lifter.hashes))), options)
 
 
 def _reestimate_missed_people(

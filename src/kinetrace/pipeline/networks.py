@@ -1,9 +1,11 @@
 """Loads the 2D networks and the lifter, and keeps them loaded for the next input."""
 
 import functools
+from collections.abc import Callable
 from pathlib import Path
-from typing import Unpack
+from typing import TypeVar, Unpack
 
+from kinetrace.core.capture import CaptureData
 from kinetrace.core.custom_stages import OwnLifter
 from kinetrace.core.options import NetworkKeywords, NetworkOptions, Progress, no_progress
 from kinetrace.lift.lifter import DEFAULT_WEIGHTS, Lifter
@@ -11,6 +13,7 @@ from kinetrace.pipeline.options import CaptureOptions
 from kinetrace.pose2d import loader
 from kinetrace.pose2d.backend import PoseBackend
 
+_Capture = TypeVar("_Capture", bound=CaptureData)
 _MAX_LOADED_BACKENDS = 4
 _loaded_backends: dict[tuple[NetworkOptions, tuple[int, ...]], PoseBackend] = {}  # least recently used first
 
@@ -36,6 +39,16 @@ def load_pose_backend(options: CaptureOptions, progress: Progress) -> PoseBacken
     if len(_loaded_backends) > _MAX_LOADED_BACKENDS:
         del _loaded_backends[next(iter(_loaded_backends))]
     return backend
+
+
+def load_part_step(options: CaptureOptions, progress: Progress) -> Callable[[_Capture], _Capture]:
+    """The step that adds hands and faces to a capture. Without those options it does nothing, and imports nothing."""
+    if not (options.hands or options.face):
+        return lambda capture: capture
+    from kinetrace.pipeline.parts.adding import add_parts, load_part_networks
+
+    load_part_networks(options.hands, options.face, progress)
+    return lambda capture: add_parts(capture, options.hands, options.face, progress)
 
 
 def unload_pose_backends() -> None:

@@ -163,6 +163,10 @@ class CaptureOptions(NetworkOptions):
     mirrored: Annotated[
         bool, OptionSpec("The picture is a mirror image, as many selfie videos are, and is to be flipped back.")
     ] = False
+    hands: Annotated[
+        bool, OptionSpec("Also measure the fingers, the wrists and forearm rotation, where the hands are large enough.")
+    ] = False
+    face: Annotated[bool, OptionSpec("Also measure the face's keypoints and the head's own rotation.")] = False
 
     animation: AnimationOptions = DEFAULT_ANIMATION  # for the writers, and so not among a capture's settings
     cache: StageCache = field(default=StageCache(), compare=False)  # changes no result, and so is not an option
@@ -224,6 +228,8 @@ class CaptureKeywords(NetworkKeywords, total=False):
     angles: Iterable[str] | str | None
     rotate: int | None
     mirrored: bool
+    hands: bool
+    face: bool
 
 
 def locate_beside_source(path: Path, source: Path) -> Path:

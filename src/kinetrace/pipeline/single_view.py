@@ -1,6 +1,6 @@
 """The pipeline for one video, photo, keypoint file or motion file. `capture_view` shows its stages in order."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -86,6 +86,7 @@ def capture_view(source: Path, options: CaptureOptions, progress: Progress, data
         return exporter.edited(path, lifter=options.lifter, progress=progress)
     lifter, imu_fusion = networks.load_lifter(options.lifter), inputs.load_sensor_fusion(options, [path])
     check_standing_trial(options, path)
+    add_parts: Callable[[Capture], Capture] = networks.load_part_step(options, progress)
 
     data = data or inputs.read_recording_file(path, options)  # a keypoint or motion file needs no tracking
     if data is None:
@@ -95,7 +96,7 @@ def capture_view(source: Path, options: CaptureOptions, progress: Progress, data
         data = track_people(path, frames, options, progress)
     recording, camera = data.recording, data.camera
     if camera is None:
-        return adjust(_capture_motion_file(path, data, options, imu_fusion), options)
+        return adjust(add_parts(_capture_motion_file(path, data, options, imu_fusion)), options)
     if not recording.keypoints:
         return _build_capture(path, data, options, [])
     tracks = select_tracks(recording, options.people)
@@ -126,8 +127,8 @@ def capture_view(source: Path, options: CaptureOptions, progress: Progress, data
     result = with_uncertainty(_build_capture(path, data, options, people, notes))
     fit_notes = tuple(note for note in result.notes if note not in (*recording.notes, *data.camera_notes))
     result = replace(result, views=(replace(result.views[0], fit_context=replace(context, notes=fit_notes)),))
-    # 7. Filter and zero the angles, if the user asked for that.
-    return adjust(result, options)
+    # 7. Add the hands and the face, and filter and zero the angles, if the user asked for that.
+    return adjust(add_parts(result), options)
 
 
 def track_people(

@@ -25,7 +25,7 @@ from kinetrace.report.clinical_cards import (
 )
 from kinetrace.report.colours import person_colour
 from kinetrace.report.footage import prepare_footage
-from kinetrace.report.page_data import MICROSECOND, Json, lanes_data, motion_data, pack_array
+from kinetrace.report.page_data import MICROSECOND, Json, lanes_data, motion_data, pack_array, parts_data
 from kinetrace.report.plots import AnglePlot, angles_data, build_plots, plotted_series
 from kinetrace.report.quality import TrackingQuality, capture_notes, summarise_quality
 from kinetrace.report.render import write_page
@@ -134,7 +134,7 @@ def _person_data(subject: _PersonReport) -> Json:
     return {
         "id": person.id,
         "colour": person_colour(person.id),
-        "motion": motion_data(person.motion),
+        "motion": motion_data(person.motion) | parts_data(person),
         "angles": angles_data(series, build_plots(series, person.motion.skeleton)),
         "lanes": lanes_data(
             repetitions=((rep.start_s, rep.end_s, str(n), "accent") for n, rep in enumerate(measures.repetitions, 1)),

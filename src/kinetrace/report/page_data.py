@@ -7,8 +7,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from kinetrace.core.capture import Person
+from kinetrace.core.geometry import rotation_from_quaternion
 from kinetrace.core.keypoints import CONFIDENCE_THRESHOLD, Keypoints
 from kinetrace.core.motion import Motion
+from kinetrace.core.skeleton import BODY
 from kinetrace.report.colours import person_colour
 
 Json = dict[str, object]
@@ -19,6 +21,7 @@ LaneMark = tuple[float, float, str, str]
 MICROSECOND = 1e-6
 _POSITION_STEP_M = 0.001
 _KEYPOINT_STEP_PX = 0.25
+_AXIS_STEP = 0.005
 
 
 def pack_array(values: np.ndarray, step: float) -> Json:
@@ -62,8 +65,23 @@ def motion_data(motion: Motion) -> Json:
     }
 
 
+def parts_data(person: Person) -> Json:
+    """Further fields of `Motion`, for a person with hands or a face. They are NaN where those are unseen."""
+    data: Json = {}
+    if person.hands:
+        from kinetrace.body.parts.hands import hand_motion
+
+        data["hands"] = motion_data(hand_motion(person))
+    if person.face and person.motion.rotations is not None:
+        left_and_up = rotation_from_quaternion(person.motion.rotations[:, BODY.index("head")]).swapaxes(1, 2)[:, 1:]
+        data["headAxes"] = pack_array(np.where(person.face.states[..., None], left_and_up, np.nan), _AXIS_STEP)
+    return data
+
+
 def keypoint_data(person: Person, view_index: int) -> Json:
-    return track_data(person.id, person.views[view_index])
+    parts = [part.views[view_index] for part in (person.hands, person.face) if part]
+    drawn_parts = [track_data(person.id, part) for part in parts if len(part.frames)]
+    return track_data(person.id, person.views[view_index]) | {"parts": drawn_parts}
 
 
 def track_data(id_: int, keypoints: Keypoints) -> Json:

@@ -16,6 +16,8 @@ CONTROLS = {
     "--cutoff": "Filter",
     "--fps": "Frame rate",
     "--height": "Height",
+    "--hands": "Hands",
+    "--face": "Face",
     "--mirror": "Mirror image",
     "--mirrored": "Mirrored",
     "--no-mirror": "Same side",

@@ -101,7 +101,9 @@ def _translate_heights(
 
 def _match_corrected(recording: AppRecording, earlier: Path, current: Path) -> dict[int, int]:
     """IDs are those after the user's edits. If these were not applied yet, nobody is matched."""
-    folders = [corrected_folder(recording, folder) for folder in (earlier, current)]
+    folders = [
+        corrected_folder(recording, one) if recording.history_of(one).edits else one for one in (earlier, current)
+    ]
     return _match_results(*folders) if all(folder.exists() for folder in folders) else {}
 
 

@@ -27,6 +27,7 @@ from kinetrace.pipeline.corrections.refit import apply_edits
 from kinetrace.pipeline.corrections.tracks import ID_EDITS, require_keypoints
 from kinetrace.pipeline.edit import scale_to_height
 from kinetrace.pipeline.options import CaptureOptions
+from kinetrace.pipeline.parts.adding import add_parts
 from kinetrace.pipeline.score import score
 from kinetrace.pipeline.sessions import ChangeReport, GaitReport, SessionTrial, report_changes, report_gait
 from kinetrace.report import capture_page, score_page
@@ -76,6 +77,7 @@ def plan_steps(store: RecordingStore, recording: AppRecording) -> dict[str, AppS
     tracked = subject.dependencies
     steps = {
         TRACKING: tracking,
+        **_parts_steps(recording, tracking.folder),
         **_correction_steps(recording, tracking.folder),
         "report": AppStep(_step_folder(root, "report", subject.key), subject.write_report, tracked),
     }
@@ -101,9 +103,27 @@ def plan_steps(store: RecordingStore, recording: AppRecording) -> dict[str, AppS
     return steps
 
 
+def _parts_steps(recording: AppRecording, tracked: Path) -> dict[str, AppStep]:
+    """The hands and the face are a step of their own, so that asking for them keeps the IDs and the corrections."""
+    settings, folder = recording.settings, _parts_folder(recording, tracked)
+
+    def write(output: Path, progress: Progress) -> None:
+        capture = add_parts(capture_npz.read(tracked / capture_npz.FILENAME), settings.hands, settings.face, progress)
+        capture_npz.write(capture, output / capture_npz.FILENAME)
+
+    return {} if folder == tracked else {"parts": AppStep(folder, write, (tracked,))}
+
+
+def _parts_folder(recording: AppRecording, tracked: Path) -> Path:
+    """The folder with the capture before any edits, which is the tracking step's own without hands and face."""
+    wanted = recording.settings.hands, recording.settings.face
+    return _step_folder(tracked.parent, "parts", tracked.name, wanted) if any(wanted) else tracked
+
+
 def _correction_steps(recording: AppRecording, tracked: Path) -> dict[str, AppStep]:
     """The editor's videos, the capture after the edits, and new thumbnails if the edits change who has which ID."""
     history, corrected, steps = recording.history_of(tracked), corrected_folder(recording, tracked), {}
+    unedited = _parts_folder(recording, tracked)
 
     def read(folder: Path) -> CaptureData:
         return capture_npz.read(folder / capture_npz.FILENAME)
@@ -118,12 +138,12 @@ def _correction_steps(recording: AppRecording, tracked: Path) -> dict[str, AppSt
         (folder / VIEWS_FILE).write_text(json.dumps(names))
 
     def write_capture(folder: Path, progress: Progress) -> None:
-        capture_npz.write(apply_edits(read(tracked), history.edits, progress=progress), folder / capture_npz.FILENAME)
+        capture_npz.write(apply_edits(read(unedited), history.edits, progress=progress), folder / capture_npz.FILENAME)
 
     if recording.editor_opened:
         steps["footage"] = AppStep(_step_folder(tracked.parent, "footage", tracked.name), write_footage, (tracked,))
     if history.edits:
-        steps[CORRECTED] = AppStep(corrected, write_capture, (tracked,))
+        steps[CORRECTED] = AppStep(corrected, write_capture, (unedited,))
         id_edits = [edit for edit in history.edits if edit.kind in ID_EDITS]
         if id_edits or tuple(history.ids) != read_people(tracked):
             folder = _step_folder(tracked.parent, "people", tracked.name, id_edits, history.ids)
@@ -186,9 +206,9 @@ def tracking_folder(store: RecordingStore, recording: AppRecording) -> Path:
 
 
 def corrected_folder(recording: AppRecording, tracked: Path) -> Path:
-    """The folder with the capture after the user's edits, which is the tracking step's own if there are none."""
-    edits = recording.history_of(tracked).edits
-    return _step_folder(tracked.parent, CORRECTED, tracked.name, edits) if edits else tracked
+    """The folder with the capture after the user's edits, which is that of the step before if there are none."""
+    edits, unedited = recording.history_of(tracked).edits, _parts_folder(recording, tracked)
+    return _step_folder(tracked.parent, CORRECTED, unedited.name, edits) if edits else unedited
 
 
 def people_ids(recording: AppRecording, tracked: Path) -> tuple[int, ...]:

@@ -42,6 +42,8 @@ class RecordingSettings(BaseModel):
     fps: float | None = None
     rotate: int | None = None
     mirrored: bool = False
+    hands: bool = False
+    face: bool = False
     person: int | None = None
     height: float | None = None
     reference: str | None = None

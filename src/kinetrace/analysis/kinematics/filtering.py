@@ -9,6 +9,7 @@ from kinetrace.core.capture import Person
 from kinetrace.core.geometry import rotation_from_quaternion, unit_vector, unroll_quaternions
 from kinetrace.core.kinematics import forward_kinematics
 from kinetrace.core.motion import Motion
+from kinetrace.core.parts.values import TrackedPart
 from kinetrace.core.time_series import JointSeries, frame_period, interpolate, true_runs
 
 # Two passes of a second-order filter halve the amplitude at its design frequency. This factor moves the design
@@ -54,7 +55,18 @@ def filter_person(person: Person, cutoff_hz: float) -> Person:
             angles.degrees, frames_with_gaps_at(motion.cuts, motion), motion.times, cutoff_hz, period=360
         )
         angles = replace(angles, degrees=degrees, cutoff_hz=cutoff_hz)
-    return replace(person, motion=_filter_motion(motion, cutoff_hz), angles=angles)
+    return filter_parts(replace(person, motion=_filter_motion(motion, cutoff_hz), angles=angles), cutoff_hz)
+
+
+def filter_parts(person: Person, cutoff_hz: float) -> Person:
+    """Filters the angles of any hands and face."""
+    frames = frames_with_gaps_at(person.motion.cuts, person.motion)
+
+    def filtered(part: TrackedPart) -> TrackedPart:
+        degrees = low_pass(part.angles.degrees, frames, part.times, cutoff_hz)
+        return replace(part, angles=replace(part.angles, degrees=degrees, cutoff_hz=cutoff_hz))
+
+    return replace(person, hands=person.hands and filtered(person.hands), face=person.face and filtered(person.face))
 
 
 def _filter_motion(motion: Motion, cutoff_hz: float) -> Motion:

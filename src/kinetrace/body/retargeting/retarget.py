@@ -8,7 +8,7 @@ from kinetrace.body.model.shape import SOLE_HEIGHT_M
 from kinetrace.body.retargeting.foot_planting import PlantingConfig, find_planted_intervals, plant_feet
 from kinetrace.body.retargeting.humanoid import BONE_SIDES, SPINE_BONES, Humanoid, leg_length
 from kinetrace.body.retargeting.node_motion import NO_PARENT, NodeMotion, NodeTree
-from kinetrace.body.skinning.armature import ARMATURE, TPose
+from kinetrace.body.skinning.armature import TPose
 from kinetrace.core.geometry import nearest_rotation
 
 _UP = np.array([0.0, 1, 0])
@@ -16,11 +16,11 @@ _UP = np.array([0.0, 1, 0])
 
 def armature_humanoid(rest: TPose) -> Humanoid:
     """The armature itself, with its pelvis at the origin. Its nodes are in the order of its bones."""
-    transforms = np.tile(np.eye(4), (len(ARMATURE), 1, 1))
+    transforms = np.tile(np.eye(4), (len(rest.armature), 1, 1))
     transforms[:, :3, 3] = rest.heads
     feet = np.stack([rest.heels, [rest[f"{side}Toe_End"] for side in BONE_SIDES]], axis=1)
-    bones = {bone: index for index, bone in enumerate(ARMATURE.joints)}
-    return Humanoid(NodeTree([NO_PARENT, *ARMATURE.parents[1:]], transforms), bones, feet - SOLE_HEIGHT_M * _UP)
+    bones = {bone: index for index, bone in enumerate(rest.armature.joints)}
+    return Humanoid(NodeTree([NO_PARENT, *rest.armature.parents[1:]], transforms), bones, feet - SOLE_HEIGHT_M * _UP)
 
 
 def armature_motion(armature: Humanoid, root_positions: np.ndarray, local_rotations: np.ndarray) -> NodeMotion:

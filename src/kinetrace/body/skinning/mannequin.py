@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kinetrace.body.model.shape import SOLE_HEIGHT_M, standard_offsets
-from kinetrace.body.skinning.armature import ARMATURE, Color, SkinnedMesh, TPose
+from kinetrace.body.skinning.armature import Color, SkinnedMesh, TPose
 from kinetrace.core.geometry import unit_vector
 from kinetrace.core.time_series import interpolate
 
@@ -44,6 +44,8 @@ _UPPER_ARM: _Profile = [(0.04, 0.05, 0.05, 0), (0.45, 0.045, 0.047, 0), (0.96, 0
 _FOREARM: _Profile = [(0.04, 0.035, 0.035, 0), (0.28, 0.039, 0.041, 0), (0.98, 0.021, 0.026, 0)]
 _HAND: _Profile = [(0.08, 0.019, 0.028, 0), (0.85, 0.017, 0.044, 0), (1.95, 0.009, 0.030, 0)]
 _THUMB: _Profile = [(0, 0.016, 0.016, 0), (1, 0.01, 0.01, 0)]
+_PALM: _Profile = [(0.08, 0.019, 0.028, 0), (0.6, 0.017, 0.042, -0.004), (1.06, 0.011, 0.042, -0.007)]
+_PHALANX: _Profile = [(-0.2, 0.0095, 0.0095, 0), (1.12, 0.008, 0.008, 0)]
 _THIGH: _Profile = [(-0.02, 0.074, 0.078, 0), (0.3, 0.078, 0.084, 0.005), (0.98, 0.047, 0.05, 0)]
 _SHANK: _Profile = [(0.02, 0.047, 0.048, 0), (0.3, 0.054, 0.059, -0.01), (0.72, 0.034, 0.037, 0), (1, 0.028, 0.03, 0)]
 _FOOT: _Profile = [
@@ -83,7 +85,7 @@ def _build_parts(rest: TPose) -> Iterator[tuple[str, _MannequinPart, np.ndarray]
     scale = float(np.ptp(rest.heads[:, 1]) / np.ptp(standard.heads[:, 1]))
 
     def rigid(color_name: str, bone: str, part: _MannequinPart) -> tuple[str, _MannequinPart, np.ndarray]:
-        return color_name, part, np.eye(len(ARMATURE))[[ARMATURE.index(bone)] * len(part.vertices)]
+        return color_name, part, np.eye(len(rest.armature))[[rest.armature.index(bone)] * len(part.vertices)]
 
     # The trunk widens with the hips at one end and the shoulders at the other.
     sections = np.array(_TRUNK)
@@ -96,7 +98,7 @@ def _build_parts(rest: TPose) -> Iterator[tuple[str, _MannequinPart, np.ndarray]
     yield rigid("body", "Head", _loft(rest["Head"], rest["HeadTop_End"], _HEAD, scale))
     yield rigid("joints", "Head", _loft(rest["Head"], rest["HeadTop_End"], _VISOR, scale))
 
-    limbs = [("Arm", "ForeArm", _UPPER_ARM), ("ForeArm", "Hand", _FOREARM), ("Hand", "Hand_End", _HAND)]
+    limbs = [("Arm", "ForeArm", _UPPER_ARM), ("ForeArm", "Hand", _FOREARM)]
     limbs += [("UpLeg", "Leg", _THIGH), ("Leg", "Foot", _SHANK)]
     for side, heel in zip(("Left", "Right"), rest.heels, strict=True):
         color_name = side.lower()
@@ -107,20 +109,29 @@ def _build_parts(rest: TPose) -> Iterator[tuple[str, _MannequinPart, np.ndarray]
             yield rigid(
                 "joints", side + bone, _loft(rest[side + bone] - half_axis, rest[side + bone] + half_axis, ball, scale)
             )
-        wrist, palm = rest[f"{side}Hand"], rest[f"{side}Hand_End"] - rest[f"{side}Hand"]
-        thumb = _loft(
-            wrist + 0.2 * palm + 0.01 * scale * _FORWARD, wrist + palm + 0.08 * scale * _FORWARD, _THUMB, scale
-        )
-        yield rigid(color_name, f"{side}Hand", thumb)
+        yield from (rigid(color_name, bone, part) for bone, part in _build_hand(rest, side, scale))
         foot = _loft(heel - SOLE_HEIGHT_M * _UP, rest[f"{side}Toe_End"] - SOLE_HEIGHT_M * _UP, _FOOT, scale, front=_UP)
         yield rigid(color_name, f"{side}Foot", foot)
+
+
+def _build_hand(rest: TPose, side: str, scale: float) -> Iterator[tuple[str, _MannequinPart]]:
+    """Yields each part with its bone: a palm and its fingers' bones, or else one flat hand and a thumb."""
+    hand = f"{side}Hand"
+    wrist, knuckles = rest[hand], rest.knuckles(side)
+    yield hand, _loft(wrist, knuckles, _PALM if rest.has_fingers else _HAND, scale)
+    if rest.has_fingers:
+        phalanges = ((bone, end) for bone, end in rest.armature.bones if bone.startswith(hand) and bone != hand)
+        yield from ((bone, _loft(rest[bone], rest[end], _PHALANX, scale)) for bone, end in phalanges)
+    else:
+        base = wrist + 0.2 * (knuckles - wrist) + 0.01 * scale * _FORWARD
+        yield hand, _loft(base, knuckles + 0.08 * scale * _FORWARD, _THUMB, scale)
 
 
 def _weights_by_height(rest: TPose, part: _MannequinPart, bones: list[str], end: str) -> np.ndarray:
     """(V, B) weights that blend linearly from the middle of each vertical bone to the middle of the next."""
     heights = np.array([rest[bone][1] for bone in (*bones, end)])
     return interpolate(
-        part.vertices[:, 1], (heights[:-1] + heights[1:]) / 2, np.eye(len(ARMATURE))[ARMATURE.indices(bones)]
+        part.vertices[:, 1], (heights[:-1] + heights[1:]) / 2, np.eye(len(rest.armature))[rest.armature.indices(bones)]
     )
 
 

@@ -61,7 +61,9 @@ def build_human_mesh(rest: TPose) -> list[SkinnedMesh]:
     for side in _SIDES:
         warps |= _arm_warps(template, rest, scale, side) | _leg_warps(template, rest, scale, side)
     vertices = np.sum([weights[:, [ARMATURE.index(bone)]] * warp(template.vertices) for bone, warp in warps.items()], 0)
-    return [SkinnedMesh("skin", _COLOR, vertices, triangles, weights)]
+    own_weights = np.zeros((len(weights), len(rest.armature)))
+    own_weights[:, rest.armature.indices(warps)] = weights[:, ARMATURE.indices(warps)]
+    return [SkinnedMesh("skin", _COLOR, vertices, triangles, own_weights)]
 
 
 def load_anny() -> Any:
@@ -139,7 +141,7 @@ def _trunk_warps(template: _AnnyBody, rest: TPose, scale: float) -> dict[str, _B
 def _arm_warps(template: _AnnyBody, rest: TPose, scale: float, side: str) -> dict[str, _BoneWarp]:
     """The arm is also twisted, so that the elbow bends forwards and the palm faces down."""
     source = np.array([template[side + bone] for bone in ("Arm", "ForeArm", "Hand", "HandMiddle1")])
-    target = np.array([rest[side + bone] for bone in ("Arm", "ForeArm", "Hand", "Hand_End")])
+    target = np.array([*(rest[side + bone] for bone in ("Arm", "ForeArm", "Hand")), rest.knuckles(side)])
     hinge = np.array([np.cross(*np.diff(source[:3], axis=0)), np.cross(target[1] - target[0], _FORWARD)])
     knuckles = np.array([template[f"{side}HandIndex1"] - template[f"{side}HandPinky1"], _FORWARD])
     return {

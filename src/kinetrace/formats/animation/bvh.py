@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from kinetrace.body.retargeting.root_motion import root_trajectory
-from kinetrace.body.skinning.armature import ARMATURE, child_bones
+from kinetrace.body.skinning.armature import TPose, child_bones
 from kinetrace.core import limits
 from kinetrace.core.capture import CaptureData, Recording
 from kinetrace.core.errors import InputError
@@ -51,9 +51,10 @@ def write(
 
 
 def _write_clip(clip: AnimationClip, path: Path) -> None:
-    animated_bones = [bone for bone in range(len(ARMATURE)) if child_bones(bone)]
+    armature = clip.rest.armature
+    animated_bones = [bone for bone in range(len(armature)) if child_bones(armature, bone)]
     angles = np.degrees(np.hstack([unwrapped_zxy_angles(clip.local_rotations[:, bone]) for bone in animated_bones]))
-    header = ["HIERARCHY", *_format_hierarchy(clip.rest.offsets, 0), "MOTION"]
+    header = ["HIERARCHY", *_format_hierarchy(clip.rest, 0), "MOTION"]
     header += [f"Frames: {len(clip.times)}", f"Frame Time: {1 / clip.rate:.10f}"]
     with path.open("w", encoding="ascii", newline="") as file:
         file.write("\n".join(header) + "\n")
@@ -61,19 +62,19 @@ def _write_clip(clip: AnimationClip, path: Path) -> None:
         np.savetxt(file, values, fmt="%.5f")
 
 
-def _format_hierarchy(offsets: np.ndarray, bone: int) -> Iterator[str]:
-    name, children = ARMATURE.joints[bone], child_bones(bone)
+def _format_hierarchy(rest: TPose, bone: int) -> Iterator[str]:
+    name, children = rest.armature.joints[bone], child_bones(rest.armature, bone)
     yield "End Site" if not children else f"JOINT {name}" if bone else f"ROOT {name}"
     yield "{"
     # The root's offset is zero, because some programs add it to the position channels and others ignore it.
-    yield "\tOFFSET {:.6f} {:.6f} {:.6f}".format(*offsets[bone].round(6) + 0.0)
+    yield "\tOFFSET {:.6f} {:.6f} {:.6f}".format(*rest.offsets[bone].round(6) + 0.0)
     if children:
         yield (
             f"\tCHANNELS 3 {_ROTATION_CHANNELS}"
             if bone
             else f"\tCHANNELS 6 Xposition Yposition Zposition {_ROTATION_CHANNELS}"
         )
-    yield from (f"\t{line}" for child in children for line in _format_hierarchy(offsets, child))
+    yield from (f"\t{line}" for child in children for line in _format_hierarchy(rest, child))
     yield "}"
 
 

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kinetrace.body.parts.hands import animated_fingers
 from kinetrace.body.skinning.armature import TO_Y_UP, TPose, bone_rotations
 from kinetrace.core.capture import CaptureData
+from kinetrace.core.motion import State
 from kinetrace.core.options import Progress
+from kinetrace.core.skeleton import SIDES
 from kinetrace.core.time_series import nearest_rows
 from kinetrace.formats.resample import resample_people
 
@@ -54,8 +57,11 @@ def build_clips(capture: CaptureData, stage: str, progress: Progress) -> Iterato
         caveats = _caveats(resampled.observed)
         if person.motion.origin == "pelvis":
             caveats.append("the person's travel is unknown, so the figure stays in place")
-        rest, root_positions = TPose.from_offsets(resampled.offsets), resampled.positions[:, 0] @ TO_Y_UP.T
-        local_rotations = bone_rotations(resampled.rotations)
+        fingers = animated_fingers(person.hands, resampled.times) if person.hands else None
+        caveats += _hand_caveats(person.hands.states) if person.hands else []
+        rest = TPose.from_offsets(resampled.offsets, fingers=fingers is not None)
+        root_positions = resampled.positions[:, 0] @ TO_Y_UP.T
+        local_rotations = bone_rotations(resampled.rotations, fingers)
         contacts = person.motion.contacts
         if contacts is not None:
             contacts = contacts[nearest_rows(resampled.times, person.motion.times)]
@@ -70,6 +76,12 @@ def build_clips(capture: CaptureData, stage: str, progress: Progress) -> Iterato
             tuple(caveats),
             contacts,
         )
+
+
+def _hand_caveats(states: np.ndarray) -> list[str]:
+    fractions = zip(SIDES, (states == State.UNSEEN).mean(axis=0), strict=True)
+    unseen = " and ".join(f"the {side} hand in {fraction:.0%}" for side, fraction in fractions if fraction >= 0.005)
+    return [f"the fingers relax where they were not observed: {unseen} of frames"] if unseen else []
 
 
 def _caveats(observed: np.ndarray) -> list[str]:

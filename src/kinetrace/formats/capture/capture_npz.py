@@ -17,6 +17,7 @@ from kinetrace.core.capture import CaptureData, Edit, FitContext, Person, Record
 from kinetrace.core.errors import InputError
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import Angles, Motion
+from kinetrace.core.parts.values import PartKeypoints, TrackedPart
 from kinetrace.core.sensors import ImuCalibration
 from kinetrace.core.skeleton import Skeleton
 from kinetrace.formats import archives
@@ -44,6 +45,8 @@ _STORED_CLASSES = (
     Angles,
     Skeleton,
     ImuCalibration,
+    TrackedPart,
+    PartKeypoints,
 )
 # A value's "kind" in the header is its class name, except for these.
 _STORED_KINDS = {"CaptureData": "Capture", "ImuCalibration": "Worn"}

@@ -16,6 +16,8 @@ from kinetrace.core.capture import CaptureData, Person
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import State
 from kinetrace.core.options import Progress
+from kinetrace.core.parts.skeletons import HANDS
+from kinetrace.core.parts.values import TrackedPart
 from kinetrace.core.skeleton import BLAZEPOSE, BODY
 from kinetrace.core.time_series import JointSeries
 from kinetrace.formats.capture.measure_tables import write_measures
@@ -48,7 +50,37 @@ def write(capture: CaptureData, folder: Path, progress: Progress) -> list[str]:
     _write_signals(folder / "velocities.csv", {id_: derived.velocities for id_, derived in kinematics.items()})
     _write_signals(folder / "kinematics.csv", {id_: derived.segments for id_, derived in kinematics.items()})
     write_measures(capture.people, folder)
+    _write_parts(capture, folder)
     return []
+
+
+def _write_parts(capture: CaptureData, folder: Path) -> None:
+    """Writes the tables of the hands and the face, if the capture has them."""
+    hands = {person.id: person.hands for person in capture.people if person.hands}
+    faces = {person.id: person.face for person in capture.people if person.face}
+    motions = {person.id: person.motion for person in capture.people}
+    _write_part(hands, motions, folder / "hands2d.csv", folder / "hand_angles.csv")
+    _write_part(faces, motions, folder / "face2d.csv", folder / "head_angles.csv")
+    if hands:
+        from kinetrace.body.parts.hands import hand_motion
+
+        joints = {person.id: hand_motion(person) for person in capture.people if person.hands}
+
+        def cells(id_: int, row: int) -> np.ndarray:
+            return np.column_stack([joints[id_].positions[row], _STATE_NAMES[joints[id_].states[row]]])
+
+        _write_table(folder / "hands3d.csv", joints, HANDS.joints, _JOINT_COLUMNS, cells)
+
+
+def _write_part(
+    parts: Mapping[int, TrackedPart], motions: Mapping[int, JointSeries], keypoints_path: Path, angles_path: Path
+) -> None:
+    for index, tracks in enumerate(zip(*(part.views for part in parts.values()), strict=True)):
+        path = keypoints_path.with_stem(f"{keypoints_path.stem}-view{index + 1}") if index else keypoints_path
+        write_keypoints(path, dict(zip(parts, tracks, strict=True)))
+    if parts:
+        rows, names = {id_: motions[id_] for id_ in parts}, next(iter(parts.values())).angles.names
+        _write_table(angles_path, rows, names, {"deg": "%.2f"}, lambda id_, row: parts[id_].angles.degrees[row])
 
 
 def _write_signals(path: Path, people: Mapping[int, Signals]) -> None:

@@ -39,9 +39,12 @@ def _render_frames(capture: CaptureData, view: View, progress: Progress) -> Iter
     scale, names = np.divide(size, source.size), capture.settings.get("angles")
     labelled = [person for person in capture.people if names and len(person.keypoints.frames)]
     angles = {person.id: AngleOverlay(person, parse_angles(str(names)), scale) for person in labelled}
+    parts = [(person.id, part.keypoints) for person in capture.people for part in (person.hands, person.face) if part]
     with closing(read_ahead(source.frames(), 4)) as frames:
         for done, frame in enumerate(frames, start=1):
             image = frame.rgb(size)
+            for part in parts:
+                _draw_part(image, *part, frame.index, scale)
             for person_id, keypoints, row in rows.get(frame.index, []):
                 draw_person(image, keypoints, row, person_id, scale)
                 if person_id in angles:
@@ -76,6 +79,16 @@ def draw_person(image: np.ndarray, keypoints: Keypoints, row: int, person_id: in
         fill = _WHITE if skeleton.joints[joint].startswith("left") else _BLACK
         cv2.circle(image, fixed_point[joint], (width << _SUBPIXEL_BITS) * 3 // 4, fill, -1, cv2.LINE_AA, _SUBPIXEL_BITS)
     _draw_label(image, str(person_id), (low[0] + high[0]) / 2, low[1] - 0.1 * (high[1] - low[1]), colour)
+
+
+def _draw_part(image: np.ndarray, person_id: int, keypoints: Keypoints, frame: int, scale: np.ndarray) -> None:
+    """Draws the hands or the face with thin lines, if this frame has them."""
+    row = np.searchsorted(keypoints.frames, frame)
+    if row < len(keypoints.frames) and keypoints.frames[row] == frame:
+        lines = keypoints.points[row, [keypoints.skeleton.indices(bone) for bone in keypoints.skeleton.bones]]
+        lines = (lines[np.isfinite(lines).all(axis=(1, 2))] * scale - 0.5) * (1 << _SUBPIXEL_BITS)
+        colour = person_colour(person_id)
+        cv2.polylines(image, list(lines.astype(np.int32)), False, colour, 1, cv2.LINE_AA, _SUBPIXEL_BITS)
 
 
 def _draw_label(image: np.ndarray, text: str, x: float, y: float, colour: tuple[int, int, int]) -> None:

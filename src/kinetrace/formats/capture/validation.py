@@ -10,6 +10,7 @@ from kinetrace.body.angles import ANGLE_NAMES
 from kinetrace.core.camera import Camera
 from kinetrace.core.capture import CaptureData, Person, View
 from kinetrace.core.motion import Motion, State
+from kinetrace.core.parts.skeletons import FACE, HAND_ANGLE_NAMES, HANDS, HEAD_ANGLE_NAMES
 from kinetrace.core.skeleton import BODY
 from kinetrace.formats.frame_numbers import MAX_MAGNITUDE
 
@@ -39,6 +40,7 @@ def require_valid(capture: CaptureData) -> None:
         _require_valid_view(view)
     for person in capture.people:
         _require_valid_person(person)
+        _require_valid_parts(person)
 
 
 def _matches_type(value: Any, hint: Any) -> bool:
@@ -117,6 +119,21 @@ def _require_valid_person(person: Person) -> None:
             known = angles.sd[~np.isnan(angles.degrees)]
             valid = _is_finite_or_nan(angles.sd) and _is_finite(known) and (known >= 0).all()
             _require(valid, "the standard deviations of its angles are out of range")
+
+
+def _require_valid_parts(person: Person) -> None:
+    for part, skeleton, names in ((person.hands, HANDS, HAND_ANGLE_NAMES), (person.face, FACE, HEAD_ANGLE_NAMES)):
+        if part is None:
+            continue
+        valid = part.angles.names == names and len(part.views) == len(person.views)
+        valid &= np.array_equal(part.times, person.motion.times) and person.motion.rotations is not None
+        _require(valid and np.isin(part.states, list(State)).all(), "its hands or face do not match its motion")
+        seen = (part.states != State.UNSEEN).repeat(len(names) // part.states.shape[1], axis=1)
+        valid = _is_finite(part.angles.degrees[seen]) and bool(np.isnan(part.angles.degrees[~seen]).all())
+        for keypoints in part.views:
+            valid &= keypoints.skeleton == skeleton and _is_finite(keypoints.times, keypoints.confidence)
+            valid &= _is_finite_or_nan(keypoints.points) and _is_finite_or_nan(keypoints.shapes)
+        _require(valid, "its hands or face are out of range")
 
 
 def _require_valid_motion(motion: Motion) -> None:

@@ -13,7 +13,7 @@ from kinetrace.core.options import PathLike, Progress, lifter_name, no_progress
 from kinetrace.core.version import VERSION
 from kinetrace.lift.lifter import Lifter
 from kinetrace.pipeline import networks, single_view
-from kinetrace.pipeline.adjustments import carry_adjustments
+from kinetrace.pipeline.adjustments import carry_adjustments, carry_parts
 from kinetrace.pipeline.corrections.table import apply_table
 from kinetrace.pipeline.corrections.tracks import EDITED_PREFIX, EditedTracks, describe_edits
 from kinetrace.pipeline.inputs import ViewData
@@ -115,7 +115,9 @@ def _refit_single_view(
     return replace(
         capture,
         views=(replace(view, camera=fitted.camera, camera_path=fitted.camera_path, fit_context=context),),
-        people=tuple(_adjust_as_before(capture, person) for person in result.people),
+        people=tuple(
+            _adjust_as_before(capture, carry_parts(capture, person, result.views)) for person in result.people
+        ),
         models=capture.models | result.models,
         notes=tuple(dict.fromkeys([*notes, *fit_notes])),
     )
@@ -143,7 +145,8 @@ def _refit_views(capture: CaptureData, tracks: EditedTracks, lifter: Lifter, pro
         if (motion := refit_person(capture.views, tracks.people[id_], lifter)) is None:
             raise InputError(f"These edits leave person {id_} in no two cameras at once. Remove them from all or none.")
         person = assemble_person(id_, tuple(tracks.people[id_]), motion, frame_count)
-        people[id_] = _adjust_as_before(capture, add_uncertainty(person, capture.views))
+        person = carry_parts(capture, add_uncertainty(person, capture.views), capture.views)
+        people[id_] = _adjust_as_before(capture, person)
     return replace(capture, people=tuple(people[id_] for id_ in tracks.ids))
 
 

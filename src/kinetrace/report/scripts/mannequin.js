@@ -88,6 +88,19 @@ const SHAPES = {
     [1.8, 0.007, 0.018],
     [1.85, 0],
   ],
+  palm: [
+    [0.05, 0],
+    [0.2, 0.026, 0.017],
+    [0.6, 0.04, 0.016],
+    [0.98, 0.04, 0.011],
+    [1.08, 0],
+  ],
+  phalanx: [
+    [-0.2, 0],
+    [0, 0.009],
+    [1, 0.008],
+    [1.15, 0],
+  ],
   thigh: [
     [-0.06, 0],
     [0.01, 0.058],
@@ -121,6 +134,10 @@ const LIMBS = [
   ["thigh", "hip", "knee"],
   ["shank", "knee", "ankle"],
 ];
+const FINGER_BONES = ["thumb", "index", "middle", "ring", "pinky"].flatMap((finger) => {
+  const joints = finger === "thumb" ? ["cmc", "mcp", "ip", "tip"] : ["mcp", "pip", "dip", "tip"];
+  return joints.slice(1).map((end, index) => [`${finger}_${joints[index]}`, `${finger}_${end}`]);
+});
 
 /** Smooths an outline by doubling its cross-sections (Chaikin's corner cutting). */
 function subdivide(sections) {
@@ -142,7 +159,7 @@ for (const [name, sections] of Object.entries(SHAPES)) {
  * Its `bones` are named by their distal joints, and are empty for a dark connecting part. It is `filled` if any joint
  * that positions it was inferred.
  */
-export function buildParts({ points, filled }, size) {
+export function buildParts({ points, filled, hands, headAxes }, size) {
   const parts = [];
   const seen = (...joints) => joints.every((joint) => points[joint]);
   const lateralAxis = (part) =>
@@ -189,13 +206,25 @@ export function buildParts({ points, filled }, size) {
   }
   const nape = points.neck ?? collar;
   if (nape && points.head) {
-    const crown = add(points.head, unit(subtract(points.head, lerp(nape, collar ?? nape, 0.5))), 0.165 * size);
+    const up = headAxes?.up ?? unit(subtract(points.head, lerp(nape, collar ?? nape, 0.5)));
+    const [crown, ears] = [add(points.head, up, 0.165 * size), headAxes?.left ?? shoulders];
     addPart("neck", collar ?? nape, points.head, shoulders, [], []);
-    addPart("head", points.head, crown, shoulders, ["neck", "head"], ["head"]);
-    addPart("visor", points.head, crown, shoulders, [], []);
+    addPart("head", points.head, crown, ears, ["neck", "head"], ["head"]);
+    addPart("visor", points.head, crown, ears, [], []);
   }
   for (const side of ["left", "right"]) {
+    const finger = (name) => hands?.points[`${side}_${name}`];
+    if (finger("wrist")) {
+      const [hand, across] = [`${side}_hand`, unit(subtract(finger("index_mcp"), finger("pinky_mcp")))];
+      const knuckles = lerp(finger("middle_mcp"), finger("ring_mcp"), 0.35);
+      const bones = FINGER_BONES.map((ends) => ["phalanx", ...ends.map(finger)]);
+      for (const [shape, start, end] of [["palm", finger("wrist"), knuckles], ...bones]) {
+        addPart(shape, start, end, across, [hand], []);
+        parts.at(-1).filled = hands.filled[`${side}_wrist`];
+      }
+    }
     for (const [shape, ...ends] of LIMBS) {
+      if (shape === "hand" && finger("wrist")) continue;
       const [proximal, distal] = ends.map((joint) => `${side}_${joint}`);
       if (seen(proximal, distal))
         addPart(shape, points[proximal], points[distal], shoulders, [distal], [proximal, distal]);

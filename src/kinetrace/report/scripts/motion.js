@@ -13,6 +13,7 @@ export class Motion {
   constructor(motion) {
     Object.assign(this, motion);
     this.period = periodOf(this.times);
+    this.hands &&= new Motion(this.hands);
     const bones = this.joints.flatMap((name, joint) => {
       const ratio =
         sampledQuantile(this.times.length, (row) => this.#boneLength(row, joint)) /
@@ -45,14 +46,16 @@ export class Motion {
     return Number.isNaN(values[offset]) ? null : [values[offset], values[offset + 1], values[offset + 2]];
   }
 
-  /** Returns `{ points, filled }`, each keyed by joint name. Unseen joints are omitted. */
+  /** Returns `{ points, filled }`, each keyed by joint name, and any `hands` and `headAxes`. Unseen ones are omitted. */
   poseAt(row) {
     const [points, filled] = [{}, {}];
     this.joints.forEach((name, joint) => {
       const point = this.pointOf(row, joint);
       if (point) [points[name], filled[name]] = [point, this.stateOf(row, joint) === FILLED];
     });
-    return { points, filled };
+    const axes = Array.from(this.headAxes?.slice(6 * row, 6 * row + 6) ?? [NaN]);
+    const headAxes = Number.isNaN(axes[0]) ? null : { left: axes.slice(0, 3), up: axes.slice(3) };
+    return { points, filled, hands: this.hands?.poseAt(row), headAxes };
   }
 
   /** The pelvis, or the mean of the visible joints if the pelvis is unseen. */

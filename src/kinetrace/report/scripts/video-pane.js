@@ -9,6 +9,7 @@ class KeypointTrack {
   constructor(track, view) {
     Object.assign(this, track);
     this.times = this.frames.map((frame) => view.times[rowNear(view.frames, frame)]);
+    this.parts = (track.parts ?? []).map((part) => new KeypointTrack(part, view)); // The hands and the face.
   }
 
   rowOf(frame) {
@@ -40,13 +41,13 @@ class KeypointTrack {
   }
 
   /** `colourOf(proximal, distal)` takes joint names. A bone with a low-confidence keypoint is dotted. */
-  draw(context, row, toCanvas, { colourOf, bold, numbered }) {
+  draw(context, row, toCanvas, { colourOf, bold, numbered, thin }) {
     const box = this.boxAt(row);
     if (!box) return;
     const points = this.pointsAt(row).map((point) => point && toCanvas(point));
     const [above, below] = [-0.5, 0.5].map((fraction) => toCanvas([box[0], box[1] + fraction * box[3]]));
     const size = ((below[1] - above[1]) / (box[3] || 1)) * Math.max(box[2], box[3]);
-    const width = clamp(size / 85, 2.2, 4) * (bold ? 1 : 0.7);
+    const width = thin ? 1.2 : clamp(size / 85, 2.2, 4) * (bold ? 1 : 0.7);
     const isConfident = (joint) => this.confident[row * this.joints.length + joint] > 0;
     const onFace = (joint) => /nose|eye|ear/.test(this.joints[joint]);
     for (const outline of [true, false]) {
@@ -56,7 +57,7 @@ class KeypointTrack {
         context.strokeStyle = outline
           ? "rgb(8 10 18 / 0.4)"
           : css(colourOf(this.joints[proximal], this.joints[distal]));
-        context.lineWidth = width * (confident && !onFace(distal) ? 1 : 0.55) + (outline ? 2 : 0);
+        context.lineWidth = width * (confident && !onFace(distal) ? 1 : 0.55) + (outline ? (thin ? 1 : 2) : 0);
         context.setLineDash(confident ? [] : [0.1, width + 2]);
         context.beginPath();
         context.moveTo(...points[proximal]);
@@ -196,6 +197,11 @@ export class VideoPane {
       for (const track of this.tracks.toReversed()) {
         const row = track.rowOf(this.view.frames[this.#row]);
         if (row >= 0) track.draw(context, row, toCanvas, this.options.style(track, this.view.times[this.#row]));
+        for (const part of track.parts) {
+          const partRow = part.rowOf(this.view.frames[this.#row]);
+          const { colourOf } = this.options.style(track, this.view.times[this.#row]);
+          if (partRow >= 0) part.draw(context, partRow, toCanvas, { colourOf, thin: true });
+        }
       }
       this.options.annotate?.(context, toCanvas, this.view.frames[this.#row]);
     }

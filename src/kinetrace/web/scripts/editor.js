@@ -185,7 +185,7 @@ function askForState(occasion) {
 /** Everything that the selected person's angles depend on. It is undefined while the bodies are being fitted. */
 function resultKey() {
   if (!recording?.person_known) return undefined;
-  const { tracking, corrected = tracking } = recording.steps;
+  const { tracking, parts = tracking, corrected = parts } = recording.steps;
   const { person, height, cutoff, standing } = recording.settings;
   return corrected.url && JSON.stringify([corrected.url, person, height, cutoff, standing]);
 }

@@ -24,7 +24,8 @@ export const peopleOf = (recording) => state.people.get(peopleUrl(recording));
 export const peopleUrl = (recording) => recording?.steps.people?.url ?? recording?.steps.tracking.url;
 
 /** The step that gives a recording its capture: tracking, and then any corrections. */
-export const captureStep = ({ steps }) => (steps.tracking.url && steps.corrected) || steps.tracking;
+export const captureStep = ({ steps }) =>
+  [steps.tracking, steps.parts].find((step) => step && !step.url) ?? steps.corrected ?? steps.tracking;
 
 const MOTION_FILE = /\.(bvh|trc|c3d)$/;
 export const isCorrectable = (recording) =>

@@ -1,0 +1,249 @@
+"""Follows each hand and face through a video, from crop to crop, and searches near the body when one is lost."""
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinetrace.core.keypoints import Keypoints
+from kinetrace.core.options import Progress, no_progress
+from kinetrace.core.parts.skeletons import FACE, HANDS
+from kinetrace.core.parts.values import PartKeypoints
+from kinetrace.core.skeleton import SIDES, Skeleton
+from kinetrace.media.frame import Frame
+from kinetrace.media.source import FrameSource, read_ahead
+from kinetrace.pose2d.backend import inference_pool
+from kinetrace.pose2d.parts.networks import FaceNetworks, HandNetworks, PartEstimate, PartNetworks
+from kinetrace.pose2d.parts.regions import ExpectedPart, expect_face, expect_hand
+from kinetrace.pose2d.roi import Roi
+
+STAGE = "Hands and face"
+
+
+@dataclass(frozen=True)
+class PartConfig:
+    """The thresholds of `track_parts`. A part's size is the length of a hand or the height of a face.
+
+    Attributes:
+        min_hand_px, min_face_px: a part of a smaller size is not looked for.
+        min_anchor_confidence: of the body's wrist or face keypoints.
+        min_detection, min_presence: the least scores of the detector and of the landmark network.
+        min_handedness: the least probability that a hand is of the side of the arm that it was found on.
+        min_retry_presence: from which a badly placed crop is worth placing again.
+        crop_side, search_side: the sides of the first crop for the landmark network and for the detector, in sizes.
+        search_interval_s, max_search_interval_s: the wait after a failed search, which doubles with each further one.
+        max_offset: in sizes, from the part's wrist or middle to where the body has it.
+        roi_range: the least and greatest side of a part's own ROI, in sizes.
+        max_mismatch: of the crop and the part's own ROI, in the units of `Roi.mismatch`, before it is cropped again.
+        min_anchor_shift: in sizes. The crop follows the body's wrist or face if that moves by more than its noise.
+        keyframe_interval_s: the least time between the frames in which the networks always run.
+        max_interpolated_shift: in sizes, the mean movement between keyframes up to which keypoints are interpolated.
+        max_age_s: the longest time after which a part is still followed from its last crop.
+        same_part: in ROI sides, the mean distance under which two sets of keypoints are of one hand or face.
+        block_frames: the number of frames that each thread follows a part through at a time.
+    """
+
+    min_hand_px: float = 32.0
+    min_face_px: float = 28.0
+    min_anchor_confidence: float = 0.3
+    min_detection: float = 0.4
+    min_presence: float = 0.5
+    min_handedness: float = 0.2
+    min_retry_presence: float = 0.2
+    crop_side: float = 1.5
+    search_side: float = 2.8
+    search_interval_s: float = 0.08
+    max_search_interval_s: float = 0.3
+    max_offset: float = 0.6
+    roi_range: tuple[float, float] = (0.5, 2.8)
+    max_mismatch: float = 1.5
+    min_anchor_shift: float = 0.1
+    keyframe_interval_s: float = 0.06
+    max_interpolated_shift: float = 0.08
+    max_age_s: float = 0.25
+    same_part: float = 0.08
+    block_frames: int = 8
+
+
+@dataclass(frozen=True, eq=False)
+class FoundParts:
+    """One person in one view. `too_small` names those of "hands" and "face" that never had enough pixels."""
+
+    hands: PartKeypoints
+    face: PartKeypoints
+    too_small: tuple[str, ...] = ()
+
+
+class _PartFollower:
+    """Tracks one hand or face. `found` holds its estimates by the row of the body's keypoints."""
+
+    def __init__(self, networks: PartNetworks, expected: ExpectedPart, min_px: float, config: PartConfig) -> None:
+        self.networks, self.expected, self.config = networks, expected, config
+        self.found: dict[int, PartEstimate] = {}
+        large, placed = expected.sizes >= min_px, np.isfinite(expected.anchors).all(axis=1)
+        self.rows = {int(expected.frames[row]): row for row in np.flatnonzero(large & placed).tolist()}
+        self.too_small = bool(placed.any() and not self.rows)
+        self._next_search_s, self._wait_s = -math.inf, config.search_interval_s
+        self._keyframe: int | None = None
+
+    def follow(self, block: Sequence[Frame]) -> None:
+        """Runs the networks on keyframes, and between two of them only if the part has moved."""
+        frames = {self.rows[frame.index]: frame for frame in block if frame.index in self.rows}
+        times, last = self.expected.times, max(frames)
+        for row, frame in frames.items():
+            previous = self._keyframe
+            if previous is None or row == last or times[row] - times[previous] >= self.config.keyframe_interval_s:
+                if previous is not None:
+                    self._continue(frame, row, previous)
+                if row not in self.found:
+                    self._search(frame, row)
+                if previous is not None:
+                    self._fill_between(previous, row, frames)
+                self._keyframe = row
+
+    def confidence(self, estimate: PartEstimate) -> float:
+        """That the estimate is of this very part."""
+        return estimate.score * self._side_probability(estimate)
+
+    def _fill_between(self, first: int, last: int, frames: dict[int, Frame]) -> None:
+        if not (rows := [row for row in frames if first < row < last]):
+            return
+        times, before, after = self.expected.times, self.found.get(first), self.found.get(last)
+        if not (before and after):
+            return
+        row, max_shift_px = rows[len(rows) // 2], self.config.max_interpolated_shift * self.expected.sizes[last]
+        fractions = dict(zip(rows, np.interp(times[rows], times[[first, last]], (0, 1)).tolist(), strict=True))
+        if np.linalg.norm(after.points - before.points, axis=1).mean() <= max_shift_px:
+            self.found |= {row: before.interpolate(after, fraction) for row, fraction in fractions.items()}
+        elif self._estimate(frames[row], row, before.roi.interpolate(after.roi, fractions[row])):
+            self._fill_between(first, row, frames)
+            self._fill_between(row, last, frames)
+
+    def _continue(self, frame: Frame, row: int, previous: int) -> None:
+        expected = self.expected
+        if previous in self.found and expected.times[row] - expected.times[previous] <= self.config.max_age_s:
+            roi = self.found[previous].roi
+            dx, dy = (expected.anchors[row] - expected.anchors[previous]).tolist()
+            moved = math.hypot(dx, dy) > self.config.min_anchor_shift * expected.sizes[row]
+            self._estimate(frame, row, roi._replace(x=roi.x + dx, y=roi.y + dy) if moved else roi)
+
+    def _search(self, frame: Frame, row: int) -> None:
+        if self.expected.times[row] < self._next_search_s:
+            return
+        if any(self._estimate(frame, row, roi, is_first=True) for roi in self._propose(frame, row)):
+            self._wait_s = self.config.search_interval_s
+        else:
+            self._next_search_s = self.expected.times[row] + self._wait_s
+            self._wait_s = min(2 * self._wait_s, self.config.max_search_interval_s)
+
+    def _propose(self, frame: Frame, row: int) -> Iterator[Roi]:
+        """Yields the crop that the body suggests, and then that of the nearest detection, which costs more."""
+        expected, config = self.expected, self.config
+        (x, y), size, angle = expected.centres[row].tolist(), float(expected.sizes[row]), float(expected.angles[row])
+        yield Roi(x, y, config.crop_side * size, angle)
+        tile = Roi(x, y, config.search_side * size, angle)
+        if detections := self.networks.detector.detect(frame, tile, config.min_detection):
+            yield self.networks.roi_of(min(detections, key=lambda detection: math.dist(detection.centre, (x, y))), tile)
+
+    def _estimate(self, frame: Frame, row: int, roi: Roi, is_first: bool = False) -> bool:
+        """Stores the estimate from this crop if it is plausible. Returns whether it was."""
+        config, estimate = self.config, self.networks.estimate(frame, roi)
+        if estimate.score >= config.min_retry_presence and (
+            is_first or roi.mismatch(estimate.roi) > config.max_mismatch
+        ):
+            estimate = self.networks.estimate(frame, estimate.roi)
+        size, (low, high) = self.expected.sizes[row], config.roi_range
+        if is_plausible := (
+            estimate.score >= config.min_presence
+            and self._side_probability(estimate) >= config.min_handedness
+            and self.expected.offsets(estimate.points, row) <= config.max_offset
+            and low * size <= estimate.roi.side <= high * size
+        ):
+            self.found[row] = estimate
+        return bool(is_plausible)
+
+    def _side_probability(self, estimate: PartEstimate) -> float:
+        return 1 - estimate.left if self.expected.side == "right" else estimate.left
+
+
+def track_parts(
+    source: FrameSource,
+    bodies: Sequence[Keypoints],
+    hands: HandNetworks | None,
+    face: FaceNetworks | None,
+    config: PartConfig,
+    progress: Progress = no_progress,
+) -> list[FoundParts]:
+    """Returns the hands and the face of each body in one view. Without their networks, those parts are left empty."""
+    least = config.min_anchor_confidence
+    hands_of = [
+        [_PartFollower(hands, expect_hand(body, side, least), config.min_hand_px, config) for side in SIDES]
+        if hands
+        else []
+        for body in bodies
+    ]
+    face_of = [
+        [_PartFollower(face, expect_face(body, least), config.min_face_px, config)] if face else [] for body in bodies
+    ]
+    kinds = [list(itertools.chain(*kind)) for kind in (hands_of, face_of)]
+    if wanted := {index for kind in kinds for follower in kind for index in follower.rows}:
+        last, done = max(wanted), 0
+        with inference_pool() as pool, closing(read_ahead(source.frames(), config.block_frames)) as decoded:
+            frames = (f for f in itertools.takewhile(lambda frame: frame.index <= last, decoded) if f.index in wanted)
+            while block := list(itertools.islice(frames, config.block_frames)):
+                present = [[one for one in kind if any(frame.index in one.rows for frame in block)] for kind in kinds]
+                list(pool.map(_PartFollower.follow, itertools.chain(*present), itertools.repeat(block)))
+                for followers, frame in itertools.product(present, block):
+                    _drop_duplicates(followers, frame.index, config)
+                progress(STAGE, done := done + len(block), len(wanted))
+    return [
+        FoundParts(
+            _to_keypoints(HANDS, own_hands, source.size),
+            _to_keypoints(FACE, own_face, source.size),
+            tuple(name for name, own in (("hands", own_hands), ("face", own_face)) if _is_too_small(own)),
+        )
+        for own_hands, own_face in zip(hands_of, face_of, strict=True)
+    ]
+
+
+def _is_too_small(followers: list[_PartFollower]) -> bool:
+    return any(one.too_small for one in followers) and not any(one.rows for one in followers)
+
+
+def _drop_duplicates(followers: Iterable[_PartFollower], frame: int, config: PartConfig) -> None:
+    """Where hands touch, two followers may find the same one. The more confident keeps it."""
+    found = [(one, one.found[one.rows[frame]]) for one in followers if one.rows.get(frame) in one.found]
+    kept: list[PartEstimate] = []
+    for follower, estimate in sorted(found, key=lambda pair: -pair[0].confidence(pair[1])):
+        limit = config.same_part * estimate.roi.side
+        if any(np.linalg.norm(estimate.points - other.points, axis=1).mean() < limit for other in kept):
+            del follower.found[follower.rows[frame]]
+        else:
+            kept.append(estimate)
+
+
+def _to_keypoints(skeleton: Skeleton, followers: list[_PartFollower], size: tuple[int, int]) -> PartKeypoints:
+    """Puts the estimates of one person's two hands, or of their face, side by side."""
+    if not (rows := sorted({row for follower in followers for row in follower.found})):
+        return PartKeypoints.empty(skeleton)
+    layout = len(rows), len(followers), len(skeleton) // len(followers)
+    points, shapes = np.full((*layout, 2), np.nan, np.float32), np.full((*layout, 3), np.nan, np.float32)
+    confidence = np.zeros(layout, np.float32)
+    for (index, row), (column, follower) in itertools.product(enumerate(rows), enumerate(followers)):
+        if estimate := follower.found.get(row):
+            points[index, column], shapes[index, column], confidence[index, column] = estimate[:3]
+    inside = ((points >= 0) & (points <= size)).all(axis=-1)
+    points[~inside], confidence[~inside] = np.nan, 0
+    expected = followers[0].expected
+    return PartKeypoints(
+        skeleton,
+        expected.frames[rows],
+        expected.times[rows],
+        points.reshape(len(rows), -1, 2),
+        confidence.reshape(len(rows), -1),
+        confidence.max(axis=(1, 2)),
+        shapes=shapes.reshape(len(rows), -1, 3),
+    )
