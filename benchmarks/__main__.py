@@ -11,7 +11,7 @@ from benchmarks.networks import grouping, lifters, models, recipes, training2d
 from benchmarks.peers import environments
 from benchmarks.rigs import boards, imu, multi_view, rig_ablation
 from benchmarks.scores import grading, matching
-from benchmarks.tracking import ablation, corrections, footage, identity
+from benchmarks.tracking import ablation, corrections, footage, hands, identity
 from kinetrace.core.options import usable_cores
 from kinetrace.models import store
 from kinetrace.models.catalog import DEFAULT_ASSETS
@@ -32,6 +32,10 @@ SUITES = {
     "fit-uncertainty": body.fit_uncertainty,
     "behaviour": accuracy.behaviour,
     "footage": footage.footage,
+    "hands": hands.agreement,
+    "hands-speed": hands.speed,
+    "hands-pixels": hands.pixels,
+    "hands-phones": hands.two_phones,
     "invariance": invariance.variants,
     "slow-motion": invariance.slow_motion,
     "same-performance": grading.same_performance,

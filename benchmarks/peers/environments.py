@@ -47,6 +47,11 @@ def counting_command(video: Path) -> list[str | Path]:
     return [_PYTHON, _SCRIPT, "count", "1", video]
 
 
+def hands_command(kind: str, video: Path, *frames: int) -> list[str | Path]:
+    """Returns the command line of `run_mediapipe_hands.py`. `kind` is "hands" or "holistic"."""
+    return [_PYTHON, _SCRIPT.with_name("run_mediapipe_hands.py"), kind, video, *map(str, frames)]
+
+
 def landmarks(kind: str, paths: list[Path], heavy: bool = False) -> list:
     """Returns the output of `run_mediapipe.py` for each path. `kind` is "photo" or "video"."""
     with tempfile.TemporaryFile() as output:
