@@ -89,3 +89,13 @@ def test_a_height_that_contradicts_gravity_is_withheld_with_a_note():
     motion, _ = jump_motion(frame_times(3, 60), 0.45)
     found = measure_motion(replace(motion, times=0.75 * motion.times))
     assert found.jumps[0].height_m is None and "--fps" in found.notes[0]
+
+
+def test_a_tracking_error_that_looks_like_a_load_does_not_delay_the_take_off():
+    times = frame_times(2.5)
+    motion, _ = jump_motion(times, 0.16)
+    positions = motion.positions.copy()
+    above_feet = [index for index, joint in enumerate(BODY.joints) if not joint.endswith(("ankle", "heel", "toe"))]
+    positions[:, above_feet, 2] -= 0.03 * np.exp(-(((times - 1.06) / 0.05) ** 2))[:, None]
+    (jump,) = measure_motion(replace(motion, positions=positions)).jumps
+    assert jump.takeoff_s == pytest.approx(1, abs=0.035)

@@ -207,23 +207,28 @@ def _find_takeoff_and_landing(
     if not toes_seen:
         return takeoff, landing
     heights = lowest[first : last + 1]
+    lift_off, touchdown = lift_off if lift_off > first else takeoff, touchdown if touchdown < last else landing
     return (
-        first + _refine_takeoff(interval, heights, takeoff - first, apex - first),
-        last - _refine_takeoff(interval, heights[::-1], last - landing, last - apex),
+        first + _refine_takeoff(interval, heights, takeoff - first, lift_off - first, apex - first),
+        last - _refine_takeoff(interval, heights[::-1], last - landing, last - touchdown, last - apex),
     )
 
 
-def _refine_takeoff(interval: MotionInterval, heights: np.ndarray, rough: float, apex: int) -> float:
+def _refine_takeoff(interval: MotionInterval, heights: np.ndarray, rough: float, lift_off: float, apex: int) -> float:
     """The sample at which feet at (T,) heights leave their support. With time reversed, it gives the landing.
 
     The height threshold and the smoothing of the load both make the `rough` sample late. So a ballistic trajectory is
-    fitted where the feet are well clear, and extrapolated back to the support.
+    fitted where the feet are well clear, and extrapolated back to the support. Noise in the load can make it so
+    late that the feet are already rising before it. The support is then measured before their `lift_off` sample.
     """
     scale = interval.body_scale
-    start, stop = (max(round(rough) - interval.to_samples(seconds), 0) for seconds in _SUPPORT_WINDOW_S)
-    support = heights[start : stop + 1]
-    rises = heights - np.median(support)
-    scatter = np.median(np.abs(rises[start : stop + 1]))
+    for end in (rough, lift_off):
+        start, stop = (max(round(end) - interval.to_samples(seconds), 0) for seconds in _SUPPORT_WINDOW_S)
+        support = heights[start : stop + 1]
+        rises = heights - np.median(support)
+        scatter = np.median(np.abs(rises[start : stop + 1]))
+        if max(scatter, -rises[round(lift_off)]) <= _MAX_SUPPORT_SCATTER_M * scale:
+            break
     if rises[apex] < _MIN_CLEARANCE_M * scale or scatter > _MAX_SUPPORT_SCATTER_M * scale:
         return rough  # This is a step off a ledge, or the support's height is unclear.
     fit_rise = np.clip(
