@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from kinetrace.body.model.shape import SOLE_HEIGHT_M
 from kinetrace.core.skeleton import BODY, LIMB_JOINTS, Skeleton, both_sides
 from kinetrace.evaluate.simulation import virtual_cameras
 from kinetrace.rig.view import CameraView
@@ -23,6 +24,17 @@ def walking(start=(-1.0, 0.0), heading=0.0, speed=1.0, phase=0.0, size=1.0):
         return size * walking_poses(times + phase, heading) + path[:, None]
 
     return at
+
+
+def walk_over_ground(times, heading):
+    """`walking_poses` moving over the ground, with the lower foot always staying where it landed."""
+    poses, soles = walking_poses(times, heading), BODY.indices(both_sides("heel", "toe"))
+    lowest = np.array(soles)[poses[:, soles, 2].argmin(axis=1)]
+    rows = np.arange(len(times) - 1)
+    steps = poses[rows, lowest[:-1]] - poses[rows + 1, lowest[:-1]]
+    roots = np.vstack([np.zeros(3), steps.cumsum(axis=0)])
+    roots[:, 2] = SOLE_HEIGHT_M - poses[:, soles, 2].min(axis=1)
+    return poses + roots[:, None]
 
 
 def simulate_view(camera, people, rng, noise=NOISY, seconds=2.0, rate=30.0, offset=0.0):

@@ -8,6 +8,8 @@ import pytest
 from support.bodies import CAMERA, project_keypoints, walking_poses
 from support.dances import write_joints
 from support.fitted_motions import motion_from_angles
+from support.movements import gait_motion
+from support.walkers import walk_over_ground
 
 import kinetrace
 from benchmarks.support import reference_metrics
@@ -29,15 +31,8 @@ SOLES = BODY.indices(both_sides("heel", "toe"))
 LOW_NOISE = virtual_cameras.KeypointNoise(white=0.002, drift=0.002)
 
 
-def walk(times=TIMES, heading=0.4):
-    """`walking_poses` moving over the ground, with the lower foot always staying where it landed."""
-    poses = walking_poses(times, heading)
-    lowest = np.array(SOLES)[poses[:, SOLES, 2].argmin(axis=1)]
-    rows = np.arange(len(times) - 1)
-    steps = poses[rows, lowest[:-1]] - poses[rows + 1, lowest[:-1]]
-    roots = np.vstack([np.zeros(3), steps.cumsum(axis=0)])
-    roots[:, 2] = SOLE_HEIGHT_M - poses[:, SOLES, 2].min(axis=1)
-    return poses + roots[:, None]
+def walk(times=TIMES):
+    return walk_over_ground(times, heading=0.4)
 
 
 def reconstruct_people(tracks, camera, **options):
@@ -245,3 +240,28 @@ def test_every_planted_foot_drifts_under_two_centimetres(seed):
             sole = motion.positions[run][:, [SOLES[side], SOLES[side + 2]], :2]
             drifts.append(np.linalg.norm(np.diff(sole, axis=0), axis=-1).min(axis=1, initial=9).sum())
     assert len(drifts) >= 7 and max(drifts) < 0.02, drifts
+
+
+@pytest.mark.parametrize(("speed", "step_s"), [(0.25, 1.0), (0.5, 0.75)])
+def test_a_slow_treadmill_carries_planted_feet_and_gives_the_belt_s_speed(speed, step_s):
+    times = np.arange(200) / 25
+    truth = gait_motion(times, step_s, (speed * step_s,) * 2, stance=0.65, belt=True).positions
+    keypoints = project_keypoints(truth, times, BODY.joints, (0, 4, -1))
+    (person,), _ = reconstruct_people((keypoints,), CAMERA, height=1.7)
+    motion, gait = person.motion, kinetrace.measure(person).gait
+    assert gait.cadence_per_min == pytest.approx(60 / step_s, rel=0.03)
+    assert (gait.speed_m_s, gait.step_length_m) == pytest.approx((speed, speed * step_s), rel=0.1)
+    sliding = np.gradient(motion.positions[:, SOLES[:2], 0], times, axis=0)[motion.contacts]
+    assert np.median(sliding) == pytest.approx(-speed, rel=0.1) and np.ptp(motion.positions[:, 0, 0]) < 0.1
+
+
+def test_a_moment_of_wrongly_large_keypoints_does_not_move_the_path_in_depth():
+    truth = walk_over_ground(TIMES, heading=0) - [2, 0, 0]
+    keypoints = project_keypoints(truth, TIMES, LIMB_JOINTS, (0, 7, -1))
+    points = keypoints.points.copy()
+    points[-3:] += 3 * (points[-3:] - np.nanmean(points[-3:], axis=1, keepdims=True))
+    clean, spoilt = (
+        reconstruct_people((track,), CAMERA)[0][0].motion.positions[:-10, 0, 1]
+        for track in (keypoints, replace(keypoints, points=points))
+    )
+    assert np.abs(spoilt - clean).max() < 0.2

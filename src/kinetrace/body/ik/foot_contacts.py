@@ -65,16 +65,20 @@ def sample_feet(
 
 
 def detect_foot_contacts(
-    positions: np.ndarray, times: np.ndarray, visible: np.ndarray, view_direction: np.ndarray | None = None
+    positions: np.ndarray,
+    times: np.ndarray,
+    visible: np.ndarray,
+    view_direction: np.ndarray | None = None,
+    observed_feet: FootSamples | None = None,
 ) -> FootContacts:
     """Finds the contacts in (T, J, 3) metres with Z up. `visible` is (T, J).
 
     A point is in contact if it is slow and about as low as any joint, so a box or a stair counts as ground. On a
-    treadmill, it is slow relative to the belt.
+    treadmill, it is slow relative to the belt, whose velocity is taken from `observed_feet` if they are given.
     """
     feet, heights = sample_feet(positions, times, visible, view_direction), positions[..., 2]
     velocity, max_speed = feet.velocities, np.full((len(times), 1), _MAX_CONTACT_SPEED_M_S)
-    if (belt := estimate_belt_velocity(feet)) is not None:
+    if (belt := estimate_belt_velocity(observed_feet or feet)) is not None:
         velocity, belt_speed = velocity - belt[:, None], np.linalg.norm(belt, axis=1, keepdims=True)
         max_speed = np.where(belt_speed > 0, np.clip(belt_speed, _MIN_BELT_CONTACT_SPEED_M_S, max_speed), max_speed)
     lowest = np.fmin.reduce(heights, axis=1, keepdims=True)

@@ -5,9 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import median_filter
 
-from kinetrace.body.ik.foot_contacts import CONTACT_POINTS, FootContacts, detect_foot_contacts, estimate_velocities
+from kinetrace.body.ik.foot_contacts import (
+    CONTACT_POINTS,
+    FootContacts,
+    detect_foot_contacts,
+    estimate_velocities,
+    sample_feet,
+)
 from kinetrace.body.ik.smoothing import BandedLeastSquares, apply_stencils, difference_stencils
-from kinetrace.body.ik.support_surface import correct_depth_shortening
+from kinetrace.body.ik.support_surface import FootSamples, correct_depth_shortening
 from kinetrace.body.model.shape import SOLE_HEIGHT_M, centre_of_mass
 from kinetrace.body.monocular.ground_plane import GroundPlane, world_to_camera_rotation
 from kinetrace.core.arrays import apply_in_chunks
@@ -24,6 +30,7 @@ _CONTACT_SIGMA_M_S2, _FLIGHT_SIGMA_M_S2, _VERTICAL_SIGMA_M_S2 = 2.0, 0.7, 30.0
 # A wrong pose gives a wrong distance. A frame keeps half its weight at this log ratio to the median of its neighbours.
 _OUTLIER_DISTANCE_RATIO, _OUTLIER_RADIUS_S = 0.2, 0.5
 _MIN_CONFIDENCE = 1e-4
+_TRUSTED_KEYPOINT_WEIGHT = 0.25  # a confidence of 0.5, squared
 _MIN_WALKING_SPEED_M_S = 0.4
 _MAX_GROUND_DISTANCE_M = 0.12  # a planted foot that is further from the ground plane stands on something else
 
@@ -110,10 +117,24 @@ class TrajectorySolver:
         distance = float(speed @ signed_periods)
         return (float(velocity[:, 2] @ signed_periods) / distance if distance else 1.0), distance
 
-    def _detect_contacts(self, roots: np.ndarray, to_camera: np.ndarray) -> FootContacts:
+    def observe_feet(self, roots: np.ndarray, to_camera: np.ndarray) -> FootSamples:
+        """The feet in the axes that (3, 3) `to_camera` starts from, each point moved onto its keypoint's ray.
+
+        The lifter shortens a foot's sweep by about a tenth, and the speed of a belt would inherit that.
+        """
         track = self.track
+        positions = roots[:, None] + track.poses
+        points, rays = positions[:, CONTACT_POINTS], track.rays[:, CONTACT_POINTS]
+        points = points if track.origins is None else points - track.origins[:, None]
+        across = points - rays * (points * rays).sum(axis=-1, keepdims=True)
+        trust = np.minimum(track.weights[:, CONTACT_POINTS, None] / _TRUSTED_KEYPOINT_WEIGHT, 1)
+        positions[:, CONTACT_POINTS] -= trust * across
+        return sample_feet(positions @ to_camera, track.times, track.visible, self.view_direction @ to_camera)
+
+    def _detect_contacts(self, roots: np.ndarray, to_camera: np.ndarray) -> FootContacts:
+        track, feet = self.track, self.observe_feet(roots, to_camera)
         positions = (roots[:, None] + track.poses) @ to_camera
-        contacts = detect_foot_contacts(positions, track.times, track.visible, self.view_direction @ to_camera)
+        contacts = detect_foot_contacts(positions, track.times, track.visible, feet.view_direction, feet)
         return contacts.rotated(to_camera.T)
 
     def _velocity_from_contacts(self, contacts: FootContacts) -> tuple[np.ndarray, np.ndarray]:
