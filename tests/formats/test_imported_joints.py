@@ -88,7 +88,7 @@ def test_scores_are_brought_to_between_0_and_1(read, scale, noted):
 )
 @pytest.mark.parametrize("relative", [False, True])
 def test_a_table_in_other_axes_is_brought_into_ours(read, axes, note, relative):
-    poses = walking_poses(TIMES) if relative else POSES
+    poses = walking_poses(TIMES) if relative else POSES + TIMES[:, None, None] * [1, 0, 0]
     recording = read("joints3d.csv", joints_csv(poses @ axes.T, BODY.joints))
     np.testing.assert_allclose(recording.motions[0].positions, poses, atol=1e-6)
     assert note in " ".join(recording.notes) and recording.motions[0].origin == ("pelvis" if relative else "world")

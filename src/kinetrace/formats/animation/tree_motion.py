@@ -1,6 +1,5 @@
 """Converts posed joint trees, in a file's own unit and axes, to a `Recording` in metres with Z up."""
 
-from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -18,6 +17,7 @@ from kinetrace.formats.animation.bone_names import find_body_joints
 from kinetrace.formats.animation.joint_tree import JointTree
 from kinetrace.formats.frame_numbers import require_valid_timeline
 from kinetrace.formats.joint_names import format_names
+from kinetrace.formats.unknown_travel import infer_origin
 
 _METRES_PER_UNIT = {"metres": 1, "decimetres": 0.1, "centimetres": 0.01, "millimetres": 0.001, "inches": 0.0254}
 _METRES_PER_UNIT["CMU's unit of 56.4 mm"] = 0.0254 / 0.45
@@ -85,9 +85,7 @@ def _motion_from_tree(
     if skipped := _count_reference_frames(rest, positions, times):
         motion = motion.take(slice(skipped, None))
         notes.append(f"The motion starts at frame {frames[skipped]}; the T-pose or rest pose before it was skipped.")
-    if len(frames) > 1 and not np.any(np.abs(motion.positions[:, 0, :2]) > 1e-4):
-        motion = replace(motion, origin="pelvis")
-    return motion, notes
+    return infer_origin(motion) if len(frames) > 1 else motion, notes
 
 
 def _joint_distance(positions: np.ndarray, start: str, end: str) -> np.ndarray:

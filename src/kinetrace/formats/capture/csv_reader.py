@@ -1,7 +1,7 @@
 """Reads `keypoints2d.csv` and `joints3d.csv`, as exported or as edited in a spreadsheet."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +24,7 @@ from kinetrace.formats.keypoints.detections import ImportedPoses, build_recordin
 from kinetrace.formats.mocap.axes import to_z_up
 from kinetrace.formats.placeholders import is_placeholder
 from kinetrace.formats.text import Row, parse_numbers, read_rows, require_width
+from kinetrace.formats.unknown_travel import infer_origin
 
 _X_COLUMN = re.compile(r"(.+)_x_(px|m|cm|mm)")
 _METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001}
@@ -93,7 +94,7 @@ def read(path: Path, fps: float | None) -> Recording:
     motions, axis_notes = to_z_up(path, motions, "+Z", reliable=True) if motions else ([], [])
     ids = tuple(people) if keep_ids else None
     notes = [*notes, *axis_notes, *rate_notes]
-    return Recording(frames, times, motions=tuple(map(_with_origin, motions)), ids=ids, notes=tuple(notes))
+    return Recording(frames, times, motions=tuple(map(infer_origin, motions)), ids=ids, notes=tuple(notes))
 
 
 def read_keypoint_rows(path: Path, joints: tuple[str, ...]) -> KeypointRows:
@@ -194,9 +195,3 @@ def _parse_states(table: _CsvTable, name: str) -> list[int]:
         line = table.lines[words.index(unknown)]
         raise InputError(f"{table.path}, line {line}: {name} is {unknown!r:.60}. Write measured, filled or unseen.")
     return [states[word] for word in words]
-
-
-def _with_origin(motion: Motion) -> Motion:
-    pelvis = motion.positions[motion.states[:, BODY.index("pelvis")] != State.UNSEEN, BODY.index("pelvis"), :2]
-    # The table does not record the origin, but a pelvis that stays at X = Y = 0 means root-relative motion.
-    return replace(motion, origin="pelvis") if len(pelvis) and not pelvis.any() else motion

@@ -19,6 +19,7 @@ from kinetrace.formats.mocap.axes import to_z_up
 from kinetrace.formats.mocap.joint_centres import estimate_joint_centres
 from kinetrace.formats.mocap.marker_names import find_landmark
 from kinetrace.formats.placeholders import is_placeholder
+from kinetrace.formats.unknown_travel import infer_origin
 
 _METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 _UNIT_BY_PREFIX = {"met": "m", "cen": "cm", "mil": "mm", "inc": "in"}
@@ -86,6 +87,9 @@ def recording_from_markers(file: MarkerFile) -> Recording:
     motions = [Motion.from_joints(joints, file.frames, file.times) for joints in bodies]
     upright, axis_notes = to_z_up(file.path, motions, file.up)
     trimmed = tuple(motion.take(np.flatnonzero(motion.states.any(axis=1))) for motion in upright)
+    trimmed = tuple(infer_origin(motion, zero_is_unknown=False) for motion in trimmed)
+    if any(motion.origin == "pelvis" for motion in trimmed):
+        notes.append(f"{file.path.name}: the pelvis stays in one place, so travel, step lengths and jumps are unknown.")
     return Recording(file.frames, file.times, motions=trimmed, notes=(*notes, *axis_notes))
 
 

@@ -101,4 +101,4 @@ def _marker_offsets(resampled: ResampledMotion) -> np.ndarray:
 
 def travel_notes(person: Person, filename: str) -> list[str]:
     unknown = person.motion.origin == "pelvis"
-    return [f"{filename}: the person's travel is unknown, so the pelvis stays above the origin."] if unknown else []
+    return [f"{filename}: the person's travel is unknown, so the pelvis stays in one place."] if unknown else []
