@@ -3,7 +3,7 @@ import platform
 import re
 from pathlib import Path
 
-from benchmarks import accuracy, body, evaluation, invariance, live, measures, scale, speed
+from benchmarks import accuracy, body, evaluation, hand_held, invariance, live, measures, scale, speed
 from benchmarks.animation import retargeting
 from benchmarks.clinical import lab
 from benchmarks.growth import table
@@ -37,6 +37,7 @@ SUITES = {
     "hands-pixels": hands.pixels,
     "hands-phones": hands.two_phones,
     "invariance": invariance.variants,
+    "hand-held": hand_held.hand_held,
     "slow-motion": invariance.slow_motion,
     "same-performance": grading.same_performance,
     "real-faults": grading.real_faults,

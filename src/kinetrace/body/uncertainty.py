@@ -152,7 +152,7 @@ class Sightlines:
                 present = np.abs(clock[rows] - times) <= frame_period(view.times)
                 # From the image, since the person's position is unknown if the camera moves.
                 centres = (np.fmin.reduce(keypoints.points, axis=1) + np.fmax.reduce(keypoints.points, axis=1)) / 2
-                rays.append(unit_vector(view.camera.world_rays(np.nan_to_num(centres[rows]))))
+                rays.append(unit_vector(view.world_rays(np.nan_to_num(centres[rows]), keypoints.frames[rows])))
                 weights.append(_bone_weights(keypoints)[rows] * present[:, None])
         shape = len(rays), len(times)
         return cls(

@@ -14,6 +14,7 @@ from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import Angles, Motion
 from kinetrace.core.parts.values import TrackedPart
 from kinetrace.core.sensors import ImuCalibration
+from kinetrace.core.time_series import rows_by_shot
 
 SourceKind = Literal["video", "photo", "sequence", "keypoints", "motion"]
 EditKind = Literal["move", "hide", "swap", "join", "split", "exchange", "remove"]
@@ -120,6 +121,24 @@ class View:
     def camera_at(self, row: int) -> Camera | None:
         """The camera that projects world points into the image of `frames[row]`, whether or not it moves."""
         return self.camera_path.camera_at(row, self.camera) if self.camera and self.camera_path else self.camera
+
+    @property
+    def camera_moves(self) -> bool:
+        """Whether the camera's pose or zoom is known to change within a shot."""
+        if (path := self.camera_path) is None:
+            return False
+        shots = rows_by_shot(self.frames, self.cuts).values()
+        arrays = path.rotations, path.centres, path.zoom
+        return any(np.ptp(array[rows], axis=0).any() for rows in shots for array in arrays)
+
+    def world_rays(self, pixels: np.ndarray, frames: np.ndarray) -> np.ndarray:
+        """(T, 3) world directions through one of the (T, 2) pixels in each of these frames. It needs a `camera`."""
+        assert self.camera is not None
+        if self.camera_path is None:
+            return self.camera.world_rays(pixels)
+        path, rays = self.camera_path.take(np.searchsorted(self.frames, frames)), self.camera.rays(pixels)
+        rays[:, 2] *= path.zoom
+        return np.einsum("ti,tij->tj", rays, path.rotations)
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ class ExportFormat(NamedTuple):
     animation_options: tuple[str, ...] = ()
 
 
-_CSV_TABLES = r"keypoints2d(-view\d+)?|joints3d|angles(_sd)?|angles2d(-view\d+)?|velocities|kinematics"
+_CSV_TABLES = r"keypoints2d(-view\d+)?|joints3d|angles(_sd)?|angles2d(-view\d+)?|velocities|kinematics|camera_path"
 _CSV_TABLES += "|repetitions|steps|gait|gait_parameters|gait_curves|jumps|falls"
 _CSV_TABLES += r"|(hands|face)2d(-view\d+)?|hands3d|(hand|head)_angles"
 _FIGURE_OPTIONS = ("character", "root_bone", "in_place")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kinetrace.body.ik.foot_contacts import sample_feet
+from kinetrace.body.ik.camera_fit import BodyFit
 from kinetrace.body.ik.support_surface import estimate_surface_velocity, integrate_velocity
 from kinetrace.body.monocular.ground_plane import GroundPlane, world_to_camera_rotation
 from kinetrace.body.monocular.stabilisation import Stabilisation
@@ -38,11 +38,10 @@ def estimate_camera_travel(
     times, to_camera = stabilisation.times, world_to_camera_rotation(up)
     velocity, pending = np.zeros((len(times), 3)), stabilisation.travelling | stabilisation.lost
     for frames, solver in people:
-        rows, track = np.searchsorted(stabilisation.frames, frames), solver.track
+        rows = np.searchsorted(stabilisation.frames, frames)
         if len(rows) < 2 or not pending[rows].any():
             continue
-        positions = (solver.solve(GroundPlane(up))[:, None] + track.poses) @ to_camera
-        feet = sample_feet(positions, track.times, track.visible, solver.view_direction @ to_camera)
+        feet = solver.observe_feet(solver.solve(GroundPlane(up)), to_camera)
         sliding, supported = estimate_surface_velocity(feet, _STRIDE_RADIUS_S)
         usable = pending[rows] & (supported > _MIN_SUPPORTED_FRACTION)
         velocity[rows[usable]], pending[rows[usable]] = -sliding[usable] @ to_camera.T, False
@@ -76,6 +75,12 @@ def describe_camera_motion(stabilisation: Stabilisation, unknown: np.ndarray) ->
             f"{times[runs[0].start]:.1f} and {times[runs[-1].stop - 1]:.1f} s. Travel and jumps are unreliable there."
         )
     return notes
+
+
+def keep_on_the_spot(fits: Sequence[BodyFit]) -> list[BodyFit]:
+    """The same fits with unknown travel, each in the place that the picture shows relative to the others."""
+    places = place_people([fit.motion.frames for fit in fits], [fit.all_positions[:, 0, :2] for fit in fits])
+    return [replace(fit, travel_known=False, place=(x, y)) for fit, (x, y) in zip(fits, places.tolist(), strict=True)]
 
 
 def place_people(frames: Sequence[np.ndarray], pelvises: Sequence[np.ndarray]) -> np.ndarray:

@@ -146,9 +146,7 @@ def reconstruct(
     fits = [_fit_person(person, camera, stabilisation, ground, travel_known, fit) for person in people]
     fits = [enforce_edits(body_fit, [track]) for body_fit, track in zip(fits, keypoints, strict=True)]
     if not travel_known and not shared_skeleton:
-        paths = [body_fit.all_positions[:, 0, :2] for body_fit in fits]
-        places = camera_travel.place_people([body_fit.motion.frames for body_fit in fits], paths).tolist()
-        fits = [replace(body_fit, place=tuple(place)) for body_fit, place in zip(fits, places, strict=True)]
+        fits = camera_travel.keep_on_the_spot(fits)
     motions = [body_fit.to_output(body_fit.motion) for body_fit in fits]
 
     notes = _assumption_notes(camera, ground, height, scale != 1 and reference == 0, bool(with_feet))

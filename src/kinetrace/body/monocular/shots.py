@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from kinetrace.body.monocular.camera_travel import keep_on_the_spot
 from kinetrace.body.monocular.reconstruction import MonocularScene
 from kinetrace.core.camera import CameraPath
 from kinetrace.core.capture import Recording
@@ -83,7 +84,7 @@ def _take_shot(recording: Recording, rows: slice) -> Recording:
 
 def _on_the_spot(scene: MonocularScene) -> MonocularScene:
     """A motion has one origin, so if travel is unknown in one shot, it is left out of all."""
-    fits = [replace(fit, travel_known=False) for fit in scene.fits]
+    fits = keep_on_the_spot(scene.fits) if scene.fits[0].travel_known else scene.fits
     return replace(scene, motions=[replace(fit.to_output(fit.motion), contacts=None) for fit in fits])
 
 

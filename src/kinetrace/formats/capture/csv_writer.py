@@ -1,7 +1,8 @@
 """Writes a capture's CSV tables.
 
 These have a row for each person and frame, with empty cells for missing values. `angles_sd.csv` is written only if the
-capture has standard deviations. `measure_tables` writes those of repetitions, gait, jumps and falls.
+capture has standard deviations. `camera_path.csv` has a row for each frame, if the camera's pose changes.
+`measure_tables` writes those of repetitions, gait, jumps and falls.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -12,7 +13,8 @@ import numpy as np
 from kinetrace.analysis.kinematics.derive import derive_kinematics
 from kinetrace.analysis.kinematics.signals import Signals, split_unit
 from kinetrace.body.angles import ANGLE_NAMES
-from kinetrace.core.capture import CaptureData, Person
+from kinetrace.core.capture import CaptureData, Person, View
+from kinetrace.core.geometry import vector_from_rotation
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import State
 from kinetrace.core.options import Progress
@@ -38,6 +40,8 @@ def write(capture: CaptureData, folder: Path, progress: Progress) -> list[str]:
             write_keypoints(folder / f"keypoints2d{suffix}", keypoints)
             image_angles = {id_: derived.image_angles[view_index] for id_, derived in kinematics.items()}
             _write_signals(folder / f"angles2d{suffix}", image_angles)
+        if view.camera_path is not None:
+            _write_camera_path(folder / "camera_path.csv", view)
     motions = {person.id: person.motion for person in capture.people}
     angles = {person.id: person.angles.degrees for person in capture.people if person.angles}
 
@@ -81,6 +85,18 @@ def _write_part(
     if parts:
         rows, names = {id_: motions[id_] for id_ in parts}, next(iter(parts.values())).angles.names
         _write_table(angles_path, rows, names, {"deg": "%.2f"}, lambda id_, row: parts[id_].angles.degrees[row])
+
+
+def _write_camera_path(path: Path, view: View) -> None:
+    """The rotation is from the world to the camera, as OpenCV's rotation vector."""
+    camera, poses = view.camera, view.camera_path
+    assert camera is not None and poses is not None
+    formats = {"frame": "%d", "time_s": "%.6f"} | {f"{axis}_m": "%.5f" for axis in "xyz"}
+    formats |= {f"rotation_{axis}_rad": "%.6f" for axis in "xyz"} | {"focal_px": "%.2f", "tracked": "%d"}
+    rotations, focal = vector_from_rotation(poses.rotations), camera.matrix[0, 0] * poses.zoom
+    table = np.column_stack([view.frames, view.times, poses.centres, rotations, focal, poses.tracked])
+    with path.open("w", encoding="utf-8", newline="") as file:
+        np.savetxt(file, table, list(formats.values()), ",", header=",".join(formats), comments="")
 
 
 def _write_signals(path: Path, people: Mapping[int, Signals]) -> None:

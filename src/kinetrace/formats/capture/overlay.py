@@ -1,4 +1,7 @@
-"""Writes `overlay.mp4`: the source video with each person's skeleton and ID, and any chosen angles, drawn on it."""
+"""Writes `overlay.mp4`: the source video with each person's skeleton and ID, and any chosen angles, drawn on it.
+
+If the camera moves, crosses mark the floor. They stay on it as far as the camera's motion was measured correctly.
+"""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -17,6 +20,7 @@ from kinetrace.report.colours import person_colour
 
 FILENAME = "overlay.mp4"
 _WHITE, _BLACK = (255, 255, 255), (0, 0, 0)
+_CROSS_M = 0.08  # from a cross's centre to its ends
 _SUBPIXEL_BITS = 4  # OpenCV then draws to a sixteenth of a pixel
 
 
@@ -40,9 +44,12 @@ def _render_frames(capture: CaptureData, view: View, progress: Progress) -> Iter
     labelled = [person for person in capture.people if names and len(person.keypoints.frames)]
     angles = {person.id: AngleOverlay(person, parse_angles(str(names)), scale) for person in labelled}
     parts = [(person.id, part.keypoints) for person in capture.people for part in (person.hands, person.face) if part]
+    floor = floor_crosses(capture) if view.camera_moves else None
     with closing(read_ahead(source.frames(), 4)) as frames:
         for done, frame in enumerate(frames, start=1):
             image = frame.rgb(size)
+            if floor is not None:
+                draw_floor(image, floor, view, frame.index, scale)
             for part in parts:
                 _draw_part(image, *part, frame.index, scale)
             for person_id, keypoints, row in rows.get(frame.index, []):
@@ -51,6 +58,27 @@ def _render_frames(capture: CaptureData, view: View, progress: Progress) -> Iter
                     angles[person_id].draw(image, row)
             yield (frame.time - view.times[0]) * source.slowdown, image
             progress("Overlay", done, len(view.frames))
+
+
+def floor_crosses(capture: CaptureData) -> np.ndarray:
+    """(N, 2, 2, 3) the ends of both lines of a cross, at the corners of each square metre that someone was in."""
+    pelvises = np.concatenate([np.zeros((0, 2)), *(person.motion.positions[:, 0, :2] for person in capture.people)])
+    squares = np.unique(np.floor(pelvises[np.isfinite(pelvises[:, 0])]), axis=0)
+    corners = np.unique((squares[:, None] + [[0, 0], [0, 1], [1, 0], [1, 1]]).reshape(-1, 2), axis=0)
+    return np.pad(corners, ((0, 0), (0, 1)))[:, None, None] + _CROSS_M * np.eye(3)[:2, None] * [[-1], [1]]
+
+
+def draw_floor(image: np.ndarray, crosses: np.ndarray, view: View, frame: int, scale: np.ndarray) -> None:
+    """Nothing is drawn in a frame in which the camera's motion was not measured."""
+    row = min(int(np.searchsorted(view.frames, frame)), len(view.frames) - 1)
+    camera = view.camera_at(row)
+    if camera is None or view.camera_path is None or not view.camera_path.tracked[row]:
+        return
+    ends = camera.project(crosses).reshape(-1, 2, 2) * scale - 0.5
+    ends = ends[((ends > 0) & (ends < image.shape[1::-1])).all(axis=(1, 2))]
+    lines, width = list((ends * (1 << _SUBPIXEL_BITS)).astype(np.int32)), max(1, round(max(image.shape) / 1000))
+    for colour, thickness in ((_BLACK, width + 2), (_WHITE, width)):
+        cv2.polylines(image, lines, False, colour, thickness, cv2.LINE_AA, _SUBPIXEL_BITS)
 
 
 def draw_person(image: np.ndarray, keypoints: Keypoints, row: int, person_id: int, scale: np.ndarray) -> None:

@@ -15,6 +15,7 @@ NO_MOTION = np.array([0.0, 0, 0, 0, 1])
 _CORNERS_ACROSS, _MAX_CORNERS, _CORNER_QUALITY = 20, 160, 0.003  # corners are spread, so that they count by area
 _WINDOW_PX, _HIGH_PASS_PX = 11, 21
 _MAX_MISMATCH = 0.75  # of a patch's contrast; a patch that is gone differs by at least all of it
+_MAX_BAR_RANGE = 8  # grey levels, which compression adds to a plain bar
 _INLIER_PX = 1.0
 _MISFIT_PERCENTILE = 80
 _PERSPECTIVE_SIGMA = 1.0
@@ -55,7 +56,8 @@ class Keyframe:
         self._config, self._brightness, self.long_side = config, _mean_brightness(grey), max(grey.shape)
         self._detail = _high_pass(grey, 1)
         self._centre = (np.array(grey.shape[::-1]) - 1) / 2
-        mask = mask * (cv2.cornerMinEigenVal(self._detail, 3) > config.min_corner_response)
+        self._picture = _away_from_bars(grey)
+        mask = mask * self._picture * (cv2.cornerMinEigenVal(self._detail, 3) > config.min_corner_response)
         spacing = self.long_side / _CORNERS_ACROSS / (1 if mask.mean() > 0.05 else 2)
         found = cv2.goodFeaturesToTrack(self._detail, _MAX_CORNERS, _CORNER_QUALITY, spacing, mask=mask)
         self.corners = np.zeros((0, 2), np.float32) if found is None else found[:, 0]
@@ -73,7 +75,8 @@ class Keyframe:
             grey = self.align(grey, expected)
         predicted = _transform(homography, self.corners)
         x, y = np.clip(predicted, 0, np.subtract(size, 1)).astype(int).T
-        rows = np.flatnonzero((np.abs(predicted - self._centre) < self._centre).all(axis=1) & (mask[y, x] > 0))
+        inside = (np.abs(predicted - self._centre) < self._centre).all(axis=1)
+        rows = np.flatnonzero(inside & self._picture[y, x] & (mask[y, x] > 0))
         result = np.full(self.corners.shape, np.nan)
         if len(rows):
             start = self.corners[rows]
@@ -111,6 +114,9 @@ class Keyframe:
         self._is_overlay[decided] = stayed[decided]
         # The corners with the most parallax are the first to be lost, so each keeps its last error.
         self._errors[matched] = errors[matched]
+        # A corner on an overlay's edge slides along that edge, and stays put across it.
+        held = (np.abs(moved - self.corners) < _INLIER_PX / 2) & (np.abs(predicted - self.corners) > 2 * _INLIER_PX)
+        self._errors[held.any(axis=1)] = np.nan
         counted = inliers | ~(self._is_overlay | np.isnan(self._errors))
         misfit = np.percentile(self._errors[counted], _MISFIT_PERCENTILE) - _INLIER_PX / 2
         return BackgroundFit(
@@ -162,6 +168,15 @@ class Keyframe:
         half = np.array([[zoom, -roll, x], [roll, zoom, y], [-perspective * x, -perspective * y, 0]])
         to_pixels = np.array([[self.long_side, 0, self._centre[0]], [0, self.long_side, self._centre[1]], [0, 0, 1]])
         return to_pixels @ (np.eye(3) + half) @ np.linalg.inv(to_pixels @ (np.eye(3) - half))
+
+
+def _away_from_bars(grey: np.ndarray) -> np.ndarray:
+    """False near rows and columns of one grey level. A bar's edge would hold back the corners beside it."""
+    columns, rows = (
+        cv2.dilate((np.ptp(grey, axis) < _MAX_BAR_RANGE).astype(np.uint8)[None], np.ones((1, _HIGH_PASS_PX)))[0] == 0
+        for axis in (0, 1)
+    )
+    return np.outer(rows, columns)
 
 
 def _mean_brightness(grey: np.ndarray) -> float:
