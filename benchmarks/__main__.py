@@ -18,7 +18,7 @@ from kinetrace.models.catalog import DEFAULT_ASSETS
 from kinetrace.models.runtimes.openvino_cpu import native_precision
 
 SUITES = {
-    "speed": speed.video,
+    "speed": speed.table,
     "startup": speed.startup,
     "lab": accuracy.lab,
     "phones-sd": accuracy.phones_sd,

@@ -19,6 +19,7 @@ from kinetrace.evaluate.sets3d.parkour import TRUE_FPS, ParkourClip, read_clips
 from kinetrace.formats.keypoints.detections import keypoint_triples
 
 _LIMBS, _COCO = BLAZEPOSE.indices(LIMB_JOINTS), BLAZEPOSE.indices(COCO_JOINTS)
+_LSP_TEST = range(1001, 1501)
 _LAB_JOINTS = ("hip_flexion", "hip_adduction", "knee", "ankle", "pelvis", "trunk")
 
 
@@ -116,9 +117,21 @@ def parkour_errors(clips: list[ParkourClip], answers: list[tuple[np.ndarray, np.
 
 def lsp(data: Path) -> Iterator[str]:
     """PCK@0.2 of the 12 limb joints, against the torso's diameter, on images 1001 to 1500."""
-    for quality, model in (("balanced", "full"), ("best", "heavy")):
-        theirs = _lsp_pck(data, partial(_their_photos, model=model))
-        yield _side_by_side(model, *theirs, quality, *our_lsp(data, quality))
+    for quality, model in (("fast", "full"), ("balanced", "full"), ("best", "heavy")):
+        yield _side_by_side(model, *their_lsp(data, model), quality, *our_lsp(data, quality))
+
+
+def lsp_paths(data: Path, numbers: range) -> list[Path]:
+    return [photo.path for photo in read_lsp(data / "images2d" / "lsp", numbers)]
+
+
+def their_lsp(data: Path, model: str, numbers: range = _LSP_TEST) -> tuple[float, float]:
+    """PCK, and milliseconds a photo."""
+    return _lsp_pck(data, partial(_their_photos, model=model), numbers)
+
+
+def lsp_pck_of_captures(data: Path, numbers: range, captures: list[kinetrace.Capture]) -> float:
+    return _lsp_pck(data, lambda _: (list(map(_photo_people, captures)), 0.0), numbers)[0]
 
 
 def our_lsp(data: Path, quality: str, **networks: str | Path) -> tuple[float, float]:
@@ -126,8 +139,10 @@ def our_lsp(data: Path, quality: str, **networks: str | Path) -> tuple[float, fl
     return _lsp_pck(data, lambda paths: _our_photos(paths, quality, **networks))
 
 
-def _lsp_pck(data: Path, run: Callable[[list[Path]], tuple[list, float]]) -> tuple[float, float]:
-    photos = read_lsp(data / "images2d" / "lsp", range(1001, 1501))
+def _lsp_pck(
+    data: Path, run: Callable[[list[Path]], tuple[list, float]], numbers: range = _LSP_TEST
+) -> tuple[float, float]:
+    photos = read_lsp(data / "images2d" / "lsp", numbers)
     paths, labels = [photo.path for photo in photos], np.stack([photo.points for photo in photos])
     truth, sizes = labels[:, LSP.indices(LIMB_JOINTS)], errors2d.torso_diameters(labels, LSP)
     side, milliseconds = run(paths)
@@ -180,12 +195,12 @@ def _their_photos(paths: list[Path], model: str) -> tuple[list, float]:
 
 def _our_photos(paths: list[Path], quality: str, **networks: str | Path) -> tuple[list, float]:
     start = time.perf_counter()
-    captures = (kinetrace.capture(path, quality=quality, **networks) for path in paths)
-    people = [
-        [(keypoint_triples(p.keypoints, BLAZEPOSE.joints)[0, :, :2], p.keypoints.scores[0]) for p in capture.people]
-        for capture in captures
-    ]
+    people = [_photo_people(kinetrace.capture(path, quality=quality, **networks)) for path in paths]
     return people, 1000 * (time.perf_counter() - start) / len(paths)
+
+
+def _photo_people(capture: kinetrace.Capture) -> list[tuple[np.ndarray, float]]:
+    return [(keypoint_triples(p.keypoints, BLAZEPOSE.joints)[0, :, :2], p.keypoints.scores[0]) for p in capture.people]
 
 
 def _side_by_side(model: str, theirs: float, their_ms: float, quality: str, ours: float, our_ms: float) -> str:

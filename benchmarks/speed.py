@@ -1,35 +1,38 @@
 """The wall-clock time and peak memory of whole processes, against MediaPipe."""
 
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 import kinetrace
+from benchmarks import accuracy
 from benchmarks.peers import environments
 from benchmarks.support import timing_clips
+from benchmarks.support.pose2sim_samples import pose2sim_demo
+from kinetrace.evaluate.sets3d.parkour import TRUE_FPS
 
 KINETRACE = Path(sys.executable).with_name("kinetrace")
-# The original clip, the size, the frame rate, the duration in seconds, and the true number of people.
-_LOOPED = (
-    ("dancer.avi", (1920, 1080), 30, 60, 1),
-    ("tai_chi.mp4", (1920, 1080), 30, 60, 1),
-    ("golf_swing.mp4", (1920, 1080), 30, 60, 1),
-    ("portrait_ball.mp4", (1080, 1920), 30, 60, 1),
-    ("golf_swing.mp4", (3840, 2160), 30, 30, 1),
-    ("portrait_two_people.mp4", (1080, 1920), 12, 60, 2),
+_RUNS = 3
+_FULL_HD, _RATE, _SECONDS = (1920, 1080), 30, 30
+_PHOTOS = range(1001, 1201)  # of LSP
+_PARKOUR = "mono3d/parkour/videos"
+_SHORT_CLIPS = (
+    "videos/outdoor_acrobatics.mp4",
+    "videos/portrait_ball.mp4",
+    "videos/portrait_two_people.mp4",
+    "videos/bench_press.mp4",
+    "mono3d/opencap_lab/walk/video.mp4",
+    "multiview/opencap_phones/walk/cam0.mov",
 )
-_UNMODIFIED = (
-    ("dancer.avi", 1),
-    ("tai_chi.mp4", 1),
-    ("golf_swing.mp4", 1),
-    ("walk_in_one_by_one.mp4", 1),
-    ("outdoor_acrobatics.mp4", 2),
-)
+# These files state the wrong frame rate, so they are encoded again. Each has its length in seconds.
+_SHORT_PARKOUR_CLIPS = {"kv04_PKLP": 2, "kv06_PKLP": 2, "pu03_PKLP": 4, "mu02_PKLP": 7}
 # A child's peak memory starts from its parent's, so the command is started from a small intermediate process.
 _TIMER_SCRIPT = """
 import resource, subprocess, sys, time
@@ -53,29 +56,73 @@ def time_command(command: list[str | Path]) -> Timing:
     return Timing(seconds, peak / (1e6 if sys.platform == "darwin" else 976.6), process.stdout)
 
 
-def video(data: Path) -> Iterator[str]:
-    """Person-frames a second, counting only real people. Each program runs once first, to fill its caches."""
-    videos = data / "videos"
-    cases = [(timing_clips.loop_clip(videos / name, *shape), people) for name, *shape, people in _LOOPED]
-    cases += [(videos / name, people) for name, people in _UNMODIFIED]
-    _compare(videos / "portrait_ball.mp4", 1)
-    return (_compare(clip, people) for clip, people in cases)
+def table(data: Path) -> Iterator[str]:
+    """The median of three runs of each program, taken in turn. Both have run before, which fills their caches."""
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        long = long_clips(data)
+        short = _copy_files(short_clips(data), scratch / "clips")
+        photos = _copy_files(accuracy.lsp_paths(data, _PHOTOS), scratch / "photos")
+        time_command(environments.counting_command(short[1]))
+        for quality in ("balanced", "fast"):
+            time_command([KINETRACE, "run", short[0], photos[0], "-o", scratch / quality, "--quality", quality])
+
+        yield "| Input | MediaPipe, s | kinetrace, s | Ratio | Peak, MB | Frames found or PCK@0.2: theirs, ours |"
+        yield "|---|---|---|---|---|---|"
+        for row, clip, options in long:
+            yield _compare_videos(row, [clip], clip, options, scratch / "out")
+        yield _compare_videos("A folder of ten clips of 2 to 8 s", short, short[0].parent, (), scratch / "out")
+        their_pck = accuracy.their_lsp(data, "full", _PHOTOS)[0]
+        for row, quality in (("200 sports photos", "balanced"), ("The same, --quality fast", "fast")):
+            peer, options = environments.counting_command(*photos, photos=True), ("--quality", quality)
+            times, _ = _race(peer, photos[0].parent, options, scratch / "out")
+            captures = [kinetrace.load(scratch / "out" / photo.stem) for photo in photos]
+            yield f"| {row} | {times} | {their_pck:.1f}, {accuracy.lsp_pck_of_captures(data, _PHOTOS, captures):.1f} |"
 
 
-def _compare(clip: Path, real_people: int) -> str:
-    theirs = time_command(environments.counting_command(clip))
-    with tempfile.TemporaryDirectory() as output:
-        ours = time_command([KINETRACE, "run", clip, "-o", output, "--export", "csv"])
-        people = kinetrace.load(output).people
-        with_page = time_command([KINETRACE, "run", clip, "-o", Path(output, "page")])
-    people_per_frame = Counter(frame for person in people for frame in person.keypoints.frames.tolist())
-    rows = sum(min(count, real_people) for count in people_per_frame.values())
-    our_rate, their_rate = rows / ours.seconds, int(theirs.stdout) / theirs.seconds
-    return (
-        f"{clip.name:48} MediaPipe {their_rate:5.1f}/s  kinetrace {our_rate:5.1f}/s  {our_rate / their_rate:4.2f}x"
-        f", with the page {rows / with_page.seconds / their_rate:4.2f}x"
-        f"\n    ({rows} rows against {int(theirs.stdout)}, {len(people)} IDs, {ours.peak_mb:.0f} MB)"
+def long_clips(data: Path) -> list[tuple[str, Path, tuple[str, ...]]]:
+    """Each row's name, looped clip and options."""
+    group = pose2sim_demo()[0][0].parents[2] / "Demo_MultiPerson" / "videos" / "cam01.mp4"
+    rows = (
+        ("calm", data / "videos" / "tai_chi.mp4", _FULL_HD, ()),
+        ("vaults", data / _PARKOUR / "kv06_PKLP.mp4", _FULL_HD, ()),
+        ("an athlete and two bystanders, --people 1", group, _FULL_HD[::-1], ("--people", "1")),
     )
+    return [
+        (f"30 s of 1080p, {name}", timing_clips.loop_clip(original, size, _RATE, _SECONDS), options)
+        for name, original, size, options in rows
+    ]
+
+
+def short_clips(data: Path) -> list[Path]:
+    return [data / path for path in _SHORT_CLIPS] + [
+        timing_clips.cut_clip(data / _PARKOUR / f"{name}.mp4", (720, 576), round(TRUE_FPS), 0, seconds)
+        for name, seconds in _SHORT_PARKOUR_CLIPS.items()
+    ]
+
+
+def _copy_files(paths: Sequence[Path], folder: Path) -> list[Path]:
+    folder.mkdir()
+    return [Path(shutil.copy(path, folder)) for path in paths]
+
+
+def _compare_videos(row: str, clips: Sequence[Path], source: Path, options: Sequence[str], output: Path) -> str:
+    times, their_frames = _race(environments.counting_command(*clips), source, options, output)
+    captures = [kinetrace.load(path.parent) for path in output.rglob("capture.npz")]
+    seen = [np.unique([frame for person in c.people for frame in person.keypoints.frames]) for c in captures]
+    return f"| {row} | {times} | {int(their_frames)}, {sum(map(len, seen))} |"
+
+
+def _race(peer: list[str | Path], source: Path, options: Sequence[str], output: Path) -> tuple[str, str]:
+    """Returns a row's cells of time and memory, and what the peer printed. The last result stays in `output`."""
+    theirs, ours = [], []
+    for _ in range(_RUNS):
+        shutil.rmtree(output, ignore_errors=True)
+        theirs.append(time_command(peer))
+        ours.append(time_command([KINETRACE, "run", source, "-o", output, "--export", "csv", *options]))
+    their, our = (sorted(timings)[_RUNS // 2] for timings in (theirs, ours))
+    cells = f"{their.seconds:.1f} | {our.seconds:.1f} | {their.seconds / our.seconds:.2f} | {our.peak_mb:.0f}"
+    return cells, their.stdout
 
 
 def startup(data: Path) -> Iterator[str]:

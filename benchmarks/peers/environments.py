@@ -42,9 +42,9 @@ def _environment(home: Path, *requirements: str) -> Path:
     return home / "bin" / "python"
 
 
-def counting_command(video: Path) -> list[str | Path]:
+def counting_command(*paths: Path, photos: bool = False) -> list[str | Path]:
     """Returns a command that only decodes and runs inference, and prints how many frames had a person."""
-    return [_PYTHON, _SCRIPT, "count", "1", video]
+    return [_PYTHON, _SCRIPT, "count-photos" if photos else "count", "1", *paths]
 
 
 def hands_command(kind: str, video: Path, *frames: int) -> list[str | Path]:

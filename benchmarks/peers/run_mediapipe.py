@@ -1,4 +1,4 @@
-"""Runs MediaPipe with its defaults, in its own environment: count|video|photo COMPLEXITY PATH..."""
+"""Runs MediaPipe with its defaults, in its own environment: count|count-photos|video|photo COMPLEXITY PATH..."""
 
 import json
 import sys
@@ -11,7 +11,7 @@ kind, complexity, *paths = sys.argv[1:]
 
 
 def model():
-    return mediapipe.solutions.pose.Pose(static_image_mode=kind == "photo", model_complexity=int(complexity))
+    return mediapipe.solutions.pose.Pose(static_image_mode="photo" in kind, model_complexity=int(complexity))
 
 
 def results(path: str) -> Iterator:
@@ -32,7 +32,10 @@ def pixels_and_visibility(pose, path: str) -> list | None:
 
 
 if kind == "count":
-    print(sum(result.pose_landmarks is not None for result in results(paths[0])))
+    print(sum(result.pose_landmarks is not None for path in paths for result in results(path)))
+elif kind == "count-photos":
+    with model() as pose:
+        print(sum(pixels_and_visibility(pose, path) is not None for path in paths))
 elif kind == "video":
     print(json.dumps([[world_metres(result) for result in results(path)] for path in paths]))
 else:
