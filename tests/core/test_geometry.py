@@ -46,6 +46,12 @@ def test_alignment_agrees_with_scipy_and_never_mirrors(seed):
     assert np.abs(geometry.align_similarity(target * [-1, 1, 1], target) - target).mean() > 0.1
 
 
+def test_the_cross_product_equals_numpys_and_broadcasts():
+    rng = np.random.default_rng(0)
+    first, second = rng.normal(size=(5, 1, 3)), rng.normal(size=(4, 3))
+    np.testing.assert_allclose(geometry.cross_product(first, second), np.cross(first, second))
+
+
 def test_box_formats_convert_both_ways_and_ignore_the_score_column():
     boxes = np.array([[10.0, 20, 40, 100, 0.9]])
     assert geometry.xyxy_to_xywh(boxes).tolist() == [[10, 20, 30, 80]]

@@ -13,6 +13,8 @@ def apply_in_chunks(function: Callable[..., np.ndarray], *arrays: np.ndarray) ->
     The function must treat each row independently.
     """
     first = function(*(array[:_CHUNK_ROWS] for array in arrays))
+    if len(arrays[0]) <= _CHUNK_ROWS:
+        return first
     result = np.empty((len(arrays[0]), *first.shape[1:]), first.dtype)
     result[:_CHUNK_ROWS] = first
     for start in range(_CHUNK_ROWS, len(result), _CHUNK_ROWS):
@@ -29,5 +31,5 @@ def require_shape(name: str, array: np.ndarray | None, *shape: int) -> None:
 def require_timeline(frames: np.ndarray, times: np.ndarray) -> None:
     """Raises ValueError unless each frame has one time, and both are strictly increasing."""
     require_shape("frames", frames, len(times))
-    if not (np.all(np.diff(frames) > 0) and np.all(np.diff(times) > 0)):
+    if not ((frames[1:] > frames[:-1]).all() and (times[1:] > times[:-1]).all()):
         raise ValueError("frames and times must be strictly increasing")

@@ -16,6 +16,15 @@ def unit_vector(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(np.sqrt(np.einsum("...i,...i->...", vectors, vectors))[..., None], 1e-12)
 
 
+def cross_product(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """`np.cross` of (..., 3) vectors, without its overhead, which is most of the time for a few of them."""
+    x, y, z, u, v, w = first[..., 0], first[..., 1], first[..., 2], second[..., 0], second[..., 1], second[..., 2]
+    along_x = y * w - z * v
+    result = np.empty((*along_x.shape, 3), along_x.dtype)
+    result[..., 0], result[..., 1], result[..., 2] = along_x, z * u - x * w, x * v - y * u
+    return result
+
+
 def cross_matrix(vectors: np.ndarray) -> np.ndarray:
     """Returns the (..., 3, 3) skew-symmetric matrices of (..., 3) vectors: `cross_matrix(a) @ b` is a x b."""
     matrices = np.zeros((*vectors.shape, 3), vectors.dtype)
@@ -32,7 +41,7 @@ def rotation_from_vector(vectors: np.ndarray) -> np.ndarray:
 
 def rotation_between(start: np.ndarray, end: np.ndarray) -> np.ndarray:
     """Returns the (..., 3, 3) smallest rotations from directions `start` to `end`, which must not be opposite."""
-    axis = np.cross(start, end)
+    axis = cross_product(np.asarray(start), np.asarray(end))
     angle = np.arctan2(np.linalg.norm(axis, axis=-1), np.sum(start * end, axis=-1))
     return rotation_from_vector(unit_vector(axis) * angle[..., None])
 
@@ -48,8 +57,8 @@ def frame_from_axes(left: np.ndarray, up: np.ndarray) -> np.ndarray:
     `up` is kept exactly, and `left` is made perpendicular to it.
     """
     up = unit_vector(up)
-    forward = unit_vector(np.cross(left, up))
-    return np.stack([forward, np.cross(up, forward), up], axis=-1)
+    forward = unit_vector(cross_product(np.asarray(left), up))
+    return np.stack([forward, cross_product(up, forward), up], axis=-1)
 
 
 def nearest_rotation(matrices: np.ndarray) -> np.ndarray:

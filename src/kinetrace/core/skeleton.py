@@ -5,6 +5,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 SIDES = ("left", "right")
@@ -44,20 +45,21 @@ class Skeleton:
         return len(self.joints)
 
     def index(self, joint: str) -> int:
-        if joint not in self.joints:
-            raise ValueError(f"no joint named {joint!r}; there are {', '.join(self.joints)}")
-        return self.joints.index(joint)
+        try:
+            return self.joints.index(joint)
+        except ValueError:
+            raise ValueError(f"no joint named {joint!r}; there are {', '.join(self.joints)}") from None
 
     def indices(self, joints: Iterable[str]) -> list[int]:
         return [self.index(joint) for joint in joints]
 
-    @property
+    @cached_property
     def parents(self) -> list[int]:
         """The index of each joint's parent, if the bones form a tree. The root is its own parent."""
         parent_of = {child: parent for parent, child in self.bones}
         return self.indices(parent_of.get(joint, joint) for joint in self.joints)
 
-    @property
+    @cached_property
     def mirror(self) -> list[int]:
         """The permutation of joints that swaps left and right. Unpaired joints map to themselves."""
         return self.indices(pair if (pair := other_side(joint)) in self.joints else joint for joint in self.joints)

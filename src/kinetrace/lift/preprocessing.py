@@ -105,6 +105,8 @@ def average_stationary_parts(
         extent: the size of the body in pixels.
     """
     detected = confidence > 0
+    if len(times) == 1:
+        return points * detected[..., None], confidence
     values = np.where(detected[..., None], np.dstack([points, confidence]), np.nan)
     noise = max(estimate_noise_std(values[..., :2]), _MIN_NOISE_FRACTION * extent, 1e-9)
     usable = (detected | in_short_gap(detected, times, _MAX_INTERPOLATED_GAP_S))[..., None]

@@ -13,8 +13,10 @@ def is_in_subtree(segment, joint):
     return joint == segment or (joint != 0 and is_in_subtree(segment, BODY.parents[joint]))
 
 
+@pytest.mark.parametrize("max_dense_frames", [0, 1])
 @pytest.mark.parametrize("seed", range(3))
-def test_a_step_equals_the_solution_of_the_dense_normal_equations(seed):
+def test_a_step_equals_the_solution_of_the_dense_normal_equations(seed, max_dense_frames, monkeypatch):
+    monkeypatch.setattr("kinetrace.body.ik.articulated._MAX_DENSE_FRAMES", max_dense_frames)
     rng, count = np.random.default_rng(seed), 3 + len(joints.DOF_JOINT)
     positions, axes = rng.normal(size=(len(BODY), 3)), rng.normal(size=(count - 3, 3))
     factors, joint_rhs = rng.normal(size=(2, len(BODY), 3, 3)), rng.normal(size=(2, len(BODY), 3))

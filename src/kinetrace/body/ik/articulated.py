@@ -17,6 +17,9 @@ CYCLIC_AXES = ((0, 1, 2), (1, 2, 0), (2, 0, 1))
 _JOINT_OF_UNKNOWN = np.concatenate([[0, 0, 0], joints.DOF_JOINT])
 _UNKNOWNS_OF_JOINT = [np.flatnonzero(joint == _JOINT_OF_UNKNOWN).tolist() for joint in range(len(BODY))]
 _PARENTS = BODY.parents
+# (M, M) the pairs of unknowns of which the first moves the second. The Hessian is 0 for unknowns on different limbs.
+_MOVES = np.triu(joints.SUBTREES[np.ix_(_JOINT_OF_UNKNOWN, _JOINT_OF_UNKNOWN)], 1)
+_MAX_DENSE_FRAMES = 32  # with so few, the recursion's many NumPy calls take longer than solving the full matrices
 
 
 class ArticulatedSystem:
@@ -40,17 +43,21 @@ class ArticulatedSystem:
         _cross(lever_arms[:, joints.DOF_JOINT], axes, rotational[3:])
         self._blocks = _spatial_blocks(equations, lever_arms)
 
-        self.diagonal, self.rhs = np.empty((2, len(_JOINT_OF_UNKNOWN), lever_arms.shape[2]))
+        # (M, 7, T) the row s'[H | b] of each unknown's column s, with the block of its whole subtree.
+        self._rows = np.empty((len(_JOINT_OF_UNKNOWN), 7, lever_arms.shape[2]))
         subtrees = self._blocks.copy()
         for joint in reversed(range(len(BODY))):
-            for unknown in _UNKNOWNS_OF_JOINT[joint]:
-                row, self.diagonal[unknown] = self._project(unknown, subtrees[joint])
-                self.rhs[unknown] = row[6]
+            if unknowns := _UNKNOWNS_OF_JOINT[joint]:
+                own = slice(unknowns[0], unknowns[-1] + 1)
+                np.einsum("mit,ijt->mjt", self._columns[own], subtrees[joint], out=self._rows[own])
             if joint:
                 subtrees[_PARENTS[joint]] += subtrees[joint]
+        self.diagonal, self.rhs = np.einsum("mit,mit->mt", self._columns, self._rows[:, :6]), self._rows[:, 6]
 
     def solve(self, extra_diagonal: np.ndarray, extra_rhs: np.ndarray) -> np.ndarray:
         """The (M, T) step, with these (M, T) terms added. It overwrites the system, so call it only once."""
+        if extra_rhs.shape[1] <= _MAX_DENSE_FRAMES:
+            return self._solve_dense(extra_diagonal, extra_rhs)
         # Eliminate the unknowns from the leaves to the root, by Schur complements.
         gains = np.empty((len(_JOINT_OF_UNKNOWN), 7, extra_rhs.shape[1]))
         for joint in reversed(range(len(BODY))):
@@ -72,6 +79,12 @@ class ArticulatedSystem:
                 motion = motion + self._columns[unknown] * step[unknown]
             motions[joint] = motion
         return step
+
+    def _solve_dense(self, extra_diagonal: np.ndarray, extra_rhs: np.ndarray) -> np.ndarray:
+        upper = self._columns.transpose(2, 0, 1) @ self._rows[:, :6].T * _MOVES
+        hessians, unknowns = upper + upper.swapaxes(1, 2), np.arange(len(_MOVES))
+        hessians[:, unknowns, unknowns] = (self.diagonal + extra_diagonal).T
+        return np.linalg.solve(hessians, (self.rhs + extra_rhs).T[..., None])[..., 0].T
 
     def _project(self, unknown: int, block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For the unknown's column s and a block [H | b], returns the (7, T) row s'[H | b] and the (T,) pivot s'Hs."""

@@ -60,14 +60,15 @@ def smooth_and_refit(
     # One copy of an hour's joints is 120 MB, so the solver's own array serves as both the target and the result.
     positions, weights = solver.positions, np.full(initial.states.shape, _SMOOTHED_SIGMA_M**-2)
     positions[:] = smooth_positions(positions, initial.times)
-    if contacts is not None:
+    if contacts is not None and len(positions) > 1:
         positions[:], holds = remove_foot_sliding(positions, initial.times, contacts)
         weights[:, CONTACT_POINTS] += holds * _PINNED_SIGMA_M**-2
     if blend is not None:
         other_positions, share = blend
         positions += share[..., None] * (other_positions - positions)
     twists = [replace(imu, swing_weights=np.zeros_like(imu.swing_weights)) for imu in orientations]
-    solver.solve([Points3D(positions, weights, robust=False), *twists], steps=2)
+    if len(positions) > 1 or blend is not None:  # nothing has moved the joints of a photo
+        solver.solve([Points3D(positions, weights, robust=False), *twists], steps=2)
     solver.remove_spikes(initial.times)
 
     positions[initial.states == State.UNSEEN] = np.nan
@@ -76,7 +77,7 @@ def smooth_and_refit(
         sensed[:, BODY.index(imu.joint)] = imu.twist_weights > 0
         if imu.joint in FREE_TWIST_SEGMENTS and imu.twist_weights.any():
             rotations = apply_twist(rotations, imu.joint, imu.rotations, imu.twist_weights > 0, initial.times)
-    for joint in range(len(BODY)):
+    for joint in range(len(BODY)) if len(rotations) > 1 else ():
         rotations[:, joint] = unroll_quaternions(rotations[:, joint])
     return replace(
         initial,

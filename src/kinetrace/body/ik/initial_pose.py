@@ -1,12 +1,18 @@
 """Analytic inverse kinematics: segment rotations straight from joint positions, as the solver's initial guess."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from kinetrace.core.geometry import frame_from_axes, rotation_between, unit_vector
-from kinetrace.core.skeleton import BODY, SIDES
+from kinetrace.core.geometry import cross_product, frame_from_axes, rotation_between, unit_vector
+from kinetrace.core.skeleton import BODY, both_sides
 
 _, _LEFT, _UP = np.eye(3)
 _MIN_FLEXION_SINE = 0.15  # a straighter limb does not show the axis of its hinge
+# The joints along the four limbs, arms first. Elbows bend forwards, and knees backwards.
+_ROOTS, _HINGES = both_sides("shoulder", "hip"), both_sides("elbow", "knee")
+_ENDS, _TIPS = both_sides("wrist", "ankle"), both_sides("hand", "toe")
+_HINGE_SIGNS = np.array([-1, -1, 1, 1])[:, None]
 
 
 def rotations_from_positions(positions: np.ndarray, offsets: np.ndarray) -> np.ndarray:
@@ -23,34 +29,31 @@ def rotations_from_positions(positions: np.ndarray, offsets: np.ndarray) -> np.n
         "spine": frame_from_axes(_first_valid(shoulders, hips, _LEFT), _first_valid(upper, trunk, lower, _UP)),
     }
 
-    def swing_towards(parent: np.ndarray, joint: str, child: str) -> np.ndarray:
-        at_rest = parent @ offsets[BODY.index(child)]
-        return rotation_between(at_rest, _first_valid(points[child] - points[joint], at_rest)) @ parent
+    def swing_towards(parents: np.ndarray, starts: Sequence[str], ends: Sequence[str]) -> np.ndarray:
+        """(T, N, 3, 3) the parents' rotations, swung so that N bones point from their starts to their ends."""
+        at_rest = (parents @ offsets[BODY.indices(ends), :, None])[..., 0]
+        return rotation_between(at_rest, _first_valid(bones(starts, ends), at_rest)) @ parents
 
-    def solve_limb(parent: np.ndarray, root: str, hinge: str, end: str, bends_back: bool) -> None:
-        swung = swing_towards(parent, root, hinge)
-        hinge_axis = np.cross(-swung[..., 2], unit_vector(points[end] - points[hinge])) * (1 if bends_back else -1)
-        sine = np.linalg.norm(np.nan_to_num(hinge_axis), axis=-1, keepdims=True)
-        # A slight bend the wrong way is hyperextension, and not a limb that has twisted by 180°.
-        weight = np.clip(sine / _MIN_FLEXION_SINE - 1, 0, 1)
-        left = weight * unit_vector(np.nan_to_num(hinge_axis)) + (1 - weight) * swung[..., 1]
-        segments[root] = frame_from_axes(left, swung[..., 2])
-        segments[hinge] = swing_towards(segments[root], hinge, end)
+    def bones(starts: Sequence[str], ends: Sequence[str]) -> np.ndarray:
+        return positions[:, BODY.indices(ends)] - positions[:, BODY.indices(starts)]
 
     segments["thorax"] = segments["spine"]
-    segments["neck"] = swing_towards(segments["thorax"], "neck", "head")
-    for side in SIDES:
-        solve_limb(segments["thorax"], f"{side}_shoulder", f"{side}_elbow", f"{side}_wrist", bends_back=False)
-        solve_limb(segments["pelvis"], f"{side}_hip", f"{side}_knee", f"{side}_ankle", bends_back=True)
-        segments[f"{side}_wrist"] = swing_towards(segments[f"{side}_elbow"], f"{side}_wrist", f"{side}_hand")
-        segments[f"{side}_ankle"] = swing_towards(segments[f"{side}_knee"], f"{side}_ankle", f"{side}_toe")
+    segments["neck"] = swing_towards(segments["thorax"][:, None], ["neck"], ["head"])[:, 0]
+    swung = swing_towards(np.stack([segments["thorax"]] * 2 + [segments["pelvis"]] * 2, axis=1), _ROOTS, _HINGES)
+    hinge_axes = np.nan_to_num(cross_product(-swung[..., 2], unit_vector(bones(_HINGES, _ENDS))) * _HINGE_SIGNS)
+    # A slight bend the wrong way is hyperextension, and not a limb that has twisted by 180°.
+    weights = np.clip(np.linalg.norm(hinge_axes, axis=-1, keepdims=True) / _MIN_FLEXION_SINE - 1, 0, 1)
+    proximal = frame_from_axes(weights * unit_vector(hinge_axes) + (1 - weights) * swung[..., 1], swung[..., 2])
+    middle = swing_towards(proximal, _HINGES, _ENDS)
+    for names, rotations in ((_ROOTS, proximal), (_HINGES, middle), (_ENDS, swing_towards(middle, _ENDS, _TIPS))):
+        segments |= dict(zip(names, rotations.swapaxes(0, 1), strict=True))
     for parent, child in BODY.bones:
         segments.setdefault(child, segments[parent])
     return np.stack([segments[joint] for joint in BODY.joints], axis=1)
 
 
 def _first_valid(*choices: np.ndarray) -> np.ndarray:
-    """For each row, the first of these (T, 3) vectors that is neither NaN nor zero."""
+    """For each row, the first of these (..., 3) vectors that is neither NaN nor zero."""
     result = choices[-1]
     for choice in choices[-2::-1]:
         result = np.where(np.linalg.norm(choice, axis=-1, keepdims=True) > 1e-6, choice, result)

@@ -1,11 +1,11 @@
 """Temporal smoothing, and the banded least squares that it is built on."""
 
 import numpy as np
-from scipy.linalg import solveh_banded
 
 from kinetrace.core.geometry import unit_vector
 from kinetrace.core.time_series import estimate_noise_std
 
+MIN_SMOOTHED_FRAMES = 5
 _JERK_DENSITY = 1500.0  # (m/s^3)^2 s, of ordinary movement. With 5 mm of noise, the cut-off is near 6 Hz
 _MAX_PENALTY = 1e9  # relative to the data's weight of 1; beyond it, the equations lose their precision
 # In slower video a real movement can look like a spike, so the threshold is on its angular acceleration.
@@ -19,7 +19,7 @@ def find_spikes(rotations: np.ndarray, times: np.ndarray) -> np.ndarray:
     real reversal, however sharp, does not.
     """
     result = np.zeros(rotations.shape)
-    if len(times) < 5:
+    if len(times) < MIN_SMOOTHED_FRAMES:
         return result
     intervals = np.diff(times)[:, None]
     rates, before, after = np.diff(rotations, axis=0) / intervals, intervals[1:-2], intervals[2:-1]
@@ -37,7 +37,7 @@ def smooth_positions(positions: np.ndarray, times: np.ndarray) -> np.ndarray:
 
     Free fall has no jerk, so it is unchanged. The penalty is reweighted, so that an impact such as a landing is kept.
     """
-    if len(times) < 5:
+    if len(times) < MIN_SMOOTHED_FRAMES:
         return positions
     stencils = difference_stencils(times, 3)
     periods = (times[3:] - times[:-3]) / 3
@@ -105,6 +105,10 @@ class BandedLeastSquares:
     def solve(self) -> np.ndarray:
         """The (T, D, K) values that minimise the total cost."""
         lags, length, size, _ = self._blocks.shape
+        if length == 1:
+            return np.linalg.solve(self._blocks[0], self._rhs)
+        from scipy.linalg import solveh_banded  # slow to import, and photos do without
+
         bands = np.zeros((lags * size, length, size))
         for lag, row, column in np.ndindex(lags, size, size):
             if (band := lag * size + row - column) >= 0:

@@ -13,7 +13,7 @@ import numpy as np
 from kinetrace.body.ik.articulated import CYCLIC_AXES, ArticulatedSystem
 from kinetrace.body.ik.initial_pose import rotations_from_positions
 from kinetrace.body.ik.observations import NormalEquations, Observation, RowSelection
-from kinetrace.body.ik.smoothing import find_spikes
+from kinetrace.body.ik.smoothing import MIN_SMOOTHED_FRAMES, find_spikes
 from kinetrace.body.model import joints
 from kinetrace.core.geometry import (
     nearest_rotation,
@@ -90,6 +90,8 @@ class IkSolver:
         Frames are solved independently, so an outlier or a local minimum can affect one frame alone, and the smoothing
         of positions keeps that as it keeps an impact.
         """
+        if len(times) < MIN_SMOOTHED_FRAMES:
+            return
         roots = self._initial_root_rotations.transpose(2, 0, 1) @ rotation_from_vector(self._dofs[:3].T)
         # Two rotation matrices are apart by sqrt(2) times the angle between them.
         root_spikes = np.sqrt(2) * find_spikes(roots.reshape(-1, 9) / np.sqrt(2), times).reshape(roots.shape)
@@ -145,14 +147,15 @@ class IkSolver:
         local = dict(zip(_MOVABLE_JOINTS.tolist(), matrices.transpose(2, 0, 1, 3), strict=True))
         for joint in _PRE_ROTATED_JOINTS:
             local[joint] = np.einsum("ij,jkt->ikt", joints.PRE_ROTATIONS[joint], local[joint])
-        positions, world = np.empty((3, len(BODY), angles.shape[1])), np.empty((3, 3, len(BODY), angles.shape[1]))
-        positions[:, 0] = self._root_positions[:, rows]
+        world = np.empty((3, 3, len(BODY), angles.shape[1]))
         for joint, parent in enumerate(_PARENTS):
             base = world[:, :, parent] if joint else self._initial_root_rotations[..., rows]
-            world[:, :, joint] = np.einsum("ijt,jkt->ikt", base, local[joint]) if joint in local else base
-            if joint:
-                positions[:, joint] = positions[:, parent] + np.einsum("ijt,j->it", base, self._offsets[joint])
-        return positions, world
+            if joint in local:
+                np.einsum("ijt,jkt->ikt", base, local[joint], out=world[:, :, joint])
+            else:
+                world[:, :, joint] = base
+        bones = np.einsum("ijkt,kj->ikt", world[:, :, _PARENTS[1:]], self._offsets[1:])
+        return self._root_positions[:, None, rows] + joints.SUBTREES[1:].T @ bones, world
 
     def _jacobian_axes(self, world: np.ndarray, rows: slice) -> np.ndarray:
         """(3, N, T) the world axis about which each DOF rotates its segment, from the right Jacobian of SO(3)."""
@@ -182,9 +185,9 @@ class IkSolver:
         self._dofs[:, rows] = joints.dofs_from_rotations(local).T
 
     def _for_each_chunk(self, function: Callable[[slice], None]) -> None:
-        starts = range(0, len(self.positions), _CHUNK_FRAMES)
+        chunks = [slice(start, start + _CHUNK_FRAMES) for start in range(0, len(self.positions), _CHUNK_FRAMES)]
         with ThreadPoolExecutor(usable_cores()) as pool:
-            list(pool.map(function, (slice(start, start + _CHUNK_FRAMES) for start in starts)))
+            list(pool.map(function, chunks) if len(chunks) > 1 else map(function, chunks))
 
 
 def _rodrigues_form(vectors: np.ndarray, identity: np.ndarray, skew: np.ndarray, outer: np.ndarray) -> np.ndarray:

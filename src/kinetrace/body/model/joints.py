@@ -46,6 +46,16 @@ PRE_ROTATIONS = rotation_from_vector(_PRE_ROTATION_VECTORS)  # (J, 3, 3), applie
 REST_POSE = -_PRE_ROTATION_VECTORS[DOF_JOINT, DOF_AXIS]
 
 
+def _subtrees() -> np.ndarray:
+    members = np.eye(len(BODY))
+    for joint in reversed(range(1, len(BODY))):
+        members[BODY.parents[joint]] += members[joint]
+    return members
+
+
+SUBTREES = _subtrees()  # (J, J): row j is 1 for joint j and all its descendants, and 0 elsewhere
+
+
 def dofs_from_rotations(local: np.ndarray) -> np.ndarray:
     """(T, N) DOF values, clipped to the joint limits, from (T, J, 3, 3) rotations of each segment in its parent."""
     vectors = vector_from_rotation(PRE_ROTATIONS.swapaxes(1, 2) @ local)

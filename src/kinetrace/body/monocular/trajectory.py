@@ -1,9 +1,10 @@
 """The path of the pelvis in front of one camera, from the body's size and place in the image and from foot contacts."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-from scipy.ndimage import median_filter
+from numpy.lib.stride_tricks import sliding_window_view
 
 from kinetrace.body.ik.foot_contacts import (
     CONTACT_POINTS,
@@ -73,7 +74,9 @@ class TrajectorySolver:
         # The frame's own distance cannot set its weight, or one that is wrongly near would outweigh all the others.
         distance = np.linalg.norm(self._per_frame_roots, axis=1)
         radius = min(max(round(_OUTLIER_RADIUS_S / frame_period(track.times)), 2), len(distance) // 2)
-        usual = median_filter(distance, 2 * radius + 1, mode="mirror")
+        usual = apply_in_chunks(
+            partial(np.median, axis=1), sliding_window_view(np.pad(distance, radius, "reflect"), 2 * radius + 1)
+        )
         depth_sigma = _DEPTH_SIGMA_FRACTION * usual[:, None, None]
         information = (np.eye(3) - along) / _LATERAL_SIGMA_M**2 + along / depth_sigma**2
         confidence = confidence / (1 + (np.log(distance / usual) / _OUTLIER_DISTANCE_RATIO) ** 4)
@@ -101,7 +104,7 @@ class TrajectorySolver:
     def solve_with_contacts(self, ground: GroundPlane) -> tuple[np.ndarray, FootContacts]:
         """The (T, 3) path and the contacts, in camera axes. Each depends on the other, so they are found in turn."""
         roots, to_camera = self.solve(ground), world_to_camera_rotation(ground.up)
-        for _ in range(2):
+        for _ in range(2 if len(roots) > 1 else 1):
             contacts = self._detect_contacts(roots, to_camera)
             roots = self.solve(ground, contacts)
         return roots, contacts
