@@ -9,7 +9,6 @@ import numpy as np
 from kinetrace.body.angles import joint_angles
 from kinetrace.body.camera_advice import advise_on_cameras
 from kinetrace.body.model.shape import estimate_stature
-from kinetrace.body.prominence import measure_prominence
 from kinetrace.body.uncertainty import ErrorModel, Sightlines, angle_sd
 from kinetrace.core.capture import CaptureData, Person, Recording, Repair, View
 from kinetrace.core.keypoints import Keypoints
@@ -19,6 +18,7 @@ from kinetrace.core.sensors import ImuCalibration
 from kinetrace.core.skeleton import both_sides
 from kinetrace.core.text import plural
 from kinetrace.core.time_series import in_short_gap
+from kinetrace.pose2d.prominence import measure_prominence
 
 TALLEST_CHANGED = "another person is tallest"  # a kind of `Repair`, which captures store
 _HEIGHT_WINDOW_S = 0.5  # on either side of a frame
@@ -80,7 +80,7 @@ def describe_swaps(count: int) -> str:
 
 
 def select_tracks(recording: Recording, people: People) -> dict[int, Keypoints]:
-    """The 2D tracks to keep, by ID. See `prominence` for their order."""
+    """The 2D tracks to keep, by ID. See `pose2d.prominence` for their order."""
     prominence = [measure_prominence(track) if len(recording.keypoints) > 1 else 0 for track in recording.keypoints]
     return {id_: recording.keypoints[index] for id_, index in _select(prominence, recording.ids, people)}
 

@@ -38,7 +38,7 @@ def load_pose_backend(options: CaptureOptions, progress: Progress) -> PoseBacken
     _loaded_backends[key] = backend
     if len(_loaded_backends) > _MAX_LOADED_BACKENDS:
         del _loaded_backends[next(iter(_loaded_backends))]
-    return backend
+    return backend.for_subjects(options.people) if isinstance(options.people, int) else backend
 
 
 def load_part_step(options: CaptureOptions, progress: Progress) -> Callable[[_Capture], _Capture]:

@@ -21,7 +21,6 @@ from kinetrace.body.people import (
     select_tracks,
     with_uncertainty,
 )
-from kinetrace.body.prominence import describe_subject
 from kinetrace.core.camera import Camera
 from kinetrace.core.capture import FitContext, Person, Recording, View
 from kinetrace.core.errors import InputError
@@ -42,6 +41,7 @@ from kinetrace.pipeline.inputs import ViewData
 from kinetrace.pipeline.options import CaptureKeywords, CaptureOptions
 from kinetrace.pipeline.result import Capture, rescue_capture
 from kinetrace.pipeline.tracking import track_source
+from kinetrace.pose2d.prominence import describe_subject
 
 if TYPE_CHECKING:
     from kinetrace.pipeline.imu_fusion import ImuFusion

@@ -4,7 +4,6 @@ import functools
 from contextlib import closing
 from dataclasses import replace
 
-from kinetrace.body.prominence import is_moving
 from kinetrace.core.capture import Recording
 from kinetrace.core.options import Progress
 from kinetrace.media.black_bars import find_picture
@@ -15,6 +14,7 @@ from kinetrace.pipeline.options import CaptureOptions
 from kinetrace.pose2d.backend import PoseBackend
 from kinetrace.pose2d.estimation import estimate_keypoints
 from kinetrace.pose2d.orientation import estimate_rotation
+from kinetrace.pose2d.prominence import is_moving
 from kinetrace.pose2d.truncation import count_whole_poses, drop_truncated_legs
 
 _LEGS_ONLY_NOTE = "Only legs are in view, so the hips are inferred, and no angle above the knees is given."

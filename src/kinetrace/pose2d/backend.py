@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Self
@@ -16,10 +16,11 @@ from kinetrace.core.options import usable_cores
 from kinetrace.core.skeleton import Skeleton
 from kinetrace.media.chunks import Chunk
 from kinetrace.media.frame import Frame, single_threaded_opencv
+from kinetrace.media.source import FrameSource
 from kinetrace.pose2d.config import PoseConfig
 from kinetrace.pose2d.interfaces import Detector, PoseEstimator, Tracker
 from kinetrace.pose2d.pose import ConfidenceScale, Pose
-from kinetrace.pose2d.tracking.tracklet import keypoints_from_poses
+from kinetrace.pose2d.tracking.tracklet import Tracklet, keypoints_from_poses
 
 if TYPE_CHECKING:
     from kinetrace.pose2d.tracking.online import OnlineStrategy
@@ -93,6 +94,14 @@ class PoseBackend(ABC):
         backend = copy.copy(self)
         backend.config = config
         return backend
+
+    def for_subjects(self, count: int) -> Self:
+        """Returns a backend that may save work on all but this many of the most prominent people in a video."""
+        return self
+
+    def complete_subjects(self, people: Sequence[Tracklet], source: FrameSource, pool: Executor) -> list[Keypoints]:
+        """Does the work that `for_subjects` left undone. See `tracking.subjects.complete_subjects`."""
+        return [person.keypoints for person in people]
 
     def for_multi_view(self) -> Self:
         """Returns the backend for one of several views, where the others show where to look for missed people."""

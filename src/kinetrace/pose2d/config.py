@@ -90,6 +90,7 @@ class ImageConfig:
         (1.15, 0.25, True),
     )
     early_stop_score: float = 0.72  # if the first two augmentations both reach it, the rest are skipped
+    early_stop_agreement: float = 0.9  # the same, if one agrees this well with the estimates before it, as in OKS
     recentre_score_ratio: float = 0.8  # of the initial score, above which a refined pose places the next ROI
 
 
@@ -178,6 +179,17 @@ class RoiTrackerConfig:
     backward_block_frames: int = 6
     # Track n starts with n ** -decay of the refinement budget, or someone found again and again would never run out.
     budget_decay: float = 1.5
+
+
+@dataclass(frozen=True)
+class SubjectConfig:
+    """When only the most prominent people are asked for, and the others may be followed sparsely. See `subjects`."""
+
+    count: int | None = None  # None follows everyone in every frame
+    window_s: float = 0.8  # of a track, after which its prominence is brought up to date
+    assumed_activity_s: float = 1  # of movement to come, without which someone who starts late would be outranked
+    max_prominence_ratio: float = 0.9  # to another track's, below which a track is outranked
+    stride_factor: float = 2  # multiplies the follower's three limits on the stride
 
 
 @dataclass(frozen=True)
@@ -328,6 +340,7 @@ class PoseConfig:
     follower: FollowerConfig = FollowerConfig()
     flow: FlowConfig = FlowConfig()
     roi_tracker: RoiTrackerConfig = RoiTrackerConfig()
+    subjects: SubjectConfig = SubjectConfig()
     box_tracker: BoxTrackerConfig = BoxTrackerConfig()
     linking: LinkingConfig = LinkingConfig()
     cuts: CutConfig = CutConfig()

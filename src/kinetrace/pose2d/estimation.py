@@ -21,6 +21,8 @@ from kinetrace.pose2d.tracking.cuts import ChangeMeter
 from kinetrace.pose2d.tracking.linking import link_tracklets
 
 _MIN_LENGTH_RATIO = 1.25  # a chunk ends early only if it is this many times as long as the part that is done
+# While a person is hard to follow, only one core can work on them. With room to decode ahead, the others have work.
+_READ_AHEAD_FRAMES, _READ_AHEAD_PIXELS = 64, 80_000_000
 
 
 class ChunkCache(Protocol):
@@ -59,7 +61,11 @@ def estimate_keypoints(
             linked = link_tracklets(
                 tracklets, duration, backend.config.linking, backend.detector_confirms_people, recording.cuts
             )
-        recording = replace(recording, keypoints=tuple(person.keypoints for person in linked))
+            recording = replace(recording, keypoints=tuple(person.keypoints for person in linked))
+            if any(person.interpolated is not None for person in linked):
+                # The IDs fix the order, so that no later stage takes a sparsely followed bystander for a subject.
+                people = tuple(backend.complete_subjects(linked, source, pool))
+                recording = replace(recording, keypoints=people, ids=tuple(range(1, len(people) + 1)))
         progress("Tracking", len(recording.frames), len(recording.frames))
     return replace(recording, notes=tuple(dict.fromkeys((*source.notes, *recording.notes, *backend.notes))))
 
@@ -78,7 +84,8 @@ def track_chunk(
     chunk, ends_early = video.open_chunk(part), False
     max_poses = backend.max_chunk_poses if part.start is not None and video.seconds is None else math.inf
     tracker, changes = backend.create_tracker(chunk, pool), ChangeMeter(backend.config.cuts)
-    with closing(read_ahead(changes.measure(chunk.frames()), tracker.block_frames)) as frames:  # decode, on a thread
+    depth = max(tracker.block_frames, min(_READ_AHEAD_FRAMES, _READ_AHEAD_PIXELS // math.prod(chunk.size)))
+    with closing(read_ahead(changes.measure(chunk.frames()), depth)) as frames:  # decode, on a thread
         tracker.detect_people(next(frames))  # detect
         for pose_count in tracker.track(frames):  # estimate poses, and detect people who come in
             done = len(tracker.times)

@@ -63,6 +63,7 @@ class Pose:
         roi: the ROI that would frame this pose best.
         colours: from `appearance.sample_colours`.
         points_3d: (J, 3) metres from the pelvis in the camera's axes, or None if the model outputs only 2D.
+        interpolated: whether it comes from the poses before and after, with no look at this frame.
         score: from 0 to 1. Presence is near 1 for many wrong poses, so it is weighted by the peaks.
     """
 
@@ -75,6 +76,7 @@ class Pose:
     skeleton: Skeleton = BLAZEPOSE
     confidence_scale: ConfidenceScale = ConfidenceScale()
     points_3d: np.ndarray | None = None
+    interpolated: bool = False
     score: float = field(init=False)
 
     def __post_init__(self) -> None:

@@ -62,7 +62,7 @@ PRESETS: dict[Quality, QualityPreset] = {
     "best": QualityPreset(
         PoseConfig().override(
             search={"dense_in_multi_view": True},
-            image={"early_stop_score": math.inf},
+            image={"early_stop_score": math.inf, "early_stop_agreement": math.inf},
             scheduler={"budget_scale": 4},
             follower={"refinement_per_frame": 1, "flip_test": True, "use_flow": False},
             box_tracker={"detect_every_frame": True},

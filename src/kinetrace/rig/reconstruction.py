@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinetrace.body.prominence import measure_prominence
+from kinetrace.pose2d.prominence import measure_prominence
 from kinetrace.rig.association.config import DEFAULT_ASSOCIATION, AssociationConfig
 from kinetrace.rig.association.detections import collect_detections
 from kinetrace.rig.association.reprojection import ReprojectionSample, remove_ghosts

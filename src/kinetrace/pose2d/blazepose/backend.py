@@ -1,5 +1,6 @@
 """The BlazePose backend: its weights, its pipeline for photos, and its trackers."""
 
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from typing import TYPE_CHECKING, Self
@@ -7,9 +8,11 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from kinetrace.core.errors import ModelError
+from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.options import Progress, Quality
 from kinetrace.media.chunks import Chunk
 from kinetrace.media.frame import Frame
+from kinetrace.media.source import FrameSource
 from kinetrace.models import store
 from kinetrace.models.catalog import BLAZEPOSE_DETECTOR, BLAZEPOSE_FULL, BLAZEPOSE_HEAVY
 from kinetrace.pose2d.backend import PoseBackend
@@ -19,9 +22,11 @@ from kinetrace.pose2d.blazepose.search import BoxSearcher, TileSearcher, fuse_in
 from kinetrace.pose2d.config import PoseConfig
 from kinetrace.pose2d.interfaces import Detector, Tracker
 from kinetrace.pose2d.matching import merge_duplicates
-from kinetrace.pose2d.pose import Pose, fuse_poses
+from kinetrace.pose2d.pose import Pose, fuse_poses, keypoint_kernel, main_joints
 from kinetrace.pose2d.presets import PRESETS
+from kinetrace.pose2d.tracking import subjects
 from kinetrace.pose2d.tracking.roi_tracker import RoiTracker
+from kinetrace.pose2d.tracking.tracklet import Tracklet
 
 if TYPE_CHECKING:
     from kinetrace.pose2d.tracking.online import RoiStrategy
@@ -87,7 +92,14 @@ class BlazePoseBackend(PoseBackend):
         return backend
 
     def for_multi_view(self) -> Self:
-        return self.with_config(self.config.override(search={"dense": self.config.search.dense_in_multi_view}))
+        dense = self.config.search.dense_in_multi_view
+        return self.with_config(self.config.override(search={"dense": dense}, subjects={"count": None}))
+
+    def for_subjects(self, count: int) -> Self:
+        return self.with_config(self.config.override(subjects={"count": count}))
+
+    def complete_subjects(self, people: Sequence[Tracklet], source: FrameSource, pool: Executor) -> list[Keypoints]:
+        return subjects.complete_subjects(people, source, (self.pose_model, self.refinement_model), pool, self.config)
 
     def for_legs_only(self) -> "LegsBackend":
         """Uses the refinement model throughout, which confuses the two legs far less often."""
@@ -142,13 +154,21 @@ class BlazePoseBackend(PoseBackend):
         """Returns the refinement model's estimates in scaled, rotated and flipped ROIs, followed by `pose` itself."""
         config, estimates = self.config.image, list[Pose]()
         for scale, rotation, flipped in config.augmentations:
-            if len(estimates) == 2 and min(estimate.score for estimate in estimates) >= config.early_stop_score:
+            if estimates and self._is_settled([pose, *estimates]):
                 break
             best = max(estimates or [pose], key=lambda estimate: estimate.score)
             roi = (best if best.score > config.recentre_score_ratio * pose.score else pose).roi
             like = [] if rotation else [best]
             estimates.append(self.refinement_model.estimate(frame, roi.adjust(scale, rotation), flipped, like))
         return [*estimates, pose]
+
+    def _is_settled(self, estimates: list[Pose]) -> bool:
+        """Returns whether more estimates would change little. The first is the search's, and the rest are refined."""
+        config, (*earlier, latest) = self.config.image, estimates
+        confident = len(estimates) == 3 and min(pose.score for pose in estimates[1:]) >= config.early_stop_score
+        joints, _ = main_joints(latest.skeleton)
+        agreement = keypoint_kernel((latest.points - fuse_poses(earlier).points)[joints], latest.roi.side).mean()
+        return confident or bool(agreement >= config.early_stop_agreement)
 
 
 class LegsBackend(BlazePoseBackend):

@@ -37,13 +37,16 @@ class TileSearcher:
         config, duplicates = self.config.search, self.config.duplicates
         (whole,) = tile_image(frame.size, 1)
         tiles = [tile for scale in config.tile_scales for tile in tile_image(frame.size, scale)]
-        tiles += [whole.adjust(scale) for scale in config.padded_tile_scales]
-        tiles += [whole.adjust(rotation=rotation) for rotation in config.rotated_tiles_rad]
         found = self.find(frame, tiles, (), (), min_detection_score)
-        if not any(pose.score >= config.centre_filled_score and _fills_centre(pose.roi, whole) for pose in found):
-            # An image of one person whose face is hidden still has them in its centre.
-            guesses = [whole.adjust(config.centre_roi_scale, rotation) for rotation in config.centre_rois_rad]
-            found = merge_duplicates(found + self.find(frame, (), guesses), duplicates)
+        # The detector misses a close-up, someone who is not upright, and a hidden face. A subject is in the centre.
+        other_tiles = [whole.adjust(scale) for scale in config.padded_tile_scales]
+        other_tiles += [whole.adjust(rotation=rotation) for rotation in config.rotated_tiles_rad]
+        guesses = [whole.adjust(config.centre_roi_scale, rotation) for rotation in config.centre_rois_rad]
+        for attempt in (((), guesses[:1]), (other_tiles, ()), ((), guesses[1:])):
+            if any(pose.score >= config.centre_filled_score and _fills_centre(pose.roi, whole) for pose in found):
+                break
+            known = [pose for pose in found if pose.score >= config.explaining_score]
+            found = merge_duplicates(found + self.find(frame, *attempt, known, min_detection_score), duplicates)
         people = [pose for pose in found if pose.score >= config.plausible_score]
         if people and not dense:
             return found

@@ -133,7 +133,9 @@ def _someone_jumps(tracklets: Sequence[Tracklet], frame: int, steps: float, conf
         return min((person[0].distance_to(person[1], *other) for other in poses_in(index)), default=np.inf)
 
     for here, across, behind in ((frame - 1, frame, frame - 2), (frame, frame - 1, frame + 1)):
-        if reliable := [(t, row) for t, row in poses_in(here) if t.keypoints.scores[row] >= config.min_score]:
+        # A jump within a sparsely followed stretch is spread over it, and so does not show.
+        dense = [(t, row) for t, row in poses_in(here) if not t.interpolated_or_blank[max(row - 1, 0) : row + 2].any()]
+        if reliable := [(t, row) for t, row in dense if t.keypoints.scores[row] >= config.min_score]:
             person = max(reliable, key=lambda pose: pose[0].rois[pose[1], 2])
             expected = config.min_jump_ratio * steps * distance_to(person, behind)
             return distance_to(person, across) > max(config.min_jump_distance, expected)

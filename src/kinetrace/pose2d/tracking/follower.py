@@ -6,6 +6,8 @@ from concurrent.futures import Executor, Future
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from kinetrace.media.frame import Frame
 from kinetrace.pose2d.config import PoseConfig
 from kinetrace.pose2d.interfaces import RoiPoseEstimator
@@ -64,6 +66,7 @@ class RoiFollower:
     ) -> None:
         self._pose_model, self._refinement_model, self._pool = pose_model, refinement_model, pool
         self._config, self._flow_config = config.follower, config.flow
+        self._sparse_stride_factor = config.subjects.stride_factor
         self._alternates_flips = fps >= self._config.min_alternating_flip_fps
         self._frame, self._pose = frame, pose
         self._previous: tuple[float, Roi] | None = None  # the time and ROI of the pose before the last
@@ -73,8 +76,11 @@ class RoiFollower:
         self._stride = 1
         self.lost = False
 
-    def follow(self, frames: Sequence[Frame]) -> FollowResult:
-        """Goes on until the frames end or the person is lost."""
+    def follow(self, frames: Sequence[Frame], sparse: bool = False) -> FollowResult:
+        """Goes on until the frames end or the person is lost.
+
+        If `sparse`, it does only what it takes not to lose them: it strides further, and interpolates in between.
+        """
         config, poses, pending = self._config, {}, []
         position = 0
         while position < len(frames) and not self.lost:
@@ -87,7 +93,7 @@ class RoiFollower:
                 continue
             position += steps
             self._budget = min(self._budget + config.refinement_per_frame * steps, config.max_budget)
-            hard = self._needs_refinement(roi, pose)
+            hard = not (sparse and reliable) and self._needs_refinement(roi, pose)
             if hard and reliable:
                 # It is good enough to place the next ROI, so the follower need not wait for the refinement.
                 pending.append(self._pool.submit(self._refine, self._spend_on_refinement(), frame, roi, [pose]))
@@ -98,10 +104,12 @@ class RoiFollower:
                 overdue = self._misses > 1 and abs(frame.time - self._frame.time) > config.max_miss_s
                 self.lost = overdue or self._misses > config.max_misses
                 continue
-            if skipped:
+            if sparse:
+                poses |= _interpolate_poses([self._frame, *skipped, frame], self._pose, pose)
+            elif skipped:
                 pending.append(self._pool.submit(self._fill_skipped, [self._frame, *skipped, frame], self._pose, pose))
             poses[frame.index] = pose
-            self._accept(frame, pose, steps, hard)
+            self._accept(frame, pose, steps, hard, self._sparse_stride_factor if sparse else 1)
         return FollowResult(poses, pending, self.lost, self._pose.roi)
 
     def _predict_roi(self, time: float) -> Roi:
@@ -127,18 +135,17 @@ class RoiFollower:
         """Flipping every other frame costs nothing, and `remove_jitter` then averages the plain and flipped results."""
         return self._alternates_flips and frame.index % 2 == 1
 
-    def _accept(self, frame: Frame, pose: Pose, steps: int, hard: bool) -> None:
+    def _accept(self, frame: Frame, pose: Pose, steps: int, hard: bool, stride_factor: float) -> None:
         """Moves on to this pose, `steps` frames after the last, and chooses the next stride."""
         config = self._config
         period = abs(frame.time - self._frame.time) / (steps + self._misses)
         mismatch_per_frame = self._pose.roi.mismatch(pose.roi) / steps
-        stride = min(
+        limit = min(
             config.max_stride_frames,
             config.max_stride_s / period,
             config.max_stride_mismatch / max(mismatch_per_frame, 1e-6),
-            2 * steps + 1,
         )
-        self._stride = 1 if hard else max(1, int(stride))
+        self._stride = 1 if hard else max(1, int(stride_factor * min(limit, 2 * steps + 1)))
         self._mean_score += (pose.score - self._mean_score) * -math.expm1(-period * steps)  # over about a second
         self._previous = (self._frame.time, self._pose.roi)
         self._frame, self._pose, self._misses = frame, pose, 0
@@ -205,3 +212,20 @@ class RoiFollower:
             poses = [*poses, model.estimate(frame, self._snap(best_roi), not self._is_flipped(frame))]
         max_distance = self._config.other_person_distance * roi.side
         return {frame.index: fuse_poses([poses[0], *(p for p in poses[1:] if roi.distance(p.roi) <= max_distance)])}
+
+
+def _interpolate_poses(frames: Sequence[Frame], first: Pose, last: Pose) -> dict[int, Pose]:
+    """Returns poses for `frames[1:-1]` by frame number, on straight lines between those at the ends."""
+    template = replace(first, visibility=np.minimum(first.visibility, last.visibility), points_3d=None)
+    fractions = {
+        frame.index: (frame.time - frames[0].time) / (frames[-1].time - frames[0].time) for frame in frames[1:-1]
+    }
+    return {
+        index: replace(
+            template,
+            points=first.points + fraction * (last.points - first.points),
+            roi=first.roi.interpolate(last.roi, fraction),
+            interpolated=True,
+        )
+        for index, fraction in fractions.items()
+    }

@@ -12,15 +12,19 @@ from kinetrace.pose2d.config import PoseConfig
 from kinetrace.pose2d.interfaces import PersonSearch, RoiPoseEstimator
 from kinetrace.pose2d.matching import is_ghost, pose_similarity
 from kinetrace.pose2d.pose import Pose
+from kinetrace.pose2d.prominence import RunningProminence
 from kinetrace.pose2d.tracking.camera_motion import CameraMotionDetector
 from kinetrace.pose2d.tracking.follower import FollowResult, RoiFollower
 from kinetrace.pose2d.tracking.scheduler import DetectionScheduler
-from kinetrace.pose2d.tracking.tracklet import Tracklet
+from kinetrace.pose2d.tracking.subjects import choose_bystanders
+from kinetrace.pose2d.tracking.tracklet import Tracklet, keypoints_from_poses
 
 
 @dataclass(eq=False)
 class _RoiTrack:
     poses: dict[int, Pose] = field(default_factory=dict)
+    prominence: RunningProminence = field(default_factory=RunningProminence)
+    unranked: dict[int, Pose] = field(default_factory=dict)  # the poses that `prominence` does not include yet
 
 
 class RoiTracker:
@@ -59,7 +63,9 @@ class RoiTracker:
     def detect_people(self, frame: Frame) -> None:
         config = self._config.search
         self._remember([frame])
-        self._start_tracks(frame, self._search.find_everyone(frame, config.min_detection_score, config.dense))
+        # Someone too small for a quick search is the only subject only if they move, and then they are found later.
+        dense = config.dense and self._config.subjects.count != 1
+        self._start_tracks(frame, self._search.find_everyone(frame, config.min_detection_score, dense))
         self.camera_motion.update(frame, self._reliable_poses(frame.index))
 
     def track(self, frames: Iterator[Frame]) -> Generator[int]:
@@ -97,8 +103,11 @@ class RoiTracker:
         self, block: Sequence[Frame], running: dict[RoiFollower, Future[FollowResult]]
     ) -> dict[RoiFollower, Future[FollowResult]]:
         """Starts every active follower on the block, unless it is `running` already."""
-        followers = self._active.values()
-        return {follower: running.get(follower) or self._pool.submit(follower.follow, block) for follower in followers}
+        sparse = choose_bystanders([track.prominence for track in self._active], self._fps, self._config.subjects)
+        return {
+            follower: running.get(follower) or self._pool.submit(follower.follow, block, is_bystander)
+            for follower, is_bystander in zip(self._active.values(), sparse, strict=True)
+        }
 
     def _commit_and_detect(self) -> None:
         """Records the last block's poses, and searches its last frame for new people."""
@@ -106,8 +115,9 @@ class RoiTracker:
             return
         (block, results), self._uncommitted = self._uncommitted, None
         self._commit(block, results)
+        self._update_prominence()
         last, known = block[-1], self._reliable_poses(block[-1].index)
-        tiles, guesses = self._scheduler.plan(block, known, self.camera_motion.unsteady)
+        tiles, guesses = self._scheduler.plan(block, known, self.camera_motion.unsteady, self._reliable_poses)
         self._start_tracks(last, self._search.find(last, tiles, guesses, known))
         self.camera_motion.update(last, self._reliable_poses(last.index))
 
@@ -124,6 +134,13 @@ class RoiTracker:
                     self._record(track, frame.index, poses[track][frame.index])
         for track in [track for track, follower in self._active.items() if results[follower].lost]:
             self._scheduler.report_lost(results[self._active.pop(track)].last_roi)
+
+    def _update_prominence(self) -> None:
+        for track in self._active:
+            if len(track.unranked) >= self._config.subjects.window_s * self._fps:
+                if self._config.subjects.count:
+                    track.prominence.add(keypoints_from_poses(track.unranked, self.times))
+                track.unranked = {}
 
     def _resolve_collision(
         self, poses: dict[_RoiTrack, dict[int, Pose]], pair: tuple[_RoiTrack, _RoiTrack], index: int
@@ -169,7 +186,7 @@ class RoiTracker:
         return RoiFollower(*self._models, self._pool, self._config, self._fps, frame, pose, budget_fraction)
 
     def _record(self, track: _RoiTrack, index: int, pose: Pose) -> None:
-        track.poses[index] = pose
+        track.poses[index] = track.unranked[index] = pose
         self._tracks_by_frame.setdefault(index, []).append(track)
 
     def _reliable_poses(self, index: int) -> list[Pose]:

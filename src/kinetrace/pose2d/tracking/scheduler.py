@@ -1,7 +1,7 @@
 """Chooses where in a video to search for new people next, within a small budget for each frame."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import cv2
 import numpy as np
@@ -36,16 +36,25 @@ class DetectionScheduler:
             self._lost.append((roi._replace(angle=0.0), self._config.lost_attempts))
 
     def plan(
-        self, frames: Sequence[Frame], known: Sequence[Pose], camera_moves: bool = False
+        self,
+        frames: Sequence[Frame],
+        known: Sequence[Pose],
+        camera_moves: bool = False,
+        poses_in: Callable[[int], Sequence[Pose]] = lambda _: (),
     ) -> tuple[list[Roi], list[Roi]]:
-        """Returns detector tiles and ROIs for the pose model in the last frame, where `known` people are tracked."""
+        """Returns detector tiles and ROIs for the pose model in the last frame, where `known` people are tracked.
+
+        `poses_in` returns the tracked people in an earlier frame, by its number.
+        """
         config, now = self._config, frames[-1].time
         self._earn(frames, len(known))
         tiles = [roi.adjust(_LOST_TILE_SCALE) for roi, _ in self._lost]
         guesses = [roi for roi, _ in self._lost]
         self._lost = [(roi, attempts - 1) for roi, attempts in self._lost if attempts > 1]
 
-        moving = self._moving_rois(frames, known, camera_moves)
+        earlier = min(frames[:-1] or frames, key=lambda frame: abs(now - frame.time - config.motion_interval_s))
+        # The image also changes where a tracked person has just been.
+        moving = self._moving_rois(earlier, frames[-1], [*known, *poses_in(earlier.index)], camera_moves)
         if moving is None:
             self._sweep_budget, self._motion_budget = self._sweep_budget + self._motion_budget, 0
         self._attempts = [(time, roi) for time, roi in self._attempts if now - time < config.attempt_memory_s]
@@ -83,10 +92,9 @@ class DetectionScheduler:
         ]
         return map(next, itertools.cycle(turns))
 
-    def _moving_rois(self, frames: Sequence[Frame], known: Sequence[Pose], camera_moves: bool) -> list[Roi] | None:
+    def _moving_rois(self, earlier: Frame, last: Frame, known: Sequence[Pose], camera_moves: bool) -> list[Roi] | None:
         """Returns upright ROIs around what just changed, apart from known people; None if nearly everything did."""
-        config, thumbnailer, last = self._config, self._thumbnailer, frames[-1]
-        earlier = min(frames[:-1] or frames, key=lambda frame: abs(last.time - frame.time - config.motion_interval_s))
+        config, thumbnailer = self._config, self._thumbnailer
         before, after, mask = thumbnailer.shrink(earlier), thumbnailer.shrink(last), thumbnailer.mask_background(known)
         difference = cv2.absdiff(before, after)
         if camera_moves:

@@ -18,6 +18,7 @@ class Tracklet:
         descriptors: (T, parts, 4) from `appearance.compute_descriptors`.
         second_pass: the same rows from another model, whose keypoints are the ones to report.
         points_3d: (T, J, 3) as in `Pose`, and NaN in frames filled by optical flow; None if the model is 2D.
+        interpolated: (T,) as in `Pose`; None if no pose is.
     """
 
     keypoints: Keypoints
@@ -25,6 +26,7 @@ class Tracklet:
     descriptors: np.ndarray
     second_pass: Keypoints | None = None
     points_3d: np.ndarray | None = None
+    interpolated: np.ndarray | None = None
 
     @classmethod
     def from_poses(cls, poses: dict[int, Pose], times: dict[int, float]) -> "Tracklet":
@@ -33,29 +35,36 @@ class Tracklet:
         colours = np.stack([pose.colours for pose in ordered])
         visibility = np.stack([pose.visibility for pose in ordered])
         descriptors = appearance.compute_descriptors(colours, visibility, keypoints.skeleton)
-        return cls(keypoints, np.array([pose.roi[:3] for pose in ordered]), descriptors, None, stack_points_3d(poses))
+        rois, flags = np.array([pose.roi[:3] for pose in ordered]), np.array([pose.interpolated for pose in ordered])
+        return cls(keypoints, rois, descriptors, None, stack_points_3d(poses), flags if flags.any() else None)
 
     @classmethod
     def join(cls, pieces: list["Tracklet"]) -> "Tracklet":
         """Concatenates pieces that follow one another."""
         second_passes = [piece.second_pass for piece in pieces if piece.second_pass]
         points_3d = [piece.points_3d for piece in pieces if piece.points_3d is not None]
+        interpolated = np.concatenate([piece.interpolated_or_blank for piece in pieces])
         return cls(
             Keypoints.join([piece.keypoints for piece in pieces]),
             np.concatenate([piece.rois for piece in pieces]),
             np.concatenate([piece.descriptors for piece in pieces]),
             Keypoints.join(second_passes) if second_passes else None,
             np.concatenate(points_3d) if points_3d else None,
+            interpolated if interpolated.any() else None,
         )
 
     @property
     def times(self) -> np.ndarray:
         return self.keypoints.times
 
+    @property
+    def interpolated_or_blank(self) -> np.ndarray:
+        return np.zeros(len(self.rois), bool) if self.interpolated is None else self.interpolated
+
     def take(self, rows: slice) -> "Tracklet":
         second_pass = self.second_pass and self.second_pass.take(rows)
-        points_3d = None if self.points_3d is None else self.points_3d[rows]
-        return Tracklet(self.keypoints.take(rows), self.rois[rows], self.descriptors[rows], second_pass, points_3d)
+        optional = (None if array is None else array[rows] for array in (self.points_3d, self.interpolated))
+        return Tracklet(self.keypoints.take(rows), self.rois[rows], self.descriptors[rows], second_pass, *optional)
 
     def distance_to(self, row: int, other: "Tracklet", other_row: int) -> float:
         """Returns the median keypoint motion to another's pose in ROI sides, with left and right either way round."""

@@ -15,8 +15,31 @@ _STILL_WEIGHT = 1 / 6  # so that someone who holds a pose still outranks a dista
 
 def measure_prominence(track: Keypoints) -> float:
     """Returns the height of the bounding box in pixels, summed over frames, and weighted by how much the limbs move."""
-    weight = np.interp(measure_activity(track), (_STILL_ACTIVITY, _FULL_ACTIVITY), (_STILL_WEIGHT, 1))
-    return float(weight * track.box_heights.sum())
+    return _activity_weight(measure_activity(track)) * float(track.box_heights.sum())
+
+
+def _activity_weight(activity: float) -> float:
+    return float(np.interp(activity, (_STILL_ACTIVITY, _FULL_ACTIVITY), (_STILL_WEIGHT, 1)))
+
+
+class RunningProminence:
+    """An estimate of `measure_prominence` for a track that is still growing, at a cost that does not grow with it."""
+
+    def __init__(self) -> None:
+        self.frames, self._heights, self._activity = 0, 0.0, 0.0
+        self._recent: list[Keypoints] = []
+
+    def add(self, rows: Keypoints) -> None:
+        recent = Keypoints.join([*self._recent, rows])
+        self._recent = [recent.take(recent.times > recent.times[-1] - 2 * _POSTURE_RADIUS_S)]
+        self.frames += len(rows.frames)
+        self._heights += float(rows.box_heights.sum())
+        self._activity += measure_activity(recent) * len(rows.frames)
+
+    def mean(self, active_frames: float = 0) -> float:
+        """Returns the prominence for each frame, if this many frames of brisk movement were added to the track."""
+        activity = (self._activity + 2 * _FULL_ACTIVITY * active_frames) / max(self.frames + active_frames, 1)
+        return _activity_weight(activity) * self._heights / max(self.frames, 1)
 
 
 def is_moving(track: Keypoints) -> bool:
