@@ -28,10 +28,11 @@ screenshots: .venv/.dev
 	bash tests/interop/setup_mesh.sh
 	PYTHONPATH=tests $(BIN)/python tests/browser/screenshots.py docs/images
 
-# The exports, opened by OpenSim, Blender, Khronos's validator and a second C3D library.
+# The exports, opened by OpenSim, Blender, Khronos's validator, a second C3D library, movement, sleap-io and supervision.
 test-interop: .venv/.dev
 	for setup in tests/interop/setup_*.sh; do bash $$setup || exit; done
 	$(BIN)/pytest -q tests/interop
+	build/interop/neighbours/bin/pytest -q tests/interop/in_neighbours.py
 
 # A built wheel on the oldest Python and a git URL on the newest. Each is taken from PATH, or fetched by micromamba.
 test-install: .venv/.dev

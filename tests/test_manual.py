@@ -103,6 +103,7 @@ def test_the_library_reference_has_exactly_the_public_names_and_their_arguments(
         if code not in ("**networks", "**options", "progress")
     ]
     public = [*kinetrace.__all__, *(f"train.{name}" for name in kinetrace.train.__all__)]
+    public = [name for name in public if name != "stages"] + [f"stages.{name}" for name in kinetrace.stages.__all__]
     assert sorted(code.partition("(")[0] for code in listed) == sorted(public)
     for code in listed:
         target = attrgetter(code.partition("(")[0])(kinetrace)

@@ -11,9 +11,9 @@ from support.formats import datasets3d
 
 from kinetrace import InputError
 from kinetrace.core.skeleton import H36M
-from kinetrace.evaluate.files.pickles import read_npz, read_pickle
 from kinetrace.evaluate.sets3d import read_set
 from kinetrace.evaluate.simulation.keypoint_noise import add_pixel_noise
+from kinetrace.formats.pickles import read_npz, read_pickle
 
 
 def assert_matches_camera(sequence, camera, world, metres=1e-5):

@@ -20,11 +20,11 @@ import kinetrace
 from kinetrace import InputError
 from kinetrace.core import limits
 from kinetrace.evaluate.files.matlab import read_hdf5, read_mat
-from kinetrace.evaluate.files.pickles import read_npz, read_pickle
 from kinetrace.evaluate.sets2d import mot
 from kinetrace.formats import readers
 from kinetrace.formats.calibration import read_cameras
 from kinetrace.formats.imu import read_sensors
+from kinetrace.formats.pickles import read_npz, read_pickle
 from kinetrace.formats.scoring import targets_toml
 
 HIPS = "frame,time_s,person," + ",".join(f"{side}_hip_{axis}_m" for side in ("left", "right") for axis in "xyz") + "\n"

@@ -50,7 +50,7 @@ def folder_size(folder):
 
 @dataclass(frozen=True)
 class Installation:
-    """`home` holds the environment, the caches and the results. `size` is what pip added to it, in bytes."""
+    """`home` holds the environment, the caches and the results. `size` is the whole environment's, in bytes."""
 
     home: Path
     settings: dict
@@ -60,7 +60,6 @@ class Installation:
     def create(cls, requirement, version, home, settings):
         home.mkdir()
         run_checked(find_python(version), "-m", "venv", home / "venv")
-        empty = folder_size(home / "venv")
         (tools := home / "tools").mkdir()
         (tools / "git").symlink_to(shutil.which("git"))
         clean = {name: value for name, value in os.environ.items() if not name.startswith(_USER_VARIABLES)}
@@ -68,7 +67,7 @@ class Installation:
         run_checked(*command, env=clean | {"PATH": str(tools)}, cwd=home)  # with the user's own settings for pip
         # The console's encoding is that of a pipe on Windows.
         overrides = {"PATH": str(home / "venv/bin"), "HOME": str(home), "PYTHONIOENCODING": "cp1252"}
-        return cls(home, clean | overrides | settings, folder_size(home / "venv") - empty)
+        return cls(home, clean | overrides | settings, folder_size(home / "venv"))
 
     @property
     def cache(self):

@@ -32,7 +32,7 @@ def knee_flexion(capture, person=0):
     return capture.people[person].angles["left_knee_flexion"]
 
 
-def test_the_installation_is_under_a_gigabyte(installed):
+def test_the_whole_environment_is_under_a_gigabyte(installed):
     print(f"\n{installed.size / 1e6:.0f} MB with", installed.run("--version", program="python").stdout)
     assert installed.size < 1e9
 
@@ -109,6 +109,7 @@ def test_an_offline_node_needs_one_folder_and_gives_the_same_angles_as_the_check
         ("app", "app"),
         ("cluster", "run out/demo/person1.bvh --cluster local"),
         ("gpu", "run out/demo/overlay.mp4 --device cuda --model rtmo-s"),
+        ("hdf5", "run out/demo/poses.h5"),
         ("hub", "models fetch detr"),
         ("mesh", "export out/demo --to mesh"),
         ("train", "train lifter out/demo"),
@@ -116,6 +117,7 @@ def test_an_offline_node_needs_one_folder_and_gives_the_same_angles_as_the_check
     ],
 )
 def test_a_missing_extra_is_one_line_with_the_command_that_installs_it(installed, demo, extra, command):
+    (demo.folder / "poses.h5").write_bytes(b"HDF")
     (line,) = [line for line in installed.run(*command.split(), code=2).stderr.splitlines() if "extra" in line]
     assert line.startswith("error: ") and f"the extra `{extra}`" in line and "/venv/bin/python" in line
     packages = [re.match(r"[\w-]+", item)[0] for item in PROJECT["optional-dependencies"][extra]]

@@ -153,7 +153,7 @@ def test_errors_name_the_invalid_input(tmp_path):
         ((empty, good), {}, "nobody was found"),
         ((good, good), {"reference_person": 2}, r"no person 2 for `reference_person`; the IDs are \[1\]"),
         ((good, tmp_path / "none"), {}, "no capture, video or motion file"),
-        ((good, good), {"rubric": "ballet"}, "dance or gymnastics"),
+        ((good, good), {"rubric": "ballet"}, "dance, gymnastics"),
     ):
         with pytest.raises(kinetrace.InputError, match=expected):
             kinetrace.score(*inputs, **options)

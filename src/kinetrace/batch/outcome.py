@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from kinetrace.core.api.values import short_repr
 from kinetrace.core.capture import CaptureData
 from kinetrace.core.errors import translate_to_flags
 from kinetrace.core.text import plural
@@ -50,6 +51,8 @@ class Outcome:
         shared: SummaryRow = {"clip": self.name, "status": status, "folder": folder, **self.figures}
         notes = translate_to_flags(self.error) if self.error else " ".join(self.lasting_notes)
         return [shared | person | {"notes": notes} for person in self.people or ({},)]
+
+    __repr__ = short_repr
 
 
 def describe_capture(capture: CaptureData) -> tuple[str, ...]:

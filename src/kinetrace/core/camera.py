@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from kinetrace.core.api.values import short_repr
 from kinetrace.core.arrays import require_shape
 
 ASSUMED_FOCAL_LENGTH = 1.0  # times the image's longer side: a 36 mm equivalent, between a phone and a camcorder
@@ -108,6 +109,8 @@ class Camera:
         """Returns the same directions as `rays`, in world coordinates."""
         return self.rays(pixels) @ self.rotation
 
+    __repr__ = short_repr
+
 
 @dataclass(frozen=True, eq=False)
 class CameraPath:
@@ -138,6 +141,8 @@ class CameraPath:
         """Returns `camera` with the pose and zoom of this row."""
         rotation, matrix = self.rotations[row], camera.matrix * [self.zoom[row], self.zoom[row], 1]
         return replace(camera, matrix=matrix, rotation=rotation, translation=-rotation @ self.centres[row])
+
+    __repr__ = short_repr
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,3 +175,5 @@ class BackgroundMotion:
 
     def take(self, rows: slice) -> "BackgroundMotion":
         return BackgroundMotion(*(array[rows] for array in vars(self).values()))
+
+    __repr__ = short_repr

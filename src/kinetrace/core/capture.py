@@ -3,18 +3,26 @@
 Neither holds any images.
 """
 
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from kinetrace.core.api import tables
+from kinetrace.core.api.values import count_people, describe_span, short_repr
 from kinetrace.core.arrays import require_shape, require_timeline
 from kinetrace.core.camera import BackgroundMotion, Camera, CameraPath
+from kinetrace.core.errors import InputError
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import Angles, Motion
 from kinetrace.core.parts.values import TrackedPart
 from kinetrace.core.sensors import ImuCalibration
 from kinetrace.core.time_series import rows_by_shot
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from pandas import DataFrame
 
 SourceKind = Literal["video", "photo", "sequence", "keypoints", "motion"]
 EditKind = Literal["move", "hide", "swap", "join", "split", "exchange", "remove"]
@@ -55,6 +63,9 @@ class Recording:
     def __post_init__(self) -> None:
         require_timeline(self.frames, self.times)
 
+    def __repr__(self) -> str:
+        return f"Recording({count_people(len(self.keypoints or self.motions))}, {describe_span(self.times)})"
+
 
 @dataclass(frozen=True, eq=False)
 class FitContext:
@@ -70,6 +81,8 @@ class FitContext:
     camera: Camera
     focal_length_known: bool
     notes: tuple[str, ...] = ()
+
+    __repr__ = short_repr
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +105,7 @@ class View:
         fit_context: None for one of several cameras, for 3D motion, and in a capture from an earlier release.
         source_hint: hashes of the folders of a source that was not found; see `formats.capture.source_paths`.
         capture_folder: the folder that the capture was loaded from, which may hold a copy of the video. Not stored.
+        images: the frames of a capture that was made from arrays, if the user has attached them. Not stored.
     """
 
     source: str
@@ -112,11 +126,15 @@ class View:
     source_hint: str = ""
     fit_context: FitContext | None = None
     capture_folder: str | None = field(default=None, compare=False)
+    images: object = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         require_timeline(self.frames, self.times)
         if self.camera_path is not None:
             require_shape("camera_path", self.camera_path.zoom, len(self.frames))
+
+    def __repr__(self) -> str:
+        return f"View({PurePath(self.source).name!r}, {self.kind}, {describe_span(self.times)})"
 
     def camera_at(self, row: int) -> Camera | None:
         """The camera that projects world points into the image of `frames[row]`, whether or not it moves."""
@@ -191,6 +209,28 @@ class Person:
     hands: TrackedPart | None = None  # with the option `hands`
     face: TrackedPart | None = None  # with the option `face`
 
+    def __post_init__(self) -> None:
+        timeline: dict[str, Any] = {"frames": self.motion.frames, "times": self.motion.times}
+        if self.angles is not None and self.angles.times is not self.motion.times:
+            object.__setattr__(self, "angles", replace(self.angles, **timeline))
+        for name, part in (("hands", self.hands), ("face", self.face)):
+            if part is not None and part.angles.times is not self.motion.times:
+                object.__setattr__(self, name, replace(part, angles=replace(part.angles, **timeline)))
+
+    def __repr__(self) -> str:
+        return f"Person(id={self.id}, {describe_span(self.motion.times)})"
+
+    def to_dataframe(self) -> "DataFrame":
+        """The columns of `angles.csv`, `joints3d.csv` and `keypoints2d.csv`, indexed by the motion's frames."""
+        parts = [self.angles, self.motion, self.keypoints if len(self.keypoints.frames) else None]
+        return tables.join_columns(part.to_dataframe() for part in parts if part is not None)
+
+    def plot(self, *names: str, ax: "Axes | None" = None) -> "Axes":
+        """Plots joint angles against time; see `Angles.plot`."""
+        if self.angles is None:
+            raise InputError(f"Person {self.id} has no angles, because no skeleton was fitted.")
+        return self.angles.plot(*names, ax=ax)
+
     @property
     def keypoints(self) -> Keypoints:
         """The 2D keypoints in the first view."""
@@ -219,3 +259,9 @@ class CaptureData:
     def __post_init__(self) -> None:
         if any(len(person.views) != len(self.views) for person in self.people):
             raise ValueError(f"every person needs keypoints for each of the {len(self.views)} views")
+
+    def __repr__(self) -> str:
+        names = [PurePath(view.source).name for view in self.views]
+        source = repr(names[0]) if len(names) == 1 else f"{len(names)} views"
+        span = f", {describe_span(self.views[0].times)}" if self.views else ""
+        return f"Capture({source}, {count_people(len(self.people))}{span})"

@@ -6,6 +6,7 @@ import re
 import shlex
 import subprocess
 import sys
+from types import ModuleType
 
 from kinetrace.core.errors import InputError
 
@@ -14,9 +15,13 @@ _MODULES_BY_EXTRA = {
     "cluster": ("distributed",),
     "eval": ("faster_coco_eval", "cdflib", "h5py"),
     "gpu": ("onnxruntime",),
+    "hdf5": ("h5py",),
     "hub": ("huggingface_hub", "onnx", "safetensors"),
     "imu": ("vqf",),
     "mesh": ("anny",),
+    "notebook": ("pandas", "xarray", "matplotlib"),
+    "sleap": ("sleap_io",),
+    "supervision": ("supervision",),
     "train": ("torch", "onnxscript", "matplotlib", "huggingface_hub", "safetensors"),
 }
 
@@ -29,6 +34,13 @@ def require(extra: str, purpose: str) -> None:
     """Raises InputError if the extra is missing. `purpose` is the subject of the message, such as "Training"."""
     if not is_installed(extra):
         raise InputError(describe_missing(extra, purpose))
+
+
+def import_module(name: str, extra: str, purpose: str) -> ModuleType:
+    """Imports one module of an extra, whose other packages need not be installed."""
+    if importlib.util.find_spec(name.partition(".")[0]) is None:
+        raise InputError(describe_missing(extra, purpose))
+    return importlib.import_module(name)
 
 
 def describe_missing(extra: str, purpose: str) -> str:

@@ -1,13 +1,20 @@
 """The output of 2D pose estimation for one person in one view: keypoints and heatmaps."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
+from kinetrace.core.api import plots, tables
+from kinetrace.core.api.arguments import public
+from kinetrace.core.api.values import describe_span, short_repr
 from kinetrace.core.arrays import apply_in_chunks, require_shape
 from kinetrace.core.skeleton import Skeleton
 from kinetrace.core.time_series import JointSeries
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from pandas import DataFrame
 
 CONFIDENCE_THRESHOLD = 0.5  # below this, a keypoint is treated as the model's guess at a hidden joint
 # Scores that are meant to end at 1 overshoot it a little, and COCO's visibility flags end at 2. RTMW is trained to give
@@ -45,6 +52,23 @@ class Keypoints(JointSeries):
         require_shape("confidence", self.confidence, len(self.frames), len(self.skeleton))
         require_shape("scores", self.scores, len(self.frames))
         require_shape("edited", self.edited, len(self.frames), len(self.skeleton))
+
+    def __getitem__(self, joint: str) -> np.ndarray:
+        """Returns one joint as (T, 2) pixels."""
+        return self.points[:, self._column(joint)]
+
+    def __repr__(self) -> str:
+        return f"Keypoints({len(self.skeleton)} joints, {describe_span(self.times)})"
+
+    def to_dataframe(self) -> "DataFrame":
+        """The columns of `keypoints2d.csv`, indexed by frame."""
+        quantities = {"x_px": self.points[..., 0], "y_px": self.points[..., 1], "conf": self.confidence}
+        return tables.frame_table(self.frames, self.times, tables.joint_columns(self.skeleton.joints, quantities))
+
+    @public
+    def plot(self, frame: int | None = None, ax: "Axes | None" = None) -> "Axes":
+        """Plots the pose in this frame, or in the first, in the image's axes."""
+        return plots.plot_pose(self.skeleton, self.points[self._require_row(frame)], ax)
 
     @classmethod
     def join(cls, parts: list[Self]) -> Self:
@@ -93,3 +117,5 @@ class JointHeatmaps:
     skeleton: Skeleton
     values: np.ndarray
     to_pixels: np.ndarray
+
+    __repr__ = short_repr

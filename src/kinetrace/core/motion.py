@@ -1,14 +1,23 @@
 """One person's 3D motion and joint angles."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 
+from kinetrace.core.api import plots, tables
+from kinetrace.core.api.arguments import public, suggest_name
+from kinetrace.core.api.values import describe_span
 from kinetrace.core.arrays import require_shape
-from kinetrace.core.skeleton import BODY
+from kinetrace.core.errors import InputError
+from kinetrace.core.skeleton import BODY, both_sides
 from kinetrace.core.time_series import JointSeries
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from pandas import DataFrame
 
 MAX_FILLED_GAP_S = 0.5
 
@@ -61,6 +70,24 @@ class Motion(JointSeries):
         require_shape("contacts", self.contacts, rows, 2)
         require_shape("sensed", self.sensed, rows, joints)
 
+    def __getitem__(self, joint: str) -> np.ndarray:
+        """Returns one joint as (T, 3) metres."""
+        return self.positions[:, self._column(joint)]
+
+    def __repr__(self) -> str:
+        return f"Motion({len(self.skeleton)} joints, {describe_span(self.times)}, origin={self.origin!r})"
+
+    def to_dataframe(self) -> "DataFrame":
+        """The columns of `joints3d.csv`, indexed by frame."""
+        quantities = {f"{axis}_m": self.positions[..., n] for n, axis in enumerate("xyz")}
+        quantities["state"] = np.array([state.name.lower() for state in State], object)[self.states]
+        return tables.frame_table(self.frames, self.times, tables.joint_columns(self.skeleton.joints, quantities))
+
+    @public
+    def plot(self, frame: int | None = None, ax: "Axes | None" = None) -> "Axes":
+        """Plots the skeleton in this frame, or in the first, on 3D axes."""
+        return plots.plot_pose(self.skeleton, self.positions[self._require_row(frame)], ax)
+
     @classmethod
     def join(cls, parts: list[Self]) -> Self:
         if any(part.sensed is not None for part in parts):
@@ -94,8 +121,8 @@ class Motion(JointSeries):
 
 
 @dataclass(frozen=True, eq=False)
-class Angles:
-    """One person's joint angles.
+class Angles(Mapping[str, np.ndarray]):
+    """One person's joint angles, as a mapping from each name to (T,) degrees.
 
     Attributes:
         names: the names of the A angles, such as `left_knee_flexion`.
@@ -104,6 +131,7 @@ class Angles:
             file, whose accuracy is unknown, and for a capture from a release that did not estimate it.
         cutoff_hz: the cut-off of the low-pass filter that was applied after the fit, to the motion as well.
         standing: (A,) the degrees that were subtracted, if the angles were zeroed on a standing trial.
+        frames, times: (T,) those of the motion. A `Person` sets them, and they are not stored.
     """
 
     names: tuple[str, ...]
@@ -111,6 +139,10 @@ class Angles:
     sd: np.ndarray | None = None
     cutoff_hz: float | None = None
     standing: np.ndarray | None = None
+    frames: np.ndarray | None = field(default=None, compare=False)
+    times: np.ndarray | None = field(default=None, compare=False)
+
+    __eq__, __hash__ = object.__eq__, object.__hash__  # a mapping would compare its arrays
 
     def __post_init__(self) -> None:
         require_shape("degrees", self.degrees, len(self.degrees), len(self.names))
@@ -122,5 +154,37 @@ class Angles:
     def __getitem__(self, name: str) -> np.ndarray:
         """Returns one angle as (T,) degrees."""
         if name not in self.names:
-            raise KeyError(f"no angle named {name!r}; there are {', '.join(self.names)}")
+            raise KeyError(f"no angle named {name!r}. {suggest_name(name, self.names)}")
         return self.degrees[:, self.names.index(name)]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __repr__(self) -> str:
+        span = f"{len(self.degrees)} frames" if self.times is None else describe_span(self.times)
+        return f"Angles({len(self.names)} angles, {span})"
+
+    def to_dataframe(self, sd: bool = False) -> "DataFrame":
+        """The columns of `angles.csv`, indexed by frame. With `sd`, also each `<name>_sd_deg`."""
+        quantities = {"deg": self.degrees}
+        if sd:
+            quantities["sd_deg"] = np.full(self.degrees.shape, np.nan) if self.sd is None else self.sd
+        return tables.frame_table(self.frames, self.times, tables.joint_columns(self.names, quantities))
+
+    @public
+    def plot(self, *names: str, ax: "Axes | None" = None) -> "Axes":
+        """Plots these angles, or knee and hip flexion, against time. A name without its side stands for both sides."""
+        chosen = []
+        for name in names or ("knee_flexion", "hip_flexion"):
+            if not (matches := [full for full in (name, *both_sides(name)) if full in self]):
+                raise InputError(f"`names`: there is no angle {name!r}. {suggest_name(name, self.names)}")
+            chosen += matches
+        times = np.arange(len(self.degrees)) if self.times is None else self.times
+        sds = None if self.sd is None else dict(zip(self.names, self.sd.T, strict=True))
+        return plots.plot_curves(times, {name: self[name] for name in chosen}, "angle (°)", ax, sds)

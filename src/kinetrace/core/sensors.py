@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kinetrace.core.api.values import short_repr
 from kinetrace.core.arrays import require_shape
 from kinetrace.core.geometry import rotation_from_quaternion, unroll_quaternions
 from kinetrace.core.skeleton import SIDES, both_sides
@@ -88,3 +89,5 @@ class ImuCalibration:
     error_deg: float | None
     weight: float
     doubted: tuple[float, ...] = ()
+
+    __repr__ = short_repr

@@ -10,7 +10,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from kinetrace.core.api.arguments import suggest_name
 from kinetrace.core.arrays import require_timeline
+from kinetrace.core.errors import InputError
 from kinetrace.core.skeleton import Skeleton
 
 
@@ -31,6 +33,27 @@ class JointSeries:
 
     def __post_init__(self) -> None:
         require_timeline(self.frames, self.times)
+
+    __iter__ = None  # without this, `__getitem__` would make Python iterate with the keys 0, 1 and so on
+
+    def __contains__(self, joint: object) -> bool:
+        return joint in self.skeleton.joints
+
+    def _column(self, joint: str) -> int:
+        if joint not in self:
+            raise KeyError(f"no joint named {joint!r}. {suggest_name(joint, self.skeleton.joints)}")
+        return self.skeleton.index(joint)
+
+    def row_of(self, frame: int) -> int | None:
+        """The row of this frame number, or None if the frame has none."""
+        row = int(np.searchsorted(self.frames, frame))
+        return row if row < len(self.frames) and self.frames[row] == frame else None
+
+    def _require_row(self, frame: int | None) -> int:
+        """The row of this frame number, or the first."""
+        if (row := self.row_of(self.frames[0] if frame is None and len(self.frames) else frame or 0)) is None:
+            raise InputError(f"`frame` must be one in which the person was found; got {frame}. See their frames.")
+        return row
 
     def take(self, rows: np.ndarray | slice) -> Self:
         """Returns a copy that has only these rows."""

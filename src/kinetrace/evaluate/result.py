@@ -1,7 +1,14 @@
 """The result of an evaluation."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
+
+from kinetrace.core.api import tables
+from kinetrace.core.api.arguments import public
+from kinetrace.core.api.values import short_repr
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 MetricValues = dict[str, float]  # By metric name. A name ends in its unit, unless it is a percentage or a count.
 MetricTable = dict[str, MetricValues]
@@ -37,3 +44,11 @@ class Evaluation:
     def as_dict(self) -> dict[str, Any]:
         """Returns the fields in a form that can be written as JSON."""
         return asdict(self)
+
+    __repr__ = short_repr
+
+    @public
+    def to_dataframe(self, table: Literal["metrics", "per_joint", "per_action", "subsets"] = "metrics") -> "DataFrame":
+        """A column for each metric, and a row for the dataset or for each of its parts."""
+        rows = {self.dataset: self.metrics} if table == "metrics" else getattr(self, table)
+        return tables.make_table(list(rows.values()), index=list(rows))

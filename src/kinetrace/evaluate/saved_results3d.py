@@ -11,11 +11,11 @@ from kinetrace.core.errors import InputError
 from kinetrace.core.skeleton import COCO_JOINTS, H36M
 from kinetrace.evaluate.estimates3d import PoseEstimate3D, ReferenceFrame
 from kinetrace.evaluate.files.discovery import normalise_name, translate_read_errors
-from kinetrace.evaluate.files.pickles import read_npz
 from kinetrace.evaluate.metrics.errors3d import joint_errors
 from kinetrace.evaluate.sets2d.mpii import JOINTS as MPII_JOINTS
 from kinetrace.evaluate.sets3d import DatasetProtocol, Sequence3D
 from kinetrace.evaluate.sets3d.dataset import MAX_COORDINATE
+from kinetrace.formats.pickles import read_npz
 
 _LAYOUTS = {"h36m": H36M.joints, "coco": COCO_JOINTS, "mpii": MPII_JOINTS}  # By VideoPose3D's names.
 _MAX_BODY_SIZE_M = 10.0

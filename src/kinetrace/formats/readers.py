@@ -16,6 +16,8 @@ OPENPOSE_FOLDER = "openpose"  # our OpenPose export, beside the capture
 _OPENPOSE_READER = "keypoints.openpose"
 _READER_BY_SUFFIX = {".trc": "opensim.trc", ".c3d": "mocap.c3d", ".bvh": "animation.bvh", ".amc": "animation.amc"}
 _READER_BY_SUFFIX |= {".skeleton": "mocap.kinect"}
+_HDF5_READER = "keypoints.hdf5_files"
+_KEYPOINT_READER_BY_SUFFIX = {".h5": _HDF5_READER, ".hdf5": _HDF5_READER, ".slp": "keypoints.sleap"}
 _TABLE_SIGNATURES = {
     "keypoints.deeplabcut": r"\bbody.?parts\b.*\bcoords\b|\bscorer\W+DLC",
     "capture.csv_reader": r"(hip|shoulder)[a-z_ .-]{1,8}x[_ .(\[-]+(px|[cm]?m)\b",
@@ -32,7 +34,7 @@ _SIGNATURES_BY_SUFFIX = {
     ".tsv": _TABLE_SIGNATURES,
     ".txt": _TABLE_SIGNATURES,
 }
-SUFFIXES = (*_READER_BY_SUFFIX, *_SIGNATURES_BY_SUFFIX)
+SUFFIXES = (*_READER_BY_SUFFIX, *_KEYPOINT_READER_BY_SUFFIX, *_SIGNATURES_BY_SUFFIX)
 _SNIFF_BYTES = 2**16
 _FRAME_FILENAME = re.compile(r"[^.].*(\d|_keypoints)\.json|\d\.json", re.IGNORECASE)
 
@@ -48,6 +50,12 @@ def is_batch_input(path: Path) -> bool:
     """Whether a path found in a folder holds another program's keypoints or motion, and is not one of our results."""
     result_folder = path.parent.parent if path.parent.name == OPENPOSE_FOLDER else path.parent
     if not is_recording(path) or (result_folder / capture_npz.FILENAME).exists():
+        return False
+    if path.is_file() and _detect_reader(path) == _HDF5_READER:
+        # DeepLabCut writes the same table as CSV too, and that needs no extra.
+        has_twin = is_batch_input(path.with_suffix(".csv"))
+        return not has_twin and importlib.import_module(f"kinetrace.formats.{_HDF5_READER}").holds_keypoints(path)
+    if path.suffix.lower() == ".slp":  # a project may hold many videos, and is read only if it is named
         return False
     return path.is_dir() or _detect_reader(path) is not None
 
@@ -92,6 +100,8 @@ def _detect_reader(path: Path) -> str | None:
     suffix = path.suffix.lower()
     if suffix == ".npz":
         return "mocap.amass"
+    if suffix in _KEYPOINT_READER_BY_SUFFIX:
+        return _KEYPOINT_READER_BY_SUFFIX[suffix]
     if suffix in _READER_BY_SUFFIX or not path.is_file():
         return _READER_BY_SUFFIX.get(suffix)
     try:

@@ -40,5 +40,7 @@ WRITERS = {
     "mesh": ExportFormat("kinetrace.formats.animation.glb_mesh", r"person\d+_mesh\.glb", ("root_bone", "in_place")),
     "scene": ExportFormat("kinetrace.formats.animation.scene", r"scene\.(glb|fbx)", ("character", "root_bone")),
     "coco": ExportFormat("kinetrace.formats.keypoints.coco_results", r"coco_results\.json"),
+    "dataset": ExportFormat("kinetrace.formats.keypoints.coco_dataset", "dataset"),
+    "dlc": ExportFormat("kinetrace.formats.keypoints.deeplabcut", r"deeplabcut(-view\d+)?\.csv"),
     "openpose": ExportFormat("kinetrace.formats.keypoints.openpose", "openpose"),
 }

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from kinetrace.core.api.values import short_repr
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.media.color import ColorSpace
 
@@ -145,6 +146,8 @@ class Frame:
             return cv2.resize(self.planes[0], (width, height))
         to_image = np.array([[self.size[0] / width, 0, 0], [0, self.size[1] / height, 0]])
         return self.crop(to_image, (width, height), smooth=smooth)
+
+    __repr__ = short_repr
 
 
 def _identity_to_stored(size: tuple[int, int]) -> np.ndarray:

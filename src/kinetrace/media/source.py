@@ -9,6 +9,7 @@ from pathlib import Path
 
 from kinetrace.core.capture import CaptureData, View
 from kinetrace.core.errors import InputError
+from kinetrace.media.arrays import ARRAY_SOURCE, ArraySequence
 from kinetrace.media.decode.video import Video
 from kinetrace.media.frame import NO_REORIENTATION, Frame, Reorientation
 from kinetrace.media.images import IMAGE_SUFFIXES, ImageSequence
@@ -76,6 +77,17 @@ def read_ahead(frames: Generator[Frame], depth: int) -> Generator[Frame]:
             thread.join(0.01)
 
 
+def reopen_arrays(view: View, images: object, fps: float | None) -> ArraySequence:
+    """Raises InputError unless these are the images that the view was made from."""
+    end, reorientation = math.inf if view.end is None else view.end, Reorientation(view.rotation, view.mirrored)
+    if view.kind == "photo" and isinstance(images, list):
+        images = images[0]
+    source = ArraySequence(images, fps, view.start or 0, end, reorientation, "images")
+    if source.sha256() != view.sha256:
+        raise InputError("`images` are not those that this capture was made from, or they have been changed since.")
+    return source
+
+
 def reopen_source(capture: CaptureData, view: View, purpose: str) -> FrameSource:
     """Opens a view's source again, because a capture holds no frames.
 
@@ -85,6 +97,12 @@ def reopen_source(capture: CaptureData, view: View, purpose: str) -> FrameSource
     moved = InputError(f"{path}: {purpose} needs this source, which has moved. Put it back, or run it again.")
     changed = InputError(f"{path}: {purpose} needs this source, which has changed. Run it again.")
     fps = capture.settings.get("fps")
+    if view.source == ARRAY_SOURCE:
+        if view.images is None:
+            raise InputError(
+                f"{purpose.capitalize()} needs the frames, which a capture does not keep. Call with_images."
+            )
+        return reopen_arrays(view, view.images, None if fps is None else float(fps))
     try:
         if not path.exists():
             raise moved

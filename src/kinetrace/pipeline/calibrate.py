@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from kinetrace.core.api.arguments import public
+from kinetrace.core.api.values import short_repr
 from kinetrace.core.camera import Camera
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import Progress, no_progress
@@ -38,6 +40,9 @@ class Calibrated:
     notes: tuple[str, ...]
     to_scale: bool = True
 
+    __repr__ = short_repr
+
+    @public
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the TOML file that `fuse`, Anipose and Pose2Sim read.
 

@@ -8,11 +8,14 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kinetrace.analysis.scoring.comparison import Criteria
 from kinetrace.analysis.scoring.performers import Performer, rank_performers, select_for_targets, select_pair
 from kinetrace.analysis.scoring.target_angles import TargetAngleSet
+from kinetrace.core.api import tables
+from kinetrace.core.api.arguments import public
+from kinetrace.core.api.values import short_repr
 from kinetrace.core.errors import InputError, translate_to_flags
 from kinetrace.core.options import DEFAULT_QUALITY, DEFAULT_RUBRIC, PathLike, Progress, Quality, Rubric, no_progress
 from kinetrace.formats import exports, output_folder
@@ -25,6 +28,9 @@ from kinetrace.pipeline.score_inputs import (
     list_recordings,
     load_reference,
 )
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 Pupils = Mapping[str, ScoreInput] | Iterable[ScoreInput] | str | os.PathLike[str]
 _CLASS_KIND = "class"
@@ -51,6 +57,19 @@ class ClassScores:
         failures = [{"pupil": name, "error": error} for name, error in self.failures.items()]
         return {"reference": self.reference, "pupils": pupils, "failures": failures}
 
+    __repr__ = short_repr
+
+    def to_dataframe(self) -> "DataFrame":
+        """A row for each pupil, with the score of each body part, or the `error` for one who has no score."""
+        rows: dict[str, dict[str, Any]] = {
+            name: {"score": result.score, "deviation_deg": result.deviation_deg, "matches": result.matches}
+            | {part.name: part.score for part in result.parts}
+            for name, result in self.scores.items()
+        }
+        rows |= {name: {"error": error} for name, error in self.failures.items()}
+        return tables.make_table(list(rows.values()), index=list(rows)).rename_axis("pupil")
+
+    @public
     def export(self, folder: str | os.PathLike[str], progress: Progress = no_progress) -> list[str]:
         """Writes `class.html`, `class.json`, `class.csv`, and each pupil's score in `pupils/NAME`. Returns notes.
 

@@ -16,6 +16,7 @@ from kinetrace.core.files import combined_sha256, file_sha256
 from kinetrace.formats import readers
 from kinetrace.formats.calibration import read_camera
 from kinetrace.formats.calibration.resize import require_keypoints_inside
+from kinetrace.media.arrays import ArraySequence, Images
 from kinetrace.media.decode.video import Video
 from kinetrace.media.frame import NO_REORIENTATION, Reorientation
 from kinetrace.media.metadata.focal_length import focal_length_px
@@ -68,6 +69,18 @@ class CameraChoice(NamedTuple):
 def open_frames(path: Path, options: CaptureOptions) -> FrameSource:
     """Opens a video or photos, trimmed, rotated and flipped as the options say."""
     return open_source(path, options.fps, options.start, options.end, _reorientation(options))
+
+
+def open_arrays(images: Images, options: CaptureOptions) -> ArraySequence:
+    """Like `open_frames`, for an image or frames in memory."""
+    return ArraySequence(images, options.fps, options.start or 0, options.end or math.inf, _reorientation(options))
+
+
+def reopen_frames(source: FrameSource, options: CaptureOptions) -> FrameSource:
+    """The same source, rotated and flipped as these options say."""
+    if isinstance(source, ArraySequence):
+        return source.reoriented(_reorientation(options))
+    return open_frames(source.path, options)
 
 
 def _reorientation(options: CaptureOptions) -> Reorientation:
@@ -173,6 +186,8 @@ def _trim(path: Path, recording: Recording, options: CaptureOptions) -> Recordin
 
 
 def _hash_source(path: Path) -> str:
+    if not path.exists():  # a recording in memory
+        return ""
     if path.is_file():
         return file_sha256(path)
     return combined_sha256(sorted(file for file in path.iterdir() if file.is_file()))

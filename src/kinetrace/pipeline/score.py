@@ -6,7 +6,9 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
+
+import numpy as np
 
 from kinetrace.analysis.scoring.bones import PART_NAMES, select_parts
 from kinetrace.analysis.scoring.comparison import Criteria, compare
@@ -16,6 +18,8 @@ from kinetrace.analysis.scoring.notes import lost_track_notes
 from kinetrace.analysis.scoring.performers import Performer, select_and_recognise, select_for_targets, select_pair
 from kinetrace.analysis.scoring.results import ScoreMetrics
 from kinetrace.analysis.scoring.target_angles import TargetAngleSet, compare_with_targets
+from kinetrace.core.api import plots, tables
+from kinetrace.core.api.arguments import public
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import DEFAULT_QUALITY, DEFAULT_RUBRIC, PathLike, Progress, Quality, Rubric, no_progress
 from kinetrace.formats import exports, output_folder
@@ -29,6 +33,10 @@ from kinetrace.pipeline.score_inputs import (
     load_references,
     prefix_errors,
 )
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from pandas import DataFrame
 
 # How a capture's notes on body size, left/right swaps and camera movement begin. They do not affect a score.
 _IRRELEVANT_NOTES = ("Metres", "Corrected", "Left and right", "The camera moves")
@@ -55,6 +63,23 @@ class Score(ScoreMetrics):
         extra = {"person": self.attempt.person.id, "reference_person": person_id, "inferred": round(self.inferred, 3)}
         return score_files.score_to_dict(self, self.attempt.name, name, self.recognition) | extra
 
+    def __repr__(self) -> str:
+        return f"Score({self.score:.1f} of {self.full_marks:g}, rubric={self.rubric!r}, attempt={self.attempt.name!r})"
+
+    def to_dataframe(self) -> "DataFrame":
+        """Each bone's deviation as `<bone>_deg`, with a row for each frame that was compared."""
+        frames, names = self.frames, [bone.name for bone in self.bones]
+        times = {"time_s": frames.times, "reference_time_s": frames.reference_times}
+        columns = {name: values for name, values in times.items() if values is not None}
+        return tables.make_table(columns | tables.joint_columns(names, {"deg": frames.deviations}))
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Plots the mean and the largest of the bones' deviations against the attempt's time."""
+        deviations = np.ma.masked_invalid(self.frames.deviations)
+        curves = {"mean": deviations.mean(axis=1).filled(np.nan), "worst bone": deviations.max(axis=1).filled(np.nan)}
+        return plots.plot_curves(self.frames.times, curves, "deviation (°)", ax)
+
+    @public
     def export(self, folder: str | os.PathLike[str], progress: Progress = no_progress) -> list[str]:
         """Writes `score.html`, `score.json` and `score.csv`, either all or none. Returns notes about the page.
 

@@ -6,12 +6,15 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
 from kinetrace.analysis.clinical.changes import Change, find_changes, main_sets, mean_stature
 from kinetrace.analysis.clinical.gait_analysis import GaitAnalysis, is_walking_pace, pool_gait
 from kinetrace.analysis.measures.estimates import MARKER_ANGLE_SD_DEG, is_from_video
 from kinetrace.analysis.measures.measure import measure
+from kinetrace.core.api import tables
+from kinetrace.core.api.arguments import public
+from kinetrace.core.api.values import short_repr
 from kinetrace.core.capture import CaptureData, Person
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import PathLike, Progress, no_progress
@@ -24,6 +27,9 @@ from kinetrace.pipeline.options import CaptureKeywords, CaptureOptions
 from kinetrace.pipeline.score_inputs import is_folder_of_recordings, list_recordings
 from kinetrace.report import session_pages
 from kinetrace.report.figures import panels
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 TrialInput = Person | CaptureData | str | os.PathLike[str]
 
@@ -47,6 +53,13 @@ class GaitReport:
     trials: tuple[SessionTrial, ...]
     notes: tuple[str, ...]
 
+    __repr__ = short_repr
+
+    def to_dataframe(self) -> "DataFrame":
+        """The rows of `gait_parameters.csv`."""
+        return tables.make_table(list(measure_tables.gait_tables(self.analysis)["gait_parameters"]))
+
+    @public
     def export(self, folder: PathLike, progress: Progress = no_progress) -> tuple[list[Path], list[str]]:
         """Writes `gait.html`, its tables and its figure, either all or none. Returns the files and notes."""
 
@@ -72,6 +85,13 @@ class ChangeReport:
     after: tuple[SessionTrial, ...]
     notes: tuple[str, ...]
 
+    __repr__ = short_repr
+
+    def to_dataframe(self) -> "DataFrame":
+        """The rows of `changes.csv`."""
+        return tables.make_table(list(map(measure_tables.change_row, self.changes)))
+
+    @public
     def export(self, folder: PathLike, progress: Progress = no_progress) -> tuple[list[Path], list[str]]:
         """Writes `changes.html`, its table and its figures, either all or none. Returns the files and notes."""
         before, after = _people(self.before), _people(self.after)

@@ -1,5 +1,6 @@
 """The pipeline for one video, photo, keypoint file or motion file. `capture_view` shows its stages in order."""
 
+import os
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
@@ -32,6 +33,7 @@ from kinetrace.core.skeleton import BLAZEPOSE
 from kinetrace.core.text import plural
 from kinetrace.formats import exports
 from kinetrace.lift.lifter import LiftedPoses, Lifter
+from kinetrace.media.arrays import ARRAY_SOURCE, Images
 from kinetrace.media.decode.video import Video
 from kinetrace.media.source import FrameSource
 from kinetrace.pipeline import inputs, networks
@@ -50,13 +52,18 @@ _MAX_FALL_SLOWDOWN = 1.7  # a fall that is slower than gravity by more than this
 # The body fit of a longer recording needs the networks' memory, and the time to load them again is negligible.
 _UNLOAD_NETWORKS_ABOVE_FRAMES = 20_000
 
+_RECORDING_SOURCE = "recording in memory"  # stands for the file's name in a view
+
 _SensorsById = dict[int, tuple[ImuCalibration, ...]]
 
 
-def capture(source: PathLike, *, progress: Progress = no_progress, **options: Unpack[CaptureKeywords]) -> Capture:
+def capture(
+    source: PathLike | Images | Recording, *, progress: Progress = no_progress, **options: Unpack[CaptureKeywords]
+) -> Capture:
     """Finds the people in a video, a photo, a folder of photos taken at `fps`, a keypoint file or a motion file.
 
     Args:
+        source: a path; an (H, W, 3) uint8 RGB image; any iterable of those, taken at `fps`; or tracked keypoints.
         progress: called with the name of a stage, the work done, and the total work or None.
         options: those that `kinetrace run --help` lists, with `_` for `-`; `pipeline.options.CaptureOptions` declares
             them. `model`, `detector` and `lifter` may also be an `OwnModel`, `OwnDetector` and `OwnLifter`.
@@ -65,7 +72,17 @@ def capture(source: PathLike, *, progress: Progress = no_progress, **options: Un
         InputError: the source or an option cannot be used.
         ModelError: weights are missing and cannot be downloaded.
     """
-    return capture_view(Path(source), CaptureOptions.from_keywords(**options), progress)
+    settings = CaptureOptions.from_keywords(**options)
+    if isinstance(source, str | os.PathLike):
+        return capture_view(Path(source), settings, progress)
+    if isinstance(source, Recording):
+        if settings.fps:
+            raise InputError("`fps` does not apply to a Recording, which has its own times. Leave it out.")
+        name, data = _RECORDING_SOURCE, inputs.view_of_recording(Path(_RECORDING_SOURCE), source, settings)
+    else:
+        name, data = ARRAY_SOURCE, track_arrays(source, settings, progress)
+    result = capture_view(Path(name), settings, progress, data)
+    return replace(result, views=(replace(result.views[0], source=name),))
 
 
 def process_input(
@@ -235,6 +252,12 @@ def _describe_people(people: list[Person]) -> list[str]:
 
 
 # Parts of the pipeline on their own, for the multi-view pipeline, evaluation and training.
+
+
+def track_arrays(images: Images, options: CaptureOptions, progress: Progress) -> ViewData:
+    """Steps 1 and 2 for an image or frames in memory."""
+    frames = inputs.open_arrays(images, options)
+    return track_people(frames.path, frames, options, progress)
 
 
 def read_view(path: Path, options: CaptureOptions, progress: Progress, only_view: bool = True) -> ViewData:

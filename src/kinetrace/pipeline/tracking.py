@@ -44,7 +44,7 @@ def track_source(
         stored = "upside down" if degrees == 180 else "sideways"
         if certain:
             options = replace(options, rotate=degrees)
-            source = inputs.open_frames(source.path, options)
+            source = inputs.reopen_frames(source, options)
             recording = track(source, backend, options)
             notes.append(f"The video is {stored}, and was rotated {degrees}° clockwise. To undo that, give --rotate 0.")
         elif degrees:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from kinetrace.core.api.values import freeze
 from kinetrace.core.errors import InputError
 from kinetrace.core.geometry import box_around_keypoints
 from kinetrace.core.keypoints import JointHeatmaps, Keypoints
@@ -77,7 +78,7 @@ class PoseBackend(ABC):
         with inference_pool() as pool:
             poses = self.find_poses(frame, pool) if boxes is None else self.poses_in_boxes(frame, _scored(boxes), pool)
         times = {frame.index: frame.time}
-        return [keypoints_from_poses({frame.index: pose}, times) if pose else None for pose in poses]
+        return freeze([keypoints_from_poses({frame.index: pose}, times) if pose else None for pose in poses])
 
     def compute_heatmaps(self, image: np.ndarray | Frame, keypoints: Keypoints, row: int = 0) -> JointHeatmaps | None:
         """Runs the pose model again around one row of a person's keypoints, and returns its heatmaps.
@@ -87,7 +88,7 @@ class PoseBackend(ABC):
         points = keypoints.points[row]
         if self.heatmap_model is None or np.isfinite(points).all(axis=1).sum() < 2:
             return None
-        return self.heatmap_model.heatmaps_at(_as_frame(image), points, keypoints.skeleton)
+        return freeze(self.heatmap_model.heatmaps_at(_as_frame(image), points, keypoints.skeleton))
 
     def with_config(self, config: PoseConfig) -> Self:
         """Returns a backend with the same networks and other thresholds."""

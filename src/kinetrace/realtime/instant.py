@@ -8,6 +8,7 @@ from typing import Any
 from kinetrace.body.angles import joint_angles
 from kinetrace.body.ik.initial_pose import rotations_from_positions
 from kinetrace.body.model.shape import standard_offsets
+from kinetrace.core.api.values import short_repr
 from kinetrace.core.geometry import quaternion_from_rotation
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import Motion, State
@@ -74,3 +75,5 @@ class Instant:
             "last_repetition": asdict(tally.recent[-1]) if tally.recent else None,
             "score": tally.score and round_floats(asdict(tally.score), 2),
         }
+
+    __repr__ = short_repr

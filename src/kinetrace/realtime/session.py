@@ -9,6 +9,8 @@ from typing import Self, Unpack
 
 import numpy as np
 
+from kinetrace.core.api.arguments import public
+from kinetrace.core.api.values import freeze
 from kinetrace.core.camera import Camera
 from kinetrace.core.capture import Recording
 from kinetrace.core.errors import InputError
@@ -25,8 +27,10 @@ from kinetrace.core.skeleton import DEFAULT_STATURE_M
 from kinetrace.formats import exports
 from kinetrace.formats.animation.character import read_character
 from kinetrace.lift.lifter import CAUSAL_WEIGHTS, CausalLifter, Lifter
+from kinetrace.media.arrays import Image
 from kinetrace.media.decode.timestamps import TIME_TOLERANCE_S
 from kinetrace.media.frame import single_threaded_opencv
+from kinetrace.media.live.array_feed import ArrayFeed
 from kinetrace.media.live.feed import ReceivedFrame
 from kinetrace.media.metadata.focal_length import focal_length_px
 from kinetrace.pipeline import inputs, networks, single_view
@@ -44,14 +48,14 @@ from kinetrace.realtime.journal import KeypointJournal, choose_output_folder, sa
 from kinetrace.realtime.pose_filter import LivePoseFilter
 from kinetrace.realtime.reference import LiveReference
 from kinetrace.realtime.scoring_process import ScoringProcess
-from kinetrace.realtime.sources import open_live_input
+from kinetrace.realtime.sources import LiveSource, is_in_memory, open_live_input
 from kinetrace.realtime.vmc import VmcSender
 
 _HOUSEKEEPING_INTERVAL_S = 1.0
 
 
 def live(
-    source: int | PathLike = 0,
+    source: LiveSource = 0,
     *,
     reference: ScoreInput | None = None,
     rubric: Rubric = DEFAULT_RUBRIC,
@@ -68,7 +72,8 @@ def live(
     """Tracks one person in real time. Iterate over the result in a `with` block. See `capture` for the options.
 
     Args:
-        source: a camera's number, a stream's URL, or a video, which is played at its own frame rate.
+        source: a camera's number, a stream's URL, or a video, which is played at its own frame rate. It may also be
+            an iterable of RGB frames taken at `fps`, or None if each frame will be given to `Live.update`.
         reference: what to score against, as `score` takes it with `rubric`, `parts`, `mirror` and `reference_person`.
         output: the folder for `Live.save`. The keypoints are also written there every second, in case of a crash.
         every_frame: plays a video no faster than it is processed, so that the result does not depend on timing.
@@ -88,7 +93,7 @@ def live(
     folder = None if output is None else choose_output_folder(Path(output))
     criteria = make_criteria(rubric, mirror, parts)
     loaded = LiveReference.load(reference, criteria, reference_person, capture_options.quality, progress)
-    return Live(source, capture_options, loaded, folder, every_frame, progress, vmc)
+    return Live(source, capture_options, loaded, folder, every_frame or is_in_memory(source), progress, vmc)
 
 
 def _prominence(person: Tracklet) -> float:
@@ -102,12 +107,11 @@ class Live:
         name: of the source, with no password.
         size: the width and height of its frames, in pixels.
         folder: where `save` writes, if `output` was given.
-        score_pages: each scored person's `score.html`, by ID, after `save`.
     """
 
     def __init__(
         self,
-        source: int | PathLike,
+        source: LiveSource,
         options: CaptureOptions,
         reference: LiveReference,
         folder: Path | None,
@@ -119,7 +123,7 @@ class Live:
         self._backend = networks.load_pose_backend(options, progress)
         self._causal_weights = Lifter(options.lifter or CAUSAL_WEIGHTS)
         self._lifter = CausalLifter(self._causal_weights)
-        self.score_pages: dict[int, Path] = {}
+        self._score_pages: dict[int, Path] = {}
         with ExitStack() as stack:
             character = read_character(path) if (path := options.animation.character) else None
             self._vmc = None if vmc is None else VmcSender(vmc, options.height or DEFAULT_STATURE_M, character)
@@ -130,15 +134,21 @@ class Live:
             self._input = live_input = open_live_input(source, options, every_frame)
             stack.enter_context(closing(live_input.feed))
             self.name, self.size, self.is_camera = live_input.name, live_input.feed.size, live_input.is_camera
-            focal = focal_length_px(live_input.video.path, self.size) if live_input.video else None
-            self._camera_choice = inputs.choose_camera(Path(self.name), self.size, options, focal)
-            self._tracker = stack.enter_context(closing(OnlineTracker(self._backend, self.size, every_frame)))
+            if source is not None:
+                self._prepare_tracking(stack, every_frame)
             self._journal = stack.enter_context(closing(KeypointJournal(folder)))
             self._resources = stack.pop_all()
-        self._pose_filter = LivePoseFilter(self._camera, options.height or DEFAULT_STATURE_M)
-        self._camera_motion = CameraMotionDetector(self.size, self._backend.config.camera_motion)
         self._processed_count = self._received_count = 0
         self._instants = self._run()
+
+    def _prepare_tracking(self, stack: ExitStack, every_frame: bool) -> None:
+        """Sets up whatever depends on the size of the frames."""
+        self.size, video = self._input.feed.size, self._input.video
+        focal = focal_length_px(video.path, self.size) if video else None
+        self._camera_choice = inputs.choose_camera(Path(self.name), self.size, self._options, focal)
+        self._tracker = stack.enter_context(closing(OnlineTracker(self._backend, self.size, every_frame)))
+        self._pose_filter = LivePoseFilter(self._camera, self._options.height or DEFAULT_STATURE_M)
+        self._camera_motion = CameraMotionDetector(self.size, self._backend.config.camera_motion)
 
     def __enter__(self) -> Self:
         return self
@@ -149,6 +159,24 @@ class Live:
     def __iter__(self) -> Iterator[Instant]:
         return self._instants
 
+    @public
+    def update(self, image: Image, time: float | None = None) -> Instant:
+        """Tracks the next frame of a session whose source is None. Its `time` in seconds follows `fps` by default."""
+        feed = self._input.feed
+        if not (isinstance(feed, ArrayFeed) and feed.is_pushed):
+            raise InputError("this session reads its own frames, so iterate over it. To give them, use `source=None`.")
+        if not feed.stopped:
+            feed.receive(image, time)
+            if len(feed.times) == 1:
+                self._prepare_tracking(self._resources, every_frame=True)
+        if (instant := next(self._instants, None)) is None:
+            raise InputError(" ".join(["this session has ended, and takes no more frames.", *self.troubles]))
+        return instant
+
+    def _require_frames(self) -> None:
+        if not self._input.feed.times:
+            raise InputError("this session has had no frame yet. Give one to update first.")
+
     def stop(self) -> None:
         """Ends the iteration. Another thread or a signal handler may call it."""
         self._input.feed.stop()
@@ -157,9 +185,16 @@ class Live:
         """Releases the source. What has been captured is kept."""
         self._resources.close()
 
+    @public
     def turn_to(self, x: float, y: float) -> None:
         """Tracks whoever is at this pixel from now on, with their own ID and score. Any thread may call it."""
+        self._require_frames()
         self._tracker.turn_to((x, y))
+
+    @property
+    def score_pages(self) -> dict[int, Path]:
+        """Each scored person's `score.html`, by ID, after `save`."""
+        return dict(self._score_pages)
 
     @property
     def troubles(self) -> list[str]:
@@ -171,8 +206,10 @@ class Live:
             )
         return [message for message in messages if message]
 
+    @public
     def capture(self, progress: Progress = no_progress) -> Capture:
         """Ends the session, and runs the offline pipeline, which also uses later frames, on its keypoints."""
+        self._require_frames()
         self.close()
         feed, video, options = self._input.feed, self._input.video, replace(self._options, lifter=None)
         times = np.array(feed.times[: max(self._received_count, 1)])
@@ -219,6 +256,7 @@ class Live:
         capture = single_view.capture_view(Path(self.name), options, progress, view_data)
         return replace(capture, views=(replace(capture.views[0], source=self.name),))
 
+    @public
     def save(
         self, formats: Iterable[str] | str = DEFAULT_EXPORTS, progress: Progress = no_progress
     ) -> tuple[Capture, list[Path], list[str]]:
@@ -250,7 +288,7 @@ class Live:
             label = f"Person {person.id}{f', in {subfolder}' if subfolder else ''}. " * (len(capture.people) > 1)
             notes += [label + message for message in messages]
             if self.reference.model is not None and (page := folder / subfolder / "score.html").exists():
-                self.score_pages[person.id] = page
+                self._score_pages[person.id] = page
         return notes
 
     @property
@@ -271,7 +309,7 @@ class Live:
                 self._journal.add(self._tracker.person_id, self._tracker.track_id, frame.index, frame.time, pose)
             if self._vmc:
                 self._vmc.send(instant.motion, frame.time)
-            yield instant
+            yield freeze(instant)
             # The rest runs after the result has been delivered, in the time that is left before the next frame.
             self._scoring.add(instant.motion, frame.time)
             if frame.time >= next_housekeeping:

@@ -1,16 +1,24 @@
-"""Opens a live source, which is a camera's number, a stream's URL or a video file."""
+"""Opens a live source, which is a camera's number, a stream's URL, a video file or the caller's own frames."""
 
+import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
+from numbers import Integral
 from pathlib import Path
+from typing import cast
 
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import PathLike
+from kinetrace.media.arrays import ARRAY_SOURCE, Image, is_single_image
 from kinetrace.media.decode.video import Video
 from kinetrace.media.live import sources
+from kinetrace.media.live.array_feed import ArrayFeed
 from kinetrace.media.live.feed import FrameFeed
 from kinetrace.media.source import open_source
 from kinetrace.pipeline.options import CaptureOptions
+
+LiveSource = int | PathLike | Iterable[Image] | None
 
 _CAMERA_NUMBER = re.compile(r"(?:/dev/video)?([0-9]{1,3})")
 
@@ -20,13 +28,24 @@ class LiveInput:
     """An open source. `name` has no password. `video` is set only for a file, which can be read again."""
 
     name: str
-    feed: FrameFeed
+    feed: FrameFeed | ArrayFeed
     video: Video | None = None
     is_camera: bool = False
 
 
-def open_live_input(source: int | PathLike, options: CaptureOptions, every_frame: bool) -> LiveInput:
+def is_in_memory(source: LiveSource) -> bool:
+    """Whether the caller supplies the frames."""
+    return not isinstance(source, Integral | str | os.PathLike)
+
+
+def open_live_input(source: LiveSource, options: CaptureOptions, every_frame: bool) -> LiveInput:
     options.refuse_reorientation("a live session")
+    if is_in_memory(source):
+        if options.start:
+            raise InputError("`start` applies only to a video file. Leave it out.")
+        if is_single_image(source):
+            raise InputError("`source` is one image. Give an iterable of frames, or None and then each to update.")
+        return LiveInput(ARRAY_SOURCE, ArrayFeed(cast(Iterable[Image] | None, source), options.fps))
     number = _CAMERA_NUMBER.fullmatch(str(source))
     if number or sources.is_url(source):
         name = f"camera {number[1]}" if number else sources.redact_url(str(source))

@@ -24,7 +24,7 @@ from kinetrace.report.clinical_cards import (
     set_cards,
 )
 from kinetrace.report.colours import person_colour
-from kinetrace.report.footage import prepare_footage
+from kinetrace.report.footage import ViewFootage, prepare_footage
 from kinetrace.report.page_data import MICROSECOND, Json, lanes_data, motion_data, pack_array, parts_data
 from kinetrace.report.plots import AnglePlot, angles_data, build_plots, plotted_series
 from kinetrace.report.quality import TrackingQuality, capture_notes, summarise_quality
@@ -83,7 +83,12 @@ def write(capture: CaptureData, folder: Path, progress: Progress, video_cache: P
         prepare_footage(capture, i, people, folder / f"report-view{i + 1}", progress, sources, people, video_cache)
         for i in range(len(capture.views))
     )
-    footage = [view for view in views if view is not None]
+    return write_with_footage(capture, [view for view in views if view is not None], folder)
+
+
+def write_with_footage(capture: CaptureData, footage: list[ViewFootage], folder: Path) -> list[str]:
+    """Writes the page alone, for views that are already prepared."""
+    people, sources = capture.people, [view.source for view in capture.views]
     notes = [note for view in footage for note in view.notes]
     subjects = [_report_on(person) for person in people]
     times = _timeline_times(capture)

@@ -172,6 +172,13 @@ def _demote_unconfirmed(motion: Motion, views: Sequence[Points2D]) -> Motion:
     return replace(motion, states=np.where(unconfirmed, State.FILLED, motion.states).astype(np.uint8))
 
 
+def triangulated_motion(person: TriangulatedPerson, reference: CameraView) -> Motion:
+    """The person's triangulated points as the joints of `BODY`, before any skeleton is fitted."""
+    joints = _observe_joints(person, reference)
+    states = np.where(np.isnan(joints.points[..., 0]), State.UNSEEN, joints.states).astype(np.uint8)
+    return Motion(BODY, joints.frames, joints.times, joints.points, states, "world")
+
+
 def _observe_joints(person: TriangulatedPerson, reference: CameraView) -> _JointObservations:
     """Maps the person's keypoints to the joints of `BODY`, and infers the midline joints."""
     times, present = reference.times + reference.offset, np.isin(reference.frames, person.frames)

@@ -74,7 +74,9 @@ def test_keypoints_repairs_and_sensors_are_loaded(capture):
     assert person.quality["stature_m"] == 1.8
 
 
-@pytest.mark.parametrize("name", sorted(WRITERS.keys() - {"overlay", "mesh"}))  # those need the footage, or an extra
+@pytest.mark.parametrize(
+    "name", sorted(WRITERS.keys() - {"dataset", "overlay", "mesh"})
+)  # those need the footage, or an extra
 def test_exported_file_names_match_the_table_of_writers(capture, tmp_path, name):
     paths = [path for path in capture.export(tmp_path, name) if path.name != "capture.npz"]
     assert paths and all(re.fullmatch(WRITERS[name].filename_pattern, path.name) for path in paths)

@@ -17,6 +17,7 @@ from kinetrace.analysis.measures.estimates import (
 from kinetrace.analysis.measures.gait_cycles import GAIT_ANGLES
 from kinetrace.analysis.measures.measure import measure
 from kinetrace.analysis.measures.results import Gait, GaitCycle
+from kinetrace.core.api.values import short_repr
 from kinetrace.core.capture import Person
 from kinetrace.core.skeleton import SIDES
 
@@ -44,6 +45,8 @@ class GaitCurve:
         spread, count = known(self.spread[percent]), int(self.count[percent])
         sd = known(np.hypot(self.sd[percent], (spread or 0) / count**0.5))
         return Estimate(float(self.mean[percent]), sd, spread, count)
+
+    __repr__ = short_repr
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +76,8 @@ class GaitAnalysis:
         if not (left and right and left.sd and right.sd):
             return False
         return abs(left.value - right.value) > REAL_BEYOND_SD * side_difference_sd(left.sd, right.sd)
+
+    __repr__ = short_repr
 
 
 def is_walking_pace(cadence_per_min: float, speed_m_s: float | None) -> bool:

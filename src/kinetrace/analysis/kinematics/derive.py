@@ -1,6 +1,7 @@
 """Collects one person's derived kinematics."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from kinetrace.analysis.kinematics.image_angles import compute_image_angles
@@ -8,7 +9,11 @@ from kinetrace.analysis.kinematics.segments import compute_segments
 from kinetrace.analysis.kinematics.signals import Signals
 from kinetrace.analysis.kinematics.velocities import compute_velocities, default_cutoff_hz
 from kinetrace.analysis.measures.estimates import angles_with_sd, is_from_video
+from kinetrace.core.api import tables
 from kinetrace.core.capture import Person
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +30,10 @@ class Kinematics:
     segments: Signals
     image_angles: tuple[Signals, ...]
     cutoff_hz: float | None
+
+    def to_dataframe(self) -> "DataFrame":
+        """The columns of `velocities.csv` and `kinematics.csv`, indexed by frame."""
+        return tables.join_columns([self.velocities.to_dataframe(), self.segments.to_dataframe()])
 
 
 _cache: WeakKeyDictionary[Person, Kinematics] = WeakKeyDictionary()  # The measures and several exports need them.

@@ -1,9 +1,17 @@
 """A table of named quantities over time, with their standard deviations."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
+
+from kinetrace.core.api import plots, tables
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from pandas import DataFrame
 
 _UNIT = re.compile(r"_(deg_s|m_s|per_min|deg|pct|m|s)$")
 
@@ -31,12 +39,25 @@ class Signals:
     def __contains__(self, name: object) -> bool:
         return name in self.values
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.values)
+
     def __repr__(self) -> str:
         return f"Signals({len(self.values)} quantities in {len(self.frames)} frames)"
 
     def columns(self) -> dict[str, np.ndarray]:
         """The values and then the standard deviations, by column name."""
         return self.values | {sd_name(name): sd for name, sd in self.sd.items()}
+
+    def to_dataframe(self) -> "DataFrame":
+        """The `columns`, indexed by frame."""
+        return tables.frame_table(self.frames, self.times, self.columns())
+
+    def plot(self, name: str, *others: str, ax: "Axes | None" = None) -> "Axes":
+        """Plots quantities against time, with their standard deviations."""
+        curves = {each: self[each] for each in (name, *others)}
+        units = ", ".join(dict.fromkeys(split_unit(each)[1].replace("_", "/") for each in curves))
+        return plots.plot_curves(self.times, curves, units, ax, self.sd)
 
 
 def split_unit(name: str) -> tuple[str, str]:

@@ -2,11 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from kinetrace.analysis.kinematics.signals import sd_name
+from kinetrace.core.api import tables
+from kinetrace.core.api.arguments import public
+from kinetrace.core.api.values import short_repr
 from kinetrace.core.skeleton import both_sides
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 FootSide = Literal["left", "right"]
 RepetitionStatus = Literal["complete", "single", "cut_off"]
@@ -41,6 +48,11 @@ class Repetition:
     @property
     def duration_s(self) -> float:
         return self.end_s - self.start_s
+
+    @property
+    def details(self) -> dict[str, float | None]:
+        """The `values` and then their standard deviations, by column name."""
+        return {**self.values, **{sd_name(name): sd for name, sd in self.sd.items()}}
 
     @property
     def works_the_arms(self) -> bool:
@@ -113,6 +125,8 @@ class Gait:
     def step_count(self) -> int:
         return len(self.steps)
 
+    __repr__ = short_repr
+
 
 @dataclass(frozen=True)
 class Jump:
@@ -173,3 +187,15 @@ class Measures:
     jumps: tuple[Jump, ...] = ()
     falls: tuple[Fall, ...] = ()
     notes: tuple[str, ...] = ()
+
+    __repr__ = short_repr
+
+    @public
+    def to_dataframe(self, table: Literal["repetitions", "steps", "jumps", "falls"] = "repetitions") -> "DataFrame":
+        """A row for each repetition, step, jump or fall."""
+        if table == "steps":
+            return tables.record_table(self.gait.steps if self.gait else (), GaitStep)
+        if table == "repetitions":
+            details = tables.make_table([repetition.details for repetition in self.repetitions], dtype=float)
+            return tables.record_table(self.repetitions, Repetition).assign(**details)
+        return tables.record_table(self.jumps, Jump) if table == "jumps" else tables.record_table(self.falls, Fall)

@@ -14,6 +14,7 @@ from kinetrace.analysis.scoring.movement.measurement import BoneMeasurement
 from kinetrace.analysis.scoring.routine import Routine, find_active_span
 from kinetrace.analysis.scoring.similarity import MIN_MATCH_SIMILARITY
 from kinetrace.analysis.scoring.target_angles import TargetAngleSet
+from kinetrace.core.api.values import short_repr
 from kinetrace.core.capture import CaptureData, Person
 from kinetrace.core.errors import InputError
 from kinetrace.core.motion import Motion
@@ -46,6 +47,8 @@ class Performer:
     def routine(self) -> Routine:
         """Their motion, prepared as a reference. Raises InputError if too little of the body is visible."""
         return Routine.from_motion(self.person.motion, measurement=BoneMeasurement.from_person(self.person))
+
+    __repr__ = short_repr
 
 
 def rank_performers(people: list[Performer]) -> list[Performer]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from kinetrace.core.api.values import short_repr
 from kinetrace.core.options import Rubric
 
 FULL_MARKS: dict[Rubric, float] = {"movement": 100.0, "dance": 100.0, "gymnastics": 10.0}
@@ -110,6 +111,8 @@ class FrameMarks:
     ranges: np.ndarray | None = None
     rise_ratio: float | None = None
 
+    __repr__ = short_repr
+
 
 @dataclass(frozen=True, eq=False)
 class FrameDeviations:
@@ -146,6 +149,8 @@ class FrameDeviations:
         """The deviations on which feedback is based: those that are visible and, if they were graded, certain."""
         visible = self.visible_deviations
         return visible if self.graded is None else np.where(np.isnan(visible), np.nan, self.graded.certain)
+
+    __repr__ = short_repr
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from kinetrace.core.api.values import short_repr
 from kinetrace.core.arrays import require_shape
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import Angles
@@ -23,6 +24,7 @@ class PartKeypoints(Keypoints):
     shapes: np.ndarray = field(kw_only=True)
 
     PER_FRAME = (*Keypoints.PER_FRAME, "shapes")
+    __repr__ = Keypoints.__repr__
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -48,6 +50,8 @@ class TrackedPart:
     times: np.ndarray
     angles: Angles
     states: np.ndarray
+
+    __repr__ = short_repr
 
     def __post_init__(self) -> None:
         require_shape("degrees", self.angles.degrees, len(self.times), len(self.angles.names))

@@ -1,1 +1,1 @@
-"""Access to dataset files: `discovery` locates them, and `cdf`, `matlab` and `pickles` read untrusted ones safely."""
+"""Access to dataset files: `discovery` locates them, and `cdf` and `matlab` read untrusted ones safely."""

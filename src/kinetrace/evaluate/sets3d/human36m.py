@@ -14,9 +14,9 @@ from kinetrace.core.skeleton import H36M
 from kinetrace.evaluate.files.cdf import read_cdf
 from kinetrace.evaluate.files.discovery import find_files
 from kinetrace.evaluate.files.matlab import read_mat
-from kinetrace.evaluate.files.pickles import read_npz
 from kinetrace.evaluate.sets3d.camera_fit import camera_at_origin, fit_camera, fit_intrinsics
 from kinetrace.evaluate.sets3d.dataset import DatasetProtocol, Sequence3D
+from kinetrace.formats.pickles import read_npz
 from kinetrace.formats.text import read_json
 
 _IMAGE_SIZES = {"54138969": (1000, 1002), "55011271": (1000, 1000), "58860488": (1000, 1000), "60457274": (1000, 1002)}

@@ -6,9 +6,9 @@ import numpy as np
 
 from kinetrace.core.skeleton import SIDES
 from kinetrace.evaluate.files.discovery import find_files
-from kinetrace.evaluate.files.pickles import read_npz
 from kinetrace.evaluate.sets3d.camera_fit import fit_camera
 from kinetrace.evaluate.sets3d.dataset import DatasetProtocol, Sequence3D, skeleton_from_parents
+from kinetrace.formats.pickles import read_npz
 
 PROTOCOL = DatasetProtocol(
     "HumanEva-I",

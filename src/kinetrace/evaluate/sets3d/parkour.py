@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from kinetrace.core.skeleton import BODY, LIMB_JOINTS, Skeleton
-from kinetrace.evaluate.files.pickles import read_npz
 from kinetrace.evaluate.sets3d.camera_fit import camera_at_origin
 from kinetrace.evaluate.sets3d.dataset import DatasetProtocol, Sequence3D
+from kinetrace.formats.pickles import read_npz
 from kinetrace.formats.text import read_json
 
 TRUE_FPS = 25.0  # The video files state 10.

@@ -7,9 +7,9 @@ import numpy as np
 
 from kinetrace.core.skeleton import LIMB_JOINTS, both_sides
 from kinetrace.evaluate.files.discovery import find_files
-from kinetrace.evaluate.files.pickles import read_pickle
 from kinetrace.evaluate.sets3d.camera_fit import camera_at_origin
 from kinetrace.evaluate.sets3d.dataset import DatasetProtocol, Sequence3D, skeleton_from_parents
+from kinetrace.formats.pickles import read_pickle
 
 PROTOCOL = DatasetProtocol(
     "3DPW",

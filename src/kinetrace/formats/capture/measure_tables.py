@@ -8,10 +8,8 @@ import numpy as np
 from kinetrace.analysis.clinical.changes import Change
 from kinetrace.analysis.clinical.gait_analysis import GaitAnalysis, pool_gait
 from kinetrace.analysis.clinical.normal_gait import normal_gait
-from kinetrace.analysis.kinematics.signals import sd_name
 from kinetrace.analysis.measures.gait_cycles import CYCLE_PERCENT, GAIT_ANGLES
 from kinetrace.analysis.measures.measure import measure
-from kinetrace.analysis.measures.results import Repetition
 from kinetrace.core.capture import Person
 from kinetrace.core.skeleton import SIDES
 
@@ -57,7 +55,7 @@ def _tables_of(person: Person) -> dict[str, Iterable[Row]]:
     measures, analysis = measure(person), pool_gait([person])
     repetitions = zip(_numbered("repetition", measures.repetitions, _REPETITION), measures.repetitions, strict=True)
     return {
-        "repetitions": (row | _repetition_details(repetition) for row, repetition in repetitions),
+        "repetitions": (row | repetition.details for row, repetition in repetitions),
         "steps": _numbered("step", measures.gait.steps if measures.gait else (), _STEP),
         "gait": [_attributes(measures.gait, _GAIT)] if measures.gait else [],
         **(gait_tables(analysis) if analysis else {}),
@@ -72,10 +70,6 @@ def _numbered(column: str, items: Iterable[object], attributes: str) -> Iterator
 
 def _attributes(item: object, names: str) -> Row:
     return {name: getattr(item, name) for name in names.split()}
-
-
-def _repetition_details(repetition: Repetition) -> Row:
-    return {**repetition.values, **{sd_name(name): sd for name, sd in repetition.sd.items()}}
 
 
 def _gait_parameter_rows(analysis: GaitAnalysis) -> Iterator[Row]:

@@ -11,11 +11,15 @@ import cv2
 import numpy as np
 
 from kinetrace.core.capture import CaptureData, View
+from kinetrace.core.errors import InputError
 from kinetrace.core.keypoints import CONFIDENCE_THRESHOLD, Keypoints
 from kinetrace.core.options import Progress
 from kinetrace.formats.capture.overlay_angles import AngleOverlay, parse_angles
+from kinetrace.media.arrays import as_rgb
+from kinetrace.media.decode.video import Video
 from kinetrace.media.encode.mp4 import playable_size, write_mp4
-from kinetrace.media.source import read_ahead, reopen_source
+from kinetrace.media.encode.remux import PacketRange
+from kinetrace.media.source import FrameSource, read_ahead, reopen_source
 from kinetrace.report.colours import person_colour
 
 FILENAME = "overlay.mp4"
@@ -79,6 +83,33 @@ def draw_floor(image: np.ndarray, crosses: np.ndarray, view: View, frame: int, s
     lines, width = list((ends * (1 << _SUBPIXEL_BITS)).astype(np.int32)), max(1, round(max(image.shape) / 1000))
     for colour, thickness in ((_BLACK, width + 2), (_WHITE, width)):
         cv2.polylines(image, lines, False, colour, thickness, cv2.LINE_AA, _SUBPIXEL_BITS)
+
+
+def draw_frame(capture: CaptureData, view_index: int, frame: int, image: object = None) -> np.ndarray:
+    """Draws everyone in one frame on a copy of the image, at any scale, or else on the source's own frame."""
+    view = capture.views[view_index]
+    assert view.camera is not None
+    if image is not None:
+        canvas = as_rgb(image, "`image`").copy()
+    elif view.kind == "keypoints":
+        raise InputError("`image` is needed, because this capture was made from keypoints.")
+    else:
+        canvas = _read_frame(reopen_source(capture, view, "drawing"), view, frame)
+    scale = np.divide(canvas.shape[1::-1], view.camera.size)
+    for person in reversed(capture.people):
+        if (row := person.views[view_index].row_of(frame)) is not None:
+            draw_person(canvas, person.views[view_index], row, person.id, scale)
+    return canvas
+
+
+def _read_frame(source: FrameSource, view: View, index: int) -> np.ndarray:
+    if not isinstance(source, Video):
+        return source.read_range(index, index + 1)[0].rgb()
+    packets, row = PacketRange.from_video(source), int(np.searchsorted(view.frames, index))
+    if packets and len(packets.times) == len(view.frames):
+        return dict(source.frames_at({row: float(packets.times[row])}, packets.keyframe_offsets))[row].rgb()
+    with closing(source.frames()) as frames:  # the packets do not locate the frames
+        return next(frame for frame in frames if frame.index == index).rgb()
 
 
 def draw_person(image: np.ndarray, keypoints: Keypoints, row: int, person_id: int, scale: np.ndarray) -> None:

@@ -21,6 +21,8 @@ const FORMATS = {
   mot: ["MOT", "angles for OpenSim"],
   c3d: ["C3D", "for laboratory software"],
   coco: ["COCO", "2D keypoints"],
+  dataset: ["Dataset", "images and labels, to correct and train on"],
+  dlc: ["DeepLabCut", "2D keypoints"],
   openpose: ["OpenPose", "2D keypoints"],
   capture: ["Capture", "all results, in kinetrace's format"],
 };

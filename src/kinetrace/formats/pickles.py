@@ -1,4 +1,4 @@
-"""Reads pickled datasets. Only arrays and plain containers are allowed, so a file cannot run code."""
+"""Reads pickles. Only arrays and plain containers are allowed, so a file cannot run code."""
 
 import codecs
 import io
@@ -70,7 +70,7 @@ class _RestrictedUnpickler(pickle.Unpickler):
 
 def read_pickle(path: Path) -> Any:
     limits.require_unpacked_size(path.stat().st_size, path)
-    return _unpickle(path, path.read_bytes())
+    return unpickle(path, path.read_bytes())
 
 
 def read_npz(path: Path) -> dict[str, Any]:
@@ -81,7 +81,7 @@ def read_npz(path: Path) -> dict[str, Any]:
             for member in archive.infolist():
                 with archive.open(member) as file:
                     pickled = archives.read_array_header(file)[1].hasobject
-                    value = _unpickle(path, file.read())[()] if pickled else archives.read_array(file, member.file_size)
+                    value = unpickle(path, file.read())[()] if pickled else archives.read_array(file, member.file_size)
                 members[member.filename.removesuffix(".npy")] = value
     except FileNotFoundError:
         raise
@@ -90,7 +90,7 @@ def read_npz(path: Path) -> dict[str, Any]:
     return members
 
 
-def _unpickle(path: Path, content: bytes) -> Any:
+def unpickle(path: Path, content: bytes) -> Any:
     try:
         _check_opcodes(content)
         return _RestrictedUnpickler(io.BytesIO(content), encoding="latin1").load()
