@@ -42,11 +42,11 @@ class TileSearcher:
         other_tiles = [whole.adjust(scale) for scale in config.padded_tile_scales]
         other_tiles += [whole.adjust(rotation=rotation) for rotation in config.rotated_tiles_rad]
         guesses = [whole.adjust(config.centre_roi_scale, rotation) for rotation in config.centre_rois_rad]
-        for attempt in (((), guesses[:1]), (other_tiles, ()), ((), guesses[1:])):
+        for more_tiles, rois in (([], guesses[:1]), (other_tiles, []), ([], guesses[1:])):
             if any(pose.score >= config.centre_filled_score and _fills_centre(pose.roi, whole) for pose in found):
                 break
             known = [pose for pose in found if pose.score >= config.explaining_score]
-            found = merge_duplicates(found + self.find(frame, *attempt, known, min_detection_score), duplicates)
+            found = merge_duplicates(found + self.find(frame, more_tiles, rois, known, min_detection_score), duplicates)
         people = [pose for pose in found if pose.score >= config.plausible_score]
         if people and not dense:
             return found

@@ -81,7 +81,7 @@ class RoiFollower:
 
         If `sparse`, it does only what it takes not to lose them: it strides further, and interpolates in between.
         """
-        config, poses, pending = self._config, {}, []
+        config, poses, pending = self._config, dict[int, Pose](), []
         position = 0
         while position < len(frames) and not self.lost:
             *skipped, frame = frames[position : position + self._stride]
