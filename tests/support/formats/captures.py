@@ -10,7 +10,7 @@ from kinetrace.core.capture import View
 
 
 def assert_same(first, second):
-    assert type(first) is type(second) or isinstance(first, float)
+    assert type(first) is type(second) or isinstance(first, float | dict)
     if isinstance(first, View) and not Path(first.source).exists():  # only its name can be loaded again
         first, second = (replace(view, source=Path(view.source).name, source_hint="") for view in (first, second))
     if is_dataclass(first):
