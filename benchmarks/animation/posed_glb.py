@@ -22,8 +22,8 @@ class PosedGlb:
             for animation in self.json.get("animations", ())
             for channel in animation["channels"]
         }
-        self.rest = {node: transforms[0] for node, transforms in self._pose({}).items()}
-        self.posed = self._pose(self.tracks)
+        self.rest = {node: transforms[0] for node, transforms in self.pose({}).items()}
+        self.posed = self.pose(self.tracks)
 
     def array(self, index):
         """The values of an accessor of floats."""
@@ -38,7 +38,7 @@ class PosedGlb:
         local = [0, 0, 0, 1] if point is None else np.linalg.solve(self.rest[node], [*point, 1])
         return (self.posed[node] @ local)[:, :3]
 
-    def _pose(self, tracks):
+    def pose(self, tracks):
         count, world = max(map(len, tracks.values()), default=1), {}
         pending = [(node, np.eye(4)) for node in self.json["scenes"][0]["nodes"]]
         for index, parent in pending:

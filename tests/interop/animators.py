@@ -25,14 +25,14 @@ require("gltf-validator").validateBytes(bytes).then(report => console.log(JSON.s
 """
 
 
-def _run(*command, **settings):
+def run_tool(*command, **settings):
     process = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=300, **settings)
     assert process.returncode == 0, process.stdout + process.stderr
     return process.stdout
 
 
 def validate(path):
-    return json.loads(_run("node", "-e", _VALIDATE, path, cwd=TOOLS / "gltf-validator"))
+    return json.loads(run_tool("node", "-e", _VALIDATE, path, cwd=TOOLS / "gltf-validator"))
 
 
 def import_into_blender(motions):
@@ -47,7 +47,7 @@ def import_into_blender(motions):
         for path, motion_samples in resampled.items()
         for value in (path, motion_samples.rate, motion_samples.times[0], len(motion_samples.times))
     ]
-    _run(TOOLS / "blender" / "bin" / "python", Path(__file__).with_name("in_blender.py"), *arguments)
+    run_tool(TOOLS / "blender" / "bin" / "python", Path(__file__).with_name("in_blender.py"), *arguments)
     results = {}
     for path, motion_samples in resampled.items():
         imported = json.loads(Path(f"{path}.json").read_text())

@@ -18,6 +18,9 @@ def sample(path, rate, first, count):
         bpy.ops.import_anim.bvh(filepath=str(path))
         bpy.ops.export_anim.bvh(filepath=str(path.with_suffix(".again.bvh")), frame_start=1, frame_end=count)
         frames = [1 + index for index in range(count)]
+    elif path.suffix == ".fbx":
+        bpy.ops.import_scene.fbx(filepath=str(path))
+        frames = [1 + (first + index / rate) * scene.render.fps for index in range(count)]
     else:
         bpy.ops.import_scene.gltf(filepath=str(path))
         frames = [(first + index / rate) * scene.render.fps for index in range(count)]

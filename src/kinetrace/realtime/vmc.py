@@ -12,7 +12,7 @@ from pythonosc.osc_bundle_builder import IMMEDIATELY, OscBundleBuilder
 from pythonosc.osc_message_builder import build_msg
 
 from kinetrace.body.ik.initial_pose import rotations_from_positions
-from kinetrace.body.model.shape import standard_offsets
+from kinetrace.body.model.shape import SOLE_HEIGHT_M, standard_offsets
 from kinetrace.body.retargeting.node_motion import NodeMotion
 from kinetrace.body.retargeting.retarget import armature_humanoid, armature_motion, retarget
 from kinetrace.body.skinning.armature import TPose, bone_rotations
@@ -77,7 +77,7 @@ class VmcSender:
         segments = rotations_from_positions(motion.positions @ _FACE_THE_CAMERA.T, self._offsets)
         turns = armature_motion(self._source, np.zeros((1, 3)), bone_rotations(segments))
         # The lowest sole is put on the floor, also when the legs are out of view and take a resting pose.
-        turns.positions[0][:, 1] = -self._source.locate_soles(turns)[..., 1].min()
+        turns.positions[0][:, 1] = SOLE_HEIGHT_M - self._source.locate_soles(turns)[..., 1].min()
         avatar, posed = self._avatar, retarget(self._avatar, self._source, turns, motion.times, None)
         # Back to the way that the avatar faces in its own file.
         posed = NodeMotion(

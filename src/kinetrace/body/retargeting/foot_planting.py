@@ -1,10 +1,11 @@
 """Keeps a retargeted character's feet from sliding.
 
 With other proportions, the person's joint angles move a planted foot. Moving the whole character cancels that for one
-foot. Two planted feet can also drift apart, which small rotations of the legs take up.
+foot. Two planted feet can also drift apart, which small rotations of the pelvis and the legs take up.
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -18,122 +19,141 @@ from kinetrace.core.time_series import frame_period, interpolate, moving_average
 
 @dataclass(frozen=True)
 class PlantingConfig:
-    """The thresholds and weights of foot planting.
+    """The thresholds and weights of foot planting. A weight is relative to that of keeping a planted point still.
 
     Attributes:
-        max_pivot_speed_m_s: a foot in contact stands on the slower of its heel and toe, and on the other too unless
-            that is faster by this much.
-        max_correction_deg: how far a thigh, shank or foot may be rotated away from the person's.
-        damping: of those rotations. It is the drift, in leg lengths, that costs as much as a radian.
+        max_planted_speed_m_s: a heel or toe in contact is planted if it is slower than this.
+        max_planted_range_m: a planted point that stays within this range is taken to be perfectly still.
+        sliding_weight: of a foot in contact that has no planted point, as in a slide or on a treadmill.
+        max_correction_deg: how far a thigh or shank may be rotated away from the person's.
+        max_foot_correction_deg, max_pelvis_correction_deg: the same for a foot and for the pelvis, whose shapes differ
+            more between characters. Being short, they are hardly rotated until the legs reach their limit.
+        damping: of each step towards those rotations, in leg lengths of drift per radian.
         smoothing_s: the radius of the moving average of those rotations.
         shift_time_constant_s: over which the shift of the whole character is smoothed.
-        path_weight: of staying on the person's path, relative to keeping a planted point still.
-        height_weight: of giving the lowest planted point the height of the person's, on the same scale.
+        path_weight: of staying on the person's path.
+        height_weight: of giving the lowest planted point the height of the person's.
     """
 
-    max_pivot_speed_m_s: float = 0.1
+    max_planted_speed_m_s: float = 0.07
+    max_planted_range_m: float = 0.02
+    sliding_weight: float = 0.1
     max_correction_deg: float = 1.9
-    damping: float = 0.1
-    smoothing_s: float = 0.05
-    shift_time_constant_s: float = 0.015
+    max_foot_correction_deg: float = 12.0
+    max_pelvis_correction_deg: float = 12.0
+    damping: float = 0.05
+    smoothing_s: float = 0.045
+    shift_time_constant_s: float = 0.008
     path_weight: float = 2e-4
-    height_weight: float = 0.3
-    iterations: int = 6
+    height_weight: float = 0.1
+    iterations: int = 16
 
 
-def find_planted_intervals(
-    soles: np.ndarray, times: np.ndarray, contacts: np.ndarray, config: PlantingConfig
-) -> np.ndarray:
-    """(T - 1, 2, 2) whether each of the (T, 2, 2, 3) sole points, in metres, is planted from one frame to the next."""
+@dataclass(frozen=True, eq=False)
+class SoleSpans:
+    """The spans of frames in which the person stands on each heel and toe.
+
+    Attributes:
+        labels: (T, 2, 2) the number of each sole point's span, from 0; -1 outside any.
+        weights: (T, 2, 2) how firmly the point is held; 0 outside any span.
+        targets: (T, 2, 2, 3) the person's points, without their jitter where they are planted.
+    """
+
+    labels: np.ndarray
+    weights: np.ndarray
+    targets: np.ndarray
+
+
+def find_sole_spans(soles: np.ndarray, times: np.ndarray, contacts: np.ndarray, config: PlantingConfig) -> SoleSpans:
+    """Takes the person's (T, 2, 2, 3) sole points in metres, and the (T, 2) contacts of their feet."""
     speeds = np.linalg.norm(np.diff(soles, axis=0), axis=-1) / np.diff(times)[:, None, None]
-    is_pivot = speeds <= speeds.min(axis=2, keepdims=True) + config.max_pivot_speed_m_s
-    return is_pivot & (contacts[1:] & contacts[:-1])[..., None]
+    in_contact, slowest = (contacts[1:] & contacts[:-1])[..., None], speeds.min(axis=2, keepdims=True)
+    planted = in_contact & (speeds < config.max_planted_speed_m_s)
+    sliding = in_contact & ~planted.any(axis=2, keepdims=True) & (speeds < slowest + config.max_planted_speed_m_s)
+    labels, weights, targets, count = np.full(soles.shape[:3], -1), np.zeros(soles.shape[:3]), soles.copy(), 0
+    for intervals, weight in ((sliding, config.sliding_weight), (planted, 1.0)):
+        for side, point in np.ndindex(2, 2):
+            for run in true_runs(intervals[:, side, point]):
+                span = slice(run.start, run.stop + 1), side, point
+                labels[span], weights[span], count = count, weight, count + 1
+                if intervals is planted and np.linalg.norm(np.ptp(soles[span], axis=0)) < config.max_planted_range_m:
+                    targets[span] = soles[span].mean(axis=0)
+    labels[weights > 0] = np.unique(labels[weights > 0], return_inverse=True)[1]  # a short slide may be overwritten
+    return SoleSpans(labels, weights, targets)
 
 
 def plant_feet(
-    character: Humanoid,
-    motion: NodeMotion,
-    targets: np.ndarray,
-    planted: np.ndarray,
-    times: np.ndarray,
-    config: PlantingConfig,
+    character: Humanoid, motion: NodeMotion, spans: SoleSpans, scale: float, times: np.ndarray, config: PlantingConfig
 ) -> NodeMotion:
-    """Makes each planted sole point keep a constant offset from its target.
-
-    The (T, 2, 2, 3) `targets` are the person's points at the character's scale. So a foot is still where theirs is,
-    and moves with a treadmill's belt or in a real slide.
-    """
-    if not planted.any():
+    """Within each span, makes the character's point keep a constant offset from `scale` times the person's."""
+    if not spans.weights.any():
         return motion
-    solver, hips = _ShiftSolver(planted, targets, frame_period(times), config), character.bones["Hips"]
-    legs = [[character.bones[side + bone] for bone in LEG_BONES] for side in BONE_SIDES]
-    soles = character.locate_soles(motion)
-    jacobians = [_leg_jacobian(character, motion, leg, soles[:, side]) for side, leg in enumerate(legs)]
-    jacobians = [
-        jacobian * solver.active[:, side].repeat(3, axis=1)[..., None] for side, jacobian in enumerate(jacobians)
-    ]
-    damping = (config.damping * leg_length(character)) ** 2 * np.eye(6)
-    inverses = [np.linalg.solve(jacobian @ jacobian.mT + damping, jacobian).mT for jacobian in jacobians]
+    solver, hips = _ShiftSolver(spans, frame_period(times), config), character.bones["Hips"]
+    nodes = [hips, *(character.bones[side + bone] for side in BONE_SIDES for bone in LEG_BONES)]
+    leg_limits = [config.max_correction_deg, config.max_correction_deg, config.max_foot_correction_deg]
+    limits = np.radians([config.max_pelvis_correction_deg, *leg_limits, *leg_limits])
+    in_stance = spans.weights.any(axis=2)
+    in_stance = np.column_stack([in_stance.any(axis=1), in_stance.repeat(len(LEG_BONES), axis=1)])
 
-    corrections, rotations = np.zeros((len(BONE_SIDES), len(times), len(LEG_BONES), 3)), dict(motion.rotations)
-    shift, drift = solver.solve(soles - targets)
+    soles, damping = character.locate_soles(motion), (config.damping * leg_length(character)) ** 2 * np.eye(12)
+    weights = np.sqrt(spans.weights).reshape(-1, 4, 1).repeat(3, axis=1)
+    jacobian = weights * _sole_jacobian(character, motion, soles)
+    inverse = (weights * np.linalg.solve(jacobian @ jacobian.mT + damping, jacobian)).mT
+
+    corrections, rotations = np.zeros((len(times), len(nodes), 3)), dict(motion.rotations)
+    shift, drift = solver.solve(soles - scale * spans.targets)
     for _ in range(config.iterations):
-        for side, leg in enumerate(legs):
-            step = inverses[side] @ drift[:, side].reshape(-1, 6, 1)
-            wanted = corrections[side] - step.reshape(corrections[side].shape)
-            corrections[side] = _limit_corrections(wanted, np.any(solver.active[:, side], axis=1), times, config)
-            for node, vectors in zip(leg, corrections[side].swapaxes(0, 1), strict=True):
-                rotations[node] = rotation_from_vector(vectors) @ motion.rotations[node]
-        shift, drift = solver.solve(character.locate_soles(NodeMotion(rotations, motion.positions)) - targets)
+        corrections -= (inverse @ drift.reshape(-1, 12, 1)).reshape(corrections.shape)
+        for node, vectors, limit, stance in zip(nodes, corrections.swapaxes(0, 1), limits, in_stance.T, strict=True):
+            vectors[:] = _limit_correction(vectors, limit, stance, times, config)
+            rotations[node] = rotation_from_vector(vectors) @ motion.rotations[node]
+        soles = character.locate_soles(NodeMotion(rotations, motion.positions))
+        shift, drift = solver.solve(soles - scale * spans.targets)
     return NodeMotion(rotations, {hips: motion.positions[hips] + shift})
 
 
-def _leg_jacobian(character: Humanoid, motion: NodeMotion, leg: list[int], sole: np.ndarray) -> np.ndarray:
-    """(T, 6, 9) derivatives of the (T, 2, 3) heel and toe by the rotation vectors of the thigh, shank and foot."""
-    hip, knee, ankle = (motion.locate(character.tree, node)[:, None] for node in leg)
-    levers = np.broadcast_arrays(knee - hip, ankle - knee, sole - ankle)
-    return np.concatenate([-cross_matrix(lever) for lever in levers], axis=-1).reshape(-1, 6, 9)
+def _sole_jacobian(character: Humanoid, motion: NodeMotion, soles: np.ndarray) -> np.ndarray:
+    """(T, 12, 21) derivatives of the (T, 2, 2, 3) soles by world rotations of the pelvis and of each leg's bones."""
+    levers = np.zeros((*soles.shape[:3], 1 + len(BONE_SIDES) * len(LEG_BONES), 3))
+    for index, side in enumerate(BONE_SIDES):
+        chain = ("Hips", *(side + bone for bone in LEG_BONES))
+        joints = [*(motion.locate(character.tree, character.bones[bone])[:, None] for bone in chain), soles[:, index]]
+        columns = (0, *(1 + index * len(LEG_BONES) + np.arange(len(LEG_BONES))))
+        for column, (start, end) in zip(columns, pairwise(joints), strict=True):
+            levers[:, index, :, column] = end - start
+    return -cross_matrix(levers).swapaxes(-2, -3).reshape(len(soles), 12, -1)
 
 
-def _limit_corrections(
-    vectors: np.ndarray, stance: np.ndarray, times: np.ndarray, config: PlantingConfig
+def _limit_correction(
+    vectors: np.ndarray, limit: float, stance: np.ndarray, times: np.ndarray, config: PlantingConfig
 ) -> np.ndarray:
-    """Bounds (T, 3, 3) rotation vectors, interpolates them through the frames without `stance`, and smooths them."""
+    """Bounds (T, 3) rotation vectors, interpolates them through the frames without `stance`, and smooths them."""
     if not stance.any():
         return vectors
-    limit = np.radians(config.max_correction_deg)
     bounded = vectors * limit / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), limit)
     return moving_average(interpolate(times, times[stance], bounded[stance]), times, config.smoothing_s)
 
 
 class _ShiftSolver:
-    """Linear least squares for a shift of the whole character in each frame, and an offset for each planted span.
+    """Linear least squares for a shift of the whole character in each frame, and an offset for each span."""
 
-    Attributes:
-        active: (T, 2, 2) whether each sole point is planted in each frame.
-    """
-
-    def __init__(self, planted: np.ndarray, targets: np.ndarray, period: float, config: PlantingConfig) -> None:
-        frames, spans, count = len(targets), np.full(targets.shape[:3], -1), 0
-        for point in np.ndindex(2, 2):
-            for run in true_runs(planted[:, *point]):
-                spans[run.start : run.stop + 1, *point] = count
-                count += 1
-        self.active = spans >= 0
-        rows, unknowns = np.nonzero(self.active)[0], sparse.eye_array(frames + count, format="csr")
-        shifts, offsets = unknowns[:frames], unknowns[frames + spans[self.active]]
+    def __init__(self, spans: SoleSpans, period: float, config: PlantingConfig) -> None:
+        self._active, frames = spans.weights > 0, len(spans.labels)
+        rows, unknowns = np.nonzero(self._active)[0], sparse.eye_array(frames + spans.labels.max() + 1, format="csr")
+        shifts, offsets = unknowns[:frames], unknowns[frames + spans.labels[self._active]]
         self._drift = shifts[rows] - offsets
+        self._weighted = self._drift.T @ sparse.diags_array(spans.weights[self._active])
         steps = (shifts[1:] - shifts[:-1]) * (config.shift_time_constant_s / period)
-        normal = self._drift.T @ self._drift + steps.T @ steps + config.path_weight * shifts.T @ shifts
-        heights = np.where(self.active, targets[..., 1], np.inf)
-        lowest = offsets[heights[self.active] == heights.min(axis=(1, 2))[rows]]
+        normal = self._weighted @ self._drift + steps.T @ steps + config.path_weight * shifts.T @ shifts
+        heights = np.where(self._active, spans.targets[..., 1], np.inf)
+        lowest = offsets[heights[self._active] == heights.min(axis=(1, 2))[rows]]
         horizontal, vertical = (splu(m.tocsc()) for m in (normal, normal + config.height_weight * lowest.T @ lowest))
         self._factors = horizontal, vertical, horizontal
 
     def solve(self, mismatch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For (T, 2, 2, 3) points minus their targets, returns the (T, 3) shift and the points' remaining drift."""
-        gradient = self._drift.T @ mismatch[self.active]
+        gradient = self._weighted @ mismatch[self._active]
         solution = -np.column_stack([factor.solve(gradient[:, axis]) for axis, factor in enumerate(self._factors)])
         drift = np.zeros_like(mismatch)
-        drift[self.active] = mismatch[self.active] + self._drift @ solution
+        drift[self._active] = mismatch[self._active] + self._drift @ solution
         return solution[: len(mismatch)], drift

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from kinetrace.body.model.shape import SOLE_HEIGHT_M
-from kinetrace.body.retargeting.foot_planting import PlantingConfig, find_planted_intervals, plant_feet
+from kinetrace.body.retargeting.foot_planting import PlantingConfig, find_sole_spans, plant_feet
 from kinetrace.body.retargeting.humanoid import BONE_SIDES, SPINE_BONES, Humanoid, leg_length
 from kinetrace.body.retargeting.node_motion import NO_PARENT, NodeMotion, NodeTree
 from kinetrace.body.skinning.armature import TPose
@@ -15,12 +15,15 @@ _UP = np.array([0.0, 1, 0])
 
 
 def armature_humanoid(rest: TPose) -> Humanoid:
-    """The armature itself, with its pelvis at the origin. Its nodes are in the order of its bones."""
+    """The armature itself, with its pelvis at the origin. Its nodes are in the order of its bones.
+
+    Its `soles` are the heel and toe joints, which the body fit holds still at `SOLE_HEIGHT_M` above the ground.
+    """
     transforms = np.tile(np.eye(4), (len(rest.armature), 1, 1))
     transforms[:, :3, 3] = rest.heads
     feet = np.stack([rest.heels, [rest[f"{side}Toe_End"] for side in BONE_SIDES]], axis=1)
     bones = {bone: index for index, bone in enumerate(rest.armature.joints)}
-    return Humanoid(NodeTree([NO_PARENT, *rest.armature.parents[1:]], transforms), bones, feet - SOLE_HEIGHT_M * _UP)
+    return Humanoid(NodeTree([NO_PARENT, *rest.armature.parents[1:]], transforms), bones, feet)
 
 
 def armature_motion(armature: Humanoid, root_positions: np.ndarray, local_rotations: np.ndarray) -> NodeMotion:
@@ -54,13 +57,13 @@ def retarget(
     hips = character.bones["Hips"]
     from_midpoint = rotations[hips] @ (character["Hips"] - _midpoint(character, "UpLeg"))
     result = NodeMotion(rotations, {hips: scale * motion.positions[0] + from_midpoint})
-    source_soles = source.locate_soles(motion)
+    source_soles = source.locate_soles(motion) - SOLE_HEIGHT_M * _UP
     rise = (scale * source_soles[..., 1]).min(axis=(1, 2)) - character.locate_soles(result)[..., 1].min(axis=(1, 2))
     result = replace(result, positions={hips: result.positions[hips] + rise[:, None] * _UP})
     if contacts is None:
         return result
-    planted = find_planted_intervals(source_soles, times, contacts, config)
-    return plant_feet(character, result, scale * source_soles, planted, times, config)
+    spans = find_sole_spans(source_soles, times, contacts, config)
+    return plant_feet(character, result, spans, scale, times, config)
 
 
 def _midpoint(body: Humanoid, bone: str) -> np.ndarray:

@@ -29,6 +29,7 @@ from kinetrace.formats.animation.gltf_meshes import RestMesh, base_colour, read_
 
 _CM_PER_M, _MM_PER_INCH, _FILM_WIDTH_MM = 100.0, 25.4, 36.0
 _TO_GLTF_CAMERA = np.array([[0.0, 0, 1], [0, 1, 0], [-1, 0, 0]])  # an FBX camera looks along +X, and glTF's along -Z
+_OFF_AXIS_CM = 0.001
 _INHERIT_AS_MATRICES, _FOCAL_LENGTH_MODE, _HORIZONTAL_GATE_FIT = 1, 3, 2
 
 
@@ -71,6 +72,7 @@ class _FbxConverter:
         self._bones: set[int] = set()
         self._materials: dict[int | None, np.int64] = {}
         self._bind_pose: dict[np.int64, np.ndarray] = {}
+        self._rest_shifts: dict[int, np.ndarray] = {}
         self._samplers = {}
         for channel in animation["channels"]:
             target = channel["target"]
@@ -106,10 +108,20 @@ class _FbxConverter:
         transform = np.eye(4)
         if node is not None:
             transform[:3] = np.column_stack([self._tree.rotations[node], self._tree.position(node) * _CM_PER_M])
+            transform[:3, 3] += self._rest_shifts.get(node, 0)
         return transform
+
+    def _keep_disconnected(self, index: int, ancestor: int | None) -> None:
+        """Blender connects a bone that rests exactly on its parent's Y axis, and then ignores its translation."""
+        if ancestor in self._bones and (index, "translation") in self._samplers:
+            parent = self._rest_transform(ancestor)
+            across = np.linalg.solve(parent, self._rest_transform(index))[2, 3]
+            if abs(across) < _OFF_AXIS_CM:
+                self._rest_shifts[index] = parent[:3, 2] * (_OFF_AXIS_CM - across)
 
     def _add_node(self, index: int, kind: str = "LimbNode") -> np.int64:
         tree, ancestor = self._tree, self._tree.nearest_ancestor(index, self._models)
+        self._keep_disconnected(index, ancestor)
         to_ancestor = np.linalg.inv(self._rest_transform(ancestor))
         rest, parent = to_ancestor @ self._rest_transform(index), tree.parents[index]
         rotations, track = rest[None, :3, :3], self._read_track(index, "rotation")
