@@ -15,6 +15,7 @@ from kinetrace.formats import readers
 from kinetrace.formats.capture import capture_npz
 from kinetrace.media.images import IMAGE_SUFFIXES
 from kinetrace.models import store
+from kinetrace.pipeline.modalities.depth import locate_depth
 from kinetrace.pipeline.options import CaptureOptions, locate_beside_source
 from kinetrace.pose2d.presets import PRESETS
 
@@ -34,6 +35,7 @@ def with_absolute_paths(options: CaptureOptions, source: Path) -> CaptureOptions
     """The options for this source with absolute paths, because a worker may have another working directory."""
     paths: dict = {name: path.absolute() for name, path in _named_files(options).items()}
     paths["imu"] = options.imu and locate_beside_source(options.imu, source).absolute()
+    paths["depth"] = options.depth and locate_depth(options.depth, source).absolute()
     models = {name: Path(value).expanduser() for name in _MODEL_OPTIONS if (value := getattr(options, name))}
     paths |= {name: str(path.absolute()) for name, path in models.items() if path.exists()}  # the others are names
     if character := options.animation.character:
@@ -47,10 +49,11 @@ def _named_files(options: CaptureOptions) -> dict[str, Path]:
     return {name: path for name, path in paths.items() if not (name == "lifter" and lifter_name(path))}
 
 
-def list_input_files(sources: Sequence[Path], imu: Path | None) -> list[Path]:
+def list_input_files(sources: Sequence[Path], imu: Path | None, depth: Path | None = None) -> list[Path]:
     """Every file that one recording is read from. An XML file beside the IMU data may say where each is worn."""
     sensors = [*list_files(imu), *sorted(imu.parent.glob("*.[xX][mM][lL]"))] if imu else []
-    return [*(file for source in sources for file in _with_companion_files(source)), *sensors]
+    depth_images = list_files(depth) if depth else []
+    return [*(file for source in sources for file in _with_companion_files(source)), *sensors, *depth_images]
 
 
 def _with_companion_files(path: Path) -> list[Path]:
@@ -70,8 +73,8 @@ def settings_key(options: CaptureOptions, kind: InputKind, progress: Progress) -
 
     That includes the 2D networks, which are downloaded if missing, unless the input is a keypoint or motion file.
     """
-    # The networks count by their hashes and not their names, and IMU data counts among each trial's input files.
-    settings = options.as_settings() | dict.fromkeys((*_MODEL_OPTIONS, "imu"))
+    # The networks count by their hashes and not their names, and sensor data counts among each trial's input files.
+    settings = options.as_settings() | dict.fromkeys((*_MODEL_OPTIONS, "imu", "depth"))
     for name, path in _named_files(options).items():
         try:
             path.stat()

@@ -19,7 +19,7 @@ from kinetrace.core.version import VERSION
 from kinetrace.formats import exports
 from kinetrace.formats.capture import capture_npz
 from kinetrace.media.chunks import ChunkedVideo, ChunkRange
-from kinetrace.pipeline.inputs import camera_of_source, open_frames
+from kinetrace.pipeline.inputs import check_source, open_frames
 from kinetrace.pipeline.networks import load_pose_backend
 from kinetrace.pipeline.options import CaptureOptions, StageCache
 from kinetrace.pose2d.backend import PoseBackend
@@ -41,7 +41,8 @@ class CheckpointStore(StageCache):
 
     def chunks(self, source_sha256: str, backend: PoseBackend, options: CaptureOptions) -> "ChunkCheckpoints":
         settings = options.fps, options.start, options.end, options.part, options.rotate or 0, options.mirrored
-        key = hash_values(VERSION, source_sha256, backend.hashes, settings, options.networks, backend.config)
+        source = source_sha256, bool(options.depth)  # depth images are shaded only with that option
+        key = hash_values(VERSION, source, backend.hashes, settings, options.networks, backend.config)
         return ChunkCheckpoints(self.folder / key)
 
     def wrap(
@@ -83,7 +84,7 @@ def split_into_chunks(path: Path, options: CaptureOptions) -> list[Callable[[], 
     if path.suffix.lower() == ".npz":  # the pipeline explains what to do with a capture
         return []
     source = open_frames(path, options)
-    camera_of_source(path, source, options)  # refuses a calibration that does not fit, before the work
+    check_source(path, source, options)
     video = ChunkedVideo(source, options.part)
     if len(video.ranges) == 1 or video.ranges[0].start is None:
         return []

@@ -13,6 +13,7 @@ from kinetrace.formats.capture import capture_npz
 from kinetrace.media.images import list_images
 from kinetrace.media.source import VIDEO_SUFFIXES
 from kinetrace.pipeline.folders import listing_error
+from kinetrace.pipeline.modalities.depth import locate_depth
 
 # The videos that kinetrace writes. Such a file is a result, not an input, if one of the listed files is beside it.
 _RESULT_VIDEOS = {
@@ -41,17 +42,22 @@ class BatchInput:
         return self.sources[0]
 
 
-def find_inputs(inputs: Sequence[Path], output: Path, photo_sequences: bool = False) -> list[BatchInput]:
+def find_inputs(
+    inputs: Sequence[Path], output: Path, photo_sequences: bool = False, depth: Path | None = None
+) -> list[BatchInput]:
     """A single file is written into `output`; each of several into `output/<subfolders>/<stem>`.
 
-    With `photo_sequences`, the photos of each folder are one recording.
+    With `photo_sequences`, the photos of each folder are one recording. One recording's `depth` is not another.
     """
     names: dict[Path, Path] = {}
     for path in inputs:
         if not path.is_dir() or readers.is_recording(path):
             names.setdefault(path, Path(path.name))
             continue
+        if depth and not photo_sequences and locate_depth(depth, path).resolve() == path.resolve():
+            raise InputError(f"{path}: depth images do not state their frame rate. Give `fps`, which is often 30.")
         sources = list(find_recordings(path, photo_sequences))
+        sources = _without_depth(sources, depth) if depth else sources
         if not sources:
             raise InputError(f"{path}: there is no video, photo, keypoint file or motion file in this folder.")
         for source in sources:
@@ -84,6 +90,13 @@ def find_recordings(folder: Path, photo_sequences: bool) -> Iterator[Path]:
             yield from find_recordings(path, photo_sequences)
         elif path.suffix.lower() in VIDEO_SUFFIXES:
             yield path
+
+
+def _without_depth(sources: list[Path], depth: Path) -> list[Path]:
+    """Depth images that belong to no other source are kept, as a recording without colour."""
+    pairs = ((source.resolve(), locate_depth(depth, source).resolve()) for source in sources)
+    taken = {images for source, images in pairs if images != source}
+    return [source for source in sources if taken.isdisjoint((path := source.resolve(), path.parent))]
 
 
 def _is_result_video(path: Path) -> bool:

@@ -81,7 +81,7 @@ def run(
 
         found = find_trials(paths, root)
     else:
-        found = find_inputs(paths, root, photo_sequences=capture_options.fps is not None)
+        found = find_inputs(paths, root, capture_options.fps is not None, capture_options.depth)
     exports.require_writable(root)
     is_single, report = found[0].output == root, finished or (lambda _: None)
 

@@ -43,7 +43,7 @@ class Task:
 
     @property
     def input_files(self) -> list[Path]:
-        return cache_keys.list_input_files(self.input.sources, self.options.imu)
+        return cache_keys.list_input_files(self.input.sources, self.options.imu, self.options.depth)
 
     @property
     def source_hashes(self) -> list[str]:

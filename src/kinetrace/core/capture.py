@@ -103,6 +103,7 @@ class View:
             flipped. Keypoints and cameras are those of the result.
         cuts: in an edited video, the number of the first frame after each cut.
         fit_context: None for one of several cameras, for 3D motion, and in a capture from an earlier release.
+        depth_sha256: of the depth images, if any were used. It equals `sha256` if they were the source too.
         source_hint: hashes of the folders of a source that was not found; see `formats.capture.source_paths`.
         capture_folder: the folder that the capture was loaded from, which may hold a copy of the video. Not stored.
         images: the frames of a capture that was made from arrays, if the user has attached them. Not stored.
@@ -125,6 +126,7 @@ class View:
     cuts: tuple[int, ...] = ()
     source_hint: str = ""
     fit_context: FitContext | None = None
+    depth_sha256: str = ""
     capture_folder: str | None = field(default=None, compare=False)
     images: object = field(default=None, compare=False)
 

@@ -27,7 +27,7 @@ _SAME_NAME = """
     people person port published quality rate reference reference_person rotate rubric seed semi_supervised sheet
     shortcut size split squared_error standing start steps supervision takes teacher to true_boxes true_vertices
     validation validation_images vertices videos weights workers
-    character in_place root_bone vmc
+    character in_place root_bone vmc depth focal
 """
 # The flag for each argument of the library. A test compares this table with the commands' options.
 FLAGS = {name: "--" + name.replace("_", "-") for name in _SAME_NAME.split()} | {

@@ -3,7 +3,7 @@
 import math
 import struct
 import warnings
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,6 +35,19 @@ def read_image(path: Path) -> np.ndarray:
 
 def _read_with_orientation(path: Path) -> tuple[np.ndarray, object]:
     """Also returns the value of the EXIF orientation that was applied."""
+    return decode_image(path, _to_rgb)
+
+
+def _to_rgb(image: "Image.Image") -> np.ndarray:
+    from PIL import Image
+
+    if image.mode[0] in "IF":  # Pillow would clip high-bit-depth greyscale instead of scaling it
+        image = Image.fromarray(_to_uint8(np.asarray(image)))
+    return np.asarray(image.convert("RGB"))
+
+
+def decode_image(path: Path, convert: Callable[["Image.Image"], np.ndarray]) -> tuple[np.ndarray, object]:
+    """Returns what `convert` makes of the upright image, and the value of the EXIF orientation that was applied."""
     import pillow_heif  # imported lazily, so that opening a video stays fast
     from PIL import Image
 
@@ -50,9 +63,7 @@ def _read_with_orientation(path: Path) -> tuple[np.ndarray, object]:
             # `exif_transpose` also rewrites all the other tags, and fails if any has the wrong type.
             if transpose := _EXIF_TRANSPOSES.get(orientation := _exif_orientation(image)):
                 image = image.transpose(Image.Transpose[transpose])
-            if image.mode[0] in "IF":  # Pillow would clip high-bit-depth greyscale instead of scaling it
-                image = Image.fromarray(_to_uint8(np.asarray(image)))
-            return np.asarray(image.convert("RGB")), orientation
+            return convert(image), orientation
     except Image.UnidentifiedImageError as error:  # its message would name the file object
         raise InputError(f"{path}: this image cannot be decoded (unknown format). Export it as JPEG.") from error
     except (OSError, ValueError, EOFError, SyntaxError, RuntimeError, Image.DecompressionBombError) as error:
@@ -111,7 +122,7 @@ class ImageSequence:
             )
         limits.require_length(len(self.indices), len(self.indices) / self.rate, path)
         self.expected_frames: int | None = len(self.indices)
-        first, orientation = _read_with_orientation(self._paths[self.indices[0]])
+        first, orientation = self._read(self._paths[self.indices[0]])
         if orientation in _MIRRORING_ORIENTATIONS and not reorientation.mirrored:
             self.notes.append(MIRROR_TAG_NOTE)
         self._first = reorientation.apply(first)
@@ -126,7 +137,7 @@ class ImageSequence:
         return (self._frame(index) for index in self.indices)
 
     def between(self, start: float, end: float, first_index: int | None = None) -> "ImageSequence":
-        return ImageSequence(self.path, self.rate, start, end, self.reorientation)
+        return type(self)(self.path, self.rate, start, end, self.reorientation)
 
     def media_times(self, indices: Sequence[int]) -> np.ndarray:
         return np.array(indices) / self.rate
@@ -137,8 +148,11 @@ class ImageSequence:
     def read_range(self, first: int, stop: int) -> list[Frame]:
         return [self._frame(index) for index in range(first, stop)]
 
+    def _read(self, path: Path) -> tuple[np.ndarray, object]:
+        return _read_with_orientation(path)
+
     def _frame(self, index: int) -> Frame:
-        rgb = self._first if index == self.indices[0] else self.reorientation.apply(read_image(self._paths[index]))
+        rgb = self._first if index == self.indices[0] else self.reorientation.apply(self._read(self._paths[index])[0])
         frame = Frame.from_rgb(rgb, index, index / self.rate)
         if frame.size != self.size:
             raise InputError(

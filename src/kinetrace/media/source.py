@@ -11,6 +11,7 @@ from kinetrace.core.capture import CaptureData, View
 from kinetrace.core.errors import InputError
 from kinetrace.media.arrays import ARRAY_SOURCE, ArraySequence
 from kinetrace.media.decode.video import Video
+from kinetrace.media.depth import ShadedDepth
 from kinetrace.media.frame import NO_REORIENTATION, Frame, Reorientation
 from kinetrace.media.images import IMAGE_SUFFIXES, ImageSequence
 
@@ -26,14 +27,18 @@ def open_source(
     start: float | None = None,
     end: float | None = None,
     reorientation: Reorientation = NO_REORIENTATION,
+    is_depth: bool = False,
 ) -> FrameSource:
-    """Opens a video, an image, or a folder of images taken at `fps`. `start` and `end` are media times."""
+    """Opens a video, an image, or a folder of images taken at `fps`. `start` and `end` are media times.
+
+    With `is_depth`, the images are depth images, and are shaded.
+    """
     start, end = start or 0.0, math.inf if end is None else end
     require_exists(path)
     if path.is_dir() and fps is None:
         raise InputError(f"{path}: this is a folder. Pass `fps` if its photos are the frames of one clip.")
     source_type = ImageSequence if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES else Video
-    return source_type(path, fps, start, end, reorientation)
+    return (ShadedDepth if is_depth else source_type)(path, fps, start, end, reorientation)
 
 
 def require_exists(path: Path) -> None:
@@ -113,6 +118,7 @@ def reopen_source(capture: CaptureData, view: View, purpose: str) -> FrameSource
                 view.start,
                 view.end,
                 Reorientation(view.rotation, view.mirrored),
+                is_depth=view.depth_sha256 == view.sha256,
             )
         except InputError as error:
             raise changed from error

@@ -18,9 +18,11 @@ from kinetrace.formats.calibration import read_camera
 from kinetrace.formats.calibration.resize import require_keypoints_inside
 from kinetrace.media.arrays import ArraySequence, Images
 from kinetrace.media.decode.video import Video
+from kinetrace.media.depth import DepthFrames
 from kinetrace.media.frame import NO_REORIENTATION, Reorientation
 from kinetrace.media.metadata.focal_length import focal_length_px
 from kinetrace.media.source import FrameSource, open_source, require_exists
+from kinetrace.pipeline.modalities.depth import is_depth_source, open_depth, require_frame_count
 from kinetrace.pipeline.options import CaptureOptions
 
 if TYPE_CHECKING:
@@ -43,6 +45,7 @@ class ViewData:
         video: the source, if its frames can be decoded again.
         reorientation: what was done to the source's images before they were tracked.
         camera_path: of a moving camera, once the bodies are fitted.
+        depth_sha256: of the depth images, once they are opened.
     """
 
     recording: Recording
@@ -56,6 +59,7 @@ class ViewData:
     video: Video | None = None
     reorientation: Reorientation = NO_REORIENTATION
     camera_path: CameraPath | None = None
+    depth_sha256: str = ""
 
 
 class CameraChoice(NamedTuple):
@@ -68,7 +72,8 @@ class CameraChoice(NamedTuple):
 
 def open_frames(path: Path, options: CaptureOptions) -> FrameSource:
     """Opens a video or photos, trimmed, rotated and flipped as the options say."""
-    return open_source(path, options.fps, options.start, options.end, _reorientation(options))
+    is_depth = is_depth_source(path, options)
+    return open_source(path, options.fps, options.start, options.end, _reorientation(options), is_depth)
 
 
 def open_arrays(images: Images, options: CaptureOptions) -> ArraySequence:
@@ -101,7 +106,7 @@ def view_of_recording(path: Path, recording: Recording, options: CaptureOptions)
     """Trims the contents of a keypoint or motion file, and adds the camera."""
     recording = _trim(path, recording, options)
     if recording.motions:
-        options.refuse_reorientation("3D motion")
+        options.refuse_single_view_options("3D motion")
         return ViewData(recording, "motion", _hash_source(path))
     if (reorientation := _reorientation(options)) != NO_REORIENTATION:
         recording = _reorient_keypoints(recording, _camera_of_keypoints(path, recording, options).camera, reorientation)
@@ -121,17 +126,39 @@ def load_sensor_fusion(options: CaptureOptions, sources: Sequence[Path]) -> "Imu
 def choose_camera(
     path: Path, size: tuple[int, int] | None, options: CaptureOptions, focal: float | None = None
 ) -> CameraChoice:
-    """The camera from the calibration, or else one assumed from the image size and any focal length in pixels."""
+    """The camera from the calibration, or else one assumed from the image size. The option overrides this `focal`."""
     if options.calibration:
         camera, notes = read_camera(options.calibration, path, size)
         return CameraChoice(camera, True, tuple(notes))
     assert size is not None
+    focal = options.focal or focal
     return CameraChoice(Camera.assume(size, focal), focal is not None)
 
 
 def camera_of_source(path: Path, source: FrameSource, options: CaptureOptions) -> CameraChoice:
     """The camera of a video or photo, whose metadata may give the focal length."""
     return choose_camera(path, source.size, options, focal_length_px(path, source.size))
+
+
+def check_source(path: Path, source: FrameSource, options: CaptureOptions) -> None:
+    """Refuses a calibration or depth images that do not fit the source, before the work of tracking."""
+    camera, focal_length_known, _ = camera_of_source(path, source, options)
+    open_depth(path, options, camera, focal_length_known, source.reorientation)
+
+
+def depth_of_view(path: Path, data: ViewData, options: CaptureOptions) -> DepthFrames | None:
+    """The depth images, if any were given. Raises InputError unless there is one for each frame."""
+    if options.depth is None or data.camera is None:
+        return None
+    recording = data.recording
+    if not recording.size and data.camera.assumed:
+        raise InputError(f"{path}: it has no image size, so `depth` needs `calibration` to find its keypoints.")
+    depth = open_depth(path, options, data.camera, data.focal_length_known, data.reorientation)
+    # A keypoint file may leave out its last frames, and an edit repeats a fit that was checked.
+    whole = options.end is None and data.kind != "keypoints" and not recording.cleaned
+    if depth and len(recording.frames):
+        require_frame_count(depth, path, int(recording.frames[-1]) + 1, whole)
+    return depth
 
 
 def _camera_of_keypoints(path: Path, recording: Recording, options: CaptureOptions) -> CameraChoice:
@@ -143,7 +170,7 @@ def _camera_of_keypoints(path: Path, recording: Recording, options: CaptureOptio
     points = np.concatenate([np.zeros((1, 2)), *(keypoints.points.reshape(-1, 2) for keypoints in recording.keypoints)])
     width, height = _guess_image_size(points)
     note = f"The file has no image size, so a fixed camera of {width} x {height} is assumed. Give --calibration."
-    return CameraChoice(Camera.assume((width, height)), False, (note,))
+    return CameraChoice(Camera.assume((width, height), options.focal), options.focal is not None, (note,))
 
 
 def _reorient_keypoints(recording: Recording, camera: Camera, reorientation: Reorientation) -> Recording:

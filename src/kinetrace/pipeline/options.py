@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 
 POSE2SIM_FOLDERS = ("videos", "pose")  # Pose2Sim keeps a trial's views in subfolders of these names
-SINGLE_VIEW_OPTIONS = ("rotate", "mirrored")
+SINGLE_VIEW_OPTIONS = ("rotate", "mirrored", "depth", "focal")
 _FILTER_DESCRIPTION = "zero-lag jerk penalty, set by each joint's noise (about 6 Hz at 5 mm)"
 _Result = TypeVar("_Result")
 
@@ -122,6 +122,22 @@ class CaptureOptions(NetworkOptions):
     calibration: Annotated[
         Path | None, OptionSpec("A camera calibration, from kinetrace or another program.", "FILE", convert=Path)
     ] = None
+    focal: Annotated[
+        float | None,
+        OptionSpec(
+            "The focal length in pixels of the input, if there is no calibration.",
+            "PX",
+            _in_range(100, 100_000, "in pixels, not millimetres"),
+        ),
+    ] = None
+    depth: Annotated[
+        Path | None,
+        OptionSpec(
+            "A 16-bit depth image in millimetres, or a folder with one for each frame. It may be the input too.",
+            "PATH",
+            convert=Path,
+        ),
+    ] = None
     lifter: Annotated[
         "Path | OwnLifter | None",
         OptionSpec("A 2D-to-3D network from `kinetrace train lifter`.", "FILE", convert=Path, flag_type=Path | None),
@@ -186,16 +202,19 @@ class CaptureOptions(NetworkOptions):
         super().__post_init__()
         if not 0 <= (self.start or 0) < (math.inf if self.end is None else self.end):
             raise InputError(f"`start` and `end` are seconds, with 0 <= start < end; got {self.start} and {self.end}.")
+        if self.focal and self.calibration:
+            raise InputError("`calibration` has its own focal length. Leave out `focal`.")
+        if self.depth and self.height:
+            raise InputError("`depth` measures everyone's height. Leave out `height`.")
 
     @property
     def networks(self) -> NetworkOptions:
         """Only the options that the 2D networks depend on."""
         return NetworkOptions(**{name: getattr(self, name) for name in declared_options(NetworkOptions)})
 
-    def refuse_reorientation(self, what: str) -> None:
-        """Raises InputError if `rotate` or `mirrored` is given for something that cannot use them."""
-        if self.rotate or self.mirrored:
-            name = "rotate" if self.rotate else "mirrored"
+    def refuse_single_view_options(self, what: str) -> None:
+        """Raises InputError if one of `SINGLE_VIEW_OPTIONS` is given for something that cannot use it."""
+        if name := next((name for name in SINGLE_VIEW_OPTIONS if getattr(self, name)), None):
             raise InputError(f"`{name}` is for one video, photo or keypoint file, and not for {what}. Leave it out.")
 
     def as_settings(self) -> dict[str, str | float | None]:
@@ -219,6 +238,8 @@ class CaptureKeywords(NetworkKeywords, total=False):
     start: float | None
     end: float | None
     calibration: PathLike | None
+    focal: float | None
+    depth: PathLike | None
     lifter: "PathLike | OwnLifter | None"
     imu: PathLike | None
     fusion: Fusion

@@ -114,6 +114,8 @@ def capture_view(source: Path, options: CaptureOptions, progress: Progress, data
     recording, camera = data.recording, data.camera
     if camera is None:
         return adjust(add_parts(_capture_motion_file(path, data, options, imu_fusion)), options)
+    if depth := inputs.depth_of_view(path, data, options):
+        data = replace(data, depth_sha256=depth.sha256())
     if not recording.keypoints:
         return _build_capture(path, data, options, [])
     tracks = select_tracks(recording, options.people)
@@ -127,6 +129,7 @@ def capture_view(source: Path, options: CaptureOptions, progress: Progress, data
         fit=options.cache.wrap(fit_body, Motion),
         intrinsics_known=data.focal_length_known,
         shared_skeleton=options.people == "tallest",
+        sample_depth=partial(depth.sample, progress=progress) if depth else None,
         progress=progress,
     )
     # IMUs run on one clock, so a video that goes with them is one shot.
@@ -155,7 +158,7 @@ def track_people(
 
     One view of several is searched less thoroughly, because the other views show where a missed person is.
     """
-    inputs.camera_of_source(path, frames, options)  # refuses a calibration that does not fit, before the work
+    inputs.check_source(path, frames, options)
     backend = networks.load_pose_backend(options, progress)
     if not only_view:
         backend = backend.for_multi_view()
@@ -213,8 +216,9 @@ def _build_capture(
     recording = data.recording
     view = View(str(path), data.kind, data.sha256, recording.frames, recording.times, data.camera, cuts=recording.cuts)
     view = replace(view, rotation=data.reorientation.rotation, mirrored=data.reorientation.mirrored)
+    view = replace(view, camera_path=data.camera_path, depth_sha256=data.depth_sha256)
     return Capture(
-        views=(replace(view, start=options.start, end=options.end, camera_path=data.camera_path),),
+        views=(replace(view, start=options.start, end=options.end),),
         people=tuple(people),
         settings={**options.as_settings(), "precision": data.precision},
         models=dict(data.models),

@@ -64,7 +64,7 @@ class ViewSet:
 
 def track_views(paths: Sequence[Path], options: CaptureOptions, progress: Progress) -> ViewSet:
     """Tracks the people in each view. Whatever can be checked is checked before any video is processed."""
-    options.refuse_reorientation("several cameras")
+    options.refuse_single_view_options("several cameras")
     for path in paths:
         require_exists(path)
     if len(paths) < 2:

@@ -39,7 +39,7 @@ def is_in_memory(source: LiveSource) -> bool:
 
 
 def open_live_input(source: LiveSource, options: CaptureOptions, every_frame: bool) -> LiveInput:
-    options.refuse_reorientation("a live session")
+    options.refuse_single_view_options("a live session")
     if is_in_memory(source):
         if options.start:
             raise InputError("`start` applies only to a video file. Leave it out.")

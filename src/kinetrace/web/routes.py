@@ -156,7 +156,7 @@ def _apply_settings(store: RecordingStore, recording: AppRecording, request: Rec
     )
     reorientation = CaptureOptions(rotate=settings.rotate, mirrored=settings.mirrored)
     if len(recording.active_views) > 1 and settings.tracking_key != previous.tracking_key:
-        reorientation.refuse_reorientation("several cameras")
+        reorientation.refuse_single_view_options("several cameras")
     settings.pooled, others = list(dict.fromkeys(settings.pooled)), {None, *store.recordings} - {recording.id}
     if not {settings.before, *settings.pooled} <= others or settings.standing not in {*others, recording.id}:
         raise InputError("That recording cannot be used here, or has been deleted. Choose from the list.")

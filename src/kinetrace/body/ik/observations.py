@@ -97,6 +97,23 @@ class Points2D:
 
 
 @dataclass(frozen=True, eq=False)
+class Ranges:
+    """(T, J) metres from a depth sensor at the (T, 3) `centres` to each joint, with (T, J) weights."""
+
+    centres: np.ndarray
+    ranges: np.ndarray
+    weights: np.ndarray
+
+    def linearize(self, equations: NormalEquations, rows: RowSelection) -> None:
+        from_sensor = equations.positions - self.centres[rows, None]
+        rays = unit_vector(from_sensor)
+        residuals = np.nan_to_num(rays * self.ranges[rows, :, None] - from_sensor)
+        weights = _cauchy_weights(self.weights[rows], residuals)
+        equations.position_hessian += np.einsum("tj,tja,tjb->tjab", weights, rays, rays, order="F")
+        equations.position_rhs += weights[..., None] * residuals
+
+
+@dataclass(frozen=True, eq=False)
 class Direction:
     """(T, 3) unit vectors in world axes along the bone that ends at `joint`. The (T,) weights apply to radians."""
 
@@ -140,4 +157,4 @@ class Orientation:
         equations.rotation_rhs[:, segment] += swing_weights * swings + twist_weights * twists[:, None] * along
 
 
-Observation = Points3D | Points2D | Direction | Orientation
+Observation = Points3D | Points2D | Ranges | Direction | Orientation

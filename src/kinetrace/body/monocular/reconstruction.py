@@ -9,16 +9,17 @@ from kinetrace.body.ik.camera_fit import BodyFit
 from kinetrace.body.ik.edited_keypoints import enforce_edits
 from kinetrace.body.ik.fit import fit_body
 from kinetrace.body.ik.foot_contacts import CONTACT_POINTS
-from kinetrace.body.ik.observations import Observation, Points2D, Points3D
+from kinetrace.body.ik.observations import Observation, Points2D, Points3D, Ranges
 from kinetrace.body.model import shape
-from kinetrace.body.monocular import camera_travel, ground_plane
+from kinetrace.body.monocular import camera_travel, depth, ground_plane
+from kinetrace.body.monocular.depth import DepthSampler, JointRanges
 from kinetrace.body.monocular.ground_plane import GroundPlane
 from kinetrace.body.monocular.stabilisation import Stabilisation
 from kinetrace.body.monocular.trajectory import CameraSpacePoses, TrajectorySolver
 from kinetrace.core.arrays import apply_in_chunks
 from kinetrace.core.camera import Camera, CameraPath
 from kinetrace.core.capture import Recording, Repair
-from kinetrace.core.geometry import unit_vector
+from kinetrace.core.geometry import look_along, unit_vector
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import Motion, State
 from kinetrace.core.options import Progress, no_progress
@@ -76,6 +77,7 @@ def reconstruct(
     shared_skeleton: bool = False,
     skeletons: Sequence[np.ndarray | None] = (),
     fit: Callable[..., Motion] = fit_body,
+    sample_depth: DepthSampler | None = None,
     progress: Progress = no_progress,
 ) -> MonocularScene:
     """Turns each 2D track into a `Motion`. There must be at least one track.
@@ -87,6 +89,7 @@ def reconstruct(
         height: of the first person, in metres.
         shared_skeleton: gives everyone the first person's skeleton.
         skeletons: each person's (J, 3) offsets, where another shot has given them.
+        sample_depth: reads the view's depth images, which then give each person's size and distance.
     """
     # 1. Correct left/right swaps and outliers in 2D.
     corrected = [(track, ()) if recording.cleaned else correct_swaps(track) for track in tracks]
@@ -108,7 +111,10 @@ def reconstruct(
         progress("Lifting", len(people), len(tracks))
         stature = height if height and not people else DEFAULT_STATURE_M
         people.append(_LiftedPerson.from_poses(lift_track(track, stabilisation), stature))
-    known = {index: offsets for index, offsets in enumerate(skeletons) if offsets is not None}
+    if sample_depth:
+        people = _apply_depth(people, camera, stabilisation, sample_depth)
+    known = {index: person.offsets for index, person in enumerate(people) if person.ranges}
+    known |= {index: offsets for index, offsets in enumerate(skeletons) if offsets is not None}
     people = [replace(person, offsets=known.get(index, person.offsets)) for index, person in enumerate(people)]
 
     # 3. Find the ground plane and the world frame, from the first person whose feet are visible.
@@ -149,7 +155,9 @@ def reconstruct(
         fits = camera_travel.keep_on_the_spot(fits)
     motions = [body_fit.to_output(body_fit.motion) for body_fit in fits]
 
-    notes = _assumption_notes(camera, ground, height, scale != 1 and reference == 0, bool(with_feet))
+    stature = shape.estimate_stature(people[0].offsets) if people[0].ranges else height
+    notes = _assumption_notes(camera, ground, stature, scale != 1 and reference == 0, bool(with_feet))
+    notes += depth.describe_coverage([person.ranges for person in people]) if sample_depth else []
     notes += camera_notes if travel_known else [camera_travel.UNKNOWN_TRAVEL_NOTE]
     path = stabilisation.real_path(camera) if stabilisation and travel_known else None
     return MonocularScene(camera, list(keypoints), list(repairs), motions, fits, notes, path)
@@ -157,18 +165,20 @@ def reconstruct(
 
 @dataclass(frozen=True, eq=False)
 class _LiftedPerson:
-    """A person's lifted poses, and the (J, 3) offsets of their skeleton."""
+    """A person's lifted poses, the (J, 3) offsets of their skeleton, and what depth images measured of them."""
 
     lifted: LiftedPoses
     offsets: np.ndarray
+    ranges: JointRanges | None = None
 
     @classmethod
-    def from_poses(cls, lifted: LiftedPoses, stature: float) -> "_LiftedPerson":
+    def from_poses(cls, lifted: LiftedPoses, stature: float | None) -> "_LiftedPerson":
+        """Without a `stature`, the poses are at their true size."""
         offsets = shape.estimate_offsets(np.where((lifted.states != State.UNSEEN)[..., None], lifted.poses, np.nan))
         symmetric = (offsets + offsets[BODY.mirror] * [1, -1, 1]) / 2
         lifted_part = _LIFTED_SHAPE_WEIGHT * symmetric * DEFAULT_STATURE_M / shape.estimate_stature(symmetric)
         offsets = lifted_part + (1 - _LIFTED_SHAPE_WEIGHT) * shape.standard_offsets()
-        return cls(lifted, offsets * stature / DEFAULT_STATURE_M)
+        return cls(lifted, offsets * (stature or shape.estimate_stature(symmetric)) / DEFAULT_STATURE_M)
 
     @property
     def feet_visible(self) -> bool:
@@ -198,7 +208,23 @@ class _LiftedPerson:
         visible, origins = lifted.states != State.UNSEEN, None
         if moving := stabilisation and stabilisation.at(lifted.frames):
             poses, rays, origins = poses @ moving.pan.swapaxes(1, 2), rays @ moving.pan.swapaxes(1, 2), moving.centres
-        return TrajectorySolver(CameraSpacePoses(lifted.times, poses, rays, lifted.confidence**2, visible, origins))
+        weights, root_ranges = lifted.confidence**2, self.ranges.of_root if self.ranges else None
+        return TrajectorySolver(CameraSpacePoses(lifted.times, poses, rays, weights, visible, origins, root_ranges))
+
+
+def _apply_depth(
+    people: list[_LiftedPerson], camera: Camera, stabilisation: Stabilisation | None, sample: DepthSampler
+) -> list[_LiftedPerson]:
+    """Gives their true size and pose to those whom the depth images show."""
+    tracks = [(person.lifted.frames, person.trajectory_solver(camera).track) for person in people]
+    result = []
+    for person, measured in zip(people, depth.measure_people(tracks, camera, stabilisation, sample), strict=True):
+        if measured:
+            lifted, (poses, ranges) = person.lifted, measured
+            lifted = replace(lifted, poses=poses @ look_along(camera.rays(lifted.centres)))
+            person = replace(_LiftedPerson.from_poses(lifted, None), ranges=ranges)
+        result.append(person)
+    return result
 
 
 def _stabilise(
@@ -307,6 +333,9 @@ def _fit_person(
         Points3D(positions, _lifted_weights(lifted.times, contacts.planted if contacts else None)),
         Points2D(camera, lifted.pixels, (lifted.confidence / keypoint_sigma) ** 2, path),
     ]
+    if person.ranges:
+        centres = path.centres if path else np.tile(camera.centre, (len(positions), 1))
+        observations.append(Ranges(centres, person.ranges.of_joints, person.ranges.weights))
     motion = fit(initial, person.offsets, observations, contacts)
     del observations
     prior = Points3D(positions, np.where(lifted.states == State.MEASURED, _LIFTED_PRIOR_SIGMA_M**-2, 0))

@@ -24,6 +24,7 @@ from kinetrace.core.time_series import frame_period, interpolate
 # The standard deviation of each term of the cost, in one frame.
 _LATERAL_SIGMA_M = 0.007  # of the pelvis, across the line of sight
 _DEPTH_SIGMA_FRACTION = 0.04  # of the pelvis along that line, as a fraction of its distance
+_MEASURED_DEPTH_SIGMA_M = 0.012  # the same, from a depth sensor
 _FOOT_SLIP_SIGMA_M_S, _FOOT_HEIGHT_SIGMA_M = 0.35, 0.02
 # Of the centre of mass's acceleration: horizontally in contact, horizontally in flight, and vertically.
 _CONTACT_SIGMA_M_S2, _FLIGHT_SIGMA_M_S2, _VERTICAL_SIGMA_M_S2 = 2.0, 0.7, 30.0
@@ -49,6 +50,7 @@ class CameraSpacePoses:
         weights: (T, J) of those keypoints, from 0 to 1.
         visible: (T, J) False for unseen joints.
         origins: (T, 3) metres, where the rays start if the camera moves.
+        root_ranges: (T,) metres from there to the pelvis, if a depth sensor measured them; NaN where it did not.
     """
 
     times: np.ndarray
@@ -57,6 +59,7 @@ class CameraSpacePoses:
     weights: np.ndarray
     visible: np.ndarray
     origins: np.ndarray | None = None
+    root_ranges: np.ndarray | None = None
 
 
 class TrajectorySolver:
@@ -78,6 +81,10 @@ class TrajectorySolver:
             partial(np.median, axis=1), sliding_window_view(np.pad(distance, radius, "reflect"), 2 * radius + 1)
         )
         depth_sigma = _DEPTH_SIGMA_FRACTION * usual[:, None, None]
+        if track.root_ranges is not None:
+            measured = ~np.isnan(track.root_ranges)
+            distance[measured], depth_sigma[measured] = track.root_ranges[measured], _MEASURED_DEPTH_SIGMA_M
+            self._per_frame_roots = self.view_direction * distance[:, None]
         information = (np.eye(3) - along) / _LATERAL_SIGMA_M**2 + along / depth_sigma**2
         confidence = confidence / (1 + (np.log(distance / usual) / _OUTLIER_DISTANCE_RATIO) ** 4)
         information *= np.maximum(confidence, _MIN_CONFIDENCE)[:, None, None]

@@ -20,7 +20,7 @@ from kinetrace.core.files import cached_sha256
 _HASH_DIGITS = 3
 _MAX_DEPTH = 64  # folders
 _HINT = re.compile(r"([A-Za-z]:)?((/[0-9a-f]+)*)/")
-_FILE_SETTINGS = ("calibration", "lifter", "imu")
+_FILE_SETTINGS = ("calibration", "lifter", "imu", "depth")
 _HUB_NAME = re.compile(r"(?!.*\.onnx$)[\w:-][\w.:-]*/[\w.@-]+", re.IGNORECASE)  # such as "owner/model"
 
 

@@ -12,11 +12,13 @@ from kinetrace.core.errors import InputError
 from kinetrace.core.options import PathLike, Progress, lifter_name, no_progress
 from kinetrace.core.version import VERSION
 from kinetrace.lift.lifter import Lifter
+from kinetrace.media.frame import Reorientation
 from kinetrace.pipeline import networks, single_view
 from kinetrace.pipeline.adjustments import carry_adjustments, carry_parts
 from kinetrace.pipeline.corrections.table import apply_table
 from kinetrace.pipeline.corrections.tracks import EDITED_PREFIX, EditedTracks, describe_edits
 from kinetrace.pipeline.inputs import ViewData
+from kinetrace.pipeline.modalities.depth import find_depth_of
 from kinetrace.pipeline.options import CaptureOptions
 
 _EARLIER_RELEASE_NOTE = (
@@ -51,7 +53,7 @@ def refit(
         raise InputError("These edits leave nobody in the capture.")
     # The height was given for the first person.
     height = capture.settings.get("height") if tracks.ids[0] == capture.people[0].id else None
-    options = CaptureOptions.from_keywords(height=height, lifter=lifter)
+    options = CaptureOptions.from_keywords(height=height, lifter=lifter, depth=find_depth_of(capture))
     loaded = _load_same_lifter(capture, options)
     if len(capture.views) == 1:
         result = _refit_single_view(capture, tracks, options, progress)
@@ -106,6 +108,7 @@ def _refit_single_view(
     keypoints = tuple(tracks.people[id_][0] for id_ in ids)
     recording = replace(context.recording, keypoints=keypoints, ids=tuple(ids), cleaned=True)
     data = ViewData(recording, view.kind, view.sha256, context.camera, context.focal_length_known)
+    data = replace(data, reorientation=Reorientation(view.rotation, view.mirrored))
     result = single_view.capture_view(Path(view.source), options, progress, data)
 
     swaps = sum(not repair.kind.startswith(EDITED_PREFIX) for id_ in ids for repair in tracks.repairs[id_])
