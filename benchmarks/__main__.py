@@ -9,7 +9,7 @@ from benchmarks.clinical import lab
 from benchmarks.growth import table
 from benchmarks.networks import grouping, lifters, models, recipes, training2d
 from benchmarks.peers import environments
-from benchmarks.rigs import boards, imu, multi_view, rig_ablation
+from benchmarks.rigs import boards, depth, imu, multi_view, rig_ablation
 from benchmarks.scores import grading, matching
 from benchmarks.tracking import ablation, corrections, footage, hands, identity
 from kinetrace.core.options import usable_cores
@@ -23,6 +23,7 @@ SUITES = {
     "lab": accuracy.lab,
     "phones-sd": accuracy.phones_sd,
     "parkour": accuracy.parkour,
+    "depth": depth.kinect,
     "lsp": accuracy.lsp,
     "coco": accuracy.coco,
     "tracking": identity.idf1,

@@ -20,7 +20,9 @@ TAKES = ("swipe", "boxing", "lunge", "squat")
 _KINECT_V1_FOCAL_PX, _KINECT_V2_FOCAL_PX = 285.6, 530.0  # nominal, at widths of 320 and 960
 # Kinect's first arm and leg are on the picture's left, where a person who faces the camera has their right.
 _RIGHT_JOINTS = {"shoulder": 4, "elbow": 5, "wrist": 6, "hip": 12, "knee": 13, "ankle": 14}
-KINECT_JOINTS = {f"{side}_{part}": n + step for part, n in _RIGHT_JOINTS.items() for side, step in (("right", 0), ("left", 4))}
+KINECT_JOINTS = {
+    f"{side}_{part}": n + step for part, n in _RIGHT_JOINTS.items() for side, step in (("right", 0), ("left", 4))
+}
 
 
 def take_options(folder: Path) -> CaptureOptions:
@@ -39,9 +41,14 @@ def errors_mm(capture: CaptureData, kinect: np.ndarray) -> tuple[np.ndarray, np.
 
 def describe_take(folder: Path, view: ViewData) -> tuple[float, str]:
     options, kinect = take_options(folder), np.load(folder.with_name(f"{folder.name}_kinect.npy"))
-    capture, lifted = (single_view.capture_view(folder, o, no_progress, view) for o in (options, replace(options, depth=None)))
+    capture, lifted = (
+        single_view.capture_view(folder, o, no_progress, view) for o in (options, replace(options, depth=None))
+    )
     (aligned, absolute), (lifted_aligned, lifted_absolute) = errors_mm(capture, kinect), errors_mm(lifted, kinect)
-    parts = ", ".join(f"{part} {error:.0f}" for part, error in zip(_RIGHT_JOINTS, aligned.reshape(-1, 6, 2).mean(axis=(0, 2)), strict=True))
+    parts = ", ".join(
+        f"{part} {error:.0f}"
+        for part, error in zip(_RIGHT_JOINTS, aligned.reshape(-1, 6, 2).mean(axis=(0, 2)), strict=True)
+    )
     quality = capture.people[0].quality
     return aligned.mean(), (
         f"{folder.name}: {aligned.mean():.0f} mm ({parts}), {absolute.mean():.0f} with no alignment; from the shaded "

@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 from support import toy_networks
 from support.dances import dance, squats, write_joints
+from support.depth_images import write_depth
 from support.formats.datasets3d import crossing_motion, write_videopose
 from support.imu_recordings import simulate_sensors, twisting_motion, write_sensors
 from support.media.videos import write_video
@@ -50,6 +51,11 @@ def _write_character(folder):
 
 def _write_photo(folder):
     Image.fromarray(_walking_images()[10]).save(folder / "photo.jpg")
+
+
+def _write_depth(folder):
+    """Of a wall, as far away as the walker."""
+    write_depth(folder / "depth", [np.full(image.shape[:2], 4000, np.uint16) for image in _walking_images()])
 
 
 def _write_archive(folder):
@@ -162,6 +168,7 @@ GROUPS = {
     ("hero.glb",): _write_character,
     ("clip.mp4", "pupil.mp4", "teacher.mp4"): _write_clips,
     ("photo.jpg",): _write_photo,
+    ("depth",): _write_depth,
     ("archive",): _write_archive,
     (*STAND_INS.values(), "trials", "calibration", "sensors"): _write_rig_recordings,
     ("board", "lens"): _write_boards,
