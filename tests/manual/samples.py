@@ -2,23 +2,26 @@
 
 import json
 import shutil
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
 from PIL import Image
 from support import toy_networks
 from support.dances import dance, squats, write_joints
-from support.depth_images import write_depth
 from support.formats.datasets3d import crossing_motion, write_videopose
 from support.imu_recordings import simulate_sensors, twisting_motion, write_sensors
+from support.media.depth_images import render_depth, write_depth
 from support.media.videos import write_video
 from support.printed_boards import camera_at, charuco_print, checker_print, render_board, waved_board
 from support.rigs import STATURE, cameras_around, wandering, write_view
 from support.training.lifter_recipes import write_walks
 from support.training.puppets import write_puppets
+from support.walkers import walking
 
 import kinetrace
 from benchmarks.animation.characters import CHARACTERS
+from kinetrace.core.camera import Camera
 from kinetrace.core.sensors import SEGMENTS
 from kinetrace.core.skeleton import BODY
 from kinetrace.evaluate import cmu
@@ -54,8 +57,10 @@ def _write_photo(folder):
 
 
 def _write_depth(folder):
-    """Of a wall, as far away as the walker."""
-    write_depth(folder / "depth", [np.full(image.shape[:2], 4000, np.uint16) for image in _walking_images()])
+    """Of a simulated walker, with the size and length of the clip."""
+    camera = replace(Camera.assume((360, 240), 360), translation=np.array([0, 0.9, 3.6]))
+    bodies = walking((0, 0), -np.pi / 2, speed=0.3)(_TIMES[: len(_walking_images())])
+    write_depth(folder / "depth", [render_depth(camera, [body], 360) for body in bodies])
 
 
 def _write_archive(folder):

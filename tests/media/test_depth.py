@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from PIL import Image
-from support.depth_images import write_depth
+from support.media.depth_images import write_depth
 
 from kinetrace.core.errors import InputError
 from kinetrace.media.depth import DepthFrames, ShadedDepth, read_depth, shade_depth

@@ -114,5 +114,5 @@ def shade_depth(depth: np.ndarray) -> np.ndarray:
 class ShadedDepth(ImageSequence):
     """Depth images as a source of frames, for a recording that has no colour."""
 
-    def _read(self, path: Path) -> tuple[np.ndarray, object]:
+    def _read_file(self, path: Path) -> tuple[np.ndarray, object]:
         return cv2.cvtColor(shade_depth(read_depth(path)), cv2.COLOR_GRAY2RGB), None

@@ -122,7 +122,7 @@ class ImageSequence:
             )
         limits.require_length(len(self.indices), len(self.indices) / self.rate, path)
         self.expected_frames: int | None = len(self.indices)
-        first, orientation = self._read(self._paths[self.indices[0]])
+        first, orientation = self._read_file(self._paths[self.indices[0]])
         if orientation in _MIRRORING_ORIENTATIONS and not reorientation.mirrored:
             self.notes.append(MIRROR_TAG_NOTE)
         self._first = reorientation.apply(first)
@@ -148,11 +148,15 @@ class ImageSequence:
     def read_range(self, first: int, stop: int) -> list[Frame]:
         return [self._frame(index) for index in range(first, stop)]
 
-    def _read(self, path: Path) -> tuple[np.ndarray, object]:
+    def _read_file(self, path: Path) -> tuple[np.ndarray, object]:
         return _read_with_orientation(path)
 
     def _frame(self, index: int) -> Frame:
-        rgb = self._first if index == self.indices[0] else self.reorientation.apply(self._read(self._paths[index])[0])
+        rgb = (
+            self._first
+            if index == self.indices[0]
+            else self.reorientation.apply(self._read_file(self._paths[index])[0])
+        )
         frame = Frame.from_rgb(rgb, index, index / self.rate)
         if frame.size != self.size:
             raise InputError(

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from support.depth_images import render_depth, write_depth
+from support.media.depth_images import render_depth, write_depth
 from support.moving_camera import CAMERA, camera_path, film
 from support.walkers import LIMBS, walking
 

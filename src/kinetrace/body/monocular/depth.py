@@ -8,6 +8,7 @@ A range is a distance from the camera's centre, which does not change when a mov
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -125,7 +126,7 @@ def _measure_person(
     bone_lengths = scale * np.linalg.norm(track.poses[0] - track.poses[0, BODY.parents], axis=-1)[1:]
     shifts = np.full(ranges.shape, np.nan)
     shifts[measured] = apply_in_chunks(
-        lambda *chunk: _solve_shifts(*chunk, bone_lengths), (ranges - about_root)[measured], weights[measured]
+        partial(_solve_shifts, bone_lengths=bone_lengths), (ranges - about_root)[measured], weights[measured]
     )
     root_ranges = shifts[:, 0].copy()
     corrections = moving_average(np.nan_to_num(shifts - shifts[:, :1]), track.times, _SMOOTHING_RADIUS_S)

@@ -155,8 +155,8 @@ def reconstruct(
         fits = camera_travel.keep_on_the_spot(fits)
     motions = [body_fit.to_output(body_fit.motion) for body_fit in fits]
 
-    stature = shape.estimate_stature(people[0].offsets) if people[0].ranges else height
-    notes = _assumption_notes(camera, ground, stature, scale != 1 and reference == 0, bool(with_feet))
+    height = shape.estimate_stature(people[0].offsets) if people[0].ranges else height
+    notes = _assumption_notes(camera, ground, height, scale != 1 and reference == 0, bool(with_feet))
     notes += depth.describe_coverage([person.ranges for person in people]) if sample_depth else []
     notes += camera_notes if travel_known else [camera_travel.UNKNOWN_TRAVEL_NOTE]
     path = stabilisation.real_path(camera) if stabilisation and travel_known else None
