@@ -47,3 +47,11 @@ def test_a_panning_camera_s_motion_is_removed_before_looking_for_what_moves(came
     scheduler = DetectionScheduler(SIZE, PoseConfig())
     guesses = [roi for _ in range(5) for roi in scheduler.plan(frames, [], camera_moves)[1]]
     assert {abs(roi.x - 395) < 25 for roi in guesses if roi.side > 50} == ({True} if camera_moves else set())
+
+
+@pytest.mark.parametrize(("lost_x", "examined"), [(200, True), (-20, False)])
+def test_someone_who_is_lost_within_the_picture_is_sought_where_something_moves(lost_x, examined):
+    scheduler = DetectionScheduler(SIZE, PoseConfig().override(scheduler={"motion_tiles_per_frame": 0}))
+    scheduler.report_lost(Roi(lost_x, 100, 80))
+    guesses = [roi for number in range(5) for roi in scheduler.plan(make_block(number), [])[1] if roi.x != lost_x]
+    assert [round(roi.x, -1) for roi in guesses] == ([80, 410] if examined else [])

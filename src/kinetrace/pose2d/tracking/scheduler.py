@@ -50,6 +50,8 @@ class DetectionScheduler:
         self._earn(frames, len(known))
         tiles = [roi.adjust(_LOST_TILE_SCALE) for roi, _ in self._lost]
         guesses = [roi for roi, _ in self._lost]
+        # Someone who is lost in mid-picture has mostly moved on, so one more moving region is searched for them.
+        seeking = any(0 < roi.x < frames[-1].size[0] and 0 < roi.y < frames[-1].size[1] for roi in guesses)
         self._lost = [(roi, attempts - 1) for roi, attempts in self._lost if attempts > 1]
 
         earlier = min(frames[:-1] or frames, key=lambda frame: abs(now - frame.time - config.motion_interval_s))
@@ -63,6 +65,8 @@ class DetectionScheduler:
         # Large regions come first, but a tree in the wind must not hide everything else.
         for roi in sorted(moving or [], key=lambda roi: -roi.side / _RETRY_DISCOUNT ** self._attempts_at(roi)):
             cost = config.small_motion_cost if roi.side < small_side else config.motion_cost
+            if seeking and roi.side >= small_side and not self._attempts_at(roi):
+                cost, seeking = 0, False
             if self._motion_budget >= cost and self._attempts_at(roi) < max_attempts:
                 self._motion_budget -= cost
                 self._attempts.append((now, roi))
