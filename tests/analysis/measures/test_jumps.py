@@ -99,3 +99,12 @@ def test_a_tracking_error_that_looks_like_a_load_does_not_delay_the_take_off():
     positions[:, above_feet, 2] -= 0.03 * np.exp(-(((times - 1.06) / 0.05) ** 2))[:, None]
     (jump,) = measure_motion(replace(motion, positions=positions)).jumps
     assert jump.takeoff_s == pytest.approx(1, abs=0.035)
+
+
+def test_feet_that_seem_to_rise_slowly_do_not_lengthen_the_flight():
+    times = frame_times(2.5)
+    motion, _ = jump_motion(times, 0.16)
+    error = np.interp(times, [1.0, 1.034, 1.1, 1.2], [0, 0.02, -0.025, 0])
+    motion.positions[:, BODY.indices(both_sides("ankle", "heel", "toe")), 2] += error[:, None]
+    (jump,) = measure_motion(motion).jumps
+    assert jump.height_m == pytest.approx(0.16, abs=0.01)

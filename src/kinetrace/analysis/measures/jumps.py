@@ -34,7 +34,9 @@ _MAX_SUPPORT_SPEED_M_S = 0.5  # A foot may be on its support while its vertical 
 _SUPPORT_WINDOW_S = 0.13, 0.03  # The support's height is measured between these times before the rough take-off.
 _FIT_START_RISE_FRACTION = 0.25  # The feet's trajectory is fitted from this fraction of their total rise,
 _FIT_DURATION_S = 0.06  # and for this long.
-_MAX_TAKEOFF_CORRECTION_S = 0.06  # Feet that appear to rise earlier than this are still pushing off.
+# A leg that is straight at take-off cannot lengthen, so the feet rise at least about as fast as the centre of mass.
+_MIN_FOOT_SPEED_FRACTION = 0.9
+_MAX_TAKEOFF_CORRECTION_S = 0.1  # Feet that appear to rise earlier than this are still pushing off.
 
 # Distances are for a standard adult, and are multiplied by the body scale.
 _CONTACT_HEIGHT_M = 0.01
@@ -90,7 +92,8 @@ def find_jumps(interval: MotionInterval, walks: Sequence[tuple[GaitStep, ...]] =
         lands = lands or (near_end and _ends_on_feet(interval, lowest[run.start :], com_height[run.start :]))
         if not ((takes_off and lands) or (takes_off and near_end) or (lands and near_start)):
             continue  # The body hangs from the arms, as at the top of a pull-up.
-        if (samples := _find_takeoff_and_landing(interval, lowest, load, run, bool(toes_seen[window].all()))) is None:
+        samples = _find_takeoff_and_landing(interval, lowest, com_height, load, run, bool(toes_seen[window].all()))
+        if samples is None:
             continue
         takeoff, landing = map(interval.time_at, samples)
         if landing - takeoff < max(_MIN_FLIGHT_S, _MIN_FLIGHT_FRAMES * interval.source_period):
@@ -182,7 +185,12 @@ def _com_height_and_load(interval: MotionInterval) -> tuple[np.ndarray, np.ndarr
 
 
 def _find_takeoff_and_landing(
-    interval: MotionInterval, lowest: np.ndarray, load: np.ndarray, candidate: slice, toes_seen: bool
+    interval: MotionInterval,
+    lowest: np.ndarray,
+    com_height: np.ndarray,
+    load: np.ndarray,
+    candidate: slice,
+    toes_seen: bool,
 ) -> tuple[float, float] | None:
     """The fractional samples of take-off and landing, or None if the body does not leave its support.
 
@@ -206,7 +214,7 @@ def _find_takeoff_and_landing(
     takeoff, landing = max(unloading, lift_off), min(loading, touchdown)
     if not toes_seen:
         return takeoff, landing
-    heights = lowest[first : last + 1]
+    heights = np.column_stack([lowest[first : last + 1], com_height[first : last + 1]])
     lift_off, touchdown = lift_off if lift_off > first else takeoff, touchdown if touchdown < last else landing
     return (
         first + _refine_takeoff(interval, heights, takeoff - first, lift_off - first, apex - first),
@@ -215,17 +223,19 @@ def _find_takeoff_and_landing(
 
 
 def _refine_takeoff(interval: MotionInterval, heights: np.ndarray, rough: float, lift_off: float, apex: int) -> float:
-    """The sample at which feet at (T,) heights leave their support. With time reversed, it gives the landing.
+    """The sample at which the feet leave their support. With time reversed, it gives the landing.
+
+    `heights` is (T, 2): of the feet, and of the centre of mass.
 
     The height threshold and the smoothing of the load both make the `rough` sample late. So a ballistic trajectory is
     fitted where the feet are well clear, and extrapolated back to the support. Noise in the load can make it so
     late that the feet are already rising before it. The support is then measured before their `lift_off` sample.
     """
-    scale = interval.body_scale
+    scale, (feet, com_height) = interval.body_scale, heights.T
     for end in (rough, lift_off):
         start, stop = (max(round(end) - interval.to_samples(seconds), 0) for seconds in _SUPPORT_WINDOW_S)
-        support = heights[start : stop + 1]
-        rises = heights - np.median(support)
+        support = feet[start : stop + 1]
+        rises = feet - np.median(support)
         scatter = np.median(np.abs(rises[start : stop + 1]))
         if max(scatter, -rises[round(lift_off)]) <= _MAX_SUPPORT_SCATTER_M * scale:
             break
@@ -239,8 +249,13 @@ def _refine_takeoff(interval: MotionInterval, heights: np.ndarray, rough: float,
     trajectory = rises[fit_start : fit_start + interval.to_samples(_FIT_DURATION_S) + 1]
     if len(trajectory) < 2:
         return rough
-    seconds = np.arange(len(trajectory)) * interval.period
-    speed, rise = np.polyfit(seconds, trajectory + _GRAVITY_M_S2 / 2 * seconds**2, 1)
+    # A few samples of the feet give a noisy speed, which smoothing also lowers. The whole ascent bounds it.
+    ascent = com_height[fit_start : max(apex + 1, fit_start + len(trajectory))]
+    seconds = np.arange(len(ascent)) * interval.period
+    fall, count = _GRAVITY_M_S2 / 2 * seconds**2, len(trajectory)
+    speed = np.polyfit(seconds[:count], trajectory + fall[:count], 1)[0]
+    speed = max(speed, _MIN_FOOT_SPEED_FRACTION * np.polyfit(seconds, ascent + fall, 1)[0])
+    rise = np.mean(trajectory + (fall - speed * seconds)[:count])
     airborne_s = (np.sqrt(speed**2 + 2 * _GRAVITY_M_S2 * max(rise, 0)) - speed) / _GRAVITY_M_S2
     return float(max(fit_start - airborne_s / interval.period, rough - _MAX_TAKEOFF_CORRECTION_S / interval.period, 0))
 
