@@ -92,8 +92,8 @@ def plant_feet(
     nodes = [hips, *(character.bones[side + bone] for side in BONE_SIDES for bone in LEG_BONES)]
     leg_limits = [config.max_correction_deg, config.max_correction_deg, config.max_foot_correction_deg]
     limits = np.radians([config.max_pelvis_correction_deg, *leg_limits, *leg_limits])
-    in_stance = spans.weights.any(axis=2)
-    in_stance = np.column_stack([in_stance.any(axis=1), in_stance.repeat(len(LEG_BONES), axis=1)])
+    in_stance = np.any(spans.weights, axis=2)
+    in_stance = np.column_stack([np.any(in_stance, axis=1), in_stance.repeat(len(LEG_BONES), axis=1)])
 
     soles, damping = character.locate_soles(motion), (config.damping * leg_length(character)) ** 2 * np.eye(12)
     weights = np.sqrt(spans.weights).reshape(-1, 4, 1).repeat(3, axis=1)
