@@ -3,6 +3,7 @@
 from dataclasses import replace
 from types import SimpleNamespace
 
+import cv2
 import numpy as np
 import pytest
 from support.hands import TIMES, observe, standing_person, true_hands
@@ -31,13 +32,22 @@ class ExactNetworks:
         return PartEstimate(points, np.ones((21, 3)), float(found), own_roi, self.left[distances.argmin()])
 
 
+def draw(hands):
+    """A spot on each of (N, 21, 2) keypoints, for optical flow to follow."""
+    image = np.zeros((720, 1280, 3), np.uint8)
+    for joint, point in enumerate(hands.reshape(-1, 2)):
+        if np.isfinite(point).all():
+            cv2.circle(image, (point * 16).astype(int).tolist(), 64, (90 + 8 * (joint % 21),) * 3, -1, cv2.LINE_AA, 4)
+    return image
+
+
 def track(networks, body=PERSON.keypoints):
-    image, decoded = np.zeros((2, 2, 3), np.uint8), []
+    decoded = []
 
     def frames():
         for index, time in enumerate(TIMES):
             decoded.append(index)
-            yield Frame.from_rgb(image, index, time)
+            yield Frame.from_rgb(draw(networks.hands[index]), index, time)
 
     (found,) = track_parts(SimpleNamespace(size=(1280, 720), frames=frames), [body], networks, None, PartConfig())
     return found, decoded
@@ -46,20 +56,28 @@ def track(networks, body=PERSON.keypoints):
 def test_still_hands_are_interpolated_between_keyframes():
     found, _ = track(networks := ExactNetworks(HANDS))
     np.testing.assert_allclose(found.hands.points, HANDS.reshape(-1, 42, 2), atol=1e-3)
-    assert networks.calls < 1.25 * len(TIMES) and not len(found.face.frames)
+    assert networks.calls < 0.5 * len(TIMES) and not len(found.face.frames)
 
 
-def test_fast_hands_are_measured_in_every_frame():
-    moving = HANDS + 15 * np.sin(np.arange(len(TIMES)) * 2 * np.pi / 3 + 0.3)[:, None, None, None]
+def test_a_tremor_between_keyframes_is_followed_by_flow():
+    moving = HANDS + 3 * np.sin(2 * np.pi * 5 * TIMES)[:, None, None, None]  # at rest in every keyframe
+    found, _ = track(networks := ExactNetworks(moving))
+    np.testing.assert_allclose(found.hands.points, moving.reshape(-1, 42, 2), atol=0.5)
+    assert networks.calls < 0.75 * len(TIMES)
+
+
+def test_a_finger_that_taps_between_keyframes_is_measured():
+    moving = HANDS.copy()
+    moving[2::6, :, 8, 1] -= 20
     found, _ = track(ExactNetworks(moving))
-    np.testing.assert_allclose(found.hands.points, moving.reshape(-1, 42, 2), atol=1e-3)
+    np.testing.assert_allclose(found.hands.points, moving.reshape(-1, 42, 2), atol=0.5)
 
 
 def test_a_hidden_hand_is_not_replaced_by_the_other_and_is_found_again():
     hands = HANDS.copy()
     hands[10:30, 0] = np.nan
     left = track(ExactNetworks(hands))[0].hands.confidence[:, 0] > 0
-    assert left[:8].all() and not left[10:30].any() and left[42:].all()
+    assert left[:10].all() and not left[10:30].any() and left[42:].all()
 
 
 def test_one_hand_between_two_wrists_goes_to_one_of_them():

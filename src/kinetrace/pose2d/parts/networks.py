@@ -55,6 +55,10 @@ class PartEstimate(NamedTuple):
             (self.left + other.left) / 2,
         )
 
+    def shift(self, pixels: np.ndarray) -> "PartEstimate":
+        x, y = (pixels + self.roi[:2]).tolist()
+        return self._replace(points=self.points + pixels, roi=self.roi._replace(x=x, y=y))
+
 
 class PartNetworks(ABC):
     """The detector and the landmark network of one kind of part."""

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from kinetrace.core.skeleton import SIDES, Skeleton
 from kinetrace.media.frame import Frame
 from kinetrace.media.source import FrameSource, read_ahead
 from kinetrace.pose2d.backend import inference_pool
+from kinetrace.pose2d.parts.flow import PartFlowConfig, interpolate_estimates
 from kinetrace.pose2d.parts.networks import FaceNetworks, HandNetworks, PartEstimate, PartNetworks
 from kinetrace.pose2d.parts.regions import ExpectedPart, expect_face, expect_hand
 from kinetrace.pose2d.roi import Roi
@@ -39,8 +40,8 @@ class PartConfig:
         roi_range: the least and greatest side of a part's own ROI, in sizes.
         max_mismatch: of the crop and the part's own ROI, in the units of `Roi.mismatch`, before it is cropped again.
         min_anchor_shift: in sizes. The crop follows the body's wrist or face if that moves by more than its noise.
-        keyframe_interval_s: the least time between the frames in which the networks always run.
-        max_interpolated_shift: in sizes, the mean movement between keyframes up to which keypoints are interpolated.
+        keyframe_interval_s, max_keyframe_travel: the networks always run after this time, and once the body's wrist or
+            face has moved this many sizes.
         max_age_s: the longest time after which a part is still followed from its last crop.
         same_part: in ROI sides, the mean distance under which two sets of keypoints are of one hand or face.
         block_frames: the number of frames that each thread follows a part through at a time.
@@ -61,11 +62,12 @@ class PartConfig:
     roi_range: tuple[float, float] = (0.5, 2.8)
     max_mismatch: float = 1.5
     min_anchor_shift: float = 0.1
-    keyframe_interval_s: float = 0.06
-    max_interpolated_shift: float = 0.08
-    max_age_s: float = 0.25
+    keyframe_interval_s: float = 0.19
+    max_keyframe_travel: float = 0.3
+    max_age_s: float = 0.35
     same_part: float = 0.08
-    block_frames: int = 8
+    block_frames: int = 12
+    flow: PartFlowConfig = field(default_factory=PartFlowConfig)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,48 +89,59 @@ class _PartFollower:
         self.rows = {int(expected.frames[row]): row for row in np.flatnonzero(large & placed).tolist()}
         self.too_small = bool(placed.any() and not self.rows)
         self._next_search_s, self._wait_s = -math.inf, config.search_interval_s
-        self._keyframe: int | None = None
+        self._frames: dict[int, Frame] = {}  # by row, from the last keyframe on
 
     def follow(self, block: Sequence[Frame]) -> None:
-        """Runs the networks on keyframes, and between two of them only if the part has moved."""
+        """Runs the networks on keyframes, and between two of them only where optical flow cannot take their place."""
         frames = {self.rows[frame.index]: frame for frame in block if frame.index in self.rows}
-        times, last = self.expected.times, max(frames)
         for row, frame in frames.items():
-            previous = self._keyframe
-            if previous is None or row == last or times[row] - times[previous] >= self.config.keyframe_interval_s:
+            previous, self._frames[row] = min(self._frames, default=None), frame
+            if previous is None or row == max(frames) or self._is_keyframe(row, previous):
                 if previous is not None:
-                    self._continue(frame, row, previous)
+                    self._continue(row, previous)
                 if row not in self.found:
                     self._search(frame, row)
-                if previous is not None:
-                    self._fill_between(previous, row, frames)
-                self._keyframe = row
+                self._fill_between(list(self._frames))
+                self._frames = {row: frame}
 
     def confidence(self, estimate: PartEstimate) -> float:
         """That the estimate is of this very part."""
         return estimate.score * self._side_probability(estimate)
 
-    def _fill_between(self, first: int, last: int, frames: dict[int, Frame]) -> None:
-        if not (rows := [row for row in frames if first < row < last]):
-            return
-        times, before, after = self.expected.times, self.found.get(first), self.found.get(last)
-        if not (before and after):
-            return
-        row, max_shift_px = rows[len(rows) // 2], self.config.max_interpolated_shift * self.expected.sizes[last]
-        fractions = dict(zip(rows, np.interp(times[rows], times[[first, last]], (0, 1)).tolist(), strict=True))
-        if np.linalg.norm(after.points - before.points, axis=1).mean() <= max_shift_px:
-            self.found |= {row: before.interpolate(after, fraction) for row, fraction in fractions.items()}
-        elif self._estimate(frames[row], row, before.roi.interpolate(after.roi, fractions[row])):
-            self._fill_between(first, row, frames)
-            self._fill_between(row, last, frames)
+    def _is_keyframe(self, row: int, previous: int) -> bool:
+        expected, config = self.expected, self.config
+        if previous not in self.found:
+            return bool(expected.times[row] >= self._next_search_s)
+        travel = math.dist(expected.anchors[row], expected.anchors[previous]) / expected.sizes[row]
+        elapsed = expected.times[row] - expected.times[previous]
+        return bool(elapsed >= config.keyframe_interval_s or travel > config.max_keyframe_travel)
 
-    def _continue(self, frame: Frame, row: int, previous: int) -> None:
+    def _fill_between(self, rows: list[int]) -> None:
+        """Fills the rows between the first and the last, on which the networks have run, by halving the span."""
+        if len(rows) < 3:
+            return
+        before, after, middle = self.found.get(rows[0]), self.found.get(rows[-1]), len(rows) // 2
+        if before and after:
+            frames, size = [self._frames[row] for row in rows], self.expected.sizes[rows[-1]]
+            if estimates := interpolate_estimates(frames, before, after, size, self.config.flow):
+                self.found |= dict(zip(rows[1:-1], estimates, strict=True))
+                return
+            fraction = float(np.interp(frames[middle].time, (frames[0].time, frames[-1].time), (0, 1)))
+            self._estimate(frames[middle], rows[middle], before.roi.interpolate(after.roi, fraction))
+        elif before or after:
+            self._continue(rows[middle], rows[0] if before else rows[-1])
+        else:
+            return
+        self._fill_between(rows[: middle + 1])
+        self._fill_between(rows[middle:])
+
+    def _continue(self, row: int, known: int) -> None:
+        """Looks for the part in the crop of another row, moved along with the body."""
         expected = self.expected
-        if previous in self.found and expected.times[row] - expected.times[previous] <= self.config.max_age_s:
-            roi = self.found[previous].roi
-            dx, dy = (expected.anchors[row] - expected.anchors[previous]).tolist()
-            moved = math.hypot(dx, dy) > self.config.min_anchor_shift * expected.sizes[row]
-            self._estimate(frame, row, roi._replace(x=roi.x + dx, y=roi.y + dy) if moved else roi)
+        if known in self.found and abs(expected.times[row] - expected.times[known]) <= self.config.max_age_s:
+            shift = expected.anchors[row] - expected.anchors[known]
+            moved = math.hypot(*shift) > self.config.min_anchor_shift * expected.sizes[row]
+            self._estimate(self._frames[row], row, self.found[known].shift(shift * moved).roi)
 
     def _search(self, frame: Frame, row: int) -> None:
         if self.expected.times[row] < self._next_search_s:
