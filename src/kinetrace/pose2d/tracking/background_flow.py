@@ -83,7 +83,8 @@ class Keyframe:
             moved, found, mismatch = cv2.calcOpticalFlowPyrLK(
                 self._detail, _high_pass(grey, gain), start, start.copy(), winSize=(_WINDOW_PX,) * 2
             )
-            matched = (found[:, 0] > 0) & (mismatch[:, 0] < _MAX_MISMATCH * self._contrast[rows] + 1)
+            mismatch[found == 0] = np.inf  # OpenCV leaves it uninitialised there.
+            matched = mismatch[:, 0] < _MAX_MISMATCH * self._contrast[rows] + 1
             result[rows] = np.where(matched[:, None], _transform(homography, moved), np.inf)
         return result
 
