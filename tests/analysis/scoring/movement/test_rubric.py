@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support.dances import bend_left_elbow, dance, make_person, mirror_positions, rotate_heading, squats, standing
+from support.movements import exercise_motion
 
 import kinetrace
 from kinetrace.body.angles import ANGLE_NAMES
@@ -79,6 +80,14 @@ def test_the_missing_half_of_a_routine_gets_no_marks():
     )
     assert "gets no marks" in result.advice[0] and not result.moments
     assert score(dance(0, np.minimum(TIMES, 3)), ROUTINE).score < 70
+
+
+def test_a_missing_lift_of_the_whole_body_costs_more_than_the_arms_alone_suggest():
+    times, reach = np.arange(150) / 30, [0, 1, 1, 0.5, 1, 1]
+    hanging = exercise_motion(times, reach=np.interp(times, [0, 1.5, 2.5, 3.5, 4.5, 5], reach)).positions
+    pull_up = hanging + np.interp(times, [2.5, 3.5, 4.5], [0, 0.5, 0])[:, None, None] * [0, 0, 1]
+    result = score(pull_up[:75], pull_up)
+    assert result.score < 40 and "gets no marks" in result.advice[0]
 
 
 @pytest.mark.parametrize("attempt", [standing(6), dance(11, TIMES)], ids=["standing", "another dance"])

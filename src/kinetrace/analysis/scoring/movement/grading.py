@@ -38,7 +38,8 @@ _MAX_SECTION_S = 4.0
 _SEGMENT_WEIGHTS = {"back": 7.0, "collarbone": 2.0, "hip": 2.0, "neck": 1.7, "head": 1.7}
 _SEGMENT_WEIGHTS |= {"upper_arm": 2.7, "forearm": 2.2, "thigh": 14.2, "shin": 5.7}
 BONE_WEIGHTS = np.array([next(w for end, w in _SEGMENT_WEIGHTS.items() if name.endswith(end)) for name in BONE_NAMES])
-_BACK = np.char.endswith(BONE_NAMES, "back")
+BACK_BONES = np.char.endswith(BONE_NAMES, "back")
+TURN_PER_RISE = 2.0  # Radians for each thigh length: the turn that moves a thigh's centre as far.
 _POSTURE_SHARE = 0.2  # Of the weight. It is spread over all bones and frames, and the rest follows the movement.
 _SWAY_DEG = 3.0  # With a smaller RMS movement than this, the pose is held, and posture has most of the weight.
 _FULL_MOVEMENT_DEG = 45.0  # A larger displacement, as in a range of over 90°, has no more weight.
@@ -79,9 +80,9 @@ def grade_frames(
 
     # The trunk also moves by rising and falling, as in a jump or a pull-up, which no direction shows.
     rise_marks, rise, rise_ratio = _grade_rise(attempt, reference, frame_weights, starts)
-    share = rise / np.maximum(rise + movement[:, _BACK], 1e-9)
-    marks[..., _BACK] = np.minimum(marks[..., _BACK], 1 - share * (1 - rise_marks))
-    movement[:, _BACK] = np.maximum(movement[:, _BACK], rise)
+    share = rise / np.maximum(rise + movement[:, BACK_BONES], 1e-9)
+    marks[..., BACK_BONES] = np.minimum(marks[..., BACK_BONES], 1 - share * (1 - rise_marks))
+    movement[:, BACK_BONES] = np.maximum(movement[:, BACK_BONES], rise)
 
     posture = evidence * BONE_WEIGHTS
     mean_movement = (posture * movement).sum() / max(posture.sum(), 1e-9)
@@ -115,9 +116,8 @@ def _grade_rise(
     Returns:
         (3, T, 1) marks; (T, 1) movement weights; and the attempt's rise over the reference's, if it is clearly wrong.
     """
-    # Thigh lengths become the turn that moves a thigh's centre as far.
-    heights = np.degrees([attempt.heights, reference.heights])[..., None] * 2
-    drifts = np.degrees([attempt.height_drift, reference.height_drift]) * 2
+    heights = np.degrees([attempt.heights, reference.heights])[..., None] * TURN_PER_RISE
+    drifts = np.degrees([attempt.height_drift, reference.height_drift]) * TURN_PER_RISE
     known = ~np.isnan(heights).any(axis=0)
     mean = partial(_section_mean, weights=frame_weights[:, None] * known, starts=starts)
     distances = np.array([np.abs(side - mean(side)) * known for side in np.nan_to_num(heights)])
