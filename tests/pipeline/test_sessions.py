@@ -61,7 +61,7 @@ def test_the_commands_pool_folders_count_a_recording_once_and_keep_an_earlier_re
     squats().export(tmp_path / "before/3", [])
     before, after, out = (str(tmp_path / name) for name in ("before", "after", "out"))
     done = CliRunner().invoke(app, ["gait", before, f"{before}/1", "-o", out])
-    assert "from 2 of the trials" in done.output and "before/3 is left out" in done.output
+    assert "from 2 trials" in done.output and "before/3 is left out" in done.output
     parameters = {row["parameter"]: row for row in read_table(tmp_path / "out/gait_parameters.csv")}
     assert float(parameters["left_step_length_m"]["value"]) == pytest.approx(0.7, abs=0.02)
     assert len(read_table(tmp_path / "out/gait_curves.csv")) == 101

@@ -9,6 +9,7 @@ import kinetrace
 from kinetrace.cli.options import OutputOption, with_capture_options
 from kinetrace.cli.printing import print_result
 from kinetrace.cli.progress import progress_bar
+from kinetrace.core.text import plural
 
 _TRIAL_OPTIONS = ("height", "fps", "cutoff", "quality")
 _PRINTED_GAIT = ("speed_m_s", "cadence_per_min", "left_stance_pct", "right_stance_pct", "double_support_pct")
@@ -37,7 +38,7 @@ def gait(
         files, notes = report.export(output, progress)
     analysis = report.analysis
     counts = " and ".join(f"{count} {side}" for side, count in analysis.cycle_counts.items())
-    lines = [f"{counts} complete cycles, from {analysis.trial_count} of the trials"]
+    lines = [f"{counts} complete cycles, from {plural(analysis.trial_count, 'trial')}"]
     lines += [
         f"{format_quantity_label(name)} {format_quantity(mean.value, name)} ±{format_magnitude(mean.sd, name)}"
         for name in _PRINTED_GAIT

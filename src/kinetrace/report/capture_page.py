@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from kinetrace.analysis.clinical.gait_analysis import pool_gait
+from kinetrace.analysis.measures.estimates import angles_with_sd
 from kinetrace.analysis.measures.measure import measure
 from kinetrace.analysis.measures.results import Measures
 from kinetrace.core.capture import CaptureData, Person
@@ -66,7 +67,7 @@ class _PersonReport:
 
     def range_sd(self, name: str, start_s: float, turn_s: float) -> float | None:
         """The SD in degrees of an angle's change between two times, if their errors are independent."""
-        angles = self.person.angles
+        angles = angles_with_sd(self.person)
         if angles is None or angles.sd is None or name not in angles.names:
             return None
         sd = angles.sd[nearest_rows(np.array([start_s, turn_s]), self.person.motion.times), angles.names.index(name)]
@@ -120,7 +121,7 @@ def person_data(person: Person) -> Json:
 
 
 def _report_on(person: Person) -> _PersonReport:
-    plots = build_plots(person.angles, person.motion.skeleton)
+    plots = build_plots(angles_with_sd(person), person.motion.skeleton)
     return _PersonReport(person, measure(person), summarise_quality(person), plots)
 
 

@@ -100,8 +100,10 @@ def _range_notes(score: ScoreMetrics) -> list[str]:
             continue
         own, model, tolerance = (np.average(values, weights=weights) for values in (*graded.ranges, graded.tolerances))
         if abs(own - model) > tolerance:
-            ratio = "" if part.range_ratio is None else f" ({part.range_ratio:.0%} of its range)"
-            found["less" if own < model else "more"].append(display_name(part.name) + ratio)
+            names = found["less" if own < model else "more"]
+            unit = "" if any("%" in name for name in names) else " of its range"
+            ratio = "" if part.range_ratio is None else f" ({part.range_ratio:.0%}{unit})"
+            names.append(display_name(part.name) + ratio)
     notes = [f"Moves {word} than the reference: {', '.join(parts)}." for word, parts in found.items() if parts]
     if (rise := graded.rise_ratio) is not None and any(part.name == "trunk" for part in score.parts):
         extent = f"only {rise:.0%} as far as" if rise < 1 else "further than"
