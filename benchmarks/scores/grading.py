@@ -95,6 +95,10 @@ def real_faults(data: Path) -> Iterator[str]:
     for title, count in (("five squats", None), ("the first squat", _FIRST_SQUAT_FRAMES)):
         scores = (f"{depth} {_both_ways(_cut_squats(data, depth, count), squats)}" for depth in _DEPTHS)
         yield f"{title} against the laboratory's: {'; '.join(scores)}"
+    singles = {depth: _cut_squats(data, depth, _FIRST_SQUAT_FRAMES) for depth in _DEPTHS}
+    results = {depth: kinetrace.score(single, singles["full"]) for depth, single in singles.items()}
+    scores = (f"{depth} {r.score:.0f}, its right leg {r.parts[-1].score:.0f}" for depth, r in results.items())
+    yield f"the first squat against only itself: {'; '.join(scores)}"
 
     videos = data / "videos"
     others = {"squats.mp4": _capture(videos / "squats.mp4", end=_EXCERPT_S)}

@@ -59,6 +59,11 @@ def test_a_squats_score_follows_its_depth_whichever_is_the_reference(count):
     assert score(full, squats([0.5] * count, 1.5)).score == pytest.approx(half.score, abs=5)
 
 
+def test_one_shallow_squat_is_not_taken_for_the_start_of_a_perfect_one():
+    result = score(squats([0.25], 0.8), squats([1]))
+    assert result.covered == 1 and result.score < 45 and part_scores(result)["left_leg"] < 40
+
+
 def test_only_a_shallow_repetition_is_spoiled():
     result = score(squats([1, 1, 0.6, 1]), squats([1] * 2))
     assert [repetition.spoiled for repetition in result.repetitions] == [False, False, True, False]

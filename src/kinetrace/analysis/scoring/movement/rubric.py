@@ -111,8 +111,10 @@ def _grade_one_side(attempt: Attempt, routine: Routine, mirrored: bool) -> Grade
     # Time warping flatters a shallow repetition, by pairing its turning point with a shallow part of the reference's.
     is_exercise = len(by_repetition) > 1 or (by_repetition and routine.exercise)
     needed = best.plus_gain(_MIN_EXERCISE_GAIN if is_exercise else 0)
+    # Whoever goes out and comes back has made a whole shallow repetition, and not the start of a perfect one.
+    min_covered = _FULL_COVERAGE * best.covered if by_repetition else 0
     while needed < 1 and (grade := next(grades, None)):
-        if best.is_fragment or (grade.fit > needed and not grade.is_fragment):
+        if best.is_fragment or (grade.fit > needed and not grade.is_fragment and grade.covered >= min_covered):
             best, needed = grade, grade.plus_gain(0)
     return best
 
