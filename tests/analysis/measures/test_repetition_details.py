@@ -43,6 +43,14 @@ def test_a_single_repetition_is_marked(movement, angle):
     np.testing.assert_allclose([only.start_s, only.turn_s, only.end_s], [1.5, 2.5, 3.5], atol=0.12)
 
 
+@pytest.mark.parametrize(("squat", "works_the_arms"), [(0.9, False), (0.1, True)])
+def test_a_squat_with_swinging_arms_is_reported_as_a_squat(squat, works_the_arms):
+    times = frame_times(5)
+    pulse = pulses(times, [(1.5, 2)])
+    (only,) = measure_exercise(times, squat=squat * pulse, reach=pulse)[0].repetitions
+    assert only.angle.endswith("shoulder_elevation") and only.works_the_arms == works_the_arms
+
+
 def test_a_movement_that_does_not_return_is_no_repetition():
     times = frame_times(5)
     assert measure_exercise(times, squat=np.clip(times - 2, 0, 1))[0].repetitions == ()

@@ -10,7 +10,7 @@ from kinetrace.analysis.kinematics.signals import sd_name
 from kinetrace.core.api import tables
 from kinetrace.core.api.arguments import public
 from kinetrace.core.api.values import short_repr
-from kinetrace.core.skeleton import both_sides
+from kinetrace.core.skeleton import SIDES, both_sides
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -56,7 +56,13 @@ class Repetition:
 
     @property
     def works_the_arms(self) -> bool:
-        return "shoulder" in self.angle or "elbow" in self.angle
+        """False for a squat or a lunge in which the arms swing, even if they swing further than the legs bend."""
+
+        def extent(angle: str) -> float:
+            return (self.values.get(f"{angle}_max_deg") or 0) - (self.values.get(f"{angle}_min_deg") or 0)
+
+        legs = max(min(extent(f"{side}_hip_flexion"), extent(f"{side}_knee_flexion")) for side in SIDES)
+        return ("shoulder" in self.angle or "elbow" in self.angle) and legs <= (self.range_deg or 0) / 2
 
 
 def whole_repetitions(repetitions: Sequence[Repetition]) -> Sequence[Repetition]:
