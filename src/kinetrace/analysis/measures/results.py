@@ -61,7 +61,7 @@ class Repetition:
         def extent(angle: str) -> float:
             return (self.values.get(f"{angle}_max_deg") or 0) - (self.values.get(f"{angle}_min_deg") or 0)
 
-        legs = max(min(extent(f"{side}_hip_flexion"), extent(f"{side}_knee_flexion")) for side in SIDES)
+        legs = max(extent(f"{side}_hip_flexion") + extent(f"{side}_knee_flexion") for side in SIDES) / 2
         return ("shoulder" in self.angle or "elbow" in self.angle) and legs <= (self.range_deg or 0) / 2
 
 

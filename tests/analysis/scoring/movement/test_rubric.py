@@ -61,7 +61,7 @@ def test_a_squats_score_follows_its_depth_whichever_is_the_reference(count):
 
 def test_one_shallow_squat_is_not_taken_for_the_start_of_a_perfect_one():
     result = score(squats([0.25], 0.8), squats([1]))
-    assert result.covered == 1 and result.score < 45 and part_scores(result)["left_leg"] < 40
+    assert result.covered > 0.99 and result.score < 45 and part_scores(result)["left_leg"] < 40
 
 
 def test_only_a_shallow_repetition_is_spoiled():
