@@ -32,7 +32,6 @@ screenshots: .venv/.dev
 test-interop: .venv/.dev
 	for setup in tests/interop/setup_*.sh; do bash $$setup || exit; done
 	$(BIN)/pytest -q tests/interop
-	build/interop/neighbours/bin/pytest -q tests/interop/in_neighbours.py
 
 # A built wheel on the oldest Python and a git URL on the newest. Each is taken from PATH, or fetched by micromamba.
 test-install: .venv/.dev

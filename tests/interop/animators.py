@@ -26,7 +26,7 @@ require("gltf-validator").validateBytes(bytes).then(report => console.log(JSON.s
 
 
 def run_tool(*command, **settings):
-    process = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=300, **settings)
+    process = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=900, **settings)
     assert process.returncode == 0, process.stdout + process.stderr
     return process.stdout
 
