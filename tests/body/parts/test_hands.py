@@ -14,7 +14,7 @@ from kinetrace.core.camera import CameraPath
 from kinetrace.core.geometry import rotation_from_quaternion
 from kinetrace.core.kinematics import forward_kinematics
 from kinetrace.core.motion import State
-from kinetrace.core.parts.skeletons import FINGER_DOFS, HAND, HANDS
+from kinetrace.core.parts.skeletons import FINGER_DOFS, HAND, HANDS, RELAXED_FINGERS_DEG
 from kinetrace.core.skeleton import BODY, SIDES
 
 CONFIG = PartFitConfig()
@@ -126,3 +126,12 @@ def test_an_imu_keeps_the_forearms_rotation():
     sensed = np.tile(np.equal(BODY.joints, "left_elbow"), (len(TIMES), 1))
     person = measure(replace(body, motion=replace(body.motion, sensed=sensed)), pronation=50)
     assert [person.angles[f"{side}_elbow_pronation"][0] for side in SIDES] == pytest.approx([0, 50], abs=1)
+
+
+def test_smoothing_keeps_a_tapping_fingers_range():
+    body, column = standing_person(), list(FINGER_DOFS).index("index_mcp_flexion")
+    fingers = np.tile(RELAXED_FINGERS_DEG, (len(TIMES), 1))
+    fingers[:, column] = 30 + 25 * np.cos(2 * np.pi * 3 * TIMES)
+    rows = [observe(true_hands(body, fingers=pose), rows=[row]) for row, pose in enumerate(fingers)]
+    hands = attach_hands(body, [type(rows[0]).join(rows)], [view_of()], CONFIG).hands
+    np.testing.assert_allclose(hands.angles["left_index_mcp_flexion"][5:-5], fingers[5:-5, column], atol=2.5)

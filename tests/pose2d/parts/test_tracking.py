@@ -95,3 +95,8 @@ def test_small_hands_and_hidden_wrists_are_not_looked_for(change, too_small):
     body = replace(PERSON.keypoints, **{name: getattr(PERSON.keypoints, name) * k for name, k in change.items()})
     found, decoded = track(networks := ExactNetworks(HANDS), body)
     assert (len(found.hands.frames), found.too_small, networks.calls, decoded) == (0, too_small, 0, [])
+
+
+def test_a_hand_of_uncertain_side_has_keypoints_but_no_shape():
+    hands = track(ExactNetworks(HANDS, left=(0.6, 0)))[0].hands
+    assert hands.confidence.all() and np.isnan(hands.shapes[:, :21]).all() and np.isfinite(hands.shapes[:, 21:]).all()

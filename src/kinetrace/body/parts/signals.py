@@ -18,7 +18,7 @@ class PartFitConfig:
 
     Attributes:
         depth_weight: how much a view's estimate counts along its line of sight, against 1 across it.
-        smoothing_radius_s: of the moving average, which is applied twice.
+        smoothing_radius_s: of the moving averages. The default passes movement up to about 5 Hz.
         max_gap_s: the longest gap that is filled.
         fade_s: the times from the nearest observation between which a segment returns to the body's own estimate.
         max_wrist_deg: of the hand from the forearm's line. An estimate beyond this is a mistake.
@@ -76,7 +76,12 @@ def smooth_and_fill(
     times = _times_with_cuts(motion, config)
     states = np.where(in_short_gap(measured[:, None], times, config.max_gap_s)[:, 0], State.FILLED, State.UNSEEN)
     known, radius = times[measured], config.smoothing_radius_s
-    smooth = moving_average(moving_average(values[measured], known, radius), known, radius)
+
+    def blur(signal: np.ndarray) -> np.ndarray:
+        return moving_average(moving_average(signal, known, radius), known, radius)
+
+    smooth = blur(values[measured])
+    smooth += blur(values[measured] - smooth)  # Tukey's twicing, which keeps the amplitude of a finger's taps
     return interpolate(times, known, smooth), np.where(measured, State.MEASURED, states).astype(np.uint8)
 
 

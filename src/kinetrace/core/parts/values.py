@@ -18,7 +18,8 @@ class PartKeypoints(Keypoints):
 
     Attributes:
         shapes: (T, J, 3) the network's 3D estimate, at an arbitrary scale and origin, in the axes of a camera that
-            looks straight at the hand or face (x right, y down, z forward). NaN where it was not found.
+            looks straight at the hand or face (x right, y down, z forward). NaN where it was not found, or
+            where the network could not tell the palm from the back of the hand.
     """
 
     shapes: np.ndarray = field(kw_only=True)

@@ -33,6 +33,8 @@ class PartConfig:
         min_anchor_confidence: of the body's wrist or face keypoints.
         min_detection, min_presence: the least scores of the detector and of the landmark network.
         min_handedness: the least probability that a hand is of the side of the arm that it was found on.
+        min_shape_handedness: the same for its 3D shape to be kept. A left hand that is inverted in depth looks like a
+            right one, so a network that is unsure of the side is unsure which way the palm faces.
         min_retry_presence: from which a badly placed crop is worth placing again.
         crop_side, search_side: the sides of the first crop for the landmark network and for the detector, in sizes.
         search_interval_s, max_search_interval_s: the wait after a failed search, which doubles with each further one.
@@ -52,7 +54,8 @@ class PartConfig:
     min_anchor_confidence: float = 0.3
     min_detection: float = 0.4
     min_presence: float = 0.5
-    min_handedness: float = 0.2
+    min_handedness: float = 0.4
+    min_shape_handedness: float = 0.75
     min_retry_presence: float = 0.2
     crop_side: float = 1.5
     search_side: float = 2.8
@@ -175,7 +178,8 @@ class _PartFollower:
             and self.expected.offsets(estimate.points, row) <= config.max_offset
             and low * size <= estimate.roi.side <= high * size
         ):
-            self.found[row] = estimate
+            has_shape = not self.expected.side or self._side_probability(estimate) >= config.min_shape_handedness
+            self.found[row] = estimate if has_shape else estimate._replace(shape=estimate.shape * np.nan)
         return bool(is_plausible)
 
     def _side_probability(self, estimate: PartEstimate) -> float:
