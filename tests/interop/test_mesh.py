@@ -10,11 +10,14 @@ import pytest
 from animators import TOOLS, import_into_blender, validate
 from support.bodies import random_motion
 from support.formats.animation import INSIDE_MESH, GlbFile, make_motion_capture, motion_from_rotations
+from support.formats.captures import exportable
+from support.hands import HAND_BONES, capture_with_parts
 
 from kinetrace.body.model.shape import standard_offsets
 from kinetrace.body.skinning import mesh
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import no_progress
+from kinetrace.core.parts.skeletons import RELAXED_FINGERS_DEG
 from kinetrace.core.skeleton import BODY, both_sides
 from kinetrace.formats import exports
 
@@ -57,6 +60,13 @@ def test_the_mesh_has_the_persons_height_and_encloses_their_joints(paths, statur
     for key in (None, -1):
         assert file.inside(file.joints(key)[INSIDE_MESH], key).all()
     assert validate(paths[stature])["issues"]["messages"] == []
+
+
+def test_the_meshs_fingers_enclose_their_bones_in_a_grip(tmp_path):
+    exportable(capture_with_parts(fingers=2.5 * RELAXED_FINGERS_DEG)).export(tmp_path, ["mesh"])
+    file = GlbFile(tmp_path / "person1_mesh.glb")
+    nodes = [file.names.index(bone) for bone in HAND_BONES if not bone.endswith("4")]
+    assert file.inside(file.matrices(0)[nodes, :3, 3], 0).all()
 
 
 def test_blender_poses_the_mesh_as_we_do(paths):

@@ -10,7 +10,7 @@ from kinetrace.body.parts.head import RIGID_FACE_CM
 from kinetrace.body.people import assemble_person
 from kinetrace.core.capture import CaptureData, View
 from kinetrace.core.kinematics import forward_kinematics
-from kinetrace.core.parts.skeletons import FACE, HAND, HANDS, RELAXED_FINGERS_DEG
+from kinetrace.core.parts.skeletons import FACE, FINGERS, HAND, HANDS, RELAXED_FINGERS_DEG
 from kinetrace.core.parts.values import PartKeypoints
 from kinetrace.core.skeleton import BODY, LIMB_JOINTS
 from kinetrace.pipeline.parts.adding import attach_parts
@@ -19,6 +19,11 @@ from support.fitted_motions import motion_from_angles
 
 TIMES = np.arange(60) / 30
 PLACE = (1.0, 3.0, 0.4)  # well off the optical axis
+HAND_BONES = [
+    f"{side}Hand{bone}"
+    for side in ("Left", "Right")
+    for bone in ("", *(f"{finger.title()}{number}" for finger in FINGERS for number in range(1, 5)))
+]
 
 
 def view_of(camera=CAMERA):

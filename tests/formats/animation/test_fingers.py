@@ -4,17 +4,14 @@ import numpy as np
 import pytest
 from support.formats.animation import GlbFile
 from support.formats.captures import exportable
-from support.hands import capture_with_parts
+from support.formats.characters import DESIGNS, write_character
+from support.hands import HAND_BONES, capture_with_parts
 
+from benchmarks.animation.posed_glb import PosedGlb
 from kinetrace.body.parts.hands import hand_motion
-from kinetrace.core.parts.skeletons import FINGER_DOFS, FINGERS, HAND
+from kinetrace.core.geometry import unit_vector
+from kinetrace.core.parts.skeletons import FINGER_DOFS, HAND
 from kinetrace.formats.animation import bvh
-
-BONES = [
-    f"{side}Hand{bone}"
-    for side in ("Left", "Right")
-    for bone in ("", *(f"{finger.title()}{number}" for finger in FINGERS for number in range(1, 5)))
-]
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +29,7 @@ def true_joints(capture):
 def test_the_mannequins_fingers_are_on_the_hands_joints_and_relax_when_unseen(capture, tmp_path):
     capture.export(tmp_path, ["glb"])
     file = GlbFile(tmp_path / "person1.glb")
-    nodes = [file.names.index(bone) for bone in BONES]
+    nodes = [file.names.index(bone) for bone in HAND_BONES]
     joints = file.matrices(0)[nodes, :3, 3]
     np.testing.assert_allclose(joints, true_joints(capture), atol=1e-4)
     assert file.inside(joints[[6, 7, 30, 39]], 0).all()
@@ -51,6 +48,26 @@ def test_bvh_has_the_same_fingers(capture, tmp_path, monkeypatch):
     capture.export(tmp_path, ["bvh"])
     monkeypatch.setattr(bvh, "recording_from_trees", lambda _, trees, *rest: trees[0])
     tree = bvh.read(tmp_path / "person1.bvh")
-    first = [tree.names.index(bone) for bone in BONES[:: len(HAND)]]
+    first = [tree.names.index(bone) for bone in HAND_BONES[:: len(HAND)]]
     joints = np.vstack([tree.positions[0, start : start + len(HAND)] for start in first])
     np.testing.assert_allclose(joints, true_joints(capture), atol=1e-4)
+
+
+@pytest.mark.parametrize("convention", DESIGNS)
+def test_a_characters_fingers_take_the_persons_directions(capture, convention, tmp_path):
+    capture.export(tmp_path, ["glb"], character=write_character(tmp_path, convention))
+    file, truth = PosedGlb(tmp_path / "person1.glb"), dict(zip(HAND_BONES, true_joints(capture), strict=True))
+    pairs = [(bone, f"{bone[:-1]}{int(bone[-1]) + 1}") for bone in HAND_BONES if bone[-1] in "12"]
+    for start, end in [*pairs, ("LeftHand", "LeftHandMiddle1"), ("RightHand", "RightHandMiddle1")]:
+        ours = np.subtract(*(file.path(DESIGNS[convention].node_name(bone))[0] for bone in (end, start)))
+        assert unit_vector(ours) @ unit_vector(truth[end] - truth[start]) > np.cos(np.radians(0.5)), start
+    for hand in ("LeftHand", "RightHand"):
+        ends = [f"{hand}Index1", f"{hand}Pinky1", f"{hand}Middle1", hand]
+        normals = [
+            unit_vector(np.cross(index - pinky, middle - wrist))
+            for index, pinky, middle, wrist in (
+                [truth[bone] for bone in ends],
+                [file.path(DESIGNS[convention].node_name(bone))[0] for bone in ends],
+            )
+        ]
+        assert normals[0] @ normals[1] > np.cos(np.radians(0.5))

@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 
 from kinetrace.body.model.shape import SOLE_HEIGHT_M
-from kinetrace.body.skinning.armature import ARMATURE, SkinnedMesh, TPose
+from kinetrace.body.skinning.armature import FINGER_ARMATURE, SkinnedMesh, TPose
 from kinetrace.core import extras
 from kinetrace.core.errors import InputError
-from kinetrace.core.geometry import frame_from_axes
+from kinetrace.core.geometry import frame_from_axes, unit_vector
+from kinetrace.core.parts.skeletons import FINGERS
 
 _COLOR = (0.42, 0.47, 0.54)
 _FROM_ANNY = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])  # Anny's axes are left, back and up
@@ -60,9 +61,14 @@ def build_human_mesh(rest: TPose) -> list[SkinnedMesh]:
     warps = _trunk_warps(template, rest, scale)
     for side in _SIDES:
         warps |= _arm_warps(template, rest, scale, side) | _leg_warps(template, rest, scale, side)
-    vertices = np.sum([weights[:, [ARMATURE.index(bone)]] * warp(template.vertices) for bone, warp in warps.items()], 0)
+        warps |= _finger_warps(template, weights, rest, scale, side) if rest.has_fingers else {}
     own_weights = np.zeros((len(weights), len(rest.armature)))
-    own_weights[:, rest.armature.indices(warps)] = weights[:, ARMATURE.indices(warps)]
+    for bone, column in zip(FINGER_ARMATURE.joints, weights.T, strict=True):
+        # Without bones of their own, the fingers are part of the hand.
+        if (owner := bone if bone in warps else "".join(bone.partition("Hand")[:2])) in warps:
+            own_weights[:, rest.armature.index(owner)] += column
+    shares = own_weights[:, rest.armature.indices(warps), None].swapaxes(0, 1)
+    vertices = np.sum([share * warp(template.vertices) for share, warp in zip(shares, warps.values(), strict=True)], 0)
     return [SkinnedMesh("skin", _COLOR, vertices, triangles, own_weights)]
 
 
@@ -83,7 +89,7 @@ def load_anny() -> Any:
 
 @cache
 def _anny() -> tuple[list[_AnnyBody], np.ndarray, np.ndarray]:
-    """The bodies to choose from, their (F, 3) triangles and their (V, B) weights on `ARMATURE`."""
+    """The bodies to choose from, their (F, 3) triangles and their (V, B) weights on `FINGER_ARMATURE`."""
     model = load_anny()
     heights, proportions = zip(*product(_HEIGHTS.tolist(), _PROPORTIONS), strict=True)
     shaped = model.get_rest_model(model.get_phenotype_blendshape_coefficients(height=heights, proportions=proportions))
@@ -92,9 +98,8 @@ def _anny() -> tuple[list[_AnnyBody], np.ndarray, np.ndarray]:
         _AnnyBody(vertices.numpy() @ _FROM_ANNY.T, dict(zip(names, heads.numpy() @ _FROM_ANNY.T, strict=True)))
         for vertices, heads in zip(shaped["rest_vertices"], shaped["rest_bone_heads"], strict=True)
     ]
-    # The fingers are merged into the hand.
-    armature_bones = np.array(ARMATURE.indices("".join(name.partition("Hand")[:2]) for name in names))
-    weights = np.zeros((len(templates[0].vertices), len(ARMATURE)))
+    armature_bones = np.array(FINGER_ARMATURE.indices(names))
+    weights = np.zeros((len(templates[0].vertices), len(FINGER_ARMATURE)))
     cells = np.arange(len(weights))[:, None], armature_bones[model.vertex_bone_indices.numpy()]
     np.add.at(weights, cells, model.vertex_bone_weights.numpy())
     return templates, model.faces.numpy(), weights
@@ -148,6 +153,29 @@ def _arm_warps(template: _AnnyBody, rest: TPose, scale: float, side: str) -> dic
         side + bone: _stretch_bone(source[index : index + 2], target[index : index + 2], lateral, (scale, scale))
         for index, (bone, lateral) in enumerate([("Arm", hinge), ("ForeArm", hinge), ("Hand", knuckles)])
     }
+
+
+def _finger_warps(
+    template: _AnnyBody, weights: np.ndarray, rest: TPose, scale: float, side: str
+) -> dict[str, _BoneWarp]:
+    """Each finger is straightened onto its bones, and keeps its roll relative to the palm."""
+    hand = f"{side}Hand"
+    across = np.array([body[f"{hand}Index1"] - body[f"{hand}Pinky1"] for body in (template, rest)])
+    normals = np.cross(across, [body[f"{hand}Middle1"] - body[hand] for body in (template, rest)])
+    warps = {}
+    for finger in FINGERS:
+        bones = [f"{hand}{finger.title()}{number}" for number in range(1, 5)]
+        # Anny has no bone at the fingertip, which is the last phalanx's furthest vertex.
+        joints, skin = [template[bone] for bone in bones[:3]], weights[:, FINGER_ARMATURE.index(bones[2])] > 0.5
+        reach = (template.vertices[skin] - joints[2]) @ unit_vector(template.vertices[skin].mean(axis=0) - joints[2])
+        source, target = (
+            np.array([*joints, template.vertices[skin][reach.argmax()]]),
+            np.array([rest[b] for b in bones]),
+        )
+        lateral = normals if finger == "thumb" else across
+        for index, bone in enumerate(bones[:3]):
+            warps[bone] = _stretch_bone(source[index : index + 2], target[index : index + 2], lateral, (scale, scale))
+    return warps
 
 
 def _leg_warps(template: _AnnyBody, rest: TPose, scale: float, side: str) -> dict[str, _BoneWarp]:
