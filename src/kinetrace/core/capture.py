@@ -223,8 +223,12 @@ class Person:
         return f"Person(id={self.id}, {describe_span(self.motion.times)})"
 
     def to_dataframe(self) -> "DataFrame":
-        """The columns of `angles.csv`, `joints3d.csv` and `keypoints2d.csv`, indexed by the motion's frames."""
+        """The columns of `angles.csv`, `joints3d.csv` and `keypoints2d.csv`, indexed by the motion's frames.
+
+        Those of `hand_angles.csv` and `head_angles.csv` follow, if the person has them.
+        """
         parts = [self.angles, self.motion, self.keypoints if len(self.keypoints.frames) else None]
+        parts += [part.angles for part in (self.hands, self.face) if part]
         return tables.join_columns(part.to_dataframe() for part in parts if part is not None)
 
     def plot(self, *names: str, ax: "Axes | None" = None) -> "Axes":

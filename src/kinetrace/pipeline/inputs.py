@@ -46,6 +46,7 @@ class ViewData:
         reorientation: what was done to the source's images before they were tracked.
         camera_path: of a moving camera, once the bodies are fitted.
         depth_sha256: of the depth images, once they are opened.
+        arrays: the source, if its frames are in memory.
     """
 
     recording: Recording
@@ -60,6 +61,7 @@ class ViewData:
     reorientation: Reorientation = NO_REORIENTATION
     camera_path: CameraPath | None = None
     depth_sha256: str = ""
+    arrays: ArraySequence | None = None
 
 
 class CameraChoice(NamedTuple):

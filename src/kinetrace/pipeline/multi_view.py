@@ -4,7 +4,7 @@
 """
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
@@ -61,7 +61,7 @@ def fuse_views(sources: Sequence[Path], options: CaptureOptions, progress: Progr
     """Runs the pipeline."""
     lifter, imu_fusion = load_lifter(options.lifter), load_sensor_fusion(options, sources) if sources else None
     check_standing_trial(options)
-    add_parts: Callable[[Capture], Capture] = load_part_step(options, progress)
+    add_parts = load_part_step(options, progress)
 
     # 1. Track the people in each view, in 2D.
     inputs = track_views([source.absolute() for source in sources], options, progress)

@@ -3,17 +3,16 @@
 import functools
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar, Unpack
+from typing import Unpack
 
-from kinetrace.core.capture import CaptureData
 from kinetrace.core.custom_stages import OwnLifter
 from kinetrace.core.options import NetworkKeywords, NetworkOptions, Progress, no_progress
 from kinetrace.lift.lifter import DEFAULT_WEIGHTS, Lifter
 from kinetrace.pipeline.options import CaptureOptions
+from kinetrace.pipeline.result import Capture
 from kinetrace.pose2d import loader
 from kinetrace.pose2d.backend import PoseBackend
 
-_Capture = TypeVar("_Capture", bound=CaptureData)
 _MAX_LOADED_BACKENDS = 4
 _loaded_backends: dict[tuple[NetworkOptions, tuple[int, ...]], PoseBackend] = {}  # least recently used first
 
@@ -41,14 +40,14 @@ def load_pose_backend(options: CaptureOptions, progress: Progress) -> PoseBacken
     return backend.for_subjects(options.people) if isinstance(options.people, int) else backend
 
 
-def load_part_step(options: CaptureOptions, progress: Progress) -> Callable[[_Capture], _Capture]:
+def load_part_step(options: CaptureOptions, progress: Progress) -> Callable[..., Capture]:
     """The step that adds hands and faces to a capture. Without those options it does nothing, and imports nothing."""
     if not (options.hands or options.face):
-        return lambda capture: capture
+        return lambda capture, arrays=None: capture
     from kinetrace.pipeline.parts.adding import add_parts, load_part_networks
 
     load_part_networks(options.hands, options.face, progress)
-    return lambda capture: add_parts(capture, options.hands, options.face, progress)
+    return lambda capture, arrays=None: add_parts(capture, options.hands, options.face, progress, arrays)
 
 
 def unload_pose_backends() -> None:

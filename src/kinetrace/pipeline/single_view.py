@@ -1,7 +1,7 @@
 """The pipeline for one video, photo, keypoint file or motion file. `capture_view` shows its stages in order."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -103,7 +103,7 @@ def capture_view(source: Path, options: CaptureOptions, progress: Progress, data
         return exporter.edited(path, lifter=options.lifter, progress=progress)
     lifter, imu_fusion = networks.load_lifter(options.lifter), inputs.load_sensor_fusion(options, [path])
     check_standing_trial(options, path)
-    add_parts: Callable[[Capture], Capture] = networks.load_part_step(options, progress)
+    add_parts = networks.load_part_step(options, progress)
 
     data = data or inputs.read_recording_file(path, options)  # a keypoint or motion file needs no tracking
     if data is None:
@@ -148,7 +148,7 @@ def capture_view(source: Path, options: CaptureOptions, progress: Progress, data
     fit_notes = tuple(note for note in result.notes if note not in (*recording.notes, *data.camera_notes))
     result = replace(result, views=(replace(result.views[0], fit_context=replace(context, notes=fit_notes)),))
     # 7. Add the hands and the face, and filter and zero the angles, if the user asked for that.
-    return adjust(add_parts(result), options)
+    return adjust(add_parts(result, data.arrays), options)
 
 
 def track_people(
@@ -261,7 +261,8 @@ def _describe_people(people: list[Person]) -> list[str]:
 def track_arrays(images: Images, options: CaptureOptions, progress: Progress) -> ViewData:
     """Steps 1 and 2 for an image or frames in memory."""
     frames = inputs.open_arrays(images, options)
-    return track_people(frames.path, frames, options, progress)
+    data = track_people(frames.path, frames, options, progress)
+    return replace(data, arrays=frames.reoriented(data.reorientation))
 
 
 def read_view(path: Path, options: CaptureOptions, progress: Progress, only_view: bool = True) -> ViewData:

@@ -50,6 +50,11 @@ class _PersonReport:
         return set_cards(self.person)
 
     @property
+    def part_plots(self) -> list[AnglePlot]:
+        parts = filter(None, (self.person.face, self.person.hands))
+        return [plot for part in parts for plot in build_plots(part.angles, self.person.motion.skeleton)]
+
+    @property
     def peak_rows(self) -> list[SidedRow]:
         return peak_rows(self.person)
 

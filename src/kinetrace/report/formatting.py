@@ -25,8 +25,9 @@ def format_number(value: float | None, decimals: int = 0, unit: str = "") -> str
 
 
 def format_label(name: str) -> str:
-    """Formats `left_knee` as "Left knee"."""
-    return name[:1].upper() + name[1:].replace("_", " ")
+    """Formats `left_knee` as "Left knee". The abbreviated joints of the fingers are in capitals."""
+    words = [word.upper() if word in ("cmc", "mcp", "ip", "pip", "dip") else word for word in name.split("_")]
+    return name[:1].upper() + " ".join(words)[1:]
 
 
 def format_quantity(value: float | None, name: str) -> str:

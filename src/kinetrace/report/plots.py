@@ -1,6 +1,5 @@
 """Defines the joint angle plots, with the left and right side of each angle in one plot."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -71,7 +70,6 @@ class AnglePlot:
     def as_json(self) -> Json:
         """A quantity that is not in degrees has its unit in its label."""
         label, decimals = _DERIVED_PLOTS.get(self.name, (format_label(self.name), None))
-        label = re.sub(r" (cmc|mcp|[pd]?ip) ", lambda joint: joint[0].upper(), label)
         return {"label": label, "decimals": decimals, "series": [vars(series) for series in self.series]}
 
 
@@ -111,7 +109,8 @@ def plotted_series(person: Person) -> Angles | None:
                 columns.append(column)
     for part in filter(None, (person.hands, person.face)):
         names += part.angles.names
-        columns += [np.stack([degrees, np.zeros_like(degrees)]) for degrees in part.angles.degrees.T]
+        own_sd = np.zeros_like(part.angles.degrees) if part.angles.sd is None else part.angles.sd
+        columns += list(np.stack([part.angles.degrees.T, own_sd.T], axis=1))
     values, sd = np.transpose(columns, (1, 2, 0))
     all_sd = None if angles.sd is None else np.hstack([angles.sd, sd])
     return Angles((*angles.names, *names), np.hstack([angles.degrees, values]), all_sd)

@@ -13,6 +13,7 @@ from support.rigs import cameras_around, write_view
 
 import kinetrace
 from kinetrace.core.parts.skeletons import HANDS
+from kinetrace.media.source import open_source
 from kinetrace.pipeline.adjustments import carry_parts, filter_capture
 
 
@@ -40,6 +41,14 @@ def test_a_real_hand_hangs_relaxed_from_its_wrist(walker):
     assert np.nanmedian(thumbs @ walker.views[0].camera.rotation[0]) < -0.03  # the thumb leads
 
 
+def test_frames_in_memory_have_hands_too(walker, sample):
+    frames = (frame.rgb() for frame in open_source(sample, start=4, end=4.2).frames())
+    capture = kinetrace.capture(frames, fps=30, hands=True, people=1)
+    ours, theirs = (result.people[0].hands.keypoints["left_middle_tip"][:6] for result in (capture, walker))
+    assert np.nanmedian(np.linalg.norm(ours - theirs, axis=1)) < 5
+    assert capture.people[0].to_dataframe()["left_wrist_flexion_deg"].notna().any()
+
+
 def test_an_edit_keeps_the_hands_without_the_video(walker):
     moved_source = replace(walker, views=(replace(walker.views[0], source="/gone/sample.mp4"),))
     (person,) = moved_source.edited(kinetrace.Edit("hide", 1, joints=("left_toe",))).people
@@ -58,7 +67,9 @@ def test_too_few_pixels_are_unseen_and_change_nothing_else(walking_clip):
 
 def test_a_keypoint_file_gets_a_note(tmp_path):
     result = kinetrace.capture(write_view(tmp_path / "a.csv", cameras_around(3)[0], seconds=1), hands=True)
-    assert "The input has no images, so --hands had no effect." in result.notes and result.people[0].hands is None
+    assert (
+        "The input has no colour images, so --hands had no effect." in result.notes and result.people[0].hands is None
+    )
 
 
 def test_a_default_run_does_not_import_them():
@@ -82,6 +93,22 @@ def test_the_tables_and_the_stored_capture(tmp_path):
     joints = read_rows(tmp_path / "hands3d.csv")
     assert [joints[row]["left_thumb_tip_state"] for row in (0, -1)] == ["measured", "unseen"]
     assert len(read_rows(tmp_path / "hands2d.csv")) == len(read_rows(tmp_path / "face2d.csv")) == 30
+
+
+@pytest.mark.parametrize(("pose", "expected"), [({"flexion": 40}, (120, 40, 0)), ({"deviation": 15}, (120, 0, -15))])
+def test_opensims_wrist_flexes_and_deviates_towards_the_ulna(pose, expected, tmp_path):
+    exportable(capture_with_parts(pronation=30, **pose)).export(tmp_path, ["mot"])
+    table = np.genfromtxt(tmp_path / "person1.mot", names=True, skip_header=6)
+    for side in "lr":
+        values = [table[f"{name}_{side}"][0] for name in ("pro_sup", "wrist_flex", "wrist_dev")]
+        assert values == pytest.approx(expected, abs=1)
+
+
+def test_each_angle_has_a_standard_deviation_where_it_is_seen():
+    (person,) = capture_with_parts(slice(30)).people
+    for angles in (person.hands.angles, person.face.angles, person.angles):
+        np.testing.assert_array_equal(np.isnan(angles.sd), np.isnan(angles.degrees))
+    assert person.angles.sd[0, person.angles.names.index("left_elbow_pronation")] >= 15
 
 
 def test_a_capture_with_no_part_in_any_frame_exports(tmp_path):

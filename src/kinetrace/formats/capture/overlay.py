@@ -97,6 +97,8 @@ def draw_frame(capture: CaptureData, view_index: int, frame: int, image: object 
         canvas = _read_frame(reopen_source(capture, view, "drawing"), view, frame)
     scale = np.divide(canvas.shape[1::-1], view.camera.size)
     for person in reversed(capture.people):
+        for part in filter(None, (person.hands, person.face)):
+            _draw_part(canvas, person.id, part.views[view_index], frame, scale)
         if (row := person.views[view_index].row_of(frame)) is not None:
             draw_person(canvas, person.views[view_index], row, person.id, scale)
     return canvas
@@ -142,8 +144,7 @@ def draw_person(image: np.ndarray, keypoints: Keypoints, row: int, person_id: in
 
 def _draw_part(image: np.ndarray, person_id: int, keypoints: Keypoints, frame: int, scale: np.ndarray) -> None:
     """Draws the hands or the face with thin lines, if this frame has them."""
-    row = np.searchsorted(keypoints.frames, frame)
-    if row < len(keypoints.frames) and keypoints.frames[row] == frame:
+    if (row := keypoints.row_of(frame)) is not None:
         lines = keypoints.points[row, [keypoints.skeleton.indices(bone) for bone in keypoints.skeleton.bones]]
         lines = (lines[np.isfinite(lines).all(axis=(1, 2))] * scale - 0.5) * (1 << _SUBPIXEL_BITS)
         colour = person_colour(person_id)

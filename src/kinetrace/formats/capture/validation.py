@@ -130,6 +130,7 @@ def _require_valid_parts(person: Person) -> None:
         _require(valid and np.isin(part.states, list(State)).all(), "its hands or face do not match its motion")
         seen = (part.states != State.UNSEEN).repeat(len(names) // part.states.shape[1], axis=1)
         valid = _is_finite(part.angles.degrees[seen]) and bool(np.isnan(part.angles.degrees[~seen]).all())
+        valid &= part.angles.sd is None or _is_finite(part.angles.sd[seen])
         for keypoints in part.views:
             valid &= keypoints.skeleton == skeleton and _is_finite(keypoints.times, keypoints.confidence)
             valid &= _is_finite_or_nan(keypoints.points) and _is_finite_or_nan(keypoints.shapes)

@@ -7,6 +7,7 @@ import numpy as np
 from kinetrace.body.model.pelvis import pelvis_rotations
 from kinetrace.core.capture import CaptureData, Person
 from kinetrace.core.geometry import TO_ISB, unwrapped_zxy_angles
+from kinetrace.core.motion import State
 from kinetrace.core.options import Progress
 from kinetrace.core.skeleton import BODY, SIDES
 from kinetrace.formats.mocap.virtual_markers import model_scale, travel_notes
@@ -15,7 +16,7 @@ from kinetrace.formats.resample import ResampledMotion, resample_people
 MODEL_FILENAME = "Model_Pose2Sim_simple.osim"
 _PELVIS_ORIGIN_OFFSET_M = np.array([0.0707, 0.0661, 0])  # forward, up and right of the hips' midpoint, unscaled
 _SUBTALAR_AXIS = np.array([0.787, 0.605])  # components along the right foot's forward and up axes
-# Cameras do not measure these coordinates, though a forearm IMU adds to pro_sup. At 90 the thumb points forward.
+# The body's keypoints do not show these coordinates. At a pro_sup of 90 the thumb points forward.
 _NEUTRAL_DEG = {"mtp_angle": 0.0, "pro_sup": 90.0, "wrist_flex": 0.0, "wrist_dev": 0.0}
 _MAX_HEADING_DEG, _MIN_TURNED_FRACTION = 30.0, 0.25  # from +X; of the frames
 _AXIAL_COORDINATES = {
@@ -30,6 +31,7 @@ def write(capture: CaptureData, folder: Path, progress: Progress) -> list[str]:
     for person, resampled in resample_people(capture, "Writing MOT", progress):
         path = folder / f"person{person.id}.mot"
         columns = {"time": resampled.times} | _model_coordinates(resampled)
+        columns |= _wrist_coordinates(resampled) if person.hands else {}
         header = [
             f"Coordinates of {MODEL_FILENAME}",
             "version=1",
@@ -81,6 +83,17 @@ def _model_coordinates(resampled: ResampledMotion) -> dict[str, np.ndarray]:
     return columns
 
 
+def _wrist_coordinates(resampled: ResampledMotion) -> dict[str, np.ndarray]:
+    """The model's wrist is a universal joint: flexion, and then deviation towards the ulna."""
+    columns = {}
+    for side, mirror in (("right", -1), ("left", 1)):
+        forearm, palm = (resampled.rotations[:, BODY.index(f"{side}_{joint}")] for joint in ("elbow", "wrist"))
+        radial, left, proximal = np.einsum("tji,tj->it", forearm, palm[..., 2])
+        columns[f"wrist_flex_{side[0]}"] = np.degrees(np.arctan2(mirror * left, proximal))
+        columns[f"wrist_dev_{side[0]}"] = np.degrees(np.arcsin(radial.clip(-1, 1)))
+    return columns
+
+
 def _heading_notes(resampled: ResampledMotion, filename: str) -> list[str]:
     """The model rotates its pelvis about the world's axes before its heading, which mixes tilt with list."""
     left = resampled.rotations[:, BODY.index("pelvis"), :, 1]
@@ -108,6 +121,8 @@ def _unobserved_notes(person: Person, resampled: ResampledMotion, filename: str)
                 f"{filename}: axial rotations are near neutral in the frames where they could not be measured "
                 f"({unmeasured})."
             )
+    if person.hands and (fraction := (person.hands.states == State.UNSEEN).any(axis=1).mean()) >= 0.005:
+        notes.append(f"{filename}: in {fraction:.0%} of frames a hand was unseen, and its wrist is not measured.")
     used = [not joint.endswith("hand") for joint in BODY.joints]
     if fraction := (~resampled.observed[:, used].all(axis=1)).mean():
         notes.append(f"{filename}: unobserved joints are interpolated or near neutral in {fraction:.0%} of frames.")

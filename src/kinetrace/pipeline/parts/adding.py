@@ -10,6 +10,7 @@ import numpy as np
 from kinetrace.body.parts.hands import attach_hands
 from kinetrace.body.parts.head import attach_face
 from kinetrace.body.parts.signals import PartFitConfig
+from kinetrace.body.parts.uncertainty import add_part_uncertainty
 from kinetrace.body.people import add_uncertainty
 from kinetrace.core.capture import CaptureData, Person, View
 from kinetrace.core.motion import State
@@ -17,7 +18,7 @@ from kinetrace.core.options import Progress
 from kinetrace.core.parts.skeletons import FACE, HANDS
 from kinetrace.core.parts.values import PartKeypoints
 from kinetrace.core.skeleton import SIDES
-from kinetrace.media.source import reopen_source
+from kinetrace.media.source import FrameSource, reopen_source
 from kinetrace.models import store
 from kinetrace.models.catalog import FACE_DETECTOR, FACE_LANDMARKS, HAND_LANDMARKS, PALM_DETECTOR, Asset
 from kinetrace.pose2d.parts.networks import FaceNetworks, HandNetworks
@@ -37,23 +38,25 @@ def _assets(hands: bool, face: bool) -> list[Asset]:
     return [PALM_DETECTOR, HAND_LANDMARKS] * hands + [FACE_DETECTOR, FACE_LANDMARKS] * face
 
 
-def add_parts(capture: _Capture, hands: bool, face: bool, progress: Progress) -> _Capture:
-    """Adds everyone's `hands` or `face` to a capture that is not yet filtered or zeroed."""
+def add_parts(
+    capture: _Capture, hands: bool, face: bool, progress: Progress, arrays: FrameSource | None = None
+) -> _Capture:
+    """Adds everyone's `hands` or `face` to a capture that is not yet filtered or zeroed.
+
+    `arrays` are the frames of a capture that was not made from a file.
+    """
     if not capture.people:
         return capture
     if not any(map(_has_images, capture.views)):
         flags = " and ".join(["--hands"] * hands + ["--face"] * face)
-        return replace(capture, notes=(*capture.notes, f"The input has no images, so {flags} had no effect."))
+        return replace(capture, notes=(*capture.notes, f"The input has no colour images, so {flags} had no effect."))
     networks, config = load_part_networks(hands, face, progress), PartConfig()
 
     def track(index: int, view: View) -> list[FoundParts]:
         if not _has_images(view):
             return [FoundParts(PartKeypoints.empty(HANDS), PartKeypoints.empty(FACE))] * len(capture.people)
-        source, bodies = (
-            reopen_source(capture, view, "finding hands and faces"),
-            [p.views[index] for p in capture.people],
-        )
-        return track_parts(source, bodies, *networks, config, progress)
+        source = reopen_source(capture, view, "finding hands and faces") if arrays is None else arrays
+        return track_parts(source, [person.views[index] for person in capture.people], *networks, config, progress)
 
     people, notes = [], []
     by_view = [track(index, view) for index, view in enumerate(capture.views)]
@@ -80,11 +83,11 @@ def attach_parts(
     if face is not None and (part := (person := attach_face(person, face, views, config)).face):
         states["face"] = part.states[:, 0]
     shares = {f"share_{name}": float(np.mean(column == State.MEASURED)) for name, column in states.items()}
-    return add_uncertainty(replace(person, quality=person.quality | shares), views)
+    return add_part_uncertainty(add_uncertainty(replace(person, quality=person.quality | shares), views))
 
 
 def _has_images(view: View) -> bool:
-    return view.used and view.kind not in ("keypoints", "motion")
+    return view.used and view.kind not in ("keypoints", "motion") and view.depth_sha256 != view.sha256
 
 
 def _describe_unseen(person: Person, too_small: set[str], config: PartConfig) -> list[str]:
