@@ -36,7 +36,7 @@ SUITES = {
     "hands": hands.agreement,
     "hands-speed": hands.speed,
     "hands-pixels": hands.pixels,
-    "hands-phones": hands.two_phones,
+    "hands-cameras": hands.cameras,
     "invariance": invariance.variants,
     "hand-held": hand_held.hand_held,
     "slow-motion": invariance.slow_motion,

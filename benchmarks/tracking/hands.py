@@ -3,16 +3,18 @@
 import json
 import resource
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 
 import kinetrace
 from benchmarks.peers import environments
-from benchmarks.speed import KINETRACE, Timing, time_command
+from benchmarks.speed import Timing, time_command
 from benchmarks.support import timing_clips
 from kinetrace.core.capture import CaptureData, Person
 from kinetrace.core.options import no_progress
@@ -24,14 +26,15 @@ from kinetrace.pipeline.parts.adding import attach_parts, load_part_networks
 from kinetrace.pose2d.parts.regions import expect_hand
 from kinetrace.pose2d.parts.tracking import PartConfig, track_parts
 
-# Every clip in which both programs find hands, but for the longest, which is cut to this many frames.
-_CLIPS = (
-    "videos/squats.mp4",
-    "videos/portrait_two_people.mp4",
-    *(f"multiview/charuco_4cam/cam_{n}.mp4" for n in (1, 2, 3)),
-    "mono3d/opencap_lab/squat/video.mp4",
-)
-_MAX_FRAMES = 300
+# Each clip, and the seconds of it that are used.
+_CLIPS = {
+    "videos/squats.mp4": None,
+    "videos/portrait_two_people.mp4": None,
+    **{f"multiview/charuco_4cam/cam_{n}.mp4": None for n in (1, 2, 3)},
+    "mono3d/opencap_lab/squat/video.mp4": 4,
+    **{f"multiview/opencap_phones/squats/cam{n}.mov": 4 for n in (0, 1)},
+    "multiview/opencap_phones/walk/cam0.mov": None,
+}
 _HAND_AXIS = HAND.indices(("wrist", "middle_mcp", "middle_pip", "middle_dip", "middle_tip"))
 _SAME_HAND = 0.5  # of its length; keypoints that are further apart on average are of another hand
 _ANGLE_GROUPS = {
@@ -45,10 +48,10 @@ _ANGLE_GROUPS = {
 def agreement(data: Path) -> Iterator[str]:
     """Each hand's mean distance from MediaPipe Hands' 21 keypoints, over its length along the middle finger."""
     pooled = []
-    for name in _CLIPS:
-        command = environments.hands_command("hands", data / name, _MAX_FRAMES)
+    for name, end in _CLIPS.items():
+        capture = kinetrace.capture(data / name, hands=True, end=end)
+        command = environments.hands_command("hands", data / name, len(capture.views[0].frames))
         theirs = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
-        capture = kinetrace.capture(data / name, hands=True, end=_MAX_FRAMES / 60 if "opencap" in name else None)
         errors, our_count = [], 0
         for frame, hands in enumerate(theirs):
             ours = _hands_in(capture, frame)
@@ -78,15 +81,22 @@ def _describe_errors(errors: list[float]) -> str:
 def speed(data: Path) -> Iterator[str]:
     """Whole processes with warm caches. Holistic only decodes and infers; kinetrace also writes its tables."""
     lab = data / "mono3d/opencap_lab/squat/video.mp4"
+    clips = [
+        data / "multiview/opencap_phones/squats/cam1.mov",
+        lab,
+        timing_clips.loop_clip(data / "videos/tai_chi.mp4", (1920, 1080), 30, 20),
+        timing_clips.loop_clip(data / "videos/bench_press.mp4", (720, 800), 30, 20),
+        data / "videos/squats.mp4",
+    ]
     with tempfile.TemporaryDirectory() as output:
-        run = [KINETRACE, "run", "--hands", "--face", "--export", "csv", "-o"]
-        time_command([*run, Path(output, "warm"), data / "videos/portrait_ball.mp4", "--end", "1"])
+        run = [sys.executable, "-m", "kinetrace", "run", "--hands", "--face", "--export", "csv", "-o"]
+        time_command([*run, Path(output, "warm"), data / "videos/squats.mp4", "--end", "1"])
         time_command(environments.hands_command("holistic", lab, 1))
-        for clip in (lab, timing_clips.loop_clip(data / "videos/tai_chi.mp4", (1920, 1080), 30, 20)):
+        for clip in clips:
             (theirs, their_cpu), folder = _time(environments.hands_command("holistic", clip)), Path(output, clip.stem)
             ours, our_cpu = _time([*run, folder, clip])
             person, counts = kinetrace.load(folder).people[0], json.loads(theirs.stdout)
-            hands = np.isfinite(person.hands.keypoints.shapes[:, :: len(HAND), 0]).sum()
+            hands = person.hands.keypoints.confidence.reshape(-1, len(HAND)).any(axis=1).sum()
             yield (
                 f"{clip.name:36} wall {theirs.seconds:.1f} s against {ours.seconds:.1f} s, "
                 f"{theirs.seconds / ours.seconds:.2f}x; CPU {their_cpu:.1f} s against {our_cpu:.1f} s, "
@@ -135,15 +145,19 @@ def pixels(data: Path) -> Iterator[str]:
         yield f"{size_px} px for {full_px:.0f}: {found}; {_describe_differences(reference, coarse, 0)}"
 
 
-def two_phones(data: Path) -> Iterator[str]:
-    """Each of two phones alone, which film the same squats from 28° apart. The faces are blurred."""
+def cameras(data: Path) -> Iterator[str]:
+    """Each of several cameras alone, on one performance. The phones are 28° apart, and their faces are blurred."""
     folder = data / "multiview/opencap_phones/squats"
-    first, second = (kinetrace.capture(folder / f"cam{n}.mov", hands=True, face=True, end=6).people[0] for n in (0, 1))
-    yield _describe_differences(first, second, 3)
+    first, second = (kinetrace.capture(folder / f"cam{n}.mov", hands=True, face=True, end=4).people[0] for n in (0, 1))
+    yield f"phones: {_describe_differences(first, second, 3)}"
+    folder = data / "multiview/charuco_4cam"
+    people = {n: kinetrace.capture(folder / f"cam_{n}.mp4", hands=True, face=True).people[0] for n in (1, 2, 3)}
+    for one, other in combinations(people, 2):
+        yield f"seated, cameras {one} and {other}: {_describe_differences(people[one], people[other], 0)}"
 
 
 def _describe_differences(first: Person, second: Person, frame_offset: int) -> str:
-    """The mean absolute difference of each group of angles, where both have them."""
+    """The mean absolute difference of each group of angles, where both have them, and the SD of each view."""
     _, *rows = np.intersect1d(first.motion.frames, second.motion.frames + frame_offset, return_indices=True)
     angles = [
         {
@@ -156,5 +170,9 @@ def _describe_differences(first: Person, second: Person, frame_offset: int) -> s
     texts = []
     for group, names in _ANGLE_GROUPS.items():
         differences = np.abs([(angles[0][name] - angles[1][name] + 180) % 360 - 180 for name in names])
-        texts.append(f"{group} {np.nanmean(differences):.1f}°" if np.isfinite(differences).any() else f"{group} unseen")
+        texts.append(
+            f"{group} {np.nanmean(differences):.1f}° (SD {np.sqrt(np.nanmean(differences**2) / 2):.0f}°)"
+            if np.isfinite(differences).any()
+            else f"{group} unseen"
+        )
     return ", ".join(texts)
