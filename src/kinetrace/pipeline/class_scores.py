@@ -94,7 +94,8 @@ class ClassScores:
                 notes += _with_video_cache(result, Path(videos)).export(staging / subfolders[name], progress)
             (staging / "class.json").write_text(text, encoding="ascii")
             class_files.write_csv(staging / "class.csv", table)
-            class_page.write(table, {name: f"{path}/score.html" for name, path in subfolders.items()}, staging)
+            links = {name: f"{path}/score.html" for name, path in subfolders.items()}
+            class_page.write(table, *class_files.pupil_rows(table), links, staging)
         return list(dict.fromkeys([*notes, *moves]))
 
 

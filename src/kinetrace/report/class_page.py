@@ -5,15 +5,18 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from kinetrace.formats.scoring.class_files import pupil_rows
 from kinetrace.report.render import write_page
 
 NAME = "class.html"
 
 
-def write(table: dict[str, Any], links: Mapping[str, str], folder: Path) -> None:
-    """`table` is as `ClassScores.as_dict` gives it, and `links` holds the relative path of each pupil's page."""
-    parts, rows = pupil_rows(table)
+def write(
+    table: dict[str, Any], parts: list[str], rows: list[dict[str, Any]], links: Mapping[str, str], folder: Path
+) -> None:
+    """`table` is from `ClassScores.as_dict`, and `parts` and `rows` are its `class_files.pupil_rows`.
+
+    `links` holds the relative path of each pupil's page.
+    """
     write_page(
         folder / NAME,
         {},

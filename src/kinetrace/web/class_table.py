@@ -30,7 +30,7 @@ def write_class_table(reference: str, pupils: list[tuple[str, Path | None]], fol
     failures += [{"pupil": name, "error": _NOT_SCORED} for name, path in pupils if path is None]
     table = {"reference": reference, "pupils": listed, "failures": failures}
     class_files.write_csv(folder / "class.csv", table)
-    class_page.write(table, {}, folder)
+    class_page.write(table, *class_files.pupil_rows(table), {}, folder)
 
 
 def _scale_of(score: dict[str, Any]) -> tuple[object, ...]:
