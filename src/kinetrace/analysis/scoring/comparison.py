@@ -91,6 +91,8 @@ def compare(
     hidden = hidden_bones(routine.motion, paired.reference_times)[:, MIRROR_ORDER if aligned.mirrored else slice(None)]
     hidden |= hidden_bones(attempt, paired.times)
     deviations = np.where(scored, angular_deviation(paired.attempt, paired.reference), np.nan)
+    if grade:
+        deviations[~grade.marks.weights.any(axis=1)] = np.nan  # A performer whom the tracker has lost is unseen.
     seen = _require_enough_seen(deviations[:, scored], warps, attempt)
     frames = FrameDeviations(
         paired.times,

@@ -118,6 +118,14 @@ def test_no_advice_comes_from_a_filled_joint_or_a_brief_tracking_error():
         assert not result.moments and not result.advice and result.score > 95
 
 
+def test_a_body_that_is_filled_in_while_the_tracker_has_lost_it_is_not_graded():
+    rows, faulty = slice(84, 96), ROUTINE.copy()
+    faulty[rows] = ROUTINE[rows] * [1, -1, -1]
+    assert score(faulty, ROUTINE).score < 97
+    result = score(with_filled(faulty, rows, *BODY.joints), ROUTINE)
+    assert result.score > 99 and result.seen < 0.97 and not result.moments
+
+
 def test_legs_that_one_camera_may_have_confused_are_accepted_either_way():
     left, right = (BODY.indices(f"{side}_{joint}" for joint in LEG_JOINTS) for side in ("left", "right"))
     reference = ROUTINE.copy()

@@ -14,9 +14,9 @@ from kinetrace.analysis.scoring.bones import (
 )
 from kinetrace.core.capture import Person
 from kinetrace.core.keypoints import Keypoints
-from kinetrace.core.motion import Motion
+from kinetrace.core.motion import MAX_FILLED_GAP_S, Motion, State
 from kinetrace.core.skeleton import BODY, SIDES, TORSO_JOINTS, both_sides
-from kinetrace.core.time_series import frame_period, nearest_rows
+from kinetrace.core.time_series import frame_period, nearest_rows, true_runs
 
 # A bone's SD where the capture gives none: in a motion file, and in a live session or an older capture of a video.
 MOTION_FILE_SD_DEG, VIDEO_SD_DEG = 2.5, 7.0
@@ -27,6 +27,7 @@ _MIN_HIDDEN_SD_DEG = 15.0  # Of a hidden limb.
 _DOUBT_MARGIN_S = 0.3  # A limb is tracked poorly from this long before it counts as hidden, until as long after.
 _MIN_TIME_SD_S = 0.01  # Of the time alignment. At low frame rates it is a third of a frame.
 _SPEED_WINDOW_S = 0.1
+_MIN_LOST_S = 0.2  # Interpolation across a shorter gap is trusted.
 # One camera takes an error in depth or in the ground's slope for a change of height: up to this fraction of the travel.
 _MONOCULAR_HEIGHT_DRIFT = 0.2
 
@@ -117,7 +118,9 @@ class BoneMeasurement:
         hips = np.stack([np.interp(times, self.motion.times, axis) for axis in _hip_path(self.motion).T], axis=1)
         drift = hips[:, :2] * _MONOCULAR_HEIGHT_DRIFT * self.monocular
         sd = np.hypot(sd[:, order], speeds * time_sd)
-        return BoneSamples(bones.at(times), sd, hips[:, 2], drift, hidden, self.side_on[rows])
+        lost = _is_lost(self.motion)[rows]
+        directions, heights = bones.at(times) * ~lost[:, None, None], np.where(lost, np.nan, hips[:, 2])
+        return BoneSamples(directions, sd, heights, drift, hidden, self.side_on[rows])
 
 
 def match_legs(attempt: BoneSamples, reference: BoneSamples) -> tuple[BoneSamples, np.ndarray]:
@@ -140,6 +143,19 @@ def match_legs(attempt: BoneSamples, reference: BoneSamples) -> tuple[BoneSample
     rows, columns = np.arange(len(plain))[:, None], np.where(exchanged[:, None], order, np.arange(len(order)))
     fields = {name: getattr(reference, name)[rows, columns] for name in ("directions", "sd", "hidden")}
     return replace(reference, **fields), exchanged
+
+
+def _is_lost(motion: Motion) -> np.ndarray:
+    """(T,) whether the whole body is interpolated across a gap in tracking that is long enough to hide a movement.
+
+    A longer stretch of filled joints is no gap: it is estimated from one camera of several.
+    """
+    lost = ~(motion.states == State.MEASURED).any(axis=1)
+    if motion.sensed is not None:
+        lost &= ~motion.sensed.any(axis=1)
+    for run in true_runs(lost.copy()):
+        lost[run] = _MIN_LOST_S < np.ptp(motion.times[run]) < MAX_FILLED_GAP_S
+    return lost
 
 
 def _hip_path(motion: Motion) -> np.ndarray:
