@@ -7,7 +7,7 @@ from benchmarks import accuracy, body, evaluation, hand_held, invariance, live, 
 from benchmarks.animation import retargeting
 from benchmarks.clinical import lab
 from benchmarks.growth import table
-from benchmarks.networks import grouping, lifters, models, recipes, training2d
+from benchmarks.networks import grouping, lifters, methods, models, recipes, training2d
 from benchmarks.peers import environments
 from benchmarks.rigs import boards, depth, imu, multi_view, rig_ablation
 from benchmarks.scores import grading, matching
@@ -24,6 +24,7 @@ SUITES = {
     "phones-sd": accuracy.phones_sd,
     "parkour": accuracy.parkour,
     "depth": depth.kinect,
+    "methods": methods.single_camera,
     "lsp": accuracy.lsp,
     "coco": accuracy.coco,
     "tracking": identity.idf1,
@@ -97,7 +98,7 @@ LONG_SUITES = {
     "train-lsp": training2d.lsp,
     "supervisions": training2d.supervisions,
     "video-to-score": recipes.video_to_score,
-    "views-and-imus": recipes.views_and_imus,
+    "views-and-imus": methods.views_and_imus,
     "tracking-ablation": ablation.heuristics,
     "rig-ablation": rig_ablation.ablate,
     "hour": scale.hour,

@@ -1,6 +1,5 @@
-"""The two published pipelines in `examples/`, at their small sizes. Their networks are trained once and cached."""
+"""`--method yolov5-hr-tcm` with an HRNet: a small one that is trained once and cached, and the paper's for speed."""
 
-import tempfile
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,8 +9,7 @@ import numpy as np
 
 import kinetrace
 from benchmarks.networks.training2d import MODELS, best_device
-from benchmarks.support.pose2sim_samples import pose2sim_demo
-from examples import imu_fusion, video_scoring
+from kinetrace import train
 from kinetrace.analysis.scoring.results import deviation_to_score
 from kinetrace.core.geometry import align_similarity
 from kinetrace.core.options import NetworkOptions, usable_cores
@@ -22,18 +20,27 @@ from kinetrace.evaluate.sets3d import Sequence3D, read_set
 from kinetrace.media.source import open_source
 from kinetrace.pose2d.families.table import open_model
 from kinetrace.pose2d.roi import BoxRoi
+from kinetrace.train.pose2d import recipe as pose2d
 
-_LIMBS = BODY.indices(LIMB_JOINTS)
+_LIMBS, _METHOD = BODY.indices(LIMB_JOINTS), "yolov5-hr-tcm"
+
+
+def _small_hrnet(data: Path) -> Path:
+    if not (model := MODELS / "hrnet.onnx").exists():
+        recipe = pose2d.named("hrnet-w18", device=(device := best_device()))
+        recipe = replace(recipe, schedule=replace(recipe.schedule, steps=950))
+        recipe = replace(recipe, size=(160, 192), batch=64) if device == "cuda" else recipe
+        train.train_pose2d(data / "images2d" / "lsp", model, recipe, device)
+    return model
 
 
 def video_to_score(data: Path) -> Iterator[str]:
     """Evaluates on parkour. Gaps are interpolated; if nobody is detected, every joint is put at the centre."""
-    networks = video_scoring.networks(MODELS, data / "images2d" / "lsp", data / "mocap", device=best_device())
+    model = _small_hrnet(data)
     clips = read_set(data / "mono3d" / "parkour", "test")
     for name, detector in (("tallest person's crop", data / "models" / "yolox_nano.onnx"), ("whole image", "none")):
-        errors = [
-            _clip_errors(clip, video_scoring.tallest(clip.video, detector, *networks, clip.rate)) for clip in clips
-        ]
+        options = {"method": _METHOD, "model": model, "detector": detector}
+        errors = [_clip_errors(clip, kinetrace.capture(clip.video, fps=clip.rate, **options)) for clip in clips]
         pixels, metres, degrees, covered = map(np.concatenate, zip(*errors, strict=True))
         dance, gymnastics = (deviation_to_score(degrees, rubric).mean() for rubric in ("dance", "gymnastics"))
         yield (
@@ -41,7 +48,7 @@ def video_to_score(data: Path) -> Iterator[str]:
             f"PA-MPJPE {1000 * metres.mean():.0f} mm, limbs {degrees.mean():.1f} degrees, "
             f"dance {dance:.1f}, gymnastics {gymnastics:.2f}, coverage {covered.mean():.1%}"
         )
-    yield _uncropped_errors(clips, networks[0])
+    yield _uncropped_errors(clips, model)
 
 
 def _uncropped_errors(clips: list[Sequence3D], model: Path) -> str:
@@ -81,40 +88,20 @@ def _clip_errors(clip: Sequence3D, capture: kinetrace.Capture) -> tuple[np.ndarr
 
 
 def published_speed(data: Path) -> Iterator[str]:
-    """Times the first pipeline with HRNet-W48 at 384 x 288, with random weights and full confidence."""
-    _, lifter = video_scoring.networks(MODELS, data / "images2d" / "lsp", data / "mocap", device=best_device())
+    """Times the method with HRNet-W48 at 384 x 288, with random weights and full confidence."""
     if not (model := MODELS / "untrained-w48.onnx").exists():
         from kinetrace.train.pose2d.model import PoseNetwork
 
         network = PoseNetwork(
-            skeleton_from_joints(COCO_JOINTS), replace(video_scoring.hrnet(True, "cpu"), weights=None)
+            skeleton_from_joints(COCO_JOINTS),
+            replace(pose2d.named("hrnet-w48", published=True), size=(288, 384), weights=None),
         )
         network.get_parameter("stages.head.bias").data.fill_(1)
         network.eval().write(model)
     clips = sorted(read_set(data / "mono3d" / "parkour", "test"), key=len)
-    options = {"model": model, "detector": data / "models" / "yolox_nano.onnx", "lifter": lifter, "people": "tallest"}
+    options = {"model": model, "detector": data / "models" / "yolox_nano.onnx", "method": _METHOD}
     kinetrace.capture(clips[0].video, end=0.1, **options)  # This compiles the networks.
     wall, cpu = time.perf_counter(), time.process_time()
     capture = kinetrace.capture(clips[0].video, fps=clips[0].rate, **options)
     frames, wall, cpu = len(capture.views[0].frames), time.perf_counter() - wall, time.process_time() - cpu
     yield f"{frames / wall:.2f} frames/s on {usable_cores()} cores; {cpu / frames:.2f} s of CPU a frame, of {frames}"
-
-
-def views_and_imus(data: Path) -> Iterator[str]:
-    """Runs on Pose2Sim's demo. Limb directions come from the reference, so this does not measure accuracy."""
-    views, calibration = pose2sim_demo()
-    model = imu_fusion.network(MODELS, data / "images2d" / "lsp", device=best_device())
-    reference = kinetrace.fuse(views, calibration=calibration, people=1)
-    with tempfile.TemporaryDirectory() as folder:
-        imu = imu_fusion.write_virtual_sensors(reference, Path(folder, "directions.csv"))
-        captures = {
-            "triangulated": kinetrace.fuse(views, calibration=calibration, model=model, people=1),
-            "ORN+ and ORPSM+, directions from the reference": imu_fusion.fused(views, calibration, model, imu),
-        }
-    reference_motion = reference.people[0].motion
-    for name, capture in captures.items():
-        motion = capture.people[0].motion
-        positions, covered = errors3d.fill_gaps(motion.positions[:, _LIMBS], motion.frames, reference_motion.frames)
-        distance_mm = 1000 * np.nanmean(errors3d.joint_errors(positions, reference_motion.positions[:, _LIMBS]))
-        sensors = len(capture.people[0].sensors)
-        yield f"{name}: {distance_mm:.0f} mm from the reference, coverage {covered.mean():.0%}, {sensors} sensors used"

@@ -37,5 +37,5 @@ def test_flags_reach_the_library_as_its_options(monkeypatch, name, flags, expect
 
     monkeypatch.setattr(runner, "run", record)
     assert str(CliRunner().invoke(app, [name, "clip.mp4", *flags.split()]).exception) == "recorded"
-    options = {option: received[option] for option in CaptureKeywords.__annotations__}
+    options = {option: value for option, value in received.items() if option in CaptureKeywords.__annotations__}
     assert CaptureOptions.from_keywords(**options) == CaptureOptions.from_keywords(**expected)

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Evaluate a model or saved results on a dataset.", no_args_is_help=True)
 
 _SET_HELP = "Which dataset it is, if its files do not show that: {}."
-_SETS_2D = "coco, crowdpose, mpii, lsp, flic, aic, posetrack, penn, jhmdb or mot"
-_SETS_3D = "cmu, h36m, 3dhp, mupots, 3dpw, panoptic, humaneva or parkour"
+_SETS_2D = "coco, crowdpose, mpii, lsp, flic, aic, posetrack, penn, jhmdb, mot, or one of `eval 3d`"
+_SETS_3D = "cmu, h36m, 3dhp, mupots, 3dpw, panoptic, humaneva, totalcapture or parkour"
 _MAX_TABLE_WIDTH = 120  # characters
 
 _DatasetArgument = Annotated[Path, typer.Argument(metavar="SET", help="The dataset's folder.")]
@@ -31,7 +31,7 @@ _ResultsArgument = Annotated[
 
 
 @app.command("2d")
-@with_capture_options(NETWORK_OPTIONS)
+@with_capture_options(("method", *NETWORK_OPTIONS))
 def eval_2d(
     dataset: _DatasetArgument,
     results: _ResultsArgument = None,
@@ -65,7 +65,7 @@ def eval_2d(
 
 
 @app.command("3d")
-@with_capture_options(("lifter", *NETWORK_OPTIONS))
+@with_capture_options(("method", "lifter", *NETWORK_OPTIONS))
 def eval_3d(
     dataset: _DatasetArgument,
     results: _ResultsArgument = None,
@@ -103,6 +103,7 @@ def eval_3d(
 
 
 @app.command("imu")
+@with_capture_options(("method", *NETWORK_OPTIONS))
 def eval_imu(
     dataset: Annotated[Path, typer.Argument(metavar="SET", help="The folder of CMU's motion, or of TotalCapture.")],
     cameras: Annotated[
@@ -112,14 +113,16 @@ def eval_imu(
     takes: Annotated[int | None, typer.Option(metavar="N", help="Use only the first N sequences.")] = None,
     every: Annotated[int, typer.Option(metavar="N", help="Evaluate one frame in N.")] = 16,
     seed: Annotated[int, typer.Option(metavar="N", help="The random seed of the simulation.")] = 1000,
+    *,
     as_json: JsonOption = False,
+    **networks: Any,
 ) -> None:
     """Evaluate cameras with IMUs: GeoFuse++'s ablation, our default method, and a sweep of both weights."""
     from kinetrace.evaluate.imu_ablation import run_ablation
 
     with progress_bar(dataset.name) as progress:
         ablation = run_ablation(
-            dataset, cameras=cameras, split=split, takes=takes, every=every, seed=seed, progress=progress
+            dataset, cameras=cameras, split=split, takes=takes, every=every, seed=seed, progress=progress, **networks
         )
     if as_json:
         print(json.dumps(asdict(ablation)))
@@ -129,7 +132,7 @@ def eval_imu(
         for title, table in tables.items():
             print(*_format_table(title, table, list(next(iter(table.values())))), sep="\n")
         print()
-    print(*ablation.notes, sep="\n")
+    print(*_format_costs(ablation.networks, ablation.frames_per_second), *ablation.notes, sep="\n")
 
 
 def _print_evaluation(evaluation: "Evaluation", as_json: bool) -> None:
@@ -148,8 +151,15 @@ def _format_evaluation(evaluation: "Evaluation") -> Iterator[str]:
     tables = {"joint": evaluation.per_joint, "action": evaluation.per_action, "subset": evaluation.subsets}
     for title, table in tables.items():
         yield from _format_table(title, table, list(evaluation.metrics))
+    yield from _format_costs(evaluation.networks, evaluation.frames_per_second)
     if evaluation.notes:
         yield from ("", *evaluation.notes)
+
+
+def _format_costs(networks: "MetricTable", frames_per_second: float | None) -> Iterator[str]:
+    yield from _format_table("network", networks, ["parameters", "mflops"])
+    if frames_per_second is not None:
+        yield f"{frames_per_second:,.1f} frames/s on this machine"
 
 
 def _format_table(title: str, table: "MetricTable", metrics: list[str]) -> Iterator[str]:

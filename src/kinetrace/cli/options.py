@@ -83,6 +83,12 @@ def with_capture_options(names: Collection[str] = CAPTURE_OPTIONS) -> Callable[[
     return decorate
 
 
+def given_options(context: typer.Context, options: dict[str, Any]) -> dict[str, Any]:
+    """Only the options that are on the command line, because `--method` sets the others."""
+    sources = {name: context.get_parameter_source(name) for name in options}
+    return {name: options[name] for name, source in sources.items() if source and source.name != "DEFAULT"}
+
+
 def _parameter_for(name: str) -> inspect.Parameter:
     type_, default, spec = declared_options(CaptureOptions)[name]
     names = [f"--{name.replace('_', '-')}"] if default is False else []  # a switch that is off needs no --no- form

@@ -15,6 +15,7 @@ from kinetrace.cli.options import (
     FormatsOption,
     OutputOption,
     WorkersOption,
+    given_options,
     with_capture_options,
 )
 from kinetrace.cli.printing import group_notes, print_result
@@ -31,6 +32,7 @@ _DEMO_EXTRA_FORMATS = "trc,mot,bvh,glb"
 
 @with_capture_options()
 def run(
+    context: typer.Context,
     inputs: Annotated[
         list[Path], typer.Argument(metavar="INPUT...", help="Videos, photos, keypoint or motion files, or folders.")
     ],
@@ -47,12 +49,13 @@ def run(
     """Find the people in each input, and write their motion and joint angles."""
     # The work on each input is done by `process_input` in pipeline/single_view.py. The batch runner only finds the
     # inputs and calls it, with checkpoints, locks and worker processes around it.
-    options |= {"character": character, "root_bone": root_bone, "in_place": in_place}
+    options = given_options(context, options) | {"character": character, "root_bone": root_bone, "in_place": in_place}
     _run_batch(inputs, output, export=export, workers=workers, cluster=cluster, **options)
 
 
 @with_capture_options([name for name in CAPTURE_OPTIONS if name not in SINGLE_VIEW_OPTIONS])
 def fuse(
+    context: typer.Context,
     views: Annotated[
         list[Path],
         typer.Argument(metavar="VIEW...", help="A video or keypoint file from each camera, or folders of trials."),
@@ -69,7 +72,7 @@ def fuse(
 ) -> None:
     """Make one 3D capture from several cameras, which need not be synchronised or calibrated."""
     # The work on each trial is done by `fuse_views` in pipeline/multi_view.py.
-    options |= {"character": character, "root_bone": root_bone, "in_place": in_place}
+    options = given_options(context, options) | {"character": character, "root_bone": root_bone, "in_place": in_place}
     _run_batch(views, output, fuse=True, export=export, workers=workers, cluster=cluster, **options)
 
 

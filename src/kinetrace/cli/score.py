@@ -10,11 +10,13 @@ import typer
 
 import kinetrace
 from kinetrace.cli.options import (
+    NETWORK_OPTIONS,
     JsonOption,
     MirrorOption,
     PartsOption,
     ReferencePersonOption,
     RubricOption,
+    given_options,
     output_folder_option,
     with_capture_options,
 )
@@ -35,8 +37,9 @@ _REFERENCE_HELP = (
 _FULL_COVERAGE = 0.85  # below this share of the reference, the summary says how much was compared
 
 
-@with_capture_options(("quality",))
+@with_capture_options(("method", "lifter", *NETWORK_OPTIONS))
 def score(
+    context: typer.Context,
     attempts: Annotated[list[Path], typer.Argument(metavar="ATTEMPT...", help=_ATTEMPT_HELP)],
     reference: Annotated[Path, typer.Argument(metavar="REFERENCE", help=_REFERENCE_HELP)],
     rubric: RubricOption = DEFAULT_RUBRIC,
@@ -66,7 +69,8 @@ def score(
     folder = output or (None if as_json else Path("out", "class" if is_class else "score"))
     if folder:
         exports.require_writable(folder)
-    options |= {"rubric": rubric, "parts": parts, "mirror": mirror, "reference_person": reference_person}
+    options |= given_options(context, {"rubric": rubric})
+    options |= {"parts": parts, "mirror": mirror, "reference_person": reference_person}
     options["keep"] = prepare_cache_folder() if folder else None
     result: Score | ClassScores
     with progress_bar("Score") as progress:

@@ -1,4 +1,4 @@
-"""`kinetrace train lifter` and `kinetrace train pose2d`."""
+"""`kinetrace train lifter`, `kinetrace train dataset` and `kinetrace train pose2d`."""
 
 import re
 from dataclasses import replace
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from kinetrace.cli.options import with_capture_options
+from kinetrace.cli.options import output_folder_option, with_capture_options
 from kinetrace.cli.progress import progress_bar
 from kinetrace.core import extras
 from kinetrace.core.errors import InputError
@@ -103,9 +103,22 @@ def lifter(
 
 
 @app.command()
+def dataset(
+    source: Annotated[Path, typer.Argument(help="A folder with the CMU database's ASF and AMC files.")],
+    output: Annotated[Path, output_folder_option("The folder for the dataset.")] = Path("mocap"),
+) -> None:
+    """Build the motion dataset for `train lifter` from CMU's own files."""
+    from kinetrace.train.lifters.cmu_dataset import build_cmu_dataset
+
+    with progress_bar(source.name) as progress:
+        notes = build_cmu_dataset(source, output, progress)
+    print(*notes, sep="\n")
+
+
+@app.command()
 @with_capture_options(("device",))
 def pose2d(
-    labels: Annotated[Path | None, typer.Argument(help="Labels in COCO's format, or a 2D dataset's folder.")] = None,
+    labels: Annotated[Path | None, typer.Argument(help="Labels in COCO's format, or a dataset's folder.")] = None,
     images: Annotated[Path | None, typer.Option(metavar="DIR", help="The folder of the labelled images.")] = None,
     output: _OutputOption = None,
     arch: Annotated[str, typer.Option(metavar="NAME", help=_POSE2D_ARCH_HELP)] = pose2d_recipes.DEFAULT_ARCH,
@@ -139,11 +152,16 @@ def pose2d(
         str | None, typer.Option(metavar="NAME", help="The teacher: any --model of `run`. BlazePose by default.")
     ] = None,
     detector: Annotated[str | None, typer.Option(metavar="NAME", help="The teacher's detector.")] = None,
+    frames: Annotated[
+        int, typer.Option(metavar="N", help="The most frames to take from a 3D dataset's videos.")
+    ] = pose2d_recipes.DEFAULT_MAX_FRAMES,
     seed: _SeedOption = None,
     **options: Any,
 ) -> None:
     """Train a 2D pose network for `run --model`. After an interruption, the same command resumes."""
-    sources = pose2d_recipes.Sources(labels, images, validation, validation_images, distill or (), teacher, detector)
+    sources = pose2d_recipes.Sources(
+        labels, images, validation, validation_images, distill or (), teacher, detector, frames
+    )
     recipe = pose2d_recipes.named(arch, supervision, published, options["device"])
     schedule = _override_schedule(recipe.schedule, steps, minutes, learning_rate, seed)
     recipe = _override(recipe, schedule=schedule, size=_parse_size(size), batch=batch, holdout=holdout)

@@ -28,6 +28,7 @@ _SAME_NAME = """
     shortcut size split squared_error standing start steps supervision takes teacher to true_boxes true_vertices
     validation validation_images vertices videos weights workers
     character in_place root_bone vmc depth focal
+    frames method plain_search
 """
 # The flag for each argument of the library. A test compares this table with the commands' options.
 FLAGS = {name: "--" + name.replace("_", "-") for name in _SAME_NAME.split()} | {

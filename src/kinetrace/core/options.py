@@ -21,12 +21,13 @@ Decoder = Literal["argmax", "quarter", "dark", "udp", "daec", "soft-argmax", "in
 ColourOrder = Literal["rgb", "bgr"]
 # A method of fusing heatmaps, a method of finding joints in them, or one of each. See docs/guides/imus.md.
 Fusion = Literal[
-    "auto", "psm", "orpsm", "orpsm+",
+    "auto", "psm", "psm+", "orpsm", "orpsm+",
     "orn", "orn,psm", "orn,orpsm", "orn,orpsm+",
     "orn+", "orn+,psm", "orn+,orpsm", "orn+,orpsm+",
     "same-orn", "same-orn,psm", "same-orn,orpsm", "same-orn,orpsm+",
     "same-orn+", "same-orn+,psm", "same-orn+,orpsm", "same-orn+,orpsm+",
 ]  # fmt: skip
+Method = Literal["yolov5-hr-tcm", "multi-branch-transformer", "geofuse++"]
 Rubric = Literal["movement", "dance", "gymnastics"]
 DEFAULT_RUBRIC: Rubric = "movement"
 PathLike = str | os.PathLike[str]

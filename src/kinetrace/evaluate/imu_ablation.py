@@ -3,10 +3,12 @@
 Every camera-IMU fusion method, including kinetrace's default, is scored on the same frames of the same takes.
 """
 
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Unpack
 
 import numpy as np
 
@@ -16,20 +18,22 @@ from kinetrace.core.capture import Recording
 from kinetrace.core.errors import InputError
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import Motion
-from kinetrace.core.options import PathLike, Progress, no_progress
+from kinetrace.core.options import Method, NetworkKeywords, PathLike, Progress, no_progress
 from kinetrace.core.sensors import LIMBS, Sensor
 from kinetrace.core.skeleton import BODY, LIMB_JOINTS
 from kinetrace.core.text import plural
 from kinetrace.evaluate.cmu import CmuClip
+from kinetrace.evaluate.costs import tabulate_costs
 from kinetrace.evaluate.metrics.errors3d import aligned_joint_errors, fill_gaps, joint_errors
 from kinetrace.evaluate.result import MetricTable
+from kinetrace.evaluate.runner_options import changed_network_options, reject_options
 from kinetrace.evaluate.sets3d import totalcapture
 from kinetrace.evaluate.simulation import imu_scenes
 from kinetrace.evaluate.simulation.imu_scenes import ImuScene
 from kinetrace.formats.imu import read_sensors
 from kinetrace.media.decode.video import Video
 from kinetrace.pipeline.imu_fusion import model_heatmaps
-from kinetrace.pipeline.networks import load_lifter
+from kinetrace.pipeline.networks import describe_method, load_lifter, load_pose_backend
 from kinetrace.pipeline.options import CaptureOptions
 from kinetrace.pipeline.single_view import people_from_keypoints, read_view
 from kinetrace.rig.bodies import seen_of
@@ -75,10 +79,17 @@ _BONE_WEIGHT_SWEEP = {
 
 @dataclass(frozen=True)
 class AblationResult:
-    """The metric tables, by number of cameras and then by title, and notes on how they were made."""
+    """The metric tables, by number of cameras and then by title, and notes on how they were made.
+
+    Attributes:
+        networks: as in an `Evaluation`; empty if the cameras were simulated.
+        frames_per_second: of the 2D stage on one view, on this machine; None likewise.
+    """
 
     tables: dict[int, dict[str, MetricTable]]
     notes: tuple[str, ...]
+    networks: MetricTable = field(default_factory=dict)
+    frames_per_second: float | None = field(default=None, compare=False)
 
 
 def run_ablation(
@@ -89,7 +100,9 @@ def run_ablation(
     takes: int | None = None,
     every: int = 16,
     seed: int = SEED,
+    method: Method | None = None,
     progress: Progress = no_progress,
+    **networks: Unpack[NetworkKeywords],
 ) -> AblationResult:
     """Scores each method of fusing eight limb IMUs with cameras.
 
@@ -102,6 +115,7 @@ def run_ablation(
         split: the split of the CMU dataset.
         takes: the maximum number of takes.
         every: the interval between scored frames.
+        method, networks: choose the detector and the pose model for TotalCapture's videos, as for `capture`.
 
     Raises:
         InputError: the dataset or an option cannot be used.
@@ -112,13 +126,17 @@ def run_ablation(
         raise InputError(
             f"`cameras` must be from 1 to {max_cameras}, `every` and `takes` at least 1, and `seed` at least 0."
         )
+    options = CaptureOptions.from_keywords(method=method, **networks)
     is_cmu, ablations = (folder / "index.csv").exists(), {count: AblationScorer(every) for count in cameras}
     selected_takes: Sequence[CmuClip | totalcapture.TotalCaptureTake] = (
         imu_scenes.read_full_rate_clips(folder, split)[:takes] if is_cmu else totalcapture.find_takes(folder)[:takes]
     )
     if not selected_takes:
         raise InputError(f"{folder}: neither CMU's index.csv nor TotalCapture's {totalcapture.TRUTH_FILE} is here.")
-    notes = []
+    has_videos = [not isinstance(take, CmuClip) and bool(take.videos) for take in selected_takes]
+    if not any(has_videos):
+        reject_options("simulated cameras", changed_network_options(CaptureOptions.from_keywords(**networks)))
+    notes, tracked_frames, tracking_seconds = describe_method(options, tracks=any(has_videos)), 0, 0.0
     scenes: Iterator[tuple[ImuScene, list[Video | None] | None]]
     for done, take in enumerate(selected_takes):
         progress("Evaluating", done, len(selected_takes))
@@ -127,20 +145,26 @@ def run_ablation(
             scenes = ((imu_scenes.simulate_scene(take, count, seed + done), None) for count in ablations)
         elif take.videos:
             notes.append("The videos and sensors are real; TotalCapture's calibration of the sensors is not used.")
-            scenes = _scenes_from_videos(take, list(ablations), progress)
+            started = time.perf_counter()
+            tracked = list(_scenes_from_videos(take, list(ablations), options, progress))
+            tracking_seconds += time.perf_counter() - started
+            tracked_frames += max(sum(len(view.frames) for view in scene.views) for scene, _ in tracked)
+            scenes = iter(tracked)
         else:
             notes += [_SIMULATED_CAMERAS_NOTE, "The sensors are real."]
             scenes = ((scene_with_simulated_cameras(take, count, seed + done), None) for count in ablations)
         for ablation, (scene, videos) in zip(ablations.values(), scenes, strict=True):
-            _score_scene(ablation, scene, videos)
+            _score_scene(ablation, scene, videos, options)
     notes += [
         f"{plural(count, 'camera')}: {plural(len(selected_takes), 'take')}, {plural(ablation.frames, 'frame')}; "
         f"the sensors were rejected in {plural(ablation.rejected_takes, 'take')}."
         for count, ablation in ablations.items()
     ]
-    return AblationResult(
-        {count: ablation.tables() for count, ablation in ablations.items()}, tuple(dict.fromkeys(notes))
-    )
+    result = AblationResult({count: each.tables() for count, each in ablations.items()}, tuple(dict.fromkeys(notes)))
+    if not tracked_frames:
+        return result
+    costs = tabulate_costs(load_pose_backend(options, progress).networks)
+    return replace(result, networks=costs, frames_per_second=tracked_frames / tracking_seconds)
 
 
 class AblationScorer:
@@ -288,14 +312,14 @@ def _read_limb_sensors(take: totalcapture.TotalCaptureTake) -> list[Sensor]:
 
 
 def _scenes_from_videos(
-    take: totalcapture.TotalCaptureTake, counts: list[int], progress: Progress
+    take: totalcapture.TotalCaptureTake, counts: list[int], options: CaptureOptions, progress: Progress
 ) -> Iterator[tuple[ImuScene, list[Video | None]]]:
     """Yields a scene for each number of cameras. Each video is processed only once."""
     numbers = totalcapture.CAMERAS[: max(counts)]
     if take.calibration is None or not set(numbers) <= set(take.videos):
         raise InputError(f"{take.name}: it needs {totalcapture.CALIBRATION_FILE}, and the videos of cameras {numbers}.")
     cameras, truth = totalcapture.read_cameras(take.calibration), totalcapture.read_truth(take.truth)
-    views, videos, options = [], [], CaptureOptions(end=len(truth) / totalcapture.RATE)
+    views, videos, options = [], [], replace(options, end=len(truth) / totalcapture.RATE)
     for number in numbers:
         view_input = read_view(take.videos[number], options, progress, only_view=False)
         recording, name = view_input.recording, take.videos[number].name
@@ -305,11 +329,13 @@ def _scenes_from_videos(
         yield ImuScene(take.name, truth, views[:count], _read_limb_sensors(take)), videos[:count]
 
 
-def _score_scene(ablation: AblationScorer, scene: ImuScene, videos: list[Video | None] | None) -> None:
+def _score_scene(
+    ablation: AblationScorer, scene: ImuScene, videos: list[Video | None] | None, options: CaptureOptions
+) -> None:
     body_fit, keypoints = fit_from_cameras(scene)
     times = body_fit.motion.times[ablation.scored_rows(body_fit)]
     sources = [(video, track, 0.0) for video, track in zip(videos or (), keypoints, strict=False)]
     # A single view has its own world frame, so the truth is moved into it through the camera's pose.
     fitted_camera, true_camera = body_fit.views[0].camera, scene.views[0].camera
     truth = fitted_camera.camera_to_world(true_camera.world_to_camera(scene.truth))
-    ablation.add(body_fit, scene.sensors, truth, model_heatmaps(sources, times, CaptureOptions()) if sources else None)
+    ablation.add(body_fit, scene.sensors, truth, model_heatmaps(sources, times, options) if sources else None)

@@ -26,6 +26,8 @@ class Evaluation:
         ground_truth: a description of each way in which the labels helped the predictions; empty if they did not.
         per_action: the metrics for each action, or for whichever categories the dataset has.
         subsets: the metrics for other parts of the dataset that are reported separately.
+        networks: the parameters of each network that ran, and its millions of FLOPs for one image or frame.
+        frames_per_second: of the predictions, on this machine; None for saved results.
     """
 
     dataset: str
@@ -40,6 +42,8 @@ class Evaluation:
     per_action: MetricTable = field(default_factory=dict)
     subsets: MetricTable = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    networks: MetricTable = field(default_factory=dict)
+    frames_per_second: float | None = field(default=None, compare=False)
 
     def as_dict(self) -> dict[str, Any]:
         """Returns the fields in a form that can be written as JSON."""

@@ -1,6 +1,7 @@
 """`kinetrace eval 3d`: evaluates a lifter, the full pipeline or saved results against 3D ground truth."""
 
 import math
+import time
 import zlib
 from abc import ABC, abstractmethod
 from collections import defaultdict
@@ -12,9 +13,10 @@ import numpy as np
 
 from kinetrace.core.custom_stages import OwnLifter
 from kinetrace.core.errors import InputError
-from kinetrace.core.options import NetworkKeywords, PathLike, Progress, no_progress
+from kinetrace.core.options import Method, NetworkKeywords, PathLike, Progress, lifter_name, no_progress
 from kinetrace.core.skeleton import Skeleton
 from kinetrace.core.time_series import interpolate_gaps
+from kinetrace.evaluate.costs import with_costs
 from kinetrace.evaluate.estimates3d import MATCHING_NOTE, PoseEstimate3D, ReferenceFrame, match_people
 from kinetrace.evaluate.joints import select_joints
 from kinetrace.evaluate.metrics.multi_person3d import VoxelPoseScorer
@@ -31,6 +33,7 @@ from kinetrace.evaluate.saved_results3d import SavedArrays
 from kinetrace.evaluate.sets3d import DatasetProtocol, Sequence3D, find_protocol, read_set
 from kinetrace.evaluate.simulation.keypoint_noise import add_pixel_noise
 from kinetrace.lift.lifter import DEFAULT_WEIGHTS, Lifter
+from kinetrace.pipeline.networks import describe_method, load_lifter, load_pose_backend
 from kinetrace.pipeline.options import CaptureOptions
 from kinetrace.pipeline.single_view import capture_view
 
@@ -41,6 +44,7 @@ def evaluate_3d(
     *,
     name: str | None = None,
     split: str = "test",
+    method: Method | None = None,
     lifter: PathLike | OwnLifter | None = None,
     detections: PathLike | None = None,
     noise: float = 0.0,
@@ -57,7 +61,8 @@ def evaluate_3d(
         dataset: the folder of a dataset in `kinetrace.evaluate.sets3d.SETS`.
         results: an .npz with an array for each sequence, or a folder of captures or motion files.
         name: the dataset's name, if it cannot be recognised from its files.
-        lifter: a file from `kinetrace train lifter`, or an `OwnLifter`, to use instead of the shipped lifter.
+        method: a published system. Its lifter is evaluated, or with `videos` all its stages.
+        lifter: a name, a file from `kinetrace train lifter` or an `OwnLifter`, to use instead of the default lifter.
         detections: an .npz of 2D keypoints for each sequence, to lift instead of the ground-truth keypoints.
         noise: the standard deviation along each axis, in pixels, of seeded noise added to the 2D keypoints.
         flip: whether to average the lifter's output with that for the mirrored input.
@@ -68,7 +73,10 @@ def evaluate_3d(
     Raises:
         InputError: the dataset, the results or an option cannot be used.
     """
-    path, options = Path(dataset), CaptureOptions.from_keywords(lifter=lifter, **networks)
+    path, options = Path(dataset), CaptureOptions.from_keywords(method=method, lifter=lifter, **networks)
+    if options.fusion != "auto":
+        raise InputError(f'`method="{method}"` fuses several views and IMUs. Evaluate it with `kinetrace eval imu`.')
+    given = changed_network_options(CaptureOptions.from_keywords(**networks))
     if not (math.isfinite(noise) and noise >= 0):
         raise InputError(f"`noise` is in pixels, and must be at least 0; got {noise:g}.")
     if (vertices is None) != (true_vertices is None) or (vertices and not results):
@@ -77,9 +85,9 @@ def evaluate_3d(
     lifter_options = {"detections": detections, "noise": noise, "flip=False": not flip}
     if results is not None:
         reject_options(
-            "saved results", {"lifter": lifter, "videos": videos, **lifter_options, **changed_network_options(options)}
+            "saved results", {"method": method, "lifter": lifter, "videos": videos, **lifter_options, **given}
         )
-    elif videos := videos or bool(changed_network_options(options)) or not (protocol.has_2d_truth or detections):
+    elif videos := videos or bool(given) or not (protocol.has_2d_truth or detections):
         reject_options("the dataset's videos", lifter_options)
 
     sequences = read_set(path, split, name)
@@ -91,6 +99,7 @@ def evaluate_3d(
     else:
         saved = None if detections is None else SavedArrays(Path(detections), protocol, sequences)
         source = _LifterSource(protocol, options.lifter, saved, noise, flip)
+    source.notes[:0] = describe_method(options, tracks=videos, lifts=True)
     meshes = [SavedArrays(Path(file), protocol, sequences) for file in (vertices, true_vertices) if file]
     return _score_source(protocol, split, sequences, source, meshes, progress)
 
@@ -102,6 +111,8 @@ class _EstimateSource(ABC):
         self.protocol, self.measured = protocol, measured
         self.ground_truth: dict[str, None] = {}  # An ordered set of sentences.
         self.notes: list[str] = []
+        self.networks: list[object] = []  # that make the predictions
+        self.frames = 0  # that they have run on
         self.voxelpose = VoxelPoseScorer()
 
     @abstractmethod
@@ -131,12 +142,13 @@ class _LifterSource(_EstimateSource):
         variant = f"{f', with {noise:g} px of noise' if noise else ''}{'' if flip else ', with no flip'}"
         super().__init__(protocol, f"{lifter or 'the shipped lifter'}, from {inputs}{variant}")
         self._lifter = Lifter(lifter or DEFAULT_WEIGHTS)
+        self.networks.append(self._lifter.network)
         self._detections = detections
         self._noise = noise
         self._flip = flip
         given = "camera" if detections else "camera and true 2D keypoints"
         self.ground_truth[f"The lifter is given the dataset's {given}."] = None
-        if lifter is None:
+        if lifter is None or lifter_name(lifter):
             self.notes.append("The shipped lifter predicts a body of standard size; N-MPJPE and PA-MPJPE ignore scale.")
 
     def estimate(self, people: list[Sequence3D]) -> list[PoseEstimate3D | None]:
@@ -153,6 +165,7 @@ class _LifterSource(_EstimateSource):
         rng = np.random.default_rng(zlib.crc32(person.name.encode()))  # Independent of the rest of the split.
         pixels = add_pixel_noise(pixels, person.rate, self._noise, rng)
         lifted, positions = self._lifter.lift_sequence(skeleton, pixels, person.times, person.camera, flip=self._flip)
+        self.frames += len(person)
         reference = ReferenceFrame.ABSOLUTE if lifted.joints == ("pelvis",) else ReferenceFrame.ROOT_RELATIVE
         return PoseEstimate3D(lifted.joints, person.frames, positions, reference)
 
@@ -169,12 +182,15 @@ class _VideoSource(_EstimateSource):
                 raise InputError(
                     f"{protocol.title} has no video of {sequence.name} here.{where} Evaluate a lifter instead."
                 )
+        self.networks += [*load_pose_backend(options, no_progress).networks, load_lifter(options.lifter).network]
 
     def estimate(self, people: list[Sequence3D]) -> list[PoseEstimate3D | None]:
         first = people[0]
         assert first.video is not None
         options = replace(self._options, fps=first.rate * first.step)
-        return self._assign(people, capture_estimates(capture_view(first.video, options, no_progress)))
+        capture = capture_view(first.video, options, no_progress)
+        self.frames += len(capture.views[0].frames)
+        return self._assign(people, capture_estimates(capture))
 
 
 class _SavedSource(_EstimateSource):
@@ -210,14 +226,19 @@ def _score_source(
     videos, scorer = defaultdict(list), PoseScorer3D(protocol, sequences, source.measured)
     for sequence in sequences:
         videos[sequence.shot].append(sequence)
+    seconds = 0.0
     for done, people in enumerate(videos.values()):
         progress("Evaluating", done, len(videos))
-        for person, estimate in zip(people, source.estimate(people), strict=True):
+        started = time.perf_counter()
+        estimates = source.estimate(people)
+        seconds += time.perf_counter() - started
+        for person, estimate in zip(people, estimates, strict=True):
             scorer.add(person, estimate, _vertex_errors(meshes, person, estimate) if meshes else None)
     ground_truth = list(source.ground_truth)
     if protocol.rescaled_bones:
         ground_truth.append("For 3DPCK, bones are given their true lengths.")
-    return scorer.evaluation(split, ground_truth, source.notes, source.voxelpose.metrics(), VoxelPoseScorer.METHOD)
+    result = scorer.evaluation(split, ground_truth, source.notes, source.voxelpose.metrics(), VoxelPoseScorer.METHOD)
+    return with_costs(result, source.networks, source.frames, seconds) if source.networks else result
 
 
 def _vertex_errors(meshes: list[SavedArrays], person: Sequence3D, estimate: PoseEstimate3D | None) -> np.ndarray:

@@ -9,7 +9,7 @@ from kinetrace.pipeline.options import CaptureOptions
 SAVED_RESULTS_NOTE = "It is not known how the saved results were made, or whether ground truth was used."
 
 
-def changed_network_options(options: CaptureOptions) -> dict[str, str]:
+def changed_network_options(options: NetworkOptions) -> dict[str, str]:
     """Returns the network options that differ from their defaults."""
     changed = (
         name for name in declared_options(NetworkOptions) if getattr(options, name) != getattr(CaptureOptions, name)
@@ -19,7 +19,12 @@ def changed_network_options(options: CaptureOptions) -> dict[str, str]:
 
 def describe_configuration(options: CaptureOptions) -> str:
     """Describes the evaluated configuration, for `Evaluation.measured`."""
-    chosen = {"quality": options.quality, **changed_network_options(options), "lifter": options.lifter}
+    chosen = {
+        "method": options.method,
+        "quality": options.quality,
+        **changed_network_options(options),
+        "lifter": options.lifter,
+    }
     return "kinetrace, " + ", ".join(f"{name.replace('_', '-')} {value}" for name, value in chosen.items() if value)
 
 

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from kinetrace.analysis.scoring.comparison import Criteria
 from kinetrace.analysis.scoring.performers import Performer, rank_performers, select_for_targets, select_pair
@@ -16,11 +16,13 @@ from kinetrace.analysis.scoring.target_angles import TargetAngleSet
 from kinetrace.core.api import tables
 from kinetrace.core.api.arguments import public
 from kinetrace.core.api.values import short_repr
+from kinetrace.core.custom_stages import OwnLifter
 from kinetrace.core.errors import InputError, translate_to_flags
-from kinetrace.core.options import DEFAULT_QUALITY, DEFAULT_RUBRIC, PathLike, Progress, Quality, Rubric, no_progress
+from kinetrace.core.options import Method, NetworkKeywords, PathLike, Progress, Rubric, no_progress
 from kinetrace.formats import exports, output_folder
 from kinetrace.formats.scoring import class_files
-from kinetrace.pipeline.score import Score, make_criteria, read_targets, score_pair, score_targets
+from kinetrace.pipeline.options import CaptureOptions
+from kinetrace.pipeline.score import Score, default_rubric, make_criteria, read_targets, score_pair, score_targets
 from kinetrace.pipeline.score_inputs import (
     PerformerLoader,
     ScoreInput,
@@ -103,14 +105,16 @@ def score_class(
     pupils: Pupils,
     reference: ScoreInput,
     *,
-    rubric: Rubric = DEFAULT_RUBRIC,
+    rubric: Rubric | None = None,
     parts: str | Iterable[str] | None = None,
     mirror: bool | None = None,
     everyone: bool = False,
     reference_person: int | None = None,
-    quality: Quality = DEFAULT_QUALITY,
+    method: Method | None = None,
+    lifter: "PathLike | OwnLifter | None" = None,
     keep: PathLike | None = None,
     progress: Progress = no_progress,
+    **networks: Unpack[NetworkKeywords],
 ) -> ClassScores:
     """Scores several pupils against the same person in one reference. The other arguments are those of `score`.
 
@@ -121,15 +125,17 @@ def score_class(
     Raises:
         InputError: the reference cannot be used, or no pupil can be scored. Otherwise `failures` names such pupils.
     """
-    criteria = make_criteria(rubric, mirror, parts)
+    options = CaptureOptions.from_keywords(method=method, lifter=lifter, **networks)
+    options = replace(options, people="all") if everyone else options  # a method may keep only the tallest
+    criteria = make_criteria(rubric or default_rubric(method), mirror, parts)
     path = Path(reference) if isinstance(reference, str | os.PathLike) else None
     if path and is_folder_of_recordings(path):
         raise InputError(f"{path}: a class needs one reference, but this is a folder of recordings. Give one of them.")
     sources = _name_pupils(pupils, path)
     model = (path and read_targets(path, criteria, reference_person)) or load_reference(
-        reference, PerformerLoader("reference", reference_person, quality, progress, keep)
+        reference, PerformerLoader("reference", reference_person, options, progress, keep)
     )
-    loader = PerformerLoader("attempt", None, quality, progress, keep, needs_angles=isinstance(model, TargetAngleSet))
+    loader = PerformerLoader("attempt", None, options, progress, keep, needs_angles=isinstance(model, TargetAngleSet))
     scores, failures = {}, {}
     for name, source in sources.items():
         try:

@@ -18,6 +18,7 @@ from kinetrace.formats.imu import read_sensors
 from kinetrace.media.decode.video import Video
 from kinetrace.pipeline.networks import load_pose_backend
 from kinetrace.pipeline.options import CaptureOptions, locate_beside_source
+from kinetrace.pose2d.presets import METHODS
 from kinetrace.rig.imu.association import MIN_DURATION_S
 from kinetrace.rig.imu.fusion import ImuFusionResult, fuse_sensors
 from kinetrace.rig.maps.methods import HeatmapMethod, HeatmapSource
@@ -41,8 +42,10 @@ class ImuFusion:
         """Reads the sensors and checks the options, so that errors are raised before any video is processed."""
         method = HeatmapMethod.from_name(options.fusion)
         if method.pictorial and len(sources) < 2:
+            name = "method" if options.method and METHODS[options.method].fusion != "auto" else "fusion"
             raise InputError(
-                f'`fusion="{options.fusion}"` needs two or more views. Use `kinetrace fuse`, or leave out `fusion`.'
+                f'`{name}="{getattr(options, name)}"` needs two or more views. '
+                f"Use `kinetrace fuse`, or leave out `{name}`."
             )
         if options.imu is None:
             if method.needs_sensors:
@@ -63,7 +66,8 @@ class ImuFusion:
     ) -> ImuFusionResult:
         """Refits the people, who are given by ID. Raises InputError if the sensors match nobody."""
         heatmaps = {id_: model_heatmaps(views[id_], fit.motion.times, self.options) for id_, fit in people.items()}
-        result = fuse_sensors(people, self.sensors, HeatmapMethod.from_name(self.options.fusion), heatmaps, progress)
+        method = HeatmapMethod.from_name(self.options.fusion, self.options.plain_search)
+        result = fuse_sensors(people, self.sensors, method, heatmaps, progress)
         if result is None:
             raise InputError(
                 f"{self.path}: these sensors do not match the movement of anyone in view, at any clock offset. They "

@@ -23,7 +23,7 @@ from kinetrace.core.time_series import interpolate, is_covered
 from kinetrace.media.decode.video import Video
 from kinetrace.pipeline.adjustments import adjust, check_standing_trial
 from kinetrace.pipeline.inputs import load_sensor_fusion
-from kinetrace.pipeline.networks import load_lifter, load_part_step, load_pose_backend
+from kinetrace.pipeline.networks import describe_method, load_lifter, load_part_step, load_pose_backend
 from kinetrace.pipeline.options import CaptureKeywords, CaptureOptions
 from kinetrace.pipeline.result import Capture
 from kinetrace.pipeline.view_set import ViewSet, mismatch_error, track_views
@@ -214,10 +214,11 @@ def _build_capture(
         views.append(View(*source, view.frames, view.times, view.camera, view.offset, used, quality, start, end))
     swaps = sum(len(person.repairs) for person in people)
     precision = next((data.precision for data in inputs.data if data.precision), None)
+    method_notes = describe_method(options, tracks=any(data.models for data in inputs.data), fuses=True)
     return Capture(
         views=tuple(views),
         people=people,
         settings={**options.as_settings(), "precision": precision},
         models={name: sha256 for data in inputs.data for name, sha256 in data.models.items()},
-        notes=(*inputs.notes, *synced.notes, *([describe_swaps(swaps)] if swaps else [])),
+        notes=(*method_notes, *inputs.notes, *synced.notes, *([describe_swaps(swaps)] if swaps else [])),
     )

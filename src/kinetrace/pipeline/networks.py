@@ -1,4 +1,4 @@
-"""Loads the 2D networks and the lifter, and keeps them loaded for the next input."""
+"""Loads the 2D networks and the lifter, keeps them loaded for the next input, and says which a method ran."""
 
 import functools
 from collections.abc import Callable
@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Unpack
 
 from kinetrace.core.custom_stages import OwnLifter
-from kinetrace.core.options import NetworkKeywords, NetworkOptions, Progress, no_progress
+from kinetrace.core.options import NetworkKeywords, NetworkOptions, Progress, lifter_name, no_progress
 from kinetrace.lift.lifter import DEFAULT_WEIGHTS, Lifter
-from kinetrace.pipeline.options import CaptureOptions
+from kinetrace.pipeline.options import METHOD_NOTE_PREFIX, CaptureOptions
 from kinetrace.pipeline.result import Capture
 from kinetrace.pose2d import loader
 from kinetrace.pose2d.backend import PoseBackend
+from kinetrace.pose2d.presets import METHODS
 
 _MAX_LOADED_BACKENDS = 4
 _loaded_backends: dict[tuple[NetworkOptions, tuple[int, ...]], PoseBackend] = {}  # least recently used first
@@ -71,3 +72,38 @@ def load_lifter(path: Path | OwnLifter | None) -> Lifter:
 @functools.cache
 def _load_shipped_lifter() -> Lifter:
     return Lifter(DEFAULT_WEIGHTS)
+
+
+def describe_method(options: CaptureOptions, *, tracks: bool, lifts: bool = False, fuses: bool = False) -> list[str]:
+    """A note that says what ran at each stage of the `method`, or no note if there is no method.
+
+    The flags say whether the job ran the 2D networks, lifted one view to 3D, or fused several.
+    """
+    if options.method is None:
+        return []
+    patterns = METHODS[options.method].weights
+
+    def describe(option: str, default: str) -> str:
+        value = getattr(options, option)
+        if value and not lifter_name(value):
+            return Path(value).name if isinstance(value, str | Path) else str(value)
+        reason = f" (no {patterns[option][0]} is in the models folder)" if option in patterns else ""
+        return default + reason
+
+    stages = {}
+    if tracks:
+        stages["Detector"] = describe("detector", "the default")
+        stages["Pose model"] = describe("model", "BlazePose, the default")
+    if options.people == "tallest" and (lifts or fuses):
+        stages["People"] = "the tallest"
+    if lifts:
+        stages["Lifter"] = describe("lifter", f"the shipped {options.lifter or 'default'}")
+    if fuses and options.fusion == "auto":
+        stages["3D"] = "triangulation"
+    elif options.fusion != "auto" and (lifts or fuses):
+        stages["Heatmaps"] = "the pose model's, where it has them" if tracks else "drawn from the keypoints"
+        search = ", with the published search" if options.plain_search else ", with a second search"
+        without_imus = "" if options.imu else "; ORN+ and the limbs' directions need --imu"
+        stages["Fusion"] = options.fusion + search * ("psm" in options.fusion) + without_imus
+    listed = " ".join(f"{stage}: {text}." for stage, text in stages.items()) or "No network ran."
+    return [f"{METHOD_NOTE_PREFIX}{options.method}. {listed}"]

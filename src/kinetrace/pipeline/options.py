@@ -9,13 +9,15 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar, get_args
 
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import (
     DEFAULT_ANIMATION,
+    NAMED_LIFTERS,
     AnimationOptions,
     Fusion,
+    Method,
     NetworkKeywords,
     NetworkOptions,
     OptionSpec,
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
 
 POSE2SIM_FOLDERS = ("videos", "pose")  # Pose2Sim keeps a trial's views in subfolders of these names
 SINGLE_VIEW_OPTIONS = ("rotate", "mirrored", "depth", "focal")
+METHOD_NOTE_PREFIX = "Method "  # of the note that says what a method ran
 _FILTER_DESCRIPTION = "zero-lag jerk penalty, set by each joint's noise (about 6 Hz at 5 mm)"
 _Result = TypeVar("_Result")
 
@@ -94,6 +97,9 @@ class StageCache:
 class CaptureOptions(NetworkOptions):
     """The validated options of `capture`, `fuse`, `run` and `live`."""
 
+    method: Annotated[
+        Method | None, OptionSpec("A published system. It sets the options of its stages that are not given.")
+    ] = None
     people: Annotated[
         People,
         OptionSpec(
@@ -140,12 +146,20 @@ class CaptureOptions(NetworkOptions):
     ] = None
     lifter: Annotated[
         "Path | OwnLifter | None",
-        OptionSpec("A 2D-to-3D network from `kinetrace train lifter`.", "FILE", convert=Path, flag_type=Path | None),
+        OptionSpec(
+            f"The 2D-to-3D network: {', '.join(NAMED_LIFTERS)}, or a file from `kinetrace train lifter`.",
+            "NAME",
+            convert=Path,
+            flag_type=Path | None,
+        ),
     ] = None
     imu: Annotated[Path | None, OptionSpec("A file or folder of body-worn IMU data.", "PATH", convert=Path)] = None
     fusion: Annotated[
         Fusion, OptionSpec("How to fuse views and IMUs: auto, or a heatmap method such as orn+,orpsm+.", "NAME")
     ] = "auto"
+    plain_search: Annotated[
+        bool, OptionSpec("Run a pictorial model's search as published, with no second start from the cameras' fit.")
+    ] = False
     part: Annotated[
         float | None,
         OptionSpec("The length of video between checkpoints. About 50 by default.", "SECONDS", _check_part),
@@ -192,6 +206,11 @@ class CaptureOptions(NetworkOptions):
         """From the library's keyword arguments, in which a file may be any kind of path."""
         from kinetrace.core.custom_stages import is_custom_stage
 
+        if keywords.get("method") in get_args(Method):
+            from kinetrace.pose2d.presets import METHODS
+
+            given = {name: value for name, value in keywords.items() if value is not None}
+            keywords = METHODS[keywords["method"]].options("imu" in given) | given
         for name, (_, _, spec) in declared_options(cls).items():
             value = keywords.get(name)
             if spec.convert and value is not None and not is_custom_stage(name, value):
@@ -206,6 +225,8 @@ class CaptureOptions(NetworkOptions):
             raise InputError("`calibration` has its own focal length. Leave out `focal`.")
         if self.depth and self.height:
             raise InputError("`depth` measures everyone's height. Leave out `height`.")
+        if self.plain_search and "psm" not in self.fusion:
+            raise InputError('`plain_search` is for a pictorial model, such as `fusion="orpsm+"`. Leave it out.')
 
     @property
     def networks(self) -> NetworkOptions:
@@ -231,6 +252,7 @@ class CaptureOptions(NetworkOptions):
 class CaptureKeywords(NetworkKeywords, total=False):
     """`CaptureOptions` as keyword arguments, for type checkers."""
 
+    method: Method | None
     people: People
     height: float | None
     mass: float | None
@@ -243,6 +265,7 @@ class CaptureKeywords(NetworkKeywords, total=False):
     lifter: "PathLike | OwnLifter | None"
     imu: PathLike | None
     fusion: Fusion
+    plain_search: bool
     part: float | None
     cutoff: float | None
     standing: PathLike | None

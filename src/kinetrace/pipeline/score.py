@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any, Unpack, get_args
 
 import numpy as np
 
@@ -20,11 +20,13 @@ from kinetrace.analysis.scoring.results import ScoreMetrics
 from kinetrace.analysis.scoring.target_angles import TargetAngleSet, compare_with_targets
 from kinetrace.core.api import plots, tables
 from kinetrace.core.api.arguments import public
+from kinetrace.core.custom_stages import OwnLifter
 from kinetrace.core.errors import InputError
-from kinetrace.core.options import DEFAULT_QUALITY, DEFAULT_RUBRIC, PathLike, Progress, Quality, Rubric, no_progress
+from kinetrace.core.options import DEFAULT_RUBRIC, Method, NetworkKeywords, PathLike, Progress, Rubric, no_progress
 from kinetrace.formats import exports, output_folder
 from kinetrace.formats.capture import capture_npz, identity
 from kinetrace.formats.scoring import score_files, targets_toml
+from kinetrace.pipeline.options import METHOD_NOTE_PREFIX, CaptureOptions
 from kinetrace.pipeline.score_inputs import (
     PerformerLoader,
     References,
@@ -112,14 +114,16 @@ def score(
     attempt: ScoreInput,
     reference: ScoreInput | References,
     *,
-    rubric: Rubric = DEFAULT_RUBRIC,
+    rubric: Rubric | None = None,
     parts: str | Iterable[str] | None = None,
     mirror: bool | None = None,
     person: int | None = None,
     reference_person: int | None = None,
-    quality: Quality = DEFAULT_QUALITY,
+    method: Method | None = None,
+    lifter: "PathLike | OwnLifter | None" = None,
     keep: PathLike | None = None,
     progress: Progress = no_progress,
+    **networks: Unpack[NetworkKeywords],
 ) -> Score:
     """Scores how closely an attempt follows a reference.
 
@@ -128,19 +132,21 @@ def score(
         reference: the same; or "splits", "upright" or a TOML file of target angles; or a folder or mapping of
             references, of which the most similar is used.
         rubric: "movement", which grades out of 100; or the published "dance", out of 100, or "gymnastics", out of 10.
+            The default is "movement", unless the `method` has its own.
         parts: the body parts that count, such as "legs,trunk" or ["left_arm"]. The default is the whole body.
         mirror: whether to swap the reference's left and right, as for a pupil who faces the teacher. By default they
             are swapped if the whole attempt is clearly the reference's mirror image.
         person, reference_person: the IDs to compare. The default is the most prominent pair with the same movement.
-        quality: the tracking quality for videos.
+        method, lifter, networks: as for `capture`, for a side that is a video or a keypoint file.
         keep: a folder in which the captures of videos are cached for later scores. No footage is stored there.
 
     Raises:
         InputError: an input cannot be read, or too little of the body is visible.
     """
-    criteria = make_criteria(rubric, mirror, parts)
-    attempt_loader = PerformerLoader("attempt", person, quality, progress, keep)
-    reference_loader = PerformerLoader("reference", reference_person, quality, progress, keep)
+    options = CaptureOptions.from_keywords(method=method, lifter=lifter, **networks)
+    criteria = make_criteria(rubric or default_rubric(method), mirror, parts)
+    attempt_loader = PerformerLoader("attempt", person, options, progress, keep)
+    reference_loader = PerformerLoader("reference", reference_person, options, progress, keep)
     path = Path(reference) if isinstance(reference, str | os.PathLike) else None
     if path and (targets := read_targets(path, criteria, reference_person)):
         return score_targets(targets, replace(attempt_loader, needs_angles=True).load(attempt), criteria)
@@ -201,6 +207,14 @@ def _recognise_performer(attempts: list[Performer], candidates: dict[str, Perfor
         return select_and_recognise(attempts, {name: candidate.routine for name, candidate in candidates.items()})
 
 
+def default_rubric(method: Method | None) -> Rubric:
+    if method is None:
+        return DEFAULT_RUBRIC
+    from kinetrace.pose2d.presets import METHODS
+
+    return METHODS[method].rubric
+
+
 def make_criteria(rubric: Rubric, mirror: bool | None, parts: str | Iterable[str] | None) -> Criteria:
     """Raises InputError for an unknown rubric or body part."""
     if rubric not in get_args(Rubric):
@@ -243,6 +257,6 @@ def _performer_notes(performer: Performer, flag: str) -> list[str]:
             f"{name} shows {len(capture.people)} people. Person {performer.person.id} was selected; "
             f"use {flag} to select another."
         )
-    if any(view.kind == "video" for view in capture.views):
-        notes += [f"{name}: {note}" for note in capture.notes if not note.startswith(_IRRELEVANT_NOTES)]
-    return notes
+    has_video = any(view.kind == "video" for view in capture.views)
+    relevant = (note for note in capture.notes if has_video or note.startswith(METHOD_NOTE_PREFIX))
+    return notes + [f"{name}: {note}" for note in relevant if not note.startswith(_IRRELEVANT_NOTES)]

@@ -13,9 +13,10 @@ from kinetrace.analysis.scoring.bones import BoneDirections, is_seen
 from kinetrace.analysis.scoring.performers import Performer, rank_performers
 from kinetrace.body.people import select_motions
 from kinetrace.core.capture import CaptureData, Person, Recording, View
+from kinetrace.core.custom_stages import CustomStage
 from kinetrace.core.errors import InputError, translate_to_flags
 from kinetrace.core.keypoints import Keypoints
-from kinetrace.core.options import DEFAULT_QUALITY, PathLike, Progress, Quality, no_progress
+from kinetrace.core.options import PathLike, Progress, no_progress
 from kinetrace.core.skeleton import BLAZEPOSE
 from kinetrace.formats import exports, output_folder, readers
 from kinetrace.formats.capture import capture_npz
@@ -26,6 +27,7 @@ ScoreInput = Person | CaptureData | str | os.PathLike[str]
 References = Mapping[str, ScoreInput] | str | os.PathLike[str]
 
 CACHE_MAX_AGE_DAYS = 7
+_DEFAULT_OPTIONS = CaptureOptions()
 
 
 @dataclass(frozen=True)
@@ -34,13 +36,14 @@ class PerformerLoader:
 
     Attributes:
         person: the ID that the user asked for, or None to load everyone.
+        options: how a video or keypoint file is captured.
         cache_folder: a folder for the captures of videos, so that no video is tracked twice.
         needs_angles: whether to fit the body model to a motion file, to get its joint angles.
     """
 
     role: Literal["attempt", "reference"]
     person: int | None = None
-    quality: Quality = DEFAULT_QUALITY
+    options: CaptureOptions = _DEFAULT_OPTIONS
     progress: Progress = no_progress
     cache_folder: PathLike | None = None
     needs_angles: bool = False
@@ -71,15 +74,16 @@ class PerformerLoader:
         # The cases above need no video decoder and no network, which are slow to import.
         from kinetrace.pipeline import inputs, single_view
 
-        options = CaptureOptions.from_keywords(quality=self.quality)
-        if recording is None and self.cache_folder is not None and path.is_file():
+        options = self.options
+        is_cacheable = not any(isinstance(value, CustomStage) for value in vars(options).values())
+        if recording is None and self.cache_folder is not None and path.is_file() and is_cacheable:
             folder = self._track_with_cache(path.absolute(), options, Path(self.cache_folder))
             return capture_npz.read(folder / capture_npz.FILENAME), folder
         view = inputs.view_of_recording(path, recording, options) if recording else None
         return single_view.capture_view(path, options, self._progress_for(path), view), None
 
     def _track_with_cache(self, path: Path, options: CaptureOptions, cache: Path) -> Path:
-        """Runs the video as a batch task, whose result is reused until the video, quality or weights change."""
+        """Runs the video as a batch task, whose result is reused until the video, options or weights change."""
         from kinetrace.batch import cache_keys, discovery, manifests, tasks
 
         folder = cache / f"{path.stem[:40]}-{manifests.hash_values(path)[:6]}"  # Phones reuse file names.

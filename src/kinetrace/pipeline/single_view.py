@@ -111,6 +111,8 @@ def capture_view(source: Path, options: CaptureOptions, progress: Progress, data
         frames = inputs.open_frames(path, options)
         # 2. Track: detect people, estimate their 2D keypoints, and link them through time.
         data = track_people(path, frames, options, progress)
+    method_notes = networks.describe_method(options, tracks=bool(data.models), lifts=data.camera is not None)
+    data = replace(data, recording=replace(data.recording, notes=(*method_notes, *data.recording.notes)))
     recording, camera = data.recording, data.camera
     if camera is None:
         return adjust(add_parts(_capture_motion_file(path, data, options, imu_fusion)), options)

@@ -18,6 +18,7 @@ from kinetrace.core.skeleton import Skeleton
 from kinetrace.media.chunks import Chunk
 from kinetrace.media.frame import Frame, single_threaded_opencv
 from kinetrace.media.source import FrameSource
+from kinetrace.models.runtimes.interface import NetworkRunner
 from kinetrace.pose2d.config import PoseConfig
 from kinetrace.pose2d.interfaces import Detector, PoseEstimator, Tracker
 from kinetrace.pose2d.pose import ConfidenceScale, Pose
@@ -32,7 +33,7 @@ class PoseBackend(ABC):
 
     Attributes:
         skeleton: of the keypoints that it returns.
-        hashes: the sha256 of each network, by name.
+        networks: every network that it may run.
         precision: in which the pose model computes, such as "f32".
         notes: what the user should know about these networks.
         box_detector: None if people are found without bounding boxes.
@@ -44,13 +45,18 @@ class PoseBackend(ABC):
     config: PoseConfig
     skeleton: Skeleton
     confidence_scale: ConfidenceScale
-    hashes: dict[str, str]
+    networks: list[NetworkRunner]
     precision: str
     notes: list[str]
     box_detector: Detector | None = None
     refinement_model: PoseEstimator | None = None
     heatmap_model: PoseEstimator | None = None
     detector_confirms_people = False
+
+    @property
+    def hashes(self) -> dict[str, str]:
+        """The sha256 of each network, by name."""
+        return {network.name: network.sha256 for network in self.networks}
 
     def detect_boxes(self, image: np.ndarray | Frame, min_score: float = 0.05) -> np.ndarray:
         """Returns (N, 5) left, top, right and bottom in pixels and a score for each person, best first.

@@ -1,9 +1,12 @@
-"""The default backend and thresholds of each `--quality`."""
+"""The presets: the default backend and thresholds of each `--quality`, and the stages of each `--method`."""
 
 import math
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
-from kinetrace.core.options import BLAZEPOSE_NAME, Quality
+from kinetrace.core.options import BLAZEPOSE_NAME, DEFAULT_RUBRIC, Fusion, Method, People, Quality, Rubric
+from kinetrace.models import store
 from kinetrace.models.catalog import BLAZEPOSE_DETECTOR, BLAZEPOSE_FULL, BLAZEPOSE_HEAVY, BLAZEPOSE_LITE, Asset
 from kinetrace.pose2d.config import PoseConfig
 
@@ -71,3 +74,50 @@ PRESETS: dict[Quality, QualityPreset] = {
         BlazePoseWeights(BLAZEPOSE_HEAVY, BLAZEPOSE_HEAVY),
     ),
 }
+
+
+@dataclass(frozen=True)
+class MethodPreset:
+    """The stages of a published system.
+
+    Attributes:
+        weights: for the options `detector`, `model` and `lifter`, the patterns of the file names under which the
+            published networks are looked for in the models folders.
+        lifter: the shipped lifter that runs if the user has no other.
+        fusion, fusion_without_imus: the heatmap methods.
+    """
+
+    weights: dict[str, tuple[str, ...]]
+    lifter: str | None = None
+    people: People = "all"
+    fusion: Fusion = "auto"
+    fusion_without_imus: Fusion = "auto"
+    rubric: Rubric = DEFAULT_RUBRIC
+
+    def options(self, has_imus: bool) -> dict[str, Any]:
+        """The options of a capture that run these stages, with the published networks that are on this machine."""
+        fusion = self.fusion if has_imus else self.fusion_without_imus
+        found = {name: path for name, patterns in self.weights.items() if (path := _find_largest(patterns))}
+        return {"lifter": self.lifter, "people": self.people, "fusion": fusion} | found
+
+
+METHODS: dict[Method, MethodPreset] = {
+    "yolov5-hr-tcm": MethodPreset(
+        {"detector": ("yolov5*.onnx",), "model": ("hrnet*.onnx", "pose_hrnet*.onnx"), "lifter": ("temporal243*.onnx",)},
+        lifter="temporal243",
+        people="tallest",
+        rubric="dance",
+    ),
+    "multi-branch-transformer": MethodPreset({"lifter": ("transformer*.onnx",)}, lifter="transformer"),
+    "geofuse++": MethodPreset(
+        {"model": ("simplebaseline*.onnx", "pose_resnet*.onnx")}, fusion="orn+,orpsm+", fusion_without_imus="psm+"
+    ),
+}
+
+
+def _find_largest(patterns: tuple[str, ...]) -> Path | None:
+    """The largest match in the first models folder that has any. The papers use the large network of each family."""
+    for folder in store.search_folders():
+        if files := sorted(file for pattern in patterns for file in folder.glob(pattern) if file.is_file()):
+            return max(files, key=lambda file: file.stat().st_size)
+    return None

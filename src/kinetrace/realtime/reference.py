@@ -13,6 +13,7 @@ from kinetrace.core.capture import CaptureData
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import Progress, Quality
 from kinetrace.formats.scoring import targets_toml
+from kinetrace.pipeline.options import CaptureOptions
 from kinetrace.pipeline.score import find_targets_file, score_pair, score_targets
 from kinetrace.pipeline.score_inputs import PerformerLoader, ScoreInput, load_reference
 from kinetrace.realtime.scoring import LiveScorer
@@ -41,7 +42,9 @@ class LiveReference:
                     "`mirror`, `parts` and `reference_person` need a performer as the `reference`. Leave them out."
                 )
             return cls(targets_toml.read(targets_file) if targets_file else None, criteria)
-        return cls(load_reference(source, PerformerLoader("reference", person, quality, progress)), criteria)
+        return cls(
+            load_reference(source, PerformerLoader("reference", person, CaptureOptions(quality), progress)), criteria
+        )
 
     def make_scorer(self) -> LiveScorer:
         return LiveScorer(self.model.routine if isinstance(self.model, Performer) else self.model, self.criteria)

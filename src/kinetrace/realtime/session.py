@@ -85,6 +85,8 @@ def live(
         ModelError: weights are missing and cannot be fetched.
     """
     animation = AnimationOptions.from_keywords(character, root_bone=False, in_place=False)
+    if options.get("method"):
+        raise InputError("A published system cannot run live. Leave out `method`.")
     capture_options = CaptureOptions.from_keywords(**options, animation=animation)
     if capture_options.imu or capture_options.people not in ("all", 1):
         raise InputError(

@@ -11,13 +11,17 @@ from support.imu_recordings import limb_positions, simulate_sensors, twisting_mo
 
 import kinetrace
 from kinetrace.core.geometry import unit_vector
+from kinetrace.core.keypoints import JointHeatmaps
 from kinetrace.core.options import Fusion
 from kinetrace.core.skeleton import Skeleton
+from kinetrace.evaluate.imu_ablation import fit_from_cameras
 from kinetrace.evaluate.metrics.errors3d import joint_errors
-from kinetrace.evaluate.simulation import virtual_cameras
+from kinetrace.evaluate.simulation import imu_scenes, virtual_cameras
+from kinetrace.rig.maps.frames import BODY_INDICES, HeatmapFrameBuilder
 from kinetrace.rig.maps.methods import HeatmapMethod
 from kinetrace.rig.maps.orn import Orn
 from kinetrace.rig.maps.pictorial import Pictorial
+from kinetrace.rig.maps.stack import JOINTS as MAP_JOINTS
 from kinetrace.rig.maps.stack import Stack, drawn, square_about
 
 LEG = Skeleton(
@@ -156,7 +160,7 @@ def test_a_second_search_finds_peaks_that_the_grid_misses():
 
 
 def test_every_fusion_name_gives_a_distinct_method():
-    assert len({HeatmapMethod.from_name(name) for name in get_args(Fusion)}) == len(get_args(Fusion)) == 5 * 4
+    assert len({HeatmapMethod.from_name(name) for name in get_args(Fusion)}) == len(get_args(Fusion)) == 5 * 4 + 1
 
 
 @pytest.mark.parametrize("fusion", ["same-orn+", "orn+,orpsm+"])
@@ -166,3 +170,30 @@ def test_a_recording_is_fused_with_heatmaps_rendered_from_its_keypoints(tmp_path
     sensors = write_sensors(tmp_path / "imu.csv", simulate_sensors(truth).sensors)
     person = kinetrace.fuse(views, calibration=rig, imu=sensors, fusion=fusion).people[0]
     assert joint_errors(*limb_positions(person.motion, truth)).mean() < 0.025 and len(person.sensors) == 8
+
+
+def test_a_models_own_midline_maps_are_used_and_do_not_move_the_body():
+    truth = twisting_motion(np.arange(20) / 15)
+    views = imu_scenes.simulate_views(truth.positions, 15, 3, 0, imu_scenes.OCCLUDED)
+    body_fit, _ = fit_from_cameras(imu_scenes.ImuScene("midline", truth.positions, views, []))
+    builder, thorax = HeatmapFrameBuilder(body_fit, []), MAP_JOINTS.index("thorax")
+    poses = body_fit.all_positions[:, BODY_INDICES].copy()
+    poses[:, thorax, 2] += 0.13  # as in Human3.6M
+
+    def model_maps(pose):
+        crops = [
+            square_about(camera.project(pose[0]), 2 * np.ptp(camera.project(pose), axis=0).max())
+            for camera in builder.cameras
+        ]
+        return [
+            JointHeatmaps(MAP_JOINTS, drawn(camera.project(pose), np.ones(len(pose)), crop), crop)
+            for camera, crop in zip(builder.cameras, crops, strict=True)
+        ]
+
+    method = HeatmapMethod.from_name("psm+")
+    assert np.linalg.norm(method(builder.build(5, model_maps(poses[5])))[thorax] - poses[5, thorax]) < 0.03
+    fitted = method.fit(body_fit, [], lambda _: map(model_maps, poses))
+    assert (
+        joint_errors(fitted.positions[:, BODY_INDICES], body_fit.all_positions[:, BODY_INDICES])[:, thorax].mean()
+        < 0.02
+    )

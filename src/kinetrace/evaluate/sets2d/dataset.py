@@ -1,10 +1,10 @@
 """The common representation of 2D datasets, and helpers for their readers."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -43,6 +43,13 @@ class DatasetImage:
     ignored_regions: tuple[np.ndarray, ...] = ()
 
 
+class ClipVideo(NamedTuple):
+    """A clip's video file or folder of frames, if the dataset has one, and its true rate in frames/s."""
+
+    path: Path | None
+    rate: float
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset2D:
     """One split of a dataset, and its evaluation protocol.
@@ -59,6 +66,7 @@ class Dataset2D:
         areas: (N,) square pixels, for OKS.
         head_sizes: (N,) pixels, for PCKh.
         rate: the frame rate of the clips, in frames/s.
+        videos: by clip, if the images are frames of videos and have no files of their own.
     """
 
     title: str
@@ -76,6 +84,7 @@ class Dataset2D:
     head_sizes: np.ndarray | None = None
     rate: float = 30.0
     notes: tuple[str, ...] = ()
+    videos: dict[str, ClipVideo] = field(default_factory=dict)
 
     def has_role(self, *roles: LabelRole) -> np.ndarray:
         """Returns an (N,) mask of the labels that have one of these roles."""

@@ -1,14 +1,23 @@
 """Readers of datasets with 3D ground truth. The entry point is `read_set`.
 
-Each entry of `SETS` is a module with `PROTOCOL`, `recognises(path)` and `read(path, split)`. `totalcapture` is not
-listed there, since only the IMU ablation uses it.
+Each entry of `SETS` is a module with `PROTOCOL`, `recognises(path)` and `read(path, split)`.
 """
 
 from pathlib import Path
 
 from kinetrace.core.errors import InputError
 from kinetrace.evaluate.files.discovery import identify_dataset, translate_read_errors
-from kinetrace.evaluate.sets3d import cmu_room, human36m, humaneva, mpi_inf_3dhp, mupots, panoptic, parkour, three_dpw
+from kinetrace.evaluate.sets3d import (
+    cmu_room,
+    human36m,
+    humaneva,
+    mpi_inf_3dhp,
+    mupots,
+    panoptic,
+    parkour,
+    three_dpw,
+    totalcapture,
+)
 from kinetrace.evaluate.sets3d.dataset import DatasetProtocol, Sequence3D
 
 __all__ = ["SETS", "DatasetProtocol", "Sequence3D", "find_protocol", "read_set"]
@@ -21,6 +30,7 @@ SETS = {
     "3dpw": three_dpw,
     "panoptic": panoptic,
     "humaneva": humaneva,
+    "totalcapture": totalcapture,
     "parkour": parkour,
 }
 

@@ -1,6 +1,7 @@
 """TotalCapture (Trumble et al., 2017): Vicon joints, eight cameras and thirteen IMUs, all at 60 frames/s."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import dropwhile
 from pathlib import Path
@@ -11,13 +12,21 @@ from kinetrace.body.monocular.ground_plane import rotation_to_z_up
 from kinetrace.core.camera import OPENCV_PIXEL_OFFSET, Camera
 from kinetrace.core.errors import InputError
 from kinetrace.core.geometry import frame_from_axes, unit_vector
-from kinetrace.core.skeleton import BODY, SIDES
+from kinetrace.core.skeleton import BODY, H36M, SIDES
+from kinetrace.evaluate.files.discovery import find_files
+from kinetrace.evaluate.sets3d.dataset import DatasetProtocol, Sequence3D
 from kinetrace.formats.imu.readings import parse_vector_column
 from kinetrace.formats.text import read_rows, read_text
 
 RATE = 60.0
 TRUTH_FILE, CALIBRATION_FILE = "gt_skel_gbl_pos.txt", "calibration.cal"
 CAMERAS = (1, 3, 5, 7)  # The cameras used in published results.
+PROTOCOL = DatasetProtocol(
+    "TotalCapture",
+    f"{CALIBRATION_FILE}, and each take's {TRUTH_FILE} under the names of its subject and take",
+    views=tuple(f"cam{number}" for number in CAMERAS),
+)
+_TRAINING_SUBJECTS = ("s1", "s2", "s3")
 _TEST_TAKES = ("walking2", "freestyle3", "acting3")
 _METRES_PER_INCH = 0.0254
 _TO_Z_UP = rotation_to_z_up(np.array([0.0, 1, 0]))
@@ -37,26 +46,54 @@ class TotalCaptureTake:
     calibration: Path | None
 
 
-def find_takes(folder: Path) -> list[TotalCaptureTake]:
-    """Returns the published test takes if any is present, and otherwise all takes.
+def recognises(path: Path) -> bool:
+    return path.is_dir() and bool(find_files(path, *("*/" * depth + TRUTH_FILE for depth in range(5))))
 
-    Files are grouped by the subject and take names in their paths.
-    """
-    files = sorted(
-        path for path in folder.rglob("*") if path.suffix.lower() in (".txt", ".sensors", ".csv", ".mp4", ".cal")
-    )
-    calibration, takes = next((path for path in files if path.name == CALIBRATION_FILE), None), []
-    names = {path: _take_name(path, folder) for path in files}
-    for truth in (path for path in files if path.name == TRUTH_FILE):
-        name = names[truth]
-        take_files = [path for path in files if names[path] == name]
+
+def read(path: Path, split: str) -> list[Sequence3D]:
+    """Returns sequences named like `s2_acting3.cam1`, with Human3.6M's joints, in the published four cameras."""
+    sequences = []
+    for name, truth, take_files, calibration in _group_files(path):
+        is_test = name.endswith(_TEST_TAKES)
+        if is_test != (split == "test") or not (is_test or name.startswith(_TRAINING_SUBJECTS)):
+            continue
+        if calibration is None:
+            raise InputError(f"{path}: TotalCapture's {CALIBRATION_FILE} is not under this folder. Add it.")
+        cameras, videos, take = read_cameras(calibration), _find_videos(take_files), name.replace(" ", "_")
+        world = read_truth(truth)[:, BODY.indices(H36M.joints)].astype(np.float32)
+        subject, _, action = name.rstrip("0123456789").rpartition(" ")
+        for number, view in zip(CAMERAS, PROTOCOL.views, strict=True):
+            source = f"{take}.{view}", subject, action, RATE, H36M, world, cameras[number]
+            sequences.append(Sequence3D(*source, video=videos.get(number), take=take, view=view))
+    return sequences
+
+
+def find_takes(folder: Path) -> list[TotalCaptureTake]:
+    """Returns the published test takes if any is present, and otherwise all takes."""
+    takes = []
+    for name, truth, take_files, calibration in _group_files(folder):
         tables = [path for path in take_files if path.suffix == ".sensors"]
         tables = tables or [path for path in take_files if "quat" in path.name]
         if not tables:
             raise InputError(f"{truth}: no .sensors file of the same subject and take is under {folder}. Add it.")
-        videos = {int(match[1]): path for path in take_files if (match := re.search(r"cam(\d)\.mp4$", path.name))}
+        videos = _find_videos(take_files)
         takes.append(TotalCaptureTake(name or truth.parent.name, truth, tables[0], videos, calibration))
     return [take for take in takes if take.name.endswith(_TEST_TAKES)] or takes
+
+
+def _group_files(folder: Path) -> Iterator[tuple[str, Path, list[Path], Path | None]]:
+    """Yields each take's name, its truth, every file with its subject and take in the path, and the calibration."""
+    files = sorted(
+        path for path in folder.rglob("*") if path.suffix.lower() in (".txt", ".sensors", ".csv", ".mp4", ".cal")
+    )
+    calibration = next((path for path in files if path.name == CALIBRATION_FILE), None)
+    names = {path: _take_name(path, folder) for path in files}
+    for truth in (path for path in files if path.name == TRUTH_FILE):
+        yield names[truth], truth, [path for path in files if names[path] == names[truth]], calibration
+
+
+def _find_videos(files: list[Path]) -> dict[int, Path]:
+    return {int(match[1]): path for path in files if (match := re.search(r"cam(\d)\.mp4$", path.name))}
 
 
 def _take_name(path: Path, folder: Path) -> str:

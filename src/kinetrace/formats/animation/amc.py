@@ -23,14 +23,7 @@ _DEFAULT_FPS = 120.0
 
 def read(path: Path, fps: float | None = None) -> Recording:
     """Reads an AMC file. The format has no frame rate, so `fps` defaults to 120, as in most of the CMU database."""
-    rows = read_acclaim_rows(path)
-    skeleton_path = _find_skeleton(path)
-    skeleton = asf.read(skeleton_path)
-    keywords = {words[0] for _, words in rows}
-    radians_per_unit = (
-        1.0 if ":radians" in keywords else np.pi / 180 if ":degrees" in keywords else skeleton.radians_per_unit
-    )
-    frames, values = _parse_frames(path, rows, skeleton, skeleton_path)
+    skeleton, frames, values, radians_per_unit = _parse_motion(path)
     notes = (
         []
         if fps
@@ -46,6 +39,30 @@ def read(path: Path, fps: float | None = None) -> Recording:
         notes,
         skeleton.metres_per_unit,
     )
+
+
+def read_bones(path: Path) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+    """Returns each bone's end as (T, 3) metres, and its (T, 3, 3) rotation from rest, by name, in the file's axes."""
+    skeleton, _, values, radians_per_unit = _parse_motion(path)
+    bones, rotations = skeleton.bones, list[np.ndarray]()
+    positions = _build_joint_tree(skeleton, values, radians_per_unit).positions * skeleton.metres_per_unit
+    for index, bone in enumerate(bones):
+        local = _rotation_from_rest(bone, values[index], radians_per_unit, is_root=not index)
+        rotations.append(rotations[bone.parent] @ local if index else local)
+    names, ends = [bone.name for bone in bones], [positions[:, 0], *positions[:, len(bones) :].swapaxes(0, 1)]
+    return dict(zip(names, ends, strict=True)), dict(zip(names, rotations, strict=True))
+
+
+def _parse_motion(path: Path) -> tuple[AsfSkeleton, np.ndarray, list[np.ndarray], float]:
+    """Returns the skeleton, the results of `_parse_frames`, and the radians in the file's unit of angle."""
+    rows = read_acclaim_rows(path)
+    skeleton_path = _find_skeleton(path)
+    skeleton = asf.read(skeleton_path)
+    keywords = {words[0] for _, words in rows}
+    radians_per_unit = (
+        1.0 if ":radians" in keywords else np.pi / 180 if ":degrees" in keywords else skeleton.radians_per_unit
+    )
+    return skeleton, *_parse_frames(path, rows, skeleton, skeleton_path), radians_per_unit
 
 
 def _find_skeleton(path: Path) -> Path:
@@ -115,10 +132,10 @@ def _build_joint_tree(skeleton: AsfSkeleton, values: list[np.ndarray], radians_p
         return offset + np.outer(column(index, "l"), unit_vector(offset))
 
     local_transforms = [
-        (bones[0].offset + translation(0), bones[0].axes @ _local_rotations(bones[0], values[0], radians_per_unit))
+        (bones[0].offset + translation(0), _rotation_from_rest(bones[0], values[0], radians_per_unit, is_root=True))
     ]
     for index, bone in enumerate(bones[1:], start=1):
-        rotation = bone.axes @ _local_rotations(bone, values[index], radians_per_unit) @ bone.axes.T
+        rotation = _rotation_from_rest(bone, values[index], radians_per_unit)
         local_transforms.append((end(bone.parent) + translation(index) @ bone.axes.T, rotation))
     local_transforms += [(end(index), np.eye(3)) for index in range(1, len(bones))]
 
@@ -127,6 +144,14 @@ def _build_joint_tree(skeleton: AsfSkeleton, values: list[np.ndarray], radians_p
     return pose_joint_tree(
         names, parents, np.array([bones[parent].offset * bool(parent) for parent in parents]), local_transforms
     )
+
+
+def _rotation_from_rest(
+    bone: AsfBone, values: np.ndarray, radians_per_unit: float, is_root: bool = False
+) -> np.ndarray:
+    """Returns (T, 3, 3) rotations relative to the parent, in the world's axes at rest."""
+    rotations = bone.axes @ _local_rotations(bone, values, radians_per_unit)
+    return rotations if is_root else rotations @ bone.axes.T
 
 
 def _local_rotations(bone: AsfBone, values: np.ndarray, radians_per_unit: float) -> np.ndarray:

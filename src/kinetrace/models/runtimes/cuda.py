@@ -45,6 +45,7 @@ class CudaNetwork:
         provider: str = CUDA_PROVIDER,
     ) -> None:
         self.name, self.sha256 = path.name, network_sha256(path)
+        self.path, self.input_size = path, preprocessing.size
         self.precision = "f32" if exact else "tf32"
         ort = import_onnxruntime(provider)
         settings = (

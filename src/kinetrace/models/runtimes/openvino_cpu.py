@@ -58,8 +58,9 @@ class OpenVinoNetwork:
         self.name, self.sha256 = path.name, network_sha256(path)
         self._preprocessing, self._cores, self.batch = preprocessing, cores, batch
         self.precision = "f32" if exact else native_precision()
-        self._path, self._outputs, self._pixel_range = path, outputs, pixel_range
+        self.path, self._outputs, self._pixel_range = path, outputs, pixel_range
         self._pruning = PruningPlan.for_network(self.sha256, pruned_width) if pruned_width else None
+        self.input_size = preprocessing.size if preprocessing else None
         self._load_lock = threading.Lock()
         self._idle_requests: list[ov.InferRequest] = []
         self._blob: mmap.mmap | None = None
@@ -67,7 +68,7 @@ class OpenVinoNetwork:
     @functools.cached_property
     def metadata(self) -> dict[str, str]:
         """The metadata of the ONNX file."""
-        return read_signature(self._path, sha256=self.sha256).metadata
+        return read_signature(self.path, sha256=self.sha256).metadata
 
     @contextlib.contextmanager
     def run(self, batch: np.ndarray) -> Iterator[list[np.ndarray]]:
@@ -111,7 +112,7 @@ class OpenVinoNetwork:
                 if hasattr(mmap, "MADV_DONTNEED"):  # Most weights have been repacked. The rest are paged in on use.
                     self._blob.madvise(mmap.MADV_DONTNEED)
                 return compiled
-        model = _read_model(self._path, self._outputs, self._pixel_range, self._pruning)
+        model = _read_model(self.path, self._outputs, self._pixel_range, self._pruning)
         if self._preprocessing:
             model = _add_preprocessing(self._preprocessing, model)
         compiled = core().compile_model(model, "CPU", config)
@@ -135,7 +136,7 @@ def read_signature(path: Path, size: tuple[int, int] | None = None, sha256: str 
         return NetworkSignature(**fields | shapes)
     model = core().read_model(path)
     if model.inputs and len(_port_shape(model.inputs[0])) == 4:
-        _set_input_size(model, size)
+        set_input_size(model, size)
     metadata = model.get_rt_info(["framework"]).astype(dict) if model.has_rt_info(["framework"]) else {}
     signature = NetworkSignature(
         {port.any_name: _port_shape(port) for port in model.inputs},
@@ -158,7 +159,7 @@ def _port_shape(port: ov.Output) -> Shape:
     return tuple(n.get_length() if n.is_static else None for n in shape) if shape.rank.is_static else ()
 
 
-def _set_input_size(model: ov.Model, size: tuple[int, int] | None) -> None:
+def set_input_size(model: ov.Model, size: tuple[int, int] | None) -> None:
     """Fixes the dynamic axes of the first input, since static shapes run faster."""
     width, height = size or (-1, -1)
     lengths = zip(_port_shape(model.inputs[0]), (1, 3, height, width), strict=True)
@@ -167,7 +168,7 @@ def _set_input_size(model: ov.Model, size: tuple[int, int] | None) -> None:
 
 def _add_preprocessing(preprocessing: InputPreprocessing, model: ov.Model) -> ov.Model:
     """Returns a model that takes uint8 NHWC images, and outputs float32."""
-    _set_input_size(model, preprocessing.size)
+    set_input_size(model, preprocessing.size)
     image, *others = model.get_parameters()
     for mask in (other for other in others if PIXEL_MASK_INPUT in other.output(0).get_names()):
         ones = np.ones([n or 1 for n in _port_shape(mask.output(0))])  # The network resizes it to the image.

@@ -57,7 +57,7 @@ class BlazePoseBackend(PoseBackend):
         self.heatmap_model, self.precision, self.notes = pose_model, pose_model.network.precision, []
         self.skeleton, self.confidence_scale = pose_model.skeleton, pose_model.confidence_scale
         models = (box_detector, face_detector, search_model, pose_model, refinement_model)
-        self.hashes = {model.network.name: model.network.sha256 for model in models if model}
+        self.networks = [model.network for model in models if model]
 
     @classmethod
     def load(

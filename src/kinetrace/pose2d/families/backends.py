@@ -28,7 +28,7 @@ class TopDownBackend(PoseBackend):
         self.refinement_model = self.heatmap_model = model
         self.detector_confirms_people = detector is not None
         self.skeleton, self.confidence_scale = model.skeleton, model.confidence_scale
-        self.hashes = {part.network.name: part.network.sha256 for part in (detector, model) if part}
+        self.networks = [part.network for part in (detector, model) if part]
         self.precision, self.notes = (
             model.network.precision,
             _describe_missing_joints(model.network.name, self.skeleton),
@@ -69,7 +69,7 @@ class TwoPassBackend(TopDownBackend):
 
     def __init__(self, config: PoseConfig, model: BoxPoseEstimator, first_pass: BlazePoseBackend) -> None:
         super().__init__(config, model, None)
-        self.first_pass, self.hashes = first_pass, first_pass.hashes | self.hashes
+        self.first_pass, self.networks = first_pass, first_pass.networks + self.networks
 
     def find_poses(self, frame: Frame, pool: Executor) -> list[Pose]:
         guides = self.first_pass.find_poses(frame, pool)
@@ -95,7 +95,7 @@ class OneStageBackend(PoseBackend):
         assert model.skeleton is not None
         self.config, self.model, self.box_detector = config, model, model
         self.skeleton, self.confidence_scale = model.skeleton, model.confidence_scale
-        self.hashes = {model.network.name: model.network.sha256}
+        self.networks = [model.network]
         self.precision, self.notes = (
             model.network.precision,
             _describe_missing_joints(model.network.name, self.skeleton),

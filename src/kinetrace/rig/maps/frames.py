@@ -1,7 +1,7 @@
 """Builds the input of the heatmap methods for each frame, from the cameras and the sensors alone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,22 +13,31 @@ from kinetrace.core.keypoints import JointHeatmaps
 from kinetrace.core.sensors import LIMBS, SEGMENTS
 from kinetrace.core.skeleton import BODY, LIMB_JOINTS, other_side
 from kinetrace.rig.maps.stack import JOINTS, MAP_SIZE, Stack, drawn, square_about
+from kinetrace.rig.triangulation import triangulate
 
 BODY_INDICES = BODY.indices(JOINTS.joints)
-_IS_MIDLINE = ~np.isin(JOINTS.joints, LIMB_JOINTS)
+_MIDLINE = [joint for joint in JOINTS.joints if joint not in LIMB_JOINTS]
+_IS_MIDLINE = np.isin(JOINTS.joints, _MIDLINE)
 _LIMB_ENDS = {start: end for start, end in JOINTS.bones if start in [SEGMENTS[limb] for limb in LIMBS]}
+_MIDLINE_TOLERANCE_M = 0.1  # from a view's ray to a triangulated midline joint
 _CROP_STATURES = 1.4  # the side of a rendered map, which is centred on the pelvis
 _MAX_SENSOR_SIGMA_RAD = np.radians(12.0)  # these methods have no weights, so a worse sensor is left out
 
 
 @dataclass(frozen=True, eq=False)
 class HeatmapFrame:
-    """`pose` is the (J, 3) joints of the camera-only fit. `lengths` and `limbs` are as `Pictorial` takes them."""
+    """One frame's input. `lengths` and `limbs` are as `Pictorial` takes them.
+
+    Attributes:
+        pose: (J, 3) the joints from the cameras alone, as the maps define them.
+        midline_offsets: (J, 3) metres from the body's joints to those. Each dataset puts the midline joints elsewhere.
+    """
 
     stack: Stack
     pose: np.ndarray
     lengths: np.ndarray
     limbs: dict[str, np.ndarray]
+    midline_offsets: np.ndarray
 
 
 class HeatmapFrameBuilder:
@@ -66,15 +75,19 @@ class HeatmapFrameBuilder:
             if imu.swing_weights[row] > _MAX_SENSOR_SIGMA_RAD**-2
         }
         values, to_pixels = map(np.stack, zip(*per_view, strict=True))
-        pose = self._body_fit.all_positions[row, BODY_INDICES]
-        return HeatmapFrame(Stack(self.cameras, values, to_pixels), pose, self._lengths, limbs)
+        stack, fitted = Stack(self.cameras, values, to_pixels), self._body_fit.all_positions[row, BODY_INDICES]
+        pose = _use_model_midline(stack, model_maps, fitted)
+        moved = (pose != fitted).any(axis=1)
+        measured = np.linalg.norm(pose - pose[JOINTS.parents], axis=1)
+        lengths = np.where(moved | moved[JOINTS.parents], measured, self._lengths)
+        return HeatmapFrame(stack, pose, lengths, limbs, pose - fitted)
 
     def _view_maps(
         self, index: int, row: int, model_maps: JointHeatmaps | None, shape: tuple[int, int]
     ) -> tuple[np.ndarray, np.ndarray]:
         """One view's (J, H, W) maps and its (2, 3) `to_pixels`.
 
-        No 2D model marks the midline joints, so their maps are rendered at the projection of the fit.
+        The midline joints are rendered at the projection of the fit, since few 2D models have them.
         """
         view, joints = self._body_fit.views[index], self._body_fit.all_positions[row, BODY_INDICES]
         camera, projected = view.camera, view.camera.project(joints)
@@ -94,3 +107,22 @@ class HeatmapFrameBuilder:
                 swapped = (values[pair] * predicted[::-1]).sum() > 2 * (values[pair] * predicted).sum()
                 values[pair] = predicted[::-1] if swapped else predicted
         return values, model_maps.to_pixels
+
+
+def _use_model_midline(stack: Stack, model_maps: Sequence[JointHeatmaps | None], fitted: np.ndarray) -> np.ndarray:
+    """Puts the model's own midline heatmaps into the stack, and returns the (J, 3) pose with those joints triangulated.
+
+    A joint on which no two views agree keeps its rendered maps, because its bones' lengths would be unknown.
+    """
+    own = np.zeros_like(stack.values)
+    for view, maps in enumerate(model_maps):
+        if maps and (names := [joint for joint in _MIDLINE if joint in maps.skeleton.joints]):
+            own[view, JOINTS.indices(names)] = maps.values[maps.skeleton.indices(names)]
+    if len(stack.cameras) < 2 or not own.any():
+        return fitted
+    pixels, heights = replace(stack, values=own).peaks()
+    weights = heights.clip(0, 1).T[None].astype(float)
+    points = triangulate(stack.cameras, pixels.swapaxes(0, 1)[None], weights, _MIDLINE_TOLERANCE_M).points[0]
+    found = np.isfinite(points).all(axis=1)
+    stack.values[:, found] = own[:, found]
+    return np.where(found[:, None], points, fitted)

@@ -23,7 +23,12 @@ from kinetrace.rig.maps.pictorial import Pictorial
 from kinetrace.rig.maps.stack import JOINTS
 
 ORNS = {"orn": Orn(first=1), "orn+": Orn(), "same-orn": Orn(first=1, same_view=True), "same-orn+": Orn(same_view=True)}
-PICTORIALS = {"psm": Pictorial(0, 0.15, oriented=False), "orpsm": Pictorial(0, 0.15), "orpsm+": Pictorial()}
+PICTORIALS = {
+    "psm": Pictorial(0, 0.15, oriented=False),
+    "psm+": Pictorial(oriented=False),
+    "orpsm": Pictorial(0, 0.15),
+    "orpsm+": Pictorial(),
+}
 # Of a joint that a pictorial model found, and of a joint that the model does not have.
 _FOUND_SIGMA_M, _UNMODELLED_SIGMA_M = 0.03, 0.1
 _FRAMES_PER_CORE = 8  # only this many frames' heatmaps are in memory at once
@@ -49,9 +54,9 @@ class HeatmapMethod:
     second_search: bool = False
 
     @classmethod
-    def from_name(cls, fusion: Fusion) -> "HeatmapMethod":
+    def from_name(cls, fusion: Fusion, plain_search: bool = False) -> "HeatmapMethod":
         names = fusion.split(",")
-        return cls(ORNS.get(names[0]), PICTORIALS.get(names[-1]), names[-1] in PICTORIALS)
+        return cls(ORNS.get(names[0]), PICTORIALS.get(names[-1]), names[-1] in PICTORIALS and not plain_search)
 
     @property
     def needs_sensors(self) -> bool:
@@ -76,7 +81,12 @@ class HeatmapMethod:
         builder, count, results = HeatmapFrameBuilder(body_fit, orientations), len(body_fit.motion.times), []
         method = replace(self, orn=self.orn and self.orn.with_max_depth(builder.max_depth))
         maps = heatmaps(builder.views) if heatmaps else [None] * count
-        for result in parallel_map(lambda row_and_maps: method(builder.build(*row_and_maps)), enumerate(maps)):
+
+        def estimate(row_and_maps: tuple[int, Sequence[JointHeatmaps | None] | None]) -> np.ndarray:
+            frame = builder.build(*row_and_maps)
+            return method(frame) - (frame.midline_offsets if self.pictorial else 0)
+
+        for result in parallel_map(estimate, enumerate(maps)):
             results.append(result)
             progress("Fusing heatmaps", len(results), count)
         if self.pictorial:

@@ -48,10 +48,13 @@ def load_dataset(sources: Sources | PathLike, recipe: Recipe, progress: Progress
     pseudo_labelled: list[AnnotatedImage] = []
     validation: list[AnnotatedImage] = []
     if sources.labels:
-        skeleton, labelled = read_labels(Path(sources.labels), _optional_path(sources.images), "train", progress)
+        images = _optional_path(sources.images)
+        skeleton, labelled = read_labels(Path(sources.labels), images, "train", progress, recipe, sources.frames)
     if sources.validation:
         images = _optional_path(sources.validation_images or sources.images)
-        validation_skeleton, validation = read_labels(Path(sources.validation), images, "val", progress)
+        validation_skeleton, validation = read_labels(
+            Path(sources.validation), images, "val", progress, recipe, _MAX_HOLDOUT_IMAGES
+        )
         skeleton = skeleton or validation_skeleton
         if validation_skeleton.joints != skeleton.joints:
             raise InputError(
@@ -72,7 +75,7 @@ def load_dataset(sources: Sources | PathLike, recipe: Recipe, progress: Progress
 def _split_holdout(dataset: PoseDataset, fraction: float) -> PoseDataset:
     """Holds out the same samples whatever the seed.
 
-    Neighbouring video frames are too similar for a random split, so pseudo-labels give up their last frames.
+    Neighbouring video frames are too similar for a random split, so samples of video give up their last frames.
     """
     samples = dataset.labelled or dataset.pseudo_labelled
     count = min(int(fraction * len(samples)), _MAX_HOLDOUT_IMAGES)
@@ -80,6 +83,8 @@ def _split_holdout(dataset: PoseDataset, fraction: float) -> PoseDataset:
         return replace(
             dataset, pseudo_labelled=samples[: len(samples) - count], validation=samples[len(samples) - count :]
         )
+    if isinstance(samples[0].image, bytes):
+        return replace(dataset, labelled=samples[: len(samples) - count], validation=samples[len(samples) - count :])
     indices = np.split(np.random.default_rng(0).permutation(len(samples)), [count])
     validation, labelled = ([samples[n] for n in sorted(part)] for part in indices)
     return replace(dataset, labelled=labelled, validation=validation)

@@ -1,30 +1,27 @@
 """Distillation: any supported 2D model acts as a teacher, and pseudo-labels the frames of unlabelled video."""
 
-import io
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from kinetrace.batch.discovery import find_inputs
 from kinetrace.core.errors import InputError
 from kinetrace.core.files import cached_sha256
-from kinetrace.core.geometry import box_around_keypoints, box_width_height
+from kinetrace.core.geometry import box_around_keypoints
 from kinetrace.core.keypoints import CONFIDENCE_THRESHOLD, Keypoints
 from kinetrace.core.options import Progress, no_progress
 from kinetrace.core.skeleton import Skeleton
 from kinetrace.evaluate.joints import select_joints
 from kinetrace.formats import readers
-from kinetrace.media.frame import Frame
 from kinetrace.media.source import open_source, require_exists
 from kinetrace.pipeline.networks import load_pose_backend
 from kinetrace.pipeline.options import CaptureOptions
 from kinetrace.pipeline.single_view import read_view
 from kinetrace.train.pose2d.recipe import Recipe, Sources
-from kinetrace.train.pose2d.samples import OVERSAMPLING, AnnotatedImage, connected_skeleton
+from kinetrace.train.pose2d.samples import AnnotatedImage, annotate_frame, connected_skeleton
 
 _MAX_FRAMES = 4000  # over all videos; they are held in memory as JPEG
 _MIN_CONFIDENT_FRACTION = 0.25  # of a person's joints, for the person to be used
@@ -95,24 +92,4 @@ def _annotate_frames(
                 confident, points, weights, person_boxes = map(
                     np.array, zip(*people_by_frame[frame.index], strict=True)
                 )
-                image_box = np.array([0.0, 0.0, *frame.size])
-                rois = image_box[None] if recipe.bottom_up else person_boxes[confident]
-                factor = min(OVERSAMPLING / (box_width_height(rois) / recipe.size).max(axis=1).min(), 1)
-                jpeg, scale = _encode_jpeg(frame, factor)
-                person_boxes *= np.tile(scale, 2)
-                image_box *= np.tile(scale, 2)
-                yield AnnotatedImage(
-                    jpeg,
-                    image_box,
-                    points[confident] * scale - 0.5,
-                    weights[confident],
-                    person_boxes[confident],
-                    person_boxes[~confident],
-                )
-
-
-def _encode_jpeg(frame: Frame, factor: float) -> tuple[bytes, np.ndarray]:
-    """Returns the downscaled frame as JPEG, and the exact (2,) scale after rounding to whole pixels."""
-    size, file = (max(round(factor * frame.size[0]), 1), max(round(factor * frame.size[1]), 1)), io.BytesIO()
-    Image.fromarray(frame.rgb(size)).save(file, "JPEG", quality=92)
-    return file.getvalue(), np.divide(size, frame.size)
+                yield annotate_frame(frame, points, weights, person_boxes, confident, recipe)

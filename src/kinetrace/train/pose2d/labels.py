@@ -1,4 +1,4 @@
-"""Reads and validates keypoint labels, in COCO's format or that of any supported 2D dataset."""
+"""Reads and validates keypoint labels, in COCO's format or that of any supported 2D or 3D dataset."""
 
 from collections import Counter
 from dataclasses import replace
@@ -11,12 +11,14 @@ from kinetrace.core.errors import InputError
 from kinetrace.core.geometry import box_around_keypoints, xywh_to_xyxy
 from kinetrace.core.options import Progress, no_progress
 from kinetrace.core.skeleton import Skeleton
-from kinetrace.evaluate.files.discovery import identify_dataset, translate_read_errors
+from kinetrace.evaluate.files.discovery import translate_read_errors
 from kinetrace.evaluate.joints import canonical_joint_names
-from kinetrace.evaluate.sets2d import SETS, Dataset2D, DatasetImage, coco, coco_json, read_set
+from kinetrace.evaluate.sets2d import Dataset2D, DatasetImage, coco, coco_json, find_splits, read_set
 from kinetrace.evaluate.sets2d.dataset import LabelRole, find_image_folder
+from kinetrace.evaluate.sets2d.projected import read_video_frames, require_videos
 from kinetrace.formats.text import read_json
-from kinetrace.train.pose2d.samples import AnnotatedImage, connected_skeleton, read_image_size
+from kinetrace.train.pose2d.recipe import DEFAULT_MAX_FRAMES, Recipe, named
+from kinetrace.train.pose2d.samples import AnnotatedImage, annotate_frame, connected_skeleton, read_image_size
 
 _MAX_NAMES_LISTED = 5
 _COCO_REQUIREMENTS = "It needs images, annotations with keypoints, and a category that names them."
@@ -25,11 +27,17 @@ _ImageSizes = dict[str, tuple[int, int]]  # by file name, as the labels declare 
 
 
 def read_labels(
-    path: Path, images: Path | None = None, split: str = "train", progress: Progress = no_progress
+    path: Path,
+    images: Path | None = None,
+    split: str = "train",
+    progress: Progress = no_progress,
+    recipe: Recipe | None = None,
+    max_frames: int = DEFAULT_MAX_FRAMES,
 ) -> tuple[Skeleton, list[AnnotatedImage]]:
     """Returns the skeleton, and a sample for each image that has labelled joints.
 
-    `split` applies if `path` is a dataset's folder. Raises InputError if the labels or images cannot be used.
+    `split` applies if `path` is a dataset's folder. Of a 3D dataset's videos, up to `max_frames` are held in memory,
+    at the resolution that `recipe` needs. Raises InputError if the labels or images cannot be used.
     """
     if path.is_dir() and coco.recognises(path):  # these may be a user's own labels, so they get every check
         with translate_read_errors(path, "labels in COCO's format", _COCO_REQUIREMENTS):
@@ -39,7 +47,7 @@ def read_labels(
         with translate_read_errors(path, "labels in COCO's format", _COCO_REQUIREMENTS):
             labelled, bones, sizes = _from_coco(path, document)
     else:
-        splits = identify_dataset(path, SETS, None).SPLITS
+        splits = find_splits(path)
         nearest = split if split in splits else splits[-1] if split == "train" else splits[0]
         labelled, bones, sizes = read_set(path, nearest)[0], [], {}
     labelled = replace(
@@ -55,12 +63,15 @@ def read_labels(
     if unlabelled and split == "train":
         raise InputError(f"{path}: nobody has a label for {_list_names(unlabelled)}. Label those, or remove them.")
     rows = {image_index: rows for image_index, rows in labels.rows_by_image().items() if has_keypoints[rows].any()}
-    files = [labelled.images[image_index].file for image_index in rows]
-    found = _check_images(path, labelled.folder, files, sizes, progress)
-    samples = [
-        _annotated_image(labelled, image_index, rows[image_index], has_keypoints, size)
-        for image_index, size in zip(rows, found, strict=True)
-    ]
+    if labelled.videos:
+        samples = _annotate_videos(labelled, rows, recipe or named(), max_frames, progress)
+    else:
+        files = [labelled.images[image_index].file for image_index in rows]
+        found = _check_images(path, labelled.folder, files, sizes, progress)
+        samples = [
+            _annotated_image(labelled, image_index, rows[image_index], has_keypoints, size)
+            for image_index, size in zip(rows, found, strict=True)
+        ]
     _require_joints_inside(path, samples)
     return connected_skeleton(labels.joints, bones, labels.points[has_keypoints]), samples
 
@@ -145,6 +156,23 @@ def _annotated_image(
     return AnnotatedImage(
         file, np.array([0.0, 0.0, *size]), points, weights, person_boxes, corners[~has_keypoints[rows] & usable]
     )
+
+
+def _annotate_videos(
+    labelled: Dataset2D, rows: dict[int, np.ndarray], recipe: Recipe, max_frames: int, progress: Progress
+) -> list[AnnotatedImage]:
+    """Takes frames at even intervals through all the videos."""
+    require_videos(labelled)
+    indices, labels, samples = sorted(rows), labelled.labels, list[AnnotatedImage]()
+    chosen = indices[:: -(-len(indices) // max_frames)]
+    for index, frame in read_video_frames(labelled, chosen):
+        progress("Decoding", len(samples), len(chosen))
+        people = labels.take(rows[index])
+        boxes, everyone = xywh_to_xyxy(people.boxes), np.ones(len(people), bool)
+        samples.append(annotate_frame(frame, people.points, people.confidence, boxes, everyone, recipe))
+    if not samples:
+        raise InputError(f"{labelled.folder}: its videos end before their first labelled frame. Copy them again.")
+    return samples
 
 
 def _require_joints_inside(path: Path, samples: list[AnnotatedImage]) -> None:

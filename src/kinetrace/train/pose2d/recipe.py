@@ -13,6 +13,7 @@ Target = Literal["gaussian", "laplace", "offsets", "coordinates", "integral", "s
 STRIDE = 4  # input pixels per heatmap cell
 DEFAULT_ARCH = "simplebaseline-18"
 _MAX_SIDE_PX = 2048
+DEFAULT_MAX_FRAMES = 30_000
 
 
 @dataclass(frozen=True)
@@ -20,11 +21,12 @@ class Sources:
     """The data to train on.
 
     Attributes:
-        labels: a file in COCO's format, or the folder of a 2D dataset, whose `train` split is used.
+        labels: a file in COCO's format, or the folder of a 2D or 3D dataset, whose `train` split is used.
         images: the folder of the labels' images, if it is not next to them.
         validation: other labels, which are used only for validation.
         videos: unlabelled clips or photos, for the `teacher` to pseudo-label.
         teacher, detector: like `model` and `detector` in `kinetrace.capture`. The default is BlazePose.
+        frames: the most frames to take from a 3D dataset's videos. They are held in memory as JPEG.
     """
 
     labels: PathLike | None = None
@@ -34,8 +36,11 @@ class Sources:
     videos: Sequence[PathLike] = ()
     teacher: PathLike | None = None
     detector: PathLike | None = None
+    frames: int = DEFAULT_MAX_FRAMES
 
     def __post_init__(self) -> None:
+        if self.frames < 1:
+            raise InputError(f"`frames` must be at least 1; got {self.frames}.")
         if not self.labels and not self.videos:
             raise InputError("there is nothing to train on. Give labels, or unlabelled video for distillation.")
         for given, needed, problem in (

@@ -14,7 +14,9 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from kinetrace.core.geometry import box_centre, box_width_height
 from kinetrace.core.skeleton import Skeleton, skeleton_from_joints
+from kinetrace.media.frame import Frame
 from kinetrace.media.images import IMAGE_FORMATS, read_image
+from kinetrace.train.pose2d.recipe import Recipe
 
 _PATCH_CACHE_BYTES = 2**29  # in each data loader process
 _PATCH_RADIUS = 1.2  # times the ROI's longer side: the reach of a rotated and scaled crop from its centre
@@ -49,6 +51,22 @@ class AnnotatedImage:
             replace(self, roi=box, points=points[None], weights=weights[None], boxes=box[None])
             for box, points, weights in zip(self.boxes, self.points, self.weights, strict=True)
         ]
+
+
+def annotate_frame(
+    frame: Frame, points: np.ndarray, weights: np.ndarray, boxes: np.ndarray, used: np.ndarray, recipe: Recipe
+) -> AnnotatedImage:
+    """Stores a video's frame as JPEG, at no more resolution than the network can use.
+
+    The arrays have a row for each person, in the frame's pixels. Those who are not `used` become ignored boxes.
+    """
+    rois = np.array([[0.0, 0.0, *frame.size]]) if recipe.bottom_up else boxes[used]
+    factor = min(OVERSAMPLING / (box_width_height(rois) / recipe.size).max(axis=1).min(), 1)
+    size, jpeg = (max(round(factor * frame.size[0]), 1), max(round(factor * frame.size[1]), 1)), io.BytesIO()
+    Image.fromarray(frame.rgb(size)).save(jpeg, "JPEG", quality=92)
+    scale = np.divide(size, frame.size)
+    boxes, roi = boxes * np.tile(scale, 2), np.array([0.0, 0.0, *frame.size]) * np.tile(scale, 2)
+    return AnnotatedImage(jpeg.getvalue(), roi, points[used] * scale - 0.5, weights[used], boxes[used], boxes[~used])
 
 
 def read_image_size(file: Path) -> tuple[int, int] | None:
