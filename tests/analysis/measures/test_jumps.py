@@ -17,6 +17,7 @@ from support.movements import (
 )
 
 from kinetrace.analysis.measures.results import Measures
+from kinetrace.core.motion import State
 from kinetrace.core.skeleton import BODY, both_sides
 
 
@@ -108,3 +109,13 @@ def test_feet_that_seem_to_rise_slowly_do_not_lengthen_the_flight():
     motion.positions[:, BODY.indices(both_sides("ankle", "heel", "toe")), 2] += error[:, None]
     (jump,) = measure_motion(motion).jumps
     assert jump.height_m == pytest.approx(0.16, abs=0.01)
+
+
+def test_poses_that_are_only_inferred_in_mid_flight_do_not_end_it():
+    times = frame_times(3)
+    motion, flight_s = jump_motion(times, 0.3, onto=-1.5)
+    lost = (times > 1.12) & (times < 1.5)
+    motion.positions[lost, :, 2] -= 0.32 * np.sin(np.linspace(0, np.pi, lost.sum()))[:, None] ** 2
+    motion.states[lost] = State.FILLED
+    (jump,) = measure_motion(motion).jumps
+    assert (jump.takeoff_s, jump.flight_s) == pytest.approx((1, flight_s), abs=0.01)

@@ -7,7 +7,7 @@ import numpy as np
 
 from kinetrace.body.model.shape import standard_offsets
 from kinetrace.core.arrays import apply_in_chunks
-from kinetrace.core.motion import MAX_FILLED_GAP_S, Motion
+from kinetrace.core.motion import MAX_FILLED_GAP_S, Motion, State
 from kinetrace.core.skeleton import BODY, both_sides
 from kinetrace.core.time_series import (
     frame_period,
@@ -38,6 +38,7 @@ class MotionInterval:
         positions: (T, J, 3) metres for the joints of `BODY`, with Z up. Gaps are interpolated, and a joint that is
             never seen is NaN.
         seen: (T, J) False where a position is only interpolated across a long gap.
+        tracked: (T,) False where no joint was measured, so that the whole pose is inferred.
         body_scale: the limb length relative to a standard adult's. Distance thresholds are multiplied by it.
         has_translation: whether the body's global position is known, and not only its pose.
         source_period: seconds between the original frames.
@@ -46,6 +47,7 @@ class MotionInterval:
     times: np.ndarray
     positions: np.ndarray
     seen: np.ndarray
+    tracked: np.ndarray
     body_scale: float
     has_translation: bool
     source_period: float
@@ -92,7 +94,7 @@ class MotionInterval:
     def split(self, mask: np.ndarray) -> list["MotionInterval"]:
         """Returns the sub-intervals in which the (T,) mask is True, except for very short ones."""
         return [
-            replace(self, times=self.times[run], positions=self.positions[run], seen=self.seen[run])
+            replace(self, **{name: getattr(self, name)[run] for name in ("times", "positions", "seen", "tracked")})
             for run in true_runs(mask)
             if np.ptp(self.times[run]) >= _MIN_DURATION_S
         ]
@@ -107,7 +109,7 @@ class MotionInterval:
         """Returns the interval as if its samples had been taken at these (T,) increasing times."""
         positions = moving_average(self.positions, times, _RETIMED_SMOOTHING_S)
         positions[~self.seen] = np.nan
-        return _resample(times, positions, self.seen.copy(), self.has_translation)
+        return _resample(times, positions, self.seen.copy(), self.tracked, self.has_translation)
 
     def smooth(self, values: np.ndarray, radius_s: float) -> np.ndarray:
         """The moving average of (T, ...) values."""
@@ -121,16 +123,18 @@ class MotionInterval:
 def split_into_intervals(motion: Motion) -> list[MotionInterval]:
     """The motion needs only positions, and may have gaps of any length."""
     seen = np.isfinite(motion.positions.sum(axis=-1))
-    seen_rows = np.flatnonzero(seen.any(axis=1))
+    seen_rows, tracked = np.flatnonzero(seen.any(axis=1)), (motion.states == State.MEASURED).any(axis=1)
     gap_ends = np.flatnonzero(np.diff(motion.times[seen_rows]) > MAX_FILLED_GAP_S + 1e-6) + 1
     return [
-        _resample(motion.times[rows], motion.positions[rows], seen[rows], motion.origin == "world")
+        _resample(motion.times[rows], motion.positions[rows], seen[rows], tracked[rows], motion.origin == "world")
         for rows in np.split(seen_rows, gap_ends)
         if len(rows) > 2 and np.ptp(motion.times[rows]) >= _MIN_DURATION_S
     ]
 
 
-def _resample(times: np.ndarray, positions: np.ndarray, seen: np.ndarray, has_translation: bool) -> MotionInterval:
+def _resample(
+    times: np.ndarray, positions: np.ndarray, seen: np.ndarray, tracked: np.ndarray, has_translation: bool
+) -> MotionInterval:
     source_period = frame_period(times)
     even_times = np.linspace(times[0], times[-1], round(np.ptp(times) / np.clip(source_period, *_PERIOD_RANGE_S)) + 1)
     body_scale = _estimate_body_scale(positions[:: max(1, len(times) // _SCALE_SAMPLES)])
@@ -139,8 +143,8 @@ def _resample(times: np.ndarray, positions: np.ndarray, seen: np.ndarray, has_tr
     resampled = apply_in_chunks(lambda chunk: _interpolate_rows(chunk, positions), rows)
     resampled[:, has_gaps] = interpolate_gaps(positions[:, has_gaps], times, even_times)
     seen[:, has_gaps] |= in_short_gap(seen[:, has_gaps], times, MAX_FILLED_GAP_S + 1e-6)
-    resampled_seen = seen[rows.round().astype(int)]
-    return MotionInterval(even_times, resampled, resampled_seen, body_scale, has_translation, source_period)
+    nearest = rows.round().astype(int)
+    return MotionInterval(even_times, resampled, seen[nearest], tracked[nearest], body_scale, has_translation, source_period)
 
 
 def _interpolate_rows(rows: np.ndarray, values: np.ndarray) -> np.ndarray:

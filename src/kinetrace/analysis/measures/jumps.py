@@ -11,6 +11,7 @@ from kinetrace.analysis.measures.results import GaitStep, Jump
 from kinetrace.analysis.measures.signals import first_crossing_below
 from kinetrace.body.model.shape import centre_of_mass
 from kinetrace.core.geometry import unit_vector
+from kinetrace.core.motion import MAX_FILLED_GAP_S
 from kinetrace.core.skeleton import SIDES, both_sides
 from kinetrace.core.time_series import in_short_gap, true_runs
 
@@ -74,6 +75,7 @@ def find_jumps(interval: MotionInterval, walks: Sequence[tuple[GaitStep, ...]] =
     com_height, load = _com_height_and_load(interval)
     foot_heights = np.stack([interval.min_height(*(f"{side}_{part}" for part in _FOOT_PARTS)) for side in SIDES])
     lowest, margin, scale = interval.min_height(), interval.to_samples(_SUPPORT_MARGIN_S), interval.body_scale
+    _bridge_lost_spans(interval, load, lowest)
     toes_seen = interval.any_seen(*both_sides("toe"))
     supported = np.abs(interval.derivative(np.where(seen, lowest, 0))) < _MAX_SUPPORT_SPEED_M_S
     walking = np.zeros(len(seen), bool)
@@ -184,6 +186,21 @@ def _com_height_and_load(interval: MotionInterval) -> tuple[np.ndarray, np.ndarr
     return com_height, 1 + np.pad(second_difference, lag, mode="edge") / (lag * interval.period) ** 2 / _GRAVITY_M_S2
 
 
+def _bridge_lost_spans(interval: MotionInterval, load: np.ndarray, lowest: np.ndarray) -> None:
+    """Changes the (T,) load and lowest height in place, where the tracker lost the person, as in a somersault.
+
+    The poses there are only inferred. The mean load follows from the velocities on both sides, and if it shows a
+    flight, the feet cannot have touched down meanwhile.
+    """
+    lag = interval.to_samples(_DIFFERENCE_LAG_S)
+    for gap in true_runs(~interval.tracked):
+        if _SMOOTHING_S < (gap.stop - gap.start) * interval.period <= MAX_FILLED_GAP_S:
+            span = slice(max(gap.start - lag, 0), gap.stop + lag)
+            load[span] = mean = load[span].mean()
+            if mean < _MAX_MEAN_LOAD and np.isfinite(ends := lowest[span][[0, -1]]).all():
+                lowest[span] = np.maximum(lowest[span], np.linspace(ends[0], ends[1], len(lowest[span])))
+
+
 def _find_takeoff_and_landing(
     interval: MotionInterval,
     lowest: np.ndarray,
@@ -284,7 +301,8 @@ def _bounds_along(interval: MotionInterval, events: np.ndarray) -> bool:
     This tells a stride where the feet's heights are too uncertain to.
     """
     travel = np.diff(interval.mean_position(*PELVIS_JOINTS)[events, :2], axis=0)[0]
-    feet = (interval.mean_position("left_ankle") - interval.mean_position("right_ankle"))[events, :2]
+    flight = slice(events[0], events[1] + 1)
+    feet = (interval.mean_position("left_ankle") - interval.mean_position("right_ankle"))[flight, :2]
     fast = np.linalg.norm(travel) > _MIN_STRIDE_SPEED_M_S * np.ptp(interval.times[events]) * interval.body_scale
     return bool(fast and np.abs(feet @ unit_vector(travel)).max() > _MIN_STRIDE_SPLIT_M * interval.body_scale)
 
