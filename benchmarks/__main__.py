@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks import accuracy, body, evaluation, hand_held, invariance, live, measures, scale, speed
 from benchmarks.animation import retargeting
-from benchmarks.clinical import lab
+from benchmarks.clinical import lab, treadmill
 from benchmarks.growth import table
 from benchmarks.networks import grouping, lifters, methods, models, recipes, training2d
 from benchmarks.peers import environments
@@ -53,6 +53,7 @@ SUITES = {
     "velocities": lab.velocities,
     "repetition-peaks": lab.repetition_peaks,
     "gait": measures.gait,
+    "slow-treadmill": treadmill.slow_treadmill,
     "short-walks": measures.short_walks,
     "jumps": measures.jumps,
     "falls": measures.falls,

@@ -100,3 +100,24 @@ def test_jitter_of_a_planted_foot_is_not_a_toe_off():
     walk.positions[np.searchsorted(walk.times, 1.5) :, BODY.indices(("left_heel", "left_toe")), 1] += 0.03
     step = next(step for step in measure_motion(walk).gait.steps if step.side == "left")
     assert step.contact_s == pytest.approx(0.66, abs=0.04)
+
+
+@pytest.mark.parametrize("step_s", [1.0, 2.0])
+def test_a_slow_belt_is_measured_under_a_pelvis_that_surges_and_rotates(step_s):
+    times = frame_times(10 * step_s)
+    positions = gait_motion(times, step_s, (0.4, 0.4), stance=0.8, belt=True).positions
+    above_feet = [index for index, joint in enumerate(BODY.joints) if not joint.endswith(("ankle", "heel", "toe"))]
+    positions[:, above_feet, 0] += 0.05 * np.sin(2 * np.pi * times / step_s)[:, None]
+    positions[:, BODY.indices(both_sides("hip")), 0] += np.outer(np.cos(np.pi * times / step_s), [0.03, -0.03])
+    gait = measure_motion(unfitted_motion(positions, times)).gait
+    assert len(gait.steps) >= 8
+    assert (gait.step_length_m, gait.speed_m_s) == pytest.approx((0.4, 0.4 / step_s), rel=0.02)
+
+
+def test_step_lengths_follow_a_belt_that_speeds_up():
+    times = frame_times(30)
+    positions = gait_motion(times + times**2 / 40, 1.0, (0.4, 0.4), stance=0.7, belt=True).positions
+    steps = measure_motion(unfitted_motion(positions, times)).gait.steps
+    assert len(steps) > 45 and [step.length_m for step in steps[4:-4]] == pytest.approx(
+        [0.4] * (len(steps) - 8), abs=0.02
+    )

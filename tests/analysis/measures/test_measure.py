@@ -10,6 +10,7 @@ from support.bodies import random_capture
 from support.fitted_motions import capture_of
 from support.movements import (
     drop_joints,
+    drop_jump_positions,
     exercise_motion,
     fall_motion,
     frame_times,
@@ -19,6 +20,7 @@ from support.movements import (
     pulses,
     transform_motion,
     uneven_squats,
+    unfitted_motion,
 )
 from support.page_data import capture_from_motions
 
@@ -84,7 +86,11 @@ def test_measuring_imports_no_slow_library():
 
 
 def test_the_notes_on_withheld_measures_name_the_person_if_there_are_several():
-    cut_off, standing = jump_motion(frame_times(1.5), 0.45)[0], exercise_motion(frame_times(1.5))
+    times = frame_times(1.5)
+    cut_off, standing = (
+        unfitted_motion(drop_jump_positions(times, 0, 0.45, step_off=0.7), times),
+        exercise_motion(times),
+    )
     note = "The jump at 1.0 s is not measured, because its landing is unseen."
     assert explain_withheld_measures(capture_from_motions(cut_off)) == [note]
     assert explain_withheld_measures(capture_from_motions(standing, cut_off)) == [f"Person 2: {note}"]

@@ -26,9 +26,13 @@ _MIN_STEP_LENGTH_M = 0.13
 _CLEAR_STEP_LENGTH_M = 0.35  # Steps this long get a note if they are too few to be gait.
 _RUNNING_SPEED_M_S = 2.0
 _MIN_TRAVEL_SPEED_M_S = 0.2  # Above this, the walking direction is where the pelvis moves, not where it faces.
+# The feet pass each other at over twice the walking speed. A pelvis under this fraction of that wanders on a treadmill.
+_MIN_TRAVEL_FRACTION = 0.2
 _STANCE_HEIGHT_TOLERANCE_M = 0.04  # The stance foot may appear this much higher than the swing foot.
 
 _STEP_TIME_RANGE_S = 0.18, 1.6
+_MAX_BELT_STEP_S = 3.0  # On the ground, steps this slow are those of a dance or an exercise.
+_BELT_STANCES = 4  # On each side of a step; their median gives the belt's velocity, which may change.
 _CONTACT_SPEED_FRACTION = 0.5  # A foot is in contact while its ground speed is below this fraction of the body's.
 _MIN_TURN_COSINE = np.cos(np.radians(70))  # A sharper turn between two steps is rocking back and forth.
 _MIN_STRIKES = 4
@@ -53,7 +57,7 @@ class _Stance:
         heel_position: (2,) metres, at foot strike.
         direction: (2,) the unit walking direction.
         speed: the body's speed over the foot, in m/s.
-        belt_speed: the speed at which the foot is carried backwards, as on a treadmill, in m/s.
+        belt_velocity: (2,) m/s at which a treadmill carries the foot backwards; zero on the ground.
     """
 
     side: FootSide
@@ -62,7 +66,7 @@ class _Stance:
     heel_position: np.ndarray
     direction: np.ndarray
     speed: float
-    belt_speed: float
+    belt_velocity: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -85,7 +89,8 @@ def find_walks(interval: MotionInterval) -> WalkDetection:
         pelvis = part.fill_gaps(part.trajectory(*PELVIS_JOINTS), between_feet)
         direction = walking_direction(part, pelvis)
         stances = [stance for side in feet_seen for stance in _find_stances(part, side, pelvis, direction)]
-        bouts = _group_into_bouts(sorted(stances, key=lambda stance: stance.strike_s), one_foot=len(feet_seen) == 1)
+        stances.sort(key=lambda stance: stance.strike_s)
+        bouts = _group_into_bouts(stances, len(feet_seen) == 1, part.has_translation)
         for bout in (bout for bout in bouts if _has_steps(bout, part, len(feet_seen))):
             steps = _measure_steps(bout, part.has_translation)
             if len(bout) >= _MIN_STRIKES or _is_short_trial(bout, part, pelvis, len(feet_seen)):
@@ -152,7 +157,10 @@ def walking_direction(interval: MotionInterval, pelvis: np.ndarray) -> np.ndarra
     from_feet = interval.mean_position(*both_sides("toe")) - interval.mean_position(*both_sides("heel", "ankle"))
     facing = np.nan_to_num(np.where(np.isnan(from_hips), from_feet, from_hips)[:, :2])
     velocity = interval.derivative(pelvis[:, :2], _HEADING_SMOOTHING_S)
-    travelling = np.linalg.norm(velocity, axis=1, keepdims=True) > _MIN_TRAVEL_SPEED_M_S * interval.body_scale
+    stride = np.nan_to_num(interval.mean_position("left_ankle") - interval.mean_position("right_ankle"))[:, :2]
+    stepping = interval.smooth(np.linalg.norm(interval.derivative(stride), axis=1), _HEADING_SMOOTHING_S)
+    min_speed = np.maximum(_MIN_TRAVEL_SPEED_M_S * interval.body_scale, _MIN_TRAVEL_FRACTION * stepping)
+    travelling = (np.linalg.norm(velocity, axis=1) > min_speed)[:, None]
     direction = unit_vector(np.where(travelling, velocity, interval.smooth(facing, _HEADING_SMOOTHING_S)))
     return unit_vector(interval.smooth(direction, _HEADING_SMOOTHING_S / 2))
 
@@ -170,7 +178,7 @@ def _find_stances(
     heel_velocity, toe_velocity = (
         interval.smooth(np.nan_to_num(interval.derivative(point)), _FOOT_SPEED_SMOOTHING_S) for point in (heel, toe)
     )
-    pelvis_velocity = interval.derivative(pelvis[:, :2], _HEADING_SMOOTHING_S / 2)
+    ankle_velocity = interval.derivative(ankle)
     height, other_height = interval.min_height(*joints), interval.min_height(*map(other_side, joints))
     upright, toe_seen = _is_upright(interval), interval.any_seen(f"{side}_toe")
 
@@ -186,11 +194,17 @@ def _find_stances(
         if (stop := _find_stop(forward_offset, front, back, interval)) is not None:
             foot_flat, back = np.arange(front, stop + 1), stop  # Standing must not count towards the body's speed.
         midstance, speed = int(np.sort(foot_flat)[len(foot_flat) // 2]), float(backward_speed[foot_flat].mean())
+        # A slow walker's pelvis surges with each step, so the belt's velocity must come from the foot alone. The
+        # ankle rolls forwards over it at both ends of the stance, and in slow walking it does so while it is lowest.
+        middle = np.arange(front + (back - front) // 4, back + 1 - (back - front) // 4)
+        candidates = np.array([np.median(ankle_velocity[rows, :2], axis=0) for rows in (foot_flat, middle)])
+        belt_speeds = -candidates @ direction[midstance]
+        on_belt = belt_speeds.max() > speed / 2
+        belt, speed = on_belt * candidates[belt_speeds.argmax()], max(speed, float(belt_speeds.max()))
         if speed < _MIN_STANCE_SPEED_M_S * scale:
             continue
 
-        belt_speed = speed - float(pelvis_velocity[midstance] @ direction[midstance])
-        ground_velocity = np.append(-direction[midstance] * belt_speed * (belt_speed > speed / 2), 0)
+        ground_velocity = np.append(belt, 0)
         span = slice(start, min(len(forward_offset), back + interval.to_samples(0.2)))
         heel_speed, toe_speed = (
             np.linalg.norm(velocity[span] - ground_velocity, axis=1) for velocity in (heel_velocity, toe_velocity)
@@ -211,7 +225,7 @@ def _find_stances(
         heel_position = heel[int(sample), :2] + (sample % 1) * interval.period * heel_velocity[int(sample), :2]
         if toe_off is not None and toe_seen[midstance : start + int(toe_off) + 2].all():
             off_s = interval.time_at(start + toe_off)
-        yield _Stance(side, interval.time_at(sample), off_s, heel_position, direction[int(sample)], speed, belt_speed)
+        yield _Stance(side, interval.time_at(sample), off_s, heel_position, direction[int(sample)], speed, belt)
 
 
 def _find_strides(forward_offset: np.ndarray, seen: np.ndarray, min_swing: float) -> list[list[int]]:
@@ -267,15 +281,17 @@ def _find_strike_and_toe_off(
     return strike, toe_off if toe_off is not None and toe_off > strike else None
 
 
-def _group_into_bouts(stances: list[_Stance], one_foot: bool) -> list[list[_Stance]]:
+def _group_into_bouts(stances: list[_Stance], one_foot: bool, has_translation: bool) -> list[list[_Stance]]:
     """Groups stances in which the feet alternate, at a plausible step time and in a consistent direction."""
     bouts: list[list[_Stance]] = []
     for stance in stances:
-        previous = bouts[-1][-1] if bouts else None
+        previous, (shortest, longest) = bouts[-1][-1] if bouts else None, _STEP_TIME_RANGE_S
+        if has_translation and previous and previous.belt_velocity.any() and stance.belt_velocity.any():
+            longest = _MAX_BELT_STEP_S
         if (
             previous is not None
             and (one_foot or stance.side != previous.side)
-            and _STEP_TIME_RANGE_S[0] <= (stance.strike_s - previous.strike_s) / (1 + one_foot) <= _STEP_TIME_RANGE_S[1]
+            and shortest <= (stance.strike_s - previous.strike_s) / (1 + one_foot) <= longest
             and stance.direction @ previous.direction > _MIN_TURN_COSINE
         ):
             bouts[-1].append(stance)
@@ -312,15 +328,18 @@ def _is_short_trial(bout: list[_Stance], interval: MotionInterval, pelvis: np.nd
 
 
 def _measure_steps(bout: list[_Stance], has_translation: bool) -> tuple[GaitStep, ...]:
-    belt_speed, speed = median(stance.belt_speed for stance in bout), median(stance.speed for stance in bout)
-    belt_speed = belt_speed if belt_speed > speed / 2 else 0.0
+    belts = np.array([stance.belt_velocity for stance in bout])
     steps = [GaitStep(bout[0].side, bout[0].strike_s, bout[0].off_s, None, None)]
-    for previous, stance in pairwise(bout):
+    for index, (previous, stance) in enumerate(pairwise(bout), start=1):
         duration = length = None
         if stance.side != previous.side:
             duration = stance.strike_s - previous.strike_s
-            direction = unit_vector(stance.direction + previous.direction)
+            nearby = belts[max(index - _BELT_STANCES, 0) : index + _BELT_STANCES]
+            carried = nearby[nearby.any(axis=1)]
+            belt = np.median(carried, axis=0) if 2 * len(carried) > len(nearby) else np.zeros(2)
+            # The belt shows the direction better than the hips do, which rotate with each step.
+            direction = unit_vector(-belt if belt.any() else stance.direction + previous.direction)
             advance = float((stance.heel_position - previous.heel_position) @ direction)
-            length = advance + belt_speed * duration if has_translation else None
+            length = advance + float(np.linalg.norm(belt)) * duration if has_translation else None
         steps.append(GaitStep(stance.side, stance.strike_s, stance.off_s, duration, length))
     return tuple(steps)

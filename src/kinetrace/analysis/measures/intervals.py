@@ -144,7 +144,9 @@ def _resample(
     resampled[:, has_gaps] = interpolate_gaps(positions[:, has_gaps], times, even_times)
     seen[:, has_gaps] |= in_short_gap(seen[:, has_gaps], times, MAX_FILLED_GAP_S + 1e-6)
     nearest = rows.round().astype(int)
-    return MotionInterval(even_times, resampled, seen[nearest], tracked[nearest], body_scale, has_translation, source_period)
+    return MotionInterval(
+        even_times, resampled, seen[nearest], tracked[nearest], body_scale, has_translation, source_period
+    )
 
 
 def _interpolate_rows(rows: np.ndarray, values: np.ndarray) -> np.ndarray:

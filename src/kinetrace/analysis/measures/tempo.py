@@ -71,6 +71,8 @@ def _find_slowed_walks(interval: MotionInterval) -> _SlowedWalks | None:
     if not (steps & slow[1:] & slow[:-1]).any():
         return None
     rates = np.exp(-np.interp(interval.times, times, np.log(np.where(slow, slowdowns, 1))))
+    if slowdowns.min() > _ORDINARY_SLOWDOWN:  # The tempo is even, and a treadmill's speed must stay even too.
+        rates[:] = 1 / np.median(slowdowns)
     real_times = np.cumsum(rates) * interval.period
     walks = [_to_clock(walk, real_times, interval.times) for walk in find_walks(interval.retimed(real_times)).walks]
     walking = np.zeros(len(times), bool)

@@ -80,14 +80,17 @@ def estimate_belt_velocity(feet: FootSamples) -> np.ndarray | None:
     offsets = weighted_norm(pelvis - moving_average(pelvis, times, _BELT_RADIUS_S), feet.view_direction)
     net_speed = np.linalg.norm(moving_average(np.gradient(pelvis, times, axis=0), times, _BELT_RADIUS_S), axis=1)
     in_place = (moving_average(offsets, times, _BELT_RADIUS_S) < _MAX_WANDER_S * speed) & (net_speed < speed / 3)
-    on_belt = in_place & (speed > _MIN_BELT_SPEED_M_S) & (supported > _MIN_SUPPORTED_FRACTION)
+    # A window holds only two or three slow steps, so a belt that is clear for most of the time runs on in between.
+    clear = in_place & (supported > _MIN_SUPPORTED_FRACTION)
+    on_belt = (speed > _MIN_BELT_SPEED_M_S) & (net_speed < 2 * speed / 3)
     stride = (feet.positions[:, ::2] - feet.positions[:, 1::2]).mean(axis=1)
     for run in true_runs(on_belt):
         travel = velocity[run].sum(axis=0) * frame_period(times[run])
         lead = np.nan_to_num(stride[run]) @ unit_vector(travel)
         leader = np.sign(lead[np.abs(lead) > _MIN_LEAD_M])
         steps = np.count_nonzero(np.diff(leader))
-        on_belt[run] = np.ptp(times[run]) >= _MIN_BELT_S and np.linalg.norm(travel) > _MIN_BELT_TRAVEL_M and steps >= 3
+        long_enough = np.ptp(times[run]) >= _MIN_BELT_S and np.linalg.norm(travel) > _MIN_BELT_TRAVEL_M and steps >= 3
+        on_belt[run] = long_enough and clear[run].mean() > 0.5
     return velocity * on_belt[:, None] if on_belt.any() else None
 
 
