@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from benchmarks import accuracy, body, evaluation, hand_held, invariance, live, measures, scale, speed
-from benchmarks.animation import retargeting
+from benchmarks.animation import fbx_readers, retargeting
 from benchmarks.clinical import lab, treadmill
 from benchmarks.growth import table
 from benchmarks.networks import grouping, lifters, methods, models, recipes, training2d
@@ -84,6 +84,7 @@ SUITES = {
     "published-speed": recipes.published_speed,
     "lifter-noise": lifters.noise,
     "adapted": lifters.adapted,
+    "fbx": fbx_readers.joints,
     "retargeting": retargeting.characters,
     "live-latency": live.latency,
     "live-parkour": live.parkour,

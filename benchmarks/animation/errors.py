@@ -6,7 +6,7 @@ from kinetrace.core.geometry import unit_vector
 from kinetrace.core.time_series import true_runs
 
 _LIMBS = (("Arm", "ForeArm"), ("ForeArm", "Hand"), ("UpLeg", "Leg"), ("Leg", "Foot"))
-_JOINTS = {"Arm": "shoulder", "ForeArm": "elbow", "Hand": "wrist", "UpLeg": "hip", "Leg": "knee", "Foot": "ankle"}
+LIMB_JOINTS = {"Arm": "shoulder", "ForeArm": "elbow", "Hand": "wrist", "UpLeg": "hip", "Leg": "knee", "Foot": "ankle"}
 _MAX_PLANTED_SPEED_M_S = 0.05
 
 
@@ -15,7 +15,7 @@ def limb_errors_deg(path_of, motion):
     errors = []
     for side in ("Left", "Right"):
         for start, end in _LIMBS:
-            ours = np.subtract(*(_joint(motion, f"{side.lower()}_{_JOINTS[bone]}") for bone in (end, start)))
+            ours = np.subtract(*(_joint(motion, f"{side.lower()}_{LIMB_JOINTS[bone]}") for bone in (end, start)))
             cosines = np.sum(unit_vector(ours) * unit_vector(path_of(side + end) - path_of(side + start)), axis=1)
             errors.append(np.degrees(np.arccos(cosines.clip(-1, 1))))
     return np.array(errors)

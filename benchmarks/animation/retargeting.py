@@ -22,6 +22,17 @@ _VIDEOS = {
     "videos/dancer.avi": {"start": 10, "end": 30},
     "mono3d/opencap_lab/walk/video.mp4": {},
 }
+_HELD_OUT = {
+    "videos/portrait_ball.mp4": {},
+    "videos/portrait_two_people.mp4": {},
+    "videos/walk_in_one_by_one.mp4": {"end": 12},
+    "videos/street_crowd.mp4": {"end": 12},
+    "mono3d/opencap_lab/squat/video.mp4": {},
+    **{
+        f"mono3d/parkour/videos/{name}.mp4": {"fps": 25}
+        for name in ("kv01_PKLP", "mu03_PKLP", "sv03_PKMT", "sv07_PKMT")
+    },
+}
 
 
 def measure_character(
@@ -40,16 +51,27 @@ def measure_character(
     return errors[np.isfinite(errors)], planted_drifts_m(soles, motion)
 
 
+def real_captures(data: Path, held_out: bool) -> list[kinetrace.Capture]:
+    """Seven captures on which foot planting was developed, or ten others. The last is from two cameras."""
+    videos, trial = (_HELD_OUT, "squats") if held_out else (_VIDEOS, "walk")
+    folder = data / "multiview" / "opencap_phones" / trial
+    return [
+        *(kinetrace.capture(data / name, **options) for name, options in videos.items()),
+        kinetrace.fuse(sorted(folder.glob("cam*")), calibration=folder / "calibration.toml"),
+    ]
+
+
 def characters(data: Path) -> Iterator[str]:
-    captures = [kinetrace.capture(data / name, **options) for name, options in _VIDEOS.items()]
-    trial = data / "multiview" / "opencap_phones" / "walk"
-    captures.append(kinetrace.fuse(sorted(trial.glob("cam*")), calibration=trial / "calibration.toml"))
-    for name, design in CHARACTERS.items():
-        errors, drifts = map(np.hstack, zip(*(measure_character(take, design) for take in captures), strict=True))
-        unplanted = np.hstack([measure_character(take, design, plant=False)[1] for take in captures])
-        yield (
-            f"{name}: limbs within {errors.max():.1f} degrees (mean {errors.mean():.2f}); "
-            f"drift in {len(drifts)} spans: mean {100 * drifts.mean():.1f} cm, worst {100 * drifts.max():.1f} cm, "
-            f"{np.sum(drifts >= 0.02)} over 2 cm; "
-            f"worst without planting {100 * unplanted.max():.1f} cm"
-        )
+    for held_out in (False, True):
+        captures = real_captures(data, held_out)
+        yield f"{len(captures)} captures, {'held out' if held_out else 'seen in development'}:"
+        for name, design in CHARACTERS.items():
+            results = [measure_character(take, design) for take in captures]
+            errors, drifts = map(np.hstack, zip(*results, strict=True))
+            unplanted = np.hstack([measure_character(take, design, plant=False)[1] for take in captures])
+            yield (
+                f"{name}: limbs within {errors.max():.1f} degrees (mean {errors.mean():.2f}); "
+                f"drift in {len(drifts)} spans: mean {100 * drifts.mean():.1f} cm, worst {100 * drifts.max():.1f} cm, "
+                f"{np.sum(drifts >= 0.02)} over 2 cm; "
+                f"worst without planting {100 * unplanted.max():.1f} cm"
+            )

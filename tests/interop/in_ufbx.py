@@ -1,11 +1,13 @@
 """Loads an FBX file strictly with ufbx, and prints each bone's position in metres at COUNT times, RATE a second."""
 
+import gc
 import json
 import os
 import sys
 
 import ufbx
 
+gc.disable()  # the binding crashes when its objects are collected
 path, rate, count = sys.argv[1], float(sys.argv[2]), int(sys.argv[3])
 scene = ufbx.load_file(path, strict=True)
 assert not len(scene.metadata.warnings)
