@@ -29,7 +29,7 @@ from kinetrace.analysis.scoring.coverage import covered_fraction
 from kinetrace.analysis.scoring.feedback import describe_difference
 from kinetrace.analysis.scoring.matching import match_routine
 from kinetrace.analysis.scoring.movement.measurement import BoneMeasurement
-from kinetrace.analysis.scoring.movement.rubric import Attempt, Grade, grade_attempt
+from kinetrace.analysis.scoring.movement.rubric import FULL_COVERAGE, Attempt, Grade, grade_attempt
 from kinetrace.analysis.scoring.notes import advice_notes, comparison_notes
 from kinetrace.analysis.scoring.pairing import PairedFrames
 from kinetrace.analysis.scoring.results import FULL_MARKS, FrameDeviations, ScoreMetrics, score_interval
@@ -151,7 +151,8 @@ def _align(attempt: Attempt, routine: Routine, mirror: bool | None) -> _Alignmen
 
 def _align_and_grade(attempt: Attempt, routine: Routine, mirror: bool | None) -> _Alignment:
     grade = grade_attempt(attempt, routine, mirror)
-    return _Alignment(grade.warps, grade.paired, grade.mirrored, grade.matches, grade.covered, grade)
+    covered = 1.0 if grade.covered >= FULL_COVERAGE else grade.covered
+    return _Alignment(grade.warps, grade.paired, grade.mirrored, grade.matches, covered, grade)
 
 
 def _require_enough_seen(deviations: np.ndarray, warps: list[TimeWarp], attempt: Motion) -> float:

@@ -23,7 +23,7 @@ from kinetrace.analysis.scoring.results import FrameMarks
 from kinetrace.analysis.scoring.routine import Routine
 from kinetrace.analysis.scoring.similarity import MIN_MATCH_SIMILARITY
 
-_FULL_COVERAGE = 0.9  # The ends of a routine are not exact, so this much of it counts as all.
+FULL_COVERAGE = 0.9  # The ends of a routine are not exact, so this much of it counts as all.
 _ROW_PERIOD_S = 0.1
 _MIN_GAIN = 0.005  # Of full marks: what another alignment must add.
 # The fraction of the lost marks that the mirror image must win back, and another alignment of an exercise.
@@ -81,7 +81,7 @@ class Grade:
 
         Coverage counts less than in the score: half a routine is better explained as that than as a poor whole one.
         """
-        return float(self.totals[1] / np.sqrt(np.clip(self.covered / _FULL_COVERAGE, 1e-9, 1)))
+        return float(self.totals[1] / np.sqrt(np.clip(self.covered / FULL_COVERAGE, 1e-9, 1)))
 
     @property
     def is_fragment(self) -> bool:
@@ -112,7 +112,7 @@ def _grade_one_side(attempt: Attempt, routine: Routine, mirrored: bool) -> Grade
     is_exercise = len(by_repetition) > 1 or (by_repetition and routine.exercise)
     needed = best.plus_gain(_MIN_EXERCISE_GAIN if is_exercise else 0)
     # Whoever goes out and comes back has made a whole shallow repetition, and not the start of a perfect one.
-    min_covered = _FULL_COVERAGE * best.covered if by_repetition else 0
+    min_covered = FULL_COVERAGE * best.covered if by_repetition else 0
     while needed < 1 and (grade := next(grades, None)):
         if best.is_fragment or (grade.fit > needed and not grade.is_fragment and grade.covered >= min_covered):
             best, needed = grade, grade.plus_gain(0)
@@ -171,7 +171,7 @@ def _grade(attempt: Attempt, routine: Routine, mirrored: bool, coarse: list[Time
     marks = grade_frames(own, model, paired.times, paired.weights, starts)
 
     covered = 1.0 if attempt.excerpt else performed_fraction([*coarse, *warps], routine)
-    fraction = min(covered / _FULL_COVERAGE, 1.0)
+    fraction = min(covered / FULL_COVERAGE, 1.0)
     if out_of_view := _find_out_of_view(own, model):
         weights = grade_frames(model, model, paired.times, paired.weights, starts).weights.sum(axis=0)
         fraction *= 1 - sum(weights[columns].sum() for columns in out_of_view.values()) / weights.sum()
