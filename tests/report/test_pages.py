@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support.bodies import random_capture
-from support.movements import fall_motion, jump_motion, standing_positions, unfitted_motion
+from support.movements import drop_jump_positions, fall_motion, standing_positions, unfitted_motion
 from support.page_data import HOSTILE_NAMES, capture_from_motions, make_score
 
 import kinetrace
@@ -29,7 +29,7 @@ def text_of(path):
 
 def test_measures_appear_only_if_their_movement_occurs(tmp_path):
     motions = {
-        "Jumps": jump_motion(TIMES, 0.4)[0],
+        "Jumps": unfitted_motion(drop_jump_positions(TIMES, 0, 0.4), TIMES),
         "1 fall": fall_motion(TIMES, 1.0),
         None: unfitted_motion(standing_positions(TIMES), TIMES),
     }
