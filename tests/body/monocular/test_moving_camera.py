@@ -7,6 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+from support.movements import gait_motion
 from support.moving_camera import CAMERA, camera_path, film
 from support.walkers import walk_over_ground
 
@@ -83,6 +84,18 @@ def test_a_camera_that_is_carried_along_gets_its_path_from_the_feet(heading):
     capture = capture_recording(film(camera_path(TIMES, centres, shake_deg=0.5), TIMES, truth))
     assert travel(capture.people[0].motion.positions) == pytest.approx(travel(truth), rel=0.1)
     assert any("estimated from foot contacts" in note for note in capture.notes)
+
+
+def test_a_hand_that_sways_beside_a_treadmill_does_not_make_it_a_walk_over_the_ground():
+    times = np.arange(150) / 25
+    truth = gait_motion(times, 0.8, (0.4, 0.4), stance=0.65, belt=True).positions
+    recording = film(camera_path(times, (0, -4, 1.4), shake_deg=0.5), times, truth)
+    parallax = np.where(np.abs(times - 2) < 1, 0.02 / 25, 0)
+    capture = capture_recording(
+        replace(recording, background_motion=replace(recording.background_motion, parallax=parallax))
+    )
+    assert np.ptp(capture.people[0].motion.positions[:, 0, 0]) < 0.2
+    assert kinetrace.measure(capture.people[0]).gait.speed_m_s == pytest.approx(0.5, rel=0.1)
 
 
 def test_the_overlay_marks_the_floor_where_the_moving_camera_sees_it():

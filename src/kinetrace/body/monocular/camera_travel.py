@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from kinetrace.body.ik.camera_fit import BodyFit
-from kinetrace.body.ik.support_surface import estimate_surface_velocity, integrate_velocity
+from kinetrace.body.ik.support_surface import estimate_belt_velocity, estimate_surface_velocity, integrate_velocity
 from kinetrace.body.monocular.ground_plane import GroundPlane, world_to_camera_rotation
 from kinetrace.body.monocular.stabilisation import Stabilisation
 from kinetrace.body.monocular.trajectory import TrajectorySolver
@@ -37,11 +37,17 @@ def estimate_camera_travel(
     """
     times, to_camera = stabilisation.times, world_to_camera_rotation(up)
     velocity, pending = np.zeros((len(times), 3)), stabilisation.travelling | stabilisation.lost
-    for frames, solver in people:
+    travelling = stabilisation.travelling.copy()
+    for index, (frames, solver) in enumerate(people):
         rows = np.searchsorted(stabilisation.frames, frames)
         if len(rows) < 2 or not pending[rows].any():
             continue
         feet = solver.observe_feet(solver.solve(GroundPlane(up)), to_camera)
+        if not index and (belt := estimate_belt_velocity(feet)) is not None:
+            # A walker who stays in place in the picture is either followed all the way, or on a treadmill.
+            for walk in (rows[run] for run in true_runs(belt.any(axis=1))):
+                travelling[walk] = travelling[walk].any() and stabilisation.travels_throughout(walk)
+                pending[walk] = travelling[walk] | stabilisation.lost[walk]
         sliding, supported = estimate_surface_velocity(feet, _STRIDE_RADIUS_S)
         usable = pending[rows] & (supported > _MIN_SUPPORTED_FRACTION)
         velocity[rows[usable]], pending[rows[usable]] = -sliding[usable] @ to_camera.T, False
@@ -50,7 +56,7 @@ def estimate_camera_travel(
             [np.interp(times[pending], times[~pending], v) for v in velocity[~pending].T]
         )
     centres = integrate_velocity(moving_average(velocity, times, _STRIDE_RADIUS_S / 4), times)
-    return replace(stabilisation, centres=centres), pending | stabilisation.lost
+    return replace(stabilisation, centres=centres, travelling=travelling), pending | stabilisation.lost
 
 
 def is_travel_known(unknown: np.ndarray) -> bool:

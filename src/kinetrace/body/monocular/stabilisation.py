@@ -38,6 +38,7 @@ class Stabilisation:
         centres: (T, 3) metres in the stabilised axes. They are zero until `camera_travel` has found them.
         zoom: (T,) the real focal length over the virtual one.
         lost: (T,) whether the background could not be followed for too long to bridge.
+        parallax_rate: (T,) the growth of the background's parallax, in long sides of the image each second.
         travelling: (T,) whether parallax shows that the camera changes its place.
     """
 
@@ -48,6 +49,7 @@ class Stabilisation:
     centres: np.ndarray
     zoom: np.ndarray
     lost: np.ndarray
+    parallax_rate: np.ndarray
     travelling: np.ndarray
 
     @classmethod
@@ -84,7 +86,7 @@ class Stabilisation:
             to_first[row] = total = total @ step
         to_virtual, pan = _choose_virtual_camera(to_first, times, keep_first_axes=not camera.assumed)
         lost = ~(background.tracked | bridged)
-        return cls(recording.frames, times, to_virtual, pan, np.zeros((len(times), 3)), zoom, lost, travelling)
+        return cls(recording.frames, times, to_virtual, pan, np.zeros((len(times), 3)), zoom, lost, growth, travelling)
 
     @property
     def is_camera_fixed(self) -> bool:
@@ -95,6 +97,10 @@ class Stabilisation:
     @property
     def is_virtual_camera_fixed(self) -> bool:
         return not (self.travelling.any() or self.centres.any()) and np.allclose(self.pan, np.eye(3))
+
+    def travels_throughout(self, rows: np.ndarray) -> bool:
+        """Whether the parallax in these rows is that of steady travel, and not of a hand that sways now and then."""
+        return bool(self.parallax_rate[rows].mean() > _MIN_PARALLAX_RATE)
 
     def at(self, frames: np.ndarray) -> "Stabilisation":
         rows = np.searchsorted(self.frames, frames)
