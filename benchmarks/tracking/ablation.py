@@ -53,7 +53,7 @@ VARIANTS: dict[str, Override] = {
     "abandoning known people": {"search": {"known_similarity": math.inf}},
     "skipping explained proposals": {"search": {"explaining_score": math.inf}},
     "test-time augmentation": {"image": {"augmentations": ((1, 0, False),)}},
-    "early stop of augmentation": {"image": {"early_stop_score": math.inf}},
+    "early stop of augmentation": {"image": {"early_stop_score": math.inf, "early_stop_agreement": math.inf}},
     "recentring in augmentation": {"image": {"recentre_score_ratio": math.inf}},
     "sweep": {"scheduler": {"sweep_tiles_per_frame": 0}},
     "search where something moves": {"scheduler": {"min_person_size": math.inf}},
@@ -138,7 +138,8 @@ class Ablation:
 
     def measure(self, override: Override) -> Iterator[str]:
         """Yields a line for the videos and a line for the photos, where the override can affect them."""
-        self._backend = self._default.with_config(self._default.config.override(**override))
+        in_photos = {"photo_search": override.get("search", {})}
+        self._backend = self._default.with_config(self._default.config.override(**override, **in_photos))
         if set(override) != {"image"}:
             self._inference.calls.clear()
             yield f"{self._identity()}; {self._parkour()}; {self._laboratory()}; {self._calls()}"

@@ -47,6 +47,8 @@ class SearchConfig:
     max_grid_rois: int = 300
     grid_spacing: tuple[float, float] = (0.3, 0.45)  # across and down, in ROI sides
     convergence_min_scores: tuple[float, ...] = (0.02, 0.1, 0.2, 0.2)  # to go on after each re-crop of a proposal
+    accept_score: float = math.inf  # from which the first estimate of a proposal is not cropped again,
+    accept_mismatch: float = 2  # if its ROI is within this of the proposal's
     known_similarity: float = 0.6  # from which a proposal has converged on a tracked person, and is abandoned
     explaining_score: float = 0.65  # from which a pose rules out other proposals on the same person
     explained_mismatch: float = 2.5  # below which a proposal without a face is on that person
@@ -80,6 +82,7 @@ class ImageConfig:
     min_score_in_box: float = 0.3  # the same, where a detector has already found a person
     box_score_power: float = 0.2  # the power to which a box's score times its IoU with the pose scales the score
     min_given_box_iou: float = 0.3  # between a given box and a one-stage model's own
+    single_pass: bool = False  # whether BlazePose's own search runs the refinement model, and its poses are final
     # Test-time augmentation: the scale, rotation in radians and horizontal flip of each further ROI.
     augmentations: tuple[tuple[float, float, bool], ...] = (
         (1, 0, False),
@@ -90,7 +93,7 @@ class ImageConfig:
         (1.15, 0.25, True),
     )
     early_stop_score: float = 0.72  # if the first two augmentations both reach it, the rest are skipped
-    early_stop_agreement: float = 0.9  # the same, if one agrees this well with the estimates before it, as in OKS
+    early_stop_agreement: float = 0.93  # the same, if one agrees this well with the estimates before it, as in OKS
     recentre_score_ratio: float = 0.8  # of the initial score, above which a refined pose places the next ROI
 
 
@@ -334,6 +337,7 @@ class PoseConfig:
 
     duplicates: DuplicateConfig = DuplicateConfig()
     search: SearchConfig = SearchConfig()
+    photo_search: SearchConfig = SearchConfig(accept_score=0.65)  # the refinement model will crop again
     box_search: BoxSearchConfig = BoxSearchConfig()
     image: ImageConfig = ImageConfig()
     scheduler: SchedulerConfig = SchedulerConfig()

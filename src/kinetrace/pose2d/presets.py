@@ -54,6 +54,13 @@ class QualityPreset:
 PRESETS: dict[Quality, QualityPreset] = {
     "fast": QualityPreset(
         PoseConfig().override(
+            photo_search={
+                "accept_score": 0.55,
+                "convergence_min_scores": (0.05, 0.2),
+                "centre_filled_score": 0.45,
+                "explaining_score": 0.5,
+            },
+            image={"single_pass": True},
             scheduler={"budget_scale": 0.6},
             follower={"refinement_per_frame": 0.03},
             box_tracker={"use_flow": True},
@@ -65,6 +72,7 @@ PRESETS: dict[Quality, QualityPreset] = {
     "best": QualityPreset(
         PoseConfig().override(
             search={"dense_in_multi_view": True},
+            photo_search={"accept_score": math.inf},
             image={"early_stop_score": math.inf, "early_stop_agreement": math.inf},
             scheduler={"budget_scale": 4},
             follower={"refinement_per_frame": 1, "flip_test": True, "use_flow": False},

@@ -127,9 +127,12 @@ class BlazePoseBackend(PoseBackend):
             ]
             poses = list(filter(None, self.poses_in_boxes(frame, np.array(boxes), pool)))
         else:
-            found = searcher.find_everyone(frame, config.min_detection_score, dense=True)
-            likely = [pose for pose in found if pose.score >= config.min_refinement_score]
-            poses = list(pool.map(lambda pose: fuse_poses(self._augment(frame, pose)), likely))
+            model = self.refinement_model if config.single_pass else self.search_model
+            searcher = replace(searcher, landmarker=model, config=replace(self.config, search=self.config.photo_search))
+            poses = searcher.find_everyone(frame, config.min_detection_score, dense=True)
+            if not config.single_pass:
+                likely = [pose for pose in poses if pose.score >= config.min_refinement_score]
+                poses = list(pool.map(lambda pose: fuse_poses(self._augment(frame, pose)), likely))
         min_score = config.min_score_in_box if self.box_detector else config.min_score
         return [pose for pose in merge_duplicates(poses, self.config.duplicates) if pose.score >= min_score]
 

@@ -88,6 +88,8 @@ class TileSearcher:
                 break
             if any(pose_similarity(pose, other) >= config.known_similarity for other in known):
                 return None
+            if not attempt and pose.score >= config.accept_score and roi.mismatch(pose.roi) < config.accept_mismatch:
+                return pose
             poses.append(pose)
             if attempt and roi.mismatch(pose.roi) < 1:
                 break
