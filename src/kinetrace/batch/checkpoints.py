@@ -18,7 +18,7 @@ from kinetrace.core.options import no_progress
 from kinetrace.core.version import VERSION
 from kinetrace.formats import exports
 from kinetrace.formats.capture import capture_npz
-from kinetrace.media.chunks import ChunkedVideo, ChunkRange
+from kinetrace.media.chunks import ChunkedVideo, ChunkRange, is_short_video
 from kinetrace.pipeline.inputs import check_source, open_frames
 from kinetrace.pipeline.networks import load_pose_backend
 from kinetrace.pipeline.options import CaptureOptions, StageCache
@@ -82,6 +82,8 @@ def split_into_chunks(path: Path, options: CaptureOptions) -> list[Callable[[], 
     Empty if the video has one chunk, or cannot be decoded from the middle.
     """
     if path.suffix.lower() == ".npz":  # the pipeline explains what to do with a capture
+        return []
+    if options.part is None and is_short_video(path):
         return []
     source = open_frames(path, options)
     check_source(path, source, options)

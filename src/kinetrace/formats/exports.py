@@ -53,11 +53,13 @@ def write(
     person: int | None = None,
     with_capture: bool = True,
     animation: AnimationOptions = DEFAULT_ANIMATION,
+    video_cache: Path | None = None,
 ) -> tuple[list[Path], list[str]]:
     """Writes the formats, replacing earlier files only once all the new ones are complete.
 
     What is edited, the user's or another capture's is moved aside. The caller holds the folder's lock. Without
     `with_capture`, any `capture.npz` in the folder must be this capture's, or the one that it was converted from.
+    The report may find its video ready in `video_cache`.
 
     Returns:
         The paths written, and notes for the user. A writer's note is one sentence that starts with the name of the file
@@ -88,7 +90,7 @@ def write(
             capture_npz.write(capture, staging / capture_npz.FILENAME)
         for name in formats:
             writer = importlib.import_module(WRITERS[name].module)
-            options = [animation] if WRITERS[name].animation_options else []
+            options = [animation] if WRITERS[name].animation_options else [video_cache] if name == "report" else []
             notes += writer.write(replace(capture, people=people), staging, progress, *options)
         paths = [folder / path.name for path in sorted(staging.iterdir())]
         if clash := next((path for path in paths if path.resolve() in sources), None):

@@ -4,12 +4,15 @@ import itertools
 import math
 from collections import deque
 from collections.abc import Generator, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
+from kinetrace.core.errors import InputError
 from kinetrace.core.time_series import nearest_rows
+from kinetrace.media.decode.container import open_video_stream
 from kinetrace.media.decode.timestamps import TIME_TOLERANCE_S
 from kinetrace.media.decode.video import NoFramesError, Video
 from kinetrace.media.frame import Frame
@@ -54,6 +57,13 @@ class ChunkRange:
         )
 
 
+def is_short_video(path: Path) -> bool:
+    """Returns whether the file's header shows that it will be one chunk by default. It decodes nothing."""
+    with suppress(InputError, OSError), open_video_stream(path) as stream:
+        return 0 < stream.frames <= _MAX_UNSPLIT_FRAMES
+    return False
+
+
 class ChunkedVideo:
     """A source split into `ranges`. The cuts depend only on the file and on `seconds`, a chunk's length if given."""
 
@@ -61,7 +71,7 @@ class ChunkedVideo:
         self.source, self.seconds = source, seconds
         # Each paused decoder is stored with the number of frames that it has yielded.
         self._paused_decoders: list[tuple[int, Generator[Frame]]] = []
-        self._first_index, times, cuts = (
+        self.first_index, times, cuts = (
             _video_cut_points(source) if isinstance(source, Video) else _image_cut_points(source)
         )
         rate = source.rate / source.slowdown
@@ -87,7 +97,7 @@ class ChunkedVideo:
     def open_chunk(self, chunk_range: ChunkRange) -> "Chunk":
         if chunk_range.start is None:
             return Chunk(self.source, chunk_range, self)
-        first = self._first_index + chunk_range.offset if chunk_range.offset else None
+        first = self.first_index + chunk_range.offset if chunk_range.offset else None
         return Chunk(self.source.between(chunk_range.start, chunk_range.end, first), chunk_range)
 
     def read_sequentially(self, chunk_range: ChunkRange) -> Generator[Frame]:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -44,6 +45,7 @@ from kinetrace.pipeline.options import CaptureKeywords, CaptureOptions
 from kinetrace.pipeline.result import Capture, rescue_capture
 from kinetrace.pipeline.tracking import track_source
 from kinetrace.pose2d.prominence import describe_subject
+from kinetrace.report.video_cache import cache_while_reading
 
 if TYPE_CHECKING:
     from kinetrace.pipeline.imu_fusion import ImuFusion
@@ -89,15 +91,27 @@ def process_input(
     source: Path, folder: Path, options: CaptureOptions, formats: list[str], progress: Progress
 ) -> tuple[Capture, list[Path], list[str]]:
     """Does the work of `kinetrace run` for one input. Returns the capture, the files, and notes on the files."""
-    result = capture_view(source, options, progress)
+    video_cache = folder / exports.CHECKPOINT_FOLDER if "report" in formats else None
+    result = capture_view(source, options, progress, video_cache=video_cache)
     with rescue_capture(result, folder):
         # This calls each format's writer. That of "csv", formats/capture/csv_writer.py, writes angles.csv.
-        files, notes = exports.write(result, folder, formats, progress, animation=options.animation)
+        files, notes = exports.write(
+            result, folder, formats, progress, animation=options.animation, video_cache=video_cache
+        )
     return result, files, notes
 
 
-def capture_view(source: Path, options: CaptureOptions, progress: Progress, data: ViewData | None = None) -> Capture:
-    """Runs the pipeline. With `data`, which holds keypoints that are already tracked, it starts at step 3."""
+def capture_view(
+    source: Path,
+    options: CaptureOptions,
+    progress: Progress,
+    data: ViewData | None = None,
+    video_cache: Path | None = None,
+) -> Capture:
+    """Runs the pipeline. With `data`, which holds keypoints that are already tracked, it starts at step 3.
+
+    If a page will be written, its `video_cache` can be filled from the frames that are decoded for tracking.
+    """
     path = source.absolute()
     if data is None and (exporter := find_exporting_capture(path, options)):
         return exporter.edited(path, lifter=options.lifter, progress=progress)
@@ -110,7 +124,8 @@ def capture_view(source: Path, options: CaptureOptions, progress: Progress, data
         # 1. Decode. Frames are decoded as the tracker asks for them, and are not kept.
         frames = inputs.open_frames(path, options)
         # 2. Track: detect people, estimate their 2D keypoints, and link them through time.
-        data = track_people(path, frames, options, progress)
+        with cache_while_reading(frames, video_cache) if video_cache else nullcontext():
+            data = track_people(path, frames, options, progress)
     method_notes = networks.describe_method(options, tracks=bool(data.models), lifts=data.camera is not None)
     data = replace(data, recording=replace(data.recording, notes=(*method_notes, *data.recording.notes)))
     recording, camera = data.recording, data.camera

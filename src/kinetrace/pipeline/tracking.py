@@ -7,6 +7,7 @@ from dataclasses import replace
 from kinetrace.core.capture import Recording
 from kinetrace.core.options import Progress
 from kinetrace.media.black_bars import find_picture
+from kinetrace.media.decode.video import Video
 from kinetrace.media.frame import Frame
 from kinetrace.media.source import FrameSource
 from kinetrace.pipeline import inputs
@@ -32,6 +33,8 @@ def track_source(
         return estimate_keypoints(source, backend, progress, options.part, cache)
 
     def read_first_frame() -> Frame:
+        if isinstance(source, Video):
+            return source.first_frame()
         with closing(source.between(source.start, source.end).frames()) as frames:
             return next(frames)
 

@@ -2,7 +2,8 @@
 
 import re
 import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
@@ -13,8 +14,16 @@ from kinetrace.core.capture import View
 from kinetrace.core.errors import InputError
 from kinetrace.core.files import staging_folder
 from kinetrace.core.options import Progress
+from kinetrace.media.chunks import ChunkedVideo
 from kinetrace.media.decode.video import Video
-from kinetrace.media.encode.browser import BrowserVideo, make_browser_video, read_browser_video
+from kinetrace.media.encode.browser import (
+    BrowserVideo,
+    make_browser_video,
+    needs_transcoding,
+    read_browser_video,
+    transcode_alongside,
+)
+from kinetrace.media.frame import Reorientation
 from kinetrace.media.source import FrameSource
 
 
@@ -25,7 +34,7 @@ def cached_browser_video(
     key = _label(view)
     if cache_folder is None:
         return make_browser_video(source, len(view.frames), video_stem, progress, key)
-    cached_video, cached_index = cache_folder / f".{key}.mp4", cache_folder / f".{key}.npy"
+    cached_video, cached_index = _cache_paths(cache_folder, key)
     path = video_stem.with_name(f"{video_stem.name}.mp4")
     with suppress(OSError, ValueError, EOFError):
         times, media_times, offsets, has_audio = np.load(cached_index)
@@ -34,11 +43,39 @@ def cached_browser_video(
 
     video = make_browser_video(source, len(view.frames), video_stem, progress, key)
     if video.encoded:
-        with suppress(OSError), staging_folder(cache_folder, ".partial-") as staging:
-            _link_or_copy(path, staging / cached_video.name)
-            rows = np.broadcast_arrays(video.times, video.media_times, video.keyframe_offsets, video.has_audio)
-            np.save(staging / cached_index.name, np.stack(rows))
+        _store(video, path, cache_folder, key)
     return video
+
+
+@contextmanager
+def cache_while_reading(source: FrameSource, cache_folder: Path) -> Iterator[None]:
+    """If browsers cannot play a video, such as a phone's HEVC, transcodes it from the frames that the block reads."""
+    if not (isinstance(source, Video) and needs_transcoding(source)):
+        yield
+        return
+    chunks, path = ChunkedVideo(source), cache_folder / ".partial-video.mp4"
+    indices = range(chunks.first_index, chunks.first_index + chunks.expected_frames)
+    key = _label_of(source.sha256(), indices.start, indices.stop - 1, source.reorientation)
+    try:
+        with transcode_alongside(source, indices, path, key) as result:
+            yield
+        if video := result.result():
+            _store(video, path, cache_folder, key)
+    finally:
+        with suppress(OSError):
+            path.unlink()
+
+
+def _cache_paths(cache_folder: Path, key: str) -> tuple[Path, Path]:
+    return cache_folder / f".{key}.mp4", cache_folder / f".{key}.npy"
+
+
+def _store(video: BrowserVideo, path: Path, cache_folder: Path, key: str) -> None:
+    with suppress(OSError), staging_folder(cache_folder, ".partial-") as staging:
+        cached_video, cached_index = _cache_paths(staging, key)
+        _link_or_copy(path, cached_video)
+        rows = np.broadcast_arrays(video.times, video.media_times, video.keyframe_offsets, video.has_audio)
+        np.save(cached_index, np.stack(rows))
 
 
 def reuse_report_video(view: View, view_index: int, video_stem: Path) -> tuple[Video, BrowserVideo] | None:
@@ -59,8 +96,12 @@ def reuse_report_video(view: View, view_index: int, video_stem: Path) -> tuple[V
 
 
 def _label(view: View) -> str:
-    reoriented = f"-{view.rotation}-{view.mirrored:d}" if view.rotation or view.mirrored else ""
-    return f"page-{view.sha256[:12]}-{view.frames[0]}-{view.frames[-1]}{reoriented}"
+    return _label_of(view.sha256, view.frames[0], view.frames[-1], Reorientation(view.rotation, view.mirrored))
+
+
+def _label_of(sha256: str, first_frame: int, last_frame: int, reorientation: Reorientation) -> str:
+    reoriented = f"-{reorientation.rotation}-{reorientation.mirrored:d}" if any(reorientation) else ""
+    return f"page-{sha256[:12]}-{first_frame}-{last_frame}{reoriented}"
 
 
 def _link_or_copy(source: Path, destination: Path) -> None:

@@ -253,7 +253,7 @@ def _tracking_step(store: RecordingStore, recording: AppRecording) -> AppStep:
         if len(paths) > 1:
             capture = multi_view.fuse_views(paths, options, progress)
         else:
-            capture = single_view.capture_view(paths[0], options, progress)
+            capture = single_view.capture_view(paths[0], options, progress, video_cache=folder)
         capture_npz.write(capture, folder / capture_npz.FILENAME)
         _write_people(capture, folder, progress)
 

@@ -17,10 +17,10 @@ def is_combed(luma: np.ndarray, bits: int = 8) -> bool:
     if height < _MIN_HEIGHT_PX:
         return False
     step, columns = height // _BANDS, max(1, width // _MIN_COLUMNS)
-    rows = [np.ascontiguousarray(luma[row : step * _BANDS : step, ::columns]) for row in range(_BAND_ROWS)]
+    rows = [luma[row : step * _BANDS : step] for row in range(_BAND_ROWS)]
     (odd_low, odd_high), (even_low, even_high) = (
         (cv2.min(cv2.min(a, b), c), cv2.max(cv2.max(a, b), c)) for a, b, c in (rows[::2], rows[1::2])
     )
-    contrast = cv2.max(cv2.subtract(odd_low, even_high), cv2.subtract(even_low, odd_high))
+    contrast = cv2.max(cv2.subtract(odd_low, even_high), cv2.subtract(even_low, odd_high))[:, ::columns]
     combed = cv2.erode(contrast, np.ones((1, _MIN_RUN_PX), np.uint8)) > _MIN_CONTRAST << (bits - 8)
     return bool(np.count_nonzero(combed) > _MIN_COMBED_FRACTION * combed.size)

@@ -111,9 +111,12 @@ class Video:
         container: FFmpeg's name for the container format.
         start, end: the media times between which to read.
         notes: what was assumed or went wrong. The list is complete once `frames` has ended.
+        observer: if set, `frames` also gives it each frame that it decodes, here or in a part from `between`.
     """
 
     kind: SourceKind = "video"
+    observer: Callable[[IndexedFrame], None] | None = None
+    _opening_frame: DecodedFrame | None = None
 
     def __init__(
         self,
@@ -137,6 +140,7 @@ class Video:
             self._fps = fps or self._tagged_rate(stream.container.metadata)
             # These formats omit some or all timestamps. FFmpeg infers them, and differently after a seek.
             inferred_timestamps = self.container == "mpeg" or has_format_flag(stream, Flags.no_timestamps)
+        self._opening_frame = None if start else first
         self.size, self.rate = self._converter.size, self._fps or self.clock.rate
         self.slowdown = self.rate / self.clock.rate
         self._media_times: dict[int, float] = {}
@@ -171,8 +175,8 @@ class Video:
         return packets
 
     def __getstate__(self) -> dict[str, object]:
-        """Leaves out the packet index, which is large, and which a worker that reads one chunk does not need."""
-        return {name: value for name, value in vars(self).items() if name != "packet_index"}
+        """Leaves out what is large, and what a worker that reads one chunk does not need."""
+        return {name: value for name, value in vars(self).items() if name not in ("packet_index", "_opening_frame")}
 
     def between(self, start: float, end: float, first_index: int | None = None) -> "Video":
         """Returns a part of this video, with its own notes. Its frames are numbered from `first_index`, if given."""
@@ -200,12 +204,28 @@ class Video:
     def frames(self) -> Generator[Frame]:
         """Yields every frame between `start` and `end`."""
         with closing(self._decode()) as decoded:
-            yield from (self._to_frame(decoded_frame, index, time) for index, time, decoded_frame in decoded)
+            for index, time, decoded_frame in decoded:
+                frame = self._to_frame(decoded_frame, index, time)
+                if self.observer:
+                    self.observer((index, time, decoded_frame))
+                yield frame
 
-    def encoder_frames(self, size: tuple[int, int]) -> Generator[tuple[float, av.VideoFrame, bool]]:
-        """Yields each frame's media time, its yuv420p image at this size, and whether it is a keyframe."""
+    def first_frame(self) -> Frame:
+        """Keeps the frame from opening the file, since a trimmed clip may start a hundred frames after a keyframe."""
+        if self._opening_frame:
+            return self._converter.to_frame(self._opening_frame, 0, 0.0)
+        with closing(self.between(self.start, self.end).frames()) as frames:
+            return next(frames)
+
+    def encoder_frames(
+        self, size: tuple[int, int], observed: Generator[IndexedFrame] | None = None
+    ) -> Generator[tuple[float, av.VideoFrame, bool]]:
+        """Yields each frame's media time, its yuv420p image at this size, and whether it is a keyframe.
+
+        Given the frames that were `observed`, it does not decode them again.
+        """
         reformatter = VideoReformatter()
-        with closing(self._decode()) as decoded:
+        with closing(observed or self._decode()) as decoded:
             for _, time, decoded_frame in decoded:
                 image = self._converter.to_encoder_frame(decoded_frame, size, reformatter)
                 yield time, image, decoded_frame.frame.key_frame

@@ -3,9 +3,12 @@
 import errno
 import heapq
 import os
+import queue
 import re
+from collections import deque
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
@@ -16,7 +19,8 @@ from av.container import OutputContainer
 
 from kinetrace.core.errors import InputError
 from kinetrace.core.files import published_folder
-from kinetrace.core.options import Progress
+from kinetrace.core.options import Progress, no_progress
+from kinetrace.media.decode.seeking import IndexedFrame
 from kinetrace.media.decode.video import Video
 from kinetrace.media.encode import mp4
 from kinetrace.media.encode.remux import PacketRange, remux_audio
@@ -29,6 +33,7 @@ _LINKABLE_SUFFIXES = (".mp4", ".m4v", ".mov", ".webm")
 _TAG = "kinetrace {} from frame {}"  # a remuxed video starts at the keyframe before its first frame
 _MAX_COPIED_SIDE_PX = 4096
 _ENCODED_SIDE_PX = 960
+_MAX_WAITING_FRAMES = 4
 _ENCODER_OPTIONS = {"preset": "ultrafast", "crf": "25", "g": "60"}  # frequent keyframes make seeking fast
 
 
@@ -102,14 +107,60 @@ def _suppress_muxer_errors() -> Iterator[None]:
             raise OSError(error.errno, error.strerror) from error  # type: ignore[union-attr]
 
 
-def _link_or_remux(video: Video, frames: int, stem: Path, label: str) -> BrowserVideo | None:
-    codec_info = video.codec_info
-    if (
-        codec_info.codec not in _CONTAINERS
-        or not codec_info.browser_compatible
+def needs_transcoding(video: Video) -> bool:
+    """Returns whether browsers cannot play the video's packets as they are, however those are timed."""
+    return (
+        video.codec_info.codec not in _CONTAINERS
+        or not video.codec_info.browser_compatible
         or video.reorientation != NO_REORIENTATION
         or max(video.size) > _MAX_COPIED_SIDE_PX
-    ):
+    )
+
+
+@contextmanager
+def transcode_alongside(video: Video, indices: range, path: Path, label: str) -> Iterator[Future[BrowserVideo | None]]:
+    """Transcodes these frames on another thread, as the block reads them, so that they are decoded only once.
+
+    After the block, the result is None if it did not read them all, or if they could not be written.
+    """
+    waiting, next_index = queue.Queue[IndexedFrame | None](_MAX_WAITING_FRAMES), indices.start
+    observed = iter(waiting.get, None)
+
+    def observe(frame: IndexedFrame) -> None:
+        nonlocal next_index
+        if frame[0] == next_index:  # the others are being read a second time
+            next_index += 1
+            waiting.put(frame)
+
+    def transcode() -> BrowserVideo | None:
+        try:
+            with suppress(OSError), _suppress_muxer_errors():
+                if first := next(observed, None):
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    path.unlink(missing_ok=True)  # a killed run may have left a hard link to a finished video
+                    result = _transcode(video, len(indices), path, no_progress, True, label, _prepend(first, observed))
+                    return result if len(result.times) == len(indices) else None
+            return None
+        finally:
+            deque(observed, maxlen=0)  # after a failure, the reader must not wait for room
+
+    with ThreadPoolExecutor(1, "transcode") as thread:
+        video.observer = observe
+        try:
+            yield thread.submit(transcode)
+        finally:
+            video.observer, next_index = None, -1
+            waiting.put(None)
+
+
+def _prepend(first: IndexedFrame, others: Iterator[IndexedFrame]) -> Generator[IndexedFrame]:
+    yield first
+    yield from others
+
+
+def _link_or_remux(video: Video, frames: int, stem: Path, label: str) -> BrowserVideo | None:
+    codec_info = video.codec_info
+    if needs_transcoding(video):
         return None
     packet_range = PacketRange.from_video(video)
     # If the counts differ, only decoding can match packets to frames.
@@ -142,7 +193,13 @@ def _relative_url(path: Path, page_folder: Path) -> str | None:
 
 
 def _transcode(
-    source: FrameSource, frames: int, path: Path, progress: Progress, with_audio: bool, label: str
+    source: FrameSource,
+    frames: int,
+    path: Path,
+    progress: Progress,
+    with_audio: bool,
+    label: str,
+    observed: Generator[IndexedFrame] | None = None,
 ) -> BrowserVideo:
     times: list[float] = []
     keyframe_offsets: list[int] = []
@@ -154,7 +211,7 @@ def _transcode(
             progress("Video for the page", len(times), frames)
             yield time - times[0], image
 
-    with mp4.open_output(path) as file, closing(_encoder_frames(source)) as images:
+    with mp4.open_output(path) as file, closing(_encoder_frames(source, observed)) as images:
         file.metadata["comment"] = _TAG.format(label, 0)
         packets = mp4.encode_h264(file, from_zero(images), _ENCODER_OPTIONS)
         if with_audio and isinstance(source, Video):
@@ -168,11 +225,13 @@ def _transcode(
     )
 
 
-def _encoder_frames(source: FrameSource) -> Generator[tuple[float, av.VideoFrame, bool]]:
+def _encoder_frames(
+    source: FrameSource, observed: Generator[IndexedFrame] | None
+) -> Generator[tuple[float, av.VideoFrame, bool]]:
     """Yields the same tuples as `Video.encoder_frames`. Every still image counts as a keyframe."""
     size = mp4.playable_size(source.size, _ENCODED_SIDE_PX)
     if isinstance(source, Video):
-        return source.encoder_frames(size)
+        return source.encoder_frames(size, observed)
     return ((*timed, True) for timed in mp4.rgb_to_yuv((frame.time, frame.rgb(size)) for frame in source.frames()))
 
 
