@@ -50,10 +50,13 @@ benchmarks: .venv/.dev
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
+# pip compiles the modules of a wheel, but not those of an editable install.
 .venv/.base: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -e .
+	$(BIN)/python -m compileall -q src
 	touch $@
 
 .venv/.dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -e ".[dev]"
+	$(BIN)/python -m compileall -q src
 	touch $@ .venv/.base
