@@ -27,12 +27,16 @@ class ColorSpace:
     bits: int
     high_definition: bool  # players assume BT.709 for an untagged HD stream, and BT.601 otherwise
 
+    @property
+    def is_hdr(self) -> bool:
+        return self.transfer in (_PQ, _HLG)
+
     def to_rgb(self, planes: list[np.ndarray]) -> np.ndarray:
         """Converts three (H, W) planes of the same size to (H, W, 3) uint8 RGB."""
         rgb = cv2.transform(cv2.merge(planes), self._to_rgb_matrix)
         if self.bits > 8:
             rgb = cv2.convertScaleAbs(rgb)
-        if self.transfer not in (_PQ, _HLG):
+        if not self.is_hdr:
             return rgb
         light = cv2.transform(cv2.LUT(rgb, _display_light(self.transfer)), _BT2020_TO_BT709)
         return cv2.convertScaleAbs(cv2.pow(np.maximum(light, 1e-9), 1 / 2.4), alpha=255)

@@ -3,7 +3,7 @@
 If the camera moves, crosses mark the floor. They stay on it as far as the camera's motion was measured correctly.
 """
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from kinetrace.media.arrays import as_rgb
 from kinetrace.media.decode.video import Video
 from kinetrace.media.encode.mp4 import playable_size, write_mp4
 from kinetrace.media.encode.remux import PacketRange
+from kinetrace.media.frame import Frame
 from kinetrace.media.source import FrameSource, read_ahead, reopen_source
 from kinetrace.report.colours import person_colour
 
@@ -32,7 +33,7 @@ def write(capture: CaptureData, folder: Path, progress: Progress) -> list[str]:
     view = capture.views[0]
     if view.kind in ("keypoints", "motion"):
         return [f"{FILENAME}: it was not written, because the source has no images."]
-    write_mp4(folder / FILENAME, _render_frames(capture, view, progress))
+    write_mp4(folder / FILENAME, _render_frames(capture, view, progress), quickly=True)
     return []
 
 
@@ -49,9 +50,9 @@ def _render_frames(capture: CaptureData, view: View, progress: Progress) -> Iter
     angles = {person.id: AngleOverlay(person, parse_angles(str(names)), scale) for person in labelled}
     parts = [(person.id, part.keypoints) for person in capture.people for part in (person.hands, person.face) if part]
     floor = floor_crosses(capture) if view.camera_moves else None
-    with closing(read_ahead(source.frames(), 4)) as frames:
+    with closing(read_ahead(_read_resized(source, size), 4)) as frames:
         for done, frame in enumerate(frames, start=1):
-            image = frame.rgb(size)
+            (image,) = frame.planes
             if floor is not None:
                 draw_floor(image, floor, view, frame.index, scale)
             for part in parts:
@@ -62,6 +63,12 @@ def _render_frames(capture: CaptureData, view: View, progress: Progress) -> Iter
                     angles[person_id].draw(image, row)
             yield (frame.time - view.times[0]) * source.slowdown, image
             progress("Overlay", done, len(view.frames))
+
+
+def _read_resized(source: FrameSource, size: tuple[int, int]) -> Generator[Frame]:
+    if isinstance(source, Video):
+        return source.rgb_frames(size)
+    return (Frame.from_rgb(frame.rgb(size), frame.index, frame.time) for frame in source.frames())
 
 
 def floor_crosses(capture: CaptureData) -> np.ndarray:

@@ -120,6 +120,22 @@ class FrameConverter:
         resized.color_trc = av_frame.color_trc
         return resized
 
+    def to_rgb(
+        self,
+        decoded: DecodedFrame,
+        frame: Frame,
+        size: tuple[int, int],
+        reformatters: tuple[VideoReformatter, VideoReformatter],
+    ) -> np.ndarray:
+        """Returns `frame.rgb(size)`. FFmpeg's scaler is quicker, but it neither tone-maps nor deinterlaces."""
+        color, deinterlaced = frame.color, len(frame.planes[0]) != decoded.frame.height
+        if color is None or color.is_hdr or color.matrix not in (_BT709, _UNSPECIFIED, 5, _BT601) or deinterlaced:
+            return frame.rgb(size)
+        upright = self.to_encoder_frame(decoded, size, reformatters[0])
+        matrix = Colorspace.ITU709 if upright.colorspace == _BT709 else Colorspace.ITU601
+        rgb = reformatters[1].reformat(upright, format="rgb24", src_colorspace=matrix, src_color_range=ColorRange.MPEG)
+        return np.ascontiguousarray(rgb.to_ndarray())
+
     def _display_size(self, decoded: DecodedFrame) -> np.ndarray:
         """Returns the frame's (2,) upright width and height, in square pixels."""
         width, height, pixel_aspect = _frame_shape(decoded)

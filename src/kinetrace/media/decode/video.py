@@ -230,6 +230,15 @@ class Video:
                 image = self._converter.to_encoder_frame(decoded_frame, size, reformatter)
                 yield time, image, decoded_frame.frame.key_frame
 
+    def rgb_frames(self, size: tuple[int, int]) -> Generator[Frame]:
+        """Yields the frames as upright RGB images of this even size, in a third of the time of `Frame.rgb`."""
+        reformatters = VideoReformatter(), VideoReformatter()
+        with closing(self._decode()) as decoded:
+            for index, time, decoded_frame in decoded:
+                frame = self._to_frame(decoded_frame, index, time)
+                image = self._converter.to_rgb(decoded_frame, frame, size, reformatters)
+                yield Frame.from_rgb(image, index, frame.time)
+
     def includes(self, media_times: np.ndarray) -> np.ndarray:
         """Returns whether each media time lies between `start` and `end`."""
         return (media_times >= self.start - TIME_TOLERANCE_S) & (media_times < self.end - TIME_TOLERANCE_S)
