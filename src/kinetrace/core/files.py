@@ -7,8 +7,9 @@ import os
 import re
 import secrets
 import shutil
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 RESULT_STAGING_PREFIX = ".partial-result-"  # of the staging folders that are made under a result folder's lock
@@ -28,6 +29,7 @@ def staging_folder(folder: Path, prefix: str = ".partial-") -> Iterator[Path]:
     try:
         yield scratch
         files = sorted(path for path in scratch.iterdir() if path.is_file())
+        _start_writing_to_disk(files)
         for path in files:
             with path.open("rb+") as file:
                 os.fsync(file.fileno())
@@ -43,6 +45,14 @@ def staging_folder(folder: Path, prefix: str = ".partial-") -> Iterator[Path]:
             path.replace(folder / path.name)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _start_writing_to_disk(files: list[Path]) -> None:
+    """Has Linux write all the files at once. They then share one commit of the journal, which each fsync waits for."""
+    if sys.platform == "linux" and len(files) > 1:
+        for path in files:
+            with suppress(OSError), path.open("rb", buffering=0) as file:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def published_folder(folder: Path) -> Path:

@@ -1,5 +1,6 @@
 """Finds the picture between the black bars that an editor or a screen recording has put around it."""
 
+import functools
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -24,14 +25,20 @@ class Picture(NamedTuple):
 def find_picture(frame: Frame) -> Picture:
     """The frame keeps its size and its coordinates. One without bars is returned as it is."""
     luma, black = frame.planes[0], _BLACK << (frame.color.bits - 8 if frame.color else 0)
-    bars = np.array([_bar_width(luma, black), _bar_width(luma.swapaxes(0, 1), black)])
-    if not bars.any():
+    margins = _bar_width(luma, black) / luma.shape[1], _bar_width(luma.swapaxes(0, 1), black) / luma.shape[0]
+    if not any(margins):
         return Picture(frame, np.array([(0, 0), frame.size], float))
-    margins = bars / luma.shape[1::-1]
-    to_stored = np.column_stack([frame.to_stored[:, :2], frame.to_stored[:, 2] - margins]) / (1 - 2 * margins[:, None])
-    corners = np.linalg.solve(to_stored[:, :2], [[0, 1], [0, 1]] - to_stored[:, 2:]).T
+    to_stored, corners = _inner_geometry(tuple(frame.to_stored.ravel().tolist()), margins)
     planes = tuple(_inner_part(plane, margins) for plane in frame.planes)
-    return Picture(replace(frame, planes=planes, to_stored=to_stored), np.sort(corners, axis=0))
+    return Picture(replace(frame, planes=planes, to_stored=to_stored), corners)
+
+
+@functools.lru_cache(maxsize=16)
+def _inner_geometry(to_stored: tuple[float, ...], margins: tuple[float, float]) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the picture's `Frame.to_stored` and corners, which are the same for every inference on a video."""
+    outer, fractions = np.reshape(to_stored, (2, 3)), np.array(margins)
+    inner = np.column_stack([outer[:, :2], outer[:, 2] - fractions]) / (1 - 2 * fractions[:, None])
+    return inner, np.sort(np.linalg.solve(inner[:, :2], [[0, 1], [0, 1]] - inner[:, 2:]).T, axis=0)
 
 
 def edge_distance(points: np.ndarray, corners: np.ndarray) -> np.ndarray:
@@ -44,8 +51,8 @@ def _bar_width(plane: np.ndarray, black: int) -> int:
     rows = plane[:: max(len(plane) // _SAMPLED_LINES, 1)]
     if np.count_nonzero(rows[:, 0] > black):
         return 0
-    lit = np.atleast_3d(rows).max(axis=2) > black
-    shares = lit.sum(axis=0) / max(lit.any(axis=1).sum(), 1)
+    lit = (rows if rows.ndim == 2 else rows.max(axis=2)) > black
+    shares = lit.view(np.uint8).sum(axis=0, dtype=np.uint8) / max(np.count_nonzero(lit.any(axis=1)), 1)
     picture = np.flatnonzero(shares > 0.5)
     if len(picture) < _MIN_PICTURE_FRACTION * len(shares):
         return 0
@@ -57,7 +64,7 @@ def _bar_width(plane: np.ndarray, black: int) -> int:
     return int(max(left, right) + _EDGE_PX // 2 + 1) // 2 * 2
 
 
-def _inner_part(plane: np.ndarray, margins: np.ndarray) -> np.ndarray:
+def _inner_part(plane: np.ndarray, margins: tuple[float, float]) -> np.ndarray:
     height, width = plane.shape[:2]
-    x, y = np.rint(margins * (width, height)).astype(int)
+    x, y = round(margins[0] * width), round(margins[1] * height)
     return plane[y : height - y, x : width - x]

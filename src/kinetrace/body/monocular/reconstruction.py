@@ -257,6 +257,8 @@ def _follow_camera(
 
 def _refine_focal_length(person: _LiftedPerson, camera: Camera) -> Camera:
     """Steps towards the camera must add up to the change in apparent size, which depends on the focal length."""
+    if len(person.lifted.times) < 2:
+        return camera
     solver, level = person.trajectory_solver(camera), GroundPlane(ground_plane.LEVEL_CAMERA_UP)
     ratio, distance = solver.stride_depth_ratio(solver.solve(level), solver.solve_with_contacts(level)[1])
     weight = _MAX_FOCAL_WEIGHT * distance / (distance + _HALF_FOCAL_WEIGHT_M)
