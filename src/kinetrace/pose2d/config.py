@@ -93,7 +93,7 @@ class ImageConfig:
         (1.15, 0.25, True),
     )
     early_stop_score: float = 0.72  # if the first two augmentations both reach it, the rest are skipped
-    early_stop_agreement: float = 0.93  # the same, if one agrees this well with the estimates before it, as in OKS
+    early_stop_agreement: float = 0.96  # the same, if one agrees this well with the estimates before it, as in OKS
     recentre_score_ratio: float = 0.8  # of the initial score, above which a refined pose places the next ROI
 
 
