@@ -17,13 +17,11 @@ from support.dances import bend_left_elbow, dance, make_person, rotate_heading
 from support.page_data import capture_from_motions
 
 import kinetrace
-from kinetrace.analysis.scoring.comparison import compare
 from kinetrace.analysis.scoring.performers import Performer
-from kinetrace.core.options import no_progress
 from kinetrace.media.encode.mp4 import write_mp4
 from kinetrace.models.catalog import SAMPLE_VIDEO
 from kinetrace.models.store import fetch
-from kinetrace.report import score_page
+from kinetrace.pipeline.score import make_criteria, score_pair
 
 # tests/interop/setup_mesh.sh installs the extra `mesh` here.
 site.addsitedir(sysconfig.get_path("purelib", vars={"base": Path(__file__).parents[2] / "build" / "interop" / "mesh"}))
@@ -55,7 +53,7 @@ def write_score(folder):
     ):
         grounded = positions - (positions[..., 2].min(axis=1) - 0.02)[:, None, None] * [0, 0, 1]
         sides.append(Performer(name, capture_from_motions(make_person(grounded).motion).people[0]))
-    score_page.write(compare(sides[0].person.motion, sides[1].routine), *sides, folder, no_progress)
+    score_pair(*sides, make_criteria("movement", None, None)).export(folder)
 
 
 def save(page, path):
