@@ -11,7 +11,7 @@ from kinetrace.core.errors import InputError, KinetraceError, ModelError
 from kinetrace.formats.exports import DiskFullError
 from kinetrace.web.messages import translate_error
 from kinetrace.web.people import follow_people
-from kinetrace.web.steps import TRACKING, AppStep, corrected_folder, plan_steps, tracking_folder
+from kinetrace.web.steps import PARTS, TRACKING, AppStep, corrected_folder, plan_steps, tracking_folder
 from kinetrace.web.store import AppRecording, RecordingStore
 
 # A step that was cut off, as when Windows closes a terminal, runs again. One that keeps crashing the app must not.
@@ -90,7 +90,7 @@ class StepRunner:
         recordings = self._store.recordings.values()
         for recording in sorted(recordings, key=lambda item: item.created if tracking else -item.touched):
             for kind, step in plan_steps(self._store, recording).items():
-                if (kind == TRACKING) != tracking or step.done or step.folder.name in recording.failures:
+                if (kind in (TRACKING, PARTS)) != tracking or step.done or step.folder.name in recording.failures:
                     continue
                 if all(dependency.exists() for dependency in step.dependencies):
                     return recording, kind, step

@@ -39,6 +39,7 @@ from kinetrace.web.messages import restore_file_names, translate_message, transl
 from kinetrace.web.store import AppRecording, RecordingStore
 
 TRACKING = "tracking"
+PARTS = "parts"
 CORRECTED = "corrected"
 PEOPLE_FILE = "people.json"
 VIEWS_FILE = "views.json"
@@ -111,13 +112,13 @@ def _parts_steps(recording: AppRecording, tracked: Path) -> dict[str, AppStep]:
         capture = add_parts(capture_npz.read(tracked / capture_npz.FILENAME), settings.hands, settings.face, progress)
         capture_npz.write(capture, output / capture_npz.FILENAME)
 
-    return {} if folder == tracked else {"parts": AppStep(folder, write, (tracked,))}
+    return {} if folder == tracked else {PARTS: AppStep(folder, write, (tracked,))}
 
 
 def _parts_folder(recording: AppRecording, tracked: Path) -> Path:
     """The folder with the capture before any edits, which is the tracking step's own without hands and face."""
     wanted = recording.settings.hands, recording.settings.face
-    return _step_folder(tracked.parent, "parts", tracked.name, wanted) if any(wanted) else tracked
+    return _step_folder(tracked.parent, PARTS, tracked.name, wanted) if any(wanted) else tracked
 
 
 def _correction_steps(recording: AppRecording, tracked: Path) -> dict[str, AppStep]:

@@ -44,6 +44,7 @@ class PartConfig:
         min_anchor_shift: in sizes. The crop follows the body's wrist or face if that moves by more than its noise.
         keyframe_interval_s, max_keyframe_travel: the networks always run after this time, and once the body's wrist or
             face has moved this many sizes.
+        min_interval_s: between estimates that are this close, as at a high frame rate, keypoints are interpolated.
         max_age_s: the longest time after which a part is still followed from its last crop.
         same_part: in ROI sides, the mean distance under which two sets of keypoints are of one hand or face.
         block_frames: the number of frames that each thread follows a part through at a time.
@@ -66,6 +67,7 @@ class PartConfig:
     max_mismatch: float = 1.5
     min_anchor_shift: float = 0.1
     keyframe_interval_s: float = 0.19
+    min_interval_s: float = 0.041
     max_keyframe_travel: float = 0.3
     max_age_s: float = 0.35
     same_part: float = 0.08
@@ -124,13 +126,18 @@ class _PartFollower:
         if len(rows) < 3:
             return
         before, after, middle = self.found.get(rows[0]), self.found.get(rows[-1]), len(rows) // 2
+        times = self.expected.times[rows]
+        fractions = ((times - times[0]) / (times[-1] - times[0])).tolist()
+        if times[-1] - times[0] <= self.config.min_interval_s:
+            if before and after:
+                self.found |= {rows[n]: before.interpolate(after, fractions[n]) for n in range(1, len(rows) - 1)}
+            return
         if before and after:
             frames, size = [self._frames[row] for row in rows], self.expected.sizes[rows[-1]]
             if estimates := interpolate_estimates(frames, before, after, size, self.config.flow):
                 self.found |= dict(zip(rows[1:-1], estimates, strict=True))
                 return
-            fraction = float(np.interp(frames[middle].time, (frames[0].time, frames[-1].time), (0, 1)))
-            self._estimate(frames[middle], rows[middle], before.roi.interpolate(after.roi, fraction))
+            self._estimate(frames[middle], rows[middle], before.roi.interpolate(after.roi, fractions[middle]))
         elif before or after:
             self._continue(rows[middle], rows[0] if before else rows[-1])
         else:
