@@ -85,7 +85,6 @@ def speed(data: Path) -> Iterator[str]:
         data / "multiview/opencap_phones/squats/cam1.mov",
         lab,
         timing_clips.loop_clip(data / "videos/tai_chi.mp4", (1920, 1080), 30, 20),
-        timing_clips.loop_clip(data / "videos/bench_press.mp4", (720, 800), 30, 20),
         data / "videos/squats.mp4",
     ]
     with tempfile.TemporaryDirectory() as output:

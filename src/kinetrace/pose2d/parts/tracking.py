@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 
@@ -35,9 +35,9 @@ class PartConfig:
         min_handedness: the least probability that a hand is of the side of the arm that it was found on.
         min_shape_handedness: the same for its 3D shape to be kept. A left hand that is inverted in depth looks like a
             right one, so a network that is unsure of the side is unsure which way the palm faces.
-        min_retry_presence: from which a badly placed crop is worth placing again.
+        min_guess_presence: from which the rough crop that the body suggests is worth placing again.
         crop_side, search_side: the sides of the first crop for the landmark network and for the detector, in sizes.
-        search_interval_s, max_search_interval_s: the wait after a failed search, which doubles with each further one.
+        search_waits_s: the waits after the first, the second and any further failed search.
         max_offset: in sizes, from the part's wrist or middle to where the body has it.
         roi_range: the least and greatest side of a part's own ROI, in sizes.
         max_mismatch: of the crop and the part's own ROI, in the units of `Roi.mismatch`, before it is cropped again.
@@ -57,11 +57,10 @@ class PartConfig:
     min_presence: float = 0.5
     min_handedness: float = 0.4
     min_shape_handedness: float = 0.75
-    min_retry_presence: float = 0.2
+    min_guess_presence: float = 0.2
     crop_side: float = 1.5
     search_side: float = 2.8
-    search_interval_s: float = 0.08
-    max_search_interval_s: float = 0.3
+    search_waits_s: tuple[float, ...] = (0.08, 0.16, 0.3)
     max_offset: float = 0.6
     roi_range: tuple[float, float] = (0.5, 2.8)
     max_mismatch: float = 1.5
@@ -93,7 +92,7 @@ class _PartFollower:
         large, placed = expected.sizes >= min_px, np.isfinite(expected.anchors).all(axis=1)
         self.rows = {int(expected.frames[row]): row for row in np.flatnonzero(large & placed).tolist()}
         self.too_small = bool(placed.any() and not self.rows)
-        self._next_search_s, self._wait_s = -math.inf, config.search_interval_s
+        self._next_search_s, self._failures = -math.inf, 0
         self._frames: dict[int, Frame] = {}  # by row, from the last keyframe on
 
     def follow(self, block: Sequence[Frame]) -> None:
@@ -154,29 +153,33 @@ class _PartFollower:
             self._estimate(self._frames[row], row, self.found[known].shift(shift * moved).roi)
 
     def _search(self, frame: Frame, row: int) -> None:
-        if self.expected.times[row] < self._next_search_s:
-            return
-        if any(self._estimate(frame, row, roi, is_first=True) for roi in self._propose(frame, row)):
-            self._wait_s = self.config.search_interval_s
-        else:
-            self._next_search_s = self.expected.times[row] + self._wait_s
-            self._wait_s = min(2 * self._wait_s, self.config.max_search_interval_s)
-
-    def _propose(self, frame: Frame, row: int) -> Iterator[Roi]:
-        """Yields the crop that the body suggests, and then that of the nearest detection, which costs more."""
+        """Tries the crop that the body suggests, and every other time also the detector, which costs more."""
         expected, config = self.expected, self.config
+        if expected.times[row] < self._next_search_s:
+            return
         (x, y), size, angle = expected.centres[row].tolist(), float(expected.sizes[row]), float(expected.angles[row])
-        yield Roi(x, y, config.crop_side * size, angle)
-        tile = Roi(x, y, config.search_side * size, angle)
-        if detections := self.networks.detector.detect(frame, tile, config.min_detection):
-            yield self.networks.roi_of(min(detections, key=lambda detection: math.dist(detection.centre, (x, y))), tile)
+        found = self._estimate(frame, row, Roi(x, y, config.crop_side * size, angle), config.min_guess_presence)
+        if not found and self._failures % 2 == 0:
+            tile = Roi(x, y, config.search_side * size, angle)
+            if detections := self.networks.detector.detect(frame, tile, config.min_detection):
+                nearest = min(detections, key=lambda detection: math.dist(detection.centre, (x, y)))
+                found = self._estimate(frame, row, self.networks.roi_of(nearest, tile), config.min_presence)
+        if not found:
+            waits = config.search_waits_s
+            self._next_search_s = expected.times[row] + waits[min(self._failures, len(waits) - 1)]
+        self._failures = 0 if found else self._failures + 1
 
-    def _estimate(self, frame: Frame, row: int, roi: Roi, is_first: bool = False) -> bool:
-        """Stores the estimate from this crop if it is plausible. Returns whether it was."""
+    def _estimate(self, frame: Frame, row: int, roi: Roi, confirm_from: float | None = None) -> bool:
+        """Stores the estimate from this crop if it is plausible. Returns whether it was.
+
+        A search gives `confirm_from`, the presence from which the estimate is repeated in the part's own ROI.
+        """
         config, estimate = self.config, self.networks.estimate(frame, roi)
-        if estimate.score >= config.min_retry_presence and (
-            is_first or roi.mismatch(estimate.roi) > config.max_mismatch
-        ):
+        if confirm_from is None:
+            repeat = estimate.score >= config.min_presence and roi.mismatch(estimate.roi) > config.max_mismatch
+        else:
+            repeat = estimate.score >= confirm_from
+        if repeat and self._side_probability(estimate) >= config.min_handedness / 2:
             estimate = self.networks.estimate(frame, estimate.roi)
         size, (low, high) = self.expected.sizes[row], config.roi_range
         if is_plausible := (
