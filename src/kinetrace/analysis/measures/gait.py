@@ -32,6 +32,7 @@ _STANCE_HEIGHT_TOLERANCE_M = 0.04  # The stance foot may appear this much higher
 
 _STEP_TIME_RANGE_S = 0.18, 1.6
 _MAX_BELT_STEP_S = 3.0  # On the ground, steps this slow are those of a dance or an exercise.
+_MIN_BELT_COSINE = np.cos(np.radians(45))  # A foot that moves further sideways than backwards is not on a belt.
 _BELT_STANCES = 4  # On each side of a step; their median gives the belt's velocity, which may change.
 _CONTACT_SPEED_FRACTION = 0.5  # A foot is in contact while its ground speed is below this fraction of the body's.
 _MIN_TURN_COSINE = np.cos(np.radians(70))  # A sharper turn between two steps is rocking back and forth.
@@ -178,7 +179,7 @@ def _find_stances(
     heel_velocity, toe_velocity = (
         interval.smooth(np.nan_to_num(interval.derivative(point)), _FOOT_SPEED_SMOOTHING_S) for point in (heel, toe)
     )
-    ankle_velocity = interval.derivative(ankle)
+    ankle_velocity, lead = interval.derivative(ankle), (ankle - interval.trajectory(*map(other_side, joints)))[:, :2]
     height, other_height = interval.min_height(*joints), interval.min_height(*map(other_side, joints))
     upright, toe_seen = _is_upright(interval), interval.any_seen(f"{side}_toe")
 
@@ -199,6 +200,10 @@ def _find_stances(
         middle = np.arange(front + (back - front) // 4, back + 1 - (back - front) // 4)
         candidates = np.array([np.median(ankle_velocity[rows, :2], axis=0) for rows in (foot_flat, middle)])
         belt_speeds = -candidates @ direction[midstance]
+        belt_speeds *= belt_speeds > _MIN_BELT_COSINE * np.linalg.norm(candidates, axis=1)
+        # Errors in depth move both feet alike, while a belt carries one foot back past the other.
+        passes = (lead[front] - lead[back]) @ direction[midstance]
+        belt_speeds *= np.isnan(passes) or passes > _MIN_STEP_LENGTH_M * scale
         on_belt = belt_speeds.max() > speed / 2
         belt, speed = on_belt * candidates[belt_speeds.argmax()], max(speed, float(belt_speeds.max()))
         if speed < _MIN_STANCE_SPEED_M_S * scale:
