@@ -195,3 +195,16 @@ def test_a_single_frame_works_and_fewer_than_two_views_give_nobody():
     for tracked_count in (0, 1):
         result = reconstruct([view if n < tracked_count else replace(view, tracks=()) for n, view in enumerate(views)])
         assert not result.people and np.isnan(result.errors).all() and not result.inlier_ratios.any()
+
+
+@pytest.mark.parametrize(("same_track", "people"), [(True, 1), (False, 2)])
+def test_a_newcomer_in_other_clothes_does_not_take_the_id_of_someone_who_has_just_left(same_track, people):
+    def with_absence(view):
+        (track,) = view.tracks
+        before, after = track.take(track.times < 1), track.take(track.times > 2)
+        return replace(
+            view, tracks=(track.join([before, after]),) if same_track else (before, after), reidentified=True
+        )
+
+    views = simulate_rig([walking(speed=0.3)], seconds=3.0)
+    assert len(reconstruct([with_absence(view) for view in views]).people) == people

@@ -152,7 +152,8 @@ def _to_camera_view(name: str, data: ViewData) -> CameraView:
     recording = data.recording
     recorded = recording_interval(data.video.path, phones_only=True) if data.video else None
     frames, times, moves_at = recording.frames, recording.times, recording.camera_moves_at
-    return CameraView(name, data.camera, frames, times, recording.keypoints, moves_at=moves_at, recorded=recorded)
+    view = CameraView(name, data.camera, frames, times, recording.keypoints, moves_at=moves_at, recorded=recorded)
+    return replace(view, reidentified=data.video is not None)
 
 
 def _identify_cameras(

@@ -23,6 +23,7 @@ class CameraView:
         offset: seconds to add to `times` to get the reference clock, which is the first view's.
         moves_at: the time at which the camera was first detected to move, or None.
         recorded: the start and end of the recording in Unix seconds, if a phone stored them in the file.
+        reidentified: whether people who returned were re-identified by their appearance, as they are in a video.
     """
 
     name: str
@@ -33,6 +34,7 @@ class CameraView:
     offset: float = 0.0
     moves_at: float | None = None
     recorded: tuple[float, float] | None = None
+    reidentified: bool = False
 
 
 def list_names(views: Sequence[CameraView]) -> str:

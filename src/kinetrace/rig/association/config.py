@@ -36,6 +36,7 @@ class AssociationConfig:
     min_tracklet_fraction: float = 0.25  # of `min_track_s`; shorter tracklets are discarded before linking
     min_track_s: float = 0.4  # shorter tracks are discarded after linking
     max_absence_s: float = 3.5  # after a longer absence, only two views' 2D tracks can re-identify a person
+    min_newcomer_gap_s: float = 0.5  # after this absence, someone whom no video re-identifies is another person
     link_gate: float = 0.3  # the largest distance from the predicted place of return...
     link_gate_per_s: float = 0.7  # ...which grows by this many statures for each second of absence
     turn_back_cost: float = 0.1  # in gates, for returning where the person left rather than where they were heading

@@ -38,6 +38,7 @@ class RayDetections:
         skeleton: the joints of all views, starting with those of `COMMON_SKELETON`.
         times: (T,) the reference view's frame times in seconds.
         origins: (C, 3) the camera centres.
+        reidentified: (C,) whether the view's 2D tracks were linked by appearance.
         frames: (N,) indices into `times`.
         views: (N,) indices into `origins`.
         track_ids: (N,) each detection's 2D track, numbered consecutively over all views.
@@ -49,6 +50,7 @@ class RayDetections:
     skeleton: Skeleton
     times: np.ndarray
     origins: np.ndarray
+    reidentified: np.ndarray
     frames: np.ndarray
     views: np.ndarray
     track_ids: np.ndarray
@@ -75,7 +77,8 @@ def collect_detections(views: Sequence[CameraView], config: AssociationConfig) -
             parts.append((frames, np.full(len(frames), n), np.full(len(frames), track_id), rays, weights, heights))
     order = np.argsort(np.concatenate([part[0] for part in parts]), kind="stable")
     columns = (np.concatenate(column)[order] for column in zip(*parts, strict=True))
-    return RayDetections(skeleton, times, np.array([view.camera.centre for view in views]), *columns)
+    origins, reidentified = np.array([view.camera.centre for view in views]), np.array([v.reidentified for v in views])
+    return RayDetections(skeleton, times, origins, reidentified, *columns)
 
 
 def _resample_track(

@@ -132,6 +132,7 @@ class _TrackletEnd3D:
     velocity: np.ndarray
     stature: float
     track_ids: set[int]
+    reidentifying_views: set[int]
 
 
 def _tracklet_end(detections: RayDetections, tracklet: Track3D, end: int, config: AssociationConfig) -> _TrackletEnd3D:
@@ -142,7 +143,8 @@ def _tracklet_end(detections: RayDetections, tracklet: Track3D, end: int, config
     centres, centred_times = pose_centres(groups.poses), times[rows] - times[rows].mean()
     velocity = centred_times @ centres / (centred_times @ centred_times + 1e-3)
     track_ids = set(detections.track_ids[groups.members[groups.members >= 0]].tolist())
-    return _TrackletEnd3D(float(times[end]), centres[end], velocity, tracklet.stature, track_ids)
+    views = set(np.flatnonzero((groups.members >= 0).any(axis=0) & detections.reidentified).tolist())
+    return _TrackletEnd3D(float(times[end]), centres[end], velocity, tracklet.stature, track_ids, views)
 
 
 def _link_tracklets(detections: RayDetections, tracklets: list[Track3D], config: AssociationConfig) -> list[Track3D]:
@@ -174,6 +176,9 @@ def _link_tracklets(detections: RayDetections, tracklets: list[Track3D], config:
 def _link_cost(end: _TrackletEnd3D, start: _TrackletEnd3D, config: AssociationConfig) -> float:
     """The cost by position, stature, shared 2D tracks and time; inf if the tracklets cannot be one person."""
     gap, shared_ids = max(start.time - end.time, 0), len(end.track_ids & start.track_ids) * config.link_by_track_ids
+    both_ends = end.reidentifying_views & start.reidentifying_views
+    if gap > config.min_newcomer_gap_s and len(both_ends) >= 2 and end.track_ids.isdisjoint(start.track_ids):
+        return np.inf
     travel = (end.velocity + start.velocity) / 2 * gap
     gate = (config.link_gate + config.link_gate_per_s * gap) * end.stature
     onward, back = (float(np.linalg.norm(start.position - end.position - move)) / gate for move in (travel, 0))
