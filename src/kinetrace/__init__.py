@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from kinetrace.evaluate.runner2d import evaluate_2d
     from kinetrace.evaluate.runner3d import evaluate_3d
     from kinetrace.formats.keypoints.supervision_keypoints import from_supervision
+    from kinetrace.lift.forecasting import predict_motion
     from kinetrace.media.color import ColorSpace
     from kinetrace.media.frame import Frame
     from kinetrace.models.resolver import fetch_models
@@ -141,6 +142,7 @@ __all__ = [
     "load",
     "load_pose_networks",
     "measure",
+    "predict_motion",
     "recognise",
     "run",
     "score",
@@ -223,6 +225,7 @@ _MODULE_OF = {
     "fuse": "pipeline.multi_view",
     "hand_motion": "body.parts.hands",
     "live": "realtime.session",
+    "predict_motion": "lift.forecasting",
     "load": "pipeline.result",
     "load_pose_networks": "pipeline.networks",
     "measure": "analysis.measures.measure",

@@ -13,6 +13,7 @@ from kinetrace.core.geometry import quaternion_from_rotation
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import Motion, State
 from kinetrace.formats.scoring.score_files import round_floats
+from kinetrace.lift.forecasting import predict_motion
 from kinetrace.media.frame import Frame
 from kinetrace.realtime.scoring import Tally
 
@@ -28,6 +29,7 @@ class Instant:
         tally: the repetitions and the score, which lag slightly behind the frame.
         latency_s: from the frame's arrival until its 3D pose was ready.
         dropped: how many frames have been dropped so far, because a newer one had arrived.
+        recent: the `motion` of the last half second's frames, for `predict`.
     """
 
     frame: Frame
@@ -36,6 +38,11 @@ class Instant:
     tally: Tally
     latency_s: float
     dropped: int
+    recent: tuple[Motion, ...] = ()
+
+    def predict(self, seconds: float) -> Motion | None:
+        """The pose up to 0.5 s after this frame's, to hide latency. It is None if there is no `motion`."""
+        return predict_motion(Motion.join(list(self.recent)), seconds) if self.recent else None
 
     @functools.cached_property
     def angles(self) -> dict[str, float]:

@@ -14,6 +14,7 @@ from kinetrace.core.api.values import freeze
 from kinetrace.core.camera import Camera
 from kinetrace.core.capture import Recording
 from kinetrace.core.errors import InputError
+from kinetrace.core.motion import Motion
 from kinetrace.core.options import (
     DEFAULT_EXPORTS,
     DEFAULT_RUBRIC,
@@ -26,6 +27,7 @@ from kinetrace.core.options import (
 from kinetrace.core.skeleton import DEFAULT_STATURE_M
 from kinetrace.formats import exports
 from kinetrace.formats.animation.character import read_character
+from kinetrace.lift.forecasting import HISTORY_S
 from kinetrace.lift.lifter import CAUSAL_WEIGHTS, CausalLifter, Lifter
 from kinetrace.media.arrays import Image
 from kinetrace.media.decode.timestamps import TIME_TOLERANCE_S
@@ -52,6 +54,7 @@ from kinetrace.realtime.sources import LiveSource, is_in_memory, open_live_input
 from kinetrace.realtime.vmc import VmcSender
 
 _HOUSEKEEPING_INTERVAL_S = 1.0
+_RECENT_S = HISTORY_S + 0.1  # so that the oldest pose of a prediction can be interpolated
 
 
 def live(
@@ -150,6 +153,7 @@ class Live:
         self._camera_choice = inputs.choose_camera(Path(self.name), self.size, self._options, focal)
         self._tracker = stack.enter_context(closing(OnlineTracker(self._backend, self.size, every_frame)))
         self._pose_filter = LivePoseFilter(self._camera, self._options.height or DEFAULT_STATURE_M)
+        self._recent: tuple[Motion, ...] = ()
         self._camera_motion = CameraMotionDetector(self.size, self._backend.config.camera_motion)
 
     def __enter__(self) -> Self:
@@ -326,6 +330,7 @@ class Live:
     def _start_new_person(self) -> None:
         self._lifter = CausalLifter(self._causal_weights)
         self._pose_filter.restart()
+        self._recent = ()
         self._scoring.restart(self.reference.make_scorer())
 
     def _make_instant(self, received: ReceivedFrame, pose: Pose | None) -> Instant:
@@ -334,11 +339,12 @@ class Live:
             keypoints = keypoints_from_poses({frame.index: pose}, {frame.index: frame.time})
             lifted = self._lifter.lift(replace(keypoints, points=self._camera.undistort(keypoints.points)))
             motion = self._pose_filter.update(lifted) if lifted else None
+        if motion is not None:
+            self._recent = (*(past for past in self._recent if past.times[0] > frame.time - _RECENT_S), motion)
         self._processed_count, self._received_count = (
             self._processed_count + 1,
             frame.index - self._input.feed.first_index + 1,
         )
         latency = time.perf_counter() - received.received_at
-        return Instant(
-            frame, keypoints, motion, self._scoring.tally, latency, self._received_count - self._processed_count
-        )
+        dropped, recent = self._received_count - self._processed_count, () if motion is None else self._recent
+        return Instant(frame, keypoints, motion, self._scoring.tally, latency, dropped, recent)
