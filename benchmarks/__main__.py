@@ -7,9 +7,9 @@ from benchmarks import accuracy, body, evaluation, hand_held, invariance, live, 
 from benchmarks.animation import fbx_readers, retargeting
 from benchmarks.clinical import lab, treadmill
 from benchmarks.growth import table
-from benchmarks.networks import grouping, lifters, methods, models, recipes, training2d
+from benchmarks.networks import forecasting, grouping, lifters, methods, models, recipes, training2d
 from benchmarks.peers import environments
-from benchmarks.rigs import boards, depth, imu, multi_view, rig_ablation
+from benchmarks.rigs import boards, depth, imu, imu_alone, multi_view, rig_ablation
 from benchmarks.scores import grading, matching
 from benchmarks.tracking import ablation, corrections, footage, hands, identity
 from kinetrace.core.options import usable_cores
@@ -70,6 +70,8 @@ SUITES = {
     "imu-clean": imu.never_worse,
     "imu-rigs": imu.other_rigs,
     "imu-totalcapture": imu.total_capture,
+    "imu-alone": imu_alone.standing_start,
+    "imu-out-of-view": imu_alone.out_of_view,
     "imu-heatmaps": imu.real_heatmaps,
     "imu-wrong": imu.wrong_takes,
     "imu-speed": imu.speed,
@@ -88,6 +90,8 @@ SUITES = {
     "retargeting": retargeting.characters,
     "live-latency": live.latency,
     "live-parkour": live.parkour,
+    "prediction": forecasting.mocap,
+    "prediction-live": forecasting.live,
     "short-clips": scale.short_clips,
     "second-run": scale.second_run,
     "cluster": scale.cluster,

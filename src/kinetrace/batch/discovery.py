@@ -58,6 +58,7 @@ def find_inputs(
             raise InputError(f"{path}: depth images do not state their frame rate. Give `fps`, which is often 30.")
         sources = list(find_recordings(path, photo_sequences))
         sources = _without_depth(sources, depth) if depth else sources
+        sources = [path] if not sources and readers.is_imu_data(path) else sources
         if not sources:
             raise InputError(f"{path}: there is no video, photo, keypoint file or motion file in this folder.")
         for source in sources:

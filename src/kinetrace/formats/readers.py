@@ -9,6 +9,8 @@ from kinetrace.core.capture import Recording
 from kinetrace.core.errors import InputError
 from kinetrace.formats import archives
 from kinetrace.formats.capture import capture_npz
+from kinetrace.media.images import IMAGE_SUFFIXES
+from kinetrace.media.source import VIDEO_SUFFIXES
 
 OPENPOSE_FOLDER = "openpose"  # our OpenPose export, beside the capture
 
@@ -28,12 +30,9 @@ _JSON_SIGNATURES = {
     "keypoints.mmpose": r'\A\s*(\{.*"(meta|instance)_info"|\[\s*\{.*"(instances|keypoint_scores)")',
 }
 # Many programs use these suffixes, so the start of the file identifies the format.
-_SIGNATURES_BY_SUFFIX = {
-    ".json": _JSON_SIGNATURES,
-    ".csv": _TABLE_SIGNATURES,
-    ".tsv": _TABLE_SIGNATURES,
-    ".txt": _TABLE_SIGNATURES,
-}
+_TABLE_SUFFIXES, _IMU_SUFFIXES = (".csv", ".tsv", ".txt"), (".sto", ".sensors")
+_SIGNATURES_BY_SUFFIX = {".json": _JSON_SIGNATURES} | dict.fromkeys(_TABLE_SUFFIXES, _TABLE_SIGNATURES)
+_IMU_SIGNATURE = r"packet.?counter|sample.?time.?fine|quat|acceler|(\b|_)(q[\W_]?[w0]|gyro?[\W_]?x)(\b|_)"
 SUFFIXES = (*_READER_BY_SUFFIX, *_KEYPOINT_READER_BY_SUFFIX, *_SIGNATURES_BY_SUFFIX)
 _SNIFF_BYTES = 2**16
 _FRAME_FILENAME = re.compile(r"[^.].*(\d|_keypoints)\.json|\d\.json", re.IGNORECASE)
@@ -44,6 +43,17 @@ def is_recording(path: Path) -> bool:
     if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises for a name that is too long or inaccessible)
         return _is_openpose_folder(path)
     return path.suffix.lower() in SUFFIXES or archives.is_amass(path)
+
+
+def is_imu_data(path: Path) -> bool:
+    """Whether the path is a file of IMU readings, or a folder that holds such files and no other kind of input."""
+    files = sorted(path.glob("[!.]*")) if os.path.isdir(path) else [path]  # noqa: PTH112
+    if any(file.suffix.lower() in (*IMAGE_SUFFIXES, *VIDEO_SUFFIXES) for file in files):
+        return False
+    tables = [file for file in files if file.suffix.lower() in (*_TABLE_SUFFIXES, *_IMU_SUFFIXES)]
+    if not tables or any(map(is_batch_input, files)):
+        return False
+    return any(file.suffix.lower() in _IMU_SUFFIXES or _matches(file, {"imu": _IMU_SIGNATURE}) for file in tables)
 
 
 def is_batch_input(path: Path) -> bool:
@@ -104,13 +114,18 @@ def _detect_reader(path: Path) -> str | None:
         return _KEYPOINT_READER_BY_SUFFIX[suffix]
     if suffix in _READER_BY_SUFFIX or not path.is_file():
         return _READER_BY_SUFFIX.get(suffix)
+    return _matches(path, _SIGNATURES_BY_SUFFIX[suffix])
+
+
+def _matches(path: Path, signatures: dict[str, str]) -> str | None:
+    """The name of the first signature that is found in the start of the file."""
     try:
         with path.open("rb") as file:
             # The signatures are ASCII, which any encoding reduces to once its zero and high bytes are dropped.
             start = file.read(_SNIFF_BYTES).decode("ascii", "ignore").replace("\0", "").replace("\r", "\n")
     except OSError:
         return None
-    for reader, signature in _SIGNATURES_BY_SUFFIX[suffix].items():
+    for reader, signature in signatures.items():
         if re.search(signature, start, re.IGNORECASE | re.DOTALL):
             return reader
     return None

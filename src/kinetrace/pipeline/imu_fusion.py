@@ -20,7 +20,7 @@ from kinetrace.pipeline.networks import load_pose_backend
 from kinetrace.pipeline.options import CaptureOptions, locate_beside_source
 from kinetrace.pose2d.presets import METHODS
 from kinetrace.rig.imu.association import MIN_DURATION_S
-from kinetrace.rig.imu.fusion import ImuFusionResult, fuse_sensors
+from kinetrace.rig.imu.fusion import ImuFusionResult, Timeline, fuse_sensors
 from kinetrace.rig.maps.methods import HeatmapMethod, HeatmapSource
 
 _SLOWEST_RATE_HZ = 40  # assumed for a file whose times are only packet numbers
@@ -62,12 +62,16 @@ class ImuFusion:
         return cls(options, path, sensors, notes)
 
     def apply(
-        self, people: Mapping[int, BodyFit], views: Mapping[int, Sequence[PersonInView]], progress: Progress
+        self,
+        people: Mapping[int, BodyFit],
+        views: Mapping[int, Sequence[PersonInView]],
+        timeline: Timeline,
+        progress: Progress,
     ) -> ImuFusionResult:
         """Refits the people, who are given by ID. Raises InputError if the sensors match nobody."""
         heatmaps = {id_: model_heatmaps(views[id_], fit.motion.times, self.options) for id_, fit in people.items()}
         method = HeatmapMethod.from_name(self.options.fusion, self.options.plain_search)
-        result = fuse_sensors(people, self.sensors, method, heatmaps, progress)
+        result = fuse_sensors(people, self.sensors, method, heatmaps, timeline, progress)
         if result is None:
             raise InputError(
                 f"{self.path}: these sensors do not match the movement of anyone in view, at any clock offset. They "

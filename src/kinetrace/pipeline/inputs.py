@@ -97,6 +97,10 @@ def _reorientation(options: CaptureOptions) -> Reorientation:
 def read_recording_file(path: Path, options: CaptureOptions) -> ViewData | None:
     """Reads a keypoint or motion file. Returns None for any other source, which is then a video or photos."""
     require_exists(path)
+    if readers.is_imu_data(path):
+        from kinetrace.pipeline.modalities.imus import read_imu_recording
+
+        return view_of_recording(path, read_imu_recording(path, options), options)
     if path.suffix.lower() == ".npz" and not readers.is_recording(path):
         raise InputError(
             f"{path}: this is not AMASS motion. If it is a finished capture, `kinetrace export` writes more formats."
@@ -118,7 +122,8 @@ def view_of_recording(path: Path, recording: Recording, options: CaptureOptions)
 
 def load_sensor_fusion(options: CaptureOptions, sources: Sequence[Path]) -> "ImuFusion | None":
     """Reads the IMU data. Returns None, and imports no IMU code, if neither IMUs nor a heatmap method is asked for."""
-    if options.imu is None and options.fusion == "auto":
+    is_the_source = options.imu is not None and options.imu.resolve() == sources[0].resolve()
+    if is_the_source or (options.imu is None and options.fusion == "auto"):
         return None
     from kinetrace.pipeline.imu_fusion import ImuFusion
 

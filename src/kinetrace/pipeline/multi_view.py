@@ -160,7 +160,7 @@ def _fuse_sensors(
         return [(fit.motion, ()) for fit in fits], []
     fits_by_id, offsets = dict(enumerate(fits, start=1)), [view.offset for view in views]
     footage = {id_: list(zip(videos, person.views, offsets, strict=True)) for id_, person in enumerate(people, start=1)}
-    fused = imu_fusion.apply(fits_by_id, footage, progress)
+    fused = imu_fusion.apply(fits_by_id, footage, (views[0].frames, views[0].times + views[0].offset), progress)
     fitted = [(fused.motions.get(id_, fit.motion), fused.calibrations.get(id_, ())) for id_, fit in fits_by_id.items()]
     return fitted, fused.notes
 

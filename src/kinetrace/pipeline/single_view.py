@@ -153,7 +153,7 @@ def capture_view(
     shots = replace(recording, cuts=()) if imu_fusion else recording
     scene = reconstruct_shots(list(tracks.values()), shots, options.height, reconstruct_shot)
     ids = list(tracks)
-    scene, sensors = _fuse_sensors(imu_fusion, ids, scene, data.video, progress) if imu_fusion else (scene, {})
+    scene, sensors = _fuse_sensors(imu_fusion, ids, scene, data, progress) if imu_fusion else (scene, {})
     # 5. Measure the joint angles.
     people = _measure_people(ids, scene, sensors, recording, options)
 
@@ -191,11 +191,12 @@ def track_people(
 
 
 def _fuse_sensors(
-    imu_fusion: "ImuFusion", ids: list[int], scene: MonocularScene, video: Video | None, progress: Progress
+    imu_fusion: "ImuFusion", ids: list[int], scene: MonocularScene, data: ViewData, progress: Progress
 ) -> tuple[MonocularScene, _SensorsById]:
     """Fits the people who wear IMUs again, with the sensors' orientations."""
-    views = {id_: [(video, keypoints, 0.0)] for id_, keypoints in zip(ids, scene.keypoints, strict=True)}
-    fused = imu_fusion.apply(dict(zip(ids, scene.fits, strict=True)), views, progress)
+    views = {id_: [(data.video, keypoints, 0.0)] for id_, keypoints in zip(ids, scene.keypoints, strict=True)}
+    timeline = data.recording.frames, data.recording.times
+    fused = imu_fusion.apply(dict(zip(ids, scene.fits, strict=True)), views, timeline, progress)
     motions = [fused.motions.get(id_, motion) for id_, motion in zip(ids, scene.motions, strict=True)]
     return replace(scene, motions=motions, notes=[*scene.notes, *fused.notes]), fused.calibrations
 

@@ -4,7 +4,7 @@ Foot motion is measured relative to the pelvis, so the same method works on a tr
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import median
 
@@ -13,6 +13,7 @@ import numpy as np
 from kinetrace.analysis.measures.intervals import CHEST_JOINTS, PELVIS_JOINTS, MotionInterval
 from kinetrace.analysis.measures.results import FootSide, Gait, GaitStep
 from kinetrace.analysis.measures.signals import find_prominent_peaks, first_crossing_below
+from kinetrace.body.ik.foot_contacts import travel_from_steps
 from kinetrace.core.geometry import unit_vector
 from kinetrace.core.skeleton import both_sides, other_side
 from kinetrace.core.time_series import true_runs
@@ -81,6 +82,9 @@ class WalkDetection:
 def find_walks(interval: MotionInterval) -> WalkDetection:
     if interval.source_period > _MAX_FRAME_PERIOD_S:
         return WalkDetection([], [f"Gait is not measured at under {1 / _MAX_FRAME_PERIOD_S:.0f} frames/s."])
+    if not interval.has_translation:  # A body that is kept in place stands on a belt whose speed varies at every step.
+        travel = travel_from_steps(interval.positions, interval.times, interval.seen)
+        interval = replace(interval, positions=interval.positions + travel[:, None])
     feet_seen = {side: seen for side in _SIDES if (seen := interval.any_seen(*_foot_joints(side))).any()}
     foot_count = sum(feet_seen.values(), np.zeros(len(interval.times), int))
     walks, notes = [], []

@@ -4,7 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinetrace.body.ik.support_surface import FootSamples, estimate_belt_velocity, integrate_velocity, weighted_norm
+from kinetrace.body.ik.support_surface import (
+    FootSamples,
+    estimate_belt_velocity,
+    estimate_surface_velocity,
+    integrate_velocity,
+    weighted_norm,
+)
 from kinetrace.core.skeleton import BODY, both_sides
 from kinetrace.core.time_series import frame_period, in_short_gap, moving_average, moving_sum, true_runs
 
@@ -17,6 +23,7 @@ _MAX_CONTACT_SPEED_M_S = 0.6
 _MIN_BELT_CONTACT_SPEED_M_S = 0.3  # on a slow treadmill the limit is the belt's speed, but no less than this
 _MAX_CONTACT_HEIGHT_M = 0.07  # above the lowest joint of the body
 _VELOCITY_RADIUS_S = 0.07
+_SUPPORT_RADIUS_S = 0.1  # over which the supporting foot's velocity is averaged
 _MAX_GAP_S, _MIN_CONTACT_S = 0.14, 0.06
 # The apex of a jump is slow too, but it is brief, and the foot rises into it and falls out of it.
 _MAX_APEX_S, _MIN_JUMP_SPEED_M_S = 0.3, 0.3
@@ -62,6 +69,14 @@ def sample_feet(
     points, seen = positions[:, CONTACT_POINTS], visible[:, CONTACT_POINTS] | np.tile(visible[:, _ANKLES], 2)
     velocities = estimate_velocities(points, times, _VELOCITY_RADIUS_S)
     return FootSamples(times, points, velocities, seen, positions[:, 0], view_direction)
+
+
+def travel_from_steps(positions: np.ndarray, times: np.ndarray, visible: np.ndarray) -> np.ndarray:
+    """(T, 3) metres since the first row, by which a body that is kept in place must move for its feet not to slide."""
+    if len(times) < 3:
+        return np.zeros((len(times), 3))
+    sliding, _ = estimate_surface_velocity(sample_feet(positions, times, visible, None), _SUPPORT_RADIUS_S)
+    return integrate_velocity(-sliding * visible[:, _ANKLES].all(axis=1, keepdims=True), times)
 
 
 def detect_foot_contacts(

@@ -9,4 +9,7 @@ The entry point is `fusion.fuse_sensors`. In reading order:
 - `slips`, `reliability`: sensors that slip on the limb, and each sensor's error over time.
 - `association`: which person wears which sensors (`find_wearers`).
 - `wearer`: one person's sensors as observations for the body fit.
+- `out_of_view`: the frames in which no camera sees the wearer.
+
+With no camera at all, the entry point is `standalone.reconstruct_from_sensors`, which uses `standing_calibration`.
 """

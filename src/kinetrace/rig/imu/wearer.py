@@ -1,6 +1,8 @@
 """Turns one person's calibrated sensors into observations for the body fit, and into records for the capture."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -24,11 +26,15 @@ _LOW_WEIGHT, _MIN_LOW_WEIGHT_S = 0.5, 1.5  # a sensor is reported if its weight 
 
 @dataclass(frozen=True, eq=False)
 class WornSensor:
-    """One sensor on one person: its readings, the calibration that the capture stores, and the fit's observation."""
+    """One sensor on one person: its readings, the calibration that the capture stores, and the fit's observation.
+
+    `rotations_at` gives the segment's (T, 3, 3) rotations at any capture times, and (T,) whether each is valid.
+    """
 
     sensor: Sensor
     calibration: ImuCalibration
     orientation: Orientation
+    rotations_at: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +73,8 @@ class ImuWearer:
                 if reliability.valid.any():
                     record = _summarize(calibration, index, reliability, camera_segments.times, times)
                     orientation = _observation(calibration, index, reliability, camera_segments.times, times)
-                    worn_sensors.append(WornSensor(sensor, record, orientation))
+                    rotations_at = partial(calibration.segment_rotations, index)
+                    worn_sensors.append(WornSensor(sensor, record, orientation, rotations_at))
         if len(worn_sensors) == 1:
             only = worn_sensors[0].orientation
             swing, twist = _SINGLE_SENSOR_WEIGHT * only.swing_weights, _SINGLE_SENSOR_WEIGHT * only.twist_weights
