@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 MAX_FILLED_GAP_S = 0.5
+_PLOTTED_BY_DEFAULT = ("knee_flexion", "hip_flexion", "wrist_flexion")
 
 
 class State(IntEnum):
@@ -179,9 +180,12 @@ class Angles(Mapping[str, np.ndarray]):
 
     @public
     def plot(self, *names: str, ax: "Axes | None" = None) -> "Axes":
-        """Plots these angles, or knee and hip flexion, against time. A name without its side stands for both sides."""
-        chosen = []
-        for name in names or ("knee_flexion", "hip_flexion"):
+        """Plots these angles against time. A name without its side stands for both sides.
+
+        By default they are a body's knee and hip flexion, the hands' wrist flexion, or all of a head's angles.
+        """
+        chosen, usual = [], [name for name in _PLOTTED_BY_DEFAULT if f"left_{name}" in self]
+        for name in names or usual[:2] or self.names:
             if not (matches := [full for full in (name, *both_sides(name)) if full in self]):
                 raise InputError(f"`names`: there is no angle {name!r}. {suggest_name(name, self.names)}")
             chosen += matches

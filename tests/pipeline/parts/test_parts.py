@@ -13,6 +13,7 @@ from support.rigs import cameras_around, write_view
 
 import kinetrace
 from kinetrace.core.parts.skeletons import HANDS
+from kinetrace.core.skeleton import both_sides
 from kinetrace.media.source import open_source
 from kinetrace.pipeline.adjustments import carry_parts, filter_capture
 
@@ -140,3 +141,9 @@ def test_parts_go_to_the_body_that_they_are_on():
     person = carry_parts(capture, replace(bare, views=(replace(bare.keypoints, points=points),)), capture.views)
     assert person.hands.keypoints.frames.tolist() == person.face.keypoints.frames.tolist() == list(range(20))
     assert person.angles["left_elbow_pronation"][:20] == pytest.approx(30, abs=1)
+
+
+def test_the_angles_of_each_part_have_a_default_plot():
+    (person,) = capture_with_parts().people
+    for part, names in ((person.hands, both_sides("wrist_flexion")), (person.face, person.face.angles.names)):
+        assert [line.get_label() for line in part.angles.plot().lines] == list(names)
