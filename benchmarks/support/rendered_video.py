@@ -7,6 +7,7 @@ import functools
 import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -30,6 +31,10 @@ from kinetrace.pipeline import single_view
 from kinetrace.pipeline.inputs import ViewData
 from kinetrace.pipeline.options import CaptureOptions
 from kinetrace.train.lifters.static_calibration import calibrate_subjects
+
+if TYPE_CHECKING:
+    from kinetrace.train.rendering.humans import Human
+    from kinetrace.train.rendering.images import Renderer
 
 _SCENES, _FRAMES, _BUILDS, _IMAGE_SIZE = 36, 48, 12, (768, 432)
 _SEEDS = {"val": 1, "test": 2}
@@ -123,35 +128,57 @@ def _humans(split: str) -> list:
     return random_humans(np.random.default_rng(_SEEDS[split]), _BUILDS)
 
 
+@dataclass(frozen=True, eq=False)
+class Performance:
+    """One build in one clip's motion. `transforms` and `roots` are as for `Renderer.draw`, in each frame."""
+
+    name: str
+    joints: np.ndarray
+    pelvic_tilt_deg: float
+    transforms: np.ndarray
+    roots: np.ndarray
+
+    @classmethod
+    def draw(cls, data: Path, split: str, index: int, human: "Human", rng: np.random.Generator) -> "Performance":
+        from kinetrace.train.rendering.humans import rig_rotations
+
+        subjects = _clips_by_subject(data, split)
+        clips = subjects[index % len(subjects)]
+        clip = clips[rng.integers(len(clips))]
+        start = round(rng.uniform(0.2, 0.8) * (len(clip.positions) - _FRAMES))  # many clips start and end in a T-pose
+        positions, tilt = clip.positions[start : start + _FRAMES].astype(float), rng.normal(0, pelvic_tilt_sd_deg(data))
+        pelvis = _model_pelvis(positions) @ rotation_from_vector(np.radians([0, tilt, 0]))
+        transforms, joints = human.pose(rig_rotations(positions, pelvis, np.zeros((_FRAMES, 3))))
+        # The path is scaled to the legs of this build, so that its planted feet stay still and on the floor.
+        feet = BODY.indices(both_sides("ankle"))
+        legs, source_legs = joints[:, feet], positions[:, feet] - positions[:, :1]
+        roots = positions[:, 0] * np.linalg.norm(legs, axis=-1).sum() / np.linalg.norm(source_legs, axis=-1).sum()
+        return cls(clip.name, joints + roots[:, None], tilt, transforms, roots)
+
+    def film(self, video: Path, renderer: "Renderer", bearing: float, rng: np.random.Generator) -> Camera:
+        """Writes the video of a random camera in this direction, and returns that camera."""
+        from kinetrace.train.rendering.images import random_background
+
+        camera = place_camera(self.joints, rng, bearing)
+        focal = camera.matrix[0, 0] * _IMAGE_SIZE[0] / camera.size[0]
+        camera = replace(camera, size=_IMAGE_SIZE, matrix=Camera.assume(_IMAGE_SIZE, focal).matrix)
+        background = random_background(rng, _IMAGE_SIZE)
+        images = (renderer.draw(background, camera, *pose) for pose in zip(self.transforms, self.roots, strict=True))
+        write_mp4(video, ((frame / cmu.RATE, image) for frame, image in enumerate(images)))
+        return camera
+
+
 def _render_scene(data: Path, split: str, index: int) -> RenderedScene:
-    from kinetrace.train.rendering.humans import rig_rotations
-    from kinetrace.train.rendering.images import Renderer, random_background
+    from kinetrace.train.rendering.images import Renderer
 
-    rng, subjects = np.random.default_rng([_SEEDS[split], index]), _clips_by_subject(data, split)
-    clips, human = subjects[index % len(subjects)], _humans(split)[index % _BUILDS]
-    clip = clips[rng.integers(len(clips))]
-    start = round(rng.uniform(0.2, 0.8) * (len(clip.positions) - _FRAMES))  # many clips start and end in a T-pose
-    positions, tilt = clip.positions[start : start + _FRAMES].astype(float), rng.normal(0, pelvic_tilt_sd_deg(data))
-    pelvis = _model_pelvis(positions) @ rotation_from_vector(np.radians([0, tilt, 0]))
-    transforms, joints = human.pose(rig_rotations(positions, pelvis, np.zeros((_FRAMES, 3))))
-    # The path is scaled to the legs of this build, so that its planted feet stay still and on the floor.
-    feet = BODY.indices(both_sides("ankle"))
-    source_legs = positions[:, feet] - positions[:, :1]
-    roots = (
-        positions[:, 0] * np.linalg.norm(joints[:, feet], axis=-1).sum() / np.linalg.norm(source_legs, axis=-1).sum()
-    )
-    joints = joints + roots[:, None]
-
+    rng, human = np.random.default_rng([_SEEDS[split], index]), _humans(split)[index % _BUILDS]
+    performance = Performance.draw(data, split, index, human, rng)
     first = rng.uniform(-np.pi, np.pi)
     renderer, cameras, recordings = Renderer(human, rng), [], []
     for bearing in (first, first + np.radians(rng.uniform(*_CAMERA_SEPARATION_DEG))):
-        camera = place_camera(joints, rng, bearing)
-        focal = camera.matrix[0, 0] * _IMAGE_SIZE[0] / camera.size[0]
-        cameras.append(replace(camera, size=_IMAGE_SIZE, matrix=Camera.assume(_IMAGE_SIZE, focal).matrix))
-        background = random_background(rng, _IMAGE_SIZE)
-        images = (renderer.draw(background, cameras[-1], *pose) for pose in zip(transforms, roots, strict=True))
         with tempfile.TemporaryDirectory() as folder:
-            video = Path(folder, "view.mp4")
-            write_mp4(video, ((frame / cmu.RATE, image) for frame, image in enumerate(images)))
+            cameras.append(performance.film(video := Path(folder, "view.mp4"), renderer, bearing, rng))
             recordings.append(single_view.read_view(video, CaptureOptions(), no_progress).recording)
-    return RenderedScene(clip.name, joints, tilt, tuple(cameras), tuple(recordings))
+    return RenderedScene(
+        performance.name, performance.joints, performance.pelvic_tilt_deg, tuple(cameras), tuple(recordings)
+    )
