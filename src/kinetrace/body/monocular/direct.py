@@ -16,7 +16,8 @@ from kinetrace.lift.lifter import LiftedPoses, keypoint_centres, lift_in_segment
 from kinetrace.lift.preprocessing import joint_states, lifter_inputs, source_keypoints, to_body_joints
 
 _SWAP_GROUPS = [
-    INPUT_SKELETON.indices(both_sides(*parts)) for parts in (("elbow", "wrist", "hand"), ("knee", "ankle", "toe", "heel"))
+    INPUT_SKELETON.indices(both_sides(*parts))
+    for parts in (("elbow", "wrist", "hand"), ("knee", "ankle", "toe", "heel"))
 ]
 _MIN_SWAP_GAIN = 2.0  # the factor by which exchanging left and right must reduce the squared distance to the keypoints
 
@@ -63,7 +64,10 @@ def _lift_segment(keypoints: Keypoints, frames: np.ndarray, times: np.ndarray, c
     columns = [source_keypoints(joint, BLAZEPOSE) for joint in INPUT_SKELETON.joints]
     joints = np.stack([keypoints.points_3d[:, sources].mean(axis=1, dtype=float) for sources in columns], axis=1)
     # Rows that have keypoints are corrected first, so that no gap is interpolated across a swap.
-    seen, rows = to_virtual_camera(points, centres, camera) if camera else points, np.searchsorted(frames, keypoints.frames)
+    seen, rows = (
+        to_virtual_camera(points, centres, camera) if camera else points,
+        np.searchsorted(frames, keypoints.frames),
+    )
     joints = _match_keypoints(joints, seen[rows] @ [1, 1j], confidence[rows] ** 2)
     joints = np.nan_to_num(interpolate_gaps(joints, keypoints.times, times))
     by_name = dict(zip(INPUT_SKELETON.joints, joints.swapaxes(0, 1), strict=True))

@@ -4,6 +4,7 @@ Only Anny's own topology and its Mixamo rig are used. They come with the package
 SMPL topologies, which it would download and whose licence forbids commercial use, are never requested.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
@@ -12,11 +13,13 @@ from typing import Any
 import numpy as np
 
 from kinetrace.body.model.shape import SOLE_HEIGHT_M
-from kinetrace.body.skinning.armature import FINGER_ARMATURE, SkinnedMesh, TPose
+from kinetrace.body.skinning.armature import FINGER_ARMATURE, TO_Y_UP, SkinnedMesh, TPose
+from kinetrace.body.skinning.joint_centres import SHOULDER_ABOVE_PIVOT_M, leg_joint_centres
 from kinetrace.core import extras
 from kinetrace.core.errors import InputError
 from kinetrace.core.geometry import frame_from_axes, unit_vector
 from kinetrace.core.parts.skeletons import FINGERS
+from kinetrace.core.skeleton import DEFAULT_STATURE_M, Skeleton
 
 _COLOR = (0.42, 0.47, 0.54)
 _FROM_ANNY = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])  # Anny's axes are left, back and up
@@ -24,13 +27,20 @@ _LEFT, _FORWARD = np.eye(3)[[0, 2]]
 _SIDES = ("Left", "Right")
 
 # Joint centres do not show sex, age or weight, so those keep Anny's defaults: an adult of average build.
-_HEIGHTS, _PROPORTIONS = np.linspace(0.1, 0.9, 9), (0.0, 0.5, 1.0)
+AVERAGE_GRID: dict[str, Sequence[float]] = {"height": np.linspace(0.1, 0.9, 9).tolist(), "proportions": (0.0, 0.5, 1.0)}
+# Anny's weights up to 1 make only slim people. These builds have a body mass index of about 16 to 38.
+_BUILD_GRID: dict[str, Sequence[float]] = {
+    "gender": (0.1, 0.9),
+    "age": (0.55, 0.85),
+    "muscle": (0.2, 0.5, 0.8),
+    "weight": (0.15, 0.7, 1.4),
+}
 _MATCHED_DISTANCES = [("LeftUpLeg", "LeftLeg"), ("LeftLeg", "LeftFoot"), ("LeftUpLeg", "LeftArm")]
 _MATCHED_DISTANCES += [("LeftArm", "LeftForeArm"), ("LeftForeArm", "LeftHand"), ("LeftArm", "RightArm")]
 
 
 @dataclass(frozen=True, eq=False)
-class _AnnyBody:
+class AnnyBody:
     """One of Anny's bodies in an A-pose: its (V, 3) vertices and the (3,) head of each bone, in metres with Y up."""
 
     vertices: np.ndarray
@@ -53,23 +63,46 @@ class _BoneWarp:
 
 
 def build_human_mesh(rest: TPose) -> list[SkinnedMesh]:
-    """Takes the closest of Anny's bodies, and stretches it bone by bone until its joints lie on the person's."""
-    templates, triangles, weights = _anny()
+    """Takes the closest of Anny's bodies of average build, and stretches it until its joints lie on the person's."""
+    templates, _, triangles, _ = _anny()
+    return [SkinnedMesh("skin", _COLOR, stretch_closest(templates, rest), triangles, _skinning_weights(rest.armature))]
+
+
+def sample_builds(rest: TPose) -> np.ndarray:
+    """(N, V, 3) the vertices of that mesh for adults of all builds, each stretched to the same joints."""
+    return np.stack([_stretch(body, rest) for body in _anny()[1]])
+
+
+def stretch_closest(bodies: Sequence[AnnyBody], rest: TPose) -> np.ndarray:
+    """(V, 3) the vertices of the body whose bone lengths are nearest to this armature's, stretched onto it."""
     distances = _distances(rest)
-    template = min(templates, key=lambda template: float(np.sum((_distances(template) - distances) ** 2)))
-    scale = float(distances.sum() / _distances(template).sum())
-    warps = _trunk_warps(template, rest, scale)
-    for side in _SIDES:
-        warps |= _arm_warps(template, rest, scale, side) | _leg_warps(template, rest, scale, side)
-        warps |= _finger_warps(template, weights, rest, scale, side) if rest.has_fingers else {}
-    own_weights = np.zeros((len(weights), len(rest.armature)))
+    return _stretch(min(bodies, key=lambda body: float(np.sum((_distances(body) - distances) ** 2))), rest)
+
+
+@cache
+def _skinning_weights(armature: Skeleton) -> np.ndarray:
+    """(V, B) on this armature. Without bones of their own, the fingers are part of the hand."""
+    weights = _anny()[3]
+    own_weights = np.zeros((len(weights), len(armature)))
     for bone, column in zip(FINGER_ARMATURE.joints, weights.T, strict=True):
-        # Without bones of their own, the fingers are part of the hand.
-        if (owner := bone if bone in warps else "".join(bone.partition("Hand")[:2])) in warps:
-            own_weights[:, rest.armature.index(owner)] += column
-    shares = own_weights[:, rest.armature.indices(warps), None].swapaxes(0, 1)
-    vertices = np.sum([share * warp(template.vertices) for share, warp in zip(shares, warps.values(), strict=True)], 0)
-    return [SkinnedMesh("skin", _COLOR, vertices, triangles, own_weights)]
+        own_weights[:, armature.index(bone if bone in armature.joints else "".join(bone.partition("Hand")[:2]))] += (
+            column
+        )
+    return own_weights
+
+
+def _stretch(body: AnnyBody, rest: TPose) -> np.ndarray:
+    """(V, 3) the body's vertices, warped bone by bone onto this armature."""
+    scale, weights = float(_distances(rest).sum() / _distances(body).sum()), _skinning_weights(rest.armature)
+    warps = _trunk_warps(body, rest, scale)
+    for side in _SIDES:
+        warps |= _arm_warps(body, rest, scale, side) | _leg_warps(body, rest, scale, side)
+        warps |= _finger_warps(body, weights, rest, scale, side) if rest.has_fingers else {}
+    vertices = np.zeros(body.vertices.shape)
+    for bone, warp in warps.items():
+        rows = np.flatnonzero(share := weights[:, rest.armature.index(bone)])
+        vertices[rows] += share[rows, None] * warp(body.vertices[rows])
+    return vertices
 
 
 def load_anny() -> Any:
@@ -79,7 +112,8 @@ def load_anny() -> Any:
     from safetensors import SafetensorError
 
     try:
-        return anny.Anny(rig="mixamo", topology="anny", skinning_method="lbs")  # the default starts NVIDIA Warp
+        # The default skinning starts NVIDIA Warp.
+        return anny.Anny(rig="mixamo", topology="anny", skinning_method="lbs", extrapolate_phenotypes=True)
     except (OSError, SafetensorError) as error:
         raise InputError(
             f"{anny.paths.get_anny_cache_path()}: the mesh's cache is damaged or cannot be written ({error}). "
@@ -88,24 +122,41 @@ def load_anny() -> Any:
 
 
 @cache
-def _anny() -> tuple[list[_AnnyBody], np.ndarray, np.ndarray]:
-    """The bodies to choose from, their (F, 3) triangles and their (V, B) weights on `FINGER_ARMATURE`."""
+def _anny() -> tuple[list[AnnyBody], list[AnnyBody], np.ndarray, np.ndarray]:
+    """The bodies of average build, those of all builds, their (F, 3) triangles and weights on `FINGER_ARMATURE`."""
     model = load_anny()
-    heights, proportions = zip(*product(_HEIGHTS.tolist(), _PROPORTIONS), strict=True)
-    shaped = model.get_rest_model(model.get_phenotype_blendshape_coefficients(height=heights, proportions=proportions))
-    names = [label.removeprefix("mixamorig:") for label in model.bone_labels]
-    templates = [
-        _AnnyBody(vertices.numpy() @ _FROM_ANNY.T, dict(zip(names, heads.numpy() @ _FROM_ANNY.T, strict=True)))
-        for vertices, heads in zip(shaped["rest_vertices"], shaped["rest_bone_heads"], strict=True)
-    ]
-    armature_bones = np.array(FINGER_ARMATURE.indices(names))
+    templates, builds = (
+        list(map(_with_joint_centres, make_bodies(model, grid))) for grid in (AVERAGE_GRID, _BUILD_GRID)
+    )
+    armature_bones = np.array(FINGER_ARMATURE.indices(templates[0].heads))
     weights = np.zeros((len(templates[0].vertices), len(FINGER_ARMATURE)))
     cells = np.arange(len(weights))[:, None], armature_bones[model.vertex_bone_indices.numpy()]
     np.add.at(weights, cells, model.vertex_bone_weights.numpy())
-    return templates, model.faces.numpy(), weights
+    return templates, builds, model.faces.numpy(), weights
 
 
-def _distances(body: _AnnyBody | TPose) -> np.ndarray:
+def make_bodies(model: Any, grid: dict[str, Sequence[float]]) -> list[AnnyBody]:
+    """A body for each combination of these phenotypes' values, with the bones of Anny's own rig."""
+    phenotypes = dict(zip(grid, zip(*product(*grid.values()), strict=True), strict=True))
+    shaped = model.get_rest_model(model.get_phenotype_blendshape_coefficients(**phenotypes))
+    names = [label.removeprefix("mixamorig:") for label in model.bone_labels]
+    return [
+        AnnyBody(vertices.numpy() @ _FROM_ANNY.T, dict(zip(names, heads.numpy() @ _FROM_ANNY.T, strict=True)))
+        for vertices, heads in zip(shaped["rest_vertices"], shaped["rest_bone_heads"], strict=True)
+    ]
+
+
+def _with_joint_centres(body: AnnyBody) -> AnnyBody:
+    """At the standard height, with its bones at the anatomical centres that a capture measures."""
+    scale = DEFAULT_STATURE_M / np.ptp(body.vertices[:, 1])
+    vertices, heads = scale * body.vertices, {bone: scale * head for bone, head in body.heads.items()}
+    legs = leg_joint_centres(vertices @ TO_Y_UP, {bone: head @ TO_Y_UP for bone, head in heads.items()})
+    heads |= {bone: TO_Y_UP @ centre for bone, centre in legs.items()}
+    heads |= {f"{side}Arm": heads[f"{side}Arm"] + [0, SHOULDER_ABOVE_PIVOT_M, 0] for side in _SIDES}
+    return AnnyBody(vertices, heads)
+
+
+def _distances(body: AnnyBody | TPose) -> np.ndarray:
     return np.array([np.linalg.norm(body[end] - body[start]) for start, end in _MATCHED_DISTANCES])
 
 
@@ -123,7 +174,7 @@ def _stretch_bone(source: np.ndarray, target: np.ndarray, lateral: np.ndarray, g
     )
 
 
-def _trunk_warps(template: _AnnyBody, rest: TPose, scale: float) -> dict[str, _BoneWarp]:
+def _trunk_warps(template: AnnyBody, rest: TPose, scale: float) -> dict[str, _BoneWarp]:
     """The trunk is stretched as a whole, which keeps the curve of its spine."""
     source, target = (
         np.array([(body[f"Left{bone}"] + body[f"Right{bone}"]) / 2 for bone in ("UpLeg", "Arm")])
@@ -143,7 +194,7 @@ def _trunk_warps(template: _AnnyBody, rest: TPose, scale: float) -> dict[str, _B
     return warps | {"Neck": neck, "Head": head}
 
 
-def _arm_warps(template: _AnnyBody, rest: TPose, scale: float, side: str) -> dict[str, _BoneWarp]:
+def _arm_warps(template: AnnyBody, rest: TPose, scale: float, side: str) -> dict[str, _BoneWarp]:
     """The arm is also twisted, so that the elbow bends forwards and the palm faces down."""
     source = np.array([template[side + bone] for bone in ("Arm", "ForeArm", "Hand", "HandMiddle1")])
     target = np.array([*(rest[side + bone] for bone in ("Arm", "ForeArm", "Hand")), rest.knuckles(side)])
@@ -156,7 +207,7 @@ def _arm_warps(template: _AnnyBody, rest: TPose, scale: float, side: str) -> dic
 
 
 def _finger_warps(
-    template: _AnnyBody, weights: np.ndarray, rest: TPose, scale: float, side: str
+    template: AnnyBody, weights: np.ndarray, rest: TPose, scale: float, side: str
 ) -> dict[str, _BoneWarp]:
     """Each finger is straightened onto its bones, and keeps its roll relative to the palm."""
     hand = f"{side}Hand"
@@ -178,7 +229,7 @@ def _finger_warps(
     return warps
 
 
-def _leg_warps(template: _AnnyBody, rest: TPose, scale: float, side: str) -> dict[str, _BoneWarp]:
+def _leg_warps(template: AnnyBody, rest: TPose, scale: float, side: str) -> dict[str, _BoneWarp]:
     """The foot stays flat, and is scaled so that its sole meets the ground and its tip meets the toe joint."""
     source, target = (np.array([body[side + bone] for bone in ("UpLeg", "Leg", "Foot")]) for body in (template, rest))
     lateral = np.array([_LEFT, _LEFT])

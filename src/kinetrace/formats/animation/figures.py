@@ -1,6 +1,5 @@
 """Assembles a glTF document of animated figures: mannequins, human meshes, or copies of the user's character."""
 
-from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
 
@@ -10,7 +9,7 @@ from kinetrace.body.retargeting.humanoid import leg_length
 from kinetrace.body.retargeting.node_motion import NO_PARENT, NodeMotion
 from kinetrace.body.retargeting.retarget import armature_humanoid, armature_motion, retarget
 from kinetrace.body.retargeting.root_motion import root_trajectory
-from kinetrace.body.skinning.armature import SkinnedMesh, TPose
+from kinetrace.body.skinning.armature import SkinnedMesh
 from kinetrace.body.skinning.mannequin import build_mannequin
 from kinetrace.core.arrays import apply_in_chunks
 from kinetrace.core.geometry import quaternion_from_rotation, unroll_quaternions
@@ -27,7 +26,6 @@ from kinetrace.formats.animation.gltf_document import (
 )
 from kinetrace.formats.animation.gltf_meshes import inverse_bind_matrices
 
-SurfaceBuilder = Callable[[TPose], list[SkinnedMesh]]
 _MAX_BONES_PER_VERTEX = 4  # glTF readers need not support more
 _FIGURE_PARTS = ("nodes", "skins")  # each figure has its own; meshes, materials and arrays can be shared
 
@@ -35,8 +33,8 @@ _FIGURE_PARTS = ("nodes", "skins")  # each figure has its own; meshes, materials
 class FigureAssembler:
     """Builds `document`, which has a single animation with this name."""
 
-    def __init__(self, name: str, options: AnimationOptions, build_surfaces: SurfaceBuilder = build_mannequin) -> None:
-        self._options, self._build_surfaces = options, build_surfaces
+    def __init__(self, name: str, options: AnimationOptions) -> None:
+        self._options = options
         self._character = read_character(options.character) if options.character else None
         self.document = self._character.copy_document() if self._character else GltfDocument()
         self._template = {part: self.document.root.pop(part, []) for part in _FIGURE_PARTS}
@@ -44,8 +42,13 @@ class FigureAssembler:
         self._animation: JsonObject = {"name": name, "channels": [], "samplers": []}
         self.document.root |= {"scene": 0, "scenes": [{"nodes": []}], "animations": []}
 
-    def add_figure(self, clip: AnimationClip, life_size: bool = False) -> None:
-        """With `life_size`, a character is scaled until its legs are as long as the person's."""
+    def add_figure(
+        self, clip: AnimationClip, life_size: bool = False, surfaces: list[SkinnedMesh] | None = None
+    ) -> None:
+        """With `life_size`, a character is scaled until its legs are as long as the person's.
+
+        Without a character, `surfaces` take the place of the mannequin.
+        """
         # The figure numbers its own nodes and skins from zero until it is attached, and shares all else.
         shared = {part: self.document[part] for part in ("accessors", "bufferViews", "meshes", "materials")}
         figure = GltfDocument(shared | deepcopy(self._template), self.document.buffer)
@@ -57,7 +60,7 @@ class FigureAssembler:
             motion = retarget(body, source, motion, clip.times, clip.contacts)
         else:
             body = source
-            _add_armature(figure, clip, self._build_surfaces(clip.rest))
+            _add_armature(figure, clip, surfaces or build_mannequin(clip.rest))
             parents = set(source.tree.parents)
             motion = replace(motion, rotations={n: turns for n, turns in motion.rotations.items() if n in parents})
 

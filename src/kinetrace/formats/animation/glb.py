@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from kinetrace.body.skinning.mannequin import build_mannequin
 from kinetrace.core.capture import CaptureData
 from kinetrace.core.options import DEFAULT_ANIMATION, AnimationOptions, Progress
 from kinetrace.formats.animation.clips import AnimationClip, build_clips
-from kinetrace.formats.animation.figures import FigureAssembler, SurfaceBuilder
+from kinetrace.formats.animation.figures import FigureAssembler
 from kinetrace.formats.animation.gltf_document import GltfDocument
 
 
@@ -22,14 +21,10 @@ def write(
 
 
 def build_documents(
-    capture: CaptureData,
-    stage: str,
-    progress: Progress,
-    options: AnimationOptions,
-    build_surfaces: SurfaceBuilder = build_mannequin,
+    capture: CaptureData, stage: str, progress: Progress, options: AnimationOptions
 ) -> Iterator[tuple[AnimationClip, GltfDocument]]:
-    """Yields a document for each person. Without a character, `build_surfaces` makes the meshes for their rest pose."""
+    """Yields a document for each person."""
     for clip in build_clips(capture, stage, progress):
-        assembler = FigureAssembler(clip.name, options, build_surfaces)
+        assembler = FigureAssembler(clip.name, options)
         assembler.add_figure(clip)
         yield clip, assembler.document

@@ -6,6 +6,7 @@ import numpy as np
 
 from kinetrace.body.ik.initial_pose import rotations_from_positions
 from kinetrace.body.model.shape import SOLE_HEIGHT_M, standard_offsets
+from kinetrace.body.skinning.joint_centres import SHOULDER_ABOVE_PIVOT_M, leg_joint_centres
 from kinetrace.body.skinning.mesh import load_anny
 from kinetrace.core.geometry import (
     frame_from_axes,
@@ -14,7 +15,7 @@ from kinetrace.core.geometry import (
     unit_vector,
     vector_from_rotation,
 )
-from kinetrace.core.skeleton import BODY, DEFAULT_STATURE_M, SIDES, STANDARD_JOINT_OFFSETS, Skeleton
+from kinetrace.core.skeleton import BODY, DEFAULT_STATURE_M, SIDES, Skeleton
 
 _FROM_ANNY = np.array([[0.0, -1, 0], [1, 0, 0], [0, 0, 1]])  # its axes are left, back and up
 _LEFT = np.eye(3)[1]
@@ -45,8 +46,6 @@ _CARRIERS |= dict.fromkeys(("ankle", "toe", "heel"), "Foot")
 _CARRIER_BONES = RIG.indices(
     joint.rpartition("_")[0].title() + _CARRIERS[joint.split("_")[-1]] for joint in BODY.joints
 )
-_HIP_AHEAD_OF_SECTION_M = 0.015  # the femoral head is nearer to the groin than to the buttock
-_SHOULDER_ABOVE_PIVOT_M = 0.033  # `BODY`'s shoulder is near the acromion, as in marker-based models
 _CLAVICLE_FRACTION = 0.15  # of the arm's rotation from its rest pose, by which the shoulder follows it
 
 
@@ -86,10 +85,11 @@ class Human:
         return transforms, (transforms[:, _CARRIER_BONES] @ homogeneous[..., None])[..., 0]
 
 
-def random_humans(rng: np.random.Generator, count: int) -> list[Human]:
-    """Adults of random sex, age, weight, muscle and proportions."""
+def random_humans(rng: np.random.Generator, count: int, max_weight: float = 0.95) -> list[Human]:
+    """Adults of random sex, age, weight, muscle and proportions. `max_weight` is on Anny's scale, where 1 is stocky."""
     model = load_anny()
-    phenotypes = {name: rng.uniform(*limits, count).tolist() for name, limits in _PHENOTYPE_RANGES.items()}
+    ranges = _PHENOTYPE_RANGES | {"weight": (_PHENOTYPE_RANGES["weight"][0], max_weight)}
+    phenotypes = {name: rng.uniform(*limits, count).tolist() for name, limits in ranges.items()}
     shaped = model.get_rest_model(model.get_phenotype_blendshape_coefficients(**phenotypes))
     names = [label.removeprefix("mixamorig:") for label in model.bone_labels]
     merged = ("".join(name.replace("ToeBase", "Foot").partition("Hand")[:2]) for name in names)
@@ -107,15 +107,12 @@ def random_humans(rng: np.random.Generator, count: int) -> list[Human]:
 def _build_human(
     vertices: np.ndarray, triangles: np.ndarray, weights: np.ndarray, heads: dict[str, np.ndarray]
 ) -> Human:
-    """Anny's rig is made for animation: its knees are 2 cm too far forward, and its hips 4 cm too far apart."""
+    heads = heads | leg_joint_centres(vertices, heads)
     rest = dict.fromkeys(RIG.joints, np.eye(3))
     joints: dict[str, np.ndarray] = {}
     for side, sign in zip(SIDES, (1, -1), strict=True):
         prefix, half = side.title(), vertices[sign * vertices[:, 1] > 0.01]
-        hip, knee, ankle = (_section_centre(half, heads[prefix + bone]) for bone in _LEG_BONES)
-        hip = np.array([hip[0] + _HIP_AHEAD_OF_SECTION_M, sign * STANDARD_JOINT_OFFSETS["hip"][1], hip[2] - 0.01])
-        ankle[0] = heads[prefix + "Foot"][0]  # the section there includes the instep
-        heads |= {prefix + "UpLeg": hip, prefix + "Leg": knee, prefix + "Foot": ankle}
+        hip, knee, ankle = (heads[prefix + bone] for bone in _LEG_BONES)
         shoulder, elbow, wrist, hand = (heads[prefix + bone] for bone in ("Arm", "ForeArm", "Hand", "HandMiddle1"))
         hinge = np.cross(wrist - elbow, elbow - shoulder)
         segments = [("Arm", hinge, shoulder - elbow), ("ForeArm", hinge, elbow - wrist), ("Hand", hinge, wrist - hand)]
@@ -125,7 +122,7 @@ def _build_human(
         sole = foot[:, 2].min() + SOLE_HEIGHT_M
         toe, heel = (np.array([x, ankle[1], sole]) for x in (foot[:, 0].max() - 0.015, foot[:, 0].min() + 0.01))
         limbs = {
-            "shoulder": shoulder + np.array([0, 0, _SHOULDER_ABOVE_PIVOT_M]),
+            "shoulder": shoulder + np.array([0, 0, SHOULDER_ABOVE_PIVOT_M]),
             "elbow": elbow,
             "wrist": wrist,
             "hand": hand,
@@ -146,12 +143,6 @@ def _build_human(
         np.array([rest[bone] for bone in RIG.joints]),
         np.array([joints[name] for name in BODY.joints]) - origin,
     )
-
-
-def _section_centre(vertices: np.ndarray, near: np.ndarray) -> np.ndarray:
-    """The middle of the horizontal cross-section of a leg, at the height of the point `near`."""
-    ring = vertices[(np.abs(vertices[:, 2] - near[2]) < 0.015) & (np.abs(vertices[:, 1] - near[1]) < 0.12)]
-    return np.append((ring.min(axis=0) + ring.max(axis=0))[:2] / 2, near[2])
 
 
 def rig_rotations(positions: np.ndarray, pelvis: np.ndarray, head_turn: np.ndarray) -> np.ndarray:
