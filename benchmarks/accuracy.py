@@ -23,11 +23,11 @@ _LSP_TEST = range(1001, 1501)
 _LAB_JOINTS = ("hip_flexion", "hip_adduction", "knee", "ankle", "pelvis", "trunk")
 
 
-def lab(data: Path) -> Iterator[str]:
+def lab(data: Path, lifter: str | None = None) -> Iterator[str]:
     """One phone against marker-based angles: the mean absolute error of 13 angles, with nothing subtracted."""
     scores, errors_and_sds = [], {}
     for folder in sorted((data / "mono3d" / "opencap_lab").glob("*/")):
-        person = kinetrace.capture(next(folder.glob("video.*"))).people[0]
+        person = kinetrace.capture(next(folder.glob("video.*")), lifter=lifter).people[0]
         frames, truth = read_angle_table(folder / "truth.csv")
         ours = {name: interpolate_angle(person, name, frames) for name in truth}
         errors = {name: np.abs(ours[name] - truth[name]).mean() for name in truth}

@@ -39,7 +39,8 @@ Progress = Callable[[str, int, int | None], None]
 DEFAULT_QUALITY: Quality = "balanced"
 DEFAULT_EXPORTS = ("csv", "report")
 BLAZEPOSE_NAME, NO_DETECTOR = "blazepose", "none"
-NAMED_LIFTERS = ("temporal243", "transformer")  # the values of `lifter` that are not files
+DIRECT_LIFTER = "direct"  # BlazePose's own 3D landmarks
+NAMED_LIFTERS = ("temporal243", "transformer", DIRECT_LIFTER)  # the values of `lifter` that are not files
 CORES_VARIABLE = "KINETRACE_CORES"
 _MAX_USEFUL_CORES = 6  # with more, one video takes more memory and is no faster
 

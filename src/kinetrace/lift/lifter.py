@@ -15,7 +15,7 @@ from kinetrace.core.files import cached_sha256
 from kinetrace.core.geometry import look_along
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import MAX_FILLED_GAP_S, State
-from kinetrace.core.options import lifter_name
+from kinetrace.core.options import DIRECT_LIFTER, lifter_name
 from kinetrace.core.skeleton import BODY, LIMB_JOINTS, Skeleton
 from kinetrace.core.time_series import interpolate_gaps, moving_sum
 from kinetrace.lift import h36m_adapter
@@ -71,6 +71,8 @@ class LiftedPoses:
 
 def find_weights(lifter: Path) -> Path:
     """The file that a value of `lifter` names."""
+    if lifter_name(lifter) == DIRECT_LIFTER:
+        raise InputError('`lifter="direct"` is for capturing one video or photo, whose images it reads. Leave it out.')
     return DEFAULT_WEIGHTS.with_name(f"{name}.onnx") if (name := lifter_name(lifter)) else lifter
 
 
@@ -110,16 +112,7 @@ class Lifter:
         `frames` and `times` are those of the whole view, so that short gaps get rows. With the `camera`,
         whose intrinsics may be approximate, the lifter allows for its perspective.
         """
-        view_rows = np.searchsorted(frames, keypoints.frames)
-        max_intervals = np.where(np.diff(view_rows) > 1, MAX_FILLED_GAP_S, _MAX_FRAME_INTERVAL_S)
-        breaks = np.flatnonzero(np.diff(keypoints.times) > max_intervals) + 1
-        segments = []
-        for segment in np.split(np.arange(len(view_rows)), breaks):
-            rows = slice(view_rows[segment[0]], view_rows[segment[-1]] + 1)
-            segments.append(
-                vars(self._lift_segment(keypoints.take(segment), frames[rows], times[rows], camera)).values()
-            )
-        return LiftedPoses(*map(np.concatenate, zip(*segments, strict=True)))
+        return lift_in_segments(self._lift_segment, keypoints, frames, times, camera)
 
     def lift_sequence(
         self, skeleton: Skeleton, pixels: np.ndarray, times: np.ndarray, camera: Camera, flip: bool = True
@@ -155,10 +148,7 @@ class Lifter:
         extent = float(np.median(keypoints.extents))
         points, confidence = average_stationary_parts(points, confidence * ~edited, times, extent)
         points[edited], confidence[edited] = as_edited
-        weights = (confidence > 0) * np.where(np.isin(INPUT_SKELETON.joints, LIMB_JOINTS), 1, 0.01)
-        with np.errstate(invalid="ignore"):
-            centres = (points * weights[..., None]).sum(axis=1) / weights.sum(axis=1, keepdims=True)
-        centres = np.nan_to_num(interpolate_gaps(centres[:, None], times)[:, 0])
+        centres = keypoint_centres(points, confidence, times)
         context, inputs = TrackContext(has_offset_model(keypoints.skeleton)), points
         if camera is not None and self.spec.context:
             context, inputs = context._replace(focal=camera.matrix[0, 0]), to_virtual_camera(points, centres, camera)
@@ -193,6 +183,32 @@ def _smooth_confidence(confidence: np.ndarray, times: np.ndarray) -> np.ndarray:
     for _ in range(2):
         confidence = detected * moving_sum(confidence, times, _CONFIDENCE_RADIUS_S) / counts
     return confidence
+
+
+def lift_in_segments(
+    lift_segment: Callable[..., LiftedPoses],
+    keypoints: Keypoints,
+    frames: np.ndarray,
+    times: np.ndarray,
+    camera: Camera | None,
+) -> LiftedPoses:
+    """Splits a track at long gaps, and calls `lift_segment` with the same arguments for each part."""
+    view_rows = np.searchsorted(frames, keypoints.frames)
+    max_intervals = np.where(np.diff(view_rows) > 1, MAX_FILLED_GAP_S, _MAX_FRAME_INTERVAL_S)
+    breaks = np.flatnonzero(np.diff(keypoints.times) > max_intervals) + 1
+    segments = []
+    for segment in np.split(np.arange(len(view_rows)), breaks):
+        rows = slice(view_rows[segment[0]], view_rows[segment[-1]] + 1)
+        segments.append(vars(lift_segment(keypoints.take(segment), frames[rows], times[rows], camera)).values())
+    return LiftedPoses(*map(np.concatenate, zip(*segments, strict=True)))
+
+
+def keypoint_centres(points: np.ndarray, confidence: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """(T, 2) the mean of the limbs' keypoints, from (T, J, 2) pixels of `INPUT_SKELETON`."""
+    weights = (confidence > 0) * np.where(np.isin(INPUT_SKELETON.joints, LIMB_JOINTS), 1, 0.01)
+    with np.errstate(invalid="ignore"):
+        centres = (points * weights[..., None]).sum(axis=1) / weights.sum(axis=1, keepdims=True)
+    return np.nan_to_num(interpolate_gaps(centres[:, None], times)[:, 0])
 
 
 def to_virtual_camera(points: np.ndarray, centres: np.ndarray, camera: Camera) -> np.ndarray:

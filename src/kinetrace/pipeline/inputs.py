@@ -46,6 +46,7 @@ class ViewData:
         reorientation: what was done to the source's images before they were tracked.
         camera_path: of a moving camera, once the bodies are fitted.
         depth_sha256: of the depth images, once they are opened.
+        images: the source of a video or photos, for a second pass over them.
         arrays: the source, if its frames are in memory.
     """
 
@@ -61,6 +62,7 @@ class ViewData:
     reorientation: Reorientation = NO_REORIENTATION
     camera_path: CameraPath | None = None
     depth_sha256: str = ""
+    images: FrameSource | None = None
     arrays: ArraySequence | None = None
 
 

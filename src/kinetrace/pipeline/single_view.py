@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Unpack
 
 from kinetrace.analysis.measures.tempo import describe_slowed_gait
 from kinetrace.body.ik.fit import fit_body, fit_motion
+from kinetrace.body.monocular.direct import lift_directly, without_3d
 from kinetrace.body.monocular.reconstruction import MonocularScene, reconstruct
 from kinetrace.body.monocular.shots import reconstruct_shots
 from kinetrace.body.monocular.slow_motion import slow_motion_factor
@@ -28,7 +29,7 @@ from kinetrace.core.capture import FitContext, Person, Recording, View
 from kinetrace.core.errors import InputError
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import Motion
-from kinetrace.core.options import PathLike, Progress, no_progress
+from kinetrace.core.options import DIRECT_LIFTER, PathLike, Progress, lifter_name, no_progress
 from kinetrace.core.sensors import ImuCalibration
 from kinetrace.core.skeleton import BLAZEPOSE
 from kinetrace.core.text import plural
@@ -41,6 +42,7 @@ from kinetrace.pipeline import inputs, networks
 from kinetrace.pipeline.adjustments import adjust, check_standing_trial
 from kinetrace.pipeline.corrections.job import find_exporting_capture
 from kinetrace.pipeline.inputs import ViewData
+from kinetrace.pipeline.modalities import direct
 from kinetrace.pipeline.options import CaptureKeywords, CaptureOptions
 from kinetrace.pipeline.result import Capture, rescue_capture
 from kinetrace.pipeline.tracking import track_source
@@ -115,7 +117,8 @@ def capture_view(
     path = source.absolute()
     if data is None and (exporter := find_exporting_capture(path, options)):
         return exporter.edited(path, lifter=options.lifter, progress=progress)
-    lifter, imu_fusion = networks.load_lifter(options.lifter), inputs.load_sensor_fusion(options, [path])
+    lifter = None if lifter_name(options.lifter) == DIRECT_LIFTER else networks.load_lifter(options.lifter)
+    imu_fusion = inputs.load_sensor_fusion(options, [path])
     check_standing_trial(options, path)
     add_parts = networks.load_part_step(options, progress)
 
@@ -136,12 +139,16 @@ def capture_view(
     if not recording.keypoints:
         return _build_capture(path, data, options, [])
     tracks = select_tracks(recording, options.people)
+    if lifter:
+        lift, models = options.cache.wrap(lifter.lift, LiftedPoses, "".join(lifter.hashes.values())), lifter.hashes
+    else:
+        lift, (tracks, models) = lift_directly, direct.add_3d(path, data.images, tracks, options.quality, progress)
 
     reconstruct_shot = partial(
         reconstruct,
         camera=camera,
         # 3. Lift each person's 2D keypoints to 3D poses relative to the pelvis.
-        lift=options.cache.wrap(lifter.lift, LiftedPoses, "".join(lifter.hashes.values())),
+        lift=lift,
         # 4. Fit a skeleton to those poses by inverse kinematics, standing on the ground plane.
         fit=options.cache.wrap(fit_body, Motion),
         intrinsics_known=data.focal_length_known,
@@ -152,13 +159,13 @@ def capture_view(
     # IMUs run on one clock, so a video that goes with them is one shot.
     shots = replace(recording, cuts=()) if imu_fusion else recording
     scene = reconstruct_shots(list(tracks.values()), shots, options.height, reconstruct_shot)
-    ids = list(tracks)
+    ids, scene = list(tracks), replace(scene, keypoints=list(map(without_3d, scene.keypoints)))
     scene, sensors = _fuse_sensors(imu_fusion, ids, scene, data, progress) if imu_fusion else (scene, {})
     # 5. Measure the joint angles.
     people = _measure_people(ids, scene, sensors, recording, options)
 
     context = FitContext(replace(recording, keypoints=(), ids=None, notes=()), camera, data.focal_length_known)
-    data = replace(data, camera=scene.camera, camera_path=scene.camera_path, models=data.models | lifter.hashes)
+    data = replace(data, camera=scene.camera, camera_path=scene.camera_path, models=data.models | models)
     notes = [*data.camera_notes, *scene.notes, *_describe_height(tracks, recording, camera, options)]
     # 6. Estimate each angle's standard deviation.
     result = with_uncertainty(_build_capture(path, data, options, people, notes))
@@ -185,9 +192,8 @@ def track_people(
         networks.unload_pose_backends()
     video = frames if isinstance(frames, Video) else None
     camera = inputs.camera_of_source(path, frames, options)
-    return ViewData(
-        recording, frames.kind, frames.sha256(), *camera, backend.hashes, backend.precision, video, frames.reorientation
-    )
+    data = ViewData(recording, frames.kind, frames.sha256(), *camera, backend.hashes, backend.precision, video)
+    return replace(data, reorientation=frames.reorientation, images=frames)
 
 
 def _fuse_sensors(

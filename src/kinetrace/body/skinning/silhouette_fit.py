@@ -1,7 +1,7 @@
 """Fits a mesh's build to a person's silhouettes, with the skeleton and its motion held fixed.
 
 The build is a few principal components of example meshes. The residuals are the distances from the posed mesh's outline
-to each silhouette's, as in ICP. Two kinds of nuisance parameter keep other causes out of the build: each bone may shift in
+to each silhouette's, as in ICP. Nuisance parameters keep other causes out of the build: each bone may shift in
 each image, for the error of the pose, and each has a margin in all of them, for clothing.
 """
 
@@ -154,7 +154,7 @@ class _Outline:
         self._field = np.dstack([distance, *np.gradient(distance)[::-1]])
 
     def linearize(self, vertices: np.ndarray, normals: np.ndarray, basis: np.ndarray, margins: np.ndarray) -> bool:
-        """Sets `hessian` and `rhs` for the components and the margins. Returns False if the silhouette does not match."""
+        """Sets `hessian` and `rhs` for the components and margins. Returns False if the silhouette does not match."""
         config, turns = self._config, self._skinning[..., :3]
         points = np.einsum("vab,vb->va", turns, vertices) + self._skinning[..., 3]
         normals = unit_vector(np.einsum("vab,vb->va", turns, normals))

@@ -3,16 +3,18 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 from kinetrace.body.people import TALLEST_CHANGED, add_uncertainty, assemble_person, describe_swaps
 from kinetrace.core.camera import Camera
 from kinetrace.core.capture import CaptureData, Edit, FitContext, Person, Recording
 from kinetrace.core.custom_stages import OwnLifter
 from kinetrace.core.errors import InputError
-from kinetrace.core.options import PathLike, Progress, lifter_name, no_progress
+from kinetrace.core.options import DIRECT_LIFTER, PathLike, Progress, Quality, lifter_name, no_progress
 from kinetrace.core.version import VERSION
 from kinetrace.lift.lifter import Lifter
 from kinetrace.media.frame import Reorientation
+from kinetrace.media.source import FrameSource, reopen_source
 from kinetrace.pipeline import networks, single_view
 from kinetrace.pipeline.adjustments import carry_adjustments, carry_parts
 from kinetrace.pipeline.corrections.table import apply_table
@@ -53,12 +55,17 @@ def refit(
         raise InputError("These edits leave nobody in the capture.")
     # The height was given for the first person.
     height = capture.settings.get("height") if tracks.ids[0] == capture.people[0].id else None
-    options = CaptureOptions.from_keywords(height=height, lifter=lifter, depth=find_depth_of(capture))
-    loaded = _load_same_lifter(capture, options)
-    if len(capture.views) == 1:
+    named = lifter_name(Path(str(capture.settings.get("lifter"))))
+    options = CaptureOptions.from_keywords(height=height, lifter=lifter or named, depth=find_depth_of(capture))
+    if named == DIRECT_LIFTER == lifter_name(options.lifter):
+        options = replace(options, quality=cast(Quality, capture.settings.get("quality")))
+        images = reopen_source(capture, capture.views[0], "an edit of this capture")
+        result = _refit_single_view(capture, tracks, options, progress, images)
+    elif len(capture.views) == 1:
+        _load_same_lifter(capture, options)
         result = _refit_single_view(capture, tracks, options, progress)
     else:
-        result = _refit_views(capture, tracks, loaded, progress)
+        result = _refit_views(capture, tracks, _load_same_lifter(capture, options), progress)
     people = tuple(
         replace(person, repairs=tuple(sorted(tracks.repairs[person.id], key=lambda repair: repair.first_frame)))
         for person in result.people
@@ -89,10 +96,8 @@ def require_editable(capture: CaptureData) -> None:
 
 def _load_same_lifter(capture: CaptureData, options: CaptureOptions) -> Lifter:
     """A capture stores only its lifter's name and hash, and another lifter would change every frame."""
-    name = capture.settings.get("lifter")
-    chosen = options.lifter or (Path(str(name)) if lifter_name(Path(str(name))) else None)
-    lifter = networks.load_lifter(chosen)
-    if name and (chosen is None or lifter.network.sha256 not in capture.models.values()):
+    name, lifter = capture.settings.get("lifter"), networks.load_lifter(options.lifter)
+    if name and (options.lifter is None or lifter.network.sha256 not in capture.models.values()):
         raise InputError(f"This capture was made with the lifter {name}. Give that same file as `lifter`.")
     if options.lifter and not name:
         raise InputError("This capture was made with the default lifter. Leave out `lifter`.")
@@ -100,7 +105,11 @@ def _load_same_lifter(capture: CaptureData, options: CaptureOptions) -> Lifter:
 
 
 def _refit_single_view(
-    capture: CaptureData, tracks: EditedTracks, options: CaptureOptions, progress: Progress
+    capture: CaptureData,
+    tracks: EditedTracks,
+    options: CaptureOptions,
+    progress: Progress,
+    images: FrameSource | None = None,
 ) -> CaptureData:
     """Everyone is fitted again, because they share the ground plane and the focal length."""
     (view,), ids = capture.views, tracks.ids
@@ -108,7 +117,7 @@ def _refit_single_view(
     keypoints = tuple(tracks.people[id_][0] for id_ in ids)
     recording = replace(context.recording, keypoints=keypoints, ids=tuple(ids), cleaned=True)
     data = ViewData(recording, view.kind, view.sha256, context.camera, context.focal_length_known)
-    data = replace(data, reorientation=Reorientation(view.rotation, view.mirrored))
+    data = replace(data, reorientation=Reorientation(view.rotation, view.mirrored), images=images)
     result = single_view.capture_view(Path(view.source), options, progress, data)
 
     swaps = sum(not repair.kind.startswith(EDITED_PREFIX) for id_ in ids for repair in tracks.repairs[id_])

@@ -1,1 +1,1 @@
-"""What a capture can use besides keypoints, if the user asks for it: depth images (`depth`), or IMUs alone (`imus`)."""
+"""What a capture can use besides keypoints, if the user asks: depth images, BlazePose's own 3D, or IMUs alone."""

@@ -1,6 +1,6 @@
 """BlazePose's outputs that tracking leaves out: 3D landmarks and segmentation masks.
 
-They are read in a second pass over the frames, in ROIs around keypoints from any model, so tracking never pays for them.
+They are read in a second pass over the frames, around keypoints from any model, so tracking never pays for them.
 """
 
 import functools
@@ -27,7 +27,7 @@ _Result = TypeVar("_Result")
 
 
 class PersonMask(NamedTuple):
-    """(S, S) logits that are positive on the person, and the (2, 3) affine transform from their pixels to the image's."""
+    """(S, S) logits that are positive on the person, and the (2, 3) affine transform from them to the image."""
 
     logits: np.ndarray
     to_image: np.ndarray
