@@ -1,10 +1,11 @@
 import argparse
 import platform
 import re
+from functools import partial
 from pathlib import Path
 
 from benchmarks import accuracy, body, evaluation, hand_held, invariance, live, measures, scale, speed
-from benchmarks.animation import fbx_readers, retargeting
+from benchmarks.animation import body_shape, fbx_readers, retargeting
 from benchmarks.clinical import lab, treadmill
 from benchmarks.growth import table
 from benchmarks.networks import forecasting, grouping, lifters, methods, models, recipes, training2d
@@ -21,6 +22,7 @@ SUITES = {
     "speed": speed.table,
     "startup": speed.startup,
     "lab": accuracy.lab,
+    "lab-direct": partial(accuracy.lab, lifter="direct"),
     "phones-sd": accuracy.phones_sd,
     "parkour": accuracy.parkour,
     "depth": depth.kinect,
@@ -87,6 +89,7 @@ SUITES = {
     "lifter-noise": lifters.noise,
     "adapted": lifters.adapted,
     "fbx": fbx_readers.joints,
+    "body-shape": body_shape.rendered,
     "retargeting": retargeting.characters,
     "live-latency": live.latency,
     "live-parkour": live.parkour,

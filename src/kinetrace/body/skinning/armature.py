@@ -81,7 +81,7 @@ def child_bones(armature: Skeleton, bone: int) -> list[int]:
     return [child for child, parent in enumerate(armature.parents) if parent == bone != child]
 
 
-def _t_pose_rotations() -> np.ndarray:
+def t_pose_rotations() -> np.ndarray:
     """(J, 3, 3) segment-to-world rotations of `BODY`, with the arms raised sideways."""
     vectors = np.zeros((len(BODY), 3))
     for side, sign in zip(SIDES, (1, -1), strict=True):
@@ -106,7 +106,7 @@ class TPose:
     @classmethod
     def from_offsets(cls, offsets: np.ndarray, fingers: bool = False) -> "TPose":
         """Builds the armature from the (J, 3) offsets of a fitted `Motion`."""
-        points = dict(zip(BODY.joints, forward_kinematics(BODY, offsets, _t_pose_rotations()) @ TO_Y_UP.T, strict=True))
+        points = dict(zip(BODY.joints, forward_kinematics(BODY, offsets, t_pose_rotations()) @ TO_Y_UP.T, strict=True))
         trunk = np.linalg.norm(points["left_shoulder"] + points["right_shoulder"]) / 2
         heads = {name: points[joint] for name, (_, joint) in _BONES.items()}
         heads |= {"Spine": 0.4 * points["spine"], "HeadTop_End": points["head"] + [0, _HEAD_HEIGHT_FRACTION * trunk, 0]}
@@ -146,7 +146,7 @@ def _straight_fingers(side: str) -> np.ndarray:
 
 def _palm_at_rest(side: str) -> np.ndarray:
     """(3, 3) from a palm's axes to those of the T-pose."""
-    return TO_Y_UP @ _t_pose_rotations()[BODY.index(f"{side}_wrist")]
+    return TO_Y_UP @ t_pose_rotations()[BODY.index(f"{side}_wrist")]
 
 
 def bone_rotations(rotations: np.ndarray, fingers: np.ndarray | None = None) -> np.ndarray:
@@ -154,7 +154,7 @@ def bone_rotations(rotations: np.ndarray, fingers: np.ndarray | None = None) -> 
 
     With (T, 2, 21) degrees of the left and the right `fingers`, the bones are those of `FINGER_ARMATURE`.
     """
-    from_t_pose = (TO_Y_UP @ _t_pose_rotations()).swapaxes(-1, -2)
+    from_t_pose = (TO_Y_UP @ t_pose_rotations()).swapaxes(-1, -2)
 
     def convert(chunk: np.ndarray, twists: np.ndarray) -> np.ndarray:
         corrected = chunk @ rotation_from_vector(twists[..., None] * [0, 0, 1])

@@ -9,6 +9,7 @@ import numpy as np
 from kinetrace.core.skeleton import STANDARD_JOINT_OFFSETS
 
 SHOULDER_ABOVE_PIVOT_M = 0.033  # `BODY`'s shoulder is near the acromion, as in marker-based models
+TIP_AHEAD_OF_TOE_M = 0.015
 _HIP_AHEAD_OF_SECTION_M = 0.015  # the femoral head is nearer to the groin than to the buttock
 
 

@@ -14,19 +14,19 @@ import numpy as np
 
 from kinetrace.body.model.shape import SOLE_HEIGHT_M
 from kinetrace.body.skinning.armature import FINGER_ARMATURE, TO_Y_UP, SkinnedMesh, TPose
-from kinetrace.body.skinning.joint_centres import SHOULDER_ABOVE_PIVOT_M, leg_joint_centres
+from kinetrace.body.skinning.joint_centres import SHOULDER_ABOVE_PIVOT_M, TIP_AHEAD_OF_TOE_M, leg_joint_centres
 from kinetrace.core import extras
 from kinetrace.core.errors import InputError
 from kinetrace.core.geometry import frame_from_axes, unit_vector
 from kinetrace.core.parts.skeletons import FINGERS
-from kinetrace.core.skeleton import DEFAULT_STATURE_M, Skeleton
+from kinetrace.core.skeleton import DEFAULT_STATURE_M, STANDARD_JOINT_OFFSETS, Skeleton
 
 _COLOR = (0.42, 0.47, 0.54)
 _FROM_ANNY = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])  # Anny's axes are left, back and up
 _LEFT, _FORWARD = np.eye(3)[[0, 2]]
 _SIDES = ("Left", "Right")
 
-# Joint centres do not show sex, age or weight, so those keep Anny's defaults: an adult of average build.
+# Without silhouettes, sex, age and weight keep Anny's defaults: a slim adult.
 AVERAGE_GRID: dict[str, Sequence[float]] = {"height": np.linspace(0.1, 0.9, 9).tolist(), "proportions": (0.0, 0.5, 1.0)}
 # Anny's weights up to 1 make only slim people. These builds have a body mass index of about 16 to 38.
 _BUILD_GRID: dict[str, Sequence[float]] = {
@@ -128,7 +128,7 @@ def _anny() -> tuple[list[AnnyBody], list[AnnyBody], np.ndarray, np.ndarray]:
     templates, builds = (
         list(map(_with_joint_centres, make_bodies(model, grid))) for grid in (AVERAGE_GRID, _BUILD_GRID)
     )
-    armature_bones = np.array(FINGER_ARMATURE.indices(templates[0].heads))
+    armature_bones = np.array(FINGER_ARMATURE.indices(label.removeprefix("mixamorig:") for label in model.bone_labels))
     weights = np.zeros((len(templates[0].vertices), len(FINGER_ARMATURE)))
     cells = np.arange(len(weights))[:, None], armature_bones[model.vertex_bone_indices.numpy()]
     np.add.at(weights, cells, model.vertex_bone_weights.numpy())
@@ -152,8 +152,18 @@ def _with_joint_centres(body: AnnyBody) -> AnnyBody:
     vertices, heads = scale * body.vertices, {bone: scale * head for bone, head in body.heads.items()}
     legs = leg_joint_centres(vertices @ TO_Y_UP, {bone: head @ TO_Y_UP for bone, head in heads.items()})
     heads |= {bone: TO_Y_UP @ centre for bone, centre in legs.items()}
-    heads |= {f"{side}Arm": heads[f"{side}Arm"] + [0, SHOULDER_ABOVE_PIVOT_M, 0] for side in _SIDES}
+    for side in _SIDES:
+        heads[f"{side}Arm"] += [0, SHOULDER_ABOVE_PIVOT_M, 0]
+        heads[f"{side}Toe_End"] = foot_tip(vertices, heads[f"{side}Foot"]) - TIP_AHEAD_OF_TOE_M * _FORWARD
+        # `BODY`'s hand is short of Anny's knuckles, and matching the two would shorten the whole hand by a fifth.
+        palm = unit_vector(heads[f"{side}HandMiddle1"] - heads[f"{side}Hand"])
+        heads[f"{side}Hand_End"] = heads[f"{side}Hand"] + np.linalg.norm(STANDARD_JOINT_OFFSETS["hand"]) * palm
     return AnnyBody(vertices, heads)
+
+
+def foot_tip(vertices: np.ndarray, ankle: np.ndarray) -> np.ndarray:
+    """The (3,) point that is as far ahead of the ankle as the foot reaches."""
+    return np.append(ankle[:2], vertices[vertices[:, 1] < ankle[1], 2].max())
 
 
 def _distances(body: AnnyBody | TPose) -> np.ndarray:
@@ -196,7 +206,8 @@ def _trunk_warps(template: AnnyBody, rest: TPose, scale: float) -> dict[str, _Bo
 
 def _arm_warps(template: AnnyBody, rest: TPose, scale: float, side: str) -> dict[str, _BoneWarp]:
     """The arm is also twisted, so that the elbow bends forwards and the palm faces down."""
-    source = np.array([template[side + bone] for bone in ("Arm", "ForeArm", "Hand", "HandMiddle1")])
+    palm_end = "HandMiddle1" if rest.has_fingers else "Hand_End"
+    source = np.array([template[side + bone] for bone in ("Arm", "ForeArm", "Hand", palm_end)])
     target = np.array([*(rest[side + bone] for bone in ("Arm", "ForeArm", "Hand")), rest.knuckles(side)])
     hinge = np.array([np.cross(*np.diff(source[:3], axis=0)), np.cross(target[1] - target[0], _FORWARD)])
     knuckles = np.array([template[f"{side}HandIndex1"] - template[f"{side}HandPinky1"], _FORWARD])
@@ -230,7 +241,7 @@ def _finger_warps(
 
 
 def _leg_warps(template: AnnyBody, rest: TPose, scale: float, side: str) -> dict[str, _BoneWarp]:
-    """The foot stays flat, and is scaled so that its sole meets the ground and its tip meets the toe joint."""
+    """The foot stays flat, and is scaled so that its sole meets the ground and its toe meets the toe joint."""
     source, target = (np.array([body[side + bone] for bone in ("UpLeg", "Leg", "Foot")]) for body in (template, rest))
     lateral = np.array([_LEFT, _LEFT])
     warps = {
@@ -239,5 +250,7 @@ def _leg_warps(template: AnnyBody, rest: TPose, scale: float, side: str) -> dict
     }
     foot = template.vertices[template.vertices[:, 1] < source[2, 1]] - source[2]
     toe = rest[f"{side}Toe_End"] - target[2]
-    scales = np.diag([scale, (toe[1] - SOLE_HEIGHT_M) / foot[:, 1].min(), toe[2] / foot[:, 2].max()])
+    scales = np.diag(
+        [scale, (toe[1] - SOLE_HEIGHT_M) / foot[:, 1].min(), toe[2] / (template[f"{side}Toe_End"] - source[2])[2]]
+    )
     return warps | dict.fromkeys((f"{side}Foot", f"{side}ToeBase"), _BoneWarp(source[2], target[2], scales))

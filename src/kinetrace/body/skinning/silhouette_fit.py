@@ -91,7 +91,7 @@ def fit_build(
     `examples` are (N, V, 3) vertices of that mesh for other builds on the same armature.
     """
     mean, weights = examples.mean(axis=0), mesh.weights[:, rest.armature.indices(_GARMENTS)]
-    basis = _principal_components(examples - mean, _vertex_areas(mesh), config.components)
+    basis = _principal_components(examples - mean, vertex_areas(mesh.vertices, mesh.triangles), config.components)
     usual_margins, information = _prior(config)
     outlines = [_Outline(silhouette, mesh, weights, config) for silhouette in silhouettes]
     build, margins, fitted = np.zeros(len(basis)), usual_margins, replace(mesh, vertices=mean)
@@ -110,11 +110,11 @@ def fit_build(
     return (fitted, len(outlines)) if outlines else (mesh, 0)
 
 
-def _vertex_areas(mesh: SkinnedMesh) -> np.ndarray:
+def vertex_areas(vertices: np.ndarray, triangles: np.ndarray) -> np.ndarray:
     """(V,) square metres. Most vertices are on the face, the hands and the feet, so they cannot count equally."""
-    a, b, c = mesh.vertices[mesh.triangles].swapaxes(0, 1)
+    a, b, c = vertices[triangles].swapaxes(0, 1)
     areas = np.linalg.norm(np.cross(b - a, c - a), axis=1) / 6
-    return np.bincount(mesh.triangles.ravel(), areas.repeat(3), len(mesh.vertices))
+    return np.bincount(triangles.ravel(), areas.repeat(3), len(vertices))
 
 
 def _principal_components(deviations: np.ndarray, areas: np.ndarray, count: int) -> np.ndarray:

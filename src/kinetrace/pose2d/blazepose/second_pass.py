@@ -63,7 +63,8 @@ def estimate_masks(
 
 @functools.cache
 def _load_network(weights: Path, output: str) -> OpenVinoNetwork:
-    return OpenVinoNetwork(weights, (output,), (0, 1))
+    # In bf16, the 3D landmarks are wrong by about 10 cm, and a mask by 2 % of its area.
+    return OpenVinoNetwork(weights, (output,), (0, 1), exact=True)
 
 
 def _run(network: OpenVinoNetwork, frame: Frame, roi: Roi) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 
 from kinetrace.body.ik.initial_pose import rotations_from_positions
 from kinetrace.body.model.shape import SOLE_HEIGHT_M, standard_offsets
-from kinetrace.body.skinning.joint_centres import SHOULDER_ABOVE_PIVOT_M, leg_joint_centres
+from kinetrace.body.skinning.joint_centres import SHOULDER_ABOVE_PIVOT_M, TIP_AHEAD_OF_TOE_M, leg_joint_centres
 from kinetrace.body.skinning.mesh import load_anny
 from kinetrace.core.geometry import (
     frame_from_axes,
@@ -120,7 +120,9 @@ def _build_human(
         rest |= {prefix + bone: frame_from_axes(left, up) for bone, left, up in segments}
         foot = half[half[:, 2] < ankle[2]]
         sole = foot[:, 2].min() + SOLE_HEIGHT_M
-        toe, heel = (np.array([x, ankle[1], sole]) for x in (foot[:, 0].max() - 0.015, foot[:, 0].min() + 0.01))
+        toe, heel = (
+            np.array([x, ankle[1], sole]) for x in (foot[:, 0].max() - TIP_AHEAD_OF_TOE_M, foot[:, 0].min() + 0.01)
+        )
         limbs = {
             "shoulder": shoulder + np.array([0, 0, SHOULDER_ABOVE_PIVOT_M]),
             "elbow": elbow,
