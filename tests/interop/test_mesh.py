@@ -4,22 +4,28 @@ import site
 import socket
 import sys
 import sysconfig
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from animators import TOOLS, import_into_blender, validate
-from support.bodies import random_motion
+from support.bodies import random_motion, walking_poses
 from support.formats.animation import INSIDE_MESH, GlbFile, make_motion_capture, motion_from_rotations
 from support.formats.captures import exportable
 from support.hands import HAND_BONES, capture_with_parts
+from support.media.videos import write_video
 
+import kinetrace
 from kinetrace.body.model.shape import standard_offsets
 from kinetrace.body.skinning import mesh
+from kinetrace.core.camera import Camera
 from kinetrace.core.errors import InputError
+from kinetrace.core.geometry import rotation_from_vector
 from kinetrace.core.options import no_progress
 from kinetrace.core.parts.skeletons import RELAXED_FINGERS_DEG
 from kinetrace.core.skeleton import BODY, both_sides
 from kinetrace.formats import exports
+from kinetrace.formats.animation.glb_mesh import fit_meshes
 
 site.addsitedir(sysconfig.get_path("purelib", vars={"base": TOOLS / "mesh"}))
 
@@ -84,3 +90,31 @@ def test_a_cache_that_cannot_be_written_is_named(tmp_path, monkeypatch):
     mesh._anny.cache_clear()
     with pytest.raises(InputError, match="ANNY_CACHE_DIR"):
         exports.write(make_motion_capture(random_motion(0)), tmp_path / "out", ["mesh"], no_progress)
+
+
+def test_the_build_follows_the_silhouettes_of_a_rendered_person(tmp_path):
+    from kinetrace.train.rendering.humans import random_humans, rig_rotations
+    from kinetrace.train.rendering.images import Appearance, Renderer
+
+    def litres(vertices, triangles):
+        return 1000 * abs(np.linalg.det(vertices[triangles]).sum()) / 6
+
+    rng, times = np.random.default_rng(0), np.arange(12) / 30
+    humans = sorted(random_humans(rng, 8, max_weight=1.7), key=lambda human: litres(human.vertices, human.triangles))
+    camera, appearance = replace(Camera.assume((480, 480)), translation=np.array([0, 0, 2.8])), Appearance.random(rng)
+    rotations = rig_rotations(
+        walking_poses(times, -0.8), rotation_from_vector(np.tile([0, 0, -0.8], (12, 1))), np.zeros((12, 3))
+    )
+    for human in humans[0], humans[-1]:
+        renderer, background = Renderer(human, rng, appearance), np.full((480, 480, 3), 200, np.uint8)
+        images = [renderer.draw(background, camera, pose, np.zeros(3)) for pose in human.pose(rotations)[0]]
+        capture = kinetrace.capture(video := write_video(tmp_path / "view.mp4", images))
+        ((_, fitted),) = fit_meshes(capture, no_progress)
+        assert litres(fitted.vertices, fitted.triangles) == pytest.approx(
+            litres(human.vertices, human.triangles), rel=0.17
+        )
+    assert litres(humans[-1].vertices, human.triangles) > 1.5 * litres(humans[0].vertices, human.triangles)
+
+    video.unlink()
+    _, notes = exports.write(capture, tmp_path, ["mesh"], no_progress)
+    assert any("the build is an average adult's" in note and "has moved" in note for note in notes)

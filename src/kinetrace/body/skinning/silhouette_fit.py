@@ -202,17 +202,9 @@ class _Outline:
         return self._camera.project(points) @ self._to_mask[:, :2].T + self._to_mask[:, 2]
 
     def _rasterise(self, pixels: np.ndarray) -> np.ndarray:
-        """The triangles are about a pixel wide, so their corners and the middles of their sides cover them."""
-        corners = pixels.astype(np.float32)[self._triangles]
-        size = len(self._silhouette.mask)
-        x, y = (
-            np.vstack([pixels, (corners[:, 0] + corners[:, 1]) / 2, corners.mean(axis=1)])
-            .clip(0, size - 1)
-            .astype(int)
-            .T
-        )
-        covered = np.zeros((size, size), np.uint8)
-        covered[y, x] = 1
+        """Closes the wireframe, whose triangles are a few pixels wide. OpenCV's fill would cancel overlaps."""
+        covered = np.zeros(self._silhouette.mask.shape, np.uint8)
+        cv2.polylines(covered, list(pixels.clip(-1, len(covered)).astype(np.int32)[self._triangles]), True, (1,))
         return cv2.morphologyEx(covered, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)) > 0
 
 
