@@ -98,5 +98,5 @@ def rendered(data: Path, split: str = "test") -> Iterator[str]:
             f"{np.mean(ours - true):+.1f} and r = {np.corrcoef(true, ours)[0, 1]:.2f}"
         )
         labels = ("Anny's bones", "anatomical joint centres", "and the mean build", "and silhouettes")
-        for label, (by_vertex, by_area), gain in zip(labels, means, 1 - means / means[0], strict=True):
-            yield f"  {label}: {by_vertex:.1f} mm ({-gain[0]:+.0%}); weighted by area {by_area:.1f} ({-gain[1]:+.0%})"
+        for label, (by_vertex, by_area), change in zip(labels, means, means / means[0] - 1, strict=True):
+            yield f"  {label}: {by_vertex:.1f} mm ({change[0]:+.0%}); weighted by area {by_area:.1f} ({change[1]:+.0%})"

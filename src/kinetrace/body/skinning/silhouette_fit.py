@@ -210,4 +210,5 @@ class _Outline:
 
 def _sample(image: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     """Bilinear values at (N, M, 2) pixels, whose origin is the image's corner."""
-    return cv2.remap(image, (pixels - 0.5).astype(np.float32), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    x, y = np.moveaxis(pixels - 0.5, -1, 0).astype(np.float32, order="C")
+    return cv2.remap(image, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)

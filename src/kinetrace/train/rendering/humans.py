@@ -89,7 +89,7 @@ def random_humans(rng: np.random.Generator, count: int, max_weight: float = 0.95
     """Adults of random sex, age, weight, muscle and proportions. `max_weight` is on Anny's scale, where 1 is stocky."""
     model = load_anny()
     ranges = _PHENOTYPE_RANGES | {"weight": (_PHENOTYPE_RANGES["weight"][0], max_weight)}
-    phenotypes = {name: rng.uniform(*limits, count).tolist() for name, limits in ranges.items()}
+    phenotypes = {name: rng.uniform(low, high, count).tolist() for name, (low, high) in ranges.items()}
     shaped = model.get_rest_model(model.get_phenotype_blendshape_coefficients(**phenotypes))
     names = [label.removeprefix("mixamorig:") for label in model.bone_labels]
     merged = ("".join(name.replace("ToeBase", "Foot").partition("Hand")[:2]) for name in names)
