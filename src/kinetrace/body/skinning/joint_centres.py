@@ -15,7 +15,7 @@ _HIP_AHEAD_OF_SECTION_M = 0.015  # the femoral head is nearer to the groin than 
 
 def leg_joint_centres(vertices: np.ndarray, heads: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """The hips, knees and ankles by the names of their bones, from (V, 3) vertices and the rig's (3,) bone heads."""
-    centres = {}
+    centres: dict[str, np.ndarray] = {}
     for side, sign in (("Left", 1), ("Right", -1)):
         half = vertices[sign * vertices[:, 1] > 0.01]
         hip, knee, ankle = (_section_centre(half, heads[side + bone]) for bone in ("UpLeg", "Leg", "Foot"))
