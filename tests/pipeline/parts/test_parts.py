@@ -45,8 +45,10 @@ def test_a_real_hand_hangs_relaxed_from_its_wrist(walker):
 def test_frames_in_memory_have_hands_too(walker, sample):
     frames = (frame.rgb() for frame in open_source(sample, start=4, end=4.2).frames())
     capture = kinetrace.capture(frames, fps=30, hands=True, people=1)
-    ours, theirs = (result.people[0].hands.keypoints["left_middle_tip"][:6] for result in (capture, walker))
-    assert np.nanmedian(np.linalg.norm(ours - theirs, axis=1)) < 5
+    ours, theirs = (result.people[0].hands.keypoints for result in (capture, walker))
+    _, own, other = np.intersect1d(ours.frames + walker.views[0].frames[0], theirs.frames, return_indices=True)
+    distances = np.linalg.norm(ours["left_middle_tip"][own] - theirs["left_middle_tip"][other], axis=1)
+    assert len(distances) >= 3 and np.nanmedian(distances) < 5
     assert capture.people[0].to_dataframe()["left_wrist_flexion_deg"].notna().any()
 
 
