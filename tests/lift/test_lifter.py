@@ -139,13 +139,29 @@ def test_lifting_in_blocks_equals_lifting_the_whole_track(monkeypatch):
     np.testing.assert_array_equal(blocks.poses, whole.poses)
 
 
-def test_a_flicker_of_blazeposes_confidence_hardly_moves_the_pose():
-    lifter, track = Lifter(), project_keypoints(TRUTH, TIMES)
+def blazepose_track():
+    track = project_keypoints(TRUTH, TIMES)
     points = np.repeat(track.points[:, :1], len(BLAZEPOSE), axis=1)
     shared = [joint for joint in track.skeleton.joints if joint in BLAZEPOSE.joints]
     points[:, BLAZEPOSE.indices(shared)] = track.points[:, track.skeleton.indices(shared)]
     steady = np.ones(points.shape[:2]) * np.isin(BLAZEPOSE.joints, shared) * 0.85
+    return replace(track, skeleton=BLAZEPOSE, points=points, confidence=steady)
+
+
+def limb_distance(first, second):
+    poses = [Lifter().lift(track, track.frames, TIMES).poses[:, LIMBS] for track in (first, second)]
+    return np.linalg.norm(poses[0] - poses[1], axis=-1).mean()
+
+
+def test_a_flicker_of_blazeposes_confidence_hardly_moves_the_pose():
+    track = blazepose_track()
     flicker = 1 + 0.17 * np.random.default_rng(0).uniform(-1, 1, (len(TIMES) // 3, len(BLAZEPOSE))).repeat(3, axis=0)
-    tracks = (replace(track, skeleton=BLAZEPOSE, points=points, confidence=c) for c in (steady, steady * flicker))
-    first, second = (lifter.lift(track, track.frames, TIMES).poses[:, LIMBS] for track in tracks)
-    assert np.linalg.norm(first - second, axis=-1).mean() < 0.0012
+    assert limb_distance(track, replace(track, confidence=track.confidence * flicker)) < 0.0012
+
+
+def test_doubtful_feet_do_not_bend_the_legs():
+    track, feet = blazepose_track(), BLAZEPOSE.indices(both_sides("toe", "heel"))
+    track.confidence[:, feet] = 0.4
+    points = track.points.copy()
+    points[:, feet, 1] -= 0.1 * np.median(track.extents)
+    assert limb_distance(track, replace(track, points=points)) < 0.001

@@ -9,6 +9,8 @@ from kinetrace.core.time_series import interpolate
 
 # Every 2D model has the limb joints. The others are masked if a model lacks them.
 INPUT_SKELETON = Skeleton((*LIMB_JOINTS, "nose", *both_sides("ear", "hand", "toe", "heel")))
+EXTREMITIES = INPUT_SKELETON.indices(both_sides("hand", "toe", "heel"))
+EXTREMITY_PARENTS = INPUT_SKELETON.indices(both_sides("wrist", "ankle", "ankle"))
 FEATURE_COUNT = 3 * len(INPUT_SKELETON) + 2
 LIFTER_FPS = 30.0
 

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,9 +18,10 @@ from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import MAX_FILLED_GAP_S, State
 from kinetrace.core.options import DIRECT_LIFTER, lifter_name
 from kinetrace.core.skeleton import BODY, LIMB_JOINTS, Skeleton
-from kinetrace.core.time_series import interpolate_gaps, moving_sum
+from kinetrace.core.time_series import interpolate_gaps
 from kinetrace.lift import h36m_adapter
 from kinetrace.lift.backends import OnnxLifterBackend, PythonLifterBackend
+from kinetrace.lift.blazepose_confidence import lift_blazepose
 from kinetrace.lift.elbows import correct_elbows
 from kinetrace.lift.features import INPUT_SKELETON, SCALE_WINDOW_FRAMES, TrackContext, normalize_image_points
 from kinetrace.lift.keypoint_offsets import WEIGHTS as OFFSET_WEIGHTS
@@ -38,7 +40,6 @@ _MAX_FRAME_INTERVAL_S = 2.0  # consecutive frames that are further apart are lif
 _REQUIRED_OUTPUTS = (*h36m_adapter.MIDLINE, *LIMB_JOINTS)
 _BLOCK_ROWS, _BLOCK_CONTEXT_S = 15_000, 25  # the context covers all that the lifter reads on either side of a frame
 _MAX_CAUSAL_FILL_S = 0.25
-_CONFIDENCE_RADIUS_S = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,8 +154,8 @@ class Lifter:
         if camera is not None and self.spec.context:
             context, inputs = context._replace(focal=camera.matrix[0, 0]), to_virtual_camera(points, centres, camera)
         known_model = bool(context.blazepose) and self.spec.context
-        reliability = _smooth_confidence(confidence, times) if known_model else confidence
-        poses = self._predict(inputs, reliability, times, flip, context)
+        predict = partial(self._predict, inputs, times=times, flip=flip, context=context)
+        poses = lift_blazepose(predict, confidence, times) if known_model else predict(confidence)
         pixels, confidence = to_body_joints(points, confidence)
         if known_model:
             pixels = remove_offsets(pixels, confidence, poses)
@@ -170,19 +171,6 @@ class Lifter:
         normalized = h36m_adapter.to_training_distribution(self.spec, points, confidence, times)
         poses = self.network.predict_track(normalized, np.ones(normalized.shape), times, flip)
         return h36m_adapter.to_body_skeleton(self.spec.outputs, poses)
-
-
-def _smooth_confidence(confidence: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """Averages (T, J) confidence over a triangular window. A missing keypoint stays missing, and lowers no other.
-
-    The lifter was trained on confidence that drifts slowly. BlazePose's flickers with the compression and the ROI,
-    and the lifter's knees follow that more than they follow the noise of the keypoints themselves.
-    """
-    detected = confidence > 0
-    counts = np.maximum(moving_sum(detected, times, _CONFIDENCE_RADIUS_S), 1)
-    for _ in range(2):
-        confidence = detected * moving_sum(confidence, times, _CONFIDENCE_RADIUS_S) / counts
-    return confidence
 
 
 def lift_in_segments(

@@ -11,7 +11,7 @@ from scipy.ndimage import gaussian_filter1d
 from kinetrace.body.model.shape import FACE_OFFSETS
 from kinetrace.core.geometry import frame_from_axes, rotation_from_vector
 from kinetrace.core.skeleton import BODY, SIDES, TORSO_JOINTS, both_sides
-from kinetrace.lift.features import INPUT_SKELETON, TrackContext, encode
+from kinetrace.lift.features import EXTREMITIES, EXTREMITY_PARENTS, INPUT_SKELETON, TrackContext, encode
 from kinetrace.lift.keypoint_offsets import keypoint_offsets
 from kinetrace.train.lifters.motion_sampler import MotionSampler
 from kinetrace.train.lifters.recipe import LifterRecipe
@@ -20,8 +20,6 @@ _ARM, _LEG = ("elbow", "wrist", "hand"), ("knee", "ankle", "toe", "heel")
 _NOISE_BY_PART = {"shoulder": 0.9, "ear": 0.8, "wrist": 0.8, "hand": 0.7, "toe": 0.9, "heel": 0.8}
 _NOISE_SCALE = np.array([_NOISE_BY_PART.get(joint.split("_")[-1], 1.0) for joint in INPUT_SKELETON.joints], np.float32)
 # A hand or foot shares its wrist's or ankle's error.
-_EXTREMITIES = INPUT_SKELETON.indices(both_sides("hand", "toe", "heel"))
-_EXTREMITY_PARENTS = INPUT_SKELETON.indices(both_sides("wrist", "ankle", "ankle"))
 _TORSO = INPUT_SKELETON.indices(TORSO_JOINTS)
 _MIRROR = np.array(INPUT_SKELETON.mirror)
 _BANK_FRAMES = 1 << 15
@@ -165,7 +163,7 @@ class KeypointSimulator:
         uncertainty += random.noise(self._fast[:, :1]).imag * random.uniform(0, 0.25)
         # Each window gets another's occlusion pattern. Its own would leak depth in a way that real confidence does not.
         uncertainty += np.roll(occlusion, 1, axis=0) * random.uniform(0, 1.3)
-        uncertainty[..., _EXTREMITIES] = uncertainty[..., _EXTREMITY_PARENTS]
+        uncertainty[..., EXTREMITIES] = uncertainty[..., EXTREMITY_PARENTS]
         joint_scale = np.where(_ARMS | _LEGS, 1, 0.5).astype(np.float32) * (self.config.noise > 0)
         return np.clip(uncertainty, 0, 1) * joint_scale
 
@@ -178,7 +176,7 @@ class KeypointSimulator:
         errors += random.noise(self._slow, 1) * random.uniform(0.4 * constant, 1.6 * constant)
         level = np.exp(random.uniform(np.log(0.4), np.log(2.2)) + self.config.tails * random.noise(self._drift))
         errors *= level * gain * (self.config.noise * _NOISE_SCALE)
-        errors[..., _EXTREMITIES] += errors[..., _EXTREMITY_PARENTS]
+        errors[..., EXTREMITIES] += errors[..., EXTREMITY_PARENTS]
         return errors
 
     def _misplace_limbs(
