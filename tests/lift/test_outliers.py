@@ -39,13 +39,24 @@ def test_a_jab_from_rest_is_kept():
     np.testing.assert_array_equal(replace_outliers(track).points, track.points)
 
 
-def test_a_knee_that_stays_on_the_other_leg_for_a_third_of_a_second_is_put_back():
+@pytest.mark.parametrize(("confidence", "kept"), [(0.3, False), (0.9, True)])
+def test_a_wrist_that_jumps_away_and_back_is_kept_only_if_the_model_is_confident(confidence, kept):
+    true = walking(30, pace=0)
+    points, wrist = true.points.copy(), true.skeleton.index("left_wrist")
+    points[40:45, wrist, 0] += 0.35 * np.median(true.extents)
+    true.confidence[40:45, wrist] = confidence
+    result = replace_outliers(replace(true, points=points))
+    np.testing.assert_allclose(result.points, points if kept else true.points, atol=1)
+
+
+@pytest.mark.parametrize("rows", [np.r_[40:50], np.r_[30:50], np.r_[30:36, 37:44, 45:52]])
+def test_a_knee_that_stays_on_the_other_leg_for_under_a_second_is_put_back(rows):
     true = walking(30, pace=0)
     points, knee, extent = true.points.copy(), true.skeleton.index("left_knee"), np.median(true.extents)
-    points[40:50, knee, 0] += 0.35 * extent
+    points[rows, knee, 0] += 0.35 * extent
     result = replace_outliers(replace(true, points=points))
     assert np.abs(result.points - true.points).max() < 0.01 * extent
-    assert np.flatnonzero(result.confidence[:, knee] < CONFIDENCE_THRESHOLD).tolist() == list(range(40, 50))
+    assert np.flatnonzero(result.confidence[:, knee] < CONFIDENCE_THRESHOLD).tolist() == rows.tolist()
 
 
 @pytest.mark.parametrize(("rate", "copies"), [(20, 1), (24, 1), (30, 1), (30, 2), (60, 3)])

@@ -77,6 +77,15 @@ def test_a_real_crossing_shortly_after_a_collapse_is_still_evidence():
     assert _is_collapsed(separations, TIMES)[[28, 32]].tolist() == [True, False]
 
 
+def test_hips_and_legs_that_change_sides_gradually_follow_a_swap_of_the_shoulders():
+    true = add_noise(project_keypoints(walking_poses(np.zeros(60), heading=-np.pi / 2), TIMES[:60], LIMB_JOINTS), 0)
+    shoulders, lower_body = both_sides("shoulder"), both_sides("hip", "knee", "ankle")
+    share = np.interp(np.arange(60), [17, 22, 31, 36], [0, 1, 1, 0])[:, None, None]
+    points = (1 - share) * true.points + share * exchange(true, slice(None), lower_body).points
+    corrected, _ = correct_swaps(exchange(replace(true, points=points), slice(20, 34), shoulders))
+    np.testing.assert_allclose(corrected.points[22:32], true.points[22:32], atol=1e-3)
+
+
 @pytest.mark.parametrize("turns_back", [False, True])
 @pytest.mark.parametrize("seed", range(3))
 def test_a_turn_from_the_camera_is_kept_although_the_model_jumps_past_the_side_view(seed, turns_back):

@@ -12,12 +12,14 @@ from kinetrace.core.time_series import frame_period, in_short_gap, interpolate, 
 _RADIUS_S, _MIN_RADIUS_FRAMES = 0.09, 2  # of the Hampel filter
 _MAX_FRAME_PERIOD_S = 0.07  # slower video cannot tell an outlier from a quick movement
 _MIN_DEVIATION = 0.04  # body extents
-# A leg's keypoints may stay on the other leg for longer. An arm can really move as abruptly, in a punch.
-_LEG_PARTS = ("knee", "ankle", "heel", "toe")
-_MAX_EXCURSION_S, _MIN_JUMP = 0.5, 0.12  # the latter in body extents
+# A leg's keypoints may stay on the other leg for longer. An arm can really move as abruptly, in a punch, so its
+# keypoints are only doubted where the model doubts them too.
+_LEG_PARTS, _ARM_PARTS = ("knee", "ankle", "heel", "toe"), ("elbow", "wrist", "hand", "pinky", "index", "thumb")
+_EXCURSION_RADIUS_S, _MIN_JUMP = 0.5, 0.12  # the latter in body extents
+_LONG_WINDOW_STRIDE = 4  # a median over this many times the radius reads only every such frame
 _CONTEXT_FRAMES, _MAX_CONTINUATION = 3, 0.25  # a jump is not continued by more than this fraction in those frames
 _MAX_EXCURSION_PERIOD_S = 0.051  # in slower video, a kick or a pedal stroke looks like a jump
-_MAX_FILLED_GAP_S = 0.6
+_MAX_FILLED_GAP_S = 1.0
 _FILLED_CONFIDENCE = 0.8 * CONFIDENCE_THRESHOLD
 
 
@@ -28,14 +30,16 @@ def replace_outliers(keypoints: Keypoints) -> Keypoints:
     radius = max(round(_RADIUS_S / period), _MIN_RADIUS_FRAMES)
     points, confidence = keypoints.points.copy(), keypoints.confidence.copy()
     extent = float(np.median(keypoints.extents))
-    for joint in range(len(keypoints.skeleton)):
+    for joint, name in enumerate(keypoints.skeleton.joints):
         rows = np.flatnonzero(~np.isnan(points[:, joint, 0]))
         if len(rows) <= 2 * radius:
             continue
         path, times = points[rows, joint], keypoints.times[rows]
         outliers = np.zeros(len(path), bool)
-        if keypoints.skeleton.joints[joint].endswith(_LEG_PARTS) and period <= _MAX_EXCURSION_PERIOD_S:
-            outliers = _find_excursions(path, round(_MAX_EXCURSION_S / period), _MIN_JUMP * extent)
+        if name.endswith(_LEG_PARTS + _ARM_PARTS) and period <= _MAX_EXCURSION_PERIOD_S:
+            outliers = _find_excursions(path, round(_EXCURSION_RADIUS_S / period), _MIN_JUMP * extent)
+            if name.endswith(_ARM_PARTS):
+                outliers &= confidence[rows, joint] < CONFIDENCE_THRESHOLD
         outliers[~outliers] = _find_outliers(path[~outliers], radius, _MIN_DEVIATION * extent)
         outliers &= in_short_gap(~outliers[:, None], times, _MAX_FILLED_GAP_S)[:, 0]
         if outliers.any():
@@ -66,7 +70,8 @@ def _find_outliers(path: np.ndarray, radius: int, min_deviation: float) -> np.nd
 def _find_excursions(path: np.ndarray, radius: int, min_jump: float) -> np.ndarray:
     """(T,) the runs of a (T, 2) path that jump away from its moving median, and then back to where they began.
 
-    A real movement gathers speed over several frames, whereas nothing leads up to a jump or continues it.
+    A real movement gathers speed over several frames, whereas nothing leads up to a jump or continues it. A long
+    window comes first, since a keypoint that flickers can be on the other leg in most frames of a short one.
     """
     excursions, steps = np.zeros(len(path), bool), np.diff(path, axis=0)
     squares = np.sum(steps**2, axis=1)
@@ -76,7 +81,11 @@ def _find_excursions(path: np.ndarray, radius: int, min_jump: float) -> np.ndarr
     is_jump = np.r_[False, (squares > min_jump**2) & (continued < _MAX_CONTINUATION * squares), False]
     if np.count_nonzero(is_jump) < 2:
         return excursions
-    for run in true_runs(np.linalg.norm(path - moving_filter(np.median, path, radius), axis=1) > min_jump):
-        if is_jump[run.start] and is_jump[run.stop]:
-            excursions[run] = np.linalg.norm(path[run.stop] - path[run.start - 1]) < min_jump
+    rows = np.arange(len(path))
+    for stride in (_LONG_WINDOW_STRIDE, 1):
+        repaired = interpolate(rows[::stride], rows[~excursions], path[~excursions])
+        median = moving_filter(np.median, repaired, radius)[rows // stride]
+        for run in true_runs(np.linalg.norm(path - median, axis=1) > min_jump):
+            if is_jump[run.start] and is_jump[run.stop]:
+                excursions[run] |= np.linalg.norm(path[run.stop] - path[run.start - 1]) < min_jump
     return excursions

@@ -6,7 +6,7 @@ the trunk. Lengths are in body extents, and costs are negative log-likelihoods.
 """
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -75,6 +75,7 @@ _CLEAR_SEPARATION = 0.08  # labels mean less for limbs that are closer than this
 
 # The way the body faces, by the width of the shoulders in the image.
 _MIN_REVERSAL_WIDTH, _SIDE_ON_WIDTH, _FRONTAL_WIDTH = 0.05, 0.09, 0.16
+_SHOULDERS_PER_HIPS = 1.6  # legs go by the hips, since the shoulders can be twisted side-on above them
 _FACING_WEIGHT = 0.7  # the evidence changes by this fraction for limbs on their own side of the trunk, or the other
 _MAX_TURNING_RATIO = 3.0  # limbs that are no further apart than this many trunk widths may jump with a turning trunk
 
@@ -95,18 +96,41 @@ def correct_swaps(keypoints: Keypoints) -> tuple[Keypoints, tuple[Repair, ...]]:
         signs = np.where(swapped[:, left, None], -1, 1)
         return signs * (keypoints.points[:, left] - keypoints.points[:, right]) / extent
 
-    for leaders, followers in (_WHOLE_BODY_GROUP, *SWAP_GROUPS):
-        left, right = _paired_joints(skeleton, leaders)
-        if left:
-            confidence = (keypoints.confidence[:, left] + keypoints.confidence[:, right]) / 2
-            trunk = np.nansum(separations(["hip" if leaders == ("shoulder",) else "shoulder"]), axis=1)
-            detect = detect_front_back_flips if leaders == _WHOLE_BODY_GROUP[0] else detect_swapped_frames
-            in_group = detect(separations(leaders), times, confidence, trunk)
-            swapped[:, np.ravel(_paired_joints(skeleton, leaders + followers))] ^= in_group[:, None]
+    def detect(parts: tuple[str, ...], detector: Callable[..., np.ndarray] = detect_swapped_frames) -> np.ndarray:
+        left, right = _paired_joints(skeleton, parts)
+        if not left:
+            return np.zeros(len(times), bool)
+        confidence = (keypoints.confidence[:, left] + keypoints.confidence[:, right]) / 2
+        by_hips = {("knee", "ankle"): _SHOULDERS_PER_HIPS * trunk("hip"), ("shoulder",): trunk("hip")}
+        return detector(separations(parts), times, confidence, by_hips.get(parts, trunk("shoulder")))
+
+    def trunk(part: str) -> np.ndarray:
+        return np.nansum(separations([part]), axis=1)
+
+    def swap(parts: tuple[str, ...], frames: np.ndarray) -> None:
+        swapped[:, list(itertools.chain(*_paired_joints(skeleton, parts)))] ^= frames[:, None]
+
+    whole_body = sum(_WHOLE_BODY_GROUP, ())
+    swap(whole_body, detect(_WHOLE_BODY_GROUP[0], detect_front_back_flips))
+    swap(whole_body, _shared_with_hips(detect(("shoulder",)), trunk("shoulder"), trunk("hip")))
+    for leaders, followers in SWAP_GROUPS:
+        swap(leaders + followers, detect(leaders))
 
     points = np.where(swapped[..., None], keypoints.points[:, mirror], keypoints.points)
     confidence = np.where(swapped, keypoints.confidence[:, mirror], keypoints.confidence)
     return replace(keypoints, points=points, confidence=confidence), _list_repairs(keypoints, swapped)
+
+
+def _shared_with_hips(swapped: np.ndarray, shoulders: np.ndarray, hips: np.ndarray) -> np.ndarray:
+    """(T,) the runs of `swapped` shoulders in which the hips clearly face the same, wrong way. Both are (T, D).
+
+    No trunk twists by half a turn, so these are flips of the whole body, whose other parts changed sides gradually.
+    """
+    aligned = np.sum(hips * unit_vector(shoulders), axis=1) * (np.linalg.norm(shoulders, axis=1) > _MIN_COLLAPSE)
+    shared = np.zeros_like(swapped)
+    for run in true_runs(swapped):
+        shared[run] = run.stop - run.start >= _MIN_FRAMES and np.median(aligned[run]) > _MIN_REVERSAL_WIDTH
+    return shared
 
 
 def _paired_joints(skeleton: Skeleton, parts: Iterable[str]) -> tuple[list[int], list[int]]:
