@@ -94,6 +94,13 @@ def test_legs_alone_give_knees_ankles_steps_and_a_valid_page(capture_of, walk, p
     json.loads(data, parse_constant=pytest.fail)
 
 
+def test_interlaced_video_with_no_flag_gives_the_progressive_cadence(capture_of, walk, plain):
+    odd_rows = (np.arange(len(walk[0])) % 2 == 1)[:, None, None]
+    combed = [np.where(odd_rows, second, first) for first, second in zip(walk[::2], walk[1::2], strict=True)]
+    cadences = [kinetrace.measure(result.people[0]).gait.cadence_per_min for result in (capture_of(combed, 15), plain)]
+    assert cadences[0] == pytest.approx(cadences[1], rel=0.05)
+
+
 def test_an_empty_scene_has_no_legs_in_it(capture_of, sample_images):
     empty = np.median(sample_images[::12], axis=0).astype(np.uint8)[256:]
     assert not capture_of([empty] * 20).people

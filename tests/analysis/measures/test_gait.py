@@ -87,6 +87,29 @@ def test_a_trial_of_a_second_or_so_has_steps(start, strikes):
     assert ["symmetry" in note for note in found.notes] == [True] * (len(strikes) == 2)
 
 
+def test_an_error_in_travel_does_not_delay_a_strike():
+    walk = gait_motion(frame_times(4, 60))
+    expected = [step.strike_s for step in measure_motion(walk).gait.steps]
+    walk.positions[..., 0] += np.clip(walk.times - expected[2] + 0.05, 0, 0.2)[:, None]
+    np.testing.assert_allclose([step.strike_s for step in measure_motion(walk).gait.steps], expected, atol=0.04)
+
+
+def test_a_hidden_leg_that_is_put_on_the_other_one_takes_no_step():
+    walk = gait_motion(np.arange(0.25, 4, 1 / 60))
+    steps = measure_motion(walk).gait.steps
+    hidden, seen = (BODY.indices(f"{step.side}_{part}" for part in ("ankle", "heel", "toe")) for step in steps[1::-1])
+    share = np.interp(walk.times - steps[0].strike_s, [0.06, 0.12], [1, 0])[:, None, None]
+    walk.positions[:, hidden] += share * (walk.positions[:, seen] - walk.positions[:, hidden])
+    assert [step.side for step in measure_motion(walk).gait.steps] == [step.side for step in steps]
+
+
+def test_a_few_short_steps_are_no_trial():
+    walk = gait_motion(np.arange(0.3, 1.95, 1 / 60))
+    assert measure_motion(walk).gait.step_count == 3
+    walk.positions[..., 0] *= 0.25
+    assert measure_motion(walk).gait is None
+
+
 def test_a_few_steps_in_a_longer_recording_get_a_note():
     times = frame_times(8)
     found = measure_motion(

@@ -51,6 +51,16 @@ def test_a_squat_with_swinging_arms_is_reported_as_a_squat(squat, works_the_arms
     assert only.angle.endswith("shoulder_elevation") and only.works_the_arms == works_the_arms
 
 
+def test_a_small_preparation_before_a_change_of_pose_is_no_repetition():
+    times = frame_times(5)
+    assert measure_exercise(times, squat=np.interp(times, [0.5, 1.5, 3], [0.7, 1, 0]))[0].repetitions == ()
+
+
+def test_single_frames_of_slow_video_make_no_repetitions():
+    times = frame_times(3, 3)
+    assert measure_exercise(times, squat=0.6 * (np.arange(len(times)) % 2))[0].repetitions == ()
+
+
 def test_a_movement_that_does_not_return_is_no_repetition():
     times = frame_times(5)
     assert measure_exercise(times, squat=np.clip(times - 2, 0, 1))[0].repetitions == ()
@@ -62,6 +72,7 @@ def test_a_movement_that_does_not_return_is_no_repetition():
         (0, 7, "complete complete complete", False),
         (1, 7, "complete complete complete", False),
         (0, 6.6, "complete complete cut_off", False),
+        (0, 6.33, "complete complete cut_off", False),
         (1.4, 7, "cut_off complete complete", False),
         (0, 6, "complete complete", True),
         (0, 2.6, "cut_off", False),

@@ -34,8 +34,7 @@ _MIN_CYCLE_SAMPLES = round(0.25 * FEATURE_RATE_HZ)
 _MAX_CYCLE_SAMPLES = round(20 * FEATURE_RATE_HZ)
 _SET_GAP_SAMPLES = round(5 * FEATURE_RATE_HZ)  # An axis is followed until it has had no cycle for this long.
 _RETURN_FRACTION = 0.35  # The body has returned to a pose once within this fraction of the furthest distance from it.
-# Of a cycle's longer stroke, for its shorter one. A last cycle that the recording cuts off need only have turned.
-_MIN_STROKE_FRACTION = 0.45
+_MIN_STROKE_FRACTION = 0.45  # Of a cycle's longer stroke, for its shorter one.
 _MAX_OVERLAP_FRACTION = 0.15  # At each end of a cycle, this much may be shared with its neighbour.
 
 
@@ -189,7 +188,8 @@ def _cycles_along_axis(
     projections = poses @ axes.T - axes @ rest_pose
     signal = np.maximum(projections[:, 0], projections[:, -1])
     min_prominence = max(0.8 * MIN_AMPLITUDE_FRACTION * amplitude, MIN_AMPLITUDE / 2)
-    extrema = np.array(find_prominent_peaks(signal, min_prominence), int).reshape(-1, 3)
+    at_end = window.stop == len(eligible)
+    extrema = np.array(_find_turns(signal, min_prominence, at_end), int).reshape(-1, 3)
     extrema = extrema[eligible[window][extrema[:, 1]]]
     if not len(extrema):
         return []
@@ -201,9 +201,7 @@ def _cycles_along_axis(
     strokes = signal[peaks] - signal[ends]
     cosines = (strokes / np.maximum(np.linalg.norm(poses[peaks] - poses[ends], axis=-1), 1e-9)).min(axis=1)
     near_rest = np.linalg.norm(poses[ends] - rest_pose, axis=-1).min(axis=1) < max(amplitude, 2 * MIN_AMPLITUDE)
-    cut_off = (ends[:, 1] == len(signal) - 1) & (window.stop == len(eligible)) & (strokes[:, 1] < strokes[:, 0])
-    min_fractions = np.where(cut_off, MIN_AMPLITUDE_FRACTION, _MIN_STROKE_FRACTION)
-    complete = strokes.min(axis=1) > np.maximum(min_fractions * strokes.max(axis=1), 0.1 * amplitude)
+    complete = is_out_and_back(strokes, (ends[:, 1] == len(signal) - 1) & at_end, 0.1 * amplitude)
     bone_fractions = (axes.reshape(len(axes), -1, 3) ** 2).sum(axis=-1)  # Each bone's contribution to the movement.
 
     cycles, values, all_seen = [], signal.tolist(), features.seen[window].all()
@@ -218,6 +216,28 @@ def _cycles_along_axis(
             middle, mean_stroke = window.start + (hold_start + hold_end) / 2, sum(strokes[index].tolist()) / 2
             cycles.append(MovementCycle(rows.start, middle, rows.stop - 1, mean_stroke, float(cosines[index])))
     return cycles
+
+
+def _find_turns(signal: np.ndarray, min_prominence: float, at_end: bool) -> list[tuple[int, int, int]]:
+    """`find_prominent_peaks`. If the signal is `at_end` of the recording, a last peak need only have clearly turned."""
+    peaks = find_prominent_peaks(signal, min_prominence)
+    if at_end and peaks:
+        trough = peaks[-1][2]
+        peak = trough + int(signal[trough:].argmax())
+        if signal[peak] - signal[trough] >= min_prominence and signal[peak] - signal[-1] > MIN_AMPLITUDE:
+            peaks.append((trough, peak, len(signal) - 1))
+    return peaks
+
+
+def is_out_and_back(strokes: np.ndarray, at_end: np.ndarray | bool, min_stroke: float = 0) -> np.ndarray:
+    """(...) whether (..., 2) lengths of a stroke out and a stroke back make a cycle.
+
+    A return that is cut off `at_end` of the recording need only be a movement that would count by itself.
+    """
+    shorter, longer = strokes.min(axis=-1), strokes.max(axis=-1)
+    cut_off = at_end & (strokes[..., 1] < strokes[..., 0])
+    min_return = np.minimum(np.maximum(MIN_AMPLITUDE_FRACTION * longer, min_stroke), MIN_AMPLITUDE)
+    return shorter > np.where(cut_off, min_return, np.maximum(_MIN_STROKE_FRACTION * longer, min_stroke))
 
 
 def _stroke_bounds(signal: list[float], peak: int, rest: int, trough: int) -> tuple[int, int]:

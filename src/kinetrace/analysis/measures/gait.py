@@ -24,6 +24,7 @@ _SIDES: tuple[FootSide, FootSide] = ("left", "right")
 _MIN_SWING_M = 0.1  # A foot's movement relative to the pelvis.
 _MIN_STANCE_SPEED_M_S = 0.15  # The body's speed over the stance foot.
 _MIN_STEP_LENGTH_M = 0.13
+_MIN_TRIAL_STEP_LENGTH_M = 0.25  # One or two shorter steps are a shift of the feet, as between hops.
 _CLEAR_STEP_LENGTH_M = 0.35  # Steps this long get a note if they are too few to be gait.
 _RUNNING_SPEED_M_S = 2.0
 _MIN_TRAVEL_SPEED_M_S = 0.2  # Above this, the walking direction is where the pelvis moves, not where it faces.
@@ -36,6 +37,7 @@ _MAX_BELT_STEP_S = 3.0  # On the ground, steps this slow are those of a dance or
 _MIN_BELT_COSINE = np.cos(np.radians(45))  # A foot that moves further sideways than backwards is not on a belt.
 _BELT_STANCES = 4  # On each side of a step; their median gives the belt's velocity, which may change.
 _CONTACT_SPEED_FRACTION = 0.5  # A foot is in contact while its ground speed is below this fraction of the body's.
+_MAX_STRIKE_DELAY_S = 0.08  # After the foot moves backwards under the pelvis at that fraction of the speed.
 _MIN_TURN_COSINE = np.cos(np.radians(70))  # A sharper turn between two steps is rocking back and forth.
 _MIN_STRIKES = 4
 # A stance ends in standing if the last fraction of the body's travel over the foot takes longer than the rest,
@@ -45,6 +47,8 @@ _MIN_STANDING_S = 0.4
 _MIN_SWING_SEEN_S = 0.08  # A strike this soon after the first frame cannot be timed.
 # A planted foot can seem to slide for this long after the first frame, but not at this multiple of the body's speed.
 _SETTLING_S, _MIN_SWING_SPEED_RATIO = 0.2, 1.8
+# It also falls back under the pelvis at the body's speed, which takes this long to show. A landing foot stays ahead.
+_MIN_RETREAT_S, _MAX_RETREAT_FRACTION = 0.1, 0.5
 _MIN_TOE_SWING_S = 0.08  # A foot that moves for less time than this is jittering, and has not left the ground.
 _MAX_FRAME_PERIOD_S = 0.21
 _HEADING_SMOOTHING_S = 0.5
@@ -56,6 +60,7 @@ class _Stance:
     """The stance phase of one foot.
 
     Attributes:
+        end_s: when the foot is furthest behind the pelvis.
         heel_position: (2,) metres, at foot strike.
         direction: (2,) the unit walking direction.
         speed: the body's speed over the foot, in m/s.
@@ -65,6 +70,7 @@ class _Stance:
     side: FootSide
     strike_s: float
     off_s: float | None
+    end_s: float
     heel_position: np.ndarray
     direction: np.ndarray
     speed: float
@@ -94,13 +100,14 @@ def find_walks(interval: MotionInterval) -> WalkDetection:
         pelvis = part.fill_gaps(part.trajectory(*PELVIS_JOINTS), between_feet)
         direction = walking_direction(part, pelvis)
         stances = [stance for side in feet_seen for stance in _find_stances(part, side, pelvis, direction)]
-        stances.sort(key=lambda stance: stance.strike_s)
-        bouts = _group_into_bouts(stances, len(feet_seen) == 1, part.has_translation)
+        bouts = _group_into_bouts(_without_doubled_strikes(stances), len(feet_seen) == 1, part.has_translation)
         for bout in (bout for bout in bouts if _has_steps(bout, part, len(feet_seen))):
             steps = _measure_steps(bout, part.has_translation)
-            if len(bout) >= _MIN_STRIKES or _is_short_trial(bout, part, pelvis, len(feet_seen)):
+            lengths = [step.length_m / part.body_scale for step in steps if step.length_m is not None]
+            shuffles = bool(lengths) and median(lengths) <= _MIN_TRIAL_STEP_LENGTH_M
+            if len(bout) >= _MIN_STRIKES or (not shuffles and _is_short_trial(bout, part, pelvis, len(feet_seen))):
                 walks.append(steps)
-            elif median(step.length_m or 0 for step in steps[1:]) > _CLEAR_STEP_LENGTH_M * part.body_scale:
+            elif lengths and median(lengths) > _CLEAR_STEP_LENGTH_M:
                 notes.append(
                     f"The {len(bout)} foot strikes from {bout[0].strike_s:.1f} s are not reported as gait, which "
                     f"needs {_MIN_STRIKES} in a row, or a recording that shows only walking."
@@ -227,14 +234,36 @@ def _find_stances(
             back - start,
             interval.to_samples(_MIN_TOE_SWING_S),
         )
+        # An error in the person's travel makes a planted foot slide. Its speed under the pelvis is free of that.
+        carried = first_crossing_below(-backward_speed, -_CONTACT_SPEED_FRACTION * speed, front, back)
+        if carried is not None and (start + strike - carried) * interval.period > _MAX_STRIKE_DELAY_S:
+            strike = carried - start
         swings_fast = np.minimum(heel_speed, toe_speed)[: int(strike) + 1].max() > _MIN_SWING_SPEED_RATIO * speed
-        if strike == 0 or (start + strike) * interval.period < (_MIN_SWING_SEEN_S if swings_fast else _SETTLING_S):
+        retreat = forward_offset[start] - forward_offset[start + int(strike)]
+        stays_ahead = retreat < _MAX_RETREAT_FRACTION * speed * strike * interval.period
+        min_seen_s = _MIN_SWING_SEEN_S if swings_fast else _MIN_RETREAT_S if stays_ahead else _SETTLING_S
+        if strike == 0 or (start + strike) * interval.period < min_seen_s:
             continue  # The foot was already on the ground when it came into view, or too nearly so.
         sample, off_s = start + strike, None
         heel_position = heel[int(sample), :2] + (sample % 1) * interval.period * heel_velocity[int(sample), :2]
         if toe_off is not None and toe_seen[midstance : start + int(toe_off) + 2].all():
             off_s = interval.time_at(start + toe_off)
-        yield _Stance(side, interval.time_at(sample), off_s, heel_position, direction[int(sample)], speed, belt)
+        times = interval.time_at(sample), off_s, interval.time_at(back)
+        yield _Stance(side, *times, heel_position, direction[int(sample)], speed, belt)
+
+
+def _without_doubled_strikes(stances: list[_Stance]) -> list[_Stance]:
+    """Sorts stances by time. Of two that begin together, one that is far shorter is dropped.
+
+    A 2D model puts a hidden leg on the visible one, so that it seems to strike too, and then jumps back.
+    """
+    ordered, doubled = sorted(stances, key=lambda stance: stance.strike_s), set()
+    for first, second in pairwise(ordered):
+        short, long = sorted((first, second), key=lambda stance: stance.end_s)
+        together = second.strike_s - first.strike_s < _STEP_TIME_RANGE_S[0]
+        if together and short.end_s - short.strike_s < (long.end_s - long.strike_s) / 2:
+            doubled.add(short)
+    return [stance for stance in ordered if stance not in doubled]
 
 
 def _find_strides(forward_offset: np.ndarray, seen: np.ndarray, min_swing: float) -> list[list[int]]:

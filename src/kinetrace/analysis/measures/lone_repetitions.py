@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kinetrace.analysis.measures.cycles import MIN_AMPLITUDE
+from kinetrace.analysis.measures.cycles import MIN_AMPLITUDE, MIN_AMPLITUDE_FRACTION, is_out_and_back
 from kinetrace.analysis.measures.intervals import MotionInterval
 from kinetrace.analysis.measures.pose_features import compute_pose_features, distance_from_standing
 from kinetrace.analysis.measures.results import Repetition
@@ -17,7 +17,7 @@ from kinetrace.core.time_series import nearest_rows
 _MIN_SINGLE_AMPLITUDE = 2 * MIN_AMPLITUDE
 _MIN_EXPLAINED_VARIANCE = 0.8
 _DURATION_RANGE_S = 0.5, 20.0
-_MIN_STROKE_FRACTION = 0.25  # of the larger stroke, for the smaller one
+_MIN_FRAMES = 8  # in fewer, the errors of single frames line up too easily
 _REST_FRACTION = 0.05  # A stroke begins where it has covered this fraction of its length.
 _HOLD_FRACTION = 0.03
 _MIN_PARTIAL_FRACTION = 0.5  # A movement at the end of a recording counts as begun from this fraction of the range.
@@ -25,6 +25,8 @@ _MIN_PARTIAL_FRACTION = 0.5  # A movement at the end of a recording counts as be
 
 def find_single_repetition(interval: MotionInterval) -> list[list[SetCycle]]:
     """A set of one, if the pose moves along one axis, out and back once. Otherwise no set."""
+    if np.ptp(interval.times) < _MIN_FRAMES * interval.source_period:
+        return []
     features = compute_pose_features(interval)
     centred = features.vectors - features.vectors.mean(axis=0)
     variances, axes = np.linalg.eigh(centred.T @ centred)
@@ -34,8 +36,10 @@ def find_single_repetition(interval: MotionInterval) -> list[list[SetCycle]]:
     lowest, highest = (distance_from_standing(features.vectors[row]) for row in (signal.argmin(), signal.argmax()))
     # Either direction along the axis may be outwards. The one that rests nearer to standing is tried first.
     for outward in (signal, -signal) if lowest <= highest else (-signal, signal):
-        if peaks := find_prominent_peaks(outward, _MIN_STROKE_FRACTION * float(np.ptp(signal))):
-            return _single_cycle(outward, features.times, *peaks[0]) if len(peaks) == 1 else []
+        if peaks := find_prominent_peaks(outward, MIN_AMPLITUDE_FRACTION * float(np.ptp(signal))):
+            before, peak, after = peaks[0]
+            returns = is_out_and_back(outward[peak] - outward[[before, after]], after == len(signal) - 1)
+            return _single_cycle(outward, features.times, *peaks[0]) if len(peaks) == 1 and returns else []
     return []
 
 

@@ -9,7 +9,7 @@ from kinetrace.analysis.measures.gait import walk_time_span
 from kinetrace.analysis.measures.intervals import PELVIS_JOINTS, MotionInterval, split_into_intervals
 from kinetrace.analysis.measures.jumps import find_jumps
 from kinetrace.analysis.measures.pedalling import find_pedalling, pedalling_span, without_pedalling
-from kinetrace.analysis.measures.pose_features import compute_pose_features
+from kinetrace.analysis.measures.pose_features import FEATURE_RATE_HZ, compute_pose_features
 from kinetrace.analysis.measures.results import GaitStep, Jump, Repetition
 from kinetrace.analysis.measures.sets import SetCycle, add_jump_sets, group_into_sets
 from kinetrace.analysis.measures.tempo import find_walks_at_any_tempo
@@ -23,6 +23,7 @@ from kinetrace.core.time_series import interpolate
 
 _MIN_TRAVEL_SPEED_M_S = 0.5  # For a standard adult.
 _SPEED_SMOOTHING_S = 1.0
+_MIN_CYCLE_FRAMES = 2.5  # In slow video, the error of a single frame makes a cycle of two.
 # These angles wrap around, or change a lot for a small movement of a nearly straight limb.
 _UNSTABLE_ANGLES = ("pelvis_rotation", "shoulder_plane", "shoulder_rotation", "hip_rotation")
 _MIN_SEEN_FRACTION = 0.7  # A range of motion needs the angle in this fraction of a repetition's frames.
@@ -69,7 +70,8 @@ def find_sets(
     moving = travelling | mask_of([walk_time_span(walk, lead_steps=0.5) for walk in walks])
     moving |= mask_of([pedalling_span(bout) for bout in bouts])
 
-    cycles = find_cycles(features, ~moving, mask_of(flights))
+    min_samples = _MIN_CYCLE_FRAMES * interval.source_period * FEATURE_RATE_HZ
+    cycles = [c for c in find_cycles(features, ~moving, mask_of(flights)) if c.end - c.start >= min_samples]
     sets = group_into_sets(features, cycles, moving) + [[SetCycle(times, False) for times in bout] for bout in bouts]
     return add_jump_sets(sorted(sets, key=lambda cycles: cycles[0].times), jumps)
 
