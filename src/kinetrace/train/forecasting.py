@@ -69,7 +69,7 @@ def _perceptron(inputs: int, units: int, outputs: int) -> nn.Sequential:
     )
 
 
-class WindowSampler:
+class ForecastSampler:
     """Samples past and future poses, mirrored and resized at random. Some get a live pose's errors."""
 
     def __init__(self, clips: list[cmu.CmuClip], rng: np.random.Generator) -> None:
@@ -120,7 +120,7 @@ def stack_windows(clips: list[cmu.CmuClip]) -> tuple[np.ndarray, np.ndarray, np.
 
 def fit_network(clips: list[cmu.CmuClip], steps: int = STEPS) -> ForecastingNetwork:
     torch.manual_seed(0)
-    network, sampler, schedule = ForecastingNetwork(), WindowSampler(clips, np.random.default_rng(0)), Schedule()
+    network, sampler, schedule = ForecastingNetwork(), ForecastSampler(clips, np.random.default_rng(0)), Schedule()
     dtype = torch.bfloat16 if native_precision() == "bf16" else torch.float32
     optimizers = (
         Muon([weight for weight in network.parameters() if weight.ndim == 2], dtype),
