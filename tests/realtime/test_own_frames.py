@@ -35,3 +35,12 @@ def test_a_refused_frame_does_not_end_the_session(walking):
         assert session.update(walking[1], 5.03).frame.index == 1
     with pytest.raises(InputError, match="has ended"):
         session.update(walking[2], 5.1)
+
+
+def test_an_instant_predicts_from_the_last_half_second(walking):
+    with kinetrace.live(iter(walking), fps=30) as session:
+        instants = list(session)
+    whole = kinetrace.Motion.join([instant.motion for instant in instants if instant.motion])
+    predicted = instants[-1].predict(0.1)
+    assert len(instants[-1].recent) < 20 and predicted.times[0] == pytest.approx(29 / 30 + 0.1)
+    np.testing.assert_allclose(predicted.positions, kinetrace.predict_motion(whole, 0.1).positions, atol=1e-6)
