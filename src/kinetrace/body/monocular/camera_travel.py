@@ -45,7 +45,8 @@ def estimate_camera_travel(
         feet = solver.observe_feet(solver.solve(GroundPlane(up)), to_camera)
         if not index and (belt := estimate_belt_velocity(feet)) is not None:
             # A walker who stays in place in the picture is either followed all the way, or on a treadmill.
-            for walk in (rows[run] for run in true_runs(np.linalg.norm(belt, axis=1) > 0)):
+            for run in true_runs(np.linalg.norm(belt, axis=1) > 0):
+                walk = rows[run]
                 travelling[walk] = travelling[walk].any() and stabilisation.travels_throughout(walk)
                 pending[walk] = travelling[walk] | stabilisation.lost[walk]
         sliding, supported = estimate_surface_velocity(feet, _STRIDE_RADIUS_S)
