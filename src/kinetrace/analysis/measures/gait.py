@@ -242,7 +242,8 @@ def _find_stances(
         retreat = forward_offset[start] - forward_offset[start + int(strike)]
         stays_ahead = retreat < _MAX_RETREAT_FRACTION * speed * strike * interval.period
         min_seen_s = _MIN_SWING_SEEN_S if swings_fast else _MIN_RETREAT_S if stays_ahead else _SETTLING_S
-        if strike == 0 or (start + strike) * interval.period < min_seen_s:
+        in_front = forward_offset[start + int(strike)] > _MIN_SWING_M * scale
+        if strike == 0 or (start + strike) * interval.period < (min_seen_s if in_front else _SETTLING_S):
             continue  # The foot was already on the ground when it came into view, or too nearly so.
         sample, off_s = start + strike, None
         heel_position = heel[int(sample), :2] + (sample % 1) * interval.period * heel_velocity[int(sample), :2]
