@@ -52,6 +52,9 @@ def drop_truncated_legs(track: Keypoints, find_corners: Callable[[], np.ndarray]
     if not no_room_for_ankles.any():
         return track
     no_room_for_knees = (edge_distance(straight_knee, corners) < _MIN_EDGE_DISTANCE * length[:, 0]) | no_hips
+    # For a frame or two, the model may shrink the trunk as well, until the legs fit.
+    no_room_for_knees |= usually(no_room_for_knees)
+    no_room_for_ankles |= usually(no_room_for_ankles)
     long_enough = np.linalg.norm(points[:, knees] - points[:, hips], axis=-1) > _MIN_SEEN_THIGH * length
     clear_of_edge = edge_distance(points[:, knees], corners) > _MIN_EDGE_DISTANCE * length
     whole_thigh = usually(((confidence[:, knees] >= _MIN_KNEE_CONFIDENCE) & long_enough & clear_of_edge).any(axis=1))

@@ -132,9 +132,10 @@ class _Identity:
 
     def _appearances(self, config: LinkingConfig) -> np.ndarray:
         ends = (
-            tracklet.descriptors[np.abs(tracklet.times - end) <= config.window_s].sum(axis=0)
+            tracklet.descriptors[np.abs(tracklet.times - end) <= window_s].sum(axis=0)
             for tracklet in self.tracklets[-_REMEMBERED_SHOTS:]
             for end in tracklet.times[[0, -1]]
+            for window_s in (config.window_s, config.window_s / 2)  # lines may appear within the longer one
         )
         return np.stack([self.descriptor, *ends])
 
