@@ -7,10 +7,13 @@ import pytest
 from support.bodies import random_motion
 from support.fitted_motions import motion_from_angles
 from support.formats.animation import make_motion_capture
+from support.media.disc_video import disc_capture, disc_frames
+from support.media.videos import write_video
 from support.page_data import capture_from_motions
 from typer.testing import CliRunner
 
 import kinetrace
+from kinetrace.batch.discovery import find_inputs
 from kinetrace.cli.main import app
 from kinetrace.core.skeleton import BODY
 from kinetrace.formats import readers
@@ -105,3 +108,11 @@ def test_a_second_merge_does_not_replace_the_first(tmp_path):
         CliRunner().invoke(app, ["merge", str(tmp_path), *ids, "--export", ""], catch_exceptions=False)
     merges = [kinetrace.load(tmp_path / name) for name in ("merged", "merged-2")]
     assert [[person.id for person in capture.people] for capture in merges] == [[1, 3], [1, 2]]
+
+
+def test_one_persons_labels_do_not_replace_everyones(tmp_path):
+    capture = disc_capture(write_video(tmp_path / "a.mp4", disc_frames(3)))
+    replace(capture, people=(capture.people[0], replace(capture.people[0], id=2))).export(tmp_path / "out", [])
+    for name in ("dlc", "dataset"):
+        assert {path.parent for path in export(tmp_path / "out", name, person=2)[1]} == {tmp_path / "out/person2"}
+    assert [found.name for found in find_inputs([tmp_path], tmp_path / "out")] == ["a.mp4"], "nor are they inputs"

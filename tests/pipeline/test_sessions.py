@@ -11,6 +11,7 @@ from support.page_data import HOSTILE_NAMES, capture_from_motions
 from typer.testing import CliRunner
 
 import kinetrace
+from kinetrace.batch.discovery import find_inputs
 from kinetrace.cli.main import app
 
 
@@ -61,7 +62,7 @@ def test_the_commands_pool_folders_count_a_recording_once_and_keep_an_earlier_re
     squats().export(tmp_path / "before/3", [])
     before, after, out = (str(tmp_path / name) for name in ("before", "after", "out"))
     done = CliRunner().invoke(app, ["gait", before, f"{before}/1", "-o", out])
-    assert "from 2 trials" in done.output and "before/3 is left out" in done.output
+    assert "from 2 trials" in done.output and " 3 is left out" in done.output
     parameters = {row["parameter"]: row for row in read_table(tmp_path / "out/gait_parameters.csv")}
     assert float(parameters["left_step_length_m"]["value"]) == pytest.approx(0.7, abs=0.02)
     assert len(read_table(tmp_path / "out/gait_curves.csv")) == 101
@@ -120,3 +121,36 @@ def test_a_walk_is_no_standing_trial_and_a_cutoff_above_the_nyquist_frequency_ge
         kinetrace.export(tmp_path, "csv", standing=tmp_path)
     capture, _, notes = kinetrace.export(tmp_path, [], cutoff=20)
     assert capture.people[0].angles.cutoff_hz is None and "No filter was applied" in notes[0]
+
+
+def test_trials_are_told_apart_without_the_names_of_the_folders_that_hold_them(tmp_path):
+    folders = [tmp_path / "patient-x", tmp_path / "patient-y"]
+    for folder in folders:
+        view = replace(walk().views[0], sha256=folder.name)
+        replace(walk(), views=(view,), notes=(f"It ends in {folder.name[-1]}.",)).export(folder / "walk", [])
+    gait, changes = kinetrace.analyse_gait(folders), kinetrace.compare(*folders)
+    assert "walk-2: It ends in y." in gait.notes and "walk (after): It ends in y." in changes.notes
+    files = gait.export(tmp_path / "out")[0] + changes.export(tmp_path / "out")[0]
+    assert not [path for path in files if b"patient-" in path.read_bytes()]
+
+
+def test_pooled_gait_does_not_pass_for_the_gait_of_a_later_capture(tmp_path):
+    files, _ = kinetrace.analyse_gait(walk()).export(tmp_path)
+    squats().export(tmp_path, "csv")
+    assert all((tmp_path / "earlier-1" / path.name).exists() and not path.exists() for path in files)
+
+
+@pytest.mark.parametrize(("name", "cutoff", "zero"), [("filtered-4.5hz", 4.5, False), ("zeroed", None, True)])
+def test_a_filtered_or_zeroed_copy_moves_aside_with_its_capture(tmp_path, name, cutoff, zero):
+    for source, capture in enumerate((squats(), walk())):
+        replace(capture, views=(replace(capture.views[0], sha256=str(source)),)).export(tmp_path, [])
+        if not source:
+            kinetrace.export(tmp_path, [], cutoff=cutoff, standing=tmp_path if zero else None)
+    assert (tmp_path / "earlier-1" / name / "capture.npz").exists() and not (tmp_path / name).exists()
+
+
+def test_the_figures_of_earlier_results_are_not_taken_for_photos(tmp_path):
+    kinetrace.analyse_gait(walk()).export(tmp_path / "out/gait")
+    squats().export(tmp_path / "out/squats", "figures")
+    (tmp_path / "out/squats/mine.png").touch()
+    assert [found.name for found in find_inputs([tmp_path], tmp_path / "out")] == ["out/squats/mine.png"]

@@ -26,7 +26,7 @@ _COMPANION_FILES = {"*.amc": "*.[aA][sS][fF]", "*[ie][nx]tri*.y*ml": "*[ie][nx]t
 
 
 def input_kind(sources: Sequence[Path]) -> InputKind:
-    if all(map(readers.is_recording, sources)):
+    if all(readers.is_recording(path) or readers.is_imu_data(path) for path in sources):
         return "file"
     return "photo" if all(path.suffix.lower() in IMAGE_SUFFIXES for path in sources) else "video"
 
@@ -51,6 +51,7 @@ def _named_files(options: CaptureOptions) -> dict[str, Path]:
 
 def list_input_files(sources: Sequence[Path], imu: Path | None, depth: Path | None = None) -> list[Path]:
     """Every file that one recording is read from. An XML file beside the IMU data may say where each is worn."""
+    imu = imu or next(filter(readers.is_imu_data, sources), None)
     sensors = [*list_files(imu), *sorted(imu.parent.glob("*.[xX][mM][lL]"))] if imu else []
     depth_images = list_files(depth) if depth else []
     return [*(file for source in sources for file in _with_companion_files(source)), *sensors, *depth_images]
@@ -71,7 +72,7 @@ def cached_settings_key(options: CaptureOptions, kind: InputKind) -> str:
 def settings_key(options: CaptureOptions, kind: InputKind, progress: Progress) -> str:
     """A hash of all that a result depends on besides its input files.
 
-    That includes the 2D networks, which are downloaded if missing, unless the input is a keypoint or motion file.
+    That includes the 2D networks, which are downloaded if missing, unless no video or photo has to be tracked.
     """
     # The networks count by their hashes and not their names, and sensor data counts among each trial's input files.
     settings = options.as_settings() | dict.fromkeys((*_MODEL_OPTIONS, "imu", "depth"))
@@ -86,7 +87,9 @@ def settings_key(options: CaptureOptions, kind: InputKind, progress: Progress) -
         character = animation.character and FileFingerprint.of([animation.character]).content
         settings["animation"] = f"{character} {animation.root_bone} {animation.in_place}"
     lifters = FileFingerprint.of(list_files(Path(str(resources.files("kinetrace.lift") / "weights")))).content
-    return hash_values(VERSION, settings, lifters, None if kind == "file" else _hash_networks(options, progress))
+    standing = options.standing
+    is_tracked = kind != "file" or (standing and not capture_npz.find(standing) and input_kind([standing]) != "file")
+    return hash_values(VERSION, settings, lifters, _hash_networks(options, progress) if is_tracked else None)
 
 
 def _hash_networks(options: CaptureOptions, progress: Progress) -> dict[str, str]:

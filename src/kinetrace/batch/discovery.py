@@ -10,6 +10,7 @@ from kinetrace.batch import summary
 from kinetrace.core.errors import InputError
 from kinetrace.formats import output_folder, readers
 from kinetrace.formats.capture import capture_npz
+from kinetrace.formats.capture.identity import CAPTURE_KIND
 from kinetrace.media.images import list_images
 from kinetrace.media.source import VIDEO_SUFFIXES
 from kinetrace.pipeline.folders import listing_error
@@ -75,6 +76,8 @@ def find_recordings(folder: Path, photo_sequences: bool) -> Iterator[Path]:
         photos = list_images(folder)
     except OSError as error:
         raise listing_error(folder, error) from error
+    ledger = output_folder.read_ledger(folder)
+    photos = [photo for photo in photos if photo.name not in ledger]  # figures
     yield from [folder] if photos and photo_sequences else photos
     for path in sorted(folder.iterdir()):
         if (
@@ -82,6 +85,7 @@ def find_recordings(folder: Path, photo_sequences: bool) -> Iterator[Path]:
             or path.name == "lost+found"
             or _is_result_video(path)
             or output_folder.is_backup(path)
+            or (path.name in ledger and ledger[path.name].result.kind == CAPTURE_KIND and path.is_dir())  # a dataset
             or (path.name in summary.SUMMARY_FILES and summary.is_summary_file(path))
         ):
             continue

@@ -53,7 +53,8 @@ def is_imu_data(path: Path) -> bool:
     tables = [file for file in files if file.suffix.lower() in (*_TABLE_SUFFIXES, *_IMU_SUFFIXES)]
     if not tables or any(map(is_batch_input, files)):
         return False
-    return any(file.suffix.lower() in _IMU_SUFFIXES or _matches(file, {"imu": _IMU_SIGNATURE}) for file in tables)
+    signatures = _TABLE_SIGNATURES | {"imu": _IMU_SIGNATURE}  # a table of keypoints may mention a "squat"
+    return any(file.suffix.lower() in _IMU_SUFFIXES or _matches(file, signatures) == "imu" for file in tables)
 
 
 def is_batch_input(path: Path) -> bool:

@@ -17,7 +17,7 @@ from kinetrace.core.api import tables
 from kinetrace.core.api.arguments import public
 from kinetrace.core.api.values import short_repr
 from kinetrace.core.custom_stages import OwnLifter
-from kinetrace.core.errors import InputError, translate_to_flags
+from kinetrace.core.errors import InputError
 from kinetrace.core.options import Method, NetworkKeywords, PathLike, Progress, Rubric, no_progress
 from kinetrace.formats import exports, output_folder
 from kinetrace.formats.scoring import class_files
@@ -26,9 +26,11 @@ from kinetrace.pipeline.score import Score, default_rubric, make_criteria, read_
 from kinetrace.pipeline.score_inputs import (
     PerformerLoader,
     ScoreInput,
+    describe_failure,
     is_folder_of_recordings,
     list_recordings,
     load_reference,
+    make_unique,
 )
 
 if TYPE_CHECKING:
@@ -141,14 +143,14 @@ def score_class(
         try:
             people = _select_pupils(loader.load(source), model, criteria, everyone)
         except InputError as error:
-            failures[name], people = translate_to_flags(str(error)), []
+            failures[name], people = describe_failure(error, source), []
         for performer in people:
             label = f"{name}, person {performer.person.id}" if len(people) > 1 else name
             progress(f"Scoring {label}", 0, None)
             try:
                 scores[label] = _score_pupil(replace(performer, name=label), model, criteria)
             except InputError as error:
-                failures[label] = translate_to_flags(str(error))
+                failures[label] = describe_failure(error, source)
     if not scores:
         raise InputError(" ".join(["no pupil could be scored.", *failures.values()]))
     return ClassScores(model.name, dict(sorted(scores.items(), key=lambda item: -item[1].score)), failures)
@@ -192,23 +194,11 @@ def _name_pupils(pupils: Pupils, reference: Path | None) -> dict[str, ScoreInput
             named += [(name, file) for name, file in found if not reference or file.resolve() != reference.resolve()]
         else:
             named.append((path.name, path))
-    return dict(zip(_make_unique(name for name, _ in named), (source for _, source in named), strict=True))
+    return dict(zip(make_unique(name for name, _ in named), (source for _, source in named), strict=True))
 
 
 def _folder_names(names: Iterable[str]) -> Iterator[str]:
-    return _make_unique(re.sub(r"\W+", "-", name).strip("-")[:_MAX_FOLDER_NAME] or "pupil" for name in names)
-
-
-def _make_unique(names: Iterable[str]) -> Iterator[str]:
-    """Numbers the names that repeat, whatever their case, which some file systems ignore."""
-    used: set[str] = set()
-    for name in names:
-        unique, number = name, 1
-        while unique.casefold() in used:
-            number += 1
-            unique = f"{name}-{number}"
-        used.add(unique.casefold())
-        yield unique
+    return make_unique(re.sub(r"\W+", "-", name).strip("-")[:_MAX_FOLDER_NAME] or "pupil" for name in names)
 
 
 def _with_video_cache(result: Score, cache: Path) -> Score:

@@ -17,7 +17,8 @@ from kinetrace.pipeline.options import CaptureOptions
 from kinetrace.pipeline.result import Capture, load_or_capture
 
 _ANIMATION_FORMATS = ("bvh", "glb", "fbx", "mesh", "scene")
-_SHARED_FILE_FORMATS = {"csv", "report", "overlay", "scene", "coco", "openpose"}  # others have a file for each person
+# The other formats have a file for each person.
+_SHARED_FILE_FORMATS = {"csv", "report", "overlay", "scene", "coco", "dataset", "dlc", "openpose"}
 _MIN_RATE, _MAX_RATE = 1, 240  # frames per second
 
 

@@ -3,7 +3,7 @@
 import os
 import shutil
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,7 +19,7 @@ from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.options import PathLike, Progress, no_progress
 from kinetrace.core.skeleton import BLAZEPOSE
 from kinetrace.formats import exports, output_folder, readers
-from kinetrace.formats.capture import capture_npz
+from kinetrace.formats.capture import capture_npz, source_paths
 from kinetrace.models.store import cache_folder
 from kinetrace.pipeline.options import CaptureOptions
 
@@ -67,7 +67,7 @@ class PerformerLoader:
         """Returns the capture of a file, and the folder in which it is cached, if any."""
         if stored := capture_npz.find(path):
             return capture_npz.read(stored), None
-        recording = readers.read(path) if readers.is_recording(path) else None
+        recording = readers.read(path) if readers.is_recording(path) and not readers.is_imu_data(path) else None
         if recording and not self.needs_angles and (capture := _capture_without_fit(path, recording)):
             return capture, None
 
@@ -108,7 +108,9 @@ def _capture_without_fit(path: Path, recording: Recording) -> CaptureData | None
 
 def is_folder_of_recordings(path: Path) -> bool:
     """Whether this is a folder of several recordings, rather than one recording stored as a folder."""
-    return os.path.isdir(path) and not capture_npz.find(path) and not readers.is_recording(path)  # noqa: PTH112
+    if not os.path.isdir(path) or capture_npz.find(path) or readers.is_recording(path):  # noqa: PTH112
+        return False
+    return not readers.is_imu_data(path) or bool(_find_recordings(path))
 
 
 def load_references(
@@ -136,7 +138,7 @@ def load_references(
         try:
             performers[name] = load_reference(path, loader, name)
         except InputError as error:
-            notes.append(f"Skipped {translate_to_flags(str(error))}")
+            notes.append(f"Skipped {describe_failure(error, path)}")
     if not performers:
         raise InputError(" ".join([f"{references}: nothing else in this folder can be used as a reference.", *notes]))
     return performers, notes
@@ -151,6 +153,12 @@ def load_reference(source: ScoreInput, loader: PerformerLoader, name: str | None
     return performer
 
 
+def describe_failure(error: InputError, source: ScoreInput) -> str:
+    """Why an input cannot be used, for a page that may be shared, and so without the folders that hold it."""
+    paths = [Path(source), Path(source).absolute()] if isinstance(source, str | os.PathLike) else []
+    return translate_to_flags(source_paths.hide_folders(str(error), paths))
+
+
 @contextmanager
 def prefix_errors(prefix: str) -> Iterator[None]:
     """Starts any InputError's message with the name of the input that it is about."""
@@ -162,6 +170,12 @@ def prefix_errors(prefix: str) -> Iterator[None]:
 
 def list_recordings(folder: Path, role: str) -> dict[str, Path]:
     """The captures and recordings under a folder, keyed by their relative paths. Ignores hidden files and backups."""
+    if recordings := _find_recordings(folder):
+        return recordings
+    raise InputError(f"{folder}: there is no capture, video or motion file in this folder to use as {role}.")
+
+
+def _find_recordings(folder: Path) -> dict[str, Path]:
     from kinetrace.batch import discovery
 
     stored = sorted(
@@ -171,9 +185,19 @@ def list_recordings(folder: Path, role: str) -> dict[str, Path]:
     recordings = discovery.find_recordings(folder, photo_sequences=False)
     paths = captures + [path for path in recordings if set(captures).isdisjoint(path.parents)]
     named = {path.relative_to(folder).as_posix(): path for path in paths}
-    if visible := {name: path for name, path in named.items() if not any(part[0] == "." for part in name.split("/"))}:
-        return visible
-    raise InputError(f"{folder}: there is no capture, video or motion file in this folder to use as {role}.")
+    return {name: path for name, path in named.items() if not any(part[0] == "." for part in name.split("/"))}
+
+
+def make_unique(names: Iterable[str]) -> Iterator[str]:
+    """Numbers the names that repeat, whatever their case, which some file systems ignore."""
+    used: set[str] = set()
+    for name in names:
+        unique, number = name, 1
+        while unique.casefold() in used:
+            number += 1
+            unique = f"{name}-{number}"
+        used.add(unique.casefold())
+        yield unique
 
 
 def prepare_cache_folder() -> Path | None:

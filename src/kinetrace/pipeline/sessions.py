@@ -19,12 +19,12 @@ from kinetrace.core.capture import CaptureData, Person
 from kinetrace.core.errors import InputError
 from kinetrace.core.options import PathLike, Progress, no_progress
 from kinetrace.formats import exports, output_folder
-from kinetrace.formats.capture import capture_npz, figures, measure_tables
+from kinetrace.formats.capture import capture_npz, figures, identity, measure_tables
 from kinetrace.pipeline import locks
 from kinetrace.pipeline.adjustments import adjust, select_person
 from kinetrace.pipeline.edit import scale_to_height
 from kinetrace.pipeline.options import CaptureKeywords, CaptureOptions
-from kinetrace.pipeline.score_inputs import is_folder_of_recordings, list_recordings
+from kinetrace.pipeline.score_inputs import is_folder_of_recordings, list_recordings, make_unique
 from kinetrace.report import session_pages
 from kinetrace.report.figures import panels
 
@@ -73,7 +73,7 @@ class GaitReport:
             raise InputError(
                 f"{folder}: it holds a capture, whose own gait tables have the same names. Choose another `output`."
             )
-        return _write_result(Path(folder), "gait", write, progress)
+        return _write_result(Path(folder), identity.GAIT_KIND, write, progress)
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,7 +158,13 @@ def report_gait(trials: Sequence[SessionTrial]) -> GaitReport:
 
 
 def report_changes(before: Sequence[SessionTrial], after: Sequence[SessionTrial]) -> ChangeReport:
-    notes = list(_describe_trials([*before, *after]))
+    shared_names = set(_names(before)) & set(_names(after))
+    labelled = [
+        replace(trial, name=f"{trial.name} ({when})") if trial.name in shared_names else trial
+        for when, session in (("before", before), ("after", after))
+        for trial in session
+    ]
+    notes = list(_describe_trials(labelled))
     if not (changes := find_changes(_people(before), _people(after))):
         raise InputError("The two recordings have no measure in common, because no joint is seen in both.")
     first, second = (mean_stature(_people(trials)) for trials in (before, after))
@@ -201,9 +207,7 @@ def _load_session(
             source_name = Path(source.views[0].source).name if isinstance(source, CaptureData) else None
             named.append((source_name or f"Trial {len(named) + 1}", source))
         elif is_folder_of_recordings(path := Path(source)):
-            named += [
-                (f"{path.absolute().name}/{name}", each) for name, each in list_recordings(path, "a trial").items()
-            ]
+            named += list_recordings(path, "a trial").items()
         else:
             named.append((path.parent.absolute().name if path.name == capture_npz.FILENAME else path.name, path))
     if not named:
@@ -219,7 +223,8 @@ def _load_session(
         capture = _load_capture(item, person, options, progress)
         key = tuple((view.sha256 or id(view), view.start, view.end) for view in capture.views)
         trials.setdefault(key, SessionTrial(name, select_person(capture, person), capture.notes))
-    return list(trials.values())
+    names = make_unique(trial.name for trial in trials.values())
+    return [replace(trial, name=name) for trial, name in zip(trials.values(), names, strict=True)]
 
 
 def _load_capture(

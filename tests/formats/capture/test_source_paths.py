@@ -2,9 +2,11 @@
 
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
+from support.dances import squats, write_joints
 from support.media.disc_video import disc_capture, disc_frames
 from support.media.videos import write_video
 from support.rigs import cameras_around, write_view
@@ -70,3 +72,20 @@ def test_an_absolute_path_from_the_first_release_follows_a_joint_move(capture, t
     np.savez(tmp_path / "project/capture.npz", **entries)
     project = (tmp_path / "project").rename(tmp_path / "renamed")
     assert kinetrace.load(project).views[0].source == str(project / "patient-x/a.mp4")
+
+
+def test_a_capture_of_nobody_does_not_keep_the_standing_trials_path(capture):
+    assert hide_sources(replace(capture, settings={"standing": "/ann/stand.mp4"})).settings == {"standing": "stand.mp4"}
+
+
+def test_the_files_that_could_not_be_scored_are_named_without_their_folders(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (private := Path("school/patient-x")).mkdir(parents=True)
+    good = write_joints(private / "good.csv", squats([1]))
+    (private / "broken.bvh").write_text("HIERARCHY")
+    (private / "empty.mp4").touch()
+    kinetrace.score_class(private, write_joints(tmp_path / "teacher.csv", squats([1]))).export("out/class")
+    kinetrace.score(tmp_path / "teacher.csv", good.parent).export("out/score")
+    for table in ("out/class/class.json", "out/score/score.html"):
+        assert b"broken.bvh" in Path(table).read_bytes() and b"empty.mp4" in Path(table).read_bytes()
+    assert not [path for path in Path("out").rglob("*.*") if b"patient-x" in path.read_bytes()]

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from support.fitted_motions import motion_from_angles
 from support.imu_recordings import simulate_sensors, twisting_motion, write_sensors, write_views
+from support.page_data import capture_from_motions
 from support.rigs import STATURE
 
 import kinetrace
@@ -15,6 +16,7 @@ from kinetrace.body.angles import joint_angles
 from kinetrace.core.sensors import LIMBS
 from kinetrace.core.skeleton import BODY, LIMB_JOINTS, both_sides
 from kinetrace.evaluate.simulation.virtual_imus import ImuNoise
+from kinetrace.formats import readers
 from kinetrace.rig.imu.standalone import reconstruct_from_sensors
 
 TIMES = np.arange(240) / 30
@@ -70,10 +72,24 @@ def test_segments_without_sensors_have_no_angles(tmp_path):
     assert any("not used" in note and "left_forearm" in note for note in capture.notes)
 
 
+@pytest.mark.parametrize("name", ["sensors", "sensors/take.csv"])
+def test_sensors_can_be_scored_and_compared_like_any_recording(tmp_path, name):
+    (tmp_path / "sensors").mkdir()
+    write_sensors(tmp_path / "sensors/take.csv", sensors_on(march(), WHOLE_BODY))
+    assert kinetrace.score(tmp_path / name, capture_from_motions(march())).deviation_deg < 10
+    assert not any(change.exceeds_error for change in kinetrace.compare(tmp_path / name, tmp_path / name).changes)
+
+
 def test_sensor_files_beside_other_inputs_are_not_inputs_themselves(tmp_path):
     write_sensors(tmp_path / "take.csv", sensors_on(march(), LEGS))
     (tmp_path / "clip.mp4").touch()
     assert [found.name for found in find_inputs([tmp_path], tmp_path / "out")] == ["clip.mp4"]
+
+
+def test_keypoints_of_a_squat_beside_their_capture_are_not_taken_for_quaternions(tmp_path):
+    (table := tmp_path / "clip.csv").write_text("scorer,DLC_squat,DLC_squat\nbodyparts,nose,nose\ncoords,x,y\n0,1,2\n")
+    (tmp_path / "capture.npz").touch()
+    assert not readers.is_imu_data(table)
 
 
 @pytest.mark.parametrize(

@@ -140,9 +140,11 @@ def test_the_command_writes_a_contact_sheet_and_rejects_bad_options(tmp_path):
         return CliRunner().invoke(app, ["pose2d", str(labels), *map(str, options)])
 
     labels, _ = write_puppets(tmp_path)
+    (tmp_path / "sheet.png").write_text("mine")
     done = run("--images", tmp_path / "images", "--sheet", tmp_path / "sheet.png", "--augment", "flip,half-body")
     assert "5 joints. People: 8 labelled." in done.output
     assert np.asarray(Image.open(tmp_path / "sheet.png")).std() > 20
+    assert (tmp_path / "earlier-1/sheet.png").read_text() == "mine"
     for options, message in {
         ("--size", "100x100"): "multiples of 32",
         ("--arch", "vgg"): "hrnet-w48",

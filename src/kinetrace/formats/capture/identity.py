@@ -15,11 +15,12 @@ from kinetrace.formats.capture import capture_npz, source_paths
 from kinetrace.formats.output_folder import ResultId
 from kinetrace.formats.writers import WRITERS
 
-CAPTURE_KIND, SCORE_KIND = "capture", "score"
+CAPTURE_KIND, SCORE_KIND, GAIT_KIND = "capture", "score", "gait"
 MANIFEST_NAME = ".receipt.json"  # a batch's record of what the capture was made from
 # Names are used only for files that the ledger lacks: the user's, and those of an earlier release.
 SCORE_FILENAME = re.compile(r"score\.(html|json|csv)|score-(attempt|reference)(-copy)*\.(mp4|webm)")
-_DERIVED_FOLDER = re.compile(r"person\d+|(merged|edited)(-\d+)?")  # from `export --person`, `merge`, `edit` and `live`
+# The subfolders that `export`, `merge`, `edit` and `live` make beside a capture.
+_DERIVED_FOLDER = re.compile(r"person\d+|(merged|edited)(-\d+)?|filtered-[\d.]+hz(-zeroed)?|zeroed")
 
 
 def identify_capture(capture: CaptureData) -> ResultId:
@@ -70,7 +71,7 @@ class CaptureReplacement:
         if owner and owner.kind == SCORE_KIND:  # a score of a `Person` does not know its recording
             return self._is_new and owner.subject != self.result.subject if owner.subject else self._replaces_another
         if owner:
-            return False
+            return owner.kind == GAIT_KIND and self._is_new  # its tables have the same names as a capture's
         if self._replaces_another and (name == MANIFEST_NAME or SCORE_FILENAME.fullmatch(name)):
             return True
         if self._replaces_another and _DERIVED_FOLDER.fullmatch(name):

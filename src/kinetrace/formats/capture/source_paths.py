@@ -9,7 +9,7 @@ import functools
 import hashlib
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
@@ -20,7 +20,7 @@ from kinetrace.core.files import cached_sha256
 _HASH_DIGITS = 3
 _MAX_DEPTH = 64  # folders
 _HINT = re.compile(r"([A-Za-z]:)?((/[0-9a-f]+)*)/")
-_FILE_SETTINGS = ("calibration", "lifter", "imu", "depth")
+_FILE_SETTINGS = ("calibration", "lifter", "imu", "depth", "standing")
 _HUB_NAME = re.compile(r"(?!.*\.onnx$)[\w:-][\w.:-]*/[\w.@-]+", re.IGNORECASE)  # such as "owner/model"
 
 
@@ -39,11 +39,15 @@ def hide_setting_paths(capture: CaptureData) -> CaptureData:
         and (name in _FILE_SETTINGS or (name in ("model", "detector") and not _HUB_NAME.fullmatch(value)))
     }
     sources = [path for view in capture.views if (path := _parse(view.source)).is_absolute()]
-    notes = capture.notes
-    for path in sorted((path for path in (*paths.values(), *sources) if path.parent.name), key=str, reverse=True):
-        folder = re.escape(str(path).removesuffix(path.name))
-        notes = tuple(re.sub(rf"(?<!\S){folder}", "", note) for note in notes)
+    notes = tuple(hide_folders(note, (*paths.values(), *sources)) for note in capture.notes)
     return replace(capture, settings=capture.settings | {name: path.name for name, path in paths.items()}, notes=notes)
+
+
+def hide_folders(text: str, paths: Iterable[PurePath]) -> str:
+    """Removes the folders that hold these paths from a message that will be stored or shown on a page."""
+    for path in sorted((path for path in paths if path.parent.name), key=str, reverse=True):
+        text = re.sub(rf"(?<!\S){re.escape(str(path).removesuffix(path.name))}", "", text)
+    return text
 
 
 def locate_sources(capture: CaptureData, folder: Path) -> CaptureData:

@@ -7,8 +7,8 @@ import numpy as np
 from PIL import Image
 
 from kinetrace.core.errors import InputError
-from kinetrace.core.files import staging_folder
 from kinetrace.core.skeleton import Skeleton
+from kinetrace.formats.output_folder import log_moves, replace_result
 from kinetrace.train.pose2d.dataset import PoseDataset
 from kinetrace.train.pose2d.recipe import Recipe
 
@@ -26,10 +26,11 @@ def write_contact_sheet(dataset: PoseDataset, recipe: Recipe, path: Path) -> Non
     tiles = [_draw_tile(image, points, weights, dataset.skeleton) for image, points, weights in samples]
     sheet = np.vstack([np.hstack(tiles[start : start + _COLUMNS]) for start in range(0, len(tiles), _COLUMNS)])
     try:
-        with staging_folder(path.parent) as stage:
+        with replace_result(path.parent, None) as (stage, moves):
             Image.fromarray(sheet).save(stage / path.name)
     except OSError as error:
         raise InputError(f"{path}: this cannot be written ({error.strerror}). Choose another path.") from error
+    log_moves(moves)
 
 
 def _draw_tile(image: np.ndarray, points: np.ndarray, weights: np.ndarray, skeleton: Skeleton) -> np.ndarray:
