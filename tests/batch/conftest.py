@@ -25,9 +25,9 @@ def captured(monkeypatch):
         cache_keys.cached_settings_key.cache_clear()
         return work()
 
-    def record_name(source, *arguments):
+    def record_name(source, *arguments, **keywords):
         names.append(source.name)
-        return capture_view(source, *arguments)
+        return capture_view(source, *arguments, **keywords)
 
     monkeypatch.setattr(workers, "call", call_in_this_process)
     monkeypatch.setattr(single_view, "capture_view", record_name)

@@ -28,7 +28,7 @@ ROUTINE = dance(0, TIMES)
 
 def record_calls(monkeypatch, module, name):
     calls, original = [], getattr(module, name)
-    monkeypatch.setattr(module, name, lambda *args: (calls.append(args), original(*args))[1])
+    monkeypatch.setattr(module, name, lambda *args, **keywords: (calls.append(args), original(*args, **keywords))[1])
     return calls
 
 
