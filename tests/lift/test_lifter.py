@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, replace
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -13,13 +14,14 @@ from kinetrace.core.capture import Recording
 from kinetrace.core.skeleton import BLAZEPOSE, BODY, LIMB_JOINTS, both_sides
 from kinetrace.evaluate.metrics.errors3d import joint_errors
 from kinetrace.lift import backends
-from kinetrace.lift.lifter import CAUSAL_WEIGHTS, DEFAULT_WEIGHTS, Lifter, lift_in_blocks
+from kinetrace.lift.lifter import CAUSAL_WEIGHTS, DEFAULT_WEIGHTS, Lifter, find_weights, lift_in_blocks
 from kinetrace.lift.preprocessing import lifter_inputs
 from kinetrace.train.lifters.recipe import named
 
 LIMBS = BODY.indices(LIMB_JOINTS)
 TIMES = np.arange(90) / 30
 TRUTH = walking_poses(TIMES)
+PUBLISHED = {f"shipped-{name}": find_weights(Path(name)) for name in ("temporal243", "transformer")}
 
 
 @pytest.fixture(scope="module")
@@ -101,7 +103,9 @@ def test_the_result_does_not_depend_on_the_chunk_size(lift, monkeypatch):
     np.testing.assert_allclose(lift(project_keypoints(TRUTH, TIMES)).positions, expected, atol=1e-5)
 
 
-@pytest.mark.parametrize(("name", "path"), [("shipped", DEFAULT_WEIGHTS), ("shipped-causal", CAUSAL_WEIGHTS)])
+@pytest.mark.parametrize(
+    ("name", "path"), [("shipped", DEFAULT_WEIGHTS), ("shipped-causal", CAUSAL_WEIGHTS), *PUBLISHED.items()]
+)
 def test_the_bundled_weights_are_small_and_store_their_recipe_and_credit(name, path):
     metadata = {entry.key: entry.value for entry in onnx.load(path).metadata_props}
     recipe, expected = json.loads(metadata["recipe"]), json.loads(json.dumps(asdict(named(name))))
@@ -110,6 +114,17 @@ def test_the_bundled_weights_are_small_and_store_their_recipe_and_credit(name, p
         del recipe["batch"], recipe["schedule"]
     assert recipe.items() <= expected.items() and "mocap.cs.cmu.edu" in metadata["credit"]
     assert DEFAULT_WEIGHTS.stat().st_size + CAUSAL_WEIGHTS.stat().st_size < 10_000_000
+    assert sum(file.stat().st_size for file in PUBLISHED.values()) < 10_000_000
+
+
+@pytest.mark.parametrize(("name", "window"), [("temporal243", 243), ("transformer", 1)])
+@pytest.mark.parametrize("heading", [0, 1.6, 4.0])
+def test_the_published_lifters_lift_a_walk_by_name(name, window, heading):
+    lifter, truth = Lifter(Path(name)), walking_poses(TIMES, heading)
+    keypoints = project_keypoints(truth, TIMES)
+    _, poses = lifter.lift_sequence(keypoints.skeleton, keypoints.points, TIMES, CAMERA)
+    assert joint_errors((poses @ CAMERA.rotation)[:, LIMBS], truth[:, LIMBS]).mean() < 0.08
+    assert lifter.spec.behind + 1 + lifter.spec.ahead == window
 
 
 @pytest.mark.parametrize("length", [2, 30, 200])

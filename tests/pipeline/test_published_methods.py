@@ -71,6 +71,14 @@ def test_a_flag_overrides_the_method_even_at_its_default_value(rig, tmp_path, fl
     assert kinetrace.load(tmp_path).settings["people"] == people
 
 
+def test_a_batch_and_an_edit_take_the_shipped_lifter_by_name(rig, models, tmp_path):
+    outcome, _ = kinetrace.run(rig[1], tmp_path / "out", method="multi-branch-transformer", export="csv", workers=1)
+    capture = kinetrace.load(outcome.folder)
+    assert "transformer.onnx" in capture.models and "Lifter: the shipped transformer" in capture.notes[0]
+    edited = capture.edited(outcome.folder / "keypoints2d.csv")
+    assert edited.models == capture.models and edited.notes[0] == capture.notes[0]
+
+
 @pytest.mark.parametrize(
     ("has_imus", "plain", "stage"),
     [(True, True, "orn+,orpsm+, with the published search."), (False, False, "psm+, with a second search; ORN+ and")],

@@ -153,9 +153,11 @@ _BUILT_IN = {
     "shipped": _SHIPPED,
     "shipped-causal": replace(_SHIPPED, causal=True, context=False, channels=256, depth=2, schedule=Schedule(3917)),
     "shipped-temporal243": replace(
-        _SHIPPED, blocks=4, depth=0, batch=64, targets=12, schedule=Schedule(3000, learning_rate=1e-3)
+        _SHIPPED, blocks=4, depth=0, batch=64, targets=12, schedule=Schedule(1337, learning_rate=1e-3)
     ),
-    "shipped-transformer": replace(_TRANSFORMER[0], simulated=True, batch=256),
+    "shipped-transformer": replace(
+        _TRANSFORMER[0], simulated=True, batch=256, schedule=Schedule(3473, learning_rate=8e-3)
+    ),
 }
 ADAPTATION_SCHEDULE = Schedule(100, learning_rate=5e-5, optimizer="adam")
 LIFTER_NAMES = (*_BUILT_IN, *_PUBLISHED)
