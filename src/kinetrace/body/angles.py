@@ -3,8 +3,6 @@
 The signs are in docs/reference/outputs.md.
 """
 
-from functools import partial
-
 import numpy as np
 
 from kinetrace.body.model.pelvis import pelvis_rotations
@@ -12,6 +10,7 @@ from kinetrace.core.arrays import apply_in_chunks
 from kinetrace.core.geometry import TO_ISB, rotation_from_quaternion, zxy_angles
 from kinetrace.core.motion import Angles, Motion, State
 from kinetrace.core.skeleton import BODY, SIDES, both_sides
+from kinetrace.core.time_series import storage_type
 
 _LIMB_ANGLES = (
     "hip_flexion",
@@ -55,7 +54,12 @@ def joint_angles(motion: Motion, foot_roll: bool = True, seen_twists: np.ndarray
     assert motion.rotations is not None, "angles need a fitted motion"
     sensed = np.zeros(motion.states.shape, bool) if motion.sensed is None else motion.sensed
     per_row = motion.rotations, motion.states, sensed, np.zeros_like(sensed) if seen_twists is None else seen_twists
-    degrees = apply_in_chunks(partial(_compute_angles, foot_roll=foot_roll), *per_row)
+
+    def compute(rotations: np.ndarray, *flags: np.ndarray) -> np.ndarray:
+        result = _compute_angles(rotations.astype(float, copy=False), *flags, foot_roll=foot_roll)
+        return result.astype(storage_type(result, len(motion.times)), copy=False)
+
+    degrees = apply_in_chunks(compute, *per_row)
     heading = degrees[:, ANGLE_NAMES.index("pelvis_rotation")]
     heading[~np.isnan(heading)] = np.unwrap(heading[~np.isnan(heading)], period=360)
     return Angles(ANGLE_NAMES, degrees)

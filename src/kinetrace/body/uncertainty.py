@@ -19,7 +19,7 @@ from kinetrace.core.geometry import rotation_from_quaternion, unit_vector
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import Motion, State
 from kinetrace.core.skeleton import BODY, SIDES, both_sides
-from kinetrace.core.time_series import frame_period, moving_average, nearest_rows
+from kinetrace.core.time_series import apply_in_windows, frame_period, moving_average, nearest_rows
 
 _ANGLE_CONSTANTS: dict[str, tuple[float, ...]] = {
     "pelvis_tilt": (0.79, 0.52, 3.2),
@@ -176,11 +176,15 @@ def angle_sd(motion: Motion, degrees: np.ndarray, sightlines: Sightlines, model:
     assert motion.rotations is not None
     sensed = np.zeros(motion.states.shape, bool) if motion.sensed is None else motion.sensed
     per_row = motion.rotations, motion.positions, motion.states, sensed, sightlines.rays, sightlines.weights
-    variance = apply_in_chunks(partial(_propagate, model=model), *per_row)
-    # The fit smooths the joints' paths, which spreads an error to the neighbouring frames.
-    known = ~np.isnan(degrees)
-    total, count = (moving_average(v, motion.times, _SMOOTHING_RADIUS_S) for v in (variance * known, known))
-    return np.sqrt(total / np.where(known, count, np.nan))
+
+    def compute(rows: slice) -> dict[str, np.ndarray]:
+        variance = apply_in_chunks(partial(_propagate, model=model), *(array[rows] for array in per_row))
+        # The fit smooths the joints' paths, which spreads an error to the neighbouring frames.
+        known = ~np.isnan(degrees[rows])
+        total, count = (moving_average(v, motion.times[rows], _SMOOTHING_RADIUS_S) for v in (variance * known, known))
+        return {"sd": np.sqrt(total / np.where(known, count, np.nan))}
+
+    return apply_in_windows(compute, motion.times)["sd"]
 
 
 def bone_directions(positions: np.ndarray) -> np.ndarray:

@@ -171,6 +171,11 @@ class Angles(Mapping[str, np.ndarray]):
         span = f"{len(self.degrees)} frames" if self.times is None else describe_span(self.times)
         return f"Angles({len(self.names)} angles, {span})"
 
+    def take(self, rows: np.ndarray | slice) -> "Angles":
+        """Returns a copy that has only these rows."""
+        sd, frames, times = (None if array is None else array[rows] for array in (self.sd, self.frames, self.times))
+        return replace(self, degrees=self.degrees[rows], sd=sd, frames=frames, times=times)
+
     def to_dataframe(self, sd: bool = False) -> "DataFrame":
         """The columns of `angles.csv`, indexed by frame. With `sd`, also each `<name>_sd_deg`."""
         quantities = {"deg": self.degrees}

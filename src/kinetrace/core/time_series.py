@@ -3,10 +3,10 @@
 Arrays of times are in seconds and strictly increasing, but need not be evenly spaced.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,10 @@ from kinetrace.core.api.arguments import suggest_name
 from kinetrace.core.arrays import require_timeline
 from kinetrace.core.errors import InputError
 from kinetrace.core.skeleton import Skeleton
+
+WINDOW_ROWS = 20_000  # of a longer track, only this many are computed at a time
+_WINDOW_CONTEXT_S, _EXCERPTS = 10.0, 20
+_Key = TypeVar("_Key")
 
 
 @dataclass(frozen=True, eq=False)  # arrays have no single truth value
@@ -75,6 +79,54 @@ def rows_by_shot(frames: np.ndarray, cuts: Sequence[int]) -> dict[int, slice]:
     """Returns the rows of (T,) `frames` in each shot that has any. `cuts` are the first frames of shots 1, 2 and on."""
     edges = [0, *np.searchsorted(frames, cuts).tolist(), len(frames)]
     return {shot: slice(start, stop) for shot, (start, stop) in enumerate(pairwise(edges)) if stop > start}
+
+
+class RowWindow(NamedTuple):
+    """The rows for which a window gives the result, and the wider range from which it computes them."""
+
+    own: slice
+    with_context: slice
+
+
+def overlapping_windows(times: np.ndarray) -> list[RowWindow]:
+    """Splits the rows evenly into windows of at most `WINDOW_ROWS`, each with some seconds of context on both sides."""
+    if len(times) <= WINDOW_ROWS:
+        return [RowWindow(slice(0, len(times)), slice(0, len(times)))]
+    count = -(-len(times) // WINDOW_ROWS)
+    edges = np.arange(count + 1) * len(times) // count
+    starts = np.searchsorted(times, times[edges[:-1]] - _WINDOW_CONTEXT_S).tolist()
+    stops = np.searchsorted(times, times[edges[1:] - 1] + _WINDOW_CONTEXT_S, "right").tolist()
+    ranges = zip(pairwise(edges.tolist()), starts, stops, strict=True)
+    return [RowWindow(slice(*own), slice(start, stop)) for own, start, stop in ranges]
+
+
+def apply_in_windows(function: Callable[[slice], dict[_Key, np.ndarray]], times: np.ndarray) -> dict[_Key, np.ndarray]:
+    """Computes arrays with a row for each time, from a function whose rows depend only on the seconds around them.
+
+    A long series is computed in `overlapping_windows`, and its floats are stored in single precision.
+    """
+    if len(windows := overlapping_windows(times)) == 1:
+        return function(slice(None))
+    result: dict[_Key, np.ndarray] = {}
+    for own, rows in windows:
+        for name, array in function(rows).items():
+            if name not in result:
+                result[name] = np.empty((len(times), *array.shape[1:]), storage_type(array, len(times)))
+            result[name][own] = array[own.start - rows.start : own.stop - rows.start]
+    return result
+
+
+def storage_type(array: np.ndarray, rows: int) -> np.dtype:
+    """The type in which to keep this many rows like the array's. Single precision halves the memory of a long track."""
+    return np.dtype(np.float32) if rows > WINDOW_ROWS and array.dtype == float else array.dtype
+
+
+def spread_excerpts(count: int) -> np.ndarray | slice:
+    """Returns at most `WINDOW_ROWS` of this many rows, in evenly spaced runs, from which to estimate a constant."""
+    if count <= WINDOW_ROWS:
+        return slice(None)
+    length = WINDOW_ROWS // _EXCERPTS
+    return (np.linspace(0, count - length, _EXCERPTS, dtype=int)[:, None] + np.arange(length)).ravel()
 
 
 def interpolate(at: np.ndarray, times: np.ndarray, values: np.ndarray) -> np.ndarray:

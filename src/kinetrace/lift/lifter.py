@@ -18,7 +18,7 @@ from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import MAX_FILLED_GAP_S, State
 from kinetrace.core.options import DIRECT_LIFTER, lifter_name
 from kinetrace.core.skeleton import BODY, LIMB_JOINTS, Skeleton
-from kinetrace.core.time_series import interpolate_gaps
+from kinetrace.core.time_series import interpolate_gaps, storage_type
 from kinetrace.lift import h36m_adapter
 from kinetrace.lift.backends import OnnxLifterBackend, PythonLifterBackend
 from kinetrace.lift.blazepose_confidence import lift_blazepose
@@ -64,6 +64,11 @@ class LiftedPoses:
     confidence: np.ndarray
     states: np.ndarray
     offsets_removed: np.ndarray
+
+    def take(self, rows: np.ndarray | slice) -> "LiftedPoses":
+        """Returns these rows in double precision, which a long track is not stored in."""
+        parts = (array[rows] for array in vars(self).values())
+        return LiftedPoses(*(part.astype(float, copy=False) if part.dtype.kind == "f" else part for part in parts))
 
     def in_camera_axes(self, camera: Camera) -> np.ndarray:
         """(T, J, 3) the poses in the axes of the real camera."""
@@ -222,7 +227,10 @@ def lift_in_blocks(
         with_context = slice(*np.searchsorted(keypoints.times, [start - _BLOCK_CONTEXT_S, stop + _BLOCK_CONTEXT_S]))
         block = lift(keypoints.take(with_context), recording.frames, recording.times, camera)
         inner = slice(*np.searchsorted(block.frames, [frames[0], frames[-1] + (len(frames) <= _BLOCK_ROWS)]))
-        arrays = arrays or [np.empty((capacity, *array.shape[1:]), array.dtype) for array in vars(block).values()]
+        arrays = arrays or [
+            np.empty((capacity, *array.shape[1:]), array.dtype if array.ndim == 1 else storage_type(array, capacity))
+            for array in vars(block).values()
+        ]
         for target, array in zip(arrays, vars(block).values(), strict=True):
             target[filled : filled + inner.stop - inner.start] = array[inner]
         filled += inner.stop - inner.start

@@ -161,6 +161,7 @@ def capture_view(
     scene = reconstruct_shots(list(tracks.values()), shots, options.height, reconstruct_shot)
     ids, scene = list(tracks), replace(scene, keypoints=list(map(without_3d, scene.keypoints)))
     scene, sensors = _fuse_sensors(imu_fusion, ids, scene, data, progress) if imu_fusion else (scene, {})
+    scene = replace(scene, fits=[])  # their observations take as much memory as the motions
     # 5. Measure the joint angles.
     people = _measure_people(ids, scene, sensors, recording, options)
 

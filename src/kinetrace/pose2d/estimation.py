@@ -57,6 +57,7 @@ def estimate_keypoints(
             ]
             # Link the tracklets of the whole video into people, by motion and appearance.
             recording, tracklets = join_chunks(chunks, source, backend.config)
+            del chunks, cache  # linking copies the tracklets again, and an hour's take 150 MB for each person
             duration = recording.times[-1] - recording.times[0]
             linked = link_tracklets(
                 tracklets, duration, backend.config.linking, backend.detector_confirms_people, recording.cuts

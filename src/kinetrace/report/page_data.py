@@ -34,7 +34,8 @@ def pack_array(values: np.ndarray, step: float) -> Json:
     columns = values.reshape(len(values), int(np.prod(values.shape[1:]))).T
     finite = np.isfinite(columns)
     zero = float(np.rint(float(np.min(columns, where=finite, initial=0)) / step)) - 1  # Level 0 is reserved for NaN.
-    zigzag = np.empty(columns.shape, "<u8")
+    top_level = float(np.max(columns, where=finite, initial=0)) / step - zero
+    zigzag = np.empty(columns.shape, "<u4" if top_level < 2**30 else "<u8")
     for index, column in enumerate(columns):  # One column at a time, to limit temporary memory.
         levels = np.where(finite[index], np.rint(column.astype(float) / step) - zero, 0).astype(np.int64)
         deltas = np.diff(levels, prepend=0)

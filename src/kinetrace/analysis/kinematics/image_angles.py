@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kinetrace.analysis.kinematics.filtering import frames_with_gaps_at, low_pass
-from kinetrace.analysis.kinematics.signals import Signals
+from kinetrace.analysis.kinematics.signals import Signals, compute_in_windows
 from kinetrace.body.uncertainty import ErrorModel
 from kinetrace.core.keypoints import CONFIDENCE_THRESHOLD, Keypoints
 from kinetrace.core.skeleton import SIDES, both_sides
@@ -26,6 +26,10 @@ _MIN_SEGMENT_FRACTION = 0.04  # A segment shorter than this points at the camera
 
 def compute_image_angles(keypoints: Keypoints, cutoff_hz: float | None, cuts: Sequence[float] = ()) -> Signals:
     """An angle is NaN unless all its keypoints are confident. Its SD does not cover the error of projection."""
+    return compute_in_windows(lambda rows: _measure(keypoints.take(rows), cutoff_hz, cuts), keypoints)
+
+
+def _measure(keypoints: Keypoints, cutoff_hz: float | None, cuts: Sequence[float]) -> Signals:
     count = len(keypoints.frames)
     confident = np.where(keypoints.confidence[..., None] >= CONFIDENCE_THRESHOLD, keypoints.points, np.nan)
     points = dict(zip(keypoints.skeleton.joints, (confident[..., 0] + 1j * confident[..., 1]).T, strict=True))

@@ -5,7 +5,7 @@ All come from the joint centres alone. docs/reference/outputs.md gives their sig
 
 import numpy as np
 
-from kinetrace.analysis.kinematics.signals import Signals
+from kinetrace.analysis.kinematics.signals import Signals, compute_in_windows
 from kinetrace.body.model.shape import centre_of_mass
 from kinetrace.core.geometry import unit_vector
 from kinetrace.core.motion import Angles, Motion
@@ -41,6 +41,10 @@ def whole_body_centre(motion: Motion) -> np.ndarray:
 
 
 def compute_segments(motion: Motion, angles: Angles | None) -> Signals:
+    return compute_in_windows(lambda rows: _measure(motion.take(rows), angles.take(rows) if angles else None), motion)
+
+
+def _measure(motion: Motion, angles: Angles | None) -> Signals:
     points = dict(zip(BODY.joints, motion.positions.swapaxes(0, 1), strict=True))
     hip_line, shoulder_line = (points[f"left_{part}"] - points[f"right_{part}"] for part in ("hip", "shoulder"))
     trunk = (points["left_shoulder"] + points["right_shoulder"] - points["left_hip"] - points["right_hip"]) / 2

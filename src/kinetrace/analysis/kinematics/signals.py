@@ -1,13 +1,14 @@
 """A table of named quantities over time, with their standard deviations."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from kinetrace.core.api import plots, tables
+from kinetrace.core.time_series import JointSeries, apply_in_windows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -58,6 +59,18 @@ class Signals:
         curves = {each: self[each] for each in (name, *others)}
         units = ", ".join(dict.fromkeys(split_unit(each)[1].replace("_", "/") for each in curves))
         return plots.plot_curves(self.times, curves, units, ax, self.sd)
+
+
+def compute_in_windows(compute: Callable[[slice], Signals], series: JointSeries) -> Signals:
+    """`apply_in_windows`, for a function that returns the signals of some of a series' rows."""
+
+    def arrays(rows: slice) -> dict[tuple[bool, str], np.ndarray]:
+        part = compute(rows)
+        return {(is_sd, name): a for is_sd, own in ((False, part.values), (True, part.sd)) for name, a in own.items()}
+
+    joined = apply_in_windows(arrays, series.times)
+    values, sd = ({name: a for (is_sd, name), a in joined.items() if is_sd == wanted} for wanted in (False, True))
+    return Signals(series.frames, series.times, values, sd)
 
 
 def split_unit(name: str) -> tuple[str, str]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from kinetrace.analysis.kinematics.filtering import differentiate, frames_with_gaps_at
 from kinetrace.analysis.kinematics.segments import whole_body_centre
-from kinetrace.analysis.kinematics.signals import Signals
+from kinetrace.analysis.kinematics.signals import Signals, compute_in_windows
 from kinetrace.core.motion import Angles, Motion
 from kinetrace.core.time_series import frame_period, moving_average
 
@@ -28,6 +28,20 @@ def default_cutoff_hz(times: np.ndarray) -> float | None:
 
 def compute_velocities(motion: Motion, angles: Angles | None, cutoff_hz: float | None, from_video: bool) -> Signals:
     """Speeds are over the ground, and so are NaN if the person's travel is unknown."""
+    sd = angles.sd if angles else None
+    typical_sd = float(np.nanmedian(sd)) if sd is not None and np.isfinite(sd).any() else None
+
+    def compute(rows: slice) -> Signals:
+        return _differentiate(
+            motion.take(rows), angles.take(rows) if angles else None, cutoff_hz, typical_sd, from_video
+        )
+
+    return compute_in_windows(compute, motion)
+
+
+def _differentiate(
+    motion: Motion, angles: Angles | None, cutoff_hz: float | None, typical_sd: float | None, from_video: bool
+) -> Signals:
     frames, times = frames_with_gaps_at(motion.cuts, motion), motion.times
     values: dict[str, np.ndarray] = {}
     sd: dict[str, np.ndarray] = {}
@@ -44,8 +58,8 @@ def compute_velocities(motion: Motion, angles: Angles | None, cutoff_hz: float |
         speeds = np.linalg.norm(differentiate(coordinates, frames, times, cutoff_hz).reshape(points.shape), axis=-1)
     names = [f"{name}_speed_m_s" for name in (*motion.skeleton.joints, "centre_of_mass")]
     values |= zip(names, speeds.T, strict=True)
-    if angles is not None and angles.sd is not None and np.isfinite(angles.sd).any():
-        sd |= zip(names, _speed_sd(speeds, float(np.nanmedian(angles.sd)), from_video).T, strict=True)
+    if typical_sd is not None:
+        sd |= zip(names, _speed_sd(speeds, typical_sd, from_video).T, strict=True)
     return Signals(motion.frames, times, values, sd)
 
 

@@ -10,6 +10,7 @@ from kinetrace.body.ik.edited_keypoints import enforce_edits
 from kinetrace.body.ik.fit import fit_body
 from kinetrace.body.ik.foot_contacts import CONTACT_POINTS
 from kinetrace.body.ik.observations import Observation, Points2D, Points3D, Ranges
+from kinetrace.body.ik.windows import fit_in_windows
 from kinetrace.body.model import shape
 from kinetrace.body.monocular import camera_travel, depth, ground_plane
 from kinetrace.body.monocular.depth import DepthSampler, JointRanges
@@ -24,7 +25,7 @@ from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import Motion, State
 from kinetrace.core.options import Progress, no_progress
 from kinetrace.core.skeleton import BODY, DEFAULT_STATURE_M, both_sides
-from kinetrace.core.time_series import frame_period, moving_average
+from kinetrace.core.time_series import frame_period, moving_average, spread_excerpts
 from kinetrace.lift.lifter import LiftedPoses, lift_in_blocks
 from kinetrace.lift.outliers import replace_outliers
 from kinetrace.lift.swaps import correct_swaps
@@ -92,9 +93,7 @@ def reconstruct(
         sample_depth: reads the view's depth images, which then give each person's size and distance.
     """
     # 1. Correct left/right swaps and outliers in 2D.
-    corrected = [(track, ()) if recording.cleaned else correct_swaps(track) for track in tracks]
-    relabelled, repairs = zip(*corrected, strict=True)
-    keypoints = [track if recording.cleaned else replace_outliers(track) for track in relabelled]
+    keypoints, repairs = zip(*((track, ()) if recording.cleaned else _clean(track) for track in tracks), strict=True)
 
     # 2. Stabilise each track if the camera moves, lift it to 3D poses about the pelvis, and estimate proportions.
     people: list[_LiftedPerson] = []
@@ -128,12 +127,14 @@ def reconstruct(
         travel_known = camera_travel.is_travel_known(unknown[in_view])
         camera_notes = camera_travel.describe_camera_motion(stabilisation, unknown)
     if travel_known and not intrinsics_known and (not stabilisation or stabilisation.is_virtual_camera_fixed):
-        refined = _refine_focal_length(people[reference], camera)
+        refined = _refine_focal_length(people[reference].excerpts(), camera)
         if stabilisation:  # The camera's angles depend on the focal length.
             old, stabilisation = stabilisation, Stabilisation.estimate(recording, refined, intrinsics_known)
             people = [person.restabilised(old, camera, stabilisation, refined) for person in people]
         camera = refined
-    ground, roots = _estimate_ground_plane(people[reference].trajectory_solver(camera, stabilisation), travel_known)
+    ground, roots = _estimate_ground_plane(
+        people[reference].excerpts().trajectory_solver(camera, stabilisation), travel_known
+    )
     if travel_known:
         ground = _lower_ground(ground, [people[index] for index in with_feet[1:]], camera, stabilisation)
     size_known = not with_feet or reference in known or (height is not None and reference == 0)
@@ -163,6 +164,11 @@ def reconstruct(
     return MonocularScene(camera, list(keypoints), list(repairs), motions, fits, notes, path)
 
 
+def _clean(track: Keypoints) -> tuple[Keypoints, tuple[Repair, ...]]:
+    relabelled, repairs = correct_swaps(track)
+    return replace_outliers(relabelled), repairs
+
+
 @dataclass(frozen=True, eq=False)
 class _LiftedPerson:
     """A person's lifted poses, the (J, 3) offsets of their skeleton, and what depth images measured of them."""
@@ -183,6 +189,14 @@ class _LiftedPerson:
     @property
     def feet_visible(self) -> bool:
         return bool(np.mean(self.lifted.states[:, _ANKLES] != State.UNSEEN) > 0.1)
+
+    def take(self, rows: np.ndarray | slice) -> "_LiftedPerson":
+        ranges = self.ranges and JointRanges(*(array[rows] for array in vars(self.ranges).values()))
+        return replace(self, lifted=self.lifted.take(rows), ranges=ranges)
+
+    def excerpts(self) -> "_LiftedPerson":
+        """Enough of a long track to estimate the focal length, the ground plane or the person's size."""
+        return self.take(spread_excerpts(len(self.lifted.times)))
 
     def scaled(self, scale: float) -> "_LiftedPerson":
         return replace(self, offsets=self.offsets * scale)
@@ -282,7 +296,7 @@ def _camera_height_above(
     person: _LiftedPerson, camera: Camera, stabilisation: Stabilisation | None, up: np.ndarray
 ) -> float | None:
     """Metres above the level that the person usually stands on, given their size. None if they never stand."""
-    solver = person.trajectory_solver(camera, stabilisation)
+    solver = person.excerpts().trajectory_solver(camera, stabilisation)
     roots, contacts = solver.solve_with_contacts(GroundPlane(up))
     points = (roots[:, None] + solver.track.poses[:, CONTACT_POINTS])[contacts.planted]
     return shape.SOLE_HEIGHT_M - float(np.median(points @ up)) if len(points) else None
@@ -320,15 +334,37 @@ def _fit_person(
     fit: Callable[..., Motion],
 ) -> BodyFit:
     """Places the lifted poses in the world, and fits the skeleton to both those and the keypoints."""
-    lifted, solver = person.lifted, person.trajectory_solver(camera, stabilisation)
-    roots, contacts = solver.solve_with_contacts(ground) if travel_known else (solver.solve(ground), None)
-    contacts, path = contacts and contacts.rotated(camera.rotation), None
+    lifted, path = person.lifted, None
     if stabilisation and not stabilisation.is_virtual_camera_fixed:
         path = stabilisation.at(lifted.frames).virtual_path(camera)
+
+    def fit_rows(rows: slice) -> tuple[Motion, np.ndarray]:
+        return _fit_window(
+            person.take(rows), camera, stabilisation, path and path.take(rows), ground, travel_known, fit
+        )
+
+    motion, positions = fit_in_windows(fit_rows, lifted.times)
+    weights = np.where(lifted.states == State.MEASURED, _LIFTED_PRIOR_SIGMA_M**-2, 0).astype(positions.dtype)
+    view = Points2D(camera, lifted.pixels, lifted.confidence**2, path)
+    return BodyFit(motion, (view,), Points3D(positions, weights), travel_known=travel_known)
+
+
+def _fit_window(
+    person: _LiftedPerson,
+    camera: Camera,
+    stabilisation: Stabilisation | None,
+    path: CameraPath | None,
+    ground: GroundPlane,
+    travel_known: bool,
+    fit: Callable[..., Motion],
+) -> tuple[Motion, np.ndarray]:
+    """The fitted motion, and the (T, J, 3) lifted joints in the world."""
+    lifted, solver = person.lifted, person.trajectory_solver(camera, stabilisation)
+    roots, contacts = solver.solve_with_contacts(ground) if travel_known else (solver.solve(ground), None)
+    contacts = contacts and contacts.rotated(camera.rotation)
     positions = apply_in_chunks(
         lambda root, pose: camera.camera_to_world(root[:, None] + pose), roots, solver.track.poses
     )
-    del solver  # it takes 300 MB for an hour of video
     initial = Motion(BODY, lifted.frames, lifted.times, positions, lifted.states, "world")
     keypoint_sigma = _CORRECTED_KEYPOINT_SIGMA_M if lifted.offsets_removed.all() else _KEYPOINT_SIGMA_M
     observations: list[Observation] = [
@@ -338,11 +374,7 @@ def _fit_person(
     if person.ranges:
         centres = path.centres if path else np.tile(camera.centre, (len(positions), 1))
         observations.append(Ranges(centres, person.ranges.of_joints, person.ranges.weights))
-    motion = fit(initial, person.offsets, observations, contacts)
-    del observations
-    prior = Points3D(positions, np.where(lifted.states == State.MEASURED, _LIFTED_PRIOR_SIGMA_M**-2, 0))
-    view = Points2D(camera, lifted.pixels, lifted.confidence**2, path)
-    return BodyFit(motion, (view,), prior, travel_known=travel_known)
+    return fit(initial, person.offsets, observations, contacts), positions
 
 
 def _lifted_weights(times: np.ndarray, planted: np.ndarray | None) -> np.ndarray:

@@ -69,7 +69,8 @@ def sha256_of_value(value: object) -> str:
     header, arrays = _serialize(value)
     digest = hashlib.sha256(header.encode())
     for array in arrays.values():
-        digest.update(f"{array.dtype}{array.shape}".encode() + array.tobytes())
+        digest.update(f"{array.dtype}{array.shape}".encode())
+        digest.update(array.tobytes())
     return digest.hexdigest()
 
 
