@@ -20,6 +20,7 @@ from kinetrace.models.runtimes.openvino_cpu import native_precision
 
 SUITES = {
     "speed": speed.table,
+    "cores": speed.cores,
     "startup": speed.startup,
     "lab": accuracy.lab,
     "lab-direct": partial(accuracy.lab, lifter="direct"),
@@ -111,6 +112,7 @@ LONG_SUITES = {
     "tracking-ablation": ablation.heuristics,
     "rig-ablation": rig_ablation.ablate,
     "hour": scale.hour,
+    "hour-of-two": scale.hour_of_two,
     "kills": scale.kills,
     "growth": table.table,
 }

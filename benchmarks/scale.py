@@ -52,6 +52,15 @@ def hour(data: Path, minutes: tuple[float, float] = (6, 60), size: tuple[int, in
     yield f"10,000 hours at that rate: {10_000 * core_hours:,.0f} core-hours"
 
 
+def hour_of_two(data: Path, minutes: float = 60) -> Iterator[str]:
+    """The peak memory of the whole default run on two people at 60 frames/s. Small frames keep the run short."""
+    clip = timing_clips.loop_clip(data / "videos" / "portrait_two_people.mp4", (270, 480), 60, round(60 * minutes))
+    with scratch_folder() as output:
+        seconds, peak, _ = time_command([*_RUN, clip, "-o", output])
+        poses = [len(person.motion.frames) for person in kinetrace.load(output).people]
+    yield f"{minutes:g} min: {seconds:.0f} s, {peak:.0f} MB, poses of each ID {poses}"
+
+
 def kills(
     data: Path, count: int = 10, seconds: int = 180, size: tuple[int, int] = (1920, 1080), part: float | None = None
 ) -> Iterator[str]:

@@ -1,5 +1,7 @@
 """The wall-clock time and peak memory of whole processes, against MediaPipe."""
 
+import compileall
+import os
 import shutil
 import statistics
 import subprocess
@@ -58,6 +60,7 @@ def time_command(command: list[str | Path]) -> Timing:
 
 def table(data: Path) -> Iterator[str]:
     """The median of three runs of each program, taken in turn. Both have run before, which fills their caches."""
+    compileall.compile_dir(Path(kinetrace.__file__).parent, quiet=2)  # as pip has done for the peer
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         long = long_clips(data)
@@ -123,6 +126,18 @@ def _race(peer: list[str | Path], source: Path, options: Sequence[str], output: 
     their, our = (sorted(timings)[_RUNS // 2] for timings in (theirs, ours))
     cells = f"{their.seconds:.1f} | {our.seconds:.1f} | {their.seconds / our.seconds:.2f} | {our.peak_mb:.0f}"
     return cells, their.stdout
+
+
+def cores(data: Path) -> Iterator[str]:
+    """The long clips on one core and on two. Only Linux can restrict a process to some of its cores."""
+    allowed = sorted(os.sched_getaffinity(0))
+    for row, clip, options in long_clips(data):
+        seconds = []
+        for count in (1, 2):
+            with tempfile.TemporaryDirectory() as output:
+                run: list[str | Path] = [KINETRACE, "run", clip, "-o", output, "--export", "csv", *options]
+                seconds.append(time_command(["taskset", "-c", ",".join(map(str, allowed[:count])), *run]).seconds)
+        yield f"{row}: {seconds[0]:.1f} s on one core, {seconds[1]:.1f} s on two: {seconds[0] / seconds[1]:.2f}x"
 
 
 def startup(data: Path) -> Iterator[str]:

@@ -33,6 +33,7 @@ from kinetrace.media.source import open_source
 CACHE_FOLDER = WORK / "growth"
 _RATE = 30
 _SUBJECT = "86_"  # of CMU's test split: 16 minutes of mixed activities, 78 s of them with orientations
+_WALK = "05_01"
 _START_DELAYS_FRAMES = (0, 7, 19, 12)  # frames by which each simulated camera starts after the first
 _Playback = Callable[[list[np.ndarray]], Iterator[np.ndarray]]
 
@@ -52,6 +53,11 @@ def video(data: Path, seconds: int) -> Path:
     """A vault by the athlete on whom nothing was tuned, at its true rate."""
     original = data / "mono3d" / "parkour" / "videos" / "sv03_PKMT.mp4"
     return timing_clips.loop_clip(original, (720, 576), round(parkour.TRUE_FPS), seconds)
+
+
+def hevc_video(data: Path, seconds: int) -> Path:
+    """A calm clip in a phone's format, which browsers do not play."""
+    return timing_clips.loop_clip(data / "videos" / "bench_press.mp4", (1920, 1080), _RATE, seconds, "libx265")
 
 
 def stored_capture(source: Path, earlier: Path | None = None) -> Path:
@@ -163,6 +169,29 @@ def keypoints(data: Path, seconds: int, ids: int = 1) -> Path:
     return _cached_folder(name, make) / f"{name}.csv"
 
 
+def edited_table(data: Path, seconds: int) -> tuple[Path, Path]:
+    """A capture of simulated keypoints, and its table of keypoints with one wrist moved in every tenth frame."""
+    capture = stored_capture(keypoints(data, seconds))
+
+    def make(folder: Path) -> None:
+        track = kinetrace.load(capture).people[0].keypoints
+        track.points[::10, track.skeleton.index("left_wrist")] += 30
+        write_keypoints(folder / "keypoints2d.csv", {1: track})
+
+    return capture, _cached_folder(f"edited-{seconds}s", make) / "keypoints2d.csv"
+
+
+def walks(data: Path, seconds: int) -> Path:
+    """A capture of a real walk that is repeated, each time from where it ended."""
+
+    def make(folder: Path) -> None:
+        walk = next(clip for clip in cmu.read_clips(data / "mocap", "test") if clip.name == _WALK).positions
+        travel, frames = (walk[-1, 0] - walk[0, 0]) * [1, 1, 0], _RATE * seconds
+        _write_capture(np.concatenate([walk + n * travel for n in range(frames // len(walk) + 1)])[:frames], folder, "")
+
+    return _cached_folder(f"walks-{seconds}s", make) / capture_npz.FILENAME
+
+
 def rig(data: Path, seconds: int) -> tuple[list[Path], Path, Path]:
     """The keypoint files of four unsynchronised simulated cameras, their calibration, and eight IMUs' readings."""
 
@@ -193,8 +222,13 @@ def routine(data: Path, seconds: int, slower: bool = False) -> Path:
 
     def make(folder: Path) -> None:
         positions = _joined_motion(data, _RATE * seconds).positions
-        person = fit_person(retime_and_transform(positions, np.random.default_rng(0)) if slower else positions)
-        view = View(folder.name, "motion", "", person.motion.frames, person.motion.times, None)
-        kinetrace.Capture((view,), (person,)).export(folder, "" if slower else "bvh")
+        positions = retime_and_transform(positions, np.random.default_rng(0)) if slower else positions
+        _write_capture(positions, folder, "" if slower else "bvh")
 
     return _cached_folder(f"{'attempt' if slower else 'reference'}-{seconds}s", make)
+
+
+def _write_capture(positions: np.ndarray, folder: Path, formats: str) -> None:
+    person = fit_person(positions)
+    view = View(folder.name, "motion", "", person.motion.frames, person.motion.times, None)
+    kinetrace.Capture((view,), (person,)).export(folder, formats)

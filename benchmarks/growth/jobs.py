@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ import kinetrace
 from benchmarks.growth import app, inputs
 from benchmarks.networks.training2d import with_steps
 from benchmarks.speed import KINETRACE, Timing, time_command
+from benchmarks.support import timing_clips
 from benchmarks.support.pose2sim_samples import pose2sim_demo
 from kinetrace import train
 from kinetrace.evaluate import cmu, imu_ablation
@@ -73,6 +75,14 @@ def _run_video(data: Path, seconds: int, out: Path) -> Case:
     return case._replace(command=command)
 
 
+def _run_hevc(data: Path, seconds: int, out: Path) -> Case:
+    return _run([inputs.hevc_video(data, seconds)], out)
+
+
+def _run_hand_held(data: Path, seconds: int, out: Path) -> Case:
+    return _run([timing_clips.loop_clip(data / "videos" / "portrait_ball.mp4", (720, 1280), 30, seconds)], out)
+
+
 def _run_photos(data: Path, count: int, out: Path) -> Case:
     return _run([inputs.lsp(data, count) / "images"], out)
 
@@ -124,12 +134,31 @@ def _score(data: Path, seconds: int, out: Path) -> Case:
     return Case(_command("score", *captures, "-o", out), lambda: kinetrace.score(*captures).export(out))
 
 
-def _export(data: Path, seconds: int, out: Path) -> Case:
-    capture = inputs.stored_capture(inputs.video(data, seconds))
-    return Case(
-        _command("export", capture, "--to", _BASE_FORMATS, "-o", out),
-        lambda: export.export(capture, _BASE_FORMATS, out),
-    )
+def _gait(data: Path, seconds: int, out: Path) -> Case:
+    capture = inputs.walks(data, seconds)
+    return Case(_command("gait", capture, "-o", out), lambda: kinetrace.analyse_gait(capture).export(out))
+
+
+def _compare(data: Path, seconds: int, out: Path) -> Case:
+    captures = [inputs.routine(data, seconds, slower) / "capture.npz" for slower in (True, False)]
+    return Case(_command("compare", *captures, "-o", out), lambda: kinetrace.compare(*captures).export(out))
+
+
+def _edit(data: Path, seconds: int, out: Path) -> Case:
+    capture, table = inputs.edited_table(data, seconds)
+    return Case(_command("edit", capture, table, "-o", out), lambda: kinetrace.edit(capture, table, out))
+
+
+def _export(data: Path, seconds: int, out: Path, formats: str = _BASE_FORMATS) -> Case:
+    return _convert(inputs.stored_capture(inputs.video(data, seconds)), formats, out)
+
+
+def _export_fbx(data: Path, seconds: int, out: Path) -> Case:
+    return _convert(inputs.routine(data, seconds) / "capture.npz", "fbx", out)
+
+
+def _convert(capture: Path, formats: str, out: Path) -> Case:
+    return Case(_command("export", capture, "--to", formats, "-o", out), lambda: export.export(capture, formats, out))
 
 
 def _merge(data: Path, seconds: int, out: Path) -> Case:
@@ -225,6 +254,8 @@ JOBS = {
     "app": Job(_app),
     "demo": Job(_demo),
     "run video": Job(_run_video, "s", 5, 15),
+    "run hevc": Job(_run_hevc, "s", 3, 3),
+    "run hand-held": Job(_run_hand_held, "s", 3, 3),
     "run photos": Job(_run_photos, "photos", 2, 5),
     "run keypoints": Job(_run_keypoints, "s", 10, 30),
     "run motion": Job(_run_motion, "s", 10, 30),
@@ -235,7 +266,12 @@ JOBS = {
     "calibrate board": Job(_calibrate_board, "s", 10, 10),
     "calibrate person": Job(_calibrate_person, "s", 5, 10),
     "score": Job(_score, "s", 10, 30),
+    "gait": Job(_gait, "s", 10, 30),
+    "compare": Job(_compare, "s", 10, 30),
+    "edit": Job(_edit, "s", 10, 30),
     "export": Job(_export, "s", 5, 15),
+    "export overlay": Job(partial(_export, formats="overlay"), "s", 5, 15),
+    "export fbx": Job(_export_fbx, "s", 10, 30),
     "merge": Job(_merge, "s", 10, 30),
     "live": Job(_live, "s", 3, 3),
     "eval 2d": Job(_eval_2d, "photos", 5, 5),

@@ -14,19 +14,24 @@ from kinetrace.core.files import staging_folder
 from kinetrace.media.source import open_source
 
 _MAX_FRAMES = 300  # of the original
+_ENCODER_OPTIONS = {
+    "libx264": {"crf": "20"},
+    "libx265": {"crf": "20", "preset": "ultrafast", "x265-params": "log-level=0:open-gop=0"},
+}
 
 
-def loop_clip(original: Path, size: tuple[int, int], rate: int, seconds: int) -> Path:
+def loop_clip(original: Path, size: tuple[int, int], rate: int, seconds: int, codec: str = "libx264") -> Path:
     """Plays the original forwards and backwards in a loop, letterboxed to `size`."""
+    prefix = "" if codec == "libx264" else f"{codec}-"
 
     def write_cycle(path: Path) -> None:
         images = _read_images(original, 0, _MAX_FRAMES)
-        _encode(images + images[-2:0:-1], path, size, rate)
+        _encode(images + images[-2:0:-1], path, size, rate, codec)
 
     def write_repeated(path: Path) -> None:
-        _repeat(_cached_clip(original, size, rate, "cycle", write_cycle), path, rate * seconds)
+        _repeat(_cached_clip(original, size, rate, f"{prefix}cycle", write_cycle), path, rate * seconds)
 
-    return _cached_clip(original, size, rate, f"{seconds}s", write_repeated)
+    return _cached_clip(original, size, rate, f"{prefix}{seconds}s", write_repeated)
 
 
 def cut_clip(original: Path, size: tuple[int, int], rate: int, first: int, seconds: int) -> Path:
@@ -50,10 +55,10 @@ def _read_images(original: Path, first: int, count: int) -> list[np.ndarray]:
     return [frame.rgb() for frame in itertools.islice(open_source(original).frames(), first, first + count)]
 
 
-def _encode(images: list[np.ndarray], path: Path, size: tuple[int, int], rate: int) -> None:
+def _encode(images: list[np.ndarray], path: Path, size: tuple[int, int], rate: int, codec: str = "libx264") -> None:
     scale = min(size[0] / images[0].shape[1], size[1] / images[0].shape[0])
     with av.open(path, "w", format="mp4") as file:
-        stream = file.add_stream("libx264", rate, {"crf": "20"})
+        stream = file.add_stream(codec, rate, _ENCODER_OPTIONS[codec])
         stream.width, stream.height, stream.thread_type = *size, "AUTO"
         for image in images:
             enlarged = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
