@@ -98,9 +98,13 @@ def _cores_in_quota(quota_and_period: list[int]) -> list[int]:
 
 
 @contextmanager
-def local_executor(worker_count: int, task_count: int) -> Iterator[TaskExecutor]:
-    """With fewer tasks than workers, each worker gets more cores."""
-    pool_id, cores = uuid.uuid4().hex, max(_MIN_CORES_PER_WORKER, allowed_cores() // min(worker_count, task_count))
+def local_executor(worker_count: int, task_count: int, brief_tasks: bool = False) -> Iterator[TaskExecutor]:
+    """With fewer tasks than workers, each worker gets more cores.
+
+    `brief_tasks` leave no core idle for long, so a worker does without a second thread and its copy of each network.
+    """
+    min_cores = 1 if brief_tasks else _MIN_CORES_PER_WORKER
+    pool_id, cores = uuid.uuid4().hex, max(min_cores, allowed_cores() // min(worker_count, task_count))
     with ThreadPoolExecutor(worker_count, "worker") as threads:
         try:
             yield TaskExecutor(lambda work: threads.submit(workers.call, pool_id, cores, work), lambda: worker_count)

@@ -178,7 +178,8 @@ class _ParallelRun:
         if not tasks:
             return
         if self.cluster is None:
-            context = executors.local_executor(self.worker_count, len(tasks))
+            only_photos = all(cache_keys.input_kind(task.input.sources) == "photo" for task in tasks)
+            context = executors.local_executor(self.worker_count, len(tasks), brief_tasks=only_photos)
         else:
             context = executors.cluster_executor(self.cluster, self.worker_count)
         with context as executor:
