@@ -55,8 +55,8 @@ def joint_angles(motion: Motion, foot_roll: bool = True, seen_twists: np.ndarray
     sensed = np.zeros(motion.states.shape, bool) if motion.sensed is None else motion.sensed
     per_row = motion.rotations, motion.states, sensed, np.zeros_like(sensed) if seen_twists is None else seen_twists
 
-    def compute(rotations: np.ndarray, *flags: np.ndarray) -> np.ndarray:
-        result = _compute_angles(rotations.astype(float, copy=False), *flags, foot_roll=foot_roll)
+    def compute(rotations: np.ndarray, states: np.ndarray, sensed: np.ndarray, seen: np.ndarray) -> np.ndarray:
+        result = _compute_angles(rotations.astype(float, copy=False), states, sensed, seen, foot_roll)
         return result.astype(storage_type(result, len(motion.times)), copy=False)
 
     degrees = apply_in_chunks(compute, *per_row)

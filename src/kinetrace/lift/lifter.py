@@ -220,7 +220,7 @@ def lift_in_blocks(
     arrays: list[
         np.ndarray
     ] = []  # filled in place: concatenating blocks leaves holes in the heap as large as the track
-    capacity, filled = np.ptp(np.searchsorted(recording.frames, keypoints.frames)) + 1, 0
+    capacity, filled = int(np.ptp(np.searchsorted(recording.frames, keypoints.frames))) + 1, 0
     for first in range(0, len(keypoints.frames), _BLOCK_ROWS):
         rows = slice(first, first + _BLOCK_ROWS + 1)  # includes the next block's first row, to fill a gap between them
         (start, stop), frames = keypoints.times[rows][[0, -1]], keypoints.frames[rows]
