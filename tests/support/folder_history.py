@@ -20,6 +20,7 @@ from support.dances import dance, write_joints
 from support.rigs import cameras_around, write_view
 
 USER_NAMES = ("angles.csv", "gait.csv", "report.html", "score.csv", "person1.bvh", "notes.txt", "openpose/notes.txt")
+USER_NAMES += ("class.csv", "changes.csv", "pupils/notes.txt", "pupils/clip-csv/notes.txt")
 # Kills the process just before a given rename, which is the only way in which a visible file changes.
 _KILLED_COMMAND = """
 import itertools, os, signal, sys
@@ -48,6 +49,7 @@ class FolderHistory:
         self.out.mkdir(parents=True)
         self.expected, self.log, self.counter = {}, [], itertools.count()
         self.commands = [self.run, self.run, self.batch, self.score, self.export, *[self.fuse] * with_fuse]
+        self.commands += [self.score_class, self.compare, self.correct]
         for seed, day in enumerate(("monday", "tuesday")):
             (self.inputs / day).mkdir(parents=True)
             write_joints(self.inputs / day / "clip.csv", dance(seed, np.arange(20) / 30))
@@ -91,17 +93,29 @@ class FolderHistory:
         return ["score", self.random.choice(self.clips()), "upright"]
 
     def export(self):
-        return ["export", self.out, "--to", self.formats() or "trc", *self.random.choice([[], ["--person", "1"]])]
+        options = self.random.choice([[], ["--person", "1"], ["--cutoff", "6"]])
+        return ["export", self.out, "--to", self.formats() or "trc", *options]
+
+    def score_class(self):
+        return ["score", *self.random.choices(self.clips(), k=2), "upright"]
+
+    def compare(self):
+        return ["compare", *self.random.choices(self.clips(), k=2)]
+
+    def correct(self):
+        return ["edit", self.out, "--export", self.formats()]
 
     def clips(self):
         return sorted(self.inputs.glob("*/clip.csv"))
 
     def formats(self):
-        return ",".join(self.random.sample(["csv", "bvh", "openpose", "report"], self.random.randrange(3)))
+        return ",".join(
+            self.random.sample(["csv", "bvh", "openpose", "report", "dlc", "fbx"], self.random.randrange(3))
+        )
 
     def choose_command(self):
         arguments = self.random.choice(self.commands)()
-        output = [] if arguments[0] == "export" else ["-o", self.out]
+        output = [] if arguments[0] in ("export", "edit") else ["-o", self.out]
         self.log.append(" ".join(map(str, arguments)))
         return list(map(str, [*arguments, *output]))
 
@@ -122,7 +136,10 @@ class FolderHistory:
         error = result.exception
         refusals = ("holds the result of another", "not from an earlier run", "holds another capture")
         no_capture = arguments[0] == "export" and not (self.out / "capture.npz").exists()
-        assert not error or no_capture or any(text in f"{error} {result.output}" for text in refusals), self.log
+        uneditable = arguments[0] == "edit" and isinstance(error, kinetrace.InputError)
+        assert not error or no_capture or uneditable or any(text in f"{error} {result.output}" for text in refusals), (
+            self.log
+        )
         return not error
 
     def kill(self):
@@ -159,7 +176,7 @@ class FolderHistory:
         self.log.append(f"edit {path}")
         if path.exists():
             self.expected.pop(digest(path), None)
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("a") as file:
             file.write(f"\nremark {next(self.counter)}\n")
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support.dances import squats, write_joints
+from support.formats.characters import write_character
 from support.media.disc_video import disc_capture, disc_frames
 from support.media.videos import write_video
 from support.rigs import cameras_around, write_view
@@ -28,8 +29,9 @@ def test_no_file_of_a_batch_names_a_folder(tmp_path, monkeypatch):
     write_view(private / "a.csv", camera, seconds=0.3)
     (private / "empty.mp4").touch()
     write_calibration(private / "rig.toml", {"a": camera}, [0.0])
-    formats = "csv,report,trc,mot,c3d,bvh,glb,coco,openpose"
-    kinetrace.run(private, tmp_path / "out", calibration=private / "rig.toml", export=formats)
+    formats = "csv,report,trc,mot,c3d,bvh,glb,coco,openpose,fbx,scene,dlc"
+    options = {"calibration": private / "rig.toml", "character": write_character(private)}
+    kinetrace.run(private, tmp_path / "out", export=formats, **options)
     files = [path for path in (tmp_path / "out").rglob("*") if path.is_file()]
     assert not [path for path in files if b"patient-x" in path.read_bytes() or bytes(tmp_path) in path.read_bytes()]
     loaded = kinetrace.load(tmp_path / "out/a")
