@@ -26,8 +26,8 @@ def track_in_another_order(monkeypatch, orders):
     """At each quality in `orders`, only the people with those IDs are found, and they are numbered in that order."""
     capture_view = single_view.capture_view
 
-    def renumbered(source, options, progress, data=None):
-        capture = capture_view(source, options, progress, data)
+    def renumbered(source, options, progress, data=None, video_cache=None):
+        capture = capture_view(source, options, progress, data, video_cache)
         by_id = {person.id: person for person in capture.people}
         order = enumerate(orders.get(options.quality, by_id), start=1)
         return replace(capture, people=tuple(replace(by_id[old], id=new) for new, old in order))

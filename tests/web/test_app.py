@@ -44,11 +44,16 @@ def views(tmp_path_factory):
 def runs(monkeypatch):
     """The sources that were tracked."""
     sources, run = [], single_view.capture_view
-    monkeypatch.setattr(single_view, "capture_view", lambda source, *rest: sources.append(source) or run(source, *rest))
+
+    def record_source(source, *arguments, **keywords):
+        sources.append(source)
+        return run(source, *arguments, **keywords)
+
+    monkeypatch.setattr(single_view, "capture_view", record_source)
     return sources
 
 
-def track_endlessly(source, options, progress):
+def track_endlessly(source, options, progress, video_cache):
     while not threading.Event().wait(0.01):
         progress("Tracking", 3, 10)
 
