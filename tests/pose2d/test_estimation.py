@@ -136,7 +136,7 @@ def test_hdr_matches_sdr_within_a_hundredth_of_body_height(tmp_path, walking, up
 def test_a_person_is_found_at_any_angle(tmp_path, walking, upright, degrees):
     matrix = cv2.getRotationMatrix2D((180, 120), degrees, 1) + np.array([[0, 0, 20], [0, 0, 80]])
     path = write_video(tmp_path / "a.mp4", [cv2.warpAffine(image, matrix, (400, 400)) for image in walking])
-    (person,) = kinetrace.capture(path).people
+    (person,) = kinetrace.capture(path, rotate=0).people
     expected = upright.points @ matrix[:, :2].T + matrix[:, 2]
     assert np.median(np.linalg.norm(person.keypoints.points - expected, axis=-1)[:, LIMBS]) < 3
 
