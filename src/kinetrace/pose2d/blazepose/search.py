@@ -43,8 +43,10 @@ class TileSearcher:
         other_tiles += [whole.adjust(rotation=rotation) for rotation in config.rotated_tiles_rad]
         guesses = [whole.adjust(config.centre_roi_scale, rotation) for rotation in config.centre_rois_rad]
         for more_tiles, rois in (([], guesses[:1]), (other_tiles, []), ([], guesses[1:])):
-            if any(pose.score >= config.centre_filled_score and _fills_centre(pose.roi, whole) for pose in found):
-                break
+            filled = any(pose.score >= config.centre_filled_score and _fills_centre(pose.roi, whole) for pose in found)
+            # Where there are several people, the other tiles may show one more.
+            if filled and not (more_tiles and sum(pose.score >= config.plausible_score for pose in found) > 1):
+                continue
             known = [pose for pose in found if pose.score >= config.explaining_score]
             found = merge_duplicates(found + self.find(frame, more_tiles, rois, known, min_detection_score), duplicates)
         people = [pose for pose in found if pose.score >= config.plausible_score]
