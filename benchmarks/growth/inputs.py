@@ -6,6 +6,7 @@ import itertools
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -175,8 +176,9 @@ def edited_table(data: Path, seconds: int) -> tuple[Path, Path]:
 
     def make(folder: Path) -> None:
         track = kinetrace.load(capture).people[0].keypoints
-        track.points[::10, track.skeleton.index("left_wrist")] += 30
-        write_keypoints(folder / "keypoints2d.csv", {1: track})
+        points = track.points.copy()
+        points[::10, track.skeleton.index("left_wrist")] += 30
+        write_keypoints(folder / "keypoints2d.csv", {1: replace(track, points=points)})
 
     return capture, _cached_folder(f"edited-{seconds}s", make) / "keypoints2d.csv"
 
