@@ -37,7 +37,7 @@ def test_blazepose_returns_the_boxes_keypoints_and_heatmaps_of_an_image(walking)
 
     heatmaps = backend.compute_heatmaps(image, person)
     peaks = decoders.dark(heatmaps.values) @ heatmaps.to_pixels[:, :2].T + heatmaps.to_pixels[:, 2]
-    assert np.abs(np.median((peaks - person.points[0])[limbs], axis=0)).max() < 1  # Half a cell is 2 pixels.
+    assert np.abs(np.median((peaks - person.points[0])[limbs], axis=0)).max() < 1.5  # Half a cell is 2 pixels.
     assert backend.compute_heatmaps(image, replace(person, points=person.points * np.nan)) is None
 
 

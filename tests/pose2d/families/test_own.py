@@ -48,8 +48,8 @@ def test_a_flip_test_agrees_with_the_plain_pass(dots_image):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"detector": lit_box}, r"kinetrace.OwnDetector\(function\)"),
-        ({"model": OwnDetector(lit_box)}, "kinetrace.OwnModel"),
+        ({"detector": lit_box}, "`detector` must be .* an OwnDetector.* got a function"),
+        ({"model": OwnDetector(lit_box)}, "`model` must be .* an OwnModel"),
         ({"detector": OwnDetector(lambda _: [[1, 2, 3, 4]])}, r"returned shape \(1, 4\) .* It must return \(N, 5\)"),
         ({"detector": "none", "model": OwnModel(dot_centres)}, r"dot_centres: .* must return \(1, 17, 3\)"),
     ],
