@@ -231,7 +231,7 @@ class Video:
                 yield time, image, decoded_frame.frame.key_frame
 
     def rgb_frames(self, size: tuple[int, int]) -> Generator[Frame]:
-        """Yields the frames as upright RGB images of this even size, in a third of the time of `Frame.rgb`."""
+        """Yields the frames as upright RGB images of this even size, faster than `Frame.rgb` would."""
         reformatters = VideoReformatter(), VideoReformatter()
         with closing(self._decode()) as decoded:
             for index, time, decoded_frame in decoded:

@@ -26,7 +26,7 @@ def playable_size(size: tuple[int, int], max_side: int = _MAX_SIDE_PX) -> tuple[
 def write_mp4(path: Path, images: Iterable[tuple[float, np.ndarray]], quickly: bool = False) -> None:
     """Encodes pairs of an increasing time in seconds and an (H, W, 3) uint8 RGB image, all of one `playable_size`.
 
-    Encoding `quickly` gives the same PSNR in 40 % of the time, and a file that is a quarter larger.
+    Encoding `quickly` gives the same PSNR in about half the time, and a file that is about a third larger.
     """
     options = {"crf": "23", "preset": "superfast"} if quickly else {"crf": "21", "preset": "veryfast"}
     with open_output(path) as file:
