@@ -17,7 +17,7 @@ from support.printed_boards import camera_at, charuco_print, checker_print, rend
 from support.rigs import STATURE, cameras_around, wandering, write_view
 from support.training.lifter_recipes import write_walks
 from support.training.puppets import write_puppets
-from support.walkers import walking
+from support.walkers import walk_over_ground, walking
 
 import kinetrace
 from benchmarks.animation.characters import CHARACTERS
@@ -99,10 +99,13 @@ def _write_motions(folder):
     (folder / "routines").mkdir()
     for name, positions in (("dance", dance(0, _TIMES)), ("squats", squats([1, 1, 1]))):
         write_joints(folder / "routines" / f"{name}.csv", positions)
-    capture = kinetrace.capture(write_joints(folder / "teacher.csv", wandering(_TIMES)))
-    capture.export(folder / "made", ["bvh", "c3d"])
-    shutil.copy(folder / "made" / "person1.bvh", folder / "teacher.bvh")
-    shutil.copy(folder / "made" / "person1.c3d", folder / "walking.c3d")
+    for name, suffix, positions in (
+        ("teacher", "bvh", wandering(_TIMES)),
+        ("walking", "c3d", walk_over_ground(_TIMES, 0)),
+    ):
+        kinetrace.capture(write_joints(folder / f"{name}.csv", positions)).export(folder / name, [suffix])
+        shutil.move(folder / name / f"person1.{suffix}", folder / f"{name}.{suffix}")
+        shutil.rmtree(folder / name)
 
 
 def _write_keypoints(folder):

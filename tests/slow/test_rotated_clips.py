@@ -45,7 +45,7 @@ def test_at_any_angle_the_error_is_at_most_one_and_a_half_times_the_upright_erro
     truth = large.points[np.searchsorted(large.frames, range(120, 150))] / 2 - [160, 256]
     matrix = cv2.getRotationMatrix2D((180, 120), degrees, 1) + np.array([[0, 0, 20], [0, 0, 80]])
     path = write_video(tmp_path / "a.mp4", [cv2.warpAffine(image, matrix, (400, 400)) for image in walking])
-    found = kinetrace.capture(path).people[0].keypoints.points
+    found = kinetrace.capture(path, rotate=0).people[0].keypoints.points
     unrotated = (found - 0.5 - matrix[:, 2]) @ matrix[:, :2] + 0.5  # OpenCV's matrix counts from a pixel's centre
     error, upright_error = (np.linalg.norm(points - truth, axis=-1)[:, LIMBS].mean() for points in (unrotated, upright))
     assert error <= 1.5 * upright_error
