@@ -44,7 +44,7 @@ def test_from_a_dropped_video_to_a_download(app, open_url, walking, tmp_path):
     expect(page.get_by_label("Height")).to_have_value("1.52")
     expect(page.get_by_role("radio", name="Person 2")).to_be_checked()
 
-    page.get_by_text("Download").click()
+    page.get_by_text("Download", exact=True).click()
     with page.expect_download() as download:
         page.get_by_role("button", name="Tables").click()
     assert download.value.suggested_filename == "two-csv.zip"
@@ -114,7 +114,7 @@ def test_a_download_that_is_being_made_survives_a_reload(app, open_url, tmp_path
     monkeypatch.setattr(exports, "write", lambda *given, **named: release.wait(120) and write(*given, **named))
     AppClient(app.address).upload(write_view(tmp_path / "a.csv", cameras_around(2)[0], seconds=1))
     page = open_url(app.address)
-    page.get_by_text("Download").click()
+    page.get_by_text("Download", exact=True).click()
     page.get_by_role("button", name="BVH").click()
     expect(page.locator(".menu summary")).to_have_text("Preparing…")
     page.reload()
