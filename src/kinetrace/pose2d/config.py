@@ -235,7 +235,7 @@ class LinkingConfig:
     # After any longer absence, or a cut, appearance alone decides.
     return_appearance: float = 7.0  # the gate if nobody new has come meanwhile
     min_turn_size: float = 0.6  # of the absent person's size, from which a newcomer counts in that
-    strict_return_appearance: float = 2.0  # otherwise; two people in black can be as close as 2.5
+    strict_return_appearance: float = 1.2  # otherwise; two people in black can be as close as 1.8
     cut_appearance: float = 14.0  # for two people who are never in the same shot, whose viewpoints and lighting differ
     trunk_appearance: float = 5.0  # the same for the trunk alone, since lines may be drawn over the limbs
     max_return_candidates: int = 50  # the people who left most recently
