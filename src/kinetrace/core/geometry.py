@@ -13,7 +13,12 @@ _BODY_MARGINS = np.array([0.08, 0.12, 0.08, 0.04])
 
 def unit_vector(vectors: np.ndarray) -> np.ndarray:
     """Scales (..., D) vectors to length 1. A zero vector stays zero."""
-    return vectors / np.maximum(np.sqrt(np.einsum("...i,...i->...", vectors, vectors))[..., None], 1e-12)
+    return vectors / np.maximum(vector_length(vectors)[..., None], 1e-12)
+
+
+def vector_length(vectors: np.ndarray) -> np.ndarray:
+    """The (...) lengths of (..., D) real vectors. `np.linalg.norm` is several times slower along a short axis."""
+    return np.sqrt(np.einsum("...i,...i->...", vectors, vectors))
 
 
 def cross_product(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -34,15 +39,15 @@ def cross_matrix(vectors: np.ndarray) -> np.ndarray:
 
 def rotation_from_vector(vectors: np.ndarray) -> np.ndarray:
     """Converts (..., 3) rotation vectors (axis times angle in radians) to (..., 3, 3) matrices."""
-    angle = np.linalg.norm(vectors, axis=-1)[..., None, None]
-    cross = cross_matrix(unit_vector(vectors))
-    return np.eye(3, dtype=vectors.dtype) + np.sin(angle) * cross + (1 - np.cos(angle)) * (cross @ cross)
+    angle = vector_length(vectors)[..., None]
+    axis_part = vectors * (np.sin(angle / 2) / np.maximum(angle, 1e-30))
+    return _rotation_from_unit_quaternion(np.concatenate([np.cos(angle / 2), axis_part], axis=-1))
 
 
 def rotation_between(start: np.ndarray, end: np.ndarray) -> np.ndarray:
     """Returns the (..., 3, 3) smallest rotations from directions `start` to `end`, which must not be opposite."""
     axis = cross_product(np.asarray(start), np.asarray(end))
-    angle = np.arctan2(np.linalg.norm(axis, axis=-1), np.sum(start * end, axis=-1))
+    angle = np.arctan2(vector_length(axis), (start * end).sum(axis=-1))
     return rotation_from_vector(unit_vector(axis) * angle[..., None])
 
 
@@ -83,25 +88,49 @@ def align_similarity(points: np.ndarray, target: np.ndarray) -> np.ndarray:
 
 def rotation_from_quaternion(quaternions: np.ndarray) -> np.ndarray:
     """Converts (..., 4) quaternions, which need not be normalised, to (..., 3, 3) matrices."""
-    return rotation_from_vector(_vector_from_quaternion(quaternions))
+    return _rotation_from_unit_quaternion(unit_vector(quaternions))
+
+
+def _rotation_from_unit_quaternion(quaternions: np.ndarray) -> np.ndarray:
+    products = np.einsum("...i,...j->...ij", quaternions, quaternions).reshape(-1, 16)
+    matrices = products @ _QUATERNION_PRODUCTS.astype(products.dtype, copy=False)
+    matrices[:, ::4] += 1
+    return matrices.reshape(*quaternions.shape[:-1], 3, 3)
+
+
+def _quaternion_products() -> np.ndarray:
+    """(16, 9) the linear map from a unit quaternion's q q^T to R - I, which is 2 w [v]x + 2 [v]x [v]x."""
+    basis, table = cross_matrix(np.eye(3)), np.zeros((4, 4, 3, 3))
+    table[0, 1:], table[1:, 1:] = 2 * basis, 2 * basis[:, None] @ basis
+    return table.reshape(16, 9)
+
+
+def _rotation_entries() -> np.ndarray:
+    """(9, 16) the linear map from a rotation matrix to its quaternion's 4 q q^T - I."""
+    basis, table = np.eye(9).reshape(9, 3, 3), np.empty((9, 4, 4))
+    table[:, 0, 0] = trace = np.trace(basis, axis1=1, axis2=2)
+    table[:, 1:, 1:] = basis + basis.swapaxes(1, 2) - trace[:, None, None] * np.eye(3)
+    table[:, 0, 1:] = table[:, 1:, 0] = basis[:, [2, 0, 1], [1, 2, 0]] - basis[:, [1, 2, 0], [2, 0, 1]]
+    return table.reshape(9, 16)
+
+
+_QUATERNION_PRODUCTS, _ROTATION_ENTRIES = _quaternion_products(), _rotation_entries()
 
 
 def _vector_from_quaternion(quaternions: np.ndarray) -> np.ndarray:
     quaternions = np.where(quaternions[..., :1] < 0, -quaternions, quaternions)
     axis = quaternions[..., 1:]
-    return unit_vector(axis) * 2 * np.arctan2(np.linalg.norm(axis, axis=-1), quaternions[..., 0])[..., None]
+    return unit_vector(axis) * 2 * np.arctan2(vector_length(axis), quaternions[..., 0])[..., None]
 
 
 def quaternion_from_rotation(rotations: np.ndarray) -> np.ndarray:
     """Converts (..., 3, 3) matrices to (..., 4) unit quaternions with w >= 0."""
-    trace = np.trace(rotations, axis1=-2, axis2=-1)[..., None, None]
+    entries = rotations.reshape(-1, 9)
     # This is 4 q q^T. Its largest row gives q with the least rounding error.
-    outer = np.empty((*rotations.shape[:-2], 4, 4), rotations.dtype)
-    outer[..., :1, :1] = 1 + trace
-    outer[..., 1:, 1:] = rotations + rotations.swapaxes(-1, -2) + (1 - trace) * np.eye(3)
-    outer[..., 0, 1:] = outer[..., 1:, 0] = rotations[..., [2, 0, 1], [1, 2, 0]] - rotations[..., [1, 2, 0], [2, 0, 1]]
-    best = np.diagonal(outer, axis1=-2, axis2=-1).argmax(axis=-1)
-    quaternions = unit_vector(np.take_along_axis(outer, best[..., None, None], axis=-2)[..., 0, :])
+    outer = entries @ _ROTATION_ENTRIES.astype(np.promote_types(entries.dtype, np.float32), copy=False)
+    outer[:, ::5] += 1
+    best = outer.reshape(-1, 4, 4)[np.arange(len(outer)), outer[:, ::5].argmax(axis=1)]
+    quaternions = unit_vector(best).reshape(*rotations.shape[:-2], 4)
     return np.where(quaternions[..., :1] < 0, -quaternions, quaternions)
 
 

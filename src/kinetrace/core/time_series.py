@@ -158,25 +158,35 @@ def is_covered(at: np.ndarray, frames: np.ndarray, times: np.ndarray) -> np.ndar
 
 def frame_period(times: np.ndarray) -> float:
     """Returns the median interval between rows in seconds, or 1 for a single row."""
-    return float(np.median(np.diff(times))) if len(times) > 1 else 1.0
+    return float(median(times[1:] - times[:-1])) if len(times) > 1 else 1.0
+
+
+def median(values: np.ndarray) -> np.ndarray:
+    """`np.median` along the first axis, for values without NaN. It is several times faster up to thousands of rows."""
+    ordered = np.sort(values, axis=0)
+    return (ordered[(len(values) - 1) // 2] + ordered[len(values) // 2]) / 2
 
 
 def true_runs(flags: np.ndarray) -> list[slice]:
     """Returns a slice for each run of consecutive True values in (T,) flags."""
-    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
+    padded = np.zeros(len(flags) + 2, bool)
+    padded[1:-1] = flags
+    edges = (padded[1:] != padded[:-1]).nonzero()[0].reshape(-1, 2)
     return [slice(start, stop) for start, stop in edges.tolist()]
 
 
 def moving_sum(values: np.ndarray, times: np.ndarray, radius_s: float) -> np.ndarray:
     """Sums (T, ...) values over a window of `radius_s` seconds on each side of every row."""
-    totals = np.concatenate([np.zeros((1, *values.shape[1:])), values.cumsum(axis=0, dtype=float)])
-    return totals[np.searchsorted(times, times + radius_s, "right")] - totals[np.searchsorted(times, times - radius_s)]
+    totals = np.zeros((len(values) + 1, *values.shape[1:]))
+    values.cumsum(axis=0, dtype=float, out=totals[1:])
+    stops, starts = times.searchsorted(times + radius_s, "right"), times.searchsorted(times - radius_s)
+    return totals.take(stops, axis=0) - totals.take(starts, axis=0)
 
 
 def moving_average(values: np.ndarray, times: np.ndarray, radius_s: float) -> np.ndarray:
     """Averages (T, ...) values over a window of `radius_s` seconds on each side of every row."""
-    counts = moving_sum(np.ones((len(times), *[1] * (values.ndim - 1))), times, radius_s)
-    return moving_sum(values, times, radius_s) / counts
+    counts = times.searchsorted(times + radius_s, "right") - times.searchsorted(times - radius_s)
+    return moving_sum(values, times, radius_s) / counts.reshape(-1, *[1] * (values.ndim - 1))
 
 
 def interpolate_gaps(values: np.ndarray, times: np.ndarray, at: np.ndarray | None = None) -> np.ndarray:
@@ -184,8 +194,9 @@ def interpolate_gaps(values: np.ndarray, times: np.ndarray, at: np.ndarray | Non
 
     A joint that is never known stays NaN.
     """
-    at = times if at is None else at
-    known = ~np.isnan(values).any(axis=-1)
+    if at is None and np.isfinite(values).all():
+        return values.astype(float, order="C")
+    at, known = times if at is None else at, ~np.isnan(values).any(axis=-1)
     result = np.full((len(at), *values.shape[1:]), np.nan)
     for joint in np.flatnonzero(known.any(axis=0)):
         result[:, joint] = interpolate(at, times[known[:, joint]], values[known[:, joint], joint])
@@ -199,4 +210,4 @@ def estimate_noise_std(values: np.ndarray) -> float:
     """
     differences = np.abs(np.diff(values, 4, axis=0)) if len(values) > 4 else np.empty(0)
     differences = differences[~np.isnan(differences)]
-    return float(np.median(differences) / (0.6745 * np.sqrt(70))) if len(differences) else 0.0
+    return float(median(differences) / (0.6745 * np.sqrt(70))) if len(differences) else 0.0
