@@ -18,6 +18,7 @@ GAIT_ANGLES = (
     *("hip_adduction", "pelvis_obliquity", "trunk_forward_lean"),
 )
 _SIDES: tuple[FootSide, FootSide] = ("left", "right")
+_TIME_TOLERANCE_S = 1e-6  # a limit of a partial cycle can fall exactly on a sample, and rounding must not decide
 
 Walk = tuple[GaitStep, ...]
 
@@ -56,7 +57,8 @@ def normalise_cycles(person: Person, walks: Sequence[Walk]) -> tuple[GaitCycle, 
                 max(np.searchsorted(person.motion.times, start) - 1, 0), np.searchsorted(person.motion.times, end) + 1
             )
             frames, seconds = person.motion.frames[rows], person.motion.times[rows]
-            inside = (is_covered(at, frames, seconds) & (at >= earliest) & (at <= latest))[:, None]
+            within_limits = (at >= earliest - _TIME_TOLERANCE_S) & (at <= latest + _TIME_TOLERANCE_S)
+            inside = (is_covered(at, frames, seconds) & within_limits)[:, None]
             curves, sds = (np.where(inside, interpolate(at, seconds, each[rows]), np.nan) for each in (degrees, sd))
             cycles.append(GaitCycle(side, start, end, complete, curves, sds))
     return tuple(sorted(cycles, key=lambda cycle: cycle.start_s))
