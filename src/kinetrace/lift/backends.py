@@ -1,7 +1,9 @@
 """Runs a lifter's network, which is an ONNX file or a Python object, over a track of any length and frame rate."""
 
+import math
 from abc import ABC, abstractmethod
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +26,7 @@ from kinetrace.lift.spec import LifterSpec
 from kinetrace.models.runtimes.openvino_cpu import OpenVinoNetwork
 
 _CHUNK_FRAMES = 512  # in one call of the network, which bounds its memory
+_WARM_COPIES = 2  # one for each chunk of a clip of half a minute
 # The values of `LifterSpec.middle`, `size` and `rises` for Human3.6M.
 _H36M_CENTRE, _H36M_SPREAD = (0.0, -0.09), 0.2
 _H36M_MIDLINE_FRACTIONS = (("pelvis", 0.0), ("spine", 0.52), ("thorax", 1.13), ("neck", 1.24), ("head", 1.46))
@@ -90,36 +93,56 @@ class LifterBackend(ABC):
             passes.append((mirror_points(points, spec.inputs), confidence[:, spec.inputs.mirror]))
         all_points, all_confidence = zip(*passes, strict=True)
         features = self._features(np.stack(all_points), np.stack(all_confidence), context)
-        width = _CHUNK_FRAMES + spec.behind + spec.ahead
-        chunks = [features[:, start : start + width] for start in range(first, length, _CHUNK_FRAMES)]
-        with ThreadPoolExecutor(usable_cores(), "lift") as pool:
-            results = pool.map(self, chunks) if len(chunks) > 1 else map(self, chunks)
-            joints = np.concatenate([outputs[0] for outputs in results], axis=1)
+        joints = self._predict_static(features) if length == 1 else self._predict_rows(features, first)
         return (joints[0] + joints[1][:, spec.outputs.mirror] * [-1, 1, 1]) / 2 if flip else joints[0]
 
     def _features(self, points: np.ndarray, confidence: np.ndarray, context: TrackContext) -> np.ndarray:
-        """(N, behind + T + ahead, F) features from (N, T, J) points."""
+        """(N, T, F) features from (N, T, J) points."""
         spec = self.spec
-        padding = ((0, 0), (spec.behind, spec.ahead), (0, 0))
         if spec.encoding == "picture":
-            return np.pad(interleave_xy(points), padding, mode="edge")
-        # As in training, every joint is missing beyond the ends of a clip, and a photo is repeated to fill the window.
-        features = encode(points, confidence, not spec.ahead, context if spec.context else None)
-        return np.pad(features, padding, "edge") if points.shape[1] == 1 else np.pad(features, padding)
+            return interleave_xy(points)
+        return encode(points, confidence, not spec.ahead, context if spec.context else None)
+
+    def _predict_rows(self, features: np.ndarray, first: int) -> np.ndarray:
+        """(N, T - first, K, 3) metres from (N, T, F) features."""
+        spec, count = self.spec, features.shape[1] - first
+        # As in training, every joint of a body is missing beyond the ends of a clip.
+        padding = ((0, 0), (spec.behind, spec.ahead), (0, 0))
+        padded = np.pad(features, padding, "edge") if spec.encoding == "picture" else np.pad(features, padding)
+        size = math.ceil(count / math.ceil(count / _CHUNK_FRAMES))  # equal chunks keep the cores equally busy
+        width = size + spec.behind + spec.ahead
+        chunks = [padded[:, start : start + width] for start in range(first, first + count, size)]
+        with ThreadPoolExecutor(usable_cores(), "lift") as pool:
+            results = pool.map(self, chunks) if len(chunks) > 1 else map(self, chunks)
+            return np.concatenate([outputs[0] for outputs in results], axis=1)
+
+    def _predict_static(self, features: np.ndarray) -> np.ndarray:
+        """(N, 1, K, 3) metres from a photo's (N, 1, F) features. As in training, they fill the whole window."""
+        return self(features.repeat(self.spec.behind + 1 + self.spec.ahead, axis=1))[0]
 
 
 class OnnxLifterBackend(OpenVinoNetwork, LifterBackend):
-    """An ONNX file from `kinetrace train lifter`."""
+    """An ONNX file from `kinetrace train lifter`. To `validate` it, it is compiled and run once."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, validate: bool = True) -> None:
         try:
             super().__init__(path, ("joints",), exact=True)
             self.spec = LifterSpec.from_metadata(self.metadata)
-            blank = np.zeros((1, len(self.spec.inputs)))
-            probe = self._predict(blank.astype(complex), blank, flip=False, context=NO_CONTEXT)
-            probe.reshape(len(self.spec.outputs), 3)
+            if validate:
+                blank = np.zeros((1, len(self.spec.inputs)))
+                probe = self._predict(blank.astype(complex), blank, flip=False, context=NO_CONTEXT)
+                probe.reshape(len(self.spec.outputs), 3)
         except (OSError, RuntimeError, KeyError, TypeError, ValueError, InputError, ModelError) as error:
             raise InputError(f"{path}: this is not a lifter. Give a file from `kinetrace train lifter`.") from error
+
+    def warm_up(self) -> None:
+        """Loads the copies of the network that a clip's first chunks use. Call it on another thread, to save time."""
+        blank = np.zeros((2, 2, len(self.spec.inputs)))
+        features = self._features(blank.astype(complex), blank, NO_CONTEXT)
+        batch = np.pad(features, ((0, 0), (self.spec.behind, self.spec.ahead), (0, 0)))
+        with ExitStack() as in_use:
+            for _ in range(min(usable_cores(), _WARM_COPIES)):
+                in_use.enter_context(self.run(batch))
 
 
 class PythonLifterBackend(LifterBackend):

@@ -7,7 +7,7 @@ misplaces a swinging knee by more than the lifter does.
 
 import numpy as np
 
-from kinetrace.core.geometry import rotation_from_vector, unit_vector
+from kinetrace.core.geometry import cross_product, rotation_from_vector, unit_vector
 from kinetrace.core.skeleton import BODY, both_sides
 
 _SHOULDERS, _ELBOWS, _WRISTS, _HANDS = (BODY.indices(both_sides(p)) for p in ("shoulder", "elbow", "wrist", "hand"))
@@ -21,7 +21,7 @@ def correct_elbows(poses: np.ndarray, pixels: np.ndarray, confidence: np.ndarray
     """(T, J, 3) `poses` in the axes of a camera that looks at them, given (T, J, 2) pixels and their confidence."""
     upper, lower = _arm_bones(poses)
     directions = unit_vector(upper), unit_vector(lower)
-    axis, lifted = unit_vector(np.cross(upper, lower)), _image_bend(upper, lower)
+    axis, lifted = unit_vector(cross_product(upper, lower)), _image_bend(upper, lower)
 
     def flex(radians: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
         half = rotation_from_vector(axis * np.expand_dims(radians, -1) / 2)

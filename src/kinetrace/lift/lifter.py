@@ -18,7 +18,7 @@ from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import MAX_FILLED_GAP_S, State
 from kinetrace.core.options import DIRECT_LIFTER, lifter_name
 from kinetrace.core.skeleton import BODY, LIMB_JOINTS, Skeleton
-from kinetrace.core.time_series import interpolate_gaps, storage_type
+from kinetrace.core.time_series import interpolate_gaps, median, storage_type
 from kinetrace.lift import h36m_adapter
 from kinetrace.lift.backends import OnnxLifterBackend, PythonLifterBackend
 from kinetrace.lift.blazepose_confidence import lift_blazepose
@@ -33,6 +33,7 @@ from kinetrace.lift.preprocessing import (
     lifter_inputs,
     to_body_joints,
 )
+from kinetrace.lift.static_pose import DefaultLifterBackend
 
 DEFAULT_WEIGHTS = Path(__file__).parent / "weights" / "temporal.onnx"
 CAUSAL_WEIGHTS = DEFAULT_WEIGHTS.with_name("causal.onnx")
@@ -40,6 +41,7 @@ _MAX_FRAME_INTERVAL_S = 2.0  # consecutive frames that are further apart are lif
 _REQUIRED_OUTPUTS = (*h36m_adapter.MIDLINE, *LIMB_JOINTS)
 _BLOCK_ROWS, _BLOCK_CONTEXT_S = 15_000, 25  # the context covers all that the lifter reads on either side of a frame
 _MAX_CAUSAL_FILL_S = 0.25
+_CENTRE_WEIGHTS = np.array([1 if joint in LIMB_JOINTS else 0.01 for joint in INPUT_SKELETON.joints])
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,14 +84,19 @@ def find_weights(lifter: Path) -> Path:
     return DEFAULT_WEIGHTS.with_name(f"{name}.onnx") if (name := lifter_name(lifter)) else lifter
 
 
+def _load_backend(lifter: Path | OwnLifter) -> OnnxLifterBackend | PythonLifterBackend:
+    if isinstance(lifter, OwnLifter):
+        return PythonLifterBackend(lifter)
+    path = find_weights(lifter)
+    return DefaultLifterBackend(path) if path == DEFAULT_WEIGHTS else OnnxLifterBackend(path)
+
+
 class Lifter:
     """Runs a shipped lifter, an ONNX file from `kinetrace train lifter`, or a user's `OwnLifter`."""
 
     def __init__(self, path: Path | OwnLifter = DEFAULT_WEIGHTS) -> None:
         self._path = path
-        self.network = (
-            PythonLifterBackend(path) if isinstance(path, OwnLifter) else OnnxLifterBackend(find_weights(path))
-        )
+        self.network = _load_backend(path)
         self.spec = self.network.spec
 
     @property
@@ -148,10 +155,12 @@ class Lifter:
     ) -> LiftedPoses:
         points, confidence = lifter_inputs(keypoints, frames)
         states = joint_states(confidence, times)
-        states[(states == State.MEASURED) & ~np.isin(BODY.joints, self.spec.outputs.joints)] = State.FILLED
+        states[(states == State.MEASURED) & [joint not in self.spec.outputs.joints for joint in BODY.joints]] = (
+            State.FILLED
+        )
         edited = edited_inputs(keypoints, frames)
         as_edited = points[edited], confidence[edited]
-        extent = float(np.median(keypoints.extents))
+        extent = float(median(keypoints.extents))
         points, confidence = average_stationary_parts(points, confidence * ~edited, times, extent)
         points[edited], confidence[edited] = as_edited
         centres = keypoint_centres(points, confidence, times)
@@ -198,7 +207,7 @@ def lift_in_segments(
 
 def keypoint_centres(points: np.ndarray, confidence: np.ndarray, times: np.ndarray) -> np.ndarray:
     """(T, 2) the mean of the limbs' keypoints, from (T, J, 2) pixels of `INPUT_SKELETON`."""
-    weights = (confidence > 0) * np.where(np.isin(INPUT_SKELETON.joints, LIMB_JOINTS), 1, 0.01)
+    weights = (confidence > 0) * _CENTRE_WEIGHTS
     with np.errstate(invalid="ignore"):
         centres = (points * weights[..., None]).sum(axis=1) / weights.sum(axis=1, keepdims=True)
     return np.nan_to_num(interpolate_gaps(centres[:, None], times)[:, 0])

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from kinetrace.core.geometry import vector_length
 from kinetrace.core.keypoints import CONFIDENCE_THRESHOLD, Keypoints
 from kinetrace.core.time_series import frame_period, in_short_gap, interpolate, true_runs
 
@@ -41,7 +42,8 @@ def replace_outliers(keypoints: Keypoints) -> Keypoints:
             if name.endswith(_ARM_PARTS):
                 outliers &= confidence[rows, joint] < CONFIDENCE_THRESHOLD
         outliers[~outliers] = _find_outliers(path[~outliers], radius, _MIN_DEVIATION * extent)
-        outliers &= in_short_gap(~outliers[:, None], times, _MAX_FILLED_GAP_S)[:, 0]
+        if outliers.any():
+            outliers &= in_short_gap(~outliers[:, None], times, _MAX_FILLED_GAP_S)[:, 0]
         if outliers.any():
             replaced = rows[outliers]
             points[replaced, joint] = interpolate(times[outliers], times[~outliers], path[~outliers])
@@ -50,9 +52,18 @@ def replace_outliers(keypoints: Keypoints) -> Keypoints:
 
 
 def moving_filter(statistic: Callable[..., np.ndarray], values: np.ndarray, radius: int) -> np.ndarray:
-    """Applies a statistic such as `np.median` to (T, N) values, over `radius` rows on each side of every row."""
-    padded = np.pad(values, ((radius, radius), (0, 0)), mode="edge")
-    return statistic(sliding_window_view(padded, 2 * radius + 1, axis=0), axis=-1)
+    """Applies a statistic such as `np.max` to (T, N) values, over `radius` rows on each side of every row."""
+    return statistic(sliding_window_view(_repeat_ends(values, radius), 2 * radius + 1, axis=0), axis=-1)
+
+
+def _repeat_ends(values: np.ndarray, count: int) -> np.ndarray:
+    """Pads (T, N) values with `count` copies of the first row and of the last."""
+    return values.take(np.arange(-count, len(values) + count), axis=0, mode="clip")
+
+
+def _moving_median(values: np.ndarray, radius: int) -> np.ndarray:
+    """For (T, N) values without NaN. Sorting such short windows is several times faster than `np.median`."""
+    return moving_filter(np.sort, values, radius)[..., radius]
 
 
 def _find_outliers(path: np.ndarray, radius: int, min_deviation: float) -> np.ndarray:
@@ -61,10 +72,10 @@ def _find_outliers(path: np.ndarray, radius: int, min_deviation: float) -> np.nd
     The moving median follows any steady movement exactly, and cuts a turn by less than the distance that the keypoint
     usually moves in `radius` frames. A step may span two frames, since outliers often come in every other one.
     """
-    padded = np.pad(path, ((2, 0), (0, 0)), mode="edge")
-    steps = np.minimum(np.linalg.norm(path - padded[1:-1], axis=1), np.linalg.norm(path - padded[:-2], axis=1))
-    reach = radius * moving_filter(np.median, steps[:, None], radius)[:, 0]
-    return np.linalg.norm(path - moving_filter(np.median, path, radius), axis=1) > min_deviation + reach
+    padded = _repeat_ends(path, 2)[:-2]
+    steps = np.minimum(vector_length(path - padded[1:-1]), vector_length(path - padded[:-2]))
+    reach = radius * _moving_median(steps[:, None], radius)[:, 0]
+    return vector_length(path - _moving_median(path, radius)) > min_deviation + reach
 
 
 def _find_excursions(path: np.ndarray, radius: int, min_jump: float) -> np.ndarray:
@@ -75,7 +86,7 @@ def _find_excursions(path: np.ndarray, radius: int, min_jump: float) -> np.ndarr
     """
     excursions, steps = np.zeros(len(path), bool), np.diff(path, axis=0)
     squares = np.sum(steps**2, axis=1)
-    padded = np.pad(path, ((_CONTEXT_FRAMES,) * 2, (0, 0)), mode="edge")
+    padded = _repeat_ends(path, _CONTEXT_FRAMES)
     before, after = path[:-1] - padded[: len(steps)], padded[-len(steps) :] - path[1:]
     continued = np.maximum(np.sum(before * steps, axis=1), np.sum(after * steps, axis=1))
     is_jump = np.r_[False, (squares > min_jump**2) & (continued < _MAX_CONTINUATION * squares), False]
@@ -84,8 +95,8 @@ def _find_excursions(path: np.ndarray, radius: int, min_jump: float) -> np.ndarr
     rows = np.arange(len(path))
     for stride in (_LONG_WINDOW_STRIDE, 1):
         repaired = interpolate(rows[::stride], rows[~excursions], path[~excursions])
-        median = moving_filter(np.median, repaired, radius)[rows // stride]
-        for run in true_runs(np.linalg.norm(path - median, axis=1) > min_jump):
+        median = _moving_median(repaired, radius)[rows // stride]
+        for run in true_runs(vector_length(path - median) > min_jump):
             if is_jump[run.start] and is_jump[run.stop]:
                 excursions[run] |= np.linalg.norm(path[run.stop] - path[run.start - 1]) < min_jump
     return excursions

@@ -1,5 +1,7 @@
 """Prepares a 2D track for the lifter: selects its keypoints, removes their drift, and sets the 3D joints' states."""
 
+from functools import cache
+
 import numpy as np
 
 from kinetrace.core.keypoints import CONFIDENCE_THRESHOLD, Keypoints
@@ -18,6 +20,8 @@ _PROXY_KEYPOINTS = {
     "neck": _SHOULDERS + _HEAD,
     "head": _HEAD,
 }
+_PROXIES = [INPUT_SKELETON.indices(_PROXY_KEYPOINTS.get(joint, [joint])) for joint in BODY.joints]
+_PROXY_COLUMNS, _PROXY_STARTS = np.concatenate(_PROXIES), np.cumsum([0, *map(len, _PROXIES[:-1])])
 _MAIN_KEYPOINTS = INPUT_SKELETON.indices(LIMB_JOINTS + _HEAD)
 _COMMON_JOINTS = [joint for joint in INPUT_SKELETON.joints if joint in BODY.joints]
 _COMMON_IN_BODY, _COMMON_IN_INPUT = BODY.indices(_COMMON_JOINTS), INPUT_SKELETON.indices(_COMMON_JOINTS)
@@ -45,15 +49,21 @@ def source_keypoints(joint: str, skeleton: Skeleton) -> list[int]:
     return [available.index(name) for name in ((joint,) if joint in available else knuckles) if name in available]
 
 
+@cache
+def _source_table(skeleton: Skeleton) -> tuple[list[int], np.ndarray]:
+    """The N joints of `INPUT_SKELETON` that have `source_keypoints`, and (2, N) the first and the last of those."""
+    sources = [source_keypoints(joint, skeleton) for joint in INPUT_SKELETON.joints]
+    columns = [column for column, own in enumerate(sources) if own]
+    return columns, np.array([[sources[column][end] for column in columns] for end in (0, -1)], int)
+
+
 def lifter_inputs(keypoints: Keypoints, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(T, J, 2) pixels and (T, J) confidence of `INPUT_SKELETON` at `frames`; 0 for a missing joint."""
     shape = len(frames), len(INPUT_SKELETON)
     points, confidence = np.zeros((*shape, 2)), np.zeros(shape)
-    rows = np.searchsorted(frames, keypoints.frames)
-    for column, joint in enumerate(INPUT_SKELETON.joints):
-        if sources := source_keypoints(joint, keypoints.skeleton):
-            points[rows, column] = keypoints.points[:, sources].mean(axis=1)
-            confidence[rows, column] = keypoints.confidence[:, sources].min(axis=1)
+    rows, (columns, (first, last)) = np.searchsorted(frames, keypoints.frames), _source_table(keypoints.skeleton)
+    points[rows[:, None], columns] = (keypoints.points[:, first] + keypoints.points[:, last]) / 2
+    confidence[rows[:, None], columns] = np.minimum(keypoints.confidence[:, first], keypoints.confidence[:, last])
     confidence[np.isnan(points).any(axis=-1)] = 0
     # For someone who is almost out of the image, a 2D model still outputs a whole skeleton, which is wrong.
     truncated = (confidence[:, _MAIN_KEYPOINTS] >= CONFIDENCE_THRESHOLD / 2).sum(axis=1) < 4
@@ -84,13 +94,12 @@ def joint_states(confidence: np.ndarray, times: np.ndarray) -> np.ndarray:
     An occluded joint is filled if the 2D model estimates it and has some confidence in it or in the opposite joint,
     as with the far arm in a side view, or if it is missing only briefly. Any other is unseen, like legs behind a table.
     """
-    columns = [INPUT_SKELETON.indices(_PROXY_KEYPOINTS.get(joint, [joint])) for joint in BODY.joints]
-    best = np.stack([confidence[:, keypoints].max(axis=1) for keypoints in columns], 1)
+    best = np.maximum.reduceat(confidence[:, _PROXY_COLUMNS], _PROXY_STARTS, axis=1)
     estimated = (best > 0) & (np.maximum(best, best[:, BODY.mirror]) >= _MIN_FILLED_CONFIDENCE)
     filled = estimated | in_short_gap(estimated, times, MAX_FILLED_GAP_S)
-    return np.select([best >= CONFIDENCE_THRESHOLD, filled], [State.MEASURED, State.FILLED], State.UNSEEN).astype(
-        np.uint8
-    )
+    states = np.full(best.shape, State.UNSEEN, np.uint8)
+    states[filled], states[best >= CONFIDENCE_THRESHOLD] = State.FILLED, State.MEASURED
+    return states
 
 
 def average_stationary_parts(

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kinetrace.core.capture import Repair
-from kinetrace.core.geometry import unit_vector
+from kinetrace.core.geometry import unit_vector, vector_length
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.skeleton import Skeleton, other_side
 from kinetrace.core.time_series import frame_period, interpolate, moving_average, true_runs
@@ -126,7 +126,7 @@ def _shared_with_hips(swapped: np.ndarray, shoulders: np.ndarray, hips: np.ndarr
 
     No trunk twists by half a turn, so these are flips of the whole body, whose other parts changed sides gradually.
     """
-    aligned = np.sum(hips * unit_vector(shoulders), axis=1) * (np.linalg.norm(shoulders, axis=1) > _MIN_COLLAPSE)
+    aligned = np.sum(hips * unit_vector(shoulders), axis=1) * (vector_length(shoulders) > _MIN_COLLAPSE)
     shared = np.zeros_like(swapped)
     for run in true_runs(swapped):
         shared[run] = run.stop - run.start >= _MIN_FRAMES and np.median(aligned[run]) > _MIN_REVERSAL_WIDTH
@@ -176,8 +176,8 @@ def detect_swapped_frames(
     path = _SeparationPath.of(separations, times, confidence)
     trunk = np.nan_to_num(np.zeros_like(separations[:, 0]) if trunk is None else trunk)
     along_trunk = np.nansum(separations[:, 0] * unit_vector(trunk), axis=1) / _CLEAR_SEPARATION
-    on_own_side = along_trunk.clip(-1, 1) * _frontality(np.linalg.norm(trunk, axis=1))
-    widths = np.nan_to_num(np.linalg.norm(separations[path.rows], axis=-1)).max(axis=1)
+    on_own_side = along_trunk.clip(-1, 1) * _frontality(vector_length(trunk))
+    widths = np.nan_to_num(vector_length(separations[path.rows])).max(axis=1)
     turns_with_trunk = np.minimum(widths[1:], widths[:-1]) < _MAX_TURNING_RATIO * _reversal_widths(trunk[path.rows])
     evidence = path.label_evidence() * (1 + _FACING_WEIGHT * on_own_side)
     return path.decode(_LIMB_COSTS, _LIMB_COSTS.max_gains(1.0 - turns_with_trunk), evidence)
@@ -185,7 +185,7 @@ def detect_swapped_frames(
 
 def _reversal_widths(trunk: np.ndarray) -> np.ndarray:
     """(T - 1,) the mean width of a (T, D) trunk at each step in which it changes sides, and 0 at the others."""
-    widths = np.linalg.norm(trunk, axis=1)
+    widths = vector_length(trunk)
     return (np.sum(trunk[1:] * trunk[:-1], axis=1) < 0) * (widths[1:] + widths[:-1]) / 2
 
 
@@ -212,7 +212,7 @@ class _SeparationPath:
 
     def label_evidence(self) -> np.ndarray:
         """(T,) up to 1, how firmly the 2D model tells the two sides apart."""
-        clarity = np.nan_to_num(np.linalg.norm(self.separations, axis=-1) / _CLEAR_SEPARATION).clip(max=1)
+        clarity = np.nan_to_num(vector_length(self.separations) / _CLEAR_SEPARATION).clip(max=1)
         return np.mean(clarity * self.confidence**_CONFIDENCE_EXPONENT, axis=1).clip(min=_MIN_EVIDENCE)
 
     def decode(self, costs: SwapCosts, max_gains: np.ndarray, evidence: np.ndarray) -> np.ndarray:
@@ -246,7 +246,7 @@ def _is_collapsed(separations: np.ndarray, times: np.ndarray) -> np.ndarray:
     also come close, but smoothly. Only the adjacent frames show that, since a flicker may come just before a crossing.
     """
     radius = round(_COLLAPSE_RADIUS_S / min(frame_period(times), _MAX_COLLAPSE_PERIOD_S))
-    widths = np.linalg.norm(separations, axis=-1)
+    widths = vector_length(separations)
     envelope = moving_filter(np.min, moving_filter(np.max, np.nan_to_num(widths), radius), radius)
     roughness = np.pad(np.sqrt(np.nan_to_num(_squared_bends(separations, times).min(axis=1))), ((1, 1), (0, 0)))
     collapsed = (widths < _COLLAPSED_FRACTION * envelope) & (widths < envelope - _MIN_COLLAPSE)
@@ -282,7 +282,7 @@ def _squared_bends(separations: np.ndarray, times: np.ndarray) -> np.ndarray:
 
 
 def _squares(vectors: np.ndarray) -> np.ndarray:
-    return np.sum(vectors**2, axis=-1)
+    return np.einsum("...i,...i->...", vectors, vectors)
 
 
 def _cauchy_costs(squares: np.ndarray, scales: np.ndarray) -> np.ndarray:
@@ -295,22 +295,22 @@ def _viterbi(steps: np.ndarray, bends: np.ndarray, swapped_costs: np.ndarray, en
 
     A swap that reaches either end of the track has `end_cost` there.
     """
-    states = list(itertools.product((0, 1), repeat=2))
     totals = [
-        (swapped ^ changed) * (end_cost + swapped_costs[0]) + steps[0, changed] + swapped * swapped_costs[1]
-        for swapped, changed in states
+        float((swapped ^ changed) * (end_cost + swapped_costs[0]) + steps[0, changed] + swapped * swapped_costs[1])
+        for swapped, changed in itertools.product((0, 1), repeat=2)
     ]
     backpointers = []
-    for cost, swapped_cost in zip((bends + steps[1:, None]).tolist(), swapped_costs[2:].tolist(), strict=True):
-        best = []
-        for swapped, changed in states:
-            previous = 2 * (swapped ^ changed)
-            total, state = min(
-                (totals[previous] + cost[0][changed], previous), (totals[previous + 1] + cost[1][changed], previous + 1)
-            )
-            best.append((total + swapped * swapped_cost, state))
-        totals = [total for total, _ in best]
-        backpointers.append([state for _, state in best])
+    # Each cost is of keeping or changing the labels in the step before, and then in this step.
+    costs = np.column_stack([(bends + steps[1:, None]).reshape(-1, 4), swapped_costs[2:]]).tolist()
+    for keep_keep, keep_change, change_keep, change_change, swapped_cost in costs:
+        best = (
+            min((totals[0] + keep_keep, 0), (totals[1] + change_keep, 1)),
+            min((totals[2] + keep_change, 2), (totals[3] + change_change, 3)),
+            min((totals[2] + keep_keep, 2), (totals[3] + change_keep, 3)),
+            min((totals[0] + keep_change, 0), (totals[1] + change_change, 1)),
+        )
+        totals = [best[0][0], best[1][0], best[2][0] + swapped_cost, best[3][0] + swapped_cost]
+        backpointers.append((best[0][1], best[1][1], best[2][1], best[3][1]))
     path = [int(np.argmin(np.add(totals, [0, 0, end_cost, end_cost])))]
     for pointers in reversed(backpointers):
         path.append(pointers[path[-1]])
