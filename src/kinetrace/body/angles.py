@@ -40,6 +40,23 @@ _REQUIRED_JOINTS = {
     "neck": ("head",),
     **{f"{side}_{start}": (f"{side}_{start}", f"{side}_{end}") for side in SIDES for start, end in _LIMB_BONES},
 }
+# (J, J) whether the row's joint is required for the column's segment.
+_IS_REQUIRED = np.array(
+    [[joint in _REQUIRED_JOINTS.get(segment, ()) for segment in BODY.joints] for joint in BODY.joints]
+)
+# For the distal segment of each of the N measured joints, its proximal one.
+_PROXIMAL_SEGMENTS = {"thorax": "pelvis", "neck": "thorax"}
+_PROXIMAL_SEGMENTS |= {
+    f"{side}_{part}": base for side in SIDES for part, base in (("hip", "pelvis"), ("shoulder", "thorax"))
+}
+_PROXIMAL_SEGMENTS |= {
+    f"{side}_{part}": f"{side}_{base}"
+    for side in SIDES
+    for part, base in (("knee", "hip"), ("ankle", "knee"), ("elbow", "shoulder"))
+}
+_DISTAL, _PROXIMAL = BODY.indices(_PROXIMAL_SEGMENTS), BODY.indices(_PROXIMAL_SEGMENTS.values())
+# (N, 3, 3). A left joint is mirrored, so that the same movement has the same sign on both sides.
+_ISB_AXES = np.array([TO_ISB * ([1, -1, 1] if name.startswith("left") else 1) for name in _PROXIMAL_SEGMENTS])
 
 
 def joint_angles(motion: Motion, foot_roll: bool = True, seen_twists: np.ndarray | None = None) -> Angles:
@@ -71,36 +88,28 @@ def _compute_angles(
     """(T, A) degrees, in the order of `ANGLE_NAMES`."""
     rotations, visible = rotation_from_quaternion(quaternions), states != State.UNSEEN
     rotations[:, BODY.index("pelvis")] = pelvis_rotations(rotations)
-    world = {
-        segment: np.where(
-            visible[:, BODY.indices(joints)].all(axis=1)[:, None, None], rotations[:, BODY.index(segment)], np.nan
-        )
-        for segment, joints in _REQUIRED_JOINTS.items()
-    }
+    known = ~(~visible @ _IS_REQUIRED)
+    world = np.where(known[..., None, None], rotations, np.nan)
     has_imu = dict(zip(BODY.joints, sensed.T, strict=True))
 
-    def relative(proximal: str, distal: str, side: str = "right") -> np.ndarray:
-        """In the ISB's axes. A left joint is mirrored, so that the same movement has the same sign on both sides."""
-        axes = TO_ISB * ([1, -1, 1] if side == "left" else 1)
-        return axes @ world[proximal].swapaxes(1, 2) @ world[distal] @ axes.T
-
-    def zxy(rotation: np.ndarray) -> np.ndarray:
-        return np.degrees(zxy_angles(rotation)).T
+    # (T, N, 3, 3) each joint's rotation in the ISB's axes, and its (3, T) Euler angles by the joint's distal segment.
+    relative = _ISB_AXES @ world[:, _PROXIMAL].swapaxes(2, 3) @ world[:, _DISTAL] @ _ISB_AXES.swapaxes(1, 2)
+    zxy = dict(zip(_PROXIMAL_SEGMENTS, np.degrees(zxy_angles(relative)).transpose(1, 2, 0), strict=True))
 
     # Heading comes first (Baker, 2001), so that tilt and obliquity do not depend on which way the person faces.
-    heading, obliquity, tilt = zxy(world["pelvis"])
+    heading, obliquity, tilt = np.degrees(zxy_angles(world[:, BODY.index("pelvis")])).T
     angles = {"pelvis_tilt": tilt, "pelvis_obliquity": obliquity, "pelvis_rotation": heading}
-    extension, bend, twist = zxy(relative("pelvis", "thorax"))
+    extension, bend, twist = zxy["thorax"]
     angles |= {"trunk_flexion": -extension, "trunk_bend": bend, "trunk_rotation": twist}
-    extension, bend, twist = zxy(relative("thorax", "neck"))
+    extension, bend, twist = zxy["neck"]
     angles |= {"neck_flexion": -extension, "neck_bend": bend, "neck_rotation": np.where(has_imu["neck"], twist, np.nan)}
     for side in SIDES:
         hip, knee, ankle, shoulder, elbow = (f"{side}_{part}" for part in ("hip", "knee", "ankle", "shoulder", "elbow"))
-        hip_flexion, adduction, hip_rotation = zxy(relative("pelvis", hip, side))
-        knee_flexion = -zxy(relative(hip, knee, side))[0]
-        elbow_flexion, _, pronation = zxy(relative(shoulder, elbow, side))
-        dorsiflexion, inversion, _ = zxy(relative(knee, ankle, side))
-        plane, elevation, shoulder_rotation = np.degrees(_yxy_angles(relative("thorax", shoulder, side)))
+        hip_flexion, adduction, hip_rotation = zxy[hip]
+        knee_flexion = -zxy[knee][0]
+        elbow_flexion, _, pronation = zxy[elbow]
+        dorsiflexion, inversion, _ = zxy[ankle]
+        plane, elevation, shoulder_rotation = np.degrees(_yxy_angles(relative[:, _DISTAL.index(BODY.index(shoulder))]))
         arm_raised = (elevation > _MIN_FLEXION_DEG) & (elevation < 180 - _MIN_FLEXION_DEG)
         hip_rotation_known = (knee_flexion > _MIN_FLEXION_DEG) | has_imu[hip] | has_imu[knee]
         shoulder_rotation_known = arm_raised & ((elbow_flexion > _MIN_FLEXION_DEG) | has_imu[shoulder])

@@ -18,6 +18,8 @@ def advise_on_cameras(people: Sequence[Person], views: Sequence[View]) -> list[s
     """At most one note, for the first person."""
     if not people or (angles := people[0].angles) is None or angles.sd is None or people[0].sensors:
         return []
+    if len(views) == 1 and len(angles.degrees) == 1:  # a photo shows no movement
+        return []
     motion, rays = people[0].motion, Sightlines.of(people[0], views).rays
     assert motion.rotations is not None
     rows = slice(None, None, len(rays) // _MAX_ROWS + 1)

@@ -17,7 +17,7 @@ from kinetrace.core.options import People
 from kinetrace.core.sensors import ImuCalibration
 from kinetrace.core.skeleton import both_sides
 from kinetrace.core.text import plural
-from kinetrace.core.time_series import in_short_gap
+from kinetrace.core.time_series import in_short_gap, median
 from kinetrace.pose2d.prominence import measure_prominence
 
 TALLEST_CHANGED = "another person is tallest"  # a kind of `Repair`, which captures store
@@ -64,7 +64,7 @@ def add_uncertainty(person: Person, views: Sequence[View]) -> Person:
     for name in ("knee_flexion", "hip_flexion"):
         both = sd[:, [person.angles.names.index(sided) for sided in both_sides(name)]]
         if not np.isnan(both).all():
-            quality[f"{name}_sd_deg"] = float(np.nanmedian(both))
+            quality[f"{name}_sd_deg"] = float(median(both[~np.isnan(both)]))
     return replace(person, angles=replace(person.angles, sd=sd), quality=quality)
 
 

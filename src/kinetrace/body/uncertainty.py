@@ -6,7 +6,7 @@ gives a covariance for each bone, which is propagated to first order to the angl
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -15,10 +15,10 @@ from kinetrace.body.model.pelvis import PELVIC_SHARE
 from kinetrace.body.model.shape import standard_offsets
 from kinetrace.core.arrays import apply_in_chunks
 from kinetrace.core.capture import Person, View
-from kinetrace.core.geometry import rotation_from_quaternion, unit_vector
+from kinetrace.core.geometry import cross_product, rotation_from_quaternion, unit_vector
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import Motion, State
-from kinetrace.core.skeleton import BODY, SIDES, both_sides
+from kinetrace.core.skeleton import BODY, SIDES, Skeleton, both_sides
 from kinetrace.core.time_series import apply_in_windows, frame_period, moving_average, nearest_rows
 
 _ANGLE_CONSTANTS: dict[str, tuple[float, ...]] = {
@@ -162,13 +162,17 @@ class Sightlines:
 
 def _bone_weights(keypoints: Keypoints) -> np.ndarray:
     """(T, B) the product of the confidences at each bone's ends, reduced if the person is small in the image."""
-    confidence = np.zeros((len(keypoints.frames), len(BODY)))
-    for joint in {*_STARTS, *_ENDS}:
-        names = set(_DERIVED_JOINTS.get(BODY.joints[joint], BODY.joints[joint : joint + 1]))
-        if columns := keypoints.skeleton.indices(sorted(names & set(keypoints.skeleton.joints))):
-            confidence[:, joint] = keypoints.confidence[:, columns].mean(axis=1)
+    confidence = keypoints.confidence @ _keypoint_shares(keypoints.skeleton)
     squared_size = keypoints.extents[:, None] ** 2
     return confidence[:, _STARTS] * confidence[:, _ENDS] * squared_size / (squared_size + _PIXEL_LIMITED_SIZE_PX**2)
+
+
+@cache
+def _keypoint_shares(skeleton: Skeleton) -> np.ndarray:
+    """(K, J) the share of each of a skeleton's keypoints in the confidence of each joint of `BODY`."""
+    sources = [_DERIVED_JOINTS.get(joint, (joint,)) for joint in BODY.joints]
+    shows = np.array([[keypoint in names for names in sources] for keypoint in skeleton.joints])
+    return shows / np.maximum(shows.sum(axis=0), 1)
 
 
 def angle_sd(motion: Motion, degrees: np.ndarray, sightlines: Sightlines, model: ErrorModel) -> np.ndarray:
@@ -195,7 +199,7 @@ def bone_directions(positions: np.ndarray) -> np.ndarray:
 def rotation_axes(quaternions: np.ndarray, bones: np.ndarray) -> np.ndarray:
     """(T, A, 3) the axis of each angle in the world, from the segments' rotations and `bone_directions`."""
     axes = rotation_from_quaternion(quaternions)[:, _AXIS_JOINTS, :, _AXIS_COLUMNS].swapaxes(0, 1)
-    normals = np.cross(bones[:, _ANGLE_BONES[_ABOUT_NORMAL, 0]], bones[:, _ANGLE_BONES[_ABOUT_NORMAL, 1]])
+    normals = cross_product(bones[:, _ANGLE_BONES[_ABOUT_NORMAL, 0]], bones[:, _ANGLE_BONES[_ABOUT_NORMAL, 1]])
     axes[:, _ABOUT_NORMAL] = unit_vector(normals)
     return axes
 
@@ -221,7 +225,7 @@ def _propagate(
 
     axes = rotation_axes(quaternions, bones)
     # A rotation about the axis moves the bone's end along this vector, whose length is the lever.
-    tangents = np.cross(axes[:, :, None], bones[:, _ANGLE_BONES])
+    tangents = cross_product(axes[:, :, None], bones[:, _ANGLE_BONES])
     squared_levers = np.maximum(np.einsum("...i,...i", tangents, tangents), 1e-9)
     along = np.einsum("...i,...ij,...j", tangents, covariances[:, _ANGLE_BONES], tangents) / squared_levers
     variances = along / np.maximum(squared_levers, _MIN_LEVER**2)

@@ -98,6 +98,8 @@ def _continuous_runs(
     values: np.ndarray, frames: np.ndarray, period: float | None
 ) -> Iterator[tuple[slice, list[int], np.ndarray]]:
     """The rows, columns and values of each block of three or more consecutive frames with no NaN."""
+    if len(values) < 3:
+        return
     known, consecutive = np.isfinite(values), np.diff(frames) == 1
     columns_by_pattern: dict[bytes, list[int]] = {}
     for column in np.flatnonzero(known.any(axis=0)).tolist():

@@ -8,7 +8,7 @@ from kinetrace.analysis.kinematics.filtering import frames_with_gaps_at, low_pas
 from kinetrace.analysis.kinematics.signals import Signals, compute_in_windows
 from kinetrace.body.uncertainty import ErrorModel
 from kinetrace.core.keypoints import CONFIDENCE_THRESHOLD, Keypoints
-from kinetrace.core.skeleton import SIDES, both_sides
+from kinetrace.core.skeleton import SIDES
 
 # Each angle is between two segments, given by their (from, to) keypoints, which are parallel when it is 0.
 _SEGMENT_PAIRS = {
@@ -19,6 +19,11 @@ _SEGMENT_PAIRS = {
     "elbow_flexion": (("shoulder", "elbow"), ("elbow", "wrist")),
 }
 _NEUTRAL_DEG = {"ankle_dorsiflexion": 90}
+_NEUTRAL_OF_PAIR_DEG = np.array([[_NEUTRAL_DEG.get(angle, 0)] for _ in SIDES for angle in _SEGMENT_PAIRS])
+_NAMES = ("trunk_inclination_deg", *(f"{side}_{angle}_deg" for side in SIDES for angle in _SEGMENT_PAIRS))
+# The S segments: the trunk, and then the two of each other angle.
+_SEGMENTS = [("mid_hip", "mid_shoulder")]
+_SEGMENTS += [(f"{side}_{a}", f"{side}_{b}") for side in SIDES for pair in _SEGMENT_PAIRS.values() for a, b in pair]
 # The error model gives the SD of a bone's direction in the image. That of a shorter segment is larger.
 _TYPICAL_BONE_FRACTION = 0.24  # of the body's extent in the image
 _MIN_SEGMENT_FRACTION = 0.04  # A segment shorter than this points at the camera, and has no direction.
@@ -35,24 +40,20 @@ def _measure(keypoints: Keypoints, cutoff_hz: float | None, cuts: Sequence[float
     points = dict(zip(keypoints.skeleton.joints, (confident[..., 0] + 1j * confident[..., 1]).T, strict=True))
     extents, absent = np.maximum(keypoints.extents, 1), np.full(count, np.nan)
 
-    def segment(starts: tuple[str, ...], ends: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
-        """(T,) the vector between the means of two sets of keypoints as x + iy, and its direction's SD in degrees."""
-        start, end = (np.mean([points.get(name, absent) for name in names], axis=0) for names in (starts, ends))
-        fraction = np.abs(end - start) / extents
-        fraction = np.where(fraction > _MIN_SEGMENT_FRACTION, fraction, np.nan)
-        return np.where(
-            np.isnan(fraction), np.nan, end - start
-        ), ErrorModel.image_deg * _TYPICAL_BONE_FRACTION / fraction
+    for part in ("hip", "shoulder"):
+        points[f"mid_{part}"] = (points.get(f"left_{part}", absent) + points.get(f"right_{part}", absent)) / 2
 
-    trunk, trunk_sd = segment(both_sides("hip"), both_sides("shoulder"))
-    values = {"trunk_inclination_deg": np.angle(trunk * 1j, deg=True)}  # from the image's vertical, clockwise
-    sd = {"trunk_inclination_deg": trunk_sd}
-    for side in SIDES:
-        for angle, pair in _SEGMENT_PAIRS.items():
-            (first, first_sd), (second, second_sd) = (segment((f"{side}_{a}",), (f"{side}_{b}",)) for a, b in pair)
-            between = np.abs(np.angle(second * first.conj(), deg=True))
-            values[f"{side}_{angle}_deg"] = between - _NEUTRAL_DEG.get(angle, 0)
-            sd[f"{side}_{angle}_deg"] = np.hypot(first_sd, second_sd)
+    # (S, T) each segment's vector as x + iy, and its direction's SD in degrees.
+    vectors = np.array([points.get(end, absent) - points.get(start, absent) for start, end in _SEGMENTS])
+    fractions = np.abs(vectors) / extents
+    fractions = np.where(fractions > _MIN_SEGMENT_FRACTION, fractions, np.nan)
+    vectors = np.where(np.isnan(fractions), np.nan, vectors)
+    direction_sd = ErrorModel.image_deg * _TYPICAL_BONE_FRACTION / fractions
+
+    inclination = np.angle(vectors[0] * 1j, deg=True)  # from the image's vertical, clockwise
+    between = np.abs(np.angle(vectors[2::2] * vectors[1::2].conj(), deg=True)) - _NEUTRAL_OF_PAIR_DEG
+    values = dict(zip(_NAMES, [inclination, *between], strict=True))
+    sd = dict(zip(_NAMES, [direction_sd[0], *np.hypot(direction_sd[1::2], direction_sd[2::2])], strict=True))
     if cutoff_hz:
         frames = frames_with_gaps_at(cuts, keypoints)
         degrees = low_pass(np.column_stack([*values.values()]), frames, keypoints.times, cutoff_hz, 360)

@@ -7,7 +7,7 @@ import numpy as np
 
 from kinetrace.analysis.kinematics.signals import Signals, compute_in_windows
 from kinetrace.body.model.shape import centre_of_mass
-from kinetrace.core.geometry import unit_vector
+from kinetrace.core.geometry import cross_product, unit_vector, vector_length
 from kinetrace.core.motion import Angles, Motion
 from kinetrace.core.skeleton import BODY, SIDES
 
@@ -34,8 +34,9 @@ _SD_SOURCES = {
 def whole_body_centre(motion: Motion) -> np.ndarray:
     """(T, 3) metres: the centre of mass. It is NaN unless the trunk, the upper arms and the legs are all known."""
     positions = motion.positions.copy()
-    for joint, (name, parent) in enumerate(zip(BODY.joints, BODY.parents, strict=True)):
-        if name.endswith(_MINOR_JOINTS):
+    for joint in np.flatnonzero(np.isnan(positions).any(axis=(0, 2))).tolist():
+        if BODY.joints[joint].endswith(_MINOR_JOINTS):
+            parent = BODY.parents[joint]
             positions[:, joint] = np.where(np.isnan(positions[:, joint]), positions[:, parent], positions[:, joint])
     return centre_of_mass(positions)
 
@@ -49,8 +50,8 @@ def _measure(motion: Motion, angles: Angles | None) -> Signals:
     hip_line, shoulder_line = (points[f"left_{part}"] - points[f"right_{part}"] for part in ("hip", "shoulder"))
     trunk = (points["left_shoulder"] + points["right_shoulder"] - points["left_hip"] - points["right_hip"]) / 2
     level = unit_vector(hip_line) * [1, 1, 0]
-    left = np.where(np.linalg.norm(level, axis=1, keepdims=True) > _MIN_LEVEL_FRACTION, unit_vector(level), np.nan)
-    forward = np.cross(left, _UP)
+    left = np.where(vector_length(level)[..., None] > _MIN_LEVEL_FRACTION, unit_vector(level), np.nan)
+    forward = cross_product(left, _UP)
 
     degrees = {
         "trunk_inclination": _from_vertical(trunk),
@@ -89,7 +90,9 @@ def _knee_valgus(hip: np.ndarray, knee: np.ndarray, ankle: np.ndarray, medial: n
 
 def _twist(first: np.ndarray, second: np.ndarray, axis: np.ndarray) -> np.ndarray:
     """(T,) degrees from one (T, 3) line to another, about a unit axis."""
-    return _angle(_dot(np.cross(first, second), axis), _dot(first, second) - _dot(first, axis) * _dot(second, axis))
+    return _angle(
+        _dot(cross_product(first, second), axis), _dot(first, second) - _dot(first, axis) * _dot(second, axis)
+    )
 
 
 def _standard_deviations(degrees: dict[str, np.ndarray], angles: Angles | None) -> dict[str, np.ndarray]:

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from kinetrace.core.api import plots, tables
-from kinetrace.core.time_series import JointSeries, apply_in_windows
+from kinetrace.core.time_series import JointSeries, apply_in_windows, overlapping_windows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -64,6 +65,9 @@ class Signals:
 def compute_in_windows(compute: Callable[[slice], Signals], series: JointSeries) -> Signals:
     """`apply_in_windows`, for a function that returns the signals of some of a series' rows."""
 
+    if len(overlapping_windows(series.times)) == 1:
+        return compute(slice(None))
+
     def arrays(rows: slice) -> dict[tuple[bool, str], np.ndarray]:
         part = compute(rows)
         return {(is_sd, name): a for is_sd, own in ((False, part.values), (True, part.sd)) for name, a in own.items()}
@@ -73,12 +77,14 @@ def compute_in_windows(compute: Callable[[slice], Signals], series: JointSeries)
     return Signals(series.frames, series.times, values, sd)
 
 
+@lru_cache(maxsize=1024)
 def split_unit(name: str) -> tuple[str, str]:
     """Splits `knee_flexion_deg_s` into `knee_flexion` and `deg_s`. A count has an empty unit."""
     match = _UNIT.search(name)
     return (name[: match.start()], match[1]) if match else (name, "")
 
 
+@lru_cache(maxsize=1024)
 def sd_name(name: str) -> str:
     """The name of a quantity's standard deviation: `depth_sd_m` for `depth_m`."""
     return "{}_sd_{}".format(*split_unit(name))

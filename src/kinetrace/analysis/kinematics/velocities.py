@@ -6,7 +6,7 @@ from kinetrace.analysis.kinematics.filtering import differentiate, frames_with_g
 from kinetrace.analysis.kinematics.segments import whole_body_centre
 from kinetrace.analysis.kinematics.signals import Signals, compute_in_windows
 from kinetrace.core.motion import Angles, Motion
-from kinetrace.core.time_series import frame_period, moving_average
+from kinetrace.core.time_series import frame_period, median, moving_average
 
 # Differentiation amplifies noise, so an unfiltered motion is filtered first. Faster movements are recorded at higher
 # rates, so the default cut-off is a fraction of the frame rate, within this range.
@@ -29,7 +29,7 @@ def default_cutoff_hz(times: np.ndarray) -> float | None:
 def compute_velocities(motion: Motion, angles: Angles | None, cutoff_hz: float | None, from_video: bool) -> Signals:
     """Speeds are over the ground, and so are NaN if the person's travel is unknown."""
     sd = angles.sd if angles else None
-    typical_sd = float(np.nanmedian(sd)) if sd is not None and np.isfinite(sd).any() else None
+    typical_sd = float(median(sd[~np.isnan(sd)])) if sd is not None and np.isfinite(sd).any() else None
 
     def compute(rows: slice) -> Signals:
         return _differentiate(

@@ -17,6 +17,9 @@ CYCLIC_AXES = ((0, 1, 2), (1, 2, 0), (2, 0, 1))
 _JOINT_OF_UNKNOWN = np.concatenate([[0, 0, 0], joints.DOF_JOINT])
 _UNKNOWNS_OF_JOINT = [np.flatnonzero(joint == _JOINT_OF_UNKNOWN).tolist() for joint in range(len(BODY))]
 _PARENTS = BODY.parents
+# For each joint that has unknowns: those, and a row that is 1 for the joints of its subtree.
+_MOVABLE_UNKNOWNS = [slice(unknowns[0], unknowns[-1] + 1) for unknowns in _UNKNOWNS_OF_JOINT if unknowns]
+_MOVABLE_SUBTREES = joints.SUBTREES[np.unique(_JOINT_OF_UNKNOWN)]
 # (M, M) the pairs of unknowns of which the first moves the second. The Hessian is 0 for unknowns on different limbs.
 _MOVES = np.triu(joints.SUBTREES[np.ix_(_JOINT_OF_UNKNOWN, _JOINT_OF_UNKNOWN)], 1)
 _MAX_DENSE_FRAMES = 32  # with so few, the recursion's many NumPy calls take longer than solving the full matrices
@@ -45,13 +48,9 @@ class ArticulatedSystem:
 
         # (M, 7, T) the row s'[H | b] of each unknown's column s, with the block of its whole subtree.
         self._rows = np.empty((len(_JOINT_OF_UNKNOWN), 7, lever_arms.shape[2]))
-        subtrees = self._blocks.copy()
-        for joint in reversed(range(len(BODY))):
-            if unknowns := _UNKNOWNS_OF_JOINT[joint]:
-                own = slice(unknowns[0], unknowns[-1] + 1)
-                np.einsum("mit,ijt->mjt", self._columns[own], subtrees[joint], out=self._rows[own])
-            if joint:
-                subtrees[_PARENTS[joint]] += subtrees[joint]
+        subtrees = (_MOVABLE_SUBTREES @ self._blocks.reshape(len(BODY), -1)).reshape(-1, *self._blocks.shape[1:])
+        for own, block in zip(_MOVABLE_UNKNOWNS, subtrees, strict=True):
+            np.einsum("mit,ijt->mjt", self._columns[own], block, out=self._rows[own])
         self.diagonal, self.rhs = np.einsum("mit,mit->mt", self._columns, self._rows[:, :6]), self._rows[:, 6]
 
     def solve(self, extra_diagonal: np.ndarray, extra_rhs: np.ndarray) -> np.ndarray:
@@ -107,4 +106,5 @@ def _spatial_blocks(equations: NormalEquations, lever_arms: np.ndarray) -> np.nd
 def _cross(first: np.ndarray, second: np.ndarray, out: np.ndarray) -> None:
     """The cross product along the first axis. `np.cross` would put that axis last in memory."""
     for i, j, k in CYCLIC_AXES:
-        np.subtract(first[j] * second[k], first[k] * second[j], out=out[i])
+        component = np.multiply(first[j], second[k], out=out[i])
+        component -= first[k] * second[j]

@@ -11,6 +11,7 @@ from kinetrace.body.ik.support_surface import (
     integrate_velocity,
     weighted_norm,
 )
+from kinetrace.core.geometry import vector_length
 from kinetrace.core.skeleton import BODY, both_sides
 from kinetrace.core.time_series import frame_period, in_short_gap, moving_average, moving_sum, true_runs
 
@@ -94,7 +95,7 @@ def detect_foot_contacts(
     feet, heights = sample_feet(positions, times, visible, view_direction), positions[..., 2]
     velocity, max_speed = feet.velocities, np.full((len(times), 1), _MAX_CONTACT_SPEED_M_S)
     if (belt := estimate_belt_velocity(observed_feet or feet)) is not None:
-        velocity, belt_speed = velocity - belt[:, None], np.linalg.norm(belt, axis=1, keepdims=True)
+        velocity, belt_speed = velocity - belt[:, None], vector_length(belt)[..., None]
         max_speed = np.where(belt_speed > 0, np.clip(belt_speed, _MIN_BELT_CONTACT_SPEED_M_S, max_speed), max_speed)
     lowest = np.fmin.reduce(heights, axis=1, keepdims=True)
     speed = weighted_norm(velocity, None if view_direction is None else view_direction[:, None])
@@ -102,9 +103,9 @@ def detect_foot_contacts(
     planted |= in_short_gap(planted, times, _MAX_GAP_S)
     planted &= feet.visible
     # Someone who hangs from a bar also has still feet.
-    hands_overhead = heights[:, _WRISTS].min(axis=1) > heights[:, _HEAD]
-    off_the_ground = lowest[:, 0] > np.percentile(lowest, 5) + 2 * _MAX_CONTACT_HEIGHT_M
-    planted &= ~(hands_overhead & off_the_ground)[:, None]
+    if (hands_overhead := heights[:, _WRISTS].min(axis=1) > heights[:, _HEAD]).any():
+        off_the_ground = lowest[:, 0] > np.percentile(lowest, 5) + 2 * _MAX_CONTACT_HEIGHT_M
+        planted &= ~(hands_overhead & off_the_ground)[:, None]
     period = frame_period(times)
     for column, upward in zip(planted.T, velocity[..., 2].T, strict=True):
         for run in true_runs(column):
@@ -162,7 +163,7 @@ def _stationary_spans(
         # Split at the change point, where the mean before differs most from the mean after.
         count = span.stop - span.start
         before = np.arange(1, count)
-        cusum = np.linalg.norm((path[span] - path[span].mean(axis=0)).cumsum(axis=0)[:-1], axis=1)
+        cusum = vector_length((path[span] - path[span].mean(axis=0)).cumsum(axis=0)[:-1])
         change_time = times[span.start + before[np.argmax(cusum / np.sqrt(before * (count - before)))]]
         first, second = np.searchsorted(times, [change_time - _SLIDE_RADIUS_S, change_time + _SLIDE_RADIUS_S]).tolist()
         pending += [side for side in (slice(span.start, first), slice(second, span.stop)) if side.stop > side.start]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kinetrace.core.geometry import cross_product, frame_from_axes, rotation_between, unit_vector
+from kinetrace.core.geometry import cross_product, frame_from_axes, rotation_between, unit_vector, vector_length
 from kinetrace.core.skeleton import BODY, both_sides
 
 _, _LEFT, _UP = np.eye(3)
@@ -42,7 +42,7 @@ def rotations_from_positions(positions: np.ndarray, offsets: np.ndarray) -> np.n
     swung = swing_towards(np.stack([segments["thorax"]] * 2 + [segments["pelvis"]] * 2, axis=1), _ROOTS, _HINGES)
     hinge_axes = np.nan_to_num(cross_product(-swung[..., 2], unit_vector(bones(_HINGES, _ENDS))) * _HINGE_SIGNS)
     # A slight bend the wrong way is hyperextension, and not a limb that has twisted by 180°.
-    weights = np.clip(np.linalg.norm(hinge_axes, axis=-1, keepdims=True) / _MIN_FLEXION_SINE - 1, 0, 1)
+    weights = np.clip(vector_length(hinge_axes)[..., None] / _MIN_FLEXION_SINE - 1, 0, 1)
     proximal = frame_from_axes(weights * unit_vector(hinge_axes) + (1 - weights) * swung[..., 1], swung[..., 2])
     middle = swing_towards(proximal, _HINGES, _ENDS)
     for names, rotations in ((_ROOTS, proximal), (_HINGES, middle), (_ENDS, swing_towards(middle, _ENDS, _TIPS))):
@@ -56,5 +56,5 @@ def _first_valid(*choices: np.ndarray) -> np.ndarray:
     """For each row, the first of these (..., 3) vectors that is neither NaN nor zero."""
     result = choices[-1]
     for choice in choices[-2::-1]:
-        result = np.where(np.linalg.norm(choice, axis=-1, keepdims=True) > 1e-6, choice, result)
+        result = np.where(vector_length(choice)[..., None] > 1e-6, choice, result)
     return result

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from kinetrace.core.geometry import unit_vector
+from kinetrace.body.ik.lapack import solve_banded
+from kinetrace.core.geometry import unit_vector, vector_length
 from kinetrace.core.time_series import estimate_noise_std
 
 MIN_SMOOTHED_FRAMES = 5
@@ -41,18 +42,19 @@ def smooth_positions(positions: np.ndarray, times: np.ndarray) -> np.ndarray:
         return positions
     stencils = difference_stencils(times, 3)
     periods = (times[3:] - times[:-3]) / 3
-    result = positions.copy()
+    result, max_penalty = positions.copy(), _MAX_PENALTY / (stencils**2).sum(axis=1)
     for joint, path in enumerate(positions.swapaxes(0, 1)):
         noise, robust_weights = estimate_noise_std(path), np.ones(len(periods))
         for _ in range(3):
             penalty = noise**2 * periods / _JERK_DENSITY * robust_weights
-            penalty = np.minimum(penalty, _MAX_PENALTY / (stencils**2).sum(axis=1))
+            penalty = np.minimum(penalty, max_penalty)
             problem = BandedLeastSquares(len(times), size=1, bandwidth=3, columns=3)
             problem.add(np.ones((len(times), 1)), np.ones((len(times), 1, 1)), path[:, None])
             problem.add(stencils, penalty[:, None, None])
-            result[:, joint] = problem.solve()[:, 0]
-            squared_jerk = (apply_stencils(stencils, result[:, joint]) ** 2).sum(axis=1)
+            smoothed = problem.solve()[:, 0]
+            squared_jerk = vector_length(apply_stencils(stencils, smoothed)) ** 2
             robust_weights = 1 / (1 + squared_jerk * np.maximum(periods, 1 / 60) / (4 * _JERK_DENSITY))
+        result[:, joint] = smoothed
     return result
 
 
@@ -107,12 +109,10 @@ class BandedLeastSquares:
         lags, length, size, _ = self._blocks.shape
         if length == 1:
             return np.linalg.solve(self._blocks[0], self._rhs)
-        from scipy.linalg import solveh_banded  # slow to import, and photos do without
-
         bands = np.zeros((lags * size, length, size))
         for lag, row, column in np.ndindex(lags, size, size):
             if (band := lag * size + row - column) >= 0:
                 bands[band, :, column] = self._blocks[lag, :, row, column]
         bands = bands.reshape(len(bands), -1)[: length * size]
-        solution = solveh_banded(bands, self._rhs.reshape(length * size, -1), lower=True, check_finite=False)
+        solution = solve_banded(bands, self._rhs.reshape(length * size, -1))
         return solution.reshape(self._rhs.shape)

@@ -4,9 +4,11 @@ The unknowns of a frame are the position of the root and the N degrees of freedo
 independent. As in `articulated`, they are the last axis of the arrays inside a step.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +26,7 @@ from kinetrace.core.geometry import (
 from kinetrace.core.kinematics import forward_kinematics, local_rotations
 from kinetrace.core.options import usable_cores
 from kinetrace.core.skeleton import BODY, both_sides
+from kinetrace.core.time_series import median
 
 _CHUNK_FRAMES = 512  # keeps the arrays of a step in the CPU cache
 _MAX_STEP_RAD = 0.6
@@ -77,7 +80,8 @@ class IkSolver:
         """Takes this many Gauss-Newton steps from the current poses."""
 
         def solve_chunk(rows: slice) -> None:
-            for damping in np.geomspace(_FIRST_DAMPING, _LAST_DAMPING, steps):
+            for step in range(steps):
+                damping = _FIRST_DAMPING * (_LAST_DAMPING / _FIRST_DAMPING) ** (step / max(steps - 1, 1))
                 self._gauss_newton_step(observations, rows, damping)
             self.positions[rows] = self._forward_kinematics(rows)[0].T
 
@@ -121,33 +125,34 @@ class IkSolver:
         vars(self).pop("rotations", None)
 
     def _gauss_newton_step(self, observations: Sequence[Observation], rows: slice, damping: float) -> None:
-        positions, world = self._forward_kinematics(rows)
+        vectors = self._rotation_vectors(rows)
+        positions, world = self._forward_kinematics(rows, vectors)
         equations = NormalEquations(positions.T, world.transpose(3, 2, 0, 1))
         for observation in observations:
             observation.linearize(equations, rows)
-        system, dofs = ArticulatedSystem(equations, self._jacobian_axes(world, rows)), self._dofs[:, rows]
+        system, dofs = ArticulatedSystem(equations, _jacobian_axes(world, vectors)), self._dofs[:, rows]
 
         # Add a Gaussian prior about the rest pose, the damping, and the active joint limits. Rows 0 to 2 are the root.
         diagonal, rhs = np.ones(system.rhs.shape), np.zeros(system.rhs.shape)
         rhs[3:] = (_REST_POSE - dofs) / _PRIOR_SIGMAS**2
         at_limit = np.where(system.rhs[3:] + rhs[3:] > 0, dofs >= _UPPER_LIMITS, dofs <= _LOWER_LIMITS)
-        diagonal[3:] += (
-            1 / _PRIOR_SIGMAS**2 + damping * np.median(system.diagonal[3:], axis=0) + at_limit * _ACTIVE_LIMIT_WEIGHT
-        )
+        diagonal[3:] += 1 / _PRIOR_SIGMAS**2 + damping * median(system.diagonal[3:]) + at_limit * _ACTIVE_LIMIT_WEIGHT
 
         step = system.solve(diagonal, rhs)
         self._root_positions[:, rows] += step[:3]
         dofs += np.clip(step[3:], -_MAX_STEP_RAD, _MAX_STEP_RAD)
         np.clip(dofs, _LOWER_LIMITS, _UPPER_LIMITS, out=dofs)
 
-    def _forward_kinematics(self, rows: RowSelection) -> tuple[np.ndarray, np.ndarray]:
+    def _forward_kinematics(
+        self, rows: RowSelection, rotations: "_RotationVectors | None" = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """(3, J, T) joint positions, and (3, 3, J, T) rotations from segment to world."""
-        vectors, angles = self._rotation_vectors(rows)
-        matrices = _rodrigues_form(vectors, np.cos(angles), np.sin(angles) / angles, (1 - np.cos(angles)) / angles**2)
+        vectors, squares, cosines, sinc = rotations or self._rotation_vectors(rows)
+        matrices = _rodrigues_form(vectors, cosines, sinc, (1 - cosines) / squares)
         local = dict(zip(_MOVABLE_JOINTS.tolist(), matrices.transpose(2, 0, 1, 3), strict=True))
         for joint in _PRE_ROTATED_JOINTS:
             local[joint] = np.einsum("ij,jkt->ikt", joints.PRE_ROTATIONS[joint], local[joint])
-        world = np.empty((3, 3, len(BODY), angles.shape[1]))
+        world = np.empty((3, 3, len(BODY), squares.shape[1]))
         for joint, parent in enumerate(_PARENTS):
             base = world[:, :, parent] if joint else self._initial_root_rotations[..., rows]
             if joint in local:
@@ -157,20 +162,12 @@ class IkSolver:
         bones = np.einsum("ijkt,kj->ikt", world[:, :, _PARENTS[1:]], self._offsets[1:])
         return self._root_positions[:, None, rows] + joints.SUBTREES[1:].T @ bones, world
 
-    def _jacobian_axes(self, world: np.ndarray, rows: slice) -> np.ndarray:
-        """(3, N, T) the world axis about which each DOF rotates its segment, from the right Jacobian of SO(3)."""
-        vectors, angles = self._rotation_vectors(rows)
-        sinc = np.sin(angles) / angles
-        jacobians = _rodrigues_form(vectors, sinc, (np.cos(angles) - 1) / angles**2, (1 - sinc) / angles**2)
-        in_world = np.einsum("ijkt,jakt->iakt", world[:, :, _MOVABLE_JOINTS], jacobians)
-        return in_world[:, joints.DOF_AXIS, _MOVABLE_INDEX]
-
-    def _rotation_vectors(self, rows: RowSelection) -> tuple[np.ndarray, np.ndarray]:
-        """(3, K, T) rotation vectors of the movable joints, and their (K, T) angles, which are never 0."""
+    def _rotation_vectors(self, rows: RowSelection) -> "_RotationVectors":
         dofs = self._dofs[:, rows]
         vectors = np.zeros((3, len(_MOVABLE_JOINTS), dofs.shape[1]))
         vectors[joints.DOF_AXIS, _MOVABLE_INDEX] = dofs
-        return vectors, np.sqrt(np.maximum(np.einsum("ikt,ikt->kt", vectors, vectors), 1e-12))
+        angles = np.sqrt(np.maximum(np.einsum("ikt,ikt->kt", vectors, vectors), 1e-12))
+        return _RotationVectors(vectors, angles**2, np.cos(angles), np.sin(angles) / angles)
 
     def _initialize(self, rows: slice) -> None:
         if self._initial_rotations is None:
@@ -185,9 +182,30 @@ class IkSolver:
         self._dofs[:, rows] = joints.dofs_from_rotations(local).T
 
     def _for_each_chunk(self, function: Callable[[slice], None]) -> None:
-        chunks = [slice(start, start + _CHUNK_FRAMES) for start in range(0, len(self.positions), _CHUNK_FRAMES)]
+        count = len(self.positions)
+        if count <= _CHUNK_FRAMES:
+            function(slice(0, count))
+            return
+        size = math.ceil(count / math.ceil(count / _CHUNK_FRAMES))  # equal chunks keep the cores equally busy
         with ThreadPoolExecutor(usable_cores()) as pool:
-            list(pool.map(function, chunks) if len(chunks) > 1 else map(function, chunks))
+            list(pool.map(function, [slice(start, start + size) for start in range(0, count, size)]))
+
+
+class _RotationVectors(NamedTuple):
+    """(3, K, T) radians for the movable joints, and three (K, T) functions of their angles, which are never 0."""
+
+    vectors: np.ndarray
+    squares: np.ndarray
+    cosines: np.ndarray
+    sinc: np.ndarray
+
+
+def _jacobian_axes(world: np.ndarray, rotations: _RotationVectors) -> np.ndarray:
+    """(3, N, T) the world axis about which each DOF rotates its segment, from the right Jacobian of SO(3)."""
+    vectors, squares, cosines, sinc = rotations
+    jacobians = _rodrigues_form(vectors, sinc, (cosines - 1) / squares, (1 - sinc) / squares)
+    in_world = np.einsum("ijkt,jakt->iakt", world[:, :, _MOVABLE_JOINTS], jacobians)
+    return in_world[:, joints.DOF_AXIS, _MOVABLE_INDEX]
 
 
 def _rodrigues_form(vectors: np.ndarray, identity: np.ndarray, skew: np.ndarray, outer: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinetrace.core.geometry import unit_vector
+from kinetrace.core.geometry import unit_vector, vector_length
 from kinetrace.core.time_series import frame_period, moving_average, moving_sum, true_runs
 
 _DEPTH_GAIN = 1.2  # the lifter is unsure of depth, and makes steps along the line of sight too short by this factor
@@ -60,7 +60,7 @@ def estimate_surface_velocity(feet: FootSamples, radius_s: float) -> tuple[np.nd
 
     surface = average(low)
     for width in _KERNEL_WIDTHS:
-        tolerance = _NOISE_M_S + _SPEED_TOLERANCE * np.linalg.norm(surface - body, axis=1, keepdims=True)
+        tolerance = _NOISE_M_S + _SPEED_TOLERANCE * vector_length(surface - body)[..., None]
         errors = weighted_norm(velocities - surface[:, None], None if direction is None else direction[:, None])
         surface = average(low / (1 + (errors / (width * tolerance)) ** 2) ** 2)
     supported = moving_average((usable & (errors < tolerance)).any(axis=1), times, radius_s)
@@ -76,9 +76,9 @@ def estimate_belt_velocity(feet: FootSamples) -> np.ndarray | None:
     if np.ptp(times) < _MIN_BELT_S:
         return None
     velocity, supported = estimate_surface_velocity(feet, _BELT_RADIUS_S)
-    speed, pelvis = np.linalg.norm(velocity, axis=1), np.nan_to_num(feet.pelvis) * [1, 1, 0]
+    speed, pelvis = vector_length(velocity), np.nan_to_num(feet.pelvis) * [1, 1, 0]
     offsets = weighted_norm(pelvis - moving_average(pelvis, times, _BELT_RADIUS_S), feet.view_direction)
-    net_speed = np.linalg.norm(moving_average(np.gradient(pelvis, times, axis=0), times, _BELT_RADIUS_S), axis=1)
+    net_speed = vector_length(moving_average(np.gradient(pelvis, times, axis=0), times, _BELT_RADIUS_S))
     in_place = (moving_average(offsets, times, _BELT_RADIUS_S) < _MAX_WANDER_S * speed) & (net_speed < speed / 3)
     # A window holds only two or three slow steps, so a belt that is clear for most of the time runs on in between.
     clear = in_place & (supported > _MIN_SUPPORTED_FRACTION)
@@ -110,6 +110,6 @@ def correct_depth_shortening(velocity: np.ndarray, view_direction: np.ndarray | 
 def weighted_norm(movements: np.ndarray, view_direction: np.ndarray | None) -> np.ndarray:
     """The length of (..., 3) movements. Along a single camera's line of sight they are mostly error, and count less."""
     if view_direction is not None:
-        in_depth = (movements * view_direction).sum(axis=-1, keepdims=True)
+        in_depth = np.einsum("...i,...i->...", movements, view_direction)[..., None]
         movements = movements - (1 - _DEPTH_WEIGHT) * view_direction * in_depth
-    return np.linalg.norm(movements * [1, 1, _VERTICAL_WEIGHT], axis=-1)
+    return vector_length(movements * [1, 1, _VERTICAL_WEIGHT])

@@ -5,9 +5,10 @@ Proportions are (J, 3) offsets: each `BODY` joint's position in its parent's seg
 
 import numpy as np
 
-from kinetrace.core.geometry import frame_from_axes, unit_vector
+from kinetrace.core.geometry import frame_from_axes, unit_vector, vector_length
 from kinetrace.core.kinematics import positions_from_bones
 from kinetrace.core.skeleton import BODY, DEFAULT_STATURE_M, SIDES, STANDARD_JOINT_OFFSETS, both_sides
+from kinetrace.core.time_series import median
 
 ASSUMED_HEIGHT_NOTE = (
     f"Metres assume that person 1 is {DEFAULT_STATURE_M:.2f} m tall. Give their true height with --height."
@@ -19,13 +20,13 @@ FACE_OFFSETS = {"nose": (0.1, 0.0, 0.04), "left_ear": (0.02, 0.06, 0.055), "righ
 _MASS_PERCENT = {"pelvis": 17.0, "spine": 21.0, "thorax": 7.7, "neck": 0, "head": 8.1, "shoulder": 3.6, "elbow": 2.1}
 _MASS_PERCENT |= {"wrist": 1.0, "hand": 0.3, "hip": 5.7, "knee": 7.0, "ankle": 2.5, "toe": 0.6, "heel": 0.3}
 _MASS_FRACTIONS = np.array([_MASS_PERCENT[joint.split("_")[-1]] for joint in BODY.joints]) / 100
+_STANDARD_OFFSETS = np.array([STANDARD_JOINT_OFFSETS[joint.split("_")[-1]] for joint in BODY.joints], float)
+_STANDARD_OFFSETS[[joint.startswith("right") for joint in BODY.joints], 1] *= -1
 
 
 def standard_offsets(stature: float = DEFAULT_STATURE_M) -> np.ndarray:
     """(J, 3) offsets of a standard adult who is `stature` metres tall."""
-    offsets = np.array([STANDARD_JOINT_OFFSETS[joint.split("_")[-1]] for joint in BODY.joints], float)
-    offsets[[joint.startswith("right") for joint in BODY.joints], 1] *= -1
-    return offsets * stature / DEFAULT_STATURE_M
+    return _STANDARD_OFFSETS * stature / DEFAULT_STATURE_M
 
 
 def estimate_stature(offsets: np.ndarray) -> float:
@@ -64,7 +65,7 @@ def estimate_offsets(positions: np.ndarray) -> np.ndarray:
     points["shoulders"], points["hips"] = (_midpoint(points, part) for part in ("shoulder", "hip"))
 
     def distance(first: str, second: str) -> float:
-        return _nan_median(np.linalg.norm(points[first] - points[second], axis=1))
+        return _nan_median(vector_length(points[first] - points[second]))
 
     offsets = standard_offsets()
     standard_lengths = np.linalg.norm(offsets, axis=1)[1:]
@@ -152,7 +153,7 @@ def _midpoint(points: dict[str, np.ndarray], part: str) -> np.ndarray:
 # Unlike NumPy's, these two do not warn when every value is NaN.
 def _nan_median(values: np.ndarray) -> float:
     known = values[~np.isnan(values)]
-    return float(np.median(known)) if len(known) else np.nan
+    return float(median(known)) if len(known) else np.nan
 
 
 def _nan_mean(points: list[np.ndarray]) -> np.ndarray:

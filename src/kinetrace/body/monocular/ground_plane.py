@@ -10,9 +10,9 @@ import numpy as np
 from kinetrace.body.ik.foot_contacts import CONTACT_POINTS
 from kinetrace.body.model.shape import SOLE_HEIGHT_M, centre_of_mass
 from kinetrace.core.camera import Camera
-from kinetrace.core.geometry import frame_from_axes, rotation_between, unit_vector
+from kinetrace.core.geometry import cross_product, frame_from_axes, rotation_between, unit_vector, vector_length
 from kinetrace.core.skeleton import BODY, both_sides
-from kinetrace.core.time_series import frame_period
+from kinetrace.core.time_series import frame_period, median
 
 NO_FEET_NOTE = "No feet are visible, so the ground plane is a guess."
 LEVEL_CAMERA_UP = np.array([0.0, -1, 0])
@@ -65,7 +65,7 @@ def up_from_balance(
     # Lying, sitting and upside-down poses give no information. If there are no others, the camera is assumed level.
     body_axis = mass - (left + right) / 2
     upright = unit_vector(body_axis) @ LEVEL_CAMERA_UP > _MAX_LEAN_COSINE
-    standing = standing & upright & (np.linalg.norm(body_axis, axis=1) > 0.45)
+    standing = standing & upright & (vector_length(body_axis) > 0.45)
     standing[standing] = _is_unsupported(poses[standing], unit_vector(body_axis[standing]))
     if not standing.any():
         return LEVEL_CAMERA_UP, prior
@@ -89,28 +89,26 @@ def _is_unsupported(poses: np.ndarray, axes: np.ndarray) -> np.ndarray:
     """
     hips, knees, ankles, shoulders = (poses[:, BODY.indices(both_sides(part))] for part in _BALANCE_PARTS)
     trunks = unit_vector((shoulders - hips).sum(axis=1))
-    reclined = (trunks * unit_vector(np.cross(hips[:, 0] - hips[:, 1], axes))).sum(axis=1) < -np.sin(_MAX_BEND_RAD)
+    reclined = (trunks * unit_vector(cross_product(hips[:, 0] - hips[:, 1], axes))).sum(axis=1) < -np.sin(_MAX_BEND_RAD)
     knee_cosines = (unit_vector(knees - hips) * unit_vector(ankles - knees)).sum(axis=-1).max(axis=1)
     straight = np.minimum(knee_cosines, (trunks * axes).sum(axis=1)) > np.cos(_MAX_BEND_RAD)
     leans = np.arctan2(axes[:, 0], -axes[:, 1])
     if len(poses) and np.linalg.norm((ankles[:, 0] - ankles[:, 1]).std(axis=0)) < _MIN_STEPPING_SD_M:
         straight &= np.abs(leans) < _MAX_STATIONARY_ROLL_RAD
-    roll = np.median(leans[straight]) if straight.any() else 0
+    roll = float(median(leans[straight])) if straight.any() else 0
     return ~reclined & (straight | (np.abs(leans - roll) < _MAX_BENT_LEAN_RAD))
 
 
 def _stance_information(mass: np.ndarray, left: np.ndarray, right: np.ndarray, up: np.ndarray) -> np.ndarray:
     """The mean (3, 3) information about up, from the (T, 3) centre of mass and the (T, 3) centre of each foot."""
     stride = left - right
-    width, rise = np.linalg.norm(stride, axis=1, keepdims=True), (stride @ up)[:, None]
+    width, rise = vector_length(stride)[..., None], (stride @ up)[:, None]
     double_support = np.abs(rise) < 0.12 + 0.3 * width
     body_axis = mass - np.where(double_support, (left + right) / 2, np.where(rise > 0, right, left))
-    across = unit_vector(np.cross(body_axis, stride + 1e-6))
-    along = np.cross(across, unit_vector(body_axis))
+    across = unit_vector(cross_product(body_axis, stride + 1e-6))
+    along = cross_product(across, unit_vector(body_axis))
     # In a lunge, the centre of mass can be anywhere between the feet.
-    along_sigma = np.hypot(
-        _BALANCE_SIGMA_RAD, 0.4 * double_support * width / np.linalg.norm(body_axis, axis=1, keepdims=True)
-    )
+    along_sigma = np.hypot(_BALANCE_SIGMA_RAD, 0.4 * double_support * width / vector_length(body_axis)[..., None])
     rows = np.vstack(
         [across / _BALANCE_SIGMA_RAD, along / along_sigma, double_support * stride / (2 * _CONTACT_SIGMA_M)]
     )
@@ -138,7 +136,7 @@ def refine_up_from_contacts(points: np.ndarray, period: float, up: np.ndarray, i
     design = np.column_stack([horizontal, -np.ones(len(points))])
     prior = np.zeros((3, 3))
     prior[:2, :2] = horizontal_axes @ information @ horizontal_axes.T
-    solution = np.array([0, 0, np.median(heights)])
+    solution = np.array([0, 0, median(heights)])
     for threshold_m in (0.3, 0.15, 0.08, 0.08):
         residuals = heights + design @ solution
         weights = min(period / _STEP_S / 4, 1) / _CONTACT_SIGMA_M**2 / (1 + (residuals / threshold_m) ** 2) ** 2
@@ -154,7 +152,7 @@ def estimate_ground_height(heights: np.ndarray, planted: np.ndarray, period: flo
     contacts, lowest = np.sort(heights[:, CONTACT_POINTS][planted]), heights.min(axis=1)
     if not len(contacts):
         return float(np.percentile(lowest, 25)) - SOLE_HEIGHT_M
-    level = np.median(contacts[contacts < contacts[min(round(_MIN_STANCE_S / period), len(contacts) // 4)] + 0.2])
+    level = median(contacts[contacts < contacts[min(round(_MIN_STANCE_S / period), len(contacts) // 4)] + 0.2])
     # Someone who jumps off a ledge and runs on may never have a detected contact at the lower level.
     below = lowest[lowest < level - _MIN_LEDGE_M]
     return float(np.percentile(below, 40) if len(below) * period > 2 * _MIN_STANCE_S else level) - SOLE_HEIGHT_M
@@ -162,7 +160,7 @@ def estimate_ground_height(heights: np.ndarray, planted: np.ndarray, period: flo
 
 def world_to_camera_rotation(up: np.ndarray) -> np.ndarray:
     """The (3, 3) rotation from a world with Z along `up`, X to the camera's right and Y away from the camera."""
-    return frame_from_axes(np.cross(up, [1.0, 0, 0]), up)
+    return frame_from_axes(cross_product(up, np.array([1.0, 0, 0])), up)
 
 
 def rotation_to_z_up(up: np.ndarray) -> np.ndarray:

@@ -1,7 +1,6 @@
 """The path of the pelvis in front of one camera, from the body's size and place in the image and from foot contacts."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -19,7 +18,7 @@ from kinetrace.body.model.shape import SOLE_HEIGHT_M, centre_of_mass
 from kinetrace.body.monocular.ground_plane import GroundPlane, world_to_camera_rotation
 from kinetrace.core.arrays import apply_in_chunks
 from kinetrace.core.geometry import unit_vector
-from kinetrace.core.time_series import frame_period, interpolate
+from kinetrace.core.time_series import frame_period, interpolate, median
 
 # The standard deviation of each term of the cost, in one frame.
 _LATERAL_SIGMA_M = 0.007  # of the pelvis, across the line of sight
@@ -77,9 +76,10 @@ class TrajectorySolver:
         # The frame's own distance cannot set its weight, or one that is wrongly near would outweigh all the others.
         distance = np.linalg.norm(self._per_frame_roots, axis=1)
         radius = min(max(round(_OUTLIER_RADIUS_S / frame_period(track.times)), 2), len(distance) // 2)
-        usual = apply_in_chunks(
-            partial(np.median, axis=1), sliding_window_view(np.pad(distance, radius, "reflect"), 2 * radius + 1)
+        windows = (
+            sliding_window_view(np.pad(distance, radius, "reflect"), 2 * radius + 1) if radius else distance[:, None]
         )
+        usual = apply_in_chunks(lambda chunk: median(chunk.T), windows)
         depth_sigma = _DEPTH_SIGMA_FRACTION * usual[:, None, None]
         if track.root_ranges is not None:
             measured = ~np.isnan(track.root_ranges)
@@ -193,11 +193,11 @@ def solve_root_per_frame(track: CameraSpacePoses) -> tuple[np.ndarray, np.ndarra
 
 def _fit_translation(rays: np.ndarray, poses: np.ndarray, keypoint_weights: np.ndarray) -> np.ndarray:
     """(T, 4) the pelvis, by iteratively reweighted least squares, and the sum of the final weights."""
-    across, weights = poses - rays * (poses * rays).sum(axis=-1, keepdims=True), keypoint_weights
+    across, weights = poses - rays * np.einsum("tjd,tjd->tj", poses, rays)[..., None], keypoint_weights
     for _ in range(3):
         hessian = weights.sum(axis=1)[:, None, None] * np.eye(3) - (rays * weights[..., None]).swapaxes(1, 2) @ rays
-        gradient = (across * weights[..., None]).sum(axis=1)[..., None]
+        gradient = (weights[:, None] @ across).swapaxes(1, 2)
         roots = -np.linalg.solve(hessian + 1e-9 * np.eye(3), gradient)[..., 0]
         residuals = across + roots[:, None] - rays * (rays @ roots[..., None])
-        weights = keypoint_weights / (1 + (residuals**2).sum(axis=-1) / 0.06**2)
+        weights = keypoint_weights / (1 + np.einsum("tjd,tjd->tj", residuals, residuals) / 0.06**2)
     return np.column_stack([roots, weights.sum(axis=1)])
