@@ -4,12 +4,12 @@ import hashlib
 import json
 import os
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from kinetrace.batch.outcome import Outcome
-from kinetrace.core.files import RESULT_STAGING_PREFIX, cached_sha256, file_signature
+from kinetrace.core.files import RESULT_STAGING_PREFIX, cached_sha256, file_signature, staging_path
 from kinetrace.formats import exports
 from kinetrace.formats.capture import capture_npz
 from kinetrace.formats.capture.identity import MANIFEST_NAME as MANIFEST_NAME
@@ -102,9 +102,16 @@ class Manifest:
             return None
 
     def write(self) -> None:
-        outcome = replace(self.outcome, folder=Path(), notes=self.outcome.lasting_notes)
-        with exports.atomic_output(self.outcome.folder, RESULT_STAGING_PREFIX) as staging:
-            (staging / MANIFEST_NAME).write_text(json.dumps(asdict(replace(self, outcome=outcome)), default=_to_json))
+        """Replaces the file atomically. It is not flushed to the disk, since losing it only repeats the work."""
+        folder = self.outcome.folder
+        outcome = vars(self.outcome) | {"folder": Path(), "notes": self.outcome.lasting_notes}
+        draft = staging_path(folder, RESULT_STAGING_PREFIX)
+        with exports.translate_write_errors(folder):
+            try:
+                draft.write_text(json.dumps(vars(self) | {"outcome": outcome}, default=_to_json))
+                draft.replace(folder / MANIFEST_NAME)
+            finally:
+                draft.unlink(missing_ok=True)
 
     def is_current(self, key: str, inputs: list[Path], metadata_only: bool = False) -> bool:
         """Whether the folder's capture is the one that these settings and inputs would give."""

@@ -12,7 +12,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-RESULT_STAGING_PREFIX = ".partial-result-"  # of the staging folders that are made under a result folder's lock
+RESULT_STAGING_PREFIX = ".partial-result-"  # of what is staged under a result folder's lock
+_HASH_BLOCK_BYTES = 2**18
 
 
 @contextmanager
@@ -24,19 +25,21 @@ def staging_folder(folder: Path, prefix: str = ".partial-") -> Iterator[Path]:
     """
     folder.mkdir(parents=True, exist_ok=True)
     # On Windows, tempfile's folders are private to their owner, and files stay private when moved out of them.
-    scratch = folder / f"{prefix}{secrets.token_hex(4)}"
+    scratch = staging_path(folder, prefix)
     scratch.mkdir()
     try:
         yield scratch
-        files = sorted(path for path in scratch.iterdir() if path.is_file())
+        with os.scandir(scratch) as entries:
+            is_folder = {entry.name: entry.is_dir() for entry in entries}
+        files = [scratch / name for name in sorted(is_folder) if not is_folder[name]]
         _start_writing_to_disk(files)
         for path in files:
-            with path.open("rb+") as file:
+            with path.open("rb+", buffering=0) as file:
                 os.fsync(file.fileno())
             # If a file is open in Excel, fail before anything has been moved.
             if os.name == "nt" and (folder / path.name).exists():
                 (folder / path.name).open("rb+").close()
-        written = {path: set(_names_in(path)) for path in scratch.iterdir() if path.is_dir()}
+        written = {scratch / name: set(_names_in(scratch / name)) for name in is_folder if is_folder[name]}
         for path, names in written.items():
             _copy_user_files(folder / path.name, path, names)
         for path, names in written.items():
@@ -45,6 +48,11 @@ def staging_folder(folder: Path, prefix: str = ".partial-") -> Iterator[Path]:
             path.replace(folder / path.name)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def staging_path(folder: Path, prefix: str) -> Path:
+    """Returns a new, random name in the folder, for a file or a folder that is still being written."""
+    return folder / f"{prefix}{secrets.token_hex(4)}"
 
 
 def _start_writing_to_disk(files: list[Path]) -> None:
@@ -66,19 +74,26 @@ def natural_sort_key(name: str) -> tuple[str, str]:
 
 
 def file_sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    digest = hashlib.sha256()
+    with path.open("rb", buffering=0) as file:  # `hashlib.file_digest` clears a large buffer, even for a small file
+        while block := file.read(_HASH_BLOCK_BYTES):
+            digest.update(block)
+    return digest.hexdigest()
 
 
 def file_signature(path: Path) -> tuple[int, ...]:
     """Returns values that change whenever the file does. Programs can reset the mtime, but not the ctime."""
-    status = path.stat()
+    return _signature(path.stat())
+
+
+def _signature(status: os.stat_result) -> tuple[int, ...]:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def cached_sha256(path: Path) -> str:
     """Hashes a file once until it changes, because a run checks its source at several stages."""
-    return _sha256_for_signature(path.absolute(), (path.stat().st_ino, *file_signature(path)))
+    status = path.stat()
+    return _sha256_for_signature(path.absolute(), (status.st_ino, *_signature(status)))
 
 
 @functools.lru_cache(maxsize=128)
@@ -123,7 +138,7 @@ def written_names(folder: Path) -> set[str]:
 
 
 def _names_in(folder: Path) -> Iterator[str]:
-    return (path.name for path in folder.iterdir())
+    return iter(os.listdir(folder))  # noqa: PTH208 (only the names are needed)
 
 
 def manifest_path(folder: Path) -> Path:

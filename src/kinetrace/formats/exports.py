@@ -93,7 +93,7 @@ def write(
             options = [animation] if WRITERS[name].animation_options else [video_cache] if name == "report" else []
             notes += writer.write(replace(capture, people=people), staging, progress, *options)
         paths = [folder / path.name for path in sorted(staging.iterdir())]
-        if clash := next((path for path in paths if path.resolve() in sources), None):
+        if clash := next((path for path in paths if os.path.lexists(path) and path.resolve() in sources), None):
             raise InputError(f"{clash}: the result would overwrite its own source. Choose another folder.")
     return paths, list(dict.fromkeys([*notes, *moves]))
 

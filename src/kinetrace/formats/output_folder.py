@@ -109,6 +109,8 @@ def remove_staging_folders(folder: Path) -> None:
     # A longer name is the backup of a subfolder that was being replaced, and may be its only copy.
     for staging in folder.glob(files.RESULT_STAGING_PREFIX + "?" * 8):
         shutil.rmtree(staging, ignore_errors=True)
+        with suppress(OSError):
+            staging.unlink()  # the draft of a manifest is a file
 
 
 def read_ledger(folder: Path) -> dict[str, LedgerEntry]:

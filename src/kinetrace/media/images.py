@@ -12,7 +12,7 @@ import numpy as np
 from kinetrace.core import limits
 from kinetrace.core.capture import SourceKind
 from kinetrace.core.errors import InputError
-from kinetrace.core.files import combined_sha256, file_sha256, natural_sort_key
+from kinetrace.core.files import cached_sha256, combined_sha256, natural_sort_key
 from kinetrace.media.frame import MIRROR_TAG_NOTE, NO_REORIENTATION, Frame, Reorientation
 
 if TYPE_CHECKING:
@@ -130,7 +130,7 @@ class ImageSequence:
 
     def sha256(self) -> str:
         if self.kind == "photo":
-            return file_sha256(self.path)
+            return cached_sha256(self.path)
         return combined_sha256(self._paths)
 
     def frames(self) -> Generator[Frame]:

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import io
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,6 +26,7 @@ from kinetrace.formats.capture import source_paths, validation
 
 FILENAME = "capture.npz"
 FORMAT_VERSION = 1
+_MAX_BUFFERED_BYTES = 2**20
 _UPGRADE_ADVICE = "from a later kinetrace. Upgrade kinetrace to open it."
 _CORRUPTION_ERRORS = (*archives.CORRUPTION_ERRORS, KeyError, TypeError, AttributeError)
 
@@ -61,7 +63,12 @@ def find(path: Path) -> Path | None:
 def write(capture: object, path: Path) -> None:
     """Saves a capture, or any other tree of dataclasses, tuples and arrays. A capture's paths are hidden."""
     header, arrays = _serialize(source_paths.hide_sources(capture) if isinstance(capture, CaptureData) else capture)
-    np.savez(path, allow_pickle=False, format_version=FORMAT_VERSION, header=np.bytes_(header), **arrays)
+    save = functools.partial(np.savez, allow_pickle=False, format_version=FORMAT_VERSION, header=np.bytes_(header))
+    if sum(array.nbytes for array in arrays.values()) > _MAX_BUFFERED_BYTES:
+        save(path, **arrays)
+    else:  # zipfile seeks and flushes several times for each array, which is most of the time for small ones
+        save(buffer := io.BytesIO(), **arrays)
+        path.write_bytes(buffer.getbuffer())
 
 
 def sha256_of_value(value: object) -> str:
@@ -69,7 +76,7 @@ def sha256_of_value(value: object) -> str:
     header, arrays = _serialize(value)
     digest = hashlib.sha256(header.encode())
     for array in arrays.values():
-        digest.update(f"{array.dtype}{array.shape}".encode())
+        digest.update(f"{_dtype_name(array.dtype)}{array.shape}".encode())
         digest.update(array.tobytes())
     return digest.hexdigest()
 
@@ -149,14 +156,27 @@ def _serialize(value: object) -> tuple[str, dict[str, Any]]:
     return json.dumps(_pack(value, "capture", arrays), default=lambda number: number.item()), arrays
 
 
+@functools.cache
+def _dtype_name(dtype: np.dtype) -> str:
+    return str(dtype)  # NumPy works this out in Python each time
+
+
+@functools.cache
+def _stored_fields(cls: type) -> list[str] | None:
+    """None unless it is a dataclass. The fields that are not compared are not part of the value."""
+    return [field.name for field in fields(cls) if field.compare] if is_dataclass(cls) else None
+
+
 def _pack(value: object, key: str, arrays: dict[str, Any]) -> object:
     if isinstance(value, np.ndarray):
         arrays[key] = value
         return {"array": key}
-    if is_dataclass(value):
-        names = [field.name for field in fields(value) if field.compare]  # the others are not part of the value
+    cls: type = type(value)
+    if (names := _stored_fields(cls)) is not None:
         packed = {name: _pack(getattr(value, name), f"{key}.{name}", arrays) for name in names}
-        return {"kind": _stored_kind(type(value)), "fields": packed}
+        return {"kind": _stored_kind(cls), "fields": packed}
     if isinstance(value, tuple | list):
-        return [_pack(item, f"{key}.{number}", arrays) for number, item in enumerate(value)]
+        return [
+            item if type(item) is str else _pack(item, f"{key}.{number}", arrays) for number, item in enumerate(value)
+        ]
     return {"values": value} if isinstance(value, dict) else value
