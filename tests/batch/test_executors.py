@@ -1,5 +1,6 @@
 """Worker processes and Dask clusters, all on this machine."""
 
+import os
 import signal
 import struct
 import subprocess
@@ -15,6 +16,7 @@ from support.batches import INPUT_NAMES, read_results
 import kinetrace
 from kinetrace.batch import executors, runner, tasks, workers
 from kinetrace.batch.discovery import BatchInput
+from kinetrace.core.options import allowed_cores
 from kinetrace.pipeline import locks
 from kinetrace.pipeline.options import CaptureOptions
 
@@ -28,6 +30,19 @@ def test_a_clip_that_kills_its_worker_is_listed_and_the_rest_finish(folder, tmp_
     failed, *rest = runner.run(folder, tmp_path / "out", export="", workers=1)
     assert failed.error.startswith(f"{INPUT_NAMES[0]}: the worker process died") and "Killed" in failed.error
     assert [outcome.status for outcome in rest] == ["done", "done"]
+
+
+def test_a_worker_that_was_started_early_joins_the_next_pool_with_its_share_of_the_cores():
+    with workers.start_early(), executors.local_executor(1, 1) as executor:
+        (early,) = workers._spare
+        assert executor.submit(os.getpid).result() == early._process.pid
+        assert executor.submit(allowed_cores).result() == max(2, allowed_cores())
+
+
+def test_a_worker_that_was_started_early_and_not_needed_is_ended():
+    with workers.start_early():
+        (early,) = workers._spare
+    assert not early.is_alive and not workers._spare
 
 
 def test_a_worker_that_does_not_share_the_disk_or_the_weights_says_so(folder, tmp_path):

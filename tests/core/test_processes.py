@@ -20,7 +20,7 @@ from kinetrace.core.processes import WorkerDiedError, WorkerProcess
 def test_a_worker_does_not_inherit_the_malloc_setting_of_dasks_nanny(monkeypatch):
     assert "MALLOC_TRIM_THRESHOLD_" in dask.config.get("distributed.nanny.pre-spawn-environ")
     monkeypatch.setenv("MALLOC_TRIM_THRESHOLD_", "65536")
-    assert "MALLOC_TRIM_THRESHOLD_" not in processes._worker_environment(2)
+    assert "MALLOC_TRIM_THRESHOLD_" not in processes._worker_environment()
 
 
 @pytest.fixture

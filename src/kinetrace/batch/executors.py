@@ -1,6 +1,7 @@
 """The executors of a batch: worker processes on this machine, or on a Dask cluster."""
 
 import ctypes
+import itertools
 import logging
 import math
 import os
@@ -101,13 +102,20 @@ def _cores_in_quota(quota_and_period: list[int]) -> list[int]:
 def local_executor(worker_count: int, task_count: int, brief_tasks: bool = False) -> Iterator[TaskExecutor]:
     """With fewer tasks than workers, each worker gets more cores.
 
-    `brief_tasks` leave no core idle for long, so a worker does without a second thread and its copy of each network.
+    While other tasks are waiting, a worker does without a second thread and its copy of each network. It never needs
+    them for `brief_tasks`, which leave no core idle for long. Those are also queued in advance.
     """
-    min_cores = 1 if brief_tasks else _MIN_CORES_PER_WORKER
-    pool_id, cores = uuid.uuid4().hex, max(min_cores, allowed_cores() // min(worker_count, task_count))
+    pool_id, share = uuid.uuid4().hex, max(1, allowed_cores() // min(worker_count, task_count))
+    waiting = itertools.count(task_count - 1, -1)  # the chunks of a long video only make it reach 0 sooner
+
+    def submit(work: Callable[[], Any]) -> Future:
+        is_among_last = next(waiting) < worker_count and not brief_tasks
+        cores = max(share, _MIN_CORES_PER_WORKER) if is_among_last else share
+        return threads.submit(workers.call, pool_id, cores, work)
+
     with ThreadPoolExecutor(worker_count, "worker") as threads:
         try:
-            yield TaskExecutor(lambda work: threads.submit(workers.call, pool_id, cores, work), lambda: worker_count)
+            yield TaskExecutor(submit, lambda: 2 * worker_count if brief_tasks else worker_count)
         finally:
             workers.shut_down(pool_id)
 

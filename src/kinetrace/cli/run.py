@@ -1,6 +1,8 @@
 """`kinetrace run`, `kinetrace fuse` and `kinetrace demo`."""
 
+import os
 import sys
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -99,10 +101,15 @@ def demo(output: OutputOption = Path("out/demo")) -> None:
 
 def _run_batch(inputs: list[Path], output: Path, **arguments: Any) -> None:
     """Prints each outcome as it comes. Of several inputs, those that fail are listed at the end."""
-    from kinetrace.batch import runner, summary
+    from kinetrace.batch import workers
 
-    with progress_bar(inputs[0].name if len(inputs) == 1 else f"{len(inputs)} inputs") as progress:
-        outcomes = runner.run(inputs, output, progress=progress, finished=partial(_print_outcome, output), **arguments)
+    is_local_batch = arguments["cluster"] is None and (len(inputs) > 1 or os.path.isdir(inputs[0]))  # noqa: PTH112
+    with workers.start_early() if is_local_batch and not arguments.get("fuse") else nullcontext():
+        from kinetrace.batch import runner, summary
+
+        with progress_bar(inputs[0].name if len(inputs) == 1 else f"{len(inputs)} inputs") as progress:
+            finished = partial(_print_outcome, output)
+            outcomes = runner.run(inputs, output, progress=progress, finished=finished, **arguments)
     if unchanged := sum(outcome.status == "unchanged" for outcome in outcomes):
         print(f"Skipped {unchanged} of {len(outcomes)} inputs, which have not changed since the last run.")
     if not _is_only_input(outcomes[0], output):

@@ -5,6 +5,8 @@ run the caller's script again, and it exits when the caller does, even if the ca
 """
 
 import _thread
+import gc
+import importlib
 import os
 import pickle
 import queue
@@ -17,9 +19,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, Any, TypeVar, cast
 
-from kinetrace.core.options import CORES_VARIABLE
-
 _CLEANUP_TIMEOUT_S = 3
+_GC_THRESHOLD = 20_000  # allocations; the default has the libraries' objects scanned again and again while they load
 _THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS")
 _Result = TypeVar("_Result")
 
@@ -31,18 +32,25 @@ class WorkerDiedError(Exception):
 class WorkerProcess:
     """One worker process. It runs one call at a time, and keeps its module-level state between calls.
 
+    Its BLAS has one thread.
+
     Args:
-        cores: how many the process may use, if not as many as this one. Its BLAS always has one thread.
         idle_timeout_s: it exits after this long without a call.
         detached: it gets a process group of its own, and so none of the signals that a terminal sends to ours.
+        preload: modules that it imports before it waits for its first call.
     """
 
-    def __init__(self, cores: int | None = None, idle_timeout_s: float | None = None, detached: bool = False) -> None:
+    def __init__(
+        self,
+        idle_timeout_s: float | None = None,
+        detached: bool = False,
+        preload: tuple[str, ...] = (),
+    ) -> None:
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve({idle_timeout_s})"],
+            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve({idle_timeout_s}, {preload})"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=_worker_environment(cores),
+            env=_worker_environment(),
             start_new_session=detached,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0) if detached else 0,
         )
@@ -81,23 +89,26 @@ class WorkerProcess:
         self._replies.close()
 
 
-def _worker_environment(cores: int | None) -> dict[str, str]:
-    environment = os.environ | dict.fromkeys(_THREAD_VARIABLES, "1") | ({CORES_VARIABLE: str(cores)} if cores else {})
+def _worker_environment() -> dict[str, str]:
+    environment = os.environ | dict.fromkeys(_THREAD_VARIABLES, "1")
     # Dask's nanny sets this. Every array of over 128 kB then gets fresh pages, and the body fit takes twice as long.
     environment.pop("MALLOC_TRIM_THRESHOLD_", None)
     return environment | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
 
 
-def serve(idle_timeout_s: float | None) -> None:
+def serve(idle_timeout_s: float | None, preload: tuple[str, ...]) -> None:
     """The main loop of a worker process."""
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # on Windows, a DLL cannot load while a thread waits on stdin
     os.dup2(2, 1)  # what a library prints must not be mistaken for a reply
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the caller handles Ctrl-C
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    gc.set_threshold(_GC_THRESHOLD)
     calls: queue.SimpleQueue[Callable[[], Any]] = queue.SimpleQueue()
-    threading.Thread(target=_receive_calls, args=(requests, calls), daemon=True).start()
     try:
+        for module in preload:  # before the other thread starts, which imports what a call needs
+            importlib.import_module(module)
+        threading.Thread(target=_receive_calls, args=(requests, calls), daemon=True).start()
         with suppress(queue.Empty, BrokenPipeError):
             while True:
                 replies.write(pickle.dumps(calls.get(timeout=idle_timeout_s)()))
