@@ -151,6 +151,8 @@ def camera_of_source(path: Path, source: FrameSource, options: CaptureOptions) -
 
 def check_source(path: Path, source: FrameSource, options: CaptureOptions) -> None:
     """Refuses a calibration or depth images that do not fit the source, before the work of tracking."""
+    if options.calibration is None and options.depth is None:
+        return
     camera, focal_length_known, _ = camera_of_source(path, source, options)
     open_depth(path, options, camera, focal_length_known, source.reorientation)
 

@@ -56,9 +56,10 @@ PRESETS: dict[Quality, QualityPreset] = {
         PoseConfig().override(
             photo_search={
                 "accept_score": 0.55,
-                "convergence_min_scores": (0.05, 0.2),
+                "convergence_min_scores": (0.12, 0.2),
                 "centre_filled_score": 0.45,
                 "explaining_score": 0.5,
+                "explained_face_distance": 0.08,
             },
             image={"single_pass": True},
             scheduler={"budget_scale": 0.6},
