@@ -27,12 +27,16 @@ def fill_out_of_view(
     assert motion.offsets is not None
     trusted = [worn for worn in sensors if worn.calibration.weight >= _MIN_SENSOR_WEIGHT]
     recording = np.any([worn.rotations_at(times)[1] for worn in trusted], axis=0)
-    parts = [motion]
-    for run in true_runs(allowed & recording & ~np.isin(frames, motion.frames)):
+    parts, with_pelvis = [motion], np.flatnonzero(~np.isnan(motion.positions[:, 0]).any(axis=1))
+    pelvis_times = motion.times[with_pelvis]
+    is_seen = np.isin(frames, motion.frames)
+    for run in true_runs(allowed & recording & ~is_seen):
         rows = slice(max(run.start - 1, 0), run.stop + 1)  # with the cameras' row on each side
         orientations = [_orientation_at(worn, times[rows]) for worn in trusted]
         posed = pose_from_orientations(orientations, frames[rows], times[rows], motion.offsets)
-        posed = replace(posed, positions=posed.positions + _path(posed, motion)[:, None], origin=motion.origin)
+        first, last = np.searchsorted(pelvis_times, times[rows][[0, -1]]).tolist()
+        path = _path(posed, motion.take(with_pelvis[max(first - 1, 0) : last + 1]), frames[rows][is_seen[rows]])
+        posed = replace(posed, positions=posed.positions + path[:, None], origin=motion.origin)
         points = Points3D(posed.positions, np.full(posed.states.shape, _POSITION_SIGMA_M**-2), robust=False)
         fitted = fit_body(posed, motion.offsets, [points, *orientations])
         if motion.contacts is not None:
@@ -48,10 +52,13 @@ def _orientation_at(worn: WornSensor, times: np.ndarray) -> Orientation:
     return Orientation(worn.orientation.joint, rotations, weights, weights * worn.orientation.twist_weights.any())
 
 
-def _path(posed: Motion, seen: Motion) -> np.ndarray:
-    """(T, 3) metres to add to a span, so that its pelvis is where the cameras saw it before and afterwards."""
+def _path(posed: Motion, seen: Motion, seen_frames: np.ndarray) -> np.ndarray:
+    """(T, 3) metres to add to a span, so that its pelvis is where the cameras saw it before and afterwards.
+
+    `seen` holds the cameras' nearest rows with a pelvis, and `seen_frames` are the span's frames that the cameras saw.
+    """
     travel = travel_from_steps(posed.positions, posed.times, posed.states != State.UNSEEN) * (seen.origin == "world")
-    ends = np.isin(posed.frames, seen.frames)
+    ends = np.isin(posed.frames, seen_frames)
     anchors = np.flatnonzero(ends) if ends.any() else np.zeros(1, int)
     pelvis = interpolate_gaps(seen.positions[:, :1], seen.times, posed.times[anchors])[:, 0]
     misses = np.nan_to_num(pelvis - posed.positions[anchors, 0] - travel[anchors])
