@@ -71,6 +71,8 @@ VARIANTS: dict[str, Override] = {
     "rotation momentum": {"follower": {"rotation_momentum": 0}},
     "size smoothing": {"follower": {"size_update": 1}},
     "rotated retries and momentum": {"follower": {"retry_rois": (), "rotation_momentum": 0}},
+    "skipping every other frame": {"follower": {"min_striding_fps": math.inf}},
+    "flips at long strides": {"follower": {"clear_score": 0}},
     "optical flow": {"follower": {"use_flow": False}},
     "alternating flips": {"follower": {"min_alternating_flip_fps": math.inf}},
     "ROI snapping": {"follower": {"snap_rois": False}},

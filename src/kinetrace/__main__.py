@@ -1,3 +1,3 @@
-from kinetrace.cli.main import main
+from kinetrace.cli.main import run_script
 
-main()
+run_script()

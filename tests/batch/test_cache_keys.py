@@ -10,6 +10,7 @@ from kinetrace.batch.discovery import find_inputs
 from kinetrace.batch.manifests import FileFingerprint
 from kinetrace.core.options import AnimationOptions, Method
 from kinetrace.formats import readers
+from kinetrace.models import store
 from kinetrace.pipeline import networks
 from kinetrace.pipeline.modalities import imus
 from kinetrace.pipeline.options import CaptureOptions
@@ -24,11 +25,11 @@ def test_the_key_changes_with_the_weights_and_the_contents_of_named_files(tmp_pa
     first = key(calibration=tmp_path / "intri.yml")
     (tmp_path / "extri.yml").write_text("two")
     assert key(calibration=tmp_path / "intri.yml") != first
-    default_key, find = key(), cache_keys.store.find
+    default_key, find = key(), store.find
     backend = networks.load_pose_backend(CaptureOptions(), print)
     assert cache_keys._hash_networks(CaptureOptions(), print) == backend.hashes
     monkeypatch.setattr(networks, "_loaded_backends", {})
-    monkeypatch.setattr(cache_keys.store, "find", lambda asset: None if "heavy" in asset.filename else find(asset))
+    monkeypatch.setattr(store, "find", lambda asset: None if "heavy" in asset.filename else find(asset))
     assert key() != default_key
 
 

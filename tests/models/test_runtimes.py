@@ -87,3 +87,15 @@ def test_a_quantised_network_runs_in_floats_and_agrees_with_onnxruntime(tmp_path
     np.testing.assert_allclose(network(crops)[0], expected, atol=1e-4)
     layers = [node.get_rt_info() for node in network._load().get_runtime_model().get_ops()]
     assert [info["runtimePrecision"].astype(str) for info in layers if info["layerType"] == "Convolution"] == ["f32"]
+
+
+def test_a_second_copy_of_a_network_is_loaded_only_while_the_first_is_in_use(monkeypatch):
+    network = openvino_cpu.OpenVinoNetwork(DEFAULT_WEIGHTS, ("joints",), exact=True)
+    monkeypatch.setattr(network, "_load", load := MagicMock(wraps=network._load))
+    features = np.random.default_rng(0).normal(size=(1, 90, FEATURE_COUNT + CONTEXT_COUNT)).astype(np.float32)
+    network.preload()
+    network.preload()
+    (expected,) = network(features)
+    assert load.call_count == 1
+    with network.run(features) as (first,), network.run(0 * features) as (second,):
+        assert load.call_count == 2 and (first == expected).all() and (second != expected).any()

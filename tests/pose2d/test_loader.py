@@ -14,7 +14,7 @@ from kinetrace.media.source import open_source
 from kinetrace.models.runtimes import cuda
 from kinetrace.pose2d import loader
 from kinetrace.pose2d.estimation import estimate_keypoints
-from kinetrace.pose2d.presets import PRESETS
+from kinetrace.pose2d.presets import PRESETS, find_default_assets
 
 
 @pytest.mark.parametrize(
@@ -36,14 +36,14 @@ def test_the_named_networks_choose_the_backend(sample, files, given, backend_nam
 def test_a_preset_can_make_another_backend_the_default(sample, files, clip, monkeypatch):
     monkeypatch.setitem(PRESETS, "fast", replace(PRESETS["fast"], **files))
     backend = loader.load_backend(NetworkOptions("fast"))
-    assert set(backend.hashes) == {"maps.onnx", "boxes.onnx"} and PRESETS["fast"].default_assets is None
+    assert set(backend.hashes) == {"maps.onnx", "boxes.onnx"} and find_default_assets(NetworkOptions("fast")) is None
     assert len(estimate_keypoints(open_source(clip, fps=30, end=0.35), backend).keypoints) == 1
     assert loader.load_backend(NetworkOptions("fast", "blazepose")).box_detector is None
 
 
 @pytest.mark.parametrize("quality", PRESETS)
 def test_a_preset_lists_the_weights_that_its_backend_loads(sample, quality):
-    expected = {asset.filename: asset.sha256 for asset in PRESETS[quality].default_assets}
+    expected = {asset.filename: asset.sha256 for asset in find_default_assets(NetworkOptions(quality))}
     assert loader.load_backend(NetworkOptions(quality)).hashes == expected
 
 

@@ -9,15 +9,14 @@ from typing import Literal
 
 from kinetrace.batch.manifests import FileFingerprint, hash_values, list_files
 from kinetrace.core.errors import InputError
-from kinetrace.core.options import DEFAULT_ANIMATION, NetworkOptions, Progress, lifter_name, no_progress
+from kinetrace.core.options import DEFAULT_ANIMATION, Progress, lifter_name, no_progress
 from kinetrace.core.version import VERSION
 from kinetrace.formats import readers
 from kinetrace.formats.capture import capture_npz
 from kinetrace.media.images import IMAGE_SUFFIXES
-from kinetrace.models import store
 from kinetrace.pipeline.modalities.depth import locate_depth
 from kinetrace.pipeline.options import CaptureOptions, locate_beside_source
-from kinetrace.pose2d.presets import PRESETS
+from kinetrace.pose2d.presets import find_default_assets
 
 InputKind = Literal["video", "photo", "file"]
 _FILE_OPTIONS, _MODEL_OPTIONS = ("calibration", "lifter", "standing"), ("model", "detector")
@@ -93,9 +92,7 @@ def settings_key(options: CaptureOptions, kind: InputKind, progress: Progress) -
 
 
 def _hash_networks(options: CaptureOptions, progress: Progress) -> dict[str, str]:
-    preset = PRESETS[options.quality]
-    assets = preset.default_assets
-    if assets and options.networks == NetworkOptions(options.quality) and all(map(store.find, assets)):
+    if assets := find_default_assets(options.networks):
         return {asset.filename: asset.sha256 for asset in assets}  # much quicker than loading the networks
     from kinetrace.pipeline.networks import load_pose_backend
 

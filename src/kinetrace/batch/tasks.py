@@ -78,6 +78,10 @@ def _run_pipeline(task: Task, inputs: FileFingerprint, progress: Progress) -> Ou
     had_capture = capture_npz.find(folder)
     try:
         if not task.input.fused:
+            from kinetrace.pipeline import networks
+
+            if cache_keys.input_kind(task.input.sources) == "video":
+                networks.preload_pose_networks(options)
             from kinetrace.pipeline import single_view
 
             return _outcome(task, *single_view.process_input(task.input.source, folder, options, formats, progress))

@@ -20,19 +20,19 @@ _lock = threading.Lock()
 _idle: dict[str, list[WorkerProcess]] = {}
 _started: dict[str, list[WorkerProcess]] = {}
 _closed_pools: set[str] = set()
-_spare: list[WorkerProcess] = []  # started, but not yet in a pool
+_prestarted: list[WorkerProcess] = []  # started, but not yet in a pool
 
 
 @contextmanager
 def start_early() -> Iterator[None]:
     """Starts a process for the next pool, so that it imports the library while this process does the same."""
-    _spare.append(WorkerProcess(idle_timeout_s=_IDLE_TIMEOUT_S, preload=_PRELOADED_MODULES))
+    _prestarted.append(WorkerProcess(idle_timeout_s=_IDLE_TIMEOUT_S, preload=_PRELOADED_MODULES))
     try:
         yield
     finally:
         with _lock:
-            if _spare:  # there was nothing for it to do
-                (unused := _spare.pop()).kill()
+            if _prestarted:  # there was nothing for it to do
+                (unused := _prestarted.pop()).kill()
                 unused.close()
 
 
@@ -73,7 +73,8 @@ def _acquire(pool_id: str) -> WorkerProcess:
         while idle:
             if (worker := idle.pop()).is_alive:
                 return worker
-        worker = _spare.pop() if _spare else WorkerProcess(idle_timeout_s=_IDLE_TIMEOUT_S)
+        is_ready = _prestarted and _prestarted[-1].is_alive
+        worker = _prestarted.pop() if is_ready else WorkerProcess(idle_timeout_s=_IDLE_TIMEOUT_S)
         _started[pool_id] = [*(other for other in _started.get(pool_id, []) if other.is_alive), worker]
         return worker
 

@@ -2,8 +2,10 @@
 
 import atexit
 import gc
+import os
 import signal
 import sys
+import threading
 from typing import Annotated
 
 import typer
@@ -53,9 +55,10 @@ def _options(
 
 
 def main() -> None:
-    # Garbage collection of the libraries' objects, while they load and at exit, would slow every short run.
+    # Garbage collection of the libraries' objects while they load would slow every short run.
     gc.set_threshold(20_000)
-    atexit.register(gc.freeze)
+    # The matrices are small, and after each product OpenBLAS's other threads would spin on cores that have work to do.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Exiting by an exception, unlike the default handler, removes the files that are still being written.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # for file names that the console lacks
@@ -64,3 +67,22 @@ def main() -> None:
     except KinetraceError as error:
         print(f"error: {translate_to_flags(str(error))}", file=sys.stderr)
         sys.exit(2)
+
+
+def run_script() -> None:
+    """Runs `main` as a whole process, which then ends without destroying its networks and modules one by one."""
+    succeeded = threading.Event()
+
+    @atexit.register  # before any library's handler, so that it runs after them
+    def exit_at_once() -> None:
+        if succeeded.is_set():
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(0)
+
+    try:
+        main()
+    except SystemExit as request:
+        if not request.code:
+            succeeded.set()
+        raise

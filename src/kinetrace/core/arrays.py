@@ -33,3 +33,8 @@ def require_timeline(frames: np.ndarray, times: np.ndarray) -> None:
     require_shape("frames", frames, len(times))
     if not ((frames[1:] > frames[:-1]).all() and (times[1:] > times[:-1]).all()):
         raise ValueError("frames and times must be strictly increasing")
+
+
+def equal_part_size(count: int, max_size: int) -> int:
+    """Returns the size that divides `count` items most evenly into the fewest parts of at most `max_size`."""
+    return -(-count // -(-count // max_size))

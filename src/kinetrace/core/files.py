@@ -13,7 +13,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 RESULT_STAGING_PREFIX = ".partial-result-"  # of what is staged under a result folder's lock
-_HASH_BLOCK_BYTES = 2**18
 
 
 @contextmanager
@@ -74,11 +73,8 @@ def natural_sort_key(name: str) -> tuple[str, str]:
 
 
 def file_sha256(path: Path) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb", buffering=0) as file:  # `hashlib.file_digest` clears a large buffer, even for a small file
-        while block := file.read(_HASH_BLOCK_BYTES):
-            digest.update(block)
-    return digest.hexdigest()
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def file_signature(path: Path) -> tuple[int, ...]:

@@ -72,6 +72,13 @@ class Skeleton:
 TORSO_JOINTS = both_sides("shoulder", "hip")
 LIMB_JOINTS = both_sides("shoulder", "elbow", "wrist", "hip", "knee", "ankle")
 COCO_JOINTS = ("nose", *both_sides("eye", "ear"), *LIMB_JOINTS)
+# Parts that swap sides together: first those in which a swap is detected, and then those that only follow.
+SWAP_GROUPS = (
+    (("knee", "ankle"), ("heel", "toe", "small_toe")),
+    (("elbow", "wrist"), ("hand", "pinky", "index", "thumb")),
+    (("hip",), ()),
+    (("shoulder",), ("ear", "eye", "eye_inner", "eye_outer", "mouth")),
+)
 
 BLAZEPOSE = Skeleton(
     joints=(

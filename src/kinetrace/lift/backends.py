@@ -1,6 +1,5 @@
 """Runs a lifter's network, which is an ONNX file or a Python object, over a track of any length and frame rate."""
 
-import math
 from abc import ABC, abstractmethod
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -8,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from kinetrace.core.arrays import equal_part_size
 from kinetrace.core.custom_stages import OwnLifter
 from kinetrace.core.errors import InputError, ModelError
 from kinetrace.core.options import usable_cores
@@ -109,7 +109,7 @@ class LifterBackend(ABC):
         # As in training, every joint of a body is missing beyond the ends of a clip.
         padding = ((0, 0), (spec.behind, spec.ahead), (0, 0))
         padded = np.pad(features, padding, "edge") if spec.encoding == "picture" else np.pad(features, padding)
-        size = math.ceil(count / math.ceil(count / _CHUNK_FRAMES))  # equal chunks keep the cores equally busy
+        size = equal_part_size(count, _CHUNK_FRAMES)  # equal chunks keep the cores equally busy
         width = size + spec.behind + spec.ahead
         chunks = [padded[:, start : start + width] for start in range(first, first + count, size)]
         with ThreadPoolExecutor(usable_cores(), "lift") as pool:

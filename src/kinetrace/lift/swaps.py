@@ -14,17 +14,10 @@ import numpy as np
 from kinetrace.core.capture import Repair
 from kinetrace.core.geometry import unit_vector, vector_length
 from kinetrace.core.keypoints import Keypoints
-from kinetrace.core.skeleton import Skeleton, other_side
+from kinetrace.core.skeleton import SWAP_GROUPS, Skeleton, other_side
 from kinetrace.core.time_series import frame_period, interpolate, moving_average, true_runs
 from kinetrace.lift.outliers import moving_filter
 
-# Parts that swap sides together: first those in which a swap is detected, and then those that only follow.
-SWAP_GROUPS = (
-    (("knee", "ankle"), ("heel", "toe", "small_toe")),
-    (("elbow", "wrist"), ("hand", "pinky", "index", "thumb")),
-    (("hip",), ()),
-    (("shoulder",), ("ear", "eye", "eye_inner", "eye_outer", "mouth")),
-)
 # A 2D model can confuse a front view with a back view for a long time, but no trunk turns round within one frame.
 _WHOLE_BODY_GROUP = (
     ("shoulder", "hip", "elbow", "wrist", "knee", "ankle"),

@@ -65,6 +65,7 @@ class Frame:
         color: the planes' colour space, or None for RGB.
         letterboxed: whether the planes fill only the middle of the image, between black bars.
         starts_shot: whether the image has changed so much since the frame before that tracking must start afresh.
+        changes_suddenly: whether it has changed far more than the frames before it did, as at a jump cut.
     """
 
     index: int
@@ -75,6 +76,7 @@ class Frame:
     color: ColorSpace | None = None
     letterboxed: bool = False
     starts_shot: bool = False
+    changes_suddenly: bool = False
 
     @classmethod
     def from_rgb(cls, rgb: np.ndarray, index: int = 0, time: float = 0.0) -> "Frame":

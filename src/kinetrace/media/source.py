@@ -1,14 +1,17 @@
 """Opens a video, an image or a folder of images as a source of frames."""
 
 import math
+import os
 import queue
+import sys
 import threading
 from collections.abc import Generator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from kinetrace.core.capture import CaptureData, View
 from kinetrace.core.errors import InputError
+from kinetrace.core.options import usable_cores
 from kinetrace.media.arrays import ARRAY_SOURCE, ArraySequence
 from kinetrace.media.decode.video import Video
 from kinetrace.media.depth import ShadedDepth
@@ -17,6 +20,8 @@ from kinetrace.media.images import IMAGE_SUFFIXES, ImageSequence
 
 VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mts", ".m2ts", ".ts", ".mpg", ".mpeg"}
 VIDEO_SUFFIXES |= {".wmv", ".flv", ".3gp", ".3g2", ".mxf", ".dv", ".ogv", ".gif", ".h264", ".h265", ".hevc"}
+# One person's inferences run in sequence, so they get priority over decoding. FFmpeg's threads inherit this.
+_DECODER_NICENESS = 10
 
 FrameSource = Video | ImageSequence
 
@@ -57,6 +62,9 @@ def read_ahead(frames: Generator[Frame], depth: int) -> Generator[Frame]:
     abandoned = threading.Event()
 
     def decode() -> None:
+        if sys.platform == "linux" and usable_cores() > 1:  # elsewhere, it would apply to the whole process
+            with suppress(OSError):
+                os.nice(_DECODER_NICENESS)
         try:
             with closing(frames):
                 for frame in frames:

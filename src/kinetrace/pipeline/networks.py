@@ -1,21 +1,27 @@
 """Loads the 2D networks and the lifter, keeps them loaded for the next input, and says which a method ran."""
 
 import functools
+import importlib
+import threading
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Unpack
 
 from kinetrace.core.custom_stages import OwnLifter
-from kinetrace.core.options import NetworkKeywords, NetworkOptions, Progress, lifter_name, no_progress
+from kinetrace.core.options import NetworkKeywords, NetworkOptions, Progress, lifter_name, no_progress, usable_cores
+from kinetrace.lift.backends import OnnxLifterBackend
 from kinetrace.lift.lifter import DEFAULT_WEIGHTS, Lifter
 from kinetrace.pipeline.options import METHOD_NOTE_PREFIX, CaptureOptions
 from kinetrace.pipeline.result import Capture
 from kinetrace.pose2d import loader
 from kinetrace.pose2d.backend import PoseBackend
-from kinetrace.pose2d.presets import METHODS
+from kinetrace.pose2d.presets import METHODS, find_default_assets
 
+_LATER_MODULES = ("numpy.fft", "numpy.ma", "kinetrace.formats.capture.csv_writer", "kinetrace.analysis.capture_summary")
 _MAX_LOADED_BACKENDS = 4
 _loaded_backends: dict[tuple[NetworkOptions, tuple[int, ...]], PoseBackend] = {}  # least recently used first
+_backends_lock = threading.Lock()
 
 
 def load_pose_networks(*, progress: Progress = no_progress, **networks: Unpack[NetworkKeywords]) -> PoseBackend:
@@ -34,10 +40,11 @@ def load_pose_backend(options: CaptureOptions, progress: Progress) -> PoseBacken
     """Loads the detector and the pose model once, and again only if a file that names one of them has changed."""
     networks = options.networks
     key = networks, (_modified_ns(networks.model), _modified_ns(networks.detector))
-    backend = _loaded_backends.pop(key) if key in _loaded_backends else loader.load_backend(networks, progress)
-    _loaded_backends[key] = backend
-    if len(_loaded_backends) > _MAX_LOADED_BACKENDS:
-        del _loaded_backends[next(iter(_loaded_backends))]
+    with _backends_lock:
+        backend = _loaded_backends.pop(key) if key in _loaded_backends else loader.load_backend(networks, progress)
+        _loaded_backends[key] = backend
+        if len(_loaded_backends) > _MAX_LOADED_BACKENDS:
+            del _loaded_backends[next(iter(_loaded_backends))]
     return backend.for_subjects(options.people) if isinstance(options.people, int) else backend
 
 
@@ -72,6 +79,38 @@ def load_lifter(path: Path | OwnLifter | None) -> Lifter:
 @functools.cache
 def _load_shipped_lifter() -> Lifter:
     return Lifter(DEFAULT_WEIGHTS)
+
+
+def preload_pose_networks(options: CaptureOptions) -> None:
+    """Loads the default networks on a spare core while a video is opened. It never downloads them."""
+
+    def load() -> None:
+        if find_default_assets(options.networks):
+            load_pose_backend(options, no_progress).preload()
+
+    _start_thread(load)
+
+
+def preload_later_stages(lifter: Lifter | None) -> None:
+    """Loads the lifter and the writers while a video is tracked, since the stages after that mostly use one core."""
+
+    def load() -> None:
+        for module in _LATER_MODULES:
+            importlib.import_module(module)
+        if lifter and isinstance(lifter.network, OnnxLifterBackend):
+            lifter.network.warm_up()
+
+    _start_thread(load)
+
+
+def _start_thread(load: Callable[[], None]) -> None:
+    def run() -> None:
+        with suppress(Exception):  # the pipeline reports the error when it loads the same thing
+            load()
+
+    if usable_cores() > 1:
+        with suppress(RuntimeError):  # no thread can be started
+            threading.Thread(target=run, name="preload").start()
 
 
 def describe_method(options: CaptureOptions, *, tracks: bool, lifts: bool = False, fuses: bool = False) -> list[str]:

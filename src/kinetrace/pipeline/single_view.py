@@ -126,6 +126,8 @@ def capture_view(
     if data is None:
         # 1. Decode. Frames are decoded as the tracker asks for them, and are not kept.
         frames = inputs.open_frames(path, options)
+        if isinstance(frames, Video):
+            networks.preload_later_stages(lifter)
         # 2. Track: detect people, estimate their 2D keypoints, and link them through time.
         with cache_while_reading(frames, video_cache) if video_cache else nullcontext():
             data = track_people(path, frames, options, progress)

@@ -2,10 +2,10 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -96,6 +96,9 @@ class PoseBackend(ABC):
             return None
         return freeze(self.heatmap_model.heatmaps_at(_as_frame(image), points, keypoints.skeleton))
 
+    def preload(self) -> None:  # noqa: B027
+        """Loads the networks that a video's first frame will need."""
+
     def with_config(self, config: PoseConfig) -> Self:
         """Returns a backend with the same networks and other thresholds."""
         backend = copy.copy(self)
@@ -140,10 +143,19 @@ class PoseBackend(ABC):
         """Returns the way to find and follow one person in live video. Searches use `pool`, and refinement `helper`."""
 
 
+class _InlineExecutor(Executor):
+    """Runs each call at once, on the calling thread."""
+
+    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future:
+        future: Future = Future()
+        future.set_result(fn(*args, **kwargs))
+        return future
+
+
 @contextmanager
 def inference_pool() -> Iterator[Executor]:
     """Provides a thread for each core. Each network call then takes one core."""
-    pool = ThreadPoolExecutor(usable_cores(), "pose")
+    pool = ThreadPoolExecutor(usable_cores(), "pose") if usable_cores() > 1 else _InlineExecutor()
     with single_threaded_opencv():
         try:
             yield pool

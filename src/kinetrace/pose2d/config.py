@@ -124,7 +124,7 @@ class FollowerConfig:
     """How one person's ROI is carried from frame to frame. The budget is counted in runs of the refinement model."""
 
     lost_score: float = 0.3  # below which the ROI holds nobody
-    poor_score: float = 0.5  # below which a pose may be of someone else, and does not place other ROIs
+    poor_score: float = 0.5  # below which a pose may be of someone else, unless it is where it was predicted
     doubtful_score: float = 0.65  # below which spare budget is spent on a frame; the lite network needs this
     score_drop: float = 0.1  # below the person's running mean, from which a frame is refined
     slight_mismatch: float = 1  # between the predicted ROI and the pose's own, above which a frame is refined
@@ -135,7 +135,7 @@ class FollowerConfig:
 
     refinement_per_frame: float = 0.025  # budget gained
     max_budget: float = 44
-    spare_budget: float = 40  # what is below this is kept for sudden trouble
+    spare_budget: float = 30  # what is below this is kept for sudden trouble
     retry_cost: float = 0.3  # of one more run of the pose model
     retry_previous_roi: bool = True  # whether a failed frame is first retried in the last pose's ROI
     retry_rois: tuple[tuple[float, float], ...] = ((1.1, 0.6), (1.1, -0.6))  # then at these scales and radians
@@ -146,6 +146,7 @@ class FollowerConfig:
     size_update: float = 0.75  # weight of the latest ROI side against the one before; too noisy to extrapolate
     max_extrapolation: float = 3  # in intervals between the last two poses
 
+    min_striding_fps: float = 23  # from which the network skips every other frame, unless optical flow then fails
     max_stride_frames: int = 12  # between frames on which the network must run
     max_stride_s: float = 0.21
     max_stride_mismatch: float = 1.2  # that the ROI may accumulate over one stride
@@ -154,19 +155,31 @@ class FollowerConfig:
 
     flip_test: bool = False  # whether every frame is run twice, plain and flipped
     min_alternating_flip_fps: float = 20  # from which every other frame is run flipped
+    clear_score: float = 0.7  # below which a person's estimates are flipped in turn even at long strides
     snap_rois: bool = True  # see `Roi.snap`
     narrow_crops: bool = True  # whether a slim, clearly visible person gets a narrower, quicker crop
 
 
 @dataclass(frozen=True)
 class FlowConfig:
-    """When optical flow may replace the network. Within these limits it is as close to BlazePose heavy as full is."""
+    """When optical flow may replace the network. An error is in ROI sides, from the flow's end to the next estimate.
 
-    max_travel_per_frame: float = 0.04  # ROI sides, of a visible keypoint
-    max_hidden_travel: float = 0.12  # ROI sides over the whole interval, of an occluded keypoint
-    max_patch_error: float = 20  # mean difference in grey levels between consecutive patches
-    min_tracked_fraction: float = 0.7  # of the visible keypoints, in every frame
-    max_end_error: float = 0.055  # ROI sides between the flow's end and the network's next estimate
+    The limit is on the keypoints' root mean square error, weighted by confidence. It is higher for a short interval, in
+    which little can happen, and for someone who is hard to see, whose error is mostly the network's own noise.
+    """
+
+    interval_breakpoints_s: tuple[float, float] = (0.085, 0.11)
+    score_breakpoints: tuple[float, float] = (0.62, 0.74)
+    # The limit at each of those scores, for each of those intervals. It is interpolated between them.
+    max_errors: tuple[tuple[float, float], ...] = ((0.155, 0.032), (0.034, 0.02))
+    max_patch_error: float = 30  # mean difference in grey levels between consecutive patches; above it, one is lost
+    max_lost_fraction: float = 0.5  # of the keypoints, weighted by confidence
+    lost_error: float = 0.06  # the least error of a lost keypoint
+    max_seen_error: float = 0.055  # above which a keypoint is marked as not seen between the estimates
+    blend_error: float = 0.03  # from which a keypoint's path is mostly a straight line, and no longer the flow
+    # For one step of a bystander, with no estimate at its end:
+    max_step_travel: float = 0.03  # ROI sides, of the mean keypoint
+    max_step_lost: float = 0.15  # fraction of the keypoints
 
 
 @dataclass(frozen=True)
@@ -182,6 +195,9 @@ class RoiTrackerConfig:
     backward_block_frames: int = 6
     # Track n starts with n ** -decay of the refinement budget, or someone found again and again would never run out.
     budget_decay: float = 1.5
+    # A short clip has no time to gain a budget, so it starts with all. A longer one starts with less, in proportion.
+    full_budget_frames: int = 300
+    min_budget_fraction: float = 0.3
 
 
 @dataclass(frozen=True)
@@ -193,6 +209,7 @@ class SubjectConfig:
     assumed_activity_s: float = 1  # of movement to come, without which someone who starts late would be outranked
     max_prominence_ratio: float = 0.9  # to another track's, below which a track is outranked
     stride_factor: float = 2  # multiplies the follower's three limits on the stride
+    max_flow_s: float = 1.3  # for which optical flow alone may follow a bystander who hardly moves
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,8 @@ class Pose:
         roi: the ROI that would frame this pose best.
         colours: from `appearance.sample_colours`.
         points_3d: (J, 3) metres from the pelvis in the camera's axes, or None if the model outputs only 2D.
-        interpolated: whether it comes from the poses before and after, with no look at this frame.
+        interpolated: whether it only keeps track of a bystander, and is not exact enough to report.
+        flow_residual: if it comes from optical flow, (J, 2) pixels from the flow's end to the later estimate.
         score: from 0 to 1. Presence is near 1 for many wrong poses, so it is weighted by the peaks.
     """
 
@@ -77,6 +78,7 @@ class Pose:
     confidence_scale: ConfidenceScale = ConfidenceScale()
     points_3d: np.ndarray | None = None
     interpolated: bool = False
+    flow_residual: np.ndarray | None = None
     score: float = field(init=False)
 
     def __post_init__(self) -> None:

@@ -5,7 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kinetrace.core.options import BLAZEPOSE_NAME, DEFAULT_RUBRIC, Fusion, Method, People, Quality, Rubric
+from kinetrace.core.options import (
+    BLAZEPOSE_NAME,
+    DEFAULT_RUBRIC,
+    Fusion,
+    Method,
+    NetworkOptions,
+    People,
+    Quality,
+    Rubric,
+)
 from kinetrace.models import store
 from kinetrace.models.catalog import BLAZEPOSE_DETECTOR, BLAZEPOSE_FULL, BLAZEPOSE_HEAVY, BLAZEPOSE_LITE, Asset
 from kinetrace.pose2d.config import PoseConfig
@@ -43,13 +52,6 @@ class QualityPreset:
     detector: str | None = None
     proposal_quality: Quality = "balanced"
 
-    @property
-    def default_assets(self) -> set[Asset] | None:
-        """The weights of a run that names no network; None if they are not known until the networks are loaded."""
-        if self.model != BLAZEPOSE_NAME or self.detector:
-            return None
-        return {BLAZEPOSE_DETECTOR, self.blazepose.pose, self.blazepose.refinement}
-
 
 PRESETS: dict[Quality, QualityPreset] = {
     "fast": QualityPreset(
@@ -65,6 +67,7 @@ PRESETS: dict[Quality, QualityPreset] = {
             scheduler={"budget_scale": 0.6},
             follower={"refinement_per_frame": 0.03},
             box_tracker={"use_flow": True},
+            linking={"convincing_score": 0.5},  # the lite network gives the same person a lower score
         ),
         BlazePoseWeights(BLAZEPOSE_LITE, BLAZEPOSE_FULL),
         proposal_quality="fast",
@@ -76,13 +79,22 @@ PRESETS: dict[Quality, QualityPreset] = {
             photo_search={"accept_score": math.inf},
             image={"early_stop_score": math.inf, "early_stop_agreement": math.inf},
             scheduler={"budget_scale": 4},
-            follower={"refinement_per_frame": 1, "flip_test": True, "use_flow": False},
+            follower={"refinement_per_frame": 1, "flip_test": True, "use_flow": False, "min_striding_fps": math.inf},
             box_tracker={"detect_every_frame": True},
             chunks={"max_poses": 800},
         ),
         BlazePoseWeights(BLAZEPOSE_HEAVY, BLAZEPOSE_HEAVY),
     ),
 }
+
+
+def find_default_assets(options: NetworkOptions) -> set[Asset] | None:
+    """The weights of a run that names no network, if all are on this machine. Any others are known only once loaded."""
+    preset = PRESETS[options.quality]
+    if options != NetworkOptions(options.quality) or preset.model != BLAZEPOSE_NAME or preset.detector:
+        return None
+    assets = {BLAZEPOSE_DETECTOR, preset.blazepose.pose, preset.blazepose.refinement}
+    return assets if all(map(store.find, assets)) else None
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,7 @@ import numpy as np
 
 from kinetrace.core.camera import Camera
 from kinetrace.core.geometry import unit_vector
-from kinetrace.core.skeleton import Skeleton, both_sides, other_side
-from kinetrace.lift.swaps import SWAP_GROUPS
+from kinetrace.core.skeleton import SWAP_GROUPS, Skeleton, both_sides, other_side
 
 INLIER_THRESHOLD_STATURES = 0.06  # a ray that passes farther than this from its joint is an outlier
 _BATCH_ROWS = 512

@@ -13,8 +13,8 @@ import numpy as np
 from kinetrace.core.capture import CaptureData, Edit
 from kinetrace.core.errors import InputError
 from kinetrace.core.keypoints import Keypoints
+from kinetrace.core.skeleton import SWAP_GROUPS
 from kinetrace.formats.capture import capture_npz
-from kinetrace.lift.swaps import SWAP_GROUPS
 from kinetrace.pipeline.corrections.tracks import EditedTracks
 from kinetrace.report.page_data import Json, pack_array, track_data
 from kinetrace.web.steps import people_ids, tracking_folder

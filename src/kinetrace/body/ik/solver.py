@@ -4,7 +4,6 @@ The unknowns of a frame are the position of the root and the N degrees of freedo
 independent. As in `articulated`, they are the last axis of the arrays inside a step.
 """
 
-import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
@@ -17,6 +16,7 @@ from kinetrace.body.ik.initial_pose import rotations_from_positions
 from kinetrace.body.ik.observations import NormalEquations, Observation, RowSelection
 from kinetrace.body.ik.smoothing import MIN_SMOOTHED_FRAMES, find_spikes
 from kinetrace.body.model import joints
+from kinetrace.core.arrays import equal_part_size
 from kinetrace.core.geometry import (
     nearest_rotation,
     quaternion_from_rotation,
@@ -186,7 +186,7 @@ class IkSolver:
         if count <= _CHUNK_FRAMES:
             function(slice(0, count))
             return
-        size = math.ceil(count / math.ceil(count / _CHUNK_FRAMES))  # equal chunks keep the cores equally busy
+        size = equal_part_size(count, _CHUNK_FRAMES)  # equal chunks keep the cores equally busy
         with ThreadPoolExecutor(usable_cores()) as pool:
             list(pool.map(function, [slice(start, start + size) for start in range(0, count, size)]))
 

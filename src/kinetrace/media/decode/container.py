@@ -26,6 +26,7 @@ _FILE_OPTIONS = {
     "protocol_whitelist": "file",
     "merge_pmt_versions": "1",  # concatenated transport streams may give their video different IDs
 }
+_SPARE_THREADS = 4  # beyond the cores, since each frame's thread often waits for its reference frames
 
 
 def open_input(url: str, **settings: Any) -> InputContainer:
@@ -109,14 +110,21 @@ def coded_pixel_aspect(stream: av.VideoStream) -> float:
 
 
 def decode_packets(
-    stream: av.VideoStream, packets: Iterable[av.Packet], on_error: Callable[[], None] = lambda: None
+    stream: av.VideoStream,
+    packets: Iterable[av.Packet],
+    on_error: Callable[[], None] = lambda: None,
+    threaded: bool = True,
 ) -> Generator[DecodedFrame]:
-    """Decodes on all cores, and calls `on_error` for bad packets. `packets` must end as those of `demux` do."""
-    codec = stream.codec_context
-    codec.thread_type, codec.thread_count = "AUTO", usable_cores()
+    """Calls `on_error` for bad packets. `packets` must end as those of `demux` do.
+
+    If `threaded`, it uses all cores, but decodes several frames before it yields the first.
+    """
+    codec, cores = stream.codec_context, usable_cores() if threaded else 1
+    codec.thread_type, codec.thread_count = "AUTO", cores + _SPARE_THREADS if cores > 1 else 1
     if min(codec.width, codec.height) >= 720:
-        # Deblocking non-reference frames is a tenth of the work, and makes no visible difference in a downscaled crop.
-        codec.options = {"skip_loop_filter": "noref"}
+        # Deblocking B-frames is a fifth of the work, and changes a downscaled crop by under one grey level. In other
+        # codecs than H.264 every frame may be a B-frame, and the error would accumulate.
+        codec.options = {"skip_loop_filter": "bidir" if codec.name == "h264" else "noref"}
     decoder = VideoDecoder(stream)
     try:
         for packet in packets:

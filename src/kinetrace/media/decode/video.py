@@ -129,7 +129,7 @@ class Video:
         self.path, self.start, self.end, self.reorientation = path, start, end, reorientation
         self.notes: list[str] = []
         with self.open_stream() as stream:
-            with closing(decode_packets(stream, demux(stream))) as decoded_frames:
+            with closing(decode_packets(stream, demux(stream), threaded=False)) as decoded_frames:
                 first = next(decoded_frames, None)
             if first is None:
                 raise InputError(f"{path}: no frame of this video can be decoded. Copy or export it again.")

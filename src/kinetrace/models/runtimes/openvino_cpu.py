@@ -5,7 +5,9 @@ import functools
 import hashlib
 import json
 import mmap
+import queue
 import threading
+import time
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -23,6 +25,9 @@ from kinetrace.models.runtimes.interface import (
 )
 from kinetrace.models.runtimes.openvino_import import core, ov
 from kinetrace.models.store import cache_folder
+
+_CACHE_VERSION = 4  # to be raised whenever the edits to a graph change
+_MAX_WAIT_S = 0.15  # for an idle copy; a first compilation takes far longer than loading the next copy will
 
 
 @functools.cache
@@ -62,7 +67,8 @@ class OpenVinoNetwork:
         self._pruning = PruningPlan.for_network(self.sha256, pruned_width) if pruned_width else None
         self.input_size = preprocessing.size if preprocessing else None
         self._load_lock = threading.Lock()
-        self._idle_requests: list[ov.InferRequest] = []
+        self._idle_requests: queue.LifoQueue[ov.InferRequest] = queue.LifoQueue()
+        self._wait_budget_s: float | None = None  # None until the first copy is loaded
         self._blob: mmap.mmap | None = None
 
     @functools.cached_property
@@ -73,16 +79,12 @@ class OpenVinoNetwork:
     @contextlib.contextmanager
     def run(self, batch: np.ndarray) -> Iterator[list[np.ndarray]]:
         """Runs inference, and yields output buffers that are valid only inside the `with` block."""
-        try:
-            request = self._idle_requests.pop()
-        except IndexError:
-            with self._load_lock:
-                request = self._load().create_infer_request()
+        request = self._take_request()
         batch = np.ascontiguousarray(batch)  # The tensor does not keep this memory alive, so a variable must.
         request.set_input_tensor(ov.Tensor(batch, shared_memory=True))
         request.infer(share_outputs=True)
         yield [request.get_output_tensor(index).data for index in range(len(self._outputs))]
-        self._idle_requests.append(request)
+        self._idle_requests.put(request)
 
     def __call__(self, batch: np.ndarray) -> list[np.ndarray]:
         if self._preprocessing and len(batch) != self.batch:
@@ -90,6 +92,31 @@ class OpenVinoNetwork:
             return [np.concatenate(output)[: len(batch)] for output in zip(*map(self, padded), strict=True)]
         with self.run(batch) as outputs:
             return [output.copy() for output in outputs]
+
+    def preload(self) -> None:
+        """Loads a first copy now, rather than on first use."""
+        if self._wait_budget_s is None:
+            self._add_request()
+
+    def _take_request(self) -> ov.InferRequest:
+        """Returns an idle copy. Another is loaded once calls have waited for as long as that takes."""
+        while True:
+            start, budget = time.monotonic(), self._wait_budget_s or 0.0
+            try:
+                request = self._idle_requests.get(timeout=budget)
+            except queue.Empty:
+                self._add_request()
+            else:
+                self._wait_budget_s = max(budget - (time.monotonic() - start), 0.0)
+                return request
+
+    def _add_request(self) -> None:
+        with self._load_lock:
+            if self._idle_requests.empty():
+                start = time.monotonic()
+                request = self._load().create_infer_request()
+                self._wait_budget_s = min(time.monotonic() - start, _MAX_WAIT_S)
+                self._idle_requests.put(request)
 
     def _load(self) -> ov.CompiledModel:
         # With one stream, OpenVINO computes on the calling thread, whose CPU cache holds the input.
@@ -150,7 +177,7 @@ def read_signature(path: Path, size: tuple[int, int] | None = None, sha256: str 
 
 
 def _cache_path(suffix: str, *key: object) -> Path:
-    digest = hashlib.sha256(repr((*key, ov.get_version())).encode()).hexdigest()
+    digest = hashlib.sha256(repr((*key, _CACHE_VERSION, ov.get_version())).encode()).hexdigest()
     return cache_folder() / "compiled" / f"{digest[:32]}{suffix}"
 
 
@@ -196,8 +223,12 @@ def _read_model(
     if pixel_range is None:
         return model
     low, high = pixel_range
-    steps = ov.preprocess.PrePostProcessor(model)
-    steps.input().tensor().set_element_type(ov.Type.u8)
-    scale = 255 / (high - low)
-    steps.input().preprocess().convert_element_type(ov.Type.f32).mean(-low * scale).scale(scale)
-    return steps.build()
+    steps, scale = ov.preprocess.PrePostProcessor(model), 255 / (high - low)
+    steps.input().preprocess().mean(-low * scale).scale(scale)
+    model, op = steps.build(), ov.opset13
+    (image,) = model.get_parameters()
+    pixels = op.parameter(image.shape, ov.Type.u8)
+    # Flattening keeps OpenVINO from moving the conversion between two transpositions, which would then not cancel.
+    values = op.convert(op.reshape(pixels, np.array([-1]), False), ov.Type.f32)
+    image.output(0).replace(op.reshape(values, np.array(list(image.shape)), False).output(0))
+    return ov.Model(model.get_results(), [pixels])

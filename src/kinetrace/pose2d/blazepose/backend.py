@@ -1,15 +1,15 @@
 """The BlazePose backend: its weights, its pipeline for photos, and its trackers."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from kinetrace.core.errors import ModelError
 from kinetrace.core.keypoints import Keypoints
-from kinetrace.core.options import Progress, Quality, usable_cores
+from kinetrace.core.options import Progress, Quality
 from kinetrace.media.chunks import Chunk
 from kinetrace.media.frame import Frame
 from kinetrace.media.source import FrameSource
@@ -30,13 +30,6 @@ from kinetrace.pose2d.tracking.tracklet import Tracklet
 
 if TYPE_CHECKING:
     from kinetrace.pose2d.tracking.online import RoiStrategy
-
-
-class _InlineExecutor(Executor):
-    """Maps on the calling thread. With one core, starting a thread for each photo only costs time."""
-
-    def map(self, fn: Callable[..., Any], *iterables: Iterable[Any], **_: Any) -> Iterator[Any]:
-        return map(fn, *iterables)
 
 
 class BlazePoseBackend(PoseBackend):
@@ -98,6 +91,10 @@ class BlazePoseBackend(PoseBackend):
             )
         return backend
 
+    def preload(self) -> None:
+        self.face_detector.network.preload()
+        self.search_model.network.preload()
+
     def for_multi_view(self) -> Self:
         dense = self.config.search.dense_in_multi_view
         return self.with_config(self.config.override(search={"dense": dense}, subjects={"count": None}))
@@ -127,7 +124,6 @@ class BlazePoseBackend(PoseBackend):
 
     def find_poses(self, frame: Frame, pool: Executor) -> list[Pose]:
         """With no next frame to improve on, each person gets test-time augmentation."""
-        pool = pool if usable_cores() > 1 else _InlineExecutor()
         config, searcher = self.config.image, self._create_searcher(pool)
         if self.box_detector:
             boxes = [

@@ -110,7 +110,8 @@ def config_for_legs(config: PoseConfig) -> PoseConfig:
 
     return config.override(
         search=lowered(config.search, "explaining_score"),
-        follower=lowered(config.follower, "poor_score", "doubtful_score") | {"retry_rois": ()},
+        follower=lowered(config.follower, "poor_score", "doubtful_score", "clear_score") | {"retry_rois": ()},
+        flow={"score_breakpoints": tuple(score - _SCORE_ALLOWANCE for score in config.flow.score_breakpoints)},
         subjects={"count": None},
         roi_tracker=lowered(config.roi_tracker, "start_score"),
         linking=lowered(config.linking, "trim_score", "convincing_score") | {"max_outside_fraction": 1.0},

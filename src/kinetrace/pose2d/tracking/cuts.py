@@ -61,11 +61,14 @@ class ChangeMeter:
                 fraction, unrelated = _compare(self._thumbnails[-2:][0], self._thumbnails[-1], config)
                 self._changes.append((fraction, unrelated))
                 starts_shot = unrelated and len(self._changes) > 2 and _stands_out(fraction, max(recent), config)
+                sudden = fraction > max(config.min_jump_fraction, config.min_jump_ratio * max(recent, default=1))
                 if starts_shot:
                     self.shot_starts.add(frame.index)
                 else:
                     recent.append(fraction)
-                yield replace(frame, starts_shot=True) if starts_shot else frame
+                yield (
+                    replace(frame, starts_shot=starts_shot, changes_suddenly=sudden) if starts_shot or sudden else frame
+                )
 
     def result(self, frame_count: int) -> FrameChanges:
         """For the first `frame_count` frames, since more may have been decoded than were tracked."""

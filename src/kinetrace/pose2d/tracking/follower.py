@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kinetrace.core.arrays import equal_part_size
 from kinetrace.media.frame import Frame
 from kinetrace.pose2d.config import PoseConfig
 from kinetrace.pose2d.interfaces import RoiPoseEstimator
@@ -41,14 +42,14 @@ class FollowResult(NamedTuple):
 class RoiFollower:
     """Each ROI depends on the poses before it, so only one core can work on this sequence.
 
-    While the person is calm, the follower strides over frames and leaves them to other cores. Those are filled by
-    optical flow, and where that fails, by the network in ROIs interpolated from both sides.
+    The follower strides over frames, the further the calmer the person is, and leaves them to other cores. Those are
+    filled by optical flow, and where that fails, by the network in ROIs interpolated from both sides.
 
     Hard frames are run again with the refinement model, from a budget that grows with each frame. That bounds the cost
     of someone who is always hard to see.
 
     Args:
-        fps: of the video, which decides whether alternate frames are flipped.
+        fps: of the video, which decides whether alternate frames are flipped, and whether any are always skipped.
         frame, pose: where to start.
         budget_fraction: of the largest refinement budget, that is there at the start.
     """
@@ -66,39 +67,47 @@ class RoiFollower:
     ) -> None:
         self._pose_model, self._refinement_model, self._pool = pose_model, refinement_model, pool
         self._config, self._flow_config = config.follower, config.flow
-        self._sparse_stride_factor = config.subjects.stride_factor
+        self._subject_config = config.subjects
         self._alternates_flips = fps >= self._config.min_alternating_flip_fps
-        self._frame, self._pose = frame, pose
+        self._frame, self._pose, self._estimated_at = frame, pose, frame.time
         self._previous: tuple[float, Roi] | None = None  # the time and ROI of the pose before the last
         self._mean_score = pose.score
         self._budget = self._config.max_budget * budget_fraction
         self._misses = 0
         self._stride = 1
-        self.lost = False
+        self._min_stride = min(2 if fps >= self._config.min_striding_fps else 1, self._config.max_stride_frames)
+        self.lost = self._flipped = self._calm = False
 
     def follow(self, frames: Sequence[Frame], sparse: bool = False) -> FollowResult:
         """Goes on until the frames end or the person is lost.
 
-        If `sparse`, it does only what it takes not to lose them: it strides further, and interpolates in between.
+        If `sparse`, it does only what it takes not to lose them: it strides further, interpolates in between,
+        and follows someone who hardly moves by optical flow.
         """
         config, poses, pending = self._config, dict[int, Pose](), []
         position = 0
         while position < len(frames) and not self.lost:
-            *skipped, frame = frames[position : position + self._stride]
+            # Equal strides reach the last frame with no short one left over.
+            *skipped, frame = frames[position : position + equal_part_size(len(frames) - position, self._stride)]
             roi, steps = self._predict_roi(frame.time), len(skipped) + 1
-            pose = self._estimate(frame, roi, not skipped and self._is_flipped(frame), self._pose)
+            flipped = self._flips_next(steps) if skipped else self._is_flipped(frame)
+            pose = (sparse and skipped and self._track_by_flow(frame)) or self._estimate(
+                frame, roi, flipped, self._pose
+            )
             reliable = pose.score >= config.poor_score and roi.mismatch(pose.roi) <= config.severe_mismatch
-            if skipped and not reliable:
-                self._stride = 1
+            if skipped and not reliable and not self._is_usable(roi, pose, steps):
+                self._stride = self._min_stride if steps > self._min_stride else 1
                 continue
-            position += steps
+            position, self._flipped = position + steps, flipped
             self._budget = min(self._budget + config.refinement_per_frame * steps, config.max_budget)
             hard = not (sparse and reliable) and self._needs_refinement(roi, pose)
             if hard and reliable:
                 # It is good enough to place the next ROI, so the follower need not wait for the refinement.
-                pending.append(self._pool.submit(self._refine, self._spend_on_refinement(), frame, roi, [pose]))
+                pending.append(
+                    self._pool.submit(self._refine, self._spend_on_refinement(), frame, roi, flipped, [pose])
+                )
             elif hard:
-                pose = self._recover(frame, roi, pose)
+                pose = self._recover(frame, roi, flipped, pose)
             if pose.score < config.lost_score:
                 self._misses, self._stride = self._misses + 1, 1
                 overdue = self._misses > 1 and abs(frame.time - self._frame.time) > config.max_miss_s
@@ -109,7 +118,7 @@ class RoiFollower:
             elif skipped:
                 pending.append(self._pool.submit(self._fill_skipped, [self._frame, *skipped, frame], self._pose, pose))
             poses[frame.index] = pose
-            self._accept(frame, pose, steps, hard, self._sparse_stride_factor if sparse else 1)
+            self._accept(frame, pose, steps, hard, self._subject_config.stride_factor if sparse else 1)
         return FollowResult(poses, pending, self.lost, self._pose.roi)
 
     def _predict_roi(self, time: float) -> Roi:
@@ -128,12 +137,26 @@ class RoiFollower:
         like = like if self._config.narrow_crops else ()
         return fuse_poses([self._pose_model.estimate(frame, self._snap(roi), flip, like) for flip in flips])
 
+    def _track_by_flow(self, frame: Frame) -> Pose | None:
+        """Returns the last pose moved to this frame by optical flow, if the network has confirmed it lately."""
+        if not self._config.use_flow or abs(frame.time - self._estimated_at) > self._subject_config.max_flow_s:
+            return None
+        return flow.track_pose(self._frame, frame, self._pose, self._flow_config)
+
     def _snap(self, roi: Roi) -> Roi:
         return roi.snap() if self._config.snap_rois else roi
 
     def _is_flipped(self, frame: Frame) -> bool:
         """Flipping every other frame costs nothing, and `remove_jitter` then averages the plain and flipped results."""
         return self._alternates_flips and frame.index % 2 == 1
+
+    def _flips_next(self, steps: int) -> bool:
+        """Returns whether to flip the frame that ends a stride. `flow.average_along_flow` averages it with the last.
+
+        For someone who is calm and clearly visible, that gains nothing.
+        """
+        useful = steps <= self._min_stride or self._mean_score < self._config.clear_score
+        return self._alternates_flips and useful and not self._flipped
 
     def _accept(self, frame: Frame, pose: Pose, steps: int, hard: bool, stride_factor: float) -> None:
         """Moves on to this pose, `steps` frames after the last, and chooses the next stride."""
@@ -145,20 +168,22 @@ class RoiFollower:
             config.max_stride_s / period,
             config.max_stride_mismatch / max(mismatch_per_frame, 1e-6),
         )
-        self._stride = 1 if hard else max(1, int(stride_factor * min(limit, 2 * steps + 1)))
+        self._stride = max(self._min_stride, 0 if hard else int(stride_factor * min(limit, 2 * steps + 1)))
+        self._calm = limit >= config.calm_stride_frames
         self._mean_score += (pose.score - self._mean_score) * -math.expm1(-period * steps)  # over about a second
         self._previous = (self._frame.time, self._pose.roi)
         self._frame, self._pose, self._misses = frame, pose, 0
+        self._estimated_at = self._estimated_at if pose.interpolated else frame.time
 
     def _fill_skipped(self, frames: list[Frame], first: Pose, last: Pose) -> dict[int, Pose]:
         poses = zip(frames[1:-1], self._bisect(frames, first, last), strict=True)
         return {frame.index: pose for frame, pose in poses if pose.score >= self._config.lost_score}
 
-    def _bisect(self, frames: list[Frame], first: Pose, last: Pose) -> list[Pose]:
+    def _bisect(self, frames: list[Frame], first: Pose, last: Pose, strict: bool = False) -> list[Pose]:
         """Returns poses for `frames[1:-1]`. Where flow fails, the network runs halfway and each half is tried again."""
         if len(frames) == 2:
             return []
-        if self._config.use_flow and (poses := flow.propagate_poses(frames, first, last, self._flow_config)):
+        if self._config.use_flow and (poses := flow.propagate_poses(frames, first, last, self._flow_config, strict)):
             return poses
         half = len(frames) // 2
         roi = first.roi.interpolate(last.roi, half / (len(frames) - 1))
@@ -167,7 +192,16 @@ class RoiFollower:
         if middle.score < self._config.poor_score:
             # It may be of someone else, so it neither places the other ROIs nor starts a flow.
             anchor = replace(middle, roi=roi, visibility=0 * middle.visibility)
-        return [*self._bisect(frames[: half + 1], first, anchor), middle, *self._bisect(frames[half:], anchor, last)]
+        # Where the estimates of a calm person disagree, more of them help to tell which is right.
+        strict = strict or len(frames) - 1 > self._config.calm_stride_frames
+        before = self._bisect(frames[: half + 1], first, anchor, strict)
+        return [*before, middle, *self._bisect(frames[half:], anchor, last, strict)]
+
+    def _is_usable(self, roi: Roi, pose: Pose, steps: int) -> bool:
+        """Returns whether to keep an unreliable pose at the end of a stride, as a shorter one would do no better."""
+        config = self._config
+        usual = steps <= self._min_stride or pose.score >= self._mean_score - config.score_drop
+        return usual and pose.score >= config.lost_score and roi.mismatch(pose.roi) <= config.severe_mismatch
 
     def _needs_refinement(self, roi: Roi, pose: Pose) -> bool:
         config, mismatch = self._config, roi.mismatch(pose.roi)
@@ -176,10 +210,10 @@ class RoiFollower:
         if pose.score < self._mean_score - config.score_drop or mismatch > config.slight_mismatch:
             return self._budget >= 1
         # The budget is kept for sudden trouble. Someone who is quick and always hard to see gets only the surplus.
-        spare = self._budget >= config.spare_budget and self._stride < config.calm_stride_frames
+        spare = self._budget >= config.spare_budget and not self._calm
         return pose.score < config.doubtful_score and spare
 
-    def _recover(self, frame: Frame, roi: Roi, failed: Pose) -> Pose:
+    def _recover(self, frame: Frame, roi: Roi, flipped: bool, failed: Pose) -> Pose:
         """Tries other ROIs, and then the refinement model.
 
         The usual cause is an ROI that is rotated wrongly or too tight. A vault or a somersault does both at once.
@@ -195,7 +229,8 @@ class RoiFollower:
             poses.append(self._pose_model.estimate(frame, self._snap(retry)))
             self._budget -= config.retry_cost
         promising = max(pose.score for pose in poses) >= config.lost_score / 2 or not self._misses
-        return self._refine(self._spend_on_refinement() if promising else None, frame, roi, poses)[frame.index]
+        model = self._spend_on_refinement() if promising else None
+        return self._refine(model, frame, roi, flipped, poses)[frame.index]
 
     def _spend_on_refinement(self) -> RoiPoseEstimator:
         """Returns the refinement model if the budget allows, and otherwise the ordinary one."""
@@ -204,12 +239,14 @@ class RoiFollower:
         self._budget -= 1
         return self._refinement_model
 
-    def _refine(self, model: RoiPoseEstimator | None, frame: Frame, roi: Roi, poses: list[Pose]) -> dict[int, Pose]:
+    def _refine(
+        self, model: RoiPoseEstimator | None, frame: Frame, roi: Roi, flipped: bool, poses: list[Pose]
+    ) -> dict[int, Pose]:
         """Adds the model's estimate, with the opposite flip, and fuses those that are of this person."""
         if model:
             best = max(poses, key=lambda pose: pose.score)
             best_roi = best.roi if best.score >= self._config.lost_score else roi
-            poses = [*poses, model.estimate(frame, self._snap(best_roi), not self._is_flipped(frame))]
+            poses = [*poses, model.estimate(frame, self._snap(best_roi), not flipped)]
         max_distance = self._config.other_person_distance * roi.side
         return {frame.index: fuse_poses([poses[0], *(p for p in poses[1:] if roi.distance(p.roi) <= max_distance)])}
 

@@ -182,7 +182,9 @@ class RoiTracker:
                 return
 
     def _create_follower(self, frame: Frame, pose: Pose) -> RoiFollower:
-        budget_fraction = len(self._tracks) ** -self._config.roi_tracker.budget_decay
+        config = self._config.roi_tracker
+        by_length = config.full_budget_frames / max(self._chunk.expected_frames, config.full_budget_frames)
+        budget_fraction = max(by_length, config.min_budget_fraction) * len(self._tracks) ** -config.budget_decay
         return RoiFollower(*self._models, self._pool, self._config, self._fps, frame, pose, budget_fraction)
 
     def _record(self, track: _RoiTrack, index: int, pose: Pose) -> None:

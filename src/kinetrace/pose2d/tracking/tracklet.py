@@ -7,6 +7,7 @@ import numpy as np
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.pose2d import appearance
 from kinetrace.pose2d.pose import Pose
+from kinetrace.pose2d.tracking.flow import average_along_flow
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +87,7 @@ def keypoints_from_poses(poses: dict[int, Pose], times: dict[int, float]) -> Key
     frames = sorted(poses)
     ordered = [poses[frame] for frame in frames]
     visibility = np.stack([pose.visibility for pose in ordered])
-    points = np.where(visibility[..., None] > 0, np.stack([pose.points for pose in ordered]), np.nan)
+    points = np.where(visibility[..., None] > 0, average_along_flow(ordered), np.nan)
     scores = np.array([pose.score for pose in ordered], np.float32)
     # Visibility is near 1 for many misplaced keypoints, so the peaks limit it.
     confidence = np.minimum(
