@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ KINETRACE = Path(sys.executable).with_name("kinetrace")
 _RUNS = 3
 _FULL_HD, _RATE, _SECONDS = (1920, 1080), 30, 30
 _PHOTOS = range(1001, 1201)  # of LSP
+_TREADMILL_SLOWDOWN = 8
 _PARKOUR = "mono3d/parkour/videos"
 _SHORT_CLIPS = (
     "videos/outdoor_acrobatics.mp4",
@@ -86,15 +88,14 @@ def table(data: Path) -> Iterator[str]:
 def long_clips(data: Path) -> list[tuple[str, Path, tuple[str, ...]]]:
     """Each row's name, looped clip and options."""
     group = pose2sim_demo()[0][0].parents[2] / "Demo_MultiPerson" / "videos" / "cam01.mp4"
+    loop = partial(timing_clips.loop_clip, size=_FULL_HD, rate=_RATE, seconds=_SECONDS)
     rows = (
-        ("calm", data / "videos" / "tai_chi.mp4", _FULL_HD, ()),
-        ("vaults", data / _PARKOUR / "kv06_PKLP.mp4", _FULL_HD, ()),
-        ("an athlete and two bystanders, --people 1", group, _FULL_HD[::-1], ("--people", "1")),
+        ("calm", loop(data / "videos" / "tai_chi.mp4"), ()),
+        ("vaults", loop(data / _PARKOUR / "kv06_PKLP.mp4"), ()),
+        ("an athlete and two bystanders, --people 1", loop(group, size=_FULL_HD[::-1]), ("--people", "1")),
+        ("running", loop(data / "videos" / "treadmill_slow_motion.mp4", step=_TREADMILL_SLOWDOWN), ()),
     )
-    return [
-        (f"30 s of 1080p, {name}", timing_clips.loop_clip(original, size, _RATE, _SECONDS), options)
-        for name, original, size, options in rows
-    ]
+    return [(f"30 s of 1080p, {name}", clip, options) for name, clip, options in rows]
 
 
 def short_clips(data: Path) -> list[Path]:

@@ -20,12 +20,14 @@ _ENCODER_OPTIONS = {
 }
 
 
-def loop_clip(original: Path, size: tuple[int, int], rate: int, seconds: int, codec: str = "libx264") -> Path:
-    """Plays the original forwards and backwards in a loop, letterboxed to `size`."""
-    prefix = "" if codec == "libx264" else f"{codec}-"
+def loop_clip(
+    original: Path, size: tuple[int, int], rate: int, seconds: int, codec: str = "libx264", step: int = 1
+) -> Path:
+    """Plays one frame in `step` of the original forwards and backwards in a loop, letterboxed to `size`."""
+    prefix = ("" if codec == "libx264" else f"{codec}-") + ("" if step == 1 else f"step{step}-")
 
     def write_cycle(path: Path) -> None:
-        images = _read_images(original, 0, _MAX_FRAMES)
+        images = _read_images(original, 0, _MAX_FRAMES * step)[::step]
         _encode(images + images[-2:0:-1], path, size, rate, codec)
 
     def write_repeated(path: Path) -> None:
