@@ -34,15 +34,15 @@ def test_a_clip_that_kills_its_worker_is_listed_and_the_rest_finish(folder, tmp_
 
 def test_a_worker_that_was_started_early_joins_the_next_pool_with_its_share_of_the_cores():
     with workers.start_early(), executors.local_executor(1, 1) as executor:
-        (early,) = workers._spare
+        (early,) = workers._prestarted
         assert executor.submit(os.getpid).result() == early._process.pid
         assert executor.submit(allowed_cores).result() == max(2, allowed_cores())
 
 
 def test_a_worker_that_was_started_early_and_not_needed_is_ended():
     with workers.start_early():
-        (early,) = workers._spare
-    assert not early.is_alive and not workers._spare
+        (early,) = workers._prestarted
+    assert not early.is_alive and not workers._prestarted
 
 
 def test_a_worker_that_does_not_share_the_disk_or_the_weights_says_so(folder, tmp_path):

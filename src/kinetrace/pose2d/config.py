@@ -173,6 +173,7 @@ class FlowConfig:
     # The limit at each of those scores, for each of those intervals. It is interpolated between them.
     max_errors: tuple[tuple[float, float], ...] = ((0.155, 0.032), (0.034, 0.02))
     max_patch_error: float = 30  # mean difference in grey levels between consecutive patches; above it, one is lost
+    min_found_fraction: float = 0.25  # of the patches in one step, below which the others are lost too
     max_lost_fraction: float = 0.5  # of the keypoints, weighted by confidence
     lost_error: float = 0.06  # the least error of a lost keypoint
     max_seen_error: float = 0.055  # above which a keypoint is marked as not seen between the estimates

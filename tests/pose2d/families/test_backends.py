@@ -55,13 +55,16 @@ def test_without_a_detector_blazepose_places_the_models_rois(walking_clip, tmp_p
     maps[..., 32, 24] = 0.9
     model = toy_networks.constant(tmp_path / "a.onnx", (1, 3, 256, 192), maps)
     backend, source = loader.load_backend(NetworkOptions("fast", model)), open_source(walking_clip, end=0.4)
+    # The ROIs are placed in each chunk, whereas a finished track's jitter is removed across the chunks.
+    unfiltered = backend.config.override(linking={"max_jitter": 0})
     (person,), (first_pass,) = (
-        estimate_keypoints(source, candidate, chunk_s=0.2).keypoints for candidate in (backend, backend.first_pass)
+        estimate_keypoints(source, candidate.with_config(unfiltered), chunk_s=0.2).keypoints
+        for candidate in (backend, backend.first_pass)
     )
     assert person.skeleton.joints == skeleton.HALPE_JOINTS
     assert person.frames.tolist() == first_pass.frames.tolist()
     centres = [geometry.box_around_keypoints(points).reshape(2, 2).mean(axis=0) for points in first_pass.points]
-    assert np.abs(person.points[:, 0] - centres).max() < 2
+    assert np.abs(person.points[:, 0] - centres).max() < 0.1
 
 
 def test_a_one_stage_model_returns_the_pose_that_overlaps_each_given_box(tmp_path):

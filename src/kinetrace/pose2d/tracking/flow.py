@@ -123,7 +123,8 @@ def _track_points(
             criteria=_STOP_CRITERIA,
         )
         # A patch without texture is not found. It stays in place, and the next estimate shows whether that is right.
-        changed = (found > 0) & (patch_error > config.max_patch_error)
+        # If hardly any is found, the image is blank.
+        changed = np.where(found > 0, patch_error > config.max_patch_error, found.mean() < config.min_found_fraction)
         path.append(np.where(changed | (found == 0), path[-1], moved))
         before, lost = after, lost | changed[:, 0]
     return np.array(path) * scale + origin, lost
