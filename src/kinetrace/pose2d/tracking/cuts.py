@@ -106,7 +106,8 @@ def find_cuts(
         is_sudden = fractions[row] > config.min_jump_ratio * nearby[row]
         return is_sudden and _someone_jumps(tracklets, frames[row], steps, config)
 
-    candidates = np.flatnonzero(fractions > np.maximum(config.min_jump_fraction, nearby))
+    # Nothing follows the last frame to tell a cut from the start of a flicker or a pan.
+    candidates = np.flatnonzero(fractions[:-1] > np.maximum(config.min_jump_fraction, nearby[:-1]))
     return tuple(int(frames[row]) for row in candidates.tolist() if is_cut(row))
 
 
