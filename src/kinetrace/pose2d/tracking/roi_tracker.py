@@ -70,10 +70,8 @@ class RoiTracker:
 
     def track(self, frames: Iterator[Frame]) -> Generator[int]:
         for block in _blocks(frames, self.block_frames):
-            if block[0].starts_shot:
+            if block[0].starts_shot and len(block) > 1:  # a shot of one frame is a flicker
                 self._start_shot(block.pop(0))
-            if not block:
-                continue
             # The followers run on while the block before is committed and searched, which keeps every core busy.
             running = self._submit_followers(block, {})
             self._commit_and_detect()
