@@ -6,8 +6,8 @@ import time
 import cv2
 import numpy as np
 import pytest
-from support.app_client import wait_until
 
+from benchmarks.support.app_client import wait_until
 from kinetrace.media.frame import Frame
 from kinetrace.media.live import sources
 from kinetrace.media.live.feed import FrameFeed, ReceivedFrame

@@ -254,3 +254,13 @@ def test_a_frame_over_the_size_limit_is_rejected_anywhere_in_the_video(tmp_path,
                 concatenate(tmp_path, transport_stream(tmp_path, IMAGES), transport_stream(tmp_path, [patches()], 2.4))
             ).frames()
         )
+
+
+@pytest.mark.parametrize("codec", ["mpeg4", "mjpeg"])
+def test_an_avi_that_starts_late_has_no_pause_after_its_first_frame(tmp_path, codec):
+    times = (11 + np.arange(20)) / 25
+    path = write_video(tmp_path / "a.avi", IMAGES[:20], 25, times, codec, "yuvj420p" if codec == "mjpeg" else "yuv420p")
+    video = Video(path)
+    np.testing.assert_allclose([frame.time for frame in video.frames()], times)
+    np.testing.assert_allclose(video.packet_index.times, times)
+    assert [number_of(frame) for frame in video.read_range(0, 3)] == [0, 1, 2] and not video.notes

@@ -1,7 +1,9 @@
 """Converts a file's timestamps to media times (seconds in a player, from the first frame), and indexes its packets."""
 
+import itertools
 import math
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,6 +38,7 @@ class VideoClock:
             whole file.
         duration: the declared duration in seconds of media time, which a truncated file still declares.
         duration_reliable: whether frames that end before `duration` show that the file is truncated.
+        first_time: the media time of the frame at `origin`. See `_late_start_ticks`.
     """
 
     rate: float
@@ -46,10 +49,11 @@ class VideoClock:
     concatenable: bool
     duration: float | None
     duration_reliable: bool
+    first_time: float = 0.0
 
     @classmethod
-    def from_stream(cls, stream: av.VideoStream, first: av.VideoFrame, fps: float | None) -> "VideoClock":
-        """`fps` is used if the file declares no frame rate."""
+    def from_stream(cls, stream: av.VideoStream, frames: Iterator[av.VideoFrame], fps: float | None) -> "VideoClock":
+        """`frames` are the stream's, of which it takes three at most. `fps` is used if it declares no frame rate."""
         is_raw_stream = has_format_flag(stream, Flags.no_timestamps)
         if is_raw_stream:  # the average rate is then just FFmpeg's default
             rate = float(stream.codec_context.framerate or 0)
@@ -58,6 +62,7 @@ class VideoClock:
             rate = float(stream.average_rate or (guess if guess <= limits.FRAME_RATE.maximum else 0))
         time_base = float(stream.time_base or 0)
         field = "dts" if stream.container.format.name in _DTS_CONTAINERS else "pts"
+        first, is_avi = next(frames), stream.container.format.name == "avi"
         origin = None if is_raw_stream and not rate else getattr(first, field)
         concatenable = is_raw_stream or has_format_flag(stream, Flags.ts_discont)
         duration = None if concatenable else _declared_duration(stream)
@@ -74,6 +79,7 @@ class VideoClock:
             concatenable,
             duration,
             _is_duration_reliable(stream),
+            _late_start_ticks([first, *itertools.islice(frames, 2)]) * time_base if is_avi else 0.0,
         )
 
     @property
@@ -88,7 +94,9 @@ class VideoClock:
     def media_time(self, item: av.VideoFrame | av.Packet) -> float | None:
         """Converts a frame's or packet's timestamp to media time, without correcting for discontinuities."""
         timestamp = getattr(item, self.timestamp_field)
-        return None if timestamp is None or self.origin is None else (timestamp - self.origin) * self.time_base
+        if timestamp is None or self.origin is None:
+            return None
+        return self.first_time if timestamp == self.origin else (timestamp - self.origin) * self.time_base
 
 
 class MonotonicTimes:
@@ -133,6 +141,19 @@ class MonotonicTimes:
             self.seekable &= not frame.key_frame
         self._previous = time
         return time
+
+
+def _late_start_ticks(frames: list[av.VideoFrame]) -> int:
+    """Returns how late the first of an AVI file's first three frames really is.
+
+    AVI has no start time. If a video starts late, as after a cut between two keyframes, FFmpeg puts its first frame at
+    zero and pads up to the second. The movement between those two would then seem far too slow.
+    """
+    timestamps = [frame.dts for frame in frames if frame.dts is not None]
+    if len(timestamps) < 3:
+        return 0
+    first_step, second_step = np.diff(timestamps).tolist()
+    return first_step - second_step if first_step > 1.5 * second_step > 0 else 0
 
 
 def _is_duration_reliable(stream: av.VideoStream) -> bool:

@@ -130,11 +130,11 @@ class Video:
         self.notes: list[str] = []
         with self.open_stream() as stream:
             with closing(decode_packets(stream, demux(stream), threaded=False)) as decoded_frames:
-                first = next(decoded_frames, None)
-            if first is None:
-                raise InputError(f"{path}: no frame of this video can be decoded. Copy or export it again.")
+                if (first := next(decoded_frames, None)) is None:
+                    raise InputError(f"{path}: no frame of this video can be decoded. Copy or export it again.")
+                opening = (decoded.frame for decoded in itertools.chain([first], decoded_frames))
+                self.clock = VideoClock.from_stream(stream, opening, fps)
             self.container = stream.container.format.name.split(",")[0]
-            self.clock = VideoClock.from_stream(stream, first.frame, fps)
             self._converter = FrameConverter(first, path, reorientation)
             self.codec_info = CodecInfo.from_stream(stream, first, self.clock)
             self._fps = fps or self._tagged_rate(stream.container.metadata)
@@ -213,7 +213,7 @@ class Video:
     def first_frame(self) -> Frame:
         """Keeps the frame from opening the file, since a trimmed clip may start a hundred frames after a keyframe."""
         if self._opening_frame:
-            return self._converter.to_frame(self._opening_frame, 0, 0.0)
+            return self._converter.to_frame(self._opening_frame, 0, 0.0 if self._fps else self.clock.first_time)
         with closing(self.between(self.start, self.end).frames()) as frames:
             return next(frames)
 
