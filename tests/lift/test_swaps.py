@@ -122,3 +122,13 @@ def test_a_mirror_image_gets_the_same_repairs_and_only_labels_change(seed):
     corrected, repairs = correct_swaps(track)
     assert correct_swaps(replace(track, points=track.points[:, mirror] * [-1, 1]))[1] == repairs
     np.testing.assert_array_equal(np.sort(corrected.points, axis=1), np.sort(track.points, axis=1))
+
+
+def test_a_clearly_seen_near_arm_keeps_its_label_while_the_guess_at_the_far_one_jumps_across_it():
+    true = add_noise(project_keypoints(walking_poses(np.full(120, 0.35), heading=0), TIMES, LIMB_JOINTS), 0)
+    far, near = (true.skeleton.indices([f"{side}_elbow", f"{side}_wrist"]) for side in ("left", "right"))
+    points, confidence = true.points.copy(), true.confidence.copy()
+    points[:, far] = points[:, near] + (0.07 * np.median(true.extents), 0)
+    points[30:75, far] = 2 * points[30:75, near] - points[30:75, far]
+    confidence[:, far], confidence[:, near] = 0.05, 0.98
+    assert correct_swaps(replace(true, points=points, confidence=confidence))[1] == ()

@@ -8,6 +8,7 @@ the trunk. Lengths are in body extents, and costs are negative log-likelihoods.
 import itertools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -93,9 +94,12 @@ def correct_swaps(keypoints: Keypoints) -> tuple[Keypoints, tuple[Repair, ...]]:
         left, right = _paired_joints(skeleton, parts)
         if not left:
             return np.zeros(len(times), bool)
-        confidence = (keypoints.confidence[:, left] + keypoints.confidence[:, right]) / 2
+        both = keypoints.confidence[:, [left, right]]
+        if parts == ("elbow", "wrist"):
+            # From the side, the near arm's label follows from the way that the body faces. The far one is a guess.
+            detector = partial(detector, label_confidence=both.max(axis=1))
         by_hips = {("knee", "ankle"): _SHOULDERS_PER_HIPS * trunk("hip"), ("shoulder",): trunk("hip")}
-        return detector(separations(parts), times, confidence, by_hips.get(parts, trunk("shoulder")))
+        return detector(separations(parts), times, both.mean(axis=1), by_hips.get(parts, trunk("shoulder")))
 
     def trunk(part: str) -> np.ndarray:
         return np.nansum(separations([part]), axis=1)
@@ -157,7 +161,11 @@ def detect_front_back_flips(
 
 
 def detect_swapped_frames(
-    separations: np.ndarray, times: np.ndarray, confidence: np.ndarray | None = None, trunk: np.ndarray | None = None
+    separations: np.ndarray,
+    times: np.ndarray,
+    confidence: np.ndarray | None = None,
+    trunk: np.ndarray | None = None,
+    label_confidence: np.ndarray | None = None,
 ) -> np.ndarray:
     """(T,) whether one part of the body is swapped in each frame.
 
@@ -165,6 +173,7 @@ def detect_swapped_frames(
         separations: (T, N, D) vectors from right to left joints, in body extents; NaN where a joint is missing.
         confidence: (T, N) the 2D model's, for each pair of joints.
         trunk: (T, D) such a vector across the trunk, which shows the way that the body faces.
+        label_confidence: (T, N) in the labels, where that is more than the `confidence` in the positions.
     """
     path = _SeparationPath.of(separations, times, confidence)
     trunk = np.nan_to_num(np.zeros_like(separations[:, 0]) if trunk is None else trunk)
@@ -172,7 +181,7 @@ def detect_swapped_frames(
     on_own_side = along_trunk.clip(-1, 1) * _frontality(vector_length(trunk))
     widths = np.nan_to_num(vector_length(separations[path.rows])).max(axis=1)
     turns_with_trunk = np.minimum(widths[1:], widths[:-1]) < _MAX_TURNING_RATIO * _reversal_widths(trunk[path.rows])
-    evidence = path.label_evidence() * (1 + _FACING_WEIGHT * on_own_side)
+    evidence = path.label_evidence(label_confidence) * (1 + _FACING_WEIGHT * on_own_side)
     return path.decode(_LIMB_COSTS, _LIMB_COSTS.max_gains(1.0 - turns_with_trunk), evidence)
 
 
@@ -203,10 +212,11 @@ class _SeparationPath:
             rows = rows[~_is_collapsed(separations[rows], times[rows])]
         return cls(separations, times, np.ones(separations.shape[:2]) if confidence is None else confidence, rows)
 
-    def label_evidence(self) -> np.ndarray:
+    def label_evidence(self, confidence: np.ndarray | None = None) -> np.ndarray:
         """(T,) up to 1, how firmly the 2D model tells the two sides apart."""
         clarity = np.nan_to_num(vector_length(self.separations) / _CLEAR_SEPARATION).clip(max=1)
-        return np.mean(clarity * self.confidence**_CONFIDENCE_EXPONENT, axis=1).clip(min=_MIN_EVIDENCE)
+        confidence = self.confidence if confidence is None else confidence
+        return np.mean(clarity * confidence**_CONFIDENCE_EXPONENT, axis=1).clip(min=_MIN_EVIDENCE)
 
     def decode(self, costs: SwapCosts, max_gains: np.ndarray, evidence: np.ndarray) -> np.ndarray:
         """(T,) the most likely swaps. Other frames follow `rows`, unless they lie opposite the path of those.
