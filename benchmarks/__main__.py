@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks import accuracy, body, evaluation, hand_held, invariance, live, measures, scale, speed
 from benchmarks.animation import body_shape, fbx_readers, retargeting
 from benchmarks.clinical import lab, treadmill
-from benchmarks.growth import table
+from benchmarks.growth import app_actions, table
 from benchmarks.networks import forecasting, grouping, lifters, methods, models, recipes, training2d
 from benchmarks.peers import environments
 from benchmarks.rigs import boards, depth, imu, imu_alone, multi_view, rig_ablation
@@ -22,10 +22,12 @@ SUITES = {
     "speed": speed.table,
     "cores": speed.cores,
     "startup": speed.startup,
+    "app": app_actions.table,
     "lab": accuracy.lab,
     "lab-direct": partial(accuracy.lab, lifter="direct"),
     "phones-sd": accuracy.phones_sd,
     "parkour": accuracy.parkour,
+    "parkour-long": accuracy.parkour_long,
     "depth": depth.kinect,
     "methods": methods.single_camera,
     "lsp": accuracy.lsp,

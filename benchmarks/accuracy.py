@@ -17,6 +17,7 @@ from kinetrace.core.skeleton import BLAZEPOSE, BODY, COCO_JOINTS, LIMB_JOINTS, S
 from kinetrace.evaluate.metrics import errors2d, errors3d
 from kinetrace.evaluate.sets3d.parkour import TRUE_FPS, ParkourClip, read_clips
 from kinetrace.formats.keypoints.detections import keypoint_triples
+from kinetrace.media.source import open_source
 
 _LIMBS, _COCO = BLAZEPOSE.indices(LIMB_JOINTS), BLAZEPOSE.indices(COCO_JOINTS)
 _LSP_TEST = range(1001, 1501)
@@ -95,6 +96,23 @@ def parkour(data: Path) -> Iterator[str]:
         motions = [kinetrace.capture(c.video, fps=TRUE_FPS, quality=quality).people[0].motion for c in clips]
         error, line = parkour_errors(clips, [(m.positions[:, BODY.indices(LIMB_JOINTS)], m.frames) for m in motions])
         yield f"kinetrace {quality:9} {line}  {error / reference:.2f} of the peer's"
+
+
+def parkour_long(data: Path) -> Iterator[str]:
+    """The vaults alone, and played forwards and backwards for 30 s, in which the refinement budget runs out."""
+    vaults = [clip for clip in read_clips(data / "mono3d" / "parkour") if clip.video.stem.startswith(("kv", "sv"))]
+    for label, seconds in (("alone", 0), ("looped for 30 s", 30)):
+        passes = [(clip, answer) for clip in vaults for answer in forward_passes(clip, seconds)]
+        yield f"{label}: {parkour_errors(*map(list, zip(*passes, strict=True)))[1]}"
+
+
+def forward_passes(clip: ParkourClip, seconds: float) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yields the limb joints and the clip's own frame numbers, for each time that a loop plays it forwards."""
+    images = [frame.rgb() for frame in open_source(clip.video).frames()]
+    cycle, length = images + images[-2:0:-1], max(round(seconds * TRUE_FPS), len(images))
+    motion = kinetrace.capture([cycle[n % len(cycle)] for n in range(length)], fps=TRUE_FPS).people[0].motion
+    for start in range(0, length - len(images) + 1, len(cycle)):
+        yield motion.positions[:, BODY.indices(LIMB_JOINTS)], motion.frames - start
 
 
 def parkour_errors(clips: list[ParkourClip], answers: list[tuple[np.ndarray, np.ndarray]]) -> tuple[float, str]:

@@ -194,6 +194,12 @@ def walks(data: Path, seconds: int) -> Path:
     return _cached_folder(f"walks-{seconds}s", make) / capture_npz.FILENAME
 
 
+def walk_file(data: Path, seconds: int) -> Path:
+    """The motion of `walks`, as a TRC file."""
+    capture = kinetrace.load(walks(data, seconds))
+    return _cached_folder(f"walk-file-{seconds}s", lambda folder: capture.export(folder, "trc")) / "person1.trc"
+
+
 def rig(data: Path, seconds: int) -> tuple[list[Path], Path, Path]:
     """The keypoint files of four unsynchronised simulated cameras, their calibration, and eight IMUs' readings."""
 

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 from playwright.sync_api import expect
-from support.app_client import AppClient
 from support.app_scenes import write_pair
 from support.rigs import cameras_around
 
 import kinetrace
+from benchmarks.support.app_client import AppClient
 
 expect.set_options(timeout=120_000)
 

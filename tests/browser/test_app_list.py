@@ -4,8 +4,9 @@ import re
 
 import pytest
 from playwright.sync_api import expect
-from support.app_client import AppClient
 from support.rigs import cameras_around, write_view
+
+from benchmarks.support.app_client import AppClient
 
 expect.set_options(timeout=120_000)
 

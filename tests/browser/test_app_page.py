@@ -6,11 +6,11 @@ import zipfile
 import numpy as np
 from page_pixels import wait_for_frame
 from playwright.sync_api import expect
-from support.app_client import AppClient
 from support.media.videos import write_video
 from support.page_data import HOSTILE_NAMES
 from support.rigs import cameras_around, wandering, write_view
 
+from benchmarks.support.app_client import AppClient
 from kinetrace.formats import exports
 from kinetrace.models import catalog, sources, store
 from kinetrace.pipeline import networks

@@ -1,9 +1,10 @@
 """In the app, a selection and a height stay with their person, and with the recording that they were made for."""
 
 from playwright.sync_api import expect
-from support.app_client import AppClient
 from support.app_scenes import track_in_another_order, write_pair
 from support.rigs import cameras_around, write_view
+
+from benchmarks.support.app_client import AppClient
 
 expect.set_options(timeout=120_000)
 

@@ -4,9 +4,10 @@ import re
 import zipfile
 
 from playwright.sync_api import expect
-from support.app_client import AppClient
 from support.movements import exercise_motion, frame_times, gait_motion, pulses
 from support.page_data import capture_from_motions
+
+from benchmarks.support.app_client import AppClient
 
 expect.set_options(timeout=120_000)
 

@@ -14,12 +14,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.app_client import AppClient, wait_until
 from support.dances import squats, write_joints
 from support.page_data import HOSTILE_NAMES
 from support.rigs import cameras_around, write_view
 
 import kinetrace
+from benchmarks.support.app_client import AppClient, wait_until
 from kinetrace.media.encode import browser
 from kinetrace.pipeline import single_view
 from kinetrace.report import capture_page

@@ -5,11 +5,11 @@ import zipfile
 
 import numpy as np
 import pytest
-from support.app_client import AppClient
 from support.app_scenes import track_in_another_order, write_pair
 from support.rigs import cameras_around
 
 import kinetrace
+from benchmarks.support.app_client import AppClient
 from kinetrace.pipeline import single_view
 from kinetrace.web.app import opened
 

@@ -5,11 +5,11 @@ import json
 from dataclasses import replace
 
 import pytest
-from support.app_client import AppClient
 from support.app_scenes import track_in_another_order, write_pair
 from support.rigs import cameras_around
 
 import kinetrace
+from benchmarks.support.app_client import AppClient
 from kinetrace.web.app import opened
 from kinetrace.web.people import match_people
 
