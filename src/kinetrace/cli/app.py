@@ -33,6 +33,8 @@ def app(
 
         print(f"Double-click {write_shortcut(user_desktop_path(), output)} to start the app.")
         return
+    from kinetrace.pipeline.networks import preload_pose_networks
+    from kinetrace.pipeline.options import CaptureOptions
     from kinetrace.web.app import LAUNCH_FILE, AlreadyOpen, opened
     from kinetrace.web.server import open_in_browser
 
@@ -48,6 +50,7 @@ def app(
                 f"kinetrace is at {running.address}\nUploads and results are in {output}. Press Ctrl-C to quit.",
                 flush=True,
             )
+            preload_pose_networks(CaptureOptions())  # while the user chooses a video
             if browser:
                 open_in_browser(running.launch_file)
             while not running.quit.wait(0.5):  # on Windows, Ctrl-C does not interrupt a wait without a timeout

@@ -1,7 +1,6 @@
 """The entry point, and the list of commands."""
 
 import atexit
-import gc
 import os
 import signal
 import sys
@@ -14,6 +13,7 @@ from kinetrace.cli import app as web_app
 from kinetrace.cli import calibrate, export, live, models, run, score, sessions, train
 from kinetrace.cli import eval as evaluate
 from kinetrace.core.errors import KinetraceError, translate_to_flags
+from kinetrace.core.processes import collect_garbage_rarely
 from kinetrace.core.version import VERSION
 
 app = typer.Typer(
@@ -55,8 +55,7 @@ def _options(
 
 
 def main() -> None:
-    # Garbage collection of the libraries' objects while they load would slow every short run.
-    gc.set_threshold(20_000)
+    collect_garbage_rarely()
     # The matrices are small, and after each product OpenBLAS's other threads would spin on cores that have work to do.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Exiting by an exception, unlike the default handler, removes the files that are still being written.

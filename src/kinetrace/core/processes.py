@@ -20,7 +20,7 @@ from contextlib import suppress
 from typing import IO, Any, TypeVar, cast
 
 _CLEANUP_TIMEOUT_S = 3
-_GC_THRESHOLD = 20_000  # allocations; the default has the libraries' objects scanned again and again while they load
+_GC_THRESHOLD = 200_000  # allocations
 _THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS")
 _Result = TypeVar("_Result")
 
@@ -89,6 +89,11 @@ class WorkerProcess:
         self._replies.close()
 
 
+def collect_garbage_rarely() -> None:
+    """For a process of our own. By default, the libraries' objects are scanned again and again while they load."""
+    gc.set_threshold(_GC_THRESHOLD)
+
+
 def _worker_environment() -> dict[str, str]:
     environment = os.environ | dict.fromkeys(_THREAD_VARIABLES, "1")
     # Dask's nanny sets this. Every array of over 128 kB then gets fresh pages, and the body fit takes twice as long.
@@ -103,7 +108,7 @@ def serve(idle_timeout_s: float | None, preload: tuple[str, ...]) -> None:
     os.dup2(2, 1)  # what a library prints must not be mistaken for a reply
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the caller handles Ctrl-C
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    gc.set_threshold(_GC_THRESHOLD)
+    collect_garbage_rarely()
     calls: queue.SimpleQueue[Callable[[], Any]] = queue.SimpleQueue()
     try:
         for module in preload:  # before the other thread starts, which imports what a call needs

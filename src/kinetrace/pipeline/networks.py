@@ -18,7 +18,8 @@ from kinetrace.pose2d import loader
 from kinetrace.pose2d.backend import PoseBackend
 from kinetrace.pose2d.presets import METHODS, find_default_assets
 
-_LATER_MODULES = ("numpy.fft", "numpy.ma", "kinetrace.formats.capture.csv_writer", "kinetrace.analysis.capture_summary")
+_LATER_MODULES: tuple[str, ...] = ("numpy.fft", "numpy.ma", "scipy")
+_LATER_MODULES += ("kinetrace.formats.capture.csv_writer", "kinetrace.analysis.capture_summary")
 _MAX_LOADED_BACKENDS = 4
 _loaded_backends: dict[tuple[NetworkOptions, tuple[int, ...]], PoseBackend] = {}  # least recently used first
 _backends_lock = threading.Lock()
@@ -91,8 +92,9 @@ def preload_pose_networks(options: CaptureOptions) -> None:
     _start_thread(load)
 
 
+@functools.lru_cache(maxsize=1)
 def preload_later_stages(lifter: Lifter | None) -> None:
-    """Loads the lifter and the writers while a video is tracked, since the stages after that mostly use one core."""
+    """Loads the lifter and the writers while the first video is tracked, since the later stages mostly use one core."""
 
     def load() -> None:
         for module in _LATER_MODULES:

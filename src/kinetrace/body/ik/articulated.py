@@ -19,7 +19,7 @@ _UNKNOWNS_OF_JOINT = [np.flatnonzero(joint == _JOINT_OF_UNKNOWN).tolist() for jo
 _PARENTS = BODY.parents
 # For each joint that has unknowns: those, and a row that is 1 for the joints of its subtree.
 _MOVABLE_UNKNOWNS = [slice(unknowns[0], unknowns[-1] + 1) for unknowns in _UNKNOWNS_OF_JOINT if unknowns]
-_MOVABLE_SUBTREES = joints.SUBTREES[np.unique(_JOINT_OF_UNKNOWN)]
+_MOVABLE_SUBTREES = joints.SUBTREES[sorted(set(_JOINT_OF_UNKNOWN))]
 # (M, M) the pairs of unknowns of which the first moves the second. The Hessian is 0 for unknowns on different limbs.
 _MOVES = np.triu(joints.SUBTREES[np.ix_(_JOINT_OF_UNKNOWN, _JOINT_OF_UNKNOWN)], 1)
 _MAX_DENSE_FRAMES = 32  # with so few, the recursion's many NumPy calls take longer than solving the full matrices

@@ -27,6 +27,7 @@ from kinetrace.models.runtimes.openvino_import import core, ov
 from kinetrace.models.store import cache_folder
 
 _CACHE_VERSION = 4  # to be raised whenever the edits to a graph change
+_WAIT_PER_LOAD = 2  # while a call waits for a copy, its core mostly has other work
 _MAX_WAIT_S = 0.15  # for an idle copy; a first compilation takes far longer than loading the next copy will
 
 
@@ -82,8 +83,7 @@ class OpenVinoNetwork:
         request = self._take_request()
         batch = np.ascontiguousarray(batch)  # The tensor does not keep this memory alive, so a variable must.
         request.set_input_tensor(ov.Tensor(batch, shared_memory=True))
-        request.infer(share_outputs=True)
-        yield [request.get_output_tensor(index).data for index in range(len(self._outputs))]
+        yield list(request.infer(share_outputs=True).values())
         self._idle_requests.put(request)
 
     def __call__(self, batch: np.ndarray) -> list[np.ndarray]:
@@ -99,7 +99,7 @@ class OpenVinoNetwork:
             self._add_request()
 
     def _take_request(self) -> ov.InferRequest:
-        """Returns an idle copy. Another is loaded once calls have waited for as long as that takes."""
+        """Returns an idle copy. Another is loaded once calls have waited for longer than that takes."""
         while True:
             start, budget = time.monotonic(), self._wait_budget_s or 0.0
             try:
@@ -115,7 +115,7 @@ class OpenVinoNetwork:
             if self._idle_requests.empty():
                 start = time.monotonic()
                 request = self._load().create_infer_request()
-                self._wait_budget_s = min(time.monotonic() - start, _MAX_WAIT_S)
+                self._wait_budget_s = min(_WAIT_PER_LOAD * (time.monotonic() - start), _MAX_WAIT_S)
                 self._idle_requests.put(request)
 
     def _load(self) -> ov.CompiledModel:
