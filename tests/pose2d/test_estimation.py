@@ -10,7 +10,10 @@ from support.media.videos import as_hdr, stage, tag_display_matrix, write_video
 import kinetrace
 from kinetrace import State
 from kinetrace.core.skeleton import BLAZEPOSE, BODY, LIMB_JOINTS
+from kinetrace.media.decode.video import Video
+from kinetrace.media.source import open_source
 from kinetrace.pose2d import backend
+from kinetrace.pose2d.estimation import estimate_keypoints
 
 LIMBS = BLAZEPOSE.indices(LIMB_JOINTS)
 
@@ -106,6 +109,14 @@ def test_a_panning_camera_gives_the_travel_of_a_fixed_one(tmp_path, sample_image
     assert fixed_m > 1 and panned_m == pytest.approx(fixed_m, rel=0.05)
     assert np.nanmax(walker.angles["left_knee_flexion"]) > 45
     assert sample_capture.views[0].camera_path is None and capture.views[0].camera_path is not None
+
+
+def test_a_moving_camera_is_measured_in_every_frame_with_few_decoded_twice(tmp_path, sample_images, monkeypatch):
+    decoded, to_frame = [], Video._to_frame
+    monkeypatch.setattr(Video, "_to_frame", lambda self, *args: decoded.append(args[1]) or to_frame(self, *args))
+    video = write_video(tmp_path / "a.mp4", [sample_images[0][:360, 3 * n : 3 * n + 400] for n in range(100)])
+    motion = estimate_keypoints(open_source(video), kinetrace.load_pose_networks()).background_motion
+    assert motion.is_keyframe[0] and len(motion.is_keyframe) == 100 and 100 < len(decoded) < 140
 
 
 def test_a_change_of_light_is_not_taken_for_camera_motion(tmp_path, sample_images):

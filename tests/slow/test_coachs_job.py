@@ -7,11 +7,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from support.app_client import AppClient
 from support.media.cutouts import hip_centres, recolour_walker
 from support.media.videos import stage, write_video
 
 import kinetrace
+from benchmarks.support.app_client import AppClient
 from kinetrace.web.app import opened
 
 FRAMES = 50

@@ -8,10 +8,10 @@ from functools import partial
 
 import numpy as np
 import pytest
-from support.app_client import AppClient, wait_until
 from support.media.webcam import PASSWORD, serve_mjpeg
 
 import kinetrace
+from benchmarks.support.app_client import AppClient, wait_until
 
 
 def test_sigterm_saves_a_stream_and_its_password_is_neither_printed_nor_stored(walking, sample, tmp_path):

@@ -1,6 +1,7 @@
 """A textured room as a moving camera sees it, with the keypoints of the people in it."""
 
 import functools
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -11,6 +12,7 @@ from kinetrace.core.geometry import rotation_from_vector
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.evaluate.simulation.virtual_cameras import KeypointNoise, simulate_keypoints
 from kinetrace.pose2d.config import CameraMotionConfig
+from kinetrace.pose2d.roi import Roi
 from kinetrace.pose2d.tracking.background_tracker import BackgroundTracker
 from kinetrace.pose2d.tracking.camera_motion import Thumbnailer
 
@@ -36,7 +38,7 @@ def camera_path(times, centres=(0, -5, 1.4), yaw_deg=0.0, zoom=1.0, shake_deg=0.
 
 def render_room(camera, half_width=12.0):
     """A thumbnail of the floor and the four walls of a square room about the origin."""
-    image, side = THUMBNAILER.mask_around([]) * 0, 2 * half_width
+    image, side = THUMBNAILER.mask_background([]) * 0, 2 * half_width
     to_thumbnail = np.diag([THUMBNAILER.scale, THUMBNAILER.scale, 1]) @ camera.matrix
     corners = half_width * np.array([[-1, 1, 0], [1, 1, 0], [1, -1, 0], [-1, -1, 0]])
     planes = [(corners[0], [side, 0, 0], [0, -side, 0])]
@@ -65,7 +67,8 @@ def film(path, times, *bodies, edit=None, seed=0, noise=KeypointNoise(white=0.00
     tracker = BackgroundTracker(CameraMotionConfig())
     for row, camera in enumerate(cameras):
         outlines = [track.points[row][track.confidence[row] > 0] for track in tracks]
-        mask = THUMBNAILER.mask_around((points, np.ptp(points, axis=0).max()) for points in outlines)
+        people = [SimpleNamespace(points=points, roi=Roi(0, 0, np.ptp(points, axis=0).max())) for points in outlines]
+        mask = THUMBNAILER.mask_background(people)
         tracker.add(edit(render_room(camera), row) if edit else render_room(camera), mask)
     ids = tuple(range(1, len(tracks) + 1))
     return Recording(np.arange(len(times)), times, tuple(tracks), (), CAMERA.size, ids, (), 0.0, tracker.result())

@@ -52,16 +52,17 @@ def _bar_width(plane: np.ndarray, black: int) -> int:
     if np.count_nonzero(rows[:, 0] > black):
         return 0
     lit = (rows if rows.ndim == 2 else rows.max(axis=2)) > black
-    shares = lit.view(np.uint8).sum(axis=0, dtype=np.uint8) / max(np.count_nonzero(lit.any(axis=1)), 1)
-    picture = np.flatnonzero(shares > 0.5)
-    if len(picture) < _MIN_PICTURE_FRACTION * len(shares):
+    counts, lit_rows = lit.view(np.uint8).sum(axis=0, dtype=np.uint8), np.count_nonzero(lit.any(axis=1))
+    (picture,) = (counts > lit_rows // 2).nonzero()
+    if len(picture) < _MIN_PICTURE_FRACTION * len(counts):
         return 0
-    left, right = picture[0], len(shares) - 1 - picture[-1]
+    left, right = int(picture[0]), len(counts) - 1 - int(picture[-1])
     if abs(left - right) > _EDGE_PX or (outer := min(left, right) - _EDGE_PX) < _EDGE_PX:
         return 0
-    if shares[[outer, -1 - outer]].any() or shares[np.r_[:outer, -outer:0]].mean() > _MAX_CAPTION_FRACTION:
+    lit_in_bars = int(counts[:outer].sum() + counts[-outer:].sum())
+    if counts[outer] or counts[-1 - outer] or lit_in_bars > _MAX_CAPTION_FRACTION * 2 * outer * lit_rows:
         return 0
-    return int(max(left, right) + _EDGE_PX // 2 + 1) // 2 * 2
+    return (max(left, right) + _EDGE_PX // 2 + 1) // 2 * 2
 
 
 def _inner_part(plane: np.ndarray, margins: tuple[float, float]) -> np.ndarray:

@@ -148,6 +148,9 @@ class ImageSequence:
     def read_range(self, first: int, stop: int) -> list[Frame]:
         return [self._frame(index) for index in range(first, stop)]
 
+    def read_indices(self, indices: list[int]) -> Generator[Frame]:
+        return (self._frame(index) for index in indices)
+
     def _read_file(self, path: Path) -> tuple[np.ndarray, object]:
         return _read_with_orientation(path)
 

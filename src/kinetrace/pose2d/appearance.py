@@ -60,15 +60,26 @@ def _offset_weights(skeleton: Skeleton) -> np.ndarray:
     return _SAMPLE_OFFSET * rows.reshape(-1, len(skeleton))
 
 
+@functools.cache
+def _sample_matrix(skeleton: Skeleton) -> np.ndarray:
+    """Returns (2, parts * 16, J * 2) weights that give the x and y of each sample from the flattened keypoints."""
+    on_axis, along = sample_weights(skeleton), _offset_weights(skeleton)
+    by_coordinate = [np.stack([on_axis, along], axis=-1), np.stack([-along, on_axis], axis=-1)]
+    return np.reshape(by_coordinate, (2, len(on_axis), -1))
+
+
 def sample_colours(crop: np.ndarray, points: np.ndarray, skeleton: Skeleton = BLAZEPOSE) -> np.ndarray:
     """Returns the (parts, 3) uint8 RGB of each part, from a crop and (J, 2) keypoints in its pixels.
 
     Coaches and other programs draw lines along the bones. So samples are taken on either side of them, and each colour
     is the mean of the middle half of its samples.
     """
-    samples = sample_weights(skeleton) @ points + (_offset_weights(skeleton) @ points)[:, ::-1] * (1, -1)
-    x, y = np.minimum(np.maximum(samples + 1, 1), crop.shape[1::-1]).astype(int).T - 1
-    return np.sort(crop[y, x].reshape(len(_PARTS), -1, 3), axis=1)[:, 4:12].mean(axis=1).astype(np.uint8)
+    height, width = crop.shape[:2]
+    x, y = (_sample_matrix(skeleton) @ points.ravel()).astype(int)
+    rows = np.maximum(np.minimum(y, height - 1), 0) * width + np.maximum(np.minimum(x, width - 1), 0)
+    samples = crop.reshape(-1, 3).take(rows, axis=0).reshape(len(_PARTS), -1, 3)
+    samples.sort(axis=1)
+    return (samples[:, 4:12].sum(axis=1) >> 3).astype(np.uint8)
 
 
 def srgb_to_lab(colours: np.ndarray) -> np.ndarray:

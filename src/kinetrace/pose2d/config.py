@@ -42,7 +42,7 @@ class SearchConfig:
     centre_filled_score: float = 0.6  # a large, central pose with this score makes the centre ROIs unnecessary
     dense: bool = True  # whether a video's first frame gets fine tiles and the crowd grid even when someone is found
     dense_in_multi_view: bool = False  # the same when other cameras will show where to look for missed people
-    plausible_score: float = 0.45  # from which a pose counts as a person in those decisions
+    plausible_score: float = 0.5  # from which a pose counts as a person in those decisions
     min_crowd_size: float = 2  # people, from which a grid of ROIs of their size is tried
     max_grid_rois: int = 300
     grid_spacing: tuple[float, float] = (0.3, 0.45)  # across and down, in ROI sides
@@ -57,6 +57,7 @@ class SearchConfig:
     explained_rotation_rad: float = 1.5  # beyond which a proposal is ruled out by touching the body anywhere
     parallel_proposals: int = 4  # fixed, so that the result does not depend on the number of cores
     parallel_mismatch: float = 3  # between proposals that are tried together
+    parallel_face_distance: float = 0.15  # ROI sides, likewise
     repeated_mismatch: float = 1  # up to which a proposal repeats one that was tried
 
 
@@ -116,6 +117,7 @@ class SchedulerConfig:
     motion_threshold: int = 12  # grey levels of 255
     max_moving_fraction: float = 0.15  # of the image; if more changes, the camera moved
     min_person_size: float = 0.035  # of the image's long side
+    min_moving_share: float = 0.5  # of a person's height, that the ROI around their moving parts has as its side
     sweep_weights: tuple[int, ...] = (1, 2, 3, 2)  # tiles taken in turn from each scale, largest first
 
 
@@ -209,6 +211,7 @@ class SubjectConfig:
     window_s: float = 0.8  # of a track, after which its prominence is brought up to date
     assumed_activity_s: float = 1  # of movement to come, without which someone who starts late would be outranked
     max_prominence_ratio: float = 0.9  # to another track's, below which a track is outranked
+    max_absence_s: float = 2  # after which someone who is found where a track was lost starts unranked
     stride_factor: float = 2  # multiplies the follower's three limits on the stride
     max_flow_s: float = 1.3  # for which optical flow alone may follow a bystander who hardly moves
 
@@ -355,7 +358,10 @@ class PoseConfig:
 
     duplicates: DuplicateConfig = DuplicateConfig()
     search: SearchConfig = SearchConfig()
-    photo_search: SearchConfig = SearchConfig(accept_score=0.65)  # the refinement model will crop again
+    # The refinement model will crop a photo's poses again, so rougher ones will do.
+    photo_search: SearchConfig = SearchConfig(
+        plausible_score=0.45, centre_filled_score=0.54, explaining_score=0.58, accept_score=0.65
+    )
     box_search: BoxSearchConfig = BoxSearchConfig()
     image: ImageConfig = ImageConfig()
     scheduler: SchedulerConfig = SchedulerConfig()

@@ -15,14 +15,13 @@ from kinetrace.media.chunks import ChunkedVideo, ChunkRange
 from kinetrace.media.decode.video import NoFramesError
 from kinetrace.media.source import FrameSource, read_ahead
 from kinetrace.pose2d.backend import PoseBackend, inference_pool
-from kinetrace.pose2d.tracking.background_tracker import track_background
 from kinetrace.pose2d.tracking.chunks import ChunkResult, join_chunks
 from kinetrace.pose2d.tracking.cuts import ChangeMeter
 from kinetrace.pose2d.tracking.linking import link_tracklets
 
 _MIN_LENGTH_RATIO = 1.25  # a chunk ends early only if it is this many times as long as the part that is done
 # While a person is hard to follow, only one core can work on them. With room to decode ahead, the others have work.
-_READ_AHEAD_FRAMES, _READ_AHEAD_PIXELS = 64, 80_000_000
+_READ_AHEAD_FRAMES, _READ_AHEAD_PIXELS = 64, 50_000_000
 
 
 class ChunkCache(Protocol):
@@ -94,16 +93,18 @@ def track_chunk(
             if ends_early := max(done, pose_count) >= max_poses and part.frame_count > _MIN_LENGTH_RATIO * done:
                 break
     tracklets = tuple(tracker.finish(report))
-    media_times, camera = chunk.source.media_times(list(tracker.times)), tracker.camera_motion
-    notes = tuple(chunk.source.notes)
-    result = ChunkResult(min(tracker.times), media_times, tracklets, camera.samples, camera.moves_at, notes, ends_early)
-    result = replace(result, changes=changes.result(len(media_times)))
-    if camera.unsteady and backend.config.camera_motion.stabilise:
-        motion, last = track_background(
-            chunk, len(media_times), changes.shot_starts, tracklets, backend.config.camera_motion, report
-        )
-        result = replace(result, background=(*camera.samples, last), background_motion=motion)
-    return result
+    media_times, (motion, background) = chunk.source.media_times(list(tracker.times)), tracker.camera.result()
+    return ChunkResult(
+        first_frame=min(tracker.times),
+        media_times=media_times,
+        tracklets=tracklets,
+        background=background,
+        camera_moves_at=tracker.camera.detector.moves_at,
+        notes=tuple(chunk.source.notes),
+        ends_early=ends_early,
+        background_motion=motion,
+        changes=changes.result(len(media_times)),
+    )
 
 
 def cache_chunk(video: ChunkedVideo, part: ChunkRange, backend: PoseBackend, cache: ChunkCache) -> None:

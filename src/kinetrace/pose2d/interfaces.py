@@ -12,7 +12,7 @@ from kinetrace.media.frame import Frame
 from kinetrace.models.runtimes.interface import NetworkRunner
 from kinetrace.pose2d.pose import ConfidenceScale, Pose
 from kinetrace.pose2d.roi import BoxRoi, Roi
-from kinetrace.pose2d.tracking.camera_motion import CameraMotionDetector
+from kinetrace.pose2d.tracking.background_tracker import CameraTracker
 from kinetrace.pose2d.tracking.tracklet import Tracklet
 
 
@@ -90,7 +90,7 @@ class Tracker(Protocol):
 
     block_frames: int
     times: dict[int, float]
-    camera_motion: CameraMotionDetector
+    camera: CameraTracker
 
     def detect_people(self, frame: Frame) -> None:
         """Detects everyone in the first frame."""

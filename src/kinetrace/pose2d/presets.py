@@ -76,7 +76,7 @@ PRESETS: dict[Quality, QualityPreset] = {
     "best": QualityPreset(
         PoseConfig().override(
             search={"dense_in_multi_view": True},
-            photo_search={"accept_score": math.inf},
+            photo_search={"accept_score": math.inf, "centre_filled_score": 0.6, "explaining_score": 0.65},
             image={"early_stop_score": math.inf, "early_stop_agreement": math.inf},
             scheduler={"budget_scale": 4},
             follower={"refinement_per_frame": 1, "flip_test": True, "use_flow": False, "min_striding_fps": math.inf},

@@ -10,7 +10,7 @@ _JITTER_RADIUS_S, _POSTURE_RADIUS_S = 0.1, 1.0
 _MOVING_JOINTS = 4  # the most active, since an exercise may move only the arms or only the legs
 # In units of `measure_activity`. A cardboard figure has 0.004, standing 0.01 to 0.02, and exercise over 0.045.
 _STILL_ACTIVITY, _FULL_ACTIVITY = 0.02, 0.045
-_STILL_WEIGHT = 1 / 6  # so that someone who holds a pose still outranks a distant or brief passer-by
+STILL_WEIGHT = 1 / 6  # so that someone who holds a pose still outranks a distant or brief passer-by
 
 
 def measure_prominence(track: Keypoints) -> float:
@@ -19,7 +19,7 @@ def measure_prominence(track: Keypoints) -> float:
 
 
 def _activity_weight(activity: float) -> float:
-    return float(np.interp(activity, (_STILL_ACTIVITY, _FULL_ACTIVITY), (_STILL_WEIGHT, 1)))
+    return float(np.interp(activity, (_STILL_ACTIVITY, _FULL_ACTIVITY), (STILL_WEIGHT, 1)))
 
 
 class RunningProminence:

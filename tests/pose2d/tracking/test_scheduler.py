@@ -55,3 +55,12 @@ def test_someone_who_is_lost_within_the_picture_is_sought_where_something_moves(
     scheduler.report_lost(Roi(lost_x, 100, 80))
     guesses = [roi for number in range(5) for roi in scheduler.plan(make_block(number), [])[1] if roi.x != lost_x]
     assert [round(roi.x, -1) for roi in guesses] == ([80, 410] if examined else [])
+
+
+@pytest.mark.parametrize(("min_prominence", "small", "sweeps"), [(0, True, True), (250, False, False)])
+def test_nobody_is_looked_for_who_could_not_outrank_the_subject(min_prominence, small, sweeps):
+    scheduler = DetectionScheduler(SIZE, PoseConfig())
+    plans = [scheduler.plan(make_block(number), [], min_prominence=min_prominence) for number in range(10)]
+    tiles, guesses = ([roi for plan in plans for roi in plan[part]] for part in (0, 1))
+    assert any(roi.x < 200 for roi in guesses)
+    assert any(roi.x > 300 for roi in guesses) == small and (len(tiles) > len(guesses)) == sweeps

@@ -30,7 +30,12 @@ _MIRROR_JOINTS = np.array(BLAZEPOSE.mirror)
 _MIN_EDGE_DISTANCE = 0.035  # ROI sides: at least one core joint must be this far inside the image
 _STRIDE_PX = _CROP_PX // _HEATMAP_CELLS
 _PEAK_WINDOW, _CENTROID_WINDOW = np.arange(-7, 8), np.arange(-3, 4)  # cells
-_PEAK_PRIOR = np.exp(-(_PEAK_WINDOW**2 + _PEAK_WINDOW[:, None] ** 2) / (2 * 6.0**2)).astype(np.float32).ravel()
+# Each window's (N * N, 2) x and y, row by row.
+_PEAK_OFFSETS, _CENTROID_OFFSETS = (
+    np.dstack(np.meshgrid(w, w)).reshape(-1, 2) for w in (_PEAK_WINDOW, _CENTROID_WINDOW)
+)
+_PEAK_PRIOR = np.exp(-(_PEAK_OFFSETS**2).sum(axis=1) / (2 * 6.0**2)).astype(np.float32)
+_CENTROID_MOMENTS = np.insert(_CENTROID_OFFSETS, 2, 1, axis=1).astype(np.float32)
 _MIN_PEAK = 0.2
 _CHANNELS = np.arange(_POINT_COUNT)[:, None, None]
 
@@ -137,22 +142,20 @@ def refine_on_heatmaps(points: np.ndarray, logits: np.ndarray) -> tuple[np.ndarr
     MediaPipe takes the centroid of the cells around the regressed point. Finding the peak first is worth 1.5 points
     of PCK@0.2 on LSP.
     """
-    start_cells = np.floor(points / _STRIDE_PX).astype(int)
-    window = _heatmap_patches(start_cells, _PEAK_WINDOW, logits).reshape(_POINT_COUNT, -1)
-    row, column = np.divmod((window * _PEAK_PRIOR).argmax(axis=1), len(_PEAK_WINDOW))
-    peak_cells = start_cells + np.column_stack([_PEAK_WINDOW[column], _PEAK_WINDOW[row]])
+    start_cells = (points // _STRIDE_PX).astype(int)
+    window = _heatmap_patches(start_cells, _PEAK_WINDOW, logits)
+    peak_cells = start_cells + _PEAK_OFFSETS[(window * _PEAK_PRIOR).argmax(axis=1)]
     patches = _heatmap_patches(peak_cells, _CENTROID_WINDOW, logits)
-    peaks, weights = patches.max(axis=(1, 2)), patches * patches + 1e-12
-    moments = np.column_stack([weights.sum(axis=1) @ _CENTROID_WINDOW, weights.sum(axis=2) @ _CENTROID_WINDOW])
-    centroids = (peak_cells + moments / weights.sum(axis=(1, 2))[:, None]) * _STRIDE_PX
+    peaks, moments = patches.max(axis=1), (patches * patches + 1e-12) @ _CENTROID_MOMENTS
+    centroids = (peak_cells + moments[:, :2] / moments[:, 2:]) * _STRIDE_PX
     usable = (peaks >= _MIN_PEAK) & ((start_cells >= 0) & (start_cells < logits.shape[1::-1])).all(axis=1)
     return np.where(usable[:, None], centroids, points), peaks
 
 
 def _heatmap_patches(cells: np.ndarray, offsets: np.ndarray, logits: np.ndarray) -> np.ndarray:
-    """Returns (35, N, N) of each point's heatmap around its (35, 2) cell, at N offsets on each axis; 0 off the map."""
+    """Returns (35, N * N) of each point's heatmap around its (35, 2) cell, at N offsets an axis; 0 off the map."""
     indices = cells[..., None] + offsets
     inside = (indices >= 0) & (indices < np.array(logits.shape[1::-1])[:, None])
     indices *= inside
     flat = (indices[:, 1, :, None] * logits.shape[1] + indices[:, 0, None, :]) * logits.shape[2] + _CHANNELS
-    return sigmoid(logits.take(flat)) * (inside[:, 1, :, None] & inside[:, 0, None, :])
+    return (sigmoid(logits.take(flat)) * (inside[:, 1, :, None] & inside[:, 0, None, :])).reshape(_POINT_COUNT, -1)

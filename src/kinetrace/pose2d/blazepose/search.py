@@ -74,11 +74,12 @@ class TileSearcher:
         proposals = sorted((proposal for tile in by_tile for proposal in tile), key=lambda proposal: -proposal.score)
         proposals += [RoiProposal(0.0, None, roi) for roi in guesses]
         found: list[Pose] = []
-        latest = list(known)
+        latest, confirmed = list(known), list(known)
         while proposals := [p for p in proposals if not any(_explains(pose, p, config) for pose in latest)]:
             batch, proposals = _next_batch(proposals, config)
-            poses = list(filter(None, self.pool.map(lambda proposal: self.converge(frame, proposal.roi, known), batch)))
+            poses = list(filter(None, self.pool.map(lambda p: self.converge(frame, p.roi, confirmed), batch)))
             found, latest = found + poses, [pose for pose in poses if pose.score >= config.explaining_score]
+            confirmed.extend(latest)
         return merge_duplicates(found, self.config.duplicates, known)
 
     def converge(self, frame: Frame, roi: Roi, known: Sequence[Pose] = ()) -> Pose | None:
@@ -202,8 +203,16 @@ def _next_batch(proposals: list[RoiProposal], config: SearchConfig) -> tuple[lis
     remaining = []
     for proposal in proposals:
         nearest = min((chosen.roi.mismatch(proposal.roi) for chosen in batch), default=math.inf)
-        if nearest > config.parallel_mismatch and len(batch) < config.parallel_proposals:
+        distant = nearest > config.parallel_mismatch and not any(_share_face(c, proposal, config) for c in batch)
+        if distant and len(batch) < config.parallel_proposals:
             batch.append(proposal)
         elif nearest > config.repeated_mismatch:
             remaining.append(proposal)
     return batch, remaining
+
+
+def _share_face(first: RoiProposal, second: RoiProposal, config: SearchConfig) -> bool:
+    """Tiles of different scales find one face with quite different ROIs. The first may make the others unnecessary."""
+    if first.face is None or second.face is None:
+        return False
+    return math.dist(first.face, second.face) < config.parallel_face_distance * first.roi.side

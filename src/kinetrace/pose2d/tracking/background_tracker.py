@@ -1,21 +1,17 @@
-"""Measures the background's motion in every frame. This decodes the frames again, so a fixed camera skips it."""
+"""Measures the background's motion in every frame of a video whose camera moves."""
 
 import itertools
-from collections.abc import Collection, Sequence
-from contextlib import closing
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from kinetrace.core.camera import BackgroundMotion
-from kinetrace.core.options import Progress
 from kinetrace.media.chunks import Chunk
-from kinetrace.media.source import read_ahead
+from kinetrace.media.frame import Frame
 from kinetrace.pose2d.config import CameraMotionConfig
+from kinetrace.pose2d.pose import Pose
 from kinetrace.pose2d.tracking.background_flow import NO_MOTION, BackgroundFit, Keyframe
-from kinetrace.pose2d.tracking.camera_motion import BackgroundSample, Thumbnailer
-from kinetrace.pose2d.tracking.tracklet import Tracklet
-
-_READ_AHEAD_FRAMES = 4
+from kinetrace.pose2d.tracking.camera_motion import BackgroundSample, CameraMotionDetector, Thumbnailer
 
 
 class BackgroundTracker:
@@ -51,30 +47,35 @@ class BackgroundTracker:
         return motion
 
 
-def track_background(
-    chunk: Chunk,
-    frame_count: int,
-    shot_starts: Collection[int],
-    tracklets: Sequence[Tracklet],
-    config: CameraMotionConfig,
-    progress: Progress,
-) -> tuple[BackgroundMotion, BackgroundSample]:
-    """The motion in a chunk's first `frame_count` frames, and the last of them, to which the next chunk is linked."""
-    people: dict[int, list[tuple[np.ndarray, float]]] = {}
-    for tracklet in tracklets:
-        keypoints = tracklet.keypoints
-        for index, points, roi in zip(keypoints.frames.tolist(), keypoints.points, tracklet.rois, strict=True):
-            if (present := ~np.isnan(points[:, 0])).any():
-                people.setdefault(index, []).append((points[present], roi[2]))
-    thumbnailer, tracker = Thumbnailer(chunk.size, config.tracking_px), BackgroundTracker(config)
-    with closing(read_ahead(chunk.frames(), _READ_AHEAD_FRAMES)) as frames:
-        for done, frame in enumerate(itertools.islice(frames, frame_count), start=1):
-            mask = thumbnailer.mask_around(people.get(frame.index, ()))
-            tracker.add(thumbnailer.shrink(frame), mask, frame.index in shot_starts)
-            progress("Stabilising", done, frame_count)
-    small = Thumbnailer(chunk.size)
-    last = BackgroundSample(frame.time, small.shrink(frame), small.mask_around(people.get(frame.index, ())))
-    return tracker.result(), last
+class CameraTracker:
+    """Watches a chunk's camera while people are tracked, and measures its motion in every frame if it is unsteady.
+
+    That takes a second or so to show, so the frames before are decoded again. A fixed camera costs only the checks.
+    """
+
+    def __init__(self, chunk: Chunk, config: CameraMotionConfig) -> None:
+        self.detector = CameraMotionDetector(chunk.size, config)
+        self._source, self._stabilise = chunk.source, config.stabilise
+        self._thumbnailer, self._background = Thumbnailer(chunk.size, config.tracking_px), BackgroundTracker(config)
+        self._unmeasured: dict[int, bool] = {}  # whether each frame starts a shot, by frame number
+        self._last: tuple[Frame, Sequence[Pose]] | None = None
+
+    def add(self, frames: Sequence[Frame], poses_in: Callable[[int], Sequence[Pose]]) -> None:
+        """Takes the next frames. `poses_in` returns the people in these or any earlier frames, by frame number."""
+        if not (self._stabilise and self.detector.unsteady):
+            self._unmeasured |= {frame.index: frame.starts_shot for frame in frames}
+            return
+        earlier, self._unmeasured = self._unmeasured, {}
+        for frame in itertools.chain(self._source.read_indices(list(earlier)), frames):
+            self._last = frame, poses_in(frame.index)
+            mask = self._thumbnailer.mask_background(self._last[1])
+            self._background.add(self._thumbnailer.shrink(frame), mask, earlier.get(frame.index, frame.starts_shot))
+
+    def result(self) -> tuple[BackgroundMotion | None, tuple[BackgroundSample, ...]]:
+        """The motion, if it was measured, and the samples by which this chunk is linked to its neighbours."""
+        if self._last is None:
+            return None, self.detector.samples
+        return self._background.result(), (*self.detector.samples, self.detector.sample(*self._last))
 
 
 def link_samples(before: BackgroundSample, after: BackgroundSample, config: CameraMotionConfig) -> BackgroundMotion:

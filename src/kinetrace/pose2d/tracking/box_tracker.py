@@ -23,7 +23,7 @@ from kinetrace.pose2d.matching import match_unambiguous, pose_nms
 from kinetrace.pose2d.pose import Pose
 from kinetrace.pose2d.roi import BoxRoi
 from kinetrace.pose2d.tracking import flow
-from kinetrace.pose2d.tracking.camera_motion import CameraMotionDetector
+from kinetrace.pose2d.tracking.background_tracker import CameraTracker
 from kinetrace.pose2d.tracking.tracklet import Tracklet
 
 
@@ -74,7 +74,7 @@ class BoxTracker:
         max_frames = min(limits.max_interval_frames, limits.max_interval_pixels // math.prod(chunk.size))
         self.block_frames = max(1, min(round(limits.detection_interval_s * chunk.rate), max_frames))
         self.times: dict[int, float] = {}
-        self.camera_motion = CameraMotionDetector(chunk.size, config.camera_motion)
+        self.camera = CameraTracker(chunk, config.camera_motion)
         self._linker = BoxLinker(limits)
         self._first: Future[FrameDetections]
 
@@ -82,16 +82,18 @@ class BoxTracker:
         self._first = self._pool.submit(self._pipeline.run, frame)
 
     def track(self, frames: Iterator[Frame]) -> Generator[int]:
-        checked_at, pose_count = -math.inf, 0
+        checked_at, pose_count, poses_by_frame = -math.inf, 0, dict[int, list[Pose]]()
         for detections in self._detect_in_order(frames):
             frame = detections.frame
             self._linker.add(detections)
             self.times[frame.index], pose_count = frame.time, pose_count + len(detections.poses)
             if frame.starts_shot:
-                self.camera_motion.start_shot()
+                self.camera.detector.start_shot()
             if frame.time >= checked_at + self._config.camera_motion.interval_s:
-                self.camera_motion.update(frame, detections.poses)
+                self.camera.detector.update(frame, detections.poses)
                 checked_at = frame.time
+            poses_by_frame[frame.index] = detections.poses
+            self.camera.add([frame], poses_by_frame.__getitem__)
             yield pose_count
 
     def finish(self, progress: Progress) -> list[Tracklet]:

@@ -1,7 +1,8 @@
 """Tells a fixed camera from one that is carried, panned or zoomed, by tracking corners of the background."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import cv2
 import numpy as np
@@ -21,20 +22,19 @@ class Thumbnailer:
     def __init__(self, size: tuple[int, int], long_side: int = _THUMBNAIL_PX) -> None:
         self.scale = long_side / max(size)
         self._size = (max(1, round(size[0] * self.scale)), max(1, round(size[1] * self.scale)))
+        self._thumbnails = WeakKeyDictionary[Frame, np.ndarray]()
 
     def shrink(self, frame: Frame) -> np.ndarray:
-        return frame.grey_crop(np.eye(2, 3) / self.scale, self._size)
+        if (thumbnail := self._thumbnails.get(frame)) is None:
+            thumbnail = self._thumbnails[frame] = frame.grey_crop(np.eye(2, 3) / self.scale, self._size)
+        return thumbnail
 
     def mask_background(self, people: Sequence[Pose]) -> np.ndarray:
         """Returns a uint8 thumbnail that is 0 on and near these people, and 1 elsewhere."""
-        return self.mask_around((pose.points, pose.roi.side) for pose in people)
-
-    def mask_around(self, people: Iterable[tuple[np.ndarray, float]]) -> np.ndarray:
-        """`mask_background`, from each person's (J, 2) keypoints and the side of their ROI, in image pixels."""
         covered = np.zeros(self._size[::-1], np.uint8)
-        for points, side in people:
-            outline = cv2.convexHull((points * self.scale).astype(np.int32))
-            thickness = max(1, min(round(_PERSON_BORDER * side * self.scale), 999))
+        for pose in people:
+            outline = cv2.convexHull((pose.points * self.scale).astype(np.int32))
+            thickness = max(1, min(round(_PERSON_BORDER * pose.roi.side * self.scale), 999))
             cv2.fillConvexPoly(covered, outline, 1)
             cv2.polylines(covered, [outline], True, 1, thickness)
         return 1 - covered
@@ -59,7 +59,7 @@ class CameraMotionDetector:
     """
 
     def __init__(self, size: tuple[int, int], config: CameraMotionConfig) -> None:
-        self._thumbnailer, self._config = Thumbnailer(size), config
+        self.thumbnailer, self._config = Thumbnailer(size), config
         self._keyframe: Keyframe | None = None
         self._suspected_at: float | None = None
         self._shaken_samples = 0
@@ -76,10 +76,10 @@ class CameraMotionDetector:
 
     def update(self, frame: Frame, people: Sequence[Pose]) -> None:
         if self.moves_at is None:
-            thumbnailer = self._thumbnailer
-            self.add_sample(
-                BackgroundSample(frame.time, thumbnailer.shrink(frame), thumbnailer.mask_background(people))
-            )
+            self.add_sample(self.sample(frame, people))
+
+    def sample(self, frame: Frame, people: Sequence[Pose]) -> BackgroundSample:
+        return BackgroundSample(frame.time, self.thumbnailer.shrink(frame), self.thumbnailer.mask_background(people))
 
     def add_sample(self, sample: BackgroundSample) -> None:
         if self.moves_at is not None:

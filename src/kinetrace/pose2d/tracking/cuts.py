@@ -38,33 +38,26 @@ class FrameChanges:
 
 
 class ChangeMeter:
-    """Measures frames as they are decoded.
-
-    Attributes:
-        shot_starts: the numbers of the frames that it has marked with `Frame.starts_shot`.
-    """
+    """Measures frames as they are decoded."""
 
     def __init__(self, config: CutConfig) -> None:
         self._config = config
         self._changes: list[tuple[float, bool]] = []
         self._thumbnails: list[np.ndarray] = []
-        self.shot_starts: set[int] = set()
 
     def measure(self, frames: Generator[Frame]) -> Generator[Frame]:
         """Yields the same frames. It cannot wait for later ones, so it may mark the start of a quick pan as a cut."""
         config, recent = self._config, deque[float](maxlen=self._config.max_window_frames)
         with closing(frames):
             for frame in frames:
-                to_image = np.eye(2, 3) * np.divide(frame.size, 2 * _CELLS)[:, None]
+                to_image = np.array([[frame.size[0] / (2 * _CELLS), 0, 0], [0, frame.size[1] / (2 * _CELLS), 0]])
                 samples = frame.grey_crop(to_image, (2 * _CELLS, 2 * _CELLS), smooth=False)
                 self._thumbnails.append(cv2.resize(samples, (_CELLS, _CELLS), interpolation=cv2.INTER_AREA))
                 fraction, unrelated = _compare(self._thumbnails[-2:][0], self._thumbnails[-1], config)
                 self._changes.append((fraction, unrelated))
                 starts_shot = unrelated and len(self._changes) > 2 and _stands_out(fraction, max(recent), config)
                 sudden = fraction > max(config.min_jump_fraction, config.min_jump_ratio * max(recent, default=1))
-                if starts_shot:
-                    self.shot_starts.add(frame.index)
-                else:
+                if not starts_shot:
                     recent.append(fraction)
                 yield (
                     replace(frame, starts_shot=starts_shot, changes_suddenly=sudden) if starts_shot or sudden else frame

@@ -84,42 +84,55 @@ class RoiFollower:
         If `sparse`, it does only what it takes not to lose them: it strides further, interpolates in between,
         and follows someone who hardly moves by optical flow.
         """
-        config, poses, pending = self._config, dict[int, Pose](), []
-        position = 0
+        poses, pending, position = dict[int, Pose](), list[Future[dict[int, Pose]]](), 0
         while position < len(frames) and not self.lost:
             # Equal strides reach the last frame with no short one left over.
-            *skipped, frame = frames[position : position + equal_part_size(len(frames) - position, self._stride)]
-            roi, steps = self._predict_roi(frame.time), len(skipped) + 1
-            flipped = self._flips_next(steps) if skipped else self._is_flipped(frame)
-            pose = (sparse and skipped and self._track_by_flow(frame)) or self._estimate(
-                frame, roi, flipped, self._pose
-            )
-            reliable = pose.score >= config.poor_score and roi.mismatch(pose.roi) <= config.severe_mismatch
-            if skipped and not reliable and not self._is_usable(roi, pose, steps):
-                self._stride = self._min_stride if steps > self._min_stride else 1
-                continue
-            position, self._flipped = position + steps, flipped
-            self._budget = min(self._budget + config.refinement_per_frame * steps, config.max_budget)
-            hard = not (sparse and reliable) and self._needs_refinement(roi, pose)
-            if hard and reliable:
-                # It is good enough to place the next ROI, so the follower need not wait for the refinement.
-                pending.append(
-                    self._pool.submit(self._refine, self._spend_on_refinement(), frame, roi, flipped, [pose])
-                )
-            elif hard:
-                pose = self._recover(frame, roi, flipped, pose)
-            if pose.score < config.lost_score:
-                self._misses, self._stride = self._misses + 1, 1
-                overdue = self._misses > 1 and abs(frame.time - self._frame.time) > config.max_miss_s
-                self.lost = overdue or self._misses > config.max_misses
-                continue
-            if sparse:
-                poses |= _interpolate_poses([self._frame, *skipped, frame], self._pose, pose)
-            elif skipped:
-                pending.append(self._pool.submit(self._fill_skipped, [self._frame, *skipped, frame], self._pose, pose))
-            poses[frame.index] = pose
-            self._accept(frame, pose, steps, hard, self._subject_config.stride_factor if sparse else 1)
+            stride = frames[position : position + equal_part_size(len(frames) - position, self._stride)]
+            if (found := self._advance(stride, sparse, pending)) is None:
+                self._stride = self._min_stride if len(stride) > self._min_stride else 1
+            else:
+                poses |= found
+                position += len(stride)
         return FollowResult(poses, pending, self.lost, self._pose.roi)
+
+    def _advance(
+        self, stride: Sequence[Frame], sparse: bool, pending: list[Future[dict[int, Pose]]]
+    ) -> dict[int, Pose] | None:
+        """Finds the pose in the stride's last frame, and adds the work on the others to `pending`.
+
+        Returns the poses that are known so far, or None if a shorter stride should be tried.
+        """
+        config, frame, steps = self._config, stride[-1], len(stride)
+        roi, flipped = self._predict_roi(frame.time), self._flips_next(steps) if steps > 1 else self._is_flipped(frame)
+        pose = self._track_by_flow(frame) if sparse and steps > 1 else None
+        pose = pose or self._estimate(frame, roi, flipped, self._pose)
+        reliable = pose.score >= config.poor_score and roi.mismatch(pose.roi) <= config.severe_mismatch
+        if steps > 1 and not reliable and not self._is_usable(roi, pose, steps):
+            return None
+
+        self._flipped = flipped
+        self._budget = min(self._budget + config.refinement_per_frame * steps, config.max_budget)
+        hard = not (sparse and reliable) and self._needs_refinement(roi, pose)
+        if hard and reliable:
+            # It is good enough to place the next ROI, so the follower need not wait for the refinement.
+            pending.append(self._pool.submit(self._refine, self._spend_on_refinement(), frame, roi, flipped, [pose]))
+        elif hard:
+            pose = self._recover(frame, roi, flipped, pose)
+        if pose.score < config.lost_score:
+            self._miss(frame)
+            return {}
+
+        interval = [self._frame, *stride]
+        between = _interpolate_poses(interval, self._pose, pose) if sparse else {}
+        if steps > 1 and not sparse:
+            pending.append(self._pool.submit(self._fill_skipped, interval, self._pose, pose))
+        self._accept(frame, pose, steps, hard, self._subject_config.stride_factor if sparse else 1)
+        return between | {frame.index: pose}
+
+    def _miss(self, frame: Frame) -> None:
+        self._misses, self._stride = self._misses + 1, 1
+        overdue = self._misses > 1 and abs(frame.time - self._frame.time) > self._config.max_miss_s
+        self.lost = overdue or self._misses > self._config.max_misses
 
     def _predict_roi(self, time: float) -> Roi:
         """Extrapolates the ROI's centre and rotation, and smooths its size."""

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from kinetrace.core.options import Progress
 from kinetrace.media.chunks import Chunk, FrameHistory
@@ -13,10 +14,11 @@ from kinetrace.pose2d.interfaces import PersonSearch, RoiPoseEstimator
 from kinetrace.pose2d.matching import is_ghost, pose_similarity
 from kinetrace.pose2d.pose import Pose
 from kinetrace.pose2d.prominence import RunningProminence
-from kinetrace.pose2d.tracking.camera_motion import CameraMotionDetector
+from kinetrace.pose2d.roi import Roi
+from kinetrace.pose2d.tracking.background_tracker import CameraTracker
 from kinetrace.pose2d.tracking.follower import FollowResult, RoiFollower
 from kinetrace.pose2d.tracking.scheduler import DetectionScheduler
-from kinetrace.pose2d.tracking.subjects import choose_bystanders
+from kinetrace.pose2d.tracking.subjects import choose_bystanders, prominence_to_beat
 from kinetrace.pose2d.tracking.tracklet import Tracklet, keypoints_from_poses
 
 
@@ -25,6 +27,12 @@ class _RoiTrack:
     poses: dict[int, Pose] = field(default_factory=dict)
     prominence: RunningProminence = field(default_factory=RunningProminence)
     unranked: dict[int, Pose] = field(default_factory=dict)  # the poses that `prominence` does not include yet
+
+
+class _LostTrack(NamedTuple):
+    time: float
+    roi: Roi
+    prominence: RunningProminence
 
 
 class RoiTracker:
@@ -52,11 +60,12 @@ class RoiTracker:
             ),
         )
         self.times: dict[int, float] = {}
-        self.camera_motion = CameraMotionDetector(chunk.size, config.camera_motion)
-        self._scheduler = DetectionScheduler(chunk.size, config)
+        self.camera = CameraTracker(chunk, config.camera_motion)
+        self._scheduler = DetectionScheduler(chunk.size, config, self.camera.detector.thumbnailer)
         self._chunk, self._history = chunk, FrameHistory(chunk)
         self._tracks: list[_RoiTrack] = []
         self._active: dict[_RoiTrack, RoiFollower] = {}
+        self._lost: list[_LostTrack] = []
         self._tracks_by_frame: dict[int, list[_RoiTrack]] = {}
         self._uncommitted: tuple[Sequence[Frame], dict[RoiFollower, FollowResult]] | None = None
 
@@ -66,7 +75,7 @@ class RoiTracker:
         # Someone too small for a quick search is the only subject only if they move, and then they are found later.
         dense = config.dense and self._config.subjects.count != 1
         self._start_tracks(frame, self._search.find_everyone(frame, config.min_detection_score, dense))
-        self.camera_motion.update(frame, self._reliable_poses(frame.index))
+        self._track_camera([frame])
 
     def track(self, frames: Iterator[Frame]) -> Generator[int]:
         for block in _blocks(frames, self.block_frames):
@@ -87,9 +96,9 @@ class RoiTracker:
     def _start_shot(self, frame: Frame) -> None:
         """Ends every track and searches the whole frame. Nobody is followed backwards across the cut."""
         self._commit_and_detect()
-        self._active, self._history = {}, FrameHistory(self._chunk)
-        self._scheduler = DetectionScheduler(frame.size, self._config)
-        self.camera_motion.start_shot()
+        self._active, self._lost, self._history = {}, [], FrameHistory(self._chunk)
+        self._scheduler = DetectionScheduler(frame.size, self._config, self.camera.detector.thumbnailer)
+        self.camera.detector.start_shot()
         self.detect_people(frame)
 
     def _remember(self, block: Sequence[Frame]) -> None:
@@ -115,9 +124,15 @@ class RoiTracker:
         self._commit(block, results)
         self._update_prominence()
         last, known = block[-1], self._reliable_poses(block[-1].index)
-        tiles, guesses = self._scheduler.plan(block, known, self.camera_motion.unsteady, self._reliable_poses)
+        to_beat = prominence_to_beat([track.prominence for track in self._active], self._config.subjects)
+        unsteady = self.camera.detector.unsteady
+        tiles, guesses = self._scheduler.plan(block, known, unsteady, self._reliable_poses, to_beat)
         self._start_tracks(last, self._search.find(last, tiles, guesses, known))
-        self.camera_motion.update(last, self._reliable_poses(last.index))
+        self._track_camera(block)
+
+    def _track_camera(self, block: Sequence[Frame]) -> None:
+        self.camera.detector.update(block[-1], self._reliable_poses(block[-1].index))
+        self.camera.add(block, self._reliable_poses)
 
     def _commit(self, block: Sequence[Frame], results: dict[RoiFollower, FollowResult]) -> None:
         """The followers are already in the next block, so only their results may be read here."""
@@ -131,7 +146,9 @@ class RoiTracker:
                 if frame.index in poses[track]:
                     self._record(track, frame.index, poses[track][frame.index])
         for track in [track for track, follower in self._active.items() if results[follower].lost]:
-            self._scheduler.report_lost(results[self._active.pop(track)].last_roi)
+            roi = results[self._active.pop(track)].last_roi
+            self._scheduler.report_lost(roi)
+            self._lost.append(_LostTrack(block[-1].time, roi, track.prominence))
 
     def _update_prominence(self) -> None:
         for track in self._active:
@@ -164,6 +181,17 @@ class RoiTracker:
                 if not self._claim(track, index, earlier):
                     break
             self._active[track] = self._create_follower(frame, pose)
+            self._inherit_prominence(track)
+
+    def _inherit_prominence(self, track: _RoiTrack) -> None:
+        """Someone who is found just where a track was lost is most likely that person, and keeps their rank."""
+        first = min(track.poses)
+        roi, since = track.poses[first].roi, self.times[first] - self._config.subjects.max_absence_s
+        self._lost = [lost for lost in self._lost if lost.time >= since]
+        nearest = min(self._lost, key=lambda lost: roi.distance(lost.roi), default=None)
+        if nearest and roi.distance(nearest.roi) < roi.side:
+            track.prominence = nearest.prominence
+            self._lost.remove(nearest)
 
     def _claim(self, track: _RoiTrack, index: int, pose: Pose) -> bool:
         """Records the pose, unless another track is on that body."""
@@ -190,9 +218,16 @@ class RoiTracker:
         self._tracks_by_frame.setdefault(index, []).append(track)
 
     def _reliable_poses(self, index: int) -> list[Pose]:
-        """Returns the poses that score well. One that does not may be on no body, and must not mask the search."""
-        poses = (track.poses[index] for track in self._tracks_by_frame.get(index, []))
-        return [pose for pose in poses if pose.score >= self._config.roi_tracker.start_score]
+        """Returns the poses of the tracks that have scored well lately.
+
+        Any other may be on no body, and must not mask the search.
+        """
+        min_score, recent = self._config.roi_tracker.start_score, range(index, index - self.block_frames, -1)
+        return [
+            track.poses[index]
+            for track in self._tracks_by_frame.get(index, [])
+            if any(earlier in track.poses and track.poses[earlier].score >= min_score for earlier in recent)
+        ]
 
     def _is_same_body(self, first: Pose, second: Pose) -> bool:
         config, (worse, better) = self._config.roi_tracker, sorted((first, second), key=lambda pose: pose.score)

@@ -9,6 +9,7 @@ import numpy as np
 from kinetrace.media.frame import Frame
 from kinetrace.pose2d.config import PoseConfig
 from kinetrace.pose2d.pose import Pose
+from kinetrace.pose2d.prominence import STILL_WEIGHT
 from kinetrace.pose2d.roi import Roi, tile_image
 from kinetrace.pose2d.tracking.background_flow import Keyframe
 from kinetrace.pose2d.tracking.camera_motion import Thumbnailer
@@ -23,8 +24,9 @@ _RETRY_DISCOUNT = 3  # each attempt at a place divides its priority by this
 class DetectionScheduler:
     """Searches where a track was lost, where something moves, and slowly everywhere."""
 
-    def __init__(self, size: tuple[int, int], config: PoseConfig) -> None:
-        self._config, self._camera_config, self._thumbnailer = config.scheduler, config.camera_motion, Thumbnailer(size)
+    def __init__(self, size: tuple[int, int], config: PoseConfig, thumbnailer: Thumbnailer | None = None) -> None:
+        self._config, self._camera_config = config.scheduler, config.camera_motion
+        self._thumbnailer = thumbnailer or Thumbnailer(size)
         scales = (*config.search.tile_scales, config.search.fine_tile_scale)
         self._sweep = self._endless_sweep([tiles for scale in scales if (tiles := tile_image(size, scale))])
         self._sweep_budget = self._motion_budget = 0.0
@@ -41,13 +43,15 @@ class DetectionScheduler:
         known: Sequence[Pose],
         camera_moves: bool = False,
         poses_in: Callable[[int], Sequence[Pose]] = lambda _: (),
+        min_prominence: float = 0,
     ) -> tuple[list[Roi], list[Roi]]:
         """Returns detector tiles and ROIs for the pose model in the last frame, where `known` people are tracked.
 
-        `poses_in` returns the tracked people in an earlier frame, by its number.
+        `poses_in` returns the tracked people in an earlier frame, by its number. Nobody is looked for who could not
+        reach `min_prominence`, which is in pixels of height for someone who moves.
         """
         config, now = self._config, frames[-1].time
-        self._earn(frames, len(known))
+        self._earn(frames, len(known), sweeps=min_prominence < STILL_WEIGHT * frames[-1].size[1])
         tiles = [roi.adjust(_LOST_TILE_SCALE) for roi, _ in self._lost]
         guesses = [roi for roi, _ in self._lost]
         # Someone who is lost in mid-picture has mostly moved on, so one more moving region is searched for them.
@@ -62,8 +66,9 @@ class DetectionScheduler:
         self._attempts = [(time, roi) for time, roi in self._attempts if now - time < config.attempt_memory_s]
         small_side = min((pose.roi.side for pose in known), default=0) / 2
         max_attempts = config.max_motion_attempts * config.budget_scale
+        moving = [roi for roi in moving or [] if roi.side >= config.min_moving_share * min_prominence]
         # Large regions come first, but a tree in the wind must not hide everything else.
-        for roi in sorted(moving or [], key=lambda roi: -roi.side / _RETRY_DISCOUNT ** self._attempts_at(roi)):
+        for roi in sorted(moving, key=lambda roi: -roi.side / _RETRY_DISCOUNT ** self._attempts_at(roi)):
             cost = config.small_motion_cost if roi.side < small_side else config.motion_cost
             if seeking and roi.side >= small_side and not self._attempts_at(roi):
                 cost, seeking = 0, False
@@ -77,12 +82,12 @@ class DetectionScheduler:
         self._sweep_budget %= 1
         return tiles, guesses
 
-    def _earn(self, frames: Sequence[Frame], people: int) -> None:
+    def _earn(self, frames: Sequence[Frame], people: int, sweeps: bool) -> None:
         """Adds these frames' share to both budgets. More people cost more to track, so they afford more searching."""
         config = self._config
         earned = config.budget_scale * len(frames) * max(1, people / 2)
         max_saved = max(config.max_saved_tiles, config.max_saved_tiles_per_person * people) * config.budget_scale
-        self._sweep_budget += earned * config.sweep_tiles_per_frame
+        self._sweep_budget += earned * config.sweep_tiles_per_frame * sweeps
         self._motion_budget = min(self._motion_budget + earned * config.motion_tiles_per_frame, max_saved)
 
     def _attempts_at(self, roi: Roi) -> int:

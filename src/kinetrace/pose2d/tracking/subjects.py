@@ -6,7 +6,7 @@ those frames are estimated afterwards.
 """
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import replace
 
@@ -14,7 +14,6 @@ import numpy as np
 
 from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.options import usable_cores
-from kinetrace.media.decode.video import Video
 from kinetrace.media.frame import Frame
 from kinetrace.media.source import FrameSource
 from kinetrace.pose2d.config import PoseConfig, SubjectConfig
@@ -39,6 +38,13 @@ def choose_bystanders(tracks: Sequence[RunningProminence], fps: float, config: S
         return config.count is not None and track.frames > 0 and ahead >= config.count
 
     return list(map(is_bystander, tracks))
+
+
+def prominence_to_beat(tracks: Sequence[RunningProminence], config: SubjectConfig) -> float:
+    """Returns the prominence a frame that a newcomer needs to outrank a subject in view; 0 if anyone would do."""
+    if config.count is None or len(tracks) < config.count:
+        return 0.0
+    return sorted(track.mean() for track in tracks)[-config.count]
 
 
 def complete_subjects(
@@ -72,7 +78,7 @@ def complete_subjects(
         return number, frame.index, fuse_poses(poses)
 
     running, results = deque[Future[tuple[int, int, Pose]]](), []
-    for frame in _read_frames(source, sorted(wanted)):
+    for frame in source.read_indices(sorted(wanted)):
         running.extend(pool.submit(estimate, frame, *place) for place in wanted[frame.index])
         while len(running) > 2 * usable_cores():  # each holds its frame in memory
             results.append(running.popleft().result())
@@ -82,12 +88,6 @@ def complete_subjects(
         for number, person in enumerate(subjects)
     ]
     return [*completed, *(person.keypoints for person in others)]
-
-
-def _read_frames(source: FrameSource, indices: list[int]) -> Iterator[Frame]:
-    if isinstance(source, Video):
-        return source.read_indices(indices)
-    return (frame for index in indices for frame in source.read_range(index, index + 1))
 
 
 def _replace_interpolated(person: Tracklet, poses: dict[int, Pose], config: PoseConfig) -> Keypoints:

@@ -30,7 +30,7 @@ class TwoPassTracker:
     ) -> None:
         self._chunk, self._first_pass, self._model, self._pool, self._config = chunk, first_pass, model, pool, config
         self.block_frames, self.times = first_pass.block_frames, first_pass.times
-        self.camera_motion = first_pass.camera_motion
+        self.camera = first_pass.camera
 
     def detect_people(self, frame: Frame) -> None:
         self._first_pass.detect_people(frame)
