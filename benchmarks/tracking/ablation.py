@@ -52,6 +52,7 @@ VARIANTS: dict[str, Override] = {
     "crowd grid": {"search": {"min_crowd_size": math.inf}},
     "abandoning known people": {"search": {"known_similarity": math.inf}},
     "skipping explained proposals": {"search": {"explaining_score": math.inf}},
+    "trying one ROI of a face at a time": {"search": {"parallel_face_distance": 0}},
     "test-time augmentation": {"image": {"augmentations": ((1, 0, False),)}},
     "early stop of augmentation": {"image": {"early_stop_score": math.inf, "early_stop_agreement": math.inf}},
     "recentring in augmentation": {"image": {"recentre_score_ratio": math.inf}},

@@ -20,7 +20,7 @@ from contextlib import suppress
 from typing import IO, Any, TypeVar, cast
 
 _CLEANUP_TIMEOUT_S = 3
-_GC_THRESHOLD = 200_000  # allocations
+_GC_THRESHOLD = 20_000  # allocations
 _THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS")
 _Result = TypeVar("_Result")
 
@@ -90,7 +90,7 @@ class WorkerProcess:
 
 
 def collect_garbage_rarely() -> None:
-    """For a process of our own. By default, the libraries' objects are scanned again and again while they load."""
+    """Raises the collector's threshold. By default, the libraries' objects are scanned many times while they load."""
     gc.set_threshold(_GC_THRESHOLD)
 
 

@@ -95,10 +95,11 @@ class ChunkedVideo:
         self.expected_frames = len(times)
 
     def open_chunk(self, chunk_range: ChunkRange) -> "Chunk":
+        is_whole = self.ranges == [chunk_range]
         if chunk_range.start is None:
-            return Chunk(self.source, chunk_range, self)
+            return Chunk(self.source, chunk_range, self, is_whole)
         first = self.first_index + chunk_range.offset if chunk_range.offset else None
-        return Chunk(self.source.between(chunk_range.start, chunk_range.end, first), chunk_range)
+        return Chunk(self.source.between(chunk_range.start, chunk_range.end, first), chunk_range, None, is_whole)
 
     def read_sequentially(self, chunk_range: ChunkRange) -> Generator[Frame]:
         """Yields a chunk's frames without seeking. The decoder is then paused, so that a later chunk can resume it."""
@@ -120,8 +121,10 @@ class ChunkedVideo:
 class Chunk:
     """One chunk, with the reading interface of a source."""
 
-    def __init__(self, source: FrameSource, chunk_range: ChunkRange, video: ChunkedVideo | None = None) -> None:
-        self.source, self._range, self._video = source, chunk_range, video
+    def __init__(
+        self, source: FrameSource, chunk_range: ChunkRange, video: ChunkedVideo | None, is_whole_source: bool
+    ) -> None:
+        self.source, self._range, self._video, self.is_whole_source = source, chunk_range, video, is_whole_source
         self.size, self.rate, self.expected_frames = source.size, source.rate, chunk_range.frame_count
 
     def frames(self) -> Generator[Frame]:

@@ -117,7 +117,7 @@ class SchedulerConfig:
     motion_threshold: int = 12  # grey levels of 255
     max_moving_fraction: float = 0.15  # of the image; if more changes, the camera moved
     min_person_size: float = 0.035  # of the image's long side
-    min_moving_share: float = 0.5  # of a person's height, that the ROI around their moving parts has as its side
+    min_moving_share: float = 0.5  # the least side of a moving region's ROI, as a fraction of the person's height
     sweep_weights: tuple[int, ...] = (1, 2, 3, 2)  # tiles taken in turn from each scale, largest first
 
 
@@ -305,6 +305,7 @@ class CameraMotionConfig:
     min_still_fraction: float = 0.35  # of the corners, for a fixed camera
     interval_s: float = 0.4  # between checks by the box tracker; the ROI tracker checks once a block
     stabilise: bool = True  # whether to measure the motion of a camera that moves
+    mask_delay_s: float = 2  # before a frame is measured, so that people who are found late are masked in it
     tracking_px: int = 400  # the long side of the thumbnails in which it is measured
     max_keyframe_shift: float = 0.1  # of the image's long side
     min_keyframe_fraction: float = 0.6  # of the corners that a keyframe had at its best

@@ -93,7 +93,7 @@ def track_chunk(
             if ends_early := max(done, pose_count) >= max_poses and part.frame_count > _MIN_LENGTH_RATIO * done:
                 break
     tracklets = tuple(tracker.finish(report))
-    media_times, (motion, background) = chunk.source.media_times(list(tracker.times)), tracker.camera.result()
+    media_times, (motion, background) = chunk.source.media_times(list(tracker.times)), tracker.camera.finish(report)
     return ChunkResult(
         first_frame=min(tracker.times),
         media_times=media_times,

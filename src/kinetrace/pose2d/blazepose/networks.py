@@ -153,7 +153,7 @@ def refine_on_heatmaps(points: np.ndarray, logits: np.ndarray) -> tuple[np.ndarr
 
 
 def _heatmap_patches(cells: np.ndarray, offsets: np.ndarray, logits: np.ndarray) -> np.ndarray:
-    """Returns (35, N * N) of each point's heatmap around its (35, 2) cell, at N offsets an axis; 0 off the map."""
+    """Returns (35, N * N) of each point's heatmap around its (35, 2) cell, at N offsets per axis; 0 off the map."""
     indices = cells[..., None] + offsets
     inside = (indices >= 0) & (indices < np.array(logits.shape[1::-1])[:, None])
     indices *= inside

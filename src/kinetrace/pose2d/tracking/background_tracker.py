@@ -1,17 +1,23 @@
 """Measures the background's motion in every frame of a video whose camera moves."""
 
 import itertools
+from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import closing
 
 import numpy as np
 
 from kinetrace.core.camera import BackgroundMotion
+from kinetrace.core.options import Progress
 from kinetrace.media.chunks import Chunk
 from kinetrace.media.frame import Frame
+from kinetrace.media.source import read_ahead
 from kinetrace.pose2d.config import CameraMotionConfig
 from kinetrace.pose2d.pose import Pose
 from kinetrace.pose2d.tracking.background_flow import NO_MOTION, BackgroundFit, Keyframe
 from kinetrace.pose2d.tracking.camera_motion import BackgroundSample, CameraMotionDetector, Thumbnailer
+
+_READ_AHEAD_FRAMES = 4
 
 
 class BackgroundTracker:
@@ -48,34 +54,50 @@ class BackgroundTracker:
 
 
 class CameraTracker:
-    """Watches a chunk's camera while people are tracked, and measures its motion in every frame if it is unsteady.
+    """Checks a chunk's camera while people are tracked, and measures its motion in every frame if it is unsteady.
 
-    That takes a second or so to show, so the frames before are decoded again. A fixed camera costs only the checks.
+    Detecting the motion takes about a second, so the frames before that are decoded again at the end.
     """
 
-    def __init__(self, chunk: Chunk, config: CameraMotionConfig) -> None:
+    def __init__(self, chunk: Chunk, config: CameraMotionConfig, poses_in: Callable[[int], Sequence[Pose]]) -> None:
+        """`poses_in` returns the people who have been found in a frame so far, by its number."""
         self.detector = CameraMotionDetector(chunk.size, config)
-        self._source, self._stabilise = chunk.source, config.stabilise
+        self._chunk, self._config, self._poses_in = chunk, config, poses_in
         self._thumbnailer, self._background = Thumbnailer(chunk.size, config.tracking_px), BackgroundTracker(config)
-        self._unmeasured: dict[int, bool] = {}  # whether each frame starts a shot, by frame number
-        self._last: tuple[Frame, Sequence[Pose]] | None = None
+        self._shot_starts: set[int] = set()
+        self._steady_frames = 0
+        self._waiting = deque[tuple[int, float, np.ndarray]]()  # each frame's number, seconds and thumbnail
+        self._last: Frame | None = None
 
-    def add(self, frames: Sequence[Frame], poses_in: Callable[[int], Sequence[Pose]]) -> None:
-        """Takes the next frames. `poses_in` returns the people in these or any earlier frames, by frame number."""
-        if not (self._stabilise and self.detector.unsteady):
-            self._unmeasured |= {frame.index: frame.starts_shot for frame in frames}
+    def add(self, frame: Frame) -> None:
+        """Takes the next frame. It is measured after a delay, in which newcomers are found and followed back to it."""
+        if frame.starts_shot:
+            self._shot_starts.add(frame.index)
+        if not (self._config.stabilise and self.detector.unsteady):
+            self._steady_frames += 1
             return
-        earlier, self._unmeasured = self._unmeasured, {}
-        for frame in itertools.chain(self._source.read_indices(list(earlier)), frames):
-            self._last = frame, poses_in(frame.index)
-            mask = self._thumbnailer.mask_background(self._last[1])
-            self._background.add(self._thumbnailer.shrink(frame), mask, earlier.get(frame.index, frame.starts_shot))
+        self._last = frame
+        self._waiting.append((frame.index, frame.time, self._thumbnailer.shrink(frame)))
+        while self._waiting[0][1] < frame.time - self._config.mask_delay_s:
+            index, _, grey = self._waiting.popleft()
+            self._measure(self._background, index, grey)
 
-    def result(self) -> tuple[BackgroundMotion | None, tuple[BackgroundSample, ...]]:
-        """The motion, if it was measured, and the samples by which this chunk is linked to its neighbours."""
+    def finish(self, progress: Progress) -> tuple[BackgroundMotion | None, tuple[BackgroundSample, ...]]:
+        """Returns the motion, if it was measured, and the samples by which this chunk is linked to its neighbours."""
         if self._last is None:
             return None, self.detector.samples
-        return self._background.result(), (*self.detector.samples, self.detector.sample(*self._last))
+        for index, _, grey in self._waiting:
+            self._measure(self._background, index, grey)
+        earlier, count = BackgroundTracker(self._config), self._steady_frames + 1  # both trackers get one frame
+        with closing(read_ahead(self._chunk.frames(), _READ_AHEAD_FRAMES)) as frames:
+            for done, frame in enumerate(itertools.islice(frames, count), start=1):
+                self._measure(earlier, frame.index, self._thumbnailer.shrink(frame))
+                progress("Stabilising", done, count)
+        motion = BackgroundMotion.join([earlier.result(), self._background.result().take(slice(1, None))])
+        return motion, (*self.detector.samples, self.detector.sample(self._last, self._poses_in(self._last.index)))
+
+    def _measure(self, tracker: BackgroundTracker, index: int, grey: np.ndarray) -> None:
+        tracker.add(grey, self._thumbnailer.mask_background(self._poses_in(index)), index in self._shot_starts)
 
 
 def link_samples(before: BackgroundSample, after: BackgroundSample, config: CameraMotionConfig) -> BackgroundMotion:

@@ -74,7 +74,8 @@ class BoxTracker:
         max_frames = min(limits.max_interval_frames, limits.max_interval_pixels // math.prod(chunk.size))
         self.block_frames = max(1, min(round(limits.detection_interval_s * chunk.rate), max_frames))
         self.times: dict[int, float] = {}
-        self.camera = CameraTracker(chunk, config.camera_motion)
+        self._poses_by_frame: dict[int, list[Pose]] = {}
+        self.camera = CameraTracker(chunk, config.camera_motion, self._poses_by_frame.__getitem__)
         self._linker = BoxLinker(limits)
         self._first: Future[FrameDetections]
 
@@ -82,7 +83,7 @@ class BoxTracker:
         self._first = self._pool.submit(self._pipeline.run, frame)
 
     def track(self, frames: Iterator[Frame]) -> Generator[int]:
-        checked_at, pose_count, poses_by_frame = -math.inf, 0, dict[int, list[Pose]]()
+        checked_at, pose_count = -math.inf, 0
         for detections in self._detect_in_order(frames):
             frame = detections.frame
             self._linker.add(detections)
@@ -92,8 +93,8 @@ class BoxTracker:
             if frame.time >= checked_at + self._config.camera_motion.interval_s:
                 self.camera.detector.update(frame, detections.poses)
                 checked_at = frame.time
-            poses_by_frame[frame.index] = detections.poses
-            self.camera.add([frame], poses_by_frame.__getitem__)
+            self._poses_by_frame[frame.index] = detections.poses
+            self.camera.add(frame)
             yield pose_count
 
     def finish(self, progress: Progress) -> list[Tracklet]:

@@ -22,11 +22,12 @@ class Thumbnailer:
     def __init__(self, size: tuple[int, int], long_side: int = _THUMBNAIL_PX) -> None:
         self.scale = long_side / max(size)
         self._size = (max(1, round(size[0] * self.scale)), max(1, round(size[1] * self.scale)))
-        self._thumbnails = WeakKeyDictionary[Frame, np.ndarray]()
+        self._latest = WeakKeyDictionary[Frame, np.ndarray]()  # the search and the camera check use the same frame
 
     def shrink(self, frame: Frame) -> np.ndarray:
-        if (thumbnail := self._thumbnails.get(frame)) is None:
-            thumbnail = self._thumbnails[frame] = frame.grey_crop(np.eye(2, 3) / self.scale, self._size)
+        if (thumbnail := self._latest.get(frame)) is None:
+            thumbnail = frame.grey_crop(np.eye(2, 3) / self.scale, self._size)
+            self._latest = WeakKeyDictionary({frame: thumbnail})
         return thumbnail
 
     def mask_background(self, people: Sequence[Pose]) -> np.ndarray:

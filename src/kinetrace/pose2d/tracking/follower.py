@@ -87,22 +87,22 @@ class RoiFollower:
         poses, pending, position = dict[int, Pose](), list[Future[dict[int, Pose]]](), 0
         while position < len(frames) and not self.lost:
             # Equal strides reach the last frame with no short one left over.
-            stride = frames[position : position + equal_part_size(len(frames) - position, self._stride)]
-            if (found := self._advance(stride, sparse, pending)) is None:
-                self._stride = self._min_stride if len(stride) > self._min_stride else 1
+            ahead = frames[position : position + equal_part_size(len(frames) - position, self._stride)]
+            if (found := self._advance(ahead, sparse, pending)) is None:
+                self._stride = self._min_stride if len(ahead) > self._min_stride else 1
             else:
                 poses |= found
-                position += len(stride)
+                position += len(ahead)
         return FollowResult(poses, pending, self.lost, self._pose.roi)
 
     def _advance(
-        self, stride: Sequence[Frame], sparse: bool, pending: list[Future[dict[int, Pose]]]
+        self, ahead: Sequence[Frame], sparse: bool, pending: list[Future[dict[int, Pose]]]
     ) -> dict[int, Pose] | None:
-        """Finds the pose in the stride's last frame, and adds the work on the others to `pending`.
+        """Finds the pose in the last of the frames `ahead`, and adds the work on the others to `pending`.
 
         Returns the poses that are known so far, or None if a shorter stride should be tried.
         """
-        config, frame, steps = self._config, stride[-1], len(stride)
+        config, frame, steps = self._config, ahead[-1], len(ahead)
         roi, flipped = self._predict_roi(frame.time), self._flips_next(steps) if steps > 1 else self._is_flipped(frame)
         pose = self._track_by_flow(frame) if sparse and steps > 1 else None
         pose = pose or self._estimate(frame, roi, flipped, self._pose)
@@ -122,7 +122,7 @@ class RoiFollower:
             self._miss(frame)
             return {}
 
-        interval = [self._frame, *stride]
+        interval = [self._frame, *ahead]
         between = _interpolate_poses(interval, self._pose, pose) if sparse else {}
         if steps > 1 and not sparse:
             pending.append(self._pool.submit(self._fill_skipped, interval, self._pose, pose))

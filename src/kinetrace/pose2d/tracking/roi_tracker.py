@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 from kinetrace.core.options import Progress
@@ -30,7 +31,7 @@ class _RoiTrack:
 
 
 class _LostTrack(NamedTuple):
-    time: float
+    last_frame: int
     roi: Roi
     prominence: RunningProminence
 
@@ -60,13 +61,13 @@ class RoiTracker:
             ),
         )
         self.times: dict[int, float] = {}
-        self.camera = CameraTracker(chunk, config.camera_motion)
+        self._tracks_by_frame: dict[int, list[_RoiTrack]] = {}
+        self.camera = CameraTracker(chunk, config.camera_motion, partial(_poses_in, self._tracks_by_frame))
         self._scheduler = DetectionScheduler(chunk.size, config, self.camera.detector.thumbnailer)
         self._chunk, self._history = chunk, FrameHistory(chunk)
         self._tracks: list[_RoiTrack] = []
         self._active: dict[_RoiTrack, RoiFollower] = {}
         self._lost: list[_LostTrack] = []
-        self._tracks_by_frame: dict[int, list[_RoiTrack]] = {}
         self._uncommitted: tuple[Sequence[Frame], dict[RoiFollower, FollowResult]] | None = None
 
     def detect_people(self, frame: Frame) -> None:
@@ -124,15 +125,22 @@ class RoiTracker:
         self._commit(block, results)
         self._update_prominence()
         last, known = block[-1], self._reliable_poses(block[-1].index)
-        to_beat = prominence_to_beat([track.prominence for track in self._active], self._config.subjects)
         unsteady = self.camera.detector.unsteady
-        tiles, guesses = self._scheduler.plan(block, known, unsteady, self._reliable_poses, to_beat)
+        tiles, guesses = self._scheduler.plan(block, known, unsteady, self._reliable_poses, self._min_prominence())
         self._start_tracks(last, self._search.find(last, tiles, guesses, known))
         self._track_camera(block)
 
+    def _min_prominence(self) -> float:
+        """Returns how prominent someone must be to be worth finding. Other chunks could change the ranks."""
+        if not self._chunk.is_whole_source:
+            return 0.0
+        everyone, in_view = ({track.prominence for track in tracks} for tracks in (self._tracks, self._active))
+        return prominence_to_beat(everyone, in_view, len(self.times), self._config.subjects)
+
     def _track_camera(self, block: Sequence[Frame]) -> None:
         self.camera.detector.update(block[-1], self._reliable_poses(block[-1].index))
-        self.camera.add(block, self._reliable_poses)
+        for frame in block:
+            self.camera.add(frame)
 
     def _commit(self, block: Sequence[Frame], results: dict[RoiFollower, FollowResult]) -> None:
         """The followers are already in the next block, so only their results may be read here."""
@@ -148,7 +156,7 @@ class RoiTracker:
         for track in [track for track, follower in self._active.items() if results[follower].lost]:
             roi = results[self._active.pop(track)].last_roi
             self._scheduler.report_lost(roi)
-            self._lost.append(_LostTrack(block[-1].time, roi, track.prominence))
+            self._lost.append(_LostTrack(max(track.poses), roi, track.prominence))
 
     def _update_prominence(self) -> None:
         for track in self._active:
@@ -187,8 +195,9 @@ class RoiTracker:
         """Someone who is found just where a track was lost is most likely that person, and keeps their rank."""
         first = min(track.poses)
         roi, since = track.poses[first].roi, self.times[first] - self._config.subjects.max_absence_s
-        self._lost = [lost for lost in self._lost if lost.time >= since]
-        nearest = min(self._lost, key=lambda lost: roi.distance(lost.roi), default=None)
+        self._lost = [lost for lost in self._lost if self.times[lost.last_frame] >= since]
+        earlier = (lost for lost in self._lost if lost.last_frame < first)
+        nearest = min(earlier, key=lambda lost: roi.distance(lost.roi), default=None)
         if nearest and roi.distance(nearest.roi) < roi.side:
             track.prominence = nearest.prominence
             self._lost.remove(nearest)
@@ -234,6 +243,10 @@ class RoiTracker:
         if pose_similarity(better, worse) >= config.collision_similarity:
             return True
         return worse.score < config.start_score and is_ghost(worse, better, self._config.duplicates)
+
+
+def _poses_in(tracks_by_frame: dict[int, list[_RoiTrack]], index: int) -> list[Pose]:
+    return [track.poses[index] for track in tracks_by_frame.get(index, [])]
 
 
 def _blocks(frames: Iterable[Frame], length: int) -> Iterator[list[Frame]]:

@@ -1,12 +1,12 @@
 """Saves the work on bystanders when only the most prominent people, the subjects, are asked for.
 
-Who they are is known only once the whole video is tracked and linked. So everyone is followed, but someone who is
-outranked so far is followed sparsely, with interpolated poses in between. If such a person turns out to be a subject,
-those frames are estimated afterwards.
+Who they are is known only once the whole video is tracked and linked. So someone who is outranked so far is still
+followed, but sparsely, with interpolated poses in between. If such a person turns out to be a subject, those frames are
+estimated afterwards.
 """
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import replace
 
@@ -40,11 +40,18 @@ def choose_bystanders(tracks: Sequence[RunningProminence], fps: float, config: S
     return list(map(is_bystander, tracks))
 
 
-def prominence_to_beat(tracks: Sequence[RunningProminence], config: SubjectConfig) -> float:
-    """Returns the prominence a frame that a newcomer needs to outrank a subject in view; 0 if anyone would do."""
+def prominence_to_beat(
+    tracks: Collection[RunningProminence], in_view: Collection[RunningProminence], frames: int, config: SubjectConfig
+) -> float:
+    """Returns the prominence per frame that someone would have needed in all `frames` so far to be a subject.
+
+    It is 0 unless the subjects are all `in_view`, since one who is missing must be found again.
+    """
     if config.count is None or len(tracks) < config.count:
         return 0.0
-    return sorted(track.mean() for track in tracks)[-config.count]
+    totals = {track: track.mean() * track.frames for track in tracks}
+    least = sorted(totals.values())[-config.count]
+    return least / frames if all(track in in_view for track, total in totals.items() if total >= least) else 0.0
 
 
 def complete_subjects(
