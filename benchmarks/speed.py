@@ -92,8 +92,11 @@ def long_clips(data: Path) -> list[tuple[str, Path, tuple[str, ...]]]:
     rows = (
         ("calm", loop(data / "videos" / "tai_chi.mp4"), ()),
         ("vaults", loop(data / _PARKOUR / "kv06_PKLP.mp4"), ()),
+        ("another athlete's vaults", loop(data / _PARKOUR / "sv03_PKMT.mp4"), ()),
         ("an athlete and two bystanders, --people 1", loop(group, size=_FULL_HD[::-1]), ("--people", "1")),
         ("running", loop(data / "videos" / "treadmill_slow_motion.mp4", step=_TREADMILL_SLOWDOWN), ()),
+        ("calm and hand-held", loop(data / "videos" / "golf_swing.mp4"), ()),
+        ("two people who move, against the sun", loop(data / "videos" / "outdoor_acrobatics.mp4"), ()),
     )
     return [(f"30 s of 1080p, {name}", clip, options) for name, clip, options in rows]
 
