@@ -26,7 +26,7 @@ _MAX_GOP_FRAMES = 1000  # with keyframes further apart than this, seeking saves 
 _FULLY_TIMED_CONTAINERS = ("mov", "matroska", "mpegts", "avi", "flv", "asf")
 _CUT_MARGIN_FRAMES = 8  # frames on each side of a cut that must have distinct timestamps
 _CutPoints = tuple[np.ndarray, np.ndarray]  # the offsets at which a chunk can start: keyframes only, and all
-_HISTORY_CACHE_BYTES = 80_000_000
+_HISTORY_CACHE_BYTES, _EXTENDED_CACHE_BYTES = 80_000_000, 200_000_000
 _HISTORY_REREAD_BYTES = 60_000_000
 
 
@@ -175,11 +175,12 @@ class FrameHistory:
         self._recent: deque[Frame] = deque()
         self._first_index: int | None = None
 
-    def add(self, frame: Frame) -> None:
+    def add(self, frame: Frame, extended: bool = False) -> None:
+        """If `extended`, more frames are cached, because they will probably be needed."""
         if self._first_index is None:
             self._first_index = frame.index
         self._recent.append(frame)
-        if len(self._recent) > max(2, _HISTORY_CACHE_BYTES // frame.nbytes):
+        while len(self._recent) > max(2, (_EXTENDED_CACHE_BYTES if extended else _HISTORY_CACHE_BYTES) // frame.nbytes):
             self._recent.popleft()
 
     def before(self, index: int) -> Iterator[Frame]:

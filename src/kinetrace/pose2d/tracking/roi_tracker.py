@@ -103,9 +103,12 @@ class RoiTracker:
         self.detect_people(frame)
 
     def _remember(self, block: Sequence[Frame]) -> None:
+        # Someone who was just lost will be followed backwards once they are found, and decoding again is slow.
+        since = block[0].time - self._config.subjects.max_absence_s
+        someone_is_lost = any(self.times[lost.last_frame] >= since for lost in self._lost[-1:])
         for frame in block:
             self.times[frame.index] = frame.time
-            self._history.add(frame)
+            self._history.add(frame, someone_is_lost)
 
     def _submit_followers(
         self, block: Sequence[Frame], running: dict[RoiFollower, Future[FollowResult]]
