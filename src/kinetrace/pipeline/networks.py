@@ -1,7 +1,9 @@
 """Loads the 2D networks and the lifter, keeps them loaded for the next input, and says which a method ran."""
 
+import ctypes
 import functools
 import importlib
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -60,7 +62,10 @@ def load_part_step(options: CaptureOptions, progress: Progress) -> Callable[...,
 
 
 def unload_pose_backends() -> None:
+    """Also returns freed memory to the system. glibc would keep what the inference threads had allocated."""
     _loaded_backends.clear()
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def _modified_ns(name: object) -> int:

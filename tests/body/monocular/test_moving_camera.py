@@ -86,6 +86,18 @@ def test_a_camera_that_is_carried_along_gets_its_path_from_the_feet(heading):
     assert any("estimated from foot contacts" in note for note in capture.notes)
 
 
+def test_a_long_track_gives_a_carried_camera_the_same_path_in_windows(monkeypatch):
+    truth = walk_over_ground(TIMES, 0)
+    centres = np.outer(PROGRESS, truth[-1, 0] * [1, 1, 0]) + np.array([0, -4, 1.4])
+    recording = film(camera_path(TIMES, centres, shake_deg=0.5), TIMES, truth)
+    whole = capture_recording(recording).views[0].camera_path.centres
+    monkeypatch.setattr("kinetrace.core.time_series.WINDOW_ROWS", len(TIMES) - 1)
+    monkeypatch.setattr("kinetrace.core.time_series._WINDOW_CONTEXT_S", 1)
+    windowed = capture_recording(recording).views[0].camera_path.centres
+    assert np.linalg.norm(whole[-1] - whole[0]) > 2
+    np.testing.assert_allclose(windowed - windowed[0], whole - whole[0], atol=0.15)
+
+
 def test_a_hand_that_sways_beside_a_treadmill_does_not_make_it_a_walk_over_the_ground():
     times = np.arange(150) / 25
     truth = gait_motion(times, 0.8, (0.4, 0.4), stance=0.65, belt=True).positions

@@ -24,12 +24,13 @@ UNKNOWN_TRAVEL_NOTE = (
 
 
 def estimate_camera_travel(
-    stabilisation: Stabilisation, people: Iterable[tuple[np.ndarray, TrajectorySolver]], up: np.ndarray
+    stabilisation: Stabilisation, people: Iterable[Iterable[tuple[np.ndarray, TrajectorySolver]]], up: np.ndarray
 ) -> tuple[Stabilisation, np.ndarray]:
     """Moves the camera horizontally, where it may travel, by as much as planted feet seem to slide.
 
     Args:
-        people: each one's frames and solver. A later person is used only where the earlier ones give nothing.
+        people: the frames and solver of each window of each person. A later one is used only where the earlier ones
+            give nothing.
         up: (3,) in the stabilised axes.
 
     Returns:
@@ -38,7 +39,7 @@ def estimate_camera_travel(
     times, to_camera = stabilisation.times, world_to_camera_rotation(up)
     velocity, pending = np.zeros((len(times), 3)), stabilisation.travelling | stabilisation.lost
     travelling = stabilisation.travelling.copy()
-    for index, (frames, solver) in enumerate(people):
+    for index, frames, solver in ((n, *window) for n, windows in enumerate(people) for window in windows):
         rows = np.searchsorted(stabilisation.frames, frames)
         if len(rows) < 2 or not pending[rows].any():
             continue

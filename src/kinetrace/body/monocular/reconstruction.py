@@ -1,6 +1,6 @@
 """The one-camera path: from the 2D keypoint tracks of one view to rigid bodies on a ground plane."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -25,7 +25,7 @@ from kinetrace.core.keypoints import Keypoints
 from kinetrace.core.motion import Motion, State
 from kinetrace.core.options import Progress, no_progress
 from kinetrace.core.skeleton import BODY, DEFAULT_STATURE_M, both_sides
-from kinetrace.core.time_series import frame_period, moving_average, spread_excerpts
+from kinetrace.core.time_series import frame_period, moving_average, overlapping_windows, spread_excerpts
 from kinetrace.lift.lifter import LiftedPoses, lift_in_blocks
 from kinetrace.lift.outliers import replace_outliers
 from kinetrace.lift.swaps import correct_swaps
@@ -105,7 +105,8 @@ def reconstruct(
         points = stabilisation.at(track.frames).stabilise(points, camera) if stabilisation else points
         return lift_in_blocks(lift, replace(track, points=points), recording, lifter_camera)
 
-    stabilisation = _stabilise(recording, camera, intrinsics_known, lambda: lift_track(keypoints[0]))
+    sample = spread_excerpts(len(keypoints[0].frames))
+    stabilisation = _stabilise(recording, camera, intrinsics_known, lambda: lift_track(keypoints[0].take(sample)))
     for track in keypoints:
         progress("Lifting", len(people), len(tracks))
         stature = height if height and not people else DEFAULT_STATURE_M
@@ -263,10 +264,14 @@ def _follow_camera(
     unmeasured = stabilisation.travelling | stabilisation.lost
     if not people or not unmeasured.any():
         return stabilisation, unmeasured
-    track = people[0].trajectory_solver(camera, stabilisation).track
+    track = people[0].excerpts().trajectory_solver(camera, stabilisation).track
     up, _ = ground_plane.up_from_balance(track.poses, track.times, track.visible[:, _ANKLES].max(axis=1))
-    solvers = ((person.lifted.frames, person.trajectory_solver(camera, stabilisation)) for person in people)
-    return camera_travel.estimate_camera_travel(stabilisation, solvers, up)
+
+    def windows(person: _LiftedPerson) -> Iterator[tuple[np.ndarray, TrajectorySolver]]:
+        for _, rows in overlapping_windows(person.lifted.times):
+            yield person.lifted.frames[rows], person.take(rows).trajectory_solver(camera, stabilisation)
+
+    return camera_travel.estimate_camera_travel(stabilisation, map(windows, people), up)
 
 
 def _refine_focal_length(person: _LiftedPerson, camera: Camera) -> Camera:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kinetrace.body.monocular.ground_plane import LEVEL_CAMERA_UP
+from kinetrace.core.arrays import apply_in_chunks
 from kinetrace.core.camera import BackgroundMotion, Camera, CameraPath
 from kinetrace.core.capture import Recording
 from kinetrace.core.geometry import (
@@ -108,9 +109,13 @@ class Stabilisation:
 
     def stabilise(self, pixels: np.ndarray, camera: Camera) -> np.ndarray:
         """(T, J, 2) undistorted pixels of the real camera, as the virtual camera would see them."""
-        rays = camera.rays(pixels)
-        rays[..., 2] *= self.zoom[:, None]
-        return _to_pixels(rays @ self.to_virtual.swapaxes(1, 2), camera)
+
+        def stabilise_rows(points: np.ndarray, zoom: np.ndarray, to_virtual: np.ndarray) -> np.ndarray:
+            rays = camera.rays(points)
+            rays[..., 2] *= zoom[:, None]
+            return _to_pixels(rays @ to_virtual.swapaxes(1, 2), camera)
+
+        return apply_in_chunks(stabilise_rows, pixels, self.zoom, self.to_virtual)
 
     def restore(self, pixels: np.ndarray, camera: Camera) -> np.ndarray:
         """The inverse of `stabilise`."""
