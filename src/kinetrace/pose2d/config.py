@@ -258,6 +258,7 @@ class LinkingConfig:
     min_turn_size: float = 0.6  # of the absent person's size, from which a newcomer counts in that
     strict_return_appearance: float = 1.2  # otherwise; two people in black can be as close as 1.8
     cut_appearance: float = 14.0  # for two people who are never in the same shot, whose viewpoints and lighting differ
+    shot_end_appearance: float = 9.0  # the same for the ends of their shots, where one person differs by 4 to 8
     trunk_appearance: float = 5.0  # the same for the trunk alone, since lines may be drawn over the limbs
     max_return_candidates: int = 50  # the people who left most recently
     appearance_unit: float = 7.0  # the distance that costs 1

@@ -126,7 +126,7 @@ class _Identity:
         mine, theirs = self._appearances(config)[:, None], arrival._appearances(config)
         return bool(
             self.distance(arrival) <= config.cut_appearance
-            or descriptor_distance(mine, theirs).min() <= config.return_appearance
+            or descriptor_distance(mine, theirs).min() <= config.shot_end_appearance
             or trunk_distance(mine, theirs).min() <= config.trunk_appearance
         )
 
